@@ -1,0 +1,67 @@
+//! Reads of kernel memory at offsets that the loader looked up.
+
+use aya_ebpf::{
+    Global,
+    helpers::generated::{bpf_probe_read_kernel, bpf_probe_read_kernel_str},
+    macros::map,
+    maps::CgroupArray,
+};
+
+use crate::abi::Offsets;
+
+#[unsafe(no_mangle)]
+pub static OFFSETS: Offsets = Offsets::ZERO;
+
+/// The inode of the loader's PID namespace.
+#[unsafe(no_mangle)]
+pub static PID_NAMESPACE: Global<u32> = Global::new(0);
+
+#[map]
+static SCOPE: CgroupArray = CgroupArray::with_max_entries(1, 0);
+
+/// One field of [`OFFSETS`], hidden from constant folding.
+macro_rules! offset {
+    ($field:ident) => {
+        u64::from($crate::kernel::opaque(&$crate::kernel::OFFSETS.$field))
+    };
+}
+pub(crate) use offset;
+
+/// Reads a value so that the optimiser can neither predict it nor merge the load with another.
+#[inline(always)]
+pub fn opaque<T: Copy>(value: &T) -> T {
+    // SAFETY: a reference is valid and aligned.
+    unsafe { core::ptr::read_volatile(value) }
+}
+
+/// The integers at `address`, or zero where it cannot be read.
+#[inline(always)]
+pub fn read<T: Default>(address: u64) -> T {
+    let mut value = T::default();
+    read_into(&mut value, address);
+    value
+}
+
+#[inline(always)]
+pub fn read_into<T>(value: &mut T, address: u64) {
+    // SAFETY: the helper checks the source, and writes exactly the size of `value`.
+    unsafe { bpf_probe_read_kernel((&raw mut *value).cast(), size_of::<T>() as u32, address as _) };
+}
+
+#[inline(always)]
+pub fn read_text<const N: usize>(text: &mut [u8; N], address: u64) {
+    // SAFETY: the helper checks the source, and writes at most N bytes.
+    unsafe { bpf_probe_read_kernel_str(text.as_mut_ptr().cast(), N as u32, address as _) };
+}
+
+/// Tracepoints fire for the whole machine, so each asks this first.
+#[inline(always)]
+pub fn in_scope() -> bool {
+    SCOPE.current_task_under_cgroup(0) == Ok(true)
+}
+
+/// A tracepoint's pointer as a plain number: the verifier allows no free arithmetic on the former.
+#[inline(always)]
+pub fn untyped(pointer: u64) -> u64 {
+    read(&raw const pointer as u64)
+}

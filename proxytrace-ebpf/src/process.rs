@@ -1,0 +1,116 @@
+//! Who the current task is. Older kernels give socket programs no helper for this.
+
+use aya_ebpf::{helpers::generated::bpf_get_current_task, macros::map, maps::LruHashMap};
+
+use crate::{
+    abi::{Flow, ProcessRecord, TaskKey, kind, lost},
+    environment,
+    kernel::{PID_NAMESPACE, offset, read, read_into, read_text},
+    ring,
+};
+
+const PF_KTHREAD: u32 = 0x0020_0000;
+const PID_NAMESPACE_DEPTH: u64 = 6;
+/// `struct upid`: the number, then its namespace.
+const UPID_SIZE: u64 = 16;
+
+/// Processes that the reader knows, with their numbers in its PID namespace.
+#[map]
+static DESCRIBED: LruHashMap<TaskKey, u32> = LruHashMap::with_max_entries(8192, 0);
+
+/// The current task, unless it is a kernel thread, whose sockets (NFS, MPTCP) are no program's.
+#[inline(always)]
+pub fn current() -> Option<u64> {
+    // SAFETY: the helper takes no arguments.
+    let task = unsafe { bpf_get_current_task() };
+    (read::<u32>(task + offset!(task_flags)) & PF_KTHREAD == 0).then_some(task)
+}
+
+/// Fills in who owns `flow`, and describes that process if it is new.
+#[inline(always)]
+pub fn identify(task: u64, flow: &mut Flow) {
+    flow.task = key_of(read(task + offset!(task_leader)));
+    flow.cgroup = cgroup_of(task);
+    flow.pid = match DESCRIBED.get_ptr(flow.task) {
+        // SAFETY: the map's memory outlives this program's run.
+        Some(pid) => unsafe { *pid },
+        None => describe(task, 0),
+    };
+}
+
+/// Sends the task's variables and then its record. Returns its PID.
+///
+/// Global, so that the verifier checks it once for each program and not at each call.
+#[unsafe(no_mangle)]
+#[inline(never)]
+pub extern "C" fn describe(task: u64, path: u64) -> u32 {
+    let leader: u64 = read(task + offset!(task_leader));
+    let (key, pid) = (key_of(leader), visible_pid(leader));
+    let thread: u32 = read(task + offset!(task_tid));
+    let mm: u64 = read(task + offset!(task_mm));
+    let start: u64 = read(mm + offset!(mm_env_start));
+    let size = read::<u64>(mm + offset!(mm_env_end)).wrapping_sub(start);
+    let scan = environment::scan(start, size, thread);
+
+    let sent = ring::write(lost::OTHER, |record: &mut ProcessRecord| {
+        record.head = ring::head(kind::PROCESS, scan.status(), thread);
+        record.head.length = scan.chunks() as u16;
+        record.task = key;
+        record.pid = pid;
+        record.cgroup = cgroup_of(task);
+        record.environment_address = start;
+        record.uid = read(read::<u64>(task + offset!(task_cred)) + offset!(cred_uid));
+        let namespaces: u64 = read(task + offset!(task_nsproxy));
+        record.network_namespace = read(read::<u64>(namespaces + offset!(nsproxy_net)) + offset!(net_inode));
+        record.mount_namespace = read(read::<u64>(namespaces + offset!(nsproxy_mount)) + offset!(mount_inode));
+        let file: u64 = read(mm + offset!(mm_executable));
+        record.executable_inode = read(read::<u64>(file + offset!(file_inode)) + offset!(inode_number));
+        let dentry: u64 = read(file + offset!(file_dentry));
+        read_text(&mut record.executable, read(dentry + offset!(dentry_name)));
+        read_into(&mut record.comm, leader + offset!(task_comm));
+        record.path[0] = 0;
+        if path != 0 {
+            read_text(&mut record.path, path);
+        }
+        let mut ancestor = leader;
+        for slot in &mut record.ancestors {
+            ancestor = read(read::<u64>(ancestor + offset!(task_parent)) + offset!(task_leader));
+            read_into(&mut slot.tgid, ancestor + offset!(task_tgid));
+            read_into(&mut slot.comm, ancestor + offset!(task_comm));
+        }
+        true
+    });
+    // After a failed write, the next dial tries again.
+    let _ = if sent { DESCRIBED.insert(key, pid, 0) } else { DESCRIBED.remove(key) };
+    pid
+}
+
+#[inline(always)]
+fn key_of(leader: u64) -> TaskKey {
+    let tgid: u32 = read(leader + offset!(task_tgid));
+    TaskKey { start: read(leader + offset!(task_start)), tgid: tgid.into() }
+}
+
+#[inline(always)]
+fn cgroup_of(task: u64) -> u64 {
+    let set: u64 = read(task + offset!(task_cgroups));
+    let cgroup: u64 = read(set + offset!(css_set_cgroup));
+    read(read::<u64>(cgroup + offset!(cgroup_node)) + offset!(node_id))
+}
+
+#[inline(always)]
+fn visible_pid(leader: u64) -> u32 {
+    let pid: u64 = read(leader + offset!(task_pid));
+    let deepest = u64::from(read::<u32>(pid + offset!(pid_level)));
+    for level in 0..PID_NAMESPACE_DEPTH {
+        if level > deepest {
+            break;
+        }
+        let number = pid + offset!(pid_numbers) + level * UPID_SIZE;
+        let namespace: u64 = read(number + UPID_SIZE / 2);
+        if read::<u32>(namespace + offset!(pid_namespace_inode)) == PID_NAMESPACE.load() {
+            return read(number);
+        }
+    }
+    0
+}

@@ -1,0 +1,69 @@
+//! The ring buffer's records as Rust values.
+
+use std::net::{Ipv6Addr, SocketAddr};
+
+use aya::Pod;
+
+use super::abi::{Flow, FlowRecord, Head, Offsets, ProcessRecord, TaskKey, VariableRecord, kind};
+
+// SAFETY: this and the types below are `repr(C)` integers without padding, so any bytes are valid.
+unsafe impl Pod for Offsets {}
+// SAFETY: as above.
+unsafe impl Pod for Head {}
+// SAFETY: as above.
+unsafe impl Pod for FlowRecord {}
+// SAFETY: as above.
+unsafe impl Pod for VariableRecord {}
+// SAFETY: as above.
+unsafe impl Pod for ProcessRecord {}
+
+pub enum Record<'a> {
+    Variable { thread: u32, index: u64, bytes: &'a [u8] },
+    Process(Box<ProcessRecord>),
+    Flow { head: Head, flow: Flow, bytes: &'a [u8] },
+}
+
+impl<'a> Record<'a> {
+    /// The record and its time.
+    pub fn parse(bytes: &'a [u8]) -> Option<(u64, Self)> {
+        let (head, _) = split::<Head>(bytes)?;
+        let length = usize::from(head.length);
+        let record = match head.kind {
+            kind::PROCESS => Self::Process(Box::new(split(bytes)?.0)),
+            kind::VARIABLE => {
+                let (record, rest) = split::<VariableRecord>(bytes)?;
+                Self::Variable { thread: head.value, index: record.index, bytes: rest.get(..length)? }
+            }
+            _ => {
+                let (record, rest) = split::<FlowRecord>(bytes)?;
+                Self::Flow { head, flow: record.flow, bytes: rest.get(..length)? }
+            }
+        };
+        Some((head.time, record))
+    }
+}
+
+fn split<T: Pod>(bytes: &[u8]) -> Option<(T, &[u8])> {
+    let (own, rest) = bytes.split_at_checked(size_of::<T>())?;
+    // SAFETY: `own` has the size of a `T`, and any bytes are a valid `Pod`.
+    Some((unsafe { own.as_ptr().cast::<T>().read_unaligned() }, rest))
+}
+
+impl Flow {
+    pub fn peer(&self) -> SocketAddr {
+        let octets: [u8; 16] = std::array::from_fn(|index| self.address[index / 4].to_ne_bytes()[index % 4]);
+        SocketAddr::new(Ipv6Addr::from(octets).to_canonical(), self.port as u16)
+    }
+}
+
+impl TaskKey {
+    /// The start time as `/proc/PID/stat` gives it.
+    pub fn start_ticks(&self) -> u64 {
+        self.start / (1_000_000_000 / procfs::ticks_per_second())
+    }
+}
+
+/// A NUL-terminated field.
+pub fn text(field: &[u8]) -> std::borrow::Cow<'_, str> {
+    String::from_utf8_lossy(field.split(|byte| *byte == 0).next().unwrap_or_default())
+}

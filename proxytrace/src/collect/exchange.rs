@@ -1,0 +1,107 @@
+//! One turn of a client and the reply to it, put together from segments in any order.
+
+use crate::{
+    capture::abi::{REPLY_BYTES, REQUEST_BYTES, turn},
+    event::{Micros, Outcome, Protocol, Request},
+    target::Host,
+    wire::{Verdict, http, socks, tls},
+};
+
+#[derive(Default)]
+struct Assembly {
+    bytes: Vec<u8>,
+    /// Ranges that arrived past a gap.
+    ahead: Vec<(usize, usize)>,
+    whole: usize,
+}
+
+impl Assembly {
+    fn add(&mut self, offset: usize, bytes: &[u8]) {
+        let end = offset + bytes.len();
+        if end > REQUEST_BYTES as usize || offset > self.whole && self.ahead.len() >= 64 {
+            return;
+        }
+        self.bytes.resize(self.bytes.len().max(end), 0);
+        self.bytes[offset..end].copy_from_slice(bytes);
+        self.ahead.push((offset, end));
+        while let Some(index) = self.ahead.iter().position(|(start, _)| *start <= self.whole) {
+            self.whole = self.whole.max(self.ahead.swap_remove(index).1);
+        }
+    }
+
+    fn get(&self) -> &[u8] {
+        &self.bytes[..self.whole]
+    }
+}
+
+pub struct Exchange {
+    pub number: u16,
+    pub kind: u8,
+    pub began: Micros,
+    sent: Assembly,
+    received: Assembly,
+}
+
+impl Exchange {
+    pub fn new(number: u16, kind: u8, began: Micros) -> Self {
+        Self { number, kind, began, sent: Assembly::default(), received: Assembly::default() }
+    }
+
+    pub fn add(&mut self, is_sent: bool, offset: usize, bytes: &[u8]) {
+        if is_sent { &mut self.sent } else { &mut self.received }.add(offset, bytes);
+    }
+
+    pub fn is_answered(&self) -> bool {
+        !self.received.get().is_empty()
+    }
+
+    /// The request, and whether it carries credentials.
+    pub fn request(&self) -> Option<(Request, bool)> {
+        let (protocol, target) = match self.kind {
+            turn::CONNECT | turn::ABSOLUTE_URI => return http::request(self.sent.get()),
+            turn::SOCKS_GREETING | turn::SOCKS_LOGIN => (Protocol::Socks, None),
+            turn::SOCKS_REQUEST => (Protocol::Socks, Some(socks::target(self.sent.get())?)),
+            turn::TLS_HELLO => (Protocol::Tls, None),
+            _ => return None,
+        };
+        Some((Request { protocol, target, client: None }, self.kind == turn::SOCKS_LOGIN))
+    }
+
+    pub fn server_name(&self) -> Option<Host> {
+        (self.kind == turn::TLS_HELLO).then(|| tls::server_name(self.sent.get()))?
+    }
+
+    /// `None` while it is undecided. `is_over` says that nothing more will arrive.
+    pub fn verdict(&self, is_over: bool) -> Option<Verdict> {
+        let reply = self.received.get();
+        let is_all = is_over || reply.len() >= REPLY_BYTES as usize;
+        let plain = |outcome| Some(Verdict { outcome, reply: None });
+        match self.kind {
+            turn::TUNNEL_HANDSHAKE if tls::is_abort(self.sent.get()) => plain(Outcome::TlsAborted),
+            _ if reply.is_empty() => None,
+            turn::CONNECT => http::reply(reply, Protocol::Connect, is_all),
+            turn::ABSOLUTE_URI => http::reply(reply, Protocol::Http, is_all),
+            turn::SOCKS_GREETING | turn::SOCKS_LOGIN => socks::handshake_failure(reply),
+            turn::SOCKS_REQUEST => socks::reply(reply),
+            turn::TLS_HELLO if matches!(reply[0], 0x15 | 0x16) => plain(Outcome::Connected),
+            turn::TLS_HELLO => Some(Verdict::WRONG_PROTOCOL),
+            _ => None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn segments_may_repeat_and_overtake_each_other() {
+        let mut assembly = Assembly::default();
+        assembly.add(6, b"ghi");
+        assembly.add(0, b"abc");
+        assembly.add(0, b"ab");
+        assert_eq!(assembly.get(), b"abc");
+        assembly.add(2, b"cdef");
+        assert_eq!(assembly.get(), b"abcdefghi");
+    }
+}

@@ -1,0 +1,94 @@
+//! Reads the node's files again when they may have changed, and reports what did.
+
+use std::{
+    collections::{HashMap, HashSet},
+    net::IpAddr,
+    time::{Duration, Instant},
+};
+
+use crate::{
+    event::{Consumer, Event, Node, Settings},
+    node::Survey,
+    proxy::Variables,
+    target::Host,
+};
+
+const ROUTINE_INTERVAL: Duration = Duration::from_secs(2);
+const MAX_CONSUMERS: usize = 512;
+
+pub struct Facts {
+    pub survey: Survey,
+    node: Option<Node>,
+    settings: HashMap<Consumer, Settings>,
+    proxy_names: HashSet<Host>,
+    is_active: bool,
+    is_urgent: bool,
+    read_at: Instant,
+    read_took: Duration,
+}
+
+impl Facts {
+    pub fn new(survey: Survey) -> Self {
+        Self {
+            survey,
+            node: None,
+            settings: HashMap::new(),
+            proxy_names: HashSet::new(),
+            is_active: false,
+            is_urgent: false,
+            read_at: Instant::now(),
+            read_took: Duration::ZERO,
+        }
+    }
+
+    pub fn notice_activity(&mut self) {
+        self.is_active = true;
+    }
+
+    /// Something appeared whose files a finding may need.
+    pub fn hurry(&mut self) {
+        self.is_urgent = true;
+    }
+
+    pub fn notice_proxies(&mut self, variables: &Variables) {
+        let room = MAX_CONSUMERS.saturating_sub(self.proxy_names.len());
+        self.proxy_names.extend(variables.proxies().filter_map(|(_, url)| url.target).map(|target| target.host).take(room));
+    }
+
+    pub fn is_urgent(&self) -> bool {
+        self.is_urgent
+    }
+
+    /// An idle node is never read again, and slow files are read less often.
+    pub fn is_due(&self) -> bool {
+        let age = self.read_at.elapsed();
+        self.is_urgent && age >= self.read_took * 4 || self.is_active && age >= ROUTINE_INTERVAL.max(self.read_took * 100)
+    }
+
+    /// Returns `/etc/hosts`, which names peers but is not recorded.
+    pub fn read(&mut self, events: &mut Vec<Event>) -> Vec<(IpAddr, Vec<Host>)> {
+        let began = Instant::now();
+        let mut reading = self.survey.read();
+        // A backup beside a manifest names the same pod.
+        let mut seen = HashSet::new();
+        for settings in reading.settings.into_iter().filter(|settings| seen.insert(settings.consumer.clone())) {
+            let known = self.settings.get(&settings.consumer);
+            if known.map_or(self.settings.len() < MAX_CONSUMERS, |known| *known != settings) {
+                self.notice_proxies(&settings.variables());
+                events.push(Event::Settings(settings.clone()));
+                self.settings.insert(settings.consumer.clone(), settings);
+            }
+        }
+        // A proxy's name goes first, so that dials to its address are given that name.
+        for (_, names) in &mut reading.hosts {
+            names.sort_by_key(|name| !self.proxy_names.contains(name));
+            reading.node.static_names.extend(names.iter().filter(|name| self.proxy_names.contains(name)).cloned());
+        }
+        if self.node.as_ref() != Some(&reading.node) {
+            events.push(Event::Node(reading.node.clone()));
+            self.node = Some(reading.node);
+        }
+        (self.is_active, self.is_urgent, self.read_at, self.read_took) = (false, false, Instant::now(), began.elapsed());
+        reading.hosts
+    }
+}

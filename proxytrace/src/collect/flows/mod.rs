@@ -1,0 +1,152 @@
+//! The connections in flight. Records are joined by the connection's id, never by their order.
+
+mod connection;
+
+use std::net::SocketAddr;
+
+use connection::Tracked;
+use foldhash::{HashMap, fast::RandomState};
+use hashlink::LinkedHashMap;
+
+use super::{GRACE, profiles::Who, quota::Quota};
+use crate::{
+    capture::abi::{Flow, Head, TaskKey, ended, kind, turn},
+    event::{Answer, Event, Lookup, Micros, Outcome},
+    target::Host,
+};
+
+const MAX_QUIET: usize = 4096;
+const MAX_MISSES: usize = 1024;
+
+struct Miss {
+    time: Micros,
+    who: Who,
+    name: Option<Host>,
+    is_dns: bool,
+}
+
+pub struct Flows {
+    active: HashMap<u64, Tracked>,
+    quota: Quota,
+    /// Established a moment ago, and perhaps about to send a request.
+    quiet: LinkedHashMap<u64, Tracked, RandomState>,
+    /// Failed route look-ups that no dial has followed yet.
+    misses: LinkedHashMap<(TaskKey, SocketAddr), Miss, RandomState>,
+    dropped: u64,
+}
+
+impl Default for Flows {
+    fn default() -> Self {
+        Self { active: HashMap::default(), quota: Quota::new(1024, 3072), quiet: LinkedHashMap::default(), misses: LinkedHashMap::default(), dropped: 0 }
+    }
+}
+
+impl Flows {
+    /// `open` says who the flow's process is and what its peer is called.
+    pub fn handle(
+        &mut self,
+        time: Micros,
+        head: &Head,
+        flow: &Flow,
+        bytes: &[u8],
+        open: impl FnOnce(&mut Vec<Event>) -> Option<(Who, Option<Host>)>,
+        events: &mut Vec<Event>,
+    ) {
+        if head.kind == kind::ROUTE_MISS {
+            let Some((who, name)) = open(events) else { return };
+            self.misses.insert((flow.task, flow.peer()), Miss { time, who, name, is_dns: head.detail != 0 });
+            return self.report_misses(|flows, _| flows.misses.len() > MAX_MISSES, events);
+        }
+        let known = self.active.remove(&flow.id).inspect(|tracked| self.quota.give_back(tracked.who.tenant));
+        let fresh = || open(events).map(|(who, name)| Tracked::dialling(who, flow.peer(), name, time));
+        let tracked = known.or_else(|| self.quiet.remove(&flow.id)).or_else(|| match head.kind {
+            kind::DIAL => fresh(),
+            kind::DIAL_ENDED => fresh().map(|tracked| tracked.resumed(true)),
+            kind::SENT if head.detail != turn::TUNNEL_HANDSHAKE => fresh().map(|tracked| tracked.resumed(false)),
+            _ => None,
+        });
+        let Some(mut tracked) = tracked else { return };
+        if head.kind == kind::DIAL || head.kind == kind::DIAL_ENDED && head.detail == ended::ESTABLISHED {
+            self.forget_miss(flow);
+        }
+        tracked.handle(time, head, bytes, events);
+
+        if tracked.is_quiet() {
+            self.quiet.insert(flow.id, tracked);
+            self.report_quiet(|flows, _| flows.quiet.len() > MAX_QUIET, events);
+        } else if tracked.is_done {
+            tracked.end(time, Outcome::Unknown, events);
+        } else if self.quota.take(tracked.who.tenant, 1) {
+            self.active.insert(flow.id, tracked);
+        } else {
+            // Later records carry enough to report a dial's outcome, but not a request's.
+            self.dropped += u64::from(head.kind != kind::DIAL);
+            tracked.end(time, Outcome::Unknown, events);
+        }
+    }
+
+    /// The route was found after all, in another table.
+    pub fn forget_miss(&mut self, flow: &Flow) {
+        if !self.misses.is_empty() {
+            self.misses.remove(&(flow.task, flow.peer()));
+        }
+    }
+
+    pub fn expire(&mut self, now: Micros, last_loss: Option<Micros>, events: &mut Vec<Event>) {
+        // The dial that followed a miss may have been lost.
+        self.misses.retain(|_, miss| last_loss.is_none_or(|loss| loss < miss.time));
+        self.report_misses(|_, time| now >= time + GRACE, events);
+        self.report_quiet(|_, time| now >= time + GRACE, events);
+        self.for_each_active(events, |tracked, events| tracked.expire(now, last_loss, events));
+    }
+
+    pub fn finish(&mut self, now: Micros, events: &mut Vec<Event>) {
+        self.report_misses(|_, _| true, events);
+        self.report_quiet(|_, _| true, events);
+        self.for_each_active(events, |tracked, events| tracked.end(now, Outcome::Unknown, events));
+    }
+
+    fn for_each_active(&mut self, events: &mut Vec<Event>, mut visit: impl FnMut(&mut Tracked, &mut Vec<Event>)) {
+        let before = events.len();
+        for (_, tracked) in self.active.extract_if(|_, tracked| {
+            visit(tracked, events);
+            tracked.is_done
+        }) {
+            self.quota.give_back(tracked.who.tenant);
+        }
+        events[before..].sort_by_key(|event| if let Event::Connection(connection) = event { connection.time } else { 0 });
+    }
+
+    fn report_quiet(&mut self, is_due: impl Fn(&Self, Micros) -> bool, events: &mut Vec<Event>) {
+        while self.quiet.front().is_some_and(|(_, tracked)| is_due(self, tracked.began))
+            && let Some((_, tracked)) = self.quiet.pop_front()
+        {
+            tracked.flush(events);
+        }
+    }
+
+    fn report_misses(&mut self, is_due: impl Fn(&Self, Micros) -> bool, events: &mut Vec<Event>) {
+        while self.misses.front().is_some_and(|(_, miss)| is_due(self, miss.time))
+            && let Some(((_, peer), Miss { time, who, name, is_dns })) = self.misses.pop_front()
+        {
+            if is_dns {
+                let (name, resolver) = (Host::Address(peer.ip()), peer.ip());
+                events.push(Event::Lookup(Lookup { time, elapsed: 0, process: who.process, pid: who.pid, name, resolver, answer: Answer::NoRoute }));
+            } else {
+                Tracked::dialling(who, peer, name, time).report_dial(time, Outcome::NoRoute, events);
+            }
+        }
+    }
+
+    pub fn has_timers(&self) -> bool {
+        !self.quiet.is_empty() || !self.misses.is_empty()
+    }
+
+    pub fn awaits_since(&self, time: Micros) -> bool {
+        self.active.values().any(|tracked| tracked.began <= time && tracked.deadline().is_some())
+    }
+
+    pub fn take_dropped(&mut self) -> u64 {
+        std::mem::take(&mut self.dropped)
+    }
+}

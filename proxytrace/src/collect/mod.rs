@@ -1,0 +1,158 @@
+//! Turns the kernel's records and the node's files into events. Nothing else makes any.
+
+mod exchange;
+mod facts;
+mod flows;
+mod lookups;
+mod processes;
+mod profiles;
+mod quota;
+mod snapshot;
+
+use anyhow::{Context, Result};
+pub use processes::describe_running;
+use rustix::time::ClockId;
+
+use crate::{
+    capture::{
+        Losses,
+        abi::{Flow, Head, kind},
+        record::Record,
+    },
+    event::{End, Event, Lost, Micros, Options},
+    node::{Survey, cgroup::Scope, process},
+};
+
+/// After this long without an answer, a dial, a question or a request has stalled.
+const STALL: Micros = 3_000_000;
+/// How long an event is held back for what usually follows at once.
+const GRACE: Micros = 250_000;
+
+pub struct Collector {
+    /// `CLOCK_MONOTONIC` at time 0, in nanoseconds.
+    origin: u64,
+    only_command: bool,
+    facts: facts::Facts,
+    processes: processes::Processes,
+    flows: flows::Flows,
+    lookups: lookups::Lookups,
+    losses: Losses,
+    /// The latest time at which a record may have been lost.
+    last_loss: Option<Micros>,
+    events: Vec<Event>,
+}
+
+impl Collector {
+    pub fn new(options: Options, scope: Option<&Scope>, only_command: bool) -> Result<Self> {
+        let survey = Survey::new().context("cannot open the node's root directory")?;
+        Ok(Self {
+            origin: process::nanoseconds(ClockId::Monotonic),
+            only_command,
+            events: vec![Event::Header(survey.header()), Event::Options(options)],
+            facts: facts::Facts::new(survey),
+            processes: processes::Processes::new(scope.and_then(|scope| scope.root.clone())),
+            flows: flows::Flows::default(),
+            lookups: lookups::Lookups::default(),
+            losses: Losses::default(),
+            last_loss: None,
+        })
+    }
+
+    pub fn now(&self) -> Micros {
+        self.since_origin(process::nanoseconds(ClockId::Monotonic))
+    }
+
+    pub fn since_origin(&self, monotonic: u64) -> Micros {
+        monotonic.saturating_sub(self.origin) / 1000
+    }
+
+    /// Lets COMMAND's arguments describe the cluster before it starts.
+    pub fn expect_command(&mut self, words: &[String], own_outer_pid: Option<u32>) {
+        self.processes.expect_command(own_outer_pid);
+        if let Some(start) = words.iter().position(|word| crate::node::is_cluster_program(crate::text::file_name(word))) {
+            let directory = std::env::current_dir().unwrap_or_default().to_string_lossy().into_owned();
+            self.facts.survey.notice_command(crate::text::file_name(&words[start]), words[start..].to_vec(), directory);
+        }
+    }
+
+    pub fn handle(&mut self, time: u64, record: Record) {
+        match record {
+            Record::Variable { thread, index, bytes } => self.processes.add_chunk(thread, index, bytes),
+            Record::Process(record) => self.processes.add(record, self.only_command, &mut self.facts, &mut self.events),
+            Record::Flow { flow, .. } if flow.pid == std::process::id() => {}
+            Record::Flow { head, flow, bytes } => self.handle_flow(self.since_origin(time), &head, &flow, bytes),
+        }
+    }
+
+    fn handle_flow(&mut self, time: Micros, head: &Head, flow: &Flow, bytes: &[u8]) {
+        let (processes, facts, only_command) = (&mut self.processes, &mut self.facts, self.only_command);
+        let mut identify = |events: &mut Vec<Event>| processes.identify(flow, only_command, facts, events);
+        let events = &mut self.events;
+        match head.kind {
+            kind::DNS_ANSWER => self.lookups.answered(time, flow.id, bytes, events),
+            kind::DNS_QUESTION => {
+                self.flows.forget_miss(flow);
+                if let Some(who) = identify(events) {
+                    self.lookups.asked(time, flow, who, bytes);
+                }
+            }
+            _ => {
+                let open = |events: &mut Vec<Event>| identify(events).map(|who| (who, self.lookups.name_of(who, flow.peer().ip())));
+                self.flows.handle(time, head, flow, bytes, open, events);
+            }
+        }
+        self.facts.notice_activity();
+    }
+
+    /// Lets time pass. Every record up to `now` must have been handled.
+    pub fn advance(&mut self, now: Micros, losses: Losses) {
+        let lost = Lost {
+            time: now,
+            connections: losses.dials - self.losses.dials,
+            records: losses.other - self.losses.other + self.flows.take_dropped() + self.lookups.take_dropped(),
+            processes: self.processes.take_merged(),
+        };
+        if losses != self.losses {
+            (self.losses, self.last_loss) = (losses, Some(self.now()));
+        }
+        if lost != (Lost { time: now, ..Lost::default() }) {
+            self.events.push(Event::Lost(lost));
+        }
+        self.flows.expire(now, self.last_loss, &mut self.events);
+        self.lookups.expire(now, self.last_loss, &mut self.events);
+        if self.facts.is_due() {
+            self.read_files();
+        }
+    }
+
+    fn read_files(&mut self) {
+        let hosts = self.facts.read(&mut self.events);
+        self.lookups.set_hosts(hosts);
+    }
+
+    /// Whether a later [`Self::advance`] could make events without any new record.
+    pub fn has_timers(&self) -> bool {
+        self.flows.has_timers() || self.awaits_since(Micros::MAX) || self.facts.is_urgent()
+    }
+
+    /// Whether anything that began before `time` has neither ended nor stalled.
+    pub fn awaits_since(&self, time: Micros) -> bool {
+        self.flows.awaits_since(time) || self.lookups.awaits_since(time)
+    }
+
+    /// Whether files that a finding would quote have yet to be read.
+    pub fn is_behind(&self) -> bool {
+        self.facts.is_urgent()
+    }
+
+    pub fn finish(&mut self) {
+        let now = self.now();
+        self.flows.finish(now, &mut self.events);
+        self.read_files();
+        self.events.push(Event::End(End { time: now, size_limit: false }));
+    }
+
+    pub fn take_events(&mut self) -> std::vec::Drain<'_, Event> {
+        self.events.drain(..)
+    }
+}

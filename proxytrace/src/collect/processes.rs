@@ -1,0 +1,287 @@
+//! Remembers each process from its exec to its dials, and describes it at the first one.
+
+use std::{
+    path::PathBuf,
+    rc::{Rc, Weak},
+};
+
+use hashlink::LruCache;
+
+use super::{
+    facts::Facts,
+    profiles::{Profiles, Who},
+};
+use crate::{
+    capture::{
+        abi::{Flow, ProcessRecord, TaskKey, VARIABLE_CHUNK, scan},
+        record::text,
+    },
+    dialect::Client,
+    event::{Completeness, Environment, Event, Process},
+    node::{
+        Root, binary, is_cluster_program,
+        process::{self, Running},
+        workload::{Workload, Workloads},
+    },
+    proxy::{Variables, list},
+    text::file_name,
+};
+
+const REMEMBERED: usize = 4096;
+const REMEMBERED_BYTES: usize = 8 << 20;
+const CONCURRENT_SCANS: usize = 16;
+
+struct Seen {
+    /// `None` for a process that was found in `/proc`.
+    record: Option<Box<ProcessRecord>>,
+    environment: Rc<Environment>,
+    is_command: bool,
+    /// With the cgroup that it was in at the time.
+    who: Option<(u64, Who)>,
+}
+
+pub struct Processes {
+    seen: LruCache<TaskKey, Seen>,
+    seen_bytes: usize,
+    /// The chunks so far of each scanning thread, and how many.
+    scans: LruCache<u32, (Vec<u8>, u64)>,
+    /// What each program image started with, for forks that have wiped their copy.
+    images: LruCache<(u64, u64), Weak<Environment>>,
+    clients: LruCache<(u64, String), Option<Client>>,
+    /// The outermost PIDs of proxytrace and of what COMMAND started.
+    command_pids: LruCache<u32, ()>,
+    /// Stands in for proxytrace's outermost PID where that is unknown.
+    own_name: Option<String>,
+    workloads: Workloads,
+    profiles: Profiles,
+}
+
+impl Processes {
+    pub fn new(cgroup_mount: Option<PathBuf>) -> Self {
+        Self {
+            seen: LruCache::new_unbounded(),
+            seen_bytes: 0,
+            scans: LruCache::new(CONCURRENT_SCANS),
+            images: LruCache::new(REMEMBERED),
+            clients: LruCache::new(REMEMBERED),
+            command_pids: LruCache::new(REMEMBERED),
+            own_name: None,
+            workloads: Workloads::new(cgroup_mount),
+            profiles: Profiles::default(),
+        }
+    }
+
+    pub fn expect_command(&mut self, own_outer_pid: Option<u32>) {
+        match own_outer_pid {
+            Some(pid) => _ = self.command_pids.insert(pid, ()),
+            None => self.own_name = std::fs::read_to_string("/proc/self/comm").ok().map(|name| name.trim_end().to_owned()),
+        }
+    }
+
+    pub fn take_merged(&mut self) -> u64 {
+        std::mem::take(&mut self.profiles.merged)
+    }
+
+    pub fn add_chunk(&mut self, thread: u32, index: u64, bytes: &[u8]) {
+        if index == 0 {
+            self.scans.insert(thread, (Vec::new(), 0));
+        }
+        if let Some((block, count)) = self.scans.get_mut(&thread).filter(|(_, count)| *count == index) {
+            // A full chunk's NUL is not the variable's end.
+            block.extend_from_slice(&bytes[..bytes.len().min(VARIABLE_CHUNK - 1)]);
+            *count += 1;
+        }
+    }
+
+    pub fn add(&mut self, record: Box<ProcessRecord>, only_command: bool, facts: &mut Facts, events: &mut Vec<Event>) {
+        let environment = self.finish_scan(&record);
+        if record.pid == std::process::id() {
+            return;
+        }
+        let is_command = record.ancestors.iter().any(|ancestor| {
+            self.command_pids.get(&ancestor.tgid).is_some() || self.own_name.as_deref().is_some_and(|name| text(&ancestor.comm) == name)
+        });
+        match is_command {
+            true => self.command_pids.insert(record.task.tgid as u32, ()),
+            false => self.command_pids.remove(&(record.task.tgid as u32)),
+        };
+        // Now, while the process and its cgroup still exist.
+        let workload = self.workloads.of_cgroup(&facts.survey.root, record.cgroup, record.pid);
+        let name = name_of(&record);
+        let is_notable = is_cluster_program(&name) && record.uid == 0;
+        if is_notable {
+            notice_command(facts, &name, record.pid, &workload);
+        }
+        // A value that no client accepts leads to no connection, so it is reported without one.
+        let is_reported = (is_notable || is_suspect(&environment.variables, &record)) && (is_command || !only_command);
+        let (task, cgroup, pid) = (record.task, record.cgroup, record.pid);
+        self.remember(task, Seen { record: Some(record), environment, is_command, who: None });
+        if is_reported {
+            self.describe(task, cgroup, pid, facts, events);
+        }
+    }
+
+    fn finish_scan(&mut self, record: &ProcessRecord) -> Rc<Environment> {
+        let expected = u64::from(record.head.length);
+        let (mut block, count) = self.scans.remove(&record.head.value).filter(|_| expected > 0).unwrap_or_default();
+        // A value that was cut must not look whole.
+        block.truncate(block.iter().rposition(|byte| *byte == 0).unwrap_or(0));
+        let completeness = match record.head.detail {
+            scan::COMPLETE if count == expected => Completeness::Complete,
+            scan::COMPLETE | scan::CUT => Completeness::Cut,
+            scan::WIPED => Completeness::Wiped,
+            _ => Completeness::Unreadable,
+        };
+        let (image, is_exec) = ((record.environment_address, record.executable_inode), record.path[0] != 0);
+        if !is_exec
+            && completeness != Completeness::Complete
+            && let Some(inherited) = self.images.get(&image).and_then(Weak::upgrade)
+        {
+            return inherited;
+        }
+        let environment = Rc::new(Environment { variables: Variables::from_block(&block), completeness });
+        if is_exec {
+            self.images.insert(image, Rc::downgrade(&environment));
+        }
+        environment
+    }
+
+    fn remember(&mut self, task: TaskKey, seen: Seen) {
+        self.seen_bytes += seen.environment.variables.bytes();
+        let mut forgotten = self.seen.insert(task, seen);
+        loop {
+            self.seen_bytes -= forgotten.map_or(0, |seen| seen.environment.variables.bytes());
+            if self.seen.len() <= REMEMBERED && self.seen_bytes <= REMEMBERED_BYTES {
+                return;
+            }
+            forgotten = self.seen.remove_lru().map(|(_, seen)| seen);
+        }
+    }
+
+    /// `None` for a process that `--only-command` leaves out.
+    pub fn identify(&mut self, flow: &Flow, only_command: bool, facts: &mut Facts, events: &mut Vec<Event>) -> Option<Who> {
+        if !self.seen.contains_key(&flow.task) {
+            let is_command = self.command_pids.contains_key(&(flow.task.tgid as u32));
+            self.remember(flow.task, Seen { record: None, environment: Rc::default(), is_command, who: None });
+        }
+        let seen = self.seen.get(&flow.task).filter(|seen| seen.is_command || !only_command)?;
+        match seen.who {
+            Some((cgroup, who)) if cgroup == flow.cgroup => Some(who),
+            _ => self.describe(flow.task, flow.cgroup, flow.pid, facts, events),
+        }
+    }
+
+    fn describe(&mut self, task: TaskKey, cgroup: u64, pid: u32, facts: &mut Facts, events: &mut Vec<Event>) -> Option<Who> {
+        let seen = self.seen.get_mut(&task)?;
+        let root = &facts.survey.root;
+        // The number may be another process's by now.
+        let running = || Running::read(pid).filter(|running| running.start == task.start_ticks());
+        let mut process = match &seen.record {
+            Some(record) => {
+                let (name, path) = (name_of(record), text(&record.path));
+                let key = (record.executable_inode, name.clone());
+                let client = self.clients.get(&key).copied().unwrap_or_else(|| {
+                    let file = binary::open(pid, Some(record.executable_inode), Some((root, &path)));
+                    let was_opened = file.is_some();
+                    let client = binary::recognise(&name, &text(&record.executable), file);
+                    if was_opened {
+                        self.clients.insert(key, client);
+                    }
+                    client
+                });
+                let is_readable = || running().is_some() && binary::open(pid, Some(record.executable_inode), None).is_some();
+                let reread = (!seen.environment.is_whole() && is_readable()).then(|| process::environment(pid)).filter(Environment::is_whole);
+                Process {
+                    name,
+                    uid: record.uid,
+                    parents: process::telling_parents(record.ancestors.iter().map(|ancestor| text(&ancestor.comm).into_owned())),
+                    own_network: Some(record.network_namespace) != process::namespace(1, "net"),
+                    client,
+                    environment: reread.unwrap_or_else(|| (*seen.environment).clone()),
+                    ..Process::default()
+                }
+            }
+            None => running().map_or_else(|| Process { name: "(unknown)".to_owned(), uid: u32::MAX, ..Process::default() }, |running| from_proc(&running)),
+        };
+        (process.pid, process.started, process.command) = (pid, process::since_boot_to_unix(task.start), seen.is_command);
+        let workload = self.workloads.of_process(root, Some(cgroup), pid);
+        let who = register(&mut self.profiles, process, workload, facts, events);
+        seen.who = Some((cgroup, who));
+        Some(who)
+    }
+
+    /// Describes a process that was there before the watch.
+    pub fn add_running(&mut self, running: &Running, cgroup: Option<u64>, facts: &mut Facts, events: &mut Vec<Event>) -> Who {
+        let workload = self.workloads.of_process(&facts.survey.root, cgroup, running.pid);
+        if running.uid == 0 {
+            notice_command(facts, &running.name, running.pid, &workload);
+        }
+        register(&mut self.profiles, from_proc(running), workload, facts, events)
+    }
+}
+
+fn register(profiles: &mut Profiles, process: Process, workload: Workload, facts: &mut Facts, events: &mut Vec<Event>) -> Who {
+    let init = workload.init;
+    let before = events.len();
+    let who = profiles.intern(place(process, workload), events);
+    if let Some(Event::Process(process)) = events.get(before) {
+        facts.notice_proxies(&process.environment.variables);
+        let unit = process.unit.as_deref().or(crate::model::usual_unit(process));
+        if facts.survey.notice_unit(unit, init) || process.is_privileged() {
+            facts.hurry();
+        }
+    }
+    who
+}
+
+fn place(process: Process, Workload { pod, container, unit, init }: Workload) -> Process {
+    Process { pod, container, unit, root: init.map(|init| format!("/proc/{init}/root")), ..process }
+}
+
+/// A running process as an event would describe it.
+pub fn describe_running(running: &Running, root: &Root) -> Process {
+    place(from_proc(running), Workloads::new(None).of_process(root, None, running.pid))
+}
+
+fn from_proc(running: &Running) -> Process {
+    let executable = std::fs::read_link(format!("/proc/{}/exe", running.pid)).unwrap_or_default();
+    Process {
+        name: running.name.clone(),
+        pid: running.pid,
+        started: running.started(),
+        uid: running.uid,
+        parents: process::telling_parents(running.ancestors().map(|ancestor| ancestor.name)),
+        own_network: process::namespace(running.pid, "net") != process::namespace(1, "net"),
+        client: binary::recognise(&running.name, file_name(&executable.to_string_lossy()), binary::open(running.pid, None, None)),
+        environment: process::environment(running.pid),
+        ..Process::default()
+    }
+}
+
+/// A workload may call itself kubeadm, but gets no say in what the cluster is.
+fn notice_command(facts: &mut Facts, name: &str, pid: u32, workload: &Workload) {
+    if is_cluster_program(name) && place(Process::default(), workload.clone()).is_privileged() {
+        let directory = std::fs::read_link(format!("/proc/{pid}/cwd")).unwrap_or_default();
+        facts.survey.notice_command(name, process::arguments(pid), directory.to_string_lossy().into_owned());
+        facts.hurry();
+    }
+}
+
+fn name_of(record: &ProcessRecord) -> String {
+    let (path, comm) = (text(&record.path), text(&record.comm));
+    let is_indirect = path.starts_with("/proc/") || path.starts_with("/dev/fd/");
+    match file_name(&path) {
+        // A path longer than the record has lost its end.
+        name if !is_indirect && !name.is_empty() && name.starts_with(comm.trim_end_matches('\u{fffd}')) => name.to_owned(),
+        _ => process::program_name(&comm, &text(&record.executable)),
+    }
+}
+
+fn is_suspect(variables: &Variables, record: &ProcessRecord) -> bool {
+    let executable = text(&record.executable);
+    let is_strict = executable == "java" || executable.starts_with("python");
+    variables.spellings("no_proxy").any(|variable| list::problem(variable.value()).is_some())
+        || variables.proxies().any(|(_, url)| {
+            !url.flaws.is_empty() || is_strict && (url.scheme.is_none() || url.target.is_some_and(|target| target.port.is_none()))
+        })
+}

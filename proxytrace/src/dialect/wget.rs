@@ -1,0 +1,37 @@
+//! GNU wget, and BusyBox's program of the same name.
+
+use super::{Acceptance, Dialect};
+use crate::{
+    proxy::{Flaw, ProxyScheme},
+    target::{Scheme, is_within},
+};
+
+pub const GNU: Dialect = Dialect {
+    names: &["gnu-wget", "wget"],
+    proxy: |variables, scheme| variables.first_of(&[scheme.variable()]),
+    exemptions: |variables| variables.first_of(&["no_proxy"]),
+    exempts: |list, url| {
+        let host = url.target.host.to_string();
+        let covers = |entry: &str| if entry.starts_with('.') { host.ends_with(entry) } else { is_within(&host, entry) };
+        let mut entries = list.split(',').map(str::trim_start).filter(|entry| !entry.is_empty());
+        entries.find(|entry| covers(&entry.to_ascii_lowercase())).map(str::to_owned)
+    },
+    exempts_loopback: false,
+    accepts: |proxy, scheme| match (proxy.scheme, scheme) {
+        (Some(ProxyScheme::Socks(_)), _) | (Some(ProxyScheme::Https), Scheme::Http) => Acceptance::Fails,
+        _ if proxy.flaws.iter().all(|flaw| matches!(flaw, Flaw::BadEscape | Flaw::RawSpace)) => Acceptance::Uses,
+        _ => Acceptance::Fails,
+    },
+};
+
+pub const BUSYBOX: Dialect = Dialect {
+    names: &["busybox-wget", "busybox"],
+    proxy: |variables, _| variables.first_of(&["http_proxy"]),
+    exemptions: |_| None,
+    accepts: |proxy, _| match proxy.scheme {
+        Some(ProxyScheme::Socks(_)) => Acceptance::Fails,
+        _ if proxy.flaws.iter().all(|flaw| matches!(flaw, Flaw::BadEscape | Flaw::RawSpace | Flaw::RawAt)) => Acceptance::Uses,
+        _ => Acceptance::Fails,
+    },
+    ..GNU
+};

@@ -1,0 +1,130 @@
+//! The vocabulary that the other modules share. A trace is these events, one to a line.
+//!
+//! Renaming or removing anything here breaks stored traces; adding with a default does not.
+
+mod node;
+mod process;
+mod settings;
+mod traffic;
+
+pub use node::{Node, Peer, Range, Role, Route, Sourced};
+pub use process::{Completeness, Environment, Process, ProcessId};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+pub use settings::{Assignment, Consumer, ConsumerKind, Problem, Settings, Syntax};
+pub use traffic::{Answer, Connection, Existing, Lookup, Outcome, Protocol, Reply, Request};
+
+use crate::proxy::Variables;
+
+/// Microseconds since the watch began, on a clock that is never stepped.
+pub type Micros = u64;
+/// Milliseconds since 1970.
+pub type UnixMillis = i64;
+
+pub const FORMAT: &str = "proxytrace";
+pub const FORMAT_VERSION: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "type", rename_all = "kebab-case")]
+pub enum Event {
+    Header(Header),
+    Options(Options),
+    Node(Node),
+    Settings(Settings),
+    Process(Process),
+    Existing(Existing),
+    Connection(Connection),
+    Lookup(Lookup),
+    Lost(Lost),
+    End(End),
+}
+
+/// The first line of a trace.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Header {
+    /// Always `proxytrace`.
+    pub format: String,
+    pub version: u32,
+    pub tool_version: String,
+    pub kernel: String,
+    pub distribution: String,
+    pub node: String,
+    /// The wall clock at time 0, in milliseconds since 1970.
+    pub clock: UnixMillis,
+    #[serde(skip_serializing_if = "is_default")]
+    pub anonymized: bool,
+}
+
+/// How proxytrace was started.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Options {
+    /// No traffic was watched.
+    pub audit_only: bool,
+    /// COMMAND's file name, without its arguments.
+    pub command: Option<String>,
+    /// proxytrace's own variables, which COMMAND inherits.
+    pub shell: Variables,
+    /// The invoking process's variables, if it had a proxy and proxytrace has none.
+    pub dropped: Option<Variables>,
+    pub overrides: Overrides,
+}
+
+/// What the user said about the cluster, and which findings they silenced.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Overrides {
+    #[schemars(with = "Vec<String>")]
+    pub service_cidr: Vec<ipnet::IpNet>,
+    #[schemars(with = "Vec<String>")]
+    pub pod_cidr: Vec<ipnet::IpNet>,
+    pub cluster_domain: Option<String>,
+    pub internal: Vec<String>,
+    pub external: Vec<String>,
+    /// `CODE` or `CODE:TARGET`.
+    pub allow: Vec<String>,
+}
+
+impl Overrides {
+    /// Lets `newer` overrule these.
+    pub fn overrule(&mut self, newer: &Self) {
+        for (ranges, newer) in [(&mut self.service_cidr, &newer.service_cidr), (&mut self.pod_cidr, &newer.pod_cidr)] {
+            if !newer.is_empty() {
+                ranges.clone_from(newer);
+            }
+        }
+        self.cluster_domain = newer.cluster_domain.clone().or(self.cluster_domain.take());
+        self.external.retain(|entry| !newer.internal.contains(entry));
+        self.internal.extend_from_slice(&newer.internal);
+        self.external.extend_from_slice(&newer.external);
+        self.allow.extend_from_slice(&newer.allow);
+    }
+}
+
+/// What was missed since the last such event.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Lost {
+    pub time: Micros,
+    /// Connections of which nothing was seen.
+    pub connections: u64,
+    /// Other records that the kernel could not hand over, or that a full table dropped.
+    pub records: u64,
+    /// Processes that were merged with others because their owner had too many kinds.
+    pub processes: u64,
+}
+
+/// The last line of a trace that was not cut short by a crash or a full disk.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct End {
+    pub time: Micros,
+    /// The recording stopped at `--max-size`, while the watch went on.
+    #[serde(skip_serializing_if = "is_default")]
+    pub size_limit: bool,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

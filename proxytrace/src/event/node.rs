@@ -1,0 +1,89 @@
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::target::Host;
+
+/// What is known of the node and its cluster. Each such event replaces the one before.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Node {
+    pub names: Vec<Host>,
+    pub addresses: Vec<IpAddr>,
+    /// Networks that are reached without a gateway, or through a container network's device.
+    pub routes: Vec<Route>,
+    pub resolvers: Vec<IpAddr>,
+    pub search_domains: Vec<Host>,
+    /// The names of proxies that `/etc/hosts` resolves.
+    pub static_names: Vec<Host>,
+    pub ranges: Vec<Range>,
+    pub domain: Option<Sourced>,
+    /// API endpoints and other nodes.
+    pub peers: Vec<Peer>,
+    /// Such as `kubeadm`, `kubespray` or `k3s`.
+    pub installer: Option<String>,
+    /// Whether `kubeadm init` got as far as a working cluster.
+    pub initialised: bool,
+    pub problems: Vec<super::Problem>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Route {
+    #[schemars(with = "String")]
+    pub network: IpNet,
+    pub device: String,
+}
+
+impl Route {
+    pub fn is_pod_network(&self) -> bool {
+        let devices = ["cni", "cbr", "cali", "cilium", "lxc", "flannel", "weave", "tunl", "vxlan.calico", "kube-bridge", "antrea", "ovn-k8s"];
+        devices.iter().any(|prefix| self.device.starts_with(prefix))
+    }
+
+    pub fn is_container_network(&self) -> bool {
+        self.is_pod_network() || ["docker", "br-", "podman", "virbr", "nerdctl"].iter().any(|prefix| self.device.starts_with(prefix))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Role {
+    Service,
+    Pod,
+}
+
+impl Role {
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Service => "service range",
+            Self::Pod => "pod range",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Range {
+    pub role: Role,
+    #[schemars(with = "String")]
+    pub network: IpNet,
+    pub source: String,
+    /// A default that nothing on the node confirms.
+    pub assumed: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Sourced {
+    pub name: Host,
+    pub source: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Peer {
+    pub host: Host,
+    pub is_api_endpoint: bool,
+    pub source: String,
+    /// It only looks like a node.
+    pub assumed: bool,
+}

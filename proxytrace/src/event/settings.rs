@@ -1,0 +1,103 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{UnixMillis, is_default};
+use crate::proxy::{Variable, Variables};
+
+/// What the node's files give to one consumer. It replaces an earlier event for the same one.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Settings {
+    pub consumer: Consumer,
+    /// In the order in which they take effect.
+    pub assignments: Vec<Assignment>,
+    /// The file to create or extend when a proxy is missing.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub place_to_add: Option<(String, Syntax)>,
+    /// The program that a static pod runs.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub program: Option<String>,
+    /// A tool that will overwrite these files.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub managed_by: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub problems: Vec<Problem>,
+}
+
+impl Settings {
+    pub fn new(consumer: Consumer) -> Self {
+        Self { consumer, assignments: Vec::new(), place_to_add: None, program: None, managed_by: None, problems: Vec::new() }
+    }
+
+    /// The assignments that no later one replaces.
+    pub fn effective(&self) -> impl Iterator<Item = &Assignment> {
+        self.assignments.iter().enumerate().filter_map(|(index, assignment)| {
+            let replaces = |later: &Assignment| later.dropped.is_none() && later.variable.name() == assignment.variable.name();
+            (assignment.dropped.is_none() && !self.assignments[index + 1..].iter().any(replaces)).then_some(assignment)
+        })
+    }
+
+    pub fn variables(&self) -> Variables {
+        self.effective().map(|assignment| assignment.variable.clone()).collect()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub struct Consumer {
+    pub kind: ConsumerKind,
+    /// A unit's name, a static pod's `namespace/name`, or `shell`.
+    pub name: String,
+    /// Set under a nested init.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub root: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum ConsumerKind {
+    Shell,
+    Unit,
+    StaticPod,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Assignment {
+    /// With the value that the file's reader arrives at.
+    pub variable: Variable,
+    pub path: String,
+    pub line: u32,
+    /// Of the value, from 1.
+    pub column: u32,
+    pub syntax: Syntax,
+    /// The file's modification time, in milliseconds since 1970.
+    pub modified: UnixMillis,
+    /// Why the reader never applies it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub dropped: Option<String>,
+    /// It depends on a condition or a command, and no file is ever run.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub uncertain: bool,
+    /// It only repeats another proxy variable, as in `no_proxy=$NO_PROXY`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub derived: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Syntax {
+    Unit,
+    /// `DefaultEnvironment=`.
+    Manager,
+    EnvironmentFile,
+    /// `/etc/environment`.
+    Pam,
+    Shell,
+    Manifest,
+    DockerJson,
+}
+
+/// A file that could not be used, and why.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct Problem {
+    pub path: String,
+    pub reason: String,
+}

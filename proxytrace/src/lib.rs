@@ -1,0 +1,24 @@
+//! proxytrace as a library: `docs/architecture.md` is the map.
+//!
+//! The command line and the trace format are the supported interfaces. These modules are public
+//! for the project's own plugin, tests and fuzz targets.
+
+#[cfg(feature = "node")]
+mod capture;
+#[cfg(feature = "node")]
+pub mod cli;
+#[cfg(feature = "node")]
+mod collect;
+pub mod diagnose;
+pub mod dialect;
+pub mod event;
+pub mod model;
+#[cfg(feature = "node")]
+mod node;
+pub mod proxy;
+pub mod report;
+pub mod settings;
+pub mod target;
+pub mod text;
+pub mod trace;
+pub mod wire;

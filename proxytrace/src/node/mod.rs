@@ -1,0 +1,16 @@
+//! Reads the host. The node is what PID 1 sees: its cgroup namespace, its network and its root.
+
+pub mod binary;
+pub mod cgroup;
+mod cluster;
+mod installers;
+mod network;
+pub mod pod;
+pub mod process;
+mod root;
+mod survey;
+pub mod workload;
+
+pub use cluster::is_cluster_program;
+pub use root::Root;
+pub use survey::Survey;

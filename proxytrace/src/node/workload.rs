@@ -1,0 +1,205 @@
+//! From a cgroup to the pod, container or unit. Only files are asked: the runtime and the API
+//! server may be what is broken.
+
+use std::{
+    fs,
+    os::unix::fs::MetadataExt,
+    path::PathBuf,
+    time::{Duration, Instant},
+};
+
+use hashlink::LruCache;
+
+use super::{Root, cgroup, process};
+use crate::{settings::Files, text::shorten};
+
+const CACHED_CGROUPS: usize = 8192;
+const TASK_DIRECTORIES: [&str; 4] = [
+    "/run/containerd/io.containerd.runtime.v2.task/k8s.io",
+    "/run/k3s/containerd/io.containerd.runtime.v2.task/k8s.io",
+    "/run/k0s/containerd/io.containerd.runtime.v2.task/k8s.io",
+    "/var/snap/microk8s/common/run/containerd/io.containerd.runtime.v2.task/k8s.io",
+];
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Workload {
+    pub pod: Option<String>,
+    pub container: Option<String>,
+    pub unit: Option<String>,
+    /// The PID of the nested init that it runs under.
+    pub init: Option<u32>,
+}
+
+/// What a cgroup's path says by itself.
+#[derive(Debug, Default, PartialEq)]
+struct Shape<'a> {
+    pod_uid: Option<String>,
+    container_id: Option<&'a str>,
+    unit: Option<&'a str>,
+}
+
+impl<'a> Shape<'a> {
+    fn of(path: &'a str) -> Self {
+        let mut shape = Self::default();
+        let is_hex = |text: &str, length| text.len() == length && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+        // Below a user's own manager, the user chooses the names.
+        for part in path.split('/').take_while(|part| !part.starts_with("user@")) {
+            let uid = part.rsplit_once("pod").and_then(|(_, rest)| rest.split(['.', ':']).next()).map(|uid| uid.replace('_', "-"));
+            if let Some(uid) = uid.filter(|uid| path.contains("kubepods") && is_hex(&uid.replace('-', ""), 32)) {
+                shape = Self { pod_uid: Some(uid), ..Self::default() };
+            }
+            if let Some(id) = part.split(['-', '.', ':']).find(|word| is_hex(word, 64)).filter(|_| !part.contains("conmon")) {
+                (shape.container_id, shape.unit) = (Some(id), None);
+            } else if part.ends_with(".service") && shape.pod_uid.is_none() {
+                shape.unit = Some(part);
+            }
+        }
+        shape
+    }
+}
+
+pub fn is_pod(cgroup_path: &str) -> bool {
+    Shape::of(cgroup_path).pod_uid.is_some()
+}
+
+pub struct Workloads {
+    mount: Option<PathBuf>,
+    by_id: LruCache<u64, Workload>,
+    by_path: LruCache<String, Workload>,
+    /// Walks take at most a tenth of the time, however fast cgroups come and go.
+    next_walk: Instant,
+    /// Under the hybrid layout, only the version 1 hierarchies may tell pods apart.
+    is_hybrid: bool,
+}
+
+impl Workloads {
+    pub fn new(mount: Option<PathBuf>) -> Self {
+        let is_hybrid = process::cgroups(std::process::id()).len() > 1;
+        Self { mount, by_id: LruCache::new(CACHED_CGROUPS), by_path: LruCache::new(CACHED_CGROUPS), next_walk: Instant::now(), is_hybrid }
+    }
+
+    /// Learns the cgroup while it exists.
+    pub fn of_cgroup(&mut self, root: &Root, id: u64, pid: u32) -> Workload {
+        if let Some(known) = self.by_id.get(&id) {
+            return known.clone();
+        }
+        let Some(path) = self.path_of(id, pid) else { return Workload::default() };
+        let workload = name(root, &path, pid);
+        self.by_id.insert(id, workload.clone());
+        workload
+    }
+
+    pub fn of_process(&mut self, root: &Root, id: Option<u64>, pid: u32) -> Workload {
+        let unified = id.map(|id| self.of_cgroup(root, id, pid));
+        if let Some(workload) = unified.clone().filter(|workload| workload.pod.is_some() || !self.is_hybrid) {
+            return workload;
+        }
+        let paths = process::cgroups(pid);
+        let telling = paths.iter().find(|path| is_pod(path));
+        match telling.or_else(|| paths.iter().find(|path| unified.is_none() && Shape::of(path) != Shape::default())) {
+            Some(path) => match self.by_path.get(path) {
+                Some(known) => known.clone(),
+                None => {
+                    let workload = name(root, path, pid);
+                    self.by_path.insert(path.clone(), workload.clone());
+                    workload
+                }
+            },
+            None => unified.unwrap_or_default(),
+        }
+    }
+
+    fn path_of(&mut self, id: u64, pid: u32) -> Option<String> {
+        let mount = self.mount.as_ref()?;
+        let is_right = |path: &String| fs::metadata(mount.join(path.trim_start_matches('/'))).is_ok_and(|status| status.ino() == id);
+        let mut found = process::cgroups(pid).into_iter().next().filter(is_right);
+        let began = Instant::now();
+        if found.is_none() && began + Duration::from_millis(500) >= self.next_walk {
+            cgroup::walk(mount, |candidate, path| {
+                if candidate == id {
+                    found = path.strip_prefix(mount).ok().map(|path| path.to_string_lossy().into_owned());
+                }
+            });
+            self.next_walk = self.next_walk.max(began) + began.elapsed() * 10;
+        }
+        found
+    }
+}
+
+fn name(node: &Root, path: &str, pid: u32) -> Workload {
+    let shape = Shape::of(path);
+    let is_elsewhere = process::namespace(pid, "pid") != process::namespace(1, "pid");
+    let init = is_elsewhere.then(|| process::nested_init(pid)).flatten();
+    let nested = init.and_then(|init| Root::open(&format!("/proc/{init}/root"), "").ok());
+    let root = nested.as_ref().unwrap_or(node);
+
+    let short = |id: &str| id.chars().take(12).collect::<String>();
+    let (pod, container) = match (&shape.pod_uid, shape.container_id) {
+        (Some(uid), id) => {
+            let annotated = || id.and_then(|id| annotations(root, id));
+            let pod = pod_from_logs(root, uid).or_else(|| annotated().map(|(pod, _)| pod));
+            let container = id.and_then(|id| container_from_logs(root, id).or_else(|| annotated()?.1));
+            (Some(pod.unwrap_or_else(|| format!("unknown/{uid}"))), container.or(id.map(short)))
+        }
+        (None, id) => (None, id.map(|id| docker_name(node, id).unwrap_or_else(|| short(id)))),
+    };
+    let limit = |name: String| shorten(&name, 320);
+    Workload { pod: pod.map(limit), container: container.map(limit), unit: shape.unit.map(str::to_owned), init }
+}
+
+/// `/var/log/pods/NAMESPACE_POD_UID`.
+fn pod_from_logs(root: &Root, uid: &str) -> Option<String> {
+    let names = root.list("/var/log/pods");
+    let (namespace, pod) = names.iter().find_map(|name| name.strip_suffix(uid)?.strip_suffix('_')?.split_once('_'))?;
+    Some(format!("{namespace}/{pod}"))
+}
+
+/// `/var/log/containers/POD_NAMESPACE_CONTAINER-ID.log`, where a long name cuts the id short.
+fn container_from_logs(root: &Root, id: &str) -> Option<String> {
+    root.list("/var/log/containers").iter().find_map(|name| {
+        let (names, prefix) = name.strip_suffix(".log")?.rsplit_once('-')?;
+        (prefix.len() >= 12 && id.starts_with(prefix)).then(|| names.rsplit('_').next().map(str::to_owned))?
+    })
+}
+
+/// The pod and the container from the runtime's OCI file, whose other contents are secret.
+fn annotations(root: &Root, id: &str) -> Option<(String, Option<String>)> {
+    let crio = format!("/run/containers/storage/overlay-containers/{id}/userdata/config.json");
+    let mut paths = TASK_DIRECTORIES.iter().map(|directory| format!("{directory}/{id}/config.json")).chain([crio]);
+    let config: serde_json::Value = serde_json::from_str(&paths.find_map(|path| root.text(&path))?).ok()?;
+    let get = |keys: [&str; 2]| keys.iter().find_map(|key| config["annotations"][format!("io.kubernetes.{key}")].as_str());
+    let pod = format!("{}/{}", get(["cri.sandbox-namespace", "pod.namespace"])?, get(["cri.sandbox-name", "pod.name"])?);
+    Some((pod, get(["cri.container-name", "container.name"]).map(str::to_owned)))
+}
+
+fn docker_name(root: &Root, id: &str) -> Option<String> {
+    let config: serde_json::Value = serde_json::from_str(&root.text(&format!("/var/lib/docker/containers/{id}/config.v2.json"))?).ok()?;
+    Some(config["Name"].as_str()?.trim_start_matches('/').to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const UID: &str = "cd1d6ee0-6d80-4544-8c1f-c9dc32a785e0";
+
+    #[test]
+    fn every_driver_gives_the_pod_and_the_container() {
+        let (id, escaped) = ("ab".repeat(32), UID.replace('-', "_"));
+        for path in [
+            format!("/kubepods.slice/kubepods-burstable.slice/kubepods-burstable-pod{escaped}.slice/cri-containerd-{id}.scope"),
+            format!("/kubepods.slice/kubepods-pod{escaped}.slice/crio-{id}.scope/container"),
+            format!("/kubepods/besteffort/pod{UID}/{id}"),
+            format!("/system.slice/containerd.service/kubepods-burstable-pod{escaped}.slice:cri-containerd:{id}"),
+            format!("/../../kubelet.slice/kubelet-kubepods.slice/kubelet-kubepods-pod{escaped}.slice/docker-{id}.scope"),
+        ] {
+            assert_eq!(Shape::of(&path), Shape { pod_uid: Some(UID.to_owned()), container_id: Some(&id), unit: None }, "{path}");
+        }
+    }
+
+    #[test]
+    fn a_user_cannot_pose_as_a_unit() {
+        assert_eq!(Shape::of("/system.slice/containerd.service").unit, Some("containerd.service"));
+        assert_eq!(Shape::of("/user.slice/user-1.slice/user@1.service/app.slice/containerd.service"), Shape::default());
+    }
+}

@@ -1,0 +1,125 @@
+//! `NO_PROXY` as its writer meant it. How each client reads it is in `dialect`.
+
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+
+use crate::{
+    target::{Host, Target, is_within},
+    text::distinct,
+};
+
+pub(super) const MASK: &str = "***";
+
+/// The text before a comment, another assignment or the next line, which an unclosed quote or
+/// a reader without comments takes into a value.
+pub(super) fn before_overrun(raw: &str) -> &str {
+    let starts_overrun = |(index, c): &(usize, char)| {
+        let rest = &raw[index + c.len_utf8()..];
+        let name = rest.bytes().take(256).take_while(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(byte)).count();
+        let is_assignment = name > 0 && rest[name..].starts_with('=');
+        // A list folded after a comma goes on; after anything else, the next line is not the list.
+        let is_new_line = *c == '\n' && !rest.is_empty() && !raw[..*index].ends_with(',');
+        is_new_line || (c.is_whitespace() || *c == ';') && (is_assignment || rest.starts_with('#'))
+    };
+    &raw[..raw.char_indices().find(starts_overrun).map_or(raw.len(), |(index, _)| index)]
+}
+
+/// Masks what cannot be a list: credentials and paths of URLs, assignments, comments.
+pub(super) fn mask(raw: &str) -> String {
+    let kept = before_overrun(raw);
+    let (kept, is_cut) = kept.split_once('#').map_or((kept, kept.len() < raw.len()), |(before, _)| (before, true));
+    let mask_entry = |entry: &str| {
+        let (scheme, rest) = entry.split_once("://").filter(|(scheme, _)| !scheme.contains(':')).unwrap_or(("", entry));
+        let prefix = &entry[..entry.len() - rest.len()];
+        let (credentials, rest) = rest.rsplit_once('@').map_or(("", rest), |(_, after)| ("***@", after));
+        let stop = rest.find(|c| c == '=' || c == '?' || c == '/' && !scheme.is_empty());
+        let is_cut_url = !scheme.is_empty() && Target::from_authority(rest[..stop.unwrap_or(rest.len())].trim()).is_none();
+        match stop.filter(|stop| stop + 1 < rest.len()) {
+            _ if is_cut_url => format!("{prefix}{MASK}"),
+            Some(stop) => format!("{prefix}{credentials}{}{MASK}", &rest[..=stop]),
+            None => format!("{prefix}{credentials}{rest}"),
+        }
+    };
+    let text = kept.split(',').map(mask_entry).collect::<Vec<_>>().join(",");
+    if is_cut { text + " ***" } else { text }
+}
+
+/// What is wrong with the way a list is written, if anything.
+pub fn problem(list: &str) -> Option<&'static str> {
+    let entries = || list.split(',').map(str::trim);
+    let is_bad_range = |entry: &str| entry.contains('/') && entry.parse::<IpNet>().is_err();
+    let checks = [
+        (list.starts_with("['") || list.starts_with("[\""), "is a printed list, not names and commas"),
+        (list.contains(['"', '\'', '“', '”']), "has quotes inside its value"),
+        (list.contains('\r'), "has a carriage return in it"),
+        (list.contains('$'), "holds a $ that nothing expanded"),
+        (list.contains("://"), "has a URL where a host should be"),
+        (list.contains([';', '|']), "is not separated by commas"),
+        (list.contains(MASK), "runs on into a comment or another setting"),
+        (entries().any(|entry| entry.contains(' ')), "is separated by spaces, not commas"),
+        (entries().any(|entry| address_pattern(entry).is_some()), "has an address pattern, which no client understands"),
+        (entries().any(|entry| entry.len() > 1 && entry.starts_with('*') && !entry.starts_with("*.")), "has a wildcard that no client understands"),
+        (entries().any(is_bad_range), "has a range that is not valid CIDR"),
+    ];
+    checks.into_iter().find_map(|(present, problem)| present.then_some(problem))
+}
+
+/// The entries that the writer meant, each in a form that is safe to suggest.
+pub fn intended(list: &str) -> Vec<String> {
+    let quoted: Vec<&str> = list.split('\'').skip(1).step_by(2).collect();
+    if list.starts_with("['") && quoted.iter().all(|item| item.len() == 1) && !quoted.concat().starts_with('[') {
+        return intended(&quoted.concat());
+    }
+    let words = list.split(|c: char| c.is_whitespace() || ",;|\"'“”\\".contains(c));
+    distinct(words.filter_map(repair))
+}
+
+fn repair(word: &str) -> Option<String> {
+    if let Some((_, rest)) = word.split_once("://") {
+        let host = Target::from_authority(rest.split('/').next()?)?.host;
+        return host.is_plain().then(|| host.to_string());
+    }
+    if let Some(range) = address_pattern(word) {
+        return Some(range.to_string());
+    }
+    if let Some((address, mask)) = word.split_once('/')
+        && let (Ok(address), Ok(mask)) = (address.parse(), mask.parse())
+    {
+        return IpNet::with_netmask(address, mask).ok().map(|range| range.to_string());
+    }
+    let word = match word.strip_prefix('[').and_then(|word| word.strip_suffix(']')) {
+        Some(bare) => bare,
+        None if word.len() > 1 && !word.starts_with("*.") => word.strip_prefix('*').unwrap_or(word),
+        None => word,
+    };
+    let is_entry = word.chars().all(|c| c.is_ascii_alphanumeric() || ".-_:/[]*".contains(c))
+        && (word == "*" || word.contains(|c: char| c.is_ascii_alphanumeric()))
+        && !word.contains(MASK)
+        && (!word.contains('/') || word.parse::<IpNet>().is_ok());
+    is_entry.then(|| word.to_owned())
+}
+
+/// The range meant by `10.*`, `192.168.*.*` or `10.96.`.
+fn address_pattern(entry: &str) -> Option<IpNet> {
+    let fixed = entry.trim_end_matches(['*', '.']);
+    let octets: Vec<u8> = fixed.split('.').map(str::parse).collect::<Result<_, _>>().ok()?;
+    if fixed.len() == entry.len() || octets.len() > 3 {
+        return None;
+    }
+    let mut address = [0; 4];
+    address[..octets.len()].copy_from_slice(&octets);
+    IpNet::new(IpAddr::from(address), octets.len() as u8 * 8).ok()
+}
+
+/// Whether someone who wrote `entry` would expect it to cover `host`.
+pub fn means(entry: &str, host: &Host) -> bool {
+    if let Ok(range) = entry.parse::<IpNet>() {
+        return host.address().is_some_and(|address| range.contains(&address));
+    }
+    let Some(listed) = Target::from_authority(entry.trim_start_matches(['*', '.'])) else { return entry == "*" };
+    match (listed.host.name(), host.name()) {
+        (Some(domain), Some(name)) => is_within(name, domain),
+        _ => listed.host == *host,
+    }
+}

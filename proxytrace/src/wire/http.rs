@@ -1,0 +1,86 @@
+//! Requests to an HTTP proxy, and its replies. Heads may be cut anywhere.
+
+use super::Verdict;
+use crate::{
+    dialect::Client,
+    event::{Outcome, Protocol, Reply, Request},
+    target::{Host, Target, Url},
+};
+
+/// Whether the head's last line has arrived.
+pub fn is_complete(head: &[u8]) -> bool {
+    head.windows(3).any(|window| window == b"\n\r\n") || head.windows(2).any(|window| window == b"\n\n")
+}
+
+/// The request, and whether it carries credentials for the proxy.
+pub fn request(head: &[u8]) -> Option<(Request, bool)> {
+    let (line, headers) = split_head(head);
+    let (method, rest) = line.split_once(' ')?;
+    let uri = rest.split(' ').next()?;
+    let (protocol, target) = if method == "CONNECT" {
+        // Several clients send an IPv6 address without its brackets.
+        let (host, port) = rest.split_once(' ')?.0.rsplit_once(':')?;
+        (Protocol::Connect, Target::from_authority(&format!("{}:{port}", Host::new(host).bracketed()))?)
+    } else {
+        let (_, after_scheme) = rest.split_once("://")?;
+        let url: Url = after_scheme.contains(['/', ' ', '?']).then(|| uri.parse().ok())??;
+        (Protocol::Http, Target::new(url.target.host.clone(), url.port()))
+    };
+    let client = header(&headers, "user-agent").and_then(Client::from_user_agent);
+    // A long token may be cut, and its header with it.
+    let name = b"\nproxy-authorization:";
+    let credentials = head.windows(name.len()).any(|window| window.eq_ignore_ascii_case(name));
+    Some((Request { protocol, target: Some(target), client }, credentials))
+}
+
+/// `None` while too little has arrived to tell. `is_all` says that no more will.
+pub fn reply(head: &[u8], protocol: Protocol, is_all: bool) -> Option<Verdict> {
+    if !b"HTTP/".starts_with(&head[..head.len().min(5)]) {
+        return Some(Verdict::WRONG_PROTOCOL);
+    }
+    if !is_all && !is_complete(head) {
+        return None;
+    }
+    let (line, headers) = split_head(head);
+    let mut words = line.splitn(3, ' ').skip(1);
+    let status: u16 = words.next()?.parse().ok()?;
+    let says = |phrase: &[u8]| head.windows(phrase.len()).any(|window| window == phrase);
+    if status == 400 && (says(b"HTTP request to an HTTPS server") || says(b"was sent to HTTPS port")) {
+        return Some(Verdict::WRONG_PROTOCOL);
+    }
+
+    let error = header(&headers, "x-squid-error")
+        .or_else(|| header(&headers, "proxy-status")?.split("error=").nth(1))
+        .and_then(|error| words_only(error.split([' ', ';', ',']).next()?));
+    let server = header(&headers, "server").unwrap_or_default().to_ascii_lowercase();
+    let is_proxy_server = ["squid", "tinyproxy", "privoxy", "zscaler"].iter().any(|name| server.starts_with(name));
+    let is_own_error = match protocol {
+        Protocol::Connect => !(200..300).contains(&status),
+        _ => status == 407 || status >= 400 && (error.is_some() || is_proxy_server),
+    };
+    let outcome = match status {
+        _ if !is_own_error => Outcome::Served,
+        401 | 407 => Outcome::AuthRequired,
+        _ => Outcome::Denied,
+    };
+    let reason = words.next().filter(|_| is_own_error).and_then(words_only);
+    Some(Verdict { outcome, reply: Some(Reply { status, reason, error: error.filter(|_| is_own_error) }) })
+}
+
+/// Text that might echo a path or a token is not kept.
+fn words_only(text: &str) -> Option<String> {
+    let is_words = text.chars().all(|c| c.is_ascii_alphabetic() || " _-".contains(c));
+    (is_words && (1..=48).contains(&text.len())).then(|| text.to_owned())
+}
+
+/// The first line, and the headers up to the cut or to one that does not parse.
+fn split_head(head: &[u8]) -> (String, Vec<httparse::Header<'_>>) {
+    let end = head.iter().position(|byte| *byte == b'\n').unwrap_or(head.len());
+    let mut headers = vec![httparse::EMPTY_HEADER; 48];
+    let _ = httparse::parse_headers(head.get(end + 1..).unwrap_or_default(), &mut headers);
+    (String::from_utf8_lossy(&head[..end]).trim_end_matches('\r').to_owned(), headers)
+}
+
+fn header<'a>(headers: &[httparse::Header<'a>], name: &str) -> Option<&'a str> {
+    str::from_utf8(headers.iter().find(|header| header.name.eq_ignore_ascii_case(name))?.value).ok()
+}

@@ -1,0 +1,103 @@
+//! Installs what the chores need on Debian or Ubuntu, and only what is missing.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use xshell::{Cmd, Shell, cmd};
+
+const LLVM: &str = "22";
+const BPF_LINKER: &str = "0.13.0";
+
+/// Where downloads and intermediate files are kept.
+pub fn cache(shell: &Shell, name: &str) -> Result<PathBuf> {
+    Ok(shell.create_dir(shell.current_dir().join("target/xtask").join(name))?)
+}
+
+/// `program`, through sudo unless this is root already.
+pub fn as_root<'a>(shell: &'a Shell, program: &str) -> Cmd<'a> {
+    if cmd!(shell, "id -u").read().is_ok_and(|id| id == "0") {
+        shell.cmd(program)
+    } else {
+        shell.cmd("sudo").arg(program)
+    }
+}
+
+pub fn exists(shell: &Shell, program: &str) -> bool {
+    cmd!(shell, "sh -c 'command -v \"$0\"' {program}").quiet().ignore_stdout().run().is_ok()
+}
+
+pub fn apt_update(shell: &Shell) -> Result<()> {
+    ensure!(exists(shell, "apt-get"), "this needs apt-get: use Debian or Ubuntu");
+    // A broken third-party source fails the update, but not the install that follows.
+    as_root(shell, "apt-get").args(["update", "-qq"]).ignore_status().run()?;
+    Ok(())
+}
+
+pub fn apt(shell: &Shell, packages: &[&str]) -> Result<()> {
+    let format = "-f=${db:Status-Status}";
+    let is_missing = |package: &&&str| {
+        let status = cmd!(shell, "dpkg-query -W {format} {package}").ignore_stderr().read();
+        !status.is_ok_and(|status| status == "installed")
+    };
+    let missing: Vec<_> = packages.iter().filter(is_missing).collect();
+    if missing.is_empty() {
+        return Ok(());
+    }
+    apt_update(shell)?;
+    // SYSTEMD_OFFLINE and RUNLEVEL ask the packages not to start their services.
+    as_root(shell, "env")
+        .args(["DEBIAN_FRONTEND=noninteractive", "SYSTEMD_OFFLINE=1", "RUNLEVEL=1"])
+        .args(["apt-get", "install", "-qq", "-y", "--no-install-recommends"])
+        .args(missing)
+        .run()?;
+    Ok(())
+}
+
+/// What the lab runs.
+pub fn lab_packages(shell: &Shell) -> Result<()> {
+    let tools = ["squid", "dnsmasq-base", "microsocks", "nftables", "iproute2", "util-linux"];
+    let clients = ["curl", "wget", "golang-go", "python3", "socat", "openssl", "sudo", "perl"];
+    apt(shell, &[&tools[..], &clients].concat())
+}
+
+/// Installs conda-forge packages into the cache, and returns their prefix.
+pub fn conda(shell: &Shell, name: &str, packages: &[&str]) -> Result<PathBuf> {
+    let prefix = cache(shell, "conda")?.join(name);
+    if !prefix.join("conda-meta").exists() {
+        ensure!(exists(shell, "micromamba"), "{name} comes from conda-forge: install micromamba");
+        cmd!(shell, "micromamba create -y -q -p {prefix} -c conda-forge {packages...}").run()?;
+    }
+    Ok(prefix)
+}
+
+/// The standard library's source, which `-Z build-std` compiles.
+pub fn rust_source(shell: &Shell) -> Result<PathBuf> {
+    const LIBRARY: &str = "lib/rustlib/src/rust/library";
+    let version = cmd!(shell, "rustc --version").read()?;
+    let version = version.split(' ').nth(1).context("rustc printed no version")?;
+    let name = format!("rust-src-{version}");
+    let cached = cache(shell, "conda")?.join(&name).join(LIBRARY);
+    if cached.exists() {
+        return Ok(cached);
+    }
+    let own = PathBuf::from(cmd!(shell, "rustc --print sysroot").read()?).join(LIBRARY);
+    if own.exists() || cmd!(shell, "timeout 60 rustup component add rust-src").ignore_stderr().run().is_ok() {
+        return Ok(own);
+    }
+    Ok(conda(shell, &name, &["--no-deps", &format!("rust-src={version}")])?.join(LIBRARY))
+}
+
+/// Installs bpf-linker, and returns a `PATH` that has it and its LLVM.
+pub fn bpf_linker(shell: &Shell) -> Result<String> {
+    let path = format!("/usr/lib/llvm-{LLVM}/bin:{}", shell.var("PATH")?);
+    let (llvm, polly) = (format!("llvm-{LLVM}-dev"), format!("libpolly-{LLVM}-dev"));
+    apt(shell, &[&llvm, &polly, "zlib1g-dev", "libzstd-dev"])
+        .with_context(|| format!("LLVM {LLVM} is needed: where apt lacks it, add apt.llvm.org"))?;
+    if !cmd!(shell, "bpf-linker --version").read().is_ok_and(|text| text.contains(BPF_LINKER)) {
+        let features = format!("llvm-{LLVM}");
+        cmd!(shell, "cargo install bpf-linker --version {BPF_LINKER} --locked --no-default-features --features {features}")
+            .env("PATH", &path)
+            .run()?;
+    }
+    Ok(path)
+}
