@@ -145,11 +145,11 @@ impl Collector {
         self.facts.is_urgent()
     }
 
-    pub fn finish(&mut self) {
+    pub fn finish(&mut self, status: Option<u8>) {
         let now = self.now();
         self.flows.finish(now, &mut self.events);
         self.read_files();
-        self.events.push(Event::End(End { time: now, size_limit: false }));
+        self.events.push(Event::End(End { time: now, size_limit: false, status }));
     }
 
     pub fn take_events(&mut self) -> std::vec::Drain<'_, Event> {

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    proxy::{ProxyUrl, Variable, Variables},
+    proxy::{ProxyUrl, Variable, Variables, list::meant_for},
     target::{Scheme, Url},
 };
 
@@ -155,13 +155,10 @@ impl Dialect {
             Decision::Proxied { proxy, list } => {
                 let via = proxy.url().map(|url| url.to_string()).unwrap_or_default();
                 let why = match (list, variables.spellings("no_proxy").find(|list| !list.value().is_empty())) {
-                    (Some(list), _) => {
-                        let entries = crate::proxy::list::intended(list.value());
-                        match entries.iter().find(|entry| crate::proxy::list::means(entry, &url.target.host)) {
-                            Some(entry) => format!("it does not take {entry} in {} as a match", list.name()),
-                            None => format!("nothing in {} matches", list.name()),
-                        }
-                    }
+                    (Some(list), _) => match meant_for(list.value(), &url.target.host) {
+                        Some(entry) => format!("it does not take {entry} in {} as a match", list.name()),
+                        None => format!("nothing in {} matches", list.name()),
+                    },
                     (None, Some(unread)) => format!("it does not read {}", unread.name()),
                     (None, None) => "NO_PROXY is not set".to_owned(),
                 };
@@ -199,6 +196,11 @@ impl Client {
         let mut decisions = self.dialects().iter().map(|dialect| dialect.decide(variables, url));
         let first = decisions.next()?;
         decisions.all(|other| other.route() == first.route()).then_some(first)
+    }
+
+    /// The spelling of `NO_PROXY` that it reads.
+    pub fn list(self, variables: &Variables) -> Option<&Variable> {
+        (self.dialects().first()?.exemptions)(variables)
     }
 
     pub fn ignores_variables(self) -> bool {

@@ -7,7 +7,7 @@ mod process;
 mod settings;
 mod traffic;
 
-pub use node::{Node, Peer, Range, Role, Route, Sourced};
+pub use node::{Node, Peer, Range, Role, Route, Sourced, Stage};
 pub use process::{Completeness, Environment, Process, ProcessId};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -123,6 +123,9 @@ pub struct End {
     /// The recording stopped at `--max-size`, while the watch went on.
     #[serde(skip_serializing_if = "is_default")]
     pub size_limit: bool,
+    /// COMMAND's exit status.
+    #[serde(skip_serializing_if = "is_default")]
+    pub status: Option<u8>,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -11,6 +11,7 @@ use crate::target::Host;
 #[serde(default)]
 pub struct Node {
     pub names: Vec<Host>,
+    /// The one on the default route comes first.
     pub addresses: Vec<IpAddr>,
     /// Networks that are reached without a gateway, or through a container network's device.
     pub routes: Vec<Route>,
@@ -24,9 +25,18 @@ pub struct Node {
     pub peers: Vec<Peer>,
     /// Such as `kubeadm`, `kubespray` or `k3s`.
     pub installer: Option<String>,
-    /// Whether `kubeadm init` got as far as a working cluster.
-    pub initialised: bool,
+    pub stage: Stage,
     pub problems: Vec<super::Problem>,
+}
+
+/// How far kubeadm got on this node.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Stage {
+    #[default]
+    NotStarted,
+    Unfinished,
+    Finished,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -73,12 +73,27 @@ pub struct Assignment {
     /// Why the reader never applies it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub dropped: Option<String>,
+    /// It is dropped on purpose, by a later reset or `unset`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cancelled: bool,
     /// It depends on a condition or a command, and no file is ever run.
     #[serde(default, skip_serializing_if = "is_default")]
     pub uncertain: bool,
     /// It only repeats another proxy variable, as in `no_proxy=$NO_PROXY`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub derived: bool,
+}
+
+impl Assignment {
+    pub fn cancel(&mut self, reason: &str) {
+        self.dropped = Some(reason.to_owned());
+        self.cancelled = true;
+    }
+
+    /// `path:line`.
+    pub fn location(&self) -> String {
+        format!("{}:{}", self.path, self.line)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]

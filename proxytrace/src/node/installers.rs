@@ -6,7 +6,7 @@ use ipnet::IpNet;
 
 use super::cluster::{Cluster, Fact};
 use crate::{
-    event::Role,
+    event::{Role, Stage},
     settings::{Files, env_file},
     target::Host,
 };
@@ -135,7 +135,11 @@ fn read_kubelet(cluster: &mut Cluster) -> Option<IpAddr> {
         }
     }
     // kubeadm points the kubelet at its rotating certificate as one of its last steps.
-    cluster.node.initialised = cluster.root.text("/etc/kubernetes/kubelet.conf").is_some_and(|text| !text.contains("client-certificate-data"));
+    cluster.node.stage = match cluster.root.text("/etc/kubernetes/kubelet.conf") {
+        Some(text) if text.contains("client-certificate-data") => Stage::Unfinished,
+        Some(_) => Stage::Finished,
+        None => Stage::NotStarted,
+    };
     let path = "/var/lib/kubelet/config.yaml";
     let config = cluster.documents(path).into_iter().next()?;
     config.text_at(&["clusterDomain"]).into_iter().for_each(|domain| cluster.learn(Fact::Domain, domain, &format!("clusterDomain in {path}")));

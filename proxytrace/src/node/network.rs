@@ -27,8 +27,13 @@ pub fn describe(root: &Root, node: &mut Node) {
     node.addresses = distinct(addresses.filter(|address| !address.is_loopback())).into_iter().take(MAX_ITEMS).collect();
     let (v4, v6) = (table("route"), table("ipv6_route"));
     let routes = v4.lines().filter_map(route_v4).chain(v6.lines().filter_map(route_v6));
+    let uplink = routes.clone().find(|(route, _)| route.network.prefix_len() == 0).map(|(route, _)| route.device);
     let kept = routes.filter(|(route, is_direct)| route.network.prefix_len() > 0 && (*is_direct || route.is_container_network()));
     node.routes = kept.map(|(route, _)| route).take(MAX_ITEMS).collect();
+    node.addresses.sort_by_key(|address| {
+        let route = node.routes.iter().find(|route| route.network.contains(address));
+        (route.map(|route| &route.device) != uplink.as_ref(), route.is_none_or(Route::is_container_network))
+    });
 
     for line in root.text("/etc/resolv.conf").unwrap_or_default().lines().take(64) {
         let mut words = line.split_whitespace();

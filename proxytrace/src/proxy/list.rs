@@ -112,14 +112,64 @@ fn address_pattern(entry: &str) -> Option<IpNet> {
     IpNet::new(IpAddr::from(address), octets.len() as u8 * 8).ok()
 }
 
-/// Whether someone who wrote `entry` would expect it to cover `host`.
-pub fn means(entry: &str, host: &Host) -> bool {
-    if let Ok(range) = entry.parse::<IpNet>() {
-        return host.address().is_some_and(|address| range.contains(&address));
+/// An entry, and what someone who wrote it would expect it to cover.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub text: String,
+    meaning: Meaning,
+}
+
+#[derive(Clone, Debug)]
+enum Meaning {
+    Range(IpNet),
+    Domain(String),
+    Everything,
+    Nothing,
+}
+
+impl Entry {
+    pub fn new(text: &str) -> Self {
+        let host = || Some(Target::from_authority(text.trim_start_matches(['*', '.']))?.host);
+        let meaning = match (text.parse(), host()) {
+            (Ok(range), _) => Meaning::Range(range),
+            (_, Some(Host::Address(address))) => Meaning::Range(address.into()),
+            (_, Some(host)) => Meaning::Domain(host.name().unwrap_or_default().to_owned()),
+            _ if text == "*" => Meaning::Everything,
+            _ => Meaning::Nothing,
+        };
+        Self { text: text.to_owned(), meaning }
     }
-    let Some(listed) = Target::from_authority(entry.trim_start_matches(['*', '.'])) else { return entry == "*" };
-    match (listed.host.name(), host.name()) {
-        (Some(domain), Some(name)) => is_within(name, domain),
-        _ => listed.host == *host,
+
+    pub fn all(list: &str) -> Vec<Self> {
+        intended(list).iter().map(|text| Self::new(text)).collect()
     }
+
+    pub fn covers(&self, host: &Host) -> bool {
+        match &self.meaning {
+            Meaning::Range(range) => host.address().is_some_and(|address| range.contains(&address)),
+            Meaning::Domain(domain) => host.name().is_some_and(|name| is_within(name, domain)),
+            Meaning::Everything => true,
+            Meaning::Nothing => false,
+        }
+    }
+
+    pub fn range(&self) -> Option<IpNet> {
+        if let Meaning::Range(range) = self.meaning { Some(range) } else { None }
+    }
+
+    /// A target that it is meant to cover.
+    pub fn example(&self) -> Option<Target> {
+        let host = match &self.meaning {
+            Meaning::Range(range) => Host::Address(range.hosts().next()?),
+            Meaning::Domain(domain) if self.text.starts_with(['*', '.']) => Host::new(&format!("any.{domain}")),
+            Meaning::Domain(domain) => Host::new(domain),
+            Meaning::Everything | Meaning::Nothing => return None,
+        };
+        Some(Target { host, port: Target::from_authority(&self.text).and_then(|listed| listed.port) })
+    }
+}
+
+/// The first entry of `list` that is meant to cover `host`.
+pub fn meant_for(list: &str, host: &Host) -> Option<String> {
+    intended(list).into_iter().find(|text| Entry::new(text).covers(host))
 }

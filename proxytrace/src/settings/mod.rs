@@ -121,6 +121,7 @@ impl<'a> Reader<'a> {
                 syntax,
                 modified: file.modified,
                 dropped: found.dropped.map(str::to_owned),
+                cancelled: false,
                 uncertain: found.uncertain,
                 derived: found.derived,
             });

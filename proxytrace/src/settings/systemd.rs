@@ -141,7 +141,7 @@ fn dropped(found: Vec<Found>, reason: &'static str) -> impl Iterator<Item = Foun
 fn drop_all(reader: &mut Reader, from: usize, reason: &str, applies: impl Fn(&str) -> bool) {
     for assignment in &mut reader.settings.assignments[from..] {
         if applies(assignment.variable.name()) {
-            assignment.dropped.get_or_insert_with(|| reason.to_owned());
+            assignment.cancel(reason);
         }
     }
 }

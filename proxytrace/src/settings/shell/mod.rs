@@ -100,7 +100,7 @@ impl Shell {
                     if conditional {
                         assignment.uncertain = true;
                     } else {
-                        assignment.dropped.get_or_insert_with(|| "a later `unset` removes it".to_owned());
+                        assignment.cancel("a later `unset` removes it");
                         self.bindings.remove(assignment.variable.name());
                     }
                 }

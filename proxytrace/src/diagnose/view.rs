@@ -1,0 +1,167 @@
+//! A process beside the files that gave it its variables.
+
+use std::{borrow::Cow, cell::OnceCell};
+
+use crate::{
+    event::{Assignment, ConsumerKind, Process, Settings, Syntax},
+    model::{Model, is_runtime, usual_unit},
+    proxy::{ProxyUrl, Purpose, Variable, Variables, list::Entry},
+    settings::systemd::MICROK8S_CONTAINERD,
+    target::Host,
+};
+
+/// Units that start a containerd of their own, by installer.
+const EMBEDDING_UNITS: [(&str, &[&str]); 4] = [
+    ("k3s", &["k3s.service", "k3s-agent.service"]),
+    ("rke2", &["rke2-server.service", "rke2-agent.service"]),
+    ("k0s", &["k0scontroller.service", "k0sworker.service"]),
+    ("microk8s", &[MICROK8S_CONTAINERD]),
+];
+
+pub struct View<'a> {
+    pub process: Cow<'a, Process>,
+    /// Its environment, with what Docker's `daemon.json` overrides.
+    pub variables: Variables,
+    pub settings: Option<&'a Settings>,
+    pub proxies: Vec<(Variable, ProxyUrl)>,
+    /// Its pod, container or unit, and its program.
+    pub owner: String,
+    /// It stands for what its files would start.
+    pub is_imagined: bool,
+    listed: OnceCell<Vec<Entry>>,
+}
+
+impl<'a> View<'a> {
+    pub fn of(model: &'a Model, process: &'a Process) -> Self {
+        Self::new(Cow::Borrowed(process), settings_of(model, process), false)
+    }
+
+    pub fn imagined(process: Process, settings: Option<&'a Settings>) -> Self {
+        Self::new(Cow::Owned(process), settings, true)
+    }
+
+    fn new(process: Cow<'a, Process>, settings: Option<&'a Settings>, is_imagined: bool) -> Self {
+        let mut variables = process.environment.variables.clone();
+        let overrides = |set: &&Assignment| set.syntax == Syntax::DockerJson && set.modified <= process.started;
+        let own = settings.filter(|_| process.name == "dockerd").into_iter().flat_map(Settings::effective);
+        own.filter(overrides).for_each(|set| variables.set(set.variable.clone()));
+        let proxies = variables.proxies().filter(|(variable, _)| variable.for_containerd().is_none());
+        let proxies = proxies.map(|(variable, url)| (variable.clone(), url)).collect();
+        let owner = format!("{}\0{}", process.tenant(), process.name);
+        Self { process, variables, settings, proxies, owner, is_imagined, listed: OnceCell::new() }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.process.name
+    }
+
+    pub fn has_proxy(&self) -> bool {
+        !self.proxies.is_empty()
+    }
+
+    pub fn kind(&self) -> Option<ConsumerKind> {
+        self.settings.map(|settings| settings.consumer.kind)
+    }
+
+    pub fn has_parent(&self, name: &str) -> bool {
+        self.process.parents.iter().any(|parent| parent == name)
+    }
+
+    /// k3s and RKE2 add the cluster to their own `NO_PROXY` after they start.
+    pub fn rewrites_its_list(&self) -> bool {
+        matches!(self.name().split('-').next(), Some("k3s" | "rke2")) && !self.process.is_contained()
+    }
+
+    /// Whether the node cannot be built without it.
+    pub fn is_critical(&self) -> bool {
+        let name = self.name();
+        self.process.command || is_runtime(name) || matches!(name, "kubelet" | "kubeadm") || self.rewrites_its_list()
+    }
+
+    /// What `assignment` is to this process: below k3s and its like, `CONTAINERD_` is stripped.
+    pub fn receives<'b>(&self, assignment: &'b Assignment) -> Option<Cow<'b, Variable>> {
+        let Some(stripped) = assignment.variable.for_containerd() else {
+            return Some(Cow::Borrowed(&assignment.variable));
+        };
+        let unit = self.settings?.consumer.name.as_str();
+        let is_embedded = EMBEDDING_UNITS[..3].iter().any(|(_, units)| units.contains(&unit));
+        (is_embedded && (self.name() == "containerd" || self.has_parent("containerd"))).then_some(Cow::Owned(stripped))
+    }
+
+    /// The lines of its files that are meant for it, whether or not they take effect.
+    pub fn assignments(&self, purpose: Purpose) -> impl DoubleEndedIterator<Item = &'a Assignment> {
+        let all = self.settings.into_iter().flat_map(|settings| &settings.assignments);
+        all.filter(move |set| set.variable.purpose() == purpose && self.receives(set).is_some())
+    }
+
+    pub fn is_effective(&self, assignment: &Assignment) -> bool {
+        self.settings.is_some_and(|settings| settings.effective().any(|set| std::ptr::eq(set, assignment)))
+    }
+
+    /// The line that gave it `variable`. A line that only repeats another leads to that one.
+    pub fn origin(&self, variable: &Variable) -> Option<&'a Assignment> {
+        let gives = |set: &&Assignment| {
+            let is_same = |given: Cow<Variable>| given.is(variable.name()) && given.has_same_value(variable);
+            set.dropped.is_none() && self.receives(set).is_some_and(is_same)
+        };
+        let rank = |set: &&Assignment| (self.is_effective(set), !set.derived, set.variable.name().ends_with(variable.name()));
+        self.assignments(variable.purpose()).filter(gives).max_by_key(rank)
+    }
+
+    /// What its lists, and the lines meant for it, set out to exempt.
+    pub fn listed(&self) -> &[Entry] {
+        self.listed.get_or_init(|| {
+            // A login's files say little about a process that got none of their values.
+            let is_own = self.kind() != Some(ConsumerKind::Shell) || self.variables.iter().any(|own| self.origin(own).is_some());
+            let in_files = self.assignments(Purpose::Exemptions).filter(|set| is_own && !set.cancelled).map(|set| &set.variable);
+            let lists = self.variables.spellings("no_proxy").chain(in_files).map(Variable::value);
+            crate::text::distinct(lists).into_iter().flat_map(Entry::all).collect()
+        })
+    }
+
+    pub fn lists(&self, host: &Host) -> Option<&Entry> {
+        self.listed().iter().find(|entry| entry.covers(host))
+    }
+}
+
+fn settings_of<'a>(model: &'a Model, process: &Process) -> Option<&'a Settings> {
+    let of_kind = |kind| {
+        let all = model.settings.values();
+        all.filter(move |settings| settings.consumer.kind == kind && settings.consumer.root == process.root)
+    };
+    let runs_it = |settings: &&Settings| settings.program.as_ref() == Some(&process.name);
+    if let Some(pod) = process.pod.as_ref().filter(|pod| !pod.starts_with("unknown/")) {
+        // The kubelet appends the node's name.
+        let is_its = |settings: &&Settings| pod.strip_prefix(&settings.consumer.name).is_some_and(|rest| rest.is_empty() || rest.starts_with('-'));
+        return of_kind(ConsumerKind::StaticPod).filter(is_its).max_by_key(|settings| (runs_it(settings), settings.consumer.name.len()));
+    }
+    let by_program = of_kind(ConsumerKind::StaticPod).find(runs_it);
+    if by_program.is_some() || process.is_contained() {
+        return by_program;
+    }
+
+    let unit = |name: &str| of_kind(ConsumerKind::Unit).find(|settings| settings.consumer.name == name);
+    let usual = usual_unit(process).and_then(|usual| {
+        let is_its = |(installer, units): &&(&str, &[&str])| {
+            units.contains(&usual) || usual == "containerd.service" && model.node.installer.as_deref() == Some(installer)
+        };
+        let embedding = EMBEDDING_UNITS.iter().find(is_its).into_iter().flat_map(|(_, units)| *units);
+        let candidates: Vec<_> = embedding.chain([&usual]).filter_map(|name| unit(name)).collect();
+        candidates.iter().find(|settings| !settings.assignments.is_empty()).or(candidates.first()).copied()
+    });
+    let own = process.unit.as_deref().and_then(unit);
+    let is_login = process.parents.iter().any(|parent| ["sshd", "login", "sudo", "su", "tmux"].contains(&parent.as_str()));
+    let shell = of_kind(ConsumerKind::Shell).next();
+    let explains = |settings: &&Settings| {
+        let variables = &process.environment.variables;
+        settings.effective().any(|set| variables.get(set.variable.name()).is_some_and(|own| own.has_same_value(&set.variable)))
+    };
+    match (own, usual) {
+        (Some(own), _) if !own.assignments.is_empty() && !process.command && !is_login => Some(own),
+        // A daemon that was started by hand is still configured in its unit.
+        (Some(own), Some(usual)) => Some(if process.command || is_login { usual } else { own }),
+        (None, Some(usual)) => Some(usual),
+        (Some(own), None) if !process.command && !is_login => shell.filter(explains).or(Some(own)),
+        _ => shell,
+    }
+}
