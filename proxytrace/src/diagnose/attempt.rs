@@ -106,6 +106,12 @@ impl<'a> Attempt<'a> {
         }
     }
 
+    /// The same without a port, which no list needs.
+    pub fn host_subject(&self) -> String {
+        let host = self.target.as_ref().filter(|_| !self.is_predicted()).map(|target| target.host.to_string());
+        host.or_else(|| self.subject()).unwrap_or_default()
+    }
+
     /// What was done, without how often and with what result.
     pub fn action(&self) -> String {
         let at = |named: &Target| match self.address.filter(|_| named.host.name().is_some()) {

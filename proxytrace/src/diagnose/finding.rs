@@ -34,6 +34,27 @@ pub struct Finding {
 }
 
 impl Finding {
+    pub(super) fn new(identity: Identity, severity: Severity, process: Subject) -> Self {
+        Self {
+            code: identity.code,
+            cause: None,
+            severity,
+            basis: if identity.is_predicted { Basis::Predicted } else { Basis::Observed },
+            message: String::new(),
+            process,
+            targets: Vec::new(),
+            proxy: None,
+            count: 0,
+            settings: Vec::new(),
+            reason: None,
+            details: Vec::new(),
+            fix: None,
+            advice: Vec::new(),
+            nodes: Vec::new(),
+            identity,
+        }
+    }
+
     pub(super) fn detail(&mut self, kind: &'static str, text: impl Into<String>) {
         self.details.push(Detail { kind, text: text.into() });
     }

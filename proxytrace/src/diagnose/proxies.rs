@@ -6,9 +6,9 @@ use foldhash::{HashMap, HashSet};
 
 use super::view::View;
 use crate::{
-    event::Outcome,
-    model::Model,
-    proxy::{ProxyUrl, Variables},
+    event::{Outcome, Protocol},
+    model::{ConnectionKey, Model},
+    proxy::{ProxyScheme, ProxyUrl, Variables},
     target::{Host, Target},
 };
 
@@ -29,12 +29,19 @@ pub struct Proxies<'a> {
     /// The best one to suggest comes first.
     pub known: Vec<Known>,
     addresses: HashMap<&'a str, HashSet<IpAddr>>,
+    schemes: HashMap<SocketAddr, ProxyScheme>,
     search_domains: &'a [Host],
 }
 
 impl<'a> Proxies<'a> {
     pub fn new(model: &'a Model, views: &[View]) -> Self {
-        let mut proxies = Self { known: Vec::new(), addresses: HashMap::default(), search_domains: &model.node.search_domains };
+        let spoken = |key: &ConnectionKey| match key.request.as_ref().filter(|_| key.outcome.is_success())?.protocol {
+            Protocol::Tls => Some((key.peer, ProxyScheme::Https)),
+            Protocol::Socks => Some((key.peer, ProxyScheme::Socks("socks5"))),
+            Protocol::Connect | Protocol::Http => Some((key.peer, ProxyScheme::Http)),
+        };
+        let schemes = model.connections.keys().filter_map(spoken).collect();
+        let mut proxies = Self { known: Vec::new(), schemes, addresses: HashMap::default(), search_domains: &model.node.search_domains };
         for settings in model.settings.values() {
             let variables = settings.variables();
             for assignment in settings.effective().chain(settings.assignments.iter().filter(|set| !set.cancelled)) {
@@ -113,6 +120,17 @@ impl<'a> Proxies<'a> {
         };
         let misread = by.proxies.iter().find(|(_, url)| is_misread(url)).map(|(_, url)| url.target.clone().unwrap_or(name.clone().into()));
         misread.or_else(|| self.urls(by).filter_map(|url| url.target.clone()).find(|proxy| self.is_name_of(&proxy.host, name)))
+    }
+
+    /// The proxy that `by` should have.
+    pub fn for_use_by(&self, by: &View) -> Option<&Known> {
+        // A user's or a workload's proxy is no evidence that the node's own programs need one.
+        self.known.iter().find(|known| known.is_trusted || !by.process.is_privileged())
+    }
+
+    /// The scheme with which the proxy there has served anyone.
+    pub fn speaks(&self, address: IpAddr, port: u16) -> Option<ProxyScheme> {
+        self.schemes.get(&SocketAddr::new(address, port)).copied()
     }
 
     pub fn is_proxy_host(&self, by: &View, host: &Host) -> bool {

@@ -10,8 +10,9 @@ use crate::{
     target::{Host, Target, is_private, is_within},
 };
 
+const DEFAULT_DOMAIN: &str = "cluster.local";
 /// etcd, the API server, RKE2's supervisor and the kubelet.
-const CLUSTER_PORTS: [u16; 5] = [2379, 2380, 6443, 9345, 10250];
+pub const CLUSTER_PORTS: [u16; 5] = [2379, 2380, 6443, 9345, 10250];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Confidence {
@@ -50,10 +51,21 @@ impl<'a> Territory<'a> {
         Self {
             node,
             ranges,
-            domain: domain.unwrap_or("cluster.local").trim_matches('.').to_ascii_lowercase(),
+            domain: domain.unwrap_or(DEFAULT_DOMAIN).trim_matches('.').to_ascii_lowercase(),
             declared: entries(&overrides.internal),
             excluded: entries(&overrides.external),
         }
+    }
+
+    pub fn facts(&self) -> Vec<String> {
+        let ranges = self.ranges.iter().map(|range| describe(range).trim_start_matches("in the ").to_owned());
+        let found = self.node.domain.as_ref().filter(|domain| domain.name.name() == Some(&self.domain));
+        let source = match found {
+            Some(domain) => format!("from {}", domain.source),
+            None if self.domain == DEFAULT_DOMAIN => "assumed".to_owned(),
+            None => "from --cluster-domain".to_owned(),
+        };
+        ranges.chain([format!("cluster domain {}, {source}", self.domain)]).collect()
     }
 
     pub fn is_excluded(&self, host: &Host) -> bool {

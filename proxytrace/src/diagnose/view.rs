@@ -2,12 +2,13 @@
 
 use std::{borrow::Cow, cell::OnceCell};
 
+use super::{Finding, Subject};
 use crate::{
     event::{Assignment, ConsumerKind, Process, Settings, Syntax},
     model::{Model, is_runtime, usual_unit},
     proxy::{ProxyUrl, Purpose, Variable, Variables, list::Entry},
     settings::systemd::MICROK8S_CONTAINERD,
-    target::Host,
+    target::{Host, Target},
 };
 
 /// Units that start a containerd of their own, by installer.
@@ -108,11 +109,62 @@ impl<'a> View<'a> {
         self.assignments(variable.purpose()).filter(gives).max_by_key(rank)
     }
 
+    /// Like [`Self::origin`], and also a line whose list was only added to, as k3s does.
+    pub fn line_behind(&self, list: &Variable) -> Option<&'a Assignment> {
+        let starts_it = |line: &&Assignment| {
+            let rest = list.value().strip_prefix(line.variable.value());
+            self.is_effective(line) && !line.derived && rest.is_some_and(|rest| rest.starts_with(','))
+        };
+        self.origin(list).or_else(|| self.assignments(Purpose::Exemptions).rfind(starts_it))
+    }
+
+    /// A login's files say little about a process that got none of their values.
+    pub fn comes_from_files(&self) -> bool {
+        self.kind().is_some_and(|kind| kind != ConsumerKind::Shell) || self.variables.iter().any(|own| self.origin(own).is_some())
+    }
+
+    /// The variable that names `proxy`.
+    pub fn naming(&self, proxy: &Target) -> Option<&(Variable, ProxyUrl)> {
+        let names = |url: &ProxyUrl| url.target.as_ref().is_none_or(|target| target.host == proxy.host);
+        let fit = |(variable, url): &&(Variable, ProxyUrl)| {
+            (proxy.port.is_some_and(|port| url.ports().contains(&port)), !url.flaws.is_empty(), variable.is("https_proxy"))
+        };
+        self.proxies.iter().rev().filter(|(_, url)| names(url)).max_by_key(fit)
+    }
+
+    /// Its name in a sentence.
+    pub fn title(&self) -> &str {
+        if self.is_imagined && self.kind() == Some(ConsumerKind::Shell) { "a command from the shell" } else { self.name() }
+    }
+
+    pub fn subject(&self, pid: u32) -> Subject {
+        let Process { name, pod, container, unit, .. } = self.process.as_ref().clone();
+        Subject { name, pid: (!self.is_imagined).then_some(pid), pod, container, unit, variables: self.variables.clone() }
+    }
+
+    /// Says who it is, and what its variables are.
+    pub fn introduce(&self, finding: &mut Finding) {
+        let Process { pod, container, unit, .. } = self.process.as_ref();
+        let places = [("pod", pod), ("container", container), ("unit", unit)];
+        let place = places.into_iter().find_map(|(kind, name)| Some(format!(" in {kind} {}", name.as_ref()?))).unwrap_or_default();
+        let parent = self.process.parents.first().filter(|parent| is_runtime(parent) && *parent != self.name() && pod.is_none() && container.is_none());
+        let parent = parent.map(|parent| format!(", started by {parent}")).unwrap_or_default();
+        if let Some(pid) = finding.process.pid {
+            finding.detail("process", format!("pid {pid}{place}{parent}"));
+        }
+        let mut by_value = indexmap::IndexMap::<&str, Vec<&str>>::new();
+        for variable in self.variables.iter().filter(|variable| variable.purpose() != Purpose::ApiServer) {
+            by_value.entry(variable.value()).or_default().push(variable.name());
+        }
+        for (value, names) in by_value {
+            finding.detail("env", format!("{}={}", names.join(","), crate::text::shorten(value, 200)));
+        }
+    }
+
     /// What its lists, and the lines meant for it, set out to exempt.
     pub fn listed(&self) -> &[Entry] {
         self.listed.get_or_init(|| {
-            // A login's files say little about a process that got none of their values.
-            let is_own = self.kind() != Some(ConsumerKind::Shell) || self.variables.iter().any(|own| self.origin(own).is_some());
+            let is_own = self.comes_from_files();
             let in_files = self.assignments(Purpose::Exemptions).filter(|set| is_own && !set.cancelled).map(|set| &set.variable);
             let lists = self.variables.spellings("no_proxy").chain(in_files).map(Variable::value);
             crate::text::distinct(lists).into_iter().flat_map(Entry::all).collect()

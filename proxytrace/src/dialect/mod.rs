@@ -91,6 +91,16 @@ pub enum Route {
     Error,
 }
 
+impl Route {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Proxy => "proxy",
+            Self::Direct => "direct",
+            Self::Error => "error",
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Decision<'a> {
     NoProxy,
@@ -155,7 +165,7 @@ impl Dialect {
             Decision::Proxied { proxy, list } => {
                 let via = proxy.url().map(|url| url.to_string()).unwrap_or_default();
                 let why = match (list, variables.spellings("no_proxy").find(|list| !list.value().is_empty())) {
-                    (Some(list), _) => match meant_for(list.value(), &url.target.host) {
+                    (Some(list), _) => match meant_for(list.value(), &url.target) {
                         Some(entry) => format!("it does not take {entry} in {} as a match", list.name()),
                         None => format!("nothing in {} matches", list.name()),
                     },

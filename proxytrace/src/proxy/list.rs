@@ -65,6 +65,11 @@ pub fn problem(list: &str) -> Option<&'static str> {
     checks.into_iter().find_map(|(present, problem)| present.then_some(problem))
 }
 
+/// A problem after which nobody can tell what the list was meant to cover.
+pub fn hides_entries(list: &str) -> Option<&'static str> {
+    problem(list).filter(|_| list.starts_with("['") || list.starts_with("[\"") || list.contains('$'))
+}
+
 /// The entries that the writer meant, each in a form that is safe to suggest.
 pub fn intended(list: &str) -> Vec<String> {
     let quoted: Vec<&str> = list.split('\'').skip(1).step_by(2).collect();
@@ -153,6 +158,14 @@ impl Entry {
         }
     }
 
+    pub fn port(&self) -> Option<u16> {
+        Target::from_authority(&self.text)?.port
+    }
+
+    pub fn covers_target(&self, target: &Target) -> bool {
+        self.covers(&target.host) && self.port().zip(target.port).is_none_or(|(listed, port)| listed == port)
+    }
+
     pub fn range(&self) -> Option<IpNet> {
         if let Meaning::Range(range) = self.meaning { Some(range) } else { None }
     }
@@ -165,11 +178,11 @@ impl Entry {
             Meaning::Domain(domain) => Host::new(domain),
             Meaning::Everything | Meaning::Nothing => return None,
         };
-        Some(Target { host, port: Target::from_authority(&self.text).and_then(|listed| listed.port) })
+        Some(Target { host, port: self.port() })
     }
 }
 
-/// The first entry of `list` that is meant to cover `host`.
-pub fn meant_for(list: &str, host: &Host) -> Option<String> {
-    intended(list).into_iter().find(|text| Entry::new(text).covers(host))
+/// The first entry of `list` that is meant to cover `target`.
+pub fn meant_for(list: &str, target: &Target) -> Option<String> {
+    intended(list).into_iter().find(|text| Entry::new(text).covers_target(target))
 }
