@@ -2,11 +2,13 @@
 
 use std::{borrow::Cow, fmt::Display};
 
-/// Spells out whatever could move a terminal's cursor or reorder its text.
+/// Whether it could move a terminal's cursor or reorder its text.
+pub fn is_active(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
+}
+
+/// The text with its active characters spelled out.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    let is_active = |c: char| {
-        c.is_control() || matches!(c, '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
-    };
     if !text.contains(is_active) {
         return text.into();
     }

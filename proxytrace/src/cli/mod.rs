@@ -1,0 +1,67 @@
+//! The `proxytrace` command. One file a subcommand.
+
+mod anonymize;
+mod args;
+mod audit;
+mod check;
+mod doctor;
+mod explain;
+mod generate;
+mod output;
+mod report;
+mod shell;
+mod watch;
+
+use std::process::ExitCode;
+
+use args::{Action, Cli};
+use clap::{Parser, error::ErrorKind};
+
+use crate::{diagnose::Severity, report::text::colour, text::printable};
+
+const COULD_NOT: u8 = 2;
+
+pub fn main() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) if !error.use_stderr() => error.exit(),
+        Err(error) => return fail(&usage_error(&error)),
+    };
+    let status = match cli.subcommand {
+        None => watch::run(&cli.watch),
+        Some(Action::Report(replay)) => report::run(&replay),
+        Some(Action::Audit(judging)) => audit::run(&judging),
+        Some(Action::Check(check)) => check::run(&check),
+        Some(Action::Anonymize(anonymize)) => anonymize::run(&anonymize),
+        Some(Action::Explain { code }) => explain::run(code.as_deref()),
+        Some(Action::Doctor { cgroup, verbose }) => doctor::run(cgroup.as_deref(), verbose),
+        Some(Action::Generate { what }) => generate::run(what),
+    };
+    status.map_or_else(|error| fail(&format!("{error:#}")), ExitCode::from)
+}
+
+fn fail(message: &str) -> ExitCode {
+    complain(Severity::Error, message);
+    ExitCode::from(COULD_NOT)
+}
+
+/// Something about proxytrace itself, on stderr.
+fn complain(severity: Severity, message: &str) {
+    let (style, lines) = (colour(severity), message.lines().map(printable).collect::<Vec<_>>());
+    let _ = output::Stream::Stderr.write(&format!("{style}{}{style:#}: {}\n", severity.name(), lines.join("\n")));
+}
+
+/// clap's message in two lines, without any credentials that it echoes.
+fn usage_error(error: &clap::Error) -> String {
+    let text = error.render().to_string();
+    let cause = text.lines().take_while(|line| !line.is_empty()).map(str::trim).collect::<Vec<_>>().join(" ");
+    let masked = cause.split('\'').map(|part| part.rsplit_once('@').map_or(part.to_owned(), |(_, host)| format!("***@{host}")));
+    let cause = masked.collect::<Vec<_>>().join("'");
+    let tip = text.lines().find_map(|line| line.trim().strip_prefix("tip: ").filter(|tip| tip.contains("similar")));
+    let help = match (tip, error.kind()) {
+        (Some(tip), _) => tip,
+        (_, ErrorKind::InvalidSubcommand) => "to watch a command, put it after --, as in `proxytrace -- kubeadm init`",
+        _ => "see `proxytrace --help`",
+    };
+    format!("{}\nhelp: {help}", cause.trim_start_matches("error: "))
+}

@@ -5,6 +5,7 @@ mod attempt;
 mod beliefs;
 mod cause;
 mod code;
+mod edges;
 mod finding;
 mod fix;
 mod fold;
@@ -20,6 +21,7 @@ use std::collections::HashSet;
 pub use allow::Allowance;
 pub use beliefs::{Belief, Beliefs, Cell, Mark};
 pub use code::Code;
+pub use edges::Edge;
 pub use finding::{Basis, Cause, Detail, Edit, Finding, Fix, Identity, Place, Replay, Severity, Subject};
 pub use fold::SETTLE;
 use proxies::Proxies;
@@ -27,7 +29,7 @@ use territory::Territory;
 use view::View;
 
 use crate::{
-    event::{Consumer, Micros, Process},
+    event::{Micros, Process},
     model::Model,
     proxy::Variables,
 };
@@ -51,6 +53,7 @@ pub struct Diagnosis {
     /// The gravest first.
     pub findings: Vec<Finding>,
     pub beliefs: Beliefs,
+    pub edges: Vec<Edge>,
     /// The ranges and names that count as internal, each with its source.
     pub cluster: Vec<String>,
     /// The proxies that some setting names.
@@ -73,11 +76,9 @@ pub fn news(model: &Model, now: Micros, known: &HashSet<Identity>) -> Diagnosis 
     diagnosis
 }
 
-/// The variables that a process acts on, and the consumer whose files it reads.
-pub fn variables_of(model: &Model, process: &Process) -> (Variables, Option<Consumer>) {
-    let view = View::of(model, process);
-    let variables = beliefs::acted_on(&Territory::new(model), &view).into_owned();
-    (variables, view.settings.map(|settings| settings.consumer.clone()))
+/// The variables that a process acts on, which for Docker and k3s are not those it started with.
+pub fn variables_of(model: &Model, process: &Process) -> Variables {
+    beliefs::acted_on(&Territory::new(model), &View::of(model, process)).into_owned()
 }
 
 fn judge(model: &Model, moment: Moment, is_wanted: &dyn Fn(&Identity) -> bool) -> Diagnosis {
@@ -94,5 +95,6 @@ fn judge(model: &Model, moment: Moment, is_wanted: &dyn Fn(&Identity) -> bool) -
     }
     findings.sort_by_key(|finding| std::cmp::Reverse((finding.severity, finding.basis != Basis::Predicted)));
     let proxies = crate::text::distinct(case.proxies.known.iter().map(|known| known.url.to_string()));
-    Diagnosis { findings, beliefs, cluster: case.territory.facts(), proxies, allowed }
+    let edges = if moment == Moment::Final { edges::of(&attempts, &findings) } else { Vec::new() };
+    Diagnosis { findings, beliefs, edges, cluster: case.territory.facts(), proxies, allowed }
 }

@@ -14,7 +14,7 @@ const DEFAULT_DOMAIN: &str = "cluster.local";
 /// etcd, the API server, RKE2's supervisor and the kubelet.
 pub const CLUSTER_PORTS: [u16; 5] = [2379, 2380, 6443, 9345, 10250];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Confidence {
     Likely,
     /// Only the process's own list says so.

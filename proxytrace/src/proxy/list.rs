@@ -72,12 +72,18 @@ pub fn hides_entries(list: &str) -> Option<&'static str> {
 
 /// The entries that the writer meant, each in a form that is safe to suggest.
 pub fn intended(list: &str) -> Vec<String> {
-    let quoted: Vec<&str> = list.split('\'').skip(1).step_by(2).collect();
-    if list.starts_with("['") && quoted.iter().all(|item| item.len() == 1) && !quoted.concat().starts_with('[') {
-        return intended(&quoted.concat());
+    if let Some(joined) = unprint(list) {
+        return intended(&joined);
     }
     let words = list.split(|c: char| c.is_whitespace() || ",;|\"'“”\\".contains(c));
     distinct(words.filter_map(repair))
+}
+
+/// The text behind a printed list of its characters, `['a', 'b']`.
+pub fn unprint(list: &str) -> Option<String> {
+    let quoted: Vec<&str> = list.strip_prefix("['")?.split('\'').step_by(2).collect();
+    let quoted = &quoted[..quoted.len() - usize::from(quoted.last() == Some(&""))];
+    (quoted.iter().all(|item| item.len() == 1) && quoted.first() != Some(&"[")).then(|| quoted.concat())
 }
 
 fn repair(word: &str) -> Option<String> {

@@ -1,0 +1,15 @@
+//! The trace file: events as JSON Lines. `docs/trace-format.md` describes it.
+
+pub mod anonymize;
+mod input;
+mod reader;
+mod writer;
+
+pub use input::open;
+pub use reader::{Recording, Reader, load};
+pub use writer::Writer;
+
+/// The JSON Schema of one line.
+pub fn schema() -> String {
+    format!("{:#}\n", schemars::schema_for!(crate::event::Event).as_value())
+}

@@ -1,0 +1,213 @@
+//! The command line. Parsing only validates; effects come later.
+
+use std::{ffi::OsString, path::PathBuf, time::Duration};
+
+use clap::{ArgAction, Args, Parser, Subcommand};
+use ipnet::IpNet;
+
+use crate::{
+    diagnose::Allowance,
+    event::Overrides,
+    proxy::list::intended,
+    report::{Filter, Format},
+};
+
+const EXAMPLES: &str = "\
+Examples:
+  sudo proxytrace                       watch this node until Ctrl-C
+  sudo -E proxytrace -- kubeadm init    watch it while a command runs
+  sudo proxytrace -w trace.jsonl.gz     record a trace for a bug report
+
+Exit status: 0 no error was found, 1 at least one, 2 could not do the job. With COMMAND, its status.";
+
+/// Finds which process on a Kubernetes node misuses the proxy, why, and which line to change
+#[derive(Parser)]
+#[command(name = "proxytrace", version, after_help = EXAMPLES, args_conflicts_with_subcommands = true, subcommand_value_name = "SUBCOMMAND", subcommand_help_heading = "Subcommands")]
+pub struct Cli {
+    #[command(subcommand)]
+    pub subcommand: Option<Action>,
+    #[command(flatten)]
+    pub watch: Watch,
+}
+
+#[derive(Subcommand)]
+pub enum Action {
+    /// Give the findings of recorded traces; needs no root
+    Report(Replay),
+    /// Predict from files and running processes; needs no traffic and no eBPF
+    Audit(Judging),
+    /// Say whether each client would proxy a URL, and why
+    Check(Check),
+    /// Replace the names and public addresses in a trace, and keep its findings
+    Anonymize(Anonymize),
+    /// Print a finding's manual page
+    Explain {
+        /// Without one, the codes are listed
+        code: Option<String>,
+    },
+    /// Say whether this kernel or pod can trace, and if not, why
+    Doctor {
+        /// Try this cgroup and not the whole node
+        #[arg(long, value_name = "PATH")]
+        cgroup: Option<PathBuf>,
+        /// Show the verifier's log
+        #[arg(short, long, action = ArgAction::Count)]
+        verbose: u8,
+    },
+    /// Print the man page, shell completions or the trace's JSON Schema
+    Generate { what: super::generate::Artifact },
+}
+
+#[derive(Args)]
+pub struct Watch {
+    /// Run this once the hooks are live, and stop when it ends
+    #[arg(last = true, value_name = "COMMAND")]
+    pub command: Vec<OsString>,
+    /// Stop after this long, such as 30s or 5m
+    #[arg(short, long, value_name = "TIME", value_parser = duration)]
+    pub duration: Option<Duration>,
+    /// Print every connection, not only findings
+    #[arg(short, long)]
+    pub all: bool,
+    /// Record a trace; - is stdout, and .gz compresses
+    #[arg(short, long, value_name = "FILE")]
+    pub write: Option<PathBuf>,
+    /// Let -w replace an existing file
+    #[arg(long, requires = "write")]
+    pub force: bool,
+    /// End the recording at this size, such as 20M
+    #[arg(long, value_name = "SIZE", value_parser = size, requires = "write")]
+    pub max_size: Option<u64>,
+    /// Watch only this cgroup and those below it
+    #[arg(long, value_name = "PATH")]
+    pub cgroup: Option<PathBuf>,
+    /// Watch only COMMAND and what it starts
+    #[arg(long, requires = "command")]
+    pub only_command: bool,
+    /// Print nothing but failures of proxytrace itself; for use with -w or -o
+    #[arg(short, long, conflicts_with = "all")]
+    pub quiet: bool,
+    /// Show the verifier's log; twice, the kernel programs' debug output
+    #[arg(short, long, action = ArgAction::Count)]
+    pub verbose: u8,
+    #[command(flatten)]
+    pub judging: Judging,
+}
+
+#[derive(Args)]
+pub struct Replay {
+    /// Files that -w wrote; - is stdin. Those of several nodes are merged
+    #[arg(required = true, value_name = "TRACE")]
+    pub traces: Vec<PathBuf>,
+    /// List every connection too
+    #[arg(short, long)]
+    pub all: bool,
+    #[command(flatten)]
+    pub judging: Judging,
+    #[command(flatten)]
+    pub filter: Filter,
+}
+
+#[derive(Args)]
+pub struct Check {
+    /// Without a scheme, https is meant
+    pub url: String,
+    /// Only this client, such as go, curl, wget or python-requests
+    #[arg(long, value_name = "NAME")]
+    pub client: Vec<String>,
+    /// Use this process's variables
+    #[arg(long, conflicts_with = "unit")]
+    pub pid: Option<u32>,
+    /// Use the variables that this systemd unit's files set
+    #[arg(long, value_name = "NAME")]
+    pub unit: Option<String>,
+    #[arg(long, default_value = "text", value_parser = ["text", "json"])]
+    pub format: String,
+}
+
+#[derive(Args)]
+pub struct Anonymize {
+    pub trace: PathBuf,
+    /// Where the copy goes; - is stdout, and .gz compresses
+    #[arg(short, long, value_name = "OUT")]
+    pub write: PathBuf,
+    /// Replace an existing file
+    #[arg(long)]
+    pub force: bool,
+}
+
+/// What every subcommand that gives findings takes.
+#[derive(Args)]
+pub struct Judging {
+    /// The final report's format
+    #[arg(long, value_enum, default_value_t, help_heading = "Report")]
+    pub format: Format,
+    /// Write the final report to this file
+    #[arg(short, long, value_name = "FILE", help_heading = "Report")]
+    pub output: Option<PathBuf>,
+    /// Silence a finding, or only for one target
+    #[arg(long, value_name = "CODE[:TARGET]", value_parser = allowance, help_heading = "Report")]
+    allow: Vec<String>,
+    /// Exit 1 on warnings too, and even when COMMAND succeeded
+    #[arg(long, help_heading = "Report")]
+    pub strict: bool,
+    /// The service range, in place of what was found
+    #[arg(long, value_name = "CIDR", value_delimiter = ',', value_parser = cidr, help_heading = "Cluster")]
+    service_cidr: Vec<IpNet>,
+    /// The pod range, in place of what was found
+    #[arg(long, value_name = "CIDR", value_delimiter = ',', value_parser = cidr, help_heading = "Cluster")]
+    pod_cidr: Vec<IpNet>,
+    /// The cluster's domain, in place of what was found
+    #[arg(long, value_name = "DOMAIN", value_parser = domain, help_heading = "Cluster")]
+    cluster_domain: Option<String>,
+    /// A host, .DOMAIN or CIDR that must not be proxied
+    #[arg(long, value_name = "TARGET", value_delimiter = ',', value_parser = entry, help_heading = "Cluster")]
+    internal: Vec<String>,
+    /// A host, .DOMAIN or CIDR that lies outside, however it looks
+    #[arg(long, value_name = "TARGET", value_delimiter = ',', value_parser = entry, help_heading = "Cluster")]
+    external: Vec<String>,
+}
+
+impl Judging {
+    pub fn overrides(&self) -> Overrides {
+        Overrides {
+            service_cidr: self.service_cidr.clone(),
+            pod_cidr: self.pod_cidr.clone(),
+            cluster_domain: self.cluster_domain.clone(),
+            internal: self.internal.clone(),
+            external: self.external.clone(),
+            allow: self.allow.clone(),
+        }
+    }
+}
+
+fn cidr(text: &str) -> Result<IpNet, &'static str> {
+    text.trim().parse().map_err(|_| "write a range as ADDRESS/LENGTH, such as 10.96.0.0/12")
+}
+
+fn entry(text: &str) -> Result<String, &'static str> {
+    let text = text.trim();
+    (intended(text) == [text]).then(|| text.to_owned()).ok_or("write a host, a .DOMAIN, or a range such as 10.0.0.0/8")
+}
+
+fn domain(text: &str) -> Result<String, &'static str> {
+    let host = crate::target::Host::new(text.trim_matches('.'));
+    host.name().filter(|_| host.is_plain()).map(str::to_owned).ok_or("write a domain such as cluster.local")
+}
+
+fn allowance(text: &str) -> Result<String, String> {
+    text.parse::<Allowance>().map(|_| text.to_owned())
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    let parsed = seconds.or_else(|| humantime::parse_duration(text).ok());
+    parsed.filter(|duration| duration.as_secs() < 1 << 32).ok_or("write a time such as 30s, 5m or 1h")
+}
+
+fn size(text: &str) -> Result<u64, &'static str> {
+    let (digits, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+    let shift = ["", "k", "m", "g"].iter().position(|prefix| *prefix == unit.to_ascii_lowercase().trim_end_matches('b').trim_end_matches('i'));
+    let bytes = digits.parse::<u64>().ok().zip(shift).and_then(|(number, shift)| number.checked_mul(1 << (10 * shift)));
+    bytes.filter(|bytes| *bytes >= 1024).ok_or("write a size of at least 1K, such as 500K or 20M")
+}

@@ -1,0 +1,28 @@
+//! `proxytrace generate`.
+
+use anyhow::Result;
+use clap::CommandFactory;
+use clap_complete::Shell;
+
+use super::{args::Cli, output::Stream};
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Artifact {
+    Man,
+    Bash,
+    Zsh,
+    Fish,
+    Schema,
+}
+
+pub fn run(artifact: Artifact) -> Result<u8> {
+    let (mut command, mut bytes) = (Cli::command(), Vec::new());
+    match artifact {
+        Artifact::Bash => clap_complete::generate(Shell::Bash, &mut command, "proxytrace", &mut bytes),
+        Artifact::Zsh => clap_complete::generate(Shell::Zsh, &mut command, "proxytrace", &mut bytes),
+        Artifact::Fish => clap_complete::generate(Shell::Fish, &mut command, "proxytrace", &mut bytes),
+        Artifact::Man => clap_mangen::Man::new(command).render(&mut bytes)?,
+        Artifact::Schema => bytes = crate::trace::schema().into_bytes(),
+    }
+    Stream::Stdout.deliver(&String::from_utf8(bytes)?).map(|()| 0)
+}

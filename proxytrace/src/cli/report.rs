@@ -1,0 +1,65 @@
+//! `proxytrace report`.
+
+use anyhow::{Context, Result};
+
+use super::{
+    args::{Judging, Replay},
+    output::{ReportFile, Stream},
+};
+use crate::{
+    event::Event,
+    report::{Format, Report, listing},
+    trace,
+};
+
+const LISTING_BATCH: usize = 64 << 10;
+
+pub fn run(args: &Replay) -> Result<u8> {
+    let paths: Vec<_> = args.traces.iter().map(|path| path.as_path()).collect();
+    let file = ReportFile::open(args.judging.output.as_deref(), &paths)?;
+    let stream = if args.judging.format == Format::Text || file.is_some() { Stream::Stdout } else { Stream::Stderr };
+    let (mut recordings, mut failures, mut lines) = (Vec::new(), Vec::new(), String::new());
+    for path in &paths {
+        let list = |model: &crate::model::Model, event: &Event| {
+            match event {
+                _ if !args.all => return,
+                Event::Header(header) if paths.len() > 1 => lines += &format!("node {}\n{}", crate::text::printable(&header.node), listing::heading()),
+                Event::Header(_) => lines += &listing::heading(),
+                _ => lines.extend(listing::line(model, event, &args.filter)),
+            }
+            if lines.len() > LISTING_BATCH {
+                let _ = stream.write(&std::mem::take(&mut lines));
+            }
+        };
+        let loaded = trace::open(path).and_then(|source| trace::load(source, list).with_context(|| format!("cannot use {}", path.display())));
+        match loaded {
+            Ok(loaded) => recordings.extend(loaded),
+            Err(error) => failures.push(error),
+        }
+    }
+    if recordings.is_empty() {
+        return Err(failures.remove(0));
+    }
+    if args.all {
+        stream.deliver(&(lines + "\n"))?;
+    }
+    recordings.iter_mut().for_each(|recording| recording.model.options.overrides.overrule(&args.judging.overrides()));
+    let mut report = Report::new(recordings);
+    args.filter.apply(&mut report);
+    for error in failures.iter().map(|error| format!("{error:#}")) {
+        super::complain(crate::diagnose::Severity::Error, &error);
+        report.failures.extend(error.lines().next().map(str::to_owned));
+    }
+    let status = deliver(&report, &args.judging, file)?;
+    Ok(if failures.is_empty() { status } else { super::COULD_NOT })
+}
+
+/// Returns the exit status.
+pub fn deliver(report: &Report, judging: &Judging, file: Option<ReportFile>) -> Result<u8> {
+    let document = report.render(judging.format);
+    match file {
+        Some(file) => file.write(&document)?,
+        None => Stream::Stdout.deliver(&document)?,
+    }
+    Ok(report.has_failed(judging.strict).into())
+}

@@ -1,0 +1,27 @@
+//! The variables of whoever started proxytrace.
+
+use std::os::unix::ffi::OsStrExt;
+
+use crate::{
+    node::process::{self, Running},
+    proxy::Variables,
+};
+
+pub fn own() -> Variables {
+    let entries = std::env::vars_os().flat_map(|(name, value)| [name.as_bytes(), b"=", value.as_bytes(), b"\0"].concat());
+    Variables::from_block(&entries.collect::<Vec<_>>())
+}
+
+pub fn is_under_sudo() -> bool {
+    std::env::var_os("SUDO_USER").is_some() || std::env::var_os("DOAS_USER").is_some()
+}
+
+/// The invoking process's variables, if it has a proxy that did not reach this one.
+pub fn dropped() -> Option<Variables> {
+    if own().has_proxy() {
+        return None;
+    }
+    let mut is_above_sudo = true;
+    let invokers = Running::read(std::process::id())?.ancestors().take_while(|parent| std::mem::replace(&mut is_above_sudo, parent.name == "sudo"));
+    invokers.map(|parent| process::environment(parent.pid).variables).find(Variables::has_proxy)
+}

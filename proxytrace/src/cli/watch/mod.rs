@@ -1,0 +1,148 @@
+//! `proxytrace` without a subcommand: the watch.
+
+mod command;
+mod console;
+mod recorder;
+mod session;
+mod signals;
+
+use std::{os::fd::AsRawFd, time::Duration};
+
+use anyhow::{Result, ensure};
+use command::Command;
+use console::Console;
+use recorder::Recorder;
+use session::Session;
+use signals::Signals;
+use tokio::{
+    io::{Interest, unix::AsyncFd},
+    time::{Instant, sleep, sleep_until},
+};
+
+use super::{
+    args::Watch,
+    output::{ReportFile, is_standard},
+    shell,
+};
+use crate::{
+    capture::{Capture, requirements},
+    collect::Collector,
+    diagnose::Severity,
+    event::Options,
+    node::cgroup::Scope,
+};
+
+/// The kernel wakes a reader only when it has caught up, so a pause makes wake-ups rare.
+const BATCH: Duration = Duration::from_millis(20);
+const BUSY_TICK: Duration = Duration::from_millis(50);
+const IDLE_TICK: Duration = Duration::from_secs(1);
+/// Long enough for a dial that is open at the end to stall.
+const LINGER: Duration = Duration::from_millis(3400);
+
+pub fn run(args: &Watch) -> Result<u8> {
+    let records_to_stdout = args.write.as_deref().is_some_and(is_standard);
+    ensure!(args.command.is_empty() || !records_to_stdout, "-w - and COMMAND would share stdout\nhelp: record to a file");
+    let command = Command::find(&args.command)?;
+    requirements::ALL.iter().try_for_each(|(_, check)| check().map(drop))?;
+    let scope = Scope::find(args.cgroup.as_deref())?;
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(watch(args, &scope, command))
+}
+
+async fn watch(args: &Watch, scope: &Scope, mut command: Option<Command>) -> Result<u8> {
+    let mut signals = Signals::catch(command.is_some())?;
+    let (mut session, file) = start(args, scope, command.as_ref())?;
+    if let Some(command) = &mut command {
+        command.spawn(args.only_command)?;
+    }
+    signals.catch_ignored()?;
+
+    let ring = AsyncFd::with_interest(session.capture.as_raw_fd(), Interest::READABLE)?;
+    let deadline = Instant::now() + args.duration.unwrap_or(Duration::from_secs(1 << 32));
+    let mut status = None;
+    loop {
+        let is_drained = session.step();
+        if session.console.is_gone() && command.is_none() && args.write.is_none() && file.is_none() {
+            break;
+        }
+        let records = async {
+            if is_drained {
+                sleep(BATCH).await;
+                let _ = ring.readable().await.map(|mut guard| guard.clear_ready());
+            } else {
+                tokio::task::yield_now().await;
+            }
+        };
+        tokio::select! {
+            biased;
+            signal = signals.next() => match &command {
+                Some(command) => command.forward(signal),
+                None => break,
+            },
+            ended = Command::wait(command.as_mut()) => {
+                status = Some(ended?);
+                break;
+            }
+            () = sleep_until(deadline) => break,
+            () = records => {}
+            () = sleep(if session.has_timers() { BUSY_TICK } else { IDLE_TICK }) => {}
+        }
+    }
+    drop(ring);
+    linger(&mut session, &mut signals, command.as_ref().filter(|_| status.is_none())).await;
+    let ending = session.finish(status, args.judging.format, file);
+
+    // `--duration` ends the watch, and never COMMAND.
+    while let (Some(running), None) = (&mut command, status) {
+        tokio::select! {
+            signal = signals.next() => running.forward(signal),
+            ended = Command::wait(Some(&mut *running)) => status = Some(ended?),
+        }
+    }
+    let has_failed = |report: &crate::report::Report| report.has_failed(args.judging.strict);
+    Ok(match (status, ending) {
+        (Some(0), Ok(report)) if args.judging.strict => has_failed(&report).into(),
+        (Some(status), Ok(_)) => status,
+        (Some(status), Err(error)) => {
+            super::complain(Severity::Error, &format!("{error:#}"));
+            status
+        }
+        (None, report) => has_failed(&report?).into(),
+    })
+}
+
+fn start(args: &Watch, scope: &Scope, command: Option<&Command>) -> Result<(Session, Option<ReportFile>)> {
+    let (own, dropped) = (shell::own(), shell::dropped());
+    let name = command.map(|command| command.name());
+    let options = Options { audit_only: false, command: name.clone(), shell: own, dropped: dropped.clone(), overrides: args.judging.overrides() };
+    let mut collector = Collector::new(options, Some(scope), args.only_command)?;
+    let mut capture = Capture::start(scope, args.verbose)?;
+    let file = ReportFile::open(args.judging.output.as_deref(), args.write.as_deref().as_slice())?;
+    let recorder = args.write.as_deref().map(|path| Recorder::create(path, args.force, args.max_size)).transpose()?;
+
+    let own_pid = match args.cgroup {
+        Some(_) => None,
+        None => capture.prove(|time, record| collector.handle(time, record))?,
+    };
+    if let Some(command) = command {
+        collector.expect_command(&command.words(), own_pid);
+    }
+    collector.snapshot(Some(scope));
+    if let Some((name, dropped)) = name.zip(dropped) {
+        let names = crate::text::list(dropped.iter().map(|variable| variable.name()), 6);
+        let words = format!("your shell sets {names}, and {name} will run without them\nhelp: sudo drops these variables; `sudo -E proxytrace` keeps them");
+        super::complain(Severity::Warning, &words);
+    }
+    let console = Console::new(args, file.is_some());
+    Ok((Session::open(capture, collector, recorder, console), file))
+}
+
+/// Waits for the outcome of what was under way at the stop, unless another signal comes.
+async fn linger(session: &mut Session, signals: &mut Signals, command: Option<&Command>) {
+    let (stop, deadline) = (session.collector.now(), Instant::now() + LINGER);
+    while (!session.step() || session.collector.awaits_since(stop)) && Instant::now() < deadline {
+        tokio::select! {
+            signal = signals.next() => return command.into_iter().for_each(|command| command.forward(signal)),
+            () = sleep(BATCH) => {}
+        }
+    }
+}

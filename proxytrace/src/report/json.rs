@@ -1,0 +1,58 @@
+//! `--format json`. Fields may be added here, and never renamed or removed.
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::{NodeReport, Report};
+use crate::diagnose::{Finding, Severity};
+
+#[derive(Serialize)]
+struct Document<'a> {
+    findings: &'a [Finding],
+    summary: Value,
+    nodes: Vec<Value>,
+    differences: &'a [String],
+    failures: &'a [String],
+}
+
+pub fn document(report: &Report) -> String {
+    let summary = json!({
+        "verdict": report.verdict(),
+        "connections": report.total(|counts| counts.connections),
+        "lookups": report.total(|counts| counts.lookups),
+        "lost_events": report.total(|counts| counts.lost_events),
+        "lost_connections": report.total(|counts| counts.lost_connections),
+        "overflowed": report.total(|counts| counts.overflowed),
+        "errors": report.count(Severity::Error),
+        "warnings": report.count(Severity::Warning),
+        "notes": report.count(Severity::Note),
+    });
+    let nodes = report.nodes.iter().map(node).collect();
+    let document = Document { findings: &report.findings, summary, nodes, differences: &report.differences, failures: &report.failures };
+    inert(&serde_json::to_string_pretty(&document).unwrap_or_default()) + "\n"
+}
+
+fn node(node: &NodeReport) -> Value {
+    json!({
+        "name": node.header.node,
+        "kernel": node.header.kernel,
+        "distribution": node.header.distribution,
+        "seconds": node.duration as f64 / 1e6,
+        "counts": node.counts,
+        "proxies": node.diagnosis.proxies,
+        "cluster": node.diagnosis.cluster,
+        "beliefs": node.diagnosis.beliefs,
+        "open_connections": node.open,
+        "unread_files": node.unread,
+        "notices": node.notices,
+    })
+}
+
+/// JSON leaves C1 controls and bidi marks as they are, and a terminal would act on them.
+fn inert(json: &str) -> String {
+    let is_raw = |c: char| !c.is_ascii() && crate::text::is_active(c) || c == '\x7f';
+    json.chars().fold(String::with_capacity(json.len()), |mut text, c| {
+        if is_raw(c) { text += &format!("\\u{:04x}", u32::from(c)) } else { text.push(c) }
+        text
+    })
+}

@@ -1,0 +1,27 @@
+//! Columns for a terminal.
+
+use anstyle::Style;
+use unicode_width::UnicodeWidthStr;
+
+use crate::text::printable;
+
+pub fn pad(text: &str, width: usize) -> String {
+    format!("{text}{}", " ".repeat(width.saturating_sub(text.width())))
+}
+
+/// The first row is the heading.
+pub fn render(rows: &[Vec<(String, Style)>]) -> String {
+    let width = |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|(text, _)| printable(text).width()).max().unwrap_or(0);
+    let lines = rows.iter().enumerate().map(|(number, row)| {
+        let cells = row.iter().enumerate().map(|(column, (text, style))| {
+            let style = if number == 0 { Style::new().bold() } else { *style };
+            format!("{style}{}{style:#}", pad(&printable(text), if column + 1 == row.len() { 0 } else { width(column) }))
+        });
+        cells.collect::<Vec<_>>().join("  ") + "\n"
+    });
+    lines.collect()
+}
+
+pub fn plain(text: impl Into<String>) -> (String, Style) {
+    (text.into(), Style::new())
+}

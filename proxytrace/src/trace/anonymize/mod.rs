@@ -1,0 +1,165 @@
+//! Replaces names and public addresses in a trace, and checks that its findings stay the same.
+
+mod addresses;
+mod words;
+
+use std::{io::Read, net::IpAddr};
+
+use anyhow::{Result, ensure};
+use words::{Unknown, Words};
+
+use super::{Reader, load};
+use crate::{
+    diagnose::{Finding, diagnose},
+    event::{Event, Node, Options, Problem, Settings},
+    model::Model,
+    proxy::{Variable, Variables},
+    target::Host,
+};
+
+#[derive(Default)]
+pub struct Anonymizer {
+    words: Words,
+}
+
+impl Anonymizer {
+    /// Reads the trace twice: to learn its names, and to compare the findings. Returns their number.
+    pub fn check<R: Read>(&mut self, open: impl Fn() -> Result<R>) -> Result<usize> {
+        let before = load(open()?, |_, event| self.rewrite(&mut event.clone()))?;
+        let before: Vec<Finding> = before.into_iter().flat_map(|recording| diagnose(&recording.model).findings).collect();
+        let mut models: Vec<Model> = Vec::new();
+        self.each(open()?, |event| {
+            models.extend(matches!(event, Event::Header(_)).then(Model::default));
+            models.last_mut().map(|model| model.add(event));
+            Ok(())
+        })?;
+        let after: Vec<Finding> = models.iter().flat_map(|model| diagnose(model).findings).collect();
+        let shape = |finding: &Finding| {
+            let lines: Vec<_> = finding.settings.iter().map(|place| place.line).collect();
+            (finding.code, finding.cause, finding.severity, finding.basis, finding.count, finding.targets.len(), finding.process.name.clone(), lines)
+        };
+        ensure!(
+            before.iter().map(shape).eq(after.iter().map(shape)),
+            "replacing the names would change the findings, so nothing was written\nhelp: share `proxytrace report --format markdown`, edited by hand"
+        );
+        Ok(before.len())
+    }
+
+    pub fn each(&mut self, source: impl Read, mut take: impl FnMut(Event) -> Result<()>) -> Result<()> {
+        let mut reader = Reader::new(source)?;
+        while let Some(mut event) = reader.next_event()? {
+            self.rewrite(&mut event);
+            take(event)?;
+        }
+        Ok(())
+    }
+
+    fn rewrite(&mut self, event: &mut Event) {
+        match event {
+            Event::Header(header) => {
+                self.name(&mut header.node);
+                header.anonymized = true;
+            }
+            Event::Options(options) => self.options(options),
+            Event::Node(node) => self.node(node),
+            Event::Settings(settings) => self.settings(settings),
+            Event::Process(process) => {
+                [&mut process.pod, &mut process.container].into_iter().flatten().for_each(|name| self.name(name));
+                process.unit.iter_mut().for_each(|unit| self.prose(unit));
+                self.variables(&mut process.environment.variables);
+            }
+            Event::Existing(existing) => {
+                existing.peer.set_ip(self.words.addresses.replace(existing.peer.ip()));
+                existing.name.iter_mut().for_each(|name| self.host(name));
+            }
+            Event::Connection(connection) => {
+                connection.peer.set_ip(self.words.addresses.replace(connection.peer.ip()));
+                let target = connection.request.as_mut().and_then(|request| request.target.as_mut());
+                connection.name.iter_mut().chain(target.map(|target| &mut target.host)).for_each(|host| self.host(host));
+                connection.reply.iter_mut().flat_map(|reply| &mut reply.reason).for_each(|reason| self.prose(reason));
+            }
+            Event::Lookup(lookup) => {
+                self.host(&mut lookup.name);
+                self.address(&mut lookup.resolver);
+            }
+            Event::Lost(_) | Event::End(_) => {}
+        }
+    }
+
+    fn options(&mut self, Options { shell, dropped, overrides, .. }: &mut Options) {
+        dropped.iter_mut().chain([shell]).for_each(|variables| self.variables(variables));
+        for range in overrides.service_cidr.iter_mut().chain(&mut overrides.pod_cidr) {
+            *range = self.words.addresses.replace_range(*range);
+        }
+        overrides.internal.iter_mut().chain(&mut overrides.external).chain(&mut overrides.cluster_domain).for_each(|name| self.name(name));
+        for allowance in &mut overrides.allow {
+            if let Some((code, target)) = allowance.split_once(':') {
+                *allowance = format!("{code}:{}", self.words.text(target, Unknown::Replace));
+            }
+        }
+    }
+
+    fn node(&mut self, node: &mut Node) {
+        node.names.iter_mut().chain(&mut node.search_domains).chain(&mut node.static_names).for_each(|name| self.host(name));
+        node.addresses.iter_mut().chain(&mut node.resolvers).for_each(|address| self.address(address));
+        for network in node.routes.iter_mut().map(|route| &mut route.network).chain(node.ranges.iter_mut().map(|range| &mut range.network)) {
+            *network = self.words.addresses.replace_range(*network);
+        }
+        node.ranges.iter_mut().for_each(|range| self.prose(&mut range.source));
+        let domain = node.domain.iter_mut().map(|domain| (&mut domain.name, &mut domain.source));
+        for (host, source) in domain.chain(node.peers.iter_mut().map(|peer| (&mut peer.host, &mut peer.source))) {
+            self.host(host);
+            self.prose(source);
+        }
+        self.problems(&mut node.problems);
+    }
+
+    fn settings(&mut self, settings: &mut Settings) {
+        match settings.consumer.kind {
+            crate::event::ConsumerKind::StaticPod => self.name(&mut settings.consumer.name),
+            _ => self.prose(&mut settings.consumer.name),
+        }
+        for assignment in &mut settings.assignments {
+            assignment.variable = self.variable(&assignment.variable);
+            self.prose(&mut assignment.path);
+        }
+        settings.place_to_add.iter_mut().for_each(|(path, _)| self.prose(path));
+        self.problems(&mut settings.problems);
+    }
+
+    fn problems(&mut self, problems: &mut [Problem]) {
+        problems.iter_mut().flat_map(|problem| [&mut problem.path, &mut problem.reason]).for_each(|text| self.prose(text));
+    }
+
+    fn variables(&mut self, variables: &mut Variables) {
+        *variables = variables.iter().map(|variable| self.variable(variable)).collect();
+    }
+
+    fn variable(&mut self, variable: &Variable) -> Variable {
+        let value = match crate::proxy::list::unprint(variable.value()) {
+            Some(joined) => format!("{:?}", self.words.text(&joined, Unknown::Replace).chars().collect::<Vec<_>>()),
+            None => self.words.text(variable.value(), Unknown::Replace),
+        };
+        variable.with_value(&value)
+    }
+
+    fn host(&mut self, host: &mut Host) {
+        *host = Host::new(&self.words.text(&host.to_string(), Unknown::Replace));
+    }
+
+    fn address(&self, address: &mut IpAddr) {
+        *address = self.words.addresses.replace(*address);
+    }
+
+    fn name(&mut self, name: &mut String) {
+        *name = self.words.text(name, Unknown::Replace);
+    }
+
+    /// Replaces a home directory's user, and whatever was met as a name elsewhere.
+    fn prose(&mut self, text: &mut String) {
+        for user in text.split("/home/").skip(1).filter_map(|rest| rest.split('/').next()) {
+            self.words.text(user, Unknown::Replace);
+        }
+        *text = self.words.text(text, Unknown::Keep);
+    }
+}

@@ -1,0 +1,95 @@
+//! Replaces names word by word, which keeps every suffix relation between them.
+
+use std::{collections::HashMap, net::IpAddr};
+
+use ipnet::IpNet;
+
+use super::addresses::Addresses;
+
+/// Words that name nobody, and that diagnosis or a reader needs.
+const KEPT: &str = "svc cluster local localhost localdomain internal default kubernetes kube k8s system apiserver controller \
+    manager scheduler proxy etcd kubelet kubeadm containerd docker crio k3s rke2 k0s microk8s snap daemon server agent service \
+    unknown http https socks socks4 socks4a socks5 socks5h com org net edu gov io example etc usr var lib run home root proc \
+    systemd d conf yaml json env environment profile sh manifests config hosts no all of in the is a not it to s range ip cidr pod";
+
+#[derive(Default)]
+pub struct Words {
+    pub addresses: Addresses,
+    known: HashMap<String, usize>,
+}
+
+/// What happens to a word that was not met before.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Unknown {
+    Replace,
+    /// For prose and paths.
+    Keep,
+}
+
+impl Words {
+    /// Replaces the names and addresses in any text, and leaves its punctuation.
+    pub fn text(&mut self, text: &str, unknown: Unknown) -> String {
+        let is_token = |c: char| c.is_alphanumeric() || ".-_:/*[]".contains(c);
+        map_runs(text, is_token, |token| match token.parse::<IpNet>() {
+            Ok(range) => self.addresses.replace_range(range).to_string(),
+            Err(_) => {
+                let is_after_address = token.split('/').next().is_some_and(|first| first.parse::<IpAddr>().is_ok());
+                let mut index = 0;
+                map_runs(token, |c| c != '/', |part| {
+                    index += 1;
+                    if is_after_address && index > 1 { part.to_owned() } else { self.authority(part, unknown) }
+                })
+            }
+        })
+    }
+
+    fn authority(&mut self, text: &str, unknown: Unknown) -> String {
+        map_runs(text, |c| c != '[' && c != ']', |part| match part.parse::<IpAddr>() {
+            Ok(address) => self.addresses.replace(address).to_string(),
+            Err(_) => {
+                let port = part.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok());
+                let (host, port) = part.split_at(port.map_or(part.len(), |(host, _)| host.len()));
+                map_runs(host, |c| c != ':', |host| self.host(host, unknown)) + port
+            }
+        })
+    }
+
+    fn host(&mut self, text: &str, unknown: Unknown) -> String {
+        // An address, or a pattern such as `10.*`.
+        let fixed = text.trim_end_matches(['*', '.']);
+        if let Ok(octets) = fixed.split('.').map(str::parse).collect::<Result<Vec<u8>, _>>()
+            && (octets.len() == 4 || octets.len() < 4 && fixed.len() < text.len())
+            && let IpAddr::V4(replaced) = self.addresses.replace(IpAddr::from(std::array::from_fn::<u8, 4, _>(|index| octets.get(index).copied().unwrap_or(0))))
+        {
+            return replaced.octets().map(|octet| octet.to_string())[..octets.len()].join(".") + &text[fixed.len()..];
+        }
+        let is_suffix = |last: &str| psl::suffix(last.to_ascii_lowercase().as_bytes()).is_some_and(|suffix| suffix.is_known());
+        let suffix = fixed.rsplit_once('.').filter(|(_, last)| is_suffix(last));
+        let (name, suffix) = text.split_at(suffix.map_or(text.len(), |(name, _)| name.len()));
+        map_runs(name, char::is_alphanumeric, |word| self.word(word, unknown)) + suffix
+    }
+
+    fn word(&mut self, word: &str, unknown: Unknown) -> String {
+        let lower = word.to_lowercase();
+        let is_kept = || KEPT.split(' ').any(|kept| kept == lower);
+        let next = self.known.len() + 1;
+        match self.known.get(&lower).copied() {
+            Some(_) if unknown == Unknown::Keep && word.parse::<u32>().is_ok() => word.to_owned(),
+            Some(number) => format!("x{number}"),
+            None if unknown == Unknown::Keep || is_kept() => word.to_owned(),
+            None => format!("x{}", self.known.entry(lower).or_insert(next)),
+        }
+    }
+}
+
+/// Maps each longest run of characters that are `inside`.
+fn map_runs(text: &str, inside: impl Fn(char) -> bool, mut map: impl FnMut(&str) -> String) -> String {
+    let (mut result, mut rest) = (String::new(), text);
+    while let Some(start) = rest.find(&inside) {
+        let end = rest[start..].find(|c| !inside(c)).map_or(rest.len(), |length| start + length);
+        result += &rest[..start];
+        result += &map(&rest[start..end]);
+        rest = &rest[end..];
+    }
+    result + rest
+}
