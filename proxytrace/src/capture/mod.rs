@@ -1,5 +1,6 @@
 //! Loads the kernel programs, attaches them by links, and drains their ring buffer.
 
+#[allow(dead_code, reason = "the kernel programs use the rest")]
 pub mod abi;
 mod btf;
 #[allow(unsafe_code, reason = "turns the kernel's bytes into structs")]

@@ -1,0 +1,106 @@
+//! A watch on the node, and what came of it.
+
+use serde_json::Value;
+
+use crate::Node;
+
+/// A JSON report.
+pub struct Report(pub Value);
+
+pub struct Watch {
+    pub status: i32,
+    pub report: Report,
+    /// What the terminal showed.
+    pub text: String,
+    pub trace: String,
+    /// What the script printed.
+    pub output: String,
+}
+
+impl Node {
+    #[track_caller]
+    pub fn watch(&self, script: &str) -> Watch {
+        self.watch_with("", script)
+    }
+
+    /// Also checks that the trace gives exactly the live report.
+    #[track_caller]
+    pub fn watch_with(&self, options: &str, script: &str) -> Watch {
+        let run = self.run(&format!("watch_start -w trace.jsonl --force --format json -o report.json {options}\n(\n{script}\n) 2>&1\nwatch_stop"));
+        assert!(matches!(run.status, 0 | 1) && self.read("/tmp/err").contains("watching"), "{run:?}\n{}", self.read("/tmp/err"));
+        let (json, text) = (self.read("/tmp/report.json"), self.read("/tmp/out"));
+        println!("{}{text}", run.stdout);
+        assert_eq!(self.run("proxytrace report --format json trace.jsonl").stdout, json, "the replay differs");
+        Watch { status: run.status, report: Report::parse(&json), text, trace: self.read("/tmp/trace.jsonl"), output: run.stdout }
+    }
+
+    /// `variables` are the shell's.
+    #[track_caller]
+    pub fn audit(&self, variables: &str) -> Report {
+        println!("{}", self.run(&format!("{variables} proxytrace audit")).stdout);
+        Report::parse(&self.run(&format!("{variables} proxytrace audit --format json")).stdout)
+    }
+}
+
+impl Watch {
+    pub fn events(&self, kind: &str) -> Vec<Value> {
+        self.trace.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()).filter(|event| event["type"] == kind).collect()
+    }
+
+    /// The last word on each dial and request, as `TARGET OUTCOME`, sorted.
+    pub fn outcomes(&self) -> Vec<String> {
+        let mut outcomes: Vec<String> = Vec::new();
+        for event in self.events("connection") {
+            let target = event["request"]["target"].as_str().or(event["peer"].as_str()).unwrap();
+            let replaced = event["replaces"].as_str().map(|outcome| format!("{target} {outcome}"));
+            if let Some(index) = outcomes.iter().position(|earlier| Some(earlier) == replaced.as_ref()) {
+                outcomes.remove(index);
+            }
+            outcomes.push(format!("{target} {}", event["outcome"].as_str().unwrap()));
+        }
+        outcomes.sort();
+        outcomes
+    }
+
+    /// The process that made the first connection to `port`.
+    #[track_caller]
+    pub fn dialler(&self, port: u16) -> Value {
+        let connections = self.events("connection");
+        let dial = connections.iter().find(|event| event["peer"].as_str().unwrap().ends_with(&format!(":{port}")));
+        let id = &dial.unwrap_or_else(|| panic!("no dial to port {port} in\n{}", self.trace))["process"];
+        self.events("process").into_iter().find(|process| process["id"] == *id).unwrap()
+    }
+}
+
+impl Report {
+    #[track_caller]
+    pub fn parse(json: &str) -> Self {
+        Self(serde_json::from_str(json).unwrap_or_else(|error| panic!("{error} in\n{json}")))
+    }
+
+    pub fn findings(&self) -> &[Value] {
+        self.0["findings"].as_array().unwrap()
+    }
+
+    /// The errors and warnings, as `SEVERITY CODE CAUSE PROCESS`.
+    pub fn verdicts(&self) -> Vec<String> {
+        let words = |finding: &Value| [&finding["severity"], &finding["code"], &finding["cause"], &finding["process"]["name"]].map(|word| word.as_str().unwrap_or("-")).join(" ");
+        self.findings().iter().filter(|finding| finding["severity"] != "note").map(words).collect()
+    }
+
+    /// The one error or warning, which must be `verdict`.
+    #[track_caller]
+    pub fn only(&self, verdict: &str) -> &Value {
+        assert_eq!(self.verdicts(), [verdict]);
+        &self.findings()[0]
+    }
+
+    #[track_caller]
+    pub fn assert_healthy(&self) {
+        assert_eq!(self.verdicts(), [""; 0]);
+    }
+
+    pub fn total(&self, name: &str) -> u64 {
+        self.0["summary"][name].as_u64().unwrap()
+    }
+}
