@@ -1,1 +1,204 @@
-fn main(){}
+//! `kubectl proxytrace`: runs the tracer on several nodes, and merges what it recorded.
+
+mod kubectl;
+mod pod;
+
+use std::{
+    io::Write,
+    path::PathBuf,
+    process::ExitCode,
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::{Duration, SystemTime},
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::Parser;
+use kubectl::Kubectl;
+use proxytrace::{
+    judging::{Judging, duration},
+    report::Report,
+    text::{count, printable},
+    trace::{self, Recording},
+};
+use signal_hook::consts::TERM_SIGNALS;
+
+const COULD_NOT: u8 = 2;
+const INTERRUPTED: u8 = 130;
+
+/// Runs proxytrace in a privileged pod on each node, and prints one merged report
+#[derive(Parser)]
+#[command(name = "kubectl-proxytrace", bin_name = "kubectl proxytrace", version)]
+struct Args {
+    /// Without any, and without -l, every Linux node
+    #[arg(value_name = "NODE")]
+    nodes: Vec<String>,
+    /// Choose the nodes by label
+    #[arg(short = 'l', long, conflicts_with = "nodes")]
+    selector: Option<String>,
+    /// How long each node is watched
+    #[arg(short, long, value_name = "TIME", default_value = "30s", value_parser = duration)]
+    duration: Duration,
+    /// How many nodes are watched at a time
+    #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u16).range(1..))]
+    parallel: u16,
+    /// The default is the name that the release's archive is imported under
+    #[arg(long, default_value = concat!("localhost/proxytrace:", env!("CARGO_PKG_VERSION")))]
+    image: String,
+    /// How long a pod may take to start
+    #[arg(long, value_name = "TIME", default_value = "2m", value_parser = duration)]
+    start_timeout: Duration,
+    /// Keep each node's trace in this directory
+    #[arg(long, value_name = "DIR")]
+    save: Option<PathBuf>,
+    #[command(flatten)]
+    judging: Judging,
+    #[command(flatten)]
+    kubectl: Kubectl,
+}
+
+/// What the workers share.
+struct Run<'a> {
+    args: &'a Args,
+    /// Labels this run's pods.
+    id: String,
+    is_interrupted: Arc<AtomicBool>,
+}
+
+impl Run<'_> {
+    fn is_interrupted(&self) -> bool {
+        self.is_interrupted.load(Ordering::Relaxed)
+    }
+}
+
+fn main() -> ExitCode {
+    ExitCode::from(run(&Args::parse()).unwrap_or_else(|error| {
+        say(&format!("error: {error:#}"));
+        COULD_NOT
+    }))
+}
+
+fn say(text: &str) {
+    let _ = writeln!(std::io::stderr(), "{}", text.lines().map(printable).collect::<Vec<_>>().join("\n"));
+}
+
+fn run(args: &Args) -> Result<u8> {
+    let nodes = choose_nodes(args)?;
+    if let Some(directory) = &args.save {
+        std::fs::create_dir_all(directory).with_context(|| format!("cannot create {}", directory.display()))?;
+    }
+    let file = args
+        .judging
+        .output
+        .as_ref()
+        .map(|path| std::fs::File::create(path).with_context(|| format!("cannot write {}", path.display())))
+        .transpose()?;
+    let id = format!("{:x}", SystemTime::UNIX_EPOCH.elapsed()?.as_micros() & 0xff_ffff_ffff);
+    let run = Run { args, id, is_interrupted: Arc::default() };
+    #[cfg(unix)]
+    signal_hook::flag::register(signal_hook::consts::SIGHUP, run.is_interrupted.clone())?;
+    for signal in TERM_SIGNALS {
+        signal_hook::flag::register(*signal, run.is_interrupted.clone())?;
+    }
+
+    say(&format!(
+        "watching {} for {} s, at most {} at a time",
+        count(nodes.len() as u64, "node"),
+        args.duration.as_secs(),
+        args.parallel
+    ));
+    let results = watch_all(&run, &nodes);
+    let (mut recordings, mut failures) = (Vec::new(), Vec::new());
+    failures.extend(pod::remove_all(&run).err().map(|error| format!("{error:#}")));
+    for (node, result) in nodes.iter().zip(results) {
+        match result {
+            Some(Ok(loaded)) => recordings.extend(loaded),
+            Some(Err(error)) => failures.push(format!("{node}: no trace: {error:#}")),
+            None => failures.push(format!("{node}: no trace: interrupted before its turn")),
+        }
+    }
+    if recordings.is_empty() && run.is_interrupted() {
+        return Ok(INTERRUPTED);
+    }
+    ensure!(!recordings.is_empty(), "no node gave a trace\n{}", failures.join("\n"));
+    recordings.iter_mut().for_each(|recording| recording.model.options.overrides.overrule(&args.judging.overrides()));
+    let report = Report { failures, ..Report::new(recordings) };
+    let document = report.render(args.judging.format);
+    match file {
+        Some(file) => {
+            anstream::StripStream::new(file).write_all(document.as_bytes()).context("cannot write the report")?
+        }
+        None => _ = anstream::stdout().write_all(document.as_bytes()),
+    }
+    Ok(match () {
+        () if run.is_interrupted() => INTERRUPTED,
+        () if report.has_failed(args.judging.strict) => 1,
+        () if report.failures.is_empty() => 0,
+        () => COULD_NOT,
+    })
+}
+
+fn choose_nodes(args: &Args) -> Result<Vec<String>> {
+    if !args.nodes.is_empty() {
+        return Ok(proxytrace::text::distinct(
+            args.nodes.iter().map(|node| node.trim_start_matches("node/").to_owned()),
+        ));
+    }
+    let selector = args.selector.as_deref().unwrap_or("kubernetes.io/os!=windows");
+    let names = args
+        .kubectl
+        .run(&["get", "nodes", "--output=name", &format!("--selector={selector}")], "")
+        .context("cannot list the nodes")?;
+    let nodes: Vec<String> = names.lines().map(|name| name.trim_start_matches("node/").to_owned()).collect();
+    if nodes.is_empty() {
+        bail!("no node matches {selector}\nhelp: `kubectl get nodes --show-labels` has the labels");
+    }
+    Ok(nodes)
+}
+
+/// In the order of `nodes`; `None` for one whose turn never came.
+fn watch_all(run: &Run, nodes: &[String]) -> Vec<Option<Result<Vec<Recording>>>> {
+    let queue = Mutex::new(nodes.iter().enumerate());
+    let results = Mutex::new(nodes.iter().map(|_| None).collect::<Vec<_>>());
+    let next = || queue.lock().ok()?.next().filter(|_| !run.is_interrupted());
+    std::thread::scope(|scope| {
+        for _ in 0..nodes.len().min(run.args.parallel.into()) {
+            scope.spawn(|| {
+                while let Some((index, node)) = next() {
+                    let result = pod::record(run, index, node).and_then(|log| load(run.args, node, &log));
+                    let words =
+                        result.as_ref().map_or_else(|error| format!("failed: {error:#}"), |_| "done".to_owned());
+                    let Ok(mut results) = results.lock() else { return };
+                    results[index] = Some(result);
+                    say(&format!("[{}/{}] {node}: {words}", results.iter().flatten().count(), nodes.len()));
+                }
+            });
+        }
+    });
+    results.into_inner().unwrap_or_default()
+}
+
+fn load(args: &Args, node: &str, log: &[u8]) -> Result<Vec<Recording>> {
+    // Where there is no trace, the log holds proxytrace's own error.
+    let Ok(mut recordings) = trace::load(log, |_, _| {}) else {
+        let words = String::from_utf8_lossy(log).lines().take(2).collect::<Vec<_>>().join("; ");
+        bail!("{}", if words.is_empty() { "the pod printed nothing" } else { words.trim_start_matches("error: ") });
+    };
+    for recording in &mut recordings {
+        node.clone_into(&mut recording.model.header.node);
+        if let Some(Err(error)) = args.save.as_ref().map(|directory| save(directory, node, log)) {
+            recording.notices.push(format!("its trace was not saved: {error}"));
+        }
+    }
+    Ok(recordings)
+}
+
+/// Private, and never over an existing file.
+fn save(directory: &std::path::Path, node: &str, log: &[u8]) -> Result<()> {
+    let mut file = tempfile::NamedTempFile::new_in(directory)?;
+    file.write_all(log)?;
+    file.persist_noclobber(directory.join(format!("{node}.jsonl")))?;
+    Ok(())
+}

@@ -1,8 +1,8 @@
 //! `sockops`: each TCP dial, in the caller's context.
 
 use aya_ebpf::{
-    bindings::BPF_SOCK_OPS_TCP_CONNECT_CB, helpers::generated::bpf_get_socket_cookie,
-    macros::sock_ops, programs::SockOpsContext,
+    bindings::BPF_SOCK_OPS_TCP_CONNECT_CB, helpers::generated::bpf_get_socket_cookie, macros::sock_ops,
+    programs::SockOpsContext,
 };
 
 use crate::{

@@ -1,8 +1,6 @@
 //! DNS over UDP: every question, and the answers on sockets that asked one.
 
-use aya_ebpf::{
-    bindings::bpf_sock, helpers::generated::bpf_get_socket_cookie, programs::SkBuffContext,
-};
+use aya_ebpf::{bindings::bpf_sock, helpers::generated::bpf_get_socket_cookie, programs::SkBuffContext};
 
 use crate::{
     abi::{kind, turn},

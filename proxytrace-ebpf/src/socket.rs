@@ -3,8 +3,7 @@
 use core::{ffi::c_void, ptr};
 
 use aya_ebpf::{
-    bindings::BPF_SK_STORAGE_GET_F_CREATE, btf_maps::SkStorage,
-    helpers::generated::bpf_sk_storage_get, macros::btf_map,
+    bindings::BPF_SK_STORAGE_GET_F_CREATE, btf_maps::SkStorage, helpers::generated::bpf_sk_storage_get, macros::btf_map,
 };
 
 use crate::abi::Flow;

@@ -167,7 +167,11 @@ pub extern "C" fn classify(low: u64, high: u64, length: u32, previous: u32) -> u
     };
     u32::from(match (previous as u8, first) {
         (turn::UNDECIDED | turn::CONNECT | turn::ABSOLUTE_URI | turn::BODY, b'A'..=b'Z') => {
-            if length < PREFIX { turn::UNDECIDED } else { classify_http(low, high).unwrap_or(otherwise) }
+            if length < PREFIX {
+                turn::UNDECIDED
+            } else {
+                classify_http(low, high).unwrap_or(otherwise)
+            }
         }
         (turn::UNDECIDED, TLS_HANDSHAKE | 4 | 5) if length == 1 => turn::UNDECIDED,
         (turn::UNDECIDED, TLS_HANDSHAKE) if second == 3 => turn::TLS_HELLO,

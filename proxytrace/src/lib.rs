@@ -12,6 +12,7 @@ mod collect;
 pub mod diagnose;
 pub mod dialect;
 pub mod event;
+pub mod judging;
 pub mod model;
 #[cfg(feature = "node")]
 mod node;

@@ -103,7 +103,9 @@ impl Target {
     pub fn from_authority(text: &str) -> Option<Self> {
         let text = text.rsplit('@').next()?;
         let (host, port) = match text.rsplit_once(':') {
-            Some((host, port)) if !text.ends_with(']') && text.parse::<IpAddr>().is_err() => (host, Some(port.parse().ok()?)),
+            Some((host, port)) if !text.ends_with(']') && text.parse::<IpAddr>().is_err() => {
+                (host, Some(port.parse().ok()?))
+            }
             _ => (text, None),
         };
         let host = Host::new(host);

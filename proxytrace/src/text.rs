@@ -4,7 +4,8 @@ use std::{borrow::Cow, fmt::Display};
 
 /// Whether it could move a terminal's cursor or reorder its text.
 pub fn is_active(c: char) -> bool {
-    c.is_control() || matches!(c, '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
+    c.is_control()
+        || matches!(c, '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
 }
 
 /// The text with its active characters spelled out.

@@ -25,9 +25,9 @@ nft -f - <<END
 table inet firewall {
     chain input {
         type filter hook input priority 0
-        iifname gateway ip daddr 203.0.113.11 reject
-        iifname gateway ip daddr 203.0.113.12 reject with icmp host-unreachable
-        iifname gateway ip daddr 203.0.113.0/24 drop
+        iifname "gateway" ip daddr 203.0.113.11 reject
+        iifname "gateway" ip daddr 203.0.113.12 reject with icmp host-unreachable
+        iifname "gateway" ip daddr 203.0.113.0/24 drop
     }
 }
 END

@@ -36,7 +36,8 @@ struct Namespaces {
 
 impl Namespaces {
     fn start(mut command: Command) -> Self {
-        let mut child = command.env_clear().env("PATH", PATH).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut child =
+            command.env_clear().env("PATH", PATH).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let mut namespaces = Self { output: BufReader::new(child.stdout.take().unwrap()), child, pid: String::new() };
         namespaces.pid = namespaces.line();
         namespaces
@@ -54,18 +55,34 @@ impl Node {
     pub fn start() -> Self {
         static STARTED: AtomicU32 = AtomicU32::new(0);
         assert!(rustix::process::geteuid().is_root(), "the lab needs root: run the tests with `cargo xtask test`");
-        let cgroup = own_cgroup().join(format!("proxytrace-lab-{}-{}", std::process::id(), STARTED.fetch_add(1, Ordering::Relaxed)));
+        let cgroup = own_cgroup().join(format!(
+            "proxytrace-lab-{}-{}",
+            std::process::id(),
+            STARTED.fetch_add(1, Ordering::Relaxed)
+        ));
         fs::create_dir(&cgroup).unwrap();
         let unshare = ["unshare", "--net", "--pid", "--mount", "--uts", "--fork", "--kill-child"];
 
         let mut outside = Command::new(unshare[0]);
         outside.args(&unshare[1..]).args(["bash", "-c", include_str!("../lab/outside.sh"), "outside"]).arg(go_client());
         let mut inside = in_cgroup(&cgroup);
-        inside.args(unshare).args(["--cgroup", "bash", "-c", include_str!("../lab/node.sh"), "node"]).arg(proxytrace()).arg(go_client());
+        inside
+            .args(unshare)
+            .args(["--cgroup", "bash", "-c", include_str!("../lab/node.sh"), "node"])
+            .arg(proxytrace())
+            .arg(go_client());
         let mut node = Self { outside: Namespaces::start(outside), inside: Namespaces::start(inside), cgroup };
 
         let link = ["ip", "link", "add", "gateway", "type", "veth", "peer", "name", "eth0", "netns", &node.inside.pid];
-        assert!(Command::new("nsenter").args(["--net", "--target", &node.outside.pid]).args(link).env("PATH", PATH).status().unwrap().success());
+        assert!(
+            Command::new("nsenter")
+                .args(["--net", "--target", &node.outside.pid])
+                .args(link)
+                .env("PATH", PATH)
+                .status()
+                .unwrap()
+                .success()
+        );
         for side in [&mut node.outside, &mut node.inside] {
             writeln!(side.child.stdin.as_mut().unwrap()).unwrap();
         }
@@ -76,7 +93,19 @@ impl Node {
     /// A bash on the node, with an environment of its own.
     pub fn command(&self, script: &str) -> Command {
         let mut command = in_cgroup(&self.cgroup.join("user.slice"));
-        command.args(["nsenter", "--net", "--pid", "--mount", "--uts", "--cgroup", "--target", &self.inside.pid, "bash", "--norc", "-c"]);
+        command.args([
+            "nsenter",
+            "--net",
+            "--pid",
+            "--mount",
+            "--uts",
+            "--cgroup",
+            "--target",
+            &self.inside.pid,
+            "bash",
+            "--norc",
+            "-c",
+        ]);
         command.arg(format!("cd /tmp\n{}\n{script}", include_str!("../lab/prelude.sh")));
         command.env_clear().envs([("PATH", PATH), ("HOME", "/root"), ("LANG", "C.UTF-8")]).stdin(Stdio::null());
         command
@@ -106,7 +135,9 @@ impl Node {
 
     /// Where a file of the node is, as seen from here.
     pub fn path(&self, path: &str) -> PathBuf {
-        let is_private = ["/etc/", "/var/", "/run/", "/tmp/", "/home/", "/root/", "/usr/local/bin/"].iter().any(|own| path.starts_with(own));
+        let is_private = ["/etc/", "/var/", "/run/", "/tmp/", "/home/", "/root/", "/usr/local/bin/"]
+            .iter()
+            .any(|own| path.starts_with(own));
         assert!(is_private, "the node shares {path} with this machine");
         format!("/proc/{}/root{path}", self.inside.pid).into()
     }
@@ -118,7 +149,8 @@ impl Node {
 
     #[track_caller]
     pub fn read(&self, path: &str) -> String {
-        String::from_utf8_lossy(&fs::read(self.path(path)).unwrap_or_else(|error| panic!("{path}: {error}"))).into_owned()
+        String::from_utf8_lossy(&fs::read(self.path(path)).unwrap_or_else(|error| panic!("{path}: {error}")))
+            .into_owned()
     }
 }
 
@@ -153,7 +185,10 @@ fn in_cgroup(cgroup: &Path) -> Command {
 
 fn own_cgroup() -> PathBuf {
     let mounts = ["/sys/fs/cgroup", "/sys/fs/cgroup/unified"].map(Path::new);
-    let mount = mounts.into_iter().find(|mount| mount.join("cgroup.controllers").exists()).expect("the lab needs a cgroup2 mount");
+    let mount = mounts
+        .into_iter()
+        .find(|mount| mount.join("cgroup.controllers").exists())
+        .expect("the lab needs a cgroup2 mount");
     let cgroups = fs::read_to_string("/proc/self/cgroup").unwrap();
     let own = mount.join(cgroups.lines().find_map(|line| line.strip_prefix("0::/")).unwrap_or_default());
     if own.exists() { own } else { mount.to_owned() }

@@ -21,7 +21,8 @@ fn build_directory() -> PathBuf {
 /// `$PROXYTRACE`, or the one that was built with the tests.
 pub fn proxytrace() -> PathBuf {
     let path = env::var_os("PROXYTRACE").map_or_else(|| build_directory().join("proxytrace"), PathBuf::from);
-    path.canonicalize().unwrap_or_else(|_| panic!("{} is missing: run the tests with `cargo xtask test`", path.display()))
+    path.canonicalize()
+        .unwrap_or_else(|_| panic!("{} is missing: run the tests with `cargo xtask test`", path.display()))
 }
 
 pub fn go_client() -> &'static Path {
@@ -31,9 +32,14 @@ pub fn go_client() -> &'static Path {
         let path = build_directory().join(format!("goclient-{:x}", version.finish()));
         if !path.exists() {
             let mut go = Command::new("go");
-            go.args(["build", "-buildvcs=false", "-ldflags=-s -w", "-o"]).arg(&path).current_dir(repository().join("tests/lab/client"));
+            go.args(["build", "-buildvcs=false", "-ldflags=-s -w", "-o"])
+                .arg(&path)
+                .current_dir(repository().join("tests/lab/client"));
             let status = go.env("CGO_ENABLED", "0").env("GOCACHE", build_directory().join("go-cache")).status();
-            assert!(status.is_ok_and(|status| status.success()), "cannot build the Go client: `cargo xtask test` installs Go");
+            assert!(
+                status.is_ok_and(|status| status.success()),
+                "cannot build the Go client: `cargo xtask test` installs Go"
+            );
         }
         path
     });

@@ -26,12 +26,24 @@ impl Node {
     /// Also checks that the trace gives exactly the live report.
     #[track_caller]
     pub fn watch_with(&self, options: &str, script: &str) -> Watch {
-        let run = self.run(&format!("watch_start -w trace.jsonl --force --format json -o report.json {options}\n(\n{script}\n) 2>&1\nwatch_stop"));
-        assert!(matches!(run.status, 0 | 1) && self.read("/tmp/err").contains("watching"), "{run:?}\n{}", self.read("/tmp/err"));
+        let run = self.run(&format!(
+            "watch_start -w trace.jsonl --force --format json -o report.json {options}\n(\n{script}\n) 2>&1\nwatch_stop"
+        ));
+        assert!(
+            matches!(run.status, 0 | 1) && self.read("/tmp/err").contains("watching"),
+            "{run:?}\n{}",
+            self.read("/tmp/err")
+        );
         let (json, text) = (self.read("/tmp/report.json"), self.read("/tmp/out"));
         println!("{}{text}", run.stdout);
         assert_eq!(self.run("proxytrace report --format json trace.jsonl").stdout, json, "the replay differs");
-        Watch { status: run.status, report: Report::parse(&json), text, trace: self.read("/tmp/trace.jsonl"), output: run.stdout }
+        Watch {
+            status: run.status,
+            report: Report::parse(&json),
+            text,
+            trace: self.read("/tmp/trace.jsonl"),
+            output: run.stdout,
+        }
     }
 
     /// `variables` are the shell's.
@@ -44,7 +56,11 @@ impl Node {
 
 impl Watch {
     pub fn events(&self, kind: &str) -> Vec<Value> {
-        self.trace.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()).filter(|event| event["type"] == kind).collect()
+        self.trace
+            .lines()
+            .map(|line| serde_json::from_str::<Value>(line).unwrap())
+            .filter(|event| event["type"] == kind)
+            .collect()
     }
 
     /// The last word on each dial and request, as `TARGET OUTCOME`, sorted.
@@ -84,7 +100,11 @@ impl Report {
 
     /// The errors and warnings, as `SEVERITY CODE CAUSE PROCESS`.
     pub fn verdicts(&self) -> Vec<String> {
-        let words = |finding: &Value| [&finding["severity"], &finding["code"], &finding["cause"], &finding["process"]["name"]].map(|word| word.as_str().unwrap_or("-")).join(" ");
+        let words = |finding: &Value| {
+            [&finding["severity"], &finding["code"], &finding["cause"], &finding["process"]["name"]]
+                .map(|word| word.as_str().unwrap_or("-"))
+                .join(" ")
+        };
         self.findings().iter().filter(|finding| finding["severity"] != "note").map(words).collect()
     }
 

@@ -33,11 +33,8 @@ pub fn clippy(shell: &Shell) -> Result<()> {
 fn cargo<'a>(shell: &'a Shell, subcommand: &str) -> Result<Cmd<'a>> {
     let library = tools::rust_source(shell)?;
     // The programs read no registers, so one object serves x86-64 and arm64.
-    let mut flags = vec![
-        r#"--cfg=bpf_target_arch="x86_64""#.to_owned(),
-        "-Cdebuginfo=2".to_owned(),
-        "-Clink-arg=--btf".to_owned(),
-    ];
+    let mut flags =
+        vec![r#"--cfg=bpf_target_arch="x86_64""#.to_owned(), "-Cdebuginfo=2".to_owned(), "-Clink-arg=--btf".to_owned()];
     // Without this machine's paths in it, the object is the same wherever it is built.
     for (from, to) in [(&shell.current_dir(), "."), (&library, "rust"), (&crates_folder(shell)?, "crates")] {
         flags.push(format!("--remap-path-prefix={}={to}", from.display()));
@@ -49,7 +46,7 @@ fn cargo<'a>(shell: &'a Shell, subcommand: &str) -> Result<Cmd<'a>> {
 }
 
 /// The folder that holds the downloaded dependencies.
-fn crates_folder(shell: &Shell) -> Result<std::path::PathBuf> {
+pub fn crates_folder(shell: &Shell) -> Result<std::path::PathBuf> {
     let metadata = cmd!(shell, "cargo metadata --format-version 1 --filter-platform {TARGET}").read()?;
     let metadata: serde_json::Value = serde_json::from_str(&metadata)?;
     let mut packages = metadata["packages"].as_array().into_iter().flatten();

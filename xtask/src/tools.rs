@@ -13,13 +13,13 @@ pub fn cache(shell: &Shell, name: &str) -> Result<PathBuf> {
     Ok(shell.create_dir(shell.current_dir().join("target/xtask").join(name))?)
 }
 
+pub fn is_root(shell: &Shell) -> bool {
+    cmd!(shell, "id -u").read().is_ok_and(|id| id == "0")
+}
+
 /// `program`, through sudo unless this is root already.
 pub fn as_root<'a>(shell: &'a Shell, program: &str) -> Cmd<'a> {
-    if cmd!(shell, "id -u").read().is_ok_and(|id| id == "0") {
-        shell.cmd(program)
-    } else {
-        shell.cmd("sudo").arg(program)
-    }
+    if is_root(shell) { shell.cmd(program) } else { shell.cmd("sudo").arg(program) }
 }
 
 pub fn exists(shell: &Shell, program: &str) -> bool {
@@ -95,9 +95,12 @@ pub fn bpf_linker(shell: &Shell) -> Result<String> {
         .with_context(|| format!("LLVM {LLVM} is needed: where apt lacks it, add apt.llvm.org"))?;
     if !cmd!(shell, "bpf-linker --version").read().is_ok_and(|text| text.contains(BPF_LINKER)) {
         let features = format!("llvm-{LLVM}");
-        cmd!(shell, "cargo install bpf-linker --version {BPF_LINKER} --locked --no-default-features --features {features}")
-            .env("PATH", &path)
-            .run()?;
+        cmd!(
+            shell,
+            "cargo install bpf-linker --version {BPF_LINKER} --locked --no-default-features --features {features}"
+        )
+        .env("PATH", &path)
+        .run()?;
     }
     Ok(path)
 }

@@ -64,7 +64,8 @@ impl<'a> Layout<'a> {
     pub fn offset(&self, path: &str) -> Option<u32> {
         let mut names = path.split('.');
         let start = (0, *self.structs.get(names.next()?.as_bytes())?);
-        let (bits, _) = names.try_fold(start, |(outer, id), name| self.member(id, name).map(|(bits, id)| (outer + bits, id)))?;
+        let (bits, _) =
+            names.try_fold(start, |(outer, id), name| self.member(id, name).map(|(bits, id)| (outer + bits, id)))?;
         Some(bits / 8)
     }
 

@@ -11,7 +11,7 @@ use std::{
     fs,
     net::{Ipv4Addr, TcpListener, TcpStream},
     os::{
-        fd::{AsRawFd, RawFd},
+        fd::{AsFd, AsRawFd, OwnedFd},
         unix::fs::MetadataExt,
     },
 };
@@ -25,6 +25,7 @@ use aya::{
 };
 use aya_log::EbpfLogger;
 use record::Record;
+use tokio::io::{Interest, unix::AsyncFd};
 
 use crate::node::cgroup::Scope;
 
@@ -52,8 +53,12 @@ impl Capture {
         Self::load(scope, verbosity).map_err(|error| match verbosity {
             0 => {
                 let (what, why) = (error.to_string(), error.root_cause().to_string());
-                let cause = if what == why { what } else { format!("{what}: {}", why.lines().next().unwrap_or_default()) };
-                anyhow!("{}\nhelp: -v shows the details; `proxytrace audit` needs no eBPF", cause.lines().next().unwrap_or_default())
+                let cause =
+                    if what == why { what } else { format!("{what}: {}", why.lines().next().unwrap_or_default()) };
+                anyhow!(
+                    "{}\nhelp: -v shows the details; `proxytrace audit` needs no eBPF",
+                    cause.lines().next().unwrap_or_default()
+                )
             }
             _ => error,
         })
@@ -73,7 +78,11 @@ impl Capture {
             .context("the kernel refused proxytrace's maps")?;
         let types = Btf::parse_file(requirements::BTF, Endianness::default())?;
 
-        CgroupArray::try_from(programs.map_mut("SCOPE").context("no SCOPE map")?)?.set(0, scope.directory.as_raw_fd(), 0)?;
+        CgroupArray::try_from(programs.map_mut("SCOPE").context("no SCOPE map")?)?.set(
+            0,
+            scope.directory.as_raw_fd(),
+            0,
+        )?;
         let mut trace = |name: &str, tracepoint: &str| {
             let program: &mut BtfTracePoint = program(&mut programs, name)?;
             program.load(tracepoint, &types).with_context(|| format!("the kernel refused the {tracepoint} program"))?;
@@ -85,7 +94,9 @@ impl Capture {
         let sees_ipv6_routes = trace("on_route6", "fib6_table_lookup").is_ok();
         drop(types);
 
-        for (name, direction) in [("on_ingress", CgroupSkbAttachType::Ingress), ("on_egress", CgroupSkbAttachType::Egress)] {
+        for (name, direction) in
+            [("on_ingress", CgroupSkbAttachType::Ingress), ("on_egress", CgroupSkbAttachType::Egress)]
+        {
             let program: &mut CgroupSkb = program(&mut programs, name)?;
             program.load().context("the kernel refused the cgroup_skb program")?;
             program.attach(&scope.directory, direction, CgroupAttachMode::Single).context(EXCLUSIVE)?;
@@ -116,6 +127,14 @@ impl Capture {
         false
     }
 
+    /// Becomes readable when records arrive.
+    #[allow(unsafe_code, reason = "tokio cannot know that the descriptor stays open")]
+    pub fn readiness(&self) -> Result<AsyncFd<OwnedFd>> {
+        let descriptor = self.ring.as_fd().try_clone_to_owned()?;
+        // SAFETY: the descriptor is owned, so it lives as long as its registration.
+        Ok(unsafe { AsyncFd::register_with_interest(descriptor, Interest::READABLE) }.map_err(std::io::Error::from)?)
+    }
+
     pub fn losses(&self) -> Losses {
         let sum = |counter| self.lost.get(&counter, 0).map_or(0, |per_cpu| per_cpu.iter().sum());
         Losses { dials: sum(abi::lost::DIALS), other: sum(abi::lost::OTHER) }
@@ -124,8 +143,9 @@ impl Capture {
     /// Dials loopback and waits for the record; other records go to `handle`.
     /// Returns this process's outermost PID, or `None` where loopback cannot be dialled.
     pub fn prove(&mut self, mut handle: impl FnMut(u64, Record)) -> Result<Option<u32>> {
-        let dial = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))
-            .and_then(|listener| TcpStream::connect_timeout(&listener.local_addr()?, std::time::Duration::from_secs(1)));
+        let dial = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).and_then(|listener| {
+            TcpStream::connect_timeout(&listener.local_addr()?, std::time::Duration::from_secs(1))
+        });
         if dial.is_err() {
             return Ok(None);
         }
@@ -159,12 +179,6 @@ fn offsets() -> Result<Offsets> {
         let optional = path.starts_with("fib6").then_some(0);
         layout.offset(path).or(optional).with_context(|| format!("this kernel has no {path}"))
     })
-}
-
-impl AsRawFd for Capture {
-    fn as_raw_fd(&self) -> RawFd {
-        self.ring.as_raw_fd()
-    }
 }
 
 struct StderrLog;

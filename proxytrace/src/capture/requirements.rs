@@ -13,8 +13,13 @@ const AUDIT: &str = "`proxytrace audit` needs no eBPF";
 /// Each says what it found, or what is wrong and the way out.
 pub type Requirement = fn() -> Result<String>;
 
-pub const ALL: [(&str, Requirement); 5] =
-    [("privilege", privilege), ("processes", pod::sees_the_node), ("kernel", kernel), ("BTF", btf), ("lockdown", lockdown)];
+pub const ALL: [(&str, Requirement); 5] = [
+    ("privilege", privilege),
+    ("processes", pod::sees_the_node),
+    ("kernel", kernel),
+    ("BTF", btf),
+    ("lockdown", lockdown),
+];
 
 fn privilege() -> Result<String> {
     const NET_ADMIN: u64 = 1 << 12;
@@ -29,7 +34,9 @@ fn privilege() -> Result<String> {
         bail!("this pod is not privileged\nhelp: {}", pod::WAY_OUT);
     }
     ensure!(rustix::process::geteuid().is_root(), "tracing needs root\nhelp: run it with sudo; {AUDIT}");
-    bail!("tracing needs CAP_SYS_ADMIN and CAP_NET_ADMIN, which this root lacks\nhelp: start the container with --privileged --pid=host; {AUDIT}")
+    bail!(
+        "tracing needs CAP_SYS_ADMIN and CAP_NET_ADMIN, which this root lacks\nhelp: start the container with --privileged --pid=host; {AUDIT}"
+    )
 }
 
 /// Also a safeguard: below 5.7, or with a version it cannot read, aya would attach without a
@@ -43,12 +50,17 @@ fn kernel() -> Result<String> {
 
 fn btf() -> Result<String> {
     let has_btf = fs::metadata(Path::new(BTF)).is_ok_and(|file| file.len() > 0);
-    ensure!(has_btf, "this kernel has no BTF at {BTF}\nhelp: mount /sys, or boot a kernel with CONFIG_DEBUG_INFO_BTF; {AUDIT}");
+    ensure!(
+        has_btf,
+        "this kernel has no BTF at {BTF}\nhelp: mount /sys, or boot a kernel with CONFIG_DEBUG_INFO_BTF; {AUDIT}"
+    );
     Ok(BTF.to_owned())
 }
 
 fn lockdown() -> Result<String> {
-    let modes = ["", "/proc/1/root"].iter().find_map(|root| fs::read_to_string(format!("{root}/sys/kernel/security/lockdown")).ok());
+    let modes = ["", "/proc/1/root"]
+        .iter()
+        .find_map(|root| fs::read_to_string(format!("{root}/sys/kernel/security/lockdown")).ok());
     ensure!(
         !modes.is_some_and(|modes| modes.contains("[confidentiality]")),
         "kernel lockdown is in confidentiality mode, which forbids tracing\nhelp: boot with lockdown=integrity; {AUDIT}"

@@ -14,14 +14,21 @@ use crate::{
 pub fn run(args: &Anonymize) -> Result<u8> {
     let open = || trace::open(&args.trace);
     open()?;
-    ensure!(args.trace.is_file(), "anonymize reads its input several times, so that must be a file\nhelp: save the trace first");
+    ensure!(
+        args.trace.is_file(),
+        "anonymize reads its input several times, so that must be a file\nhelp: save the trace first"
+    );
     ensure!(!is_same_file(&args.trace, &args.write), "-w names the trace itself\nhelp: give the copy another name");
     let mut anonymizer = Anonymizer::default();
     let findings = anonymizer.check(open).with_context(|| format!("cannot anonymize {}", args.trace.display()))?;
 
     let mut writer = create_trace(&args.write, args.force, None)?;
-    let copied = anonymizer.each(open()?, |event| Ok(writer.write(&event, 0).map(drop)?)).and_then(|()| Ok(writer.finish()?));
+    let copied =
+        anonymizer.each(open()?, |event| Ok(writer.write(&event, 0).map(drop)?)).and_then(|()| Ok(writer.finish()?));
     copied.with_context(|| format!("cannot write {}", args.write.display()))?;
-    let words = format!("the copy gives the same {}; program names, file paths and private addresses are kept\n", count(findings as u64, "finding"));
+    let words = format!(
+        "the copy gives the same {}; program names, file paths and private addresses are kept\n",
+        count(findings as u64, "finding")
+    );
     Stream::Stderr.deliver(&words).map(|()| 0)
 }

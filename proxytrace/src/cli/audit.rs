@@ -2,14 +2,15 @@
 
 use anyhow::Result;
 
-use super::{args::Judging, output::ReportFile, shell};
-use crate::{collect::Collector, event::Options, node::pod, report::Report, trace::Recording};
+use super::{output::ReportFile, shell};
+use crate::{collect::Collector, event::Options, judging::Judging, node::pod, report::Report, trace::Recording};
 
 pub fn run(args: &Judging) -> Result<u8> {
     pod::sees_the_node()?;
     let file = ReportFile::open(args.output.as_deref(), &[])?;
     let dropped = shell::is_under_sudo().then(shell::dropped).flatten();
-    let options = Options { audit_only: true, command: None, shell: shell::own(), dropped, overrides: args.overrides() };
+    let options =
+        Options { audit_only: true, command: None, shell: shell::own(), dropped, overrides: args.overrides() };
     let mut collector = Collector::new(options, None, false)?;
     collector.snapshot(None);
     let is_root = rustix::process::geteuid().is_root();

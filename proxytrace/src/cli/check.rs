@@ -23,7 +23,13 @@ pub fn run(args: &Check) -> Result<u8> {
     let url: Url = args.url.parse().map_err(|problem| anyhow!("cannot read the URL\nhelp: {problem}"))?;
     let named = |name: &String| {
         let known = || list(DIALECTS.map(|dialect| dialect.names[0]), DIALECTS.len());
-        Dialect::named(name).map(|dialect| (dialect.names.iter().find(|own| *own == name && own.contains('-')).unwrap_or(&dialect.names[0]), dialect))
+        Dialect::named(name)
+            .map(|dialect| {
+                (
+                    dialect.names.iter().find(|own| *own == name && own.contains('-')).unwrap_or(&dialect.names[0]),
+                    dialect,
+                )
+            })
             .with_context(|| format!("no client is called {name}\nhelp: the clients are {}", known()))
     };
     let mut clients = args.client.iter().map(named).collect::<Result<Vec<_>>>()?;
@@ -31,13 +37,26 @@ pub fn run(args: &Check) -> Result<u8> {
         clients = DIALECTS.iter().map(|dialect| (&dialect.names[0], *dialect)).collect();
     }
     let (variables, whose) = environment(args)?;
-    let rows = clients.into_iter().map(|(name, dialect)| (*name, dialect.decide(&variables, &url).route().name(), dialect.explain(&variables, &url)));
+    let rows = clients.into_iter().map(|(name, dialect)| {
+        (*name, dialect.decide(&variables, &url).route().name(), dialect.explain(&variables, &url))
+    });
     let text = if args.format == "json" {
-        let clients: Vec<_> = rows.map(|(client, route, reason)| json!({"client": client, "route": route, "reason": reason})).collect();
-        format!("{:#}\n", json!({"url": url.to_string(), "environment": whose, "variables": variables, "clients": clients}))
+        let clients: Vec<_> =
+            rows.map(|(client, route, reason)| json!({"client": client, "route": route, "reason": reason})).collect();
+        format!(
+            "{:#}\n",
+            json!({"url": url.to_string(), "environment": whose, "variables": variables, "clients": clients})
+        )
     } else {
-        let rows = [("client", "route", "why".to_owned())].into_iter().chain(rows).map(|(client, route, reason)| vec![plain(client), plain(route), plain(reason)]);
-        format!("{}\n\n{}", printable(&format!("{url}, with the variables of {whose}")), table::render(&rows.collect::<Vec<_>>()))
+        let rows = [("client", "route", "why".to_owned())]
+            .into_iter()
+            .chain(rows)
+            .map(|(client, route, reason)| vec![plain(client), plain(route), plain(reason)]);
+        format!(
+            "{}\n\n{}",
+            printable(&format!("{url}, with the variables of {whose}")),
+            table::render(&rows.collect::<Vec<_>>())
+        )
     };
     Stream::Stdout.deliver(&text).map(|()| 0)
 }
@@ -63,10 +82,14 @@ fn environment(args: &Check) -> Result<(Variables, String)> {
 }
 
 fn of_process(pid: u32) -> Result<(Variables, String)> {
-    let running = Running::read(pid).with_context(|| format!("no process has the PID {pid}\nhelp: find it with pgrep"))?;
+    let running =
+        Running::read(pid).with_context(|| format!("no process has the PID {pid}\nhelp: find it with pgrep"))?;
     let mut survey = Survey::new()?;
     let process = describe_running(&running, &survey.root);
-    ensure!(process.environment.is_whole(), "the environment of PID {pid} cannot be read whole\nhelp: use sudo, or --unit to read its files");
+    ensure!(
+        process.environment.is_whole(),
+        "the environment of PID {pid} cannot be read whole\nhelp: use sudo, or --unit to read its files"
+    );
     survey.notice_unit(process.unit.as_deref(), None);
     let reading = survey.read();
     let model: Model = reading.settings.into_iter().map(Event::Settings).chain([Event::Node(reading.node)]).collect();

@@ -14,7 +14,8 @@ use crate::{
 };
 
 pub fn run(cgroup: Option<&Path>, verbosity: u8) -> Result<u8> {
-    let mut checks: Vec<(&str, Result<String>)> = requirements::ALL.iter().map(|(name, check)| (*name, check())).collect();
+    let mut checks: Vec<(&str, Result<String>)> =
+        requirements::ALL.iter().map(|(name, check)| (*name, check())).collect();
     match Scope::find(cgroup) {
         Ok(scope) => {
             checks.push(("cgroup2", Ok(scope.path.display().to_string())));
@@ -29,7 +30,10 @@ pub fn run(cgroup: Option<&Path>, verbosity: u8) -> Result<u8> {
             Ok(found) => (colour(Severity::Note), "ok", found.clone()),
             Err(error) => (colour(Severity::Error), "fail", format!("{error:#}")),
         };
-        format!("{style}{word:4}{style:#}  {name:9}  {}\n", text.lines().map(printable).collect::<Vec<_>>().join(&format!("\n{:17}", "")))
+        format!(
+            "{style}{word:4}{style:#}  {name:9}  {}\n",
+            text.lines().map(printable).collect::<Vec<_>>().join(&format!("\n{:17}", ""))
+        )
     });
     let can_trace = checks.iter().all(|(_, result)| result.is_ok());
     let verdict = if can_trace { "proxytrace can trace here\n" } else { "proxytrace cannot trace here\n" };

@@ -55,7 +55,8 @@ fn complain(severity: Severity, message: &str) {
 fn usage_error(error: &clap::Error) -> String {
     let text = error.render().to_string();
     let cause = text.lines().take_while(|line| !line.is_empty()).map(str::trim).collect::<Vec<_>>().join(" ");
-    let masked = cause.split('\'').map(|part| part.rsplit_once('@').map_or(part.to_owned(), |(_, host)| format!("***@{host}")));
+    let masked =
+        cause.split('\'').map(|part| part.rsplit_once('@').map_or(part.to_owned(), |(_, host)| format!("***@{host}")));
     let cause = masked.collect::<Vec<_>>().join("'");
     let tip = text.lines().find_map(|line| line.trim().strip_prefix("tip: ").filter(|tip| tip.contains("similar")));
     let help = match (tip, error.kind()) {

@@ -34,7 +34,10 @@ impl Stream {
     /// A reader that has seen enough is no failure.
     pub fn deliver(self, text: &str) -> Result<()> {
         match self.write(text) {
-            Err(error) if error.kind() != ErrorKind::BrokenPipe && error.raw_os_error() != Some(rustix::io::Errno::IO.raw_os_error()) => {
+            Err(error)
+                if error.kind() != ErrorKind::BrokenPipe
+                    && error.raw_os_error() != Some(rustix::io::Errno::IO.raw_os_error()) =>
+            {
                 Err(error).context("cannot write the output")
             }
             _ => Ok(()),
@@ -66,18 +69,27 @@ impl ReportFile {
         let is_trace = traces.iter().any(|trace| *trace == path || is_same_file(trace, path));
         ensure!(!is_trace, "-o {} would overwrite the trace\nhelp: give the report another name", path.display());
         let file = OpenOptions::new().write(true).create(true).truncate(false).open(path);
-        let file = file.map_err(|error| anyhow!("cannot write {}: {error}\nhelp: give -o a file in a directory that you may write to", path.display()))?;
+        let file = file.map_err(|error| {
+            anyhow!(
+                "cannot write {}: {error}\nhelp: give -o a file in a directory that you may write to",
+                path.display()
+            )
+        })?;
         Ok(Some(Self { file, path: path.to_owned() }))
     }
 
     pub fn write(mut self, text: &str) -> Result<()> {
-        let emptied = self.file.metadata().and_then(|status| if status.is_file() { self.file.set_len(0) } else { Ok(()) });
-        emptied.and_then(|()| self.file.write_all(plain(text).as_bytes())).with_context(|| format!("cannot write {}", self.path.display()))
+        let emptied =
+            self.file.metadata().and_then(|status| if status.is_file() { self.file.set_len(0) } else { Ok(()) });
+        emptied
+            .and_then(|()| self.file.write_all(plain(text).as_bytes()))
+            .with_context(|| format!("cannot write {}", self.path.display()))
     }
 }
 
 pub fn is_same_file(first: &Path, second: &Path) -> bool {
-    let identity = |path| fs::metadata(path).ok().filter(fs::Metadata::is_file).map(|status| (status.dev(), status.ino()));
+    let identity =
+        |path| fs::metadata(path).ok().filter(fs::Metadata::is_file).map(|status| (status.dev(), status.ino()));
     identity(first).is_some_and(|first| Some(first) == identity(second))
 }
 
@@ -86,8 +98,13 @@ pub fn create_trace(path: &Path, force: bool, max_size: Option<u64>) -> Result<W
         Box::new(io::stdout())
     } else {
         Box::new(create_private(path, force).map_err(|error| match error.kind() {
-            ErrorKind::AlreadyExists => anyhow!("{} already exists\nhelp: choose another name, or add --force to replace it", path.display()),
-            _ => anyhow!("cannot write {}: {error}\nhelp: give -w a file in a directory that you may write to", path.display()),
+            ErrorKind::AlreadyExists => {
+                anyhow!("{} already exists\nhelp: choose another name, or add --force to replace it", path.display())
+            }
+            _ => anyhow!(
+                "cannot write {}: {error}\nhelp: give -w a file in a directory that you may write to",
+                path.display()
+            ),
         })?)
     };
     Ok(Writer::new(output, path.extension().is_some_and(|extension| extension == "gz"), max_size))

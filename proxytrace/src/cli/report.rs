@@ -3,11 +3,12 @@
 use anyhow::{Context, Result};
 
 use super::{
-    args::{Judging, Replay},
+    args::Replay,
     output::{ReportFile, Stream},
 };
 use crate::{
     event::Event,
+    judging::Judging,
     report::{Format, Report, listing},
     trace,
 };
@@ -23,7 +24,9 @@ pub fn run(args: &Replay) -> Result<u8> {
         let list = |model: &crate::model::Model, event: &Event| {
             match event {
                 _ if !args.all => return,
-                Event::Header(header) if paths.len() > 1 => lines += &format!("node {}\n{}", crate::text::printable(&header.node), listing::heading()),
+                Event::Header(header) if paths.len() > 1 => {
+                    lines += &format!("node {}\n{}", crate::text::printable(&header.node), listing::heading())
+                }
                 Event::Header(_) => lines += &listing::heading(),
                 _ => lines.extend(listing::line(model, event, &args.filter)),
             }
@@ -31,7 +34,8 @@ pub fn run(args: &Replay) -> Result<u8> {
                 let _ = stream.write(&std::mem::take(&mut lines));
             }
         };
-        let loaded = trace::open(path).and_then(|source| trace::load(source, list).with_context(|| format!("cannot use {}", path.display())));
+        let loaded = trace::open(path)
+            .and_then(|source| trace::load(source, list).with_context(|| format!("cannot use {}", path.display())));
         match loaded {
             Ok(loaded) => recordings.extend(loaded),
             Err(error) => failures.push(error),

@@ -8,7 +8,8 @@ use crate::{
 };
 
 pub fn own() -> Variables {
-    let entries = std::env::vars_os().flat_map(|(name, value)| [name.as_bytes(), b"=", value.as_bytes(), b"\0"].concat());
+    let entries =
+        std::env::vars_os().flat_map(|(name, value)| [name.as_bytes(), b"=", value.as_bytes(), b"\0"].concat());
     Variables::from_block(&entries.collect::<Vec<_>>())
 }
 
@@ -22,6 +23,8 @@ pub fn dropped() -> Option<Variables> {
         return None;
     }
     let mut is_above_sudo = true;
-    let invokers = Running::read(std::process::id())?.ancestors().take_while(|parent| std::mem::replace(&mut is_above_sudo, parent.name == "sudo"));
+    let invokers = Running::read(std::process::id())?
+        .ancestors()
+        .take_while(|parent| std::mem::replace(&mut is_above_sudo, parent.name == "sudo"));
     invokers.map(|parent| process::environment(parent.pid).variables).find(Variables::has_proxy)
 }

@@ -52,7 +52,8 @@ impl Facts {
 
     pub fn notice_proxies(&mut self, variables: &Variables) {
         let room = MAX_CONSUMERS.saturating_sub(self.proxy_names.len());
-        self.proxy_names.extend(variables.proxies().filter_map(|(_, url)| url.target).map(|target| target.host).take(room));
+        self.proxy_names
+            .extend(variables.proxies().filter_map(|(_, url)| url.target).map(|target| target.host).take(room));
     }
 
     pub fn is_urgent(&self) -> bool {
@@ -62,7 +63,8 @@ impl Facts {
     /// An idle node is never read again, and slow files are read less often.
     pub fn is_due(&self) -> bool {
         let age = self.read_at.elapsed();
-        self.is_urgent && age >= self.read_took * 4 || self.is_active && age >= ROUTINE_INTERVAL.max(self.read_took * 100)
+        self.is_urgent && age >= self.read_took * 4
+            || self.is_active && age >= ROUTINE_INTERVAL.max(self.read_took * 100)
     }
 
     /// Returns `/etc/hosts`, which names peers but is not recorded.
@@ -88,7 +90,8 @@ impl Facts {
             events.push(Event::Node(reading.node.clone()));
             self.node = Some(reading.node);
         }
-        (self.is_active, self.is_urgent, self.read_at, self.read_took) = (false, false, Instant::now(), began.elapsed());
+        (self.is_active, self.is_urgent, self.read_at, self.read_took) =
+            (false, false, Instant::now(), began.elapsed());
         reading.hosts
     }
 }

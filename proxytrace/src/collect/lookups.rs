@@ -28,7 +28,15 @@ struct Question {
 impl Question {
     fn event(&self, now: Micros, answer: Answer) -> Event {
         let Self { time, who, resolver, .. } = *self;
-        Event::Lookup(Lookup { time, elapsed: now.saturating_sub(time), process: who.process, pid: who.pid, name: self.name.clone(), resolver, answer })
+        Event::Lookup(Lookup {
+            time,
+            elapsed: now.saturating_sub(time),
+            process: who.process,
+            pid: who.pid,
+            name: self.name.clone(),
+            resolver,
+            answer,
+        })
     }
 }
 
@@ -44,7 +52,13 @@ pub struct Lookups {
 
 impl Default for Lookups {
     fn default() -> Self {
-        Self { pending: HashMap::default(), quota: Quota::new(512, 4096), names: LruCache::new(REMEMBERED_NAMES), hosts: HashMap::default(), dropped: 0 }
+        Self {
+            pending: HashMap::default(),
+            quota: Quota::new(512, 4096),
+            names: LruCache::new(REMEMBERED_NAMES),
+            hosts: HashMap::default(),
+            dropped: 0,
+        }
     }
 }
 
@@ -55,7 +69,8 @@ impl Lookups {
             return;
         }
         if self.quota.take(who.tenant, 1) {
-            self.pending.insert((flow.id, id), Question { time, who, name, resolver: flow.peer().ip(), has_stalled: false });
+            self.pending
+                .insert((flow.id, id), Question { time, who, name, resolver: flow.peer().ip(), has_stalled: false });
         } else {
             self.dropped += 1;
         }
@@ -81,11 +96,16 @@ impl Lookups {
     }
 
     pub fn set_hosts(&mut self, hosts: Vec<(IpAddr, Vec<Host>)>) {
-        self.hosts = hosts.into_iter().rev().filter_map(|(address, names)| Some((address, names.into_iter().next()?))).collect();
+        self.hosts =
+            hosts.into_iter().rev().filter_map(|(address, names)| Some((address, names.into_iter().next()?))).collect();
     }
 
     pub fn expire(&mut self, now: Micros, last_loss: Option<Micros>, events: &mut Vec<Event>) {
-        let mut stalled: Vec<_> = self.pending.values_mut().filter(|question| !question.has_stalled && now >= question.time + STALL).collect();
+        let mut stalled: Vec<_> = self
+            .pending
+            .values_mut()
+            .filter(|question| !question.has_stalled && now >= question.time + STALL)
+            .collect();
         stalled.sort_by_key(|question| question.time);
         for question in stalled {
             question.has_stalled = true;

@@ -69,7 +69,8 @@ impl Collector {
     /// Lets COMMAND's arguments describe the cluster before it starts.
     pub fn expect_command(&mut self, words: &[String], own_outer_pid: Option<u32>) {
         self.processes.expect_command(own_outer_pid);
-        if let Some(start) = words.iter().position(|word| crate::node::is_cluster_program(crate::text::file_name(word))) {
+        if let Some(start) = words.iter().position(|word| crate::node::is_cluster_program(crate::text::file_name(word)))
+        {
             let directory = std::env::current_dir().unwrap_or_default().to_string_lossy().into_owned();
             self.facts.survey.notice_command(crate::text::file_name(&words[start]), words[start..].to_vec(), directory);
         }
@@ -97,7 +98,9 @@ impl Collector {
                 }
             }
             _ => {
-                let open = |events: &mut Vec<Event>| identify(events).map(|who| (who, self.lookups.name_of(who, flow.peer().ip())));
+                let open = |events: &mut Vec<Event>| {
+                    identify(events).map(|who| (who, self.lookups.name_of(who, flow.peer().ip())))
+                };
                 self.flows.handle(time, head, flow, bytes, open, events);
             }
         }

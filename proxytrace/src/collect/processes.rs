@@ -74,7 +74,9 @@ impl Processes {
     pub fn expect_command(&mut self, own_outer_pid: Option<u32>) {
         match own_outer_pid {
             Some(pid) => _ = self.command_pids.insert(pid, ()),
-            None => self.own_name = std::fs::read_to_string("/proc/self/comm").ok().map(|name| name.trim_end().to_owned()),
+            None => {
+                self.own_name = std::fs::read_to_string("/proc/self/comm").ok().map(|name| name.trim_end().to_owned())
+            }
         }
     }
 
@@ -99,7 +101,8 @@ impl Processes {
             return;
         }
         let is_command = record.ancestors.iter().any(|ancestor| {
-            self.command_pids.get(&ancestor.tgid).is_some() || self.own_name.as_deref().is_some_and(|name| text(&ancestor.comm) == name)
+            self.command_pids.get(&ancestor.tgid).is_some()
+                || self.own_name.as_deref().is_some_and(|name| text(&ancestor.comm) == name)
         });
         match is_command {
             true => self.command_pids.insert(record.task.tgid as u32, ()),
@@ -159,7 +162,13 @@ impl Processes {
     }
 
     /// `None` for a process that `--only-command` leaves out.
-    pub fn identify(&mut self, flow: &Flow, only_command: bool, facts: &mut Facts, events: &mut Vec<Event>) -> Option<Who> {
+    pub fn identify(
+        &mut self,
+        flow: &Flow,
+        only_command: bool,
+        facts: &mut Facts,
+        events: &mut Vec<Event>,
+    ) -> Option<Who> {
         if !self.seen.contains_key(&flow.task) {
             let is_command = self.command_pids.contains_key(&(flow.task.tgid as u32));
             self.remember(flow.task, Seen { record: None, environment: Rc::default(), is_command, who: None });
@@ -171,7 +180,14 @@ impl Processes {
         }
     }
 
-    fn describe(&mut self, task: TaskKey, cgroup: u64, pid: u32, facts: &mut Facts, events: &mut Vec<Event>) -> Option<Who> {
+    fn describe(
+        &mut self,
+        task: TaskKey,
+        cgroup: u64,
+        pid: u32,
+        facts: &mut Facts,
+        events: &mut Vec<Event>,
+    ) -> Option<Who> {
         let seen = self.seen.get_mut(&task)?;
         let root = &facts.survey.root;
         // The number may be another process's by now.
@@ -189,21 +205,30 @@ impl Processes {
                     }
                     client
                 });
-                let is_readable = || running().is_some() && binary::open(pid, Some(record.executable_inode), None).is_some();
-                let reread = (!seen.environment.is_whole() && is_readable()).then(|| process::environment(pid)).filter(Environment::is_whole);
+                let is_readable =
+                    || running().is_some() && binary::open(pid, Some(record.executable_inode), None).is_some();
+                let reread = (!seen.environment.is_whole() && is_readable())
+                    .then(|| process::environment(pid))
+                    .filter(Environment::is_whole);
                 Process {
                     name,
                     uid: record.uid,
-                    parents: process::telling_parents(record.ancestors.iter().map(|ancestor| text(&ancestor.comm).into_owned())),
+                    parents: process::telling_parents(
+                        record.ancestors.iter().map(|ancestor| text(&ancestor.comm).into_owned()),
+                    ),
                     own_network: Some(record.network_namespace) != process::namespace(1, "net"),
                     client,
                     environment: reread.unwrap_or_else(|| (*seen.environment).clone()),
                     ..Process::default()
                 }
             }
-            None => running().map_or_else(|| Process { name: "(unknown)".to_owned(), uid: u32::MAX, ..Process::default() }, |running| from_proc(&running)),
+            None => running().map_or_else(
+                || Process { name: "(unknown)".to_owned(), uid: u32::MAX, ..Process::default() },
+                |running| from_proc(&running),
+            ),
         };
-        (process.pid, process.started, process.command) = (pid, process::since_boot_to_unix(task.start), seen.is_command);
+        (process.pid, process.started, process.command) =
+            (pid, process::since_boot_to_unix(task.start), seen.is_command);
         let workload = self.workloads.of_process(root, Some(cgroup), pid);
         let who = register(&mut self.profiles, process, workload, facts, events);
         seen.who = Some((cgroup, who));
@@ -211,7 +236,13 @@ impl Processes {
     }
 
     /// Describes a process that was there before the watch.
-    pub fn add_running(&mut self, running: &Running, cgroup: Option<u64>, facts: &mut Facts, events: &mut Vec<Event>) -> Who {
+    pub fn add_running(
+        &mut self,
+        running: &Running,
+        cgroup: Option<u64>,
+        facts: &mut Facts,
+        events: &mut Vec<Event>,
+    ) -> Who {
         let workload = self.workloads.of_process(&facts.survey.root, cgroup, running.pid);
         if running.uid == 0 {
             notice_command(facts, &running.name, running.pid, &workload);
@@ -220,7 +251,13 @@ impl Processes {
     }
 }
 
-fn register(profiles: &mut Profiles, process: Process, workload: Workload, facts: &mut Facts, events: &mut Vec<Event>) -> Who {
+fn register(
+    profiles: &mut Profiles,
+    process: Process,
+    workload: Workload,
+    facts: &mut Facts,
+    events: &mut Vec<Event>,
+) -> Who {
     let init = workload.init;
     let before = events.len();
     let who = profiles.intern(place(process, workload), events);
@@ -252,7 +289,11 @@ fn from_proc(running: &Running) -> Process {
         uid: running.uid,
         parents: process::telling_parents(running.ancestors().map(|ancestor| ancestor.name)),
         own_network: process::namespace(running.pid, "net") != process::namespace(1, "net"),
-        client: binary::recognise(&running.name, file_name(&executable.to_string_lossy()), binary::open(running.pid, None, None)),
+        client: binary::recognise(
+            &running.name,
+            file_name(&executable.to_string_lossy()),
+            binary::open(running.pid, None, None),
+        ),
         environment: process::environment(running.pid),
         ..Process::default()
     }
@@ -272,7 +313,9 @@ fn name_of(record: &ProcessRecord) -> String {
     let is_indirect = path.starts_with("/proc/") || path.starts_with("/dev/fd/");
     match file_name(&path) {
         // A path longer than the record has lost its end.
-        name if !is_indirect && !name.is_empty() && name.starts_with(comm.trim_end_matches('\u{fffd}')) => name.to_owned(),
+        name if !is_indirect && !name.is_empty() && name.starts_with(comm.trim_end_matches('\u{fffd}')) => {
+            name.to_owned()
+        }
         _ => process::program_name(&comm, &text(&record.executable)),
     }
 }
@@ -282,6 +325,7 @@ fn is_suspect(variables: &Variables, record: &ProcessRecord) -> bool {
     let is_strict = executable == "java" || executable.starts_with("python");
     variables.spellings("no_proxy").any(|variable| list::problem(variable.value()).is_some())
         || variables.proxies().any(|(_, url)| {
-            !url.flaws.is_empty() || is_strict && (url.scheme.is_none() || url.target.is_some_and(|target| target.port.is_none()))
+            !url.flaws.is_empty()
+                || is_strict && (url.scheme.is_none() || url.target.is_some_and(|target| target.port.is_none()))
         })
 }

@@ -44,9 +44,24 @@ impl Profiles {
         let mut key = self.hasher.hash_one(&process);
         if !self.ids.contains_key(&key) && !self.quota.take(tenant, OVERHEAD + process.environment.variables.bytes()) {
             self.merged += 1;
-            let other = Process { name: "(other)".to_owned(), uid: u32::from(!tenant.is_privileged), command: process.command, ..Process::default() };
+            let other = Process {
+                name: "(other)".to_owned(),
+                uid: u32::from(!tenant.is_privileged),
+                command: process.command,
+                ..Process::default()
+            };
             let has_room = self.overflow_profiles < MAX_OVERFLOW_PROFILES;
-            process = if has_room { Process { uid: process.uid, pod: process.pod, container: process.container, unit: process.unit, ..other } } else { other };
+            process = if has_room {
+                Process {
+                    uid: process.uid,
+                    pod: process.pod,
+                    container: process.container,
+                    unit: process.unit,
+                    ..other
+                }
+            } else {
+                other
+            };
             key = self.hasher.hash_one(&process);
             self.overflow_profiles += usize::from(!self.ids.contains_key(&key));
         }

@@ -18,7 +18,10 @@ pub enum Evidence<'a> {
     Connection(Outcome, Option<&'a Reply>),
     Lookup(Answer, IpAddr),
     /// No traffic: the target stands for what this names.
-    Predicted { subject: String, is_assumed: bool },
+    Predicted {
+        subject: String,
+        is_assumed: bool,
+    },
 }
 
 #[derive(Clone)]
@@ -151,6 +154,7 @@ pub fn summarise(attempts: &[&Attempt], limit: usize) -> Vec<String> {
     }
     counts.sort_by(|_, first, _, second| second.cmp(first));
     let rest: u64 = counts.values().skip(limit).sum();
-    let lines = counts.iter().take(limit).map(|((action, result), count)| format!("{action}, {}, {result}", times(*count)));
+    let lines =
+        counts.iter().take(limit).map(|((action, result), count)| format!("{action}, {}, {result}", times(*count)));
     lines.chain((rest > 0).then(|| format!("{rest} more like these"))).collect()
 }

@@ -91,7 +91,10 @@ pub fn imagine<'a>(model: &'a Model, views: &[View<'a>]) -> Vec<View<'a>> {
         let name = settings.consumer.name.as_str();
         let program = match settings.consumer.kind {
             ConsumerKind::Shell if settings.consumer.root.is_none() => {
-                let own = [Some(&model.options.shell), model.options.dropped.as_ref()].into_iter().flatten().find(|variables| variables.has_proxy());
+                let own = [Some(&model.options.shell), model.options.dropped.as_ref()]
+                    .into_iter()
+                    .flatten()
+                    .find(|variables| variables.has_proxy());
                 all.push(imagined(SHELL, own.cloned().unwrap_or_else(|| settings.variables()), Some(settings)));
                 continue;
             }
@@ -100,9 +103,15 @@ pub fn imagine<'a>(model: &'a Model, views: &[View<'a>]) -> Vec<View<'a>> {
             ConsumerKind::Unit if name == MICROK8S_CONTAINERD => "containerd",
             ConsumerKind::Unit if name == "docker.service" => "dockerd",
             ConsumerKind::Unit if name.starts_with("k0s") => "k0s",
-            ConsumerKind::Unit => ["k3s", "rke2"].into_iter().find(|family| name.starts_with(family)).unwrap_or(name.trim_end_matches(".service")),
+            ConsumerKind::Unit => ["k3s", "rke2"]
+                .into_iter()
+                .find(|family| name.starts_with(family))
+                .unwrap_or(name.trim_end_matches(".service")),
         };
-        let runs = |view: &View| view.name().split('-').next() == program.split('-').next() && view.settings.is_some_and(|own| std::ptr::eq(own, settings));
+        let runs = |view: &View| {
+            view.name().split('-').next() == program.split('-').next()
+                && view.settings.is_some_and(|own| std::ptr::eq(own, settings))
+        };
         if !views.iter().any(|view| runs(view) && rank(view).is_some()) {
             all.push(imagined(program, settings.variables(), Some(settings)));
         }
@@ -127,12 +136,24 @@ fn needs(case: &Case, view: &View, place: Place) -> bool {
     match view.name() {
         SHELL if !options.audit_only && options.command.as_deref() != Some("kubeadm") => false,
         // kubeadm copies the shell's variables into the API server's manifest.
-        SHELL if matches!(node.installer.as_deref(), Some("kubeadm" | "kubespray")) && node.stage != Stage::Finished => !matches!(place, Place::Domain | Place::Outside),
+        SHELL
+            if matches!(node.installer.as_deref(), Some("kubeadm" | "kubespray")) && node.stage != Stage::Finished =>
+        {
+            !matches!(place, Place::Domain | Place::Outside)
+        }
         "kube-apiserver" => !matches!(place, Place::Domain | Place::Outside),
         "k0s" => !matches!(place, Place::Domain),
         // Docker may be installed beside the cluster's own runtime, and runs no network plugin.
-        "dockerd" => place == Place::Outside && (!view.is_imagined || !case.views.iter().any(|other| matches!(other.name(), "containerd" | "crio"))),
-        "containerd" if place == Place::Outside && node.stage == Stage::NotStarted && options.command.as_deref() != Some("kubeadm") && !options.audit_only => {
+        "dockerd" => {
+            place == Place::Outside
+                && (!view.is_imagined || !case.views.iter().any(|other| matches!(other.name(), "containerd" | "crio")))
+        }
+        "containerd"
+            if place == Place::Outside
+                && node.stage == Stage::NotStarted
+                && options.command.as_deref() != Some("kubeadm")
+                && !options.audit_only =>
+        {
             !case.views.iter().any(|other| other.name() == "dockerd")
         }
         name if is_runtime(name) => matches!(place, Place::Range(Role::Service) | Place::Outside),
@@ -147,30 +168,48 @@ pub fn acted_on<'b>(territory: &Territory, view: &'b View) -> Cow<'b, Variables>
         return Cow::Borrowed(&view.variables);
     }
     let own = view.variables.spellings("no_proxy").map(|list| list.value().to_owned());
-    let added = territory.ranges.iter().map(|range| range.network.to_string()).chain([".svc".to_owned(), format!(".{}", territory.domain)]);
+    let added = territory
+        .ranges
+        .iter()
+        .map(|range| range.network.to_string())
+        .chain([".svc".to_owned(), format!(".{}", territory.domain)]);
     Cow::Owned(view.variables.with_exemptions(&own.chain(added).collect::<Vec<_>>().join(",")))
 }
 
 fn probes(territory: &Territory) -> Vec<Probe> {
     let probe = |place, heading: &str, hosts| Probe { place, heading: heading.to_owned(), hosts, range: None };
-    let named = |place, heading: &str, name: &str| probe(place, heading, vec![(Host::new(name), heading.to_owned(), false)]);
+    let named =
+        |place, heading: &str, name: &str| probe(place, heading, vec![(Host::new(name), heading.to_owned(), false)]);
     let peers = |is_endpoint| -> Vec<_> {
         let peers = territory.node.peers.iter().filter(|peer| peer.is_api_endpoint == is_endpoint);
         // Components reach other nodes by address unless they are told otherwise.
-        peers.filter(|peer| is_endpoint || peer.host.address().is_some()).map(|peer| (peer.host.clone(), peer.host.to_string(), peer.assumed)).collect()
+        peers
+            .filter(|peer| is_endpoint || peer.host.address().is_some())
+            .map(|peer| (peer.host.clone(), peer.host.to_string(), peer.assumed))
+            .collect()
     };
     let mut endpoints = peers(true);
     if endpoints.is_empty() {
-        endpoints.extend(territory.own_addresses().take(1).map(|address| (Host::Address(address), address.to_string(), false)));
+        endpoints.extend(
+            territory.own_addresses().take(1).map(|address| (Host::Address(address), address.to_string(), false)),
+        );
     }
     let mut probes = vec![probe(Place::Endpoint, "API server", endpoints), probe(Place::Nodes, "nodes", peers(false))];
     for range in &territory.ranges {
         let heading = range.network.to_string();
-        let first = range.network.hosts().find(|address| *address != range.network.addr()).unwrap_or(range.network.addr());
-        probes.push(Probe { range: Some(range.network), ..probe(Place::Range(range.role), &heading, vec![(Host::Address(first), heading.clone(), range.assumed)]) });
+        let first =
+            range.network.hosts().find(|address| *address != range.network.addr()).unwrap_or(range.network.addr());
+        probes.push(Probe {
+            range: Some(range.network),
+            ..probe(Place::Range(range.role), &heading, vec![(Host::Address(first), heading.clone(), range.assumed)])
+        });
     }
     probes.push(named(Place::ServiceNames, ".svc", "service.namespace.svc"));
-    probes.push(named(Place::Domain, &format!(".{}", territory.domain), &format!("service.namespace.svc.{}", territory.domain)));
+    probes.push(named(
+        Place::Domain,
+        &format!(".{}", territory.domain),
+        &format!("service.namespace.svc.{}", territory.domain),
+    ));
     probes.push(named(Place::Outside, "outside", "registry.outside.invalid"));
     probes.retain(|probe| !probe.hosts.is_empty());
     probes
@@ -179,10 +218,19 @@ fn probes(territory: &Territory) -> Vec<Probe> {
 /// A range is partly covered if an entry starts or ends inside it.
 fn hosts_of(probe: &Probe, view: &View) -> Vec<(Host, String, bool)> {
     let Some(range) = probe.range else { return probe.hosts.clone() };
-    let inside = view.listed().iter().filter_map(|entry| entry.range()).filter(|listed| range.contains(listed)).take(64);
-    let edges = inside.flat_map(|listed| [Some(listed.addr()), successor(listed.broadcast())]).flatten().filter(|address| range.contains(address));
+    let inside =
+        view.listed().iter().filter_map(|entry| entry.range()).filter(|listed| range.contains(listed)).take(64);
+    let edges = inside
+        .flat_map(|listed| [Some(listed.addr()), successor(listed.broadcast())])
+        .flatten()
+        .filter(|address| range.contains(address));
     let (_, subject, is_assumed) = &probe.hosts[0];
-    probe.hosts.iter().cloned().chain(edges.map(|address| (Host::Address(address), subject.clone(), *is_assumed))).collect()
+    probe
+        .hosts
+        .iter()
+        .cloned()
+        .chain(edges.map(|address| (Host::Address(address), subject.clone(), *is_assumed)))
+        .collect()
 }
 
 fn successor(address: std::net::IpAddr) -> Option<std::net::IpAddr> {
@@ -206,7 +254,10 @@ pub fn predict<'a>(case: &Case<'a>, attempts: &mut Vec<Attempt<'a>>) -> Beliefs 
         let variables = acted_on(&case.territory, view);
         let reaches_outside = attempts.iter().any(|attempt| {
             let is_outside = |target| case.territory.classify(target, attempt.address, view).is_none();
-            attempt.by.owner == view.owner && attempt.worked() && attempt.proxy.is_none() && attempt.target.as_ref().is_some_and(is_outside)
+            attempt.by.owner == view.owner
+                && attempt.worked()
+                && attempt.proxy.is_none()
+                && attempt.target.as_ref().is_some_and(is_outside)
         });
         let mut cell = |probe: &Probe| {
             let is_needed = needs(case, view, probe.place) && !(probe.place == Place::Outside && reaches_outside);
@@ -214,7 +265,11 @@ pub fn predict<'a>(case: &Case<'a>, attempts: &mut Vec<Attempt<'a>>) -> Beliefs 
         };
         let source = match view.is_imagined {
             false => format!("pid {}", view.process.pid),
-            true if view.name() == SHELL && (case.model.options.shell.has_proxy() || case.model.options.dropped.is_some()) => "yours".to_owned(),
+            true if view.name() == SHELL
+                && (case.model.options.shell.has_proxy() || case.model.options.dropped.is_some()) =>
+            {
+                "yours".to_owned()
+            }
             true => "files".to_owned(),
         };
         rows.push(Belief { who: view.name().to_owned(), source, cells: probes.iter().map(&mut cell).collect() });
@@ -225,7 +280,14 @@ pub fn predict<'a>(case: &Case<'a>, attempts: &mut Vec<Attempt<'a>>) -> Beliefs 
     Beliefs { columns: probes.into_iter().map(|probe| probe.heading).collect(), rows }
 }
 
-fn judge<'a>(case: &Case<'a>, view: &'a View<'a>, variables: &Variables, probe: &Probe, is_needed: bool, predicted: &mut Vec<Attempt<'a>>) -> Cell {
+fn judge<'a>(
+    case: &Case<'a>,
+    view: &'a View<'a>,
+    variables: &Variables,
+    probe: &Probe,
+    is_needed: bool,
+    predicted: &mut Vec<Attempt<'a>>,
+) -> Cell {
     if !view.process.environment.is_whole() {
         return Cell { route: "unknown", mark: None };
     }
@@ -233,20 +295,35 @@ fn judge<'a>(case: &Case<'a>, view: &'a View<'a>, variables: &Variables, probe: 
     // Below k3s and its like, only containerd needs the outside.
     let is_delegated = !view.has_proxy() && view.variables.proxies().next().is_some() && !is_runtime(view.name());
     let (mut routes, mut is_wrong) = (Vec::new(), false);
-    for (host, subject, is_assumed) in hosts_of(probe, view).into_iter().filter(|(host, ..)| is_outside || !case.territory.is_excluded(host)) {
+    for (host, subject, is_assumed) in
+        hosts_of(probe, view).into_iter().filter(|(host, ..)| is_outside || !case.territory.is_excluded(host))
+    {
         let target = Target::new(host, if probe.place == Place::Endpoint { 6443 } else { 443 });
         let Some(decision) = Client::Go.decide(variables, &Url::behind(Scheme::Https, &target)) else { continue };
         routes.push(decision.route());
-        let attempt = Attempt { client: Some(Client::Go), ..Attempt::new(view, Evidence::Predicted { subject, is_assumed }) };
+        let attempt =
+            Attempt { client: Some(Client::Go), ..Attempt::new(view, Evidence::Predicted { subject, is_assumed }) };
         let fault = match decision {
             Decision::Fails(proxy) => Some(Attempt { proxy: proxy.url().and_then(|url| url.target), ..attempt }),
             Decision::Proxied { proxy, .. } if !is_outside => {
-                let known = case.territory.classify(&target, None, view).filter(|_| !matches!(probe.place, Place::ServiceNames | Place::Domain));
-                let internal = Internal { confidence: Confidence::Certain, reason: known.map(|known| known.reason).unwrap_or_default() };
-                Some(Attempt { target: Some(target), proxy: proxy.url().and_then(|url| url.target), internal: Some(internal), ..attempt })
+                let known = case
+                    .territory
+                    .classify(&target, None, view)
+                    .filter(|_| !matches!(probe.place, Place::ServiceNames | Place::Domain));
+                let internal = Internal {
+                    confidence: Confidence::Certain,
+                    reason: known.map(|known| known.reason).unwrap_or_default(),
+                };
+                Some(Attempt {
+                    target: Some(target),
+                    proxy: proxy.url().and_then(|url| url.target),
+                    internal: Some(internal),
+                    ..attempt
+                })
             }
             Decision::Proxied { .. } => None,
-            _ => (is_outside && !is_delegated && case.proxies.for_use_by(view).is_some()).then_some(Attempt { target: Some(target), ..attempt }),
+            _ => (is_outside && !is_delegated && case.proxies.for_use_by(view).is_some())
+                .then_some(Attempt { target: Some(target), ..attempt }),
         };
         is_wrong |= fault.is_some();
         predicted.extend(fault.filter(|_| is_needed));

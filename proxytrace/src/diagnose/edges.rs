@@ -20,14 +20,30 @@ pub struct Edge {
 
 /// The wrong ones first, then the busiest.
 pub fn of(attempts: &[Attempt], findings: &[Finding]) -> Vec<Edge> {
-    let grave: Vec<&Finding> = findings.iter().filter(|finding| finding.severity > Severity::Note && finding.basis != Basis::Predicted).collect();
+    let grave: Vec<&Finding> = findings
+        .iter()
+        .filter(|finding| finding.severity > Severity::Note && finding.basis != Basis::Predicted)
+        .collect();
     let mut edges = IndexMap::<_, Edge>::new();
-    for attempt in attempts.iter().filter(|attempt| attempt.worked() || attempt.has_failed || attempt.proxy.is_some() && !attempt.is_predicted()) {
+    for attempt in attempts
+        .iter()
+        .filter(|attempt| attempt.worked() || attempt.has_failed || attempt.proxy.is_some() && !attempt.is_predicted())
+    {
         let (proxy, target) = (attempt.proxy.as_ref().map(ToString::to_string), attempt.subject());
-        let is_named = |finding: &&Finding| finding.identity.owner == attempt.by.owner && target.as_ref().or(proxy.as_ref()).is_some_and(|name| finding.targets.contains(name));
+        let is_named = |finding: &&Finding| {
+            finding.identity.owner == attempt.by.owner
+                && target.as_ref().or(proxy.as_ref()).is_some_and(|name| finding.targets.contains(name))
+        };
         let is_wrong = (attempt.has_failed || attempt.internal.is_some()) && grave.iter().any(is_named);
         if is_wrong || attempt.outcome().is_some() {
-            let fresh = Edge { process: attempt.by.name().to_owned(), proxy: proxy.clone(), target: target.clone(), result: attempt.result(), count: 0, is_wrong };
+            let fresh = Edge {
+                process: attempt.by.name().to_owned(),
+                proxy: proxy.clone(),
+                target: target.clone(),
+                result: attempt.result(),
+                count: 0,
+                is_wrong,
+            };
             let edge = edges.entry((attempt.by.name(), proxy, target)).or_insert(fresh);
             if attempt.worked() || is_wrong && !edge.is_wrong {
                 edge.result = attempt.result();

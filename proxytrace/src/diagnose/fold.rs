@@ -26,7 +26,10 @@ enum Goal {
     ReachProxy(Host),
     LogIn(Host),
     /// Any address of one family on a port: the other half of Happy Eyeballs.
-    Port { port: u16, is_ipv4: bool },
+    Port {
+        port: u16,
+        is_ipv4: bool,
+    },
     Resolve(Host),
     /// Some name with this first label, which is how a search list ends.
     ResolveLabel(String),
@@ -52,7 +55,8 @@ impl<'a> Successes<'a> {
 }
 
 pub fn attempts<'a>(case: &Case<'a>) -> Vec<Attempt<'a>> {
-    let views: HashMap<ProcessId, &View> = case.views.iter().filter(|view| !view.is_imagined).map(|view| (view.process.id, view)).collect();
+    let views: HashMap<ProcessId, &View> =
+        case.views.iter().filter(|view| !view.is_imagined).map(|view| (view.process.id, view)).collect();
     let mut rows = Vec::new();
     for (key, tally) in case.model.connections.iter().filter(|(_, tally)| tally.count > 0) {
         if let Some(by) = views.get(&key.process).filter(|by| !is_proxy_server(by.name())) {
@@ -67,7 +71,8 @@ pub fn attempts<'a>(case: &Case<'a>) -> Vec<Attempt<'a>> {
         (attempt.pid, attempt.count, attempt.last_start) = (tally.pid, tally.count, tally.last_start);
         if attempt.outcome().is_none_or(Outcome::is_failure) {
             let success = latest_success(&attempt, guesses.contains(&index), &successes);
-            attempt.has_failed = success.is_none_or(|success| success < tally.last_start) && has_settled(case.moment, tally, success);
+            attempt.has_failed =
+                success.is_none_or(|success| success < tally.last_start) && has_settled(case.moment, tally, success);
         }
         if attempt.proxy.is_some() || attempt.has_failed {
             attempt.internal = classify(case, &attempt);
@@ -110,17 +115,25 @@ fn connection<'a>(case: &Case, by: &'a View<'a>, key: &ConnectionKey, tally: &'a
 /// The target by its name and, for a direct dial, by its address.
 fn aliases(attempt: &Attempt) -> impl Iterator<Item = Goal> + use<> {
     let address = attempt.address.filter(|_| attempt.proxy.is_none());
-    let by_address = attempt.target.as_ref().zip(address).map(|(target, address)| Target { host: Host::Address(address), port: target.port });
+    let by_address = attempt
+        .target
+        .as_ref()
+        .zip(address)
+        .map(|(target, address)| Target { host: Host::Address(address), port: target.port });
     attempt.target.clone().into_iter().chain(by_address).map(Goal::Reach)
 }
 
 fn note_successes<'a>(attempt: &Attempt<'a>, tally: &Tally, successes: &mut Successes<'a>) {
     let (owner, time) = (attempt.by.owner.as_str(), tally.last_end);
     if let Some(proxy) = &attempt.proxy
-        && attempt.outcome().is_some_and(|outcome| !outcome.is_failed_dial() && (outcome != Outcome::Unknown || attempt.protocol.is_some()))
+        && attempt.outcome().is_some_and(|outcome| {
+            !outcome.is_failed_dial() && (outcome != Outcome::Unknown || attempt.protocol.is_some())
+        })
     {
         successes.note(owner, Goal::ReachProxy(proxy.host.clone()), time);
-        if attempt.credentials && matches!(attempt.outcome(), Some(Outcome::Served | Outcome::Denied | Outcome::TlsAborted)) {
+        if attempt.credentials
+            && matches!(attempt.outcome(), Some(Outcome::Served | Outcome::Denied | Outcome::TlsAborted))
+        {
             successes.note(owner, Goal::LogIn(proxy.host.clone()), time);
         }
     }
@@ -143,16 +156,22 @@ fn latest_success<'a>(attempt: &Attempt<'a>, may_be_expansion: bool, successes: 
     match (&attempt.evidence, &attempt.proxy) {
         (Evidence::Lookup(answer, resolver), _) => {
             let host = &attempt.target.as_ref().or(attempt.proxy.as_ref())?.host;
-            let searched = own(Goal::ResolveLabel(first_label(host))).filter(|time| may_be_expansion && time.saturating_sub(SEARCH) <= attempt.last_start);
-            let heard = successes.latest(owner, [Goal::HearAbout(host.clone()), Goal::HearFrom(*resolver)]).filter(|_| answer.is_silence());
+            let searched = own(Goal::ResolveLabel(first_label(host)))
+                .filter(|time| may_be_expansion && time.saturating_sub(SEARCH) <= attempt.last_start);
+            let heard = successes
+                .latest(owner, [Goal::HearAbout(host.clone()), Goal::HearFrom(*resolver)])
+                .filter(|_| answer.is_silence());
             // A and AAAA are asked together, so either may be answered first.
             let resolved = own(Goal::Resolve(host.clone())).map(|time| time.saturating_add(SETTLE));
             resolved.max(own(Goal::ReachProxy(host.clone()))).max(searched).max(heard)
         }
-        (Evidence::Connection(outcome, _), Some(proxy)) if outcome.is_failed_dial() => own(Goal::ReachProxy(proxy.host.clone())),
+        (Evidence::Connection(outcome, _), Some(proxy)) if outcome.is_failed_dial() => {
+            own(Goal::ReachProxy(proxy.host.clone()))
+        }
         (Evidence::Connection(Outcome::AuthRequired, _), Some(proxy)) => {
             // A challenge to a client that logged in before is the first half of a round.
-            let login = own(Goal::LogIn(proxy.host.clone())).map(|time| if attempt.credentials { time } else { Micros::MAX });
+            let login =
+                own(Goal::LogIn(proxy.host.clone())).map(|time| if attempt.credentials { time } else { Micros::MAX });
             login.max(successes.latest(owner, aliases(attempt)))
         }
         (Evidence::Connection(outcome, _), None) => {
@@ -176,18 +195,33 @@ fn lookups<'a>(
     successes: &mut Successes<'a>,
 ) -> HashSet<usize> {
     let asks_for_itself = |by: &&&View| !is_forwarder(by.name()) && !is_proxy_server(by.name());
-    let lookups: Vec<_> = case.model.lookups.iter().filter_map(|(key, tally)| Some((*views.get(&key.process).filter(asks_for_itself)?, key, tally))).collect();
-    let asked: HashSet<(&str, &str)> = lookups.iter().filter_map(|(by, key, _)| Some((by.owner.as_str(), key.name.name()?))).collect();
+    let lookups: Vec<_> = case
+        .model
+        .lookups
+        .iter()
+        .filter_map(|(key, tally)| Some((*views.get(&key.process).filter(asks_for_itself)?, key, tally)))
+        .collect();
+    let asked: HashSet<(&str, &str)> =
+        lookups.iter().filter_map(|(by, key, _)| Some((by.owner.as_str(), key.name.name()?))).collect();
     // The shortest name that was asked for and that this one only extends.
-    let stem = |owner: &str, name: &'a str| name.match_indices('.').map(|(dot, _)| &name[..dot]).find(|stem| asked.contains(&(owner, stem)));
-    let stems: HashSet<(&str, &str)> = asked.iter().filter_map(|(owner, name)| Some((*owner, stem(owner, name)?))).collect();
+    let stem = |owner: &str, name: &'a str| {
+        name.match_indices('.').map(|(dot, _)| &name[..dot]).find(|stem| asked.contains(&(owner, stem)))
+    };
+    let stems: HashSet<(&str, &str)> =
+        asked.iter().filter_map(|(owner, name)| Some((*owner, stem(owner, name)?))).collect();
 
     let mut guesses = HashSet::default();
     for (by, key, tally) in lookups {
         let owner = by.owner.as_str();
         let name = key.name.name().unwrap_or_default();
         let is_stem = stems.contains(&(owner, name));
-        let searched = || case.model.node.search_domains.iter().find_map(|domain| name.strip_suffix(domain.name()?)?.strip_suffix('.'));
+        let searched = || {
+            case.model
+                .node
+                .search_domains
+                .iter()
+                .find_map(|domain| name.strip_suffix(domain.name()?)?.strip_suffix('.'))
+        };
         let meant = stem(owner, name).or_else(|| searched().filter(|rest| !is_stem && !rest.contains('.')));
         let host = meant.map_or(key.name.clone(), Host::new);
         if !key.answer.is_silence() {
@@ -207,7 +241,15 @@ fn lookups<'a>(
                 let proxy = case.proxies.named(by, &key.name).or_else(|| case.proxies.named(by, &host));
                 let target = proxy.is_none().then(|| host.into());
                 guesses.extend((!is_stem).then_some(rows.len()));
-                rows.push((Attempt { target, proxy, last_start: tally.last_start, ..Attempt::new(by, Evidence::Lookup(answer, key.resolver)) }, tally));
+                rows.push((
+                    Attempt {
+                        target,
+                        proxy,
+                        last_start: tally.last_start,
+                        ..Attempt::new(by, Evidence::Lookup(answer, key.resolver))
+                    },
+                    tally,
+                ));
             }
         }
     }
@@ -231,7 +273,10 @@ fn classify(case: &Case, attempt: &Attempt) -> Option<Internal> {
     // A public host that a list sends direct is still outside.
     let may_be_inside = attempt.proxy.is_some() || address.is_some_and(is_private);
     let listed = may_be_inside.then(|| attempt.by.lists(&target.host)).flatten();
-    let listed = listed.map(|entry| Internal { confidence: Confidence::Listed, reason: format!("its settings exempt {}", entry.text) });
+    let listed = listed.map(|entry| Internal {
+        confidence: Confidence::Listed,
+        reason: format!("its settings exempt {}", entry.text),
+    });
     match (known, listed) {
         (Some(known), Some(_)) => Some(Internal { confidence: Confidence::Listed, ..known }),
         (known, listed) => known.or(listed),

@@ -36,11 +36,17 @@ impl<'a> Group<'a> {
 }
 
 /// Also returns how much `--allow` silenced.
-pub fn findings<'a>(case: &Case<'a>, all: &'a [Attempt<'a>], is_wanted: &dyn Fn(&Identity) -> bool) -> (Vec<Finding>, u64) {
+pub fn findings<'a>(
+    case: &Case<'a>,
+    all: &'a [Attempt<'a>],
+    is_wanted: &dyn Fn(&Identity) -> bool,
+) -> (Vec<Finding>, u64) {
     let (allowances, mut allowed) = (Allowance::all(case.model), 0_u64);
     let mut accused = IndexMap::<Identity, (&Rule, Vec<(&Attempt, Severity)>)>::new();
     for attempt in all {
-        let Some((rule, severity)) = RULES.iter().find_map(|rule| Some((rule, (rule.accuses)(case, attempt)?))) else { continue };
+        let Some((rule, severity)) = RULES.iter().find_map(|rule| Some((rule, (rule.accuses)(case, attempt)?))) else {
+            continue;
+        };
         if allowances.iter().any(|allowance| allowance.silences(rule.code, attempt)) {
             allowed += attempt.count.max(1);
             continue;
@@ -79,7 +85,12 @@ fn rests_on_lost_events(case: &Case, attempt: &Attempt) -> bool {
     attempt.has_failed && !stands_alone && case.model.last_loss.is_some_and(|loss| loss >= attempt.last_start)
 }
 
-fn by_cause<'a>(case: &Case<'a>, rule: &Rule, mut attempts: Vec<(&'a Attempt<'a>, Severity)>, all: &'a [Attempt<'a>]) -> Vec<Group<'a>> {
+fn by_cause<'a>(
+    case: &Case<'a>,
+    rule: &Rule,
+    mut attempts: Vec<(&'a Attempt<'a>, Severity)>,
+    all: &'a [Attempt<'a>],
+) -> Vec<Group<'a>> {
     attempts.sort_by_key(|(attempt, severity)| std::cmp::Reverse((*severity, attempt.count)));
     let mut groups: Vec<Group> = Vec::new();
     for (index, (attempt, severity)) in attempts.into_iter().enumerate() {
@@ -95,7 +106,8 @@ fn by_cause<'a>(case: &Case<'a>, rule: &Rule, mut attempts: Vec<(&'a Attempt<'a>
 /// Whether `earlier` already says what `prediction` would, or its fix already changes that file.
 fn covers(earlier: &Finding, prediction: &Finding) -> bool {
     let is_same_owner = earlier.identity.owner == prediction.identity.owner;
-    let shares_file = prediction.settings.first().is_some_and(|place| earlier.settings.iter().any(|other| other.path == place.path));
+    let shares_file =
+        prediction.settings.first().is_some_and(|place| earlier.settings.iter().any(|other| other.path == place.path));
     let is_candidate = earlier.code == prediction.code && earlier.severity >= prediction.severity;
     is_candidate && if is_same_owner { earlier.basis != Basis::Predicted } else { shares_file }
 }
@@ -109,7 +121,14 @@ fn describe<'a>(case: &Case<'a>, rule: &Rule, group: &Group<'a>, identity: Ident
     finding.targets = distinct(group.attempts.iter().filter_map(|attempt| attempt.subject()));
     finding.targets.truncate(LISTED_TARGETS);
     finding.proxy = lead.proxy.as_ref().map(ToString::to_string);
-    let sum = |is_dial: bool| group.attempts.iter().filter(|attempt| attempt.outcome().is_some() == is_dial).map(|attempt| attempt.count).sum();
+    let sum = |is_dial: bool| {
+        group
+            .attempts
+            .iter()
+            .filter(|attempt| attempt.outcome().is_some() == is_dial)
+            .map(|attempt| attempt.count)
+            .sum()
+    };
     finding.count = Some(sum(true)).filter(|connections| *connections > 0).unwrap_or_else(|| sum(false));
 
     if !lead.is_predicted() {

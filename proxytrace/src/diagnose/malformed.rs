@@ -35,12 +35,18 @@ pub fn findings<'a>(case: &Case<'a>, earlier: &[Finding]) -> Vec<Finding> {
     let mut checked = foldhash::HashSet::default();
     for by in case.views.iter().filter(|by| by.is_imagined).chain(case.views.iter().filter(|by| !by.is_imagined)) {
         let dropped = [Purpose::Proxy, Purpose::Exemptions].into_iter().flat_map(|purpose| by.assignments(purpose));
-        let dropped = dropped.filter(|line| by.kind() != Some(ConsumerKind::Shell) || by.is_imagined && !line.uncertain);
+        let dropped =
+            dropped.filter(|line| by.kind() != Some(ConsumerKind::Shell) || by.is_imagined && !line.uncertain);
         let dropped = dropped.filter_map(|line| Some((&line.variable, dropped_line(by, line)?)));
         let unchecked = by.variables.iter().filter(|variable| checked.insert((variable.value(), by.process.client)));
-        for (variable, (severity, why)) in dropped.chain(unchecked.filter_map(|variable| Some((variable, misread(by, variable)?)))) {
+        for (variable, (severity, why)) in
+            dropped.chain(unchecked.filter_map(|variable| Some((variable, misread(by, variable)?))))
+        {
             let used = by_tenant.entry(by.process.tenant()).or_default();
-            if !found.contains_key(variable.value()) && !is_explained(variable) && (*used < FOR_EACH_TENANT || by.is_imagined) {
+            if !found.contains_key(variable.value())
+                && !is_explained(variable)
+                && (*used < FOR_EACH_TENANT || by.is_imagined)
+            {
                 *used += 1;
                 found.insert(variable.value(), describe(case, by, variable, severity, why));
             }
@@ -48,7 +54,16 @@ pub fn findings<'a>(case: &Case<'a>, earlier: &[Finding]) -> Vec<Finding> {
     }
     // The two variables of one broken file are one mistake.
     let mut seen = foldhash::HashSet::default();
-    found.into_values().filter(|finding| seen.insert((finding.settings.first().map(|place| place.path.clone()), finding.reason.clone(), finding.process.name.clone()))).collect()
+    found
+        .into_values()
+        .filter(|finding| {
+            seen.insert((
+                finding.settings.first().map(|place| place.path.clone()),
+                finding.reason.clone(),
+                finding.process.name.clone(),
+            ))
+        })
+        .collect()
 }
 
 fn dropped_line<'a>(by: &View<'a>, line: &'a Assignment) -> Option<(Severity, Why<'a>)> {
@@ -64,16 +79,21 @@ fn misread<'a>(by: &View<'a>, variable: &Variable) -> Option<(Severity, Why<'a>)
     if let Some(url) = variable.url() {
         return misread_url(by, variable, &url);
     }
-    let problem = list::problem(variable.value()).filter(|_| variable.purpose() == Purpose::Exemptions && by.has_proxy())?;
+    let problem =
+        list::problem(variable.value()).filter(|_| variable.purpose() == Purpose::Exemptions && by.has_proxy())?;
     let alone = Variables::from_pairs([("HTTPS_PROXY", "proxy:1"), ("NO_PROXY", variable.value())]);
     let is_lost = |entry: &Entry| {
         let url = entry.example().map(|target| Url { scheme: Scheme::Https, target });
         url.is_some_and(|url| matches!(Client::Go.decide(&alone, &url), Some(Decision::Proxied { .. })))
     };
     let entries = Entry::all(variable.value());
-    let suspects = entries.iter().filter(|entry| !variable.value().split(',').any(|written| written.trim() == entry.text));
+    let suspects =
+        entries.iter().filter(|entry| !variable.value().split(',').any(|written| written.trim() == entry.text));
     (list::hides_entries(variable.value()).is_some() || suspects.take(CHECKED_ENTRIES).any(is_lost)).then(|| {
-        (Severity::Warning, Why::new(Cause::Malformed, format!("{} {problem}", variable.name()), by.origin(variable), Remedy::Exempt))
+        (
+            Severity::Warning,
+            Why::new(Cause::Malformed, format!("{} {problem}", variable.name()), by.origin(variable), Remedy::Exempt),
+        )
     })
 }
 
@@ -92,12 +112,16 @@ fn misread_url<'a>(by: &View<'a>, variable: &Variable, url: &ProxyUrl) -> Option
         _ => return None,
     };
     let remedy = Remedy::Rewrite(variable.clone(), whole.tidy(None)?);
-    Some((Severity::Note, Why::new(Cause::Malformed, format!("{} {problem}", variable.name()), by.origin(variable), remedy)))
+    Some((
+        Severity::Note,
+        Why::new(Cause::Malformed, format!("{} {problem}", variable.name()), by.origin(variable), remedy),
+    ))
 }
 
 fn describe<'a>(case: &Case<'a>, by: &'a View<'a>, variable: &Variable, severity: Severity, why: Why<'a>) -> Finding {
     let owner = variable.value().to_owned();
-    let identity = Identity { code: Code::MalformedSetting, is_note: severity == Severity::Note, is_predicted: true, owner };
+    let identity =
+        Identity { code: Code::MalformedSetting, is_note: severity == Severity::Note, is_predicted: true, owner };
     let mut finding = Finding::new(identity, severity, by.subject(by.process.pid));
     finding.message = format!("{} of {} will not be read as it was meant", variable.name(), by.title());
     (finding.cause, finding.reason) = (why.cause, why.reason.clone());

@@ -41,7 +41,12 @@ impl<'a> Proxies<'a> {
             Protocol::Connect | Protocol::Http => Some((key.peer, ProxyScheme::Http)),
         };
         let schemes = model.connections.keys().filter_map(spoken).collect();
-        let mut proxies = Self { known: Vec::new(), schemes, addresses: HashMap::default(), search_domains: &model.node.search_domains };
+        let mut proxies = Self {
+            known: Vec::new(),
+            schemes,
+            addresses: HashMap::default(),
+            search_domains: &model.node.search_domains,
+        };
         for settings in model.settings.values() {
             let variables = settings.variables();
             for assignment in settings.effective().chain(settings.assignments.iter().filter(|set| !set.cancelled)) {
@@ -49,12 +54,16 @@ impl<'a> Proxies<'a> {
             }
         }
         for variables in model.options.dropped.iter().chain([&model.options.shell]) {
-            variables.proxies().for_each(|(_, url)| proxies.learn(Some(url), || "your shell".to_owned(), variables, true));
+            variables
+                .proxies()
+                .for_each(|(_, url)| proxies.learn(Some(url), || "your shell".to_owned(), variables, true));
         }
         for is_trusted in [true, false] {
             for view in views.iter().filter(|view| view.process.is_privileged() == is_trusted) {
                 let source = || format!("the environment of {}", view.name());
-                view.proxies.iter().for_each(|(_, url)| proxies.learn(Some(url.clone()), source, &view.variables, is_trusted));
+                view.proxies
+                    .iter()
+                    .for_each(|(_, url)| proxies.learn(Some(url.clone()), source, &view.variables, is_trusted));
             }
         }
         let peers = model.connections.keys().map(|key| (&key.name, key.peer));
@@ -63,7 +72,9 @@ impl<'a> Proxies<'a> {
                 proxies.addresses.entry(name).or_default().insert(peer.ip());
             }
         }
-        let served = crate::text::distinct(model.connections.keys().filter(|key| key.outcome == Outcome::Served).map(|key| key.peer));
+        let served = crate::text::distinct(
+            model.connections.keys().filter(|key| key.outcome == Outcome::Served).map(|key| key.peer),
+        );
         let mut known = std::mem::take(&mut proxies.known);
         known.sort_by_cached_key(|known| {
             let works = served.iter().any(|peer| proxies.is_at(&known.url, *peer, None, true));
@@ -75,7 +86,8 @@ impl<'a> Proxies<'a> {
     fn learn(&mut self, url: Option<ProxyUrl>, source: impl Fn() -> String, beside: &Variables, is_trusted: bool) {
         let is_new = |url: &ProxyUrl| url.target.is_some() && self.known.iter().all(|known| known.url != *url);
         if let Some(url) = url.filter(|url| self.known.len() < MAX_KNOWN && is_new(url)) {
-            let list = beside.first_of(&["NO_PROXY", "no_proxy"]).map(|list| list.value().to_owned()).unwrap_or_default();
+            let list =
+                beside.first_of(&["NO_PROXY", "no_proxy"]).map(|list| list.value().to_owned()).unwrap_or_default();
             self.known.push(Known { url, source: source(), list, is_trusted });
         }
     }
@@ -93,7 +105,8 @@ impl<'a> Proxies<'a> {
     }
 
     fn is_at(&self, url: &ProxyUrl, peer: SocketAddr, name: Option<&Host>, was_asked: bool) -> bool {
-        let Some(host) = url.target.as_ref().map(|target| &target.host).filter(|_| url.ports().contains(&peer.port())) else {
+        let Some(host) = url.target.as_ref().map(|target| &target.host).filter(|_| url.ports().contains(&peer.port()))
+        else {
             return false;
         };
         let Some(own_name) = host.name() else { return host.address() == Some(peer.ip()) };
@@ -108,18 +121,30 @@ impl<'a> Proxies<'a> {
     }
 
     fn is_name_of(&self, proxy: &Host, asked: &Host) -> bool {
-        let Some(rest) = asked.name().zip(proxy.name()).and_then(|(asked, proxy)| asked.strip_prefix(proxy)) else { return false };
-        rest.is_empty() || rest.strip_prefix('.').is_some_and(|domain| domain.contains("svc.") || self.search_domains.iter().any(|known| known.name() == Some(domain)))
+        let Some(rest) = asked.name().zip(proxy.name()).and_then(|(asked, proxy)| asked.strip_prefix(proxy)) else {
+            return false;
+        };
+        rest.is_empty()
+            || rest.strip_prefix('.').is_some_and(|domain| {
+                domain.contains("svc.") || self.search_domains.iter().any(|known| known.name() == Some(domain))
+            })
     }
 
     /// The proxy that a DNS question asks for.
     pub fn named(&self, by: &View, name: &Host) -> Option<Target> {
         // A client that cannot parse the URL takes its scheme for the host.
         let is_misread = |url: &ProxyUrl| {
-            !url.flaws.is_empty() && name.name().is_some_and(|name| matches!(name.trim_matches(['"', '\'']), "http" | "https"))
+            !url.flaws.is_empty()
+                && name.name().is_some_and(|name| matches!(name.trim_matches(['"', '\'']), "http" | "https"))
         };
-        let misread = by.proxies.iter().find(|(_, url)| is_misread(url)).map(|(_, url)| url.target.clone().unwrap_or(name.clone().into()));
-        misread.or_else(|| self.urls(by).filter_map(|url| url.target.clone()).find(|proxy| self.is_name_of(&proxy.host, name)))
+        let misread = by
+            .proxies
+            .iter()
+            .find(|(_, url)| is_misread(url))
+            .map(|(_, url)| url.target.clone().unwrap_or(name.clone().into()));
+        misread.or_else(|| {
+            self.urls(by).filter_map(|url| url.target.clone()).find(|proxy| self.is_name_of(&proxy.host, name))
+        })
     }
 
     /// The proxy that `by` should have.

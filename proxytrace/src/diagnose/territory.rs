@@ -42,8 +42,15 @@ impl<'a> Territory<'a> {
     pub fn new(model: &'a Model) -> Self {
         let (node, overrides) = (&model.node, &model.options.overrides);
         let mut ranges = Vec::new();
-        for (role, given, flag) in [(Role::Service, &overrides.service_cidr, "--service-cidr"), (Role::Pod, &overrides.pod_cidr, "--pod-cidr")] {
-            ranges.extend(given.iter().map(|network| Range { role, network: network.trunc(), source: flag.to_owned(), assumed: false }));
+        for (role, given, flag) in
+            [(Role::Service, &overrides.service_cidr, "--service-cidr"), (Role::Pod, &overrides.pod_cidr, "--pod-cidr")]
+        {
+            ranges.extend(given.iter().map(|network| Range {
+                role,
+                network: network.trunc(),
+                source: flag.to_owned(),
+                assumed: false,
+            }));
             ranges.extend(node.ranges.iter().filter(|range| range.role == role && given.is_empty()).cloned());
         }
         let domain = overrides.cluster_domain.as_deref().or(node.domain.as_ref().and_then(|domain| domain.name.name()));
@@ -97,7 +104,11 @@ impl<'a> Territory<'a> {
         } else if self.node.names.iter().any(is) {
             "this node's own name".to_owned()
         } else if let Some(peer) = self.node.peers.iter().find(|peer| !peer.assumed && is(&peer.host)) {
-            format!("{}, from {}", if peer.is_api_endpoint { "the cluster's API endpoint" } else { "a node" }, peer.source)
+            format!(
+                "{}, from {}",
+                if peer.is_api_endpoint { "the cluster's API endpoint" } else { "a node" },
+                peer.source
+            )
         } else if let Some(range) = self.range_of(host).filter(|range| range.role == Role::Service && !range.assumed) {
             describe(range)
         } else if by.variables.get("KUBERNETES_SERVICE_HOST").is_some_and(|api| is(&Host::new(api.value()))) {
@@ -115,7 +126,8 @@ impl<'a> Territory<'a> {
 
     fn likely(&self, host: &Host, port: Option<u16>) -> Option<Internal> {
         let labels = host.name().map(|name| name.split('.').count());
-        let has_public_suffix = || host.name().and_then(|name| psl::suffix(name.as_bytes())).is_some_and(|suffix| suffix.is_known());
+        let has_public_suffix =
+            || host.name().and_then(|name| psl::suffix(name.as_bytes())).is_some_and(|suffix| suffix.is_known());
         let reason = if let Some(range) = self.range_of(host) {
             describe(range)
         } else if let Some(peer) = self.node.peers.iter().find(|peer| peer.host == *host) {
@@ -138,13 +150,18 @@ impl<'a> Territory<'a> {
 
     /// The most specific route that has no gateway or leads into a container network.
     pub fn route_to(&self, address: IpAddr) -> Option<&'a Route> {
-        self.node.routes.iter().filter(|route| route.network.contains(&address)).max_by_key(|route| route.network.prefix_len())
+        self.node
+            .routes
+            .iter()
+            .filter(|route| route.network.contains(&address))
+            .max_by_key(|route| route.network.prefix_len())
     }
 
     /// The node's addresses, without those of its container networks.
     pub fn own_addresses(&self) -> impl Iterator<Item = IpAddr> {
         let is_own = |address: &IpAddr| {
-            self.route_to(*address).is_none_or(|route| !route.is_container_network()) && self.range_of(&Host::Address(*address)).is_none_or(|range| range.role == Role::Pod)
+            self.route_to(*address).is_none_or(|route| !route.is_container_network())
+                && self.range_of(&Host::Address(*address)).is_none_or(|range| range.role == Role::Pod)
         };
         self.node.addresses.iter().copied().filter(is_own)
     }

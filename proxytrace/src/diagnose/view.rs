@@ -105,7 +105,8 @@ impl<'a> View<'a> {
             let is_same = |given: Cow<Variable>| given.is(variable.name()) && given.has_same_value(variable);
             set.dropped.is_none() && self.receives(set).is_some_and(is_same)
         };
-        let rank = |set: &&Assignment| (self.is_effective(set), !set.derived, set.variable.name().ends_with(variable.name()));
+        let rank =
+            |set: &&Assignment| (self.is_effective(set), !set.derived, set.variable.name().ends_with(variable.name()));
         self.assignments(variable.purpose()).filter(gives).max_by_key(rank)
     }
 
@@ -120,34 +121,57 @@ impl<'a> View<'a> {
 
     /// A login's files say little about a process that got none of their values.
     pub fn comes_from_files(&self) -> bool {
-        self.kind().is_some_and(|kind| kind != ConsumerKind::Shell) || self.variables.iter().any(|own| self.origin(own).is_some())
+        self.kind().is_some_and(|kind| kind != ConsumerKind::Shell)
+            || self.variables.iter().any(|own| self.origin(own).is_some())
     }
 
     /// The variable that names `proxy`.
     pub fn naming(&self, proxy: &Target) -> Option<&(Variable, ProxyUrl)> {
         let names = |url: &ProxyUrl| url.target.as_ref().is_none_or(|target| target.host == proxy.host);
         let fit = |(variable, url): &&(Variable, ProxyUrl)| {
-            (proxy.port.is_some_and(|port| url.ports().contains(&port)), !url.flaws.is_empty(), variable.is("https_proxy"))
+            (
+                proxy.port.is_some_and(|port| url.ports().contains(&port)),
+                !url.flaws.is_empty(),
+                variable.is("https_proxy"),
+            )
         };
         self.proxies.iter().rev().filter(|(_, url)| names(url)).max_by_key(fit)
     }
 
     /// Its name in a sentence.
     pub fn title(&self) -> &str {
-        if self.is_imagined && self.kind() == Some(ConsumerKind::Shell) { "a command from the shell" } else { self.name() }
+        if self.is_imagined && self.kind() == Some(ConsumerKind::Shell) {
+            "a command from the shell"
+        } else {
+            self.name()
+        }
     }
 
     pub fn subject(&self, pid: u32) -> Subject {
         let Process { name, pod, container, unit, .. } = self.process.as_ref().clone();
-        Subject { name, pid: (!self.is_imagined).then_some(pid), pod, container, unit, variables: self.variables.clone() }
+        Subject {
+            name,
+            pid: (!self.is_imagined).then_some(pid),
+            pod,
+            container,
+            unit,
+            variables: self.variables.clone(),
+        }
     }
 
     /// Says who it is, and what its variables are.
     pub fn introduce(&self, finding: &mut Finding) {
         let Process { pod, container, unit, .. } = self.process.as_ref();
         let places = [("pod", pod), ("container", container), ("unit", unit)];
-        let place = places.into_iter().find_map(|(kind, name)| Some(format!(" in {kind} {}", name.as_ref()?))).unwrap_or_default();
-        let parent = self.process.parents.first().filter(|parent| is_runtime(parent) && *parent != self.name() && pod.is_none() && container.is_none());
+        let place = places
+            .into_iter()
+            .find_map(|(kind, name)| Some(format!(" in {kind} {}", name.as_ref()?)))
+            .unwrap_or_default();
+        let parent = self
+            .process
+            .parents
+            .first()
+            .filter(|parent| is_runtime(parent) && *parent != self.name() && pod.is_none() && container.is_none());
         let parent = parent.map(|parent| format!(", started by {parent}")).unwrap_or_default();
         if let Some(pid) = finding.process.pid {
             finding.detail("process", format!("pid {pid}{place}{parent}"));
@@ -165,7 +189,8 @@ impl<'a> View<'a> {
     pub fn listed(&self) -> &[Entry] {
         self.listed.get_or_init(|| {
             let is_own = self.comes_from_files();
-            let in_files = self.assignments(Purpose::Exemptions).filter(|set| is_own && !set.cancelled).map(|set| &set.variable);
+            let in_files =
+                self.assignments(Purpose::Exemptions).filter(|set| is_own && !set.cancelled).map(|set| &set.variable);
             let lists = self.variables.spellings("no_proxy").chain(in_files).map(Variable::value);
             crate::text::distinct(lists).into_iter().flat_map(Entry::all).collect()
         })
@@ -184,8 +209,12 @@ fn settings_of<'a>(model: &'a Model, process: &Process) -> Option<&'a Settings> 
     let runs_it = |settings: &&Settings| settings.program.as_ref() == Some(&process.name);
     if let Some(pod) = process.pod.as_ref().filter(|pod| !pod.starts_with("unknown/")) {
         // The kubelet appends the node's name.
-        let is_its = |settings: &&Settings| pod.strip_prefix(&settings.consumer.name).is_some_and(|rest| rest.is_empty() || rest.starts_with('-'));
-        return of_kind(ConsumerKind::StaticPod).filter(is_its).max_by_key(|settings| (runs_it(settings), settings.consumer.name.len()));
+        let is_its = |settings: &&Settings| {
+            pod.strip_prefix(&settings.consumer.name).is_some_and(|rest| rest.is_empty() || rest.starts_with('-'))
+        };
+        return of_kind(ConsumerKind::StaticPod)
+            .filter(is_its)
+            .max_by_key(|settings| (runs_it(settings), settings.consumer.name.len()));
     }
     let by_program = of_kind(ConsumerKind::StaticPod).find(runs_it);
     if by_program.is_some() || process.is_contained() {
@@ -195,18 +224,22 @@ fn settings_of<'a>(model: &'a Model, process: &Process) -> Option<&'a Settings> 
     let unit = |name: &str| of_kind(ConsumerKind::Unit).find(|settings| settings.consumer.name == name);
     let usual = usual_unit(process).and_then(|usual| {
         let is_its = |(installer, units): &&(&str, &[&str])| {
-            units.contains(&usual) || usual == "containerd.service" && model.node.installer.as_deref() == Some(installer)
+            units.contains(&usual)
+                || usual == "containerd.service" && model.node.installer.as_deref() == Some(installer)
         };
         let embedding = EMBEDDING_UNITS.iter().find(is_its).into_iter().flat_map(|(_, units)| *units);
         let candidates: Vec<_> = embedding.chain([&usual]).filter_map(|name| unit(name)).collect();
         candidates.iter().find(|settings| !settings.assignments.is_empty()).or(candidates.first()).copied()
     });
     let own = process.unit.as_deref().and_then(unit);
-    let is_login = process.parents.iter().any(|parent| ["sshd", "login", "sudo", "su", "tmux"].contains(&parent.as_str()));
+    let is_login =
+        process.parents.iter().any(|parent| ["sshd", "login", "sudo", "su", "tmux"].contains(&parent.as_str()));
     let shell = of_kind(ConsumerKind::Shell).next();
     let explains = |settings: &&Settings| {
         let variables = &process.environment.variables;
-        settings.effective().any(|set| variables.get(set.variable.name()).is_some_and(|own| own.has_same_value(&set.variable)))
+        settings
+            .effective()
+            .any(|set| variables.get(set.variable.name()).is_some_and(|own| own.has_same_value(&set.variable)))
     };
     match (own, usual) {
         (Some(own), _) if !own.assignments.is_empty() && !process.command && !is_login => Some(own),

@@ -17,7 +17,9 @@ pub const NET_HTTP: Dialect = Dialect {
         Scheme::Https => variables.first_of(&["HTTPS_PROXY", "https_proxy"]),
     },
     exemptions: |variables| variables.first_of(&["NO_PROXY", "no_proxy"]),
-    exempts: |list, url| list.split(',').map(str::trim).find(|entry| covers(&entry.to_ascii_lowercase(), url)).map(str::to_owned),
+    exempts: |list, url| {
+        list.split(',').map(str::trim).find(|entry| covers(&entry.to_ascii_lowercase(), url)).map(str::to_owned)
+    },
     exempts_loopback: true,
     accepts,
 };

@@ -105,11 +105,17 @@ impl Route {
 pub enum Decision<'a> {
     NoProxy,
     Loopback,
-    Exempt { list: &'a Variable, entry: String },
+    Exempt {
+        list: &'a Variable,
+        entry: String,
+    },
     /// The client drops this value without a word.
     Ignored(&'a Variable),
     Fails(&'a Variable),
-    Proxied { proxy: &'a Variable, list: Option<&'a Variable> },
+    Proxied {
+        proxy: &'a Variable,
+        list: Option<&'a Variable>,
+    },
 }
 
 impl Decision<'_> {
@@ -150,7 +156,11 @@ impl Dialect {
     pub fn explain(&self, variables: &Variables, url: &Url) -> String {
         let flaw = |proxy: &Variable| {
             let flaw = proxy.url().and_then(|url| url.flaws.first().copied());
-            format!("{} {}", proxy.name(), flaw.map_or("is a kind of proxy URL that it cannot use", |flaw| flaw.problem()))
+            format!(
+                "{} {}",
+                proxy.name(),
+                flaw.map_or("is a kind of proxy URL that it cannot use", |flaw| flaw.problem())
+            )
         };
         match self.decide(variables, url) {
             Decision::NoProxy => match variables.proxies().next() {

@@ -27,9 +27,15 @@ pub const URLLIB: Dialect = Dialect {
 
 pub const REQUESTS: Dialect = Dialect {
     names: &["python-requests", "requests"],
-    proxy: |variables, scheme| in_any_case(variables, scheme.variable()).or_else(|| in_any_case(variables, "all_proxy")),
-    exemptions: |variables| variables.first_of(&["no_proxy", "NO_PROXY"]).or_else(|| in_any_case(variables, "no_proxy")),
-    exempts: |list, url| find_own(&list.replace(' ', ""), url).or_else(|| find_suffix(list, &url.target.host.to_string())),
+    proxy: |variables, scheme| {
+        in_any_case(variables, scheme.variable()).or_else(|| in_any_case(variables, "all_proxy"))
+    },
+    exemptions: |variables| {
+        variables.first_of(&["no_proxy", "NO_PROXY"]).or_else(|| in_any_case(variables, "no_proxy"))
+    },
+    exempts: |list, url| {
+        find_own(&list.replace(' ', ""), url).or_else(|| find_suffix(list, &url.target.host.to_string()))
+    },
     exempts_loopback: false,
     accepts: |proxy, _| {
         let uses = proxy.flaws.iter().all(|flaw| matches!(flaw, Flaw::RawAt | Flaw::BadEscape | Flaw::RawSpace));
@@ -47,7 +53,8 @@ fn in_any_case<'a>(variables: &'a Variables, name: &str) -> Option<&'a Variable>
 }
 
 fn find_suffix(list: &str, host: &str) -> Option<String> {
-    let covers = |entry: &&str| !entry.is_empty() && is_within(host, &entry.trim_start_matches('.').to_ascii_lowercase());
+    let covers =
+        |entry: &&str| !entry.is_empty() && is_within(host, &entry.trim_start_matches('.').to_ascii_lowercase());
     if list == "*" { Some(list) } else { list.split(',').map(str::trim).find(covers) }.map(str::to_owned)
 }
 

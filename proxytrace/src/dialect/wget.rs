@@ -30,7 +30,9 @@ pub const BUSYBOX: Dialect = Dialect {
     exemptions: |_| None,
     accepts: |proxy, _| match proxy.scheme {
         Some(ProxyScheme::Socks(_)) => Acceptance::Fails,
-        _ if proxy.flaws.iter().all(|flaw| matches!(flaw, Flaw::BadEscape | Flaw::RawSpace | Flaw::RawAt)) => Acceptance::Uses,
+        _ if proxy.flaws.iter().all(|flaw| matches!(flaw, Flaw::BadEscape | Flaw::RawSpace | Flaw::RawAt)) => {
+            Acceptance::Uses
+        }
         _ => Acceptance::Fails,
     },
     ..GNU

@@ -48,12 +48,26 @@ pub struct Route {
 
 impl Route {
     pub fn is_pod_network(&self) -> bool {
-        let devices = ["cni", "cbr", "cali", "cilium", "lxc", "flannel", "weave", "tunl", "vxlan.calico", "kube-bridge", "antrea", "ovn-k8s"];
+        let devices = [
+            "cni",
+            "cbr",
+            "cali",
+            "cilium",
+            "lxc",
+            "flannel",
+            "weave",
+            "tunl",
+            "vxlan.calico",
+            "kube-bridge",
+            "antrea",
+            "ovn-k8s",
+        ];
         devices.iter().any(|prefix| self.device.starts_with(prefix))
     }
 
     pub fn is_container_network(&self) -> bool {
-        self.is_pod_network() || ["docker", "br-", "podman", "virbr", "nerdctl"].iter().any(|prefix| self.device.starts_with(prefix))
+        self.is_pod_network()
+            || ["docker", "br-", "podman", "virbr", "nerdctl"].iter().any(|prefix| self.device.starts_with(prefix))
     }
 }
 

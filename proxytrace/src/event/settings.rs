@@ -25,13 +25,21 @@ pub struct Settings {
 
 impl Settings {
     pub fn new(consumer: Consumer) -> Self {
-        Self { consumer, assignments: Vec::new(), place_to_add: None, program: None, managed_by: None, problems: Vec::new() }
+        Self {
+            consumer,
+            assignments: Vec::new(),
+            place_to_add: None,
+            program: None,
+            managed_by: None,
+            problems: Vec::new(),
+        }
     }
 
     /// The assignments that no later one replaces.
     pub fn effective(&self) -> impl Iterator<Item = &Assignment> {
         self.assignments.iter().enumerate().filter_map(|(index, assignment)| {
-            let replaces = |later: &Assignment| later.dropped.is_none() && later.variable.name() == assignment.variable.name();
+            let replaces =
+                |later: &Assignment| later.dropped.is_none() && later.variable.name() == assignment.variable.name();
             (assignment.dropped.is_none() && !self.assignments[index + 1..].iter().any(replaces)).then_some(assignment)
         })
     }

@@ -106,7 +106,9 @@ impl Outcome {
 
     pub fn describe(self, reply: Option<&Reply>) -> String {
         let words = match self {
-            Self::Served | Self::Denied | Self::AuthRequired if let Some(reply) = reply => return format!("answered {reply}"),
+            Self::Served | Self::Denied | Self::AuthRequired if let Some(reply) = reply => {
+                return format!("answered {reply}");
+            }
             Self::Connected => "connected",
             Self::Refused => "refused",
             Self::Unreachable => "host unreachable",

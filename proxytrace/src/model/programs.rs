@@ -9,7 +9,8 @@ pub fn is_runtime(name: &str) -> bool {
 
 /// Its DNS questions are those of its clients.
 pub fn is_forwarder(name: &str) -> bool {
-    ["coredns", "dnsmasq", "unbound", "named", "node-cache", "nscd"].contains(&name) || name.starts_with("systemd-resolve")
+    ["coredns", "dnsmasq", "unbound", "named", "node-cache", "nscd"].contains(&name)
+        || name.starts_with("systemd-resolve")
 }
 
 /// Its dials are those of its clients.

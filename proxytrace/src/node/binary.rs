@@ -9,7 +9,8 @@ use super::{Root, root::open_regular};
 use crate::dialect::Client;
 
 /// Go programs that may be gone before their file can be opened.
-const GO_PROGRAMS: [&str; 10] = ["kube", "containerd", "docker", "crio", "crictl", "k3s", "rke2", "k0s", "calico", "cilium"];
+const GO_PROGRAMS: [&str; 10] =
+    ["kube", "containerd", "docker", "crio", "crictl", "k3s", "rke2", "k0s", "calico", "cilium"];
 const MAX_SECTIONS: usize = 256;
 
 /// The running program's file or, once it has exited, the one at `path`, if either has `inode`.
@@ -54,6 +55,8 @@ fn curl_version(mut file: File) -> Option<Client> {
     let mut bytes = Vec::new();
     std::io::Seek::rewind(&mut file).ok()?;
     file.take(2 << 20).read_to_end(&mut bytes).ok()?;
-    let banner = bytes.split(|byte| *byte == 0).find(|text| text.starts_with(b"curl ") && text.get(5).is_some_and(u8::is_ascii_digit))?;
+    let banner = bytes
+        .split(|byte| *byte == 0)
+        .find(|text| text.starts_with(b"curl ") && text.get(5).is_some_and(u8::is_ascii_digit))?;
     Client::from_user_agent(&format!("curl/{}", str::from_utf8(&banner[5..]).ok()?))
 }

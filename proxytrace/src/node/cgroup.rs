@@ -34,7 +34,8 @@ impl Scope {
             )?,
         };
         let directory = File::open(&path).ok().filter(|directory| {
-            directory.metadata().is_ok_and(|status| status.is_dir()) && rustix::fs::fstatfs(directory).is_ok_and(|status| status.f_type as u64 == CGROUP2_MAGIC)
+            directory.metadata().is_ok_and(|status| status.is_dir())
+                && rustix::fs::fstatfs(directory).is_ok_and(|status| status.f_type as u64 == CGROUP2_MAGIC)
         });
         let directory = directory.with_context(|| {
             let shown = chosen.unwrap_or(&path).display();
@@ -63,7 +64,11 @@ pub fn walk(top: &Path, mut visit: impl FnMut(u64, &Path)) {
         // A directory with two links has no subdirectory, and listing it is the costly part.
         if fs::metadata(&path).is_ok_and(|status| status.nlink() != 2) {
             let children = fs::read_dir(&path).into_iter().flatten().flatten();
-            pending.extend(children.filter(|child| child.file_type().is_ok_and(|kind| kind.is_dir())).map(|child| (child.ino(), child.path())));
+            pending.extend(
+                children
+                    .filter(|child| child.file_type().is_ok_and(|kind| kind.is_dir()))
+                    .map(|child| (child.ino(), child.path())),
+            );
         }
     }
 }

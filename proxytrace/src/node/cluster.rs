@@ -21,9 +21,11 @@ pub fn is_cluster_program(name: &str) -> bool {
 
 /// The values of `--name=value` and `--name value`.
 pub fn flag_values<'a>(arguments: &'a [String], flag: &'a str) -> impl Iterator<Item = &'a str> {
-    arguments.iter().enumerate().filter_map(move |(index, argument)| match argument.strip_prefix("--")?.strip_prefix(flag)? {
-        "" => arguments.get(index + 1).map(String::as_str),
-        rest => rest.strip_prefix('='),
+    arguments.iter().enumerate().filter_map(move |(index, argument)| {
+        match argument.strip_prefix("--")?.strip_prefix(flag)? {
+            "" => arguments.get(index + 1).map(String::as_str),
+            rest => rest.strip_prefix('='),
+        }
     })
 }
 
@@ -78,7 +80,11 @@ impl Cluster<'_> {
             match fact {
                 Fact::Range(role) => {
                     let is_settled = self.node.ranges.iter().any(|range| range.role == role && range.source != source);
-                    value.parse().into_iter().filter(|_| !is_settled).for_each(|network| self.add_range(role, network, source, false));
+                    value
+                        .parse()
+                        .into_iter()
+                        .filter(|_| !is_settled)
+                        .for_each(|network| self.add_range(role, network, source, false));
                 }
                 Fact::Domain => {
                     let name = Host::new(value.trim_matches('.'));
@@ -105,7 +111,11 @@ impl Cluster<'_> {
 
     pub fn add_peer(&mut self, host: Host, is_api_endpoint: bool, source: &str, assumed: bool) {
         let is_nowhere = host.is_loopback() || host.address().is_some_and(|address| address.is_unspecified());
-        if host.is_plain() && !is_nowhere && self.node.peers.len() < MAX_PEERS && self.node.peers.iter().all(|peer| peer.host != host) {
+        if host.is_plain()
+            && !is_nowhere
+            && self.node.peers.len() < MAX_PEERS
+            && self.node.peers.iter().all(|peer| peer.host != host)
+        {
             self.node.peers.push(Peer { host, is_api_endpoint, source: source.to_owned(), assumed });
         }
     }
@@ -127,13 +137,21 @@ impl Cluster<'_> {
     pub fn read_command(&mut self, program: &str, arguments: &[String], directory: &str) {
         self.read_flags(arguments, &format!("of {program}"));
         if program == "kubeadm" && arguments.iter().any(|argument| argument == "join") {
-            let is_endpoint = |argument: &&String| !argument.starts_with(['-', '/']) && !argument.starts_with("sha256") && argument.parse::<Url>().is_ok_and(|url| url.target.port.is_some());
+            let is_endpoint = |argument: &&String| {
+                !argument.starts_with(['-', '/'])
+                    && !argument.starts_with("sha256")
+                    && argument.parse::<Url>().is_ok_and(|url| url.target.port.is_some())
+            };
             if let Some(endpoint) = arguments.iter().find(is_endpoint) {
                 self.learn(Fact::ApiEndpoint, endpoint, "kubeadm join");
             }
         }
         for path in flag_values(arguments, "config").take(4) {
-            let path = if path.starts_with('/') { path.to_owned() } else { format!("{}/{path}", directory.trim_end_matches('/')) };
+            let path = if path.starts_with('/') {
+                path.to_owned()
+            } else {
+                format!("{}/{path}", directory.trim_end_matches('/'))
+            };
             match program {
                 "kubeadm" | "kubelet" => self.read_keys(&path, &KUBEADM_KEYS),
                 "k0s" => self.read_keys(&path, &super::installers::K0S_KEYS),

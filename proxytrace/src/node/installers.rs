@@ -32,7 +32,12 @@ pub const K0S_KEYS: [(&[&str], Fact); 5] = [
 const INSTALLERS: [Installer; 9] = [
     Installer {
         name: "k3s",
-        marks: &["/etc/rancher/k3s", "/etc/systemd/system/k3s.service", "/etc/systemd/system/k3s.service.env", "/etc/systemd/system/k3s-agent.service.env"],
+        marks: &[
+            "/etc/rancher/k3s",
+            "/etc/systemd/system/k3s.service",
+            "/etc/systemd/system/k3s.service.env",
+            "/etc/systemd/system/k3s-agent.service.env",
+        ],
         read: |cluster| read_rancher(cluster, "/etc/rancher/k3s/config.yaml"),
         services: "10.43.0.0/16",
         pods: Some("10.42.0.0/16"),
@@ -44,10 +49,21 @@ const INSTALLERS: [Installer; 9] = [
         services: "10.43.0.0/16",
         pods: Some("10.42.0.0/16"),
     },
-    Installer { name: "microk8s", marks: &["/var/snap/microk8s"], read: read_microk8s, services: "10.152.183.0/24", pods: Some("10.1.0.0/16") },
+    Installer {
+        name: "microk8s",
+        marks: &["/var/snap/microk8s"],
+        read: read_microk8s,
+        services: "10.152.183.0/24",
+        pods: Some("10.1.0.0/16"),
+    },
     Installer {
         name: "k0s",
-        marks: &["/etc/k0s", "/var/lib/k0s", "/etc/systemd/system/k0scontroller.service.d", "/etc/systemd/system/k0sworker.service.d"],
+        marks: &[
+            "/etc/k0s",
+            "/var/lib/k0s",
+            "/etc/systemd/system/k0scontroller.service.d",
+            "/etc/systemd/system/k0sworker.service.d",
+        ],
         read: |cluster| cluster.read_keys("/etc/k0s/k0s.yaml", &K0S_KEYS),
         services: "10.96.0.0/12",
         pods: Some("10.244.0.0/16"),
@@ -66,7 +82,13 @@ const INSTALLERS: [Installer; 9] = [
         services: "10.96.0.0/12",
         pods: Some("10.244.0.0/16"),
     },
-    Installer { name: "openshift", marks: &["/etc/mco", "/etc/origin"], read: |_| {}, services: "172.30.0.0/16", pods: Some("10.128.0.0/14") },
+    Installer {
+        name: "openshift",
+        marks: &["/etc/mco", "/etc/origin"],
+        read: |_| {},
+        services: "172.30.0.0/16",
+        pods: Some("10.128.0.0/14"),
+    },
     Installer {
         name: "kubespray",
         marks: &["/etc/kubernetes/kubeadm-config.yaml", "/etc/kubernetes/kubeadm-client.conf"],
@@ -83,7 +105,8 @@ const INSTALLERS: [Installer; 9] = [
 /// Reads the node's files after the command lines, and fills what is left with defaults.
 pub fn read(cluster: &mut Cluster, running: &[&str], hosts: &[(IpAddr, Vec<Host>)]) {
     let is_in_use = |installer: &&Installer| {
-        installer.marks.iter().any(|mark| cluster.root.exists(mark)) || running.iter().any(|program| program.starts_with(installer.name))
+        installer.marks.iter().any(|mark| cluster.root.exists(mark))
+            || running.iter().any(|program| program.starts_with(installer.name))
     };
     let installer = INSTALLERS.iter().find(is_in_use).unwrap_or(&INSTALLERS[INSTALLERS.len() - 1]);
     cluster.node.installer = Some(installer.name.to_owned());
@@ -98,9 +121,14 @@ pub fn read(cluster: &mut Cluster, running: &[&str], hosts: &[(IpAddr, Vec<Host>
             Some(dns) => {
                 let usual = INSTALLERS.iter().rev().filter_map(default).find(|range| range.contains(&dns));
                 let around = IpNet::new(dns, if dns.is_ipv4() { 24 } else { 112 }).ok();
-                usual.or(around).into_iter().for_each(|range| cluster.add_range(Role::Service, range, "the kubelet's clusterDNS", true));
+                usual
+                    .or(around)
+                    .into_iter()
+                    .for_each(|range| cluster.add_range(Role::Service, range, "the kubelet's clusterDNS", true));
             }
-            None => default(installer).into_iter().for_each(|range| cluster.add_range(Role::Service, range, &format!("{}'s default", installer.name), true)),
+            None => default(installer).into_iter().for_each(|range| {
+                cluster.add_range(Role::Service, range, &format!("{}'s default", installer.name), true)
+            }),
         }
     }
     if let Some(range) = installer.pods.filter(|_| !cluster.has(Role::Pod)).and_then(|range| range.parse().ok()) {
@@ -131,7 +159,10 @@ fn read_kubelet(cluster: &mut Cluster) -> Option<IpAddr> {
         // The kubelet's own file names only this cluster; a user's kubeconfig may name others.
         for document in cluster.documents(path) {
             let first = document.at(&["clusters"]).and_then(|clusters| clusters.items().first());
-            first.and_then(|first| first.text_at(&["cluster", "server"])).into_iter().for_each(|server| cluster.learn(Fact::ApiEndpoint, server, path));
+            first
+                .and_then(|first| first.text_at(&["cluster", "server"]))
+                .into_iter()
+                .for_each(|server| cluster.learn(Fact::ApiEndpoint, server, path));
         }
     }
     // kubeadm points the kubelet at its rotating certificate as one of its last steps.
@@ -142,7 +173,10 @@ fn read_kubelet(cluster: &mut Cluster) -> Option<IpAddr> {
     };
     let path = "/var/lib/kubelet/config.yaml";
     let config = cluster.documents(path).into_iter().next()?;
-    config.text_at(&["clusterDomain"]).into_iter().for_each(|domain| cluster.learn(Fact::Domain, domain, &format!("clusterDomain in {path}")));
+    config
+        .text_at(&["clusterDomain"])
+        .into_iter()
+        .for_each(|domain| cluster.learn(Fact::Domain, domain, &format!("clusterDomain in {path}")));
     let address: IpAddr = config.at(&["clusterDNS"])?.texts().first()?.parse().ok()?;
     // A link-local one is a node-local cache.
     (!matches!(address, IpAddr::V4(v4) if v4.is_link_local())).then_some(address)
@@ -158,18 +192,30 @@ fn read_cni(cluster: &mut Cluster) {
     }
     // The runtime uses the first file.
     let names = cluster.root.list("/etc/cni/net.d");
-    let Some(name) = names.iter().find(|name| [".conf", ".conflist", ".json"].iter().any(|end| name.ends_with(end))) else { return };
+    let Some(name) = names.iter().find(|name| [".conf", ".conflist", ".json"].iter().any(|end| name.ends_with(end)))
+    else {
+        return;
+    };
     let path = format!("/etc/cni/net.d/{name}");
     let text = cluster.root.text(&path).unwrap_or_default();
     let strings: Vec<&str> = text.split('"').skip(1).step_by(2).collect();
-    for network in strings.windows(2).filter(|pair| matches!(pair[0], "subnet" | "ipv4_pools")).filter_map(|pair| pair[1].parse().ok()) {
+    for network in strings
+        .windows(2)
+        .filter(|pair| matches!(pair[0], "subnet" | "ipv4_pools"))
+        .filter_map(|pair| pair[1].parse().ok())
+    {
         cluster.add_range(Role::Pod, network, &path, false);
     }
 }
 
 /// Installers list the other nodes in `/etc/hosts`, but so does anyone list anything.
 fn read_hosts(cluster: &mut Cluster, hosts: &[(IpAddr, Vec<Host>)]) {
-    let stem = |host: &Host| host.name().and_then(|name| name.split(|c: char| c.is_ascii_digit() || c == '.').next()).unwrap_or_default().to_owned();
+    let stem = |host: &Host| {
+        host.name()
+            .and_then(|name| name.split(|c: char| c.is_ascii_digit() || c == '.').next())
+            .unwrap_or_default()
+            .to_owned()
+    };
     let own_stem = cluster.node.names.first().map(stem).filter(|stem| stem.len() > 1);
     for (address, names) in hosts.iter().filter(|(address, _)| !address.is_loopback()) {
         if cluster.node.addresses.contains(address) && names.iter().any(|name| cluster.node.names.contains(name)) {
@@ -179,7 +225,8 @@ fn read_hosts(cluster: &mut Cluster, hosts: &[(IpAddr, Vec<Host>)]) {
         let is_on_link = cluster.node.routes.iter().any(|route| route.network.contains(address));
         let is_node_like = |name: &Host| {
             let stem = stem(name);
-            Some(&stem) == own_stem.as_ref() || ["node", "worker", "master", "control-plane"].iter().any(|word| stem.contains(word))
+            Some(&stem) == own_stem.as_ref()
+                || ["node", "worker", "master", "control-plane"].iter().any(|word| stem.contains(word))
         };
         if is_on_link && names.iter().any(is_node_like) {
             for host in [Host::Address(*address)].iter().chain(names) {

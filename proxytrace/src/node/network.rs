@@ -19,7 +19,8 @@ const MAX_ITEMS: usize = 1024;
 pub fn describe(root: &Root, node: &mut Node) {
     let table = |name: &str| fs::read_to_string(format!("/proc/1/net/{name}")).unwrap_or_default();
     let own_name = rustix::system::uname().nodename().to_string_lossy().into_owned();
-    let shares_name = super::process::namespace(1, "uts").is_none_or(|uts| Some(uts) == super::process::namespace(std::process::id(), "uts"));
+    let shares_name = super::process::namespace(1, "uts")
+        .is_none_or(|uts| Some(uts) == super::process::namespace(std::process::id(), "uts"));
     let name = if shares_name { Some(own_name) } else { root.text("/etc/hostname") };
     node.names = name.iter().map(|name| Host::new(name.trim())).filter(Host::is_plain).collect();
 
@@ -28,7 +29,8 @@ pub fn describe(root: &Root, node: &mut Node) {
     let (v4, v6) = (table("route"), table("ipv6_route"));
     let routes = v4.lines().filter_map(route_v4).chain(v6.lines().filter_map(route_v6));
     let uplink = routes.clone().find(|(route, _)| route.network.prefix_len() == 0).map(|(route, _)| route.device);
-    let kept = routes.filter(|(route, is_direct)| route.network.prefix_len() > 0 && (*is_direct || route.is_container_network()));
+    let kept = routes
+        .filter(|(route, is_direct)| route.network.prefix_len() > 0 && (*is_direct || route.is_container_network()));
     node.routes = kept.map(|(route, _)| route).take(MAX_ITEMS).collect();
     node.addresses.sort_by_key(|address| {
         let route = node.routes.iter().find(|route| route.network.contains(address));
@@ -38,8 +40,12 @@ pub fn describe(root: &Root, node: &mut Node) {
     for line in root.text("/etc/resolv.conf").unwrap_or_default().lines().take(64) {
         let mut words = line.split_whitespace();
         match words.next() {
-            Some("nameserver") => node.resolvers.extend(words.next().and_then(|address| address.parse::<IpAddr>().ok())),
-            Some("search" | "domain") => node.search_domains = words.take(32).map(Host::new).filter(Host::is_plain).collect(),
+            Some("nameserver") => {
+                node.resolvers.extend(words.next().and_then(|address| address.parse::<IpAddr>().ok()))
+            }
+            Some("search" | "domain") => {
+                node.search_domains = words.take(32).map(Host::new).filter(Host::is_plain).collect()
+            }
             _ => {}
         }
     }
@@ -71,14 +77,20 @@ fn local_v6(table: &str) -> Vec<IpAddr> {
 
 /// The route, and whether it has no gateway.
 fn route_v4(line: &str) -> Option<(Route, bool)> {
-    let [device, destination, gateway, _, _, _, _, mask, ..] = line.split_whitespace().collect::<Vec<_>>()[..] else { return None };
+    let [device, destination, gateway, _, _, _, _, mask, ..] = line.split_whitespace().collect::<Vec<_>>()[..] else {
+        return None;
+    };
     let address = |hex| u32::from_str_radix(hex, 16).ok().map(|word| Ipv4Addr::from(word.to_ne_bytes()));
     let network = IpNet::with_netmask(address(destination)?.into(), address(mask)?.into()).ok()?;
-    (device != "*" && device != "lo").then_some((Route { network, device: device.to_owned() }, address(gateway)?.is_unspecified()))
+    (device != "*" && device != "lo")
+        .then_some((Route { network, device: device.to_owned() }, address(gateway)?.is_unspecified()))
 }
 
 fn route_v6(line: &str) -> Option<(Route, bool)> {
-    let [destination, length, _, _, gateway, _, _, _, _, device] = line.split_whitespace().collect::<Vec<_>>()[..] else { return None };
+    let [destination, length, _, _, gateway, _, _, _, _, device] = line.split_whitespace().collect::<Vec<_>>()[..]
+    else {
+        return None;
+    };
     let address = hex_v6(destination).filter(|address| !address.is_multicast() && !address.is_unicast_link_local())?;
     let network = IpNet::new(address.into(), u8::from_str_radix(length, 16).ok()?).ok()?;
     (device != "lo").then_some((Route { network, device: device.to_owned() }, hex_v6(gateway)?.is_unspecified()))

@@ -11,7 +11,9 @@ pub const WAY_OUT: &str =
 const MARK: &str = "KUBERNETES_SERVICE_HOST";
 
 pub fn is_in_pod() -> bool {
-    env::var_os(MARK).is_some() || Path::new("/var/run/secrets/kubernetes.io").exists() || is_pod_process(std::process::id())
+    env::var_os(MARK).is_some()
+        || Path::new("/var/run/secrets/kubernetes.io").exists()
+        || is_pod_process(std::process::id())
 }
 
 fn is_pod_process(pid: u32) -> bool {
@@ -23,8 +25,14 @@ pub fn sees_the_node() -> Result<String> {
     if is_in_pod() {
         let is_sandbox = fs::read_to_string("/proc/1/comm").is_ok_and(|name| name == "pause\n");
         let has_mark = || process::environment(1).variables.get(MARK).is_some();
-        ensure!(!is_sandbox && !is_pod_process(1) && !has_mark(), "this pod does not see the node's processes: it lacks hostPID\nhelp: {WAY_OUT}");
-        ensure!(fs::metadata("/proc/1/root/").is_ok(), "this pod is not privileged, and cannot read the node's files\nhelp: {WAY_OUT}");
+        ensure!(
+            !is_sandbox && !is_pod_process(1) && !has_mark(),
+            "this pod does not see the node's processes: it lacks hostPID\nhelp: {WAY_OUT}"
+        );
+        ensure!(
+            fs::metadata("/proc/1/root/").is_ok(),
+            "this pod is not privileged, and cannot read the node's files\nhelp: {WAY_OUT}"
+        );
     }
     Ok("sees the node's processes".to_owned())
 }

@@ -25,8 +25,24 @@ const MAX_ENVIRONMENT_BYTES: u64 = 4 << 20;
 const COMM_LENGTH: usize = 15;
 
 /// The programs that give their variables, or their unit, to what they start.
-const TELLING_PARENTS: [&str; 16] =
-    ["containerd", "dockerd", "crio", "kubelet", "kubeadm", "k3s", "rke2", "k0s", "sudo", "su", "sshd", "login", "bash", "zsh", "tmux", "cron"];
+const TELLING_PARENTS: [&str; 16] = [
+    "containerd",
+    "dockerd",
+    "crio",
+    "kubelet",
+    "kubeadm",
+    "k3s",
+    "rke2",
+    "k0s",
+    "sudo",
+    "su",
+    "sshd",
+    "login",
+    "bash",
+    "zsh",
+    "tmux",
+    "cron",
+];
 
 pub struct Running {
     pub pid: u32,
@@ -59,7 +75,8 @@ impl Running {
 
 /// The file name, unless that is an interpreter's and `comm` is the script's.
 pub fn program_name(comm: &str, executable: &str) -> String {
-    let runs_others = ["python", "busybox", "bash", "dash", "perl", "ruby", "ld-"].iter().any(|name| executable.starts_with(name));
+    let runs_others =
+        ["python", "busybox", "bash", "dash", "perl", "ruby", "ld-"].iter().any(|name| executable.starts_with(name));
     let is_other_name = comm.len() < COMM_LENGTH && executable.starts_with(comm);
     if executable.is_empty() || runs_others || is_other_name { comm } else { executable }.to_owned()
 }
@@ -94,7 +111,11 @@ pub fn environment(pid: u32) -> Environment {
 /// The command line. It may hold secrets, and never enters an event.
 pub fn arguments(pid: u32) -> Vec<String> {
     let block = read_limited(pid, "cmdline", 64 << 10).unwrap_or_default();
-    block.split(|byte| *byte == 0).filter(|word| !word.is_empty()).map(|word| String::from_utf8_lossy(word).into_owned()).collect()
+    block
+        .split(|byte| *byte == 0)
+        .filter(|word| !word.is_empty())
+        .map(|word| String::from_utf8_lossy(word).into_owned())
+        .collect()
 }
 
 fn read_limited(pid: u32, name: &str, limit: u64) -> Option<Vec<u8>> {
@@ -105,7 +126,8 @@ fn read_limited(pid: u32, name: &str, limit: u64) -> Option<Vec<u8>> {
 
 /// Its path in each hierarchy, cgroup2 first.
 pub fn cgroups(pid: u32) -> Vec<String> {
-    let mut cgroups = Process::new(pid as i32).and_then(|process| process.cgroups()).map(|cgroups| cgroups.0).unwrap_or_default();
+    let mut cgroups =
+        Process::new(pid as i32).and_then(|process| process.cgroups()).map(|cgroups| cgroups.0).unwrap_or_default();
     cgroups.sort_by_key(|cgroup| cgroup.hierarchy);
     cgroups.into_iter().map(|cgroup| cgroup.pathname).collect()
 }
@@ -120,7 +142,9 @@ pub fn nested_init(pid: u32) -> Option<u32> {
     let mut lineage = process.ancestors().chain([process]).filter(|process| process.pid != 1);
     let init = lineage.find(|process| {
         let numbers = || Process::new(process.pid as i32).ok()?.status().ok()?.nspid;
-        matches!(process.name.as_str(), "systemd" | "init") && process.uid == 0 && numbers().is_some_and(|numbers| numbers.last() == Some(&1))
+        matches!(process.name.as_str(), "systemd" | "init")
+            && process.uid == 0
+            && numbers().is_some_and(|numbers| numbers.last() == Some(&1))
     })?;
     Some(init.pid)
 }
@@ -131,17 +155,33 @@ pub struct Sockets(HashMap<u32, HashMap<u64, SocketAddr>>);
 
 impl Sockets {
     pub fn peers_of(&mut self, pid: u32, ports: &[u16]) -> Vec<SocketAddr> {
-        let (Ok(process), Some(namespace)) = (Process::new(pid as i32), namespace(pid, "net")) else { return Vec::new() };
+        let (Ok(process), Some(namespace)) = (Process::new(pid as i32), namespace(pid, "net")) else {
+            return Vec::new();
+        };
         let peers = self.0.entry(namespace).or_insert_with(|| {
             let entries = process.tcp().into_iter().chain(process.tcp6()).flatten();
             let established = entries.filter(|entry| entry.state == TcpState::Established);
-            established.map(|entry| (entry.inode, SocketAddr::new(entry.remote_address.ip().to_canonical(), entry.remote_address.port()))).collect()
+            established
+                .map(|entry| {
+                    (
+                        entry.inode,
+                        SocketAddr::new(entry.remote_address.ip().to_canonical(), entry.remote_address.port()),
+                    )
+                })
+                .collect()
         });
         if !peers.values().any(|peer| ports.contains(&peer.port())) {
             return Vec::new();
         }
         let peer_of = |target| if let FDTarget::Socket(inode) = target { peers.get(&inode).copied() } else { None };
-        process.fd().into_iter().flatten().flatten().filter_map(|fd| peer_of(fd.target)).filter(|peer| ports.contains(&peer.port())).collect()
+        process
+            .fd()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter_map(|fd| peer_of(fd.target))
+            .filter(|peer| ports.contains(&peer.port()))
+            .collect()
     }
 }
 

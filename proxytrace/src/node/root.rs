@@ -36,12 +36,22 @@ impl Root {
     /// Finds a file without opening it, which for a device or a FIFO would have effects.
     fn locate(&self, path: &str) -> io::Result<OwnedFd> {
         let flags = OFlags::PATH | OFlags::CLOEXEC;
-        let resolve = || rustix::fs::openat2(&self.directory, path, flags, Mode::empty(), ResolveFlags::IN_ROOT | ResolveFlags::NO_MAGICLINKS);
+        let resolve = || {
+            rustix::fs::openat2(
+                &self.directory,
+                path,
+                flags,
+                Mode::empty(),
+                ResolveFlags::IN_ROOT | ResolveFlags::NO_MAGICLINKS,
+            )
+        };
         Ok(match resolve() {
             // A rename elsewhere raced with a `..`.
             Err(rustix::io::Errno::AGAIN) => resolve(),
             // Before Linux 5.6. Only `audit` runs there, on a root that needs no confinement.
-            Err(rustix::io::Errno::NOSYS) if self.prefix.is_empty() => rustix::fs::openat(&self.directory, path.trim_start_matches('/'), flags, Mode::empty()),
+            Err(rustix::io::Errno::NOSYS) if self.prefix.is_empty() => {
+                rustix::fs::openat(&self.directory, path.trim_start_matches('/'), flags, Mode::empty())
+            }
             other => other,
         }?)
     }
@@ -62,7 +72,8 @@ impl Root {
         let located = self.locate(path)?;
         let status = rustix::fs::fstat(&located)?;
         // A link to /dev/null is how a unit or a drop-in is masked.
-        if status.st_rdev == rustix::fs::makedev(1, 3) || FileType::from_raw_mode(status.st_mode) == FileType::Directory {
+        if status.st_rdev == rustix::fs::makedev(1, 3) || FileType::from_raw_mode(status.st_mode) == FileType::Directory
+        {
             return Ok(None);
         }
         let mut bytes = Vec::new();
@@ -71,10 +82,16 @@ impl Root {
             return Err(io::Error::other("it is larger than 1 MiB"));
         }
         if bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff") {
-            return Err(io::Error::other("it is saved as UTF-16, which its reader does not understand: save it as UTF-8"));
+            return Err(io::Error::other(
+                "it is saved as UTF-16, which its reader does not understand: save it as UTF-8",
+            ));
         }
         let modified = status.st_mtime.saturating_mul(1000).saturating_add(status.st_mtime_nsec as i64 / 1_000_000);
-        Ok(Some(File { path: format!("{}{path}", self.prefix), text: String::from_utf8_lossy(&bytes).into_owned(), modified }))
+        Ok(Some(File {
+            path: format!("{}{path}", self.prefix),
+            text: String::from_utf8_lossy(&bytes).into_owned(),
+            modified,
+        }))
     }
 }
 
@@ -105,7 +122,8 @@ impl Files for Root {
     fn list(&self, directory: &str) -> Vec<String> {
         let Ok(located) = self.locate(directory) else { return Vec::new() };
         let entries = fs::read_dir(format!("/proc/self/fd/{}", located.as_raw_fd())).into_iter().flatten().flatten();
-        let mut names: Vec<_> = entries.take(MAX_DIRECTORY_ENTRIES).filter_map(|entry| entry.file_name().into_string().ok()).collect();
+        let mut names: Vec<_> =
+            entries.take(MAX_DIRECTORY_ENTRIES).filter_map(|entry| entry.file_name().into_string().ok()).collect();
         names.sort();
         names
     }

@@ -54,13 +54,17 @@ impl Survey {
             return false;
         }
         let units = self.units.entry(init).or_default();
-        unit.is_some_and(|unit| (units.len() < MAX_UNITS || systemd::KNOWN_UNITS.contains(&unit)) && units.insert(unit.to_owned())) || is_new_root
+        unit.is_some_and(|unit| {
+            (units.len() < MAX_UNITS || systemd::KNOWN_UNITS.contains(&unit)) && units.insert(unit.to_owned())
+        }) || is_new_root
     }
 
     /// Only for processes that belong to the node: a command line names files to read.
     pub fn notice_command(&mut self, program: &str, arguments: Vec<String>, directory: String) {
         // `kubeadm version` must not displace `kubeadm init`.
-        let is_telling = program != "kubeadm" || flag_values(&arguments, "config").next().is_some() || arguments.iter().any(|word| word == "init" || word == "join");
+        let is_telling = program != "kubeadm"
+            || flag_values(&arguments, "config").next().is_some()
+            || arguments.iter().any(|word| word == "init" || word == "join");
         if is_cluster_program(program) && is_telling && arguments.len() > 1 && self.commands.len() < 32 {
             self.commands.insert(program.to_owned(), (arguments, directory));
         }
@@ -102,7 +106,11 @@ impl Survey {
             version: crate::event::FORMAT_VERSION,
             tool_version: env!("CARGO_PKG_VERSION").to_owned(),
             kernel: rustix::system::uname().release().to_string_lossy().into_owned(),
-            distribution: release.into_iter().find(|found| found.name == "PRETTY_NAME").map(|found| found.value).unwrap_or_default(),
+            distribution: release
+                .into_iter()
+                .find(|found| found.name == "PRETTY_NAME")
+                .map(|found| found.value)
+                .unwrap_or_default(),
             node: node.names.first().map(Host::to_string).unwrap_or_default(),
             clock: super::process::wall_clock(),
             anonymized: false,
@@ -110,8 +118,17 @@ impl Survey {
     }
 }
 
-fn read_consumers(cluster: &mut Cluster, seen_units: &BTreeSet<String>, prefix: Option<String>, settings: &mut Vec<Settings>) {
-    for manifest in manifest::DIRECTORIES.iter().flat_map(|directory| manifest::read_all(cluster.root, directory, prefix.as_deref())).collect::<Vec<_>>() {
+fn read_consumers(
+    cluster: &mut Cluster,
+    seen_units: &BTreeSet<String>,
+    prefix: Option<String>,
+    settings: &mut Vec<Settings>,
+) {
+    for manifest in manifest::DIRECTORIES
+        .iter()
+        .flat_map(|directory| manifest::read_all(cluster.root, directory, prefix.as_deref()))
+        .collect::<Vec<_>>()
+    {
         match manifest {
             Ok(manifest) => {
                 if manifest.settings.program.as_deref().is_some_and(is_cluster_program) {
@@ -125,7 +142,9 @@ fn read_consumers(cluster: &mut Cluster, seen_units: &BTreeSet<String>, prefix: 
     let names: BTreeSet<&str> = systemd::KNOWN_UNITS.into_iter().chain(seen_units.iter().map(String::as_str)).collect();
     for name in names {
         let unit = systemd::read(cluster.root, name, prefix.clone());
-        if let Some(program) = unit.command.first().map(|program| file_name(program)).filter(|program| is_cluster_program(program)) {
+        if let Some(program) =
+            unit.command.first().map(|program| file_name(program)).filter(|program| is_cluster_program(program))
+        {
             cluster.read_command(program, &unit.command, "/");
         }
         if unit.exists || seen_units.contains(name) || !unit.settings.problems.is_empty() {

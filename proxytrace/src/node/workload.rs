@@ -44,11 +44,16 @@ impl<'a> Shape<'a> {
         let is_hex = |text: &str, length| text.len() == length && text.bytes().all(|byte| byte.is_ascii_hexdigit());
         // Below a user's own manager, the user chooses the names.
         for part in path.split('/').take_while(|part| !part.starts_with("user@")) {
-            let uid = part.rsplit_once("pod").and_then(|(_, rest)| rest.split(['.', ':']).next()).map(|uid| uid.replace('_', "-"));
+            let uid = part
+                .rsplit_once("pod")
+                .and_then(|(_, rest)| rest.split(['.', ':']).next())
+                .map(|uid| uid.replace('_', "-"));
             if let Some(uid) = uid.filter(|uid| path.contains("kubepods") && is_hex(&uid.replace('-', ""), 32)) {
                 shape = Self { pod_uid: Some(uid), ..Self::default() };
             }
-            if let Some(id) = part.split(['-', '.', ':']).find(|word| is_hex(word, 64)).filter(|_| !part.contains("conmon")) {
+            if let Some(id) =
+                part.split(['-', '.', ':']).find(|word| is_hex(word, 64)).filter(|_| !part.contains("conmon"))
+            {
                 (shape.container_id, shape.unit) = (Some(id), None);
             } else if part.ends_with(".service") && shape.pod_uid.is_none() {
                 shape.unit = Some(part);
@@ -75,7 +80,13 @@ pub struct Workloads {
 impl Workloads {
     pub fn new(mount: Option<PathBuf>) -> Self {
         let is_hybrid = process::cgroups(std::process::id()).len() > 1;
-        Self { mount, by_id: LruCache::new(CACHED_CGROUPS), by_path: LruCache::new(CACHED_CGROUPS), next_walk: Instant::now(), is_hybrid }
+        Self {
+            mount,
+            by_id: LruCache::new(CACHED_CGROUPS),
+            by_path: LruCache::new(CACHED_CGROUPS),
+            next_walk: Instant::now(),
+            is_hybrid,
+        }
     }
 
     /// Learns the cgroup while it exists.
@@ -111,7 +122,9 @@ impl Workloads {
 
     fn path_of(&mut self, id: u64, pid: u32) -> Option<String> {
         let mount = self.mount.as_ref()?;
-        let is_right = |path: &String| fs::metadata(mount.join(path.trim_start_matches('/'))).is_ok_and(|status| status.ino() == id);
+        let is_right = |path: &String| {
+            fs::metadata(mount.join(path.trim_start_matches('/'))).is_ok_and(|status| status.ino() == id)
+        };
         let mut found = process::cgroups(pid).into_iter().next().filter(is_right);
         let began = Instant::now();
         if found.is_none() && began + Duration::from_millis(500) >= self.next_walk {
@@ -167,13 +180,16 @@ fn annotations(root: &Root, id: &str) -> Option<(String, Option<String>)> {
     let crio = format!("/run/containers/storage/overlay-containers/{id}/userdata/config.json");
     let mut paths = TASK_DIRECTORIES.iter().map(|directory| format!("{directory}/{id}/config.json")).chain([crio]);
     let config: serde_json::Value = serde_json::from_str(&paths.find_map(|path| root.text(&path))?).ok()?;
-    let get = |keys: [&str; 2]| keys.iter().find_map(|key| config["annotations"][format!("io.kubernetes.{key}")].as_str());
-    let pod = format!("{}/{}", get(["cri.sandbox-namespace", "pod.namespace"])?, get(["cri.sandbox-name", "pod.name"])?);
+    let get =
+        |keys: [&str; 2]| keys.iter().find_map(|key| config["annotations"][format!("io.kubernetes.{key}")].as_str());
+    let pod =
+        format!("{}/{}", get(["cri.sandbox-namespace", "pod.namespace"])?, get(["cri.sandbox-name", "pod.name"])?);
     Some((pod, get(["cri.container-name", "container.name"]).map(str::to_owned)))
 }
 
 fn docker_name(root: &Root, id: &str) -> Option<String> {
-    let config: serde_json::Value = serde_json::from_str(&root.text(&format!("/var/lib/docker/containers/{id}/config.v2.json"))?).ok()?;
+    let config: serde_json::Value =
+        serde_json::from_str(&root.text(&format!("/var/lib/docker/containers/{id}/config.v2.json"))?).ok()?;
     Some(config["Name"].as_str()?.trim_start_matches('/').to_owned())
 }
 
@@ -187,13 +203,21 @@ mod tests {
     fn every_driver_gives_the_pod_and_the_container() {
         let (id, escaped) = ("ab".repeat(32), UID.replace('-', "_"));
         for path in [
-            format!("/kubepods.slice/kubepods-burstable.slice/kubepods-burstable-pod{escaped}.slice/cri-containerd-{id}.scope"),
+            format!(
+                "/kubepods.slice/kubepods-burstable.slice/kubepods-burstable-pod{escaped}.slice/cri-containerd-{id}.scope"
+            ),
             format!("/kubepods.slice/kubepods-pod{escaped}.slice/crio-{id}.scope/container"),
             format!("/kubepods/besteffort/pod{UID}/{id}"),
             format!("/system.slice/containerd.service/kubepods-burstable-pod{escaped}.slice:cri-containerd:{id}"),
-            format!("/../../kubelet.slice/kubelet-kubepods.slice/kubelet-kubepods-pod{escaped}.slice/docker-{id}.scope"),
+            format!(
+                "/../../kubelet.slice/kubelet-kubepods.slice/kubelet-kubepods-pod{escaped}.slice/docker-{id}.scope"
+            ),
         ] {
-            assert_eq!(Shape::of(&path), Shape { pod_uid: Some(UID.to_owned()), container_id: Some(&id), unit: None }, "{path}");
+            assert_eq!(
+                Shape::of(&path),
+                Shape { pod_uid: Some(UID.to_owned()), container_id: Some(&id), unit: None },
+                "{path}"
+            );
         }
     }
 

@@ -16,7 +16,8 @@ pub(super) const MASK: &str = "***";
 pub(super) fn before_overrun(raw: &str) -> &str {
     let starts_overrun = |(index, c): &(usize, char)| {
         let rest = &raw[index + c.len_utf8()..];
-        let name = rest.bytes().take(256).take_while(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(byte)).count();
+        let name =
+            rest.bytes().take(256).take_while(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(byte)).count();
         let is_assignment = name > 0 && rest[name..].starts_with('=');
         // A list folded after a comma goes on; after anything else, the next line is not the list.
         let is_new_line = *c == '\n' && !rest.is_empty() && !raw[..*index].ends_with(',');
@@ -34,7 +35,8 @@ pub(super) fn mask(raw: &str) -> String {
         let prefix = &entry[..entry.len() - rest.len()];
         let (credentials, rest) = rest.rsplit_once('@').map_or(("", rest), |(_, after)| ("***@", after));
         let stop = rest.find(|c| c == '=' || c == '?' || c == '/' && !scheme.is_empty());
-        let is_cut_url = !scheme.is_empty() && Target::from_authority(rest[..stop.unwrap_or(rest.len())].trim()).is_none();
+        let is_cut_url =
+            !scheme.is_empty() && Target::from_authority(rest[..stop.unwrap_or(rest.len())].trim()).is_none();
         match stop.filter(|stop| stop + 1 < rest.len()) {
             _ if is_cut_url => format!("{prefix}{MASK}"),
             Some(stop) => format!("{prefix}{credentials}{}{MASK}", &rest[..=stop]),
@@ -58,8 +60,14 @@ pub fn problem(list: &str) -> Option<&'static str> {
         (list.contains([';', '|']), "is not separated by commas"),
         (list.contains(MASK), "runs on into a comment or another setting"),
         (entries().any(|entry| entry.contains(' ')), "is separated by spaces, not commas"),
-        (entries().any(|entry| address_pattern(entry).is_some()), "has an address pattern, which no client understands"),
-        (entries().any(|entry| entry.len() > 1 && entry.starts_with('*') && !entry.starts_with("*.")), "has a wildcard that no client understands"),
+        (
+            entries().any(|entry| address_pattern(entry).is_some()),
+            "has an address pattern, which no client understands",
+        ),
+        (
+            entries().any(|entry| entry.len() > 1 && entry.starts_with('*') && !entry.starts_with("*.")),
+            "has a wildcard that no client understands",
+        ),
         (entries().any(is_bad_range), "has a range that is not valid CIDR"),
     ];
     checks.into_iter().find_map(|(present, problem)| present.then_some(problem))

@@ -69,7 +69,9 @@ impl ProxyScheme {
 
     /// Splits a known `scheme://` off the text. Anything else before `://` may be a password.
     fn split(text: &str) -> (Option<Self>, &str) {
-        let known = [Self::Http, Self::Https].into_iter().chain(["socks5", "socks5h", "socks4", "socks4a", "socks"].map(Self::Socks));
+        let known = [Self::Http, Self::Https]
+            .into_iter()
+            .chain(["socks5", "socks5h", "socks4", "socks4a", "socks"].map(Self::Socks));
         let split = text.split_once("://").and_then(|(name, rest)| {
             known.into_iter().find(|scheme| scheme.name().eq_ignore_ascii_case(name)).map(|scheme| (Some(scheme), rest))
         });
@@ -100,7 +102,12 @@ impl ProxyUrl {
             (Flaw::NoHost, target.is_none()),
         ];
         let flaws = checks.into_iter().filter_map(|(flaw, present)| present.then_some(flaw));
-        Self { scheme, target, has_credentials: rest.contains('@'), flaws: flaws.chain(masked.iter().copied()).collect() }
+        Self {
+            scheme,
+            target,
+            has_credentials: rest.contains('@'),
+            flaws: flaws.chain(masked.iter().copied()).collect(),
+        }
     }
 
     /// The ports that some client dials for this URL.
@@ -154,7 +161,9 @@ pub(super) fn mask(raw: &str) -> (String, Vec<Flaw>) {
     let is_cut = overrun.lines().next().is_some_and(|line| line.contains('@')) && credentials.is_none();
     let is_host = Target::from_authority(authority).is_some_and(|target| {
         let is_bare_word = target.port.is_none() && target.host.name().is_some_and(|name| !name.contains('.'));
-        target.host.is_plain() && !(is_bare_word && credentials.is_some()) && !(is_cut && target.host.name().is_some_and(|name| !name.contains('.')))
+        target.host.is_plain()
+            && !(is_bare_word && credentials.is_some())
+            && !(is_cut && target.host.name().is_some_and(|name| !name.contains('.')))
     });
     if credentials.is_some() {
         text += MASK;

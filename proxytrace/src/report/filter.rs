@@ -18,7 +18,9 @@ pub struct Filter {
 
 impl Filter {
     pub fn keeps(&self, name: &str, pid: Option<u32>, pod: Option<&str>, targets: &[Target]) -> bool {
-        let any = |wanted: &[String], matches: &dyn Fn(&str) -> bool| wanted.is_empty() || wanted.iter().any(|wanted| matches(wanted));
+        let any = |wanted: &[String], matches: &dyn Fn(&str) -> bool| {
+            wanted.is_empty() || wanted.iter().any(|wanted| matches(wanted))
+        };
         let pod_names = pod.into_iter().chain(pod.and_then(|pod| pod.split('/').nth(1)));
         any(&self.process, &|wanted| wanted == name || wanted.parse().is_ok_and(|wanted: u32| Some(wanted) == pid))
             && any(&self.pod, &|wanted| pod_names.clone().any(|name| name.starts_with(wanted)))
@@ -27,13 +29,17 @@ impl Filter {
 
     pub fn apply(&self, report: &mut super::Report) {
         let is_kept = |finding: &Finding| {
-            let targets: Vec<Target> = finding.targets.iter().filter_map(|target| Target::from_authority(target)).collect();
+            let targets: Vec<Target> =
+                finding.targets.iter().filter_map(|target| Target::from_authority(target)).collect();
             self.keeps(&finding.process.name, finding.process.pid, finding.process.pod.as_deref(), &targets)
         };
         let before = report.findings.len();
         report.findings.retain(is_kept);
         if let Some(node) = report.nodes.first_mut().filter(|_| report.findings.len() < before) {
-            node.notices.push(format!("the filters hide {}", crate::text::count((before - report.findings.len()) as u64, "finding")));
+            node.notices.push(format!(
+                "the filters hide {}",
+                crate::text::count((before - report.findings.len()) as u64, "finding")
+            ));
         }
     }
 }

@@ -28,7 +28,13 @@ pub fn document(report: &Report) -> String {
         "notes": report.count(Severity::Note),
     });
     let nodes = report.nodes.iter().map(node).collect();
-    let document = Document { findings: &report.findings, summary, nodes, differences: &report.differences, failures: &report.failures };
+    let document = Document {
+        findings: &report.findings,
+        summary,
+        nodes,
+        differences: &report.differences,
+        failures: &report.failures,
+    };
     inert(&serde_json::to_string_pretty(&document).unwrap_or_default()) + "\n"
 }
 
@@ -52,7 +58,11 @@ fn node(node: &NodeReport) -> Value {
 fn inert(json: &str) -> String {
     let is_raw = |c: char| !c.is_ascii() && crate::text::is_active(c) || c == '\x7f';
     json.chars().fold(String::with_capacity(json.len()), |mut text, c| {
-        if is_raw(c) { text += &format!("\\u{:04x}", u32::from(c)) } else { text.push(c) }
+        if is_raw(c) {
+            text += &format!("\\u{:04x}", u32::from(c))
+        } else {
+            text.push(c)
+        }
         text
     })
 }

@@ -6,7 +6,9 @@ use crate::{diagnose::Finding, text::printable};
 pub fn document(report: &Report) -> String {
     let mut parts = vec![format!("## proxytrace: {}", escape(&report.verdict()))];
     parts.push(report.findings.iter().map(verdict).collect::<Vec<_>>().join("\n"));
-    parts.push(text::notices(report).iter().map(|notice| format!("> {}", escape(notice))).collect::<Vec<_>>().join("\n>\n"));
+    parts.push(
+        text::notices(report).iter().map(|notice| format!("> {}", escape(notice))).collect::<Vec<_>>().join("\n>\n"),
+    );
     if let Some(chart) = diagram::mermaid(report) {
         parts.extend(["### Who reached what".to_owned(), fenced("mermaid", &chart)]);
     }
@@ -15,7 +17,8 @@ pub fn document(report: &Report) -> String {
     parts.push("### Details".to_owned());
     for finding in &report.findings {
         let plain = anstream::adapter::strip_str(&text::finding(finding)).to_string();
-        parts.push(folded(&format!("{} {}: {}", finding.severity.name(), finding.code.name(), finding.message), &plain));
+        parts
+            .push(folded(&format!("{} {}: {}", finding.severity.name(), finding.code.name(), finding.message), &plain));
     }
     parts.extend(report.nodes.iter().map(facts));
     parts.retain(|part| !part.is_empty());
@@ -23,8 +26,17 @@ pub fn document(report: &Report) -> String {
 }
 
 fn verdict(finding: &Finding) -> String {
-    let mut line = format!("- **{}** `{}`: {} ({})", finding.severity.name(), finding.code.name(), escape(&finding.message), escape(&text::extent(finding)));
-    let place = finding.settings.first().map(|place| place.path.clone() + &place.line.map(|line| format!(":{line}")).unwrap_or_default());
+    let mut line = format!(
+        "- **{}** `{}`: {} ({})",
+        finding.severity.name(),
+        finding.code.name(),
+        escape(&finding.message),
+        escape(&text::extent(finding))
+    );
+    let place = finding
+        .settings
+        .first()
+        .map(|place| place.path.clone() + &place.line.map(|line| format!(":{line}")).unwrap_or_default());
     let why: Vec<String> = place.iter().chain(&finding.reason).map(|words| escape(words)).collect();
     if !why.is_empty() {
         line += &format!("\n  - {}", why.join(": "));
@@ -36,7 +48,11 @@ fn beliefs(node: &NodeReport, is_named: bool) -> String {
     let beliefs = &node.diagnosis.beliefs;
     let row = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
     let mut table = if is_named { format!("**{}**\n\n", escape(&node.header.node)) } else { String::new() };
-    table += &row(["Who would go", "From"].into_iter().chain(beliefs.columns.iter().map(String::as_str)).map(escape).collect());
+    table += &row(["Who would go", "From"]
+        .into_iter()
+        .chain(beliefs.columns.iter().map(String::as_str))
+        .map(escape)
+        .collect());
     table += &row(vec!["---".to_owned(); beliefs.columns.len() + 2]);
     for belief in &beliefs.rows {
         let cells = belief.cells.iter().map(|cell| {
@@ -51,10 +67,14 @@ fn beliefs(node: &NodeReport, is_named: bool) -> String {
 fn facts(node: &NodeReport) -> String {
     let header = &node.header;
     let anonymized = if header.anonymized { ", anonymized" } else { "" };
-    let system = format!("{}, Linux {}, proxytrace {}{anonymized}", header.distribution, header.kernel, header.tool_version);
+    let system =
+        format!("{}, Linux {}, proxytrace {}{anonymized}", header.distribution, header.kernel, header.tool_version);
     let proxies = node.diagnosis.proxies.iter().map(|proxy| format!("proxy {proxy}"));
     let lines = [system].into_iter().chain(proxies).chain(node.diagnosis.cluster.iter().chain(&node.open).cloned());
-    folded(&format!("node {}", header.node), &lines.map(|line| printable(&line).into_owned()).collect::<Vec<_>>().join("\n"))
+    folded(
+        &format!("node {}", header.node),
+        &lines.map(|line| printable(&line).into_owned()).collect::<Vec<_>>().join("\n"),
+    )
 }
 
 fn folded(title: &str, body: &str) -> String {

@@ -16,14 +16,21 @@ pub fn share_facts(recordings: &mut [Recording]) {
     let (mut peers, mut ranges) = (Vec::new(), Vec::new());
     for model in recordings.iter().map(|recording| &recording.model) {
         let source = format!("the trace of {}", model.header.node);
-        let hosts = model.node.addresses.first().map(|address| Host::Address(*address)).into_iter().chain(model.node.names.iter().cloned());
+        let hosts = model
+            .node
+            .addresses
+            .first()
+            .map(|address| Host::Address(*address))
+            .into_iter()
+            .chain(model.node.names.iter().cloned());
         peers.extend(hosts.map(|host| Peer { host, is_api_endpoint: false, source: source.clone(), assumed: true }));
         let confirmed = model.node.ranges.iter().filter(|range| !range.assumed);
         ranges.extend(confirmed.map(|range| Range { source: source.clone(), assumed: true, ..range.clone() }));
     }
     for node in recordings.iter_mut().map(|recording| &mut recording.model.node) {
         for peer in &peers {
-            let is_own = node.names.contains(&peer.host) || peer.host.address().is_some_and(|address| node.addresses.contains(&address));
+            let is_own = node.names.contains(&peer.host)
+                || peer.host.address().is_some_and(|address| node.addresses.contains(&address));
             if !is_own && node.peers.iter().all(|known| known.host != peer.host) {
                 node.peers.push(peer.clone());
             }
@@ -64,7 +71,8 @@ pub fn findings(nodes: &mut [NodeReport]) -> Vec<Finding> {
     }
     let mut findings: Vec<Finding> = merged.into_values().collect();
     for finding in &mut findings {
-        let others: Vec<_> = nodes.iter().map(|node| &node.header.node).filter(|name| !finding.nodes.contains(name)).collect();
+        let others: Vec<_> =
+            nodes.iter().map(|node| &node.header.node).filter(|name| !finding.nodes.contains(name)).collect();
         let mut text = format!("on {}", list(&finding.nodes, 12));
         if !others.is_empty() {
             text += &format!("; not on {}", list(others, 12));
@@ -90,12 +98,19 @@ pub fn differences(nodes: &[NodeReport]) -> Vec<String> {
         }
     }
     let mut columns = IndexMap::<_, Vec<&String>>::new();
-    for ((who, column), [right, wrong]) in cells.into_iter().filter(|(_, sides)| sides.iter().all(|side| !side.is_empty())) {
+    for ((who, column), [right, wrong]) in
+        cells.into_iter().filter(|(_, sides)| sides.iter().all(|side| !side.is_empty()))
+    {
         columns.entry((who, wrong, right)).or_default().push(column);
     }
     let sentences = columns.into_iter().map(|((who, wrong, right), columns)| {
         let verb = if wrong.len() == 1 { "differs" } else { "differ" };
-        format!("{} {verb} from {}: {who} takes the wrong route to {}", list(wrong, 6), list(right, 3), list(columns, 8))
+        format!(
+            "{} {verb} from {}: {who} takes the wrong route to {}",
+            list(wrong, 6),
+            list(right, 3),
+            list(columns, 8)
+        )
     });
     sentences.collect()
 }

@@ -18,7 +18,10 @@ pub fn of(finding: &Finding) -> Vec<Step> {
     let mut steps = finding.fix.iter().flat_map(|fix| changes(fix).chain(additions(finding, fix))).collect::<Vec<_>>();
     let words = |words: String| Step { words, code: Vec::new() };
     if let Some(fix) = finding.fix.as_ref().filter(|fix| !fix.commands.is_empty()) {
-        steps.push(Step { words: if steps.is_empty() { "run" } else { "then run" }.to_owned(), code: fix.commands.clone() });
+        steps.push(Step {
+            words: if steps.is_empty() { "run" } else { "then run" }.to_owned(),
+            code: fix.commands.clone(),
+        });
     }
     steps.extend(finding.advice.iter().cloned().map(words));
     steps.extend(finding.fix.as_ref().and_then(|fix| fix.replay).map(replayed).map(words));
@@ -27,21 +30,33 @@ pub fn of(finding: &Finding) -> Vec<Step> {
 
 fn changes(fix: &Fix) -> impl Iterator<Item = Step> {
     let mut by_value = IndexMap::<&str, Vec<&Edit>>::new();
-    fix.edits.iter().filter(|edit| edit.line.is_some()).for_each(|edit| by_value.entry(&edit.value).or_default().push(edit));
+    fix.edits
+        .iter()
+        .filter(|edit| edit.line.is_some())
+        .for_each(|edit| by_value.entry(&edit.value).or_default().push(edit));
     by_value.into_iter().flat_map(|(value, edits)| {
         let mut files = IndexMap::<&str, Vec<u32>>::new();
-        edits.iter().for_each(|edit| files.entry(edit.path.as_deref().unwrap_or_default()).or_default().extend(edit.line));
+        edits
+            .iter()
+            .for_each(|edit| files.entry(edit.path.as_deref().unwrap_or_default()).or_default().extend(edit.line));
         let places = files.into_iter().map(|(path, lines)| format!("{path}:{}", list(distinct(lines), 8)));
         let names = list(distinct(edits.iter().map(|edit| &edit.variable)), 6);
-        [Step { words: format!("set {names} to"), code: vec![value.to_owned()] }, Step { words: "in".to_owned(), code: places.collect() }]
+        [
+            Step { words: format!("set {names} to"), code: vec![value.to_owned()] },
+            Step { words: "in".to_owned(), code: places.collect() },
+        ]
     })
 }
 
 fn additions(finding: &Finding, fix: &Fix) -> impl Iterator<Item = Step> {
     let mut by_file = IndexMap::<_, Vec<&Edit>>::new();
-    fix.edits.iter().filter(|edit| edit.line.is_none()).for_each(|edit| by_file.entry((&edit.path, edit.syntax)).or_default().push(edit));
+    fix.edits
+        .iter()
+        .filter(|edit| edit.line.is_none())
+        .for_each(|edit| by_file.entry((&edit.path, edit.syntax)).or_default().push(edit));
     by_file.into_iter().map(|((path, syntax), edits)| {
-        let is_known = finding.settings.iter().any(|place| Some(&place.path) == path.as_ref() && place.line.is_some()) && finding.cause != Some(crate::diagnose::Cause::Malformed);
+        let is_known = finding.settings.iter().any(|place| Some(&place.path) == path.as_ref() && place.line.is_some())
+            && finding.cause != Some(crate::diagnose::Cause::Malformed);
         let words = match (path, syntax) {
             (Some(path), Some(Syntax::Manifest)) => format!("add under env: in {path}"),
             (Some(path), Some(Syntax::DockerJson)) => format!("add under \"proxies\" in {path}"),
@@ -72,7 +87,10 @@ fn spell(Edit { variable, value, .. }: &Edit, syntax: Option<Syntax>) -> Vec<Str
 
 fn replayed(Replay { repaired, rerouted, unknown }: Replay) -> String {
     let others = if rerouted == 0 { "none".to_owned() } else { rerouted.to_string() };
-    let known = format!("replayed against this trace, that repairs {} and reroutes {others} that worked", count(repaired, "attempt"));
+    let known = format!(
+        "replayed against this trace, that repairs {} and reroutes {others} that worked",
+        count(repaired, "attempt")
+    );
     match (repaired + rerouted, unknown) {
         (_, 0) => known,
         (0, _) => "this client's reading of the variables is not known, so the fix could not be replayed".to_owned(),

@@ -11,11 +11,16 @@ pub fn pad(text: &str, width: usize) -> String {
 
 /// The first row is the heading.
 pub fn render(rows: &[Vec<(String, Style)>]) -> String {
-    let width = |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|(text, _)| printable(text).width()).max().unwrap_or(0);
+    let width = |column: usize| {
+        rows.iter().filter_map(|row| row.get(column)).map(|(text, _)| printable(text).width()).max().unwrap_or(0)
+    };
     let lines = rows.iter().enumerate().map(|(number, row)| {
         let cells = row.iter().enumerate().map(|(column, (text, style))| {
             let style = if number == 0 { Style::new().bold() } else { *style };
-            format!("{style}{}{style:#}", pad(&printable(text), if column + 1 == row.len() { 0 } else { width(column) }))
+            format!(
+                "{style}{}{style:#}",
+                pad(&printable(text), if column + 1 == row.len() { 0 } else { width(column) })
+            )
         });
         cells.collect::<Vec<_>>().join("  ") + "\n"
     });

@@ -26,7 +26,8 @@ pub fn colour(severity: Severity) -> Style {
 
 pub fn whole(report: &Report) -> String {
     let is_merged = report.nodes.len() > 1;
-    let openings = report.nodes.iter().filter(|node| !is_merged || has_marks(&node.diagnosis.beliefs, Mark::Wrong)).map(opening);
+    let openings =
+        report.nodes.iter().filter(|node| !is_merged || has_marks(&node.diagnosis.beliefs, Mark::Wrong)).map(opening);
     openings.chain(report.findings.iter().map(finding)).collect::<String>() + &summary(report)
 }
 
@@ -37,9 +38,11 @@ pub fn opening(node: &NodeReport) -> String {
         true => "no proxy is set in the node's files or daemons".to_owned(),
         false => format!("proxy {}", crate::text::list(&diagnosis.proxies, 4)),
     };
-    let facts = [proxies].into_iter().chain(diagnosis.cluster.iter().cloned()).chain(node.open.iter().take(20).cloned());
+    let facts =
+        [proxies].into_iter().chain(diagnosis.cluster.iter().cloned()).chain(node.open.iter().take(20).cloned());
     let facts: String = facts.map(|fact| format!("  {}\n", printable(&fact))).collect();
-    let table = if diagnosis.proxies.is_empty() && !node.is_audit { String::new() } else { beliefs(&diagnosis.beliefs) };
+    let table =
+        if diagnosis.proxies.is_empty() && !node.is_audit { String::new() } else { beliefs(&diagnosis.beliefs) };
     format!("{BOLD}node {}{BOLD:#}\n{facts}\n{table}", printable(&node.header.node))
 }
 
@@ -56,20 +59,38 @@ pub(super) fn cell(cell: &Cell) -> (String, Style) {
 }
 
 pub(super) fn legend(beliefs: &Beliefs) -> String {
-    let meanings = [(Mark::Wrong, "! the wrong route"), (Mark::Harmless, "* the wrong route, but it is not expected to go there")];
-    meanings.iter().filter(|(mark, _)| has_marks(beliefs, *mark)).map(|(_, words)| *words).collect::<Vec<_>>().join("; ")
+    let meanings =
+        [(Mark::Wrong, "! the wrong route"), (Mark::Harmless, "* the wrong route, but it is not expected to go there")];
+    meanings
+        .iter()
+        .filter(|(mark, _)| has_marks(beliefs, *mark))
+        .map(|(_, words)| *words)
+        .collect::<Vec<_>>()
+        .join("; ")
 }
 
 fn beliefs(beliefs: &Beliefs) -> String {
-    let heading = ["who would go", "from"].into_iter().chain(beliefs.columns.iter().map(String::as_str)).map(table::plain).collect();
-    let rows = beliefs.rows.iter().map(|row| [&row.who, &row.source].into_iter().map(table::plain).chain(row.cells.iter().map(cell)).collect());
+    let heading = ["who would go", "from"]
+        .into_iter()
+        .chain(beliefs.columns.iter().map(String::as_str))
+        .map(table::plain)
+        .collect();
+    let rows = beliefs
+        .rows
+        .iter()
+        .map(|row| [&row.who, &row.source].into_iter().map(table::plain).chain(row.cells.iter().map(cell)).collect());
     let legend = Some(legend(beliefs)).filter(|legend| !legend.is_empty()).map(|legend| legend + "\n");
     table::render(&[heading].into_iter().chain(rows).collect::<Vec<_>>()) + &legend.unwrap_or_default() + "\n"
 }
 
 fn headline(finding: &Finding) -> String {
     let style = colour(finding.severity);
-    format!("{style}{}[{}]{style:#}{BOLD}: {}{BOLD:#}", finding.severity.name(), finding.code.name(), printable(&finding.message))
+    format!(
+        "{style}{}[{}]{style:#}{BOLD}: {}{BOLD:#}",
+        finding.severity.name(),
+        finding.code.name(),
+        printable(&finding.message)
+    )
 }
 
 pub fn finding(finding: &Finding) -> String {
@@ -79,7 +100,8 @@ pub fn finding(finding: &Finding) -> String {
     let margin = " ".repeat(number.len().max(2));
     let mut reason = finding.reason.as_deref();
     if let Some(place) = place {
-        let position = place.line.zip(place.column).map(|(line, column)| format!(":{line}:{column}")).unwrap_or_default();
+        let position =
+            place.line.zip(place.column).map(|(line, column)| format!(":{line}:{column}")).unwrap_or_default();
         lines.push(format!("{margin}{GUTTER}-->{GUTTER:#} {}{position}", printable(&place.path)));
         // The line itself is never kept: there may be a secret on it.
         if let Some(value) = &place.value {
@@ -90,12 +112,23 @@ pub fn finding(finding: &Finding) -> String {
                 true => format!("{bar} {indent}{style}{carets}{style:#}\n{bar} {indent}{style}{words}{style:#}"),
                 false => format!("{bar} {indent}{style}{carets} {words}{style:#}"),
             };
-            lines.extend([bar.clone(), format!("{GUTTER}{number:>2} |{GUTTER:#} {}={value}", place.variable), underline, bar]);
+            lines.extend([
+                bar.clone(),
+                format!("{GUTTER}{number:>2} |{GUTTER:#} {}={value}", place.variable),
+                underline,
+                bar,
+            ]);
         }
     }
     let cause = [finding.cause.map(|cause| cause.name()), reason].into_iter().flatten().collect::<Vec<_>>().join(": ");
-    let details = finding.details.iter().map(|detail| (detail.kind, detail.text.as_str())).chain((!cause.is_empty()).then_some(("cause", cause.as_str())));
-    lines.extend(details.map(|(kind, text)| format!("{margin} {GUTTER}={GUTTER:#} {BOLD}{kind}{BOLD:#}: {}", printable(text))));
+    let details = finding
+        .details
+        .iter()
+        .map(|detail| (detail.kind, detail.text.as_str()))
+        .chain((!cause.is_empty()).then_some(("cause", cause.as_str())));
+    lines.extend(
+        details.map(|(kind, text)| format!("{margin} {GUTTER}={GUTTER:#} {BOLD}{kind}{BOLD:#}: {}", printable(text))),
+    );
     for (index, step) in steps::of(finding).iter().enumerate() {
         let label = if index == 0 { format!("{HELP}help{HELP:#}:") } else { " ".repeat(5) };
         lines.push(format!("{label} {}", printable(&step.words)));
@@ -108,14 +141,16 @@ pub fn finding(finding: &Finding) -> String {
 pub(super) fn notices(report: &Report) -> Vec<String> {
     let of_nodes = report.nodes.iter().flat_map(|node| {
         let prefix = if report.nodes.len() > 1 { format!("{}: ", node.header.node) } else { String::new() };
-        let unread = node.unread.iter().take(20).map(|problem| format!("{} was not used: {}", problem.path, problem.reason));
+        let unread =
+            node.unread.iter().take(20).map(|problem| format!("{} was not used: {}", problem.path, problem.reason));
         unread.chain(node.notices.iter().cloned()).map(move |notice| format!("{prefix}{notice}"))
     });
     report.failures.iter().cloned().chain(report.differences.iter().cloned()).chain(of_nodes).collect()
 }
 
 pub(super) fn extent(finding: &Finding) -> String {
-    let amount = if finding.basis == Basis::Predicted { "predicted".to_owned() } else { crate::text::times(finding.count) };
+    let amount =
+        if finding.basis == Basis::Predicted { "predicted".to_owned() } else { crate::text::times(finding.count) };
     if finding.nodes.is_empty() { amount } else { format!("{amount}, on {}", crate::text::list(&finding.nodes, 4)) }
 }
 
@@ -125,6 +160,11 @@ pub fn summary(report: &Report) -> String {
         format!("  {style}{}{style:#} {}: {}\n", finding.severity.name(), finding.code.name(), printable(&words))
     });
     let notices = notices(report).into_iter().map(|notice| format!("  {}\n", printable(&notice)));
-    let explain = report.findings.first().map(|finding| format!("for more, run `proxytrace explain {}`\n", finding.code.name()));
-    format!("{BOLD}summary: {}{BOLD:#}\n{}", report.verdict(), findings.chain(notices).chain(explain).collect::<String>())
+    let explain =
+        report.findings.first().map(|finding| format!("for more, run `proxytrace explain {}`\n", finding.code.name()));
+    format!(
+        "{BOLD}summary: {}{BOLD:#}\n{}",
+        report.verdict(),
+        findings.chain(notices).chain(explain).collect::<String>()
+    )
 }

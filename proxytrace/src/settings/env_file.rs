@@ -15,11 +15,20 @@ pub fn parse(text: &str) -> Vec<Found> {
                 if cursor.eat('=') {
                     cursor.take_while(is_blank);
                     let (name, dropped) = match key.trim_start_matches(BOM).strip_prefix("export ") {
-                        Some(name) => (name.trim(), Some("systemd does not understand `export` in an environment file")),
+                        Some(name) => {
+                            (name.trim(), Some("systemd does not understand `export` in an environment file"))
+                        }
                         None => (key.trim_start_matches(BOM), key.starts_with(BOM).then_some(BOM_REASON)),
                     };
                     let (line, column) = (cursor.line, cursor.column);
-                    found.push(Found { name: name.to_owned(), value: value(&mut cursor), line, column, dropped, ..Found::default() });
+                    found.push(Found {
+                        name: name.to_owned(),
+                        value: value(&mut cursor),
+                        line,
+                        column,
+                        dropped,
+                        ..Found::default()
+                    });
                 }
             }
         }

@@ -25,7 +25,9 @@ fn read(files: &dyn Files, path: &str, root: Option<&str>) -> Result<Option<Mani
     let Some(file) = files.read(path)? else { return Ok(None) };
     let documents = yaml::parse(&file.text).map_err(|reason| Problem { path: file.path.clone(), reason })?;
     let Some(pod) = documents.first() else { return Ok(None) };
-    let Some(container) = pod.at(&["spec", "containers"]).and_then(|containers| containers.items().first()) else { return Ok(None) };
+    let Some(container) = pod.at(&["spec", "containers"]).and_then(|containers| containers.items().first()) else {
+        return Ok(None);
+    };
 
     let name = pod.text_at(&["metadata", "name"]).unwrap_or(file_name(path));
     let name = format!("{}/{name}", pod.text_at(&["metadata", "namespace"]).unwrap_or("default"));
@@ -35,7 +37,14 @@ fn read(files: &dyn Files, path: &str, root: Option<&str>) -> Result<Option<Mani
         let name = entry.text_at(&["name"]).filter(|name| crate::proxy::Purpose::of(name).is_some())?.to_owned();
         let value = entry.at(&["value"])?;
         let text = value.text()?;
-        Some(Found { name, value: text.to_owned(), line: value.line, column: value.column, uncertain: text.contains("$("), ..Found::default() })
+        Some(Found {
+            name,
+            value: text.to_owned(),
+            line: value.line,
+            column: value.column,
+            uncertain: text.contains("$("),
+            ..Found::default()
+        })
     });
     reader.add(&file, Syntax::Manifest, variables);
 

@@ -60,8 +60,12 @@ impl Found {
                 }
             }
             _ => {
-                let is_assignment = |word: &&&str| word.split_once('=').is_some_and(|(name, _)| Purpose::of(name).is_some());
-                let last = following.iter().take_while(|word| !is_assignment(word)).position(|word| word.contains('@') && !word.contains('='))?;
+                let is_assignment =
+                    |word: &&&str| word.split_once('=').is_some_and(|(name, _)| Purpose::of(name).is_some());
+                let last = following
+                    .iter()
+                    .take_while(|word| !is_assignment(word))
+                    .position(|word| word.contains('@') && !word.contains('='))?;
                 whole = format!("{whole} {}", following[..=last].join(" "));
                 // What the reader keeps ends in a piece of the password.
                 self.value = "***".to_owned();

@@ -17,7 +17,11 @@ pub fn read(files: &dyn Files, home: &str) -> Settings {
     shell.source_profile_directory(&mut reader);
     let personal = [".bash_profile", ".bash_login", ".profile"].map(|name| format!("{home}/{name}"));
     let personal = personal.into_iter().find(|path| !matches!(files.read(path), Ok(None)));
-    for path in ["/etc/bash.bashrc".to_owned(), "/etc/bashrc".to_owned()].into_iter().chain(personal).chain([format!("{home}/.bashrc")]) {
+    for path in ["/etc/bash.bashrc".to_owned(), "/etc/bashrc".to_owned()]
+        .into_iter()
+        .chain(personal)
+        .chain([format!("{home}/.bashrc")])
+    {
         shell.source(&mut reader, &path);
     }
     shell.finish(&mut reader);

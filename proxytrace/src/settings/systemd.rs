@@ -42,7 +42,8 @@ pub fn read(files: &dyn Files, name: &str, root: Option<String>) -> Unit {
     let defaults = reader.settings.assignments.len();
 
     let main = ROOTS.iter().find_map(|root| reader.read(&format!("{root}/system/{name}")));
-    let mut exists = main.is_some() || ROOTS.iter().any(|root| !files.list(&format!("{root}/system/{name}.d")).is_empty());
+    let mut exists =
+        main.is_some() || ROOTS.iter().any(|root| !files.list(&format!("{root}/system/{name}.d")).is_empty());
     let directories = drop_in_names(name).flat_map(|name| ROOTS.map(|root| format!("{root}/system/{name}.d")));
     let drop_ins = drop_ins(&mut reader, directories, "Environment", Syntax::Unit);
 
@@ -59,11 +60,21 @@ pub fn read(files: &dyn Files, name: &str, root: Option<String>) -> Unit {
                 ("Service", "EnvironmentFile") => environment_files.push(expand_path(&text, name)),
                 ("Service", "UnsetEnvironment") => unset.extend(directive.arguments()),
                 ("Service", "ExecStart") => command = directive.arguments(),
-                (_, "Environment") => reader.add(file, Syntax::Unit, dropped(directive.assignments(), "it is not in a [Service] section")),
-                (_, key) if key.to_ascii_lowercase().starts_with("env") => {
-                    reader.add(file, Syntax::Unit, dropped(directive.assignments(), "the key must be spelled Environment"));
+                (_, "Environment") => {
+                    reader.add(file, Syntax::Unit, dropped(directive.assignments(), "it is not in a [Service] section"))
                 }
-                _ => reader.add(file, Syntax::Unit, directive.as_bare_assignment("a unit sets variables only with Environment=")),
+                (_, key) if key.to_ascii_lowercase().starts_with("env") => {
+                    reader.add(
+                        file,
+                        Syntax::Unit,
+                        dropped(directive.assignments(), "the key must be spelled Environment"),
+                    );
+                }
+                _ => reader.add(
+                    file,
+                    Syntax::Unit,
+                    directive.as_bare_assignment("a unit sets variables only with Environment="),
+                ),
             }
         }
     }
@@ -127,7 +138,11 @@ fn drop_ins(reader: &mut Reader, directories: impl Iterator<Item = String>, key:
     // Beside a real drop-in, such a file is a backup and no mistake.
     for file in unread.iter().filter(|file| !read.iter().any(|other| file.path.starts_with(&other.path))) {
         for directive in unit_file::parse(&file.text).iter().filter(|directive| directive.key == key) {
-            reader.add(file, syntax, dropped(directive.assignments(), "systemd reads only drop-ins whose names end in .conf"));
+            reader.add(
+                file,
+                syntax,
+                dropped(directive.assignments(), "systemd reads only drop-ins whose names end in .conf"),
+            );
         }
     }
     read
@@ -136,7 +151,6 @@ fn drop_ins(reader: &mut Reader, directories: impl Iterator<Item = String>, key:
 fn dropped(found: Vec<Found>, reason: &'static str) -> impl Iterator<Item = Found> {
     found.into_iter().map(move |found| Found { dropped: Some(reason), ..found })
 }
-
 
 fn drop_all(reader: &mut Reader, from: usize, reason: &str, applies: impl Fn(&str) -> bool) {
     for assignment in &mut reader.settings.assignments[from..] {

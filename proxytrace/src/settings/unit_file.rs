@@ -58,7 +58,9 @@ impl Directive {
             let Some((name, value)) = word.text.split_once('=') else { continue };
             let (line, column) = word.value_at;
             let (value, dropped) = match expand_specifiers(value) {
-                _ if word.is_broken => (value.to_owned(), Some("a quote is never closed, or a backslash starts no escape")),
+                _ if word.is_broken => {
+                    (value.to_owned(), Some("a quote is never closed, or a backslash starts no escape"))
+                }
                 Some(value) => (value, None),
                 None => (value.to_owned(), Some("systemd takes % for a specifier: write it as %%")),
             };
@@ -74,7 +76,14 @@ impl Directive {
     pub fn as_bare_assignment(&self, reason: &'static str) -> Option<Found> {
         let (_, line, column) = *self.value.first()?;
         let name = self.key.trim_start_matches("export ").to_owned();
-        Some(Found { name, value: self.arguments().into_iter().next()?, line, column, dropped: Some(reason), ..Found::default() })
+        Some(Found {
+            name,
+            value: self.arguments().into_iter().next()?,
+            line,
+            column,
+            dropped: Some(reason),
+            ..Found::default()
+        })
     }
 
     fn words(&self) -> Vec<Word> {

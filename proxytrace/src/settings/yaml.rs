@@ -57,7 +57,9 @@ pub fn parse(text: &str) -> Result<Vec<Rc<Node>>, String> {
         let node = |value| Node { line: span.start.line() as u32, column: span.start.col() as u32 + 1, value };
         let done = match event {
             Event::Scalar(text, _, anchor, _) => Some((Rc::new(node(Value::Text(text.into_owned()))), anchor)),
-            Event::Alias(anchor) => Some((anchors.get(&anchor).cloned().unwrap_or_else(|| Rc::new(node(Value::List(Vec::new())))), 0)),
+            Event::Alias(anchor) => {
+                Some((anchors.get(&anchor).cloned().unwrap_or_else(|| Rc::new(node(Value::List(Vec::new())))), 0))
+            }
             Event::SequenceEnd | Event::MappingEnd => open.pop().map(|(node, anchor)| (Rc::new(node), anchor)),
             Event::SequenceStart(anchor, _) => {
                 open.push((node(Value::List(Vec::new())), anchor));

@@ -6,7 +6,7 @@ mod reader;
 mod writer;
 
 pub use input::open;
-pub use reader::{Recording, Reader, load};
+pub use reader::{Reader, Recording, load};
 pub use writer::Writer;
 
 /// The JSON Schema of one line.

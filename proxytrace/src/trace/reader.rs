@@ -49,14 +49,24 @@ pub struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     pub fn new(source: impl Read + 'a) -> Result<Self> {
-        Ok(Self { input: super::input::decode(source)?, buffer: Vec::new(), line: 0, has_header: false, skipped: Skipped::default(), cut: None })
+        Ok(Self {
+            input: super::input::decode(source)?,
+            buffer: Vec::new(),
+            line: 0,
+            has_header: false,
+            skipped: Skipped::default(),
+            cut: None,
+        })
     }
 
     /// The first event is always a header.
     pub fn next_event(&mut self) -> Result<Option<Event>> {
         for _ in 0..MAX_USELESS_LINES {
             if !self.next_line()? {
-                ensure!(self.has_header || self.line > 0 || self.cut.is_some(), "it is empty\nhelp: record a trace with `sudo proxytrace -w FILE`");
+                ensure!(
+                    self.has_header || self.line > 0 || self.cut.is_some(),
+                    "it is empty\nhelp: record a trace with `sudo proxytrace -w FILE`"
+                );
                 ensure!(self.has_header, NO_TRACE);
                 return Ok(None);
             }
@@ -79,11 +89,15 @@ impl<'a> Reader<'a> {
                 _ if !self.buffer.ends_with(b"\n") => self.cut = self.cut.or(Some("in the middle of a line")),
                 _ => {
                     self.skipped.damaged += 1;
-                    self.skipped.first_damaged = if self.skipped.damaged == 1 { self.line } else { self.skipped.first_damaged };
+                    self.skipped.first_damaged =
+                        if self.skipped.damaged == 1 { self.line } else { self.skipped.first_damaged };
                 }
             }
         }
-        bail!("up to line {}, it has {MAX_USELESS_LINES} lines in a row without an event\nhelp: check that this is the whole, original file", self.line)
+        bail!(
+            "up to line {}, it has {MAX_USELESS_LINES} lines in a row without an event\nhelp: check that this is the whole, original file",
+            self.line
+        )
     }
 
     fn next_line(&mut self) -> Result<bool> {
@@ -93,13 +107,23 @@ impl<'a> Reader<'a> {
         }
         match self.input.by_ref().take(MAX_LINE as u64 + 1).read_until(b'\n', &mut self.buffer) {
             Ok(_) => {}
-            Err(error) if error.kind() == ErrorKind::UnexpectedEof => self.cut = Some("in the middle of its gzip stream"),
-            Err(error) if matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::InvalidData) => self.cut = Some("where its gzip stream is damaged"),
-            Err(error) if error.kind() == ErrorKind::FileTooLarge => bail!("{error}\nhelp: if you trust it, run gunzip on it first"),
+            Err(error) if error.kind() == ErrorKind::UnexpectedEof => {
+                self.cut = Some("in the middle of its gzip stream")
+            }
+            Err(error) if matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::InvalidData) => {
+                self.cut = Some("where its gzip stream is damaged")
+            }
+            Err(error) if error.kind() == ErrorKind::FileTooLarge => {
+                bail!("{error}\nhelp: if you trust it, run gunzip on it first")
+            }
             Err(error) => return Err(error).context("cannot read it"),
         }
         ensure!(self.buffer.len() <= MAX_LINE || self.has_header, NO_TRACE);
-        ensure!(self.buffer.len() <= MAX_LINE, "line {} is longer than the limit of 8 MiB\nhelp: remove that line; no recording has such a one", self.line + 1);
+        ensure!(
+            self.buffer.len() <= MAX_LINE,
+            "line {} is longer than the limit of 8 MiB\nhelp: remove that line; no recording has such a one",
+            self.line + 1
+        );
         self.line += u64::from(!self.buffer.is_empty());
         Ok(!self.buffer.is_empty())
     }
@@ -109,7 +133,9 @@ impl<'a> Reader<'a> {
         let Skipped { fields, kinds, damaged, first_damaged } = std::mem::take(&mut self.skipped);
         let seconds = model.now as f64 / 1e6;
         let ending = match (model.end, self.cut) {
-            (Some(end), _) if end.size_limit => Some(format!("the recording was cut at --max-size after {seconds:.1} s, and the watch went on")),
+            (Some(end), _) if end.size_limit => {
+                Some(format!("the recording was cut at --max-size after {seconds:.1} s, and the watch went on"))
+            }
             (Some(_), None) => None,
             (Some(_), Some(place)) => Some(format!("the file is cut short {place}, after its last event")),
             (None, place) => {
@@ -118,8 +144,15 @@ impl<'a> Reader<'a> {
             }
         };
         let notices = [
-            (kinds + fields > 0).then(|| format!("skipped {} and {}: a newer proxytrace may know them", count(kinds, "unknown event"), count(fields, "unknown field"))),
-            (damaged > 0).then(|| format!("skipped {}, the first at line {first_damaged}", count(damaged, "damaged line"))),
+            (kinds + fields > 0).then(|| {
+                format!(
+                    "skipped {} and {}: a newer proxytrace may know them",
+                    count(kinds, "unknown event"),
+                    count(fields, "unknown field")
+                )
+            }),
+            (damaged > 0)
+                .then(|| format!("skipped {}, the first at line {first_damaged}", count(damaged, "damaged line"))),
             ending,
         ];
         notices.into_iter().flatten().collect()
@@ -132,7 +165,10 @@ pub fn load(source: impl Read, mut visit: impl FnMut(&Model, &Event)) -> Result<
     let (mut recordings, mut model) = (Vec::new(), Model::default());
     while let Some(event) = reader.next_event()? {
         if matches!(event, Event::Header(_)) && model.header.version != 0 {
-            ensure!(recordings.len() < MAX_RECORDINGS, "it holds more than {MAX_RECORDINGS} recordings\nhelp: split it");
+            ensure!(
+                recordings.len() < MAX_RECORDINGS,
+                "it holds more than {MAX_RECORDINGS} recordings\nhelp: split it"
+            );
             recordings.push(Recording { notices: reader.take_notices(&model), model: std::mem::take(&mut model) });
         }
         visit(&model, &event);
@@ -150,13 +186,18 @@ fn kind_of(line: &[u8]) -> Option<Cow<'_, str>> {
     // As the writer puts it, which saves parsing each line twice.
     match line.strip_prefix(br#"{"type":"connection","#) {
         Some(_) => Some("connection".into()),
-        None => line.starts_with(b"{").then(|| serde_json::from_slice::<Tagged>(line).ok()).flatten().map(|tagged| tagged.r#type.into()),
+        None => line
+            .starts_with(b"{")
+            .then(|| serde_json::from_slice::<Tagged>(line).ok())
+            .flatten()
+            .map(|tagged| tagged.r#type.into()),
     }
 }
 
 fn check_version(line: &[u8]) -> Result<()> {
     let header: serde_json::Value = serde_json::from_slice(line).map_err(|_| anyhow!(NO_TRACE))?;
-    let version = header["version"].as_u64().filter(|version| header["format"] == FORMAT && *version > 0).context(NO_TRACE)?;
+    let version =
+        header["version"].as_u64().filter(|version| header["format"] == FORMAT && *version > 0).context(NO_TRACE)?;
     ensure!(
         version <= u64::from(FORMAT_VERSION),
         "it is a trace of format version {version}, and this proxytrace reads up to version {FORMAT_VERSION}\nhelp: upgrade proxytrace"

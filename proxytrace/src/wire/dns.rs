@@ -10,7 +10,8 @@ use crate::{event::Answer, target::Host};
 pub fn question(datagram: &[u8]) -> Option<(u16, Host)> {
     let packet = Packet::parse(datagram).ok()?;
     let question = packet.questions.first()?;
-    matches!(question.qtype, QTYPE::TYPE(TYPE::A | TYPE::AAAA)).then(|| (packet.id(), Host::new(&question.qname.to_string())))
+    matches!(question.qtype, QTYPE::TYPE(TYPE::A | TYPE::AAAA))
+        .then(|| (packet.id(), Host::new(&question.qname.to_string())))
 }
 
 /// The id, the answer and its addresses. The header is enough where the rest was cut.

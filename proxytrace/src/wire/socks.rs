@@ -13,9 +13,15 @@ const V4_GRANTED: u8 = 90;
 
 pub fn target(request: &[u8]) -> Option<Target> {
     let (host, port) = match request {
-        [5, 1, 0, 1, rest @ ..] => rest.split_first_chunk::<4>().map(|(v4, port)| (Host::Address(Ipv4Addr::from(*v4).into()), port))?,
-        [5, 1, 0, 4, rest @ ..] => rest.split_first_chunk::<16>().map(|(v6, port)| (Host::Address(Ipv6Addr::from(*v6).to_canonical()), port))?,
-        [5, 1, 0, 3, length, rest @ ..] => rest.split_at_checked(usize::from(*length)).map(|(name, port)| (named(name), port))?,
+        [5, 1, 0, 1, rest @ ..] => {
+            rest.split_first_chunk::<4>().map(|(v4, port)| (Host::Address(Ipv4Addr::from(*v4).into()), port))?
+        }
+        [5, 1, 0, 4, rest @ ..] => rest
+            .split_first_chunk::<16>()
+            .map(|(v6, port)| (Host::Address(Ipv6Addr::from(*v6).to_canonical()), port))?,
+        [5, 1, 0, 3, length, rest @ ..] => {
+            rest.split_at_checked(usize::from(*length)).map(|(name, port)| (named(name), port))?
+        }
         [4, 1, _, _, 0, 0, 0, 1..=255, rest @ ..] => (named(rest.split(|byte| *byte == 0).nth(1)?), &request[2..]),
         [4, 1, _, _, a, b, c, d, ..] => (Host::Address([*a, *b, *c, *d].into()), &request[2..]),
         _ => return None,
@@ -30,7 +36,9 @@ fn named(name: &[u8]) -> Host {
 /// What ends the exchange at the greeting or the login; `None` while it goes on.
 pub fn handshake_failure(reply: &[u8]) -> Option<Verdict> {
     match reply {
-        [5, NO_ACCEPTABLE_METHOD, ..] | [1, 1..=255, ..] => Some(Verdict { outcome: Outcome::AuthRequired, reply: None }),
+        [5, NO_ACCEPTABLE_METHOD, ..] | [1, 1..=255, ..] => {
+            Some(Verdict { outcome: Outcome::AuthRequired, reply: None })
+        }
         [] | [1 | 5, ..] => None,
         _ => Some(Verdict::WRONG_PROTOCOL),
     }

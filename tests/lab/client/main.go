@@ -4,12 +4,14 @@
 //	hold URL                           fetch it, and keep the connection open
 //	run PROGRAM [ARGUMENT...]          start a child, as a runtime starts a network plugin
 //	serve ADDRESS                      answer on ports 80, 443 and 6443
+//	webhook CERTIFICATE KEY            admit everything, and serve an empty API, on port 8443
 //	route URL...                       print where net/http would send each URL
 //	idle                               do nothing, as a daemon does
 package main
 
 import (
 	"crypto/tls"
+	"encoding/json"
 	"flag"
 	"fmt"
 	"io"
@@ -37,6 +39,8 @@ func main() {
 		check(child.Run())
 	case "serve":
 		serve(arguments[0])
+	case "webhook":
+		webhook(arguments[0], arguments[1])
 	case "route":
 		route(arguments)
 	default:
@@ -88,6 +92,20 @@ func serve(address string) {
 		}
 	}
 	select {}
+}
+
+func webhook(certificate, key string) {
+	http.HandleFunc("/", func(writer http.ResponseWriter, request *http.Request) {
+		writer.Header().Set("Content-Type", "application/json")
+		var review struct{ Request struct{ UID string } }
+		if json.NewDecoder(request.Body).Decode(&review) == nil {
+			const admitted = `{"kind":"AdmissionReview","apiVersion":"admission.k8s.io/v1","response":{"allowed":true,"uid":%q}}`
+			fmt.Fprintf(writer, admitted, review.Request.UID)
+		} else {
+			fmt.Fprint(writer, `{"kind":"APIResourceList","apiVersion":"v1","groupVersion":"addon.example/v1","resources":[]}`)
+		}
+	})
+	check(http.ListenAndServeTLS(":8443", certificate, key, nil))
 }
 
 func route(urls []string) {

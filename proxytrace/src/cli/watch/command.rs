@@ -23,15 +23,22 @@ impl Command {
         let text = program.to_string_lossy();
         let candidates: Vec<PathBuf> = match text.contains('/') {
             true => vec![program.to_owned()],
-            false => std::env::split_paths(&std::env::var_os("PATH").unwrap_or("/bin:/usr/bin".into())).map(|directory| directory.join(program)).collect(),
+            false => std::env::split_paths(&std::env::var_os("PATH").unwrap_or("/bin:/usr/bin".into()))
+                .map(|directory| directory.join(program))
+                .collect(),
         };
         let mut files = candidates.iter().filter(|path| path.is_file()).peekable();
         match text.split_once(['=', ' ']) {
             _ if files.peek().is_some() => {}
-            Some((start, _)) => bail!("cannot run `{start} …`: it is not one program's name\nhelp: leave COMMAND unquoted, and set variables with `env NAME=VALUE COMMAND`"),
+            Some((start, _)) => bail!(
+                "cannot run `{start} …`: it is not one program's name\nhelp: leave COMMAND unquoted, and set variables with `env NAME=VALUE COMMAND`"
+            ),
             None => bail!("cannot run {text}: command not found\nhelp: give its full path; sudo has a PATH of its own"),
         }
-        ensure!(files.any(|path| rustix::fs::access(path, Access::EXEC_OK).is_ok()), "cannot run {text}: it is not executable\nhelp: chmod +x it");
+        ensure!(
+            files.any(|path| rustix::fs::access(path, Access::EXEC_OK).is_ok()),
+            "cannot run {text}: it is not executable\nhelp: chmod +x it"
+        );
         Ok(Some(Self { words: words.to_vec(), child: None }))
     }
 
@@ -54,7 +61,11 @@ impl Command {
     }
 
     pub fn forward(&self, signal: Signal) {
-        let pid = self.child.as_ref().and_then(|child| Pid::from_raw(child.id()? as i32)).filter(|_| !signal.is_from_terminal);
+        let pid = self
+            .child
+            .as_ref()
+            .and_then(|child| Pid::from_raw(child.id()? as i32))
+            .filter(|_| !signal.is_from_terminal);
         if let Some((pid, signal)) = pid.zip(rustix::process::Signal::from_named_raw(signal.number)) {
             let _ = rustix::process::kill_process(pid, signal);
         }
@@ -62,7 +73,9 @@ impl Command {
 
     /// Its status as a shell would give it. Without a command, it never returns.
     pub async fn wait(command: Option<&mut Self>) -> Result<u8> {
-        let Some(child) = command.and_then(|command| command.child.as_mut()) else { return std::future::pending().await };
+        let Some(child) = command.and_then(|command| command.child.as_mut()) else {
+            return std::future::pending().await;
+        };
         let status = child.wait().await?;
         Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
     }

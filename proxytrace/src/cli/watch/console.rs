@@ -38,7 +38,9 @@ impl Console {
         // Whoever captures a document on stderr wants nothing else there.
         let is_silent = args.quiet || prints_document && is_stdout_taken && !Stream::Stderr.is_terminal();
         let live = (!is_silent).then_some(if prints_document { Stream::Stderr } else { document });
-        let is_terminal = live.is_some_and(Stream::is_terminal) && Stream::Stderr.is_terminal() && std::env::var("TERM").is_ok_and(|kind| kind != "dumb");
+        let is_terminal = live.is_some_and(Stream::is_terminal)
+            && Stream::Stderr.is_terminal()
+            && std::env::var("TERM").is_ok_and(|kind| kind != "dumb");
         let scope = match &args.cgroup {
             _ if args.only_command => "the command".to_owned(),
             Some(path) => format!("the cgroup {}", printable(&path.to_string_lossy())),
@@ -87,8 +89,17 @@ impl Console {
         let has_printed = !self.pending.is_empty();
         self.flush();
         if self.status.is_some_and(|drawn| has_printed || drawn.elapsed() >= STATUS_INTERVAL) {
-            let lost = if counts.lost_events > 0 { format!(", {} lost", count(counts.lost_events, "event")) } else { String::new() };
-            let words = format!("{} s, {}, {}{lost}", self.began.elapsed().as_secs(), count(counts.connections, "connection"), count(findings as u64, "finding"));
+            let lost = if counts.lost_events > 0 {
+                format!(", {} lost", count(counts.lost_events, "event"))
+            } else {
+                String::new()
+            };
+            let words = format!(
+                "{} s, {}, {}{lost}",
+                self.began.elapsed().as_secs(),
+                count(counts.connections, "connection"),
+                count(findings as u64, "finding")
+            );
             draw(&format!("{CLEAR_LINE}{words} "));
             self.status = Some(Instant::now());
         }

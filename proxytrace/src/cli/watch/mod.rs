@@ -6,7 +6,7 @@ mod recorder;
 mod session;
 mod signals;
 
-use std::{os::fd::AsRawFd, time::Duration};
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use command::Command;
@@ -14,10 +14,7 @@ use console::Console;
 use recorder::Recorder;
 use session::Session;
 use signals::Signals;
-use tokio::{
-    io::{Interest, unix::AsyncFd},
-    time::{Instant, sleep, sleep_until},
-};
+use tokio::time::{Instant, sleep, sleep_until};
 
 use super::{
     args::Watch,
@@ -41,7 +38,10 @@ const LINGER: Duration = Duration::from_millis(3400);
 
 pub fn run(args: &Watch) -> Result<u8> {
     let records_to_stdout = args.write.as_deref().is_some_and(is_standard);
-    ensure!(args.command.is_empty() || !records_to_stdout, "-w - and COMMAND would share stdout\nhelp: record to a file");
+    ensure!(
+        args.command.is_empty() || !records_to_stdout,
+        "-w - and COMMAND would share stdout\nhelp: record to a file"
+    );
     let command = Command::find(&args.command)?;
     requirements::ALL.iter().try_for_each(|(_, check)| check().map(drop))?;
     let scope = Scope::find(args.cgroup.as_deref())?;
@@ -56,7 +56,7 @@ async fn watch(args: &Watch, scope: &Scope, mut command: Option<Command>) -> Res
     }
     signals.catch_ignored()?;
 
-    let ring = AsyncFd::with_interest(session.capture.as_raw_fd(), Interest::READABLE)?;
+    let ring = session.capture.readiness()?;
     let deadline = Instant::now() + args.duration.unwrap_or(Duration::from_secs(1 << 32));
     let mut status = None;
     loop {
@@ -113,7 +113,13 @@ async fn watch(args: &Watch, scope: &Scope, mut command: Option<Command>) -> Res
 fn start(args: &Watch, scope: &Scope, command: Option<&Command>) -> Result<(Session, Option<ReportFile>)> {
     let (own, dropped) = (shell::own(), shell::dropped());
     let name = command.map(|command| command.name());
-    let options = Options { audit_only: false, command: name.clone(), shell: own, dropped: dropped.clone(), overrides: args.judging.overrides() };
+    let options = Options {
+        audit_only: false,
+        command: name.clone(),
+        shell: own,
+        dropped: dropped.clone(),
+        overrides: args.judging.overrides(),
+    };
     let mut collector = Collector::new(options, Some(scope), args.only_command)?;
     let mut capture = Capture::start(scope, args.verbose)?;
     let file = ReportFile::open(args.judging.output.as_deref(), args.write.as_deref().as_slice())?;
@@ -129,7 +135,9 @@ fn start(args: &Watch, scope: &Scope, command: Option<&Command>) -> Result<(Sess
     collector.snapshot(Some(scope));
     if let Some((name, dropped)) = name.zip(dropped) {
         let names = crate::text::list(dropped.iter().map(|variable| variable.name()), 6);
-        let words = format!("your shell sets {names}, and {name} will run without them\nhelp: sudo drops these variables; `sudo -E proxytrace` keeps them");
+        let words = format!(
+            "your shell sets {names}, and {name} will run without them\nhelp: sudo drops these variables; `sudo -E proxytrace` keeps them"
+        );
         super::complain(Severity::Warning, &words);
     }
     let console = Console::new(args, file.is_some());

@@ -26,13 +26,20 @@ pub struct Recorder {
 
 impl Recorder {
     pub fn create(path: &Path, force: bool, max_size: Option<u64>) -> Result<Self> {
-        Ok(Self { writer: Some(create_trace(path, force, max_size)?), name: path.display().to_string(), flushed: Instant::now() })
+        Ok(Self {
+            writer: Some(create_trace(path, force, max_size)?),
+            name: path.display().to_string(),
+            flushed: Instant::now(),
+        })
     }
 
     pub fn write(&mut self, event: &Event, now: Micros) {
         // On stdout, the trace says so itself, and a pod's log mixes stderr into it.
         if self.attempt(|writer| writer.write(event, now)) == Some(false) && self.name != "-" {
-            complain(Severity::Warning, &format!("{} has reached --max-size: the recording ends here, and the watch goes on", self.name));
+            complain(
+                Severity::Warning,
+                &format!("{} has reached --max-size: the recording ends here, and the watch goes on", self.name),
+            );
         }
     }
 
@@ -52,16 +59,27 @@ impl Recorder {
     }
 
     pub fn finish(mut self) -> Result<()> {
-        ensure!(self.attempt(Writer::finish).is_some(), "the trace {} is incomplete\nhelp: `proxytrace report` reads what was written", self.name);
+        ensure!(
+            self.attempt(Writer::finish).is_some(),
+            "the trace {} is incomplete\nhelp: `proxytrace report` reads what was written",
+            self.name
+        );
         Ok(())
     }
 
     fn attempt<T>(&mut self, action: impl FnOnce(&mut Writer<Box<dyn Write>>) -> io::Result<T>) -> Option<T> {
         let result = action(self.writer.as_mut()?);
-        result.inspect_err(|error| {
-            complain(Severity::Error, &format!("cannot write the trace {}: {error}; the recording ends here, and the watch goes on", self.name));
-            self.writer = None;
-        })
-        .ok()
+        result
+            .inspect_err(|error| {
+                complain(
+                    Severity::Error,
+                    &format!(
+                        "cannot write the trace {}: {error}; the recording ends here, and the watch goes on",
+                        self.name
+                    ),
+                );
+                self.writer = None;
+            })
+            .ok()
     }
 }

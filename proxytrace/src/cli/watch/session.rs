@@ -37,7 +37,16 @@ pub struct Session {
 impl Session {
     pub fn open(capture: Capture, collector: Collector, recorder: Option<Recorder>, console: Console) -> Self {
         let (model, printed) = (Model::default(), HashSet::new());
-        let mut session = Self { capture, collector, console, recorder, model, printed, unsettled_until: None, next_judging: Instant::now() };
+        let mut session = Self {
+            capture,
+            collector,
+            console,
+            recorder,
+            model,
+            printed,
+            unsettled_until: None,
+            next_judging: Instant::now(),
+        };
         session.absorb(0);
         session.recorder.iter_mut().for_each(Recorder::flush);
         let diagnosis = diagnose::news(&session.model, 0, &session.printed);
@@ -61,7 +70,11 @@ impl Session {
         self.absorb(now);
         self.recorder.iter_mut().for_each(Recorder::flush_if_due);
 
-        if self.unsettled_until.is_some() && Instant::now() >= self.next_judging && !self.collector.is_behind() && self.console.is_listening() {
+        if self.unsettled_until.is_some()
+            && Instant::now() >= self.next_judging
+            && !self.collector.is_behind()
+            && self.console.is_listening()
+        {
             let began = Instant::now();
             self.announce(diagnose::news(&self.model, now, &self.printed).findings);
             self.unsettled_until.take_if(|until| *until <= now);
@@ -102,7 +115,9 @@ impl Session {
         for finding in report.findings.iter().filter(|finding| !printed.contains(&finding.identity)) {
             console.print(&text::finding(finding));
         }
-        printed.retain(|identity| !identity.is_predicted && report.findings.iter().all(|finding| finding.identity != *identity));
+        printed.retain(|identity| {
+            !identity.is_predicted && report.findings.iter().all(|finding| finding.identity != *identity)
+        });
         let document = (file.is_some() || format != Format::Text).then(|| report.render(format));
         if !printed.is_empty() {
             let withdrawn = crate::text::count(printed.len() as u64, "finding");

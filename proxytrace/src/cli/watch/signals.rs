@@ -25,13 +25,20 @@ impl Signals {
     /// Leaves ignored signals alone, so that COMMAND inherits them as ignored.
     pub fn catch(has_command: bool) -> Result<Self> {
         let ignored = procfs::process::Process::myself()?.status()?.sigign;
-        let wanted = [SIGINT, SIGTERM, SIGHUP, SIGXFSZ, SIGQUIT, SIGUSR1, SIGUSR2].into_iter().take(if has_command { usize::MAX } else { 4 });
+        let wanted = [SIGINT, SIGTERM, SIGHUP, SIGXFSZ, SIGQUIT, SIGUSR1, SIGUSR2].into_iter().take(if has_command {
+            usize::MAX
+        } else {
+            4
+        });
         let mut signals = SignalsInfo::<WithRawSiginfo>::new(wanted.filter(|signal| ignored >> (signal - 1) & 1 == 0))?;
         let (handle, (sender, received)) = (signals.handle(), mpsc::unbounded_channel());
         std::thread::spawn(move || {
             // A file that grows past its limit is a write error like any other.
             for info in signals.forever().filter(|info| info.si_signo != SIGXFSZ) {
-                let _ = sender.send(Signal { number: info.si_signo, is_from_terminal: info.si_code == SI_KERNEL && info.si_signo != SIGHUP });
+                let _ = sender.send(Signal {
+                    number: info.si_signo,
+                    is_from_terminal: info.si_code == SI_KERNEL && info.si_signo != SIGHUP,
+                });
             }
         });
         Ok(Self { handle, received })

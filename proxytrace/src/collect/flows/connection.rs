@@ -92,7 +92,8 @@ impl Tracked {
     }
 
     fn add_bytes(&mut self, time: Micros, head: &Head, bytes: &[u8], events: &mut Vec<Event>) {
-        let (number, offset, is_sent) = ((head.value >> 16) as u16, head.value as usize & 0xffff, head.kind == kind::SENT);
+        let (number, offset, is_sent) =
+            ((head.value >> 16) as u16, head.value as usize & 0xffff, head.kind == kind::SENT);
         if self.exchange.as_ref().is_none_or(|exchange| exchange.number != number) {
             if !is_sent {
                 return;
@@ -128,7 +129,8 @@ impl Tracked {
     pub fn end(&mut self, time: Micros, unanswered: Outcome, events: &mut Vec<Event>) {
         self.settle(time, true, events);
         if self.exchange.as_ref().is_some_and(|exchange| !exchange.is_answered()) && !self.is_dialling {
-            let has_stalled = unanswered == Outcome::Unknown && self.reported.last().is_some_and(|(_, outcome)| *outcome == Outcome::Stalled);
+            let has_stalled = unanswered == Outcome::Unknown
+                && self.reported.last().is_some_and(|(_, outcome)| *outcome == Outcome::Stalled);
             if !has_stalled {
                 self.report_request(time, Verdict { outcome: unanswered, reply: None }, events);
             }
@@ -163,11 +165,19 @@ impl Tracked {
             return;
         }
         // Silence proves nothing if records were lost meanwhile.
-        let failure = |outcome| if last_loss.is_some_and(|loss| loss >= self.began) { Outcome::Unknown } else { outcome };
+        let failure =
+            |outcome| if last_loss.is_some_and(|loss| loss >= self.began) { Outcome::Unknown } else { outcome };
         if self.is_dialling {
-            return self.report_dial(now, failure(if self.syn_left { Outcome::Unanswered } else { Outcome::Blocked }), events);
+            return self.report_dial(
+                now,
+                failure(if self.syn_left { Outcome::Unanswered } else { Outcome::Blocked }),
+                events,
+            );
         }
-        let is_late = self.exchange.as_ref().is_some_and(|exchange| now >= exchange.began + STALL && exchange.kind != turn::ABSOLUTE_URI);
+        let is_late = self
+            .exchange
+            .as_ref()
+            .is_some_and(|exchange| now >= exchange.began + STALL && exchange.kind != turn::ABSOLUTE_URI);
         let outcome = if is_late { failure(Outcome::Stalled) } else { Outcome::Waiting };
         self.report_request(now, Verdict { outcome, reply: None }, events);
     }
@@ -185,7 +195,14 @@ impl Tracked {
         Some(request)
     }
 
-    fn report(&mut self, time: Micros, now: Micros, request: Option<Request>, verdict: Verdict, events: &mut Vec<Event>) {
+    fn report(
+        &mut self,
+        time: Micros,
+        now: Micros,
+        request: Option<Request>,
+        verdict: Verdict,
+        events: &mut Vec<Event>,
+    ) {
         let earlier = self.reported.iter().position(|(known, _)| *known == request);
         let replaces = earlier.map(|index| self.reported.remove(index).1);
         if replaces != Some(verdict.outcome) || verdict.outcome == Outcome::AuthRequired {

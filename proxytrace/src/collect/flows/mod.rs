@@ -37,7 +37,13 @@ pub struct Flows {
 
 impl Default for Flows {
     fn default() -> Self {
-        Self { active: HashMap::default(), quota: Quota::new(1024, 3072), quiet: LinkedHashMap::default(), misses: LinkedHashMap::default(), dropped: 0 }
+        Self {
+            active: HashMap::default(),
+            quota: Quota::new(1024, 3072),
+            quiet: LinkedHashMap::default(),
+            misses: LinkedHashMap::default(),
+            dropped: 0,
+        }
     }
 }
 
@@ -114,7 +120,8 @@ impl Flows {
         }) {
             self.quota.give_back(tracked.who.tenant);
         }
-        events[before..].sort_by_key(|event| if let Event::Connection(connection) = event { connection.time } else { 0 });
+        events[before..]
+            .sort_by_key(|event| if let Event::Connection(connection) = event { connection.time } else { 0 });
     }
 
     fn report_quiet(&mut self, is_due: impl Fn(&Self, Micros) -> bool, events: &mut Vec<Event>) {
@@ -131,7 +138,15 @@ impl Flows {
         {
             if is_dns {
                 let (name, resolver) = (Host::Address(peer.ip()), peer.ip());
-                events.push(Event::Lookup(Lookup { time, elapsed: 0, process: who.process, pid: who.pid, name, resolver, answer: Answer::NoRoute }));
+                events.push(Event::Lookup(Lookup {
+                    time,
+                    elapsed: 0,
+                    process: who.process,
+                    pid: who.pid,
+                    name,
+                    resolver,
+                    answer: Answer::NoRoute,
+                }));
             } else {
                 Tracked::dialling(who, peer, name, time).report_dial(time, Outcome::NoRoute, events);
             }

@@ -43,7 +43,13 @@ pub enum Remedy {
 
 impl<'a> Why<'a> {
     pub fn new(cause: Cause, reason: impl Into<String>, line: Option<&'a Assignment>, remedy: Remedy) -> Self {
-        Self { cause: Some(cause), reason: Some(reason.into()), lines: line.into_iter().collect(), remedy, advice: None }
+        Self {
+            cause: Some(cause),
+            reason: Some(reason.into()),
+            lines: line.into_iter().collect(),
+            remedy,
+            advice: None,
+        }
     }
 
     /// Nothing in the settings is to blame.
@@ -69,7 +75,9 @@ fn is_newer(line: &Assignment, by: &View) -> bool {
 fn stale<'a>(line: &'a Assignment, by: &View) -> Why<'a> {
     let reason = match is_newer(line, by) {
         true => format!("this is right, but was changed after {} started", by.name()),
-        false => format!("this is right, but {} runs with another value: its unit was not reloaded and restarted", by.name()),
+        false => {
+            format!("this is right, but {} runs with another value: its unit was not reloaded and restarted", by.name())
+        }
     };
     Why::new(Cause::Stale, reason, Some(line), Remedy::Restart)
 }
@@ -86,13 +94,22 @@ pub fn why_this_proxy<'a>(by: &View<'a>, proxy: Option<&Target>, reason: &str) -
     let Some((variable, url)) = proxy.and_then(|proxy| by.naming(proxy)) else { return Why::default() };
     let origin = by.origin(variable);
     let differs = |line: &&Assignment| {
-        let is_other = by.receives(line).is_some_and(|given| given.name() == variable.name() && !given.has_same_value(variable));
+        let is_other =
+            by.receives(line).is_some_and(|given| given.name() == variable.name() && !given.has_same_value(variable));
         is_other && by.is_effective(line) && is_newer(line, by) && by.kind() != Some(ConsumerKind::Shell)
     };
     if let Some(line) = by.assignments(variable.purpose()).find(differs) {
-        return Why::new(Cause::Stale, format!("this was changed after {} started", by.name()), Some(line), Remedy::Restart);
+        return Why::new(
+            Cause::Stale,
+            format!("this was changed after {} started", by.name()),
+            Some(line),
+            Remedy::Restart,
+        );
     }
-    flawed(by, variable, url, "").unwrap_or_else(|| Why { lines: origin.into_iter().collect(), ..Why::unknown(format!("{} {reason}", variable.name())) })
+    flawed(by, variable, url, "").unwrap_or_else(|| Why {
+        lines: origin.into_iter().collect(),
+        ..Why::unknown(format!("{} {reason}", variable.name()))
+    })
 }
 
 /// The same URL with another scheme.

@@ -32,8 +32,16 @@ pub fn instructions(case: &Case, plan: &Plan, finding: &mut Finding) -> Vec<Stri
     } else if of_kind(ConsumerKind::Shell).next().is_some() {
         finding.advise("then log in again");
     }
-    if by.name() == "kube-proxy" && by.process.pod.is_some() || has_manifests && !is_half_built && matches!(node.installer.as_deref(), Some("kubeadm" | "kubespray" | "kind")) {
-        let words: Vec<_> = plan.changes.iter().map(|variable| shell_word(&format!("{}={}", variable.name(), variable.value()))).collect();
+    if by.name() == "kube-proxy" && by.process.pod.is_some()
+        || has_manifests
+            && !is_half_built
+            && matches!(node.installer.as_deref(), Some("kubeadm" | "kubespray" | "kind"))
+    {
+        let words: Vec<_> = plan
+            .changes
+            .iter()
+            .map(|variable| shell_word(&format!("{}={}", variable.name(), variable.value())))
+            .collect();
         if !plan.edits.is_empty() && !words.concat().contains("***") {
             commands.push(format!("kubectl -n kube-system set env daemonset/kube-proxy {}", words.join(" ")));
         }
@@ -52,7 +60,9 @@ pub fn instructions(case: &Case, plan: &Plan, finding: &mut Finding) -> Vec<Stri
         finding.advise(format!("run the commands inside the container whose root is {root}"));
     }
     if plan.edits.iter().any(|edit| edit.value.contains("USER:PASSWORD@")) {
-        finding.advise("put your own credentials, percent-encoded, in place of USER:PASSWORD; in a unit file, double each %");
+        finding.advise(
+            "put your own credentials, percent-encoded, in place of USER:PASSWORD; in a unit file, double each %",
+        );
     }
     distinct(commands)
 }

@@ -51,7 +51,13 @@ impl<'a> Plan<'a> {
         for variable in self.by.variables.iter().filter(|variable| variable.has_same_value(old)) {
             self.changes.set(variable.with_value(value));
             if self.by.origin(variable).is_none() {
-                self.add(Edit { path: None, line: None, syntax: None, variable: variable.name().to_owned(), value: value.to_owned() });
+                self.add(Edit {
+                    path: None,
+                    line: None,
+                    syntax: None,
+                    variable: variable.name().to_owned(),
+                    value: value.to_owned(),
+                });
             }
         }
         self.change_copies(old, value);
@@ -69,10 +75,17 @@ impl<'a> Plan<'a> {
         self.touch(settings);
         lines.iter().for_each(|line| self.change(line, value));
         for variable in both_spellings(lower, value) {
-            let is_one_key = file.as_ref().is_some_and(|(_, syntax)| *syntax == Syntax::DockerJson) && variable.name() == lower;
+            let is_one_key =
+                file.as_ref().is_some_and(|(_, syntax)| *syntax == Syntax::DockerJson) && variable.name() == lower;
             if lines.iter().all(|line| line.variable.name() != variable.name()) && !is_one_key {
                 let (path, syntax) = file.clone().unzip();
-                self.add(Edit { path, line: None, syntax, variable: variable.name().to_owned(), value: value.to_owned() });
+                self.add(Edit {
+                    path,
+                    line: None,
+                    syntax,
+                    variable: variable.name().to_owned(),
+                    value: value.to_owned(),
+                });
             }
             self.changes.set(variable);
         }
@@ -84,7 +97,10 @@ impl<'a> Plan<'a> {
             return;
         }
         for settings in self.model.settings.values().filter(|settings| settings.consumer.root == self.by.process.root) {
-            for line in settings.effective().filter(|line| line.variable.purpose() == old.purpose() && line.variable.has_same_value(old)) {
+            for line in settings
+                .effective()
+                .filter(|line| line.variable.purpose() == old.purpose() && line.variable.has_same_value(old))
+            {
                 self.touch(Some(settings));
                 self.change(line, value);
             }
@@ -92,12 +108,19 @@ impl<'a> Plan<'a> {
     }
 
     fn touch(&mut self, settings: Option<&'a Settings>) {
-        self.consumers.extend(settings.filter(|settings| self.consumers.iter().all(|known| known.consumer != settings.consumer)));
+        self.consumers
+            .extend(settings.filter(|settings| self.consumers.iter().all(|known| known.consumer != settings.consumer)));
     }
 
     fn change(&mut self, line: &'a Assignment, value: &str) {
         let variable = line.variable.name().to_owned();
-        let edit = Edit { path: Some(line.path.clone()), line: Some(line.line), syntax: Some(line.syntax), variable, value: value.to_owned() };
+        let edit = Edit {
+            path: Some(line.path.clone()),
+            line: Some(line.line),
+            syntax: Some(line.syntax),
+            variable,
+            value: value.to_owned(),
+        };
         if !line.derived && self.add(edit) {
             self.lines.push(line);
         }

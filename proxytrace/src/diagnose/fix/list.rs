@@ -19,10 +19,18 @@ struct List(Vec<Entry>);
 impl List {
     fn new(case: &Case, by: &View, why: &Why, beside: &str, unwanted: Option<&str>) -> Self {
         // Nothing that a line to be replaced holds may be lost.
-        let in_files = by.assignments(Purpose::Exemptions).filter(|line| by.is_effective(line) && by.comes_from_files());
-        let in_files = in_files.chain(why.lines.iter().copied().filter(|line| line.variable.purpose() == Purpose::Exemptions));
-        let values = by.variables.spellings("no_proxy").chain(in_files.map(|line| &line.variable)).map(|variable| variable.value());
-        let own = distinct(values.chain([beside]).flat_map(intended)).into_iter().filter(|entry| Some(entry.as_str()) != unwanted);
+        let in_files =
+            by.assignments(Purpose::Exemptions).filter(|line| by.is_effective(line) && by.comes_from_files());
+        let in_files =
+            in_files.chain(why.lines.iter().copied().filter(|line| line.variable.purpose() == Purpose::Exemptions));
+        let values = by
+            .variables
+            .spellings("no_proxy")
+            .chain(in_files.map(|line| &line.variable))
+            .map(|variable| variable.value());
+        let own = distinct(values.chain([beside]).flat_map(intended))
+            .into_iter()
+            .filter(|entry| Some(entry.as_str()) != unwanted);
         let mut list = Self(own.map(|entry| Entry::new(&entry)).collect());
 
         let (territory, node) = (&case.territory, &case.model.node);
@@ -33,7 +41,10 @@ impl List {
             }
         }
         let hosts = territory.own_addresses().map(Host::Address).chain(node.names.iter().cloned());
-        hosts.chain(node.peers.iter().map(|peer| peer.host.clone())).filter(|host| !territory.is_excluded(host)).for_each(|host| list.add_host(&host));
+        hosts
+            .chain(node.peers.iter().map(|peer| peer.host.clone()))
+            .filter(|host| !territory.is_excluded(host))
+            .for_each(|host| list.add_host(&host));
         for suffix in ["svc", &territory.domain] {
             if !list.has(suffix) && !list.has(&format!("*.{suffix}")) {
                 list.add(&format!(".{suffix}"));
@@ -94,7 +105,11 @@ pub fn without(case: &Case, by: &View, why: &Why, entry: &str) -> String {
 pub fn beside_new_proxy(case: &Case, by: &View, why: &Why, all: &[Attempt]) -> String {
     let beside = case.proxies.for_use_by(by).filter(|_| !by.has_proxy()).map_or("", |known| &known.list);
     let mut list = List::new(case, by, why, beside, Some("*"));
-    let worked = all.iter().filter(|attempt| attempt.by.owner == by.owner && attempt.proxy.is_none() && attempt.worked());
-    worked.filter_map(|attempt| attempt.target.as_ref()).take(MAX_LITERALS).for_each(|target| list.add_host(&target.host));
+    let worked =
+        all.iter().filter(|attempt| attempt.by.owner == by.owner && attempt.proxy.is_none() && attempt.worked());
+    worked
+        .filter_map(|attempt| attempt.target.as_ref())
+        .take(MAX_LITERALS)
+        .for_each(|target| list.add_host(&target.host));
     list.to_string()
 }

@@ -21,7 +21,9 @@ use crate::{
 };
 
 pub fn attach<'a>(case: &Case<'a>, group: &Group<'a>, finding: &mut Finding) {
-    let Some(plan) = propose_for(case, group.lead().by, &group.why, &group.attempts, group.all, finding) else { return };
+    let Some(plan) = propose_for(case, group.lead().by, &group.why, &group.attempts, group.all, finding) else {
+        return;
+    };
     if let Some(fix) = finding.fix.as_mut().filter(|_| !group.lead().is_predicted() && group.lead().target.is_some()) {
         fix.replay = replay::replay(case, group, &plan);
     }
@@ -32,7 +34,14 @@ pub fn propose<'a>(case: &Case<'a>, by: &'a View<'a>, why: &Why<'a>, attempts: &
     propose_for(case, by, why, attempts, &[], finding);
 }
 
-fn propose_for<'a>(case: &Case<'a>, by: &'a View<'a>, why: &Why<'a>, accused: &[&Attempt], all: &[Attempt], finding: &mut Finding) -> Option<Plan<'a>> {
+fn propose_for<'a>(
+    case: &Case<'a>,
+    by: &'a View<'a>,
+    why: &Why<'a>,
+    accused: &[&Attempt],
+    all: &[Attempt],
+    finding: &mut Finding,
+) -> Option<Plan<'a>> {
     let mut plan = Plan::new(case.model, by);
     match &why.remedy {
         Remedy::None => return None,
@@ -55,7 +64,9 @@ fn propose_for<'a>(case: &Case<'a>, by: &'a View<'a>, why: &Why<'a>, accused: &[
 fn name_places(plan: &Plan, finding: &mut Finding) {
     let own_path = finding.settings.first().map(|place| place.path.clone());
     let absent = plan.edits.iter().filter(|edit| edit.line.is_none() && edit.variable.starts_with(char::is_uppercase));
-    let absent = absent.filter_map(|edit| Some(Place { variable: edit.variable.clone(), path: edit.path.clone()?, line: None, column: None, value: None }));
+    let absent = absent.filter_map(|edit| {
+        Some(Place { variable: edit.variable.clone(), path: edit.path.clone()?, line: None, column: None, value: None })
+    });
     for place in plan.lines.iter().map(|line| Place::from(*line)).chain(absent) {
         if !finding.settings.contains(&place) {
             finding.settings.push(place);
@@ -64,12 +75,16 @@ fn name_places(plan: &Plan, finding: &mut Finding) {
     let is_frozen = plan.by.kind() == Some(ConsumerKind::StaticPod) || plan.by.name() == "kube-proxy";
     let mut paths = foldhash::HashSet::from_iter(own_path);
     let copies = plan.lines.iter().filter(|line| paths.insert(line.path.clone()));
-    let (origins, copies): (Vec<&&Assignment>, Vec<_>) = copies.partition(|line| is_frozen && matches!(line.syntax, Syntax::Shell | Syntax::Pam));
+    let (origins, copies): (Vec<&&Assignment>, Vec<_>) =
+        copies.partition(|line| is_frozen && matches!(line.syntax, Syntax::Shell | Syntax::Pam));
     if !copies.is_empty() {
         finding.detail("also in", text::list(distinct(copies.iter().map(|line| line.location())), 8));
     }
     if let Some(origin) = origins.last() {
-        finding.detail("inferred", format!("kubeadm copied it from the shell, which has the same value from {}", origin.location()));
+        finding.detail(
+            "inferred",
+            format!("kubeadm copied it from the shell, which has the same value from {}", origin.location()),
+        );
     }
 }
 

@@ -17,10 +17,14 @@ pub fn replay(case: &Case, group: &Group, plan: &Plan) -> Option<Replay> {
     }
     let is_affected = |view: &View| {
         view.owner == plan.by.owner
-            || view.settings.is_some_and(|own| plan.consumers.iter().any(|edited| edited.consumer == own.consumer)) && view.comes_from_files()
+            || view.settings.is_some_and(|own| plan.consumers.iter().any(|edited| edited.consumer == own.consumer))
+                && view.comes_from_files()
     };
-    let accused: foldhash::HashSet<*const Attempt> = group.attempts.iter().map(|attempt| std::ptr::from_ref(*attempt)).collect();
-    let others = group.all.iter().filter(|attempt| !accused.contains(&std::ptr::from_ref(*attempt)) && attempt.worked() && is_affected(attempt.by));
+    let accused: foldhash::HashSet<*const Attempt> =
+        group.attempts.iter().map(|attempt| std::ptr::from_ref(*attempt)).collect();
+    let others = group.all.iter().filter(|attempt| {
+        !accused.contains(&std::ptr::from_ref(*attempt)) && attempt.worked() && is_affected(attempt.by)
+    });
     let attempts = group.attempts.iter().map(|attempt| (*attempt, true)).chain(others.map(|attempt| (attempt, false)));
 
     let (mut replay, mut work) = (Replay::default(), 0);
@@ -33,7 +37,8 @@ pub fn replay(case: &Case, group: &Group, plan: &Plan) -> Option<Replay> {
         let before = acted_on(&case.territory, attempt.by);
         // A client that defied its dialect once cannot be predicted.
         let is_predictable = work < WORK && route(&before) == Some(taken);
-        let after = is_predictable.then(|| route(&before.iter().chain(plan.changes.iter()).cloned().collect())).flatten();
+        let after =
+            is_predictable.then(|| route(&before.iter().chain(plan.changes.iter()).cloned().collect())).flatten();
         match after {
             Some(after) if after == taken => {}
             Some(_) if is_accused || attempt.internal.is_some() => replay.repaired += attempt.count,

@@ -7,7 +7,8 @@ use crate::{
 pub const RULE: Rule = Rule { code: Code::ExternalDirect, accuses, why: why_direct, describe };
 
 /// They are run to see whether the direct way works.
-const PROBES: [&str; 10] = ["dig", "host", "nslookup", "getent", "ping", "traceroute", "tracepath", "mtr", "telnet", "chronyd"];
+const PROBES: [&str; 10] =
+    ["dig", "host", "nslookup", "getent", "ping", "traceroute", "tracepath", "mtr", "telnet", "chronyd"];
 
 fn accuses(case: &Case, attempt: &Attempt) -> Option<Severity> {
     let (by, target) = (attempt.by, attempt.target.as_ref()?);
@@ -26,23 +27,35 @@ fn accuses(case: &Case, attempt: &Attempt) -> Option<Severity> {
         return None;
     }
     // A program may resolve a name for a log line, and then use its proxy.
-    let only_looked = attempt.answer().is_some() && attempt.url().zip(attempt.client).is_none_or(|(url, client)| {
-        let mut schemes = [crate::target::Scheme::Https, crate::target::Scheme::Http].into_iter();
-        !client.ignores_variables()
-            && schemes.all(|scheme| {
-                use crate::dialect::Decision::{Exempt, Proxied};
-                matches!(client.decide(&by.variables, &crate::target::Url { scheme, ..url.clone() }), Some(Proxied { .. } | Exempt { .. }) | None)
-            })
-    });
-    let may_not_be_http = attempt.client.is_none() && matches!(target.port, Some(22 | 25 | 53 | 123 | 389 | 465 | 587 | 636 | 853 | 3306 | 5432));
+    let only_looked = attempt.answer().is_some()
+        && attempt.url().zip(attempt.client).is_none_or(|(url, client)| {
+            let mut schemes = [crate::target::Scheme::Https, crate::target::Scheme::Http].into_iter();
+            !client.ignores_variables()
+                && schemes.all(|scheme| {
+                    use crate::dialect::Decision::{Exempt, Proxied};
+                    matches!(
+                        client.decide(&by.variables, &crate::target::Url { scheme, ..url.clone() }),
+                        Some(Proxied { .. } | Exempt { .. }) | None
+                    )
+                })
+        });
+    let may_not_be_http = attempt.client.is_none()
+        && matches!(target.port, Some(22 | 25 | 53 | 123 | 389 | 465 | 587 | 636 | 853 | 3306 | 5432));
     let is_doubtful = if by.has_proxy() { only_looked } else { !could_use_proxy };
-    Some(if is_doubtful || may_not_be_http || PROBES.contains(&by.name()) { Severity::Note } else { by_importance(attempt) })
+    Some(if is_doubtful || may_not_be_http || PROBES.contains(&by.name()) {
+        Severity::Note
+    } else {
+        by_importance(attempt)
+    })
 }
 
 fn describe(case: &Case, group: &Group, finding: &mut Finding) {
     let (lead, name) = (group.lead(), group.lead().by.title());
     finding.message = if lead.is_predicted() {
-        finding.detail("predicted", "no traffic has shown it yet; it matters unless its registries can be reached directly");
+        finding.detail(
+            "predicted",
+            "no traffic has shown it yet; it matters unless its registries can be reached directly",
+        );
         format!("{name} would dial the outside without the proxy")
     } else if group.attempts.iter().all(|attempt| attempt.answer().is_some()) {
         format!("{name} looks up {} itself, without a proxy, and fails", group.targets())

@@ -1,6 +1,8 @@
 use super::{Rule, say_who_answered};
 use crate::{
-    diagnose::{Case, Code, Finding, Severity, attempt::Attempt, cause::why_proxied, group::Group, territory::Confidence},
+    diagnose::{
+        Case, Code, Finding, Severity, attempt::Attempt, cause::why_proxied, group::Group, territory::Confidence,
+    },
     event::Outcome,
     text::distinct,
 };
@@ -12,7 +14,9 @@ fn accuses(_: &Case, attempt: &Attempt) -> Option<Severity> {
     match confidence {
         Confidence::Certain => Some(Severity::Error),
         // These would befall an outside target too, so they do not show that this one is inside.
-        _ if attempt.has_failed && matches!(attempt.outcome(), Some(Outcome::AuthRequired | Outcome::TlsAborted)) => None,
+        _ if attempt.has_failed && matches!(attempt.outcome(), Some(Outcome::AuthRequired | Outcome::TlsAborted)) => {
+            None
+        }
         _ if attempt.has_failed => Some(Severity::Error),
         Confidence::Listed => Some(Severity::Warning),
         Confidence::Likely => Some(Severity::Note),
@@ -31,9 +35,18 @@ fn describe(_: &Case, group: &Group, finding: &mut Finding) {
         let all = crate::text::list(&finding.targets, 8);
         finding.detail("predicted", format!("no traffic has shown it yet; it would affect {all}"));
     }
-    let reasons = distinct(group.attempts.iter().filter_map(|attempt| attempt.internal.as_ref()).map(|internal| (internal.confidence, &internal.reason)));
+    let reasons = distinct(
+        group
+            .attempts
+            .iter()
+            .filter_map(|attempt| attempt.internal.as_ref())
+            .map(|internal| (internal.confidence, &internal.reason)),
+    );
     for (confidence, reason) in reasons.into_iter().filter(|(_, reason)| !reason.is_empty()).take(3) {
-        finding.detail("internal", if confidence == Confidence::Likely { format!("probably: {reason}") } else { reason.clone() });
+        finding.detail(
+            "internal",
+            if confidence == Confidence::Likely { format!("probably: {reason}") } else { reason.clone() },
+        );
     }
     say_who_answered(group, finding);
     if finding.severity == Severity::Note && !lead.is_predicted() {

@@ -13,7 +13,8 @@ use crate::{
 pub const RULE: Rule = Rule { code: Code::ProxyAuth, accuses, why, describe };
 
 fn accuses(_: &Case, attempt: &Attempt) -> Option<Severity> {
-    (attempt.has_failed && attempt.proxy.is_some() && attempt.outcome()? == Outcome::AuthRequired).then_some(Severity::Error)
+    (attempt.has_failed && attempt.proxy.is_some() && attempt.outcome()? == Outcome::AuthRequired)
+        .then_some(Severity::Error)
 }
 
 fn why<'a>(_: &Case<'a>, attempt: &Attempt<'a>) -> Why<'a> {
@@ -23,7 +24,12 @@ fn why<'a>(_: &Case<'a>, attempt: &Attempt<'a>) -> Why<'a> {
         Some((variable, url)) if why.cause.is_none() && !url.has_credentials && !attempt.credentials => {
             let with_credentials = ProxyUrl { has_credentials: true, ..url.clone() }.tidy(None);
             let remedy = with_credentials.map_or(Remedy::None, |value| Remedy::Rewrite(variable.clone(), value));
-            Why::new(Cause::Missing, format!("{} has no credentials", variable.name()), why.lines.first().copied(), remedy)
+            Why::new(
+                Cause::Missing,
+                format!("{} has no credentials", variable.name()),
+                why.lines.first().copied(),
+                remedy,
+            )
         }
         _ => why,
     }

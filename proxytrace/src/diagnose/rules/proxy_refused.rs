@@ -9,7 +9,8 @@ pub const RULE: Rule = Rule { code: Code::ProxyRefused, accuses, why: |_, _| Why
 fn accuses(_: &Case, attempt: &Attempt) -> Option<Severity> {
     let is_refusal = matches!(attempt.outcome()?, Outcome::Denied | Outcome::Stalled | Outcome::Closed);
     // A client may give up on a plain request because the origin is slow.
-    let may_be_origin = attempt.outcome() == Some(Outcome::Stalled) && attempt.protocol == Some(crate::event::Protocol::Http);
+    let may_be_origin =
+        attempt.outcome() == Some(Outcome::Stalled) && attempt.protocol == Some(crate::event::Protocol::Http);
     let severity = if may_be_origin { Severity::Note } else { by_importance(attempt) };
     (attempt.proxy.is_some() && attempt.has_failed && is_refusal).then_some(severity)
 }

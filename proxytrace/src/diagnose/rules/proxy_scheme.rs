@@ -58,7 +58,10 @@ fn describe(case: &Case, group: &Group, finding: &mut Finding) {
         finding.targets.extend(finding.proxy.clone());
     }
     if lead.outcome() != Some(Outcome::WrongProtocol) && works_with(case, lead).is_none() {
-        finding.detail("inferred", "the proxy accepts the connection and says nothing, as it would to a protocol that it does not know");
+        finding.detail(
+            "inferred",
+            "the proxy accepts the connection and says nothing, as it would to a protocol that it does not know",
+        );
     }
     finding.advise("the URL's scheme is how the proxy itself is spoken to, whatever the variable is called");
 }

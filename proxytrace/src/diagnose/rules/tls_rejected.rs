@@ -13,6 +13,9 @@ fn accuses(_: &Case, attempt: &Attempt) -> Option<Severity> {
 fn describe(_: &Case, group: &Group, finding: &mut Finding) {
     finding.message = format!("{} aborts the TLS handshake with {}", group.lead().by.title(), group.targets());
     finding.basis = Basis::Inferred;
-    finding.detail("inferred", "the tunnel opened and the server answered, so the client probably distrusts the certificate");
+    finding.detail(
+        "inferred",
+        "the tunnel opened and the server answered, so the client probably distrusts the certificate",
+    );
     finding.advise("if the proxy inspects TLS, add its CA to this program's trust store, and restart the program");
 }

@@ -47,11 +47,15 @@ impl Shell {
         let (mut conditions, mut functions) = (0_usize, 0_usize);
         while let Some(command) = lexer.command(&self.bindings) {
             let mut words = &command.words[..];
-            let keyword = |words: &[Word]| words.first().map(|word| word.text.trim_end().to_owned()).unwrap_or_default();
+            let keyword =
+                |words: &[Word]| words.first().map(|word| word.text.trim_end().to_owned()).unwrap_or_default();
             while matches!(keyword(words).as_str(), "then" | "else" | "do") {
                 words = &words[1..];
             }
-            functions += words.iter().filter(|word| word.text.trim_end() == "{" || word.text.trim_end().ends_with("(){")).count();
+            functions += words
+                .iter()
+                .filter(|word| word.text.trim_end() == "{" || word.text.trim_end().ends_with("(){"))
+                .count();
             match keyword(words).as_str() {
                 "if" | "case" | "for" | "while" | "until" => conditions += 1,
                 "fi" | "esac" | "done" => conditions = conditions.saturating_sub(1),
@@ -68,7 +72,8 @@ impl Shell {
 
     /// Marks what was set and never exported.
     pub fn finish(self, reader: &mut Reader) {
-        for assignment in reader.settings.assignments.iter_mut().filter(|assignment| assignment.syntax == Syntax::Shell) {
+        for assignment in reader.settings.assignments.iter_mut().filter(|assignment| assignment.syntax == Syntax::Shell)
+        {
             if self.bindings.get(assignment.variable.name()).is_some_and(|binding| !binding.exported) {
                 assignment.dropped.get_or_insert_with(|| "it is never exported, so no program sees it".to_owned());
             }
@@ -124,14 +129,27 @@ impl Shell {
             let copied_from = word.copied_from.clone().filter(is_copy);
             for name in expand_braces(names) {
                 let (name, value) = match name.strip_suffix('+') {
-                    Some(name) => (name, format!("{:.65535}{value}", self.bindings.get(name).map_or("", |binding| &binding.value))),
+                    Some(name) => (
+                        name,
+                        format!("{:.65535}{value}", self.bindings.get(name).map_or("", |binding| &binding.value)),
+                    ),
                     None => (name.as_str(), value.to_owned()),
                 };
                 let uncertain = word.uncertain || context.conditional;
                 if Purpose::of(name).is_some() {
-                    let ((line, column), derived) = (word.value_at, copied_from.as_ref().is_some_and(|source| source != name));
-                    let mut found = Found { name: name.to_owned(), value: value.clone(), line, column, dropped, uncertain, derived };
-                    let following: Vec<&str> = words[index + 1..].iter().take(512).map(|word| word.text.as_str()).collect();
+                    let ((line, column), derived) =
+                        (word.value_at, copied_from.as_ref().is_some_and(|source| source != name));
+                    let mut found = Found {
+                        name: name.to_owned(),
+                        value: value.clone(),
+                        line,
+                        column,
+                        dropped,
+                        uncertain,
+                        derived,
+                    };
+                    let following: Vec<&str> =
+                        words[index + 1..].iter().take(512).map(|word| word.text.as_str()).collect();
                     let whole = found.rejoin(&following, "the shell ends the value at the space: put it in quotes");
                     reader.add(file, Syntax::Shell, whole.into_iter().chain([found]));
                 }
@@ -155,7 +173,9 @@ struct Context {
 fn expand_braces(names: &str) -> Vec<String> {
     let parts = names.split_once('{').and_then(|(before, rest)| Some((before, rest.split_once('}')?)));
     match parts {
-        Some((before, (choices, after))) => choices.split(',').take(8).map(|choice| format!("{before}{choice}{after}")).collect(),
+        Some((before, (choices, after))) => {
+            choices.split(',').take(8).map(|choice| format!("{before}{choice}{after}")).collect()
+        }
         None => vec![names.to_owned()],
     }
 }

@@ -44,7 +44,8 @@ impl<'a> Lexer<'a> {
 
     pub fn command(&mut self, bindings: &HashMap<String, Binding>) -> Option<Command> {
         let separators = self.cursor.take_while(|c| " \t\n;&|".contains(c));
-        let mut command = Command { words: Vec::new(), conditional: separators.contains("&&") || separators.contains("||") };
+        let mut command =
+            Command { words: Vec::new(), conditional: separators.contains("&&") || separators.contains("||") };
         self.cursor.peek()?;
         loop {
             self.cursor.take_while(|c| c == ' ' || c == '\t');
@@ -59,7 +60,10 @@ impl<'a> Lexer<'a> {
     }
 
     fn skip_here_document(&mut self, words: &[Word]) {
-        let Some(index) = words.iter().position(|word| word.text.starts_with("<<") && !word.text.starts_with("<<<")) else { return };
+        let Some(index) = words.iter().position(|word| word.text.starts_with("<<") && !word.text.starts_with("<<<"))
+        else {
+            return;
+        };
         let mut marks = words[index..].iter().map(|word| word.text.trim_start_matches(['<', '-']));
         let Some(end) = marks.find(|mark| !mark.is_empty()) else { return };
         self.cursor.take_while(|c| c != '\n');
@@ -76,7 +80,9 @@ impl<'a> Lexer<'a> {
                     word.unclosed |= self.cursor.take().is_none();
                 }
                 '\\' if self.cursor.eat('\n') => {}
-                '\\' if !in_quotes || self.cursor.peek().is_some_and(|c| "$`\"\\".contains(c)) => word.text.extend(self.cursor.take()),
+                '\\' if !in_quotes || self.cursor.peek().is_some_and(|c| "$`\"\\".contains(c)) => {
+                    word.text.extend(self.cursor.take())
+                }
                 '`' => {
                     self.cursor.take_while(|c| c != '`');
                     self.cursor.take();
@@ -113,7 +119,8 @@ impl<'a> Lexer<'a> {
             Some(default) if value.is_empty() && !default.contains(['$', '"', '\'']) => default,
             _ if name.is_empty() && operation.is_empty() => "$",
             default => {
-                word.uncertain |= binding.map_or(!is_proxy, |binding| binding.uncertain) || !operation.is_empty() && (default.is_none() || value.is_empty());
+                word.uncertain |= binding.map_or(!is_proxy, |binding| binding.uncertain)
+                    || !operation.is_empty() && (default.is_none() || value.is_empty());
                 value
             }
         };

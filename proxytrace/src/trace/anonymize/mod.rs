@@ -26,7 +26,8 @@ impl Anonymizer {
     /// Reads the trace twice: to learn its names, and to compare the findings. Returns their number.
     pub fn check<R: Read>(&mut self, open: impl Fn() -> Result<R>) -> Result<usize> {
         let before = load(open()?, |_, event| self.rewrite(&mut event.clone()))?;
-        let before: Vec<Finding> = before.into_iter().flat_map(|recording| diagnose(&recording.model).findings).collect();
+        let before: Vec<Finding> =
+            before.into_iter().flat_map(|recording| diagnose(&recording.model).findings).collect();
         let mut models: Vec<Model> = Vec::new();
         self.each(open()?, |event| {
             models.extend(matches!(event, Event::Header(_)).then(Model::default));
@@ -36,7 +37,16 @@ impl Anonymizer {
         let after: Vec<Finding> = models.iter().flat_map(|model| diagnose(model).findings).collect();
         let shape = |finding: &Finding| {
             let lines: Vec<_> = finding.settings.iter().map(|place| place.line).collect();
-            (finding.code, finding.cause, finding.severity, finding.basis, finding.count, finding.targets.len(), finding.process.name.clone(), lines)
+            (
+                finding.code,
+                finding.cause,
+                finding.severity,
+                finding.basis,
+                finding.count,
+                finding.targets.len(),
+                finding.process.name.clone(),
+                lines,
+            )
         };
         ensure!(
             before.iter().map(shape).eq(after.iter().map(shape)),
@@ -75,7 +85,11 @@ impl Anonymizer {
             Event::Connection(connection) => {
                 connection.peer.set_ip(self.words.addresses.replace(connection.peer.ip()));
                 let target = connection.request.as_mut().and_then(|request| request.target.as_mut());
-                connection.name.iter_mut().chain(target.map(|target| &mut target.host)).for_each(|host| self.host(host));
+                connection
+                    .name
+                    .iter_mut()
+                    .chain(target.map(|target| &mut target.host))
+                    .for_each(|host| self.host(host));
                 connection.reply.iter_mut().flat_map(|reply| &mut reply.reason).for_each(|reason| self.prose(reason));
             }
             Event::Lookup(lookup) => {
@@ -91,7 +105,12 @@ impl Anonymizer {
         for range in overrides.service_cidr.iter_mut().chain(&mut overrides.pod_cidr) {
             *range = self.words.addresses.replace_range(*range);
         }
-        overrides.internal.iter_mut().chain(&mut overrides.external).chain(&mut overrides.cluster_domain).for_each(|name| self.name(name));
+        overrides
+            .internal
+            .iter_mut()
+            .chain(&mut overrides.external)
+            .chain(&mut overrides.cluster_domain)
+            .for_each(|name| self.name(name));
         for allowance in &mut overrides.allow {
             if let Some((code, target)) = allowance.split_once(':') {
                 *allowance = format!("{code}:{}", self.words.text(target, Unknown::Replace));
@@ -100,9 +119,18 @@ impl Anonymizer {
     }
 
     fn node(&mut self, node: &mut Node) {
-        node.names.iter_mut().chain(&mut node.search_domains).chain(&mut node.static_names).for_each(|name| self.host(name));
+        node.names
+            .iter_mut()
+            .chain(&mut node.search_domains)
+            .chain(&mut node.static_names)
+            .for_each(|name| self.host(name));
         node.addresses.iter_mut().chain(&mut node.resolvers).for_each(|address| self.address(address));
-        for network in node.routes.iter_mut().map(|route| &mut route.network).chain(node.ranges.iter_mut().map(|range| &mut range.network)) {
+        for network in node
+            .routes
+            .iter_mut()
+            .map(|route| &mut route.network)
+            .chain(node.ranges.iter_mut().map(|range| &mut range.network))
+        {
             *network = self.words.addresses.replace_range(*network);
         }
         node.ranges.iter_mut().for_each(|range| self.prose(&mut range.source));
@@ -128,7 +156,10 @@ impl Anonymizer {
     }
 
     fn problems(&mut self, problems: &mut [Problem]) {
-        problems.iter_mut().flat_map(|problem| [&mut problem.path, &mut problem.reason]).for_each(|text| self.prose(text));
+        problems
+            .iter_mut()
+            .flat_map(|problem| [&mut problem.path, &mut problem.reason])
+            .for_each(|text| self.prose(text));
     }
 
     fn variables(&mut self, variables: &mut Variables) {

@@ -35,23 +35,31 @@ impl Words {
             Err(_) => {
                 let is_after_address = token.split('/').next().is_some_and(|first| first.parse::<IpAddr>().is_ok());
                 let mut index = 0;
-                map_runs(token, |c| c != '/', |part| {
-                    index += 1;
-                    if is_after_address && index > 1 { part.to_owned() } else { self.authority(part, unknown) }
-                })
+                map_runs(
+                    token,
+                    |c| c != '/',
+                    |part| {
+                        index += 1;
+                        if is_after_address && index > 1 { part.to_owned() } else { self.authority(part, unknown) }
+                    },
+                )
             }
         })
     }
 
     fn authority(&mut self, text: &str, unknown: Unknown) -> String {
-        map_runs(text, |c| c != '[' && c != ']', |part| match part.parse::<IpAddr>() {
-            Ok(address) => self.addresses.replace(address).to_string(),
-            Err(_) => {
-                let port = part.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok());
-                let (host, port) = part.split_at(port.map_or(part.len(), |(host, _)| host.len()));
-                map_runs(host, |c| c != ':', |host| self.host(host, unknown)) + port
-            }
-        })
+        map_runs(
+            text,
+            |c| c != '[' && c != ']',
+            |part| match part.parse::<IpAddr>() {
+                Ok(address) => self.addresses.replace(address).to_string(),
+                Err(_) => {
+                    let port = part.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok());
+                    let (host, port) = part.split_at(port.map_or(part.len(), |(host, _)| host.len()));
+                    map_runs(host, |c| c != ':', |host| self.host(host, unknown)) + port
+                }
+            },
+        )
     }
 
     fn host(&mut self, text: &str, unknown: Unknown) -> String {
@@ -59,11 +67,14 @@ impl Words {
         let fixed = text.trim_end_matches(['*', '.']);
         if let Ok(octets) = fixed.split('.').map(str::parse).collect::<Result<Vec<u8>, _>>()
             && (octets.len() == 4 || octets.len() < 4 && fixed.len() < text.len())
-            && let IpAddr::V4(replaced) = self.addresses.replace(IpAddr::from(std::array::from_fn::<u8, 4, _>(|index| octets.get(index).copied().unwrap_or(0))))
+            && let IpAddr::V4(replaced) = self
+                .addresses
+                .replace(IpAddr::from(std::array::from_fn::<u8, 4, _>(|index| octets.get(index).copied().unwrap_or(0))))
         {
             return replaced.octets().map(|octet| octet.to_string())[..octets.len()].join(".") + &text[fixed.len()..];
         }
-        let is_suffix = |last: &str| psl::suffix(last.to_ascii_lowercase().as_bytes()).is_some_and(|suffix| suffix.is_known());
+        let is_suffix =
+            |last: &str| psl::suffix(last.to_ascii_lowercase().as_bytes()).is_some_and(|suffix| suffix.is_known());
         let suffix = fixed.rsplit_once('.').filter(|(_, last)| is_suffix(last));
         let (name, suffix) = text.split_at(suffix.map_or(text.len(), |(name, _)| name.len()));
         map_runs(name, char::is_alphanumeric, |word| self.word(word, unknown)) + suffix

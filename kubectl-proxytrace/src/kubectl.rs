@@ -1,0 +1,80 @@
+//! kubectl does the talking, so every kubeconfig and login plugin works as it does there.
+
+use std::{
+    io::Write,
+    process::{Command, Stdio},
+};
+
+use anyhow::{Result, anyhow, bail};
+
+macro_rules! flags {
+    ($($(#[$extra:meta])* $field:ident = $name:literal,)*) => {
+        #[derive(clap::Args)]
+        #[command(next_help_heading = "Passed to kubectl")]
+        pub struct Kubectl {
+            $(#[arg(long = $name)] $(#[$extra])* $field: Vec<String>,)*
+        }
+
+        impl Kubectl {
+            fn flags(&self) -> Vec<String> {
+                let mut flags = Vec::new();
+                $(flags.extend(self.$field.iter().map(|value| format!("--{}={value}", $name)));)*
+                flags
+            }
+        }
+    };
+}
+
+flags! {
+    #[arg(short = 'n')]
+    namespace = "namespace",
+    kubeconfig = "kubeconfig",
+    context = "context",
+    cluster = "cluster",
+    user = "user",
+    #[arg(short = 's')]
+    server = "server",
+    token = "token",
+    as_user = "as",
+    as_group = "as-group",
+    as_uid = "as-uid",
+    certificate_authority = "certificate-authority",
+    client_certificate = "client-certificate",
+    client_key = "client-key",
+    tls_server_name = "tls-server-name",
+    request_timeout = "request-timeout",
+    cache_dir = "cache-dir",
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    insecure = "insecure-skip-tls-verify",
+}
+
+impl Kubectl {
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new("kubectl");
+        command.args(arguments).args(self.flags()).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        // Ctrl-C must not kill the kubectl that removes the pods, or one half-way through creating one.
+        #[cfg(unix)]
+        if matches!(arguments.first(), Some(&"create" | &"delete")) {
+            std::os::unix::process::CommandExt::process_group(&mut command, 0);
+        }
+        command
+    }
+
+    pub fn run(&self, arguments: &[&str], input: &str) -> Result<String> {
+        let mut child = self
+            .command(arguments)
+            .spawn()
+            .map_err(|error| anyhow!("cannot run kubectl: {error}\nhelp: put it on your PATH"))?;
+        // If kubectl has gone already, its own error says more than a broken pipe.
+        let _ = child.stdin.take().map(|mut stdin| stdin.write_all(input.as_bytes()));
+        let output = child.wait_with_output()?;
+        if !output.status.success() {
+            bail!("{}", complaint(&output.stderr));
+        }
+        Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+    }
+}
+
+pub fn complaint(stderr: &[u8]) -> String {
+    String::from_utf8_lossy(stderr).lines().rfind(|line| !line.trim().is_empty()).unwrap_or("kubectl failed").to_owned()
+}

@@ -1,0 +1,74 @@
+# shellcheck shell=bash
+# NO_PROXY has the node, and neither the ranges nor .svc. The fault shows when an add-on arrives.
+. ./guest.sh
+list=localhost,127.0.0.1,node1,192.168.50.10
+image=localhost/proxytrace:$(proxytrace --version | cut -d ' ' -f 2)
+manifest=/etc/kubernetes/manifests/kube-apiserver.yaml
+call_webhook() { kubectl create secret generic probe --dry-run=server; }
+has_no_tracers() { [ -z "$(kubectl get pods -l app.kubernetes.io/name=proxytrace -o name)" ]; }
+
+# debug PROFILE ARGUMENT...: runs proxytrace in a debug pod, and prints its log.
+debug() {
+    local pod
+    pod=$(kubectl debug node/node1 --profile="$1" --image="$image" -- proxytrace "${@:2}" | grep -o 'node-debugger-[a-z0-9-]*')
+    within 300 kubectl logs "$pod"
+    kubectl logs --follow "$pod"
+}
+
+step 'build the cluster'
+log_in_with $list
+mkdir -p /etc/systemd/system/containerd.service.d
+printf '%s\n' '[Service]' "Environment=\"HTTPS_PROXY=$PROXY\"" "Environment=\"NO_PROXY=$list\"" >/etc/systemd/system/containerd.service.d/http-proxy.conf
+systemctl daemon-reload
+systemctl restart containerd
+proxytrace audit
+kubeadm init --config /root/kubeadm.yaml --skip-token-print >/dev/null
+ctr -n k8s.io images import proxytrace.oci.tar
+within 600 kubectl get serviceaccount default
+sed "s/CERTIFICATE/$(base64 -w0 /etc/addon.default.svc.crt)/" addon.yaml | kubectl apply -f -
+kubectl wait pod/addon --for=condition=Ready --timeout=10m
+call_webhook && false
+while sleep 10; do call_webhook >/dev/null 2>&1 || true; done &
+calling=$!
+
+step 'a debug pod without privilege, and a pod without hostPID'
+debug general | tee /tmp/log
+grep -q -- --profile=sysadmin /tmp/log
+kubectl run blind --image="$image" --privileged --restart=Never
+within 300 sh -c 'kubectl logs blind | grep "lacks hostPID"'
+
+step 'the debug pod'
+debug sysadmin --duration 45s -w /host/tmp/webhook.jsonl.gz
+cp /tmp/webhook.jsonl.gz .
+report webhook.jsonl.gz /tmp/fault
+line=$(($(grep -n 'name: NO_PROXY' $manifest | cut -d : -f 1) + 1))
+holds /tmp/fault ".findings[0] | .code == \"internal-via-proxy\" and .process.pod == \"kube-system/kube-apiserver-node1\"
+    and .settings[0].path == \"$manifest\" and .settings[0].line == $line and any(.settings[]; .path == \"/etc/profile.d/proxy.sh\")
+    and any(.targets[]; . == \"addon.default.svc:443\")"
+
+step 'the plugin, with a node that does not exist'
+kubectl proxytrace node1 ghost --duration 30s --start-timeout 5m --save plugin | tee /tmp/log
+grep -q '^error\[internal-via-proxy\]: kube-apiserver' /tmp/log
+grep -q 'ghost: no trace' /tmp/log
+has_no_tracers
+
+step 'the plugin, interrupted'
+kubectl-proxytrace -l kubernetes.io/os=linux --duration 10m --start-timeout 5m >/tmp/log 2>&1 &
+within 300 grep 'node1: watching' /tmp/log
+kill -INT $!
+wait $! || (($? == 130))
+has_no_tracers
+
+step 'the plain manifest'
+kubectl apply -f daemonset.yaml
+within 300 sh -c 'kubectl logs -l app.kubernetes.io/name=proxytrace --tail=-1 | proxytrace report - | grep "^error.internal-via-proxy"'
+kubectl delete -f daemonset.yaml
+kill $calling
+
+step 'apply the printed fix'
+apply_fix /tmp/fault internal-via-proxy
+within 900 call_webhook
+within 600 kubectl wait apiservice/v1.addon.example --for=condition=Available
+within 600 proxytrace audit --strict
+proxytrace --strict -w healed.jsonl.gz -- kubectl create secret generic probe --dry-run=server
+echo 'guest: passed'

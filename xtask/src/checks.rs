@@ -1,0 +1,64 @@
+//! What CI runs on this machine's own kernel.
+
+use anyhow::{Result, ensure};
+use xshell::{Shell, cmd};
+
+use crate::{ebpf, tools};
+
+pub fn lint(shell: &Shell) -> Result<()> {
+    for (subcommand, component) in [("fmt", "rustfmt"), ("clippy", "clippy")] {
+        if cmd!(shell, "cargo {subcommand} --version").quiet().ignore_stdout().run().is_err() {
+            cmd!(shell, "rustup component add {component}").run()?;
+        }
+    }
+    tools::apt(shell, &["shellcheck", "golang-go", "pyflakes3", "mypy", "git"])?;
+    cmd!(shell, "cargo fmt --all --check").run()?;
+    cmd!(shell, "cargo fmt --manifest-path fuzz/Cargo.toml --check").run()?;
+    cmd!(shell, "cargo clippy --locked --workspace --all-targets -- -D warnings").run()?;
+    cmd!(shell, "cargo clippy --locked --manifest-path fuzz/Cargo.toml -- -D warnings").run()?;
+    cmd!(shell, "cargo check --locked --workspace").run()?;
+    ebpf::clippy(shell)?;
+    ebpf::build(shell, true)?;
+
+    let files = |pattern: &str| -> Result<Vec<String>> {
+        Ok(cmd!(shell, "find tests -name {pattern}").read()?.lines().map(str::to_owned).collect())
+    };
+    let (scripts, python) = (files("*.sh")?, files("*.py")?);
+    cmd!(shell, "shellcheck --external-sources --source-path=SCRIPTDIR .ci/run {scripts...}").run()?;
+    cmd!(shell, "pyflakes3").args(&python).run()?;
+    cmd!(shell, "mypy --strict --cache-dir=target/xtask/mypy").args(&python).run()?;
+    let _directory = shell.push_dir("tests/lab/client");
+    ensure!(cmd!(shell, "gofmt -l .").read()?.is_empty(), "run gofmt on tests/lab/client");
+    Ok(cmd!(shell, "go vet .")
+        .env("GOCACHE", shell.current_dir().join("../../../target/debug/go-cache"))
+        .env("CGO_ENABLED", "0")
+        .run()?)
+}
+
+pub fn test(shell: &Shell, arguments: &[String]) -> Result<()> {
+    tools::lab_packages(shell)?;
+    cmd!(shell, "cargo build --locked --workspace --all-targets").run()?;
+    let mut cargo = cmd!(shell, "cargo test --locked --workspace --no-fail-fast {arguments...}");
+    if !tools::is_root(shell) {
+        let host = cmd!(shell, "rustc --print host-tuple").read()?.to_uppercase().replace('-', "_");
+        cargo = cargo.env(format!("CARGO_TARGET_{host}_RUNNER"), "sudo -E");
+    }
+    cargo.run()?;
+    if arguments.is_empty() { installed_binary_traces(shell) } else { Ok(()) }
+}
+
+/// Users have neither this workspace nor LLVM, only the packaged crate.
+fn installed_binary_traces(shell: &Shell) -> Result<()> {
+    cmd!(shell, "cargo package --quiet --no-verify --allow-dirty -p proxytrace").run()?;
+    let (directory, name) = (shell.create_temp_dir()?, concat!("proxytrace-", env!("CARGO_PKG_VERSION")));
+    let directory = directory.path();
+    cmd!(shell, "tar -xf target/package/{name}.crate -C {directory}").run()?;
+    cmd!(shell, "cargo install --quiet --debug --locked --path {directory}/{name} --root {directory} --target-dir target/xtask/install").run()?;
+    let binary = format!("PROXYTRACE={}/bin/proxytrace", directory.display());
+    let output = tools::as_root(shell, "env")
+        .args([&binary, "target/debug/lab", &shell.read_file("tests/lab/demo.sh")?])
+        .read()?;
+    ensure!(output.contains("error[internal-via-proxy]"), "the installed binary missed the demo's fault:\n{output}");
+    println!("the binary installed from the packaged crate traces");
+    Ok(())
+}
