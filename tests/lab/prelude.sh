@@ -58,3 +58,5 @@ drop() { nft "add table inet local; add chain inet local output { type filter ho
 
 unit_variables() { sed -n 's/^Environment="\(.*\)"$/\1/p' "$1"; }
 manifest_variables() { awk '/- name: .*_(PROXY|proxy)$/ { name = $3; getline; gsub(/"/, "", $2); print name "=" $2 }' "$1"; }
+
+odd() { python3 -S /run/odd_clients.py "$@"; }

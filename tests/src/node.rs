@@ -87,6 +87,7 @@ impl Node {
             writeln!(side.child.stdin.as_mut().unwrap()).unwrap();
         }
         assert_eq!([node.outside.line(), node.inside.line()], ["ready"; 2]);
+        node.write("/run/odd_clients.py", include_str!("../lab/odd_clients.py"));
         node
     }
 
