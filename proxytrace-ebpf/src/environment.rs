@@ -50,6 +50,11 @@ pub fn scan(start: u64, size: u64, thread: u32) -> Progress {
     if start == 0 {
         return Progress(Progress(0).ended(scan::UNREADABLE));
     }
+    // The last argument's NUL is gone where a long title has run on into the variables.
+    let mut before = [0_u8; 2];
+    if read_user_text(&mut before, start - 1) > 1 {
+        return Progress(Progress(0).ended(scan::WIPED));
+    }
     Progress(scan_all(start, size, thread))
 }
 

@@ -148,6 +148,13 @@ impl Node {
         fs::write(self.path(path), contents).unwrap();
     }
 
+    /// Puts a program of this machine on the node's `PATH`.
+    pub fn install(&self, program: impl AsRef<Path>) {
+        let name = program.as_ref().file_name().unwrap().display();
+        // Another process copies it: a file that this one had open for writing could not be run.
+        assert!(Command::new("cp").arg(program.as_ref()).arg(self.path(&format!("/usr/local/bin/{name}"))).status().unwrap().success());
+    }
+
     #[track_caller]
     pub fn read(&self, path: &str) -> String {
         String::from_utf8_lossy(&fs::read(self.path(path)).unwrap_or_else(|error| panic!("{path}: {error}")))

@@ -27,7 +27,7 @@ impl Node {
     #[track_caller]
     pub fn watch_with(&self, options: &str, script: &str) -> Watch {
         let run = self.run(&format!(
-            "watch_start -w trace.jsonl --force --format json -o report.json {options}\n(\n{script}\n) 2>&1\nwatch_stop"
+            "watch_start -w trace.jsonl --force --format json -o report.json {options}\n(:\n{script}\n) 2>&1\nwatch_stop"
         ));
         assert!(
             matches!(run.status, 0 | 1) && self.read("/tmp/err").contains("watching"),

@@ -100,7 +100,7 @@ pub fn environment(pid: u32) -> Environment {
     } else if block.is_empty() {
         // A zombie's is empty too.
         if arguments(pid).is_empty() { Completeness::Unreadable } else { Completeness::Complete }
-    } else if entries.any(|entry| matches!(entry.first(), None | Some(b' '))) {
+    } else if entries.any(|entry| matches!(entry.first(), None | Some(b' ')) || !entry.contains(&b'=')) {
         Completeness::Wiped
     } else {
         Completeness::Complete

@@ -19,7 +19,7 @@ fn both_questions_on_one_socket_get_their_answers() {
 #[test]
 fn a_resolver_may_be_rewritten_silent_or_without_a_route() {
     let node = Node::start();
-    node.sh("dnsmasq -C /dev/null --pid-file= --no-resolv --local=/#/ --port 40053 --listen-address 127.0.0.11 --bind-interfaces --user root
+    node.sh("dnsmasq -C /dev/null --pid-file= --no-resolv --local=/#/ --port=40053 --listen-address=127.0.0.11 --bind-interfaces
          nft 'add table ip docker; add chain ip docker out { type nat hook output priority -100; }
               add rule ip docker out ip daddr 127.0.0.11 udp dport 53 dnat to 127.0.0.11:40053'
          ip route add unreachable 10.8.0.0/16");

@@ -1,0 +1,38 @@
+//! The files that installers leave on a node.
+
+use proxytrace_lab::Node;
+use serde_json::Value;
+
+pub const PROXY: &str = "http://proxy.corp.example:3128";
+pub const WHOLE_LIST: &str = "localhost,127.0.0.1,node1,192.168.50.10,10.96.0.0/12,10.244.0.0/16,.svc,.cluster.local";
+pub const PROFILE: &str = "/etc/profile.d/proxy.sh";
+pub const API_SERVER: &str = "/etc/kubernetes/manifests/kube-apiserver.yaml";
+pub const DROP_IN: &str = "/etc/systemd/system/containerd.service.d/http-proxy.conf";
+
+pub fn profile(list: &str) -> String {
+    format!("export http_proxy={PROXY}\nexport https_proxy={PROXY}\nexport no_proxy={list}\n")
+}
+
+pub fn drop_in(variables: &[(&str, &str)]) -> String {
+    variables.iter().fold("[Service]\n".to_owned(), |text, (name, value)| format!("{text}Environment=\"{name}={value}\"\n"))
+}
+
+/// The value of the first variable is on line 13 plus the number of flags, and each next one two lines on.
+pub fn write_manifest(node: &Node, program: &str, flags: &[&str], variables: &[(&str, &str)]) {
+    let flags: String = flags.iter().map(|flag| format!("    - {flag}\n")).collect();
+    let variables: String = variables.iter().map(|(name, value)| format!("    - name: {name}\n      value: {value}\n")).collect();
+    let head = format!("apiVersion: v1\nkind: Pod\nmetadata:\n  name: {program}\n  namespace: kube-system\nspec:\n  containers:\n");
+    let container = format!("  - name: {program}\n    command:\n    - {program}\n{flags}    env:\n{variables}");
+    node.write(&format!("/etc/kubernetes/manifests/{program}.yaml"), head + &container);
+}
+
+/// A finding's settings as `path:line`.
+pub fn places(finding: &Value) -> Vec<String> {
+    let all = finding["settings"].as_array().unwrap().iter().map(|place| format!("{}:{}", place["path"].as_str().unwrap(), place["line"]));
+    proxytrace::text::distinct(all)
+}
+
+pub fn new_list(finding: &Value) -> &str {
+    let edits = finding["fix"]["edits"].as_array().unwrap();
+    edits.iter().find(|edit| edit["variable"].as_str().unwrap().eq_ignore_ascii_case("no_proxy")).unwrap()["value"].as_str().unwrap()
+}

@@ -1,0 +1,72 @@
+//! Every secret here holds CANARY, and none may come out.
+
+use proxytrace_lab::Node;
+
+use crate::files::*;
+
+/// `CANARY` in base64, at each of its three alignments.
+const ENCODED: [&str; 3] = ["Q0FOQVJZ", "NBTkFS", "DQU5BUl"];
+
+#[test]
+fn no_canary_reaches_a_trace_a_report_a_log_or_an_error() {
+    let node = Node::start();
+    node.write(DROP_IN, "[Service]\nEnvironment=\"HTTPS_PROXY=http://u:CANARY%%40@10.20.0.2:3129\" TOKEN=CANARY\nEnvironment=NO_PROXY=a PW=CANARY\nEnvironment=KEY=CANARY\n");
+    node.write(PROFILE, "export http_proxy=http://u:CANARY CANARY@10.20.0.2:3129 KEY=CANARY # CANARY\nexport no_proxy=\"a,b\nexport KEY=CANARY\"\n");
+    node.write("/etc/environment", "NO_PROXY=a,b # CANARY\nKEY=CANARY\nHTTPS_PROXY=http://u:CANARY#CANARY@10.20.0.2:3129\n");
+    node.write("/etc/docker/daemon.json", "{\"proxies\": {\"http-proxy\": \"http://u:CANARY@p:1\" CANARY}}");
+    node.write("/etc/kubernetes/manifests/broken.yaml", "a: \"CANARY\n b: *CANARY\n");
+    write_manifest(&node, "kube-apiserver", &["--token=CANARY"], &[("HTTPS_PROXY", "u:CANARY@10.20.0.2:3129"), ("KEY", "CANARY")]);
+    node.write(
+        "/tmp/clients",
+        r#"export KEY=CANARY
+        for credentials in u:CANARY u:%43ANARY%40CANARY u:CANARY@CANARY u:CANARY#CANARY u:CANARY/CANARY 'u:CANARY CANARY' \
+            'u:CANARY?CANARY' u:12/CANARY u:CANARY%zz u:Q0FOQVJZ CANARY:x CANARY/x:y CANARY; do
+            for scheme in http:// '' socks5://; do
+                export {https,http}_proxy="$scheme$credentials@10.20.0.2:3129"
+                curl -sm 0.2 https://a.b.svc; goclient get -timeout 200ms http://k8s.gcr.io
+                proxytrace check https://a.b.svc >>/tmp/checks 2>&1
+            done
+        done >/dev/null 2>&1
+        export {https,http}_proxy=http://10.20.0.2:3128
+        curl -so /dev/null -u u:CANARY -H 'Proxy-Authorization: Basic Q0FOQVJZ' -H 'Authorization: Bearer CANARY' -A CANARY -d CANARY \
+            'http://a.b.svc/CANARY?CANARY' 'http://u:CANARY@k8s.gcr.io/?CANARY' 'http://denied.outside.example?CANARY'
+        curl -sk -x socks5h://alice:CANARYsocks@10.20.0.2:1081 https://203.0.113.10 >/dev/null
+        kubeadm join 192.168.50.11:6443 --token CANARY.CANARY --discovery-token-ca-cert-hash sha256:CANARY"#,
+    );
+    node.write("/usr/local/bin/kubeadm", "#!/bin/sh\ncurl -s https://192.168.50.11:6443\nsleep 0.2\n");
+    let run = node.run(
+        "chmod +x /usr/local/bin/kubeadm; exec 2>&1
+         HTTPS_PROXY=http://u:CANARY@10.20.0.2:3129 proxytrace -vv --all -w trace -- bash clients CANARY
+         proxytrace -w trace2 -- kubeadm join --token CANARY 192.168.50.11:6443
+         for format in text json markdown; do proxytrace report --all --format $format trace; proxytrace audit --format $format; done
+         proxytrace anonymize trace -w -; cat trace trace2 checks
+         proxytrace check 'http://u:CANARY@a.example/CANARY'; proxytrace check 'http://u:CANARY#@a.example'; proxytrace check a --unit containerd --format json
+         proxytrace --service-cidr http://u:CANARY@a; proxytrace -- 'kubeadm join --token CANARY'; proxytrace -- PW=CANARY kubeadm",
+    );
+    assert!(run.stdout.contains("***@10.20.0.2:3129") && run.stdout.contains("error[internal-via-proxy]"));
+    for line in run.stdout.lines() {
+        assert!(!line.to_uppercase().contains("ANARY") && !ENCODED.iter().any(|encoded| line.contains(encoded)), "{line}");
+    }
+}
+
+#[test]
+fn traced_text_stays_text() {
+    let node = Node::start();
+    let watch = node.watch(
+        r#"name=$'x\e[2J`|"<b>]\u202e'; go_as "$name"
+        HTTPS_PROXY=$PROXY NO_PROXY=$'\e]0;t\a,```,$(reboot),a|b' in_unit 'a;reboot' "$name" get https://a.b.svc >/dev/null 2>&1
+        HTTPS_PROXY=$PROXY odd tunnel $PROXY $'a`$(id)\e"|.svc:443'"#,
+    );
+    assert_eq!(watch.report.verdicts().len(), 2);
+    for format in ["text", "json", "markdown"] {
+        let text = node.run(&format!("proxytrace report --all --format {format} trace.jsonl 2>&1")).stdout;
+        assert!(!text.contains(|c| c != '\n' && proxytrace::text::is_active(c)), "{text:?}");
+    }
+    for finding in watch.report.findings() {
+        assert!(!crate::files::new_list(finding).contains(['`', '$', '"', '|', '\x1b']));
+    }
+    assert!(watch.text.contains("systemctl restart 'a;reboot.service'"));
+    let markdown = node.run("proxytrace report --format markdown trace.jsonl").stdout;
+    let (verdict, rest) = markdown.split_once("```mermaid").unwrap();
+    assert!(verdict.contains(r#"\[2J\`\|"&lt;b&gt;\]"#) && rest.contains("#96;#124;#34;#60;b#62;") && rest.contains("````text"), "{markdown}");
+}
