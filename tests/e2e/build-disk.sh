@@ -59,6 +59,7 @@ certificate() {
 disk() {
     install "$programs"/{kubeadm,kubelet,kubectl} "$root/usr/bin/"
     cp -a "$kernel/lib/modules" "$root/usr/lib/"
+    cp "$kernel"/boot/config-* "$root/boot/"
     certificate registry.outside.example
     certificate addon.default.svc
     cat "$root/etc/registry.outside.example.crt" >>"$root/etc/ssl/certs/ca-certificates.crt"

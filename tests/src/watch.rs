@@ -34,7 +34,8 @@ impl Node {
             "{run:?}\n{}",
             self.read("/tmp/err")
         );
-        let (json, text) = (self.read("/tmp/report.json"), self.read("/tmp/out"));
+        assert!(!run.stdout.contains("gave up waiting"), "{}", run.stdout);
+ let (json, text) = (self.read("/tmp/report.json"), self.read("/tmp/out"));
         println!("{}{text}", run.stdout);
         assert_eq!(self.run("proxytrace report --format json trace.jsonl").stdout, json, "the replay differs");
         Watch {

@@ -3,6 +3,8 @@
 #[allow(dead_code, reason = "the kernel programs use the rest")]
 pub mod abi;
 mod btf;
+#[allow(unsafe_code, reason = "no crate in use wraps open_by_handle_at")]
+pub mod cgroup_id;
 #[allow(unsafe_code, reason = "turns the kernel's bytes into structs")]
 pub mod record;
 pub mod requirements;

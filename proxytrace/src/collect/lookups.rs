@@ -9,6 +9,7 @@ use super::{STALL, profiles::Who, quota::Quota};
 use crate::{
     capture::abi::Flow,
     event::{Answer, Event, Lookup, Micros},
+    proxy::list::MASK,
     target::Host,
     wire::dns,
 };
@@ -26,9 +27,9 @@ struct Question {
 }
 
 impl Question {
-    fn event(&self, now: Micros, answer: Answer) -> Event {
+    fn event(&self, now: Micros, answer: Answer) -> Option<Event> {
         let Self { time, who, resolver, .. } = *self;
-        Event::Lookup(Lookup {
+        (!who.is_forwarder).then(|| Event::Lookup(Lookup {
             time,
             elapsed: now.saturating_sub(time),
             process: who.process,
@@ -36,7 +37,7 @@ impl Question {
             name: self.name.clone(),
             resolver,
             answer,
-        })
+        }))
     }
 }
 
@@ -65,6 +66,7 @@ impl Default for Lookups {
 impl Lookups {
     pub fn asked(&mut self, time: Micros, flow: &Flow, who: Who, datagram: &[u8]) {
         let Some((id, name)) = dns::question(datagram) else { return };
+        let name = if who.may_spill { Host::new(MASK) } else { name };
         if self.pending.contains_key(&(flow.id, id)) {
             return;
         }
@@ -81,13 +83,13 @@ impl Lookups {
         let Some(question) = self.pending.remove(&(socket, id)) else { return };
         let tenant = question.who.tenant;
         self.quota.give_back(tenant);
-        for address in addresses {
+        for address in addresses.into_iter().filter(|_| !question.who.may_spill) {
             self.names.insert((Some(tenant.id), address), question.name.clone());
             if tenant.is_privileged {
                 self.names.insert((None, address), question.name.clone());
             }
         }
-        events.push(question.event(time, answer));
+        events.extend(question.event(time, answer));
     }
 
     pub fn name_of(&mut self, who: Who, address: IpAddr) -> Option<Host> {
@@ -111,7 +113,7 @@ impl Lookups {
             question.has_stalled = true;
             // The answer may be among the records that were lost.
             if last_loss.is_none_or(|loss| loss < question.time) {
-                events.push(question.event(now, Answer::Unanswered));
+                events.extend(question.event(now, Answer::Unanswered));
             }
         }
         for (_, question) in self.pending.extract_if(|_, question| now >= question.time + PATIENCE) {

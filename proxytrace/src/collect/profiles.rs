@@ -19,6 +19,10 @@ pub struct Who {
     pub process: ProcessId,
     pub pid: u32,
     pub tenant: Tenant,
+    /// Its proxy URL is so malformed that any name it asks for may be a piece of the password.
+    pub may_spill: bool,
+    /// It asks for other processes, and so would repeat such a name.
+    pub is_forwarder: bool,
 }
 
 pub struct Profiles {
@@ -41,6 +45,8 @@ impl Profiles {
     pub fn intern(&mut self, mut process: Process, events: &mut Vec<Event>) -> Who {
         let (pid, started) = (std::mem::take(&mut process.pid), std::mem::take(&mut process.started));
         let tenant = Tenant { id: self.hasher.hash_one(process.tenant()), is_privileged: process.is_privileged() };
+        let may_spill = process.environment.variables.proxies().any(|(_, url)| url.may_spill());
+        let is_forwarder = crate::model::is_forwarder(&process.name);
         let mut key = self.hasher.hash_one(&process);
         if !self.ids.contains_key(&key) && !self.quota.take(tenant, OVERHEAD + process.environment.variables.bytes()) {
             self.merged += 1;
@@ -70,6 +76,6 @@ impl Profiles {
             events.push(Event::Process(Process { id: next, pid, started, ..process }));
             next
         });
-        Who { process: id, pid, tenant }
+        Who { process: id, pid, tenant, may_spill, is_forwarder }
     }
 }

@@ -124,6 +124,8 @@ fn rank(view: &View) -> Option<usize> {
     let programs = ["kubelet", "kube-apiserver", "kube-controller-manager", "kube-scheduler"];
     match view.name() {
         _ if !view.process.is_privileged() && view.process.root.is_none() => None,
+        // kubeadm asks programs for their versions.
+        _ if view.has_parent("kubeadm") => None,
         SHELL if view.is_imagined => Some(0),
         name if is_runtime(name) || name == "k0s" || view.rewrites_its_list() => Some(1),
         name => programs.iter().position(|program| *program == name).map(|index| index + 2),
@@ -244,7 +246,9 @@ fn successor(address: std::net::IpAddr) -> Option<std::net::IpAddr> {
 pub fn predict<'a>(case: &Case<'a>, attempts: &mut Vec<Attempt<'a>>) -> Beliefs {
     // Of several runs of one program, the last is the one that counts.
     let mut latest = std::collections::BTreeMap::new();
-    for view in case.views {
+    // A daemon counts for more than the same program run by hand, as `k3s kubectl` is.
+    let (daemons, by_hand): (Vec<_>, Vec<_>) = case.views.iter().partition(|view| view.process.unit.is_some());
+    for view in by_hand.into_iter().chain(daemons) {
         latest.extend(rank(view).map(|rank| ((rank, &view.process.root, view.name()), view)));
     }
     let probes = probes(&case.territory);

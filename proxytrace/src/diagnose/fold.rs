@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     event::{Answer, Micros, Outcome, ProcessId, Protocol},
-    model::{ConnectionKey, Tally, is_forwarder, is_proxy_server},
+    model::{ConnectionKey, Tally, is_proxy_server},
     target::{Host, Target, is_private},
 };
 
@@ -194,7 +194,7 @@ fn lookups<'a>(
     rows: &mut Vec<(Attempt<'a>, &'a Tally)>,
     successes: &mut Successes<'a>,
 ) -> HashSet<usize> {
-    let asks_for_itself = |by: &&&View| !is_forwarder(by.name()) && !is_proxy_server(by.name());
+    let asks_for_itself = |by: &&&View| !is_proxy_server(by.name());
     let lookups: Vec<_> = case
         .model
         .lookups

@@ -8,7 +8,7 @@ use super::cluster::{Cluster, Fact};
 use crate::{
     event::{Role, Stage},
     settings::{Files, env_file},
-    target::Host,
+    target::{Host, Url},
 };
 
 struct Installer {
@@ -111,20 +111,21 @@ pub fn read(cluster: &mut Cluster, running: &[&str], hosts: &[(IpAddr, Vec<Host>
     let installer = INSTALLERS.iter().find(is_in_use).unwrap_or(&INSTALLERS[INSTALLERS.len() - 1]);
     cluster.node.installer = Some(installer.name.to_owned());
     (installer.read)(cluster);
-    let cluster_dns = read_kubelet(cluster);
+    let cluster_dns = read_kubelet(cluster).map(|address| (address, "the kubelet's clusterDNS"));
+    let service = cluster_dns.or_else(|| Some((calico_service(cluster)?, "Calico's kubeconfig")));
     read_cni(cluster);
     read_hosts(cluster, hosts);
 
     let default = |installer: &Installer| installer.services.parse::<IpNet>().ok();
     if !cluster.has(Role::Service) {
-        match cluster_dns.filter(|dns| default(installer).is_some_and(|range| !range.contains(dns))) {
-            Some(dns) => {
-                let usual = INSTALLERS.iter().rev().filter_map(default).find(|range| range.contains(&dns));
-                let around = IpNet::new(dns, if dns.is_ipv4() { 24 } else { 112 }).ok();
+        match service.filter(|(address, _)| default(installer).is_some_and(|range| !range.contains(address))) {
+            Some((address, source)) => {
+                let usual = INSTALLERS.iter().rev().filter_map(default).find(|range| range.contains(&address));
+                let around = IpNet::new(address, if address.is_ipv4() { 24 } else { 112 }).ok();
                 usual
                     .or(around)
                     .into_iter()
-                    .for_each(|range| cluster.add_range(Role::Service, range, "the kubelet's clusterDNS", true));
+                    .for_each(|range| cluster.add_range(Role::Service, range, source, true));
             }
             None => default(installer).into_iter().for_each(|range| {
                 cluster.add_range(Role::Service, range, &format!("{}'s default", installer.name), true)
@@ -180,6 +181,13 @@ fn read_kubelet(cluster: &mut Cluster) -> Option<IpAddr> {
     let address: IpAddr = config.at(&["clusterDNS"])?.texts().first()?.parse().ok()?;
     // A link-local one is a node-local cache.
     (!matches!(address, IpAddr::V4(v4) if v4.is_link_local())).then_some(address)
+}
+
+/// Calico's plugin reaches the API server at its service address, which hints at the range too.
+fn calico_service(cluster: &Cluster) -> Option<IpAddr> {
+    let text = cluster.root.text("/etc/cni/net.d/calico-kubeconfig")?;
+    let server: Url = text.lines().find_map(|line| line.trim().strip_prefix("server:"))?.trim().trim_matches('"').parse().ok()?;
+    server.target.host.address().filter(|_| server.port() == 443)
 }
 
 /// A network plugin may use another range than the one the cluster was told.

@@ -69,7 +69,8 @@ pub fn is_pod(cgroup_path: &str) -> bool {
 
 pub struct Workloads {
     mount: Option<PathBuf>,
-    by_id: LruCache<u64, Workload>,
+    /// With whether a further look could add nothing.
+    by_id: LruCache<u64, (Workload, bool)>,
     by_path: LruCache<String, Workload>,
     /// Walks take at most a tenth of the time, however fast cgroups come and go.
     next_walk: Instant,
@@ -91,12 +92,15 @@ impl Workloads {
 
     /// Learns the cgroup while it exists.
     pub fn of_cgroup(&mut self, root: &Root, id: u64, pid: u32) -> Workload {
-        if let Some(known) = self.by_id.get(&id) {
-            return known.clone();
+        let known = self.by_id.get(&id).cloned();
+        // Only a living process shows whether a container has an init of its own.
+        let is_alive = || process::namespace(pid, "pid").is_some();
+        if let Some((known, _)) = known.clone().filter(|(_, is_settled)| *is_settled || !is_alive()) {
+            return known;
         }
-        let Some(path) = self.path_of(id, pid) else { return Workload::default() };
+        let Some(path) = self.path_of(id, pid) else { return known.unwrap_or_default().0 };
         let workload = name(root, &path, pid);
-        self.by_id.insert(id, workload.clone());
+        self.by_id.insert(id, (workload.clone(), workload.container.is_none() || is_alive()));
         workload
     }
 
@@ -122,6 +126,10 @@ impl Workloads {
 
     fn path_of(&mut self, id: u64, pid: u32) -> Option<String> {
         let mount = self.mount.as_ref()?;
+        if let Ok(path) = crate::capture::cgroup_id::path(mount, id) {
+            return path.map(|path| path.to_string_lossy().into_owned());
+        }
+        // Without CAP_DAC_READ_SEARCH it has to be searched for.
         let is_right = |path: &String| {
             fs::metadata(mount.join(path.trim_start_matches('/'))).is_ok_and(|status| status.ino() == id)
         };

@@ -9,7 +9,7 @@ use crate::{
     text::distinct,
 };
 
-pub(super) const MASK: &str = "***";
+pub const MASK: &str = "***";
 
 /// The text before a comment, another assignment or the next line, which an unclosed quote or
 /// a reader without comments takes into a value.

@@ -110,6 +110,11 @@ impl ProxyUrl {
         }
     }
 
+    /// Whether a client may take a piece of the credentials for the proxy's host.
+    pub fn may_spill(&self) -> bool {
+        self.flaws.iter().any(|flaw| matches!(flaw, Flaw::RawDelimiter | Flaw::RawSpace | Flaw::NoHost))
+    }
+
     /// The ports that some client dials for this URL.
     pub fn ports(&self) -> Vec<u16> {
         match (self.target.as_ref().and_then(|target| target.port), self.scheme) {

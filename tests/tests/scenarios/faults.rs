@@ -53,7 +53,7 @@ fn a_cgroup_and_a_network_namespace_vanish() {
     let node = Node::start();
     let watch = node.watch(&format!(
         "kill -STOP $TRACER
-         in_pod shop/gone {FAULT}; in_pod shop/gone unshare --net curl -s 10.0.0.1
+         in_pod shop/gone {FAULT}; in_pod shop/gone unshare --net sh -c 'ip link set lo up; curl -s 127.0.0.1:1'
          rmdir /sys/fs/cgroup/kubepods.slice/*/*/; kill -CONT $TRACER"
     ));
     assert_eq!((watch.report.verdicts()[0].as_str(), watch.report.total("connections")), (VERDICT, 2));
@@ -67,7 +67,7 @@ fn a_file_is_rewritten_during_the_watch() {
     node.write(DROP_IN, drop_in(&[("HTTPS_PROXY", PROXY), ("NO_PROXY", "localhost")]));
     let watch = node.watch(&format!(
         "go_as containerd; in_unit containerd env HTTPS_PROXY=$PROXY NO_PROXY=localhost containerd get https://a.b.svc
-         await grep -q missing-setting err; sleep 0.1
+         await grep -q missing-setting out; sleep 0.1
          cp {DROP_IN} whole; for _ in {{1..50}}; do head -c $RANDOM /dev/urandom >{DROP_IN}; curl -s 127.0.0.1:1; done
          sed 's|localhost|{WHOLE_LIST}|' whole >{DROP_IN}"
     ));

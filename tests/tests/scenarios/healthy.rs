@@ -52,7 +52,7 @@ fn search_lists_and_forwarders_meet_nxdomain() {
 #[test]
 fn a_proxy_on_the_node_dials_direct() {
     let script = "(unset http_proxy https_proxy; microsocks -i 127.0.0.1 -p 1080 >/dev/null 2>&1 &); await bash -c ': </dev/tcp/127.0.0.1/1080'
-         serve 198.51.100.7; https_proxy=socks5h://127.0.0.1:1080 curl -sk https://198.51.100.7
+         export http_proxy=socks5h://127.0.0.1:1080; curl -so /dev/null http://proxy.example.com:3128
          curl -sk --noproxy '' -x socks5h://127.0.0.1:1080 https://203.0.113.11";
     let watch = node().watch(&format!(". {PROFILE}; {script}"));
     // The client's own failure is real; the proxy's dial for it is not a second one.
@@ -69,7 +69,7 @@ fn a_challenge_comes_before_the_login() {
 
 #[test]
 fn a_tunnel_goes_to_a_peer_that_no_setting_names() {
-    assert_healthy(&node(), "socat TCP-LISTEN:8131,fork TCP:10.20.0.2:3128 >/dev/null 2>&1 & await odd tunnel 127.0.0.1:8131 10.96.0.9:443");
+    assert_healthy(&node(), "printf 'HTTP/1.1 200 OK\\r\\n\\r\\n' >reply; socat TCP-LISTEN:8131,fork SYSTEM:'read line; cat reply' >/dev/null 2>&1 & await odd tunnel 127.0.0.1:8131 10.96.0.9:443");
 }
 
 #[test]

@@ -108,13 +108,14 @@ fn a_proxy_that_cannot_be_reached() {
     }
     let (_, watch) = check(&node, &format!("unshare --net bash -c 'ip link set lo up; {}; sleep 0.1'", get("http://127.0.0.1:3128")), verdict);
     assert!(watch.text.contains("a loopback address is the container itself"));
-    check(&node, &get(&format!("'\"{PROXY}\"'")), "error proxy-unreachable malformed-setting goclient");
+    check(&node, &get("'http://u:a#b@10.20.0.2:3128'"), "error proxy-unreachable malformed-setting goclient");
 }
 
 #[test]
 fn a_proxy_that_refuses() {
     let node = Node::start();
     node.sh("go_as containerd");
+    let check = |node, script: &str, verdict| check(node, &format!("NO_PROXY={WHOLE_LIST} {script}"), verdict);
     check(&node, "HTTPS_PROXY=$PROXY containerd get https://denied.outside.example", "error proxy-refused - containerd");
     check(&node, "http_proxy=$PROXY curl -so /dev/null http://missing.outside.example", "warning proxy-refused - curl");
     check(&node, "HTTPS_PROXY=http://10.20.0.2:3129 containerd get https://k8s.gcr.io", "error proxy-auth missing-setting containerd");
@@ -137,7 +138,8 @@ fn a_proxy_that_speaks_something_else() {
 #[test]
 fn a_client_that_distrusts_the_certificate() {
     let node = Node::start();
-    for (client, name) in [("goclient get -verify", "goclient"), ("curl -s", "curl")] {
+    node.sh("openssl req -config /dev/null -x509 -nodes -newkey ed25519 -subj /CN=other -keyout other.key -out other.crt");
+ for (client, name) in [("goclient get -verify", "goclient"), ("curl -s --cacert other.crt", "curl")] {
         let (finding, _) = check(&node, &format!("HTTPS_PROXY=$PROXY {client} https://k8s.gcr.io"), &format!("warning tls-rejected - {name}"));
         assert_eq!(finding["basis"], "inferred");
     }

@@ -139,7 +139,7 @@ impl Tracked {
             let outcome = if self.is_dialling { Outcome::Unknown } else { Outcome::Connected };
             self.report_dial(self.last_record, outcome, events);
         }
-        self.is_done = true;
+        (self.exchange, self.is_done) = (None, true);
     }
 
     /// When the passing of time will next tell something.

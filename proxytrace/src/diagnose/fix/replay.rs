@@ -2,7 +2,7 @@
 
 use super::edits::Plan;
 use crate::{
-    diagnose::{Case, Replay, attempt::Attempt, beliefs::acted_on, group::Group, view::View},
+    diagnose::{Case, Replay, attempt::Attempt, beliefs::acted_on, group::Group, territory::Confidence, view::View},
     dialect::Route,
     proxy::Variables,
 };
@@ -41,7 +41,7 @@ pub fn replay(case: &Case, group: &Group, plan: &Plan) -> Option<Replay> {
             is_predictable.then(|| route(&before.iter().chain(plan.changes.iter()).cloned().collect())).flatten();
         match after {
             Some(after) if after == taken => {}
-            Some(_) if is_accused || attempt.internal.is_some() => replay.repaired += attempt.count,
+            Some(_) if is_accused || attempt.confidence() == Some(Confidence::Certain) => replay.repaired += attempt.count,
             Some(_) => replay.rerouted += attempt.count,
             None if is_accused => replay.unknown += attempt.count,
             None => {}

@@ -29,7 +29,5 @@ fn describe(_: &Case, group: &Group, finding: &mut Finding) {
         true => "ask the proxy's operator to allow it; if it lies inside your network, add it to NO_PROXY",
         false => "check the name, and the proxy's own log; if it lies inside your network, add it to NO_PROXY",
     });
-    if lead.outcome() == Some(Outcome::Closed) {
-        finding.advise("a proxy that expects TLS or SOCKS also hangs up: check the scheme of its URL");
-    }
+    
 }

@@ -1,7 +1,7 @@
 use super::Rule;
 use crate::{
     diagnose::{
-        Case, Cause, Code, Finding, Severity,
+        Basis, Case, Cause, Code, Finding, Severity,
         attempt::Attempt,
         cause::{Remedy, Why, why_this_proxy, with_scheme},
         group::Group,
@@ -18,7 +18,8 @@ fn accuses(case: &Case, attempt: &Attempt) -> Option<Severity> {
         Outcome::WrongProtocol => true,
         // Squid waits in silence for the rest of what it takes for an HTTP request.
         Outcome::Stalled | Outcome::Closed if attempt.target.is_none() => attempt.protocol.is_some(),
-        Outcome::Closed => works_with(case, attempt).is_some_and(|scheme| scheme != ProxyScheme::Http),
+        // A TLS listener hangs up on plain text, and a plain proxy refuses in words.
+        Outcome::Closed => case.proxies.speaks(attempt.address?, attempt.proxy.as_ref()?.port?) != Some(spoken(attempt)),
         _ => false,
     };
     is_mismatch.then_some(Severity::Error)
@@ -58,8 +59,8 @@ fn describe(case: &Case, group: &Group, finding: &mut Finding) {
         finding.targets.extend(finding.proxy.clone());
     }
     if lead.outcome() != Some(Outcome::WrongProtocol) && works_with(case, lead).is_none() {
-        finding.detail(
-            "inferred",
+        finding.basis = Basis::Inferred;
+finding.detail("inferred",
             "the proxy accepts the connection and says nothing, as it would to a protocol that it does not know",
         );
     }

@@ -1,0 +1,6 @@
+//! What needs neither root nor a kernel.
+
+mod dialects;
+mod properties;
+mod settings;
+mod traces;
