@@ -152,7 +152,14 @@ impl Node {
     pub fn install(&self, program: impl AsRef<Path>) {
         let name = program.as_ref().file_name().unwrap().display();
         // Another process copies it: a file that this one had open for writing could not be run.
-        assert!(Command::new("cp").arg(program.as_ref()).arg(self.path(&format!("/usr/local/bin/{name}"))).status().unwrap().success());
+        assert!(
+            Command::new("cp")
+                .arg(program.as_ref())
+                .arg(self.path(&format!("/usr/local/bin/{name}")))
+                .status()
+                .unwrap()
+                .success()
+        );
     }
 
     #[track_caller]

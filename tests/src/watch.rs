@@ -35,7 +35,7 @@ impl Node {
             self.read("/tmp/err")
         );
         assert!(!run.stdout.contains("gave up waiting"), "{}", run.stdout);
- let (json, text) = (self.read("/tmp/report.json"), self.read("/tmp/out"));
+        let (json, text) = (self.read("/tmp/report.json"), self.read("/tmp/out"));
         println!("{}{text}", run.stdout);
         assert_eq!(self.run("proxytrace report --format json trace.jsonl").stdout, json, "the replay differs");
         Watch {

@@ -56,7 +56,8 @@ pub fn apt(shell: &Shell, packages: &[&str]) -> Result<()> {
 /// What the lab runs.
 pub fn lab_packages(shell: &Shell) -> Result<()> {
     let tools = ["squid", "dnsmasq-base", "microsocks", "nftables", "iproute2", "util-linux"];
-    let clients = ["curl", "wget", "golang-go", "python3", "socat", "openssl", "sudo", "perl", "libfaketime", "bsdutils"];
+    let clients =
+        ["curl", "wget", "golang-go", "python3", "socat", "openssl", "sudo", "perl", "libfaketime", "bsdutils"];
     apt(shell, &[&tools[..], &clients].concat())
 }
 

@@ -20,13 +20,15 @@ struct Handle {
 pub fn path(mount: &Path, id: u64) -> io::Result<Option<PathBuf>> {
     let (mount, mut handle) = (File::open(mount)?, Handle { bytes: 8, kind: FILEID_KERNFS, id });
     // SAFETY: `handle` is a `struct file_handle` followed by the 8 bytes that it announces.
-    let descriptor = unsafe { libc::open_by_handle_at(mount.as_raw_fd(), (&raw mut handle).cast(), libc::O_PATH | libc::O_CLOEXEC) };
+    let descriptor =
+        unsafe { libc::open_by_handle_at(mount.as_raw_fd(), (&raw mut handle).cast(), libc::O_PATH | libc::O_CLOEXEC) };
     if descriptor < 0 {
         let error = io::Error::last_os_error();
         return if error.kind() == io::ErrorKind::StaleNetworkFileHandle { Ok(None) } else { Err(error) };
     }
     // SAFETY: the call returned a new descriptor, which nothing else owns.
     let directory = unsafe { OwnedFd::from_raw_fd(descriptor) };
-    let [top, own] = [mount.as_raw_fd(), directory.as_raw_fd()].map(|descriptor| fs::read_link(format!("/proc/self/fd/{descriptor}")));
+    let [top, own] = [mount.as_raw_fd(), directory.as_raw_fd()]
+        .map(|descriptor| fs::read_link(format!("/proc/self/fd/{descriptor}")));
     Ok(own?.strip_prefix(top?).ok().map(Path::to_owned))
 }

@@ -35,7 +35,7 @@ static OBJECT: &[u8] = aya::include_bytes_aligned!("programs.o");
 
 pub struct Capture {
     /// Dropping it closes the links, and so does the death of this process.
-    _programs: Ebpf,
+    programs: Option<Ebpf>,
     ring: RingBuf<MapData>,
     lost: PerCpuArray<MapData, u64>,
     log: Option<EbpfLogger<StderrLog>>,
@@ -112,7 +112,7 @@ impl Capture {
             log: logs.then(|| EbpfLogger::init_with_logger(&mut programs, StderrLog)).transpose()?,
             ring: programs.take_map("EVENTS").context("no EVENTS map")?.try_into()?,
             lost: programs.take_map("LOST").context("no LOST map")?.try_into()?,
-            _programs: programs,
+            programs: Some(programs),
             sees_ipv6_routes,
         })
     }
@@ -127,6 +127,11 @@ impl Capture {
             }
         }
         false
+    }
+
+    /// What is in the ring can still be drained.
+    pub fn detach(&mut self) {
+        self.programs = None;
     }
 
     /// Becomes readable when records arrive.

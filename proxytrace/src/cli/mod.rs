@@ -61,7 +61,9 @@ fn usage_error(error: &clap::Error) -> String {
     let tip = text.lines().find_map(|line| line.trim().strip_prefix("tip: ").filter(|tip| tip.contains("similar")));
     let help = match (tip, error.kind()) {
         (Some(tip), _) => tip,
-        (_, ErrorKind::InvalidSubcommand | ErrorKind::UnknownArgument) if !cause.contains("'-") => "to watch a command, put it after --, as in `proxytrace -- kubeadm init`",
+        (_, ErrorKind::InvalidSubcommand | ErrorKind::UnknownArgument) if !cause.contains("'-") => {
+            "to watch a command, put it after --, as in `proxytrace -- kubeadm init`"
+        }
         _ => "see `proxytrace --help`",
     };
     format!("{}\nhelp: {help}", cause.trim_start_matches("error: "))

@@ -29,15 +29,17 @@ struct Question {
 impl Question {
     fn event(&self, now: Micros, answer: Answer) -> Option<Event> {
         let Self { time, who, resolver, .. } = *self;
-        (!who.is_forwarder).then(|| Event::Lookup(Lookup {
-            time,
-            elapsed: now.saturating_sub(time),
-            process: who.process,
-            pid: who.pid,
-            name: self.name.clone(),
-            resolver,
-            answer,
-        }))
+        (!who.is_forwarder).then(|| {
+            Event::Lookup(Lookup {
+                time,
+                elapsed: now.saturating_sub(time),
+                process: who.process,
+                pid: who.pid,
+                name: self.name.clone(),
+                resolver,
+                answer,
+            })
+        })
     }
 }
 

@@ -35,7 +35,12 @@ pub struct Proxies<'a> {
 
 impl<'a> Proxies<'a> {
     pub fn new(model: &'a Model, views: &[View]) -> Self {
-        let spoken = |key: &ConnectionKey| match key.request.as_ref().filter(|_| key.outcome.is_success() || matches!(key.outcome, Outcome::Denied | Outcome::AuthRequired))?.protocol {
+        let spoken = |key: &ConnectionKey| match key
+            .request
+            .as_ref()
+            .filter(|_| key.outcome.is_success() || matches!(key.outcome, Outcome::Denied | Outcome::AuthRequired))?
+            .protocol
+        {
             Protocol::Tls => Some((key.peer, ProxyScheme::Https)),
             Protocol::Socks => Some((key.peer, ProxyScheme::Socks("socks5"))),
             Protocol::Connect | Protocol::Http => Some((key.peer, ProxyScheme::Http)),
@@ -135,7 +140,9 @@ impl<'a> Proxies<'a> {
         // A client that cannot parse the URL takes its scheme for the host.
         let is_misread = |url: &ProxyUrl| {
             !url.flaws.is_empty()
-                && name.name().is_some_and(|name| matches!(name.trim_matches(['"', '\'']), "http" | "https" | crate::proxy::list::MASK))
+                && name.name().is_some_and(|name| {
+                    matches!(name.trim_matches(['"', '\'']), "http" | "https" | crate::proxy::list::MASK)
+                })
         };
         let misread = by
             .proxies

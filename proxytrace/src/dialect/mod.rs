@@ -43,6 +43,7 @@ pub struct Dialect {
     /// The entry of the list that exempts the URL.
     exempts: fn(&str, &Url) -> Option<String>,
     exempts_loopback: bool,
+    rejects: fn(&Url) -> bool,
     accepts: fn(&ProxyUrl, Scheme) -> Acceptance,
 }
 
@@ -53,11 +54,16 @@ enum Acceptance {
     Fails,
 }
 
-const JAVA: Dialect = ignoring(&["java-httpurlconnection", "java-httpclient", "java"]);
+const JAVA: Dialect = ignoring(&["java-httpurlconnection", "java"]);
+const JAVA_HTTP_CLIENT: Dialect = Dialect {
+    // A name with a final dot is no valid TLS server name.
+    rejects: |url| url.scheme == Scheme::Https && url.target.host.to_string().ends_with('.'),
+    ..ignoring(&["java-httpclient"])
+};
 const NODE: Dialect = ignoring(&["node20-http", "node24-http", "node"]);
 const ETCDCTL: Dialect = ignoring(&["etcdctl"]);
 
-pub const DIALECTS: [&Dialect; 12] = [
+pub const DIALECTS: [&Dialect; 13] = [
     &go::NET_HTTP,
     &go::GRPC,
     &curl::V7_85,
@@ -68,6 +74,7 @@ pub const DIALECTS: [&Dialect; 12] = [
     &python::URLLIB,
     &python::REQUESTS,
     &JAVA,
+    &JAVA_HTTP_CLIENT,
     &NODE,
     &ETCDCTL,
 ];
@@ -79,6 +86,7 @@ const fn ignoring(names: &'static [&'static str]) -> Dialect {
         exemptions: |_| None,
         exempts: |_, _| None,
         exempts_loopback: false,
+        rejects: |_| false,
         accepts: |_, _| Acceptance::Ignores,
     }
 }
@@ -104,6 +112,8 @@ impl Route {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Decision<'a> {
     NoProxy,
+    /// The URL itself, whatever the variables are.
+    Rejected,
     Loopback,
     Exempt {
         list: &'a Variable,
@@ -122,7 +132,7 @@ impl Decision<'_> {
     pub fn route(&self) -> Route {
         match self {
             Self::Proxied { .. } => Route::Proxy,
-            Self::Fails(_) => Route::Error,
+            Self::Fails(_) | Self::Rejected => Route::Error,
             _ => Route::Direct,
         }
     }
@@ -134,6 +144,9 @@ impl Dialect {
     }
 
     pub fn decide<'a>(&self, variables: &'a Variables, url: &Url) -> Decision<'a> {
+        if (self.rejects)(url) {
+            return Decision::Rejected;
+        }
         let Some(proxy) = (self.proxy)(variables, url.scheme) else { return Decision::NoProxy };
         let Some(proxy_url) = proxy.url() else { return Decision::NoProxy };
         if self.exempts_loopback && url.target.host.is_loopback() && !url.target.host.to_string().ends_with('.') {
@@ -168,6 +181,7 @@ impl Dialect {
                 Some((set, _)) => format!("does not use {} for this URL", set.name()),
                 None => "no proxy variable is set".to_owned(),
             },
+            Decision::Rejected => "does not accept this URL".to_owned(),
             Decision::Loopback => "never proxies loopback".to_owned(),
             Decision::Exempt { list, entry } => format!("{} has {entry}", list.name()),
             Decision::Ignored(proxy) => format!("{}, so it is ignored", flaw(proxy)),

@@ -19,6 +19,7 @@ pub const URLLIB: Dialect = Dialect {
         find_suffix(list, &host).or_else(|| find_suffix(list, &format!("{host}:{}", url.target.port?)))
     },
     exempts_loopback: false,
+    rejects: |_| false,
     accepts: |proxy, _| {
         let fails = proxy.flaws.iter().any(|flaw| matches!(flaw, Flaw::Quotes | Flaw::NoHost));
         if fails { Acceptance::Fails } else { Acceptance::Uses }
@@ -37,6 +38,7 @@ pub const REQUESTS: Dialect = Dialect {
         find_own(&list.replace(' ', ""), url).or_else(|| find_suffix(list, &url.target.host.to_string()))
     },
     exempts_loopback: false,
+    rejects: |_| false,
     accepts: |proxy, _| {
         let uses = proxy.flaws.iter().all(|flaw| matches!(flaw, Flaw::RawAt | Flaw::BadEscape | Flaw::RawSpace));
         if uses { Acceptance::Uses } else { Acceptance::Fails }

@@ -122,10 +122,7 @@ pub fn read(cluster: &mut Cluster, running: &[&str], hosts: &[(IpAddr, Vec<Host>
             Some((address, source)) => {
                 let usual = INSTALLERS.iter().rev().filter_map(default).find(|range| range.contains(&address));
                 let around = IpNet::new(address, if address.is_ipv4() { 24 } else { 112 }).ok();
-                usual
-                    .or(around)
-                    .into_iter()
-                    .for_each(|range| cluster.add_range(Role::Service, range, source, true));
+                usual.or(around).into_iter().for_each(|range| cluster.add_range(Role::Service, range, source, true));
             }
             None => default(installer).into_iter().for_each(|range| {
                 cluster.add_range(Role::Service, range, &format!("{}'s default", installer.name), true)
@@ -186,7 +183,8 @@ fn read_kubelet(cluster: &mut Cluster) -> Option<IpAddr> {
 /// Calico's plugin reaches the API server at its service address, which hints at the range too.
 fn calico_service(cluster: &Cluster) -> Option<IpAddr> {
     let text = cluster.root.text("/etc/cni/net.d/calico-kubeconfig")?;
-    let server: Url = text.lines().find_map(|line| line.trim().strip_prefix("server:"))?.trim().trim_matches('"').parse().ok()?;
+    let server: Url =
+        text.lines().find_map(|line| line.trim().strip_prefix("server:"))?.trim().trim_matches('"').parse().ok()?;
     server.target.host.address().filter(|_| server.port() == 443)
 }
 

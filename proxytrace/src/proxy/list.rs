@@ -107,11 +107,11 @@ fn repair(word: &str) -> Option<String> {
     {
         return IpNet::with_netmask(address, mask).ok().map(|range| range.to_string());
     }
-    let word = match word.strip_prefix('[').and_then(|word| word.strip_suffix(']')) {
-        Some(bare) => bare,
-        None if word.len() > 1 && !word.starts_with("*.") => word.strip_prefix('*').unwrap_or(word),
-        None => word,
-    };
+    let bare = word.strip_prefix('[').and_then(|word| word.strip_suffix(']'));
+    let bare = bare.or(word.strip_prefix('*').filter(|rest| !rest.is_empty() && !rest.starts_with('.')));
+    if let Some(bare) = bare {
+        return (!bare.starts_with(['[', '*'])).then(|| repair(bare))?;
+    }
     let is_entry = word.chars().all(|c| c.is_ascii_alphanumeric() || ".-_:/[]*".contains(c))
         && (word == "*" || word.contains(|c: char| c.is_ascii_alphanumeric()))
         && !word.contains(MASK)

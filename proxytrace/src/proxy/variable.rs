@@ -56,10 +56,14 @@ impl TryFrom<Unchecked> for Variable {
 
 impl Variable {
     pub fn new(name: &str, raw: &str) -> Option<Self> {
-        let (value, masked) = match Purpose::of(name)? {
-            Purpose::Proxy => url::mask(raw),
-            Purpose::Exemptions | Purpose::ApiServer => (list::mask(raw), Vec::new()),
+        let mask = match Purpose::of(name)? {
+            Purpose::Proxy => url::mask,
+            Purpose::Exemptions | Purpose::ApiServer => |raw: &str| (list::mask(raw), Vec::new()),
         };
+        let (first, masked) = mask(raw);
+        // A trace's reader masks again, and must arrive at the same value.
+        let rounds = std::iter::successors(Some(first), |value| Some(mask(value).0).filter(|next| next != value));
+        let value = rounds.take(4).last()?;
         Some(Self { name: name.to_owned(), value, masked })
     }
 

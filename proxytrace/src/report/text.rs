@@ -121,11 +121,10 @@ pub fn finding(finding: &Finding) -> String {
         }
     }
     let cause = [finding.cause.map(|cause| cause.name()), reason].into_iter().flatten().collect::<Vec<_>>().join(": ");
-    let details = finding
-        .details
-        .iter()
-        .map(|detail| (detail.kind, detail.text.as_str()))
-        .chain((!cause.is_empty()).then_some(("cause", cause.as_str())));
+    let details =
+        finding.details.iter().map(|detail| (detail.kind, detail.text.as_str())).chain(
+            (!cause.is_empty()).then_some((if finding.cause.is_some() { "cause" } else { "note" }, cause.as_str())),
+        );
     lines.extend(
         details.map(|(kind, text)| format!("{margin} {GUTTER}={GUTTER:#} {BOLD}{kind}{BOLD:#}: {}", printable(text))),
     );

@@ -99,7 +99,8 @@ pub fn read(files: &dyn Files, name: &str, root: Option<String>) -> Unit {
         shell.finish(&mut reader);
     }
     exists |= reader.settings.assignments.len() > before_own_files;
-    reader.settings.place_to_add = Some(place_to_add(name));
+    let (path, syntax) = place_to_add(name);
+    reader.settings.place_to_add = Some((reader.settings.consumer.root.clone().unwrap_or_default() + &path, syntax));
     Unit { settings: reader.settings, exists, command }
 }
 

@@ -8,7 +8,10 @@ fn a_request_is_read_however_it_travels() {
     node.sh("echo 5 >/proc/sys/net/ipv4/tcp_fastopen");
     let watch = node.watch(&format!("for way in {}; do odd $way; done", ways.join(" ")));
     assert_eq!(watch.output, "");
-    assert_eq!(watch.outcomes(), [vec!["10.20.0.2:9 refused"], vec!["registry.outside.example:443 served"; ways.len()]].concat());
+    assert_eq!(
+        watch.outcomes(),
+        [vec!["10.20.0.2:9 refused"], vec!["registry.outside.example:443 served"; ways.len()]].concat()
+    );
     assert_eq!(watch.report.total("connections"), 7);
 }
 

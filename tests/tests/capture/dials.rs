@@ -35,8 +35,12 @@ fn a_route_miss_is_a_dial_only_where_connect_fails() {
          ip route add prohibit 10.7.0.0/16 table 7
          goclient serve 192.168.50.10 >/dev/null 2>&1 &");
     // The node's answers to these find no route, in whatever task was interrupted.
-    node.outside("while :; do curl -sm 0.2 --interface 203.0.113.10 http://192.168.50.10/ || true; done >/dev/null 2>&1 &");
-    let watch = node.watch("ip route get 203.0.113.5; ip -6 route get 2001:db8::5; odd dial 10.20.0.2 3128; odd dial 10.7.0.1 80; sleep 1");
+    node.outside(
+        "while :; do curl -sm 0.2 --interface 203.0.113.10 http://192.168.50.10/ || true; done >/dev/null 2>&1 &",
+    );
+    let watch = node.watch(
+        "ip route get 203.0.113.5; ip -6 route get 2001:db8::5; odd dial 10.20.0.2 3128; odd dial 10.7.0.1 80; sleep 1",
+    );
     assert_eq!(watch.outcomes(), ["10.20.0.2:3128 connected", "10.7.0.1:80 no-route"]);
 }
 

@@ -1,7 +1,9 @@
 use proxytrace_lab::{Node, Watch};
 
 fn answers(watch: &Watch) -> Vec<String> {
-    let words = |event: serde_json::Value| ["name", "resolver", "answer"].map(|field| event[field].as_str().unwrap().to_owned()).join(" ");
+    let words = |event: serde_json::Value| {
+        ["name", "resolver", "answer"].map(|field| event[field].as_str().unwrap().to_owned()).join(" ")
+    };
     let mut answers: Vec<_> = watch.events("lookup").into_iter().map(words).collect();
     answers.sort();
     answers
@@ -10,9 +12,14 @@ fn answers(watch: &Watch) -> Vec<String> {
 #[test]
 fn both_questions_on_one_socket_get_their_answers() {
     let node = Node::start();
-    let watch = node.watch("getent ahosts dual.corp.example; getent ahosts missing.example; curl -s http://dual.corp.example:3128/");
+    let watch = node.watch(
+        "getent ahosts dual.corp.example; getent ahosts missing.example; curl -s http://dual.corp.example:3128/",
+    );
     let count = |answer: &str| answers(&watch).iter().filter(|seen| *seen == answer).count();
-    assert_eq!((count("dual.corp.example 10.20.0.53 resolved"), count("missing.example 10.20.0.53 no-such-name")), (4, 2));
+    assert_eq!(
+        (count("dual.corp.example 10.20.0.53 resolved"), count("missing.example 10.20.0.53 no-such-name")),
+        (4, 2)
+    );
     assert!(watch.events("connection").iter().all(|dial| dial["name"] == "dual.corp.example"));
 }
 
@@ -31,5 +38,12 @@ fn a_resolver_may_be_rewritten_silent_or_without_a_route() {
     );
     let mut answers = answers(&watch);
     answers.dedup();
-    assert_eq!(answers, ["10.8.0.53 10.8.0.53 no-route", "missing.example 127.0.0.11 no-such-name", "missing.example 203.0.113.10 unanswered"]);
+    assert_eq!(
+        answers,
+        [
+            "10.8.0.53 10.8.0.53 no-route",
+            "missing.example 127.0.0.11 no-such-name",
+            "missing.example 203.0.113.10 unanswered"
+        ]
+    );
 }

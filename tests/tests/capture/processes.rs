@@ -8,7 +8,10 @@ fn variables(watch: &Watch, port: u16) -> Vec<String> {
     let process = watch.dialler(port);
     assert_eq!(process["environment"]["completeness"], "complete", "port {port}");
     let variables = process["environment"]["variables"].as_array().unwrap();
-    variables.iter().map(|variable| format!("{}={}", variable["name"].as_str().unwrap(), variable["value"].as_str().unwrap())).collect()
+    variables
+        .iter()
+        .map(|variable| format!("{}={}", variable["name"].as_str().unwrap(), variable["value"].as_str().unwrap()))
+        .collect()
 }
 
 #[test]
@@ -31,15 +34,25 @@ fn exactly_the_proxy_variables_are_read_whole() {
         assert_eq!(variables(&watch, length), [format!("NO_PROXY={}", "x".repeat(length.into()))]);
     }
     let past_the_limit = &watch.dialler(5)["environment"];
-    assert!(past_the_limit["completeness"] == "cut" || past_the_limit["variables"][0]["value"] == "last", "{past_the_limit}");
+    assert!(
+        past_the_limit["completeness"] == "cut" || past_the_limit["variables"][0]["value"] == "last",
+        "{past_the_limit}"
+    );
     assert!(!watch.trace.contains("CANARY"));
 }
 
 #[test]
 fn variables_follow_a_process_through_its_life() {
     let node = Node::start();
-    let perl = |before: &str, port: u16| format!(r#"perl -MSocket -e '{before}; socket(S, AF_INET, SOCK_STREAM, 0); connect(S, pack_sockaddr_in({port}, INADDR_LOOPBACK))'"#);
-    let (retitle, wait) = (r#"$0 = "x" x 9000"#, r#"open(F, ">/tmp/ready$ENV{NO_PROXY}"); select(undef, undef, undef, 0.05) until -e "/tmp/go""#);
+    let perl = |before: &str, port: u16| {
+        format!(
+            r#"perl -MSocket -e '{before}; socket(S, AF_INET, SOCK_STREAM, 0); connect(S, pack_sockaddr_in({port}, INADDR_LOOPBACK))'"#
+        )
+    };
+    let (retitle, wait) = (
+        r#"$0 = "x" x 9000"#,
+        r#"open(F, ">/tmp/ready$ENV{NO_PROXY}"); select(undef, undef, undef, 0.05) until -e "/tmp/go""#,
+    );
     node.sh(&format!(
         "(NO_PROXY=old {}; touch done1) & (NO_PROXY=wiped {}; touch done2) & await ls readyold readywiped",
         perl(wait, 1),
@@ -62,7 +75,9 @@ fn variables_follow_a_process_through_its_life() {
 #[test]
 fn concurrent_processes_keep_their_own_variables() {
     let node = Node::start();
-    let watch = node.watch(&format!("{DIAL}; for port in $(seq 100 160); do dial $port NO_PROXY=$(seq -s, -f \"h%g.p$port\" 200) & done; wait"));
+    let watch = node.watch(&format!(
+        "{DIAL}; for port in $(seq 100 160); do dial $port NO_PROXY=$(seq -s, -f \"h%g.p$port\" 200) & done; wait"
+    ));
     for port in 100..=160 {
         let expected: Vec<_> = (1..=200).map(|host| format!("h{host}.p{port}")).collect();
         assert_eq!(variables(&watch, port), [format!("NO_PROXY={}", expected.join(","))]);
@@ -81,10 +96,18 @@ fn each_process_has_its_place_and_the_pid_that_the_node_knows() {
          in_cgroup system.slice/docker-{id}.scope unshare --net --pid --fork bash -c \
              'read -r pid _ </proc/self/stat; echo $pid; ip link set lo up; exec curl -s 127.0.0.1:3'"
     ));
-    let fields = |port, names: &[&str]| names.iter().map(|name| watch.dialler(port)[name].clone()).collect::<serde_json::Value>();
-    assert_eq!(fields(1, &["name", "pod", "client"]), json!(["kube-controller-manager", "kube-system/manager-node1", "go"]));
+    let fields = |port, names: &[&str]| {
+        names.iter().map(|name| watch.dialler(port)[name].clone()).collect::<serde_json::Value>()
+    };
+    assert_eq!(
+        fields(1, &["name", "pod", "client"]),
+        json!(["kube-controller-manager", "kube-system/manager-node1", "go"])
+    );
     assert_eq!(fields(2, &["name", "unit"]), json!(["curl", "containerd.service"]));
-    assert_eq!(fields(3, &["container", "own_network", "pid"]), json!(["builder", true, watch.output.trim().parse::<u32>().unwrap()]));
+    assert_eq!(
+        fields(3, &["container", "own_network", "pid"]),
+        json!(["builder", true, watch.output.trim().parse::<u32>().unwrap()])
+    );
 }
 
 #[test]

@@ -7,8 +7,12 @@ use serde_json::Value;
 #[test]
 fn every_dialect_agrees_with_every_measurement() {
     let (mut compared, mut wrong) = (0, Vec::new());
-    for case in include_str!("../../data/dialects.jsonl").lines().map(|line| serde_json::from_str::<Value>(line).unwrap()) {
-        let variables = Variables::from_pairs(case["env"].as_object().unwrap().iter().map(|(name, value)| (name.as_str(), value.as_str().unwrap())));
+    for case in
+        include_str!("../../data/dialects.jsonl").lines().map(|line| serde_json::from_str::<Value>(line).unwrap())
+    {
+        let variables = Variables::from_pairs(
+            case["env"].as_object().unwrap().iter().map(|(name, value)| (name.as_str(), value.as_str().unwrap())),
+        );
         let url = case["url"].as_str().unwrap().parse().unwrap();
         for (client, measured) in case["results"].as_object().unwrap() {
             let measured = measured.as_str().unwrap();

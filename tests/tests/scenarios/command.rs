@@ -13,7 +13,10 @@ fn a_command_keeps_its_input_output_and_status() {
     assert_eq!(node.run(&format!("proxytrace -- sh -c \"{FAULT}; true\"")).status, 0);
     assert_eq!(node.run(&format!("proxytrace --strict -- sh -c \"{FAULT}; true\"")).status, 1);
     assert_eq!(node.run("proxytrace -- sh -c 'kill -KILL $$'").status, 137);
-    assert_eq!(Report::parse(&node.run(&format!("proxytrace --format json -- {FAULT}")).stderr).total("connections"), 1);
+    assert_eq!(
+        Report::parse(&node.run(&format!("proxytrace --format json -- {FAULT}")).stderr).total("connections"),
+        1
+    );
 }
 
 #[test]
@@ -21,7 +24,8 @@ fn signals_reach_the_command_and_a_duration_does_not_end_it() {
     let node = Node::start();
     let run = node.run("watch_start -- bash -c 'trap \"exit 42\" TERM; touch ready; sleep 100 & wait'; await ls ready; kill $TRACER; wait $TRACER");
     assert_eq!(run.status, 42);
-    let run = node.run("proxytrace --duration 0.2 -- sh -c 'until grep -q summary log; do sleep 0.1; done; exit 3' 2>log");
+    let run =
+        node.run("proxytrace --duration 0.2 -- sh -c 'until grep -q summary log; do sleep 0.1; done; exit 3' 2>log");
     assert_eq!(run.status, 3);
     assert_eq!(node.run("proxytrace --duration 200ms").status, 0);
 }
@@ -37,7 +41,9 @@ fn only_command_leaves_the_rest_of_the_node_out() {
 #[test]
 fn it_warns_before_a_command_that_sudo_has_stripped() {
     let node = Node::start();
-    let run = node.run("export HTTPS_PROXY=$PROXY; sudo proxytrace -- sh -c 'echo started >&2; curl -s https://203.0.113.11'; true");
+    let run = node.run(
+        "export HTTPS_PROXY=$PROXY; sudo proxytrace -- sh -c 'echo started >&2; curl -s https://203.0.113.11'; true",
+    );
     assert!(run.stderr.find("sudo -E").unwrap() < run.stderr.find("started").unwrap(), "{}", run.stderr);
     assert!(run.stderr.contains("error[external-direct]") && run.stderr.contains("shadowed-setting"), "{}", run.stderr);
     assert!(!node.run("export HTTPS_PROXY=$PROXY; sudo -E proxytrace -- true; true").stderr.contains("sudo -E"));
@@ -46,10 +52,16 @@ fn it_warns_before_a_command_that_sudo_has_stripped() {
 #[test]
 fn a_finding_appears_while_the_watch_goes_on_and_all_lines_up() {
     let node = Node::start();
-    node.run(&format!("watch_start --all; in_unit demo {FAULT}; await grep -q 'error.internal' out; curl -s 127.0.0.1:1; watch_stop"));
+    node.run(&format!(
+        "watch_start --all; in_unit demo {FAULT}; await grep -q 'error.internal' out; curl -s 127.0.0.1:1; watch_stop"
+    ));
     let text = node.read("/tmp/out");
-    let column = |words: &str| text.lines().find_map(|line| line.find(words)).unwrap_or_else(|| panic!("{words} in {text}"));
-    assert_eq!([column("POD OR UNIT"), column("ROUTE"), column("OUTCOME")], [column("demo.service  "), column("via proxy.corp"), column("refused")]);
+    let column =
+        |words: &str| text.lines().find_map(|line| line.find(words)).unwrap_or_else(|| panic!("{words} in {text}"));
+    assert_eq!(
+        [column("POD OR UNIT"), column("ROUTE"), column("OUTCOME")],
+        [column("demo.service  "), column("via proxy.corp"), column("refused")]
+    );
 }
 
 #[test]
@@ -61,12 +73,19 @@ fn a_terminal_gets_colour_and_a_status_line() {
 #[test]
 fn bad_input_gets_two_lines_with_the_way_out() {
     let node = Node::start();
-    let hidden = |path: &str, more: &str| format!("unshare --mount sh -c 'mount -t tmpfs none {path}; {more} proxytrace'");
+    let hidden =
+        |path: &str, more: &str| format!("unshare --mount sh -c 'mount -t tmpfs none {path}; {more} proxytrace'");
     let cases = [
         ("setpriv --reuid 65534 proxytrace".to_owned(), "sudo"),
         (hidden("/sys/kernel/btf", ""), "CONFIG_DEBUG_INFO_BTF"),
-        (hidden("/sys/kernel/security", "echo \"none [confidentiality]\" >/sys/kernel/security/lockdown;"), "lockdown=integrity"),
-        ("unshare --pid --mount-proc --fork sh -c 'mount -t tmpfs none /sys/fs/cgroup; proxytrace'".to_owned(), "mount -t cgroup2"),
+        (
+            hidden("/sys/kernel/security", "echo \"none [confidentiality]\" >/sys/kernel/security/lockdown;"),
+            "lockdown=integrity",
+        ),
+        (
+            "unshare --pid --mount-proc --fork sh -c 'mount -t tmpfs none /sys/fs/cgroup; proxytrace'".to_owned(),
+            "mount -t cgroup2",
+        ),
         ("setarch --uname-2.6 proxytrace".to_owned(), "too old"),
         ("KUBERNETES_SERVICE_HOST=10.96.0.1 unshare --pid --mount-proc --fork proxytrace".to_owned(), "lacks hostPID"),
         ("KUBERNETES_SERVICE_HOST=10.96.0.1 setpriv --bounding-set -all proxytrace".to_owned(), "--profile=sysadmin"),
@@ -86,5 +105,8 @@ fn bad_input_gets_two_lines_with_the_way_out() {
         let run = node.run(&script);
         assert!(run.status == 2 && run.stderr.lines().count() == 2 && run.stderr.contains(words), "{script}: {run:?}");
     }
-    assert_eq!((node.run("proxytrace doctor").status, node.run("setpriv --reuid 65534 proxytrace doctor").status), (0, 2));
+    assert_eq!(
+        (node.run("proxytrace doctor").status, node.run("setpriv --reuid 65534 proxytrace doctor").status),
+        (0, 2)
+    );
 }

@@ -11,21 +11,35 @@ fn kubespray_froze_a_list_without_the_service_range_into_the_manifests() {
     let list = "localhost,127.0.0.1,192.168.50.10";
     let variables = [("https_proxy", PROXY), ("no_proxy", list), ("NO_PROXY", list)];
     node.write(PROFILE, profile(list));
-    node.write("/etc/kubernetes/kubeadm-config.yaml", "networking:\n  serviceSubnet: 10.233.0.0/18\n  podSubnet: 10.233.64.0/18\n");
+    node.write(
+        "/etc/kubernetes/kubeadm-config.yaml",
+        "networking:\n  serviceSubnet: 10.233.0.0/18\n  podSubnet: 10.233.64.0/18\n",
+    );
     for program in ["kube-apiserver", "kube-controller-manager", "kube-scheduler"] {
         write_manifest(&node, program, &[], &variables);
     }
     node.write(DROP_IN, drop_in(&[("HTTPS_PROXY", PROXY), ("NO_PROXY", "10.0.0.0/8")]));
     node.sh("go_as kube-apiserver; serve 10.233.39.159");
-    let call = format!("in_pod kube-system/kube-apiserver-node1 env $(manifest_variables {API_SERVER}) kube-apiserver get https://10.233.39.159");
+    let call = format!(
+        "in_pod kube-system/kube-apiserver-node1 env $(manifest_variables {API_SERVER}) kube-apiserver get https://10.233.39.159"
+    );
 
     let watch = node.watch(&call);
     let finding = watch.report.only("error internal-via-proxy missing-setting kube-apiserver");
-    assert_eq!((&finding["targets"], &finding["process"]["pod"]), (&json!(["10.233.39.159:443"]), &json!("kube-system/kube-apiserver-node1")));
+    assert_eq!(
+        (&finding["targets"], &finding["process"]["pod"]),
+        (&json!(["10.233.39.159:443"]), &json!("kube-system/kube-apiserver-node1"))
+    );
     assert_eq!((&finding["settings"][0]["line"], &finding["settings"][0]["column"]), (&json!(17), &json!(14)));
-    let files = proxytrace::text::distinct(places(finding).iter().map(|place| place.rsplit(['/', ':']).nth(1).unwrap().to_owned()));
+    let files = proxytrace::text::distinct(
+        places(finding).iter().map(|place| place.rsplit(['/', ':']).nth(1).unwrap().to_owned()),
+    );
     assert_eq!(files, ["kube-apiserver.yaml", "proxy.sh", "kube-controller-manager.yaml", "kube-scheduler.yaml"]);
-    assert!(watch.text.contains("kubeadm copied it from the shell, which has the same value from /etc/profile.d/proxy.sh:3"));
+    assert!(
+        watch
+            .text
+            .contains("kubeadm copied it from the shell, which has the same value from /etc/profile.d/proxy.sh:3")
+    );
     assert_eq!(new_list(finding), format!("{list},10.233.0.0/18,10.233.64.0/18,fd00:50::10,node1,.svc,.cluster.local"));
     assert_eq!(finding["fix"]["replay"], json!({"repaired": 1, "rerouted": 0, "unknown": 0}));
 
@@ -41,11 +55,16 @@ fn the_proxy_is_only_in_the_profile_and_dockerd_hangs() {
     let drop_in = "/etc/systemd/system/docker.service.d/http-proxy.conf";
     node.write("/etc/profile", "export http_proxy=http://10.20.0.2:3128\nexport https_proxy=$http_proxy\n");
     write_manifest(&node, "kube-controller-manager", &["--cluster-cidr=10.20.0.0/16"], &[]);
-    let pull = format!("go_as dockerd; in_unit docker env $(unit_variables {drop_in} 2>/dev/null) dockerd get -timeout 4s https://registry-1.docker.io/v2/");
+    let pull = format!(
+        "go_as dockerd; in_unit docker env $(unit_variables {drop_in} 2>/dev/null) dockerd get -timeout 4s https://registry-1.docker.io/v2/"
+    );
 
     let watch = node.watch(&pull);
     let finding = watch.report.only("error external-direct missing-setting dockerd");
-    assert_eq!((places(finding), &finding["targets"]), (vec![format!("{drop_in}:null")], &json!(["registry-1.docker.io:443"])));
+    assert_eq!(
+        (places(finding), &finding["targets"]),
+        (vec![format!("{drop_in}:null")], &json!(["registry-1.docker.io:443"]))
+    );
     assert_eq!(finding["fix"]["commands"], json!(["systemctl daemon-reload", "systemctl restart docker.service"]));
 
     node.apply(finding);
@@ -93,7 +112,9 @@ fn k3s_gives_containerd_its_own_list_and_not_containerd_no_proxy() {
     let node = Node::start();
     let file = "/etc/systemd/system/k3s.service.env";
     node.write(file, format!("CONTAINERD_HTTPS_PROXY='{PROXY}'\nCONTAINERD_NO_PROXY='.corp.example'\n"));
-    node.sh("go_as k3s-server containerd; serve 10.30.0.5; echo '10.30.0.5 registry.corp.example' >>/etc/hosts; sleep 0.1");
+    node.sh(
+        "go_as k3s-server containerd; serve 10.30.0.5; echo '10.30.0.5 registry.corp.example' >>/etc/hosts; sleep 0.1",
+    );
     // What that k3s does with its variables.
     let pull = format!(
         ". {file}; in_unit k3s env HTTPS_PROXY=$CONTAINERD_HTTPS_PROXY NO_PROXY=${{NO_PROXY:+$NO_PROXY,}}.svc,.cluster.local,10.42.0.0/16,10.43.0.0/16 \
@@ -103,7 +124,10 @@ fn k3s_gives_containerd_its_own_list_and_not_containerd_no_proxy() {
     let watch = node.watch(&pull);
     let finding = watch.report.findings().iter().find(|finding| finding["basis"] == "observed").unwrap();
     assert_eq!(watch.report.verdicts()[0], "error internal-via-proxy shadowed-setting containerd");
-    assert_eq!((&finding["settings"][0]["variable"], places(finding)[0].clone()), (&json!("CONTAINERD_NO_PROXY"), format!("{file}:2")));
+    assert_eq!(
+        (&finding["settings"][0]["variable"], places(finding)[0].clone()),
+        (&json!("CONTAINERD_NO_PROXY"), format!("{file}:2"))
+    );
 
     node.apply(finding);
     assert_eq!(node.watch(&pull).output, "200 OK\n");
@@ -113,7 +137,12 @@ fn k3s_gives_containerd_its_own_list_and_not_containerd_no_proxy() {
 fn a_local_firewall_drops_calico_on_microk8s_and_the_proxy_is_innocent() {
     let node = Node::start();
     let file = "/var/snap/microk8s/current/args/containerd-env";
-    node.write(file, format!("# Set a proxy here.\nHTTPS_PROXY={PROXY}\nNO_PROXY=10.1.0.0/16,10.152.183.0/24\nulimit -n 65536 || true\n"));
+    node.write(
+        file,
+        format!(
+            "# Set a proxy here.\nHTTPS_PROXY={PROXY}\nNO_PROXY=10.1.0.0/16,10.152.183.0/24\nulimit -n 65536 || true\n"
+        ),
+    );
     node.sh("go_as containerd calico; drop ip daddr 10.152.183.1");
     let watch = node.watch(&format!(
         "set -a; . {file} 2>/dev/null

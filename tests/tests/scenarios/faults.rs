@@ -22,7 +22,9 @@ fn assert_nothing_went_missing(node: &Node, output: &str) {
 fn a_stopped_reader_loses_events_and_counts_them() {
     let node = Node::start();
     node.install(env!("CARGO_BIN_EXE_load"));
-    let output = node.sh(&format!("watch_start -w trace; kill -STOP $TRACER; load connections {STORM}; kill -CONT $TRACER; watch_stop"));
+    let output = node.sh(&format!(
+        "watch_start -w trace; kill -STOP $TRACER; load connections {STORM}; kill -CONT $TRACER; watch_stop"
+    ));
     assert_nothing_went_missing(&node, &output);
 }
 
@@ -44,7 +46,10 @@ fn a_reused_pid_is_another_process() {
     );
     for port in [1, 2] {
         let process = watch.dialler(port);
-        assert_eq!((&process["pid"], &process["environment"]["variables"][0]["value"]), (&json!(5000), &json!(format!("run{port}"))));
+        assert_eq!(
+            (&process["pid"], &process["environment"]["variables"][0]["value"]),
+            (&json!(5000), &json!(format!("run{port}")))
+        );
     }
 }
 
@@ -86,7 +91,8 @@ fn the_clock_is_stepped() {
     ));
     let report = Report::parse(&node.run("proxytrace report --format json trace").stdout);
     report.only(VERDICT);
-    let events: Vec<serde_json::Value> = node.read("/tmp/trace").lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let events: Vec<serde_json::Value> =
+        node.read("/tmp/trace").lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     let started = events.iter().find_map(|event| event["started"].as_i64()).unwrap();
     assert!(started < events[0]["clock"].as_i64().unwrap() - 86_400_000, "the clock was not stepped");
     assert!(report.0["nodes"][0]["seconds"].as_f64().unwrap() < 86_400.0);
@@ -104,7 +110,8 @@ fn the_terminal_closes() {
 
 #[test]
 fn the_pipe_breaks() {
-    let run = Node::start().run("while :; do curl -s 127.0.0.1:1; done & set -o pipefail; proxytrace --all | head -n 1");
+    let run =
+        Node::start().run("while :; do curl -s 127.0.0.1:1; done & set -o pipefail; proxytrace --all | head -n 1");
     assert_eq!((run.status, run.stderr.lines().count()), (0, 1), "{run:?}");
 }
 
@@ -119,7 +126,10 @@ fn two_watch_at_once_and_agree() {
 #[test]
 fn five_hundred_pods_are_each_named() {
     let node = Node::start();
-    let watch = node.watch("for number in {1..500}; do in_pod shop/pod-$number bash -c ': </dev/tcp/127.0.0.1/1' 2>/dev/null; done");
-    let pods: Vec<_> = watch.events("process").iter().map(|process| process["pod"].as_str().unwrap_or("none").to_owned()).collect();
+    let watch = node.watch(
+        "for number in {1..500}; do in_pod shop/pod-$number bash -c ': </dev/tcp/127.0.0.1/1' 2>/dev/null; done",
+    );
+    let pods: Vec<_> =
+        watch.events("process").iter().map(|process| process["pod"].as_str().unwrap_or("none").to_owned()).collect();
     assert_eq!(pods, (1..=500).map(|number| format!("shop/pod-{number}")).collect::<Vec<_>>());
 }

@@ -14,25 +14,36 @@ pub fn profile(list: &str) -> String {
 }
 
 pub fn drop_in(variables: &[(&str, &str)]) -> String {
-    variables.iter().fold("[Service]\n".to_owned(), |text, (name, value)| format!("{text}Environment=\"{name}={value}\"\n"))
+    variables
+        .iter()
+        .fold("[Service]\n".to_owned(), |text, (name, value)| format!("{text}Environment=\"{name}={value}\"\n"))
 }
 
 /// The value of the first variable is on line 13 plus the number of flags, and each next one two lines on.
 pub fn write_manifest(node: &Node, program: &str, flags: &[&str], variables: &[(&str, &str)]) {
     let flags: String = flags.iter().map(|flag| format!("    - {flag}\n")).collect();
-    let variables: String = variables.iter().map(|(name, value)| format!("    - name: {name}\n      value: {value}\n")).collect();
-    let head = format!("apiVersion: v1\nkind: Pod\nmetadata:\n  name: {program}\n  namespace: kube-system\nspec:\n  containers:\n");
+    let variables: String =
+        variables.iter().map(|(name, value)| format!("    - name: {name}\n      value: {value}\n")).collect();
+    let head = format!(
+        "apiVersion: v1\nkind: Pod\nmetadata:\n  name: {program}\n  namespace: kube-system\nspec:\n  containers:\n"
+    );
     let container = format!("  - name: {program}\n    command:\n    - {program}\n{flags}    env:\n{variables}");
     node.write(&format!("/etc/kubernetes/manifests/{program}.yaml"), head + &container);
 }
 
 /// A finding's settings as `path:line`.
 pub fn places(finding: &Value) -> Vec<String> {
-    let all = finding["settings"].as_array().unwrap().iter().map(|place| format!("{}:{}", place["path"].as_str().unwrap(), place["line"]));
+    let all = finding["settings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|place| format!("{}:{}", place["path"].as_str().unwrap(), place["line"]));
     proxytrace::text::distinct(all)
 }
 
 pub fn new_list(finding: &Value) -> &str {
     let edits = finding["fix"]["edits"].as_array().unwrap();
-    edits.iter().find(|edit| edit["variable"].as_str().unwrap().eq_ignore_ascii_case("no_proxy")).unwrap()["value"].as_str().unwrap()
+    edits.iter().find(|edit| edit["variable"].as_str().unwrap().eq_ignore_ascii_case("no_proxy")).unwrap()["value"]
+        .as_str()
+        .unwrap()
 }

@@ -9,7 +9,10 @@ fn assert_healthy(node: &Node, script: &str) -> proxytrace_lab::Watch {
     let watch = node.watch_with("--strict", &format!(". {PROFILE}\n{script}"));
     watch.report.assert_healthy();
     assert!(watch.report.total("connections") > 0 && watch.status == 0);
-    assert!(!watch.text.contains("error[") && !watch.text.contains("warning["), "a finding was shown, and then withdrawn");
+    assert!(
+        !watch.text.contains("error[") && !watch.text.contains("warning["),
+        "a finding was shown, and then withdrawn"
+    );
     watch
 }
 
@@ -37,15 +40,22 @@ fn half_of_happy_eyeballs_loses() {
              export https_proxy=http://$proxy:3128; curl -6sk https://k8s.gcr.io; curl -sk https://k8s.gcr.io; goclient get https://k8s.gcr.io
          done";
     let watch = assert_healthy(&node(), script);
-    assert!(watch.outcomes().contains(&"[::1]:3128 refused".to_owned()) && watch.outcomes().contains(&"[2001:db8::2]:3128 no-route".to_owned()));
+    assert!(
+        watch.outcomes().contains(&"[::1]:3128 refused".to_owned())
+            && watch.outcomes().contains(&"[2001:db8::2]:3128 no-route".to_owned())
+    );
 }
 
 #[test]
 fn search_lists_and_forwarders_meet_nxdomain() {
     let node = node();
-    node.write("/etc/resolv.conf", "nameserver 127.0.0.53\nsearch default.svc.cluster.local svc.cluster.local corp.test\noptions ndots:5\n");
+    node.write(
+        "/etc/resolv.conf",
+        "nameserver 127.0.0.53\nsearch default.svc.cluster.local svc.cluster.local corp.test\noptions ndots:5\n",
+    );
     node.sh("dnsmasq -C /dev/null --pid-file= --no-resolv --server=10.20.0.53 --listen-address=127.0.0.53 --bind-interfaces");
-    let watch = assert_healthy(&node, "go_as containerd; containerd get https://k8s.gcr.io; curl -sk https://k8s.gcr.io");
+    let watch =
+        assert_healthy(&node, "go_as containerd; containerd get https://k8s.gcr.io; curl -sk https://k8s.gcr.io");
     assert!(watch.trace.contains(r#""name":"proxy.corp.example.corp.test""#));
 }
 
@@ -69,7 +79,10 @@ fn a_challenge_comes_before_the_login() {
 
 #[test]
 fn a_tunnel_goes_to_a_peer_that_no_setting_names() {
-    assert_healthy(&node(), "printf 'HTTP/1.1 200 OK\\r\\n\\r\\n' >reply; socat TCP-LISTEN:8131,fork SYSTEM:'read line; cat reply' >/dev/null 2>&1 & await odd tunnel 127.0.0.1:8131 10.96.0.9:443");
+    assert_healthy(
+        &node(),
+        "printf 'HTTP/1.1 200 OK\\r\\n\\r\\n' >reply; socat TCP-LISTEN:8131,fork SYSTEM:'read line; cat reply' >/dev/null 2>&1 & await odd tunnel 127.0.0.1:8131 10.96.0.9:443",
+    );
 }
 
 #[test]
@@ -80,19 +93,28 @@ fn a_registry_with_one_label_is_proxied_on_purpose() {
 
 #[test]
 fn the_origin_itself_is_unavailable() {
-    assert_eq!(assert_healthy(&node(), "goclient get http://www.example.com/unavailable 2>/dev/null").output, "503 Service Unavailable\n");
+    assert_eq!(
+        assert_healthy(&node(), "goclient get http://www.example.com/unavailable 2>/dev/null").output,
+        "503 Service Unavailable\n"
+    );
 }
 
 #[test]
 fn an_air_gapped_node_checks_for_updates() {
     let node = Node::start();
     node.write(PROFILE, "");
-    assert_healthy(&node, "go_as containerd; containerd get -timeout 1s https://k8s.gcr.io; curl -s https://updates.missing.example https://203.0.113.11");
+    assert_healthy(
+        &node,
+        "go_as containerd; containerd get -timeout 1s https://k8s.gcr.io; curl -s https://updates.missing.example https://203.0.113.11",
+    );
 }
 
 #[test]
 fn a_client_is_set_up_right() {
-    assert_healthy(&node(), "serve 10.96.0.1; curl -sk https://10.96.0.1 https://k8s.gcr.io; goclient get https://10.96.0.1 https://k8s.gcr.io");
+    assert_healthy(
+        &node(),
+        "serve 10.96.0.1; curl -sk https://10.96.0.1 https://k8s.gcr.io; goclient get https://10.96.0.1 https://k8s.gcr.io",
+    );
 }
 
 #[test]

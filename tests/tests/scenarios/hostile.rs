@@ -14,7 +14,13 @@ fn a_noisy_pod_cannot_crowd_out_another_owners_finding() {
              curl -s 127.0.0.1:[1000-9000]'
          in_pod shop/cart {NOBODY} env HTTPS_PROXY=$PROXY curl -s https://a.b.svc"
     ));
-    assert!(watch.report.findings().iter().any(|finding| finding["process"]["pod"] == "shop/cart" && finding["severity"] == "error"));
+    assert!(
+        watch
+            .report
+            .findings()
+            .iter()
+            .any(|finding| finding["process"]["pod"] == "shop/cart" && finding["severity"] == "error")
+    );
     assert!(watch.report.findings().len() < 10 && watch.events("process").len() < 30);
     assert!(watch.text.contains("merged into") && watch.text.contains("counted but not judged"));
 }
@@ -48,7 +54,9 @@ fn a_program_that_is_replaced_by_a_fifo_is_not_opened() {
 
 #[test]
 fn a_users_proxy_does_not_accuse_the_runtime() {
-    let script = format!("{NOBODY} env HTTPS_PROXY=$PROXY curl -sk https://k8s.gcr.io; go_as containerd; containerd get https://203.0.113.11");
+    let script = format!(
+        "{NOBODY} env HTTPS_PROXY=$PROXY curl -sk https://k8s.gcr.io; go_as containerd; containerd get https://203.0.113.11"
+    );
     Node::start().watch(&script).report.assert_healthy();
 }
 

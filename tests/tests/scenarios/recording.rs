@@ -25,7 +25,9 @@ fn a_trace_is_private_and_replaces_nothing_unasked() {
 fn what_was_flushed_outlives_kill_9() {
     let node = Node::start();
     for name in ["trace", "trace.gz"] {
-        node.sh(&format!("watch_start -w {name}; {FAULT}; await sh -c 'proxytrace report {name} | grep -q ^error'; kill -9 $TRACER"));
+        node.sh(&format!(
+            "watch_start -w {name}; {FAULT}; await sh -c 'proxytrace report {name} | grep -q ^error'; kill -9 $TRACER"
+        ));
         let (report, notices) = replay(&node, name);
         assert!(report.verdicts().len() == 1 && notices.contains("cut short: it ends at line"), "{notices}");
     }
@@ -58,10 +60,15 @@ fn max_size_bounds_a_recording_and_the_cut_is_in_it() {
 #[test]
 fn filters_and_flags_apply_to_a_replay() {
     let node = Node::start();
-    node.watch("export HTTPS_PROXY=$PROXY; in_pod shop/cart-1 curl -s https://a.b.svc; goclient get https://172.25.0.1");
+    node.watch(
+        "export HTTPS_PROXY=$PROXY; in_pod shop/cart-1 curl -s https://a.b.svc; goclient get https://172.25.0.1",
+    );
     let verdicts = |options: &str| replay(&node, &format!("trace.jsonl {options}")).0.verdicts();
     assert_eq!(verdicts("--process goclient"), ["warning proxy-refused - goclient"]);
-    assert_eq!(verdicts("--target 172.25.0.0/16 --service-cidr 172.25.0.0/16"), ["error internal-via-proxy missing-setting goclient"]);
+    assert_eq!(
+        verdicts("--target 172.25.0.0/16 --service-cidr 172.25.0.0/16"),
+        ["error internal-via-proxy missing-setting goclient"]
+    );
     assert_eq!(verdicts("--pod cart"), ["error internal-via-proxy missing-setting curl"]);
     let listing = node.run("proxytrace report --all --pod shop/ trace.jsonl").stdout;
     assert!(listing.contains("a.b.svc:443   ") && !listing.contains("172.25.0.1"), "{listing}");
@@ -71,22 +78,37 @@ fn filters_and_flags_apply_to_a_replay() {
 fn merged_traces_say_which_nodes_share_a_finding_and_which_differs() {
     let node = Node::start();
     for (name, list) in [("node1", "localhost"), ("node2", "localhost"), ("node3", ".svc")] {
-        node.write(crate::files::DROP_IN, crate::files::drop_in(&[("HTTPS_PROXY", crate::files::PROXY), ("NO_PROXY", list)]));
+        node.write(
+            crate::files::DROP_IN,
+            crate::files::drop_in(&[("HTTPS_PROXY", crate::files::PROXY), ("NO_PROXY", list)]),
+        );
         node.sh(&format!("echo {name} >/proc/sys/kernel/hostname; go_as containerd"));
-        node.watch(&format!("in_unit containerd env HTTPS_PROXY=$PROXY NO_PROXY={list} containerd get https://a.b.svc"));
+        node.watch(&format!(
+            "in_unit containerd env HTTPS_PROXY=$PROXY NO_PROXY={list} containerd get https://a.b.svc"
+        ));
         node.sh(&format!("cp trace.jsonl {name}"));
     }
     let text = node.run("proxytrace report node1 node2 node3").stdout;
-    assert!(text.contains("nodes: on node1 and node2; not on node3") && text.contains("node1 and node2 differ from node3"), "{text}");
+    assert!(
+        text.contains("nodes: on node1 and node2; not on node3") && text.contains("node1 and node2 differ from node3"),
+        "{text}"
+    );
     assert_eq!(node.run("cat node? | proxytrace report -").stdout, text);
     let run = node.run("proxytrace report node1 missing");
-    assert!(run.status == 2 && run.stdout.contains("error[internal-via-proxy]") && run.stderr.contains("cannot open missing"));
+    assert!(
+        run.status == 2
+            && run.stdout.contains("error[internal-via-proxy]")
+            && run.stderr.contains("cannot open missing")
+    );
 }
 
 #[test]
 fn anonymize_hides_names_and_public_addresses() {
     let node = Node::start();
-    node.write("/home/alice/.bashrc", "export https_proxy=http://proxy.corp.example:3128 no_proxy=.acme.com,198.51.100.0/24,10.96.*\n");
+    node.write(
+        "/home/alice/.bashrc",
+        "export https_proxy=http://proxy.corp.example:3128 no_proxy=.acme.com,198.51.100.0/24,10.96.*\n",
+    );
     node.sh("ip address add 198.51.100.9/24 dev eth0; echo build7.acme.com >/proc/sys/kernel/hostname
          export HOME=/home/alice; watch_start -w trace --internal vault.acme.com
          . ~/.bashrc; wget -qt1 https://198.51.100.77 https://vault.acme.com https://10.96.0.1 https://denied.outside.example || true

@@ -12,10 +12,18 @@ fn no_canary_reaches_a_trace_a_report_a_log_or_an_error() {
     let node = Node::start();
     node.write(DROP_IN, "[Service]\nEnvironment=\"HTTPS_PROXY=http://u:CANARY%%40@10.20.0.2:3129\" TOKEN=CANARY\nEnvironment=NO_PROXY=a PW=CANARY\nEnvironment=KEY=CANARY\n");
     node.write(PROFILE, "export http_proxy=http://u:CANARY CANARY@10.20.0.2:3129 KEY=CANARY # CANARY\nexport no_proxy=\"a,b\nexport KEY=CANARY\"\n");
-    node.write("/etc/environment", "NO_PROXY=a,b # CANARY\nKEY=CANARY\nHTTPS_PROXY=http://u:CANARY#CANARY@10.20.0.2:3129\n");
+    node.write(
+        "/etc/environment",
+        "NO_PROXY=a,b # CANARY\nKEY=CANARY\nHTTPS_PROXY=http://u:CANARY#CANARY@10.20.0.2:3129\n",
+    );
     node.write("/etc/docker/daemon.json", "{\"proxies\": {\"http-proxy\": \"http://u:CANARY@p:1\" CANARY}}");
     node.write("/etc/kubernetes/manifests/broken.yaml", "a: \"CANARY\n b: *CANARY\n");
-    write_manifest(&node, "kube-apiserver", &["--token=CANARY"], &[("HTTPS_PROXY", "u:CANARY@10.20.0.2:3129"), ("KEY", "CANARY")]);
+    write_manifest(
+        &node,
+        "kube-apiserver",
+        &["--token=CANARY"],
+        &[("HTTPS_PROXY", "u:CANARY@10.20.0.2:3129"), ("KEY", "CANARY")],
+    );
     node.write(
         "/tmp/clients",
         r#"export KEY=CANARY
@@ -45,7 +53,10 @@ fn no_canary_reaches_a_trace_a_report_a_log_or_an_error() {
     );
     assert!(run.stdout.contains("***@10.20.0.2:3129") && run.stdout.contains("error[internal-via-proxy]"));
     for line in run.stdout.lines() {
-        assert!(!line.to_uppercase().contains("ANARY") && !ENCODED.iter().any(|encoded| line.contains(encoded)), "{line}");
+        assert!(
+            !line.to_uppercase().contains("ANARY") && !ENCODED.iter().any(|encoded| line.contains(encoded)),
+            "{line}"
+        );
     }
 }
 
@@ -68,5 +79,10 @@ fn traced_text_stays_text() {
     assert!(watch.text.contains("systemctl restart 'a;reboot.service'"));
     let markdown = node.run("proxytrace report --format markdown trace.jsonl").stdout;
     let (verdict, rest) = markdown.split_once("```mermaid").unwrap();
-    assert!(verdict.contains(r#"\[2J\`\|"&lt;b&gt;\]"#) && rest.contains("#96;#124;#34;#60;b#62;") && rest.contains("````text"), "{markdown}");
+    assert!(
+        verdict.contains(r#"\[2J\`\|"&lt;b&gt;\]"#)
+            && rest.contains("#96;#124;#34;#60;b#62;")
+            && rest.contains("````text"),
+        "{markdown}"
+    );
 }

@@ -15,11 +15,21 @@ fn check(node: &Node, script: &str, verdict: &str) -> (Value, Watch) {
 
 #[test]
 fn go_and_curl_are_named_with_the_target_the_answer_and_their_variables() {
-    let watch = Node::start().watch_with(SERVICES, "export HTTPS_PROXY=$PROXY NO_PROXY=localhost; goclient get https://10.96.0.1; curl -s https://10.96.0.1");
+    let watch = Node::start().watch_with(
+        SERVICES,
+        "export HTTPS_PROXY=$PROXY NO_PROXY=localhost; goclient get https://10.96.0.1; curl -s https://10.96.0.1",
+    );
     let mut verdicts = watch.report.verdicts();
     verdicts.sort();
-    assert_eq!(verdicts, ["error internal-via-proxy missing-setting curl", "error internal-via-proxy missing-setting goclient"]);
-    for words in ["CONNECT 10.96.0.1:443 to proxy.corp.example:3128, once, answered 503", "NO_PROXY=localhost", "the server never saw the request"] {
+    assert_eq!(
+        verdicts,
+        ["error internal-via-proxy missing-setting curl", "error internal-via-proxy missing-setting goclient"]
+    );
+    for words in [
+        "CONNECT 10.96.0.1:443 to proxy.corp.example:3128, once, answered 503",
+        "NO_PROXY=localhost",
+        "the server never saw the request",
+    ] {
         assert!(watch.text.contains(words), "{words}");
     }
     assert_eq!(watch.status, 1);
@@ -29,7 +39,10 @@ fn go_and_curl_are_named_with_the_target_the_answer_and_their_variables() {
 fn three_hundred_short_lived_clients_are_one_finding() {
     let script = "export HTTPS_PROXY=$PROXY NO_PROXY=$(seq -s, -f '192.168.7.%g' 0 255); for _ in {1..300}; do goclient get https://10.96.0.1 2>&-; done";
     let (finding, watch) = check(&Node::start(), script, "error internal-via-proxy missing-setting goclient");
-    assert_eq!((&finding["count"], watch.text.matches("error[").count(), watch.report.total("lost_events")), (&json!(300), 1, 0));
+    assert_eq!(
+        (&finding["count"], watch.text.matches("error[").count(), watch.report.total("lost_events")),
+        (&json!(300), 1, 0)
+    );
 }
 
 #[test]
@@ -46,8 +59,15 @@ fn each_fault_of_a_list_has_its_cause() {
         ("NO_PROXY=10.96.0.1:6443", "goclient get", "missing-setting goclient"),
     ];
     for (list, client, verdict) in cases {
-        let (finding, _) = check(&node, &format!("https_proxy=$PROXY {list} {client} https://10.96.0.1"), &format!("error internal-via-proxy {verdict}"));
-        node.sh(&format!("https_proxy=$PROXY NO_PROXY={0} no_proxy={0} {client} https://10.96.0.1", new_list(&finding)));
+        let (finding, _) = check(
+            &node,
+            &format!("https_proxy=$PROXY {list} {client} https://10.96.0.1"),
+            &format!("error internal-via-proxy {verdict}"),
+        );
+        node.sh(&format!(
+            "https_proxy=$PROXY NO_PROXY={0} no_proxy={0} {client} https://10.96.0.1",
+            new_list(&finding)
+        ));
     }
 }
 
@@ -56,7 +76,10 @@ fn the_wire_wins_over_the_dialect() {
     let node = Node::start();
     let verdict = "error internal-via-proxy client-quirk python3";
     let (finding, watch) = check(&node, "HTTPS_PROXY=$PROXY NO_PROXY=.svc odd tunnel $PROXY a.b.svc:443", verdict);
-    assert!(new_list(&finding).ends_with(",a.b.svc") && watch.text.contains("should cover a.b.svc, and this client ignored it"));
+    assert!(
+        new_list(&finding).ends_with(",a.b.svc")
+            && watch.text.contains("should cover a.b.svc, and this client ignored it")
+    );
     let (finding, _) = check(&node, "HTTPS_PROXY=$PROXY NO_PROXY=a.b.svc odd tunnel $PROXY a.b.svc:443", verdict);
     assert_eq!(finding["fix"], Value::Null);
 }
@@ -71,7 +94,10 @@ fn a_plugin_leads_back_to_the_unit_of_its_parent() {
 
     node.write(DROP_IN, drop_in(&[("HTTPS_PROXY", PROXY), ("NO_PROXY", WHOLE_LIST)]));
     let (finding, _) = check(&node, script, "error internal-via-proxy stale-setting calico");
-    assert_eq!((&finding["fix"]["edits"], &finding["fix"]["commands"][1]), (&json!([]), &json!("systemctl restart containerd.service")));
+    assert_eq!(
+        (&finding["fix"]["edits"], &finding["fix"]["commands"][1]),
+        (&json!([]), &json!("systemctl restart containerd.service"))
+    );
 }
 
 #[test]
@@ -79,7 +105,10 @@ fn a_fix_says_what_it_would_reroute() {
     let script = "export HTTPS_PROXY=$PROXY; goclient get https://10.96.0.1 https://k8s.gcr.io";
     let watch = Node::start().watch_with("--internal 10.96.0.0/12", script);
     assert_eq!(watch.report.findings()[0]["fix"]["replay"], json!({"repaired": 1, "rerouted": 0, "unknown": 0}));
-    let watch = Node::start().watch_with("--pod-cidr 203.0.113.0/24", "HTTPS_PROXY=$PROXY NO_PROXY=a goclient get https://a.b.svc https://203.0.113.10");
+    let watch = Node::start().watch_with(
+        "--pod-cidr 203.0.113.0/24",
+        "HTTPS_PROXY=$PROXY NO_PROXY=a goclient get https://a.b.svc https://203.0.113.10",
+    );
     assert_eq!(watch.report.findings()[0]["fix"]["replay"]["rerouted"], 1);
 }
 
@@ -89,7 +118,11 @@ fn each_way_to_miss_the_proxy_has_its_cause() {
     let get = "goclient get https://203.0.113.11";
     check(&node, &format!("HTTP_PROXY=$PROXY {get}"), "warning external-direct missing-setting goclient");
     check(&node, "HTTP_PROXY=$PROXY curl -s http://203.0.113.11", "warning external-direct client-quirk curl");
-    check(&node, &format!("HTTPS_PROXY=$PROXY NO_PROXY='*' {get}"), "warning external-direct shadowed-setting goclient");
+    check(
+        &node,
+        &format!("HTTPS_PROXY=$PROXY NO_PROXY='*' {get}"),
+        "warning external-direct shadowed-setting goclient",
+    );
     check(&node, &format!("HTTPS_PROXY=$PROXY$'\\r' {get}"), "warning external-direct malformed-setting goclient");
     let pull = "go_as containerd; in_unit containerd containerd get https://203.0.113.11";
     node.write(DROP_IN, format!("Environment=HTTPS_PROXY={PROXY}\n"));
@@ -106,7 +139,11 @@ fn a_proxy_that_cannot_be_reached() {
     for proxy in ["http://proxy.missing.example:3128", "http://10.20.0.2:8080", "http://203.0.113.10:3128"] {
         check(&node, &get(proxy), verdict);
     }
-    let (_, watch) = check(&node, &format!("unshare --net bash -c 'ip link set lo up; {}; sleep 0.1'", get("http://127.0.0.1:3128")), verdict);
+    let (_, watch) = check(
+        &node,
+        &format!("unshare --net bash -c 'ip link set lo up; {}; sleep 0.1'", get("http://127.0.0.1:3128")),
+        verdict,
+    );
     assert!(watch.text.contains("a loopback address is the container itself"));
     check(&node, &get("'http://u:a#b@10.20.0.2:3128'"), "error proxy-unreachable malformed-setting goclient");
 }
@@ -116,31 +153,58 @@ fn a_proxy_that_refuses() {
     let node = Node::start();
     node.sh("go_as containerd");
     let check = |node, script: &str, verdict| check(node, &format!("NO_PROXY={WHOLE_LIST} {script}"), verdict);
-    check(&node, "HTTPS_PROXY=$PROXY containerd get https://denied.outside.example", "error proxy-refused - containerd");
+    check(
+        &node,
+        "HTTPS_PROXY=$PROXY containerd get https://denied.outside.example",
+        "error proxy-refused - containerd",
+    );
     check(&node, "http_proxy=$PROXY curl -so /dev/null http://missing.outside.example", "warning proxy-refused - curl");
-    check(&node, "HTTPS_PROXY=http://10.20.0.2:3129 containerd get https://k8s.gcr.io", "error proxy-auth missing-setting containerd");
-    check(&node, "HTTPS_PROXY=http://alice:wrong@10.20.0.2:3129 containerd get https://k8s.gcr.io", "error proxy-auth - containerd");
-    check(&node, "HTTPS_PROXY=socks5://alice:wrong@10.20.0.2:1081 containerd get https://k8s.gcr.io", "error proxy-auth - containerd");
+    check(
+        &node,
+        "HTTPS_PROXY=http://10.20.0.2:3129 containerd get https://k8s.gcr.io",
+        "error proxy-auth missing-setting containerd",
+    );
+    check(
+        &node,
+        "HTTPS_PROXY=http://alice:wrong@10.20.0.2:3129 containerd get https://k8s.gcr.io",
+        "error proxy-auth - containerd",
+    );
+    check(
+        &node,
+        "HTTPS_PROXY=socks5://alice:wrong@10.20.0.2:1081 containerd get https://k8s.gcr.io",
+        "error proxy-auth - containerd",
+    );
 }
 
 #[test]
 fn a_proxy_that_speaks_something_else() {
     let node = Node::start();
     for scheme in ["https", "socks5"] {
-        let script = format!("HTTPS_PROXY={scheme}://proxy.corp.example:3128 goclient get -timeout 2s https://k8s.gcr.io");
+        let script =
+            format!("HTTPS_PROXY={scheme}://proxy.corp.example:3128 goclient get -timeout 2s https://k8s.gcr.io");
         let (finding, _) = check(&node, &script, "error proxy-scheme malformed-setting goclient");
         assert_eq!(finding["fix"]["edits"][0]["value"], PROXY);
     }
     node.sh("serve 192.168.50.10");
-    check(&node, "HTTPS_PROXY=http://192.168.50.10:443 goclient get https://k8s.gcr.io", "error proxy-scheme malformed-setting goclient");
+    check(
+        &node,
+        "HTTPS_PROXY=http://192.168.50.10:443 goclient get https://k8s.gcr.io",
+        "error proxy-scheme malformed-setting goclient",
+    );
 }
 
 #[test]
 fn a_client_that_distrusts_the_certificate() {
     let node = Node::start();
-    node.sh("openssl req -config /dev/null -x509 -nodes -newkey ed25519 -subj /CN=other -keyout other.key -out other.crt");
- for (client, name) in [("goclient get -verify", "goclient"), ("curl -s --cacert other.crt", "curl")] {
-        let (finding, _) = check(&node, &format!("HTTPS_PROXY=$PROXY {client} https://k8s.gcr.io"), &format!("warning tls-rejected - {name}"));
+    node.sh(
+        "openssl req -config /dev/null -x509 -nodes -newkey ed25519 -subj /CN=other -keyout other.key -out other.crt",
+    );
+    for (client, name) in [("goclient get -verify", "goclient"), ("curl -s --cacert other.crt", "curl")] {
+        let (finding, _) = check(
+            &node,
+            &format!("HTTPS_PROXY=$PROXY {client} https://k8s.gcr.io"),
+            &format!("warning tls-rejected - {name}"),
+        );
         assert_eq!(finding["basis"], "inferred");
     }
 }

@@ -105,10 +105,11 @@ impl Session {
     }
 
     pub fn finish(mut self, status: Option<u8>, format: Format, file: Option<ReportFile>) -> Result<Report> {
+        self.capture.detach();
+        while !self.step() {}
         self.collector.finish(status);
         self.absorb(self.collector.now());
-        let Self { mut console, recorder, model, mut printed, capture, .. } = self;
-        drop(capture);
+        let Self { mut console, recorder, model, mut printed, .. } = self;
         let recorded = recorder.map_or(Ok(()), Recorder::finish);
         let mut report = Report::new(vec![Recording { model, notices: Vec::new() }]);
 

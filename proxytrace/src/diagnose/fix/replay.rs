@@ -41,7 +41,9 @@ pub fn replay(case: &Case, group: &Group, plan: &Plan) -> Option<Replay> {
             is_predictable.then(|| route(&before.iter().chain(plan.changes.iter()).cloned().collect())).flatten();
         match after {
             Some(after) if after == taken => {}
-            Some(_) if is_accused || attempt.confidence() == Some(Confidence::Certain) => replay.repaired += attempt.count,
+            Some(_) if is_accused || attempt.confidence() == Some(Confidence::Certain) => {
+                replay.repaired += attempt.count
+            }
             Some(_) => replay.rerouted += attempt.count,
             None if is_accused => replay.unknown += attempt.count,
             None => {}

@@ -29,5 +29,4 @@ fn describe(_: &Case, group: &Group, finding: &mut Finding) {
         true => "ask the proxy's operator to allow it; if it lies inside your network, add it to NO_PROXY",
         false => "check the name, and the proxy's own log; if it lies inside your network, add it to NO_PROXY",
     });
-    
 }

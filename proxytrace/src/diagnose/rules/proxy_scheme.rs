@@ -19,7 +19,9 @@ fn accuses(case: &Case, attempt: &Attempt) -> Option<Severity> {
         // Squid waits in silence for the rest of what it takes for an HTTP request.
         Outcome::Stalled | Outcome::Closed if attempt.target.is_none() => attempt.protocol.is_some(),
         // A TLS listener hangs up on plain text, and a plain proxy refuses in words.
-        Outcome::Closed => case.proxies.speaks(attempt.address?, attempt.proxy.as_ref()?.port?) != Some(spoken(attempt)),
+        Outcome::Closed => {
+            case.proxies.speaks(attempt.address?, attempt.proxy.as_ref()?.port?) != Some(spoken(attempt))
+        }
         _ => false,
     };
     is_mismatch.then_some(Severity::Error)
@@ -60,7 +62,8 @@ fn describe(case: &Case, group: &Group, finding: &mut Finding) {
     }
     if lead.outcome() != Some(Outcome::WrongProtocol) && works_with(case, lead).is_none() {
         finding.basis = Basis::Inferred;
-finding.detail("inferred",
+        finding.detail(
+            "inferred",
             "the proxy accepts the connection and says nothing, as it would to a protocol that it does not know",
         );
     }

@@ -71,6 +71,7 @@ impl<'a> Lexer<'a> {
     }
 
     fn word(&mut self, bindings: &HashMap<String, Binding>) -> Option<Word> {
+        let start = (self.cursor.line, self.cursor.column);
         let (mut word, mut in_quotes) = (Word::default(), false);
         while self.cursor.peek().is_some_and(|c| in_quotes || !" \t\n;&|".contains(c)) {
             match self.cursor.take()? {
@@ -94,6 +95,10 @@ impl<'a> Lexer<'a> {
             if word.value_at == (0, 0) && word.text.ends_with('=') {
                 word.value_at = (self.cursor.line, self.cursor.column);
             }
+        }
+        // Its `=` was inside single quotes, or came from a variable.
+        if word.value_at == (0, 0) {
+            word.value_at = start;
         }
         word.unclosed |= in_quotes;
         (!word.text.is_empty()).then_some(word)

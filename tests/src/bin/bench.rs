@@ -1,0 +1,161 @@
+//! `cargo xtask bench`. `docs/performance.md` has the method and the figures.
+
+use std::{fs, io::Write, time::Instant};
+
+use proxytrace_lab::{Node, Report, proxytrace};
+
+const ROUNDS: usize = 15;
+const LOADS: [(&str, u32); 5] =
+    [("connections", 10_000), ("exchanges", 40_000), ("bulk", 20_000), ("calls", 2_000_000), ("execs", 500)];
+/// Each starts its tracer as `$TRACER`, and returns once that has seen a connection.
+const TRACERS: [(&str, &str); 5] = [
+    ("none", "sleep 1000 & TRACER=$!"),
+    ("proxytrace", "watch_start"),
+    ("tcplife", "peer stdbuf -oL tcplife -D 7777"),
+    ("tcpstates", "peer stdbuf -oL tcpstates -D 7777"),
+    ("tcpdump", "peer tcpdump -Z root -U -i lo -w - port 7777"),
+];
+const PEER: &str = r#"peer() { "$@" >peer.out 2>/dev/null & TRACER=$!; has_seen() { load connections 5; [ "$(stat -c %s peer.out)" -gt 400 ]; }; await has_seen; }"#;
+
+fn main() {
+    let parts: [(&str, fn(&Node)); 6] = [
+        ("overhead", overhead),
+        ("startup", startup),
+        ("memory", memory),
+        ("storm", storm),
+        ("latency", latency),
+        ("replay", replay),
+    ];
+    let chosen: Vec<String> = std::env::args().skip(1).collect();
+    assert!(
+        chosen.iter().all(|name| parts.iter().any(|(known, _)| known == name)),
+        "`cargo xtask bench --help` names the parts"
+    );
+    for (name, measure) in
+        parts.into_iter().filter(|(name, _)| chosen.is_empty() || chosen.iter().any(|chosen| chosen == name))
+    {
+        println!("\n{name} (load average {})", fs::read_to_string("/proc/loadavg").unwrap().split(' ').next().unwrap());
+        let node = Node::start();
+        node.install(std::env::current_exe().unwrap().with_file_name("load"));
+        measure(&node);
+    }
+}
+
+fn last_numbers(output: &str) -> Vec<f64> {
+    output.lines().map(|line| line.rsplit(' ').next().unwrap().parse().unwrap()).collect()
+}
+
+/// The median, and the quartiles.
+fn spread(mut values: Vec<f64>, decimals: usize) -> String {
+    values.sort_by(f64::total_cmp);
+    let [low, median, high] = [1, 2, 3].map(|quarter| values[(values.len() - 1) * quarter / 4]);
+    format!("{median:.decimals$} ({low:.decimals$}-{high:.decimals$})")
+}
+
+fn overhead(node: &Node) {
+    node.sh("mount -t tracefs tracefs /sys/kernel/tracing");
+    // Both cores are free for the tracer; only the load is pinned.
+    let loads = LOADS.map(|(kind, count)| format!("taskset -c 0 load {kind} {count}")).join("\n");
+    let mut times = vec![Vec::new(); TRACERS.len()];
+    for round in 0..ROUNDS {
+        for tracer in (0..TRACERS.len()).map(|index| (index + round) % TRACERS.len()) {
+            let output =
+                node.sh(&format!("{PEER}\n{}\n{loads}\nkill $TRACER; wait $TRACER || true", TRACERS[tracer].1));
+            times[tracer].push(last_numbers(&output));
+        }
+    }
+    println!("{:12}{}", "", LOADS.map(|(kind, _)| format!("{kind:22}")).concat());
+    for (tracer, (name, _)) in TRACERS.iter().enumerate() {
+        let cell = |load: usize| match tracer {
+            0 => spread(times[0].iter().map(|round| round[load] / 1000.0).collect(), 1).replacen(' ', " µs ", 1),
+            _ => spread((0..ROUNDS).map(|round| times[tracer][round][load] / times[0][round][load]).collect(), 2),
+        };
+        println!("{name:12}{}", (0..LOADS.len()).map(|load| format!("{:22}", cell(load))).collect::<String>());
+    }
+}
+
+fn startup(node: &Node) {
+    let output = node.sh(
+        "for _ in {1..15}; do began=$(date +%s%N); echo $((($(proxytrace -q -- date +%s%N) - began) / 1000000)); done",
+    );
+    println!("from launch to COMMAND, which starts with the hooks live: {} ms", spread(last_numbers(&output), 0));
+    let ticks = "awk '{ sum += $1 } END { printf \"%d\", sum }' /proc/$TRACER/task/*/schedstat";
+    let output = node
+        .sh(&format!("watch_start; sleep 2; before=$({ticks}); sleep 10; echo $(($({ticks}) - before)); watch_stop"));
+    println!("CPU while idle: {:.4}%", last_numbers(&output)[0] / 1e8);
+}
+
+fn memory(node: &Node) {
+    let peak = "awk '/VmHWM|VmRSS/ { printf \"%.1f \", $2 / 1024 }' /proc/$TRACER/status; echo";
+    let loads = [
+        ("one target", "load connections $count"),
+        ("a new target each", "HTTPS_PROXY=127.0.0.1:7777 load targets $count"),
+        ("a new process each", "load processes $count"),
+    ];
+    for (name, load) in loads {
+        let script = format!(
+            "watch_start; for count in 200000 1800000; do {load} >/dev/null; sleep 1; {peak}; done; watch_stop || true"
+        );
+        let output = node.sh(&script);
+        let lines: Vec<_> = output.lines().map(|line| line.trim().replace(' ', " peak, ")).collect();
+        println!("{name:20} MiB after 200,000: {} now; after 2,000,000: {} now", lines[0], lines[1]);
+    }
+}
+
+fn storm(node: &Node) {
+    for (load, file) in [("connections", "trace"), ("targets", "trace.gz")] {
+        let output = node.sh(&format!("watch_start -w {file} --format json -o report; HTTPS_PROXY=127.0.0.1:7777 taskset -c 0 load {load} 500000; watch_stop || true"));
+        let report = Report::parse(&node.read("/tmp/report"));
+        let rate = 1e9 / last_numbers(&output)[0];
+        println!(
+            "{load} at {rate:.0} a second into {file}: {} of 500000 seen, {} events lost",
+            report.total("connections"),
+            report.total("lost_events")
+        );
+    }
+}
+
+fn latency(node: &Node) {
+    for (name, request) in [
+        ("cluster traffic to the proxy", "https://a.b.svc"),
+        ("a refusal, which waits for a retry", "https://denied.outside.example"),
+    ] {
+        let once = format!(
+            "watch_start; sleep 0.3; began=$(date +%s%N); HTTPS_PROXY=$PROXY curl -s {request} || true
+             await grep -q '^[ew].*proxy' out; echo $((($(date +%s%N) - began) / 1000000)); watch_stop || true"
+        );
+        println!(
+            "{name}: {} ms from curl's launch to the finding",
+            spread((0..9).map(|_| last_numbers(&node.sh(&once))[0]).collect(), 0)
+        );
+    }
+}
+
+/// A real recording's connections, over and over.
+fn replay(node: &Node) {
+    let trace = node.watch("HTTPS_PROXY=127.0.0.1:7777 load targets 5000; load connections 5000").trace;
+    let (traffic, rest): (Vec<_>, Vec<_>) =
+        trace.split_inclusive('\n').partition(|line| line.contains(r#""type":"connection""#));
+    let (traffic, rest) = (traffic.concat(), rest.concat());
+    for millions in [1, 10] {
+        let mut file = tempfile::NamedTempFile::new().unwrap();
+        [&rest]
+            .into_iter()
+            .chain(vec![&traffic; millions * 100])
+            .for_each(|text| file.write_all(text.as_bytes()).unwrap());
+        let began = Instant::now();
+        let output = std::process::Command::new("/usr/bin/time")
+            .args(["-qf", "%M"])
+            .arg(proxytrace())
+            .args(["report", "--format=json"])
+            .arg(file.path())
+            .output()
+            .unwrap();
+        let (seconds, peak) =
+            (began.elapsed().as_secs_f64(), last_numbers(&String::from_utf8_lossy(&output.stderr))[0] / 1024.0);
+        println!(
+            "{} connections: {seconds:.1} s, {peak:.1} MiB",
+            Report::parse(&String::from_utf8_lossy(&output.stdout)).total("connections")
+        );
+    }
+}
