@@ -97,7 +97,7 @@ pub fn unprint(list: &str) -> Option<String> {
 fn repair(word: &str) -> Option<String> {
     if let Some((_, rest)) = word.split_once("://") {
         let host = Target::from_authority(rest.split('/').next()?)?.host;
-        return host.is_plain().then(|| host.to_string());
+        return host.is_plain().then(|| repair(&host.to_string()))?;
     }
     if let Some(range) = address_pattern(word) {
         return Some(range.to_string());

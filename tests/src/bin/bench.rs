@@ -17,8 +17,10 @@ const TRACERS: [(&str, &str); 5] = [
 ];
 const PEER: &str = r#"peer() { "$@" >peer.out 2>/dev/null & TRACER=$!; has_seen() { load connections 5; [ "$(stat -c %s peer.out)" -gt 400 ]; }; await has_seen; }"#;
 
+type Part = (&'static str, fn(&Node));
+
 fn main() {
-    let parts: [(&str, fn(&Node)); 6] = [
+    let parts: [Part; 6] = [
         ("overhead", overhead),
         ("startup", startup),
         ("memory", memory),
