@@ -16,13 +16,13 @@ apply_fix /tmp/report external-direct
 step "the node's address is missing from NO_PROXY"
 log_in_with localhost,127.0.0.1
 sudo -E proxytrace -w node-missing.jsonl.gz -- "${init[@]}" >kubeadm.log 2>/tmp/err &
-timeout 900 sed -E '/^(error.internal-via-proxy.: kubeadm|summary)/q' <(tail -n +1 -F /tmp/err)
+timeout 900 sed -E '/^(error.internal-via-proxy.: kubeadm|summary)/q' <(tail -n +1 -F /tmp/err 2>&-)
 shown=$(date +%s%3N)
 pgrep -x kubeadm >/dev/null
 within 600 grep '^error\[internal-via-proxy\]: kube-scheduler' /tmp/err
 pkill -x kubeadm
 within 60 grep '^summary' /tmp/err
-sed -n '/^summary/,$p' /tmp/err
+sed '1,/^error/d' /tmp/err
 asked=$(zcat node-missing.jsonl.gz | jq -s '.[0].clock + first(.[] | select(.request.target == "192.168.50.10:6443")).time / 1000 | floor')
 echo "the finding appeared $((shown - asked)) ms after the first wrong request"
 ((shown - asked < 10000))

@@ -4,3 +4,4 @@ mod dialects;
 mod properties;
 mod settings;
 mod traces;
+mod wire;

@@ -12,7 +12,7 @@ use crate::{
     capture::Capture,
     cli::output::ReportFile,
     collect::Collector,
-    diagnose::{self, Identity, SETTLE},
+    diagnose::{self, Code, Identity, SETTLE},
     event::Micros,
     model::Model,
     report::{Format, NodeReport, Report, text},
@@ -29,6 +29,7 @@ pub struct Session {
     recorder: Option<Recorder>,
     model: Model,
     printed: HashSet<Identity>,
+    shown_files: HashSet<(Code, String)>,
     /// Until then the findings may still change, as failures settle.
     unsettled_until: Option<Micros>,
     next_judging: Instant,
@@ -42,9 +43,7 @@ impl Session {
             collector,
             console,
             recorder,
-            model,
-            printed,
-            unsettled_until: None,
+            model, printed, shown_files: HashSet::new(), unsettled_until: None,
             next_judging: Instant::now(),
         };
         session.absorb(0);
@@ -95,8 +94,16 @@ impl Session {
     }
 
     fn announce(&mut self, findings: Vec<diagnose::Finding>) {
-        findings.iter().for_each(|finding| self.console.print(&text::finding(finding)));
-        self.printed.extend(findings.into_iter().map(|finding| finding.identity));
+        for finding in findings {
+            let files: Vec<_> = finding.settings.iter().map(|place| (finding.code, place.path.clone())).collect();
+            // Such as the manifests that kubeadm makes from a profile that was shown already.
+            let is_echo = finding.identity.is_predicted && files.iter().any(|file| self.shown_files.contains(file));
+            if !is_echo {
+                self.console.print(&text::finding(&finding));
+                self.printed.insert(finding.identity);
+                self.shown_files.extend(files);
+            }
+        }
     }
 
     pub fn has_timers(&self) -> bool {
