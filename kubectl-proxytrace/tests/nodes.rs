@@ -38,7 +38,12 @@ fn nodes_take_turns_and_kubectl_gets_its_flags() {
 fn a_node_that_fails_is_named_and_costs_no_other() {
     let (cluster, mut command) = plugin("ghost no-image one old-kernel");
     let report = String::from_utf8(command.output().unwrap().stdout).unwrap();
-    for words in ["error[internal-via-proxy]", "ghost: no trace", "no-image: no trace: ErrImagePull", "old-kernel: no trace: Linux 4.18"] {
+    for words in [
+        "error[internal-via-proxy]",
+        "ghost: no trace",
+        "no-image: no trace: ErrImagePull",
+        "old-kernel: no trace: Linux 4.18",
+    ] {
         assert!(report.contains(words), "{words} in {report}");
     }
     assert_eq!(pods_left(&cluster), 0);

@@ -263,7 +263,7 @@ fn register(
     let who = profiles.intern(place(process, workload), events);
     if let Some(Event::Process(process)) = events.get(before) {
         facts.notice_proxies(&process.environment.variables);
-        let unit = process.unit.as_deref().or(crate::model::usual_unit(process));
+        let unit = process.unit.as_deref().or(crate::model::usual_unit(process)).filter(|_| !process.is_contained());
         if facts.survey.notice_unit(unit, init) || process.is_privileged() {
             facts.hurry();
         }

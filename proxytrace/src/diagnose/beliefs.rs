@@ -150,13 +150,14 @@ fn needs(case: &Case, view: &View, place: Place) -> bool {
             place == Place::Outside
                 && (!view.is_imagined || !case.views.iter().any(|other| matches!(other.name(), "containerd" | "crio")))
         }
+        // Under Docker, containerd pulls nothing.
         "containerd"
             if place == Place::Outside
                 && node.stage == Stage::NotStarted
                 && options.command.as_deref() != Some("kubeadm")
                 && !options.audit_only =>
         {
-            !case.views.iter().any(|other| other.name() == "dockerd")
+            !case.views.iter().any(|other| other.name() == "dockerd" && !other.is_imagined)
         }
         name if is_runtime(name) => matches!(place, Place::Range(Role::Service) | Place::Outside),
         _ if view.rewrites_its_list() => matches!(place, Place::Endpoint | Place::Nodes | Place::Outside),
@@ -186,7 +187,9 @@ fn probes(territory: &Territory) -> Vec<Probe> {
         let peers = territory.node.peers.iter().filter(|peer| peer.is_api_endpoint == is_endpoint);
         // Components reach other nodes by address unless they are told otherwise.
         peers
-            .filter(|peer| is_endpoint || peer.host.address().is_some())
+            .filter(|peer| {
+                is_endpoint || peer.host.address().is_some_and(|address| !territory.node.addresses.contains(&address))
+            })
             .map(|peer| (peer.host.clone(), peer.host.to_string(), peer.assumed))
             .collect()
     };

@@ -110,12 +110,12 @@ impl Cluster<'_> {
     }
 
     pub fn add_peer(&mut self, host: Host, is_api_endpoint: bool, source: &str, assumed: bool) {
+        if let Some(known) = self.node.peers.iter_mut().find(|peer| peer.host == host) {
+            known.is_api_endpoint |= is_api_endpoint;
+            return;
+        }
         let is_nowhere = host.is_loopback() || host.address().is_some_and(|address| address.is_unspecified());
-        if host.is_plain()
-            && !is_nowhere
-            && self.node.peers.len() < MAX_PEERS
-            && self.node.peers.iter().all(|peer| peer.host != host)
-        {
+        if host.is_plain() && !is_nowhere && self.node.peers.len() < MAX_PEERS {
             self.node.peers.push(Peer { host, is_api_endpoint, source: source.to_owned(), assumed });
         }
     }

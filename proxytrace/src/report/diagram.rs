@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 
 use super::Report;
-use crate::text::{printable, shorten};
+use crate::text::{printable, shorten, times};
 
 const MAX_EDGES: usize = 14;
 
@@ -22,7 +22,8 @@ pub fn mermaid(report: &Report) -> Option<String> {
         let from = id(format!("([\"{}\"])", label(&who)));
         let proxy = edge.proxy.as_ref().map(|proxy| id(format!("{{{{\"proxy {}\"}}}}", label(proxy))));
         let target = edge.target.as_ref().map(|target| id(format!("[\"{}\"]", label(target))));
-        let outcome = format!("{} × {}", edge.count, edge.result);
+        let result = edge.result.split(" (").next().unwrap_or_default().trim_start_matches("answered ");
+        let outcome = format!("{result}, {}", times(edge.count));
         match (proxy, target) {
             (Some(proxy), Some(target)) => {
                 let asked = format!("for {}", edge.target.as_deref().unwrap_or_default());
@@ -53,7 +54,7 @@ pub fn mermaid(report: &Report) -> Option<String> {
 
 /// Mermaid reads Markdown and HTML in labels, so all other punctuation becomes an entity.
 fn label(text: &str) -> String {
-    let plain = |c: char| c.is_alphanumeric() || " .,:-×…".contains(c);
+    let plain = |c: char| c.is_alphanumeric() || " .,:-…".contains(c);
     shorten(&printable(text), 60)
         .chars()
         .map(|c| if plain(c) { c.to_string() } else { format!("#{};", u32::from(c)) })

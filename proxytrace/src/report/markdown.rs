@@ -56,7 +56,7 @@ fn beliefs(node: &NodeReport, is_named: bool) -> String {
     table += &row(vec!["---".to_owned(); beliefs.columns.len() + 2]);
     for belief in &beliefs.rows {
         let cells = belief.cells.iter().map(|cell| {
-            let words = escape(&text::cell(cell).0);
+            let words = escape(&text::cell(cell).0).replace(' ', "&nbsp;");
             if cell.mark == Some(crate::diagnose::Mark::Wrong) { format!("**{words}**") } else { words }
         });
         table += &row([escape(&belief.who), escape(&belief.source)].into_iter().chain(cells).collect());

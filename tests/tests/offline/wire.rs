@@ -14,7 +14,11 @@ fn rows(lines: &str) -> impl Iterator<Item = Value> {
 fn every_clients_request_gives_its_target() {
     for row in rows(include_str!("../../data/requests.jsonl")) {
         let (request, credentials) = http::request(row["head"].as_str().unwrap().as_bytes()).unwrap();
-        assert_eq!((request.target.unwrap().host.to_string().as_str(), credentials), ("example.com", row["credentials"] == true), "{row}");
+        assert_eq!(
+            (request.target.unwrap().host.to_string().as_str(), credentials),
+            ("example.com", row["credentials"] == true),
+            "{row}"
+        );
     }
 }
 
@@ -27,6 +31,10 @@ fn a_proxys_own_error_is_told_from_the_origins_answer() {
             "no-credentials" | "wrong-credentials" => Outcome::AuthRequired,
             _ => Outcome::Denied,
         };
-        assert_eq!(http::reply(row["head"].as_str().unwrap().as_bytes(), protocol, true).unwrap().outcome, expected, "{row}");
+        assert_eq!(
+            http::reply(row["head"].as_str().unwrap().as_bytes(), protocol, true).unwrap().outcome,
+            expected,
+            "{row}"
+        );
     }
 }

@@ -85,7 +85,7 @@ fn the_containerd_of_a_kind_node_has_no_proxy_and_cannot_resolve_the_registry() 
          while read -r _ </tmp/pull; do
              in_unit docker-$(printf 'c%.0s' {1..64}).scope/system.slice/containerd.service \
                  env $(sed -n 's/^Environment=\"\\(.*\\)\"$/\\1/p' /etc/systemd/system/containerd.service.d/* 2>/dev/null) \
-                 containerd hold https://hidden.outside.example/v2/ >/tmp/pulled 2>&1 &
+                 bash -c 'containerd get https://hidden.outside.example/v2/; sleep 100' >/tmp/pulled 2>&1 &
          done",
     );
     node.sh("go_as containerd; cp /bin/bash /usr/local/bin/systemd; mkfifo pull

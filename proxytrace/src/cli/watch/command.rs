@@ -2,18 +2,22 @@
 
 use std::{
     ffi::OsString,
-    os::unix::process::ExitStatusExt,
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use rustix::{fs::Access, process::Pid};
+use rustix::{
+    fs::Access,
+    process::{self, Pid},
+};
 
 use super::signals::Signal;
 
 pub struct Command {
     words: Vec<OsString>,
-    child: Option<tokio::process::Child>,
+    running: Option<Pid>,
+    /// As a shell would give it.
+    pub status: Option<u8>,
 }
 
 impl Command {
@@ -39,7 +43,7 @@ impl Command {
             files.any(|path| rustix::fs::access(path, Access::EXEC_OK).is_ok()),
             "cannot run {text}: it is not executable\nhelp: chmod +x it"
         );
-        Ok(Some(Self { words: words.to_vec(), child: None }))
+        Ok(Some(Self { words: words.to_vec(), running: None, status: None }))
     }
 
     pub fn name(&self) -> String {
@@ -53,30 +57,26 @@ impl Command {
     pub fn spawn(&mut self, adopts_orphans: bool) -> Result<()> {
         // A daemon that COMMAND leaves behind then still descends from this process.
         if adopts_orphans {
-            rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+            process::set_child_subreaper(Some(process::getpid()))?;
         }
-        let child = tokio::process::Command::new(&self.words[0]).args(&self.words[1..]).spawn();
-        self.child = Some(child.with_context(|| format!("cannot run {}", self.name()))?);
+        let child = std::process::Command::new(&self.words[0]).args(&self.words[1..]).spawn();
+        self.running = Some(Pid::from_child(&child.with_context(|| format!("cannot run {}", self.name()))?));
         Ok(())
     }
 
-    pub fn forward(&self, signal: Signal) {
-        let pid = self
-            .child
-            .as_ref()
-            .and_then(|child| Pid::from_raw(child.id()? as i32))
-            .filter(|_| !signal.is_from_terminal);
-        if let Some((pid, signal)) = pid.zip(rustix::process::Signal::from_named_raw(signal.number)) {
-            let _ = rustix::process::kill_process(pid, signal);
+    /// Passes a signal on or, for SIGCHLD, collects whoever has ended.
+    pub fn handle(&mut self, signal: Signal) {
+        match (self.running, process::Signal::from_named_raw(signal.number)) {
+            (_, Some(process::Signal::CHILD)) => {
+                while let Ok(Some((pid, status))) = process::wait(process::WaitOptions::NOHANG) {
+                    if self.running.take_if(|own| *own == pid).is_some() {
+                        let code = status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal));
+                        self.status = Some(code.unwrap_or(1) as u8);
+                    }
+                }
+            }
+            (Some(pid), Some(named)) if !signal.is_from_terminal => _ = process::kill_process(pid, named),
+            _ => {}
         }
-    }
-
-    /// Its status as a shell would give it. Without a command, it never returns.
-    pub async fn wait(command: Option<&mut Self>) -> Result<u8> {
-        let Some(child) = command.and_then(|command| command.child.as_mut()) else {
-            return std::future::pending().await;
-        };
-        let status = child.wait().await?;
-        Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
     }
 }

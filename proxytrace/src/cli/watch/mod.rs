@@ -58,8 +58,7 @@ async fn watch(args: &Watch, scope: &Scope, mut command: Option<Command>) -> Res
 
     let ring = session.capture.readiness()?;
     let deadline = Instant::now() + args.duration.unwrap_or(Duration::from_secs(1 << 32));
-    let mut status = None;
-    loop {
+    while command.as_ref().is_none_or(|command| command.status.is_none()) {
         let is_drained = session.step();
         if session.console.is_gone() && command.is_none() && args.write.is_none() && file.is_none() {
             break;
@@ -74,30 +73,24 @@ async fn watch(args: &Watch, scope: &Scope, mut command: Option<Command>) -> Res
         };
         tokio::select! {
             biased;
-            signal = signals.next() => match &command {
-                Some(command) => command.forward(signal),
+            signal = signals.next() => match &mut command {
+                Some(command) => command.handle(signal),
                 None => break,
             },
-            ended = Command::wait(command.as_mut()) => {
-                status = Some(ended?);
-                break;
-            }
             () = sleep_until(deadline) => break,
             () = records => {}
             () = sleep(if session.has_timers() { BUSY_TICK } else { IDLE_TICK }) => {}
         }
     }
     drop(ring);
-    linger(&mut session, &mut signals, command.as_ref().filter(|_| status.is_none())).await;
-    let ending = session.finish(status, args.judging.format, file);
+    linger(&mut session, &mut signals, &mut command).await;
+    let ending = session.finish(command.as_ref().and_then(|command| command.status), args.judging.format, file);
 
     // `--duration` ends the watch, and never COMMAND.
-    while let (Some(running), None) = (&mut command, status) {
-        tokio::select! {
-            signal = signals.next() => running.forward(signal),
-            ended = Command::wait(Some(&mut *running)) => status = Some(ended?),
-        }
+    while let Some(running) = command.as_mut().filter(|command| command.status.is_none()) {
+        running.handle(signals.next().await);
     }
+    let status = command.and_then(|command| command.status);
     let has_failed = |report: &crate::report::Report| report.has_failed(args.judging.strict);
     Ok(match (status, ending) {
         (Some(0), Ok(report)) if args.judging.strict => has_failed(&report).into(),
@@ -145,11 +138,11 @@ fn start(args: &Watch, scope: &Scope, command: Option<&Command>) -> Result<(Sess
 }
 
 /// Waits for the outcome of what was under way at the stop, unless another signal comes.
-async fn linger(session: &mut Session, signals: &mut Signals, command: Option<&Command>) {
+async fn linger(session: &mut Session, signals: &mut Signals, command: &mut Option<Command>) {
     let (stop, deadline) = (session.collector.now(), Instant::now() + LINGER);
     while (!session.step() || session.collector.awaits_since(stop)) && Instant::now() < deadline {
         tokio::select! {
-            signal = signals.next() => return command.into_iter().for_each(|command| command.forward(signal)),
+            () = signals.next_stop(command.as_mut()) => return,
             () = sleep(BATCH) => {}
         }
     }

@@ -43,7 +43,10 @@ impl Session {
             collector,
             console,
             recorder,
-            model, printed, shown_files: HashSet::new(), unsettled_until: None,
+            model,
+            printed,
+            shown_files: HashSet::new(),
+            unsettled_until: None,
             next_judging: Instant::now(),
         };
         session.absorb(0);

@@ -2,10 +2,12 @@
 
 use anyhow::Result;
 use signal_hook::{
-    consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXFSZ},
+    consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXFSZ},
     iterator::{Handle, SignalsInfo, exfiltrator::WithRawSiginfo},
 };
 use tokio::sync::mpsc;
+
+use super::command::Command;
 
 const SI_KERNEL: i32 = 0x80;
 
@@ -30,7 +32,9 @@ impl Signals {
         } else {
             4
         });
-        let mut signals = SignalsInfo::<WithRawSiginfo>::new(wanted.filter(|signal| ignored >> (signal - 1) & 1 == 0))?;
+        let mut signals = SignalsInfo::<WithRawSiginfo>::new(
+            wanted.filter(|signal| ignored >> (signal - 1) & 1 == 0).chain(has_command.then_some(SIGCHLD)),
+        )?;
         let (handle, (sender, received)) = (signals.handle(), mpsc::unbounded_channel());
         std::thread::spawn(move || {
             // A file that grows past its limit is a write error like any other.
@@ -47,6 +51,17 @@ impl Signals {
     /// A script's background job starts with SIGINT ignored, and is still expected to stop at it.
     pub fn catch_ignored(&self) -> Result<()> {
         Ok([SIGINT, SIGTERM].into_iter().try_for_each(|signal| self.handle.add_signal(signal))?)
+    }
+
+    /// The next one that is no news of a child.
+    pub async fn next_stop(&mut self, mut command: Option<&mut Command>) {
+        loop {
+            let signal = self.next().await;
+            command.iter_mut().for_each(|command| command.handle(signal));
+            if signal.number != SIGCHLD {
+                return;
+            }
+        }
     }
 
     pub async fn next(&mut self) -> Signal {

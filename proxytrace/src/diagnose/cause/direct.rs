@@ -16,7 +16,12 @@ pub fn why_direct<'a>(case: &Case<'a>, attempt: &Attempt<'a>) -> Why<'a> {
         _ if !by.process.environment.is_whole() => Why::unknown("its environment could not be read whole"),
         (_, known) => {
             let missing = known.map(|known| {
-                Why::new(Cause::Missing, "it has no proxy variables", None, Remedy::AddProxy(known.url.clone()))
+                Why::new(
+                    Cause::Missing,
+                    format!("{} has no proxy variables", by.name()),
+                    None,
+                    Remedy::AddProxy(known.url.clone()),
+                )
             });
             lost_on_the_way(case, by)
                 .or(missing)
