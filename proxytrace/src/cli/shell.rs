@@ -3,7 +3,10 @@
 use std::os::unix::ffi::OsStrExt;
 
 use crate::{
-    node::process::{self, Running},
+    node::{
+        pod,
+        process::{self, Running},
+    },
     proxy::Variables,
 };
 
@@ -19,7 +22,8 @@ pub fn is_under_sudo() -> bool {
 
 /// The invoking process's variables, if it has a proxy that did not reach this one.
 pub fn dropped() -> Option<Variables> {
-    if own().has_proxy() {
+    // A pod's parent is the runtime, which is nobody's shell.
+    if own().has_proxy() || pod::is_in_pod() {
         return None;
     }
     let mut is_above_sudo = true;

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::{
     Case,
     attempt::{Attempt, Evidence},
-    territory::{Confidence, Internal, Territory},
+    territory::{Confidence, Internal, Territory, describe},
     view::View,
 };
 use crate::{
@@ -313,14 +313,14 @@ fn judge<'a>(
         let fault = match decision {
             Decision::Fails(proxy) => Some(Attempt { proxy: proxy.url().and_then(|url| url.target), ..attempt }),
             Decision::Proxied { proxy, .. } if !is_outside => {
-                let known = case
-                    .territory
-                    .classify(&target, None, view)
-                    .filter(|_| !matches!(probe.place, Place::ServiceNames | Place::Domain));
-                let internal = Internal {
-                    confidence: Confidence::Certain,
-                    reason: known.map(|known| known.reason).unwrap_or_default(),
+                let reason = match probe.place {
+                    Place::Range(_) => case.territory.range_of(&target.host).map(describe),
+                    Place::Endpoint | Place::Nodes => {
+                        case.territory.classify(&target, None, view).map(|known| known.reason)
+                    }
+                    _ => None,
                 };
+                let internal = Internal { confidence: Confidence::Certain, reason: reason.unwrap_or_default() };
                 Some(Attempt {
                     target: Some(target),
                     proxy: proxy.url().and_then(|url| url.target),

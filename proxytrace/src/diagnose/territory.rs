@@ -167,7 +167,7 @@ impl<'a> Territory<'a> {
     }
 }
 
-fn describe(range: &Range) -> String {
+pub fn describe(range: &Range) -> String {
     let how = if range.assumed { "assumed from" } else { "from" };
     format!("in the {} {}, {how} {}", range.role.noun(), range.network, range.source)
 }

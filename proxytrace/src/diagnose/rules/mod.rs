@@ -37,7 +37,7 @@ fn by_importance(attempt: &Attempt) -> Severity {
 
 /// A proxy's reason phrase reads like the server's own error.
 fn say_who_answered(group: &Group, finding: &mut Finding) {
-    let denied = group.attempts.iter().filter(|attempt| attempt.has_failed).find_map(|attempt| attempt.reply());
+    let denied = group.attempts.iter().filter(|attempt| !attempt.worked()).find_map(|attempt| attempt.reply());
     if let Some(reply) = denied.filter(|reply| reply.status >= 400) {
         let words = reply.reason.clone().unwrap_or(reply.status.to_string());
         finding.detail("answer", format!("\"{words}\" comes from the proxy: the server never saw the request"));
