@@ -134,7 +134,9 @@ pub extern "C" fn scan_step(progress: u64, start: u64, size: u64, thread: u32) -
 #[inline(always)]
 fn read_user_text<T>(buffer: *mut T, address: u64) -> i64 {
     // SAFETY: the helper checks the source, and the verifier that the buffer has this size.
-    unsafe { bpf_probe_read_user_str(buffer.cast(), size_of::<T>() as u32, address as _) }
+    let copied = unsafe { bpf_probe_read_user_str(buffer.cast(), size_of::<T>() as u32, address as _) };
+    // Linux 6.1 does not count the NUL of an empty string.
+    if copied == 0 { 1 } else { copied }
 }
 
 /// The start of a string, compared a word at a time and with letters in either case.

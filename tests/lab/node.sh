@@ -5,6 +5,7 @@ proxytrace=$1 client=$2
 
 read -r outer_pid _ </proc/self/stat
 mount -t proc proc /proc
+mount -t tmpfs tmpfs /sys/fs/cgroup # The kernel refuses cgroup2 directly on top of cgroup2.
 mount -t cgroup2 cgroup2 /sys/fs/cgroup
 mkdir /sys/fs/cgroup/{init.scope,user.slice}
 echo $$ >/sys/fs/cgroup/init.scope/cgroup.procs
