@@ -6,7 +6,7 @@ use proxytrace_lab::{Node, Report, proxytrace};
 
 const ROUNDS: usize = 15;
 const LOADS: [(&str, u32); 5] =
-    [("connections", 10_000), ("exchanges", 40_000), ("bulk", 20_000), ("calls", 2_000_000), ("execs", 500)];
+    [("connections", 6_000), ("exchanges", 15_000), ("bulk", 15_000), ("calls", 200_000), ("execs", 300)];
 /// Each starts its tracer as `$TRACER`, and returns once that has seen a connection.
 const TRACERS: [(&str, &str); 5] = [
     ("none", "sleep 1000 & TRACER=$!"),
