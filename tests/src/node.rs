@@ -60,6 +60,7 @@ impl Node {
             std::process::id(),
             STARTED.fetch_add(1, Ordering::Relaxed)
         ));
+        remove_abandoned_cgroups();
         fs::create_dir(&cgroup).unwrap();
         let unshare = ["unshare", "--net", "--pid", "--mount", "--uts", "--fork", "--kill-child"];
 
@@ -207,6 +208,17 @@ fn own_cgroup() -> PathBuf {
     let cgroups = fs::read_to_string("/proc/self/cgroup").unwrap();
     let own = mount.join(cgroups.lines().find_map(|line| line.strip_prefix("0::/")).unwrap_or_default());
     if own.exists() { own } else { mount.to_owned() }
+}
+
+/// A test that was killed leaves its empty cgroup behind.
+fn remove_abandoned_cgroups() {
+    for entry in fs::read_dir(own_cgroup()).unwrap().flatten() {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        let owner = name.strip_prefix("proxytrace-lab-").and_then(|rest| rest.split('-').next());
+        if owner.is_some_and(|pid| !Path::new("/proc").join(pid).exists()) {
+            let _ = remove_cgroup(&entry.path());
+        }
+    }
 }
 
 fn remove_cgroup(path: &Path) -> std::io::Result<()> {

@@ -21,6 +21,10 @@ use crate::{
 pub fn run(args: &Check) -> Result<u8> {
     // The URL is not echoed: it may hold a password.
     let url: Url = args.url.parse().map_err(|problem| anyhow!("cannot read the URL\nhelp: {problem}"))?;
+    ensure!(
+        !args.client.iter().any(|name| name.starts_with("ruby")),
+        "Ruby's route depends on what the name resolves to, and proxytrace asks no resolver\nhelp: watch it instead, with `sudo proxytrace --all -- COMMAND`"
+    );
     let named = |name: &String| {
         let known = || list(DIALECTS.map(|dialect| dialect.names[0]), DIALECTS.len());
         Dialect::named(name)

@@ -197,7 +197,9 @@ impl Processes {
                 let (name, path) = (name_of(record), text(&record.path));
                 let key = (record.executable_inode, name.clone());
                 let client = self.clients.get(&key).copied().unwrap_or_else(|| {
-                    let file = binary::open(pid, Some(record.executable_inode), Some((root, &path)));
+                    // A container's path means nothing in the node's root.
+                    let shares_root = Some(record.mount_namespace) == process::namespace(1, "mnt");
+                    let file = binary::open(pid, Some(record.executable_inode), shares_root.then_some((root, &path)));
                     let was_opened = file.is_some();
                     let client = binary::recognise(&name, &text(&record.executable), file);
                     if was_opened {

@@ -25,7 +25,7 @@ pub const V7_85: Dialect = Dialect {
         find(list, list.split([',', ' ']), |entry| is_within(&host, entry.strip_prefix('.').unwrap_or(entry)))
     },
     exempts_loopback: false,
-    rejects: |_| false,
+    rejects: |_, _| false,
     accepts: |proxy, _| {
         if proxy.flaws.iter().all(|flaw| *flaw == Flaw::BadEscape) { Acceptance::Uses } else { Acceptance::Fails }
     },

@@ -21,7 +21,7 @@ pub const NET_HTTP: Dialect = Dialect {
         list.split(',').map(str::trim).find(|entry| covers(&entry.to_ascii_lowercase(), url)).map(str::to_owned)
     },
     exempts_loopback: true,
-    rejects: |_| false,
+    rejects: |_, _| false,
     accepts,
 };
 

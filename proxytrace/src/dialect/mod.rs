@@ -2,7 +2,9 @@
 
 mod curl;
 mod go;
+mod node;
 mod python;
+mod reqwest;
 mod wget;
 
 use schemars::JsonSchema;
@@ -43,7 +45,7 @@ pub struct Dialect {
     /// The entry of the list that exempts the URL.
     exempts: fn(&str, &Url) -> Option<String>,
     exempts_loopback: bool,
-    rejects: fn(&Url) -> bool,
+    rejects: fn(&Variables, &Url) -> bool,
     accepts: fn(&ProxyUrl, Scheme) -> Acceptance,
 }
 
@@ -57,13 +59,13 @@ enum Acceptance {
 const JAVA: Dialect = ignoring(&["java-httpurlconnection", "java"]);
 const JAVA_HTTP_CLIENT: Dialect = Dialect {
     // A name with a final dot is no valid TLS server name.
-    rejects: |url| url.scheme == Scheme::Https && url.target.host.to_string().ends_with('.'),
+    rejects: |_, url| url.scheme == Scheme::Https && url.target.host.to_string().ends_with('.'),
     ..ignoring(&["java-httpclient"])
 };
 const NODE: Dialect = ignoring(&["node20-http", "node24-http", "node"]);
 const ETCDCTL: Dialect = ignoring(&["etcdctl"]);
 
-pub const DIALECTS: [&Dialect; 13] = [
+pub const DIALECTS: [&Dialect; 17] = [
     &go::NET_HTTP,
     &go::GRPC,
     &curl::V7_85,
@@ -73,9 +75,13 @@ pub const DIALECTS: [&Dialect; 13] = [
     &wget::BUSYBOX,
     &python::URLLIB,
     &python::REQUESTS,
+    &python::HTTPX,
+    &reqwest::REQWEST,
     &JAVA,
     &JAVA_HTTP_CLIENT,
     &NODE,
+    &node::USE_ENV_PROXY,
+    &node::UNDICI,
     &ETCDCTL,
 ];
 
@@ -86,7 +92,7 @@ const fn ignoring(names: &'static [&'static str]) -> Dialect {
         exemptions: |_| None,
         exempts: |_, _| None,
         exempts_loopback: false,
-        rejects: |_| false,
+        rejects: |_, _| false,
         accepts: |_, _| Acceptance::Ignores,
     }
 }
@@ -112,7 +118,7 @@ impl Route {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Decision<'a> {
     NoProxy,
-    /// The URL itself, whatever the variables are.
+    /// It fails before it chooses a route.
     Rejected,
     Loopback,
     Exempt {
@@ -144,7 +150,7 @@ impl Dialect {
     }
 
     pub fn decide<'a>(&self, variables: &'a Variables, url: &Url) -> Decision<'a> {
-        if (self.rejects)(url) {
+        if (self.rejects)(variables, url) {
             return Decision::Rejected;
         }
         let Some(proxy) = (self.proxy)(variables, url.scheme) else { return Decision::NoProxy };
@@ -181,7 +187,7 @@ impl Dialect {
                 Some((set, _)) => format!("does not use {} for this URL", set.name()),
                 None => "no proxy variable is set".to_owned(),
             },
-            Decision::Rejected => "does not accept this URL".to_owned(),
+            Decision::Rejected => "fails on this URL, or on an entry of the list".to_owned(),
             Decision::Loopback => "never proxies loopback".to_owned(),
             Decision::Exempt { list, entry } => format!("{} has {entry}", list.name()),
             Decision::Ignored(proxy) => format!("{}, so it is ignored", flaw(proxy)),

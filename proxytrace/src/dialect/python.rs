@@ -1,13 +1,13 @@
-//! Python's urllib, and requests, which adds to it.
+//! Python's urllib, and requests and httpx, which build on it.
 
 use std::net::IpAddr;
 
-use ipnet::Ipv4Net;
+use ipnet::{Ipv4Net, Ipv6Net};
 
 use super::{Acceptance, Dialect};
 use crate::{
     proxy::{Flaw, Variable, Variables},
-    target::{Host, Url, is_within},
+    target::{Host, Target, Url, is_within},
 };
 
 pub const URLLIB: Dialect = Dialect {
@@ -19,7 +19,7 @@ pub const URLLIB: Dialect = Dialect {
         find_suffix(list, &host).or_else(|| find_suffix(list, &format!("{host}:{}", url.target.port?)))
     },
     exempts_loopback: false,
-    rejects: |_| false,
+    rejects: |_, _| false,
     accepts: |proxy, _| {
         let fails = proxy.flaws.iter().any(|flaw| matches!(flaw, Flaw::Quotes | Flaw::NoHost));
         if fails { Acceptance::Fails } else { Acceptance::Uses }
@@ -38,12 +38,48 @@ pub const REQUESTS: Dialect = Dialect {
         find_own(&list.replace(' ', ""), url).or_else(|| find_suffix(list, &url.target.host.to_string()))
     },
     exempts_loopback: false,
-    rejects: |_| false,
+    rejects: |_, _| false,
     accepts: |proxy, _| {
         let uses = proxy.flaws.iter().all(|flaw| matches!(flaw, Flaw::RawAt | Flaw::BadEscape | Flaw::RawSpace));
         if uses { Acceptance::Uses } else { Acceptance::Fails }
     },
 };
+
+pub const HTTPX: Dialect = Dialect {
+    names: &["python-httpx", "httpx"],
+    proxy: REQUESTS.proxy,
+    exempts: |list, url| {
+        list.split(',').map(str::trim).find(|entry| httpx_covers(&entry.to_ascii_lowercase(), url)).map(str::to_owned)
+    },
+    // It makes a URL of each entry, and these make none.
+    rejects: |variables, _| {
+        let is_fatal = |entry: &str| entry.starts_with('[') || entry.parse::<Ipv6Net>().is_ok();
+        in_any_case(variables, "no_proxy").is_some_and(|list| list.value().split(',').map(str::trim).any(is_fatal))
+    },
+    accepts: |proxy, _| {
+        let uses =
+            proxy.flaws.iter().all(|flaw| matches!(flaw, Flaw::RawAt | Flaw::BadEscape | Flaw::RawSpace | Flaw::Space));
+        if uses { Acceptance::Uses } else { Acceptance::Fails }
+    },
+    ..URLLIB
+};
+
+/// Entries are read as URLs, so a prefix length is a path and is ignored.
+fn httpx_covers(entry: &str, url: &Url) -> bool {
+    if entry.contains("://") {
+        return entry
+            .parse::<Url>()
+            .is_ok_and(|listed| listed.scheme == url.scheme && listed.target.host == url.target.host);
+    }
+    let Some(listed) = entry.split('/').next().and_then(Target::from_authority) else { return false };
+    let (pattern, host) = (
+        entry.split('/').next().filter(|_| listed.port.is_none()).map_or(listed.host.to_string(), str::to_owned),
+        url.target.host.to_string(),
+    );
+    let is_host = if pattern.starts_with('.') { host.ends_with(&pattern) } else { is_within(&host, &pattern) };
+    entry == "*"
+        || is_host && listed.port.is_none_or(|port| Some(port) == Url::behind(url.scheme, &url.target).target.port)
+}
 
 /// The lower-case spelling wins, and cancels the others when it is empty.
 fn in_any_case<'a>(variables: &'a Variables, name: &str) -> Option<&'a Variable> {

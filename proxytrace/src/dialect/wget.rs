@@ -17,7 +17,7 @@ pub const GNU: Dialect = Dialect {
         entries.find(|entry| covers(&entry.to_ascii_lowercase())).map(str::to_owned)
     },
     exempts_loopback: false,
-    rejects: |_| false,
+    rejects: |_, _| false,
     accepts: |proxy, scheme| match (proxy.scheme, scheme) {
         (Some(ProxyScheme::Socks(_)), _) | (Some(ProxyScheme::Https), Scheme::Http) => Acceptance::Fails,
         _ if proxy.flaws.iter().all(|flaw| matches!(flaw, Flaw::BadEscape | Flaw::RawSpace)) => Acceptance::Uses,

@@ -150,7 +150,10 @@ impl Workloads {
 fn name(node: &Root, path: &str, pid: u32) -> Workload {
     let shape = Shape::of(path);
     let is_elsewhere = process::namespace(pid, "pid") != process::namespace(1, "pid");
-    let init = is_elsewhere.then(|| process::nested_init(pid)).flatten();
+    // A pod may run an init too, but that does not make its files the node's.
+    let outermost = path.split('/').find(|part| part.contains("kubepods") || Shape::of(part).container_id.is_some());
+    let is_pod_of_node = outermost.is_some_and(|part| part.contains("kubepods"));
+    let init = (is_elsewhere && !is_pod_of_node).then(|| process::nested_init(pid)).flatten();
     let nested = init.and_then(|init| Root::open(&format!("/proc/{init}/root"), "").ok());
     let root = nested.as_ref().unwrap_or(node);
 

@@ -139,6 +139,11 @@ impl Variables {
         names.iter().find_map(|name| self.get(name).filter(|variable| !variable.value.is_empty()))
     }
 
+    /// The first of `names` that is set, unless it is empty: it then hides the rest.
+    pub fn first_present(&self, names: &[&str]) -> Option<&Variable> {
+        names.iter().find_map(|name| self.get(name)).filter(|variable| !variable.value.is_empty())
+    }
+
     /// Every spelling of `name`.
     pub fn spellings<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Variable> {
         self.iter().filter(move |variable| variable.is(name))

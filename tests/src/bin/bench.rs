@@ -135,7 +135,10 @@ fn latency(node: &Node) {
 
 /// A real recording's connections, over and over.
 fn replay(node: &Node) {
-    let trace = node.watch("HTTPS_PROXY=127.0.0.1:7777 load targets 5000; load connections 5000").trace;
+    node.sh(
+        "watch_start -w trace; HTTPS_PROXY=127.0.0.1:7777 load targets 5000; load connections 5000; watch_stop || true",
+    );
+    let trace = node.read("/tmp/trace");
     let (traffic, rest): (Vec<_>, Vec<_>) =
         trace.split_inclusive('\n').partition(|line| line.contains(r#""type":"connection""#));
     let (traffic, rest) = (traffic.concat(), rest.concat());

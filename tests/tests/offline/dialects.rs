@@ -27,5 +27,5 @@ fn every_dialect_agrees_with_every_measurement() {
         }
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
-    assert_eq!(compared, 1920);
+    assert_eq!(compared, 2400);
 }

@@ -71,3 +71,12 @@ fn random_bytes_behind_a_plausible_start_do_no_harm() {
     );
     assert_eq!(watch.report.total("connections"), 100);
 }
+
+#[test]
+fn a_pod_with_an_init_of_its_own_does_not_describe_the_cluster() {
+    let node = Node::start();
+    node.sh("cp /bin/bash /usr/local/bin/systemd; cp -a /etc own; mkdir -p own/kubernetes/manifests
+         echo 'spec: {containers: [{command: [kube-apiserver, --service-cluster-ip-range=203.0.113.0/24]}]}' >own/kubernetes/manifests/a.yaml");
+    let watch = node.watch("in_pod evil/evil unshare --pid --mount --fork systemd -c 'mount --bind own /etc; (exec 3</dev/tcp/10.20.0.2/3128; sleep 1); true'");
+    assert!(watch.dialler(3128)["root"].is_null() && !watch.trace.contains("203.0.113.0/24"));
+}

@@ -12,7 +12,7 @@ use crate::{
     capture::Capture,
     cli::output::ReportFile,
     collect::Collector,
-    diagnose::{self, Code, Identity, SETTLE},
+    diagnose::{self, Cause, Code, Identity, SETTLE},
     event::Micros,
     model::Model,
     report::{Format, NodeReport, Report, text},
@@ -29,6 +29,7 @@ pub struct Session {
     recorder: Option<Recorder>,
     model: Model,
     printed: HashSet<Identity>,
+    shown_causes: HashSet<(Identity, Option<Cause>)>,
     shown_files: HashSet<(Code, String)>,
     /// Until then the findings may still change, as failures settle.
     unsettled_until: Option<Micros>,
@@ -45,6 +46,7 @@ impl Session {
             recorder,
             model,
             printed,
+            shown_causes: HashSet::new(),
             shown_files: HashSet::new(),
             unsettled_until: None,
             next_judging: Instant::now(),
@@ -103,6 +105,7 @@ impl Session {
             let is_echo = finding.identity.is_predicted && files.iter().any(|file| self.shown_files.contains(file));
             if !is_echo {
                 self.console.print(&text::finding(&finding));
+                self.shown_causes.insert((finding.identity.clone(), finding.cause));
                 self.printed.insert(finding.identity);
                 self.shown_files.extend(files);
             }
@@ -119,11 +122,13 @@ impl Session {
         while !self.step() {}
         self.collector.finish(status);
         self.absorb(self.collector.now());
-        let Self { mut console, recorder, model, mut printed, .. } = self;
+        let Self { mut console, recorder, model, mut printed, shown_causes, .. } = self;
         let recorded = recorder.map_or(Ok(()), Recorder::finish);
         let mut report = Report::new(vec![Recording { model, notices: Vec::new() }]);
 
-        for finding in report.findings.iter().filter(|finding| !printed.contains(&finding.identity)) {
+        for finding in
+            report.findings.iter().filter(|finding| !shown_causes.contains(&(finding.identity.clone(), finding.cause)))
+        {
             console.print(&text::finding(finding));
         }
         printed.retain(|identity| {
