@@ -65,7 +65,7 @@ impl NodeReport {
             (
                 counts.overflowed,
                 format!(
-                    "{} counted but not judged, because one owner had too many different targets",
+                    "{} counted but not judged, because one owner had too many different targets or a process's line is missing",
                     count(counts.overflowed, "event")
                 ),
             ),
