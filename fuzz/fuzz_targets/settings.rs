@@ -10,7 +10,14 @@ struct Everywhere<'a>(&'a str);
 
 impl Files for Everywhere<'_> {
     fn read(&self, path: &str) -> Result<Option<File>, Problem> {
-        let paths = ["/etc/profile", "/etc/environment", "/etc/default/k3s", "/etc/systemd/system/docker.service", "/etc/docker/daemon.json", "/pods/a"];
+        let paths = [
+            "/etc/profile",
+            "/etc/environment",
+            "/etc/default/k3s",
+            "/etc/systemd/system/docker.service",
+            "/etc/docker/daemon.json",
+            "/pods/a",
+        ];
         Ok(paths.contains(&path).then(|| File { path: path.to_owned(), text: self.0.to_owned(), modified: 0 }))
     }
 

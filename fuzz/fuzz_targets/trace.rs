@@ -8,7 +8,9 @@ use proxytrace::{
 };
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let Ok(recordings) = load(bytes, |model, event| _ = listing::line(model, event, &Filter::default())) else { return };
+    let Ok(recordings) = load(bytes, |model, event| _ = listing::line(model, event, &Filter::default())) else {
+        return;
+    };
     let report = Report::new(recordings);
     for format in [Format::Json, Format::Markdown] {
         assert!(!report.render(format).contains(|c| c != '\n' && is_active(c)));

@@ -12,7 +12,9 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     for variable in variables.iter() {
         assert_eq!(Variable::new(variable.name(), variable.value()).unwrap().value(), variable.value());
     }
-    assert!(list::intended(first).iter().all(|entry| !entry.contains(|c: char| c.is_whitespace() || "$`'\";|".contains(c))));
+    assert!(
+        list::intended(first).iter().all(|entry| !entry.contains(|c: char| c.is_whitespace() || "$`'\";|".contains(c)))
+    );
     let _ = (list::problem(first), Variables::from_block(text.as_bytes()));
     if let Ok(url) = rest.parse() {
         DIALECTS.iter().for_each(|dialect| _ = dialect.explain(&variables, &url));
