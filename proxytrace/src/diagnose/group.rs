@@ -94,7 +94,7 @@ fn by_cause<'a>(
     attempts.sort_by_key(|(attempt, severity)| std::cmp::Reverse((*severity, attempt.count)));
     let mut groups: Vec<Group> = Vec::new();
     for (index, (attempt, severity)) in attempts.into_iter().enumerate() {
-        let why = (index < JUDGED_ATTEMPTS).then(|| (rule.why)(case, attempt));
+        let why = (index < attempt.by.affords(JUDGED_ATTEMPTS)).then(|| (rule.why)(case, attempt));
         match (groups.iter_mut().find(|group| why.as_ref().is_none_or(|why| why.cause == group.why.cause)), why) {
             (Some(group), _) => group.attempts.push(attempt),
             (None, why) => groups.extend(why.map(|why| Group { attempts: vec![attempt], why, all, severity })),

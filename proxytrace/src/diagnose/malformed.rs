@@ -87,8 +87,8 @@ fn misread<'a>(by: &View<'a>, variable: &Variable) -> Option<(Severity, Why<'a>)
         url.is_some_and(|url| matches!(Client::Go.decide(&alone, &url), Some(Decision::Proxied { .. })))
     };
     let entries = Entry::all(variable.value());
-    let suspects =
-        entries.iter().filter(|entry| !variable.value().split(',').any(|written| written.trim() == entry.text));
+    let written: foldhash::HashSet<&str> = variable.value().split(',').map(str::trim).collect();
+    let suspects = entries.iter().filter(|entry| !written.contains(entry.text.as_str()));
     (list::hides_entries(variable.value()).is_some() || suspects.take(CHECKED_ENTRIES).any(is_lost)).then(|| {
         (
             Severity::Warning,

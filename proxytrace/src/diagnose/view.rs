@@ -11,6 +11,8 @@ use crate::{
     target::{Host, Target},
 };
 
+const SEARCHED_BYTES: usize = 512 << 10;
+
 /// Units that start a containerd of their own, by installer.
 const EMBEDDING_UNITS: [(&str, &[&str]); 4] = [
     ("k3s", &["k3s.service", "k3s-agent.service"]),
@@ -136,6 +138,11 @@ impl<'a> View<'a> {
             )
         };
         self.proxies.iter().rev().filter(|(_, url)| names(url)).max_by_key(fit)
+    }
+
+    /// For how many targets its lists may be searched. A workload chooses how long they are.
+    pub fn affords(&self, most: usize) -> usize {
+        (SEARCHED_BYTES / self.variables.bytes().max(1)).clamp(1, most)
     }
 
     /// Its name in a sentence.

@@ -77,6 +77,10 @@ impl Running {
 pub fn program_name(comm: &str, executable: &str) -> String {
     let runs_others =
         ["python", "busybox", "bash", "dash", "perl", "ruby", "ld-"].iter().any(|name| executable.starts_with(name));
+    // Until it renames itself, a program that ran `/proc/self/exe` is called `exe`.
+    if comm == "exe" && !executable.is_empty() {
+        return executable.to_owned();
+    }
     let is_other_name = comm.len() < COMM_LENGTH && executable.starts_with(comm);
     if executable.is_empty() || runs_others || is_other_name { comm } else { executable }.to_owned()
 }

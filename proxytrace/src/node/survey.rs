@@ -111,7 +111,7 @@ impl Survey {
                 .find(|found| found.name == "PRETTY_NAME")
                 .map(|found| found.value)
                 .unwrap_or_default(),
-            node: node.names.first().map(Host::to_string).unwrap_or_default(),
+            node: node.names.first().map_or("unnamed".to_owned(), Host::to_string),
             clock: super::process::wall_clock(),
             anonymized: false,
         }

@@ -198,7 +198,8 @@ fn check_version(line: &[u8]) -> Result<()> {
     let header: serde_json::Value = serde_json::from_slice(line).map_err(|_| anyhow!(NO_TRACE))?;
     ensure!(header["format"] == FORMAT, NO_TRACE);
     let version = header["version"].as_u64().filter(|version| *version > 0);
-    let version = version.context("its header's version is not a whole number\nhelp: use the file as it was recorded")?;
+    let version =
+        version.context("its header's version is not a whole number\nhelp: use the file as it was recorded")?;
     ensure!(
         version <= u64::from(FORMAT_VERSION),
         "it is a trace of format version {version}, and this proxytrace reads up to version {FORMAT_VERSION}\nhelp: upgrade proxytrace"

@@ -93,7 +93,7 @@ impl std::fmt::Display for List {
 
 pub fn whole(case: &Case, by: &View, why: &Why, accused: &[&Attempt]) -> String {
     let mut list = List::new(case, by, why, "", None);
-    accused.iter().take(MAX_LITERALS).for_each(|attempt| list.cover(case, attempt));
+    accused.iter().take(by.affords(MAX_LITERALS)).for_each(|attempt| list.cover(case, attempt));
     list.to_string()
 }
 
