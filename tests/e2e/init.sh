@@ -15,6 +15,7 @@ apply_fix /tmp/report external-direct
 
 step "the node's address is missing from NO_PROXY"
 log_in_with localhost,127.0.0.1
+# shellcheck disable=SC2024 # This shell is root too.
 sudo -E proxytrace -w node-missing.jsonl.gz -- "${init[@]}" >kubeadm.log 2>/tmp/err &
 timeout 900 sed -E '/^(error.internal-via-proxy.: kubeadm|summary)/q' <(tail -n +1 -F /tmp/err 2>&-)
 shown=$(date +%s%3N)

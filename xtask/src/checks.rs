@@ -21,7 +21,11 @@ pub fn lint(shell: &Shell) -> Result<()> {
     ebpf::build(shell, true)?;
 
     let files = |pattern: &str| -> Result<Vec<String>> {
-        Ok(cmd!(shell, "find tests kubectl-proxytrace -name {pattern}").read()?.lines().map(str::to_owned).collect())
+        Ok(cmd!(shell, "find tests kubectl-proxytrace -name {pattern} -not -path tests/data/*")
+            .read()?
+            .lines()
+            .map(str::to_owned)
+            .collect())
     };
     let (scripts, python) = (files("*.sh")?, files("*.py")?);
     cmd!(shell, "shellcheck --external-sources --source-path=SCRIPTDIR .ci/run {scripts...}").run()?;
