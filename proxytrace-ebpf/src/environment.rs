@@ -12,6 +12,8 @@ use crate::{
 const STEPS: u32 = 128;
 /// Room for two variables of the largest size that `execve` takes, and the small ones.
 const MAX_CHUNKS: u64 = 560;
+/// Sent even when the ring is crowded, so that one process's huge variables cost no other its own.
+const USUAL_CHUNKS: u64 = 24;
 
 /// Where other variables are copied to learn their length. It is never read.
 #[map]
@@ -108,7 +110,7 @@ pub extern "C" fn scan_step(progress: u64, start: u64, size: u64, thread: u32) -
 
     let mut copied = 0;
     if progress.0 & Progress::WANTED != 0 {
-        if progress.chunks() >= MAX_CHUNKS || ring::is_crowded() {
+        if progress.chunks() >= MAX_CHUNKS || progress.chunks() >= USUAL_CHUNKS && ring::is_crowded() {
             return progress.ended(scan::CUT);
         }
         ring::write(lost::OTHER, |out: &mut WithBytes<VariableRecord, VARIABLE_CHUNK>| {

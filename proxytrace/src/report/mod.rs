@@ -14,7 +14,7 @@ pub use filter::Filter;
 
 use crate::{
     diagnose::{Diagnosis, Finding, Severity, diagnose},
-    event::{Header, Micros, Problem},
+    event::{Completeness, Header, Micros, Problem},
     model::{Counts, Model},
     text::{count, distinct},
     trace::Recording,
@@ -60,7 +60,10 @@ impl NodeReport {
             count(counts.lost_events, "event"),
             count(counts.lost_connections, "whole connection")
         );
+        let cut =
+            model.processes().filter(|process| process.environment.completeness == Completeness::Cut).count() as u64;
         let limits = [
+            (cut, format!("the variables of {} were too large to read whole", count(cut, "program"))),
             (counts.lost_events, lost),
             (
                 counts.overflowed,

@@ -80,3 +80,13 @@ fn a_pod_with_an_init_of_its_own_does_not_describe_the_cluster() {
     let watch = node.watch("in_pod evil/evil unshare --pid --mount --fork systemd -c 'mount --bind own /etc; (exec 3</dev/tcp/10.20.0.2/3128; sleep 1); true'");
     assert!(watch.dialler(3128)["root"].is_null() && !watch.trace.contains("203.0.113.0/24"));
 }
+
+#[test]
+fn huge_variables_that_crowd_the_ring_leave_room_for_usual_ones() {
+    let watch = Node::start().watch(
+        "kill -STOP $TRACER; filler=$(seq -s, -f host%g 12000)
+         for _ in {1..60}; do NO_PROXY=$filler /bin/true; done
+         HTTPS_PROXY=$PROXY curl -s https://a.b.svc; kill -CONT $TRACER",
+    );
+    watch.report.only("error internal-via-proxy missing-setting curl");
+}
