@@ -50,11 +50,14 @@ pub fn run(args: &Watch) -> Result<u8> {
 
 async fn watch(args: &Watch, scope: &Scope, mut command: Option<Command>) -> Result<u8> {
     let mut signals = Signals::catch(command.is_some())?;
+    if command.is_none() {
+        signals.catch_ignored()?;
+    }
     let (mut session, file) = start(args, scope, command.as_ref())?;
     if let Some(command) = &mut command {
         command.spawn(args.only_command)?;
+        signals.catch_ignored()?;
     }
-    signals.catch_ignored()?;
 
     let ring = session.capture.readiness()?;
     let deadline = Instant::now() + args.duration.unwrap_or(Duration::from_secs(1 << 32));
