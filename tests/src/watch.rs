@@ -69,7 +69,10 @@ impl Watch {
         let mut outcomes: Vec<String> = Vec::new();
         for event in self.events("connection") {
             let target = event["request"]["target"].as_str().or(event["peer"].as_str()).unwrap();
-            let replaced = event["replaces"].as_str().map(|outcome| format!("{target} {outcome}"));
+            // A client that is slow to speak is first reported as merely connected.
+            let silent = (event["counted"] == true && event["request"].is_object())
+                .then(|| format!("{} connected", event["peer"].as_str().unwrap()));
+            let replaced = event["replaces"].as_str().map(|outcome| format!("{target} {outcome}")).or(silent);
             if let Some(index) = outcomes.iter().position(|earlier| Some(earlier) == replaced.as_ref()) {
                 outcomes.remove(index);
             }

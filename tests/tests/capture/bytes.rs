@@ -45,7 +45,7 @@ fn a_tls_hello_names_its_server() {
     let node = Node::start();
     node.sh("serve 10.96.0.7");
     let watch = node.watch("curl -sk --resolve hook.default.svc:443:10.96.0.7 https://hook.default.svc/");
-    assert_eq!(watch.events("connection")[0]["name"], "hook.default.svc");
+    assert_eq!(watch.events("connection").last().unwrap()["name"], "hook.default.svc");
 }
 
 #[test]
