@@ -101,11 +101,15 @@ pub fn environment(pid: u32) -> Environment {
     let mut entries = block.strip_suffix(b"\0").unwrap_or(&block).split(|byte| *byte == 0);
     let completeness = if block.len() as u64 == MAX_ENVIRONMENT_BYTES {
         Completeness::Cut
+    } else if arguments(pid).is_empty() {
+        // It has exited, and the read may have ended early without an error.
+        Completeness::Unreadable
     } else if block.is_empty() {
-        // A zombie's is empty too.
-        if arguments(pid).is_empty() { Completeness::Unreadable } else { Completeness::Complete }
+        Completeness::Complete
     } else if entries.any(|entry| matches!(entry.first(), None | Some(b' ')) || !entry.contains(&b'=')) {
         Completeness::Wiped
+    } else if !block.ends_with(b"\0") {
+        Completeness::Cut
     } else {
         Completeness::Complete
     };
