@@ -10,7 +10,7 @@ use crate::{diagnose::Allowance, event::Overrides, proxy::list::intended, report
 /// What every subcommand that gives findings takes.
 #[derive(Args)]
 pub struct Judging {
-    /// The final report's format
+    /// The report's format; jsonl prints each finding as it appears and as it is resolved
     #[arg(long, value_enum, default_value_t, help_heading = "Report")]
     pub format: Format,
     /// Write the final report to this file

@@ -3,6 +3,7 @@
 use std::{
     fs,
     io::{BufRead, BufReader, Write},
+    os::unix::process::ExitStatusExt,
     path::{Path, PathBuf},
     process::{Child, ChildStdout, Command, Stdio},
     sync::atomic::{AtomicU32, Ordering},
@@ -190,7 +191,9 @@ fn capture(mut command: Command) -> Output {
     let append = |file: &tempfile::NamedTempFile| fs::File::options().append(true).open(file).unwrap();
     let status = command.stdout(append(&stdout)).stderr(append(&stderr)).status().unwrap();
     let text = |file| String::from_utf8_lossy(&fs::read(file).unwrap()).into_owned();
-    Output { status: status.code().unwrap_or(-1), stdout: text(&stdout), stderr: text(&stderr) }
+    // As a shell would give it.
+    let status = status.code().or(status.signal().map(|signal| 128 + signal)).unwrap();
+    Output { status, stdout: text(&stdout), stderr: text(&stderr) }
 }
 
 fn in_cgroup(cgroup: &Path) -> Command {

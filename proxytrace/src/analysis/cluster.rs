@@ -76,7 +76,7 @@ impl<'a> ClusterScope<'a> {
         let found_domain = node.domain.as_ref().and_then(|domain| domain.name.name());
         let domain = overrides.cluster_domain.as_deref().or(found_domain).unwrap_or(kubernetes::DEFAULT_DOMAIN);
         let endpoints = node.peers.iter().filter(|peer| peer.is_api_endpoint).map(|peer| &peer.host);
-        let of_pods = model.processes().filter_map(|process| Some(process.pod.as_ref()?.split_once('/')?.0));
+        let of_pods = model.active_processes().filter_map(|process| Some(process.pod.as_ref()?.split_once('/')?.0));
         Self {
             node,
             ranges,

@@ -1,13 +1,13 @@
 //! What every stage after the actors may consult.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, rc::Rc};
 
-use super::{actors::Actor, cluster::ClusterScope, proxies::Proxies};
+use super::{actors::Actor, cluster::ClusterScope, lists::Lists, proxies::Proxies};
 use crate::{
     catalog::{self, Distribution, Program, Role},
     event::Micros,
     model::Model,
-    proxy::{Purpose, Variable, Variables},
+    proxy::{NoProxyList, Purpose, Variable, Variables},
 };
 
 /// When the judging happens.
@@ -27,6 +27,7 @@ pub struct Context<'a> {
     pub proxies: Proxies<'a>,
     pub distribution: &'static Distribution,
     pub moment: Moment,
+    lists: Lists,
 }
 
 impl<'a> Context<'a> {
@@ -39,6 +40,7 @@ impl<'a> Context<'a> {
             proxies: Proxies::new(model, actors),
             distribution: catalog::distribution(model.node.installer.as_deref()),
             moment,
+            lists: Lists::default(),
         }
     }
 
@@ -56,6 +58,11 @@ impl<'a> Context<'a> {
     /// Whether COMMAND is an installer, and succeeded.
     pub fn installer_succeeded(&self) -> bool {
         self.watched_installer().is_some() && self.model.end.is_some_and(|end| end.status == Some(0))
+    }
+
+    /// What an actor's lists, and the lines meant for it, set out to exempt.
+    pub fn listed(&self, actor: &Actor) -> Rc<NoProxyList> {
+        self.lists.parse(actor.list_values())
     }
 
     /// The variables that an actor acts on, which may be more than it started with.

@@ -99,7 +99,8 @@ fn in_open_tunnels(context: &Context) -> Vec<Gap> {
     unjudged.map(|actor| Gap::OpenTunnels(actor.name().to_owned())).collect()
 }
 
-fn in_attempt(context: &Context, attempt: &Attempt) -> Option<Gap> {
+/// The gap that this attempt alone shows.
+pub fn in_attempt(context: &Context, attempt: &Attempt) -> Option<Gap> {
     if let Some(proxy) = &attempt.proxy {
         return at_proxy(context, attempt, proxy);
     }
@@ -125,7 +126,7 @@ fn at_proxy(context: &Context, attempt: &Attempt, proxy: &Target) -> Option<Gap>
 /// A note says that something could not be decided.
 fn in_fault(context: &Context, fault: &Fault) -> Option<Gap> {
     let actor = fault.attempt.actor;
-    if fault.severity != Severity::Note {
+    if fault.severity != Severity::Note || fault.resolution.is_some() {
         return None;
     }
     match fault.symptom {

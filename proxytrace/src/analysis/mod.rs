@@ -4,12 +4,14 @@
 //! imports only those before it. `diagnose` puts the result into words.
 
 pub mod actors;
+mod appraisal;
 pub mod attempts;
 pub mod causes;
 pub mod cluster;
 pub mod context;
 pub mod faults;
 pub mod gaps;
+mod lists;
 pub mod mistakes;
 pub mod plan;
 pub mod proxies;
@@ -19,6 +21,7 @@ pub mod verdict;
 
 use attempts::{Attempt, RouteTable};
 use context::{Context, Moment};
+use faults::Fault;
 use gaps::Gap;
 use mistakes::{Mistake, Selection};
 use plan::Proposal;
@@ -30,6 +33,8 @@ pub struct Analysis<'a> {
     pub context: &'a Context<'a>,
     pub attempts: &'a [Attempt<'a>],
     pub routes: RouteTable<'a>,
+    /// Also those that the selection left out of the mistakes.
+    pub faults: &'a [Fault<'a>],
     /// The gravest first, each with what can be done about it.
     pub mistakes: Vec<(&'a Mistake<'a>, Proposal<'a>)>,
     /// Where a fault could be hiding.
@@ -50,6 +55,7 @@ pub fn run<T>(model: &Model, moment: Moment, selection: Selection, read: impl Fn
         context: &context,
         attempts: &attempts,
         routes,
+        faults: &faults.found,
         gaps: gaps::all(&context, &attempts, &faults.found),
         mistakes: mistakes.iter().zip(proposals).collect(),
         allowed: faults.allowed,

@@ -37,7 +37,7 @@ pub struct Capture {
     programs: Option<Ebpf>,
     ring: RingBuf<MapData>,
     lost: PerCpuArray<MapData, u64>,
-    log: Option<EbpfLogger<StderrLog>>,
+    log: Option<EbpfLogger<LineLog>>,
     pub sees_ipv6_routes: bool,
 }
 
@@ -50,8 +50,9 @@ pub struct Losses {
 
 impl Capture {
     /// Attaches to this cgroup directory. Check the kernel first: an old one would attach without links.
-    pub fn start(cgroup: &File, verbosity: u8) -> Result<Self> {
-        Self::load(cgroup, verbosity).map_err(|error| match verbosity {
+    /// `print` gets each line of the programs' debug output.
+    pub fn start(cgroup: &File, verbosity: u8, print: fn(&str)) -> Result<Self> {
+        Self::load(cgroup, verbosity, print).map_err(|error| match verbosity {
             0 => {
                 let (what, why) = (error.to_string(), error.root_cause().to_string());
                 let cause =
@@ -65,7 +66,7 @@ impl Capture {
         })
     }
 
-    fn load(cgroup: &File, verbosity: u8) -> Result<Self> {
+    fn load(cgroup: &File, verbosity: u8, print: fn(&str)) -> Result<Self> {
         let logs = verbosity >= 2;
         let namespace = fs::metadata("/proc/self/ns/pid")?.ino() as u32;
         // Each of these three steps holds the kernel's types, so they take turns.
@@ -104,7 +105,7 @@ impl Capture {
         program.attach(cgroup, CgroupAttachMode::Single).context(EXCLUSIVE)?;
 
         Ok(Self {
-            log: logs.then(|| EbpfLogger::init_with_logger(&mut programs, StderrLog)).transpose()?,
+            log: logs.then(|| EbpfLogger::init_with_logger(&mut programs, LineLog(print))).transpose()?,
             ring: programs.take_map("EVENTS").context("no EVENTS map")?.try_into()?,
             lost: programs.take_map("LOST").context("no LOST map")?.try_into()?,
             programs: Some(programs),
@@ -183,16 +184,15 @@ fn offsets() -> Result<Offsets> {
     })
 }
 
-struct StderrLog;
+struct LineLog(fn(&str));
 
-impl log::Log for StderrLog {
+impl log::Log for LineLog {
     fn enabled(&self, _: &log::Metadata) -> bool {
         true
     }
 
     fn log(&self, record: &log::Record) {
-        use std::io::Write;
-        let _ = writeln!(std::io::stderr(), "kernel: {}", record.args());
+        self.0(&format!("kernel: {}\n", record.args()));
     }
 
     fn flush(&self) {}

@@ -13,11 +13,13 @@ pub mod released;
 pub mod runtimes;
 mod unit;
 mod units;
+mod workload;
 
 pub use cluster_config::{ConfigFormat, FLAGS, Fact, Key};
 pub use distribution::{Distribution, Manager};
 pub use distributions::{DISTRIBUTIONS, distribution, managers};
 pub use program::{Destination, Program, Role, Setup};
-pub use programs::{family, is_forwarder, is_proxy_server, is_runtime, program, usual_unit};
+pub use programs::{depends_on_start, family, is_forwarder, is_proxy_server, is_runtime, program, usual_unit};
 pub use unit::{Impact, OwnFile, Unit};
 pub use units::{distribution_of, is_uninterruptible, unit, units};
+pub use workload::{Controller, Workload, is_container_id};

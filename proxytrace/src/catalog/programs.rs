@@ -126,6 +126,12 @@ pub fn is_proxy_server(name: &str) -> bool {
     program(name).role == Role::ProxyServer
 }
 
+/// Whether it is a daemon whose proxy may come from files as they were at its start, so that each run differs.
+pub fn depends_on_start(process: &Process) -> bool {
+    let program = program(&process.name);
+    program.is_daemon() && (program.has_own_proxy_file || !process.environment.is_whole())
+}
+
 /// The unit that usually starts this process or its parent, for a node whose cgroups name none.
 pub fn usual_unit(process: &Process) -> Option<&'static str> {
     if process.is_contained() {

@@ -4,7 +4,8 @@ use anyhow::{Context, Result, ensure};
 
 use super::{
     args::Anonymize,
-    output::{Stream, create_trace, is_same_file},
+    files::{create_trace, is_same_file},
+    output::Stream,
 };
 use crate::{
     text::count,
@@ -22,7 +23,7 @@ pub fn run(args: &Anonymize) -> Result<u8> {
     let mut anonymizer = Anonymizer::default();
     let findings = anonymizer.check(open).with_context(|| format!("cannot anonymize {}", args.trace.display()))?;
 
-    let mut writer = create_trace(&args.write, args.force, None)?;
+    let mut writer = create_trace(&args.write, args.force)?;
     let copied =
         anonymizer.each(open()?, |event| Ok(writer.write(&event, 0).map(drop)?)).and_then(|()| Ok(writer.finish()?));
     copied.with_context(|| format!("cannot write {}", args.write.display()))?;

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::{
     args::Audit,
-    output::{ReportFile, create_trace, is_standard},
+    files::{ReportFile, create_trace, is_standard},
     shell,
 };
 use crate::{
@@ -27,7 +27,7 @@ pub fn run(args: &Audit) -> Result<u8> {
         Options { audit_only: true, command: None, shell: shell::own(), dropped, overrides: args.judging.overrides() };
     let mut collector = Collector::new(options, None, false)?;
     collector.snapshot(None);
-    let mut events: Vec<Event> = collector.take_events().collect();
+    let mut events = collector.take_events();
     events.push(Event::End(End::default()));
     if let Some(path) = trace {
         save(&events, path, args.force)?;
@@ -42,7 +42,7 @@ pub fn run(args: &Audit) -> Result<u8> {
 }
 
 fn save(events: &[Event], path: &Path, force: bool) -> Result<()> {
-    let mut writer = create_trace(path, force, None)?;
+    let mut writer = create_trace(path, force)?;
     let cannot_write = || format!("cannot write {}", path.display());
     for event in events {
         writer.write(event, 0).with_context(cannot_write)?;

@@ -36,7 +36,7 @@ pub fn run(cgroup: Option<&Path>, verbosity: u8) -> Result<u8> {
 }
 
 fn try_capture(scope: &Scope, is_inside: bool, verbosity: u8) -> Result<String> {
-    let mut capture = Capture::start(&scope.directory, verbosity)?;
+    let mut capture = Capture::start(&scope.directory, verbosity, |line| _ = Stream::Stderr.write(line))?;
     let proof = if is_inside && capture.prove(|_, _| {})?.is_some() { ", and saw a test connection" } else { "" };
     let gap = if capture.sees_ipv6_routes { "" } else { "; IPv6 dials without a route will not be seen" };
     Ok(format!("the programs load{proof}{gap}"))

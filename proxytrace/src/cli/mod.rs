@@ -6,11 +6,13 @@ mod audit;
 mod check;
 mod doctor;
 mod explain;
+mod files;
 mod generate;
 mod output;
 mod report;
 mod requirements;
 mod shell;
+mod spool;
 mod watch;
 
 use std::process::ExitCode;
@@ -22,13 +24,17 @@ use output::{COULD_NOT, complain};
 use crate::diagnose::Severity;
 
 pub fn main() -> ExitCode {
+    if watch::witness::is_called_for() {
+        let _ = watch::witness::serve();
+        return ExitCode::SUCCESS;
+    }
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) if !error.use_stderr() => error.exit(),
         Err(error) => return fail(&usage_error(&error)),
     };
     let status = match cli.subcommand {
-        None => watch::run(&cli.watch),
+        None => Ok(watch::run(&cli.watch)),
         Some(Action::Report(replay)) => report::run(&replay),
         Some(Action::Audit(audit)) => audit::run(&audit),
         Some(Action::Check(check)) => check::run(&check),

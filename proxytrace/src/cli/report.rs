@@ -4,13 +4,14 @@ use anyhow::{Context, Result};
 
 use super::{
     args::Replay,
-    output::{ReportFile, Stream},
+    files::{Destination, ReportFile},
+    output::Stream,
 };
 use crate::{
     event::Event,
     judging::Judging,
     report::{Format, Layout, Report, listing, terminal_width},
-    trace,
+    trace::{self, Loader},
 };
 
 const LISTING_BATCH: usize = 64 << 10;
@@ -21,6 +22,7 @@ pub fn run(args: &Replay) -> Result<u8> {
     let stream = if args.judging.format == Format::Text || file.is_some() { Stream::Stdout } else { Stream::Stderr };
     let (mut recordings, mut failures, mut lines) = (Vec::new(), Vec::new(), String::new());
     let width = terminal_width();
+    let mut loader = Loader::new(args.judging.overrides());
     for path in &paths {
         let list = |model: &crate::model::Model, event: &Event| {
             match event {
@@ -37,7 +39,7 @@ pub fn run(args: &Replay) -> Result<u8> {
             }
         };
         let loaded = trace::open(path)
-            .and_then(|source| trace::load(source, list).with_context(|| format!("cannot use {}", path.display())));
+            .and_then(|source| loader.load(source, list).with_context(|| format!("cannot use {}", path.display())));
         match loaded {
             Ok(loaded) => recordings.extend(loaded),
             Err(error) => failures.push(error),
@@ -49,7 +51,6 @@ pub fn run(args: &Replay) -> Result<u8> {
     if args.all {
         stream.deliver(&(lines + "\n"))?;
     }
-    recordings.iter_mut().for_each(|recording| recording.model.options.overrides.overrule(&args.judging.overrides()));
     let mut report = args.filter.report(recordings);
     for error in failures.iter().map(|error| format!("{error:#}")) {
         super::output::complain(crate::diagnose::Severity::Error, &error);
@@ -61,9 +62,8 @@ pub fn run(args: &Replay) -> Result<u8> {
 
 /// Returns the exit status.
 pub fn deliver(report: &Report, judging: &Judging, layout: Layout, file: Option<ReportFile>) -> Result<u8> {
-    match file {
-        Some(file) => file.write(&report.render_in(judging.format, layout.for_file()))?,
-        None => Stream::Stdout.deliver(&report.render_in(judging.format, layout))?,
-    }
+    let layout = if file.is_some() { layout.for_file() } else { layout };
+    let destination = file.map_or(Destination::Stream(Stream::Stdout), Destination::File);
+    destination.deliver(|output| report.write(output, judging.format, layout))?;
     Ok(report.has_failed(judging.strict).into())
 }

@@ -6,6 +6,8 @@ use std::{
     time::{Duration, Instant},
 };
 
+use hashlink::LruCache;
+
 use crate::{
     event::{Consumer, Event, Node, Settings},
     node::Survey,
@@ -15,12 +17,13 @@ use crate::{
 
 const ROUTINE_INTERVAL: Duration = Duration::from_secs(2);
 const MAX_CONSUMERS: usize = 512;
+const MAX_PROXY_NAMES: usize = 512;
 
 pub struct Facts {
     pub survey: Survey,
     node: Option<Node>,
     settings: HashMap<Consumer, Settings>,
-    proxy_names: HashSet<Host>,
+    proxy_names: LruCache<Host, ()>,
     is_active: bool,
     is_urgent: bool,
     read_at: Instant,
@@ -33,7 +36,7 @@ impl Facts {
             survey,
             node: None,
             settings: HashMap::new(),
-            proxy_names: HashSet::new(),
+            proxy_names: LruCache::new(MAX_PROXY_NAMES),
             is_active: false,
             is_urgent: false,
             read_at: Instant::now(),
@@ -51,9 +54,9 @@ impl Facts {
     }
 
     pub fn notice_proxies(&mut self, variables: &Variables) {
-        let room = MAX_CONSUMERS.saturating_sub(self.proxy_names.len());
-        self.proxy_names
-            .extend(variables.proxies().filter_map(|(_, url)| url.target).map(|target| target.host).take(room));
+        for proxy in variables.proxies().filter_map(|(_, url)| url.target) {
+            self.proxy_names.insert(proxy.host, ());
+        }
     }
 
     pub fn is_urgent(&self) -> bool {
@@ -84,12 +87,14 @@ impl Facts {
         // A file that was deleted is no evidence any more.
         let mut gone: Vec<Consumer> =
             self.settings.extract_if(|known, _| !seen.contains(known)).map(|(known, _)| known).collect();
+        // A unit that has been idle for long is only no longer read.
+        gone.retain(|consumer| self.survey.reads(consumer));
         gone.sort();
         events.extend(gone.into_iter().map(|consumer| Event::Settings(Settings::new(consumer))));
         // A proxy's name goes first, so that dials to its address are given that name.
         for (_, names) in &mut reading.hosts {
-            names.sort_by_key(|name| !self.proxy_names.contains(name));
-            reading.node.static_names.extend(names.iter().filter(|name| self.proxy_names.contains(name)).cloned());
+            names.sort_by_key(|name| !self.proxy_names.contains_key(name));
+            reading.node.static_names.extend(names.iter().filter(|name| self.proxy_names.contains_key(name)).cloned());
         }
         if self.node.as_ref() != Some(&reading.node) {
             events.push(Event::Node(reading.node.clone()));

@@ -5,7 +5,11 @@ use std::net::IpAddr;
 use foldhash::HashMap;
 use hashlink::LruCache;
 
-use super::{profiles::Who, quota::Quota, timing::STALL};
+use super::{
+    profiles::Who,
+    quota::{Dropped, Quota},
+    timing::STALL,
+};
 use crate::{
     capture::abi::Flow,
     event::{Answer, Event, Lookup, Micros},
@@ -50,7 +54,7 @@ pub struct Lookups {
     /// By tenant, or by `None` for what the node's own resolver fetched for others.
     names: LruCache<(Option<u64>, IpAddr), Host>,
     hosts: HashMap<IpAddr, Host>,
-    dropped: u64,
+    dropped: Dropped,
 }
 
 impl Default for Lookups {
@@ -60,7 +64,7 @@ impl Default for Lookups {
             quota: Quota::new(512, 4096),
             names: LruCache::new(REMEMBERED_NAMES),
             hosts: HashMap::default(),
-            dropped: 0,
+            dropped: Dropped::new(),
         }
     }
 }
@@ -76,7 +80,7 @@ impl Lookups {
             self.pending
                 .insert((flow.id, id), Question { time, who, name, resolver: flow.peer().ip(), has_stalled: false });
         } else {
-            self.dropped += 1;
+            *self.dropped.entry(who.process).or_default() += 1;
         }
     }
 
@@ -127,7 +131,7 @@ impl Lookups {
         self.pending.values().any(|question| !question.has_stalled && question.time <= time)
     }
 
-    pub fn take_dropped(&mut self) -> u64 {
+    pub fn take_dropped(&mut self) -> Dropped {
         std::mem::take(&mut self.dropped)
     }
 }

@@ -21,7 +21,7 @@ use crate::{
         record::Record,
     },
     catalog,
-    event::{End, Event, Lost, Micros, Options},
+    event::{End, Event, Lost, Micros, Options, Process, ProcessId},
     node::{Survey, cgroup::Scope, process},
     text::file_name,
 };
@@ -106,17 +106,16 @@ impl Collector {
 
     /// Lets time pass. Every record up to `now` must have been handled.
     pub fn advance(&mut self, now: Micros, losses: Losses) {
-        let lost = Lost {
-            time: now,
-            connections: losses.dials - self.losses.dials,
-            records: losses.other - self.losses.other + self.flows.take_dropped() + self.lookups.take_dropped(),
-            processes: self.processes.take_merged(),
-        };
         if losses != self.losses {
-            (self.losses, self.last_loss) = (losses, Some(self.now()));
+            let connections = losses.dials - self.losses.dials;
+            let records = losses.other - self.losses.other;
+            self.events.push(Event::Lost(Lost { time: now, connections, records, ..Lost::default() }));
+            self.losses = losses;
+            self.last_loss = Some(self.now());
         }
-        if lost != (Lost { time: now, ..Lost::default() }) {
-            self.events.push(Event::Lost(lost));
+        // One tenant's full table casts no doubt on what another was seen to do.
+        for (process, records) in self.flows.take_dropped().into_iter().chain(self.lookups.take_dropped()) {
+            self.events.push(Event::Lost(Lost { time: now, records, process: Some(process), ..Lost::default() }));
         }
         self.flows.expire(now, self.last_loss, &mut self.events);
         self.lookups.expire(now, self.last_loss, &mut self.events);
@@ -152,7 +151,12 @@ impl Collector {
         self.events.push(Event::End(End { time: now, size_limit: false, status }));
     }
 
-    pub fn take_events(&mut self) -> std::vec::Drain<'_, Event> {
-        self.events.drain(..)
+    pub fn take_events(&mut self) -> Vec<Event> {
+        std::mem::take(&mut self.events)
+    }
+
+    /// The process that an id stands for, if that is still remembered.
+    pub fn description(&self, id: ProcessId) -> Option<&Process> {
+        self.processes.description(id)
     }
 }

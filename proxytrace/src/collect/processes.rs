@@ -1,9 +1,6 @@
 //! Remembers each process from its exec to its dials, and describes it at the first one.
 
-use std::{
-    path::PathBuf,
-    rc::{Rc, Weak},
-};
+use std::path::PathBuf;
 
 use hashlink::LruCache;
 
@@ -18,24 +15,24 @@ use crate::{
     },
     catalog,
     dialect::Client,
-    event::{Completeness, Environment, Event, Process},
+    event::{Completeness, Environment, Event, Process, ProcessId},
     node::{
         Root, binary,
         process::{self, Running},
         workload::{Workload, Workloads},
     },
-    proxy::{Variables, list},
+    proxy::{VariablePool, Variables, list},
     text::file_name,
 };
 
 const REMEMBERED: usize = 4096;
-const REMEMBERED_BYTES: usize = 8 << 20;
+const REMEMBERED_BYTES: usize = 4 << 20;
 const CONCURRENT_SCANS: usize = 16;
 
 struct Seen {
     /// `None` for a process that was found in `/proc`.
     record: Option<Box<ProcessRecord>>,
-    environment: Rc<Environment>,
+    environment: Environment,
     is_command: bool,
     /// With the cgroup that it was in at the time.
     who: Option<(u64, Who)>,
@@ -43,11 +40,13 @@ struct Seen {
 
 pub struct Processes {
     seen: LruCache<TaskKey, Seen>,
-    seen_bytes: usize,
+    pool: VariablePool,
+    /// The latest block of variables and what it holds, as most processes inherit the same.
+    latest_block: (Vec<u8>, Variables),
     /// The chunks so far of each scanning thread, and how many.
     scans: LruCache<u32, (Vec<u8>, u64)>,
-    /// What each program image started with, for forks that have wiped their copy.
-    images: LruCache<(u64, u64), Weak<Environment>>,
+    /// A process that has what each program image started with, for forks that have wiped their copy.
+    images: LruCache<(u64, u64), TaskKey>,
     clients: LruCache<(u64, String), Option<Client>>,
     /// The outermost PIDs of proxytrace and of what COMMAND started.
     command_pids: LruCache<u32, ()>,
@@ -61,7 +60,8 @@ impl Processes {
     pub fn new(cgroup_mount: Option<PathBuf>) -> Self {
         Self {
             seen: LruCache::new_unbounded(),
-            seen_bytes: 0,
+            pool: VariablePool::default(),
+            latest_block: Default::default(),
             scans: LruCache::new(CONCURRENT_SCANS),
             images: LruCache::new(REMEMBERED),
             clients: LruCache::new(REMEMBERED),
@@ -81,8 +81,8 @@ impl Processes {
         }
     }
 
-    pub fn take_merged(&mut self) -> u64 {
-        std::mem::take(&mut self.profiles.merged)
+    pub fn description(&self, id: ProcessId) -> Option<&Process> {
+        self.profiles.description(id)
     }
 
     pub fn add_chunk(&mut self, thread: u32, index: u64, bytes: &[u8]) {
@@ -125,7 +125,7 @@ impl Processes {
         }
     }
 
-    fn finish_scan(&mut self, record: &ProcessRecord) -> Rc<Environment> {
+    fn finish_scan(&mut self, record: &ProcessRecord) -> Environment {
         let expected = u64::from(record.head.length);
         let (mut block, count) = self.scans.remove(&record.head.value).filter(|_| expected > 0).unwrap_or_default();
         // A value that was cut must not look whole.
@@ -139,26 +139,29 @@ impl Processes {
         let (image, is_exec) = ((record.environment_address, record.executable_inode), record.path[0] != 0);
         if !is_exec
             && completeness != Completeness::Complete
-            && let Some(inherited) = self.images.get(&image).and_then(Weak::upgrade)
+            && let Some(inherited) = self.images.get(&image).and_then(|task| self.seen.get(task))
         {
-            return inherited;
+            return inherited.environment.clone();
         }
-        let environment = Rc::new(Environment { variables: Variables::from_block(&block), completeness });
         if is_exec {
-            self.images.insert(image, Rc::downgrade(&environment));
+            self.images.insert(image, record.task);
         }
-        environment
+        if self.latest_block.0 != block {
+            let variables = Variables::from_block(&block);
+            self.latest_block = (block, variables);
+        }
+        Environment { variables: self.latest_block.1.clone(), completeness }
     }
 
-    fn remember(&mut self, task: TaskKey, seen: Seen) {
-        self.seen_bytes += seen.environment.variables.bytes();
-        let mut forgotten = self.seen.insert(task, seen);
-        loop {
-            self.seen_bytes -= forgotten.map_or(0, |seen| seen.environment.variables.bytes());
-            if self.seen.len() <= REMEMBERED && self.seen_bytes <= REMEMBERED_BYTES {
-                return;
-            }
-            forgotten = self.seen.remove_lru().map(|(_, seen)| seen);
+    fn remember(&mut self, task: TaskKey, mut seen: Seen) {
+        seen.environment.variables = self.pool.share(&seen.environment.variables);
+        if let Some(replaced) = self.seen.insert(task, seen) {
+            self.pool.release(&replaced.environment.variables);
+        }
+        while (self.seen.len() > REMEMBERED || self.pool.bytes() > REMEMBERED_BYTES)
+            && let Some((_, oldest)) = self.seen.remove_lru()
+        {
+            self.pool.release(&oldest.environment.variables);
         }
     }
 
@@ -172,11 +175,11 @@ impl Processes {
     ) -> Option<Who> {
         if !self.seen.contains_key(&flow.task) {
             let is_command = self.command_pids.contains_key(&(flow.task.tgid as u32));
-            self.remember(flow.task, Seen { record: None, environment: Rc::default(), is_command, who: None });
+            self.remember(flow.task, Seen { record: None, environment: Environment::default(), is_command, who: None });
         }
         let seen = self.seen.get(&flow.task).filter(|seen| seen.is_command || !only_command)?;
         match seen.who {
-            Some((cgroup, who)) if cgroup == flow.cgroup => Some(who),
+            Some((cgroup, who)) if cgroup == flow.cgroup && self.profiles.touch(who.process) => Some(who),
             _ => self.describe(flow.task, flow.cgroup, flow.pid, facts, events),
         }
     }
@@ -221,7 +224,7 @@ impl Processes {
                     ),
                     own_network: Some(record.network_namespace) != process::namespace(1, "net"),
                     client,
-                    environment: reread.unwrap_or_else(|| (*seen.environment).clone()),
+                    environment: reread.unwrap_or_else(|| seen.environment.clone()),
                     ..Process::default()
                 }
             }
@@ -262,14 +265,16 @@ fn register(
     events: &mut Vec<Event>,
 ) -> Who {
     let init = workload.init;
+    let process = place(process, workload);
+    let unit = process.unit.as_deref().or(catalog::usual_unit(&process)).filter(|_| !process.is_contained());
+    let is_new_unit = facts.survey.notice_unit(unit, init);
     let before = events.len();
-    let who = profiles.intern(place(process, workload), events);
+    let who = profiles.intern(process, events);
     if let Some(Event::Process(process)) = events.get(before) {
         facts.notice_proxies(&process.environment.variables);
-        let unit = process.unit.as_deref().or(catalog::usual_unit(process)).filter(|_| !process.is_contained());
-        if facts.survey.notice_unit(unit, init) || process.is_privileged() {
-            facts.hurry();
-        }
+    }
+    if is_new_unit || (events.len() > before && who.tenant.is_privileged) {
+        facts.hurry();
     }
     who
 }

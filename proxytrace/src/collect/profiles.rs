@@ -1,17 +1,20 @@
-//! Gives one id to all processes of a kind, within a budget for each tenant.
+//! Gives one id to all processes of a kind. A kind that was forgotten gets a new id when it comes back.
 
 use std::hash::BuildHasher;
 
 use foldhash::{HashMap, fast::RandomState};
+use hashlink::LruCache;
 
-use super::quota::{Quota, Tenant};
-use crate::event::{Event, Process, ProcessId};
+use super::quota::Tenant;
+use crate::{
+    catalog,
+    event::{Event, Process, ProcessId},
+    proxy::VariablePool,
+};
 
-/// What a profile costs beside its variables.
-const OVERHEAD: usize = 1024;
-const TENANT_BYTES: usize = 640 << 10;
-const POOL_BYTES: usize = 6 << 20;
-const MAX_OVERFLOW_PROFILES: usize = 2048;
+const REMEMBERED: usize = 4096;
+const REMEMBERED_BYTES: usize = 4 << 20;
+const REMEMBERED_DAEMONS: usize = 256;
 
 /// Who made a connection.
 #[derive(Clone, Copy, Debug)]
@@ -26,56 +29,80 @@ pub struct Who {
 }
 
 pub struct Profiles {
+    /// Each with its key in `ids`.
+    described: LruCache<ProcessId, (Process, u64)>,
     ids: HashMap<u64, ProcessId>,
+    /// The key of each daemon's latest run.
+    latest_runs: LruCache<u64, u64>,
+    pool: VariablePool,
+    next_id: ProcessId,
     hasher: RandomState,
-    quota: Quota,
-    overflow_profiles: usize,
-    pub merged: u64,
 }
 
 impl Default for Profiles {
     fn default() -> Self {
-        let quota = Quota::new(TENANT_BYTES, POOL_BYTES);
-        Self { ids: HashMap::default(), hasher: RandomState::default(), quota, overflow_profiles: 0, merged: 0 }
+        Self {
+            described: LruCache::new_unbounded(),
+            ids: HashMap::default(),
+            latest_runs: LruCache::new(REMEMBERED_DAEMONS),
+            pool: VariablePool::default(),
+            next_id: 0,
+            hasher: RandomState::default(),
+        }
     }
 }
 
 impl Profiles {
     /// Emits the process if it is of a new kind.
-    pub fn intern(&mut self, mut process: Process, events: &mut Vec<Event>) -> Who {
-        let (pid, started) = (std::mem::take(&mut process.pid), std::mem::take(&mut process.started));
+    pub fn intern(&mut self, process: Process, events: &mut Vec<Event>) -> Who {
+        let started = if catalog::depends_on_start(&process) { process.started } else { 0 };
+        let key = self.hasher.hash_one(Process { pid: 0, started, ..process.clone() });
         let tenant = Tenant { id: self.hasher.hash_one(process.tenant()), is_privileged: process.is_privileged() };
-        let may_spill = process.environment.variables.proxies().any(|(_, url)| url.may_spill());
-        let is_forwarder = crate::catalog::is_forwarder(&process.name);
-        let mut key = self.hasher.hash_one(&process);
-        if !self.ids.contains_key(&key) && !self.quota.take(tenant, OVERHEAD + process.environment.variables.bytes()) {
-            self.merged += 1;
-            let other = Process {
-                name: "(other)".to_owned(),
-                uid: u32::from(!tenant.is_privileged),
-                command: process.command,
-                ..Process::default()
-            };
-            let has_room = self.overflow_profiles < MAX_OVERFLOW_PROFILES;
-            process = if has_room {
-                Process {
-                    uid: process.uid,
-                    pod: process.pod,
-                    container: process.container,
-                    unit: process.unit,
-                    ..other
-                }
-            } else {
-                other
-            };
-            key = self.hasher.hash_one(&process);
-            self.overflow_profiles += usize::from(!self.ids.contains_key(&key));
+        // A daemon that goes back to its old settings is described again, so that those count as its latest.
+        if catalog::program(&process.name).is_daemon()
+            && let Some(earlier) = self.latest_runs.insert(self.hasher.hash_one((tenant, &process.name)), key)
+            && earlier != key
+        {
+            self.ids.remove(&earlier);
         }
-        let next = self.ids.len() as ProcessId;
-        let id = *self.ids.entry(key).or_insert_with(|| {
-            events.push(Event::Process(Process { id: next, pid, started, ..process }));
-            next
-        });
-        Who { process: id, pid, tenant, may_spill, is_forwarder }
+        let mut who = Who {
+            process: self.ids.get(&key).copied().unwrap_or(self.next_id),
+            pid: process.pid,
+            tenant,
+            may_spill: process.environment.variables.proxies().any(|(_, url)| url.may_spill()),
+            is_forwarder: catalog::is_forwarder(&process.name),
+        };
+        if !self.touch(who.process) {
+            who.process = self.add(process, key, events);
+        }
+        who
+    }
+
+    fn add(&mut self, mut process: Process, key: u64, events: &mut Vec<Event>) -> ProcessId {
+        let id = self.next_id;
+        self.next_id = id.wrapping_add(1);
+        process.id = id;
+        process.environment.variables = self.pool.share(&process.environment.variables);
+        events.push(Event::Process(process.clone()));
+        self.ids.insert(key, id);
+        self.described.insert(id, (process, key));
+        while (self.described.len() > REMEMBERED || self.pool.bytes() > REMEMBERED_BYTES)
+            && let Some((oldest, (process, key))) = self.described.remove_lru()
+        {
+            self.pool.release(&process.environment.variables);
+            if self.ids.get(&key) == Some(&oldest) {
+                self.ids.remove(&key);
+            }
+        }
+        id
+    }
+
+    /// Notes that this id is in use. Returns whether it is still known.
+    pub fn touch(&mut self, id: ProcessId) -> bool {
+        self.described.get(&id).is_some()
+    }
+
+    pub fn description(&self, id: ProcessId) -> Option<&Process> {
+        self.described.peek(&id).map(|(process, _)| process)
     }
 }

@@ -1,6 +1,10 @@
 //! Shares a table between tenants, so that none can fill it and the node's own always fit.
 
+use std::collections::BTreeMap;
+
 use foldhash::HashMap;
+
+use crate::event::ProcessId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Tenant {
@@ -41,3 +45,6 @@ impl Quota {
         }
     }
 }
+
+/// How many records of each process found no room.
+pub type Dropped = BTreeMap<ProcessId, u64>;

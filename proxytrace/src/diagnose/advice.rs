@@ -15,6 +15,9 @@ use crate::{
 
 /// The advice for this accusation's symptom, then that for its cause.
 pub fn of(context: &Context, accusation: &Accusation) -> Vec<String> {
+    if accusation.resolution().is_some() {
+        return Vec::new();
+    }
     let mut advice: Vec<String> = for_symptom(accusation).iter().map(|text| text.to_string()).collect();
     advice.extend(for_reason(context, accusation));
     advice

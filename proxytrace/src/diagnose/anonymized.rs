@@ -40,6 +40,6 @@ impl Anonymizer {
 /// What a finding says apart from its names.
 fn shape(finding: &Finding) -> impl PartialEq + use<> {
     let lines: Vec<_> = finding.settings.iter().map(|place| place.line).collect();
-    let verdict = (finding.code, finding.cause, finding.severity, finding.basis);
+    let verdict = (finding.code, finding.cause, finding.severity, finding.basis, finding.resolved);
     (verdict, finding.count, finding.targets.len(), finding.process.name.clone(), lines)
 }

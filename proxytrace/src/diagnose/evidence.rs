@@ -50,7 +50,8 @@ fn action(attempt: &Attempt) -> (&'static str, String) {
 
 /// The most frequent of the accusations' attempts, each with its count, its result and who made it.
 pub fn seen(accusations: &[&Accusation]) -> Vec<Detail> {
-    let answered = first_refusal(accusations).and_then(|attempt| attempt.reply());
+    let is_open = accusations.iter().all(|accusation| accusation.resolution().is_none());
+    let answered = first_refusal(accusations).and_then(|attempt| attempt.reply()).filter(|_| is_open);
     let mut groups = IndexMap::<_, Vec<&Attempt>>::new();
     for attempt in accusations.iter().flat_map(|accusation| accusation.attempts()) {
         // The line about who answered has this result.
@@ -62,7 +63,7 @@ pub fn seen(accusations: &[&Accusation]) -> Vec<Detail> {
     }
     let total = |attempts: &[&Attempt]| attempts.iter().map(|attempt| attempt.count).sum::<u64>();
     groups.sort_by_cached_key(|_, attempts| Reverse(total(attempts)));
-    let has_several_owners = distinct(accusations.iter().map(|accusation| &accusation.actor().owner)).len() > 1;
+    let has_several_owners = distinct(groups.values().flatten().map(|attempt| &attempt.actor.owner)).len() > 1;
     let mut lines = Vec::new();
     for (((noun, rest), result), attempts) in groups.iter().take(MAX_SEEN_LINES) {
         let from = if has_several_owners { format!(", from {}", senders(attempts)) } else { String::new() };
@@ -80,9 +81,13 @@ pub fn senders(attempts: &[&Attempt]) -> String {
     let mut counts = IndexMap::<String, u64>::new();
     for attempt in attempts {
         let actor = attempt.actor;
-        let name = match &actor.process.pod {
-            Some(pod) if !actor.is_daemon() => format!("{} in {pod}", actor.name()),
-            _ => actor.name().to_owned(),
+        let name = match (attempt.pod, actor.workload()) {
+            _ if actor.is_daemon() => actor.name().to_owned(),
+            (_, Some(workload)) if actor.life.is_some_and(|life| life.pods > 1) => {
+                format!("{} in {workload}", actor.name())
+            }
+            (Some(pod), _) => format!("{} in {pod}", actor.name()),
+            (None, _) => actor.name().to_owned(),
         };
         *counts.entry(name).or_default() += attempt.count;
     }
@@ -96,18 +101,30 @@ pub fn senders(attempts: &[&Attempt]) -> String {
 /// Which process it was.
 pub fn process(accusation: &Accusation) -> Option<Detail> {
     let actor = accusation.actor();
-    if !actor.is_running() {
+    if !actor.is_running() || accusation.attempts().any(|attempt| attempt.actor.owner != actor.owner) {
         return None;
     }
-    let mut text = format!("pid {}", accusation.lead().attempt.pid);
-    if let Some(place) = words::place(actor) {
+    let attempt = accusation.lead().attempt;
+    let mut text = format!("pid {}", attempt.pid);
+    if let Some(place) = words::place(attempt) {
         text += &format!(" in {place}");
+    }
+    if let Some(workload) = actor.workload().filter(|_| pods(accusation) > 1) {
+        text += &format!(", one of {} pods with these settings, by their names of {workload}", pods(accusation));
     }
     let parent = actor.process.parents.first().filter(|parent| catalog::is_runtime(parent) && *parent != actor.name());
     if let Some(parent) = parent.filter(|_| !actor.process.is_contained()) {
         text += &format!(", started by {parent}");
     }
     Some(Detail::new("process", text))
+}
+
+/// How many pods of its owner have run with the accused variables.
+pub fn pods(accusation: &Accusation) -> u64 {
+    let own =
+        accusation.attempts().map(|attempt| attempt.actor).filter(|actor| actor.owner == accusation.actor().owner);
+    let pods: IndexMap<_, _> = own.filter_map(|actor| Some((actor.process.pod.as_ref()?, actor.life?.pods))).collect();
+    pods.values().sum()
 }
 
 /// The actor's variables, a line for each value.

@@ -30,6 +30,12 @@ pub struct Finding {
     pub proxy: Option<String>,
     /// Connections or, where it never came to one, DNS questions.
     pub count: u64,
+    /// In RFC 3339. For a prediction, when its process or its files were first known.
+    pub first_seen: String,
+    pub last_seen: String,
+    /// It is over, and so a note.
+    pub resolved: bool,
+    pub resolved_at: Option<String>,
     /// The first is the line that `reason` is about.
     pub settings: Vec<Place>,
     /// The cause in words.
@@ -52,12 +58,13 @@ impl Finding {
     /// A key that the same finding on another node has too.
     pub fn likeness(&self) -> impl Eq + std::hash::Hash + use<> {
         let place = self.settings.first().map(|place| place.path.clone());
-        (self.code, self.cause, self.severity, self.basis, self.process.name.clone(), place)
+        let who = (self.process.name.clone(), self.process.workload.clone());
+        (self.code, self.cause, self.severity, self.basis, self.resolved, who, place)
     }
 
     /// A key that sorts the gravest first, and what was seen before what is predicted.
     pub(crate) fn rank(&self) -> impl Ord + use<> {
-        Reverse((self.severity, self.basis != Basis::Predicted))
+        Reverse((self.severity, !self.resolved, self.basis != Basis::Predicted))
     }
 }
 
@@ -69,6 +76,10 @@ pub struct Subject {
     /// `None` for what is known only from files.
     pub pid: Option<u32>,
     pub pod: Option<String>,
+    /// Such as `deployment/web`, as the names of its pods tell.
+    pub workload: Option<String>,
+    /// How many pods have run it with these variables.
+    pub pods: u64,
     pub container: Option<String>,
     pub unit: Option<String>,
     pub variables: Variables,
@@ -144,6 +155,9 @@ pub struct MistakeText {
     pub(crate) code: Code,
     pub(crate) severity: Severity,
     pub(crate) is_predicted: bool,
+    pub(crate) is_resolved: bool,
+    /// It is a time in which the proxy failed everyone, and is over.
+    pub(crate) is_outage: bool,
     pub(crate) headline: String,
     pub(crate) place: Option<Place>,
     /// It is about `place`.
@@ -177,10 +191,26 @@ impl Steps {
     }
 }
 
+/// An [`Edit`] whose value, which may be a very long list, is stored once.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+pub struct SharedEdit {
+    pub path: Option<String>,
+    pub line: Option<u32>,
+    pub syntax: Option<Syntax>,
+    pub variable: String,
+    pub value: Arc<str>,
+}
+
+impl From<SharedEdit> for Edit {
+    fn from(SharedEdit { path, line, syntax, variable, value }: SharedEdit) -> Self {
+        Self { path, line, syntax, variable, value: value.to_string() }
+    }
+}
+
 /// An edit with what it takes to spell it out.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct PlannedEdit {
-    pub edit: Edit,
+    pub edit: SharedEdit,
     /// Where it is made, if that is no file on the node. It comes before ", set NAME".
     pub elsewhere: Option<String>,
     /// Another tool makes it, so no program may apply it.

@@ -1,7 +1,7 @@
 //! A fix in words and commands.
 
 use super::{
-    finding::{Detail, Edit, PlannedEdit, Steps},
+    finding::{Detail, PlannedEdit, SharedEdit, Steps},
     words,
 };
 use crate::{
@@ -40,7 +40,13 @@ pub fn withheld(withheld: Withheld) -> String {
 
 fn edit(change: &Change) -> PlannedEdit {
     let mut planned = PlannedEdit {
-        edit: Edit { path: None, line: None, syntax: None, variable: change.name.clone(), value: change.value.clone() },
+        edit: SharedEdit {
+            path: None,
+            line: None,
+            syntax: None,
+            variable: change.name.clone(),
+            value: change.value.clone(),
+        },
         elsewhere: None,
         is_managed: false,
         starts_file: false,
@@ -69,6 +75,9 @@ fn edit(change: &Change) -> PlannedEdit {
 
 fn environment(actor: &Actor) -> String {
     match (&actor.process.pod, &actor.process.container) {
+        (Some(pod), _) if let Some(workload) = actor.workload() => {
+            format!("in the spec that the pod {pod} is made from, which by its name is {workload}")
+        }
         (Some(pod), _) => format!("in the spec that the pod {pod} is made from"),
         (None, Some(container)) if actor.process.is_contained() => format!("when the container {container} is started"),
         _ if actor.is_login_shell() => "where your shell gets its variables".to_owned(),

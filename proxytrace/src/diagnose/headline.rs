@@ -3,7 +3,7 @@
 use super::words;
 use crate::{
     analysis::{
-        attempts::Defect,
+        attempts::{Defect, Trend},
         cluster::Confidence,
         context::Context,
         faults::{Obstacle, Refusal, Symptom},
@@ -21,7 +21,8 @@ struct Who {
 
 impl Who {
     fn of(accusations: &[&Accusation]) -> Self {
-        let names = distinct(accusations.iter().map(|accusation| words::title(accusation.actor())));
+        let attempts = accusations.iter().flat_map(|accusation| accusation.attempts());
+        let names = distinct(attempts.map(|attempt| words::title(attempt.actor)));
         let name = match &names[..] {
             [first, rest @ ..] if rest.len() > 1 => format!("{first} and {} more", rest.len()),
             _ => names.join(" and "),
@@ -41,6 +42,15 @@ impl Who {
 
 /// The headline of accusations that are told together. The first speaks for them.
 pub fn of(context: &Context, accusations: &[&Accusation]) -> String {
+    let sentence = sentence(context, accusations);
+    match accusations[0].lead().attempt.trend {
+        _ if accusations[0].resolution().is_some() => format!("resolved: {sentence}"),
+        Trend::Intermittent { .. } => format!("at times, {sentence}"),
+        _ => sentence,
+    }
+}
+
+fn sentence(context: &Context, accusations: &[&Accusation]) -> String {
     let who = Who::of(accusations);
     let name = &who.name;
     let lead = accusations[0];

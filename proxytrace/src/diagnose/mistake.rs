@@ -5,10 +5,11 @@ use std::sync::Arc;
 use super::{
     advice, evidence,
     finding::{self, Detail, Finding, MistakeText, Place, Steps, Subject},
-    fix, headline, reason, words,
+    fix, headline, reason, time, words,
 };
 use crate::{
     analysis::{
+        Analysis,
         attempts::Attempt,
         context::Context,
         faults::Symptom,
@@ -29,8 +30,18 @@ struct Shared<'a> {
     objections: Vec<String>,
 }
 
+/// The findings of every mistake, the gravest first.
+pub fn all(analysis: &Analysis) -> Vec<Finding> {
+    let mut all = Vec::new();
+    for (mistake, proposal) in &analysis.mistakes {
+        all.extend(findings(analysis.context, mistake, proposal));
+    }
+    all.sort_by_key(Finding::rank);
+    all
+}
+
 /// One finding for each program that the mistake reached.
-pub fn findings(context: &Context, mistake: &Mistake, proposal: &Proposal) -> Vec<Finding> {
+fn findings(context: &Context, mistake: &Mistake, proposal: &Proposal) -> Vec<Finding> {
     let mut shared = Shared { changes: &[], steps: None, objections: Vec::new() };
     match proposal {
         Proposal::Fix(proposed) => {
@@ -52,6 +63,7 @@ fn finding(context: &Context, accusation: &Accusation, shared: &Shared, text: Ar
     let fault = accusation.lead();
     let actor = accusation.actor();
     let mut details = evidence::seen(&[accusation]);
+    details.extend(time::details(context, &[accusation]));
     details.extend(evidence::process(accusation));
     details.extend(evidence::environment(actor));
     details.extend(evidence::of_symptom(context, &[accusation]));
@@ -65,16 +77,23 @@ fn finding(context: &Context, accusation: &Accusation, shared: &Shared, text: Ar
         targets.extend(proxy.clone());
     }
     targets.truncate(MAX_TARGETS);
+    let header = &context.model.header;
+    let (first_seen, last_seen) = time::period(context, &[accusation]);
+    let resolution = accusation.resolution();
     Finding {
         code: accusation.identity.code,
         cause: accusation.cause.reason.cause(),
         severity: fault.severity,
         basis: fault.basis,
         message: headline::of(context, &[accusation]),
-        process: subject(fault.attempt),
+        process: subject(accusation),
         targets,
         proxy,
-        count: counted(accusation).iter().map(|attempt| attempt.count).sum(),
+        count: counted(accusation.attempts()).iter().map(|attempt| attempt.count).sum(),
+        first_seen: time::rfc3339(header, first_seen),
+        last_seen: time::rfc3339(header, last_seen),
+        resolved: resolution.is_some(),
+        resolved_at: resolution.map(|resolution| time::rfc3339(header, resolution.time)),
         settings: places(accusation, shared.changes),
         reason: reason::of(context, accusation),
         details,
@@ -93,24 +112,29 @@ fn text(context: &Context, mistake: &Mistake, shared: &Shared) -> MistakeText {
         mistake.accusations.iter().partition(|other| other.identity.is_predicted == is_predicted);
     let with_code: Vec<&Accusation> =
         alike.iter().copied().filter(|other| other.identity.code == lead.identity.code).collect();
-    let place = places(lead, shared.changes).into_iter().next();
+    let is_resolved = lead.resolution().is_some();
+    let place = if is_resolved { None } else { places(lead, shared.changes).into_iter().next() };
     let shows_value = place.as_ref().is_some_and(|place| place.value.is_some());
 
     let mut details = evidence::seen(&alike);
+    details.extend(time::details(context, &alike));
     if alike.iter().all(|other| other.actor().owner == lead.actor().owner) {
         details.extend(evidence::process(lead));
     }
-    if !shows_value {
-        details.extend(evidence::environment(lead.actor()));
+    // What is over needs no cause and no advice.
+    if !is_resolved {
+        if !shows_value {
+            details.extend(evidence::environment(lead.actor()));
+        }
+        details.extend(evidence::of_symptom(context, &with_code));
+        details.extend(copying(context, lead, shared.changes));
+        details.extend(also_predicted(&alike, &others));
+        details.extend(causes(context, mistake, shows_value));
+        let advice = advice::of(context, lead).into_iter().chain(shared.objections.iter().cloned());
+        details.extend(advice.map(|text| Detail::new("help", text)));
     }
-    details.extend(evidence::of_symptom(context, &with_code));
-    details.extend(copying(context, lead, shared.changes));
-    details.extend(also_predicted(&alike, &others));
-    details.extend(causes(context, mistake, shows_value));
-    let advice = advice::of(context, lead).into_iter().chain(shared.objections.iter().cloned());
-    details.extend(advice.map(|text| Detail::new("help", text)));
 
-    let attempts: Vec<&Attempt> = alike.iter().flat_map(|accusation| counted(accusation)).collect();
+    let attempts: Vec<&Attempt> = alike.iter().flat_map(|accusation| counted(accusation.attempts())).collect();
     let total = attempts.iter().map(|attempt| attempt.count).sum();
     let members = mistake.accusations.iter().map(|member| (member.identity.clone(), member.cause.reason.cause()));
     MistakeText {
@@ -119,6 +143,8 @@ fn text(context: &Context, mistake: &Mistake, shared: &Shared) -> MistakeText {
         code: lead.identity.code,
         severity: lead.lead().severity,
         is_predicted,
+        is_resolved,
+        is_outage: lead.is_outage(),
         headline: headline::of(context, &with_code),
         place,
         reason: if shows_value { reason::of(context, lead) } else { None },
@@ -213,9 +239,9 @@ fn places(accusation: &Accusation, changes: &[plan::Change]) -> Vec<Place> {
 }
 
 /// The connections or, where it never came to one, the DNS questions.
-fn counted<'a>(accusation: &Accusation<'a>) -> Vec<&'a Attempt<'a>> {
+pub fn counted<'a>(attempts: impl IntoIterator<Item = &'a Attempt<'a>>) -> Vec<&'a Attempt<'a>> {
     let (connections, questions): (Vec<_>, Vec<_>) =
-        accusation.attempts().partition(|attempt| attempt.outcome().is_some());
+        attempts.into_iter().partition(|attempt| attempt.outcome().is_some());
     if connections.is_empty() { questions } else { connections }
 }
 
@@ -229,13 +255,16 @@ fn proxy(context: &Context, accusation: &Accusation) -> Option<String> {
     own.or(context.proxies.for_use_by(actor).map(|known| &known.url)).map(ToString::to_string)
 }
 
-fn subject(attempt: &Attempt) -> Subject {
+fn subject(accusation: &Accusation) -> Subject {
+    let attempt = accusation.lead().attempt;
     let actor = attempt.actor;
     let process = &actor.process;
     Subject {
         name: process.name.clone(),
         pid: if actor.is_running() { Some(attempt.pid) } else { None },
-        pod: process.pod.clone(),
+        pod: attempt.pod.map(str::to_owned),
+        workload: actor.workload().map(ToString::to_string),
+        pods: evidence::pods(accusation),
         container: process.container.clone(),
         unit: process.unit.clone(),
         variables: actor.variables.clone(),
@@ -245,7 +274,12 @@ fn subject(attempt: &Attempt) -> Subject {
 /// The part of a fix that a program can apply.
 fn applicable_part(steps: &Steps) -> finding::Fix {
     finding::Fix {
-        edits: steps.edits.iter().filter(|planned| !planned.is_managed).map(|planned| planned.edit.clone()).collect(),
+        edits: steps
+            .edits
+            .iter()
+            .filter(|planned| !planned.is_managed)
+            .map(|planned| planned.edit.clone().into())
+            .collect(),
         commands: steps.commands.clone(),
         replay: steps.replay,
         safety: steps.safety,

@@ -11,7 +11,10 @@ mod gaps;
 mod headline;
 mod manual;
 mod mistake;
+#[cfg_attr(not(feature = "node"), allow(dead_code, reason = "most of it is for a watch"))]
+pub(crate) mod news;
 mod reason;
+mod time;
 mod words;
 
 use std::collections::HashSet;
@@ -19,15 +22,17 @@ use std::collections::HashSet;
 pub use beliefs::{Belief, Beliefs, Cell};
 pub use edges::Edge;
 pub use finding::{Detail, Edit, Finding, Fix, Place, Subject};
-pub(crate) use finding::{MistakeText, PlannedEdit, Steps};
+pub(crate) use finding::{MistakeText, PlannedEdit, SharedEdit, Steps};
+pub(crate) use time::wall_clock;
 #[cfg(feature = "node")]
 pub(crate) use {
     advice::preserving_sudo,
     manual::{page, page_names},
+    time::rfc3339,
 };
 
 pub use crate::analysis::{
-    attempts::{Mark, SETTLE},
+    attempts::Mark,
     faults::Allowance,
     verdict::{Basis, Cause, Code, Identity, Replay, Severity},
 };
@@ -43,6 +48,9 @@ use crate::{
     proxy::Variables,
     text::distinct,
 };
+
+/// How long a failure waits for the success that would excuse it before it is shown live.
+pub const SETTLE: Micros = crate::event::SETTLE;
 
 /// What was found on one node.
 pub struct Diagnosis {
@@ -74,9 +82,7 @@ pub(crate) fn diagnose_selection(model: &Model, selection: Selection) -> Diagnos
 
 /// The errors and warnings that hold at `now` during a watch, and are not among `known`.
 pub fn news(model: &Model, now: Micros, known: &HashSet<Identity>) -> Diagnosis {
-    judge(model, Moment::Live(now), &|identity, faults| {
-        !known.contains(identity) && faults.iter().any(|fault| fault.severity > Severity::Note)
-    })
+    judge(model, Moment::Live(now), &|identity, faults| news::is_new(identity, faults, known))
 }
 
 /// The variables that a process acts on, which for some daemons are not those that it started with.
@@ -88,11 +94,7 @@ pub fn variables_of(model: &Model, process: &Process) -> Variables {
 fn judge(model: &Model, moment: Moment, selection: Selection) -> Diagnosis {
     analysis::run(model, moment, selection, |analysis| {
         let context = analysis.context;
-        let mut findings = Vec::new();
-        for (mistake, proposal) in &analysis.mistakes {
-            findings.extend(mistake::findings(context, mistake, proposal));
-        }
-        findings.sort_by_key(Finding::rank);
+        let mut findings = mistake::all(&analysis);
         if moment != Moment::Final {
             findings.retain(|finding| finding.severity > Severity::Note);
         }

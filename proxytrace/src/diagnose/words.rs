@@ -18,11 +18,11 @@ pub fn title<'a>(actor: &'a Actor) -> &'a str {
     if actor.is_login_shell() { "a command from the shell" } else { actor.name() }
 }
 
-/// The pod, container or unit that an actor runs in, such as `pod shop/cart`.
-pub fn place(actor: &Actor) -> Option<String> {
-    let process = &actor.process;
-    let places = [("pod", &process.pod), ("container", &process.container), ("unit", &process.unit)];
-    places.into_iter().find_map(|(kind, name)| Some(format!("{kind} {}", name.as_ref()?)))
+/// The pod, container or unit that an attempt was made in, such as `pod shop/cart`.
+pub fn place(attempt: &Attempt) -> Option<String> {
+    let process = &attempt.actor.process;
+    let places = [("pod", attempt.pod), ("container", process.container.as_deref()), ("unit", process.unit.as_deref())];
+    places.into_iter().find_map(|(kind, name)| Some(format!("{kind} {}", name?)))
 }
 
 /// An attempt's target or, for a prediction, what that stands for.

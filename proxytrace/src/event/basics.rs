@@ -12,3 +12,6 @@ pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 
 /// A proxy that is silent for so long has failed, however slow it is. The request is then reported again.
 pub const LONG_STALL: Micros = 10_000_000;
+
+/// How long a failure waits for the success that would excuse it before it is a finding.
+pub const SETTLE: Micros = 600_000;

@@ -8,8 +8,8 @@ mod process;
 mod settings;
 mod traffic;
 
-pub(crate) use basics::LONG_STALL;
 use basics::is_default;
+pub(crate) use basics::{LONG_STALL, SETTLE};
 pub use basics::{Micros, UnixMillis};
 pub use node::{Node, Peer, Range, Role, Route, Sourced, Stage};
 pub use process::{Completeness, Environment, Process, ProcessId};
@@ -36,6 +36,19 @@ pub enum Event {
     Lookup(Lookup),
     Lost(Lost),
     End(End),
+}
+
+impl Event {
+    /// The process whose traffic it is.
+    #[cfg(feature = "node")]
+    pub(crate) fn process(&self) -> Option<ProcessId> {
+        match self {
+            Self::Existing(existing) => Some(existing.process),
+            Self::Connection(connection) => Some(connection.process),
+            Self::Lookup(lookup) => Some(lookup.process),
+            _ => None,
+        }
+    }
 }
 
 /// The first line of a trace.
@@ -110,8 +123,11 @@ pub struct Lost {
     pub connections: u64,
     /// Other records that the kernel could not hand over, or that a full table dropped.
     pub records: u64,
-    /// Processes that were merged with others because their owner had too many kinds.
+    /// Processes that were merged with others because their owner had too many kinds. Only old traces have any.
     pub processes: u64,
+    /// Set if the records were all this process's.
+    #[serde(skip_serializing_if = "is_default")]
+    pub process: Option<ProcessId>,
 }
 
 /// The last line of a trace that was not cut short by a crash or a full disk.

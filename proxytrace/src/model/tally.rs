@@ -1,4 +1,5 @@
-use crate::event::{Micros, Reply};
+use super::history::Subject;
+use crate::event::{Micros, ProcessId, Reply};
 
 const MARK_INTERVAL: Micros = 1_000_000;
 
@@ -16,18 +17,65 @@ pub struct Tally {
     pub longest: Micros,
     pub credentials: bool,
     pub reply: Option<Reply>,
+    #[doc(hidden)]
+    pub past: Past,
+}
+
+/// What a row knows of its own course.
+#[derive(Clone, Debug, Default)]
+pub struct Past {
+    pub(crate) first_start: Micros,
+    /// The replica that the latest event came from.
+    pub(crate) replica: ProcessId,
+    /// Its history, if it is a row of failures.
+    pub(super) subject: Option<Subject>,
+    /// It holds until the row's next event.
+    pub(crate) ruling: Option<Ruling>,
+}
+
+/// What was decided of a row while the rows that show it were still there.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Ruling {
+    Excused,
+    Resolved(Resolution),
+}
+
+/// When and how a fault ended.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Resolution {
+    pub time: Micros,
+    pub cure: Cure,
+}
+
+/// What shows that a fault has ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Cure {
+    /// The same attempt worked.
+    Worked,
+    /// The proxy, or the resolver, served someone again.
+    PeerReturned,
+    /// A later process took the right route.
+    RightRoute,
+    /// A later process lacks the faulty setting.
+    NewSetting,
 }
 
 impl Tally {
-    pub(super) fn add(&mut self, start: Micros, elapsed: Micros, pid: u32) {
+    pub(super) fn add(&mut self, start: Micros, elapsed: Micros, pid: u32, replica: ProcessId) {
         let end = start.saturating_add(elapsed);
         if self.count == 0 {
             self.marks = [end; 2];
+            self.past.first_start = start;
         } else if end.saturating_sub(self.marks[1]) >= MARK_INTERVAL {
             self.marks = [self.marks[1], end];
         }
         self.count += 1;
         self.longest = self.longest.max(elapsed);
-        (self.pid, self.last_start, self.last_end) = (pid, self.last_start.max(start), self.last_end.max(end));
+        self.pid = pid;
+        self.last_start = self.last_start.max(start);
+        self.last_end = self.last_end.max(end);
+        self.past.first_start = self.past.first_start.min(start);
+        self.past.replica = replica;
+        self.past.ruling = None;
     }
 }

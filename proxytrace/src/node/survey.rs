@@ -6,6 +6,8 @@ use std::{
     net::IpAddr,
 };
 
+use hashlink::LruCache;
+
 use super::{
     cluster::{Cluster, flag_values},
     distribution, network,
@@ -13,21 +15,24 @@ use super::{
 };
 use crate::{
     catalog::{self, DISTRIBUTIONS, kubernetes},
-    event::{Header, Node, Settings},
+    event::{Consumer, ConsumerKind, Header, Node, Settings},
     settings::{env_file, manifest, profile, systemd},
     target::Host,
     text::file_name,
 };
 
-const MAX_UNITS: usize = 64;
+/// Past this many, the unit that has been idle for longest is no longer read.
+const MAX_UNITS: usize = 128;
 const MAX_NESTED_INITS: usize = 8;
+
+type Units = LruCache<String, ()>;
 
 /// Reads the node again and again, and remembers which units and commands to include.
 pub struct Survey {
     pub root: Root,
     home: String,
     /// Units that were seen at work, by the nested init they run under.
-    units: BTreeMap<Option<u32>, BTreeSet<String>>,
+    units: BTreeMap<Option<u32>, Units>,
     /// The command line and directory of each cluster program, kept after it exits.
     commands: BTreeMap<String, (Vec<String>, String)>,
 }
@@ -48,20 +53,27 @@ impl Survey {
             Some(accounts.lines().find(|line| line.split(':').next() == Some(&user))?.split(':').nth(5)?.to_owned())
         });
         let home = invoker.or(std::env::var("HOME").ok()).filter(|home| home.len() > 1).unwrap_or("/root".to_owned());
-        Ok(Self { root, home, units: BTreeMap::from([(None, BTreeSet::new())]), commands: BTreeMap::new() })
+        Ok(Self { root, home, units: BTreeMap::from([(None, Units::new(MAX_UNITS))]), commands: BTreeMap::new() })
     }
 
     /// Returns whether this adds to what is read.
     pub fn notice_unit(&mut self, unit: Option<&str>, init: Option<u32>) -> bool {
         let is_new_root = !self.units.contains_key(&init);
+        if is_new_root {
+            self.units.retain(|init, _| init.is_none_or(|init| super::process::namespace(init, "pid").is_some()));
+        }
         if is_new_root && self.units.len() > MAX_NESTED_INITS {
             return false;
         }
-        let units = self.units.entry(init).or_default();
-        let Some(unit) = unit else { return is_new_root };
-        let has_room = units.len() < MAX_UNITS || catalog::unit(unit).is_some();
-        let is_new_unit = has_room && units.insert(unit.to_owned());
+        let units = self.units.entry(init).or_insert_with(|| Units::new(MAX_UNITS));
+        let is_new_unit = unit.is_some_and(|unit| units.insert(unit.to_owned(), ()).is_none());
         is_new_unit || is_new_root
+    }
+
+    /// Whether this consumer would be in a reading, if it had files.
+    pub fn reads(&self, consumer: &Consumer) -> bool {
+        let is_usual = consumer.kind != ConsumerKind::Unit || catalog::unit(&consumer.name).is_some();
+        is_usual || self.units.values().any(|units| units.contains_key(&consumer.name))
     }
 
     /// Only for processes that belong to the node: a command line names files to read.
@@ -155,15 +167,16 @@ fn read_static_pods(cluster: &mut Cluster, prefix: Option<&str>, settings: &mut 
     }
 }
 
-fn read_units(cluster: &mut Cluster, seen: &BTreeSet<String>, prefix: Option<&str>, settings: &mut Vec<Settings>) {
-    let names: BTreeSet<&str> = catalog::units().map(|unit| unit.name).chain(seen.iter().map(String::as_str)).collect();
+fn read_units(cluster: &mut Cluster, seen: &Units, prefix: Option<&str>, settings: &mut Vec<Settings>) {
+    let names: BTreeSet<&str> =
+        catalog::units().map(|unit| unit.name).chain(seen.iter().map(|(name, ())| name.as_str())).collect();
     for name in names {
         let unit = systemd::read(cluster.root, name, prefix.map(str::to_owned));
         let program = unit.command.first().map_or("", |path| file_name(path));
         if catalog::program(program).describes_cluster() {
             cluster.read_command(program, &unit.command, "/");
         }
-        if unit.exists || seen.contains(name) || !unit.settings.problems.is_empty() {
+        if unit.exists || seen.contains_key(name) || !unit.settings.problems.is_empty() {
             settings.push(unit.settings);
         }
     }

@@ -2,10 +2,12 @@
 
 pub mod list;
 mod no_proxy;
+mod pool;
 mod url;
 pub(crate) mod value;
 mod variable;
 
 pub(crate) use no_proxy::NoProxyList;
+pub(crate) use pool::VariablePool;
 pub use url::{Flaw, ProxyScheme, ProxyUrl};
 pub use variable::{Purpose, Variable, Variables};

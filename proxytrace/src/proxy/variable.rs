@@ -1,5 +1,7 @@
 //! A variable that proxytrace may keep. There is no way to build one that holds a secret.
 
+use std::sync::Arc;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -33,7 +35,7 @@ impl Purpose {
 #[serde(try_from = "Unchecked")]
 pub struct Variable {
     name: String,
-    value: String,
+    value: Arc<str>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     masked: Vec<Flaw>,
 }
@@ -67,7 +69,7 @@ impl Variable {
         // A trace's reader masks again, and must arrive at the same value.
         let rounds = std::iter::successors(Some(first), |value| Some(mask(value).0).filter(|next| next != value));
         let value = rounds.take(4).last()?;
-        Some(Self { name: name.to_owned(), value, masked })
+        Some(Self { name: name.to_owned(), value: value.into(), masked })
     }
 
     pub fn name(&self) -> &str {
@@ -76,6 +78,16 @@ impl Variable {
 
     pub fn value(&self) -> &str {
         &self.value
+    }
+
+    /// The value, without a copy of its text.
+    pub(crate) fn shared_value(&self) -> Arc<str> {
+        self.value.clone()
+    }
+
+    /// The same variable, with an equal value that is stored elsewhere.
+    pub(super) fn with_shared_value(&self, value: Arc<str>) -> Self {
+        Self { value, ..self.clone() }
     }
 
     pub fn is(&self, name: &str) -> bool {
@@ -110,7 +122,7 @@ impl Variable {
 /// The proxy variables of one environment, each name once.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
-pub struct Variables(Vec<Variable>);
+pub struct Variables(Arc<Vec<Variable>>);
 
 impl Variables {
     /// From NUL-separated `NAME=value` strings. As with `getenv`, a name's first value counts.
@@ -121,7 +133,7 @@ impl Variables {
             Variable::new(name, &String::from_utf8_lossy(&value[1..]))
         });
         let mut variables: Self = pairs.take(64).collect::<Vec<_>>().into_iter().rev().collect();
-        variables.0.sort_by(|a, b| a.name.cmp(&b.name));
+        Arc::make_mut(&mut variables.0).sort_by(|a, b| a.name.cmp(&b.name));
         variables
     }
 
@@ -131,6 +143,10 @@ impl Variables {
 
     pub fn iter(&self) -> std::slice::Iter<'_, Variable> {
         self.0.iter()
+    }
+
+    pub(super) fn map(&self, change: impl FnMut(&Variable) -> Variable) -> Self {
+        Self(Arc::new(self.iter().map(change).collect()))
     }
 
     pub fn get(&self, name: &str) -> Option<&Variable> {
@@ -162,14 +178,15 @@ impl Variables {
     }
 
     pub fn set(&mut self, variable: Variable) {
-        match self.0.iter_mut().find(|known| known.name == variable.name) {
+        let variables = Arc::make_mut(&mut self.0);
+        match variables.iter_mut().find(|known| known.name == variable.name) {
             Some(known) => *known = variable,
-            None => self.0.push(variable),
+            None => variables.push(variable),
         }
     }
 
     pub fn remove(&mut self, name: &str) {
-        self.0.retain(|variable| variable.name != name);
+        Arc::make_mut(&mut self.0).retain(|variable| variable.name != name);
     }
 
     /// These variables with both spellings of `NO_PROXY` set to `list`.

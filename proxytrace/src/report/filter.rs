@@ -11,6 +11,9 @@ use crate::{
 };
 use crate::{diagnose::Finding, proxy::list::Entry, target::Target, text::count};
 
+#[cfg(feature = "node")]
+type Pods<'a> = foldhash::HashMap<crate::event::ProcessId, &'a str>;
+
 /// The filters of `report`. One that is empty keeps everything.
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Filters", about = None, long_about = None)]
@@ -64,8 +67,10 @@ impl Filter {
         let mut has_matched = false;
         let mut hidden = 0;
         let mut report = Report::judged_by(recordings, |model| {
-            let kept = diagnose_selection(model, &|_, faults| faults.iter().any(|fault| self.keeps_fault(fault)));
-            has_matched |= !kept.findings.is_empty() || self.matches_traffic(model);
+            let pods = self.matching_pods(model);
+            let kept =
+                diagnose_selection(model, &|_, faults| faults.iter().any(|fault| self.keeps_fault(fault, &pods)));
+            has_matched |= !kept.findings.is_empty() || self.matches_traffic(model, &pods);
             hidden += diagnose(model).findings.len().saturating_sub(kept.findings.len());
             kept
         });
@@ -76,14 +81,22 @@ impl Filter {
         report
     }
 
-    fn keeps_fault(&self, fault: &Fault) -> bool {
+    /// For each kind of process, one of its pods that passes. Replicas share their findings.
+    fn matching_pods<'a>(&self, model: &'a Model) -> Pods<'a> {
+        let only_pods = Self { pod: self.pod.clone(), ..Self::default() };
+        let passing = model.processes().filter(|process| only_pods.keeps("", None, process.pod.as_deref(), &[]));
+        passing.filter_map(|process| Some((model.first_of_kind(process.id)?, process.pod.as_deref()?))).collect()
+    }
+
+    fn keeps_fault(&self, fault: &Fault, pods: &Pods) -> bool {
         let attempt = fault.attempt;
         let process = &attempt.actor.process;
         let target = attempt.target.clone().or(attempt.proxy.clone());
-        self.keeps(&process.name, Some(attempt.pid), process.pod.as_deref(), target.as_slice())
+        let replica = pods.get(&process.id).filter(|_| attempt.actor.is_running()).copied();
+        self.keeps(&process.name, Some(attempt.pid), replica.or(attempt.pod), target.as_slice())
     }
 
-    fn matches_traffic(&self, model: &Model) -> bool {
+    fn matches_traffic(&self, model: &Model, pods: &Pods) -> bool {
         model.connections.iter().any(|(key, tally)| {
             let Some(process) = model.process(key.process) else { return false };
             let mut targets = vec![Target::new(Host::Address(key.peer.ip()), key.peer.port())];
@@ -91,7 +104,7 @@ impl Filter {
             targets.extend(key.request.as_ref().and_then(|request| request.target.clone()));
             [process.pid, tally.pid]
                 .iter()
-                .any(|pid| self.keeps(&process.name, Some(*pid), process.pod.as_deref(), &targets))
+                .any(|pid| self.keeps(&process.name, Some(*pid), pods.get(&process.id).copied(), &targets))
         })
     }
 }

@@ -1,26 +1,52 @@
-//! `--format json`. Fields may be added here, and never renamed or removed.
+//! `--format json` and `jsonl`. Fields may be added here, and never renamed or removed.
+
+use std::io::{self, Write};
 
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{node::NodeReport, plan, whole::Report};
 use crate::{
-    diagnose::{Finding, Severity},
+    analysis::verdict::Safety,
+    diagnose::{Finding, Severity, SharedEdit},
     text::distinct,
 };
 
 #[derive(Serialize)]
 struct Document<'a> {
     findings: &'a [Finding],
-    plan: Value,
+    plan: Plan<'a>,
     summary: Value,
     nodes: Vec<Value>,
     differences: &'a [String],
     failures: &'a [String],
 }
 
-/// The whole report as one JSON document.
-pub fn document(report: &Report) -> String {
+#[derive(Serialize)]
+struct Plan<'a> {
+    commands: Vec<&'a String>,
+    edits: Vec<PlanEdit<'a>>,
+    notes: Vec<String>,
+    safety: Option<Safety>,
+}
+
+#[derive(Serialize)]
+struct PlanEdit<'a> {
+    #[serde(flatten)]
+    edit: &'a SharedEdit,
+    #[serde(rename = "where", skip_serializing_if = "Option::is_none")]
+    place: Option<&'a String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    nodes: Option<&'a [&'a str]>,
+}
+
+/// One finding on one line.
+pub fn line(finding: &Finding) -> String {
+    inert(&serde_json::to_string(finding).unwrap_or_default()) + "\n"
+}
+
+/// Writes the whole report as one JSON document. With long lists it is too large to build first.
+pub fn write(output: &mut dyn Write, report: &Report) -> io::Result<()> {
     let summary = json!({
         "outcome": report.outcome(),
         "verdict": report.verdict(),
@@ -32,40 +58,39 @@ pub fn document(report: &Report) -> String {
         "errors": report.count(Severity::Error),
         "warnings": report.count(Severity::Warning),
         "notes": report.count(Severity::Note),
+        "resolved": report.findings.iter().filter(|finding| finding.resolved).count(),
     });
     let nodes = report.nodes.iter().map(node).collect();
+    let plans = plan::of(&report.findings);
     let document = Document {
         findings: &report.findings,
-        plan: plan(report),
+        plan: plan(&plans, report.nodes.len() > 1),
         summary,
         nodes,
         differences: &report.differences,
         failures: &report.failures,
     };
-    inert(&serde_json::to_string_pretty(&document).unwrap_or_default()) + "\n"
+    serde_json::to_writer_pretty(Inert(output), &document)?;
+    output.write_all(b"\n")
 }
 
-fn plan(report: &Report) -> Value {
+fn plan<'a>(plans: &'a [plan::Plan], names_nodes: bool) -> Plan<'a> {
     let mut edits = Vec::new();
-    let mut commands = Vec::new();
-    let mut notes = Vec::new();
-    let plans = plan::of(&report.findings);
-    for plan in &plans {
-        for planned in plan.steps.edits.iter().filter(|planned| !planned.is_managed) {
-            let mut edit = json!(planned.edit);
-            if let Some(place) = &planned.elsewhere {
-                edit["where"] = json!(place);
-            }
-            if report.nodes.len() > 1 {
-                edit["nodes"] = json!(plan.nodes);
-            }
-            edits.push(edit);
-        }
-        commands.extend(&plan.steps.commands);
-        notes.extend(plan.steps.sentences());
+    for plan in plans {
+        let nodes = if names_nodes { Some(plan.nodes.as_slice()) } else { None };
+        let applicable = plan.steps.edits.iter().filter(|planned| !planned.is_managed);
+        edits.extend(applicable.map(|planned| PlanEdit {
+            edit: &planned.edit,
+            place: planned.elsewhere.as_ref(),
+            nodes,
+        }));
     }
-    let safety = plans.iter().map(|plan| plan.steps.safety).max();
-    json!({"edits": edits, "commands": distinct(commands), "notes": distinct(notes), "safety": safety})
+    Plan {
+        commands: distinct(plans.iter().flat_map(|plan| &plan.steps.commands)),
+        edits,
+        notes: distinct(plans.iter().flat_map(|plan| plan.steps.sentences())),
+        safety: plans.iter().map(|plan| plan.steps.safety).max(),
+    }
 }
 
 fn node(node: &NodeReport) -> Value {
@@ -83,6 +108,24 @@ fn node(node: &NodeReport) -> Value {
         "notices": node.notices,
         "gaps": node.diagnosis.gaps.iter().map(ToString::to_string).collect::<Vec<_>>(),
     })
+}
+
+/// Passes JSON on through [`inert`]. The serializer writes whole characters.
+struct Inert<'a>(&'a mut dyn Write);
+
+impl Write for Inert<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if bytes.iter().all(|byte| *byte < 0x7f) {
+            self.0.write_all(bytes)?;
+        } else {
+            self.0.write_all(inert(&String::from_utf8_lossy(bytes)).as_bytes())?;
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
 }
 
 /// JSON leaves C1 controls and bidi marks as they are, and a terminal would act on them.

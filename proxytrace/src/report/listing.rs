@@ -2,15 +2,16 @@
 
 use super::{filter::Filter, layout::Layout, table::pad};
 use crate::{
+    diagnose::wall_clock,
     event::{Answer, Connection, Event, Micros, Outcome, ProcessId, Protocol},
     model::Model,
     target::{Host, Target},
     text::{printable, shorten},
 };
 
-const WIDTHS: [usize; 6] = [12, 30, 34, 34, 28, 0];
+const WIDTHS: [usize; 6] = [23, 30, 34, 34, 28, 0];
 /// The columns, and room for a usual outcome.
-const TABLE_WIDTH: usize = 170;
+const TABLE_WIDTH: usize = 180;
 
 /// What is listed of one event.
 struct Entry {
@@ -49,8 +50,7 @@ pub(crate) fn line_within(model: &Model, event: &Event, filter: &Filter, width: 
     if !filter.keeps(name, Some(entry.pid), pod, std::slice::from_ref(&entry.target)) {
         return None;
     }
-    let clock = model.header.clock.saturating_add((entry.time / 1000) as i64);
-    let time = jiff::Timestamp::from_millisecond(clock).unwrap_or_default().strftime("%H:%M:%S%.3f").to_string();
+    let time = wall_clock(&model.header, entry.time).strftime("%F %T%.3f").to_string();
     let place = process.and_then(|process| process.place());
     let who = format!("{}[{}]", shorten(&printable(name), 23), entry.pid);
     let Entry { target, route, outcome, .. } = entry;

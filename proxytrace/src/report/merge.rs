@@ -85,6 +85,10 @@ pub fn findings(nodes: &mut [NodeReport]) -> Vec<Finding> {
 
 fn absorb(first: &mut Finding, other: Finding) {
     first.count += other.count;
+    first.process.pods += other.process.pods;
+    first.first_seen = other.first_seen.min(std::mem::take(&mut first.first_seen));
+    first.last_seen = other.last_seen.max(std::mem::take(&mut first.last_seen));
+    first.resolved_at = other.resolved_at.max(first.resolved_at.take());
     first.targets.extend(other.targets);
     first.nodes.extend(other.nodes);
     first.mistakes.extend(other.mistakes);

@@ -3,8 +3,10 @@
 mod block;
 mod diagram;
 mod filter;
-mod json;
+pub(crate) mod json;
 mod layout;
+#[cfg(feature = "node")]
+pub(crate) mod ledger;
 pub mod listing;
 #[cfg(feature = "node")]
 pub(crate) mod live;
@@ -18,6 +20,8 @@ mod steps;
 pub mod table;
 pub mod text;
 mod whole;
+
+use std::io::{self, Write};
 
 pub use filter::Filter;
 pub(crate) use layout::Layout;
@@ -33,6 +37,7 @@ pub enum Format {
     Text,
     Json,
     Markdown,
+    Jsonl,
 }
 
 impl Report {
@@ -46,12 +51,22 @@ impl Report {
         self.render_in(format, Layout::for_terminal(false))
     }
 
-    /// The report in this format, with its text set in this layout.
-    pub(crate) fn render_in(&self, format: Format, layout: Layout) -> String {
+    fn render_in(&self, format: Format, layout: Layout) -> String {
+        let mut bytes = Vec::new();
+        // Memory takes every write.
+        let _ = self.write(&mut bytes, format, layout);
+        String::from_utf8_lossy(&bytes).into_owned()
+    }
+
+    /// Writes the report in this format, with its text set in this layout.
+    pub(crate) fn write(&self, output: &mut dyn Write, format: Format, layout: Layout) -> io::Result<()> {
         match format {
-            Format::Text => text::whole_in(self, layout),
-            Format::Json => json::document(self),
-            Format::Markdown => markdown::document(self),
+            Format::Text => output.write_all(text::whole_in(self, layout).as_bytes()),
+            Format::Json => json::write(output, self),
+            Format::Markdown => output.write_all(markdown::document(self).as_bytes()),
+            Format::Jsonl => {
+                self.findings.iter().try_for_each(|finding| output.write_all(json::line(finding).as_bytes()))
+            }
         }
     }
 }

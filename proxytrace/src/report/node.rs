@@ -1,7 +1,7 @@
 //! What a report says of one node apart from its findings.
 
 use crate::{
-    diagnose::Diagnosis,
+    diagnose::{Diagnosis, Severity},
     event::{Completeness, Existing, Header, Micros, Problem},
     model::{Counts, Model},
     text::{count, distinct},
@@ -28,7 +28,7 @@ pub struct NodeReport {
 impl NodeReport {
     /// Describes the node of this model. `notices` are those of its recording.
     pub fn new(model: &Model, diagnosis: Diagnosis, mut notices: Vec<String>) -> Self {
-        notices.extend(limits(model, diagnosis.allowed));
+        notices.extend(limits(model, &diagnosis));
         let of_settings = model.settings.values().flat_map(|settings| &settings.problems);
         Self {
             header: model.header.clone(),
@@ -43,7 +43,8 @@ impl NodeReport {
     }
 }
 
-fn limits(model: &Model, allowed: u64) -> Vec<String> {
+fn limits(model: &Model, diagnosis: &Diagnosis) -> Vec<String> {
+    let allowed = diagnosis.allowed;
     let counts = model.counts;
     let mut notices = Vec::new();
     let cut = model.processes().filter(|process| process.environment.completeness == Completeness::Cut).count() as u64;
@@ -59,9 +60,13 @@ fn limits(model: &Model, allowed: u64) -> Vec<String> {
     }
     if counts.overflowed > 0 {
         notices.push(format!(
-            "{} counted but not judged, because one owner had too many different targets or a process's line is missing",
+            "{} counted but not judged, because there were too many findings or a process's line is missing",
             count(counts.overflowed, "event")
         ));
+    }
+    if model.forgotten_attempts > 0 && diagnosis.findings.iter().any(|finding| finding.severity > Severity::Note) {
+        let attempts = count(model.forgotten_attempts, "older attempt");
+        notices.push(format!("the counts leave out {attempts} of these findings, which made way for newer traffic"));
     }
     if counts.merged_processes > 0 {
         let runs = count(counts.merged_processes, "run");

@@ -1,5 +1,7 @@
 //! What a report amounts to.
 
+use std::time::Duration;
+
 use serde::Serialize;
 
 use super::whole::Report;
@@ -32,7 +34,7 @@ impl Report {
         if !self.failures.is_empty() || self.nodes.iter().any(|node| !node.diagnosis.gaps.is_empty()) {
             return Outcome::Inconclusive;
         }
-        if self.findings.iter().any(|finding| finding.code == Code::NotTheProxy) {
+        if self.findings.iter().any(|finding| finding.code == Code::NotTheProxy && !finding.resolved) {
             Outcome::Innocent
         } else {
             Outcome::Clean
@@ -41,7 +43,8 @@ impl Report {
 
     /// The outcome in one sentence. It counts mistakes, each of which may have several findings.
     pub fn verdict(&self) -> String {
-        let mistakes = self.mistakes();
+        let (resolved, mistakes): (Vec<_>, Vec<_>) =
+            self.mistakes().into_iter().partition(|mistake| mistake.text.is_resolved);
         let mut tally = Vec::new();
         for severity in [Severity::Error, Severity::Warning, Severity::Note] {
             let number = mistakes.iter().filter(|mistake| mistake.text.severity == severity).count();
@@ -49,12 +52,16 @@ impl Report {
                 tally.push(count(number as u64, severity.name()));
             }
         }
+        if !resolved.is_empty() {
+            tally.push(format!("{} resolved", resolved.len()));
+        }
         let is_audit = self.nodes.iter().all(|node| node.is_audit);
         let mut parts = Vec::new();
         match self.outcome() {
             Outcome::Faults => {}
             Outcome::Innocent => parts.push("the proxy is innocent".to_owned()),
             Outcome::Clean if is_audit => parts.push("no fault is predicted".to_owned()),
+            Outcome::Clean if !resolved.is_empty() => parts.push("no proxy fault remains".to_owned()),
             Outcome::Clean => parts.push("no proxy fault was found".to_owned()),
             Outcome::Inconclusive => parts.push("inconclusive, as a fault could be hiding".to_owned()),
         }
@@ -69,7 +76,11 @@ impl Report {
         let connections = count(self.total(|counts| counts.connections), "connection");
         let on_nodes = if self.nodes.len() > 1 { format!(" on {} nodes", self.nodes.len()) } else { String::new() };
         let seconds = self.nodes.iter().map(|node| node.duration).max().unwrap_or(0) as f64 / 1e6;
-        format!("{connections}{on_nodes} in {seconds:.1} s")
+        if seconds < 600.0 {
+            return format!("{connections}{on_nodes} in {seconds:.1} s");
+        }
+        let minutes = Duration::from_mins((seconds / 60.0).round() as u64);
+        format!("{connections}{on_nodes} in {}", humantime::format_duration(minutes))
     }
 
     /// What limits the report and, if that makes it inconclusive, what to do.

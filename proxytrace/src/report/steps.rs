@@ -140,7 +140,7 @@ fn elsewhere(edits: &[PlannedEdit]) -> Vec<Step> {
     }
     let mut steps = Vec::new();
     for (place, edits) in groups {
-        let mut by_value = IndexMap::<&String, Vec<&PlannedEdit>>::new();
+        let mut by_value = IndexMap::<&str, Vec<&PlannedEdit>>::new();
         for planned in edits {
             by_value.entry(&planned.edit.value).or_default().push(planned);
         }
@@ -150,7 +150,7 @@ fn elsewhere(edits: &[PlannedEdit]) -> Vec<Step> {
             } else {
                 format!("and {} to", names(edits))
             };
-            steps.push(Step { words, code: vec![value.clone()] });
+            steps.push(Step { words, code: vec![value.to_owned()] });
         }
     }
     steps
@@ -160,7 +160,7 @@ fn elsewhere(edits: &[PlannedEdit]) -> Vec<Step> {
 fn spell(planned: &PlannedEdit, syntax: Syntax) -> Vec<String> {
     let name = &planned.edit.variable;
     let value = &planned.edit.value;
-    let quoted = serde_json::Value::from(value.as_str());
+    let quoted = serde_json::Value::from(&**value);
     let line = match syntax {
         Syntax::Unit => format!("Environment=\"{name}={value}\""),
         Syntax::Manager => format!("DefaultEnvironment=\"{name}={value}\""),

@@ -2,12 +2,16 @@
 
 pub mod anonymize;
 mod input;
+mod loader;
 mod reader;
 mod stand_ins;
 mod writer;
 
 pub use input::open;
-pub use reader::{Reader, Recording, load};
+#[cfg(feature = "node")]
+pub(crate) use loader::Loader;
+pub use loader::load;
+pub use reader::{Reader, Recording};
 pub use writer::Writer;
 
 /// The JSON Schema of one line.

@@ -20,7 +20,6 @@ const MAX_LINE: usize = 8 << 20;
 const MAX_LINES_BEFORE_HEADER: u64 = 32;
 /// So many in a row are no trace any more.
 const MAX_USELESS_LINES: u64 = 1_000_000;
-const MAX_RECORDINGS: usize = 1024;
 const NO_TRACE: &str = "it is not a proxytrace trace\nhelp: record one with `sudo proxytrace -w FILE`";
 
 /// One node's part of a file.
@@ -133,7 +132,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Ends the recording that was read into `model`, with what there is to say about it.
-    fn finish(&mut self, mut model: Model) -> Recording {
+    pub(super) fn finish(&mut self, mut model: Model) -> Recording {
         let Skipped { fields, kinds, values, damaged, first_damaged } = std::mem::take(&mut self.skipped);
         model.unread_lines = kinds + values + damaged;
         let seconds = model.now as f64 / 1e6;
@@ -164,25 +163,6 @@ impl<'a> Reader<'a> {
         ];
         Recording { model, notices: notices.into_iter().flatten().collect() }
     }
-}
-
-/// Reads everything. Each header starts a recording; `visit` sees each event before it is added.
-pub fn load(source: impl Read, mut visit: impl FnMut(&Model, &Event)) -> Result<Vec<Recording>> {
-    let mut reader = Reader::new(source)?;
-    let (mut recordings, mut model) = (Vec::new(), Model::default());
-    while let Some(event) = reader.next_event()? {
-        if matches!(event, Event::Header(_)) && model.header.version != 0 {
-            ensure!(
-                recordings.len() < MAX_RECORDINGS,
-                "it holds more than {MAX_RECORDINGS} recordings\nhelp: split it"
-            );
-            recordings.push(reader.finish(std::mem::take(&mut model)));
-        }
-        visit(&model, &event);
-        model.add(event);
-    }
-    recordings.push(reader.finish(model));
-    Ok(recordings)
 }
 
 fn kind_of(line: &[u8]) -> Option<Cow<'_, str>> {

@@ -144,7 +144,7 @@ fn no_imports_run_in_a_circle() {
 
 #[test]
 fn a_stage_imports_only_what_comes_before_it() {
-    let order = ["catalog", "model", "trace", "analysis", "diagnose", "report", "cli"];
+    let order = ["catalog", "model", "analysis", "trace", "diagnose", "report", "cli"];
     let stages =
         ["actors", "attempts", "faults", "causes", "mistakes", "plan"].map(|stage| format!("analysis::{stage}"));
     let sources = sources();

@@ -95,7 +95,6 @@ fn bad_input_gets_two_lines_with_the_way_out() {
         ("proxytrace --allow nonsense".to_owned(), "internal-via-proxy"),
         ("proxytrace --duration soon".to_owned(), "30s"),
         ("proxytrace --cgroup /etc".to_owned(), "not a cgroup2 directory"),
-        ("proxytrace -- no-such-program".to_owned(), "command not found"),
         ("proxytrace kubeadm init".to_owned(), "after --"),
         ("proxytrace -w /no/such/directory".to_owned(), "cannot write"),
         ("proxytrace check ftp://a.example".to_owned(), "only http"),

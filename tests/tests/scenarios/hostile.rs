@@ -21,8 +21,8 @@ fn a_noisy_pod_cannot_crowd_out_another_owners_finding() {
             .iter()
             .any(|finding| finding["process"]["pod"] == "shop/cart" && finding["severity"] == "error")
     );
-    assert!(watch.report.findings().len() < 10 && watch.events("process").len() < 30);
-    assert!(watch.text.contains("merged into") && watch.text.contains("counted but not judged"));
+    assert!(watch.report.findings().len() < 10);
+    assert_eq!(watch.report.total("overflowed"), 0);
 }
 
 #[test]

@@ -1,12 +1,13 @@
 //! One program of a unit, a pod or a login, with the files that gave it its variables.
 
-use std::{borrow::Cow, cell::OnceCell};
+use std::{borrow::Cow, sync::Arc};
 
 use super::line::Line;
 use crate::{
-    catalog::{self, Program, Role, Unit},
+    catalog::{self, Program, Role, Unit, Workload},
     event::{Assignment, ConsumerKind, Process, Settings, Syntax, UnixMillis},
-    proxy::{NoProxyList, ProxyUrl, Purpose, Variable, Variables, value::Value},
+    model::Kind,
+    proxy::{ProxyUrl, Purpose, Variable, Variables, value::Value},
     target::Target,
 };
 
@@ -41,16 +42,21 @@ pub struct Actor<'a> {
     pub settings: Option<&'a Settings>,
     /// Set if those files are a unit's that carries the cluster.
     pub unit: Option<&'static Unit>,
-    /// Its pod, container or unit, and its program.
+    /// Its workload, pod, container, unit or user.
+    pub tenant: String,
+    /// Its tenant and its program.
     pub owner: String,
+    /// Stands for its owner and its variables. Only what has the same key can excuse its failures.
+    pub key: u64,
+    /// When it appeared, and in how many pods. `None` for one that is not running.
+    pub life: Option<&'a Kind>,
     lines: Vec<Line<'a>>,
-    listed: OnceCell<NoProxyList>,
 }
 
 impl<'a> Actor<'a> {
     /// A process that was seen.
-    pub fn running(process: &'a Process, settings: Option<&'a Settings>) -> Self {
-        let actor = Self::new(Cow::Borrowed(process), settings, Source::Process);
+    pub fn running(process: &'a Process, settings: Option<&'a Settings>, life: Option<&'a Kind>) -> Self {
+        let actor = Self::new(Cow::Borrowed(process), settings, Source::Process, life);
         let mut variables = process.environment.variables.clone();
         let has_own_files = actor.kind().is_some_and(|kind| kind != ConsumerKind::Shell);
         if !process.environment.is_whole() && has_own_files && actor.effective_lines(Purpose::Proxy).next().is_some() {
@@ -69,22 +75,29 @@ impl<'a> Actor<'a> {
 
     /// What these files would start.
     pub fn from_files(process: Process, settings: &'a Settings) -> Self {
-        let actor = Self::new(Cow::Owned(process), Some(settings), Source::Files);
+        let actor = Self::new(Cow::Owned(process), Some(settings), Source::Files, None);
         let variables = actor.file_variables();
         actor.with_variables(variables)
     }
 
     /// A command that the user's own shell would start.
     pub fn invoker(process: Process, profile: &'a Settings, variables: Variables) -> Self {
-        Self::new(Cow::Owned(process), Some(profile), Source::Invoker).with_variables(variables)
+        Self::new(Cow::Owned(process), Some(profile), Source::Invoker, None).with_variables(variables)
     }
 
-    fn new(process: Cow<'a, Process>, settings: Option<&'a Settings>, source: Source) -> Self {
+    fn new(process: Cow<'a, Process>, settings: Option<&'a Settings>, source: Source, life: Option<&'a Kind>) -> Self {
         let unit = settings.and_then(|settings| catalog::unit(&settings.consumer.name));
         let lines = settings.map(|settings| Line::all(settings, takes_prefixed_variables(&process, unit)));
+        let tenant = match life.and_then(|life| life.workload.as_ref()) {
+            Some(workload) => format!("{}/{workload}", workload.namespace),
+            None => process.tenant(),
+        };
         Self {
             program: catalog::program(&process.name),
-            owner: format!("{}\0{}", process.tenant(), process.name),
+            owner: format!("{tenant}\0{}", process.name),
+            tenant,
+            key: life.map_or(0, |life| life.actor),
+            life,
             unit,
             process,
             source,
@@ -92,7 +105,6 @@ impl<'a> Actor<'a> {
             variables: Variables::default(),
             proxies: Vec::new(),
             lines: lines.unwrap_or_default(),
-            listed: OnceCell::new(),
         }
     }
 
@@ -105,6 +117,16 @@ impl<'a> Actor<'a> {
     /// Its program's file name.
     pub fn name(&self) -> &str {
         &self.process.name
+    }
+
+    /// The object that its pods are replicas of.
+    pub fn workload(&self) -> Option<&'a Workload> {
+        self.life?.workload.as_ref()
+    }
+
+    /// An actor with a greater one has a newer process.
+    pub fn order(&self) -> u64 {
+        self.life.map_or(0, |life| life.order)
     }
 
     /// Whether it is a process that was seen, and not one that would be started.
@@ -306,20 +328,14 @@ impl<'a> Actor<'a> {
             .min_by_key(|line| (line.variable.purpose() == Purpose::Proxy, line.derived))
     }
 
-    /// What its lists, and the lines meant for it, set out to exempt.
-    pub fn listed(&self) -> &NoProxyList {
-        self.listed.get_or_init(|| {
-            let mut values: Vec<&str> = self.variables.spellings("no_proxy").map(Variable::value).collect();
-            if self.comes_from_files() {
-                let lines = self.lines(Purpose::Exemptions).filter(|line| !line.assignment.cancelled);
-                values.extend(lines.map(|line| line.variable.value()));
-            }
-            let mut list = NoProxyList::default();
-            for value in crate::text::distinct(values) {
-                list.extend(value);
-            }
-            list
-        })
+    /// The values of its lists and of the lines meant for it, each once.
+    pub fn list_values(&self) -> Vec<Arc<str>> {
+        let mut lists: Vec<&Variable> = self.variables.spellings("no_proxy").collect();
+        if self.comes_from_files() {
+            let lines = self.lines(Purpose::Exemptions).filter(|line| !line.assignment.cancelled);
+            lists.extend(lines.map(|line| line.variable.as_ref()));
+        }
+        crate::text::distinct(lists.into_iter().map(Variable::shared_value))
     }
 }
 

@@ -3,7 +3,7 @@
 use super::line::Line;
 use crate::{
     catalog::{self, DISTRIBUTIONS, Distribution, Role},
-    event::{ConsumerKind, Process, Settings, Syntax},
+    event::{Consumer, ConsumerKind, Process, Settings, Syntax},
     model::Model,
     proxy::Purpose,
 };
@@ -40,7 +40,9 @@ pub fn generator_of(manifest: &Settings) -> Option<&'static Distribution> {
 pub fn in_use<'a>(model: &Model, units: Vec<&'a Settings>) -> Vec<&'a Settings> {
     let runs = |unit: &&Settings| {
         let consumer = &unit.consumer;
-        model.processes().any(|process| process.unit.as_ref() == Some(&consumer.name) && process.root == consumer.root)
+        model
+            .active_processes()
+            .any(|process| process.unit.as_ref() == Some(&consumer.name) && process.root == consumer.root)
     };
     let is_configured = |unit: &&Settings| unit.assignments.iter().any(|line| line.syntax != Syntax::Manager);
     if units.iter().any(runs) {
@@ -53,12 +55,15 @@ pub fn in_use<'a>(model: &Model, units: Vec<&'a Settings>) -> Vec<&'a Settings> 
 }
 
 fn consumers<'a>(model: &'a Model, kind: ConsumerKind, process: &Process) -> impl Iterator<Item = &'a Settings> {
-    let beside = model.settings.values().filter(|settings| settings.consumer.root == process.root);
-    beside.filter(move |settings| settings.consumer.kind == kind && !settings.is_gone())
+    let first = Consumer { kind, name: String::new(), root: None };
+    let of_kind = model.settings.range(first..).take_while(move |(consumer, _)| consumer.kind == kind);
+    let beside = of_kind.filter(|(consumer, _)| consumer.root == process.root);
+    beside.map(|(_, settings)| settings).filter(|settings| !settings.is_gone())
 }
 
 fn unit_named<'a>(model: &'a Model, name: &str, process: &Process) -> Option<&'a Settings> {
-    consumers(model, ConsumerKind::Unit, process).find(|settings| settings.consumer.name == name)
+    let unit = Consumer { kind: ConsumerKind::Unit, name: name.to_owned(), root: process.root.clone() };
+    model.settings.get(&unit).filter(|settings| !settings.is_gone())
 }
 
 fn manifest_of<'a>(model: &'a Model, process: &Process) -> Option<&'a Settings> {

@@ -13,7 +13,7 @@ use crate::{event::Process, model::Model};
 
 /// The processes that were seen, then the shell and the daemons that only their files show.
 pub fn all(model: &Model) -> Vec<Actor<'_>> {
-    let mut actors: Vec<Actor> = model.processes().map(|process| of_process(model, process)).collect();
+    let mut actors: Vec<Actor> = model.active_processes().map(|process| of_process(model, process)).collect();
     let predicted = predicted::actors(model, &actors);
     actors.extend(predicted);
     actors
@@ -21,7 +21,7 @@ pub fn all(model: &Model) -> Vec<Actor<'_>> {
 
 /// One process as an actor.
 pub fn of_process<'a>(model: &'a Model, process: &'a Process) -> Actor<'a> {
-    Actor::running(process, consumer::settings_of(model, process))
+    Actor::running(process, consumer::settings_of(model, process), model.kind(process.id))
 }
 
 #[cfg(test)]

@@ -10,6 +10,7 @@ use crate::{
     catalog::{Destination, ports},
     dialect::{Client, Route},
     event::{Answer, Assignment, Micros, Outcome, Protocol, Reply},
+    model::{Resolution, Row},
     proxy::{Flaw, Variable, Variables},
     target::{Scheme, Target, Url},
 };
@@ -77,11 +78,29 @@ pub enum Status {
     Predicted,
 }
 
+/// How an attempt's failures went over time.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Trend {
+    Steady,
+    /// It fails often, and works sometimes.
+    Intermittent {
+        since: Micros,
+        failed: u64,
+        worked: u64,
+    },
+    /// It was a fault for a while.
+    Resolved(Resolution),
+}
+
 /// All the tries of one actor that had one target, one route and one outcome.
 #[derive(Clone)]
 pub struct Attempt<'a> {
     pub actor: &'a Actor<'a>,
+    /// Of the latest try, as `pod` is.
     pub pid: u32,
+    pub pod: Option<&'a str>,
+    /// `None` for one that has not been made.
+    pub row: Option<Row>,
     /// `None` where it got no further than the proxy.
     pub target: Option<Target>,
     /// `None` for a direct one.
@@ -92,18 +111,24 @@ pub struct Attempt<'a> {
     pub client: Option<Client>,
     pub evidence: Evidence<'a>,
     pub status: Status,
+    pub trend: Trend,
     pub count: u64,
     pub sent_credentials: bool,
+    pub first_start: Micros,
     pub last_start: Micros,
+    pub last_end: Micros,
     pub internal: Option<Internal>,
 }
 
 impl<'a> Attempt<'a> {
     /// An attempt that has not been made, and has no target yet.
     pub fn new(actor: &'a Actor<'a>, evidence: Evidence<'a>) -> Self {
+        let appeared = actor.life.map_or(0, |life| life.appeared);
         Self {
             actor,
             pid: actor.process.pid,
+            pod: actor.process.pod.as_deref(),
+            row: None,
             target: None,
             proxy: None,
             has_unnamed_proxy: false,
@@ -111,9 +136,12 @@ impl<'a> Attempt<'a> {
             client: actor.process.client,
             evidence,
             status: Status::Predicted,
+            trend: Trend::Steady,
             count: 0,
             sent_credentials: false,
-            last_start: 0,
+            first_start: actor.life.map_or(0, |life| life.first_appeared),
+            last_start: appeared,
+            last_end: appeared,
             internal: None,
         }
     }
@@ -188,5 +216,14 @@ impl<'a> Attempt<'a> {
     /// The route that its client would take with these variables, if that is known.
     pub fn route_with(&self, variables: &Variables) -> Option<Route> {
         Some(self.client?.decide(variables, &self.url()?)?.route())
+    }
+
+    /// Like [`Self::route_with`], but an unknown client is taken for the commonest: a right value is right for most.
+    pub fn route_by(&self, variables: &Variables) -> Option<Route> {
+        let url = self.url()?;
+        // A client that should ignore the variables and used the proxy has a library that reads them.
+        let client = self.client.filter(|client| self.proxy.is_none() || !client.ignores_variables());
+        let decision = client.and_then(|client| client.decide(variables, &url));
+        Some(decision.or_else(|| Client::Go.decide(variables, &url))?.route())
     }
 }

@@ -1,27 +1,30 @@
 //! Which failures a success excuses: retries, the other address family, search lists and 407 rounds.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 
 use foldhash::HashMap;
 
-use super::attempt::{Attempt, Evidence, Status};
+use super::{
+    attempt::{Attempt, Evidence, Status},
+    trends::Excuse,
+};
 use crate::{
     analysis::context::Moment,
-    event::{Answer, LONG_STALL, Micros, Outcome},
+    event::{Answer, LONG_STALL, Micros, Outcome, SETTLE},
     model::{LookupKey, Tally},
     target::{Host, Target},
 };
 
-/// How long a failure waits for the success that would excuse it before it is shown live.
-pub const SETTLE: Micros = 600_000;
 /// How long a resolver may take over one search list.
 const SEARCH: Micros = 10_000_000;
 /// A client that gives up sooner has cancelled its request, and says nothing about the proxy.
 const SHORT_WAIT: Micros = 3_000_000;
 /// So many requests that were all given up on are a failure too.
 const MANY_SILENCES: u64 = 3;
-/// Stands for every owner: a port that refused one and later accepts another is up.
-const ANYONE: &str = "";
+/// A client that logs in at other times gets so many challenges for the first half of a round.
+const CHALLENGES_IN_ROUND: u64 = 2;
+/// Stands for every actor: a port that refused one and later accepts another is up.
+const ANYONE: u64 = 0;
 
 /// What a success shows to be possible.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -29,6 +32,8 @@ enum Goal {
     Reach(Target),
     DialProxy(Host),
     HearFromProxy(Target),
+    /// A login was sent, whatever came of it.
+    SendLogin(Host),
     LogIn(Host),
     /// Any address of one family on a port: the other half of Happy Eyeballs.
     Port {
@@ -42,23 +47,35 @@ enum Goal {
     HearFromResolver(IpAddr),
 }
 
-/// When each owner last reached each goal.
+/// When each actor last reached each goal.
 #[derive(Default)]
-pub struct Successes<'a>(HashMap<(&'a str, Goal), Micros>);
+pub struct Successes {
+    times: HashMap<(u64, Goal), Micros>,
+    /// The addresses at which each actor has reached each host and port.
+    peers: HashMap<(u64, Target), Vec<SocketAddr>>,
+}
 
-impl<'a> Successes<'a> {
-    fn note(&mut self, owner: &'a str, goal: Goal, time: Micros) {
-        let latest = self.0.entry((owner, goal)).or_default();
+impl Successes {
+    fn note(&mut self, actor: u64, goal: Goal, time: Micros) {
+        let latest = self.times.entry((actor, goal)).or_default();
         *latest = time.max(*latest);
     }
 
-    fn latest(&self, owner: &'a str, goals: impl IntoIterator<Item = Goal>) -> Option<Micros> {
-        goals.into_iter().filter_map(|goal| self.0.get(&(owner, goal)).copied()).max()
+    fn latest(&self, actor: u64, goals: impl IntoIterator<Item = Goal>) -> Option<Micros> {
+        goals.into_iter().filter_map(|goal| self.times.get(&(actor, goal)).copied()).max()
+    }
+
+    fn note_peer(&mut self, attempt: &Attempt, dialled: &Target) {
+        let peers = self.peers.entry((attempt.actor.key, dialled.clone())).or_default();
+        // Two are enough to tell whether there is another.
+        if let Some(peer) = attempt.peer().filter(|peer| peers.len() < 2 && !peers.contains(peer)) {
+            peers.push(peer);
+        }
     }
 
     /// Notes what this connection has shown to work.
-    pub fn note_connection(&mut self, attempt: &Attempt<'a>, time: Micros) {
-        let owner = attempt.actor.owner.as_str();
+    pub fn note_connection(&mut self, attempt: &Attempt, time: Micros) {
+        let actor = attempt.actor.key;
         let Evidence::Connection { peer, outcome, .. } = attempt.evidence else { return };
         if let Some(proxy) = &attempt.proxy {
             self.note_proxy(attempt, proxy, outcome, time);
@@ -67,87 +84,104 @@ impl<'a> Successes<'a> {
             return;
         }
         let Some(target) = &attempt.target else { return };
-        self.note(owner, Goal::Resolve(target.host.clone()), time);
+        self.note(actor, Goal::Resolve(target.host.clone()), time);
         for goal in goals_of(attempt) {
             if attempt.proxy.is_none() && !attempt.actor.process.own_network {
                 self.note(ANYONE, goal.clone(), time);
             }
-            self.note(owner, goal, time);
+            self.note(actor, goal, time);
         }
         if attempt.proxy.is_none() {
-            self.note(owner, Goal::Port { port: peer.port(), is_ipv4: peer.is_ipv4() }, time);
+            self.note_peer(attempt, target);
+            self.note(actor, Goal::Port { port: peer.port(), is_ipv4: peer.is_ipv4() }, time);
         }
     }
 
-    fn note_proxy(&mut self, attempt: &Attempt<'a>, proxy: &Target, outcome: Outcome, time: Micros) {
-        let owner = attempt.actor.owner.as_str();
+    fn note_proxy(&mut self, attempt: &Attempt, proxy: &Target, outcome: Outcome, time: Micros) {
+        let actor = attempt.actor.key;
         let may_be_dialling = outcome == Outcome::Unknown && attempt.protocol.is_none();
         if outcome.is_failed_dial() || may_be_dialling {
             return;
         }
-        self.note(owner, Goal::DialProxy(proxy.host.clone()), time);
+        self.note(actor, Goal::DialProxy(proxy.host.clone()), time);
+        self.note_peer(attempt, proxy);
+        if attempt.sent_credentials && outcome != Outcome::AuthRequired {
+            self.note(actor, Goal::SendLogin(proxy.host.clone()), time);
+        }
         let got_past_login = matches!(outcome, Outcome::Served | Outcome::Denied | Outcome::TlsAborted);
         if got_past_login && attempt.sent_credentials {
-            self.note(owner, Goal::LogIn(proxy.host.clone()), time);
+            self.note(actor, Goal::LogIn(proxy.host.clone()), time);
         }
         let was_greeted = attempt.protocol.is_some() && outcome == Outcome::Connected;
         if attempt.target.is_some() || was_greeted || outcome == Outcome::AuthRequired {
-            self.note(owner, Goal::HearFromProxy(proxy.clone()), time);
+            self.note(actor, Goal::HearFromProxy(proxy.clone()), time);
         }
     }
 
     /// Notes what a resolver's answer has shown to work. `host` is the name without any search domain.
-    pub fn note_answer(&mut self, owner: &'a str, host: &Host, key: &LookupKey, time: Micros) {
+    pub fn note_answer(&mut self, actor: u64, host: &Host, key: &LookupKey, time: Micros) {
         if !key.answer.is_silence() {
-            self.note(owner, Goal::HearAbout(host.clone()), time);
-            self.note(owner, Goal::HearFromResolver(key.resolver), time);
+            self.note(actor, Goal::HearAbout(host.clone()), time);
+            self.note(actor, Goal::HearFromResolver(key.resolver), time);
         }
         if key.answer == Answer::Resolved {
-            self.note(owner, Goal::ResolveLabel(first_label(host)), time);
-            self.note(owner, Goal::Resolve(host.clone()), time);
+            self.note(actor, Goal::ResolveLabel(first_label(host)), time);
+            self.note(actor, Goal::Resolve(host.clone()), time);
         }
     }
 
-    /// What a row of connections amounts to.
-    pub fn status_of_connection(&self, attempt: &Attempt<'a>, tally: &Tally, moment: Moment) -> Status {
-        let Some(outcome) = attempt.outcome() else { return Status::Undecided };
-        if outcome.is_success() {
-            return Status::Worked;
-        }
+    /// What a row of connections amounts to, before its trend is known.
+    pub fn judge_connection(&self, attempt: &Attempt, tally: &Tally, moment: Moment) -> (Status, Excuse) {
+        let Evidence::Connection { peer, outcome, .. } = attempt.evidence else {
+            return (Status::Undecided, Excuse::NONE);
+        };
         if !outcome.is_failure() {
-            return Status::Undecided;
+            return (if outcome.is_success() { Status::Worked } else { Status::Undecided }, Excuse::NONE);
         }
-        let excuse = match &attempt.proxy {
+        let time = match &attempt.proxy {
             Some(proxy) => self.excuse_at_proxy(attempt, proxy, outcome),
             None => self.excuse_of_dial(attempt, outcome),
         };
-        let status = status_of_failure(tally, excuse, moment);
-        if status == Status::Failed && outcome == Outcome::Stalled { status_of_silence(tally, moment) } else { status }
+        let mut status = status_of_failure(tally, time, moment);
+        if status == Status::Failed && outcome == Outcome::Stalled {
+            status = status_of_silence(tally, moment);
+        }
+        let dialled = attempt.proxy.clone().or(attempt.target.clone());
+        let peers =
+            dialled.and_then(|dialled| self.peers.get(&(attempt.actor.key, dialled))).map_or(&[][..], Vec::as_slice);
+        let excuse = Excuse {
+            is_later: time.is_some_and(|time| time >= tally.last_start),
+            has_other_address: outcome.is_failed_dial() && peers.iter().any(|other| *other != peer),
+            has_ever_worked: peers.contains(&peer),
+        };
+        (status, excuse)
     }
 
-    fn excuse_at_proxy(&self, attempt: &Attempt<'a>, proxy: &Target, outcome: Outcome) -> Option<Micros> {
-        let owner = attempt.actor.owner.as_str();
+    fn excuse_at_proxy(&self, attempt: &Attempt, proxy: &Target, outcome: Outcome) -> Option<Micros> {
+        let actor = attempt.actor.key;
         if outcome.is_failed_dial() {
-            return self.latest(owner, [Goal::DialProxy(proxy.host.clone())]);
+            return self.latest(actor, [Goal::DialProxy(proxy.host.clone())]);
         }
-        let reached = self.latest(owner, goals_of(attempt));
+        let reached = self.latest(actor, goals_of(attempt));
         if outcome == Outcome::AuthRequired {
-            let login = self.latest(owner, [Goal::LogIn(proxy.host.clone())]);
-            // A challenge to a client that logs in at other times is the first half of a round.
-            if login.is_some() && !attempt.sent_credentials {
+            let login = self.latest(actor, [Goal::LogIn(proxy.host.clone())]);
+            if attempt.sent_credentials {
+                return login.max(reached);
+            }
+            if login.is_some() && attempt.count <= CHALLENGES_IN_ROUND {
                 return Some(Micros::MAX);
             }
-            return login.max(reached);
+            return self.latest(actor, [Goal::SendLogin(proxy.host.clone())]).max(reached);
         }
         // A greeting has no target, and is over once a request follows it.
         if attempt.target.is_none() && outcome != Outcome::WrongProtocol {
-            return self.latest(owner, [Goal::HearFromProxy(proxy.clone())]);
+            return self.latest(actor, [Goal::HearFromProxy(proxy.clone())]);
         }
         reached
     }
 
-    fn excuse_of_dial(&self, attempt: &Attempt<'a>, outcome: Outcome) -> Option<Micros> {
-        let owner = attempt.actor.owner.as_str();
+    fn excuse_of_dial(&self, attempt: &Attempt, outcome: Outcome) -> Option<Micros> {
+        let actor = attempt.actor.key;
         let peer = attempt.peer()?;
         let host = &attempt.target.as_ref()?.host;
         let mut goals = goals_of(attempt);
@@ -155,7 +189,7 @@ impl<'a> Successes<'a> {
         if host.address().is_some() || host.is_loopback() {
             goals.push(Goal::Port { port: peer.port(), is_ipv4: !peer.is_ipv4() });
         }
-        let own = self.latest(owner, goals);
+        let own = self.latest(actor, goals);
         // A family without a route fails at every dial, also after the last that worked.
         if own.is_some() && outcome == Outcome::NoRoute && peer.is_ipv6() {
             return Some(Micros::MAX);
@@ -163,24 +197,34 @@ impl<'a> Successes<'a> {
         if outcome == Outcome::Refused { own.max(self.latest(ANYONE, goals_of(attempt))) } else { own }
     }
 
-    /// What a row of failed DNS questions amounts to.
-    pub fn status_of_lookup(&self, attempt: &Attempt<'a>, tally: &Tally, may_be_guess: bool, moment: Moment) -> Status {
-        let owner = attempt.actor.owner.as_str();
-        let Evidence::Lookup { resolver, answer } = attempt.evidence else { return Status::Undecided };
-        let Some(Target { host, .. }) = attempt.target.as_ref().or(attempt.proxy.as_ref()) else {
-            return Status::Undecided;
-        };
+    /// What a row of failed DNS questions amounts to, before its trend is known.
+    pub fn judge_lookup(
+        &self,
+        attempt: &Attempt,
+        tally: &Tally,
+        may_be_guess: bool,
+        moment: Moment,
+    ) -> (Status, Excuse) {
+        let time = self.excuse_of_lookup(attempt, tally, may_be_guess);
+        let is_later = time.is_some_and(|time| time >= tally.last_start);
+        (status_of_failure(tally, time, moment), Excuse { is_later, ..Excuse::NONE })
+    }
+
+    fn excuse_of_lookup(&self, attempt: &Attempt, tally: &Tally, may_be_guess: bool) -> Option<Micros> {
+        let actor = attempt.actor.key;
+        let Evidence::Lookup { resolver, answer } = attempt.evidence else { return None };
+        let host = &attempt.target.as_ref().or(attempt.proxy.as_ref())?.host;
         // A and AAAA are asked together, so either may be answered first.
-        let resolved = self.latest(owner, [Goal::Resolve(host.clone())]).map(|time| time.saturating_add(SETTLE));
-        let mut excuse = resolved.max(self.latest(owner, [Goal::DialProxy(host.clone())]));
+        let resolved = self.latest(actor, [Goal::Resolve(host.clone())]).map(|time| time.saturating_add(SETTLE));
+        let mut excuse = resolved.max(self.latest(actor, [Goal::DialProxy(host.clone())]));
         if may_be_guess {
-            let searched = self.latest(owner, [Goal::ResolveLabel(first_label(host))]);
+            let searched = self.latest(actor, [Goal::ResolveLabel(first_label(host))]);
             excuse = excuse.max(searched.filter(|time| time.saturating_sub(SEARCH) <= tally.last_start));
         }
         if answer.is_silence() {
-            excuse = excuse.max(self.latest(owner, [Goal::HearAbout(host.clone()), Goal::HearFromResolver(resolver)]));
+            excuse = excuse.max(self.latest(actor, [Goal::HearAbout(host.clone()), Goal::HearFromResolver(resolver)]));
         }
-        status_of_failure(tally, excuse, moment)
+        excuse
     }
 }
 

@@ -9,7 +9,7 @@ use super::{
 use crate::{
     analysis::{actors::Actor, context::Context},
     event::{Answer, ProcessId},
-    model::{LookupKey, Tally},
+    model::{LookupKey, Row, Tally},
     target::Host,
 };
 
@@ -21,13 +21,13 @@ pub struct FailedQuestion<'a> {
     pub may_be_guess: bool,
 }
 
-/// The names that each owner asked for.
-struct Asked<'a>(HashSet<(&'a str, &'a str)>);
+/// The names that each actor asked for.
+struct Asked<'a>(HashSet<(u64, &'a str)>);
 
 impl<'a> Asked<'a> {
-    /// The shortest name that the owner asked for, and that `name` only extends.
-    fn stem(&self, owner: &'a str, name: &'a str) -> Option<&'a str> {
-        name.match_indices('.').map(|(dot, _)| &name[..dot]).find(|stem| self.0.contains(&(owner, stem)))
+    /// The shortest name that the actor asked for, and that `name` only extends.
+    fn stem(&self, asker: u64, name: &'a str) -> Option<&'a str> {
+        name.match_indices('.').map(|(dot, _)| &name[..dot]).find(|stem| self.0.contains(&(asker, stem)))
     }
 }
 
@@ -35,28 +35,29 @@ impl<'a> Asked<'a> {
 pub fn failed<'a>(
     context: &Context<'a>,
     actors: &HashMap<ProcessId, &'a Actor<'a>>,
-    successes: &mut Successes<'a>,
+    successes: &mut Successes,
 ) -> Vec<FailedQuestion<'a>> {
-    let rows = context.model.lookups.iter();
-    let rows: Vec<_> = rows.filter_map(|(key, tally)| Some((*actors.get(&key.process)?, key, tally))).collect();
-    let asked =
-        Asked(rows.iter().filter_map(|(actor, key, _)| Some((actor.owner.as_str(), key.name.name()?))).collect());
-    let stems: HashSet<(&str, &str)> =
-        asked.0.iter().filter_map(|(owner, name)| Some((*owner, asked.stem(owner, name)?))).collect();
+    let rows = context.model.lookups.iter().enumerate();
+    let rows: Vec<_> =
+        rows.filter_map(|(index, (key, tally))| Some((*actors.get(&key.process)?, key, tally, index))).collect();
+    let asked = Asked(rows.iter().filter_map(|(actor, key, ..)| Some((actor.key, key.name.name()?))).collect());
+    let stems: HashSet<(u64, &str)> =
+        asked.0.iter().filter_map(|(asker, name)| Some((*asker, asked.stem(*asker, name)?))).collect();
 
     let mut questions = Vec::new();
-    for (actor, key, tally) in rows {
-        let owner = actor.owner.as_str();
+    for (actor, key, tally, index) in rows {
+        let asker = actor.key;
         let name = key.name.name().unwrap_or_default();
-        let stem = asked.stem(owner, name);
-        let is_stem = stems.contains(&(owner, name));
+        let stem = asked.stem(asker, name);
+        let is_stem = stems.contains(&(asker, name));
         let meant = if is_stem { stem } else { stem.or_else(|| searched_label(context, name)) };
         let host = meant.map_or(key.name.clone(), Host::new);
-        successes.note_answer(owner, &host, key, tally.last_end);
+        successes.note_answer(asker, &host, key, tally.last_end);
         if stem.is_some() || !is_failure(context, key) {
             continue;
         }
         let mut attempt = Attempt::new(actor, Evidence::Lookup { resolver: key.resolver, answer: key.answer });
+        attempt.row = Some(Row::Lookup(index));
         attempt.proxy = context.proxies.named(actor, &key.name).or_else(|| context.proxies.named(actor, &host));
         if attempt.proxy.is_none() {
             attempt.target = Some(host.into());

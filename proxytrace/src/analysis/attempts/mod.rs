@@ -3,12 +3,14 @@
 mod attempt;
 mod excuses;
 mod lookups;
+mod noise;
 mod observed;
 mod predicted;
 mod settings;
+mod trends;
 
-pub use attempt::{Attempt, Defect, Evidence, Status};
-pub use excuses::SETTLE;
+pub use attempt::{Attempt, Defect, Evidence, Status, Trend};
+pub use noise::is_probe;
 pub use predicted::{Mark, RouteTable, Routing, would_proxy_services};
 
 use super::context::Context;

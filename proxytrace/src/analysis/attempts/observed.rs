@@ -3,9 +3,11 @@
 use foldhash::HashMap;
 
 use super::{
-    attempt::{Attempt, Evidence, Status},
+    attempt::{Attempt, Evidence, Status, Trend},
     excuses::Successes,
     lookups,
+    noise::{self, Scans},
+    trends::{self, Excuse},
 };
 use crate::{
     analysis::{
@@ -15,7 +17,7 @@ use crate::{
     },
     catalog::Role,
     event::{Outcome, ProcessId, Protocol},
-    model::{ConnectionKey, Tally},
+    model::{ConnectionKey, Row, Ruling, Tally},
     target::{Host, Target, is_private},
 };
 
@@ -28,25 +30,46 @@ pub fn attempts<'a>(context: &Context<'a>) -> Vec<Attempt<'a>> {
 
     let mut successes = Successes::default();
     let mut connections = Vec::new();
-    for (key, tally) in context.model.connections.iter().filter(|(_, tally)| tally.count > 0) {
-        let Some(actor) = actors.get(&key.process) else { continue };
-        let attempt = connection(context, actor, key, tally);
+    for (index, (key, tally)) in context.model.connections.iter().enumerate() {
+        let Some(actor) = actors.get(&key.process).filter(|_| tally.count > 0) else { continue };
+        let attempt = Attempt { row: Some(Row::Connection(index)), ..connection(context, actor, key, tally) };
         successes.note_connection(&attempt, tally.last_end);
-        connections.push((attempt, tally));
+        connections.push(tallied(context, attempt, tally));
     }
     let questions = lookups::failed(context, &actors, &mut successes);
+    let scans = Scans::among(connections.iter());
 
-    let mut attempts = Vec::new();
-    for (attempt, tally) in connections {
-        let status = successes.status_of_connection(&attempt, tally, context.moment);
-        attempts.push(completed(context, attempt, tally, status));
+    let mut attempts = connections;
+    for attempt in &mut attempts {
+        let Some(Row::Connection(index)) = attempt.row else { continue };
+        let tally = &context.model.connections[index];
+        let (status, excuse) = successes.judge_connection(attempt, tally, context.moment);
+        if scans.include(attempt) {
+            attempt.status = Status::Undecided;
+            continue;
+        }
+        attempt.status = status;
+        weigh_time(context, attempt, tally, excuse);
     }
     for question in questions {
-        let status =
-            successes.status_of_lookup(&question.attempt, question.tally, question.may_be_guess, context.moment);
-        attempts.push(completed(context, question.attempt, question.tally, status));
+        let mut attempt = tallied(context, question.attempt, question.tally);
+        let (status, excuse) = successes.judge_lookup(&attempt, question.tally, question.may_be_guess, context.moment);
+        attempt.status = status;
+        weigh_time(context, &mut attempt, question.tally, excuse);
+        attempts.push(attempt);
     }
+    classify_all(context, &mut attempts);
     attempts
+}
+
+fn weigh_time(context: &Context, attempt: &mut Attempt, tally: &Tally, excuse: Excuse) {
+    if tally.past.ruling == Some(Ruling::Excused) {
+        attempt.status = Status::Undecided;
+    } else if attempt.worked() || !noise::is_probe(context, attempt) {
+        trends::apply(context, attempt, tally, excuse);
+    } else if noise::is_usual_for_probe(context, attempt, tally, excuse.has_ever_worked) {
+        attempt.status = Status::Undecided;
+    }
 }
 
 fn connection<'a>(context: &Context, actor: &'a Actor<'a>, key: &ConnectionKey, tally: &'a Tally) -> Attempt<'a> {
@@ -74,13 +97,29 @@ fn connection<'a>(context: &Context, actor: &'a Actor<'a>, key: &ConnectionKey, 
     }
 }
 
-fn completed<'a>(context: &Context, attempt: Attempt<'a>, tally: &Tally, status: Status) -> Attempt<'a> {
-    let mut attempt = Attempt { pid: tally.pid, count: tally.count, last_start: tally.last_start, status, ..attempt };
-    // A direct connection that worked is accused of nothing, and there may be thousands.
-    if attempt.proxy.is_some() || attempt.has_failed() {
-        attempt.internal = classify(context, &attempt);
+fn tallied<'a>(context: &Context<'a>, attempt: Attempt<'a>, tally: &Tally) -> Attempt<'a> {
+    let replica = context.model.process(tally.past.replica);
+    Attempt {
+        pid: tally.pid,
+        pod: replica.and_then(|replica| replica.pod.as_deref()).or(attempt.pod),
+        count: tally.count,
+        first_start: tally.past.first_start,
+        last_start: tally.last_start,
+        last_end: tally.last_end,
+        ..attempt
     }
-    attempt
+}
+
+fn classify_all(context: &Context, attempts: &mut [Attempt]) {
+    // A direct connection that worked is accused of nothing, and there may be thousands.
+    let may_be_accused =
+        |attempt: &&mut Attempt| attempt.proxy.is_some() || attempt.has_failed() || attempt.trend != Trend::Steady;
+    let mut attempts: Vec<&mut Attempt> = attempts.iter_mut().filter(may_be_accused).collect();
+    // Each actor's list is then parsed once.
+    attempts.sort_by_key(|attempt| attempt.actor.process.id);
+    for attempt in attempts {
+        attempt.internal = classify(context, attempt);
+    }
 }
 
 /// Asks the cluster, and then the actor's own lists, whether the target lies inside.
@@ -98,7 +137,8 @@ fn classify(context: &Context, attempt: &Attempt) -> Option<Internal> {
     if attempt.proxy.is_none() && !address.is_some_and(is_private) {
         return known;
     }
-    let Some(entry) = attempt.actor.listed().entry_for_host(&target.host) else { return known };
+    let listed = context.listed(attempt.actor);
+    let Some(entry) = listed.entry_for_host(&target.host) else { return known };
     let sign = known.map_or_else(|| Sign::Listed(entry.written().to_owned()), |known| known.sign);
     Some(Internal { confidence: Confidence::Listed, sign })
 }

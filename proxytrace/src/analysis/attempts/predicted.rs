@@ -122,11 +122,12 @@ fn cell(actor: &Actor, routing: Routing, is_wrong: bool, is_needed: bool) -> Cel
 
 /// The shell, then one run of each daemon.
 fn row_actors<'a>(context: &Context<'a>) -> impl Iterator<Item = &'a Actor<'a>> {
-    let candidates = context.actors.iter().filter(|actor| actor.is_daemon() || actor.is_login_shell());
+    let mut candidates: Vec<_> =
+        context.actors.iter().filter(|actor| actor.is_daemon() || actor.is_login_shell()).collect();
     // The last run counts, and one in a unit for more than the same program run by hand.
-    let (in_units, by_hand): (Vec<_>, Vec<_>) = candidates.partition(|actor| actor.process.unit.is_some());
+    candidates.sort_by_key(|actor| (actor.process.unit.is_some(), !actor.is_running(), actor.order()));
     let mut latest = BTreeMap::new();
-    for actor in by_hand.into_iter().chain(in_units) {
+    for actor in candidates {
         latest.insert((!actor.is_login_shell(), actor.program.role, &actor.process.root, actor.name()), actor);
     }
     latest.into_values().take(MAX_ROWS)
@@ -232,11 +233,12 @@ fn columns(cluster: &ClusterScope) -> Vec<Column> {
 }
 
 /// The column's hosts and, in a range, those where an entry of the actor's list starts or has just ended.
-fn samples(column: &Column, actor: &Actor) -> Vec<Sample> {
+fn samples(context: &Context, column: &Column, actor: &Actor) -> Vec<Sample> {
     let mut samples = column.samples.clone();
     let Some(range) = column.range else { return samples };
     let is_assumed = samples[0].is_assumed;
-    let listed = actor.listed().entries().iter().filter_map(|entry| entry.range());
+    let list = context.listed(actor);
+    let listed = list.entries().iter().filter_map(|entry| entry.range());
     for inside in listed.filter(|listed| range.contains(listed)).take(MAX_EDGES) {
         let edges = [inside.addr()].into_iter().chain(successor(inside.broadcast()));
         let edges = edges.filter(|address| range.contains(address));
@@ -266,7 +268,7 @@ fn route<'a>(
     let port = if destination == Destination::ApiEndpoint { ports::API_SERVER } else { 443 };
     let mut routes = Vec::new();
     let mut wrong = Vec::new();
-    for Sample { host, is_assumed } in samples(column, actor) {
+    for Sample { host, is_assumed } in samples(context, column, actor) {
         let target = Target::new(host, port);
         let Some(decision) = CLIENT.decide(variables, &Url::behind(Scheme::Https, &target)) else { continue };
         routes.push(decision.route());

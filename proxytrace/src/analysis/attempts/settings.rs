@@ -25,13 +25,13 @@ const CHECKED_ENTRIES: usize = 64;
 pub fn attempts<'a>(context: &Context<'a>, routes: &RouteTable<'a>) -> Vec<Attempt<'a>> {
     let (running, predicted): (Vec<_>, Vec<_>) = context.actors.iter().partition(|actor| actor.is_running());
     let mut checks = Checks::default();
-    let mut per_tenant = HashMap::<String, usize>::default();
+    let mut per_tenant = HashMap::<&str, usize>::default();
     let mut attempts = Vec::new();
     for actor in predicted.into_iter().chain(running) {
         let mut defects = dropped_lines(actor);
         defects.extend(actor.variables.iter().filter_map(|variable| checks.defect(actor, variable)));
         if actor.is_running() && !actor.is_daemon() && !defects.is_empty() {
-            let used = per_tenant.entry(actor.process.tenant()).or_default();
+            let used = per_tenant.entry(&actor.tenant).or_default();
             defects.truncate(MAX_PER_TENANT - *used);
             *used += defects.len();
         }

@@ -7,9 +7,9 @@ use crate::{
         attempts::Attempt,
         context::Context,
     },
-    dialect::{Client, Route},
+    dialect::Route,
     event::Assignment,
-    proxy::{Purpose, Variable, Variables},
+    proxy::{Purpose, Variable},
 };
 
 /// The cause for a line that is right, while the process has another value.
@@ -26,11 +26,11 @@ pub fn of_route<'a>(context: &Context, attempt: &Attempt<'a>, right: Route) -> O
     let line = changed.iter().max_by_key(|line| {
         (line.variable.purpose() == purpose, !line.assignment.derived, line.variable.is("https_proxy"))
     })?;
-    if route_with(attempt, &context.after_restart(actor)) != Some(right) {
+    if attempt.route_by(&context.after_restart(actor)) != Some(right) {
         return None;
     }
     // The wire wins: a client that defied right variables would defy them again.
-    let has_defied = actor.source != Source::Inferred && route_with(attempt, &actor.variables) == Some(right);
+    let has_defied = actor.source != Source::Inferred && attempt.route_by(&actor.variables) == Some(right);
     if has_defied { None } else { Some(at(actor, line.assignment)) }
 }
 
@@ -39,14 +39,4 @@ pub fn of_proxy<'a>(actor: &Actor<'a>, variable: &Variable) -> Option<RootCause<
     let line = actor.changed_line(variable)?;
     let wanted = line.variable.url().filter(|url| url.flaws.is_empty())?;
     if variable.url() == Some(wanted) { None } else { Some(at(actor, line.assignment)) }
-}
-
-/// Whether a file is right hardly depends on the client, so an unknown one is taken for the commonest.
-fn route_with(attempt: &Attempt, variables: &Variables) -> Option<Route> {
-    let url = attempt.url()?;
-    // A client that should ignore the variables and used the proxy has a library that reads them.
-    let client = attempt.client.filter(|client| attempt.proxy.is_none() || !client.ignores_variables());
-    let decision =
-        client.and_then(|client| client.decide(variables, &url)).or_else(|| Client::Go.decide(variables, &url));
-    Some(decision?.route())
 }

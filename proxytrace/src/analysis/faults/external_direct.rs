@@ -2,7 +2,11 @@
 
 use super::fault::{Symptom, by_importance};
 use crate::{
-    analysis::{attempts::Attempt, context::Context, verdict::Severity},
+    analysis::{
+        attempts::{Attempt, Trend},
+        context::Context,
+        verdict::Severity,
+    },
     catalog::{Role, ports},
     dialect::Decision,
     event::{Answer, Outcome},
@@ -19,7 +23,8 @@ pub fn accuse(context: &Context, attempt: &Attempt) -> Option<(Symptom, Severity
     if attempt.beyond_a_proxy().is_some() || context.proxies.may_be_proxy(attempt.actor, target) {
         return None;
     }
-    if is_resolvers_fault(context, attempt) || is_within_reach(context, attempt) {
+    let works_at_times = matches!(attempt.trend, Trend::Intermittent { .. });
+    if works_at_times || is_resolvers_fault(context, attempt) || is_within_reach(context, attempt) {
         return None;
     }
     let severity = if is_doubtful(context, attempt) { Severity::Note } else { by_importance(attempt) };

@@ -5,6 +5,7 @@ use crate::{
         attempts::Attempt,
         verdict::{Basis, Code, Severity},
     },
+    model::Resolution,
     proxy::ProxyScheme,
 };
 
@@ -17,6 +18,8 @@ pub struct Fault<'a> {
     pub basis: Basis,
     /// Events were lost afterwards, and the success that would excuse it may be among them.
     pub may_be_excused: bool,
+    /// Set once it is over. It is then a note.
+    pub resolution: Option<Resolution>,
 }
 
 /// What went wrong, with what only its rule knows.

@@ -10,17 +10,20 @@ mod proxy_refused;
 mod proxy_scheme;
 mod proxy_unreachable;
 mod setting;
+mod successors;
 mod tls_rejected;
 
 pub use allowance::{Allowance, BadAllowance};
 pub use fault::{Fault, Obstacle, Refusal, Symptom};
+use successors::Successors;
 
 use super::{
-    attempts::{Attempt, Evidence},
+    attempts::{Attempt, Evidence, Status, Trend},
     cluster::Confidence,
     context::Context,
     verdict::{Basis, Severity},
 };
+use crate::model::{Cure, Resolution};
 
 type Rule = fn(&Context, &Attempt) -> Option<(Symptom, Severity)>;
 
@@ -49,29 +52,60 @@ pub fn all<'a>(context: &Context, attempts: &'a [Attempt<'a>]) -> Faults<'a> {
     let allowed = context.model.options.overrides.allow.iter();
     let allowances: Vec<Allowance> = allowed.filter_map(|text| Allowance::parse(text).ok()).collect();
     let mut faults = Faults { found: Vec::new(), allowed: 0 };
+    let successors = Successors::new(context, attempts);
     for attempt in attempts {
-        // A peer that no setting names may be meant to carry anything.
-        if attempt.has_unnamed_proxy && !attempt.has_failed() {
-            continue;
-        }
-        let Some((symptom, severity)) = RULES.iter().find_map(|rule| rule(context, attempt)) else { continue };
-        if allowances.iter().any(|allowance| allowance.silences(symptom.code(), attempt)) {
+        let Some(mut fault) = accuse(context, attempt).or_else(|| accuse_of_past(context, attempt)) else { continue };
+        if allowances.iter().any(|allowance| allowance.silences(fault.symptom.code(), attempt)) {
             faults.allowed += attempt.count.max(1);
             continue;
         }
-        faults.found.push(weigh(context, attempt, symptom, severity));
+        fault.resolution = fault.resolution.or(earlier_succession(attempt));
+        fault.resolution = fault.resolution.or_else(|| successors.resolution(attempt, fault.symptom));
+        if fault.resolution.is_some() {
+            fault.severity = Severity::Note;
+        }
+        faults.found.push(fault);
     }
     faults
 }
 
+fn first_rule(context: &Context, attempt: &Attempt) -> Option<(Symptom, Severity)> {
+    // A peer that no setting names may be meant to carry anything.
+    if attempt.has_unnamed_proxy && !attempt.has_failed() {
+        return None;
+    }
+    RULES.iter().find_map(|rule| rule(context, attempt))
+}
+
+fn accuse<'a>(context: &Context, attempt: &'a Attempt<'a>) -> Option<Fault<'a>> {
+    let (symptom, severity) = first_rule(context, attempt)?;
+    Some(weigh(context, attempt, symptom, severity))
+}
+
+/// The fault that an attempt was while it still failed.
+fn accuse_of_past<'a>(context: &Context, attempt: &'a Attempt<'a>) -> Option<Fault<'a>> {
+    let Trend::Resolved(resolution) = attempt.trend else { return None };
+    let (symptom, severity) = first_rule(context, &Attempt { status: Status::Failed, ..attempt.clone() })?;
+    Some(Fault { resolution: Some(resolution), ..weigh(context, attempt, symptom, severity) })
+}
+
+/// A wrong route that works is no less wrong, so only a later process resolves it. That one may be forgotten by now.
+fn earlier_succession(attempt: &Attempt) -> Option<Resolution> {
+    let Trend::Resolved(resolution) = attempt.trend else { return None };
+    if matches!(resolution.cure, Cure::RightRoute | Cure::NewSetting) { Some(resolution) } else { None }
+}
+
 /// Caps a rule's severity by what the evidence can bear.
 fn weigh<'a>(context: &Context, attempt: &'a Attempt<'a>, symptom: Symptom, severity: Severity) -> Fault<'a> {
-    let mut fault = Fault { attempt, symptom, severity, basis: Basis::Observed, may_be_excused: false };
+    let mut fault =
+        Fault { attempt, symptom, severity, basis: Basis::Observed, may_be_excused: false, resolution: None };
     if attempt.is_predicted() {
         // A watch may yet learn the real range, and an audit will not.
         let is_guess = matches!(attempt.evidence, Evidence::Predicted { is_assumed: true, .. }) && !context.is_audit();
         fault.severity = severity.min(if is_guess { Severity::Note } else { Severity::Warning });
         fault.basis = Basis::Predicted;
+    } else if matches!(attempt.trend, Trend::Intermittent { .. }) && !is_wrong_anyway(attempt) {
+        fault.severity = severity.min(Severity::Warning);
     } else if rests_on_lost_events(context, attempt) {
         fault.severity = severity.min(Severity::Warning);
         fault.basis = Basis::Inferred;
@@ -84,9 +118,13 @@ fn weigh<'a>(context: &Context, attempt: &'a Attempt<'a>, symptom: Symptom, seve
 
 /// A failure counts only if nothing succeeded afterwards, and that success may have been lost.
 fn rests_on_lost_events(context: &Context, attempt: &Attempt) -> bool {
-    let is_wrong_anyway = attempt.proxy.is_some() && attempt.confidence() == Some(Confidence::Certain);
-    let was_lost_since = context.model.last_loss.is_some_and(|loss| loss >= attempt.last_start);
-    attempt.has_failed() && was_lost_since && !is_wrong_anyway
+    let last_loss = context.model.last_loss.max(attempt.actor.life.and_then(|life| life.last_loss));
+    attempt.has_failed() && last_loss.is_some_and(|loss| loss >= attempt.last_start) && !is_wrong_anyway(attempt)
+}
+
+/// Whether its route is wrong, whatever came of it.
+fn is_wrong_anyway(attempt: &Attempt) -> bool {
+    attempt.proxy.is_some() && attempt.confidence() == Some(Confidence::Certain)
 }
 
 #[cfg(test)]

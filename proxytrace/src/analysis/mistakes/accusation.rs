@@ -2,13 +2,16 @@
 
 use std::cmp::Reverse;
 
-use crate::analysis::{
-    actors::Actor,
-    attempts::{Attempt, Defect},
-    causes::{self, RootCause},
-    context::Context,
-    faults::Fault,
-    verdict::{Identity, Severity},
+use crate::{
+    analysis::{
+        actors::Actor,
+        attempts::{Attempt, Defect},
+        causes::{self, Reason, Remedy, RootCause},
+        context::Context,
+        faults::Fault,
+        verdict::{Identity, Severity},
+    },
+    model::{Cure, Resolution},
 };
 
 /// How many faults of one program under one code get a cause of their own. Further ones join the first.
@@ -40,6 +43,16 @@ impl<'a> Accusation<'a> {
         self.cause.lines.first().map(|line| line.path.as_str())
     }
 
+    /// How the last of its faults ended, if they have.
+    pub fn resolution(&self) -> Option<Resolution> {
+        self.faults.iter().filter_map(|fault| fault.resolution).max_by_key(|resolution| resolution.time)
+    }
+
+    /// Whether it is an outage of the proxy that is over.
+    pub fn is_outage(&self) -> bool {
+        self.resolution().is_some_and(|resolution| resolution.cure == Cure::PeerReturned)
+    }
+
     /// The attempts of its faults.
     pub fn attempts(&self) -> impl Iterator<Item = &'a Attempt<'a>> {
         self.faults.iter().map(|fault| fault.attempt)
@@ -68,6 +81,10 @@ pub fn identity(fault: &Fault) -> Identity {
 /// One accusation for each cause among the faults of one identity.
 pub fn by_cause<'a>(context: &Context<'a>, identity: &Identity, mut faults: Vec<Fault<'a>>) -> Vec<Accusation<'a>> {
     faults.sort_by_key(|fault| Reverse((fault.severity, fault.attempt.count)));
+    if faults[0].resolution.is_some() {
+        let cause = past_cause(context, &faults[0]);
+        return vec![Accusation { identity: identity.clone(), faults, cause, is_repetition: false }];
+    }
     let mut accusations: Vec<Accusation> = Vec::new();
     for (index, fault) in faults.into_iter().enumerate() {
         if index >= fault.attempt.actor.max_targets(EXPLAINED_FAULTS) {
@@ -86,4 +103,14 @@ pub fn by_cause<'a>(context: &Context<'a>, identity: &Identity, mut faults: Vec<
         }
     }
     accusations
+}
+
+/// What is over needs no remedy. Files that were mended no longer tell what was wrong with them.
+fn past_cause<'a>(context: &Context<'a>, fault: &Fault<'a>) -> RootCause<'a> {
+    let cause = causes::of(context, fault);
+    if fault.attempt.actor.changed_lines().is_empty() {
+        RootCause { remedy: Remedy::None, ..cause }
+    } else {
+        RootCause::new(Reason::None)
+    }
 }

@@ -7,17 +7,17 @@ mod origin;
 
 use std::cmp::Reverse;
 
-pub use accusation::Accusation;
+pub use accusation::{Accusation, identity};
 use indexmap::IndexMap;
 pub use origin::Origin;
 
 use super::{
     causes::Reason,
-    context::Context,
+    context::{Context, Moment},
     faults::Fault,
     verdict::{Basis, Identity, Severity},
 };
-use crate::{catalog::Role, event::ConsumerKind};
+use crate::{catalog::Role, event::ConsumerKind, model::Cure};
 
 /// Says whether the faults of one identity are wanted, which saves finding the causes of the rest.
 pub type Selection<'a> = &'a dyn Fn(&Identity, &[Fault]) -> bool;
@@ -43,12 +43,12 @@ impl<'a> Mistake<'a> {
 
 /// The mistakes behind these faults, the gravest first.
 pub fn all<'a>(context: &Context<'a>, faults: &[Fault<'a>], selection: Selection) -> Vec<Mistake<'a>> {
-    let mut by_identity = IndexMap::<Identity, Vec<Fault>>::new();
+    let mut by_identity = IndexMap::<_, Vec<Fault>>::new();
     for fault in faults {
-        by_identity.entry(accusation::identity(fault)).or_default().push(*fault);
+        by_identity.entry((told_under(context, fault), fault.resolution.is_some())).or_default().push(*fault);
     }
     let mut accusations = Vec::new();
-    for (identity, faults) in by_identity {
+    for ((identity, _), faults) in by_identity {
         if selection(&identity, &faults) {
             accusations.extend(accusation::by_cause(context, &identity, faults));
         }
@@ -59,7 +59,7 @@ pub fn all<'a>(context: &Context<'a>, faults: &[Fault<'a>], selection: Selection
         // The control plane speaks for a prediction: the shell's copy matters only because of it.
         let is_control_plane =
             accusation.identity.is_predicted && lead.attempt.actor.program.role == Role::ControlPlane;
-        Reverse((lead.severity, lead.basis != Basis::Predicted, is_control_plane))
+        Reverse((lead.severity, lead.resolution.is_none(), lead.basis != Basis::Predicted, is_control_plane))
     });
 
     let mut by_origin = IndexMap::<Origin, Vec<Accusation>>::new();
@@ -69,6 +69,15 @@ pub fn all<'a>(context: &Context<'a>, faults: &[Fault<'a>], selection: Selection
         earlier.push(accusation);
     }
     by_origin.into_iter().map(|(origin, accusations)| Mistake { origin, accusations }).collect()
+}
+
+/// An outage that is over is one finding, however many it hit.
+fn told_under(context: &Context, fault: &Fault) -> Identity {
+    let is_outage = fault.resolution.is_some_and(|resolution| resolution.cure == Cure::PeerReturned);
+    if !is_outage || context.moment != Moment::Final {
+        return identity(fault);
+    }
+    Identity { owner: fault.attempt.proxy.as_ref().map(ToString::to_string).unwrap_or_default(), ..identity(fault) }
 }
 
 /// A malformed list that has been seen to fail is not told again for each process that inherits it.

@@ -1,5 +1,9 @@
 //! Tells which accusations are the same mistake.
 
+use std::hash::BuildHasher;
+
+use foldhash::quality::FixedState;
+
 use super::accusation::Accusation;
 use crate::{
     analysis::{
@@ -17,8 +21,8 @@ use crate::{
 /// What makes two accusations one mistake. It holds no reference, so a watch can remember it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Origin {
-    /// A list with these values lacks something, wherever it was copied to.
-    List(Holder, Vec<String>),
+    /// A list with this digest lacks something, wherever it was copied to.
+    List(Holder, u64),
     /// A list exempts too much with this entry.
     Entry(Holder, String),
     Url(Holder, String),
@@ -34,6 +38,8 @@ pub enum Origin {
     Peer(Symptom, Option<Target>, Failure),
     /// The same origin, where nothing has failed.
     Harmless(Box<Origin>),
+    /// The same origin, where all is well again.
+    Resolved(Box<Origin>),
 }
 
 /// Who holds a setting.
@@ -58,19 +64,28 @@ pub enum Failure {
 /// Where the accusation's mistake lies.
 pub fn of(accusation: &Accusation) -> Origin {
     let origin = origin_of_cause(accusation);
+    if accusation.resolution().is_some() {
+        return Origin::Resolved(Box::new(origin));
+    }
     if accusation.identity.is_note { Origin::Harmless(Box::new(origin)) } else { origin }
 }
 
 fn origin_of_cause(accusation: &Accusation) -> Origin {
     let actor = accusation.actor();
     let cause = &accusation.cause;
+    if accusation.is_outage() {
+        return origin_beyond_settings(accusation.lead());
+    }
+    if accusation.resolution().is_some() {
+        return Origin::Program(Identity { owner: actor.tenant.clone(), ..accusation.identity.clone() }, None);
+    }
     if let Some(line) = cause.lines.first().filter(|_| is_about_file(&cause.reason)) {
         return Origin::File(line.path.clone());
     }
     match (&cause.remedy, &cause.reason) {
         (Remedy::Restart, _) => Origin::Outdated(own_holder(actor)),
         (Remedy::AddProxy(_), _) => Origin::MissingProxy(own_holder(actor)),
-        (Remedy::Exempt, _) => Origin::List(shared_holder(actor), list_values(actor)),
+        (Remedy::Exempt, _) => Origin::List(shared_holder(actor), list_digest(actor)),
         (Remedy::Unexempt(entry), _) => Origin::Entry(shared_holder(actor), entry.clone()),
         (Remedy::Rewrite { old: variable, .. }, _)
         | (_, Reason::FlawedUrl { variable, .. } | Reason::HoldsCredentials(variable)) => {
@@ -110,7 +125,7 @@ fn origin_beyond_settings(fault: &Fault) -> Origin {
 fn own_holder(actor: &Actor) -> Holder {
     match actor.settings {
         Some(settings) if actor.comes_from_files() => Holder::Consumer(settings.consumer.clone()),
-        _ => Holder::Tenant(actor.process.tenant()),
+        _ => Holder::Tenant(actor.tenant.clone()),
     }
 }
 
@@ -119,20 +134,20 @@ fn shared_holder(actor: &Actor) -> Holder {
     if actor.comes_from_files() || actor.is_add_on() {
         return Holder::Files(actor.process.root.clone());
     }
-    Holder::Tenant(actor.process.tenant())
+    Holder::Tenant(actor.tenant.clone())
 }
 
 /// The actor's lists as its files have them or, without any there, as its process does.
-fn list_values(actor: &Actor) -> Vec<String> {
+fn list_digest(actor: &Actor) -> u64 {
     let mut values = Vec::new();
     if actor.comes_from_files() {
         let lines = actor.effective_lines(Purpose::Exemptions);
-        values.extend(lines.map(|line| line.assignment.variable.value().to_owned()));
+        values.extend(lines.map(|line| line.assignment.variable.value()));
     }
     if values.is_empty() {
-        values.extend(actor.variables.spellings("no_proxy").map(|list| list.value().to_owned()));
+        values.extend(actor.variables.spellings("no_proxy").map(|list| list.value()));
     }
     values.sort();
     values.dedup();
-    values
+    FixedState::default().hash_one(values)
 }

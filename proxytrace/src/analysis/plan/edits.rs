@@ -1,5 +1,7 @@
 //! Finds the lines that a request changes or adds, and their new values.
 
+use std::sync::Arc;
+
 use super::{
     fix::{Change, Owner, Place},
     request::Request,
@@ -13,7 +15,7 @@ use crate::{
     catalog::managers,
     event::{Assignment, ConsumerKind, Syntax},
     proxy::{
-        NoProxyList, ProxyUrl, Purpose, Variable,
+        ProxyUrl, Purpose, Variable,
         value::{self, Piece, Value},
     },
 };
@@ -23,7 +25,7 @@ const LIST_NAMES: [&str; 2] = ["NO_PROXY", "no_proxy"];
 pub const PROXY_NAMES: [[&str; 2]; 2] = [["HTTP_PROXY", "http_proxy"], ["HTTPS_PROXY", "https_proxy"]];
 
 /// What the request changes. A change that would leave a value as it is, is left out.
-pub fn changes<'a>(context: &Context, request: &Request<'a>, list: Option<&NoProxyList>) -> Vec<Change<'a>> {
+pub fn changes<'a>(context: &Context, request: &Request<'a>, list: Option<&Arc<str>>) -> Vec<Change<'a>> {
     let mut changes = match &request.remedy {
         Remedy::AddProxy(url) => new_proxy(request, url),
         Remedy::Rewrite { old, new, .. } => rewritten_proxy(request.actor, old, new),
@@ -71,14 +73,14 @@ fn owner_of<'a>(context: &Context, actor: &Actor<'a>) -> Option<Owner<'a>> {
 
 fn changes_value(change: &Change) -> bool {
     match change.place {
-        Place::Line(line) => line.variable.value() != change.value,
-        Place::Environment => change.actor.variables.get(&change.name).is_none_or(|own| own.value() != change.value),
+        Place::Line(line) => line.variable.value() != &*change.value,
+        Place::Environment => change.actor.variables.get(&change.name).is_none_or(|own| own.value() != &*change.value),
         Place::NewLine { .. } | Place::Managed(_) => true,
     }
 }
 
-fn change<'a>(actor: &'a Actor<'a>, place: Place<'a>, name: &str, value: String) -> Change<'a> {
-    Change { actor, place, name: name.to_owned(), value, has_unknown_pieces: false }
+fn change<'a>(actor: &'a Actor<'a>, place: Place<'a>, name: &str, value: impl Into<Arc<str>>) -> Change<'a> {
+    Change { actor, place, name: name.to_owned(), value: value.into(), has_unknown_pieces: false }
 }
 
 /// The lines with any spelling of this name that the request may change.
@@ -162,7 +164,7 @@ fn rewritten_proxy<'a>(actor: &'a Actor<'a>, old: &Variable, new: &ProxyUrl) -> 
 }
 
 /// Sets the list in both spellings.
-fn new_list<'a>(request: &Request<'a>, list: &NoProxyList) -> Vec<Change<'a>> {
+fn new_list<'a>(request: &Request<'a>, list: &Arc<str>) -> Vec<Change<'a>> {
     let actor = request.actor;
     let lines = own_lines(request, "no_proxy");
     let mut changes = Vec::new();
@@ -179,10 +181,10 @@ fn new_list<'a>(request: &Request<'a>, list: &NoProxyList) -> Vec<Change<'a>> {
     }
     let place = place_to_add(request, &lines);
     for name in missing_spellings(LIST_NAMES, &lines, place) {
-        let mut added = change(actor, place, name, list.to_string());
+        let mut added = change(actor, place, name, list.clone());
         if let Some(sibling) = changes.first().filter(|sibling| sibling.has_unknown_pieces) {
             let is_shell = matches!(place, Place::NewLine { syntax: Syntax::Shell, .. });
-            added.value = if is_shell { format!("${{{}}}", sibling.name) } else { sibling.value.clone() };
+            added.value = if is_shell { format!("${{{}}}", sibling.name).into() } else { sibling.value.clone() };
             added.has_unknown_pieces = true;
         }
         changes.push(added);
@@ -191,15 +193,15 @@ fn new_list<'a>(request: &Request<'a>, list: &NoProxyList) -> Vec<Change<'a>> {
 }
 
 /// Gives one line the list, and keeps whatever is not known of its value.
-fn list_change<'a>(actor: &'a Actor<'a>, line: &Line<'a>, list: &NoProxyList) -> Change<'a> {
+fn list_change<'a>(actor: &'a Actor<'a>, line: &Line<'a>, list: &Arc<str>) -> Change<'a> {
     let assignment = line.assignment;
     let name = assignment.variable.name();
     if let Some(kept) = kept_entries(actor, line) {
-        let value = [list.to_string().as_str()].iter().chain(&kept).copied().collect::<Vec<_>>().join(",");
+        let value = if kept.is_empty() { list.clone() } else { format!("{list},{}", kept.join(",")).into() };
         return Change { has_unknown_pieces: !kept.is_empty(), ..change(actor, Place::Line(assignment), name, value) };
     }
     if assignment.syntax != Syntax::Shell {
-        return change(actor, Place::Environment, name, list.to_string());
+        return change(actor, Place::Environment, name, list.clone());
     }
     // The line stays as it is, and a later one adds to it.
     let place = Place::NewLine { path: &assignment.path, syntax: Syntax::Shell };

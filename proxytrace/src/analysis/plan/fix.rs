@@ -1,5 +1,7 @@
 //! What the plan stage hands on.
 
+use std::sync::Arc;
+
 use crate::{
     analysis::{
         actors::Actor,
@@ -44,7 +46,7 @@ pub struct Change<'a> {
     pub actor: &'a Actor<'a>,
     pub place: Place<'a>,
     pub name: String,
-    pub value: String,
+    pub value: Arc<str>,
     /// The value holds pieces that the file's reader must still expand.
     pub has_unknown_pieces: bool,
 }

@@ -1,5 +1,7 @@
 //! The whole new `NO_PROXY`: the user's entries, all of the cluster, and whatever keeps working routes.
 
+use std::sync::Arc;
+
 use super::{
     fix::Caveat,
     request::Request,
@@ -21,7 +23,7 @@ const MAX_CHECKED: usize = 256;
 
 /// A new list, and what must be said of it.
 pub struct NewList {
-    pub list: NoProxyList,
+    pub value: Arc<str>,
     pub caveats: Vec<Caveat>,
 }
 
@@ -66,7 +68,7 @@ pub fn build<'a>(context: &Context<'a>, requests: &[&Request<'a>], traffic: &Tra
     for actor in &reached {
         builder.keep_direct(actor);
     }
-    NewList { list: builder.list, caveats: builder.caveats }
+    NewList { value: builder.list.to_string().into(), caveats: builder.caveats }
 }
 
 impl<'a> Builder<'a> {
@@ -203,7 +205,8 @@ impl<'a> Builder<'a> {
                 // It goes direct in spite of its variables, and will again.
                 Some(_) => false,
                 None => {
-                    (gets_proxy || actor.listed().covers_host(&target.host)) && !self.list.covers_host(&target.host)
+                    (gets_proxy || self.context.listed(actor).covers_host(&target.host))
+                        && !self.list.covers_host(&target.host)
                 }
             };
             if would_change && self.literals < MAX_LITERALS {

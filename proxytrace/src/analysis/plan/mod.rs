@@ -64,7 +64,7 @@ fn propose<'a>(
     }
     let mut fix = Fix::default();
     for request in requests {
-        let changes = edits::changes(context, request, list.map(|new| &new.list));
+        let changes = edits::changes(context, request, list.map(|new| &new.value));
         if !changes.is_empty() || matches!(request.remedy, Remedy::Restart) {
             restarts::add(context, request, changes, &mut fix);
         }
@@ -73,7 +73,7 @@ fn propose<'a>(
     if fix.is_empty() {
         return Proposal::Withheld(Withheld::ChangesNothing, caveats);
     }
-    let outcome = replay::replay(context, requests, list.map(|new| &new.list), traffic);
+    let outcome = replay::replay(context, requests, list.map(|new| &*new.value), traffic);
     if let Some(withheld) = outcome.objection() {
         return Proposal::Withheld(withheld, caveats);
     }

@@ -3,7 +3,7 @@
 use super::{edits::PROXY_NAMES, fix::Withheld, request::Request, traffic::Traffic};
 use crate::{
     analysis::{actors::Actor, attempts::Attempt, causes::Remedy, context::Context, verdict::Replay},
-    proxy::{NoProxyList, Variable, Variables},
+    proxy::{Variable, Variables},
 };
 
 /// How many bytes of lists one replay may match. Attempts past that count as unknown.
@@ -47,14 +47,8 @@ impl Outcome {
 }
 
 /// Tries the requests on the attempts that they accuse, and on those that worked.
-pub fn replay<'a>(
-    context: &Context,
-    requests: &[Request<'a>],
-    list: Option<&NoProxyList>,
-    traffic: &Traffic<'a>,
-) -> Outcome {
+pub fn replay<'a>(context: &Context, requests: &[Request<'a>], list: Option<&str>, traffic: &Traffic<'a>) -> Outcome {
     let mut outcome = Outcome::default();
-    let list = list.map(NoProxyList::to_string);
     let mut accused = foldhash::HashSet::default();
     for request in requests.iter().filter(|request| request.was_observed()) {
         // A question that led to a dial is part of that dial.
@@ -69,7 +63,7 @@ pub fn replay<'a>(
             let after = if outcome.work > MAX_WORK {
                 Variables::default()
             } else {
-                fixed(context, attempt.actor, &before, &[request], &list)
+                fixed(context, attempt.actor, &before, &[request], list)
             };
             match outcome.would_change(attempt, &before, &after) {
                 Some(true) => outcome.replay.repaired += attempt.count,
@@ -82,7 +76,7 @@ pub fn replay<'a>(
     let edits: Vec<&Request> = requests.iter().filter(|request| !matches!(request.remedy, Remedy::Restart)).collect();
     for reached in traffic.reached_by(&edits) {
         let before = context.acted_on(reached.actor);
-        let after = fixed(context, reached.actor, &before, &reached.requests, &list);
+        let after = fixed(context, reached.actor, &before, &reached.requests, list);
         for attempt in reached.attempts.iter().filter(|attempt| !accused.contains(&std::ptr::from_ref(**attempt))) {
             if outcome.would_change(attempt, &before, &after) == Some(true) {
                 outcome.replay.rerouted += attempt.count;
@@ -97,7 +91,7 @@ pub fn would_proxy_what_works<'a>(context: &Context, request: &Request<'a>, traf
     let mut outcome = Outcome::default();
     traffic.reached_by(&[request]).iter().any(|reached| {
         let before = context.acted_on(reached.actor);
-        let after = fixed(context, reached.actor, &before, &[request], &None);
+        let after = fixed(context, reached.actor, &before, &[request], None);
         let mut direct = reached.attempts.iter().filter(|attempt| attempt.proxy.is_none());
         direct.any(|attempt| outcome.would_change(attempt, &before, &after) == Some(true))
     })
@@ -109,13 +103,7 @@ fn took_wrong_route(attempt: &Attempt) -> bool {
 }
 
 /// The variables that the actor would have after these requests.
-fn fixed(
-    context: &Context,
-    actor: &Actor,
-    before: &Variables,
-    requests: &[&Request],
-    list: &Option<String>,
-) -> Variables {
+fn fixed(context: &Context, actor: &Actor, before: &Variables, requests: &[&Request], list: Option<&str>) -> Variables {
     let mut variables = before.clone();
     for request in requests {
         match &request.remedy {

@@ -96,7 +96,7 @@ fn restart_unit<'a>(request: &Request<'a>, settings: &'a Settings, fix: &mut Fix
 
 fn set_daemon_set<'a>(context: &Context, request: &Request<'a>, changes: &[Change], fix: &mut Fix<'a>) {
     let name = request.actor.name();
-    let variables = Variables::from_pairs(changes.iter().map(|change| (change.name.as_str(), change.value.as_str())));
+    let variables = Variables::from_pairs(changes.iter().map(|change| (change.name.as_str(), &*change.value)));
     let is_control_plane =
         context.actors.iter().any(|actor| actor.program.role == Role::ControlPlane && actor.is_daemon());
     let has_admin_kubeconfig = is_control_plane && request.actor.process.root.is_none();

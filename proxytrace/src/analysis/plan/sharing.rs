@@ -1,5 +1,7 @@
 //! Gives one value to a line that the fixes of several mistakes change.
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
 use indexmap::IndexMap;
 
@@ -55,14 +57,14 @@ fn leader(leaders: &[usize], mut index: usize) -> usize {
 
 fn containers(request: &Request) -> Vec<Container> {
     if !request.actor.comes_from_files() {
-        return vec![Container::Environment(request.actor.process.tenant())];
+        return vec![Container::Environment(request.actor.tenant.clone())];
     }
     edits::list_files(request).into_iter().map(|path| Container::File(path.to_owned())).collect()
 }
 
 /// The proxy URL that each place was given first, which is by the gravest mistake.
 #[derive(Default)]
-pub struct Values(HashMap<(Container, Option<u32>, String), String>);
+pub struct Values(HashMap<(Container, Option<u32>, String), Arc<str>>);
 
 impl Values {
     /// Gives the fix's URLs the values that earlier fixes gave the same places, and drops its repeated changes.
@@ -80,7 +82,7 @@ fn key(change: &Change) -> (Container, Option<u32>, String) {
     match change.place {
         Place::Line(line) => (Container::File(line.path.clone()), Some(line.line), name),
         Place::NewLine { path, .. } => (Container::File(path.to_owned()), None, name),
-        Place::Environment => (Container::Environment(change.actor.process.tenant()), None, name),
+        Place::Environment => (Container::Environment(change.actor.tenant.clone()), None, name),
         Place::Managed(_) => (Container::Environment(String::new()), Some(0), name),
     }
 }

@@ -6,13 +6,13 @@ use indexmap::IndexMap;
 use super::request::Request;
 use crate::analysis::{actors::Actor, attempts::Attempt, faults::Fault, verdict::Severity};
 
-/// The attempts that worked and that no error or warning is about, by actor.
+/// The attempts that worked and that no error or warning is or was about, by actor.
 pub struct Traffic<'a>(Vec<(&'a Actor<'a>, Vec<&'a Attempt<'a>>)>);
 
 impl<'a> Traffic<'a> {
     /// Picks the working attempts out of all.
     pub fn new(attempts: &'a [Attempt<'a>], faults: &[Fault<'a>]) -> Self {
-        let grave = faults.iter().filter(|fault| fault.severity > Severity::Note);
+        let grave = faults.iter().filter(|fault| fault.severity > Severity::Note || fault.resolution.is_some());
         let accused: HashSet<*const Attempt> = grave.map(|fault| std::ptr::from_ref(fault.attempt)).collect();
         let mut by_actor = IndexMap::new();
         for attempt in attempts.iter().filter(|attempt| attempt.worked() && attempt.target.is_some()) {

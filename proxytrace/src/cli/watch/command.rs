@@ -1,49 +1,93 @@
-//! `-- COMMAND`. Its input, output and signals pass through untouched.
+//! `-- COMMAND`. It starts, is signalled and ends as it would without proxytrace.
 
 use std::{
     ffi::OsString,
+    fs::File,
+    io::{self, ErrorKind},
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, bail, ensure};
+use nix::sys::signal::Signal;
 use rustix::{
     fs::Access,
-    process::{self, Pid},
+    io::Errno,
+    process::{self, DumpableBehavior, Pid, WaitOptions},
 };
 
-use super::signals::Signal;
+use super::{
+    inherited::{self, Inherited},
+    witness::Witness,
+};
+
+/// A shell's statuses for a command that never ran.
+const NOT_EXECUTABLE: u8 = 126;
+const NOT_FOUND: u8 = 127;
+/// The stops of job control, which a shell sees only in its own child.
+const JOB_STOPS: [Signal; 3] = [Signal::SIGTSTP, Signal::SIGTTIN, Signal::SIGTTOU];
+
+/// Why COMMAND did not start. Only the program is ever named: its arguments may be secret.
+#[derive(Debug)]
+pub struct Unrunnable {
+    pub status: u8,
+    message: String,
+}
+
+impl std::fmt::Display for Unrunnable {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(formatter, "cannot run {}", self.message)
+    }
+}
+
+impl std::error::Error for Unrunnable {}
+
+/// How COMMAND ended.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Ending {
+    Exited(u8),
+    Killed(i32),
+}
+
+impl Ending {
+    /// As a shell would give it.
+    pub fn status(self) -> u8 {
+        match self {
+            Self::Exited(status) => status,
+            Self::Killed(signal) => (128 + signal) as u8,
+        }
+    }
+
+    /// Dies of the same signal: a script stops at Ctrl-C only if its step did. Otherwise returns the status.
+    pub fn imitate(self) -> u8 {
+        if let Self::Killed(signal) = self {
+            // A core dump of proxytrace would hold the environments that it has read.
+            let _ = process::set_dumpable_behavior(DumpableBehavior::NotDumpable);
+            inherited::suffer(signal);
+        }
+        self.status()
+    }
+}
 
 pub struct Command {
     words: Vec<OsString>,
-    running: Option<Pid>,
-    /// As a shell would give it.
-    pub status: Option<u8>,
+    path: PathBuf,
 }
 
 impl Command {
-    /// Fails before anything is attached or written. Only the program is ever named: its arguments may be secret.
-    pub fn find(words: &[OsString]) -> Result<Option<Self>> {
+    /// Fails before anything is attached or written.
+    pub fn find(words: &[OsString]) -> Result<Option<Self>, Unrunnable> {
         let Some(program) = words.first().map(Path::new) else { return Ok(None) };
         let text = program.to_string_lossy();
-        let candidates: Vec<PathBuf> = match text.contains('/') {
-            true => vec![program.to_owned()],
-            false => std::env::split_paths(&std::env::var_os("PATH").unwrap_or("/bin:/usr/bin".into()))
-                .map(|directory| directory.join(program))
-                .collect(),
-        };
-        let mut files = candidates.iter().filter(|path| path.is_file()).peekable();
-        match text.split_once(['=', ' ']) {
-            _ if files.peek().is_some() => {}
-            Some((start, _)) => bail!(
-                "cannot run `{start} …`: it is not one program's name\nhelp: leave COMMAND unquoted, and set variables with `env NAME=VALUE COMMAND`"
-            ),
-            None => bail!("cannot run {text}: command not found\nhelp: give its full path; sudo has a PATH of its own"),
+        let mut files = if text.contains('/') { vec![program.to_owned()] } else { on_path(program) };
+        files.retain(|path| path.exists());
+        if files.is_empty() {
+            return Err(Unrunnable { status: NOT_FOUND, message: not_found(&text) });
         }
-        ensure!(
-            files.any(|path| rustix::fs::access(path, Access::EXEC_OK).is_ok()),
-            "cannot run {text}: it is not executable\nhelp: chmod +x it"
-        );
-        Ok(Some(Self { words: words.to_vec(), running: None, status: None }))
+        let is_executable = |path: &PathBuf| path.is_file() && rustix::fs::access(path, Access::EXEC_OK).is_ok();
+        let Some(path) = files.into_iter().find(is_executable) else {
+            let message = format!("{text}: it is not an executable file\nhelp: name a program, and chmod +x it");
+            return Err(Unrunnable { status: NOT_EXECUTABLE, message });
+        };
+        Ok(Some(Self { words: words.to_vec(), path }))
     }
 
     pub fn name(&self) -> String {
@@ -54,29 +98,99 @@ impl Command {
         self.words.iter().map(|word| word.to_string_lossy().into_owned()).collect()
     }
 
-    pub fn spawn(&mut self, adopts_orphans: bool) -> Result<()> {
+    pub fn spawn(&self, inherited: Inherited, adopts_orphans: bool) -> anyhow::Result<Running> {
         // A daemon that COMMAND leaves behind then still descends from this process.
         if adopts_orphans {
             process::set_child_subreaper(Some(process::getpid()))?;
         }
-        let child = std::process::Command::new(&self.words[0]).args(&self.words[1..]).spawn();
-        self.running = Some(Pid::from_child(&child.with_context(|| format!("cannot run {}", self.name()))?));
-        Ok(())
+        let witness = Witness::start()?;
+        let pid = self.start(inherited).map_err(|error| Unrunnable {
+            status: if error.kind() == ErrorKind::NotFound { NOT_FOUND } else { NOT_EXECUTABLE },
+            message: format!(
+                "{}: {error}\nhelp: check its #! line, and that it is built for this machine",
+                self.name()
+            ),
+        })?;
+        // Whoever is at the other end of these must see it when COMMAND closes them.
+        let null = File::options().read(true).write(true).open("/dev/null")?;
+        rustix::stdio::dup2_stdin(&null)?;
+        rustix::stdio::dup2_stdout(&null)?;
+        Ok(Running { pid, witness })
     }
 
-    /// Passes a signal on or, for SIGCHLD, collects whoever has ended.
-    pub fn handle(&mut self, signal: Signal) {
-        match (self.running, process::Signal::from_named_raw(signal.number)) {
-            (_, Some(process::Signal::CHILD)) => {
-                while let Ok(Some((pid, status))) = process::wait(process::WaitOptions::NOHANG) {
-                    if self.running.take_if(|own| *own == pid).is_some() {
-                        let code = status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal));
-                        self.status = Some(code.unwrap_or(1) as u8);
-                    }
-                }
+    fn start(&self, inherited: Inherited) -> io::Result<Pid> {
+        let spawn = |mut command: std::process::Command| {
+            inherited.hand_to(command.args(&self.words[1..]));
+            command.spawn().map(|child| Pid::from_child(&child))
+        };
+        match spawn(std::process::Command::new(&self.words[0])) {
+            // A shell runs a script that has no `#!` itself.
+            Err(error) if Errno::from_io_error(&error) == Some(Errno::NOEXEC) => {
+                let mut shell = std::process::Command::new("/bin/sh");
+                shell.arg(&self.path);
+                spawn(shell)
             }
-            (Some(pid), Some(named)) if !signal.is_from_terminal => _ = process::kill_process(pid, named),
-            _ => {}
+            result => result,
         }
+    }
+}
+
+fn on_path(program: &Path) -> Vec<PathBuf> {
+    let directories = std::env::var_os("PATH").unwrap_or("/bin:/usr/bin".into());
+    std::env::split_paths(&directories).map(|directory| directory.join(program)).filter(|path| path.is_file()).collect()
+}
+
+fn not_found(text: &str) -> String {
+    match text.split_once(['=', ' ', ':']) {
+        Some((start, _)) => format!(
+            "`{start} …`: it is not one program's name\nhelp: leave COMMAND unquoted, and set variables with `env NAME=VALUE COMMAND`"
+        ),
+        None => format!("{text}: command not found\nhelp: give its full path; sudo has a PATH of its own"),
+    }
+}
+
+/// COMMAND while it runs.
+pub struct Running {
+    pid: Pid,
+    witness: Witness,
+}
+
+impl Running {
+    /// Passes a signal on or, for SIGCHLD, collects whoever has ended. Returns COMMAND's own end.
+    pub fn handle(&mut self, signal: i32) -> Option<Ending> {
+        if signal == Signal::SIGCHLD as i32 {
+            return self.collect();
+        }
+        if !self.has_had(signal) {
+            inherited::send(self.pid.as_raw_pid() as u32, signal);
+        }
+        None
+    }
+
+    fn has_had(&mut self, signal: i32) -> bool {
+        if !self.witness.has_had(signal as u8) {
+            return false;
+        }
+        // Without proxytrace, COMMAND would lead this group, and could not have left it.
+        let group = process::getpgrp();
+        group != process::getpid() || process::getpgid(Some(self.pid)) == Ok(group)
+    }
+
+    fn collect(&self) -> Option<Ending> {
+        while let Ok(Some((pid, status))) = process::wait(WaitOptions::NOHANG | WaitOptions::UNTRACED) {
+            if pid != self.pid {
+                continue;
+            }
+            if let Some(signal) = status.terminating_signal() {
+                return Some(Ending::Killed(signal));
+            }
+            if let Some(code) = status.exit_status() {
+                return Some(Ending::Exited(code as u8));
+            }
+            if let Some(stop) = JOB_STOPS.into_iter().find(|stop| status.stopping_signal() == Some(*stop as i32)) {
+                inherited::suffer(stop as i32);
+            }
+        }
+        None
     }
 }

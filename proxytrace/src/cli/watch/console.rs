@@ -1,15 +1,27 @@
-//! What a watch shows while it runs.
+//! What a watch shows while it runs, and where its report goes.
 
-use std::time::{Duration, Instant};
+use std::{
+    io::{self, Write},
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result};
 
 use crate::{
     cli::{
         args::Watch,
-        output::{Stream, is_standard},
+        files::{Destination, ReportFile, is_standard},
+        output::Stream,
     },
     event::Event,
     model::{Counts, Model},
-    report::{Filter, Format, Layout, listing, terminal_width},
+    report::{
+        Filter, Format, Layout, NodeReport, Report, json,
+        ledger::{Changes, How, Ledger},
+        listing,
+        live::LiveText,
+        terminal_width,
+    },
     text::{count, printable},
 };
 
@@ -17,13 +29,17 @@ const STATUS_INTERVAL: Duration = Duration::from_millis(250);
 const CLEAR_LINE: &str = "\r\x1b[K";
 
 pub struct Console {
-    /// `None` when nothing is to be shown, or nobody reads any more.
+    /// Where text goes while the watch runs. `None` when nothing is to be shown, or nobody reads any more.
     live: Option<Stream>,
-    /// For a final report that is not text.
-    pub document: Stream,
-    pub layout: Layout,
+    text: LiveText,
+    /// Where the report goes, unless the live text is the report.
+    document: Option<Destination>,
+    format: Format,
+    layout: Layout,
     /// `None` for a pipe, which gets each listed connection on one line.
     listing_width: Option<usize>,
+    /// The first failure to write a part of the report.
+    failure: Option<io::Error>,
     is_gone: bool,
     lists_all: bool,
     greeting: String,
@@ -34,63 +50,77 @@ pub struct Console {
 }
 
 impl Console {
-    pub fn new(args: &Watch, has_report_file: bool) -> Self {
+    pub fn new(args: &Watch, file: Option<ReportFile>) -> Self {
+        let format = args.judging.format;
         let is_stdout_taken = !args.command.is_empty() || args.write.as_deref().is_some_and(is_standard);
-        let prints_document = args.judging.format != Format::Text && !has_report_file;
-        let document = if is_stdout_taken { Stream::Stderr } else { Stream::Stdout };
+        let stream = if is_stdout_taken { Stream::Stderr } else { Stream::Stdout };
+        let prints_document = format != Format::Text && file.is_none();
         // Whoever captures a document on stderr wants nothing else there.
-        let is_silent = args.quiet || prints_document && is_stdout_taken && !Stream::Stderr.is_terminal();
-        let live = (!is_silent).then_some(if prints_document { Stream::Stderr } else { document });
-        let is_terminal = live.is_some_and(Stream::is_terminal)
-            && Stream::Stderr.is_terminal()
-            && std::env::var("TERM").is_ok_and(|kind| kind != "dumb");
-        let scope = match &args.cgroup {
-            _ if args.only_command => "the command".to_owned(),
-            Some(path) => format!("the cgroup {}", printable(&path.to_string_lossy())),
-            None => "this node".to_owned(),
-        };
-        let until = match args.duration {
-            Some(duration) => format!("for {}", humantime::format_duration(duration)),
-            None if args.command.is_empty() => "until Ctrl-C".to_owned(),
-            None => "while the command runs".to_owned(),
-        };
-        let (greeting, began) = (format!("proxytrace: watching {scope} {until}\n"), Instant::now());
-        let status = (is_terminal && args.command.is_empty()).then_some(began);
+        let is_silent = args.quiet || (prints_document && is_stdout_taken && !Stream::Stderr.is_terminal());
+        let live = if prints_document { Stream::Stderr } else { stream };
+        let shows_lines = prints_document && format == Format::Jsonl && stream.is_terminal();
+        let is_terminal = live.is_terminal() && Stream::Stderr.is_terminal();
+        let has_status = is_terminal && std::env::var("TERM").is_ok_and(|kind| kind != "dumb") && !shows_lines;
+        let layout = Layout::for_terminal(args.all);
+        let began = Instant::now();
         Self {
-            live,
-            document,
-            layout: Layout::for_terminal(args.all),
+            live: if is_silent { None } else { Some(live) },
+            text: LiveText::new(layout),
+            document: match file {
+                Some(file) => Some(file.into_spool()),
+                None if prints_document => Some(Destination::Stream(stream)),
+                None => None,
+            },
+            format,
+            layout,
             listing_width: terminal_width(),
+            failure: None,
             is_gone: false,
             lists_all: args.all,
-            greeting,
+            greeting: greeting(args),
             pending: String::new(),
-            status,
+            status: if has_status && !is_silent && args.command.is_empty() { Some(began) } else { None },
             began,
         }
     }
 
-    pub fn is_listening(&self) -> bool {
-        self.live.is_some()
+    pub fn wants_news(&self) -> bool {
+        self.live.is_some() || self.format == Format::Jsonl
     }
 
+    /// Whether the stream that has the report can take no more.
     pub fn is_gone(&self) -> bool {
         self.is_gone
+    }
+
+    pub fn is_congested(&self) -> bool {
+        self.live.is_some_and(Stream::is_congested) || self.document.as_ref().is_some_and(Destination::is_congested)
+    }
+
+    pub fn open(&mut self, node: &NodeReport) {
+        self.pending += &self.text.opening(node);
     }
 
     /// Says that the hooks are live.
     pub fn begin(&mut self) {
         self.flush();
-        if self.is_listening() {
+        if let Some(live) = self.live {
+            live.drain_briefly();
             let _ = Stream::Stderr.write(&self.greeting);
         }
         if self.lists_all {
-            self.print(&listing::heading_within(self.listing_width));
+            self.pending += &listing::heading_within(self.listing_width);
         }
     }
 
-    pub fn print(&mut self, text: &str) {
-        self.pending += text;
+    pub fn announce(&mut self, changes: &Changes) {
+        self.pending += &self.text.news(changes);
+        let (Format::Jsonl, Some(document)) = (self.format, &self.document) else { return };
+        let ended = changes.ended.iter().filter(|ended| ended.how != How::Forgotten);
+        let lines: String = ended.flat_map(|ended| &ended.findings).chain(&changes.appeared).map(json::line).collect();
+        if let Err(error) = document.eager().write_all(lines.as_bytes()) {
+            self.note_failure(error);
+        }
     }
 
     pub fn list(&mut self, model: &Model, event: &Event) {
@@ -99,47 +129,92 @@ impl Console {
         }
     }
 
-    pub fn refresh(&mut self, counts: &Counts, findings: usize) {
+    pub fn refresh(&mut self, counts: &Counts) {
         let has_printed = !self.pending.is_empty();
         self.flush();
-        if self.status.is_some_and(|drawn| has_printed || drawn.elapsed() >= STATUS_INTERVAL) {
-            let lost = if counts.lost_events > 0 {
-                format!(", {} lost", count(counts.lost_events, "event"))
-            } else {
-                String::new()
-            };
-            let words = format!(
-                "{} s, {}, {}{lost}",
-                self.began.elapsed().as_secs(),
-                count(counts.connections, "connection"),
-                count(findings as u64, "finding")
-            );
-            draw(&format!("{CLEAR_LINE}{words} "));
-            self.status = Some(Instant::now());
+        if let Some(Err(error)) = self.document.as_ref().map(|document| document.eager().flush()) {
+            self.note_failure(error);
         }
+        let is_due = self.status.is_some_and(|drawn| has_printed || drawn.elapsed() >= STATUS_INTERVAL);
+        if !is_due {
+            return;
+        }
+        let seconds = self.began.elapsed().as_secs();
+        let findings = count(self.text.count() as u64, "finding");
+        let mut words = format!("{seconds} s, {}, {findings}", count(counts.connections, "connection"));
+        if counts.lost_events > 0 {
+            words += &format!(", {} lost", count(counts.lost_events, "event"));
+        }
+        draw(&format!("{CLEAR_LINE}{words} "));
+        self.status = Some(Instant::now());
     }
 
-    pub fn end(&mut self, summary: &str) {
+    /// Fails if some of the report reached nobody.
+    pub fn end(mut self, report: &Report, ledger: &Ledger) -> Result<()> {
         if self.lists_all {
-            self.print("\n");
+            self.pending.push('\n');
         }
-        self.print(summary);
+        if self.live.is_some() {
+            self.pending += &self.text.ending(report, ledger);
+        }
         self.flush();
+        let Some(document) = self.document else {
+            let delivered = self.failure.map_or_else(|| self.live.map_or(Ok(()), Stream::drain), Err);
+            return Stream::excuse(delivered).context("cannot write the report");
+        };
+        if let Some(live) = self.live {
+            live.drain_briefly();
+        }
+        document.deliver(|output| {
+            self.failure.map_or(Ok(()), Err)?;
+            if self.format != Format::Jsonl {
+                return report.write(output, self.format, self.layout.for_file());
+            }
+            let mut untold = report.findings.iter().filter(|finding| !ledger.has_told(finding));
+            untold.try_for_each(|finding| output.write_all(json::line(finding).as_bytes()))
+        })
     }
 
     fn flush(&mut self) {
         let text = std::mem::take(&mut self.pending);
-        let Some(stream) = self.live.filter(|_| !text.is_empty()) else { return };
-        if self.status.is_some() {
+        let Some(stream) = self.live else { return };
+        if self.status.is_some() && !text.is_empty() {
             draw(CLEAR_LINE);
         }
-        if stream.write(&text).is_err() {
-            (self.live, self.status, self.lists_all, self.is_gone) = (None, None, false, stream == self.document);
+        let Err(error) = stream.write(&text) else { return };
+        if error.kind() != io::ErrorKind::TimedOut {
+            self.live = None;
+            self.status = None;
+            self.lists_all = false;
         }
+        // Without a document, this text is the report.
+        if self.document.is_none() {
+            self.note_failure(error);
+        }
+    }
+
+    fn note_failure(&mut self, error: io::Error) {
+        // A reader who has stalled may yet come back.
+        self.is_gone |= error.kind() != io::ErrorKind::TimedOut;
+        self.failure.get_or_insert(error);
     }
 }
 
-/// Not through [`Stream`], which under `NO_COLOR` would drop the cursor's movements too.
+fn greeting(args: &Watch) -> String {
+    let scope = match &args.cgroup {
+        _ if args.only_command => "the command".to_owned(),
+        Some(path) => format!("the cgroup {}", printable(&path.to_string_lossy())),
+        None => "this node".to_owned(),
+    };
+    let until = match args.duration {
+        Some(duration) => format!("for {}", humantime::format_duration(duration)),
+        None if args.command.is_empty() => "until Ctrl-C".to_owned(),
+        None => "while the command runs".to_owned(),
+    };
+    format!("proxytrace: watching {scope} {until}\n")
+}
+
+/// Not through [`Stream::write`], which under `NO_COLOR` would drop the cursor's movements too.
 fn draw(text: &str) {
-    let _ = std::io::Write::write_all(&mut std::io::stderr(), text.as_bytes());
+    let _ = Stream::Stderr.raw().write_all(text.as_bytes());
 }

@@ -2,23 +2,28 @@
 
 mod command;
 mod console;
+mod inherited;
+mod judge;
 mod recorder;
 mod session;
 mod signals;
+pub mod witness;
 
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use command::Command;
+use command::{Command, Ending, Unrunnable};
 use console::Console;
+use inherited::Inherited;
 use recorder::Recorder;
-use session::Session;
-use signals::Signals;
+use session::{Finished, Session};
+use signals::{Blocked, Notice, Signals};
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::{
     args::Watch,
-    output::{ReportFile, is_standard},
+    files::{ReportFile, is_standard},
+    output::{COULD_NOT, Stream, complain},
     requirements, shell,
 };
 use crate::{
@@ -36,7 +41,17 @@ const IDLE_TICK: Duration = Duration::from_secs(1);
 /// Long enough for a dial that is open at the end to stall.
 const LINGER: Duration = Duration::from_millis(3400);
 
-pub fn run(args: &Watch) -> Result<u8> {
+pub fn run(args: &Watch) -> u8 {
+    let ending = prepare_and_watch(args).unwrap_or_else(|error| {
+        complain(Severity::Error, &format!("{error:#}"));
+        Ending::Exited(error.downcast_ref::<Unrunnable>().map_or(COULD_NOT, |unrunnable| unrunnable.status))
+    });
+    let _ = Stream::Stdout.drain();
+    let _ = Stream::Stderr.drain();
+    ending.imitate()
+}
+
+fn prepare_and_watch(args: &Watch) -> Result<Ending> {
     let records_to_stdout = args.write.as_deref().is_some_and(is_standard);
     ensure!(
         args.command.is_empty() || !records_to_stdout,
@@ -48,77 +63,101 @@ pub fn run(args: &Watch) -> Result<u8> {
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(watch(args, &scope, command))
 }
 
-async fn watch(args: &Watch, scope: &Scope, mut command: Option<Command>) -> Result<u8> {
-    let mut signals = Signals::catch(command.is_some())?;
-    if command.is_none() {
-        signals.catch_ignored()?;
-    }
-    let (mut session, file) = start(args, scope, command.as_ref())?;
-    if let Some(command) = &mut command {
-        command.spawn(args.only_command)?;
-        signals.catch_ignored()?;
-    }
+async fn watch(args: &Watch, scope: &Scope, command: Option<Command>) -> Result<Ending> {
+    let inherited = Inherited::take()?;
+    let blocked = Blocked::new(command.is_some())?;
+    Stream::spool_both(command.is_some());
+    let mut session = start(args, scope, command.as_ref())?;
+    // What proxytrace has said comes before anything of COMMAND's.
+    Stream::Stderr.drain_briefly();
+    let running = command.as_ref().map(|command| command.spawn(inherited, args.only_command)).transpose()?;
+    let mut signals = blocked.listen(running);
 
+    let mut ending = follow(args, &mut session, &mut signals).await?;
+    linger(&mut session, &mut signals, &mut ending).await;
+    let finished = session.finish(ending.map(Ending::status));
+    for error in [&finished.report_error, &finished.trace_error].into_iter().flatten() {
+        complain(Severity::Error, &format!("{error:#}"));
+    }
+    // `--duration` ends the watch, and never COMMAND.
+    while command.is_some() && ending.is_none() {
+        if let Notice::CommandEnded(own) = signals.next().await {
+            ending = Some(own);
+        }
+    }
+    Ok(final_ending(ending, &finished, args.judging.strict))
+}
+
+/// Watches until something ends that. Returns COMMAND's end, if it was that.
+async fn follow(args: &Watch, session: &mut Session, signals: &mut Signals) -> Result<Option<Ending>> {
     let ring = session.capture.readiness()?;
     let deadline = Instant::now() + args.duration.unwrap_or(Duration::from_secs(1 << 32));
-    while command.as_ref().is_none_or(|command| command.status.is_none()) {
-        let is_drained = session.step();
-        if session.console.is_gone() && command.is_none() && args.write.is_none() && file.is_none() {
-            break;
-        }
+    let has_other_use = !args.command.is_empty() || args.write.is_some() || args.judging.output.is_some();
+    while has_other_use || !session.console.is_gone() {
+        // A slow reader slows the watch down, and the kernel counts what is lost for that.
+        let is_congested = session.is_congested();
+        let is_drained = is_congested || session.step();
         let records = async {
-            if is_drained {
-                sleep(BATCH).await;
+            if !is_drained {
+                return tokio::task::yield_now().await;
+            }
+            sleep(BATCH).await;
+            if !is_congested {
                 let _ = ring.readable().await.map(|mut guard| guard.clear_ready());
-            } else {
-                tokio::task::yield_now().await;
             }
         };
         tokio::select! {
             biased;
-            signal = signals.next() => match &mut command {
-                Some(command) => command.handle(signal),
-                None => break,
-            },
+            notice = signals.next() => return Ok(if let Notice::CommandEnded(own) = notice { Some(own) } else { None }),
             () = sleep_until(deadline) => break,
             () = records => {}
             () = sleep(if session.has_timers() { BUSY_TICK } else { IDLE_TICK }) => {}
         }
     }
-    drop(ring);
-    linger(&mut session, &mut signals, &mut command).await;
-    let ending = session.finish(command.as_ref().and_then(|command| command.status), args.judging.format, file);
-
-    // `--duration` ends the watch, and never COMMAND.
-    while let Some(running) = command.as_mut().filter(|command| command.status.is_none()) {
-        running.handle(signals.next().await);
-    }
-    let status = command.and_then(|command| command.status);
-    let has_failed = |report: &crate::report::Report| report.has_failed(args.judging.strict);
-    Ok(match (status, ending) {
-        (Some(0), Ok(report)) if args.judging.strict => has_failed(&report).into(),
-        (Some(status), Ok(_)) => status,
-        (Some(status), Err(error)) => {
-            super::output::complain(Severity::Error, &format!("{error:#}"));
-            // A report that was lost may have held the error that `--strict` asks about.
-            if status == 0 && args.judging.strict { super::output::COULD_NOT } else { status }
-        }
-        (None, report) => has_failed(&report?).into(),
-    })
+    Ok(None)
 }
 
-fn start(args: &Watch, scope: &Scope, command: Option<&Command>) -> Result<(Session, Option<ReportFile>)> {
-    let (own, dropped) = (shell::own(), shell::dropped());
+/// Waits for the outcome of what was under way at the stop, unless another signal comes.
+async fn linger(session: &mut Session, signals: &mut Signals, ending: &mut Option<Ending>) {
+    let stop = session.collector.now();
+    let deadline = Instant::now() + LINGER;
+    while (session.is_congested() || !session.step() || session.collector.awaits_since(stop))
+        && Instant::now() < deadline
+    {
+        tokio::select! {
+            notice = signals.next() => match notice {
+                Notice::Stop => return,
+                Notice::CommandEnded(own) => *ending = Some(own),
+            },
+            () = sleep(BATCH) => {}
+        }
+    }
+}
+
+/// COMMAND's own end stands, unless it is a success that would hide something.
+fn final_ending(command: Option<Ending>, finished: &Finished, is_strict: bool) -> Ending {
+    if let Some(failure) = command.filter(|ending| *ending != Ending::Exited(0)) {
+        return failure;
+    }
+    let is_about_findings = command.is_none() || is_strict;
+    if finished.report_error.is_some() || (is_about_findings && finished.trace_error.is_some()) {
+        return Ending::Exited(COULD_NOT);
+    }
+    Ending::Exited(u8::from(is_about_findings && finished.report.has_failed(is_strict)))
+}
+
+fn start(args: &Watch, scope: &Scope, command: Option<&Command>) -> Result<Session> {
+    let dropped = shell::dropped();
     let name = command.map(|command| command.name());
     let options = Options {
         audit_only: false,
         command: name.clone(),
-        shell: own,
+        shell: shell::own(),
         dropped: dropped.clone(),
         overrides: args.judging.overrides(),
     };
     let mut collector = Collector::new(options, Some(scope), args.only_command)?;
-    let mut capture = Capture::start(&scope.directory, args.verbose)?;
+    let mut capture = Capture::start(&scope.directory, args.verbose, |line| _ = Stream::Stderr.write(line))?;
     let file = ReportFile::open(args.judging.output.as_deref(), args.write.as_deref().as_slice())?;
     let recorder = args.write.as_deref().map(|path| Recorder::create(path, args.force, args.max_size)).transpose()?;
 
@@ -136,19 +175,7 @@ fn start(args: &Watch, scope: &Scope, command: Option<&Command>) -> Result<(Sess
         let words = format!(
             "your shell sets {names}, and {name} will run without them\nhelp: sudo drops these variables; `{sudo} proxytrace` keeps them"
         );
-        super::output::complain(Severity::Warning, &words);
+        complain(Severity::Warning, &words);
     }
-    let console = Console::new(args, file.is_some());
-    Ok((Session::open(capture, collector, recorder, console), file))
-}
-
-/// Waits for the outcome of what was under way at the stop, unless another signal comes.
-async fn linger(session: &mut Session, signals: &mut Signals, command: &mut Option<Command>) {
-    let (stop, deadline) = (session.collector.now(), Instant::now() + LINGER);
-    while (!session.step() || session.collector.awaits_since(stop)) && Instant::now() < deadline {
-        tokio::select! {
-            () = signals.next_stop(|signal| command.iter_mut().for_each(|command| command.handle(signal))) => return,
-            () = sleep(BATCH) => {}
-        }
-    }
+    Ok(Session::open(capture, collector, recorder, Console::new(args, file)))
 }

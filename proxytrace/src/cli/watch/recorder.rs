@@ -6,10 +6,14 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, bail};
 
 use crate::{
-    cli::{complain, output::create_trace},
+    cli::{
+        files::{is_compressed, spool_trace},
+        output::complain,
+        spool::Spool,
+    },
     diagnose::Severity,
     event::{Event, Micros},
     trace::Writer,
@@ -19,15 +23,18 @@ const FLUSH_INTERVAL: Duration = Duration::from_millis(500);
 
 pub struct Recorder {
     /// `None` after a failure.
-    writer: Option<Writer<Box<dyn Write>>>,
+    writer: Option<Writer<Spool>>,
+    output: Spool,
     name: String,
     flushed: Instant,
 }
 
 impl Recorder {
     pub fn create(path: &Path, force: bool, max_size: Option<u64>) -> Result<Self> {
+        let output = spool_trace(path, force)?;
         Ok(Self {
-            writer: Some(create_trace(path, force, max_size)?),
+            writer: Some(Writer::new(output.clone(), is_compressed(path), max_size)),
+            output,
             name: path.display().to_string(),
             flushed: Instant::now(),
         })
@@ -47,7 +54,14 @@ impl Recorder {
         self.writer.as_ref().is_some_and(Writer::has_pending)
     }
 
+    pub fn is_congested(&self) -> bool {
+        self.output.is_congested()
+    }
+
     pub fn flush_if_due(&mut self) {
+        // A write fails in the spool's thread, after the call that asked for it.
+        let mut output = self.output.clone();
+        self.attempt(|_| output.flush());
         if self.has_pending() && self.flushed.elapsed() >= FLUSH_INTERVAL {
             self.flush();
         }
@@ -59,15 +73,13 @@ impl Recorder {
     }
 
     pub fn finish(mut self) -> Result<()> {
-        ensure!(
-            self.attempt(Writer::finish).is_some(),
-            "the trace {} is incomplete\nhelp: `proxytrace report` reads what was written",
-            self.name
-        );
-        Ok(())
+        let help = "help: `proxytrace report` reads what was written";
+        let Some(writer) = &mut self.writer else { bail!("the trace {} is incomplete\n{help}", self.name) };
+        let finished = writer.finish().and_then(|()| self.output.drain());
+        finished.map_err(|error| anyhow!("the trace {} is incomplete: {error}\n{help}", self.name))
     }
 
-    fn attempt<T>(&mut self, action: impl FnOnce(&mut Writer<Box<dyn Write>>) -> io::Result<T>) -> Option<T> {
+    fn attempt<T>(&mut self, action: impl FnOnce(&mut Writer<Spool>) -> io::Result<T>) -> Option<T> {
         let result = action(self.writer.as_mut()?);
         result
             .inspect_err(|error| {

@@ -1,23 +1,17 @@
-//! Moves records through the pipeline, and judges as often as is cheap.
+//! Moves records through the pipeline.
 
-use std::time::{Duration, Instant};
-
-use anyhow::Result;
-
-use super::{console::Console, recorder::Recorder};
+use super::{console::Console, judge::Judge, recorder::Recorder};
 use crate::{
     capture::Capture,
-    cli::output::ReportFile,
     collect::Collector,
-    diagnose::{self, SETTLE},
-    event::Micros,
+    diagnose::diagnose_selection,
+    event::{Event, Micros},
     model::Model,
-    report::{Format, NodeReport, Report, live::LiveText},
+    report::{NodeReport, Report},
     trace::Recording,
 };
 
 const RECORDS_PER_STEP: usize = 4096;
-const JUDGING_INTERVAL: Duration = Duration::from_millis(100);
 
 pub struct Session {
     pub capture: Capture,
@@ -25,31 +19,32 @@ pub struct Session {
     pub console: Console,
     recorder: Option<Recorder>,
     model: Model,
-    text: LiveText,
-    /// Until then the findings may still change, as failures settle.
-    unsettled_until: Option<Micros>,
-    next_judging: Instant,
+    judge: Judge,
+}
+
+/// What came of a watch.
+pub struct Finished {
+    pub report: Report,
+    /// Set if some of the report reached nobody.
+    pub report_error: Option<anyhow::Error>,
+    pub trace_error: Option<anyhow::Error>,
 }
 
 impl Session {
     pub fn open(capture: Capture, collector: Collector, recorder: Option<Recorder>, console: Console) -> Self {
-        let mut session = Self {
-            capture,
-            collector,
-            text: LiveText::new(console.layout),
-            console,
-            recorder,
-            model: Model::default(),
-            unsettled_until: None,
-            next_judging: Instant::now(),
-        };
+        let mut session = Self { capture, collector, console, recorder, model: Model::default(), judge: Judge::new() };
         session.absorb(0);
         session.recorder.iter_mut().for_each(Recorder::flush);
-        let diagnosis = diagnose::news(&session.model, 0, session.text.known());
-        let opening = session.text.opening(&NodeReport::new(&session.model, diagnosis, Vec::new()));
-        session.console.print(&opening);
+        let facts = diagnose_selection(&session.model, &|_, _| false);
+        session.console.open(&NodeReport::new(&session.model, facts, Vec::new()));
+        session.announce(0);
         session.console.begin();
         session
+    }
+
+    /// Whether some reader is behind, and should be waited for.
+    pub fn is_congested(&self) -> bool {
+        self.console.is_congested() || self.recorder.as_ref().is_some_and(Recorder::is_congested)
     }
 
     /// Returns whether the ring buffer is empty.
@@ -64,51 +59,57 @@ impl Session {
         self.collector.advance(now, self.capture.losses());
         self.absorb(now);
         self.recorder.iter_mut().for_each(Recorder::flush_if_due);
-
-        if self.unsettled_until.is_some()
-            && Instant::now() >= self.next_judging
-            && !self.collector.is_behind()
-            && self.console.is_listening()
-        {
-            let began = Instant::now();
-            let findings = diagnose::news(&self.model, now, self.text.known()).findings;
-            self.console.print(&self.text.news(&findings));
-            self.unsettled_until.take_if(|until| *until <= now);
-            self.next_judging = began + JUDGING_INTERVAL.max(began.elapsed() * 20);
+        if self.judge.is_due(now) && !self.collector.is_behind() {
+            self.announce(now);
         }
-        self.console.refresh(&self.model.counts, self.text.count());
+        self.console.refresh(&self.model.counts);
         is_drained
+    }
+
+    fn announce(&mut self, now: Micros) {
+        if self.console.wants_news() {
+            self.console.announce(&self.judge.judge(&self.model, now));
+        }
     }
 
     fn absorb(&mut self, now: Micros) {
         for event in self.collector.take_events() {
-            self.recorder.iter_mut().for_each(|recorder| recorder.write(&event, now));
-            self.console.list(&self.model, &event);
-            if self.model.add(event) && self.console.is_listening() {
-                self.unsettled_until = Some(now + SETTLE);
+            // The model forgets a process that has long been idle, and a replay's model will too.
+            let forgotten = event.process().filter(|id| self.model.process(*id).is_none());
+            if let Some(process) = forgotten.and_then(|id| self.collector.description(id)) {
+                self.take(Event::Process(process.clone()), now);
             }
+            self.take(event, now);
+        }
+    }
+
+    fn take(&mut self, event: Event, now: Micros) {
+        self.recorder.iter_mut().for_each(|recorder| recorder.write(&event, now));
+        self.console.list(&self.model, &event);
+        let is_news = self.model.add(event);
+        if self.console.wants_news() {
+            self.judge.notice(now, is_news);
         }
     }
 
     pub fn has_timers(&self) -> bool {
         let has_pending = self.recorder.as_ref().is_some_and(Recorder::has_pending);
-        self.collector.has_timers() || self.unsettled_until.is_some() && self.console.is_listening() || has_pending
+        self.collector.has_timers() || (self.judge.has_timers() && self.console.wants_news()) || has_pending
     }
 
-    pub fn finish(mut self, status: Option<u8>, format: Format, file: Option<ReportFile>) -> Result<Report> {
+    /// Detaches first, and only then waits for any reader.
+    pub fn finish(mut self, status: Option<u8>) -> Finished {
         self.capture.detach();
         while !self.step() {}
         self.collector.finish(status);
-        self.absorb(self.collector.now());
-        let Self { mut console, recorder, model, text, .. } = self;
-        let recorded = recorder.map_or(Ok(()), Recorder::finish);
+        let now = self.collector.now();
+        self.absorb(now);
+        self.announce(now);
+        let Self { capture, collector, console, recorder, model, judge } = self;
+        // The final report needs the memory.
+        drop((capture, collector));
+        let trace_error = recorder.and_then(|recorder| recorder.finish().err());
         let report = Report::new(vec![Recording { model, notices: Vec::new() }]);
-        console.end(&text.ending(&report));
-        match file {
-            Some(file) => file.write(&report.render_in(format, console.layout.for_file()))?,
-            None if format != Format::Text => console.document.deliver(&report.render(format))?,
-            None => {}
-        }
-        recorded.map(|()| report)
+        Finished { report_error: console.end(&report, &judge.ledger).err(), report, trace_error }
     }
 }

@@ -1,70 +1,92 @@
-//! The signals that end a watch, or that are COMMAND's.
+//! The signals that end a watch, or that are COMMAND's. A thread of their own takes them, so nothing can delay one.
 
 use anyhow::Result;
-use signal_hook::{
-    consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXFSZ},
-    iterator::{Handle, SignalsInfo, exfiltrator::WithRawSiginfo},
+use nix::sys::{
+    signal::{SigSet, Signal},
+    signalfd::{SfdFlags, SignalFd},
 };
 use tokio::sync::mpsc;
 
-const SI_KERNEL: i32 = 0x80;
+use super::{
+    command::{Ending, Running},
+    inherited,
+};
+use crate::cli::spool;
 
+/// These tell of a fault in proxytrace itself.
+const FAULTS: [Signal; 5] = [Signal::SIGSEGV, Signal::SIGBUS, Signal::SIGFPE, Signal::SIGILL, Signal::SIGSYS];
+
+/// What the watch must hear of.
 #[derive(Clone, Copy)]
-pub struct Signal {
-    pub number: i32,
-    /// A key was pressed, and the terminal told the whole process group.
-    pub is_from_terminal: bool,
+pub enum Notice {
+    Stop,
+    CommandEnded(Ending),
 }
 
-pub struct Signals {
-    handle: Handle,
-    received: mpsc::UnboundedReceiver<Signal>,
+/// Signals that wait until they are read.
+pub struct Blocked {
+    signals: SignalFd,
+    stopping: SigSet,
 }
 
-impl Signals {
-    /// Leaves ignored signals alone, so that COMMAND inherits them as ignored.
-    pub fn catch(has_command: bool) -> Result<Self> {
-        let ignored = procfs::process::Process::myself()?.status()?.sigign;
-        let wanted = [SIGINT, SIGTERM, SIGHUP, SIGXFSZ, SIGQUIT, SIGUSR1, SIGUSR2].into_iter().take(if has_command {
-            usize::MAX
-        } else {
-            4
-        });
-        let mut signals = SignalsInfo::<WithRawSiginfo>::new(
-            wanted.filter(|signal| ignored >> (signal - 1) & 1 == 0).chain(has_command.then_some(SIGCHLD)),
-        )?;
-        let (handle, (sender, received)) = (signals.handle(), mpsc::unbounded_channel());
+impl Blocked {
+    /// Call it before any thread is started: each inherits the mask.
+    pub fn new(has_command: bool) -> Result<Self> {
+        // A script's background job starts with SIGINT ignored, and is still expected to stop at it.
+        let mut stopping: SigSet = [Signal::SIGINT, Signal::SIGTERM].into_iter().collect();
+        if !inherited::is_ignored(Signal::SIGHUP) {
+            stopping.add(Signal::SIGHUP);
+        }
+        let mut blocked = if has_command { SigSet::all() } else { stopping };
+        FAULTS.into_iter().for_each(|fault| blocked.remove(fault));
+        // A file that grows past its limit is a write error like any other.
+        blocked.add(Signal::SIGXFSZ);
+        blocked.thread_block()?;
+        Ok(Self { signals: SignalFd::with_flags(&blocked, SfdFlags::SFD_CLOEXEC)?, stopping })
+    }
+
+    /// While COMMAND runs, every signal is its own.
+    pub fn listen(self, mut command: Option<Running>) -> Signals {
+        let (sender, received) = mpsc::unbounded_channel();
         std::thread::spawn(move || {
-            // A file that grows past its limit is a write error like any other.
-            for info in signals.forever().filter(|info| info.si_signo != SIGXFSZ) {
-                let _ = sender.send(Signal {
-                    number: info.si_signo,
-                    is_from_terminal: info.si_code == SI_KERNEL && info.si_signo != SIGHUP,
-                });
+            let mut is_stopping = false;
+            while let Some(number) = self.next() {
+                let notice = match &mut command {
+                    Some(running) => running.handle(number).map(Notice::CommandEnded),
+                    None if self.stops(number) => Some(Notice::Stop),
+                    None => None,
+                };
+                let Some(notice) = notice else { continue };
+                command = None;
+                if std::mem::replace(&mut is_stopping, true) {
+                    spool::lose_patience();
+                }
+                let _ = sender.send(notice);
             }
         });
-        Ok(Self { handle, received })
+        Signals(received)
     }
 
-    /// A script's background job starts with SIGINT ignored, and is still expected to stop at it.
-    pub fn catch_ignored(&self) -> Result<()> {
-        Ok([SIGINT, SIGTERM].into_iter().try_for_each(|signal| self.handle.add_signal(signal))?)
-    }
-
-    /// Hands each signal to `handle`, up to the first that is no news of a child.
-    pub async fn next_stop(&mut self, mut handle: impl FnMut(Signal)) {
+    fn next(&self) -> Option<i32> {
         loop {
-            let signal = self.next().await;
-            handle(signal);
-            if signal.number != SIGCHLD {
-                return;
+            match self.signals.read_signal() {
+                Err(nix::Error::EINTR) => {}
+                result => return result.ok().flatten().map(|signal| signal.ssi_signo as i32),
             }
         }
     }
 
-    pub async fn next(&mut self) -> Signal {
-        match self.received.recv().await {
-            Some(signal) => signal,
+    fn stops(&self, number: i32) -> bool {
+        Signal::try_from(number).is_ok_and(|signal| self.stopping.contains(signal))
+    }
+}
+
+pub struct Signals(mpsc::UnboundedReceiver<Notice>);
+
+impl Signals {
+    pub async fn next(&mut self) -> Notice {
+        match self.0.recv().await {
+            Some(notice) => notice,
             None => std::future::pending().await,
         }
     }

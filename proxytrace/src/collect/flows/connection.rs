@@ -74,6 +74,16 @@ impl Tracked {
         !self.is_dialling && !self.is_counted && self.exchange.is_none() && !self.is_done
     }
 
+    /// Connected, reported, and with no request open.
+    pub fn is_resting(&self) -> bool {
+        !self.is_dialling && self.is_counted && self.exchange.is_none()
+    }
+
+    /// Whether it has been silent for so long that it may be forgotten.
+    pub fn is_idle(&self, now: Micros) -> bool {
+        now >= self.last_record + if self.tunnel.is_some() { STALL * 4 } else { IDLE }
+    }
+
     pub fn handle(&mut self, time: Micros, head: &Head, bytes: &[u8], events: &mut Vec<Event>) {
         self.last_record = time;
         match head.kind {
@@ -169,7 +179,7 @@ impl Tracked {
     }
 
     pub fn expire(&mut self, now: Micros, last_loss: Option<Micros>, events: &mut Vec<Event>) {
-        if now >= self.last_record + if self.tunnel.is_some() { STALL * 4 } else { IDLE } {
+        if self.is_idle(now) {
             return self.end(now, Outcome::Unknown, events);
         }
         let open = self.exchange.as_ref().filter(|exchange| !exchange.is_answered());

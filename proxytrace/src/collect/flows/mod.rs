@@ -8,7 +8,11 @@ use connection::Tracked;
 use foldhash::{HashMap, fast::RandomState};
 use hashlink::LinkedHashMap;
 
-use super::{profiles::Who, quota::Quota, timing::GRACE};
+use super::{
+    profiles::Who,
+    quota::{Dropped, Quota},
+    timing::GRACE,
+};
 use crate::{
     capture::abi::{Flow, Head, TaskKey, ended, kind, turn},
     event::{Answer, Event, Lookup, Micros, Outcome},
@@ -16,6 +20,7 @@ use crate::{
 };
 
 const MAX_QUIET: usize = 4096;
+const MAX_RESTING: usize = 2048;
 const MAX_MISSES: usize = 1024;
 
 struct Miss {
@@ -30,9 +35,11 @@ pub struct Flows {
     quota: Quota,
     /// Established a moment ago, and perhaps about to send a request.
     quiet: LinkedHashMap<u64, Tracked, RandomState>,
+    /// Answered and reported. They take no quota, because forgetting one loses nothing that was asked.
+    resting: LinkedHashMap<u64, Tracked, RandomState>,
     /// Failed route look-ups that no dial has followed yet.
     misses: LinkedHashMap<(TaskKey, SocketAddr), Miss, RandomState>,
-    dropped: u64,
+    dropped: Dropped,
 }
 
 impl Default for Flows {
@@ -41,8 +48,9 @@ impl Default for Flows {
             active: HashMap::default(),
             quota: Quota::new(1024, 3072),
             quiet: LinkedHashMap::default(),
+            resting: LinkedHashMap::default(),
             misses: LinkedHashMap::default(),
-            dropped: 0,
+            dropped: Dropped::new(),
         }
     }
 }
@@ -65,7 +73,8 @@ impl Flows {
         }
         let known = self.active.remove(&flow.id).inspect(|tracked| self.quota.give_back(tracked.who.tenant));
         let fresh = || open(events).map(|(who, name)| Tracked::dialling(who, flow.peer(), name, time));
-        let tracked = known.or_else(|| self.quiet.remove(&flow.id)).or_else(|| match head.kind {
+        let known = known.or_else(|| self.quiet.remove(&flow.id)).or_else(|| self.resting.remove(&flow.id));
+        let tracked = known.or_else(|| match head.kind {
             kind::DIAL => fresh(),
             kind::DIAL_ENDED => fresh().map(|tracked| tracked.resumed(true)),
             kind::SENT if head.detail != turn::TUNNEL_HANDSHAKE => fresh().map(|tracked| tracked.resumed(false)),
@@ -82,11 +91,18 @@ impl Flows {
             self.report_quiet(|flows, _| flows.quiet.len() > MAX_QUIET, events);
         } else if tracked.is_done {
             tracked.end(time, Outcome::Unknown, events);
+        } else if tracked.is_resting() {
+            self.resting.insert(flow.id, tracked);
+            if self.resting.len() > MAX_RESTING {
+                self.resting.pop_front();
+            }
         } else if self.quota.take(tracked.who.tenant, 1) {
             self.active.insert(flow.id, tracked);
         } else {
             // Later records carry enough to report a dial's outcome, but not a request's.
-            self.dropped += u64::from(head.kind != kind::DIAL);
+            if head.kind != kind::DIAL {
+                *self.dropped.entry(tracked.who.process).or_default() += 1;
+            }
             tracked.end(time, Outcome::Unknown, events);
         }
     }
@@ -103,6 +119,9 @@ impl Flows {
         self.misses.retain(|_, miss| last_loss.is_none_or(|loss| loss < miss.time));
         self.report_misses(|_, time| now >= time + GRACE, events);
         self.report_quiet(|_, time| now >= time + GRACE, events);
+        while self.resting.front().is_some_and(|(_, tracked)| tracked.is_idle(now)) {
+            self.resting.pop_front();
+        }
         self.for_each_active(events, |tracked, events| tracked.expire(now, last_loss, events));
     }
 
@@ -161,7 +180,7 @@ impl Flows {
         self.active.values().any(|tracked| tracked.began <= time && tracked.deadline().is_some())
     }
 
-    pub fn take_dropped(&mut self) -> u64 {
+    pub fn take_dropped(&mut self) -> Dropped {
         std::mem::take(&mut self.dropped)
     }
 }

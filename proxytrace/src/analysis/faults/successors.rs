@@ -1,0 +1,172 @@
+//! A fault is resolved when a later process of its actor takes the right route, or lacks the faulty setting.
+
+use foldhash::HashMap;
+
+use super::fault::Symptom;
+use crate::{
+    analysis::{
+        actors::{Actor, Source},
+        attempts::{Attempt, Defect},
+        context::Context,
+    },
+    catalog::{self, Controller},
+    dialect::Route,
+    event::{ConsumerKind, Micros},
+    model::{Cure, Resolution},
+    proxy::Variable,
+    target::Host,
+};
+
+/// How many of an owner's latest attempts on one host are looked at.
+const LATEST_ATTEMPTS: usize = 8;
+
+/// What each owner ran and did last.
+pub struct Successors<'a> {
+    context: &'a Context<'a>,
+    newest: HashMap<&'a str, &'a Actor<'a>>,
+    /// The latest first. Under `None` stands whatever worked through a proxy.
+    attempts: HashMap<(&'a str, Option<&'a Host>), Vec<&'a Attempt<'a>>>,
+}
+
+impl<'a> Successors<'a> {
+    pub fn new(context: &'a Context<'a>, attempts: &'a [Attempt<'a>]) -> Self {
+        let mut running: Vec<&Actor> = context.actors.iter().filter(|actor| actor.is_running()).collect();
+        running.sort_by_key(|actor| actor.order());
+        let mut latest = HashMap::<_, Vec<&Attempt>>::default();
+        for attempt in attempts.iter().filter(|attempt| attempt.outcome().is_some()) {
+            let owner = attempt.actor.owner.as_str();
+            if let Some(target) = &attempt.target {
+                latest.entry((owner, Some(&target.host))).or_default().push(attempt);
+            }
+            if attempt.proxy.is_some() && attempt.worked() && attempt.protocol.is_some() {
+                latest.entry((owner, None)).or_default().push(attempt);
+            }
+        }
+        for attempts in latest.values_mut() {
+            attempts.sort_by_key(|attempt| std::cmp::Reverse(attempt.last_start));
+            attempts.truncate(LATEST_ATTEMPTS);
+        }
+        let newest = running.into_iter().map(|actor| (actor.owner.as_str(), actor)).collect();
+        Self { context, newest, attempts: latest }
+    }
+
+    /// When and how a later process ended this fault.
+    pub fn resolution(&self, attempt: &Attempt, symptom: Symptom) -> Option<Resolution> {
+        let actor = attempt.actor;
+        if !actor.is_running() || self.context.is_audit() || next_login_has_it_too(actor) {
+            return None;
+        }
+        if attempt.is_predicted() {
+            return actor.life.and_then(|life| life.replaced).or_else(|| self.by_setting(attempt, symptom));
+        }
+        self.by_route(attempt, symptom).or_else(|| self.by_setting(attempt, symptom))
+    }
+
+    fn by_route(&self, fault: &Attempt, symptom: Symptom) -> Option<Resolution> {
+        let host = fault.target.as_ref().map(|target| &target.host);
+        let mut later = self.attempts.get(&(fault.actor.owner.as_str(), host))?.iter();
+        let right = later.rfind(|later| {
+            let is_next = later.last_start > fault.last_start && follows(later.actor, fault.actor);
+            is_next && self.is_right(later, fault, symptom)
+        })?;
+        let time = if right.first_start > fault.last_start { right.first_start } else { right.last_start };
+        Some(Resolution { time, cure: Cure::RightRoute })
+    }
+
+    fn is_right(&self, later: &Attempt, fault: &Attempt, symptom: Symptom) -> bool {
+        if symptom != Symptom::InternalViaProxy {
+            let port = |attempt: &Attempt| attempt.target.as_ref().map(|target| target.port);
+            let has_other_way = later.actor.key != fault.actor.key || later.proxy != fault.proxy;
+            return later.worked() && has_other_way && port(fault).is_none_or(|own| Some(own) == port(later));
+        }
+        // One program may have a client that heeds the variables and one that does not, as the kubelet has.
+        let heeds_variables = later.route_by(&self.context.acted_on(later.actor)) == Some(Route::Direct);
+        let is_other_process = later.pid != fault.pid || later.actor.key != fault.actor.key;
+        later.proxy.is_none() && is_other_process && heeds_variables
+    }
+
+    fn by_setting(&self, fault: &Attempt, symptom: Symptom) -> Option<Resolution> {
+        let old = fault.actor;
+        let new = *self.newest.get(old.owner.as_str())?;
+        let time = appearance_after(new, fault.last_start)?;
+        let is_next = new.order() > old.order() && follows(new, old) && takes_the_place_of(new, old);
+        // Two processes that both ran before the watch still run side by side.
+        let began_later = !fault.is_predicted() || new.process.started >= self.context.model.header.clock;
+        if !is_next || !began_later || !new.knows_its_variables() || !self.lacks_the_setting(new, fault, symptom) {
+            return None;
+        }
+        Some(Resolution { time, cure: Cure::NewSetting })
+    }
+
+    fn lacks_the_setting(&self, new: &Actor, fault: &Attempt, symptom: Symptom) -> bool {
+        if let Some(defect) = fault.defect() {
+            let is_about_file = matches!(defect, Defect::DroppedLine(_) | Defect::Unknown(_));
+            return !is_about_file && !has_value(new, defect.variable());
+        }
+        let route_of = |actor| fault.route_by(&self.context.acted_on(actor));
+        // The variables of a process that hid them are taken from the files, which may have been mended since.
+        let had_wrong_route = fault.actor.source == Source::Inferred || route_of(fault.actor) == Some(fault.route());
+        let has_new_route = had_wrong_route && route_of(new).is_some_and(|route| route != fault.route());
+        match symptom {
+            Symptom::InternalViaProxy | Symptom::ExternalDirect => has_new_route,
+            Symptom::NotTheProxy | Symptom::TlsRejected => false,
+            _ => has_new_route || has_new_proxy(new, fault, symptom),
+        }
+    }
+}
+
+/// One command with other variables mends nothing while the profile is as it was.
+fn next_login_has_it_too(actor: &Actor) -> bool {
+    actor.kind() == Some(ConsumerKind::Shell) && actor.comes_from_files() && actor.changed_lines().is_empty()
+}
+
+/// Whether `new` may be the next process of `old`, and not one beside it.
+fn follows(new: &Actor, old: &Actor) -> bool {
+    let name = |actor: &'_ Actor| actor.process.container.clone().filter(|name| !catalog::is_container_id(name));
+    if name(new).zip(name(old)).is_some_and(|(new, old)| new != old) {
+        return false;
+    }
+    // Each pod of a StatefulSet is replaced under its own name.
+    let is_stateful = old.workload().is_some_and(|workload| workload.controller == Controller::StatefulSet);
+    !is_stateful || runs_in_same_pods(new, old)
+}
+
+fn runs_in_same_pods(new: &Actor, old: &Actor) -> bool {
+    old.life.zip(new.life).is_some_and(|(old, new)| old.is_covered_by(new))
+}
+
+/// Whether `new` has the variables that every later process will get, and is not a command with its own.
+fn takes_the_place_of(new: &Actor, old: &Actor) -> bool {
+    let were_files_changed =
+        new.comes_from_files() && new.changed_lines().is_empty() && !old.changed_lines().is_empty();
+    if were_files_changed {
+        return true;
+    }
+    let is_replacement = match old.workload() {
+        Some(workload) => workload.controller == Controller::StatefulSet || !runs_in_same_pods(new, old),
+        None => old.is_daemon() && new.is_daemon(),
+    };
+    is_replacement && new.variables != old.variables
+}
+
+/// When the actor was described, if that was after `time`.
+fn appearance_after(actor: &Actor, time: Micros) -> Option<Micros> {
+    let life = actor.life?;
+    [life.first_appeared, life.appeared].into_iter().find(|appeared| *appeared >= time)
+}
+
+fn has_value(actor: &Actor, variable: &Variable) -> bool {
+    actor.variables.iter().any(|own| own.has_same_value(variable))
+}
+
+/// Whether `new` lacks the URL that led to the proxy, in a way that could help.
+fn has_new_proxy(new: &Actor, fault: &Attempt, symptom: Symptom) -> bool {
+    let Some(proxy) = fault.proxy.as_ref().filter(|_| !fault.has_unnamed_proxy) else { return false };
+    let Some((_, old)) = fault.actor.variable_naming(proxy) else { return false };
+    let mut at_same_address = new.proxies.iter().map(|(_, url)| url).filter(|url| url.target == old.target);
+    match symptom {
+        Symptom::ProxyAuth => at_same_address.all(|url| url.has_credentials && url != old),
+        Symptom::ProxyScheme { .. } => at_same_address.all(|url| url.scheme != old.scheme),
+        _ => at_same_address.all(|url| url.flaws.len() < old.flaws.len()),
+    }
+}

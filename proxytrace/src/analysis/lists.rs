@@ -1,0 +1,33 @@
+//! Parses each `NO_PROXY` when it is needed. A parsed list is ten times its text, so few are held at once.
+
+use std::{cell::RefCell, rc::Rc, sync::Arc};
+
+use foldhash::HashMap;
+
+use crate::proxy::NoProxyList;
+
+const MAX_ENTRIES: usize = 16_384;
+
+/// The lists that were parsed last, by their values, and how many entries they have.
+#[derive(Default)]
+pub struct Lists(RefCell<(HashMap<Vec<Arc<str>>, Rc<NoProxyList>>, usize)>);
+
+impl Lists {
+    /// These values as one list.
+    pub fn parse(&self, values: Vec<Arc<str>>) -> Rc<NoProxyList> {
+        let (known, entries) = &mut *self.0.borrow_mut();
+        if let Some(list) = known.get(&values) {
+            return list.clone();
+        }
+        let mut list = NoProxyList::default();
+        for value in &values {
+            list.extend(value);
+        }
+        *entries += list.entries().len();
+        if *entries > MAX_ENTRIES {
+            known.clear();
+            *entries = list.entries().len();
+        }
+        known.entry(values).or_insert(Rc::new(list)).clone()
+    }
+}

@@ -1,0 +1,106 @@
+//! How Kubernetes' controllers name their pods. No file on a node says who owns one.
+
+use std::fmt;
+
+/// The characters of a generated name. There are no vowels, so that it spells no word.
+const GENERATED: &str = "bcdfghjklmnpqrstvwxz2456789";
+const SUFFIX_LENGTH: usize = 5;
+
+/// What makes pods.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Controller {
+    /// `NAME-HASH-SUFFIX`.
+    Deployment,
+    /// `NAME-MINUTE-SUFFIX`.
+    CronJob,
+    /// `NAME-SUFFIX`, which a Job's pod has too.
+    DaemonSet,
+    /// `NAME-ORDINAL`.
+    StatefulSet,
+}
+
+/// The object that a pod is a replica of.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Workload {
+    pub controller: Controller,
+    pub namespace: String,
+    pub name: String,
+}
+
+impl Workload {
+    /// The workload that the pod `namespace/name` is named after.
+    pub fn of(pod: &str) -> Option<Self> {
+        let (namespace, name) = pod.split_once('/').filter(|(namespace, _)| *namespace != "unknown")?;
+        let (controller, name) = split(name)?;
+        Some(Self { controller, namespace: namespace.to_owned(), name: name.to_owned() })
+    }
+}
+
+/// As kubectl spells it, such as `deployment/web`.
+impl fmt::Display for Workload {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let kind = match self.controller {
+            Controller::Deployment => "deployment",
+            Controller::CronJob => "cronjob",
+            Controller::DaemonSet => "daemonset",
+            Controller::StatefulSet => "statefulset",
+        };
+        write!(formatter, "{kind}/{}", self.name)
+    }
+}
+
+/// Whether a container is known only by the start of its id, which differs in each replica.
+pub fn is_container_id(name: &str) -> bool {
+    name.len() == 12 && name.chars().all(|c| c.is_ascii_hexdigit())
+}
+
+fn split(pod: &str) -> Option<(Controller, &str)> {
+    let (rest, last) = pod.rsplit_once('-')?;
+    let may_be_suffix = last.len() == SUFFIX_LENGTH && last.chars().all(|c| c.is_ascii_alphanumeric());
+    if may_be_suffix && let Some((name, middle)) = rest.rsplit_once('-') {
+        if is_schedule(middle) {
+            return Some((Controller::CronJob, name));
+        }
+        if is_template_hash(middle) {
+            return Some((Controller::Deployment, name));
+        }
+    }
+    if may_be_suffix && last.chars().all(|c| GENERATED.contains(c)) {
+        return Some((Controller::DaemonSet, rest));
+    }
+    if is_number(last) { Some((Controller::StatefulSet, rest)) } else { None }
+}
+
+fn is_number(word: &str) -> bool {
+    !word.is_empty() && word.chars().all(|c| c.is_ascii_digit())
+}
+
+/// Minutes since 1970, or seconds before Kubernetes 1.21. A hash never has a digit below 4.
+fn is_schedule(word: &str) -> bool {
+    is_number(word) && matches!(word.len(), 8 | 10) && word.starts_with(['1', '2', '3'])
+}
+
+fn is_template_hash(word: &str) -> bool {
+    (6..=10).contains(&word.len()) && word.chars().all(|c| c.is_ascii_hexdigit() || GENERATED.contains(c))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pods_name_tells_its_workload() {
+        for (pod, expected) in [
+            ("shop/web-7d9f8c6b54-x2k4p", "deployment/web"),
+            ("shop/web-api-66bc5c957-24567", "deployment/web-api"),
+            ("shop/backup-29312640-q8zvn", "cronjob/backup"),
+            ("kube-system/kube-proxy-x2k4p", "daemonset/kube-proxy"),
+            ("shop/db-12", "statefulset/db"),
+            ("shop/nginx-proxy", "-"),
+            ("shop/cart", "-"),
+            ("unknown/cd1d6ee0-6d80-4544-8c1f-123456789012", "-"),
+        ] {
+            assert_eq!(Workload::of(pod).map_or("-".to_owned(), |workload| workload.to_string()), expected, "{pod}");
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! The signals and descriptors that proxytrace was started with, which COMMAND gets in its turn.
+
+#![allow(unsafe_code, reason = "dispositions have no safe interface, and Rust changes some before `main`")]
+
+use std::{
+    os::unix::process::CommandExt,
+    process::Command,
+    sync::atomic::{AtomicBool, Ordering},
+};
+
+use nix::sys::signal::{self, SigHandler, SigSet, Signal};
+
+static WAS_SIGPIPE_IGNORED: AtomicBool = AtomicBool::new(false);
+static WAS_CLOSED: [AtomicBool; 3] = [const { AtomicBool::new(false) }; 3];
+
+/// Runs before Rust ignores SIGPIPE and opens `/dev/null` in place of each closed standard stream.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static BEFORE_MAIN: extern "C" fn() = note_before_main;
+
+extern "C" fn note_before_main() {
+    WAS_SIGPIPE_IGNORED.store(is_ignored(Signal::SIGPIPE), Ordering::Relaxed);
+    for (descriptor, was_closed) in (0..).zip(&WAS_CLOSED) {
+        // SAFETY: this only asks for the descriptor's flags.
+        was_closed.store(unsafe { libc::fcntl(descriptor, libc::F_GETFD) } < 0, Ordering::Relaxed);
+    }
+}
+
+pub fn is_ignored(signal: Signal) -> bool {
+    // SAFETY: zeroes are a valid `sigaction`, and without a new action the call only fills that in.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal as i32, std::ptr::null(), &raw mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+    }
+}
+
+fn set_ignored(signal: Signal, is_ignored: bool) -> nix::Result<()> {
+    // SAFETY: neither disposition runs a handler.
+    unsafe { signal::signal(signal, if is_ignored { SigHandler::SigIgn } else { SigHandler::SigDfl }) }.map(drop)
+}
+
+/// Sends any signal, also one that has no name.
+pub fn send(pid: u32, signal: i32) {
+    // SAFETY: it takes no pointer.
+    unsafe { libc::kill(pid as i32, signal) };
+}
+
+/// Lets a signal do to this process what it does by default: stop it, or end it.
+pub fn suffer(signal: i32) {
+    let named = Signal::try_from(signal).ok();
+    let set = named.map_or(SigSet::all(), SigSet::from);
+    if let Some(named) = named {
+        let _ = set_ignored(named, false);
+    }
+    let _ = set.thread_unblock();
+    // SAFETY: it takes no pointer.
+    unsafe { libc::raise(signal) };
+    let _ = set.thread_block();
+}
+
+#[derive(Clone, Copy)]
+pub struct Inherited {
+    mask: SigSet,
+    ignores_children: bool,
+}
+
+impl Inherited {
+    /// Call it before any signal is blocked. Afterwards, children can be waited for.
+    pub fn take() -> nix::Result<Self> {
+        let inherited = Self { mask: SigSet::thread_get_mask()?, ignores_children: is_ignored(Signal::SIGCHLD) };
+        set_ignored(Signal::SIGCHLD, false)?;
+        Ok(inherited)
+    }
+
+    /// Makes the command start as if proxytrace's own parent had started it.
+    pub fn hand_to(self, command: &mut Command) {
+        let restore = move || {
+            set_ignored(Signal::SIGPIPE, WAS_SIGPIPE_IGNORED.load(Ordering::Relaxed))?;
+            set_ignored(Signal::SIGCHLD, self.ignores_children)?;
+            for (descriptor, _) in (0..).zip(&WAS_CLOSED).filter(|(_, was_closed)| was_closed.load(Ordering::Relaxed)) {
+                // SAFETY: nothing in the child uses it before the exec.
+                unsafe { libc::close(descriptor) };
+            }
+            Ok(self.mask.thread_set_mask()?)
+        };
+        // SAFETY: the closure makes only system calls that are safe after a fork, and allocates nothing.
+        unsafe { command.pre_exec(restore) };
+    }
+}
