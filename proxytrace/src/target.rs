@@ -203,6 +203,11 @@ impl FromStr for Url {
         };
         let authority = rest.split(['/', '?', '#']).next().unwrap_or(rest);
         let target = Target::from_authority(authority).ok_or("expected a URL such as https://10.96.0.1:443")?;
+        // A raw delimiter in a password leaves a piece of it where the host should be.
+        let is_bare = target.port.is_some() && target.host.name().is_some_and(|name| !name.contains('.'));
+        if rest[authority.len()..].contains('@') && (authority.contains('@') || is_bare && !target.host.is_loopback()) {
+            return Err("leave out the login and the path: neither has a part in the route");
+        }
         Ok(Self { scheme, target })
     }
 }

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import itertools
 import os
 import platform
 import socket
@@ -117,6 +118,31 @@ def literal_tunnel(proxy_url: str, target: str) -> None:
         dial(host, port)
     else:
         tunnel(proxy_url, target)
+
+
+def fake_proxy(port: str, *statuses: str) -> None:
+    """Answers each request with the next of these statuses, and carries nothing."""
+    answers = itertools.cycle(statuses)
+    tunnels = []
+    with socket.create_server(("127.0.0.1", int(port))) as server:
+        while True:
+            client = server.accept()[0]
+            request = client.recv(4096)
+            if request:
+                client.send(f"HTTP/1.1 {next(answers)} Status\r\n\r\n".encode())
+            if b"Hold" in request:
+                tunnels.append(client)
+            else:
+                client.close()
+
+
+def hold_tunnels(port: str, count: str) -> None:
+    with contextlib.ExitStack() as tunnels:
+        for _ in range(int(count)):
+            proxy = tunnels.enter_context(socket.create_connection(("127.0.0.1", int(port))))
+            proxy.send(CONNECT.replace(b"Host", b"Hold"))
+            assert b" 200 " in proxy.recv(4096)
+        time.sleep(0.5)
 
 
 globals()[sys.argv[1]](*sys.argv[2:])

@@ -4,6 +4,8 @@
 //! scope is exactly the node. `lab/prelude.sh` has the shell functions that scenarios use.
 
 mod apply;
+pub mod canary;
+pub mod month;
 mod node;
 mod programs;
 mod watch;

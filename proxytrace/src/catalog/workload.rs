@@ -34,6 +34,26 @@ impl Workload {
         let (controller, name) = split(name)?;
         Some(Self { controller, namespace: namespace.to_owned(), name: name.to_owned() })
     }
+
+    /// The same for a pod of this node. A static pod's name ends in its node's, which may look like anything.
+    pub fn on_node(pod: &str, node: &str) -> Option<Self> {
+        let short = node.split('.').next().unwrap_or_default();
+        let ends_in = |name: &str| !name.is_empty() && pod.strip_suffix(name).is_some_and(|rest| rest.ends_with('-'));
+        if ends_in(node) || ends_in(short) { None } else { Self::of(pod) }
+    }
+
+    /// A name that its pod with this number could have.
+    pub fn replica(&self, number: usize) -> String {
+        let digit = |place: usize| number / GENERATED.len().pow(place as u32) % GENERATED.len();
+        let suffix: String = (0..SUFFIX_LENGTH).map(|place| char::from(GENERATED.as_bytes()[digit(place)])).collect();
+        let ending = match self.controller {
+            Controller::Deployment => format!("bbbbbbbb-{suffix}"),
+            Controller::CronJob => format!("20000000-{suffix}"),
+            Controller::DaemonSet => suffix,
+            Controller::StatefulSet => number.to_string(),
+        };
+        format!("{}/{}-{ending}", self.namespace, self.name)
+    }
 }
 
 /// As kubectl spells it, such as `deployment/web`.

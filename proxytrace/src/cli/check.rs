@@ -5,13 +5,13 @@ use serde_json::json;
 
 use super::{args::Check, output::Stream, shell};
 use crate::{
-    collect::describe_running,
+    collect::{Spills, describe_running},
     diagnose::{Severity, variables_of},
     dialect::{DIALECTS, Dialect},
     event::Event,
     model::Model,
     node::{Root, Survey, process::Running},
-    proxy::Variables,
+    proxy::{Variables, login},
     report::{Layout, text::BOLD},
     settings::systemd,
     target::Url,
@@ -40,7 +40,8 @@ pub fn run(args: &Check) -> Result<u8> {
     if clients.is_empty() {
         clients = DIALECTS.iter().map(|dialect| (&dialect.names[0], *dialect)).collect();
     }
-    let (variables, whose) = environment(args)?;
+    let (mut variables, whose) = environment(args)?;
+    mask_spills(&mut variables);
     let rows = clients.into_iter().map(|(name, dialect)| {
         (*name, dialect.decide(&variables, &url).route().name(), dialect.explain(&variables, &url))
     });
@@ -57,6 +58,18 @@ pub fn run(args: &Check) -> Result<u8> {
         format!("{}\n{whose}\n{}", printable(&url.to_string()), table(rows.collect(), layout))
     };
     Stream::Stdout.deliver(&text).map(|()| 0)
+}
+
+/// Only the node's files can tell that a value ends in a piece of a password.
+fn mask_spills(variables: &mut Variables) {
+    if !variables.iter().any(|variable| login::may_be_cut(variable.value())) {
+        return;
+    }
+    let mut spills = Spills::default();
+    for settings in Survey::new().into_iter().flat_map(|survey| survey.read().settings) {
+        spills.learn(&settings);
+    }
+    spills.mask_variables(variables);
 }
 
 /// Each client, its route and the reason, which wraps within its column.

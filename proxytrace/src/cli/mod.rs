@@ -8,6 +8,7 @@ mod doctor;
 mod explain;
 mod files;
 mod generate;
+mod logins;
 mod output;
 mod report;
 mod requirements;
@@ -18,7 +19,10 @@ mod watch;
 use std::process::ExitCode;
 
 use args::{Action, Cli};
-use clap::{CommandFactory, Parser, error::ErrorKind};
+use clap::{
+    CommandFactory, Parser,
+    error::{ContextKind, ContextValue, ErrorKind},
+};
 use output::{COULD_NOT, complain};
 
 use crate::diagnose::Severity;
@@ -31,7 +35,7 @@ pub fn main() -> ExitCode {
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) if !error.use_stderr() => error.exit(),
-        Err(error) => return fail(&usage_error(&error)),
+        Err(error) => return fail(&usage_error(error)),
     };
     let status = match cli.subcommand {
         None => Ok(watch::run(&cli.watch)),
@@ -52,12 +56,14 @@ fn fail(message: &str) -> ExitCode {
 }
 
 /// clap's message in two lines, without any credentials that it echoes.
-fn usage_error(error: &clap::Error) -> String {
+fn usage_error(mut error: clap::Error) -> String {
+    for kind in [ContextKind::InvalidValue, ContextKind::InvalidArg, ContextKind::InvalidSubcommand] {
+        if let Some(ContextValue::String(quoted)) = error.get(kind) {
+            error.insert(kind, ContextValue::String(logins::mask_piece(quoted)));
+        }
+    }
     let text = error.render().to_string();
     let cause = text.lines().take_while(|line| !line.is_empty()).map(str::trim).collect::<Vec<_>>().join(" ");
-    let masked =
-        cause.split('\'').map(|part| part.rsplit_once('@').map_or(part.to_owned(), |(_, host)| format!("***@{host}")));
-    let cause = masked.collect::<Vec<_>>().join("'");
     let tip = text.lines().find_map(|line| line.trim().strip_prefix("tip: ").filter(|tip| tip.contains("similar")));
     let similar = similar_subcommand().map(|name| format!("did you mean `proxytrace {name}`?"));
     let help = match (similar.as_deref().or(tip), error.kind()) {

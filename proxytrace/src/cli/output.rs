@@ -10,7 +10,7 @@ use std::{
 
 use anyhow::{Context, Result};
 
-use super::spool::Spool;
+use super::{logins, spool::Spool};
 use crate::{diagnose::Severity, report::text::colour, text::printable};
 
 /// The exit status when proxytrace could not do its job.
@@ -110,6 +110,7 @@ impl Stream {
 /// Something about proxytrace itself, on stderr.
 pub fn complain(severity: Severity, message: &str) {
     let style = colour(severity);
+    let message = logins::mask(message);
     let lines: Vec<_> = message.lines().map(printable).collect();
     let _ = Stream::Stderr.write(&format!("{style}{}{style:#}: {}\n", severity.name(), lines.join("\n")));
 }

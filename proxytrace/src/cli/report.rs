@@ -52,7 +52,7 @@ pub fn run(args: &Replay) -> Result<u8> {
         stream.deliver(&(lines + "\n"))?;
     }
     let mut report = args.filter.report(recordings);
-    for error in failures.iter().map(|error| format!("{error:#}")) {
+    for error in failures.iter().map(|error| super::logins::mask(&format!("{error:#}"))) {
         super::output::complain(crate::diagnose::Severity::Error, &error);
         report.failures.extend(error.lines().next().map(str::to_owned));
     }

@@ -8,11 +8,13 @@ mod processes;
 mod profiles;
 mod quota;
 mod snapshot;
+mod spills;
 mod timing;
 
 use anyhow::{Context, Result};
 pub use processes::describe_running;
 use rustix::time::ClockId;
+pub use spills::Spills;
 
 use crate::{
     capture::{
@@ -34,6 +36,7 @@ pub struct Collector {
     processes: processes::Processes,
     flows: flows::Flows,
     lookups: lookups::Lookups,
+    spills: Spills,
     losses: Losses,
     /// The latest time at which a record may have been lost.
     last_loss: Option<Micros>,
@@ -51,6 +54,7 @@ impl Collector {
             processes: processes::Processes::new(scope.and_then(|scope| scope.root.clone())),
             flows: flows::Flows::default(),
             lookups: lookups::Lookups::default(),
+            spills: Spills::default(),
             losses: Losses::default(),
             last_loss: None,
         })
@@ -152,11 +156,14 @@ impl Collector {
     }
 
     pub fn take_events(&mut self) -> Vec<Event> {
+        self.spills.mask(&mut self.events);
         std::mem::take(&mut self.events)
     }
 
     /// The process that an id stands for, if that is still remembered.
-    pub fn description(&self, id: ProcessId) -> Option<&Process> {
-        self.processes.description(id)
+    pub fn description(&mut self, id: ProcessId) -> Option<Process> {
+        let mut process = self.processes.description(id)?.clone();
+        self.spills.mask_variables(&mut process.environment.variables);
+        Some(process)
     }
 }

@@ -163,6 +163,10 @@ pub fn note(caveat: &Caveat) -> Detail {
         Caveat::NoPodRange => {
             ("unknown", "no pod range was found, so the list lacks it: run this again with --pod-cidr".to_owned())
         }
+        Caveat::UnlistedNodes => (
+            "note",
+            "the list names only some of the nodes: run this again with --internal and their network".to_owned(),
+        ),
         Caveat::LeftOut(entry, target) => {
             ("note", format!("the list leaves out {entry}, because {target} goes through the proxy"))
         }

@@ -3,6 +3,7 @@
 use std::{
     collections::BTreeMap,
     net::{IpAddr, SocketAddr},
+    sync::Arc,
 };
 
 use foldhash::fast::RandomState;
@@ -89,6 +90,8 @@ pub struct Model {
     pub(crate) forgotten_findings: u64,
     /// Attempts that were forgotten while their finding was kept.
     pub(crate) forgotten_attempts: u64,
+    /// In a report of very many nodes, the addresses of those that are not among `node.peers`.
+    pub(crate) unlisted_nodes: Arc<[IpAddr]>,
     pub(super) processes: Processes,
     pub(super) histories: Histories,
     pub(super) settings_bytes: usize,
@@ -185,14 +188,10 @@ impl Model {
     }
 
     fn workload_of(&self, process: &Process) -> Option<Workload> {
-        let pod = process.pod.as_ref()?;
-        // A static pod's name ends in its node's, which may look like anything.
-        let node = self.header.node.split('.').next().unwrap_or_default();
-        let has_node_name = !node.is_empty() && pod.strip_suffix(node).is_some_and(|rest| rest.ends_with('-'));
-        if has_node_name || catalog::program(&process.name).role == Role::ControlPlane {
+        if catalog::program(&process.name).role == Role::ControlPlane {
             return None;
         }
-        Workload::of(pod)
+        Workload::on_node(process.pod.as_ref()?, &self.header.node)
     }
 
     fn add_existing(&mut self, existing: Existing) {

@@ -8,6 +8,7 @@ use super::root::Root;
 use crate::{
     catalog::{self, ConfigFormat, FLAGS, Fact, Key},
     event::{Node, Peer, Problem, Range, Role, Sourced},
+    proxy::login,
     settings::{Files, yaml},
     target::{Host, Url},
 };
@@ -33,7 +34,7 @@ pub struct Cluster<'a> {
 impl Cluster<'_> {
     /// Takes a comma-separated list. What does not parse as the fact is not kept.
     pub fn learn(&mut self, fact: Fact, values: &str, source: &str) {
-        for value in values.split(',').map(|value| value.trim().trim_matches(['"', '\''])) {
+        for value in login::mask_in_list(values).split(',').map(|value| value.trim().trim_matches(['"', '\''])) {
             match fact {
                 Fact::Range(role) => {
                     let is_settled = self.node.ranges.iter().any(|range| range.role == role && range.source != source);

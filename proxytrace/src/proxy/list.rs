@@ -4,13 +4,12 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
+use super::login;
+pub use super::login::MASK;
 use crate::{
     target::{Host, Target, is_within},
     text::distinct,
 };
-
-/// Stands for whatever could be a secret.
-pub const MASK: &str = "***";
 
 /// The text before a comment, another assignment or the next line, which an unclosed quote or
 /// a reader without comments takes into a value.
@@ -29,6 +28,7 @@ pub(super) fn before_overrun(raw: &str) -> &str {
 
 /// Masks what cannot be a list: credentials and paths of URLs, assignments, comments.
 pub(super) fn mask(raw: &str) -> String {
+    let raw = &*login::mask_in_list(raw);
     let kept = before_overrun(raw);
     let (kept, is_cut) = kept.split_once('#').map_or((kept, kept.len() < raw.len()), |(before, _)| (before, true));
     let mask_entry = |entry: &str| {

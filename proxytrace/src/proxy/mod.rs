@@ -1,6 +1,7 @@
 //! The proxy variables and their values.
 
 pub mod list;
+pub(crate) mod login;
 mod no_proxy;
 mod pool;
 mod url;

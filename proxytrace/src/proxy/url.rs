@@ -5,7 +5,10 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::list::{MASK, before_overrun};
+use super::{
+    list::{MASK, before_overrun},
+    login,
+};
 use crate::target::Target;
 
 const QUOTES: [char; 6] = ['"', '\'', '“', '”', '‘', '’'];
@@ -163,12 +166,10 @@ pub(super) fn mask(raw: &str) -> (String, Vec<Flaw>) {
 
     // A value cut inside its password ends in a piece of it, where the host should be.
     let overrun = &raw[kept.len()..];
-    let is_cut = overrun.lines().next().is_some_and(|line| line.contains('@')) && credentials.is_none();
+    let is_cut = login::is_cut(kept, overrun);
     let is_host = Target::from_authority(authority).is_some_and(|target| {
         let is_bare_word = target.port.is_none() && target.host.name().is_some_and(|name| !name.contains('.'));
-        target.host.is_plain()
-            && !(is_bare_word && credentials.is_some())
-            && !(is_cut && target.host.name().is_some_and(|name| !name.contains('.')))
+        target.host.is_plain() && !is_cut && !(is_bare_word && credentials.is_some())
     });
     if credentials.is_some() {
         text += MASK;

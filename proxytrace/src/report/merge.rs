@@ -1,45 +1,70 @@
 //! Makes one report of several nodes.
 
+use std::{net::IpAddr, sync::Arc};
+
+use foldhash::HashSet;
 use indexmap::IndexMap;
 
 use super::node::NodeReport;
 use crate::{
     diagnose::{Detail, Finding},
-    event::{Peer, Range},
+    event::{Node, Outcome, Peer, Range},
+    model::Model,
     target::Host,
     text::{distinct, list},
     trace::Recording,
 };
 
+/// So many of the other nodes' names and addresses are predicted for, and put into a fix.
+const MAX_BORROWED: usize = 128;
+const MAX_RANGES: usize = 32;
+
 /// A worker knows little of its cluster, so it borrows from the other traces, as assumptions.
 pub fn share_facts(recordings: &mut [Recording]) {
-    let (mut peers, mut ranges) = (Vec::new(), Vec::new());
+    let mut peers = IndexMap::<Host, Peer>::new();
+    let mut ranges: Vec<Range> = Vec::new();
     for model in recordings.iter().map(|recording| &recording.model) {
         let source = format!("the trace of {}", model.header.node);
-        let hosts = model
-            .node
-            .addresses
-            .first()
-            .map(|address| Host::Address(*address))
-            .into_iter()
-            .chain(model.node.names.iter().cloned());
-        peers.extend(hosts.map(|host| Peer { host, is_api_endpoint: false, source: source.clone(), assumed: true }));
-        let confirmed = model.node.ranges.iter().filter(|range| !range.assumed);
-        ranges.extend(confirmed.map(|range| Range { source: source.clone(), assumed: true, ..range.clone() }));
-    }
-    for node in recordings.iter_mut().map(|recording| &mut recording.model.node) {
-        for peer in &peers {
-            let is_own = node.names.contains(&peer.host)
-                || peer.host.address().is_some_and(|address| node.addresses.contains(&address));
-            if !is_own && node.peers.iter().all(|known| known.host != peer.host) {
-                node.peers.push(peer.clone());
+        let address = model.node.addresses.first().map(|address| Host::Address(*address));
+        for host in address.iter().chain(&model.node.names) {
+            let peer = Peer { host: host.clone(), is_api_endpoint: false, source: source.clone(), assumed: true };
+            peers.entry(host.clone()).or_insert(peer);
+        }
+        for range in model.node.ranges.iter().filter(|range| !range.assumed) {
+            if ranges.len() < MAX_RANGES && ranges.iter().all(|known| known.network != range.network) {
+                ranges.push(Range { source: source.clone(), assumed: true, ..range.clone() });
             }
         }
-        for range in &ranges {
-            if node.ranges.iter().all(|own| own.network != range.network && (own.role != range.role || own.assumed)) {
-                node.ranges.retain(|own| own.role != range.role || own.source == range.source);
-                node.ranges.push(range.clone());
-            }
+    }
+    let unlisted: Arc<[IpAddr]> = peers.keys().skip(MAX_BORROWED).filter_map(Host::address).collect();
+    for model in recordings.iter_mut().map(|recording| &mut recording.model) {
+        borrow_peers(model, &peers);
+        borrow_ranges(&mut model.node, &ranges);
+        model.unlisted_nodes = unlisted.clone();
+    }
+}
+
+/// Takes the first few, and those that this node's traffic names.
+fn borrow_peers(model: &mut Model, peers: &IndexMap<Host, Peer>) {
+    let node = &model.node;
+    let mut known: HashSet<Host> = node.peers.iter().map(|peer| &peer.host).chain(&node.names).cloned().collect();
+    known.extend(node.addresses.iter().copied().map(Host::Address));
+    let mut wanted: Vec<Host> = peers.keys().take(MAX_BORROWED).cloned().collect();
+    for key in model.connections.keys().filter(|key| key.outcome != Outcome::Connected) {
+        let asked = key.request.as_ref().and_then(|request| request.target.as_ref());
+        wanted.extend(asked.map(|target| target.host.clone()).into_iter().chain(key.name.clone()));
+        wanted.push(Host::Address(key.peer.ip()));
+    }
+    wanted.extend(model.lookups.keys().map(|key| key.name.clone()));
+    let new = wanted.into_iter().filter_map(|host| peers.get(&host).filter(|_| known.insert(host)));
+    model.node.peers.extend(new.cloned());
+}
+
+fn borrow_ranges(node: &mut Node, ranges: &[Range]) {
+    for range in ranges {
+        if node.ranges.iter().all(|own| own.network != range.network && (own.role != range.role || own.assumed)) {
+            node.ranges.retain(|own| own.role != range.role || own.source == range.source);
+            node.ranges.push(range.clone());
         }
     }
 }
@@ -96,7 +121,7 @@ fn absorb(first: &mut Finding, other: Finding) {
 
 /// Which of all the nodes have a mistake or a finding.
 pub fn on_nodes(having: &[&str], all: &[&str]) -> Detail {
-    let has_it: foldhash::HashSet<&str> = having.iter().copied().collect();
+    let has_it: HashSet<&str> = having.iter().copied().collect();
     let others: Vec<&str> = all.iter().copied().filter(|node| !has_it.contains(node)).collect();
     let mut text = format!("on {}", list(having, 12));
     if !others.is_empty() {

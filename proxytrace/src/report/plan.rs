@@ -18,15 +18,13 @@ pub fn of(findings: &[Finding]) -> Vec<Plan<'_>> {
             by_node.entry(&text.node).or_default().entry(&text.origin).or_insert(text);
         }
     }
-    let mut plans: Vec<Plan> = Vec::new();
+    let mut plans = IndexMap::<_, Plan>::new();
     for (node, mistakes) in by_node {
         let steps = joined(mistakes.values().filter_map(|text| text.steps.as_ref()));
-        match plans.iter_mut().find(|plan| plan.steps.edits == steps.edits && plan.steps.commands == steps.commands) {
-            Some(plan) => plan.nodes.push(node),
-            None => plans.push(Plan { nodes: vec![node], steps }),
-        }
+        let plan = plans.entry((steps.edits.clone(), steps.commands.clone()));
+        plan.or_insert(Plan { nodes: Vec::new(), steps }).nodes.push(node);
     }
-    plans
+    plans.into_values().collect()
 }
 
 fn joined<'a>(fixes: impl Iterator<Item = &'a Steps>) -> Steps {

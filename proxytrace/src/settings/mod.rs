@@ -13,7 +13,7 @@ pub mod yaml;
 use crate::{
     catalog::managers,
     event::{Assignment, Problem, Settings, Syntax, UnixMillis},
-    proxy::{Purpose, Variable},
+    proxy::{Purpose, Variable, login},
 };
 
 /// More than any real file has, and few enough that a trace line stays small.
@@ -25,6 +25,26 @@ pub struct File {
     pub path: String,
     pub text: String,
     pub modified: UnixMillis,
+}
+
+impl File {
+    /// The value that was read from this line and column, masked if its reader stopped inside a password.
+    fn without_cut_login(&self, name: &str, value: &str, (line, column): (u32, u32)) -> String {
+        let is_list = Purpose::of(name) == Some(Purpose::Exemptions);
+        let start = if is_list { login::start_in_list(value) } else { Some(0) };
+        let Some(start) = start.filter(|_| value.contains(':')) else { return value.to_owned() };
+        let line = self.text.split('\n').nth((line as usize).saturating_sub(1)).unwrap_or_default();
+        let written = line.char_indices().nth((column as usize).saturating_sub(1)).map_or("", |(at, _)| &line[at..]);
+        let rest = match value.matches('@').count() {
+            0 => written.split_once("://").map_or(written, |(_, rest)| rest),
+            kept => written.splitn(kept + 1, '@').nth(kept).unwrap_or_default(),
+        };
+        if login::is_cut(&value[start..], rest) {
+            format!("{}{}", &value[..start], login::MASK)
+        } else {
+            value.to_owned()
+        }
+    }
 }
 
 /// A node's file system.
@@ -104,7 +124,11 @@ impl<'a> Reader<'a> {
 
     fn add(&mut self, file: &File, syntax: Syntax, found: impl IntoIterator<Item = Found>) {
         for found in found {
-            let Some(variable) = Variable::new(&found.name, &found.value) else { continue };
+            if Purpose::of(&found.name).is_none() {
+                continue;
+            }
+            let value = file.without_cut_login(&found.name, &found.value, (found.line, found.column));
+            let Some(variable) = Variable::new(&found.name, &value) else { continue };
             if variable.purpose() == Purpose::ApiServer {
                 continue;
             }

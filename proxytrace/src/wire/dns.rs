@@ -11,7 +11,7 @@ pub fn question(datagram: &[u8]) -> Option<(u16, Host)> {
     let packet = Packet::parse(datagram).ok()?;
     let question = packet.questions.first()?;
     matches!(question.qtype, QTYPE::TYPE(TYPE::A | TYPE::AAAA))
-        .then(|| (packet.id(), Host::new(&question.qname.to_string())))
+        .then(|| (packet.id(), super::phrase::name(&question.qname.to_string())))
 }
 
 /// The id, the answer and its addresses. The header is enough where the rest was cut.

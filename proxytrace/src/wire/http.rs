@@ -16,14 +16,18 @@ pub fn is_complete(head: &[u8]) -> bool {
 pub fn request(head: &[u8]) -> Option<(Request, bool)> {
     let (line, headers) = split_head(head);
     let (method, rest) = line.split_once(' ')?;
-    let uri = rest.split(' ').next()?;
+    let uri = rest.rsplit_once(" HTTP/").map_or(rest, |(uri, _)| uri);
     let (protocol, target) = if method == "CONNECT" {
         // Several clients send an IPv6 address without its brackets.
-        let (host, port) = rest.split_once(' ')?.0.rsplit_once(':')?;
+        let (host, port) = rest.rsplit_once(' ')?.0.rsplit_once(':')?;
         (Protocol::Connect, Target::from_authority(&format!("{}:{port}", Host::new(host).bracketed()))?)
     } else {
         let (_, after_scheme) = rest.split_once("://")?;
-        let url: Url = after_scheme.contains(['/', ' ', '?']).then(|| uri.parse().ok())??;
+        let end = rest.len() - after_scheme.len() + after_scheme.find(['/', ' ', '?'])?;
+        // The path may hold an `@` of its own, unless the URL has a login too.
+        let is_cut_at_space = uri[end.min(uri.len())..].starts_with(' ');
+        let origin = if rest[..end].contains('@') || is_cut_at_space { uri } else { &rest[..end] };
+        let url: Url = origin.parse().ok()?;
         (Protocol::Http, Target::new(url.target.host.clone(), url.port()))
     };
     let client = header(&headers, "user-agent").and_then(Client::from_user_agent);

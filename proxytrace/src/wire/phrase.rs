@@ -1,6 +1,6 @@
-//! A proxy may put anything into its reason phrase, even the login that it was sent.
+//! A peer may put anything into a phrase or a name, even the login that it was given.
 
-use crate::proxy::list::MASK;
+use crate::{proxy::list::MASK, target::Host};
 
 /// The words of HTTP's status phrases, of SOCKS's replies, and of Squid's, tinyproxy's and RFC 9209's errors.
 const COMMON_WORDS: &str = "access address allowed authentication authorization bad big blocked by cache cannot \
@@ -21,6 +21,12 @@ pub(crate) fn common_words(phrase: &str) -> String {
         kept += &piece[word.len()..];
     }
     kept
+}
+
+/// A host that a client names. One with a colon is a URL or a login, which the client has taken for a host.
+pub(super) fn name(text: &str) -> Host {
+    let host = Host::new(text);
+    if host.name().is_some_and(|name| name.contains(':')) { Host::new(MASK) } else { host }
 }
 
 #[cfg(test)]

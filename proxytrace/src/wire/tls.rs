@@ -17,7 +17,7 @@ pub fn server_name(hello: &[u8]) -> Option<Host> {
         let (body, rest) = field(rest, 2)?;
         if *kind == SERVER_NAME {
             let (name, _) = field(body.get(3..)?, 2)?;
-            return Some(Host::new(str::from_utf8(name).ok()?));
+            return Some(super::phrase::name(str::from_utf8(name).ok()?));
         }
         extensions = rest;
     }

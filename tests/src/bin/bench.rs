@@ -1,8 +1,17 @@
 //! `cargo xtask bench`. `docs/performance.md` has the method and the figures.
 
-use std::{fs, io::Write, time::Instant};
+use std::{
+    ffi::OsStr,
+    fs,
+    io::{BufWriter, Write},
+    path::Path,
+};
 
-use proxytrace_lab::{Node, Report, proxytrace};
+use proxytrace_lab::{
+    Node, Report,
+    month::{Month, PLANTED},
+    proxytrace,
+};
 
 const ROUNDS: usize = 15;
 const LOADS: [(&str, u32); 5] =
@@ -20,13 +29,17 @@ const PEER: &str = r#"peer() { "$@" >peer.out 2>/dev/null & TRACER=$!; has_seen(
 type Part = (&'static str, fn(&Node));
 
 fn main() {
-    let parts: [Part; 6] = [
+    let parts: [Part; 10] = [
         ("overhead", overhead),
         ("startup", startup),
         ("memory", memory),
         ("storm", storm),
         ("latency", latency),
         ("replay", replay),
+        ("month", month),
+        ("churn", churn),
+        ("merge", merge),
+        ("anonymize", anonymize),
     ];
     let chosen: Vec<String> = std::env::args().skip(1).collect();
     assert!(
@@ -148,19 +161,100 @@ fn replay(node: &Node) {
             .into_iter()
             .chain(vec![&traffic; millions * 100])
             .for_each(|text| file.write_all(text.as_bytes()).unwrap());
-        let began = Instant::now();
-        let output = std::process::Command::new("/usr/bin/time")
-            .args(["-qf", "%M"])
-            .arg(proxytrace())
-            .args(["report", "--format=json"])
-            .arg(file.path())
-            .output()
-            .unwrap();
-        let (seconds, peak) =
-            (began.elapsed().as_secs_f64(), last_numbers(&String::from_utf8_lossy(&output.stderr))[0] / 1024.0);
-        println!(
-            "{} connections: {seconds:.1} s, {peak:.1} MiB",
-            Report::parse(&String::from_utf8_lossy(&output.stdout)).total("connections")
-        );
+        let (cost, report) = report(&[file.path()]);
+        println!("{} connections: {cost}", report.total("connections"));
+    }
+}
+
+/// What one run of proxytrace took.
+struct Cost {
+    seconds: f64,
+    cpu: f64,
+    mebibytes: f64,
+}
+
+impl std::fmt::Display for Cost {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(formatter, "{:.1} s, {:.1} MiB", self.seconds, self.mebibytes)
+    }
+}
+
+fn timed(arguments: &[&OsStr]) -> (Cost, String) {
+    let mut time = std::process::Command::new("/usr/bin/time");
+    let output = time.args(["-qf", "%e %U %S %M"]).arg(proxytrace()).args(arguments).output().unwrap();
+    let errors = String::from_utf8_lossy(&output.stderr);
+    assert_ne!(output.status.code(), Some(2), "{errors}");
+    let figures: Vec<f64> = errors.lines().last().unwrap().split(' ').map(|figure| figure.parse().unwrap()).collect();
+    let cost = Cost { seconds: figures[0], cpu: figures[1] + figures[2], mebibytes: figures[3] / 1024.0 };
+    (cost, String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+fn report(traces: &[&Path]) -> (Cost, Report) {
+    let mut arguments = ["report", "--format=json"].map(OsStr::new).to_vec();
+    arguments.extend(traces.iter().map(|trace| trace.as_os_str()));
+    let (cost, json) = timed(&arguments);
+    (cost, Report::parse(&json))
+}
+
+fn write_month(month: Month, path: &Path) {
+    let mut file = BufWriter::new(fs::File::create(path).unwrap());
+    month.write(&mut file).and_then(|()| file.flush()).unwrap();
+}
+
+fn month(_: &Node) {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    write_month(Month { days: 30, pods: 100_000, seed: 1, has_faults: true }, file.path());
+    let (cost, report) = report(&[file.path()]);
+    assert_eq!(report.verdicts(), PLANTED);
+    println!("30 days, 100,000 pods, {} connections: exactly the planted faults; {cost}", report.total("connections"));
+}
+
+/// Each pod has a name of its own, and 4,096 addresses in both spellings of its list.
+fn churn(node: &Node) {
+    let cases = [
+        ("2,000 healthy pods with one list", 2000, "", "https://registry.k8s.io"),
+        ("2,000 healthy pods, each with another", 2000, ",pod$n", "https://registry.k8s.io"),
+        ("100 faulty pods with one list", 100, "", "https://a.b.svc"),
+        ("1,000 faulty pods, each with another", 1000, ",pod$n", "https://a.b.svc"),
+    ];
+    for (index, (name, pods, own_entry, url)) in cases.into_iter().enumerate() {
+        let output = node.sh(&format!(
+            r#"list=$(for n in {{0..15}}; do printf "172.20.$n.%s," {{0..255}}; done)localhost
+            rm -f err; /usr/bin/time -qf %M -o peak proxytrace --format json -o report >out 2>err & TRACER=$!; await is_watching
+            for n in {{1..{pods}}}; do
+                in_pod case{index}/job$n env HTTPS_PROXY=$PROXY NO_PROXY=$list{own_entry} no_proxy=$list{own_entry} curl -sko /dev/null {url} || true
+            done
+            kill -INT $(cat /proc/$TRACER/task/*/children); wait $TRACER || true; cat peak"#
+        ));
+        let report = Report::parse(&node.read("/tmp/report"));
+        let peak = last_numbers(&output)[0] / 1024.0;
+        let (errors, lost) = (report.total("errors"), report.total("lost_events"));
+        println!("{name}: {peak:.1} MiB at the peak; {errors} errors, {lost} events lost");
+    }
+}
+
+/// Each node has seen 110 pods start, and every tenth has the planted faults.
+fn merge(_: &Node) {
+    let folder = tempfile::tempdir().unwrap();
+    let paths: Vec<_> = (0..1000).map(|node| folder.path().join(node.to_string())).collect();
+    for (seed, path) in (0..).zip(&paths) {
+        write_month(Month { days: 1, pods: 110, seed, has_faults: seed % 10 == 0 }, path);
+    }
+    for nodes in [100, 300, 1000] {
+        let (cost, report) = report(&paths[..nodes].iter().map(|path| path.as_path()).collect::<Vec<_>>());
+        assert_eq!(report.verdicts(), PLANTED);
+        println!("{nodes} nodes, {} connections: {cost}", report.total("connections"));
+    }
+}
+
+fn anonymize(node: &Node) {
+    for hosts in [100_000, 400_000] {
+        node.sh(&format!(
+            "watch_start -w trace --force; HTTPS_PROXY=127.0.0.1:7777 load targets {hosts}; watch_stop || true"
+        ));
+        let trace = node.path("/tmp/trace");
+        let (of_report, _) = report(&[&trace]);
+        let (cost, _) = timed(&["anonymize".as_ref(), trace.as_ref(), "-w".as_ref(), "/dev/null".as_ref()]);
+        println!("{hosts} hosts: {cost}; {:.1} times the CPU of `report`, at {of_report}", cost.cpu / of_report.cpu);
     }
 }

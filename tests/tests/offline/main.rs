@@ -2,7 +2,9 @@
 
 mod advice;
 mod architecture;
+mod canaries;
 mod dialects;
+mod month;
 mod properties;
 mod scenarios;
 mod settings;

@@ -2,6 +2,7 @@
 
 mod advice;
 mod audit;
+mod busy;
 mod check;
 mod command;
 mod failures;
@@ -9,7 +10,10 @@ mod faults;
 mod files;
 mod healthy;
 mod hostile;
+mod outputs;
 mod recording;
 mod reports;
 mod secrets;
+mod time;
 mod verdicts;
+mod wrapper;

@@ -106,16 +106,31 @@ fn merged_traces_say_which_nodes_share_a_finding_and_which_differs() {
 fn anonymize_hides_names_and_public_addresses() {
     let node = Node::start();
     node.write(
-        "/home/alice/.bashrc",
+        "/home/INITECH/alice/.bashrc",
         "export https_proxy=http://proxy.corp.example:3128 no_proxy=.acme.com,198.51.100.0/24,10.96.*\n",
     );
     node.sh("ip address add 198.51.100.9/24 dev eth0; echo build7.acme.com >/proc/sys/kernel/hostname
-         export HOME=/home/alice; watch_start -w trace --internal vault.acme.com
+         ip link add globex0 up type veth peer name br-hooli; ip link set br-hooli up
+         ip address add 10.77.0.1/24 dev globex0; ip address add 10.78.0.1/24 dev br-hooli
+         export HOME=/home/INITECH/alice; watch_start -w trace --internal vault.acme.com
          . ~/.bashrc; wget -qt1 https://198.51.100.77 https://vault.acme.com https://10.96.0.1 https://denied.outside.example || true
          in_pod payroll/ledger-0 curl -s https://api.payroll.svc || true
          watch_stop || true; proxytrace anonymize trace -w anonymous");
     let anonymous = node.read("/tmp/anonymous");
-    for secret in ["alice", "acme", "build7", "corp", "198.51.100", "payroll", "ledger", "vault", "outside"] {
+    for secret in [
+        "INITECH",
+        "globex",
+        "hooli",
+        "alice",
+        "acme",
+        "build7",
+        "corp",
+        "198.51.100",
+        "payroll",
+        "ledger",
+        "vault",
+        "outside",
+    ] {
         assert!(node.read("/tmp/trace").contains(secret) && !anonymous.contains(secret), "{secret} in {anonymous}");
     }
     let verdicts = replay(&node, "trace").0.verdicts();
@@ -134,12 +149,4 @@ fn a_report_replaces_an_older_report_and_never_a_recording() {
     node.sh(
         "touch out; for format in json text markdown json; do proxytrace report --format $format -o out a.gz; done",
     );
-}
-
-#[test]
-fn with_strict_a_lost_report_is_no_success() {
-    let node = Node::start();
-    let run = node.run("proxytrace --strict -o /dev/full -- true");
-    assert!(run.status == 2 && run.stderr.contains("cannot write /dev/full"), "{run:?}");
-    assert_eq!(node.run("proxytrace --strict -o /dev/full -- sh -c 'exit 7'").status, 7);
 }

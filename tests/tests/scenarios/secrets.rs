@@ -1,6 +1,6 @@
-//! Every secret here holds CANARY, and none may come out.
+//! Every secret here is a canary, and none may come out.
 
-use proxytrace_lab::Node;
+use proxytrace_lab::{Node, canary};
 
 use crate::files::*;
 
@@ -100,4 +100,45 @@ fn a_login_in_a_reason_phrase_or_an_allowance_is_masked() {
     // An older release kept the phrase whole.
     let copy = node.sh("sed 's/for \\*\\*\\*/for CANARY/' trace.jsonl >old.jsonl; grep -q CANARY old.jsonl; proxytrace anonymize old.jsonl -w -");
     assert!(copy.contains("Bad login for ***"), "{copy}");
+}
+
+#[test]
+fn a_piece_of_a_password_that_the_shell_cut_off_is_no_host() {
+    let node = Node::start();
+    node.write(PROFILE, "export https_proxy=http://svc:P@ss.canary;1@proxy:3129\nexport http_proxy=http://svc:P@ss.canary&1@proxy:3129\n");
+    let watch = node.watch(&format!(". {PROFILE} 2>/dev/null; curl -s https://k8s.gcr.io"));
+    let others = node.run(&format!(". {PROFILE} 2>/dev/null; proxytrace audit; proxytrace check a.example")).stdout;
+    assert!(!watch.report.verdicts().is_empty() && others.contains("percent-encode"), "{others}");
+    assert!(!(watch.trace + &watch.text + &others).contains("canary"));
+}
+
+/// `$1` is a URL with a login, and is given wherever an argument or a file of the cluster takes a text.
+const EVERY_ARGUMENT: &str = r#"
+    exec 2>&1
+    for flag in --allow --internal --external --service-cidr --cluster-domain --format --process --pod --target -o; do
+        proxytrace report trace "$flag" "$1"
+    done
+    proxytrace audit --allow "proxy-refused:$1" -w saved --force; cat saved
+    proxytrace report --format json trace "$1"; proxytrace anonymize "$1" -w -
+    proxytrace "$1"; proxytrace "--$1"; proxytrace --duration="$1"; proxytrace -- "$1"; proxytrace --cgroup "$1"
+    proxytrace explain "$1"; proxytrace check "$1"; proxytrace check a --client "$1"; proxytrace check a --unit "$1"
+    HTTPS_PROXY=$1 NO_PROXY=$1 proxytrace check a
+    quoted() { python3 -S -c 'import json, sys; print(json.dumps(sys.argv[1]))' "$1"; }
+    echo "clusters: [{cluster: {server: $(quoted "$1")}}]" >/etc/kubernetes/kubelet.conf
+    HTTPS_PROXY=$1 proxytrace -w saved --force -- kubeadm join --control-plane-endpoint "$1" "$1"; cat saved
+"#;
+
+#[test]
+fn no_piece_of_a_password_in_an_argument_comes_out() {
+    let node = Node::start();
+    node.write("/tmp/arguments", EVERY_ARGUMENT);
+    node.sh("mkdir /etc/kubernetes; ln -s /bin/true /usr/local/bin/kubeadm; proxytrace audit -w trace");
+    for seed in 0..12 {
+        let url =
+            format!("http://svc:{}@proxy.corp.example:3128", canary::password(&mut fastrand::Rng::with_seed(seed)));
+        node.write("/tmp/url", &url);
+        let output = node.run("bash arguments \"$(cat url)\"").stdout;
+        assert!(output.contains("***@proxy.corp.example"), "{output}");
+        assert_eq!(canary::leak(&output), None, "seed {seed}: {url}");
+    }
 }

@@ -97,10 +97,8 @@ fn end_of_outage(context: &Context, attempt: &Attempt, history: &History, excuse
         None => may_share_resolver(context, attempt),
         Some(Outcome::Refused) => true,
         _ if attempt.proxy.is_none() => false,
-        // These never left the actor's own network.
-        Some(Outcome::Blocked | Outcome::NoRoute) => false,
         // A firewall that stops one pod looks the same.
-        Some(Outcome::Unanswered | Outcome::Unreachable) => outage.is_common || excuse.has_ever_worked,
+        Some(outcome) if outcome.is_failed_dial() => outage.is_common || excuse.has_ever_worked,
         Some(_) => true,
     };
     if speaks_for_actor { Some(outage.end) } else { None }

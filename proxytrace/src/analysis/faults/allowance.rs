@@ -2,7 +2,7 @@
 
 use crate::{
     analysis::{attempts::Attempt, verdict::Code},
-    proxy::list::Entry,
+    proxy::{list::Entry, login},
 };
 
 /// A code that the user silenced, for every target or for one.
@@ -30,7 +30,7 @@ impl Allowance {
         if code.is_about_setting() {
             return Err(BadAllowance::NoTargets(code));
         }
-        let [entry] = Entry::all(target).try_into().map_err(|_| BadAllowance::Target)?;
+        let [entry] = Entry::all(&login::mask_in_list(target)).try_into().map_err(|_| BadAllowance::Target)?;
         Ok(Self { code, target: Some(entry) })
     }
 

@@ -114,6 +114,8 @@ pub enum Caveat {
     Credentials,
     GuessedUrl,
     NoPodRange,
+    /// There are too many nodes to list each.
+    UnlistedNodes,
     /// This entry would have rerouted that target, which works through the proxy.
     LeftOut(String, Target),
     /// This very run of an installer failed, on a node that had no cluster.
@@ -136,6 +138,7 @@ impl Caveat {
             Self::NotRestarted(_)
             | Self::LogInAgain
             | Self::NoPodRange
+            | Self::UnlistedNodes
             | Self::LeftOut(..)
             | Self::HalfBuilt(_)
             | Self::UndoneBy(_) => Safety::Safe,

@@ -130,6 +130,9 @@ impl<'a> Builder<'a> {
         for entry in &cluster.declared {
             self.add(&entry.text);
         }
+        if self.context.model.unlisted_nodes.iter().any(|address| !self.list.covers_host(&Host::Address(*address))) {
+            self.caveats.push(Caveat::UnlistedNodes);
+        }
     }
 
     /// What is reached directly today, though the watch may not have seen it.

@@ -77,7 +77,7 @@ impl Session {
             // The model forgets a process that has long been idle, and a replay's model will too.
             let forgotten = event.process().filter(|id| self.model.process(*id).is_none());
             if let Some(process) = forgotten.and_then(|id| self.collector.description(id)) {
-                self.take(Event::Process(process.clone()), now);
+                self.take(Event::Process(process), now);
             }
             self.take(event, now);
         }

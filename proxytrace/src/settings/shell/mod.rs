@@ -9,9 +9,14 @@ use std::collections::{HashMap, HashSet};
 use words::{Binding, Lexer, Word};
 
 use super::{BOM, BOM_REASON, File, Found, Reader};
-use crate::{event::Syntax, proxy::Purpose};
+use crate::{
+    event::Syntax,
+    proxy::{Purpose, login},
+};
 
 const MAX_FILES: usize = 128;
+/// Checking a URL means finding its line, which takes long in a huge file.
+const MAX_URLS: usize = 256;
 const PROFILE_DIRECTORY: &str = "/etc/profile.d";
 
 #[derive(Default)]
@@ -19,6 +24,7 @@ pub(super) struct Shell {
     bindings: HashMap<String, Binding>,
     exports_all: bool,
     sourced: HashSet<String>,
+    urls: usize,
 }
 
 impl Shell {
@@ -118,6 +124,14 @@ impl Shell {
         }
     }
 
+    fn without_cut_login(&mut self, file: &File, name: &str, value: String, word: &Word) -> String {
+        if !login::may_be_cut(&value) {
+            return value;
+        }
+        self.urls += 1;
+        if self.urls > MAX_URLS { value } else { file.without_cut_login(name, &value, word.value_at) }
+    }
+
     fn assign(&mut self, reader: &mut Reader, file: &File, words: &[Word], context: Context) {
         for (index, word) in words.iter().enumerate() {
             let Some((names, value)) = word.text.trim_start_matches(BOM).split_once('=') else {
@@ -154,6 +168,8 @@ impl Shell {
                     reader.add(file, Syntax::Shell, whole.into_iter().chain([found]));
                 }
                 if dropped.is_none() {
+                    // Any variable may be copied into a proxy's, so it is masked as theirs are.
+                    let value = self.without_cut_login(file, name, value, word);
                     let binding = self.bindings.entry(name.to_owned()).or_default();
                     *binding = Binding { value, uncertain, exported: binding.exported || context.exported };
                 }

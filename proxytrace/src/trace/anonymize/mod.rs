@@ -10,16 +10,21 @@ use words::{Unknown, Words};
 
 use super::reader::Reader;
 use crate::{
-    event::{Event, Node, Options, Problem, Settings},
+    catalog::{Workload, is_container_id},
+    event::{Event, Node, Options, Problem, Route, Settings},
     proxy::{Variable, Variables},
     target::Host,
     wire::phrase::common_words,
 };
 
+const USUAL_DEVICES: [&str; 5] = ["eth", "eno", "ens", "bond", "vlan"];
+
 /// Gives each name one replacement, for as long as it lives.
 #[derive(Default)]
 pub struct Anonymizer {
     words: Words,
+    /// The node's real name, which a static pod's ends in.
+    node: String,
 }
 
 impl Anonymizer {
@@ -41,7 +46,9 @@ impl Anonymizer {
     fn rewrite(&mut self, event: &mut Event) {
         match event {
             Event::Header(header) => {
+                self.node.clone_from(&header.node);
                 self.name(&mut header.node);
+                self.prose(&mut header.distribution);
                 header.anonymized = true;
             }
             Event::Options(options) => self.options(options),
@@ -51,7 +58,8 @@ impl Anonymizer {
                 if let Some((namespace, _)) = process.pod.as_ref().and_then(|pod| pod.split_once('/')) {
                     self.words.note_namespace(namespace);
                 }
-                [&mut process.pod, &mut process.container].into_iter().flatten().for_each(|name| self.name(name));
+                process.pod.iter_mut().for_each(|pod| self.pod(pod));
+                process.container.iter_mut().filter(|name| !is_container_id(name)).for_each(|name| self.name(name));
                 process.unit.iter_mut().for_each(|unit| self.prose(unit));
                 self.variables(&mut process.environment.variables);
             }
@@ -118,6 +126,7 @@ impl Anonymizer {
         {
             *network = self.words.addresses.replace_range(*network);
         }
+        node.routes.iter_mut().for_each(|route| self.device(route));
         node.ranges.iter_mut().for_each(|range| self.prose(&mut range.source));
         let domain = node.domain.iter_mut().map(|domain| (&mut domain.name, &mut domain.source));
         for (host, source) in domain.chain(node.peers.iter_mut().map(|peer| (&mut peer.host, &mut peer.source))) {
@@ -171,10 +180,43 @@ impl Anonymizer {
         *name = self.words.text(name, Unknown::Replace);
     }
 
-    /// Replaces a home directory's user, and whatever was met as a name elsewhere.
+    /// The replicas of one workload stay so, and no other pod becomes one.
+    fn pod(&mut self, pod: &mut String) {
+        let Some(mut workload) = Workload::on_node(pod, &self.node) else {
+            self.name(pod);
+            if Workload::of(pod).is_some() {
+                pod.push('o');
+            }
+            return;
+        };
+        self.name(&mut workload.namespace);
+        self.name(&mut workload.name);
+        *pod = workload.replica(self.words.number_of(pod));
+    }
+
+    /// Keeps as much of a device's name as tells its kind.
+    fn device(&mut self, route: &mut Route) {
+        let kind = |device: &str| {
+            let route = Route { device: device.to_owned(), ..*route };
+            (route.is_pod_network(), route.is_container_network())
+        };
+        let name = &route.device;
+        let usual = USUAL_DEVICES.iter().find(|usual| name.starts_with(*usual)).map_or(0, |usual| usual.len());
+        let length =
+            (usual..name.len()).find(|length| name.get(..*length).is_some_and(|start| kind(start) == kind(name)));
+        let (start, rest) = name.split_at(length.unwrap_or(name.len()));
+        if rest.contains(char::is_alphabetic) {
+            route.device = format!("{start}{}", self.words.text(rest, Unknown::Replace));
+        }
+    }
+
+    /// Replaces the directories down to a user's home, and whatever was met as a name elsewhere.
     fn prose(&mut self, text: &mut String) {
-        for user in text.split("/home/").skip(1).filter_map(|rest| rest.split('/').next()) {
-            self.words.text(user, Unknown::Replace);
+        let below_home = text.split("/home/").skip(1).filter_map(|rest| Some(rest.rsplit_once('/')?.0));
+        // A dot file shows where a home is, wherever that lies.
+        let above_dot_file = text.split_once("/.").and_then(|(before, _)| before.rsplit(' ').next());
+        for directories in below_home.chain(above_dot_file) {
+            self.words.text(directories.split("/.").next().unwrap_or_default(), Unknown::Replace);
         }
         *text = self.words.text(text, Unknown::Keep);
     }

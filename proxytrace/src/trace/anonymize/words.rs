@@ -1,10 +1,8 @@
 //! Replaces names word by word, which keeps every suffix relation between them.
 
-use std::{
-    collections::{HashMap, HashSet},
-    net::IpAddr,
-};
+use std::{net::IpAddr, sync::LazyLock};
 
+use foldhash::{HashMap, HashSet};
 use ipnet::IpNet;
 
 use super::addresses::Addresses;
@@ -14,6 +12,8 @@ const KEPT: &str = "svc cluster local localhost localdomain internal default kub
     manager scheduler proxy etcd kubelet kubeadm containerd docker crio k3s rke2 k0s microk8s snap daemon server agent service \
     unknown http https socks socks4 socks4a socks5 socks5h com org net edu gov io example etc usr var lib run home root proc \
     systemd d conf yaml json env environment profile sh manifests config hosts hostname no all of in the is a not it to s range ip cidr pod";
+
+static KEPT_WORDS: LazyLock<HashSet<&str>> = LazyLock::new(|| KEPT.split_whitespace().collect());
 
 #[derive(Default)]
 pub struct Words {
@@ -34,6 +34,12 @@ impl Words {
     /// A namespace may be spelled like a public suffix, and is replaced at the end of a name all the same.
     pub fn note_namespace(&mut self, namespace: &str) {
         self.namespaces.insert(namespace.to_owned());
+    }
+
+    /// A number that stands for this whole text.
+    pub fn number_of(&mut self, text: &str) -> usize {
+        let next = self.known.len() + 1;
+        *self.known.entry(text.to_owned()).or_insert(next)
     }
 
     /// Replaces the names and addresses in any text, and leaves its punctuation.
@@ -91,12 +97,11 @@ impl Words {
 
     fn word(&mut self, word: &str, unknown: Unknown) -> String {
         let lower = word.to_lowercase();
-        let is_kept = || KEPT.split(' ').any(|kept| kept == lower);
         let next = self.known.len() + 1;
         match self.known.get(&lower).copied() {
             Some(_) if unknown == Unknown::Keep && word.parse::<u32>().is_ok() => word.to_owned(),
             Some(number) => format!("x{number}"),
-            None if unknown == Unknown::Keep || is_kept() => word.to_owned(),
+            None if unknown == Unknown::Keep || KEPT_WORDS.contains(lower.as_str()) => word.to_owned(),
             None => format!("x{}", self.known.entry(lower).or_insert(next)),
         }
     }
