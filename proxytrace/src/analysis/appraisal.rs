@@ -204,3 +204,55 @@ fn of_other_rows(model: &Model, attempts: &[Attempt]) -> Vec<Appraised> {
     };
     connections.chain(lookups).filter(is_other).map(appraise).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::analysis::{
+        gaps::Gap,
+        testing::{Events, PROXY},
+    };
+
+    fn with_fault(events: Events, name: &str, owner: serde_json::Value) -> Events {
+        events.process(name, owner, &[("HTTPS_PROXY", PROXY)]).request("a.b.svc:443", "denied")
+    }
+
+    fn accused_and_gaps(events: &Events) -> (Vec<String>, Vec<Gap>) {
+        events.analyse(|analysis| {
+            (analysis.faults.iter().map(|fault| fault.attempt.actor.process.name.clone()).collect(), analysis.gaps)
+        })
+    }
+
+    #[test]
+    fn more_faults_than_fit_keep_the_nodes_own_and_the_newest_and_say_so() {
+        let mut events = with_fault(Events::new(), "agent", json!({"unit": "agent.service"}));
+        for number in 0..2100 {
+            events = with_fault(events, &format!("app{number}"), json!({"pod": format!("shop/app{number}")}));
+        }
+        let (accused, gaps) = accused_and_gaps(&events);
+        assert!(["agent", "app2099"].iter().all(|name| accused.iter().any(|own| own == name)));
+        assert!(accused.len() < 2000 && gaps.contains(&Gap::UnjudgedEvents));
+    }
+
+    #[test]
+    fn one_pods_many_faults_do_not_push_out_anothers_older_one() {
+        let mut events = with_fault(Events::new(), "quiet", json!({"pod": "shop/quiet"}));
+        for number in 0..2100 {
+            events = with_fault(events, &format!("noisy{number}"), json!({"pod": "shop/noisy"}));
+        }
+        assert!(accused_and_gaps(&events).0.contains(&"quiet".to_owned()));
+    }
+
+    #[test]
+    fn a_failure_stays_excused_once_its_success_is_forgotten() {
+        let mut events = Events::client().request("quay.io:443", "denied").request("quay.io:443", "served");
+        for number in 0..9000 {
+            events = events.request(&format!("host{number}.example.com:443"), "served");
+        }
+        events.analyse(|analysis| {
+            assert!(analysis.faults.iter().all(|fault| fault.resolution.is_some()));
+            assert!(analysis.attempts.len() < 9000 && analysis.gaps.is_empty());
+        });
+    }
+}

@@ -8,15 +8,21 @@ use crate::proxy::NoProxyList;
 
 const MAX_ENTRIES: usize = 16_384;
 
-/// The lists that were parsed last, by their values, and how many entries they have.
+/// The lists that were parsed last.
 #[derive(Default)]
-pub struct Lists(RefCell<(HashMap<Vec<Arc<str>>, Rc<NoProxyList>>, usize)>);
+pub struct Lists(RefCell<Parsed>);
+
+#[derive(Default)]
+struct Parsed {
+    by_values: HashMap<Vec<Arc<str>>, Rc<NoProxyList>>,
+    entries: usize,
+}
 
 impl Lists {
     /// These values as one list.
     pub fn parse(&self, values: Vec<Arc<str>>) -> Rc<NoProxyList> {
-        let (known, entries) = &mut *self.0.borrow_mut();
-        if let Some(list) = known.get(&values) {
+        let Parsed { by_values, entries } = &mut *self.0.borrow_mut();
+        if let Some(list) = by_values.get(&values) {
             return list.clone();
         }
         let mut list = NoProxyList::default();
@@ -25,9 +31,9 @@ impl Lists {
         }
         *entries += list.entries().len();
         if *entries > MAX_ENTRIES {
-            known.clear();
+            by_values.clear();
             *entries = list.entries().len();
         }
-        known.entry(values).or_insert(Rc::new(list)).clone()
+        by_values.entry(values).or_insert(Rc::new(list)).clone()
     }
 }

@@ -170,3 +170,47 @@ fn has_new_proxy(new: &Actor, fault: &Attempt, symptom: Symptom) -> bool {
         _ => at_same_address.all(|url| url.flaws.len() < old.flaws.len()),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::analysis::testing::{Events, PROXY, WHOLE_LIST};
+
+    /// Each of the `faulty` pods asks the proxy for a Service. Then each of the `mended` starts with the whole list.
+    fn is_resolved(faulty: &[&str], mended: &[&str]) -> bool {
+        let mut events = Events::new();
+        for pod in faulty {
+            events = events.process("app", json!({"pod": pod}), &[("HTTPS_PROXY", PROXY)]);
+            events = events.request("a.b.svc:443", "denied");
+        }
+        for pod in mended {
+            events = events.process("app", json!({"pod": pod}), &[("HTTPS_PROXY", PROXY), ("NO_PROXY", WHOLE_LIST)]);
+            events = events.request("quay.io:443", "served");
+        }
+        events.analyse(|analysis| {
+            assert!(!analysis.faults.is_empty());
+            analysis.faults.iter().all(|fault| fault.resolution.is_some())
+        })
+    }
+
+    #[test]
+    fn a_rollout_resolves_the_fault_of_its_own_workload() {
+        let old = ["shop/web-7d9f8c6b54-x2k4p", "shop/web-7d9f8c6b54-q8zvn"];
+        assert!(is_resolved(&old, &["shop/web-66bc5c957d-bcdfg"]));
+        assert!(!is_resolved(&old, &["shop/cart-66bc5c957d-bcdfg"]));
+        assert!(!is_resolved(&old, &["test/web-66bc5c957d-bcdfg"]));
+    }
+
+    #[test]
+    fn a_command_in_a_faulty_pod_resolves_nothing() {
+        assert!(!is_resolved(&["shop/web-7d9f8c6b54-x2k4p"], &["shop/web-7d9f8c6b54-x2k4p"]));
+    }
+
+    #[test]
+    fn each_pod_of_a_stateful_set_must_be_replaced() {
+        let pods = ["shop/db-0", "shop/db-1"];
+        assert!(!is_resolved(&pods, &["shop/db-1"]));
+        assert!(is_resolved(&pods, &pods));
+    }
+}
