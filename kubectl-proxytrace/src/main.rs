@@ -4,8 +4,9 @@ mod kubectl;
 mod pod;
 
 use std::{
-    io::Write,
-    path::PathBuf,
+    fs::File,
+    io::{ErrorKind, Write},
+    path::{Path, PathBuf},
     process::ExitCode,
     sync::{
         Arc, Mutex,
@@ -89,12 +90,7 @@ fn run(args: &Args) -> Result<u8> {
     if let Some(directory) = &args.save {
         std::fs::create_dir_all(directory).with_context(|| format!("cannot create {}", directory.display()))?;
     }
-    let file = args
-        .judging
-        .output
-        .as_ref()
-        .map(|path| std::fs::File::create(path).with_context(|| format!("cannot write {}", path.display())))
-        .transpose()?;
+    let file = args.judging.output.as_deref().map(create_report).transpose()?;
     let id = format!("{:x}", SystemTime::UNIX_EPOCH.elapsed()?.as_micros() & 0xff_ffff_ffff);
     let run = Run { args, id, is_interrupted: Arc::default() };
     #[cfg(unix)]
@@ -127,11 +123,13 @@ fn run(args: &Args) -> Result<u8> {
     let report = Report { failures, ..Report::new(recordings) };
     let format = args.judging.format;
     let document = if file.is_some() { report.render(format) } else { report.render_for_terminal(format) };
-    match file {
-        Some(file) => {
-            anstream::StripStream::new(file).write_all(document.as_bytes()).context("cannot write the report")?
-        }
-        None => _ = anstream::stdout().write_all(document.as_bytes()),
+    let written = match file {
+        Some(file) => anstream::StripStream::new(file).write_all(document.as_bytes()),
+        None => anstream::stdout().write_all(document.as_bytes()),
+    };
+    // A reader that has seen enough is no failure.
+    if written.as_ref().is_err_and(|error| error.kind() != ErrorKind::BrokenPipe) {
+        written.context("cannot write the report")?;
     }
     Ok(match () {
         () if run.is_interrupted() => INTERRUPTED,
@@ -139,6 +137,12 @@ fn run(args: &Args) -> Result<u8> {
         () if report.failures.is_empty() => 0,
         () => COULD_NOT,
     })
+}
+
+fn create_report(path: &Path) -> Result<File> {
+    let is_recording = path.is_file() && trace::open(path).and_then(|source| trace::load(source, |_, _| {})).is_ok();
+    ensure!(!is_recording, "-o {} would overwrite a recording\nhelp: give the report another name", path.display());
+    File::create(path).with_context(|| format!("cannot write {}", path.display()))
 }
 
 fn choose_nodes(args: &Args) -> Result<Vec<String>> {
@@ -197,7 +201,7 @@ fn load(args: &Args, node: &str, log: &[u8]) -> Result<Vec<Recording>> {
 }
 
 /// Private, and never over an existing file.
-fn save(directory: &std::path::Path, node: &str, log: &[u8]) -> Result<()> {
+fn save(directory: &Path, node: &str, log: &[u8]) -> Result<()> {
     let mut file = tempfile::NamedTempFile::new_in(directory)?;
     file.write_all(log)?;
     file.persist_noclobber(directory.join(format!("{node}.jsonl")))?;

@@ -63,3 +63,18 @@ fn ctrl_c_removes_the_pods_and_keeps_what_arrived() {
     let report = String::from_utf8_lossy(&output.stdout);
     assert!(report.contains("error[internal-via-proxy]") && report.contains("one: no trace: interrupted"), "{report}");
 }
+
+#[test]
+fn a_recording_is_not_overwritten_and_a_lost_report_is_no_success() {
+    let recording = tempfile::NamedTempFile::new().unwrap();
+    let trace = fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/data/format-1/trace.jsonl")).unwrap();
+    fs::write(&recording, &trace).unwrap();
+    let (_cluster, mut command) = plugin(&format!("one -o {}", recording.path().display()));
+    assert_eq!(command.output().unwrap().status.code(), Some(2));
+    assert_eq!(fs::read(&recording).unwrap(), trace);
+
+    let (_cluster, mut command) = plugin("one");
+    let output = command.stdout(fs::File::create("/dev/full").unwrap()).output().unwrap();
+    assert_eq!(output.status.code(), Some(2));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("cannot write the report"));
+}

@@ -78,6 +78,7 @@ impl Model {
         if self.is_larger_than(Size::SUMMARY) {
             self.keep(claims(self), Size::SUMMARY);
         }
+        self.shrink_to_fit();
     }
 }
 

@@ -29,10 +29,10 @@ pub struct Size {
 impl Size {
     /// Past this, the tables are full.
     const FULL: Self =
-        Self { rows: 8192, active: (2048, 16 << 20), described: (20_000, 14 << 20), settings: (2048, 12 << 20) };
+        Self { rows: 8192, active: (2048, 12 << 20), described: (20_000, 11 << 20), settings: (2048, 12 << 20) };
     /// What is kept of full tables.
     pub const KEPT: Self =
-        Self { rows: 4096, active: (1024, 12 << 20), described: (16_000, 8 << 20), settings: (1024, 8 << 20) };
+        Self { rows: 4096, active: (1024, 9 << 20), described: (16_000, 8 << 20), settings: (1024, 8 << 20) };
     /// What is kept of each trace when very many are merged.
     pub const SUMMARY: Self = Self { rows: 128, active: (32, 1 << 20), described: (0, 0), settings: (64, 1 << 20) };
 
@@ -96,6 +96,14 @@ impl Model {
         self.keep_rows(&rows);
         self.keep_processes(kinds, size);
         self.keep_settings(size.settings);
+    }
+
+    /// Gives back the room of what was forgotten.
+    pub(crate) fn shrink_to_fit(&mut self) {
+        self.connections.shrink_to_fit();
+        self.lookups.shrink_to_fit();
+        self.processes.shrink_to_fit();
+        self.histories.shrink_to_fit();
     }
 
     fn note_ruling(&mut self, claim: &Claim) {

@@ -210,4 +210,9 @@ impl Histories {
         });
         self.answered.clear();
     }
+
+    pub fn shrink_to_fit(&mut self) {
+        self.own.shrink_to_fit();
+        self.peers.shrink_to_fit();
+    }
 }

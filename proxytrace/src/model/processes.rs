@@ -77,9 +77,11 @@ pub struct Processes {
     hasher: RandomState,
 }
 
-/// What judging a process and reporting on it may cost.
+/// What judging a process and reporting on it may cost. A fix has its list in both spellings.
 pub fn weight(process: &Process) -> usize {
-    name_bytes(process) + process.environment.variables.bytes()
+    let variables = &process.environment.variables;
+    let longest = variables.iter().map(|variable| variable.value().len()).max().unwrap_or(0);
+    name_bytes(process) + variables.bytes().max(2 * longest)
 }
 
 fn name_bytes(process: &Process) -> usize {
@@ -228,6 +230,11 @@ impl Processes {
             let batch = self.entries.len().saturating_sub(max_entries).max(self.entries.len() / 16).max(1);
             self.remove(&candidates.by_ref().take(batch).collect());
         }
+    }
+
+    pub fn shrink_to_fit(&mut self) {
+        self.entries.shrink_to_fit();
+        self.by_key.shrink_to_fit();
     }
 
     /// A kind's first process comes after its replicas, which need it.

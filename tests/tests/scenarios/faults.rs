@@ -29,11 +29,11 @@ fn a_stopped_reader_loses_events_and_counts_them() {
 }
 
 #[test]
-fn a_blocked_stdout_loses_events_and_counts_them() {
+fn a_slow_stdout_loses_events_and_counts_them() {
     let node = Node::start();
     node.install(env!("CARGO_BIN_EXE_load"));
     let output = node.sh(&format!(
-        "mkfifo out; (exec <out; await ls resume; cat >/dev/null) &
+        "mkfifo out; (exec <out; until [ -e resume ]; do head -c 16384; sleep 0.5; done; cat) >/dev/null &
          watch_start --all -w trace; load connections {STORM}; touch resume; watch_stop"
     ));
     assert_nothing_went_missing(&node, &output);

@@ -154,8 +154,9 @@ impl Console {
         if self.lists_all {
             self.pending.push('\n');
         }
+        self.flush();
         if self.live.is_some() {
-            self.pending += &self.text.ending(report, ledger);
+            self.pending = self.text.ending(report, ledger);
         }
         self.flush();
         let Some(document) = self.document else {

@@ -52,9 +52,10 @@ pub fn suffer(signal: i32) {
     if let Some(named) = named {
         let _ = set_ignored(named, false);
     }
-    let _ = set.thread_unblock();
     // SAFETY: it takes no pointer.
     unsafe { libc::raise(signal) };
+    // Only now, or a stop that is pending already would be a second one.
+    let _ = set.thread_unblock();
     let _ = set.thread_block();
 }
 
