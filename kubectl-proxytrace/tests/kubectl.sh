@@ -17,7 +17,7 @@ case "$1 $2" in
     ;;
 'logs --follow')
     case $(cat "$CLUSTER/pods/$3") in
-    old-kernel) echo 'error: Linux 4.18 is too old' ;;
+    old-kernel) echo 'error: this kernel lacks BPF ring buffers' ;;
     slow) head -n -1 "$TRACE" && touch "$CLUSTER/following" && exec sleep 100 ;;
     *) sleep 0.2 && cat "$TRACE" ;;
     esac

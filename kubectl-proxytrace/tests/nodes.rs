@@ -42,7 +42,7 @@ fn a_node_that_fails_is_named_and_costs_no_other() {
         "error[internal-via-proxy]",
         "ghost: no trace",
         "no-image: no trace: ErrImagePull",
-        "old-kernel: no trace: Linux 4.18",
+        "old-kernel: no trace: this kernel lacks",
     ] {
         assert!(report.contains(words), "{words} in {report}");
     }

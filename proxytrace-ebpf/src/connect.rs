@@ -1,22 +1,28 @@
-//! `sockops`: each TCP dial, in the caller's context.
+//! `sockops`: each TCP dial, in the caller's context, and its success.
 
 use aya_ebpf::{
-    bindings::BPF_SOCK_OPS_TCP_CONNECT_CB, helpers::generated::bpf_get_socket_cookie, macros::sock_ops,
+    bindings::{BPF_SOCK_OPS_ACTIVE_ESTABLISHED_CB, BPF_SOCK_OPS_TCP_CONNECT_CB},
+    helpers::generated::bpf_get_socket_cookie,
+    macros::sock_ops,
     programs::SockOpsContext,
 };
 
 use crate::{
-    abi::{kind, lost, turn},
+    abi::{ended, kind, lost},
     kernel::opaque,
-    process, ring, socket,
+    process, ring,
+    socket::{self, Mark},
 };
 
 const AF_INET: u32 = 2;
+const TIME_BITS: u64 = 24;
 
 #[sock_ops]
 pub fn on_connect(context: SockOpsContext) -> u32 {
-    if context.op() == BPF_SOCK_OPS_TCP_CONNECT_CB {
-        record_dial(&context);
+    match context.op() {
+        BPF_SOCK_OPS_TCP_CONNECT_CB => record_dial(&context),
+        BPF_SOCK_OPS_ACTIVE_ESTABLISHED_CB => record_success(&context),
+        _ => {}
     }
     1
 }
@@ -24,32 +30,39 @@ pub fn on_connect(context: SockOpsContext) -> u32 {
 #[inline(always)]
 fn record_dial(context: &SockOpsContext) {
     let Some(task) = process::current() else { return };
-    // SAFETY: the kernel passes a valid context, in which `sk` is a socket or null.
-    let (ops, sk) = unsafe { (&*context.ops, (*context.ops).__bindgen_anon_2.sk) };
-    if sk.is_null() {
-        return;
-    }
-    let Some(mark) = socket::add_mark(sk.cast()) else {
-        return ring::count_lost(lost::DIALS);
-    };
-    // SAFETY: the helper takes this program's context.
-    let cookie = unsafe { bpf_get_socket_cookie(context.ops.cast()) };
+    // SAFETY: the kernel passes a valid context.
+    let ops = unsafe { &*context.ops };
+    let cookie = cookie_of(context);
+    let head = ring::head(kind::DIAL, 0, 0);
 
+    let mut mark = Mark { dialling: true, ..Mark::default() };
     // A socket may dial again after a failure: that is a new connection.
-    mark.dials = mark.dials.wrapping_add(1);
-    mark.flow.id = cookie << 8 | u64::from(mark.dials);
+    mark.flow.id = cookie << TIME_BITS | head.time & ((1 << TIME_BITS) - 1);
     mark.flow.port = u32::from_be(opaque(&ops.remote_port));
     let [a, b, c, d] = &ops.remote_ip6;
     let (v4, v6) = (opaque(&ops.remote_ip4), [opaque(a), opaque(b), opaque(c), opaque(d)]);
     mark.flow.address = if opaque(&ops.family) == AF_INET { socket::mapped_v4(v4) } else { v6 };
     process::identify(task, &mut mark.flow);
 
-    mark.dialling = ring::write_flow(ring::head(kind::DIAL, 0, 0), &mark.flow);
-    mark.turn = if mark.dialling { turn::UNDECIDED } else { turn::IGNORED };
-    mark.previous_turn = turn::UNDECIDED;
-    mark.turn_number = 0;
-    mark.prefix_length = 0;
-    mark.reply_limit = 0;
-    mark.syns = 0;
-    mark.copied = false;
+    if !socket::add_mark(cookie, &mark) {
+        return ring::count_lost(lost::DIALS);
+    }
+    if !ring::write_flow(head, &mark.flow) {
+        socket::remove_mark(cookie);
+    }
+}
+
+/// Not left to the tracepoint, which the kernel skips when it would interrupt itself.
+#[inline(always)]
+fn record_success(context: &SockOpsContext) {
+    if let Some(mark) = socket::mark_of(cookie_of(context)) {
+        mark.dialling = false;
+        ring::write_flow(ring::head(kind::DIAL_ENDED, ended::ESTABLISHED, 0), &mark.flow);
+    }
+}
+
+#[inline(always)]
+fn cookie_of(context: &SockOpsContext) -> u64 {
+    // SAFETY: the helper takes this program's context.
+    unsafe { bpf_get_socket_cookie(context.ops.cast()) }
 }

@@ -1,18 +1,30 @@
 //! DNS over UDP: every question, and the answers on sockets that asked one.
 
-use aya_ebpf::{bindings::bpf_sock, helpers::generated::bpf_get_socket_cookie, programs::SkBuffContext};
+use core::ptr;
+
+use aya_ebpf::{
+    bindings::{BPF_SK_STORAGE_GET_F_CREATE, bpf_sock},
+    btf_maps::SkStorage,
+    helpers::generated::bpf_sk_storage_get,
+    macros::btf_map,
+    programs::SkBuffContext,
+};
 
 use crate::{
-    abi::{kind, turn},
+    abi::{Flow, kind, lost},
     kernel::opaque,
-    packet::load,
+    packet::{cookie_of, load},
     process, ring,
-    socket::{self, DNS_PORT, Mark},
+    socket::{self, DNS_PORT},
 };
 
 const UDP_HEADER: u32 = 8;
 /// Docker rewrites this resolver's port before the packet is seen here.
 const DOCKER_RESOLVER: u32 = u32::from_ne_bytes([127, 0, 0, 11]);
+
+/// Who asked each socket's latest question. It goes with the socket, whose end no tracepoint tells.
+#[btf_map]
+static ASKERS: SkStorage<Flow> = SkStorage::new();
 
 #[inline(always)]
 pub fn sent(packet: &SkBuffContext, sk: &mut bpf_sock, udp: u32) -> Option<()> {
@@ -32,22 +44,35 @@ pub fn sent(packet: &SkBuffContext, sk: &mut bpf_sock, udp: u32) -> Option<()> {
     }
 
     let task = process::current()?;
-    let mark = socket::add_mark((&raw mut *sk).cast())?;
-    mark.turn = turn::DNS;
-    // SAFETY: the helper takes this program's context.
-    mark.flow.id = unsafe { bpf_get_socket_cookie(packet.skb.skb.cast()) };
-    mark.flow.address = address;
-    mark.flow.port = DNS_PORT.into();
-    process::identify(task, &mut mark.flow);
+    let Some(flow) = storage(sk, BPF_SK_STORAGE_GET_F_CREATE.into()) else {
+        ring::count_lost(lost::OTHER);
+        return None;
+    };
+    flow.id = cookie_of(packet);
+    flow.address = address;
+    flow.port = DNS_PORT.into();
+    process::identify(task, flow);
     let head = ring::head(kind::DNS_QUESTION, 0, 0);
-    ring::write_packet(packet, &head, &mark.flow, start, packet.len().saturating_sub(start).min(512));
+    ring::write_packet(packet, &head, flow, start, packet.len().saturating_sub(start).min(512));
     None
 }
 
 #[inline(always)]
-pub fn received(packet: &SkBuffContext, mark: &Mark, udp: u32) {
+pub fn asker(sk: &mut bpf_sock) -> Option<&'static mut Flow> {
+    storage(sk, 0)
+}
+
+#[inline(always)]
+pub fn received(packet: &SkBuffContext, flow: &Flow, udp: u32) {
     if load(packet, udp) == Some(DNS_PORT.to_be()) {
         let (head, start) = (ring::head(kind::DNS_ANSWER, 0, 0), udp + UDP_HEADER);
-        ring::write_packet(packet, &head, &mark.flow, start, packet.len().saturating_sub(start));
+        ring::write_packet(packet, &head, flow, start, packet.len().saturating_sub(start));
     }
+}
+
+#[inline(always)]
+fn storage(sk: &mut bpf_sock, flags: u64) -> Option<&'static mut Flow> {
+    let map = (&raw const ASKERS).cast_mut().cast();
+    // SAFETY: the verifier checks that this is a socket; new storage is zeroed, a valid `Flow`.
+    unsafe { bpf_sk_storage_get(map, (&raw mut *sk).cast(), ptr::null_mut(), flags).cast::<Flow>().as_mut() }
 }

@@ -3,7 +3,8 @@
 use aya_ebpf::{macros::btf_tracepoint, programs::BtfTracePointContext};
 
 use crate::{
-    kernel::{in_scope, offset, read, untyped},
+    cgroup::in_scope,
+    kernel::{offset, read, untyped},
     process,
 };
 

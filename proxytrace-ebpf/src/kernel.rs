@@ -1,23 +1,22 @@
 //! Reads of kernel memory at offsets that the loader looked up.
 
-use aya_ebpf::{
-    Global,
-    helpers::generated::{bpf_probe_read_kernel, bpf_probe_read_kernel_str},
-    macros::map,
-    maps::CgroupArray,
-};
+use aya_ebpf::helpers::generated::{bpf_probe_read_kernel, bpf_probe_read_kernel_str};
 
-use crate::abi::Offsets;
+use crate::abi::{Offsets, Settings};
 
 #[unsafe(no_mangle)]
 pub static OFFSETS: Offsets = Offsets::ZERO;
 
-/// The inode of the loader's PID namespace.
 #[unsafe(no_mangle)]
-pub static PID_NAMESPACE: Global<u32> = Global::new(0);
+pub static SETTINGS: Settings = Settings::ZERO;
 
-#[map]
-static SCOPE: CgroupArray = CgroupArray::with_max_entries(1, 0);
+/// One field of [`SETTINGS`]. The verifier knows its value, and drops the code that it rules out.
+macro_rules! setting {
+    ($field:ident) => {
+        $crate::kernel::opaque(&$crate::kernel::SETTINGS.$field)
+    };
+}
+pub(crate) use setting;
 
 /// One field of [`OFFSETS`], hidden from constant folding.
 macro_rules! offset {
@@ -52,12 +51,6 @@ pub fn read_into<T>(value: &mut T, address: u64) {
 pub fn read_text<const N: usize>(text: &mut [u8; N], address: u64) {
     // SAFETY: the helper checks the source, and writes at most N bytes.
     unsafe { bpf_probe_read_kernel_str(text.as_mut_ptr().cast(), N as u32, address as _) };
-}
-
-/// Tracepoints fire for the whole machine, so each asks this first.
-#[inline(always)]
-pub fn in_scope() -> bool {
-    SCOPE.current_task_under_cgroup(0) == Ok(true)
 }
 
 /// A tracepoint's pointer as a plain number: the verifier allows no free arithmetic on the former.

@@ -4,6 +4,7 @@
 #[path = "../../proxytrace/src/capture/abi.rs"]
 #[allow(dead_code, reason = "the loader uses the rest")]
 mod abi;
+mod cgroup;
 mod connect;
 mod dns;
 mod environment;

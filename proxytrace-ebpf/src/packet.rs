@@ -2,15 +2,16 @@
 
 use aya_ebpf::{
     bindings::bpf_sock,
-    helpers::generated::{bpf_sk_fullsock, bpf_skb_load_bytes},
+    helpers::generated::{bpf_get_socket_cookie, bpf_sk_fullsock, bpf_skb_load_bytes},
     macros::cgroup_skb,
     programs::SkBuffContext,
 };
 
 use crate::{
-    abi::turn,
+    abi::{closed, kind, turn},
     dns,
     kernel::opaque,
+    ring,
     socket::{self, TCP, UDP},
     stream::{self, Segment},
 };
@@ -37,22 +38,39 @@ fn inspect_sent(packet: &SkBuffContext) -> Option<()> {
     if opaque(&sk.protocol) == u32::from(UDP) {
         return dns::sent(packet, sk, transport_start(packet, UDP)?);
     }
-    let mark = socket::mark_of((&raw mut *sk).cast())?;
+    let cookie = cookie_of(packet);
+    let mark = socket::mark_of(cookie)?;
     if mark.turn != turn::IGNORED {
         stream::sent(packet, mark, &segment(packet)?);
+    }
+    // From here on its packets leave at the look-up above.
+    if mark.turn == turn::IGNORED && !mark.dialling {
+        if mark.copied {
+            ring::write_flow(ring::head(kind::CLOSED, closed::NOT_FOLLOWED, 0), &mark.flow);
+        }
+        socket::remove_mark(cookie);
     }
     None
 }
 
 #[inline(always)]
 fn inspect_received(packet: &SkBuffContext) -> Option<()> {
-    let mark = socket::mark_of((&raw mut *socket_of(packet)?).cast())?;
-    if mark.turn == turn::DNS {
-        dns::received(packet, mark, transport_start(packet, UDP)?);
-    } else if mark.reply_limit != 0 {
+    let sk = socket_of(packet)?;
+    if opaque(&sk.protocol) == u32::from(UDP) {
+        dns::received(packet, dns::asker(sk)?, transport_start(packet, UDP)?);
+        return None;
+    }
+    let mark = socket::mark_of(cookie_of(packet))?;
+    if mark.reply_limit != 0 {
         stream::received(packet, mark, &segment(packet)?);
     }
     None
+}
+
+#[inline(always)]
+pub fn cookie_of(packet: &SkBuffContext) -> u64 {
+    // SAFETY: the helper takes this program's context.
+    unsafe { bpf_get_socket_cookie(packet.skb.skb.cast()) }
 }
 
 #[inline(always)]

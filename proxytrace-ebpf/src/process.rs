@@ -4,8 +4,8 @@ use aya_ebpf::{helpers::generated::bpf_get_current_task, macros::map, maps::LruH
 
 use crate::{
     abi::{Flow, ProcessRecord, TaskKey, kind, lost},
-    environment,
-    kernel::{PID_NAMESPACE, offset, read, read_into, read_text},
+    cgroup, environment,
+    kernel::{offset, read, read_into, read_text, setting},
     ring,
 };
 
@@ -18,19 +18,26 @@ const UPID_SIZE: u64 = 16;
 #[map]
 static DESCRIBED: LruHashMap<TaskKey, u32> = LruHashMap::with_max_entries(8192, 0);
 
-/// The current task, unless it is a kernel thread, whose sockets (NFS, MPTCP) are no program's.
+/// The current task, unless it is not watched, or is a kernel thread, whose sockets (NFS, MPTCP) are no program's.
 #[inline(always)]
 pub fn current() -> Option<u64> {
     // SAFETY: the helper takes no arguments.
     let task = unsafe { bpf_get_current_task() };
-    (read::<u32>(task + offset!(task_flags)) & PF_KTHREAD == 0).then_some(task)
+    let is_program = read::<u32>(task + offset!(task_flags)) & PF_KTHREAD == 0;
+    (is_program && cgroup::in_legacy_scope(task)).then_some(task)
+}
+
+/// Whether the task is the loader itself.
+#[inline(always)]
+pub fn is_loader(task: u64) -> bool {
+    visible_pid(read(task + offset!(task_leader))) == setting!(loader_pid)
 }
 
 /// Fills in who owns `flow`, and describes that process if it is new.
 #[inline(always)]
 pub fn identify(task: u64, flow: &mut Flow) {
     flow.task = key_of(read(task + offset!(task_leader)));
-    flow.cgroup = cgroup_of(task);
+    flow.cgroups = cgroup::of(task);
     flow.pid = match DESCRIBED.get_ptr(flow.task) {
         // SAFETY: the map's memory outlives this program's run.
         Some(pid) => unsafe { *pid },
@@ -57,7 +64,7 @@ pub extern "C" fn describe(task: u64, path: u64) -> u32 {
         record.head.length = scan.chunks() as u16;
         record.task = key;
         record.pid = pid;
-        record.cgroup = cgroup_of(task);
+        record.cgroups = cgroup::of(task);
         record.environment_address = start;
         record.uid = read(read::<u64>(task + offset!(task_cred)) + offset!(cred_uid));
         let namespaces: u64 = read(task + offset!(task_nsproxy));
@@ -92,13 +99,6 @@ fn key_of(leader: u64) -> TaskKey {
 }
 
 #[inline(always)]
-fn cgroup_of(task: u64) -> u64 {
-    let set: u64 = read(task + offset!(task_cgroups));
-    let cgroup: u64 = read(set + offset!(css_set_cgroup));
-    read(read::<u64>(cgroup + offset!(cgroup_node)) + offset!(node_id))
-}
-
-#[inline(always)]
 fn visible_pid(leader: u64) -> u32 {
     let pid: u64 = read(leader + offset!(task_pid));
     let deepest = u64::from(read::<u32>(pid + offset!(pid_level)));
@@ -108,7 +108,7 @@ fn visible_pid(leader: u64) -> u32 {
         }
         let number = pid + offset!(pid_numbers) + level * UPID_SIZE;
         let namespace: u64 = read(number + UPID_SIZE / 2);
-        if read::<u32>(namespace + offset!(pid_namespace_inode)) == PID_NAMESPACE.load() {
+        if read::<u32>(namespace + offset!(pid_namespace_inode)) == setting!(pid_namespace) {
             return read(number);
         }
     }

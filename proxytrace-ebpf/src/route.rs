@@ -5,8 +5,9 @@
 use aya_ebpf::{macros::btf_tracepoint, programs::BtfTracePointContext};
 
 use crate::{
-    abi::{Flow, TaskKey, kind},
-    kernel::{in_scope, offset, read, untyped},
+    abi::{Flow, kind},
+    cgroup::in_scope,
+    kernel::{offset, read, untyped},
     process, ring,
     socket::{DNS_PORT, TCP, UDP, mapped_v4},
 };
@@ -59,8 +60,7 @@ fn record_miss(key: u64, address: [u32; 4], port: u16) {
         return;
     }
     let Some(task) = process::current() else { return };
-    let nobody = TaskKey { start: 0, tgid: 0 };
-    let mut flow = Flow { id: 0, task: nobody, cgroup: 0, address, pid: 0, port: port.into() };
+    let mut flow = Flow { address, port: port.into(), ..Flow::default() };
     process::identify(task, &mut flow);
     ring::write_flow(ring::head(kind::ROUTE_MISS, (protocol == UDP).into(), 0), &flow);
 }

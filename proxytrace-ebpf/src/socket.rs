@@ -1,18 +1,18 @@
-//! The mark that a watched socket carries.
+//! The mark that a TCP socket has from its dial until it has nothing more to show.
+//!
+//! It is kept in a hash map, by the socket's cookie. Socket storage costs an allocation for each
+//! dial, and tracepoints cannot use it before Linux 5.11.
 
-use core::{ffi::c_void, ptr};
+use aya_ebpf::{macros::map, maps::HashMap};
 
-use aya_ebpf::{
-    bindings::BPF_SK_STORAGE_GET_F_CREATE, btf_maps::SkStorage, helpers::generated::bpf_sk_storage_get, macros::btf_map,
-};
-
-use crate::abi::Flow;
+use crate::abi::{Flow, MAX_MARKS};
 
 pub const TCP: u8 = 6;
 pub const UDP: u8 = 17;
 pub const DNS_PORT: u16 = 53;
 
 #[repr(C)]
+#[derive(Default)]
 pub struct Mark {
     pub flow: Flow,
     /// The turn's first 16 bytes, held here until they show whether it may be copied.
@@ -30,29 +30,29 @@ pub struct Mark {
     pub previous_turn: u8,
     pub dialling: bool,
     pub syns: u8,
-    /// Whether bytes were copied, so that the reader wants to hear of the close.
+    /// Whether bytes were copied, so that the reader wants to hear of the end.
     pub copied: bool,
-    pub dials: u8,
+    pub padding: u8,
 }
 
-#[btf_map]
-static MARKS: SkStorage<Mark> = SkStorage::new();
+#[map]
+static MARKS: HashMap<u64, Mark> = HashMap::with_max_entries(MAX_MARKS, 0);
 
 #[inline(always)]
-pub fn mark_of<'a>(socket: *mut c_void) -> Option<&'a mut Mark> {
-    storage(socket, 0)
+pub fn mark_of<'a>(cookie: u64) -> Option<&'a mut Mark> {
+    // SAFETY: the map's memory outlives this program's run, and holds only valid marks.
+    MARKS.get_ptr_mut(cookie).map(|mark| unsafe { &mut *mark })
+}
+
+/// Returns whether there was room.
+#[inline(always)]
+pub fn add_mark(cookie: u64, mark: &Mark) -> bool {
+    MARKS.insert(cookie, mark, 0).is_ok()
 }
 
 #[inline(always)]
-pub fn add_mark<'a>(socket: *mut c_void) -> Option<&'a mut Mark> {
-    storage(socket, BPF_SK_STORAGE_GET_F_CREATE.into())
-}
-
-#[inline(always)]
-fn storage<'a>(socket: *mut c_void, flags: u64) -> Option<&'a mut Mark> {
-    let map = (&raw const MARKS).cast_mut().cast();
-    // SAFETY: the verifier checks that this is a socket; new storage is zeroed, a valid `Mark`.
-    unsafe { bpf_sk_storage_get(map, socket, ptr::null_mut(), flags).cast::<Mark>().as_mut() }
+pub fn remove_mark(cookie: u64) {
+    let _ = MARKS.remove(cookie);
 }
 
 #[inline(always)]

@@ -1,41 +1,71 @@
-//! `inet_sock_set_state`: how a dial ended, and who closed a connection that is being read.
-
-use core::ffi::c_void;
+//! `inet_sock_set_state`: how a dial failed, and who closed a connection that is being read.
 
 use aya_ebpf::{macros::btf_tracepoint, programs::BtfTracePointContext};
 
 use crate::{
-    abi::{ended, kind},
-    kernel::{offset, read, untyped},
-    ring, socket,
+    abi::{closed, ended, kind, lost},
+    cgroup,
+    kernel::{offset, read, setting, untyped},
+    process, ring,
+    socket::{self, Mark},
 };
 
 const ESTABLISHED: u32 = 1;
 const SYN_SENT: u32 = 2;
+const SYN_RECEIVED: u32 = 3;
 const FIN_WAIT1: u32 = 4;
+const CLOSE: u32 = 7;
 
 #[btf_tracepoint(function = "inet_sock_set_state")]
 pub fn on_state(context: BtfTracePointContext) -> u32 {
     let (old, new): (u32, u32) = (context.arg(1), context.arg(2));
-    if old != SYN_SENT && old != ESTABLISHED {
+    if new == SYN_SENT && setting!(sockets_may_lack_cgroup) != 0 {
+        count_if_unseen(untyped(context.arg(0)));
+    }
+    let is_wanted = new == CLOSE || old == ESTABLISHED || (old == SYN_SENT && new == SYN_RECEIVED);
+    if !is_wanted {
         return 0;
     }
-    let sk: *mut c_void = context.arg(0);
-    let Some(mark) = socket::mark_of(sk) else { return 0 };
+    let sk = untyped(context.arg(0));
+    let cookie: u64 = read(sk + offset!(sock_cookie));
+    let Some(mark) = socket::mark_of(cookie) else { return 0 };
 
-    if old == SYN_SENT && mark.dialling {
-        mark.dialling = false;
-        let (how, errno) = match (new, mark.syns) {
-            (ESTABLISHED, _) => (ended::ESTABLISHED, 0),
-            (_, 0) => (ended::WITHOUT_SYN, dial_error(untyped(sk as u64))),
-            _ => (ended::AFTER_SYN, dial_error(untyped(sk as u64))),
-        };
-        ring::write_flow(ring::head(kind::DIAL_ENDED, how, errno), &mark.flow);
+    if old == SYN_SENT {
+        end_dial(sk, mark, new);
     } else if old == ESTABLISHED && mark.copied {
-        let by_peer = new != FIN_WAIT1;
-        ring::write_flow(ring::head(kind::CLOSED, by_peer.into(), 0), &mark.flow);
+        let how = if new == FIN_WAIT1 { closed::BY_CLIENT } else { closed::BY_PEER };
+        ring::write_flow(ring::head(kind::CLOSED, how, 0), &mark.flow);
+    }
+    if new == CLOSE {
+        socket::remove_mark(cookie);
     }
     0
+}
+
+#[inline(always)]
+fn end_dial(sk: u64, mark: &mut Mark, new: u32) {
+    mark.dialling = false;
+    let (how, errno) = match (new, mark.syns) {
+        // Both sides dialled at once.
+        (SYN_RECEIVED, _) => (ended::ESTABLISHED, 0),
+        (_, 0) => (ended::WITHOUT_SYN, dial_error(sk)),
+        _ => (ended::AFTER_SYN, dial_error(sk)),
+    };
+    ring::write_flow(ring::head(kind::DIAL_ENDED, how, errno), &mark.flow);
+}
+
+/// Before Linux 5.15 a socket has one word for its cgroup or for its `net_cls` class. Once a class
+/// is in use it has no cgroup, and only the root's hooks run for it.
+#[inline(always)]
+fn count_if_unseen(sk: u64) {
+    const NO_POINTER: u64 = 3;
+    let word: u64 = read(sk + offset!(sock_cgroup_word));
+    if word != 0 && word & NO_POINTER == 0 {
+        return;
+    }
+    if process::current().is_some_and(|task| cgroup::in_scope() || process::is_loader(task)) {
+        ring::count_lost(lost::WITHOUT_CGROUP);
+    }
 }
 
 /// A non-blocking client may have taken `sk_err` already; an ICMP error is still in the queue.

@@ -2,17 +2,26 @@
 
 import contextlib
 import ctypes
+import errno
 import itertools
 import os
 import platform
+import signal
 import socket
 import struct
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 PROXY = ("10.20.0.2", 3128)
 CONNECT = b"CONNECT registry.outside.example:443 HTTP/1.1\r\nHost: registry.outside.example\r\n\r\n"
+
+SYS_BPF = {"x86_64": 321, "aarch64": 280}[platform.machine()]
+MAP_GET_NEXT_KEY, PROG_LOAD, PROG_ATTACH, PROG_QUERY, LINK_CREATE = 4, 5, 8, 16, 28
+INGRESS, EGRESS, SOCK_OPS = 0, 1, 3
+# Each with the type of its programs.
+HOOKS = {INGRESS: 8, EGRESS: 8, SOCK_OPS: 13}
 
 
 def dial(host: str, port: str) -> None:
@@ -92,14 +101,104 @@ def say(*lines: str) -> None:
                 accepted.recv(4096)
 
 
+def bpf(command: int, request: "ctypes.Array[ctypes.c_char]") -> int:
+    result: int = ctypes.CDLL(None).syscall(SYS_BPF, command, request, len(request))
+    assert result >= 0, f"bpf command {command} failed"
+    return result
+
+
+def attribute(layout: str, *fields: int) -> "ctypes.Array[ctypes.c_char]":
+    return ctypes.create_string_buffer(struct.pack(layout, *fields), 128)
+
+
 def attached_programs() -> None:
     """Prints how many programs the node's cgroup has for ingress, egress and socket operations."""
-    bpf, query = {"x86_64": 321, "aarch64": 280}[platform.machine()], 16
     cgroup = os.open("/sys/fs/cgroup", os.O_RDONLY)
-    for hook in (0, 1, 3):
-        request = ctypes.create_string_buffer(struct.pack("II", cgroup, hook), 128)
-        assert ctypes.CDLL(None).syscall(bpf, query, request, 128) == 0
+    for hook in HOOKS:
+        request = attribute("II", cgroup, hook)
+        bpf(PROG_QUERY, request)
         print(struct.unpack_from("I", request, 24)[0], end=" ")
+
+
+def empty_program(hook: int) -> int:
+    """One that only returns 1."""
+    code = ctypes.create_string_buffer(struct.pack("<QQ", 0xB7 | 1 << 32, 0x95))
+    licence = ctypes.create_string_buffer(b"MIT")
+    return bpf(PROG_LOAD, attribute("IIQQ", HOOKS[hook], 2, ctypes.addressof(code), ctypes.addressof(licence)))
+
+
+def empty_hooks() -> None:
+    """What any tracer on these hooks must cost."""
+    cgroup = os.open("/sys/fs/cgroup", os.O_RDONLY)
+    for hook in HOOKS:
+        bpf(LINK_CREATE, attribute("III", empty_program(hook), cgroup, hook))
+    print("attached", flush=True)
+    signal.pause()
+
+
+def exclusive_program() -> None:
+    """Takes the socket operations of the node's cgroup in the old way, and prints the id of whoever has them."""
+    cgroup = os.open("/sys/fs/cgroup", os.O_RDONLY)
+    ids = (ctypes.c_uint32 * 1)()
+    query = attribute("IIIIQI", cgroup, SOCK_OPS, 0, 0, ctypes.addressof(ids), 1)
+    bpf(PROG_QUERY, query)
+    if ids[0] == 0:
+        bpf(PROG_ATTACH, attribute("III", cgroup, empty_program(SOCK_OPS), SOCK_OPS))
+        exclusive_program()
+    else:
+        print(ids[0])
+
+
+def without_links(*command: str) -> None:
+    """Runs a command that sees a kernel from before BPF links: to that, their command is invalid."""
+    load, jump_if_equal, answer = 0x20, 0x15, 0x06
+    invalid, allow = 0x50000 | errno.EINVAL, 0x7FFF0000
+    steps = [
+        (load, 0, 0, 0),  # The call's number.
+        (jump_if_equal, 0, 3, SYS_BPF),
+        (load, 0, 0, 16),  # Its first argument.
+        (jump_if_equal, 0, 1, LINK_CREATE),
+        (answer, 0, 0, invalid),
+        (answer, 0, 0, allow),
+    ]
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+    set_seccomp, with_filter = 22, 2
+    assert ctypes.CDLL(None).prctl(set_seccomp, with_filter, attribute("HQ", len(steps), ctypes.addressof(code))) == 0
+    os.execvp(command[0], command)
+
+
+def short_connections(count: str) -> None:
+    """Each ends in another way."""
+    with socket.create_server(("127.0.0.1", 7000)) as server:
+        for number in range(int(count)):
+            dial("127.0.0.1", "1")
+            with socket.create_connection(("127.0.0.1", 7000)) as client, server.accept()[0] as accepted:
+                client.send([b"", b"some other protocol", CONNECT][number % 3])
+                if number % 2:
+                    accepted.close()
+
+
+def hold_others(count: str) -> None:
+    """Keeps connections open that have shown themselves to be of no interest."""
+    with socket.create_server(("127.0.0.1", 7001)) as server, contextlib.ExitStack() as held:
+        for _ in range(int(count)):
+            held.enter_context(socket.create_connection(("127.0.0.1", 7001))).send(b"some other protocol")
+            held.enter_context(server.accept()[0])
+        marks()
+
+
+def marks() -> None:
+    """Prints how many sockets the tracer in $TRACER has marked."""
+    hash_map, get_descriptor = "map_type:\t1\n", 438
+    tracer = os.environ["TRACER"]
+    infos = Path(f"/proc/{tracer}/fdinfo").iterdir()
+    number = next(int(info.name) for info in infos if hash_map in info.read_text())
+    table = ctypes.CDLL(None).syscall(get_descriptor, os.pidfd_open(int(tracer)), number, 0)
+    key, count = ctypes.c_uint64(), 0
+    request = attribute("IQQ", table, ctypes.addressof(key), ctypes.addressof(key))
+    while ctypes.CDLL(None).syscall(SYS_BPF, MAP_GET_NEXT_KEY, request, len(request)) == 0:
+        count += 1
+    print(count)
 
 
 def tunnel(proxy_url: str, target: str) -> None:

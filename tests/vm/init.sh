@@ -13,13 +13,18 @@ mount_system() {
     mkdir -p "$1/dev/shm"
     ln -sf /proc/self/fd "$1/dev/"
     ln -sf fd/0 "$1/dev/stdin"
-    if [ "$cgroups" = hybrid ]; then
-        mount -t tmpfs tmpfs "$1/sys/fs/cgroup"
-        mkdir "$1/sys/fs/cgroup/memory" "$1/sys/fs/cgroup/unified"
-        mount -t cgroup -o memory cgroup "$1/sys/fs/cgroup/memory"
-        mount -t cgroup2 cgroup2 "$1/sys/fs/cgroup/unified"
-    else
+    if [ -z "$cgroups" ]; then
         mount -t cgroup2 cgroup2 "$1/sys/fs/cgroup"
+        return
+    fi
+    mount -t tmpfs tmpfs "$1/sys/fs/cgroup"
+    for hierarchy in systemd:none,name=systemd memory:memory net_cls:net_cls,net_prio; do
+        mkdir "$1/sys/fs/cgroup/${hierarchy%:*}"
+        mount -t cgroup -o "${hierarchy#*:}" cgroup "$1/sys/fs/cgroup/${hierarchy%:*}"
+    done
+    if [ "$cgroups" = hybrid ]; then
+        mkdir "$1/sys/fs/cgroup/unified"
+        mount -t cgroup2 cgroup2 "$1/sys/fs/cgroup/unified"
     fi
 }
 

@@ -5,13 +5,10 @@ ip link set lo up
 httpd -p 127.0.0.1:3128 -h /run
 proxytrace doctor
 
-# Under the hybrid layout, only the version 1 hierarchy knows the pod.
 uid=cd1d6ee0-6d80-4544-8c1f-c9dc32a785e0
-hierarchy=/sys/fs/cgroup/memory
-[ -d $hierarchy ] || hierarchy=/sys/fs/cgroup
-mkdir -p $hierarchy/kubepods/pod$uid /var/log/pods/shop_cart_$uid
+mkdir -p /sys/fs/cgroup/kubepods/pod$uid /var/log/pods/shop_cart_$uid
 cat >/run/pod <<END
-echo \$\$ >$hierarchy/kubepods/pod$uid/cgroup.procs
+echo \$\$ >/sys/fs/cgroup/kubepods/pod$uid/cgroup.procs
 http_proxy=http://127.0.0.1:3128 wget -q -O /dev/null http://10.96.0.1/
 sleep 1
 END

@@ -8,7 +8,7 @@ use xshell::{Shell, cmd};
 
 use crate::{
     dist::{self, Architecture},
-    guest::{Kernel, share},
+    guest::{Kernel, Series, share},
     oci, tools,
 };
 
@@ -26,7 +26,7 @@ pub enum Scenario {
 
 pub fn run(shell: &Shell, scenarios: &[Scenario]) -> Result<()> {
     let binaries = dist::build(shell, Architecture::Amd64)?;
-    let kernel = Kernel::fetch(shell, "", Architecture::Amd64)?;
+    let kernel = Kernel::fetch(shell, Series::Linux6_1, Architecture::Amd64)?;
     let disk = disk(shell, &kernel)?;
     for scenario in if scenarios.is_empty() { Scenario::value_variants() } else { scenarios } {
         let name = if matches!(scenario, Scenario::Init) { "init" } else { "cluster" };

@@ -9,10 +9,27 @@ use crate::{dist::Architecture, tools};
 
 /// A guest's job prints this last if it succeeded.
 const PASSED: &str = "guest: passed";
-const SOURCES: &str = "\
-deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] http://deb.debian.org/debian bookworm main
-deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] http://deb.debian.org/debian-security bookworm-security main
-";
+const KEYRING: &str = "[signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]";
+
+/// One of Debian's kernels.
+#[derive(Clone, Copy)]
+pub enum Series {
+    Linux5_10,
+    Linux6_1,
+    Linux6_12,
+}
+
+impl Series {
+    fn suite(self) -> &'static str {
+        if matches!(self, Self::Linux5_10) { "bullseye" } else { "bookworm" }
+    }
+
+    /// The package that depends on its latest release.
+    fn package(self, architecture: Architecture) -> String {
+        let series = if matches!(self, Self::Linux6_12) { "6.12-" } else { "" };
+        format!("linux-image-{series}{}", architecture.name())
+    }
+}
 
 pub struct Kernel {
     architecture: Architecture,
@@ -22,14 +39,13 @@ pub struct Kernel {
 }
 
 impl Kernel {
-    /// `series` is `""` for Debian 12's own kernel, or such as `6.12-`.
-    pub fn fetch(shell: &Shell, series: &str, architecture: Architecture) -> Result<Self> {
+    pub fn fetch(shell: &Shell, series: Series, architecture: Architecture) -> Result<Self> {
         let emulator = if architecture == Architecture::Arm64 { "qemu-system-arm" } else { "qemu-system-x86" };
         tools::apt(shell, &[emulator, "debian-archive-keyring", "kmod", "cpio", "xz-utils"])?;
-        let package = format!("linux-image-{series}{}", architecture.name());
-        let root = tools::cache(shell, "kernels")?.join(&package);
+        let root = tools::cache(shell, "kernels")?.join(series.suite()).join(series.package(architecture));
         if !root.join("complete").exists() {
-            download(shell, &package, architecture, &root)?;
+            shell.create_dir(&root)?;
+            download(shell, series, architecture, &root)?;
         }
         let modules = shell.read_dir(root.join("lib/modules"))?.pop().context("the kernel has no modules")?;
         let release = modules.file_name().unwrap_or_default().to_string_lossy().into_owned();
@@ -109,10 +125,13 @@ pub fn share(tag: &str, directory: &Path, is_writable: bool) -> [String; 2] {
 }
 
 /// With lists of its own, so that it works on Ubuntu too and leaves the machine's apt alone.
-fn download(shell: &Shell, package: &str, architecture: Architecture, root: &Path) -> Result<()> {
-    let state = tools::cache(shell, &format!("apt-{}", architecture.name()))?;
+fn download(shell: &Shell, series: Series, architecture: Architecture, root: &Path) -> Result<()> {
+    let (suite, package) = (series.suite(), series.package(architecture));
+    let state = tools::cache(shell, &format!("apt-{suite}-{}", architecture.name()))?;
     shell.create_dir(state.join("lists/partial"))?;
-    shell.write_file(state.join("sources.list"), SOURCES)?;
+    let sources = [format!("debian {suite}"), format!("debian-security {suite}-security")];
+    let sources = sources.map(|source| format!("deb {KEYRING} http://deb.debian.org/{source} main\n"));
+    shell.write_file(state.join("sources.list"), sources.concat())?;
     let (name, at) = (architecture.name(), state.display());
     let options = &[
         format!("-oAPT::Architecture={name}"),

@@ -8,7 +8,7 @@ use xshell::{Shell, cmd};
 
 use crate::{
     dist::{self, Architecture},
-    guest::{Kernel, share},
+    guest::{Kernel, Series, share},
     tools,
 };
 
@@ -18,13 +18,18 @@ const MODULES: [&str; 8] =
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Machine {
+    /// The capture tests on Debian's 5.10
+    #[value(name = "5.10")]
+    Linux5_10,
     /// The capture tests on Debian's 6.1
     #[value(name = "6.1")]
     Linux6_1,
     /// The capture tests on Debian's 6.12
     #[value(name = "6.12")]
     Linux6_12,
-    /// A smoke test with cgroup v1 controllers beside cgroup2
+    /// Only cgroup v1, with net_cls in use, on 5.10 and 6.1
+    V1,
+    /// Cgroup v1 beside cgroup2 on 5.10, where net_cls blinds a narrower watch
     Hybrid,
     /// A smoke test of the arm64 binary
     Arm64,
@@ -33,17 +38,21 @@ pub enum Machine {
 pub fn run(shell: &Shell, machines: &[Machine]) -> Result<()> {
     for machine in if machines.is_empty() { Machine::value_variants() } else { machines } {
         match machine {
-            Machine::Linux6_1 => capture_tests(shell, "")?,
-            Machine::Linux6_12 => capture_tests(shell, "6.12-")?,
-            Machine::Hybrid => smoke_test(shell, Architecture::Amd64, "cgroups=hybrid")?,
-            Machine::Arm64 => smoke_test(shell, Architecture::Arm64, "")?,
+            Machine::Linux5_10 => capture_tests(shell, Series::Linux5_10)?,
+            Machine::Linux6_1 => capture_tests(shell, Series::Linux6_1)?,
+            Machine::Linux6_12 => capture_tests(shell, Series::Linux6_12)?,
+            Machine::V1 => {
+                cgroup_test(shell, Series::Linux5_10, "legacy")?;
+                cgroup_test(shell, Series::Linux6_1, "legacy")?;
+            }
+            Machine::Hybrid => cgroup_test(shell, Series::Linux5_10, "hybrid")?,
+            Machine::Arm64 => smoke_test(shell, Architecture::Arm64)?,
         }
     }
     Ok(())
 }
 
-/// The guest's root is this machine's, read-only, so the lab finds its programs there.
-fn capture_tests(shell: &Shell, series: &str) -> Result<()> {
+fn capture_tests(shell: &Shell, series: Series) -> Result<()> {
     tools::lab_packages(shell)?;
     let messages =
         cmd!(shell, "cargo build --locked --workspace --all-targets --message-format=json-render-diagnostics")
@@ -53,14 +62,30 @@ fn capture_tests(shell: &Shell, series: &str) -> Result<()> {
         artifacts.find(|artifact| artifact["target"]["name"] == "capture").context("cargo built no capture tests")?;
     // Starting the lab once here builds its Go client, which the guest could not write.
     tools::as_root(shell, "target/debug/lab").arg("true").run()?;
-    let job = tools::cache(shell, "vm")?.join("job");
-    shell.write_file(&job, format!("'{}' --test-threads=1\n", tests["executable"].as_str().unwrap_or_default()))?;
-    let kernel = Kernel::fetch(shell, series, Architecture::host())?;
-    kernel.boot(shell, &MODULES, &[("job", &job)], "system=shared", &share("root", Path::new("/"), false), 20)
+    let job = format!("'{}' --test-threads=1", tests["executable"].as_str().unwrap_or_default());
+    run_on_shared_root(shell, series, &job, "")
 }
 
-fn smoke_test(shell: &Shell, architecture: Architecture, options: &str) -> Result<()> {
+/// `layout` names both the mounts that the guest boots with, and the script that it runs.
+fn cgroup_test(shell: &Shell, series: Series, layout: &str) -> Result<()> {
+    tools::lab_packages(shell)?;
+    tools::apt(shell, &["jq"])?;
+    cmd!(shell, "cargo build --locked --workspace --all-targets").run()?;
+    let job = format!("cd '{}' && bash tests/vm/{layout}.sh", shell.current_dir().display());
+    run_on_shared_root(shell, series, &job, &format!("cgroups={layout}"))
+}
+
+/// The guest's root is this machine's, read-only, so the job finds its programs there.
+fn run_on_shared_root(shell: &Shell, series: Series, command: &str, options: &str) -> Result<()> {
+    let job = tools::cache(shell, "vm")?.join("job");
+    shell.write_file(&job, format!("{command}\n"))?;
+    let kernel = Kernel::fetch(shell, series, Architecture::host())?;
+    let root = share("root", Path::new("/"), false);
+    kernel.boot(shell, &MODULES, &[("job", &job)], &format!("system=shared {options}"), &root, 20)
+}
+
+fn smoke_test(shell: &Shell, architecture: Architecture) -> Result<()> {
     let binary = dist::build(shell, architecture)?.join("proxytrace");
     let files = [("job", Path::new("tests/vm/smoke.sh")), ("bin/proxytrace", &binary)];
-    Kernel::fetch(shell, "", architecture)?.boot(shell, &[], &files, options, &[], 5)
+    Kernel::fetch(shell, Series::Linux6_1, architecture)?.boot(shell, &[], &files, "", &[], 5)
 }

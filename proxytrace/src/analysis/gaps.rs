@@ -22,6 +22,8 @@ pub enum Gap {
     /// An audit found no proxy to judge anything by.
     NoProxy,
     LostEvents,
+    /// The kernel took sockets out of the watched cgroup.
+    Blind,
     /// Events or processes found no room in a table.
     UnjudgedEvents,
     CutRecording,
@@ -45,7 +47,7 @@ pub enum Gap {
 impl Gap {
     /// Whether evidence existed and was dropped, which `--strict` fails for.
     pub fn is_dropped_evidence(&self) -> bool {
-        matches!(self, Self::LostEvents | Self::UnjudgedEvents | Self::CutRecording | Self::UnreadLines)
+        matches!(self, Self::LostEvents | Self::Blind | Self::UnjudgedEvents | Self::CutRecording | Self::UnreadLines)
     }
 
     /// Whether it is about traffic that was recorded, and of which nothing else in a report tells.
@@ -69,6 +71,7 @@ fn in_recording(context: &Context) -> Vec<Gap> {
     let checks = [
         (Gap::NoTraffic, !context.is_audit() && counts.connections == 0),
         (Gap::LostEvents, counts.lost_events > 0),
+        (Gap::Blind, model.dials_without_cgroup > 0),
         (Gap::UnjudgedEvents, counts.overflowed > 0 || counts.merged_processes > 0),
         (Gap::CutRecording, model.end.is_none_or(|end| end.size_limit)),
         (Gap::UnreadLines, model.unread_lines > 0),

@@ -29,8 +29,7 @@ pub mod turn {
     pub const TLS_HELLO: u8 = 7;
     pub const TUNNEL_HELLO: u8 = 8;
     pub const TUNNEL_HANDSHAKE: u8 = 9;
-    pub const DNS: u8 = 10;
-    pub const IGNORED: u8 = 11;
+    pub const IGNORED: u8 = 10;
 }
 
 /// How a scan of a process's environment ended.
@@ -48,17 +47,60 @@ pub mod ended {
     pub const WITHOUT_SYN: u8 = 2;
 }
 
-/// Indexes of the counters of failed writes.
+/// `Head::detail` of `CLOSED`.
+pub mod closed {
+    pub const BY_CLIENT: u8 = 0;
+    pub const BY_PEER: u8 = 1;
+    /// It is still open, and has nothing more to show.
+    pub const NOT_FOLLOWED: u8 = 2;
+}
+
+/// Indexes of the counters of what was missed.
 pub mod lost {
     pub const DIALS: u32 = 0;
     pub const OTHER: u32 = 1;
+    /// Dials on sockets that the kernel counts to no cgroup, so that no hook ran.
+    pub const WITHOUT_CGROUP: u32 = 2;
+    pub const COUNTERS: u32 = 3;
 }
 
 pub const RING_BYTES: u32 = 8 << 20;
+/// How many sockets may be dialling, silent, or speaking to a proxy at once.
+pub const MAX_MARKS: u32 = 1 << 16;
 pub const VARIABLE_CHUNK: usize = 512;
 pub const REQUEST_BYTES: u32 = 2048;
 pub const REPLY_BYTES: u32 = 1024;
 pub const ANCESTORS: usize = 10;
+
+/// What the loader tells the programs.
+#[repr(C)]
+#[cfg_attr(feature = "node", derive(zerocopy::IntoBytes, zerocopy::Immutable))]
+#[derive(Clone, Copy)]
+pub struct Settings {
+    /// The id of the version 1 cgroup outside which nothing is watched, or 0.
+    pub legacy_scope: u64,
+    /// The number of the version 1 hierarchy that tells pods and units apart, or 0.
+    pub legacy_hierarchy: u32,
+    /// The inode of the loader's PID namespace.
+    pub pid_namespace: u32,
+    pub loader_pid: u32,
+    /// 1 where `net_cls` can take sockets out of the watched cgroup.
+    pub sockets_may_lack_cgroup: u32,
+}
+
+impl Settings {
+    pub const ZERO: Self =
+        Self { legacy_scope: 0, legacy_hierarchy: 0, pid_namespace: 0, loader_pid: 0, sockets_may_lack_cgroup: 0 };
+}
+
+/// The ids of a task's cgroups; 0 for one that is not known.
+#[repr(C)]
+#[cfg_attr(feature = "node", derive(zerocopy::FromBytes))]
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Cgroups {
+    pub unified: u64,
+    pub legacy: u64,
+}
 
 #[repr(C)]
 #[cfg_attr(feature = "node", derive(zerocopy::FromBytes))]
@@ -77,7 +119,7 @@ pub struct Head {
 /// A process. The start time tells it from a later one with the same number.
 #[repr(C)]
 #[cfg_attr(feature = "node", derive(zerocopy::FromBytes))]
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct TaskKey {
     /// `CLOCK_BOOTTIME`, in nanoseconds.
     pub start: u64,
@@ -88,11 +130,11 @@ pub struct TaskKey {
 /// Repeated in every record of a socket, so that each can be read after others were lost.
 #[repr(C)]
 #[cfg_attr(feature = "node", derive(zerocopy::FromBytes))]
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Flow {
     pub id: u64,
     pub task: TaskKey,
-    pub cgroup: u64,
+    pub cgroups: Cgroups,
     /// IPv6 or v4-mapped, in network order.
     pub address: [u32; 4],
     /// In the loader's PID namespace; 0 when it has no number there.
@@ -132,7 +174,7 @@ pub struct Ancestor {
 pub struct ProcessRecord {
     pub head: Head,
     pub task: TaskKey,
-    pub cgroup: u64,
+    pub cgroups: Cgroups,
     pub environment_address: u64,
     pub executable_inode: u64,
     pub pid: u32,
@@ -159,7 +201,7 @@ macro_rules! offsets {
         impl Offsets {
             pub const ZERO: Self = Self { $($field: 0,)* };
 
-            /// Asks `find` for each `struct.member.member`.
+            /// Asks `find` for each `struct.member.member`. A `|` separates the names that kernels have for one.
             pub fn resolve<E>(mut find: impl FnMut(&str) -> Result<u32, E>) -> Result<Self, E> {
                 Ok(Self { $($field: find($path)?,)* })
             }
@@ -173,7 +215,7 @@ offsets! {
     task_tgid = "task_struct.tgid",
     task_leader = "task_struct.group_leader",
     task_parent = "task_struct.real_parent",
-    task_start = "task_struct.start_boottime",
+    task_start = "task_struct.start_boottime|task_struct.real_start_time",
     task_comm = "task_struct.comm",
     task_mm = "task_struct.mm",
     task_cgroups = "task_struct.cgroups",
@@ -182,7 +224,13 @@ offsets! {
     task_nsproxy = "task_struct.nsproxy",
     cred_uid = "cred.uid",
     css_set_cgroup = "css_set.dfl_cgrp",
+    css_set_links = "css_set.cgrp_links",
+    link_entry = "cgrp_cset_link.cgrp_link",
+    link_cgroup = "cgrp_cset_link.cgrp",
     cgroup_node = "cgroup.kn",
+    cgroup_parent = "cgroup.self.parent",
+    cgroup_root = "cgroup.root",
+    root_hierarchy = "cgroup_root.hierarchy_id",
     node_id = "kernfs_node.id",
     pid_level = "pid.level",
     pid_numbers = "pid.numbers",
@@ -200,6 +248,8 @@ offsets! {
     dentry_name = "dentry.d_name.name",
     binprm_filename = "linux_binprm.filename",
     sock_state = "sock.__sk_common.skc_state",
+    sock_cookie = "sock.__sk_common.skc_cookie",
+    sock_cgroup_word = "sock.sk_cgrp_data",
     sock_error = "sock.sk_err",
     sock_soft_error = "sock.sk_err_soft",
     sock_error_queue = "sock.sk_error_queue",

@@ -5,6 +5,8 @@
 
 use std::collections::HashMap;
 
+/// Where the kernel describes its own types.
+pub const BTF: &str = "/sys/kernel/btf/vmlinux";
 const MAGIC: u32 = 0xeb9f;
 const TYPE_HEADER: usize = 12;
 const MEMBER: usize = 12;
@@ -25,6 +27,7 @@ mod kind {
     pub const ENUM64: u32 = 19;
 }
 
+#[derive(Default)]
 pub struct Layout<'a> {
     types: Vec<&'a [u8]>,
     strings: &'a [u8],
@@ -67,6 +70,13 @@ impl<'a> Layout<'a> {
         let (bits, _) =
             names.try_fold(start, |(outer, id), name| self.member(id, name).map(|(bits, id)| (outer + bits, id)))?;
         Some(bits / 8)
+    }
+
+    /// Whether a program can be given this tracepoint's arguments with their types.
+    pub fn has_tracepoint(&self, name: &str) -> bool {
+        let wanted = format!("btf_trace_{name}");
+        let mut typedefs = self.types.iter().filter(|record| kind_of(record) == Some(kind::TYPEDEF));
+        typedefs.any(|record| word(record, 0).and_then(|at| self.name(at)) == Some(wanted.as_bytes()))
     }
 
     /// A member's offset in bits and its type, looking inside anonymous members too.

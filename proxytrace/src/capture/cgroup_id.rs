@@ -3,7 +3,10 @@
 use std::{
     fs::{self, File},
     io,
-    os::fd::{AsRawFd, FromRawFd, OwnedFd},
+    os::{
+        fd::{AsRawFd, FromRawFd, OwnedFd},
+        unix::fs::MetadataExt,
+    },
     path::{Path, PathBuf},
 };
 
@@ -31,4 +34,9 @@ pub fn path(mount: &Path, id: u64) -> io::Result<Option<PathBuf>> {
     let [top, own] = [mount.as_raw_fd(), directory.as_raw_fd()]
         .map(|descriptor| fs::read_link(format!("/proc/self/fd/{descriptor}")));
     Ok(own?.strip_prefix(top?).ok().map(Path::to_owned))
+}
+
+/// Whether this process may look up the cgroups below this one.
+pub fn is_usable(cgroup: &Path) -> bool {
+    fs::metadata(cgroup).and_then(|status| path(cgroup, status.ino())).is_ok()
 }

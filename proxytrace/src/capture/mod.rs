@@ -5,6 +5,11 @@ pub mod abi;
 mod btf;
 #[allow(unsafe_code, reason = "no crate in use wraps open_by_handle_at")]
 pub mod cgroup_id;
+#[allow(unsafe_code, reason = "aya's own call goes by the kernel's version number")]
+mod link;
+mod memlock;
+pub mod needs;
+mod offsets;
 pub mod record;
 
 use std::{
@@ -16,71 +21,89 @@ use std::{
     },
 };
 
-use abi::Offsets;
-use anyhow::{Context, Result, anyhow, ensure};
+use abi::Settings;
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use aya::{
     Btf, Ebpf, EbpfLoader, Endianness,
     maps::{CgroupArray, MapData, PerCpuArray, RingBuf},
-    programs::{BtfTracePoint, CgroupAttachMode, CgroupSkb, CgroupSkbAttachType, SockOps},
+    programs::{BtfTracePoint, CgroupSkb, ProgramFd, SockOps},
 };
 use aya_log::EbpfLogger;
+pub use btf::BTF;
+use link::Hook;
 use record::Record;
 use tokio::io::{Interest, unix::AsyncFd};
 use zerocopy::IntoBytes;
 
-/// Where the kernel describes its own types.
-pub const BTF: &str = "/sys/kernel/btf/vmlinux";
 static OBJECT: &[u8] = aya::include_bytes_aligned!("programs.o");
+/// What a watch says when sockets belong to no cgroup.
+pub const BLIND: &str = "a watch of this cgroup is blind: net_cls or net_prio is in use, and so this kernel counts every socket to the root cgroup
+help: watch the whole machine, or give --cgroup a version 1 directory such as /sys/fs/cgroup/systemd/system.slice";
+
+/// What is to be watched.
+pub struct Target<'a> {
+    /// A cgroup2 directory.
+    pub directory: &'a File,
+    /// It is the top of the machine's hierarchy.
+    pub is_root: bool,
+    /// This process is known to be among the watched.
+    pub has_loader: bool,
+    /// The version 1 hierarchy whose ids the records should have too.
+    pub legacy_hierarchy: Option<u32>,
+    /// The cgroup of that hierarchy outside which nothing is watched.
+    pub legacy_scope: Option<u64>,
+}
 
 pub struct Capture {
-    /// Dropping it closes the links, and so does the death of this process.
-    programs: Option<Ebpf>,
+    /// Dropping these detaches everything, and so does the death of this process.
+    attached: Option<(Ebpf, Vec<OwnedFd>)>,
     ring: RingBuf<MapData>,
     lost: PerCpuArray<MapData, u64>,
     log: Option<EbpfLogger<LineLog>>,
+    has_loader: bool,
+    may_be_blind: bool,
     pub sees_ipv6_routes: bool,
 }
 
-/// Failed writes since the start.
+/// What was missed since the start.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Losses {
     pub dials: u64,
     pub other: u64,
+    /// Dials that no hook saw, because their sockets belong to no cgroup.
+    pub without_cgroup: u64,
 }
 
 impl Capture {
-    /// Attaches to this cgroup directory. Check the kernel first: an old one would attach without links.
     /// `print` gets each line of the programs' debug output.
-    pub fn start(cgroup: &File, verbosity: u8, print: fn(&str)) -> Result<Self> {
-        Self::load(cgroup, verbosity, print).map_err(|error| match verbosity {
-            0 => {
-                let (what, why) = (error.to_string(), error.root_cause().to_string());
-                let cause =
-                    if what == why { what } else { format!("{what}: {}", why.lines().next().unwrap_or_default()) };
-                anyhow!(
-                    "{}\nhelp: -v shows the details; `proxytrace audit` needs no eBPF",
-                    cause.lines().next().unwrap_or_default()
-                )
-            }
-            _ => error,
-        })
+    pub fn start(target: &Target, verbosity: u8, print: fn(&str)) -> Result<Self> {
+        let _limit = memlock::Raised::new();
+        Self::load(target, verbosity, print).map_err(|error| if verbosity == 0 { explain(&error) } else { error })
     }
 
-    fn load(cgroup: &File, verbosity: u8, print: fn(&str)) -> Result<Self> {
+    fn load(target: &Target, verbosity: u8, print: fn(&str)) -> Result<Self> {
         let logs = verbosity >= 2;
-        let namespace = fs::metadata("/proc/self/ns/pid")?.ino() as u32;
         // Each of these three steps holds the kernel's types, so they take turns.
-        let offsets = offsets()?;
+        let kernel = Kernel::read()?;
+        let may_be_blind = kernel.class_displaces_cgroup && !target.is_root;
+        let settings = Settings {
+            legacy_scope: target.legacy_scope.unwrap_or(0),
+            legacy_hierarchy: target.legacy_hierarchy.unwrap_or(0),
+            pid_namespace: fs::metadata("/proc/self/ns/pid")?.ino() as u32,
+            loader_pid: std::process::id(),
+            sockets_may_lack_cgroup: may_be_blind.into(),
+        };
         let mut programs = EbpfLoader::new()
             .btf(None)
-            .override_global("OFFSETS", offsets.as_bytes(), true)
-            .override_global("PID_NAMESPACE", &namespace, true)
+            .override_global("OFFSETS", kernel.offsets.as_bytes(), true)
+            .override_global("SETTINGS", settings.as_bytes(), true)
             .override_global(aya_log::LEVEL, &if logs { u8::MAX } else { 0 }, true)
             .load(OBJECT)
             .context("the kernel refused proxytrace's maps")?;
         let types = Btf::parse_file(BTF, Endianness::default())?;
 
-        CgroupArray::try_from(programs.map_mut("SCOPE").context("no SCOPE map")?)?.set(0, cgroup.as_raw_fd(), 0)?;
+        let mut scope = CgroupArray::try_from(programs.map_mut("SCOPE").context("no SCOPE map")?)?;
+        scope.set(0, target.directory.as_raw_fd(), 0)?;
         let mut trace = |name: &str, tracepoint: &str| {
             let program: &mut BtfTracePoint = program(&mut programs, name)?;
             program.load(tracepoint, &types).with_context(|| format!("the kernel refused the {tracepoint} program"))?;
@@ -89,26 +112,17 @@ impl Capture {
         trace("on_exec", "sched_process_exec")?;
         trace("on_state", "inet_sock_set_state")?;
         trace("on_route4", "fib_table_lookup")?;
-        let sees_ipv6_routes = trace("on_route6", "fib6_table_lookup").is_ok();
+        let sees_ipv6_routes = kernel.has_ipv6_routes && trace("on_route6", "fib6_table_lookup").is_ok();
         drop(types);
-
-        for (name, direction) in
-            [("on_ingress", CgroupSkbAttachType::Ingress), ("on_egress", CgroupSkbAttachType::Egress)]
-        {
-            let program: &mut CgroupSkb = program(&mut programs, name)?;
-            program.load().context("the kernel refused the cgroup_skb program")?;
-            program.attach(cgroup, direction, CgroupAttachMode::Single).context(EXCLUSIVE)?;
-        }
-        // Last, so that no socket is marked before the hooks that follow it are live.
-        let program: &mut SockOps = program(&mut programs, "on_connect")?;
-        program.load().context("the kernel refused the sockops program")?;
-        program.attach(cgroup, CgroupAttachMode::Single).context(EXCLUSIVE)?;
+        let links = attach_to_cgroup(&mut programs, target.directory)?;
 
         Ok(Self {
             log: logs.then(|| EbpfLogger::init_with_logger(&mut programs, LineLog(print))).transpose()?,
             ring: programs.take_map("EVENTS").context("no EVENTS map")?.try_into()?,
             lost: programs.take_map("LOST").context("no LOST map")?.try_into()?,
-            programs: Some(programs),
+            attached: Some((programs, links)),
+            has_loader: target.has_loader,
+            may_be_blind,
             sees_ipv6_routes,
         })
     }
@@ -127,7 +141,7 @@ impl Capture {
 
     /// What is in the ring can still be drained.
     pub fn detach(&mut self) {
-        self.programs = None;
+        self.attached = None;
     }
 
     /// Becomes readable when records arrive.
@@ -140,16 +154,26 @@ impl Capture {
 
     pub fn losses(&self) -> Losses {
         let sum = |counter| self.lost.get(&counter, 0).map_or(0, |per_cpu| per_cpu.iter().sum());
-        Losses { dials: sum(abi::lost::DIALS), other: sum(abi::lost::OTHER) }
+        Losses {
+            dials: sum(abi::lost::DIALS),
+            other: sum(abi::lost::OTHER),
+            without_cgroup: sum(abi::lost::WITHOUT_CGROUP),
+        }
     }
 
     /// Dials loopback and waits for the record; other records go to `handle`.
-    /// Returns this process's outermost PID, or `None` where loopback cannot be dialled.
+    /// Returns this process's outermost PID, or `None` where it is not watched or loopback cannot be dialled.
     pub fn prove(&mut self, mut handle: impl FnMut(u64, Record)) -> Result<Option<u32>> {
+        if !self.has_loader && !self.may_be_blind {
+            return Ok(None);
+        }
         let dial = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).and_then(|listener| {
             TcpStream::connect_timeout(&listener.local_addr()?, std::time::Duration::from_secs(1))
         });
-        if dial.is_err() {
+        if self.losses().without_cgroup > 0 {
+            bail!(BLIND);
+        }
+        if dial.is_err() || !self.has_loader {
             return Ok(None);
         }
         let mut own = None;
@@ -165,7 +189,39 @@ impl Capture {
     }
 }
 
-const EXCLUSIVE: &str = "cannot share the cgroup's hooks, which another program may hold exclusively";
+/// Two lines for a failure to load. A feature that the kernel lacks says more than its error does.
+fn explain(error: &anyhow::Error) -> anyhow::Error {
+    if let Some(need) = needs::all().into_iter().find(|need| !need.is_met && need.loss.is_none()) {
+        return anyhow!(
+            "this kernel lacks {}\nhelp: `proxytrace doctor` lists what tracing needs; `proxytrace audit` needs no eBPF",
+            need.what
+        );
+    }
+    let (what, why) = (error.to_string(), error.root_cause().to_string());
+    let cause = if what == why { what } else { format!("{what}: {why}") };
+    anyhow!(
+        "{}\nhelp: -v shows the details; `proxytrace audit` needs no eBPF",
+        cause.lines().next().unwrap_or_default()
+    )
+}
+
+fn attach_to_cgroup(programs: &mut Ebpf, cgroup: &File) -> Result<Vec<OwnedFd>> {
+    let attach = |program: &ProgramFd, hook| {
+        link::attach(program.as_fd(), cgroup.as_fd(), hook)
+            .context("cannot share the cgroup's hooks, which another program may hold exclusively")
+    };
+    let mut links = Vec::new();
+    for (name, hook) in [("on_ingress", Hook::Ingress), ("on_egress", Hook::Egress)] {
+        let program: &mut CgroupSkb = program(programs, name)?;
+        program.load().context("the kernel refused the cgroup_skb program")?;
+        links.push(attach(program.fd()?, hook)?);
+    }
+    // Last, so that no socket is marked before the hooks that follow it are live.
+    let program: &mut SockOps = program(programs, "on_connect")?;
+    program.load().context("the kernel refused the sockops program")?;
+    links.push(attach(program.fd()?, Hook::SockOps)?);
+    Ok(links)
+}
 
 fn program<'a, P>(programs: &'a mut Ebpf, name: &str) -> Result<&'a mut P>
 where
@@ -174,14 +230,23 @@ where
     Ok(programs.program_mut(name).with_context(|| format!("no {name} program"))?.try_into()?)
 }
 
-fn offsets() -> Result<Offsets> {
-    let bytes = fs::read(BTF).context("cannot read the kernel's BTF")?;
-    let layout = btf::Layout::parse(&bytes).context("the kernel's BTF is in an unknown format")?;
-    Offsets::resolve(|path| {
-        // Without IPv6 these are absent, and the program that reads them is not attached.
-        let optional = path.starts_with("fib6").then_some(0);
-        layout.offset(path).or(optional).with_context(|| format!("this kernel has no {path}"))
-    })
+/// What its BTF says of the running kernel.
+struct Kernel {
+    offsets: abi::Offsets,
+    has_ipv6_routes: bool,
+    class_displaces_cgroup: bool,
+}
+
+impl Kernel {
+    fn read() -> Result<Self> {
+        let bytes = fs::read(BTF).context("cannot read the kernel's BTF")?;
+        let layout = btf::Layout::parse(&bytes).context("the kernel's BTF is in an unknown format")?;
+        Ok(Self {
+            offsets: offsets::resolve(&layout).map_err(|path| anyhow!("this kernel has no {path}"))?,
+            has_ipv6_routes: offsets::has_ipv6_routes(&layout),
+            class_displaces_cgroup: offsets::class_displaces_cgroup(&layout),
+        })
+    }
 }
 
 struct LineLog(fn(&str));

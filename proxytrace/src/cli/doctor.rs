@@ -5,39 +5,129 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::{output::Stream, requirements};
-use crate::{capture::Capture, diagnose::Severity, node::cgroup::Scope, report::text::colour, text::printable};
+use crate::{
+    capture::{
+        Capture, cgroup_id,
+        needs::{self, Need},
+    },
+    diagnose::Severity,
+    node::{cgroup::Scope, process},
+    report::text::colour,
+    text::printable,
+};
 
-pub fn run(cgroup: Option<&Path>, verbosity: u8) -> Result<u8> {
-    let mut checks: Vec<(&str, Result<String>)> =
-        requirements::ALL.iter().map(|(name, check)| (*name, check())).collect();
-    match Scope::find(cgroup) {
-        Ok(scope) => {
-            checks.push(("cgroup2", Ok(scope.path.display().to_string())));
-            if checks.iter().all(|(_, result)| result.is_ok()) {
-                checks.push(("capture", try_capture(&scope, cgroup.is_none(), verbosity)));
-            }
-        }
-        Err(error) => checks.push(("cgroup2", Err(error))),
-    }
-    let lines = checks.iter().map(|(name, result)| {
-        let (style, word, text) = match result {
-            Ok(found) => (colour(Severity::Note), "ok", found.clone()),
-            Err(error) => (colour(Severity::Error), "fail", format!("{error:#}")),
-        };
-        format!(
-            "{style}{word:4}{style:#}  {name:9}  {}\n",
-            text.lines().map(printable).collect::<Vec<_>>().join(&format!("\n{:17}", ""))
-        )
-    });
-    let can_trace = checks.iter().all(|(_, result)| result.is_ok());
-    let verdict = if can_trace { "proxytrace can trace here\n" } else { "proxytrace cannot trace here\n" };
-    Stream::Stdout.deliver(&(lines.collect::<String>() + verdict))?;
-    Ok(if can_trace { 0 } else { super::output::COULD_NOT })
+const NAME_WIDTH: usize = 11;
+
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    Met,
+    /// Tracing goes on without it.
+    Lacking,
+    Failed,
 }
 
-fn try_capture(scope: &Scope, is_inside: bool, verbosity: u8) -> Result<String> {
-    let mut capture = Capture::start(&scope.directory, verbosity, |line| _ = Stream::Stderr.write(line))?;
-    let proof = if is_inside && capture.prove(|_, _| {})?.is_some() { ", and saw a test connection" } else { "" };
-    let gap = if capture.sees_ipv6_routes { "" } else { "; IPv6 dials without a route will not be seen" };
-    Ok(format!("the programs load{proof}{gap}"))
+struct Check {
+    name: &'static str,
+    state: State,
+    text: String,
+}
+
+pub fn run(cgroup: Option<&Path>, verbosity: u8) -> Result<u8> {
+    let release = rustix::system::uname().release().to_string_lossy().into_owned();
+    let mut checks = vec![Check::of("kernel", Ok(release))];
+    checks.extend(requirements::ALL.iter().map(|(name, check)| Check::of(name, check())));
+    let may_probe = !has_failed(&checks);
+    if may_probe {
+        checks.extend(needs::all().into_iter().map(Check::from));
+    }
+    match Scope::find(cgroup) {
+        Ok(scope) => {
+            checks.push(Check::of("cgroup2", Ok(describe(&scope))));
+            if may_probe {
+                checks.extend(optional_privileges(&scope).map(Check::from));
+            }
+            if !has_failed(&checks) {
+                checks.push(Check::of("capture", try_capture(&scope, verbosity)));
+            }
+        }
+        Err(error) => checks.push(Check::of("cgroup2", Err(error))),
+    }
+
+    let verdict = match (has_failed(&checks), may_probe) {
+        (false, _) => "proxytrace can trace here\n",
+        (true, true) => "proxytrace cannot trace here\nhelp: `proxytrace audit` needs no eBPF\n",
+        (true, false) => "proxytrace cannot trace here; the kernel's features are checked once the above is mended\n",
+    };
+    Stream::Stdout.deliver(&(checks.iter().map(Check::render).collect::<String>() + verdict))?;
+    Ok(if has_failed(&checks) { super::output::COULD_NOT } else { 0 })
+}
+
+fn has_failed(checks: &[Check]) -> bool {
+    checks.iter().any(|check| check.state == State::Failed)
+}
+
+impl Check {
+    fn of(name: &'static str, result: Result<String>) -> Self {
+        match result {
+            Ok(text) => Self { name, state: State::Met, text },
+            Err(error) => Self { name, state: State::Failed, text: format!("{error:#}") },
+        }
+    }
+
+    fn render(&self) -> String {
+        let (severity, word) = match self.state {
+            State::Met => (Severity::Note, "ok"),
+            State::Lacking => (Severity::Warning, "warn"),
+            State::Failed => (Severity::Error, "fail"),
+        };
+        let style = colour(severity);
+        let indent = format!("\n{:1$}", "", NAME_WIDTH + 8);
+        let text = self.text.lines().map(printable).collect::<Vec<_>>().join(&indent);
+        format!("{style}{word:4}{style:#}  {:NAME_WIDTH$}  {text}\n", self.name)
+    }
+}
+
+impl From<Need> for Check {
+    fn from(Need { name, what, is_met, loss }: Need) -> Self {
+        let (state, text) = match (is_met, loss) {
+            (true, None) => (State::Met, what),
+            (true, Some(loss)) => (State::Met, format!("{what}\noptional: without it, {loss}")),
+            (false, Some(loss)) => (State::Lacking, format!("missing: {what}\noptional: {loss}")),
+            (false, None) => (State::Failed, format!("missing: {what}")),
+        };
+        Self { name, state, text }
+    }
+}
+
+fn describe(scope: &Scope) -> String {
+    let path = scope.path.display();
+    match (&scope.unified, &scope.legacy) {
+        (None, Some(_)) if scope.is_legacy => format!("opened without a mount; the version 1 cgroup {path} is watched"),
+        _ if scope.is_legacy => format!("its root; the version 1 cgroup {path} is watched"),
+        (_, Some(legacy)) => format!("{path}; pods are also named from {}", legacy.mount.display()),
+        (_, None) => path.to_string(),
+    }
+}
+
+fn optional_privileges(scope: &Scope) -> [Need; 2] {
+    [
+        Need {
+            name: "handles",
+            what: "finds a cgroup by its id, with CAP_DAC_READ_SEARCH".to_owned(),
+            is_met: cgroup_id::is_usable(&scope.path),
+            loss: Some("a short-lived pod may go unnamed"),
+        },
+        Need {
+            name: "variables",
+            what: "reads other processes, with CAP_SYS_PTRACE".to_owned(),
+            is_met: process::namespace(1, "net").is_some(),
+            loss: Some("running daemons get no prediction"),
+        },
+    ]
+}
+
+fn try_capture(scope: &Scope, verbosity: u8) -> Result<String> {
+    let mut capture = Capture::start(&scope.target(), verbosity, |line| _ = Stream::Stderr.write(line))?;
+    let proof = if capture.prove(|_, _| {})?.is_some() { ", and saw a test connection" } else { "" };
+    Ok(format!("the programs load{proof}"))
 }

@@ -3,7 +3,6 @@
 use std::{fs, path::Path};
 
 use anyhow::{Result, bail, ensure};
-use aya::util::KernelVersion;
 
 use crate::{capture::BTF, node::pod};
 
@@ -12,13 +11,8 @@ const AUDIT: &str = "`proxytrace audit` needs no eBPF";
 /// Each says what it found, or what is wrong and the way out.
 pub type Requirement = fn() -> Result<String>;
 
-pub const ALL: [(&str, Requirement); 5] = [
-    ("privilege", privilege),
-    ("processes", pod::sees_the_node),
-    ("kernel", kernel),
-    ("BTF", btf),
-    ("lockdown", lockdown),
-];
+pub const ALL: [(&str, Requirement); 4] =
+    [("privilege", privilege), ("processes", pod::sees_the_node), ("BTF", btf), ("lockdown", lockdown)];
 
 fn privilege() -> Result<String> {
     const NET_ADMIN: u64 = 1 << 12;
@@ -36,15 +30,6 @@ fn privilege() -> Result<String> {
     bail!(
         "tracing needs CAP_SYS_ADMIN and CAP_NET_ADMIN, which this root lacks\nhelp: start the container with --privileged --pid=host; {AUDIT}"
     )
-}
-
-/// Also a safeguard: below 5.7, or with a version it cannot read, aya would attach without a
-/// link, which evicts other programs and outlives this process.
-fn kernel() -> Result<String> {
-    let release = rustix::system::uname().release().to_string_lossy().into_owned();
-    let is_recent = KernelVersion::current().is_ok_and(|version| version >= KernelVersion::new(5, 14, 0));
-    ensure!(is_recent, "Linux {release} is too old: tracing needs 5.14 or later\nhelp: {AUDIT}");
-    Ok(release)
 }
 
 fn btf() -> Result<String> {

@@ -51,7 +51,7 @@ impl Collector {
             only_command,
             events: vec![Event::Header(survey.header()), Event::Options(options)],
             facts: facts::Facts::new(survey),
-            processes: processes::Processes::new(scope.and_then(|scope| scope.root.clone())),
+            processes: processes::Processes::new(scope),
             flows: flows::Flows::default(),
             lookups: lookups::Lookups::default(),
             spills: Spills::default(),
@@ -113,7 +113,8 @@ impl Collector {
         if losses != self.losses {
             let connections = losses.dials - self.losses.dials;
             let records = losses.other - self.losses.other;
-            self.events.push(Event::Lost(Lost { time: now, connections, records, ..Lost::default() }));
+            let without_cgroup = losses.without_cgroup - self.losses.without_cgroup;
+            self.events.push(Event::Lost(Lost { time: now, connections, records, without_cgroup, ..Lost::default() }));
             self.losses = losses;
             self.last_loss = Some(self.now());
         }

@@ -1,7 +1,5 @@
 //! Remembers each process from its exec to its dials, and describes it at the first one.
 
-use std::path::PathBuf;
-
 use hashlink::LruCache;
 
 use super::{
@@ -10,7 +8,7 @@ use super::{
 };
 use crate::{
     capture::{
-        abi::{Flow, ProcessRecord, TaskKey, VARIABLE_CHUNK, scan},
+        abi::{Cgroups, Flow, ProcessRecord, TaskKey, VARIABLE_CHUNK, scan},
         record::text,
     },
     catalog,
@@ -18,6 +16,7 @@ use crate::{
     event::{Completeness, Environment, Event, Process, ProcessId},
     node::{
         Root, binary,
+        cgroup::Scope,
         process::{self, Running},
         workload::{Workload, Workloads},
     },
@@ -35,7 +34,7 @@ struct Seen {
     environment: Environment,
     is_command: bool,
     /// With the cgroup that it was in at the time.
-    who: Option<(u64, Who)>,
+    who: Option<(Cgroups, Who)>,
 }
 
 pub struct Processes {
@@ -57,7 +56,7 @@ pub struct Processes {
 }
 
 impl Processes {
-    pub fn new(cgroup_mount: Option<PathBuf>) -> Self {
+    pub fn new(scope: Option<&Scope>) -> Self {
         Self {
             seen: LruCache::new_unbounded(),
             pool: VariablePool::default(),
@@ -67,7 +66,7 @@ impl Processes {
             clients: LruCache::new(REMEMBERED),
             command_pids: LruCache::new(REMEMBERED),
             own_name: None,
-            workloads: Workloads::new(cgroup_mount),
+            workloads: Workloads::new(scope),
             profiles: Profiles::default(),
         }
     }
@@ -110,7 +109,7 @@ impl Processes {
             false => self.command_pids.remove(&(record.task.tgid as u32)),
         };
         // Now, while the process and its cgroup still exist.
-        let workload = self.workloads.of_cgroup(&facts.survey.root, record.cgroup, record.pid);
+        let workload = self.workloads.of_cgroups(&facts.survey.root, record.cgroups, record.pid);
         let name = name_of(&record);
         let is_notable = catalog::program(&name).describes_cluster() && record.uid == 0;
         if is_notable {
@@ -118,10 +117,10 @@ impl Processes {
         }
         // A value that no client accepts leads to no connection, so it is reported without one.
         let is_reported = (is_notable || is_suspect(&environment.variables, &record)) && (is_command || !only_command);
-        let (task, cgroup, pid) = (record.task, record.cgroup, record.pid);
+        let (task, cgroups, pid) = (record.task, record.cgroups, record.pid);
         self.remember(task, Seen { record: Some(record), environment, is_command, who: None });
         if is_reported {
-            self.describe(task, cgroup, pid, facts, events);
+            self.describe(task, cgroups, pid, facts, events);
         }
     }
 
@@ -179,15 +178,15 @@ impl Processes {
         }
         let seen = self.seen.get(&flow.task).filter(|seen| seen.is_command || !only_command)?;
         match seen.who {
-            Some((cgroup, who)) if cgroup == flow.cgroup && self.profiles.touch(who.process) => Some(who),
-            _ => self.describe(flow.task, flow.cgroup, flow.pid, facts, events),
+            Some((cgroups, who)) if cgroups == flow.cgroups && self.profiles.touch(who.process) => Some(who),
+            _ => self.describe(flow.task, flow.cgroups, flow.pid, facts, events),
         }
     }
 
     fn describe(
         &mut self,
         task: TaskKey,
-        cgroup: u64,
+        cgroups: Cgroups,
         pid: u32,
         facts: &mut Facts,
         events: &mut Vec<Event>,
@@ -235,9 +234,9 @@ impl Processes {
         };
         (process.pid, process.started, process.command) =
             (pid, process::since_boot_to_unix(task.start), seen.is_command);
-        let workload = self.workloads.of_process(root, Some(cgroup), pid);
+        let workload = self.workloads.of_process(root, Some(cgroups), pid);
         let who = register(&mut self.profiles, process, workload, facts, events);
-        seen.who = Some((cgroup, who));
+        seen.who = Some((cgroups, who));
         Some(who)
     }
 
@@ -245,11 +244,11 @@ impl Processes {
     pub fn add_running(
         &mut self,
         running: &Running,
-        cgroup: Option<u64>,
+        cgroups: Option<Cgroups>,
         facts: &mut Facts,
         events: &mut Vec<Event>,
     ) -> Who {
-        let workload = self.workloads.of_process(&facts.survey.root, cgroup, running.pid);
+        let workload = self.workloads.of_process(&facts.survey.root, cgroups, running.pid);
         if running.uid == 0 {
             notice_command(facts, &running.name, running.pid, &workload);
         }

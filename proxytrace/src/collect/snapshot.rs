@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Collector;
 use crate::{
+    capture::abi::Cgroups,
     catalog,
     event::{Event, Existing},
     node::{
@@ -15,13 +16,13 @@ use crate::{
 impl Collector {
     /// Without a scope it looks at every process that it can see, and at no connection.
     pub fn snapshot(&mut self, scope: Option<&Scope>) {
-        let pids: Vec<(u32, Option<u64>)> = match scope {
+        let pids: Vec<(u32, Option<Cgroups>)> = match scope {
             _ if self.only_command => Vec::new(),
-            Some(scope) => scope.processes().into_iter().map(|(pid, cgroup)| (pid, Some(cgroup))).collect(),
+            Some(scope) => scope.processes().into_iter().map(|(pid, cgroups)| (pid, Some(cgroups))).collect(),
             None => process::all_pids().into_iter().map(|pid| (pid, None)).collect(),
         };
         let (mut sockets, mut open) = (Sockets::default(), BTreeMap::new());
-        for (pid, cgroup) in pids.into_iter().filter(|(pid, _)| *pid != std::process::id()) {
+        for (pid, cgroups) in pids.into_iter().filter(|(pid, _)| *pid != std::process::id()) {
             let Some(running) = Running::read(pid) else { continue };
             let variables = scope.map(|_| process::environment(pid).variables).unwrap_or_default();
             let ports: Vec<u16> = variables.proxies().flat_map(|(_, url)| url.ports().into_iter().take(1)).collect();
@@ -30,7 +31,7 @@ impl Collector {
             if peers.is_empty() && !program.describes_cluster() && !program.is_daemon() {
                 continue;
             }
-            let who = self.processes.add_running(&running, cgroup, &mut self.facts, &mut self.events);
+            let who = self.processes.add_running(&running, cgroups, &mut self.facts, &mut self.events);
             for peer in peers {
                 open.entry((who.process, peer)).or_insert((who, 0)).1 += 1;
             }

@@ -16,6 +16,9 @@ impl fmt::Display for Gap {
             Self::LostEvents => {
                 "a fault may be among the lost events: watch less at once, with --cgroup or --only-command"
             }
+            Self::Blind => {
+                "a fault may be among the dials that were not seen: watch the whole machine, or a version 1 cgroup"
+            }
             Self::UnjudgedEvents => {
                 "a fault may be among what was not judged: watch less at once, with --cgroup or --only-command"
             }

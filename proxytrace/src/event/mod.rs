@@ -125,6 +125,9 @@ pub struct Lost {
     pub records: u64,
     /// Processes that were merged with others because their owner had too many kinds. Only old traces have any.
     pub processes: u64,
+    /// Dials that no hook saw, because `net_cls` had taken their sockets out of the watched cgroup.
+    #[serde(skip_serializing_if = "is_default")]
+    pub without_cgroup: u64,
     /// Set if the records were all this process's.
     #[serde(skip_serializing_if = "is_default")]
     pub process: Option<ProcessId>,

@@ -84,6 +84,8 @@ pub struct Model {
     pub end: Option<End>,
     /// Lines of the trace that were damaged, of an unknown kind, or had a value that is not known.
     pub(crate) unread_lines: u64,
+    /// Dials that the watch was blind to.
+    pub(crate) dials_without_cgroup: u64,
     /// Whether the first description of the node showed no kubeconfig, no manifest and no pod.
     pub(crate) began_bare: Option<bool>,
     /// Errors and warnings that made way for newer or graver ones.
@@ -206,7 +208,8 @@ impl Model {
         counts.lost_connections = counts.lost_connections.saturating_add(lost.connections);
         counts.lost_events = counts.lost_events.saturating_add(lost.connections).saturating_add(lost.records);
         counts.merged_processes = counts.merged_processes.saturating_add(lost.processes);
-        if lost.connections == 0 && lost.records == 0 {
+        self.dials_without_cgroup = self.dials_without_cgroup.saturating_add(lost.without_cgroup);
+        if lost.connections == 0 && lost.records == 0 && lost.without_cgroup == 0 {
             return;
         }
         let last_loss = match lost.process.and_then(|id| self.processes.kind_mut(id)) {

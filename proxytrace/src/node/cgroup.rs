@@ -2,57 +2,100 @@
 
 use std::{
     fs::{self, File},
-    os::{
-        fd::AsFd,
-        unix::fs::{DirEntryExt, MetadataExt},
-    },
+    os::unix::fs::{DirEntryExt, MetadataExt},
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result};
-use procfs::process::Process;
+use anyhow::{Context, Result, bail};
+
+use super::hierarchies::{self, Hierarchies, Legacy, MOUNT_ONE};
+use crate::capture::{Target, abi::Cgroups};
 
 const CGROUP2_MAGIC: u64 = 0x6367_7270;
 const MAX_CGROUPS: usize = 32_768;
+/// The id of the top of a whole hierarchy.
+const ROOT: u64 = 1;
 
 pub struct Scope {
-    pub directory: File,
+    /// The cgroup2 directory that the programs are attached to.
+    directory: File,
     pub path: PathBuf,
+    id: u64,
+    /// `path` is in the `legacy` hierarchy.
+    pub is_legacy: bool,
+    is_whole_node: bool,
     /// The root of PID 1's cgroup namespace.
-    pub root: Option<PathBuf>,
+    pub unified: Option<PathBuf>,
+    pub legacy: Option<Legacy>,
 }
 
 impl Scope {
     /// The whole node, or the cgroup that the user chose.
     pub fn find(chosen: Option<&Path>) -> Result<Self> {
-        let root = root_mount();
-        let path = match (chosen, &root) {
-            (Some(chosen), Some(root)) if !chosen.exists() => root.join(chosen.strip_prefix("/").unwrap_or(chosen)),
-            (Some(chosen), _) => chosen.to_owned(),
-            (None, root) => root.clone().context(
-                "the node's cgroup2 hierarchy is not mounted\nhelp: run `mount -t cgroup2 none /sys/fs/cgroup/unified`, or any empty directory; `proxytrace audit` needs none",
-            )?,
+        let Hierarchies { unified, legacy } = Hierarchies::find();
+        let mut mounts = unified.iter().chain(legacy.iter().map(|legacy| &legacy.mount));
+        let path = match chosen {
+            Some(chosen) if chosen.exists() => chosen.to_owned(),
+            Some(chosen) => {
+                let relative = chosen.strip_prefix("/").unwrap_or(chosen);
+                mounts.map(|mount| mount.join(relative)).find(|path| path.exists()).unwrap_or(chosen.to_owned())
+            }
+            None => {
+                mounts.next().cloned().with_context(|| format!("no cgroup hierarchy is mounted\nhelp: {MOUNT_ONE}"))?
+            }
         };
-        let directory = File::open(&path).ok().filter(|directory| {
-            directory.metadata().is_ok_and(|status| status.is_dir())
-                && rustix::fs::fstatfs(directory).is_ok_and(|status| status.f_type as u64 == CGROUP2_MAGIC)
-        });
-        let directory = directory.with_context(|| {
-            let shown = chosen.unwrap_or(&path).display();
-            format!("{shown} is not a cgroup2 directory\nhelp: give --cgroup one such as /sys/fs/cgroup/system.slice")
-        })?;
-        Ok(Self { directory, path, root })
+        let Some(status) = fs::metadata(&path).ok().filter(fs::Metadata::is_dir) else { bail!(no_cgroup(&path)) };
+        let is_home = |legacy: &&Legacy| fs::metadata(&legacy.mount).is_ok_and(|mount| mount.dev() == status.dev());
+        let home = legacy.iter().find(is_home);
+        let directory = match (home, &unified) {
+            (Some(_), Some(unified)) => File::open(unified)?,
+            (Some(_), None) => hierarchies::open_unmounted()?,
+            (None, _) => File::open(&path).ok().filter(is_unified).with_context(|| no_cgroup(&path))?,
+        };
+        Ok(Self {
+            directory,
+            path,
+            id: status.ino(),
+            is_legacy: home.is_some(),
+            is_whole_node: chosen.is_none(),
+            unified,
+            legacy: home.or(legacy.first()).cloned(),
+        })
     }
 
-    /// Every process in it, with the id of its cgroup.
-    pub fn processes(&self) -> Vec<(u32, u64)> {
+    pub fn target(&self) -> Target<'_> {
+        Target {
+            directory: &self.directory,
+            is_root: self.directory.metadata().is_ok_and(|status| status.ino() == ROOT),
+            has_loader: self.is_whole_node,
+            legacy_hierarchy: self.legacy.as_ref().map(|legacy| legacy.number),
+            legacy_scope: if self.is_legacy && self.id != ROOT { Some(self.id) } else { None },
+        }
+    }
+
+    /// Every process in it, with its cgroup.
+    pub fn processes(&self) -> Vec<(u32, Cgroups)> {
         let mut found = Vec::new();
         walk(&self.path, |id, path| {
+            let cgroups =
+                if self.is_legacy { Cgroups { unified: 0, legacy: id } } else { Cgroups { unified: id, legacy: 0 } };
             let pids = fs::read_to_string(path.join("cgroup.procs")).unwrap_or_default();
-            found.extend(pids.lines().filter_map(|pid| pid.parse().ok()).filter(|pid| *pid != 0).map(|pid| (pid, id)));
+            let pids = pids.lines().filter_map(|pid| pid.parse().ok()).filter(|pid| *pid != 0);
+            found.extend(pids.map(|pid| (pid, cgroups)));
         });
         found
     }
+}
+
+fn is_unified(directory: &File) -> bool {
+    rustix::fs::fstatfs(directory).is_ok_and(|status| status.f_type as u64 == CGROUP2_MAGIC)
+}
+
+fn no_cgroup(path: &Path) -> String {
+    format!(
+        "{} is not a cgroup's directory\nhelp: give --cgroup one such as system.slice/kubelet.service",
+        path.display()
+    )
 }
 
 /// Visits each cgroup from `top` down with its id, which is its directory's inode number.
@@ -71,30 +114,4 @@ pub fn walk(top: &Path, mut visit: impl FnMut(u64, &Path)) {
             );
         }
     }
-}
-
-/// An existing mount whose root is that of PID 1's cgroup namespace. One whose root is above it
-/// belongs to the outer machine, and a fresh mount could reset the host's mount options.
-fn root_mount() -> Option<PathBuf> {
-    let find = || {
-        // `mountinfo` gives roots as the reader's cgroup namespace sees them.
-        let inode = |pid: &str| fs::metadata(format!("/proc/{pid}/ns/cgroup")).map(|status| status.ino()).ok();
-        if inode("1").is_some_and(|node| Some(node) != inode("self")) {
-            rustix::thread::move_into_link_name_space(File::open("/proc/1/ns/cgroup").ok()?.as_fd(), None).ok()?;
-        }
-        [(std::process::id(), "/"), (1, "/proc/1/root")].into_iter().find_map(|(pid, prefix)| {
-            let mounts = Process::new(pid as i32).ok()?.mountinfo().ok()?.0;
-            mounts.iter().find_map(|mount| {
-                let path = Path::new(prefix).join(mount.mount_point.strip_prefix("/").ok()?);
-                let is_visible = || mount_id(&path) == Some(mount.mnt_id as u64);
-                (mount.fs_type == "cgroup2" && mount.root == "/" && is_visible()).then_some(path)
-            })
-        })
-    };
-    std::thread::spawn(find).join().ok()?
-}
-
-fn mount_id(path: &Path) -> Option<u64> {
-    use rustix::fs::{AtFlags, CWD, StatxFlags, statx};
-    statx(CWD, path, AtFlags::empty(), StatxFlags::MNT_ID).ok().map(|status| status.stx_mnt_id)
 }

@@ -4,6 +4,7 @@ pub mod binary;
 pub mod cgroup;
 mod cluster;
 mod distribution;
+mod hierarchies;
 mod network;
 pub mod pod;
 pub mod process;

@@ -10,8 +10,13 @@ use std::{
 
 use hashlink::LruCache;
 
-use super::{cgroup, process, root::Root};
+use super::{
+    cgroup::{self, Scope},
+    process,
+    root::Root,
+};
 use crate::{
+    capture::{abi::Cgroups, cgroup_id},
     catalog::{kubernetes, runtimes},
     settings::Files,
     text::shorten,
@@ -69,31 +74,79 @@ pub fn is_pod(cgroup_path: &str) -> bool {
 
 /// Finds workloads, and remembers them.
 pub struct Workloads {
-    mount: Option<PathBuf>,
-    /// With whether a further look could add nothing.
-    by_id: LruCache<u64, (Workload, bool)>,
+    unified: Option<Hierarchy>,
+    legacy: Option<Hierarchy>,
     by_path: LruCache<String, Workload>,
-    /// Walks take at most a tenth of the time, however fast cgroups come and go.
-    next_walk: Instant,
-    /// Under the hybrid layout, only the version 1 hierarchies may tell pods apart.
-    is_hybrid: bool,
+    /// Only the version 1 hierarchies may tell pods apart.
+    has_legacy: bool,
 }
 
 impl Workloads {
-    /// `mount` is where the cgroup2 hierarchy can be read.
-    pub fn new(mount: Option<PathBuf>) -> Self {
-        let is_hybrid = process::cgroups(std::process::id()).len() > 1;
+    /// Without a scope, only the paths in `/proc` are used.
+    pub fn new(scope: Option<&Scope>) -> Self {
         Self {
-            mount,
-            by_id: LruCache::new(CACHED_CGROUPS),
+            unified: scope.and_then(|scope| scope.unified.clone()).map(Hierarchy::new),
+            legacy: scope.and_then(|scope| scope.legacy.clone()).map(|legacy| Hierarchy::new(legacy.mount)),
             by_path: LruCache::new(CACHED_CGROUPS),
-            next_walk: Instant::now(),
-            is_hybrid,
+            has_legacy: process::cgroups(std::process::id()).len() > 1,
         }
     }
 
-    /// Learns the cgroup while it exists.
-    pub fn of_cgroup(&mut self, root: &Root, id: u64, pid: u32) -> Workload {
+    /// Learns the cgroups while they exist.
+    pub fn of_cgroups(&mut self, root: &Root, cgroups: Cgroups, pid: u32) -> Workload {
+        let find = |hierarchy: &mut Option<Hierarchy>, id: u64| {
+            hierarchy
+                .as_mut()
+                .filter(|_| id != 0)
+                .map(|hierarchy| hierarchy.workload(root, id, pid))
+                .unwrap_or_default()
+        };
+        let unified = find(&mut self.unified, cgroups.unified);
+        if unified.pod.is_some() {
+            return unified;
+        }
+        // A runtime that knows only version 1 leaves its containers in its own unit's cgroup2.
+        let legacy = find(&mut self.legacy, cgroups.legacy);
+        let tells_more = legacy.pod.is_some() || (legacy.container.is_some() && unified.container.is_none());
+        if tells_more || unified == Workload::default() { legacy } else { unified }
+    }
+
+    pub fn of_process(&mut self, root: &Root, cgroups: Option<Cgroups>, pid: u32) -> Workload {
+        let known = cgroups.map(|cgroups| self.of_cgroups(root, cgroups, pid));
+        let has_all_ids = !self.has_legacy || cgroups.is_some_and(|cgroups| cgroups.legacy != 0);
+        if let Some(workload) = known.clone().filter(|workload| workload.pod.is_some() || has_all_ids) {
+            return workload;
+        }
+        let paths = process::cgroups(pid);
+        let is_unnamed = known.as_ref().is_none_or(|known| *known == Workload::default() && self.legacy.is_some());
+        let named = || paths.iter().find(|path| is_unnamed && Shape::of(path) != Shape::default());
+        let Some(path) = paths.iter().find(|path| is_pod(path)).or_else(named) else {
+            return known.unwrap_or_default();
+        };
+        if let Some(known) = self.by_path.get(path) {
+            return known.clone();
+        }
+        let workload = name(root, path, pid);
+        self.by_path.insert(path.clone(), workload.clone());
+        workload
+    }
+}
+
+/// The workloads behind the ids of one hierarchy.
+struct Hierarchy {
+    mount: PathBuf,
+    /// With whether a further look could add nothing.
+    by_id: LruCache<u64, (Workload, bool)>,
+    /// Walks take at most a tenth of the time, however fast cgroups come and go.
+    next_walk: Instant,
+}
+
+impl Hierarchy {
+    fn new(mount: PathBuf) -> Self {
+        Self { mount, by_id: LruCache::new(CACHED_CGROUPS), next_walk: Instant::now() }
+    }
+
+    fn workload(&mut self, root: &Root, id: u64, pid: u32) -> Workload {
         let known = self.by_id.get(&id).cloned();
         // Only a living process shows whether a container has an init of its own.
         let is_alive = || process::namespace(pid, "pid").is_some();
@@ -106,36 +159,16 @@ impl Workloads {
         workload
     }
 
-    pub fn of_process(&mut self, root: &Root, id: Option<u64>, pid: u32) -> Workload {
-        let unified = id.map(|id| self.of_cgroup(root, id, pid));
-        if let Some(workload) = unified.clone().filter(|workload| workload.pod.is_some() || !self.is_hybrid) {
-            return workload;
-        }
-        let paths = process::cgroups(pid);
-        let telling = paths.iter().find(|path| is_pod(path));
-        match telling.or_else(|| paths.iter().find(|path| unified.is_none() && Shape::of(path) != Shape::default())) {
-            Some(path) => match self.by_path.get(path) {
-                Some(known) => known.clone(),
-                None => {
-                    let workload = name(root, path, pid);
-                    self.by_path.insert(path.clone(), workload.clone());
-                    workload
-                }
-            },
-            None => unified.unwrap_or_default(),
-        }
-    }
-
     fn path_of(&mut self, id: u64, pid: u32) -> Option<String> {
-        let mount = self.mount.as_ref()?;
-        if let Ok(path) = crate::capture::cgroup_id::path(mount, id) {
+        let mount = &self.mount;
+        if let Ok(path) = cgroup_id::path(mount, id) {
             return path.map(|path| path.to_string_lossy().into_owned());
         }
         // Without CAP_DAC_READ_SEARCH it has to be searched for.
         let is_right = |path: &String| {
             fs::metadata(mount.join(path.trim_start_matches('/'))).is_ok_and(|status| status.ino() == id)
         };
-        let mut found = process::cgroups(pid).into_iter().next().filter(is_right);
+        let mut found = process::cgroups(pid).into_iter().find(is_right);
         let began = Instant::now();
         if found.is_none() && began + Duration::from_millis(500) >= self.next_walk {
             cgroup::walk(mount, |candidate, path| {

@@ -53,10 +53,15 @@ fn limits(model: &Model, diagnosis: &Diagnosis) -> Vec<String> {
     }
     if counts.lost_events > 0 {
         notices.push(format!(
-            "{} lost, among them {}: the reader fell behind; traffic was not affected",
+            "{} lost, among them {}: the reader fell behind, or a table was full; traffic was not affected",
             count(counts.lost_events, "event"),
             count(counts.lost_connections, "whole connection")
         ));
+    }
+    if model.dials_without_cgroup > 0 {
+        let dials = count(model.dials_without_cgroup, "dial");
+        notices
+            .push(format!("the watch was blind to {dials}: with net_cls in use, this kernel gives sockets no cgroup"));
     }
     if counts.overflowed > 0 {
         notices.push(format!(

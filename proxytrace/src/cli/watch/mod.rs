@@ -9,7 +9,7 @@ mod session;
 mod signals;
 pub mod witness;
 
-use std::time::Duration;
+use std::{path::Path, time::Duration};
 
 use anyhow::{Result, ensure};
 use command::{Command, Ending, Unrunnable};
@@ -27,7 +27,7 @@ use super::{
     requirements, shell,
 };
 use crate::{
-    capture::Capture,
+    capture::{Capture, needs::WITHOUT_IPV6_ROUTES},
     collect::Collector,
     diagnose::{Severity, preserving_sudo},
     event::Options,
@@ -157,14 +157,14 @@ fn start(args: &Watch, scope: &Scope, command: Option<&Command>) -> Result<Sessi
         overrides: args.judging.overrides(),
     };
     let mut collector = Collector::new(options, Some(scope), args.only_command)?;
-    let mut capture = Capture::start(&scope.directory, args.verbose, |line| _ = Stream::Stderr.write(line))?;
+    let mut capture = Capture::start(&scope.target(), args.verbose, |line| _ = Stream::Stderr.write(line))?;
+    let own_pid = capture.prove(|time, record| collector.handle(time, record))?;
+    if !capture.sees_ipv6_routes && Path::new("/proc/net/if_inet6").exists() {
+        complain(Severity::Warning, &format!("on this kernel, {WITHOUT_IPV6_ROUTES}"));
+    }
     let file = ReportFile::open(args.judging.output.as_deref(), args.write.as_deref().as_slice())?;
     let recorder = args.write.as_deref().map(|path| Recorder::create(path, args.force, args.max_size)).transpose()?;
 
-    let own_pid = match args.cgroup {
-        Some(_) => None,
-        None => capture.prove(|time, record| collector.handle(time, record))?,
-    };
     if let Some(command) = command {
         collector.expect_command(&command.words(), own_pid);
     }

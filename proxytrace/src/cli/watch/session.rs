@@ -2,9 +2,10 @@
 
 use super::{console::Console, judge::Judge, recorder::Recorder};
 use crate::{
-    capture::Capture,
+    capture::{BLIND, Capture},
+    cli::output::complain,
     collect::Collector,
-    diagnose::diagnose_selection,
+    diagnose::{Severity, diagnose_selection},
     event::{Event, Micros},
     model::Model,
     report::{NodeReport, Report},
@@ -86,6 +87,9 @@ impl Session {
     fn take(&mut self, event: Event, now: Micros) {
         self.recorder.iter_mut().for_each(|recorder| recorder.write(&event, now));
         self.console.list(&self.model, &event);
+        if matches!(&event, Event::Lost(lost) if lost.without_cgroup > 0) && self.model.dials_without_cgroup == 0 {
+            complain(Severity::Warning, BLIND);
+        }
         let is_news = self.model.add(event);
         if self.console.wants_news() {
             self.judge.notice(now, is_news);

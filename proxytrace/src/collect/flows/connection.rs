@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 
 use crate::{
-    capture::abi::{Head, ended, kind, turn},
+    capture::abi::{Head, closed, ended, kind, turn},
     collect::{
         exchange::Exchange,
         profiles::Who,
@@ -101,8 +101,12 @@ impl Tracked {
             }
             kind::SENT | kind::RECEIVED => self.add_bytes(time, head, bytes, events),
             kind::CLOSED => {
-                let by_peer = head.detail != 0;
-                self.end(time, if by_peer { Outcome::Closed } else { Outcome::Stalled }, events);
+                let unanswered = match head.detail {
+                    closed::BY_CLIENT => Outcome::Stalled,
+                    closed::BY_PEER => Outcome::Closed,
+                    _ => Outcome::Unknown,
+                };
+                self.end(time, unanswered, events);
             }
             _ => {}
         }
