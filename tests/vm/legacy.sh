@@ -53,3 +53,13 @@ wait $!
 
 step 'COMMAND keeps its limit on locked memory'
 [ "$(ulimit -l 64 && proxytrace -q -- bash -c 'ulimit -Sl; ulimit -Hl' | xargs)" = '64 64' ]
+
+step "a kernel thread's dial is nobody's"
+socat -u TCP4-LISTEN:2049 CREATE:request &
+await sh -c 'ss -Hltn | grep :2049'
+watch_start -w trace --force
+timeout -s KILL 60 mount -i -t nfs4 -o vers=4,addr=127.0.0.1,clientaddr=127.0.0.1 127.0.0.1:/ /mnt &
+await test -s request
+dial 1 $V1/user.slice
+watch_stop
+[ "$(ports trace)" = 1 ]

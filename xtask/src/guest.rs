@@ -12,16 +12,23 @@ const PASSED: &str = "guest: passed";
 const KEYRING: &str = "[signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]";
 
 /// One of Debian's kernels.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub enum Series {
+    /// 5.10.223, from before the stable series let a socket have both a cgroup and a `net_cls` class.
+    Early5_10,
     Linux5_10,
     Linux6_1,
     Linux6_12,
 }
 
 impl Series {
-    fn suite(self) -> &'static str {
-        if matches!(self, Self::Linux5_10) { "bullseye" } else { "bookworm" }
+    /// Paths on the mirror, each with its suite.
+    fn sources(self) -> &'static [&'static str] {
+        match self {
+            Self::Early5_10 => &["debian bullseye"],
+            Self::Linux5_10 => &["debian bullseye", "debian-security bullseye-security"],
+            Self::Linux6_1 | Self::Linux6_12 => &["debian bookworm", "debian-security bookworm-security"],
+        }
     }
 
     /// The package that depends on its latest release.
@@ -42,7 +49,7 @@ impl Kernel {
     pub fn fetch(shell: &Shell, series: Series, architecture: Architecture) -> Result<Self> {
         let emulator = if architecture == Architecture::Arm64 { "qemu-system-arm" } else { "qemu-system-x86" };
         tools::apt(shell, &[emulator, "debian-archive-keyring", "kmod", "cpio", "xz-utils"])?;
-        let root = tools::cache(shell, "kernels")?.join(series.suite()).join(series.package(architecture));
+        let root = tools::cache(shell, "kernels")?.join(format!("{series:?}-{}", architecture.name()));
         if !root.join("complete").exists() {
             shell.create_dir(&root)?;
             download(shell, series, architecture, &root)?;
@@ -126,12 +133,11 @@ pub fn share(tag: &str, directory: &Path, is_writable: bool) -> [String; 2] {
 
 /// With lists of its own, so that it works on Ubuntu too and leaves the machine's apt alone.
 fn download(shell: &Shell, series: Series, architecture: Architecture, root: &Path) -> Result<()> {
-    let (suite, package) = (series.suite(), series.package(architecture));
-    let state = tools::cache(shell, &format!("apt-{suite}-{}", architecture.name()))?;
+    let package = series.package(architecture);
+    let state = tools::cache(shell, &format!("apt-{series:?}-{}", architecture.name()))?;
     shell.create_dir(state.join("lists/partial"))?;
-    let sources = [format!("debian {suite}"), format!("debian-security {suite}-security")];
-    let sources = sources.map(|source| format!("deb {KEYRING} http://deb.debian.org/{source} main\n"));
-    shell.write_file(state.join("sources.list"), sources.concat())?;
+    let line = |source| format!("deb {KEYRING} http://deb.debian.org/{source} main\n");
+    shell.write_file(state.join("sources.list"), series.sources().iter().map(line).collect::<String>())?;
     let (name, at) = (architecture.name(), state.display());
     let options = &[
         format!("-oAPT::Architecture={name}"),

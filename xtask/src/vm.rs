@@ -12,9 +12,9 @@ use crate::{
     tools,
 };
 
-/// For the shared root, and for the lab's links and firewalls.
-const MODULES: [&str; 8] =
-    ["virtio_pci", "9pnet_virtio", "9p", "veth", "nf_tables", "nft_reject_inet", "nft_chain_nat", "nft_nat"];
+/// For the shared root, the lab's links and firewalls, and a kernel thread that dials.
+const MODULES: [&str; 9] =
+    ["virtio_pci", "9pnet_virtio", "9p", "veth", "nf_tables", "nft_reject_inet", "nft_chain_nat", "nft_nat", "nfsv4"];
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Machine {
@@ -42,10 +42,10 @@ pub fn run(shell: &Shell, machines: &[Machine]) -> Result<()> {
             Machine::Linux6_1 => capture_tests(shell, Series::Linux6_1)?,
             Machine::Linux6_12 => capture_tests(shell, Series::Linux6_12)?,
             Machine::V1 => {
-                cgroup_test(shell, Series::Linux5_10, "legacy")?;
+                cgroup_test(shell, Series::Early5_10, "legacy")?;
                 cgroup_test(shell, Series::Linux6_1, "legacy")?;
             }
-            Machine::Hybrid => cgroup_test(shell, Series::Linux5_10, "hybrid")?,
+            Machine::Hybrid => cgroup_test(shell, Series::Early5_10, "hybrid")?,
             Machine::Arm64 => smoke_test(shell, Architecture::Arm64)?,
         }
     }

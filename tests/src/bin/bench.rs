@@ -14,14 +14,18 @@ use proxytrace_lab::{
 };
 
 const ROUNDS: usize = 15;
+/// A tracer's time is the mean of so many of its fastest rounds. Noise only ever adds.
+const BEST_ROUNDS: usize = 3;
+/// Each count makes batches of a few milliseconds.
 const LOADS: [(&str, u32); 5] =
-    [("connections", 6_000), ("exchanges", 15_000), ("bulk", 15_000), ("calls", 200_000), ("execs", 300)];
-/// Each starts its tracer as `$TRACER`, and returns once that has seen a connection.
-const TRACERS: [(&str, &str); 5] = [
+    [("connections", 8_400), ("exchanges", 35_000), ("bulk", 35_000), ("calls", 700_000), ("execs", 980)];
+/// Each starts its tracer as `$TRACER`, and returns once that is live.
+const TRACERS: [(&str, &str); 6] = [
     ("none", "sleep 1000 & TRACER=$!"),
+    ("none again", "sleep 1000 & TRACER=$!"),
+    ("empty hooks", "python3 -S /run/odd_clients.py empty_hooks >peer.out & TRACER=$!; await grep attached peer.out"),
     ("proxytrace", "watch_start"),
     ("tcplife", "peer stdbuf -oL tcplife -D 7777"),
-    ("tcpstates", "peer stdbuf -oL tcpstates -D 7777"),
     ("tcpdump", "peer tcpdump -Z root -U -i lo -w - port 7777"),
 ];
 const PEER: &str = r#"peer() { "$@" >peer.out 2>/dev/null & TRACER=$!; has_seen() { load connections 5; [ "$(stat -c %s peer.out)" -gt 400 ]; }; await has_seen; }"#;
@@ -74,18 +78,23 @@ fn overhead(node: &Node) {
     let mut times = vec![Vec::new(); TRACERS.len()];
     for round in 0..ROUNDS {
         for tracer in (0..TRACERS.len()).map(|index| (index + round) % TRACERS.len()) {
-            let output =
-                node.sh(&format!("{PEER}\n{}\n{loads}\nkill $TRACER; wait $TRACER || true", TRACERS[tracer].1));
+            let start = TRACERS[tracer].1;
+            let output = node.sh(&format!("{PEER}\n: >peer.out\n{start}\n{loads}\nkill $TRACER; wait $TRACER || true"));
             times[tracer].push(last_numbers(&output));
         }
     }
-    println!("{:12}{}", "", LOADS.map(|(kind, _)| format!("{kind:22}")).concat());
+    let best = |tracer: usize, load: usize| {
+        let mut rounds: Vec<f64> = times[tracer].iter().map(|round| round[load]).collect();
+        rounds.sort_by(f64::total_cmp);
+        rounds[..BEST_ROUNDS].iter().sum::<f64>() / BEST_ROUNDS as f64
+    };
+    println!("{:14}{}", "", LOADS.map(|(kind, _)| format!("{kind:14}")).concat());
     for (tracer, (name, _)) in TRACERS.iter().enumerate() {
         let cell = |load: usize| match tracer {
-            0 => spread(times[0].iter().map(|round| round[load] / 1000.0).collect(), 1).replacen(' ', " µs ", 1),
-            _ => spread((0..ROUNDS).map(|round| times[tracer][round][load] / times[0][round][load]).collect(), 2),
+            0 => format!("{:.2} µs", best(0, load) / 1000.0),
+            _ => format!("{:.3}", best(tracer, load) / best(0, load)),
         };
-        println!("{name:12}{}", (0..LOADS.len()).map(|load| format!("{:22}", cell(load))).collect::<String>());
+        println!("{name:14}{}", (0..LOADS.len()).map(|load| format!("{:14}", cell(load))).collect::<String>());
     }
 }
 

@@ -47,7 +47,10 @@ fn a_route_miss_is_a_dial_only_where_connect_fails() {
 #[test]
 fn a_subflow_that_the_kernel_dials_is_nobodys() {
     let node = Node::start();
-    node.sh("ip mptcp limits set subflow 2; ip mptcp endpoint add 127.0.0.2 subflow");
+    // Debian's 5.10 has no MPTCP, so its client falls back to TCP. `tests/vm/legacy.sh` has NFS dial there.
+    node.sh(
+        "[ ! -e /proc/sys/net/mptcp ] || { ip mptcp limits set subflow 2; ip mptcp endpoint add 127.0.0.2 subflow; }",
+    );
     let watch = node.watch("odd multipath && echo done");
     assert_eq!(watch.output, "done\n");
     assert_eq!(watch.outcomes(), ["127.0.0.1:7000 connected"]);
