@@ -35,7 +35,7 @@ fn record_dial(context: &SockOpsContext) {
     let cookie = cookie_of(context);
     let head = ring::head(kind::DIAL, 0, 0);
 
-    let mut mark = Mark { dialling: true, ..Mark::default() };
+    let mut mark = Mark { dialling: true, local_port: opaque(&ops.local_port), ..Mark::default() };
     // A socket may dial again after a failure: that is a new connection.
     mark.flow.id = cookie << TIME_BITS | head.time & ((1 << TIME_BITS) - 1);
     mark.flow.port = u32::from_be(opaque(&ops.remote_port));
@@ -48,7 +48,7 @@ fn record_dial(context: &SockOpsContext) {
         return ring::count_lost(lost::DIALS);
     }
     if !ring::write_flow(head, &mark.flow) {
-        socket::remove_mark(cookie);
+        socket::remove_mark(cookie, &mark);
     }
 }
 
@@ -57,6 +57,9 @@ fn record_dial(context: &SockOpsContext) {
 fn record_success(context: &SockOpsContext) {
     if let Some(mark) = socket::mark_of(cookie_of(context)) {
         mark.dialling = false;
+        // Under Fast Open the request went out before there was anything to acknowledge.
+        // SAFETY: the kernel passes a valid context.
+        mark.reply_start = opaque(unsafe { &(*context.ops).rcv_nxt });
         ring::write_flow(ring::head(kind::DIAL_ENDED, ended::ESTABLISHED, 0), &mark.flow);
     }
 }

@@ -12,8 +12,8 @@ use aya_ebpf::{
 
 use crate::{
     abi::{Flow, kind, lost},
+    headers::{UDP, cookie_of, load, transport_start},
     kernel::opaque,
-    packet::{cookie_of, load},
     process, ring,
     socket::{self, DNS_PORT},
 };
@@ -58,16 +58,14 @@ pub fn sent(packet: &SkBuffContext, sk: &mut bpf_sock, udp: u32) -> Option<()> {
 }
 
 #[inline(always)]
-pub fn asker(sk: &mut bpf_sock) -> Option<&'static mut Flow> {
-    storage(sk, 0)
-}
-
-#[inline(always)]
-pub fn received(packet: &SkBuffContext, flow: &Flow, udp: u32) {
-    if load(packet, udp) == Some(DNS_PORT.to_be()) {
+pub fn received(packet: &SkBuffContext, sk: &mut bpf_sock) -> Option<()> {
+    let flow = storage(sk, 0)?;
+    let udp = transport_start(packet, UDP)?;
+    if load::<u16>(packet, udp)? == DNS_PORT.to_be() {
         let (head, start) = (ring::head(kind::DNS_ANSWER, 0, 0), udp + UDP_HEADER);
         ring::write_packet(packet, &head, flow, start, packet.len().saturating_sub(start));
     }
+    None
 }
 
 #[inline(always)]

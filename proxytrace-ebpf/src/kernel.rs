@@ -1,5 +1,7 @@
 //! Reads of kernel memory at offsets that the loader looked up.
 
+use core::mem::MaybeUninit;
+
 use aya_ebpf::helpers::generated::{bpf_probe_read_kernel, bpf_probe_read_kernel_str};
 
 use crate::abi::{Offsets, Settings};
@@ -35,10 +37,11 @@ pub fn opaque<T: Copy>(value: &T) -> T {
 
 /// The integers at `address`, or zero where it cannot be read.
 #[inline(always)]
-pub fn read<T: Default>(address: u64) -> T {
-    let mut value = T::default();
+pub fn read<T: Copy>(address: u64) -> T {
+    let mut value = MaybeUninit::<T>::uninit();
     read_into(&mut value, address);
-    value
+    // SAFETY: the helper has filled it, with zeroes if it failed.
+    unsafe { value.assume_init() }
 }
 
 #[inline(always)]

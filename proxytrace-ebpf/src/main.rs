@@ -1,5 +1,5 @@
 //! The kernel programs. They copy bytes, judge nothing and always let traffic pass.
-#![cfg_attr(target_arch = "bpf", no_std, no_main)]
+#![cfg_attr(target_arch = "bpf", no_std, no_main, feature(core_intrinsics), allow(internal_features))]
 
 #[path = "../../proxytrace/src/capture/abi.rs"]
 #[allow(dead_code, reason = "the loader uses the rest")]
@@ -9,6 +9,7 @@ mod connect;
 mod dns;
 mod environment;
 mod exec;
+mod headers;
 mod kernel;
 mod packet;
 mod process;

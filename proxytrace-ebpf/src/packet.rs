@@ -1,24 +1,16 @@
-//! `cgroup_skb`, both ways: finds the transport header of packets that matter.
+//! `cgroup_skb`, both ways. Most packets leave here before any helper is called.
 
-use aya_ebpf::{
-    bindings::bpf_sock,
-    helpers::generated::{bpf_get_socket_cookie, bpf_sk_fullsock, bpf_skb_load_bytes},
-    macros::cgroup_skb,
-    programs::SkBuffContext,
-};
+use aya_ebpf::{bindings::bpf_sock, helpers::generated::bpf_sk_fullsock, macros::cgroup_skb, programs::SkBuffContext};
 
 use crate::{
     abi::{closed, kind, turn},
     dns,
+    headers::{self, Segment, TCP, UDP, cookie_of},
     kernel::opaque,
-    ring,
-    socket::{self, TCP, UDP},
-    stream::{self, Segment},
+    ring, socket, stream,
 };
 
 const ALLOW: i32 = 1;
-const EXTENSION_HEADERS: u32 = 4;
-const SYN: u8 = 0x02;
 
 #[cgroup_skb]
 pub fn on_egress(packet: SkBuffContext) -> i32 {
@@ -34,97 +26,51 @@ pub fn on_ingress(packet: SkBuffContext) -> i32 {
 
 #[inline(always)]
 fn inspect_sent(packet: &SkBuffContext) -> Option<()> {
-    let sk = socket_of(packet)?;
-    if opaque(&sk.protocol) == u32::from(UDP) {
-        return dns::sent(packet, sk, transport_start(packet, UDP)?);
+    let segment = marked_segment(packet, |sk| dns::sent(packet, sk, headers::transport_start(packet, UDP)?))?;
+    if segment.length == 0 && !segment.syn {
+        return None;
     }
     let cookie = cookie_of(packet);
     let mark = socket::mark_of(cookie)?;
     if mark.turn != turn::IGNORED {
-        stream::sent(packet, mark, &segment(packet)?);
+        stream::sent(packet, mark, &segment);
     }
-    // From here on its packets leave at the look-up above.
     if mark.turn == turn::IGNORED && !mark.dialling {
         if mark.copied {
             ring::write_flow(ring::head(kind::CLOSED, closed::NOT_FOLLOWED, 0), &mark.flow);
         }
-        socket::remove_mark(cookie);
+        socket::remove_mark(cookie, mark);
     }
     None
 }
 
 #[inline(always)]
 fn inspect_received(packet: &SkBuffContext) -> Option<()> {
-    let sk = socket_of(packet)?;
-    if opaque(&sk.protocol) == u32::from(UDP) {
-        dns::received(packet, dns::asker(sk)?, transport_start(packet, UDP)?);
+    let segment = marked_segment(packet, |sk| dns::received(packet, sk))?;
+    if segment.length == 0 {
         return None;
     }
-    let mark = socket::mark_of(cookie_of(packet))?;
-    if mark.reply_limit != 0 {
-        stream::received(packet, mark, &segment(packet)?);
-    }
+    stream::received(packet, socket::mark_of(cookie_of(packet))?, &segment);
     None
 }
 
+/// The packet as a TCP segment, if its socket may have a mark. A UDP socket goes to `on_datagram`.
 #[inline(always)]
-pub fn cookie_of(packet: &SkBuffContext) -> u64 {
-    // SAFETY: the helper takes this program's context.
-    unsafe { bpf_get_socket_cookie(packet.skb.skb.cast()) }
-}
-
-#[inline(always)]
-fn socket_of(packet: &SkBuffContext) -> Option<&'static mut bpf_sock> {
-    // SAFETY: the context is valid, and the verifier tracks both pointers and their null checks.
-    unsafe {
-        let sk = (*packet.skb.skb).__bindgen_anon_2.sk;
-        if sk.is_null() { None } else { bpf_sk_fullsock(sk).as_mut() }
+fn marked_segment(packet: &SkBuffContext, on_datagram: impl FnOnce(&mut bpf_sock) -> Option<()>) -> Option<Segment> {
+    // SAFETY: the context is valid, and the verifier tracks this pointer and its null check.
+    let common = unsafe { (*packet.skb.skb).__bindgen_anon_2.sk.as_mut() }?;
+    let may_have_mark = socket::may_have_mark(opaque(&common.src_port));
+    if let Some(segment) = headers::usual_segment(packet) {
+        return may_have_mark.then_some(segment);
     }
-}
-
-/// The integers at `start` in the packet.
-#[inline(always)]
-pub fn load<T: Default>(packet: &SkBuffContext, start: u32) -> Option<T> {
-    let mut value = T::default();
-    let (skb, size) = (packet.skb.skb.cast(), size_of::<T>() as u32);
-    // SAFETY: the helper checks the packet's bounds, and writes exactly the size of `value`.
-    (unsafe { bpf_skb_load_bytes(skb, start, (&raw mut value).cast(), size) } == 0).then_some(value)
-}
-
-/// Goes by the packet's version, not the socket's family: a v4-mapped socket sends IPv4.
-#[inline(always)]
-fn transport_start(packet: &SkBuffContext, protocol: u8) -> Option<u32> {
-    let header: [u8; 10] = load(packet, 0)?;
-    if header[0] >> 4 == 4 {
-        return (header[9] == protocol).then_some(u32::from(header[0] & 0xf) * 4);
+    // SAFETY: the same.
+    let sk = unsafe { bpf_sk_fullsock(common).as_mut() }?;
+    if opaque(&sk.protocol) == u32::from(UDP) {
+        on_datagram(sk);
+        return None;
     }
-    let (mut next, mut start) = (header[6], 40);
-    for _ in 0..EXTENSION_HEADERS {
-        const HOP_BY_HOP: u8 = 0;
-        const ROUTING: u8 = 43;
-        const DESTINATION: u8 = 60;
-        if !matches!(next, HOP_BY_HOP | ROUTING | DESTINATION) {
-            break;
-        }
-        let [following, length]: [u8; 2] = load(packet, start)?;
-        next = following;
-        start += (u32::from(length) + 1) * 8;
+    if !may_have_mark {
+        return None;
     }
-    (next == protocol).then_some(start)
-}
-
-#[inline(always)]
-fn segment(packet: &SkBuffContext) -> Option<Segment> {
-    let tcp = transport_start(packet, TCP)?;
-    let [sequence, acknowledged, control]: [u32; 3] = load(packet, tcp + 4)?;
-    let [words, flags, ..] = control.to_ne_bytes();
-    let start = tcp + u32::from(words >> 4) * 4;
-    let syn = flags & SYN != 0;
-    Some(Segment {
-        sequence: u32::from_be(sequence).wrapping_add(syn.into()),
-        acknowledged: u32::from_be(acknowledged),
-        start,
-        length: packet.len().saturating_sub(start),
-        syn,
-    })
+    headers::segment(packet, headers::transport_start(packet, TCP)?)
 }

@@ -7,9 +7,10 @@ use aya_ebpf::{macros::btf_tracepoint, programs::BtfTracePointContext};
 use crate::{
     abi::{Flow, kind},
     cgroup::in_scope,
+    headers::{TCP, UDP},
     kernel::{offset, read, untyped},
     process, ring,
-    socket::{DNS_PORT, TCP, UDP, mapped_v4},
+    socket::{DNS_PORT, mapped_v4},
 };
 
 /// Asked first and missed by every dial that leaves the node.

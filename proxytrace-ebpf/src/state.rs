@@ -26,18 +26,22 @@ pub fn on_state(context: BtfTracePointContext) -> u32 {
     if !is_wanted {
         return 0;
     }
-    let sk = untyped(context.arg(0));
-    let cookie: u64 = read(sk + offset!(sock_cookie));
+    let sk: *const u8 = context.arg(0);
+    // SAFETY: the verifier knows this offset, and checks that a number lies there.
+    let cookie = unsafe { sk.add(offset!(sock_cookie) as usize).cast::<u64>().read_volatile() };
+    if cookie == 0 {
+        return 0;
+    }
     let Some(mark) = socket::mark_of(cookie) else { return 0 };
 
     if old == SYN_SENT {
-        end_dial(sk, mark, new);
+        end_dial(untyped(sk as u64), mark, new);
     } else if old == ESTABLISHED && mark.copied {
         let how = if new == FIN_WAIT1 { closed::BY_CLIENT } else { closed::BY_PEER };
         ring::write_flow(ring::head(kind::CLOSED, how, 0), &mark.flow);
     }
     if new == CLOSE {
-        socket::remove_mark(cookie);
+        socket::remove_mark(cookie, mark);
     }
     0
 }

@@ -8,8 +8,8 @@ use aya_log_ebpf::debug;
 
 use crate::{
     abi::{FlowRecord, REPLY_BYTES, REQUEST_BYTES, kind, lost, turn},
+    headers::{Segment, load},
     kernel::opaque,
-    packet::load,
     ring::{self, WithBytes},
     socket::Mark,
 };
@@ -18,16 +18,6 @@ const PREFIX: u32 = 16;
 /// Enough to tell `HTTP/1.1 400` from a TLS record or a SOCKS reply.
 const GLIMPSE: u32 = 12;
 const TLS_HANDSHAKE: u8 = 0x16;
-
-pub struct Segment {
-    /// Of the first payload byte.
-    pub sequence: u32,
-    pub acknowledged: u32,
-    /// Where the payload starts in the packet.
-    pub start: u32,
-    pub length: u32,
-    pub syn: bool,
-}
 
 #[inline(always)]
 pub fn sent(packet: &SkBuffContext, mark: &mut Mark, segment: &Segment) {
@@ -62,12 +52,12 @@ pub fn sent(packet: &SkBuffContext, mark: &mut Mark, segment: &Segment) {
 
 #[inline(always)]
 pub fn received(packet: &SkBuffContext, mark: &mut Mark, segment: &Segment) {
-    // Fast Open: the request went out before there was anything to acknowledge.
+    // Fast Open: the reply may come with the SYN.
     if segment.syn {
         mark.reply_start = segment.sequence;
     }
     let offset = segment.sequence.wrapping_sub(mark.reply_start);
-    if segment.length != 0 && offset < mark.reply_limit {
+    if offset < mark.reply_limit {
         mark.reply_limit = copy(packet, mark, segment, kind::RECEIVED, offset, mark.reply_limit);
     }
 }

@@ -17,10 +17,7 @@ debug() {
 
 step 'build the cluster'
 log_in_with $list
-mkdir -p /etc/systemd/system/containerd.service.d
-printf '%s\n' '[Service]' "Environment=\"HTTPS_PROXY=$PROXY\"" "Environment=\"NO_PROXY=$list\"" >/etc/systemd/system/containerd.service.d/http-proxy.conf
-systemctl daemon-reload
-systemctl restart containerd
+give_containerd_the_proxy $list
 proxytrace audit
 kubeadm init --config /root/kubeadm.yaml --skip-token-print >/dev/null
 ctr -n k8s.io images import proxytrace.oci.tar

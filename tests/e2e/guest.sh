@@ -2,7 +2,7 @@
 # Makes the guest a node behind a proxy, and defines what the scenarios share.
 set -eEu
 grep -qw system=disk /proc/cmdline || { echo 'this runs only in the guest of "cargo xtask e2e"' >&2; exit 1; }
-trap 'echo "failed at ${BASH_SOURCE[0]}:$LINENO"; journalctl --no-pager >/job/journal.txt' ERR
+trap 'echo "failed at ${BASH_SOURCE[0]}:$LINENO"; journalctl --no-pager >"/job/$HOSTNAME.journal.txt"' ERR
 
 PROXY=http://proxy.corp.example:3128
 WHOLE_LIST=localhost,127.0.0.1,node1,192.168.50.10,10.96.0.0/12,10.244.0.0/16,.svc,.cluster.local
@@ -53,15 +53,29 @@ follow_plan() {
     done < <(jq -r '.plan.commands[]' "$1")
 }
 
+# join_lan LINK ADDRESS
+join_lan() {
+    printf '%s\n' "address add $2/24 dev $1" "link set $1 up" 'route add default via 192.168.50.1' | ip -batch -
+    echo 'nameserver 10.20.0.2' >/etc/resolv.conf
+    printf '127.0.0.1 localhost\n%s\n' "$2 $HOSTNAME" >/etc/hosts
+}
+
+give_containerd_the_proxy() {
+    mkdir -p /etc/systemd/system/containerd.service.d
+    printf '%s\n' '[Service]' "Environment=\"HTTPS_PROXY=$PROXY\"" "Environment=\"NO_PROXY=$1\"" \
+        >/etc/systemd/system/containerd.service.d/http-proxy.conf
+    systemctl daemon-reload
+    systemctl restart containerd
+}
+
 start_outside() {
     ip netns add outside
-    ip link add eth0 type veth peer name gateway netns outside
-    printf '%s\n' 'address add 192.168.50.10/24 dev eth0' 'link set eth0 up' 'route add default via 192.168.50.1' | ip -batch -
-    printf '%s\n' 'link set lo up' 'link set gateway up' 'address add 192.168.50.1/24 dev gateway' \
+    ip link add lan type veth peer name node1 netns outside
+    printf '%s\n' 'link set lo up' 'link add gateway up type bridge' 'link set node1 up master gateway' \
+        'address add 192.168.50.1/24 dev gateway' \
         'address add 10.20.0.2 dev lo' 'address add 203.0.113.10 dev lo' | ip -netns outside -batch -
     ip netns exec outside iptables -A INPUT -i gateway ! -d 10.20.0.2 -j DROP
-    echo 'nameserver 10.20.0.2' >/etc/resolv.conf
-    printf '127.0.0.1 localhost\n192.168.50.10 node1\n' >/etc/hosts
+    join_lan lan 192.168.50.10
     printf '%s\n' 'http_access allow localnet' 'pinger_enable off' 'cache deny all' 'max_filedescriptors 4096' >/etc/squid/conf.d/lab.conf
 
     local run=(systemd-run --quiet --property NetworkNamespacePath=/run/netns/outside)
@@ -90,7 +104,7 @@ END
     cat >/etc/systemd/system/kubelet.service <<END
 [Service]
 EnvironmentFile=-/var/lib/kubelet/kubeadm-flags.env
-ExecStart=kubelet --kubeconfig=/etc/kubernetes/kubelet.conf --config=/var/lib/kubelet/config.yaml \$KUBELET_KUBEADM_ARGS
+ExecStart=kubelet --bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf --kubeconfig=/etc/kubernetes/kubelet.conf --config=/var/lib/kubelet/config.yaml \$KUBELET_KUBEADM_ARGS
 Restart=always
 RestartSec=5
 END
@@ -104,6 +118,8 @@ END
     systemctl restart containerd
 }
 
-step 'start the proxy and the registry'
-start_outside
+if [ "$HOSTNAME" = node1 ]; then
+    step 'start the proxy and the registry'
+    start_outside
+fi
 prepare_node

@@ -1,8 +1,11 @@
 //! Real systemd, containerd, kubelet and kubeadm behind a real Squid, in a guest.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    thread,
+};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use clap::ValueEnum;
 use xshell::{Shell, cmd};
 
@@ -15,6 +18,8 @@ use crate::{
 const KUBERNETES: [&str; 4] =
     ["kubernetes-server=1.34.3", "kubernetes-node=1.34.3", "kubernetes-client=1.34.3", "etcd=3.4.16"];
 const MODULES: [&str; 6] = ["virtio_pci", "virtio_blk", "crc32c_generic", "ext4", "9pnet_virtio", "9p"];
+const ONLY_CGROUP_V1: &str = "systemd.unified_cgroup_hierarchy=0 systemd.legacy_systemd_cgroup_controller=1";
+const MINUTES: u32 = 60;
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Scenario {
@@ -22,6 +27,8 @@ pub enum Scenario {
     Init,
     /// A webhook that is sent to the proxy, seen from a debug pod and by the plugin
     Cluster,
+    /// The plugin on two nodes, of which one is faulty and has only cgroup v1
+    Pair,
 }
 
 pub fn run(shell: &Shell, scenarios: &[Scenario]) -> Result<()> {
@@ -29,7 +36,11 @@ pub fn run(shell: &Shell, scenarios: &[Scenario]) -> Result<()> {
     let kernel = Kernel::fetch(shell, Series::Linux6_1, Architecture::Amd64)?;
     let disk = disk(shell, &kernel)?;
     for scenario in if scenarios.is_empty() { Scenario::value_variants() } else { scenarios } {
-        let name = if matches!(scenario, Scenario::Init) { "init" } else { "cluster" };
+        let name = match scenario {
+            Scenario::Init => "init",
+            Scenario::Cluster => "cluster",
+            Scenario::Pair => "pair",
+        };
         shell.remove_path(tools::cache(shell, &format!("e2e/{name}"))?)?;
         let job = tools::cache(shell, &format!("e2e/{name}"))?;
         for file in shell.read_dir("tests/e2e")?.into_iter().chain([
@@ -42,10 +53,39 @@ pub fn run(shell: &Shell, scenarios: &[Scenario]) -> Result<()> {
         shell.copy_file(job.join(format!("{name}.sh")), job.join("scenario.sh"))?;
         dist::image(shell, Architecture::Amd64, &binaries, &job.join("proxytrace.oci.tar"))?;
         let drive = ["-drive".to_owned(), format!("file={},format=raw,if=virtio,snapshot=on", disk.display())];
-        kernel.boot(shell, &MODULES, &[], "system=disk", &[drive, share("job", &job, true)].concat(), 60)?;
+        let devices = [drive, share("job", &job, true)].concat();
+        match scenario {
+            Scenario::Pair => boot_pair(shell, &kernel, &devices)?,
+            _ => kernel.boot(shell, &MODULES, &[], "system=disk", &devices, MINUTES)?,
+        }
         println!("the traces are in {}", job.display());
     }
     Ok(())
+}
+
+/// Two guests, whose network cards reach only each other.
+fn boot_pair(shell: &Shell, kernel: &Kernel, devices: &[String]) -> Result<()> {
+    let sockets = shell.create_temp_dir()?;
+    let (folder, root) = (sockets.path().display().to_string(), shell.current_dir());
+    let boot = |node: u8, other: u8, options: &str| {
+        let shell = Shell::new()?;
+        shell.change_dir(&root);
+        let ends = format!("local.type=unix,local.path={folder}/{node},remote.type=unix,remote.path={folder}/{other}");
+        let card = [
+            "-netdev".to_owned(),
+            format!("dgram,id=cable,{ends}"),
+            "-device".to_owned(),
+            format!("virtio-net-pci,netdev=cable,romfile=,mac=52:54:00:00:00:0{node}"),
+        ];
+        let devices = [devices, &card].concat();
+        let options = format!("system=disk systemd.hostname=node{node} {options}");
+        kernel.boot(&shell, &MODULES, &[], &options, &devices, MINUTES)
+    };
+    thread::scope(|scope| {
+        let worker = scope.spawn(|| boot(2, 1, ONLY_CGROUP_V1));
+        boot(1, 2, "")?;
+        worker.join().map_err(|_| anyhow!("the second guest's thread failed"))?
+    })
 }
 
 /// Built once; remove `target/xtask/e2e` after a change to `build-disk.sh`.

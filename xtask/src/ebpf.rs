@@ -35,6 +35,8 @@ fn cargo<'a>(shell: &'a Shell, subcommand: &str) -> Result<Cmd<'a>> {
     // The programs read no registers, so one object serves x86-64 and arm64.
     let mut flags =
         vec![r#"--cfg=bpf_target_arch="x86_64""#.to_owned(), "-Cdebuginfo=2".to_owned(), "-Clink-arg=--btf".to_owned()];
+    // Otherwise every small array is zeroed by a call, a byte at a time.
+    flags.push("-Clink-arg=--disable-expand-memcpy-in-order".to_owned());
     // Without this machine's paths in it, the object is the same wherever it is built.
     for (from, to) in [(&shell.current_dir(), "."), (&library, "rust"), (&crates_folder(shell)?, "crates")] {
         flags.push(format!("--remap-path-prefix={}={to}", from.display()));

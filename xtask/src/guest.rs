@@ -1,4 +1,4 @@
-//! Boots a Debian kernel under QEMU, with software emulation and no network device.
+//! Boots a Debian kernel under QEMU, with software emulation and no network unless the caller adds a card.
 
 use std::path::{Path, PathBuf};
 

@@ -49,7 +49,7 @@ enum Task {
     },
     /// Run real kubeadm behind a real Squid, under QEMU
     E2e {
-        /// Without any, both
+        /// Without any, all of them
         scenarios: Vec<e2e::Scenario>,
     },
     /// Fuzz the parsers

@@ -75,7 +75,7 @@ pub struct Watch {
     /// End the recording at this size, such as 20M
     #[arg(long, value_name = "SIZE", value_parser = size, requires = "write")]
     pub max_size: Option<u64>,
-    /// Watch only this cgroup and those below it
+    /// Watch only this cgroup, of either version, and those below it
     #[arg(long, value_name = "PATH")]
     pub cgroup: Option<PathBuf>,
     /// Watch only COMMAND and what it starts

@@ -13,12 +13,11 @@ use proxytrace_lab::{
     proxytrace,
 };
 
-const ROUNDS: usize = 15;
-/// A tracer's time is the mean of so many of its fastest rounds. Noise only ever adds.
-const BEST_ROUNDS: usize = 3;
-/// Each count makes batches of a few milliseconds.
+/// Many short rounds: the machine's speed drifts less within one.
+const ROUNDS: usize = 41;
+/// Each count makes batches of about a millisecond.
 const LOADS: [(&str, u32); 5] =
-    [("connections", 8_400), ("exchanges", 35_000), ("bulk", 35_000), ("calls", 700_000), ("execs", 980)];
+    [("connections", 2_800), ("exchanges", 11_200), ("bulk", 11_200), ("calls", 280_000), ("execs", 280)];
 /// Each starts its tracer as `$TRACER`, and returns once that is live.
 const TRACERS: [(&str, &str); 6] = [
     ("none", "sleep 1000 & TRACER=$!"),
@@ -83,18 +82,16 @@ fn overhead(node: &Node) {
             times[tracer].push(last_numbers(&output));
         }
     }
-    let best = |tracer: usize, load: usize| {
-        let mut rounds: Vec<f64> = times[tracer].iter().map(|round| round[load]).collect();
-        rounds.sort_by(f64::total_cmp);
-        rounds[..BEST_ROUNDS].iter().sum::<f64>() / BEST_ROUNDS as f64
-    };
-    println!("{:14}{}", "", LOADS.map(|(kind, _)| format!("{kind:14}")).concat());
+    println!("{:14}{}", "", LOADS.map(|(kind, _)| format!("{kind:24}")).concat());
     for (tracer, (name, _)) in TRACERS.iter().enumerate() {
-        let cell = |load: usize| match tracer {
-            0 => format!("{:.2} µs", best(0, load) / 1000.0),
-            _ => format!("{:.3}", best(tracer, load) / best(0, load)),
+        let cell = |load: usize| {
+            let rounds = times[tracer].iter().zip(&times[0]);
+            if tracer == 0 {
+                return spread(rounds.map(|(time, _)| time[load] / 1000.0).collect(), 1) + " µs";
+            }
+            spread(rounds.map(|(time, untraced)| time[load] / untraced[load]).collect(), 3)
         };
-        println!("{name:14}{}", (0..LOADS.len()).map(|load| format!("{:14}", cell(load))).collect::<String>());
+        println!("{name:14}{}", (0..LOADS.len()).map(|load| format!("{:24}", cell(load))).collect::<String>());
     }
 }
 
