@@ -19,7 +19,7 @@ watch_start -w trace --service-cidr 10.96.0.0/12
 [ "$(all_mounts)" = "$before" ]
 kill -STOP "$TRACER"
 for cgroup in kubepods/besteffort/pod$uid system.slice/agent.service; do
-    http_proxy=http://127.0.0.1:3128 join $V1/$cgroup curl -so /dev/null http://10.96.0.1/
+    http_proxy=http://127.0.0.1:3128 join "$V1/$cgroup" curl -so /dev/null http://10.96.0.1/
 done
 dial 1 /sys/fs/cgroup/net_cls/class
 kill -CONT "$TRACER"
