@@ -8,6 +8,8 @@ trap 'touch "$HOSTNAME.ended"' EXIT
 # Prints the name of the card that leads to the other guest.
 cable() { ip -json link | jq -er '.[] | select(.address | startswith("52:54")) | .ifname'; }
 
+has_no_cgroup2() { ! grep -q cgroup2 /proc/mounts; }
+
 # meet FILE OTHER_NODE: waits for the file, unless that node has given up.
 meet() {
     until [ -e "$1" ] || [ -e "$2.ended" ]; do sleep 2; done
@@ -24,7 +26,7 @@ start_agent() {
 }
 
 worker() {
-    [ "$(grep -c cgroup2 /proc/mounts)" = 0 ]
+    has_no_cgroup2
     join_lan "$(cable)" 192.168.50.11
     give_containerd_the_proxy "$list"
     ctr -n k8s.io images import proxytrace.oci.tar
@@ -34,7 +36,7 @@ worker() {
     start_agent localhost
     touch joined
     meet node1.ended node1
-    [ "$(grep -c cgroup2 /proc/mounts)" = 0 ]
+    has_no_cgroup2
 }
 
 control_plane() {
