@@ -61,10 +61,20 @@ impl Kubectl {
     }
 
     pub fn run(&self, arguments: &[&str], input: &str) -> Result<String> {
-        let mut child = self
-            .command(arguments)
-            .spawn()
-            .map_err(|error| anyhow!("cannot run kubectl: {error}\nhelp: put it on your PATH"))?;
+        Self::output(self.command(arguments), input)
+    }
+
+    /// An object such as `pod/web`, as JSON.
+    pub fn get(&self, namespace: &str, object: &str) -> Result<String> {
+        let mut command = self.command(&["get", "--output=json", object]);
+        // The last one counts, and the user's is for the tracer's pods.
+        command.arg(format!("--namespace={namespace}"));
+        Self::output(command, "")
+    }
+
+    fn output(mut command: Command, input: &str) -> Result<String> {
+        let mut child =
+            command.spawn().map_err(|error| anyhow!("cannot run kubectl: {error}\nhelp: put it on your PATH"))?;
         // If kubectl has gone already, its own error says more than a broken pipe.
         let _ = child.stdin.take().map(|mut stdin| stdin.write_all(input.as_bytes()));
         let output = child.wait_with_output()?;

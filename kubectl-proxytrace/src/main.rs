@@ -2,6 +2,8 @@
 
 mod kubectl;
 mod pod;
+mod references;
+mod specs;
 
 use std::{
     fs::File,
@@ -19,6 +21,7 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::Parser;
 use kubectl::Kubectl;
 use proxytrace::{
+    event::Event,
     judging::{Judging, duration},
     report::Report,
     text::{count, printable},
@@ -119,7 +122,6 @@ fn run(args: &Args) -> Result<u8> {
         return Ok(INTERRUPTED);
     }
     ensure!(!recordings.is_empty(), "no node gave a trace\n{}", failures.join("\n"));
-    recordings.iter_mut().for_each(|recording| recording.model.options.overrides.overrule(&args.judging.overrides()));
     let report = Report { failures, ..Report::new(recordings) };
     let format = args.judging.format;
     let document = if file.is_some() { report.render(format) } else { report.render_for_terminal(format) };
@@ -172,7 +174,7 @@ fn watch_all(run: &Run, nodes: &[String]) -> Vec<Option<Result<Vec<Recording>>>>
         for _ in 0..nodes.len().min(run.args.parallel.into()) {
             scope.spawn(|| {
                 while let Some((index, node)) = next() {
-                    let result = pod::record(run, index, node).and_then(|log| load(run.args, node, &log));
+                    let result = pod::record(run, index, node).and_then(|log| load(run, node, log));
                     let words =
                         result.as_ref().map_or_else(|error| format!("failed: {error:#}"), |_| "done".to_owned());
                     let Ok(mut results) = results.lock() else { return };
@@ -185,15 +187,25 @@ fn watch_all(run: &Run, nodes: &[String]) -> Vec<Option<Result<Vec<Recording>>>>
     results.into_inner().unwrap_or_default()
 }
 
-fn load(args: &Args, node: &str, log: &[u8]) -> Result<Vec<Recording>> {
+fn load(run: &Run, node: &str, mut log: Vec<u8>) -> Result<Vec<Recording>> {
     // Where there is no trace, the log holds proxytrace's own error.
-    let Ok(mut recordings) = trace::load(log, |_, _| {}) else {
-        let words = String::from_utf8_lossy(log).lines().take(2).collect::<Vec<_>>().join("; ");
+    let Ok(mut recordings) = trace::load(&log[..], |_, _| {}) else {
+        let words = String::from_utf8_lossy(&log).lines().take(2).collect::<Vec<_>>().join("; ");
         bail!("{}", if words.is_empty() { "the pod printed nothing" } else { words.trim_start_matches("error: ") });
     };
     for recording in &mut recordings {
         node.clone_into(&mut recording.model.header.node);
-        if let Some(Err(error)) = args.save.as_ref().map(|directory| save(directory, node, log)) {
+        recording.model.options.overrides.overrule(&run.args.judging.overrides());
+        for spec in specs::of_accused(&run.args.kubectl, recording, || run.is_interrupted()) {
+            let event = Event::Spec(spec);
+            // A log that was cut short may end inside a line.
+            if !log.ends_with(b"\n") {
+                log.push(b'\n');
+            }
+            writeln!(log, "{}", serde_json::to_string(&event)?)?;
+            recording.model.add(event);
+        }
+        if let Some(Err(error)) = run.args.save.as_ref().map(|directory| save(directory, node, &log)) {
             recording.notices.push(format!("its trace was not saved: {error}"));
         }
     }

@@ -4,6 +4,10 @@ echo "$*" >>"$CLUSTER/calls"
 case "$1 $2" in
 'get nodes') printf 'node/%s\n' one two three ;;
 'get --output=name') [ "$3" != node/ghost ] || { echo 'nodes "ghost" not found' >&2; exit 1; } ;;
+'get --output=json')
+    namespace=${*: -1}
+    cat "$CLUSTER/${namespace#--namespace=}.${3/\//.}.json" 2>/dev/null || { echo "$3 is forbidden" >&2; exit 1; }
+    ;;
 'create --filename=-')
     pod=$(cat)
     name=$(grep -oP '"name":"\Kproxytrace-[^"]+' <<<"$pod")

@@ -6,6 +6,7 @@ use std::{
     process::{Command, Stdio},
 };
 
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 fn plugin(arguments: &str) -> (TempDir, Command) {
@@ -31,7 +32,7 @@ fn nodes_take_turns_and_kubectl_gets_its_flags() {
     assert!(String::from_utf8_lossy(&output.stdout).contains("nodes: on one, two and three"));
     let read = |name| fs::read_to_string(cluster.path().join(name)).unwrap();
     assert!(read("concurrent").lines().all(|pods| pods <= "2"));
-    assert!(read("calls").lines().all(|call| call.ends_with("--namespace=tools --context=staging")));
+    assert!(read("calls").lines().all(|call| call.contains("--namespace=tools --context=staging")));
 }
 
 #[test]
@@ -77,4 +78,75 @@ fn a_recording_is_not_overwritten_and_a_lost_report_is_no_success() {
     let output = command.stdout(fs::File::create("/dev/full").unwrap()).output().unwrap();
     assert_eq!(output.status.code(), Some(2));
     assert!(String::from_utf8_lossy(&output.stderr).contains("cannot write the report"));
+}
+
+/// Runs the plugin on a node whose pod asks the proxy for a Service. Returns its report, and that of the saved trace.
+fn with_objects(objects: &[(&str, Value)]) -> (String, Value) {
+    let (cluster, mut command) = plugin("one -n tools");
+    let variables = json!([{"name": "HTTPS_PROXY", "value": "http://10.20.0.2:3128"}]);
+    let events = [
+        json!({"type": "header", "format": "proxytrace", "version": 1}),
+        json!({"type": "process", "id": 1, "name": "app", "client": "go", "pod": "shop/web-x2k4p",
+               "container": "0123456789ab", "environment": {"variables": variables, "completeness": "complete"}}),
+        json!({"type": "connection", "time": 1, "elapsed": 1, "process": 1, "pid": 1, "peer": "10.20.0.2:3128",
+               "request": {"protocol": "connect", "target": "cart.shop.svc:443"}, "outcome": "denied"}),
+        json!({"type": "end", "time": 5_000_000}),
+    ];
+    let trace = cluster.path().join("trace");
+    fs::write(&trace, events.map(|event| format!("{event}\n")).concat()).unwrap();
+    for (name, object) in objects {
+        fs::write(cluster.path().join(format!("shop.{name}.json")), object.to_string()).unwrap();
+    }
+    let output = command.env("TRACE", trace).arg("--save").arg(cluster.path()).output().unwrap();
+    assert!(!fs::read_to_string(cluster.path().join("calls")).unwrap().contains("secret"));
+    let saved = proxytrace::trace::load(fs::File::open(cluster.path().join("one.jsonl")).unwrap(), |_, _| {}).unwrap();
+    let replayed = proxytrace::report::Report::new(saved).render(proxytrace::report::Format::Json);
+    let text = String::from_utf8(output.stdout).unwrap().split_whitespace().collect::<Vec<_>>().join(" ");
+    println!("{text}");
+    (text, serde_json::from_str(&replayed).unwrap())
+}
+
+fn owned_by(version: &str, kind: &str, name: &str) -> Value {
+    json!({"metadata": {"ownerReferences": [{"apiVersion": version, "kind": kind, "name": name, "controller": true}]}})
+}
+
+/// A pod of the ReplicaSet `web`, whose accused container has this `envFrom`.
+fn pod(imports: Value) -> Value {
+    let mut pod = owned_by("apps/v1", "ReplicaSet", "web");
+    pod["spec"] = json!({"containers": [{"name": "logs"}, {"name": "app", "envFrom": imports}]});
+    pod["status"] = json!({"containerStatuses": [{"name": "app", "containerID": "containerd://0123456789abcdef"}]});
+    pod
+}
+
+fn deployment(pod: Value, itself: Value) -> Vec<(&'static str, Value)> {
+    let set = owned_by("apps/v1", "Deployment", "front");
+    vec![("pod.web-x2k4p", pod), ("replicaset.web", set), ("deployment.front", itself)]
+}
+
+#[test]
+fn the_api_server_names_the_owner_and_the_container() {
+    let (text, replayed) = with_objects(&deployment(pod(json!([])), json!({})));
+    let command = replayed["plan"]["commands"][0].as_str().unwrap();
+    assert!(command.starts_with("kubectl -n shop set env deployment/front -c app NO_PROXY="), "{command}");
+    assert!(text.contains("set env deployment/front") && !text.contains("daemonset"));
+}
+
+#[test]
+fn a_variable_from_a_secret_is_changed_there() {
+    let (text, replayed) = with_objects(&deployment(pod(json!([{"secretRef": {"name": "keys"}}])), json!({})));
+    assert_eq!(replayed["plan"]["commands"], json!(["kubectl -n shop rollout restart deployment/front"]));
+    assert!(text.contains("secret/keys"));
+}
+
+#[test]
+fn a_workload_that_an_operator_writes_gets_no_command() {
+    let (text, replayed) = with_objects(&deployment(pod(json!([])), owned_by("shop.example/v1", "Store", "main")));
+    assert_eq!(replayed["plan"]["commands"], json!([]));
+    assert!(text.contains("store.shop.example/main"));
+}
+
+#[test]
+fn without_the_right_to_ask_the_owner_stays_inferred() {
+    let (text, _) = with_objects(&[]);
+    assert!(text.contains("only inferred: pod/web-x2k4p is forbidden") && text.contains("daemonset/web"));
 }

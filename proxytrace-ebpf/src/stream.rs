@@ -8,7 +8,7 @@ use aya_log_ebpf::debug;
 
 use crate::{
     abi::{FlowRecord, REPLY_BYTES, REQUEST_BYTES, kind, lost, turn},
-    headers::{Segment, load},
+    headers::{Segment, TCP, load, transport_start},
     kernel::opaque,
     ring::{self, WithBytes},
     socket::Mark,
@@ -17,6 +17,7 @@ use crate::{
 const PREFIX: u32 = 16;
 /// Enough to tell `HTTP/1.1 400` from a TLS record or a SOCKS reply.
 const GLIMPSE: u32 = 12;
+const LOOPBACK_DEVICE: u32 = 1;
 const TLS_HANDSHAKE: u8 = 0x16;
 
 #[inline(always)]
@@ -47,7 +48,24 @@ pub fn sent(packet: &SkBuffContext, mark: &mut Mark, segment: &Segment) {
     if offset < mark.request_limit {
         mark.copied = true;
         mark.request_limit = copy(packet, mark, segment, kind::SENT, offset, mark.request_limit);
+        if offset == 0 && mark.turn != turn::TLS_HELLO {
+            note_redirect(packet, mark);
+        }
     }
+}
+
+/// This hook runs after NAT, so a packet that a redirect takes has another port than its socket dialled.
+#[inline(always)]
+fn note_redirect(packet: &SkBuffContext, mark: &Mark) -> Option<()> {
+    // SAFETY: the context is valid.
+    if unsafe { opaque(&(*packet.skb.skb).ifindex) } != LOOPBACK_DEVICE {
+        return None;
+    }
+    let port = u32::from(u16::from_be(load(packet, transport_start(packet, TCP)? + 2)?));
+    if port != mark.flow.port {
+        ring::write_flow(ring::head(kind::REDIRECTED, 0, port), &mark.flow);
+    }
+    None
 }
 
 #[inline(always)]

@@ -70,6 +70,14 @@ control_plane() {
 
     step 'the plugin, on the healthy node alone'
     kubectl proxytrace node1 --duration 20s --start-timeout 5m --strict
+
+    step "the plugin, on a workload's ConfigMap"
+    kubectl apply -f shop.yaml
+    within 600 sh -c 'kubectl get pods -l app=shop | grep Running'
+    kubectl proxytrace node1 --duration 30s --start-timeout 5m --format json >/tmp/report || (($? == 1))
+    jq .plan /tmp/report
+    holds /tmp/report '.findings[0].process | .workload == "deployment/shop" and .container == "web"'
+    holds /tmp/report '.plan.edits[0].where | contains("configmap/proxy")'
 }
 
 within 300 cable

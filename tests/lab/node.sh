@@ -15,7 +15,7 @@ mkdir /dev/shm/{etc,bin}
 cp "$client" /dev/shm/bin/goclient
 touch /dev/shm/bin/proxytrace
 mount --bind "$proxytrace" /dev/shm/bin/proxytrace
-for name in alternatives group ld.so.cache login.defs os-release passwd protocols security services; do
+for name in $(cd /etc && echo java-*) alternatives group ld.so.cache login.defs os-release passwd protocols security services; do
     [ ! -e "/etc/$name" ] || cp -aH "/etc/$name" /dev/shm/etc/
 done
 mount --bind /dev/shm/etc /etc

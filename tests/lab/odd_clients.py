@@ -6,6 +6,7 @@ import errno
 import itertools
 import os
 import platform
+import select
 import signal
 import socket
 import struct
@@ -242,6 +243,36 @@ def hold_tunnels(port: str, count: str) -> None:
             proxy.send(CONNECT.replace(b"Host", b"Hold"))
             assert b" 200 " in proxy.recv(4096)
         time.sleep(0.5)
+
+
+def note_dials(*ports: str) -> None:
+    """Appends the port of each connection to /tmp/dialled, and refuses its request."""
+    servers = [socket.create_server(("", int(port))) for port in ports]
+    while True:
+        for server in select.select(servers, [], [])[0]:
+            with server.accept()[0] as client, open("/tmp/dialled", "a") as log, contextlib.suppress(OSError):
+                print(server.getsockname()[1], file=log, flush=True)
+                client.recv(8192)
+                client.send(b"HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\nConnection: close\r\n\r\n")
+
+
+def ask_txt(server: str, name: str) -> None:
+    """Asks as an ACME client does for its challenge, at a server of its own choice."""
+    labels = b"".join(bytes([len(label)]) + label.encode() for label in name.split("."))
+    with socket.socket(type=socket.SOCK_DGRAM) as asker:
+        asker.sendto(struct.pack(">6H", 7, 0x100, 1, 0, 0, 0) + labels + struct.pack(">BHH", 0, 16, 1), (server, 53))
+        select.select([asker], [], [], 4)
+
+
+def pam_environment() -> None:
+    """Prints what the service `lab` gives a session, as `env -0` would."""
+    pam, handle = ctypes.CDLL("libpam.so.0"), ctypes.c_void_p()
+    no_conversation = (ctypes.c_void_p * 2)()
+    assert pam.pam_start(b"lab", b"root", no_conversation, ctypes.byref(handle)) == 0
+    pam.pam_open_session(handle, 0)
+    pam.pam_getenvlist.restype = ctypes.POINTER(ctypes.c_char_p)
+    for entry in itertools.takewhile(bool, pam.pam_getenvlist(handle)):
+        sys.stdout.buffer.write(entry + b"\0")
 
 
 globals()[sys.argv[1]](*sys.argv[2:])

@@ -37,13 +37,21 @@ in_cgroup() (
 # in_unit NAME COMMAND...
 in_unit() { in_cgroup "system.slice/$1.service" "${@:2}"; }
 
-# in_pod NAMESPACE/NAME COMMAND...: with the cgroup and the log directory that a kubelet makes.
+# [CONTAINER=NAME] in_pod NAMESPACE/NAME COMMAND...: with the cgroup and the logs that a kubelet makes.
 in_pod() {
     local uid id
     read -r uid _ < <(md5sum <<<"$1")
-    read -r id _ < <(sha256sum <<<"$1")
-    mkdir -p "/var/log/pods/${1/\//_}_$uid"
+    read -r id _ < <(sha256sum <<<"$1${CONTAINER-}")
+    mkdir -p "/var/log/pods/${1/\//_}_$uid" /var/log/containers
+    [ -z "${CONTAINER-}" ] || : >"/var/log/containers/${1#*/}_${1%/*}_$CONTAINER-$id.log"
     in_cgroup "kubepods.slice/kubepods-pod$uid.slice/cri-containerd-$id.scope" "${@:2}"
+}
+
+# keep COMMAND...: starts a command that ends in `idle`, and waits until that runs. Its PID is in /tmp/kept.
+keep() {
+    rm -f /tmp/kept
+    "$@" >/tmp/kept 2>&1 &
+    await grep -q . /tmp/kept
 }
 
 # serve ADDRESS: an HTTP and HTTPS server on the node, as a service's address would lead to.

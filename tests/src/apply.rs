@@ -33,6 +33,10 @@ fn edited(text: &str, edit: &Value) -> String {
         "manager" => format!("DefaultEnvironment=\"{name}={value}\""),
         "shell" => format!("export {name}={value}"),
         "manifest" => format!("      value: {value}"),
+        "apt" => format!("{name} \"{value}\";"),
+        "git" if edit["line"].is_u64() => format!("proxy = {value}"),
+        "git" => format!("[http \"{}\"]\nproxy = {value}", name.trim_start_matches("http.").trim_end_matches(".proxy")),
+        "sysconfig" => format!("{name}=\"{value}\""),
         _ => format!("{name}={value}"),
     };
     match (edit["line"].as_u64(), syntax) {
@@ -41,6 +45,7 @@ fn edited(text: &str, edit: &Value) -> String {
             let env = lines.iter().position(|line| line.trim() == "env:").expect("the manifest has no env");
             lines.insert(env + 1, format!("    - name: {name}\n{line}"));
         }
+        (None, "crontab") => lines.insert(0, line),
         (None, "unit") if lines.is_empty() => lines = vec!["[Service]".to_owned(), line],
         (None, _) => lines.push(line),
     }

@@ -58,7 +58,15 @@ pub fn lab_packages(shell: &Shell) -> Result<()> {
     let tools = ["squid", "dnsmasq-base", "microsocks", "nftables", "iproute2", "util-linux"];
     let clients =
         ["curl", "wget", "golang-go", "python3", "socat", "openssl", "sudo", "perl", "libfaketime", "bsdutils"];
-    apt(shell, &[&tools[..], &clients].concat())
+    let readers = ["git", "python3-pip", "dnf", "default-jdk-headless", "cron", "systemd", "openssh-client"];
+    let mut packages = [&tools[..], &clients, &readers].concat();
+    // Their makers' own packages conflict with Debian's.
+    for (program, package) in [("npm", "npm"), ("kubectl", "kubernetes-client")] {
+        if !exists(shell, program) {
+            packages.push(package);
+        }
+    }
+    apt(shell, &packages)
 }
 
 /// Installs conda-forge packages into the cache, and returns their prefix.

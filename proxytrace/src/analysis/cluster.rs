@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use foldhash::HashSet;
 
 use crate::{
-    catalog::{kubernetes, ports},
+    catalog::{self, kubernetes, ports},
     event::{Node, Outcome, Peer, Process, Protocol, Range, Role, Route},
     model::Model,
     proxy::list::Entry,
@@ -222,12 +222,13 @@ fn ranges_of(node: &Node, role: Role, given: &[ipnet::IpNet], flag: &str) -> Vec
 /// An endpoint with a public address may lie behind the proxy, so the route that works decides.
 fn may_need_proxy(model: &Model, endpoint: &Host) -> bool {
     let mut address = endpoint.address();
-    let mut was_served_by_proxy = false;
+    let (mut was_served_by_proxy, mut was_denied) = (false, false);
     for key in model.connections.keys() {
         let request = key.request.as_ref().filter(|request| request.protocol != Protocol::Tls);
         if let Some(request) = request {
             let is_for_it = request.target.as_ref().is_some_and(|target| target.host == *endpoint);
             was_served_by_proxy |= is_for_it && key.outcome == Outcome::Served;
+            was_denied |= is_for_it && key.outcome == Outcome::Denied;
         } else if key.name.as_ref() == Some(endpoint) || endpoint.address() == Some(key.peer.ip()) {
             if key.outcome.is_success() {
                 return false;
@@ -237,7 +238,10 @@ fn may_need_proxy(model: &Model, endpoint: &Host) -> bool {
     }
     match address {
         Some(address) => !is_private(address) && !address.is_loopback() && !model.node.addresses.contains(&address),
-        None => was_served_by_proxy,
+        // A provider's endpoint is public more often than not.
+        None => {
+            was_served_by_proxy || (catalog::distribution(model.node.installer.as_deref()).is_hosted && !was_denied)
+        }
     }
 }
 

@@ -33,11 +33,12 @@ pub struct Context<'a> {
 impl<'a> Context<'a> {
     /// Derives the cluster, the proxies and the distribution from the model.
     pub fn new(model: &'a Model, actors: &'a [Actor<'a>], moment: Moment) -> Self {
+        let cluster = ClusterScope::new(model);
         Self {
             model,
             actors,
-            cluster: ClusterScope::new(model),
-            proxies: Proxies::new(model, actors),
+            proxies: Proxies::new(model, actors, &cluster),
+            cluster,
             distribution: catalog::distribution(model.node.installer.as_deref()),
             moment,
             lists: Lists::default(),
@@ -58,6 +59,20 @@ impl<'a> Context<'a> {
     /// Whether COMMAND is an installer, and succeeded.
     pub fn installer_succeeded(&self) -> bool {
         self.watched_installer().is_some() && self.model.end.is_some_and(|end| end.status == Some(0))
+    }
+
+    /// The object that an actor's pod is made from, such as `deployment/web`: the API server's word, or else a guess.
+    pub fn owner_of(&self, actor: &Actor) -> Option<String> {
+        match self.model.spec_of(&actor.process) {
+            Some(spec) => spec.owner.clone(),
+            None => actor.workload().map(ToString::to_string),
+        }
+    }
+
+    /// The sidecar in this actor's pod, if one has been seen.
+    pub fn sidecar_of(&self, actor: &Actor) -> Option<&'a Actor<'a>> {
+        actor.process.pod.as_ref()?;
+        self.actors.iter().find(|other| other.program.role == Role::Sidecar && other.tenant == actor.tenant)
     }
 
     /// What an actor's lists, and the lines meant for it, set out to exempt.

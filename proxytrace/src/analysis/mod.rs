@@ -12,6 +12,7 @@ pub mod context;
 pub mod faults;
 pub mod gaps;
 mod lists;
+pub mod mentions;
 pub mod mistakes;
 pub mod plan;
 pub mod proxies;

@@ -5,49 +5,16 @@ use std::net::{IpAddr, SocketAddr};
 use foldhash::{HashMap, HashSet};
 
 use super::{
-    actors::{Actor, Source},
+    actors::Actor,
     cluster::ClusterScope,
+    mentions::{self, KnownProxy, Standing},
 };
 use crate::{
-    event::{Assignment, Outcome, Protocol},
+    event::{Outcome, Protocol},
     model::{ConnectionKey, Model},
-    proxy::{ProxyScheme, ProxyUrl, Variables, list::MASK},
+    proxy::{ProxyScheme, ProxyUrl, list::MASK},
     target::{Host, Target},
 };
-
-const MAX_KNOWN: usize = 32;
-
-/// Where a proxy is named.
-#[derive(Clone, Copy)]
-pub enum Mention<'a> {
-    Line(&'a Assignment),
-    /// The shell that started proxytrace.
-    Invoker,
-    Process(&'a Actor<'a>),
-}
-
-/// A proxy that is set somewhere on the node.
-pub struct KnownProxy<'a> {
-    pub url: ProxyUrl,
-    pub mention: Mention<'a>,
-    /// The list that is set beside it.
-    pub list: String,
-}
-
-impl KnownProxy<'_> {
-    /// Whether the node's own files or processes name it, and not just a user or a workload.
-    fn is_trusted(&self) -> bool {
-        match self.mention {
-            Mention::Process(actor) => actor.process.is_privileged(),
-            Mention::Line(_) | Mention::Invoker => true,
-        }
-    }
-
-    /// Whether its line may never take effect.
-    pub fn is_uncertain(&self) -> bool {
-        matches!(self.mention, Mention::Line(line) if !line.value().takes_effect())
-    }
-}
 
 /// The proxy that a connection went to.
 #[derive(Clone, Debug, PartialEq)]
@@ -81,7 +48,7 @@ pub fn scheme_of(protocol: Protocol) -> ProxyScheme {
 
 impl<'a> Proxies<'a> {
     /// Gathers the proxies that settings name, and what their peers have answered.
-    pub fn new(model: &'a Model, actors: &'a [Actor<'a>]) -> Self {
+    pub fn new(model: &'a Model, actors: &'a [Actor<'a>], cluster: &ClusterScope) -> Self {
         let mut proxies = Self {
             known: Vec::new(),
             addresses: HashMap::default(),
@@ -95,12 +62,17 @@ impl<'a> Proxies<'a> {
         for open in &model.existing {
             proxies.learn_address(open.name.as_ref(), open.peer);
         }
-        let mut known = known_proxies(model, actors);
+        let mut known = mentions::in_settings(model, actors);
+        let is_named = |key: &ConnectionKey| {
+            let mut urls = known.iter().filter(|known| known.standing != Standing::Tenant).map(|known| &known.url);
+            urls.any(|url| proxies.is_at(url, key.peer, key.name.as_ref()))
+        };
+        known.extend(mentions::in_traffic(model, actors, cluster, is_named));
         let served = model.connections.keys().filter(|key| key.outcome == Outcome::Served);
         let served: HashSet<SocketAddr> = served.map(|key| key.peer).collect();
         known.sort_by_cached_key(|known| {
             let works = served.iter().any(|peer| proxies.is_at(&known.url, *peer, None));
-            (!known.is_trusted(), !works, known.is_uncertain(), !known.url.flaws.is_empty())
+            (known.standing, !works, known.is_uncertain(), !known.url.flaws.is_empty())
         });
         Self { known, ..proxies }
     }
@@ -124,7 +96,7 @@ impl<'a> Proxies<'a> {
 
     /// The URLs that name a proxy for this actor. Another tenant's do not count: anyone can call anything a proxy.
     fn urls<'b>(&'b self, actor: &'b Actor) -> impl Iterator<Item = &'b ProxyUrl> {
-        let shared = self.known.iter().filter(|known| known.is_trusted()).map(|known| &known.url);
+        let shared = self.known.iter().filter(|known| known.standing == Standing::Node).map(|known| &known.url);
         actor.proxies.iter().map(|(_, url)| url).chain(shared)
     }
 
@@ -200,8 +172,8 @@ impl<'a> Proxies<'a> {
 
     /// The proxy that this actor should have, if it needs one.
     pub fn for_use_by(&self, actor: &Actor) -> Option<&KnownProxy<'a>> {
-        // A user's or a workload's proxy is no evidence that the node's own programs need one.
-        self.known.iter().find(|known| known.is_trusted() || !actor.process.is_privileged())
+        let may_use = |known: &&KnownProxy| known.standing != Standing::Tenant || !actor.process.is_privileged();
+        self.known.iter().filter(|known| !known.is_package_cache()).find(may_use)
     }
 
     /// Whether the peer has answered anyone in the protocol of this scheme.
@@ -213,79 +185,5 @@ impl<'a> Proxies<'a> {
     pub fn is_proxy_host(&self, actor: &Actor, host: &Host) -> bool {
         let mut proxies = self.urls(actor).filter_map(|url| url.target.as_ref());
         !host.is_loopback() && proxies.any(|proxy| proxy.host == *host)
-    }
-}
-
-/// Each proxy once, with the most telling place that names it.
-fn known_proxies<'a>(model: &'a Model, actors: &'a [Actor<'a>]) -> Vec<KnownProxy<'a>> {
-    let mut known = Vec::new();
-    for settings in model.settings.values() {
-        let certain = settings.effective().filter(|line| !line.uncertain);
-        let beside: Variables = certain.map(|line| line.variable.clone()).collect();
-        for line in settings.effective().chain(settings.assignments.iter().filter(|line| !line.cancelled)) {
-            if let Some(url) = line.variable.url() {
-                learn(&mut known, url, Mention::Line(line), &beside);
-            }
-        }
-    }
-    for variables in model.options.dropped.iter().chain([&model.options.shell]) {
-        for (_, url) in variables.proxies() {
-            learn(&mut known, url, Mention::Invoker, variables);
-        }
-    }
-    let seen = actors.iter().filter(|actor| actor.source == Source::Process);
-    let (privileged, others): (Vec<_>, Vec<_>) = seen.partition(|actor| actor.process.is_privileged());
-    for actor in privileged.into_iter().chain(others) {
-        for (_, url) in &actor.proxies {
-            learn(&mut known, url.clone(), Mention::Process(actor), &actor.variables);
-        }
-    }
-    known
-}
-
-fn learn<'a>(known: &mut Vec<KnownProxy<'a>>, url: ProxyUrl, mention: Mention<'a>, beside: &Variables) {
-    if url.target.is_none() || known.len() >= MAX_KNOWN {
-        return;
-    }
-    if known.iter().any(|known| known.url == url && !known.is_uncertain()) {
-        return;
-    }
-    let list = beside.first_of(&["NO_PROXY", "no_proxy"]).map_or("", |list| list.value());
-    known.push(KnownProxy { url, mention, list: list.to_owned() });
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-    use crate::analysis::{actors, testing::Events};
-
-    /// The proxy of a process's one connection.
-    fn via(proxy: &str, connection: serde_json::Value) -> Option<(String, bool)> {
-        let model = Events::new().process("a", json!({}), &[("HTTPS_PROXY", proxy)]).connection(connection).model();
-        let actors = actors::all(&model);
-        let key = model.connections.keys().next().unwrap();
-        let via = Proxies::new(&model, &actors).via(&ClusterScope::new(&model), &actors[0], key)?;
-        Some((via.proxy.to_string(), via.is_named))
-    }
-
-    fn asking(peer: &str) -> serde_json::Value {
-        json!({"peer": peer, "outcome": "denied", "request": {"protocol": "connect", "target": "a.example:443"}})
-    }
-
-    #[test]
-    fn the_port_alone_makes_no_proxy() {
-        assert_eq!(via("http://proxy.example:8000", json!({"peer": "10.1.1.1:8000", "outcome": "refused"})), None);
-        assert_eq!(
-            via("http://proxy.example:8000", asking("10.1.1.1:8000")),
-            Some(("proxy.example:8000".into(), true))
-        );
-    }
-
-    #[test]
-    fn a_peer_that_is_sent_connect_is_a_proxy() {
-        assert_eq!(via("http://10.20.0.2:3128", asking("127.0.0.1:8131")), Some(("127.0.0.1:8131".into(), false)));
-        assert_eq!(via("http://10.96.3.3:80", asking("10.244.1.7:3128")), Some(("10.96.3.3:80".into(), true)));
     }
 }

@@ -15,6 +15,8 @@ pub mod kind {
     pub const CLOSED: u8 = 9;
     pub const DNS_QUESTION: u8 = 10;
     pub const DNS_ANSWER: u8 = 11;
+    /// A request for a proxy stays in its network namespace, and goes to the port in `Head::value`.
+    pub const REDIRECTED: u8 = 12;
 }
 
 /// What the client's current turn on a connection looks like.

@@ -23,6 +23,8 @@ pub enum ConfigFormat {
     FlagKeys,
     /// Command-line arguments, with `#` comments.
     Arguments,
+    /// An environment file, in which this variable names the API endpoint. The rest of it may be secret.
+    Endpoint(&'static str),
 }
 
 /// The flags of installers and components, without their dashes.
@@ -43,6 +45,10 @@ pub const FLAGS: [(&str, Fact); 15] = [
     ("node-name", Fact::Node),
     ("hostname-override", Fact::Node),
 ];
+
+/// The list of servers that an agent of k3s or RKE2 keeps, however it was told the first.
+pub const AGENT_BALANCER: ConfigFormat =
+    ConfigFormat::Keys(&[(&["ServerURL"], Fact::ApiEndpoint), (&["ServerAddresses"], Fact::Node)]);
 
 /// kubeadm's configuration, which may hold the kubelet's too.
 pub const KUBEADM_CONFIG: ConfigFormat = ConfigFormat::Keys(&[

@@ -8,9 +8,22 @@ use crate::event::ConsumerKind;
 pub struct Manager {
     pub name: &'static str,
     /// The file that it renders the proxy settings to.
-    pub file: &'static str,
+    pub file: Option<&'static str>,
     /// Where the change is made, and what then happens. It comes before ", set NO_PROXY".
     pub how_to_change: &'static str,
+}
+
+/// Where a distribution keeps the kubelet's files, for a node on which no command line of it is found.
+#[derive(Debug)]
+pub struct KubeletFiles {
+    pub kubeconfigs: &'static [&'static str],
+    pub configs: &'static [&'static str],
+    /// A file of its flags.
+    pub arguments: Option<&'static str>,
+}
+
+impl KubeletFiles {
+    pub const NONE: Self = Self { kubeconfigs: &[], configs: &[], arguments: None };
 }
 
 /// One file in `distributions/`.
@@ -20,10 +33,15 @@ pub struct Distribution {
     pub name: &'static str,
     /// Any one of these paths shows that it is in use, and so does one of its programs.
     pub marks: &'static [&'static str],
+    /// `ID` in `/etc/os-release`, if it is an operating system too.
+    pub system_id: Option<&'static str>,
     pub default_service_range: &'static str,
     pub default_pod_range: Option<&'static str>,
     /// Where it leaves the cluster's ranges, the best source first.
     pub config_files: &'static [(&'static str, ConfigFormat)],
+    pub kubelet: KubeletFiles,
+    /// A provider runs its control plane, whose endpoint may lie on the internet.
+    pub is_hosted: bool,
     /// The programs that only it has.
     pub programs: &'static [Program],
     /// The units that only it has.
@@ -48,9 +66,12 @@ impl Distribution {
     pub const PLAIN: Self = Self {
         name: "",
         marks: &[],
+        system_id: None,
         default_service_range: "10.96.0.0/12",
         default_pod_range: None,
         config_files: &[],
+        kubelet: KubeletFiles::NONE,
+        is_hosted: false,
         programs: &[],
         units: &[],
         runs_in_container: false,

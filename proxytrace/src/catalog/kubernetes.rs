@@ -2,6 +2,8 @@
 
 /// The cluster's domain, unless something names another.
 pub const DEFAULT_DOMAIN: &str = "cluster.local";
+/// Stands for the name of any Service.
+pub const SERVICE_NAME: &str = "service.namespace.svc";
 /// The namespace of the cluster's own pods.
 pub const SYSTEM_NAMESPACE: &str = "kube-system";
 

@@ -11,6 +11,7 @@ mod program;
 mod programs;
 pub mod released;
 pub mod runtimes;
+mod tools;
 mod unit;
 mod units;
 mod workload;
@@ -18,8 +19,11 @@ mod workload;
 pub use cluster_config::{ConfigFormat, FLAGS, Fact, Key};
 pub use distribution::{Distribution, Manager};
 pub use distributions::{DISTRIBUTIONS, distribution, managers};
-pub use program::{Destination, Program, Role, Setup};
-pub use programs::{depends_on_start, family, is_forwarder, is_proxy_server, is_runtime, program, usual_unit};
+pub use program::{Bypass, Destination, Program, Role, Setup};
+pub use programs::{
+    depends_on_start, family, is_forwarder, is_proxy_server, is_runtime, program, recognise, usual_unit,
+};
+pub use tools::{SNAPD_STATE, client_of};
 pub use unit::{Impact, OwnFile, Unit};
 pub use units::{distribution_of, is_uninterruptible, unit, units};
-pub use workload::{Controller, Workload, is_container_id};
+pub use workload::{Controller, Workload, has_pod_template, is_container_id, rolls_out};

@@ -18,16 +18,23 @@ pub fn is_web(port: u16) -> bool {
 /// The port that the API server usually has.
 pub const API_SERVER: u16 = 6443;
 
+/// apt-cacher-ng's, which serves packages and nothing else.
+pub const PACKAGE_CACHE: u16 = 3142;
+
+pub const SSH: &str = "SSH";
+pub const DNS: &str = "DNS";
+pub const DATABASE: &str = "a database";
+
 /// What usually listens there, if its clients never use the proxy variables.
 pub fn beyond_a_proxy(port: u16) -> Option<&'static str> {
     Some(match port {
-        22 => "SSH",
+        22 => SSH,
         25 | 110 | 143 | 465 | 587 | 993 | 995 => "mail",
-        53 | 853 => "DNS",
+        53 | 853 => DNS,
         88 | 389 | 636 => "a directory",
         111 | 445 | 2049 | 3260 => "storage",
         123 => "NTP",
-        1433 | 1521 | 3306 | 5432 | 6379 | 6432 | 9042 | 11211 | 26257 | 27017 => "a database",
+        1433 | 1521 | 3306 | 5432 | 6379 | 6432 | 9042 | 11211 | 26257 | 27017 => DATABASE,
         1883 | 4222 | 5671 | 5672 | 8883 | 9092 => "a message broker",
         _ => return None,
     })

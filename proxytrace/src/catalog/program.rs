@@ -1,7 +1,7 @@
 //! The properties of a program.
 
 use super::cluster_config::ConfigFormat;
-use crate::dialect::Client;
+use crate::{dialect::Client, proxy::Tool};
 
 /// What a program is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,6 +30,8 @@ pub enum Role {
     NetworkTool,
     /// What it starts belongs to a person's login, whichever unit it runs in.
     Login,
+    /// What it starts gets the variables of a crontab, and not its own.
+    Scheduler,
     /// Starts a command as another user, and drops the proxy variables on the way.
     Elevator,
     /// Is PID 1 of a machine.
@@ -62,6 +64,13 @@ pub struct Setup {
     pub reset: &'static str,
 }
 
+/// The annotation with which a pod lets a peer past its sidecar.
+#[derive(Clone, Copy, Debug)]
+pub enum Bypass {
+    Range(&'static str),
+    Port(&'static str),
+}
+
 /// One row of the table of programs.
 #[derive(Debug)]
 pub struct Program {
@@ -85,6 +94,14 @@ pub struct Program {
     pub setup: Option<Setup>,
     /// How it reads the proxy variables, if that is known without its file.
     pub client: Option<Client>,
+    /// Whose own settings it reads.
+    pub tool: Option<Tool>,
+    /// What it speaks on any port, if no proxy variable carries that.
+    pub speaks: Option<&'static str>,
+    /// A person types commands into it.
+    pub is_shell: bool,
+    /// For a sidecar: how a pod lets a peer past it.
+    pub bypass: Option<Bypass>,
 }
 
 impl Program {
@@ -101,6 +118,10 @@ impl Program {
         is_interpreter: false,
         setup: None,
         client: None,
+        tool: None,
+        speaks: None,
+        is_shell: false,
+        bypass: None,
     };
 
     /// The base of a part of Kubernetes whose flags describe the cluster.

@@ -3,12 +3,15 @@
 use super::{
     cluster_config::KUBEADM_CONFIG,
     distributions::DISTRIBUTIONS,
+    ports,
     program::{
+        Bypass,
         Destination::{ApiEndpoint, Nodes, Outside, PodRange, ServiceNames, ServiceRange},
         Program, Role,
     },
+    tools::{self, TOOLS},
 };
-use crate::{dialect::Client, event::Process};
+use crate::{dialect::Client, event::Process, proxy::Tool};
 
 /// Network plugins inherit a runtime's variables, and call the API server at its service address.
 const RUNTIME: Program = Program {
@@ -36,6 +39,7 @@ const PROGRAMS: &[Program] = &[
         unit: Some("kubelet.service"),
         destinations: &[ApiEndpoint],
         config: Some(KUBEADM_CONFIG),
+        tool: Some(Tool::Kubeconfig),
         is_recorded_as_parent: true,
         ..Program::COMPONENT
     },
@@ -70,7 +74,35 @@ const PROGRAMS: &[Program] = &[
         role: Role::ProxyServer,
         ..Program::UNKNOWN
     },
-    Program { names: &["envoy", "linkerd2-proxy"], role: Role::Sidecar, ..Program::UNKNOWN },
+    Program {
+        names: &["envoy"],
+        role: Role::Sidecar,
+        bypass: Some(Bypass::Range("traffic.sidecar.istio.io/excludeOutboundIPRanges")),
+        ..Program::UNKNOWN
+    },
+    Program {
+        names: &["linkerd2-proxy"],
+        role: Role::Sidecar,
+        bypass: Some(Bypass::Port("config.linkerd.io/skip-outbound-ports")),
+        ..Program::UNKNOWN
+    },
+    Program { names: &["ssh", "scp", "sftp", "ssh-keyscan", "autossh"], speaks: Some(ports::SSH), ..Program::UNKNOWN },
+    Program {
+        names: &[
+            "psql",
+            "pg_dump",
+            "pg_isready",
+            "pgbouncer",
+            "mysql",
+            "mysqldump",
+            "mariadb",
+            "redis-cli",
+            "mongosh",
+            "sqlcmd",
+        ],
+        speaks: Some(ports::DATABASE),
+        ..Program::UNKNOWN
+    },
     Program {
         names: &["dig", "host", "nslookup", "getent", "ping", "traceroute", "tracepath", "mtr", "telnet", "chronyd"],
         role: Role::NetworkTool,
@@ -83,8 +115,16 @@ const PROGRAMS: &[Program] = &[
         ..Program::UNKNOWN
     },
     Program { names: &["sudo"], role: Role::Elevator, is_recorded_as_parent: true, ..Program::UNKNOWN },
-    Program { names: &["zsh", "cron"], is_recorded_as_parent: true, ..Program::UNKNOWN },
-    Program { names: &["bash*"], is_recorded_as_parent: true, is_interpreter: true, ..Program::UNKNOWN },
+    Program { names: &["cron", "crond"], role: Role::Scheduler, is_recorded_as_parent: true, ..Program::UNKNOWN },
+    Program { names: &["zsh"], is_recorded_as_parent: true, is_shell: true, ..Program::UNKNOWN },
+    Program { names: &["sh", "ash", "ksh", "fish", "tcsh"], is_shell: true, ..Program::UNKNOWN },
+    Program {
+        names: &["bash*"],
+        is_recorded_as_parent: true,
+        is_interpreter: true,
+        is_shell: true,
+        ..Program::UNKNOWN
+    },
     Program {
         names: &["python*", "busybox*", "dash*", "perl*", "ruby*", "ld-*"],
         is_interpreter: true,
@@ -103,7 +143,26 @@ const PROGRAMS: &[Program] = &[
 /// What is known of the program with this file name.
 pub fn program(name: &str) -> &'static Program {
     let of_distributions = DISTRIBUTIONS.iter().flat_map(|distribution| distribution.programs);
-    of_distributions.chain(PROGRAMS).find(|program| program.is_called(name)).unwrap_or(&Program::UNKNOWN)
+    of_distributions.chain(TOOLS).chain(PROGRAMS).find(|program| program.is_called(name)).unwrap_or(&Program::UNKNOWN)
+}
+
+/// The name under which a process is reported, and its program. That is not its own for a helper or an interpreter.
+pub fn recognise(
+    name: &str,
+    path: &str,
+    executable: &str,
+    parent: &str,
+    arguments: impl FnOnce() -> Vec<String>,
+) -> (String, &'static Program) {
+    if let Some(program) = tools::of_helper(name, path) {
+        return (if parent.is_empty() { name } else { parent }.to_owned(), program);
+    }
+    // BusyBox's applets read no files.
+    let own = if executable.starts_with("busybox") { &Program::UNKNOWN } else { program(name) };
+    match tools::of_interpreter(executable, arguments).filter(|_| own.tool.is_none()) {
+        Some(program) => (program.names[0].to_owned(), program),
+        None => (name.to_owned(), own),
+    }
 }
 
 /// The first word of a name, which is the program that a helper or a title belongs to.

@@ -34,6 +34,8 @@ pub struct Unit {
     pub restart_stops: Impact,
     /// It is one of its distribution's roles, such as server or agent, of which a node has one.
     pub is_role: bool,
+    /// It is installed on every node and runs on some, so nothing is predicted of it until it does.
+    pub is_optional: bool,
     /// After it starts, it merges both spellings of `NO_PROXY` and adds the cluster's ranges and names.
     pub extends_its_list: bool,
 }
@@ -49,6 +51,7 @@ impl Unit {
             place_to_add: None,
             restart_stops: Impact::Nothing,
             is_role: false,
+            is_optional: false,
             extends_its_list: false,
         }
     }

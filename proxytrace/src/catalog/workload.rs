@@ -69,6 +69,16 @@ impl fmt::Display for Workload {
     }
 }
 
+/// Whether a change to this object, such as `deployment/web`, replaces its pods.
+pub fn rolls_out(owner: &str) -> bool {
+    ["deployment/", "daemonset/", "statefulset/"].iter().any(|kind| owner.starts_with(kind))
+}
+
+/// Whether `kubectl set env` can change the pods that this object makes. A Job's are fixed.
+pub fn has_pod_template(owner: &str) -> bool {
+    rolls_out(owner) || ["cronjob/", "replicaset/", "replicationcontroller/"].iter().any(|kind| owner.starts_with(kind))
+}
+
 /// Whether a container is known only by the start of its id, which differs in each replica.
 pub fn is_container_id(name: &str) -> bool {
     name.len() == 12 && name.chars().all(|c| c.is_ascii_hexdigit())

@@ -107,6 +107,9 @@ pub struct Replay {
 
 #[derive(Args)]
 pub struct Audit {
+    /// Only list every setting that names a proxy: in files, pods, shells and other processes
+    #[arg(long, conflicts_with = "write")]
+    pub list: bool,
     /// Save what was read as a trace; .gz compresses
     #[arg(short, long, value_name = "FILE")]
     pub write: Option<PathBuf>,
@@ -121,7 +124,7 @@ pub struct Audit {
 pub struct Check {
     /// Without a scheme, https is meant
     pub url: String,
-    /// Only this client, such as go, curl, wget or python-requests
+    /// Only this client, such as go, curl, python-requests, java, apt or git
     #[arg(long, value_name = "NAME")]
     pub client: Vec<String>,
     /// Use this process's variables
@@ -130,6 +133,12 @@ pub struct Check {
     /// Use the variables that this systemd unit's files set
     #[arg(long, value_name = "NAME")]
     pub unit: Option<String>,
+    /// Use the variables of a pod that runs on this node
+    #[arg(long, value_name = "[NAMESPACE/]NAME", conflicts_with_all = ["pid", "unit"])]
+    pub pod: Option<String>,
+    /// With --pod, which of its containers
+    #[arg(short, long, value_name = "NAME", requires = "pod")]
+    pub container: Option<String>,
     #[arg(long, default_value = "text", value_parser = ["text", "json"])]
     pub format: String,
 }

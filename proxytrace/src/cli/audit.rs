@@ -6,14 +6,16 @@ use anyhow::{Context, Result, ensure};
 
 use super::{
     args::Audit,
-    files::{ReportFile, create_trace, is_standard},
+    files::{Destination, ReportFile, create_trace, is_standard},
+    output::{Stream, complain},
     shell,
 };
 use crate::{
-    collect::Collector,
+    collect::{Collector, inventory},
+    diagnose::Severity,
     event::{End, Event, Options},
     node::pod,
-    report::{Layout, Report},
+    report::{Layout, Report, inventory::Inventory},
     trace::Recording,
 };
 
@@ -22,6 +24,9 @@ pub fn run(args: &Audit) -> Result<u8> {
     let trace = args.write.as_deref();
     ensure!(!trace.is_some_and(is_standard), "-w - and the report would share stdout\nhelp: give -w a file");
     let file = ReportFile::open(args.judging.output.as_deref(), trace.as_slice())?;
+    if args.list {
+        return list(args, file);
+    }
     let dropped = if shell::is_under_sudo() { shell::dropped() } else { None };
     let options =
         Options { audit_only: true, command: None, shell: shell::own(), dropped, overrides: args.judging.overrides() };
@@ -39,6 +44,25 @@ pub fn run(args: &Audit) -> Result<u8> {
     }
     let recording = Recording { model: events.into_iter().collect(), notices };
     super::report::deliver(&Report::new(vec![recording]), &args.judging, Layout::for_terminal(true), file)
+}
+
+/// With `--strict`, a list that may not be whole is a failure.
+fn list(args: &Audit, file: Option<ReportFile>) -> Result<u8> {
+    let inventory = Inventory::new(&inventory()?);
+    let text = inventory.render(args.judging.format);
+    let destination = file.map_or(Destination::Stream(Stream::Stdout), Destination::File);
+    destination.deliver(|output| output.write_all(text.as_bytes()))?;
+    let mut warnings = inventory.warnings();
+    if !rustix::process::geteuid().is_root() {
+        warnings.push("without root, the list is not whole: use sudo".to_owned());
+    }
+    for warning in &warnings {
+        complain(Severity::Warning, warning);
+    }
+    if inventory.is_empty() {
+        complain(Severity::Note, "no setting that was read names a proxy");
+    }
+    Ok((args.judging.strict && !warnings.is_empty()).into())
 }
 
 fn save(events: &[Event], path: &Path, force: bool) -> Result<()> {

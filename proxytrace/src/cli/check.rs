@@ -3,17 +3,13 @@
 use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::json;
 
-use super::{args::Check, output::Stream, shell};
+use super::{args::Check, output::Stream, whose};
 use crate::{
-    collect::{Spills, describe_running},
-    diagnose::{Severity, variables_of},
-    dialect::{DIALECTS, Dialect},
-    event::Event,
-    model::Model,
-    node::{Root, Survey, process::Running},
+    collect::Spills,
+    dialect::{DIALECTS, Dialect, OF_TOOLS},
+    node::Survey,
     proxy::{Variables, login},
     report::{Layout, text::BOLD},
-    settings::systemd,
     target::Url,
     text::{list, printable},
 };
@@ -26,7 +22,7 @@ pub fn run(args: &Check) -> Result<u8> {
         "Ruby's route depends on what the name resolves to, and proxytrace asks no resolver\nhelp: watch it instead, with `sudo proxytrace --all -- COMMAND`"
     );
     let named = |name: &String| {
-        let known = || list(DIALECTS.map(|dialect| dialect.names[0]), DIALECTS.len());
+        let known = || list(DIALECTS.iter().chain(&OF_TOOLS).map(|dialect| dialect.names[0]), usize::MAX - 1);
         Dialect::named(name)
             .map(|dialect| {
                 (
@@ -37,20 +33,24 @@ pub fn run(args: &Check) -> Result<u8> {
             .with_context(|| format!("no client is called {name}\nhelp: the clients are {}", known()))
     };
     let mut clients = args.client.iter().map(named).collect::<Result<Vec<_>>>()?;
-    if clients.is_empty() {
-        clients = DIALECTS.iter().map(|dialect| (&dialect.names[0], *dialect)).collect();
-    }
-    let (mut variables, whose) = environment(args)?;
+    let (mut variables, whose) = whose::variables(args)?;
     mask_spills(&mut variables);
+    if clients.is_empty() {
+        let has_keys = |dialect: &&&Dialect| variables.iter().any(|key| key.is_key() && key.tool() == dialect.tool());
+        let shown = DIALECTS.iter().chain(OF_TOOLS.iter().filter(has_keys));
+        clients = shown.map(|dialect| (&dialect.names[0], *dialect)).collect();
+    }
     let rows = clients.into_iter().map(|(name, dialect)| {
-        (*name, dialect.decide(&variables, &url).route().name(), dialect.explain(&variables, &url))
+        let own = variables.iter().filter(|variable| !variable.is_key() || variable.tool() == dialect.tool());
+        let own: Variables = own.cloned().collect();
+        (*name, dialect.decide(&own, &url).route().name(), dialect.explain(&own, &url))
     });
     let text = if args.format == "json" {
         let clients: Vec<_> =
             rows.map(|(client, route, reason)| json!({"client": client, "route": route, "reason": reason})).collect();
         format!(
             "{:#}\n",
-            json!({"url": url.to_string(), "environment": whose, "variables": variables, "clients": clients})
+            json!({"url": url.to_string(), "environment": whose, "variables": variables.without_keys(), "clients": clients})
         )
     } else {
         let layout = Layout::for_terminal(false);
@@ -81,39 +81,4 @@ fn table(rows: Vec<(&str, &str, String)>, layout: Layout) -> String {
         text += &layout.paragraph(&first, &" ".repeat(first.len()), &reason);
     }
     text
-}
-
-/// The variables, and whose they are.
-fn environment(args: &Check) -> Result<(Variables, String)> {
-    if let Some(pid) = args.pid {
-        return of_process(pid);
-    }
-    if let Some(name) = &args.unit {
-        let name = if name.ends_with(".service") { name.clone() } else { format!("{name}.service") };
-        let unit = systemd::read(&Root::of_node()?, &name, None);
-        for problem in &unit.settings.problems {
-            super::output::complain(Severity::Warning, &format!("{} was not used: {}", problem.path, problem.reason));
-        }
-        ensure!(unit.exists, "no file of the unit {name} was found\nhelp: `systemctl list-unit-files` has the names");
-        return Ok((unit.settings.variables(), format!("{name}, as its files set them")));
-    }
-    Ok(match shell::is_under_sudo().then(shell::dropped).flatten() {
-        Some(variables) => (variables, "your shell, before sudo dropped them".to_owned()),
-        None => (shell::own(), "this shell".to_owned()),
-    })
-}
-
-fn of_process(pid: u32) -> Result<(Variables, String)> {
-    let running =
-        Running::read(pid).with_context(|| format!("no process has the PID {pid}\nhelp: find it with pgrep"))?;
-    let mut survey = Survey::new()?;
-    let process = describe_running(&running, &survey.root);
-    ensure!(
-        process.environment.is_whole(),
-        "the environment of PID {pid} cannot be read whole\nhelp: use sudo, or --unit to read its files"
-    );
-    survey.notice_unit(process.unit.as_deref(), None);
-    let reading = survey.read();
-    let model: Model = reading.settings.into_iter().map(Event::Settings).chain([Event::Node(reading.node)]).collect();
-    Ok((variables_of(&model, &process), format!("{} (pid {pid})", process.name)))
 }

@@ -15,6 +15,7 @@ mod requirements;
 mod shell;
 mod spool;
 mod watch;
+mod whose;
 
 use std::process::ExitCode;
 

@@ -27,12 +27,18 @@ struct Question {
     who: Who,
     name: Host,
     resolver: IpAddr,
+    is_for_address: bool,
     has_stalled: bool,
 }
 
 impl Question {
     fn event(&self, now: Micros, answer: Answer) -> Option<Event> {
         let Self { time, who, resolver, .. } = *self;
+        let answer = match answer {
+            _ if self.is_for_address => answer,
+            Answer::Unanswered => Answer::OtherUnanswered,
+            _ => Answer::OtherAnswered,
+        };
         (!who.is_forwarder).then(|| {
             Event::Lookup(Lookup {
                 time,
@@ -71,14 +77,16 @@ impl Default for Lookups {
 
 impl Lookups {
     pub fn asked(&mut self, time: Micros, flow: &Flow, who: Who, datagram: &[u8]) {
-        let Some((id, name)) = dns::question(datagram) else { return };
+        let Some((id, name, is_for_address)) = dns::any_question(datagram) else { return };
         let name = if who.may_spill { Host::new(MASK) } else { name };
         if self.pending.contains_key(&(flow.id, id)) {
             return;
         }
         if self.quota.take(who.tenant, 1) {
-            self.pending
-                .insert((flow.id, id), Question { time, who, name, resolver: flow.peer().ip(), has_stalled: false });
+            self.pending.insert(
+                (flow.id, id),
+                Question { time, who, name, resolver: flow.peer().ip(), is_for_address, has_stalled: false },
+            );
         } else {
             *self.dropped.entry(who.process).or_default() += 1;
         }

@@ -3,16 +3,21 @@
 mod exchange;
 mod facts;
 mod flows;
+mod inventory;
+mod listeners;
 mod lookups;
 mod processes;
 mod profiles;
 mod quota;
+mod running;
 mod snapshot;
 mod spills;
+mod suspects;
 mod timing;
 
 use anyhow::{Context, Result};
-pub use processes::describe_running;
+pub use inventory::inventory;
+pub use running::Describer;
 use rustix::time::ClockId;
 pub use spills::Spills;
 
@@ -36,6 +41,7 @@ pub struct Collector {
     processes: processes::Processes,
     flows: flows::Flows,
     lookups: lookups::Lookups,
+    listeners: listeners::Listeners,
     spills: Spills,
     losses: Losses,
     /// The latest time at which a record may have been lost.
@@ -54,6 +60,7 @@ impl Collector {
             processes: processes::Processes::new(scope),
             flows: flows::Flows::default(),
             lookups: lookups::Lookups::default(),
+            listeners: listeners::Listeners::default(),
             spills: Spills::default(),
             losses: Losses::default(),
             last_loss: None,
@@ -87,6 +94,10 @@ impl Collector {
     }
 
     fn handle_flow(&mut self, time: Micros, head: &Head, flow: &Flow, bytes: &[u8]) {
+        if head.kind == kind::REDIRECTED {
+            let listener = self.listeners.name(self.processes.network_of(flow), head.value as u16);
+            return self.flows.note_redirect(flow, listener);
+        }
         let (processes, facts, only_command) = (&mut self.processes, &mut self.facts, self.only_command);
         let mut identify = |events: &mut Vec<Event>| processes.identify(flow, only_command, facts, events);
         let events = &mut self.events;

@@ -5,22 +5,25 @@ use hashlink::LruCache;
 use super::{
     facts::Facts,
     profiles::{Profiles, Who},
+    running::{from_proc, place},
+    suspects::is_suspect,
 };
 use crate::{
     capture::{
         abi::{Cgroups, Flow, ProcessRecord, TaskKey, VARIABLE_CHUNK, scan},
         record::text,
     },
-    catalog,
+    catalog::{self, Role},
     dialect::Client,
     event::{Completeness, Environment, Event, Process, ProcessId},
     node::{
-        Root, binary,
+        binary,
         cgroup::Scope,
         process::{self, Running},
+        tools::{Run, Start, Tools},
         workload::{Workload, Workloads},
     },
-    proxy::{VariablePool, Variables, list},
+    proxy::{VariablePool, Variables},
     text::file_name,
 };
 
@@ -28,18 +31,28 @@ const REMEMBERED: usize = 4096;
 const REMEMBERED_BYTES: usize = 4 << 20;
 const CONCURRENT_SCANS: usize = 16;
 
+#[derive(Default)]
 struct Seen {
     /// `None` for a process that was found in `/proc`.
     record: Option<Box<ProcessRecord>>,
     environment: Environment,
+    /// Set for a program that has settings of its own.
+    run: Option<Box<Run>>,
     is_command: bool,
     /// With the cgroup that it was in at the time.
     who: Option<(Cgroups, Who)>,
 }
 
+impl Seen {
+    fn key_bytes(&self) -> usize {
+        self.run.as_ref().map_or(0, |run| run.settings.bytes())
+    }
+}
+
 pub struct Processes {
     seen: LruCache<TaskKey, Seen>,
     pool: VariablePool,
+    key_bytes: usize,
     /// The latest block of variables and what it holds, as most processes inherit the same.
     latest_block: (Vec<u8>, Variables),
     /// The chunks so far of each scanning thread, and how many.
@@ -52,6 +65,7 @@ pub struct Processes {
     /// Stands in for proxytrace's outermost PID where that is unknown.
     own_name: Option<String>,
     workloads: Workloads,
+    tools: Tools,
     profiles: Profiles,
 }
 
@@ -60,6 +74,7 @@ impl Processes {
         Self {
             seen: LruCache::new_unbounded(),
             pool: VariablePool::default(),
+            key_bytes: 0,
             latest_block: Default::default(),
             scans: LruCache::new(CONCURRENT_SCANS),
             images: LruCache::new(REMEMBERED),
@@ -67,6 +82,7 @@ impl Processes {
             command_pids: LruCache::new(REMEMBERED),
             own_name: None,
             workloads: Workloads::new(scope),
+            tools: Tools::default(),
             profiles: Profiles::default(),
         }
     }
@@ -115,10 +131,25 @@ impl Processes {
         if is_notable {
             notice_command(facts, &name, record.pid, &workload);
         }
-        // A value that no client accepts leads to no connection, so it is reported without one.
-        let is_reported = (is_notable || is_suspect(&environment.variables, &record)) && (is_command || !only_command);
+        let start = Start {
+            pid: record.pid,
+            uid: record.uid,
+            name: &name,
+            path: &text(&record.path),
+            executable: &text(&record.executable),
+            parent: &text(&record.ancestors[0].comm),
+            is_contained: workload.has_own_files(),
+        };
+        let run = self.tools.recognise(&facts.survey.root, &start).map(Box::new);
+        let client = Client::from_executable(&name, start.executable);
+        let mut outline = Process { client, environment, ..Process::default() };
+        run.iter().for_each(|run| run.describe(&mut outline));
+        let is_reported = (is_notable || is_suspect(&outline)) && (is_command || !only_command);
         let (task, cgroups, pid) = (record.task, record.cgroups, record.pid);
-        self.remember(task, Seen { record: Some(record), environment, is_command, who: None });
+        self.remember(
+            task,
+            Seen { record: Some(record), environment: outline.environment, run, is_command, who: None },
+        );
         if is_reported {
             self.describe(task, cgroups, pid, facts, events);
         }
@@ -154,14 +185,26 @@ impl Processes {
 
     fn remember(&mut self, task: TaskKey, mut seen: Seen) {
         seen.environment.variables = self.pool.share(&seen.environment.variables);
+        self.key_bytes += seen.key_bytes();
         if let Some(replaced) = self.seen.insert(task, seen) {
-            self.pool.release(&replaced.environment.variables);
+            self.release(&replaced);
         }
-        while (self.seen.len() > REMEMBERED || self.pool.bytes() > REMEMBERED_BYTES)
+        while (self.seen.len() > REMEMBERED || self.pool.bytes() + self.key_bytes > REMEMBERED_BYTES)
             && let Some((_, oldest)) = self.seen.remove_lru()
         {
-            self.pool.release(&oldest.environment.variables);
+            self.release(&oldest);
         }
+    }
+
+    fn release(&mut self, seen: &Seen) {
+        self.pool.release(&seen.environment.variables);
+        self.key_bytes -= seen.key_bytes();
+    }
+
+    /// The network namespace of the flow's process.
+    pub fn network_of(&self, flow: &Flow) -> Option<u32> {
+        let record = self.seen.peek(&flow.task).and_then(|seen| seen.record.as_ref());
+        record.map(|record| record.network_namespace).or_else(|| process::namespace(flow.pid, "net"))
     }
 
     /// `None` for a process that `--only-command` leaves out.
@@ -174,7 +217,7 @@ impl Processes {
     ) -> Option<Who> {
         if !self.seen.contains_key(&flow.task) {
             let is_command = self.command_pids.contains_key(&(flow.task.tgid as u32));
-            self.remember(flow.task, Seen { record: None, environment: Environment::default(), is_command, who: None });
+            self.remember(flow.task, Seen { is_command, ..Seen::default() });
         }
         let seen = self.seen.get(&flow.task).filter(|seen| seen.is_command || !only_command)?;
         match seen.who {
@@ -193,6 +236,7 @@ impl Processes {
     ) -> Option<Who> {
         let seen = self.seen.get_mut(&task)?;
         let root = &facts.survey.root;
+        let workload = self.workloads.of_process(root, Some(cgroups), pid);
         // The number may be another process's by now.
         let running = || Running::read(pid).filter(|running| running.start == task.start_ticks());
         let mut process = match &seen.record {
@@ -229,30 +273,34 @@ impl Processes {
             }
             None => running().map_or_else(
                 || Process { name: "(unknown)".to_owned(), uid: u32::MAX, ..Process::default() },
-                |running| from_proc(&running),
+                |running| from_proc(&running, &workload, root, &mut self.tools),
             ),
         };
+        seen.run.iter().for_each(|run| run.describe(&mut process));
         (process.pid, process.started, process.command) =
             (pid, process::since_boot_to_unix(task.start), seen.is_command);
-        let workload = self.workloads.of_process(root, Some(cgroups), pid);
         let who = register(&mut self.profiles, process, workload, facts, events);
         seen.who = Some((cgroups, who));
         Some(who)
+    }
+
+    pub fn workload_of(&mut self, pid: u32, cgroups: Option<Cgroups>, facts: &Facts) -> Workload {
+        self.workloads.of_process(&facts.survey.root, cgroups, pid)
     }
 
     /// Describes a process that was there before the watch.
     pub fn add_running(
         &mut self,
         running: &Running,
-        cgroups: Option<Cgroups>,
+        workload: Workload,
         facts: &mut Facts,
         events: &mut Vec<Event>,
     ) -> Who {
-        let workload = self.workloads.of_process(&facts.survey.root, cgroups, running.pid);
         if running.uid == 0 {
             notice_command(facts, &running.name, running.pid, &workload);
         }
-        register(&mut self.profiles, from_proc(running), workload, facts, events)
+        let process = from_proc(running, &workload, &facts.survey.root, &mut self.tools);
+        register(&mut self.profiles, process, workload, facts, events)
     }
 }
 
@@ -267,50 +315,23 @@ fn register(
     let process = place(process, workload);
     let unit = process.unit.as_deref().or(catalog::usual_unit(&process)).filter(|_| !process.is_contained());
     let is_new_unit = facts.survey.notice_unit(unit, init);
+    let is_cron_job = process.parents.iter().any(|parent| catalog::program(parent).role == Role::Scheduler);
+    let is_first_cron_job = is_cron_job && facts.survey.notice_cron_job();
     let before = events.len();
     let who = profiles.intern(process, events);
     if let Some(Event::Process(process)) = events.get(before) {
-        facts.notice_proxies(&process.environment.variables);
+        facts.notice_proxies(&process.variables_and_keys());
     }
-    if is_new_unit || (events.len() > before && who.tenant.is_privileged) {
+    if is_new_unit || is_first_cron_job || (events.len() > before && who.tenant.is_privileged) {
         facts.hurry();
     }
     who
 }
 
-fn place(process: Process, Workload { pod, container, unit, init }: Workload) -> Process {
-    Process { pod, container, unit, root: init.map(|init| format!("/proc/{init}/root")), ..process }
-}
-
-/// A running process as an event would describe it.
-pub fn describe_running(running: &Running, root: &Root) -> Process {
-    place(from_proc(running), Workloads::new(None).of_process(root, None, running.pid))
-}
-
-fn from_proc(running: &Running) -> Process {
-    let executable = std::fs::read_link(format!("/proc/{}/exe", running.pid)).unwrap_or_default();
-    Process {
-        name: running.name.clone(),
-        pid: running.pid,
-        started: running.started(),
-        uid: running.uid,
-        parents: process::telling_parents(running.ancestors().map(|ancestor| ancestor.name)),
-        own_network: process::namespace(running.pid, "net") != process::namespace(1, "net"),
-        client: binary::recognise(
-            &running.name,
-            file_name(&executable.to_string_lossy()),
-            binary::open(running.pid, None, None),
-        ),
-        environment: process::environment(running.pid),
-        ..Process::default()
-    }
-}
-
 /// A workload may call itself kubeadm, but gets no say in what the cluster is.
 fn notice_command(facts: &mut Facts, name: &str, pid: u32, workload: &Workload) {
     if catalog::program(name).describes_cluster() && place(Process::default(), workload.clone()).is_privileged() {
-        let directory = std::fs::read_link(format!("/proc/{pid}/cwd")).unwrap_or_default();
-        facts.survey.notice_command(name, process::arguments(pid), directory.to_string_lossy().into_owned());
+        facts.survey.notice_command(name, process::arguments(pid), process::directory(pid));
         facts.hurry();
     }
 }
@@ -325,18 +346,4 @@ fn name_of(record: &ProcessRecord) -> String {
         }
         _ => process::program_name(&comm, &text(&record.executable)),
     }
-}
-
-/// Whether some variable of the process may be misread, or refused before any dial.
-fn is_suspect(variables: &Variables, record: &ProcessRecord) -> bool {
-    if variables.spellings("no_proxy").any(|variable| list::problem(variable.value()).is_some()) {
-        return true;
-    }
-    let client = Client::from_executable("", &text(&record.executable));
-    variables.proxies().any(|(_, url)| {
-        let lacks_scheme = url.scheme.is_none() && client.is_some_and(Client::needs_scheme);
-        let lacks_port =
-            url.target.is_some_and(|target| target.port.is_none()) && client.is_some_and(Client::needs_port);
-        !url.flaws.is_empty() || lacks_scheme || lacks_port
-    })
 }

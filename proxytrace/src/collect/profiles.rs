@@ -35,6 +35,7 @@ pub struct Profiles {
     /// The key of each daemon's latest run.
     latest_runs: LruCache<u64, u64>,
     pool: VariablePool,
+    key_bytes: usize,
     next_id: ProcessId,
     hasher: RandomState,
 }
@@ -46,6 +47,7 @@ impl Default for Profiles {
             ids: HashMap::default(),
             latest_runs: LruCache::new(REMEMBERED_DAEMONS),
             pool: VariablePool::default(),
+            key_bytes: 0,
             next_id: 0,
             hasher: RandomState::default(),
         }
@@ -69,7 +71,7 @@ impl Profiles {
             process: self.ids.get(&key).copied().unwrap_or(self.next_id),
             pid: process.pid,
             tenant,
-            may_spill: process.environment.variables.proxies().any(|(_, url)| url.may_spill()),
+            may_spill: process.variables_and_keys().proxies().any(|(_, url)| url.may_spill()),
             is_forwarder: catalog::is_forwarder(&process.name),
         };
         if !self.touch(who.process) {
@@ -83,13 +85,15 @@ impl Profiles {
         self.next_id = id.wrapping_add(1);
         process.id = id;
         process.environment.variables = self.pool.share(&process.environment.variables);
+        self.key_bytes += process.own_settings.bytes();
         events.push(Event::Process(process.clone()));
         self.ids.insert(key, id);
         self.described.insert(id, (process, key));
-        while (self.described.len() > REMEMBERED || self.pool.bytes() > REMEMBERED_BYTES)
+        while (self.described.len() > REMEMBERED || self.pool.bytes() + self.key_bytes > REMEMBERED_BYTES)
             && let Some((oldest, (process, key))) = self.described.remove_lru()
         {
             self.pool.release(&process.environment.variables);
+            self.key_bytes -= process.own_settings.bytes();
             if self.ids.get(&key) == Some(&oldest) {
                 self.ids.remove(&key);
             }

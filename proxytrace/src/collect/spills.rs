@@ -21,7 +21,9 @@ pub struct Spills {
 impl Spills {
     pub fn learn(&mut self, settings: &Settings) {
         let variables = settings.assignments.iter().map(|line| &line.variable);
-        let cut = variables.filter(|variable| variable.purpose() == Purpose::Proxy && variable.value() == login::MASK);
+        let cut = variables
+            .filter(|variable| !variable.is_key())
+            .filter(|variable| variable.purpose() == Purpose::Proxy && variable.value() == login::MASK);
         self.names.extend(cut.map(|variable| variable.name().to_ascii_lowercase()));
     }
 

@@ -1,16 +1,21 @@
 //! What a person can do that is no edit and no command.
 
+use ipnet::IpNet;
+
+use super::words;
 use crate::{
     analysis::{
         attempts::Attempt,
-        causes::Reason,
+        causes::{Reason, Remedy},
         context::Context,
         faults::{Obstacle, Refusal, Symptom},
         mistakes::Accusation,
     },
+    catalog::{self, Bypass, ports},
     dialect::Client,
-    event::Outcome,
-    proxy::Variables,
+    event::{Assignment, Outcome, Syntax},
+    proxy::{NoProxyList, Variables},
+    target::Scheme,
 };
 
 /// The advice for this accusation's symptom, then that for its cause.
@@ -18,12 +23,13 @@ pub fn of(context: &Context, accusation: &Accusation) -> Vec<String> {
     if accusation.resolution().is_some() {
         return Vec::new();
     }
-    let mut advice: Vec<String> = for_symptom(accusation).iter().map(|text| text.to_string()).collect();
+    let mut advice: Vec<String> = for_symptom(context, accusation).iter().map(|text| text.to_string()).collect();
+    advice.extend(for_sidecar(context, accusation));
     advice.extend(for_reason(context, accusation));
     advice
 }
 
-fn for_symptom(accusation: &Accusation) -> &'static [&'static str] {
+fn for_symptom(context: &Context, accusation: &Accusation) -> &'static [&'static str] {
     let fault = accusation.lead();
     let has_cause = accusation.cause.reason.cause().is_some();
     match fault.symptom {
@@ -34,6 +40,8 @@ fn for_symptom(accusation: &Accusation) -> &'static [&'static str] {
             &["the URL's scheme is how the proxy itself is spoken to, whatever the variable is called"]
         }
         _ if has_cause => &[],
+        // Their own advice is to the point.
+        _ if matches!(accusation.cause.reason, Reason::Overrides(..) | Reason::ServesBothSchemes(_)) => &[],
         Symptom::ProxyUnreachable(Obstacle::ContainerLoopback) => {
             &["name the proxy by an address of the node, and let it listen there"]
         }
@@ -62,12 +70,22 @@ fn for_symptom(accusation: &Accusation) -> &'static [&'static str] {
         Symptom::TlsRejected => {
             &["if the proxy inspects TLS, add its CA to this program's trust store, and restart the program"]
         }
-        Symptom::NotTheProxy => for_innocence(fault.attempt),
+        Symptom::NotTheProxy => for_innocence(context, fault.attempt),
         _ => &[],
     }
 }
 
-fn for_innocence(attempt: &Attempt) -> &'static [&'static str] {
+fn for_innocence(context: &Context, attempt: &Attempt) -> &'static [&'static str] {
+    let is_blocked_outside = attempt.internal.is_none() && attempt.outcome() != Some(Outcome::Refused);
+    match attempt.beyond_a_proxy().filter(|_| is_blocked_outside) {
+        Some(ports::SSH) => {
+            return &["use an https:// address, give ssh a ProxyCommand, or ask for the firewall to be opened"];
+        }
+        Some(ports::DNS) if words::own_resolver(context, attempt).is_some() => {
+            return &["make the program ask the node's own resolver, or ask for the firewall to be opened"];
+        }
+        _ => {}
+    }
     match attempt.outcome() {
         Some(Outcome::Blocked) => &["look for a local firewall rule, with `nft list ruleset` or `iptables-save`"],
         Some(Outcome::NoRoute) => &["check `ip route`, and the network plugin"],
@@ -78,12 +96,21 @@ fn for_innocence(attempt: &Attempt) -> &'static [&'static str] {
     }
 }
 
+fn for_sidecar(context: &Context, accusation: &Accusation) -> Option<String> {
+    let fault = accusation.lead();
+    let peer = fault.attempt.peer().filter(|_| fault.symptom == Symptom::ProxyRefused(Refusal::Sidecar))?;
+    let how = match catalog::program(words::sidecar(context, fault.attempt)?).bypass {
+        Some(Bypass::Range(name)) => format!(": in Istio, annotate the pod with {name}={}", IpNet::from(peer.ip())),
+        Some(Bypass::Port(name)) => format!(": annotate the pod with {name}={}", peer.port()),
+        None => String::new(),
+    };
+    Some(format!("let the proxy's address {peer} past the sidecar{how}"))
+}
+
 fn for_reason(context: &Context, accusation: &Accusation) -> Option<String> {
     let actor = accusation.actor();
     let text = match &accusation.cause.reason {
-        Reason::ProxyNotNamed => {
-            "look for a proxy in the program's own flags or configuration, such as proxy-url in a kubeconfig"
-        }
+        Reason::ProxyNotNamed => "look for a proxy in the program's own flags or configuration",
         Reason::ProxyIgnored(_) => "look for a proxy setting in the program's own configuration",
         Reason::ValueUnknown(_) => "to judge the real value, audit from a new login, or while the program runs",
         Reason::HoldsCredentials(_) if accusation.cause.lines.iter().any(|line| actor.is_older_than(line)) => {
@@ -91,8 +118,33 @@ fn for_reason(context: &Context, accusation: &Accusation) -> Option<String> {
         }
         Reason::FlawedUrl { flaw, .. } => flaw.remedy(),
         Reason::LineDropped(line) if line.cancelled => "remove what cancels this line, then reload and restart",
+        Reason::LineDropped(line)
+            if line.syntax == Syntax::Unit
+                && let Some(clean) = clean_line(line) =>
+        {
+            return Some(format!("write the line as {clean} under [Service], then reload and restart"));
+        }
         Reason::LineDropped(_) => "correct or remove the line",
+        Reason::KeyIgnored(_) => "look at its command line, and at any settings of its project or repository",
+        Reason::ExemptsNothing(_) => "remove this line; where a proxy is needed, set HTTPS_PROXY and NO_PROXY instead",
+        Reason::Overrides(_, hidden) => {
+            return Some(format!("correct this line, or remove it so that {} applies", hidden.name()));
+        }
+        Reason::ServesBothSchemes(key) => {
+            let name = key.tool()?.proxy_key(Scheme::Https);
+            return Some(format!(
+                "a package cache opens no tunnels: set {name} to a proxy that does, or to \"DIRECT\"; if this is no cache, ask its operator to allow the host"
+            ));
+        }
+        Reason::Unusable(Client::Java, _) => "give only the host there, and the port in the matching proxyPort",
+        Reason::Unusable(_, variable) if variable.url()?.scheme.is_some() => "give it an http:// proxy, or none",
+        Reason::SecondManifest => {
+            "move this file out of the folder: every file there is read, unless its name starts with a dot"
+        }
         Reason::ReadsNoList(_) => "call it with `-Y off` for such targets",
+        Reason::IgnoresVariables(Client::Java) if matches!(accusation.cause.remedy, Remedy::SetKeys { .. }) => {
+            return None;
+        }
         Reason::IgnoresVariables(Client::Java) => {
             "give it -Dhttps.proxyHost, -Dhttps.proxyPort and -Dhttp.nonProxyHosts"
         }
@@ -111,6 +163,16 @@ fn for_reason(context: &Context, accusation: &Accusation) -> Option<String> {
         _ => return None,
     };
     Some(text.to_owned())
+}
+
+/// A unit's line as systemd would read it. It holds no password.
+fn clean_line(line: &Assignment) -> Option<String> {
+    let variable = &line.variable;
+    let value = match variable.url() {
+        Some(url) => url.tidy(None)?,
+        None => NoProxyList::parse(variable.value()).to_string(),
+    };
+    Some(format!("Environment=\"{}={value}\"", variable.name())).filter(|_| !value.is_empty())
 }
 
 /// The form of sudo that keeps these variables. sudo-rs ignores `-E`.

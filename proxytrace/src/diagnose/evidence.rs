@@ -11,12 +11,12 @@ use crate::{
         attempts::{Attempt, Evidence},
         cluster::Confidence,
         context::Context,
-        faults::{Obstacle, Symptom},
+        faults::{Obstacle, Refusal, Symptom},
+        mentions::Mention,
         mistakes::Accusation,
-        proxies::Mention,
         verdict::Cause,
     },
-    catalog::{self, Role},
+    catalog,
     event::{Answer, ConsumerKind, Outcome, Protocol},
     proxy::Purpose,
     target::Target,
@@ -99,7 +99,7 @@ pub fn senders(attempts: &[&Attempt]) -> String {
 }
 
 /// Which process it was.
-pub fn process(accusation: &Accusation) -> Option<Detail> {
+pub fn process(context: &Context, accusation: &Accusation) -> Option<Detail> {
     let actor = accusation.actor();
     if !actor.is_running() || accusation.attempts().any(|attempt| attempt.actor.owner != actor.owner) {
         return None;
@@ -109,8 +109,19 @@ pub fn process(accusation: &Accusation) -> Option<Detail> {
     if let Some(place) = words::place(attempt) {
         text += &format!(" in {place}");
     }
-    if let Some(workload) = actor.workload().filter(|_| pods(accusation) > 1) {
-        text += &format!(", one of {} pods with these settings, by their names of {workload}", pods(accusation));
+    let container = actor.process.container.as_ref().filter(|name| !catalog::is_container_id(name));
+    if let Some(container) = container.filter(|_| attempt.pod.is_some() && !actor.is_daemon()) {
+        text += &format!(", container {container}");
+    }
+    let is_inferred = context.model.spec_of(&actor.process).is_none();
+    match (context.owner_of(actor), pods(accusation)) {
+        (Some(owner), pods @ 2..) if is_inferred => {
+            text += &format!(", one of {pods} pods with these settings, by their names of {owner}")
+        }
+        (Some(owner), pods @ 2..) => text += &format!(", one of {pods} pods of {owner} with these settings"),
+        (Some(owner), _) if is_inferred && !actor.is_daemon() => text += &format!(", by its name of {owner}"),
+        (Some(owner), _) if !is_inferred => text += &format!(", of {owner}"),
+        _ => {}
     }
     let parent = actor.process.parents.first().filter(|parent| catalog::is_runtime(parent) && *parent != actor.name());
     if let Some(parent) = parent.filter(|_| !actor.process.is_contained()) {
@@ -127,14 +138,17 @@ pub fn pods(accusation: &Accusation) -> u64 {
     pods.values().sum()
 }
 
-/// The actor's variables, a line for each value.
+/// The actor's variables and keys, a line for each value.
 pub fn environment(actor: &Actor) -> Vec<Detail> {
-    let mut by_value = IndexMap::<&str, Vec<&str>>::new();
+    let mut by_value = IndexMap::<(&str, &str), Vec<String>>::new();
     for variable in actor.variables.iter().filter(|variable| variable.purpose() != Purpose::ApiServer) {
-        by_value.entry(variable.value()).or_default().push(variable.name());
+        let kind = if variable.is_key() { "setting" } else { "env" };
+        by_value.entry((kind, variable.value())).or_default().push(variable.full_name());
     }
-    let line = |(value, names): (&str, Vec<&str>)| format!("{}={}", names.join(","), shorten(value, MAX_SHOWN_VALUE));
-    by_value.into_iter().map(|group| Detail::new("env", line(group))).collect()
+    let line = |((kind, value), names): ((&'static str, &str), Vec<String>)| {
+        Detail::new(kind, format!("{}={}", names.join(","), shorten(value, MAX_SHOWN_VALUE)))
+    };
+    by_value.into_iter().map(line).collect()
 }
 
 /// What only the symptom of these accusations has to say. The first speaks for them.
@@ -158,7 +172,11 @@ pub fn of_symptom(context: &Context, accusations: &[&Accusation]) -> Vec<Detail>
         Symptom::NotTheProxy => details.extend(of_innocence(attempt)),
         _ => {}
     }
-    details.extend(first_refusal(accusations).and_then(|attempt| who_answered(context, attempt)));
+    if let Some(taker) = attempt.taken_by {
+        details.push(Detail::new("path", format!("a redirect in the pod handed the connection to {taker}")));
+    }
+    let is_sidecars = fault.symptom == Symptom::ProxyRefused(Refusal::Sidecar);
+    details.extend(first_refusal(accusations).and_then(|attempt| who_answered(context, attempt, is_sidecars)));
     if attempt.has_unnamed_proxy {
         let text = "no setting names this peer as a proxy: it may be the end of a tunnel, a gateway or a sidecar";
         details.push(Detail::new("unknown", text));
@@ -198,16 +216,22 @@ fn of_direct(context: &Context, accusation: &Accusation) -> Vec<Detail> {
     let is_missing = accusation.cause.reason.cause() == Some(Cause::Missing) && !actor.has_proxy();
     let Some(known) = context.proxies.for_use_by(actor).filter(|_| is_missing) else { return details };
     let source = match known.mention {
-        Mention::Line(line) => line.location(),
-        Mention::Invoker => "your shell".to_owned(),
-        Mention::Process(holder) => format!("the environment of {}", holder.name()),
+        Mention::Line(line) => format!("is set in {}", line.location()),
+        Mention::Invoker => "is set in your shell".to_owned(),
+        Mention::Process(holder) if holder.process.uid != 0 && !holder.process.is_contained() => {
+            format!("is set in the environment of {}, of uid {}", holder.name(), holder.process.uid)
+        }
+        Mention::Process(holder) => format!("is set in the environment of {}", holder.name()),
+        Mention::Traffic(client) => format!("is set nowhere that was read, but took {} to the outside", client.name()),
     };
     let reach = match actor.kind() {
+        _ if matches!(known.mention, Mention::Traffic(_)) => "",
+        Some(ConsumerKind::CronJob) => ", which does not reach this job",
         Some(ConsumerKind::Unit) => ", which does not reach this unit",
         None if actor.process.is_contained() => "; a container inherits nothing from its node",
         _ => "",
     };
-    details.push(Detail::new("proxy", format!("{} is set in {source}{reach}", known.url)));
+    details.push(Detail::new("proxy", format!("{} {source}{reach}", known.url)));
     details
 }
 
@@ -235,10 +259,12 @@ fn of_innocence(attempt: &Attempt) -> Vec<Detail> {
         details.push(Detail::new("internal", words::sign(&internal.sign)));
     }
     if let Some(service) = attempt.beyond_a_proxy() {
-        details.push(Detail::new(
-            "inferred",
-            format!("the port is that of {service}, which the proxy variables do not carry"),
-        ));
+        let sign = match (attempt.answer(), attempt.actor.program.speaks) {
+            (_, Some(_)) => format!("{} is a client for", attempt.actor.name()),
+            (Some(_), None) => "it asks for no address, so it needs".to_owned(),
+            (None, None) => "the port is that of".to_owned(),
+        };
+        details.push(Detail::new("inferred", format!("{sign} {service}, which the proxy variables do not carry")));
     }
     let place = if attempt.actor.process.own_network { "its network namespace" } else { "the node" };
     let path = match attempt.outcome() {
@@ -247,6 +273,9 @@ fn of_innocence(attempt: &Attempt) -> Vec<Detail> {
         Some(Outcome::Refused) => "the dial was refused, and never worked later".to_owned(),
         Some(Outcome::Unreachable) => "the network reported the host as unreachable".to_owned(),
         Some(_) => format!("the SYN left {place}, and nothing came back"),
+        None if attempt.answer() == Some(Answer::OtherUnanswered) => {
+            "the question left, and nothing came back".to_owned()
+        }
         None => "no name was resolved, so nothing was dialled".to_owned(),
     };
     details.push(Detail::new("path", path));
@@ -260,14 +289,12 @@ fn first_refusal<'a>(accusations: &[&Accusation<'a>]) -> Option<&'a Attempt<'a>>
 }
 
 /// A proxy's reason phrase reads like the server's own error.
-fn who_answered(context: &Context, attempt: &Attempt) -> Option<Detail> {
+fn who_answered(context: &Context, attempt: &Attempt, is_sidecars: bool) -> Option<Detail> {
     let reply = attempt.reply()?;
-    let pod = &attempt.actor.process.pod;
-    let is_its_sidecar =
-        |other: &&Actor| other.program.role == Role::Sidecar && pod.is_some() && other.process.pod == *pod;
-    let who = match (&reply.error, context.actors.iter().find(is_its_sidecar)) {
+    let who = match (&reply.error, words::sidecar(context, attempt)) {
+        (_, Some(sidecar)) if is_sidecars => format!("the sidecar {sidecar}, and not from the proxy"),
         (Some(error), _) => format!("the proxy ({error})"),
-        (None, Some(sidecar)) => format!("the proxy, or from the sidecar {} that took the connection", sidecar.name()),
+        (None, Some(sidecar)) => format!("the proxy, or from the sidecar {sidecar} that took the connection"),
         (None, None) => "the proxy".to_owned(),
     };
     Some(Detail::new(

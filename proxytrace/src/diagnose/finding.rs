@@ -76,7 +76,7 @@ pub struct Subject {
     /// `None` for what is known only from files.
     pub pid: Option<u32>,
     pub pod: Option<String>,
-    /// Such as `deployment/web`, as the names of its pods tell.
+    /// Such as `deployment/web`, as the names of its pods tell, or the API server.
     pub workload: Option<String>,
     /// How many pods have run it with these variables.
     pub pods: u64,
@@ -99,7 +99,7 @@ pub struct Place {
 impl From<&Assignment> for Place {
     fn from(assignment: &Assignment) -> Self {
         Self {
-            variable: assignment.variable.name().to_owned(),
+            variable: assignment.variable.full_name(),
             path: assignment.path.clone(),
             line: Some(assignment.line),
             column: Some(assignment.column),

@@ -7,16 +7,18 @@ use super::{
 use crate::{
     analysis::{
         actors::Actor,
+        context::Context,
         plan::{Caveat, Change, Fix, Owner, Place, Step, Withheld},
     },
-    catalog::{Impact, kubernetes},
+    catalog::{self, Impact, Role, kubernetes},
+    proxy::Variables,
     text::{count, shell_word},
 };
 
 /// Everything that a person needs to follow this fix.
-pub fn steps(fix: &Fix) -> Steps {
+pub fn steps(context: &Context, fix: &Fix) -> Steps {
     Steps {
-        edits: fix.changes.iter().map(edit).collect(),
+        edits: fix.changes.iter().map(|change| edit(context, change)).collect(),
         commands: fix.steps.iter().map(command).collect(),
         notes: fix.caveats.iter().map(note).collect(),
         replay: fix.replay,
@@ -38,7 +40,7 @@ pub fn withheld(withheld: Withheld) -> String {
     }
 }
 
-fn edit(change: &Change) -> PlannedEdit {
+fn edit(context: &Context, change: &Change) -> PlannedEdit {
     let mut planned = PlannedEdit {
         edit: SharedEdit {
             path: None,
@@ -61,10 +63,23 @@ fn edit(change: &Change) -> PlannedEdit {
         Place::NewLine { path, syntax } => {
             planned.edit.path = Some(path.to_owned());
             planned.edit.syntax = Some(syntax);
+            let of_files = change.actor.settings.into_iter().flat_map(|settings| settings.effective());
             planned.starts_file =
-                change.actor.settings.is_none_or(|settings| settings.effective().all(|line| line.path != path));
+                of_files.chain(&change.actor.process.own_settings.lines).all(|line| line.path != path);
         }
-        Place::Environment => planned.elsewhere = Some(environment(change.actor)),
+        Place::Environment => planned.elsewhere = Some(environment(context, change.actor)),
+        Place::Options(line) => {
+            let at = line.map(|line| format!(" at {}", line.location())).unwrap_or_default();
+            let pod = change.actor.process.pod.as_ref().map(|pod| format!(" in the pod {pod}")).unwrap_or_default();
+            planned.elsewhere = Some(format!("in the -D options of {}{pod}{at}", change.actor.name()));
+        }
+        Place::Object(reference) => {
+            let pod = change.actor.process.pod.as_deref().unwrap_or_default();
+            let namespace = pod.split('/').next().unwrap_or_default();
+            let doubt = if reference.uncertain { ", which was not read and is the likely source" } else { "" };
+            planned.elsewhere = Some(format!("in {} of the namespace {namespace}{doubt}", reference.object));
+            planned.edit.variable.clone_from(&reference.key);
+        }
         Place::Managed(owner) => {
             planned.elsewhere = Some(managed(change.actor, owner));
             planned.is_managed = true;
@@ -73,13 +88,20 @@ fn edit(change: &Change) -> PlannedEdit {
     planned
 }
 
-fn environment(actor: &Actor) -> String {
+fn environment(context: &Context, actor: &Actor) -> String {
+    let container = actor.process.container.as_ref().filter(|name| !catalog::is_container_id(name));
+    let of_container = container.map(|name| format!("for the container {name}, ")).unwrap_or_default();
+    let is_inferred = context.model.spec_of(&actor.process).is_none();
     match (&actor.process.pod, &actor.process.container) {
-        (Some(pod), _) if let Some(workload) = actor.workload() => {
-            format!("in the spec that the pod {pod} is made from, which by its name is {workload}")
-        }
-        (Some(pod), _) => format!("in the spec that the pod {pod} is made from"),
+        (Some(pod), _) => match context.owner_of(actor) {
+            Some(owner) if is_inferred => {
+                format!("{of_container}in the spec that the pod {pod} is made from, which by its name is {owner}")
+            }
+            Some(owner) => format!("{of_container}in {owner}, which the pod {pod} is made from"),
+            None => format!("{of_container}in the spec that the pod {pod} is made from"),
+        },
         (None, Some(container)) if actor.process.is_contained() => format!("when the container {container} is started"),
+        _ if actor.has_parent(Role::Scheduler) => format!("in the crontab that starts {}, above its job", actor.name()),
         _ if actor.is_login_shell() => "where your shell gets its variables".to_owned(),
         _ => format!("in the environment that {} starts from", words::title(actor)),
     }
@@ -90,6 +112,7 @@ fn managed(actor: &Actor, owner: Owner) -> String {
         Owner::Distribution(manager) => {
             format!("{} owns the node's files: {}", manager.name, manager.how_to_change)
         }
+        Owner::SnapOptions => "with `snap set system`".to_owned(),
         Owner::Named(tool) => {
             let file =
                 actor.settings.and_then(|settings| settings.effective().last()).map_or("this file", |line| &line.path);
@@ -103,8 +126,6 @@ fn command(step: &Step) -> String {
         Step::Reload { root } => inside(*root, "systemctl daemon-reload"),
         Step::Restart { unit, root } => inside(*root, &format!("systemctl try-restart {}", shell_word(unit))),
         Step::SetDaemonSet { name, variables, has_admin_kubeconfig } => {
-            let assignments =
-                variables.iter().map(|variable| shell_word(&format!("{}={}", variable.name(), variable.value())));
             // The shell that runs it may have the same wrong list.
             let client = if *has_admin_kubeconfig {
                 format!("env NO_PROXY='*' kubectl --kubeconfig {}", kubernetes::ADMIN_KUBECONFIG)
@@ -112,9 +133,26 @@ fn command(step: &Step) -> String {
                 "kubectl".to_owned()
             };
             let set = format!("-n {} set env daemonset/{}", kubernetes::SYSTEM_NAMESPACE, shell_word(name));
-            format!("{client} {set} {}", assignments.collect::<Vec<_>>().join(" "))
+            format!("{client} {set} {}", assignments(variables))
+        }
+        Step::SetEnv { namespace, owner, container, variables } => {
+            let container = container.map(|name| format!(" -c {}", shell_word(name))).unwrap_or_default();
+            format!(
+                "kubectl -n {} set env {}{container} {}",
+                shell_word(namespace),
+                shell_word(owner),
+                assignments(variables)
+            )
+        }
+        Step::RollOut { namespace, owner } => {
+            format!("kubectl -n {} rollout restart {}", shell_word(namespace), shell_word(owner))
         }
     }
+}
+
+fn assignments(variables: &Variables) -> String {
+    let words = variables.iter().map(|variable| shell_word(&format!("{}={}", variable.name(), variable.value())));
+    words.collect::<Vec<_>>().join(" ")
 }
 
 /// The command for a machine inside this one, whose root is `/proc/PID/root`.
@@ -143,6 +181,24 @@ pub fn note(caveat: &Caveat) -> Detail {
             "a static pod restarts when its manifest changes: if this one has not, read its node's log".to_owned(),
         ),
         Caveat::LogInAgain => ("note", "a shell gets the value at its next login".to_owned()),
+        Caveat::NextCronRun => ("note", "a job gets the value at its next run".to_owned()),
+        Caveat::RecreateContainer => {
+            ("manual", "a container keeps the values that it was made with: make it anew".to_owned())
+        }
+        Caveat::ReplacesPods(owner) => (
+            "disruptive",
+            format!("the pods of {owner} are replaced; if a chart or an operator manages it, make the change there"),
+        ),
+        Caveat::InferredOwner(owner) => (
+            "inferred",
+            format!("only the pod's name says that its owner is {owner}: `kubectl proxytrace` asks the API server"),
+        ),
+        Caveat::EveryContainer(owner) => {
+            ("manual", format!("the container's name is unknown, so add -c NAME if {owner} has several"))
+        }
+        Caveat::UnconfirmedProxy => {
+            ("manual", "none of the node's own settings names this proxy: confirm that it is the network's".to_owned())
+        }
         Caveat::UnknownSource(unit) => (
             "manual",
             format!(

@@ -83,6 +83,12 @@ fn sentence(context: &Context, accusations: &[&Accusation]) -> String {
         Symptom::ProxyRefused(Refusal::Upstream) => format!("the proxy fails to reach {targets} for {name}"),
         Symptom::ProxyRefused(Refusal::HangUp) => format!("the proxy hangs up on {name}"),
         Symptom::ProxyRefused(Refusal::Silence) => format!("the proxy does not answer {name}"),
+        Symptom::ProxyRefused(Refusal::Sidecar) => {
+            format!(
+                "the sidecar {} answers {name} in the proxy's place",
+                words::sidecar(context, attempt).unwrap_or_default()
+            )
+        }
         Symptom::ProxyAuth if attempts().any(|attempt| attempt.sent_credentials) => {
             format!("the proxy rejects the credentials of {name}")
         }
@@ -91,6 +97,9 @@ fn sentence(context: &Context, accusations: &[&Accusation]) -> String {
             format!("{} {} to a proxy that does not", who.does("speak"), protocol(spoken))
         }
         Symptom::TlsRejected => format!("{} the TLS handshake with {targets}", who.does("abort")),
+        Symptom::NotTheProxy if let Some(server) = words::own_resolver(context, attempt) => {
+            format!("the name server {server} fails {name}, and a proxy cannot carry DNS")
+        }
         Symptom::NotTheProxy if attempt.answer().is_some() => {
             format!("the resolver fails {name}, and the proxy has no part in it")
         }
@@ -114,6 +123,10 @@ pub fn protocol(scheme: ProxyScheme) -> &'static str {
     }
 }
 
-fn variable(defect: Option<Defect<'_>>) -> &str {
-    defect.map_or("a setting", |defect| defect.variable().name())
+fn variable(defect: Option<Defect<'_>>) -> String {
+    match defect.map(Defect::variable) {
+        None => "a setting".to_owned(),
+        Some(key) if key.is_key() => format!("the setting {}", key.full_name()),
+        Some(variable) => variable.name().to_owned(),
+    }
 }

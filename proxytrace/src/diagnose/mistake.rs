@@ -46,7 +46,7 @@ fn findings(context: &Context, mistake: &Mistake, proposal: &Proposal) -> Vec<Fi
     match proposal {
         Proposal::Fix(proposed) => {
             shared.changes = &proposed.changes;
-            shared.steps = Some(fix::steps(proposed));
+            shared.steps = Some(fix::steps(context, proposed));
         }
         Proposal::Withheld(withheld, caveats) => {
             shared.objections.push(fix::withheld(*withheld));
@@ -64,7 +64,7 @@ fn finding(context: &Context, accusation: &Accusation, shared: &Shared, text: Ar
     let actor = accusation.actor();
     let mut details = evidence::seen(&[accusation]);
     details.extend(time::details(context, &[accusation]));
-    details.extend(evidence::process(accusation));
+    details.extend(evidence::process(context, accusation));
     details.extend(evidence::environment(actor));
     details.extend(evidence::of_symptom(context, &[accusation]));
     details.extend(copying(context, accusation, shared.changes));
@@ -86,7 +86,7 @@ fn finding(context: &Context, accusation: &Accusation, shared: &Shared, text: Ar
         severity: fault.severity,
         basis: fault.basis,
         message: headline::of(context, &[accusation]),
-        process: subject(accusation),
+        process: subject(context, accusation),
         targets,
         proxy,
         count: counted(accusation.attempts()).iter().map(|attempt| attempt.count).sum(),
@@ -119,7 +119,7 @@ fn text(context: &Context, mistake: &Mistake, shared: &Shared) -> MistakeText {
     let mut details = evidence::seen(&alike);
     details.extend(time::details(context, &alike));
     if alike.iter().all(|other| other.actor().owner == lead.actor().owner) {
-        details.extend(evidence::process(lead));
+        details.extend(evidence::process(context, lead));
     }
     // What is over needs no cause and no advice.
     if !is_resolved {
@@ -201,7 +201,7 @@ fn copying(context: &Context, accusation: &Accusation, changes: &[plan::Change])
         ConsumerKind::StaticPod => {
             format!("{installer} copied it from the shell, which has the same value from {}", origin.location())
         }
-        ConsumerKind::Unit => return None,
+        _ => return None,
     };
     Some(Detail::new("inferred", text))
 }
@@ -255,7 +255,7 @@ fn proxy(context: &Context, accusation: &Accusation) -> Option<String> {
     own.or(context.proxies.for_use_by(actor).map(|known| &known.url)).map(ToString::to_string)
 }
 
-fn subject(accusation: &Accusation) -> Subject {
+fn subject(context: &Context, accusation: &Accusation) -> Subject {
     let attempt = accusation.lead().attempt;
     let actor = attempt.actor;
     let process = &actor.process;
@@ -263,11 +263,11 @@ fn subject(accusation: &Accusation) -> Subject {
         name: process.name.clone(),
         pid: if actor.is_running() { Some(attempt.pid) } else { None },
         pod: attempt.pod.map(str::to_owned),
-        workload: actor.workload().map(ToString::to_string),
+        workload: context.owner_of(actor),
         pods: evidence::pods(accusation),
         container: process.container.clone(),
         unit: process.unit.clone(),
-        variables: actor.variables.clone(),
+        variables: actor.variables.without_keys(),
     }
 }
 

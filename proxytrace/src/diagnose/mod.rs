@@ -41,6 +41,7 @@ use crate::{
         self, actors,
         context::{Context, Moment},
         gaps::Gap,
+        mentions::Mention,
         mistakes::Selection,
     },
     event::{Micros, Process},
@@ -103,9 +104,16 @@ fn judge(model: &Model, moment: Moment, selection: Selection) -> Diagnosis {
             beliefs: beliefs::of(context, &analysis.routes),
             edges: if moment == Moment::Final { edges::of(&analysis) } else { Vec::new() },
             cluster: words::cluster(&context.cluster),
-            proxies: distinct(context.proxies.known.iter().map(|known| known.url.to_string())),
+            proxies: named_proxies(context),
             allowed: analysis.allowed,
             gaps: analysis.gaps,
         }
     })
+}
+
+fn named_proxies(context: &Context) -> Vec<String> {
+    let known = context.proxies.known.iter().filter(|known| !matches!(known.mention, Mention::Traffic(_)));
+    let lines = context.model.settings.values().flat_map(|settings| settings.effective());
+    let for_single_hosts = lines.filter(|line| line.variable.scope().is_some()).filter_map(|line| line.variable.url());
+    distinct(known.map(|known| known.url.clone()).chain(for_single_hosts).map(|url| url.to_string()))
 }

@@ -3,8 +3,10 @@
 use super::words;
 use crate::{
     analysis::{causes::Reason, context::Context, mistakes::Accusation},
+    dialect::Client,
     event::ConsumerKind,
-    proxy::{Purpose, list, value::Value},
+    proxy::{Purpose, Variable, list, value::Value},
+    target::Scheme,
 };
 
 /// Why this accusation's fault happened, if the settings have a part in it.
@@ -17,7 +19,10 @@ pub fn of(context: &Context, accusation: &Accusation) -> Option<String> {
         Reason::EnvironmentUnread => "its environment could not be read whole".to_owned(),
         Reason::ProxyNotNamed => "its variables do not name this proxy".to_owned(),
         Reason::NoProxyAnywhere => "no proxy is set anywhere on this node".to_owned(),
-        Reason::NamesProxy(variable) => format!("{} names this proxy", variable.name()),
+        Reason::NamesProxy(key) if key.is_key() && !accusation.cause.lines.is_empty() => {
+            format!("{name} takes its proxy from this line")
+        }
+        Reason::NamesProxy(variable) => format!("{} names this proxy", variable.full_name()),
         Reason::HoldsCredentials(variable) => format!("{} holds the credentials", variable.name()),
         Reason::ValueUnknown(line) => match line.value() {
             Value::Conditional(_) => "this depends on a condition, and proxytrace runs no file".to_owned(),
@@ -29,7 +34,10 @@ pub fn of(context: &Context, accusation: &Accusation) -> Option<String> {
         Reason::NoList(proxy) => format!("{} is set, and NO_PROXY is not", proxy.name()),
         Reason::NoProxyVariables => format!("{name} has no proxy variables"),
         Reason::OtherSchemeOnly(variable, scheme) => {
-            format!("{} is set, and {} is not", variable.name(), scheme.variable().to_ascii_uppercase())
+            let missing = variable
+                .tool()
+                .map_or(scheme.variable().to_ascii_uppercase(), |tool| tool.proxy_key(*scheme).to_owned());
+            format!("{} is set, and {missing} is not", variable.name())
         }
         Reason::OnlyLoginReads => "only a login shell reads this, and the process has no proxy variables".to_owned(),
         Reason::NoCredentials(variable) => format!("{} has no credentials", variable.name()),
@@ -63,6 +71,9 @@ pub fn of(context: &Context, accusation: &Accusation) -> Option<String> {
         Reason::Stale { .. } if actor.kind() == Some(ConsumerKind::Shell) => {
             format!("{name} has another value than this: its login is older, or something overrides it")
         }
+        Reason::Stale { .. } if matches!(actor.kind(), Some(ConsumerKind::CronJob | ConsumerKind::Container)) => {
+            format!("{name} has another value than this: something overrides it")
+        }
         Reason::Stale { .. } => {
             format!(
                 "{name} runs with another value than this: it was not reloaded and restarted, or a script overrides it"
@@ -82,5 +93,48 @@ pub fn of(context: &Context, accusation: &Accusation) -> Option<String> {
             format!("the entry {entry} should cover {host}, and this client ignored it")
         }
         Reason::ProxyIgnored(variable) => format!("{} should apply, and this client ignored it", variable.name()),
+        Reason::NoExemption(key) => format!("{} is set, and nothing exempts {host} from it", key.full_name()),
+        Reason::ExemptsNothing(key) => format!("no list of exemptions applies to {}, not even NO_PROXY", key.name()),
+        Reason::ListUnread(tool) => {
+            let is_unread =
+                |list: &&Variable| list.purpose() == Purpose::Exemptions && Some(list.name()) != tool.list_key();
+            let unread = actor.variables.iter().filter(is_unread).filter(|list| list.is_key()).map(Variable::name);
+            let unread: Vec<&str> = unread.chain(["NO_PROXY"]).collect();
+            format!("{} reads only {}, and not {}", tool.name(), tool.list_key()?, unread.join(" or "))
+        }
+        Reason::SwitchedOff(key) => format!("{} sends {host} direct", key.full_name()),
+        Reason::KeyIgnored(key) => {
+            format!("by {} it would take the other route, so something overrides that", key.full_name())
+        }
+        Reason::NoProxyKeys(tool) => {
+            format!("{name} has no -D{}, and ignores the variables", tool.proxy_key(Scheme::Https))
+        }
+        Reason::Overrides(key, hidden) => {
+            format!(
+                "{} names this proxy, and overrides {}, which names {}",
+                key.full_name(),
+                hidden.name(),
+                hidden.url()?
+            )
+        }
+        Reason::ServesBothSchemes(key) => {
+            format!("{} serves https:// too, as {} is not set", key.full_name(), key.tool()?.proxy_key(Scheme::Https))
+        }
+        Reason::Unusable(Client::Java, key) => format!("Java takes all of {} for a host's name", key.name()),
+        Reason::Unusable(client, variable) if variable.url()?.scheme.is_none() => {
+            format!("{} has no scheme, so {} fails before it dials", variable.full_name(), client.describe())
+        }
+        Reason::Unusable(client, variable) => {
+            format!(
+                "{} cannot use a proxy with the scheme of {}, and fails before it dials",
+                client.describe(),
+                variable.full_name()
+            )
+        }
+        Reason::Commas(list) => format!("{} has commas, and Java separates hosts with |", list.name()),
+        Reason::SecondManifest => {
+            let (original, _) = actor.settings?.place_to_add.as_ref()?;
+            format!("this file defines the same pod as {original}, and may run in its place")
+        }
     })
 }

@@ -1,5 +1,7 @@
 //! The phrases that several sentences share: who, where to, and how it ended.
 
+use std::net::IpAddr;
+
 use super::beliefs;
 use crate::{
     analysis::{
@@ -9,13 +11,18 @@ use crate::{
         context::Context,
     },
     catalog::{Destination, kubernetes},
-    event::{Range, Reply},
+    event::{ConsumerKind, Range, Reply},
+    target::Host,
     text::distinct,
 };
 
 /// An actor's name in a sentence.
 pub fn title<'a>(actor: &'a Actor) -> &'a str {
-    if actor.is_login_shell() { "a command from the shell" } else { actor.name() }
+    match actor.kind().filter(|_| !actor.is_running()) {
+        Some(ConsumerKind::Shell) => "a command from the shell",
+        Some(ConsumerKind::Container) => "a new container",
+        _ => actor.name(),
+    }
 }
 
 /// The pod, container or unit that an attempt was made in, such as `pod shop/cart`.
@@ -23,6 +30,18 @@ pub fn place(attempt: &Attempt) -> Option<String> {
     let process = &attempt.actor.process;
     let places = [("pod", attempt.pod), ("container", process.container.as_deref()), ("unit", process.unit.as_deref())];
     places.into_iter().find_map(|(kind, name)| Some(format!("{kind} {}", name?)))
+}
+
+/// The name of the sidecar that took the attempt's connection, or that may have.
+pub fn sidecar<'a>(context: &Context<'a>, attempt: &Attempt<'a>) -> Option<&'a str> {
+    attempt.taken_by.or_else(|| Some(context.sidecar_of(attempt.actor)?.name()))
+}
+
+/// The name server that the attempt asked, if the program chose it, and neither the node nor the cluster did.
+pub fn own_resolver(context: &Context, attempt: &Attempt) -> Option<IpAddr> {
+    let Evidence::Lookup { resolver, .. } = attempt.evidence else { return None };
+    let is_inside = context.cluster.classify(&Host::Address(resolver).into(), None, &attempt.actor.process).is_some();
+    if is_inside || context.model.node.resolvers.contains(&resolver) { None } else { Some(resolver) }
 }
 
 /// An attempt's target or, for a prediction, what that stands for.

@@ -4,14 +4,15 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    curl, go, python,
+    apt, curl, dnf, git, go, java, npm, pip, python,
     rules::{Acceptance, Decision, Dialect},
-    table::{JAVA, NODE},
+    snapd,
+    table::NODE,
     wget,
 };
 use crate::{
     proxy::{ProxyUrl, Variable, Variables},
-    target::{Scheme, Url},
+    target::{Host, Scheme, Url},
 };
 
 /// A client as far as it could be recognised.
@@ -34,6 +35,12 @@ pub enum Client {
     Requests,
     Java,
     Node,
+    Apt,
+    Dnf,
+    Git,
+    Pip,
+    Npm,
+    Snapd,
 }
 
 impl Client {
@@ -50,8 +57,14 @@ impl Client {
             Self::Python => &[&python::URLLIB, &python::REQUESTS],
             Self::Urllib => &[&python::URLLIB],
             Self::Requests => &[&python::REQUESTS],
-            Self::Java => &[&JAVA],
+            Self::Java => &[&java::URL_CONNECTION],
             Self::Node => &[&NODE],
+            Self::Apt => &[&apt::APT],
+            Self::Dnf => &[&dnf::DNF],
+            Self::Git => &[&git::GIT],
+            Self::Pip => &[&pip::NEWER, &pip::OLDER],
+            Self::Npm => &[&npm::NPM, &npm::UPPER_CASE_LAST],
+            Self::Snapd => &[&snapd::NEWER, &snapd::OLDER],
         }
     }
 
@@ -92,6 +105,20 @@ impl Client {
         self.dialects().iter().all(|dialect| matches!((dialect.accepts)(proxy, Scheme::Https), Acceptance::Uses))
     }
 
+    /// Whether it reads this variable or key, and then fails before it dials.
+    pub(crate) fn fails_on(self, variables: &Variables, variable: &Variable) -> bool {
+        let scope = variable.scope().and_then(|scope| scope.parse::<Url>().ok());
+        let target = scope.map_or_else(|| Host::new("any.invalid").into(), |url| url.target);
+        [Scheme::Http, Scheme::Https].into_iter().any(|scheme| {
+            self.decide(variables, &Url { scheme, target: target.clone() }) == Some(Decision::Fails(variable))
+        })
+    }
+
+    /// Whether it is one program, whose rules are its own whatever library its User-Agent names.
+    pub(crate) fn is_program(self) -> bool {
+        matches!(self, Self::Apt | Self::Dnf | Self::Git | Self::Pip | Self::Npm | Self::Snapd)
+    }
+
     /// `name` is what the program was started as, `executable` the file that this led to.
     #[cfg(feature = "node")]
     pub(crate) fn from_executable(name: &str, executable: &str) -> Option<Self> {
@@ -120,6 +147,12 @@ impl Client {
             Self::Requests => "Python's requests",
             Self::Java => "Java",
             Self::Node => "Node",
+            Self::Apt => "apt",
+            Self::Dnf => "dnf",
+            Self::Git => "git",
+            Self::Pip => "pip",
+            Self::Npm => "npm",
+            Self::Snapd => "snapd",
         }
     }
 

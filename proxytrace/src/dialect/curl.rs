@@ -4,9 +4,9 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use super::rules::{Acceptance, Dialect};
+use super::rules::{Acceptance, Dialect, Keys, Lists};
 use crate::{
-    proxy::Flaw,
+    proxy::{Flaw, Tool},
     target::{Host, Scheme, is_within},
 };
 
@@ -28,6 +28,11 @@ pub const V7_85: Dialect = Dialect {
     rejects: |_, _| false,
     accepts: |proxy, _| {
         if proxy.flaws.iter().all(|flaw| *flaw == Flaw::BadEscape) { Acceptance::Uses } else { Acceptance::Fails }
+    },
+    keys: Keys {
+        tool: Some(Tool::Curl),
+        proxy: |variables, url| variables.key(Tool::Curl, Tool::Curl.proxy_key(url.scheme)),
+        lists: Lists::OwnFirst,
     },
 };
 

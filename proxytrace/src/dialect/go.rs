@@ -4,9 +4,9 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use super::rules::{Acceptance, Dialect};
+use super::rules::{Acceptance, Dialect, Keys, Lists};
 use crate::{
-    proxy::{Flaw, ProxyUrl},
+    proxy::{Flaw, ProxyUrl, Tool, Variable, Variables},
     target::{Host, Scheme, Url, is_within},
 };
 
@@ -23,7 +23,17 @@ pub const NET_HTTP: Dialect = Dialect {
     exempts_loopback: true,
     rejects: |_, _| false,
     accepts,
+    keys: Keys { tool: None, proxy: proxy_url, lists: Lists::NoneForKey },
 };
+
+/// Kubernetes' own client library, with a kubeconfig.
+pub const CLIENT_GO: Dialect =
+    Dialect { names: &["kubeconfig"], keys: Keys { tool: Some(Tool::Kubeconfig), ..NET_HTTP.keys }, ..NET_HTTP };
+
+fn proxy_url<'a>(variables: &'a Variables, url: &Url) -> Option<&'a Variable> {
+    let mut keys = variables.keys(Tool::Kubeconfig, Tool::Kubeconfig.proxy_key(url.scheme));
+    keys.find(|key| key.is_scoped_to(url) && key.url().is_some())
+}
 
 pub const GRPC: Dialect = Dialect {
     names: &["grpcurl", "grpc-go"],

@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use super::rules::{Acceptance, Dialect};
+use super::rules::{Acceptance, Dialect, Keys};
 use crate::{
     proxy::{Flaw, ProxyScheme, ProxyUrl},
     target::{Scheme, Url, is_within},
@@ -23,6 +23,7 @@ pub const USE_ENV_PROXY: Dialect = Dialect {
         _ if proxy.flaws.contains(&Flaw::CarriageReturn) => Acceptance::Fails,
         _ => parses(proxy),
     },
+    keys: Keys::NONE,
 };
 
 pub const UNDICI: Dialect = Dialect {

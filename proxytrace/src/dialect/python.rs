@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use ipnet::{Ipv4Net, Ipv6Net};
 
-use super::rules::{Acceptance, Dialect};
+use super::rules::{Acceptance, Dialect, Keys};
 use crate::{
     proxy::{Flaw, Variable, Variables},
     target::{Host, Target, Url, is_within},
@@ -24,6 +24,7 @@ pub const URLLIB: Dialect = Dialect {
         let fails = proxy.flaws.iter().any(|flaw| matches!(flaw, Flaw::Quotes | Flaw::NoHost));
         if fails { Acceptance::Fails } else { Acceptance::Uses }
     },
+    keys: Keys::NONE,
 };
 
 pub const REQUESTS: Dialect = Dialect {
@@ -43,6 +44,7 @@ pub const REQUESTS: Dialect = Dialect {
         let uses = proxy.flaws.iter().all(|flaw| matches!(flaw, Flaw::RawAt | Flaw::BadEscape | Flaw::RawSpace));
         if uses { Acceptance::Uses } else { Acceptance::Fails }
     },
+    keys: Keys::NONE,
 };
 
 pub const HTTPX: Dialect = Dialect {
@@ -82,7 +84,7 @@ fn httpx_covers(entry: &str, url: &Url) -> bool {
 }
 
 /// The lower-case spelling wins, and cancels the others when it is empty.
-fn in_any_case<'a>(variables: &'a Variables, name: &str) -> Option<&'a Variable> {
+pub(super) fn in_any_case<'a>(variables: &'a Variables, name: &str) -> Option<&'a Variable> {
     let is_set = |variable: &&Variable| !variable.value().is_empty();
     match variables.iter().rfind(|variable| variable.is(name) && variable.name().ends_with("_proxy")) {
         Some(lower) => Some(lower).filter(is_set),

@@ -2,7 +2,7 @@
 
 use ipnet::IpNet;
 
-use super::rules::{Acceptance, Dialect};
+use super::rules::{Acceptance, Dialect, Keys};
 use crate::{
     proxy::Flaw,
     target::{Host, is_within},
@@ -33,4 +33,5 @@ pub const REQWEST: Dialect = Dialect {
         Some(Flaw::RawDelimiter) => Acceptance::Fails,
         Some(_) => Acceptance::Ignores,
     },
+    keys: Keys::NONE,
 };

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::{
-    proxy::{NoProxyList, ProxyUrl, Variable, Variables},
+    proxy::{NoProxyList, ProxyUrl, Purpose, Tool, Variable, Variables},
     target::{Scheme, Url},
 };
 
@@ -18,6 +18,35 @@ pub struct Dialect {
     pub(super) exempts_loopback: bool,
     pub(super) rejects: fn(&Variables, &Url) -> bool,
     pub(super) accepts: fn(&ProxyUrl, Scheme) -> Acceptance,
+    pub(super) keys: Keys,
+}
+
+/// How a client's own settings come before the variables.
+#[derive(Clone, Copy)]
+pub(super) struct Keys {
+    pub tool: Option<Tool>,
+    /// The key that chooses the route. One that names no proxy chooses the direct one.
+    pub proxy: for<'a> fn(&'a Variables, &Url) -> Option<&'a Variable>,
+    pub lists: Lists,
+}
+
+/// Which lists exempt a host.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Lists {
+    /// Its own list or, without one, the variable.
+    OwnFirst,
+    Both,
+    /// None, once a key names the proxy.
+    NoneForKey,
+}
+
+impl Keys {
+    pub const NONE: Self = Self { tool: None, proxy: |_, _| None, lists: Lists::OwnFirst };
+}
+
+/// The tool's key for this URL's scheme, unless it is empty.
+pub(super) fn scheme_key<'a>(variables: &'a Variables, tool: Tool, url: &Url) -> Option<&'a Variable> {
+    variables.key(tool, tool.proxy_key(url.scheme)).filter(|key| key.url().is_some())
 }
 
 /// What a client does with a proxy URL.
@@ -84,22 +113,44 @@ impl Dialect {
         if (self.rejects)(variables, url) {
             return Decision::Rejected;
         }
-        let Some(proxy) = (self.proxy)(variables, url.scheme) else { return Decision::NoProxy };
+        let key = (self.keys.proxy)(variables, url);
+        if let Some(key) = key.filter(|key| key.url().is_none()) {
+            return Decision::Exempt { list: key, entry: key.value().to_owned() };
+        }
+        let Some(proxy) = key.or((self.proxy)(variables, url.scheme)) else { return Decision::NoProxy };
         let Some(proxy_url) = proxy.url() else { return Decision::NoProxy };
-        if self.exempts_loopback && url.target.host.is_loopback() && !url.target.host.to_string().ends_with('.') {
+        let is_absolute = key.is_some() && self.keys.lists == Lists::NoneForKey;
+        let is_loopback = url.target.host.is_loopback() && !url.target.host.to_string().ends_with('.');
+        if self.exempts_loopback && is_loopback && !is_absolute {
             return Decision::Loopback;
         }
-        let list = (self.exemptions)(variables);
-        if let Some(list) = list
-            && let Some(entry) = (self.exempts)(list.value(), url)
-        {
-            return Decision::Exempt { list, entry };
+        let lists = if is_absolute { [None, None] } else { self.lists(variables) };
+        for list in lists.into_iter().flatten() {
+            if let Some(entry) = (self.exempts)(list.value(), url) {
+                return Decision::Exempt { list, entry };
+            }
         }
+        let list = lists[0];
         match (self.accepts)(&proxy_url, url.scheme) {
             Acceptance::Uses => Decision::Proxied { proxy, list },
             Acceptance::Ignores => Decision::Ignored(proxy),
             Acceptance::Fails => Decision::Fails(proxy),
         }
+    }
+
+    fn lists<'a>(&self, variables: &'a Variables) -> [Option<&'a Variable>; 2] {
+        let variable = (self.exemptions)(variables);
+        match self.keys.tool.and_then(|tool| variables.list_key(tool)) {
+            Some(own) if self.keys.lists == Lists::Both => [Some(own), variable],
+            Some(own) => [Some(own), None],
+            None => [variable, None],
+        }
+    }
+
+    /// The program whose own settings it reads.
+    #[cfg(feature = "node")]
+    pub(crate) fn tool(&self) -> Option<Tool> {
+        self.keys.tool
     }
 
     /// The decision in words, with the entry or variable that made it.
@@ -108,18 +159,21 @@ impl Dialect {
             let flaw = proxy.url().and_then(|url| url.flaws.first().copied());
             format!(
                 "{} {}",
-                proxy.name(),
+                proxy.full_name(),
                 flaw.map_or("is a kind of proxy URL that it cannot use", |flaw| flaw.problem())
             )
         };
         match self.decide(variables, url) {
             Decision::NoProxy => match variables.proxies().next() {
-                Some(_) if !self.reads_variables() => "ignores the proxy variables".to_owned(),
+                Some((set, _)) if !set.is_key() && !self.reads_variables() => "ignores the proxy variables".to_owned(),
                 Some((set, _)) => format!("does not use {} for this URL", set.name()),
                 None => "no proxy variable is set".to_owned(),
             },
             Decision::Rejected => "fails on this URL, or on an entry of the list".to_owned(),
             Decision::Loopback => "never proxies loopback".to_owned(),
+            Decision::Exempt { list, entry } if list.purpose() == Purpose::Proxy => {
+                format!("{} is \"{entry}\"", list.full_name())
+            }
             Decision::Exempt { list, entry } => format!("{} has {entry}", list.name()),
             Decision::Ignored(proxy) => format!("{}, so it is ignored", flaw(proxy)),
             Decision::Fails(proxy) => flaw(proxy),
@@ -131,9 +185,10 @@ impl Dialect {
                         None => format!("nothing in {} matches", list.name()),
                     },
                     (None, Some(unread)) => format!("it does not read {}", unread.name()),
+                    (None, None) if proxy.is_key() => "nothing exempts the host".to_owned(),
                     (None, None) => "NO_PROXY is not set".to_owned(),
                 };
-                format!("{} is {via}; {why}", proxy.name())
+                format!("{} is {via}; {why}", proxy.full_name())
             }
         }
     }

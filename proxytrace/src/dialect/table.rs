@@ -1,19 +1,11 @@
 //! The table of dialects, with those of the clients that ignore the variables.
 
 use super::{
-    curl, go, node, python, reqwest,
-    rules::{Acceptance, Dialect},
-    wget,
+    apt, curl, dnf, git, go, java, node, npm, pip, python, reqwest,
+    rules::{Acceptance, Dialect, Keys},
+    snapd, wget,
 };
-use crate::target::Scheme;
 
-/// It reads system properties, and no variable.
-pub const JAVA: Dialect = ignoring(&["java-httpurlconnection", "java"]);
-const JAVA_HTTP_CLIENT: Dialect = Dialect {
-    // A name with a final dot is no valid TLS server name.
-    rejects: |_, url| url.scheme == Scheme::Https && url.target.host.to_string().ends_with('.'),
-    ..ignoring(&["java-httpclient"])
-};
 /// Its built-in clients read no variable unless a flag says so.
 pub const NODE: Dialect = ignoring(&["node20-http", "node24-http", "node"]);
 const ETCDCTL: Dialect = ignoring(&["etcdctl"]);
@@ -31,12 +23,26 @@ pub const DIALECTS: [&Dialect; 17] = [
     &python::REQUESTS,
     &python::HTTPX,
     &reqwest::REQWEST,
-    &JAVA,
-    &JAVA_HTTP_CLIENT,
+    &java::URL_CONNECTION,
+    &java::HTTP_CLIENT,
     &NODE,
     &node::USE_ENV_PROXY,
     &node::UNDICI,
     &ETCDCTL,
+];
+
+/// Those of single programs, which `check` prints where they are asked for or have keys.
+pub const OF_TOOLS: [&Dialect; 10] = [
+    &apt::APT,
+    &dnf::DNF,
+    &git::GIT,
+    &pip::NEWER,
+    &pip::OLDER,
+    &npm::NPM,
+    &npm::UPPER_CASE_LAST,
+    &snapd::NEWER,
+    &snapd::OLDER,
+    &go::CLIENT_GO,
 ];
 
 const fn ignoring(names: &'static [&'static str]) -> Dialect {
@@ -48,12 +54,13 @@ const fn ignoring(names: &'static [&'static str]) -> Dialect {
         exempts_loopback: false,
         rejects: |_, _| false,
         accepts: |_, _| Acceptance::Ignores,
+        keys: Keys::NONE,
     }
 }
 
 impl Dialect {
     /// The dialect that has this name.
     pub fn named(name: &str) -> Option<&'static Self> {
-        DIALECTS.into_iter().find(|dialect| dialect.names.contains(&name))
+        DIALECTS.into_iter().chain(OF_TOOLS).find(|dialect| dialect.names.contains(&name))
     }
 }

@@ -1,8 +1,8 @@
 //! GNU wget, and BusyBox's program of the same name.
 
-use super::rules::{Acceptance, Dialect};
+use super::rules::{Acceptance, Dialect, Keys, Lists, scheme_key};
 use crate::{
-    proxy::{Flaw, ProxyScheme},
+    proxy::{Flaw, ProxyScheme, Tool, tool::WGET_SWITCH},
     target::{Scheme, is_within},
 };
 
@@ -23,6 +23,14 @@ pub const GNU: Dialect = Dialect {
         _ if proxy.flaws.iter().all(|flaw| matches!(flaw, Flaw::BadEscape | Flaw::RawSpace)) => Acceptance::Uses,
         _ => Acceptance::Fails,
     },
+    keys: Keys {
+        tool: Some(Tool::Wget),
+        proxy: |variables, url| {
+            let off = variables.key(Tool::Wget, WGET_SWITCH).filter(|switch| switch.value() == "off");
+            off.or(scheme_key(variables, Tool::Wget, url))
+        },
+        lists: Lists::Both,
+    },
 };
 
 pub const BUSYBOX: Dialect = Dialect {
@@ -36,5 +44,6 @@ pub const BUSYBOX: Dialect = Dialect {
         }
         _ => Acceptance::Fails,
     },
+    keys: Keys::NONE,
     ..GNU
 };

@@ -6,16 +6,19 @@ mod basics;
 mod node;
 mod process;
 mod settings;
+mod spec;
 mod traffic;
 
 use basics::is_default;
 pub(crate) use basics::{LONG_STALL, SETTLE};
 pub use basics::{Micros, UnixMillis};
 pub use node::{Node, Peer, Range, Role, Route, Sourced, Stage};
+pub(crate) use process::OwnSettings;
 pub use process::{Completeness, Environment, Process, ProcessId};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use settings::{Assignment, Consumer, ConsumerKind, Problem, Settings, Syntax};
+pub use spec::{Reference, Spec};
 pub use traffic::{Answer, Connection, Existing, Lookup, Outcome, Protocol, Reply, Request};
 
 use crate::proxy::Variables;
@@ -36,6 +39,7 @@ pub enum Event {
     Lookup(Lookup),
     Lost(Lost),
     End(End),
+    Spec(Spec),
 }
 
 impl Event {

@@ -1,8 +1,14 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::basics::{UnixMillis, is_default};
-use crate::{dialect::Client, proxy::Variables};
+use super::{
+    basics::{UnixMillis, is_default},
+    settings::Assignment,
+};
+use crate::{
+    dialect::Client,
+    proxy::{Variable, Variables},
+};
 
 pub type ProcessId = u32;
 
@@ -41,9 +47,45 @@ pub struct Process {
     #[serde(skip_serializing_if = "is_default")]
     pub client: Option<Client>,
     pub environment: Environment,
+    #[serde(skip_serializing_if = "is_default")]
+    pub own_settings: OwnSettings,
+}
+
+/// The keys that a program had when it started, beside its variables.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct OwnSettings {
+    /// The lines of its own files that take effect.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub lines: Vec<Assignment>,
+    /// The proxy's part of its options.
+    #[serde(skip_serializing_if = "is_default")]
+    pub options: Variables,
+}
+
+impl OwnSettings {
+    /// The keys whose values are known.
+    pub(crate) fn keys(&self) -> impl Iterator<Item = &Variable> {
+        let certain = self.lines.iter().filter(|line| !line.uncertain);
+        certain.map(|line| &line.variable).chain(self.options.iter())
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        let bytes = |line: &Assignment| size_of::<Assignment>() + line.path.len() + line.variable.value().len();
+        self.lines.iter().map(bytes).sum::<usize>() + self.options.bytes()
+    }
 }
 
 impl Process {
+    /// Its variables, and its program's keys.
+    pub(crate) fn variables_and_keys(&self) -> Variables {
+        let mut variables = self.environment.variables.clone();
+        for key in self.own_settings.keys() {
+            variables.set(key.clone());
+        }
+        variables
+    }
+
     /// Its pod, container or unit.
     pub fn place(&self) -> Option<&str> {
         self.pod.as_deref().or(self.container.as_deref()).or(self.unit.as_deref())

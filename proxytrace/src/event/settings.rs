@@ -39,7 +39,7 @@ impl Settings {
     pub fn effective(&self) -> impl Iterator<Item = &Assignment> {
         self.assignments.iter().enumerate().filter_map(|(index, assignment)| {
             let replaces =
-                |later: &Assignment| later.dropped.is_none() && later.variable.name() == assignment.variable.name();
+                |later: &Assignment| later.dropped.is_none() && later.variable.is_same_setting(&assignment.variable);
             (assignment.dropped.is_none() && !self.assignments[index + 1..].iter().any(replaces)).then_some(assignment)
         })
     }
@@ -47,6 +47,11 @@ impl Settings {
     /// Whether the consumer's files are gone, which an event without any content says.
     pub(crate) fn is_gone(&self) -> bool {
         self.assignments.is_empty() && self.place_to_add.is_none() && self.program.is_none()
+    }
+
+    /// The lines of other files that define the same static pod.
+    pub(crate) fn second_manifest(&self) -> impl Iterator<Item = &Assignment> {
+        self.assignments.iter().filter(|line| line.syntax == Syntax::Manifest && line.cancelled)
     }
 
     pub fn variables(&self) -> Variables {
@@ -57,11 +62,31 @@ impl Settings {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub struct Consumer {
     pub kind: ConsumerKind,
-    /// A unit's name, a static pod's `namespace/name`, or `shell`.
+    /// A unit's name, a static pod's `namespace/name`, `shell`, a program's name, or a cron job's `path:line`.
     pub name: String,
     /// Set under a nested init.
     #[serde(default, skip_serializing_if = "is_default")]
     pub root: Option<String>,
+}
+
+const OF_USER: &str = " of uid ";
+
+impl Consumer {
+    /// The program with this name, as this user runs it.
+    pub(crate) fn of_user(kind: ConsumerKind, name: &str, uid: u32) -> Self {
+        let name = if uid == 0 { name.to_owned() } else { format!("{name}{OF_USER}{uid}") };
+        Self { kind, name, root: None }
+    }
+
+    /// Whether someone other than root chooses its settings.
+    pub(crate) fn is_users(&self) -> bool {
+        self.name.contains(OF_USER)
+    }
+
+    /// Its name without the user.
+    pub(crate) fn program(&self) -> &str {
+        self.name.split(OF_USER).next().unwrap_or(&self.name)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -70,9 +95,14 @@ pub enum ConsumerKind {
     Shell,
     Unit,
     StaticPod,
+    /// A program with settings of its own.
+    Tool,
+    CronJob,
+    /// The containers that Docker's client starts.
+    Container,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Assignment {
     /// With the value that the file's reader arrives at.
     pub variable: Variable,
@@ -134,6 +164,20 @@ pub enum Syntax {
     Shell,
     Manifest,
     DockerJson,
+    /// `proxies` in `~/.docker/config.json`.
+    DockerClient,
+    Crontab,
+    /// SUSE's `/etc/sysconfig/proxy`.
+    Sysconfig,
+    Apt,
+    Git,
+    /// `key = value`, as dnf, pip, npm, curl and wget read it.
+    KeyValue,
+    Kubeconfig,
+    /// snapd's state, which only `snap set` may change.
+    SnapState,
+    /// A `-D` option within the line's value.
+    JavaOption,
 }
 
 /// A file that could not be used, and why.

@@ -40,6 +40,9 @@ pub struct Connection {
     /// The outcome that an earlier event gave for the same dial or request.
     #[serde(default, skip_serializing_if = "is_default")]
     pub replaces: Option<Outcome>,
+    /// A redirect handed the request to this program, which listens in the client's own network namespace.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub taken_by: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -152,7 +155,7 @@ impl std::fmt::Display for Reply {
     }
 }
 
-/// A DNS question for an A or AAAA record.
+/// A DNS question.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Lookup {
     pub time: Micros,
@@ -176,6 +179,10 @@ pub enum Answer {
     Unanswered,
     /// There is no route to the resolver, so the name was never sent.
     NoRoute,
+    /// A question for another record than an address got some answer.
+    OtherAnswered,
+    /// A question for another record than an address got none.
+    OtherUnanswered,
 }
 
 impl Answer {
@@ -186,13 +193,18 @@ impl Answer {
             Self::NoSuchName => "answered NXDOMAIN",
             Self::ServerFailure => "answered SERVFAIL",
             Self::Refused => "answered REFUSED",
-            Self::Unanswered => "never answered",
+            Self::OtherAnswered => "answered",
+            Self::Unanswered | Self::OtherUnanswered => "never answered",
             Self::NoRoute => "no route",
         }
     }
 
     pub fn is_silence(self) -> bool {
-        matches!(self, Self::Unanswered | Self::NoRoute)
+        matches!(self, Self::Unanswered | Self::NoRoute | Self::OtherUnanswered)
+    }
+
+    pub(crate) fn is_failure(self) -> bool {
+        !matches!(self, Self::Resolved | Self::Empty | Self::OtherAnswered)
     }
 }
 

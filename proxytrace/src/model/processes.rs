@@ -86,7 +86,8 @@ pub fn weight(process: &Process) -> usize {
 
 fn name_bytes(process: &Process) -> usize {
     let places = [&process.pod, &process.container, &process.unit, &process.root].into_iter().flatten();
-    places.chain(&process.parents).chain([&process.name]).map(|name| name.len() + size_of::<String>()).sum()
+    places.chain(&process.parents).chain([&process.name]).map(|name| name.len() + size_of::<String>()).sum::<usize>()
+        + process.own_settings.bytes()
 }
 
 impl Processes {
@@ -177,7 +178,7 @@ impl Processes {
             order: 0,
             last_loss: None,
             replaced: None,
-            actor: self.hash((owner, &process.environment.variables)),
+            actor: self.hash((owner, process.variables_and_keys())),
             owner,
             key,
             pod_names: VecDeque::new(),

@@ -21,13 +21,15 @@ use crate::{
     catalog::{self, Role, Workload},
     event::{
         Answer, Connection, Consumer, ConsumerKind, End, Event, Existing, Header, Lookup, Lost, Micros, Node, Options,
-        Outcome, Process, ProcessId, Request, Settings, Stage,
+        Outcome, Process, ProcessId, Request, Settings, Spec, Stage,
     },
     target::Host,
 };
 
 /// More than a watch ever records; it bounds what a trace from a stranger can cost.
 const MAX_EXISTING: usize = 1024;
+const MAX_SPECS: usize = 256;
+const MAX_REFERENCES: usize = 16;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct ConnectionKey {
@@ -94,6 +96,8 @@ pub struct Model {
     pub(crate) forgotten_attempts: u64,
     /// In a report of very many nodes, the addresses of those that are not among `node.peers`.
     pub(crate) unlisted_nodes: Arc<[IpAddr]>,
+    /// What the API server says of some containers.
+    pub(super) specs: Vec<Spec>,
     pub(super) processes: Processes,
     pub(super) histories: Histories,
     pub(super) settings_bytes: usize,
@@ -157,6 +161,7 @@ impl Model {
             Event::Settings(settings) => self.add_settings(settings),
             Event::Process(process) => self.add_process(process),
             Event::Existing(existing) => self.add_existing(existing),
+            Event::Spec(spec) => self.add_spec(spec),
             Event::Lost(lost) => self.add_loss(lost),
             Event::End(end) => {
                 self.now = self.now.max(end.time);
@@ -194,6 +199,26 @@ impl Model {
             return None;
         }
         Workload::on_node(process.pod.as_ref()?, &self.header.node)
+    }
+
+    fn add_spec(&mut self, mut spec: Spec) {
+        spec.references.truncate(MAX_REFERENCES);
+        let texts =
+            spec.references.iter().flat_map(|reference| [&reference.variable, &reference.object, &reference.key]);
+        let is_small = texts.chain([&spec.pod]).chain(&spec.container).chain(&spec.owner).all(|text| text.len() <= 512);
+        if is_small && self.specs.len() < MAX_SPECS {
+            self.specs.push(spec);
+        }
+    }
+
+    /// What the API server says of this process's container, in its pod or in a replica.
+    pub(crate) fn spec_of(&self, process: &Process) -> Option<&Spec> {
+        let pod = process.pod.as_ref().filter(|_| !self.specs.is_empty())?;
+        let workload = self.workload_of(process);
+        let is_replica = |other: &str| workload.is_some() && Workload::on_node(other, &self.header.node) == workload;
+        let container = process.container.as_ref().filter(|name| !catalog::is_container_id(name));
+        let mut specs = self.specs.iter().filter(|spec| spec.pod == *pod || is_replica(&spec.pod));
+        specs.find(|spec| container.is_none() || spec.container.as_ref() == container)
     }
 
     fn add_existing(&mut self, existing: Existing) {
@@ -254,6 +279,7 @@ impl Model {
         let tally = self.connections.entry(key).or_default();
         tally.add(time, elapsed, pid, connection.process);
         tally.past.subject = turn.failure.or(tally.past.subject);
+        tally.past.taken_by = connection.taken_by.map(|name| crate::text::shorten(&name, 64).into());
         tally.credentials |= connection.credentials;
         if connection.reply.is_some() {
             tally.reply = connection.reply;
@@ -270,7 +296,7 @@ impl Model {
     fn add_lookup(&mut self, lookup: Lookup) -> bool {
         let Lookup { time, elapsed, pid, resolver, answer, .. } = lookup;
         self.counts.lookups += 1;
-        let is_failure = !matches!(answer, Answer::Resolved | Answer::Empty);
+        let is_failure = answer.is_failure();
         let Some((process, attempt)) = self.begin_try(lookup.process, resolver, time, elapsed) else {
             self.counts.overflowed += u64::from(is_failure);
             return false;

@@ -27,6 +27,8 @@ pub struct Past {
     pub(crate) first_start: Micros,
     /// The replica that the latest event came from.
     pub(crate) replica: ProcessId,
+    /// The program that a redirect handed the latest one to.
+    pub(crate) taken_by: Option<Box<str>>,
     /// Its history, if it is a row of failures.
     pub(super) subject: Option<Subject>,
     /// It holds until the row's next event.

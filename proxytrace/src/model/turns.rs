@@ -48,8 +48,10 @@ pub fn connection(histories: &mut Histories, connection: &Connection, attempt: T
 pub fn lookup(histories: &mut Histories, lookup: &Lookup, attempt: Try) -> Turn {
     let goal = Goal::Resolve(lookup.resolver, &lookup.name);
     match lookup.answer {
-        Answer::Resolved => Turn { failure: None, is_recovery: histories.succeed(goal, attempt) },
-        Answer::ServerFailure | Answer::Unanswered => {
+        Answer::Resolved | Answer::OtherAnswered => {
+            Turn { failure: None, is_recovery: histories.succeed(goal, attempt) }
+        }
+        Answer::ServerFailure | Answer::Unanswered | Answer::OtherUnanswered => {
             Turn { failure: Some(histories.fail(goal, attempt, 0)), is_recovery: false }
         }
         _ => Turn::default(),

@@ -9,7 +9,7 @@ use crate::{
     catalog::{self, ConfigFormat, FLAGS, Fact, Key},
     event::{Node, Peer, Problem, Range, Role, Sourced},
     proxy::login,
-    settings::{Files, yaml},
+    settings::{Files, env_file, yaml},
     target::{Host, Url},
 };
 
@@ -23,6 +23,17 @@ pub fn flag_values<'a>(arguments: &'a [String], flag: &'a str) -> impl Iterator<
             rest => rest.strip_prefix('='),
         }
     })
+}
+
+/// The words of a file of flags. A value may stand in quotes.
+pub fn arguments_in(text: &str) -> Vec<String> {
+    let lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
+    lines.flat_map(str::split_whitespace).map(|word| word.replace('"', "")).collect()
+}
+
+/// A path as a process in this directory means it.
+pub fn absolute(path: &str, directory: &str) -> String {
+    if path.starts_with('/') { path.to_owned() } else { format!("{}/{path}", directory.trim_end_matches('/')) }
 }
 
 /// A node under description, and the files that describe it.
@@ -104,11 +115,7 @@ impl Cluster<'_> {
         }
         let Some(format) = program.config else { return };
         for path in flag_values(arguments, "config").take(4) {
-            if path.starts_with('/') {
-                self.read_config(path, format);
-            } else {
-                self.read_config(&format!("{}/{path}", directory.trim_end_matches('/')), format);
-            }
+            self.read_config(&absolute(path, directory), format);
         }
     }
 
@@ -126,10 +133,14 @@ impl Cluster<'_> {
                 self.read_flag_keys(path);
             }
             ConfigFormat::Arguments => {
-                let text = self.root.text(path).unwrap_or_default();
-                let lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
-                let arguments: Vec<String> = lines.flat_map(str::split_whitespace).map(str::to_owned).collect();
+                let arguments = arguments_in(&self.root.text(path).unwrap_or_default());
                 self.read_flags(&arguments, &format!("in {path}"));
+            }
+            ConfigFormat::Endpoint(name) => {
+                let variables = env_file::parse(&self.root.text(path).unwrap_or_default());
+                if let Some(found) = variables.iter().rfind(|found| found.name == name && found.dropped.is_none()) {
+                    self.learn(Fact::ApiEndpoint, &found.value, &format!("{name} in {path}"));
+                }
             }
         }
     }

@@ -4,33 +4,31 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use super::cluster::Cluster;
+use super::{cluster::Cluster, kubelet::Kubelet, root::Root};
 use crate::{
-    catalog::{self, DISTRIBUTIONS, Distribution, Fact, kubernetes},
-    event::{Role, Stage},
+    catalog::{self, DISTRIBUTIONS, Distribution, kubernetes},
+    event::Role,
     settings::{Files, env_file},
-    target::{Host, Url, is_link_local},
+    target::{Host, Url},
     text::distinct,
 };
 
 const MAX_NAMESPACES: usize = 256;
 
 /// Reads the node's files after the command lines, and fills what is left with defaults.
-pub fn read(cluster: &mut Cluster, running: &[&str], hosts: &[(IpAddr, Vec<Host>)]) {
-    let distribution = recognise(cluster, running);
+pub fn read(cluster: &mut Cluster, distribution: &Distribution, kubelet: &Kubelet, hosts: &[(IpAddr, Vec<Host>)]) {
     cluster.node.installer = Some(distribution.name.to_owned());
     for (path, format) in distribution.config_files {
         cluster.read_config(path, *format);
     }
-    read_kubeconfigs(cluster);
-    let dns_service = read_kubelet_config(cluster);
+    kubelet.describe(cluster);
     read_network_plugin(cluster);
     read_hosts(cluster, hosts);
     read_namespaces(cluster);
 
     let source = format!("{}'s default", distribution.name);
     if !cluster.has(Role::Service) {
-        assume_service_range(cluster, distribution, dns_service, &source);
+        assume_service_range(cluster, distribution, kubelet.dns_service(), &source);
     }
     if !cluster.has(Role::Pod)
         && let Some(range) = distribution.default_pod_range.and_then(|range| range.parse().ok())
@@ -39,13 +37,21 @@ pub fn read(cluster: &mut Cluster, running: &[&str], hosts: &[(IpAddr, Vec<Host>
     }
 }
 
-fn recognise(cluster: &Cluster, running: &[&str]) -> &'static Distribution {
+/// `running` are the names of the cluster's programs that were seen.
+pub fn recognise(root: &Root, running: &[&str]) -> &'static Distribution {
+    let system = os_release(root, "ID");
     let is_in_use = |distribution: &&Distribution| {
-        let has_mark = distribution.marks.iter().any(|mark| cluster.root.exists(mark));
+        let has_mark = distribution.marks.iter().any(|mark| root.exists(mark));
         let runs = distribution.programs.iter().any(|program| running.iter().any(|name| program.is_called(name)));
-        has_mark || runs
+        has_mark || runs || (system.is_some() && distribution.system_id == system.as_deref())
     };
     DISTRIBUTIONS.iter().copied().find(is_in_use).unwrap_or(catalog::distribution(None))
+}
+
+/// A field of `/etc/os-release`.
+pub fn os_release(root: &Root, name: &str) -> Option<String> {
+    let fields = env_file::parse(&root.text("/etc/os-release")?);
+    Some(fields.into_iter().find(|found| found.name == name)?.value)
 }
 
 /// A worker is told no service range, only addresses in it.
@@ -59,41 +65,13 @@ fn assume_service_range(cluster: &mut Cluster, distribution: &Distribution, dns_
     let Some((address, source)) = hint.filter(|(address, _)| !default.contains(address)) else {
         return cluster.add_range(Role::Service, default, source, true);
     };
-    let mut defaults = DISTRIBUTIONS.iter().rev().copied().filter_map(default_of);
-    let around = IpNet::new(address, if address.is_ipv4() { 24 } else { 112 }).ok();
-    if let Some(range) = defaults.find(|range| range.contains(&address)).or(around) {
+    let self_built = DISTRIBUTIONS.iter().rev().copied().filter(|other| !other.is_hosted && !distribution.is_hosted);
+    // A provider moves its range, and keeps its size.
+    let length = if distribution.is_hosted { default.prefix_len() } else { 24 };
+    let around = IpNet::new(address, if address.is_ipv4() { length } else { 112 }).ok();
+    if let Some(range) = self_built.filter_map(default_of).find(|range| range.contains(&address)).or(around) {
         cluster.add_range(Role::Service, range, source, true);
     }
-}
-
-/// The kubelet's own files name only this cluster; a user's kubeconfig may name others.
-fn read_kubeconfigs(cluster: &mut Cluster) {
-    for path in [kubernetes::KUBELET_KUBECONFIG, kubernetes::BOOTSTRAP_KUBECONFIG] {
-        for document in cluster.documents(path) {
-            let first = document.at(&["clusters"]).and_then(|clusters| clusters.items().first());
-            if let Some(server) = first.and_then(|first| first.text_at(&["cluster", "server"])) {
-                cluster.learn(Fact::ApiEndpoint, server, path);
-            }
-        }
-    }
-    // An installer points the kubelet at its rotating certificate as one of its last steps.
-    cluster.node.stage = match cluster.root.text(kubernetes::KUBELET_KUBECONFIG) {
-        Some(text) if text.contains("client-certificate-data") => Stage::Unfinished,
-        Some(_) => Stage::Finished,
-        None => Stage::NotStarted,
-    };
-}
-
-/// Returns the address of the cluster's DNS service.
-fn read_kubelet_config(cluster: &mut Cluster) -> Option<IpAddr> {
-    let path = kubernetes::KUBELET_CONFIG;
-    let config = cluster.documents(path).into_iter().next()?;
-    if let Some(domain) = config.text_at(&["clusterDomain"]) {
-        cluster.learn(Fact::Domain, domain, &format!("clusterDomain in {path}"));
-    }
-    let address: IpAddr = config.at(&["clusterDNS"])?.texts().first()?.parse().ok()?;
-    // A link-local one is a cache on the node.
-    if is_link_local(address) { None } else { Some(address) }
 }
 
 /// The service address at which the network plugin reaches the API server.

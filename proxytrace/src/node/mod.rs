@@ -5,11 +5,15 @@ pub mod cgroup;
 mod cluster;
 mod distribution;
 mod hierarchies;
+mod kubelet;
+mod logs;
 mod network;
 pub mod pod;
 pub mod process;
 mod root;
 mod survey;
+pub mod tools;
+pub mod users;
 pub mod workload;
 
 pub use root::Root;

@@ -96,6 +96,19 @@ pub fn environment(pid: u32) -> Environment {
     Environment { variables: Variables::from_block(&block), completeness }
 }
 
+/// One variable that is no proxy's. It may hold secrets, and never enters an event.
+pub fn variable(pid: u32, name: &str) -> Option<String> {
+    let block = read_limited(pid, "environ", MAX_ENVIRONMENT_BYTES)?;
+    let mut entries = block.split(|byte| *byte == 0);
+    let value = entries.find_map(|entry| entry.strip_prefix(name.as_bytes())?.strip_prefix(b"="))?;
+    Some(String::from_utf8_lossy(value).into_owned())
+}
+
+/// Its working directory.
+pub fn directory(pid: u32) -> String {
+    fs::read_link(format!("/proc/{pid}/cwd")).unwrap_or_default().to_string_lossy().into_owned()
+}
+
 /// The command line. It may hold secrets, and never enters an event.
 pub fn arguments(pid: u32) -> Vec<String> {
     let block = read_limited(pid, "cmdline", 64 << 10).unwrap_or_default();
@@ -135,6 +148,20 @@ pub fn nested_init(pid: u32) -> Option<u32> {
             && numbers().is_some_and(|numbers| numbers.last() == Some(&1))
     })?;
     Some(init.pid)
+}
+
+/// The process that listens on this TCP port in this network namespace.
+pub fn listener(network: u32, port: u16) -> Option<u32> {
+    let members = all_pids().into_iter().filter(|pid| namespace(*pid, "net") == Some(network));
+    let members: Vec<Process> = members.filter_map(|pid| Process::new(pid as i32).ok()).collect();
+    let first = members.first()?;
+    let mut sockets = first.tcp().into_iter().chain(first.tcp6()).flatten();
+    let socket = sockets.find(|socket| socket.state == TcpState::Listen && socket.local_address.port() == port)?;
+    let holds_it = |member: &&Process| {
+        let mut descriptors = member.fd().into_iter().flatten().flatten();
+        descriptors.any(|descriptor| descriptor.target == FDTarget::Socket(socket.inode))
+    };
+    Some(members.iter().find(holds_it)?.pid as u32)
 }
 
 /// Established TCP connections, read once for each network namespace.

@@ -9,11 +9,13 @@ use std::{
 use rustix::fs::{FileType, Mode, OFlags, ResolveFlags};
 
 use crate::{
+    catalog::SNAPD_STATE,
     event::Problem,
     settings::{File, Files},
 };
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
+const MAX_STATE_BYTES: u64 = 8 << 20;
 const MAX_DIRECTORY_ENTRIES: usize = 8192;
 
 pub struct Root {
@@ -77,9 +79,10 @@ impl Root {
             return Ok(None);
         }
         let mut bytes = Vec::new();
-        open_regular(&located)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
-        if bytes.len() as u64 > MAX_FILE_BYTES {
-            return Err(io::Error::other("it is larger than 1 MiB"));
+        let limit = if path == SNAPD_STATE { MAX_STATE_BYTES } else { MAX_FILE_BYTES };
+        open_regular(&located)?.take(limit + 1).read_to_end(&mut bytes)?;
+        if bytes.len() as u64 > limit {
+            return Err(io::Error::other(format!("it is larger than {} MiB", limit >> 20)));
         }
         if bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff") {
             return Err(io::Error::other(

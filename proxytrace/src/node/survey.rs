@@ -10,15 +10,18 @@ use hashlink::LruCache;
 
 use super::{
     cluster::{Cluster, flag_values},
-    distribution, network,
+    distribution,
+    kubelet::Kubelet,
+    network,
     root::Root,
+    users::{self, User},
 };
 use crate::{
-    catalog::{self, DISTRIBUTIONS, kubernetes},
-    event::{Consumer, ConsumerKind, Header, Node, Settings},
-    settings::{env_file, manifest, profile, systemd},
+    catalog::{self, DISTRIBUTIONS, Distribution, Role, kubernetes},
+    event::{Consumer, ConsumerKind, Header, Node, Settings, Syntax},
+    settings::{cron, manifest, profile, systemd, tools},
     target::Host,
-    text::file_name,
+    text::{distinct, file_name},
 };
 
 /// Past this many, the unit that has been idle for longest is no longer read.
@@ -30,7 +33,9 @@ type Units = LruCache<String, ()>;
 /// Reads the node again and again, and remembers which units and commands to include.
 pub struct Survey {
     pub root: Root,
-    home: String,
+    invoker: User,
+    /// Until then, only the jobs that set a proxy are of interest.
+    has_seen_cron_job: bool,
     /// Units that were seen at work, by the nested init they run under.
     units: BTreeMap<Option<u32>, Units>,
     /// The command line and directory of each cluster program, kept after it exits.
@@ -48,12 +53,14 @@ impl Survey {
     /// Opens the node's root.
     pub fn new() -> io::Result<Self> {
         let root = Root::of_node()?;
-        let invoker = std::env::var("SUDO_USER").ok().and_then(|user| {
-            let accounts = root.text("/etc/passwd")?;
-            Some(accounts.lines().find(|line| line.split(':').next() == Some(&user))?.split(':').nth(5)?.to_owned())
-        });
-        let home = invoker.or(std::env::var("HOME").ok()).filter(|home| home.len() > 1).unwrap_or("/root".to_owned());
-        Ok(Self { root, home, units: BTreeMap::from([(None, Units::new(MAX_UNITS))]), commands: BTreeMap::new() })
+        let invoker = User::invoker(&root);
+        let units = BTreeMap::from([(None, Units::new(MAX_UNITS))]);
+        Ok(Self { root, invoker, has_seen_cron_job: false, units, commands: BTreeMap::new() })
+    }
+
+    /// Returns whether this adds to what is read.
+    pub fn notice_cron_job(&mut self) -> bool {
+        !std::mem::replace(&mut self.has_seen_cron_job, true)
     }
 
     /// Returns whether this adds to what is read.
@@ -96,12 +103,11 @@ impl Survey {
     pub fn read(&self) -> Reading {
         let (mut node, hosts) = (Node::default(), network::hosts(&self.root));
         network::describe(&self.root, &mut node);
-        let mut settings = vec![profile::read(&self.root, &self.home)];
+        let mut settings = vec![profile::read(&self.root, &self.invoker.home)];
         let mut cluster = Cluster { root: &self.root, node: &mut node };
         for (program, (arguments, directory)) in self.commands.iter().rev() {
             cluster.read_command(program, arguments, directory);
         }
-        let running: Vec<&str> = self.commands.keys().map(String::as_str).collect();
         let mut nested_roots = Vec::new();
         for (init, units) in &self.units {
             let prefix = init.map(|init| format!("/proc/{init}/root"));
@@ -111,19 +117,68 @@ impl Survey {
                 None => None,
             };
             let mut cluster = Cluster { root: nested.as_ref().unwrap_or(&self.root), node: &mut node };
-            read_static_pods(&mut cluster, prefix.as_deref(), &mut settings);
+            let (_, kubelet) = self.recognise(&mut cluster);
+            read_static_pods(&mut cluster, &kubelet, prefix.as_deref(), &mut settings);
             read_units(&mut cluster, units, prefix.as_deref(), &mut settings);
             nested_roots.extend(nested);
         }
+        settings.extend(self.read_programs());
         // Seen from its host, a node in a container is where the cluster is described.
         let root = nested_roots.iter().find(|root| is_contained_node(root)).unwrap_or(&self.root);
-        distribution::read(&mut Cluster { root, node: &mut node }, &running, &hosts);
+        let mut cluster = Cluster { root, node: &mut node };
+        let (distribution, kubelet) = self.recognise(&mut cluster);
+        distribution::read(&mut cluster, distribution, &kubelet, &hosts);
         Reading { node, settings, hosts }
+    }
+
+    /// Like [`Self::read`], and also the units that are idle and the homes of other people.
+    pub fn read_everything(&self) -> Reading {
+        let mut reading = self.read();
+        for name in systemd::names(&self.root).iter().filter(|name| catalog::unit(name).is_none()) {
+            reading.settings.push(systemd::read(&self.root, name, None).settings);
+        }
+        let people = users::all(&self.root).into_iter().filter(User::is_person);
+        for user in people.chain([User::root()]).filter(|user| user.uid != self.invoker.uid) {
+            reading.settings.extend(user.login_settings(&self.root));
+            reading.settings.extend(user.program_settings(&self.root).into_iter().filter(|_| user.uid != 0));
+        }
+        let kubeconfigs = [kubernetes::ADMIN_KUBECONFIG, kubernetes::KUBELET_KUBECONFIG];
+        reading.settings.extend(kubeconfigs.map(|path| tools::read_kubeconfigs(&self.root, &[path.to_owned()])));
+        reading
+    }
+
+    /// The settings of cron's jobs, and of the programs of root and of the invoker.
+    fn read_programs(&self) -> Vec<Settings> {
+        let mut all = cron::read_all(&self.root);
+        let sets_proxy = |job: &Settings| job.assignments.iter().any(|line| line.syntax != Syntax::Pam);
+        all.retain(|job| self.has_seen_cron_job || sets_proxy(job) || !job.problems.is_empty());
+        all.extend(self.invoker.program_settings(&self.root));
+        if self.invoker.uid != 0 {
+            // Without sudo, root's home is no business of the invoker's.
+            let may_enter = rustix::process::geteuid().is_root();
+            let home = if may_enter { User::root().home } else { "/nonexistent".to_owned() };
+            all.extend(User { home, ..User::root() }.program_settings(&self.root));
+        }
+        all
+    }
+
+    /// The distribution under this root, and what its kubelet is told.
+    fn recognise(&self, cluster: &mut Cluster) -> (&'static Distribution, Kubelet) {
+        let running: Vec<&str> = self.commands.keys().map(String::as_str).collect();
+        let distribution = distribution::recognise(cluster.root, &running);
+        let is_kubelet = |name: &str| catalog::program(name).role == Role::NodeAgent;
+        let units = catalog::units().filter(|unit| is_kubelet(unit.program));
+        let of_units: Vec<Vec<String>> =
+            units.map(|unit| systemd::read(cluster.root, unit.name, None).command).collect();
+        let seen = self.commands.iter().filter(|(name, _)| is_kubelet(name));
+        let mut commands: Vec<(&[String], &str)> =
+            seen.map(|(_, (words, directory))| (&words[..], &directory[..])).collect();
+        commands.extend(of_units.iter().map(|words| (&words[..], "/")));
+        (distribution, Kubelet::new(cluster, distribution, &commands))
     }
 
     /// The first line of this node's trace.
     pub fn header(&self) -> Header {
-        let release = env_file::parse(&self.root.text("/etc/os-release").unwrap_or_default());
         let mut node = Node::default();
         network::describe(&self.root, &mut node);
         Header {
@@ -131,11 +186,7 @@ impl Survey {
             version: crate::event::FORMAT_VERSION,
             tool_version: env!("CARGO_PKG_VERSION").to_owned(),
             kernel: rustix::system::uname().release().to_string_lossy().into_owned(),
-            distribution: release
-                .into_iter()
-                .find(|found| found.name == "PRETTY_NAME")
-                .map(|found| found.value)
-                .unwrap_or_default(),
+            distribution: distribution::os_release(&self.root, "PRETTY_NAME").unwrap_or_default(),
             node: node.names.first().map_or("unnamed".to_owned(), Host::to_string),
             clock: super::process::wall_clock(),
             anonymized: false,
@@ -148,9 +199,11 @@ fn is_contained_node(root: &Root) -> bool {
     contained.flat_map(|distribution| distribution.marks).any(|mark| root.exists(mark))
 }
 
-fn read_static_pods(cluster: &mut Cluster, prefix: Option<&str>, settings: &mut Vec<Settings>) {
+fn read_static_pods(cluster: &mut Cluster, kubelet: &Kubelet, prefix: Option<&str>, settings: &mut Vec<Settings>) {
     let generated = DISTRIBUTIONS.iter().filter_map(|distribution| distribution.generated_manifests);
-    for directory in [kubernetes::MANIFESTS].into_iter().chain(generated) {
+    let mut directories = vec![kubelet.manifests().unwrap_or(kubernetes::MANIFESTS)];
+    directories.extend(generated);
+    for directory in distinct(directories) {
         for manifest in manifest::read_all(cluster.root, directory, prefix) {
             let manifest = match manifest {
                 Ok(manifest) => manifest,

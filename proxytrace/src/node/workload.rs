@@ -2,6 +2,7 @@
 //! server may be what is broken.
 
 use std::{
+    cell::OnceCell,
     fs,
     os::unix::fs::MetadataExt,
     path::PathBuf,
@@ -12,13 +13,13 @@ use hashlink::LruCache;
 
 use super::{
     cgroup::{self, Scope},
+    logs::Logs,
     process,
     root::Root,
 };
 use crate::{
     capture::{abi::Cgroups, cgroup_id},
-    catalog::{kubernetes, runtimes},
-    settings::Files,
+    catalog::runtimes,
     text::shorten,
 };
 
@@ -32,6 +33,13 @@ pub struct Workload {
     pub unit: Option<String>,
     /// The PID of the nested init that it runs under.
     pub init: Option<u32>,
+}
+
+impl Workload {
+    /// Whether its files are not the node's.
+    pub fn has_own_files(&self) -> bool {
+        self.pod.is_some() || self.container.is_some() || self.init.is_some()
+    }
 }
 
 /// What a cgroup's path says by itself.
@@ -79,6 +87,8 @@ pub struct Workloads {
     by_path: LruCache<String, Workload>,
     /// Only the version 1 hierarchies may tell pods apart.
     has_legacy: bool,
+    /// Set for one look at the node, during which they are taken to stay as they are.
+    logs: Option<OnceCell<Logs>>,
 }
 
 impl Workloads {
@@ -89,6 +99,7 @@ impl Workloads {
             legacy: scope.and_then(|scope| scope.legacy.clone()).map(|legacy| Hierarchy::new(legacy.mount)),
             by_path: LruCache::new(CACHED_CGROUPS),
             has_legacy: process::cgroups(std::process::id()).len() > 1,
+            logs: scope.is_none().then(OnceCell::new),
         }
     }
 
@@ -126,7 +137,7 @@ impl Workloads {
         if let Some(known) = self.by_path.get(path) {
             return known.clone();
         }
-        let workload = name(root, path, pid);
+        let workload = name(root, self.logs.as_ref(), path, pid);
         self.by_path.insert(path.clone(), workload.clone());
         workload
     }
@@ -154,7 +165,7 @@ impl Hierarchy {
             return known;
         }
         let Some(path) = self.path_of(id, pid) else { return known.unwrap_or_default().0 };
-        let workload = name(root, &path, pid);
+        let workload = name(root, None, &path, pid);
         self.by_id.insert(id, (workload.clone(), workload.container.is_none() || is_alive()));
         workload
     }
@@ -182,7 +193,8 @@ impl Hierarchy {
     }
 }
 
-fn name(node: &Root, path: &str, pid: u32) -> Workload {
+/// `logs` keeps the listings of the node's own root.
+fn name(node: &Root, logs: Option<&OnceCell<Logs>>, path: &str, pid: u32) -> Workload {
     let shape = Shape::of(path);
     let is_elsewhere = process::namespace(pid, "pid") != process::namespace(1, "pid");
     // A pod may run an init too, but that does not make its files the node's.
@@ -196,29 +208,16 @@ fn name(node: &Root, path: &str, pid: u32) -> Workload {
     let (pod, container) = match (&shape.pod_uid, shape.container_id) {
         (Some(uid), id) => {
             let annotated = || id.and_then(|id| annotations(root, id));
-            let pod = pod_from_logs(root, uid).or_else(|| annotated().map(|(pod, _)| pod));
-            let container = id.and_then(|id| container_from_logs(root, id).or_else(|| annotated()?.1));
+            let fresh = OnceCell::new();
+            let logs = logs.filter(|_| nested.is_none()).unwrap_or(&fresh).get_or_init(|| Logs::list(root));
+            let pod = logs.pod(uid).or_else(|| annotated().map(|(pod, _)| pod));
+            let container = id.and_then(|id| logs.container(id).or_else(|| annotated()?.1));
             (Some(pod.unwrap_or_else(|| format!("unknown/{uid}"))), container.or(id.map(short)))
         }
         (None, id) => (None, id.map(|id| engine_name(node, id).unwrap_or_else(|| short(id)))),
     };
     let limit = |name: String| shorten(&name, 320);
     Workload { pod: pod.map(limit), container: container.map(limit), unit: shape.unit.map(str::to_owned), init }
-}
-
-/// `/var/log/pods/NAMESPACE_POD_UID`.
-fn pod_from_logs(root: &Root, uid: &str) -> Option<String> {
-    let names = root.list(kubernetes::POD_LOGS);
-    let (namespace, pod) = names.iter().find_map(|name| name.strip_suffix(uid)?.strip_suffix('_')?.split_once('_'))?;
-    Some(format!("{namespace}/{pod}"))
-}
-
-/// `/var/log/containers/POD_NAMESPACE_CONTAINER-ID.log`, where a long name cuts the id short.
-fn container_from_logs(root: &Root, id: &str) -> Option<String> {
-    root.list(kubernetes::CONTAINER_LOGS).iter().find_map(|name| {
-        let (names, prefix) = name.strip_suffix(".log")?.rsplit_once('-')?;
-        (prefix.len() >= 12 && id.starts_with(prefix)).then(|| names.rsplit('_').next().map(str::to_owned))?
-    })
 }
 
 /// The pod and the container from the runtime's OCI file, whose other contents are secret.

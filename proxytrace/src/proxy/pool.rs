@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::variable::{Variable, Variables};
+use super::{variable::Variable, variables::Variables};
 
 /// The variables of a table's processes, with how many use each.
 #[derive(Default)]

@@ -1,4 +1,6 @@
-//! A variable that proxytrace may keep. There is no way to build one that holds a secret.
+//! A variable that proxytrace may keep, or a *key*, which is the like in a program's own settings.
+//!
+//! There is no way to build one that holds a secret.
 
 use std::sync::Arc;
 
@@ -7,8 +9,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     list,
+    tool::Tool,
     url::{self, Flaw, ProxyUrl},
 };
+use crate::target::Url;
 
 const CONTAINERD_PREFIX: &str = "containerd_";
 
@@ -31,6 +35,15 @@ impl Purpose {
     }
 }
 
+fn purpose_of(tool: Option<Tool>, name: &str) -> Option<Purpose> {
+    match tool {
+        None => Purpose::of(name),
+        Some(tool) if tool.is_list(name) => Some(Purpose::Exemptions),
+        Some(tool) if tool.is_proxy(name) => Some(Purpose::Proxy),
+        Some(_) => None,
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "Unchecked")]
 pub struct Variable {
@@ -38,6 +51,12 @@ pub struct Variable {
     value: Arc<str>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     masked: Vec<Flaw>,
+    /// Set for a key: the program whose own setting it is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    tool: Option<Tool>,
+    /// The one host or URL that a key is for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    scope: Option<Box<str>>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -48,20 +67,39 @@ struct Unchecked {
     /// What was wrong with the masked part.
     #[serde(default)]
     masked: Vec<Flaw>,
+    /// Set where it is no variable, but a key in this program's own settings.
+    #[serde(default)]
+    tool: Option<Tool>,
+    /// The one host or URL that a key is for.
+    #[serde(default)]
+    scope: Option<String>,
 }
 
 impl TryFrom<Unchecked> for Variable {
     type Error = &'static str;
 
     fn try_from(unchecked: Unchecked) -> Result<Self, Self::Error> {
-        let variable = Self::new(&unchecked.name, &unchecked.value).ok_or("not a proxy variable")?;
+        let mut variable =
+            Self::build(unchecked.tool, &unchecked.name, &unchecked.value).ok_or("not a proxy variable")?;
+        if let Some(scope) = unchecked.scope {
+            variable = variable.scoped(&scope).ok_or("not a host or a URL")?;
+        }
         Ok(Self { masked: unchecked.masked, ..variable })
     }
 }
 
 impl Variable {
     pub fn new(name: &str, raw: &str) -> Option<Self> {
-        let mask = match Purpose::of(name)? {
+        Self::build(None, name, raw)
+    }
+
+    /// `None` for a key that has no part in this tool's routes.
+    pub(crate) fn key(tool: Tool, name: &str, raw: &str) -> Option<Self> {
+        Self::build(Some(tool), name, raw)
+    }
+
+    fn build(tool: Option<Tool>, name: &str, raw: &str) -> Option<Self> {
+        let mask = match purpose_of(tool, name)? {
             Purpose::Proxy => url::mask,
             Purpose::Exemptions | Purpose::ApiServer => |raw: &str| (list::mask(raw), Vec::new()),
         };
@@ -69,7 +107,56 @@ impl Variable {
         // A trace's reader masks again, and must arrive at the same value.
         let rounds = std::iter::successors(Some(first), |value| Some(mask(value).0).filter(|next| next != value));
         let value = rounds.take(4).last()?;
-        Some(Self { name: name.to_owned(), value: value.into(), masked })
+        Some(Self { name: name.to_owned(), value: value.into(), masked, tool, scope: None })
+    }
+
+    /// The same key for one host or URL, of which no login and no path is kept.
+    pub(crate) fn scoped(self, scope: &str) -> Option<Self> {
+        let url: Url = scope.parse().ok()?;
+        let host = url.target.host.to_string();
+        if !crate::target::Host::new(host.trim_start_matches("*.")).is_plain() {
+            return None;
+        }
+        let scope = if scope.contains("://") { url.to_string() } else { host };
+        Some(Self { scope: Some(scope.into()), ..self })
+    }
+
+    pub(crate) fn tool(&self) -> Option<Tool> {
+        self.tool
+    }
+
+    pub(crate) fn is_key(&self) -> bool {
+        self.tool.is_some()
+    }
+
+    pub(crate) fn scope(&self) -> Option<&str> {
+        self.scope.as_deref()
+    }
+
+    /// Whether it is a key for just the host or URL that this one belongs to.
+    pub(crate) fn is_scoped_to(&self, url: &Url) -> bool {
+        let Some(scope) = &self.scope else { return false };
+        let Ok(own) = scope.parse::<Url>() else { return false };
+        let host = url.target.host.to_string();
+        let is_host = match own.target.host.to_string().strip_prefix("*.") {
+            Some(domain) => host.split_once('.').is_some_and(|(_, rest)| rest == domain),
+            None => own.target.host == url.target.host,
+        };
+        is_host && (!scope.contains("://") || (own.scheme == url.scheme && own.port() == url.port()))
+    }
+
+    /// Its name as its file has it, which for some keys includes the scope.
+    pub(crate) fn full_name(&self) -> String {
+        match (self.tool, &self.scope) {
+            (Some(Tool::Apt), Some(host)) => format!("{}::{host}", self.name),
+            (Some(Tool::Git), Some(url)) => format!("http.{url}.proxy"),
+            _ => self.name.clone(),
+        }
+    }
+
+    /// Whether one of the two would replace the other.
+    pub(crate) fn is_same_setting(&self, other: &Self) -> bool {
+        self.name == other.name && self.tool == other.tool && self.scope == other.scope
     }
 
     pub fn name(&self) -> &str {
@@ -91,15 +178,19 @@ impl Variable {
     }
 
     pub fn is(&self, name: &str) -> bool {
-        self.name.eq_ignore_ascii_case(name)
+        !self.is_key() && self.name.eq_ignore_ascii_case(name)
     }
 
     pub fn purpose(&self) -> Purpose {
-        Purpose::of(&self.name).unwrap_or(Purpose::ApiServer)
+        purpose_of(self.tool, &self.name).unwrap_or(Purpose::ApiServer)
     }
 
     pub fn url(&self) -> Option<ProxyUrl> {
-        (self.purpose() == Purpose::Proxy && !self.value.is_empty()).then(|| ProxyUrl::parse(&self.value, &self.masked))
+        let is_word = self.tool.is_some_and(|tool| tool.is_word(&self.name, &self.value));
+        if self.purpose() != Purpose::Proxy || self.value.is_empty() || is_word {
+            return None;
+        }
+        Some(ProxyUrl::parse(&self.value, &self.masked))
     }
 
     pub fn has_same_value(&self, other: &Self) -> bool {
@@ -108,103 +199,18 @@ impl Variable {
 
     /// The same variable with another value, masked like any other.
     pub fn with_value(&self, raw: &str) -> Self {
-        let fresh = Self::new(&self.name, raw).unwrap_or_else(|| self.clone());
-        Self { masked: self.masked.clone(), ..fresh }
+        Self { masked: self.masked.clone(), ..self.rewritten(raw) }
+    }
+
+    /// Like [`Self::with_value`], but nothing of the old value's flaws stays.
+    pub(crate) fn rewritten(&self, raw: &str) -> Self {
+        let fresh = Self::build(self.tool, &self.name, raw).unwrap_or_else(|| self.clone());
+        Self { scope: self.scope.clone(), ..fresh }
     }
 
     /// What k3s, RKE2 and k0s hand to containerd for a `CONTAINERD_` variable.
     pub fn for_containerd(&self) -> Option<Self> {
         let (prefix, name) = self.name.split_at_checked(CONTAINERD_PREFIX.len())?;
         prefix.eq_ignore_ascii_case(CONTAINERD_PREFIX).then(|| Self { name: name.to_owned(), ..self.clone() })
-    }
-}
-
-/// The proxy variables of one environment, each name once.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
-#[serde(transparent)]
-pub struct Variables(Arc<Vec<Variable>>);
-
-impl Variables {
-    /// From NUL-separated `NAME=value` strings. As with `getenv`, a name's first value counts.
-    pub fn from_block(block: &[u8]) -> Self {
-        let pairs = block.split(|byte| *byte == 0).filter_map(|entry| {
-            let (name, value) = entry.split_at(entry.iter().take(32).position(|byte| *byte == b'=')?);
-            let name = str::from_utf8(name).ok().filter(|name| Purpose::of(name).is_some())?;
-            Variable::new(name, &String::from_utf8_lossy(&value[1..]))
-        });
-        let mut variables: Self = pairs.take(64).collect::<Vec<_>>().into_iter().rev().collect();
-        Arc::make_mut(&mut variables.0).sort_by(|a, b| a.name.cmp(&b.name));
-        variables
-    }
-
-    pub fn from_pairs<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
-        pairs.into_iter().filter_map(|(name, value)| Variable::new(name, value)).collect()
-    }
-
-    pub fn iter(&self) -> std::slice::Iter<'_, Variable> {
-        self.0.iter()
-    }
-
-    pub(super) fn map(&self, change: impl FnMut(&Variable) -> Variable) -> Self {
-        Self(Arc::new(self.iter().map(change).collect()))
-    }
-
-    pub fn get(&self, name: &str) -> Option<&Variable> {
-        self.iter().find(|variable| variable.name == name)
-    }
-
-    /// The first of `names` that is set and not empty.
-    pub fn first_of(&self, names: &[&str]) -> Option<&Variable> {
-        names.iter().find_map(|name| self.get(name).filter(|variable| !variable.value.is_empty()))
-    }
-
-    /// The first of `names` that is set, unless it is empty: it then hides the rest.
-    pub fn first_present(&self, names: &[&str]) -> Option<&Variable> {
-        names.iter().find_map(|name| self.get(name)).filter(|variable| !variable.value.is_empty())
-    }
-
-    /// Every spelling of `name`.
-    pub fn spellings<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Variable> {
-        self.iter().filter(move |variable| variable.is(name))
-    }
-
-    pub fn proxies(&self) -> impl Iterator<Item = (&Variable, ProxyUrl)> {
-        self.iter().filter_map(|variable| Some((variable, variable.url()?)))
-    }
-
-    /// Whether a proxy is set for this process itself, not only for a containerd below it.
-    pub fn has_proxy(&self) -> bool {
-        self.proxies().any(|(variable, _)| variable.for_containerd().is_none())
-    }
-
-    pub fn set(&mut self, variable: Variable) {
-        let variables = Arc::make_mut(&mut self.0);
-        match variables.iter_mut().find(|known| known.name == variable.name) {
-            Some(known) => *known = variable,
-            None => variables.push(variable),
-        }
-    }
-
-    pub fn remove(&mut self, name: &str) {
-        Arc::make_mut(&mut self.0).retain(|variable| variable.name != name);
-    }
-
-    /// These variables with both spellings of `NO_PROXY` set to `list`.
-    pub fn with_exemptions(&self, list: &str) -> Self {
-        let both = ["NO_PROXY", "no_proxy"].into_iter().filter_map(|name| Variable::new(name, list));
-        self.iter().cloned().chain(both).collect()
-    }
-
-    pub fn bytes(&self) -> usize {
-        self.iter().map(|variable| size_of::<Variable>() + variable.name.len() + variable.value.len()).sum()
-    }
-}
-
-/// A later value replaces an earlier one.
-impl FromIterator<Variable> for Variables {
-    fn from_iter<T: IntoIterator<Item = Variable>>(iterator: T) -> Self {
-        let mut variables = Self::default();
-        iterator.into_iter().for_each(|variable| variables.set(variable));
-        variables
     }
 }

@@ -40,9 +40,9 @@ struct PlanEdit<'a> {
     nodes: Option<&'a [&'a str]>,
 }
 
-/// One finding on one line.
-pub fn line(finding: &Finding) -> String {
-    inert(&serde_json::to_string(finding).unwrap_or_default()) + "\n"
+/// One finding, or the like, on one line.
+pub fn line(item: &impl Serialize) -> String {
+    inert(&serde_json::to_string(item).unwrap_or_default()) + "\n"
 }
 
 /// Writes the whole report as one JSON document. With long lists it is too large to build first.
@@ -129,7 +129,7 @@ impl Write for Inert<'_> {
 }
 
 /// JSON leaves C1 controls and bidi marks as they are, and a terminal would act on them.
-fn inert(json: &str) -> String {
+pub fn inert(json: &str) -> String {
     let is_raw = |c: char| !c.is_ascii() && crate::text::is_active(c) || c == '\x7f';
     json.chars().fold(String::with_capacity(json.len()), |mut text, c| {
         if is_raw(c) {

@@ -3,7 +3,7 @@
 use super::{filter::Filter, layout::Layout, table::pad};
 use crate::{
     diagnose::wall_clock,
-    event::{Answer, Connection, Event, Micros, Outcome, ProcessId, Protocol},
+    event::{Connection, Event, Micros, Outcome, ProcessId, Protocol},
     model::Model,
     target::{Host, Target},
     text::{printable, shorten},
@@ -77,7 +77,7 @@ fn entry(model: &Model, event: &Event) -> Option<Entry> {
                 outcome,
             })
         }
-        Event::Lookup(lookup) if !matches!(lookup.answer, Answer::Resolved | Answer::Empty) => Some(Entry {
+        Event::Lookup(lookup) if lookup.answer.is_failure() => Some(Entry {
             time: lookup.time,
             process: lookup.process,
             pid: lookup.pid,
@@ -96,8 +96,10 @@ fn target_and_route(model: &Model, connection: &Connection) -> (Target, String) 
     if let Some(target) = request.and_then(|request| request.target.clone()) {
         return (target, format!("via {peer}"));
     }
-    let mut proxies =
-        model.process(connection.process).into_iter().flat_map(|process| process.environment.variables.proxies());
+    let mut proxies = model
+        .process(connection.process)
+        .into_iter()
+        .flat_map(|process| process.variables_and_keys().proxies().map(|(_, url)| ((), url)).collect::<Vec<_>>());
     let is_proxy =
         proxies.any(|(_, url)| url.ports().contains(&port) && url.target.is_some_and(|proxy| proxy.host == peer.host));
     (peer, if is_proxy { "to the proxy" } else { "direct" }.to_owned())

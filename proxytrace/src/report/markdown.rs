@@ -76,7 +76,7 @@ fn fenced(language: &str, body: &str) -> String {
     format!("{fence}{language}\n{body}\n{fence}")
 }
 
-fn escape(text: &str) -> String {
+pub fn escape(text: &str) -> String {
     let escape = |c: char| match c {
         '<' => "&lt;".to_owned(),
         '>' => "&gt;".to_owned(),

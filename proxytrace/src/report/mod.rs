@@ -3,6 +3,9 @@
 mod block;
 mod diagram;
 mod filter;
+mod format;
+#[cfg(feature = "node")]
+pub(crate) mod inventory;
 pub(crate) mod json;
 mod layout;
 #[cfg(feature = "node")]
@@ -24,21 +27,12 @@ mod whole;
 use std::io::{self, Write};
 
 pub use filter::Filter;
+pub use format::Format;
 pub(crate) use layout::Layout;
 #[cfg(feature = "node")]
 pub(crate) use layout::terminal_width;
 pub use node::NodeReport;
 pub use whole::Report;
-
-/// The form of a final report.
-#[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
-pub enum Format {
-    #[default]
-    Text,
-    Json,
-    Markdown,
-    Jsonl,
-}
 
 impl Report {
     /// The whole report, for 80 columns. Text carries colour codes, for a stream that removes them where they do not belong.

@@ -118,6 +118,8 @@ fn added_lines(edits: &[PlannedEdit]) -> Vec<Step> {
         let starts_file = edits[0].starts_file;
         let words = match syntax {
             Syntax::Manifest => format!("add under env: in {path}"),
+            Syntax::DockerClient => format!("add under \"proxies\" and \"default\" in {path}"),
+            Syntax::Crontab => format!("add above the jobs in {path}"),
             Syntax::DockerJson => format!("add under \"proxies\" in {path}"),
             _ if starts_file => format!("create or extend {path} with"),
             _ => format!("add to the end of {path}"),
@@ -168,7 +170,23 @@ fn spell(planned: &PlannedEdit, syntax: Syntax) -> Vec<String> {
         Syntax::Shell => format!("export {name}={}", shell_word(value)),
         Syntax::Manifest => return vec![format!("- name: {name}"), format!("  value: {quoted}")],
         Syntax::DockerJson => format!("\"{}\": {quoted}", name.to_ascii_lowercase().replace('_', "-")),
-        Syntax::EnvironmentFile | Syntax::Pam => format!("{name}={value}"),
+        Syntax::DockerClient => format!("\"{}\": {quoted}", name.to_ascii_lowercase().replace("_proxy", "Proxy")),
+        Syntax::Sysconfig => format!("{name}={quoted}"),
+        Syntax::Apt => format!("{name} {quoted};"),
+        Syntax::Git => {
+            let url = name.strip_prefix("http.").and_then(|rest| rest.strip_suffix(".proxy"));
+            return vec![
+                url.map_or("[http]".to_owned(), |url| format!("[http \"{url}\"]")),
+                format!("proxy = {quoted}"),
+            ];
+        }
+        Syntax::Kubeconfig => format!("{name}: {quoted}"),
+        Syntax::EnvironmentFile
+        | Syntax::Pam
+        | Syntax::Crontab
+        | Syntax::KeyValue
+        | Syntax::SnapState
+        | Syntax::JavaOption => format!("{name}={value}"),
     };
     vec![line]
 }

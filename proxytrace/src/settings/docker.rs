@@ -1,34 +1,38 @@
-//! `proxies` in Docker's `daemon.json`, which overrides the daemon's environment.
+//! `proxies` in Docker's two files. The daemon's overrides its environment, and the client's goes to new containers.
 
-use super::{BOM, Found, Reader, yaml};
-use crate::event::Syntax;
+use super::{File, Files, Found, Reader, json::Object};
+use crate::event::{Consumer, ConsumerKind, Settings, Syntax};
+
+const DAEMON_KEYS: [(&str, &str); 3] =
+    [("http-proxy", "HTTP_PROXY"), ("https-proxy", "HTTPS_PROXY"), ("no-proxy", "NO_PROXY")];
+const CLIENT_KEYS: [(&str, &str); 4] =
+    [("httpProxy", "HTTP_PROXY"), ("httpsProxy", "HTTPS_PROXY"), ("allProxy", "ALL_PROXY"), ("noProxy", "NO_PROXY")];
 
 pub(super) fn read(reader: &mut Reader, path: &str) {
     let Some(file) = reader.read(path) else { return };
-    let text = file.text.trim_start_matches(BOM);
-    if text.trim().is_empty() {
-        return;
+    let Some(config) = Object::of(reader, &file, "the daemon will not start") else { return };
+    if let Some(proxies) = config.at(&["proxies"]) {
+        add(reader, &file, Syntax::DockerJson, &proxies, &DAEMON_KEYS);
     }
-    if let Err(error) = serde_json::from_str::<serde::de::IgnoredAny>(text) {
-        return reader
-            .complain(&file.path, &format!("line {} is not valid JSON, so the daemon will not start", error.line()));
+}
+
+/// What this user's client gives to the containers that it starts.
+#[cfg_attr(not(feature = "node"), allow(dead_code, reason = "it is for reading a node"))]
+pub fn read_client(files: &dyn Files, uid: u32, home: &str) -> Settings {
+    let mut reader = Reader::new(files, Settings::new(Consumer::of_user(ConsumerKind::Container, "docker", uid)));
+    let Some(file) = reader.read(&format!("{home}/.docker/config.json")) else { return reader.settings };
+    let config = Object::of(&mut reader, &file, "the client ignores the file");
+    if let Some(proxies) = config.and_then(|config| config.at(&["proxies", "default"])) {
+        add(&mut reader, &file, Syntax::DockerClient, &proxies, &CLIENT_KEYS);
     }
-    // JSON is YAML, and that parser keeps positions.
-    let documents = yaml::parse(&text.replace('\t', " ")).unwrap_or_default();
-    for (key, name) in [("http-proxy", "HTTP_PROXY"), ("https-proxy", "HTTPS_PROXY"), ("no-proxy", "NO_PROXY")] {
-        let value = documents.first().and_then(|document| document.at(&["proxies", key]));
-        let Some((node, value)) = value.and_then(|node| Some((node, node.text().filter(|text| !text.is_empty())?)))
-        else {
-            continue;
-        };
-        let found = |name: String, derived| Found {
-            name,
-            value: value.to_owned(),
-            line: node.line,
-            column: node.column,
-            derived,
-            ..Found::default()
-        };
-        reader.add(&file, Syntax::DockerJson, [found(name.to_owned(), false), found(name.to_ascii_lowercase(), true)]);
+    reader.settings
+}
+
+/// One key sets both spellings.
+fn add(reader: &mut Reader, file: &File, syntax: Syntax, proxies: &Object, keys: &[(&str, &str)]) {
+    for (key, name) in keys {
+        let Some(upper) = proxies.found(key, name) else { continue };
+        let lower = Found { name: name.to_ascii_lowercase(), value: upper.value.clone(), derived: true, ..upper };
+        reader.add(file, syntax, [upper, lower]);
     }
 }

@@ -55,11 +55,16 @@ fn value(cursor: &mut Cursor) -> String {
         }
         cursor.take_while(is_blank);
     }
-    let mut bare = String::new();
+    // Blanks at the end are dropped, unless they are escaped.
+    let mut kept = value.len();
     while let Some(c) = cursor.take().filter(|c| !is_line_end(*c)) {
-        bare.extend(if c == '\\' { cursor.take().filter(|c| !is_line_end(*c)) } else { Some(c) });
+        value.extend(if c == '\\' { cursor.take().filter(|c| !is_line_end(*c)) } else { Some(c) });
+        if !is_blank(c) {
+            kept = value.len();
+        }
     }
-    value + bare.trim_end_matches(is_blank)
+    value.truncate(kept);
+    value
 }
 
 fn is_line_end(c: char) -> bool {

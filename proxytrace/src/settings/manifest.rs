@@ -1,40 +1,87 @@
 //! Static pod manifests.
 
-use super::{Files, Found, Reader, yaml};
+use super::{Files, Found, Reader, is_of_interest, yaml};
 pub use crate::catalog::released::DIRECTORIES;
 use crate::{
+    catalog,
     event::{Consumer, ConsumerKind, Problem, Settings, Syntax},
-    proxy::{Purpose, value::HIDDEN_PIECE},
+    proxy::value::HIDDEN_PIECE,
     text::file_name,
 };
 
 pub struct Manifest {
     pub path: String,
     pub settings: Settings,
-    /// The first container's command and arguments. They never enter an event.
+    /// Its main container's command and arguments. They never enter an event.
     pub command: Vec<String>,
 }
 
+const SECOND_COPY: &str = "another file in this folder defines the same pod";
+
 /// Like the kubelet, reads every file whose name does not start with a dot.
 pub fn read_all(files: &dyn Files, directory: &str, root: Option<&str>) -> Vec<Result<Manifest, Problem>> {
-    let names = files.list(directory).into_iter().filter(|name| !name.starts_with('.')).take(64);
-    names.filter_map(|name| read(files, &format!("{directory}/{name}"), root).transpose()).collect()
+    let mut names: Vec<String> =
+        files.list(directory).into_iter().filter(|name| !name.starts_with('.')).take(64).collect();
+    // An original has a manifest's ending, and a shorter name than its copies.
+    let has_ending = |name: &str| [".yaml", ".yml", ".json"].iter().any(|ending| name.ends_with(ending));
+    names.sort_by_key(|name| (!has_ending(name), name.len()));
+    let mut all: Vec<Result<Manifest, Problem>> = Vec::new();
+    for read in names.iter().filter_map(|name| read(files, &format!("{directory}/{name}"), root).transpose()) {
+        let consumer = read.as_ref().ok().map(|manifest| &manifest.settings.consumer);
+        let original = all.iter_mut().flatten().find(|known| Some(&known.settings.consumer) == consumer);
+        match (original, read) {
+            (Some(original), Ok(copy)) => add_copy(original, copy),
+            (_, read) => all.push(read),
+        }
+    }
+    all.sort_by(|first, second| path_of(first).cmp(path_of(second)));
+    all
 }
 
-fn read(files: &dyn Files, path: &str, root: Option<&str>) -> Result<Option<Manifest>, Problem> {
-    let Some(file) = files.read(path)? else { return Ok(None) };
-    let documents = yaml::parse(&file.text).map_err(|reason| Problem { path: file.path.clone(), reason })?;
-    let Some(pod) = documents.first() else { return Ok(None) };
-    let Some(container) = pod.at(&["spec", "containers"]).and_then(|containers| containers.items().first()) else {
-        return Ok(None);
-    };
+fn path_of(read: &Result<Manifest, Problem>) -> &str {
+    read.as_ref().map_or_else(|problem| &problem.path, |manifest| &manifest.path)
+}
 
-    let name = pod.text_at(&["metadata", "name"]).unwrap_or(file_name(path));
-    let name = format!("{}/{name}", pod.text_at(&["metadata", "namespace"]).unwrap_or("default"));
-    let consumer = Consumer { kind: ConsumerKind::StaticPod, name, root: root.map(str::to_owned) };
-    let mut reader = Reader::new(files, Settings::new(consumer));
-    let variables = container.at(&["env"]).map(yaml::Node::items).unwrap_or_default().iter().filter_map(|entry| {
-        let name = entry.text_at(&["name"]).filter(|name| Purpose::of(name).is_some())?.to_owned();
+/// Either file's pod may run. The copy's lines are kept, so that a process with their values can be explained.
+fn add_copy(original: &mut Manifest, copy: Manifest) {
+    if copy.settings.variables() == original.settings.variables() {
+        return;
+    }
+    let reason =
+        format!("it defines the same pod as {}, and either may run: move it out of this folder", original.path);
+    original.settings.problems.push(Problem { path: copy.path, reason });
+    for mut line in copy.settings.assignments.into_iter().take(8) {
+        line.cancel(SECOND_COPY);
+        original.settings.assignments.push(line);
+    }
+}
+
+/// The cluster's component or, in another pod, the first container that has a proxy variable.
+fn main_container(pod: &yaml::Node) -> Option<&yaml::Node> {
+    let rank = |container: &yaml::Node| {
+        let program = catalog::program(program_of(container).unwrap_or_default());
+        (!program.is_daemon() && !program.describes_cluster(), variables(container).next().is_none())
+    };
+    pod.at(&["spec", "containers"])?
+        .items()
+        .iter()
+        .map(|container| &**container)
+        .min_by_key(|container| rank(container))
+}
+
+fn program_of(container: &yaml::Node) -> Option<&str> {
+    let first = words(container).next().map(file_name);
+    first.filter(|program| !program.contains([' ', '='])).or(container.text_at(&["name"]))
+}
+
+fn words(container: &yaml::Node) -> impl Iterator<Item = &str> {
+    let words = ["command", "args"].into_iter().filter_map(|key| container.at(&[key])).flat_map(yaml::Node::texts);
+    words.filter(|word| word.len() <= 4096).take(512)
+}
+
+fn variables(container: &yaml::Node) -> impl Iterator<Item = Found> {
+    container.at(&["env"]).map(yaml::Node::items).unwrap_or_default().iter().filter_map(|entry| {
+        let name = entry.text_at(&["name"]).filter(|name| is_of_interest(name))?.to_owned();
         let (value, text) = match entry.at(&["value"]) {
             Some(value) => (value, value.text()?),
             None => (entry.at(&["valueFrom"])?, HIDDEN_PIECE),
@@ -47,13 +94,21 @@ fn read(files: &dyn Files, path: &str, root: Option<&str>) -> Result<Option<Mani
             uncertain: text.contains("$("),
             ..Found::default()
         })
-    });
-    reader.add(&file, Syntax::Manifest, variables);
+    })
+}
 
-    let words = ["command", "args"].into_iter().filter_map(|key| container.at(&[key])).flat_map(yaml::Node::texts);
-    let command: Vec<String> = words.filter(|word| word.len() <= 4096).take(512).map(str::to_owned).collect();
-    let program = command.first().map(|program| file_name(program)).filter(|program| !program.contains([' ', '=']));
-    reader.settings.program = program.or(container.text_at(&["name"])).map(str::to_owned);
+fn read(files: &dyn Files, path: &str, root: Option<&str>) -> Result<Option<Manifest>, Problem> {
+    let Some(file) = files.read(path)? else { return Ok(None) };
+    let documents = yaml::parse(&file.text).map_err(|reason| Problem { path: file.path.clone(), reason })?;
+    let Some(pod) = documents.first() else { return Ok(None) };
+    let Some(container) = main_container(pod) else { return Ok(None) };
+    let name = pod.text_at(&["metadata", "name"]).unwrap_or(file_name(path));
+    let name = format!("{}/{name}", pod.text_at(&["metadata", "namespace"]).unwrap_or("default"));
+    let consumer = Consumer { kind: ConsumerKind::StaticPod, name, root: root.map(str::to_owned) };
+    let mut reader = Reader::new(files, Settings::new(consumer));
+    reader.add(&file, Syntax::Manifest, variables(container));
+    let command = words(container).map(str::to_owned).collect();
+    reader.settings.program = program_of(container).map(str::to_owned);
     reader.settings.place_to_add = Some((file.path.clone(), Syntax::Manifest));
     Ok(Some(Manifest { path: file.path, settings: reader.settings, command }))
 }

@@ -1,19 +1,29 @@
 //! Reads the files that set proxy variables, each as its real consumer does. None is ever run.
 
-mod docker;
+#[cfg(feature = "node")]
+pub(crate) mod cron;
+pub(crate) mod docker;
 pub mod env_file;
+mod glob;
+pub(crate) mod java;
+mod json;
 pub mod manifest;
 pub mod pam;
 pub mod profile;
 pub mod shell;
+mod sysconfig;
 pub mod systemd;
+#[cfg(all(test, feature = "node"))]
+pub(crate) mod testing;
+#[cfg(feature = "node")]
+pub(crate) mod tools;
 pub mod unit_file;
 pub mod yaml;
 
 use crate::{
     catalog::managers,
     event::{Assignment, Problem, Settings, Syntax, UnixMillis},
-    proxy::{Purpose, Variable, login},
+    proxy::{Purpose, Variable, Variables, login},
 };
 
 /// More than any real file has, and few enough that a trace line stays small.
@@ -29,8 +39,7 @@ pub struct File {
 
 impl File {
     /// The value that was read from this line and column, masked if its reader stopped inside a password.
-    fn without_cut_login(&self, name: &str, value: &str, (line, column): (u32, u32)) -> String {
-        let is_list = Purpose::of(name) == Some(Purpose::Exemptions);
+    fn without_cut_login(&self, is_list: bool, value: &str, (line, column): (u32, u32)) -> String {
         let start = if is_list { login::start_in_list(value) } else { Some(0) };
         let Some(start) = start.filter(|_| value.contains(':')) else { return value.to_owned() };
         let line = self.text.split('\n').nth((line as usize).saturating_sub(1)).unwrap_or_default();
@@ -68,6 +77,17 @@ pub struct Found {
 }
 
 impl Found {
+    /// `written` is the slice of the line `whole` at which the value starts.
+    fn at(name: &str, value: String, whole: &str, written: &str, line: u32) -> Self {
+        let before = &whole[..written.as_ptr().addr() - whole.as_ptr().addr()];
+        Self { name: name.to_owned(), value, line, column: before.chars().count() as u32 + 1, ..Self::default() }
+    }
+
+    #[cfg(feature = "node")]
+    fn copy(&self) -> Self {
+        Self { name: self.name.clone(), value: self.value.clone(), ..*self }
+    }
+
     /// The value as its writer meant it, when a space split `following` off it.
     fn rejoin(&mut self, following: &[&str], reason: &'static str) -> Option<Self> {
         let mut whole = self.value.clone();
@@ -122,42 +142,99 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// Keeps the proxy variables among these, and the proxy's part of any options for Java.
     fn add(&mut self, file: &File, syntax: Syntax, found: impl IntoIterator<Item = Found>) {
         for found in found {
-            if Purpose::of(&found.name).is_none() {
+            if self.is_full(file) {
+                return;
+            }
+            if java::holds_options(&found.name) && found.dropped.is_none() {
+                self.add_options(file, &java::keys_in(&found.value), &found);
+            }
+            let Some(purpose) = Purpose::of(&found.name).filter(|purpose| *purpose != Purpose::ApiServer) else {
                 continue;
+            };
+            let value =
+                file.without_cut_login(purpose == Purpose::Exemptions, &found.value, (found.line, found.column));
+            if let Some(variable) = Variable::new(&found.name, &value) {
+                self.push(file, syntax, variable, &found);
             }
-            let value = file.without_cut_login(&found.name, &found.value, (found.line, found.column));
-            let Some(variable) = Variable::new(&found.name, &value) else { continue };
-            if variable.purpose() == Purpose::ApiServer {
-                continue;
-            }
-            self.value_bytes += variable.value().len();
-            if self.settings.assignments.len() == MAX_ASSIGNMENTS || self.value_bytes > MAX_VALUE_BYTES {
-                return self.complain(&file.path, "it sets more proxy variables than proxytrace keeps");
-            }
-            if let Some(manager) = manager_of(file) {
-                self.settings.managed_by = Some(manager.to_owned());
-            }
-            self.settings.assignments.push(Assignment {
-                variable,
-                path: file.path.clone(),
-                line: found.line,
-                column: found.column,
-                syntax,
-                modified: file.modified,
-                dropped: found.dropped.map(str::to_owned),
-                cancelled: false,
-                uncertain: found.uncertain,
-                derived: found.derived,
-            });
         }
     }
+
+    fn add_options(&mut self, file: &File, keys: &Variables, found: &Found) {
+        for key in keys.iter() {
+            let found =
+                Found { uncertain: found.uncertain, line: found.line, column: found.column, ..Found::default() };
+            self.push(file, Syntax::JavaOption, key.clone(), &found);
+        }
+    }
+
+    /// Keeps it if it is one of this tool's keys. `scope` is the host or URL that it is for.
+    #[cfg(feature = "node")]
+    fn add_key(&mut self, file: &File, syntax: Syntax, tool: crate::proxy::Tool, scope: Option<&str>, found: Found) {
+        let Some(blank) = Variable::key(tool, &found.name, "").filter(|_| !self.is_full(file)) else { return };
+        let is_list = blank.purpose() == Purpose::Exemptions;
+        let key = blank.rewritten(&file.without_cut_login(is_list, &found.value, (found.line, found.column)));
+        let key = match scope {
+            Some(scope) => key.scoped(scope),
+            None => Some(key),
+        };
+        if let Some(key) = key {
+            self.push(file, syntax, key, &found);
+        }
+    }
+
+    fn is_full(&mut self, file: &File) -> bool {
+        let is_full = self.settings.assignments.len() >= MAX_ASSIGNMENTS || self.value_bytes > MAX_VALUE_BYTES;
+        if is_full {
+            self.complain(&file.path, "it sets more proxy variables than proxytrace keeps");
+        }
+        is_full
+    }
+
+    fn push(&mut self, file: &File, syntax: Syntax, variable: Variable, found: &Found) {
+        self.value_bytes += variable.value().len();
+        if self.is_full(file) {
+            return;
+        }
+        if let Some(manager) = manager_of(file) {
+            self.settings.managed_by = Some(manager.to_owned());
+        }
+        self.settings.assignments.push(Assignment {
+            variable,
+            path: file.path.clone(),
+            line: found.line,
+            column: found.column,
+            syntax,
+            modified: file.modified,
+            dropped: found.dropped.map(str::to_owned),
+            cancelled: false,
+            uncertain: found.uncertain,
+            derived: found.derived,
+        });
+    }
+}
+
+/// Whether a variable with this name may have a part in a route.
+fn is_of_interest(name: &str) -> bool {
+    Purpose::of(name).is_some() || java::holds_options(name)
+}
+
+/// Whether the name says that someone switched the file off on purpose, as `proxy.conf.disabled` does.
+fn is_set_aside(path: &str) -> bool {
+    let name = crate::text::file_name(path);
+    let endings = ["~", ".bak", ".backup", ".disabled", ".off", ".old", ".orig", ".save"];
+    if endings.iter().any(|ending| name.ends_with(ending)) || name.contains(".dpkg-") || name.contains(".ucf-") {
+        return true;
+    }
+    // An editor on Windows adds `.txt` unasked.
+    name.split_once(".conf").is_some_and(|(_, rest)| rest.starts_with(['.', '-', '_']) && rest != ".txt")
 }
 
 /// The tool that writes this file, and would undo an edit.
 fn manager_of(file: &File) -> Option<&'static str> {
-    if let Some(manager) = managers().find(|manager| file.path.ends_with(manager.file)) {
+    if let Some(manager) = managers().find(|manager| manager.file.is_some_and(|own| file.path.ends_with(own))) {
         return Some(manager.name);
     }
     let head = file.text[..file.text.floor_char_boundary(400)].to_ascii_lowercase();
@@ -192,6 +269,10 @@ impl<'a> Cursor<'a> {
 
     fn eat(&mut self, expected: char) -> bool {
         self.peek() == Some(expected) && self.take().is_some()
+    }
+
+    fn eat_text(&mut self, expected: &str) -> bool {
+        self.rest.starts_with(expected) && expected.chars().all(|c| self.eat(c))
     }
 
     fn take_while(&mut self, wanted: impl Fn(char) -> bool) -> &'a str {

@@ -1,6 +1,6 @@
 //! The files that give a login shell its variables.
 
-use super::{Files, Reader, pam, shell::Shell};
+use super::{Files, Found, Reader, pam, shell::Shell, sysconfig};
 use crate::event::{Consumer, ConsumerKind, Settings, Syntax};
 
 pub fn read(files: &dyn Files, home: &str) -> Settings {
@@ -8,11 +8,12 @@ pub fn read(files: &dyn Files, home: &str) -> Settings {
     let mut reader = Reader::new(files, Settings::new(consumer));
     let mut shell = Shell::default();
     shell.inherit("HOME", home);
-    if let Some(file) = reader.read("/etc/environment") {
+    if let Some(file) = reader.read(pam::PATH) {
         let found = pam::parse(&file.text);
         found.iter().filter(|found| found.dropped.is_none()).for_each(|found| shell.inherit(&found.name, &found.value));
         reader.add(&file, Syntax::Pam, found);
     }
+    read_sysconfig(&mut reader, &mut shell);
     shell.source(&mut reader, "/etc/profile");
     shell.source_profile_directory(&mut reader);
     let personal = [".bash_profile", ".bash_login", ".profile"].map(|name| format!("{home}/{name}"));
@@ -27,4 +28,23 @@ pub fn read(files: &dyn Files, home: &str) -> Settings {
     shell.finish(&mut reader);
     reader.settings.place_to_add = Some(("/etc/profile.d/proxy.sh".to_owned(), Syntax::Shell));
     reader.settings
+}
+
+/// A login gets the lower-case spellings, and both of the list.
+fn read_sysconfig(reader: &mut Reader, shell: &mut Shell) {
+    let Some(sysconfig) = sysconfig::read(reader) else { return };
+    let before = reader.settings.assignments.len();
+    for upper in sysconfig.found {
+        let is_list = upper.name == "NO_PROXY";
+        let lower =
+            Found { name: upper.name.to_ascii_lowercase(), value: upper.value.clone(), derived: is_list, ..upper };
+        reader.add(&sysconfig.file, Syntax::Sysconfig, is_list.then_some(upper).into_iter().chain([lower]));
+    }
+    for line in &mut reader.settings.assignments[before..] {
+        if sysconfig.is_enabled {
+            shell.inherit(line.variable.name(), line.variable.value());
+        } else {
+            line.cancel(sysconfig::SWITCHED_OFF);
+        }
+    }
 }

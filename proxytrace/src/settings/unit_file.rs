@@ -1,6 +1,7 @@
 //! The syntax of systemd's unit files and `system.conf`.
 
 use super::{BOM, Found};
+use crate::proxy::value::HIDDEN_PIECE;
 
 /// `Key=value`, with continuation lines joined.
 pub struct Directive {
@@ -15,12 +16,36 @@ struct Word {
     /// Where the part after the first `=` begins.
     value_at: (u32, u32),
     is_broken: bool,
+    is_unknown: bool,
+}
+
+/// What systemd takes for a space. A web page's other spaces look the same.
+const SPACES: [char; 4] = [' ', '\t', '\n', '\r'];
+
+/// Why systemd drops an assignment whose key or name starts with this character, which is pasted from a document.
+pub(super) fn pasted_character(text: &str) -> Option<&'static str> {
+    Some(match text.chars().find(|c| !c.is_ascii())? {
+        '\u{a0}' => "it has a non-breaking space (U+00A0), which systemd does not take for a space",
+        '\u{200b}' | '\u{feff}' => "it has a space of no width (U+200B or U+FEFF), which systemd does not skip",
+        '“' | '”' | '„' => {
+            "it has typographic quotes (U+201C and U+201D), which systemd does not take for quotes"
+        }
+        '‘' | '’' => "it has typographic quotes (U+2018 and U+2019), which systemd does not take for quotes",
+        _ => "it has a character outside ASCII before its value, which systemd does not skip",
+    })
+}
+
+/// The text without what [`pasted_character`] finds.
+pub(super) fn without_pasted(text: &str) -> &str {
+    text.trim_matches(|c: char| !c.is_ascii() || c == ' ')
 }
 
 pub fn parse(text: &str) -> Vec<Directive> {
     let (mut directives, mut section, mut joined) = (Vec::new(), String::new(), Vec::new());
-    for (content, line) in text.trim_start_matches(BOM).lines().chain([""]).zip(1..) {
-        if content.trim_start().starts_with(['#', ';']) {
+    // A carriage return ends a line by itself, though no editor counts that one.
+    let lines = text.trim_start_matches(BOM).lines().chain([""]).zip(1..);
+    for (content, line) in lines.flat_map(|(whole, line)| whole.split('\r').map(move |content| (content, line))) {
+        if content.trim_start_matches(SPACES).starts_with(['#', ';']) {
             continue;
         }
         joined.extend(content.chars().zip(1..).map(|(c, column)| (c, line, column)));
@@ -30,7 +55,7 @@ pub fn parse(text: &str) -> Vec<Directive> {
         }
         let mut key = std::mem::take(&mut joined);
         let value = key.iter().position(|(c, ..)| *c == '=').map(|equals| key.split_off(equals).split_off(1));
-        let key = key.iter().map(|(c, ..)| c).collect::<String>().trim().to_owned();
+        let key = key.iter().map(|(c, ..)| c).collect::<String>().trim_matches(SPACES).to_owned();
         match (value, key.strip_prefix('[').and_then(|key| key.strip_suffix(']'))) {
             (Some(value), _) => directives.push(Directive { section: section.clone(), key, value }),
             (None, Some(name)) => section = name.chars().take(64).collect(),
@@ -42,7 +67,7 @@ pub fn parse(text: &str) -> Vec<Directive> {
 
 impl Directive {
     pub fn text(&self) -> String {
-        self.value.iter().map(|(c, ..)| c).collect::<String>().trim().to_owned()
+        self.value.iter().map(|(c, ..)| c).collect::<String>().trim_matches(SPACES).to_owned()
     }
 
     pub fn arguments(&self) -> Vec<String> {
@@ -58,8 +83,15 @@ impl Directive {
             let Some((name, value)) = word.text.split_once('=') else { continue };
             let (line, column) = word.value_at;
             let mut found = Found { name: name.to_owned(), value: value.to_owned(), line, column, ..Found::default() };
-            if word.is_broken {
+            if let Some(reason) = pasted_character(name) {
+                found.name = without_pasted(name).trim_start_matches(['"', '\'']).to_owned();
+                found.value = without_pasted(value).to_owned();
+                found.dropped = Some(reason);
+            } else if word.is_broken {
                 found.dropped = Some("a quote is never closed, or a backslash starts no escape");
+            } else if word.is_unknown {
+                found.value = HIDDEN_PIECE.to_owned();
+                found.uncertain = true;
             } else if let Some(expanded) = expand_specifiers(value) {
                 found.value = expanded.text;
                 found.uncertain = expanded.has_specifier;
@@ -71,6 +103,11 @@ impl Directive {
             all.push(found);
         }
         all
+    }
+
+    /// The line and column at which its value starts.
+    pub(super) fn position(&self) -> (u32, u32) {
+        self.value.first().map_or((0, 0), |(_, line, column)| (*line, *column))
     }
 
     /// A line that is `NAME=value` itself, as a shell would have it.
@@ -91,28 +128,22 @@ impl Directive {
         let mut chars = self.value.iter().copied().peekable();
         let mut words: Vec<Word> = Vec::new();
         loop {
-            while chars.next_if(|(c, ..)| c.is_whitespace()).is_some() {}
+            while chars.next_if(|(c, ..)| SPACES.contains(c)).is_some() {}
             if chars.peek().is_none() {
                 return words;
             }
             // systemd gives up on the rest of the line at the first error.
             let is_broken = words.last().is_some_and(|word| word.is_broken);
-            let (mut word, mut quote) = (Word { text: String::new(), value_at: (0, 0), is_broken }, None);
-            while let Some((c, line, column)) = chars.next_if(|(c, ..)| quote.is_some() || !c.is_whitespace()) {
+            let (mut word, mut quote) =
+                (Word { text: String::new(), value_at: (0, 0), is_broken, is_unknown: false }, None);
+            while let Some((c, line, column)) = chars.next_if(|(c, ..)| quote.is_some() || !SPACES.contains(c)) {
                 match c {
                     '"' | '\'' if quote.is_none() => quote = Some(c),
                     _ if quote == Some(c) => quote = None,
-                    '\\' => match chars.next().map(|(c, ..)| c) {
-                        Some(plain @ ('\\' | '"' | '\'')) => word.text.push(plain),
-                        Some('s') => word.text.push(' '),
-                        Some('t') => word.text.push('\t'),
-                        Some('r') => word.text.push('\r'),
-                        Some('n') => word.text.push('\n'),
-                        Some('x') => {
-                            let digits: String = chars.by_ref().take(2).map(|(c, ..)| c).collect();
-                            word.text.extend(u8::from_str_radix(&digits, 16).map(char::from));
-                        }
-                        _ => word.is_broken = true,
+                    '\\' => match unescape(&mut chars.by_ref().map(|(c, ..)| c)) {
+                        Some(Escape::Character(c)) => word.text.push(c),
+                        Some(Escape::PartOfCharacter) => word.is_unknown = true,
+                        None => word.is_broken = true,
                     },
                     _ => word.text.push(c),
                 }
@@ -124,6 +155,33 @@ impl Directive {
             words.push(word);
         }
     }
+}
+
+enum Escape {
+    Character(char),
+    /// One byte of several.
+    PartOfCharacter,
+}
+
+/// Reads what follows a backslash.
+fn unescape(rest: &mut impl Iterator<Item = char>) -> Option<Escape> {
+    let first = rest.next()?;
+    if let Some(index) = "abfnrtvs\\\"'".find(first) {
+        return "\x07\x08\x0c\n\r\t\x0b \\\"'".chars().nth(index).map(Escape::Character);
+    }
+    let (mut digits, count, radix) = match first {
+        '0'..='3' => (first.to_string(), 2, 8),
+        'x' => (String::new(), 2, 16),
+        'u' => (String::new(), 4, 16),
+        'U' => (String::new(), 8, 16),
+        _ => return None,
+    };
+    for _ in 0..count {
+        digits.push(rest.next().filter(|c| c.is_digit(radix))?);
+    }
+    let character = char::from_u32(u32::from_str_radix(&digits, radix).ok()?).filter(|c| *c != '\0')?;
+    let is_byte = count == 2;
+    Some(if is_byte && !character.is_ascii() { Escape::PartOfCharacter } else { Escape::Character(character) })
 }
 
 /// The letters that systemd replaces after a `%`, such as the host's name for `%H`.

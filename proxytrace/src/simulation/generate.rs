@@ -93,7 +93,7 @@ fn configured(rng: &mut Rng) -> Node {
     };
     let lines = right_lines(rng, &node);
     let shared = match &distribution.manager {
-        Some(manager) => Some((manager.file, Syntax::EnvironmentFile)),
+        Some(manager) => manager.file.map(|file| (file, Syntax::EnvironmentFile)),
         None if rng.u8(..4) == 0 => Some((DEFAULTS, Syntax::Manager)),
         None => None,
     };

@@ -93,7 +93,7 @@ fn a_plan_edits_no_file_that_a_tool_writes() {
     for (seed, node) in faulty_nodes() {
         let report = node.watch();
         let manager = node.distribution.manager.as_ref();
-        let written = manager.map(|manager| manager.file).or(node.distribution.generated_manifests);
+        let written = manager.and_then(|manager| manager.file).or(node.distribution.generated_manifests);
         for edit in report["plan"]["edits"].as_array().unwrap() {
             let path = edit["path"].as_str().unwrap();
             assert!(written.is_none_or(|written| !path.starts_with(written)), "seed {seed}: {edit}");

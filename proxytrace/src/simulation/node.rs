@@ -140,7 +140,7 @@ impl Node {
             let restarts = match service.kind {
                 ConsumerKind::Unit => plan["commands"].as_array().unwrap().contains(&restart),
                 ConsumerKind::StaticPod => edits.iter().any(|edit| edit["path"] == service.paths[0]),
-                ConsumerKind::Shell => true,
+                _ => true,
             };
             if restarts && service.process.is_some() {
                 self.start(index);
@@ -231,7 +231,7 @@ fn process((id, service): (usize, &Service)) -> Option<Value> {
     match service.kind {
         ConsumerKind::Unit => process["unit"] = json!(service.name),
         ConsumerKind::StaticPod => process["pod"] = json!(format!("{}-node1", service.name)),
-        ConsumerKind::Shell => process["parents"] = json!(["bash", "sshd"]),
+        _ => process["parents"] = json!(["bash", "sshd"]),
     }
     Some(process)
 }

@@ -225,6 +225,7 @@ fn parse(kind: &str, line: &[u8], unknown_fields: &mut u64) -> serde_json::Resul
         "lookup" => Event::Lookup(body(line, unknown_fields)?),
         "lost" => Event::Lost(body(line, unknown_fields)?),
         "end" => Event::End(body(line, unknown_fields)?),
+        "spec" => Event::Spec(body(line, unknown_fields)?),
         _ => return Ok(None),
     }))
 }

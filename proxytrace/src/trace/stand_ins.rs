@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 use crate::{
     dialect::Client,
     event::{Answer, Completeness, ConsumerKind, Outcome, Protocol, Role, Stage, Syntax},
-    proxy::Flaw,
+    proxy::{Flaw, Tool},
 };
 
 /// Stands for the owner of a file whose syntax is not known, so that no edit of it is offered.
@@ -15,7 +15,12 @@ const UNKNOWN_OWNER: &str = "a tool that only a newer proxytrace knows";
 /// Replaces each unknown enum value in a line's JSON. Returns how many there were.
 pub fn replace_unknown(value: &mut Value) -> u64 {
     match value {
-        Value::Array(items) => items.iter_mut().map(replace_unknown).sum(),
+        Value::Array(items) => {
+            // A key means nothing without its program's rules.
+            let is_foreign =
+                |item: &mut Value| is_unknown::<Tool>(&item["tool"]) || is_unknown::<Tool>(&item["variable"]["tool"]);
+            items.extract_if(.., is_foreign).count() as u64 + items.iter_mut().map(replace_unknown).sum::<u64>()
+        }
         Value::Object(fields) => {
             in_settings(fields) + in_fields(fields) + fields.values_mut().map(replace_unknown).sum::<u64>()
         }

@@ -1,4 +1,4 @@
-//! DNS questions for addresses, and their answers.
+//! DNS questions, and their answers.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
@@ -8,10 +8,15 @@ use crate::{event::Answer, target::Host};
 
 /// The id and the name of a question for A or AAAA.
 pub fn question(datagram: &[u8]) -> Option<(u16, Host)> {
+    any_question(datagram).filter(|(.., is_for_address)| *is_for_address).map(|(id, name, _)| (id, name))
+}
+
+/// The id and the name of a question of any type, and whether it is for an address.
+pub(crate) fn any_question(datagram: &[u8]) -> Option<(u16, Host, bool)> {
     let packet = Packet::parse(datagram).ok()?;
     let question = packet.questions.first()?;
-    matches!(question.qtype, QTYPE::TYPE(TYPE::A | TYPE::AAAA))
-        .then(|| (packet.id(), super::phrase::name(&question.qname.to_string())))
+    let is_for_address = matches!(question.qtype, QTYPE::TYPE(TYPE::A | TYPE::AAAA));
+    Some((packet.id(), super::phrase::name(&question.qname.to_string()), is_for_address))
 }
 
 /// The id, the answer and its addresses. The header is enough where the rest was cut.

@@ -6,7 +6,7 @@
 //	serve ADDRESS                      answer on ports 80, 443 and 6443
 //	webhook CERTIFICATE KEY            admit everything, and serve an empty API, on port 8443
 //	route URL...                       print where net/http would send each URL
-//	idle                               do nothing, as a daemon does
+//	idle                               print its PID and do nothing, as a daemon does
 package main
 
 import (
@@ -44,6 +44,7 @@ func main() {
 	case "route":
 		route(arguments)
 	default:
+		fmt.Println(os.Getpid())
 		time.Sleep(time.Hour)
 	}
 }

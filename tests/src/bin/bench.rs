@@ -32,9 +32,10 @@ const PEER: &str = r#"peer() { "$@" >peer.out 2>/dev/null & TRACER=$!; has_seen(
 type Part = (&'static str, fn(&Node));
 
 fn main() {
-    let parts: [Part; 10] = [
+    let parts: [Part; 11] = [
         ("overhead", overhead),
         ("startup", startup),
+        ("audit", audit),
         ("memory", memory),
         ("storm", storm),
         ("latency", latency),
@@ -104,6 +105,24 @@ fn startup(node: &Node) {
     let output = node
         .sh(&format!("watch_start; sleep 2; before=$({ticks}); sleep 10; echo $(($({ticks}) - before)); watch_stop"));
     println!("CPU while idle: {:.4}%", last_numbers(&output)[0] / 1e8);
+}
+
+/// Each pod has a sandbox and a Go program, and every tenth lacks its list.
+fn audit(node: &Node) {
+    node.sh("go_as pause app
+         for n in {1..500}; do
+             list=10.96.0.0/12,.svc,.cluster.local; ((n % 10)) || list=localhost
+             keep in_pod shop/app$n-7d9f8c6b54-x2k4p pause idle
+             CONTAINER=app keep in_pod shop/app$n-7d9f8c6b54-x2k4p \\
+                 env HTTPS_PROXY=$PROXY NO_PROXY=$list KUBERNETES_SERVICE_HOST=10.96.0.1 app idle
+         done");
+    assert_eq!(Report::parse(&node.sh("proxytrace audit --format json")).total("warnings"), 50);
+    for command in ["audit", "audit --list", "-q -- true"] {
+        let output = node.sh(&format!(
+            "for _ in {{1..9}}; do began=$(date +%s%N); proxytrace {command} &>out; echo $((($(date +%s%N) - began) / 1000000)); done"
+        ));
+        println!("`proxytrace {command}` beside 500 pods: {} ms", spread(last_numbers(&output), 0));
+    }
 }
 
 fn memory(node: &Node) {

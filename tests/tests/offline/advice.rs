@@ -152,7 +152,7 @@ fn no_plan_destroys_anything() {
     for path in traces_in("advice").into_iter().chain(traces_in("scenarios")) {
         let report = Report::parse(&traces::report(&fs::read(&path).unwrap()).render(Format::Json));
         for command in report.commands() {
-            let is_known = ["systemctl daemon-reload", "systemctl try-restart ", " set env daemonset/"];
+            let is_known = ["systemctl daemon-reload", "systemctl try-restart ", " set env ", " rollout restart "];
             assert!(is_known.iter().any(|words| command.contains(words)), "{}: {command}", path.display());
         }
     }

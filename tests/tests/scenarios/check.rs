@@ -15,7 +15,7 @@ fn it_says_whose_variables_decided() {
             && text.contains("direct  NO_PROXY has 10.96.0.0/12"),
         "{text}"
     );
-    let json = node.sh("https_proxy=$PROXY goclient idle & await grep -qa goclient /proc/$!/comm; proxytrace check 10.96.0.1 --pid $! --client go --format json");
+    let json = node.sh("https_proxy=$PROXY goclient idle >/dev/null & await grep -qa goclient /proc/$!/comm; proxytrace check 10.96.0.1 --pid $! --client go --format json");
     let row = &serde_json::from_str::<Value>(&json).unwrap()["clients"][0];
     assert_eq!((row["client"].as_str(), row["route"].as_str()), (Some("go-net-http"), Some("proxy")));
     assert!(

@@ -47,3 +47,18 @@ pub fn new_list(finding: &Value) -> &str {
         .as_str()
         .unwrap()
 }
+
+/// Puts `Get.class` in `/tmp`, which fetches each URL with `HttpURLConnection`.
+pub fn compile_java_client(node: &Node) {
+    node.write("/tmp/Get.java", include_str!("../../lab/Get.java"));
+    node.sh("javac Get.java");
+}
+
+/// A kubeconfig whose `extra` line, if any, is line 7.
+pub fn kubeconfig(server: &str, extra: &str) -> String {
+    format!(
+        "apiVersion: v1\nkind: Config\nclusters:\n- name: a\n  cluster:\n    server: {server}\n    {extra}\n    \
+         insecure-skip-tls-verify: true\nusers: [{{name: a, user: {{token: a}}}}]\n\
+         contexts: [{{name: a, context: {{cluster: a, user: a}}}}]\ncurrent-context: a\n"
+    )
+}

@@ -38,8 +38,9 @@ struct Case {
 
 impl Case {
     fn new(id: &str, prepare: impl FnOnce(&Node, &[(&str, &str)]), script: &'static str) -> Self {
-        let lines = include_str!("../../data/reports.jsonl").lines();
-        let mut all = lines.map(|line| serde_json::from_str::<Value>(line).unwrap());
+        // No test dials a cloud's metadata address, even in the lab. Any link-local one is judged alike.
+        let reports = include_str!("../../data/reports.jsonl").replace("169.254.169.254", "169.254.7.7");
+        let mut all = reports.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
         let source = all.find(|report| report["id"] == id.replace('_', "-")).unwrap();
         let variables: BTreeMap<String, String> = serde_json::from_value(source["env"].clone()).unwrap();
         let node = Node::start();
@@ -170,7 +171,7 @@ reports! {
     }, "$VARIABLES curl -so /dev/null -A 'Debian APT-HTTP/1.3' http://$TARGET";
     metadata_answered_by_proxy_host: "error internal-via-proxy missing-setting" at "-",
         GoesDirect,
-        |node, _| node.outside("ip address add 169.254.169.254 dev lo; /dev/shm/origin serve 169.254.169.254 >/dev/null 2>&1 &"),
+        |node, _| node.outside("ip address add 169.254.7.7 dev lo; /dev/shm/origin serve 169.254.7.7 >/dev/null 2>&1 &"),
         "$VARIABLES python3 -c 'import urllib.request as r; r.urlopen(\"http://$TARGET\")'";
     curl_ipv6_cidr_ignored: "error internal-via-proxy client-quirk" at "-",
         GoesDirect, nothing, "$VARIABLES $TUNNEL $PROXY '$TARGET'";

@@ -32,7 +32,8 @@ fn same(node: &Node, script: &str) -> String {
 fn it_starts_with_the_same_signals_descriptors_and_limits() {
     let node = node();
     let signals = "grep ^Sig[BIC] /proc/self/status";
-    let rest = "sh -c 'cd /proc/$$/fd; set -- *; cd /tmp; echo \"$@\" >>log; (umask; ulimit -a; env | grep -v ^WRAP=) >>log'";
+    let rest =
+        "sh -c 'cd /proc/$$/fd; set -- *; cd /tmp; unset OLDPWD WRAP; (echo \"$@\"; umask; ulimit -a; env) >>log'";
     let usual = same(&node, &format!("start usual $WRAP {signals}"));
     for situation in ["ignored", "blocked"] {
         assert_ne!(same(&node, &format!("start {situation} $WRAP {signals}")), usual);

@@ -8,7 +8,7 @@ use crate::{
     event::{Assignment, ConsumerKind, Process, Settings, Syntax, UnixMillis},
     model::Kind,
     proxy::{ProxyUrl, Purpose, Variable, Variables, value::Value},
-    target::Target,
+    target::{Scheme, Target, Url},
 };
 
 /// How many bytes of lists may be searched for one actor. A workload chooses how long they are.
@@ -34,9 +34,9 @@ pub struct Actor<'a> {
     pub process: Cow<'a, Process>,
     pub program: &'static Program,
     pub source: Source,
-    /// Its environment, with what its program's own file overrides.
+    /// Its environment, with what a daemon's own file overrides, and its program's keys.
     pub variables: Variables,
-    /// The variables that name a proxy for the process itself.
+    /// The variables and keys that name a proxy for the process itself.
     pub proxies: Vec<(Variable, ProxyUrl)>,
     /// The files to edit for it.
     pub settings: Option<&'a Settings>,
@@ -58,7 +58,7 @@ impl<'a> Actor<'a> {
     pub fn running(process: &'a Process, settings: Option<&'a Settings>, life: Option<&'a Kind>) -> Self {
         let actor = Self::new(Cow::Borrowed(process), settings, Source::Process, life);
         let mut variables = process.environment.variables.clone();
-        let has_own_files = actor.kind().is_some_and(|kind| kind != ConsumerKind::Shell);
+        let has_own_files = matches!(actor.kind(), Some(ConsumerKind::Unit | ConsumerKind::StaticPod));
         if !process.environment.is_whole() && has_own_files && actor.effective_lines(Purpose::Proxy).next().is_some() {
             let inferred = actor.file_variables().iter().chain(variables.iter()).cloned().collect();
             return Self { source: Source::Inferred, ..actor }.with_variables(inferred);
@@ -108,7 +108,10 @@ impl<'a> Actor<'a> {
         }
     }
 
-    fn with_variables(self, variables: Variables) -> Self {
+    fn with_variables(self, mut variables: Variables) -> Self {
+        for key in self.process.own_settings.keys() {
+            variables.set(key.clone());
+        }
         let own = variables.proxies().filter(|(variable, _)| variable.for_containerd().is_none());
         let proxies = own.map(|(variable, url)| (variable.clone(), url)).collect();
         Self { variables, proxies, ..self }
@@ -141,6 +144,9 @@ impl<'a> Actor<'a> {
 
     /// Whether it is one of the cluster's daemons, and not a workload of the same name.
     pub fn is_daemon(&self) -> bool {
+        if matches!(self.kind(), Some(ConsumerKind::CronJob | ConsumerKind::Container | ConsumerKind::Tool)) {
+            return false;
+        }
         let belongs_to_node = self.process.is_privileged() || self.process.root.is_some();
         // An installer runs the daemons' programs only to ask for their versions.
         self.program.is_daemon() && belongs_to_node && !self.has_parent(Role::Installer)
@@ -175,9 +181,9 @@ impl<'a> Actor<'a> {
         self.settings.map(|settings| settings.consumer.kind)
     }
 
-    /// Whether its variables name a proxy for it.
+    /// Whether its variables or keys name a proxy for more than single hosts.
     pub fn has_proxy(&self) -> bool {
-        !self.proxies.is_empty()
+        self.proxies.iter().any(|(variable, _)| variable.scope().is_none())
     }
 
     /// Whether it is a supervisor whose variables name a proxy for its runtime alone.
@@ -192,12 +198,19 @@ impl<'a> Actor<'a> {
         self.source != Source::Process || self.process.environment.is_whole()
     }
 
-    /// The variable that names this proxy.
-    pub fn variable_naming(&self, proxy: &Target) -> Option<&(Variable, ProxyUrl)> {
+    /// The variable or key that names this proxy, and is the likeliest to have been used for this URL.
+    pub fn variable_naming(&self, proxy: &Target, wanted: Option<&Url>) -> Option<&(Variable, ProxyUrl)> {
         let names_it = |url: &ProxyUrl| url.target.as_ref().is_none_or(|target| target.host == proxy.host);
+        let scheme = wanted.map_or(Scheme::Https, |wanted| wanted.scheme);
         self.proxies.iter().rev().filter(|(_, url)| names_it(url)).max_by_key(|(variable, url)| {
             let has_port = proxy.port.is_some_and(|port| url.ports().contains(&port));
-            (has_port, !url.flaws.is_empty(), variable.is("https_proxy"))
+            let is_for_host = wanted.is_some_and(|wanted| variable.is_scoped_to(wanted));
+            let is_for_all = variable.is_key() && variable.scope().is_none();
+            let is_for_scheme = match variable.tool() {
+                Some(tool) => variable.name() == tool.proxy_key(scheme),
+                None => variable.is("https_proxy"),
+            };
+            (has_port, is_for_host, is_for_all, !url.flaws.is_empty(), is_for_scheme)
         })
     }
 
@@ -246,6 +259,9 @@ impl<'a> Actor<'a> {
 
     /// The line that gave it this variable. A line that only repeats another leads to that one.
     pub fn origin(&self, variable: &Variable) -> Option<&'a Assignment> {
+        if variable.is_key() {
+            return self.origin_of_key(variable);
+        }
         let is_read_from =
             |line: &Line| self.source == Source::Files && line.is_effective && *line.variable == *variable;
         let givers = self.lines.iter().filter(|line| line.gives(variable) || is_read_from(line));
@@ -261,12 +277,23 @@ impl<'a> Actor<'a> {
         lists.rfind(|line| !line.assignment.derived && line.is_part_of(variable)).map(|line| line.assignment)
     }
 
+    /// A line of its program's own files or, for one of Java's options, of the files that start it.
+    fn origin_of_key(&self, key: &Variable) -> Option<&'a Assignment> {
+        let own = match self.process {
+            Cow::Borrowed(process) => &process.own_settings.lines[..],
+            Cow::Owned(_) => &[],
+        };
+        own.iter().chain(self.settings.into_iter().flat_map(Settings::effective)).find(|line| line.variable == *key)
+    }
+
     /// Whether editing its files would reach it. A login's say little about a process that got none of their values.
     pub fn comes_from_files(&self) -> bool {
         match self.kind() {
             None => false,
             Some(ConsumerKind::Shell) if self.source == Source::Files => true,
-            Some(ConsumerKind::Shell) => self.variables.iter().any(|variable| self.origin(variable).is_some()),
+            Some(ConsumerKind::Shell) => {
+                self.variables.iter().any(|variable| !variable.is_key() && self.origin(variable).is_some())
+            }
             Some(_) => true,
         }
     }
@@ -274,7 +301,8 @@ impl<'a> Actor<'a> {
     /// Whether it is in a unit, and has a proxy that none of the unit's files sets.
     pub fn has_proxy_from_elsewhere(&self) -> bool {
         let is_set_in_files = self.lines.iter().any(|line| line.is_effective && line.variable.url().is_some());
-        self.kind() == Some(ConsumerKind::Unit) && self.has_proxy() && !is_set_in_files
+        let has_variable = self.proxies.iter().any(|(variable, _)| !variable.is_key());
+        self.kind() == Some(ConsumerKind::Unit) && has_variable && !is_set_in_files
     }
 
     /// Whether the line's file was changed after the process started.
@@ -299,7 +327,7 @@ impl<'a> Actor<'a> {
 
     /// The changed line for this variable, in its own spelling.
     pub fn changed_line(&self, variable: &Variable) -> Option<&Line<'a>> {
-        self.changed_lines().into_iter().find(|line| line.variable.name() == variable.name())
+        self.changed_lines().into_iter().find(|line| line.variable.is_same_setting(variable))
     }
 
     /// Whether a prefixed line stands in for this one.
@@ -330,7 +358,9 @@ impl<'a> Actor<'a> {
 
     /// The values of its lists and of the lines meant for it, each once.
     pub fn list_values(&self) -> Vec<Arc<str>> {
-        let mut lists: Vec<&Variable> = self.variables.spellings("no_proxy").collect();
+        let is_list =
+            |list: &&Variable| list.is("no_proxy") || (list.is_key() && list.purpose() == Purpose::Exemptions);
+        let mut lists: Vec<&Variable> = self.variables.iter().filter(is_list).collect();
         if self.comes_from_files() {
             let lines = self.lines(Purpose::Exemptions).filter(|line| !line.assignment.cancelled);
             lists.extend(lines.map(|line| line.variable.as_ref()));

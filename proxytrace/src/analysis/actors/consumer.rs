@@ -1,6 +1,6 @@
 //! Finds the files that a process takes its variables from.
 
-use super::line::Line;
+use super::{cron, line::Line};
 use crate::{
     catalog::{self, DISTRIBUTIONS, Distribution, Role},
     event::{Consumer, ConsumerKind, Process, Settings, Syntax},
@@ -8,14 +8,19 @@ use crate::{
     proxy::Purpose,
 };
 
-/// The settings of the unit, static pod or login that this process belongs to.
+/// The settings of the unit, static pod, container, cron job or login that this process belongs to.
 pub fn settings_of<'a>(model: &'a Model, process: &Process) -> Option<&'a Settings> {
     if let Some(manifest) = manifest_of(model, process) {
         let writer = generator_of(manifest).and_then(|distribution| daemon_unit(model, distribution, process));
         return writer.or(Some(manifest));
     }
     if process.is_contained() {
-        return None;
+        let mut clients = consumers(model, ConsumerKind::Container, process).filter(|_| process.pod.is_none());
+        return clients.find(|client| gives_its_proxy(client, process));
+    }
+    if cron::is_job(process) {
+        let jobs: Vec<&Settings> = consumers(model, ConsumerKind::CronJob, process).collect();
+        return cron::settings_of(&jobs, process, |job| has_exactly_its_variables(process, job));
     }
     let profile = consumers(model, ConsumerKind::Shell, process).next();
     let own = process.unit.as_deref().and_then(|name| unit_named(model, name, process));
@@ -25,7 +30,8 @@ pub fn settings_of<'a>(model: &'a Model, process: &Process) -> Option<&'a Settin
     if usual.is_some() || !own.assignments.is_empty() {
         return Some(own);
     }
-    profile.filter(|profile| has_exactly_its_variables(process, profile)).or(Some(own))
+    let has_any = process.environment.variables.iter().any(|variable| variable.purpose() != Purpose::ApiServer);
+    profile.filter(|profile| has_any && has_exactly_its_variables(process, profile)).or(Some(own))
 }
 
 /// The distribution that writes this manifest anew at each start.
@@ -104,12 +110,19 @@ fn is_from_login(process: &Process) -> bool {
     process.command || process.parents.iter().any(is_login)
 }
 
-/// Whether the process has the profile's variables and no others, as one that sourced it does.
-fn has_exactly_its_variables(process: &Process, profile: &Settings) -> bool {
-    let mut lines = Line::all(profile, false);
+/// Whether the process has each proxy that these settings name.
+fn gives_its_proxy(settings: &Settings, process: &Process) -> bool {
+    let given = settings.variables();
+    given.has_proxy()
+        && given.proxies().all(|(proxy, _)| process.environment.variables.get(proxy.name()) == Some(proxy))
+}
+
+/// Whether the process has the variables of these settings and no others, as one that sourced a profile does.
+fn has_exactly_its_variables(process: &Process, settings: &Settings) -> bool {
+    let mut lines = Line::all(settings, false);
     lines.retain(|line| line.is_effective);
     let variables = &process.environment.variables;
     let has_each = lines.iter().all(|line| variables.get(line.variable.name()).is_some_and(|own| line.gives(own)));
     let count = variables.iter().filter(|variable| variable.purpose() != Purpose::ApiServer).count();
-    !lines.is_empty() && has_each && count == lines.len()
+    has_each && count == lines.len()
 }

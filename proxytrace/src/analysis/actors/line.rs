@@ -20,11 +20,11 @@ pub struct Line<'a> {
 }
 
 impl<'a> Line<'a> {
-    /// The lines of these settings. With `strips_prefix`, a prefixed variable replaces the plain one.
+    /// The variables' lines in these settings. With `strips_prefix`, a prefixed variable replaces the plain one.
     pub fn all(settings: &'a Settings, strips_prefix: bool) -> Vec<Self> {
         let effective: Vec<&Assignment> = settings.effective().collect();
         let mut lines = Vec::new();
-        for assignment in &settings.assignments {
+        for assignment in settings.assignments.iter().filter(|line| !line.variable.is_key()) {
             let mut variable = known_part(assignment);
             if strips_prefix && let Some(stripped) = variable.for_containerd() {
                 variable = Cow::Owned(stripped);

@@ -2,6 +2,7 @@
 
 mod actor;
 mod consumer;
+mod cron;
 mod line;
 mod predicted;
 

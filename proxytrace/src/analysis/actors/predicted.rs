@@ -1,4 +1,4 @@
-//! The actors that are known only from their files: the shell, and daemons that do not run.
+//! The actors that are known only from their files: the shell, tools, jobs, and daemons that do not run.
 
 use super::{actor::Actor, consumer};
 use crate::{
@@ -45,7 +45,12 @@ fn program_of<'a>(model: &Model, settings: &'a Settings) -> Option<&'a str> {
         }
         return Some(settings.program.as_deref().unwrap_or(&settings.consumer.name));
     }
-    let unit = catalog::unit(&settings.consumer.name)?;
+    match settings.consumer.kind {
+        ConsumerKind::Tool | ConsumerKind::Container => return Some(settings.consumer.program()),
+        ConsumerKind::CronJob => return settings.program.as_deref().filter(|program| !program.is_empty()),
+        _ => {}
+    }
+    let unit = catalog::unit(&settings.consumer.name).filter(|unit| !unit.is_optional)?;
     if unit.is_role && !is_own_role(model, unit, settings) {
         return None;
     }
@@ -82,6 +87,11 @@ fn process(name: &str, settings: &Settings) -> Process {
         ConsumerKind::Unit => process.unit = Some(consumer.name.clone()),
         ConsumerKind::StaticPod => process.pod = Some(consumer.name.clone()),
         ConsumerKind::Shell => {}
+        ConsumerKind::CronJob | ConsumerKind::Container => process.client = None,
+        ConsumerKind::Tool => {
+            process.own_settings.lines = settings.effective().cloned().collect();
+            process.client = settings.assignments.first().and_then(|line| catalog::client_of(line.variable.tool()?));
+        }
     }
     process
 }

@@ -11,7 +11,7 @@ use crate::{
     dialect::{Client, Route},
     event::{Answer, Assignment, Micros, Outcome, Protocol, Reply},
     model::{Resolution, Row},
-    proxy::{Flaw, Variable, Variables},
+    proxy::{Flaw, ProxyUrl, Variable, Variables},
     target::{Scheme, Target, Url},
 };
 
@@ -44,6 +44,12 @@ pub enum Defect<'a> {
     FlawedUrl(&'a Variable, Flaw),
     NoPort(&'a Variable),
     NoScheme(&'a Variable),
+    /// This client fails on it before it dials.
+    Unusable(Client, &'a Variable),
+    /// It is Java's list, and has commas.
+    Commas(&'a Variable),
+    /// A second manifest for the same pod has this other value.
+    SecondManifest(&'a Assignment),
     /// The process has another value than this line gives now.
     Outdated(&'a Variable, &'a Assignment),
     /// A route that matters depends on this line, whose value is not known.
@@ -54,11 +60,13 @@ impl<'a> Defect<'a> {
     /// The variable that it is about.
     pub fn variable(self) -> &'a Variable {
         match self {
-            Self::DroppedLine(line) | Self::Unknown(line) => &line.variable,
+            Self::DroppedLine(line) | Self::Unknown(line) | Self::SecondManifest(line) => &line.variable,
             Self::MalformedList(variable)
             | Self::FlawedUrl(variable, _)
             | Self::NoPort(variable)
             | Self::NoScheme(variable)
+            | Self::Unusable(_, variable)
+            | Self::Commas(variable)
             | Self::Outdated(variable, _) => variable,
         }
     }
@@ -107,6 +115,8 @@ pub struct Attempt<'a> {
     pub proxy: Option<Target>,
     /// No setting names its proxy: the peer was only asked to be one.
     pub has_unnamed_proxy: bool,
+    /// The program that a redirect handed it to, on its way to the proxy.
+    pub taken_by: Option<&'a str>,
     pub protocol: Option<Protocol>,
     pub client: Option<Client>,
     pub evidence: Evidence<'a>,
@@ -132,6 +142,7 @@ impl<'a> Attempt<'a> {
             target: None,
             proxy: None,
             has_unnamed_proxy: false,
+            taken_by: None,
             protocol: None,
             client: actor.process.client,
             evidence,
@@ -191,9 +202,22 @@ impl<'a> Attempt<'a> {
         self.internal.as_ref().map(|internal| internal.confidence)
     }
 
-    /// What usually listens on its target's port, if no proxy variable could carry that.
+    /// What it speaks, by its program or by its target's port, if no proxy variable could carry that.
     pub fn beyond_a_proxy(&self) -> Option<&'static str> {
-        ports::beyond_a_proxy(self.target.as_ref()?.port?)
+        if self.answer() == Some(Answer::OtherUnanswered) {
+            return Some(ports::DNS);
+        }
+        let target = self.target.as_ref()?;
+        self.actor.program.speaks.or_else(|| ports::beyond_a_proxy(target.port?))
+    }
+
+    /// The variable or key that led it to its proxy.
+    pub fn naming(&self) -> Option<&'a (Variable, ProxyUrl)> {
+        match &self.proxy {
+            Some(_) if self.has_unnamed_proxy => None,
+            Some(proxy) => self.actor.variable_naming(proxy, self.url().as_ref()),
+            None => self.actor.proxies.iter().find(|(_, url)| url.target.is_none()),
+        }
     }
 
     /// The route that it took.
@@ -222,7 +246,8 @@ impl<'a> Attempt<'a> {
     pub fn route_by(&self, variables: &Variables) -> Option<Route> {
         let url = self.url()?;
         // A client that should ignore the variables and used the proxy has a library that reads them.
-        let client = self.client.filter(|client| self.proxy.is_none() || !client.ignores_variables());
+        let has_key = self.naming().is_some_and(|(variable, _)| variable.is_key());
+        let client = self.client.filter(|client| self.proxy.is_none() || has_key || !client.ignores_variables());
         let decision = client.and_then(|client| client.decide(variables, &url));
         Some(decision.or_else(|| Client::Go.decide(variables, &url))?.route())
     }

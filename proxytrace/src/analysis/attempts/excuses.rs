@@ -53,9 +53,15 @@ pub struct Successes {
     times: HashMap<(u64, Goal), Micros>,
     /// The addresses at which each actor has reached each host and port.
     peers: HashMap<(u64, Target), Vec<SocketAddr>>,
+    /// The node's own, of which any one may answer for the others.
+    resolvers: Vec<IpAddr>,
 }
 
 impl Successes {
+    pub fn new(resolvers: &[IpAddr]) -> Self {
+        Self { resolvers: resolvers.to_vec(), ..Self::default() }
+    }
+
     fn note(&mut self, actor: u64, goal: Goal, time: Micros) {
         let latest = self.times.entry((actor, goal)).or_default();
         *latest = time.max(*latest);
@@ -214,6 +220,9 @@ impl Successes {
         let actor = attempt.actor.key;
         let Evidence::Lookup { resolver, answer } = attempt.evidence else { return None };
         let host = &attempt.target.as_ref().or(attempt.proxy.as_ref())?.host;
+        if answer == Answer::OtherUnanswered && !self.resolvers.contains(&resolver) {
+            return self.latest(actor, [Goal::HearFromResolver(resolver)]);
+        }
         // A and AAAA are asked together, so either may be answered first.
         let resolved = self.latest(actor, [Goal::Resolve(host.clone())]).map(|time| time.saturating_add(SETTLE));
         let mut excuse = resolved.max(self.latest(actor, [Goal::DialProxy(host.clone())]));

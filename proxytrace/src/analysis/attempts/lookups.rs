@@ -51,9 +51,10 @@ pub fn failed<'a>(
         let stem = asked.stem(asker, name);
         let is_stem = stems.contains(&(asker, name));
         let meant = if is_stem { stem } else { stem.or_else(|| searched_label(context, name)) };
-        let host = meant.map_or(key.name.clone(), Host::new);
+        let host = meant.filter(|_| key.answer != Answer::OtherUnanswered).map_or(key.name.clone(), Host::new);
         successes.note_answer(asker, &host, key, tally.last_end);
-        if stem.is_some() || !is_failure(context, key) {
+        // A program that picks its own server and record asks for no search list.
+        if (stem.is_some() && key.answer != Answer::OtherUnanswered) || !is_failure(context, key) {
             continue;
         }
         let mut attempt = Attempt::new(actor, Evidence::Lookup { resolver: key.resolver, answer: key.answer });
@@ -76,9 +77,8 @@ fn searched_label<'a>(context: &Context, name: &'a str) -> Option<&'a str> {
 
 fn is_failure(context: &Context, key: &LookupKey) -> bool {
     match key.answer {
-        Answer::Resolved | Answer::Empty => false,
         // Clients sort addresses by connecting a UDP socket to each, some on port 53.
         Answer::NoRoute => context.model.node.resolvers.contains(&key.resolver),
-        _ => true,
+        answer => answer.is_failure(),
     }
 }

@@ -5,6 +5,7 @@ mod excuses;
 mod lookups;
 mod noise;
 mod observed;
+mod pods;
 mod predicted;
 mod settings;
 mod trends;
@@ -20,6 +21,7 @@ pub fn all<'a>(context: &Context<'a>) -> (Vec<Attempt<'a>>, RouteTable<'a>) {
     let mut attempts = observed::attempts(context);
     let (predicted, routes) = predicted::attempts(context, &attempts);
     attempts.extend(predicted);
+    attempts.extend(pods::attempts(context));
     attempts.extend(settings::attempts(context, &routes));
     (attempts, routes)
 }

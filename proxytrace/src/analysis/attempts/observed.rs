@@ -28,7 +28,7 @@ pub fn attempts<'a>(context: &Context<'a>) -> Vec<Attempt<'a>> {
     let running = context.actors.iter().filter(|actor| actor.is_running() && !is_relay(actor));
     let actors: HashMap<ProcessId, &Actor> = running.map(|actor| (actor.process.id, actor)).collect();
 
-    let mut successes = Successes::default();
+    let mut successes = Successes::new(&context.model.node.resolvers);
     let mut connections = Vec::new();
     for (index, (key, tally)) in context.model.connections.iter().enumerate() {
         let Some(actor) = actors.get(&key.process).filter(|_| tally.count > 0) else { continue };
@@ -75,9 +75,11 @@ fn weigh_time(context: &Context, attempt: &mut Attempt, tally: &Tally, excuse: E
 fn connection<'a>(context: &Context, actor: &'a Actor<'a>, key: &ConnectionKey, tally: &'a Tally) -> Attempt<'a> {
     let request = key.request.as_ref();
     let protocol = request.map(|request| request.protocol);
+    let program = actor.process.client.filter(|client| client.is_program());
     let evidence = |outcome| Evidence::Connection { peer: key.peer, outcome, reply: tally.reply.as_ref() };
     let attempt = Attempt {
-        client: request.and_then(|request| request.client).or(actor.process.client),
+        client: program.or(request.and_then(|request| request.client)).or(actor.process.client),
+        taken_by: tally.past.taken_by.as_deref().filter(|_| actor.process.own_network),
         sent_credentials: tally.credentials,
         ..Attempt::new(actor, evidence(key.outcome))
     };

@@ -14,7 +14,7 @@ use crate::{
         cluster::{ClusterScope, Confidence, Internal},
         context::Context,
     },
-    catalog::{self, Destination, Role, ports},
+    catalog::{self, Destination, Role, kubernetes::SERVICE_NAME, ports},
     dialect::{Client, Decision, Route},
     event::{self, Peer, Stage},
     proxy::Variables,
@@ -26,7 +26,6 @@ const MAX_ROWS: usize = 32;
 const MAX_EDGES: usize = 64;
 /// Every daemon, and every installer, reads the variables in this way.
 const CLIENT: Client = Client::Go;
-const SERVICE_NAME: &str = "service.namespace.svc";
 
 /// Who would take which route to where.
 pub struct RouteTable<'a> {
@@ -276,7 +275,7 @@ fn route<'a>(
             Attempt { client: Some(CLIENT), ..Attempt::new(actor, Evidence::Predicted { destination, is_assumed }) };
         match decision {
             Decision::Fails(proxy) => wrong.push(Attempt { proxy: proxy.url().and_then(|url| url.target), ..attempt }),
-            Decision::Proxied { .. } if destination == Destination::Outside => {}
+            Decision::Proxied { proxy, .. } if destination == Destination::Outside || proxy.scope().is_some() => {}
             Decision::Proxied { proxy, .. } => {
                 let Some(known) = context.cluster.classify(&target, None, &actor.process) else { continue };
                 let internal = Some(Internal { confidence: Confidence::Certain, ..known });

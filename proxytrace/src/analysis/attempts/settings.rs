@@ -13,7 +13,7 @@ use crate::{
     },
     dialect::{Client, Route},
     event::{Assignment, ConsumerKind},
-    proxy::{ProxyUrl, Purpose, Variable, Variables, list},
+    proxy::{ProxyUrl, Purpose, Tool, Variable, Variables, list},
     target::{Scheme, Url},
 };
 
@@ -55,7 +55,10 @@ fn dropped_lines<'a>(actor: &Actor<'a>) -> Vec<Defect<'a>> {
         let arrives = || settings.effective().any(|other| other.variable.has_same_value(&line.variable));
         is_dropped && !line.variable.value().is_empty() && !arrives()
     };
-    settings.assignments.iter().filter(is_lost).map(Defect::DroppedLine).collect()
+    let mut defects: Vec<Defect> = settings.assignments.iter().filter(is_lost).map(Defect::DroppedLine).collect();
+    let differs = |line: &&Assignment| settings.effective().all(|other| other.variable != line.variable);
+    defects.extend(settings.second_manifest().find(differs).map(Defect::SecondManifest));
+    defects
 }
 
 /// Remembers which lists lose entries, because many processes inherit the same long one.
@@ -66,6 +69,7 @@ impl<'a> Checks<'a> {
     fn defect(&mut self, actor: &'a Actor<'a>, variable: &'a Variable) -> Option<Defect<'a>> {
         let defect = match variable.url() {
             Some(url) => url_defect(actor, variable, &url)?,
+            None if variable.is_key() => key_defect(actor, variable)?,
             None if variable.purpose() == Purpose::Exemptions && actor.has_proxy() && self.loses_entries(variable) => {
                 Defect::MalformedList(variable)
             }
@@ -110,18 +114,24 @@ fn loses_entries(value: &str) -> bool {
     })
 }
 
+fn key_defect<'a>(actor: &Actor, key: &'a Variable) -> Option<Defect<'a>> {
+    let has_commas = actor.variables.list_key(Tool::Java) == Some(key) && key.value().contains(',');
+    if has_commas && actor.has_proxy() { Some(Defect::Commas(key)) } else { None }
+}
+
 fn url_defect<'a>(actor: &Actor, variable: &'a Variable, url: &ProxyUrl) -> Option<Defect<'a>> {
-    if let Some(flaw) = url.flaws.first() {
+    // Java takes no URL, so what mends one is no help.
+    if let Some(flaw) = url.flaws.first().filter(|_| variable.tool() != Some(Tool::Java)) {
         return Some(Defect::FlawedUrl(variable, *flaw));
     }
     let client = actor.process.client?;
-    if client.needs_port() && url.target.as_ref()?.port.is_none() {
+    if !variable.is_key() && client.needs_port() && url.target.as_ref()?.port.is_none() {
         return Some(Defect::NoPort(variable));
     }
     if client.needs_scheme() && url.scheme.is_none() {
         return Some(Defect::NoScheme(variable));
     }
-    None
+    if client.fails_on(&actor.variables, variable) { Some(Defect::Unusable(client, variable)) } else { None }
 }
 
 /// A daemon that runs with another proxy than its files name.

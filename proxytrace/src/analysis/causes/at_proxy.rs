@@ -6,23 +6,29 @@ use super::{
 };
 use crate::{
     analysis::{actors::Actor, attempts::Attempt},
-    proxy::{Flaw, ProxyScheme, ProxyUrl, Variable},
+    dialect::Client,
+    event::{Outcome, Protocol},
+    proxy::{Flaw, ProxyScheme, ProxyUrl, Tool, Variable},
+    target::Scheme,
 };
 
 /// Why the proxy could not be resolved or dialled.
 pub fn of_unreachable<'a>(attempt: &Attempt<'a>) -> RootCause<'a> {
     let actor = attempt.actor;
-    let Some((variable, url)) = naming(attempt) else { return RootCause::new(Reason::None) };
-    of_value(actor, variable, url)
-        .unwrap_or_else(|| RootCause::new(Reason::NamesProxy(variable)).at(actor.origin(variable)))
+    let Some((variable, url)) = attempt.naming() else { return RootCause::new(Reason::None) };
+    of_value(actor, variable, url).unwrap_or_else(|| of_named(attempt, variable, url))
 }
 
 /// Why the proxy did not let the client in.
 pub fn of_auth<'a>(attempt: &Attempt<'a>) -> RootCause<'a> {
     let actor = attempt.actor;
-    let Some((variable, url)) = naming(attempt) else { return RootCause::new(Reason::None) };
+    let Some((variable, url)) = attempt.naming() else { return RootCause::new(Reason::None) };
     if let Some(cause) = of_value(actor, variable, url) {
         return cause;
+    }
+    // A program with keys may take its login from others.
+    if variable.is_key() && !url.has_credentials && (attempt.sent_credentials || variable.tool() == Some(Tool::Java)) {
+        return of_named(attempt, variable, url);
     }
     if url.has_credentials || attempt.sent_credentials {
         return RootCause::new(Reason::HoldsCredentials(variable)).at(actor.origin(variable));
@@ -35,7 +41,7 @@ pub fn of_auth<'a>(attempt: &Attempt<'a>) -> RootCause<'a> {
 /// Why the client spoke a protocol that the proxy does not. `understood` is one that it has answered in.
 pub fn of_scheme<'a>(attempt: &Attempt<'a>, spoken: ProxyScheme, understood: Option<ProxyScheme>) -> RootCause<'a> {
     let actor = attempt.actor;
-    let Some((variable, url)) = naming(attempt) else { return RootCause::new(Reason::None) };
+    let Some((variable, url)) = attempt.naming() else { return RootCause::new(Reason::None) };
     if let Some(cause) = stale::of_proxy(actor, variable) {
         return cause;
     }
@@ -45,7 +51,7 @@ pub fn of_scheme<'a>(attempt: &Attempt<'a>, spoken: ProxyScheme, understood: Opt
         None if spoken == ProxyScheme::Http => (ProxyScheme::Https, true),
         None => (ProxyScheme::Http, false),
     };
-    if url.scheme.unwrap_or(ProxyScheme::Http) == scheme {
+    if url.scheme.unwrap_or(ProxyScheme::Http) == scheme || variable.tool() == Some(Tool::Java) {
         return RootCause::new(Reason::NamesProxy(variable)).at(actor.origin(variable));
     }
     let remedy = Remedy::Rewrite { old: variable, new: ProxyUrl { scheme: Some(scheme), ..url.clone() }, is_guess };
@@ -54,7 +60,11 @@ pub fn of_scheme<'a>(attempt: &Attempt<'a>, spoken: ProxyScheme, understood: Opt
 
 /// A refusal is the proxy's own doing, unless the files have moved on to another proxy.
 pub fn of_refusal<'a>(attempt: &Attempt<'a>) -> RootCause<'a> {
-    let stale = naming(attempt).and_then(|(variable, _)| stale::of_proxy(attempt.actor, variable));
+    // A key is easily forgotten, and may name a proxy that is meant for less.
+    if let Some((key, url)) = attempt.naming().filter(|(variable, _)| variable.is_key()) {
+        return of_named(attempt, key, url);
+    }
+    let stale = attempt.naming().and_then(|(variable, _)| stale::of_proxy(attempt.actor, variable));
     // A process that is newer than its files may have been given another proxy on purpose.
     let stale = stale.filter(|cause| matches!(cause.reason, Reason::Stale { was_changed_since: true }));
     stale.unwrap_or(RootCause::new(Reason::None))
@@ -75,16 +85,27 @@ pub fn tidied(old: &Variable) -> Remedy<'_> {
     }
 }
 
-/// The variable that led the attempt to its proxy.
-pub fn naming<'a>(attempt: &Attempt<'a>) -> Option<&'a (Variable, ProxyUrl)> {
-    match &attempt.proxy {
-        Some(_) if attempt.has_unnamed_proxy => None,
-        Some(proxy) => attempt.actor.variable_naming(proxy),
-        None => attempt.actor.proxies.iter().find(|(_, url)| url.target.is_none()),
-    }
+/// The cause where nothing is wrong with the value but the proxy that it names.
+fn of_named<'a>(attempt: &Attempt<'a>, variable: &'a Variable, url: &ProxyUrl) -> RootCause<'a> {
+    let actor = attempt.actor;
+    let hidden = actor.proxies.iter().find(|(other, own)| !other.is_key() && own.target != url.target);
+    let is_tunnel = attempt.protocol == Some(Protocol::Connect) && attempt.outcome() == Some(Outcome::Denied);
+    let reason = match (variable.tool(), hidden) {
+        (Some(Tool::Apt), _) if is_tunnel && variable.name() == Tool::Apt.proxy_key(Scheme::Http) => {
+            Reason::ServesBothSchemes(variable)
+        }
+        (Some(_), Some((hidden, _))) => Reason::Overrides(variable, hidden),
+        _ => Reason::NamesProxy(variable),
+    };
+    RootCause::new(reason).at(actor.origin(variable))
 }
 
 /// The cause if the value itself is out of date or malformed.
 fn of_value<'a>(actor: &Actor<'a>, variable: &'a Variable, url: &ProxyUrl) -> Option<RootCause<'a>> {
+    if variable.tool() == Some(Tool::Java) {
+        let is_unusable = Client::Java.fails_on(&actor.variables, variable);
+        return is_unusable
+            .then(|| RootCause::new(Reason::Unusable(Client::Java, variable)).at(actor.origin(variable)));
+    }
     stale::of_proxy(actor, variable).or_else(|| Some(of_flaw(actor, variable, *url.flaws.first()?, false)))
 }

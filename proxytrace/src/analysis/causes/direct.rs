@@ -1,7 +1,7 @@
 //! Why an outside target was dialled without the proxy.
 
 use super::{
-    at_proxy,
+    at_proxy, keys,
     root_cause::{Reason, Remedy, RootCause},
     stale,
 };
@@ -23,6 +23,9 @@ pub fn cause<'a>(context: &Context<'a>, attempt: &Attempt<'a>) -> RootCause<'a> 
     let actor = attempt.actor;
     if !actor.has_proxy() && !actor.knows_its_variables() {
         return RootCause::new(Reason::EnvironmentUnread);
+    }
+    if let Some(cause) = attempt.url().and_then(|url| keys::of_direct(context, attempt, &url)) {
+        return cause;
     }
     if let Some(cause) = dropped_by_elevator(context, actor).or_else(|| stale::of_route(context, attempt, Route::Proxy))
     {
@@ -46,7 +49,7 @@ pub fn cause<'a>(context: &Context<'a>, attempt: &Attempt<'a>) -> RootCause<'a> 
 fn despite_a_proxy<'a>(attempt: &Attempt<'a>, url: &Url) -> Option<RootCause<'a>> {
     let actor = attempt.actor;
     let for_scheme = actor.proxies.iter().find(|(variable, _)| variable.is(url.scheme.variable()));
-    let (variable, proxy) = for_scheme.or(actor.proxies.first())?;
+    let (variable, proxy) = for_scheme.or(actor.proxies.iter().find(|(variable, _)| variable.scope().is_none()))?;
     let line = actor.origin(variable);
     if let Some(client) = attempt.client.filter(|client| client.ignores_variables()) {
         return Some(RootCause::new(Reason::IgnoresVariables(client)).at(line));
@@ -63,6 +66,9 @@ fn despite_a_proxy<'a>(attempt: &Attempt<'a>, url: &Url) -> Option<RootCause<'a>
         && let Some(flaw) = proxy.flaws.first()
     {
         return Some(at_proxy::of_flaw(actor, variable, *flaw, true));
+    }
+    if variable.is_key() {
+        return Some(RootCause::new(Reason::KeyIgnored(variable)).at(line));
     }
     let is_meant_for_url = for_scheme.is_some() || variable.is("all_proxy");
     let reason = match attempt.client {

@@ -2,6 +2,7 @@
 
 mod at_proxy;
 mod direct;
+mod keys;
 mod proxied;
 mod root_cause;
 mod setting;

@@ -1,7 +1,7 @@
 //! Why a target inside the cluster was not exempted.
 
 use super::{
-    at_proxy,
+    keys,
     root_cause::{Reason, Remedy, RootCause},
     stale,
 };
@@ -12,7 +12,7 @@ use crate::{
         context::Context,
     },
     dialect::{Client, Route},
-    event::{Assignment, ConsumerKind},
+    event::{Assignment, ConsumerKind, Syntax},
     proxy::{NoProxyList, Purpose, Variable, list},
     target::Target,
 };
@@ -21,13 +21,16 @@ use crate::{
 pub fn cause<'a>(context: &Context<'a>, attempt: &Attempt<'a>) -> RootCause<'a> {
     let actor = attempt.actor;
     let (Some(target), Some(_)) = (&attempt.target, &attempt.proxy) else { return RootCause::new(Reason::None) };
-    let Some((proxy_variable, _)) = at_proxy::naming(attempt) else {
+    let Some((proxy_variable, _)) = attempt.naming() else {
         return RootCause::new(if actor.knows_its_variables() {
             Reason::ProxyNotNamed
         } else {
             Reason::EnvironmentUnread
         });
     };
+    if let Some(cause) = keys::of_proxied(attempt, proxy_variable, target) {
+        return cause;
+    }
     if let Some(cause) = prefixed_list_lost(actor, target).or_else(|| stale::of_route(context, attempt, Route::Direct))
     {
         return cause;
@@ -122,6 +125,7 @@ fn covering_line_lost<'a>(actor: &Actor<'a>, target: &Target) -> Option<RootCaus
         return None;
     }
     let lost = actor.lines(Purpose::Exemptions).filter(|line| !line.is_effective && covers(&line.variable, target));
+    let lost = lost.filter(|line| line.assignment.syntax != Syntax::Manifest || !line.assignment.cancelled);
     let line = lost.max_by_key(|line| !line.assignment.derived)?.assignment;
     if line.dropped.is_some() {
         return Some(RootCause::new(Reason::LineDropped(line)).at(Some(line)).mended_by(Remedy::Exempt));

@@ -4,7 +4,7 @@ use crate::{
     analysis::verdict::Cause,
     dialect::Client,
     event::Assignment,
-    proxy::{Flaw, ProxyUrl, Variable},
+    proxy::{Flaw, ProxyUrl, Tool, Variable},
     target::Scheme,
 };
 
@@ -85,6 +85,25 @@ pub enum Reason<'a> {
         is_literal: bool,
     },
     ProxyIgnored(&'a Variable),
+    /// This key names the proxy, and nothing in the program's own settings exempts the target.
+    NoExemption(&'a Variable),
+    /// No list applies to the proxy that this key names.
+    ExemptsNothing(&'a Variable),
+    /// The tool reads its own list, and not the one that covers the target.
+    ListUnread(Tool),
+    /// This key sends the target direct.
+    SwitchedOff(&'a Variable),
+    /// By its keys the program would take the other route, so something that is not read overrides them.
+    KeyIgnored(&'a Variable),
+    NoProxyKeys(Tool),
+    /// This key names the proxy that failed, and hides that variable, which names another.
+    Overrides(&'a Variable, &'a Variable),
+    /// This key is for `http`, and serves `https` because that has none.
+    ServesBothSchemes(&'a Variable),
+    Unusable(Client, &'a Variable),
+    Commas(&'a Variable),
+    /// The blamed line is in a second manifest for the same pod.
+    SecondManifest,
 }
 
 /// What would mend a fault.
@@ -105,6 +124,11 @@ pub enum Remedy<'a> {
         new: ProxyUrl,
         is_guess: bool,
     },
+    /// Give the program these keys. With `exempts`, also make that tool's own settings exempt the cluster.
+    SetKeys {
+        keys: Vec<Variable>,
+        exempts: Option<Tool>,
+    },
 }
 
 impl Reason<'_> {
@@ -117,12 +141,17 @@ impl Reason<'_> {
             | Self::NoProxyAnywhere
             | Self::NamesProxy(_)
             | Self::HoldsCredentials(_)
+            | Self::KeyIgnored(_)
+            | Self::Overrides(..)
+            | Self::ServesBothSchemes(_)
             | Self::ValueUnknown(_) => return None,
             Self::NotCovered(_)
             | Self::NoList(_)
             | Self::NoProxyVariables
             | Self::OtherSchemeOnly(..)
             | Self::OnlyLoginReads
+            | Self::NoExemption(_)
+            | Self::NoProxyKeys(_)
             | Self::NoCredentials(_) => Cause::Missing,
             Self::LineDropped(line) if line.cancelled => Cause::Shadowed,
             Self::MalformedList(_)
@@ -130,17 +159,23 @@ impl Reason<'_> {
             | Self::NoPort(_)
             | Self::NoScheme(_)
             | Self::WrongScheme(_)
+            | Self::Unusable(..)
+            | Self::Commas(_)
             | Self::LineDropped(_) => Cause::Malformed,
             Self::OtherSpellingWins { .. }
             | Self::Replaces(_)
             | Self::ParentListWins(_)
             | Self::Exempted { .. }
+            | Self::SwitchedOff(_)
+            | Self::SecondManifest
             | Self::DroppedByElevator => Cause::Shadowed,
             Self::Stale { .. } | Self::OlderCopy(_) => Cause::Stale,
             Self::ReadsNoList(_)
             | Self::IgnoresVariables(_)
             | Self::VariableUnread(..)
             | Self::EntryNotMatched(..)
+            | Self::ExemptsNothing(_)
+            | Self::ListUnread(..)
             | Self::EntryIgnored { .. }
             | Self::ProxyIgnored(_) => Cause::Quirk,
         })

@@ -7,6 +7,7 @@ use super::{
 };
 use crate::{
     analysis::attempts::{Attempt, Defect},
+    dialect::Client,
     proxy::{ProxyUrl, Variable},
     target::Target,
 };
@@ -27,6 +28,16 @@ pub fn cause<'a>(attempt: &Attempt<'a>) -> RootCause<'a> {
         Defect::NoScheme(variable) => {
             RootCause::new(Reason::NoScheme(variable)).at(actor.origin(variable)).mended_by(at_proxy::tidied(variable))
         }
+        Defect::Unusable(client, variable) => {
+            let lacks_scheme = client != Client::Java && variable.url().is_some_and(|url| url.scheme.is_none());
+            let remedy = if lacks_scheme { at_proxy::tidied(variable) } else { Remedy::None };
+            RootCause::new(Reason::Unusable(client, variable)).at(actor.origin(variable)).mended_by(remedy)
+        }
+        Defect::Commas(list) => {
+            let remedy = Remedy::SetKeys { keys: Vec::new(), exempts: list.tool() };
+            RootCause::new(Reason::Commas(list)).at(actor.origin(list)).mended_by(remedy)
+        }
+        Defect::SecondManifest(line) => RootCause::new(Reason::SecondManifest).at(Some(line)),
         Defect::Outdated(_, line) => stale::at(actor, line),
         Defect::Unknown(line) => RootCause::new(Reason::ValueUnknown(line)).at(Some(line)),
     }

@@ -13,7 +13,13 @@ use crate::{
 };
 
 /// The cause for a line that is right, while the process has another value.
-pub fn at<'a>(actor: &Actor, line: &'a Assignment) -> RootCause<'a> {
+pub fn at<'a>(actor: &Actor<'a>, line: &'a Assignment) -> RootCause<'a> {
+    let has_it = |copy: &&Assignment| {
+        copy.variable.is_same_setting(&line.variable) && actor.variables.iter().any(|own| *own == copy.variable)
+    };
+    if let Some(copy) = actor.settings.and_then(|settings| settings.second_manifest().find(has_it)) {
+        return RootCause::new(Reason::SecondManifest).at(Some(copy)).at(Some(line));
+    }
     let reason = Reason::Stale { was_changed_since: actor.is_older_than(line) };
     RootCause::new(reason).at(Some(line)).mended_by(Remedy::Restart)
 }

@@ -66,6 +66,8 @@ pub enum Refusal {
     /// It hung up, or answered with something that is no reply.
     HangUp,
     Silence,
+    /// A sidecar took the connection, and it is that which answered.
+    Sidecar,
 }
 
 impl Symptom {
@@ -88,7 +90,10 @@ impl Symptom {
 
     /// Whether it is only the likeliest meaning of what was seen.
     pub fn is_inferred(self) -> bool {
-        matches!(self, Self::TlsRejected | Self::ProxyScheme { was_answered: false, .. })
+        matches!(
+            self,
+            Self::TlsRejected | Self::ProxyRefused(Refusal::Sidecar) | Self::ProxyScheme { was_answered: false, .. }
+        )
     }
 }
 

@@ -15,6 +15,12 @@ use crate::{
 pub fn accuse(_: &Context, attempt: &Attempt) -> Option<(Symptom, Severity)> {
     attempt.proxy.as_ref()?;
     let internal = attempt.internal.as_ref()?;
+    // Someone chose this proxy for this very host.
+    if !attempt.has_failed()
+        && attempt.naming().zip(attempt.url()).is_some_and(|((key, _), url)| key.is_scoped_to(&url))
+    {
+        return None;
+    }
     let severity = match (internal.confidence, attempt.status) {
         (Confidence::Certain, _) => Severity::Error,
         (_, Status::Failed) if would_befall_outside(attempt, internal) => return None,

@@ -35,6 +35,10 @@ pub fn accuse(context: &Context, attempt: &Attempt) -> Option<(Symptom, Severity
 fn of_lookup(context: &Context, attempt: &Attempt, answer: Answer) -> Option<Severity> {
     let is_outside = attempt.internal.is_none();
     let is_resolvers_fault = answer.is_silence() || (answer == Answer::Refused && is_outside);
+    // A program that cannot use the proxy needs the name itself.
+    if attempt.actor.program.speaks.is_some() && is_outside && !is_air_gapped(context) {
+        return Some(Severity::Warning);
+    }
     if !is_resolvers_fault {
         return None;
     }

@@ -53,7 +53,9 @@ impl<'a> Successors<'a> {
     /// When and how a later process ended this fault.
     pub fn resolution(&self, attempt: &Attempt, symptom: Symptom) -> Option<Resolution> {
         let actor = attempt.actor;
-        if !actor.is_running() || self.context.is_audit() || next_login_has_it_too(actor) {
+        // A program's own files are read at each start, whatever the login has.
+        let rests_on_key = attempt.naming().is_some_and(|(variable, _)| variable.is_key());
+        if !actor.is_running() || self.context.is_audit() || (next_login_has_it_too(actor) && !rests_on_key) {
             return None;
         }
         if attempt.is_predicted() {
@@ -100,7 +102,8 @@ impl<'a> Successors<'a> {
 
     fn lacks_the_setting(&self, new: &Actor, fault: &Attempt, symptom: Symptom) -> bool {
         if let Some(defect) = fault.defect() {
-            let is_about_file = matches!(defect, Defect::DroppedLine(_) | Defect::Unknown(_));
+            let is_about_file =
+                matches!(defect, Defect::DroppedLine(_) | Defect::Unknown(_) | Defect::SecondManifest(_));
             return !is_about_file && !has_value(new, defect.variable());
         }
         let route_of = |actor| fault.route_by(&self.context.acted_on(actor));
@@ -139,7 +142,8 @@ fn runs_in_same_pods(new: &Actor, old: &Actor) -> bool {
 fn takes_the_place_of(new: &Actor, old: &Actor) -> bool {
     let were_files_changed =
         new.comes_from_files() && new.changed_lines().is_empty() && !old.changed_lines().is_empty();
-    if were_files_changed {
+    let were_keys_changed = new.process.own_settings.lines != old.process.own_settings.lines;
+    if were_files_changed || (were_keys_changed && new.process.uid == old.process.uid) {
         return true;
     }
     let is_replacement = match old.workload() {
@@ -161,8 +165,7 @@ fn has_value(actor: &Actor, variable: &Variable) -> bool {
 
 /// Whether `new` lacks the URL that led to the proxy, in a way that could help.
 fn has_new_proxy(new: &Actor, fault: &Attempt, symptom: Symptom) -> bool {
-    let Some(proxy) = fault.proxy.as_ref().filter(|_| !fault.has_unnamed_proxy) else { return false };
-    let Some((_, old)) = fault.actor.variable_naming(proxy) else { return false };
+    let Some((_, old)) = fault.naming().filter(|_| fault.proxy.is_some()) else { return false };
     let mut at_same_address = new.proxies.iter().map(|(_, url)| url).filter(|url| url.target == old.target);
     match symptom {
         Symptom::ProxyAuth => at_same_address.all(|url| url.has_credentials && url != old),

@@ -66,7 +66,7 @@ pub fn identity(fault: &Fault) -> Identity {
     // Each setting of a program is a finding of its own.
     match attempt.defect() {
         None => {}
-        Some(Defect::DroppedLine(line) | Defect::Unknown(line)) => owner += &line.path,
+        Some(Defect::DroppedLine(line) | Defect::Unknown(line) | Defect::SecondManifest(line)) => owner += &line.path,
         Some(defect) => owner += defect.variable().value(),
     }
     let is_predicted = attempt.is_predicted();

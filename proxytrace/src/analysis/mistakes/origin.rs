@@ -10,7 +10,7 @@ use crate::{
         actors::Actor,
         attempts::Evidence,
         causes::{Reason, Remedy},
-        faults::{Fault, Symptom},
+        faults::{Fault, Refusal, Symptom},
         verdict::{Cause, Identity},
     },
     event::{Answer, Consumer, Outcome},
@@ -26,6 +26,10 @@ pub enum Origin {
     /// A list exempts too much with this entry.
     Entry(Holder, String),
     Url(Holder, String),
+    /// A program's own settings.
+    Keys(Holder, String),
+    /// The sidecar of this tenant.
+    Sidecar(String),
     /// The file is not read as it was meant.
     File(String),
     /// A line whose value is not known.
@@ -87,9 +91,15 @@ fn origin_of_cause(accusation: &Accusation) -> Origin {
         (Remedy::AddProxy(_), _) => Origin::MissingProxy(own_holder(actor)),
         (Remedy::Exempt, _) => Origin::List(shared_holder(actor), list_digest(actor)),
         (Remedy::Unexempt(entry), _) => Origin::Entry(shared_holder(actor), entry.clone()),
+        (Remedy::SetKeys { .. }, _) => Origin::Keys(Holder::Tenant(actor.tenant.clone()), actor.name().to_owned()),
         (Remedy::Rewrite { old: variable, .. }, _)
-        | (_, Reason::FlawedUrl { variable, .. } | Reason::HoldsCredentials(variable)) => {
-            Origin::Url(shared_holder(actor), variable.value().to_owned())
+        | (
+            _,
+            Reason::FlawedUrl { variable, .. } | Reason::HoldsCredentials(variable) | Reason::Unusable(_, variable),
+        ) => {
+            let is_in_own_file = variable.is_key() && !cause.lines.is_empty();
+            let holder = if is_in_own_file { Holder::Files(None) } else { shared_holder(actor) };
+            Origin::Url(holder, variable.value().to_owned())
         }
         (_, Reason::ValueUnknown(line)) => Origin::Line(line.path.clone(), line.line),
         (_, Reason::None | Reason::NamesProxy(_) | Reason::NoProxyAnywhere) => {
@@ -102,7 +112,7 @@ fn origin_of_cause(accusation: &Accusation) -> Origin {
 /// Whether it spoils every variable of its file alike.
 fn is_about_file(reason: &Reason) -> bool {
     match reason {
-        Reason::LineDropped(_) | Reason::FlawedUrl { flaw: Flaw::CarriageReturn, .. } => true,
+        Reason::LineDropped(_) | Reason::SecondManifest | Reason::FlawedUrl { flaw: Flaw::CarriageReturn, .. } => true,
         Reason::MalformedList(list) => list.value().ends_with('\r'),
         _ => false,
     }
@@ -117,6 +127,7 @@ fn origin_beyond_settings(fault: &Fault) -> Origin {
         Evidence::Connection { outcome, .. } if attempt.proxy.is_none() => {
             Origin::Peer(fault.symptom, attempt.target.clone(), Failure::Dial(outcome))
         }
+        _ if fault.symptom == Symptom::ProxyRefused(Refusal::Sidecar) => Origin::Sidecar(attempt.actor.tenant.clone()),
         _ => Origin::Peer(fault.symptom, attempt.proxy.clone(), Failure::AtProxy),
     }
 }

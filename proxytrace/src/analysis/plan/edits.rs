@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{
     fix::{Change, Owner, Place},
+    keys, pods,
     request::Request,
 };
 use crate::{
@@ -25,8 +26,12 @@ const LIST_NAMES: [&str; 2] = ["NO_PROXY", "no_proxy"];
 pub const PROXY_NAMES: [[&str; 2]; 2] = [["HTTP_PROXY", "http_proxy"], ["HTTPS_PROXY", "https_proxy"]];
 
 /// What the request changes. A change that would leave a value as it is, is left out.
-pub fn changes<'a>(context: &Context, request: &Request<'a>, list: Option<&Arc<str>>) -> Vec<Change<'a>> {
+pub fn changes<'a>(context: &Context<'a>, request: &Request<'a>, list: Option<&Arc<str>>) -> Vec<Change<'a>> {
     let mut changes = match &request.remedy {
+        Remedy::SetKeys { .. } => {
+            return keys::changes(request.actor, &keys::values(request, list.map(|list| &**list)));
+        }
+        Remedy::Rewrite { old, new, .. } if old.is_key() => return rewritten_key(request.actor, old, new),
         Remedy::AddProxy(url) => new_proxy(request, url),
         Remedy::Rewrite { old, new, .. } => rewritten_proxy(request.actor, old, new),
         _ => Vec::new(),
@@ -42,6 +47,7 @@ pub fn changes<'a>(context: &Context, request: &Request<'a>, list: Option<&Arc<s
             change.place = Place::Managed(owner);
         }
     }
+    pods::follow_references(context, request.actor, &mut changes);
     changes
 }
 
@@ -57,11 +63,15 @@ pub fn list_files<'a>(request: &Request<'a>) -> Vec<&'a str> {
 
 /// The tool that writes this actor's files.
 fn owner_of<'a>(context: &Context, actor: &Actor<'a>) -> Option<Owner<'a>> {
-    let settings = actor.settings.filter(|_| actor.comes_from_files())?;
+    let Some(settings) = actor.settings.filter(|_| actor.comes_from_files()) else {
+        let is_nodes = actor.is_daemon() && actor.process.pod.is_none();
+        return context.distribution.manager.as_ref().filter(|_| is_nodes).map(Owner::Distribution);
+    };
     if let Some(name) = &settings.managed_by {
         return Some(managers().find(|manager| manager.name == name).map_or(Owner::Named(name), Owner::Distribution));
     }
-    if let Some(manager) = managers().find(|manager| settings.effective().any(|line| line.path == manager.file)) {
+    if let Some(manager) = managers().find(|manager| settings.effective().any(|line| Some(&*line.path) == manager.file))
+    {
         return Some(Owner::Distribution(manager));
     }
     if let Some(distribution) = generator_of(settings) {
@@ -75,12 +85,22 @@ fn changes_value(change: &Change) -> bool {
     match change.place {
         Place::Line(line) => line.variable.value() != &*change.value,
         Place::Environment => change.actor.variables.get(&change.name).is_none_or(|own| own.value() != &*change.value),
-        Place::NewLine { .. } | Place::Managed(_) => true,
+        _ => true,
     }
 }
 
 fn change<'a>(actor: &'a Actor<'a>, place: Place<'a>, name: &str, value: impl Into<Arc<str>>) -> Change<'a> {
-    Change { actor, place, name: name.to_owned(), value: value.into(), has_unknown_pieces: false }
+    // That file has only the upper-case names.
+    let name = if syntax_of(place) == Some(Syntax::Sysconfig) { name.to_ascii_uppercase() } else { name.to_owned() };
+    Change { actor, place, name, value: value.into(), has_unknown_pieces: false }
+}
+
+fn syntax_of(place: Place) -> Option<Syntax> {
+    match place {
+        Place::Line(line) => Some(line.syntax),
+        Place::NewLine { syntax, .. } => Some(syntax),
+        _ => None,
+    }
 }
 
 /// The lines with any spelling of this name that the request may change.
@@ -105,7 +125,10 @@ fn place_to_add<'a>(request: &Request<'a>, siblings: &[&Line<'a>]) -> Place<'a> 
     let proxy = actor.effective_lines(Purpose::Proxy).rfind(|line| !is_off_limits(request, line));
     let beside = siblings.last().copied().or(proxy).map(|line| line.assignment);
     // A unit may read a file that others read too, such as /etc/environment.
-    let may_be_shared = |line: &Assignment| request.adds_proxy() && line.syntax == Syntax::EnvironmentFile;
+    let may_be_shared = |line: &Assignment| {
+        let is_of_logins = line.syntax == Syntax::Pam && settings.consumer.kind == ConsumerKind::CronJob;
+        request.adds_proxy() && (line.syntax == Syntax::EnvironmentFile || is_of_logins)
+    };
     match (beside, &settings.place_to_add) {
         (Some(line), Some((path, syntax))) if may_be_shared(line) => Place::NewLine { path, syntax: *syntax },
         (Some(line), _) => Place::NewLine { path: &line.path, syntax: line.syntax },
@@ -116,8 +139,11 @@ fn place_to_add<'a>(request: &Request<'a>, siblings: &[&Line<'a>]) -> Place<'a> 
 
 /// The spellings that no line has, and that this place can hold.
 fn missing_spellings(spellings: [&'static str; 2], lines: &[&Line], place: Place) -> Vec<&'static str> {
-    // A JSON file has one key for both.
-    let count = if matches!(place, Place::NewLine { syntax: Syntax::DockerJson, .. }) { 1 } else { 2 };
+    let has_one_key = matches!(syntax_of(place), Some(Syntax::DockerJson | Syntax::DockerClient | Syntax::Sysconfig));
+    if has_one_key && !lines.is_empty() {
+        return Vec::new();
+    }
+    let count = if has_one_key { 1 } else { 2 };
     let is_missing = |name: &&str| lines.iter().all(|line| line.assignment.variable.name() != *name);
     spellings.into_iter().take(count).filter(is_missing).collect()
 }
@@ -143,6 +169,13 @@ fn new_proxy<'a>(request: &Request<'a>, url: &ProxyUrl) -> Vec<Change<'a>> {
     changes
 }
 
+/// Replaces a URL in every key of the actor that has it.
+fn rewritten_key<'a>(actor: &'a Actor<'a>, old: &Variable, new: &ProxyUrl) -> Vec<Change<'a>> {
+    let Some(value) = new.tidy(None) else { return Vec::new() };
+    let own = actor.variables.iter().filter(|key| key.is_key() && key.has_same_value(old));
+    own.map(|key| change(actor, keys::place(actor, key), &key.full_name(), value.clone())).collect()
+}
+
 /// Replaces a URL in every variable of the actor that has it.
 fn rewritten_proxy<'a>(actor: &'a Actor<'a>, old: &Variable, new: &ProxyUrl) -> Vec<Change<'a>> {
     let Some(value) = new.tidy(None) else { return Vec::new() };
@@ -150,14 +183,14 @@ fn rewritten_proxy<'a>(actor: &'a Actor<'a>, old: &Variable, new: &ProxyUrl) -> 
     if let Some(settings) = actor.settings.filter(|_| actor.comes_from_files()) {
         let has_it =
             |line: &&Assignment| line.variable.purpose() == Purpose::Proxy && line.variable.has_same_value(old);
-        for line in settings.effective().filter(has_it).filter(|line| !line.derived) {
+        for line in settings.effective().filter(has_it).filter(|line| !line.derived && !line.variable.is_key()) {
             // Only a person can tell which piece of such a line to change.
             let place = if line.value().is_literal() { Place::Line(line) } else { Place::Environment };
             changes.push(change(actor, place, line.variable.name(), value.clone()));
         }
     }
     if changes.is_empty() {
-        let own = actor.variables.iter().filter(|variable| variable.has_same_value(old));
+        let own = actor.variables.iter().filter(|variable| !variable.is_key() && variable.has_same_value(old));
         changes.extend(own.map(|variable| change(actor, Place::Environment, variable.name(), value.clone())));
     }
     changes

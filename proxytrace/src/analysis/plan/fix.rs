@@ -8,7 +8,7 @@ use crate::{
         verdict::{Replay, Safety},
     },
     catalog::{Impact, Manager, Setup},
-    event::{Assignment, Syntax},
+    event::{Assignment, Reference, Syntax},
     proxy::Variables,
     target::Target,
 };
@@ -61,6 +61,10 @@ pub enum Place<'a> {
     },
     /// Wherever the actor gets its variables, which is no file on the node.
     Environment,
+    /// In the options that Java is started with, which this line may hold.
+    Options(Option<&'a Assignment>),
+    /// In the ConfigMap or Secret that the pod takes the variable from.
+    Object(&'a Reference),
     /// In the tool that writes the actor's files.
     Managed(Owner<'a>),
 }
@@ -71,6 +75,8 @@ pub enum Owner<'a> {
     Distribution(&'static Manager),
     /// One that the file's header names.
     Named(&'a str),
+    /// The daemon's own store of options.
+    SnapOptions,
 }
 
 /// A command that makes changes take effect.
@@ -90,6 +96,17 @@ pub enum Step<'a> {
         variables: Variables,
         has_admin_kubeconfig: bool,
     },
+    /// `owner` is such as `deployment/web`.
+    SetEnv {
+        namespace: &'a str,
+        owner: String,
+        container: Option<&'a str>,
+        variables: Variables,
+    },
+    RollOut {
+        namespace: &'a str,
+        owner: String,
+    },
 }
 
 /// What someone who follows a fix must know.
@@ -106,6 +123,16 @@ pub enum Caveat {
     /// A static pod's manifest is right, and its pod was not replaced.
     PodNotReplaced,
     LogInAgain,
+    NextCronRun,
+    /// A container keeps the variables that it was made with.
+    RecreateContainer,
+    ReplacesPods(String),
+    /// Only the pod's name says that this is its owner.
+    InferredOwner(String),
+    /// The container's name is not known, so the command changes all those of this owner.
+    EveryContainer(String),
+    /// Only a user's settings, or traffic, name the new proxy.
+    UnconfirmedProxy,
     /// This unit's proxy comes from something that is not read, such as a script.
     UnknownSource(String),
     /// A line's value is not known, and its syntax has no way to add to it.
@@ -127,16 +154,23 @@ pub enum Caveat {
 impl Caveat {
     fn safety(&self) -> Safety {
         match self {
-            Self::Stops(..) | Self::StopsUnit(_) | Self::RestartsStaticPods | Self::RestartsDaemonSet(_) => {
-                Safety::Disruptive
-            }
+            Self::Stops(..)
+            | Self::StopsUnit(_)
+            | Self::RestartsStaticPods
+            | Self::RestartsDaemonSet(_)
+            | Self::ReplacesPods(_) => Safety::Disruptive,
             Self::PodNotReplaced
             | Self::UnknownSource(_)
             | Self::KeepUnknownValue
             | Self::Credentials
+            | Self::RecreateContainer
+            | Self::InferredOwner(_)
+            | Self::EveryContainer(_)
+            | Self::UnconfirmedProxy
             | Self::GuessedUrl => Safety::Manual,
             Self::NotRestarted(_)
             | Self::LogInAgain
+            | Self::NextCronRun
             | Self::NoPodRange
             | Self::UnlistedNodes
             | Self::LeftOut(..)
@@ -146,10 +180,17 @@ impl Caveat {
     }
 }
 
-impl Fix<'_> {
+impl Place<'_> {
+    /// Whether it is in a file of the node that a person may edit.
+    pub fn is_in_file(self) -> bool {
+        matches!(self, Self::Line(_) | Self::NewLine { .. })
+    }
+}
+
+impl<'a> Fix<'a> {
     /// The gravest risk among its parts.
     pub fn safety(&self) -> Safety {
-        if self.changes.iter().any(|change| matches!(change.place, Place::Environment | Place::Managed(_))) {
+        if self.changes.iter().any(|change| !change.place.is_in_file()) {
             return Safety::Manual;
         }
         self.caveats.iter().map(Caveat::safety).max().unwrap_or(Safety::Safe)
@@ -158,6 +199,13 @@ impl Fix<'_> {
     /// Whether it asks for nothing.
     pub(super) fn is_empty(&self) -> bool {
         self.changes.is_empty() && self.steps.is_empty() && self.caveats.is_empty()
+    }
+
+    /// Adds a step, once.
+    pub(super) fn add_step(&mut self, step: Step<'a>) {
+        if !self.steps.contains(&step) {
+            self.steps.push(step);
+        }
     }
 
     /// Adds a caveat, once.

@@ -38,7 +38,7 @@ struct Builder<'a> {
 
 /// The one list for all of these requests.
 pub fn build<'a>(context: &Context<'a>, requests: &[&Request<'a>], traffic: &Traffic<'a>) -> NewList {
-    let requests: Vec<&Request> = requests.iter().copied().filter(|request| request.sets_list()).collect();
+    let requests: Vec<&Request> = requests.iter().copied().filter(|request| request.needs_list()).collect();
     let reached = traffic.reached_by(&requests);
     let working = reached.iter().flat_map(|reached| reached.attempts.iter().copied());
     let accused = || requests.iter().flat_map(|request| request.accused());
@@ -56,11 +56,11 @@ pub fn build<'a>(context: &Context<'a>, requests: &[&Request<'a>], traffic: &Tra
         builder.remove_harmful_entries(request);
     }
     builder.add_cluster();
-    if requests.iter().any(|request| request.adds_proxy()) {
+    if requests.iter().any(|request| request.adds_proxy() || request.adds_proxy_key()) {
         builder.add_for_new_proxy();
     }
     for request in &requests {
-        let wrongly_proxied = request.accused().filter(|attempt| attempt.proxy.is_some());
+        let wrongly_proxied = request.accused().filter(|attempt| attempt.proxy.is_some() && request.sets_list());
         for attempt in wrongly_proxied.take(request.actor.max_targets(MAX_LITERALS)) {
             builder.exempt(attempt);
         }
@@ -85,8 +85,12 @@ impl<'a> Builder<'a> {
             let (known, _) = split_entries(line.variable.value());
             self.list.extend(&known.join(","));
         }
+        // A list that the program does not read shows what its writer meant to exempt.
+        for key in actor.variables.iter().filter(|key| key.is_key() && key.purpose() == Purpose::Exemptions) {
+            self.list.extend(key.value());
+        }
         // Whatever the node exempts beside this proxy is likely to be within the company.
-        if request.adds_proxy()
+        if (request.adds_proxy() || request.adds_proxy_key())
             && !actor.has_proxy()
             && let Some(known) = self.context.proxies.for_use_by(actor)
         {
@@ -96,7 +100,7 @@ impl<'a> Builder<'a> {
 
     /// Takes out what would keep the accused from the proxy.
     fn remove_harmful_entries(&mut self, request: &Request) {
-        if matches!(request.remedy, Remedy::Exempt | Remedy::Restart) {
+        if !request.adds_proxy() && !request.adds_proxy_key() && !matches!(request.remedy, Remedy::Unexempt(_)) {
             return;
         }
         let targets: Vec<&Target> = request.accused().filter_map(|attempt| attempt.target.as_ref()).collect();
@@ -175,6 +179,10 @@ impl<'a> Builder<'a> {
     /// Adds what this attempt's client needs before it goes direct.
     fn exempt(&mut self, attempt: &Attempt) {
         let Some(target) = &attempt.target else { return };
+        // Nothing shows that this client needs more than the cluster's ranges and suffixes.
+        if attempt.is_predicted() && attempt.client.is_none() && self.list.covers_host(&target.host) {
+            return;
+        }
         // A client that has defied its dialect gets the one form that every client knows.
         let follows_dialect = attempt.route_with(&attempt.actor.variables) == Some(Route::Proxy);
         if follows_dialect && attempt.route_with(&self.as_variables()) == Some(Route::Direct) {
@@ -194,7 +202,9 @@ impl<'a> Builder<'a> {
     /// Adds the hosts that this actor reaches directly, and would then send to the proxy.
     fn keep_direct(&mut self, reached: &Reached) {
         let actor = reached.actor;
-        let gets_proxy = reached.requests.iter().any(|request| request.adds_proxy() || request.needs_exemptions);
+        let gets_key = reached.requests.iter().any(|request| request.adds_proxy_key());
+        let gets_proxy =
+            gets_key || reached.requests.iter().any(|request| request.adds_proxy() || request.needs_exemptions);
         if !gets_proxy && !actor.has_proxy() {
             return;
         }
@@ -203,7 +213,7 @@ impl<'a> Builder<'a> {
         let direct = reached.attempts.iter().filter(|attempt| attempt.proxy.is_none());
         for attempt in direct.take(actor.max_targets(MAX_CHECKED)) {
             let Some(target) = &attempt.target else { continue };
-            let would_change = match attempt.route_with(&before) {
+            let would_change = match attempt.route_with(&before).filter(|_| !gets_key) {
                 Some(Route::Direct) => attempt.route_with(&after) != Some(Route::Direct),
                 // It goes direct in spite of its variables, and will again.
                 Some(_) => false,

@@ -4,7 +4,9 @@
 
 mod edits;
 mod fix;
+mod keys;
 mod list;
+mod pods;
 mod replay;
 mod request;
 mod restarts;

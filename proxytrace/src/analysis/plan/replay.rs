@@ -1,6 +1,6 @@
 //! What a fix would have done to the recorded attempts.
 
-use super::{edits::PROXY_NAMES, fix::Withheld, request::Request, traffic::Traffic};
+use super::{edits::PROXY_NAMES, fix::Withheld, keys, request::Request, traffic::Traffic};
 use crate::{
     analysis::{actors::Actor, attempts::Attempt, causes::Remedy, context::Context, verdict::Replay},
     proxy::{Variable, Variables},
@@ -119,9 +119,10 @@ fn fixed(context: &Context, actor: &Actor, before: &Variables, requests: &[&Requ
             Remedy::Rewrite { old, new, .. } => {
                 let value = new.tidy(None).unwrap_or_default();
                 for own in before.iter().chain([*old]).filter(|own| own.has_same_value(old)) {
-                    Variable::new(own.name(), &value).into_iter().for_each(|proxy| variables.set(proxy));
+                    variables.set(own.rewritten(&value));
                 }
             }
+            Remedy::SetKeys { .. } => keys::values(request, list).into_iter().for_each(|key| variables.set(key)),
             Remedy::None | Remedy::Exempt | Remedy::Unexempt(_) => {}
         }
     }

@@ -49,6 +49,17 @@ impl<'a> Request<'a> {
         self.needs_exemptions || matches!(self.remedy, Remedy::Exempt | Remedy::Unexempt(_) | Remedy::AddProxy(_))
     }
 
+    /// Whether it needs the whole list, for `NO_PROXY` or for a key.
+    pub fn needs_list(&self) -> bool {
+        self.sets_list()
+            || matches!(self.remedy, Remedy::SetKeys { exempts: Some(tool), .. } if tool.list_key().is_some())
+    }
+
+    /// Whether it gives its actor a proxy in a key.
+    pub fn adds_proxy_key(&self) -> bool {
+        matches!(&self.remedy, Remedy::SetKeys { keys, .. } if keys.iter().any(|key| key.url().is_some()))
+    }
+
     /// Whether it gives its actor a proxy.
     pub fn adds_proxy(&self) -> bool {
         matches!(self.remedy, Remedy::AddProxy(_))
@@ -58,6 +69,10 @@ impl<'a> Request<'a> {
     pub fn reaches(&self, other: &Actor) -> bool {
         if other.owner == self.actor.owner {
             return true;
+        }
+        if matches!(self.remedy, Remedy::SetKeys { .. }) {
+            let own = &self.actor.process.own_settings.lines;
+            return other.process.own_settings.lines.iter().any(|line| own.contains(line));
         }
         let (Some(own), Some(others)) = (self.actor.settings, other.settings) else { return false };
         let shares_line = || {
@@ -120,7 +135,7 @@ fn has_copy(context: &Context, holder: &Actor, request: &Request) -> bool {
     }
     match &request.remedy {
         // A URL that is wrong is wrong for everyone.
-        Remedy::Rewrite { old, .. } => actor.origin(old).is_some() && has_line_for(holder, old),
+        Remedy::Rewrite { old, .. } => !old.is_key() && actor.origin(old).is_some() && has_line_for(holder, old),
         // A list that is right for another unit stays. An installer's copies go together, or an upgrade parts them.
         Remedy::Exempt => {
             is_installers_copy(context, holder) && is_copied_by_installer(actor) && has_same_list(holder, actor)

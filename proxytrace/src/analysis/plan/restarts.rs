@@ -2,19 +2,24 @@
 
 use super::{
     fix::{Caveat, Change, Fix, Place, Step},
+    pods,
     request::Request,
 };
 use crate::{
-    analysis::{causes::Remedy, context::Context},
+    analysis::{causes::Remedy, context::Context, mentions::Standing},
     catalog::{self, Impact, Role, Setup},
     event::{ConsumerKind, Settings, Stage},
-    proxy::{ProxyUrl, Variables},
+    proxy::{ProxyUrl, Variable, Variables},
 };
 
 /// Adds one request's changes to the fix, with whatever makes them reach its actor.
 pub fn add<'a>(context: &Context<'a>, request: &Request<'a>, changes: Vec<Change<'a>>, fix: &mut Fix<'a>) {
     let actor = request.actor;
-    let needs_credentials = new_url(request).is_some_and(|url| url.has_credentials);
+    let needs_credentials = new_urls(request).iter().any(|url| url.has_credentials);
+    let suggested = context.proxies.for_use_by(actor).filter(|_| !actor.has_proxy() && !new_urls(request).is_empty());
+    if suggested.is_some_and(|known| known.standing == Standing::Hint) {
+        fix.warn(Caveat::UnconfirmedProxy);
+    }
     if needs_credentials {
         fix.warn(Caveat::Credentials);
     }
@@ -23,6 +28,18 @@ pub fn add<'a>(context: &Context<'a>, request: &Request<'a>, changes: Vec<Change
     }
     if actor.is_add_on() && actor.settings.is_none() && !needs_credentials {
         return set_daemon_set(context, request, &changes, fix);
+    }
+    if actor.settings.is_none() && !needs_credentials {
+        pods::add_commands(context, actor, &changes, fix);
+    }
+    // A program reads its own files whenever it starts.
+    let is_about_keys = matches!(&request.remedy, Remedy::SetKeys { .. })
+        || matches!(&request.remedy, Remedy::Rewrite { old, .. } if old.is_key());
+    if is_about_keys && !actor.is_daemon() {
+        if changes.iter().any(|change| matches!(change.place, Place::Options(_))) {
+            fix.warn(Caveat::NotRestarted(actor.name().to_owned()));
+        }
+        return fix.changes.extend(changes);
     }
     let is_managed = changes.iter().any(|change| matches!(change.place, Place::Managed(_)));
     let is_by_hand = changes.iter().any(|change| matches!(change.place, Place::Environment));
@@ -40,6 +57,9 @@ pub fn add<'a>(context: &Context<'a>, request: &Request<'a>, changes: Vec<Change
         ConsumerKind::Shell => fix.warn(Caveat::LogInAgain),
         ConsumerKind::StaticPod if is_stale => fix.warn(Caveat::PodNotReplaced),
         ConsumerKind::StaticPod => fix.warn(Caveat::RestartsStaticPods),
+        ConsumerKind::CronJob => fix.warn(Caveat::NextCronRun),
+        ConsumerKind::Container => fix.warn(Caveat::RecreateContainer),
+        ConsumerKind::Tool => {}
         ConsumerKind::Unit => restart_unit(request, settings, fix),
     }
 }
@@ -49,15 +69,14 @@ pub fn finish(context: &Context, requests: &[Request], fix: &mut Fix) {
     fix.steps.sort_by_key(|step| match step {
         Step::Reload { .. } => (0, 0),
         Step::Restart { unit, .. } => (1, catalog::units().position(|known| known.name == *unit).unwrap_or(usize::MAX)),
-        Step::SetDaemonSet { .. } => (2, 0),
+        Step::SetDaemonSet { .. } | Step::SetEnv { .. } | Step::RollOut { .. } => (2, 0),
     });
     if let Some(setup) = failed_installer(context, requests) {
         return fix.warn(Caveat::HalfBuilt(setup));
     }
     let may_be_undone = |change: &Change| {
-        let is_in_file = matches!(change.place, Place::Line(_) | Place::NewLine { .. });
         let is_rewritten = change.actor.kind().is_some_and(|kind| context.distribution.rewritten.contains(&kind));
-        is_in_file && is_rewritten && (change.actor.is_daemon() || change.actor.unit.is_some())
+        change.place.is_in_file() && is_rewritten && (change.actor.is_daemon() || change.actor.unit.is_some())
     };
     if let Some(words) = context.distribution.undone_by
         && fix.changes.iter().any(may_be_undone)
@@ -66,10 +85,11 @@ pub fn finish(context: &Context, requests: &[Request], fix: &mut Fix) {
     }
 }
 
-fn new_url<'a>(request: &'a Request) -> Option<&'a ProxyUrl> {
+fn new_urls(request: &Request) -> Vec<ProxyUrl> {
     match &request.remedy {
-        Remedy::AddProxy(url) | Remedy::Rewrite { new: url, .. } => Some(url),
-        _ => None,
+        Remedy::AddProxy(url) | Remedy::Rewrite { new: url, .. } => vec![url.clone()],
+        Remedy::SetKeys { keys, .. } => keys.iter().filter_map(Variable::url).collect(),
+        _ => Vec::new(),
     }
 }
 
@@ -80,7 +100,7 @@ fn restart_unit<'a>(request: &Request<'a>, settings: &'a Settings, fix: &mut Fix
     if request.actor.has_proxy_from_elsewhere() {
         fix.warn(Caveat::UnknownSource(name.to_owned()));
     }
-    add_step(fix, Step::Reload { root });
+    fix.add_step(Step::Reload { root });
     match request.actor.unit {
         Some(unit) if unit.restart_stops == Impact::Nothing => {}
         Some(unit) => fix.warn(Caveat::Stops(name.to_owned(), unit.restart_stops)),
@@ -91,7 +111,7 @@ fn restart_unit<'a>(request: &Request<'a>, settings: &'a Settings, fix: &mut Fix
         None if fix.steps.contains(&Step::Restart { unit: name, root }) => {}
         None => return fix.warn(Caveat::NotRestarted(name.to_owned())),
     }
-    add_step(fix, Step::Restart { unit: name, root });
+    fix.add_step(Step::Restart { unit: name, root });
 }
 
 fn set_daemon_set<'a>(context: &Context, request: &Request<'a>, changes: &[Change], fix: &mut Fix<'a>) {
@@ -100,14 +120,8 @@ fn set_daemon_set<'a>(context: &Context, request: &Request<'a>, changes: &[Chang
     let is_control_plane =
         context.actors.iter().any(|actor| actor.program.role == Role::ControlPlane && actor.is_daemon());
     let has_admin_kubeconfig = is_control_plane && request.actor.process.root.is_none();
-    add_step(fix, Step::SetDaemonSet { name, variables, has_admin_kubeconfig });
+    fix.add_step(Step::SetDaemonSet { name, variables, has_admin_kubeconfig });
     fix.warn(Caveat::RestartsDaemonSet(name.to_owned()));
-}
-
-fn add_step<'a>(fix: &mut Fix<'a>, step: Step<'a>) {
-    if !fix.steps.contains(&step) {
-        fix.steps.push(step);
-    }
 }
 
 /// The installer, if this very run saw it fail halfway on a node that had no cluster.

@@ -10,14 +10,24 @@ use super::{
     fix::{Change, Fix, Place},
     request::Request,
 };
-use crate::analysis::mistakes::Mistake;
+use crate::{
+    analysis::{actors::Actor, mistakes::Mistake},
+    catalog,
+};
 
 /// What a change is made in.
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Container {
     File(String),
-    /// The environment of this tenant.
-    Environment(String),
+    /// The environment of this tenant, in this container.
+    Environment(String, Option<String>),
+    /// The own settings of this owner.
+    Keys(String),
+}
+
+fn environment(actor: &Actor) -> Container {
+    let container = actor.process.container.clone().filter(|name| !catalog::is_container_id(name));
+    Container::Environment(actor.tenant.clone(), container)
 }
 
 /// The indexes of the mistakes that get one new list, because they set it in the same files.
@@ -27,7 +37,7 @@ pub fn groups(mistakes: &[Mistake], requests: &[Vec<Request>]) -> Vec<Vec<usize>
     let mut members = Vec::new();
     for (index, requests) in requests.iter().enumerate() {
         let containers: Vec<Container> =
-            requests.iter().filter(|request| request.sets_list()).flat_map(containers).collect();
+            requests.iter().filter(|request| request.needs_list()).flat_map(containers).collect();
         if containers.is_empty() {
             continue;
         }
@@ -56,8 +66,11 @@ fn leader(leaders: &[usize], mut index: usize) -> usize {
 }
 
 fn containers(request: &Request) -> Vec<Container> {
+    if !request.sets_list() {
+        return vec![Container::Keys(request.actor.owner.clone())];
+    }
     if !request.actor.comes_from_files() {
-        return vec![Container::Environment(request.actor.tenant.clone())];
+        return vec![environment(request.actor)];
     }
     edits::list_files(request).into_iter().map(|path| Container::File(path.to_owned())).collect()
 }
@@ -71,7 +84,7 @@ impl Values {
     pub fn align(&mut self, fix: &mut Fix) {
         let mut seen = foldhash::HashSet::default();
         fix.changes.retain(|change| seen.insert(key(change)));
-        for change in fix.changes.iter_mut().filter(|change| !change.name.to_ascii_lowercase().ends_with("no_proxy")) {
+        for change in fix.changes.iter_mut().filter(|change| change.value.contains("://")) {
             change.value = self.0.entry(key(change)).or_insert(change.value.clone()).clone();
         }
     }
@@ -82,7 +95,8 @@ fn key(change: &Change) -> (Container, Option<u32>, String) {
     match change.place {
         Place::Line(line) => (Container::File(line.path.clone()), Some(line.line), name),
         Place::NewLine { path, .. } => (Container::File(path.to_owned()), None, name),
-        Place::Environment => (Container::Environment(change.actor.tenant.clone()), None, name),
-        Place::Managed(_) => (Container::Environment(String::new()), Some(0), name),
+        Place::Environment | Place::Object(_) => (environment(change.actor), None, name),
+        Place::Options(_) => (Container::Keys(change.actor.owner.clone()), None, name),
+        Place::Managed(_) => (Container::Environment(String::new(), None), Some(0), name),
     }
 }

@@ -28,6 +28,7 @@ fn lines_of(analysis: Analysis) -> Vec<String> {
                 Place::NewLine { path, .. } => format!("{path}:+"),
                 Place::Environment => "environment".to_owned(),
                 Place::Managed(_) => "managed".to_owned(),
+                Place::Options(_) | Place::Object(_) => "elsewhere".to_owned(),
             };
             lines.push(format!("{place} {}={}", change.name, change.value.replace(WHOLE_LIST, "WHOLE")));
         }

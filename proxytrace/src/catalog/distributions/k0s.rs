@@ -3,7 +3,7 @@
 use crate::{
     catalog::{
         cluster_config::{ConfigFormat, Fact},
-        distribution::Distribution,
+        distribution::{Distribution, KubeletFiles},
         program::{Destination, Program, Role},
         unit::{Impact, Unit},
     },
@@ -28,6 +28,11 @@ pub const DISTRIBUTION: Distribution = Distribution {
     ],
     default_pod_range: Some("10.244.0.0/16"),
     config_files: &[("/etc/k0s/k0s.yaml", CONFIG)],
+    kubelet: KubeletFiles {
+        kubeconfigs: &["/var/lib/k0s/kubelet.conf", "/var/lib/k0s/kubelet-bootstrap.conf"],
+        configs: &["/run/k0s/kubelet/config.yaml", "/var/lib/k0s/kubelet-config.yaml"],
+        ..KubeletFiles::NONE
+    },
     programs: &[Program {
         names: &["k0s*"],
         role: Role::Supervisor,

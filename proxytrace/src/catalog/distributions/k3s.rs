@@ -2,8 +2,8 @@
 
 use crate::{
     catalog::{
-        cluster_config::ConfigFormat,
-        distribution::Distribution,
+        cluster_config::{AGENT_BALANCER, ConfigFormat},
+        distribution::{Distribution, KubeletFiles},
         program::{Destination, Program, Role},
         unit::{Impact, Unit},
     },
@@ -18,7 +18,15 @@ pub const DISTRIBUTION: Distribution = Distribution {
     marks: &["/etc/rancher/k3s", "/etc/systemd/system/k3s.service", SERVER_FILE, AGENT_FILE],
     default_service_range: "10.43.0.0/16",
     default_pod_range: Some("10.42.0.0/16"),
-    config_files: &[("/etc/rancher/k3s/config.yaml", ConfigFormat::FlagKeys)],
+    config_files: &[
+        ("/etc/rancher/k3s/config.yaml", ConfigFormat::FlagKeys),
+        (AGENT_FILE, ConfigFormat::Endpoint("K3S_URL")),
+        ("/var/lib/rancher/k3s/agent/etc/k3s-agent-load-balancer.json", AGENT_BALANCER),
+    ],
+    kubelet: KubeletFiles {
+        configs: &["/var/lib/rancher/k3s/agent/etc/kubelet.conf.d/00-k3s-defaults.conf"],
+        ..KubeletFiles::NONE
+    },
     programs: &[Program {
         names: &["k3s*"],
         role: Role::Supervisor,

@@ -9,7 +9,7 @@ pub const DISTRIBUTION: Distribution = Distribution {
     default_pod_range: Some("10.128.0.0/14"),
     manager: Some(Manager {
         name: "OpenShift",
-        file: "/etc/mco/proxy.env",
+        file: Some("/etc/mco/proxy.env"),
         how_to_change: "with `oc edit proxy/cluster`, which updates and reboots the nodes in turn",
     }),
     ..Distribution::PLAIN

@@ -2,7 +2,7 @@
 
 use crate::{
     catalog::{
-        cluster_config::ConfigFormat,
+        cluster_config::{AGENT_BALANCER, ConfigFormat},
         distribution::Distribution,
         program::{Destination, Program, Role},
         unit::{Impact, Unit},
@@ -18,7 +18,11 @@ pub const DISTRIBUTION: Distribution = Distribution {
     marks: &["/etc/rancher/rke2", "/var/lib/rancher/rke2", SERVER_FILE, AGENT_FILE],
     default_service_range: "10.43.0.0/16",
     default_pod_range: Some("10.42.0.0/16"),
-    config_files: &[("/etc/rancher/rke2/config.yaml", ConfigFormat::FlagKeys)],
+    config_files: &[
+        ("/etc/rancher/rke2/config.yaml", ConfigFormat::FlagKeys),
+        (AGENT_FILE, ConfigFormat::Endpoint("RKE2_URL")),
+        ("/var/lib/rancher/rke2/agent/etc/rke2-agent-load-balancer.json", AGENT_BALANCER),
+    ],
     programs: &[Program {
         names: &["rke2*"],
         role: Role::Supervisor,

@@ -37,6 +37,7 @@ pub struct Tracked {
     reported: Vec<(Option<Request>, Outcome)>,
     /// The open request has been reported as stalled for long.
     has_stalled_long: bool,
+    pub taken_by: Option<String>,
     pub is_done: bool,
 }
 
@@ -56,6 +57,7 @@ impl Tracked {
             is_counted: false,
             reported: Vec::new(),
             has_stalled_long: false,
+            taken_by: None,
             is_done: false,
         }
     }
@@ -250,6 +252,7 @@ impl Tracked {
                 reply: verdict.reply,
                 counted: self.is_counted,
                 replaces,
+                taken_by: self.taken_by.clone(),
             }));
         }
         self.is_counted = true;

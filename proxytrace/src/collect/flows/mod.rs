@@ -107,6 +107,14 @@ impl Flows {
         }
     }
 
+    /// A redirect hands this connection to the program with this name.
+    pub fn note_redirect(&mut self, flow: &Flow, listener: String) {
+        let known = self.quiet.get_mut(&flow.id).or(self.active.get_mut(&flow.id)).or(self.resting.get_mut(&flow.id));
+        if let Some(tracked) = known {
+            tracked.taken_by = Some(listener);
+        }
+    }
+
     /// The route was found after all, in another table.
     pub fn forget_miss(&mut self, flow: &Flow) {
         if !self.misses.is_empty() {

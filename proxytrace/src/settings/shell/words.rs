@@ -1,7 +1,8 @@
-//! Splits shell text into commands and words, with quotes removed and variables expanded.
+//! Removes a word's quotes, and expands its variables.
 
 use std::collections::HashMap;
 
+use super::tokens::{RawWord, skip_piece};
 use crate::{
     proxy::{
         Purpose,
@@ -17,6 +18,8 @@ pub struct Binding {
     pub value: String,
     pub uncertain: bool,
     pub exported: bool,
+    /// It was exported under a condition.
+    pub may_be_unexported: bool,
 }
 
 #[derive(Clone, Default)]
@@ -28,7 +31,6 @@ pub struct Word {
     pub uncertain: bool,
     /// The last proxy variable that was expanded into it.
     pub copied_from: Option<String>,
-    pub unclosed: bool,
 }
 
 impl Word {
@@ -48,110 +50,105 @@ impl Word {
     }
 }
 
-pub struct Command {
-    pub words: Vec<Word>,
-    /// It follows `&&` or `||`.
-    pub conditional: bool,
-}
-
-pub struct Lexer<'a> {
-    cursor: Cursor<'a>,
+/// Expands words, up to a limit for all of them together.
+pub struct Expander {
     /// Bytes that expansion may still produce.
     budget: usize,
 }
 
-impl<'a> Lexer<'a> {
-    pub fn new(text: &'a str) -> Self {
-        Self { cursor: Cursor::new(text), budget: 16 * LONGEST_WORD }
+impl Default for Expander {
+    fn default() -> Self {
+        Self { budget: 32 * LONGEST_WORD }
     }
+}
 
-    pub fn command(&mut self, bindings: &HashMap<String, Binding>) -> Option<Command> {
-        let separators = self.cursor.take_while(|c| " \t\n;&|".contains(c));
-        let mut command =
-            Command { words: Vec::new(), conditional: separators.contains("&&") || separators.contains("||") };
-        self.cursor.peek()?;
-        loop {
-            self.cursor.take_while(|c| c == ' ' || c == '\t');
-            match self.cursor.peek() {
-                None | Some('\n' | ';' | '&' | '|') => break,
-                Some('#') => _ = self.cursor.take_while(|c| c != '\n'),
-                Some(_) => command.words.extend(self.word(bindings)),
-            }
-        }
-        self.skip_here_document(&command.words);
-        Some(command)
-    }
-
-    fn skip_here_document(&mut self, words: &[Word]) {
-        let Some(index) = words.iter().position(|word| word.text.starts_with("<<") && !word.text.starts_with("<<<"))
-        else {
-            return;
-        };
-        let mut marks = words[index..].iter().map(|word| word.text.trim_start_matches(['<', '-']));
-        let Some(end) = marks.find(|mark| !mark.is_empty()) else { return };
-        self.cursor.take_while(|c| c != '\n');
-        while self.cursor.take().is_some() && self.cursor.take_while(|c| c != '\n').trim() != end {}
-    }
-
-    fn word(&mut self, bindings: &HashMap<String, Binding>) -> Option<Word> {
-        let start = (self.cursor.line, self.cursor.column);
+impl Expander {
+    pub fn word(&mut self, raw: &RawWord, bindings: &HashMap<String, Binding>) -> Word {
+        let mut cursor = Cursor { rest: &raw.text, line: raw.line, column: raw.column };
         let (mut word, mut in_quotes) = (Word::default(), false);
-        while self.cursor.peek().is_some_and(|c| in_quotes || !" \t\n;&|".contains(c)) {
-            match self.cursor.take()? {
+        while let Some(c) = cursor.peek() {
+            if c == '`' || cursor.rest.starts_with("$(") {
+                word.push_command(enclosed(&mut cursor));
+                continue;
+            }
+            if cursor.rest.starts_with("${") {
+                self.parameter(&mut word, enclosed(&mut cursor), bindings);
+                continue;
+            }
+            cursor.take();
+            match c {
                 '"' => in_quotes = !in_quotes,
                 '\'' if !in_quotes => {
-                    word.text += self.cursor.take_while(|c| c != '\'');
-                    word.unclosed |= self.cursor.take().is_none();
+                    word.text += cursor.take_while(|c| c != '\'');
+                    cursor.take();
                 }
-                '\\' if self.cursor.eat('\n') => {}
-                '\\' if !in_quotes || self.cursor.peek().is_some_and(|c| "$`\"\\".contains(c)) => {
-                    word.text.extend(self.cursor.take())
+                '\\' if cursor.eat('\n') => {}
+                '\\' if !in_quotes || cursor.peek().is_some_and(|c| "$`\"\\".contains(c)) => {
+                    word.text.extend(cursor.take())
                 }
-                '`' => {
-                    word.push_command(self.cursor.take_while(|c| c != '`'));
-                    self.cursor.take();
+                '$' => self.after_dollar(&mut word, &mut cursor, in_quotes, bindings),
+                // In a value, the shell may make several words of it, or an array.
+                '{' | '(' if !in_quotes && word.value_at != (0, 0) => {
+                    cursor.take_while(|_| true);
+                    word.push_unknown(HIDDEN_PIECE);
                 }
-                '$' => self.expand(&mut word, bindings),
+                '~' if !in_quotes && word.text.ends_with(['=', ':']) => word.push_unknown(HIDDEN_PIECE),
                 c => word.text.push(c),
             }
             if word.value_at == (0, 0) && word.text.ends_with('=') {
-                word.value_at = (self.cursor.line, self.cursor.column);
+                word.value_at = (cursor.line, cursor.column);
             }
         }
         // Its `=` was inside single quotes, or came from a variable.
         if word.value_at == (0, 0) {
-            word.value_at = start;
+            word.value_at = (raw.line, raw.column);
         }
-        word.unclosed |= in_quotes;
-        (!word.text.is_empty()).then_some(word)
+        word
     }
 
-    fn expand(&mut self, word: &mut Word, bindings: &HashMap<String, Binding>) {
-        let is_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
-        if self.cursor.eat('(') {
-            return word.push_command(self.enclosed('(', ')'));
+    fn after_dollar(
+        &mut self,
+        word: &mut Word,
+        cursor: &mut Cursor,
+        in_quotes: bool,
+        bindings: &HashMap<String, Binding>,
+    ) {
+        match cursor.peek() {
+            Some(digit) if digit.is_ascii_digit() => {
+                cursor.take();
+                self.parameter(word, &digit.to_string(), bindings);
+            }
+            Some(c) if is_name(c) => self.parameter(word, cursor.take_while(is_name), bindings),
+            Some(c) if "@*#?-$![".contains(c) => {
+                cursor.take();
+                word.push_unknown(HIDDEN_PIECE);
+            }
+            // `$'…'` has escapes of its own, and `$"…"` may be translated.
+            Some('"' | '\'') if !in_quotes => {
+                skip_piece(cursor);
+                word.push_unknown(HIDDEN_PIECE);
+            }
+            _ => word.text.push('$'),
         }
-        let (name, operation) = if self.cursor.eat('{') {
-            let inner = self.enclosed('{', '}');
-            inner.split_at(inner.find(|c| !is_name(c)).unwrap_or(inner.len()))
-        } else {
-            (self.cursor.take_while(is_name), "")
-        };
-        if name.is_empty() && operation.is_empty() {
-            return word.text.push('$');
-        }
+    }
+
+    /// `inner` is what stands between `${` and `}`.
+    fn parameter(&mut self, word: &mut Word, inner: &str, bindings: &HashMap<String, Binding>) {
+        let (name, operation) = inner.split_at(inner.find(|c| !is_name(c)).unwrap_or(inner.len()));
         let binding = bindings.get(name);
+        // A login inherits no proxy variable, so one that no file sets is empty.
         let is_proxy = Purpose::of(name).is_some();
         let own = binding.map_or("", |binding| binding.value.as_str());
         let default = operation.strip_prefix(":-").or(operation.strip_prefix(":="));
         let value = match default {
             Some(_) if !own.is_empty() => own,
-            Some(default) if !default.contains(['$', '"', '\'']) => default,
+            Some(default) if !default.contains(['$', '"', '\'', '`', '\\']) => default,
             _ if !operation.is_empty() => return word.push_unknown(HIDDEN_PIECE),
-            // A login inherits no proxy variable, so one that no file sets is empty.
             _ if binding.is_some() || is_proxy => own,
             // Such a word may be the middle of a password with a raw `$`.
-            _ if name.contains(|c: char| c.is_ascii_lowercase()) => return word.push_unknown(HIDDEN_PIECE),
+            _ if !name.starts_with(char::is_uppercase) || name.contains(char::is_lowercase) => {
+                return word.push_unknown(HIDDEN_PIECE);
+            }
             _ => return word.push_unknown(&format!("${{{name}}}")),
         };
         if value.len() > self.budget || word.text.len() + value.len() > LONGEST_WORD {
@@ -164,16 +161,28 @@ impl<'a> Lexer<'a> {
             word.copied_from = Some(name.to_owned());
         }
     }
+}
 
-    /// The text up to the bracket that closes the one just taken.
-    fn enclosed(&mut self, open: char, close: char) -> &'a str {
-        let (start, mut depth) = (self.cursor.rest, 1);
-        while depth > 0
-            && let Some(c) = self.cursor.take()
-        {
-            depth += i32::from(c == open) - i32::from(c == close);
+pub fn is_name(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_'
+}
+
+/// The text inside the substitution that starts here.
+fn enclosed<'a>(cursor: &mut Cursor<'a>) -> &'a str {
+    let start = cursor.rest;
+    skip_piece(cursor);
+    let whole = &start[..start.len() - cursor.rest.len()];
+    let inner = &whole[if whole.starts_with('`') { 1 } else { 2 }..];
+    inner.strip_suffix([')', '}', '`']).unwrap_or(inner)
+}
+
+/// `{http,https}_proxy` names two variables.
+pub fn expand_braces(names: &str) -> Vec<String> {
+    let parts = names.split_once('{').and_then(|(before, rest)| Some((before, rest.split_once('}')?)));
+    match parts {
+        Some((before, (choices, after))) => {
+            choices.split(',').take(8).map(|choice| format!("{before}{choice}{after}")).collect()
         }
-        let inner = &start[..start.len() - self.cursor.rest.len()];
-        inner.strip_suffix(close).unwrap_or(inner)
+        None => vec![names.to_owned()],
     }
 }

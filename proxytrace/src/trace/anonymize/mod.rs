@@ -11,8 +11,8 @@ use words::{Unknown, Words};
 use super::reader::Reader;
 use crate::{
     catalog::{Workload, is_container_id},
-    event::{Event, Node, Options, Problem, Route, Settings},
-    proxy::{Variable, Variables},
+    event::{Assignment, Event, Node, Options, Problem, Route, Settings, Spec},
+    proxy::{Purpose, Variable, Variables},
     target::Host,
     wire::phrase::common_words,
 };
@@ -62,6 +62,8 @@ impl Anonymizer {
                 process.container.iter_mut().filter(|name| !is_container_id(name)).for_each(|name| self.name(name));
                 process.unit.iter_mut().for_each(|unit| self.prose(unit));
                 self.variables(&mut process.environment.variables);
+                self.variables(&mut process.own_settings.options);
+                self.assignments(&mut process.own_settings.lines);
             }
             Event::Existing(existing) => {
                 existing.peer.set_ip(self.words.addresses.replace(existing.peer.ip()));
@@ -85,6 +87,7 @@ impl Anonymizer {
                 self.host(&mut lookup.name);
                 self.address(&mut lookup.resolver);
             }
+            Event::Spec(spec) => self.spec(spec),
             Event::Lost(_) | Event::End(_) => {}
         }
     }
@@ -141,12 +144,33 @@ impl Anonymizer {
             crate::event::ConsumerKind::StaticPod => self.name(&mut settings.consumer.name),
             _ => self.prose(&mut settings.consumer.name),
         }
-        for assignment in &mut settings.assignments {
+        self.assignments(&mut settings.assignments);
+        settings.place_to_add.iter_mut().for_each(|(path, _)| self.prose(path));
+        self.problems(&mut settings.problems);
+    }
+
+    fn assignments(&mut self, assignments: &mut [Assignment]) {
+        for assignment in assignments {
             assignment.variable = self.variable(&assignment.variable);
             self.prose(&mut assignment.path);
         }
-        settings.place_to_add.iter_mut().for_each(|(path, _)| self.prose(path));
-        self.problems(&mut settings.problems);
+    }
+
+    fn spec(&mut self, spec: &mut Spec) {
+        self.pod(&mut spec.pod);
+        spec.container.iter_mut().for_each(|name| self.name(name));
+        for reference in &mut spec.references {
+            self.object(&mut reference.object);
+            self.name(&mut reference.key);
+        }
+        spec.owner.iter_mut().for_each(|owner| self.object(owner));
+    }
+
+    /// `KIND/NAME`.
+    fn object(&mut self, object: &mut String) {
+        if let Some((kind, name)) = object.split_once('/') {
+            *object = format!("{kind}/{}", self.words.text(name, Unknown::Replace));
+        }
     }
 
     fn problems(&mut self, problems: &mut [Problem]) {
@@ -161,6 +185,16 @@ impl Anonymizer {
     }
 
     fn variable(&mut self, variable: &Variable) -> Variable {
+        let scope = variable.scope().map(|scope| self.words.text(scope, Unknown::Replace));
+        let variable = &scope.and_then(|scope| variable.clone().scoped(&scope)).unwrap_or(variable.clone());
+        // A word such as DIRECT names nobody.
+        if variable.is_key()
+            && variable.purpose() == Purpose::Proxy
+            && variable.url().is_none()
+            && variable.value().len() < 8
+        {
+            return variable.clone();
+        }
         let value = match crate::proxy::list::unprint(variable.value()) {
             Some(joined) => format!("{:?}", self.words.text(&joined, Unknown::Replace).chars().collect::<Vec<_>>()),
             None => self.words.text(variable.value(), Unknown::Replace),
@@ -215,7 +249,9 @@ impl Anonymizer {
         let below_home = text.split("/home/").skip(1).filter_map(|rest| Some(rest.rsplit_once('/')?.0));
         // A dot file shows where a home is, wherever that lies.
         let above_dot_file = text.split_once("/.").and_then(|(before, _)| before.rsplit(' ').next());
-        for directories in below_home.chain(above_dot_file) {
+        // A user's crontab has that user's name.
+        let crontab = text.split_once("/var/spool/cron/").and_then(|(_, rest)| rest.split([':', ' ']).next());
+        for directories in below_home.chain(above_dot_file).chain(crontab.map(crate::text::file_name)) {
             self.words.text(directories.split("/.").next().unwrap_or_default(), Unknown::Replace);
         }
         *text = self.words.text(text, Unknown::Keep);

@@ -1,0 +1,42 @@
+//! How a pod gets new values: from the ConfigMap or Secret that it takes them from, or by `kubectl set env`.
+
+use super::fix::{Caveat, Change, Fix, Place, Step};
+use crate::{
+    analysis::{actors::Actor, context::Context},
+    catalog,
+    proxy::Variables,
+};
+
+/// Moves each change that belongs in another object there.
+pub fn follow_references<'a>(context: &Context<'a>, actor: &Actor, changes: &mut [Change<'a>]) {
+    let Some(spec) = context.model.spec_of(&actor.process) else { return };
+    for change in changes.iter_mut().filter(|change| matches!(change.place, Place::Environment)) {
+        if let Some(reference) = spec.references.iter().find(|reference| reference.variable == change.name) {
+            change.place = Place::Object(reference);
+        }
+    }
+}
+
+/// Adds the command that makes these changes, or that makes the pods take them up.
+pub fn add_commands<'a>(context: &Context<'a>, actor: &'a Actor<'a>, changes: &[Change], fix: &mut Fix<'a>) {
+    let Some((namespace, _)) = actor.process.pod.as_ref().and_then(|pod| pod.split_once('/')) else { return };
+    let Some(owner) = context.owner_of(actor).filter(|owner| catalog::has_pod_template(owner)) else { return };
+    let own = changes.iter().filter(|change| matches!(change.place, Place::Environment));
+    let variables = Variables::from_pairs(own.map(|change| (change.name.as_str(), &*change.value)));
+    let container = actor.process.container.as_deref().filter(|name| !catalog::is_container_id(name));
+    let container = container.or(context.model.spec_of(&actor.process).and_then(|spec| spec.container.as_deref()));
+    if variables.iter().next().is_some() {
+        fix.add_step(Step::SetEnv { namespace, owner: owner.clone(), container, variables });
+        if container.is_none() {
+            fix.warn(Caveat::EveryContainer(owner.clone()));
+        }
+    } else if !changes.iter().any(|change| matches!(change.place, Place::Object(_))) {
+        return;
+    } else if catalog::rolls_out(&owner) {
+        fix.add_step(Step::RollOut { namespace, owner: owner.clone() });
+    }
+    if context.model.spec_of(&actor.process).is_none() {
+        fix.warn(Caveat::InferredOwner(owner.clone()));
+    }
+    fix.warn(Caveat::ReplacesPods(owner));
+}

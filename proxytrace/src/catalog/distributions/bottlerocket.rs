@@ -1,0 +1,22 @@
+//! Bottlerocket. Its files are rendered from settings at each boot.
+
+use crate::catalog::distribution::{Distribution, KubeletFiles, Manager};
+
+pub const DISTRIBUTION: Distribution = Distribution {
+    name: "bottlerocket",
+    marks: &["/var/lib/bottlerocket"],
+    system_id: Some("bottlerocket"),
+    default_service_range: "10.100.0.0/16",
+    kubelet: KubeletFiles {
+        kubeconfigs: &["/etc/kubernetes/kubelet/kubeconfig", "/etc/kubernetes/kubelet/bootstrap-kubeconfig"],
+        configs: &["/etc/kubernetes/kubelet/config"],
+        ..KubeletFiles::NONE
+    },
+    is_hosted: true,
+    manager: Some(Manager {
+        name: "Bottlerocket",
+        file: Some("/etc/network/proxy.env"),
+        how_to_change: "with `apiclient set` and in the user data, where the names are https-proxy and no-proxy under settings.network",
+    }),
+    ..Distribution::PLAIN
+};

@@ -1,0 +1,133 @@
+//! Whose variables and keys `check` goes by: the shell's, a unit's, a process's or a pod's.
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::{args::Check, output::complain, shell};
+use crate::{
+    catalog::{self, Role},
+    collect::Describer,
+    diagnose::{Severity, variables_of},
+    event::{Event, Problem, Process},
+    model::Model,
+    node::{
+        Root, Survey, pod,
+        process::{self, Running},
+        users::User,
+        workload::Workloads,
+    },
+    proxy::Variables,
+    settings::{java, systemd, tools},
+    text::{distinct, list},
+};
+
+/// The variables and keys, and whose they are.
+pub fn variables(args: &Check) -> Result<(Variables, String)> {
+    if let Some(pid) = args.pid {
+        return of_process(pid);
+    }
+    if let Some(name) = &args.pod {
+        return of_pod(name, args.container.as_deref());
+    }
+    let root = Root::of_node()?;
+    if let Some(name) = &args.unit {
+        return of_unit(&root, name);
+    }
+    let (variables, whose) = match shell::is_under_sudo().then(shell::dropped).flatten() {
+        Some(variables) => (variables, "your shell, before sudo dropped them"),
+        None => (shell::own(), "this shell"),
+    };
+    let options = java::keys_of_process(&[], |name| std::env::var(name).ok());
+    let all = variables.iter().chain(options.iter()).cloned().collect();
+    Ok((with_keys(all, &root, &User::invoker(&root)), whose.to_owned()))
+}
+
+/// With the keys of every tool that this user may run.
+fn with_keys(mut variables: Variables, root: &Root, user: &User) -> Variables {
+    for settings in tools::all().map(|tool| tools::read(root, tool, user.uid, &user.home)) {
+        warn_of(&settings.problems);
+        for line in settings.effective() {
+            if line.uncertain {
+                complain(Severity::Warning, &format!("{} was left out: its effect is not known", line.location()));
+            } else {
+                variables.set(line.variable.clone());
+            }
+        }
+    }
+    variables
+}
+
+fn warn_of(problems: &[Problem]) {
+    for problem in problems {
+        complain(Severity::Warning, &format!("{} was not used: {}", problem.path, problem.reason));
+    }
+}
+
+fn of_unit(root: &Root, name: &str) -> Result<(Variables, String)> {
+    let name = if name.ends_with(".service") { name.to_owned() } else { format!("{name}.service") };
+    let unit = systemd::read(root, &name, None);
+    warn_of(&unit.settings.problems);
+    ensure!(unit.exists, "no file of the unit {name} was found\nhelp: `systemctl list-unit-files` has the names");
+    Ok((unit.settings.variables(), format!("{name}, as its files set them")))
+}
+
+fn of_process(pid: u32) -> Result<(Variables, String)> {
+    let running =
+        Running::read(pid).with_context(|| format!("no process has the PID {pid}\nhelp: find it with pgrep"))?;
+    let mut survey = Survey::new()?;
+    let process = Describer::default().describe(&running, &survey.root);
+    ensure!(
+        process.environment.is_whole(),
+        "the environment of PID {pid} cannot be read whole\nhelp: use sudo, or --unit to read its files"
+    );
+    survey.notice_unit(process.unit.as_deref(), None);
+    let reading = survey.read();
+    let model: Model = reading.settings.into_iter().map(Event::Settings).chain([Event::Node(reading.node)]).collect();
+    Ok((variables_of(&model, &process), format!("{} (pid {pid})", process.name)))
+}
+
+fn of_pod(name: &str, container: Option<&str>) -> Result<(Variables, String)> {
+    let mut members = members(name)?;
+    let names = |members: &[Process], name: fn(&Process) -> &Option<String>| {
+        distinct(members.iter().filter_map(|member| name(member).clone()))
+    };
+    let pod = match &names(&members, |member| &member.pod)[..] {
+        [] => bail!(
+            "no pod called {name} runs on this node\nhelp: `kubectl get pods -A -o wide` says where each one runs"
+        ),
+        [pod] => pod.clone(),
+        pods => bail!("several pods are called {name}\nhelp: give one of {}", list(pods, 8)),
+    };
+    let containers = list(names(&members, |member| &member.container), 8);
+    members.retain(|member| container.is_none() || member.container.as_deref() == container);
+    ensure!(!members.is_empty(), "the pod {pod} runs no such container\nhelp: it runs {containers}");
+    members.retain(|member| member.environment.is_whole());
+    ensure!(!members.is_empty(), "the variables of the pod {pod} cannot be read whole\nhelp: use sudo");
+    // A script that starts the real program may add to what the spec sets.
+    members
+        .sort_by_key(|member| (member.own_settings.keys().next().is_none(), member.client.is_none(), member.started));
+    let chosen = &members[0];
+    let differs = |other: &Process| {
+        other.container != chosen.container && other.variables_and_keys() != chosen.variables_and_keys()
+    };
+    ensure!(
+        !members.iter().any(differs),
+        "the containers of the pod {pod} have different variables\nhelp: choose among {containers} with --container"
+    );
+    Ok((chosen.variables_and_keys(), format!("{} (pid {}) in the pod {pod}", chosen.name, chosen.pid)))
+}
+
+/// The processes of each pod with this name, without its sandbox.
+fn members(name: &str) -> Result<Vec<Process>> {
+    pod::sees_the_node()?;
+    let name = name.strip_prefix("pod/").unwrap_or(name);
+    let root = Root::of_node()?;
+    let mut workloads = Workloads::new(None);
+    let is_member = |pid: &u32| {
+        let pod = workloads.of_process(&root, None, *pid).pod;
+        pod.is_some_and(|pod| pod == name || pod.split_once('/').is_some_and(|(_, own)| own == name))
+    };
+    let running = process::all_pids().into_iter().filter(is_member).filter_map(Running::read);
+    let mut describer = Describer::default();
+    let programs = running.filter(|running| catalog::program(&running.name).role != Role::Sandbox);
+    Ok(programs.map(|running| describer.describe(&running, &root)).collect())
+}

@@ -1,0 +1,116 @@
+//! The variables of cron's jobs. A job gets the lines above it, and nothing of cron's own environment.
+
+use super::{File, Files, Found, Reader, is_set_aside, pam};
+use crate::{
+    event::{Consumer, ConsumerKind, Settings, Syntax},
+    text::file_name,
+};
+
+const SYSTEM_TABLE: &str = "/etc/crontab";
+const SYSTEM_DIRECTORY: &str = "/etc/cron.d";
+const USER_DIRECTORIES: [&str; 3] = ["/var/spool/cron/crontabs", "/var/spool/cron/tabs", "/var/spool/cron"];
+const MAX_TABLES: usize = 64;
+const MAX_JOBS: usize = 128;
+
+struct Job {
+    line: u32,
+    program: String,
+    /// The assignments before its command, on its own line.
+    found: Vec<Found>,
+}
+
+/// What every job gets, and then each job.
+pub fn read_all(files: &dyn Files) -> Vec<Settings> {
+    let consumer = |name: String| Consumer { kind: ConsumerKind::CronJob, name, root: None };
+    let mut common = Reader::new(files, Settings::new(consumer("cron".to_owned())));
+    let debian = common.read("/etc/pam.d/cron").is_some_and(|file| file.text.contains("pam_env"));
+    if (debian || common.read("/etc/pam.d/crond").is_some())
+        && let Some(file) = common.read(pam::PATH)
+    {
+        common.add(&file, Syntax::Pam, pam::parse(&file.text));
+    }
+    let mut all = Vec::new();
+    for (path, names_user) in tables(files) {
+        let Some(file) = common.read(&path) else { continue };
+        let (found, jobs) = parse(&file, names_user);
+        let last = jobs.last().map_or(0, |job| job.line);
+        for job in jobs.into_iter().take(MAX_JOBS.saturating_sub(all.len())) {
+            let mut reader = Reader::new(files, Settings::new(consumer(format!("{}:{}", file.path, job.line))));
+            reader.settings.assignments.clone_from(&common.settings.assignments);
+            reader.add(&file, Syntax::Crontab, found.iter().filter_map(|found| for_job(found, job.line, last)));
+            reader.add(&file, Syntax::Crontab, job.found);
+            reader.settings.program = Some(job.program);
+            reader.settings.place_to_add = Some((file.path.clone(), Syntax::Crontab));
+            all.push(reader.settings);
+        }
+    }
+    all.insert(0, common.settings);
+    all
+}
+
+/// A line between two jobs is meant for the second. One below them all is a mistake.
+fn for_job(found: &Found, job: u32, last_job: u32) -> Option<Found> {
+    if found.line > last_job {
+        return Some(Found { dropped: Some("cron gives a job only the lines above it"), ..found.copy() });
+    }
+    if found.line < job { Some(found.copy()) } else { None }
+}
+
+/// Each table, and whether its jobs name a user.
+fn tables(files: &dyn Files) -> Vec<(String, bool)> {
+    let mut tables = vec![(SYSTEM_TABLE.to_owned(), true)];
+    for directory in [SYSTEM_DIRECTORY].into_iter().chain(USER_DIRECTORIES) {
+        let names = files.list(directory).into_iter().filter(|name| !name.starts_with('.') && !is_set_aside(name));
+        tables.extend(names.map(|name| (format!("{directory}/{name}"), directory == SYSTEM_DIRECTORY)));
+    }
+    tables.truncate(MAX_TABLES);
+    tables
+}
+
+fn parse(file: &File, names_user: bool) -> (Vec<Found>, Vec<Job>) {
+    let (mut found, mut jobs) = (Vec::new(), Vec::new());
+    for (whole, line) in file.text.lines().zip(1..) {
+        let content = whole.trim_ascii();
+        if content.starts_with(|c: char| c.is_ascii_digit() || c == '*' || c == '@') {
+            jobs.extend(job(whole, line, names_user));
+        } else if !content.starts_with('#') && found.len() < MAX_JOBS {
+            found.extend(assignment(whole, content, line));
+        }
+    }
+    (found, jobs)
+}
+
+/// Quotes around the whole value are removed. Nothing is expanded, and a `#` starts no comment.
+fn assignment(whole: &str, text: &str, line: u32) -> Option<Found> {
+    let (name, written) = text.split_once('=')?;
+    let written = written.trim_ascii();
+    let unquoted = ['"', '\''].into_iter().find_map(|quote| written.strip_prefix(quote)?.strip_suffix(quote));
+    let (name, dropped) = match name.strip_prefix("export ") {
+        Some(name) => (name, Some("cron does not understand `export`")),
+        None => (name, None),
+    };
+    let value = unquoted.unwrap_or(written).to_owned();
+    Some(Found { dropped, ..Found::at(name.trim_ascii(), value, whole, written, line) })
+}
+
+fn job(whole: &str, line: u32, names_user: bool) -> Option<Job> {
+    let schedule = if whole.trim_ascii().starts_with('@') { 1 } else { 5 };
+    let mut found: Vec<Found> = Vec::new();
+    for word in whole.split_ascii_whitespace().skip(schedule + usize::from(names_user)) {
+        let Some(inline) = assignment(whole, word, line) else {
+            // A value with a space in it would leave a piece of itself here.
+            let may_be_piece = !found.is_empty() && whole.trim_ascii()[1..].contains(['@', '"', '\'', '\\', '`', '(']);
+            let program = if may_be_piece { "" } else { plain_name(word) };
+            return Some(Job { line, program: program.to_owned(), found });
+        };
+        // A shell reads this one.
+        found.push(Found { uncertain: word.contains(['$', '`', '%', '\\']), ..inline });
+    }
+    None
+}
+
+/// Anything but a plain file name may be a secret.
+fn plain_name(word: &str) -> &str {
+    let is_plain = word.chars().all(|c| c.is_ascii_alphanumeric() || "._-+/~$".contains(c));
+    if is_plain { file_name(word) } else { "" }
+}

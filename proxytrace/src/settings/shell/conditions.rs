@@ -1,0 +1,83 @@
+//! The conditions that the command in hand depends on. None is evaluated, but a few always hold for a login.
+
+use std::rc::Rc;
+
+#[derive(Default)]
+pub struct Conditions {
+    /// Those of the blocks around the command.
+    open: Vec<Rc<str>>,
+    /// The files, functions and loops that are running, the innermost last.
+    scopes: Vec<Scope>,
+}
+
+struct Scope {
+    is_loop: bool,
+    /// How many conditions were open when it began.
+    outer: usize,
+    /// Those under which it may have been left by now.
+    exits: Vec<Rc<str>>,
+    has_returned: bool,
+}
+
+impl Conditions {
+    pub fn open(&mut self, condition: &Rc<str>) {
+        self.open.push(condition.clone());
+    }
+
+    pub fn close(&mut self) {
+        self.open.pop();
+    }
+
+    pub fn enter(&mut self, is_loop: bool) {
+        self.scopes.push(Scope { is_loop, outer: self.open.len(), exits: Vec::new(), has_returned: false });
+    }
+
+    pub fn leave(&mut self) {
+        self.scopes.pop();
+    }
+
+    pub fn depth(&self) -> usize {
+        self.scopes.len() + self.open.len()
+    }
+
+    fn all(&self) -> impl Iterator<Item = &Rc<str>> {
+        self.open.iter().chain(self.scopes.iter().flat_map(|scope| &scope.exits))
+    }
+
+    pub fn is_certain(&self) -> bool {
+        self.all().next().is_none()
+    }
+
+    pub fn has_returned(&self) -> bool {
+        self.scopes.iter().any(|scope| scope.has_returned)
+    }
+
+    /// Whether they ask for no more than that this file exists, and that the shell is an interactive bash.
+    pub fn allow_reading(&self, file: &str) -> bool {
+        let file = file.trim_matches(['"', '\'']);
+        self.all().all(|condition| condition.contains(file) || condition.contains("BASH") || is_about_prompt(condition))
+    }
+
+    /// `return`, or with `of_loop`, `break` or `continue`.
+    pub fn exit(&mut self, of_loop: bool) {
+        let Some(index) = self.scopes.iter().rposition(|scope| scope.is_loop == of_loop) else { return };
+        let in_loop = self.scopes[index + 1..].iter().any(|scope| !scope.exits.is_empty());
+        let scope = &mut self.scopes[index];
+        match &self.open[scope.outer..] {
+            [] if !of_loop && !in_loop && scope.exits.is_empty() => scope.has_returned = true,
+            [condition] if is_for_scripts_only(condition) => {}
+            _ if scope.exits.len() > 8 => scope.exits[0] = "".into(),
+            conditions => scope.exits.push(conditions.last().cloned().unwrap_or_default()),
+        }
+    }
+}
+
+fn is_about_prompt(condition: &str) -> bool {
+    condition.contains("PS1") || condition.contains("$-")
+}
+
+/// Such as `[ -z "$PS1" ] &&`, `[[ $- == *i* ]] ||` or `case $-`.
+fn is_for_scripts_only(condition: &str) -> bool {
+    let is_negative = condition.contains("-z ") || condition.contains("!=");
+    is_about_prompt(condition) && (condition.starts_with("case") || is_negative != condition.ends_with("||"))
+}

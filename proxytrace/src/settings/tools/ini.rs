@@ -1,0 +1,48 @@
+//! Sections of `key = value`, as pip and dnf read them: comments are whole lines, and an indented line goes on.
+
+use crate::settings::{File, Found, Reader};
+
+pub struct Section {
+    pub name: String,
+    pub entries: Vec<Found>,
+}
+
+impl Section {
+    pub fn get(&self, key: &str) -> Option<&Found> {
+        self.entries.iter().rfind(|entry| entry.name == key)
+    }
+}
+
+/// The sections of `text`, which is the file's. A broken file has none, and is named.
+pub(super) fn read(reader: &mut Reader, file: &File, text: &str, delimiters: &[char]) -> Vec<Section> {
+    parse(text, delimiters).unwrap_or_else(|line| {
+        reader.complain(&file.path, &format!("line {line} is neither a [section] nor a key in one"));
+        Vec::new()
+    })
+}
+
+fn parse(text: &str, delimiters: &[char]) -> Result<Vec<Section>, u32> {
+    let mut sections: Vec<Section> = Vec::new();
+    let mut indent_of_key = 0;
+    for (whole, line) in text.lines().zip(1..) {
+        let content = whole.trim();
+        if content.is_empty() || content.starts_with(['#', ';']) {
+            continue;
+        }
+        let indent = whole.len() - whole.trim_start().len();
+        let open = sections.last_mut().and_then(|section| section.entries.last_mut());
+        if let Some(entry) = open.filter(|_| indent > indent_of_key) {
+            entry.value += if entry.value.is_empty() { "" } else { "\n" };
+            entry.value += content;
+        } else if let Some((name, _)) = content.strip_prefix('[').and_then(|rest| rest.rsplit_once(']')) {
+            sections.push(Section { name: name.to_owned(), entries: Vec::new() });
+        } else {
+            let (key, value) = content.split_once(delimiters).ok_or(line)?;
+            let value = value.trim_start();
+            let entry = Found::at(&key.trim_end().to_ascii_lowercase(), value.to_owned(), whole, value, line);
+            sections.last_mut().ok_or(line)?.entries.push(entry);
+            indent_of_key = indent;
+        }
+    }
+    Ok(sections)
+}

@@ -1,0 +1,62 @@
+//! The own settings of programs. Each file here is one [`Source`].
+
+mod apt;
+mod curl;
+mod dnf;
+mod git;
+mod ini;
+mod kubeconfig;
+mod npm;
+mod pip;
+mod snapd;
+mod source;
+mod wget;
+mod zypper;
+
+use source::Source;
+
+use super::{Files, Reader};
+use crate::{
+    event::{Consumer, ConsumerKind, Settings},
+    proxy::Tool,
+};
+
+const SOURCES: [Source; 10] = [
+    apt::SOURCE,
+    dnf::SOURCE,
+    zypper::SOURCE,
+    git::SOURCE,
+    pip::SOURCE,
+    npm::SOURCE,
+    curl::SOURCE,
+    wget::SOURCE,
+    snapd::SOURCE,
+    kubeconfig::SOURCE,
+];
+
+/// The tools that have files.
+pub fn all() -> impl Iterator<Item = Tool> {
+    SOURCES.iter().map(|source| source.tool)
+}
+
+/// What the tool reads when this user runs it.
+pub fn read(files: &dyn Files, tool: Tool, uid: u32, home: &str) -> Settings {
+    let mut reader = reader(files, tool, uid);
+    if let Some(source) = SOURCES.iter().find(|source| source.tool == tool) {
+        (source.read)(&mut reader, home);
+    }
+    reader.settings
+}
+
+/// What these kubeconfigs set. The first to name a server wins.
+pub fn read_kubeconfigs(files: &dyn Files, paths: &[String]) -> Settings {
+    let mut reader = reader(files, Tool::Kubeconfig, 0);
+    for path in paths.iter().rev() {
+        kubeconfig::read_file(&mut reader, path);
+    }
+    reader.settings
+}
+
+fn reader(files: &dyn Files, tool: Tool, uid: u32) -> Reader<'_> {
+    Reader::new(files, Settings::new(Consumer::of_user(ConsumerKind::Tool, tool.name(), uid)))
+}

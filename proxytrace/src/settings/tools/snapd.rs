@@ -1,0 +1,22 @@
+//! What `snap set system proxy.…` stores. The rest of that file is secret.
+
+use super::source::Source;
+use crate::{
+    catalog::SNAPD_STATE,
+    event::Syntax,
+    proxy::Tool,
+    settings::{Reader, json::Object},
+};
+
+pub(super) const SOURCE: Source = Source { tool: Tool::Snapd, read };
+
+fn read(reader: &mut Reader, _: &str) {
+    let Some(file) = reader.read(SNAPD_STATE) else { return };
+    let state = Object::of(reader, &file, "snapd will not start");
+    let Some(options) = state.and_then(|state| state.at(&["data", "config", "core", "proxy"])) else { return };
+    for key in ["http", "https", "no-proxy"] {
+        if let Some(found) = options.found(key, &format!("proxy.{key}")) {
+            reader.add_key(&file, Syntax::SnapState, Tool::Snapd, None, found);
+        }
+    }
+}
