@@ -22,6 +22,13 @@ pub struct Judging {
     /// Exit 1 on warnings and dropped evidence too, and even when COMMAND succeeded
     #[arg(long, help_heading = "Report")]
     pub strict: bool,
+    #[command(flatten)]
+    cluster: ClusterFlags,
+}
+
+/// What the user knows of the cluster.
+#[derive(Args)]
+pub(crate) struct ClusterFlags {
     /// The service range, in place of what was found
     #[arg(long, value_name = "CIDR", value_delimiter = ',', value_parser = cidr, help_heading = "Cluster")]
     service_cidr: Vec<IpNet>,
@@ -41,13 +48,19 @@ pub struct Judging {
 
 impl Judging {
     pub fn overrides(&self) -> Overrides {
+        Overrides { allow: self.allow.clone(), ..self.cluster.overrides() }
+    }
+}
+
+impl ClusterFlags {
+    pub fn overrides(&self) -> Overrides {
         Overrides {
             service_cidr: self.service_cidr.clone(),
             pod_cidr: self.pod_cidr.clone(),
             cluster_domain: self.cluster_domain.clone(),
             internal: self.internal.clone(),
             external: self.external.clone(),
-            allow: self.allow.clone(),
+            allow: Vec::new(),
         }
     }
 }

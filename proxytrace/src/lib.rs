@@ -5,6 +5,8 @@
 
 mod analysis;
 #[cfg(feature = "node")]
+mod apply;
+#[cfg(feature = "node")]
 mod capture;
 #[cfg_attr(not(feature = "node"), allow(dead_code, unused_imports, reason = "part of it is for reading a node"))]
 mod catalog;
@@ -19,6 +21,8 @@ pub mod judging;
 pub mod model;
 #[cfg(feature = "node")]
 mod node;
+#[cfg(feature = "node")]
+mod probe;
 pub mod proxy;
 pub mod report;
 pub mod settings;

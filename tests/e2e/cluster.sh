@@ -62,10 +62,11 @@ within 300 sh -c 'kubectl logs -l app.kubernetes.io/name=proxytrace --tail=-1 | 
 kubectl delete -f daemonset.yaml
 kill $calling
 
-step 'apply the printed fix'
-follow_plan /tmp/fault
+step 'apply the fix'
+mend webhook.jsonl.gz
 within 900 call_webhook
 within 600 kubectl wait apiservice/v1.addon.example --for=condition=Available
 within 600 proxytrace audit --strict
+[ "$(find /etc/kubernetes/manifests -type f -name '*proxytrace*')" = '' ]
 proxytrace --strict -w healed.jsonl.gz -- kubectl create secret generic probe --dry-run=server
 echo 'guest: passed'

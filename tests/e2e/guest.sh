@@ -33,25 +33,8 @@ log_in_with() {
     log_in
 }
 
-# follow_plan REPORT: its edits, then its commands.
-follow_plan() {
-    local path line syntax name value
-    while read -r path line syntax name value; do
-        case $syntax:$line in
-        unit:null)
-            [ -e "$path" ] || install -D -m 644 <(echo '[Service]') "$path"
-            echo "Environment=\"$name=$value\"" >>"$path"
-            ;;
-        unit:[0-9]*) sed -i "${line}c Environment=\"$name=$value\"" "$path" ;;
-        shell:[0-9]*) sed -i "${line}c export $name=$value" "$path" ;;
-        manifest:[0-9]*) sed "${line}s|value: .*|value: $value|" "$path" >/tmp/edited && mv /tmp/edited "$path" ;;
-        *) echo "cannot make the edit of $name at $path:$line" && return 1 ;;
-        esac
-    done < <(jq -r '.plan.edits[] | "\(.path) \(.line) \(.syntax) \(.variable) \(.value)"' "$1")
-    while read -r command; do
-        within 600 sh -c "$command"
-    done < <(jq -r '.plan.commands[]' "$1")
-}
+# mend TRACE
+mend() { proxytrace fix "$1" --apply --restart --yes --timeout 15m; }
 
 # join_lan LINK ADDRESS
 join_lan() {

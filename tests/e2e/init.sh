@@ -13,7 +13,7 @@ log_in_with "$WHOLE_LIST"
 report no-drop-in.jsonl.gz /tmp/report
 holds /tmp/report '.findings[0] | .code == "external-direct" and .severity == "error" and .process.unit == "containerd.service"
     and .fix.edits[0].path == "/etc/systemd/system/containerd.service.d/http-proxy.conf"'
-follow_plan /tmp/report
+mend no-drop-in.jsonl.gz
 "${pull[@]}"
 
 step "the node's address is missing from NO_PROXY"
@@ -40,7 +40,7 @@ grep -q -- '--> /etc/profile.d/proxy.sh:3' /tmp/out
 
 step 'the answer is followed'
 report node-missing.jsonl.gz /tmp/report
-follow_plan /tmp/report
+proxytrace fix node-missing.jsonl.gz --apply --yes
 holds /tmp/report 'any(.plan.notes[]; contains("kubeadm reset")) and all(.plan.commands[]; contains("reset") | not)'
 kubeadm reset --force >/dev/null
 log_in

@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use serde_json::Value;
 
-use crate::{Node, repository};
+use crate::{Node, apply::LAST_TRACE, repository};
 
 /// A JSON report.
 pub struct Report(pub Value);
@@ -25,7 +25,7 @@ impl Node {
         self.watch_with("", script)
     }
 
-    /// Also checks that the trace gives exactly the live report.
+    /// Also checks that the trace gives exactly the live report, and that its fixes heal.
     #[track_caller]
     pub fn watch_with(&self, options: &str, script: &str) -> Watch {
         let run = self.run(&format!(
@@ -40,10 +40,9 @@ impl Node {
         let (json, text) = (self.read("/tmp/report.json"), self.read("/tmp/out"));
         println!("{}{text}", run.stdout);
         assert_eq!(self.run("proxytrace report --format json trace.jsonl").stdout, json, "the replay differs");
-        self.keep_trace("trace.jsonl");
         Watch {
             status: run.status,
-            report: Report::parse(&json),
+            report: self.conclude("trace.jsonl", &json),
             text,
             trace: self.read("/tmp/trace.jsonl"),
             output: run.stdout,
@@ -56,8 +55,16 @@ impl Node {
         println!("{}", self.run(&format!("{variables} proxytrace audit")).stdout);
         let json = self.run(&format!("{variables} proxytrace audit --format json -w audit.jsonl --force")).stdout;
         assert_eq!(self.run("proxytrace report --format json audit.jsonl").stdout, json, "the replay differs");
-        self.keep_trace("audit.jsonl");
-        Report::parse(&json)
+        self.conclude("audit.jsonl", &json)
+    }
+
+    #[track_caller]
+    fn conclude(&self, trace: &str, json: &str) -> Report {
+        self.keep_trace(trace);
+        std::fs::copy(self.path(&format!("/tmp/{trace}")), self.path(LAST_TRACE)).unwrap();
+        let report = Report::parse(json);
+        self.rehearse(&report);
+        report
     }
 
     /// With `RECORD=1`, stores a scenario's trace in `data/scenarios/`, unless it is there already.

@@ -23,9 +23,11 @@ const MINUTES: u32 = 60;
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Scenario {
+    /// `fix --proxy` and `probe` on a node without any setting, then `kubeadm init`
+    Bare,
     /// A runtime without a proxy, a node missing from NO_PROXY, then a healthy `kubeadm init`
     Init,
-    /// A webhook that is sent to the proxy, seen from a debug pod and by the plugin
+    /// A webhook that is sent to the proxy, seen from a debug pod and by the plugin, and mended by `fix`
     Cluster,
     /// The plugin on two nodes, of which one is faulty and has only cgroup v1
     Pair,
@@ -37,6 +39,7 @@ pub fn run(shell: &Shell, scenarios: &[Scenario]) -> Result<()> {
     let disk = disk(shell, &kernel)?;
     for scenario in if scenarios.is_empty() { Scenario::value_variants() } else { scenarios } {
         let name = match scenario {
+            Scenario::Bare => "bare",
             Scenario::Init => "init",
             Scenario::Cluster => "cluster",
             Scenario::Pair => "pair",

@@ -55,7 +55,7 @@ pub fn apt(shell: &Shell, packages: &[&str]) -> Result<()> {
 
 /// What the lab runs.
 pub fn lab_packages(shell: &Shell) -> Result<()> {
-    let tools = ["squid", "dnsmasq-base", "microsocks", "nftables", "iproute2", "util-linux"];
+    let tools = ["squid", "dnsmasq-base", "microsocks", "nftables", "iproute2", "util-linux", "strace", "procps"];
     let clients =
         ["curl", "wget", "golang-go", "python3", "socat", "openssl", "sudo", "perl", "libfaketime", "bsdutils"];
     let readers = ["git", "python3-pip", "dnf", "default-jdk-headless", "cron", "systemd", "openssh-client"];

@@ -40,6 +40,9 @@ pub enum Gap {
     UnreadVariables(String),
     UnreadFiles,
     UnknownValue,
+    /// A probe did not get through to this target, and no finding says why.
+    Unreached(Target),
+    UntriedRoutes,
     /// The filters match nothing that was recorded.
     NothingMatched,
 }
@@ -47,7 +50,12 @@ pub enum Gap {
 impl Gap {
     /// Whether evidence existed and was dropped, which `--strict` fails for.
     pub fn is_dropped_evidence(&self) -> bool {
-        matches!(self, Self::LostEvents | Self::Blind | Self::UnjudgedEvents | Self::CutRecording | Self::UnreadLines)
+        let is_probes = matches!(self, Self::Unreached(_) | Self::UntriedRoutes);
+        is_probes
+            || matches!(
+                self,
+                Self::LostEvents | Self::Blind | Self::UnjudgedEvents | Self::CutRecording | Self::UnreadLines
+            )
     }
 
     /// Whether it is about traffic that was recorded, and of which nothing else in a report tells.
@@ -62,6 +70,9 @@ pub fn all(context: &Context, attempts: &[Attempt], faults: &[Fault]) -> Vec<Gap
     gaps.extend(if context.is_audit() { in_audit(context) } else { in_open_tunnels(context) });
     gaps.extend(attempts.iter().filter_map(|attempt| in_attempt(context, attempt)));
     gaps.extend(faults.iter().filter_map(|fault| in_fault(context, fault)));
+    if context.model.options.is_probe() {
+        gaps.extend(in_probe(context, attempts, faults));
+    }
     distinct(gaps)
 }
 
@@ -91,6 +102,17 @@ fn in_audit(context: &Context) -> Vec<Gap> {
         let is_unknown = proxy_lines.any(|line| line.assignment.uncertain);
         gaps.push(if is_unknown { Gap::UnknownValue } else { Gap::NoProxy });
     }
+    gaps
+}
+
+fn in_probe(context: &Context, attempts: &[Attempt], faults: &[Fault]) -> Vec<Gap> {
+    let is_told = |attempt: &Attempt| {
+        faults.iter().any(|fault| std::ptr::eq(fault.attempt, attempt) && fault.severity > Severity::Note)
+    };
+    let unreached = attempts.iter().filter(|attempt| !attempt.is_predicted() && !attempt.worked() && !is_told(attempt));
+    let mut gaps: Vec<Gap> = unreached.filter_map(|attempt| attempt.target.clone()).map(Gap::Unreached).collect();
+    gaps.extend(in_audit(context).into_iter().filter(|gap| *gap != Gap::NoProxy));
+    gaps.extend((context.model.untried_routes > 0).then_some(Gap::UntriedRoutes));
     gaps
 }
 

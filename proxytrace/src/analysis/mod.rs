@@ -18,6 +18,8 @@ pub mod plan;
 pub mod proxies;
 #[cfg(test)]
 mod testing;
+#[cfg(feature = "node")]
+pub mod travellers;
 pub mod verdict;
 
 use attempts::{Attempt, RouteTable};

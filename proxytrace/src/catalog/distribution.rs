@@ -1,6 +1,10 @@
 //! The properties of a Kubernetes distribution or installer.
 
-use super::{cluster_config::ConfigFormat, program::Program, unit::Unit};
+use super::{
+    cluster_config::ConfigFormat,
+    program::{Program, Role},
+    unit::Unit,
+};
 use crate::event::ConsumerKind;
 
 /// A tool that renders the node's settings, so that they must not be edited by hand.
@@ -82,6 +86,11 @@ impl Distribution {
         undone_by: None,
         rewritten: &[ConsumerKind::Unit, ConsumerKind::StaticPod],
     };
+
+    /// Whether a supervisor of its own writes its runtime's configuration.
+    pub fn generates_registries(&self) -> bool {
+        self.programs.iter().any(|program| program.role == Role::Supervisor)
+    }
 
     /// Whether it brings its own runtime, so that one that the system installed is not the cluster's.
     pub fn embeds_runtime(&self) -> bool {

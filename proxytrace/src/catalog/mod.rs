@@ -9,6 +9,7 @@ pub mod kubernetes;
 pub mod ports;
 mod program;
 mod programs;
+pub mod registries;
 pub mod released;
 pub mod runtimes;
 mod tools;
@@ -21,9 +22,9 @@ pub use distribution::{Distribution, Manager};
 pub use distributions::{DISTRIBUTIONS, distribution, managers};
 pub use program::{Bypass, Destination, Program, Role, Setup};
 pub use programs::{
-    depends_on_start, family, is_forwarder, is_proxy_server, is_runtime, program, recognise, usual_unit,
+    SCHEDULER, depends_on_start, family, is_forwarder, is_proxy_server, is_runtime, program, recognise, usual_unit,
 };
-pub use tools::{SNAPD_STATE, client_of};
+pub use tools::{PACKAGE_MANAGERS, SNAPD_STATE, client_of};
 pub use unit::{Impact, OwnFile, Unit};
 pub use units::{distribution_of, is_uninterruptible, unit, units};
 pub use workload::{Controller, Workload, has_pod_template, is_container_id, rolls_out};

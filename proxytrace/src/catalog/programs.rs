@@ -22,6 +22,8 @@ const RUNTIME: Program = Program {
     ..Program::UNKNOWN
 };
 
+pub const SCHEDULER: &str = "cron";
+
 const PROGRAMS: &[Program] = &[
     Program { names: &["containerd"], unit: Some("containerd.service"), takes_prefixed_variables: true, ..RUNTIME },
     Program { names: &["crio"], unit: Some("crio.service"), ..RUNTIME },
@@ -115,7 +117,7 @@ const PROGRAMS: &[Program] = &[
         ..Program::UNKNOWN
     },
     Program { names: &["sudo"], role: Role::Elevator, is_recorded_as_parent: true, ..Program::UNKNOWN },
-    Program { names: &["cron", "crond"], role: Role::Scheduler, is_recorded_as_parent: true, ..Program::UNKNOWN },
+    Program { names: &[SCHEDULER, "crond"], role: Role::Scheduler, is_recorded_as_parent: true, ..Program::UNKNOWN },
     Program { names: &["zsh"], is_recorded_as_parent: true, is_shell: true, ..Program::UNKNOWN },
     Program { names: &["sh", "ash", "ksh", "fish", "tcsh"], is_shell: true, ..Program::UNKNOWN },
     Program {

@@ -1,10 +1,28 @@
 //! The programs that have settings of their own, and how their helpers and scripts are told.
 
 use super::program::Program;
-use crate::{dialect::Client, proxy::Tool, text::file_name};
+use crate::{dialect::Client, event::Syntax, proxy::Tool, text::file_name};
 
 /// It holds snapd's options among much else, and outgrows the usual limit on a file.
 pub const SNAPD_STATE: &str = "/var/lib/snapd/state.json";
+
+/// A package manager that a fresh node may have.
+pub struct PackageManager {
+    pub tool: Tool,
+    /// It is installed if this exists.
+    pub mark: &'static str,
+    /// Where its proxy belongs.
+    pub file: &'static str,
+    pub syntax: Syntax,
+}
+
+/// The first that is installed is the node's.
+pub const PACKAGE_MANAGERS: [PackageManager; 4] = [
+    PackageManager { tool: Tool::Apt, mark: "/etc/apt", file: "/etc/apt/apt.conf.d/95proxy", syntax: Syntax::Apt },
+    PackageManager { tool: Tool::Zypper, mark: "/etc/zypp", file: "/etc/sysconfig/proxy", syntax: Syntax::Sysconfig },
+    PackageManager { tool: Tool::Dnf, mark: "/etc/dnf/dnf.conf", file: "/etc/dnf/dnf.conf", syntax: Syntax::KeyValue },
+    PackageManager { tool: Tool::Dnf, mark: "/etc/yum.conf", file: "/etc/yum.conf", syntax: Syntax::KeyValue },
+];
 
 const fn tool(names: &'static [&'static str], tool: Tool, client: Option<Client>) -> Program {
     Program { names, tool: Some(tool), client, ..Program::UNKNOWN }

@@ -2,10 +2,10 @@
 
 use std::{ffi::OsString, path::PathBuf, time::Duration};
 
-use clap::{ArgAction, Args, Parser, Subcommand};
+use clap::{ArgAction, ArgGroup, Args, Parser, Subcommand};
 
 use crate::{
-    judging::{Judging, duration},
+    judging::{ClusterFlags, Judging, duration},
     report::Filter,
 };
 
@@ -14,6 +14,7 @@ Examples:
   sudo proxytrace                       watch this node until Ctrl-C
   sudo -i proxytrace -- kubeadm init    watch it while a command runs
   sudo proxytrace -w trace.jsonl.gz     record a trace for a bug report
+  sudo proxytrace fix --apply           make the fix that an audit finds
 
 Exit status: 0 no error was found, 1 at least one, 2 could not do the job. With COMMAND, its status.";
 
@@ -33,6 +34,10 @@ pub enum Action {
     Report(Replay),
     /// Predict from files and running processes; needs no traffic and no eBPF
     Audit(Audit),
+    /// Print the fix for this node as a diff; with --apply, make it
+    Fix(Fix),
+    /// Try the routes for real, with the settings of each consumer on the node
+    Probe(Probe),
     /// Say whether each client would proxy a URL, and why
     Check(Check),
     /// Replace the names and public addresses in a trace, and keep its findings
@@ -116,6 +121,48 @@ pub struct Audit {
     /// Let -w replace an existing file
     #[arg(long, requires = "write")]
     pub force: bool,
+    #[command(flatten)]
+    pub judging: Judging,
+}
+
+#[derive(Args)]
+#[command(group = ArgGroup::new("writing").args(["apply", "undo"]))]
+pub struct Fix {
+    /// A recording of this node; without one, the fix is that of an audit
+    pub trace: Option<PathBuf>,
+    /// Set a fresh node up for this proxy, or move every setting to it. With USER@ before the host, the password is asked for, or taken from PROXYTRACE_PASSWORD
+    #[arg(long, value_name = "URL", conflicts_with = "trace")]
+    pub proxy: Option<String>,
+    /// Write the files, after a question; the old ones go to /var/lib/proxytrace
+    #[arg(long)]
+    pub apply: bool,
+    /// Restore the files of the last --apply
+    #[arg(long, conflicts_with_all = ["trace", "proxy", "config"])]
+    pub undo: bool,
+    /// With --apply or --undo, also restart what reads the files, one at a time, and check each
+    #[arg(long, requires = "writing")]
+    pub restart: bool,
+    /// How long one restart may take
+    #[arg(long, value_name = "TIME", value_parser = duration, default_value = "3m")]
+    pub timeout: Duration,
+    /// Do not ask
+    #[arg(short, long)]
+    pub yes: bool,
+    /// Exit 1 if something is left to a person
+    #[arg(long)]
+    pub strict: bool,
+    /// Take the cluster's ranges and endpoint from kubeadm's configuration
+    #[arg(long, value_name = "FILE", conflicts_with = "trace", help_heading = "Cluster")]
+    pub config: Option<PathBuf>,
+    #[command(flatten)]
+    pub cluster: ClusterFlags,
+}
+
+#[derive(Args)]
+pub struct Probe {
+    /// Without a scheme, https is meant. Without any, the runtime's registries are tried
+    #[arg(value_name = "URL")]
+    pub urls: Vec<String>,
     #[command(flatten)]
     pub judging: Judging,
 }

@@ -13,7 +13,7 @@ use super::{
 use crate::{
     collect::{Collector, inventory},
     diagnose::Severity,
-    event::{End, Event, Options},
+    event::{End, Event, Options, Overrides},
     node::pod,
     report::{Layout, Report, inventory::Inventory},
     trace::Recording,
@@ -27,10 +27,7 @@ pub fn run(args: &Audit) -> Result<u8> {
     if args.list {
         return list(args, file);
     }
-    let dropped = if shell::is_under_sudo() { shell::dropped() } else { None };
-    let options =
-        Options { audit_only: true, command: None, shell: shell::own(), dropped, overrides: args.judging.overrides() };
-    let mut collector = Collector::new(options, None, false)?;
+    let mut collector = collector(args.judging.overrides())?;
     collector.snapshot(None);
     let mut events = collector.take_events();
     events.push(Event::End(End::default()));
@@ -44,6 +41,12 @@ pub fn run(args: &Audit) -> Result<u8> {
     }
     let recording = Recording { model: events.into_iter().collect(), notices };
     super::report::deliver(&Report::new(vec![recording]), &args.judging, Layout::for_terminal(true), file)
+}
+
+/// A collector for one look at the node.
+pub fn collector(overrides: Overrides) -> Result<Collector> {
+    let dropped = if shell::is_under_sudo() { shell::dropped() } else { None };
+    Collector::new(Options { audit_only: true, command: None, shell: shell::own(), dropped, overrides }, None, false)
 }
 
 /// With `--strict`, a list that may not be whole is a failure.

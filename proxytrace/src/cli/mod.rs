@@ -7,9 +7,11 @@ mod check;
 mod doctor;
 mod explain;
 mod files;
+mod fix;
 mod generate;
 mod logins;
 mod output;
+mod probe;
 mod report;
 mod requirements;
 mod shell;
@@ -42,6 +44,8 @@ pub fn main() -> ExitCode {
         None => Ok(watch::run(&cli.watch)),
         Some(Action::Report(replay)) => report::run(&replay),
         Some(Action::Audit(audit)) => audit::run(&audit),
+        Some(Action::Fix(fix)) => fix::run(&fix),
+        Some(Action::Probe(probe)) => probe::run(&probe),
         Some(Action::Check(check)) => check::run(&check),
         Some(Action::Anonymize(anonymize)) => anonymize::run(&anonymize),
         Some(Action::Explain { code }) => explain::run(code.as_deref()),

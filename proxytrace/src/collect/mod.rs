@@ -67,6 +67,14 @@ impl Collector {
         })
     }
 
+    pub fn survey(&mut self) -> &mut Survey {
+        &mut self.facts.survey
+    }
+
+    pub fn into_survey(self) -> Survey {
+        self.facts.survey
+    }
+
     pub fn now(&self) -> Micros {
         self.since_origin(process::nanoseconds(ClockId::Monotonic))
     }

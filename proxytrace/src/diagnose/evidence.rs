@@ -101,7 +101,7 @@ pub fn senders(attempts: &[&Attempt]) -> String {
 /// Which process it was.
 pub fn process(context: &Context, accusation: &Accusation) -> Option<Detail> {
     let actor = accusation.actor();
-    if !actor.is_running() || accusation.attempts().any(|attempt| attempt.actor.owner != actor.owner) {
+    if !words::runs(context, actor) || accusation.attempts().any(|attempt| attempt.actor.owner != actor.owner) {
         return None;
     }
     let attempt = accusation.lead().attempt;
@@ -165,12 +165,22 @@ pub fn of_symptom(context: &Context, accusations: &[&Accusation]) -> Vec<Detail>
                 format!("the proxy does not answer this, and has answered others in {}", headline::protocol(scheme));
             details.push(Detail::new("inferred", text));
         }
+        Symptom::TlsRejected if context.model.options.is_probe() => {
+            let flaws = accusations
+                .iter()
+                .flat_map(|accusation| accusation.attempts())
+                .filter_map(|attempt| attempt.reply()?.error.as_ref());
+            details.extend(distinct(flaws).into_iter().take(MAX_SEEN_LINES).map(|flaw| Detail::new("seen", flaw)));
+        }
         Symptom::TlsRejected => {
             let text = "the tunnel opened and the server answered, so the client probably distrusts the certificate";
             details.push(Detail::new("inferred", text));
         }
-        Symptom::NotTheProxy => details.extend(of_innocence(attempt)),
+        Symptom::NotTheProxy => details.extend(of_innocence(context, attempt)),
         _ => {}
+    }
+    if context.model.options.is_probe() && !attempt.is_predicted() {
+        details.push(Detail::new("probe", "proxytrace made the attempt, with these settings"));
     }
     if let Some(taker) = attempt.taken_by {
         details.push(Detail::new("path", format!("a redirect in the pod handed the connection to {taker}")));
@@ -253,7 +263,7 @@ fn of_obstacle(context: &Context, attempt: &Attempt, obstacle: Obstacle) -> Opti
     }
 }
 
-fn of_innocence(attempt: &Attempt) -> Vec<Detail> {
+fn of_innocence(context: &Context, attempt: &Attempt) -> Vec<Detail> {
     let mut details = Vec::new();
     if let Some(internal) = attempt.internal.as_ref().filter(|_| attempt.answer().is_none()) {
         details.push(Detail::new("internal", words::sign(&internal.sign)));
@@ -272,6 +282,7 @@ fn of_innocence(attempt: &Attempt) -> Vec<Detail> {
         Some(Outcome::NoRoute) => format!("the SYN never left {place}, which has no route for it"),
         Some(Outcome::Refused) => "the dial was refused, and never worked later".to_owned(),
         Some(Outcome::Unreachable) => "the network reported the host as unreachable".to_owned(),
+        Some(_) if context.model.options.is_probe() => "nothing came back".to_owned(),
         Some(_) => format!("the SYN left {place}, and nothing came back"),
         None if attempt.answer() == Some(Answer::OtherUnanswered) => {
             "the question left, and nothing came back".to_owned()

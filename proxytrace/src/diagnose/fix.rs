@@ -216,6 +216,16 @@ pub fn note(caveat: &Caveat) -> Detail {
         Caveat::GuessedUrl => {
             ("manual", "this URL is a guess: ask the proxy's operator for its scheme and port".to_owned())
         }
+        Caveat::UnknownProxy => ("manual", "a command or a variable chooses this proxy: change that".to_owned()),
+        Caveat::KeepOldProxy => (
+            "note",
+            "pods, containers and open shells keep the old proxy: `proxytrace audit --list` shows who still has it"
+                .to_owned(),
+        ),
+        Caveat::ProxiesMirrors(tool) => {
+            let way_out = if tool.direct_value().is_some() { "--internal HOST" } else { "NO_PROXY, where it is run" };
+            ("note", format!("{} will ask the proxy for every mirror: exempt your own with {way_out}", tool.name()))
+        }
         Caveat::NoPodRange => {
             ("unknown", "no pod range was found, so the list lacks it: run this again with --pod-cidr".to_owned())
         }

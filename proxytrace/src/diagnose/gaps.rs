@@ -43,6 +43,10 @@ impl fmt::Display for Gap {
             }
             Self::UnreadFiles => "a fault may be in the files that were not used: correct what is said of each",
             Self::UnknownValue => "a value that matters is unknown: audit from a new login, or while the program runs",
+            Self::Unreached(target) => {
+                &format!("{target} was not reached, and nothing shows why: check its name, its port and its scheme")
+            }
+            Self::UntriedRoutes => "a fault may be on the routes that were not tried: watch those consumers instead",
             Self::NothingMatched => {
                 "nothing matched the filters: --all lists the processes, pods and targets that there are"
             }

@@ -96,6 +96,9 @@ fn sentence(context: &Context, accusations: &[&Accusation]) -> String {
         Symptom::ProxyScheme { spoken, .. } => {
             format!("{} {} to a proxy that does not", who.does("speak"), protocol(spoken))
         }
+        Symptom::TlsRejected if context.model.options.is_probe() => {
+            format!("{name} would not trust the certificate of {targets}")
+        }
         Symptom::TlsRejected => format!("{} the TLS handshake with {targets}", who.does("abort")),
         Symptom::NotTheProxy if let Some(server) = words::own_resolver(context, attempt) => {
             format!("the name server {server} fails {name}, and a proxy cannot carry DNS")

@@ -261,7 +261,7 @@ fn subject(context: &Context, accusation: &Accusation) -> Subject {
     let process = &actor.process;
     Subject {
         name: process.name.clone(),
-        pid: if actor.is_running() { Some(attempt.pid) } else { None },
+        pid: if words::runs(context, actor) { Some(attempt.pid) } else { None },
         pod: attempt.pod.map(str::to_owned),
         workload: context.owner_of(actor),
         pods: evidence::pods(accusation),

@@ -14,6 +14,8 @@ mod mistake;
 #[cfg_attr(not(feature = "node"), allow(dead_code, reason = "most of it is for a watch"))]
 pub(crate) mod news;
 mod reason;
+#[cfg(feature = "node")]
+pub(crate) mod repairs;
 mod time;
 mod words;
 

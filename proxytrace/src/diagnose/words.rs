@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use super::beliefs;
 use crate::{
     analysis::{
-        actors::Actor,
+        actors::{Actor, SHELL},
         attempts::{Attempt, Evidence},
         cluster::{ClusterScope, Sign},
         context::Context,
@@ -18,7 +18,7 @@ use crate::{
 
 /// An actor's name in a sentence.
 pub fn title<'a>(actor: &'a Actor) -> &'a str {
-    match actor.kind().filter(|_| !actor.is_running()) {
+    match actor.kind().filter(|_| !actor.is_running() || actor.name() == SHELL) {
         Some(ConsumerKind::Shell) => "a command from the shell",
         Some(ConsumerKind::Container) => "a new container",
         _ => actor.name(),
@@ -128,4 +128,9 @@ pub fn cluster(cluster: &ClusterScope) -> Vec<String> {
     let mut facts: Vec<String> = cluster.ranges.iter().map(range).collect();
     facts.push(format!("cluster domain {}, {source}", cluster.domain));
     facts
+}
+
+/// Whether it is a real process. A probe makes one up for a consumer that has none.
+pub fn runs(context: &Context, actor: &Actor) -> bool {
+    actor.is_running() && !(context.model.options.is_probe() && actor.process.pid == 0)
 }

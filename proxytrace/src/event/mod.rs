@@ -17,6 +17,7 @@ pub(crate) use process::OwnSettings;
 pub use process::{Completeness, Environment, Process, ProcessId};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+pub(crate) use settings::PAM_HAS_STOPPED;
 pub use settings::{Assignment, Consumer, ConsumerKind, Problem, Settings, Syntax};
 pub use spec::{Reference, Spec};
 pub use traffic::{Answer, Connection, Existing, Lookup, Outcome, Protocol, Reply, Request};
@@ -85,6 +86,22 @@ pub struct Options {
     /// The invoking process's variables, if it had a proxy and proxytrace has none.
     pub dropped: Option<Variables>,
     pub overrides: Overrides,
+}
+
+/// Stands for a COMMAND, and is no file's name.
+const PROBE: &str = "proxytrace/probe";
+
+impl Options {
+    /// Says that proxytrace itself made the connections, each with the settings of the process that it names.
+    #[cfg(feature = "node")]
+    pub(crate) fn mark_as_probe(&mut self) {
+        self.audit_only = false;
+        self.command = Some(PROBE.to_owned());
+    }
+
+    pub(crate) fn is_probe(&self) -> bool {
+        self.command.as_deref() == Some(PROBE)
+    }
 }
 
 /// What the user said about the cluster, and which findings they silenced.

@@ -128,6 +128,9 @@ pub struct Assignment {
     pub derived: bool,
 }
 
+/// Why pam_env drops a line, and any that would be added after it.
+pub const PAM_HAS_STOPPED: &str = "pam_env before Linux-PAM 1.6 stops reading the file at a line of over 8 KiB";
+
 impl Assignment {
     pub fn cancel(&mut self, reason: &str) {
         self.dropped = Some(reason.to_owned());

@@ -142,7 +142,7 @@ pub struct Reply {
     /// Only of the proxy's own errors.
     #[serde(default, skip_serializing_if = "is_default")]
     pub reason: Option<String>,
-    /// Such as Squid's `ERR_ACCESS_DENIED`.
+    /// Such as Squid's `ERR_ACCESS_DENIED`. After a probe's handshake, what is wrong with the certificate.
     #[serde(default, skip_serializing_if = "is_default")]
     pub error: Option<String>,
 }

@@ -86,6 +86,8 @@ pub struct Model {
     pub end: Option<End>,
     /// Lines of the trace that were damaged, of an unknown kind, or had a value that is not known.
     pub(crate) unread_lines: u64,
+    /// Routes that a probe could not try.
+    pub(crate) untried_routes: usize,
     /// Dials that the watch was blind to.
     pub(crate) dials_without_cgroup: u64,
     /// Whether the first description of the node showed no kubeconfig, no manifest and no pod.

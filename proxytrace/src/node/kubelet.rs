@@ -74,16 +74,23 @@ impl Kubelet {
         self.dns_services.first()?.parse().ok().filter(|address| !is_link_local(*address))
     }
 
-    /// Notes the endpoint, the domain, and how far the node is built.
-    pub fn describe(&self, cluster: &mut Cluster) {
-        // The kubelet's own files name only this cluster; a user's kubeconfig may name others.
+    /// The server in each of its kubeconfigs. Those name only this cluster; a user's may name others.
+    pub fn servers(&self, cluster: &mut Cluster) -> Vec<(String, &str)> {
+        let mut servers = Vec::new();
         for path in &self.kubeconfigs {
             for document in cluster.documents(path) {
                 let first = document.at(&["clusters"]).and_then(|clusters| clusters.items().first());
-                if let Some(server) = first.and_then(|first| first.text_at(&["cluster", "server"])) {
-                    cluster.learn(Fact::ApiEndpoint, server, path);
-                }
+                let server = first.and_then(|first| first.text_at(&["cluster", "server"]));
+                servers.extend(server.map(|server| (server.to_owned(), path.as_str())));
             }
+        }
+        servers
+    }
+
+    /// Notes the endpoint, the domain, and how far the node is built.
+    pub fn describe(&self, cluster: &mut Cluster) {
+        for (server, path) in self.servers(cluster) {
+            cluster.learn(Fact::ApiEndpoint, &server, path);
         }
         for path in &self.configs {
             if let Some(domain) = cluster.documents(path).first().and_then(|config| config.text_at(&["clusterDomain"]))

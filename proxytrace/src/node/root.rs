@@ -8,9 +8,13 @@ use std::{
 
 use rustix::fs::{FileType, Mode, OFlags, ResolveFlags};
 
+use super::{
+    lens::Lens,
+    walk::{self, Location},
+};
 use crate::{
     catalog::SNAPD_STATE,
-    event::Problem,
+    event::{Assignment, Problem},
     settings::{File, Files},
 };
 
@@ -22,6 +26,7 @@ pub struct Root {
     directory: OwnedFd,
     /// Put before each path that is shown, so that it can be opened from the node.
     prefix: String,
+    pub lens: Lens,
 }
 
 impl Root {
@@ -32,7 +37,7 @@ impl Root {
 
     pub fn open(path: &str, prefix: &str) -> io::Result<Self> {
         let directory = rustix::fs::open(path, OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
-        Ok(Self { directory, prefix: prefix.to_owned() })
+        Ok(Self { directory, prefix: prefix.to_owned(), lens: Lens::default() })
     }
 
     /// Finds a file without opening it, which for a device or a FIFO would have effects.
@@ -58,6 +63,19 @@ impl Root {
         }?)
     }
 
+    /// Where a path leads, and who has a say in that.
+    pub fn walk(&self, path: &str) -> io::Result<Location> {
+        walk::to(&self.directory, path)
+    }
+
+    /// A file's bytes as they are, and `None` if there is no such file.
+    pub fn bytes(&self, path: &str) -> io::Result<Option<Vec<u8>>> {
+        match self.locate(path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            located => read_limited(&located?, MAX_FILE_BYTES).map(Some),
+        }
+    }
+
     pub fn exists(&self, path: &str) -> bool {
         self.locate(path).is_ok()
     }
@@ -78,11 +96,14 @@ impl Root {
         {
             return Ok(None);
         }
-        let mut bytes = Vec::new();
         let limit = if path == SNAPD_STATE { MAX_STATE_BYTES } else { MAX_FILE_BYTES };
-        open_regular(&located)?.take(limit + 1).read_to_end(&mut bytes)?;
-        if bytes.len() as u64 > limit {
-            return Err(io::Error::other(format!("it is larger than {} MiB", limit >> 20)));
+        let mut bytes = read_limited(&located, limit)?;
+        if self.lens.is_in_use() {
+            let location = self.walk(path)?;
+            if self.lens.hides(location.controller) {
+                return Ok(None);
+            }
+            bytes = self.lens.drafts.get(&location.real_path).cloned().unwrap_or(bytes);
         }
         if bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff") {
             return Err(io::Error::other(
@@ -96,6 +117,15 @@ impl Root {
             modified,
         }))
     }
+}
+
+pub fn read_limited(located: &OwnedFd, limit: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    open_regular(located)?.take(limit + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > limit {
+        return Err(io::Error::other(format!("it is larger than {} MiB", limit >> 20)));
+    }
+    Ok(bytes)
 }
 
 /// Opens what `located` refers to, if it is a regular file whose reads cannot block for ever.
@@ -114,7 +144,7 @@ impl Files for Root {
     fn read(&self, path: &str) -> Result<Option<File>, Problem> {
         self.read_file(path).or_else(|error| {
             let reason = match error.kind() {
-                ErrorKind::NotFound | ErrorKind::NotADirectory => return Ok(None),
+                ErrorKind::NotFound | ErrorKind::NotADirectory => return Ok(self.lens.new_file(path)),
                 ErrorKind::PermissionDenied => "permission denied: use sudo".to_owned(),
                 _ => error.to_string(),
             };
@@ -123,11 +153,18 @@ impl Files for Root {
     }
 
     fn list(&self, directory: &str) -> Vec<String> {
-        let Ok(located) = self.locate(directory) else { return Vec::new() };
-        let entries = fs::read_dir(format!("/proc/self/fd/{}", located.as_raw_fd())).into_iter().flatten().flatten();
-        let mut names: Vec<_> =
-            entries.take(MAX_DIRECTORY_ENTRIES).filter_map(|entry| entry.file_name().into_string().ok()).collect();
+        let mut names = self.lens.new_names(directory);
+        if let Ok(located) = self.locate(directory) {
+            let entries =
+                fs::read_dir(format!("/proc/self/fd/{}", located.as_raw_fd())).into_iter().flatten().flatten();
+            names.extend(entries.take(MAX_DIRECTORY_ENTRIES).filter_map(|entry| entry.file_name().into_string().ok()));
+        }
         names.sort();
+        names.dedup();
         names
+    }
+
+    fn notice_login(&self, line: &Assignment, value: &str) {
+        self.lens.notice_login(line, value);
     }
 }

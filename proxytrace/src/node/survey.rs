@@ -18,9 +18,9 @@ use super::{
 };
 use crate::{
     catalog::{self, DISTRIBUTIONS, Distribution, Role, kubernetes},
-    event::{Consumer, ConsumerKind, Header, Node, Settings, Syntax},
+    event::{Assignment, Consumer, ConsumerKind, Header, Node, Settings, Syntax},
     settings::{cron, manifest, profile, systemd, tools},
-    target::Host,
+    target::{Host, Url},
     text::{distinct, file_name},
 };
 
@@ -77,6 +77,15 @@ impl Survey {
         is_new_unit || is_new_root
     }
 
+    /// Adds the units, idle ones too, that have such a line.
+    pub fn notice_units_with(&mut self, is_wanted: impl Fn(&Assignment) -> bool) {
+        for name in systemd::names(&self.root) {
+            if systemd::read(&self.root, &name, None).settings.effective().any(&is_wanted) {
+                self.notice_unit(Some(&name), None);
+            }
+        }
+    }
+
     /// Whether this consumer would be in a reading, if it had files.
     pub fn reads(&self, consumer: &Consumer) -> bool {
         let is_usual = consumer.kind != ConsumerKind::Unit || catalog::unit(&consumer.name).is_some();
@@ -97,6 +106,19 @@ impl Survey {
             }
         }
         self.commands.insert(name.to_owned(), (arguments, directory));
+    }
+
+    /// Lets the installer's configuration describe the cluster, as if the installer ran with it.
+    pub fn notice_config(&mut self, path: &str) {
+        let name = catalog::distribution(None).programs[0].names[0];
+        self.commands.insert(name.to_owned(), ([name, "--config", path].map(str::to_owned).into(), "/".to_owned()));
+    }
+
+    /// Where the kubelet is told that the API server is.
+    pub fn api_server(&self) -> Option<Url> {
+        let mut cluster = Cluster { root: &self.root, node: &mut Node::default() };
+        let (_, kubelet) = self.recognise(&mut cluster);
+        kubelet.servers(&mut cluster).into_iter().find_map(|(server, _)| server.parse().ok())
     }
 
     /// Reads the node and every consumer's settings anew.
@@ -145,6 +167,27 @@ impl Survey {
         let kubeconfigs = [kubernetes::ADMIN_KUBECONFIG, kubernetes::KUBELET_KUBECONFIG];
         reading.settings.extend(kubeconfigs.map(|path| tools::read_kubeconfigs(&self.root, &[path.to_owned()])));
         reading
+    }
+
+    /// Every setting, with a place for the package manager's proxy, and for the runtime's if none is installed yet.
+    pub fn read_for_setup(&mut self) -> Vec<Settings> {
+        let mut all = self.read_everything().settings;
+        let pulls_images = |unit: &catalog::Unit| {
+            let program = catalog::program(unit.program);
+            program.is_runtime() || program.role == Role::Supervisor
+        };
+        let has_runtime = all.iter().filter_map(|settings| catalog::unit(&settings.consumer.name)).any(pulls_images);
+        all.retain(|settings| !settings.assignments.is_empty());
+        if let Some(usual) = catalog::units().find(|unit| !has_runtime && pulls_images(unit)) {
+            self.notice_unit(Some(usual.name), None);
+            let settings = systemd::read(&self.root, usual.name, None).settings;
+            all.push(Settings { program: Some(usual.program.to_owned()), ..settings });
+        }
+        if let Some(manager) = catalog::PACKAGE_MANAGERS.iter().find(|manager| self.root.exists(manager.mark)) {
+            let settings = tools::read(&self.root, manager.tool, 0, &User::root().home);
+            all.push(Settings { place_to_add: Some((manager.file.to_owned(), manager.syntax)), ..settings });
+        }
+        all
     }
 
     /// The settings of cron's jobs, and of the programs of root and of the invoker.

@@ -15,6 +15,12 @@ fn address_of(value: &str) -> Option<Target> {
     Target::from_authority(rest.split(|c: char| c.is_whitespace() || "/\"';,".contains(c)).next()?)
 }
 
+/// What stands between a URL's scheme and its last `@`.
+pub fn in_url(url: &str) -> Option<&str> {
+    let (before, _) = url.rsplit_once('@')?;
+    Some(before.split_once("://").map_or(before, |(_, login)| login))
+}
+
 /// Whether it has a port, and a host that is no bare word. A user and the start of a password seldom look so.
 fn is_whole(target: &Target) -> bool {
     target.port.is_some() && target.host.is_plain() && !is_bare_word(target)

@@ -30,6 +30,8 @@ pub const JAVA_FALLBACKS: [&str; 2] = ["proxyHost", "socksProxyHost"];
 /// It names a script that prints the proxy.
 pub const APT_SCRIPT: &str = "Acquire::http::Proxy-Auto-Detect";
 pub const WGET_SWITCH: &str = "use_proxy";
+/// Without it, nothing in SUSE's file counts.
+pub const SYSCONFIG_SWITCH: &str = "PROXY_ENABLED";
 
 impl Tool {
     /// Its name in a sentence.

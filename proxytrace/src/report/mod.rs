@@ -2,6 +2,8 @@
 
 mod block;
 mod diagram;
+#[cfg(feature = "node")]
+pub(crate) mod diff;
 mod filter;
 mod format;
 #[cfg(feature = "node")]
@@ -18,6 +20,8 @@ mod merge;
 mod node;
 mod outcome;
 mod plan;
+#[cfg(feature = "node")]
+pub(crate) mod repairs;
 mod routes;
 mod steps;
 pub mod table;

@@ -9,7 +9,8 @@ use super::{
 use crate::{
     diagnose::{Detail, PlannedEdit, Replay, Steps},
     event::Syntax,
-    text::{count, distinct, list, printable, shell_word},
+    settings::edit::{NewValue, new_lines},
+    text::{count, distinct, list, printable},
 };
 
 /// How many different plans a report of several nodes spells out.
@@ -158,37 +159,9 @@ fn elsewhere(edits: &[PlannedEdit]) -> Vec<Step> {
     steps
 }
 
-/// A new line as its file's reader wants it.
 fn spell(planned: &PlannedEdit, syntax: Syntax) -> Vec<String> {
-    let name = &planned.edit.variable;
-    let value = &planned.edit.value;
-    let quoted = serde_json::Value::from(&**value);
-    let line = match syntax {
-        Syntax::Unit => format!("Environment=\"{name}={value}\""),
-        Syntax::Manager => format!("DefaultEnvironment=\"{name}={value}\""),
-        Syntax::Shell if planned.has_unknown_pieces => format!("export {name}=\"{value}\""),
-        Syntax::Shell => format!("export {name}={}", shell_word(value)),
-        Syntax::Manifest => return vec![format!("- name: {name}"), format!("  value: {quoted}")],
-        Syntax::DockerJson => format!("\"{}\": {quoted}", name.to_ascii_lowercase().replace('_', "-")),
-        Syntax::DockerClient => format!("\"{}\": {quoted}", name.to_ascii_lowercase().replace("_proxy", "Proxy")),
-        Syntax::Sysconfig => format!("{name}={quoted}"),
-        Syntax::Apt => format!("{name} {quoted};"),
-        Syntax::Git => {
-            let url = name.strip_prefix("http.").and_then(|rest| rest.strip_suffix(".proxy"));
-            return vec![
-                url.map_or("[http]".to_owned(), |url| format!("[http \"{url}\"]")),
-                format!("proxy = {quoted}"),
-            ];
-        }
-        Syntax::Kubeconfig => format!("{name}: {quoted}"),
-        Syntax::EnvironmentFile
-        | Syntax::Pam
-        | Syntax::Crontab
-        | Syntax::KeyValue
-        | Syntax::SnapState
-        | Syntax::JavaOption => format!("{name}={value}"),
-    };
-    vec![line]
+    let (name, value) = (planned.edit.variable.clone(), planned.edit.value.to_string());
+    new_lines(syntax, &NewValue { name, value, has_unknown_pieces: planned.has_unknown_pieces })
 }
 
 fn replayed(Replay { repaired, unknown, .. }: Replay) -> Detail {

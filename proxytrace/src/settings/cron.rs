@@ -71,13 +71,18 @@ fn parse(file: &File, names_user: bool) -> (Vec<Found>, Vec<Job>) {
     let (mut found, mut jobs) = (Vec::new(), Vec::new());
     for (whole, line) in file.text.lines().zip(1..) {
         let content = whole.trim_ascii();
-        if content.starts_with(|c: char| c.is_ascii_digit() || c == '*' || c == '@') {
+        if is_job(whole) {
             jobs.extend(job(whole, line, names_user));
         } else if !content.starts_with('#') && found.len() < MAX_JOBS {
             found.extend(assignment(whole, content, line));
         }
     }
     (found, jobs)
+}
+
+/// Whether the line starts with a schedule.
+pub(super) fn is_job(line: &str) -> bool {
+    line.trim_ascii_start().starts_with(|c: char| c.is_ascii_digit() || c == '*' || c == '@')
 }
 
 /// Quotes around the whole value are removed. Nothing is expanded, and a `#` starts no comment.

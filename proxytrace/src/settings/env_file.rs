@@ -35,7 +35,7 @@ pub fn parse(text: &str) -> Vec<Found> {
     }
 }
 
-fn value(cursor: &mut Cursor) -> String {
+pub(super) fn value(cursor: &mut Cursor) -> String {
     let mut value = String::new();
     // Quotes count only where a value, or the piece after a closing quote, begins.
     loop {

@@ -9,18 +9,19 @@ use super::{BOM, File, Found, Reader};
 /// An object somewhere in a file.
 pub(super) struct Object<'a> {
     text: &'a str,
+    /// Where its `{` stands in the text.
+    pub start: usize,
     fields: BTreeMap<String, &'a RawValue>,
 }
 
 impl<'a> Object<'a> {
     /// The file's outermost object. `effect` says what comes of a broken file.
     pub fn of(reader: &mut Reader, file: &'a File, effect: &str) -> Option<Self> {
-        let json = file.text.trim_start_matches(BOM);
-        if json.trim().is_empty() {
+        if file.text.trim_start_matches(BOM).trim().is_empty() {
             return None;
         }
-        match serde_json::from_str(json) {
-            Ok(fields) => Some(Self { text: &file.text, fields }),
+        match Self::parse(&file.text) {
+            Ok(object) => Some(object),
             Err(error) => {
                 reader.complain(&file.path, &format!("line {} is not valid JSON, so {effect}", error.line()));
                 None
@@ -28,18 +29,29 @@ impl<'a> Object<'a> {
         }
     }
 
+    pub fn parse(text: &'a str) -> serde_json::Result<Self> {
+        let json = text.trim_start_matches(BOM).trim_ascii_start();
+        let start = text.len() - json.len();
+        Ok(Self { text, start, fields: serde_json::from_str(text.trim_start_matches(BOM))? })
+    }
+
     pub fn at(self, path: &[&str]) -> Option<Self> {
         path.iter().try_fold(self, |object, key| {
-            Some(Self { fields: serde_json::from_str(object.fields.get(*key)?.get()).ok()?, ..object })
+            let raw = object.fields.get(*key)?.get();
+            Some(Self { text: object.text, start: object.start_of(raw), fields: serde_json::from_str(raw).ok()? })
         })
+    }
+
+    /// A raw value is a slice of the text.
+    fn start_of(&self, raw: &str) -> usize {
+        raw.as_ptr().addr() - self.text.as_ptr().addr()
     }
 
     /// The string under `key`, unless it is empty, as an assignment to `name`.
     pub fn found(&self, key: &str, name: &str) -> Option<Found> {
         let raw = self.fields.get(key)?.get();
         let value = serde_json::from_str::<String>(raw).ok().filter(|value| !value.is_empty())?;
-        // The raw value is a slice of the text.
-        let before = &self.text[..raw.as_ptr().addr() - self.text.as_ptr().addr()];
+        let before = &self.text[..self.start_of(raw)];
         let line = before.matches('\n').count() as u32 + 1;
         let column = before.chars().rev().take_while(|c| *c != '\n').count() as u32 + 1;
         Some(Found { name: name.to_owned(), value, line, column, ..Found::default() })

@@ -57,7 +57,7 @@ fn add_copy(original: &mut Manifest, copy: Manifest) {
 }
 
 /// The cluster's component or, in another pod, the first container that has a proxy variable.
-fn main_container(pod: &yaml::Node) -> Option<&yaml::Node> {
+pub(super) fn main_container(pod: &yaml::Node) -> Option<&yaml::Node> {
     let rank = |container: &yaml::Node| {
         let program = catalog::program(program_of(container).unwrap_or_default());
         (!program.is_daemon() && !program.describes_cluster(), variables(container).next().is_none())

@@ -1,8 +1,8 @@
 //! Reads the files that set proxy variables, each as its real consumer does. None is ever run.
 
-#[cfg(feature = "node")]
 pub(crate) mod cron;
 pub(crate) mod docker;
+pub(crate) mod edit;
 pub mod env_file;
 mod glob;
 pub(crate) mod java;
@@ -62,6 +62,10 @@ pub trait Files {
     fn read(&self, path: &str) -> Result<Option<File>, Problem>;
     /// The names in a directory, sorted.
     fn list(&self, directory: &str) -> Vec<String>;
+
+    /// Is told each value that has a login, before that is masked. Only `fix` and `probe` listen.
+    #[doc(hidden)]
+    fn notice_login(&self, _line: &Assignment, _value: &str) {}
 }
 
 /// An assignment as a parser finds it, before it is masked.
@@ -83,7 +87,6 @@ impl Found {
         Self { name: name.to_owned(), value, line, column: before.chars().count() as u32 + 1, ..Self::default() }
     }
 
-    #[cfg(feature = "node")]
     fn copy(&self) -> Self {
         Self { name: self.name.clone(), value: self.value.clone(), ..*self }
     }
@@ -201,7 +204,7 @@ impl<'a> Reader<'a> {
         if let Some(manager) = manager_of(file) {
             self.settings.managed_by = Some(manager.to_owned());
         }
-        self.settings.assignments.push(Assignment {
+        let line = Assignment {
             variable,
             path: file.path.clone(),
             line: found.line,
@@ -212,7 +215,11 @@ impl<'a> Reader<'a> {
             cancelled: false,
             uncertain: found.uncertain,
             derived: found.derived,
-        });
+        };
+        if found.value.contains('@') {
+            self.files.notice_login(&line, &found.value);
+        }
+        self.settings.assignments.push(line);
     }
 }
 

@@ -3,12 +3,11 @@
 use std::collections::HashMap;
 
 use super::{BOM, BOM_REASON, Found};
-use crate::proxy::Purpose;
+use crate::{event::PAM_HAS_STOPPED, proxy::Purpose};
 
 pub(super) const PATH: &str = "/etc/environment";
 /// Its buffer has 8,192 bytes, with the line's end and a NUL.
 const LONGEST_LINE: usize = 8190;
-const TOO_LONG: &str = "pam_env before Linux-PAM 1.6 stops reading the file at a line of over 8 KiB";
 const BLANKS: [char; 2] = [' ', '\t'];
 
 pub fn parse(text: &str) -> Vec<Found> {
@@ -36,7 +35,7 @@ pub fn parse(text: &str) -> Vec<Found> {
             }
             continue;
         };
-        all.push(if has_stopped { Found { dropped: Some(TOO_LONG), ..found } } else { found });
+        all.push(if has_stopped { Found { dropped: Some(PAM_HAS_STOPPED), ..found } } else { found });
     }
     for found in all.iter_mut().filter(|found| removals.get(&found.name).is_some_and(|line| *line > found.line)) {
         found.dropped = Some("a later line with only its name removes it");

@@ -1,9 +1,9 @@
 //! SUSE's `/etc/sysconfig/proxy`, which a login's scripts and zypper read.
 
 use super::{File, Found, Reader, env_file};
+use crate::proxy::tool::SYSCONFIG_SWITCH as SWITCH;
 
 const PATH: &str = "/etc/sysconfig/proxy";
-const SWITCH: &str = "PROXY_ENABLED";
 const NAMES: [&str; 3] = ["HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"];
 pub const SWITCHED_OFF: &str = "PROXY_ENABLED is not \"yes\"";
 

@@ -10,6 +10,8 @@ const MAX_NODES: usize = 100_000;
 pub struct Node {
     pub line: u32,
     pub column: u32,
+    /// The line and column after a scalar.
+    pub(super) end: (u32, u32),
     value: Value,
 }
 
@@ -41,6 +43,29 @@ impl Node {
         })
     }
 
+    /// The keys of a map.
+    pub(crate) fn keys(&self) -> impl Iterator<Item = &Self> {
+        let entries = if let Value::Map(entries) = &self.value { &entries[..] } else { &[] };
+        entries.iter().step_by(2).map(|key| &**key)
+    }
+
+    /// The scalar that starts here.
+    pub(super) fn scalar_at(&self, line: u32, column: u32) -> Option<&Self> {
+        let mut seen = foldhash::HashSet::default();
+        let mut open = vec![self];
+        while let Some(node) = open.pop() {
+            match &node.value {
+                Value::Text(_) if (node.line, node.column) == (line, column) => return Some(node),
+                // An alias leads to a node again.
+                Value::List(children) | Value::Map(children) if seen.insert(std::ptr::from_ref(node)) => {
+                    open.extend(children.iter().map(|child| &**child));
+                }
+                _ => {}
+            }
+        }
+        None
+    }
+
     pub fn text_at(&self, path: &[&str]) -> Option<&str> {
         self.at(path)?.text()
     }
@@ -54,7 +79,8 @@ pub fn parse(text: &str) -> Result<Vec<Rc<Node>>, String> {
         if count > MAX_NODES || open.len() > MAX_DEPTH {
             return Err("it is larger or deeper than proxytrace reads".to_owned());
         }
-        let node = |value| Node { line: span.start.line() as u32, column: span.start.col() as u32 + 1, value };
+        let end = (span.end.line() as u32, span.end.col() as u32 + 1);
+        let node = |value| Node { line: span.start.line() as u32, column: span.start.col() as u32 + 1, end, value };
         let done = match event {
             Event::Scalar(text, _, anchor, _) => Some((Rc::new(node(Value::Text(text.into_owned()))), anchor)),
             Event::Alias(anchor) => {

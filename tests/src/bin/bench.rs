@@ -14,7 +14,7 @@ use proxytrace_lab::{
 };
 
 /// Many short rounds: the machine's speed drifts less within one.
-const ROUNDS: usize = 41;
+const ROUNDS: usize = 21;
 /// Each count makes batches of about a millisecond.
 const LOADS: [(&str, u32); 5] =
     [("connections", 2_800), ("exchanges", 11_200), ("bulk", 11_200), ("calls", 280_000), ("execs", 280)];
@@ -74,13 +74,14 @@ fn spread(mut values: Vec<f64>, decimals: usize) -> String {
 fn overhead(node: &Node) {
     node.sh("mount -t tracefs tracefs /sys/kernel/tracing");
     // Both cores are free for the tracer; only the load is pinned.
-    let loads = LOADS.map(|(kind, count)| format!("taskset -c 0 load {kind} {count}")).join("\n");
+    let loads = LOADS.map(|(kind, count)| format!("taskset -c 0 load {kind} {count} relative")).join("\n");
     let mut times = vec![Vec::new(); TRACERS.len()];
     for round in 0..ROUNDS {
         for tracer in (0..TRACERS.len()).map(|index| (index + round) % TRACERS.len()) {
             let start = TRACERS[tracer].1;
             let output = node.sh(&format!("{PEER}\n: >peer.out\n{start}\n{loads}\nkill $TRACER; wait $TRACER || true"));
-            times[tracer].push(last_numbers(&output));
+            let relative = output.lines().map(|line| line.split(' ').nth(2).unwrap().parse::<f64>().unwrap());
+            times[tracer].push(relative.zip(last_numbers(&output)).collect::<Vec<_>>());
         }
     }
     println!("{:14}{}", "", LOADS.map(|(kind, _)| format!("{kind:24}")).concat());
@@ -88,9 +89,9 @@ fn overhead(node: &Node) {
         let cell = |load: usize| {
             let rounds = times[tracer].iter().zip(&times[0]);
             if tracer == 0 {
-                return spread(rounds.map(|(time, _)| time[load] / 1000.0).collect(), 1) + " µs";
+                return spread(rounds.map(|(time, _)| time[load].1 / 1000.0).collect(), 1) + " µs";
             }
-            spread(rounds.map(|(time, untraced)| time[load] / untraced[load]).collect(), 3)
+            spread(rounds.map(|(time, untraced)| time[load].0 / untraced[load].0).collect(), 3)
         };
         println!("{name:14}{}", (0..LOADS.len()).map(|load| format!("{:24}", cell(load))).collect::<String>());
     }

@@ -24,7 +24,7 @@ fn before_init_it_catches_what_the_preflight_misses() {
     assert_eq!(targets, [".svc", "10.96.0.0/12", "192.168.50.11"]);
     assert!(node.sh("proxytrace audit").contains("partly !"));
 
-    report.findings().iter().for_each(|finding| node.apply(finding));
+    node.follow(&report);
     node.audit("").assert_healthy();
     assert_eq!(node.run("proxytrace audit --strict").status, 0);
 }

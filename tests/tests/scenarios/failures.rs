@@ -39,7 +39,7 @@ fn kubespray_froze_a_list_without_the_service_range_into_the_manifests() {
     assert_eq!(new_list(finding), format!("{list},10.233.0.0/18,10.233.64.0/18,fd00:50::10,node1,.svc,.cluster.local"));
     assert_eq!(finding["fix"]["replay"], json!({"repaired": 1, "rerouted": 0, "unknown": 0}));
 
-    node.apply(finding);
+    node.follow(&watch.report);
     let healed = node.watch(&call);
     assert_eq!(healed.output, "200 OK\n");
     healed.report.assert_healthy();
@@ -63,7 +63,7 @@ fn the_proxy_is_only_in_the_profile_and_dockerd_hangs() {
     );
     assert_eq!(finding["fix"]["commands"], json!(["systemctl daemon-reload", "systemctl try-restart docker.service"]));
 
-    node.apply(finding);
+    node.follow(&watch.report);
     let healed = node.watch(&pull);
     assert_eq!(healed.output, "200 OK\n");
     healed.report.assert_healthy();
@@ -100,7 +100,7 @@ fn the_containerd_of_a_kind_node_has_no_proxy_and_cannot_resolve_the_registry() 
     assert!(path.starts_with("/proc/") && path.ends_with(&format!("/root{DROP_IN}")), "{path}");
 
     let inside = path.strip_suffix(DROP_IN).unwrap().to_owned() + "/etc";
-    node.apply(&serde_json::from_str(&finding.to_string().replace(&inside, "/tmp/kind-etc")).unwrap());
+    node.edit_by_hand(&serde_json::from_str(&finding.to_string().replace(&inside, "/tmp/kind-etc")).unwrap());
     assert_eq!(node.watch(pull).output, "200 OK\n");
 }
 
@@ -126,7 +126,7 @@ fn k3s_gives_containerd_its_own_list_and_not_containerd_no_proxy() {
         (&json!("CONTAINERD_NO_PROXY"), format!("{file}:2"))
     );
 
-    node.apply(finding);
+    node.follow(&watch.report);
     assert_eq!(node.watch(&pull).output, "200 OK\n");
 }
 

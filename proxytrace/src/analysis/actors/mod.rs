@@ -9,6 +9,7 @@ mod predicted;
 pub use actor::{Actor, Source};
 pub use consumer::generator_of;
 pub use line::Line;
+pub use predicted::{SHELL, of_files};
 
 use crate::{event::Process, model::Model};
 

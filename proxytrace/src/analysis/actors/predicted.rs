@@ -8,7 +8,7 @@ use crate::{
 };
 
 /// The name of the actor that stands for any command from a login shell.
-const SHELL: &str = "shell";
+pub const SHELL: &str = "shell";
 
 /// The shell, and what the files would start where no such process runs.
 pub fn actors<'a>(model: &'a Model, running: &[Actor<'a>]) -> Vec<Actor<'a>> {
@@ -26,6 +26,14 @@ pub fn actors<'a>(model: &'a Model, running: &[Actor<'a>]) -> Vec<Actor<'a>> {
         }
     }
     actors
+}
+
+/// What these files would start, whether or not it runs or is a part of the cluster.
+pub fn of_files(settings: &Settings) -> Actor<'_> {
+    let consumer = &settings.consumer;
+    let of_unit = catalog::unit(&consumer.name).map(|unit| unit.program);
+    let name = of_unit.or(settings.program.as_deref()).unwrap_or(consumer.program());
+    Actor::from_files(process(name, settings), settings)
 }
 
 fn shell<'a>(model: &Model, profile: &'a Settings) -> Actor<'a> {

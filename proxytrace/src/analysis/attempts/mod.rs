@@ -12,7 +12,7 @@ mod trends;
 
 pub use attempt::{Attempt, Defect, Evidence, Status, Trend};
 pub use noise::is_probe;
-pub use predicted::{Mark, RouteTable, Routing, would_proxy_services};
+pub use predicted::{Mark, RouteTable, Routing, is_idle_runtime, would_proxy_services};
 
 use super::context::Context;
 

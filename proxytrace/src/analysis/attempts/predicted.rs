@@ -161,7 +161,7 @@ fn shell_needs(context: &Context, destination: Destination) -> bool {
 }
 
 /// Whether it is a runtime that is installed beside the cluster's own, and does not run.
-fn is_idle_runtime(context: &Context, actor: &Actor) -> bool {
+pub fn is_idle_runtime(context: &Context, actor: &Actor) -> bool {
     if actor.is_running() || !actor.program.is_runtime() {
         return false;
     }

@@ -1,15 +1,17 @@
 //! `tls-rejected`.
 
-use super::fault::Symptom;
+use super::fault::{Symptom, by_importance};
 use crate::{
     analysis::{attempts::Attempt, context::Context, verdict::Severity},
     event::Outcome,
 };
 
 /// Accuses a tunnel in which the client broke off the TLS handshake.
-pub fn accuse(_: &Context, attempt: &Attempt) -> Option<(Symptom, Severity)> {
-    if attempt.has_failed() && attempt.outcome() == Some(Outcome::TlsAborted) {
-        return Some((Symptom::TlsRejected, Severity::Warning));
+pub fn accuse(context: &Context, attempt: &Attempt) -> Option<(Symptom, Severity)> {
+    if !attempt.has_failed() || attempt.outcome() != Some(Outcome::TlsAborted) {
+        return None;
     }
-    None
+    // Only a probe sees the certificate.
+    let severity = if context.model.options.is_probe() { by_importance(attempt) } else { Severity::Warning };
+    Some((Symptom::TlsRejected, severity))
 }

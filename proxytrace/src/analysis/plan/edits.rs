@@ -14,7 +14,7 @@ use crate::{
         context::Context,
     },
     catalog::managers,
-    event::{Assignment, ConsumerKind, Syntax},
+    event::{Assignment, ConsumerKind, PAM_HAS_STOPPED, Syntax},
     proxy::{
         ProxyUrl, Purpose, Variable,
         value::{self, Piece, Value},
@@ -62,7 +62,7 @@ pub fn list_files<'a>(request: &Request<'a>) -> Vec<&'a str> {
 }
 
 /// The tool that writes this actor's files.
-fn owner_of<'a>(context: &Context, actor: &Actor<'a>) -> Option<Owner<'a>> {
+pub fn owner_of<'a>(context: &Context, actor: &Actor<'a>) -> Option<Owner<'a>> {
     let Some(settings) = actor.settings.filter(|_| actor.comes_from_files()) else {
         let is_nodes = actor.is_daemon() && actor.process.pod.is_none();
         return context.distribution.manager.as_ref().filter(|_| is_nodes).map(Owner::Distribution);
@@ -129,8 +129,16 @@ fn place_to_add<'a>(request: &Request<'a>, siblings: &[&Line<'a>]) -> Place<'a> 
         let is_of_logins = line.syntax == Syntax::Pam && settings.consumer.kind == ConsumerKind::CronJob;
         request.adds_proxy() && (line.syntax == Syntax::EnvironmentFile || is_of_logins)
     };
+    let is_end_unread = |line: &Assignment| {
+        settings
+            .assignments
+            .iter()
+            .any(|other| other.path == line.path && other.dropped.as_deref() == Some(PAM_HAS_STOPPED))
+    };
     match (beside, &settings.place_to_add) {
-        (Some(line), Some((path, syntax))) if may_be_shared(line) => Place::NewLine { path, syntax: *syntax },
+        (Some(line), Some((path, syntax))) if may_be_shared(line) || is_end_unread(line) => {
+            Place::NewLine { path, syntax: *syntax }
+        }
         (Some(line), _) => Place::NewLine { path: &line.path, syntax: line.syntax },
         (None, Some((path, syntax))) => Place::NewLine { path, syntax: *syntax },
         (None, None) => Place::Environment,

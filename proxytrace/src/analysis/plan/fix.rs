@@ -9,7 +9,7 @@ use crate::{
     },
     catalog::{Impact, Manager, Setup},
     event::{Assignment, Reference, Syntax},
-    proxy::Variables,
+    proxy::{Tool, Variables},
     target::Target,
 };
 
@@ -140,6 +140,12 @@ pub enum Caveat {
     /// The value has placeholders for a user and a password.
     Credentials,
     GuessedUrl,
+    /// A line's proxy comes from a command, which may choose among several.
+    UnknownProxy,
+    /// What takes its proxy from no file of the node does not move.
+    KeepOldProxy,
+    /// This package manager has no list, so it asks the proxy for the company's own mirrors too.
+    ProxiesMirrors(Tool),
     NoPodRange,
     /// There are too many nodes to list each.
     UnlistedNodes,
@@ -167,10 +173,13 @@ impl Caveat {
             | Self::InferredOwner(_)
             | Self::EveryContainer(_)
             | Self::UnconfirmedProxy
+            | Self::UnknownProxy
             | Self::GuessedUrl => Safety::Manual,
             Self::NotRestarted(_)
             | Self::LogInAgain
             | Self::NextCronRun
+            | Self::KeepOldProxy
+            | Self::ProxiesMirrors(_)
             | Self::NoPodRange
             | Self::UnlistedNodes
             | Self::LeftOut(..)

@@ -10,6 +10,7 @@ mod pods;
 mod replay;
 mod request;
 mod restarts;
+pub mod setup;
 mod sharing;
 #[cfg(test)]
 mod tests;

@@ -10,3 +10,5 @@ mod variables;
 mod words;
 
 pub(super) use script::Shell;
+pub(super) use tokens::word_length;
+pub(super) use words::is_name;

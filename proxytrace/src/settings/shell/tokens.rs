@@ -81,6 +81,11 @@ fn skip_document(cursor: &mut Cursor, end: &str) {
     while cursor.take().is_some() && cursor.take_while(|c| c != '\n').trim_start_matches('\t') != end {}
 }
 
+/// The length of the word that the text starts with.
+pub fn word_length(text: &str) -> usize {
+    word(&mut Cursor::new(text)).text.len()
+}
+
 fn word(cursor: &mut Cursor) -> RawWord {
     let (start, line, column) = (cursor.rest, cursor.line, cursor.column);
     if start.starts_with("[[ ") {

@@ -1,0 +1,108 @@
+//! A trace supplies evidence. Every file that its fixes name must be found on the node too.
+
+use anyhow::{Result, bail, ensure};
+
+use super::draft::{is_settings_file, is_written};
+use crate::{
+    diagnose::{
+        Detail,
+        repairs::{Repair, Write},
+    },
+    event::{Assignment, Settings},
+    model::Model,
+    node::Survey,
+    proxy::Variable,
+    target::Host,
+    text::list,
+};
+
+const RECORD_AGAIN: &str = "help: record again, or run `proxytrace fix` without a trace";
+
+/// Refuses a trace that was recorded anywhere else.
+pub fn check_node(trace: &Model, here: &Model) -> Result<()> {
+    ensure!(
+        !trace.header.anonymized,
+        "the trace is anonymized, so its names are not this node's\nhelp: use the original"
+    );
+    let (theirs, ours) = (&trace.header.node, &here.header.node);
+    ensure!(
+        theirs == ours,
+        "the trace is from another node, {theirs}, and this is {ours}\nhelp: run `proxytrace fix` there"
+    );
+    let Some(address) = trace.node.addresses.first().filter(|address| !here.node.addresses.contains(address)) else {
+        return Ok(());
+    };
+    bail!(
+        "the trace is from another node called {theirs}: that has the address {address}, and this has {}\n{RECORD_AGAIN}",
+        list(&here.node.addresses, 2)
+    )
+}
+
+/// Takes out the writes that have been made, and refuses the trace if the node's files do not bear out the rest.
+pub fn check_repairs(trace: &Model, here: &Model, survey: &mut Survey, repairs: &mut [Repair]) -> Result<()> {
+    let mut repairs: Vec<&mut Repair> = repairs.iter_mut().filter(|repair| repair.is_automatic()).collect();
+    for unit in repairs.iter().flat_map(|repair| &repair.units) {
+        ensure!(is_service_name(unit), "the trace names a unit, {unit}, that no service can be called\n{RECORD_AGAIN}");
+        survey.notice_unit(Some(unit), None);
+    }
+    for write in repairs.iter().flat_map(|repair| &repair.writes) {
+        let unit = write.path.rsplit('/').nth(1).and_then(|folder| folder.strip_suffix(".d"));
+        survey.notice_unit(unit.filter(|unit| is_service_name(unit)), None);
+    }
+    survey.notice_cron_job();
+    let fresh = survey.read_everything().settings;
+    let proxies = proxy_hosts(here, &fresh);
+    for repair in &mut repairs {
+        repair.writes.retain(|write| !fresh.iter().flat_map(Settings::effective).any(|line| is_made(line, write)));
+        for write in &repair.writes {
+            check_file(trace, &fresh, write)?;
+            if let Some(host) = proxy_host(write).filter(|host| !proxies.contains(host)) {
+                let text = format!("only the trace names the proxy {host}: check that it is your network's");
+                repair.steps.notes.push(Detail { kind: "unconfirmed", text });
+            }
+        }
+    }
+    Ok(())
+}
+
+fn is_service_name(name: &str) -> bool {
+    let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || ":-_.@\\".contains(c));
+    is_plain && name.ends_with(".service") && !name.starts_with(['-', '.'])
+}
+
+/// A malformed line may read as its own remedy, so it must also have changed.
+fn is_made(line: &Assignment, write: &Write) -> bool {
+    is_written(line, write) && write.old.as_ref().is_none_or(|old| old.variable != line.variable)
+}
+
+fn check_file(trace: &Model, fresh: &[Settings], write: &Write) -> Result<()> {
+    let path = &write.path;
+    let of_programs = trace.processes().flat_map(|process| &process.own_settings.lines);
+    let recorded = trace.settings.values().flat_map(|settings| &settings.assignments).chain(of_programs);
+    let recorded = write.old.as_ref().or(recorded.filter(|line| line.path == *path).max_by_key(|line| line.modified));
+    let mut present = fresh.iter().flat_map(|settings| &settings.assignments).filter(|line| line.path == *path);
+    ensure!(
+        is_settings_file(fresh, write),
+        "the trace names {path}, from which nothing on this node takes a proxy: it has changed since, or the trace is forged\n{RECORD_AGAIN}"
+    );
+    let is_same = match recorded {
+        Some(recorded) => present.any(|line| line == recorded),
+        None => present.all(|line| line.modified <= trace.header.clock),
+    };
+    ensure!(is_same, "{path} has changed since the trace was recorded\n{RECORD_AGAIN}");
+    Ok(())
+}
+
+fn proxy_host(write: &Write) -> Option<Host> {
+    let url = Variable::new("https_proxy", &write.new.value)?.url().filter(|url| url.scheme.is_some())?;
+    Some(url.target?.host)
+}
+
+/// The hosts that the node's own files and processes name as proxies.
+fn proxy_hosts(here: &Model, fresh: &[Settings]) -> Vec<Host> {
+    let in_files = fresh.iter().flat_map(|settings| &settings.assignments).map(|line| &line.variable);
+    let running = here.processes().map(|process| &process.environment.variables);
+    let environments = running.chain([&here.options.shell]).chain(&here.options.dropped);
+    let all = in_files.chain(environments.flat_map(|variables| variables.iter()));
+    all.filter_map(|variable| Some(variable.url()?.target?.host)).collect()
+}

@@ -1,0 +1,185 @@
+//! Restarts a unit, or waits for a static pod, and checks that the new process has the values of its files.
+
+use std::{
+    process::{Command, Stdio},
+    thread::sleep,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::{
+    catalog::{self, Role},
+    collect::Describer,
+    diagnose::repairs::outdated_lines,
+    event::{Consumer, ConsumerKind, Event, Process},
+    model::Model,
+    node::{
+        Survey,
+        process::{self, Running},
+        workload::{Workload, Workloads},
+    },
+    text::list,
+};
+
+const POLL: Duration = Duration::from_millis(250);
+/// A process that is still there after so long has not just crashed on its new values.
+const STEADY: Duration = Duration::from_secs(2);
+/// systemd has started a unit's process when its restart returns, unless that died and is tried again.
+const UNIT_GRACE: Duration = Duration::from_secs(15);
+
+/// What came of a restart that did no harm.
+pub enum Restart {
+    NotRunning,
+    /// Its process had the values already.
+    Needless,
+    /// The new process, and whether its variables could be read.
+    Done(u32, bool),
+}
+
+pub struct Restarter<'a> {
+    pub survey: &'a mut Survey,
+    pub patience: Duration,
+    /// A unit that has failed is started too, since the change that is being undone may have stopped it.
+    pub revives: bool,
+}
+
+impl Restarter<'_> {
+    /// Fails where no unit could be restarted, as in a debug pod.
+    pub fn check_systemctl() -> Result<()> {
+        let directories = std::env::var_os("PATH").unwrap_or_default();
+        ensure!(
+            std::env::split_paths(&directories).any(|directory| directory.join("systemctl").exists()),
+            "--restart needs systemctl, which is not on the PATH\nhelp: run this on the node itself, or leave out --restart"
+        );
+        Ok(())
+    }
+
+    pub fn reload(&self) -> Result<()> {
+        self.systemctl(&["daemon-reload"])
+    }
+
+    /// Unless this run has changed its files, it is restarted only if its process lacks their values.
+    pub fn unit(&mut self, name: &str, is_edited: bool) -> Result<Restart> {
+        self.survey.notice_unit(Some(name), None);
+        let consumer = Consumer { kind: ConsumerKind::Unit, name: name.to_owned(), root: None };
+        let old = self.processes(&consumer);
+        if old.is_empty() && self.revives && self.systemctl(&["is-failed", "--quiet", name]).is_ok() {
+            self.systemctl(&["reset-failed", name])?;
+            self.systemctl(&["start", name])?;
+            return self.successor(&consumer, &old, self.patience.min(UNIT_GRACE));
+        }
+        if old.is_empty() {
+            return Ok(Restart::NotRunning);
+        }
+        let model = self.model();
+        if !is_edited && old.iter().all(|process| outdated_lines(&model, process).is_empty()) {
+            return Ok(Restart::Needless);
+        }
+        self.systemctl(&["try-restart", name])?;
+        self.successor(&consumer, &old, self.patience.min(UNIT_GRACE))
+    }
+
+    /// `save` writes the pod's manifest, upon which the kubelet replaces it.
+    pub fn static_pod(&mut self, consumer: &Consumer, save: impl FnOnce(&Survey) -> Result<()>) -> Result<Restart> {
+        let old = self.processes(consumer);
+        save(self.survey)?;
+        if old.is_empty() {
+            return Ok(Restart::NotRunning);
+        }
+        self.successor(consumer, &old, self.patience)
+    }
+
+    fn systemctl(&self, arguments: &[&str]) -> Result<()> {
+        let command = format!("`systemctl {}`", arguments.join(" "));
+        // Stdout has the diff.
+        let mut child = Command::new("systemctl")
+            .args(arguments)
+            .stdin(Stdio::null())
+            .stdout(std::io::stderr())
+            .spawn()
+            .with_context(|| format!("cannot run {command}"))?;
+        let began = Instant::now();
+        while began.elapsed() < self.patience {
+            if let Some(status) = child.try_wait()? {
+                ensure!(status.success(), "{command} failed");
+                return Ok(());
+            }
+            sleep(POLL / 10);
+        }
+        child.kill()?;
+        child.wait()?;
+        bail!("{command} has not ended after {}", humantime::format_duration(self.patience))
+    }
+
+    fn model(&self) -> Model {
+        let reading = self.survey.read();
+        reading.settings.into_iter().map(Event::Settings).chain([Event::Node(reading.node)]).collect()
+    }
+
+    /// Those that carry the consumer: not a pod's sandbox, nor the shims that outlive a runtime.
+    fn processes(&self, consumer: &Consumer) -> Vec<Process> {
+        let root = &self.survey.root;
+        let (mut workloads, mut describer) = (Workloads::new(None), Describer::default());
+        let members =
+            process::all_pids().into_iter().filter(|pid| belongs_to(&workloads.of_process(root, None, *pid), consumer));
+        // One that has ended has no arguments.
+        let alive = members.filter(|pid| !process::arguments(*pid).is_empty()).filter_map(Running::read);
+        alive
+            .filter(|running| carries(&running.name, consumer))
+            .map(|running| describer.describe(&running, root))
+            .collect()
+    }
+
+    fn successor(&self, consumer: &Consumer, old: &[Process], patience: Duration) -> Result<Restart> {
+        let model = self.model();
+        let mut seen: Vec<(u32, Instant)> = Vec::new();
+        let began = Instant::now();
+        loop {
+            let mut new = self.processes(consumer);
+            new.retain(|process| old.iter().all(|old| old.pid != process.pid));
+            for process in &new {
+                if seen.iter().all(|(pid, _)| *pid != process.pid) {
+                    seen.push((process.pid, Instant::now()));
+                }
+            }
+            new.retain(|process| seen.iter().any(|(pid, since)| *pid == process.pid && since.elapsed() >= STEADY));
+            if let Some(right) = new.iter().find(|process| outdated_lines(&model, process).is_empty()) {
+                return Ok(Restart::Done(right.pid, right.environment.is_whole()));
+            }
+            let is_late = began.elapsed() > patience + STEADY;
+            // A pod's other containers may start first.
+            if let Some(wrong) = new.first().filter(|_| is_late || consumer.kind == ConsumerKind::Unit) {
+                let lines = list(outdated_lines(&model, wrong), 2);
+                bail!("{} is back as pid {}, but without the value at {lines}", consumer.name, wrong.pid);
+            }
+            let what = if seen.is_empty() { "did not come back" } else { "did not stay up" };
+            ensure!(!is_late, "{} {what} within {}", consumer.name, humantime::format_duration(patience));
+            sleep(POLL);
+        }
+    }
+}
+
+fn belongs_to(workload: &Workload, consumer: &Consumer) -> bool {
+    if workload.init.is_some() {
+        return false;
+    }
+    match (&workload.pod, consumer.kind) {
+        // The node's name is appended to a static pod's.
+        (Some(pod), ConsumerKind::StaticPod) => {
+            pod.strip_prefix(&consumer.name).is_some_and(|rest| rest.is_empty() || rest.starts_with('-'))
+        }
+        (None, ConsumerKind::Unit) => workload.unit.as_ref() == Some(&consumer.name),
+        _ => false,
+    }
+}
+
+fn carries(name: &str, consumer: &Consumer) -> bool {
+    match catalog::unit(&consumer.name) {
+        Some(unit) => {
+            name == unit.program
+                || (catalog::program(name).is_daemon() && catalog::program(unit.program).is_called(name))
+        }
+        None => catalog::program(name).role != Role::Sandbox,
+    }
+}

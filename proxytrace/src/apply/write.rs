@@ -1,0 +1,173 @@
+//! Replaces files so that each is whole at every moment, and keeps all else about them.
+
+use std::{
+    fs::{File, Permissions},
+    hash::BuildHasher,
+    io::{self, Write},
+    os::{
+        fd::OwnedFd,
+        unix::fs::{MetadataExt, PermissionsExt},
+    },
+    time::SystemTime,
+};
+
+use anyhow::{Context, Result, ensure};
+use rustix::{
+    fs::{AtFlags, Mode, OFlags, XattrFlags},
+    io::Errno,
+};
+
+use crate::node::{Root, open_regular, walk::Location};
+
+/// The kernel computes these from a file's contents.
+const DERIVED_ATTRIBUTES: [&[u8]; 2] = [b"security.ima", b"security.evm"];
+/// A new file gets one from its directory's default.
+const ACCESS_LIST: &str = "system.posix_acl_access";
+const LONGEST_ATTRIBUTE: usize = 64 << 10;
+
+/// What one file must be now, and what it becomes. `None` is no file.
+#[derive(Clone)]
+pub struct Change {
+    pub path: String,
+    pub old: Option<Vec<u8>>,
+    pub new: Option<Vec<u8>>,
+    /// If it is created, only root may read it.
+    pub is_private: bool,
+    /// The time to give it, in place of the present.
+    pub modified: Option<SystemTime>,
+}
+
+/// A change whose new contents lie beside the file. Dropping it takes them away.
+struct Staged<'a> {
+    change: &'a Change,
+    directory: OwnedFd,
+    name: String,
+}
+
+/// Stages every file before it replaces the first, so that a full disk changes nothing. `tell` gets each that is done.
+pub fn write_all(root: &Root, changes: &[Change], mut tell: impl FnMut(&Change)) -> Result<()> {
+    let cannot_write = |change: &Change| format!("cannot write {}", change.path);
+    let mut all = Vec::new();
+    for change in changes {
+        all.push(stage(root, change).with_context(|| cannot_write(change))?);
+    }
+    for staged in all {
+        staged.commit().with_context(|| cannot_write(staged.change))?;
+        tell(staged.change);
+    }
+    Ok(())
+}
+
+/// Whether every user may read the file.
+pub fn is_public(root: &Root, path: &str) -> bool {
+    root.open_file(path).and_then(|file| file.metadata()).is_ok_and(|status| status.mode() & 0o004 != 0)
+}
+
+/// No consumer reads a name that starts with a dot. It is the same in each run, so the next removes what a killed one left.
+fn staging_name(name: &str) -> String {
+    format!(".proxytrace-{:016x}", foldhash::quality::FixedState::default().hash_one(name))
+}
+
+/// Removes what a killed run left beside this file.
+pub(super) fn clean_up(root: &Root, path: &str) {
+    if let Ok(location) = root.walk(path) {
+        let _ = rustix::fs::unlinkat(&location.directory, staging_name(&location.name), AtFlags::empty());
+    }
+}
+
+/// Opens the directory at the end of `names`, and makes those that are missing.
+pub(super) fn make_directories(mut directory: OwnedFd, names: &[String], mode: u32) -> io::Result<OwnedFd> {
+    let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    directory = rustix::fs::openat(&directory, ".", flags, Mode::empty())?;
+    for name in names {
+        let made = rustix::fs::mkdirat(&directory, name, Mode::from_raw_mode(mode));
+        made.or_else(|error| if error == Errno::EXIST { Ok(()) } else { Err(error) })?;
+        rustix::fs::fsync(&directory)?;
+        directory = rustix::fs::openat(&directory, name, flags, Mode::empty())?;
+        if rustix::fs::fstat(&directory)?.st_uid != 0 {
+            return Err(io::Error::other(format!("another user has just made {name}")));
+        }
+        // Whatever the umask.
+        rustix::fs::fchmod(&directory, Mode::from_raw_mode(mode))?;
+    }
+    Ok(directory)
+}
+
+fn stage<'a>(root: &Root, change: &'a Change) -> Result<Staged<'a>> {
+    let Location { directory, missing, name, file, is_misled, .. } = root.walk(&change.path)?;
+    ensure!(!is_misled, "it lies behind a link that a user other than root controls");
+    let old = file.as_ref().map(open_regular).transpose()?;
+    if let Some(old) = &old {
+        let flags = rustix::fs::ioctl_getflags(old).unwrap_or(rustix::fs::IFlags::empty());
+        ensure!(
+            !flags.intersects(rustix::fs::IFlags::IMMUTABLE | rustix::fs::IFlags::APPEND),
+            "it is marked as immutable"
+        );
+    }
+    let staged = Staged { change, directory: make_directories(directory, &missing, 0o755)?, name };
+    staged.check()?;
+    let Some(bytes) = &change.new else { return Ok(staged) };
+    let staging = staging_name(&staged.name);
+    let _ = rustix::fs::unlinkat(&staged.directory, &staging, AtFlags::empty());
+    let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+    let mut new = File::from(rustix::fs::openat(&staged.directory, &staging, flags, Mode::RUSR | Mode::WUSR)?);
+    new.write_all(bytes)?;
+    match &old {
+        Some(old) => copy_attributes(old, &new)?,
+        None => new.set_permissions(Permissions::from_mode(if change.is_private { 0o600 } else { 0o644 }))?,
+    }
+    if let Some(time) = change.modified {
+        new.set_modified(time)?;
+    }
+    new.sync_all()?;
+    Ok(staged)
+}
+
+/// The owner, the mode and the extended attributes, among which are SELinux's label and any access list.
+fn copy_attributes(old: &File, new: &File) -> Result<()> {
+    let status = old.metadata()?;
+    std::os::unix::fs::fchown(new, Some(status.uid()), Some(status.gid()))?;
+    let _ = rustix::fs::fremovexattr(new, ACCESS_LIST);
+    let (mut names, mut value) = (vec![0; LONGEST_ATTRIBUTE], vec![0; LONGEST_ATTRIBUTE]);
+    let length = match rustix::fs::flistxattr(old, &mut names[..]) {
+        Err(Errno::OPNOTSUPP) => 0,
+        length => length?,
+    };
+    for name in
+        names[..length].split(|byte| *byte == 0).filter(|name| !name.is_empty() && !DERIVED_ATTRIBUTES.contains(name))
+    {
+        let length = rustix::fs::fgetxattr(old, name, &mut value[..])?;
+        rustix::fs::fsetxattr(new, name, &value[..length], XattrFlags::empty())
+            .with_context(|| format!("its attribute {} cannot be kept", String::from_utf8_lossy(name)))?;
+    }
+    Ok(new.set_permissions(status.permissions())?)
+}
+
+impl Staged<'_> {
+    fn check(&self) -> Result<()> {
+        let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+        let present = match rustix::fs::openat(&self.directory, &self.name, flags, Mode::empty()) {
+            Err(Errno::NOENT) => None,
+            file => Some(crate::node::read_limited(&file?, 2 << 20)?),
+        };
+        ensure!(present == self.change.old, "it has changed since it was read");
+        Ok(())
+    }
+
+    fn commit(&self) -> Result<()> {
+        self.check()?;
+        let renamed = match self.change.new {
+            Some(_) => rustix::fs::renameat(&self.directory, staging_name(&self.name), &self.directory, &self.name),
+            None => rustix::fs::unlinkat(&self.directory, &self.name, AtFlags::empty()),
+        };
+        ensure!(renamed != Err(Errno::BUSY), "it is a mount point, which cannot be replaced");
+        renamed?;
+        Ok(rustix::fs::fsync(&self.directory)?)
+    }
+}
+
+impl Drop for Staged<'_> {
+    fn drop(&mut self) {
+        let _ = rustix::fs::unlinkat(&self.directory, staging_name(&self.name), AtFlags::empty());
+    }
+}

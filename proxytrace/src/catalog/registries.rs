@@ -1,0 +1,60 @@
+//! Where runtimes are told their registries, and where a node keeps the authorities that it trusts.
+
+use super::{program::Role, programs::program};
+
+/// The files of one runtime. Each may have a directory `PATH.d/`, which is read after it.
+pub struct RegistryFiles {
+    pub configs: &'static [&'static str],
+    /// Has a directory for each registry, with its authorities and perhaps its mirrors.
+    pub hosts: &'static str,
+    /// What it pulls from unless it is told an image for its pods' sandboxes.
+    pub default: &'static str,
+}
+
+const CONTAINERD: RegistryFiles = RegistryFiles {
+    configs: &["/etc/containerd/config.toml", "/var/snap/microk8s/current/args/containerd.toml"],
+    hosts: "/etc/containerd/certs.d",
+    default: "registry.k8s.io",
+};
+
+const EMBEDDED: RegistryFiles = RegistryFiles {
+    configs: &[
+        "/var/lib/rancher/k3s/agent/etc/containerd/config.toml",
+        "/var/lib/rancher/rke2/agent/etc/containerd/config.toml",
+        "/etc/k0s/containerd.toml",
+    ],
+    default: HUB.0,
+    ..CONTAINERD
+};
+
+const CRIO: RegistryFiles = RegistryFiles {
+    configs: &["/etc/crio/crio.conf", "/etc/containers/registries.conf"],
+    hosts: "/etc/containers/certs.d",
+    ..CONTAINERD
+};
+
+const DOCKER: RegistryFiles =
+    RegistryFiles { configs: &["/etc/docker/daemon.json"], hosts: "/etc/docker/certs.d", default: HUB.0 };
+
+/// The registry of an image that names none, and the host that serves it.
+pub const HUB: (&str, &str) = ("docker.io", "registry-1.docker.io");
+
+/// Go reads the first of these that exists, and every file in the directories.
+pub const AUTHORITY_BUNDLES: [&str; 5] = [
+    "/etc/ssl/certs/ca-certificates.crt",
+    "/etc/pki/tls/certs/ca-bundle.crt",
+    "/etc/ssl/ca-bundle.pem",
+    "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
+    "/etc/ssl/cert.pem",
+];
+pub const AUTHORITY_DIRECTORIES: [&str; 2] = ["/etc/ssl/certs", "/etc/pki/tls/certs"];
+
+/// The files of this program. Any other gets those of the commonest runtime.
+pub fn files_of(name: &str, is_embedded: bool) -> &'static RegistryFiles {
+    match name {
+        "crio" => &CRIO,
+        "dockerd" => &DOCKER,
+        _ if is_embedded || program(name).role == Role::Supervisor => &EMBEDDED,
+        _ => &CONTAINERD,
+    }
+}

@@ -1,0 +1,128 @@
+//! A node's fixes in the form that `fix` carries out.
+
+use super::{finding::Steps, fix, headline, words};
+use crate::{
+    analysis::{
+        self, actors,
+        context::{Context, Moment},
+        plan::{
+            Fix, Place, Proposal, Step,
+            setup::{self, Task, Wish},
+        },
+        verdict::Safety,
+    },
+    event::{Assignment, Process, Syntax},
+    model::Model,
+    settings::edit::NewValue,
+};
+
+/// One fix, or a mistake that has none.
+pub struct Repair {
+    pub title: String,
+    /// For a person.
+    pub steps: Steps,
+    pub writes: Vec<Write>,
+    /// To restart afterwards, in this order.
+    pub units: Vec<String>,
+    /// The commands that act on the cluster, which proxytrace never runs.
+    pub cluster_commands: Vec<String>,
+    /// Why it is left to a person, if its safety does not say so.
+    pub obstacle: Option<String>,
+}
+
+/// One value for one file.
+#[derive(Clone, PartialEq)]
+pub struct Write {
+    pub path: String,
+    pub syntax: Syntax,
+    /// `None` for a line to add.
+    pub old: Option<Assignment>,
+    pub new: NewValue,
+}
+
+impl Repair {
+    /// Whether `--apply` makes it.
+    pub fn is_automatic(&self) -> bool {
+        self.obstacle.is_none() && self.steps.safety != Safety::Manual
+    }
+
+    fn without_fix(title: String, obstacle: &str) -> Self {
+        let obstacle = Some(obstacle.to_owned());
+        Self {
+            title,
+            steps: Steps::default(),
+            writes: Vec::new(),
+            units: Vec::new(),
+            cluster_commands: Vec::new(),
+            obstacle,
+        }
+    }
+
+    fn new(context: &Context, title: String, proposed: &Fix) -> Self {
+        let mut repair = Self { steps: fix::steps(context, proposed), obstacle: None, ..Self::without_fix(title, "") };
+        let mut is_nested = proposed.changes.iter().any(|change| change.actor.process.root.is_some());
+        for change in &proposed.changes {
+            let (path, syntax, old) = match change.place {
+                Place::Line(line) => (line.path.as_str(), line.syntax, Some(line.clone())),
+                Place::NewLine { path, syntax } => (path, syntax, None),
+                _ => continue,
+            };
+            let (name, value) = (change.name.clone(), change.value.to_string());
+            let new = NewValue { name, value, has_unknown_pieces: change.has_unknown_pieces };
+            repair.writes.push(Write { path: path.to_owned(), syntax, old, new });
+        }
+        for (step, command) in proposed.steps.iter().zip(&repair.steps.commands) {
+            match step {
+                Step::Reload { root } => is_nested |= root.is_some(),
+                Step::Restart { unit, .. } => repair.units.push(unit.to_string()),
+                _ => repair.cluster_commands.push(command.clone()),
+            }
+        }
+        if is_nested {
+            repair.obstacle = Some("it belongs to a node inside this machine: run proxytrace in there".to_owned());
+        }
+        repair
+    }
+}
+
+/// One for each error and warning, the gravest first.
+pub fn of_mistakes(model: &Model) -> Vec<Repair> {
+    analysis::run(model, Moment::Final, &|_, _| true, |analysis| {
+        let mut repairs = Vec::new();
+        for (mistake, proposal) in analysis.mistakes.iter().filter(|(mistake, _)| !mistake.is_note()) {
+            let title = headline::of(analysis.context, &[mistake.lead()]);
+            repairs.push(match proposal {
+                Proposal::Fix(proposed) => Repair::new(analysis.context, title, proposed),
+                Proposal::Withheld(withheld, _) => Repair::without_fix(title, &fix::withheld(*withheld)),
+                Proposal::Nothing => Repair::without_fix(title, "no new value mends it: its finding says what may"),
+            });
+        }
+        repairs
+    })
+}
+
+/// What gives the node this proxy.
+pub fn of_wish(model: &Model, wish: &Wish) -> Vec<Repair> {
+    let url = &wish.url;
+    setup::plan(model, wish, |context, task, proposed| match task {
+        Task::Keep(line) => {
+            let title = format!("{} at {}", line.variable.full_name(), line.location());
+            Repair::without_fix(title, "its proxy is for one host, and may be a tunnel to just that")
+        }
+        Task::Move(line) => Repair::new(context, format!("{} gets the proxy {url}", line.path), &proposed),
+        Task::SetUp(actor) => {
+            let what = if actor.has_proxy() {
+                "the cluster's ranges and names".to_owned()
+            } else {
+                format!("the proxy {url}")
+            };
+            Repair::new(context, format!("{} gets {what}", words::title(actor)), &proposed)
+        }
+    })
+}
+
+/// The places of the lines whose values this process lacks.
+pub fn outdated_lines(model: &Model, process: &Process) -> Vec<String> {
+    let actor = actors::of_process(model, process);
+    crate::text::distinct(actor.changed_lines().iter().map(|line| line.assignment.location()))
+}

@@ -1,0 +1,24 @@
+# shellcheck shell=bash
+# A node with no proxy setting at all is set up, tried, and built into a cluster.
+. ./guest.sh
+
+step 'a misspelt proxy'
+proxytrace fix --proxy http://porxy.corp.example:3128 --config /root/kubeadm.yaml --apply --restart --yes >/dev/null 2>&1
+proxytrace audit --strict >/dev/null
+proxytrace probe --format json >/tmp/report || (($? == 1))
+holds /tmp/report '.findings[0] | .code == "proxy-unreachable" and .process.unit == "containerd.service"'
+proxytrace fix --undo --restart >/dev/null
+[ ! -e /etc/profile.d/proxy.sh ] && [ ! -e /etc/systemd/system/containerd.service.d ]
+
+step 'the right one'
+proxytrace fix --proxy $PROXY --config /root/kubeadm.yaml --apply --restart --yes
+log_in
+proxytrace probe --strict
+
+step 'kubeadm init'
+kubeadm init --config /root/kubeadm.yaml --skip-token-print >/dev/null
+proxytrace probe --strict 2>&1 | tee /tmp/log
+grep -q 'https://192.168.50.10:6443 direct: works' /tmp/log
+grep -q 'no proxy fault was found' /tmp/log
+proxytrace audit --strict
+echo 'guest: passed'

@@ -1,0 +1,161 @@
+//! `probe`, against the lab's Squid, SOCKS proxy, resolver and TLS servers.
+
+use proxytrace_lab::{Node, Report, unwrapped};
+
+use crate::files::*;
+
+const CONFIG: &str = "/etc/containerd/config.toml";
+
+/// Serves the lab's names on 203.0.113.20, under an authority whose certificate is `/tmp/ca.crt` on the node.
+fn node_with(proxy: &str) -> Node {
+    let node = Node::start();
+    node.sh("new() { openssl req -config /dev/null -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 \"$@\" 2>/dev/null; }
+        new -subj '/O=Corp/CN=Inspection CA' -addext basicConstraints=critical,CA:TRUE -keyout ca.key -out ca.crt
+        new -subj /CN=a -CA ca.crt -CAkey ca.key -keyout own.key -out own.crt \
+            -addext subjectAltName=DNS:registry.k8s.io,DNS:mirror.example.com,DNS:proxy.corp.example
+        mkdir -p /etc/ssl/certs; cp ca.crt /etc/ssl/certs/ca-certificates.crt");
+    node.outside(&format!(
+        "cd /dev/shm; cat >own.pem <<END\n{}END
+         socat OPENSSL-LISTEN:4443,cert=own.pem,verify=0,fork TCP:10.20.0.2:3128 >/dev/null 2>&1 &
+         nft 'add table ip tls; add chain ip tls out {{ type nat hook output priority -100; }}; add rule ip tls out tcp dport 443 redirect to 4443'
+         until (: </dev/tcp/10.20.0.2/4443) 2>/dev/null; do sleep 0.02; done",
+        node.sh("cat own.key own.crt")
+    ));
+    node.write(DROP_IN, drop_in(&[("HTTPS_PROXY", proxy), ("NO_PROXY", WHOLE_LIST)]));
+    node
+}
+
+/// The status, the report, and the text that a person gets.
+fn probe(node: &Node, arguments: &str) -> (i32, Report, String) {
+    let output = node.run(&format!(
+        "proxytrace probe {arguments} >text 2>&1 & proxytrace probe --format json {arguments}; status=$?; wait; exit $status"
+    ));
+    let text = node.read("/tmp/text");
+    println!("{text}");
+    assert!(!text.contains("horse") && !output.stdout.contains("horse"));
+    (output.status, Report::parse(&output.stdout), unwrapped(&text))
+}
+
+#[test]
+fn a_working_route_is_announced_and_clean() {
+    let node = node_with(PROXY);
+    for proxy in [
+        PROXY,
+        "http://alice:right%%20horse@proxy.corp.example:3129",
+        "https://proxy.corp.example:4443",
+        "socks5://10.20.0.2:1080",
+        "socks5://alice:CANARYsocks@10.20.0.2:1081",
+    ] {
+        node.write(DROP_IN, drop_in(&[("HTTPS_PROXY", proxy), ("NO_PROXY", WHOLE_LIST)]));
+        node.outside("grep -q registry.k8s.io /etc/hosts || { cp /dev/shm/hosts /dev/shm/all; mount --bind /dev/shm/all /etc/hosts; }");
+        let (status, report, text) = probe(&node, "--strict");
+        assert_eq!((status, report.outcome(), report.total("connections")), (0, "clean", 1), "{proxy}");
+        assert!(text.contains("contacts https://registry.k8s.io via") && text.contains(": works (containerd)"));
+    }
+}
+
+#[test]
+fn each_obstacle_has_its_finding() {
+    let node = node_with(PROXY);
+    for (proxy, url, verdict) in [
+        ("http://porxy.corp.example:3128", "", "error proxy-unreachable - containerd"),
+        ("http://proxy.corp.example:3127", "", "error proxy-unreachable - containerd"),
+        ("http://proxy.corp.example:3129", "", "error proxy-auth missing-setting containerd"),
+        ("http://alice:wronghorse@proxy.corp.example:3129", "", "error proxy-auth - containerd"),
+        ("socks5://alice:wronghorse@10.20.0.2:1081", "", "error proxy-auth - containerd"),
+        ("https://proxy.corp.example:3128", "", "error proxy-scheme malformed-setting containerd"),
+        (PROXY, "denied.outside.example", "error proxy-refused - containerd"),
+        (PROXY, "www.example.com", "error tls-rejected - containerd"),
+    ] {
+        node.write(DROP_IN, drop_in(&[("HTTPS_PROXY", proxy), ("NO_PROXY", WHOLE_LIST)]));
+        node.write(PROFILE, if url.is_empty() { String::new() } else { profile(WHOLE_LIST) });
+        let (status, report, text) = probe(&node, url);
+        assert!(status == 1 && report.verdicts().contains(&verdict.to_owned()), "{proxy}: {:?}", report.verdicts());
+        assert!(text.contains("proxytrace made the attempt") && report.findings()[0]["process"]["pid"].is_null());
+    }
+}
+
+#[test]
+fn an_untrusted_certificate_is_named_with_its_issuer() {
+    let node = node_with(PROXY);
+    node.sh("cp own.crt /etc/ssl/certs/ca-certificates.crt");
+    assert_eq!(probe(&node, "").1.outcome(), "clean");
+    node.sh("rm /etc/ssl/certs/*");
+    let (status, report, text) = probe(&node, "");
+    assert_eq!((status, &report.only("error tls-rejected - containerd")["basis"]), (1, &"observed".into()));
+    assert!(text.contains("issued by \"CN=Inspection CA,O=Corp\""));
+    node.sh("install -D ca.crt /etc/containerd/certs.d/registry.k8s.io/ca.crt");
+    assert_eq!(probe(&node, "").1.outcome(), "clean");
+}
+
+#[test]
+fn the_runtimes_own_registries_are_tried() {
+    let node = node_with(PROXY);
+    let contacted = || {
+        let text = node.run("proxytrace probe").stderr;
+        let urls = text
+            .lines()
+            .skip(1)
+            .take_while(|line| line.starts_with(' '))
+            .filter_map(|line| line.split(' ').find(|word| word.contains("://")));
+        urls.map(str::to_owned).collect::<Vec<_>>()
+    };
+    node.write(
+        CONFIG,
+        "version = 2\n[plugins.\"io.containerd.grpc.v1.cri\"]\nsandbox_image = \"registry.outside.example/pause:3\"\n",
+    );
+    assert_eq!(contacted(), ["https://registry.outside.example"]);
+    node.write(
+        "/etc/containerd/certs.d/registry.outside.example/hosts.toml",
+        "[host.\"https://mirror.example.com/v2\"]\n",
+    );
+    node.write("/etc/containerd/certs.d/docker.io/hosts.toml", "server = \"https://registry-1.docker.io\"\n");
+    assert_eq!(contacted(), ["https://mirror.example.com", "https://registry-1.docker.io"]);
+    node.write(CONFIG, "sandbox_image = \"qzqz");
+    assert!(probe(&node, "").2.contains("/etc/containerd/config.toml was not used: it is not valid"));
+
+    node.sh(&format!("cd /etc/systemd/system; mv containerd.service.d crio.service.d; rm {CONFIG}"));
+    node.write(
+        "/etc/containers/registries.conf",
+        "[[registry]]\nlocation = \"registry.k8s.io\"\n[[registry.mirror]]\nlocation = \"mirror.example.com/k8s\"\n",
+    );
+    assert_eq!(contacted(), ["https://mirror.example.com"]);
+}
+
+#[test]
+fn each_consumer_is_tried_with_its_own_settings() {
+    let node = node_with(PROXY);
+    node.write("/etc/gitconfig", "[http]\nproxy = http://10.20.0.2:3127\n");
+    node.write("/etc/apt/apt.conf", "Acquire::http::Proxy \"http://alice:right%20horse@10.20.0.2:3129\";\n");
+    node.sh(&format!("go_as containerd; keep in_unit containerd env HTTPS_PROXY=http://alice:right%20horse@10.20.0.2:3129 NO_PROXY={WHOLE_LIST} containerd idle"));
+    let (_, report, text) = probe(&node, "");
+    assert_eq!(report.verdicts(), ["error proxy-unreachable - git", "warning stale-setting stale-setting containerd"]);
+    assert_eq!(places(&report.findings()[0]), ["/etc/gitconfig:2"]);
+    assert!(
+        text.contains("via 10.20.0.2:3129, with a login: works (containerd)")
+            && text.contains("the proxy answers (apt)")
+    );
+}
+
+#[test]
+fn the_api_endpoint_must_answer_direct() {
+    let node = node_with(PROXY);
+    node.write("/etc/kubernetes/kubelet.conf", kubeconfig("https://192.168.50.10:6443", ""));
+    node.write(PROFILE, profile(WHOLE_LIST));
+    probe(&node, "").1.only("warning not-the-proxy - shell");
+    node.sh("goclient serve 192.168.50.10 &>/dev/null & await bash -c ': </dev/tcp/192.168.50.10/443'");
+    let (_, report, text) = probe(&node, "");
+    assert!(report.outcome() == "clean" && text.contains("https://192.168.50.10:6443 direct: works"));
+    node.write(PROFILE, profile("localhost"));
+    probe(&node, "").1.only("error internal-via-proxy missing-setting shell");
+}
+
+#[test]
+fn silence_ends_soon_and_is_no_all_clear() {
+    let node = Node::start();
+    let (status, report, _) = probe(&node, "--strict ghost.invalid registry.k8s.io");
+    assert_eq!((status, report.outcome()), (1, "inconclusive"));
+    node.sh("socat TCP-LISTEN:3128,fork 'SYSTEM:sleep 99' &>/dev/null & await bash -c ': </dev/tcp/127.0.0.1/3128'");
+    node.write(DROP_IN, drop_in(&[("HTTPS_PROXY", "http://127.0.0.1:3128"), ("NO_PROXY", WHOLE_LIST)]));
+    probe(&node, "").1.only("error proxy-refused - containerd");
+}
