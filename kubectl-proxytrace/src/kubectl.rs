@@ -49,6 +49,10 @@ flags! {
 }
 
 impl Kubectl {
+    pub fn chosen_namespace(&self) -> Option<&str> {
+        self.namespace.last().map(String::as_str)
+    }
+
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new("kubectl");
         command.args(arguments).args(self.flags()).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());

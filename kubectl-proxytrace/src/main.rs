@@ -1,5 +1,6 @@
 //! `kubectl proxytrace`: runs the tracer on several nodes, and merges what it recorded.
 
+mod audit;
 mod kubectl;
 mod pod;
 mod references;
@@ -39,6 +40,9 @@ struct Args {
     /// Without any, and without -l, every Linux node
     #[arg(value_name = "NODE")]
     nodes: Vec<String>,
+    /// Start no pod: judge the cluster's workloads from their specs, with read access alone. -n limits it to one namespace
+    #[arg(long, conflicts_with_all = ["nodes", "selector", "duration", "parallel", "image", "start_timeout", "save"])]
+    audit: bool,
     /// Choose the nodes by label
     #[arg(short = 'l', long, conflicts_with = "nodes")]
     selector: Option<String>,
@@ -89,6 +93,11 @@ fn say(text: &str) {
 }
 
 fn run(args: &Args) -> Result<u8> {
+    if args.audit {
+        let file = args.judging.output.as_deref().map(create_report).transpose()?;
+        let report = audit::run(&args.kubectl, args.judging.overrides())?;
+        return deliver(args, &report, file).map(|()| report.has_failed(args.judging.strict).into());
+    }
     let nodes = choose_nodes(args)?;
     if let Some(directory) = &args.save {
         std::fs::create_dir_all(directory).with_context(|| format!("cannot create {}", directory.display()))?;
@@ -123,6 +132,16 @@ fn run(args: &Args) -> Result<u8> {
     }
     ensure!(!recordings.is_empty(), "no node gave a trace\n{}", failures.join("\n"));
     let report = Report { failures, ..Report::new(recordings) };
+    deliver(args, &report, file)?;
+    Ok(match () {
+        () if run.is_interrupted() => INTERRUPTED,
+        () if report.has_failed(args.judging.strict) => 1,
+        () if report.failures.is_empty() => 0,
+        () => COULD_NOT,
+    })
+}
+
+fn deliver(args: &Args, report: &Report, file: Option<File>) -> Result<()> {
     let format = args.judging.format;
     let document = if file.is_some() { report.render(format) } else { report.render_for_terminal(format) };
     let written = match file {
@@ -133,12 +152,7 @@ fn run(args: &Args) -> Result<u8> {
     if written.as_ref().is_err_and(|error| error.kind() != ErrorKind::BrokenPipe) {
         written.context("cannot write the report")?;
     }
-    Ok(match () {
-        () if run.is_interrupted() => INTERRUPTED,
-        () if report.has_failed(args.judging.strict) => 1,
-        () if report.failures.is_empty() => 0,
-        () => COULD_NOT,
-    })
+    Ok(())
 }
 
 fn create_report(path: &Path) -> Result<File> {

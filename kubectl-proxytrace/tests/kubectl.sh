@@ -8,6 +8,14 @@ case "$1 $2" in
     namespace=${*: -1}
     cat "$CLUSTER/${namespace#--namespace=}.${3/\//.}.json" 2>/dev/null || { echo "$3 is forbidden" >&2; exit 1; }
     ;;
+'get --raw')
+    answer=$CLUSTER/$(tr '/?&' '...' <<<"${3#/}")
+    [ ! -e "$answer" ] || exec cat "$answer"
+    [[ ! $3 =~ nodes|cronjobs|secret ]] || { echo "Error from server (Forbidden): ${3%\?*} is forbidden" >&2; exit 1; }
+    [[ $3 != *limit=* ]] || exec echo '{"items": []}'
+    echo 'Error from server (NotFound): not found' >&2
+    exit 1
+    ;;
 'create --filename=-')
     pod=$(cat)
     name=$(grep -oP '"name":"\Kproxytrace-[^"]+' <<<"$pod")

@@ -150,3 +150,43 @@ fn without_the_right_to_ask_the_owner_stays_inferred() {
     let (text, _) = with_objects(&[]);
     assert!(text.contains("only inferred: pod/web-x2k4p is forbidden") && text.contains("daemonset/web"));
 }
+
+#[test]
+fn an_audit_pages_reads_no_secret_and_names_what_is_forbidden() {
+    let (cluster, mut command) = plugin("--audit --format json");
+    let answer = |path: &str, json: serde_json::Value| fs::write(cluster.path().join(path), json.to_string()).unwrap();
+    let workload = |name: &str, from: serde_json::Value| {
+        let template = serde_json::json!({"spec": {"containers": [{"name": "app", "envFrom": [from]}]}});
+        serde_json::json!({"metadata": {"name": name, "namespace": "shop"}, "spec": {"template": template}})
+    };
+    let first = workload("keys", serde_json::json!({"secretRef": {"name": "keys"}}));
+    let second = workload("web", serde_json::json!({"configMapRef": {"name": "proxy"}}));
+    answer(
+        "apis.apps.v1.deployments.limit=500",
+        serde_json::json!({"metadata": {"continue": "a+b"}, "items": [first]}),
+    );
+    answer("apis.apps.v1.deployments.limit=500.continue=a%2Bb", serde_json::json!({"items": [second]}));
+    let data = serde_json::json!({"HTTPS_PROXY": "http://proxy:3128", "NO_PROXY": ".svc,.cluster.local"});
+    answer(
+        "api.v1.namespaces.shop.configmaps.proxy",
+        serde_json::json!({"metadata": {"name": "proxy", "namespace": "shop"}, "data": data}),
+    );
+    answer(
+        "apis.networking.k8s.io.v1.servicecidrs.limit=500",
+        serde_json::json!({"items": [{"spec": {"cidrs": ["10.7.0.0/16"]}}]}),
+    );
+
+    let output = command.output().unwrap();
+    let text = String::from_utf8(output.stdout).unwrap();
+    let report: serde_json::Value = serde_json::from_str(&text).unwrap();
+    let [finding] = &report["findings"].as_array().unwrap()[..] else { panic!("{text}") };
+    assert_eq!([&finding["process"]["workload"], &finding["targets"][0]], ["deployment/web", "10.7.0.0/16"]);
+    assert_eq!(report["plan"]["edits"][0]["where"], "in configmap/proxy of the namespace shop");
+    assert_eq!(report["plan"]["commands"][0], "kubectl -n shop rollout restart deployment/web");
+    assert!(
+        ["cronjobs is forbidden", "could not be read: nodes", "secret/keys"].iter().all(|words| text.contains(words)),
+        "{text}"
+    );
+    let calls = fs::read_to_string(cluster.path().join("calls")).unwrap();
+    assert!(calls.lines().all(|call| call.starts_with("get --raw") && !call.contains("secret")), "{calls}");
+}

@@ -2,15 +2,13 @@
 //!
 //! The command line and the trace format are the supported interfaces. These modules are public
 //! for the project's own plugin, tests and fuzz targets.
+#![cfg_attr(not(feature = "node"), allow(dead_code, unused_imports, reason = "much of it is for a live node"))]
 
 mod analysis;
-#[cfg(feature = "node")]
 mod apply;
 #[cfg(feature = "node")]
 mod capture;
-#[cfg_attr(not(feature = "node"), allow(dead_code, unused_imports, reason = "part of it is for reading a node"))]
 mod catalog;
-#[cfg(feature = "node")]
 pub mod cli;
 #[cfg(feature = "node")]
 mod collect;
@@ -19,8 +17,9 @@ pub mod dialect;
 pub mod event;
 pub mod judging;
 pub mod model;
-#[cfg(feature = "node")]
 mod node;
+#[doc(hidden)]
+pub mod objects;
 #[cfg(feature = "node")]
 mod probe;
 pub mod proxy;

@@ -1,6 +1,18 @@
 # shellcheck shell=bash
-# A node with no proxy setting at all is set up, tried, and built into a cluster.
+# A node without a cluster gives a support bundle. Then, with no proxy setting at all, it is set up, tried, and built into a cluster.
 . ./guest.sh
+
+step 'a real sosreport gives the findings of an audit'
+printf '%s\n' "HTTPS_PROXY=$PROXY" NO_PROXY=localhost >/etc/environment
+give_containerd_the_proxy localhost
+sos report --batch --quiet --tmp-dir /job --only-plugins host,kernel,networking,process,release,system,systemd >/dev/null
+findings() { proxytrace audit --format json "$@" | jq '[(.findings[] | [.code, .cause, .process.name, .targets, .settings]), .plan]'; }
+findings | tee /tmp/live | jq -e 'length == 3'
+findings --root /job/sosreport-*.tar.xz | diff /tmp/live -
+proxytrace audit --root /job/sosreport-*.tar.xz | tail -n 12
+rm -r /etc/environment /etc/systemd/system/containerd.service.d
+systemctl daemon-reload
+systemctl restart containerd
 
 step 'a misspelt proxy'
 proxytrace fix --proxy http://porxy.corp.example:3128 --config /root/kubeadm.yaml --apply --restart --yes >/dev/null 2>&1

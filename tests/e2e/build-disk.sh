@@ -10,7 +10,7 @@ sealed() { unshare --net --pid --mount --fork --kill-child "$@"; }
 system() {
     [ ! -e "$root/complete" ] || return 0
     local packages=systemd,systemd-sysv,dbus,udev,kmod,procps,sudo,iproute2,iptables,conntrack,ethtool,curl,jq,ca-certificates
-    packages+=,containerd,runc,containernetworking-plugins,squid,dnsmasq-base,docker-registry,busybox-static
+    packages+=,containerd,runc,containernetworking-plugins,squid,dnsmasq-base,docker-registry,busybox-static,sosreport
     debootstrap --foreign --variant=minbase --include=$packages bookworm "$root" http://deb.debian.org/debian >/dev/null
     sealed chroot "$root" /debootstrap/debootstrap --second-stage >/dev/null
     touch "$root/complete"

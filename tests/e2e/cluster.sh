@@ -49,6 +49,17 @@ grep -q '^error\[internal-via-proxy\]: kube-apiserver' /tmp/log
 grep -q 'ghost: no trace' /tmp/log
 has_no_tracers
 
+step 'the plugin, with read access alone'
+kubectl apply -f shop.yaml
+kubectl create clusterrolebinding reader --clusterrole view --user reader
+kubectl proxytrace --audit --as reader | tee /tmp/log
+grep -q 'could not be read: .*nodes' <(tr -s ' \n' ' ' </tmp/log)
+kubectl proxytrace --audit --format json >/tmp/report
+holds /tmp/report 'any(.findings[]; .process.workload == "deployment/shop" and .targets[0] == "10.96.0.0/12"
+    and .settings[0].path == "configmap/proxy in default") and any(.findings[]; .process.name == "kube-apiserver")
+    and (.nodes[0].cluster | all(contains("assumed") | not))'
+kubectl delete -f shop.yaml
+
 step 'the plugin, interrupted'
 kubectl-proxytrace -l kubernetes.io/os=linux --duration 10m --start-timeout 5m >/tmp/log 2>&1 &
 within 300 grep 'node1: watching' /tmp/log

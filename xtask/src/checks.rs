@@ -51,7 +51,11 @@ pub fn test(shell: &Shell, arguments: &[String]) -> Result<()> {
         cargo = cargo.env(format!("CARGO_TARGET_{host}_RUNNER"), "sudo -E");
     }
     cargo.run()?;
-    if arguments.is_empty() { installed_binary_traces(shell) } else { Ok(()) }
+    if !arguments.is_empty() {
+        return Ok(());
+    }
+    installed_binary_traces(shell)?;
+    laptop_build_works(shell)
 }
 
 /// Users have neither this workspace nor LLVM, only the packaged crate.
@@ -68,4 +72,13 @@ fn installed_binary_traces(shell: &Shell) -> Result<()> {
     ensure!(output.contains("error[internal-via-proxy]"), "the installed binary missed the demo's fault:\n{output}");
     println!("the binary installed from the packaged crate traces");
     Ok(())
+}
+
+/// The build for a laptop must pass the tests of bundles and manifests too.
+fn laptop_build_works(shell: &Shell) -> Result<()> {
+    cmd!(shell, "cargo build --locked -p proxytrace --no-default-features --target-dir target/xtask/install").run()?;
+    let binary = shell.current_dir().join("target/xtask/install/debug/proxytrace");
+    Ok(cmd!(shell, "cargo test --locked --workspace --test offline -- bundles:: objects::")
+        .env("PROXYTRACE", binary)
+        .run()?)
 }

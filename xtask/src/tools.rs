@@ -55,7 +55,18 @@ pub fn apt(shell: &Shell, packages: &[&str]) -> Result<()> {
 
 /// What the lab runs.
 pub fn lab_packages(shell: &Shell) -> Result<()> {
-    let tools = ["squid", "dnsmasq-base", "microsocks", "nftables", "iproute2", "util-linux", "strace", "procps"];
+    let tools = [
+        "squid",
+        "dnsmasq-base",
+        "microsocks",
+        "nftables",
+        "iproute2",
+        "util-linux",
+        "strace",
+        "procps",
+        "xz-utils",
+        "sosreport",
+    ];
     let clients =
         ["curl", "wget", "golang-go", "python3", "socat", "openssl", "sudo", "perl", "libfaketime", "bsdutils"];
     let readers = ["git", "python3-pip", "dnf", "default-jdk-headless", "cron", "systemd", "openssh-client"];

@@ -43,6 +43,16 @@ pub enum Gap {
     /// A probe did not get through to this target, and no finding says why.
     Unreached(Target),
     UntriedRoutes,
+    /// The input has no container.
+    NoWorkloads,
+    /// A document is broken, or the cluster did not give something.
+    UnreadObjects,
+    /// Containers without a proxy take variables from these, which were not read.
+    UnknownObjects(String),
+    /// A container's list or proxy has a piece that was not read.
+    UnknownEntry,
+    /// This component needs the API endpoint, which the input does not name.
+    UnknownEndpoint(String),
     /// The filters match nothing that was recorded.
     NothingMatched,
 }
@@ -50,8 +60,8 @@ pub enum Gap {
 impl Gap {
     /// Whether evidence existed and was dropped, which `--strict` fails for.
     pub fn is_dropped_evidence(&self) -> bool {
-        let is_probes = matches!(self, Self::Unreached(_) | Self::UntriedRoutes);
-        is_probes
+        let is_without_watch = matches!(self, Self::Unreached(_) | Self::UntriedRoutes | Self::UnreadObjects);
+        is_without_watch
             || matches!(
                 self,
                 Self::LostEvents | Self::Blind | Self::UnjudgedEvents | Self::CutRecording | Self::UnreadLines

@@ -18,7 +18,6 @@ pub mod plan;
 pub mod proxies;
 #[cfg(test)]
 mod testing;
-#[cfg(feature = "node")]
 pub mod travellers;
 pub mod verdict;
 

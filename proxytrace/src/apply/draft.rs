@@ -7,7 +7,10 @@ use indexmap::IndexMap;
 use crate::{
     diagnose::repairs::{Repair, Write},
     event::{Assignment, Settings, Syntax},
-    node::{Survey, lens::Lens, walk::Controller},
+    node::{
+        Survey,
+        lens::{Controller, Lens},
+    },
     proxy::{login, tool::SYSCONFIG_SWITCH},
     settings::edit,
 };
@@ -118,7 +121,7 @@ fn try_drafts(survey: &mut Survey, before: &View, writes: &[&Write]) -> Result<V
 
 /// The name under which a lens knows the write's file, if nobody can have led the write there.
 fn file_of(survey: &mut Survey, write: &Write, views: &mut IndexMap<Controller, View>) -> Result<String, String> {
-    let location = survey.root.walk(&write.path).map_err(|error| format!("cannot be reached: {error}"))?;
+    let location = survey.root.place(&write.path).map_err(|error| format!("cannot be reached: {error}"))?;
     if location.is_misled {
         return Err("lies behind a link that a user other than root controls".to_owned());
     }
@@ -127,7 +130,7 @@ fn file_of(survey: &mut Survey, write: &Write, views: &mut IndexMap<Controller, 
     if !is_settings_file(&view.settings, write) && !is_package_managers(write) {
         return Err("is read only because a file of another user leads to it".to_owned());
     }
-    Ok(if location.file.is_some() { location.real_path } else { write.path.clone() })
+    Ok(if location.exists { location.real_path } else { write.path.clone() })
 }
 
 fn is_package_managers(write: &Write) -> bool {

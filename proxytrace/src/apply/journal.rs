@@ -16,7 +16,7 @@ use rustix::fs::AtFlags;
 use serde::{Deserialize, Serialize};
 
 use super::write::{self, Change};
-use crate::node::{Root, walk::Controller};
+use crate::node::{Root, lens::Controller};
 
 const DIRECTORY: &str = "/var/lib/proxytrace";
 const INDEX: &str = "index.json";

@@ -17,7 +17,11 @@ use rustix::{
     io::Errno,
 };
 
-use crate::node::{Root, open_regular, walk::Location};
+use crate::node::{
+    Root,
+    live::{open_regular, read_limited},
+    walk::Location,
+};
 
 /// The kernel computes these from a file's contents.
 const DERIVED_ATTRIBUTES: [&[u8]; 2] = [b"security.ima", b"security.evm"];
@@ -56,11 +60,6 @@ pub fn write_all(root: &Root, changes: &[Change], mut tell: impl FnMut(&Change))
         tell(staged.change);
     }
     Ok(())
-}
-
-/// Whether every user may read the file.
-pub fn is_public(root: &Root, path: &str) -> bool {
-    root.open_file(path).and_then(|file| file.metadata()).is_ok_and(|status| status.mode() & 0o004 != 0)
 }
 
 /// No consumer reads a name that starts with a dot. It is the same in each run, so the next removes what a killed one left.
@@ -148,7 +147,7 @@ impl Staged<'_> {
         let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
         let present = match rustix::fs::openat(&self.directory, &self.name, flags, Mode::empty()) {
             Err(Errno::NOENT) => None,
-            file => Some(crate::node::read_limited(&file?, 2 << 20)?),
+            file => Some(read_limited(&file?, 2 << 20)?),
         };
         ensure!(present == self.change.old, "it has changed since it was read");
         Ok(())

@@ -33,3 +33,7 @@ pub const PLUGIN_KUBECONFIG: &str = "/etc/cni/net.d/calico-kubeconfig";
 
 /// Exempts a cloud's metadata service and a node's local caches, also for clients that know no ranges.
 pub const LINK_LOCAL_ENTRIES: [&str; 2] = ["169.254.0.0/16", "169.254.169.254"];
+/// An entry of a pod's list that the kubelet replaces with the API server's Service address.
+pub const API_SERVICE_ENTRY: &str = "$(KUBERNETES_SERVICE_HOST)";
+/// Defaults beside each distribution's first: that of EKS in a network that uses 10.0.0.0/8.
+pub const OTHER_SERVICE_RANGES: [&str; 1] = ["172.20.0.0/16"];

@@ -33,6 +33,8 @@ const CRIO: RegistryFiles = RegistryFiles {
     ..CONTAINERD
 };
 
+pub const PAUSE_IMAGE_KEY: [&str; 3] = ["crio", "image", "pause_image"];
+
 const DOCKER: RegistryFiles =
     RegistryFiles { configs: &["/etc/docker/daemon.json"], hosts: "/etc/docker/certs.d", default: HUB.0 };
 

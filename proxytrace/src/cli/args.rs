@@ -32,7 +32,7 @@ pub struct Cli {
 pub enum Action {
     /// Give the findings of recorded traces; needs no root
     Report(Replay),
-    /// Predict from files and running processes; needs no traffic and no eBPF
+    /// Predict from files and running processes, or from a support bundle or manifests; needs no traffic and no eBPF
     Audit(Audit),
     /// Print the fix for this node as a diff; with --apply, make it
     Fix(Fix),
@@ -112,6 +112,12 @@ pub struct Replay {
 
 #[derive(Args)]
 pub struct Audit {
+    /// Judge a folder or a tar archive of a node's files, such as an sosreport, and not this machine
+    #[arg(long, value_name = "PATH")]
+    pub root: Option<PathBuf>,
+    /// Judge Kubernetes objects or env files: a file, a folder, or - for stdin; may be repeated
+    #[arg(short = 'f', long = "filename", value_name = "PATH", num_args = 1.., conflicts_with_all = ["root", "list", "write"])]
+    pub files: Vec<PathBuf>,
     /// Only list every setting that names a proxy: in files, pods, shells and other processes
     #[arg(long, conflicts_with = "write")]
     pub list: bool,
@@ -133,6 +139,9 @@ pub struct Fix {
     /// Set a fresh node up for this proxy, or move every setting to it. With USER@ before the host, the password is asked for, or taken from PROXYTRACE_PASSWORD
     #[arg(long, value_name = "URL", conflicts_with = "trace")]
     pub proxy: Option<String>,
+    /// Print the diff for a folder or a tar archive of a node's files, and not for this machine
+    #[arg(long, value_name = "PATH", conflicts_with_all = ["trace", "apply", "undo", "config"])]
+    pub root: Option<PathBuf>,
     /// Write the files, after a question; the old ones go to /var/lib/proxytrace
     #[arg(long)]
     pub apply: bool,

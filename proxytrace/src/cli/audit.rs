@@ -2,63 +2,82 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 
+#[cfg(feature = "node")]
+use super::look::events as of_node;
 use super::{
     args::Audit,
-    files::{Destination, ReportFile, create_trace, is_standard},
+    files::{Destination, ReportFile, create_trace, is_same_file, is_standard},
     output::{Stream, complain},
-    shell,
 };
 use crate::{
-    collect::{Collector, inventory},
     diagnose::Severity,
-    event::{End, Event, Options, Overrides},
-    node::pod,
-    report::{Layout, Report, inventory::Inventory},
+    event::Event,
+    node::offline::Offline,
+    objects::Objects,
+    report::{Format, Layout, Report, inventory::Inventory},
     trace::Recording,
 };
 
 pub fn run(args: &Audit) -> Result<u8> {
-    pod::sees_the_node()?;
     let trace = args.write.as_deref();
     ensure!(!trace.is_some_and(is_standard), "-w - and the report would share stdout\nhelp: give -w a file");
-    let file = ReportFile::open(args.judging.output.as_deref(), trace.as_slice())?;
-    if args.list {
-        return list(args, file);
+    ensure!(
+        !args.list || args.judging.format != Format::Sarif,
+        "a list has no findings for SARIF\nhelp: use --format json"
+    );
+    let inputs = || args.files.iter().chain(&args.root);
+    for output in args.judging.output.iter().chain(&args.write) {
+        ensure!(
+            !inputs().any(|input| is_same_file(input, output)),
+            "{} is an input too\nhelp: give the output another name",
+            output.display()
+        );
     }
-    let mut collector = collector(args.judging.overrides())?;
-    collector.snapshot(None);
-    let mut events = collector.take_events();
-    events.push(Event::End(End::default()));
+    let file = ReportFile::open(args.judging.output.as_deref(), trace.as_slice())?;
+    if !args.files.is_empty() {
+        return super::report::deliver(&of_objects(args)?, &args.judging, Layout::for_terminal(false), file);
+    }
+    let (events, notices) = match &args.root {
+        Some(path) if args.list => (Offline::open(path)?.inventory(), Vec::new()),
+        Some(path) => Offline::open(path)?.events(args.judging.overrides()),
+        None => of_node(args.judging.overrides(), args.list)?,
+    };
+    if args.list {
+        return list(args, &Inventory::new(&events), notices, file);
+    }
     if let Some(path) = trace {
         save(&events, path, args.force)?;
-    }
-
-    let mut notices = Vec::new();
-    if !rustix::process::geteuid().is_root() {
-        notices.push("without root, the daemons' own variables cannot be read: use sudo".to_owned());
     }
     let recording = Recording { model: events.into_iter().collect(), notices };
     super::report::deliver(&Report::new(vec![recording]), &args.judging, Layout::for_terminal(true), file)
 }
 
-/// A collector for one look at the node.
-pub fn collector(overrides: Overrides) -> Result<Collector> {
-    let dropped = if shell::is_under_sudo() { shell::dropped() } else { None };
-    Collector::new(Options { audit_only: true, command: None, shell: shell::own(), dropped, overrides }, None, false)
+#[cfg(not(feature = "node"))]
+fn of_node(_: crate::event::Overrides, _: bool) -> Result<(Vec<Event>, Vec<String>)> {
+    Err(super::output::needs_node())
+}
+
+fn of_objects(args: &Audit) -> Result<Report> {
+    let names: Vec<_> =
+        args.files.iter().map(|path| if is_standard(path) { "stdin".into() } else { path.to_string_lossy() }).collect();
+    let mut objects = Objects::new(&crate::text::list(names, 3));
+    let report = crate::text::distinct(&args.files)
+        .into_iter()
+        .try_for_each(|path| objects.add_path(path))
+        .and_then(|()| objects.report(args.judging.overrides()));
+    report.map_err(|error| {
+        anyhow!("{error:#}\nhelp: give -f manifests in YAML or JSON, env files, a folder of those, or - for stdin")
+    })
 }
 
 /// With `--strict`, a list that may not be whole is a failure.
-fn list(args: &Audit, file: Option<ReportFile>) -> Result<u8> {
-    let inventory = Inventory::new(&inventory()?);
+fn list(args: &Audit, inventory: &Inventory, notices: Vec<String>, file: Option<ReportFile>) -> Result<u8> {
     let text = inventory.render(args.judging.format);
     let destination = file.map_or(Destination::Stream(Stream::Stdout), Destination::File);
     destination.deliver(|output| output.write_all(text.as_bytes()))?;
-    let mut warnings = inventory.warnings();
-    if !rustix::process::geteuid().is_root() {
-        warnings.push("without root, the list is not whole: use sudo".to_owned());
-    }
+    let warnings = [inventory.warnings(), notices].concat();
     for warning in &warnings {
         complain(Severity::Warning, warning);
     }

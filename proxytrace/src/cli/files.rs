@@ -3,13 +3,16 @@
 use std::{
     fs::{self, File, OpenOptions},
     io::{self, BufWriter, ErrorKind, Write},
-    os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt},
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use super::{output::Stream, spool::Spool};
+use super::{
+    output::Stream,
+    special::{self, is_pipe},
+    spool::Spool,
+};
 use crate::trace::{self, Reader, Writer};
 
 /// A file that is open, or a named pipe. That is opened late, because it waits for its reader.
@@ -27,15 +30,8 @@ impl Target {
     }
 }
 
-fn is_pipe(path: &Path) -> bool {
-    fs::metadata(path).is_ok_and(|status| status.file_type().is_fifo())
-}
-
-/// Opens a pipe at once if it has a reader: `/dev/stdout` will mean something else once COMMAND runs.
 fn open_pipe(path: &Path) -> Target {
-    let file = OpenOptions::new().write(true).custom_flags(libc::O_NONBLOCK).open(path);
-    let blocking = file.and_then(|file| Ok(rustix::io::ioctl_fionbio(&file, false).map(|()| file)?));
-    blocking.map_or_else(|_| Target::Pipe(path.to_owned()), Target::File)
+    special::open_pipe(path).map_or_else(|_| Target::Pipe(path.to_owned()), Target::File)
 }
 
 /// Where a report goes.
@@ -143,9 +139,7 @@ fn is_recording(path: &Path) -> bool {
 }
 
 pub fn is_same_file(first: &Path, second: &Path) -> bool {
-    let identity =
-        |path| fs::metadata(path).ok().filter(fs::Metadata::is_file).map(|status| (status.dev(), status.ino()));
-    identity(first).is_some_and(|first| Some(first) == identity(second))
+    first.is_file() && second.is_file() && same_file::is_same_file(first, second).unwrap_or(false)
 }
 
 pub fn create_trace(path: &Path, force: bool) -> Result<Writer<Box<dyn Write>>> {
@@ -185,16 +179,12 @@ fn open_trace(path: &Path, force: bool) -> Result<Target> {
 }
 
 fn create_private(path: &Path, force: bool) -> io::Result<File> {
-    if fs::metadata(path).is_ok_and(|status| status.file_type().is_char_device()) {
+    if special::is_device(path) {
         return OpenOptions::new().write(true).open(path);
     }
     // Removed and not emptied: the old file may be readable by others, or a link to something else.
     if force && fs::symlink_metadata(path).is_ok() {
         fs::remove_file(path)?;
     }
-    let file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(path)?;
-    // Whoever called sudo can then read and attach it.
-    let invoker = |name| std::env::var(name).ok().and_then(|id| id.parse().ok());
-    let _ = std::os::unix::fs::fchown(&file, invoker("SUDO_UID"), invoker("SUDO_GID"));
-    Ok(file)
+    special::create_private(path)
 }

@@ -3,20 +3,31 @@
 mod anonymize;
 mod args;
 mod audit;
+#[cfg(feature = "node")]
 mod check;
+#[cfg(feature = "node")]
 mod doctor;
 mod explain;
 mod files;
 mod fix;
+#[cfg(feature = "node")]
 mod generate;
 mod logins;
+#[cfg(feature = "node")]
+mod look;
 mod output;
+#[cfg(feature = "node")]
 mod probe;
 mod report;
+#[cfg(feature = "node")]
 mod requirements;
+#[cfg(feature = "node")]
 mod shell;
+mod special;
 mod spool;
+#[cfg(feature = "node")]
 mod watch;
+#[cfg(feature = "node")]
 mod whose;
 
 use std::process::ExitCode;
@@ -31,6 +42,7 @@ use output::{COULD_NOT, complain};
 use crate::diagnose::Severity;
 
 pub fn main() -> ExitCode {
+    #[cfg(feature = "node")]
     if watch::witness::is_called_for() {
         let _ = watch::witness::serve();
         return ExitCode::SUCCESS;
@@ -41,16 +53,23 @@ pub fn main() -> ExitCode {
         Err(error) => return fail(&usage_error(error)),
     };
     let status = match cli.subcommand {
+        #[cfg(feature = "node")]
         None => Ok(watch::run(&cli.watch)),
         Some(Action::Report(replay)) => report::run(&replay),
         Some(Action::Audit(audit)) => audit::run(&audit),
         Some(Action::Fix(fix)) => fix::run(&fix),
+        #[cfg(feature = "node")]
         Some(Action::Probe(probe)) => probe::run(&probe),
+        #[cfg(feature = "node")]
         Some(Action::Check(check)) => check::run(&check),
         Some(Action::Anonymize(anonymize)) => anonymize::run(&anonymize),
         Some(Action::Explain { code }) => explain::run(code.as_deref()),
+        #[cfg(feature = "node")]
         Some(Action::Doctor { cgroup, verbose }) => doctor::run(cgroup.as_deref(), verbose),
+        #[cfg(feature = "node")]
         Some(Action::Generate { what }) => generate::run(what),
+        #[cfg(not(feature = "node"))]
+        _ => Err(output::needs_node()),
     };
     status.map_or_else(|error| fail(&format!("{error:#}")), ExitCode::from)
 }

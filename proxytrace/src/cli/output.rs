@@ -1,9 +1,7 @@
 //! The standard streams. During a watch they are spooled, so that no reader can hold it.
 
 use std::{
-    fs::File,
     io::{self, ErrorKind, IsTerminal, Write},
-    os::fd::{AsFd, BorrowedFd},
     sync::OnceLock,
     time::Duration,
 };
@@ -18,6 +16,9 @@ pub const COULD_NOT: u8 = 2;
 /// Enough for a reader that is there, where only the order of lines depends on it.
 const BRIEF: Duration = Duration::from_millis(200);
 
+/// What a write to a closed terminal gives.
+const EIO: i32 = 5;
+
 /// Those of stdout and stderr.
 static SPOOLS: OnceLock<[Spool; 2]> = OnceLock::new();
 
@@ -29,7 +30,13 @@ pub enum Stream {
 
 impl Stream {
     /// From now on, no write to either stream waits. With `leaves_stdout`, that is COMMAND's and is not held open.
+    #[cfg(feature = "node")]
     pub fn spool_both(leaves_stdout: bool) {
+        use std::{
+            fs::File,
+            os::fd::{AsFd, BorrowedFd},
+        };
+
         let spool = |descriptor: BorrowedFd| {
             let own = descriptor.try_clone_to_owned();
             Spool::start(|| own.map(File::from))
@@ -83,7 +90,7 @@ impl Stream {
     pub fn excuse(result: io::Result<()>) -> io::Result<()> {
         let Err(error) = &result else { return result };
         let spooled = error.get_ref().and_then(|inner| inner.downcast_ref::<std::sync::Arc<io::Error>>());
-        let is_hang_up = spooled.map_or(error, |inner| inner).raw_os_error() == Some(libc::EIO);
+        let is_hang_up = spooled.map_or(error, |inner| inner).raw_os_error() == Some(EIO);
         if error.kind() == ErrorKind::BrokenPipe || is_hang_up { Ok(()) } else { result }
     }
 
@@ -113,4 +120,11 @@ pub fn complain(severity: Severity, message: &str) {
     let message = logins::mask(message);
     let lines: Vec<_> = message.lines().map(printable).collect();
     let _ = Stream::Stderr.write(&format!("{style}{}{style:#}: {}\n", severity.name(), lines.join("\n")));
+}
+
+#[cfg(not(feature = "node"))]
+pub fn needs_node() -> anyhow::Error {
+    anyhow::anyhow!(
+        "this build cannot look at a live node\nhelp: use `audit --root PATH`, `audit -f PATH` or `report TRACE`, or the Linux build on the node"
+    )
 }

@@ -3,7 +3,7 @@
 use anyhow::{Result, anyhow, ensure};
 use indexmap::IndexMap;
 
-use super::{args::Probe, audit, files::ReportFile, output::Stream};
+use super::{args::Probe, files::ReportFile, look, output::Stream};
 use crate::{
     event::{End, Event, Outcome, Syntax},
     model::Model,
@@ -25,7 +25,7 @@ pub fn run(args: &Probe) -> Result<u8> {
         "this process has another network than the node, so its routes would say nothing\nhelp: run it on the node, or set `hostNetwork: true`"
     );
     let file = ReportFile::open(args.judging.output.as_deref(), &[])?;
-    let mut collector = audit::collector(args.judging.overrides())?;
+    let mut collector = look::collector(args.judging.overrides())?;
     collector.survey().root.lens.logins = Some(Default::default());
     collector.survey().notice_units_with(|line| line.syntax != Syntax::Manager && line.variable.url().is_some());
     collector.snapshot(None);

@@ -52,10 +52,11 @@ pub struct Collector {
 impl Collector {
     pub fn new(options: Options, scope: Option<&Scope>, only_command: bool) -> Result<Self> {
         let survey = Survey::new().context("cannot open the node's root directory")?;
+        let kernel = rustix::system::uname().release().to_string_lossy().into_owned();
         Ok(Self {
             origin: process::nanoseconds(ClockId::Monotonic),
             only_command,
-            events: vec![Event::Header(survey.header()), Event::Options(options)],
+            events: vec![Event::Header(survey.header(kernel, process::wall_clock())), Event::Options(options)],
             facts: facts::Facts::new(survey),
             processes: processes::Processes::new(scope),
             flows: flows::Flows::default(),

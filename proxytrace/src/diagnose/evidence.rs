@@ -101,6 +101,12 @@ pub fn senders(attempts: &[&Attempt]) -> String {
 /// Which process it was.
 pub fn process(context: &Context, accusation: &Accusation) -> Option<Detail> {
     let actor = accusation.actor();
+    if let Some((namespace, owner, container)) = actor.settings.and_then(|settings| settings.consumer.workload()) {
+        let namespace = if namespace.is_empty() { String::new() } else { format!(" in the namespace {namespace}") };
+        let file = actor.settings?.place_to_add.as_ref().map(|(path, _)| format!(", in {path}")).unwrap_or_default();
+        return (!owner.is_empty())
+            .then(|| Detail::new("object", format!("{owner}{namespace}, container {container}{file}")));
+    }
     if !words::runs(context, actor) || accusation.attempts().any(|attempt| attempt.actor.owner != actor.owner) {
         return None;
     }
@@ -207,7 +213,16 @@ fn of_internal(context: &Context, accusations: &[&Accusation]) -> Vec<Detail> {
     let attempts = || accusations.iter().flat_map(|accusation| accusation.attempts());
     if accusations[0].identity.is_predicted {
         let targets = list(words::targets(context, attempts()), 8);
-        return vec![Detail::new("predicted", format!("no traffic has shown it yet; it would affect {targets}"))];
+        let mut details =
+            vec![Detail::new("predicted", format!("no traffic has shown it yet; it would affect {targets}"))];
+        let is_assumed = |attempt: &Attempt| matches!(attempt.evidence, Evidence::Predicted { is_assumed: true, .. });
+        if attempts().any(|attempt| attempt.actor.is_spec() && is_assumed(attempt)) {
+            details.push(Detail::new(
+                "assumed",
+                "the API server's address, which clients in a pod dial by number: --service-cidr gives the real range",
+            ));
+        }
+        return details;
     }
     let signs = attempts().filter_map(|attempt| attempt.internal.as_ref()).map(|internal| {
         let sign = words::sign(&internal.sign);

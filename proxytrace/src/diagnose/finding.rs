@@ -101,8 +101,8 @@ impl From<&Assignment> for Place {
         Self {
             variable: assignment.variable.full_name(),
             path: assignment.path.clone(),
-            line: Some(assignment.line),
-            column: Some(assignment.column),
+            line: Some(assignment.line).filter(|line| *line > 0),
+            column: Some(assignment.column).filter(|_| assignment.line > 0),
             value: Some(assignment.variable.value().to_owned()),
         }
     }

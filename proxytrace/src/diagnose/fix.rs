@@ -89,6 +89,15 @@ fn edit(context: &Context, change: &Change) -> PlannedEdit {
 }
 
 fn environment(context: &Context, actor: &Actor) -> String {
+    if let Some(settings) = actor.settings
+        && let Some((namespace, owner, container)) = settings.consumer.workload()
+    {
+        return match &settings.place_to_add {
+            Some((path, _)) if owner.is_empty() => format!("in {path}"),
+            Some((path, _)) => format!("under env: of the container {container}, in {owner} in {path}"),
+            None => format!("for the container {container}, in {owner} of the namespace {namespace}"),
+        };
+    }
     let container = actor.process.container.as_ref().filter(|name| !catalog::is_container_id(name));
     let of_container = container.map(|name| format!("for the container {name}, ")).unwrap_or_default();
     let is_inferred = context.model.spec_of(&actor.process).is_none();

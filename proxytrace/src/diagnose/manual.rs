@@ -40,7 +40,6 @@ pub fn page(name: &str) -> Option<&'static str> {
 }
 
 /// The names of all codes and causes.
-#[cfg(feature = "node")]
 pub fn page_names() -> impl Iterator<Item = &'static str> {
     PAGES.iter().map(|(name, _)| *name)
 }

@@ -120,6 +120,9 @@ fn text(context: &Context, mistake: &Mistake, shared: &Shared) -> MistakeText {
     details.extend(time::details(context, &alike));
     if alike.iter().all(|other| other.actor().owner == lead.actor().owner) {
         details.extend(evidence::process(context, lead));
+    } else if lead.actor().is_spec() {
+        let titles = distinct(alike.iter().map(|other| words::title(other.actor())));
+        details.push(Detail::new("objects", list(titles, 8)));
     }
     // What is over needs no cause and no advice.
     if !is_resolved {

@@ -11,10 +11,8 @@ mod gaps;
 mod headline;
 mod manual;
 mod mistake;
-#[cfg_attr(not(feature = "node"), allow(dead_code, reason = "most of it is for a watch"))]
 pub(crate) mod news;
 mod reason;
-#[cfg(feature = "node")]
 pub(crate) mod repairs;
 mod time;
 mod words;
@@ -26,7 +24,6 @@ pub use edges::Edge;
 pub use finding::{Detail, Edit, Finding, Fix, Place, Subject};
 pub(crate) use finding::{MistakeText, PlannedEdit, SharedEdit, Steps};
 pub(crate) use time::wall_clock;
-#[cfg(feature = "node")]
 pub(crate) use {
     advice::preserving_sudo,
     manual::{page, page_names},

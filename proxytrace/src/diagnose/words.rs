@@ -17,12 +17,20 @@ use crate::{
 };
 
 /// An actor's name in a sentence.
-pub fn title<'a>(actor: &'a Actor) -> &'a str {
-    match actor.kind().filter(|_| !actor.is_running() || actor.name() == SHELL) {
+pub fn title(actor: &Actor) -> String {
+    if let Some((_, owner, container)) = actor.settings.and_then(|settings| settings.consumer.workload()) {
+        return if owner.is_empty() {
+            format!("a program with {container}")
+        } else {
+            format!("{container} in {owner}")
+        };
+    }
+    let title = match actor.kind().filter(|_| !actor.is_running() || actor.name() == SHELL) {
         Some(ConsumerKind::Shell) => "a command from the shell",
         Some(ConsumerKind::Container) => "a new container",
         _ => actor.name(),
-    }
+    };
+    title.to_owned()
 }
 
 /// The pod, container or unit that an attempt was made in, such as `pod shop/cart`.

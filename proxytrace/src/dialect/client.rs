@@ -120,7 +120,6 @@ impl Client {
     }
 
     /// `name` is what the program was started as, `executable` the file that this led to.
-    #[cfg(feature = "node")]
     pub(crate) fn from_executable(name: &str, executable: &str) -> Option<Self> {
         Some(match executable {
             "busybox" if name == "wget" => Self::BusyboxWget,

@@ -20,5 +20,4 @@ mod wget;
 pub use client::Client;
 pub use rules::{Decision, Dialect, Route};
 pub use table::DIALECTS;
-#[cfg(feature = "node")]
 pub(crate) use table::OF_TOOLS;

@@ -148,7 +148,6 @@ impl Dialect {
     }
 
     /// The program whose own settings it reads.
-    #[cfg(feature = "node")]
     pub(crate) fn tool(&self) -> Option<Tool> {
         self.keys.tool
     }

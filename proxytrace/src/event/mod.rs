@@ -45,7 +45,6 @@ pub enum Event {
 
 impl Event {
     /// The process whose traffic it is.
-    #[cfg(feature = "node")]
     pub(crate) fn process(&self) -> Option<ProcessId> {
         match self {
             Self::Existing(existing) => Some(existing.process),
@@ -73,6 +72,20 @@ pub struct Header {
     pub anonymized: bool,
 }
 
+/// A header's `distribution` where there is no node.
+pub(crate) const OBJECTS: &str = "Kubernetes objects";
+
+impl Header {
+    pub(crate) fn is_of_objects(&self) -> bool {
+        self.distribution == OBJECTS
+    }
+
+    /// What a report of it is about.
+    pub(crate) fn title(&self) -> String {
+        format!("{} {}", if self.is_of_objects() { "objects in" } else { "node" }, self.node)
+    }
+}
+
 /// How proxytrace was started.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -93,7 +106,6 @@ const PROBE: &str = "proxytrace/probe";
 
 impl Options {
     /// Says that proxytrace itself made the connections, each with the settings of the process that it names.
-    #[cfg(feature = "node")]
     pub(crate) fn mark_as_probe(&mut self) {
         self.audit_only = false;
         self.command = Some(PROBE.to_owned());

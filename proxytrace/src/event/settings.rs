@@ -78,6 +78,24 @@ impl Consumer {
         Self { kind, name, root: None }
     }
 
+    /// `owner` is such as `deployment/web`, and empty for an env file.
+    pub(crate) fn of_workload(namespace: &str, owner: &str, container: &str) -> Self {
+        Self { kind: ConsumerKind::Workload, name: format!("{namespace}/{owner}/{container}"), root: None }
+    }
+
+    /// A workload's namespace, owner and container.
+    pub(crate) fn workload(&self) -> Option<(&str, &str, &str)> {
+        let (namespace, rest) = self.name.split_once('/').filter(|_| self.kind == ConsumerKind::Workload)?;
+        let (owner, container) = rest.rsplit_once('/')?;
+        Some((namespace, owner, container))
+    }
+
+    /// A name that stands for a workload's pods.
+    pub(crate) fn pod(&self) -> Option<String> {
+        let (namespace, owner, _) = self.workload()?;
+        Some(format!("{}/{}", if namespace.is_empty() { "default" } else { namespace }, owner.split_once('/')?.1))
+    }
+
     /// Whether someone other than root chooses its settings.
     pub(crate) fn is_users(&self) -> bool {
         self.name.contains(OF_USER)
@@ -100,6 +118,8 @@ pub enum ConsumerKind {
     CronJob,
     /// The containers that Docker's client starts.
     Container,
+    /// One container of a Kubernetes object, or an env file.
+    Workload,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -149,8 +169,11 @@ impl Assignment {
         Value::of_uncertain(self.variable.value())
     }
 
-    /// `path:line`.
+    /// `path:line`, or only the path where that names an object of a live cluster.
     pub fn location(&self) -> String {
+        if self.line == 0 {
+            return self.path.clone();
+        }
         format!("{}:{}", self.path, self.line)
     }
 }

@@ -219,8 +219,8 @@ impl Model {
         let workload = self.workload_of(process);
         let is_replica = |other: &str| workload.is_some() && Workload::on_node(other, &self.header.node) == workload;
         let container = process.container.as_ref().filter(|name| !catalog::is_container_id(name));
-        let mut specs = self.specs.iter().filter(|spec| spec.pod == *pod || is_replica(&spec.pod));
-        specs.find(|spec| container.is_none() || spec.container.as_ref() == container)
+        let specs = || self.specs.iter().filter(|spec| container.is_none() || spec.container.as_ref() == container);
+        specs().find(|spec| spec.pod == *pod).or_else(|| specs().find(|spec| is_replica(&spec.pod)))
     }
 
     fn add_existing(&mut self, existing: Existing) {

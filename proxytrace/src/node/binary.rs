@@ -5,7 +5,7 @@ use std::{fs::File, io::Read, os::unix::fs::MetadataExt};
 use object::{Endianness, elf::FileHeader64, read::elf::FileHeader};
 use rustix::fs::{Mode, OFlags};
 
-use super::root::{Root, open_regular};
+use super::{live::open_regular, root::Root};
 use crate::{catalog, dialect::Client};
 
 const MAX_SECTIONS: usize = 256;

@@ -2,8 +2,25 @@
 
 use std::{cell::RefCell, collections::BTreeMap};
 
-use super::walk::Controller;
 use crate::{event::Assignment, settings::File};
+
+/// Who, beside root, can change a file or the way to it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Controller {
+    Root,
+    User(u32),
+    Several,
+}
+
+impl Controller {
+    pub fn and(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Root, one) | (one, Self::Root) => one,
+            _ if self == other => self,
+            _ => Self::Several,
+        }
+    }
+}
 
 /// The default shows the files as they are, and keeps no secret.
 #[derive(Default)]

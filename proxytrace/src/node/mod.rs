@@ -1,23 +1,38 @@
-//! Reads the host. The node is what PID 1 sees: its cgroup namespace, its network and its root.
+//! Reads a node, live or from a bundle of its files. A live one is what PID 1 sees: its cgroup namespace, its network and its root.
 
-pub mod binary;
-pub mod cgroup;
-mod cluster;
+pub mod bundle;
+pub mod cluster;
 mod distribution;
-mod hierarchies;
 mod kubelet;
 pub mod lens;
-mod logs;
 pub mod network;
-pub mod pod;
-pub mod process;
-pub mod registries;
+pub mod offline;
 mod root;
 mod survey;
-pub mod tools;
 pub mod users;
+
+#[cfg(feature = "node")]
+pub mod binary;
+#[cfg(feature = "node")]
+pub mod cgroup;
+#[cfg(feature = "node")]
+mod hierarchies;
+#[cfg(feature = "node")]
+pub mod live;
+#[cfg(feature = "node")]
+mod logs;
+#[cfg(feature = "node")]
+pub mod pod;
+#[cfg(feature = "node")]
+pub mod process;
+#[cfg(feature = "node")]
+pub mod registries;
+#[cfg(feature = "node")]
+pub mod tools;
+#[cfg(feature = "node")]
 pub mod walk;
+#[cfg(feature = "node")]
 pub mod workload;
 
-pub use root::{Root, open_regular, read_limited};
+pub use root::Root;
 pub use survey::Survey;

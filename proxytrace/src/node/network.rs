@@ -16,18 +16,41 @@ use crate::{
 
 const MAX_ITEMS: usize = 1024;
 
-pub fn describe(root: &Root, node: &mut Node) {
-    let table = |name: &str| fs::read_to_string(format!("/proc/1/net/{name}")).unwrap_or_default();
-    let own_name = rustix::system::uname().nodename().to_string_lossy().into_owned();
-    let shares_name = super::process::namespace(1, "uts")
-        .is_none_or(|uts| Some(uts) == super::process::namespace(std::process::id(), "uts"));
-    let name = if shares_name { Some(own_name) } else { root.text("/etc/hostname") };
-    node.names = name.iter().map(|name| Host::new(name.trim())).filter(Host::is_plain).collect();
+/// What the kernel knows of a node's network.
+#[derive(Default)]
+pub struct Tables {
+    pub name: Option<String>,
+    pub addresses: Vec<IpAddr>,
+    /// Each with whether it has no gateway.
+    pub routes: Vec<(Route, bool)>,
+}
 
-    let addresses = local_v4(&table("fib_trie")).into_iter().chain(local_v6(&table("if_inet6")));
-    node.addresses = distinct(addresses.filter(|address| !address.is_loopback())).into_iter().take(MAX_ITEMS).collect();
-    let (v4, v6) = (table("route"), table("ipv6_route"));
-    let routes = v4.lines().filter_map(route_v4).chain(v6.lines().filter_map(route_v6));
+impl Tables {
+    /// `table` gives the text of a file in `/proc/net`.
+    pub fn from_proc(name: Option<String>, table: impl Fn(&str) -> String) -> Self {
+        let (v4, v6) = (table("route"), table("ipv6_route"));
+        Self {
+            name,
+            addresses: [local_v4(&table("fib_trie")), local_v6(&table("if_inet6"))].concat(),
+            routes: v4.lines().filter_map(route_v4).chain(v6.lines().filter_map(route_v6)).collect(),
+        }
+    }
+
+    #[cfg(feature = "node")]
+    pub fn of_live(root: &Root) -> Self {
+        let own_name = rustix::system::uname().nodename().to_string_lossy().into_owned();
+        let shares_name = super::process::namespace(1, "uts")
+            .is_none_or(|uts| Some(uts) == super::process::namespace(std::process::id(), "uts"));
+        let name = if shares_name { Some(own_name) } else { root.text("/etc/hostname") };
+        Self::from_proc(name, |name| fs::read_to_string(format!("/proc/1/net/{name}")).unwrap_or_default())
+    }
+}
+
+pub fn describe(root: &Root, tables: Tables, node: &mut Node) {
+    node.names = tables.name.iter().map(|name| Host::new(name.trim())).filter(Host::is_plain).collect();
+    let addresses = tables.addresses.into_iter().filter(|address| !address.is_loopback());
+    node.addresses = distinct(addresses).into_iter().take(MAX_ITEMS).collect();
+    let routes = tables.routes.into_iter();
     let uplink = routes.clone().find(|(route, _)| route.network.prefix_len() == 0).map(|(route, _)| route.device);
     let kept = routes
         .filter(|(route, is_direct)| route.network.prefix_len() > 0 && (*is_direct || route.is_container_network()));

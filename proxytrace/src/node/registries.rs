@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::root::Root;
 use crate::{
-    catalog::registries::{HUB, RegistryFiles},
+    catalog::registries::{HUB, PAUSE_IMAGE_KEY, RegistryFiles},
     event::Problem,
     settings::Files,
     target::Url,
@@ -97,7 +97,8 @@ impl Reading {
         for (_, plugin) in members(&config["plugins"]) {
             self.add_plugin(plugin);
         }
-        self.sandbox_image = texts(&config["crio"]["image"]["pause_image"]).pop().or(self.sandbox_image.take());
+        self.sandbox_image =
+            texts(PAUSE_IMAGE_KEY.iter().fold(config, |value, key| &value[key])).pop().or(self.sandbox_image.take());
         for registry in
             config["registry"].as_array().into_iter().flatten().filter(|registry| registry["blocked"] != true)
         {

@@ -12,13 +12,13 @@ use super::{
     cluster::{Cluster, flag_values},
     distribution,
     kubelet::Kubelet,
-    network,
+    network::{self, Tables},
     root::Root,
     users::{self, User},
 };
 use crate::{
     catalog::{self, DISTRIBUTIONS, Distribution, Role, kubernetes},
-    event::{Assignment, Consumer, ConsumerKind, Header, Node, Settings, Syntax},
+    event::{Assignment, Consumer, ConsumerKind, Header, Node, Settings, Syntax, UnixMillis},
     settings::{cron, manifest, profile, systemd, tools},
     target::{Host, Url},
     text::{distinct, file_name},
@@ -33,7 +33,9 @@ type Units = LruCache<String, ()>;
 /// Reads the node again and again, and remembers which units and commands to include.
 pub struct Survey {
     pub root: Root,
+    tables: fn(&Root) -> Tables,
     invoker: User,
+    is_root: bool,
     /// Until then, only the jobs that set a proxy are of interest.
     has_seen_cron_job: bool,
     /// Units that were seen at work, by the nested init they run under.
@@ -50,12 +52,26 @@ pub struct Reading {
 }
 
 impl Survey {
-    /// Opens the node's root.
+    /// Opens the live node's root.
+    #[cfg(feature = "node")]
     pub fn new() -> io::Result<Self> {
         let root = Root::of_node()?;
-        let invoker = User::invoker(&root);
+        let (invoker, is_root) = (User::invoker(&root), rustix::process::geteuid().is_root());
+        Ok(Self { invoker, is_root, ..Self::of_root(root, Tables::of_live) })
+    }
+
+    /// As root would see these files.
+    pub fn of_root(root: Root, tables: fn(&Root) -> Tables) -> Self {
         let units = BTreeMap::from([(None, Units::new(MAX_UNITS))]);
-        Ok(Self { root, invoker, has_seen_cron_job: false, units, commands: BTreeMap::new() })
+        Self {
+            root,
+            tables,
+            invoker: User::root(),
+            is_root: true,
+            has_seen_cron_job: false,
+            units,
+            commands: BTreeMap::new(),
+        }
     }
 
     /// Returns whether this adds to what is read.
@@ -67,7 +83,7 @@ impl Survey {
     pub fn notice_unit(&mut self, unit: Option<&str>, init: Option<u32>) -> bool {
         let is_new_root = !self.units.contains_key(&init);
         if is_new_root {
-            self.units.retain(|init, _| init.is_none_or(|init| super::process::namespace(init, "pid").is_some()));
+            self.units.retain(|init, _| init.is_none_or(|init| Root::nested(init).is_some()));
         }
         if is_new_root && self.units.len() > MAX_NESTED_INITS {
             return false;
@@ -124,7 +140,7 @@ impl Survey {
     /// Reads the node and every consumer's settings anew.
     pub fn read(&self) -> Reading {
         let (mut node, hosts) = (Node::default(), network::hosts(&self.root));
-        network::describe(&self.root, &mut node);
+        network::describe(&self.root, (self.tables)(&self.root), &mut node);
         let mut settings = vec![profile::read(&self.root, &self.invoker.home)];
         let mut cluster = Cluster { root: &self.root, node: &mut node };
         for (program, (arguments, directory)) in self.commands.iter().rev() {
@@ -133,11 +149,10 @@ impl Survey {
         let mut nested_roots = Vec::new();
         for (init, units) in &self.units {
             let prefix = init.map(|init| format!("/proc/{init}/root"));
-            let nested = match &prefix {
-                Some(prefix) if let Ok(root) = Root::open(prefix, prefix) => Some(root),
-                Some(_) => continue,
-                None => None,
-            };
+            let nested = init.and_then(Root::nested);
+            if init.is_some() && nested.is_none() {
+                continue;
+            }
             let mut cluster = Cluster { root: nested.as_ref().unwrap_or(&self.root), node: &mut node };
             let (_, kubelet) = self.recognise(&mut cluster);
             read_static_pods(&mut cluster, &kubelet, prefix.as_deref(), &mut settings);
@@ -198,8 +213,7 @@ impl Survey {
         all.extend(self.invoker.program_settings(&self.root));
         if self.invoker.uid != 0 {
             // Without sudo, root's home is no business of the invoker's.
-            let may_enter = rustix::process::geteuid().is_root();
-            let home = if may_enter { User::root().home } else { "/nonexistent".to_owned() };
+            let home = if self.is_root { User::root().home } else { "/nonexistent".to_owned() };
             all.extend(User { home, ..User::root() }.program_settings(&self.root));
         }
         all
@@ -221,17 +235,17 @@ impl Survey {
     }
 
     /// The first line of this node's trace.
-    pub fn header(&self) -> Header {
+    pub fn header(&self, kernel: String, clock: UnixMillis) -> Header {
         let mut node = Node::default();
-        network::describe(&self.root, &mut node);
+        network::describe(&self.root, (self.tables)(&self.root), &mut node);
         Header {
             format: crate::event::FORMAT.to_owned(),
             version: crate::event::FORMAT_VERSION,
             tool_version: env!("CARGO_PKG_VERSION").to_owned(),
-            kernel: rustix::system::uname().release().to_string_lossy().into_owned(),
+            kernel,
             distribution: distribution::os_release(&self.root, "PRETTY_NAME").unwrap_or_default(),
             node: node.names.first().map_or("unnamed".to_owned(), Host::to_string),
-            clock: super::process::wall_clock(),
+            clock,
             anonymized: false,
         }
     }

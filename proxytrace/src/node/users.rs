@@ -31,6 +31,7 @@ impl User {
     }
 
     /// Whoever started proxytrace, also through sudo.
+    #[cfg(feature = "node")]
     pub fn invoker(root: &Root) -> Self {
         let name = std::env::var("SUDO_USER").ok();
         if let Some(user) =

@@ -7,15 +7,9 @@ use rustix::{
     io::Errno,
 };
 
-const MAX_LINKS: usize = 40;
+use super::lens::Controller;
 
-/// Who, beside root, can change a file or the way to it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Controller {
-    Root,
-    User(u32),
-    Several,
-}
+const MAX_LINKS: usize = 40;
 
 impl Controller {
     fn of(status: &Stat) -> Self {
@@ -29,14 +23,6 @@ impl Controller {
             _ if heeds_mode && (mode.contains(Mode::WOTH) || is_groups) => Self::Several,
             0 => Self::Root,
             uid => Self::User(uid),
-        }
-    }
-
-    pub fn and(self, other: Self) -> Self {
-        match (self, other) {
-            (Self::Root, one) | (one, Self::Root) => one,
-            _ if self == other => self,
-            _ => Self::Several,
         }
     }
 }

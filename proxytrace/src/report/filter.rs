@@ -1,7 +1,6 @@
 //! Picks a process, a pod or a target out of a trace.
 
 use super::whole::Report;
-#[cfg(feature = "node")]
 use crate::{
     analysis::{faults::Fault, gaps::Gap},
     diagnose::{diagnose, diagnose_selection},
@@ -11,7 +10,6 @@ use crate::{
 };
 use crate::{diagnose::Finding, proxy::list::Entry, target::Target, text::count};
 
-#[cfg(feature = "node")]
 type Pods<'a> = foldhash::HashMap<crate::event::ProcessId, &'a str>;
 
 /// The filters of `report`. One that is empty keeps everything.
@@ -57,7 +55,6 @@ impl Filter {
     }
 }
 
-#[cfg(feature = "node")]
 impl Filter {
     /// The report of what passes. Each node is filtered before the merge, which keeps one process of a finding.
     pub(crate) fn report(&self, recordings: Vec<Recording>) -> Report {

@@ -8,4 +8,5 @@ pub enum Format {
     Json,
     Markdown,
     Jsonl,
+    Sarif,
 }

@@ -124,7 +124,7 @@ impl Inventory {
     pub fn render(&self, format: Format) -> String {
         let rows = || [HEADINGS.map(str::to_owned)].into_iter().chain(self.settings.iter().map(cells));
         match format {
-            Format::Json => json::inert(&serde_json::to_string_pretty(self).unwrap_or_default()) + "\n",
+            Format::Json | Format::Sarif => json::inert(&serde_json::to_string_pretty(self).unwrap_or_default()) + "\n",
             Format::Jsonl => self.settings.iter().map(json::line).collect(),
             _ if self.is_empty() => String::new(),
             Format::Text => table::render(&rows().map(|row| row.map(table::plain).to_vec()).collect::<Vec<_>>()),
@@ -164,6 +164,6 @@ fn consumer(settings: &Settings, line: &Assignment) -> String {
         ConsumerKind::StaticPod => format!("static pod {}", consumer.name),
         ConsumerKind::CronJob => "cron jobs".to_owned(),
         ConsumerKind::Container => format!("new containers of {}", consumer.name),
-        ConsumerKind::Unit | ConsumerKind::Tool => consumer.name.clone(),
+        ConsumerKind::Unit | ConsumerKind::Tool | ConsumerKind::Workload => consumer.name.clone(),
     }
 }

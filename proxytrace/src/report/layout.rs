@@ -56,7 +56,6 @@ impl Layout {
     }
 
     /// The same for a file, which may be read anywhere.
-    #[cfg(feature = "node")]
     pub fn for_file(self) -> Self {
         Self { width: DEFAULT_WIDTH, ..self }
     }

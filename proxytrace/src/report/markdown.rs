@@ -36,6 +36,9 @@ fn preformatted(text: &str) -> String {
 
 fn beliefs(node: &NodeReport) -> String {
     let beliefs = &node.diagnosis.beliefs;
+    if node.header.is_of_objects() {
+        return String::new();
+    }
     let row = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
     let mut table = row(["Who would go", "From"]
         .into_iter()
@@ -61,7 +64,7 @@ fn facts(node: &NodeReport) -> String {
     let proxies = node.diagnosis.proxies.iter().map(|proxy| format!("proxy {proxy}"));
     let lines = [system].into_iter().chain(proxies).chain(node.diagnosis.cluster.iter().chain(&node.open).cloned());
     let lines: Vec<String> = lines.map(|line| printable(&line).into_owned()).collect();
-    folded(&format!("node {}", header.node), &format!("{}\n\n{}", fenced("text", &lines.join("\n")), beliefs(node)))
+    folded(&header.title(), &format!("{}\n\n{}", fenced("text", &lines.join("\n")), beliefs(node)))
 }
 
 fn folded(title: &str, body: &str) -> String {

@@ -2,27 +2,23 @@
 
 mod block;
 mod diagram;
-#[cfg(feature = "node")]
 pub(crate) mod diff;
 mod filter;
 mod format;
-#[cfg(feature = "node")]
 pub(crate) mod inventory;
 pub(crate) mod json;
 mod layout;
-#[cfg(feature = "node")]
 pub(crate) mod ledger;
 pub mod listing;
-#[cfg(feature = "node")]
 pub(crate) mod live;
 mod markdown;
 mod merge;
 mod node;
 mod outcome;
 mod plan;
-#[cfg(feature = "node")]
 pub(crate) mod repairs;
 mod routes;
+mod sarif;
 mod steps;
 pub mod table;
 pub mod text;
@@ -33,7 +29,6 @@ use std::io::{self, Write};
 pub use filter::Filter;
 pub use format::Format;
 pub(crate) use layout::Layout;
-#[cfg(feature = "node")]
 pub(crate) use layout::terminal_width;
 pub use node::NodeReport;
 pub use whole::Report;
@@ -61,6 +56,7 @@ impl Report {
         match format {
             Format::Text => output.write_all(text::whole_in(self, layout).as_bytes()),
             Format::Json => json::write(output, self),
+            Format::Sarif => sarif::write(output, self),
             Format::Markdown => output.write_all(markdown::document(self).as_bytes()),
             Format::Jsonl => {
                 self.findings.iter().try_for_each(|finding| output.write_all(json::line(finding).as_bytes()))

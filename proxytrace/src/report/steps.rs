@@ -98,7 +98,9 @@ fn changed_lines(edits: &[PlannedEdit]) -> Vec<Step> {
 /// Whether the edit adds a variable to a file in which another line gets the same value.
 fn is_beside_change(added: &PlannedEdit, edits: &[PlannedEdit]) -> bool {
     let is_beside = |other: &PlannedEdit| other.edit.path == added.edit.path && other.edit.value == added.edit.value;
-    added.edit.line.is_none() && edits.iter().any(|other| other.edit.line.is_some() && is_beside(other))
+    added.edit.path.is_some()
+        && added.edit.line.is_none()
+        && edits.iter().any(|other| other.edit.line.is_some() && is_beside(other))
 }
 
 fn location((path, edits): (&str, Vec<&PlannedEdit>)) -> String {

@@ -50,7 +50,7 @@ pub(super) fn whole_in(report: &Report, layout: Layout) -> String {
 }
 
 fn shows_routes(node: &NodeReport, layout: Layout) -> bool {
-    node.is_audit || (layout.shows_routes && !node.diagnosis.proxies.is_empty())
+    (node.is_audit && !node.header.is_of_objects()) || (layout.shows_routes && !node.diagnosis.proxies.is_empty())
 }
 
 /// What is known of a node: its proxy, its cluster and its open tunnels.
@@ -58,12 +58,13 @@ pub(super) fn opening_in(node: &NodeReport, layout: Layout) -> String {
     let diagnosis = &node.diagnosis;
     let mut facts = vec![match &diagnosis.proxies[..] {
         [] if diagnosis.gaps.contains(&Gap::UnknownValue) => "the proxy's address is filled in at run time".to_owned(),
+        [] if node.header.is_of_objects() => "no container is known to have a proxy".to_owned(),
         [] => "no proxy is set in the node's files or daemons".to_owned(),
         proxies => format!("proxy {}", list(proxies, 4)),
     }];
     facts.extend(diagnosis.cluster.iter().cloned());
     facts.extend(node.open.iter().take(MAX_OPEN_CONNECTIONS).cloned());
-    let mut text = format!("{BOLD}node {}{BOLD:#}\n", printable(&node.header.node));
+    let mut text = format!("{BOLD}{}{BOLD:#}\n", printable(&node.header.title()));
     text.extend(facts.iter().map(|fact| layout.paragraph("  ", "    ", fact)));
     text.push('\n');
     if shows_routes(node, layout) {

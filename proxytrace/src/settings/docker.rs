@@ -17,7 +17,6 @@ pub(super) fn read(reader: &mut Reader, path: &str) {
 }
 
 /// What this user's client gives to the containers that it starts.
-#[cfg_attr(not(feature = "node"), allow(dead_code, reason = "it is for reading a node"))]
 pub fn read_client(files: &dyn Files, uid: u32, home: &str) -> Settings {
     let mut reader = Reader::new(files, Settings::new(Consumer::of_user(ConsumerKind::Container, "docker", uid)));
     let Some(file) = reader.read(&format!("{home}/.docker/config.json")) else { return reader.settings };

@@ -36,7 +36,6 @@ pub fn keys_in(value: &str) -> Variables {
 }
 
 /// The keys of a JVM that has these arguments, without its own name, and these variables.
-#[cfg(feature = "node")]
 pub fn keys_of_process(arguments: &[String], variable: impl Fn(&str) -> Option<String>) -> Variables {
     let of_variable = |name| words(&variable(name).unwrap_or_default());
     let sources = [

@@ -2,6 +2,7 @@
 
 pub(crate) mod cron;
 pub(crate) mod docker;
+pub(crate) mod dotenv;
 pub(crate) mod edit;
 pub mod env_file;
 mod glob;
@@ -13,9 +14,8 @@ pub mod profile;
 pub mod shell;
 mod sysconfig;
 pub mod systemd;
-#[cfg(all(test, feature = "node"))]
+#[cfg(test)]
 pub(crate) mod testing;
-#[cfg(feature = "node")]
 pub(crate) mod tools;
 pub mod unit_file;
 pub mod yaml;
@@ -174,7 +174,6 @@ impl<'a> Reader<'a> {
     }
 
     /// Keeps it if it is one of this tool's keys. `scope` is the host or URL that it is for.
-    #[cfg(feature = "node")]
     fn add_key(&mut self, file: &File, syntax: Syntax, tool: crate::proxy::Tool, scope: Option<&str>, found: Found) {
         let Some(blank) = Variable::key(tool, &found.name, "").filter(|_| !self.is_full(file)) else { return };
         let is_list = blank.purpose() == Purpose::Exemptions;

@@ -85,7 +85,6 @@ pub fn read(files: &dyn Files, name: &str, root: Option<String>) -> Unit {
 }
 
 /// The name of each service that has a file or a drop-in.
-#[cfg(feature = "node")]
 pub(crate) fn names(files: &dyn Files) -> std::collections::BTreeSet<String> {
     let entries = ROOTS.iter().flat_map(|root| files.list(&format!("{root}/system")));
     entries.map(|entry| entry.trim_end_matches(".d").to_owned()).filter(|name| name.ends_with(".service")).collect()

@@ -1,11 +1,17 @@
 //! A YAML tree that remembers positions. Aliases share their anchor's node and never expand.
 
-use std::{collections::HashMap, rc::Rc};
+use std::{borrow::Cow, collections::HashMap, rc::Rc};
 
-use saphyr_parser::{Event, Parser};
+use saphyr_parser::{Event, Parser, ScalarStyle};
 
-const MAX_DEPTH: usize = 64;
-const MAX_NODES: usize = 100_000;
+const MAX_DEPTH: usize = 128;
+/// How many values one of a node's files may have, and one object of a stream, with their aliases expanded.
+const MAX_IN_FILE: usize = 100_000;
+const MAX_IN_OBJECT: usize = 500_000;
+/// So much text counts as one more value.
+const BYTES_PER_VALUE: usize = 256;
+/// The key whose map, or list of maps, a map takes the rest of its entries from.
+const MERGE: &str = "<<";
 
 pub struct Node {
     pub line: u32,
@@ -13,6 +19,10 @@ pub struct Node {
     /// The line and column after a scalar.
     pub(super) end: (u32, u32),
     value: Value,
+    /// How many values and levels it has, with its aliases expanded.
+    size: usize,
+    depth: usize,
+    is_null: bool,
 }
 
 enum Value {
@@ -37,10 +47,32 @@ impl Node {
     }
 
     pub fn at(&self, path: &[&str]) -> Option<&Self> {
-        path.iter().try_fold(self, |node, key| {
-            let Value::Map(entries) = &node.value else { return None };
-            entries.chunks_exact(2).rfind(|entry| entry[0].text() == Some(key)).map(|entry| &*entry[1])
-        })
+        path.iter().try_fold(self, |node, key| node.own(key).or_else(|| node.merged().find_map(|map| map.at(&[key]))))
+    }
+
+    fn own(&self, key: &str) -> Option<&Self> {
+        self.own_members().rfind(|(own, _)| *own == key).map(|(_, value)| value)
+    }
+
+    fn own_members(&self) -> impl DoubleEndedIterator<Item = (&str, &Self)> {
+        let entries = if let Value::Map(entries) = &self.value { &entries[..] } else { &[] };
+        entries.chunks_exact(2).filter_map(|entry| Some((entry[0].text()?, &*entry[1])))
+    }
+
+    /// The first has the last word.
+    fn merged(&self) -> impl DoubleEndedIterator<Item = &Self> {
+        let merged = self.own(MERGE);
+        merged.into_iter().chain(merged.into_iter().flat_map(|list| list.items()).map(|map| &**map))
+    }
+
+    /// A map's keys and values. Of two with one key, the later counts.
+    pub(crate) fn members(&self) -> impl Iterator<Item = (&str, &Self)> {
+        let merged: Vec<_> = self.merged().rev().flat_map(|map| map.members().collect::<Vec<_>>()).collect();
+        merged.into_iter().chain(self.own_members().filter(|(key, _)| *key != MERGE))
+    }
+
+    pub(crate) fn is_null(&self) -> bool {
+        self.is_null
     }
 
     /// The keys of a map.
@@ -73,39 +105,143 @@ impl Node {
 
 /// The documents, or why there are none. The reason never quotes the file.
 pub fn parse(text: &str) -> Result<Vec<Rc<Node>>, String> {
-    let (mut documents, mut open, mut anchors) = (Vec::new(), Vec::<(Node, usize)>::new(), HashMap::new());
-    for (count, event) in Parser::new_from_str(text.trim_start_matches(super::BOM)).enumerate() {
-        let (event, span) = event.map_err(|error| format!("line {} is not valid YAML", error.marker().line()))?;
-        if count > MAX_NODES || open.len() > MAX_DEPTH {
-            return Err("it is larger or deeper than proxytrace reads".to_owned());
+    let (mut documents, mut allowance) = (Vec::new(), MAX_IN_FILE);
+    let mut builder =
+        Builder { lines_before: 0, splits_lists: false, max_size: MAX_IN_FILE, allowance: &mut allowance };
+    match builder.build(text, &mut |document| documents.push(document)) {
+        Ok(()) => Ok(documents),
+        Err(Fault::Syntax(line)) => Err(format!("line {line} is not valid YAML")),
+        Err(Fault::TooLarge) => Err("it is larger or deeper than proxytrace reads".to_owned()),
+    }
+}
+
+pub(crate) enum Fault {
+    /// At this line.
+    Syntax(u32),
+    TooLarge,
+}
+
+/// Reads Kubernetes objects, and keeps only one in memory. Aliases may add only so much to all of them together.
+pub(crate) struct Stream {
+    allowance: usize,
+}
+
+impl Default for Stream {
+    fn default() -> Self {
+        Self { allowance: MAX_IN_OBJECT }
+    }
+}
+
+impl Stream {
+    /// Hands `visit` each document, and before a list each of its `items`.
+    pub fn read(&mut self, text: &str, lines_before: u32, visit: &mut dyn FnMut(&Node)) -> Result<(), Fault> {
+        self.allowance += text.len();
+        let mut builder =
+            Builder { lines_before, splits_lists: true, max_size: MAX_IN_OBJECT, allowance: &mut self.allowance };
+        builder.build(text, &mut |object| visit(&object))
+    }
+}
+
+struct Builder<'a> {
+    lines_before: u32,
+    splits_lists: bool,
+    max_size: usize,
+    /// How many more values there may be.
+    allowance: &'a mut usize,
+}
+
+impl Builder<'_> {
+    fn build(&mut self, text: &str, visit: &mut dyn FnMut(Rc<Node>)) -> Result<(), Fault> {
+        let (mut open, mut anchors) = (Vec::<(Node, usize)>::new(), HashMap::<usize, Rc<Node>>::new());
+        // The values of the object in hand, and those that anchors keep from earlier ones.
+        let (mut held, mut anchored) = (0, 0);
+        for event in Parser::new_from_str(&without_surrogates(text.trim_start_matches(super::BOM))) {
+            let (event, span) =
+                event.map_err(|error| Fault::Syntax(error.marker().line() as u32 + self.lines_before))?;
+            let position =
+                |marker: saphyr_parser::Marker| (marker.line() as u32 + self.lines_before, marker.col() as u32 + 1);
+            let ((line, column), end) = (position(span.start), position(span.end));
+            let node = |value| Node { line, column, end, value, size: 1, depth: 1, is_null: false };
+            let (done, anchor, added) = match event {
+                Event::Scalar(text, style, anchor, _) => {
+                    let is_null = style == ScalarStyle::Plain && ["", "~", "null"].contains(&&*text);
+                    let size = 1 + text.len() / BYTES_PER_VALUE;
+                    (Rc::new(Node { size, is_null, ..node(Value::Text(text.into_owned())) }), anchor, size)
+                }
+                Event::Alias(anchor) => {
+                    let anchored = anchors.get(&anchor).ok_or(Fault::Syntax(line))?;
+                    (anchored.clone(), 0, anchored.size)
+                }
+                Event::SequenceEnd | Event::MappingEnd => {
+                    let (node, anchor) = open.pop().ok_or(Fault::Syntax(line))?;
+                    (Rc::new(node), anchor, 1)
+                }
+                Event::SequenceStart(..) | Event::MappingStart(..) if open.len() == MAX_DEPTH => {
+                    return Err(Fault::TooLarge);
+                }
+                Event::SequenceStart(anchor, _) => {
+                    open.push((node(Value::List(Vec::new())), anchor));
+                    continue;
+                }
+                Event::MappingStart(anchor, _) => {
+                    open.push((node(Value::Map(Vec::new())), anchor));
+                    continue;
+                }
+                _ => continue,
+            };
+            held += added;
+            *self.allowance = self.allowance.checked_sub(added).ok_or(Fault::TooLarge)?;
+            if anchor != 0 {
+                anchored += done.size;
+                anchors.insert(anchor, Rc::clone(&done));
+            }
+            // A tree is dropped by recursion.
+            if held > self.max_size || anchored > self.max_size || done.depth > MAX_DEPTH {
+                return Err(Fault::TooLarge);
+            }
+            let is_item = self.splits_lists && is_in_items(&open);
+            match open.last_mut().filter(|_| !is_item) {
+                Some((parent, _)) => parent.push(done),
+                None => {
+                    held = held.saturating_sub(done.size);
+                    visit(done);
+                }
+            }
         }
-        let end = (span.end.line() as u32, span.end.col() as u32 + 1);
-        let node = |value| Node { line: span.start.line() as u32, column: span.start.col() as u32 + 1, end, value };
-        let done = match event {
-            Event::Scalar(text, _, anchor, _) => Some((Rc::new(node(Value::Text(text.into_owned()))), anchor)),
-            Event::Alias(anchor) => {
-                Some((anchors.get(&anchor).cloned().unwrap_or_else(|| Rc::new(node(Value::List(Vec::new())))), 0))
-            }
-            Event::SequenceEnd | Event::MappingEnd => open.pop().map(|(node, anchor)| (Rc::new(node), anchor)),
-            Event::SequenceStart(anchor, _) => {
-                open.push((node(Value::List(Vec::new())), anchor));
-                None
-            }
-            Event::MappingStart(anchor, _) => {
-                open.push((node(Value::Map(Vec::new())), anchor));
-                None
-            }
-            _ => None,
-        };
-        let Some((done, anchor)) = done else { continue };
-        // A chain of anchors is as deep as it is long, and is dropped by recursion.
-        if anchor != 0 && anchors.len() < MAX_DEPTH {
-            anchors.insert(anchor, Rc::clone(&done));
-        }
-        match open.last_mut() {
-            Some((Node { value: Value::List(children) | Value::Map(children), .. }, _)) => children.push(done),
-            _ => documents.push(done),
+        Ok(())
+    }
+}
+
+impl Node {
+    fn push(&mut self, child: Rc<Self>) {
+        self.size += child.size;
+        self.depth = self.depth.max(child.depth + 1);
+        if let Value::List(children) | Value::Map(children) = &mut self.value {
+            children.push(child);
         }
     }
-    Ok(documents)
+}
+
+/// Whether the innermost of these is a list of objects: the document itself, or its `items`.
+fn is_in_items(open: &[(Node, usize)]) -> bool {
+    match open {
+        [(Node { value: Value::List(_), .. }, _)] => true,
+        [(Node { value: Value::Map(entries), .. }, _), (Node { value: Value::List(_), .. }, _)] => {
+            entries.last().is_some_and(|key| key.text() == Some("items"))
+        }
+        _ => false,
+    }
+}
+
+/// JSON writes an emoji as two escapes, which YAML has not. Nothing that is judged has one.
+fn without_surrogates(text: &str) -> Cow<'_, str> {
+    let is_surrogate = |start: &usize| {
+        let digits = text.get(start + 2..start + 6).and_then(|digits| u16::from_str_radix(digits, 16).ok());
+        digits.is_some_and(|unit| (0xd800..0xe000).contains(&unit))
+    };
+    let mut replaced = Cow::Borrowed(text);
+    for start in text.match_indices("\\u").map(|(start, _)| start).filter(is_surrogate) {
+        replaced.to_mut().replace_range(start + 2..start + 6, "fffd");
+    }
+    replaced
 }

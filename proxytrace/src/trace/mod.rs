@@ -8,7 +8,6 @@ mod stand_ins;
 mod writer;
 
 pub use input::open;
-#[cfg(feature = "node")]
 pub(crate) use loader::Loader;
 pub use loader::load;
 pub use reader::{Reader, Recording};

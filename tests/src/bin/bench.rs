@@ -14,7 +14,7 @@ use proxytrace_lab::{
 };
 
 /// Many short rounds: the machine's speed drifts less within one.
-const ROUNDS: usize = 21;
+const ROUNDS: usize = 41;
 /// Each count makes batches of about a millisecond.
 const LOADS: [(&str, u32); 5] =
     [("connections", 2_800), ("exchanges", 11_200), ("bulk", 11_200), ("calls", 280_000), ("execs", 280)];
@@ -32,7 +32,7 @@ const PEER: &str = r#"peer() { "$@" >peer.out 2>/dev/null & TRACER=$!; has_seen(
 type Part = (&'static str, fn(&Node));
 
 fn main() {
-    let parts: [Part; 11] = [
+    let parts: [Part; 13] = [
         ("overhead", overhead),
         ("startup", startup),
         ("audit", audit),
@@ -44,6 +44,8 @@ fn main() {
         ("churn", churn),
         ("merge", merge),
         ("anonymize", anonymize),
+        ("objects", objects),
+        ("bundle", bundle),
     ];
     let chosen: Vec<String> = std::env::args().skip(1).collect();
     assert!(
@@ -74,26 +76,28 @@ fn spread(mut values: Vec<f64>, decimals: usize) -> String {
 fn overhead(node: &Node) {
     node.sh("mount -t tracefs tracefs /sys/kernel/tracing");
     // Both cores are free for the tracer; only the load is pinned.
-    let loads = LOADS.map(|(kind, count)| format!("taskset -c 0 load {kind} {count} relative")).join("\n");
+    let loads = LOADS.map(|(kind, count)| format!("taskset -c 0 load {kind} {count}")).join("\n");
     let mut times = vec![Vec::new(); TRACERS.len()];
     for round in 0..ROUNDS {
         for tracer in (0..TRACERS.len()).map(|index| (index + round) % TRACERS.len()) {
             let start = TRACERS[tracer].1;
             let output = node.sh(&format!("{PEER}\n: >peer.out\n{start}\n{loads}\nkill $TRACER; wait $TRACER || true"));
-            let relative = output.lines().map(|line| line.split(' ').nth(2).unwrap().parse::<f64>().unwrap());
-            times[tracer].push(relative.zip(last_numbers(&output)).collect::<Vec<_>>());
+            times[tracer].push(last_numbers(&output));
         }
     }
-    println!("{:14}{}", "", LOADS.map(|(kind, _)| format!("{kind:24}")).concat());
+    // A busy neighbour only ever slows a round, so the fastest third are those that it left alone.
+    let calm = |tracer: usize, load: usize| {
+        let mut rounds: Vec<f64> = times[tracer].iter().map(|round| round[load]).collect();
+        rounds.sort_by(f64::total_cmp);
+        rounds[..ROUNDS / 3].iter().sum::<f64>() / (ROUNDS / 3) as f64
+    };
+    println!("{:14}{}", "", LOADS.map(|(kind, _)| format!("{kind:14}")).concat());
     for (tracer, (name, _)) in TRACERS.iter().enumerate() {
-        let cell = |load: usize| {
-            let rounds = times[tracer].iter().zip(&times[0]);
-            if tracer == 0 {
-                return spread(rounds.map(|(time, _)| time[load].1 / 1000.0).collect(), 1) + " µs";
-            }
-            spread(rounds.map(|(time, untraced)| time[load].0 / untraced[load].0).collect(), 3)
+        let cell = |load: usize| match tracer {
+            0 => format!("{:.2} µs", calm(0, load) / 1000.0),
+            _ => format!("{:.3}", calm(tracer, load) / calm(0, load)),
         };
-        println!("{name:14}{}", (0..LOADS.len()).map(|load| format!("{:24}", cell(load))).collect::<String>());
+        println!("{name:14}{}", (0..LOADS.len()).map(|load| format!("{:14}", cell(load))).collect::<String>());
     }
 }
 
@@ -282,5 +286,40 @@ fn anonymize(node: &Node) {
         let (of_report, _) = report(&[&trace]);
         let (cost, _) = timed(&["anonymize".as_ref(), trace.as_ref(), "-w".as_ref(), "/dev/null".as_ref()]);
         println!("{hosts} hosts: {cost}; {:.1} times the CPU of `report`, at {of_report}", cost.cpu / of_report.cpu);
+    }
+}
+
+/// Each workload has two containers, and every tenth lacks the API server's address.
+fn objects(_: &Node) {
+    for count in [10_000, 30_000] {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let workload = |number: usize| {
+            let list =
+                if number.is_multiple_of(10) { ".svc,.cluster.local" } else { "10.96.0.0/12,.svc,.cluster.local" };
+            format!(
+                "---\nkind: Deployment\nmetadata: {{name: app{number}x}}\nspec: {{template: {{spec: {{containers: [{{name: logs}}, {{name: app, \
+                 env: [{{name: HTTPS_PROXY, value: 'http://proxy:3128'}}, {{name: NO_PROXY, value: '{list}'}}]}}]}}}}}}\n"
+            )
+        };
+        let healthy_or_not: String = (0..count).map(workload).collect();
+        for (share, text) in [("a tenth", healthy_or_not.clone()), ("all", healthy_or_not.replace("10.96.0.0/12,", ""))]
+        {
+            fs::write(&file, text).unwrap();
+            let (cost, _) = timed(&["audit".as_ref(), "-f".as_ref(), file.path().as_ref()]);
+            println!("{count} workloads, {share} faulty: {cost}");
+        }
+    }
+}
+
+/// Each gibibyte is 100,000 files of text.
+fn bundle(node: &Node) {
+    node.write("/tmp/node/etc/environment", "HTTPS_PROXY=http://proxy:3128\n");
+    for (gibibytes, packer) in [(1, "cat"), (1, "gzip -1"), (1, "xz -0 -T2"), (2, "gzip -1")] {
+        node.sh(&format!(
+            "mkdir -p node/var/log/{gibibytes}; cd node/var/log/{gibibytes}; [ -e xaaaa ] || yes \"$(seq 2000)\" | head -c 1G | split -a 4 -b 10737
+             cd /tmp; tar -c node | {packer} >bundle"
+        ));
+        let (cost, _) = timed(&["audit".as_ref(), "--root".as_ref(), node.path("/tmp/bundle").as_ref()]);
+        println!("{gibibytes} GiB through {packer}: {cost}");
     }
 }

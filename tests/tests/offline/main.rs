@@ -2,10 +2,13 @@
 
 mod advice;
 mod architecture;
+mod bundles;
 mod canaries;
 mod dialects;
 mod month;
+mod objects;
 mod properties;
+mod running;
 mod scenarios;
 mod settings;
 mod traces;

@@ -23,6 +23,7 @@ mod reports;
 mod saved;
 mod secrets;
 mod setup;
+mod sos;
 mod time;
 mod tools;
 mod verdicts;

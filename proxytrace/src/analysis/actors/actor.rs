@@ -90,7 +90,10 @@ impl<'a> Actor<'a> {
         let lines = settings.map(|settings| Line::all(settings, takes_prefixed_variables(&process, unit)));
         let tenant = match life.and_then(|life| life.workload.as_ref()) {
             Some(workload) => format!("{}/{workload}", workload.namespace),
-            None => process.tenant(),
+            None => match settings.filter(|settings| settings.consumer.kind == ConsumerKind::Workload) {
+                Some(settings) => settings.consumer.name.clone(),
+                None => process.tenant(),
+            },
         };
         Self {
             program: catalog::program(&process.name),
@@ -140,6 +143,26 @@ impl<'a> Actor<'a> {
     /// Whether it stands for any command that a login shell would start.
     pub fn is_login_shell(&self) -> bool {
         !self.is_running() && self.kind() == Some(ConsumerKind::Shell)
+    }
+
+    /// Whether it is a container that only its spec shows.
+    pub fn is_spec(&self) -> bool {
+        self.kind() == Some(ConsumerKind::Workload)
+    }
+
+    /// Where a spec's list is written, or else its proxy. Several may take theirs from one ConfigMap.
+    pub fn place_of_list(&self) -> Option<String> {
+        let mut lines = self.effective_lines(Purpose::Exemptions).chain(self.effective_lines(Purpose::Proxy));
+        let line = lines.next().filter(|_| self.is_spec())?.assignment;
+        // An object of a live cluster has no lines, and may have several containers.
+        let owner = self.settings?.consumer.workload()?.1;
+        let is_own = line.line == 0 && line.path.starts_with(&format!("{owner} "));
+        Some(if is_own { self.tenant.clone() } else { format!("{}:{}:{}", line.path, line.line, line.column) })
+    }
+
+    /// Whether that spec is a live cluster's, and so in no file.
+    pub fn is_live_spec(&self) -> bool {
+        self.is_spec() && self.settings.is_some_and(|settings| settings.place_to_add.is_none())
     }
 
     /// Whether it is one of the cluster's daemons, and not a workload of the same name.

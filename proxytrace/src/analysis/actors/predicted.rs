@@ -55,6 +55,7 @@ fn program_of<'a>(model: &Model, settings: &'a Settings) -> Option<&'a str> {
     }
     match settings.consumer.kind {
         ConsumerKind::Tool | ConsumerKind::Container => return Some(settings.consumer.program()),
+        ConsumerKind::Workload => return Some(settings.consumer.workload()?.2),
         ConsumerKind::CronJob => return settings.program.as_deref().filter(|program| !program.is_empty()),
         _ => {}
     }
@@ -95,6 +96,11 @@ fn process(name: &str, settings: &Settings) -> Process {
         ConsumerKind::Unit => process.unit = Some(consumer.name.clone()),
         ConsumerKind::StaticPod => process.pod = Some(consumer.name.clone()),
         ConsumerKind::Shell => {}
+        ConsumerKind::Workload => {
+            process.pod = consumer.pod();
+            process.container = Some(name.to_owned());
+            process.client = catalog::program(name).client.filter(|_| catalog::program(name).is_daemon());
+        }
         ConsumerKind::CronJob | ConsumerKind::Container => process.client = None,
         ConsumerKind::Tool => {
             process.own_settings.lines = settings.effective().cloned().collect();

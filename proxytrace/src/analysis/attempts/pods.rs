@@ -1,18 +1,22 @@
 //! How the pods that an audit finds would route the API server and the services.
 
 use foldhash::HashSet;
+use ipnet::IpNet;
 
-use super::attempt::{Attempt, Evidence};
+use super::attempt::{Attempt, Defect, Evidence};
 use crate::{
     analysis::{
         actors::Actor,
         cluster::{Confidence, Internal},
         context::Context,
     },
-    catalog::{Destination, Role, kubernetes::SERVICE_NAME},
+    catalog::{
+        DISTRIBUTIONS, Destination, Role,
+        kubernetes::{API_SERVICE_ENTRY, OTHER_SERVICE_RANGES, SERVICE_NAME},
+    },
     dialect::Decision,
     event,
-    proxy::Variable,
+    proxy::{Purpose, Variable, value::split_entries},
     target::{Host, Scheme, Target, Url},
 };
 
@@ -22,7 +26,8 @@ pub fn attempts<'a>(context: &Context<'a>) -> Vec<Attempt<'a>> {
         return Vec::new();
     }
     let is_relay = |actor: &Actor| matches!(actor.program.role, Role::ProxyServer | Role::Sidecar);
-    let in_pods = context.actors.iter().filter(|actor| actor.is_running() && actor.process.pod.is_some());
+    let in_pods =
+        context.actors.iter().filter(|actor| actor.is_spec() || (actor.is_running() && actor.process.pod.is_some()));
     let in_pods: Vec<&Actor> = in_pods.collect();
     // Beside a known client or a daemon, an unknown program is taken for the script that started it.
     let container = |actor: &&'a Actor| (actor.tenant.as_str(), actor.process.container.as_deref());
@@ -30,7 +35,36 @@ pub fn attempts<'a>(context: &Context<'a>) -> Vec<Attempt<'a>> {
     let with_known: HashSet<_> = in_pods.iter().filter(|actor| is_known(actor)).map(container).collect();
     let judged = in_pods.iter().filter(|actor| is_known(actor) || !with_known.contains(&container(actor)));
     let judged = judged.filter(|actor| actor.knows_its_variables() && !actor.is_daemon() && !is_relay(actor));
-    judged.flat_map(|actor| of_pod(context, actor)).collect()
+    judged.flat_map(|actor| if actor.is_spec() { of_spec(context, actor) } else { of_pod(context, actor) }).collect()
+}
+
+/// Only what is known can accuse.
+fn of_spec<'a>(context: &Context, actor: &'a Actor<'a>) -> Vec<Attempt<'a>> {
+    let list = context.listed(actor);
+    let unknown_lines = actor.effective_lines(Purpose::Exemptions).chain(actor.effective_lines(Purpose::Proxy));
+    let mut unknown_lines = unknown_lines.map(|line| line.assignment).filter(|line| line.uncertain);
+    let mut attempts = of_pod(context, actor);
+    if names_api_service(actor) {
+        attempts.retain(|attempt| {
+            !matches!(attempt.evidence, Evidence::Predicted { destination: Destination::ServiceRange, .. })
+        });
+    }
+    let Some(line) = unknown_lines.find(|line| split_entries(line.variable.value()).1 != [API_SERVICE_ENTRY]) else {
+        return attempts;
+    };
+    // Of a proxy that is not known, no route is predicted.
+    let covers_api =
+        names_api_service(actor) || api_service(context, actor).is_none_or(|(_, host)| list.covers_host(&host));
+    if attempts.is_empty() && covers_api && list.covers_host(&Host::new(SERVICE_NAME)) {
+        return attempts;
+    }
+    vec![Attempt::new(actor, Evidence::Setting(Defect::Unknown(line)))]
+}
+
+fn names_api_service(actor: &Actor) -> bool {
+    let mut lists =
+        actor.effective_lines(Purpose::Exemptions).map(|line| line.assignment).filter(|line| line.uncertain);
+    lists.any(|line| split_entries(line.variable.value()).1.contains(&API_SERVICE_ENTRY))
 }
 
 fn of_pod<'a>(context: &Context, actor: &'a Actor<'a>) -> Vec<Attempt<'a>> {
@@ -53,19 +87,38 @@ fn api_service(context: &Context, actor: &Actor) -> Option<(Destination, Host)> 
     if let Some(told) = actor.variables.get("KUBERNETES_SERVICE_HOST") {
         return Some((Destination::ApiEndpoint, Host::new(told.value())));
     }
-    let range = context.cluster.ranges.iter().find(|range| range.role == event::Role::Service && !range.assumed)?;
-    Some((Destination::ServiceRange, Host::Address(range.network.hosts().next()?)))
+    let range = context.cluster.ranges.iter().find(|range| range.role == event::Role::Service)?;
+    if range.assumed && (!actor.is_spec() || has_usual_range(context, actor)) {
+        return None;
+    }
+    Some((Destination::ServiceRange, first_host(range.network)?))
+}
+
+/// The API server's Service has the first address.
+fn first_host(range: IpNet) -> Option<Host> {
+    let first = range.hosts().find(|address| *address != range.addr());
+    Some(Host::Address(first.unwrap_or(range.addr())))
+}
+
+/// Whether its list is right for some distribution's default, which is as good a guess as any.
+fn has_usual_range(context: &Context, actor: &Actor) -> bool {
+    let list = context.listed(actor);
+    let ranges =
+        DISTRIBUTIONS.iter().map(|distribution| distribution.default_service_range).chain(OTHER_SERVICE_RANGES);
+    ranges.filter_map(|range| first_host(range.parse().ok()?)).any(|host| list.covers_host(&host))
 }
 
 fn proxied<'a>(context: &Context, actor: &'a Actor<'a>, destination: Destination, host: Host) -> Option<Attempt<'a>> {
     let target = Target::new(host, Scheme::Https.default_port());
     let proxy = proxy_for(context, actor, &target)?.url()?.target?;
     let known = context.cluster.classify(&target, None, &actor.process)?;
+    let is_assumed = context.cluster.range_of(&target.host).is_some_and(|range| range.assumed)
+        && destination == Destination::ServiceRange;
     Some(Attempt {
         target: Some(target),
         proxy: Some(proxy),
         internal: Some(Internal { confidence: Confidence::Certain, ..known }),
-        ..Attempt::new(actor, Evidence::Predicted { destination, is_assumed: false })
+        ..Attempt::new(actor, Evidence::Predicted { destination, is_assumed })
     })
 }
 

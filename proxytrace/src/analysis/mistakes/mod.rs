@@ -98,7 +98,10 @@ fn malformed_list<'a>(accusation: &Accusation<'a>) -> Option<&'a str> {
 }
 
 fn repeats(accusation: &Accusation, earlier: &Accusation) -> bool {
-    if !accusation.identity.is_predicted {
+    // Each object is told of, though several may take one ConfigMap.
+    if !accusation.identity.is_predicted
+        || accusation.actor().owner != earlier.actor().owner && accusation.actor().is_spec()
+    {
         return false;
     }
     // A unit that is not the cluster's has its own file changed only under its own name.

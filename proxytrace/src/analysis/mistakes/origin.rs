@@ -142,6 +142,9 @@ fn own_holder(actor: &Actor) -> Holder {
 
 /// Whoever holds the actor's settings and their copies. A workload's owe nothing to the node's, even if the same.
 fn shared_holder(actor: &Actor) -> Holder {
+    if let Some(place) = actor.place_of_list() {
+        return Holder::Tenant(place);
+    }
     if actor.comes_from_files() || actor.is_add_on() {
         return Holder::Files(actor.process.root.clone());
     }

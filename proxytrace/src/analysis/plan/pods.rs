@@ -10,6 +10,13 @@ use crate::{
 /// Moves each change that belongs in another object there.
 pub fn follow_references<'a>(context: &Context<'a>, actor: &Actor, changes: &mut [Change<'a>]) {
     let Some(spec) = context.model.spec_of(&actor.process) else { return };
+    // A file has many objects, so its end is no place for a variable. Nor is a Secret's line.
+    for change in changes.iter_mut().filter(|_| actor.is_spec()) {
+        let has_reference = spec.references.iter().any(|reference| reference.variable == change.name);
+        if has_reference || actor.is_live_spec() || matches!(change.place, Place::NewLine { .. }) {
+            change.place = Place::Environment;
+        }
+    }
     for change in changes.iter_mut().filter(|change| matches!(change.place, Place::Environment)) {
         if let Some(reference) = spec.references.iter().find(|reference| reference.variable == change.name) {
             change.place = Place::Object(reference);

@@ -130,7 +130,7 @@ fn is_same_consumer(first: &Actor, second: &Actor) -> bool {
 /// Whether `holder`'s files have the setting that `request` changes, and must change with it.
 fn has_copy(context: &Context, holder: &Actor, request: &Request) -> bool {
     let actor = request.actor;
-    if holder.process.root != actor.process.root || !holder.comes_from_files() {
+    if holder.is_spec() || holder.process.root != actor.process.root || !holder.comes_from_files() {
         return false;
     }
     match &request.remedy {

@@ -29,7 +29,7 @@ pub fn add<'a>(context: &Context<'a>, request: &Request<'a>, changes: Vec<Change
     if actor.is_add_on() && actor.settings.is_none() && !needs_credentials {
         return set_daemon_set(context, request, &changes, fix);
     }
-    if actor.settings.is_none() && !needs_credentials {
+    if (actor.settings.is_none() || actor.is_live_spec()) && !needs_credentials {
         pods::add_commands(context, actor, &changes, fix);
     }
     // A program reads its own files whenever it starts.
@@ -59,7 +59,7 @@ pub fn add<'a>(context: &Context<'a>, request: &Request<'a>, changes: Vec<Change
         ConsumerKind::StaticPod => fix.warn(Caveat::RestartsStaticPods),
         ConsumerKind::CronJob => fix.warn(Caveat::NextCronRun),
         ConsumerKind::Container => fix.warn(Caveat::RecreateContainer),
-        ConsumerKind::Tool => {}
+        ConsumerKind::Tool | ConsumerKind::Workload => {}
         ConsumerKind::Unit => restart_unit(request, settings, fix),
     }
 }

@@ -69,6 +69,9 @@ fn containers(request: &Request) -> Vec<Container> {
     if !request.sets_list() {
         return vec![Container::Keys(request.actor.owner.clone())];
     }
+    if let Some(place) = request.actor.place_of_list() {
+        return vec![Container::File(place)];
+    }
     if !request.actor.comes_from_files() {
         return vec![environment(request.actor)];
     }

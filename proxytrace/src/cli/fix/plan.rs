@@ -9,7 +9,7 @@ use crate::{
     analysis::plan::setup::Wish,
     apply::{self, Draft},
     catalog,
-    cli::{args::Fix, audit},
+    cli::args::Fix,
     diagnose::{
         diagnose,
         repairs::{self, Repair},
@@ -18,7 +18,7 @@ use crate::{
     model::Model,
     node::Survey,
     settings::{Files, yaml},
-    text::distinct,
+    text::{distinct, shell_word},
     trace::{self, Loader},
 };
 
@@ -31,17 +31,9 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(args: &Fix) -> Result<Self> {
+    /// `here` is the audit of what `survey` reads.
+    pub fn new(args: &Fix, mut survey: Survey, mut here: Model) -> Result<Self> {
         let proxy = args.proxy.as_deref().map(|url| NewProxy::new(url, args.apply)).transpose()?;
-        let mut collector = audit::collector(args.cluster.overrides())?;
-        if let Some(path) = &args.config {
-            notice_config(collector.survey(), path)?;
-        }
-        collector.snapshot(None);
-        let mut events = collector.take_events();
-        events.push(Event::End(Default::default()));
-        let mut survey = collector.into_survey();
-        let mut here: Model = events.into_iter().collect();
         let mut doubts = Vec::new();
         let mut repairs = match (&args.trace, proxy) {
             (_, Some(proxy)) => for_proxy(args, proxy, &mut survey, &mut here),
@@ -75,10 +67,23 @@ impl Plan {
         units.into_iter().map(|unit| (unit.clone(), is_edited(unit))).collect()
     }
 
+    pub fn unit_commands(&self) -> Vec<String> {
+        unit_commands(&self.units(), self.drafts.iter().flat_map(|draft| &draft.paths))
+    }
+
     pub fn cluster_commands(&self) -> Vec<String> {
         let automatic = self.repairs.iter().filter(|repair| repair.is_automatic());
         distinct(automatic.flat_map(|repair| repair.cluster_commands.clone()))
     }
+}
+
+/// systemd must read a changed file again, though no unit may need a restart.
+pub fn unit_commands<'a>(units: &[(String, bool)], mut paths: impl Iterator<Item = &'a String>) -> Vec<String> {
+    if units.is_empty() && !paths.any(|path| path.contains("/systemd/")) {
+        return Vec::new();
+    }
+    let restarts = units.iter().map(|(unit, _)| format!("systemctl try-restart {}", shell_word(unit)));
+    ["systemctl daemon-reload".to_owned()].into_iter().chain(restarts).collect()
 }
 
 fn has_draft(repair: &Repair, drafts: &[Draft]) -> bool {
@@ -86,10 +91,12 @@ fn has_draft(repair: &Repair, drafts: &[Draft]) -> bool {
 }
 
 fn doubts_of(model: &Model) -> Vec<String> {
-    diagnose(model).gaps.iter().map(ToString::to_string).collect()
+    let unread =
+        model.node.problems.iter().take(4).map(|problem| format!("{} was not used: {}", problem.path, problem.reason));
+    unread.chain(diagnose(model).gaps.iter().map(ToString::to_string)).collect()
 }
 
-fn notice_config(survey: &mut Survey, path: &Path) -> Result<()> {
+pub fn notice_config(survey: &mut Survey, path: &Path) -> Result<()> {
     let path = std::path::absolute(path)?.to_string_lossy().into_owned();
     let cannot_use = |reason: &str| {
         anyhow::anyhow!("cannot use {path}: {reason}\nhelp: give --config the file that `kubeadm init` will get")
@@ -97,7 +104,9 @@ fn notice_config(survey: &mut Survey, path: &Path) -> Result<()> {
     let file = survey.root.read(&path).map_err(|problem| cannot_use(&problem.reason))?;
     let documents = yaml::parse(&file.ok_or_else(|| cannot_use("there is no such file"))?.text)
         .map_err(|reason| cannot_use(&reason))?;
-    if !documents.iter().any(|document| document.text_at(&["kind"]).is_some_and(|kind| kind.ends_with("Configuration")))
+    if !documents
+        .iter()
+        .any(|document| document.text_at(&[catalog::objects::KIND]).is_some_and(|kind| kind.ends_with("Configuration")))
     {
         return Err(cannot_use("it has no ClusterConfiguration, InitConfiguration or JoinConfiguration"));
     }

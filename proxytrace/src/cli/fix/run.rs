@@ -14,7 +14,7 @@ use crate::{
     event::{Consumer, ConsumerKind},
     node::{Root, Survey},
     report::Layout,
-    text::{count, list, printable, shell_word},
+    text::{count, list},
 };
 
 pub struct Job<'a> {
@@ -42,13 +42,18 @@ fn tell(text: &str) {
 }
 
 impl<'a> Job<'a> {
-    pub fn new(survey: &'a mut Survey, changes: Vec<Change>, units: Vec<(String, bool)>, args: &Fix) -> Self {
+    pub fn new(
+        survey: &'a mut Survey,
+        changes: Vec<Change>,
+        units: Vec<(String, bool)>,
+        needs_reload: bool,
+        args: &Fix,
+    ) -> Self {
         let manifests =
             survey.read().settings.into_iter().filter(|settings| settings.consumer.kind == ConsumerKind::StaticPod);
         let mut pods: Vec<_> =
             manifests.filter_map(|settings| Some((settings.consumer, settings.place_to_add?.0))).collect();
         pods.retain(|(_, path)| changes.iter().any(|change| change.path == *path));
-        let needs_reload = !units.is_empty() || changes.iter().any(|change| change.path.contains("/systemd/"));
         Self {
             survey,
             changes,
@@ -61,12 +66,8 @@ impl<'a> Job<'a> {
         }
     }
 
-    pub fn files(&self) -> usize {
+    fn files(&self) -> usize {
         self.changes.len()
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.changes.is_empty() && self.units.is_empty()
     }
 
     /// Says what will be written and what will restart.
@@ -86,21 +87,6 @@ impl<'a> Job<'a> {
         };
         tell(&format!("{} will be written; {restarts}", count(self.files() as u64, "file")));
         Ok(())
-    }
-
-    /// The commands that remain for the user. `has_restarted` says that the units' are not among them.
-    pub fn tell_commands(&self, of_cluster: &[String], has_restarted: bool) -> Result<()> {
-        let mut commands = Vec::new();
-        if self.needs_reload && !has_restarted {
-            commands.push("systemctl daemon-reload".to_owned());
-            commands.extend(self.units.iter().map(|(unit, _)| format!("systemctl try-restart {}", shell_word(unit))));
-        }
-        commands.extend_from_slice(of_cluster);
-        if commands.is_empty() {
-            return Ok(());
-        }
-        let lines: String = commands.iter().map(|command| format!("  {}\n", printable(command))).collect();
-        Stream::Stderr.deliver(&format!("then run, as root\n{lines}"))
     }
 
     /// Like [`Self::carry_out`], with the old files in the journal first.

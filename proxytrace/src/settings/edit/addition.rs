@@ -1,6 +1,10 @@
 //! Finds the place for a variable or key that a file lacks.
 
-use super::{NewValue, Splice, line_end, lines::new_lines, offset, offset_after_mark};
+use super::{
+    lines::new_lines,
+    splice::{Splice, line_end, offset, offset_after_mark},
+    value::NewValue,
+};
 use crate::{
     event::Syntax,
     settings::{cron, env_file, json::Object, manifest, shell, unit_file, yaml},

@@ -1,6 +1,6 @@
 //! A new variable or key, as its file's reader wants it.
 
-use super::NewValue;
+use super::value::NewValue;
 use crate::{event::Syntax, text::shell_word};
 
 /// The lines, without their ends, their indentation or a section's heading. Git's heading is a part of the key.

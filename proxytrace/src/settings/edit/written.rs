@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Splice, line_end, offset, offset_after_mark};
+use super::splice::{Splice, line_end, offset, offset_after_mark};
 use crate::{
     event::{Assignment, Syntax},
     proxy::Tool,

@@ -1,0 +1,127 @@
+//! `fix` on the node itself, where it may write.
+
+use std::io::IsTerminal;
+
+use anyhow::{Result, bail, ensure};
+
+use super::{
+    plan::{self, Plan, unit_commands},
+    preview::{self, NOT_ALL, say},
+    run::{self, Job},
+};
+use crate::{
+    apply::{Change, Journal},
+    cli::{
+        args::Fix,
+        look,
+        output::{COULD_NOT, Stream, complain},
+    },
+    diagnose::Severity,
+    event::Event,
+    node::{Root, Survey, pod},
+    text::count,
+};
+
+pub fn run(args: &Fix) -> Result<u8> {
+    pod::sees_the_node()?;
+    let is_root = rustix::process::geteuid().is_root();
+    ensure!(is_root || !(args.apply || args.undo), "changing the node's files needs root\nhelp: run it with sudo");
+    if args.undo {
+        return undo(args);
+    }
+    // A plan that is made while another run writes would rest on half of its changes.
+    let root = Root::of_node()?;
+    let locks_early = args.apply && (args.yes || Journal::exists(&root));
+    let journal = locks_early.then(|| run::open_journal(&root)).transpose()?;
+    let mut plan = plan(args)?;
+    preview::show(&plan)?;
+    if !is_root {
+        complain(Severity::Warning, "without root, the daemons' variables and some files cannot be read: use sudo");
+    }
+    let (units, of_units, of_cluster) = (plan.units(), plan.unit_commands(), plan.cluster_commands());
+    let status = preview::status(args, &plan);
+    if !args.apply || (plan.drafts.is_empty() && units.is_empty()) {
+        preview::tell_commands(&of_units, &of_cluster)?;
+        let next = format!("to write {}, add `--apply`", count(plan.drafts.len() as u64, "file"));
+        return say(&preview::closing(&plan, &next)).map(|()| status);
+    }
+    let mut changes = Vec::new();
+    for draft in plan.drafts {
+        let (path, is_private) = (draft.paths[0].clone(), draft.gains_password);
+        changes.push(Change { path, old: draft.old, new: Some(draft.new), is_private, modified: None });
+    }
+    let mut job = Job::new(&mut plan.survey, changes, units, !of_units.is_empty(), args);
+    job.announce()?;
+    if !args.yes && !confirm()? {
+        return Ok(NOT_ALL);
+    }
+    job.apply(journal.map_or_else(|| run::open_journal(&root), Ok)?)?;
+    preview::tell_commands(if args.restart { &[] } else { &of_units }, &of_cluster)?;
+    if args.proxy.is_some() {
+        say("to try the proxy, run `sudo proxytrace probe`")?;
+    }
+    Ok(status)
+}
+
+fn plan(args: &Fix) -> Result<Plan> {
+    let mut collector = look::collector(args.cluster.overrides())?;
+    if let Some(path) = &args.config {
+        plan::notice_config(collector.survey(), path)?;
+    }
+    collector.snapshot(None);
+    let here = collector.take_events().into_iter().chain([Event::End(Default::default())]).collect();
+    Plan::new(args, collector.into_survey(), here)
+}
+
+fn undo(args: &Fix) -> Result<u8> {
+    let mut survey = Survey::new()?;
+    let nothing = || say("nothing to undo: the journal has no `fix --apply`").map(|()| 0);
+    if !Journal::exists(&survey.root) {
+        return nothing();
+    }
+    let journal = run::open_journal(&survey.root)?;
+    let Some(last) = journal.last()? else { return nothing() };
+    let undoing = journal.undoing(&survey.root, &last)?;
+    for change in &undoing.changes {
+        preview::show_diff(&change.path, change.old.as_deref(), change.new.as_deref())?;
+    }
+    say(&format!("this undoes the `fix --apply` of {}", humantime::format_rfc3339_seconds(last.time)))?;
+    let units: Vec<_> = last.units.iter().map(|unit| (unit.clone(), true)).collect();
+    let commands = unit_commands(&units, undoing.changes.iter().map(|change| &change.path));
+    let mut job = Job::new(&mut survey, undoing.changes, units, !commands.is_empty(), args);
+    job.announce()?;
+    // A script has asked for it already.
+    if !args.yes && std::io::stdin().is_terminal() && !confirm()? {
+        return Ok(NOT_ALL);
+    }
+    job.carry_out()?;
+    preview::tell_commands(if args.restart { &[] } else { &commands }, &[])?;
+    if undoing.edited.is_empty() {
+        return journal.discard(&survey.root, &last).map(|()| 0);
+    }
+    for (path, copy) in &undoing.edited {
+        let way_out = copy
+            .as_ref()
+            .map_or("`fix` created it, so remove it".to_owned(), |copy| format!("its old contents are in {copy}"));
+        let forget = format!("to keep the edit, remove {}", last.place());
+        complain(
+            Severity::Error,
+            &format!("{path} has been edited since, so it stays as it is\nhelp: {way_out}; {forget}"),
+        );
+    }
+    Ok(COULD_NOT)
+}
+
+fn confirm() -> Result<bool> {
+    Stream::Stderr.deliver("go on? [y/N] ")?;
+    let mut answer = String::new();
+    if std::io::stdin().read_line(&mut answer)? == 0 {
+        Stream::Stderr.deliver("\n")?;
+        bail!("no answer came, so nothing was changed\nhelp: add --yes where nobody can be asked");
+    }
+    let is_yes = matches!(answer.trim().to_ascii_lowercase().as_str(), "y" | "yes");
+    if !is_yes {
+        say("nothing was changed")?;
+    }
+    Ok(is_yes)
+}

@@ -1,0 +1,31 @@
+//! One look at the live node, without a watch.
+
+use anyhow::Result;
+
+use super::shell;
+use crate::{
+    collect::{Collector, inventory},
+    event::{End, Event, Options, Overrides},
+    node::pod,
+};
+
+pub fn collector(overrides: Overrides) -> Result<Collector> {
+    let dropped = if shell::is_under_sudo() { shell::dropped() } else { None };
+    Collector::new(Options { audit_only: true, command: None, shell: shell::own(), dropped, overrides }, None, false)
+}
+
+/// An audit's events, or with `is_list` every setting; and what limits them.
+pub fn events(overrides: Overrides, is_list: bool) -> Result<(Vec<Event>, Vec<String>)> {
+    pod::sees_the_node()?;
+    let limit = if is_list { "the list is not whole" } else { "the daemons' own variables cannot be read" };
+    let notices = (!rustix::process::geteuid().is_root()).then(|| format!("without root, {limit}: use sudo"));
+    let notices = notices.into_iter().collect();
+    if is_list {
+        return Ok((inventory()?, notices));
+    }
+    let mut collector = collector(overrides)?;
+    collector.snapshot(None);
+    let mut events = collector.take_events();
+    events.push(Event::End(End::default()));
+    Ok((events, notices))
+}

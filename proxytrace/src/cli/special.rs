@@ -1,0 +1,59 @@
+//! What only a Unix file system has: named pipes, devices, owners and modes.
+
+pub use system::*;
+
+#[cfg(unix)]
+mod system {
+    use std::{
+        fs::{self, File, OpenOptions},
+        io,
+        os::unix::fs::{FileTypeExt, OpenOptionsExt},
+        path::Path,
+    };
+
+    use rustix::fs::OFlags;
+
+    pub fn is_pipe(path: &Path) -> bool {
+        fs::metadata(path).is_ok_and(|status| status.file_type().is_fifo())
+    }
+
+    pub fn is_device(path: &Path) -> bool {
+        fs::metadata(path).is_ok_and(|status| status.file_type().is_char_device())
+    }
+
+    /// Opens a pipe at once if it has a reader: `/dev/stdout` will mean something else once COMMAND runs.
+    pub fn open_pipe(path: &Path) -> io::Result<File> {
+        let file = OpenOptions::new().write(true).custom_flags(OFlags::NONBLOCK.bits() as i32).open(path)?;
+        rustix::io::ioctl_fionbio(&file, false)?;
+        Ok(file)
+    }
+
+    pub fn create_private(path: &Path) -> io::Result<File> {
+        let file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(path)?;
+        // Whoever called sudo can then read and attach it.
+        let invoker = |name| std::env::var(name).ok().and_then(|id| id.parse().ok());
+        let _ = std::os::unix::fs::fchown(&file, invoker("SUDO_UID"), invoker("SUDO_GID"));
+        Ok(file)
+    }
+}
+
+#[cfg(not(unix))]
+mod system {
+    use std::{fs::File, io, path::Path};
+
+    pub fn is_pipe(_: &Path) -> bool {
+        false
+    }
+
+    pub fn is_device(_: &Path) -> bool {
+        false
+    }
+
+    pub fn open_pipe(_: &Path) -> io::Result<File> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub fn create_private(path: &Path) -> io::Result<File> {
+        File::create_new(path)
+    }
+}

@@ -1,0 +1,98 @@
+//! The files of a running system below one directory, and nothing but regular files.
+
+use std::{
+    fs,
+    io::{self, Read},
+    os::fd::{AsRawFd, OwnedFd},
+};
+
+use rustix::fs::{FileType, Mode, OFlags, ResolveFlags};
+
+use super::walk::{self, Location};
+use crate::event::UnixMillis;
+
+const MAX_DIRECTORY_ENTRIES: usize = 8192;
+
+pub struct Live {
+    directory: OwnedFd,
+    is_nested: bool,
+}
+
+impl Live {
+    pub fn open(path: &str, is_nested: bool) -> io::Result<Self> {
+        let directory = rustix::fs::open(path, OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
+        Ok(Self { directory, is_nested })
+    }
+
+    /// Finds a file without opening it, which for a device or a FIFO would have effects.
+    pub fn locate(&self, path: &str) -> io::Result<OwnedFd> {
+        let flags = OFlags::PATH | OFlags::CLOEXEC;
+        let resolve = || {
+            rustix::fs::openat2(
+                &self.directory,
+                path,
+                flags,
+                Mode::empty(),
+                ResolveFlags::IN_ROOT | ResolveFlags::NO_MAGICLINKS,
+            )
+        };
+        Ok(match resolve() {
+            // A rename elsewhere raced with a `..`.
+            Err(rustix::io::Errno::AGAIN) => resolve(),
+            // Before Linux 5.6. Only `audit` runs there, on a root that needs no confinement.
+            Err(rustix::io::Errno::NOSYS) if !self.is_nested => {
+                rustix::fs::openat(&self.directory, path.trim_start_matches('/'), flags, Mode::empty())
+            }
+            other => other,
+        }?)
+    }
+
+    pub fn walk(&self, path: &str) -> io::Result<Location> {
+        walk::to(&self.directory, path)
+    }
+
+    /// The bytes and the time of the last change. `None` for a directory, and for what is masked.
+    pub fn read(&self, path: &str, limit: u64) -> io::Result<Option<(Vec<u8>, UnixMillis)>> {
+        let located = self.locate(path)?;
+        let status = rustix::fs::fstat(&located)?;
+        // A link to /dev/null is how a unit or a drop-in is masked.
+        if status.st_rdev == rustix::fs::makedev(1, 3) || FileType::from_raw_mode(status.st_mode) == FileType::Directory
+        {
+            return Ok(None);
+        }
+        let modified = status.st_mtime.saturating_mul(1000).saturating_add(status.st_mtime_nsec as i64 / 1_000_000);
+        Ok(Some((read_limited(&located, limit)?, modified)))
+    }
+
+    pub fn is_public(&self, path: &str) -> bool {
+        let status = self.locate(path).and_then(|located| Ok(rustix::fs::fstat(located)?));
+        status.is_ok_and(|status| Mode::from_raw_mode(status.st_mode).contains(Mode::ROTH))
+    }
+
+    pub fn names(&self, directory: &str) -> Vec<String> {
+        let Ok(located) = self.locate(directory) else { return Vec::new() };
+        let entries = fs::read_dir(format!("/proc/self/fd/{}", located.as_raw_fd())).into_iter().flatten().flatten();
+        entries.take(MAX_DIRECTORY_ENTRIES).filter_map(|entry| entry.file_name().into_string().ok()).collect()
+    }
+}
+
+pub fn read_limited(located: &OwnedFd, limit: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    open_regular(located)?.take(limit + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > limit {
+        return Err(io::Error::other(format!("it is larger than {} MiB", limit >> 20)));
+    }
+    Ok(bytes)
+}
+
+/// Opens what `located` refers to, if it is a regular file whose reads cannot block for ever.
+pub fn open_regular(located: &OwnedFd) -> io::Result<fs::File> {
+    // proc, sysfs, tracefs, debugfs and FUSE.
+    const SYNTHETIC: [u64; 5] = [0x9fa0, 0x6265_6572, 0x7472_6163, 0x6462_6720, 0x6573_5546];
+    let is_regular = FileType::from_raw_mode(rustix::fs::fstat(located)?.st_mode) == FileType::RegularFile;
+    if !is_regular || SYNTHETIC.contains(&(rustix::fs::fstatfs(located)?.f_type as u64)) {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    Ok(rustix::fs::open(format!("/proc/self/fd/{}", located.as_raw_fd()), flags, Mode::empty())?.into())
+}

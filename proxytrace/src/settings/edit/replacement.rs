@@ -1,0 +1,45 @@
+//! Gives a line that is there a new value.
+
+use super::{splice::Splice, value::NewValue, written};
+use crate::{
+    event::Assignment,
+    proxy::{NoProxyList, Purpose, list, login, value::split_entries},
+};
+
+/// Gives this line the new value. A URL without a login keeps the line's. `None` where its form is not understood.
+pub fn replace(text: &str, line: &Assignment, new: &NewValue) -> Option<Splice> {
+    let written = written::at(text, line).filter(|_| new.is_inert())?;
+    let old = &text[written.range.clone()];
+    if old.contains(['$', '`', '%'])
+        && let Some(entries) = added_entries(line, new)
+    {
+        return Some(Splice::insertion(written.range.end, entries));
+    }
+    let mut value = new.escaped(line.syntax);
+    if has_login(line) && !value.contains('@') {
+        let (scheme, address) = value.split_once("://")?;
+        value = format!("{scheme}://{}@{address}", login::in_url(old)?);
+    }
+    Some(written.replaced_by(&value, line.syntax))
+}
+
+/// Whether the line's URL has a user or a password.
+pub fn has_login(line: &Assignment) -> bool {
+    line.variable.url().is_some_and(|url| url.has_credentials)
+}
+
+/// What must follow a list that only grows. Its expansions then stay as they are written.
+fn added_entries(line: &Assignment, new: &NewValue) -> Option<String> {
+    let known = split_entries(line.variable.value()).0.join(",");
+    if line.variable.purpose() != Purpose::Exemptions || list::problem(&known).is_some() {
+        return None;
+    }
+    let old = NoProxyList::parse(&known);
+    let wanted = NoProxyList::parse(&split_entries(&new.value).0.join(","));
+    let has_lost_piece = !line.uncertain && line.variable.value().contains(['$', '%']);
+    if has_lost_piece || !old.entries().iter().all(|entry| wanted.has(&entry.text)) {
+        return None;
+    }
+    let added = wanted.entries().iter().filter(|entry| !old.has(&entry.text));
+    Some(added.map(|entry| format!(",{}", entry.text)).collect())
+}

@@ -1,0 +1,4 @@
+proxy:
+  host: proxy.corp.example:3128
+  password: qzqzqz
+  exempt: [localhost, .svc, .cluster.local]

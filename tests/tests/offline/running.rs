@@ -1,0 +1,49 @@
+//! Runs the program in a folder of its own.
+
+use std::{fs, process::Command};
+
+use proxytrace_lab::{Output, Report, proxytrace};
+use tempfile::TempDir;
+
+pub struct Folder(TempDir);
+
+impl Folder {
+    pub fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    pub fn write(&self, path: &str, contents: impl AsRef<[u8]>) -> &Self {
+        let path = self.0.path().join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, contents).unwrap();
+        self
+    }
+
+    /// Its environment names a proxy, which must reach no result. Its memory is capped.
+    pub fn run(&self, script: &str) -> Output {
+        let script = format!("proxytrace() (ulimit -v 500000; exec '{}' \"$@\")\n{script}", proxytrace().display());
+        let mut command = Command::new("bash");
+        let output = command
+            .args(["-ec", &script])
+            .current_dir(&self.0)
+            .env("HTTPS_PROXY", "http://laptop.example:1")
+            .output()
+            .unwrap();
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        assert!(!stdout.contains("laptop.example") && !stderr.contains("panicked"), "{stdout}{stderr}");
+        Output { status: output.status.code().unwrap(), stdout, stderr }
+    }
+
+    #[track_caller]
+    pub fn audit(&self, arguments: &str) -> Report {
+        let output = self.run(&format!("proxytrace audit {arguments}"));
+        println!("{}{}", output.stdout, output.stderr);
+        Report::parse(&self.run(&format!("proxytrace audit --format json {arguments}")).stdout)
+    }
+
+    #[track_caller]
+    pub fn refuses(&self, script: &str, words: &str) {
+        let output = self.run(script);
+        assert!(output.status == 2 && output.stderr.contains(words) && output.stderr.contains("help: "), "{output:?}");
+    }
+}
