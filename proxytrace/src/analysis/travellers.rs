@@ -50,7 +50,7 @@ pub enum Holder {
 /// The way to one URL.
 pub enum Way {
     Direct,
-    Proxy(ProxyUrl, Variable, Option<Holder>),
+    Proxy(ProxyUrl, Variable, Option<Box<Holder>>),
     /// The client fails before it dials, which a finding about its setting says.
     None,
 }
@@ -127,7 +127,7 @@ impl Traveller {
             Some(Decision::Proxied { proxy, .. }) => {
                 let holder =
                     self.holders.iter().find(|(own, _)| own.is_same_setting(proxy)).map(|(_, holder)| holder.clone());
-                proxy.url().map_or(Way::None, |own| Way::Proxy(own, proxy.clone(), holder))
+                proxy.url().map_or(Way::None, |own| Way::Proxy(own, proxy.clone(), holder.map(Box::new)))
             }
             Some(Decision::Fails(_) | Decision::Rejected) | None => Way::None,
             Some(_) => Way::Direct,

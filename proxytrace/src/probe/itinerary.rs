@@ -127,7 +127,9 @@ impl Itinerary {
         let proxy = match way {
             Way::Direct => Ok(None),
             Way::None => Err("its client cannot use its settings"),
-            Way::Proxy(proxy, variable, holder) => proxy_of(survey, &proxy, &variable, holder).map(Some),
+            Way::Proxy(proxy, variable, holder) => {
+                proxy_of(survey, &proxy, &variable, holder.map(|holder| *holder)).map(Some)
+            }
         };
         let proxy =
             proxy.map_err(|reason| self.omissions.push(format!("{url} was not tried for {name}: {reason}"))).ok()?;
