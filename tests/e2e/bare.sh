@@ -20,7 +20,8 @@ proxytrace audit --strict >/dev/null
 proxytrace probe --format json >/tmp/report || (($? == 1))
 holds /tmp/report '.findings[0] | .code == "proxy-unreachable" and .process.unit == "containerd.service"'
 proxytrace fix --undo --restart >/dev/null
-[ ! -e /etc/profile.d/proxy.sh ] && [ ! -e /etc/systemd/system/containerd.service.d ]
+[ ! -e /etc/profile.d/proxy.sh ]
+[ ! -e /etc/systemd/system/containerd.service.d ]
 
 step 'the right one'
 proxytrace fix --proxy $PROXY --config /root/kubeadm.yaml --apply --restart --yes

@@ -23,6 +23,9 @@ pub const KEYS: [(&str, &[&str], Fact); 10] = [
 /// Those in the cluster's own namespace that hold such objects.
 pub const CONFIG_MAPS: [&str; 3] = ["kubeadm-config", "kubelet-config", "kube-proxy"];
 
+/// What stands for the workload of the components in kubeadm's configuration.
+pub const EXTRA_ENVS: &str = "clusterconfiguration/extraEnvs";
+
 /// The components that kubeadm's configuration gives `extraEnvs`, and the key of each.
 pub const COMPONENTS: [(&str, &str); 3] = [
     ("kube-apiserver", "apiServer"),

@@ -10,7 +10,7 @@ use crate::{
         context::Context,
         plan::{Caveat, Change, Fix, Owner, Place, Step, Withheld},
     },
-    catalog::{self, Impact, Role, kubernetes},
+    catalog::{self, Impact, Role, kubernetes, objects::EXTRA_ENVS},
     proxy::Variables,
     text::{count, shell_word},
 };
@@ -94,6 +94,7 @@ fn environment(context: &Context, actor: &Actor) -> String {
     {
         return match &settings.place_to_add {
             Some((path, _)) if owner.is_empty() => format!("in {path}"),
+            Some((path, _)) if owner == EXTRA_ENVS => format!("under the extraEnvs: of {container} in {path}"),
             Some((path, _)) => format!("under env: of the container {container}, in {owner} in {path}"),
             None => format!("for the container {container}, in {owner} of the namespace {namespace}"),
         };

@@ -13,7 +13,7 @@ use super::{
 use crate::{
     catalog::{
         kubernetes::SYSTEM_NAMESPACE,
-        objects::{COMPONENTS, CONFIG_MAPS, KIND},
+        objects::{COMPONENTS, CONFIG_MAPS, EXTRA_ENVS, KIND},
     },
     event::{Overrides, Problem},
     node::{Root, bundle::Bundle, cluster::Cluster},
@@ -162,7 +162,7 @@ impl Objects {
                 ..Container::of_variables(&spot, node, "extraEnvs")
             });
         }
-        let (namespace, name) = (SYSTEM_NAMESPACE.to_owned(), "clusterconfiguration/extraEnvs".to_owned());
+        let (namespace, name) = (SYSTEM_NAMESPACE.to_owned(), EXTRA_ENVS.to_owned());
         self.gathered.workloads.push(Workload { namespace, name, controller: None, spot, containers });
     }
 

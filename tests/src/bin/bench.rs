@@ -122,9 +122,11 @@ fn audit(node: &Node) {
                  env HTTPS_PROXY=$PROXY NO_PROXY=$list KUBERNETES_SERVICE_HOST=10.96.0.1 app idle
          done");
     assert_eq!(Report::parse(&node.sh("proxytrace audit --format json")).total("warnings"), 50);
-    for command in ["audit", "audit --list", "-q -- true"] {
+    node.write("/etc/environment", "HTTPS_PROXY=http://proxy.corp.example:3128\n");
+    assert!(node.sh("proxytrace fix || true").contains("+++ "));
+    for command in ["audit", "audit --list", "fix", "-q -- true"] {
         let output = node.sh(&format!(
-            "for _ in {{1..9}}; do began=$(date +%s%N); proxytrace {command} &>out; echo $((($(date +%s%N) - began) / 1000000)); done"
+            "for _ in {{1..9}}; do began=$(date +%s%N); proxytrace {command} &>out || true; echo $((($(date +%s%N) - began) / 1000000)); done"
         ));
         println!("`proxytrace {command}` beside 500 pods: {} ms", spread(last_numbers(&output), 0));
     }

@@ -146,6 +146,7 @@ fn ranges_come_from_the_input_or_the_flags() {
         findings(&audit(&own, "")),
         ["warning internal-via-proxy clusterconfiguration/extraEnvs kube-apiserver a.yaml:5"]
     );
+    assert!(audit(&own, "").0["plan"].to_string().contains("under the extraEnvs: of kube-apiserver in a.yaml"));
 }
 
 #[test]
