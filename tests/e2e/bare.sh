@@ -2,14 +2,13 @@
 # A node without a cluster gives a support bundle. Then, with no proxy setting at all, it is set up, tried, and built into a cluster.
 . ./guest.sh
 
-step 'a real sosreport gives the findings of an audit'
+step 'a real sosreport'
 printf '%s\n' "HTTPS_PROXY=$PROXY" NO_PROXY=localhost >/etc/environment
 give_containerd_the_proxy localhost
-sos report --batch --quiet --tmp-dir /job --only-plugins host,kernel,networking,process,release,system,systemd >/dev/null
+sos report --batch --quiet --tmp-dir /job --only-plugins host,networking,process,release,system,systemd >/dev/null
 findings() { proxytrace audit --format json "$@" | jq '[(.findings[] | [.code, .cause, .process.name, .targets, .settings]), .plan]'; }
-findings | tee /tmp/live | jq -e 'length == 3'
-findings --root /job/sosreport-*.tar.xz | diff /tmp/live -
-proxytrace audit --root /job/sosreport-*.tar.xz | tail -n 12
+findings >/job/live.json
+findings --root /job/sosreport-*.tar.?z >/job/bundle.json
 rm -r /etc/environment /etc/systemd/system/containerd.service.d
 systemctl daemon-reload
 systemctl restart containerd
@@ -34,4 +33,8 @@ proxytrace probe --strict 2>&1 | tee /tmp/log
 grep -q 'https://192.168.50.10:6443 direct: works' /tmp/log
 grep -q 'no proxy fault was found' /tmp/log
 proxytrace audit --strict
+
+step 'the sosreport gave the findings of an audit'
+holds /job/live.json '.[0][0] == "internal-via-proxy" and (.[-1].edits | length == 4)'
+diff /job/live.json /job/bundle.json
 echo 'guest: passed'
