@@ -84,6 +84,10 @@ pub extern "C" fn describe(task: u64, path: u64) -> u32 {
             ancestor = read(read::<u64>(ancestor + offset!(task_parent)) + offset!(task_leader));
             read_into(&mut slot.tgid, ancestor + offset!(task_tgid));
             read_into(&mut slot.comm, ancestor + offset!(task_comm));
+            // What started a node that is itself a container says nothing of the node's settings.
+            if visible_pid(ancestor) == 0 {
+                slot.comm[0] = 0;
+            }
         }
         true
     });

@@ -118,3 +118,16 @@ fn a_connection_to_the_proxy_that_was_open_before_is_listed() {
     assert!(watch.says("in agent.service) already had 1 connection to the proxy 10.20.0.2:3128"));
     assert_eq!(watch.report.total("connections"), 0);
 }
+
+#[test]
+fn an_ancestor_outside_the_node_is_none_of_its_own() {
+    let node = Node::start();
+    let inner = node.command("proxytrace -qw trace -- curl -s 127.0.0.1:1 >/dev/null || true");
+    let folder = tempfile::tempdir().unwrap();
+    std::os::unix::fs::symlink("/bin/sh", folder.path().join("sudo")).unwrap();
+    let mut outer = std::process::Command::new(folder.path().join("sudo"));
+    outer.args(["-c", "\"$@\"; exit", "sh"]).arg(inner.get_program()).args(inner.get_args());
+    outer.env_clear().envs(inner.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    assert!(outer.status().unwrap().success());
+    assert_eq!(node.sh(r#"grep '"name":"curl"' trace | grep -cv sudo"#), "1\n");
+}
