@@ -11,6 +11,7 @@ pub mod cluster;
 pub mod context;
 pub mod faults;
 pub mod gaps;
+pub mod hosts;
 mod lists;
 pub mod mentions;
 pub mod mistakes;

@@ -181,6 +181,12 @@ impl<'a> Proxies<'a> {
         self.spoken.contains(&(peer, scheme))
     }
 
+    /// Whether anyone on the node takes this peer for a proxy. `host` is its name, or else its address.
+    pub fn is_proxy(&self, peer: SocketAddr, host: &Host) -> bool {
+        let name = Some(host).filter(|host| host.name().is_some());
+        self.known.iter().any(|known| self.is_at(&known.url, peer, name))
+    }
+
     /// Whether this host is one that a proxy runs on.
     pub fn is_proxy_host(&self, actor: &Actor, host: &Host) -> bool {
         let mut proxies = self.urls(actor).filter_map(|url| url.target.as_ref());

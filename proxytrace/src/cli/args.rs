@@ -104,6 +104,9 @@ pub struct Replay {
     /// List every connection and the table of routes too
     #[arg(short, long)]
     pub all: bool,
+    /// Only list the outside hosts that were needed; --hosts=csv and --hosts=squid export them
+    #[arg(long, value_name = "EXPORT", require_equals = true, conflicts_with = "all")]
+    pub hosts: Option<Option<crate::report::hosts::Export>>,
     #[command(flatten)]
     pub judging: Judging,
     #[command(flatten)]

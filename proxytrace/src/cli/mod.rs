@@ -12,6 +12,7 @@ mod files;
 mod fix;
 #[cfg(feature = "node")]
 mod generate;
+mod hosts;
 mod logins;
 #[cfg(feature = "node")]
 mod look;

@@ -17,6 +17,9 @@ use crate::{
 const LISTING_BATCH: usize = 64 << 10;
 
 pub fn run(args: &Replay) -> Result<u8> {
+    if let Some(export) = args.hosts {
+        return super::hosts::run(args, export);
+    }
     let paths: Vec<_> = args.traces.iter().map(|path| path.as_path()).collect();
     let file = ReportFile::open(args.judging.output.as_deref(), &paths)?;
     let stream = if args.judging.format == Format::Text || file.is_some() { Stream::Stdout } else { Stream::Stderr };

@@ -127,13 +127,8 @@ impl Inventory {
             Format::Json | Format::Sarif => json::inert(&serde_json::to_string_pretty(self).unwrap_or_default()) + "\n",
             Format::Jsonl => self.settings.iter().map(json::line).collect(),
             _ if self.is_empty() => String::new(),
-            Format::Text => table::render(&rows().map(|row| row.map(table::plain).to_vec()).collect::<Vec<_>>()),
-            Format::Markdown => {
-                let line = |row: [String; 4]| format!("| {} |\n", row.map(|cell| markdown::escape(&cell)).join(" | "));
-                let mut lines: Vec<String> = rows().map(line).collect();
-                lines.insert(1, "|---|---|---|---|\n".to_owned());
-                lines.concat()
-            }
+            Format::Text => table::plain_rows(rows()),
+            Format::Markdown => markdown::table(rows()),
         }
     }
 }

@@ -91,3 +91,11 @@ pub fn escape(text: &str) -> String {
     };
     printable(text).chars().map(escape).collect()
 }
+
+/// The first row is the heading.
+pub fn table<const N: usize>(rows: impl Iterator<Item = [String; N]>) -> String {
+    let line = |row: [String; N]| format!("| {} |\n", row.map(|cell| escape(&cell)).join(" | "));
+    let mut lines: Vec<String> = rows.map(line).collect();
+    lines.insert(1, "|---".repeat(N) + "|\n");
+    lines.concat()
+}

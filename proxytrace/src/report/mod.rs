@@ -5,6 +5,7 @@ mod diagram;
 pub(crate) mod diff;
 mod filter;
 mod format;
+pub(crate) mod hosts;
 pub(crate) mod inventory;
 pub(crate) mod json;
 mod layout;

@@ -5,6 +5,7 @@ mod architecture;
 mod bundles;
 mod canaries;
 mod dialects;
+mod hosts;
 mod month;
 mod objects;
 mod properties;

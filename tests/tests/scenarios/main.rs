@@ -12,6 +12,7 @@ mod files;
 mod fix;
 mod healthy;
 mod hostile;
+mod hosts;
 mod inventory;
 mod managed;
 mod outputs;

@@ -1,0 +1,71 @@
+//! `proxytrace report --hosts`.
+
+use anyhow::{Context, Result, ensure};
+
+use super::{
+    args::Replay,
+    files::{Destination, ReportFile},
+    logins,
+    output::{COULD_NOT, Stream, complain},
+};
+use crate::{
+    analysis::hosts::{Needs, Traffic},
+    diagnose::Severity,
+    event::{Event, Process},
+    model::Model,
+    report::{Format, hosts},
+    target::Target,
+    trace::{self, Loader},
+};
+
+/// With `--strict`, a list that may not be whole is a failure.
+pub fn run(args: &Replay, export: Option<hosts::Export>) -> Result<u8> {
+    let format = args.judging.format;
+    ensure!(format != Format::Sarif, "SARIF holds findings, and --hosts gives none\nhelp: use --format json");
+    ensure!(export.is_none() || format == Format::Text, "two formats were given\nhelp: leave out --format");
+    let paths: Vec<_> = args.traces.iter().map(|path| path.as_path()).collect();
+    let file = ReportFile::open(args.judging.output.as_deref(), &paths)?;
+    let is_wanted = |process: &Process, target: &Target| {
+        args.filter.keeps(&process.name, Some(process.pid), process.pod.as_deref(), std::slice::from_ref(target))
+    };
+    let mut needs = Needs::default();
+    let mut warnings = Vec::new();
+    let mut failures = Vec::new();
+    for path in &paths {
+        let mut traffic: Vec<Traffic> = Vec::new();
+        let count = |model: &Model, event: &Event| match (event, traffic.last_mut()) {
+            (Event::Header(_), _) => traffic.push(Traffic::default()),
+            (Event::Connection(connection), Some(traffic)) => traffic.add(model, connection, &is_wanted),
+            _ => {}
+        };
+        let mut loader = Loader::new(args.judging.overrides());
+        let loaded = trace::open(path)
+            .and_then(|source| loader.load(source, count).with_context(|| format!("cannot use {}", path.display())));
+        let Ok(recordings) = loaded.map_err(|error| failures.push(error)) else { continue };
+        for (traffic, recording) in traffic.into_iter().zip(recordings) {
+            needs.add(traffic, &recording.model, &is_wanted);
+            warnings.extend(recording.notices.iter().map(|notice| format!("{}: {notice}", path.display())));
+        }
+    }
+    if failures.len() == paths.len() {
+        return Err(failures.remove(0));
+    }
+    warnings.extend(failures.iter().map(|error| format!("{error:#}")));
+    warnings.extend(hosts::warnings(&needs));
+    let warnings: Vec<String> = warnings.iter().map(|warning| logins::mask(warning)).collect();
+    let destination = file.map_or(Destination::Stream(Stream::Stdout), Destination::File);
+    destination.deliver(|output| match export {
+        Some(export) => hosts::export(output, &needs, export),
+        None => hosts::write(output, &needs, format, &warnings),
+    })?;
+    for warning in &warnings {
+        complain(Severity::Warning, warning);
+    }
+    if needs.hosts.is_empty() {
+        complain(Severity::Note, "no traffic to an outside host was recorded");
+    }
+    if !failures.is_empty() {
+        return Ok(COULD_NOT);
+    }
+    Ok((args.judging.strict && !warnings.is_empty()).into())
+}

@@ -1,0 +1,88 @@
+//! `report --hosts` over made-up traces.
+
+use serde_json::{Value, json};
+
+use crate::running::Folder;
+
+fn trace(node: &str, program: &str, connections: impl IntoIterator<Item = Value>) -> String {
+    let mut events = vec![
+        json!({"type": "header", "format": "proxytrace", "version": 1, "node": node, "clock": 1_700_000_000_000_u64}),
+        json!({"type": "process", "id": 0, "name": program, "pid": 9, "uid": 0, "environment":
+            {"variables": [{"name": "HTTPS_PROXY", "value": "http://198.51.100.2:3128"}], "completeness": "complete"}}),
+    ];
+    for (index, fields) in connections.into_iter().enumerate() {
+        let mut event = json!({"type": "connection", "time": index, "elapsed": 1, "process": 0, "pid": 9,
+            "peer": "198.51.100.2:3128", "outcome": "served"});
+        event.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+        events.push(event);
+    }
+    events.push(json!({"type": "end", "time": 1_000_000}));
+    events.iter().map(|event| format!("{event}\n")).collect()
+}
+
+fn asked(target: &str, mut fields: Value) -> Value {
+    fields["request"] = json!({"protocol": "connect", "target": target});
+    fields
+}
+
+#[test]
+fn nodes_are_merged_and_each_attempt_is_counted_once() {
+    let first = [
+        asked("a.example.com:443", json!({"outcome": "stalled"})),
+        asked("a.example.com:443", json!({"replaces": "stalled", "counted": true})),
+        asked("a.example.com:443", json!({"outcome": "denied", "reply": {"status": 503}})),
+        json!({"peer": "203.0.113.7:443", "name": "open.example.com", "outcome": "connected"}),
+        json!({"peer": "10.1.1.1:5432", "name": "db.example.com", "outcome": "connected"}),
+    ];
+    let second = [asked("A.example.com.:8443", json!({"outcome": "denied", "reply": {"status": 403}}))];
+    let folder = Folder::new();
+    folder.write("1", trace("n1", "pull", first)).write("2", trace("n2", "push", second));
+    assert_eq!(
+        folder.run("proxytrace report --hosts=csv --strict 1 2").stdout,
+        "host,ports,allowed,refused,undecided,direct,direct_failed,needed_by,nodes\n\
+         a.example.com,443 8443,1,1,1,0,0,pull | push,n1 n2\n\
+         open.example.com,443,0,0,0,1,0,pull,n1\n"
+    );
+    assert_eq!(folder.run("proxytrace report --hosts=squid 1 2 | grep -v '^#' | xargs").stdout, "a.example.com\n");
+    assert_eq!(
+        folder.run("proxytrace report --hosts --process push 1 2").stdout,
+        "HOST           PORTS  ATTEMPTS   NEEDED BY\na.example.com  8443   1 refused  push\n"
+    );
+    folder.refuses("proxytrace report --hosts --format sarif 1", "SARIF");
+    let partly = folder.run("proxytrace report --hosts 1 missing");
+    assert!(partly.status == 2 && partly.stdout.contains("a.example.com") && partly.stderr.contains("missing"));
+}
+
+#[test]
+fn hosts_that_the_model_forgets_are_listed() {
+    let connections = (0..10_000).map(|number| asked(&format!("h{number}.example.com:443"), json!({})));
+    let folder = Folder::new();
+    folder.write("1", trace("n1", "pull", connections));
+    assert_eq!(folder.run("proxytrace report --hosts 1 | grep -c ' 1 allowed'").stdout, "10000\n");
+}
+
+#[test]
+fn a_dial_to_the_proxy_is_no_host_and_makes_the_list_doubtful() {
+    let folder = Folder::new();
+    folder.write("1", trace("n1", "pull", [json!({"outcome": "refused"}), json!({"outcome": "connected"})]));
+    let output = folder.run("proxytrace report --hosts --strict 1");
+    assert_eq!((output.status, output.stdout.as_str()), (1, ""));
+    assert!(output.stderr.contains("1 connection to the proxy showed no host"), "{output:?}");
+}
+
+#[test]
+fn a_traced_name_stays_text() {
+    let names =
+        ["=cmd|a.com", "x;=1+1.com", ".com", "-i.com", "a.com\nb.com", "a.com b.com", "\u{1b}[2J.com", "\"/etc/a.com"];
+    let folder = Folder::new();
+    folder.write("1", trace("@n", "+sum", names.map(|name| asked(&format!("{name}:443"), json!({})))));
+    let acl = folder.run("proxytrace report --hosts=squid 1").stdout;
+    assert_eq!(acl.matches("Left out").count(), names.len());
+    assert!(acl.lines().all(|line| line.starts_with('#')), "{acl}");
+    let csv = folder.run("proxytrace report --hosts=csv 1").stdout;
+    assert!(csv.split([',', ';', '\n']).all(|cell| !cell.starts_with(['=', '+', '-', '@'])), "{csv}");
+    for option in ["--hosts", "--hosts=csv", "--hosts --format markdown | sed 2d"] {
+        let text = folder.run(&format!("proxytrace report 1 {option}")).stdout;
+        assert!(text.lines().count() == names.len() + 1 && !text.contains('\u{1b}'), "{text}");
+    }
+}
