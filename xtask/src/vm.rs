@@ -1,8 +1,8 @@
 //! The capture tests on other kernels. Loading on a new one proves little about an older verifier.
 
-use std::path::Path;
+use std::{path::Path, sync::Mutex, thread};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use clap::ValueEnum;
 use xshell::{Shell, cmd};
 
@@ -35,24 +35,51 @@ pub enum Machine {
     Arm64,
 }
 
+/// A guest that is ready to boot.
+struct Job {
+    kernel: Kernel,
+    command: String,
+    options: String,
+}
+
 pub fn run(shell: &Shell, machines: &[Machine]) -> Result<()> {
+    let mut jobs = Vec::new();
     for machine in if machines.is_empty() { Machine::value_variants() } else { machines } {
         match machine {
-            Machine::Linux5_10 => capture_tests(shell, Series::Linux5_10)?,
-            Machine::Linux6_1 => capture_tests(shell, Series::Linux6_1)?,
-            Machine::Linux6_12 => capture_tests(shell, Series::Linux6_12)?,
+            Machine::Linux5_10 => jobs.push(capture_tests(shell, Series::Linux5_10)?),
+            Machine::Linux6_1 => jobs.push(capture_tests(shell, Series::Linux6_1)?),
+            Machine::Linux6_12 => jobs.push(capture_tests(shell, Series::Linux6_12)?),
             Machine::V1 => {
-                cgroup_test(shell, Series::Early5_10, "legacy")?;
-                cgroup_test(shell, Series::Linux6_1, "legacy")?;
+                jobs.push(cgroup_test(shell, Series::Early5_10, "legacy")?);
+                jobs.push(cgroup_test(shell, Series::Linux6_1, "legacy")?);
             }
-            Machine::Hybrid => cgroup_test(shell, Series::Early5_10, "hybrid")?,
+            Machine::Hybrid => jobs.push(cgroup_test(shell, Series::Early5_10, "hybrid")?),
             Machine::Arm64 => smoke_test(shell, Architecture::Arm64)?,
         }
     }
-    Ok(())
+    run_two_at_a_time(&shell.current_dir(), jobs)
 }
 
-fn capture_tests(shell: &Shell, series: Series) -> Result<()> {
+/// A guest keeps one core busy.
+fn run_two_at_a_time(directory: &Path, jobs: Vec<Job>) -> Result<()> {
+    let jobs = Mutex::new(jobs.into_iter());
+    let next = || jobs.lock().ok()?.next();
+    let work = || -> Result<()> {
+        let shell = Shell::new()?;
+        shell.change_dir(directory);
+        while let Some(job) = next() {
+            run_on_shared_root(&shell, &job)?;
+        }
+        Ok(())
+    };
+    thread::scope(|scope| {
+        let other = scope.spawn(work);
+        work()?;
+        other.join().map_err(|_| anyhow!("a guest's thread failed"))?
+    })
+}
+
+fn capture_tests(shell: &Shell, series: Series) -> Result<Job> {
     tools::lab_packages(shell)?;
     let messages =
         cmd!(shell, "cargo build --locked --workspace --all-targets --message-format=json-render-diagnostics")
@@ -62,24 +89,28 @@ fn capture_tests(shell: &Shell, series: Series) -> Result<()> {
         artifacts.find(|artifact| artifact["target"]["name"] == "capture").context("cargo built no capture tests")?;
     // Starting the lab once here builds its Go client, which the guest could not write.
     tools::as_root(shell, "target/debug/lab").arg("true").run()?;
-    let job = format!("'{}' --test-threads=1", tests["executable"].as_str().unwrap_or_default());
-    run_on_shared_root(shell, series, &job, "")
+    let command = format!("'{}' --test-threads=1", tests["executable"].as_str().unwrap_or_default());
+    Ok(Job { kernel: Kernel::fetch(shell, series, Architecture::host())?, command, options: String::new() })
 }
 
 /// `layout` names both the mounts that the guest boots with, and the script that it runs.
-fn cgroup_test(shell: &Shell, series: Series, layout: &str) -> Result<()> {
+fn cgroup_test(shell: &Shell, series: Series, layout: &str) -> Result<Job> {
     tools::lab_packages(shell)?;
     tools::apt(shell, &["jq"])?;
     cmd!(shell, "cargo build --locked --workspace --all-targets").run()?;
-    let job = format!("cd '{}' && bash tests/vm/{layout}.sh", shell.current_dir().display());
-    run_on_shared_root(shell, series, &job, &format!("cgroups={layout}"))
+    let command = format!("cd '{}' && bash tests/vm/{layout}.sh", shell.current_dir().display());
+    Ok(Job {
+        kernel: Kernel::fetch(shell, series, Architecture::host())?,
+        command,
+        options: format!("cgroups={layout}"),
+    })
 }
 
 /// The guest's root is this machine's, read-only, so the job finds its programs there.
-fn run_on_shared_root(shell: &Shell, series: Series, command: &str, options: &str) -> Result<()> {
-    let job = tools::cache(shell, "vm")?.join("job");
+fn run_on_shared_root(shell: &Shell, Job { kernel, command, options }: &Job) -> Result<()> {
+    let directory = shell.create_temp_dir()?;
+    let job = directory.path().join("job");
     shell.write_file(&job, format!("{command}\n"))?;
-    let kernel = Kernel::fetch(shell, series, Architecture::host())?;
     let root = share("root", Path::new("/"), false);
     kernel.boot(shell, &MODULES, &[("job", &job)], &format!("system=shared {options}"), &root, 20)
 }
