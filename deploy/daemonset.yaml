@@ -1,13 +1,19 @@
-# Records on every node until it is deleted, for clusters where a kubectl plugin is not an option.
-#
-#   kubectl apply -f daemonset.yaml       # then provoke the fault
-#   kubectl logs -l app.kubernetes.io/name=proxytrace --tail=-1 >cluster.jsonl
-#   kubectl delete -f daemonset.yaml
-#   proxytrace report cluster.jsonl
+# Watches every node, serves metrics, and keeps a bounded recording in the node's /var/log/proxytrace.
+# docs/standing.md says how to read it.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: proxytrace
+  labels:
+    pod-security.kubernetes.io/enforce: privileged
+---
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
   name: proxytrace
+  namespace: proxytrace
+  labels:
+    app.kubernetes.io/name: proxytrace
 spec:
   selector:
     matchLabels:
@@ -28,6 +34,44 @@ spec:
         - name: proxytrace
           image: localhost/proxytrace:0.1.0
           imagePullPolicy: IfNotPresent
-          command: [proxytrace, --quiet, --max-size, 6M, --write, "-"]
+          command: [proxytrace, --write, /var/log/proxytrace, --keep, 100M, --metrics, "[$(NODE_IP)]:9793"]
+          env:
+            - name: NODE_IP
+              valueFrom:
+                fieldRef:
+                  fieldPath: status.hostIP
+          ports:
+            - name: metrics
+              containerPort: 9793
+          resources:
+            requests:
+              cpu: 20m
+              memory: 96Mi
+            # With room for a `proxytrace report` beside the watch.
+            limits:
+              cpu: "1"
+              memory: 256Mi
+          readinessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
+            periodSeconds: 30
+            failureThreshold: 5
           securityContext:
             privileged: true
+            readOnlyRootFilesystem: true
+          volumeMounts:
+            - name: host
+              mountPath: /host
+              readOnly: true
+              # Or a volume that the kubelet has unmounted would stay busy here.
+              mountPropagation: HostToContainer
+            - name: recording
+              mountPath: /var/log/proxytrace
+      volumes:
+        - name: host
+          hostPath: {path: /, type: Directory}
+        - name: recording
+          hostPath: {path: /var/log/proxytrace, type: DirectoryOrCreate}

@@ -27,12 +27,27 @@ proxytrace fix --proxy $PROXY --config /root/kubeadm.yaml --apply --restart --ye
 log_in
 proxytrace probe --strict
 
+step 'the systemd unit'
+install proxytrace /usr/bin/
+install -m 644 proxytrace.service /etc/systemd/system/
+systemctl enable --now proxytrace
+within 120 curl -f 127.0.0.1:9793/healthz
+
 step 'kubeadm init'
 kubeadm init --config /root/kubeadm.yaml --skip-token-print >/dev/null
 proxytrace probe --strict 2>&1 | tee /tmp/log
 grep -q 'https://192.168.50.10:6443 direct: works' /tmp/log
 grep -q 'no proxy fault was found' /tmp/log
 proxytrace audit --strict
+
+step 'the unit saw a healthy install'
+curl -s 127.0.0.1:9793/metrics | tee metrics | grep '^proxytrace_proxy_answers_total{status="200"} [1-9]'
+systemctl stop proxytrace
+systemctl is-failed proxytrace && false
+cp -r /var/log/proxytrace folder
+proxytrace report folder
+report folder /tmp/report
+holds /tmp/report '.summary | .outcome != "faults" and .connections > 100'
 
 step 'the sosreport gave the findings of an audit'
 holds /job/live.json '.[0][0] == "internal-via-proxy" and (.[-1].edits | length == 4)'

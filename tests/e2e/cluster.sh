@@ -67,11 +67,30 @@ kill -INT $!
 wait $! || (($? == 130))
 has_no_tracers
 
-step 'the plain manifest'
+step 'the DaemonSet'
+own() { kubectl -n proxytrace "$@"; }
+has_finding() { curl -s 192.168.50.10:9793/metrics | grep '^proxytrace_findings.*internal-via-proxy.*pod/kube-apiserver-node1'; }
 kubectl apply -f daemonset.yaml
-within 300 sh -c 'kubectl logs -l app.kubernetes.io/name=proxytrace --tail=-1 | proxytrace report - | grep "^error.internal-via-proxy"'
-kubectl delete -f daemonset.yaml
+own rollout status daemonset/proxytrace --timeout=10m
+within 300 has_finding
+within 120 sh -c 'kubectl -n proxytrace logs daemonset/proxytrace | grep "^error.internal-via-proxy"'
 kill $calling
+
+step 'the DaemonSet, killed'
+restarted=$(date -u +%FT%TZ)
+kill -9 "$(pgrep -f '^proxytrace --write')"
+own wait pod --all --for=jsonpath='{.status.containerStatuses[0].restartCount}'=1 --timeout=10m
+within 300 curl -f 192.168.50.10:9793/healthz
+own exec daemonset/proxytrace -- proxytrace report /var/log/proxytrace --since 2h --until "$restarted" | tee /tmp/log
+grep -q '^error\[internal-via-proxy\]: kube-apiserver' /tmp/log
+own exec daemonset/proxytrace -- proxytrace anonymize /var/log/proxytrace -w - >public.jsonl
+own delete daemonset/proxytrace --cascade=foreground
+cp -r /var/log/proxytrace folder
+(($(find folder -type f | wc -l) == 2))
+for trace in public.jsonl folder; do
+    report $trace /tmp/fault
+    holds /tmp/fault "(.nodes | length == 1) and .findings[0].code == \"internal-via-proxy\" and .findings[0].settings[0].line == $line"
+done
 
 step 'apply the fix'
 mend webhook.jsonl.gz

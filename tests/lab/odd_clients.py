@@ -264,6 +264,56 @@ def ask_txt(server: str, name: str) -> None:
         select.select([asker], [], [], 4)
 
 
+def dial_and_accept(server: socket.socket, address: str, request: bytes = b"") -> None:
+    with socket.create_connection((address, server.getsockname()[1])) as client, server.accept()[0] as served:
+        client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        if request:
+            client.sendall(request)
+            served.recv(8192)
+            served.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+            client.recv(8192)
+
+
+def dial_many(count: str) -> None:
+    with socket.create_server(("127.0.0.1", 7777)) as server:
+        for _ in range(int(count)):
+            dial_and_accept(server, "127.0.0.1")
+
+
+def ask_many(count: str) -> None:
+    """Is its own proxy, and is served a new host each time."""
+    with socket.create_server(("127.0.0.1", 7777)) as server:
+        for _ in range(int(count)):
+            dial_and_accept(server, "127.0.0.1", f"CONNECT h{os.urandom(4).hex()}.example.com:443 HTTP/1.1\r\n\r\n".encode())
+
+
+def be_busy(seconds: str) -> None:
+    """Each second: 200 direct connections on 250 routes, 10 names through the search list, and 2 tunnels."""
+    began = time.monotonic()
+    with socket.create_server(("", 7777)) as server:
+        for number in range(int(seconds) * 200):
+            time.sleep(max(0, began + number / 200 - time.monotonic()))
+            dial_and_accept(server, f"127.0.1.{1 + number % 250}", b"GET / HTTP/1.1\r\nHost: a\r\n\r\n")
+            if number % 20 == 0:
+                socket.getaddrinfo(["www.example.com", "mirror.example.com"][number % 40 // 20], 443, socket.AF_INET)
+            if number % 100 == 0:
+                with socket.create_connection(PROXY) as client:
+                    client.sendall(CONNECT)
+                    client.recv(8192)
+
+
+def be_rude(port: str) -> None:
+    """Holds connections that send nothing, half a request, rubbish, an endless head, or never read."""
+    openings = [b"", b"GET /metr", os.urandom(500), b"GET / HTTP/1.1\r\nA: " + b"a" * 60000, b"GET /metrics HTTP/1.1\r\n\r\n" * 99]
+    clients = []
+    for opening in openings * 100:
+        clients.append(socket.create_connection(("127.0.0.1", int(port))))
+        with contextlib.suppress(OSError):
+            clients[-1].send(opening, socket.MSG_DONTWAIT)
+    print(os.getpid(), flush=True)
+    signal.pause()
+
+
 def pam_environment() -> None:
     """Prints what the service `lab` gives a session, as `env -0` would."""
     pam, handle = ctypes.CDLL("libpam.so.0"), ctypes.c_void_p()

@@ -104,7 +104,9 @@ pub fn run(shell: &Shell, url: Option<String>) -> Result<()> {
         krew = krew.replace(&format!("@SHA256-{name}@"), &oci::sha256(&shell.read_binary_file(plugin)?));
     }
     shell.write_file("dist/proxytrace.yaml", krew)?;
-    shell.copy_file("deploy/daemonset.yaml", &dist)?;
+    for name in ["daemonset.yaml", "podmonitor.yaml", "alerts.yaml"] {
+        shell.copy_file(Path::new("deploy").join(name), &dist)?;
+    }
     let mut sums = String::new();
     for path in shell.read_dir(&dist)? {
         sums += &format!("{}  {}\n", oci::sha256(&shell.read_binary_file(&path)?), path.strip_prefix(&dist)?.display());
@@ -122,6 +124,8 @@ fn debian_package(shell: &Shell, architecture: &str, binaries: &Path) -> Result<
         cmd!(shell, "gzip -9nc dist/proxytrace.1").output()?.stdout,
     )?;
     shell.write_file(share.join("doc/proxytrace/copyright"), shell.read_file("LICENSE")?)?;
+    // The package has no script that would enable it.
+    shell.copy_file("deploy/proxytrace.service", shell.create_dir(root.join("usr/lib/systemd/system"))?)?;
     for (_, file, installed) in COMPLETIONS {
         shell.write_file(share.join(installed), shell.read_file(format!("dist/{file}"))?)?;
     }

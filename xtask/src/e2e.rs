@@ -27,7 +27,7 @@ pub enum Scenario {
     Bare,
     /// A runtime without a proxy, a node missing from NO_PROXY, then a healthy `kubeadm init`
     Init,
-    /// A webhook that is sent to the proxy, seen from a debug pod and by the plugin, and mended by `fix`
+    /// A webhook that is sent to the proxy, seen from a debug pod, the plugin and the DaemonSet, and mended by `fix`
     Cluster,
     /// The plugin on two nodes, of which one is faulty and has only cgroup v1
     Pair,
@@ -48,6 +48,7 @@ pub fn run(shell: &Shell, scenarios: &[Scenario]) -> Result<()> {
         let job = tools::cache(shell, &format!("e2e/{name}"))?;
         for file in shell.read_dir("tests/e2e")?.into_iter().chain([
             "deploy/daemonset.yaml".into(),
+            "deploy/proxytrace.service".into(),
             binaries.join("proxytrace"),
             binaries.join("kubectl-proxytrace"),
         ]) {

@@ -66,6 +66,7 @@ pub fn lab_packages(shell: &Shell) -> Result<()> {
         "procps",
         "xz-utils",
         "sosreport",
+        "prometheus",
     ];
     let clients =
         ["curl", "wget", "golang-go", "python3", "socat", "openssl", "sudo", "perl", "libfaketime", "bsdutils"];

@@ -8,11 +8,14 @@ use super::{
     verdict::Severity,
 };
 use crate::{
-    event::{Outcome, Protocol},
+    event::{Micros, Outcome, Protocol},
     proxy::Purpose,
     target::Target,
     text::distinct,
 };
+
+/// A standing watch that is restarted misses less than this.
+const RESTART: Micros = 60_000_000;
 
 /// Something that was not seen, or not judged.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -27,6 +30,10 @@ pub enum Gap {
     /// Events or processes found no room in a table.
     UnjudgedEvents,
     CutRecording,
+    /// Nothing was recorded for a part of the period.
+    Unwatched,
+    /// Nor for any of it.
+    OutsidePeriod,
     UnreadLines,
     /// This proxy is spoken to in TLS, which hides the targets.
     HiddenTargets(Target),
@@ -76,6 +83,9 @@ impl Gap {
 
 /// Every gap, each once.
 pub fn all(context: &Context, attempts: &[Attempt], faults: &[Fault]) -> Vec<Gap> {
+    if context.model.is_outside_period {
+        return vec![Gap::OutsidePeriod];
+    }
     let mut gaps = in_recording(context);
     gaps.extend(if context.is_audit() { in_audit(context) } else { in_open_tunnels(context) });
     gaps.extend(attempts.iter().filter_map(|attempt| in_attempt(context, attempt)));
@@ -95,6 +105,7 @@ fn in_recording(context: &Context) -> Vec<Gap> {
         (Gap::Blind, model.dials_without_cgroup > 0),
         (Gap::UnjudgedEvents, counts.overflowed > 0 || counts.merged_processes > 0),
         (Gap::CutRecording, model.end.is_none_or(|end| end.size_limit)),
+        (Gap::Unwatched, model.unwatched > RESTART),
         (Gap::UnreadLines, model.unread_lines > 0),
     ];
     checks.into_iter().filter(|(_, is_present)| *is_present).map(|(gap, _)| gap).collect()

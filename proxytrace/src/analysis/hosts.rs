@@ -114,7 +114,7 @@ impl Traffic {
         let asked = asked_target(connection, &dialled);
         let is_asked = asked.is_some();
         let target = asked.unwrap_or(dialled);
-        let is_repeat = !is_asked && connection.counted && connection.replaces.is_none();
+        let is_repeat = !is_asked && connection.dials() == 0 && connection.replaces.is_none();
         if is_repeat || !is_wanted(process, &target) || is_api_server_of(process, &target) {
             return;
         }
@@ -136,7 +136,7 @@ impl Traffic {
             let earlier = seen.passages.of(is_asked, replaced, connection);
             *earlier = earlier.saturating_sub(1);
         }
-        *seen.passages.of(is_asked, connection.outcome, connection) += 1;
+        *seen.passages.of(is_asked, connection.outcome, connection) += connection.dials().max(1);
     }
 }
 

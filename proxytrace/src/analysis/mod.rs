@@ -15,8 +15,10 @@ pub mod hosts;
 mod lists;
 pub mod mentions;
 pub mod mistakes;
+pub mod open;
 pub mod plan;
 pub mod proxies;
+pub mod requests;
 #[cfg(test)]
 mod testing;
 pub mod travellers;

@@ -139,6 +139,11 @@ impl Capture {
         false
     }
 
+    /// Someone else can detach a link, and so does the removal of its cgroup.
+    pub fn is_attached(&self) -> bool {
+        self.attached.as_ref().is_some_and(|(_, links)| !links.iter().any(link::is_detached))
+    }
+
     /// What is in the ring can still be drained.
     pub fn detach(&mut self) {
         self.attached = None;

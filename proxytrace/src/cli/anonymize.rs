@@ -9,15 +9,16 @@ use super::{
 };
 use crate::{
     text::count,
-    trace::{self, anonymize::Anonymizer},
+    trace::{Input, Period, anonymize::Anonymizer},
 };
 
 pub fn run(args: &Anonymize) -> Result<u8> {
-    let open = || trace::open(&args.trace);
+    let input = Input::find(std::slice::from_ref(&args.trace), Period::default())?;
+    let open = || input.open();
     open()?;
     ensure!(
-        args.trace.is_file(),
-        "anonymize reads its input several times, so that must be a file\nhelp: save the trace first"
+        args.trace.is_file() || args.trace.is_dir(),
+        "anonymize reads its input several times, so that must be a file or a folder\nhelp: save the trace first"
     );
     ensure!(!is_same_file(&args.trace, &args.write), "-w names the trace itself\nhelp: give the copy another name");
     let mut anonymizer = Anonymizer::default();

@@ -1,12 +1,18 @@
 //! The command line. Parsing only validates; effects come later.
 
-use std::{ffi::OsString, path::PathBuf, time::Duration};
+use std::{
+    ffi::OsString,
+    net::{IpAddr, Ipv4Addr, SocketAddr},
+    path::PathBuf,
+    time::Duration,
+};
 
 use clap::{ArgAction, ArgGroup, Args, Parser, Subcommand};
 
 use crate::{
     judging::{ClusterFlags, Judging, duration},
     report::Filter,
+    trace::Period,
 };
 
 const EXAMPLES: &str = "\
@@ -71,7 +77,7 @@ pub struct Watch {
     /// Print every connection and the table of routes, not only findings
     #[arg(short, long)]
     pub all: bool,
-    /// Record a trace; - is stdout, and .gz compresses
+    /// Record a trace; - is stdout, and .gz compresses. With --keep, a folder
     #[arg(short, long, value_name = "FILE")]
     pub write: Option<PathBuf>,
     /// Let -w replace an existing file
@@ -80,13 +86,19 @@ pub struct Watch {
     /// End the recording at this size, such as 20M
     #[arg(long, value_name = "SIZE", value_parser = size, requires = "write")]
     pub max_size: Option<u64>,
+    /// Record without end into -w's folder, and delete the oldest segments beyond this size, such as 100M
+    #[arg(long, value_name = "SIZE", value_parser = size, requires = "write", conflicts_with_all = ["max_size", "force"])]
+    pub keep: Option<u64>,
+    /// Serve Prometheus metrics at /metrics, and /healthz, on an address such as 127.0.0.1:9793 or :9793
+    #[arg(long, value_name = "ADDR", value_parser = address)]
+    pub metrics: Option<SocketAddr>,
     /// Watch only this cgroup, of either version, and those below it
     #[arg(long, value_name = "PATH")]
     pub cgroup: Option<PathBuf>,
     /// Watch only COMMAND and what it starts
     #[arg(long, requires = "command")]
     pub only_command: bool,
-    /// Print nothing but failures of proxytrace itself; for use with -w or -o
+    /// Print nothing but failures of proxytrace itself; for use with -w, -o or --metrics
     #[arg(short, long, conflicts_with = "all")]
     pub quiet: bool,
     /// Show the verifier's log; twice, the kernel programs' debug output
@@ -98,7 +110,7 @@ pub struct Watch {
 
 #[derive(Args)]
 pub struct Replay {
-    /// Files that -w wrote; - is stdin. Those of several nodes are merged
+    /// Files or folders that -w wrote; - is stdin. Those of several nodes are merged
     #[arg(required = true, value_name = "TRACE")]
     pub traces: Vec<PathBuf>,
     /// List every connection and the table of routes too
@@ -111,6 +123,8 @@ pub struct Replay {
     pub judging: Judging,
     #[command(flatten)]
     pub filter: Filter,
+    #[command(flatten)]
+    pub period: Period,
 }
 
 #[derive(Args)]
@@ -220,6 +234,18 @@ fn size(text: &str) -> Result<u64, &'static str> {
         .position(|prefix| *prefix == unit.to_ascii_lowercase().trim_end_matches('b').trim_end_matches('i'));
     let bytes = digits.parse::<u64>().ok().zip(shift).and_then(|(number, shift)| number.checked_mul(1 << (10 * shift)));
     bytes.filter(|bytes| *bytes >= 1024).ok_or("write a size of at least 1K, such as 500K or 20M")
+}
+
+/// Brackets may stand around IPv4 too, so that one manifest serves both families.
+fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    let way_out = "write ADDRESS:PORT, such as 127.0.0.1:9793, or :9793 for every IPv4 address";
+    let (host, port) = text.rsplit_once(':').ok_or(way_out)?;
+    let address: IpAddr = match host {
+        "" => Ipv4Addr::UNSPECIFIED.into(),
+        "localhost" => Ipv4Addr::LOCALHOST.into(),
+        _ => host.trim_matches(['[', ']']).parse().map_err(|_| way_out)?,
+    };
+    Ok(SocketAddr::new(address, port.parse().map_err(|_| way_out)?))
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]

@@ -167,6 +167,11 @@ fn open_trace(path: &Path, force: bool) -> Result<Target> {
     if is_pipe(path) {
         return Ok(open_pipe(path));
     }
+    ensure!(
+        !path.is_dir(),
+        "{} is a folder\nhelp: name a file, or let a watch record into it with --keep SIZE",
+        path.display()
+    );
     create_private(path, force).map(Target::File).map_err(|error| match error.kind() {
         ErrorKind::AlreadyExists => {
             anyhow!("{} already exists\nhelp: choose another name, or add --force to replace it", path.display())

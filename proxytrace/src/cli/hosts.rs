@@ -15,7 +15,7 @@ use crate::{
     model::Model,
     report::{Format, hosts},
     target::Target,
-    trace::{self, Loader},
+    trace::{Input, Loader},
 };
 
 /// With `--strict`, a list that may not be whole is a failure.
@@ -31,15 +31,18 @@ pub fn run(args: &Replay, export: Option<hosts::Export>) -> Result<u8> {
     let mut needs = Needs::default();
     let mut warnings = Vec::new();
     let mut failures = Vec::new();
-    for path in &paths {
+    let inputs = Input::group(&args.traces);
+    for input in &inputs {
+        let path = &input[0];
         let mut traffic: Vec<Traffic> = Vec::new();
         let count = |model: &Model, event: &Event| match (event, traffic.last_mut()) {
             (Event::Header(_), _) => traffic.push(Traffic::default()),
             (Event::Connection(connection), Some(traffic)) => traffic.add(model, connection, &is_wanted),
             _ => {}
         };
-        let mut loader = Loader::new(args.judging.overrides());
-        let loaded = trace::open(path)
+        let mut loader = Loader::new(args.judging.overrides()).within(args.period);
+        let loaded = Input::find(input, args.period)
+            .and_then(|input| input.open())
             .and_then(|source| loader.load(source, count).with_context(|| format!("cannot use {}", path.display())));
         let Ok(recordings) = loaded.map_err(|error| failures.push(error)) else { continue };
         for (traffic, recording) in traffic.into_iter().zip(recordings) {
@@ -47,7 +50,7 @@ pub fn run(args: &Replay, export: Option<hosts::Export>) -> Result<u8> {
             warnings.extend(recording.notices.iter().map(|notice| format!("{}: {notice}", path.display())));
         }
     }
-    if failures.len() == paths.len() {
+    if failures.len() == inputs.len() {
         return Err(failures.remove(0));
     }
     warnings.extend(failures.iter().map(|error| format!("{error:#}")));

@@ -11,12 +11,13 @@ use crate::{
     event::Event,
     judging::Judging,
     report::{Format, Layout, Report, listing, terminal_width},
-    trace::{self, Loader},
+    trace::{Input, Loader},
 };
 
 const LISTING_BATCH: usize = 64 << 10;
 
 pub fn run(args: &Replay) -> Result<u8> {
+    args.period.check()?;
     if let Some(export) = args.hosts {
         return super::hosts::run(args, export);
     }
@@ -25,12 +26,14 @@ pub fn run(args: &Replay) -> Result<u8> {
     let stream = if args.judging.format == Format::Text || file.is_some() { Stream::Stdout } else { Stream::Stderr };
     let (mut recordings, mut failures, mut lines) = (Vec::new(), Vec::new(), String::new());
     let width = terminal_width();
-    let mut loader = Loader::new(args.judging.overrides());
-    for path in &paths {
+    let mut loader = Loader::new(args.judging.overrides()).within(args.period);
+    let inputs = Input::group(&args.traces);
+    for input in &inputs {
+        let path = &input[0];
         let list = |model: &crate::model::Model, event: &Event| {
             match event {
                 _ if !args.all => return,
-                Event::Header(header) if paths.len() > 1 => {
+                Event::Header(header) if inputs.len() > 1 => {
                     lines +=
                         &format!("node {}\n{}", crate::text::printable(&header.node), listing::heading_within(width))
                 }
@@ -41,7 +44,8 @@ pub fn run(args: &Replay) -> Result<u8> {
                 let _ = stream.write(&std::mem::take(&mut lines));
             }
         };
-        let loaded = trace::open(path)
+        let loaded = Input::find(input, args.period)
+            .and_then(|input| input.open())
             .and_then(|source| loader.load(source, list).with_context(|| format!("cannot use {}", path.display())));
         match loaded {
             Ok(loaded) => recordings.extend(loaded),

@@ -30,10 +30,14 @@ mod system {
 
     pub fn create_private(path: &Path) -> io::Result<File> {
         let file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(path)?;
-        // Whoever called sudo can then read and attach it.
-        let invoker = |name| std::env::var(name).ok().and_then(|id| id.parse().ok());
-        let _ = std::os::unix::fs::fchown(&file, invoker("SUDO_UID"), invoker("SUDO_GID"));
+        give_to_invoker(&file);
         Ok(file)
+    }
+
+    /// Whoever called sudo can then read and attach it.
+    pub fn give_to_invoker(file: &File) {
+        let invoker = |name| std::env::var(name).ok().and_then(|id| id.parse().ok());
+        let _ = std::os::unix::fs::fchown(file, invoker("SUDO_UID"), invoker("SUDO_GID"));
     }
 }
 

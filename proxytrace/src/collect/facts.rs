@@ -28,6 +28,8 @@ pub struct Facts {
     is_urgent: bool,
     read_at: Instant,
     read_took: Duration,
+    /// Routine reading takes at most one part in so many of the time.
+    pub share: u32,
 }
 
 impl Facts {
@@ -41,6 +43,7 @@ impl Facts {
             is_urgent: false,
             read_at: Instant::now(),
             read_took: Duration::ZERO,
+            share: 100,
         }
     }
 
@@ -67,7 +70,7 @@ impl Facts {
     pub fn is_due(&self) -> bool {
         let age = self.read_at.elapsed();
         self.is_urgent && age >= self.read_took * 4
-            || self.is_active && age >= ROUTINE_INTERVAL.max(self.read_took * 100)
+            || self.is_active && age >= ROUTINE_INTERVAL.max(self.read_took * self.share)
     }
 
     /// Returns `/etc/hosts`, which names peers but is not recorded.

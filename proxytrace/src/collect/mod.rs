@@ -68,6 +68,11 @@ impl Collector {
         })
     }
 
+    /// For a watch that is left running.
+    pub fn read_files_sparingly(&mut self) {
+        self.facts.share = 1000;
+    }
+
     pub fn survey(&mut self) -> &mut Survey {
         &mut self.facts.survey
     }

@@ -23,6 +23,10 @@ impl fmt::Display for Gap {
                 "a fault may be among what was not judged: watch less at once, with --cgroup or --only-command"
             }
             Self::CutRecording => "a fault may have come after the recording was cut: record again, to the end",
+            Self::Unwatched => {
+                "a fault may have come while nothing was recorded: --since and --until choose a period that was"
+            }
+            Self::OutsidePeriod => "nothing was recorded in that period: choose another with --since and --until",
             Self::UnreadLines => {
                 "a fault may be in what was skipped: use the file as it was recorded, and the newest proxytrace"
             }

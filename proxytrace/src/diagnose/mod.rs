@@ -23,7 +23,7 @@ pub use beliefs::{Belief, Beliefs, Cell};
 pub use edges::Edge;
 pub use finding::{Detail, Edit, Finding, Fix, Place, Subject};
 pub(crate) use finding::{MistakeText, PlannedEdit, SharedEdit, Steps};
-pub(crate) use time::wall_clock;
+pub(crate) use time::{span, wall_clock};
 pub(crate) use {
     advice::preserving_sudo,
     manual::{page, page_names},

@@ -68,7 +68,8 @@ fn moment(header: &Header, time: Micros) -> String {
     wall_clock(header, time).strftime("%F %T UTC").to_string()
 }
 
-fn span(header: &Header, first: Micros, last: Micros) -> String {
+/// From one time of a recording to another.
+pub fn span(header: &Header, first: Micros, last: Micros) -> String {
     let format = |time, format| wall_clock(header, time).strftime(format).to_string();
     if moment(header, first) == moment(header, last) {
         return moment(header, first);

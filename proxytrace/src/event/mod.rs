@@ -5,6 +5,7 @@
 mod basics;
 mod node;
 mod process;
+mod segment;
 mod settings;
 mod spec;
 mod traffic;
@@ -16,6 +17,7 @@ pub use node::{Node, Peer, Range, Role, Route, Sourced, Stage};
 pub(crate) use process::OwnSettings;
 pub use process::{Completeness, Environment, Process, ProcessId};
 use schemars::JsonSchema;
+pub(crate) use segment::{Counted, Segment};
 use serde::{Deserialize, Serialize};
 pub(crate) use settings::PAM_HAS_STOPPED;
 pub use settings::{Assignment, Consumer, ConsumerKind, Problem, Settings, Syntax};
@@ -41,6 +43,7 @@ pub enum Event {
     Lost(Lost),
     End(End),
     Spec(Spec),
+    Counted(Counted),
 }
 
 impl Event {
@@ -51,6 +54,60 @@ impl Event {
             Self::Connection(connection) => Some(connection.process),
             Self::Lookup(lookup) => Some(lookup.process),
             _ => None,
+        }
+    }
+
+    /// The id that it defines or names.
+    pub(crate) fn process_id_mut(&mut self) -> Option<&mut ProcessId> {
+        match self {
+            Self::Process(process) => Some(&mut process.id),
+            Self::Existing(existing) => Some(&mut existing.process),
+            Self::Connection(connection) => Some(&mut connection.process),
+            Self::Lookup(lookup) => Some(&mut lookup.process),
+            Self::Lost(lost) => lost.process.as_mut(),
+            _ => None,
+        }
+    }
+
+    /// Whether it is a connection or a DNS question that failed.
+    pub(crate) fn is_failure(&self) -> bool {
+        match self {
+            Self::Connection(connection) => connection.outcome.is_failure(),
+            Self::Lookup(lookup) => lookup.answer.is_failure(),
+            _ => false,
+        }
+    }
+
+    /// When it began. Descriptions have no time.
+    pub(crate) fn time(&self) -> Option<Micros> {
+        match self {
+            Self::Connection(Connection { time, .. })
+            | Self::Lookup(Lookup { time, .. })
+            | Self::Counted(Counted { time, .. })
+            | Self::Lost(Lost { time, .. })
+            | Self::End(End { time, .. }) => Some(*time),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn end_time(&self) -> Option<Micros> {
+        match self {
+            Self::Connection(Connection { time, elapsed, .. })
+            | Self::Lookup(Lookup { time, elapsed, .. })
+            | Self::Lost(Lost { time, unwatched: elapsed, .. }) => Some(time.saturating_add(*elapsed)),
+            _ => self.time(),
+        }
+    }
+
+    /// Moves it to another clock.
+    pub(crate) fn shift(&mut self, micros: i64) {
+        if let Self::Connection(Connection { time, .. })
+        | Self::Lookup(Lookup { time, .. })
+        | Self::Counted(Counted { time, .. })
+        | Self::Lost(Lost { time, .. })
+        | Self::End(End { time, .. }) = self
+        {
+            *time = time.saturating_add_signed(micros);
         }
     }
 }
@@ -70,6 +127,9 @@ pub struct Header {
     pub clock: UnixMillis,
     #[serde(skip_serializing_if = "is_default")]
     pub anonymized: bool,
+    /// Set if the file is one segment of a longer recording.
+    #[serde(skip_serializing_if = "is_default")]
+    pub segment: Option<Segment>,
 }
 
 /// A header's `distribution` where there is no node.
@@ -164,6 +224,9 @@ pub struct Lost {
     /// Set if the records were all this process's.
     #[serde(skip_serializing_if = "is_default")]
     pub process: Option<ProcessId>,
+    /// For so long from `time` on, nothing was recorded. It comes of joining segments.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unwatched: Micros,
 }
 
 /// The last line of a trace that was not cut short by a crash or a full disk.

@@ -43,6 +43,20 @@ pub struct Connection {
     /// A redirect handed the request to this program, which listens in the client's own network namespace.
     #[serde(default, skip_serializing_if = "is_default")]
     pub taken_by: Option<String>,
+    /// In a segment: it is the latest of so many healthy ones that only `counted` events have told of.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub repeats: u32,
+}
+
+impl Connection {
+    /// How many dials it is the first word on.
+    pub(crate) fn dials(&self) -> u64 {
+        if self.repeats > 0 && self.outcome == Outcome::Connected {
+            self.repeats.into()
+        } else {
+            (!self.counted).into()
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]

@@ -64,9 +64,9 @@ impl Course {
     }
 
     /// Returns whether this ends a run.
-    pub(super) fn succeed(&mut self, end: Micros) -> bool {
-        self.episode.successes += 1;
-        self.episode.successes_since_run += 1;
+    pub(super) fn succeed(&mut self, end: Micros, count: u64) -> bool {
+        self.episode.successes += count;
+        self.episode.successes_since_run += count;
         self.episode.last_success = self.episode.last_success.max(end);
         if self.run.failures == 0 || self.run.recovered.is_some() {
             return false;
@@ -141,7 +141,7 @@ mod tests {
             time += if letter == '-' { 3600 * SECOND } else { interval };
             match letter {
                 'F' => _ = course.fail(time, time),
-                'S' => _ = course.succeed(time),
+                'S' => _ = course.succeed(time, 1),
                 _ => {}
             }
         }

@@ -35,6 +35,8 @@ pub struct Try {
     pub is_shared: bool,
     pub start: Micros,
     pub end: Micros,
+    /// More than one for a success that stands for its repeats too.
+    pub count: u64,
 }
 
 /// A goal of one actor, or of everyone.
@@ -176,9 +178,9 @@ impl Histories {
             return false;
         }
         let own = self.own.get_mut(&self.subject(Some(attempt.actor), goal));
-        let has_recovered = own.is_some_and(|history| history.course.succeed(attempt.end));
+        let has_recovered = own.is_some_and(|history| history.course.succeed(attempt.end, attempt.count));
         let Some(peer) = self.peers.get_mut(&self.subject(None, goal)) else { return has_recovered };
-        if !attempt.is_shared || !peer.course.succeed(attempt.end) {
+        if !attempt.is_shared || !peer.course.succeed(attempt.end, attempt.count) {
             return has_recovered;
         }
         for subject in std::mem::take(&mut peer.waiting) {

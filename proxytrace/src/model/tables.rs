@@ -90,6 +90,12 @@ pub struct Model {
     pub(crate) untried_routes: usize,
     /// Dials that the watch was blind to.
     pub(crate) dials_without_cgroup: u64,
+    /// It holds a period of a recording that may be longer.
+    pub(crate) is_excerpt: bool,
+    /// That period has nothing of the recording.
+    pub(crate) is_outside_period: bool,
+    /// For how long, in all, nothing was recorded.
+    pub(crate) unwatched: Micros,
     /// Whether the first description of the node showed no kubeconfig, no manifest and no pod.
     pub(crate) began_bare: Option<bool>,
     /// Errors and warnings that made way for newer or graver ones.
@@ -157,10 +163,18 @@ impl Model {
         match event {
             Event::Connection(connection) => return self.add_connection(connection),
             Event::Lookup(lookup) => return self.add_lookup(lookup),
+            Event::Counted(counted) => {
+                self.now = self.now.max(counted.time);
+                self.counts.connections += u64::from(counted.connections);
+                self.counts.lookups += u64::from(counted.lookups);
+                return false;
+            }
             Event::Header(header) => self.header = header,
             Event::Options(options) => self.options = options,
             Event::Node(node) => self.add_node(node),
             Event::Settings(settings) => self.add_settings(settings),
+            // Each segment describes its processes again, and that is no new start of them.
+            Event::Process(process) if self.header.segment.is_some() && self.process(process.id).is_some() => {}
             Event::Process(process) => self.add_process(process),
             Event::Existing(existing) => self.add_existing(existing),
             Event::Spec(spec) => self.add_spec(spec),
@@ -236,6 +250,7 @@ impl Model {
         counts.lost_events = counts.lost_events.saturating_add(lost.connections).saturating_add(lost.records);
         counts.merged_processes = counts.merged_processes.saturating_add(lost.processes);
         self.dials_without_cgroup = self.dials_without_cgroup.saturating_add(lost.without_cgroup);
+        self.unwatched = self.unwatched.saturating_add(lost.unwatched);
         if lost.connections == 0 && lost.records == 0 && lost.without_cgroup == 0 {
             return;
         }
@@ -253,7 +268,7 @@ impl Model {
         let first = self.processes.wake(id)?;
         let kind = self.processes.kind(first)?;
         let is_shared = !peer.is_loopback() || !self.processes.get(first)?.own_network;
-        Some((first, Try { actor: kind.actor, owner: kind.owner, is_shared, start, end }))
+        Some((first, Try { actor: kind.actor, owner: kind.owner, is_shared, start, end, count: 1 }))
     }
 
     fn add_connection(&mut self, connection: Connection) -> bool {
@@ -265,6 +280,7 @@ impl Model {
             self.counts.overflowed += u64::from(has_target || outcome.is_failure());
             return false;
         };
+        let attempt = Try { count: connection.dials().max(1), ..attempt };
         let name = connection.name.clone();
         let mut key = ConnectionKey { process, peer, name, request: connection.request.clone(), outcome };
         if let Some(replaced) = connection.replaces {
@@ -280,6 +296,7 @@ impl Model {
         key.outcome = outcome;
         let tally = self.connections.entry(key).or_default();
         tally.add(time, elapsed, pid, connection.process);
+        tally.count += attempt.count - 1;
         tally.past.subject = turn.failure.or(tally.past.subject);
         tally.past.taken_by = connection.taken_by.map(|name| crate::text::shorten(&name, 64).into());
         tally.credentials |= connection.credentials;

@@ -24,7 +24,7 @@ pub fn connection(histories: &mut Histories, connection: &Connection, attempt: T
         return Turn { failure: Some(histories.fail(Goal::Dial(peer), attempt, 0)), is_recovery: false };
     }
     let mut turn = Turn::default();
-    let is_news_of_dial = !connection.counted || connection.replaces.is_some_and(Outcome::is_failed_dial);
+    let is_news_of_dial = connection.dials() > 0 || connection.replaces.is_some_and(Outcome::is_failed_dial);
     if is_news_of_dial && (outcome == Outcome::Connected || connection.request.is_some()) {
         turn.is_recovery = histories.succeed(Goal::Dial(peer), attempt);
     }

@@ -247,6 +247,7 @@ impl Survey {
             node: node.names.first().map_or("unnamed".to_owned(), Host::to_string),
             clock,
             anonymized: false,
+            segment: None,
         }
     }
 }

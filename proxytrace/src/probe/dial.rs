@@ -129,6 +129,7 @@ fn dial(peer: SocketAddr, host: &Host) -> Connection {
         counted: false,
         replaces: None,
         taken_by: None,
+        repeats: 0,
     }
 }
 

@@ -2,7 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::diagnose::{Code, Finding, Identity, Severity, news::News};
+use crate::{
+    diagnose::{Code, Finding, Identity, Severity, news, rfc3339},
+    event::Micros,
+    model::Model,
+};
 
 /// How many resolved findings are remembered, so that the final report does not tell them again.
 const REMEMBERED: usize = 4096;
@@ -41,16 +45,22 @@ pub struct Ledger {
     announced: HashMap<Identity, Vec<Finding>>,
     resolved: HashSet<Identity>,
     resolved_codes: HashSet<Code>,
+    /// How many findings the model had forgotten at the last update.
+    forgotten_findings: u64,
 }
 
 impl Ledger {
-    /// The identities that are open, and have been announced.
-    pub fn known(&self) -> &HashSet<Identity> {
-        &self.known
+    /// Whether any finding that it has announced still holds.
+    pub fn has_open_findings(&self) -> bool {
+        !self.known.is_empty()
     }
 
-    /// Enters the news of the time `now`. `may_be_forgotten` says that the tables have dropped findings meanwhile.
-    pub fn update(&mut self, mut news: News, now: &str, may_be_forgotten: bool) -> Changes {
+    /// Judges at `now`, and returns what has appeared and ended since the last time.
+    pub fn update(&mut self, model: &Model, now: Micros) -> Changes {
+        let mut news = news::since(model, now, &self.known);
+        let now = &rfc3339(&model.header, now);
+        let may_be_forgotten = model.forgotten_findings > self.forgotten_findings;
+        self.forgotten_findings = model.forgotten_findings;
         let mut gone: Vec<Identity> = self.known.extract_if(|identity| !news.open.contains(identity)).collect();
         gone.sort_by(|first, second| (first.code, &first.owner).cmp(&(second.code, &second.owner)));
         let mut ended = Vec::new();

@@ -67,7 +67,10 @@ fn entry(model: &Model, event: &Event) -> Option<Entry> {
     match event {
         Event::Connection(connection) if connection.outcome != Outcome::Waiting => {
             let (target, route) = target_and_route(model, connection);
-            let outcome = connection.outcome.describe(connection.reply.as_ref());
+            let mut outcome = connection.outcome.describe(connection.reply.as_ref());
+            if connection.dials() > 1 {
+                outcome += &format!(", the latest of {}", connection.dials());
+            }
             Some(Entry {
                 time: connection.time,
                 process: connection.process,

@@ -14,6 +14,8 @@ pub mod listing;
 pub(crate) mod live;
 mod markdown;
 mod merge;
+#[cfg(feature = "node")]
+pub(crate) mod metrics;
 mod node;
 mod outcome;
 mod plan;

@@ -1,7 +1,7 @@
 //! What a report says of one node apart from its findings.
 
 use crate::{
-    diagnose::{Diagnosis, Severity},
+    diagnose::{Diagnosis, Severity, span},
     event::{Completeness, Existing, Header, Micros, Problem},
     model::{Counts, Model},
     text::{count, distinct},
@@ -62,6 +62,13 @@ fn limits(model: &Model, diagnosis: &Diagnosis) -> Vec<String> {
         let dials = count(model.dials_without_cgroup, "dial");
         notices
             .push(format!("the watch was blind to {dials}: with net_cls in use, this kernel gives sockets no cgroup"));
+    }
+    if model.is_excerpt && model.now > 0 {
+        notices.push(format!("this covers {}", span(&model.header, 0, model.now)));
+    }
+    if model.unwatched > 0 {
+        let length = humantime::format_duration(std::time::Duration::from_secs(model.unwatched.div_ceil(1_000_000)));
+        notices.push(format!("nothing was recorded for {length} of the period"));
     }
     if counts.overflowed > 0 {
         notices.push(format!(

@@ -1,73 +1,68 @@
-//! The bytes of a trace, whatever it went through: gzip, or a Windows shell's UTF-16.
+//! Opens what names a trace: a file, standard input, a folder of segments, or some of those segments.
 
 use std::{
-    cell::Cell,
     fs::File,
-    io::{self, BufRead, BufReader, Read},
-    path::Path,
-    rc::Rc,
+    io::{self, Read},
+    path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, ensure};
-use flate2::bufread::MultiGzDecoder;
+use anyhow::{Result, ensure};
 
-const BUFFER: usize = 256 << 10;
-/// Real traces shrink 20 to 60 times.
-const MAX_RATIO: u64 = 300;
-const RATIO_FROM: u64 = 64 << 20;
-const MAX_DECOMPRESSED: u64 = 16 << 30;
+use super::{
+    folder::{self, Chain, Name, Stored},
+    period::Period,
+    text::cannot_open,
+};
 
-/// `-` is standard input.
-pub fn open(path: &Path) -> Result<Box<dyn Read>> {
-    if path == Path::new("-") {
-        return Ok(Box::new(io::stdin()));
-    }
-    let file = File::open(path).map_err(|error| {
-        let way_out = match error.kind() {
-            io::ErrorKind::PermissionDenied => "a trace is private to whoever recorded it: use sudo, or chown it",
-            _ => "give a file that `proxytrace -w FILE` wrote",
+/// It gives the same each time that it is opened, though a watch may go on writing segments.
+pub(crate) enum Input {
+    Stdin,
+    File(PathBuf),
+    Segments(Vec<Stored>),
+}
+
+impl Input {
+    /// The arguments of each input. Segments of one folder, as `FOLDER/*` gives them, are one.
+    pub fn group(paths: &[PathBuf]) -> Vec<&[PathBuf]> {
+        let are_siblings = |first: &PathBuf, second: &PathBuf| {
+            first.parent() == second.parent() && Name::of(first).is_some() && Name::of(first) < Name::of(second)
         };
-        anyhow::anyhow!("cannot open {}: {error}\nhelp: {way_out}", path.display())
-    })?;
-    ensure!(!file.metadata()?.is_dir(), "{} is a directory\nhelp: name the traces in it", path.display());
-    Ok(Box::new(file))
-}
-
-pub(super) fn decode<'a>(source: impl Read + 'a) -> Result<Box<dyn BufRead + 'a>> {
-    let compressed = Rc::new(Cell::new(0));
-    let mut raw = BufReader::with_capacity(BUFFER, Counted { inner: source, total: compressed.clone() });
-    let is_gzip = raw.fill_buf().context("cannot read it")?.starts_with(&[0x1f]);
-    let bytes: Box<dyn Read> = match is_gzip {
-        true => Box::new(Bounded { inner: MultiGzDecoder::new(raw), compressed, total: 0 }),
-        false => Box::new(raw),
-    };
-    let text = encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
-    Ok(Box::new(BufReader::with_capacity(BUFFER, text)))
-}
-
-struct Counted<R> {
-    inner: R,
-    total: Rc<Cell<u64>>,
-}
-
-impl<R: Read> Read for Counted<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.inner.read(buffer).inspect(|count| self.total.update(|total| total + *count as u64))
+        paths.chunk_by(are_siblings).collect()
     }
-}
 
-struct Bounded<R> {
-    inner: R,
-    compressed: Rc<Cell<u64>>,
-    total: u64,
-}
-
-impl<R: Read> Read for Bounded<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.total > self.compressed.get().saturating_mul(MAX_RATIO).clamp(RATIO_FROM, MAX_DECOMPRESSED) {
-            let limit = format!("it decompresses past the limit of {MAX_RATIO} times its size, or of 16 GiB");
-            return Err(io::Error::new(io::ErrorKind::FileTooLarge, limit));
+    /// Takes one group, and leaves out the segments that lie outside the period.
+    pub fn find(paths: &[PathBuf], period: Period) -> Result<Self> {
+        let mut segments = Vec::new();
+        match paths {
+            [path] if path == Path::new("-") => return Ok(Self::Stdin),
+            [path] if !path.is_dir() => return Ok(Self::File(path.clone())),
+            [path] => segments = folder::segments(path).map_err(|error| cannot_open(path, &error))?,
+            _ => {
+                for path in paths {
+                    let size = path.metadata().map_err(|error| cannot_open(path, &error))?.len();
+                    segments.extend(Name::of(path).map(|name| Stored { name, path: path.clone(), size }));
+                }
+            }
         }
-        self.inner.read(buffer).inspect(|count| self.total += *count as u64)
+        ensure!(
+            !segments.is_empty(),
+            "{} is a directory without segments\nhelp: name the traces in it, or give one that `-w FOLDER --keep SIZE` wrote",
+            paths[0].display()
+        );
+        let starts: Vec<_> = segments.iter().map(|segment| segment.name.start).collect();
+        Ok(Self::Segments(segments.drain(period.parts_needed(&starts)).collect()))
     }
+
+    pub fn open(&self) -> Result<Box<dyn Read>> {
+        Ok(match self {
+            Self::Stdin => Box::new(io::stdin()),
+            Self::File(path) => Box::new(File::open(path).map_err(|error| cannot_open(path, &error))?),
+            Self::Segments(segments) => Box::new(Chain::new(segments.clone())),
+        })
+    }
+}
+
+/// `-` is standard input, and a folder's segments are one trace.
+pub fn open(path: &Path) -> Result<Box<dyn Read>> {
+    Input::find(&[path.to_owned()], Period::default())?.open()
 }

@@ -3,10 +3,15 @@
 use std::io::Read;
 
 use anyhow::{Result, ensure};
+use jiff::Timestamp;
 
-use super::reader::{Reader, Recording};
+use super::{
+    period::Period,
+    reader::{Reader, Recording},
+    window::Window,
+};
 use crate::{
-    event::{Event, Overrides},
+    event::{Event, Overrides, UnixMillis},
     model::Model,
 };
 
@@ -23,44 +28,83 @@ pub fn load(source: impl Read, visit: impl FnMut(&Model, &Event)) -> Result<Vec<
 pub(crate) struct Loader {
     /// They hold from the first event on, because a row is judged before it is forgotten.
     overrides: Overrides,
+    period: Period,
     loaded: usize,
+}
+
+/// A recording that is being read.
+struct Loading {
+    model: Model,
+    window: Option<Window>,
 }
 
 impl Loader {
     pub fn new(overrides: Overrides) -> Self {
-        Self { overrides, loaded: 0 }
+        Self { overrides, period: Period::default(), loaded: 0 }
+    }
+
+    pub fn within(self, period: Period) -> Self {
+        Self { period, ..self }
     }
 
     pub fn load(&mut self, source: impl Read, mut visit: impl FnMut(&Model, &Event)) -> Result<Vec<Recording>> {
         let mut reader = Reader::new(source)?;
         let mut recordings = Vec::new();
-        let mut model = Model::default();
+        let mut loading: Option<Loading> = None;
         while let Some(mut event) = reader.next_event()? {
-            if matches!(event, Event::Header(_)) {
-                if model.header.version != 0 {
-                    ensure!(
-                        recordings.len() < MAX_RECORDINGS,
-                        "it holds more than {MAX_RECORDINGS} recordings\nhelp: split it"
-                    );
-                    recordings.push(self.finish(&mut reader, std::mem::take(&mut model)));
-                }
+            if let Event::Header(header) = &mut event {
+                recordings.extend(loading.take().map(|loading| self.finish(&mut reader, loading, &mut visit)));
+                ensure!(
+                    recordings.len() <= MAX_RECORDINGS,
+                    "it holds more than {MAX_RECORDINGS} recordings\nhelp: split it"
+                );
+                let window = if self.period.is_endless() { None } else { Some(Window::new(self.period, header)) };
+                let mut model = Model::default();
                 model.options.overrides = self.overrides.clone();
+                model.is_excerpt = window.is_some() || header.segment.is_some();
+                self.add(&mut model, event, &mut visit);
+                loading = Some(Loading { model, window });
+                continue;
             }
-            visit(&model, &event);
-            if let Event::Options(options) = &mut event {
-                options.overrides.overrule(&self.overrides);
+            match &mut loading {
+                Some(Loading { model, window: Some(window) }) => {
+                    window.cut(event, model).into_iter().for_each(|event| self.add(model, event, &mut visit));
+                }
+                Some(Loading { model, window: None }) => self.add(model, event, &mut visit),
+                None => {}
             }
-            model.add(event);
         }
-        recordings.push(self.finish(&mut reader, model));
+        recordings.extend(loading.map(|loading| self.finish(&mut reader, loading, &mut visit)));
         Ok(recordings)
     }
 
-    fn finish(&mut self, reader: &mut Reader, mut model: Model) -> Recording {
+    fn add(&self, model: &mut Model, mut event: Event, visit: &mut impl FnMut(&Model, &Event)) {
+        visit(model, &event);
+        if let Event::Options(options) = &mut event {
+            options.overrides.overrule(&self.overrides);
+        }
+        model.add(event);
+    }
+
+    fn finish(&mut self, reader: &mut Reader, loading: Loading, visit: &mut impl FnMut(&Model, &Event)) -> Recording {
+        let Loading { mut model, window } = loading;
+        for event in window.iter().flat_map(Window::finish) {
+            self.add(&mut model, event, visit);
+        }
         self.loaded += 1;
         if self.loaded > WHOLE_RECORDINGS {
             model.summarize();
         }
-        reader.finish(model)
+        let mut recording = reader.finish(model);
+        if let Some((start, end)) = window.as_ref().and_then(Window::missed) {
+            recording.model.is_outside_period = true;
+            recording.notices.push(format!("the nearest that was recorded is {}", span(start, end)));
+        }
+        recording
     }
+}
+
+fn span(start: UnixMillis, end: UnixMillis) -> String {
+    let [start, end] = [start, end].map(|time| Timestamp::from_millisecond(time).unwrap_or_default().strftime("%F %T"));
+    format!("from {start} to {end} UTC")
 }

@@ -1,16 +1,29 @@
 //! The trace file: events as JSON Lines. `docs/trace-format.md` describes it.
 
 pub mod anonymize;
+pub(crate) mod folder;
 mod input;
 mod loader;
+mod opening;
+mod period;
 mod reader;
+mod splice;
 mod stand_ins;
+#[cfg(test)]
+mod tests;
+mod text;
+mod thinning;
+mod window;
 mod writer;
 
+pub(crate) use input::Input;
 pub use input::open;
 pub(crate) use loader::Loader;
 pub use loader::load;
+pub(crate) use opening::opening;
+pub(crate) use period::Period;
 pub use reader::{Reader, Recording};
+pub(crate) use thinning::Thinning;
 pub use writer::Writer;
 
 /// The JSON Schema of one line.

@@ -2,13 +2,14 @@
 
 use std::{
     borrow::Cow,
+    collections::VecDeque,
     io::{BufRead, ErrorKind, Read},
 };
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::{Deserialize, de::DeserializeOwned};
 
-use super::stand_ins;
+use super::{splice::Splice, stand_ins};
 use crate::{
     event::{Event, FORMAT, FORMAT_VERSION},
     model::Model,
@@ -46,22 +47,42 @@ pub struct Reader<'a> {
     skipped: Skipped,
     /// Why the input ended in the middle.
     cut: Option<&'static str>,
+    splice: Option<Splice>,
+    ready: VecDeque<Event>,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(source: impl Read + 'a) -> Result<Self> {
         Ok(Self {
-            input: super::input::decode(source)?,
+            input: super::text::decode(source)?,
             buffer: Vec::new(),
             line: 0,
             has_header: false,
             skipped: Skipped::default(),
             cut: None,
+            splice: None,
+            ready: VecDeque::new(),
         })
     }
 
-    /// The first event is always a header.
+    /// The first event is always a header. The segments of one node come as one recording.
     pub fn next_event(&mut self) -> Result<Option<Event>> {
+        while self.ready.is_empty() {
+            let Some(mut event) = self.next_written()? else { return Ok(self.splice.take().map(Splice::end)) };
+            self.ready.extend(self.splice.take_if(|splice| splice.is_ended_by(&event)).map(Splice::end));
+            if let Some(splice) = &mut self.splice {
+                splice.add(event, &mut self.ready);
+                continue;
+            }
+            if let Event::Header(header) = &mut event {
+                self.splice = Splice::begin(header);
+            }
+            self.ready.push_back(event);
+        }
+        Ok(self.ready.pop_front())
+    }
+
+    fn next_written(&mut self) -> Result<Option<Event>> {
         for _ in 0..MAX_USELESS_LINES {
             if !self.next_line()? {
                 ensure!(
@@ -226,6 +247,7 @@ fn parse(kind: &str, line: &[u8], unknown_fields: &mut u64) -> serde_json::Resul
         "lost" => Event::Lost(body(line, unknown_fields)?),
         "end" => Event::End(body(line, unknown_fields)?),
         "spec" => Event::Spec(body(line, unknown_fields)?),
+        "counted" => Event::Counted(body(line, unknown_fields)?),
         _ => return Ok(None),
     }))
 }

@@ -26,6 +26,16 @@ impl<W: Write> Writer<W> {
         Self { output, gzip, pending: Vec::new(), written: 0, max_size: max_size.unwrap_or(u64::MAX), is_ended: false }
     }
 
+    /// For a segment, whose few lines are worth compressing well.
+    pub(crate) fn compact(output: W) -> Self {
+        Self { gzip: Some(GzEncoder::new(Vec::new(), Compression::default())), ..Self::new(output, false, None) }
+    }
+
+    /// The bytes that have been flushed.
+    pub(crate) fn written(&self) -> u64 {
+        self.written
+    }
+
     /// Returns false when this event was the first not to fit; the recording has then ended at `now`.
     pub fn write(&mut self, event: &Event, now: Micros) -> io::Result<bool> {
         if self.is_ended {

@@ -32,11 +32,12 @@ const PEER: &str = r#"peer() { "$@" >peer.out 2>/dev/null & TRACER=$!; has_seen(
 type Part = (&'static str, fn(&Node));
 
 fn main() {
-    let parts: [Part; 13] = [
+    let parts: [Part; 14] = [
         ("overhead", overhead),
         ("startup", startup),
         ("audit", audit),
         ("memory", memory),
+        ("standing", standing),
         ("storm", storm),
         ("latency", latency),
         ("replay", replay),
@@ -147,6 +148,33 @@ fn memory(node: &Node) {
         let lines: Vec<_> = output.lines().map(|line| line.trim().replace(' ', " peak, ")).collect();
         println!("{name:20} MiB after 200,000: {} now; after 2,000,000: {} now", lines[0], lines[1]);
     }
+}
+
+/// Five minutes of a busy node with one open finding, after a minute in which each route is new.
+fn standing(node: &Node) {
+    node.write("/etc/resolv.conf", "nameserver 10.20.0.53\nsearch a.example b.example c.example\noptions ndots:5\n");
+    let output = node.sh(r#"watch_start -w folder --keep 100M --metrics 127.0.0.1:9793
+        HTTPS_PROXY=$PROXY in_unit app curl -s https://a.b.svc || true
+        HTTPS_PROXY=$PROXY odd be_busy 365 & busy=$!
+        for minute in {1..6}; do
+            for _ in {1..4}; do sleep 15; curl -s 127.0.0.1:9793/metrics >metrics; done
+            date +%s.%N
+            awk '{ sum += $1 } END { printf "%.0f\n", sum }' /proc/$TRACER/task/*/schedstat
+            awk '/VmHWM|VmRSS/ { print $2 / 1024 }' /proc/$TRACER/status
+            cat folder/* | wc -c
+        done
+        wait $busy; watch_stop || true"#);
+    let numbers = last_numbers(&output);
+    let samples = numbers.as_chunks::<5>().0;
+    let ([began, cpu_before, _, memory_before, size_before], [ended, cpu, peak, memory, size]) =
+        (samples[0], samples[5]);
+    let seconds = ended - began;
+    let report = Report::parse(&node.sh("proxytrace report --format json folder || true"));
+    assert_eq!((report.verdicts().len(), report.total("lost_events")), (1, 0));
+    println!("{} connections; CPU: {:.2}% of a core", report.total("connections"), (cpu - cpu_before) / seconds / 1e7);
+    println!("memory: {memory_before:.1} MiB after one minute, {memory:.1} after six, {peak:.1} at the peak");
+    let rate = (size - size_before) / seconds;
+    println!("recording: {rate:.0} bytes a second, which is {:.0} MiB a week", rate * 604_800.0 / f64::from(1 << 20));
 }
 
 fn storm(node: &Node) {

@@ -8,6 +8,7 @@ mod dialects;
 mod hosts;
 mod month;
 mod objects;
+mod periods;
 mod properties;
 mod running;
 mod scenarios;

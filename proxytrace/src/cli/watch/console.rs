@@ -2,6 +2,7 @@
 
 use std::{
     io::{self, Write},
+    net::SocketAddr,
     time::{Duration, Instant},
 };
 
@@ -50,7 +51,7 @@ pub struct Console {
 }
 
 impl Console {
-    pub fn new(args: &Watch, file: Option<ReportFile>) -> Self {
+    pub fn new(args: &Watch, file: Option<ReportFile>, metrics: Option<SocketAddr>) -> Self {
         let format = args.judging.format;
         let is_stdout_taken = !args.command.is_empty() || args.write.as_deref().is_some_and(is_standard);
         let stream = if is_stdout_taken { Stream::Stderr } else { Stream::Stdout };
@@ -77,7 +78,7 @@ impl Console {
             failure: None,
             is_gone: false,
             lists_all: args.all,
-            greeting: greeting(args),
+            greeting: greeting(args, metrics),
             pending: String::new(),
             status: if has_status && !is_silent && args.command.is_empty() { Some(began) } else { None },
             began,
@@ -201,7 +202,7 @@ impl Console {
     }
 }
 
-fn greeting(args: &Watch) -> String {
+fn greeting(args: &Watch, metrics: Option<SocketAddr>) -> String {
     let scope = match &args.cgroup {
         _ if args.only_command => "the command".to_owned(),
         Some(path) => format!("the cgroup {}", printable(&path.to_string_lossy())),
@@ -212,7 +213,8 @@ fn greeting(args: &Watch) -> String {
         None if args.command.is_empty() => "until Ctrl-C".to_owned(),
         None => "while the command runs".to_owned(),
     };
-    format!("proxytrace: watching {scope} {until}\n")
+    let metrics = metrics.map(|address| format!(", with metrics at http://{address}/metrics")).unwrap_or_default();
+    format!("proxytrace: watching {scope} {until}{metrics}\n")
 }
 
 /// Not through [`Stream::write`], which under `NO_COLOR` would drop the cursor's movements too.

@@ -2,11 +2,16 @@
 
 mod command;
 mod console;
+mod endpoint;
+mod exporter;
 mod inherited;
-mod judge;
 mod recorder;
+mod schedule;
+mod segments;
 mod session;
+mod shelf;
 mod signals;
+mod trace_file;
 pub mod witness;
 
 use std::{path::Path, time::Duration};
@@ -14,9 +19,11 @@ use std::{path::Path, time::Duration};
 use anyhow::{Result, ensure};
 use command::{Command, Ending, Unrunnable};
 use console::Console;
+use exporter::Exporter;
 use inherited::Inherited;
 use recorder::Recorder;
-use session::{Finished, Session};
+use schedule::Pace;
+use session::{Finished, Outputs, Session};
 use signals::{Blocked, Notice, Signals};
 use tokio::time::{Instant, sleep, sleep_until};
 
@@ -92,7 +99,8 @@ async fn watch(args: &Watch, scope: &Scope, command: Option<Command>) -> Result<
 async fn follow(args: &Watch, session: &mut Session, signals: &mut Signals) -> Result<Option<Ending>> {
     let ring = session.capture.readiness()?;
     let deadline = Instant::now() + args.duration.unwrap_or(Duration::from_secs(1 << 32));
-    let has_other_use = !args.command.is_empty() || args.write.is_some() || args.judging.output.is_some();
+    let has_other_output = args.write.is_some() || args.judging.output.is_some() || args.metrics.is_some();
+    let has_other_use = has_other_output || !args.command.is_empty();
     while has_other_use || !session.console.is_gone() {
         // A slow reader slows the watch down, and the kernel counts what is lost for that.
         let is_congested = session.is_congested();
@@ -156,14 +164,19 @@ fn start(args: &Watch, scope: &Scope, command: Option<&Command>) -> Result<Sessi
         dropped: dropped.clone(),
         overrides: args.judging.overrides(),
     };
+    let exporter = args.metrics.map(Exporter::start).transpose()?;
     let mut collector = Collector::new(options, Some(scope), args.only_command)?;
+    let is_standing = args.keep.is_some() || args.metrics.is_some();
+    if is_standing {
+        collector.read_files_sparingly();
+    }
     let mut capture = Capture::start(&scope.target(), args.verbose, |line| _ = Stream::Stderr.write(line))?;
     let own_pid = capture.prove(|time, record| collector.handle(time, record))?;
     if !capture.sees_ipv6_routes && Path::new("/proc/net/if_inet6").exists() {
         complain(Severity::Warning, &format!("on this kernel, {WITHOUT_IPV6_ROUTES}"));
     }
     let file = ReportFile::open(args.judging.output.as_deref(), args.write.as_deref().as_slice())?;
-    let recorder = args.write.as_deref().map(|path| Recorder::create(path, args.force, args.max_size)).transpose()?;
+    let recorder = Recorder::create(args)?;
 
     if let Some(command) = command {
         collector.expect_command(&command.words(), own_pid);
@@ -177,5 +190,7 @@ fn start(args: &Watch, scope: &Scope, command: Option<&Command>) -> Result<Sessi
         );
         complain(Severity::Warning, &words);
     }
-    Ok(Session::open(capture, collector, recorder, Console::new(args, file)))
+    let console = Console::new(args, file, exporter.as_ref().map(|exporter| exporter.address));
+    let pace = if is_standing { Pace::STANDING } else { Pace::EAGER };
+    Ok(Session::open(capture, collector, Outputs { console, recorder, exporter }, pace))
 }

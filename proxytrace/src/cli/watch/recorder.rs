@@ -1,97 +1,80 @@
-//! `-w`. A recording that fails is reported at once, and the watch goes on.
+//! `-w`: into one file, or into segments.
 
-use std::{
-    io::{self, Write},
-    path::Path,
-    time::{Duration, Instant},
-};
+use anyhow::Result;
 
-use anyhow::{Result, anyhow, bail};
-
+use super::{segments::Segments, trace_file::TraceFile};
 use crate::{
-    cli::{
-        files::{is_compressed, spool_trace},
-        output::complain,
-        spool::Spool,
-    },
-    diagnose::Severity,
+    cli::args::Watch,
     event::{Event, Micros},
-    trace::Writer,
+    model::Model,
 };
 
-const FLUSH_INTERVAL: Duration = Duration::from_millis(500);
-
-pub struct Recorder {
-    /// `None` after a failure.
-    writer: Option<Writer<Spool>>,
-    output: Spool,
-    name: String,
-    flushed: Instant,
+pub enum Recorder {
+    None,
+    File(TraceFile),
+    Segments(Box<Segments>),
 }
 
 impl Recorder {
-    pub fn create(path: &Path, force: bool, max_size: Option<u64>) -> Result<Self> {
-        let output = spool_trace(path, force)?;
-        Ok(Self {
-            writer: Some(Writer::new(output.clone(), is_compressed(path), max_size)),
-            output,
-            name: path.display().to_string(),
-            flushed: Instant::now(),
+    pub fn create(args: &Watch) -> Result<Self> {
+        Ok(match (&args.write, args.keep) {
+            (None, _) => Self::None,
+            (Some(path), None) => Self::File(TraceFile::create(path, args.force, args.max_size)?),
+            (Some(path), Some(keep)) => Self::Segments(Box::new(Segments::open(path, keep)?)),
         })
     }
 
-    pub fn write(&mut self, event: &Event, now: Micros) {
-        // On stdout, the trace says so itself, and a pod's log mixes stderr into it.
-        if self.attempt(|writer| writer.write(event, now)) == Some(false) && self.name != "-" {
-            complain(
-                Severity::Warning,
-                &format!("{} has reached --max-size: the recording ends here, and the watch goes on", self.name),
-            );
+    /// `model` has had the events before this one.
+    pub fn write(&mut self, event: &Event, model: &Model, now: Micros) {
+        match self {
+            Self::None => {}
+            Self::File(file) => file.write(event, now),
+            Self::Segments(segments) => segments.write(event, model, now),
+        }
+    }
+
+    pub fn flush(&mut self, model: &Model, now: Micros) {
+        match self {
+            Self::None => {}
+            Self::File(file) => file.flush(),
+            Self::Segments(segments) => segments.flush(model, now),
+        }
+    }
+
+    pub fn flush_if_due(&mut self, model: &Model, now: Micros) {
+        match self {
+            Self::None => {}
+            Self::File(file) => file.flush_if_due(),
+            Self::Segments(segments) => segments.flush_if_due(model, now),
         }
     }
 
     pub fn has_pending(&self) -> bool {
-        self.writer.as_ref().is_some_and(Writer::has_pending)
-    }
-
-    pub fn is_congested(&self) -> bool {
-        self.output.is_congested()
-    }
-
-    pub fn flush_if_due(&mut self) {
-        // A write fails in the spool's thread, after the call that asked for it.
-        let mut output = self.output.clone();
-        self.attempt(|_| output.flush());
-        if self.has_pending() && self.flushed.elapsed() >= FLUSH_INTERVAL {
-            self.flush();
+        match self {
+            Self::None => false,
+            Self::File(file) => file.has_pending(),
+            Self::Segments(segments) => segments.has_pending(),
         }
     }
 
-    pub fn flush(&mut self) {
-        self.attempt(Writer::flush);
-        self.flushed = Instant::now();
+    pub fn is_congested(&self) -> bool {
+        matches!(self, Self::File(file) if file.is_congested())
     }
 
-    pub fn finish(mut self) -> Result<()> {
-        let help = "help: `proxytrace report` reads what was written";
-        let Some(writer) = &mut self.writer else { bail!("the trace {} is incomplete\n{help}", self.name) };
-        let finished = writer.finish().and_then(|()| self.output.drain());
-        finished.map_err(|error| anyhow!("the trace {} is incomplete: {error}\n{help}", self.name))
+    /// Whether a recording was asked for, and is not being written.
+    pub fn is_failing(&self) -> bool {
+        match self {
+            Self::None => false,
+            Self::File(file) => file.has_failed(),
+            Self::Segments(segments) => segments.is_failing(),
+        }
     }
 
-    fn attempt<T>(&mut self, action: impl FnOnce(&mut Writer<Spool>) -> io::Result<T>) -> Option<T> {
-        let result = action(self.writer.as_mut()?);
-        result
-            .inspect_err(|error| {
-                complain(
-                    Severity::Error,
-                    &format!(
-                        "cannot write the trace {}: {error}; the recording ends here, and the watch goes on",
-                        self.name
-                    ),
-                );
-                self.writer = None;
-            })
-            .ok()
+    pub fn finish(self, model: &Model) -> Result<()> {
+        match self {
+            Self::None => Ok(()),
+            Self::File(file) => file.finish(),
+            Self::Segments(segments) => segments.finish(model),
+        }
     }
 }

@@ -1,6 +1,11 @@
 //! Moves records through the pipeline.
 
-use super::{console::Console, judge::Judge, recorder::Recorder};
+use super::{
+    console::Console,
+    exporter::Exporter,
+    recorder::Recorder,
+    schedule::{Pace, Schedule},
+};
 use crate::{
     capture::{BLIND, Capture},
     cli::output::complain,
@@ -8,7 +13,7 @@ use crate::{
     diagnose::{Severity, diagnose_selection},
     event::{Event, Micros},
     model::Model,
-    report::{NodeReport, Report},
+    report::{NodeReport, Report, ledger::Ledger},
     trace::Recording,
 };
 
@@ -18,9 +23,18 @@ pub struct Session {
     pub capture: Capture,
     pub collector: Collector,
     pub console: Console,
-    recorder: Option<Recorder>,
+    recorder: Recorder,
+    exporter: Option<Exporter>,
     model: Model,
-    judge: Judge,
+    ledger: Ledger,
+    schedule: Schedule,
+}
+
+/// Where a watch's events and findings go.
+pub struct Outputs {
+    pub console: Console,
+    pub recorder: Recorder,
+    pub exporter: Option<Exporter>,
 }
 
 /// What came of a watch.
@@ -32,20 +46,23 @@ pub struct Finished {
 }
 
 impl Session {
-    pub fn open(capture: Capture, collector: Collector, recorder: Option<Recorder>, console: Console) -> Self {
-        let mut session = Self { capture, collector, console, recorder, model: Model::default(), judge: Judge::new() };
+    pub fn open(capture: Capture, collector: Collector, outputs: Outputs, pace: Pace) -> Self {
+        let Outputs { console, recorder, exporter } = outputs;
+        let (model, ledger, schedule) = (Model::default(), Ledger::default(), Schedule::new(pace));
+        let mut session = Self { capture, collector, console, recorder, exporter, model, ledger, schedule };
         session.absorb(0);
-        session.recorder.iter_mut().for_each(Recorder::flush);
+        session.recorder.flush(&session.model, 0);
         let facts = diagnose_selection(&session.model, &|_, _| false);
         session.console.open(&NodeReport::new(&session.model, facts, Vec::new()));
-        session.announce(0);
+        session.judge(0);
+        session.refresh_metrics();
         session.console.begin();
         session
     }
 
     /// Whether some reader is behind, and should be waited for.
     pub fn is_congested(&self) -> bool {
-        self.console.is_congested() || self.recorder.as_ref().is_some_and(Recorder::is_congested)
+        self.console.is_congested() || self.recorder.is_congested()
     }
 
     /// Returns whether the ring buffer is empty.
@@ -59,18 +76,33 @@ impl Session {
         let now = if is_drained { now } else { self.collector.since_origin(latest) };
         self.collector.advance(now, self.capture.losses());
         self.absorb(now);
-        self.recorder.iter_mut().for_each(Recorder::flush_if_due);
-        if self.judge.is_due(now) && !self.collector.is_behind() {
-            self.announce(now);
+        self.recorder.flush_if_due(&self.model, now);
+        if self.schedule.is_due(now) && !self.collector.is_behind() {
+            self.judge(now);
         }
         self.console.refresh(&self.model.counts);
+        self.refresh_metrics();
         is_drained
     }
 
-    fn announce(&mut self, now: Micros) {
-        if self.console.wants_news() {
-            self.console.announce(&self.judge.judge(&self.model, now));
+    fn refresh_metrics(&mut self) {
+        if let Some(exporter) = &mut self.exporter {
+            exporter.refresh(&self.model, &self.capture, self.recorder.is_failing());
         }
+    }
+
+    fn wants_findings(&self) -> bool {
+        self.console.wants_news() || self.exporter.is_some()
+    }
+
+    fn judge(&mut self, now: Micros) {
+        self.schedule.run(now, || {
+            if self.console.wants_news() {
+                self.console.announce(&self.ledger.update(&self.model, now));
+            }
+            let has_exported = self.exporter.as_ref().is_some_and(|exporter| exporter.judge(&self.model, now));
+            has_exported || self.ledger.has_open_findings()
+        });
     }
 
     fn absorb(&mut self, now: Micros) {
@@ -85,35 +117,38 @@ impl Session {
     }
 
     fn take(&mut self, event: Event, now: Micros) {
-        self.recorder.iter_mut().for_each(|recorder| recorder.write(&event, now));
+        self.recorder.write(&event, &self.model, now);
+        self.exporter.iter_mut().for_each(|exporter| exporter.count(&self.model, &event));
         self.console.list(&self.model, &event);
         if matches!(&event, Event::Lost(lost) if lost.without_cgroup > 0) && self.model.dials_without_cgroup == 0 {
             complain(Severity::Warning, BLIND);
         }
         let is_news = self.model.add(event);
-        if self.console.wants_news() {
-            self.judge.notice(now, is_news);
+        if self.wants_findings() {
+            self.schedule.notice(now, is_news);
         }
     }
 
     pub fn has_timers(&self) -> bool {
-        let has_pending = self.recorder.as_ref().is_some_and(Recorder::has_pending);
-        self.collector.has_timers() || (self.judge.has_timers() && self.console.wants_news()) || has_pending
+        self.collector.has_timers()
+            || (self.schedule.has_timers() && self.wants_findings())
+            || self.recorder.has_pending()
     }
 
     /// Detaches first, and only then waits for any reader.
     pub fn finish(mut self, status: Option<u8>) -> Finished {
+        self.exporter = None;
         self.capture.detach();
         while !self.step() {}
         self.collector.finish(status);
         let now = self.collector.now();
         self.absorb(now);
-        self.announce(now);
-        let Self { capture, collector, console, recorder, model, judge } = self;
+        self.judge(now);
+        let Self { capture, collector, console, recorder, model, ledger, .. } = self;
         // The final report needs the memory.
         drop((capture, collector));
-        let trace_error = recorder.and_then(|recorder| recorder.finish().err());
+        let trace_error = recorder.finish(&model).err();
         let report = Report::new(vec![Recording { model, notices: Vec::new() }]);
-        Finished { report_error: console.end(&report, &judge.ledger).err(), report, trace_error }
+        Finished { report_error: console.end(&report, &ledger).err(), report, trace_error }
     }
 }

@@ -253,6 +253,7 @@ impl Tracked {
                 counted: self.is_counted,
                 replaces,
                 taken_by: self.taken_by.clone(),
+                repeats: 0,
             }));
         }
         self.is_counted = true;

@@ -88,7 +88,7 @@ impl Anonymizer {
                 self.address(&mut lookup.resolver);
             }
             Event::Spec(spec) => self.spec(spec),
-            Event::Lost(_) | Event::End(_) => {}
+            Event::Counted(_) | Event::Lost(_) | Event::End(_) => {}
         }
     }
 

@@ -1,0 +1,239 @@
+//! `-w FOLDER --keep SIZE`. After a failure it goes on in a new segment, which says how much was lost.
+
+use std::{io, path::Path};
+
+use anyhow::{Result, anyhow, ensure};
+use foldhash::HashSet;
+use jiff::Timestamp;
+
+use super::shelf::{Appender, Shelf};
+use crate::{
+    cli::{files::is_standard, output::complain},
+    diagnose::Severity,
+    event::{End, Event, Header, Lost, Micros, ProcessId, Segment, UnixMillis},
+    model::Model,
+    node::process,
+    trace::{Thinning, Writer, opening},
+};
+
+/// With the time for which the collector holds an event back, this stays under a second.
+const FLUSH_INTERVAL: Micros = 600_000;
+/// An idle node's recording still shows for how long it was watched.
+const HEARTBEAT: Micros = 10_000_000;
+const RETRY: Micros = 2_000_000;
+/// Deleting the oldest segment frees one part in so many.
+const SEGMENTS: u64 = 16;
+const MAX_SEGMENT: u64 = 16 << 20;
+/// A batch of events may have one for so many bytes of a segment, which it then cannot overfill by much.
+const BYTES_PER_EVENT: u64 = 32;
+const BATCH_LIMITS: (u64, u64) = (16, 4096);
+/// After descriptions of this weight, a reader may have forgotten the first.
+const MAX_DESCRIBED: usize = 2 << 20;
+/// A smaller difference, in milliseconds, may be a watch that is behind and no step of the wall clock.
+const CLOCK_STEP: u64 = 10_000;
+
+pub struct Segments {
+    shelf: Shelf,
+    name: String,
+    keep: u64,
+    /// `None` at first, and after a failure.
+    current: Option<Current>,
+    thinning: Thinning,
+    batch: Vec<Event>,
+    flushed: Micros,
+    not_before: Micros,
+    /// The wall clock at time 0, if it has been stepped since.
+    clock: Option<UnixMillis>,
+    /// Events that no segment has, and that none has owned up to.
+    unwritten: u64,
+    is_failing: bool,
+    has_outgrown: bool,
+}
+
+struct Current {
+    writer: Writer<Appender>,
+    /// It is full at this size.
+    limit: u64,
+    described: HashSet<ProcessId>,
+    described_weight: usize,
+}
+
+impl Current {
+    fn write(&mut self, event: &Event, model: &Model) -> io::Result<()> {
+        let undescribed = event.process().filter(|id| !self.described.contains(id));
+        if let Some(process) = undescribed.and_then(|id| model.process(id)) {
+            self.write(&Event::Process(process.clone()), model)?;
+        }
+        if let Event::Process(process) = event {
+            if self.described_weight > MAX_DESCRIBED {
+                self.described.clear();
+                self.described_weight = 0;
+            }
+            self.described.insert(process.id);
+            self.described_weight += size_of_val(process) + process.variables_and_keys().bytes();
+        }
+        self.writer.write(event, 0).map(drop)
+    }
+}
+
+impl Segments {
+    pub fn open(path: &Path, keep: u64) -> Result<Self> {
+        ensure!(!is_standard(path), "--keep cannot take back what went to stdout\nhelp: give -w a folder");
+        Ok(Self {
+            shelf: Shelf::open(path, keep)?,
+            name: path.display().to_string(),
+            keep,
+            current: None,
+            thinning: Thinning::default(),
+            batch: Vec::new(),
+            flushed: 0,
+            not_before: 0,
+            clock: None,
+            unwritten: 0,
+            is_failing: false,
+            has_outgrown: false,
+        })
+    }
+
+    pub fn write(&mut self, event: &Event, model: &Model, now: Micros) {
+        if !matches!(event, Event::Header(_) | Event::End(_)) {
+            self.batch.push(event.clone());
+        }
+        let (least, most) = BATCH_LIMITS;
+        // What a watch begins with belongs in one segment.
+        if now > 0 && self.batch.len() as u64 >= (self.keep / SEGMENTS / BYTES_PER_EVENT).clamp(least, most) {
+            self.flush(model, now);
+        }
+    }
+
+    pub fn has_pending(&self) -> bool {
+        !self.batch.is_empty() || self.thinning.is_waiting()
+    }
+
+    pub fn is_failing(&self) -> bool {
+        self.is_failing
+    }
+
+    pub fn flush_if_due(&mut self, model: &Model, now: Micros) {
+        let interval = if self.has_pending() || self.is_failing { FLUSH_INTERVAL } else { HEARTBEAT };
+        if now >= self.flushed + interval {
+            self.flush(model, now);
+        }
+    }
+
+    pub fn flush(&mut self, model: &Model, now: Micros) {
+        let batch = std::mem::take(&mut self.batch);
+        let events = batch.len() as u64;
+        let was_open = self.current.is_some();
+        match self.write_batch(batch, model, now) {
+            Ok(()) if self.current.is_none() => self.unwritten += events,
+            Ok(()) => {
+                // A write fails later than it is asked for, so only one that has stood counts.
+                if self.is_failing && was_open {
+                    self.is_failing = false;
+                    complain(Severity::Note, &format!("the recording into {} goes on", self.name));
+                }
+            }
+            Err(error) => {
+                if !std::mem::replace(&mut self.is_failing, true) {
+                    let words =
+                        format!("cannot record into {}: {error}; the watch goes on, and tries again", self.name);
+                    complain(Severity::Error, &words);
+                }
+                self.current = None;
+                self.thinning = Thinning::default();
+                self.not_before = now + RETRY;
+                self.unwritten += events.max(1);
+            }
+        }
+        self.flushed = now;
+    }
+
+    fn write_batch(&mut self, batch: Vec<Event>, model: &Model, now: Micros) -> io::Result<()> {
+        self.shelf.check()?;
+        if now < self.not_before {
+            return Ok(());
+        }
+        let mut current = match self.current.take() {
+            Some(current) => current,
+            None => self.begin(model, self.flushed, now)?,
+        };
+        for line in self.thinning.thin(batch, now) {
+            current.write(&line, model)?;
+        }
+        current.writer.flush()?;
+        if current.limit == 0 {
+            current.limit = self.limit(current.writer.written());
+        }
+        if current.writer.written() >= current.limit {
+            self.close(current, model, End { time: now, ..End::default() })?;
+            current = self.begin(model, now, now)?;
+            current.writer.flush()?;
+            current.limit = self.limit(current.writer.written());
+        }
+        self.current = Some(current);
+        Ok(())
+    }
+
+    /// The size of a segment that begins with so many bytes.
+    fn limit(&mut self, opening: u64) -> u64 {
+        if opening * 4 > self.keep && !std::mem::replace(&mut self.has_outgrown, true) {
+            let least = (opening * 8).div_ceil(1024);
+            let words = format!("this node's description fills much of --keep, and {} may outgrow it", self.name);
+            complain(Severity::Warning, &format!("{words}\nhelp: give it {least}K or more"));
+        }
+        (self.keep / SEGMENTS).min(MAX_SEGMENT).max(opening * 2)
+    }
+
+    fn begin(&mut self, model: &Model, start: Micros, now: Micros) -> io::Result<Current> {
+        let run = model.header.clock;
+        let by_wall_clock = process::wall_clock() - (now / 1000) as i64;
+        if now > 0 && by_wall_clock.abs_diff(self.clock.unwrap_or(run)) > CLOCK_STEP {
+            self.clock = Some(by_wall_clock);
+        }
+        let clock = self.clock.unwrap_or(run);
+        let began = Timestamp::from_millisecond(clock + (start / 1000) as i64).unwrap_or_default();
+        let writer = Writer::compact(self.shelf.begin(began)?);
+        let mut current = Current { writer, limit: 0, described: HashSet::default(), described_weight: 0 };
+        let mut events =
+            vec![Event::Header(Header { clock, segment: Some(Segment { run, start }), ..model.header.clone() })];
+        // A watch's first events describe the node themselves.
+        if now > 0 {
+            events.extend(opening(model));
+        }
+        if self.unwritten > 0 {
+            events.push(Event::Lost(Lost {
+                time: start,
+                records: std::mem::take(&mut self.unwritten),
+                ..Lost::default()
+            }));
+        }
+        events.iter().try_for_each(|event| current.write(event, model))?;
+        Ok(current)
+    }
+
+    fn close(&mut self, mut current: Current, model: &Model, end: End) -> io::Result<()> {
+        for line in self.thinning.release_all().into_iter().chain([Event::End(end)]) {
+            current.write(&line, model)?;
+        }
+        current.writer.finish()
+    }
+
+    pub fn finish(mut self, model: &Model) -> Result<()> {
+        let end = model.end.unwrap_or_default();
+        let mut lines = self.thinning.thin(std::mem::take(&mut self.batch), end.time);
+        lines.extend(self.thinning.take_waiting());
+        let closed = self.shelf.check().and_then(|()| {
+            let mut current = self.current.take().ok_or_else(|| io::Error::other("its last writes failed"))?;
+            lines.iter().try_for_each(|line| current.write(line, model))?;
+            self.close(current, model, end)
+        });
+        self.current = None;
+        closed.and(self.shelf.finish()).map_err(|error| {
+            anyhow!(
+                "the recording in {} is incomplete: {error}\nhelp: `proxytrace report` reads what was written",
+                self.name
+            )
+        })
+    }
+}

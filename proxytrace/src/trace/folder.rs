@@ -1,0 +1,105 @@
+//! A folder of segments: their names, and their text as one stream.
+
+use std::{
+    fs::{self, File},
+    io::{self, ErrorKind, Read},
+    path::{Path, PathBuf},
+};
+
+use jiff::{Timestamp, civil::DateTime, tz::Offset};
+
+use super::text;
+
+const PREFIX: &str = "proxytrace-";
+const SUFFIX: &str = ".jsonl.gz";
+const TIME_FORMAT: &str = "%Y%m%dT%H%M%SZ";
+/// Stands for what could not be decompressed, so that the reader counts it.
+const DAMAGED_LINE: &[u8] = b"\ndamaged\n";
+
+/// What a segment's name says. The number orders them, since a clock can be set back.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Name {
+    pub number: u64,
+    pub start: Timestamp,
+}
+
+impl Name {
+    /// `None` for any name that a watch would not give.
+    pub fn of(path: &Path) -> Option<Self> {
+        let text = path.file_name()?.to_str()?;
+        let (number, start) = text.strip_prefix(PREFIX)?.strip_suffix(SUFFIX)?.split_once('-')?;
+        let start = Offset::UTC.to_timestamp(DateTime::strptime(TIME_FORMAT, start).ok()?).ok()?;
+        Some(Self { number: number.parse().ok()?, start }).filter(|name| name.to_string() == text)
+    }
+}
+
+impl std::fmt::Display for Name {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(formatter, "{PREFIX}{:08}-{}{SUFFIX}", self.number, self.start.strftime(TIME_FORMAT))
+    }
+}
+
+/// A segment, and how much of it has been written.
+#[derive(Clone)]
+pub struct Stored {
+    pub name: Name,
+    pub path: PathBuf,
+    pub size: u64,
+}
+
+/// The segments in a folder, the oldest first. A link is none.
+pub fn segments(folder: &Path) -> io::Result<Vec<Stored>> {
+    let mut segments = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let path = entry?.path();
+        let Some(name) = Name::of(&path) else { continue };
+        if let Some(status) = fs::symlink_metadata(&path).ok().filter(fs::Metadata::is_file) {
+            segments.push(Stored { name, path, size: status.len() });
+        }
+    }
+    segments.sort_by_key(|segment| segment.name);
+    Ok(segments)
+}
+
+/// The text of one segment after another.
+pub struct Chain {
+    segments: std::vec::IntoIter<Stored>,
+    current: Box<dyn Read>,
+}
+
+impl Chain {
+    pub fn new(segments: Vec<Stored>) -> Self {
+        Self { segments: segments.into_iter(), current: Box::new(io::empty()) }
+    }
+}
+
+fn text_of(segment: &Stored) -> io::Result<Box<dyn Read>> {
+    let file = match File::open(&segment.path) {
+        Ok(file) => file.take(segment.size),
+        // The watch has just deleted it.
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Box::new(io::empty())),
+        Err(error) => return Err(io::Error::other(text::cannot_open(&segment.path, &error))),
+    };
+    // The one before may have ended in the middle of a line.
+    Ok(Box::new(b"\n".chain(text::decode(file).map_err(io::Error::other)?)))
+}
+
+impl Read for Chain {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            match self.current.read(buffer) {
+                Ok(0) => {}
+                // Its watch was killed, or is still writing it.
+                Err(error) if error.kind() == ErrorKind::UnexpectedEof => {}
+                Err(error) if matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::InvalidData) => {
+                    self.current = Box::new(DAMAGED_LINE);
+                    continue;
+                }
+                result => return result,
+            }
+            self.current = Box::new(io::empty());
+            let Some(segment) = self.segments.next() else { return Ok(0) };
+            self.current = text_of(&segment)?;
+        }
+    }
+}

@@ -1,0 +1,31 @@
+//! What a part of a recording must begin with, to be judged without what came before.
+
+use foldhash::HashMap;
+
+use crate::{
+    catalog,
+    event::{Event, Process},
+    model::Model,
+};
+
+/// The options, the daemons, the files and the node, in the order in which a watch first tells them.
+pub fn opening(model: &Model) -> Vec<Event> {
+    let mut events = vec![Event::Options(model.options.clone())];
+    events.extend(latest_daemons(model).into_iter().cloned().map(Event::Process));
+    events.extend(model.settings.values().cloned().map(Event::Settings));
+    events.push(Event::Node(model.node.clone()));
+    events
+}
+
+/// Their routes are predicted, so they matter without any traffic.
+fn latest_daemons(model: &Model) -> Vec<&Process> {
+    let order = |process: &&Process| model.kind(process.id).map(|kind| kind.order);
+    let mut daemons: Vec<&Process> =
+        model.active_processes().filter(|process| catalog::program(&process.name).is_daemon()).collect();
+    daemons.sort_by_key(order);
+    let latest: HashMap<_, &Process> =
+        daemons.into_iter().map(|process| ((process.tenant(), &process.root, &process.name), process)).collect();
+    let mut latest: Vec<&Process> = latest.into_values().collect();
+    latest.sort_by_key(order);
+    latest
+}

@@ -1,0 +1,81 @@
+# For `promtool test rules`.
+rule_files: [../../../deploy/alerts.yaml]
+evaluation_interval: 1m
+tests:
+  - name: a fault fires after two minutes, and clears when it is mended
+    interval: 1m
+    input_series:
+      - series: proxytrace_findings{instance="node1",code="proxy-auth",severity="error",workload="deployment/web"}
+        values: 1x9 stale
+      - series: proxytrace_finding_last_seen_timestamp_seconds{instance="node1",code="proxy-auth",severity="error",workload="deployment/web"}
+        values: 0+60x9 stale
+    alert_rule_test:
+      - {alertname: ProxyFault, eval_time: 1m, exp_alerts: []}
+      - alertname: ProxyFault
+        eval_time: 3m
+        exp_alerts: &fault
+          - exp_labels: {instance: node1, code: proxy-auth, severity: error, workload: deployment/web}
+            exp_annotations:
+              summary: deployment/web on node1 has the proxy fault proxy-auth
+              description: "`proxytrace report --since 2h /var/log/proxytrace` on that node names the line to change."
+      - {alertname: ProxyFault, eval_time: 11m, exp_alerts: []}
+
+  - name: a fault that does not come back is let go, and an innocent proxy raises nothing
+    interval: 1m
+    input_series:
+      - series: proxytrace_findings{instance="node1",code="proxy-auth",severity="error",workload="deployment/web"}
+        values: 1x90
+      - series: proxytrace_finding_last_seen_timestamp_seconds{instance="node1",code="proxy-auth",severity="error",workload="deployment/web"}
+        values: 0x90
+      - {series: 'proxytrace_findings{code="not-the-proxy"}', values: 1x90}
+      - {series: 'proxytrace_finding_last_seen_timestamp_seconds{code="not-the-proxy"}', values: 0+60x90}
+    alert_rule_test:
+      - {alertname: ProxyFault, eval_time: 59m, exp_alerts: *fault}
+      - {alertname: ProxyFault, eval_time: 61m, exp_alerts: []}
+
+  - name: a watch that cannot see or record says so
+    interval: 1m
+    input_series:
+      - {series: 'proxytrace_hooks_live{instance="node1"}', values: 0x40}
+      - {series: 'proxytrace_hooks_live{instance="node3"}', values: 1x40}
+      - {series: 'up{instance="node2",job="proxytrace/proxytrace"}', values: 0x40}
+      - {series: 'up{instance="node2",job="other"}', values: 0x40}
+      - {series: 'proxytrace_recording_failing{instance="node1"}', values: 1x40}
+      - {series: 'proxytrace_recording_failing{instance="node3"}', values: 0x40}
+      - {series: 'proxytrace_lost_events_total{instance="node1"}', values: 0+5x40}
+      - {series: 'proxytrace_unjudged_events_total{instance="node1"}', values: 0x40}
+      - {series: 'proxytrace_lost_events_total{instance="node3"}', values: 0x10 900x30}
+      - {series: 'proxytrace_unjudged_events_total{instance="node3"}', values: 0x40}
+    alert_rule_test:
+      - alertname: ProxytraceDown
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {instance: node1, severity: warning}
+            exp_annotations: {summary: "proxytrace does not watch node1, so a proxy fault there would raise no alert"}
+          - exp_labels: {instance: node2, job: proxytrace/proxytrace, severity: warning}
+            exp_annotations: {summary: "proxytrace does not watch node2, so a proxy fault there would raise no alert"}
+      - alertname: ProxytraceNotRecording
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {instance: node1, severity: warning}
+            exp_annotations: {summary: "proxytrace cannot write its recording on node1; its log says why"}
+      - alertname: ProxytraceMissesEvents
+        eval_time: 32m
+        exp_alerts:
+          - exp_labels: {instance: node1, severity: warning}
+            exp_annotations: {summary: "proxytrace keeps missing events on node1, and a fault may be among them"}
+
+  - name: a slow proxy
+    interval: 1m
+    input_series:
+      - {series: 'proxytrace_proxy_answer_seconds_bucket{instance="node1",le="3"}', values: 0+1x30}
+      - {series: 'proxytrace_proxy_answer_seconds_bucket{instance="node1",le="10"}', values: 0+9x30}
+      - {series: 'proxytrace_proxy_answer_seconds_bucket{instance="node1",le="+Inf"}', values: 0+9x30}
+      - {series: 'proxytrace_proxy_answer_seconds_bucket{instance="node2",le="3"}', values: 0+8x30}
+      - {series: 'proxytrace_proxy_answer_seconds_bucket{instance="node2",le="+Inf"}', values: 0+9x30}
+    alert_rule_test:
+      - alertname: ProxySlow
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {instance: node1, severity: warning}
+            exp_annotations: {summary: The proxy takes over 3 s to answer half the requests of node1}
