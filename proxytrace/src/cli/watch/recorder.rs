@@ -11,7 +11,7 @@ use crate::{
 
 pub enum Recorder {
     None,
-    File(TraceFile),
+    File(Box<TraceFile>),
     Segments(Box<Segments>),
 }
 
@@ -19,7 +19,7 @@ impl Recorder {
     pub fn create(args: &Watch) -> Result<Self> {
         Ok(match (&args.write, args.keep) {
             (None, _) => Self::None,
-            (Some(path), None) => Self::File(TraceFile::create(path, args.force, args.max_size)?),
+            (Some(path), None) => Self::File(Box::new(TraceFile::create(path, args.force, args.max_size)?)),
             (Some(path), Some(keep)) => Self::Segments(Box::new(Segments::open(path, keep)?)),
         })
     }
