@@ -5,10 +5,12 @@ PROXY=http://proxy.corp.example:3128
 
 # await COMMAND...: waits until it succeeds.
 await() {
-    local deadline=$((SECONDS + 120))
-    until "$@" >/dev/null 2>&1; do
+    local deadline=$((SECONDS + 120)) began pause
+    until began=${EPOCHREALTIME/./} && "$@" >/dev/null 2>&1; do
         ((SECONDS < deadline)) || { echo "gave up waiting for: $*" >&2; exit 99; }
-        sleep 0.02
+        # In an emulated guest, asking often would take the only core from what is awaited.
+        pause=$((5 * (${EPOCHREALTIME/./} - began)))
+        sleep "$((pause < 20000 ? 20000 : pause > 500000 ? 500000 : pause))e-6"
     done
 }
 

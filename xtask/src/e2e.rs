@@ -60,7 +60,10 @@ pub fn run(shell: &Shell, scenarios: &[Scenario]) -> Result<()> {
         let devices = [drive, share("job", &job, true)].concat();
         match scenario {
             Scenario::Pair => boot_pair(shell, &kernel, &devices)?,
-            _ => kernel.boot(shell, &MODULES, &[], "system=disk", &devices, MINUTES)?,
+            _ => {
+                let devices = [devices, ["-smp", "2"].map(str::to_owned).into()].concat();
+                kernel.boot(shell, &MODULES, &[], "system=disk", &devices, MINUTES)?;
+            }
         }
         println!("the traces are in {}", job.display());
     }

@@ -8,6 +8,8 @@ use xshell::{Shell, cmd};
 use crate::{dist::Architecture, tools};
 
 /// A guest's job prints this last if it succeeded.
+/// Random addresses have each process translated anew, and clearing pages is slow, most of all with `rep stos` (112).
+const QUICK_EMULATION: &str = "norandmaps init_on_alloc=0 clearcpuid=112";
 const PASSED: &str = "guest: passed";
 const KEYRING: &str = "[signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]";
 
@@ -64,6 +66,7 @@ impl Kernel {
     }
 
     /// Runs `tests/vm/init.sh` with `files` beside it in the initramfs, and `modules` loaded.
+    /// It has one core, unless `devices` say otherwise: emulated cores spend much of their time waiting for each other.
     pub fn boot(
         &self,
         shell: &Shell,
@@ -105,15 +108,18 @@ impl Kernel {
         let qemu = format!("qemu-system-{}", self.architecture.processor());
         let (limit, options) = (
             format!("{minutes}m"),
-            format!("console={console} loglevel=3 panic=-1 mitigations=off tsc=reliable {options}"),
+            format!("console={console} loglevel=3 panic=-1 mitigations=off tsc=reliable {QUICK_EMULATION} {options}"),
         );
         let kernel = root.join(format!("boot/vmlinuz-{release}"));
-        cmd!(shell, "sh -c '\"$@\" </dev/null | tee \"$0\"' {log} timeout --foreground {limit} {qemu} {machine...} {devices...}")
-            .args("-accel tcg,thread=multi -smp 2 -m 4096 -nodefaults -nic none -display none -no-reboot -device virtio-rng-pci".split(' '))
-            .args(["-serial", "file:/dev/stdout", "-append", &options, "-kernel"])
-            .args([kernel.as_path(), Path::new("-initrd"), &initramfs])
-            .quiet()
-            .run()?;
+        cmd!(
+            shell,
+            "sh -c '\"$@\" </dev/null | tee \"$0\"' {log} timeout --foreground {limit} {qemu} {machine...} {devices...}"
+        )
+        .args("-accel tcg -m 4096 -nodefaults -nic none -display none -no-reboot -device virtio-rng-pci".split(' '))
+        .args(["-serial", "file:/dev/stdout", "-append", &options, "-kernel"])
+        .args([kernel.as_path(), Path::new("-initrd"), &initramfs])
+        .quiet()
+        .run()?;
         ensure!(
             String::from_utf8_lossy(&shell.read_binary_file(log)?).contains(PASSED),
             "the guest on Linux {release} failed"
