@@ -36,6 +36,7 @@ use crate::{
 pub struct Collector {
     /// `CLOCK_MONOTONIC` at time 0, in nanoseconds.
     origin: u64,
+    own_pid: u32,
     only_command: bool,
     facts: facts::Facts,
     processes: processes::Processes,
@@ -55,6 +56,7 @@ impl Collector {
         let kernel = rustix::system::uname().release().to_string_lossy().into_owned();
         Ok(Self {
             origin: process::nanoseconds(ClockId::Monotonic),
+            own_pid: std::process::id(),
             only_command,
             events: vec![Event::Header(survey.header(kernel, process::wall_clock())), Event::Options(options)],
             facts: facts::Facts::new(survey),
@@ -68,9 +70,9 @@ impl Collector {
         })
     }
 
-    /// For a watch that is left running.
-    pub fn read_files_sparingly(&mut self) {
-        self.facts.share = 1000;
+    /// Routine reading of the node's files then takes at most one part in so many of the time.
+    pub fn set_reading_share(&mut self, share: u32) {
+        self.facts.share = share;
     }
 
     pub fn survey(&mut self) -> &mut Survey {
@@ -102,7 +104,7 @@ impl Collector {
         match record {
             Record::Variable { thread, index, bytes } => self.processes.add_chunk(thread, index, bytes),
             Record::Process(record) => self.processes.add(record, self.only_command, &mut self.facts, &mut self.events),
-            Record::Flow { flow, .. } if flow.pid == std::process::id() => {}
+            Record::Flow { flow, .. } if flow.pid == self.own_pid => {}
             Record::Flow { head, flow, bytes } => self.handle_flow(self.since_origin(time), &head, &flow, bytes),
         }
     }

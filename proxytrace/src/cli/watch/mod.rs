@@ -5,6 +5,7 @@ mod console;
 mod endpoint;
 mod exporter;
 mod inherited;
+mod pace;
 mod recorder;
 mod schedule;
 mod segments;
@@ -21,8 +22,8 @@ use command::{Command, Ending, Unrunnable};
 use console::Console;
 use exporter::Exporter;
 use inherited::Inherited;
+use pace::Pace;
 use recorder::Recorder;
-use schedule::Pace;
 use session::{Finished, Outputs, Session};
 use signals::{Blocked, Notice, Signals};
 use tokio::time::{Instant, sleep, sleep_until};
@@ -41,12 +42,10 @@ use crate::{
     node::cgroup::Scope,
 };
 
-/// The kernel wakes a reader only when it has caught up, so a pause makes wake-ups rare.
-const BATCH: Duration = Duration::from_millis(20);
-const BUSY_TICK: Duration = Duration::from_millis(50);
 const IDLE_TICK: Duration = Duration::from_secs(1);
 /// Long enough for a dial that is open at the end to stall.
 const LINGER: Duration = Duration::from_millis(3400);
+const LINGER_TICK: Duration = Duration::from_millis(20);
 
 pub fn run(args: &Watch) -> u8 {
     let ending = prepare_and_watch(args).unwrap_or_else(|error| {
@@ -97,6 +96,7 @@ async fn watch(args: &Watch, scope: &Scope, command: Option<Command>) -> Result<
 
 /// Watches until something ends that. Returns COMMAND's end, if it was that.
 async fn follow(args: &Watch, session: &mut Session, signals: &mut Signals) -> Result<Option<Ending>> {
+    let pace = Pace::of(args);
     let ring = session.capture.readiness()?;
     let deadline = Instant::now() + args.duration.unwrap_or(Duration::from_secs(1 << 32));
     let has_other_output = args.write.is_some() || args.judging.output.is_some() || args.metrics.is_some();
@@ -109,7 +109,7 @@ async fn follow(args: &Watch, session: &mut Session, signals: &mut Signals) -> R
             if !is_drained {
                 return tokio::task::yield_now().await;
             }
-            sleep(BATCH).await;
+            sleep(pace.batch).await;
             if !is_congested {
                 let _ = ring.readable().await.map(|mut guard| guard.clear_ready());
             }
@@ -119,7 +119,7 @@ async fn follow(args: &Watch, session: &mut Session, signals: &mut Signals) -> R
             notice = signals.next() => return Ok(if let Notice::CommandEnded(own) = notice { Some(own) } else { None }),
             () = sleep_until(deadline) => break,
             () = records => {}
-            () = sleep(if session.has_timers() { BUSY_TICK } else { IDLE_TICK }) => {}
+            () = sleep(if session.has_timers() { pace.tick } else { IDLE_TICK }) => {}
         }
     }
     Ok(None)
@@ -137,7 +137,7 @@ async fn linger(session: &mut Session, signals: &mut Signals, ending: &mut Optio
                 Notice::Stop => return,
                 Notice::CommandEnded(own) => *ending = Some(own),
             },
-            () = sleep(BATCH) => {}
+            () = sleep(LINGER_TICK) => {}
         }
     }
 }
@@ -166,10 +166,8 @@ fn start(args: &Watch, scope: &Scope, command: Option<&Command>) -> Result<Sessi
     };
     let exporter = args.metrics.map(Exporter::start).transpose()?;
     let mut collector = Collector::new(options, Some(scope), args.only_command)?;
-    let is_standing = args.keep.is_some() || args.metrics.is_some();
-    if is_standing {
-        collector.read_files_sparingly();
-    }
+    let pace = Pace::of(args);
+    collector.set_reading_share(pace.reading_share);
     let mut capture = Capture::start(&scope.target(), args.verbose, |line| _ = Stream::Stderr.write(line))?;
     let own_pid = capture.prove(|time, record| collector.handle(time, record))?;
     if !capture.sees_ipv6_routes && Path::new("/proc/net/if_inet6").exists() {
@@ -191,6 +189,5 @@ fn start(args: &Watch, scope: &Scope, command: Option<&Command>) -> Result<Sessi
         complain(Severity::Warning, &words);
     }
     let console = Console::new(args, file, exporter.as_ref().map(|exporter| exporter.address));
-    let pace = if is_standing { Pace::STANDING } else { Pace::EAGER };
     Ok(Session::open(capture, collector, Outputs { console, recorder, exporter }, pace))
 }

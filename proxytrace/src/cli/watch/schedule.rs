@@ -1,29 +1,12 @@
 //! When a watch judges: as often as is cheap.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
+use super::pace::Pace;
 use crate::{diagnose::SETTLE, event::Micros};
 
 /// How soon traffic that only adds to counts is looked at: it may still resolve a finding.
 const ROUTINE: Micros = 1_000_000;
-
-/// What judging may cost.
-#[derive(Clone, Copy)]
-pub struct Pace {
-    interval: Duration,
-    /// It takes at most one part in so many of the time.
-    share: u32,
-    /// For how long an unused share is saved.
-    savings: Duration,
-}
-
-impl Pace {
-    /// For a person who is waiting.
-    pub const EAGER: Self = Self { interval: Duration::from_millis(100), share: 20, savings: Duration::ZERO };
-    /// For a watch that is left running.
-    pub const STANDING: Self =
-        Self { interval: Duration::from_millis(700), share: 400, savings: Duration::from_mins(2) };
-}
 
 pub struct Schedule {
     pace: Pace,
@@ -67,8 +50,8 @@ impl Schedule {
         self.has_open_findings = judge();
         self.unsettled_until.take_if(|until| *until <= now);
         self.routine_at = None;
-        self.paid_at = self.paid_at.max(began) + began.elapsed() * self.pace.share;
-        let debt = self.paid_at.duration_since(began).saturating_sub(self.pace.savings);
-        self.not_before = began + debt.max(self.pace.interval);
+        self.paid_at = self.paid_at.max(began) + began.elapsed() * self.pace.judging_share;
+        let debt = self.paid_at.duration_since(began).saturating_sub(self.pace.judging_savings);
+        self.not_before = began + debt.max(self.pace.judging_interval);
     }
 }

@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// With the time for which the collector holds an event back, this stays under a second.
-const FLUSH_INTERVAL: Micros = 600_000;
+const FLUSH_INTERVAL: Micros = 500_000;
 /// An idle node's recording still shows for how long it was watched.
 const HEARTBEAT: Micros = 10_000_000;
 const RETRY: Micros = 2_000_000;
@@ -96,13 +96,13 @@ impl Segments {
     }
 
     pub fn write(&mut self, event: &Event, model: &Model, now: Micros) {
-        if !matches!(event, Event::Header(_) | Event::End(_)) {
-            self.batch.push(event.clone());
-        }
         let (least, most) = BATCH_LIMITS;
         // What a watch begins with belongs in one segment.
         if now > 0 && self.batch.len() as u64 >= (self.keep / SEGMENTS / BYTES_PER_EVENT).clamp(least, most) {
             self.flush(model, now);
+        }
+        if !matches!(event, Event::Header(_) | Event::End(_)) {
+            self.batch.push(event.clone());
         }
     }
 

@@ -1,11 +1,6 @@
 //! Moves records through the pipeline.
 
-use super::{
-    console::Console,
-    exporter::Exporter,
-    recorder::Recorder,
-    schedule::{Pace, Schedule},
-};
+use super::{console::Console, exporter::Exporter, pace::Pace, recorder::Recorder, schedule::Schedule};
 use crate::{
     capture::{BLIND, Capture},
     cli::output::complain,
