@@ -81,7 +81,7 @@ restarted=$(date -u +%FT%TZ)
 kill -9 "$(pgrep -f '^proxytrace --write')"
 own wait pod --all --for=jsonpath='{.status.containerStatuses[0].restartCount}'=1 --timeout=10m
 within 300 curl -f 192.168.50.10:9793/healthz
-own exec daemonset/proxytrace -- proxytrace report /var/log/proxytrace --since 2h --until "$restarted" | tee /tmp/log
+own exec daemonset/proxytrace -- proxytrace report /var/log/proxytrace --since 2h --until "$restarted" >/tmp/log || (($? == 1))
 grep -q '^error\[internal-via-proxy\]: kube-apiserver' /tmp/log
 own exec daemonset/proxytrace -- proxytrace anonymize /var/log/proxytrace -w - >public.jsonl
 own delete daemonset/proxytrace --cascade=foreground

@@ -10,7 +10,6 @@ use crate::{
     event::{Connection, Outcome, ProcessId, Protocol},
     model::Model,
     proxy::ProxyUrl,
-    target::Host,
 };
 
 const REMEMBERED_PEERS: usize = 64;
@@ -57,7 +56,7 @@ impl Requests {
         if connection.request.as_ref().is_some_and(|request| request.protocol != Protocol::Tls) {
             self.asked.insert(*peer, ());
         }
-        Some(self.asked.contains_key(peer) || named.iter().any(|url| is_at(url, *peer, name.as_ref())))
+        Some(self.asked.contains_key(peer) || named.iter().any(|url| url.leads_to(*peer, name.as_ref())))
     }
 }
 
@@ -67,12 +66,4 @@ fn named_by(model: &Model, id: ProcessId) -> Option<Vec<ProxyUrl>> {
         return None;
     }
     Some(process.variables_and_keys().proxies().map(|(_, url)| url).collect())
-}
-
-fn is_at(url: &ProxyUrl, peer: SocketAddr, dialled: Option<&Host>) -> bool {
-    let Some(proxy) = url.target.as_ref().filter(|_| url.ports().contains(&peer.port())) else { return false };
-    let Some(name) = proxy.host.name() else { return proxy.host.address() == Some(peer.ip()) };
-    // A search domain may follow the name.
-    let rest = dialled.and_then(Host::name).and_then(|dialled| dialled.strip_prefix(name));
-    rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
 }

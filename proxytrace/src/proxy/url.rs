@@ -1,6 +1,6 @@
 //! A proxy's URL. Malformed ones are the point, so this works on text and not with a URL parser.
 
-use std::fmt;
+use std::{fmt, net::SocketAddr};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -9,7 +9,7 @@ use super::{
     list::{MASK, before_overrun},
     login,
 };
-use crate::target::Target;
+use crate::target::{Host, Target};
 
 const QUOTES: [char; 6] = ['"', '\'', '“', '”', '‘', '’'];
 
@@ -126,6 +126,15 @@ impl ProxyUrl {
             (None, Some(ProxyScheme::Socks(_))) => vec![1080],
             (None, _) => vec![80, 1080, 443],
         }
+    }
+
+    /// Whether a dial to this peer, under this name, is one to this proxy.
+    pub(crate) fn leads_to(&self, peer: SocketAddr, dialled: Option<&Host>) -> bool {
+        let Some(proxy) = self.target.as_ref().filter(|_| self.ports().contains(&peer.port())) else { return false };
+        let Some(name) = proxy.host.name() else { return proxy.host.address() == Some(peer.ip()) };
+        // A search domain may follow the name.
+        let rest = dialled.and_then(Host::name).and_then(|dialled| dialled.strip_prefix(name));
+        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
     }
 
     /// The URL without its flaws, and with placeholders for any credentials.

@@ -3,7 +3,7 @@
 use super::{filter::Filter, layout::Layout, table::pad};
 use crate::{
     diagnose::wall_clock,
-    event::{Connection, Event, Micros, Outcome, ProcessId, Protocol},
+    event::{Connection, Event, Micros, Outcome, Process, ProcessId, Protocol},
     model::Model,
     target::{Host, Target},
     text::{printable, shorten},
@@ -99,12 +99,8 @@ fn target_and_route(model: &Model, connection: &Connection) -> (Target, String) 
     if let Some(target) = request.and_then(|request| request.target.clone()) {
         return (target, format!("via {peer}"));
     }
-    let mut proxies = model
-        .process(connection.process)
-        .into_iter()
-        .flat_map(|process| process.variables_and_keys().proxies().map(|(_, url)| ((), url)).collect::<Vec<_>>());
-    let is_proxy =
-        proxies.any(|(_, url)| url.ports().contains(&port) && url.target.is_some_and(|proxy| proxy.host == peer.host));
+    let variables = model.process(connection.process).map(Process::variables_and_keys).unwrap_or_default();
+    let is_proxy = variables.proxies().any(|(_, url)| url.leads_to(connection.peer, connection.name.as_ref()));
     (peer, if is_proxy { "to the proxy" } else { "direct" }.to_owned())
 }
 

@@ -68,7 +68,9 @@ impl<'a> Reader<'a> {
     /// The first event is always a header. The segments of one node come as one recording.
     pub fn next_event(&mut self) -> Result<Option<Event>> {
         while self.ready.is_empty() {
-            let Some(mut event) = self.next_written()? else { return Ok(self.splice.take().map(Splice::end)) };
+            let Some(mut event) = self.next_written()? else {
+                return Ok(self.splice.take().filter(|_| self.cut.is_none()).map(Splice::end));
+            };
             self.ready.extend(self.splice.take_if(|splice| splice.is_ended_by(&event)).map(Splice::end));
             if let Some(splice) = &mut self.splice {
                 splice.add(event, &mut self.ready);

@@ -98,7 +98,7 @@ impl Splice {
         }
     }
 
-    /// The newest segment needs no end of its own: it may still be growing.
+    /// The newest segment of a folder needs no end of its own: it may still be growing.
     pub fn end(self) -> Event {
         Event::End(End { time: self.now, size_limit: false, status: self.status })
     }

@@ -3,6 +3,7 @@
 use proxytrace_lab::{
     Report,
     month::{Month, PLANTED},
+    repository,
 };
 use serde_json::{Value, json};
 
@@ -98,6 +99,23 @@ fn a_damaged_or_missing_segment_spares_the_others() {
         assert_eq!(report.verdicts().len(), 2, "{harm}");
         assert!(report.0["nodes"].to_string().contains("nothing was recorded for 1h 30m"), "{harm}: {:#}", report.0);
     }
+}
+
+/// Its first watch was killed, and the fault was mended before the second.
+#[test]
+fn the_stored_folder_opens_whole() {
+    let stored = repository().join("tests/data/segments");
+    let report = report(&Folder::new(), &format!("'{}'", stored.display()));
+    assert_eq!((report.outcome(), report.total("connections"), report.total("resolved")), ("clean", 152, 1));
+    assert!(!report.0["nodes"].to_string().contains("skipped"));
+}
+
+#[test]
+fn a_segment_that_is_cut_short_is_no_all_clear_alone() {
+    let folder = afternoon();
+    assert_eq!(report(&folder, "f/*02-*").outcome(), "clean");
+    folder.run("truncate -s -12 f/*02-*");
+    assert_eq!(report(&folder, "f/*02-*").outcome(), "inconclusive");
 }
 
 #[test]
