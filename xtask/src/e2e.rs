@@ -57,13 +57,10 @@ pub fn run(shell: &Shell, scenarios: &[Scenario]) -> Result<()> {
         shell.copy_file(job.join(format!("{name}.sh")), job.join("scenario.sh"))?;
         dist::image(shell, Architecture::Amd64, &binaries, &job.join("proxytrace.oci.tar"))?;
         let drive = ["-drive".to_owned(), format!("file={},format=raw,if=virtio,snapshot=on", disk.display())];
-        let devices = [drive, share("job", &job, true)].concat();
+        let devices = [drive, share("job", &job, true), ["-smp", "2"].map(str::to_owned)].concat();
         match scenario {
             Scenario::Pair => boot_pair(shell, &kernel, &devices)?,
-            _ => {
-                let devices = [devices, ["-smp", "2"].map(str::to_owned).into()].concat();
-                kernel.boot(shell, &MODULES, &[], "system=disk", &devices, MINUTES)?;
-            }
+            _ => kernel.boot(shell, &MODULES, &[], "system=disk", &devices, MINUTES)?,
         }
         println!("the traces are in {}", job.display());
     }
