@@ -45,6 +45,11 @@ impl Host {
         }
     }
 
+    /// Empty for an address.
+    pub(crate) fn first_label(&self) -> &str {
+        self.name().and_then(|name| name.split('.').next()).unwrap_or_default()
+    }
+
     pub fn is_loopback(&self) -> bool {
         self.name() == Some("localhost") || self.address().is_some_and(|address| address.is_loopback())
     }
@@ -230,6 +235,10 @@ pub fn is_private(address: IpAddr) -> bool {
         IpAddr::V4(v4) => v4.is_private() || matches!(v4.octets(), [100, 64..=127, ..]),
         IpAddr::V6(v6) => v6.is_unique_local(),
     }
+}
+
+pub(crate) fn is_public(address: IpAddr) -> bool {
+    !is_private(address) && !address.is_loopback()
 }
 
 pub(crate) fn is_link_local(address: IpAddr) -> bool {

@@ -7,9 +7,9 @@ use xshell::{Shell, cmd};
 
 use crate::{dist::Architecture, tools};
 
-/// A guest's job prints this last if it succeeded.
 /// Random addresses have each process translated anew, and clearing pages is slow, most of all with `rep stos` (112).
 const QUICK_EMULATION: &str = "norandmaps init_on_alloc=0 clearcpuid=112";
+/// A guest's job prints this last if it succeeded.
 const PASSED: &str = "guest: passed";
 const KEYRING: &str = "[signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]";
 

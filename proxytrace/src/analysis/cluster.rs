@@ -9,7 +9,7 @@ use crate::{
     event::{Node, Outcome, Peer, Process, Protocol, Range, Role, Route},
     model::Model,
     proxy::list::Entry,
-    target::{Host, Target, is_link_local, is_private, is_within},
+    target::{Host, Target, is_link_local, is_private, is_public, is_within},
 };
 
 /// How sure it is that a target lies inside.
@@ -237,7 +237,7 @@ fn may_need_proxy(model: &Model, endpoint: &Host) -> bool {
         }
     }
     match address {
-        Some(address) => !is_private(address) && !address.is_loopback() && !model.node.addresses.contains(&address),
+        Some(address) => is_public(address) && !model.node.addresses.contains(&address),
         // A provider's endpoint is public more often than not.
         None => {
             was_served_by_proxy || (catalog::distribution(model.node.installer.as_deref()).is_hosted && !was_denied)

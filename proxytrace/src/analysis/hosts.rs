@@ -14,10 +14,10 @@ use super::{
     context::{Context, Moment},
 };
 use crate::{
-    catalog::{self, Role, Workload},
+    catalog::{self, Workload},
     event::{Connection, Outcome, Process},
     model::{Model, Row},
-    target::{Host, Target, is_private},
+    target::{Host, Target, is_public},
 };
 
 /// For the pairs of a target and a program in one recording, and for the hosts of a whole list.
@@ -105,8 +105,7 @@ impl Traffic {
     pub fn add(&mut self, model: &Model, connection: &Connection, is_wanted: Wanted) {
         let unknown = Process { name: "unknown".to_owned(), ..Process::default() };
         let process = model.process(connection.process).unwrap_or(&unknown);
-        // What these do, they do for their clients.
-        if matches!(catalog::program(&process.name).role, Role::ProxyServer | Role::Sidecar) {
+        if catalog::program(&process.name).is_relay() {
             return;
         }
         let peer = connection.peer;
@@ -119,7 +118,7 @@ impl Traffic {
             return;
         }
         // A private address that is dialled direct lies in the cluster or the company.
-        if !is_asked && (is_private(peer.ip()) || peer.ip().is_loopback()) {
+        if !is_asked && !is_public(peer.ip()) {
             return;
         }
         let key = Key { target, is_asked, who: who(model, process) };

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use hashlink::LruCache;
 
 use crate::{
-    catalog::{self, Role},
+    catalog,
     dialect::Route,
     event::{Connection, Outcome, ProcessId, Protocol},
     model::Model,
@@ -62,7 +62,7 @@ impl Requests {
 
 fn named_by(model: &Model, id: ProcessId) -> Option<Vec<ProxyUrl>> {
     let Some(process) = model.process(id) else { return Some(Vec::new()) };
-    if matches!(catalog::program(&process.name).role, Role::ProxyServer | Role::Sidecar) {
+    if catalog::program(&process.name).is_relay() {
         return None;
     }
     Some(process.variables_and_keys().proxies().map(|(_, url)| url).collect())

@@ -146,6 +146,11 @@ impl Program {
         !self.destinations.is_empty()
     }
 
+    /// Whether what it dials, it dials for its clients.
+    pub fn is_relay(&self) -> bool {
+        matches!(self.role, Role::ProxyServer | Role::Sidecar)
+    }
+
     /// Whether it pulls images.
     pub fn is_runtime(&self) -> bool {
         matches!(self.role, Role::Runtime | Role::Engine)

@@ -1,6 +1,6 @@
 //! `proxytrace report --hosts`.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 use super::{
     args::Replay,
@@ -41,9 +41,7 @@ pub fn run(args: &Replay, export: Option<hosts::Export>) -> Result<u8> {
             _ => {}
         };
         let mut loader = Loader::new(args.judging.overrides()).within(args.period);
-        let loaded = Input::find(input, args.period)
-            .and_then(|input| input.open())
-            .and_then(|source| loader.load(source, count).with_context(|| format!("cannot use {}", path.display())));
+        let loaded = loader.load_group(input, count);
         let Ok(recordings) = loaded.map_err(|error| failures.push(error)) else { continue };
         for (traffic, recording) in traffic.into_iter().zip(recordings) {
             needs.add(traffic, &recording.model, &is_wanted);

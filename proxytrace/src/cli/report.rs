@@ -1,6 +1,6 @@
 //! `proxytrace report`.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::{
     args::Replay,
@@ -29,7 +29,6 @@ pub fn run(args: &Replay) -> Result<u8> {
     let mut loader = Loader::new(args.judging.overrides()).within(args.period);
     let inputs = Input::group(&args.traces);
     for input in &inputs {
-        let path = &input[0];
         let list = |model: &crate::model::Model, event: &Event| {
             match event {
                 _ if !args.all => return,
@@ -44,10 +43,7 @@ pub fn run(args: &Replay) -> Result<u8> {
                 let _ = stream.write(&std::mem::take(&mut lines));
             }
         };
-        let loaded = Input::find(input, args.period)
-            .and_then(|input| input.open())
-            .and_then(|source| loader.load(source, list).with_context(|| format!("cannot use {}", path.display())));
-        match loaded {
+        match loader.load_group(input, list) {
             Ok(loaded) => recordings.extend(loaded),
             Err(error) => failures.push(error),
         }

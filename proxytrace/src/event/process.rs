@@ -100,6 +100,11 @@ impl Process {
         self.uid == 0 && self.pod.as_ref().map_or(self.container.is_none(), |pod| pod.starts_with("kube-system/"))
     }
 
+    /// Whether it is the node's own, or that of a node nested in it.
+    pub(crate) fn belongs_to_node(&self) -> bool {
+        self.is_privileged() || self.root.is_some()
+    }
+
     /// Who would be crowding others out if there were too many of it.
     pub fn tenant(&self) -> String {
         match self.pod.as_ref().or(self.container.as_ref()) {

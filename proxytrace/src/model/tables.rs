@@ -295,8 +295,7 @@ impl Model {
 
         key.outcome = outcome;
         let tally = self.connections.entry(key).or_default();
-        tally.add(time, elapsed, pid, connection.process);
-        tally.count += attempt.count - 1;
+        tally.add(time, elapsed, pid, connection.process, attempt.count);
         tally.past.subject = turn.failure.or(tally.past.subject);
         tally.past.taken_by = connection.taken_by.map(|name| crate::text::shorten(&name, 64).into());
         tally.credentials |= connection.credentials;
@@ -322,7 +321,7 @@ impl Model {
         };
         let turn = turns::lookup(&mut self.histories, &lookup, attempt);
         let tally = self.lookups.entry(LookupKey { process, name: lookup.name, resolver, answer }).or_default();
-        tally.add(time, elapsed, pid, lookup.process);
+        tally.add(time, elapsed, pid, lookup.process, attempt.count);
         tally.past.subject = turn.failure;
         tally.count == 1 || is_failure || turn.is_recovery
     }

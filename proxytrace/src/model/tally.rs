@@ -63,7 +63,7 @@ pub(crate) enum Cure {
 }
 
 impl Tally {
-    pub(super) fn add(&mut self, start: Micros, elapsed: Micros, pid: u32, replica: ProcessId) {
+    pub(super) fn add(&mut self, start: Micros, elapsed: Micros, pid: u32, replica: ProcessId, count: u64) {
         let end = start.saturating_add(elapsed);
         if self.count == 0 {
             self.marks = [end; 2];
@@ -71,7 +71,7 @@ impl Tally {
         } else if end.saturating_sub(self.marks[1]) >= MARK_INTERVAL {
             self.marks = [self.marks[1], end];
         }
-        self.count += 1;
+        self.count += count;
         self.longest = self.longest.max(elapsed);
         self.pid = pid;
         self.last_start = self.last_start.max(start);

@@ -1,11 +1,12 @@
 //! Folds traces into models.
 
-use std::io::Read;
+use std::{io::Read, path::PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 
 use super::{
+    input::Input,
     period::Period,
     reader::{Reader, Recording},
     window::Window,
@@ -45,6 +46,12 @@ impl Loader {
 
     pub fn within(self, period: Period) -> Self {
         Self { period, ..self }
+    }
+
+    /// Loads one group of [`Input::group`].
+    pub fn load_group(&mut self, paths: &[PathBuf], visit: impl FnMut(&Model, &Event)) -> Result<Vec<Recording>> {
+        let source = Input::find(paths, self.period)?.open()?;
+        self.load(source, visit).with_context(|| format!("cannot use {}", paths[0].display()))
     }
 
     pub fn load(&mut self, source: impl Read, mut visit: impl FnMut(&Model, &Event)) -> Result<Vec<Recording>> {

@@ -20,10 +20,7 @@ pub fn opening(model: &Model) -> Vec<Event> {
 /// Their routes are predicted, so they matter without any traffic.
 fn latest_daemons(model: &Model) -> Vec<&Process> {
     let order = |process: &&Process| model.kind(process.id).map(|kind| kind.order);
-    let is_daemon = |process: &&Process| {
-        let belongs_to_node = process.is_privileged() || process.root.is_some();
-        belongs_to_node && catalog::program(&process.name).is_daemon()
-    };
+    let is_daemon = |process: &&Process| process.belongs_to_node() && catalog::program(&process.name).is_daemon();
     let mut daemons: Vec<&Process> = model.active_processes().filter(is_daemon).collect();
     daemons.sort_by_key(order);
     let latest: HashMap<_, &Process> =

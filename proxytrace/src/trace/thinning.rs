@@ -3,10 +3,7 @@
 //! A route is listed when it is first taken, then ever more rarely with the number of its repeats. Whatever could
 //! excuse a failure is listed in full around that failure.
 
-use std::{
-    hash::BuildHasher,
-    net::{IpAddr, SocketAddr},
-};
+use std::{hash::BuildHasher, net::SocketAddr};
 
 use foldhash::{HashMap, HashSet, fast::RandomState};
 use hashlink::LruCache;
@@ -14,7 +11,7 @@ use indexmap::IndexMap;
 
 use crate::{
     event::{Answer, Connection, Counted, Event, Lookup, Micros, Outcome, ProcessId, Protocol},
-    target::{Host, is_private},
+    target::{Host, is_public},
 };
 
 const FIRST_PAUSE: Micros = 1_000_000;
@@ -245,12 +242,8 @@ impl Thinning {
     }
 }
 
-fn is_public(address: IpAddr) -> bool {
-    !is_private(address) && !address.is_loopback()
-}
-
 fn search_of(lookup: &Lookup) -> (ProcessId, &str) {
-    (lookup.process, lookup.name.name().and_then(|name| name.split('.').next()).unwrap_or_default())
+    (lookup.process, lookup.name.first_label())
 }
 
 fn is_resolved(event: &Event) -> bool {

@@ -170,9 +170,8 @@ impl<'a> Actor<'a> {
         if matches!(self.kind(), Some(ConsumerKind::CronJob | ConsumerKind::Container | ConsumerKind::Tool)) {
             return false;
         }
-        let belongs_to_node = self.process.is_privileged() || self.process.root.is_some();
         // An installer runs the daemons' programs only to ask for their versions.
-        self.program.is_daemon() && belongs_to_node && !self.has_parent(Role::Installer)
+        self.program.is_daemon() && self.process.belongs_to_node() && !self.has_parent(Role::Installer)
     }
 
     /// Whether it is a daemon that runs from a DaemonSet, with a copy of the installer's variables.

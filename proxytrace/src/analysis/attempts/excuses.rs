@@ -131,7 +131,7 @@ impl Successes {
             self.note(actor, Goal::HearFromResolver(key.resolver), time);
         }
         if key.answer == Answer::Resolved {
-            self.note(actor, Goal::ResolveLabel(first_label(host)), time);
+            self.note(actor, Goal::ResolveLabel(host.first_label().to_owned()), time);
             self.note(actor, Goal::Resolve(host.clone()), time);
         }
     }
@@ -227,7 +227,7 @@ impl Successes {
         let resolved = self.latest(actor, [Goal::Resolve(host.clone())]).map(|time| time.saturating_add(SETTLE));
         let mut excuse = resolved.max(self.latest(actor, [Goal::DialProxy(host.clone())]));
         if may_be_guess {
-            let searched = self.latest(actor, [Goal::ResolveLabel(first_label(host))]);
+            let searched = self.latest(actor, [Goal::ResolveLabel(host.first_label().to_owned())]);
             excuse = excuse.max(searched.filter(|time| time.saturating_sub(SEARCH) <= tally.last_start));
         }
         if answer.is_silence() {
@@ -266,8 +266,4 @@ fn status_of_silence(tally: &Tally, moment: Moment) -> Status {
         return Status::Undecided;
     }
     if tally.count >= MANY_SILENCES { Status::Failed } else { Status::Silent }
-}
-
-fn first_label(host: &Host) -> String {
-    host.name().and_then(|name| name.split('.').next()).unwrap_or_default().to_owned()
 }

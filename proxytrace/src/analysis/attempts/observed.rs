@@ -15,7 +15,6 @@ use crate::{
         cluster::{Confidence, Internal, Sign},
         context::Context,
     },
-    catalog::Role,
     event::{Outcome, ProcessId, Protocol},
     model::{ConnectionKey, Row, Ruling, Tally},
     target::{Host, Target, is_private},
@@ -23,9 +22,7 @@ use crate::{
 
 /// The connections, then the DNS questions that failed.
 pub fn attempts<'a>(context: &Context<'a>) -> Vec<Attempt<'a>> {
-    // What these do, they do for their clients.
-    let is_relay = |actor: &Actor| matches!(actor.program.role, Role::ProxyServer | Role::Sidecar);
-    let running = context.actors.iter().filter(|actor| actor.is_running() && !is_relay(actor));
+    let running = context.actors.iter().filter(|actor| actor.is_running() && !actor.program.is_relay());
     let actors: HashMap<ProcessId, &Actor> = running.map(|actor| (actor.process.id, actor)).collect();
 
     let mut successes = Successes::new(&context.model.node.resolvers);

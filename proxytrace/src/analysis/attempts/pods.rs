@@ -11,7 +11,7 @@ use crate::{
         context::Context,
     },
     catalog::{
-        DISTRIBUTIONS, Destination, Role,
+        DISTRIBUTIONS, Destination,
         kubernetes::{API_SERVICE_ENTRY, OTHER_SERVICE_RANGES, SERVICE_NAME},
     },
     dialect::Decision,
@@ -25,16 +25,15 @@ pub fn attempts<'a>(context: &Context<'a>) -> Vec<Attempt<'a>> {
     if !context.is_audit() {
         return Vec::new();
     }
-    let is_relay = |actor: &Actor| matches!(actor.program.role, Role::ProxyServer | Role::Sidecar);
     let in_pods =
         context.actors.iter().filter(|actor| actor.is_spec() || (actor.is_running() && actor.process.pod.is_some()));
     let in_pods: Vec<&Actor> = in_pods.collect();
     // Beside a known client or a daemon, an unknown program is taken for the script that started it.
     let container = |actor: &&'a Actor| (actor.tenant.as_str(), actor.process.container.as_deref());
-    let is_known = |actor: &&Actor| actor.process.client.is_some() || actor.is_daemon() || is_relay(actor);
+    let is_known = |actor: &&Actor| actor.process.client.is_some() || actor.is_daemon() || actor.program.is_relay();
     let with_known: HashSet<_> = in_pods.iter().filter(|actor| is_known(actor)).map(container).collect();
     let judged = in_pods.iter().filter(|actor| is_known(actor) || !with_known.contains(&container(actor)));
-    let judged = judged.filter(|actor| actor.knows_its_variables() && !actor.is_daemon() && !is_relay(actor));
+    let judged = judged.filter(|actor| actor.knows_its_variables() && !actor.is_daemon() && !actor.program.is_relay());
     judged.flat_map(|actor| if actor.is_spec() { of_spec(context, actor) } else { of_pod(context, actor) }).collect()
 }
 
