@@ -8,6 +8,7 @@ pub mod env_file;
 mod glob;
 pub(crate) mod java;
 mod json;
+pub(crate) mod managed;
 pub mod manifest;
 pub mod pam;
 pub mod profile;
@@ -21,7 +22,6 @@ pub mod unit_file;
 pub mod yaml;
 
 use crate::{
-    catalog::managers,
     event::{Assignment, Problem, Settings, Syntax, UnixMillis},
     proxy::{Purpose, Variable, Variables, login},
 };
@@ -200,7 +200,7 @@ impl<'a> Reader<'a> {
         if self.is_full(file) {
             return;
         }
-        if let Some(manager) = manager_of(file) {
+        if let Some(manager) = managed::manager_of(&file.path, &file.text) {
             self.settings.managed_by = Some(manager.to_owned());
         }
         let line = Assignment {
@@ -236,17 +236,6 @@ fn is_set_aside(path: &str) -> bool {
     }
     // An editor on Windows adds `.txt` unasked.
     name.split_once(".conf").is_some_and(|(_, rest)| rest.starts_with(['.', '-', '_']) && rest != ".txt")
-}
-
-/// The tool that writes this file, and would undo an edit.
-fn manager_of(file: &File) -> Option<&'static str> {
-    if let Some(manager) = managers().find(|manager| manager.file.is_some_and(|own| file.path.ends_with(own))) {
-        return Some(manager.name);
-    }
-    let head = file.text[..file.text.floor_char_boundary(400)].to_ascii_lowercase();
-    let is_notice =
-        |line: &str| line.trim_start_matches([BOM, ' ']).starts_with(['#', ';']) && line.contains("ansible");
-    if head.lines().any(is_notice) { Some("Ansible") } else { None }
 }
 
 /// Characters with their line and column.
