@@ -1,0 +1,453 @@
+//! Finds where text of any format sets an outbound proxy, or its exemptions. It returns only line numbers, so it
+//! cannot leak a value.
+//!
+//! The word alone is not enough. Reverse proxies, `kube-proxy`, comments, prose and empty values are no settings.
+
+use std::io::Read;
+
+use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD};
+use flate2::read::MultiGzDecoder;
+use percent_encoding::percent_decode_str;
+
+use crate::target::Target;
+
+/// Before "proxy", these words always mean an outbound proxy, as in `https_proxy` and `nonProxyHosts`.
+const OUTBOUND: [&str; 9] = ["http", "https", "all", "ftp", "socks", "socks5", "grpc", "no", "non"];
+/// Before "proxy", these words mean something else.
+const OTHER_PROXIES: [&str; 16] = [
+    "kube", "reverse", "trusted", "auth", "oauth", "oauth2", "rbac", "ha", "envoy", "istio", "sql", "go", "dns", "api",
+    "nginx", "ingress",
+];
+/// After "proxy", these words name its address.
+const ADDRESS_WORDS: [&str; 10] =
+    ["url", "uri", "host", "hostname", "server", "address", "addr", "endpoint", "http", "https"];
+/// After "proxy", these words name its exemptions.
+const LIST_WORDS: [&str; 6] = ["bypass", "bypasslist", "exceptions", "exclude", "excludes", "exclusions"];
+/// After an outbound proxy's name, these words still mean its value, as in `noProxyList` and `http_proxy.default`.
+const VALUE_WORDS: [&str; 7] = ["value", "valuefrom", "default", "list", "hosts", "domains", "extra"];
+const NOT_SET: [&str; 12] =
+    ["null", "nil", "none", "false", "true", "off", "on", "no", "yes", "direct", "string", "str"];
+const PROXY_HOSTS: [&str; 4] = ["proxy", "squid", "webproxy", "httpproxy"];
+const SQUID_PORT: u16 = 3128;
+
+/// How many lines after a name may hold its value.
+const BLOCK_LINES: usize = 8;
+/// How far from the word "proxy" its name and its value are looked for.
+const WINDOW: usize = 512;
+const SHORTEST_BASE64: usize = 20;
+/// Encoders wrap base64 at 60 columns or more.
+const WRAPPED_BASE64: usize = 60;
+/// How many encodings may lie on top of each other. Whatever lies deeper, or unpacks larger, counts as a setting.
+const MAX_LAYERS: usize = 8;
+const MAX_UNPACKED_BYTES: u64 = 32 << 20;
+
+/// The numbers, from 1, of the lines that set a proxy. It looks inside base64, gzip, escapes and percent-encoding.
+pub fn lines(text: &str) -> Vec<u32> {
+    lines_in_layer(text, 0)
+}
+
+/// Whether any line sets a proxy.
+pub fn is_in(text: &str) -> bool {
+    !lines(text).is_empty()
+}
+
+/// Like [`is_in`], for bytes that may be packed with gzip.
+pub fn is_in_bytes(bytes: &[u8]) -> bool {
+    is_in_layer(bytes, 0)
+}
+
+/// Whether this key and value set a proxy. A nested key is given with its parent, as `proxy.host`.
+pub fn is_setting(key: &str, value: &str) -> bool {
+    let value = value.trim();
+    match Name::of(key) {
+        Name::Outbound | Name::List => is_set(value),
+        Name::Address => is_address(value) || is_host_name(value) || is_placeholder(value),
+        Name::Bare => is_address(value),
+        Name::Other => false,
+    }
+}
+
+/// Whether any value of this key would set a proxy.
+pub fn is_outbound_name(key: &str) -> bool {
+    Name::of(key) == Name::Outbound
+}
+
+/// What a name says by itself.
+#[derive(Clone, Copy, PartialEq)]
+enum Name {
+    /// Such as `HTTPS_PROXY`, `noProxy` or `Acquire::http::Proxy`.
+    Outbound,
+    /// Such as `proxy-bypass-list`.
+    List,
+    /// Such as `proxy_url` or `proxy.host`.
+    Address,
+    /// Such as `proxy` or `egressProxy`, which only an address makes a setting.
+    Bare,
+    Other,
+}
+
+impl Name {
+    fn of(name: &str) -> Self {
+        let name = name.strip_prefix("-D").unwrap_or(name);
+        let lower = name.to_ascii_lowercase();
+        let Some(start) = lower.rfind("prox") else { return Self::Other };
+        let rest = &lower[start..];
+        let Some(after) = rest.strip_prefix("proxy").or(rest.strip_prefix("proxies")) else { return Self::Other };
+        let after: String = after.chars().filter(char::is_ascii_alphanumeric).collect();
+        let after = after.as_str();
+        let before = last_word(&name[..start]).to_ascii_lowercase();
+        let names_address = ADDRESS_WORDS.contains(&after);
+        if OUTBOUND.contains(&before.as_str()) && (after.is_empty() || names_address || VALUE_WORDS.contains(&after)) {
+            return Self::Outbound;
+        }
+        if OTHER_PROXIES.contains(&before.as_str()) {
+            return Self::Other;
+        }
+        if names_address {
+            return Self::Address;
+        }
+        if LIST_WORDS.contains(&after) {
+            return Self::List;
+        }
+        if after.is_empty() || VALUE_WORDS.contains(&after) { Self::Bare } else { Self::Other }
+    }
+}
+
+/// The last word of a name in any style: `https` of `my_https_`, `myHttps` and `myHTTPS`.
+fn last_word(name: &str) -> &str {
+    let name = name.trim_end_matches(|c: char| !c.is_ascii_alphanumeric());
+    let letters = name.trim_end_matches(|c: char| c.is_ascii_digit());
+    if letters.ends_with(|c: char| c.is_ascii_uppercase()) {
+        return &name[letters.trim_end_matches(|c: char| c.is_ascii_uppercase()).len()..];
+    }
+    let before = letters.trim_end_matches(|c: char| c.is_ascii_lowercase());
+    let before = before.strip_suffix(|c: char| c.is_ascii_uppercase()).unwrap_or(before);
+    &name[before.len()..]
+}
+
+fn is_set(value: &str) -> bool {
+    let has_content = value.contains(|c: char| c.is_alphabetic() || c == '*') || value.matches('.').count() >= 3;
+    let is_word = NOT_SET.iter().any(|word| value.eq_ignore_ascii_case(word));
+    (has_content || is_placeholder(value)) && !is_word
+}
+
+fn is_placeholder(value: &str) -> bool {
+    ["$", "{{", "ENC[", "<path:", "vault:"].iter().any(|start| value.starts_with(start))
+}
+
+fn is_host_name(value: &str) -> bool {
+    let is_plain = value.chars().all(|c| c.is_ascii_alphanumeric() || ".-".contains(c));
+    is_plain && is_set(value) && value != "0.0.0.0"
+}
+
+/// Whether it is `HOST:PORT`, or a URL without a path. A proxy's URL has none.
+fn is_address(value: &str) -> bool {
+    let (scheme, rest) = value.split_once("://").unwrap_or(("", value));
+    let authority = without_login(rest).trim_end_matches('/');
+    if !scheme.is_empty() {
+        let is_proxy_scheme = scheme.to_ascii_lowercase().starts_with("http") || scheme.starts_with("socks");
+        return is_proxy_scheme && !authority.is_empty() && !authority.contains('/');
+    }
+    let Some((host, port)) = authority.rsplit_once(':') else { return false };
+    is_host_name(host) && port.parse::<u16>().is_ok_and(|port| port >= 80)
+}
+
+fn without_login(rest: &str) -> &str {
+    rest.rsplit_once('@').map_or(rest, |(_, authority)| authority)
+}
+
+/// Whether this word is a proxy's URL, whatever key it stands under.
+fn is_proxy_url(word: &str) -> bool {
+    let Some((before, rest)) = word.split_once("://") else { return false };
+    let authority = without_login(rest).trim_end_matches('/');
+    let Some(target) = Target::from_authority(authority) else { return false };
+    if target.port.is_none() || authority.contains('/') {
+        return false;
+    }
+    let label = authority.split(['.', ':']).next().unwrap_or_default();
+    let has_proxy_host = PROXY_HOSTS.contains(&label.trim_end_matches(|c: char| c.is_ascii_digit()));
+    let is_socks = before.trim_end_matches(['4', '5', 'a', 'h']).ends_with("socks");
+    is_socks || has_proxy_host || target.port == Some(SQUID_PORT)
+}
+
+fn lines_in_layer(text: &str, layer: usize) -> Vec<u32> {
+    let all: Vec<&str> = text.lines().map(without_comment).collect();
+    let mut found = Vec::new();
+    let mut base64 = Base64Runs::default();
+    for (index, line) in all.iter().enumerate() {
+        let number = index as u32 + 1;
+        let following = &all[index + 1..all.len().min(index + 1 + BLOCK_LINES)];
+        if line_has_setting(line, following, layer) {
+            found.push(number);
+        }
+        base64.add(line, number);
+    }
+    for (number, run) in base64.runs {
+        if STANDARD_NO_PAD.decode(&run).is_ok_and(|bytes| is_in_layer(&bytes, layer + 1)) {
+            found.push(number);
+        }
+    }
+    found.sort_unstable();
+    found.dedup();
+    found
+}
+
+fn is_in_layer(bytes: &[u8], layer: usize) -> bool {
+    if layer > MAX_LAYERS {
+        return true;
+    }
+    if !bytes.starts_with(b"\x1f\x8b\x08") {
+        return !lines_in_layer(&String::from_utf8_lossy(bytes), layer).is_empty();
+    }
+    let mut unpacked = Vec::new();
+    let is_whole = MultiGzDecoder::new(bytes).take(MAX_UNPACKED_BYTES + 1).read_to_end(&mut unpacked).is_ok();
+    !is_whole || unpacked.len() as u64 > MAX_UNPACKED_BYTES || is_in_layer(&unpacked, layer + 1)
+}
+
+/// The stretches of a text that may be base64, each with its first line.
+#[derive(Default)]
+struct Base64Runs {
+    runs: Vec<(u32, String)>,
+    /// The line before ended in a run that may go on.
+    is_open: bool,
+}
+
+impl Base64Runs {
+    fn add(&mut self, line: &str, number: u32) {
+        let words = line.trim().split(|c: char| !c.is_ascii_alphanumeric() && c != '+' && c != '/');
+        let mut goes_on = self.is_open;
+        for word in words {
+            match self.runs.last_mut() {
+                Some((_, run)) if goes_on && !line.contains(':') => run.push_str(word),
+                _ if word.len() >= SHORTEST_BASE64 => self.runs.push((number, word.to_owned())),
+                _ => {}
+            }
+            goes_on = false;
+            self.is_open = word.len() >= WRAPPED_BASE64 && word.len().is_multiple_of(4);
+        }
+    }
+}
+
+fn without_comment(line: &str) -> &str {
+    let content = line.trim_start();
+    if ["#", "//", ";"].iter().any(|start| content.starts_with(start)) && !content.contains("\\n") {
+        return "";
+    }
+    match line.split_once(" # ") {
+        Some((before, _)) if !before.contains(['"', '\'']) || before.trim_end().ends_with(['"', '\'']) => before,
+        _ => line,
+    }
+}
+
+fn line_has_setting(line: &str, following: &[&str], layer: usize) -> bool {
+    let lower = line.to_ascii_lowercase();
+    if !lower.contains("prox") && !lower.contains("://") && !lower.contains("curl ") && !lower.contains("\\n") {
+        return false;
+    }
+    if line.contains("\\n") || line.contains("\\\"") {
+        return is_in_layer(line.replace("\\n", "\n").replace("\\\"", "\"").as_bytes(), layer + 1);
+    }
+    if lower.contains("%3d") || lower.contains("%3a") {
+        let decoded: Vec<u8> = percent_decode_str(line).collect();
+        if is_in_layer(&decoded, layer + 1) {
+            return true;
+        }
+    }
+    if line.split(|c: char| c.is_whitespace() || "\"'<>,;()".contains(c)).any(is_proxy_url) {
+        return true;
+    }
+    if line.split_once("curl ").is_some_and(|(_, options)| options.split_whitespace().any(|word| word == "-x")) {
+        return true;
+    }
+    lower.match_indices("prox").any(|(position, _)| name_has_value(line, position, following))
+}
+
+fn is_in_name(c: char) -> bool {
+    c.is_ascii_alphanumeric() || "_-.".contains(c)
+}
+
+/// Whether the name around this position is given a value, on its line or in the block that it opens.
+fn name_has_value(line: &str, position: usize, following: &[&str]) -> bool {
+    let head = &line[line.floor_char_boundary(position.saturating_sub(WINDOW))..position];
+    let tail = &line[position..line.floor_char_boundary(position + WINDOW)];
+    // apt writes `Acquire::http::Proxy`.
+    let before = head.strip_suffix("::").unwrap_or(head).trim_end_matches(is_in_name);
+    let rest = tail.trim_start_matches(is_in_name);
+    let name = format!("{}{}", &head[before.len()..], &tail[..tail.len() - rest.len()]);
+    let kind = Name::of(&name);
+    if kind == Name::Other || before.ends_with("</") || before.ends_with("://") {
+        return false;
+    }
+    let (is_assigned, value) = value_after(rest);
+    if is_assigned && is_setting(&name, value) {
+        return true;
+    }
+    // Prose has words after a name too, so without `=` or `:` the value must look like one.
+    let is_list = value == "localhost" || value.trim_end_matches(',').contains(',');
+    let is_option = name.starts_with("--") && is_placeholder(value);
+    if is_address(value) || (kind == Name::Outbound && (is_list || value.starts_with('$') || is_option)) {
+        return true;
+    }
+    let opens_section = before.ends_with(['[', '<']) || rest.trim_start().starts_with('{');
+    let opens_block = opens_section || (is_assigned && !is_set(value));
+    if !opens_block && (is_assigned || kind != Name::Outbound) {
+        return false;
+    }
+    let is_nested = is_assigned && !opens_section;
+    block_has_value(&name, rest, block_after(line, following, is_nested), opens_block)
+}
+
+/// Whether `=`, `:` or the like follows a name, and the value after that.
+fn value_after(rest: &str) -> (bool, &str) {
+    let rest = rest.trim_start_matches(['"', '\'', ']']);
+    let spaced = rest.trim_start();
+    let separator = ["=>", ":=", "?=", "+=", "=", ":", ">"].iter().find_map(|separator| spaced.strip_prefix(separator));
+    // A shell's `NAME= command` leaves the variable empty.
+    if rest.starts_with("= ") || spaced.starts_with("==") {
+        return (true, "");
+    }
+    let value = separator.unwrap_or(spaced.trim_start_matches(',')).trim_start();
+    let value = value.strip_prefix('[').unwrap_or(value).trim_start();
+    let value = match value.strip_prefix(['"', '\'']) {
+        Some(quoted) => quoted.split(['"', '\'']).next(),
+        None if value.starts_with('{') && !value.starts_with("{{") => None,
+        None => value.split(|c: char| c.is_whitespace() || "\"'<;".contains(c)).next(),
+    };
+    (separator.is_some(), value.unwrap_or_default().trim_end_matches([',', ')', ']']))
+}
+
+/// The lines that belong to this one. Those of a nested block are indented further, or are items of a list.
+fn block_after<'a>(line: &str, following: &'a [&'a str], is_nested: bool) -> &'a [&'a str] {
+    let indent = |line: &str| line.len() - line.trim_start().len();
+    let belongs = |other: &&&str| {
+        let content = other.trim_start();
+        if is_nested {
+            return indent(other) > indent(line) || (indent(other) == indent(line) && content.starts_with("- "));
+        }
+        indent(other) >= indent(line) && !content.starts_with(['[', '}', '-'])
+    };
+    &following[..following.iter().take_while(belongs).count()]
+}
+
+/// Whether a key in the rest of the line, or in the block, completes the name to a setting.
+fn block_has_value(name: &str, rest: &str, block: &[&str], opens_block: bool) -> bool {
+    // A list of hosts, or one long value, may stand on the next line.
+    if let Some(first) = block.first().map(|line| line.trim().trim_start_matches("- ").trim_matches(['"', '\'', ',']))
+        && opens_block
+        && !first.contains([' ', '=', '<', '{'])
+        && !first.ends_with(':')
+        && is_setting(name, first)
+    {
+        return true;
+    }
+    for line in [rest].iter().chain(block) {
+        let mut rest = &line[..line.floor_char_boundary(WINDOW)];
+        while let Some(start) = rest.find(is_in_name) {
+            let after = rest[start..].trim_start_matches(is_in_name);
+            let key = &rest[start..rest.len() - after.len()];
+            rest = after;
+            let (is_assigned, value) = value_after(after);
+            if !is_assigned {
+                continue;
+            }
+            let is_value_key = VALUE_WORDS.contains(&key.to_ascii_lowercase().as_str());
+            if key == "valueFrom" || ((opens_block || is_value_key) && is_setting(&format!("{name}.{key}"), value)) {
+                return true;
+            }
+            // In a list of names and values, the next name starts another variable.
+            if !opens_block && (is_value_key || key == "name") {
+                return false;
+            }
+        }
+    }
+    false
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use base64::engine::general_purpose::STANDARD;
+
+    use super::*;
+
+    #[test]
+    fn a_setting_is_found_in_any_format() {
+        let settings = [
+            "export https_proxy=http://gw:8080",
+            "ENV HTTP_PROXY http://gw:8080",
+            "ENV NO_PROXY localhost,.svc",
+            "Environment=\"A=b\" \"NO_PROXY=.svc\"",
+            "HTTPS_PROXY ?= $(CORP)",
+            "  httpsProxy: \"{{ .Values.egress }}\"",
+            "- name: HTTPS_PROXY\n  value: gw:8080",
+            "- name: HTTPS_PROXY\n  valueFrom:\n    secretKeyRef: {}",
+            "env {\n  name  = \"NO_PROXY\"\n  value = var.list\n}",
+            "variable \"http_proxy\" {\n  type = string\n  default = \"http://gw:8080\"\n}",
+            "<env name=\"HTTP_PROXY\" value=\"gw\"/>",
+            "<proxy>\n  <id>corp</id>\n  <host>gw.example</host>\n</proxy>",
+            "[proxy]\nhttps = \"http://gw:8080\"",
+            "proxies = {\"https\": \"http://gw:8080\"}",
+            "os.Setenv(\"HTTPS_PROXY\", \"http://gw:8080\")",
+            "proxy:\n  enabled: true\n  url: http://gw:8080",
+            "noProxy:\n- .svc",
+            "no_proxy = [\"localhost\"]",
+            "systemProp.https.proxyHost=gw",
+            "java -Dhttp.nonProxyHosts=localhost -jar a.jar",
+            "Acquire::http::Proxy \"http://gw:8080\";",
+            "git config --global http.proxy http://gw:8080",
+            "proxy_url: http://svc:pw@gw:8080/",
+            "chrome --proxy-server=gw:8080",
+            "pip install --proxy http://gw:8080 a",
+            "curl -x gw:8080 example.com",
+            "egress = \"http://10.0.0.1:3128\"",
+            "via: socks5h://gw:1080",
+            r##"{"content": "# ours\nHTTPS_PROXY=\"gw:8080\"\n"}"##,
+            "source: data:,%5BService%5D%0AEnvironment%3DHTTP_PROXY%3Dgw%3A8080",
+        ];
+        let missed: Vec<_> = settings.iter().filter(|text| !is_in(text)).collect();
+        assert!(missed.is_empty(), "{missed:#?}");
+    }
+
+    #[test]
+    fn the_word_alone_is_no_setting() {
+        let harmless = [
+            "# HTTPS_PROXY=http://proxy.example.com:3128",
+            "httpProxy: \"\" # http://proxy.example.com:3128",
+            "http_proxy:\nhttps_proxy: null\nno_proxy: []\nimage: a",
+            "HTTP_PROXY= curl example.com",
+            "Environment=\"HTTP_PROXY=\" \"NO_PROXY=\"",
+            "- name: HTTP_PROXY\n  value: \"\"\n- name: A\n  value: b",
+            "unset http_proxy https_proxy",
+            "ARG HTTP_PROXY\nARG NO_PROXY\nRUN make",
+            "echo \"${HTTP_PROXY:-}\"",
+            "It honours HTTP_PROXY, HTTPS_PROXY and NO_PROXY.",
+            "httpProxy:\n  description: The URL of the proxy.\n  type: string",
+            "nginx.ingress.kubernetes.io/proxy-body-size: 8m",
+            "proxy_pass http://backend:8080;\nproxy_set_header Host $host;",
+            "kind: HTTPProxy\nmetadata:\n  name: web",
+            "image: registry.k8s.io/kube-proxy:v1.34.0",
+            "kube-proxy: 127.0.0.1:10249",
+            "access: proxy\nurl: http://prometheus:9090",
+            "proxy:\n  enabled: false\nurl: http://web:8080",
+            "GOPROXY=https://proxy.golang.org,direct",
+            "auth-url: http://oauth2-proxy.auth.svc:4180",
+            "trino-proxy: small",
+            "--proxy-client-cert-file=/etc/kubernetes/pki/front-proxy-client.crt",
+        ];
+        let accused: Vec<_> = harmless.iter().filter(|text| is_in(text)).collect();
+        assert!(accused.is_empty(), "{accused:#?}");
+    }
+
+    #[test]
+    fn an_encoded_setting_is_found_at_the_line_where_it_starts() {
+        let script = format!("{}\nexport HTTPS_PROXY=gw:8080\n", "echo a b c; ".repeat(9));
+        let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
+        packer.write_all(script.as_bytes()).unwrap();
+        let plain = STANDARD.encode(&script);
+        let wrapped = format!("|\n  {}\n  {}\n  {}", &plain[..76], &plain[76..152], &plain[152..]);
+        for (encoded, line) in [(plain, 2), (STANDARD.encode(packer.finish().unwrap()), 2), (wrapped, 3)] {
+            assert_eq!(lines(&format!("a: b\ndata: {encoded}\nc: d")), [line], "{encoded}");
+        }
+    }
+}
