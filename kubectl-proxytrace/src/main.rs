@@ -22,6 +22,7 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::Parser;
 use kubectl::Kubectl;
 use proxytrace::{
+    diagnose::Outcome,
     event::Event,
     judging::{Judging, duration},
     report::Report,
@@ -96,7 +97,7 @@ fn run(args: &Args) -> Result<u8> {
     if args.audit {
         let file = args.judging.output.as_deref().map(create_report).transpose()?;
         let report = audit::run(&args.kubectl, args.judging.overrides())?;
-        return deliver(args, &report, file).map(|()| report.has_failed(args.judging.strict).into());
+        return deliver(args, &report, file).map(|()| report.exit_status(args.judging.strict));
     }
     let nodes = choose_nodes(args)?;
     if let Some(directory) = &args.save {
@@ -133,12 +134,13 @@ fn run(args: &Args) -> Result<u8> {
     ensure!(!recordings.is_empty(), "no node gave a trace\n{}", failures.join("\n"));
     let report = Report { failures, ..Report::new(recordings) };
     deliver(args, &report, file)?;
-    Ok(match () {
-        () if run.is_interrupted() => INTERRUPTED,
-        () if report.has_failed(args.judging.strict) => 1,
-        () if report.failures.is_empty() => 0,
-        () => COULD_NOT,
-    })
+    if run.is_interrupted() {
+        return Ok(INTERRUPTED);
+    }
+    if !report.failures.is_empty() && report.outcome() != Outcome::Faults {
+        return Ok(COULD_NOT);
+    }
+    Ok(report.exit_status(args.judging.strict))
 }
 
 fn deliver(args: &Args, report: &Report, file: Option<File>) -> Result<()> {

@@ -5,7 +5,7 @@ use std::{path::PathBuf, time::Duration};
 use clap::Args;
 use ipnet::IpNet;
 
-use crate::{diagnose::Allowance, event::Overrides, proxy::list::intended, report::Format};
+use crate::{diagnose::allowance, event::Overrides, proxy::list::intended, report::Format};
 
 /// What every subcommand that gives findings takes.
 #[derive(Args)]
@@ -16,10 +16,10 @@ pub struct Judging {
     /// Write the final report to this file
     #[arg(short, long, value_name = "FILE", help_heading = "Report")]
     pub output: Option<PathBuf>,
-    /// Silence a finding, or only for one target
-    #[arg(long, value_name = "CODE[:TARGET]", value_parser = allowance, help_heading = "Report")]
+    /// Accept a finding's code or a gap's name, or only for one target or path
+    #[arg(long, value_name = "NAME[:TARGET]", value_parser = allowance, help_heading = "Report")]
     allow: Vec<String>,
-    /// Exit 1 on warnings and dropped evidence too, and even when COMMAND succeeded
+    /// Exit 1 if the report is inconclusive too, and even when COMMAND succeeded
     #[arg(long, help_heading = "Report")]
     pub strict: bool,
     #[command(flatten)]
@@ -77,10 +77,6 @@ fn entry(text: &str) -> Result<String, &'static str> {
 fn domain(text: &str) -> Result<String, &'static str> {
     let host = crate::target::Host::new(text.trim_matches('.'));
     host.name().filter(|_| host.is_plain()).map(str::to_owned).ok_or("write a domain such as cluster.local")
-}
-
-fn allowance(text: &str) -> Result<String, String> {
-    text.parse::<Allowance>().map(|allowance| allowance.spelled())
 }
 
 pub fn duration(text: &str) -> Result<Duration, &'static str> {

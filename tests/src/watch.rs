@@ -32,7 +32,7 @@ impl Node {
             "watch_start -w trace.jsonl --force --format json -o report.json {options}\n(:\n{script}\n) 2>&1\nwatch_stop"
         ));
         assert!(
-            matches!(run.status, 0 | 1) && self.read("/tmp/err").contains("watching"),
+            matches!(run.status, 0 | 1 | 3) && self.read("/tmp/err").contains("watching"),
             "{run:?}\n{}",
             self.read("/tmp/err")
         );
@@ -40,13 +40,9 @@ impl Node {
         let (json, text) = (self.read("/tmp/report.json"), self.read("/tmp/out"));
         println!("{}{text}", run.stdout);
         assert_eq!(self.run("proxytrace report --format json trace.jsonl").stdout, json, "the replay differs");
-        Watch {
-            status: run.status,
-            report: self.conclude("trace.jsonl", &json),
-            text,
-            trace: self.read("/tmp/trace.jsonl"),
-            output: run.stdout,
-        }
+        let report = self.conclude("trace.jsonl", &json);
+        assert_eq!(run.status, report.status(options.contains("--strict")), "the status does not follow the outcome");
+        Watch { status: run.status, report, text, trace: self.read("/tmp/trace.jsonl"), output: run.stdout }
     }
 
     /// `variables` are the shell's.
@@ -164,6 +160,21 @@ impl Report {
 
     pub fn outcome(&self) -> &str {
         self.0["summary"]["outcome"].as_str().unwrap()
+    }
+
+    /// The exit status that goes with the outcome.
+    pub fn status(&self, is_strict: bool) -> i32 {
+        match self.outcome() {
+            "clean" | "innocent" => 0,
+            "inconclusive" if !is_strict => 3,
+            _ => 1,
+        }
+    }
+
+    /// The names of all nodes' gaps.
+    pub fn gaps(&self) -> Vec<&str> {
+        let names = self.0["nodes"].as_array().unwrap().iter().flat_map(|node| node["gap_names"].as_array().unwrap());
+        names.map(|name| name.as_str().unwrap()).collect()
     }
 
     /// The plan's edits, as `PATH:LINE VARIABLE`. A line to add is `+`, and no file is `-`.

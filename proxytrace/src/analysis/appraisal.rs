@@ -221,7 +221,10 @@ mod tests {
 
     fn accused_and_gaps(events: &Events) -> (Vec<String>, Vec<Gap>) {
         events.analyse(|analysis| {
-            (analysis.faults.iter().map(|fault| fault.attempt.actor.process.name.clone()).collect(), analysis.gaps)
+            (
+                analysis.faults.iter().map(|fault| fault.attempt.actor.process.name.clone()).collect(),
+                analysis.account.gaps().to_vec(),
+            )
         })
     }
 
@@ -253,7 +256,7 @@ mod tests {
         }
         events.analyse(|analysis| {
             assert!(analysis.faults.iter().all(|fault| fault.resolution.is_some()));
-            assert!(analysis.attempts.len() < 9000 && analysis.gaps.is_empty());
+            assert!(analysis.attempts.len() < 9000 && analysis.account.gaps().is_empty());
         });
     }
 }

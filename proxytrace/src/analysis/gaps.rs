@@ -8,7 +8,7 @@ use super::{
     verdict::Severity,
 };
 use crate::{
-    event::{Micros, Outcome, Protocol},
+    event::{Micros, Outcome, Problem, Protocol},
     proxy::Purpose,
     target::Target,
     text::distinct,
@@ -17,8 +17,9 @@ use crate::{
 /// A standing watch that is restarted misses less than this.
 const RESTART: Micros = 60_000_000;
 
-/// Something that was not seen, or not judged.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+/// Something that was not seen, or not judged. Its name, which `--allow` takes, is an interface.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, strum::IntoStaticStr, strum::VariantNames)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Gap {
     /// A watch saw no connection.
     NoTraffic,
@@ -26,7 +27,7 @@ pub enum Gap {
     NoProxy,
     LostEvents,
     /// The kernel took sockets out of the watched cgroup.
-    Blind,
+    UnseenDials,
     /// Events or processes found no room in a table.
     UnjudgedEvents,
     CutRecording,
@@ -45,15 +46,14 @@ pub enum Gap {
     UnlocatedProxy(Target),
     /// This program's variables matter, and could not be read.
     UnreadVariables(String),
-    UnreadFiles,
+    /// A file, a folder or a part of a file was not read, or not understood.
+    UnreadFile(Problem),
     UnknownValue,
     /// A probe did not get through to this target, and no finding says why.
     Unreached(Target),
     UntriedRoutes,
     /// The input has no container.
     NoWorkloads,
-    /// A document is broken, or the cluster did not give something.
-    UnreadObjects,
     /// Containers without a proxy take variables from these, which were not read.
     UnknownObjects(String),
     /// A container's list or proxy has a piece that was not read.
@@ -64,18 +64,39 @@ pub enum Gap {
     NothingMatched,
 }
 
+/// What a gap is about, which `--allow NAME:SUBJECT` can single out.
+pub enum Subject<'a> {
+    Target(&'a Target),
+    Path(&'a str),
+    Program(&'a str),
+}
+
 impl Gap {
-    /// Whether evidence existed and was dropped, which `--strict` fails for.
-    pub fn is_dropped_evidence(&self) -> bool {
-        let is_without_watch = matches!(self, Self::Unreached(_) | Self::UntriedRoutes | Self::UnreadObjects);
-        is_without_watch
-            || matches!(
-                self,
-                Self::LostEvents | Self::Blind | Self::UnjudgedEvents | Self::CutRecording | Self::UnreadLines
-            )
+    /// The name that reports give it, and that `--allow` takes.
+    pub fn name(&self) -> &'static str {
+        self.into()
     }
 
-    /// Whether it is about traffic that was recorded, and of which nothing else in a report tells.
+    pub fn subject(&self) -> Option<Subject<'_>> {
+        match self {
+            Self::HiddenTargets(target)
+            | Self::SilentProxy(target)
+            | Self::UnlocatedProxy(target)
+            | Self::Unreached(target) => Some(Subject::Target(target)),
+            Self::UnreadFile(problem) => Some(Subject::Path(&problem.path)),
+            Self::OpenTunnels(name) | Self::UnreadVariables(name) | Self::UnknownEndpoint(name) => {
+                Some(Subject::Program(name))
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether nothing else in a report tells of it, so that it is shown beside faults too.
+    pub fn is_shown_beside_faults(&self) -> bool {
+        self.hides_traffic() || matches!(self, Self::UnreadFile(_))
+    }
+
+    /// Whether it is about traffic that was recorded.
     pub fn hides_traffic(&self) -> bool {
         matches!(self, Self::HiddenTargets(_) | Self::UnlocatedProxy(_))
     }
@@ -87,6 +108,7 @@ pub fn all(context: &Context, attempts: &[Attempt], faults: &[Fault]) -> Vec<Gap
         return vec![Gap::OutsidePeriod];
     }
     let mut gaps = in_recording(context);
+    gaps.extend(in_files(context));
     gaps.extend(if context.is_audit() { in_audit(context) } else { in_open_tunnels(context) });
     gaps.extend(attempts.iter().filter_map(|attempt| in_attempt(context, attempt)));
     gaps.extend(faults.iter().filter_map(|fault| in_fault(context, fault)));
@@ -96,13 +118,18 @@ pub fn all(context: &Context, attempts: &[Attempt], faults: &[Fault]) -> Vec<Gap
     distinct(gaps)
 }
 
+fn in_files(context: &Context) -> Vec<Gap> {
+    let of_consumers = context.model.settings.values().flat_map(|settings| &settings.problems);
+    context.model.node.problems.iter().chain(of_consumers).cloned().map(Gap::UnreadFile).collect()
+}
+
 fn in_recording(context: &Context) -> Vec<Gap> {
     let model = context.model;
     let counts = &model.counts;
     let checks = [
         (Gap::NoTraffic, !context.is_audit() && counts.connections == 0),
         (Gap::LostEvents, counts.lost_events > 0),
-        (Gap::Blind, model.dials_without_cgroup > 0),
+        (Gap::UnseenDials, model.dials_without_cgroup > 0),
         (Gap::UnjudgedEvents, counts.overflowed > 0 || counts.merged_processes > 0),
         (Gap::CutRecording, model.end.is_none_or(|end| end.size_limit)),
         (Gap::Unwatched, model.unwatched > RESTART),
@@ -112,12 +139,8 @@ fn in_recording(context: &Context) -> Vec<Gap> {
 }
 
 fn in_audit(context: &Context) -> Vec<Gap> {
-    let model = context.model;
     let unread = context.actors.iter().filter(|actor| actor.is_daemon() && !actor.knows_its_variables());
     let mut gaps: Vec<Gap> = unread.map(|actor| Gap::UnreadVariables(actor.name().to_owned())).collect();
-    if !model.node.problems.is_empty() || model.settings.values().any(|settings| !settings.problems.is_empty()) {
-        gaps.push(Gap::UnreadFiles);
-    }
     let mut proxy_lines = context.actors.iter().flat_map(|actor| actor.effective_lines(Purpose::Proxy));
     if context.proxies.known.is_empty() {
         let is_unknown = proxy_lines.any(|line| line.assignment.uncertain);
@@ -193,7 +216,7 @@ mod tests {
     use crate::analysis::testing::Events;
 
     fn gaps(events: Events) -> Vec<Gap> {
-        events.analyse(|analysis| analysis.gaps)
+        events.analyse(|analysis| analysis.account.gaps().to_vec())
     }
 
     #[test]

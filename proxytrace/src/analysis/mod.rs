@@ -16,6 +16,7 @@ mod lists;
 pub mod mentions;
 pub mod mistakes;
 pub mod open;
+pub mod outcome;
 pub mod plan;
 pub mod proxies;
 pub mod requests;
@@ -27,8 +28,8 @@ pub mod verdict;
 use attempts::{Attempt, RouteTable};
 use context::{Context, Moment};
 use faults::Fault;
-use gaps::Gap;
 use mistakes::{Mistake, Selection};
+use outcome::Account;
 use plan::Proposal;
 
 use crate::model::Model;
@@ -42,8 +43,8 @@ pub struct Analysis<'a> {
     pub faults: &'a [Fault<'a>],
     /// The gravest first, each with what can be done about it.
     pub mistakes: Vec<(&'a Mistake<'a>, Proposal<'a>)>,
-    /// Where a fault could be hiding.
-    pub gaps: Vec<Gap>,
+    /// The outcome, and where a fault could be hiding.
+    pub account: Account,
     /// Connections and predictions that `--allow` silenced.
     pub allowed: u64,
 }
@@ -56,12 +57,14 @@ pub fn run<T>(model: &Model, moment: Moment, selection: Selection, read: impl Fn
     let faults = faults::all(&context, &attempts);
     let mistakes = mistakes::all(&context, &faults.found, selection);
     let proposals = plan::all(&context, &attempts, &faults.found, &mistakes);
+    let mut account = Account::new(&model.options.overrides, &mistakes);
+    account.add_gaps(gaps::all(&context, &attempts, &faults.found));
     read(Analysis {
         context: &context,
         attempts: &attempts,
         routes,
         faults: &faults.found,
-        gaps: gaps::all(&context, &attempts, &faults.found),
+        account,
         mistakes: mistakes.iter().zip(proposals).collect(),
         allowed: faults.allowed,
     })

@@ -45,7 +45,7 @@ impl Code {
     }
 }
 
-/// How grave a finding is. Only errors fail a run, and with `--strict` warnings too.
+/// How grave a finding is. A note leaves the outcome as it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Severity {

@@ -68,5 +68,5 @@ pub fn deliver(report: &Report, judging: &Judging, layout: Layout, file: Option<
     let layout = if file.is_some() { layout.for_file() } else { layout };
     let destination = file.map_or(Destination::Stream(Stream::Stdout), Destination::File);
     destination.deliver(|output| report.write(output, judging.format, layout))?;
-    Ok(report.has_failed(judging.strict).into())
+    Ok(report.exit_status(judging.strict))
 }

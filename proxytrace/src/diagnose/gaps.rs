@@ -16,7 +16,7 @@ impl fmt::Display for Gap {
             Self::LostEvents => {
                 "a fault may be among the lost events: watch less at once, with --cgroup or --only-command"
             }
-            Self::Blind => {
+            Self::UnseenDials => {
                 "a fault may be among the dials that were not seen: watch the whole machine, or a version 1 cgroup"
             }
             Self::UnjudgedEvents => {
@@ -45,14 +45,13 @@ impl fmt::Display for Gap {
             Self::UnreadVariables(program) => {
                 &format!("the variables of {program} could not be read whole: use sudo, or restart it while watching")
             }
-            Self::UnreadFiles => "a fault may be in the files that were not used: correct what is said of each",
+            Self::UnreadFile(problem) => &problem.to_string(),
             Self::UnknownValue => "a value that matters is unknown: audit from a new login, or while the program runs",
             Self::Unreached(target) => {
                 &format!("{target} was not reached, and nothing shows why: check its name, its port and its scheme")
             }
             Self::UntriedRoutes => "a fault may be on the routes that were not tried: watch those consumers instead",
             Self::NoWorkloads => "no object has a container, so nothing was judged: give the workloads too",
-            Self::UnreadObjects => "a fault may be in what was not used: mend what is said of each",
             Self::UnknownObjects(names) => &format!(
                 "containers take variables from {names}, which may set a proxy and were not read: audit on a node, or add them to the input"
             ),

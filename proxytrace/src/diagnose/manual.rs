@@ -1,10 +1,12 @@
 //! The manual page of each code and cause, and the errors that list the codes.
 
-use std::str::FromStr;
+use strum::VariantNames;
 
 use crate::{
     analysis::{
         faults::{Allowance, BadAllowance},
+        gaps::Gap,
+        outcome::GapAllowance,
         verdict::Code,
     },
     text::list,
@@ -12,7 +14,7 @@ use crate::{
 
 macro_rules! pages {
     ($($name:literal,)*) => {
-        /// Each code, then each cause that is no code too.
+        /// Each code, then each cause that is no code too, then the one page of all gaps.
         const PAGES: &[(&str, &str)] = &[$(($name, include_str!(concat!("../../manual/", $name, ".md"))),)*];
     };
 }
@@ -32,10 +34,12 @@ pages! {
     "missing-setting",
     "shadowed-setting",
     "client-quirk",
+    "gaps",
 }
 
-/// The page of the code or cause with this name, in Markdown.
+/// The page of the code, cause or gap with this name, in Markdown.
 pub fn page(name: &str) -> Option<&'static str> {
+    let name = if Gap::VARIANTS.contains(&name) { "gaps" } else { name };
     PAGES.iter().find(|(own, _)| *own == name).map(|(_, text)| *text)
 }
 
@@ -60,23 +64,33 @@ fn all_codes() -> String {
     format!("the codes are {}", list(Code::ALL.iter().map(|code| code.name()), Code::ALL.len()))
 }
 
-impl FromStr for Allowance {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        Self::parse(text).map_err(|problem| match problem {
-            BadAllowance::UnknownCode => all_codes(),
-            BadAllowance::Target => "after the colon, give one host, HOST:PORT, .DOMAIN or CIDR".to_owned(),
-            BadAllowance::NoTargets(code) => {
-                format!("{} has no target: leave out the colon and what follows", code.name())
-            }
-        })
+/// A value of `--allow` as a trace stores it, or why it is none.
+pub fn allowance(text: &str) -> Result<String, String> {
+    if let Some(allowance) = GapAllowance::parse(text) {
+        return Ok(allowance.spelled());
+    }
+    match Allowance::parse(text) {
+        Ok(allowance) => Ok(allowance.spelled()),
+        Err(BadAllowance::UnknownCode) => {
+            Err(format!("{}; the gaps are {}", all_codes(), list(Gap::VARIANTS, Gap::VARIANTS.len())))
+        }
+        Err(BadAllowance::Target) => Err("after the colon, give one host, HOST:PORT, .DOMAIN or CIDR".to_owned()),
+        Err(BadAllowance::NoTargets(code)) => {
+            Err(format!("{} has no target: leave out the colon and what follows", code.name()))
+        }
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn every_gap_is_explained() {
+        for name in Gap::VARIANTS {
+            assert!(page(name).unwrap().contains(&format!("| `{name}` |")), "add {name} to manual/gaps.md");
+        }
+    }
 
     #[test]
     fn every_code_has_its_page() {

@@ -26,20 +26,19 @@ pub(crate) use finding::{MistakeText, PlannedEdit, SharedEdit, Steps};
 pub(crate) use time::{span, wall_clock};
 pub(crate) use {
     advice::preserving_sudo,
-    manual::{page, page_names},
+    manual::{allowance, page, page_names},
     time::rfc3339,
 };
 
 pub use crate::analysis::{
     attempts::Mark,
-    faults::Allowance,
+    outcome::{Account, Outcome},
     verdict::{Basis, Cause, Code, Identity, Replay, Severity},
 };
 use crate::{
     analysis::{
         self, actors,
         context::{Context, Moment},
-        gaps::Gap,
         mentions::Mention,
         mistakes::Selection,
     },
@@ -66,8 +65,8 @@ pub struct Diagnosis {
     pub proxies: Vec<String>,
     /// Connections and predictions that `--allow` silenced.
     pub allowed: u64,
-    /// Where a fault could be hiding.
-    pub gaps: Vec<Gap>,
+    /// The outcome, and where a fault could be hiding.
+    pub account: Account,
 }
 
 /// Judges a model that has had its last event.
@@ -105,7 +104,7 @@ fn judge(model: &Model, moment: Moment, selection: Selection) -> Diagnosis {
             cluster: words::cluster(&context.cluster),
             proxies: named_proxies(context),
             allowed: analysis.allowed,
-            gaps: analysis.gaps,
+            account: analysis.account,
         }
     })
 }

@@ -1,3 +1,5 @@
+use std::fmt;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -206,9 +208,32 @@ pub enum Syntax {
     JavaOption,
 }
 
-/// A file that could not be used, and why.
+/// A file, or a part of one, that could not be used, and why.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Problem {
     pub path: String,
     pub reason: String,
+    /// Set if only a part of the file was not used.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub line: Option<u32>,
+}
+
+impl Problem {
+    pub fn new(path: impl Into<String>, reason: impl Into<String>) -> Self {
+        Self { path: path.into(), reason: reason.into(), line: None }
+    }
+
+    /// Narrows it to a line. Line 0 stands for none, as in an object of a live cluster.
+    pub fn at(self, line: u32) -> Self {
+        Self { line: if line == 0 { None } else { Some(line) }, ..self }
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self.line {
+            Some(line) => write!(formatter, "{}:{line} was not used: {}", self.path, self.reason),
+            None => write!(formatter, "{} was not used: {}", self.path, self.reason),
+        }
+    }
 }

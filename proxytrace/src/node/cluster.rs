@@ -168,7 +168,7 @@ impl Cluster<'_> {
     /// The YAML documents of a file.
     pub fn documents(&mut self, path: &str) -> Vec<Rc<yaml::Node>> {
         let parsed = self.root.read(path).and_then(|file| match file {
-            Some(file) => yaml::parse(&file.text).map_err(|reason| Problem { path: file.path, reason }),
+            Some(file) => yaml::parse(&file.text).map_err(|reason| Problem::new(file.path, reason)),
             None => Ok(Vec::new()),
         });
         parsed.unwrap_or_else(|problem| {

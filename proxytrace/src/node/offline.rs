@@ -69,7 +69,7 @@ impl Offline {
         ];
         for (matters, path, reason) in self.lacks(&reading.node, &reading.settings) {
             match matters {
-                true => reading.node.problems.push(Problem { path: path.to_owned(), reason }),
+                true => reading.node.problems.push(Problem::new(path, reason)),
                 false => notices.push(format!("{path} was not used: {reason}")),
             }
         }
@@ -88,7 +88,7 @@ impl Offline {
     pub fn inventory(&self) -> Vec<Event> {
         let mut reading = self.survey.read_everything();
         let lacks = self.lacks(&reading.node, &reading.settings).into_iter().filter(|(_, path, _)| !path.contains('`'));
-        reading.node.problems.extend(lacks.map(|(_, path, reason)| Problem { path: path.to_owned(), reason }));
+        reading.node.problems.extend(lacks.map(|(_, path, reason)| Problem::new(path, reason)));
         reading.settings.into_iter().map(Event::Settings).chain([Event::Node(reading.node)]).collect()
     }
 

@@ -67,8 +67,7 @@ pub fn read(root: &Root, files: &RegistryFiles, problems: &mut Vec<Problem>) -> 
 fn document(root: &Root, path: &str, problems: &mut Vec<Problem>) -> Value {
     let parse =
         |text: &str| if path.ends_with(".json") { serde_json::from_str(text).ok() } else { toml::from_str(text).ok() };
-    let broken =
-        || Problem { path: path.to_owned(), reason: "it is not valid, so its registries are unknown".to_owned() };
+    let broken = || Problem::new(path, "it is not valid, so its registries are unknown");
     let parsed =
         root.read(path).and_then(|file| file.map_or(Ok(Value::Null), |file| parse(&file.text).ok_or_else(broken)));
     parsed.unwrap_or_else(|problem| {

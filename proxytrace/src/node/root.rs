@@ -181,7 +181,7 @@ impl Files for Root {
                 ErrorKind::PermissionDenied => "permission denied: use sudo".to_owned(),
                 _ => error.to_string(),
             };
-            Err(Problem { path: format!("{}{path}", self.prefix), reason })
+            Err(Problem::new(format!("{}{path}", self.prefix), reason))
         })
     }
 

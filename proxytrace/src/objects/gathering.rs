@@ -190,7 +190,7 @@ impl Objects {
     pub fn note_unread(&mut self, what: &str, reason: &str) {
         let problems = &mut self.gathered.node.problems;
         if problems.len() < MAX_PROBLEMS {
-            problems.push(Problem { path: what.to_owned(), reason: reason.to_owned() });
+            problems.push(Problem::new(what, reason));
         }
     }
 

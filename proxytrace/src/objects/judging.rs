@@ -12,7 +12,7 @@ use super::{
 use crate::{
     analysis::gaps::Gap,
     catalog::{self, Destination, kubernetes::SYSTEM_NAMESPACE},
-    diagnose::{Beliefs, Code, Finding, diagnose},
+    diagnose::{Account, Beliefs, Code, Finding, Outcome, diagnose},
     event::{Consumer, End, Event, Header, Node, OBJECTS, Options, Overrides, Settings, Spec, Syntax},
     model::Model,
     report::{NodeReport, Report},
@@ -41,6 +41,7 @@ struct Batch {
     keys: HashSet<(String, String)>,
     findings: Vec<Finding>,
     gaps: Vec<Gap>,
+    outcome: Outcome,
     proxies: Vec<String>,
     allowed: u64,
 }
@@ -75,9 +76,6 @@ pub fn report(mut gathered: Gathered, overrides: Overrides) -> Report {
     }
     if !unknown.is_empty() {
         batch.gaps.push(Gap::UnknownObjects(list(distinct(unknown), 4)));
-    }
-    if !gathered.node.problems.is_empty() {
-        batch.gaps.push(Gap::UnreadObjects);
     }
     gathered
         .notices
@@ -127,6 +125,7 @@ impl Batch {
             keys: HashSet::default(),
             findings: Vec::new(),
             gaps: Vec::new(),
+            outcome: Outcome::Clean,
             proxies: Vec::new(),
             allowed: 0,
         }
@@ -157,7 +156,9 @@ impl Batch {
         let diagnosis = diagnose(&model);
         self.keys.clear();
         // A container needs no proxy, and nothing of one that its list makes harmless.
-        self.gaps.extend(diagnosis.gaps.into_iter().filter(|gap| !matches!(gap, Gap::NoProxy | Gap::UnknownValue)));
+        let gaps = diagnosis.account.gaps().iter().chain(diagnosis.account.allowed_gaps());
+        self.gaps.extend(gaps.filter(|gap| !matches!(gap, Gap::NoProxy | Gap::UnknownValue)).cloned());
+        self.outcome = self.outcome.max(diagnosis.account.of_findings);
         if diagnosis.findings.iter().any(|finding| finding.code == Code::UnknownSetting) {
             self.gaps.push(Gap::UnknownEntry);
         }
@@ -170,7 +171,10 @@ impl Batch {
         let model: Model = self.start.into_iter().chain([Event::Node(gathered.node)]).collect();
         let mut diagnosis = diagnose(&model);
         diagnosis.beliefs = Beliefs::default();
-        diagnosis.gaps = distinct(self.gaps);
+        diagnosis.account = Account::new(&model.options.overrides, &[]);
+        diagnosis.account.of_findings = self.outcome;
+        diagnosis.account.add_gaps(model.node.problems.iter().cloned().map(Gap::UnreadFile));
+        diagnosis.account.add_gaps(distinct(self.gaps));
         (diagnosis.proxies, diagnosis.allowed) = (distinct(self.proxies), self.allowed);
         self.findings.sort_by_key(Finding::rank);
         let nodes = vec![NodeReport::new(&model, diagnosis, gathered.notices)];

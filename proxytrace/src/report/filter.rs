@@ -8,7 +8,7 @@ use crate::{
     target::Host,
     trace::Recording,
 };
-use crate::{diagnose::Finding, proxy::list::Entry, target::Target, text::count};
+use crate::{proxy::list::Entry, target::Target, text::count};
 
 type Pods<'a> = foldhash::HashMap<crate::event::ProcessId, &'a str>;
 
@@ -41,21 +41,6 @@ impl Filter {
         any_or_none(&self.process, is_process) && any_or_none(&self.pod, is_pod) && any_or_none(&self.target, is_target)
     }
 
-    /// Takes the findings that do not pass out of a finished report, and says how many.
-    pub fn apply(&self, report: &mut Report) {
-        let is_kept = |finding: &Finding| {
-            let targets: Vec<Target> =
-                finding.targets.iter().filter_map(|target| Target::from_authority(target)).collect();
-            self.keeps(&finding.process.name, finding.process.pid, finding.process.pod.as_deref(), &targets)
-        };
-        let before = report.findings.len();
-        report.findings.retain(is_kept);
-        let hidden = before - report.findings.len();
-        note_hidden(report, hidden);
-    }
-}
-
-impl Filter {
     /// The report of what passes. Each node is filtered before the merge, which keeps one process of a finding.
     pub(crate) fn report(&self, recordings: Vec<Recording>) -> Report {
         if self.process.is_empty() && self.pod.is_empty() && self.target.is_empty() {
@@ -73,7 +58,7 @@ impl Filter {
         });
         note_hidden(&mut report, hidden);
         if !has_matched && let Some(node) = report.nodes.first_mut() {
-            node.diagnosis.gaps.insert(0, Gap::NothingMatched);
+            node.diagnosis.account.add_gaps([Gap::NothingMatched]);
         }
         report
     }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{node::NodeReport, plan, whole::Report};
 use crate::{
-    analysis::verdict::Safety,
+    analysis::{gaps::Gap, verdict::Safety},
     diagnose::{Finding, Severity, SharedEdit},
     text::distinct,
 };
@@ -94,6 +94,7 @@ fn plan<'a>(plans: &'a [plan::Plan], names_nodes: bool) -> Plan<'a> {
 }
 
 fn node(node: &NodeReport) -> Value {
+    let gaps = node.diagnosis.account.gaps();
     json!({
         "name": node.header.node,
         "kernel": node.header.kernel,
@@ -106,7 +107,8 @@ fn node(node: &NodeReport) -> Value {
         "open_connections": node.open,
         "unread_files": node.unread,
         "notices": node.notices,
-        "gaps": node.diagnosis.gaps.iter().map(ToString::to_string).collect::<Vec<_>>(),
+        "gaps": gaps.iter().map(ToString::to_string).collect::<Vec<_>>(),
+        "gap_names": gaps.iter().map(Gap::name).collect::<Vec<_>>(),
     })
 }
 

@@ -1,10 +1,11 @@
 //! What a report says of one node apart from its findings.
 
 use crate::{
+    analysis::gaps::Gap,
     diagnose::{Diagnosis, Severity, span},
     event::{Completeness, Existing, Header, Micros, Problem},
     model::{Counts, Model},
-    text::{count, distinct},
+    text::{count, distinct, list},
 };
 
 /// One node's part of a report.
@@ -86,6 +87,11 @@ fn limits(model: &Model, diagnosis: &Diagnosis) -> Vec<String> {
     }
     if allowed > 0 {
         notices.push(format!("{} silenced by --allow", count(allowed, "attempt")));
+    }
+    let allowed_gaps = diagnosis.account.allowed_gaps();
+    if !allowed_gaps.is_empty() {
+        let names = list(distinct(allowed_gaps.iter().map(Gap::name)), 6);
+        notices.push(format!("{} accepted by --allow: {names}", count(allowed_gaps.len() as u64, "gap")));
     }
     notices
 }

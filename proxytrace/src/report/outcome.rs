@@ -2,42 +2,30 @@
 
 use std::time::Duration;
 
-use serde::Serialize;
-
-use super::whole::Report;
+use super::{node::NodeReport, whole::Report};
 use crate::{
-    diagnose::{Code, Severity},
-    text::{count, list},
+    analysis::gaps::Gap,
+    diagnose::{Outcome, Severity},
+    text::{count, distinct, list},
 };
 
-/// `summary.outcome`.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Outcome {
-    /// An error or a warning blames a setting or the proxy.
-    Faults,
-    /// Things failed, and all of them for other reasons.
-    Innocent,
-    /// There was something to judge, all of it was judged, and nothing is wrong.
-    Clean,
-    /// No fault was found, and one could be hiding.
-    Inconclusive,
-}
+/// So many gaps of one node are spelled out in text.
+const MAX_GAPS: usize = 20;
 
 impl Report {
-    /// Faults outweigh gaps, and gaps outweigh an acquittal.
-    pub(super) fn outcome(&self) -> Outcome {
-        let mut blaming = self.findings.iter().filter(|finding| finding.code != Code::NotTheProxy);
-        if blaming.any(|finding| finding.severity > Severity::Note) {
-            return Outcome::Faults;
-        }
-        if !self.failures.is_empty() || self.nodes.iter().any(|node| !node.diagnosis.gaps.is_empty()) {
-            return Outcome::Inconclusive;
-        }
-        if self.findings.iter().any(|finding| finding.code == Code::NotTheProxy && !finding.resolved) {
-            Outcome::Innocent
-        } else {
-            Outcome::Clean
+    /// The gravest outcome of any node. A node from which no trace came may have a fault.
+    pub fn outcome(&self) -> Outcome {
+        let of_failures = if self.failures.is_empty() { Outcome::Clean } else { Outcome::Inconclusive };
+        self.nodes.iter().map(|node| node.diagnosis.account.outcome()).fold(of_failures, Outcome::max)
+    }
+
+    /// The exit status that the outcome gives.
+    pub fn exit_status(&self, is_strict: bool) -> u8 {
+        match self.outcome() {
+            Outcome::Clean | Outcome::Innocent => 0,
+            Outcome::Faults => 1,
+            Outcome::Inconclusive if is_strict => 1,
+            Outcome::Inconclusive => 3,
         }
     }
 
@@ -89,12 +77,24 @@ impl Report {
         let mut notices: Vec<String> = self.failures.iter().chain(&self.differences).cloned().collect();
         for node in &self.nodes {
             let prefix = if self.nodes.len() > 1 { format!("{}: ", node.header.node) } else { String::new() };
-            let unread =
-                node.unread.iter().take(20).map(|problem| format!("{} was not used: {}", problem.path, problem.reason));
-            let gaps = node.diagnosis.gaps.iter().filter(|gap| is_inconclusive || gap.hides_traffic()).take(20);
-            let own = unread.chain(node.notices.iter().cloned()).chain(gaps.map(ToString::to_string));
+            let own = node.notices.iter().cloned().chain(gap_lines(node, is_inconclusive));
             notices.extend(own.map(|notice| format!("{prefix}{notice}")));
         }
         notices
     }
+}
+
+/// Each gap under its name, and how to accept one.
+fn gap_lines(node: &NodeReport, is_inconclusive: bool) -> Vec<String> {
+    let gaps = node.diagnosis.account.gaps().iter();
+    let shown: Vec<&Gap> = gaps.filter(|gap| is_inconclusive || gap.is_shown_beside_faults()).collect();
+    let mut lines: Vec<String> = shown.iter().take(MAX_GAPS).map(|gap| format!("gap[{}]: {gap}", gap.name())).collect();
+    if shown.len() > MAX_GAPS {
+        lines.push(format!("and {}, which --format json lists", count((shown.len() - MAX_GAPS) as u64, "more gap")));
+    }
+    if is_inconclusive && !shown.is_empty() {
+        let flags = distinct(shown.iter().map(|gap| format!("--allow {}", gap.name())));
+        lines.push(format!("once you have checked this yourself, accept it with {}", flags.join(" ")));
+    }
+    lines
 }

@@ -56,11 +56,13 @@ fn shows_routes(node: &NodeReport, layout: Layout) -> bool {
 /// What is known of a node: its proxy, its cluster and its open tunnels.
 pub(super) fn opening_in(node: &NodeReport, layout: Layout) -> String {
     let diagnosis = &node.diagnosis;
-    if diagnosis.gaps.contains(&Gap::OutsidePeriod) {
+    if diagnosis.account.gaps().contains(&Gap::OutsidePeriod) {
         return String::new();
     }
     let mut facts = vec![match &diagnosis.proxies[..] {
-        [] if diagnosis.gaps.contains(&Gap::UnknownValue) => "the proxy's address is filled in at run time".to_owned(),
+        [] if diagnosis.account.gaps().contains(&Gap::UnknownValue) => {
+            "the proxy's address is filled in at run time".to_owned()
+        }
         [] if node.header.is_of_objects() => "no container is known to have a proxy".to_owned(),
         [] => "no proxy is set in the node's files or daemons".to_owned(),
         proxies => format!("proxy {}", list(proxies, 4)),

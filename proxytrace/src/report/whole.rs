@@ -51,15 +51,6 @@ impl Report {
         self.findings.iter().filter(|finding| finding.severity == severity).count() as u64
     }
 
-    /// Whether the exit status should be 1. With `strict`, a warning or dropped evidence is enough.
-    pub fn has_failed(&self, strict: bool) -> bool {
-        if self.count(Severity::Error) > 0 {
-            return true;
-        }
-        let has_dropped = self.nodes.iter().flat_map(|node| &node.diagnosis.gaps).any(|gap| gap.is_dropped_evidence());
-        strict && (self.count(Severity::Warning) > 0 || has_dropped)
-    }
-
     /// The name of each node.
     pub(super) fn node_names(&self) -> Vec<&str> {
         self.nodes.iter().map(|node| node.header.node.as_str()).collect()

@@ -49,7 +49,7 @@ fn add_copy(original: &mut Manifest, copy: Manifest) {
     }
     let reason =
         format!("it defines the same pod as {}, and either may run: move it out of this folder", original.path);
-    original.settings.problems.push(Problem { path: copy.path, reason });
+    original.settings.problems.push(Problem::new(copy.path, reason));
     for mut line in copy.settings.assignments.into_iter().take(8) {
         line.cancel(SECOND_COPY);
         original.settings.assignments.push(line);
@@ -99,7 +99,7 @@ fn variables(container: &yaml::Node) -> impl Iterator<Item = Found> {
 
 fn read(files: &dyn Files, path: &str, root: Option<&str>) -> Result<Option<Manifest>, Problem> {
     let Some(file) = files.read(path)? else { return Ok(None) };
-    let documents = yaml::parse(&file.text).map_err(|reason| Problem { path: file.path.clone(), reason })?;
+    let documents = yaml::parse(&file.text).map_err(|reason| Problem::new(file.path.clone(), reason))?;
     let Some(pod) = documents.first() else { return Ok(None) };
     let Some(container) = main_container(pod) else { return Ok(None) };
     let name = pod.text_at(&["metadata", "name"]).unwrap_or(file_name(path));

@@ -139,7 +139,7 @@ impl<'a> Reader<'a> {
     }
 
     fn complain(&mut self, path: &str, reason: &str) {
-        let problem = Problem { path: path.to_owned(), reason: reason.to_owned() };
+        let problem = Problem::new(path, reason);
         if self.settings.problems.len() < MAX_ASSIGNMENTS && !self.settings.problems.contains(&problem) {
             self.settings.problems.push(problem);
         }

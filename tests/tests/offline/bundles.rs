@@ -68,7 +68,8 @@ fn every_packing_gives_the_same_report() {
 fn its_trace_can_be_anonymized_and_its_diff_applied() {
     let folder = bundle();
     let output = folder.run(
-        "proxytrace audit --root node -w a.jsonl; proxytrace anonymize a.jsonl -w b.jsonl; proxytrace report b.jsonl >b.txt
+        "! proxytrace audit --root node -w a.jsonl; proxytrace anonymize a.jsonl -w b.jsonl
+         ! proxytrace report b.jsonl >b.txt
          cat a.jsonl; proxytrace audit --root node --list; proxytrace fix --root node | tee fix.diff
          ! grep worker7 b.txt && grep -q internal-via-proxy b.txt
          sed s,corp/proxy,corp/settings/proxy, fix.diff | git -C node apply --unidiff-zero",

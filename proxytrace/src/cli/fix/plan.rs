@@ -91,9 +91,7 @@ fn has_draft(repair: &Repair, drafts: &[Draft]) -> bool {
 }
 
 fn doubts_of(model: &Model) -> Vec<String> {
-    let unread =
-        model.node.problems.iter().take(4).map(|problem| format!("{} was not used: {}", problem.path, problem.reason));
-    unread.chain(diagnose(model).gaps.iter().map(ToString::to_string)).collect()
+    diagnose(model).account.gaps().iter().map(ToString::to_string).collect()
 }
 
 pub fn notice_config(survey: &mut Survey, path: &Path) -> Result<()> {

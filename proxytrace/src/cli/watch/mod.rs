@@ -37,9 +37,10 @@ use super::{
 use crate::{
     capture::{Capture, needs::WITHOUT_IPV6_ROUTES},
     collect::Collector,
-    diagnose::{Severity, preserving_sudo},
+    diagnose::{Outcome, Severity, preserving_sudo},
     event::Options,
     node::cgroup::Scope,
+    report::Format,
 };
 
 const IDLE_TICK: Duration = Duration::from_secs(1);
@@ -91,7 +92,7 @@ async fn watch(args: &Watch, scope: &Scope, command: Option<Command>) -> Result<
             ending = Some(own);
         }
     }
-    Ok(final_ending(ending, &finished, args.judging.strict))
+    Ok(final_ending(ending, &finished, args))
 }
 
 /// Watches until something ends that. Returns COMMAND's end, if it was that.
@@ -143,15 +144,29 @@ async fn linger(session: &mut Session, signals: &mut Signals, ending: &mut Optio
 }
 
 /// COMMAND's own end stands, unless it is a success that would hide something.
-fn final_ending(command: Option<Ending>, finished: &Finished, is_strict: bool) -> Ending {
+fn final_ending(command: Option<Ending>, finished: &Finished, args: &Watch) -> Ending {
     if let Some(failure) = command.filter(|ending| *ending != Ending::Exited(0)) {
         return failure;
     }
-    let is_about_findings = command.is_none() || is_strict;
+    let is_about_findings = command.is_none() || args.judging.strict;
     if finished.report_error.is_some() || (is_about_findings && finished.trace_error.is_some()) {
         return Ending::Exited(COULD_NOT);
     }
-    Ending::Exited(u8::from(is_about_findings && finished.report.has_failed(is_strict)))
+    if !is_about_findings {
+        return Ending::Exited(0);
+    }
+    if finished.report.outcome() == Outcome::Inconclusive && only_records(args) {
+        return Ending::Exited(0);
+    }
+    Ending::Exited(finished.report.exit_status(args.judging.strict))
+}
+
+/// Whether the watch is there for its trace or its metrics, and nobody asked it for a verdict.
+fn only_records(args: &Watch) -> bool {
+    let judging = &args.judging;
+    let asks_for_verdict =
+        judging.strict || judging.output.is_some() || !matches!(judging.format, Format::Text | Format::Jsonl);
+    (args.write.is_some() || args.metrics.is_some()) && !asks_for_verdict
 }
 
 fn start(args: &Watch, scope: &Scope, command: Option<&Command>) -> Result<Session> {
