@@ -21,7 +21,7 @@ pub const APT: Dialect = Dialect {
     accepts: |proxy, _| {
         let is_known =
             matches!(proxy.scheme, Some(ProxyScheme::Http | ProxyScheme::Https | ProxyScheme::Socks("socks5h")));
-        let is_tidy = proxy.flaws.iter().all(|flaw| matches!(flaw, Flaw::RawAt | Flaw::RawSpace | Flaw::BadEscape));
+        let is_tidy = proxy.common_flaws().all(|flaw| matches!(flaw, Flaw::RawAt | Flaw::RawSpace | Flaw::BadEscape));
         if is_known && is_tidy { Acceptance::Uses } else { Acceptance::Fails }
     },
     keys: Keys { tool: Some(Tool::Apt), proxy: key, lists: Lists::OwnFirst },

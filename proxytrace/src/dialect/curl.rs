@@ -27,7 +27,7 @@ pub const V7_85: Dialect = Dialect {
     exempts_loopback: false,
     rejects: |_, _| false,
     accepts: |proxy, _| {
-        if proxy.flaws.iter().all(|flaw| *flaw == Flaw::BadEscape) { Acceptance::Uses } else { Acceptance::Fails }
+        if proxy.common_flaws().all(|flaw| *flaw == Flaw::BadEscape) { Acceptance::Uses } else { Acceptance::Fails }
     },
     keys: Keys {
         tool: Some(Tool::Curl),

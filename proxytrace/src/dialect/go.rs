@@ -53,7 +53,7 @@ fn accepts(proxy: &ProxyUrl, _: Scheme) -> Acceptance {
         Acceptance::Ignores
     } else if proxy.flaws.iter().all(|flaw| *flaw == Flaw::RawAt) {
         Acceptance::Uses
-    } else if proxy.scheme.is_none() {
+    } else if proxy.scheme.is_none() && !has(Flaw::RawCharacter) {
         Acceptance::Ignores
     } else {
         Acceptance::Fails

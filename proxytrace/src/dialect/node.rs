@@ -53,8 +53,7 @@ pub const UNDICI: Dialect = Dialect {
 fn parses(proxy: &ProxyUrl) -> Acceptance {
     let is_known = matches!(proxy.scheme, Some(ProxyScheme::Http | ProxyScheme::Https | ProxyScheme::Socks("socks5")));
     let is_tidy = proxy
-        .flaws
-        .iter()
+        .common_flaws()
         .all(|flaw| matches!(flaw, Flaw::Space | Flaw::CarriageReturn | Flaw::RawAt | Flaw::RawSpace));
     if is_known && is_tidy { Acceptance::Uses } else { Acceptance::Fails }
 }

@@ -41,7 +41,7 @@ pub const REQUESTS: Dialect = Dialect {
     exempts_loopback: false,
     rejects: |_, _| false,
     accepts: |proxy, _| {
-        let uses = proxy.flaws.iter().all(|flaw| matches!(flaw, Flaw::RawAt | Flaw::BadEscape | Flaw::RawSpace));
+        let uses = proxy.common_flaws().all(|flaw| matches!(flaw, Flaw::RawAt | Flaw::BadEscape | Flaw::RawSpace));
         if uses { Acceptance::Uses } else { Acceptance::Fails }
     },
     keys: Keys::NONE,
@@ -59,8 +59,9 @@ pub const HTTPX: Dialect = Dialect {
         in_any_case(variables, "no_proxy").is_some_and(|list| list.value().split(',').map(str::trim).any(is_fatal))
     },
     accepts: |proxy, _| {
-        let uses =
-            proxy.flaws.iter().all(|flaw| matches!(flaw, Flaw::RawAt | Flaw::BadEscape | Flaw::RawSpace | Flaw::Space));
+        let uses = proxy
+            .common_flaws()
+            .all(|flaw| matches!(flaw, Flaw::RawAt | Flaw::BadEscape | Flaw::RawSpace | Flaw::Space));
         if uses { Acceptance::Uses } else { Acceptance::Fails }
     },
     ..URLLIB

@@ -28,7 +28,7 @@ pub const REQWEST: Dialect = Dialect {
     },
     exempts_loopback: false,
     rejects: |_, _| false,
-    accepts: |proxy, _| match proxy.flaws.iter().find(|flaw| !matches!(flaw, Flaw::RawAt | Flaw::BadEscape)) {
+    accepts: |proxy, _| match proxy.common_flaws().find(|flaw| !matches!(flaw, Flaw::RawAt | Flaw::BadEscape)) {
         None => Acceptance::Uses,
         Some(Flaw::RawDelimiter) => Acceptance::Fails,
         Some(_) => Acceptance::Ignores,

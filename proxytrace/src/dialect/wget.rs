@@ -20,7 +20,7 @@ pub const GNU: Dialect = Dialect {
     rejects: |_, _| false,
     accepts: |proxy, scheme| match (proxy.scheme, scheme) {
         (Some(ProxyScheme::Socks(_)), _) | (Some(ProxyScheme::Https), Scheme::Http) => Acceptance::Fails,
-        _ if proxy.flaws.iter().all(|flaw| matches!(flaw, Flaw::BadEscape | Flaw::RawSpace)) => Acceptance::Uses,
+        _ if proxy.common_flaws().all(|flaw| matches!(flaw, Flaw::BadEscape | Flaw::RawSpace)) => Acceptance::Uses,
         _ => Acceptance::Fails,
     },
     keys: Keys {
@@ -39,7 +39,7 @@ pub const BUSYBOX: Dialect = Dialect {
     exemptions: |_| None,
     accepts: |proxy, _| match proxy.scheme {
         Some(ProxyScheme::Socks(_)) => Acceptance::Fails,
-        _ if proxy.flaws.iter().all(|flaw| matches!(flaw, Flaw::BadEscape | Flaw::RawSpace | Flaw::RawAt)) => {
+        _ if proxy.common_flaws().all(|flaw| matches!(flaw, Flaw::BadEscape | Flaw::RawSpace | Flaw::RawAt)) => {
             Acceptance::Uses
         }
         _ => Acceptance::Fails,

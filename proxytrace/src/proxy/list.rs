@@ -35,7 +35,11 @@ pub(super) fn mask(raw: &str) -> String {
         let (scheme, rest) = entry.split_once("://").filter(|(scheme, _)| !scheme.contains(':')).unwrap_or(("", entry));
         let prefix = &entry[..entry.len() - rest.len()];
         let (credentials, rest) = rest.rsplit_once('@').map_or(("", rest), |(_, after)| ("***@", after));
-        let stop = rest.find(|c| c == '=' || c == '?' || c == '/' && !scheme.is_empty());
+        let is_stop = |(index, c): &(usize, char)| match c {
+            '/' => !scheme.is_empty() || !ends_range(&rest[..*index], &rest[index + 1..]),
+            _ => matches!(c, '=' | '?'),
+        };
+        let stop = rest.char_indices().find(is_stop).map(|(index, _)| index);
         let is_cut_url =
             !scheme.is_empty() && Target::from_authority(rest[..stop.unwrap_or(rest.len())].trim()).is_none();
         match stop.filter(|stop| stop + 1 < rest.len()) {
@@ -46,6 +50,21 @@ pub(super) fn mask(raw: &str) -> String {
     };
     let text = kept.split(',').map(mask_entry).collect::<Vec<_>>().join(",");
     if is_cut { text + " ***" } else { text }
+}
+
+/// Whether the slash between these two starts a prefix length or a netmask, and not a path.
+fn ends_range(before: &str, after: &str) -> bool {
+    let word = after.split(|c: char| is_separator(c) || ":]".contains(c)).next().unwrap_or_default();
+    let is_length = word.len() <= 3 && word.chars().all(|c| c.is_ascii_digit());
+    let is_netmask = word.starts_with("255.") && word.parse::<IpAddr>().is_ok();
+    let is_expanded_later = word.starts_with('$') && before.ends_with(|c: char| c.is_ascii_digit() || "})".contains(c));
+    let rest = after[word.len()..].split(is_separator).next().unwrap_or_default();
+    let has_only_port = rest.len() <= 6 && rest.chars().all(|c| c.is_ascii_digit() || ":]".contains(c));
+    (is_length || is_netmask || is_expanded_later) && has_only_port
+}
+
+fn is_separator(c: char) -> bool {
+    c.is_whitespace() || ",;|\"'“”\\".contains(c)
 }
 
 /// What is wrong with the way a list is written, if anything.
@@ -59,6 +78,7 @@ pub fn problem(list: &str) -> Option<&'static str> {
         (list.contains('$'), "holds a $ that nothing expanded"),
         (list.contains("://"), "has a URL where a host should be"),
         (list.contains([';', '|']), "is not separated by commas"),
+        (list.contains("/***"), "has a path after a host, which no client matches"),
         (list.contains(MASK), "runs on into a comment or another setting"),
         (entries().any(|entry| entry.contains(' ')), "is separated by spaces, not commas"),
         (
@@ -89,8 +109,14 @@ fn repaired_words(list: &str) -> Vec<(String, String)> {
     if let Some(joined) = unprint(list) {
         return repaired_words(&joined);
     }
-    let words = list.split(|c: char| c.is_whitespace() || ",;|\"'“”\\".contains(c));
-    words.filter_map(|word| Some((repair(word)?, word.to_owned()))).collect()
+    list.split(is_separator).filter_map(|word| Some((repair(word)?, word.to_owned()))).collect()
+}
+
+/// The words that are meant for something, and cannot be made an entry.
+pub fn not_understood(list: &str) -> Vec<&str> {
+    let is_own_name = |word: &str| word.trim_matches(['$', '{', '}']).eq_ignore_ascii_case("no_proxy");
+    let words = list.split(is_separator).filter(|word| word.contains(char::is_alphanumeric));
+    distinct(words.filter(|word| repair(word).is_none() && !is_own_name(word)))
 }
 
 /// The text behind a printed list of its characters, `['a', 'b']`.

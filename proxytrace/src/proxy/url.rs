@@ -23,6 +23,8 @@ pub enum Flaw {
     RawDelimiter,
     RawSpace,
     BadEscape,
+    /// One such as `^`, `|`, `{` or `é`. Go refuses it, and most other clients do not.
+    RawCharacter,
     NoHost,
 }
 
@@ -36,6 +38,7 @@ impl Flaw {
             Self::RawDelimiter => "has a raw #, / or ? in its credentials",
             Self::RawSpace => "has a raw space in its credentials",
             Self::BadEscape => "has a % in its credentials that starts no escape",
+            Self::RawCharacter => "has a raw character in its credentials that Go does not accept",
             Self::NoHost => "is not a URL with a host and a port",
         }
     }
@@ -49,6 +52,7 @@ impl Flaw {
             Self::RawDelimiter => "in the password, write # as %23, / as %2F and ? as %3F",
             Self::RawSpace => "write each space in the password as %20",
             Self::BadEscape => "write each % in the password as %25",
+            Self::RawCharacter => "percent-encode the password, such as ^ as %5E, | as %7C and é as %C3%A9",
             Self::NoHost => "write it as http://HOST:PORT, and percent-encode any password",
         }
     }
@@ -116,6 +120,16 @@ impl ProxyUrl {
     /// Whether a client may take a piece of the credentials for the proxy's host.
     pub fn may_spill(&self) -> bool {
         self.flaws.iter().any(|flaw| matches!(flaw, Flaw::RawDelimiter | Flaw::RawSpace | Flaw::NoHost))
+    }
+
+    /// The flaws that matter to clients other than Go.
+    pub(crate) fn common_flaws(&self) -> impl Iterator<Item = &Flaw> {
+        self.flaws.iter().filter(|flaw| **flaw != Flaw::RawCharacter)
+    }
+
+    /// The first flaw that matters to a client.
+    pub(crate) fn flaw_for(&self, is_go: bool) -> Option<Flaw> {
+        if is_go { self.flaws.first().copied() } else { self.common_flaws().next().copied() }
     }
 
     /// The ports that some client dials for this URL.
@@ -206,6 +220,12 @@ fn credential_flaws(credentials: &str) -> Vec<Flaw> {
         (Flaw::RawSpace, credentials.contains(char::is_whitespace)),
         (Flaw::BadEscape, !credentials.split('%').skip(1).all(is_escape)),
         (Flaw::RawAt, credentials.contains('@')),
+        (Flaw::RawCharacter, credentials.contains(is_refused_by_go)),
     ];
     checks.into_iter().filter_map(|(flaw, present)| present.then_some(flaw)).collect()
+}
+
+/// What `validUserinfo` in Go's `net/url` refuses, and no other flaw names.
+fn is_refused_by_go(c: char) -> bool {
+    !c.is_ascii_alphanumeric() && !c.is_whitespace() && !"-._:~!$&'()*+,;=%@#/?".contains(c)
 }

@@ -120,9 +120,10 @@ fn key_defect<'a>(actor: &Actor, key: &'a Variable) -> Option<Defect<'a>> {
 }
 
 fn url_defect<'a>(actor: &Actor, variable: &'a Variable, url: &ProxyUrl) -> Option<Defect<'a>> {
+    let flaw = url.flaw_for(actor.process.client == Some(Client::Go));
     // Java takes no URL, so what mends one is no help.
-    if let Some(flaw) = url.flaws.first().filter(|_| variable.tool() != Some(Tool::Java)) {
-        return Some(Defect::FlawedUrl(variable, *flaw));
+    if let Some(flaw) = flaw.filter(|_| variable.tool() != Some(Tool::Java)) {
+        return Some(Defect::FlawedUrl(variable, flaw));
     }
     let client = actor.process.client?;
     if !variable.is_key() && client.needs_port() && url.target.as_ref()?.port.is_none() {

@@ -107,5 +107,6 @@ fn of_value<'a>(actor: &Actor<'a>, variable: &'a Variable, url: &ProxyUrl) -> Op
         return is_unusable
             .then(|| RootCause::new(Reason::Unusable(Client::Java, variable)).at(actor.origin(variable)));
     }
-    stale::of_proxy(actor, variable).or_else(|| Some(of_flaw(actor, variable, *url.flaws.first()?, false)))
+    let flaw = url.flaw_for(actor.process.client == Some(crate::dialect::Client::Go));
+    stale::of_proxy(actor, variable).or_else(|| Some(of_flaw(actor, variable, flaw?, false)))
 }
