@@ -7,6 +7,10 @@ pub const SERVICE_NAME: &str = "service.namespace.svc";
 /// The namespace of the cluster's own pods.
 pub const SYSTEM_NAMESPACE: &str = "kube-system";
 
+/// The API server's program, and the path at which it says whether it is ready.
+pub const API_SERVER: &str = "kube-apiserver";
+pub const READY_PATH: &str = "/readyz";
+
 /// Where the kubelet finds its static pods.
 pub const MANIFESTS: &str = "/etc/kubernetes/manifests";
 /// It names the cluster's domain.

@@ -6,6 +6,7 @@ mod cluster_config;
 mod distribution;
 mod distributions;
 pub mod kubernetes;
+pub mod mirrors;
 pub mod objects;
 pub mod ports;
 mod program;

@@ -38,6 +38,8 @@ pub const PAUSE_IMAGE_KEY: [&str; 3] = ["crio", "image", "pause_image"];
 const DOCKER: RegistryFiles =
     RegistryFiles { configs: &["/etc/docker/daemon.json"], hosts: "/etc/docker/certs.d", default: HUB.0 };
 
+pub const ALL: [&RegistryFiles; 4] = [&CONTAINERD, &EMBEDDED, &CRIO, &DOCKER];
+
 /// The registry of an image that names none, and the host that serves it.
 pub const HUB: (&str, &str) = ("docker.io", "registry-1.docker.io");
 
@@ -59,4 +61,10 @@ pub fn files_of(name: &str, is_embedded: bool) -> &'static RegistryFiles {
         _ if is_embedded || program(name).role == Role::Supervisor => &EMBEDDED,
         _ => &CONTAINERD,
     }
+}
+
+/// The registry that an image's name starts with.
+pub fn registry_of(image: &str) -> &str {
+    let first = image.split_once('/').map(|(first, _)| first);
+    first.filter(|first| first.contains(['.', ':']) || *first == "localhost").unwrap_or(HUB.0)
 }

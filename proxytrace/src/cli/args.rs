@@ -153,9 +153,12 @@ pub struct Audit {
 pub struct Fix {
     /// A recording of this node; without one, the fix is that of an audit
     pub trace: Option<PathBuf>,
-    /// Set a fresh node up for this proxy, or move every setting to it. With USER@ before the host, the password is asked for, or taken from PROXYTRACE_PASSWORD
+    /// Set a fresh node up for this proxy, or move the node's settings to it. With USER@ before the host, the password is asked for, or taken from PROXYTRACE_PASSWORD
     #[arg(long, value_name = "URL", conflicts_with = "trace")]
     pub proxy: Option<String>,
+    /// With --proxy, the old proxy whose lines move, where the node has several; may be repeated
+    #[arg(long, value_name = "HOST:PORT", requires = "proxy")]
+    pub from: Vec<String>,
     /// Print the diff for a folder or a tar archive of a node's files, and not for this machine
     #[arg(long, value_name = "PATH", conflicts_with_all = ["trace", "apply", "undo", "config"])]
     pub root: Option<PathBuf>,
@@ -165,7 +168,7 @@ pub struct Fix {
     /// Restore the files of the last --apply
     #[arg(long, conflicts_with_all = ["trace", "proxy", "config"])]
     pub undo: bool,
-    /// With --apply or --undo, also restart what reads the files, one at a time, and check each
+    /// With --apply or --undo, also restart what reads the files, one at a time; a new proxy is tried first, and a failed restart is rolled back
     #[arg(long, requires = "writing")]
     pub restart: bool,
     /// How long one restart may take
@@ -174,7 +177,7 @@ pub struct Fix {
     /// Do not ask
     #[arg(short, long)]
     pub yes: bool,
-    /// Exit 1 if something is left to a person
+    /// Exit 1 if anything is left to a person, or a fault could be hiding
     #[arg(long)]
     pub strict: bool,
     /// Take the cluster's ranges and endpoint from kubeadm's configuration

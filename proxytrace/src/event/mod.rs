@@ -13,7 +13,7 @@ mod traffic;
 use basics::is_default;
 pub(crate) use basics::{LONG_STALL, SETTLE};
 pub use basics::{Micros, UnixMillis};
-pub use node::{Node, Peer, Range, Role, Route, Sourced, Stage};
+pub use node::{Mirror, MirrorKind, Node, Peer, Range, Role, Route, Sourced, Stage};
 pub(crate) use process::OwnSettings;
 pub use process::{Completeness, Environment, Process, ProcessId};
 use schemars::JsonSchema;

@@ -27,6 +27,9 @@ pub struct Node {
     /// The namespaces of the pods on this node.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub namespaces: Vec<String>,
+    /// The servers of images and packages that its files name, without the well-known public ones.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub mirrors: Vec<Mirror>,
     /// Such as `kubeadm`, `kubespray` or `k3s`.
     pub installer: Option<String>,
     pub stage: Stage,
@@ -117,4 +120,20 @@ pub struct Peer {
     pub source: String,
     /// It only looks like a node.
     pub assumed: bool,
+}
+
+/// A registry or a package repository.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Mirror {
+    pub host: Host,
+    pub kind: MirrorKind,
+    /// The files show that it is the site's own: it stands in for another, or has its own authority or a private address.
+    pub is_own: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum MirrorKind {
+    Images,
+    Packages,
 }

@@ -5,8 +5,10 @@ pub mod cluster;
 mod distribution;
 mod kubelet;
 pub mod lens;
+mod mirrors;
 pub mod network;
 pub mod offline;
+pub mod registries;
 mod root;
 mod survey;
 pub mod users;
@@ -25,8 +27,6 @@ mod logs;
 pub mod pod;
 #[cfg(feature = "node")]
 pub mod process;
-#[cfg(feature = "node")]
-pub mod registries;
 #[cfg(feature = "node")]
 pub mod tools;
 #[cfg(feature = "node")]

@@ -5,14 +5,13 @@ use serde_json::Value;
 
 use super::root::Root;
 use crate::{
-    catalog::registries::{HUB, PAUSE_IMAGE_KEY, RegistryFiles},
+    catalog::registries::{HUB, PAUSE_IMAGE_KEY, RegistryFiles, registry_of},
     event::Problem,
-    settings::Files,
+    settings::{Files, glob},
     target::Url,
     text::distinct,
 };
 
-const MAX_FILES: usize = 64;
 /// The names under which a mirror serves every registry.
 const ANY_REGISTRY: [&str; 2] = ["_default", "*"];
 
@@ -35,25 +34,13 @@ struct Reading {
     mirrors: IndexMap<String, Vec<String>>,
     authorities: Vec<(String, String)>,
     insecure: Vec<String>,
+    /// Servers that are tried only after a mirror, or for a short name.
+    others: Vec<String>,
 }
 
 /// Files that cannot be used are added to `problems`.
 pub fn read(root: &Root, files: &RegistryFiles, problems: &mut Vec<Problem>) -> Vec<Registry> {
-    let mut reading = Reading::default();
-    for config in files.configs {
-        let drop_ins = root.list(&format!("{config}.d")).into_iter().map(|name| format!("{config}.d/{name}"));
-        for path in [config.to_string()].into_iter().chain(drop_ins.take(MAX_FILES)) {
-            reading.add_config(&document(root, &path, problems));
-        }
-    }
-    if reading.directories.is_empty() {
-        reading.directories.push(files.hosts.to_owned());
-    }
-    for directory in reading.directories.clone() {
-        for name in root.list(&directory).into_iter().take(MAX_FILES) {
-            reading.add_hosts(root, &directory, name, problems);
-        }
-    }
+    let reading = read_files(root, files, problems);
     let first = reading.sandbox_image.as_deref().map_or(files.default, registry_of).to_owned();
     let names = [first].into_iter().chain(reading.mirrors.keys().cloned());
     let servers = names.filter(|name| !ANY_REGISTRY.contains(&name.as_str())).flat_map(|name| reading.servers(&name));
@@ -61,6 +48,52 @@ pub fn read(root: &Root, files: &RegistryFiles, problems: &mut Vec<Problem>) -> 
         .into_iter()
         .map(|url| reading.registry(url))
         .collect()
+}
+
+/// Every server that the files name, and whether they treat it as the site's own. The runtime cannot use a broken file either.
+pub fn named_servers(root: &Root, files: &RegistryFiles) -> Vec<(String, bool)> {
+    let reading = read_files(root, files, &mut Vec::new());
+    let mut servers: Vec<(String, bool)> = reading.others.into_iter().map(|server| (server, false)).collect();
+    servers.extend(reading.sandbox_image.map(|image| (registry_of(&image).to_owned(), false)));
+    let host_of = |server: &str| server.parse::<Url>().ok().map(|url| url.target.host);
+    for (name, mirrors) in reading.mirrors {
+        if mirrors.is_empty() {
+            servers.push((name.clone(), false));
+        }
+        for mirror in mirrors {
+            let stands_in = host_of(&mirror) != host_of(&name);
+            servers.push((mirror, stands_in));
+        }
+    }
+    servers.extend(reading.authorities.into_iter().map(|(server, _)| (server, true)));
+    servers.extend(reading.insecure.into_iter().map(|server| (server, true)));
+    servers.retain(|(server, _)| !ANY_REGISTRY.contains(&server.as_str()) && server.parse::<ipnet::IpNet>().is_err());
+    servers
+}
+
+fn read_files(root: &Root, files: &RegistryFiles, problems: &mut Vec<Problem>) -> Reading {
+    let mut reading = Reading::default();
+    for config in files.configs {
+        let main = document(root, config, problems);
+        reading.add_config(&main);
+        let directory = config.rsplit_once('/').map_or("/", |(directory, _)| directory);
+        let mut patterns = texts(&main["imports"]);
+        patterns.push(format!("{config}.d/*"));
+        for pattern in patterns {
+            for path in glob::matching(root, &super::cluster::absolute(&pattern, directory)) {
+                reading.add_config(&document(root, &path, problems));
+            }
+        }
+    }
+    if reading.directories.is_empty() {
+        reading.directories.push(files.hosts.to_owned());
+    }
+    for directory in reading.directories.clone() {
+        for name in root.list(&directory) {
+            reading.add_hosts(root, &directory, name, problems);
+        }
+    }
+    reading
 }
 
 /// A TOML or JSON file. One that is missing is empty.
@@ -86,11 +119,6 @@ fn members(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
     value.as_object().into_iter().flatten()
 }
 
-fn registry_of(image: &str) -> &str {
-    let first = image.split_once('/').map(|(first, _)| first);
-    first.filter(|first| first.contains(['.', ':']) || *first == "localhost").unwrap_or(HUB.0)
-}
-
 impl Reading {
     fn add_config(&mut self, config: &Value) {
         for (_, plugin) in members(&config["plugins"]) {
@@ -107,6 +135,7 @@ impl Reading {
             self.mirrors.entry(HUB.0.to_owned()).or_default().push(mirror);
         }
         self.insecure.extend(texts(&config["insecure-registries"]));
+        self.others.extend(texts(&config["unqualified-search-registries"]));
     }
 
     /// One of containerd's plugins. Its name differs with the version of the file.
@@ -127,6 +156,7 @@ impl Reading {
     /// A `[[registry]]` of `registries.conf`.
     fn add_remapping(&mut self, registry: &Value) {
         let Some(prefix) = registry["prefix"].as_str().or(registry["location"].as_str()) else { return };
+        self.others.extend(texts(&registry["location"]));
         let mirrors = registry["mirror"].as_array().filter(|mirrors| !mirrors.is_empty());
         for server in mirrors.map_or(std::slice::from_ref(registry), Vec::as_slice) {
             let Some(location) = server["location"].as_str() else { continue };
@@ -146,6 +176,7 @@ impl Reading {
         let hosts = document(root, &format!("{directory}/hosts.toml"), problems);
         let server = hosts["server"].as_str().unwrap_or(&name);
         self.add_trust(server, &hosts["ca"], &hosts["skip_verify"], &directory);
+        self.others.extend(texts(&hosts["server"]));
         let mut mirrors = Vec::new();
         for (url, host) in members(&hosts["host"]) {
             self.add_trust(url, &host["ca"], &host["skip_verify"], &directory);

@@ -9,9 +9,10 @@ use std::{
 use hashlink::LruCache;
 
 use super::{
-    cluster::{Cluster, flag_values},
+    cluster::{Cluster, absolute, flag_values},
     distribution,
     kubelet::Kubelet,
+    mirrors,
     network::{self, Tables},
     root::Root,
     users::{self, User},
@@ -165,7 +166,18 @@ impl Survey {
         let mut cluster = Cluster { root, node: &mut node };
         let (distribution, kubelet) = self.recognise(&mut cluster);
         distribution::read(&mut cluster, distribution, &kubelet, &hosts);
+        node.mirrors = mirrors::read(root, &self.installer_configs(), &hosts);
         Reading { node, settings, hosts }
+    }
+
+    fn installer_configs(&self) -> Vec<String> {
+        let mut paths = Vec::new();
+        for (name, (arguments, directory)) in &self.commands {
+            if catalog::program(name).setup.is_some() {
+                paths.extend(flag_values(arguments, "config").map(|path| absolute(path, directory)));
+            }
+        }
+        paths
     }
 
     /// Like [`Self::read`], and also the units that are idle and the homes of other people.

@@ -1,6 +1,5 @@
 //! Tells from a file's name and comments that a tool writes it, and would undo an edit.
 
-use super::BOM;
 use crate::catalog::managers;
 
 /// The owner of a file whose notice names no tool that is known here.
@@ -63,7 +62,7 @@ pub fn manager_of(path: &str, text: &str) -> Option<&'static str> {
     }
     let mut is_header = true;
     let mut unnamed = None;
-    for line in text.trim_start_matches(BOM).lines().map(str::trim) {
+    for line in text.trim_start_matches('\u{feff}').lines().map(str::trim) {
         if !is_comment(line) && !line.is_empty() && !line.starts_with(['[', '-']) {
             is_header = false;
         }

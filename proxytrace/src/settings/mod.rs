@@ -5,7 +5,7 @@ pub(crate) mod docker;
 pub(crate) mod dotenv;
 pub(crate) mod edit;
 pub mod env_file;
-mod glob;
+pub(crate) mod glob;
 pub(crate) mod java;
 mod json;
 pub(crate) mod managed;

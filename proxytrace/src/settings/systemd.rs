@@ -28,6 +28,8 @@ pub struct Unit {
     pub exists: bool,
     /// The words of `ExecStart=`, with its variables filled in. They may hold secrets, and never enter an event.
     pub command: Vec<String>,
+    /// No `User=` or `DynamicUser=` names anyone else.
+    pub runs_as_root: bool,
 }
 
 pub fn read(files: &dyn Files, name: &str, root: Option<String>) -> Unit {
@@ -81,7 +83,8 @@ pub fn read(files: &dyn Files, name: &str, root: Option<String>) -> Unit {
         None => (format!("/etc/systemd/system/{name}.d/http-proxy.conf"), Syntax::Unit),
     };
     reader.settings.place_to_add = Some((reader.settings.consumer.root.clone().unwrap_or_default() + &path, syntax));
-    Unit { settings: reader.settings, exists, command: service.command() }
+    let runs_as_root = !service.has_other_user && !service.has_dynamic_user;
+    Unit { settings: reader.settings, exists, command: service.command(), runs_as_root }
 }
 
 /// The name of each service that has a file or a drop-in.
@@ -98,6 +101,8 @@ struct Service {
     environment_files: Vec<String>,
     unset: Vec<String>,
     command: Vec<String>,
+    has_other_user: bool,
+    has_dynamic_user: bool,
     /// Every variable, for the command line. They never enter an event.
     variables: HashMap<String, String>,
 }
@@ -117,6 +122,8 @@ impl Service {
             ("Service", "UnsetEnvironment") if text.is_empty() => self.unset.clear(),
             ("Service", "UnsetEnvironment") => self.unset.extend(directive.arguments()),
             ("Service", "ExecStart") => self.start(reader, file, directive),
+            ("Service", "User") => self.has_other_user = !["", "root", "0"].contains(&text.as_str()),
+            ("Service", "DynamicUser") => self.has_dynamic_user = !["no", "false", "off", "0"].contains(&text.as_str()),
             (_, "Environment") => drop("it is not in a [Service] section"),
             (_, key) if unit_file::without_pasted(key).to_ascii_lowercase().starts_with("env") => {
                 drop(unit_file::pasted_character(key).unwrap_or("the key must be spelled Environment"));

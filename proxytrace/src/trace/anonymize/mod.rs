@@ -119,6 +119,7 @@ impl Anonymizer {
             .iter_mut()
             .chain(&mut node.search_domains)
             .chain(&mut node.static_names)
+            .chain(node.mirrors.iter_mut().map(|mirror| &mut mirror.host))
             .for_each(|name| self.host(name));
         node.addresses.iter_mut().chain(&mut node.resolvers).for_each(|address| self.address(address));
         for network in node
