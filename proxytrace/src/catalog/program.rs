@@ -26,6 +26,8 @@ pub enum Role {
     ProxyServer,
     /// Takes the connections of its pod, and may answer them itself.
     Sidecar,
+    /// Takes the connections of the node's pods, and dials for them.
+    NodeMesh,
     /// Is run to see whether the direct way works, or never speaks HTTP.
     NetworkTool,
     /// What it starts belongs to a person's login, whichever unit it runs in.
@@ -148,7 +150,7 @@ impl Program {
 
     /// Whether what it dials, it dials for its clients.
     pub fn is_relay(&self) -> bool {
-        matches!(self.role, Role::ProxyServer | Role::Sidecar)
+        matches!(self.role, Role::ProxyServer | Role::Sidecar | Role::NodeMesh)
     }
 
     /// Whether it pulls images.

@@ -88,6 +88,7 @@ const PROGRAMS: &[Program] = &[
         bypass: Some(Bypass::Port("config.linkerd.io/skip-outbound-ports")),
         ..Program::UNKNOWN
     },
+    Program { names: &["ztunnel", "cilium-envoy"], role: Role::NodeMesh, ..Program::UNKNOWN },
     Program { names: &["ssh", "scp", "sftp", "ssh-keyscan", "autossh"], speaks: Some(ports::SSH), ..Program::UNKNOWN },
     Program {
         names: &[

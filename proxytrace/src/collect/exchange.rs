@@ -55,12 +55,21 @@ impl Exchange {
         !self.received.get().is_empty()
     }
 
+    fn is_answered_in_http(&self) -> bool {
+        self.received.get().starts_with(b"HTTP/")
+    }
+
     /// The request, and whether it carries credentials.
     pub fn request(&self) -> Option<(Request, bool)> {
         let (protocol, target) = match self.kind {
-            turn::CONNECT | turn::ABSOLUTE_URI => return http::request(self.sent.get()),
+            turn::CONNECT | turn::ABSOLUTE_URI if let Some(request) = http::request(self.sent.get()) => {
+                return Some(request);
+            }
+            // Its line was too long to be copied whole, and the answer shows that it is a request.
+            turn::CONNECT if self.is_answered_in_http() => (Protocol::Connect, None),
+            turn::ABSOLUTE_URI if self.is_answered_in_http() => (Protocol::Http, None),
             turn::SOCKS_GREETING | turn::SOCKS_LOGIN => (Protocol::Socks, None),
-            turn::SOCKS_REQUEST => (Protocol::Socks, Some(socks::target(self.sent.get())?)),
+            turn::SOCKS_REQUEST => (Protocol::Socks, socks::target(self.sent.get())),
             turn::TLS_HELLO => (Protocol::Tls, None),
             _ => return None,
         };
@@ -80,7 +89,10 @@ impl Exchange {
             turn::TUNNEL_HANDSHAKE if tls::is_abort(self.sent.get()) => plain(Outcome::TlsAborted),
             _ if reply.is_empty() => None,
             turn::CONNECT => http::reply(reply, Protocol::Connect, is_all),
-            turn::ABSOLUTE_URI => http::reply(reply, Protocol::Http, is_all),
+            turn::ABSOLUTE_URI => {
+                let asked = self.request().and_then(|(request, _)| request.target);
+                http::reply_to_plain(reply, asked.as_ref(), is_all)
+            }
             turn::SOCKS_GREETING | turn::SOCKS_LOGIN => socks::handshake_failure(reply),
             turn::SOCKS_REQUEST => socks::reply(reply),
             turn::TLS_HELLO if matches!(reply[0], 0x15 | 0x16) => plain(Outcome::Connected),

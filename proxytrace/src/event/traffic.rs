@@ -49,6 +49,12 @@ pub struct Connection {
 }
 
 impl Connection {
+    /// Whether it is a plain request that was answered with what may be a block page.
+    pub(crate) fn has_unclear_answer(&self) -> bool {
+        let is_plain = self.request.as_ref().is_some_and(|request| request.protocol == Protocol::Http);
+        is_plain && self.outcome == Outcome::Served && self.reply.as_ref().is_some_and(Reply::may_be_block_page)
+    }
+
     /// How many dials it is the first word on.
     pub(crate) fn dials(&self) -> u64 {
         if self.repeats > 0 && self.outcome == Outcome::Connected {
@@ -62,7 +68,7 @@ impl Connection {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Request {
     pub protocol: Protocol,
-    /// What the peer was asked to reach.
+    /// What the peer was asked to reach. A greeting has none, and nor has a request whose target could not be read.
     #[serde(default, skip_serializing_if = "is_default")]
     pub target: Option<Target>,
     /// As recognised from the `User-Agent`.
@@ -149,7 +155,7 @@ impl Outcome {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Reply {
     /// The HTTP status, or the SOCKS reply code.
     pub status: u16,
@@ -159,6 +165,21 @@ pub struct Reply {
     /// Such as Squid's `ERR_ACCESS_DENIED`. After a probe's handshake, what is wrong with the certificate.
     #[serde(default, skip_serializing_if = "is_default")]
     pub error: Option<String>,
+    /// The status is one that block pages have too, but the proxy says that it passed the answer on, or the answer
+    /// redirects within the site that was asked.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub from_origin: bool,
+}
+
+impl Reply {
+    /// Whether a filter may have given this answer to a plain request, in the origin's place.
+    pub(crate) fn may_be_block_page(&self) -> bool {
+        !self.from_origin && (self.is_temporary_redirect() || matches!(self.status, 403 | 451 | 500..600))
+    }
+
+    pub(crate) fn is_temporary_redirect(&self) -> bool {
+        matches!(self.status, 302 | 303 | 307)
+    }
 }
 
 impl std::fmt::Display for Reply {

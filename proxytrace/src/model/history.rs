@@ -2,28 +2,19 @@
 
 use std::{
     hash::{BuildHasher, Hash},
-    net::{IpAddr, SocketAddr},
+    net::SocketAddr,
 };
 
 use foldhash::{HashMap, HashSet, fast::RandomState};
 
-use super::course::{CALM, Course};
-use crate::{
-    event::Micros,
-    target::{Host, Target},
+use super::{
+    course::{CALM, Course},
+    goals::{Endpoint, Goal},
 };
+use crate::event::Micros;
 
 /// A peer that fails so many owners, on so many targets, fails as a whole.
 const BROAD: usize = 3;
-
-/// What is tried.
-#[derive(Clone, Copy, Hash)]
-pub enum Goal<'a> {
-    Dial(SocketAddr),
-    /// Without a target, it stands for any request to this peer.
-    Ask(SocketAddr, Option<&'a Target>),
-    Resolve(IpAddr, &'a Host),
-}
 
 /// Who tries a goal, and when.
 #[derive(Clone, Copy)]
@@ -134,13 +125,13 @@ impl Histories {
         let peer = self.subject(None, goal);
         self.own.entry(subject).or_default().peer = Some(peer);
         match goal {
-            Goal::Dial(address) if self.has_answered_meanwhile(address, peer, attempt) => {}
-            Goal::Dial(_) | Goal::Resolve(..) => self.join(subject, goal, attempt, 0),
-            Goal::Ask(_, None) => self.join(subject, goal, attempt, attempt.owner),
+            Goal::Dial(Endpoint::Address(address)) if self.has_answered_meanwhile(address, peer, attempt) => {}
+            Goal::Greet(..) => self.join(subject, goal, attempt, attempt.owner),
             Goal::Ask(address, Some(target)) => {
                 self.join(subject, goal, attempt, 0);
                 self.join(subject, Goal::Ask(address, None), attempt, self.hasher.hash_one(target));
             }
+            _ => self.join(subject, goal, attempt, 0),
         }
     }
 
@@ -154,7 +145,7 @@ impl Histories {
     /// Adds a failure to everyone's history of a goal. `target` tells targets apart.
     fn join(&mut self, subject: Subject, goal: Goal, attempt: Try, target: u64) {
         let peer = self.peers.entry(self.subject(None, goal)).or_default();
-        peer.must_be_broad = matches!(goal, Goal::Ask(_, None));
+        peer.must_be_broad = matches!(goal, Goal::Ask(_, None) | Goal::Greet(..));
         if !peer.course.fail(attempt.start, attempt.end) {
             let history = self.own.entry(subject).or_default();
             history.outage = history.outage.or(peer.outage());

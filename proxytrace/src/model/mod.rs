@@ -2,6 +2,7 @@
 
 mod course;
 mod forgetting;
+pub(crate) mod goals;
 mod history;
 mod processes;
 mod tables;

@@ -292,6 +292,7 @@ impl Model {
         key.outcome = Outcome::Served;
         let successes = if outcome.is_failure() { self.recent_count(&key, time) } else { 0 };
         let turn = turns::connection(&mut self.histories, &connection, attempt, successes);
+        let is_clear_answer = outcome == Outcome::Served && !connection.has_unclear_answer();
 
         key.outcome = outcome;
         let tally = self.connections.entry(key).or_default();
@@ -299,6 +300,7 @@ impl Model {
         tally.past.subject = turn.failure.or(tally.past.subject);
         tally.past.taken_by = connection.taken_by.map(|name| crate::text::shorten(&name, 64).into());
         tally.credentials |= connection.credentials;
+        tally.has_clear_answer |= is_clear_answer;
         if connection.reply.is_some() {
             tally.reply = connection.reply;
         }

@@ -17,6 +17,8 @@ pub struct Tally {
     pub longest: Micros,
     pub credentials: bool,
     pub reply: Option<Reply>,
+    /// One of them was served with what cannot be a block page.
+    pub has_clear_answer: bool,
     #[doc(hidden)]
     pub past: Past,
 }

@@ -1,6 +1,9 @@
 //! Which goals a connection or a DNS question has reached, and which it has missed.
 
-use super::history::{Goal, Histories, Subject, Try};
+use super::{
+    goals::{Contact, Endpoint, Goal, Question},
+    history::{Histories, Subject, Try},
+};
 use crate::event::{Answer, Connection, LONG_STALL, Lookup, Outcome, Protocol};
 
 /// SOCKS's "not allowed". Like HTTP's statuses below 500, it is a decision and no outage.
@@ -17,45 +20,42 @@ pub struct Turn {
 
 /// `successes` is how often the same request has just been served.
 pub fn connection(histories: &mut Histories, connection: &Connection, attempt: Try, successes: u64) -> Turn {
-    let peer = connection.peer;
-    let outcome = connection.outcome;
+    let contact = Contact::of(connection);
     withdraw_replaced(histories, connection, attempt);
-    if outcome.is_failed_dial() {
-        return Turn { failure: Some(histories.fail(Goal::Dial(peer), attempt, 0)), is_recovery: false };
+    if connection.outcome.is_failed_dial() {
+        return Turn { failure: Some(histories.fail(contact.goal(), attempt, 0)), is_recovery: false };
     }
     let mut turn = Turn::default();
     let is_news_of_dial = connection.dials() > 0 || connection.replaces.is_some_and(Outcome::is_failed_dial);
-    if is_news_of_dial && (outcome == Outcome::Connected || connection.request.is_some()) {
-        turn.is_recovery = histories.succeed(Goal::Dial(peer), attempt);
+    for goal in contact.reached() {
+        let has_history = match goal {
+            Goal::Dial(Endpoint::Address(_)) => is_news_of_dial,
+            Goal::Greet(Endpoint::Address(_), _) | Goal::Ask(..) => true,
+            _ => false,
+        };
+        if has_history {
+            turn.is_recovery |= histories.succeed(goal, attempt);
+        }
     }
     let Some(request) = &connection.request else { return turn };
     if request.protocol != Protocol::Tls && !connection.counted {
-        histories.note_answer(peer, attempt.start);
+        histories.note_answer(connection.peer, attempt.start);
     }
-    let goal = Goal::Ask(peer, request.target.as_ref());
-    if outcome.is_success() {
-        turn.is_recovery |= histories.succeed(goal, attempt);
-        if request.target.is_some() {
-            turn.is_recovery |= histories.succeed(Goal::Ask(peer, None), attempt);
-        }
-    } else if is_failed_request(connection) {
+    if is_failed_request(connection) {
         let attempt = Try { is_shared: attempt.is_shared && may_be_outage(connection), ..attempt };
-        turn.failure = Some(histories.fail(goal, attempt, successes));
+        turn.failure = Some(histories.fail(contact.goal(), attempt, successes));
     }
     turn
 }
 
 pub fn lookup(histories: &mut Histories, lookup: &Lookup, attempt: Try) -> Turn {
-    let goal = Goal::Resolve(lookup.resolver, &lookup.name);
-    match lookup.answer {
-        Answer::Resolved | Answer::OtherAnswered => {
-            Turn { failure: None, is_recovery: histories.succeed(goal, attempt) }
-        }
-        Answer::ServerFailure | Answer::Unanswered | Answer::OtherUnanswered => {
-            Turn { failure: Some(histories.fail(goal, attempt, 0)), is_recovery: false }
-        }
-        _ => Turn::default(),
+    let question = Question::of(lookup);
+    let goal = question.goal();
+    if matches!(lookup.answer, Answer::ServerFailure | Answer::Unanswered | Answer::OtherUnanswered) {
+        return Turn { failure: Some(histories.fail(goal, attempt, 0)), is_recovery: false };
     }
+    let is_recovery = question.reached().contains(&goal) && histories.succeed(goal, attempt);
+    Turn { failure: None, is_recovery }
 }
 
 fn is_failed_request(connection: &Connection) -> bool {
@@ -79,10 +79,7 @@ fn may_be_outage(connection: &Connection) -> bool {
 
 fn withdraw_replaced(histories: &mut Histories, connection: &Connection, attempt: Try) {
     let Some(replaced) = connection.replaces else { return };
-    let goal = match &connection.request {
-        Some(request) if !replaced.is_failed_dial() => Goal::Ask(connection.peer, request.target.as_ref()),
-        _ => Goal::Dial(connection.peer),
-    };
+    let goal = Contact { outcome: replaced, ..Contact::of(connection) }.goal();
     let Some(course) = histories.course_mut(goal, attempt) else { return };
     let was_counted = match replaced {
         // Only a long stall was counted, and then it is the latest failure.

@@ -62,7 +62,7 @@ pub fn handshake(mut stream: Stream, host: &Host) -> (Chain, io::Result<Stream>)
 /// Notes that the client would break off, and why.
 pub fn reject(connection: &mut Connection, flaw: String) {
     connection.outcome = Outcome::TlsAborted;
-    connection.reply = Some(Reply { status: 200, reason: None, error: Some(flaw) });
+    connection.reply = Some(Reply { status: 200, error: Some(flaw), ..Reply::default() });
 }
 
 impl ServerCertVerifier for Collector {

@@ -3,7 +3,7 @@
 //! A route is listed when it is first taken, then ever more rarely with the number of its repeats. Whatever could
 //! excuse a failure is listed in full around that failure.
 
-use std::{hash::BuildHasher, net::SocketAddr};
+use std::hash::BuildHasher;
 
 use foldhash::{HashMap, HashSet, fast::RandomState};
 use hashlink::LruCache;
@@ -11,7 +11,8 @@ use indexmap::IndexMap;
 
 use crate::{
     event::{Answer, Connection, Counted, Event, Lookup, Micros, Outcome, ProcessId, Protocol},
-    target::{Host, is_public},
+    model::goals::{Contact, Goal, Question},
+    target::is_public,
 };
 
 const FIRST_PAUSE: Micros = 1_000_000;
@@ -23,22 +24,6 @@ const REMEMBERED_TROUBLES: usize = 4096;
 const MAX_GUESSES: usize = 8;
 /// How long a name that does not exist waits for the rest of its search list.
 const SEARCH_WAIT: Micros = 250_000;
-
-/// What ties a failure to the successes that bear on it.
-#[derive(Hash)]
-enum Concern<'a> {
-    Peer(SocketAddr),
-    Host(&'a Host),
-    /// The other half of Happy Eyeballs.
-    Port {
-        process: ProcessId,
-        port: u16,
-        is_ipv4: bool,
-    },
-    /// A search list's names share their first label.
-    Search(ProcessId, &'a str),
-    Resolvers(ProcessId),
-}
 
 /// The repeats of one route that have yet to be written.
 struct Route {
@@ -211,34 +196,25 @@ impl Thinning {
         Some(self.hasher.hash_one(search_of(lookup)))
     }
 
+    /// The goals that tie a failure to the successes that bear on it.
     fn concerns(&self, event: &Event) -> Vec<u64> {
-        let is_failure = event.is_failure();
-        let mut concerns = Vec::new();
-        match event {
-            Event::Connection(Connection { process, peer, name, request, .. }) => {
-                let address = Host::Address(peer.ip());
-                let target = request.as_ref().and_then(|request| request.target.as_ref());
-                let host = target.map(|target| &target.host).or(name.as_ref()).unwrap_or(&address);
-                let port =
-                    Concern::Port { process: *process, port: peer.port(), is_ipv4: peer.is_ipv4() != is_failure };
-                concerns.extend([Concern::Peer(*peer), port].map(|concern| self.hasher.hash_one(concern)));
-                // All the ports of loopback have nothing to do with each other.
-                if !host.is_loopback() {
-                    concerns.push(self.hasher.hash_one(Concern::Host(host)));
-                }
-            }
-            Event::Lookup(lookup) => {
-                let (process, label) = search_of(lookup);
-                concerns.extend(
-                    [Concern::Host(&lookup.name), Concern::Search(process, label)].map(|c| self.hasher.hash_one(c)),
-                );
-                if !is_failure || lookup.answer.is_silence() {
-                    concerns.push(self.hasher.hash_one(Concern::Resolvers(process)));
-                }
-            }
-            _ => {}
+        let mut goals = match event {
+            Event::Connection(connection) if event.is_failure() => Contact::of(connection).made_up_by(),
+            Event::Connection(connection) => Contact::of(connection).reached(),
+            Event::Lookup(lookup) if event.is_failure() => Question::of(lookup).made_up_by(),
+            Event::Lookup(lookup) => Question::of(lookup).reached(),
+            _ => Vec::new(),
+        };
+        // Any answer may be the end of a search list, and show which names before it were guesses.
+        if let Event::Lookup(lookup) = event {
+            goals.push(Goal::ResolveLabel(lookup.name.first_label()));
         }
-        concerns
+        let concern = |goal: Goal| {
+            // Every busy process reaches these, and only the one that failed matters.
+            let is_own = matches!(goal, Goal::DialInFamily { .. } | Goal::ResolveLabel(_) | Goal::HearFromResolver(_));
+            self.hasher.hash_one((goal, if is_own { event.process() } else { None }))
+        };
+        goals.into_iter().map(concern).collect()
     }
 }
 

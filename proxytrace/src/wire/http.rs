@@ -12,29 +12,43 @@ pub fn is_complete(head: &[u8]) -> bool {
     head.windows(3).any(|window| window == b"\n\r\n") || head.windows(2).any(|window| window == b"\n\n")
 }
 
-/// The request, and whether it carries credentials for the proxy.
+/// The request, and whether it carries credentials for the proxy. `None` until its target, or its line, has ended.
 pub fn request(head: &[u8]) -> Option<(Request, bool)> {
     let (line, headers) = split_head(head);
     let (method, rest) = line.split_once(' ')?;
-    let uri = rest.rsplit_once(" HTTP/").map_or(rest, |(uri, _)| uri);
     let (protocol, target) = if method == "CONNECT" {
-        // Several clients send an IPv6 address without its brackets.
-        let (host, port) = rest.rsplit_once(' ')?.0.rsplit_once(':')?;
-        (Protocol::Connect, Target::from_authority(&format!("{}:{port}", Host::new(host).bracketed()))?)
+        (Protocol::Connect, target_of_connect(rest))
     } else {
-        let (_, after_scheme) = rest.split_once("://")?;
-        let end = rest.len() - after_scheme.len() + after_scheme.find(['/', ' ', '?'])?;
-        // The path may hold an `@` of its own, unless the URL has a login too.
-        let is_cut_at_space = uri[end.min(uri.len())..].starts_with(' ');
-        let origin = if rest[..end].contains('@') || is_cut_at_space { uri } else { &rest[..end] };
-        let url: Url = origin.parse().ok()?;
-        (Protocol::Http, Target::new(url.target.host.clone(), url.port()))
+        (Protocol::Http, target_of_uri(rest))
     };
+    let is_whole_line = head.contains(&b'\n') && rest.contains(" HTTP/");
+    if target.is_none() && !is_whole_line {
+        return None;
+    }
     let client = header(&headers, "user-agent").and_then(Client::from_user_agent);
     // A long token may be cut, and its header with it.
     let name = b"\nproxy-authorization:";
     let credentials = head.windows(name.len()).any(|window| window.eq_ignore_ascii_case(name));
-    Some((Request { protocol, target: Some(target), client }, credentials))
+    Some((Request { protocol, target, client }, credentials))
+}
+
+/// `rest` is what follows the method.
+fn target_of_connect(rest: &str) -> Option<Target> {
+    // Several clients send an IPv6 address without its brackets.
+    let (host, port) = rest.rsplit_once(' ')?.0.rsplit_once(':')?;
+    Target::from_authority(&format!("{}:{port}", Host::new(host).bracketed()))
+}
+
+/// `rest` is what follows the method.
+fn target_of_uri(rest: &str) -> Option<Target> {
+    let uri = rest.rsplit_once(" HTTP/").map_or(rest, |(uri, _)| uri);
+    let (_, after_scheme) = rest.split_once("://")?;
+    let end = rest.len() - after_scheme.len() + after_scheme.find(['/', ' ', '?'])?;
+    // The path may hold an `@` of its own, unless the URL has a login too.
+    let is_cut_at_space = uri[end.min(uri.len())..].starts_with(' ');
+    let origin = if rest[..end].contains('@') || is_cut_at_space { uri } else { &rest[..end] };
+    let url: Url = origin.parse().ok()?;
+    Some(Target::new(url.target.host.clone(), url.port()))
 }
 
 /// `None` while too little has arrived to tell. `is_all` says that no more will.
@@ -47,7 +61,9 @@ pub fn reply(head: &[u8], protocol: Protocol, is_all: bool) -> Option<Verdict> {
     }
     let (line, headers) = split_head(head);
     let mut words = line.splitn(3, ' ').skip(1);
-    let status: u16 = words.next()?.parse().ok()?;
+    let Some(status) = words.next().and_then(|word| word.parse::<u16>().ok()) else {
+        return Some(Verdict::WRONG_PROTOCOL);
+    };
     let says = |phrase: &[u8]| head.windows(phrase.len()).any(|window| window == phrase);
     if status == 400 && (says(b"HTTP request to an HTTPS server") || says(b"was sent to HTTPS port")) {
         return Some(Verdict::WRONG_PROTOCOL);
@@ -67,8 +83,38 @@ pub fn reply(head: &[u8], protocol: Protocol, is_all: bool) -> Option<Verdict> {
         401 | 407 => Outcome::AuthRequired,
         _ => Outcome::Denied,
     };
-    let reason = words.next().filter(|_| is_own_error).and_then(words_only);
-    Some(Verdict { outcome, reply: Some(Reply { status, reason, error: error.filter(|_| is_own_error) }) })
+    let mut reply = Reply { status, ..Reply::default() };
+    if is_own_error {
+        reply.reason = words.next().and_then(words_only);
+        reply.error = error;
+    } else if reply.may_be_block_page() {
+        // A proxy adds `Via` to what it passes on (RFC 9110, 7.6.3).
+        reply.from_origin = error.is_none() && header(&headers, "via").is_some();
+    }
+    Some(Verdict { outcome, reply: Some(reply) })
+}
+
+/// Like [`reply`], for a plain request to `asked`.
+pub fn reply_to_plain(head: &[u8], asked: Option<&Target>, is_all: bool) -> Option<Verdict> {
+    let mut verdict = reply(head, Protocol::Http, is_all)?;
+    if let (Some(reply), Some(asked)) = (&mut verdict.reply, asked)
+        && reply.is_temporary_redirect()
+    {
+        reply.from_origin |= redirects_within_site(head, &asked.host);
+    }
+    Some(verdict)
+}
+
+fn redirects_within_site(head: &[u8], asked: &Host) -> bool {
+    let (_, headers) = split_head(head);
+    let Some(location) = header(&headers, "location") else { return false };
+    let before_query = location.split(['?', '#']).next().unwrap_or(location);
+    let Some((_, rest)) = before_query.split_once("//") else { return true };
+    let Some(next) = rest.split('/').next().and_then(Target::from_authority) else { return false };
+    match (next.host.name(), asked.name()) {
+        (Some(next), Some(asked)) => psl::domain_str(next).unwrap_or(next) == psl::domain_str(asked).unwrap_or(asked),
+        _ => next.host == *asked,
+    }
 }
 
 /// Text that might echo a path or a token is not kept.

@@ -54,6 +54,6 @@ pub fn reply(reply: &[u8]) -> Option<Verdict> {
         [0 | 5, code, ..] => (code, "failure"),
         _ => return Some(Verdict::WRONG_PROTOCOL),
     };
-    let reply = Reply { status: (*code).into(), reason: Some(format!("SOCKS {reason}")), error: None };
+    let reply = Reply { status: (*code).into(), reason: Some(format!("SOCKS {reason}")), ..Reply::default() };
     Some(Verdict { outcome: Outcome::Denied, reply: Some(reply) })
 }

@@ -37,6 +37,8 @@ pub struct Tracked {
     reported: Vec<(Option<Request>, Outcome)>,
     /// The open request has been reported as stalled for long.
     has_stalled_long: bool,
+    /// The last answer that was reported may be a block page, so the next is news even if its outcome is the same.
+    had_unclear_answer: bool,
     pub taken_by: Option<String>,
     pub is_done: bool,
 }
@@ -57,6 +59,7 @@ impl Tracked {
             is_counted: false,
             reported: Vec::new(),
             has_stalled_long: false,
+            had_unclear_answer: false,
             taken_by: None,
             is_done: false,
         }
@@ -238,8 +241,9 @@ impl Tracked {
     ) {
         let earlier = self.reported.iter().position(|(known, _)| *known == request);
         let replaces = earlier.map(|index| self.reported.remove(index).1);
-        if replaces != Some(verdict.outcome) || matches!(verdict.outcome, Outcome::AuthRequired | Outcome::Stalled) {
-            events.push(Event::Connection(Connection {
+        let is_told_each_time = matches!(verdict.outcome, Outcome::AuthRequired | Outcome::Stalled);
+        if replaces != Some(verdict.outcome) || is_told_each_time || self.had_unclear_answer {
+            let connection = Connection {
                 time,
                 elapsed: now.saturating_sub(time),
                 process: self.who.process,
@@ -254,7 +258,9 @@ impl Tracked {
                 replaces,
                 taken_by: self.taken_by.clone(),
                 repeats: 0,
-            }));
+            };
+            self.had_unclear_answer = connection.has_unclear_answer();
+            events.push(Event::Connection(connection));
         }
         self.is_counted = true;
         if self.reported.len() == REMEMBERED_REQUESTS {
