@@ -8,7 +8,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::{
     actors::{self, Actor},
-    attempts::{self, Attempt, Status},
+    attempts::{self, Attempt, Excuse, Status},
     context::{Context, Moment},
     faults::{self, Fault},
     gaps, mistakes,
@@ -103,7 +103,7 @@ fn claims(model: &Model) -> Vec<Claim> {
         actors.iter().filter(|actor| holders.contains(&actor.process.id) || actor.program.role == Role::Sidecar);
     let mut appraised: Vec<Appraised> = daemons.filter_map(|actor| of_process(actor, Worth::Daemon)).collect();
     appraised.extend(others.filter_map(|actor| of_process(actor, Worth::Note)));
-    appraised.extend(of_faults(&faults));
+    appraised.extend(of_faults(&context, &faults));
     appraised.extend(of_unaccused(&context, &attempts, &faults));
     appraised.extend(of_other_rows(model, &attempts));
     appraised.sort_by_key(|appraised| (appraised.worth, Reverse(appraised.precedence)));
@@ -121,7 +121,7 @@ fn of_attempt(attempt: &Attempt, worth: Worth, severity: Option<Severity>) -> Ap
     Appraised { claim, worth, precedence: (severity, process.is_privileged(), attempt.last_end) }
 }
 
-fn of_faults(faults: &[Fault]) -> Vec<Appraised> {
+fn of_faults(context: &Context, faults: &[Fault]) -> Vec<Appraised> {
     let mut faults: Vec<&Fault> = faults.iter().filter(|fault| fault.attempt.actor.is_running()).collect();
     faults.sort_by_key(|fault| Reverse((fault.severity, fault.attempt.last_end)));
     // The oldest row tells when a finding was first seen.
@@ -133,7 +133,12 @@ fn of_faults(faults: &[Fault]) -> Vec<Appraised> {
         let identity = mistakes::identity(fault);
         let is_oldest = oldest.get(&identity) == Some(&fault.attempt.row);
         let rank = in_finding.next((identity, fault.resolution.is_some()));
-        let (worth, stake) = match (fault.severity, rank) {
+        // A note that rules out an all-clear must not go in silence either.
+        let weight = match gaps::in_fault(context, fault) {
+            Some(_) => Severity::Warning,
+            None => fault.severity,
+        };
+        let (worth, stake) = match (weight, rank) {
             (Severity::Note, 0) => (Worth::Note, Stake::Nothing),
             (Severity::Note, _) if is_oldest => (Worth::Note, Stake::Nothing),
             (Severity::Note, ..ROWS_PER_OWNER) => (Worth::Recent, Stake::Nothing),
@@ -171,8 +176,13 @@ fn of_unaccused(context: &Context, attempts: &[Attempt], faults: &[Fault]) -> Ve
         let may_get_fix =
             !actor.process.is_contained() || actor.is_daemon() || accused_tenants.contains(&*actor.tenant);
         let is_route = may_get_fix && attempt.worked() && !attempts::is_probe(context, attempt);
-        let worth = if gaps::in_attempt(context, attempt).is_some_and(|gap| gaps.insert(gap)) {
+        let shows_new_gap = gaps::in_attempt(context, attempt).is_some_and(|gap| gaps.insert(gap));
+        // Only this row shows that a pod's connection failed.
+        let is_charged = attempt.status == Status::Excused(Excuse::ChargedToPod);
+        let worth = if shows_new_gap {
             Worth::FindingOfNoisyTenant
+        } else if is_charged {
+            Worth::LeadingEvidence
         } else if is_route && routes.next((&actor.owner, attempt.proxy.is_some())) < ROWS_PER_OWNER / 2 {
             Worth::Route
         } else if rows.next(&actor.owner) < ROWS_PER_OWNER {
@@ -181,8 +191,10 @@ fn of_unaccused(context: &Context, attempts: &[Attempt], faults: &[Fault]) -> Ve
             Worth::Nothing
         };
         let mut row = of_attempt(attempt, worth, None);
-        // The success that excuses it may be forgotten first.
-        if attempt.status == Status::Undecided {
+        if shows_new_gap || is_charged {
+            row.claim.stake = Stake::Finding;
+        } else if matches!(attempt.status, Status::Excused(_)) {
+            // The success that excuses it may be forgotten first.
             row.claim.ruling = Some(Ruling::Excused);
         }
         appraised.push(row);
@@ -190,7 +202,7 @@ fn of_unaccused(context: &Context, attempts: &[Attempt], faults: &[Fault]) -> Ve
     appraised
 }
 
-/// The rows that are no attempt: names that resolved, guesses of a search list, and the dials of relays.
+/// The rows that are no attempt: names that resolved, and what worked for relays.
 fn of_other_rows(model: &Model, attempts: &[Attempt]) -> Vec<Appraised> {
     let known: HashSet<Row> = attempts.iter().filter_map(|attempt| attempt.row).collect();
     let connections =
@@ -199,7 +211,7 @@ fn of_other_rows(model: &Model, attempts: &[Attempt]) -> Vec<Appraised> {
         model.lookups.iter().enumerate().map(|(index, (key, tally))| (Row::Lookup(index), key.process, tally));
     let is_other = |(row, _, tally): &(Row, _, &Tally)| tally.count > 0 && !known.contains(row);
     let appraise = |(row, process, tally): (Row, _, &Tally)| Appraised {
-        claim: Claim { process, row: Some(row), stake: Stake::Nothing, ruling: Some(Ruling::Excused) },
+        claim: Claim { process, row: Some(row), stake: Stake::Nothing, ruling: None },
         worth: Worth::Recent,
         precedence: (None, false, tally.last_end),
     };

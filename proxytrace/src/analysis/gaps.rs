@@ -1,9 +1,9 @@
 //! Where a fault could be hiding. With any of these, a report without faults is no all-clear.
 
 use super::{
-    attempts::{Attempt, would_proxy_services},
+    attempts::{Attempt, Status, has_unjudged_failure, would_proxy_services},
     context::Context,
-    faults::{Fault, Refusal, Symptom},
+    faults::{Doubt, Fault, Refusal, Symptom},
     proxies::scheme_of,
     verdict::Severity,
 };
@@ -44,6 +44,10 @@ pub enum Gap {
     SilentProxy(Target),
     /// A dial to this address failed, and it may be a proxy's.
     UnlocatedProxy(Target),
+    /// Something failed, and no rule says why. The finding of the same name has the facts.
+    UnexplainedFailure,
+    /// Every plain request of this program got a status such as this, and it is not clear from whom.
+    UnclearAnswers(String, u16),
     /// This program's variables matter, and could not be read.
     UnreadVariables(String),
     /// A file, a folder or a part of a file was not read, or not understood.
@@ -84,9 +88,10 @@ impl Gap {
             | Self::UnlocatedProxy(target)
             | Self::Unreached(target) => Some(Subject::Target(target)),
             Self::UnreadFile(problem) => Some(Subject::Path(&problem.path)),
-            Self::OpenTunnels(name) | Self::UnreadVariables(name) | Self::UnknownEndpoint(name) => {
-                Some(Subject::Program(name))
-            }
+            Self::OpenTunnels(name)
+            | Self::UnclearAnswers(name, _)
+            | Self::UnreadVariables(name)
+            | Self::UnknownEndpoint(name) => Some(Subject::Program(name)),
             _ => None,
         }
     }
@@ -98,7 +103,7 @@ impl Gap {
 
     /// Whether it is about traffic that was recorded.
     pub fn hides_traffic(&self) -> bool {
-        matches!(self, Self::HiddenTargets(_) | Self::UnlocatedProxy(_))
+        matches!(self, Self::HiddenTargets(_) | Self::UnlocatedProxy(_) | Self::UnclearAnswers(..))
     }
 }
 
@@ -111,6 +116,9 @@ pub fn all(context: &Context, attempts: &[Attempt], faults: &[Fault]) -> Vec<Gap
     gaps.extend(in_files(context));
     gaps.extend(if context.is_audit() { in_audit(context) } else { in_open_tunnels(context) });
     gaps.extend(attempts.iter().filter_map(|attempt| in_attempt(context, attempt)));
+    if has_unjudged_failure(context.model, attempts) {
+        gaps.push(Gap::UnjudgedEvents);
+    }
     gaps.extend(faults.iter().filter_map(|fault| in_fault(context, fault)));
     if context.model.options.is_probe() {
         gaps.extend(in_probe(context, attempts, faults));
@@ -170,17 +178,11 @@ fn in_open_tunnels(context: &Context) -> Vec<Gap> {
 
 /// The gap that this attempt alone shows.
 pub fn in_attempt(context: &Context, attempt: &Attempt) -> Option<Gap> {
-    if let Some(proxy) = &attempt.proxy {
-        return at_proxy(context, attempt, proxy);
+    if attempt.status == Status::Unclear {
+        let status = attempt.reply().map_or(0, |reply| reply.status);
+        return Some(Gap::UnclearAnswers(attempt.actor.name().to_owned(), status));
     }
-    let target = attempt.target.as_ref()?;
-    if attempt.has_failed() && attempt.internal.is_none() && context.proxies.may_be_proxy(attempt.actor, target) {
-        return Some(Gap::UnlocatedProxy(target.clone()));
-    }
-    None
-}
-
-fn at_proxy(context: &Context, attempt: &Attempt, proxy: &Target) -> Option<Gap> {
+    let proxy = attempt.proxy.as_ref()?;
     let protocol = attempt.protocol?;
     if protocol == Protocol::Tls && attempt.worked() {
         return Some(Gap::HiddenTargets(proxy.clone()));
@@ -192,13 +194,18 @@ fn at_proxy(context: &Context, attempt: &Attempt, proxy: &Target) -> Option<Gap>
     None
 }
 
-/// A note says that something could not be decided.
-fn in_fault(context: &Context, fault: &Fault) -> Option<Gap> {
+/// The gap of a finding which says that something could not be decided.
+pub fn in_fault(context: &Context, fault: &Fault) -> Option<Gap> {
     let actor = fault.attempt.actor;
-    if fault.severity != Severity::Note || fault.resolution.is_some() {
+    if fault.resolution.is_some() {
         return None;
     }
     match fault.symptom {
+        Symptom::Unexplained(Doubt::Peer) if let Some(target) = &fault.attempt.target => {
+            Some(Gap::UnlocatedProxy(target.clone()))
+        }
+        Symptom::Unexplained(_) => Some(Gap::UnexplainedFailure),
+        _ if fault.severity != Severity::Note => None,
         Symptom::UnknownSetting => Some(Gap::UnknownValue),
         Symptom::ProxyRefused(Refusal::Silence) => fault.attempt.proxy.clone().map(Gap::SilentProxy),
         Symptom::ExternalDirect if !actor.knows_its_variables() && !context.proxies.known.is_empty() => {

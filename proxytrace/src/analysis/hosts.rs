@@ -172,6 +172,9 @@ impl Needs {
             }
         }
         for attempt in attempts::all(&context).0 {
+            if attempt.actor.program.is_relay() {
+                continue;
+            }
             let process = &attempt.actor.process;
             match (attempt.row, attempt.target.clone()) {
                 (Some(Row::Connection(index)), None) if !is_idle(model, index) => {

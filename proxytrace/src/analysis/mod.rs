@@ -25,7 +25,9 @@ mod testing;
 pub mod travellers;
 pub mod verdict;
 
-use attempts::{Attempt, RouteTable};
+use std::collections::BTreeMap;
+
+use attempts::{Attempt, Excuse, RouteTable};
 use context::{Context, Moment};
 use faults::Fault;
 use mistakes::{Mistake, Selection};
@@ -45,6 +47,8 @@ pub struct Analysis<'a> {
     pub mistakes: Vec<(&'a Mistake<'a>, Proposal<'a>)>,
     /// The outcome, and where a fault could be hiding.
     pub account: Account,
+    /// How many failures each rule excused.
+    pub excused: BTreeMap<Excuse, u64>,
     /// Connections and predictions that `--allow` silenced.
     pub allowed: u64,
 }
@@ -66,6 +70,7 @@ pub fn run<T>(model: &Model, moment: Moment, selection: Selection, read: impl Fn
         faults: &faults.found,
         account,
         mistakes: mistakes.iter().zip(proposals).collect(),
+        excused: faults.excused,
         allowed: faults.allowed,
     })
 }

@@ -86,6 +86,10 @@ fn of_accusation(accusation: &Accusation) -> Outcome {
     if accusation.identity.code == Code::NotTheProxy {
         return Outcome::Innocent;
     }
+    // It blames nobody. Its gap rules out an all-clear, unless the user accepts that.
+    if accusation.identity.code == Code::UnexplainedFailure {
+        return Outcome::Clean;
+    }
     if accusation.lead().severity > Severity::Note { Outcome::Faults } else { Outcome::Clean }
 }
 

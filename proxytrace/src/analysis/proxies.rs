@@ -6,14 +6,15 @@ use foldhash::{HashMap, HashSet};
 
 use super::{
     actors::Actor,
-    cluster::ClusterScope,
+    cluster::{ClusterScope, Sign},
     mentions::{self, KnownProxy, Standing},
 };
 use crate::{
+    catalog::ports,
     event::{Outcome, Protocol},
     model::{ConnectionKey, Model},
     proxy::{ProxyScheme, ProxyUrl, list::MASK},
-    target::{Host, Target},
+    target::{Host, Target, is_private},
 };
 
 /// The proxy that a connection went to.
@@ -22,6 +23,8 @@ pub struct Via {
     pub proxy: Target,
     /// Some setting names it. One that none does may be a tunnel's end, a gateway or a sidecar.
     pub is_named: bool,
+    /// It is a Service, and only the port says that the peer is one of its pods.
+    pub is_inferred: bool,
 }
 
 /// The node's proxies, and what the traffic has shown of them.
@@ -34,6 +37,8 @@ pub struct Proxies<'a> {
     asked: HashSet<SocketAddr>,
     /// Each peer with each protocol in which it has answered.
     spoken: HashSet<(SocketAddr, ProxyScheme)>,
+    /// The Services' addresses that were dialled as they are, and so are not rewritten inside `connect()`.
+    dialled_services: HashSet<IpAddr>,
     search_domains: &'a [Host],
 }
 
@@ -54,10 +59,14 @@ impl<'a> Proxies<'a> {
             addresses: HashMap::default(),
             asked: HashSet::default(),
             spoken: HashSet::default(),
+            dialled_services: HashSet::default(),
             search_domains: &model.node.search_domains,
         };
         for key in model.connections.keys() {
             proxies.learn_connection(key);
+            if cluster.is_service(&Host::Address(key.peer.ip())) {
+                proxies.dialled_services.insert(key.peer.ip());
+            }
         }
         for open in &model.existing {
             proxies.learn_address(open.name.as_ref(), open.peer);
@@ -104,21 +113,70 @@ impl<'a> Proxies<'a> {
     pub fn via(&self, cluster: &ClusterScope, actor: &Actor, key: &ConnectionKey) -> Option<Via> {
         let named = self.urls(actor).find(|url| self.is_at(url, key.peer, key.name.as_ref()));
         if let Some(proxy) = named.and_then(|url| url.target.clone()) {
-            return Some(Via { proxy: Target::new(proxy.host, key.peer.port()), is_named: true });
+            return Some(Via { proxy: Target::new(proxy.host, key.peer.port()), is_named: true, is_inferred: false });
         }
-        let request =
-            key.request.as_ref().filter(|request| matches!(request.protocol, Protocol::Connect | Protocol::Http))?;
         let peer = Target::new(key.name.clone().unwrap_or(Host::Address(key.peer.ip())), key.peer.port());
+        let Some(request) = &key.request else { return self.via_service(cluster, actor, &peer, key.peer) };
+        let is_for_proxy = match request.protocol {
+            Protocol::Connect | Protocol::Http => true,
+            // Other protocols can start as SOCKS does, so only an answer in SOCKS tells.
+            Protocol::Socks => matches!(key.outcome, Outcome::Served | Outcome::Denied | Outcome::AuthRequired),
+            Protocol::Tls => false,
+        };
         // A server may be sent its own address as an absolute URI.
-        if request.target.as_ref().is_some_and(|target| *target == peer || *target == key.peer.into()) {
+        let is_for_itself = request.target.as_ref().is_some_and(|target| *target == peer || *target == key.peer.into());
+        if !is_for_proxy || is_for_itself {
             return None;
         }
         // A Service's address may be rewritten to a pod's inside `connect()`.
         let mut own = actor.proxies.iter().filter_map(|(_, url)| url.target.as_ref());
         match own.find(|proxy| cluster.is_service(&proxy.host)) {
-            Some(service) if !key.peer.ip().is_loopback() => Some(Via { proxy: service.clone(), is_named: true }),
-            _ => Some(Via { proxy: peer, is_named: false }),
+            Some(service) if !key.peer.ip().is_loopback() => {
+                Some(Via { proxy: service.clone(), is_named: true, is_inferred: false })
+            }
+            _ => Some(Via { proxy: peer, is_named: false, is_inferred: false }),
         }
+    }
+
+    /// The actor's proxy, if that is a Service and this bare dial went to one of its pods.
+    fn via_service(&self, cluster: &ClusterScope, actor: &Actor, dialled: &Target, peer: SocketAddr) -> Option<Via> {
+        let service = self.rewritten_service(cluster, actor, dialled)?;
+        let was_asked = self.asked.contains(&peer);
+        // Any other Service may have its pods on a web port too.
+        let has_its_port = service.port == Some(peer.port()) && !ports::is_web(peer.port());
+        if !was_asked && !has_its_port {
+            return None;
+        }
+        Some(Via { proxy: service.clone(), is_named: true, is_inferred: !was_asked })
+    }
+
+    /// The actor's proxy, if that is a Service whose address the node may have rewritten to the one that was dialled.
+    fn rewritten_service<'b>(&self, cluster: &ClusterScope, actor: &'b Actor, dialled: &Target) -> Option<&'b Target> {
+        let address = dialled.host.address()?;
+        if !is_private(address) || cluster.is_service(&dialled.host) {
+            return None;
+        }
+        let is_rewritten = |proxy: &&Target| match proxy.host.name() {
+            None => {
+                let was_dialled = proxy.host.address().is_some_and(|own| self.dialled_services.contains(&own));
+                cluster.is_service(&proxy.host) && !was_dialled
+            }
+            Some(name) => {
+                let sign = cluster.classify(proxy, None, &actor.process).map(|internal| internal.sign);
+                let is_short_name = matches!(sign, Some(Sign::OneLabel | Sign::ServiceAndNamespace));
+                let is_service = cluster.is_service(&proxy.host) || (is_short_name && actor.process.pod.is_some());
+                is_service && !self.addresses.keys().any(|dialled| is_or_extends(dialled, name))
+            }
+        };
+        actor.proxies.iter().filter_map(|(_, url)| url.target.as_ref()).find(is_rewritten)
+    }
+
+    /// Whether a dial may have been to a pod of the Service that is the actor's proxy.
+    pub fn may_be_behind_service(&self, cluster: &ClusterScope, actor: &Actor, target: &Target) -> bool {
+        let Some(service) = self.rewritten_service(cluster, actor, target) else { return false };
+        // A Service may lead to another port than its own.
+        let is_unlocated = self.dialled_services.is_empty() && self.asked.is_empty();
+        service.port == target.port || (is_unlocated && target.port.is_some_and(may_be_proxys_port))
     }
 
     fn is_at(&self, url: &ProxyUrl, peer: SocketAddr, dialled_name: Option<&Host>) -> bool {
@@ -192,4 +250,13 @@ impl<'a> Proxies<'a> {
         let mut proxies = self.urls(actor).filter_map(|url| url.target.as_ref());
         !host.is_loopback() && proxies.any(|proxy| proxy.host == *host)
     }
+}
+
+/// Whether `dialled` is `name`, perhaps with a search domain.
+fn is_or_extends(dialled: &str, name: &str) -> bool {
+    dialled.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+}
+
+fn may_be_proxys_port(port: u16) -> bool {
+    !ports::is_cluster(port) && ports::beyond_a_proxy(port).is_none()
 }

@@ -33,6 +33,7 @@ codes! {
     ProxyScheme = "proxy-scheme",
     TlsRejected = "tls-rejected",
     NotTheProxy = "not-the-proxy",
+    UnexplainedFailure = "unexplained-failure",
     MalformedSetting = "malformed-setting",
     StaleSetting = "stale-setting",
     UnknownSetting = "unknown-setting",

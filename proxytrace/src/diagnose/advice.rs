@@ -8,12 +8,12 @@ use crate::{
         attempts::Attempt,
         causes::{Reason, Remedy},
         context::Context,
-        faults::{Obstacle, Refusal, Symptom},
+        faults::{Doubt, Obstacle, Refusal, Symptom},
         mistakes::Accusation,
     },
     catalog::{self, Bypass, ports},
     dialect::Client,
-    event::{Assignment, Outcome, Syntax},
+    event::{Answer, Assignment, Outcome, Syntax},
     proxy::{NoProxyList, Variables},
     target::Scheme,
 };
@@ -54,6 +54,17 @@ fn for_symptom(context: &Context, accusation: &Accusation) -> &'static [&'static
         Symptom::ProxyUnreachable(Obstacle::Network) => {
             &["check the proxy's address and port, that it runs, and the firewalls on the way"]
         }
+        Symptom::ProxyUnreachable(Obstacle::BehindService) => {
+            &["check that the Service's pods run, and that no network policy keeps this one from them"]
+        }
+        Symptom::Unexplained(Doubt::Target) => &[
+            "the proxy's log has the request; a client that asks for a local socket must be run without the proxy variables",
+        ],
+        Symptom::Unexplained(Doubt::Peer) => &["look up the proxy's name, or the pods of its Service, and compare"],
+        Symptom::Unexplained(Doubt::Client) => {
+            &["the mesh's log names the pod: give that pod the proxy, and leave the mesh as it is"]
+        }
+        Symptom::Unexplained(Doubt::Cause) => &["read the program's own log, and that of the peer"],
         Symptom::ProxyRefused(Refusal::Policy) => {
             &["ask the proxy's operator to allow it; if it lies inside your network, add it to NO_PROXY"]
         }
@@ -91,7 +102,13 @@ fn for_innocence(context: &Context, attempt: &Attempt) -> &'static [&'static str
         Some(Outcome::NoRoute) => &["check `ip route`, and the network plugin"],
         Some(Outcome::Refused) => &["nothing listens there: read the log of the service that should"],
         Some(Outcome::Unreachable) => &["check that the host is up, and the firewalls on the way"],
+        Some(outcome) if !outcome.is_failed_dial() => {
+            &["check that the port speaks TLS, and read the log of the server or of its load balancer"]
+        }
         Some(_) => &["check the firewalls on the way and, for a service or a pod, the cluster's network"],
+        None if attempt.answer() == Some(Answer::NoSuchName) => {
+            &["check the name, and that the resolver should know it"]
+        }
         None => &["check the resolver in /etc/resolv.conf"],
     }
 }

@@ -6,11 +6,7 @@ use foldhash::HashSet;
 use indexmap::IndexMap;
 
 use super::words;
-use crate::analysis::{
-    Analysis,
-    attempts::{Attempt, Status},
-    verdict::Severity,
-};
+use crate::analysis::{Analysis, attempts::Attempt, verdict::Severity};
 
 const MAX_EDGES: usize = 64;
 
@@ -38,8 +34,8 @@ pub(super) fn of(analysis: &Analysis) -> Vec<Edge> {
     let mut edges = IndexMap::<_, Edge>::new();
     for attempt in analysis.attempts.iter().filter(|attempt| !attempt.is_predicted()) {
         let is_wrong = wrong.contains(&std::ptr::from_ref(attempt));
-        let is_excused_dial = attempt.status == Status::Undecided && attempt.proxy.is_none();
-        if !is_wrong && (attempt.outcome().is_none() || is_excused_dial) {
+        let is_excused_dial = attempt.proxy.is_none() && !attempt.worked() && !attempt.has_failed();
+        if !is_wrong && (attempt.outcome().is_none() || is_excused_dial || attempt.actor.program.is_relay()) {
             continue;
         }
         let edge = edges.entry((attempt.actor.name(), &attempt.proxy, &attempt.target)).or_insert_with(|| Edge {

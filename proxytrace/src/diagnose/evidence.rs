@@ -11,7 +11,7 @@ use crate::{
         attempts::{Attempt, Evidence},
         cluster::Confidence,
         context::Context,
-        faults::{Obstacle, Refusal, Symptom},
+        faults::{Doubt, Obstacle, Refusal, Symptom},
         mentions::Mention,
         mistakes::Accusation,
         verdict::Cause,
@@ -29,7 +29,7 @@ const MAX_SHOWN_VALUE: usize = 200;
 /// What an attempt was, without how often: a noun that can be counted, and what follows it.
 fn action(attempt: &Attempt) -> (&'static str, String) {
     let at = |named: &Target| match attempt.peer() {
-        Some(peer) if named.host.name().is_some() => format!("{named} at {}", peer.ip()),
+        Some(peer) if named.host.address() != Some(peer.ip()) => format!("{named} at {}", peer.ip()),
         _ => named.to_string(),
     };
     if let Evidence::Lookup { resolver, answer } = attempt.evidence {
@@ -41,9 +41,13 @@ fn action(attempt: &Attempt) -> (&'static str, String) {
     match (&attempt.target, &attempt.proxy, attempt.protocol) {
         (Some(target), Some(proxy), Some(Protocol::Socks)) => ("SOCKS request", format!("for {target} via {proxy}")),
         (Some(target), Some(proxy), _) => ("request", format!("for {target} via {proxy}")),
+        (None, Some(proxy), _) if attempt.has_unreadable_target() => ("request", format!("to {proxy}")),
         (None, Some(proxy), Some(Protocol::Tls)) => ("TLS hello", format!("to {proxy}")),
         (None, Some(proxy), Some(Protocol::Socks)) => ("SOCKS greeting", format!("to {proxy}")),
         (None, Some(proxy), _) => ("dial", format!("to {}", at(proxy))),
+        (Some(target), None, Some(Protocol::Tls)) if attempt.dialled_by.is_none() => {
+            ("direct TLS hello", format!("to {}", at(target)))
+        }
         (target, None, _) => ("direct dial", format!("to {}", target.as_ref().map(at).unwrap_or_default())),
     }
 }
@@ -183,6 +187,7 @@ pub fn of_symptom(context: &Context, accusations: &[&Accusation]) -> Vec<Detail>
             details.push(Detail::new("inferred", text));
         }
         Symptom::NotTheProxy => details.extend(of_innocence(context, attempt)),
+        Symptom::Unexplained(doubt) => details.push(Detail::new("unknown", of_doubt(doubt))),
         _ => {}
     }
     if context.model.options.is_probe() && !attempt.is_predicted() {
@@ -190,6 +195,9 @@ pub fn of_symptom(context: &Context, accusations: &[&Accusation]) -> Vec<Detail>
     }
     if let Some(taker) = attempt.taken_by {
         details.push(Detail::new("path", format!("a redirect in the pod handed the connection to {taker}")));
+    }
+    if let Some(mesh) = attempt.dialled_by {
+        details.push(Detail::new("inferred", format!("{mesh} dialled for this pod, and the result is that dial's")));
     }
     let is_sidecars = fault.symptom == Symptom::ProxyRefused(Refusal::Sidecar);
     details.extend(first_refusal(accusations).and_then(|attempt| who_answered(context, attempt, is_sidecars)));
@@ -274,7 +282,20 @@ fn of_obstacle(context: &Context, attempt: &Attempt, obstacle: Obstacle) -> Opti
             );
             Some(Detail::new("route", text))
         }
+        Obstacle::BehindService => Some(Detail::new(
+            "inferred",
+            "the proxy is a Service, and the node seems to have rewritten its address to that of a pod",
+        )),
         Obstacle::Url | Obstacle::Name | Obstacle::Network => None,
+    }
+}
+
+fn of_doubt(doubt: Doubt) -> &'static str {
+    match doubt {
+        Doubt::Target => "what it asked for: that is no host and port, and may hold a password, so it is not recorded",
+        Doubt::Peer => "whether this address is the proxy's, which was never seen",
+        Doubt::Client => "for which pod it dialled, and whether that pod should use the proxy",
+        Doubt::Cause => "whether the proxy, or a setting, has a part in it",
     }
 }
 
@@ -297,6 +318,7 @@ fn of_innocence(context: &Context, attempt: &Attempt) -> Vec<Detail> {
         Some(Outcome::NoRoute) => format!("the SYN never left {place}, which has no route for it"),
         Some(Outcome::Refused) => "the dial was refused, and never worked later".to_owned(),
         Some(Outcome::Unreachable) => "the network reported the host as unreachable".to_owned(),
+        Some(outcome) if !outcome.is_failed_dial() => "the dial worked, and the TLS handshake did not".to_owned(),
         Some(_) if context.model.options.is_probe() => "nothing came back".to_owned(),
         Some(_) => format!("the SYN left {place}, and nothing came back"),
         None if attempt.answer() == Some(Answer::OtherUnanswered) => {

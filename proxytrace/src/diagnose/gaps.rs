@@ -40,7 +40,13 @@ impl fmt::Display for Gap {
                 "the proxy {proxy} left requests unanswered: it may be slow, or speak another scheme; let the client wait longer"
             ),
             Self::UnlocatedProxy(target) => &format!(
-                "a dial to {target} failed on the proxy's port, and the proxy's own address was never seen: look its name up, and compare"
+                "a dial to {target} failed, and that may be the proxy, whose own address was never seen: look it up, and compare"
+            ),
+            Self::UnexplainedFailure => {
+                "something failed, and nothing shows whether the proxy has a part in it: see its finding"
+            }
+            Self::UnclearAnswers(program, status) => &format!(
+                "every plain HTTP request of {program} got a status such as {status}, which may come from a filter and not from the server: fetch one of its URLs with `curl -i`, and read the page"
             ),
             Self::UnreadVariables(program) => {
                 &format!("the variables of {program} could not be read whole: use sudo, or restart it while watching")

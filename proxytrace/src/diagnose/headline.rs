@@ -6,9 +6,10 @@ use crate::{
         attempts::{Defect, Trend},
         cluster::Confidence,
         context::Context,
-        faults::{Obstacle, Refusal, Symptom},
+        faults::{Doubt, Obstacle, Refusal, Symptom},
         mistakes::Accusation,
     },
+    event::Answer,
     proxy::ProxyScheme,
     text::{distinct, list},
 };
@@ -103,10 +104,17 @@ fn sentence(context: &Context, accusations: &[&Accusation]) -> String {
         Symptom::NotTheProxy if let Some(server) = words::own_resolver(context, attempt) => {
             format!("the name server {server} fails {name}, and a proxy cannot carry DNS")
         }
+        Symptom::NotTheProxy if attempt.answer() == Some(Answer::NoSuchName) => {
+            format!("{name} cannot resolve {targets}, and the proxy has no part in it")
+        }
         Symptom::NotTheProxy if attempt.answer().is_some() => {
             format!("the resolver fails {name}, and the proxy has no part in it")
         }
         Symptom::NotTheProxy => format!("{name} cannot reach {targets}, and the proxy has no part in it"),
+        Symptom::Unexplained(Doubt::Target) => {
+            format!("{} the proxy for something that is no host, and {}", who.does("ask"), who.verb("fail"))
+        }
+        Symptom::Unexplained(_) => format!("{name} cannot reach {targets}, and nothing shows why"),
         Symptom::MalformedSetting => {
             format!("{} of {name} will not be read as it was meant", variable(attempt.defect()))
         }

@@ -28,6 +28,7 @@ pages! {
     "proxy-scheme",
     "tls-rejected",
     "not-the-proxy",
+    "unexplained-failure",
     "malformed-setting",
     "stale-setting",
     "unknown-setting",
@@ -39,8 +40,8 @@ pages! {
 
 /// The page of the code, cause or gap with this name, in Markdown.
 pub fn page(name: &str) -> Option<&'static str> {
-    let name = if Gap::VARIANTS.contains(&name) { "gaps" } else { name };
-    PAGES.iter().find(|(own, _)| *own == name).map(|(_, text)| *text)
+    let called = |name| PAGES.iter().find(|(own, _)| *own == name).map(|(_, text)| *text);
+    if Gap::VARIANTS.contains(&name) { called(name).or(called("gaps")) } else { called(name) }
 }
 
 /// The names of all codes and causes.
@@ -88,7 +89,8 @@ mod tests {
     #[test]
     fn every_gap_is_explained() {
         for name in Gap::VARIANTS {
-            assert!(page(name).unwrap().contains(&format!("| `{name}` |")), "add {name} to manual/gaps.md");
+            assert!(page(name).is_some());
+            assert!(page("gaps").unwrap().contains(&format!("| `{name}` |")), "add {name} to manual/gaps.md");
         }
     }
 

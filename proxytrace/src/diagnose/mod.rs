@@ -17,7 +17,7 @@ pub(crate) mod repairs;
 mod time;
 mod words;
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 pub use beliefs::{Belief, Beliefs, Cell};
 pub use edges::Edge;
@@ -31,7 +31,7 @@ pub(crate) use {
 };
 
 pub use crate::analysis::{
-    attempts::Mark,
+    attempts::{Excuse, Mark},
     outcome::{Account, Outcome},
     verdict::{Basis, Cause, Code, Identity, Replay, Severity},
 };
@@ -63,6 +63,8 @@ pub struct Diagnosis {
     pub cluster: Vec<String>,
     /// The proxies that some setting names.
     pub proxies: Vec<String>,
+    /// How many failures each rule excused.
+    pub excused: BTreeMap<Excuse, u64>,
     /// Connections and predictions that `--allow` silenced.
     pub allowed: u64,
     /// The outcome, and where a fault could be hiding.
@@ -103,6 +105,7 @@ fn judge(model: &Model, moment: Moment, selection: Selection) -> Diagnosis {
             edges: if moment == Moment::Final { edges::of(&analysis) } else { Vec::new() },
             cluster: words::cluster(&context.cluster),
             proxies: named_proxies(context),
+            excused: analysis.excused,
             allowed: analysis.allowed,
             account: analysis.account,
         }

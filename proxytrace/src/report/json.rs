@@ -107,6 +107,7 @@ fn node(node: &NodeReport) -> Value {
         "open_connections": node.open,
         "unread_files": node.unread,
         "notices": node.notices,
+        "excused": node.diagnosis.excused,
         "gaps": gaps.iter().map(ToString::to_string).collect::<Vec<_>>(),
         "gap_names": gaps.iter().map(Gap::name).collect::<Vec<_>>(),
     })

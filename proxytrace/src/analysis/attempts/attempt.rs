@@ -2,6 +2,7 @@
 
 use std::net::{IpAddr, SocketAddr};
 
+use super::status::{Excuse, Status};
 use crate::{
     analysis::{
         actors::Actor,
@@ -72,20 +73,6 @@ impl<'a> Defect<'a> {
     }
 }
 
-/// What an attempt amounts to.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Status {
-    Worked,
-    /// It failed, and nothing that belongs to it succeeded afterwards.
-    Failed,
-    /// A proxy left it unanswered for some seconds, as a slow one does too.
-    Silent,
-    /// It was excused or cancelled, or its end was not seen.
-    Undecided,
-    /// It has not been made.
-    Predicted,
-}
-
 /// How an attempt's failures went over time.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Trend {
@@ -115,6 +102,10 @@ pub struct Attempt<'a> {
     pub proxy: Option<Target>,
     /// No setting names its proxy: the peer was only asked to be one.
     pub has_unnamed_proxy: bool,
+    /// Its proxy is a Service, and only the port says that the peer is one of that Service's pods.
+    pub has_inferred_proxy: bool,
+    /// The part of a mesh that dialled in its place. The outcome is that dial's.
+    pub dialled_by: Option<&'a str>,
     /// The program that a redirect handed it to, on its way to the proxy.
     pub taken_by: Option<&'a str>,
     pub protocol: Option<Protocol>,
@@ -142,6 +133,8 @@ impl<'a> Attempt<'a> {
             target: None,
             proxy: None,
             has_unnamed_proxy: false,
+            has_inferred_proxy: false,
+            dialled_by: None,
             taken_by: None,
             protocol: None,
             client: actor.process.client,
@@ -194,7 +187,22 @@ impl<'a> Attempt<'a> {
 
     /// Whether it reached its target.
     pub fn worked(&self) -> bool {
-        self.status == Status::Worked
+        matches!(self.status, Status::Worked | Status::Excused(Excuse::OriginsAnswer))
+    }
+
+    /// Whether it is a TLS hello that the server itself, and no proxy, was to answer.
+    pub fn is_direct_handshake(&self) -> bool {
+        self.proxy.is_none() && self.protocol == Some(Protocol::Tls)
+    }
+
+    /// Whether it asked a proxy for something that is no host and port.
+    pub fn has_unreadable_target(&self) -> bool {
+        let is_request = match self.protocol {
+            Some(Protocol::Connect | Protocol::Http) => true,
+            Some(Protocol::Socks) => self.outcome() == Some(Outcome::Denied),
+            Some(Protocol::Tls) | None => false,
+        };
+        is_request && self.target.is_none()
     }
 
     /// How sure it is that its target lies inside.

@@ -1,18 +1,24 @@
 //! The second stage: what each actor tried or would try, and what came of it.
 
 mod attempt;
-mod excuses;
+mod block_pages;
 mod lookups;
+mod mesh;
 mod noise;
 mod observed;
 mod pods;
 mod predicted;
+mod rows;
 mod settings;
+mod status;
+mod successes;
 mod trends;
 
-pub use attempt::{Attempt, Defect, Evidence, Status, Trend};
+pub use attempt::{Attempt, Defect, Evidence, Trend};
 pub use noise::is_probe;
 pub use predicted::{Mark, RouteTable, Routing, is_idle_runtime, would_proxy_services};
+pub use rows::has_unjudged_failure;
+pub use status::{Excuse, Status};
 
 use super::context::Context;
 
@@ -50,9 +56,17 @@ mod tests {
     #[test]
     fn only_a_later_success_excuses_a_failure() {
         let retried = Events::client().request("a.example:443", "denied").request("a.example:443", "served");
-        assert_eq!(statuses(&retried, Moment::Final), [Status::Undecided, Status::Worked]);
+        assert_eq!(statuses(&retried, Moment::Final), [Status::Excused(Excuse::Recovered), Status::Worked]);
         let broken = Events::client().request("a.example:443", "served").request("a.example:443", "denied");
         assert_eq!(statuses(&broken, Moment::Final), [Status::Worked, Status::Failed]);
+    }
+
+    #[test]
+    fn a_row_of_failures_without_an_attempt_is_noticed() {
+        let model = Events::client().request("a.example:443", "denied").model();
+        let actors = actors::all(&model);
+        assert!(!has_unjudged_failure(&model, &all(&Context::new(&model, &actors, Moment::Final)).0));
+        assert!(has_unjudged_failure(&model, &[]));
     }
 
     #[test]
@@ -62,8 +76,8 @@ mod tests {
             let stall = json!({"request": request, "outcome": "stalled", "elapsed": (seconds * 1e6) as u64});
             statuses(&Events::client().connection(stall), moment)[0]
         };
-        assert_eq!(after(0.1, Moment::Final), Status::Undecided);
-        assert_eq!(after(4.0, Moment::Live(60_000_000)), Status::Undecided);
+        assert_eq!(after(0.1, Moment::Final), Status::Excused(Excuse::Cancelled));
+        assert_eq!(after(4.0, Moment::Live(60_000_000)), Status::Pending);
         assert_eq!(after(4.0, Moment::Final), Status::Silent);
         assert_eq!(after(30.0, Moment::Live(60_000_000)), Status::Failed);
     }

@@ -68,7 +68,7 @@ pub struct Scans(HashMap<(u64, Field), HashSet<SocketAddr>>);
 
 impl Scans {
     /// Finds the scans among these attempts.
-    pub fn among<'a>(attempts: impl Iterator<Item = &'a Attempt<'a>>) -> Self {
+    pub fn among<'a, 'b: 'a>(attempts: impl Iterator<Item = &'a Attempt<'b>>) -> Self {
         let mut peers = HashMap::<_, HashSet<_>>::default();
         for attempt in attempts {
             for field in fields(attempt) {

@@ -1,112 +1,124 @@
 //! Turns the model's rows into attempts.
 
-use foldhash::HashMap;
-
 use super::{
-    attempt::{Attempt, Evidence, Status, Trend},
-    excuses::Successes,
-    lookups,
+    attempt::{Attempt, Evidence, Trend},
+    block_pages, lookups, mesh,
     noise::{self, Scans},
-    trends::{self, Excuse},
+    rows::{self, Seen},
+    status::{Excuse, Status},
+    successes::Successes,
+    trends::{self, RelatedSuccesses},
 };
 use crate::{
     analysis::{
-        actors::Actor,
         cluster::{Confidence, Internal, Sign},
         context::Context,
     },
-    event::{Outcome, ProcessId, Protocol},
-    model::{ConnectionKey, Row, Ruling, Tally},
+    event::{Outcome, Protocol},
+    model::{ConnectionKey, Ruling},
     target::{Host, Target, is_private},
 };
 
-/// The connections, then the DNS questions that failed.
+type ConnectionRow<'a> = Seen<'a, ConnectionKey>;
+
+/// The connections, then the DNS questions that failed, then the relays' connections that failed.
 pub fn attempts<'a>(context: &Context<'a>) -> Vec<Attempt<'a>> {
-    let running = context.actors.iter().filter(|actor| actor.is_running() && !actor.program.is_relay());
-    let actors: HashMap<ProcessId, &Actor> = running.map(|actor| (actor.process.id, actor)).collect();
-
+    let rows = rows::all(context);
+    let (relay_rows, client_rows): (Vec<_>, Vec<_>) =
+        rows.connections.iter().partition(|row| row.actor.program.is_relay());
     let mut successes = Successes::new(&context.model.node.resolvers);
-    let mut connections = Vec::new();
-    for (index, (key, tally)) in context.model.connections.iter().enumerate() {
-        let Some(actor) = actors.get(&key.process).filter(|_| tally.count > 0) else { continue };
-        let attempt = Attempt { row: Some(Row::Connection(index)), ..connection(context, actor, key, tally) };
-        successes.note_connection(&attempt, tally.last_end);
-        connections.push(tallied(context, attempt, tally));
-    }
-    let questions = lookups::failed(context, &actors, &mut successes);
-    let scans = Scans::among(connections.iter());
 
-    let mut attempts = connections;
-    for attempt in &mut attempts {
-        let Some(Row::Connection(index)) = attempt.row else { continue };
-        let tally = &context.model.connections[index];
-        let (status, excuse) = successes.judge_connection(attempt, tally, context.moment);
-        if scans.include(attempt) {
-            attempt.status = Status::Undecided;
-            continue;
-        }
-        attempt.status = status;
-        weigh_time(context, attempt, tally, excuse);
-    }
-    for question in questions {
-        let mut attempt = tallied(context, question.attempt, question.tally);
-        let (status, excuse) = successes.judge_lookup(&attempt, question.tally, question.may_be_guess, context.moment);
-        attempt.status = status;
-        weigh_time(context, &mut attempt, question.tally, excuse);
-        attempts.push(attempt);
-    }
+    let mut of_relays: Vec<Attempt> = relay_rows.iter().map(|row| connection(context, row)).collect();
+    judge_connections(context, &mut of_relays, &relay_rows, &mut successes);
+    of_relays.retain(|attempt| !matches!(attempt.status, Status::Worked | Status::Unfinished));
+
+    let mut attempts: Vec<Attempt> = client_rows.iter().map(|row| connection(context, row)).collect();
+    mesh::charge_to_pods(&mut of_relays, &mut attempts);
+    judge_connections(context, &mut attempts, &client_rows, &mut successes);
+    block_pages::judge(&mut attempts, &client_rows);
+
+    attempts.extend(lookups::attempts(context, &rows.lookups, &mut successes));
+    attempts.extend(of_relays);
     classify_all(context, &mut attempts);
     attempts
 }
 
-fn weigh_time(context: &Context, attempt: &mut Attempt, tally: &Tally, excuse: Excuse) {
-    if tally.past.ruling == Some(Ruling::Excused) {
-        attempt.status = Status::Undecided;
-    } else if attempt.worked() || !noise::is_probe(context, attempt) {
-        trends::apply(context, attempt, tally, excuse);
-    } else if noise::is_usual_for_probe(context, attempt, tally, excuse.has_ever_worked) {
-        attempt.status = Status::Undecided;
+/// Gives each attempt its status and its trend. `attempts` are those of `rows`, in order.
+fn judge_connections<'a>(
+    context: &Context,
+    attempts: &mut [Attempt<'a>],
+    rows: &[&ConnectionRow],
+    successes: &mut Successes,
+) {
+    for (attempt, row) in attempts.iter().zip(rows) {
+        successes.note_connection(attempt, row.key, row.tally);
+    }
+    let scans = Scans::among(attempts.iter());
+    for (attempt, row) in attempts.iter_mut().zip(rows) {
+        let (status, related) = successes.judge_connection(attempt, row.key, row.tally, context.moment);
+        attempt.status = status;
+        if let Some(excuse) = excuse_without_success(context, attempt, row, &scans, related) {
+            attempt.status = Status::Excused(excuse);
+        } else if attempt.worked() || !noise::is_probe(context, attempt) {
+            trends::apply(context, attempt, row.tally, related);
+        }
     }
 }
 
-fn connection<'a>(context: &Context, actor: &'a Actor<'a>, key: &ConnectionKey, tally: &'a Tally) -> Attempt<'a> {
+fn excuse_without_success(
+    context: &Context,
+    attempt: &Attempt,
+    row: &ConnectionRow,
+    scans: &Scans,
+    related: RelatedSuccesses,
+) -> Option<Excuse> {
+    if !attempt.outcome()?.is_failure() {
+        return if row.key.outcome.is_failure() { Some(Excuse::NotAProxy) } else { None };
+    }
+    if scans.include(attempt) {
+        return Some(Excuse::Scan);
+    }
+    if row.tally.past.ruling == Some(Ruling::Excused) {
+        return Some(Excuse::ExcusedEarlier);
+    }
+    if noise::is_probe(context, attempt)
+        && noise::is_usual_for_probe(context, attempt, row.tally, related.has_ever_worked)
+    {
+        return Some(Excuse::PodProbe);
+    }
+    None
+}
+
+fn connection<'a>(context: &Context<'a>, row: &ConnectionRow<'a>) -> Attempt<'a> {
+    let Seen { actor, key, tally, .. } = *row;
     let request = key.request.as_ref();
     let protocol = request.map(|request| request.protocol);
     let program = actor.process.client.filter(|client| client.is_program());
     let evidence = |outcome| Evidence::Connection { peer: key.peer, outcome, reply: tally.reply.as_ref() };
-    let attempt = Attempt {
+    let mut attempt = Attempt {
         client: program.or(request.and_then(|request| request.client)).or(actor.process.client),
-        taken_by: tally.past.taken_by.as_deref().filter(|_| actor.process.own_network),
         sent_credentials: tally.credentials,
-        ..Attempt::new(actor, evidence(key.outcome))
+        protocol,
+        ..rows::attempt(context, row, evidence(key.outcome))
     };
+    if actor.process.own_network {
+        attempt.taken_by = tally.past.taken_by.as_deref();
+    }
     if let Some(via) = context.proxies.via(&context.cluster, actor, key) {
-        let target = request.and_then(|request| request.target.clone());
-        return Attempt { target, protocol, proxy: Some(via.proxy), has_unnamed_proxy: !via.is_named, ..attempt };
+        attempt.target = request.and_then(|request| request.target.clone());
+        attempt.proxy = Some(via.proxy);
+        attempt.has_unnamed_proxy = !via.is_named;
+        attempt.has_inferred_proxy = via.is_inferred;
+        return attempt;
     }
     let name = key.name.clone().filter(|name| !name.is_loopback() || key.peer.ip().is_loopback());
-    let target = Target::new(name.unwrap_or(Host::Address(key.peer.ip())), key.peer.port());
-    // What a peer that is no proxy says after the dial is its own business.
-    let outcome = if request.is_some() { Outcome::Connected } else { key.outcome };
-    Attempt {
-        target: Some(target),
-        protocol: protocol.filter(|protocol| *protocol == Protocol::Tls),
-        evidence: evidence(outcome),
-        ..attempt
+    attempt.target = Some(Target::new(name.unwrap_or(Host::Address(key.peer.ip())), key.peer.port()));
+    // What a peer that is no proxy says to a request is its own business.
+    if protocol.is_some_and(|protocol| protocol != Protocol::Tls) {
+        attempt.protocol = None;
+        attempt.evidence = evidence(Outcome::Connected);
     }
-}
-
-fn tallied<'a>(context: &Context<'a>, attempt: Attempt<'a>, tally: &Tally) -> Attempt<'a> {
-    let replica = context.model.process(tally.past.replica);
-    Attempt {
-        pid: tally.pid,
-        pod: replica.and_then(|replica| replica.pod.as_deref()).or(attempt.pod),
-        count: tally.count,
-        first_start: tally.past.first_start,
-        last_start: tally.last_start,
-        last_end: tally.last_end,
-        ..attempt
-    }
+    attempt
 }
 
 fn classify_all(context: &Context, attempts: &mut [Attempt]) {

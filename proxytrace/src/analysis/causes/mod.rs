@@ -26,7 +26,7 @@ pub fn of<'a>(context: &Context<'a>, fault: &Fault<'a>) -> RootCause<'a> {
         Symptom::ProxyScheme { spoken, understood, .. } => at_proxy::of_scheme(attempt, spoken, understood),
         Symptom::ProxyRefused(_) => at_proxy::of_refusal(attempt),
         Symptom::MalformedSetting | Symptom::StaleSetting | Symptom::UnknownSetting => setting::cause(attempt),
-        Symptom::TlsRejected | Symptom::NotTheProxy => RootCause::new(Reason::None),
+        Symptom::TlsRejected | Symptom::NotTheProxy | Symptom::Unexplained(_) => RootCause::new(Reason::None),
     }
 }
 

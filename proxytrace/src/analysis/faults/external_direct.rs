@@ -1,6 +1,9 @@
 //! `external-direct`.
 
-use super::fault::{Symptom, by_importance};
+use super::{
+    fault::{Symptom, by_importance},
+    unexplained,
+};
 use crate::{
     analysis::{
         attempts::{Attempt, Trend},
@@ -15,12 +18,11 @@ use crate::{
 
 /// Accuses a direct attempt on the outside that failed, or would fail, for want of the proxy.
 pub fn accuse(context: &Context, attempt: &Attempt) -> Option<(Symptom, Severity)> {
-    let target = attempt.target.as_ref()?;
-    let is_direct_outside = attempt.proxy.is_none() && attempt.internal.is_none();
+    let is_direct_outside = attempt.target.is_some() && attempt.proxy.is_none() && attempt.internal.is_none();
     if !is_direct_outside || !(attempt.has_failed() || attempt.is_predicted()) {
         return None;
     }
-    if attempt.beyond_a_proxy().is_some() || context.proxies.may_be_proxy(attempt.actor, target) {
+    if attempt.beyond_a_proxy().is_some() || unexplained::doubt(context, attempt).is_some() {
         return None;
     }
     let works_at_times = matches!(attempt.trend, Trend::Intermittent { .. });
@@ -46,11 +48,14 @@ fn is_resolvers_fault(context: &Context, attempt: &Attempt) -> bool {
     }
 }
 
-/// Whether the direct way leads to the host: it is on the node's link, or a private one that refused by itself.
+/// Whether the direct way leads to the host: it is on the node's link, or a private one that answered by itself.
 fn is_within_reach(context: &Context, attempt: &Attempt) -> bool {
     let Some(peer) = attempt.peer() else { return false };
-    let has_refused = attempt.outcome() == Some(Outcome::Refused) && is_private(peer.ip());
-    has_refused || context.cluster.route_to(peer.ip()).is_some()
+    let has_answered = match attempt.outcome() {
+        Some(outcome) => outcome == Outcome::Refused || !outcome.is_failed_dial(),
+        None => false,
+    };
+    (has_answered && is_private(peer.ip())) || context.cluster.route_to(peer.ip()).is_some()
 }
 
 /// Whether it is unclear that a proxy setting would help.

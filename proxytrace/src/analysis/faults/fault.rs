@@ -2,7 +2,7 @@
 
 use crate::{
     analysis::{
-        attempts::Attempt,
+        attempts::{Attempt, Excuse},
         verdict::{Basis, Code, Severity},
     },
     model::Resolution,
@@ -20,6 +20,18 @@ pub struct Fault<'a> {
     pub may_be_excused: bool,
     /// Set once it is over. It is then a note.
     pub resolution: Option<Resolution>,
+}
+
+/// What becomes of an attempt. A failure has no other way out of the analysis than these.
+pub enum Verdict {
+    Accused(Symptom, Severity),
+    Excused(Excuse),
+    /// It may be a block page, which is a gap.
+    Unclear,
+    /// Only the end of the watch can tell.
+    Pending,
+    /// It worked, has not ended, or has not been made.
+    NoFailure,
 }
 
 /// What went wrong, with what only its rule knows.
@@ -42,6 +54,21 @@ pub enum Symptom {
     MalformedSetting,
     StaleSetting,
     UnknownSetting,
+    /// It failed, and no rule says why.
+    Unexplained(Doubt),
+}
+
+/// What is not known of a failure that no rule explains.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Doubt {
+    /// What the client asked the proxy for.
+    Target,
+    /// Whether the peer is the proxy.
+    Peer,
+    /// For whom a mesh dialled.
+    Client,
+    /// Only why it failed.
+    Cause,
 }
 
 /// What keeps a client from its proxy.
@@ -54,6 +81,8 @@ pub enum Obstacle {
     ContainerLoopback,
     /// The node routes the proxy's address into a container network.
     Bridge,
+    /// The proxy is a Service, and the address that failed is taken for that of its pod.
+    BehindService,
     Network,
 }
 
@@ -85,6 +114,7 @@ impl Symptom {
             Self::MalformedSetting => Code::MalformedSetting,
             Self::StaleSetting => Code::StaleSetting,
             Self::UnknownSetting => Code::UnknownSetting,
+            Self::Unexplained(_) => Code::UnexplainedFailure,
         }
     }
 
@@ -92,7 +122,10 @@ impl Symptom {
     pub fn is_inferred(self) -> bool {
         matches!(
             self,
-            Self::TlsRejected | Self::ProxyRefused(Refusal::Sidecar) | Self::ProxyScheme { was_answered: false, .. }
+            Self::TlsRejected
+                | Self::ProxyUnreachable(Obstacle::BehindService)
+                | Self::ProxyRefused(Refusal::Sidecar)
+                | Self::ProxyScheme { was_answered: false, .. }
         )
     }
 }

@@ -12,13 +12,17 @@ mod proxy_unreachable;
 mod setting;
 mod successors;
 mod tls_rejected;
+mod unexplained;
+
+use std::collections::BTreeMap;
 
 pub use allowance::{Allowance, BadAllowance};
-pub use fault::{Fault, Obstacle, Refusal, Symptom};
+use fault::Verdict;
+pub use fault::{Doubt, Fault, Obstacle, Refusal, Symptom};
 use successors::Successors;
 
 use super::{
-    attempts::{Attempt, Evidence, Status, Trend},
+    attempts::{Attempt, Evidence, Excuse, Status, Trend},
     cluster::Confidence,
     context::Context,
     verdict::{Basis, Severity},
@@ -37,24 +41,34 @@ const RULES: &[Rule] = &[
     proxy_refused::accuse,
     tls_rejected::accuse,
     external_direct::accuse,
-    not_the_proxy::accuse,
 ];
 
 /// What the rules found.
 pub struct Faults<'a> {
     pub found: Vec<Fault<'a>>,
+    /// How many failures each rule excused.
+    pub excused: BTreeMap<Excuse, u64>,
     /// Connections and predictions that `--allow` silenced.
     pub allowed: u64,
 }
 
-/// Tries every rule on every attempt.
+/// Gives every attempt its verdict.
 pub fn all<'a>(context: &Context, attempts: &'a [Attempt<'a>]) -> Faults<'a> {
     let allowed = context.model.options.overrides.allow.iter();
+    // The other allowances are those of gaps.
     let allowances: Vec<Allowance> = allowed.filter_map(|text| Allowance::parse(text).ok()).collect();
-    let mut faults = Faults { found: Vec::new(), allowed: 0 };
+    let mut faults = Faults { found: Vec::new(), excused: BTreeMap::new(), allowed: 0 };
     let successors = Successors::new(context, attempts);
     for attempt in attempts {
-        let Some(mut fault) = accuse(context, attempt).or_else(|| accuse_of_past(context, attempt)) else { continue };
+        let mut fault = match judge(context, attempt) {
+            Verdict::Accused(symptom, severity) => weigh(context, attempt, symptom, severity),
+            Verdict::Excused(_) | Verdict::NoFailure if let Some(past) = past_fault(context, attempt) => past,
+            Verdict::Excused(excuse) => {
+                *faults.excused.entry(excuse).or_default() += attempt.count;
+                continue;
+            }
+            Verdict::Unclear | Verdict::Pending | Verdict::NoFailure => continue,
+        };
         if allowances.iter().any(|allowance| allowance.silences(fault.symptom.code(), attempt)) {
             faults.allowed += attempt.count.max(1);
             continue;
@@ -69,23 +83,38 @@ pub fn all<'a>(context: &Context, attempts: &'a [Attempt<'a>]) -> Faults<'a> {
     faults
 }
 
+/// The rules only make an answer better: a failure that none of them takes is a finding all the same.
+fn judge(context: &Context, attempt: &Attempt) -> Verdict {
+    if let Some((symptom, severity)) = first_rule(context, attempt) {
+        return Verdict::Accused(symptom, severity);
+    }
+    match attempt.status {
+        Status::Failed | Status::Silent => {
+            not_the_proxy::judge(context, attempt).unwrap_or_else(|| unexplained::accuse(context, attempt))
+        }
+        Status::Excused(excuse) => Verdict::Excused(excuse),
+        Status::Unclear => Verdict::Unclear,
+        Status::Pending => Verdict::Pending,
+        Status::Worked | Status::Unfinished | Status::Predicted => Verdict::NoFailure,
+    }
+}
+
 fn first_rule(context: &Context, attempt: &Attempt) -> Option<(Symptom, Severity)> {
-    // A peer that no setting names may be meant to carry anything.
-    if attempt.has_unnamed_proxy && !attempt.has_failed() {
+    // A peer that no setting names may be meant to carry anything, and a relay's routes are its clients' choice.
+    if (attempt.has_unnamed_proxy || attempt.actor.program.is_relay()) && !attempt.has_failed() {
         return None;
     }
     RULES.iter().find_map(|rule| rule(context, attempt))
 }
 
-fn accuse<'a>(context: &Context, attempt: &'a Attempt<'a>) -> Option<Fault<'a>> {
-    let (symptom, severity) = first_rule(context, attempt)?;
-    Some(weigh(context, attempt, symptom, severity))
-}
-
 /// The fault that an attempt was while it still failed.
-fn accuse_of_past<'a>(context: &Context, attempt: &'a Attempt<'a>) -> Option<Fault<'a>> {
+fn past_fault<'a>(context: &Context, attempt: &'a Attempt<'a>) -> Option<Fault<'a>> {
     let Trend::Resolved(resolution) = attempt.trend else { return None };
-    let (symptom, severity) = first_rule(context, &Attempt { status: Status::Failed, ..attempt.clone() })?;
+    if attempt.actor.program.is_relay() {
+        return None;
+    }
+    let as_it_was = Attempt { status: Status::Failed, ..attempt.clone() };
+    let Verdict::Accused(symptom, severity) = judge(context, &as_it_was) else { return None };
     Some(Fault { resolution: Some(resolution), ..weigh(context, attempt, symptom, severity) })
 }
 

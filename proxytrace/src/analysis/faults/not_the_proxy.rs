@@ -1,9 +1,15 @@
 //! `not-the-proxy`: a direct attempt failed, and no proxy setting would change that.
 
-use super::fault::Symptom;
+use std::net::SocketAddr;
+
+use super::{
+    fault::{Symptom, Verdict},
+    unexplained,
+};
 use crate::{
     analysis::{
-        attempts::{Attempt, Evidence},
+        attempts::{Attempt, Evidence, Excuse},
+        cluster::Sign,
         context::{Context, Moment},
         verdict::Severity,
     },
@@ -12,51 +18,90 @@ use crate::{
     target::{Host, is_link_local},
 };
 
-/// Names a direct failure that no earlier rule has blamed on a setting.
-pub fn accuse(context: &Context, attempt: &Attempt) -> Option<(Symptom, Severity)> {
-    let target = attempt.target.as_ref()?;
-    if attempt.proxy.is_some() || !attempt.has_failed() {
+/// Judges a failure that no earlier rule has blamed on a setting. `None` where the proxy may have a part in it.
+pub fn judge(context: &Context, attempt: &Attempt) -> Option<Verdict> {
+    if attempt.proxy.is_some() || unexplained::doubt(context, attempt).is_some() {
         return None;
     }
-    if attempt.internal.is_none() && context.proxies.may_be_proxy(attempt.actor, target) {
-        return None;
-    }
-    let severity = match attempt.evidence {
-        Evidence::Lookup { answer, .. } => of_lookup(context, attempt, answer)?,
-        Evidence::Connection { peer, outcome: Outcome::Refused, .. } => of_refusal(context, attempt, peer)?,
+    match attempt.evidence {
+        Evidence::Lookup { answer, .. } => Some(of_lookup(context, attempt, answer)),
+        Evidence::Connection { peer, outcome: Outcome::Refused, .. } => Some(of_refusal(context, attempt, peer)),
         // Programs try the metadata address to learn whether they are in a cloud.
-        Evidence::Connection { peer, .. } if is_link_local(peer.ip()) => Severity::Note,
-        Evidence::Connection { outcome, .. } if outcome.is_failed_dial() => of_lost_dial(context, attempt),
-        _ => return None,
-    };
-    Some((Symptom::NotTheProxy, severity))
+        Evidence::Connection { peer, .. } if is_link_local(peer.ip()) => Some(innocent(Severity::Note)),
+        Evidence::Connection { outcome, .. } if outcome.is_failed_dial() => {
+            Some(innocent(of_lost_dial(context, attempt)))
+        }
+        Evidence::Connection { peer, .. } if attempt.is_direct_handshake() => {
+            Some(of_handshake(context, attempt, peer))
+        }
+        Evidence::Connection { .. } | Evidence::Predicted { .. } | Evidence::Setting(_) => None,
+    }
 }
 
-fn of_lookup(context: &Context, attempt: &Attempt, answer: Answer) -> Option<Severity> {
+fn innocent(severity: Severity) -> Verdict {
+    Verdict::Accused(Symptom::NotTheProxy, severity)
+}
+
+fn of_lookup(context: &Context, attempt: &Attempt, answer: Answer) -> Verdict {
     let is_outside = attempt.internal.is_none();
-    let is_resolvers_fault = answer.is_silence() || (answer == Answer::Refused && is_outside);
     // A program that cannot use the proxy needs the name itself.
     if attempt.actor.program.speaks.is_some() && is_outside && !is_air_gapped(context) {
-        return Some(Severity::Warning);
+        return innocent(Severity::Warning);
     }
-    if !is_resolvers_fault {
-        return None;
+    if answer.is_silence() || (answer == Answer::Refused && is_outside) {
+        let may_be_update_check = (is_outside || answer == Answer::NoRoute) && !attempt.actor.program.is_runtime();
+        return innocent(if may_be_update_check && is_air_gapped(context) {
+            Severity::Note
+        } else {
+            Severity::Warning
+        });
     }
-    let may_be_update_check = (is_outside || answer == Answer::NoRoute) && !attempt.actor.program.is_runtime();
-    Some(if may_be_update_check && is_air_gapped(context) { Severity::Note } else { Severity::Warning })
+    if may_not_exist(attempt, answer) && !has_failed_command(context, attempt) {
+        return Verdict::Excused(Excuse::UnknownLocalName);
+    }
+    innocent(if is_outside { Severity::Note } else { Severity::Warning })
+}
+
+/// Whether programs ask for such a name to see if it is there, as for their own or for that of a peer's Service.
+fn may_not_exist(attempt: &Attempt, answer: Answer) -> bool {
+    match attempt.internal.as_ref().map(|internal| &internal.sign) {
+        // Resolvers answer in any way for a name that has no real domain.
+        Some(Sign::OneLabel | Sign::ServiceAndNamespace | Sign::OwnName | Sign::Loopback) => true,
+        Some(Sign::ServiceName | Sign::ClusterDomain(_)) => answer == Answer::NoSuchName,
+        _ => false,
+    }
 }
 
 /// Installers poll a port until it listens, so only the end can tell.
-fn of_refusal(context: &Context, attempt: &Attempt, peer: std::net::SocketAddr) -> Option<Severity> {
-    if context.moment != Moment::Final || context.installer_succeeded() {
-        return None;
+fn of_refusal(context: &Context, attempt: &Attempt, peer: SocketAddr) -> Verdict {
+    if context.moment != Moment::Final {
+        return Verdict::Pending;
+    }
+    if context.installer_succeeded() {
+        return Verdict::Excused(Excuse::InstallerSucceeded);
     }
     let is_cluster_port = ports::is_cluster(peer.port()) || ports::is_health(peer.port());
     let is_in_range = context.cluster.range_of(&Host::Address(peer.ip())).is_some();
     if is_cluster_port || is_in_range || attempt.actor.process.command {
-        return Some(Severity::Warning);
+        return innocent(Severity::Warning);
     }
-    if is_near(context, attempt) { None } else { Some(Severity::Note) }
+    if is_near(context, attempt) { Verdict::Excused(Excuse::ClosedPort) } else { innocent(Severity::Note) }
+}
+
+fn of_handshake(context: &Context, attempt: &Attempt, peer: SocketAddr) -> Verdict {
+    if peer.ip().is_loopback() || context.model.node.addresses.contains(&peer.ip()) {
+        return Verdict::Excused(Excuse::OwnServer);
+    }
+    if context.installer_succeeded() {
+        return Verdict::Excused(Excuse::InstallerSucceeded);
+    }
+    innocent(if has_failed_command(context, attempt) { Severity::Warning } else { Severity::Note })
+}
+
+/// Whether it is an attempt of COMMAND's, and COMMAND failed.
+fn has_failed_command(context: &Context, attempt: &Attempt) -> bool {
+    let status = context.model.end.and_then(|end| end.status);
+    attempt.actor.process.command && status.is_some_and(|status| status != 0)
 }
 
 fn of_lost_dial(context: &Context, attempt: &Attempt) -> Severity {

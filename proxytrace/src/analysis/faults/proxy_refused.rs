@@ -22,6 +22,10 @@ pub fn accuse(context: &Context, attempt: &Attempt) -> Option<(Symptom, Severity
     if attempt.proxy.is_none() || !matches!(attempt.status, Status::Failed | Status::Silent) {
         return None;
     }
+    // A proxy is right to refuse what is no host.
+    if attempt.has_unreadable_target() {
+        return None;
+    }
     let is_policy = attempt.reply().is_some_and(|reply| POLICY_STATUSES.contains(&reply.status));
     let refusal = match attempt.outcome()? {
         Outcome::Denied | Outcome::Closed if was_answered_by_sidecar(context, attempt) => Refusal::Sidecar,

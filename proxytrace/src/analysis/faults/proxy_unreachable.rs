@@ -19,9 +19,15 @@ pub fn accuse(context: &Context, attempt: &Attempt) -> Option<(Symptom, Severity
         Evidence::Connection { peer, outcome, .. } if outcome.is_failed_dial() => {
             let address = peer.ip();
             let is_own = context.model.node.addresses.contains(&address);
+            let is_service = attempt.proxy.as_ref().is_some_and(|proxy| context.cluster.is_service(&proxy.host));
             if address.is_loopback() && attempt.actor.process.own_network {
                 Obstacle::ContainerLoopback
-            } else if !is_own && context.cluster.route_to(address).is_some_and(Route::is_container_network) {
+            } else if attempt.has_inferred_proxy {
+                Obstacle::BehindService
+            } else if !is_own
+                && !is_service
+                && context.cluster.route_to(address).is_some_and(Route::is_container_network)
+            {
                 Obstacle::Bridge
             } else {
                 Obstacle::Network

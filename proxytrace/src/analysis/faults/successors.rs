@@ -76,10 +76,13 @@ impl<'a> Successors<'a> {
     }
 
     fn is_right(&self, later: &Attempt, fault: &Attempt, symptom: Symptom) -> bool {
+        if fault.target.is_none() {
+            return has_left_proxy(later, fault);
+        }
         if symptom != Symptom::InternalViaProxy {
             let port = |attempt: &Attempt| attempt.target.as_ref().map(|target| target.port);
             let has_other_way = later.actor.key != fault.actor.key || later.proxy != fault.proxy;
-            return later.worked() && has_other_way && port(fault).is_none_or(|own| Some(own) == port(later));
+            return later.worked() && has_other_way && port(fault) == port(later);
         }
         // One program may have a client that heeds the variables and one that does not, as the kubelet has.
         let heeds_variables = later.route_by(&self.context.acted_on(later.actor)) == Some(Route::Direct);
@@ -112,10 +115,24 @@ impl<'a> Successors<'a> {
         let has_new_route = had_wrong_route && route_of(new).is_some_and(|route| route != fault.route());
         match symptom {
             Symptom::InternalViaProxy | Symptom::ExternalDirect => has_new_route,
-            Symptom::NotTheProxy | Symptom::TlsRejected => false,
+            Symptom::NotTheProxy | Symptom::TlsRejected | Symptom::Unexplained(_) => false,
             _ => has_new_route || has_new_proxy(new, fault, symptom),
         }
     }
+}
+
+/// Whether a request that worked shows that the way to the proxy was mended. The other scheme's proxy shows nothing.
+fn has_left_proxy(later: &Attempt, fault: &Attempt) -> bool {
+    if fault.has_unreadable_target() {
+        return false;
+    }
+    let Some((variable, _)) = fault.naming() else {
+        return later.actor.key != fault.actor.key || later.proxy != fault.proxy;
+    };
+    if later.actor.key == fault.actor.key {
+        return false;
+    }
+    later.proxy == fault.proxy || later.actor.variables.iter().all(|own| own != variable)
 }
 
 /// One command with other variables mends nothing while the profile is as it was.
