@@ -5,12 +5,22 @@ groups:
       # A workload that is deleted never shows that it was mended, so a finding that has not come back in an hour is let go.
       - alert: ProxyFault
         expr: >-
-          proxytrace_findings{code!="not-the-proxy"} > 0
+          proxytrace_findings{code!~"not-the-proxy|unexplained-failure"} > 0
           and time() - proxytrace_finding_last_seen_timestamp_seconds < 3600
         for: 2m
         annotations:
           summary: "{{ $labels.workload }} on {{ $labels.instance }} has the proxy fault {{ $labels.code }}"
           description: "`proxytrace report --since 2h /var/log/proxytrace` on that node names the line to change."
+
+      - alert: ProxytraceCannotExplain
+        expr: >-
+          proxytrace_findings{code="unexplained-failure"} > 0
+          and time() - proxytrace_finding_last_seen_timestamp_seconds < 3600
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.workload }} on {{ $labels.instance }} fails, and the proxy may have a part in it"
 
       - alert: ProxySlow
         expr: histogram_quantile(0.5, rate(proxytrace_proxy_answer_seconds_bucket[10m])) > 3

@@ -216,7 +216,7 @@ mod tests {
         let text = metrics.render(true, 0).unwrap();
         let series: Vec<&str> = text.lines().filter(|line| !line.starts_with('#')).collect();
         assert!(series.iter().all(|line| line.starts_with("proxytrace_")));
-        assert_eq!(series.len(), 718);
+        assert_eq!(series.len(), 742);
         let counts = series.iter().filter(|line| line.starts_with("proxytrace_findings{"));
         let total: usize = counts.map(|line| line.rsplit(' ').next().unwrap().parse::<usize>().unwrap()).sum();
         assert_eq!(total, findings.len());

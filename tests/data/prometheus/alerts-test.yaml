@@ -33,6 +33,20 @@ tests:
       - {alertname: ProxyFault, eval_time: 59m, exp_alerts: *fault}
       - {alertname: ProxyFault, eval_time: 61m, exp_alerts: []}
 
+  - name: a failure that nothing explains is no proxy fault, and is not passed over
+    interval: 1m
+    input_series:
+      - {series: 'proxytrace_findings{instance="node1",code="unexplained-failure",workload="job"}', values: 1x20}
+      - series: proxytrace_finding_last_seen_timestamp_seconds{instance="node1",code="unexplained-failure",workload="job"}
+        values: 0+60x20
+    alert_rule_test:
+      - {alertname: ProxyFault, eval_time: 15m, exp_alerts: []}
+      - alertname: ProxytraceCannotExplain
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {instance: node1, code: unexplained-failure, severity: warning, workload: job}
+            exp_annotations: {summary: "job on node1 fails, and the proxy may have a part in it"}
+
   - name: a watch that cannot see or record says so
     interval: 1m
     input_series:
