@@ -9,7 +9,7 @@ use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD};
 use flate2::read::MultiGzDecoder;
 use percent_encoding::percent_decode_str;
 
-use crate::target::Target;
+use crate::{catalog, target::Target};
 
 /// Before "proxy", these words always mean an outbound proxy, as in `https_proxy` and `nonProxyHosts`.
 const OUTBOUND: [&str; 9] = ["http", "https", "all", "ftp", "socks", "socks5", "grpc", "no", "non"];
@@ -27,7 +27,7 @@ const LIST_WORDS: [&str; 6] = ["bypass", "bypasslist", "exceptions", "exclude", 
 const VALUE_WORDS: [&str; 7] = ["value", "valuefrom", "default", "list", "hosts", "domains", "extra"];
 const NOT_SET: [&str; 12] =
     ["null", "nil", "none", "false", "true", "off", "on", "no", "yes", "direct", "string", "str"];
-const PROXY_HOSTS: [&str; 4] = ["proxy", "squid", "webproxy", "httpproxy"];
+const PROXY_HOSTS: [&str; 3] = ["proxy", "webproxy", "httpproxy"];
 const SQUID_PORT: u16 = 3128;
 
 /// How many lines after a name may hold its value.
@@ -61,6 +61,7 @@ pub fn is_setting(key: &str, value: &str) -> bool {
     let value = value.trim();
     match Name::of(key) {
         Name::Outbound | Name::List => is_set(value),
+        Name::Address | Name::Bare if has_qualifier(key) && is_service_url(value) => false,
         Name::Address => is_address(value) || is_host_name(value) || is_placeholder(value),
         Name::Bare => is_address(value),
         Name::Other => false,
@@ -70,6 +71,18 @@ pub fn is_setting(key: &str, value: &str) -> bool {
 /// Whether any value of this key would set a proxy.
 pub fn is_outbound_name(key: &str) -> bool {
     Name::of(key) == Name::Outbound
+}
+
+/// Whether this key holds exemptions, and not a proxy.
+pub fn is_list_name(key: &str) -> bool {
+    let letters = key.to_ascii_lowercase().replace(['_', '-', '.'], "");
+    Name::of(key) == Name::List || letters.contains("noproxy") || letters.contains("nonproxy")
+}
+
+/// Whether an object with this name, such as `corp-proxy-env`, is likely to hold an outbound proxy.
+pub fn suggests_proxy(name: &str) -> bool {
+    let end = name.to_ascii_lowercase().rfind("proxy").map_or(0, |start| start + "proxy".len());
+    Name::of(&name[..end]) != Name::Other
 }
 
 /// What a name says by itself.
@@ -125,6 +138,21 @@ fn last_word(name: &str) -> &str {
     &name[before.len()..]
 }
 
+/// Whether a word says which proxy is meant, as in `tail_proxy_url`. A parent key is no such word.
+fn has_qualifier(name: &str) -> bool {
+    let lower = name.to_ascii_lowercase();
+    let before = lower.rsplit_once("prox").map_or("", |(before, _)| before);
+    before.trim_end_matches(['_', '-']).ends_with(|c: char| c.is_ascii_alphanumeric())
+}
+
+/// Whether it names a Service of the cluster, as the target of a reverse proxy does.
+fn is_service_url(value: &str) -> bool {
+    let Some((_, rest)) = value.split_once("://") else { return false };
+    let host = rest.split([':', '/']).next().unwrap_or_default();
+    let is_inside = !host.contains('.') || host.contains(".svc");
+    is_inside && !rest.contains('@') && !host.contains("prox")
+}
+
 fn is_set(value: &str) -> bool {
     let has_content = value.contains(|c: char| c.is_alphabetic() || c == '*') || value.matches('.').count() >= 3;
     let is_word = NOT_SET.iter().any(|word| value.eq_ignore_ascii_case(word));
@@ -164,8 +192,8 @@ fn is_proxy_url(word: &str) -> bool {
     if target.port.is_none() || authority.contains('/') {
         return false;
     }
-    let label = authority.split(['.', ':']).next().unwrap_or_default();
-    let has_proxy_host = PROXY_HOSTS.contains(&label.trim_end_matches(|c: char| c.is_ascii_digit()));
+    let label = authority.split(['.', ':']).next().unwrap_or_default().trim_end_matches(|c: char| c.is_ascii_digit());
+    let has_proxy_host = PROXY_HOSTS.contains(&label) || catalog::is_proxy_server(label);
     let is_socks = before.trim_end_matches(['4', '5', 'a', 'h']).ends_with("socks");
     is_socks || has_proxy_host || target.port == Some(SQUID_PORT)
 }
@@ -285,7 +313,9 @@ fn name_has_value(line: &str, position: usize, following: &[&str]) -> bool {
     // Prose has words after a name too, so without `=` or `:` the value must look like one.
     let is_list = value == "localhost" || value.trim_end_matches(',').contains(',');
     let is_option = name.starts_with("--") && is_placeholder(value);
-    if is_address(value) || (kind == Name::Outbound && (is_list || value.starts_with('$') || is_option)) {
+    if (is_address(value) && is_setting(&name, value))
+        || (kind == Name::Outbound && (is_list || value.starts_with('$') || is_option))
+    {
         return true;
     }
     let opens_section = before.ends_with(['[', '<']) || rest.trim_start().starts_with('{');
@@ -316,9 +346,12 @@ fn value_after(rest: &str) -> (bool, &str) {
     (separator.is_some(), value.unwrap_or_default().trim_end_matches([',', ')', ']']))
 }
 
+fn indent(line: &str) -> usize {
+    line.len() - line.trim_start().len()
+}
+
 /// The lines that belong to this one. Those of a nested block are indented further, or are items of a list.
 fn block_after<'a>(line: &str, following: &'a [&'a str], is_nested: bool) -> &'a [&'a str] {
-    let indent = |line: &str| line.len() - line.trim_start().len();
     let belongs = |other: &&&str| {
         let content = other.trim_start();
         if is_nested {
@@ -340,7 +373,10 @@ fn block_has_value(name: &str, rest: &str, block: &[&str], opens_block: bool) ->
     {
         return true;
     }
-    for line in [rest].iter().chain(block) {
+    // What is nested deeper belongs to another key.
+    let depth = block.first().map_or(0, |line| indent(line));
+    let members = block.iter().filter(|line| indent(line) <= depth || line.trim_start().starts_with('<'));
+    for line in [rest].iter().chain(members) {
         let mut rest = &line[..line.floor_char_boundary(WINDOW)];
         while let Some(start) = rest.find(is_in_name) {
             let after = rest[start..].trim_start_matches(is_in_name);
@@ -433,6 +469,8 @@ mod tests {
             "GOPROXY=https://proxy.golang.org,direct",
             "auth-url: http://oauth2-proxy.auth.svc:4180",
             "trino-proxy: small",
+            "tail_proxy_url: http://loki-querier:3100",
+            "proxy:\n  admin_api:\n    url: http://admin.example:3100",
             "--proxy-client-cert-file=/etc/kubernetes/pki/front-proxy-client.crt",
         ];
         let accused: Vec<_> = harmless.iter().filter(|text| is_in(text)).collect();
