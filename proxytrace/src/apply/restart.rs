@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::{
-    catalog::{self, Role},
+    catalog::{self, Role, StaticPod},
     collect::Describer,
     diagnose::repairs::outdated_lines,
     event::{Consumer, ConsumerKind, Event, Process},
@@ -19,7 +19,7 @@ use crate::{
         process::{self, Running},
         workload::{Workload, Workloads},
     },
-    text::list,
+    text::{file_name, list},
 };
 
 const POLL: Duration = Duration::from_millis(250);
@@ -121,14 +121,22 @@ impl Restarter<'_> {
     fn processes(&self, consumer: &Consumer) -> Vec<Process> {
         let root = &self.survey.root;
         let (mut workloads, mut describer) = (Workloads::new(None), Describer::default());
-        let members =
-            process::all_pids().into_iter().filter(|pid| belongs_to(&workloads.of_process(root, None, *pid), consumer));
-        // One that has ended has no arguments.
-        let alive = members.filter(|pid| !process::arguments(*pid).is_empty()).filter_map(Running::read);
-        alive
-            .filter(|running| carries(&running.name, consumer))
-            .map(|running| describer.describe(&running, root))
-            .collect()
+        let node = self.survey.header(String::new(), 0).node;
+        let static_pod = StaticPod { name: &consumer.name, program: Some(file_name(&consumer.name)), node: &node };
+        let mut processes = Vec::new();
+        for pid in process::all_pids() {
+            let workload = workloads.of_process(root, None, pid);
+            // One that has ended has no arguments.
+            if !may_belong_to(&workload, consumer) || process::arguments(pid).is_empty() {
+                continue;
+            }
+            let Some(running) = Running::read(pid) else { continue };
+            let is_own_pod = workload.pod.is_none_or(|pod| static_pod.is(&pod, &running.name));
+            if is_own_pod && carries(&running.name, consumer) {
+                processes.push(describer.describe(&running, root));
+            }
+        }
+        processes
     }
 
     fn successor(&self, consumer: &Consumer, old: &[Process], patience: Duration) -> Result<Restart> {
@@ -160,15 +168,12 @@ impl Restarter<'_> {
     }
 }
 
-fn belongs_to(workload: &Workload, consumer: &Consumer) -> bool {
+fn may_belong_to(workload: &Workload, consumer: &Consumer) -> bool {
     if workload.init.is_some() {
         return false;
     }
     match (&workload.pod, consumer.kind) {
-        // The node's name is appended to a static pod's.
-        (Some(pod), ConsumerKind::StaticPod) => {
-            pod.strip_prefix(&consumer.name).is_some_and(|rest| rest.is_empty() || rest.starts_with('-'))
-        }
+        (Some(pod), ConsumerKind::StaticPod) => pod.starts_with(&consumer.name),
         (None, ConsumerKind::Unit) => workload.unit.as_ref() == Some(&consumer.name),
         _ => false,
     }

@@ -37,9 +37,7 @@ impl Workload {
 
     /// The same for a pod of this node. A static pod's name ends in its node's, which may look like anything.
     pub fn on_node(pod: &str, node: &str) -> Option<Self> {
-        let short = node.split('.').next().unwrap_or_default();
-        let ends_in = |name: &str| !name.is_empty() && pod.strip_suffix(name).is_some_and(|rest| rest.ends_with('-'));
-        if ends_in(node) || ends_in(short) { None } else { Self::of(pod) }
+        if without_node(pod, node).is_some() { None } else { Self::of(pod) }
     }
 
     /// A name that its pod with this number could have.
@@ -67,6 +65,42 @@ impl fmt::Display for Workload {
         };
         write!(formatter, "{kind}/{}", self.name)
     }
+}
+
+/// The pod that a manifest on the node defines. The kubelet calls it `NAME-NODE`.
+pub struct StaticPod<'a> {
+    /// `namespace/name`, as the manifest has them.
+    pub name: &'a str,
+    pub program: Option<&'a str>,
+    /// The node's host name.
+    pub node: &'a str,
+}
+
+impl StaticPod<'_> {
+    /// Whether `pod`, in which this program runs, is that pod.
+    pub fn is(&self, pod: &str, program: &str) -> bool {
+        if pod == self.name {
+            return true;
+        }
+        if let Some(name) = without_node(pod, self.node) {
+            return name == self.name;
+        }
+        // The kubelet may know the node by another name. Then only the manifest's own program tells.
+        let Some(ending) = pod.strip_prefix(self.name).and_then(|rest| rest.strip_prefix('-')) else { return false };
+        let may_be_node = match split(pod) {
+            None => true,
+            Some((Controller::StatefulSet, _)) => !is_number(ending),
+            Some(_) => false,
+        };
+        may_be_node && self.program == Some(program)
+    }
+}
+
+/// The name of a static pod of this node, without the node's. Either may have the node's domain or lack it.
+fn without_node<'a>(pod: &'a str, node: &str) -> Option<&'a str> {
+    let host = node.split('.').next().filter(|host| !host.is_empty())?;
+    let (name, domain) = pod.rsplit_once(&format!("-{}", host.to_ascii_lowercase()))?;
+    if domain.is_empty() || domain.starts_with('.') { Some(name) } else { None }
 }
 
 /// Whether a change to this object, such as `deployment/web`, replaces its pods.
@@ -117,6 +151,24 @@ fn is_template_hash(word: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_static_pod_is_named_after_its_manifest_and_its_node() {
+        for (node, pod, program, expected) in [
+            ("cp-1", "etcd-cp-1", "sh", true),
+            ("CP-1.corp.example", "etcd-cp-1", "sh", true),
+            ("ip-10-0-0-1", "etcd-ip-10-0-0-1.ec2.internal", "sh", true),
+            ("localhost", "etcd-cp-1", "etcd", true),
+            ("cp-1", "etcd-backup-29000000-x2k4p", "rclone", false),
+            ("cp-1", "etcd-backup-29000000-x2k4p", "etcd", false),
+            ("cp-1", "etcd-backup", "rclone", false),
+            ("cp-1", "etcd-events-cp-1", "etcd", false),
+            ("cp-1", "etcd-0", "etcd", false),
+        ] {
+            let etcd = StaticPod { name: "kube-system/etcd", program: Some("etcd"), node };
+            assert_eq!(etcd.is(&format!("kube-system/{pod}"), program), expected, "{program} in {pod} on {node}");
+        }
+    }
 
     #[test]
     fn a_pods_name_tells_its_workload() {

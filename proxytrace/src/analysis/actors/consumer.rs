@@ -2,7 +2,7 @@
 
 use super::{cron, line::Line};
 use crate::{
-    catalog::{self, DISTRIBUTIONS, Distribution, Role},
+    catalog::{self, DISTRIBUTIONS, Distribution, Role, StaticPod},
     event::{Consumer, ConsumerKind, Process, Settings, Syntax},
     model::Model,
     proxy::Purpose,
@@ -78,9 +78,9 @@ fn manifest_of<'a>(model: &'a Model, process: &Process) -> Option<&'a Settings> 
     let Some(pod) = process.pod.as_ref().filter(|pod| !pod.starts_with("unknown/")) else {
         return manifests.find(runs_it);
     };
-    // The node's name is appended to a static pod's.
     let names_it = |manifest: &&Settings| {
-        pod.strip_prefix(&manifest.consumer.name).is_some_and(|rest| rest.is_empty() || rest.starts_with('-'))
+        let (name, program) = (&manifest.consumer.name, manifest.program.as_deref());
+        StaticPod { name, program, node: &model.header.node }.is(pod, &process.name)
     };
     manifests.filter(names_it).max_by_key(|manifest| (runs_it(manifest), manifest.consumer.name.len()))
 }
