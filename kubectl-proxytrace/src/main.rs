@@ -95,7 +95,7 @@ fn say(text: &str) {
 
 fn run(args: &Args) -> Result<u8> {
     if args.audit {
-        let file = args.judging.output.as_deref().map(create_report).transpose()?;
+        let file = open_report(args)?;
         let report = audit::run(&args.kubectl, args.judging.overrides())?;
         return deliver(args, &report, file).map(|()| report.exit_status(args.judging.strict));
     }
@@ -103,7 +103,7 @@ fn run(args: &Args) -> Result<u8> {
     if let Some(directory) = &args.save {
         std::fs::create_dir_all(directory).with_context(|| format!("cannot create {}", directory.display()))?;
     }
-    let file = args.judging.output.as_deref().map(create_report).transpose()?;
+    let file = open_report(args)?;
     let id = format!("{:x}", SystemTime::UNIX_EPOCH.elapsed()?.as_micros() & 0xff_ffff_ffff);
     let run = Run { args, id, is_interrupted: Arc::default() };
     #[cfg(unix)]
@@ -157,10 +157,12 @@ fn deliver(args: &Args, report: &Report, file: Option<File>) -> Result<()> {
     Ok(())
 }
 
-fn create_report(path: &Path) -> Result<File> {
+/// `None` stands for standard output.
+fn open_report(args: &Args) -> Result<Option<File>> {
+    let Some(path) = args.judging.output.as_deref().filter(|path| *path != Path::new("-")) else { return Ok(None) };
     let is_recording = path.is_file() && trace::open(path).and_then(|source| trace::load(source, |_, _| {})).is_ok();
     ensure!(!is_recording, "-o {} would overwrite a recording\nhelp: give the report another name", path.display());
-    File::create(path).with_context(|| format!("cannot write {}", path.display()))
+    File::create(path).map(Some).with_context(|| format!("cannot write {}", path.display()))
 }
 
 fn choose_nodes(args: &Args) -> Result<Vec<String>> {
@@ -205,13 +207,12 @@ fn watch_all(run: &Run, nodes: &[String]) -> Vec<Option<Result<Vec<Recording>>>>
 
 fn load(run: &Run, node: &str, mut log: Vec<u8>) -> Result<Vec<Recording>> {
     // Where there is no trace, the log holds proxytrace's own error.
-    let Ok(mut recordings) = trace::load(&log[..], |_, _| {}) else {
+    let Ok(mut recordings) = trace::load_with(&log[..], run.args.judging.overrides()) else {
         let words = String::from_utf8_lossy(&log).lines().take(2).collect::<Vec<_>>().join("; ");
         bail!("{}", if words.is_empty() { "the pod printed nothing" } else { words.trim_start_matches("error: ") });
     };
     for recording in &mut recordings {
         node.clone_into(&mut recording.model.header.node);
-        recording.model.options.overrides.overrule(&run.args.judging.overrides());
         for spec in specs::of_accused(&run.args.kubectl, recording, || run.is_interrupted()) {
             let event = Event::Spec(spec);
             // A log that was cut short may end inside a line.

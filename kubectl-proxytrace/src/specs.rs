@@ -67,7 +67,14 @@ fn spec(objects: &mut Objects, subject: &Subject, notices: &mut Vec<String>) -> 
     let pod = objects.get(namespace, &format!("pod/{name}"))?;
     let mut spec = Spec { pod: full_name.clone(), owner: owner(objects, namespace, &pod)?, ..Spec::default() };
     let Some(written) = container(&pod, subject.container.as_deref()) else { return Ok(spec) };
-    let container = Container::new(written, &subject.variables, |config_map| objects.get(namespace, config_map).ok());
+    let fetch = |config_map: &str| match objects.get(namespace, config_map) {
+        Ok(found) => Some(found),
+        Err(error) => {
+            notices.push(format!("{config_map} in {namespace} was not read: {error:#}"));
+            None
+        }
+    };
+    let container = Container::new(written, &subject.variables, fetch);
     for (object, variable) in container.outdated() {
         notices.push(format!(
             "{object} has another {variable} than the pod {full_name} runs with: replace the pod before you change it"

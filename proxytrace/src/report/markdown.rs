@@ -59,8 +59,16 @@ fn beliefs(node: &NodeReport) -> String {
 fn facts(node: &NodeReport) -> String {
     let header = &node.header;
     let anonymized = if header.anonymized { ", anonymized" } else { "" };
-    let system =
-        format!("{}, Linux {}, proxytrace {}{anonymized}", header.distribution, header.kernel, header.tool_version);
+    // Objects have no kernel, and a bundle may not name its own.
+    let mut system = vec![header.distribution.clone()];
+    if !header.kernel.is_empty() {
+        system.push(format!("Linux {}", header.kernel));
+    }
+    if !header.tool_version.is_empty() {
+        system.push(format!("proxytrace {}", header.tool_version));
+    }
+    system.retain(|part| !part.is_empty());
+    let system = system.join(", ") + anonymized;
     let proxies = node.diagnosis.proxies.iter().map(|proxy| format!("proxy {proxy}"));
     let lines = [system].into_iter().chain(proxies).chain(node.diagnosis.cluster.iter().chain(&node.open).cloned());
     let lines: Vec<String> = lines.map(|line| printable(&line).into_owned()).collect();

@@ -25,6 +25,11 @@ pub fn load(source: impl Read, visit: impl FnMut(&Model, &Event)) -> Result<Vec<
     Loader::new(Overrides::default()).load(source, visit)
 }
 
+/// Like [`load`], with the user's flags in force from the first event on.
+pub fn load_with(source: impl Read, overrides: Overrides) -> Result<Vec<Recording>> {
+    Loader::new(overrides).load(source, |_, _| {})
+}
+
 /// Loads the traces of one report.
 pub(crate) struct Loader {
     /// They hold from the first event on, because a row is judged before it is forgotten.

@@ -19,7 +19,7 @@ mod writer;
 pub(crate) use input::Input;
 pub use input::open;
 pub(crate) use loader::Loader;
-pub use loader::load;
+pub use loader::{load, load_with};
 pub(crate) use opening::opening;
 pub(crate) use period::Period;
 pub use reader::{Reader, Recording};
