@@ -80,6 +80,11 @@ impl<'a> Context<'a> {
         self.lists.parse(actor.list_values())
     }
 
+    /// What this one list sets out to exempt.
+    pub fn parsed(&self, list: &Variable) -> Rc<NoProxyList> {
+        self.lists.parse(vec![list.shared_value()])
+    }
+
     /// The variables that an actor acts on, which may be more than it started with.
     pub fn acted_on<'b>(&self, actor: &'b Actor) -> Cow<'b, Variables> {
         if !actor.extends_its_list() {

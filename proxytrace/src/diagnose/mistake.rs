@@ -23,11 +23,18 @@ use crate::{
 const MAX_TARGETS: usize = 100;
 
 /// What all the findings of one mistake share.
+#[derive(Default)]
 struct Shared<'a> {
     changes: &'a [plan::Change<'a>],
     steps: Option<Steps>,
     /// Why there is no fix.
     objections: Vec<String>,
+}
+
+impl<'a> Shared<'a> {
+    fn of_fix(context: &Context, fix: &'a plan::Fix<'a>) -> Self {
+        Self { changes: &fix.changes, steps: Some(fix::steps(context, fix)), objections: Vec::new() }
+    }
 }
 
 /// The findings of every mistake, the gravest first.
@@ -42,12 +49,9 @@ pub fn all(analysis: &Analysis) -> Vec<Finding> {
 
 /// One finding for each program that the mistake reached.
 fn findings(context: &Context, mistake: &Mistake, proposal: &Proposal) -> Vec<Finding> {
-    let mut shared = Shared { changes: &[], steps: None, objections: Vec::new() };
+    let mut shared = Shared::default();
     match proposal {
-        Proposal::Fix(proposed) => {
-            shared.changes = &proposed.changes;
-            shared.steps = Some(fix::steps(context, proposed));
-        }
+        Proposal::Fix(proposed) => shared = Shared::of_fix(context, proposed),
         Proposal::Withheld(withheld, caveats) => {
             shared.objections.push(fix::withheld(*withheld));
             shared.objections.extend(caveats.iter().map(|caveat| fix::note(caveat).text));
@@ -55,8 +59,17 @@ fn findings(context: &Context, mistake: &Mistake, proposal: &Proposal) -> Vec<Fi
         Proposal::Nothing => {}
     }
     let text = Arc::new(text(context, mistake, &shared));
-    let told = mistake.accusations.iter().filter(|accusation| !accusation.is_repetition);
-    told.map(|accusation| finding(context, accusation, &shared, text.clone())).collect()
+    let mut findings = Vec::new();
+    for accusation in mistake.accusations.iter().filter(|accusation| !accusation.is_repetition) {
+        findings.push(match proposal {
+            Proposal::Fix(proposed) if accusation.actor().is_spec() => {
+                let part = proposed.part_for(context, accusation.actor());
+                finding(context, accusation, &Shared::of_fix(context, &part), text.clone())
+            }
+            _ => finding(context, accusation, &shared, text.clone()),
+        });
+    }
+    findings
 }
 
 fn finding(context: &Context, accusation: &Accusation, shared: &Shared, text: Arc<MistakeText>) -> Finding {

@@ -227,6 +227,12 @@ impl Model {
         }
     }
 
+    /// Adds a container of the user's own objects. Unlike what a trace holds, it is never capped or forgotten.
+    pub(crate) fn add_container(&mut self, settings: Settings, spec: Spec) {
+        self.add_settings(settings);
+        self.specs.push(spec);
+    }
+
     /// What the API server says of this process's container, in its pod or in a replica.
     pub(crate) fn spec_of(&self, process: &Process) -> Option<&Spec> {
         let pod = process.pod.as_ref().filter(|_| !self.specs.is_empty())?;

@@ -1,7 +1,8 @@
 //! How the pods that an audit finds would route the API server and the services.
 
+use std::rc::Rc;
+
 use foldhash::HashSet;
-use ipnet::IpNet;
 
 use super::attempt::{Attempt, Defect, Evidence};
 use crate::{
@@ -11,12 +12,13 @@ use crate::{
         context::Context,
     },
     catalog::{
-        DISTRIBUTIONS, Destination,
-        kubernetes::{API_SERVICE_ENTRY, OTHER_SERVICE_RANGES, SERVICE_NAME},
+        Destination,
+        kubernetes::{API_SERVICE_ENTRY, SERVICE_NAME},
+        objects::{api_service_in, usual_range_in},
     },
-    dialect::Decision,
+    dialect::{Client, Decision},
     event,
-    proxy::{Purpose, Variable, value::split_entries},
+    proxy::{NoProxyList, Purpose, Variable, value::split_entries},
     target::{Host, Scheme, Target, Url},
 };
 
@@ -87,24 +89,35 @@ fn api_service(context: &Context, actor: &Actor) -> Option<(Destination, Host)> 
         return Some((Destination::ApiEndpoint, Host::new(told.value())));
     }
     let range = context.cluster.ranges.iter().find(|range| range.role == event::Role::Service)?;
-    if range.assumed && (!actor.is_spec() || has_usual_range(context, actor)) {
+    if range.assumed && (!actor.is_spec() || each_list_has_usual_range(context, actor)) {
         return None;
     }
-    Some((Destination::ServiceRange, first_host(range.network)?))
+    Some((Destination::ServiceRange, api_service_in(range.network)))
 }
 
-/// The API server's Service has the first address.
-fn first_host(range: IpNet) -> Option<Host> {
-    let first = range.hosts().find(|address| *address != range.addr());
-    Some(Host::Address(first.unwrap_or(range.addr())))
+fn each_list_has_usual_range(context: &Context, actor: &Actor) -> bool {
+    let lists = lists_by_client(context, actor);
+    !lists.is_empty() && lists.iter().all(|(_, list)| usual_range_in(list).is_some())
 }
 
-/// Whether its list is right for some distribution's default, which is as good a guess as any.
-fn has_usual_range(context: &Context, actor: &Actor) -> bool {
-    let list = context.listed(actor);
-    let ranges =
-        DISTRIBUTIONS.iter().map(|distribution| distribution.default_service_range).chain(OTHER_SERVICE_RANGES);
-    ranges.filter_map(|range| first_host(range.parse().ok()?)).any(|host| list.covers_host(&host))
+/// Each spelling of a spec's list, with a client that prefers it. The spec does not say which client it runs.
+fn lists_by_client(context: &Context, actor: &Actor) -> Vec<(Client, Rc<NoProxyList>)> {
+    let mut lists = Vec::new();
+    for (name, client) in [("NO_PROXY", Client::Go), ("no_proxy", Client::Curl8)] {
+        if let Some(list) = actor.variables.first_of(&[name]) {
+            lists.push((client, context.parsed(list)));
+        }
+    }
+    lists
+}
+
+/// The client that would miss the entry for this target, because only the other spelling of a spec's list has it.
+fn misled_client(context: &Context, actor: &Actor, target: &Target) -> Option<Client> {
+    if !actor.is_spec() || actor.process.client.is_some() || context.listed(actor).entry_for(target).is_none() {
+        return None;
+    }
+    let mut lists = lists_by_client(context, actor).into_iter();
+    lists.find(|(_, list)| list.entry_for(target).is_none()).map(|(client, _)| client)
 }
 
 fn proxied<'a>(context: &Context, actor: &'a Actor<'a>, destination: Destination, host: Host) -> Option<Attempt<'a>> {
@@ -114,6 +127,7 @@ fn proxied<'a>(context: &Context, actor: &'a Actor<'a>, destination: Destination
     let is_assumed = context.cluster.range_of(&target.host).is_some_and(|range| range.assumed)
         && destination == Destination::ServiceRange;
     Some(Attempt {
+        client: actor.process.client.or(misled_client(context, actor, &target)),
         target: Some(target),
         proxy: Some(proxy),
         internal: Some(Internal { confidence: Confidence::Certain, ..known }),
@@ -124,8 +138,14 @@ fn proxied<'a>(context: &Context, actor: &'a Actor<'a>, destination: Destination
 /// Of an unknown client, only what holds for all: none exempts a host that no entry is meant for.
 fn proxy_for<'a>(context: &Context, actor: &'a Actor<'a>, target: &Target) -> Option<&'a Variable> {
     let Some(client) = actor.process.client else {
+        if context.listed(actor).entry_for(target).is_some() && misled_client(context, actor, target).is_none() {
+            return None;
+        }
         let proxy = actor.variables.first_of(&["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"]);
-        return proxy.filter(|_| context.listed(actor).entry_for(target).is_none());
+        if proxy.is_none() && actor.is_spec() {
+            return actor.variables.first_of(&["ALL_PROXY", "all_proxy"]);
+        }
+        return proxy;
     };
     [Scheme::Https, Scheme::Http].into_iter().find_map(|scheme| {
         match client.decide(&actor.variables, &Url::behind(scheme, target))? {

@@ -40,12 +40,12 @@ pub fn cause<'a>(context: &Context<'a>, attempt: &Attempt<'a>) -> RootCause<'a> 
     if let Some(client) = client.filter(|client| client.reads_no_list()) {
         return RootCause::new(Reason::ReadsNoList(client));
     }
-    let covering = actor.variables.spellings("no_proxy").find(|list| covers(list, target));
+    let covering = actor.variables.spellings("no_proxy").find(|list| context.parsed(list).entry_for(target).is_some());
     let read = match client {
         Some(client) => client.list(&actor.variables),
         None => covering.or(actor.variables.first_of(&["NO_PROXY", "no_proxy"])),
     };
-    if let Some(cause) = read.and_then(|list| misread(attempt, client, list, target)) {
+    if let Some(cause) = read.and_then(|list| misread(context, attempt, client, list, target)) {
         return cause;
     }
     if let (Some(client), Some(unread)) = (client, covering) {
@@ -70,13 +70,14 @@ fn covers(list: &Variable, target: &Target) -> bool {
 
 /// The cause if the list that the client reads has an entry that is meant for the target.
 fn misread<'a>(
+    context: &Context,
     attempt: &Attempt<'a>,
     client: Option<Client>,
     list: &'a Variable,
     target: &Target,
 ) -> Option<RootCause<'a>> {
     let actor = attempt.actor;
-    let entries = NoProxyList::parse(list.value());
+    let entries = context.parsed(list);
     let entry = entries.entry_for(target)?;
     let line = actor.origin(list);
     let stands_alone = |text: &str| list.value().split(',').any(|written| written.trim().eq_ignore_ascii_case(text));

@@ -2,14 +2,18 @@
 
 use super::fix::{Caveat, Change, Fix, Place, Step};
 use crate::{
-    analysis::{actors::Actor, context::Context},
+    analysis::{
+        actors::{Actor, Line},
+        context::Context,
+    },
     catalog,
-    proxy::Variables,
+    proxy::{Purpose, Variables},
 };
 
 /// Moves each change that belongs in another object there.
-pub fn follow_references<'a>(context: &Context<'a>, actor: &Actor, changes: &mut [Change<'a>]) {
+pub fn follow_references<'a>(context: &Context<'a>, actor: &Actor, changes: &mut Vec<Change<'a>>) {
     let Some(spec) = context.model.spec_of(&actor.process) else { return };
+    changes.retain(|change| !replaces_unknown_value(actor, change));
     // A file has many objects, so its end is no place for a variable. Nor is a Secret's line.
     for change in changes.iter_mut().filter(|_| actor.is_spec()) {
         let has_reference = spec.references.iter().any(|reference| reference.variable == change.name);
@@ -21,6 +25,37 @@ pub fn follow_references<'a>(context: &Context<'a>, actor: &Actor, changes: &mut
         if let Some(reference) = spec.references.iter().find(|reference| reference.variable == change.name) {
             change.place = Place::Object(reference);
         }
+    }
+}
+
+/// Whether the change would write over a spec's value that is encrypted, or filled in later.
+fn replaces_unknown_value(actor: &Actor, change: &Change) -> bool {
+    let mut lines = actor.effective_lines(Purpose::Exemptions).chain(actor.effective_lines(Purpose::Proxy));
+    let is_unknown = |line: &Line| line.variable.name() == change.name && line.assignment.uncertain;
+    actor.is_spec() && !change.has_unknown_pieces && lines.any(is_unknown)
+}
+
+impl<'a> Fix<'a> {
+    /// What one container needs of a fix for all that share a list, which may be thousands.
+    pub fn part_for(&self, context: &Context, actor: &Actor) -> Self {
+        let own_owner = context.owner_of(actor).unwrap_or_default();
+        let own_namespace = actor.process.pod.as_deref().and_then(|pod| pod.split('/').next()).unwrap_or_default();
+        let mut part = Self { replay: self.replay, ..Self::default() };
+        for change in &self.changes {
+            if change.place.is_in_file() || std::ptr::eq(change.actor, actor) {
+                part.changes.push(Change { name: change.name.clone(), value: change.value.clone(), ..*change });
+            }
+        }
+        let is_own_step = |step: &&Step| match step {
+            Step::SetEnv { namespace, owner, .. } | Step::RollOut { namespace, owner } => {
+                *owner == own_owner && *namespace == own_namespace
+            }
+            _ => true,
+        };
+        part.steps.extend(self.steps.iter().filter(is_own_step).cloned());
+        let is_of_other = |caveat: &Caveat| matches!(caveat, Caveat::ReplacesPods(owner) if *owner != own_owner);
+        part.caveats.extend(self.caveats.iter().filter(|caveat| !is_of_other(caveat)).cloned());
+        part
     }
 }
 
