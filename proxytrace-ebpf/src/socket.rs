@@ -99,3 +99,6 @@ fn count(_: u32, _: i32) {
 pub fn mapped_v4(address: u32) -> [u32; 4] {
     [0, 0, 0xffff_u32.to_be(), address]
 }
+
+const _: () = assert!(size_of::<Mark>() == crate::abi::MARK_BYTES);
+const _: () = assert!(core::mem::offset_of!(Mark, dialling) == crate::abi::MARK_DIALLING);

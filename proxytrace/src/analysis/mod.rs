@@ -6,6 +6,7 @@
 pub mod actors;
 mod appraisal;
 pub mod attempts;
+pub mod carried;
 pub mod causes;
 pub mod cluster;
 pub mod context;

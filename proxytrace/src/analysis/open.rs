@@ -4,10 +4,42 @@ use super::{
     actors, attempts,
     context::{Context, Moment},
     faults::{self, Fault},
+    gaps::{self, Gap},
     mistakes::{self, Accusation},
+    outcome::Account,
     verdict::{Cause, Code, Severity},
 };
-use crate::{catalog, event::Micros, model::Model};
+use crate::{
+    catalog,
+    event::{ConsumerKind, Micros},
+    model::Model,
+    proxy::Purpose,
+    text::distinct,
+};
+
+/// Each is looked for again and again.
+const MAX_HOLDERS: usize = 8;
+
+/// What holds at one moment.
+#[derive(Default)]
+pub struct Open {
+    /// The gravest first.
+    pub findings: Vec<OpenFinding>,
+    pub gaps: Vec<Gap>,
+}
+
+/// Where a faulty setting is kept. For as long as that is there, the fault will come again.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Holder {
+    /// The node's files, as they were last read.
+    Files,
+    /// A unit whose files set nothing.
+    Unit(String),
+    /// This pod, or a replica of it.
+    Pod(String),
+    /// A process that had started by this time.
+    Process { pid: u32, name: String, seen: Micros },
+}
 
 pub struct OpenFinding {
     pub code: Code,
@@ -16,12 +48,14 @@ pub struct OpenFinding {
     pub namespace: Option<String>,
     /// A workload, pod, unit or program.
     pub workload: String,
-    /// `None` for a prediction, which holds for as long as its setting does.
-    pub last_seen: Option<Micros>,
+    /// Of a prediction, when its process was.
+    pub last_seen: Micros,
+    pub is_predicted: bool,
+    /// There are none where the fault lies at the far side, and only traffic can show that it is still there.
+    pub holders: Vec<Holder>,
 }
 
-/// The gravest first.
-pub fn all(model: &Model, now: Micros) -> Vec<OpenFinding> {
+pub fn all(model: &Model, now: Micros) -> Open {
     let actors = actors::all(model);
     let context = Context::new(model, &actors, Moment::Live(now));
     let (attempts, _) = attempts::all(&context);
@@ -30,7 +64,66 @@ pub fn all(model: &Model, now: Micros) -> Vec<OpenFinding> {
     let mistakes = mistakes::all(&context, &faults.found, &|_, faults| faults.iter().any(is_grave));
     let accusations = mistakes.iter().flat_map(|mistake| &mistake.accusations);
     let told = accusations.filter(|accusation| !accusation.is_repetition && is_grave(accusation.lead()));
-    told.map(|accusation| open_finding(&context, accusation)).collect()
+    let findings = told.map(|accusation| open_finding(&context, accusation)).collect();
+    let mut account = Account::new(&model.options.overrides, &mistakes);
+    let mut gaps = gaps::all(&context, &attempts, &faults.found);
+    // A watch that goes on has no end yet.
+    gaps.retain(|gap| *gap != Gap::CutRecording);
+    account.add_gaps(gaps);
+    Open { findings, gaps: account.gaps().to_vec() }
+}
+
+/// Whether a process's own setting is at fault, so that its next try will fail too.
+fn lies_in_setting(fault: &Fault) -> bool {
+    let code = fault.symptom.code();
+    let is_about_route = matches!(code, Code::InternalViaProxy | Code::ExternalDirect);
+    let is_about_url = matches!(code, Code::ProxyUnreachable | Code::ProxyAuth | Code::ProxyScheme);
+    is_about_route || is_about_url || fault.attempt.is_predicted()
+}
+
+/// Whether the files of a unit, a static pod or a cron job would start the same fault again.
+pub fn is_in_files(model: &Model, fault: &Fault) -> bool {
+    let actor = fault.attempt.actor;
+    if !actor.is_running() {
+        return true;
+    }
+    if !lies_in_setting(fault) || !actor.changed_lines().is_empty() || has_new_password(model, fault) {
+        return false;
+    }
+    let has_proxy_from_files = actor.proxies.iter().all(|(variable, _)| actor.origin(variable).is_some());
+    match actor.kind() {
+        Some(ConsumerKind::Unit) => has_proxy_from_files && actor.has_proxy(),
+        Some(ConsumerKind::StaticPod | ConsumerKind::CronJob) => has_proxy_from_files,
+        _ => false,
+    }
+}
+
+/// Passwords are masked, so only the file's age shows that one may have been changed.
+fn has_new_password(model: &Model, fault: &Fault) -> bool {
+    let seen = model.header.clock.saturating_add((fault.attempt.last_end / 1000) as i64);
+    let mut lines = fault.attempt.actor.effective_lines(Purpose::Proxy);
+    fault.symptom.code() == Code::ProxyAuth && lines.any(|line| line.assignment.modified > seen)
+}
+
+fn holders(model: &Model, fault: &Fault) -> Vec<Holder> {
+    if is_in_files(model, fault) {
+        return vec![Holder::Files];
+    }
+    if !lies_in_setting(fault) {
+        return Vec::new();
+    }
+    let attempt = fault.attempt;
+    let actor = attempt.actor;
+    let mut holders = vec![Holder::Process { pid: attempt.pid, name: actor.name().to_owned(), seen: attempt.last_end }];
+    holders.extend(attempt.pod.map(|pod| Holder::Pod(pod.to_owned())));
+    if let Some(settings) = actor.settings
+        && settings.consumer.kind == ConsumerKind::Unit
+        && !actor.has_proxy()
+        && actor.changed_lines().is_empty()
+    {
+        holders.push(Holder::Unit(settings.consumer.name.clone()));
+    }
+    holders
 }
 
 fn open_finding(context: &Context, accusation: &Accusation) -> OpenFinding {
@@ -41,13 +134,15 @@ fn open_finding(context: &Context, accusation: &Accusation) -> OpenFinding {
     // A login's scope and a container's id are new each time.
     let unit = process.unit.as_deref().filter(|unit| unit.ends_with(".service"));
     let container = process.container.as_deref().filter(|name| !catalog::is_container_id(name));
-    let seen = accusation.attempts().filter(|attempt| !attempt.is_predicted());
+    let holders = accusation.faults.iter().flat_map(|fault| holders(context.model, fault));
     OpenFinding {
         code: accusation.identity.code,
         cause: accusation.cause.reason.cause(),
         severity: accusation.lead().severity,
         namespace: pod.map(|(namespace, _)| namespace.to_owned()),
         workload: of_pod.unwrap_or_else(|| container.or(unit).unwrap_or(actor.name()).to_owned()),
-        last_seen: seen.map(|attempt| attempt.last_end).max(),
+        last_seen: accusation.attempts().map(|attempt| attempt.last_end).max().unwrap_or(0),
+        is_predicted: accusation.identity.is_predicted,
+        holders: distinct(holders).into_iter().take(MAX_HOLDERS).collect(),
     }
 }

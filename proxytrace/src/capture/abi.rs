@@ -269,3 +269,7 @@ offsets! {
     fib6_table_id = "fib6_table.tb6_id",
     fib6_result_flags = "fib6_result.fib6_flags",
 }
+
+/// The size of a socket's mark, and where its `dialling` flag is. The loader sweeps the marks.
+pub const MARK_BYTES: usize = 136;
+pub const MARK_DIALLING: usize = 128;

@@ -26,11 +26,6 @@ pub fn is_supported() -> bool {
     create(-1, -1, Hook::Ingress).is_err_and(|error| error.raw_os_error() == Some(libc::EBADF))
 }
 
-pub fn is_detached(link: &OwnedFd) -> bool {
-    let info = std::fs::read_to_string(format!("/proc/self/fdinfo/{}", link.as_raw_fd())).unwrap_or_default();
-    info.lines().any(|line| line == "cgroup_id:\t0")
-}
-
 fn create(program: i32, cgroup: i32, hook: Hook) -> io::Result<OwnedFd> {
     let request = [program, cgroup, hook as i32];
     // SAFETY: `request` is the start of the command's `bpf_attr`, and the kernel takes the rest as zero.

@@ -5,12 +5,14 @@ pub mod abi;
 mod btf;
 #[allow(unsafe_code, reason = "no crate in use wraps open_by_handle_at")]
 pub mod cgroup_id;
+mod hooks;
 #[allow(unsafe_code, reason = "aya's own call goes by the kernel's version number")]
 mod link;
 mod memlock;
 pub mod needs;
 mod offsets;
 pub mod record;
+mod sweep;
 
 use std::{
     fs::{self, File},
@@ -19,6 +21,8 @@ use std::{
         fd::{AsFd, AsRawFd, OwnedFd},
         unix::fs::MetadataExt,
     },
+    path::Path,
+    time::{Duration, Instant},
 };
 
 use abi::Settings;
@@ -30,8 +34,10 @@ use aya::{
 };
 use aya_log::EbpfLogger;
 pub use btf::BTF;
+use hooks::{Hooks, WatchedCgroup};
 use link::Hook;
 use record::Record;
+use sweep::Sweeper;
 use tokio::io::{Interest, unix::AsyncFd};
 use zerocopy::IntoBytes;
 
@@ -39,6 +45,11 @@ static OBJECT: &[u8] = aya::include_bytes_aligned!("programs.o");
 /// What a watch says when sockets belong to no cgroup.
 pub const BLIND: &str = "a watch of this cgroup is blind: net_cls or net_prio is in use, and so this kernel counts every socket to the root cgroup
 help: watch the whole machine, or give --cgroup a version 1 directory such as /sys/fs/cgroup/systemd/system.slice";
+/// What a watch says when its hooks are gone.
+pub const DETACHED: &str = "the hooks are no longer attached, so this watch sees no more traffic: its cgroup was removed, or another program detached them
+help: start the watch again; give --cgroup one that outlives a restart of the unit, such as system.slice";
+/// Asking about the hooks takes several system calls.
+const CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
 /// What is to be watched.
 pub struct Target<'a> {
@@ -55,8 +66,12 @@ pub struct Target<'a> {
 }
 
 pub struct Capture {
-    /// Dropping these detaches everything, and so does the death of this process.
-    attached: Option<(Ebpf, Vec<OwnedFd>)>,
+    hooks: Option<Hooks>,
+    next_check: Instant,
+    sweeper: Sweeper,
+    /// What the programs' own counters leave out.
+    losses: Losses,
+    skipped_execs: u64,
     ring: RingBuf<MapData>,
     lost: PerCpuArray<MapData, u64>,
     log: Option<EbpfLogger<LineLog>>,
@@ -72,6 +87,10 @@ pub struct Losses {
     pub other: u64,
     /// Dials that no hook saw, because their sockets belong to no cgroup.
     pub without_cgroup: u64,
+    /// Changes of a socket's state for which the kernel skipped the program. Most are of sockets that nobody follows.
+    pub skipped_states: u64,
+    /// The hooks went before the watch ended.
+    pub is_detached: bool,
 }
 
 impl Capture {
@@ -120,7 +139,11 @@ impl Capture {
             log: logs.then(|| EbpfLogger::init_with_logger(&mut programs, LineLog(print))).transpose()?,
             ring: programs.take_map("EVENTS").context("no EVENTS map")?.try_into()?,
             lost: programs.take_map("LOST").context("no LOST map")?.try_into()?,
-            attached: Some((programs, links)),
+            sweeper: Sweeper::new(programs.take_map("MARKS").context("no MARKS map")?.try_into()?),
+            hooks: Some(Hooks { programs, links, cgroup: None }),
+            next_check: Instant::now(),
+            losses: Losses::default(),
+            skipped_execs: 0,
             has_loader: target.has_loader,
             may_be_blind,
             sees_ipv6_routes,
@@ -132,21 +155,37 @@ impl Capture {
         self.log.iter_mut().for_each(EbpfLogger::flush);
         for _ in 0..limit {
             let Some(item) = self.ring.next() else { return true };
-            if let Some((time, record)) = Record::parse(&item) {
-                handle(time, record);
+            match Record::parse(&item) {
+                Some((time, record)) => handle(time, record),
+                None => self.losses.other += 1,
             }
         }
         false
     }
 
-    /// Someone else can detach a link, and so does the removal of its cgroup.
-    pub fn is_attached(&self) -> bool {
-        self.attached.as_ref().is_some_and(|(_, links)| !links.iter().any(link::is_detached))
+    /// From now on, the removal of this cgroup counts as the loss of the hooks.
+    pub fn depend_on(&mut self, cgroup: &Path) -> Result<()> {
+        if let Some(hooks) = &mut self.hooks {
+            hooks.cgroup = Some(WatchedCgroup::at(cgroup)?);
+        }
+        Ok(())
+    }
+
+    fn check_hooks(&mut self) {
+        let Some(hooks) = &self.hooks else { return };
+        self.next_check = Instant::now() + CHECK_INTERVAL;
+        self.losses.is_detached |= !hooks.are_attached();
+        self.losses.skipped_states = hooks.skips_of("on_state");
+        self.skipped_execs = hooks.skips_of("on_exec");
+        if self.losses.skipped_states > 0 {
+            self.losses.other += self.sweeper.sweep_if_due();
+        }
     }
 
     /// What is in the ring can still be drained.
     pub fn detach(&mut self) {
-        self.attached = None;
+        self.check_hooks();
+        self.hooks = None;
     }
 
     /// Becomes readable when records arrive.
@@ -157,12 +196,17 @@ impl Capture {
         Ok(unsafe { AsyncFd::register_with_interest(descriptor, Interest::READABLE) }.map_err(std::io::Error::from)?)
     }
 
-    pub fn losses(&self) -> Losses {
-        let sum = |counter| self.lost.get(&counter, 0).map_or(0, |per_cpu| per_cpu.iter().sum());
+    pub fn losses(&mut self) -> Losses {
+        if Instant::now() >= self.next_check {
+            self.check_hooks();
+        }
+        // A counter that cannot be read may hide a loss.
+        let sum = |counter| self.lost.get(&counter, 0).map_or(1, |per_cpu| per_cpu.iter().sum());
         Losses {
             dials: sum(abi::lost::DIALS),
-            other: sum(abi::lost::OTHER),
+            other: sum(abi::lost::OTHER) + self.losses.other + self.skipped_execs,
             without_cgroup: sum(abi::lost::WITHOUT_CGROUP),
+            ..self.losses
         }
     }
 
@@ -172,9 +216,8 @@ impl Capture {
         if !self.has_loader && !self.may_be_blind {
             return Ok(None);
         }
-        let dial = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).and_then(|listener| {
-            TcpStream::connect_timeout(&listener.local_addr()?, std::time::Duration::from_secs(1))
-        });
+        let dial = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))
+            .and_then(|listener| TcpStream::connect_timeout(&listener.local_addr()?, Duration::from_secs(1)));
         if self.losses().without_cgroup > 0 {
             bail!(BLIND);
         }

@@ -85,7 +85,7 @@ impl Exchange {
         let reply = self.received.get();
         let is_all = is_over || reply.len() >= REPLY_BYTES as usize;
         let plain = |outcome| Some(Verdict { outcome, reply: None });
-        match self.kind {
+        let verdict = match self.kind {
             turn::TUNNEL_HANDSHAKE if tls::is_abort(self.sent.get()) => plain(Outcome::TlsAborted),
             _ if reply.is_empty() => None,
             turn::CONNECT => http::reply(reply, Protocol::Connect, is_all),
@@ -98,7 +98,13 @@ impl Exchange {
             turn::TLS_HELLO if matches!(reply[0], 0x15 | 0x16) => plain(Outcome::Connected),
             turn::TLS_HELLO => Some(Verdict::WRONG_PROTOCOL),
             _ => None,
+        };
+        // A reply that ends without a status has served nobody.
+        let needs_status = matches!(self.kind, turn::CONNECT | turn::ABSOLUTE_URI | turn::SOCKS_REQUEST);
+        if verdict.is_none() && needs_status && is_all && self.is_answered() {
+            return plain(Outcome::Closed);
         }
+        verdict
     }
 }
 

@@ -9,14 +9,15 @@ use std::{
 use hashlink::LruCache;
 
 use crate::{
-    event::{Consumer, Event, Node, Settings},
+    event::{Consumer, Event, Node, Problem, Settings},
     node::Survey,
     proxy::Variables,
     target::Host,
 };
 
 const ROUTINE_INTERVAL: Duration = Duration::from_secs(2);
-const MAX_CONSUMERS: usize = 512;
+/// As many as the model always keeps.
+const MAX_CONSUMERS: usize = 1024;
 const MAX_PROXY_NAMES: usize = 512;
 
 pub struct Facts {
@@ -73,15 +74,28 @@ impl Facts {
             || self.is_active && age >= ROUTINE_INTERVAL.max(self.read_took * self.share)
     }
 
+    /// Leaves out the consumers past the limit, first those that set nothing. Returns a problem if that hides anything.
+    fn cut_to_limit(&self, all: &mut Vec<Settings>) -> Option<Problem> {
+        if all.len() <= MAX_CONSUMERS {
+            return None;
+        }
+        all.sort_by_key(|settings| (first_path(settings).is_none(), !self.settings.contains_key(&settings.consumer)));
+        let left_out = all.split_off(MAX_CONSUMERS);
+        let path = left_out.iter().find_map(first_path)?;
+        Some(Problem::new(path, format!("more than {MAX_CONSUMERS} units, pods and jobs have proxy settings")))
+    }
+
     /// Returns `/etc/hosts`, which names peers but is not recorded.
     pub fn read(&mut self, events: &mut Vec<Event>) -> Vec<(IpAddr, Vec<Host>)> {
         let began = Instant::now();
         let mut reading = self.survey.read();
         // A backup beside a manifest names the same pod.
         let mut seen = HashSet::new();
-        for settings in reading.settings.into_iter().filter(|settings| seen.insert(settings.consumer.clone())) {
-            let known = self.settings.get(&settings.consumer);
-            if known.map_or(self.settings.len() < MAX_CONSUMERS, |known| *known != settings) {
+        reading.settings.retain(|settings| seen.insert(settings.consumer.clone()));
+        reading.node.problems.extend(self.cut_to_limit(&mut reading.settings));
+        let seen: HashSet<Consumer> = reading.settings.iter().map(|settings| settings.consumer.clone()).collect();
+        for settings in reading.settings {
+            if self.settings.get(&settings.consumer) != Some(&settings) {
                 self.notice_proxies(&settings.variables());
                 events.push(Event::Settings(settings.clone()));
                 self.settings.insert(settings.consumer.clone(), settings);
@@ -107,4 +121,9 @@ impl Facts {
             (false, false, Instant::now(), began.elapsed());
         reading.hosts
     }
+}
+
+fn first_path(settings: &Settings) -> Option<&str> {
+    let of_lines = settings.assignments.iter().map(|line| line.path.as_str());
+    of_lines.chain(settings.problems.iter().map(|problem| problem.path.as_str())).next()
 }

@@ -8,7 +8,7 @@ use hashlink::LruCache;
 use super::{
     profiles::Who,
     quota::{Dropped, Quota},
-    timing::STALL,
+    timing::{Doubts, STALL},
 };
 use crate::{
     capture::abi::Flow,
@@ -32,6 +32,10 @@ struct Question {
 }
 
 impl Question {
+    fn is_awaited_since(&self, time: Micros) -> bool {
+        !self.has_stalled && self.time <= time
+    }
+
     fn event(&self, now: Micros, answer: Answer) -> Option<Event> {
         let Self { time, who, resolver, .. } = *self;
         let answer = match answer {
@@ -60,7 +64,6 @@ pub struct Lookups {
     /// By tenant, or by `None` for what the node's own resolver fetched for others.
     names: LruCache<(Option<u64>, IpAddr), Host>,
     hosts: HashMap<IpAddr, Host>,
-    dropped: Dropped,
 }
 
 impl Default for Lookups {
@@ -70,29 +73,29 @@ impl Default for Lookups {
             quota: Quota::new(512, 4096),
             names: LruCache::new(REMEMBERED_NAMES),
             hosts: HashMap::default(),
-            dropped: Dropped::new(),
         }
     }
 }
 
 impl Lookups {
     pub fn asked(&mut self, time: Micros, flow: &Flow, who: Who, datagram: &[u8]) {
-        let Some((id, name, is_for_address)) = dns::any_question(datagram) else { return };
+        let Some((id, name, is_for_address)) = dns::any_question(datagram) else {
+            return self.quota.count_drop(who.process);
+        };
         let name = if who.may_spill { Host::new(MASK) } else { name };
         if self.pending.contains_key(&(flow.id, id)) {
             return;
         }
-        if self.quota.take(who.tenant, 1) {
+        if self.quota.take(who.tenant, who.process) {
             self.pending.insert(
                 (flow.id, id),
                 Question { time, who, name, resolver: flow.peer().ip(), is_for_address, has_stalled: false },
             );
-        } else {
-            *self.dropped.entry(who.process).or_default() += 1;
         }
     }
 
     pub fn answered(&mut self, time: Micros, socket: u64, datagram: &[u8], events: &mut Vec<Event>) {
+        // A question whose answer cannot be read goes on to be reported as unanswered.
         let Some((id, answer, addresses)) = dns::answer(datagram) else { return };
         let Some(question) = self.pending.remove(&(socket, id)) else { return };
         let tenant = question.who.tenant;
@@ -116,7 +119,7 @@ impl Lookups {
             hosts.into_iter().rev().filter_map(|(address, names)| Some((address, names.into_iter().next()?))).collect();
     }
 
-    pub fn expire(&mut self, now: Micros, last_loss: Option<Micros>, events: &mut Vec<Event>) {
+    pub fn expire(&mut self, now: Micros, doubts: Doubts, events: &mut Vec<Event>) {
         let mut stalled: Vec<_> = self
             .pending
             .values_mut()
@@ -126,7 +129,7 @@ impl Lookups {
         for question in stalled {
             question.has_stalled = true;
             // The answer may be among the records that were lost.
-            if last_loss.is_none_or(|loss| loss < question.time) {
+            if !doubts.has_loss_since(question.time) {
                 events.extend(question.event(now, Answer::Unanswered));
             }
         }
@@ -136,10 +139,17 @@ impl Lookups {
     }
 
     pub fn awaits_since(&self, time: Micros) -> bool {
-        self.pending.values().any(|question| !question.has_stalled && question.time <= time)
+        self.pending.values().any(|question| question.is_awaited_since(time))
+    }
+
+    /// Counts the questions from before `time` that are still awaited as lost.
+    pub fn abandon(&mut self, time: Micros) {
+        for question in self.pending.values().filter(|question| question.is_awaited_since(time)) {
+            self.quota.count_drop(question.who.process);
+        }
     }
 
     pub fn take_dropped(&mut self) -> Dropped {
-        std::mem::take(&mut self.dropped)
+        self.quota.take_dropped()
     }
 }

@@ -1,11 +1,13 @@
-//! Turns the kernel's records and the node's files into events. Nothing else makes any.
+//! Turns the kernel's records and the node's files into events.
 
+mod clock;
 mod exchange;
 mod facts;
 mod flows;
 mod inventory;
 mod listeners;
 mod lookups;
+mod past;
 mod processes;
 mod profiles;
 mod quota;
@@ -15,8 +17,12 @@ mod spills;
 mod suspects;
 mod timing;
 
+use std::collections::HashSet;
+
 use anyhow::{Context, Result};
+use clock::{Clock, Reading};
 pub use inventory::inventory;
+pub use past::Past;
 pub use running::Describer;
 use rustix::time::ClockId;
 pub use spills::Spills;
@@ -28,14 +34,13 @@ use crate::{
         record::Record,
     },
     catalog,
-    event::{End, Event, Lost, Micros, Options, Process, ProcessId},
+    event::{ClockStep, End, Event, Lost, Micros, Options, Process, ProcessId},
     node::{Survey, cgroup::Scope, process},
     text::file_name,
 };
 
 pub struct Collector {
-    /// `CLOCK_MONOTONIC` at time 0, in nanoseconds.
-    origin: u64,
+    clock: Clock,
     own_pid: u32,
     only_command: bool,
     facts: facts::Facts,
@@ -45,8 +50,9 @@ pub struct Collector {
     listeners: listeners::Listeners,
     spills: Spills,
     losses: Losses,
-    /// The latest time at which a record may have been lost.
-    last_loss: Option<Micros>,
+    doubts: timing::Doubts,
+    /// The programs of the findings that were carried over. One that runs now may have been mended.
+    accused_programs: HashSet<String>,
     events: Vec<Event>,
 }
 
@@ -54,11 +60,12 @@ impl Collector {
     pub fn new(options: Options, scope: Option<&Scope>, only_command: bool) -> Result<Self> {
         let survey = Survey::new().context("cannot open the node's root directory")?;
         let kernel = rustix::system::uname().release().to_string_lossy().into_owned();
+        let origin = Reading::now();
         Ok(Self {
-            origin: process::nanoseconds(ClockId::Monotonic),
+            clock: Clock::new(origin),
             own_pid: std::process::id(),
             only_command,
-            events: vec![Event::Header(survey.header(kernel, process::wall_clock())), Event::Options(options)],
+            events: vec![Event::Header(survey.header(kernel, origin.wall)), Event::Options(options)],
             facts: facts::Facts::new(survey),
             processes: processes::Processes::new(scope),
             flows: flows::Flows::default(),
@@ -66,7 +73,8 @@ impl Collector {
             listeners: listeners::Listeners::default(),
             spills: Spills::default(),
             losses: Losses::default(),
-            last_loss: None,
+            doubts: timing::Doubts::default(),
+            accused_programs: HashSet::new(),
         })
     }
 
@@ -88,7 +96,25 @@ impl Collector {
     }
 
     pub fn since_origin(&self, monotonic: u64) -> Micros {
-        monotonic.saturating_sub(self.origin) / 1000
+        self.clock.time_of(monotonic)
+    }
+
+    /// The time at which the watch began.
+    pub fn start(&self) -> Micros {
+        self.clock.start()
+    }
+
+    /// Looks whether the wall clock was stepped, or the node suspended.
+    pub fn follow_clock(&mut self) {
+        let change = self.clock.follow(Reading::now());
+        if change.was_suspended {
+            // What was under way then has not waited for its answer all that time.
+            self.doubts.loss = Some(self.now());
+        }
+        if change.step != 0 {
+            self.processes.step_clock(change.step);
+            self.events.push(Event::Clock(ClockStep { time: self.now(), step: change.step }));
+        }
     }
 
     /// Lets COMMAND's arguments describe the cluster before it starts.
@@ -137,23 +163,46 @@ impl Collector {
 
     /// Lets time pass. Every record up to `now` must have been handled.
     pub fn advance(&mut self, now: Micros, losses: Losses) {
-        if losses != self.losses {
-            let connections = losses.dials - self.losses.dials;
-            let records = losses.other - self.losses.other;
-            let without_cgroup = losses.without_cgroup - self.losses.without_cgroup;
-            self.events.push(Event::Lost(Lost { time: now, connections, records, without_cgroup, ..Lost::default() }));
-            self.losses = losses;
-            self.last_loss = Some(self.now());
-        }
-        // One tenant's full table casts no doubt on what another was seen to do.
-        for (process, records) in self.flows.take_dropped().into_iter().chain(self.lookups.take_dropped()) {
-            self.events.push(Event::Lost(Lost { time: now, records, process: Some(process), ..Lost::default() }));
-        }
-        self.flows.expire(now, self.last_loss, &mut self.events);
-        self.lookups.expire(now, self.last_loss, &mut self.events);
+        self.report_losses(now, losses);
+        self.flows.expire(now, self.doubts, &mut self.events);
+        self.lookups.expire(now, self.doubts, &mut self.events);
+        self.report_dropped(now);
         if self.facts.is_due() {
             self.read_files();
         }
+    }
+
+    fn report_losses(&mut self, time: Micros, losses: Losses) {
+        let Losses { dials, other, without_cgroup, skipped_states, is_detached } = losses;
+        let known = std::mem::replace(&mut self.losses, losses);
+        if skipped_states > known.skipped_states {
+            self.doubts.skipped_state = Some(self.now());
+        }
+        let nothing = Lost { time, ..Lost::default() };
+        let lost = Lost {
+            connections: dials.saturating_sub(known.dials),
+            records: other.saturating_sub(known.other),
+            without_cgroup: without_cgroup.saturating_sub(known.without_cgroup),
+            detached: is_detached && !known.is_detached,
+            ..nothing
+        };
+        if lost != nothing {
+            self.events.push(Event::Lost(lost));
+            self.doubts.loss = Some(self.now());
+        }
+    }
+
+    /// One tenant's full table casts no doubt on what another was seen to do.
+    fn report_dropped(&mut self, time: Micros) {
+        for (process, records) in self.flows.take_dropped().into_iter().chain(self.lookups.take_dropped()) {
+            self.events.push(Event::Lost(Lost { time, records, process: Some(process), ..Lost::default() }));
+        }
+    }
+
+    /// Counts whatever began before `time`, and has neither ended nor stalled, as lost.
+    pub fn abandon(&mut self, time: Micros) {
+        self.flows.abandon(time);
+        self.lookups.abandon(time);
     }
 
     fn read_files(&mut self) {
@@ -179,11 +228,16 @@ impl Collector {
     pub fn finish(&mut self, status: Option<u8>) {
         let now = self.now();
         self.flows.finish(now, &mut self.events);
+        self.report_dropped(now);
         self.read_files();
         self.events.push(Event::End(End { time: now, size_limit: false, status }));
     }
 
+    /// Gives none while files have yet to be read: only those show which values are parts of a password.
     pub fn take_events(&mut self) -> Vec<Event> {
+        if self.is_behind() {
+            return Vec::new();
+        }
         self.spills.mask(&mut self.events);
         std::mem::take(&mut self.events)
     }

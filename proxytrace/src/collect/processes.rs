@@ -23,7 +23,7 @@ use crate::{
         tools::{Run, Start, Tools},
         workload::{Workload, Workloads},
     },
-    proxy::{VariablePool, Variables},
+    proxy::{VariablePool, Variables, login},
     text::file_name,
 };
 
@@ -98,6 +98,14 @@ impl Processes {
 
     pub fn description(&self, id: ProcessId) -> Option<&Process> {
         self.profiles.description(id)
+    }
+
+    pub fn start_ids_at(&mut self, id: ProcessId) {
+        self.profiles.start_ids_at(id);
+    }
+
+    pub fn step_clock(&mut self, step: i64) {
+        self.profiles.step_clock(step);
     }
 
     pub fn add_chunk(&mut self, thread: u32, index: u64, bytes: &[u8]) {
@@ -216,7 +224,9 @@ impl Processes {
         events: &mut Vec<Event>,
     ) -> Option<Who> {
         if !self.seen.contains_key(&flow.task) {
-            let is_command = self.command_pids.contains_key(&(flow.task.tgid as u32));
+            // A long COMMAND starts more processes than are remembered.
+            let is_command = self.command_pids.contains_key(&(flow.task.tgid as u32))
+                || (only_command && descends_from_watch(flow.pid));
             self.remember(flow.task, Seen { is_command, ..Seen::default() });
         }
         let seen = self.seen.get(&flow.task).filter(|seen| seen.is_command || !only_command)?;
@@ -319,13 +329,22 @@ fn register(
     let is_first_cron_job = is_cron_job && facts.survey.notice_cron_job();
     let before = events.len();
     let who = profiles.intern(process, events);
-    if let Some(Event::Process(process)) = events.get(before) {
-        facts.notice_proxies(&process.variables_and_keys());
-    }
-    if is_new_unit || is_first_cron_job || (events.len() > before && who.tenant.is_privileged) {
+    if is_new_unit || is_first_cron_job {
         facts.hurry();
     }
+    if let Some(Event::Process(process)) = events.get(before) {
+        facts.notice_proxies(&process.variables_and_keys());
+        if who.tenant.is_privileged || may_hold_part_of_password(process) {
+            facts.hurry();
+        }
+    }
     who
+}
+
+/// Only the file that set such a value shows whether its reader cut it inside the password.
+fn may_hold_part_of_password(process: &Process) -> bool {
+    let mut proxies = process.environment.variables.proxies();
+    !process.is_contained() && proxies.any(|(variable, _)| login::may_be_cut(variable.value()))
 }
 
 /// A workload may call itself kubeadm, but gets no say in what the cluster is.
@@ -334,6 +353,10 @@ fn notice_command(facts: &mut Facts, name: &str, pid: u32, workload: &Workload) 
         facts.survey.notice_command(name, process::arguments(pid), process::directory(pid));
         facts.hurry();
     }
+}
+
+fn descends_from_watch(pid: u32) -> bool {
+    Running::read(pid).is_some_and(|running| running.ancestors().any(|ancestor| ancestor.pid == std::process::id()))
 }
 
 fn name_of(record: &ProcessRecord) -> String {

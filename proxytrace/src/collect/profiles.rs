@@ -101,6 +101,18 @@ impl Profiles {
         id
     }
 
+    /// The ids below this one are taken.
+    pub fn start_ids_at(&mut self, id: ProcessId) {
+        self.next_id = id;
+    }
+
+    /// Tells each start by the new wall clock, as the model does.
+    pub fn step_clock(&mut self, step: i64) {
+        for (_, (process, _)) in self.described.iter_mut() {
+            process.started = process.started.saturating_add(step);
+        }
+    }
+
     /// Notes that this id is in use. Returns whether it is still known.
     pub fn touch(&mut self, id: ProcessId) -> bool {
         self.described.get(&id).is_some()

@@ -12,27 +12,34 @@ pub struct Tenant {
     pub is_privileged: bool,
 }
 
+/// How many records of each process could not be used.
+pub type Dropped = BTreeMap<ProcessId, u64>;
+
+/// It counts each refusal itself, so that no caller can drop a record in silence.
 pub struct Quota {
     each: usize,
     /// Privileged tenants together, and the others together, each have this much.
     pool: usize,
     used: HashMap<Tenant, usize>,
     pools: [usize; 2],
+    dropped: Dropped,
 }
 
 impl Quota {
     pub fn new(each: usize, pool: usize) -> Self {
-        Self { each, pool, used: HashMap::default(), pools: [0; 2] }
+        Self { each, pool, used: HashMap::default(), pools: [0; 2], dropped: Dropped::new() }
     }
 
-    pub fn take(&mut self, tenant: Tenant, amount: usize) -> bool {
-        let pool = &mut self.pools[usize::from(tenant.is_privileged)];
-        let fits = *pool + amount <= self.pool && self.used.get(&tenant).unwrap_or(&0) + amount <= self.each;
-        if fits {
-            *pool += amount;
-            *self.used.entry(tenant).or_default() += amount;
+    /// Returns whether there is room for one more entry.
+    pub fn take(&mut self, tenant: Tenant, process: ProcessId) -> bool {
+        let pool = usize::from(tenant.is_privileged);
+        if self.pools[pool] >= self.pool || self.used.get(&tenant).is_some_and(|used| *used >= self.each) {
+            self.count_drop(process);
+            return false;
         }
-        fits
+        self.pools[pool] += 1;
+        *self.used.entry(tenant).or_default() += 1;
+        true
     }
 
     pub fn give_back(&mut self, tenant: Tenant) {
@@ -44,7 +51,13 @@ impl Quota {
             }
         }
     }
-}
 
-/// How many records of each process found no room.
-pub type Dropped = BTreeMap<ProcessId, u64>;
+    /// Counts a record that is given up for another reason than a lack of room.
+    pub fn count_drop(&mut self, process: ProcessId) {
+        *self.dropped.entry(process).or_default() += 1;
+    }
+
+    pub fn take_dropped(&mut self) -> Dropped {
+        std::mem::take(&mut self.dropped)
+    }
+}

@@ -29,7 +29,8 @@ impl Collector {
             let ports: Vec<u16> = variables.proxies().flat_map(|(_, url)| url.ports().into_iter().take(1)).collect();
             let peers = if ports.is_empty() || scope.is_none() { Vec::new() } else { sockets.peers_of(pid, &ports) };
             let program = catalog::program(&running.name);
-            let is_needed = !peers.is_empty() || program.describes_cluster() || program.is_daemon();
+            let was_accused = self.accused_programs.contains(&running.name);
+            let is_needed = !peers.is_empty() || program.describes_cluster() || program.is_daemon() || was_accused;
             let is_audited = scope.is_none() && (variables.has_proxy() || program.tool == Some(Tool::Java));
             let may_be_login = program.is_shell && variables.has_proxy();
             if !is_needed && !is_audited && !may_be_login {

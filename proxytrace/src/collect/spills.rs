@@ -1,6 +1,7 @@
 //! A file whose reader cuts a URL inside its password hands processes a piece of that as the proxy's host.
 
 use foldhash::HashSet;
+use hashlink::LinkedHashSet;
 
 use crate::{
     event::{Event, Settings},
@@ -15,7 +16,8 @@ const MAX_HOSTS: usize = 256;
 pub struct Spills {
     /// The variables that some file sets to such a URL, in lower case.
     names: HashSet<String>,
-    hosts: HashSet<Host>,
+    /// The least recently described comes first.
+    hosts: LinkedHashSet<Host>,
 }
 
 impl Spills {
@@ -45,6 +47,7 @@ impl Spills {
                 }
                 Event::Lookup(lookup) => self.mask_name(&mut lookup.name),
                 Event::Connection(connection) => connection.name.iter_mut().for_each(|name| self.mask_name(name)),
+                Event::Existing(existing) => existing.name.iter_mut().for_each(|name| self.mask_name(name)),
                 _ => {}
             }
         }
@@ -56,8 +59,9 @@ impl Spills {
         };
         let cut: Vec<Variable> = variables.iter().filter(is_cut).cloned().collect();
         for variable in cut {
-            if self.hosts.len() < MAX_HOSTS {
-                self.hosts.extend(variable.url().and_then(|url| url.target).map(|target| target.host));
+            self.hosts.extend(variable.url().and_then(|url| url.target).map(|target| target.host));
+            if self.hosts.len() > MAX_HOSTS {
+                self.hosts.pop_front();
             }
             variables.set(variable.with_value(login::MASK));
         }

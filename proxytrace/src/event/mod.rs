@@ -17,7 +17,7 @@ pub use node::{Mirror, MirrorKind, Node, Peer, Range, Role, Route, Sourced, Stag
 pub(crate) use process::OwnSettings;
 pub use process::{Completeness, Environment, Process, ProcessId};
 use schemars::JsonSchema;
-pub(crate) use segment::{Counted, Segment};
+pub(crate) use segment::{Boot, Carried, Counted, Intermittent, Segment, Traffic, Tries};
 use serde::{Deserialize, Serialize};
 pub(crate) use settings::PAM_HAS_STOPPED;
 pub use settings::{Assignment, Consumer, ConsumerKind, Problem, Settings, Syntax};
@@ -44,6 +44,8 @@ pub enum Event {
     End(End),
     Spec(Spec),
     Counted(Counted),
+    Carried(Carried),
+    Clock(ClockStep),
 }
 
 impl Event {
@@ -60,7 +62,7 @@ impl Event {
     /// The id that it defines or names.
     pub(crate) fn process_id_mut(&mut self) -> Option<&mut ProcessId> {
         match self {
-            Self::Process(process) => Some(&mut process.id),
+            Self::Process(process) | Self::Carried(Carried { process, .. }) => Some(&mut process.id),
             Self::Existing(existing) => Some(&mut existing.process),
             Self::Connection(connection) => Some(&mut connection.process),
             Self::Lookup(lookup) => Some(&mut lookup.process),
@@ -85,6 +87,7 @@ impl Event {
             | Self::Lookup(Lookup { time, .. })
             | Self::Counted(Counted { time, .. })
             | Self::Lost(Lost { time, .. })
+            | Self::Clock(ClockStep { time, .. })
             | Self::End(End { time, .. }) => Some(*time),
             _ => None,
         }
@@ -101,13 +104,15 @@ impl Event {
 
     /// Moves it to another clock.
     pub(crate) fn shift(&mut self, micros: i64) {
-        if let Self::Connection(Connection { time, .. })
-        | Self::Lookup(Lookup { time, .. })
-        | Self::Counted(Counted { time, .. })
-        | Self::Lost(Lost { time, .. })
-        | Self::End(End { time, .. }) = self
-        {
-            *time = time.saturating_add_signed(micros);
+        match self {
+            Self::Connection(Connection { time, .. })
+            | Self::Lookup(Lookup { time, .. })
+            | Self::Counted(Counted { time, .. })
+            | Self::Lost(Lost { time, .. })
+            | Self::Clock(ClockStep { time, .. })
+            | Self::End(End { time, .. }) => *time = time.saturating_add_signed(micros),
+            Self::Carried(carried) => carried.shift(micros),
+            _ => {}
         }
     }
 }
@@ -136,6 +141,19 @@ pub struct Header {
 pub(crate) const OBJECTS: &str = "Kubernetes objects";
 
 impl Header {
+    /// When the recording begins. Only what it carries from earlier ones is older.
+    pub(crate) fn start(&self) -> Micros {
+        self.segment.map_or(0, |segment| segment.start)
+    }
+
+    /// Follows a step of the wall clock by so many milliseconds.
+    pub(crate) fn step_clock(&mut self, step: i64) {
+        self.clock = self.clock.saturating_add(step);
+        if let Some(boot) = self.segment.as_mut().and_then(|segment| segment.boot.as_mut()) {
+            boot.clock = boot.clock.saturating_add(step);
+        }
+    }
+
     pub(crate) fn is_of_objects(&self) -> bool {
         self.distribution == OBJECTS
     }
@@ -227,6 +245,21 @@ pub struct Lost {
     /// For so long from `time` on, nothing was recorded. It comes of joining segments.
     #[serde(skip_serializing_if = "is_default")]
     pub unwatched: Micros,
+    /// A watch ran during `unwatched`, and what it recorded is missing.
+    #[serde(skip_serializing_if = "is_default")]
+    pub missing: bool,
+    /// The hooks are gone, so this watch saw nothing later.
+    #[serde(skip_serializing_if = "is_default")]
+    pub detached: bool,
+}
+
+/// The wall clock was stepped. All times, the earlier ones too, are then told by the new clock.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ClockStep {
+    pub time: Micros,
+    /// In milliseconds, and negative for a step back.
+    pub step: i64,
 }
 
 /// The last line of a trace that was not cut short by a crash or a full disk.

@@ -3,7 +3,11 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::basics::{Micros, UnixMillis, is_default};
+use super::{
+    basics::{Micros, UnixMillis, is_default},
+    process::Process,
+    traffic::{Connection, Lookup},
+};
 
 /// Where a segment belongs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -13,6 +17,27 @@ pub struct Segment {
     pub(crate) run: UnixMillis,
     /// When it begins.
     pub(crate) start: Micros,
+    /// The `start` of its watch's first segment. The time before that is for what the watch took from earlier ones.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) first_start: Micros,
+    /// The earliest time in its `carried` events, or its start if it needs none. Old segments carry nothing, and lack it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) carried_since: Option<Micros>,
+    /// By how many milliseconds the wall clock was stepped between the watch before and this one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) step: i64,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) boot: Option<Boot>,
+}
+
+/// It lets the next watch tell a step of the wall clock from time that has passed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Boot {
+    /// The start of the kernel's random boot id.
+    pub(crate) id: u32,
+    /// When the node booted, in milliseconds since 1970.
+    pub(crate) clock: UnixMillis,
 }
 
 /// The healthy direct traffic since the last such event, which has no lines of its own.
@@ -24,4 +49,86 @@ pub struct Counted {
     pub(crate) connections: u32,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) lookups: u32,
+}
+
+/// A process from before this segment, which has an open finding or shows the node's proxy.
+/// A reader that has had the earlier segments takes from it only what it lacks.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Carried {
+    pub(crate) process: Process,
+    /// When the first process of its kind was described.
+    pub(crate) first_seen: Micros,
+    /// When the newest was.
+    pub(crate) last_seen: Micros,
+    /// How many pods have run it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) pods: u64,
+    /// It has an open finding.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) accused: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) tries: Vec<Tries>,
+}
+
+/// All the tries of one process that had the same peer, target and outcome.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Tries {
+    pub(crate) latest: Traffic,
+    pub(crate) count: u64,
+    /// When the first began.
+    pub(crate) first: Micros,
+    /// The longest that one took until its outcome.
+    pub(crate) longest: Micros,
+    /// The peer has served others meanwhile, so only this process's own success ends the failure.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) alone: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) intermittent: Option<Intermittent>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Traffic {
+    Connection(Connection),
+    Lookup(Lookup),
+}
+
+/// How often something has failed and worked by turns.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Intermittent {
+    pub(crate) since: Micros,
+    pub(crate) failed: u64,
+    pub(crate) worked: u64,
+}
+
+impl Carried {
+    pub(crate) fn earliest(&self) -> Micros {
+        let of_tries = self.tries.iter().map(|tries| match tries.intermittent {
+            Some(intermittent) => intermittent.since.min(tries.first),
+            None => tries.first,
+        });
+        of_tries.fold(self.first_seen, Micros::min)
+    }
+
+    /// Moves it to another clock.
+    pub(crate) fn shift(&mut self, micros: i64) {
+        let mut times = vec![&mut self.first_seen, &mut self.last_seen];
+        for tries in &mut self.tries {
+            let (Traffic::Connection(Connection { time, .. }) | Traffic::Lookup(Lookup { time, .. })) =
+                &mut tries.latest;
+            times.extend([time, &mut tries.first]);
+            times.extend(tries.intermittent.as_mut().map(|intermittent| &mut intermittent.since));
+        }
+        for time in times {
+            *time = time.saturating_add_signed(micros);
+        }
+    }
+}
+
+impl Traffic {
+    pub(crate) fn time(&self) -> Micros {
+        let (Self::Connection(Connection { time, .. }) | Self::Lookup(Lookup { time, .. })) = self;
+        *time
+    }
 }

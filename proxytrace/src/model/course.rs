@@ -1,6 +1,6 @@
 //! How the failures and successes of one thing took turns.
 
-use crate::event::{Micros, SETTLE};
+use crate::event::{Intermittent, Micros, SETTLE, Tries};
 
 /// Failures that are further apart than this may have nothing to do with each other.
 pub const CALM: Micros = 600_000_000;
@@ -77,6 +77,24 @@ impl Course {
             self.last_recovery = Some(end);
         }
         true
+    }
+
+    /// Adds the earlier of these tries, whose latest has just failed.
+    pub(super) fn restore(&mut self, tries: &Tries) {
+        if let Some(Intermittent { since, failed, worked }) = tries.intermittent {
+            // Each run has a failure, and a success after it.
+            let runs = failed.min(worked).max(MANY_RUNS);
+            self.episode = Episode { start: since, failures: failed, successes: worked, runs, ..Episode::default() };
+            return;
+        }
+        let earlier = tries.count.saturating_sub(1);
+        self.run.failures = self.run.failures.saturating_add(earlier);
+        self.run.first_start = self.run.first_start.min(tries.first);
+        self.episode.failures = self.episode.failures.saturating_add(earlier);
+        self.episode.start = self.episode.start.min(tries.first);
+        if earlier > 0 {
+            self.run.first_end = self.run.first_end.min(tries.first);
+        }
     }
 
     /// Takes back a failure whose connection went on to another outcome.

@@ -141,7 +141,8 @@ impl Model {
 
     fn keep_processes(&mut self, mut needed: HashSet<ProcessId>, size: Size) {
         needed.extend(self.connections.values().chain(self.lookups.values()).map(|tally| tally.past.replica));
-        self.existing.retain(|open| needed.contains(&open.process));
+        let forgotten = self.existing.extract_if(.., |open| !needed.contains(&open.process));
+        self.counts.overflowed += forgotten.count() as u64;
         self.processes.keep(&needed, size.described);
     }
 
@@ -168,8 +169,10 @@ impl Model {
         while must_go(self, consumers.len())
             && let Some(consumer) = consumers.pop()
         {
-            self.settings_bytes -= self.settings.remove(&consumer).as_ref().map_or(0, settings_bytes);
-            self.counts.overflowed += u64::from(consumers.len() < needed);
+            let Some(settings) = self.settings.remove(&consumer) else { continue };
+            self.settings_bytes -= settings_bytes(&settings);
+            // A file that could not be used would no longer show as a gap.
+            self.counts.overflowed += u64::from(consumers.len() < needed || !settings.problems.is_empty());
         }
     }
 }

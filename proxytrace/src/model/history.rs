@@ -11,7 +11,7 @@ use super::{
     course::{CALM, Course},
     goals::{Endpoint, Goal},
 };
-use crate::event::Micros;
+use crate::event::{Micros, Tries};
 
 /// A peer that fails so many owners, on so many targets, fails as a whole.
 const BROAD: usize = 3;
@@ -191,6 +191,13 @@ impl Histories {
     /// The actor's own course, to take something back.
     pub fn course_mut(&mut self, goal: Goal, attempt: Try) -> Option<&mut Course> {
         Some(&mut self.own.get_mut(&self.subject(Some(attempt.actor), goal))?.course)
+    }
+
+    /// Makes the one failure that was entered for these tries stand for them all.
+    pub fn restore(&mut self, subject: Subject, tries: &Tries) {
+        if let Some(history) = self.own.get_mut(&subject) {
+            history.course.restore(tries);
+        }
     }
 
     /// Forgets all but these histories, and those of their peers.

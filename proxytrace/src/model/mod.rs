@@ -1,5 +1,6 @@
 //! Folds events into tables over a window of time. Nothing here judges, does I/O or reads a clock.
 
+mod carried;
 mod course;
 mod forgetting;
 pub(crate) mod goals;
@@ -9,6 +10,7 @@ mod tables;
 mod tally;
 mod turns;
 
+pub(crate) use carried::CarriedRow;
 pub(crate) use course::CALM;
 pub(crate) use forgetting::{Claim, Size, Stake};
 pub(crate) use history::History;

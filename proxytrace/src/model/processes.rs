@@ -1,6 +1,7 @@
 //! The processes that traffic refers to. Replicas with the same settings are one kind, and share their rows.
 
 use std::{
+    cmp::Reverse,
     collections::VecDeque,
     hash::{BuildHasher, Hash},
 };
@@ -11,7 +12,7 @@ use indexmap::IndexMap;
 use super::tally::Resolution;
 use crate::{
     catalog::{self, Workload},
-    event::{Micros, Process, ProcessId},
+    event::{Carried, Micros, Process, ProcessId},
     proxy::VariablePool,
 };
 
@@ -74,6 +75,7 @@ pub struct Processes {
     active_weight: usize,
     /// Counts uses, so that the order of forgetting needs no clock.
     uses: u64,
+    latest_appearance: Micros,
     hasher: RandomState,
 }
 
@@ -129,7 +131,61 @@ impl Processes {
         (self.active, self.active_weight)
     }
 
-    pub fn add(&mut self, mut process: Process, workload: Option<Workload>, time: Micros) {
+    /// The other processes of this one's kind, the latest used first.
+    pub fn replicas(&self, first: ProcessId) -> Vec<&Process> {
+        let is_replica = |entry: &&Entry| matches!(entry.role, Role::Like(other) if other == first);
+        let mut replicas: Vec<&Entry> = self.entries.values().filter(is_replica).collect();
+        replicas.sort_by_key(|entry| Reverse(entry.last_used));
+        replicas.into_iter().map(|entry| &entry.process).collect()
+    }
+
+    pub fn add(&mut self, process: Process, workload: Option<Workload>, time: Micros) {
+        let id = process.id;
+        self.insert(process, workload, time);
+        self.latest_appearance = self.latest_appearance.max(time);
+        let order = self.uses;
+        let Some(kind) = self.kind_mut(id) else { return };
+        kind.appeared = time;
+        kind.order = order;
+        kind.replaced = None;
+    }
+
+    /// Adds a process from before this segment. For a kind that is known, that is no new start.
+    pub fn restore(&mut self, carried: Carried, workload: Option<Workload>) {
+        let Carried { process, first_seen, last_seen, pods, .. } = carried;
+        let id = process.id;
+        if self.wake(id).is_some() {
+            return;
+        }
+        let known = self.by_key.get(&self.key(&process, workload.as_ref())).and_then(|first| self.kind(*first));
+        let is_known = known.is_some();
+        let counted_pods = known.map_or(0, |kind| kind.pods);
+        self.insert(process, workload, first_seen);
+        let order = if last_seen < self.latest_appearance { 0 } else { self.uses };
+        let Some(kind) = self.kind_mut(id) else { return };
+        if !is_known {
+            kind.appeared = last_seen;
+            kind.order = order;
+        }
+        // Each carried replica tells the count of them all.
+        kind.pods = counted_pods.max(pods);
+    }
+
+    /// Tells each start by the new wall clock, as `/proc` does from now on.
+    pub fn step_clock(&mut self, step: i64) {
+        let mut entries = std::mem::take(&mut self.entries);
+        self.by_key.clear();
+        for (id, entry) in &mut entries {
+            entry.process.started = entry.process.started.saturating_add(step);
+            if let Role::First(kind) = &mut entry.role {
+                kind.key = self.key(&entry.process, kind.workload.as_ref());
+                self.by_key.insert(kind.key, *id);
+            }
+        }
+        self.entries = entries;
+    }
+
+    fn insert(&mut self, mut process: Process, workload: Option<Workload>, time: Micros) {
         let id = process.id;
         let key = self.key(&process, workload.as_ref());
         let pod_name = process.pod.as_ref().map(|pod| self.hash(pod));
@@ -145,11 +201,7 @@ impl Processes {
             self.entries.insert(id, Entry { process, role, last_used: 0 });
         }
         self.wake(id);
-        let order = self.uses;
         let Some(kind) = self.kind_mut(id) else { return };
-        kind.appeared = time;
-        kind.order = order;
-        kind.replaced = None;
         if let Some(name) = pod_name.filter(|name| !kind.pod_names.contains(name)) {
             kind.pods += 1;
             kind.pod_names.push_front(name);

@@ -96,6 +96,10 @@ pub struct Model {
     pub(crate) is_outside_period: bool,
     /// For how long, in all, nothing was recorded.
     pub(crate) unwatched: Micros,
+    /// A watch ran during some of that time, and what it recorded is missing.
+    pub(crate) has_missing_part: bool,
+    /// The hooks went before their watch ended.
+    pub(crate) was_detached: bool,
     /// Whether the first description of the node showed no kubeconfig, no manifest and no pod.
     pub(crate) began_bare: Option<bool>,
     /// Errors and warnings that made way for newer or graver ones.
@@ -120,6 +124,11 @@ pub(super) fn settings_bytes(settings: &Settings) -> usize {
 impl Model {
     pub fn process(&self, id: ProcessId) -> Option<&Process> {
         self.processes.get(id)
+    }
+
+    /// How long the recording has lasted.
+    pub fn duration(&self) -> Micros {
+        self.now.saturating_sub(self.header.start())
     }
 
     /// Every process that has not been forgotten.
@@ -169,7 +178,15 @@ impl Model {
                 self.counts.lookups += u64::from(counted.lookups);
                 return false;
             }
-            Event::Header(header) => self.header = header,
+            Event::Header(header) => {
+                self.now = self.now.max(header.start());
+                self.header = header;
+            }
+            Event::Clock(clock) => {
+                self.header.step_clock(clock.step);
+                self.processes.step_clock(clock.step);
+            }
+            Event::Carried(carried) => self.add_carried(carried),
             Event::Options(options) => self.options = options,
             Event::Node(node) => self.add_node(node),
             Event::Settings(settings) => self.add_settings(settings),
@@ -210,7 +227,7 @@ impl Model {
         self.processes.add(process, workload, started.max(self.now));
     }
 
-    fn workload_of(&self, process: &Process) -> Option<Workload> {
+    pub(super) fn workload_of(&self, process: &Process) -> Option<Workload> {
         if catalog::program(&process.name).role == Role::ControlPlane {
             return None;
         }
@@ -251,24 +268,35 @@ impl Model {
     }
 
     fn add_loss(&mut self, lost: Lost) {
+        // Each field is named, so that a new kind of loss cannot go uncounted.
+        let Lost { time, connections, records, processes, without_cgroup, process, unwatched, missing, detached } =
+            lost;
         let counts = &mut self.counts;
-        counts.lost_connections = counts.lost_connections.saturating_add(lost.connections);
-        counts.lost_events = counts.lost_events.saturating_add(lost.connections).saturating_add(lost.records);
-        counts.merged_processes = counts.merged_processes.saturating_add(lost.processes);
-        self.dials_without_cgroup = self.dials_without_cgroup.saturating_add(lost.without_cgroup);
-        self.unwatched = self.unwatched.saturating_add(lost.unwatched);
-        if lost.connections == 0 && lost.records == 0 && lost.without_cgroup == 0 {
+        counts.lost_connections = counts.lost_connections.saturating_add(connections);
+        counts.lost_events = counts.lost_events.saturating_add(connections).saturating_add(records);
+        counts.merged_processes = counts.merged_processes.saturating_add(processes);
+        self.dials_without_cgroup = self.dials_without_cgroup.saturating_add(without_cgroup);
+        self.unwatched = self.unwatched.saturating_add(unwatched);
+        self.has_missing_part |= missing;
+        self.was_detached |= detached;
+        if connections == 0 && records == 0 && without_cgroup == 0 {
             return;
         }
-        let last_loss = match lost.process.and_then(|id| self.processes.kind_mut(id)) {
+        let last_loss = match process.and_then(|id| self.processes.kind_mut(id)) {
             Some(kind) => &mut kind.last_loss,
             None => &mut self.last_loss,
         };
-        *last_loss = (*last_loss).max(Some(lost.time));
+        *last_loss = (*last_loss).max(Some(time));
     }
 
     /// Wakes the process of an event. Returns the id that its rows have, and the try as its history takes it.
-    fn begin_try(&mut self, id: ProcessId, peer: IpAddr, start: Micros, elapsed: Micros) -> Option<(ProcessId, Try)> {
+    pub(super) fn begin_try(
+        &mut self,
+        id: ProcessId,
+        peer: IpAddr,
+        start: Micros,
+        elapsed: Micros,
+    ) -> Option<(ProcessId, Try)> {
         let end = start.saturating_add(elapsed);
         self.now = self.now.max(end);
         let first = self.processes.wake(id)?;
@@ -298,18 +326,12 @@ impl Model {
         key.outcome = Outcome::Served;
         let successes = if outcome.is_failure() { self.recent_count(&key, time) } else { 0 };
         let turn = turns::connection(&mut self.histories, &connection, attempt, successes);
-        let is_clear_answer = outcome == Outcome::Served && !connection.has_unclear_answer();
 
         key.outcome = outcome;
         let tally = self.connections.entry(key).or_default();
         tally.add(time, elapsed, pid, connection.process, attempt.count);
         tally.past.subject = turn.failure.or(tally.past.subject);
-        tally.past.taken_by = connection.taken_by.map(|name| crate::text::shorten(&name, 64).into());
-        tally.credentials |= connection.credentials;
-        tally.has_clear_answer |= is_clear_answer;
-        if connection.reply.is_some() {
-            tally.reply = connection.reply;
-        }
+        tally.describe(&connection);
         tally.count == 1 || outcome.is_failure() || turn.is_recovery
     }
 

@@ -1,5 +1,5 @@
 use super::history::Subject;
-use crate::event::{Micros, ProcessId, Reply};
+use crate::event::{Connection, Micros, Outcome, ProcessId, Reply};
 
 const MARK_INTERVAL: Micros = 1_000_000;
 
@@ -65,6 +65,16 @@ pub(crate) enum Cure {
 }
 
 impl Tally {
+    /// Keeps what a connection tells beside its row's key.
+    pub(super) fn describe(&mut self, connection: &Connection) {
+        self.past.taken_by = connection.taken_by.as_ref().map(|name| crate::text::shorten(name, 64).into());
+        self.credentials |= connection.credentials;
+        self.has_clear_answer |= connection.outcome == Outcome::Served && !connection.has_unclear_answer();
+        if connection.reply.is_some() {
+            self.reply.clone_from(&connection.reply);
+        }
+    }
+
     pub(super) fn add(&mut self, start: Micros, elapsed: Micros, pid: u32, replica: ProcessId, count: u64) {
         let end = start.saturating_add(elapsed);
         if self.count == 0 {

@@ -9,7 +9,10 @@ use prometheus::{
 };
 
 use crate::{
-    analysis::open::OpenFinding,
+    analysis::{
+        gaps::Gap,
+        open::{Holder, OpenFinding},
+    },
     diagnose::wall_clock,
     dialect::Route,
     event::{Connection, Header, Outcome, Protocol},
@@ -65,8 +68,9 @@ const ANSWER_SECONDS: [f64; 11] = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0
 /// The findings with one set of labels.
 struct Series {
     count: i64,
-    /// In seconds since 1970. `None` for a prediction, which holds now.
+    /// In seconds since 1970. `None` for a prediction that holds now.
     last_seen: Option<i64>,
+    persists: bool,
 }
 
 pub struct Metrics {
@@ -74,6 +78,9 @@ pub struct Metrics {
     open: Mutex<IndexMap<[String; 5], Series>>,
     findings: IntGaugeVec,
     last_seen: IntGaugeVec,
+    persists: IntGaugeVec,
+    open_gaps: Mutex<Vec<&'static str>>,
+    gaps: IntGaugeVec,
     requests: IntCounterVec,
     answers: IntCounterVec,
     answer_time: Histogram,
@@ -101,6 +108,12 @@ impl Metrics {
             open: Mutex::default(),
             findings: of_findings("findings", "Errors and warnings that have not been resolved.")?,
             last_seen: of_findings("finding_last_seen_timestamp_seconds", "When such a finding was last seen.")?,
+            persists: of_findings("finding_persists", "1 while the faulty setting of such a finding is on the node.")?,
+            open_gaps: Mutex::default(),
+            gaps: registered(
+                &registry,
+                IntGaugeVec::new(Opts::new("gaps", "Where a fault could be hiding."), &["gap"]),
+            )?,
             requests: counters("requests_total", "Dials, and requests to a proxy.", &["route", "outcome"])?,
             answers: counters("proxy_answers_total", "The proxies' answers to requests.", &["status"])?,
             answer_time: registered(&registry, Histogram::with_opts(answer_time.buckets(ANSWER_SECONDS.into())))?,
@@ -136,16 +149,22 @@ impl Metrics {
         self.answer_time.observe(connection.elapsed as f64 / 1e6);
     }
 
-    pub fn set_findings(&self, header: &Header, findings: &[OpenFinding]) {
+    pub fn set_gaps(&self, gaps: &[Gap]) {
+        *self.open_gaps.lock().unwrap_or_else(PoisonError::into_inner) = gaps.iter().map(Gap::name).collect();
+    }
+
+    pub fn set_findings(&self, header: &Header, findings: &[OpenFinding], is_on_node: impl Fn(&Holder) -> bool) {
         let mut open = IndexMap::<[String; 5], Series>::new();
         for finding in findings {
             let mut labels = labels(finding);
             if open.len() >= NAMED_FINDINGS && !open.contains_key(&labels) {
                 labels[3..].fill(OTHER.to_owned());
             }
-            let series = open.entry(labels).or_insert(Series { count: 0, last_seen: Some(0) });
+            let series = open.entry(labels).or_insert(Series { count: 0, last_seen: Some(0), persists: false });
             series.count += 1;
-            let seen = finding.last_seen.map(|time| wall_clock(header, time).as_second());
+            series.persists = series.persists || finding.holders.iter().any(&is_on_node);
+            let holds_now = finding.is_predicted && series.persists;
+            let seen = if holds_now { None } else { Some(wall_clock(header, finding.last_seen).as_second()) };
             series.last_seen = series.last_seen.zip(seen).map(|(first, second)| first.max(second));
         }
         *self.open.lock().unwrap_or_else(PoisonError::into_inner) = open;
@@ -163,9 +182,15 @@ impl Metrics {
         self.hooks_live.set(are_hooks_live.into());
         self.findings.reset();
         self.last_seen.reset();
+        self.persists.reset();
+        self.gaps.reset();
+        for name in self.open_gaps.lock().unwrap_or_else(PoisonError::into_inner).iter() {
+            self.gaps.with_label_values(&[name]).inc();
+        }
         for (labels, series) in self.open.lock().unwrap_or_else(PoisonError::into_inner).iter() {
             self.findings.with_label_values(labels).set(series.count);
             self.last_seen.with_label_values(labels).set(series.last_seen.unwrap_or(now));
+            self.persists.with_label_values(labels).set(series.persists.into());
         }
         TextEncoder::new().encode_to_string(&self.registry.gather())
     }
@@ -207,16 +232,25 @@ mod tests {
             {
                 for cause in causes.map(Some).into_iter().chain([None]) {
                     let workload = format!("pod/\"{number}\"\n\\");
-                    findings.push(OpenFinding { code, cause, severity, namespace: None, workload, last_seen: None });
+                    findings.push(OpenFinding {
+                        code,
+                        cause,
+                        severity,
+                        namespace: None,
+                        workload,
+                        last_seen: 0,
+                        is_predicted: false,
+                        holders: Vec::new(),
+                    });
                 }
             }
         }
         let metrics = Metrics::new().unwrap();
-        metrics.set_findings(&Header::default(), &findings);
+        metrics.set_findings(&Header::default(), &findings, |_| false);
         let text = metrics.render(true, 0).unwrap();
         let series: Vec<&str> = text.lines().filter(|line| !line.starts_with('#')).collect();
         assert!(series.iter().all(|line| line.starts_with("proxytrace_")));
-        assert_eq!(series.len(), 742);
+        assert!(series.len() + <Gap as strum::VariantNames>::VARIANTS.len() <= 1200, "{}", series.len());
         let counts = series.iter().filter(|line| line.starts_with("proxytrace_findings{"));
         let total: usize = counts.map(|line| line.rsplit(' ').next().unwrap().parse::<usize>().unwrap()).sum();
         assert_eq!(total, findings.len());

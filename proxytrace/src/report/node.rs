@@ -34,7 +34,7 @@ impl NodeReport {
         Self {
             header: model.header.clone(),
             counts: model.counts,
-            duration: model.now,
+            duration: model.duration(),
             is_audit: model.options.audit_only,
             diagnosis,
             open: model.existing.iter().filter_map(|open| describe_open(model, open)).collect(),
@@ -64,8 +64,8 @@ fn limits(model: &Model, diagnosis: &Diagnosis) -> Vec<String> {
         notices
             .push(format!("the watch was blind to {dials}: with net_cls in use, this kernel gives sockets no cgroup"));
     }
-    if model.is_excerpt && model.now > 0 {
-        notices.push(format!("this covers {}", span(&model.header, 0, model.now)));
+    if model.is_excerpt && model.duration() > 0 {
+        notices.push(format!("this covers {}", span(&model.header, model.header.start(), model.now)));
     }
     if model.unwatched > 0 {
         let length = humantime::format_duration(std::time::Duration::from_secs(model.unwatched.div_ceil(1_000_000)));

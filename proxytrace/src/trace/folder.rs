@@ -14,7 +14,7 @@ const PREFIX: &str = "proxytrace-";
 const SUFFIX: &str = ".jsonl.gz";
 const TIME_FORMAT: &str = "%Y%m%dT%H%M%SZ";
 /// Stands for what could not be decompressed, so that the reader counts it.
-const DAMAGED_LINE: &[u8] = b"\ndamaged\n";
+const DAMAGED_LINE: &[u8] = b"\n{\"type\":\"damaged\n";
 
 /// What a segment's name says. The number orders them, since a clock can be set back.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -53,8 +53,10 @@ pub fn segments(folder: &Path) -> io::Result<Vec<Stored>> {
     for entry in fs::read_dir(folder)? {
         let path = entry?.path();
         let Some(name) = Name::of(&path) else { continue };
-        if let Some(status) = fs::symlink_metadata(&path).ok().filter(fs::Metadata::is_file) {
-            segments.push(Stored { name, path, size: status.len() });
+        match fs::symlink_metadata(&path) {
+            Ok(status) if status.is_file() => segments.push(Stored { name, path, size: status.len() }),
+            Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
+            _ => {}
         }
     }
     segments.sort_by_key(|segment| segment.name);

@@ -7,18 +7,22 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
+use jiff::SignedDuration;
 
 use super::{
     folder::{self, Chain, Name, Stored},
     period::Period,
+    steps,
     text::cannot_open,
 };
+use crate::event::Event;
 
 /// It gives the same each time that it is opened, though a watch may go on writing segments.
 pub(crate) enum Input {
     Stdin,
     File(PathBuf),
-    Segments(Vec<Stored>),
+    /// With the steps of the wall clock, as [`Self::clock_steps`] gives them.
+    Segments(Vec<Stored>, Vec<i64>),
 }
 
 impl Input {
@@ -49,15 +53,35 @@ impl Input {
             "{} is a directory without segments\nhelp: name the traces in it, or give one that `-w FOLDER --keep SIZE` wrote",
             paths[0].display()
         );
-        let starts: Vec<_> = segments.iter().map(|segment| segment.name.start).collect();
-        Ok(Self::Segments(segments.drain(period.parts_needed(&starts)).collect()))
+        if period.is_endless() {
+            return Ok(Self::Segments(segments, Vec::new()));
+        }
+        // A name tells the time by the wall clock as it stood then.
+        let headers: Vec<_> = segments.iter().map(steps::header_of).collect();
+        let mut starts = Vec::new();
+        for (segment, step) in segments.iter().zip(steps::after_each(&headers)) {
+            let start = segment.name.start;
+            starts.push(start.saturating_add(SignedDuration::from_millis(step)).unwrap_or(start));
+        }
+        let needed = period.parts_needed(&starts);
+        let totals = steps::totals(headers.into_iter().skip(*needed.start()).flatten().map(Event::Header));
+        Ok(Self::Segments(segments.drain(needed).collect(), totals))
+    }
+
+    /// For each recording, by how many milliseconds the wall clock was stepped after its start. `None` for a pipe.
+    pub fn clock_steps(&self) -> Result<Option<Vec<i64>>> {
+        Ok(match self {
+            Self::File(path) if path.is_file() => Some(steps::totals(steps::clock_events(self.open()?))),
+            Self::Segments(_, totals) => Some(totals.clone()),
+            Self::Stdin | Self::File(_) => None,
+        })
     }
 
     pub fn open(&self) -> Result<Box<dyn Read>> {
         Ok(match self {
             Self::Stdin => Box::new(io::stdin()),
             Self::File(path) => Box::new(File::open(path).map_err(|error| cannot_open(path, &error))?),
-            Self::Segments(segments) => Box::new(Chain::new(segments.clone())),
+            Self::Segments(segments, _) => Box::new(Chain::new(segments.clone())),
         })
     }
 }

@@ -55,22 +55,38 @@ impl Loader {
 
     /// Loads one group of [`Input::group`].
     pub fn load_group(&mut self, paths: &[PathBuf], visit: impl FnMut(&Model, &Event)) -> Result<Vec<Recording>> {
-        let source = Input::find(paths, self.period)?.open()?;
-        self.load(source, visit).with_context(|| format!("cannot use {}", paths[0].display()))
+        let input = Input::find(paths, self.period)?;
+        let steps = if self.period.is_endless() { None } else { input.clock_steps()? };
+        self.read(input.open()?, steps, visit).with_context(|| format!("cannot use {}", paths[0].display()))
     }
 
-    pub fn load(&mut self, source: impl Read, mut visit: impl FnMut(&Model, &Event)) -> Result<Vec<Recording>> {
+    pub fn load(&mut self, source: impl Read, visit: impl FnMut(&Model, &Event)) -> Result<Vec<Recording>> {
+        self.read(source, None, visit)
+    }
+
+    /// `steps` are those of [`Input::clock_steps`].
+    fn read(
+        &mut self,
+        source: impl Read,
+        steps: Option<Vec<i64>>,
+        mut visit: impl FnMut(&Model, &Event),
+    ) -> Result<Vec<Recording>> {
         let mut reader = Reader::new(source)?;
         let mut recordings = Vec::new();
         let mut loading: Option<Loading> = None;
         while let Some(mut event) = reader.next_event()? {
+            ensure!(
+                steps.is_some() || self.period.is_endless() || !matches!(event, Event::Clock(_)),
+                "its wall clock was stepped, so --since and --until must read it twice\nhelp: save it, and name the file"
+            );
             if let Event::Header(header) = &mut event {
                 recordings.extend(loading.take().map(|loading| self.finish(&mut reader, loading, &mut visit)));
                 ensure!(
                     recordings.len() <= MAX_RECORDINGS,
                     "it holds more than {MAX_RECORDINGS} recordings\nhelp: split it"
                 );
-                let window = if self.period.is_endless() { None } else { Some(Window::new(self.period, header)) };
+                let step = steps.iter().flatten().nth(recordings.len()).copied().unwrap_or(0);
+                let window = if self.period.is_endless() { None } else { Some(Window::new(self.period, header, step)) };
                 let mut model = Model::default();
                 model.options.overrides = self.overrides.clone();
                 model.is_excerpt = window.is_some() || header.segment.is_some();

@@ -3,12 +3,15 @@
 pub mod anonymize;
 pub(crate) mod folder;
 mod input;
+#[cfg(feature = "node")]
+mod latest;
 mod loader;
 mod opening;
 mod period;
 mod reader;
 mod splice;
 mod stand_ins;
+mod steps;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -18,9 +21,11 @@ mod writer;
 
 pub(crate) use input::Input;
 pub use input::open;
+#[cfg(feature = "node")]
+pub(crate) use latest::{Latest, latest};
 pub(crate) use loader::Loader;
 pub use loader::{load, load_with};
-pub(crate) use opening::opening;
+pub(crate) use opening::segment_opening;
 pub(crate) use period::Period;
 pub use reader::{Reader, Recording};
 pub(crate) use thinning::Thinning;

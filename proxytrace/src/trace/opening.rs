@@ -4,12 +4,17 @@ use foldhash::HashMap;
 
 use crate::{
     catalog,
-    event::{Event, Process},
+    event::{Carried, Event, Process},
     model::Model,
 };
 
+/// What a segment carries from those before it, and then its [`opening`].
+pub fn segment_opening(model: &Model, carried: Vec<Carried>) -> Vec<Event> {
+    carried.into_iter().map(Event::Carried).chain(opening(model)).collect()
+}
+
 /// The options, the daemons, the files and the node, in the order in which a watch first tells them.
-pub fn opening(model: &Model) -> Vec<Event> {
+fn opening(model: &Model) -> Vec<Event> {
     let mut events = vec![Event::Options(model.options.clone())];
     events.extend(latest_daemons(model).into_iter().cloned().map(Event::Process));
     events.extend(model.settings.values().cloned().map(Event::Settings));

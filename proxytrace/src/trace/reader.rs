@@ -16,7 +16,7 @@ use crate::{
     text::count,
 };
 
-const MAX_LINE: usize = 8 << 20;
+pub(super) const MAX_LINE: usize = 8 << 20;
 /// Such as the words that `kubectl debug` prints before the pod's output.
 const MAX_LINES_BEFORE_HEADER: u64 = 32;
 /// So many in a row are no trace any more.
@@ -37,6 +37,15 @@ struct Skipped {
     values: u64,
     damaged: u64,
     first_damaged: u64,
+}
+
+impl Skipped {
+    fn count_damage(&mut self, line: u64) {
+        if self.damaged == 0 {
+            self.first_damaged = line;
+        }
+        self.damaged += 1;
+    }
 }
 
 pub struct Reader<'a> {
@@ -111,13 +120,15 @@ impl<'a> Reader<'a> {
                     return Ok(Some(event));
                 }
                 Some(Ok(None)) => self.skipped.kinds += 1,
-                _ if !self.has_header => ensure!(self.line < MAX_LINES_BEFORE_HEADER, NO_TRACE),
-                _ if !self.buffer.ends_with(b"\n") => self.cut = self.cut.or(Some("in the middle of a line")),
-                _ => {
-                    self.skipped.damaged += 1;
-                    self.skipped.first_damaged =
-                        if self.skipped.damaged == 1 { self.line } else { self.skipped.first_damaged };
+                _ if !self.has_header => {
+                    ensure!(self.line < MAX_LINES_BEFORE_HEADER, NO_TRACE);
+                    // It is a part of a recording whose header is gone.
+                    if line.starts_with(br#"{"type":"#) {
+                        self.skipped.count_damage(self.line);
+                    }
                 }
+                _ if !self.buffer.ends_with(b"\n") => self.cut = self.cut.or(Some("in the middle of a line")),
+                _ => self.skipped.count_damage(self.line),
             }
         }
         bail!(
@@ -158,7 +169,7 @@ impl<'a> Reader<'a> {
     pub(super) fn finish(&mut self, mut model: Model) -> Recording {
         let Skipped { fields, kinds, values, damaged, first_damaged } = std::mem::take(&mut self.skipped);
         model.unread_lines = kinds + values + damaged;
-        let seconds = model.now as f64 / 1e6;
+        let seconds = model.duration() as f64 / 1e6;
         let ending = match (model.end, self.cut) {
             (Some(end), _) if end.size_limit => {
                 Some(format!("the recording was cut at --max-size after {seconds:.1} s, and the watch went on"))
@@ -250,6 +261,8 @@ fn parse(kind: &str, line: &[u8], unknown_fields: &mut u64) -> serde_json::Resul
         "end" => Event::End(body(line, unknown_fields)?),
         "spec" => Event::Spec(body(line, unknown_fields)?),
         "counted" => Event::Counted(body(line, unknown_fields)?),
+        "carried" => Event::Carried(body(line, unknown_fields)?),
+        "clock" => Event::Clock(body(line, unknown_fields)?),
         _ => return Ok(None),
     }))
 }

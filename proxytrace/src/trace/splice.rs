@@ -2,8 +2,10 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
-use crate::event::{
-    Consumer, ConsumerKind, End, Event, Header, Lost, Micros, ProcessId, Segment, Settings, UnixMillis,
+use super::steps;
+use crate::{
+    catalog,
+    event::{ClockStep, Consumer, ConsumerKind, End, Event, Header, Lost, Micros, ProcessId, Settings, UnixMillis},
 };
 
 /// More than a node has.
@@ -11,11 +13,10 @@ const MAX_CONSUMERS: usize = 4096;
 
 /// The segments that have been read so far.
 pub struct Splice {
-    node: String,
     /// The wall clock at time 0.
     clock: UnixMillis,
-    /// The `run` and the `clock` of the latest segment.
-    latest: (UnixMillis, UnixMillis),
+    /// The latest segment's header, as it was written.
+    latest: Header,
     /// What its times and its ids are moved by.
     shift: i64,
     first_id: ProcessId,
@@ -27,20 +28,23 @@ pub struct Splice {
 }
 
 impl Splice {
-    /// Begins with this header if it is a segment's, and makes the segment's start time 0.
+    /// Begins with this header if it is a segment's, and makes the earliest time in the segment time 0.
     pub fn begin(header: &mut Header) -> Option<Self> {
+        let latest = header.clone();
         let segment = header.segment.as_mut()?;
-        let milliseconds = (std::mem::take(&mut segment.start) / 1000) as i64;
-        let latest = (segment.run, header.clock);
+        let earliest = segment.carried_since.unwrap_or(segment.start).min(segment.start);
+        let milliseconds = (earliest / 1000) as i64;
+        segment.start -= earliest;
+        segment.first_start = 0;
+        segment.carried_since = segment.carried_since.and(Some(0));
         header.clock = header.clock.saturating_add(milliseconds);
         Some(Self {
-            node: header.node.clone(),
             clock: header.clock,
             latest,
             shift: milliseconds.saturating_mul(-1000),
             first_id: 0,
             next_id: 0,
-            now: 0,
+            now: header.start(),
             consumers: BTreeSet::new(),
             status: None,
         })
@@ -48,7 +52,7 @@ impl Splice {
 
     /// Whether this event belongs to another recording.
     pub fn is_ended_by(&self, event: &Event) -> bool {
-        matches!(event, Event::Header(header) if header.segment.is_none() || header.node != self.node)
+        matches!(event, Event::Header(header) if steps::are_apart(&self.latest, header))
     }
 
     pub fn add(&mut self, mut event: Event, ready: &mut VecDeque<Event>) {
@@ -64,6 +68,7 @@ impl Splice {
                 self.status = end.status;
                 return;
             }
+            Event::Clock(clock) => self.clock = self.clock.saturating_add(clock.step),
             Event::Settings(settings) => self.note(&settings.consumer),
             _ => {}
         }
@@ -72,28 +77,43 @@ impl Splice {
 
     fn note(&mut self, consumer: &Consumer) {
         // These are read only once they have run, so silence says nothing of their files.
-        let is_read_late = matches!(consumer.kind, ConsumerKind::Unit | ConsumerKind::CronJob);
+        let is_read_late = match consumer.kind {
+            ConsumerKind::Unit => catalog::unit(&consumer.name).is_none(),
+            ConsumerKind::CronJob => true,
+            _ => false,
+        };
         if !is_read_late && self.consumers.len() < MAX_CONSUMERS {
             self.consumers.insert(consumer.clone());
         }
     }
 
     fn go_on(&mut self, header: &Header, ready: &mut VecDeque<Event>) {
-        let Segment { run, start } = header.segment.unwrap_or_default();
-        if run != self.latest.0 {
+        let segment = header.segment.unwrap_or_default();
+        let is_same_watch = self.latest.segment.is_some_and(|latest| latest.run == segment.run);
+        let step = steps::between(&self.latest, header);
+        if step != 0 {
+            self.clock = self.clock.saturating_add(step);
+            ready.push_back(Event::Clock(ClockStep { time: self.now, step }));
+        }
+        if !is_same_watch {
             self.first_id = self.next_id;
             let consumers = std::mem::take(&mut self.consumers);
             ready.extend(consumers.into_iter().map(|consumer| Event::Settings(Settings::new(consumer))));
-        }
-        if (run, header.clock) != self.latest {
             let by_wall_clock = header.clock.saturating_sub(self.clock).saturating_mul(1000);
-            // Time goes on, also where the wall clock was set back.
-            self.shift = by_wall_clock.max(self.now.checked_signed_diff(start).unwrap_or(0));
+            // Time goes on, also where an old segment does not tell that the wall clock was set back.
+            self.shift = by_wall_clock.max(self.now.checked_signed_diff(segment.start).unwrap_or(0));
         }
-        self.latest = (run, header.clock);
-        let start = start.saturating_add_signed(self.shift);
+        self.latest = header.clone();
+        let start = segment.start.saturating_add_signed(self.shift);
         if start > self.now {
-            ready.push_back(Event::Lost(Lost { time: self.now, unwatched: start - self.now, ..Lost::default() }));
+            // The segments of one watch follow each other without a pause.
+            let missing = is_same_watch || segment.start > segment.first_start;
+            ready.push_back(Event::Lost(Lost {
+                time: self.now,
+                unwatched: start - self.now,
+                missing,
+                ..Lost::default()
+            }));
             self.now = start;
         }
     }

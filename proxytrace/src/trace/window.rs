@@ -3,15 +3,21 @@
 use foldhash::HashSet;
 use jiff::Timestamp;
 
-use super::{opening::opening, period::Period};
+use super::{opening::segment_opening, period::Period};
 use crate::{
-    event::{End, Event, Header, Lost, Micros, ProcessId, SETTLE, UnixMillis},
+    analysis::carried,
+    event::{Carried, ClockStep, End, Event, Header, Lost, Micros, ProcessId, SETTLE, UnixMillis},
     model::Model,
 };
 
 /// Its times are those of the recording, and may lie before its start.
 pub struct Window {
+    /// The wall clock at time 0, after the steps so far.
     clock: UnixMillis,
+    /// The sum of the steps that are yet to come.
+    later_steps: i64,
+    /// The recording's start.
+    start: Micros,
     since: Option<i64>,
     until: Option<i64>,
     /// The period's start within the recording, which becomes time 0.
@@ -26,10 +32,12 @@ pub struct Window {
 }
 
 impl Window {
-    /// Moves the header's clock to the period's start.
-    pub fn new(period: Period, header: &mut Header) -> Self {
+    /// Moves the header's clock to the period's start. The period is told by the wall clock after all `later_steps`.
+    pub fn new(period: Period, header: &mut Header, later_steps: i64) -> Self {
         let clock = header.clock;
-        let relative = |time: Timestamp| time.as_millisecond().saturating_sub(clock).saturating_mul(1000);
+        let start = header.start();
+        let last_clock = clock.saturating_add(later_steps);
+        let relative = |time: Timestamp| time.as_millisecond().saturating_sub(last_clock).saturating_mul(1000);
         let since = period.since.map(relative);
         // A report's times are cut to the millisecond, and nobody can have watched the future.
         let until = period.until.map(|until| relative(until.min(Timestamp::now())).saturating_add(999));
@@ -37,8 +45,12 @@ impl Window {
         let mut outside = Model::default();
         outside.add(Event::Header(header.clone()));
         header.clock = clock.saturating_add(from / 1000);
+        let from = from as Micros;
+        if let Some(segment) = &mut header.segment {
+            segment.start = start.saturating_sub(from);
+        }
         let retrying = HashSet::default();
-        Self { clock, since, until, from: from as Micros, now: 0, is_open: false, outside, retrying, end: None }
+        Self { clock, later_steps, start, since, until, from, now: start, is_open: false, outside, retrying, end: None }
     }
 
     fn is_after(&self, time: Micros) -> bool {
@@ -47,19 +59,35 @@ impl Window {
 
     /// What the period has of this event. `model` has had what came of the earlier ones.
     pub fn cut(&mut self, mut event: Event, model: &Model) -> Vec<Event> {
+        if let Event::Clock(clock) = &event {
+            self.clock = self.clock.saturating_add(clock.step);
+            self.later_steps = self.later_steps.saturating_sub(clock.step);
+            self.outside.add(event.clone());
+            event.shift(-(self.from as i64));
+            return vec![event];
+        }
         self.now = self.now.max(self.moment(&event));
         let mut events = Vec::new();
-        if !self.is_open && self.now >= self.from && self.until.is_none_or(|until| until >= 0) {
+        if !self.is_open && self.now >= self.from && !self.is_after(self.start) {
             self.is_open = true;
-            events.extend(if self.from > 0 { opening(&self.outside) } else { Vec::new() });
+            if self.from > self.start {
+                events = self.opening();
+            }
         }
         match &event {
+            Event::Carried(_) if !self.is_open => _ = self.outside.add(event),
+            // Those of later segments repeat what came before them.
+            Event::Carried(_) if self.now > self.start => {}
+            Event::Carried(carried) => events.extend(self.part_of(carried.clone()).map(Event::Carried)),
             Event::End(end) => self.end = Some(*end),
             Event::Spec(_) => events.push(event),
-            Event::Lost(lost) if lost.unwatched > 0 => events.extend(self.unwatched(lost.time.into(), lost.unwatched)),
+            Event::Lost(lost) if lost.unwatched > 0 => {
+                let part = self.unwatched(lost.time.into(), lost.unwatched);
+                events.extend(part.map(|part| Event::Lost(Lost { missing: lost.missing, ..part })));
+            }
             _ if self.keeps(&event) => {
                 let is_missing = |id: &ProcessId| {
-                    let is_opened = |event: &Event| matches!(event, Event::Process(process) if process.id == *id);
+                    let is_opened = |event: &Event| matches!(event, Event::Process(process) | Event::Carried(Carried { process, .. }) if process.id == *id);
                     model.process(*id).is_none() && !events.iter().any(is_opened)
                 };
                 let described = event.process().filter(is_missing).and_then(|id| self.outside.process(id));
@@ -71,6 +99,26 @@ impl Window {
             _ => {}
         }
         events
+    }
+
+    /// A standing watch that began with the period would have known the proxy from its folder.
+    fn opening(&self) -> Vec<Event> {
+        let is_standing = self.outside.header.segment.is_some();
+        let carried = if is_standing { carried::all(&self.outside) } else { Vec::new() };
+        let proxy_users = carried.into_iter().filter(|carried| !carried.accused);
+        segment_opening(&self.outside, proxy_users.filter_map(|carried| self.part_of(carried)).collect())
+    }
+
+    /// What the period has of it. A process that only shows the proxy belongs to every period.
+    fn part_of(&self, mut carried: Carried) -> Option<Carried> {
+        if carried.accused {
+            carried.tries.retain(|tries| tries.latest.time() >= self.from);
+            if carried.tries.is_empty() && carried.last_seen < self.from {
+                return None;
+            }
+        }
+        carried.shift(-(self.from as i64));
+        Some(carried)
     }
 
     /// A time that the recording has reached with this event.
@@ -101,17 +149,19 @@ impl Window {
     }
 
     /// The part of this time that lies in the period.
-    fn unwatched(&self, start: i128, length: Micros) -> Option<Event> {
+    fn unwatched(&self, start: i128, length: Micros) -> Option<Lost> {
         let end = (start + i128::from(length)).min(self.until.map_or(i128::MAX, i128::from));
         let start = start.max(self.since.map_or(0, i128::from));
         let unwatched = Micros::try_from(end - start).ok().filter(|length| *length > 0)?;
         let time = Micros::try_from(start - i128::from(self.from)).unwrap_or(0);
-        Some(Event::Lost(Lost { time, unwatched, ..Lost::default() }))
+        Some(Lost { time, unwatched, ..Lost::default() })
     }
 
     /// The wall clock at the recording's start and at its end, if the period has nothing of it.
     pub fn missed(&self) -> Option<(UnixMillis, UnixMillis)> {
-        if self.is_open { None } else { Some((self.clock, self.clock.saturating_add((self.now / 1000) as i64))) }
+        let wall_clock =
+            |time: Micros| self.clock.saturating_add(self.later_steps).saturating_add((time / 1000) as i64);
+        if self.is_open { None } else { Some((wall_clock(self.start), wall_clock(self.now))) }
     }
 
     /// What was asked for and not recorded, and the period's end.
@@ -119,14 +169,18 @@ impl Window {
         if !self.is_open {
             return vec![Event::End(End::default())];
         }
-        let before =
-            self.since.filter(|since| *since < 0).and_then(|since| self.unwatched(since.into(), since.unsigned_abs()));
+        let before = self.since.and_then(|since| {
+            let length = Micros::try_from(i128::from(self.start) - i128::from(since)).ok()?;
+            self.unwatched(since.into(), length)
+        });
+        // The segments after the period were not read.
+        let step = Event::Clock(ClockStep { time: 0, step: self.later_steps });
         let after = self.until.and_then(|_| self.unwatched(self.now.into(), Micros::MAX));
         let end = match self.until {
             Some(until) if self.is_after(self.now) => Some(End { time: until as Micros, ..End::default() }),
             _ => self.end,
         };
         let end = end.map(|end| Event::End(End { time: end.time.saturating_sub(self.from), ..end }));
-        [before, after, end].into_iter().flatten().collect()
+        [Some(step), before.map(Event::Lost), after.map(Event::Lost), end].into_iter().flatten().collect()
     }
 }

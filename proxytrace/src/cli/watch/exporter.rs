@@ -10,16 +10,20 @@ use anyhow::{Result, anyhow};
 use hyper::StatusCode;
 use jiff::Timestamp;
 
-use super::endpoint;
+use super::{endpoint, holders::Holders};
 use crate::{
-    analysis::{open, requests::Requests},
-    capture::Capture,
+    analysis::{
+        open::{self, Open},
+        requests::Requests,
+    },
     event::{Event, Micros},
     model::Model,
+    node::Root,
     report::metrics::Metrics,
 };
 
-const CHECK_INTERVAL: Duration = Duration::from_secs(1);
+/// No event tells that a process has ended, or that a pod was deleted.
+const LOOK_INTERVAL: Duration = Duration::from_secs(15);
 /// A watch that has read no record for so long is stuck.
 const STUCK: Duration = Duration::from_secs(30);
 
@@ -72,7 +76,8 @@ pub struct Exporter {
     pub address: SocketAddr,
     shared: Arc<Shared>,
     requests: Requests,
-    next_check: Instant,
+    open: Open,
+    next_look: Instant,
 }
 
 impl Exporter {
@@ -84,7 +89,7 @@ impl Exporter {
                 "cannot listen on {address}: {error}\nhelp: give --metrics a free port, on an address of this machine"
             )
         })?;
-        Ok(Self { address, shared, requests: Requests::default(), next_check: Instant::now() })
+        Ok(Self { address, shared, requests: Requests::default(), open: Open::default(), next_look: Instant::now() })
     }
 
     pub fn count(&mut self, model: &Model, event: &Event) {
@@ -96,25 +101,31 @@ impl Exporter {
     }
 
     /// Returns whether any finding is open.
-    pub fn judge(&self, model: &Model, now: Micros) -> bool {
-        let findings = open::all(model, now);
-        self.shared.metrics.set_findings(&model.header, &findings);
-        !findings.is_empty()
+    pub fn judge(&mut self, model: &Model, root: &Root, now: Micros) -> bool {
+        self.open = open::all(model, now);
+        self.shared.metrics.set_gaps(&self.open.gaps);
+        self.publish_findings(model, root);
+        !self.open.findings.is_empty()
     }
 
-    pub fn refresh(&mut self, model: &Model, capture: &Capture, is_recording_failing: bool) {
-        self.shared.metrics.set_losses(model, is_recording_failing);
-        let now = Instant::now();
-        if now < self.next_check {
-            return;
+    fn publish_findings(&mut self, model: &Model, root: &Root) {
+        let holders = Holders::new(root, &model.header);
+        self.shared.metrics.set_findings(&model.header, &self.open.findings, |holder| holders.has(holder));
+        self.next_look = Instant::now() + LOOK_INTERVAL;
+    }
+
+    pub fn refresh(&mut self, model: &Model, root: &Root, is_recording_failing: bool) {
+        if Instant::now() >= self.next_look {
+            self.publish_findings(model, root);
         }
-        self.next_check = now + CHECK_INTERVAL;
-        let health = match capture.is_attached() {
-            false => Health::Detached,
-            true if model.dials_without_cgroup > 0 => Health::Blind,
-            true => Health::Live(now),
+        self.shared.metrics.set_losses(model, is_recording_failing);
+        *self.shared.health() = if model.was_detached {
+            Health::Detached
+        } else if model.dials_without_cgroup > 0 {
+            Health::Blind
+        } else {
+            Health::Live(Instant::now())
         };
-        *self.shared.health() = health;
     }
 }
 

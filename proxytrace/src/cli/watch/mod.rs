@@ -4,8 +4,10 @@ mod command;
 mod console;
 mod endpoint;
 mod exporter;
+mod holders;
 mod inherited;
 mod pace;
+mod past;
 mod recorder;
 mod schedule;
 mod segments;
@@ -130,16 +132,21 @@ async fn follow(args: &Watch, session: &mut Session, signals: &mut Signals) -> R
 async fn linger(session: &mut Session, signals: &mut Signals, ending: &mut Option<Ending>) {
     let stop = session.collector.now();
     let deadline = Instant::now() + LINGER;
-    while (session.is_congested() || !session.step() || session.collector.awaits_since(stop))
+    let mut is_hurried = false;
+    while !is_hurried
+        && (session.is_congested() || !session.step() || session.collector.awaits_since(stop))
         && Instant::now() < deadline
     {
         tokio::select! {
             notice = signals.next() => match notice {
-                Notice::Stop => return,
+                Notice::Stop => is_hurried = true,
                 Notice::CommandEnded(own) => *ending = Some(own),
             },
             () = sleep(LINGER_TICK) => {}
         }
+    }
+    if is_hurried {
+        session.collector.abandon(stop);
     }
 }
 
@@ -180,16 +187,25 @@ fn start(args: &Watch, scope: &Scope, command: Option<&Command>) -> Result<Sessi
         overrides: args.judging.overrides(),
     };
     let exporter = args.metrics.map(Exporter::start).transpose()?;
+    // The folder is locked first, so that the watch before this one has written its last.
+    let segments = Recorder::open_folder(args)?;
+    let past = segments.as_ref().map(|segments| past::read(segments.path(), args.judging.overrides()));
     let mut collector = Collector::new(options, Some(scope), args.only_command)?;
+    if let Some(past) = past {
+        collector.resume(past);
+    }
     let pace = Pace::of(args);
     collector.set_reading_share(pace.reading_share);
     let mut capture = Capture::start(&scope.target(), args.verbose, |line| _ = Stream::Stderr.write(line))?;
+    if args.cgroup.is_some() {
+        capture.depend_on(&scope.path)?;
+    }
     let own_pid = capture.prove(|time, record| collector.handle(time, record))?;
     if !capture.sees_ipv6_routes && Path::new("/proc/net/if_inet6").exists() {
         complain(Severity::Warning, &format!("on this kernel, {WITHOUT_IPV6_ROUTES}"));
     }
     let file = ReportFile::open(args.judging.output.as_deref(), args.write.as_deref().as_slice())?;
-    let recorder = Recorder::create(args)?;
+    let recorder = Recorder::create(args, segments)?;
 
     if let Some(command) = command {
         collector.expect_command(&command.words(), own_pid);

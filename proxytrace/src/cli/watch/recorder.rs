@@ -16,11 +16,16 @@ pub enum Recorder {
 }
 
 impl Recorder {
-    pub fn create(args: &Watch) -> Result<Self> {
-        Ok(match (&args.write, args.keep) {
-            (None, _) => Self::None,
-            (Some(path), None) => Self::File(Box::new(TraceFile::create(path, args.force, args.max_size)?)),
-            (Some(path), Some(keep)) => Self::Segments(Box::new(Segments::open(path, keep)?)),
+    pub fn open_folder(args: &Watch) -> Result<Option<Segments>> {
+        args.write.as_deref().zip(args.keep).map(|(path, keep)| Segments::open(path, keep)).transpose()
+    }
+
+    /// `segments` are those of [`Self::open_folder`].
+    pub fn create(args: &Watch, segments: Option<Segments>) -> Result<Self> {
+        Ok(match (segments, &args.write) {
+            (Some(segments), _) => Self::Segments(Box::new(segments)),
+            (None, Some(path)) => Self::File(Box::new(TraceFile::create(path, args.force, args.max_size)?)),
+            (None, None) => Self::None,
         })
     }
 

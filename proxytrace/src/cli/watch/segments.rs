@@ -1,19 +1,21 @@
 //! `-w FOLDER --keep SIZE`. After a failure it goes on in a new segment, which says how much was lost.
 
-use std::{io, path::Path};
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Result, anyhow, ensure};
 use foldhash::HashSet;
-use jiff::Timestamp;
 
 use super::shelf::{Appender, Shelf};
 use crate::{
+    analysis::carried,
     cli::{files::is_standard, output::complain},
-    diagnose::Severity,
-    event::{End, Event, Header, Lost, Micros, ProcessId, Segment, UnixMillis},
+    diagnose::{Severity, wall_clock},
+    event::{Carried, End, Event, Header, Lost, Micros, ProcessId, Segment, UnixMillis},
     model::Model,
-    node::process,
-    trace::{Thinning, Writer, opening},
+    trace::{Thinning, Writer, segment_opening},
 };
 
 /// With the time for which the collector holds an event back, this stays under a second.
@@ -29,12 +31,10 @@ const BYTES_PER_EVENT: u64 = 32;
 const BATCH_LIMITS: (u64, u64) = (16, 4096);
 /// After descriptions of this weight, a reader may have forgotten the first.
 const MAX_DESCRIBED: usize = 2 << 20;
-/// A smaller difference, in milliseconds, may be a watch that is behind and no step of the wall clock.
-const CLOCK_STEP: u64 = 10_000;
 
 pub struct Segments {
     shelf: Shelf,
-    name: String,
+    path: PathBuf,
     keep: u64,
     /// `None` at first, and after a failure.
     current: Option<Current>,
@@ -42,16 +42,16 @@ pub struct Segments {
     batch: Vec<Event>,
     flushed: Micros,
     not_before: Micros,
-    /// The wall clock at time 0, if it has been stepped since.
-    clock: Option<UnixMillis>,
-    /// Events that no segment has, and that none has owned up to.
-    unwritten: u64,
+    /// All events so far. Those that the shelf has not confirmed after a failure are lost.
+    events: u64,
     is_failing: bool,
     has_outgrown: bool,
 }
 
 struct Current {
     writer: Writer<Appender>,
+    /// The wall clock at time 0, as its header has it.
+    clock: UnixMillis,
     /// It is full at this size.
     limit: u64,
     described: HashSet<ProcessId>,
@@ -81,28 +81,36 @@ impl Segments {
         ensure!(!is_standard(path), "--keep cannot take back what went to stdout\nhelp: give -w a folder");
         Ok(Self {
             shelf: Shelf::open(path, keep)?,
-            name: path.display().to_string(),
+            path: path.to_owned(),
             keep,
             current: None,
             thinning: Thinning::default(),
             batch: Vec::new(),
             flushed: 0,
             not_before: 0,
-            clock: None,
-            unwritten: 0,
+            events: 0,
             is_failing: false,
             has_outgrown: false,
         })
     }
 
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
     pub fn write(&mut self, event: &Event, model: &Model, now: Micros) {
         let (least, most) = BATCH_LIMITS;
+        let is_full = self.batch.len() as u64 >= (self.keep / SEGMENTS / BYTES_PER_EVENT).clamp(least, most);
         // What a watch begins with belongs in one segment.
-        if now > 0 && self.batch.len() as u64 >= (self.keep / SEGMENTS / BYTES_PER_EVENT).clamp(least, most) {
+        if is_full && self.events > 0 {
             self.flush(model, now);
         }
-        if !matches!(event, Event::Header(_) | Event::End(_)) {
-            self.batch.push(event.clone());
+        match event {
+            Event::Header(header) => self.flushed = header.start(),
+            // The next flush begins a segment, whose header has the new clock.
+            Event::Clock(_) => self.flush(model, now),
+            Event::End(_) => {}
+            _ => self.batch.push(event.clone()),
         }
     }
 
@@ -123,27 +131,27 @@ impl Segments {
 
     pub fn flush(&mut self, model: &Model, now: Micros) {
         let batch = std::mem::take(&mut self.batch);
-        let events = batch.len() as u64;
+        self.events += batch.len() as u64;
         let was_open = self.current.is_some();
         match self.write_batch(batch, model, now) {
-            Ok(()) if self.current.is_none() => self.unwritten += events,
             Ok(()) => {
-                // A write fails later than it is asked for, so only one that has stood counts.
+                // Writes fail asynchronously, so recovery is announced one flush later.
                 if self.is_failing && was_open {
                     self.is_failing = false;
-                    complain(Severity::Note, &format!("the recording into {} goes on", self.name));
+                    complain(Severity::Note, &format!("the recording into {} goes on", self.path.display()));
                 }
             }
             Err(error) => {
                 if !std::mem::replace(&mut self.is_failing, true) {
-                    let words =
-                        format!("cannot record into {}: {error}; the watch goes on, and tries again", self.name);
+                    let words = format!(
+                        "cannot record into {}: {error}; the watch goes on, and tries again",
+                        self.path.display()
+                    );
                     complain(Severity::Error, &words);
                 }
                 self.current = None;
                 self.thinning = Thinning::default();
                 self.not_before = now + RETRY;
-                self.unwritten += events.max(1);
             }
         }
         self.flushed = now;
@@ -154,20 +162,22 @@ impl Segments {
         if now < self.not_before {
             return Ok(());
         }
+        let events = batch.len() as u64;
         let mut current = match self.current.take() {
             Some(current) => current,
-            None => self.begin(model, self.flushed, now)?,
+            None => self.resume(model, self.events - events)?,
         };
         for line in self.thinning.thin(batch, now) {
             current.write(&line, model)?;
         }
         current.writer.flush()?;
+        self.shelf.confirm(events)?;
         if current.limit == 0 {
             current.limit = self.limit(current.writer.written());
         }
-        if current.writer.written() >= current.limit {
+        if current.writer.written() >= current.limit || current.clock != model.header.clock {
             self.close(current, model, End { time: now, ..End::default() })?;
-            current = self.begin(model, now, now)?;
+            current = self.begin(model, now)?;
             current.writer.flush()?;
             current.limit = self.limit(current.writer.written());
         }
@@ -179,36 +189,44 @@ impl Segments {
     fn limit(&mut self, opening: u64) -> u64 {
         if opening * 4 > self.keep && !std::mem::replace(&mut self.has_outgrown, true) {
             let least = (opening * 8).div_ceil(1024);
-            let words = format!("this node's description fills much of --keep, and {} may outgrow it", self.name);
+            let words =
+                format!("this node's description fills much of --keep, and {} may outgrow it", self.path.display());
             complain(Severity::Warning, &format!("{words}\nhelp: give it {least}K or more"));
         }
         (self.keep / SEGMENTS).min(MAX_SEGMENT).max(opening * 2)
     }
 
-    fn begin(&mut self, model: &Model, start: Micros, now: Micros) -> io::Result<Current> {
-        let run = model.header.clock;
-        let by_wall_clock = process::wall_clock() - (now / 1000) as i64;
-        if now > 0 && by_wall_clock.abs_diff(self.clock.unwrap_or(run)) > CLOCK_STEP {
-            self.clock = Some(by_wall_clock);
+    fn create(&mut self, header: Header, model: &Model) -> io::Result<Current> {
+        let clock = header.clock;
+        let writer = Writer::compact(self.shelf.begin(wall_clock(&header, header.start()))?);
+        let mut current = Current { writer, clock, limit: 0, described: HashSet::default(), described_weight: 0 };
+        current.write(&Event::Header(header), model)?;
+        Ok(current)
+    }
+
+    /// Begins a segment that can be judged without those before it.
+    fn begin(&mut self, model: &Model, start: Micros) -> io::Result<Current> {
+        let carried = carried::all(model);
+        let carried_since = Some(carried.iter().map(Carried::earliest).fold(start, Micros::min));
+        let segment = Some(Segment { start, carried_since, ..model.header.segment.unwrap_or_default() });
+        let mut current = self.create(Header { segment, ..model.header.clone() }, model)?;
+        segment_opening(model, carried).iter().try_for_each(|event| current.write(event, model))?;
+        Ok(current)
+    }
+
+    /// Begins the first segment, or the one after a failure. There have been so many `events` before it.
+    fn resume(&mut self, model: &Model, events: u64) -> io::Result<Current> {
+        if events == 0 {
+            // A watch's first events describe the node themselves.
+            return self.create(model.header.clone(), model);
         }
-        let clock = self.clock.unwrap_or(run);
-        let began = Timestamp::from_millisecond(clock + (start / 1000) as i64).unwrap_or_default();
-        let writer = Writer::compact(self.shelf.begin(began)?);
-        let mut current = Current { writer, limit: 0, described: HashSet::default(), described_weight: 0 };
-        let mut events =
-            vec![Event::Header(Header { clock, segment: Some(Segment { run, start }), ..model.header.clone() })];
-        // A watch's first events describe the node themselves.
-        if now > 0 {
-            events.extend(opening(model));
+        let mut current = self.begin(model, self.flushed)?;
+        let records = events.saturating_sub(self.shelf.confirmed());
+        if records > 0 {
+            current.write(&Event::Lost(Lost { time: self.flushed, records, ..Lost::default() }), model)?;
+            current.writer.flush()?;
+            self.shelf.confirm(records)?;
         }
-        if self.unwritten > 0 {
-            events.push(Event::Lost(Lost {
-                time: start,
-                records: std::mem::take(&mut self.unwritten),
-                ..Lost::default()
-            }));
-        }
-        events.iter().try_for_each(|event| current.write(event, model))?;
         Ok(current)
     }
 
@@ -232,7 +250,7 @@ impl Segments {
         closed.and(self.shelf.finish()).map_err(|error| {
             anyhow!(
                 "the recording in {} is incomplete: {error}\nhelp: `proxytrace report` reads what was written",
-                self.name
+                self.path.display()
             )
         })
     }

@@ -2,7 +2,7 @@
 
 use super::{console::Console, exporter::Exporter, pace::Pace, recorder::Recorder, schedule::Schedule};
 use crate::{
-    capture::{BLIND, Capture},
+    capture::{BLIND, Capture, DETACHED},
     cli::output::complain,
     collect::Collector,
     diagnose::{Severity, diagnose_selection},
@@ -45,11 +45,12 @@ impl Session {
         let Outputs { console, recorder, exporter } = outputs;
         let (model, ledger, schedule) = (Model::default(), Ledger::default(), Schedule::new(pace));
         let mut session = Self { capture, collector, console, recorder, exporter, model, ledger, schedule };
-        session.absorb(0);
-        session.recorder.flush(&session.model, 0);
+        let start = session.collector.start();
+        session.absorb(start);
+        session.recorder.flush(&session.model, start);
         let facts = diagnose_selection(&session.model, &|_, _| false);
         session.console.open(&NodeReport::new(&session.model, facts, Vec::new()));
-        session.judge(0);
+        session.judge(session.collector.now());
         session.refresh_metrics();
         session.console.begin();
         session
@@ -62,6 +63,7 @@ impl Session {
 
     /// Returns whether the ring buffer is empty.
     pub fn step(&mut self) -> bool {
+        self.collector.follow_clock();
         let now = self.collector.now();
         let mut latest = 0;
         let is_drained = self.capture.drain(RECORDS_PER_STEP, |time, record| {
@@ -82,7 +84,7 @@ impl Session {
 
     fn refresh_metrics(&mut self) {
         if let Some(exporter) = &mut self.exporter {
-            exporter.refresh(&self.model, &self.capture, self.recorder.is_failing());
+            exporter.refresh(&self.model, &self.collector.survey().root, self.recorder.is_failing());
         }
     }
 
@@ -95,7 +97,8 @@ impl Session {
             if self.console.wants_news() {
                 self.console.announce(&self.ledger.update(&self.model, now));
             }
-            let has_exported = self.exporter.as_ref().is_some_and(|exporter| exporter.judge(&self.model, now));
+            let root = &self.collector.survey().root;
+            let has_exported = self.exporter.as_mut().is_some_and(|exporter| exporter.judge(&self.model, root, now));
             has_exported || self.ledger.has_open_findings()
         });
     }
@@ -118,7 +121,14 @@ impl Session {
         if matches!(&event, Event::Lost(lost) if lost.without_cgroup > 0) && self.model.dials_without_cgroup == 0 {
             complain(Severity::Warning, BLIND);
         }
+        if matches!(&event, Event::Lost(lost) if lost.detached) {
+            complain(Severity::Warning, DETACHED);
+        }
+        let is_clock_step = matches!(event, Event::Clock(_));
         let is_news = self.model.add(event);
+        if is_clock_step {
+            self.recorder.flush(&self.model, now);
+        }
         if self.wants_findings() {
             self.schedule.notice(now, is_news);
         }

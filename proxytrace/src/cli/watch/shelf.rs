@@ -6,7 +6,11 @@ use std::{
     io::{self, ErrorKind, Write},
     os::unix::fs::{DirBuilderExt, MetadataExt},
     path::{Path, PathBuf},
-    sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender},
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+        mpsc::{self, Receiver, RecvTimeoutError, SyncSender},
+    },
     time::{Duration, Instant},
 };
 
@@ -24,11 +28,14 @@ const PATIENCE: Duration = Duration::from_secs(3);
 enum Order {
     Begin(Timestamp),
     Append(Vec<u8>),
+    /// What was appended so far accounts for so many more events.
+    Confirm(u64),
 }
 
 pub struct Shelf {
     orders: SyncSender<Order>,
     errors: Receiver<io::Error>,
+    confirmed: Arc<AtomicU64>,
 }
 
 /// Appends to the newest segment.
@@ -44,6 +51,8 @@ impl Shelf {
             anyhow!("cannot record into {}: {error}\nhelp: {way_out}", path.display())
         })?;
         let mut folder = Folder { path: path.to_owned(), keep, lock, older: VecDeque::new(), size: 0, newest: None };
+        let confirmed = Arc::new(AtomicU64::new(0));
+        let counter = confirmed.clone();
         let (orders, received) = mpsc::sync_channel(MAX_ORDERS);
         let (failures, errors) = mpsc::channel();
         std::thread::spawn(move || {
@@ -51,6 +60,12 @@ impl Shelf {
                 let result = match order {
                     Order::Begin(start) => folder.begin(start),
                     Order::Append(bytes) => folder.append(&bytes),
+                    Order::Confirm(events) => {
+                        if folder.newest.is_some() {
+                            counter.fetch_add(events, Ordering::Relaxed);
+                        }
+                        Ok(())
+                    }
                 };
                 if let Err(error) = result {
                     // What followed a hole in a gzip stream could not be read.
@@ -59,12 +74,21 @@ impl Shelf {
                 }
             }
         });
-        Ok(Self { orders, errors })
+        Ok(Self { orders, errors, confirmed })
     }
 
     pub fn begin(&self, start: Timestamp) -> io::Result<Appender> {
         self.orders.try_send(Order::Begin(start)).map_err(|_| too_slow())?;
         Ok(Appender(self.orders.clone()))
+    }
+
+    /// Adds so many events to [`Self::confirmed`], if all that was appended to the newest segment gets written.
+    pub fn confirm(&self, events: u64) -> io::Result<()> {
+        self.orders.try_send(Order::Confirm(events)).map_err(|_| too_slow())
+    }
+
+    pub fn confirmed(&self) -> u64 {
+        self.confirmed.load(Ordering::Relaxed)
     }
 
     /// Says whether an earlier write has failed.

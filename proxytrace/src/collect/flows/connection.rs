@@ -7,7 +7,7 @@ use crate::{
     collect::{
         exchange::Exchange,
         profiles::Who,
-        timing::{GRACE, STALL},
+        timing::{Doubts, GRACE, STALL},
     },
     event::{Connection, Event, LONG_STALL, Micros, Outcome, Protocol, Request},
     target::Host,
@@ -172,8 +172,21 @@ impl Tracked {
         self.reported.last().is_some_and(|(_, outcome)| *outcome == Outcome::Stalled)
     }
 
+    pub fn is_awaited_since(&self, time: Micros) -> bool {
+        self.began <= time && self.deadline().is_some()
+    }
+
+    fn is_due(&self, now: Micros) -> bool {
+        now >= self.last_record + GRACE && self.deadline().is_some_and(|deadline| now >= deadline)
+    }
+
+    /// Whether a dial is about to be called blocked, though the kernel may have skipped the news of its refusal.
+    pub fn may_have_ended_unseen(&self, now: Micros, doubts: Doubts) -> bool {
+        self.is_dialling && !self.syn_left && doubts.has_skipped_state_since(self.began) && self.is_due(now)
+    }
+
     /// When the passing of time will next tell something.
-    pub fn deadline(&self) -> Option<Micros> {
+    fn deadline(&self) -> Option<Micros> {
         if self.is_dialling {
             return (!self.is_counted).then(|| self.began + if self.syn_left { STALL } else { STALL_WITHOUT_SYN });
         }
@@ -187,7 +200,7 @@ impl Tracked {
         }
     }
 
-    pub fn expire(&mut self, now: Micros, last_loss: Option<Micros>, events: &mut Vec<Event>) {
+    pub fn expire(&mut self, now: Micros, doubts: Doubts, events: &mut Vec<Event>) {
         if self.is_idle(now) {
             return self.end(now, Outcome::Unknown, events);
         }
@@ -197,12 +210,12 @@ impl Tracked {
             self.has_stalled_long = true;
             self.report_request(now, Verdict { outcome: Outcome::Stalled, reply: None }, events);
         }
-        if now < self.last_record + GRACE || self.deadline().is_none_or(|deadline| now < deadline) {
+        if !self.is_due(now) {
             return;
         }
         // Silence proves nothing if records were lost meanwhile.
-        let failure =
-            |outcome| if last_loss.is_some_and(|loss| loss >= self.began) { Outcome::Unknown } else { outcome };
+        let is_in_doubt = doubts.has_loss_since(self.began) || self.may_have_ended_unseen(now, doubts);
+        let failure = |outcome| if is_in_doubt { Outcome::Unknown } else { outcome };
         if self.is_dialling {
             return self.report_dial(
                 now,

@@ -11,12 +11,13 @@ use hashlink::LinkedHashMap;
 use super::{
     profiles::Who,
     quota::{Dropped, Quota},
-    timing::GRACE,
+    timing::{Doubts, GRACE},
 };
 use crate::{
     capture::abi::{Flow, Head, TaskKey, ended, kind, turn},
     event::{Answer, Event, Lookup, Micros, Outcome},
     target::Host,
+    wire::tls,
 };
 
 const MAX_QUIET: usize = 4096;
@@ -39,7 +40,6 @@ pub struct Flows {
     resting: LinkedHashMap<u64, Tracked, RandomState>,
     /// Failed route look-ups that no dial has followed yet.
     misses: LinkedHashMap<(TaskKey, SocketAddr), Miss, RandomState>,
-    dropped: Dropped,
 }
 
 impl Default for Flows {
@@ -50,7 +50,6 @@ impl Default for Flows {
             quiet: LinkedHashMap::default(),
             resting: LinkedHashMap::default(),
             misses: LinkedHashMap::default(),
-            dropped: Dropped::new(),
         }
     }
 }
@@ -72,12 +71,22 @@ impl Flows {
             return self.report_misses(|flows, _| flows.misses.len() > MAX_MISSES, events);
         }
         let known = self.active.remove(&flow.id).inspect(|tracked| self.quota.give_back(tracked.who.tenant));
-        let fresh = || open(events).map(|(who, name)| Tracked::dialling(who, flow.peer(), name, time));
         let known = known.or_else(|| self.quiet.remove(&flow.id)).or_else(|| self.resting.remove(&flow.id));
+        if known.is_none() && head.kind == kind::SENT && head.detail == turn::TUNNEL_HANDSHAKE {
+            // The tunnel was forgotten, so nothing tells which target's certificate was turned down.
+            if tls::is_abort(bytes)
+                && let Some((who, _)) = open(events)
+            {
+                self.quota.count_drop(who.process);
+            }
+            return;
+        }
+        let fresh = || open(events).map(|(who, name)| Tracked::dialling(who, flow.peer(), name, time));
         let tracked = known.or_else(|| match head.kind {
             kind::DIAL => fresh(),
             kind::DIAL_ENDED => fresh().map(|tracked| tracked.resumed(true)),
-            kind::SENT if head.detail != turn::TUNNEL_HANDSHAKE => fresh().map(|tracked| tracked.resumed(false)),
+            kind::SENT => fresh().map(|tracked| tracked.resumed(false)),
+            // It follows up on a dial or a request that has been reported, or counted as lost.
             _ => None,
         });
         let Some(mut tracked) = tracked else { return };
@@ -96,13 +105,9 @@ impl Flows {
             if self.resting.len() > MAX_RESTING {
                 self.resting.pop_front();
             }
-        } else if self.quota.take(tracked.who.tenant, 1) {
+        } else if self.quota.take(tracked.who.tenant, tracked.who.process) {
             self.active.insert(flow.id, tracked);
         } else {
-            // Later records carry enough to report a dial's outcome, but not a request's.
-            if head.kind != kind::DIAL {
-                *self.dropped.entry(tracked.who.process).or_default() += 1;
-            }
             tracked.end(time, Outcome::Unknown, events);
         }
     }
@@ -122,15 +127,25 @@ impl Flows {
         }
     }
 
-    pub fn expire(&mut self, now: Micros, last_loss: Option<Micros>, events: &mut Vec<Event>) {
+    pub fn expire(&mut self, now: Micros, doubts: Doubts, events: &mut Vec<Event>) {
         // The dial that followed a miss may have been lost.
-        self.misses.retain(|_, miss| last_loss.is_none_or(|loss| loss < miss.time));
+        self.misses.retain(|_, miss| !doubts.has_loss_since(miss.time));
         self.report_misses(|_, time| now >= time + GRACE, events);
         self.report_quiet(|_, time| now >= time + GRACE, events);
         while self.resting.front().is_some_and(|(_, tracked)| tracked.is_idle(now)) {
             self.resting.pop_front();
         }
-        self.for_each_active(events, |tracked, events| tracked.expire(now, last_loss, events));
+        for tracked in self.active.values().filter(|tracked| tracked.may_have_ended_unseen(now, doubts)) {
+            self.quota.count_drop(tracked.who.process);
+        }
+        self.for_each_active(events, |tracked, events| tracked.expire(now, doubts, events));
+    }
+
+    /// Counts the dials and requests from before `time` that are still awaited as lost.
+    pub fn abandon(&mut self, time: Micros) {
+        for tracked in self.active.values().filter(|tracked| tracked.is_awaited_since(time)) {
+            self.quota.count_drop(tracked.who.process);
+        }
     }
 
     pub fn finish(&mut self, now: Micros, events: &mut Vec<Event>) {
@@ -185,10 +200,10 @@ impl Flows {
     }
 
     pub fn awaits_since(&self, time: Micros) -> bool {
-        self.active.values().any(|tracked| tracked.began <= time && tracked.deadline().is_some())
+        self.active.values().any(|tracked| tracked.is_awaited_since(time))
     }
 
     pub fn take_dropped(&mut self) -> Dropped {
-        std::mem::take(&mut self.dropped)
+        self.quota.take_dropped()
     }
 }

@@ -11,7 +11,9 @@ use words::{Unknown, Words};
 use super::reader::Reader;
 use crate::{
     catalog::{Workload, is_container_id},
-    event::{Assignment, Event, Node, Options, Problem, Route, Settings, Spec},
+    event::{
+        Assignment, Carried, Connection, Event, Lookup, Node, Options, Problem, Process, Route, Settings, Spec, Traffic,
+    },
     proxy::{Purpose, Variable, Variables},
     target::Host,
     wire::phrase::common_words,
@@ -54,42 +56,55 @@ impl Anonymizer {
             Event::Options(options) => self.options(options),
             Event::Node(node) => self.node(node),
             Event::Settings(settings) => self.settings(settings),
-            Event::Process(process) => {
-                if let Some((namespace, _)) = process.pod.as_ref().and_then(|pod| pod.split_once('/')) {
-                    self.words.note_namespace(namespace);
-                }
-                process.pod.iter_mut().for_each(|pod| self.pod(pod));
-                process.container.iter_mut().filter(|name| !is_container_id(name)).for_each(|name| self.name(name));
-                process.unit.iter_mut().for_each(|unit| self.prose(unit));
-                self.variables(&mut process.environment.variables);
-                self.variables(&mut process.own_settings.options);
-                self.assignments(&mut process.own_settings.lines);
-            }
+            Event::Process(process) => self.process(process),
             Event::Existing(existing) => {
                 existing.peer.set_ip(self.words.addresses.replace(existing.peer.ip()));
                 existing.name.iter_mut().for_each(|name| self.host(name));
             }
-            Event::Connection(connection) => {
-                connection.peer.set_ip(self.words.addresses.replace(connection.peer.ip()));
-                let target = connection.request.as_mut().and_then(|request| request.target.as_mut());
-                connection
-                    .name
-                    .iter_mut()
-                    .chain(target.map(|target| &mut target.host))
-                    .for_each(|host| self.host(host));
-                if let Some(reply) = &mut connection.reply {
-                    for phrase in reply.reason.iter_mut().chain(&mut reply.error) {
-                        *phrase = common_words(phrase);
-                    }
-                }
-            }
-            Event::Lookup(lookup) => {
-                self.host(&mut lookup.name);
-                self.address(&mut lookup.resolver);
-            }
+            Event::Connection(connection) => self.connection(connection),
+            Event::Lookup(lookup) => self.lookup(lookup),
             Event::Spec(spec) => self.spec(spec),
-            Event::Counted(_) | Event::Lost(_) | Event::End(_) => {}
+            Event::Carried(carried) => self.carried(carried),
+            Event::Counted(_) | Event::Lost(_) | Event::Clock(_) | Event::End(_) => {}
         }
+    }
+
+    fn carried(&mut self, carried: &mut Carried) {
+        self.process(&mut carried.process);
+        for tries in &mut carried.tries {
+            match &mut tries.latest {
+                Traffic::Connection(connection) => self.connection(connection),
+                Traffic::Lookup(lookup) => self.lookup(lookup),
+            }
+        }
+    }
+
+    fn process(&mut self, process: &mut Process) {
+        if let Some((namespace, _)) = process.pod.as_ref().and_then(|pod| pod.split_once('/')) {
+            self.words.note_namespace(namespace);
+        }
+        process.pod.iter_mut().for_each(|pod| self.pod(pod));
+        process.container.iter_mut().filter(|name| !is_container_id(name)).for_each(|name| self.name(name));
+        process.unit.iter_mut().for_each(|unit| self.prose(unit));
+        self.variables(&mut process.environment.variables);
+        self.variables(&mut process.own_settings.options);
+        self.assignments(&mut process.own_settings.lines);
+    }
+
+    fn connection(&mut self, connection: &mut Connection) {
+        connection.peer.set_ip(self.words.addresses.replace(connection.peer.ip()));
+        let target = connection.request.as_mut().and_then(|request| request.target.as_mut());
+        connection.name.iter_mut().chain(target.map(|target| &mut target.host)).for_each(|host| self.host(host));
+        if let Some(reply) = &mut connection.reply {
+            for phrase in reply.reason.iter_mut().chain(&mut reply.error) {
+                *phrase = common_words(phrase);
+            }
+        }
+    }
+
+    fn lookup(&mut self, lookup: &mut Lookup) {
+        self.host(&mut lookup.name);
+        self.address(&mut lookup.resolver);
     }
 
     fn options(&mut self, Options { shell, dropped, overrides, .. }: &mut Options) {

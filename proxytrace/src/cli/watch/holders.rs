@@ -1,0 +1,62 @@
+//! Looks whether the process, the pod or the unit that has a faulty setting is still on the node.
+
+use std::{cell::OnceCell, collections::HashSet};
+
+use crate::{
+    analysis::open::Holder,
+    catalog::{Workload, kubernetes},
+    diagnose::wall_clock,
+    event::Header,
+    node::{Root, process::Running},
+    settings::{Files, systemd},
+};
+
+/// A process's start is known to a clock tick, and a small step of the wall clock goes unnoticed.
+const SLACK_MILLISECONDS: i64 = 3000;
+
+/// One look at the node.
+pub struct Holders<'a> {
+    root: &'a Root,
+    header: &'a Header,
+    pods: OnceCell<HashSet<PodOwner>>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum PodOwner {
+    Workload(Workload),
+    Itself(String),
+}
+
+impl<'a> Holders<'a> {
+    pub fn new(root: &'a Root, header: &'a Header) -> Self {
+        Self { root, header, pods: OnceCell::new() }
+    }
+
+    pub fn has(&self, holder: &Holder) -> bool {
+        match holder {
+            Holder::Files => true,
+            Holder::Unit(name) => systemd::read(self.root, name, None).exists,
+            Holder::Pod(pod) => self.pods.get_or_init(|| self.list_pods()).contains(&self.owner_of(pod)),
+            Holder::Process { pid, name, seen } => {
+                // A later process may have got the same number.
+                let latest_start = wall_clock(self.header, *seen).as_millisecond() + SLACK_MILLISECONDS;
+                Running::read(*pid).is_some_and(|running| running.name == *name && running.started() <= latest_start)
+            }
+        }
+    }
+
+    /// The kubelet keeps a folder `NAMESPACE_POD_UID` until the pod is deleted, also for a job that has ended.
+    fn list_pods(&self) -> HashSet<PodOwner> {
+        let mut owners = HashSet::new();
+        for folder in self.root.list(kubernetes::POD_LOGS) {
+            if let Some((pod, _)) = folder.rsplit_once('_') {
+                owners.insert(self.owner_of(&pod.replacen('_', "/", 1)));
+            }
+        }
+        owners
+    }
+
+    fn owner_of(&self, pod: &str) -> PodOwner {
+        Workload::on_node(pod, &self.header.node).map_or_else(|| PodOwner::Itself(pod.to_owned()), PodOwner::Workload)
+    }
+}

@@ -1,0 +1,41 @@
+//! What a standing watch takes from its own folder when it starts.
+
+use std::path::Path;
+
+use crate::{
+    analysis::carried,
+    cli::output::complain,
+    collect::Past,
+    diagnose::Severity,
+    event::Overrides,
+    trace::{self, Latest},
+};
+
+/// A folder that cannot be read never keeps the watch from starting.
+pub fn read(folder: &Path, overrides: Overrides) -> Past {
+    let Latest { model, boot, is_partial } = match trace::latest(folder, overrides) {
+        Ok(Some(latest)) => latest,
+        Ok(None) => return Past::default(),
+        Err(error) => {
+            warn(folder, &format!("{error:#}"));
+            return Past { is_partial: true, ..Past::default() };
+        }
+    };
+    if is_partial {
+        warn(folder, "its oldest segments are too many to read");
+    }
+    let configured = model.settings.values().filter(|settings| !settings.assignments.is_empty());
+    Past {
+        clock: Some(model.header.clock),
+        end: model.now,
+        boot,
+        carried: carried::all(&model),
+        consumers: configured.map(|settings| settings.consumer.clone()).collect(),
+        is_partial,
+    }
+}
+
+fn warn(folder: &Path, cause: &str) {
+    let words = format!("a finding in {} may raise no alert until it is seen again: {cause}", folder.display());
+    complain(Severity::Warning, &words);
+}
