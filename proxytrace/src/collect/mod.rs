@@ -11,6 +11,7 @@ mod past;
 mod processes;
 mod profiles;
 mod quota;
+mod resume;
 mod running;
 mod snapshot;
 mod spills;

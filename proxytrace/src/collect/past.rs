@@ -1,12 +1,7 @@
-//! Lets a standing watch go on from where the one before it ended.
+//! What a standing watch knows from the watches before it.
 
-use std::collections::HashSet;
-
-use super::{Collector, clock::LEAST_STEP};
-use crate::{
-    catalog,
-    event::{Boot, Carried, Consumer, ConsumerKind, Event, Lost, Micros, ProcessId, Segment, UnixMillis},
-};
+use super::clock::LEAST_STEP;
+use crate::event::{Boot, Carried, Consumer, Micros, UnixMillis};
 
 /// What a watch takes from its folder. The times are those of that recording.
 #[derive(Default)]
@@ -24,7 +19,7 @@ pub struct Past {
 
 impl Past {
     /// By how many milliseconds the wall clock was stepped while no watch ran, as far as that can be told.
-    fn step(&self, now: UnixMillis, boot: Option<Boot>) -> i64 {
+    pub(super) fn step(&self, now: UnixMillis, boot: Option<Boot>) -> i64 {
         let Some(clock) = self.clock else { return 0 };
         let step = match (self.boot, boot) {
             (Some(old), Some(new)) if old.id == new.id && old.clock.abs_diff(new.clock) >= LEAST_STEP => {
@@ -35,58 +30,6 @@ impl Past {
         // The recording cannot have ended after now.
         let ended = clock.saturating_add(self.end.div_ceil(1000) as i64);
         step.min(now.saturating_sub(ended))
-    }
-}
-
-impl Collector {
-    /// Makes this a watch in segments, which begins with what it carries. Call it before any record is handled.
-    pub fn resume(&mut self, past: Past) {
-        let Some(Event::Header(header)) = self.events.first_mut() else { return };
-        let run = header.clock;
-        let boot = self.clock.boot();
-        let step = past.step(run, boot);
-        // Time 0 is the earliest that is carried.
-        let earliest = past.carried.iter().map(Carried::earliest).min().map(|time| (time / 1000) as i64);
-        if let Some((clock, earliest)) = past.clock.zip(earliest) {
-            header.clock = clock.saturating_add(step).saturating_add(earliest).clamp(0, run);
-        }
-        let start = header.clock.abs_diff(run) * 1000;
-        header.segment = Some(Segment { run, start, first_start: start, carried_since: Some(0), step, boot });
-        self.clock.start_at(start);
-
-        past.consumers.iter().for_each(|consumer| self.read_files_of(consumer));
-        let mut events = Vec::new();
-        let mut accused = HashSet::new();
-        for (id, mut carried) in past.carried.into_iter().enumerate() {
-            carried.shift(earliest.unwrap_or(0).saturating_mul(-1000));
-            let process = &mut carried.process;
-            process.id = id as ProcessId;
-            process.started = process.started.saturating_add(step);
-            self.facts.notice_proxies(&process.variables_and_keys());
-            if !process.is_contained() {
-                self.facts.survey.notice_unit(process.unit.as_deref().or(catalog::usual_unit(process)), None);
-            }
-            if carried.accused {
-                accused.insert(process.name.clone());
-            }
-            events.push(Event::Carried(carried));
-        }
-        self.processes.start_ids_at(events.len() as ProcessId);
-        self.accused_programs = accused;
-        if past.is_partial {
-            events.push(Event::Lost(Lost { time: start, missing: true, ..Lost::default() }));
-        }
-        self.events.splice(1..1, events);
-    }
-
-    fn read_files_of(&mut self, consumer: &Consumer) {
-        match consumer.kind {
-            ConsumerKind::Unit if consumer.root.is_none() => {
-                _ = self.facts.survey.notice_unit(Some(&consumer.name), None)
-            }
-            ConsumerKind::CronJob => _ = self.facts.survey.notice_cron_job(),
-            _ => {}
-        }
     }
 }
 

@@ -9,14 +9,13 @@ use std::{
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::{Deserialize, de::DeserializeOwned};
 
-use super::{splice::Splice, stand_ins};
+use super::{splice::Splice, stand_ins, text::MAX_LINE};
 use crate::{
     event::{Event, FORMAT, FORMAT_VERSION},
     model::Model,
     text::count,
 };
 
-pub(super) const MAX_LINE: usize = 8 << 20;
 /// Such as the words that `kubectl debug` prints before the pod's output.
 const MAX_LINES_BEFORE_HEADER: u64 = 32;
 /// So many in a row are no trace any more.

@@ -2,7 +2,10 @@
 
 use std::io::{BufRead, Read};
 
-use super::{folder::Stored, reader::MAX_LINE, text};
+use super::{
+    folder::Stored,
+    text::{self, MAX_LINE},
+};
 use crate::event::{Event, Header};
 
 /// The step between two segments of one node, in milliseconds.

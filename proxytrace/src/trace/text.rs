@@ -10,6 +10,7 @@ use std::{
 use anyhow::{Context, Result};
 use flate2::bufread::MultiGzDecoder;
 
+pub(super) const MAX_LINE: usize = 8 << 20;
 const BUFFER: usize = 256 << 10;
 /// Real traces shrink 20 to 60 times.
 const MAX_RATIO: u64 = 300;
