@@ -3,7 +3,7 @@
 
 use proxytrace::{
     event::Problem,
-    settings::{File, Files, manifest, profile, systemd},
+    settings::{File, Files, Listing, manifest, profile, systemd},
 };
 
 struct Everywhere<'a>(&'a str);
@@ -18,11 +18,11 @@ impl Files for Everywhere<'_> {
             "/etc/docker/daemon.json",
             "/pods/a",
         ];
-        Ok(paths.contains(&path).then(|| File { path: path.to_owned(), text: self.0.to_owned(), modified: 0 }))
+        Ok(paths.contains(&path).then(|| File::new(path, self.0, 0)))
     }
 
-    fn list(&self, directory: &str) -> Vec<String> {
-        (directory == "/pods").then(|| "a".to_owned()).into_iter().collect()
+    fn list(&self, directory: &str) -> Listing {
+        Listing::new(if directory == "/pods" { vec!["a".to_owned()] } else { Vec::new() }, None)
     }
 }
 

@@ -53,6 +53,8 @@ pub enum Gap {
     /// A file, a folder or a part of a file was not read, or not understood.
     UnreadFile(Problem),
     UnknownValue,
+    /// A bundle's addresses were replaced.
+    Renumbered,
     /// A probe did not get through to this target, and no finding says why.
     Unreached(Target),
     UntriedRoutes,
@@ -98,7 +100,7 @@ impl Gap {
 
     /// Whether nothing else in a report tells of it, so that it is shown beside faults too.
     pub fn is_shown_beside_faults(&self) -> bool {
-        self.hides_traffic() || matches!(self, Self::UnreadFile(_))
+        self.hides_traffic() || matches!(self, Self::UnreadFile(_) | Self::Renumbered)
     }
 
     /// Whether it is about traffic that was recorded.
@@ -128,7 +130,12 @@ pub fn all(context: &Context, attempts: &[Attempt], faults: &[Fault]) -> Vec<Gap
 
 fn in_files(context: &Context) -> Vec<Gap> {
     let of_consumers = context.model.settings.values().flat_map(|settings| &settings.problems);
-    context.model.node.problems.iter().chain(of_consumers).cloned().map(Gap::UnreadFile).collect()
+    let node = &context.model.node;
+    let mut gaps: Vec<Gap> = node.problems.iter().chain(of_consumers).cloned().map(Gap::UnreadFile).collect();
+    if node.is_renumbered {
+        gaps.push(Gap::Renumbered);
+    }
+    gaps
 }
 
 fn in_recording(context: &Context) -> Vec<Gap> {

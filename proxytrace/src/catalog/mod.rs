@@ -12,7 +12,6 @@ pub mod ports;
 mod program;
 mod programs;
 pub mod registries;
-pub mod released;
 pub mod runtimes;
 pub mod sos;
 mod tools;

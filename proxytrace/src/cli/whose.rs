@@ -38,7 +38,10 @@ pub fn variables(args: &Check) -> Result<(Variables, String)> {
     };
     let options = java::keys_of_process(&[], |name| std::env::var(name).ok());
     let all = variables.iter().chain(options.iter()).cloned().collect();
-    Ok((with_keys(all, &root, &User::invoker(&root)), whose.to_owned()))
+    let mut problems = Vec::new();
+    let invoker = User::invoker(&root, &mut problems);
+    warn_of(&problems);
+    Ok((with_keys(all, &root, &invoker), whose.to_owned()))
 }
 
 /// With the keys of every tool that this user may run.

@@ -52,6 +52,9 @@ impl fmt::Display for Gap {
                 &format!("the variables of {program} could not be read whole: use sudo, or restart it while watching")
             }
             Self::UnreadFile(problem) => &problem.to_string(),
+            Self::Renumbered => {
+                "the bundle was obfuscated, so no address can be set beside a list: ask for `proxytrace audit -w`, passed through `proxytrace anonymize`"
+            }
             Self::UnknownValue => "a value that matters is unknown: audit from a new login, or while the program runs",
             Self::Unreached(target) => {
                 &format!("{target} was not reached, and nothing shows why: check its name, its port and its scheme")

@@ -34,6 +34,9 @@ pub struct Node {
     pub installer: Option<String>,
     pub stage: Stage,
     pub problems: Vec<Problem>,
+    /// Its addresses were replaced before its files were shared, and a range no longer covers what it did.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_renumbered: bool,
 }
 
 /// How far kubeadm got on this node.

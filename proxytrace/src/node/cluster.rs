@@ -9,11 +9,13 @@ use crate::{
     catalog::{self, ConfigFormat, FLAGS, Fact, Key},
     event::{Node, Peer, Problem, Range, Role, Sourced},
     proxy::login,
-    settings::{Files, env_file, yaml},
+    settings::{Files, at_most, env_file, mention, report, yaml},
     target::{Host, Url},
 };
 
 const MAX_PEERS: usize = 512;
+const MAX_RANGES: usize = 32;
+const MAX_CONFIGS: usize = 256;
 
 /// The values of `--name=value` and `--name value`.
 pub fn flag_values<'a>(arguments: &'a [String], flag: &'a str) -> impl Iterator<Item = &'a str> {
@@ -26,7 +28,7 @@ pub fn flag_values<'a>(arguments: &'a [String], flag: &'a str) -> impl Iterator<
 }
 
 /// The words of a file of flags. A value may stand in quotes.
-pub fn arguments_in(text: &str) -> Vec<String> {
+fn arguments_in(text: &str) -> Vec<String> {
     let lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
     lines.flat_map(str::split_whitespace).map(|word| word.replace('"', "")).collect()
 }
@@ -43,6 +45,43 @@ pub struct Cluster<'a> {
 }
 
 impl Cluster<'_> {
+    /// `None` if there is no such file, or if one of the node's problems says why not.
+    pub fn text(&mut self, path: &str) -> Option<String> {
+        self.root.text(path, &mut self.node.problems)
+    }
+
+    /// The names in a folder, sorted.
+    pub fn list(&mut self, directory: &str) -> Vec<String> {
+        self.root.list(directory).names(&mut self.node.problems)
+    }
+
+    /// The paths of the files in a folder that have one of these endings, the last name first.
+    pub fn drop_ins(&mut self, directory: &str, endings: &[&str]) -> Vec<String> {
+        let names = self.list(directory).into_iter().rev();
+        let names = names.filter(|name| endings.iter().any(|ending| name.ends_with(ending)));
+        let paths = names.map(|name| format!("{directory}/{name}"));
+        at_most(paths, MAX_CONFIGS, directory, "files", &mut self.node.problems)
+    }
+
+    /// The words of a file of flags.
+    pub fn arguments(&mut self, path: &str) -> Vec<String> {
+        let Some(text) = self.text(path) else { return Vec::new() };
+        self.report_proxies(path, &text, &[]);
+        arguments_in(&text)
+    }
+
+    /// These files are read only for what they say of the cluster, so a proxy in one is not judged.
+    fn report_proxies(&mut self, path: &str, text: &str, documents: &[Rc<yaml::Node>]) {
+        // A kubeconfig's proxy is for its own server, and is there on purpose.
+        let clusters = documents.iter().filter_map(|config| config.at(&["clusters"])).flat_map(yaml::Node::items);
+        let own_proxies = clusters.filter_map(|named| named.at(&["cluster", "proxy-url"]));
+        let understood: Vec<u32> = own_proxies.map(|proxy| proxy.line).collect();
+        for number in mention::lines(text).into_iter().filter(|number| !understood.contains(number)) {
+            let reason = "it sets a proxy, and proxytrace reads this file only for the cluster's addresses";
+            report(&mut self.node.problems, Problem::new(path, reason).at(number));
+        }
+    }
+
     /// Takes a comma-separated list. What does not parse as the fact is not kept.
     pub fn learn(&mut self, fact: Fact, values: &str, source: &str) {
         for value in login::mask_in_list(values).split(',').map(|value| value.trim().trim_matches(['"', '\''])) {
@@ -72,9 +111,14 @@ impl Cluster<'_> {
     /// Notes a range of the cluster.
     pub fn add_range(&mut self, role: Role, network: IpNet, source: &str, assumed: bool) {
         let is_known = self.node.ranges.iter().any(|range| range.role == role && range.network.contains(&network));
-        if !is_known && network.prefix_len() > 0 && self.node.ranges.len() < 32 {
-            self.node.ranges.push(Range { role, network: network.trunc(), source: source.to_owned(), assumed });
+        if is_known || network.prefix_len() == 0 {
+            return;
         }
+        if self.node.ranges.len() == MAX_RANGES {
+            let reason = format!("the cluster has more than {MAX_RANGES} ranges, and the rest are not judged");
+            return report(&mut self.node.problems, Problem::new(source, reason));
+        }
+        self.node.ranges.push(Range { role, network: network.trunc(), source: source.to_owned(), assumed });
     }
 
     /// Notes another node, or the API endpoint.
@@ -84,8 +128,14 @@ impl Cluster<'_> {
             return;
         }
         let is_nowhere = host.is_loopback() || host.address().is_some_and(|address| address.is_unspecified());
-        if host.is_plain() && !is_nowhere && self.node.peers.len() < MAX_PEERS {
+        if !host.is_plain() || is_nowhere {
+            return;
+        }
+        if self.node.peers.len() < MAX_PEERS {
             self.node.peers.push(Peer { host, is_api_endpoint, source: source.to_owned(), assumed });
+        } else if !assumed {
+            let reason = format!("it names more than {MAX_PEERS} nodes, and the rest are not judged");
+            report(&mut self.node.problems, Problem::new(source, reason));
         }
     }
 
@@ -114,7 +164,9 @@ impl Cluster<'_> {
             self.learn(Fact::ApiEndpoint, endpoint, &format!("{name} {}", setup.join));
         }
         let Some(format) = program.config else { return };
-        for path in flag_values(arguments, "config").take(4) {
+        for path in
+            at_most(flag_values(arguments, "config"), MAX_CONFIGS, name, "--config flags", &mut self.node.problems)
+        {
             self.read_config(&absolute(path, directory), format);
         }
     }
@@ -125,19 +177,17 @@ impl Cluster<'_> {
             ConfigFormat::Keys(keys) => self.read_keys(path, keys),
             ConfigFormat::FlagKeys => {
                 // Later files win, so they are read first.
-                let names = self.root.list(&format!("{path}.d"));
-                for name in names.iter().rev().filter(|name| name.ends_with(".yaml") || name.ends_with(".yml")).take(32)
-                {
-                    self.read_flag_keys(&format!("{path}.d/{name}"));
+                for drop_in in self.drop_ins(&format!("{path}.d"), &[".yaml", ".yml"]) {
+                    self.read_flag_keys(&drop_in);
                 }
                 self.read_flag_keys(path);
             }
             ConfigFormat::Arguments => {
-                let arguments = arguments_in(&self.root.text(path).unwrap_or_default());
+                let arguments = self.arguments(path);
                 self.read_flags(&arguments, &format!("in {path}"));
             }
             ConfigFormat::Endpoint(name) => {
-                let variables = env_file::parse(&self.root.text(path).unwrap_or_default());
+                let variables = env_file::parse(&self.text(path).unwrap_or_default());
                 if let Some(found) = variables.iter().rfind(|found| found.name == name && found.dropped.is_none()) {
                     self.learn(Fact::ApiEndpoint, &found.value, &format!("{name} in {path}"));
                 }
@@ -167,16 +217,17 @@ impl Cluster<'_> {
 
     /// The YAML documents of a file.
     pub fn documents(&mut self, path: &str) -> Vec<Rc<yaml::Node>> {
-        let parsed = self.root.read(path).and_then(|file| match file {
-            Some(file) => yaml::parse(&file.text).map_err(|reason| Problem::new(file.path, reason)),
-            None => Ok(Vec::new()),
-        });
-        parsed.unwrap_or_else(|problem| {
-            if !self.node.problems.contains(&problem) {
-                self.node.problems.push(problem);
+        let Some(text) = self.text(path) else { return Vec::new() };
+        match yaml::parse(&text) {
+            Ok(documents) => {
+                self.report_proxies(path, &text, &documents);
+                documents
             }
-            Vec::new()
-        })
+            Err(reason) => {
+                report(&mut self.node.problems, Problem::new(path, reason));
+                Vec::new()
+            }
+        }
     }
 }
 

@@ -8,12 +8,12 @@ use super::{cluster::Cluster, kubelet::Kubelet, root::Root};
 use crate::{
     catalog::{self, DISTRIBUTIONS, Distribution, kubernetes},
     event::Role,
-    settings::{Files, env_file},
+    settings::{at_most, env_file},
     target::{Host, Url},
     text::distinct,
 };
 
-const MAX_NAMESPACES: usize = 256;
+const MAX_NAMESPACES: usize = 1024;
 
 /// Reads the node's files after the command lines, and fills what is left with defaults.
 pub fn read(cluster: &mut Cluster, distribution: &Distribution, kubelet: &Kubelet, hosts: &[(IpAddr, Vec<Host>)]) {
@@ -50,7 +50,7 @@ pub fn recognise(root: &Root, running: &[&str]) -> &'static Distribution {
 
 /// A field of `/etc/os-release`.
 pub fn os_release(root: &Root, name: &str) -> Option<String> {
-    let fields = env_file::parse(&root.text("/etc/os-release")?);
+    let fields = env_file::parse(&root.label_text("/etc/os-release")?);
     Some(fields.into_iter().find(|found| found.name == name)?.value)
 }
 
@@ -75,8 +75,8 @@ fn assume_service_range(cluster: &mut Cluster, distribution: &Distribution, dns_
 }
 
 /// The service address at which the network plugin reaches the API server.
-fn api_service(cluster: &Cluster) -> Option<IpAddr> {
-    let text = cluster.root.text(kubernetes::PLUGIN_KUBECONFIG)?;
+fn api_service(cluster: &mut Cluster) -> Option<IpAddr> {
+    let text = cluster.text(kubernetes::PLUGIN_KUBECONFIG)?;
     let server = text.lines().find_map(|line| line.trim().strip_prefix("server:"))?;
     let server: Url = server.trim().trim_matches('"').parse().ok()?;
     if server.port() == 443 { server.target.host.address() } else { None }
@@ -85,7 +85,7 @@ fn api_service(cluster: &Cluster) -> Option<IpAddr> {
 /// A network plugin may use another range than the one the cluster was told.
 fn read_network_plugin(cluster: &mut Cluster) {
     let (path, names) = kubernetes::POD_RANGE_FILE;
-    for found in env_file::parse(&cluster.root.text(path).unwrap_or_default()) {
+    for found in env_file::parse(&cluster.text(path).unwrap_or_default()) {
         if names.contains(&found.name.as_str())
             && let Ok(network) = found.value.parse()
         {
@@ -93,9 +93,9 @@ fn read_network_plugin(cluster: &mut Cluster) {
         }
     }
     let is_network = |name: &String| [".conf", ".conflist", ".json"].iter().any(|ending| name.ends_with(ending));
-    let Some(name) = cluster.root.list(kubernetes::CNI_DIRECTORY).into_iter().find(is_network) else { return };
+    let Some(name) = cluster.list(kubernetes::CNI_DIRECTORY).into_iter().find(is_network) else { return };
     let path = format!("{}/{name}", kubernetes::CNI_DIRECTORY);
-    let text = cluster.root.text(&path).unwrap_or_default();
+    let text = cluster.text(&path).unwrap_or_default();
     let strings: Vec<&str> = text.split('"').skip(1).step_by(2).collect();
     for pair in strings.windows(2) {
         if pair[0] == kubernetes::CNI_POOLS_KEY
@@ -107,9 +107,11 @@ fn read_network_plugin(cluster: &mut Cluster) {
 }
 
 fn read_namespaces(cluster: &mut Cluster) {
-    let pods = cluster.root.list(kubernetes::POD_LOGS);
+    let pods = cluster.list(kubernetes::POD_LOGS);
     let namespaces = distinct(pods.iter().filter_map(|pod| Some(pod.split_once('_')?.0)));
-    cluster.node.namespaces = namespaces.into_iter().take(MAX_NAMESPACES).map(str::to_owned).collect();
+    let namespaces = namespaces.into_iter().map(str::to_owned);
+    cluster.node.namespaces =
+        at_most(namespaces, MAX_NAMESPACES, kubernetes::POD_LOGS, "namespaces", &mut cluster.node.problems);
 }
 
 /// Installers list the other nodes in `/etc/hosts`, but so does anyone list anything.

@@ -2,16 +2,13 @@
 
 use std::net::IpAddr;
 
-use super::cluster::{Cluster, absolute, arguments_in, flag_values};
+use super::cluster::{Cluster, absolute, flag_values};
 use crate::{
     catalog::{Distribution, Fact, kubernetes},
     event::Stage,
-    settings::Files,
     target::is_link_local,
     text::distinct,
 };
-
-const MAX_PATHS: usize = 16;
 
 /// What a kubelet is told. Each list has the best source first.
 #[derive(Default)]
@@ -30,15 +27,16 @@ impl Kubelet {
             kubelet.read_flags(cluster, arguments, directory);
         }
         let usual = &distribution.kubelet;
-        if let Some(text) = usual.arguments.and_then(|path| cluster.root.text(path)) {
-            kubelet.read_flags(cluster, &arguments_in(&text), "/");
+        if let Some(path) = usual.arguments {
+            let arguments = cluster.arguments(path);
+            kubelet.read_flags(cluster, &arguments, "/");
         }
         let kubeconfigs =
             usual.kubeconfigs.iter().chain(&[kubernetes::KUBELET_KUBECONFIG, kubernetes::BOOTSTRAP_KUBECONFIG]);
         kubelet.kubeconfigs.extend(kubeconfigs.map(|path| path.to_string()));
         kubelet.configs.extend(usual.configs.iter().chain(&[kubernetes::KUBELET_CONFIG]).map(|path| path.to_string()));
         for paths in [&mut kubelet.kubeconfigs, &mut kubelet.configs] {
-            *paths = distinct(paths.drain(..).take(MAX_PATHS));
+            *paths = distinct(paths.drain(..));
         }
         for path in &kubelet.configs {
             let Some(config) = cluster.documents(path).into_iter().next() else { continue };
@@ -50,13 +48,12 @@ impl Kubelet {
         kubelet
     }
 
-    fn read_flags(&mut self, cluster: &Cluster, arguments: &[String], directory: &str) {
+    fn read_flags(&mut self, cluster: &mut Cluster, arguments: &[String], directory: &str) {
         let paths = |flag| flag_values(arguments, flag).map(|path| absolute(path, directory));
         self.kubeconfigs.extend(paths("kubeconfig").chain(paths("bootstrap-kubeconfig")));
         // Later drop-ins win, and all of them over the file.
-        for directory in paths("config-dir").take(1) {
-            let names = cluster.root.list(&directory).into_iter().rev().filter(|name| name.ends_with(".conf"));
-            self.configs.extend(names.take(MAX_PATHS / 2).map(|name| format!("{directory}/{name}")));
+        if let Some(directory) = paths("config-dir").last() {
+            self.configs.extend(cluster.drop_ins(&directory, &[".conf"]));
         }
         self.configs.extend(paths("config"));
         self.manifests.extend(paths("pod-manifest-path"));
@@ -98,9 +95,10 @@ impl Kubelet {
                 cluster.learn(Fact::Domain, domain, &format!("clusterDomain in {path}"));
             }
         }
+        let kubeconfig = cluster.text(kubernetes::KUBELET_KUBECONFIG);
         let is_own = |path: &String| path != kubernetes::BOOTSTRAP_KUBECONFIG && cluster.root.exists(path);
         // An installer points the kubelet at its rotating certificate as one of its last steps.
-        cluster.node.stage = match cluster.root.text(kubernetes::KUBELET_KUBECONFIG) {
+        cluster.node.stage = match kubeconfig {
             Some(text) if text.contains("client-certificate-data") => Stage::Unfinished,
             Some(_) => Stage::Finished,
             None if self.kubeconfigs.iter().any(is_own) => Stage::Finished,

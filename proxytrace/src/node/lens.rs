@@ -43,8 +43,7 @@ impl Lens {
     }
 
     pub(super) fn new_file(&self, path: &str) -> Option<File> {
-        let text = String::from_utf8_lossy(self.drafts.get(path)?).into_owned();
-        Some(File { path: path.to_owned(), text, modified: 0 })
+        Some(File::new(path, self.drafts.get(path)?, 0))
     }
 
     /// The names that drafts add to a directory.

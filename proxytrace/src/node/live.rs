@@ -11,8 +11,6 @@ use rustix::fs::{FileType, Mode, OFlags, ResolveFlags};
 use super::walk::{self, Location};
 use crate::event::UnixMillis;
 
-const MAX_DIRECTORY_ENTRIES: usize = 8192;
-
 pub struct Live {
     directory: OwnedFd,
     is_nested: bool,
@@ -69,10 +67,8 @@ impl Live {
         status.is_ok_and(|status| Mode::from_raw_mode(status.st_mode).contains(Mode::ROTH))
     }
 
-    pub fn names(&self, directory: &str) -> Vec<String> {
-        let Ok(located) = self.locate(directory) else { return Vec::new() };
-        let entries = fs::read_dir(format!("/proc/self/fd/{}", located.as_raw_fd())).into_iter().flatten().flatten();
-        entries.take(MAX_DIRECTORY_ENTRIES).filter_map(|entry| entry.file_name().into_string().ok()).collect()
+    pub fn entries(&self, directory: &str) -> io::Result<fs::ReadDir> {
+        fs::read_dir(format!("/proc/self/fd/{}", self.locate(directory)?.as_raw_fd()))
     }
 }
 

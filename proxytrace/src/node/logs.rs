@@ -12,7 +12,9 @@ pub struct Logs {
 
 impl Logs {
     pub fn list(root: &Root) -> Self {
-        Self { pods: root.list(kubernetes::POD_LOGS), containers: root.list(kubernetes::CONTAINER_LOGS) }
+        // Without these, a pod is only named otherwise.
+        let names = |directory| root.list(directory).names(&mut Vec::new());
+        Self { pods: names(kubernetes::POD_LOGS), containers: names(kubernetes::CONTAINER_LOGS) }
     }
 
     /// `namespace/name`.

@@ -10,7 +10,7 @@ use crate::{
         self, kubernetes,
         mirrors::{IMAGE_KEYS, PACKAGE_SOURCES, SUPERVISOR_CONFIGS, SUPERVISOR_REGISTRIES},
     },
-    event::{Mirror, MirrorKind},
+    event::{Mirror, MirrorKind, Problem},
     settings::{Files, yaml},
     target::{Host, Url, is_private},
 };
@@ -20,7 +20,12 @@ use crate::{
 struct Found(IndexMap<(Host, MirrorKind), Mirror>);
 
 /// Those that are not known to be public. `configs` are the installer's configuration files.
-pub fn read(root: &Root, configs: &[String], hosts: &[(IpAddr, Vec<Host>)]) -> Vec<Mirror> {
+pub fn read(
+    root: &Root,
+    configs: &[String],
+    hosts: &[(IpAddr, Vec<Host>)],
+    problems: &mut Vec<Problem>,
+) -> Vec<Mirror> {
     let mut found = Found::default();
     for files in catalog::registries::ALL {
         for (server, is_own) in registries::named_servers(root, files) {
@@ -28,13 +33,13 @@ pub fn read(root: &Root, configs: &[String], hosts: &[(IpAddr, Vec<Host>)]) -> V
         }
     }
     for path in SUPERVISOR_REGISTRIES {
-        found.add_supervisor_registries(&root.text(path).unwrap_or_default());
+        found.add_supervisor_registries(&root.text(path, problems).unwrap_or_default());
     }
     let with_images = configs.iter().map(String::as_str).chain(SUPERVISOR_CONFIGS).chain([kubernetes::MANIFESTS]);
-    for text in with_images.flat_map(|path| texts_at(root, path)) {
+    for text in with_images.flat_map(|path| texts_at(root, path, problems)) {
         found.add_images(&text);
     }
-    for text in PACKAGE_SOURCES.iter().flat_map(|path| texts_at(root, path)) {
+    for text in PACKAGE_SOURCES.iter().flat_map(|path| texts_at(root, path, problems)) {
         found.add_repositories(&text);
     }
     let mut mirrors: Vec<Mirror> = found.0.into_values().collect();
@@ -45,9 +50,9 @@ pub fn read(root: &Root, configs: &[String], hosts: &[(IpAddr, Vec<Host>)]) -> V
 }
 
 /// The text of this file, or of each file in this folder.
-fn texts_at(root: &Root, path: &str) -> Vec<String> {
-    let inside = root.list(path).into_iter().map(|name| format!("{path}/{name}"));
-    inside.chain([path.to_owned()]).filter_map(|path| root.text(&path)).collect()
+fn texts_at(root: &Root, path: &str, problems: &mut Vec<Problem>) -> Vec<String> {
+    let inside = root.list(path).names(problems).into_iter().map(|name| format!("{path}/{name}"));
+    inside.chain([path.to_owned()]).filter_map(|path| root.text(&path, problems)).collect()
 }
 
 fn without_comments(text: &str) -> impl Iterator<Item = &str> {

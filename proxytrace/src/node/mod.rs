@@ -1,4 +1,5 @@
 //! Reads a node, live or from a bundle of its files. A live one is what PID 1 sees: its cgroup namespace, its network and its root.
+#![deny(clippy::disallowed_methods)]
 
 pub mod bundle;
 pub mod cluster;
@@ -7,6 +8,7 @@ mod kubelet;
 pub mod lens;
 mod mirrors;
 pub mod network;
+mod obfuscation;
 pub mod offline;
 pub mod registries;
 mod root;

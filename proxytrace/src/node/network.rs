@@ -9,12 +9,18 @@ use ipnet::IpNet;
 
 use super::root::Root;
 use crate::{
-    event::{Node, Route},
+    event::{Node, Problem, Route},
+    settings::{at_most, report},
     target::Host,
     text::distinct,
 };
 
-const MAX_ITEMS: usize = 1024;
+/// A large cluster gives a node an address for each Service and a route for each node, which lie in its ranges.
+const MAX_ADDRESSES_AND_ROUTES: usize = 1024;
+const MAX_HOST_NAMES: usize = 16_384;
+const MAX_RESOLVER_WORDS: usize = 256;
+const RESOLV_CONF: &str = "/etc/resolv.conf";
+const HOSTS: &str = "/etc/hosts";
 
 /// What the kernel knows of a node's network.
 #[derive(Default)]
@@ -23,16 +29,18 @@ pub struct Tables {
     pub addresses: Vec<IpAddr>,
     /// Each with whether it has no gateway.
     pub routes: Vec<(Route, bool)>,
+    pub problems: Vec<Problem>,
 }
 
 impl Tables {
     /// `table` gives the text of a file in `/proc/net`.
-    pub fn from_proc(name: Option<String>, table: impl Fn(&str) -> String) -> Self {
+    pub fn from_proc(name: Option<String>, mut table: impl FnMut(&str) -> String) -> Self {
         let (v4, v6) = (table("route"), table("ipv6_route"));
         Self {
             name,
             addresses: [local_v4(&table("fib_trie")), local_v6(&table("if_inet6"))].concat(),
             routes: v4.lines().filter_map(route_v4).chain(v6.lines().filter_map(route_v6)).collect(),
+            problems: Vec::new(),
         }
     }
 
@@ -41,46 +49,88 @@ impl Tables {
         let own_name = rustix::system::uname().nodename().to_string_lossy().into_owned();
         let shares_name = super::process::namespace(1, "uts")
             .is_none_or(|uts| Some(uts) == super::process::namespace(std::process::id(), "uts"));
-        let name = if shares_name { Some(own_name) } else { root.text("/etc/hostname") };
-        Self::from_proc(name, |name| fs::read_to_string(format!("/proc/1/net/{name}")).unwrap_or_default())
+        let name = if shares_name { Some(own_name) } else { root.label_text("/etc/hostname") };
+        let mut problems = Vec::new();
+        let tables = Self::from_proc(name, |name| {
+            let path = format!("/proc/1/net/{name}");
+            fs::read_to_string(&path).unwrap_or_else(|error| {
+                // A kernel without IPv6 has no tables for it.
+                if error.kind() != std::io::ErrorKind::NotFound || !name.contains('6') {
+                    problems.push(Problem::new(path, error.to_string()));
+                }
+                String::new()
+            })
+        });
+        Self { problems, ..tables }
     }
 }
 
 pub fn describe(root: &Root, tables: Tables, node: &mut Node) {
     node.names = tables.name.iter().map(|name| Host::new(name.trim())).filter(Host::is_plain).collect();
-    let addresses = tables.addresses.into_iter().filter(|address| !address.is_loopback());
-    node.addresses = distinct(addresses).into_iter().take(MAX_ITEMS).collect();
+    node.problems.extend(tables.problems);
     let routes = tables.routes.into_iter();
     let uplink = routes.clone().find(|(route, _)| route.network.prefix_len() == 0).map(|(route, _)| route.device);
     let kept = routes
         .filter(|(route, is_direct)| route.network.prefix_len() > 0 && (*is_direct || route.is_container_network()));
-    node.routes = kept.map(|(route, _)| route).take(MAX_ITEMS).collect();
-    node.addresses.sort_by_key(|address| {
+    node.routes = kept.map(|(route, _)| route).collect();
+    if node.routes.len() > MAX_ADDRESSES_AND_ROUTES {
+        node.routes.sort_by_key(|route| (Some(&route.device) != uplink.as_ref(), route.is_container_network()));
+        keep_first(&mut node.routes);
+    }
+    node.addresses = distinct(tables.addresses.into_iter().filter(|address| !address.is_loopback()));
+    node.addresses.sort_by_cached_key(|address| {
         let route = node.routes.iter().find(|route| route.network.contains(address));
         (route.map(|route| &route.device) != uplink.as_ref(), route.is_none_or(Route::is_container_network))
     });
+    keep_first(&mut node.addresses);
+    read_resolver(root, node);
+}
 
-    for line in root.text("/etc/resolv.conf").unwrap_or_default().lines().take(64) {
+#[expect(clippy::disallowed_methods, reason = "the node's own come first, and the rest lie in the cluster's ranges")]
+fn keep_first<T>(sorted: &mut Vec<T>) {
+    sorted.truncate(MAX_ADDRESSES_AND_ROUTES);
+}
+
+fn read_resolver(root: &Root, node: &mut Node) {
+    let text = root.text(RESOLV_CONF, &mut node.problems).unwrap_or_default();
+    let mut resolvers = Vec::new();
+    let mut search_domains = Vec::new();
+    for line in text.lines() {
         let mut words = line.split_whitespace();
         match words.next() {
-            Some("nameserver") => {
-                node.resolvers.extend(words.next().and_then(|address| address.parse::<IpAddr>().ok()))
-            }
-            Some("search" | "domain") => {
-                node.search_domains = words.take(32).map(Host::new).filter(Host::is_plain).collect()
-            }
+            Some("nameserver") => resolvers.extend(words.next().and_then(|address| address.parse::<IpAddr>().ok())),
+            Some("search" | "domain") => search_domains = words.map(Host::new).filter(Host::is_plain).collect(),
             _ => {}
         }
     }
+    node.resolvers = at_most(resolvers, MAX_RESOLVER_WORDS, RESOLV_CONF, "servers", &mut node.problems);
+    node.search_domains = at_most(search_domains, MAX_RESOLVER_WORDS, RESOLV_CONF, "domains", &mut node.problems);
 }
 
 /// The addresses of `/etc/hosts`, each with its names.
 pub fn hosts(root: &Root) -> Vec<(IpAddr, Vec<Host>)> {
-    let entry = |line: &str| {
-        let mut words = line.split('#').next()?.split_whitespace();
-        Some((words.next()?.parse().ok()?, words.take(16).map(Host::new).collect()))
-    };
-    root.text("/etc/hosts").unwrap_or_default().lines().filter_map(entry).take(MAX_ITEMS).collect()
+    // A survey of the node names what is wrong with the file.
+    read_hosts(root, &mut Vec::new())
+}
+
+pub(super) fn read_hosts(root: &Root, problems: &mut Vec<Problem>) -> Vec<(IpAddr, Vec<Host>)> {
+    let mut entries = Vec::new();
+    let mut names = 0;
+    for line in root.text(HOSTS, problems).unwrap_or_default().lines() {
+        let mut words = line.split('#').next().unwrap_or(line).split_whitespace();
+        let Some(Ok(address)) = words.next().map(str::parse) else { continue };
+        let own: Vec<Host> = words.map(Host::new).collect();
+        names += own.len().max(1);
+        if names > MAX_HOST_NAMES {
+            report(
+                problems,
+                Problem::new(HOSTS, format!("it has more than {MAX_HOST_NAMES} names, and the rest were not read")),
+            );
+            break;
+        }
+        entries.push((address, own));
+    }
+    entries
 }
 
 /// In `fib_trie`, an own address is a leaf followed by `/32 host LOCAL`.

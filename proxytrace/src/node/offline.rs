@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, net::IpAddr, path::Path};
 use anyhow::{Result, anyhow};
 use ipnet::IpNet;
 
-use super::{bundle::Bundle, network::Tables, root::Root, survey::Survey};
+use super::{bundle::Bundle, network::Tables, obfuscation, root::Root, survey::Survey};
 use crate::{
     catalog::{self, Role, kubernetes, sos},
     event::{ConsumerKind, End, Event, Node, Options, Overrides, Problem, Route, Settings, Stage},
@@ -23,6 +23,17 @@ pub struct Offline {
     pub survey: Survey,
     /// The programs that root ran, if the bundle lists them.
     running: Option<Vec<String>>,
+    /// Why that list was not read.
+    problems: Vec<Problem>,
+    /// The name that its collector gave it.
+    name: String,
+}
+
+/// Something that a bundle lacks.
+struct Lack {
+    what: &'static str,
+    consequence: String,
+    may_hide_fault: bool,
 }
 
 impl Offline {
@@ -33,7 +44,7 @@ impl Offline {
             let bundle = Bundle::open(path, wanted.clone()).map_err(|error| {
                 anyhow!("cannot use {}: {error:#}\nhelp: give --root a folder or a tar archive (plain, gzip or xz) of one node's files", path.display())
             })?;
-            let offline = Self::new(Root::of_bundle(bundle));
+            let offline = Self::new(path, bundle);
             offline.survey.read_everything();
             let missed = offline.survey.root.bundle().map(Bundle::missed).unwrap_or_default();
             passes += 1;
@@ -45,8 +56,11 @@ impl Offline {
         }
     }
 
-    fn new(root: Root) -> Self {
-        let listing = first_of(&root, &sos::PROCESSES);
+    fn new(path: &Path, bundle: Bundle) -> Self {
+        let name = format!("{}/{}", path.file_name().unwrap_or_default().display(), bundle.top());
+        let root = Root::of_bundle(bundle);
+        let mut problems = Vec::new();
+        let listing = first_of(&root, &sos::PROCESSES, &mut problems);
         let mut survey = Survey::of_root(root, tables);
         let mut running = Vec::new();
         for command in listing.iter().flat_map(|listing| listing.lines()).filter_map(command_of_root) {
@@ -57,7 +71,7 @@ impl Offline {
                 running.push(name);
             }
         }
-        Self { survey, running: listing.map(|_| distinct(running)) }
+        Self { survey, running: listing.map(|_| distinct(running)), problems, name }
     }
 
     /// An audit's events, and what the bundle lacks without harm.
@@ -67,14 +81,17 @@ impl Offline {
         let mut notices = vec![
             "a bundle has no process's variables, so a daemon may run with other values than its files have".to_owned(),
         ];
-        for (matters, path, reason) in self.lacks(&reading.node, &reading.settings) {
-            match matters {
-                true => reading.node.problems.push(Problem::new(path, reason)),
-                false => notices.push(format!("{path} was not used: {reason}")),
+        reading.node.problems.extend_from_slice(&self.problems);
+        for lack in self.lacks(&reading.node, &reading.settings) {
+            if lack.may_hide_fault {
+                reading.node.problems.push(lack.problem());
+            } else {
+                notices.push(lack.problem().to_string());
             }
         }
-        let kernel =
-            first_of(&self.survey.root, &sos::KERNEL).and_then(|uname| Some(uname.split(' ').nth(2)?.to_owned()));
+        obfuscation::mark(&self.name, &mut reading.node, &mut reading.settings);
+        let uname = sos::KERNEL.iter().find_map(|path| self.survey.root.label_text(path));
+        let kernel = uname.and_then(|uname| Some(uname.split(' ').nth(2)?.to_owned()));
         let newest = reading.settings.iter().flat_map(|settings| &settings.assignments).map(|line| line.modified).max();
         let header = self.survey.header(crate::text::shorten(&kernel.unwrap_or_default(), 64), newest.unwrap_or(0));
         let mut events =
@@ -87,8 +104,8 @@ impl Offline {
     /// Every setting, as `audit --list` takes them.
     pub fn inventory(&self) -> Vec<Event> {
         let mut reading = self.survey.read_everything();
-        let lacks = self.lacks(&reading.node, &reading.settings).into_iter().filter(|(_, path, _)| !path.contains('`'));
-        reading.node.problems.extend(lacks.map(|(_, path, reason)| Problem::new(path, reason)));
+        let lacks = self.lacks(&reading.node, &reading.settings).into_iter().filter(|lack| !lack.what.contains('`'));
+        reading.node.problems.extend(lacks.map(|lack| lack.problem()));
         reading.settings.into_iter().map(Event::Settings).chain([Event::Node(reading.node)]).collect()
     }
 
@@ -104,27 +121,24 @@ impl Offline {
         self.runs(Role::Runtime).is_some() && !self.running.iter().flatten().any(|name| name == unit.program)
     }
 
-    /// Whether each lack could hide a fault, where it is, and why.
-    fn lacks(&self, node: &Node, all: &[Settings]) -> Vec<(bool, &'static str, String)> {
+    fn lacks(&self, node: &Node, all: &[Settings]) -> Vec<Lack> {
         let root = &self.survey.root;
-        let absent = |consequence: &str| format!("the bundle lacks it, {consequence}");
         let mut lacks = Vec::new();
-        lacks.extend(
-            root.bundle().and_then(Bundle::damage).map(|damage| (true, "the archive's end", damage.to_owned())),
-        );
+        if let Some(damage) = root.bundle().and_then(Bundle::damage) {
+            lacks.push(Lack { what: "the archive's end", consequence: damage.to_owned(), may_hide_fault: true });
+        }
+        let mut add = |what, may_hide_fault, consequence: &str| {
+            lacks.push(Lack { what, consequence: format!("the bundle lacks it, {consequence}"), may_hide_fault });
+        };
         if node.addresses.is_empty() {
             let has_endpoint = node.peers.iter().any(|peer| peer.is_api_endpoint);
-            lacks.push((
-                !has_endpoint,
-                "the output of `ip address`",
-                absent("so the node's own addresses are unknown"),
-            ));
+            add("the output of `ip address`", !has_endpoint, "so the node's own addresses are unknown");
         }
         if self.running.is_none() {
-            lacks.push((false, "the output of `ps`", absent("so what is installed is taken to run")));
+            add("the output of `ps`", false, "so what is installed is taken to run");
         }
         if !root.exists(UNITS) {
-            lacks.push((true, UNITS, absent("so the settings of the runtime and the kubelet are unknown")));
+            add(UNITS, true, "so the settings of the runtime and the kubelet are unknown");
         }
         let has_files = |name: &str| {
             all.iter().any(|settings| catalog::unit(&settings.consumer.name).is_some_and(|unit| unit.program == name))
@@ -132,27 +146,33 @@ impl Offline {
         if let Some(runtime) =
             self.runs(Role::Runtime).filter(|name| !has_files(name) && self.runs(Role::Supervisor).is_none())
         {
-            lacks.push((true, "the runtime's unit", absent(&format!("though {runtime} ran"))));
+            add("the runtime's unit", true, &format!("though {runtime} ran"));
         }
         let has_manifests = all.iter().any(|settings| settings.consumer.kind == ConsumerKind::StaticPod);
         if let Some(component) =
             self.runs(Role::ControlPlane).filter(|_| !has_manifests && self.runs(Role::Supervisor).is_none())
         {
-            lacks.push((true, kubernetes::MANIFESTS, absent(&format!("though {component} ran"))));
+            add(kubernetes::MANIFESTS, true, &format!("though {component} ran"));
         }
         if !root.exists(PROFILES) {
             let has_login_proxy = all
                 .iter()
                 .any(|settings| settings.consumer.kind == ConsumerKind::Shell && settings.variables().has_proxy());
             let is_unbuilt = node.stage == Stage::NotStarted && !has_manifests && self.runs(Role::NodeAgent).is_none();
-            lacks.push((is_unbuilt && !has_login_proxy, PROFILES, absent("so a login may have other values")));
+            add(PROFILES, is_unbuilt && !has_login_proxy, "so a login may have other values");
         }
         lacks
     }
 }
 
-fn first_of(root: &Root, paths: &[&str]) -> Option<String> {
-    paths.iter().filter_map(|path| root.text(path)).find(|text| !text.trim().is_empty())
+impl Lack {
+    fn problem(&self) -> Problem {
+        Problem::new(self.what, &self.consequence)
+    }
+}
+
+fn first_of(root: &Root, paths: &[&str], problems: &mut Vec<Problem>) -> Option<String> {
+    paths.iter().filter_map(|path| root.text(path, problems)).find(|text| !text.trim().is_empty())
 }
 
 /// Anyone else can give a process any name and any flags.
@@ -160,22 +180,24 @@ fn command_of_root(line: &str) -> Option<Vec<String>> {
     let mut words = line.split_whitespace();
     words.next().filter(|user| *user == "root")?;
     let command = words.skip(COLUMNS - 1).skip_while(|word| ["|", "\\_"].contains(word));
-    Some(command.take(512).map(str::to_owned).collect::<Vec<_>>()).filter(|command| !command.is_empty())
+    Some(command.map(str::to_owned).collect::<Vec<_>>()).filter(|command| !command.is_empty())
 }
 
 fn tables(root: &Root) -> Tables {
-    let name = first_of(root, &sos::HOST_NAME)
+    let mut problems = Vec::new();
+    let name = first_of(root, &sos::HOST_NAME, &mut problems)
         .and_then(|text| Some(text.lines().find(|line| !line.starts_with('#'))?.to_owned()));
-    let mut tables = Tables::from_proc(name, |table| root.text(&format!("/proc/net/{table}")).unwrap_or_default());
-    if let Some(text) = first_of(root, &sos::ADDRESSES) {
+    let mut tables =
+        Tables::from_proc(name, |table| root.text(&format!("/proc/net/{table}"), &mut problems).unwrap_or_default());
+    if let Some(text) = first_of(root, &sos::ADDRESSES, &mut problems) {
         tables.addresses = text.lines().filter_map(address).collect();
     }
-    let routes =
-        [&sos::IPV4_ROUTES[..], &sos::IPV6_ROUTES].map(|paths| first_of(root, paths).unwrap_or_default()).join("\n");
+    let routes = [&sos::IPV4_ROUTES[..], &sos::IPV6_ROUTES];
+    let routes = routes.map(|paths| first_of(root, paths, &mut problems).unwrap_or_default()).join("\n");
     if !routes.trim().is_empty() {
         tables.routes = routes.lines().filter_map(route).collect();
     }
-    tables
+    Tables { problems, ..tables }
 }
 
 fn word_after<'a>(line: &'a str, keys: &[&str]) -> Option<&'a str> {

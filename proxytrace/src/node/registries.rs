@@ -80,7 +80,7 @@ fn read_files(root: &Root, files: &RegistryFiles, problems: &mut Vec<Problem>) -
         let mut patterns = texts(&main["imports"]);
         patterns.push(format!("{config}.d/*"));
         for pattern in patterns {
-            for path in glob::matching(root, &super::cluster::absolute(&pattern, directory)) {
+            for path in glob::matching(root, &super::cluster::absolute(&pattern, directory), problems) {
                 reading.add_config(&document(root, &path, problems));
             }
         }
@@ -89,7 +89,7 @@ fn read_files(root: &Root, files: &RegistryFiles, problems: &mut Vec<Problem>) -
         reading.directories.push(files.hosts.to_owned());
     }
     for directory in reading.directories.clone() {
-        for name in root.list(&directory) {
+        for name in root.list(&directory).names(problems) {
             reading.add_hosts(root, &directory, name, problems);
         }
     }
@@ -171,7 +171,7 @@ impl Reading {
     /// The directory of one registry.
     fn add_hosts(&mut self, root: &Root, parent: &str, name: String, problems: &mut Vec<Problem>) {
         let directory = format!("{parent}/{name}");
-        let certificates = root.list(&directory).into_iter().filter(|file| file.ends_with(".crt"));
+        let certificates = root.list(&directory).names(problems).into_iter().filter(|file| file.ends_with(".crt"));
         self.authorities.extend(certificates.map(|file| (name.clone(), format!("{directory}/{file}"))));
         let hosts = document(root, &format!("{directory}/hosts.toml"), problems);
         let server = hosts["server"].as_str().unwrap_or(&name);

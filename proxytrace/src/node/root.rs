@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind};
 
 use super::{
-    bundle::Bundle,
+    bundle::{Bundle, Names},
     lens::{Controller, Lens},
 };
 #[cfg(feature = "node")]
@@ -14,11 +14,12 @@ use super::{
 use crate::{
     catalog::{SNAPD_STATE, sos},
     event::{Assignment, Problem, UnixMillis},
-    settings::{File, Files},
+    settings::{File, Files, Listing, report},
 };
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 const MAX_LARGE_FILE_BYTES: u64 = 8 << 20;
+const MAX_DIRECTORY_ENTRIES: usize = 8192;
 
 pub struct Root {
     store: Store,
@@ -147,8 +148,50 @@ impl Root {
         }
     }
 
-    pub fn text(&self, path: &str) -> Option<String> {
-        Some(self.read(path).ok()??.text)
+    /// `None` if there is no such file, or if one of `problems` says why not.
+    pub fn text(&self, path: &str, problems: &mut Vec<Problem>) -> Option<String> {
+        match self.read(path) {
+            Ok(file) => Some(file?.text),
+            Err(problem) => {
+                report(problems, problem);
+                None
+            }
+        }
+    }
+
+    /// For a file that only gives something a name, so that no verdict rests on it.
+    pub fn label_text(&self, path: &str) -> Option<String> {
+        self.text(path, &mut Vec::new())
+    }
+
+    /// Adds the folder's names. After an error, they are not all.
+    fn add_names(&self, directory: &str, names: &mut Vec<String>) -> io::Result<()> {
+        let entries: Names = match &self.store {
+            #[cfg(feature = "node")]
+            Store::Live(live) => Box::new(live.entries(directory)?.map(|entry| Ok(entry?.file_name()))),
+            Store::Bundle(bundle) => bundle.names(directory)?,
+        };
+        let mut result = Ok(());
+        for (index, name) in entries.enumerate() {
+            if index == MAX_DIRECTORY_ENTRIES {
+                return Err(io::Error::other(format!("it has more than {MAX_DIRECTORY_ENTRIES} entries")));
+            }
+            match name?.into_string() {
+                Ok(name) => names.push(name),
+                Err(_) => result = Err(io::Error::other("a name in it is not valid UTF-8: rename that file")),
+            }
+        }
+        result
+    }
+
+    /// `None` where the error only says that there is nothing.
+    fn problem(&self, path: &str, error: &io::Error) -> Option<Problem> {
+        let reason = match error.kind() {
+            ErrorKind::NotFound | ErrorKind::NotADirectory => return None,
+            ErrorKind::PermissionDenied => "permission denied: use sudo".to_owned(),
+            _ => error.to_string(),
+        };
+        Some(Problem::new(format!("{}{path}", self.prefix), reason))
     }
 
     fn read_file(&self, path: &str) -> io::Result<Option<File>> {
@@ -165,36 +208,26 @@ impl Root {
                 "it is saved as UTF-16, which its reader does not understand: save it as UTF-8",
             ));
         }
-        Ok(Some(File {
-            path: format!("{}{path}", self.prefix),
-            text: String::from_utf8_lossy(&bytes).into_owned(),
-            modified,
-        }))
+        Ok(Some(File::new(format!("{}{path}", self.prefix), bytes, modified)))
     }
 }
 
 impl Files for Root {
     fn read(&self, path: &str) -> Result<Option<File>, Problem> {
-        self.read_file(path).or_else(|error| {
-            let reason = match error.kind() {
-                ErrorKind::NotFound | ErrorKind::NotADirectory => return Ok(self.lens.new_file(path)),
-                ErrorKind::PermissionDenied => "permission denied: use sudo".to_owned(),
-                _ => error.to_string(),
-            };
-            Err(Problem::new(format!("{}{path}", self.prefix), reason))
+        self.read_file(path).or_else(|error| match self.problem(path, &error) {
+            Some(problem) => Err(problem),
+            None => Ok(self.lens.new_file(path)),
         })
     }
 
-    fn list(&self, directory: &str) -> Vec<String> {
-        let mut names = match &self.store {
-            #[cfg(feature = "node")]
-            Store::Live(live) => live.names(directory),
-            Store::Bundle(bundle) => bundle.names(directory),
-        };
-        names.extend(self.lens.new_names(directory));
-        names.sort();
-        names.dedup();
-        names
+    fn list(&self, directory: &str) -> Listing {
+        let mut names = self.lens.new_names(directory);
+        let error = self.add_names(directory, &mut names).err();
+        Listing::new(names, error.and_then(|error| self.problem(directory, &error)))
+    }
+
+    fn is_bundle(&self) -> bool {
+        self.bundle().is_some()
     }
 
     fn notice_login(&self, line: &Assignment, value: &str) {

@@ -19,8 +19,8 @@ use super::{
 };
 use crate::{
     catalog::{self, DISTRIBUTIONS, Distribution, Role, kubernetes},
-    event::{Assignment, Consumer, ConsumerKind, Header, Node, Settings, Syntax, UnixMillis},
-    settings::{cron, manifest, profile, systemd, tools},
+    event::{Assignment, Consumer, ConsumerKind, Header, Node, Problem, Settings, Syntax, UnixMillis},
+    settings::{at_most, cron, manifest, profile, report, systemd, tools},
     target::{Host, Url},
     text::{distinct, file_name},
 };
@@ -28,6 +28,7 @@ use crate::{
 /// Past this many, the unit that has been idle for longest is no longer read.
 const MAX_UNITS: usize = 128;
 const MAX_NESTED_INITS: usize = 8;
+const MAX_COMMANDS: usize = 32;
 
 type Units = LruCache<String, ()>;
 
@@ -43,6 +44,8 @@ pub struct Survey {
     units: BTreeMap<Option<u32>, Units>,
     /// The command line and directory of each cluster program, kept after it exits.
     commands: BTreeMap<String, (Vec<String>, String)>,
+    /// What could not be read or followed between readings.
+    problems: Vec<Problem>,
 }
 
 /// What one pass over the node's files gave.
@@ -57,8 +60,10 @@ impl Survey {
     #[cfg(feature = "node")]
     pub fn new() -> io::Result<Self> {
         let root = Root::of_node()?;
-        let (invoker, is_root) = (User::invoker(&root), rustix::process::geteuid().is_root());
-        Ok(Self { invoker, is_root, ..Self::of_root(root, Tables::of_live) })
+        let mut problems = Vec::new();
+        let invoker = User::invoker(&root, &mut problems);
+        let is_root = rustix::process::geteuid().is_root();
+        Ok(Self { invoker, is_root, problems, ..Self::of_root(root, Tables::of_live) })
     }
 
     /// As root would see these files.
@@ -72,6 +77,7 @@ impl Survey {
             has_seen_cron_job: false,
             units,
             commands: BTreeMap::new(),
+            problems: Vec::new(),
         }
     }
 
@@ -87,7 +93,11 @@ impl Survey {
             self.units.retain(|init, _| init.is_none_or(|init| Root::nested(init).is_some()));
         }
         if is_new_root && self.units.len() > MAX_NESTED_INITS {
-            return false;
+            let reason = format!("only the files of {MAX_NESTED_INITS} containers with an init of their own are read");
+            let problem = Problem::new("a nested node", reason);
+            let is_new = !self.problems.contains(&problem);
+            report(&mut self.problems, problem);
+            return is_new;
         }
         let units = self.units.entry(init).or_insert_with(|| Units::new(MAX_UNITS));
         let is_new_unit = unit.is_some_and(|unit| units.insert(unit.to_owned(), ()).is_none());
@@ -96,10 +106,10 @@ impl Survey {
 
     /// Adds the units, idle ones too, that have such a line.
     pub fn notice_units_with(&mut self, is_wanted: impl Fn(&Assignment) -> bool) {
-        for name in systemd::names(&self.root) {
-            if systemd::read(&self.root, &name, None).settings.effective().any(&is_wanted) {
-                self.notice_unit(Some(&name), None);
-            }
+        let mut names = systemd::names(&self.root, &mut self.problems);
+        names.retain(|name| systemd::read(&self.root, name, None).settings.effective().any(&is_wanted));
+        for name in at_most(names, MAX_UNITS, "/etc/systemd/system", "units with a proxy", &mut self.problems) {
+            self.notice_unit(Some(&name), None);
         }
     }
 
@@ -112,8 +122,12 @@ impl Survey {
     /// Only for processes that belong to the node: a command line names files to read.
     pub fn notice_command(&mut self, name: &str, arguments: Vec<String>, directory: String) {
         let program = catalog::program(name);
-        if !program.describes_cluster() || arguments.len() < 2 || self.commands.len() >= 32 {
+        if !program.describes_cluster() || arguments.len() < 2 {
             return;
+        }
+        if self.commands.len() == MAX_COMMANDS && !self.commands.contains_key(name) {
+            let reason = format!("only those of {MAX_COMMANDS} of the cluster's programs are read");
+            return report(&mut self.problems, Problem::new("a command line", reason));
         }
         // An installer that is asked for its version must not displace the one that builds the node.
         if let Some(setup) = &program.setup {
@@ -140,7 +154,8 @@ impl Survey {
 
     /// Reads the node and every consumer's settings anew.
     pub fn read(&self) -> Reading {
-        let (mut node, hosts) = (Node::default(), network::hosts(&self.root));
+        let mut node = Node { problems: self.problems.clone(), ..Node::default() };
+        let hosts = network::read_hosts(&self.root, &mut node.problems);
         network::describe(&self.root, (self.tables)(&self.root), &mut node);
         let mut settings = vec![profile::read(&self.root, &self.invoker.home)];
         let mut cluster = Cluster { root: &self.root, node: &mut node };
@@ -166,7 +181,7 @@ impl Survey {
         let mut cluster = Cluster { root, node: &mut node };
         let (distribution, kubelet) = self.recognise(&mut cluster);
         distribution::read(&mut cluster, distribution, &kubelet, &hosts);
-        node.mirrors = mirrors::read(root, &self.installer_configs(), &hosts);
+        node.mirrors = mirrors::read(root, &self.installer_configs(), &hosts, &mut node.problems);
         Reading { node, settings, hosts }
     }
 
@@ -183,10 +198,12 @@ impl Survey {
     /// Like [`Self::read`], and also the units that are idle and the homes of other people.
     pub fn read_everything(&self) -> Reading {
         let mut reading = self.read();
-        for name in systemd::names(&self.root).iter().filter(|name| catalog::unit(name).is_none()) {
+        for name in
+            systemd::names(&self.root, &mut reading.node.problems).iter().filter(|name| catalog::unit(name).is_none())
+        {
             reading.settings.push(systemd::read(&self.root, name, None).settings);
         }
-        let people = users::all(&self.root).into_iter().filter(User::is_person);
+        let people = users::all(&self.root, &mut reading.node.problems).into_iter().filter(User::is_person);
         for user in people.chain([User::root()]).filter(|user| user.uid != self.invoker.uid) {
             reading.settings.extend(user.login_settings(&self.root));
             reading.settings.extend(user.program_settings(&self.root).into_iter().filter(|_| user.uid != 0));
@@ -278,7 +295,7 @@ fn read_static_pods(cluster: &mut Cluster, kubelet: &Kubelet, prefix: Option<&st
             let manifest = match manifest {
                 Ok(manifest) => manifest,
                 Err(problem) => {
-                    cluster.node.problems.push(problem);
+                    report(&mut cluster.node.problems, problem);
                     continue;
                 }
             };

@@ -13,9 +13,9 @@ use super::{
 use crate::{
     catalog::{self, Role},
     dialect::Client,
-    event::{OwnSettings, Process, Settings},
+    event::{OwnSettings, Problem, Process, Settings},
     proxy::Tool,
-    settings::{java, tools},
+    settings::{at_most, java, tools},
 };
 
 const REMEMBERED: usize = 16;
@@ -62,8 +62,11 @@ enum Files {
     Kubeconfigs(Vec<String>),
 }
 
+#[derive(Clone)]
 struct Reading {
     settings: OwnSettings,
+    /// Otherwise only the program's traffic tells its route.
+    is_whole: bool,
     expires: Instant,
 }
 
@@ -89,24 +92,33 @@ impl Tools {
             run.settings.options = java::keys_of_process(options, |name| process::variable(start.pid, name));
             run.is_uncertain = arguments.is_empty() || java::options(options).iter().any(|word| word.starts_with('@'));
         } else if let Some(files) = files_of(tool, start).filter(|_| !start.is_contained) {
-            run.settings = self.read(root, files);
-            run.is_uncertain = run.settings.lines.iter().any(|line| line.uncertain);
+            let reading = self.read(root, files);
+            run.is_uncertain = !reading.is_whole || reading.settings.lines.iter().any(|line| line.uncertain);
+            run.settings = reading.settings;
         }
         Some(run)
     }
 
-    fn read(&mut self, root: &Root, files: Files) -> OwnSettings {
+    fn read(&mut self, root: &Root, files: Files) -> Reading {
         let began = Instant::now();
         if let Some(known) = self.0.get(&files).filter(|known| began < known.expires) {
-            return known.settings.clone();
+            return known.clone();
         }
-        let settings = own_settings(&match &files {
-            Files::OfUser(tool, uid) => tools::read(root, *tool, *uid, &home_of(root, *uid)),
-            Files::Kubeconfigs(paths) => tools::read_kubeconfigs(root, paths),
-        });
-        let expires = Instant::now() + (began.elapsed() * PATIENCE).saturating_sub(Duration::from_millis(20));
-        self.0.insert(files, Reading { settings: settings.clone(), expires });
-        settings
+        let mut problems = Vec::new();
+        let settings = match &files {
+            Files::OfUser(tool, uid) => tools::read(root, *tool, *uid, &home_of(root, *uid, &mut problems)),
+            Files::Kubeconfigs(paths) => {
+                let paths = at_most(paths.clone(), MAX_KUBECONFIGS, "KUBECONFIG", "files", &mut problems);
+                tools::read_kubeconfigs(root, &paths)
+            }
+        };
+        let reading = Reading {
+            settings: own_settings(&settings),
+            is_whole: problems.is_empty() && settings.problems.is_empty(),
+            expires: Instant::now() + (began.elapsed() * PATIENCE).saturating_sub(Duration::from_millis(20)),
+        };
+        self.0.insert(files, reading.clone());
+        reading
     }
 }
 
@@ -114,8 +126,8 @@ fn own_settings(settings: &Settings) -> OwnSettings {
     OwnSettings { lines: settings.effective().cloned().collect(), ..OwnSettings::default() }
 }
 
-fn home_of(root: &Root, uid: u32) -> String {
-    let user = users::all(root).into_iter().find(|user| user.uid == uid);
+fn home_of(root: &Root, uid: u32, problems: &mut Vec<Problem>) -> String {
+    let user = users::all(root, problems).into_iter().find(|user| user.uid == uid);
     user.or((uid == 0).then(User::root)).map_or("/nonexistent".to_owned(), |user| user.home)
 }
 
@@ -133,5 +145,5 @@ fn files_of(tool: Tool, start: &Start) -> Option<Files> {
     };
     let Some(paths) = named else { return Some(Files::OfUser(tool, start.uid)) };
     let directory = process::directory(start.pid);
-    Some(Files::Kubeconfigs(paths.split(':').take(MAX_KUBECONFIGS).map(|path| absolute(path, &directory)).collect()))
+    Some(Files::Kubeconfigs(paths.split(':').map(|path| absolute(path, &directory)).collect()))
 }

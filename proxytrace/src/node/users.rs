@@ -2,7 +2,7 @@
 
 use super::root::Root;
 use crate::{
-    event::{Consumer, ConsumerKind, Settings},
+    event::{Consumer, ConsumerKind, Problem, Settings},
     settings::{docker, profile, tools},
 };
 
@@ -17,12 +17,12 @@ pub struct User {
 }
 
 /// The users in `/etc/passwd`. Those of a directory service are not among them.
-pub fn all(root: &Root) -> Vec<User> {
+pub fn all(root: &Root, problems: &mut Vec<Problem>) -> Vec<User> {
     let user = |line: &str| {
         let [name, _, uid, _, _, home, ..] = line.split(':').collect::<Vec<_>>()[..] else { return None };
         Some(User { name: name.to_owned(), uid: uid.parse().ok()?, home: home.trim_end_matches('/').to_owned() })
     };
-    root.text("/etc/passwd").unwrap_or_default().lines().filter_map(user).collect()
+    root.text("/etc/passwd", problems).unwrap_or_default().lines().filter_map(user).collect()
 }
 
 impl User {
@@ -32,10 +32,10 @@ impl User {
 
     /// Whoever started proxytrace, also through sudo.
     #[cfg(feature = "node")]
-    pub fn invoker(root: &Root) -> Self {
+    pub fn invoker(root: &Root, problems: &mut Vec<Problem>) -> Self {
         let name = std::env::var("SUDO_USER").ok();
         if let Some(user) =
-            all(root).into_iter().find(|user| Some(&user.name) == name.as_ref() && !user.home.is_empty())
+            all(root, problems).into_iter().find(|user| Some(&user.name) == name.as_ref() && !user.home.is_empty())
         {
             return user;
         }

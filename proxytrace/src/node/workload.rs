@@ -222,7 +222,7 @@ fn name(node: &Root, logs: Option<&OnceCell<Logs>>, path: &str, pid: u32) -> Wor
 
 /// The pod and the container from the runtime's OCI file, whose other contents are secret.
 fn annotations(root: &Root, id: &str) -> Option<(String, Option<String>)> {
-    let text = runtimes::oci_files(id).iter().find_map(|path| root.text(path))?;
+    let text = runtimes::oci_files(id).iter().find_map(|path| root.label_text(path))?;
     let config: serde_json::Value = serde_json::from_str(&text).ok()?;
     let get =
         |keys: [&str; 2]| keys.iter().find_map(|key| config["annotations"][format!("io.kubernetes.{key}")].as_str());
@@ -232,7 +232,7 @@ fn annotations(root: &Root, id: &str) -> Option<(String, Option<String>)> {
 }
 
 fn engine_name(root: &Root, id: &str) -> Option<String> {
-    let config: serde_json::Value = serde_json::from_str(&root.text(&runtimes::engine_file(id))?).ok()?;
+    let config: serde_json::Value = serde_json::from_str(&root.label_text(&runtimes::engine_file(id))?).ok()?;
     Some(config["Name"].as_str()?.trim_start_matches('/').to_owned())
 }
 

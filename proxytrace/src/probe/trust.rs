@@ -30,7 +30,9 @@ pub struct Trust(Chain);
 impl Trust {
     pub fn of_node(root: &Root) -> Self {
         let bundle = AUTHORITY_BUNDLES.into_iter().find(|path| root.exists(path)).map(str::to_owned);
-        let in_directory = |directory| root.list(directory).into_iter().map(move |name| format!("{directory}/{name}"));
+        // An authority that is missed makes a certificate fail, which is a finding.
+        let names = |directory| root.list(directory).names(&mut Vec::new());
+        let in_directory = |directory| names(directory).into_iter().map(move |name| format!("{directory}/{name}"));
         let others = AUTHORITY_DIRECTORIES.into_iter().flat_map(in_directory).take(MAX_FILES);
         Self(Chain::new()).with(root, &bundle.into_iter().chain(others).collect::<Vec<_>>())
     }

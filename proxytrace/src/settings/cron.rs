@@ -1,15 +1,16 @@
 //! The variables of cron's jobs. A job gets the lines above it, and nothing of cron's own environment.
 
-use super::{File, Files, Found, Reader, is_set_aside, pam};
+use super::{File, Files, Found, Reader, at_most, is_set_aside, mention, pam, unjudged::variable_sets_proxy};
 use crate::{
     event::{Consumer, ConsumerKind, Settings, Syntax},
+    proxy::Purpose,
     text::file_name,
 };
 
 const SYSTEM_TABLE: &str = "/etc/crontab";
 const SYSTEM_DIRECTORY: &str = "/etc/cron.d";
 const USER_DIRECTORIES: [&str; 3] = ["/var/spool/cron/crontabs", "/var/spool/cron/tabs", "/var/spool/cron"];
-const MAX_TABLES: usize = 64;
+/// How many jobs with a proxy of their own are kept, and how many without.
 const MAX_JOBS: usize = 128;
 
 struct Job {
@@ -17,12 +18,14 @@ struct Job {
     program: String,
     /// The assignments before its command, on its own line.
     found: Vec<Found>,
+    /// The rest of its command sets a proxy too.
+    has_other_proxy: bool,
 }
 
 /// What every job gets, and then each job.
 pub fn read_all(files: &dyn Files) -> Vec<Settings> {
     let consumer = |name: String| Consumer { kind: ConsumerKind::CronJob, name, root: None };
-    let mut common = Reader::new(files, Settings::new(consumer("cron".to_owned())));
+    let mut common = Reader::new(files);
     let debian = common.read("/etc/pam.d/cron").is_some_and(|file| file.text.contains("pam_env"));
     if (debian || common.read("/etc/pam.d/crond").is_some())
         && let Some(file) = common.read(pam::PATH)
@@ -30,54 +33,81 @@ pub fn read_all(files: &dyn Files) -> Vec<Settings> {
         common.add(&file, Syntax::Pam, pam::parse(&file.text));
     }
     let mut all = Vec::new();
-    for (path, names_user) in tables(files) {
+    let mut with_proxy = 0;
+    let mut without_proxy = 0;
+    for (path, names_user) in tables(&mut common) {
         let Some(file) = common.read(&path) else { continue };
-        let (found, jobs) = parse(&file, names_user);
+        let (found, jobs) = parse(&mut common, &file, names_user);
         let last = jobs.last().map_or(0, |job| job.line);
-        for job in jobs.into_iter().take(MAX_JOBS.saturating_sub(all.len())) {
-            let mut reader = Reader::new(files, Settings::new(consumer(format!("{}:{}", file.path, job.line))));
-            reader.settings.assignments.clone_from(&common.settings.assignments);
-            reader.add(&file, Syntax::Crontab, found.iter().filter_map(|found| for_job(found, job.line, last)));
-            reader.add(&file, Syntax::Crontab, job.found);
-            reader.settings.program = Some(job.program);
-            reader.settings.place_to_add = Some((file.path.clone(), Syntax::Crontab));
-            all.push(reader.settings);
+        for job in jobs {
+            if !job.has_other_proxy {
+                common.understood(&file, job.line..=job.line);
+            }
+            let of_table: Vec<Found> = found.iter().filter_map(|found| for_job(found, job.line, last)).collect();
+            let has_proxy = !of_table.is_empty() || job.found.iter().any(is_about_proxy);
+            let count = if has_proxy { &mut with_proxy } else { &mut without_proxy };
+            *count += 1;
+            if *count > MAX_JOBS && has_proxy {
+                common.complain(
+                    &file.path,
+                    &format!("more than {MAX_JOBS} jobs have a proxy, and the rest were not read"),
+                );
+                break;
+            }
+            // Such a job has only what every job gets.
+            if *count > MAX_JOBS {
+                continue;
+            }
+            let mut reader = Reader::new(files);
+            reader.assignments.clone_from(&common.assignments);
+            reader.add(&file, Syntax::Crontab, of_table.into_iter().chain(job.found));
+            let settings = reader.finish(consumer(format!("{}:{}", file.path, job.line)));
+            let place_to_add = Some((file.path.clone(), Syntax::Crontab));
+            all.push(Settings { program: Some(job.program), place_to_add, ..settings });
         }
     }
-    all.insert(0, common.settings);
+    all.insert(0, common.finish(consumer("cron".to_owned())));
     all
+}
+
+fn is_about_proxy(found: &Found) -> bool {
+    Purpose::of(&found.name).is_some() || variable_sets_proxy(&found.name, &found.value)
 }
 
 /// A line between two jobs is meant for the second. One below them all is a mistake.
 fn for_job(found: &Found, job: u32, last_job: u32) -> Option<Found> {
     if found.line > last_job {
-        return Some(Found { dropped: Some("cron gives a job only the lines above it"), ..found.copy() });
+        return Some(Found { dropped: Some("cron gives a job only the lines above it"), ..found.clone() });
     }
-    if found.line < job { Some(found.copy()) } else { None }
+    if found.line < job { Some(found.clone()) } else { None }
 }
 
 /// Each table, and whether its jobs name a user.
-fn tables(files: &dyn Files) -> Vec<(String, bool)> {
+fn tables(reader: &mut Reader) -> Vec<(String, bool)> {
     let mut tables = vec![(SYSTEM_TABLE.to_owned(), true)];
     for directory in [SYSTEM_DIRECTORY].into_iter().chain(USER_DIRECTORIES) {
-        let names = files.list(directory).into_iter().filter(|name| !name.starts_with('.') && !is_set_aside(name));
+        let names = reader.list(directory).into_iter().filter(|name| !name.starts_with('.') && !is_set_aside(name));
         tables.extend(names.map(|name| (format!("{directory}/{name}"), directory == SYSTEM_DIRECTORY)));
     }
-    tables.truncate(MAX_TABLES);
     tables
 }
 
-fn parse(file: &File, names_user: bool) -> (Vec<Found>, Vec<Job>) {
-    let (mut found, mut jobs) = (Vec::new(), Vec::new());
+/// The table's assignments that are about a proxy, and its jobs.
+fn parse(reader: &mut Reader, file: &File, names_user: bool) -> (Vec<Found>, Vec<Job>) {
+    let mut found = Vec::new();
+    let mut jobs = Vec::new();
     for (whole, line) in file.text.lines().zip(1..) {
         let content = whole.trim_ascii();
         if is_job(whole) {
             jobs.extend(job(whole, line, names_user));
-        } else if !content.starts_with('#') && found.len() < MAX_JOBS {
-            found.extend(assignment(whole, content, line));
+        } else if !content.starts_with('#')
+            && let Some(assignment) = assignment(whole, content, line).filter(is_about_proxy)
+        {
+            reader.understood(file, line..=line);
+            found.push(assignment);
         }
     }
-    (found, jobs)
+    (at_most(found, MAX_JOBS, &file.path, "proxy variables", &mut reader.problems), jobs)
 }
 
 /// Whether the line starts with a schedule.
@@ -106,7 +136,8 @@ fn job(whole: &str, line: u32, names_user: bool) -> Option<Job> {
             // A value with a space in it would leave a piece of itself here.
             let may_be_piece = !found.is_empty() && whole.trim_ascii()[1..].contains(['@', '"', '\'', '\\', '`', '(']);
             let program = if may_be_piece { "" } else { plain_name(word) };
-            return Some(Job { line, program: program.to_owned(), found });
+            let command = &whole[word.as_ptr().addr() - whole.as_ptr().addr()..];
+            return Some(Job { line, program: program.to_owned(), found, has_other_proxy: mention::is_in(command) });
         };
         // A shell reads this one.
         found.push(Found { uncertain: word.contains(['$', '`', '%', '\\']), ..inline });

@@ -21,11 +21,14 @@ pub fn parse(text: &str) -> Vec<Found> {
                         None => (key.trim_start_matches(BOM), key.starts_with(BOM).then_some(BOM_REASON)),
                     };
                     let (line, column) = (cursor.line, cursor.column);
+                    let value = value(&mut cursor);
+                    let last_line = if cursor.column == 1 { cursor.line - 1 } else { cursor.line };
                     found.push(Found {
                         name: name.to_owned(),
-                        value: value(&mut cursor),
+                        value,
                         line,
                         column,
+                        more_lines: last_line.saturating_sub(line),
                         dropped,
                         ..Found::default()
                     });

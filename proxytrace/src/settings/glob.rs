@@ -2,26 +2,42 @@
 
 use ::glob::{MatchOptions, Pattern};
 
-use super::Files;
+use super::files::{Files, at_most, report};
+use crate::event::Problem;
 
-const MAX_MATCHES: usize = 128;
+const MAX_MATCHES: usize = 2048;
+/// Many wildcards in one name take long to match.
+const MAX_WILDCARDS: usize = 4;
+const LONGEST_PATTERN: usize = 4096;
 
 /// The paths in sorted order. One without a wildcard stands for itself, whether or not it exists.
-pub fn matching(files: &dyn Files, pattern: &str) -> Vec<String> {
+pub fn matching(files: &dyn Files, pattern: &str, problems: &mut Vec<Problem>) -> Vec<String> {
+    let wildcards = |part: &str| part.matches(['*', '?', '[']).count();
+    if pattern.len() > LONGEST_PATTERN || pattern.split('/').any(|part| wildcards(part) > MAX_WILDCARDS) {
+        report(problems, Problem::new(crate::text::shorten(pattern, 200), "this pattern is too intricate to follow"));
+        return Vec::new();
+    }
     let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
     let mut paths = vec![String::new()];
-    for part in pattern.trim_start_matches('/').split('/').take(MAX_MATCHES) {
-        // Many wildcards in one name take long to match.
-        let wildcards = part.matches(['*', '?', '[']).count();
-        let Some(wanted) = Pattern::new(part).ok().filter(|_| (1..=4).contains(&wildcards)) else {
-            paths.iter_mut().for_each(|path| *path += &format!("/{part}"));
-            continue;
+    for part in pattern.trim_start_matches('/').split('/') {
+        let wanted = match Pattern::new(part) {
+            Ok(wanted) if wildcards(part) > 0 => wanted,
+            // As in a shell, what is no valid pattern is a name.
+            _ => {
+                paths.iter_mut().for_each(|path| *path += &format!("/{part}"));
+                continue;
+            }
         };
-        let children = |directory: &String| {
-            let names = files.list(directory).into_iter().filter(|name| wanted.matches_with(name, options));
-            names.map(|name| format!("{directory}/{name}")).collect::<Vec<_>>()
-        };
-        paths = paths.iter().flat_map(children).take(MAX_MATCHES).collect();
+        let mut children = Vec::new();
+        for directory in &paths {
+            let names = files.list(directory).names(problems).into_iter();
+            let matches = names.filter(|name| wanted.matches_with(name, options));
+            children.extend(matches.map(|name| format!("{directory}/{name}")));
+            if children.len() > MAX_MATCHES {
+                break;
+            }
+        }
+        paths = at_most(children, MAX_MATCHES, pattern, "matches", problems);
     }
     paths
 }

@@ -57,3 +57,35 @@ impl<'a> Object<'a> {
         Some(Found { name: name.to_owned(), value, line, column, ..Found::default() })
     }
 }
+
+/// A value that is no object, with the keys that lead to it.
+pub(super) struct Leaf {
+    pub keys: Vec<String>,
+    /// A string's text, or anything else as it is written, without brackets and quotes.
+    pub value: String,
+    pub is_string: bool,
+    pub line: u32,
+}
+
+/// The leaves of valid JSON.
+pub(super) fn leaves(text: &str) -> Vec<Leaf> {
+    const MAX_DEPTH: usize = 8;
+    let line_ends: Vec<usize> = text.match_indices('\n').map(|(index, _)| index).collect();
+    let mut leaves = Vec::new();
+    let mut ahead = vec![(Vec::new(), text.trim_start_matches(BOM))];
+    while let Some((keys, raw)) = ahead.pop() {
+        if keys.len() < MAX_DEPTH
+            && let Ok(fields) = serde_json::from_str::<BTreeMap<String, &RawValue>>(raw)
+        {
+            ahead.extend(fields.into_iter().rev().map(|(key, field)| ([&keys[..], &[key]].concat(), field.get())));
+            continue;
+        }
+        let start = raw.as_ptr().addr() - text.as_ptr().addr();
+        let line = line_ends.partition_point(|end| *end < start) as u32 + 1;
+        leaves.push(match serde_json::from_str(raw) {
+            Ok(value) => Leaf { keys, value, is_string: true, line },
+            Err(_) => Leaf { keys, value: raw.replace(['[', ']', '"'], ""), is_string: false, line },
+        });
+    }
+    leaves
+}

@@ -1,7 +1,6 @@
 //! Static pod manifests.
 
-use super::{Files, Found, Reader, is_of_interest, yaml};
-pub use crate::catalog::released::DIRECTORIES;
+use super::{File, Files, Found, Reader, at_most, is_of_interest, mention, yaml};
 use crate::{
     catalog,
     event::{Consumer, ConsumerKind, Problem, Settings, Syntax},
@@ -16,16 +15,23 @@ pub struct Manifest {
     pub command: Vec<String>,
 }
 
+const MAX_MANIFESTS: usize = 256;
+/// So many lines of a pod's copies are kept.
+const MAX_LINES: usize = 160;
+const MAX_WORDS: usize = 1024;
+/// A longer argument is a script, and names no range.
+const LONGEST_FLAG: usize = 16 << 10;
 const SECOND_COPY: &str = "another file in this folder defines the same pod";
 
 /// Like the kubelet, reads every file whose name does not start with a dot.
 pub fn read_all(files: &dyn Files, directory: &str, root: Option<&str>) -> Vec<Result<Manifest, Problem>> {
-    let mut names: Vec<String> =
-        files.list(directory).into_iter().filter(|name| !name.starts_with('.')).take(64).collect();
+    let mut problems = Vec::new();
+    let names = files.list(directory).names(&mut problems).into_iter().filter(|name| !name.starts_with('.'));
+    let mut names = at_most(names, MAX_MANIFESTS, directory, "files", &mut problems);
     // An original has a manifest's ending, and a shorter name than its copies.
     let has_ending = |name: &str| [".yaml", ".yml", ".json"].iter().any(|ending| name.ends_with(ending));
     names.sort_by_key(|name| (!has_ending(name), name.len()));
-    let mut all: Vec<Result<Manifest, Problem>> = Vec::new();
+    let mut all: Vec<Result<Manifest, Problem>> = problems.into_iter().map(Err).collect();
     for read in names.iter().filter_map(|name| read(files, &format!("{directory}/{name}"), root).transpose()) {
         let consumer = read.as_ref().ok().map(|manifest| &manifest.settings.consumer);
         let original = all.iter_mut().flatten().find(|known| Some(&known.settings.consumer) == consumer);
@@ -44,13 +50,17 @@ fn path_of(read: &Result<Manifest, Problem>) -> &str {
 
 /// Either file's pod may run. The copy's lines are kept, so that a process with their values can be explained.
 fn add_copy(original: &mut Manifest, copy: Manifest) {
+    original.settings.problems.extend_from_slice(&copy.settings.problems);
     if copy.settings.variables() == original.settings.variables() {
         return;
     }
     let reason =
         format!("it defines the same pod as {}, and either may run: move it out of this folder", original.path);
     original.settings.problems.push(Problem::new(copy.path, reason));
-    for mut line in copy.settings.assignments.into_iter().take(8) {
+    for mut line in copy.settings.assignments {
+        if original.settings.assignments.len() >= MAX_LINES {
+            break;
+        }
         line.cancel(SECOND_COPY);
         original.settings.assignments.push(line);
     }
@@ -71,12 +81,11 @@ pub(super) fn main_container(pod: &yaml::Node) -> Option<&yaml::Node> {
 
 fn program_of(container: &yaml::Node) -> Option<&str> {
     let first = words(container).next().map(file_name);
-    first.filter(|program| !program.contains([' ', '='])).or(container.text_at(&["name"]))
+    first.filter(|program| program.len() < 256 && !program.contains([' ', '='])).or(container.text_at(&["name"]))
 }
 
 fn words(container: &yaml::Node) -> impl Iterator<Item = &str> {
-    let words = ["command", "args"].into_iter().filter_map(|key| container.at(&[key])).flat_map(yaml::Node::texts);
-    words.filter(|word| word.len() <= 4096).take(512)
+    ["command", "args"].into_iter().filter_map(|key| container.at(&[key])).flat_map(yaml::Node::texts)
 }
 
 fn variables(container: &yaml::Node) -> impl Iterator<Item = Found> {
@@ -99,16 +108,46 @@ fn variables(container: &yaml::Node) -> impl Iterator<Item = Found> {
 
 fn read(files: &dyn Files, path: &str, root: Option<&str>) -> Result<Option<Manifest>, Problem> {
     let Some(file) = files.read(path)? else { return Ok(None) };
-    let documents = yaml::parse(&file.text).map_err(|reason| Problem::new(file.path.clone(), reason))?;
-    let Some(pod) = documents.first() else { return Ok(None) };
-    let Some(container) = main_container(pod) else { return Ok(None) };
+    let documents = yaml::parse(&file.text).map_err(|reason| Problem::new(&file.path, reason))?;
+    let Some((pod, container)) = documents.first().and_then(|pod| Some((pod, main_container(pod)?))) else {
+        return match mention::lines(&file.text).first() {
+            Some(line) => Err(Problem::new(file.path, "it sets a proxy, and is no pod").at(*line)),
+            None => Ok(None),
+        };
+    };
     let name = pod.text_at(&["metadata", "name"]).unwrap_or(file_name(path));
     let name = format!("{}/{name}", pod.text_at(&["metadata", "namespace"]).unwrap_or("default"));
-    let consumer = Consumer { kind: ConsumerKind::StaticPod, name, root: root.map(str::to_owned) };
-    let mut reader = Reader::new(files, Settings::new(consumer));
+    let mut reader = Reader::new(files);
+    reader.open(&file);
     reader.add(&file, Syntax::Manifest, variables(container));
-    let command = words(container).map(str::to_owned).collect();
-    reader.settings.program = program_of(container).map(str::to_owned);
-    reader.settings.place_to_add = Some((file.path.clone(), Syntax::Manifest));
-    Ok(Some(Manifest { path: file.path, settings: reader.settings, command }))
+    for other in
+        ["initContainers", "containers"].iter().filter_map(|key| pod.at(&["spec", key])).flat_map(yaml::Node::items)
+    {
+        account_for_variables(&mut reader, &file, other);
+    }
+    let command = at_most(words(container), MAX_WORDS, &file.path, "arguments", &mut reader.problems);
+    let command = command.into_iter().filter(|word| word.len() <= LONGEST_FLAG).map(str::to_owned).collect();
+    let consumer = Consumer { kind: ConsumerKind::StaticPod, name, root: root.map(str::to_owned) };
+    let settings = Settings {
+        program: program_of(container).map(str::to_owned),
+        place_to_add: Some((file.path.clone(), Syntax::Manifest)),
+        ..reader.finish(consumer)
+    };
+    Ok(Some(Manifest { path: file.path, settings, command }))
+}
+
+/// Only the main container is judged. Another's variables are understood where they have the same values.
+fn account_for_variables(reader: &mut Reader, file: &File, container: &yaml::Node) {
+    for entry in container.at(&["env"]).map(yaml::Node::items).unwrap_or_default() {
+        let Some(name) = entry.at(&["name"]) else { continue };
+        let Some(value) = entry.at(&["value"]).or(entry.at(&["valueFrom"])) else { continue };
+        reader.understood(file, name.line.min(value.line)..=name.line.max(value.line));
+        let found = Found {
+            name: name.text().unwrap_or_default().to_owned(),
+            value: value.text().unwrap_or(HIDDEN_PIECE).to_owned(),
+            line: value.line,
+            ..Found::default()
+        };
+        reader.add_unjudged_variable(file, &found);
+    }
 }

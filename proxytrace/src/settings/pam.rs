@@ -35,6 +35,7 @@ pub fn parse(text: &str) -> Vec<Found> {
             }
             continue;
         };
+        let found = Found { more_lines: line - first_line, ..found };
         all.push(if has_stopped { Found { dropped: Some(PAM_HAS_STOPPED), ..found } } else { found });
     }
     for found in all.iter_mut().filter(|found| removals.get(&found.name).is_some_and(|line| *line > found.line)) {

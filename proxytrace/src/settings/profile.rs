@@ -4,8 +4,7 @@ use super::{Files, Found, Reader, pam, shell::Shell, sysconfig};
 use crate::event::{Consumer, ConsumerKind, Settings, Syntax};
 
 pub fn read(files: &dyn Files, home: &str) -> Settings {
-    let consumer = Consumer { kind: ConsumerKind::Shell, name: "shell".to_owned(), root: None };
-    let mut reader = Reader::new(files, Settings::new(consumer));
+    let mut reader = Reader::new(files);
     let mut shell = Shell::default();
     shell.inherit("HOME", home);
     if let Some(file) = reader.read(pam::PATH) {
@@ -25,22 +24,26 @@ pub fn read(files: &dyn Files, home: &str) -> Settings {
     {
         shell.source(&mut reader, &path);
     }
+    shell.report_unread_profiles(&mut reader);
     shell.finish(&mut reader);
-    reader.settings.place_to_add = Some(("/etc/profile.d/proxy.sh".to_owned(), Syntax::Shell));
-    reader.settings
+    // A login gets variables from these too. Nothing parses them, so a proxy in one is not understood.
+    reader.read("/etc/security/pam_env.conf");
+    reader.read(&format!("{home}/.pam_environment"));
+    let settings = reader.finish(Consumer { kind: ConsumerKind::Shell, name: "shell".to_owned(), root: None });
+    Settings { place_to_add: Some(("/etc/profile.d/proxy.sh".to_owned(), Syntax::Shell)), ..settings }
 }
 
 /// A login gets the lower-case spellings, and both of the list.
 fn read_sysconfig(reader: &mut Reader, shell: &mut Shell) {
     let Some(sysconfig) = sysconfig::read(reader) else { return };
-    let before = reader.settings.assignments.len();
+    let before = reader.assignments.len();
     for upper in sysconfig.found {
         let is_list = upper.name == "NO_PROXY";
         let lower =
             Found { name: upper.name.to_ascii_lowercase(), value: upper.value.clone(), derived: is_list, ..upper };
         reader.add(&sysconfig.file, Syntax::Sysconfig, is_list.then_some(upper).into_iter().chain([lower]));
     }
-    for line in &mut reader.settings.assignments[before..] {
+    for line in &mut reader.assignments[before..] {
         if sysconfig.is_enabled {
             shell.inherit(line.variable.name(), line.variable.value());
         } else {

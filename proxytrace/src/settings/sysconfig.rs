@@ -16,10 +16,13 @@ pub(super) struct Sysconfig {
 
 /// `None` also where the file has no switch: elsewhere, the same path may be someone's own environment file.
 pub(super) fn read(reader: &mut Reader) -> Option<Sysconfig> {
-    let file = reader.read(PATH)?;
+    let file = reader.read_structured(PATH)?;
     let mut found = env_file::parse(&file.text);
     let switch = found.iter().rfind(|found| found.name == SWITCH)?.value.clone();
     let is_enabled = switch.split('#').next().is_some_and(|word| word.trim() == "yes");
+    for other in found.iter().filter(|found| !NAMES.contains(&found.name.as_str()) || found.dropped.is_some()) {
+        reader.add_other_key(&file, other);
+    }
     found.retain(|found| NAMES.contains(&found.name.as_str()) && !found.value.is_empty() && found.dropped.is_none());
     for found in &mut found {
         // Its readers disagree on a comment after a value.

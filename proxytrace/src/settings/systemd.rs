@@ -1,26 +1,26 @@
 //! Which files make up a unit's environment, and in what order.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::{
-    File, Files, Found, Reader, docker, env_file,
+    File, Files, Found, Reader, at_most, docker, env_file,
     glob::matching,
     is_set_aside, java,
     shell::Shell,
     unit_file::{self, Directive},
 };
-pub use crate::catalog::released::{KNOWN_UNITS, MICROK8S_CONTAINERD};
 use crate::{
     catalog::{self, OwnFile},
-    event::{Consumer, ConsumerKind, Settings, Syntax},
-    proxy::Variable,
+    event::{Consumer, ConsumerKind, Problem, Settings, Syntax},
+    proxy::{Purpose, Variable, Variables},
 };
 
 /// From the highest priority down.
 const ROOTS: [&str; 5] = ["/etc/systemd", "/run/systemd", "/usr/local/lib/systemd", "/usr/lib/systemd", "/lib/systemd"];
 
-const MAX_FILES: usize = 32;
-const MAX_WORDS: usize = 512;
+const MAX_WORDS: usize = 4096;
+const INVALID_VALUE: &str =
+    "systemd skips the whole file, as a value is not valid UTF-8 or has a NUL: save it as UTF-8";
 
 pub struct Unit {
     pub settings: Settings,
@@ -33,41 +33,39 @@ pub struct Unit {
 }
 
 pub fn read(files: &dyn Files, name: &str, root: Option<String>) -> Unit {
-    let consumer = Consumer { kind: ConsumerKind::Unit, name: name.to_owned(), root };
     let known = catalog::unit(name);
-    let mut reader = Reader::new(files, Settings::new(consumer));
+    let mut reader = Reader::new(files);
     read_defaults(&mut reader);
-    let defaults = reader.settings.assignments.len();
+    let mut service = Service { defaults: reader.assignments.len(), ..Service::default() };
 
-    let main = ROOTS.iter().find_map(|root| reader.read(&format!("{root}/system/{name}")));
+    let main = read_main(&mut reader, name);
     let mut exists =
-        main.is_some() || ROOTS.iter().any(|root| !files.list(&format!("{root}/system/{name}.d")).is_empty());
-    let directories = drop_in_names(name).flat_map(|name| ROOTS.map(|root| format!("{root}/system/{name}.d")));
-    let drop_ins = drop_ins(&mut reader, directories, "Environment", Syntax::Unit);
-
-    let mut service = Service { defaults, ..Service::default() };
-    for file in main.iter().chain(&drop_ins) {
-        for directive in unit_file::parse(&file.text) {
-            service.apply(&mut reader, file, &directive);
+        main.is_some() || ROOTS.iter().any(|root| !reader.list(&format!("{root}/system/{name}.d")).is_empty());
+    if let Some(file) = &main {
+        let directives = unit_file::parse(file);
+        if let Some(reason) = directives.iter().find_map(|directive| directive.unread) {
+            reader.report(Problem::new(&file.path, format!("the unit will not load, since {reason}")));
         }
+        service.apply_all(&mut reader, file, &directives);
+    }
+    let directories =
+        drop_in_names(name).into_iter().flat_map(|name| ROOTS.map(|root| format!("{root}/system/{name}.d")));
+    for file in drop_ins(&mut reader, directories, "Environment", Syntax::Unit) {
+        service.apply_all(&mut reader, &file, &unit_file::parse(&file));
     }
     if let Some(known) = known
         && main.is_none()
         && service.environment_files.is_empty()
     {
-        service.environment_files = known.environment_files.iter().map(|path| path.to_string()).collect();
+        let usual = known.environment_files.iter();
+        service.environment_files = usual.map(|path| EnvironmentFile::new(&format!("-{path}"), "", 0)).collect();
     }
     // These win over Environment=, whatever the order of the lines.
-    let patterns = std::mem::take(&mut service.environment_files);
-    let paths = patterns.iter().take(MAX_FILES).flat_map(|pattern| matching(files, &expand_path(pattern, name)));
-    for path in paths.take(MAX_FILES) {
-        if let Some(file) = reader.read(&path) {
-            exists = true;
-            service.set(&mut reader, &file, Syntax::EnvironmentFile, env_file::parse(&file.text));
-        }
+    for named in std::mem::take(&mut service.environment_files) {
+        exists |= service.read_environment_files(&mut reader, &named, name);
     }
     service.unset(&mut reader);
-    let before_own_files = reader.settings.assignments.len();
+    let before_own_files = reader.assignments.len();
     match known.and_then(|known| known.own_file) {
         Some(OwnFile::DaemonJson(path)) => docker::read(&mut reader, path),
         Some(OwnFile::Shell(path)) => {
@@ -77,20 +75,48 @@ pub fn read(files: &dyn Files, name: &str, root: Option<String>) -> Unit {
         }
         None => {}
     }
-    exists |= reader.settings.assignments.len() > before_own_files;
+    exists |= reader.assignments.len() > before_own_files;
     let (path, syntax) = match known.and_then(|known| known.place_to_add) {
         Some((path, syntax)) => (path.to_owned(), syntax),
         None => (format!("/etc/systemd/system/{name}.d/http-proxy.conf"), Syntax::Unit),
     };
-    reader.settings.place_to_add = Some((reader.settings.consumer.root.clone().unwrap_or_default() + &path, syntax));
+    let place_to_add = Some((root.clone().unwrap_or_default() + &path, syntax));
+    let command = at_most(service.command(), MAX_WORDS, name, "words in its command", &mut reader.problems);
+    let settings = reader.finish(Consumer { kind: ConsumerKind::Unit, name: name.to_owned(), root });
     let runs_as_root = !service.has_other_user && !service.has_dynamic_user;
-    Unit { settings: reader.settings, exists, command: service.command(), runs_as_root }
+    Unit { settings: Settings { place_to_add, ..settings }, exists, command, runs_as_root }
 }
 
 /// The name of each service that has a file or a drop-in.
-pub(crate) fn names(files: &dyn Files) -> std::collections::BTreeSet<String> {
-    let entries = ROOTS.iter().flat_map(|root| files.list(&format!("{root}/system")));
+pub(crate) fn names(files: &dyn Files, problems: &mut Vec<Problem>) -> BTreeSet<String> {
+    let entries = ROOTS.iter().flat_map(|root| files.list(&format!("{root}/system")).names(problems));
     entries.map(|entry| entry.trim_end_matches(".d").to_owned()).filter(|name| name.ends_with(".service")).collect()
+}
+
+/// The unit's own file or, for an instance that has none, its template's.
+fn read_main(reader: &mut Reader, unit: &str) -> Option<File> {
+    let mut names = [unit.to_owned()].into_iter().chain(template_of(unit));
+    names.find_map(|name| ROOTS.iter().find_map(|root| reader.read(&format!("{root}/system/{name}"))))
+}
+
+/// One `EnvironmentFile=`.
+struct EnvironmentFile {
+    pattern: String,
+    is_optional: bool,
+    /// Where the directive stands.
+    path: String,
+    line: u32,
+}
+
+impl EnvironmentFile {
+    fn new(value: &str, path: &str, line: u32) -> Self {
+        let pattern = value.strip_prefix('-').unwrap_or(value).to_owned();
+        Self { pattern, is_optional: value.starts_with('-'), path: path.to_owned(), line }
+    }
+
+    fn problem(&self, reason: &str) -> Problem {
+        Problem::new(&self.path, reason).at(self.line)
+    }
 }
 
 /// What the directives of one unit have said so far.
@@ -98,8 +124,8 @@ pub(crate) fn names(files: &dyn Files) -> std::collections::BTreeSet<String> {
 struct Service {
     /// How many assignments came from the manager.
     defaults: usize,
-    environment_files: Vec<String>,
-    unset: Vec<String>,
+    environment_files: Vec<EnvironmentFile>,
+    unset: BTreeSet<String>,
     command: Vec<String>,
     has_other_user: bool,
     has_dynamic_user: bool,
@@ -108,8 +134,18 @@ struct Service {
 }
 
 impl Service {
+    fn apply_all(&mut self, reader: &mut Reader, file: &File, directives: &[Directive]) {
+        for directive in directives {
+            match directive.unread {
+                Some(reason) => skip(reader, file, directive, "Environment", Syntax::Unit, reason),
+                None => self.apply(reader, file, directive),
+            }
+        }
+    }
+
     fn apply(&mut self, reader: &mut Reader, file: &File, directive: &Directive) {
         let text = directive.text();
+        let line = *directive.lines.start();
         let mut drop = |reason| reader.add(file, Syntax::Unit, dropped(directive.assignments(), reason));
         match (directive.section.as_str(), directive.key.as_str()) {
             ("Service", "Environment") if text.is_empty() => {
@@ -118,21 +154,68 @@ impl Service {
             }
             ("Service", "Environment") => self.set(reader, file, Syntax::Unit, directive.assignments()),
             ("Service", "EnvironmentFile") if text.is_empty() => self.environment_files.clear(),
-            ("Service", "EnvironmentFile") => self.environment_files.push(text),
+            ("Service", "EnvironmentFile") => {
+                self.environment_files.push(EnvironmentFile::new(&text, &file.path, line))
+            }
             ("Service", "UnsetEnvironment") if text.is_empty() => self.unset.clear(),
-            ("Service", "UnsetEnvironment") => self.unset.extend(directive.arguments()),
+            ("Service", "UnsetEnvironment") => {
+                reader.understood(file, directive.lines.clone());
+                self.unset.extend(directive.arguments());
+            }
+            (_, "Description" | "Documentation") => reader.understood(file, directive.lines.clone()),
             ("Service", "ExecStart") => self.start(reader, file, directive),
             ("Service", "User") => self.has_other_user = !["", "root", "0"].contains(&text.as_str()),
             ("Service", "DynamicUser") => self.has_dynamic_user = !["no", "false", "off", "0"].contains(&text.as_str()),
             (_, "Environment") => drop("it is not in a [Service] section"),
+            (_, "EnvironmentFile") => {
+                reader.report(Problem::new(&file.path, "EnvironmentFile= is not in a [Service] section").at(line));
+            }
             (_, key) if unit_file::without_pasted(key).to_ascii_lowercase().starts_with("env") => {
                 drop(unit_file::pasted_character(key).unwrap_or("the key must be spelled Environment"));
             }
             _ => {
                 let bare = directive.as_bare_assignment("a unit sets variables only with Environment=");
-                reader.add(file, Syntax::Unit, bare);
+                reader.add(file, Syntax::Unit, bare.filter(|found| Purpose::of(&found.name).is_some()));
             }
         }
+    }
+
+    /// Returns whether there was any such file.
+    fn read_environment_files(&mut self, reader: &mut Reader, named: &EnvironmentFile, unit: &str) -> bool {
+        let Some(pattern) = expand_path(&named.pattern, unit) else {
+            reader.report(named.problem("its path has a specifier that only systemd can fill in"));
+            return false;
+        };
+        if !pattern.starts_with('/') {
+            reader.report(named.problem("systemd ignores an EnvironmentFile= whose path is relative, or in quotes"));
+            return false;
+        }
+        let problems_before = reader.problems.len();
+        let mut exists = false;
+        for path in matching(reader.files, &pattern, &mut reader.problems) {
+            let Some(file) = reader.read(&path) else { continue };
+            exists = true;
+            let found = env_file::parse(&file.text);
+            let is_invalid = |found: &Found| file.is_invalid(&found.name) || file.is_invalid(&found.value);
+            if !file.text.contains('\0') && !found.iter().any(is_invalid) {
+                self.set(reader, &file, Syntax::EnvironmentFile, found);
+                continue;
+            }
+            reader.add(&file, Syntax::EnvironmentFile, dropped(found, INVALID_VALUE));
+            if !named.is_optional {
+                reader.report(Problem::new(&file.path, format!("the unit will not start, since {INVALID_VALUE}")));
+            }
+        }
+        if exists || reader.problems.len() > problems_before {
+            return exists;
+        }
+        // Many units that are installed and never started lack such a file.
+        if !named.is_optional && catalog::unit(unit).is_some() {
+            reader.report(named.problem("its EnvironmentFile= is missing, and the unit will not start without that"));
+        } else {
+            reader.expect_in_bundle(&pattern);
+        }
+        false
     }
 
     fn set(&mut self, reader: &mut Reader, file: &File, syntax: Syntax, found: Vec<Found>) {
@@ -145,20 +228,25 @@ impl Service {
         self.command = directive.arguments();
         let (line, column) = directive.position();
         let options = java::options(self.command.get(1..).unwrap_or_default());
-        reader.add_options(file, &java::keys(&options), &Found { line, column, ..Found::default() });
+        let keys = java::keys(&options);
+        if keys.iter().next().is_some() {
+            reader.understood(file, directive.lines.clone());
+            reader.add_options(file, &keys, &Found { line, column, ..Found::default() });
+        }
     }
 
     /// An entry with a value removes the variable only if that is its last value.
     fn unset(&self, reader: &mut Reader) {
+        let last: Variables =
+            reader.assignments.iter().filter(|line| line.dropped.is_none()).map(|line| line.variable.clone()).collect();
         let is_unset = |variable: &Variable| {
-            self.unset.iter().take(MAX_WORDS).any(|entry| match entry.split_once('=') {
+            self.unset.iter().any(|entry| match entry.split_once('=') {
                 Some((name, value)) => Variable::new(name, value).as_ref() == Some(variable),
                 None => entry == variable.name(),
             })
         };
-        let removed: Vec<Variable> =
-            reader.settings.variables().iter().filter(|last| is_unset(last)).cloned().collect();
-        for line in &mut reader.settings.assignments {
+        let removed: Vec<&Variable> = last.iter().filter(|last| is_unset(last)).collect();
+        for line in &mut reader.assignments {
             if removed.iter().any(|variable| variable.is_same_setting(&line.variable)) {
                 line.cancel("UnsetEnvironment= removes it");
             }
@@ -166,28 +254,26 @@ impl Service {
     }
 
     /// A word that is only a variable becomes that variable's words.
-    fn command(&self) -> Vec<String> {
-        let mut words = Vec::new();
-        for word in self.command.iter().take(MAX_WORDS) {
+    fn command(&self) -> impl Iterator<Item = String> {
+        self.command.iter().flat_map(|word| {
             match word.strip_prefix('$').and_then(|name| self.variables.get(name.trim_matches(['{', '}']))) {
-                Some(value) => words.extend(value.split_ascii_whitespace().take(MAX_WORDS).map(str::to_owned)),
-                None => words.push(word.clone()),
+                Some(value) => value.split_ascii_whitespace().map(str::to_owned).collect(),
+                None => vec![word.clone()],
             }
-            if words.len() > MAX_WORDS {
-                break;
-            }
-        }
-        words
+        })
     }
 }
 
 fn read_defaults(reader: &mut Reader) {
+    const KEY: &str = "DefaultEnvironment";
     let main = ROOTS.iter().find_map(|root| reader.read(&format!("{root}/system.conf")));
     let directories = ROOTS.iter().map(|root| format!("{root}/system.conf.d"));
-    for file in main.iter().chain(&drop_ins(reader, directories, "DefaultEnvironment", Syntax::Manager)) {
-        for directive in unit_file::parse(&file.text).iter().filter(|directive| directive.key == "DefaultEnvironment") {
-            if directive.section != "Manager" {
-                reader.add(file, Syntax::Manager, dropped(directive.assignments(), "it is not in a [Manager] section"));
+    for file in main.iter().chain(&drop_ins(reader, directories, KEY, Syntax::Manager)) {
+        for directive in unit_file::parse(file).iter().filter(|directive| directive.key == KEY) {
+            if let Some(reason) = directive.unread {
+                skip(reader, file, directive, KEY, Syntax::Manager, reason);
+            } else if directive.section != "Manager" {
+                skip(reader, file, directive, KEY, Syntax::Manager, "it is not in a [Manager] section");
             } else if directive.text().is_empty() {
                 cancel(reader, 0, "a later, empty DefaultEnvironment= resets it");
             } else {
@@ -197,34 +283,53 @@ fn read_defaults(reader: &mut Reader) {
     }
 }
 
-/// `a-b.service` also takes the drop-ins of `a-.service` and of `service`.
-fn drop_in_names(unit: &str) -> impl Iterator<Item = String> {
-    let prefixes = unit.rmatch_indices('-').take(4).map(|(dash, _)| format!("{}.service", &unit[..=dash]));
-    [unit.to_owned()].into_iter().chain(prefixes).chain(["service".to_owned()])
+/// `a@.service` of `a@b.service`.
+fn template_of(unit: &str) -> Option<String> {
+    let (prefix, instance) = stem(unit).split_once('@')?;
+    if instance.is_empty() { None } else { Some(format!("{prefix}@.service")) }
+}
+
+/// `a-b.service` also takes the drop-ins of `a-.service` and of `service`, and an instance those of its template.
+fn drop_in_names(unit: &str) -> Vec<String> {
+    let mut names = vec![unit.to_owned()];
+    names.extend(template_of(unit));
+    let prefix = unit.split('@').next().unwrap_or(unit);
+    names.extend(prefix.rmatch_indices('-').map(|(dash, _)| format!("{}.service", &prefix[..=dash])));
+    names.push("service".to_owned());
+    names
 }
 
 /// Sorted by file name; of two with one name, the first directory's hides the other.
 fn drop_ins(reader: &mut Reader, directories: impl Iterator<Item = String>, key: &str, syntax: Syntax) -> Vec<File> {
     let mut paths = BTreeMap::new();
     for directory in directories {
-        for name in reader.files.list(&directory) {
+        for name in reader.list(&directory) {
             paths.entry(name).or_insert_with_key(|name| format!("{directory}/{name}"));
         }
     }
-    let found: Vec<File> = paths.values().take(64).filter_map(|path| reader.read(path)).collect();
-    let (read, unread): (Vec<File>, Vec<File>) = found.into_iter().partition(|file| file.path.ends_with(".conf"));
-    // Beside a real drop-in, such a file is a backup and no mistake.
-    let is_backup = |file: &File| read.iter().any(|other| file.path.starts_with(&other.path));
-    for file in unread.iter().filter(|file| !is_backup(file) && !is_set_aside(&file.path)) {
-        for directive in unit_file::parse(&file.text).iter().filter(|directive| directive.key == key) {
-            reader.add(
-                file,
-                syntax,
-                dropped(directive.assignments(), "systemd reads only drop-ins whose names end in .conf"),
-            );
+    // systemd skips hidden files, and so an editor's or a fix's unfinished copy.
+    paths.retain(|name, _| !name.starts_with('.'));
+    let (read, unread): (Vec<&String>, Vec<&String>) = paths.values().partition(|path| path.ends_with(".conf"));
+    for path in unread {
+        // Beside a real drop-in, such a file is a backup and no mistake.
+        if is_set_aside(path) || read.iter().any(|other| path.starts_with(*other)) {
+            continue;
+        }
+        let Some(file) = reader.read(path) else { continue };
+        for directive in unit_file::parse(&file) {
+            skip(reader, &file, &directive, key, syntax, "systemd reads only drop-ins whose names end in .conf");
         }
     }
-    read
+    read.into_iter().filter_map(|path| reader.read(path)).collect()
+}
+
+/// Keeps what a directive that systemd never applies was meant to set.
+fn skip(reader: &mut Reader, file: &File, directive: &Directive, key: &str, syntax: Syntax, reason: &'static str) {
+    if directive.key == key {
+        reader.add(file, syntax, dropped(directive.assignments(), reason));
+    } else if directive.key == "EnvironmentFile" {
+        reader.report(Problem::new(&file.path, reason).at(*directive.lines.start()));
+    }
 }
 
 fn dropped(found: Vec<Found>, reason: &'static str) -> impl Iterator<Item = Found> {
@@ -232,13 +337,34 @@ fn dropped(found: Vec<Found>, reason: &'static str) -> impl Iterator<Item = Foun
 }
 
 fn cancel(reader: &mut Reader, from: usize, reason: &str) {
-    for assignment in &mut reader.settings.assignments[from..] {
+    for assignment in &mut reader.assignments[from..] {
         assignment.cancel(reason);
     }
 }
 
-fn expand_path(path: &str, unit: &str) -> String {
-    path.trim_start_matches('-').replace("%n", unit).replace("%N", stem(unit)).replace("%p", stem(unit))
+/// `None` if it has a specifier whose value is not known here.
+fn expand_path(path: &str, unit: &str) -> Option<String> {
+    let (prefix, instance) = stem(unit).split_once('@').unwrap_or((stem(unit), ""));
+    let mut expanded = String::new();
+    let mut rest = path;
+    while let Some((before, after)) = rest.split_once('%') {
+        expanded += before;
+        expanded += &match after.chars().next()? {
+            'n' => unit.to_owned(),
+            'N' => stem(unit).to_owned(),
+            'p' => prefix.to_owned(),
+            'i' => instance.to_owned(),
+            'I' if !instance.contains('\\') => instance.replace('-', "/"),
+            'E' => "/etc".to_owned(),
+            'S' => "/var/lib".to_owned(),
+            't' => "/run".to_owned(),
+            'h' => "/root".to_owned(),
+            '%' => "%".to_owned(),
+            _ => return None,
+        };
+        rest = &after[1..];
+    }
+    Some(expanded + rest)
 }
 
 fn stem(unit: &str) -> &str {

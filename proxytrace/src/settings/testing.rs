@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{File, Files, cron, docker, manifest, profile, systemd, tools};
+use super::{File, Files, Listing, cron, docker, manifest, profile, systemd, tools};
 use crate::event::{Problem, Settings};
 
 /// Each sets the proxy `http://old.example:3128`.
@@ -49,12 +49,12 @@ impl Texts {
 
 impl Files for Texts {
     fn read(&self, path: &str) -> Result<Option<File>, Problem> {
-        Ok(self.0.get(path).map(|text| File { path: path.to_owned(), text: text.clone(), modified: 0 }))
+        Ok(self.0.get(path).map(|text| File::new(path, text, 0)))
     }
 
-    fn list(&self, directory: &str) -> Vec<String> {
+    fn list(&self, directory: &str) -> Listing {
         let below = self.0.keys().filter_map(|path| path.strip_prefix(directory)?.strip_prefix('/'));
-        crate::text::distinct(below.filter_map(|rest| rest.split('/').next()).map(str::to_owned))
+        Listing::new(below.filter_map(|rest| rest.split('/').next()).map(str::to_owned).collect(), None)
     }
 }
 

@@ -1,7 +1,9 @@
 //! The syntax of systemd's unit files and `system.conf`.
 
-use super::{BOM, Found};
-use crate::proxy::value::HIDDEN_PIECE;
+use std::ops::RangeInclusive;
+
+use super::{BOM, File, Found};
+use crate::proxy::{Purpose, login::MASK, value::HIDDEN_PIECE};
 
 /// `Key=value`, with continuation lines joined.
 pub struct Directive {
@@ -9,7 +11,15 @@ pub struct Directive {
     pub key: String,
     /// Each character of the value with its line and column.
     value: Vec<(char, u32, u32)>,
+    pub lines: RangeInclusive<u32>,
+    /// Why systemd has stopped reading the file at this line or before it.
+    pub unread: Option<&'static str>,
 }
+
+const INVALID_BYTE: &str = "systemd stops reading the file at a line that is not valid UTF-8: save it as UTF-8";
+const BROKEN_SECTION: &str = "systemd stops reading the file at a [section] line that does not end with ]";
+/// How many words after a value may be pieces of it.
+const MAX_PIECES: usize = 512;
 
 struct Word {
     text: String,
@@ -40,13 +50,20 @@ pub(super) fn without_pasted(text: &str) -> &str {
     text.trim_matches(|c: char| !c.is_ascii() || c == ' ')
 }
 
-pub fn parse(text: &str) -> Vec<Directive> {
-    let (mut directives, mut section, mut joined) = (Vec::new(), String::new(), Vec::new());
-    // A carriage return ends a line by itself, though no editor counts that one.
-    let lines = text.trim_start_matches(BOM).lines().chain([""]).zip(1..);
-    for (content, line) in lines.flat_map(|(whole, line)| whole.split('\r').map(move |content| (content, line))) {
+pub fn parse(file: &File) -> Vec<Directive> {
+    let mut directives = Vec::new();
+    let mut section = String::new();
+    let mut joined = Vec::new();
+    let mut unread = None;
+    // A carriage return or a NUL ends a line by itself, though no editor counts that one.
+    let lines = file.text.trim_start_matches(BOM).lines().chain([""]).zip(1..);
+    for (content, line) in lines.flat_map(|(whole, line)| whole.split(['\r', '\0']).map(move |content| (content, line)))
+    {
         if content.trim_start_matches(SPACES).starts_with(['#', ';']) {
             continue;
+        }
+        if file.is_invalid(content) {
+            unread.get_or_insert(INVALID_BYTE);
         }
         joined.extend(content.chars().zip(1..).map(|(c, column)| (c, line, column)));
         if content.chars().rev().take_while(|c| *c == '\\').count() % 2 == 1 {
@@ -54,20 +71,36 @@ pub fn parse(text: &str) -> Vec<Directive> {
             continue;
         }
         let mut key = std::mem::take(&mut joined);
-        let value = key.iter().position(|(c, ..)| *c == '=').map(|equals| key.split_off(equals).split_off(1));
-        let key = key.iter().map(|(c, ..)| c).collect::<String>().trim_matches(SPACES).to_owned();
-        match (value, key.strip_prefix('[').and_then(|key| key.strip_suffix(']'))) {
-            (Some(value), _) => directives.push(Directive { section: section.clone(), key, value }),
-            (None, Some(name)) => section = name.chars().take(64).collect(),
-            (None, None) => {}
+        let first_line = key.first().map_or(line, |(_, first, _)| *first);
+        if let Some(header) = trimmed(&key).strip_prefix('[') {
+            if !header.ends_with(']') {
+                unread.get_or_insert(BROKEN_SECTION);
+            }
+            let name = header.strip_suffix(']').or(header.split(']').next()).unwrap_or(header);
+            section = crate::text::shorten(name, 64);
+            continue;
         }
+        // systemd ignores a line without `=`. If it sets a proxy, it stays among those that were not understood.
+        let Some(equals) = key.iter().position(|(c, ..)| *c == '=') else { continue };
+        let value = key.split_off(equals).split_off(1);
+        directives.push(Directive {
+            section: section.clone(),
+            key: trimmed(&key),
+            value,
+            lines: first_line..=line,
+            unread,
+        });
     }
     directives
 }
 
+fn trimmed(characters: &[(char, u32, u32)]) -> String {
+    characters.iter().map(|(c, ..)| c).collect::<String>().trim_matches(SPACES).to_owned()
+}
+
 impl Directive {
     pub fn text(&self) -> String {
-        self.value.iter().map(|(c, ..)| c).collect::<String>().trim_matches(SPACES).to_owned()
+        trimmed(&self.value)
     }
 
     pub fn arguments(&self) -> Vec<String> {
@@ -98,9 +131,12 @@ impl Directive {
             } else {
                 found.dropped = Some("systemd takes % for a specifier: write it as %%");
             }
-            let following = &texts[index + 1..texts.len().min(index + 512)];
-            all.extend(found.rejoin(following, "systemd ends the value at the space: quote the whole assignment"));
+            let following = &texts[index + 1..texts.len().min(index + MAX_PIECES)];
+            let reason = "systemd ends the value at the space: quote the whole assignment";
+            all.extend(found.rejoin(following, |_| false, reason));
+            let swallowed = swallowed(&mut found);
             all.push(found);
+            all.extend(swallowed);
         }
         all
     }
@@ -155,6 +191,31 @@ impl Directive {
             words.push(word);
         }
     }
+}
+
+/// The assignments that only a non-breaking space parts from this one. systemd takes them into its value.
+fn swallowed(found: &mut Found) -> Vec<Found> {
+    let reason = pasted_character("\u{a0}");
+    let mut all = Vec::new();
+    let mut has_other_variable = false;
+    for piece in found.value.split('\u{a0}').skip(1) {
+        let Some((name, value)) = piece.trim_start().split_once('=') else { continue };
+        has_other_variable |= Purpose::of(name).is_none();
+        let (line, column) = (found.line, found.column);
+        all.push(Found {
+            name: name.to_owned(),
+            value: value.to_owned(),
+            line,
+            column,
+            dropped: reason,
+            ..Found::default()
+        });
+    }
+    // Another variable's value may be a secret.
+    if has_other_variable && let Some((own, _)) = found.value.split_once('\u{a0}') {
+        found.value = format!("{own}\u{a0}{MASK}");
+    }
+    all
 }
 
 enum Escape {

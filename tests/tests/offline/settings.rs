@@ -2,28 +2,19 @@
 
 use proxytrace::{
     event::{Problem, Settings},
-    settings::{File, Files, profile, systemd},
+    settings::{File, Files, Listing, profile, systemd},
 };
 
 pub struct Memory<'a>(pub &'a [(&'a str, &'a str)]);
 
 impl Files for Memory<'_> {
     fn read(&self, path: &str) -> Result<Option<File>, Problem> {
-        Ok(self.0.iter().find(|(known, _)| *known == path).map(|(_, text)| File {
-            path: path.to_owned(),
-            text: (*text).to_owned(),
-            modified: 0,
-        }))
+        Ok(self.0.iter().find(|(known, _)| *known == path).map(|(_, text)| File::new(path, text, 0)))
     }
 
-    fn list(&self, directory: &str) -> Vec<String> {
-        let mut names: Vec<_> = self
-            .0
-            .iter()
-            .filter_map(|(path, _)| Some(path.strip_prefix(directory)?.strip_prefix('/')?.to_owned()))
-            .collect();
-        names.sort();
-        names
+    fn list(&self, directory: &str) -> Listing {
+        let names = self.0.iter().filter_map(|(path, _)| path.strip_prefix(directory)?.strip_prefix('/'));
+        Listing::new(names.map(str::to_owned).collect(), None)
     }
 }
 
@@ -99,3 +90,40 @@ fn etc_environment_expands_nothing() {
         profile::read(&Memory(&[("/etc/environment", "export NO_PROXY=\"a\"\nno_proxy=$NO_PROXY\n")]), "/root");
     assert_eq!(settings.variables().iter().map(|variable| variable.value()).collect::<Vec<_>>(), ["a", "$NO_PROXY"]);
 }
+
+#[test]
+fn a_file_is_sourced_for_certain_only_if_the_condition_asks_for_no_more_than_it() {
+    for (text, is_certain) in [
+        ("if [ -f /etc/a ]; then . /etc/a; fi", true),
+        ("[[ -r \"/etc/a\" ]] && source /etc/a", true),
+        ("test ! -e /etc/a || . /etc/a", true),
+        ("[ -f /etc/a ] || return\n. /etc/a", true),
+        ("if [ -n \"$BASH_VERSION\" -a -s /etc/a ]; then . /etc/a; fi", true),
+        ("if [ \"${PS1-}\" ]; then if [ \"${BASH-}\" ] && [ \"$BASH\" != \"/bin/sh\" ]; then . /etc/a; fi; fi", true),
+        ("if [ -f /etc/a ] && ip link show tun0; then . /etc/a; fi", false),
+        ("ping -c1 gw && [ -f /etc/a ] && . /etc/a", false),
+        ("if grep -q on /etc/a; then . /etc/a; fi", false),
+        ("if [ -f /etc/a.enabled ]; then . /etc/a; fi", false),
+        ("[ -f /etc/a ] || . /etc/a", false),
+        ("[ -f /etc/a ] && return\n. /etc/a", false),
+        ("[ ! -f /etc/a ] || return\n. /etc/a", false),
+        ("[ -z \"$BASH\" ] && . /etc/a", false),
+        ("if [ \"$BASH\" ] && on_vpn; then . /etc/a; fi", false),
+    ] {
+        let settings = profile::read(&Memory(&[("/etc/profile", text), ("/etc/a", "export NO_PROXY=a")]), "/root");
+        assert_eq!(!settings.assignments[0].uncertain, is_certain, "{text}");
+    }
+}
+
+#[test]
+fn an_instance_has_its_templates_files() {
+    let files = [
+        ("/lib/systemd/system/a@.service", "[Service]\nEnvironmentFile=/etc/default/%p-%i"),
+        ("/etc/systemd/system/a@.service.d/proxy.conf", "[Service]\nEnvironment=no_proxy=b"),
+        ("/etc/default/a-edge", "NO_PROXY=a"),
+    ];
+    let settings = systemd::read(&Memory(&files), "a@edge.service", None).settings;
+    assert_eq!(effective(&settings), "no_proxy=b 2:22; NO_PROXY=a 1:10");
+}
+#[path = "node_files.rs"]
+mod node_files;

@@ -6,7 +6,7 @@ use fastrand::Rng;
 use proxytrace::{
     event::{Problem, Settings},
     proxy::{Variable, Variables},
-    settings::{File, Files, profile, systemd},
+    settings::{File, Files, Listing, profile, systemd},
 };
 use proxytrace_lab::Node;
 use serde_json::Value;
@@ -51,12 +51,19 @@ struct OfNode<'a>(&'a Node);
 
 impl Files for OfNode<'_> {
     fn read(&self, path: &str) -> Result<Option<File>, Problem> {
-        let text = path.starts_with("/etc/").then(|| std::fs::read_to_string(self.0.path(path)).ok()).flatten();
-        Ok(text.map(|text| File { path: path.to_owned(), text, modified: 0 }))
+        if !path.starts_with("/etc/") {
+            return Ok(None);
+        }
+        Ok(std::fs::read(self.0.path(path)).ok().map(|bytes| File::new(path, bytes, 0)))
     }
 
-    fn list(&self, _: &str) -> Vec<String> {
-        Vec::new()
+    fn list(&self, directory: &str) -> Listing {
+        let mut names = Vec::new();
+        if directory.starts_with("/etc/") {
+            let entries = std::fs::read_dir(self.0.path(directory)).into_iter().flatten();
+            names.extend(entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()));
+        }
+        Listing::new(names, None)
     }
 }
 
@@ -106,6 +113,51 @@ impl Score {
     }
 }
 
+/// Has real systemd start each unit `case*.service` once.
+fn run_units(node: &Node) {
+    node.sh(r#"cd /etc/systemd/system; all=$(echo case*.service)
+        printf '%s\n' '[Unit]' DefaultDependencies=no "Wants=$all" "After=$all" SuccessAction=exit-force \
+            '[Service]' Type=oneshot ExecStart=/bin/true >last.service
+        while umount /usr/lib/systemd || umount /lib/systemd; do :; done 2>/dev/null
+        mkdir -p /run/systemd/system /run/user/0
+        in_unit manager env -i XDG_RUNTIME_DIR=/run/user/0 SYSTEMD_UNIT_PATH=/etc/systemd/system \
+            timeout 600 /lib/systemd/systemd --user --unit=last.service"#);
+}
+
+#[test]
+fn systemd_with_odd_bytes() {
+    let cases: [(&[u8], &[u8]); 12] = [
+        (b"[Service]\nEnvironment=NO_PROXY=a\nEnvironment=A=caf\xe9 no_proxy=b\nEnvironment=No_Proxy=c\n", b""),
+        (b"[Unit]\nDescription=caf\xe9\n[Service]\nEnvironment=NO_PROXY=a\n", b""),
+        (b"[Service]\n# caf\xe9\nEnvironment=NO_PROXY=a\n", b""),
+        (b"[Service]\nEnvironment=A=\xef\xbf\xbd NO_PROXY=a\n", b""),
+        (b"[Service]\nEnvironment=NO_PROXY=a\n[Service\nEnvironment=no_proxy=b\n", b""),
+        (b"[Service] # proxy\nEnvironment=NO_PROXY=a\n", b""),
+        (b"[Service]\nEnvironment=NO_PROXY=a\0b\nEnvironment=no_proxy=c\n", b""),
+        (b"[Service]\nEnvironment=\"NO_PROXY=a\"\xc2\xa0\"no_proxy=b\" No_Proxy=c\n", b""),
+        (b"[Service]\nEnvironment=\"A=a\"\xc2\xa0\"no_proxy=b\"\n", b""),
+        (b"", b"NO_PROXY=a\nA=caf\xe9\n"),
+        (b"", b"NO_PROXY=a\n# caf\xe9\n"),
+        (b"", b"NO_PROXY=a\nA=b\0\n"),
+    ];
+    let node = Node::start();
+    for (index, (drop_in, file)) in cases.iter().enumerate() {
+        let unit = format!(
+            "[Unit]\nDefaultDependencies=no\n[Service]\nType=oneshot\nExecStart=/usr/bin/env -0\n\
+             StandardOutput=file:/tmp/real{index}\nEnvironmentFile=-/etc/default/case{index}\n"
+        );
+        node.write(&format!("/etc/systemd/system/case{index}.service"), unit);
+        node.write(&format!("/etc/systemd/system/case{index}.service.d/a.conf"), drop_in);
+        node.write(&format!("/etc/default/case{index}"), file);
+    }
+    run_units(&node);
+    for index in 0..cases.len() {
+        let read = systemd::read(&OfNode(&node), &format!("case{index}.service"), None).settings.variables();
+        let real = Variables::from_block(node.read(&format!("/tmp/real{index}")).as_bytes());
+        assert_eq!(NAMES.map(|name| read.get(name)), NAMES.map(|name| real.get(name)), "case {index}");
+    }
+}
+
 #[test]
 fn systemd() {
     let in_unit = [
@@ -133,13 +185,7 @@ fn systemd() {
         node.write(&format!("/etc/default/case{index}"), &file);
         texts.push(format!("{unit}|{file}"));
     }
-    node.sh(r#"cd /etc/systemd/system; all=$(echo case*)
-        printf '%s\n' '[Unit]' DefaultDependencies=no "Wants=$all" "After=$all" SuccessAction=exit-force \
-            '[Service]' Type=oneshot ExecStart=/bin/true >last.service
-        while umount /usr/lib/systemd || umount /lib/systemd; do :; done 2>/dev/null
-        mkdir -p /run/systemd/system /run/user/0
-        in_unit manager env -i XDG_RUNTIME_DIR=/run/user/0 SYSTEMD_UNIT_PATH=/etc/systemd/system \
-            timeout 600 /lib/systemd/systemd --user --unit=last.service"#);
+    run_units(&node);
     let mut score = Score::default();
     for (index, text) in texts.iter().enumerate() {
         let read = systemd::read(&OfNode(&node), &format!("case{index}.service"), None).settings;

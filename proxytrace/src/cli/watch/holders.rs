@@ -18,7 +18,8 @@ const SLACK_MILLISECONDS: i64 = 3000;
 pub struct Holders<'a> {
     root: &'a Root,
     header: &'a Header,
-    pods: OnceCell<HashSet<PodOwner>>,
+    /// `None` if they could not all be listed, so that any pod may still be there.
+    pods: OnceCell<Option<HashSet<PodOwner>>>,
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -36,7 +37,10 @@ impl<'a> Holders<'a> {
         match holder {
             Holder::Files => true,
             Holder::Unit(name) => systemd::read(self.root, name, None).exists,
-            Holder::Pod(pod) => self.pods.get_or_init(|| self.list_pods()).contains(&self.owner_of(pod)),
+            Holder::Pod(pod) => {
+                let pods = self.pods.get_or_init(|| self.list_pods());
+                pods.as_ref().is_none_or(|pods| pods.contains(&self.owner_of(pod)))
+            }
             Holder::Process { pid, name, seen } => {
                 // A later process may have got the same number.
                 let latest_start = wall_clock(self.header, *seen).as_millisecond() + SLACK_MILLISECONDS;
@@ -46,14 +50,15 @@ impl<'a> Holders<'a> {
     }
 
     /// The kubelet keeps a folder `NAMESPACE_POD_UID` until the pod is deleted, also for a job that has ended.
-    fn list_pods(&self) -> HashSet<PodOwner> {
+    fn list_pods(&self) -> Option<HashSet<PodOwner>> {
+        let mut problems = Vec::new();
         let mut owners = HashSet::new();
-        for folder in self.root.list(kubernetes::POD_LOGS) {
+        for folder in self.root.list(kubernetes::POD_LOGS).names(&mut problems) {
             if let Some((pod, _)) = folder.rsplit_once('_') {
                 owners.insert(self.owner_of(&pod.replacen('_', "/", 1)));
             }
         }
-        owners
+        if problems.is_empty() { Some(owners) } else { None }
     }
 
     fn owner_of(&self, pod: &str) -> PodOwner {

@@ -232,12 +232,12 @@ impl Archive {
         bytes.cloned().ok_or_else(|| self.miss(path))
     }
 
-    pub fn names(&self, directory: &str) -> impl Iterator<Item = String> {
+    pub fn names(&self, directory: &str) -> io::Result<Vec<String>> {
         if !self.is_listed(directory) {
-            self.miss(directory);
+            return Err(self.miss(directory));
         }
         let start = joined(directory, "");
         let below = self.kept.range(start.clone()..).map_while(move |(path, _)| path.strip_prefix(&start));
-        below.filter(|name| !name.contains('/')).map(str::to_owned)
+        Ok(below.filter(|name| !name.contains('/')).map(str::to_owned).collect())
     }
 }

@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeSet,
+    ffi::OsString,
     fs,
     io::{self, ErrorKind, Read},
     path::{Path, PathBuf},
@@ -18,7 +19,11 @@ use crate::{catalog::sos, event::UnixMillis};
 
 const MAX_LINKS: usize = 40;
 const MAX_TOP_FOLDERS: usize = 4;
-const MAX_DIRECTORY_ENTRIES: usize = 8192;
+/// A collector leaves out what lies below these, which is the system's own. A link to `/dev/null` masks a unit.
+const NEVER_COLLECTED: [&str; 7] = ["dev", "usr", "lib", "lib64", "run", "proc", "sys"];
+
+/// The names in a folder, each of which may fail to be read.
+pub type Names<'a> = Box<dyn Iterator<Item = io::Result<OsString>> + 'a>;
 
 pub struct Bundle {
     source: Source,
@@ -45,7 +50,12 @@ impl Bundle {
         };
         let mut bundle = Self { source, top: String::new() };
         for _ in 0..=MAX_TOP_FOLDERS {
-            let names = bundle.source.names(&bundle.top);
+            let names = match bundle.source.names(&bundle.top) {
+                Ok(names) => names.collect::<io::Result<Vec<_>>>()?,
+                Err(_) if !bundle.missed().is_empty() => Vec::new(),
+                Err(error) => return Err(error.into()),
+            };
+            let names: Vec<String> = names.iter().map(|name| name.to_string_lossy().into_owned()).collect();
             let is_directory =
                 |name: &&String| matches!(bundle.source.entry(&joined(&bundle.top, name)), Ok(Entry::Directory));
             // An archive that a Mac has made has a twin of each folder.
@@ -73,6 +83,11 @@ impl Bundle {
         if let Source::Archive(archive) = &self.source { archive.missed() } else { BTreeSet::new() }
     }
 
+    /// The folders in it that lead to the node's root.
+    pub fn top(&self) -> &str {
+        &self.top
+    }
+
     /// Why the end of an archive could not be read.
     pub fn damage(&self) -> Option<&str> {
         if let Source::Archive(archive) = &self.source { archive.damage.as_deref() } else { None }
@@ -85,6 +100,7 @@ impl Bundle {
         };
         let (mut ahead, mut behind) = (names(path), Vec::new());
         let (mut last, mut links) = (Entry::Directory, 0);
+        let mut is_link_itself = false;
         while let Some(name) = ahead.pop() {
             if !matches!(last, Entry::Directory) {
                 return Err(ErrorKind::NotADirectory.into());
@@ -94,11 +110,21 @@ impl Bundle {
                 continue;
             }
             behind.push(name);
-            match self.source.entry(&joined(&self.top, &behind.join("/")))? {
+            let entry = match self.source.entry(&joined(&self.top, &behind.join("/"))) {
+                Err(error) if error.kind() == ErrorKind::NotFound && is_link_itself => {
+                    return Err(dangling(&behind[0]));
+                }
+                entry => entry?,
+            };
+            match entry {
                 Entry::Link(_) if links == MAX_LINKS => return Err(io::Error::other("its links run in a circle")),
                 Entry::Link(target) => {
                     links += 1;
-                    behind.truncate(if target.starts_with('/') { 0 } else { behind.len() - 1 });
+                    is_link_itself |= ahead.is_empty();
+                    behind.pop();
+                    if target.starts_with('/') {
+                        behind.clear();
+                    }
                     ahead.extend(names(&target));
                 }
                 entry => last = entry,
@@ -129,10 +155,20 @@ impl Bundle {
         }
     }
 
-    pub fn names(&self, directory: &str) -> Vec<String> {
-        let Ok((real, Entry::Directory)) = self.resolve(directory) else { return Vec::new() };
-        self.source.names(&self.in_source(&real))
+    pub fn names(&self, directory: &str) -> io::Result<Names<'_>> {
+        match self.resolve(directory)? {
+            (real, Entry::Directory) => self.source.names(&self.in_source(&real)),
+            _ => Err(ErrorKind::NotADirectory.into()),
+        }
     }
+}
+
+/// The error for a link whose target, which lies below this top folder, is not in the bundle.
+fn dangling(top_folder: &str) -> io::Error {
+    if NEVER_COLLECTED.contains(&top_folder) {
+        return ErrorKind::NotFound.into();
+    }
+    io::Error::other("it is a link, and the bundle lacks what it leads to")
 }
 
 /// Every path that these get has no link and no `..` in it.
@@ -166,13 +202,10 @@ impl Source {
         }
     }
 
-    fn names(&self, directory: &str) -> Vec<String> {
-        match self {
-            Self::Archive(archive) => archive.names(directory).take(MAX_DIRECTORY_ENTRIES).collect(),
-            Self::Folder(folder) => {
-                let entries = fs::read_dir(folder.join(directory)).into_iter().flatten().flatten();
-                entries.take(MAX_DIRECTORY_ENTRIES).filter_map(|entry| entry.file_name().into_string().ok()).collect()
-            }
-        }
+    fn names(&self, directory: &str) -> io::Result<Names<'_>> {
+        Ok(match self {
+            Self::Archive(archive) => Box::new(archive.names(directory)?.into_iter().map(|name| Ok(name.into()))),
+            Self::Folder(folder) => Box::new(fs::read_dir(folder.join(directory))?.map(|entry| Ok(entry?.file_name()))),
+        })
     }
 }

@@ -4,4 +4,4 @@ mod archive;
 mod entry;
 mod files;
 
-pub use files::Bundle;
+pub use files::{Bundle, Names};

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     event::Syntax,
-    settings::{cron, env_file, json::Object, manifest, shell, unit_file, yaml},
+    settings::{File, cron, env_file, json::Object, manifest, shell, unit_file, yaml},
 };
 
 /// Adds the variable or key. `None` where the file has no place for it.
@@ -42,7 +42,7 @@ fn at_end(text: &str, lines: &[String], end: &str) -> Splice {
 }
 
 fn in_section(text: &str, section: &str, mut lines: Vec<String>) -> Splice {
-    let last = unit_file::parse(&format!("{text}\nKey=")).pop();
+    let last = unit_file::parse(&File::new("", format!("{text}\nKey="), 0)).pop();
     if last.is_none_or(|directive| directive.section != section) {
         lines.insert(0, format!("[{section}]"));
     }

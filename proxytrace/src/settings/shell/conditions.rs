@@ -55,7 +55,9 @@ impl Conditions {
     /// Whether they ask for no more than that this file exists, and that the shell is an interactive bash.
     pub fn allow_reading(&self, file: &str) -> bool {
         let file = file.trim_matches(['"', '\'']);
-        self.all().all(|condition| condition.contains(file) || condition.contains("BASH") || is_about_prompt(condition))
+        let mut exits = self.scopes.iter().flat_map(|scope| &scope.exits);
+        exits.all(|exit| existence_asked_by(exit, file) == Some(false))
+            && self.open.iter().all(|condition| holds_if_file_exists(condition, file))
     }
 
     /// `return`, or with `of_loop`, `break` or `continue`.
@@ -69,6 +71,48 @@ impl Conditions {
             _ if scope.exits.len() > 8 => scope.exits[0] = "".into(),
             conditions => scope.exits.push(conditions.last().cloned().unwrap_or_default()),
         }
+    }
+}
+
+/// Whether an interactive bash passes this condition when the file exists.
+fn holds_if_file_exists(condition: &str, file: &str) -> bool {
+    if condition.starts_with("case") {
+        return is_about_prompt(condition);
+    }
+    if let Some(exists) = existence_asked_by(condition, file) {
+        return exists;
+    }
+    let tests = condition.trim_end_matches("&&").replace(" -a ", " && ");
+    !tests.is_empty() && tests.split("&&").all(|test| is_test_for_file(test, file) || is_test_for_bash(test))
+}
+
+/// If the condition is one test for this file: whether what follows it runs when the file exists, or when it is missing.
+fn existence_asked_by(condition: &str, file: &str) -> Option<bool> {
+    let test = condition.trim_end_matches(['|', '&']).replacen("! ", "", 1);
+    if !is_test_for_file(&test, file) {
+        return None;
+    }
+    Some(condition.contains("! ") == condition.ends_with("||"))
+}
+
+/// The words of a test, without its brackets and quotes.
+fn operands(test: &str) -> Vec<&str> {
+    let words = test.split_whitespace().filter(|word| !["[", "]", "[[", "]]", "test"].contains(word));
+    words.map(|word| word.trim_matches(['"', '\''])).collect()
+}
+
+fn is_test_for_file(test: &str, file: &str) -> bool {
+    matches!(operands(test)[..], ["-f" | "-r" | "-e" | "-s", operand] if operand == file)
+}
+
+/// Such as `[ -n "$BASH_VERSION" ]`, `[ "$BASH" != /bin/sh ]` or `[[ $- == *i* ]]`.
+fn is_test_for_bash(test: &str) -> bool {
+    let is_set_by_bash = |word: &str| word.contains("$BASH") || word.contains("${BASH") || is_about_prompt(word);
+    match operands(test)[..] {
+        [word] | ["-n", word] => is_set_by_bash(word),
+        [word, "!=", "" | "/bin/sh" | "x"] => is_set_by_bash(word),
+        ["${-#*i}", "!=", "$-"] | ["$-", "==" | "=" | "=~", "*i*" | "i"] => true,
+        _ => false,
     }
 }
 

@@ -7,21 +7,29 @@ use std::{
 
 use super::{
     conditions::Conditions,
-    syntax::{self, Command},
+    syntax::{self, Command, Script},
     tokens::RawWord,
     variables::{Manner, Variables},
     words::{Binding, Expander, Word, expand_braces, is_name},
 };
 use crate::{
+    event::Problem,
     proxy::{Purpose, value::HIDDEN_PIECE},
-    settings::{BOM, BOM_REASON, File, Reader, glob, sysconfig},
+    settings::{BOM, BOM_REASON, File, Reader, at_most, glob, is_set_aside, mention, sysconfig},
+    text::distinct,
 };
 
-const MAX_FILES: usize = 256;
+const MAX_OPEN_FILES: usize = 8;
+const MAX_ROUNDS: usize = 2048;
 const MAX_DEPTH: usize = 48;
 /// How many bytes of commands are followed. Loops and functions multiply them.
 const MAX_WORK: usize = 8 << 20;
 const PROFILE_DIRECTORY: &str = "/etc/profile.d";
+/// Files with these endings in that folder are for other shells.
+const OTHER_SHELLS: [&str; 5] = [".csh", ".tcsh", ".zsh", ".fish", "csh.local"];
+/// These commands may name a proxy, and give none to a login's programs that is not read from their own files.
+const HARMLESS_COMMANDS: [&str; 12] =
+    ["alias", "echo", "printf", "[", "test", ":", "unset", "complete", "git", "npm", "gsettings", "logger"];
 
 #[derive(Default)]
 pub(in crate::settings) struct Shell {
@@ -33,7 +41,6 @@ pub(in crate::settings) struct Shell {
     /// The files that have been read, and those that are being read.
     sourced: HashSet<String>,
     open_files: Vec<String>,
-    files: usize,
     work: usize,
 }
 
@@ -56,8 +63,25 @@ impl Shell {
     }
 
     pub fn source_profile_directory(&mut self, reader: &mut Reader) {
-        for name in reader.files.list(PROFILE_DIRECTORY).iter().filter(|name| name.ends_with(".sh")) {
+        for name in reader.list(PROFILE_DIRECTORY).iter().filter(|name| name.ends_with(".sh")) {
             self.source(reader, &format!("{PROFILE_DIRECTORY}/{name}"));
+        }
+    }
+
+    /// Names each file in the profile's folder that sets a proxy, and that no login reads.
+    pub fn report_unread_profiles(&self, reader: &mut Reader) {
+        for name in reader.list(PROFILE_DIRECTORY) {
+            let path = format!("{PROFILE_DIRECTORY}/{name}");
+            let is_for_other_shell = OTHER_SHELLS.iter().any(|ending| name.ends_with(ending));
+            let is_backup = name.contains(".sh.") && !name.ends_with(".txt") || is_set_aside(&name);
+            if self.sourced.contains(&path) || is_backup || is_for_other_shell || name.starts_with('.') {
+                continue;
+            }
+            let Some(file) = reader.read_structured(&path) else { continue };
+            if let Some(line) = mention::lines(&file.text).first() {
+                let reason = "it sets a proxy, and a login reads only the files here whose names end in .sh";
+                reader.report(Problem::new(file.path, reason).at(*line));
+            }
         }
     }
 
@@ -80,14 +104,24 @@ impl Shell {
     }
 
     fn read(&mut self, reader: &mut Reader, path: &str) {
-        if self.files == MAX_FILES || self.open_files.len() == 8 || self.open_files.iter().any(|open| open == path) {
+        // A file that sources itself is already being read.
+        if self.open_files.iter().any(|open| open == path) {
             return;
         }
         self.sourced.insert(path.to_owned());
-        let Some(file) = reader.read(path).filter(|file| !sysconfig::is_read_by(file)) else { return };
-        self.files += 1;
+        let Some(file) = reader.read(path) else { return };
+        if sysconfig::is_read_by(&file) {
+            return reader.understood(&file, 0..=u32::MAX);
+        }
         self.work += file.text.len();
-        let commands = if self.work > MAX_WORK { vec![Command::Simple(Vec::new())] } else { syntax::parse(&file.text) };
+        if self.work > MAX_WORK || self.open_files.len() == MAX_OPEN_FILES {
+            return reader.complain(&file.path, "the files that lead to it do more than proxytrace follows");
+        }
+        let Script { commands, is_understood } = syntax::parse(&file.text);
+        // What does not run, such as a function that nothing calls, sets nothing. What runs is looked at then.
+        if is_understood {
+            reader.understood(&file, 0..=u32::MAX);
+        }
         self.open_files.push(path.to_owned());
         self.conditions.enter(false);
         self.run_all(reader, &Rc::new(file), &commands);
@@ -142,7 +176,7 @@ impl Shell {
                 self.conditions.close();
                 continue;
             }
-            for value in values_of(reader, item, word) {
+            for value in values_of(reader, file, item, word) {
                 self.variables.bindings.insert(name.to_owned(), Binding { value, ..Binding::default() });
                 self.run_all(reader, file, body);
             }
@@ -173,7 +207,11 @@ impl Shell {
         let words: Vec<Word> = raw.iter().map(|word| self.expand(word)).collect();
         let texts: Vec<&str> = words.iter().map(|word| word.text.as_str()).collect();
         match (texts[0].trim_start_matches(BOM), &texts[1..]) {
-            ("export" | "declare" | "typeset" | "readonly" | "local", _) => {
+            ("export" | "declare" | "typeset" | "readonly" | "local", arguments) => {
+                // With a space before its `=`, a name gets no value.
+                if arguments.iter().any(|word| word.starts_with('=')) {
+                    report_if_proxy(reader, file, raw);
+                }
                 self.declare(reader, file, raw, words, manner)
             }
             _ if dropped.is_some() => {}
@@ -193,19 +231,24 @@ impl Shell {
                 self.give_up(reader, file, raw, manner)
             }
             (":", _) if raw.iter().any(|word| word.text.contains(":=")) => self.give_up(reader, file, raw, manner),
-            (name, _) => self.call(reader, name, &words[1..]),
+            (name, _) if self.functions.contains_key(name) => self.call(reader, name, &words[1..]),
+            (name, _) if HARMLESS_COMMANDS.contains(&name) || name.starts_with("[[") => {}
+            _ => report_if_proxy(reader, file, raw),
         }
     }
 
     /// Keeps an export that never runs, so that a report can say why.
     fn run_after_return(&mut self, reader: &mut Reader, file: &File, raw: &[RawWord]) {
-        let before = reader.settings.assignments.len();
+        let before = reader.assignments.len();
         let reason = "an earlier `return` ends the file or its function";
-        for word in raw.iter().skip(1).filter(|_| raw[0].text == "export") {
+        if raw[0].text != "export" {
+            return;
+        }
+        for word in &raw[1..] {
             let word = self.expand(word);
             self.variables.assign(reader, file, &[word], Manner { dropped: Some(reason), ..Manner::default() });
         }
-        for line in &mut reader.settings.assignments[before..] {
+        for line in &mut reader.assignments[before..] {
             line.cancel(reason);
         }
     }
@@ -240,7 +283,7 @@ impl Shell {
         let mut has_name = false;
         let exports = manner.exports || (raw[0].text == "eval" && raw.iter().any(|word| word.text.contains("export")));
         for word in raw {
-            for name in word.text.split(|c| !is_name(c)).filter(|name| Purpose::of(name).is_some()).take(16) {
+            for name in distinct(word.text.split(|c| !is_name(c)).filter(|name| Purpose::of(name).is_some())) {
                 let text = format!("{name}={HIDDEN_PIECE}");
                 let unknown = Word { text, value_at: (word.line, word.column), uncertain: true, ..Word::default() };
                 self.variables.assign(reader, file, &[unknown], Manner { exports, ..manner });
@@ -248,15 +291,19 @@ impl Shell {
             }
         }
         if !has_name && raw.iter().any(|word| word.text.to_ascii_lowercase().contains("proxy")) {
-            let reason = format!("line {} may set a proxy in a way that only a running shell can tell", raw[0].line);
-            reader.complain(&file.path, &reason);
+            let reason = "it may set a proxy in a way that only a running shell can tell";
+            reader.report(Problem::new(&file.path, reason).at(raw[0].line));
         }
     }
 
     fn include(&mut self, reader: &mut Reader, path: &str, written: &str) {
         let home = self.variables.bindings.get("HOME").map_or("/root", |home| &home.value);
         let path = path.strip_prefix('~').map_or(path.to_owned(), |rest| format!("{home}{rest}"));
-        if path.starts_with(PROFILE_DIRECTORY) && path.ends_with(".sh") || path.ends_with("bashrc") {
+        let is_profile = path.starts_with(PROFILE_DIRECTORY) && path.ends_with(".sh");
+        let is_bashrc = ["/etc/bash.bashrc", "/etc/bashrc", &format!("{home}/.bashrc")].contains(&path.as_str());
+        reader.expect_in_bundle(&path);
+        // Every login reads these, under whatever condition this line stands.
+        if is_profile || is_bashrc {
             self.source(reader, &path);
         } else if self.conditions.allow_reading(written) {
             self.read_unconditionally(reader, &path);
@@ -291,13 +338,23 @@ fn is_assignment(word: &str) -> bool {
     !name.is_empty() && name.trim_end_matches('+').chars().all(is_name)
 }
 
+/// Says so if a command that runs, and that is not followed, sets a proxy.
+fn report_if_proxy(reader: &mut Reader, file: &File, raw: &[RawWord]) {
+    let words: Vec<&str> = raw.iter().map(|word| word.text.as_str()).collect();
+    if mention::is_in(&words.join(" ")) {
+        let reason = "its command names a proxy, and gives a login no such variable";
+        reader.report(Problem::new(&file.path, reason).at(raw[0].line));
+    }
+}
+
 /// The rounds that one item of a `for` makes.
-fn values_of(reader: &Reader, item: &RawWord, word: Word) -> Vec<String> {
-    if word.text.starts_with('/') && word.text.contains('*') {
-        return glob::matching(reader.files, &word.text);
+fn values_of(reader: &mut Reader, file: &File, item: &RawWord, word: Word) -> Vec<String> {
+    if word.text.starts_with('/') && word.text.contains(['*', '?', '[']) {
+        return glob::matching(reader.files, &word.text, &mut reader.problems);
     }
     if item.text.starts_with(['"', '\'']) {
         return vec![word.text];
     }
-    word.text.split_ascii_whitespace().take(256).flat_map(expand_braces).collect()
+    let values = word.text.split_ascii_whitespace().flat_map(expand_braces);
+    at_most(values, MAX_ROUNDS, &file.path, "rounds in a loop", &mut reader.problems)
 }

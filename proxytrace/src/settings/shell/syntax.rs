@@ -27,6 +27,12 @@ pub enum Command {
     },
 }
 
+pub struct Script {
+    pub commands: Vec<Command>,
+    /// Its whole structure was followed.
+    pub is_understood: bool,
+}
+
 #[derive(Default)]
 struct Parser {
     tokens: VecDeque<Token>,
@@ -38,7 +44,7 @@ struct Parser {
 }
 
 /// From the first thing that is not understood, everything is conditional: the shell may stop there.
-pub fn parse(text: &str) -> Vec<Command> {
+pub fn parse(text: &str) -> Script {
     let mut parser = Parser { tokens: tokens::split(text).into(), ..Parser::default() };
     let (mut certain, mut doubtful) = (Vec::new(), Vec::new());
     while !parser.tokens.is_empty() {
@@ -53,7 +59,7 @@ pub fn parse(text: &str) -> Vec<Command> {
         }
     }
     certain.push(Command::Conditional("".into(), doubtful));
-    certain
+    Script { commands: certain, is_understood: !parser.is_lost && !parser.has_unclosed_quote }
 }
 
 fn dropped(commands: Vec<Command>, reason: &'static str) -> Vec<Command> {
@@ -107,6 +113,8 @@ impl Parser {
         if self.words.len() + word.text.len() < LONGEST_CONDITION {
             self.words += &word.text;
             self.words.push(' ');
+        } else if !self.words.ends_with("… ") {
+            self.words += "… ";
         }
         Some(word)
     }
@@ -128,6 +136,9 @@ impl Parser {
         let mut commands = self.pipeline();
         while let Some(Token::Join(join)) = self.tokens.pop_front_if(|token| matches!(token, Token::Join(_))) {
             let condition = format!("{}{join}", self.words);
+            if self.words.len() < LONGEST_CONDITION {
+                self.words += &format!("{join} ");
+            }
             self.skip_ends();
             commands.push(Command::Conditional(condition.into(), self.pipeline()));
         }

@@ -5,12 +5,21 @@ use std::collections::HashMap;
 use super::words::{Binding, Word, expand_braces};
 use crate::{
     event::Syntax,
-    proxy::{Purpose, login},
+    proxy::{Purpose, login, value::HIDDEN_PIECE},
     settings::{BOM, File, Found, Reader, is_of_interest},
 };
 
 /// Checking a URL means finding its line, which takes long in a huge file.
 const MAX_URLS: usize = 256;
+/// How many words after a value may be pieces of it.
+const MAX_PIECES: usize = 512;
+
+/// Each `+=` copies the old value.
+const LONGEST_APPENDED: usize = 64 << 10;
+
+fn unknown() -> Binding {
+    Binding { value: HIDDEN_PIECE.to_owned(), uncertain: true, ..Binding::default() }
+}
 
 /// How a command sets its variables.
 #[derive(Clone, Copy, Default)]
@@ -68,7 +77,7 @@ impl Variables {
         if self.is_local(name) {
             return;
         }
-        for line in reader.settings.assignments.iter_mut().filter(|line| line.variable.name() == name) {
+        for line in reader.assignments.iter_mut().filter(|line| line.variable.name() == name) {
             line.cancel("a later `unset` removes it");
         }
     }
@@ -78,7 +87,7 @@ impl Variables {
         if let Some(binding) = self.bindings.get_mut(name) {
             binding.uncertain = true;
         }
-        for line in reader.settings.assignments.iter_mut().filter(|line| line.variable.name() == name) {
+        for line in reader.assignments.iter_mut().filter(|line| line.variable.name() == name) {
             line.uncertain = true;
         }
     }
@@ -100,14 +109,16 @@ impl Variables {
                 continue;
             };
             let old = self.bindings.get(name).filter(|_| appends).cloned().unwrap_or_default();
+            let old = if old.value.len() > LONGEST_APPENDED { unknown() } else { old };
             let found = Found {
                 name: name.to_owned(),
-                value: format!("{:.65535}{value}", old.value),
+                value: format!("{}{value}", old.value),
                 line: word.value_at.0,
                 column: word.value_at.1,
                 dropped: manner.dropped,
                 uncertain: word.uncertain || old.uncertain || manner.is_conditional,
                 derived: copied_from.is_some_and(|source| source != name),
+                ..Found::default()
             };
             self.set(reader, file, found, following, manner.exports);
         }
@@ -139,22 +150,38 @@ impl Variables {
             } else {
                 old.may_be_unexported
             };
-            let binding =
-                Binding { value, uncertain: found.uncertain, exported: old.exported || exports, may_be_unexported };
+            let uncertain = found.uncertain || value == HIDDEN_PIECE;
+            let binding = Binding { value, uncertain, exported: old.exported || exports, may_be_unexported };
             self.bindings.insert(found.name.clone(), binding);
         }
         if is_of_interest(&found.name) && !self.is_local(&found.name) {
-            let following: Vec<&str> = following.iter().take(512).map(|word| word.text.as_str()).collect();
-            let whole = found.rejoin(&following, "the shell ends the value at the space: put it in quotes");
+            let following = &following[..following.len().min(MAX_PIECES)];
+            let following: Vec<&str> = following.iter().map(|word| word.text.as_str()).collect();
+            let reason = "the shell ends the value at the space: put it in quotes";
+            let whole = found.rejoin(&following, |word| self.is_variable(word), reason);
             reader.add(file, Syntax::Shell, whole.into_iter().chain([found]));
+        } else if exports || old.exported {
+            reader.add(file, Syntax::Shell, [found]);
+        } else {
+            // No program sees it, and a variable that copies it is judged.
+            reader.understood(file, found.line..=found.line);
         }
+    }
+
+    /// Whether a bare word after `export` is meant as another variable, and not as a host.
+    fn is_variable(&self, word: &str) -> bool {
+        let is_upper_case = word.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_');
+        is_upper_case || word.contains('_') || self.bindings.contains_key(word)
     }
 
     fn without_cut_login(&mut self, file: &File, found: &Found) -> String {
         let may_be_cut = login::may_be_cut(&found.value);
         self.urls += usize::from(may_be_cut);
-        if !may_be_cut || self.urls > MAX_URLS {
+        if !may_be_cut {
             return found.value.clone();
+        }
+        if self.urls > MAX_URLS {
+            return HIDDEN_PIECE.to_owned();
         }
         let is_list = Purpose::of(&found.name) == Some(Purpose::Exemptions);
         file.without_cut_login(is_list, &found.value, (found.line, found.column))
@@ -162,7 +189,7 @@ impl Variables {
 
     /// Marks what was set and never exported.
     pub fn finish(&self, reader: &mut Reader) {
-        for line in reader.settings.assignments.iter_mut().filter(|line| !line.variable.is_key()) {
+        for line in reader.assignments.iter_mut().filter(|line| !line.variable.is_key()) {
             if self.bindings.get(line.variable.name()).is_some_and(|binding| !binding.exported) {
                 line.dropped.get_or_insert_with(|| "it is never exported, so no program sees it".to_owned());
             }

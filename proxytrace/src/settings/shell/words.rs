@@ -12,6 +12,7 @@ use crate::{
 };
 
 const LONGEST_WORD: usize = 256 << 10;
+const LONGEST_NAME: usize = 128;
 
 #[derive(Clone, Default)]
 pub struct Binding {
@@ -180,9 +181,10 @@ fn enclosed<'a>(cursor: &mut Cursor<'a>) -> &'a str {
 pub fn expand_braces(names: &str) -> Vec<String> {
     let parts = names.split_once('{').and_then(|(before, rest)| Some((before, rest.split_once('}')?)));
     match parts {
-        Some((before, (choices, after))) => {
-            choices.split(',').take(8).map(|choice| format!("{before}{choice}{after}")).collect()
+        // Each choice repeats what stands around it, and no variable has so long a name.
+        Some((before, (choices, after))) if before.len() + after.len() <= LONGEST_NAME => {
+            choices.split(',').map(|choice| format!("{before}{choice}{after}")).collect()
         }
-        None => vec![names.to_owned()],
+        _ => vec![names.to_owned()],
     }
 }

@@ -11,8 +11,8 @@ use crate::{
 pub(super) const SOURCE: Source = Source { tool: Tool::Apt, read };
 
 const DIRECTORY: &str = "/etc/apt/apt.conf.d";
-const MAX_FILES: usize = 128;
-const MAX_INCLUDES: usize = 8;
+const MAX_NESTING: usize = 8;
+const ITEM: &str = "item";
 const MAX_SCOPES: usize = 16;
 const WRONG_NAME: &str = "apt reads only files whose names have no ending, or end in .conf";
 
@@ -31,21 +31,30 @@ enum Mistake {
 }
 
 fn read(reader: &mut Reader, _: &str) {
-    let mut includes = 0;
-    for name in reader.files.list(DIRECTORY).iter().filter(|name| !name.starts_with('.')).take(MAX_FILES) {
-        let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "_-:.".contains(c));
-        let is_read = is_plain && (!name.contains('.') || name.ends_with(".conf"));
-        if is_read || !is_set_aside(name) {
-            read_file(reader, &format!("{DIRECTORY}/{name}"), (!is_read).then_some(WRONG_NAME), &mut includes);
+    for name in reader.list(DIRECTORY).iter().filter(|name| !name.starts_with('.')) {
+        let path = format!("{DIRECTORY}/{name}");
+        if is_read(name) {
+            read_file(reader, &path, None, 0);
+        } else if !is_set_aside(name) {
+            read_file(reader, &path, Some(WRONG_NAME), 0);
         }
     }
-    read_file(reader, "/etc/apt/apt.conf", None, &mut includes);
+    read_file(reader, "/etc/apt/apt.conf", None, 0);
 }
 
-fn read_file(reader: &mut Reader, path: &str, dropped: Option<&'static str>, includes: &mut usize) {
+fn is_read(name: &str) -> bool {
+    let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "_-:.".contains(c));
+    is_plain && !name.starts_with('.') && (!name.contains('.') || name.ends_with(".conf"))
+}
+
+fn read_file(reader: &mut Reader, path: &str, dropped: Option<&'static str>, nesting: usize) {
     let Some(file) = reader.read(path) else { return };
+    if nesting > MAX_NESTING {
+        return reader.complain(&file.path, "it is included more deeply than proxytrace follows");
+    }
     let statements = match parse(&file.text) {
         Ok(statements) => statements,
+        // apt never reads it. A proxy in it stays among the lines that were not understood.
         Err(_) if dropped.is_some() => return,
         Err(Mistake::Syntax(line)) => {
             return reader
@@ -56,12 +65,19 @@ fn read_file(reader: &mut Reader, path: &str, dropped: Option<&'static str>, inc
                 .complain(&file.path, &format!("line {line} does not close a quote, so its values are unknown"));
         }
     };
+    // Every statement is looked at, wherever its lines break.
+    reader.understood(&file, 0..=u32::MAX);
     for statement in statements {
         match statement.tag.as_str() {
             "#clear" if dropped.is_none() => clear(reader, &statement.value),
-            "#include" if dropped.is_none() && *includes < MAX_INCLUDES => {
-                *includes += 1;
-                read_file(reader, &statement.value, None, includes);
+            "#include" if dropped.is_none() && statement.value.ends_with('/') => {
+                for name in reader.list(&statement.value).iter().filter(|name| is_read(name)) {
+                    read_file(reader, &format!("{}{name}", statement.value), None, nesting + 1);
+                }
+            }
+            "#include" if dropped.is_none() => {
+                reader.expect_in_bundle(&statement.value);
+                read_file(reader, &statement.value, None, nesting + 1);
             }
             _ => add(reader, &file, statement, dropped),
         }
@@ -70,7 +86,7 @@ fn read_file(reader: &mut Reader, path: &str, dropped: Option<&'static str>, inc
 
 fn clear(reader: &mut Reader, tree: &str) {
     let tree = format!("{}::", tree.to_ascii_lowercase());
-    for line in &mut reader.settings.assignments {
+    for line in &mut reader.assignments {
         if format!("{}::", line.variable.full_name().to_ascii_lowercase()).starts_with(&tree) {
             line.cancel("a later #clear removes it");
         }
@@ -81,17 +97,21 @@ fn add(reader: &mut Reader, file: &File, statement: Statement, dropped: Option<&
     let Statement { tag, value, line, column } = statement;
     let dropped = if tag.starts_with(BOM) { Some(BOM_REASON) } else { dropped };
     let tag = tag.trim_start_matches(BOM).to_ascii_lowercase();
+    let found = Found { name: tag.replace("::", "."), value, line, column, dropped, ..Found::default() };
     for name in [Scheme::Http, Scheme::Https].map(|scheme| Tool::Apt.proxy_key(scheme)) {
         let Some(rest) = tag.strip_prefix(&name.to_ascii_lowercase()) else { continue };
-        let found = Found { name: name.to_owned(), value: value.clone(), line, column, dropped, ..Found::default() };
         if rest.is_empty() || rest.starts_with("::") {
-            reader.add_key(file, Syntax::Apt, Tool::Apt, rest.strip_prefix("::"), found);
-        } else if rest.replace('-', "") == "autodetect" && !value.is_empty() {
+            let key = Found { name: name.to_owned(), ..found };
+            return reader.add_key(file, Syntax::Apt, Tool::Apt, rest.strip_prefix("::"), key);
+        }
+        if rest.replace('-', "") == "autodetect" && !found.value.is_empty() {
             let script =
                 Found { name: APT_SCRIPT.to_owned(), value: HIDDEN_PIECE.to_owned(), uncertain: true, ..found };
-            reader.add_key(file, Syntax::Apt, Tool::Apt, None, script);
+            return reader.add_key(file, Syntax::Apt, Tool::Apt, None, script);
         }
     }
+    // apt takes any tag, so this may be a proxy variable that was meant for a shell.
+    reader.add(file, Syntax::Apt, [Found { name: format!("apt.{}", found.name), ..found }]);
 }
 
 fn parse(text: &str) -> Result<Vec<Statement>, Mistake> {
@@ -111,6 +131,15 @@ fn parse(text: &str) -> Result<Vec<Statement>, Mistake> {
             (Some(tag), Some((value, line, column))) => {
                 let tag = [&scopes[..], std::slice::from_ref(tag)].concat().join("::");
                 statements.push(Statement { tag, value: value.clone(), line: *line, column: *column });
+            }
+            // An item of a list has no tag of its own.
+            (Some(value), None) if end != '{' => {
+                statements.push(Statement {
+                    tag: ITEM.to_owned(),
+                    value: value.clone(),
+                    line: words[0].1,
+                    column: words[0].2,
+                });
             }
             _ => {}
         }

@@ -15,14 +15,13 @@ use crate::{
 pub(super) const SOURCE: Source = Source { tool: Tool::Dnf, read };
 
 const DIRECTORIES: [&str; 3] = ["/etc/yum.repos.d", "/etc/yum/repos.d", "/etc/distro.repos.d"];
-const MAX_FILES: usize = 128;
 
 fn read(reader: &mut Reader, _: &str) {
     if let Some(file) = reader.read("/etc/dnf/dnf.conf").or_else(|| reader.read("/etc/yum.conf")) {
         read_file(reader, &file);
     }
     for directory in DIRECTORIES {
-        for name in reader.files.list(directory).iter().filter(|name| name.ends_with(".repo")).take(MAX_FILES) {
+        for name in reader.list(directory).iter().filter(|name| name.ends_with(".repo")) {
             if let Some(file) = reader.read(&format!("{directory}/{name}")) {
                 read_file(reader, &file);
             }
@@ -33,8 +32,12 @@ fn read(reader: &mut Reader, _: &str) {
 fn read_file(reader: &mut Reader, file: &File) {
     for section in ini::read(reader, file, file.text.trim_start_matches(BOM), &['=']) {
         let Some(proxy) = section.get("proxy") else { continue };
+        if section.get("enabled").is_some_and(is_off) {
+            reader.understood(file, proxy.line..=proxy.line + proxy.more_lines);
+            continue;
+        }
         let unquoted = ['"', '\''].into_iter().find_map(|quote| proxy.value.strip_prefix(quote)?.strip_suffix(quote));
-        let found = || Found { value: unquoted.unwrap_or(&proxy.value).to_owned(), ..proxy.copy() };
+        let found = || Found { value: unquoted.unwrap_or(&proxy.value).to_owned(), ..proxy.clone() };
         if section.name == "main" {
             if !file.path.ends_with(".repo") {
                 reader.add_key(file, Syntax::KeyValue, Tool::Dnf, None, found());
@@ -47,13 +50,13 @@ fn read_file(reader: &mut Reader, file: &File) {
     }
 }
 
-/// Where a repository lies, if it is in use. Its mirrors are known only to its server.
+fn is_off(enabled: &Found) -> bool {
+    ["0", "no", "false", "off"].contains(&enabled.value.to_ascii_lowercase().as_str())
+}
+
+/// Where a repository lies. Its mirrors are known only to its server.
 fn hosts(repository: &Section) -> Vec<String> {
-    let is_off = |enabled: &Found| ["0", "no", "false", "off"].contains(&enabled.value.to_ascii_lowercase().as_str());
-    if repository.get("enabled").is_some_and(is_off) {
-        return Vec::new();
-    }
     let lists = ["baseurl", "metalink", "mirrorlist"].into_iter().filter_map(|key| repository.get(key));
     let urls = lists.flat_map(|list| list.value.split_whitespace()).filter_map(|url| url.parse::<Url>().ok());
-    distinct(urls.take(16).map(|url| url.target.host.to_string()))
+    distinct(urls.map(|url| url.target.host.to_string()))
 }

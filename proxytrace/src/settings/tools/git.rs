@@ -10,7 +10,8 @@ use crate::{
 
 pub(super) const SOURCE: Source = Source { tool: Tool::Git, read };
 
-const MAX_INCLUDES: usize = 16;
+/// As in git.
+const MAX_NESTING: usize = 10;
 const LONGEST_HEADER: usize = 1024;
 
 #[derive(Clone, Default)]
@@ -23,11 +24,11 @@ struct Section {
 /// The files that are being read.
 struct Walk<'a> {
     home: &'a str,
-    includes: usize,
+    nesting: usize,
 }
 
 fn read(reader: &mut Reader, home: &str) {
-    let mut walk = Walk { home, includes: 0 };
+    let mut walk = Walk { home, nesting: 0 };
     for path in ["/etc/gitconfig".to_owned(), format!("{home}/.config/git/config"), format!("{home}/.gitconfig")] {
         walk.read_file(reader, &path, false);
     }
@@ -36,20 +37,28 @@ fn read(reader: &mut Reader, home: &str) {
 impl Walk<'_> {
     fn read_file(&mut self, reader: &mut Reader, path: &str, is_conditional: bool) {
         let Some(file) = reader.read(path) else { return };
+        if self.nesting > MAX_NESTING {
+            return reader.complain(&file.path, "its includes run in a circle or too deep, so git will not run");
+        }
         let entries = match parse(&file.text) {
             Ok(entries) => entries,
             Err(line) => return reader.complain(&file.path, &format!("line {line} is not valid, so git will not run")),
         };
         for (section, found) in entries {
-            if found.name == "proxy" {
-                add(reader, &file, &section, Found { uncertain: is_conditional, ..found });
-            } else if self.includes < MAX_INCLUDES {
-                self.includes += 1;
-                self.read_file(
-                    reader,
-                    &self.resolve(&found.value, path),
-                    is_conditional || section.name == "includeif",
-                );
+            match (section.name.as_str(), found.name.as_str()) {
+                ("http" | "https", "proxy") => {
+                    add(reader, &file, &section, Found { uncertain: is_conditional, ..found })
+                }
+                ("include" | "includeif", "path") => {
+                    let included = self.resolve(&found.value, path);
+                    reader.expect_in_bundle(&included);
+                    self.nesting += 1;
+                    self.read_file(reader, &included, is_conditional || section.name == "includeif");
+                    self.nesting -= 1;
+                }
+                // An alias runs only when someone types it.
+                ("alias", _) => reader.understood(&file, found.line..=found.line + found.more_lines),
+                _ => reader.add_other_key(&file, &found),
             }
         }
     }
@@ -71,14 +80,15 @@ fn add(reader: &mut Reader, file: &File, section: &Section, found: Found) {
         found.dropped = Some("git has no https.proxy: http.proxy serves both schemes");
     }
     if let Some(url) = scope {
-        let Some((_, rest)) = url.split_once("://").filter(|_| url.parse::<Url>().is_ok()) else { return };
+        // git ignores a section for what is no URL, and the line stays among those that were not understood.
+        let (Some((_, rest)), Ok(_)) = (url.split_once("://"), url.parse::<Url>()) else { return };
         // It is for some paths or users of the host, and the wire does not show those.
         found.uncertain |= rest.trim_end_matches('/').contains(['/', '@']);
     }
     reader.add_key(file, Syntax::Git, Tool::Git, scope, found);
 }
 
-/// The proxies and the includes, or the line of the first error.
+/// Every entry, or the line of the first error.
 fn parse(text: &str) -> Result<Vec<(Section, Found)>, u32> {
     let text = text.trim_start_matches(BOM).replace("\r\n", "\n");
     let mut cursor = Cursor::new(&text);
@@ -90,13 +100,7 @@ fn parse(text: &str) -> Result<Vec<(Section, Found)>, u32> {
             None => return Ok(entries),
             Some('#' | ';') => _ = cursor.take_while(|c| c != '\n'),
             Some('[') => section = header(&mut cursor).ok_or(line)?,
-            Some(_) => {
-                let found = entry(&mut cursor).ok_or(line)?;
-                let key = (section.name.as_str(), found.name.as_str());
-                if matches!(key, ("http" | "https", "proxy") | ("include" | "includeif", "path")) {
-                    entries.push((section.clone(), found));
-                }
-            }
+            Some(_) => entries.push((section.clone(), entry(&mut cursor).ok_or(line)?)),
         }
     }
 }
@@ -129,7 +133,9 @@ fn entry(cursor: &mut Cursor) -> Option<Found> {
     }
     cursor.take_while(is_blank);
     let (line, column) = (cursor.line, cursor.column);
-    Some(Found { name, value: value(cursor)?, line, column, ..Found::default() })
+    let value = value(cursor)?;
+    let more_lines = cursor.line.saturating_sub(line + u32::from(cursor.column == 1));
+    Some(Found { name, value, line, column, more_lines, ..Found::default() })
 }
 
 fn value(cursor: &mut Cursor) -> Option<String> {

@@ -15,10 +15,25 @@ impl Section {
 
 /// The sections of `text`, which is the file's. A broken file has none, and is named.
 pub(super) fn read(reader: &mut Reader, file: &File, text: &str, delimiters: &[char]) -> Vec<Section> {
-    parse(text, delimiters).unwrap_or_else(|line| {
-        reader.complain(&file.path, &format!("line {line} is neither a [section] nor a key in one"));
-        Vec::new()
-    })
+    let sections = match parse(text, delimiters) {
+        Ok(sections) => sections,
+        Err(line) => {
+            reader.complain(&file.path, &format!("line {line} is neither a [section] nor a key in one"));
+            return Vec::new();
+        }
+    };
+    for section in &sections {
+        // The last `proxy` of a section is the caller's to understand.
+        let last = section.get("proxy");
+        for entry in section.entries.iter().filter(|entry| Some(*entry) != last) {
+            if entry.name == "proxy" {
+                reader.understood(file, entry.line..=entry.line + entry.more_lines);
+            } else {
+                reader.add_other_key(file, entry);
+            }
+        }
+    }
+    sections
 }
 
 fn parse(text: &str, delimiters: &[char]) -> Result<Vec<Section>, u32> {
@@ -31,7 +46,10 @@ fn parse(text: &str, delimiters: &[char]) -> Result<Vec<Section>, u32> {
         }
         let indent = whole.len() - whole.trim_start().len();
         let open = sections.last_mut().and_then(|section| section.entries.last_mut());
-        if let Some(entry) = open.filter(|_| indent > indent_of_key) {
+        if indent > indent_of_key
+            && let Some(entry) = open
+        {
+            entry.more_lines = line - entry.line;
             entry.value += if entry.value.is_empty() { "" } else { "\n" };
             entry.value += content;
         } else if let Some((name, _)) = content.strip_prefix('[').and_then(|rest| rest.rsplit_once(']')) {

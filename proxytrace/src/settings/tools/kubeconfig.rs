@@ -23,6 +23,8 @@ pub(super) fn read_file(reader: &mut Reader, path: &str) {
     for cluster in clusters.items().iter().filter_map(|named| named.at(&["cluster"])) {
         let Some(server) = cluster.text_at(&["server"]).and_then(|server| server.parse::<Url>().ok()) else { continue };
         let Some(node) = cluster.at(&[KEY]) else { continue };
+        // The key may stand on the line before its value.
+        reader.understood(&file, node.line.saturating_sub(u32::from(node.column <= KEY.len() as u32))..=node.line);
         let value = node.text().unwrap_or_default().to_owned();
         let found = Found { name: KEY.to_owned(), value, line: node.line, column: node.column, ..Found::default() };
         reader.add_key(&file, Syntax::Kubeconfig, Tool::Kubeconfig, Some(&server.to_string()), found);

@@ -41,22 +41,18 @@ pub fn all() -> impl Iterator<Item = Tool> {
 
 /// What the tool reads when this user runs it.
 pub fn read(files: &dyn Files, tool: Tool, uid: u32, home: &str) -> Settings {
-    let mut reader = reader(files, tool, uid);
+    let mut reader = Reader::new(files);
     if let Some(source) = SOURCES.iter().find(|source| source.tool == tool) {
         (source.read)(&mut reader, home);
     }
-    reader.settings
+    reader.finish(Consumer::of_user(ConsumerKind::Tool, tool.name(), uid))
 }
 
 /// What these kubeconfigs set. The first to name a server wins.
 pub fn read_kubeconfigs(files: &dyn Files, paths: &[String]) -> Settings {
-    let mut reader = reader(files, Tool::Kubeconfig, 0);
+    let mut reader = Reader::new(files);
     for path in paths.iter().rev() {
         kubeconfig::read_file(&mut reader, path);
     }
-    reader.settings
-}
-
-fn reader(files: &dyn Files, tool: Tool, uid: u32) -> Reader<'_> {
-    Reader::new(files, Settings::new(Consumer::of_user(ConsumerKind::Tool, tool.name(), uid)))
+    reader.finish(Consumer::of_user(ConsumerKind::Tool, Tool::Kubeconfig.name(), 0))
 }

@@ -18,6 +18,9 @@ fn read(reader: &mut Reader, home: &str) {
         let lines = file.text.lines().zip(1..).take_while(|(whole, _)| !whole.starts_with('['));
         for (whole, line) in lines {
             let Some((key, written)) = whole.split_once('=') else { continue };
+            if key.trim_start().starts_with(['#', ';']) {
+                continue;
+            }
             let written = written.trim();
             let mut found = Found::at(key.trim_start_matches(BOM).trim(), value(written), whole, written, line);
             // npm fills in variables, and takes each `key[]` for one more item.

@@ -22,7 +22,7 @@ fn read(reader: &mut Reader, home: &str) {
         for (sections, file) in &files {
             let own = sections.iter().filter(|section| section.name == name);
             for found in own.filter_map(|section| section.get("proxy")) {
-                reader.add_key(file, Syntax::KeyValue, Tool::Pip, None, found.copy());
+                reader.add_key(file, Syntax::KeyValue, Tool::Pip, None, found.clone());
             }
         }
     }

@@ -11,7 +11,8 @@ use crate::{
 pub(super) const SOURCE: Source = Source { tool: Tool::Snapd, read };
 
 fn read(reader: &mut Reader, _: &str) {
-    let Some(file) = reader.read(SNAPD_STATE) else { return };
+    // The rest of the file is state, and its old errors may name any proxy.
+    let Some(file) = reader.read_structured(SNAPD_STATE) else { return };
     let state = Object::of(reader, &file, "snapd will not start");
     let Some(options) = state.and_then(|state| state.at(&["data", "config", "core", "proxy"])) else { return };
     for key in ["http", "https", "no-proxy"] {

@@ -16,7 +16,7 @@ fn read(reader: &mut Reader, home: &str) {
         let Some(file) = reader.read(path) else { continue };
         for mut found in file.text.lines().zip(1..).filter_map(|(whole, line)| command(whole, line)) {
             // A list adds to the one before it.
-            let earlier = reader.settings.assignments.iter().rfind(|line| line.variable.name() == LIST);
+            let earlier = reader.assignments.iter().rfind(|line| line.variable.name() == LIST);
             if let Some(earlier) = earlier.filter(|_| found.name == LIST && !found.value.is_empty()) {
                 found.value = format!("{},{}", earlier.variable.value(), found.value).trim_matches(',').to_owned();
             }
@@ -28,8 +28,11 @@ fn read(reader: &mut Reader, home: &str) {
 fn command(whole: &str, line: u32) -> Option<Found> {
     let (key, written) = whole.trim_start_matches(BOM).split_once('=')?;
     let bare = key.trim_ascii().to_ascii_lowercase().replace(['-', '_'], "");
-    let name =
-        ["http_proxy", "https_proxy", LIST, WGET_SWITCH].into_iter().find(|name| name.replace('_', "") == bare)?;
+    let mut known = ["http_proxy", "https_proxy", LIST, WGET_SWITCH].into_iter();
+    let name = known.find(|name| name.replace('_', "") == bare).unwrap_or(key.trim_ascii());
+    if name.starts_with('#') {
+        return None;
+    }
     let written = written.trim_ascii();
     let value = match written.to_ascii_lowercase().as_str() {
         "off" | "no" | "0" if name == WGET_SWITCH => "off",

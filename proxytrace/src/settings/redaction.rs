@@ -1,0 +1,29 @@
+//! Recognises a value that a person or a collector blanked out before a bundle was shared.
+
+use super::found::Found;
+use crate::proxy::{Purpose, value::HIDDEN_PIECE};
+
+/// What stands in the place of a value, in lower case.
+const REDACTIONS: [&str; 9] =
+    ["***", "xxxx", "x.x.x", "redacted", "<hidden>", "<removed>", "<masked>", "[removed]", "[masked]"];
+
+/// The same assignment, in which what was blanked out is unknown. A blanked login changes no route.
+pub fn mark(found: Found, purpose: Purpose) -> Found {
+    if purpose != Purpose::Exemptions {
+        let address = found.value.rsplit('@').next().unwrap_or(&found.value);
+        if !is_redacted(address) {
+            return found;
+        }
+        return Found { value: HIDDEN_PIECE.to_owned(), uncertain: true, ..found };
+    }
+    if !is_redacted(&found.value) {
+        return found;
+    }
+    let entries = found.value.split(',').map(|entry| if is_redacted(entry) { HIDDEN_PIECE } else { entry });
+    Found { value: entries.collect::<Vec<_>>().join(","), uncertain: true, ..found }
+}
+
+fn is_redacted(text: &str) -> bool {
+    let lower = text.to_ascii_lowercase();
+    REDACTIONS.iter().any(|redaction| lower.contains(redaction))
+}
