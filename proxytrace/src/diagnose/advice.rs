@@ -24,6 +24,10 @@ pub fn of(context: &Context, accusation: &Accusation) -> Vec<String> {
         return Vec::new();
     }
     let mut advice: Vec<String> = for_symptom(context, accusation).iter().map(|text| text.to_string()).collect();
+    let actor = accusation.actor();
+    if actor.running_with.is_some() && !actor.is_login_shell() {
+        advice.push(format!("mend the file before {} is restarted, or the node boots", actor.name()));
+    }
     advice.extend(for_sidecar(context, accusation));
     advice.extend(for_reason(context, accusation));
     advice

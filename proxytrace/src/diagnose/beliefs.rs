@@ -11,6 +11,9 @@ use crate::{
     catalog::Destination,
 };
 
+/// So many rows are shown. All of them are judged.
+const MAX_ROWS: usize = 32;
+
 /// The table of routes of one node.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Beliefs {
@@ -45,7 +48,7 @@ pub(super) fn of(context: &Context, table: &RouteTable) -> Beliefs {
         let heading = column.range.map_or_else(|| destination(context, column.destination), |range| range.to_string());
         beliefs.columns.push(heading);
     }
-    for (actor, cells) in &table.rows {
+    for (actor, cells) in table.rows.iter().take(MAX_ROWS) {
         let cells = cells.iter().map(|cell| Cell { route: route(cell.routing), mark: cell.mark }).collect();
         beliefs.rows.push(Belief { who: actor.name().to_owned(), source: source(actor), cells });
     }

@@ -196,6 +196,10 @@ pub fn of_symptom(context: &Context, accusations: &[&Accusation]) -> Vec<Detail>
     if let Some(taker) = attempt.taken_by {
         details.push(Detail::new("path", format!("a redirect in the pod handed the connection to {taker}")));
     }
+    if attempt.actor.running_with.is_some() {
+        let text = format!("{} still has other values than its files give now", words::title(attempt.actor));
+        details.push(Detail::new("seen", text));
+    }
     if let Some(mesh) = attempt.dialled_by {
         details.push(Detail::new("inferred", format!("{mesh} dialled for this pod, and the result is that dial's")));
     }
@@ -245,6 +249,9 @@ fn of_direct(context: &Context, accusation: &Accusation) -> Vec<Detail> {
     if accusation.identity.is_predicted {
         let text = "no traffic has shown it yet; it matters unless its registries can be reached directly";
         details.push(Detail::new("predicted", text));
+    }
+    if actor.running_with.is_some() {
+        return details;
     }
     let is_missing = accusation.cause.reason.cause() == Some(Cause::Missing) && !actor.has_proxy();
     let Some(known) = context.proxies.for_use_by(actor).filter(|_| is_missing) else { return details };

@@ -43,7 +43,12 @@ impl Who {
 
 /// The headline of accusations that are told together. The first speaks for them.
 pub fn of(context: &Context, accusations: &[&Accusation]) -> String {
-    let sentence = sentence(context, accusations);
+    let mut sentence = sentence(context, accusations);
+    let mut attempts = accusations.iter().flat_map(|accusation| accusation.attempts());
+    if attempts.all(|attempt| attempt.actor.running_with.is_some()) {
+        let start = if accusations[0].actor().is_login_shell() { "login" } else { "restart" };
+        sentence = format!("after the next {start}, {sentence}");
+    }
     match accusations[0].lead().attempt.trend {
         _ if accusations[0].resolution().is_some() => format!("resolved: {sentence}"),
         Trend::Intermittent { .. } => format!("at times, {sentence}"),

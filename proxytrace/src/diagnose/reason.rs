@@ -32,6 +32,9 @@ pub fn of(context: &Context, accusation: &Accusation) -> Option<String> {
 
         Reason::NotCovered(list) => format!("nothing in {} covers {host}", list.name()),
         Reason::NoList(proxy) => format!("{} is set, and NO_PROXY is not", proxy.name()),
+        Reason::NoProxyVariables if actor.running_with.is_some() => {
+            format!("none of its files sets the proxy that {name} runs with")
+        }
         Reason::NoProxyVariables => format!("{name} has no proxy variables"),
         Reason::OtherSchemeOnly(variable, scheme) => {
             let missing = variable

@@ -68,7 +68,7 @@ pub fn target(context: &Context, attempt: &Attempt) -> Option<String> {
 /// The same without a port, which no list needs.
 pub fn host(context: &Context, attempt: &Attempt) -> String {
     match &attempt.target {
-        Some(target) if !attempt.is_predicted() => target.host.to_string(),
+        Some(target) if !matches!(attempt.evidence, Evidence::Predicted { .. }) => target.host.to_string(),
         _ => target(context, attempt).unwrap_or_default(),
     }
 }
@@ -83,7 +83,7 @@ pub fn result(attempt: &Attempt) -> String {
     match attempt.evidence {
         Evidence::Connection { outcome, reply, .. } => outcome.describe(reply),
         Evidence::Lookup { answer, .. } => answer.describe().to_owned(),
-        Evidence::Predicted { .. } | Evidence::Setting(_) => String::new(),
+        Evidence::Predicted { .. } | Evidence::Replayed | Evidence::Setting(_) => String::new(),
     }
 }
 

@@ -50,6 +50,10 @@ pub struct Actor<'a> {
     pub key: u64,
     /// When it appeared, and in how many pods. `None` for one that is not running.
     pub life: Option<&'a Kind>,
+    /// What its files would start in its place, if they have changed under it.
+    pub next_start: Option<Box<Actor<'a>>>,
+    /// Set for such a next start: the variables that the process runs with now.
+    pub running_with: Option<Variables>,
     lines: Vec<Line<'a>>,
 }
 
@@ -80,6 +84,13 @@ impl<'a> Actor<'a> {
         actor.with_variables(variables)
     }
 
+    /// The same process, were it started from its files now.
+    pub(super) fn restarted(&self) -> Self {
+        let actor = Self::new(self.process.clone(), self.settings, Source::Files, self.life);
+        let variables = actor.file_variables();
+        Self { running_with: Some(self.variables.clone()), ..actor.with_variables(variables) }
+    }
+
     /// A command that the user's own shell would start.
     pub fn invoker(process: Process, profile: &'a Settings, variables: Variables) -> Self {
         Self::new(Cow::Owned(process), Some(profile), Source::Invoker, None).with_variables(variables)
@@ -107,6 +118,8 @@ impl<'a> Actor<'a> {
             settings,
             variables: Variables::default(),
             proxies: Vec::new(),
+            next_start: None,
+            running_with: None,
             lines: lines.unwrap_or_default(),
         }
     }

@@ -4,6 +4,7 @@ mod actor;
 mod consumer;
 mod cron;
 mod line;
+mod next_start;
 mod predicted;
 
 pub use actor::{Actor, Source};
@@ -18,6 +19,7 @@ pub fn all(model: &Model) -> Vec<Actor<'_>> {
     let mut actors: Vec<Actor> = model.active_processes().map(|process| of_process(model, process)).collect();
     let predicted = predicted::actors(model, &actors);
     actors.extend(predicted);
+    next_start::add(model, &mut actors);
     actors
 }
 

@@ -33,6 +33,8 @@ pub enum Evidence<'a> {
         destination: Destination,
         is_assumed: bool,
     },
+    /// It works today, and stands for the same attempt after the actor's next start.
+    Replayed,
     /// Whatever the target, this stands in the way.
     Setting(Defect<'a>),
 }
@@ -58,6 +60,15 @@ pub enum Defect<'a> {
 }
 
 impl<'a> Defect<'a> {
+    /// Whether this client, or most of them, would work in spite of it.
+    pub fn is_harmless(self, client: Option<Client>) -> bool {
+        match self {
+            Self::NoPort(_) | Self::NoScheme(_) => true,
+            Self::FlawedUrl(variable, _) => client.zip(variable.url()).is_some_and(|(client, url)| client.uses(&url)),
+            _ => false,
+        }
+    }
+
     /// The variable that it is about.
     pub fn variable(self) -> &'a Variable {
         match self {

@@ -8,6 +8,7 @@ mod noise;
 mod observed;
 mod pods;
 mod predicted;
+mod restarted;
 mod rows;
 mod settings;
 mod status;
@@ -26,7 +27,9 @@ use super::context::Context;
 pub fn all<'a>(context: &Context<'a>) -> (Vec<Attempt<'a>>, RouteTable<'a>) {
     let mut attempts = observed::attempts(context);
     let (predicted, routes) = predicted::attempts(context, &attempts);
+    let after_restart = restarted::attempts(context, &attempts);
     attempts.extend(predicted);
+    attempts.extend(after_restart);
     attempts.extend(pods::attempts(context));
     attempts.extend(settings::attempts(context, &routes));
     (attempts, routes)

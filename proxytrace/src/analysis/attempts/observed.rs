@@ -134,7 +134,7 @@ fn classify_all(context: &Context, attempts: &mut [Attempt]) {
 }
 
 /// Asks the cluster, and then the actor's own lists, whether the target lies inside.
-fn classify(context: &Context, attempt: &Attempt) -> Option<Internal> {
+pub fn classify(context: &Context, attempt: &Attempt) -> Option<Internal> {
     let target = attempt.target.as_ref()?;
     let address = if attempt.proxy.is_none() { attempt.peer().map(|peer| peer.ip()) } else { None };
     let known = context.cluster.classify(target, address, &attempt.actor.process);

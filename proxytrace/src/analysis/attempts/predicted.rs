@@ -21,8 +21,7 @@ use crate::{
     target::{Host, Scheme, Target, Url},
 };
 
-const MAX_ROWS: usize = 32;
-/// How many entries inside one range are checked for the gaps between them.
+/// How many entries inside one range are tried. The first address that none is meant for is tried in any case.
 const MAX_EDGES: usize = 64;
 /// Every daemon, and every installer, reads the variables in this way.
 const CLIENT: Client = Client::Go;
@@ -80,14 +79,21 @@ pub fn attempts<'a>(context: &Context<'a>, observed: &[Attempt]) -> (Vec<Attempt
     for actor in row_actors(context) {
         let variables = context.acted_on(actor);
         let mut needed = Vec::new();
+        let mut after_restart = Vec::new();
         let mut cells = Vec::new();
         for column in &columns {
             let (routing, wrong) = route(context, actor, &variables, column);
             let is_needed = needs(context, actor, column.destination, observed);
             cells.push(cell(actor, routing, !wrong.is_empty(), is_needed));
-            if is_needed {
-                needed.extend(wrong);
+            if !is_needed {
+                continue;
             }
+            if let Some(next) = &actor.next_start
+                && wrong.is_empty()
+            {
+                after_restart.extend(route(context, next, &context.acted_on(next), column).1);
+            }
+            needed.extend(wrong);
         }
         match actor.uncertain_line() {
             Some(line) if !needed.is_empty() => {
@@ -95,6 +101,7 @@ pub fn attempts<'a>(context: &Context<'a>, observed: &[Attempt]) -> (Vec<Attempt
             }
             _ => attempts.extend(needed),
         }
+        attempts.extend(after_restart);
         rows.push((actor, cells));
     }
     (attempts, RouteTable { columns, rows })
@@ -127,9 +134,11 @@ fn row_actors<'a>(context: &Context<'a>) -> impl Iterator<Item = &'a Actor<'a>> 
     candidates.sort_by_key(|actor| (actor.process.unit.is_some(), !actor.is_running(), actor.order()));
     let mut latest = BTreeMap::new();
     for actor in candidates {
-        latest.insert((!actor.is_login_shell(), actor.program.role, &actor.process.root, actor.name()), actor);
+        // Each object of an input is a daemon of its own.
+        let object = if actor.is_spec() { actor.tenant.as_str() } else { "" };
+        latest.insert((!actor.is_login_shell(), actor.program.role, &actor.process.root, actor.name(), object), actor);
     }
-    latest.into_values().take(MAX_ROWS)
+    latest.into_values()
 }
 
 /// Whether this actor goes there in the life of this node.
@@ -237,13 +246,30 @@ fn samples(context: &Context, column: &Column, actor: &Actor) -> Vec<Sample> {
     let Some(range) = column.range else { return samples };
     let is_assumed = samples[0].is_assumed;
     let list = context.listed(actor);
-    let listed = list.entries().iter().filter_map(|entry| entry.range());
-    for inside in listed.filter(|listed| range.contains(listed)).take(MAX_EDGES) {
+    let listed: Vec<IpNet> = list.entries().iter().filter_map(|entry| entry.range()).collect();
+    let mut inside: Vec<IpNet> = listed.into_iter().filter(|listed| range.contains(listed)).collect();
+    for inside in inside.iter().take(MAX_EDGES) {
         let edges = [inside.addr()].into_iter().chain(successor(inside.broadcast()));
         let edges = edges.filter(|address| range.contains(address));
         samples.extend(edges.map(|address| Sample { host: Host::Address(address), is_assumed }));
     }
+    if inside.len() > MAX_EDGES {
+        inside.sort();
+        let unlisted = first_unlisted(range, &inside);
+        samples.extend(unlisted.map(|address| Sample { host: Host::Address(address), is_assumed }));
+    }
     samples
+}
+
+/// The first host of the range that lies in none of these sorted networks.
+fn first_unlisted(range: IpNet, sorted: &[IpNet]) -> Option<IpAddr> {
+    let mut address = successor(range.network())?;
+    for network in sorted {
+        if network.contains(&address) {
+            address = successor(network.broadcast())?;
+        }
+    }
+    if range.contains(&address) { Some(address) } else { None }
 }
 
 fn successor(address: IpAddr) -> Option<IpAddr> {

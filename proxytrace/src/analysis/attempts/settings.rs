@@ -17,25 +17,32 @@ use crate::{
     target::{Scheme, Url},
 };
 
-/// How many defects of its processes one tenant gets. A workload chooses its own variables.
+/// How many harmful defects of its processes one tenant gets, and how many others. A workload chooses its own variables.
 const MAX_PER_TENANT: usize = 4;
+/// A list with more misspelt entries than this is malformed, whatever a client makes of each.
 const CHECKED_ENTRIES: usize = 64;
 
 /// An attempt for each defect. Those of the shell's and the daemons' files come first.
 pub fn attempts<'a>(context: &Context<'a>, routes: &RouteTable<'a>) -> Vec<Attempt<'a>> {
     let (running, predicted): (Vec<_>, Vec<_>) = context.actors.iter().partition(|actor| actor.is_running());
     let mut checks = Checks::default();
-    let mut per_tenant = HashMap::<&str, usize>::default();
+    let mut per_tenant = HashMap::<(&str, bool), usize>::default();
     let mut attempts = Vec::new();
     for actor in predicted.into_iter().chain(running) {
         let mut defects = dropped_lines(actor);
         defects.extend(actor.variables.iter().filter_map(|variable| checks.defect(actor, variable)));
-        if actor.is_running() && !actor.is_daemon() && !defects.is_empty() {
-            let used = per_tenant.entry(&actor.tenant).or_default();
-            defects.truncate(MAX_PER_TENANT - *used);
-            *used += defects.len();
+        if actor.is_running() && !actor.is_daemon() {
+            defects.retain(|defect| {
+                let count = per_tenant.entry((&actor.tenant, defect.is_harmless(actor.process.client))).or_default();
+                *count += 1;
+                *count <= MAX_PER_TENANT
+            });
         }
         attempts.extend(defects.into_iter().map(|defect| Attempt::new(actor, Evidence::Setting(defect))));
+        let Some(next) = &actor.next_start else { continue };
+        for variable in next.variables.iter().filter(|new| actor.variables.iter().all(|old| old != *new)) {
+            attempts.extend(checks.defect(next, variable).map(|defect| Attempt::new(next, Evidence::Setting(defect))));
+        }
     }
     for (daemon, _) in &routes.rows {
         attempts.extend(outdated_proxy(daemon).map(|defect| Attempt::new(daemon, Evidence::Setting(defect))));
@@ -107,8 +114,12 @@ fn loses_entries(value: &str) -> bool {
     }
     let variables = Variables::from_pairs([("HTTPS_PROXY", "proxy:1"), ("NO_PROXY", value)]);
     let written: foldhash::HashSet<&str> = value.split(',').map(str::trim).collect();
-    let repaired = list::Entry::all(value).into_iter().filter(|entry| !written.contains(entry.text.as_str()));
-    repaired.take(CHECKED_ENTRIES).filter_map(|entry| entry.example()).any(|target| {
+    let mut repaired = list::Entry::all(value);
+    repaired.retain(|entry| !written.contains(entry.text.as_str()));
+    if repaired.len() > CHECKED_ENTRIES {
+        return true;
+    }
+    repaired.iter().filter_map(|entry| entry.example()).any(|target| {
         let decision = Client::Go.decide(&variables, &Url { scheme: Scheme::Https, target });
         decision.is_some_and(|decision| decision.route() == Route::Proxy)
     })

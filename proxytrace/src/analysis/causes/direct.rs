@@ -39,6 +39,10 @@ pub fn cause<'a>(context: &Context<'a>, attempt: &Attempt<'a>) -> RootCause<'a> 
     if let Some(cause) = lost_on_the_way(actor) {
         return cause;
     }
+    let in_use = actor.running_with.iter().flat_map(|variables| variables.proxies());
+    if let Some((_, url)) = in_use.max_by_key(|(variable, _)| variable.is("https_proxy")) {
+        return RootCause::new(Reason::NoProxyVariables).mended_by(Remedy::AddProxy(url));
+    }
     match context.proxies.for_use_by(actor) {
         Some(known) => RootCause::new(Reason::NoProxyVariables).mended_by(Remedy::AddProxy(known.url.clone())),
         None => RootCause::new(Reason::NoProxyAnywhere),

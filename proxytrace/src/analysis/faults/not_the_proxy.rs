@@ -34,7 +34,7 @@ pub fn judge(context: &Context, attempt: &Attempt) -> Option<Verdict> {
         Evidence::Connection { peer, .. } if attempt.is_direct_handshake() => {
             Some(of_handshake(context, attempt, peer))
         }
-        Evidence::Connection { .. } | Evidence::Predicted { .. } | Evidence::Setting(_) => None,
+        Evidence::Connection { .. } | Evidence::Predicted { .. } | Evidence::Replayed | Evidence::Setting(_) => None,
     }
 }
 

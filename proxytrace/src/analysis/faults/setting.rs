@@ -10,17 +10,9 @@ use crate::analysis::{
 /// Accuses a setting that is malformed, stale or unknown, with no traffic to show it.
 pub fn accuse(_: &Context, attempt: &Attempt) -> Option<(Symptom, Severity)> {
     Some(match attempt.defect()? {
-        Defect::DroppedLine(_)
-        | Defect::MalformedList(_)
-        | Defect::Unusable(..)
-        | Defect::Commas(_)
-        | Defect::SecondManifest(_) => (Symptom::MalformedSetting, Severity::Warning),
-        Defect::FlawedUrl(variable, _) => {
-            let is_tolerated = attempt.client.zip(variable.url()).is_some_and(|(client, url)| client.uses(&url));
-            (Symptom::MalformedSetting, if is_tolerated { Severity::Note } else { Severity::Warning })
-        }
-        Defect::NoPort(_) | Defect::NoScheme(_) => (Symptom::MalformedSetting, Severity::Note),
         Defect::Outdated(..) => (Symptom::StaleSetting, Severity::Warning),
         Defect::Unknown(_) => (Symptom::UnknownSetting, Severity::Note),
+        defect if defect.is_harmless(attempt.client) => (Symptom::MalformedSetting, Severity::Note),
+        _ => (Symptom::MalformedSetting, Severity::Warning),
     })
 }

@@ -64,6 +64,13 @@ pub fn all<'a>(context: &Context<'a>, faults: &[Fault<'a>], selection: Selection
 
     let mut by_origin = IndexMap::<Origin, Vec<Accusation>>::new();
     for mut accusation in accusations {
+        // The restart that another finding asks for must wait until the files are mended, so the two are one fix.
+        if accusation.actor().running_with.is_some()
+            && let Some(stale) = by_origin.get_mut(&origin::of_restart(accusation.actor()))
+        {
+            stale.push(Accusation { is_repetition: true, ..accusation });
+            continue;
+        }
         let earlier = by_origin.entry(origin::of(&accusation)).or_default();
         accusation.is_repetition = earlier.iter().any(|earlier| repeats(&accusation, earlier));
         earlier.push(accusation);
@@ -107,7 +114,9 @@ fn repeats(accusation: &Accusation, earlier: &Accusation) -> bool {
     // A unit that is not the cluster's has its own file changed only under its own name.
     let actor = accusation.actor();
     let is_other_unit = actor.kind() == Some(ConsumerKind::Unit) && actor.unit.is_none();
-    if is_other_unit && accusation.path() != earlier.path() {
+    // No edit names a file that a tool writes, so only its own finding can.
+    let is_managed = actor.settings.is_some_and(|settings| settings.managed_by.is_some());
+    if (is_other_unit || is_managed) && accusation.path() != earlier.path() {
         return false;
     }
     let has_same_cause = accusation.cause.reason.cause() == earlier.cause.reason.cause();

@@ -74,6 +74,11 @@ pub fn of(accusation: &Accusation) -> Origin {
     if accusation.identity.is_note { Origin::Harmless(Box::new(origin)) } else { origin }
 }
 
+/// The origin of the mistakes that a restart of this actor mends.
+pub fn of_restart(actor: &Actor) -> Origin {
+    Origin::Outdated(own_holder(actor))
+}
+
 fn origin_of_cause(accusation: &Accusation) -> Origin {
     let actor = accusation.actor();
     let cause = &accusation.cause;
@@ -87,7 +92,7 @@ fn origin_of_cause(accusation: &Accusation) -> Origin {
         return Origin::File(line.path.clone());
     }
     match (&cause.remedy, &cause.reason) {
-        (Remedy::Restart, _) => Origin::Outdated(own_holder(actor)),
+        (Remedy::Restart, _) => of_restart(actor),
         (Remedy::AddProxy(_), _) => Origin::MissingProxy(own_holder(actor)),
         (Remedy::Exempt, _) => Origin::List(shared_holder(actor), list_digest(actor)),
         (Remedy::Unexempt(entry), _) => Origin::Entry(shared_holder(actor), entry.clone()),
