@@ -137,6 +137,28 @@ def empty_hooks() -> None:
     signal.pause()
 
 
+def rewrite_dials(service: str, pod: str) -> None:
+    """Swaps one address for another inside `connect()` on the node, as a socket load balancer does."""
+    load, jump_if_not_equal, move, store, leave = 0x61, 0x56, 0xB4, 0x63, 0x95
+    socket_address, connect_ipv4, address_offset = 18, 10, 4
+    old, new = (struct.unpack("i", socket.inet_aton(address))[0] for address in (service, pod))
+    steps = [  # The second field has the source register, then the destination.
+        (load, 0x12, address_offset, 0),
+        (jump_if_not_equal, 0x02, 2, old),
+        (move, 0x02, 0, new),
+        (store, 0x21, address_offset, 0),
+        (move, 0x00, 0, 1),
+        (leave, 0x00, 0, 0),
+    ]
+    code = ctypes.create_string_buffer(b"".join(struct.pack("<BBhi", *step) for step in steps))
+    licence = ctypes.create_string_buffer(b"MIT")
+    fields = (socket_address, len(steps), ctypes.addressof(code), ctypes.addressof(licence), connect_ipv4)
+    program = bpf(PROG_LOAD, attribute("IIQQ44xI", *fields))
+    bpf(LINK_CREATE, attribute("III", program, os.open("/sys/fs/cgroup", os.O_RDONLY), connect_ipv4))
+    print(os.getpid(), flush=True)
+    signal.pause()
+
+
 def exclusive_program() -> None:
     """Takes the socket operations of the node's cgroup in the old way, and prints the id of whoever has them."""
     cgroup = os.open("/sys/fs/cgroup", os.O_RDONLY)

@@ -62,3 +62,12 @@ pub fn kubeconfig(server: &str, extra: &str) -> String {
          contexts: [{{name: a, context: {{cluster: a, user: a}}}}]\ncurrent-context: a\n"
     )
 }
+
+/// Puts an authority that the node trusts in `/tmp/ca.crt`, and a certificate for the lab's names in `/tmp/own.crt`.
+pub fn make_certificates(node: &Node) {
+    node.sh("new() { openssl req -config /dev/null -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 \"$@\" 2>/dev/null; }
+        new -subj '/O=Corp/CN=Inspection CA' -addext basicConstraints=critical,CA:TRUE -keyout ca.key -out ca.crt
+        new -subj /CN=a -CA ca.crt -CAkey ca.key -keyout own.key -out own.crt \
+            -addext subjectAltName=DNS:registry.k8s.io,DNS:mirror.example.com,DNS:proxy.corp.example
+        mkdir -p /etc/ssl/certs; cp ca.crt /etc/ssl/certs/ca-certificates.crt");
+}

@@ -9,11 +9,7 @@ const CONFIG: &str = "/etc/containerd/config.toml";
 /// Serves the lab's names on 203.0.113.20, under an authority whose certificate is `/tmp/ca.crt` on the node.
 fn node_with(proxy: &str) -> Node {
     let node = Node::start();
-    node.sh("new() { openssl req -config /dev/null -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 \"$@\" 2>/dev/null; }
-        new -subj '/O=Corp/CN=Inspection CA' -addext basicConstraints=critical,CA:TRUE -keyout ca.key -out ca.crt
-        new -subj /CN=a -CA ca.crt -CAkey ca.key -keyout own.key -out own.crt \
-            -addext subjectAltName=DNS:registry.k8s.io,DNS:mirror.example.com,DNS:proxy.corp.example
-        mkdir -p /etc/ssl/certs; cp ca.crt /etc/ssl/certs/ca-certificates.crt");
+    make_certificates(&node);
     node.outside(&format!(
         "cd /dev/shm; cat >own.pem <<END\n{}END
          socat OPENSSL-LISTEN:4443,cert=own.pem,verify=0,fork TCP:10.20.0.2:3128 >/dev/null 2>&1 &
