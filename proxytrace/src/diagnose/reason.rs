@@ -2,11 +2,12 @@
 
 use super::words;
 use crate::{
-    analysis::{causes::Reason, context::Context, mistakes::Accusation},
+    analysis::{attempts::broken_ranges, causes::Reason, context::Context, mistakes::Accusation},
     dialect::Client,
     event::ConsumerKind,
     proxy::{Purpose, Variable, list, value::Value},
     target::Scheme,
+    text,
 };
 
 /// Why this accusation's fault happened, if the settings have a part in it.
@@ -45,7 +46,13 @@ pub fn of(context: &Context, accusation: &Accusation) -> Option<String> {
         Reason::OnlyLoginReads => "only a login shell reads this, and the process has no proxy variables".to_owned(),
         Reason::NoCredentials(variable) => format!("{} has no credentials", variable.name()),
 
-        Reason::MalformedList(variable) => format!("{} {}", variable.name(), list::problem(variable.value())?),
+        Reason::MalformedList(variable) => {
+            let problem = format!("{} {}", variable.name(), list::problem(variable.value())?);
+            match broken_ranges(variable.value()).as_slice() {
+                [] => problem,
+                ranges => format!("{problem}; no client can read {}", text::list(ranges, 3)),
+            }
+        }
         Reason::FlawedUrl { variable, flaw, is_ignored } => {
             format!("{} {}{}", variable.name(), flaw.problem(), if *is_ignored { ", so it is not used" } else { "" })
         }

@@ -140,7 +140,7 @@ fn each_file_that_a_tool_writes_is_named() {
 
 #[test]
 fn a_range_with_a_typo_is_named() {
-    for typo in ["10.0.0/8", "10.0.0.0/88", "10.0.0.0//8"] {
+    for typo in ["10.0.0/8", "10.0.0.0/88", "10.0.0.256/8"] {
         let folder = Folder::new();
         let variables =
             format!("HTTPS_PROXY=http://proxy.example.com:3128\nNO_PROXY=localhost,{typo},.svc,.cluster.local\n");

@@ -23,7 +23,9 @@ pub fn charge_to_pods<'a>(of_relays: &mut [Attempt<'a>], of_clients: &mut [Attem
             (Status::Failed, Some(peer)) if is_mesh && is_failed_dial => {
                 failed_dials.entry(peer).or_default().push(relayed);
             }
-            (Status::Failed | Status::Silent, _) => relayed.status = Status::Excused(Excuse::Relayed),
+            (Status::Failed | Status::Silent | Status::Unclear | Status::Excused(Excuse::OriginsAnswer), _) => {
+                relayed.status = Status::Excused(Excuse::Relayed)
+            }
             _ => {}
         }
     }

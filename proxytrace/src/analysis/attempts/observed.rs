@@ -35,7 +35,6 @@ pub fn attempts<'a>(context: &Context<'a>) -> Vec<Attempt<'a>> {
     let mut attempts: Vec<Attempt> = client_rows.iter().map(|row| connection(context, row)).collect();
     mesh::charge_to_pods(&mut of_relays, &mut attempts);
     judge_connections(context, &mut attempts, &client_rows, &mut successes);
-    block_pages::judge(&mut attempts, &client_rows);
 
     attempts.extend(lookups::attempts(context, &rows.lookups, &mut successes));
     attempts.extend(of_relays);
@@ -63,6 +62,7 @@ fn judge_connections<'a>(
             trends::apply(context, attempt, row.tally, related);
         }
     }
+    block_pages::judge(attempts, rows);
 }
 
 fn excuse_without_success(

@@ -104,12 +104,21 @@ fn is_well_formed(variable: &Variable) -> bool {
     }
 }
 
+/// The words of a list that are meant to be ranges, and that no client takes for one.
+pub fn broken_ranges(value: &str) -> Vec<&str> {
+    let is_meant_as_range = |word: &&str| {
+        let Some((address, _)) = word.split_once('/') else { return false };
+        address.starts_with(|c: char| c.is_ascii_digit()) || address.contains("::")
+    };
+    list::not_understood(value).into_iter().filter(is_meant_as_range).collect()
+}
+
 /// Whether the list's form keeps the cluster's programs from seeing some entry that it is meant to have.
 fn loses_entries(value: &str) -> bool {
     if list::problem(value).is_none() {
         return false;
     }
-    if list::hides_entries(value).is_some() {
+    if list::hides_entries(value).is_some() || !broken_ranges(value).is_empty() {
         return true;
     }
     let variables = Variables::from_pairs([("HTTPS_PROXY", "proxy:1"), ("NO_PROXY", value)]);

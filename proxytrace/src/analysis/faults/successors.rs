@@ -123,16 +123,11 @@ impl<'a> Successors<'a> {
 
 /// Whether a request that worked shows that the way to the proxy was mended. The other scheme's proxy shows nothing.
 fn has_left_proxy(later: &Attempt, fault: &Attempt) -> bool {
-    if fault.has_unreadable_target() {
+    if fault.has_unreadable_target() || later.actor.key == fault.actor.key {
         return false;
     }
-    let Some((variable, _)) = fault.naming() else {
-        return later.actor.key != fault.actor.key || later.proxy != fault.proxy;
-    };
-    if later.actor.key == fault.actor.key {
-        return false;
-    }
-    later.proxy == fault.proxy || later.actor.variables.iter().all(|own| own != variable)
+    let Some((variable, _)) = fault.naming() else { return later.proxy == fault.proxy };
+    later.actor.variables.iter().all(|own| own != variable)
 }
 
 /// One command with other variables mends nothing while the profile is as it was.
