@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 
 use super::{
     actors::{self, Actor},
-    attempts::{self, Attempt, Trend},
+    attempts::{self, Attempt, Excuse, Status, Trend},
     context::{Context, Moment},
     faults::{self, Fault, Symptom},
     mentions::Mention,
@@ -50,6 +50,13 @@ pub fn all(model: &Model) -> Vec<Carried> {
         let actor = fault.attempt.actor;
         let choice = choices.entry(actor.process.id).or_insert(Choice { actor, is_accused: true, rows: Vec::new() });
         choice.rows.extend(row_of(fault.attempt));
+    }
+    // Only the mesh's own row shows that a pod's connection failed.
+    let charged = attempts.iter().filter(|attempt| attempt.status == Status::Excused(Excuse::ChargedToPod));
+    for dial in charged.filter(|dial| open.iter().any(|fault| fault.attempt.peer() == dial.peer())) {
+        let actor = dial.actor;
+        let choice = choices.entry(actor.process.id).or_insert(Choice { actor, is_accused: true, rows: Vec::new() });
+        choice.rows.extend(row_of(dial));
     }
     for actor in proxy_users(&context, &working, &faults, &open) {
         choices.entry(actor.process.id).or_insert(Choice { actor, is_accused: false, rows: Vec::new() });

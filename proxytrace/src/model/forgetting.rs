@@ -170,6 +170,7 @@ impl Model {
             && let Some(consumer) = consumers.pop()
         {
             let Some(settings) = self.settings.remove(&consumer) else { continue };
+            self.changed_consumers.remove(&consumer);
             self.settings_bytes -= settings_bytes(&settings);
             // A file that could not be used would no longer show as a gap.
             self.counts.overflowed += u64::from(consumers.len() < needed || !settings.problems.is_empty());

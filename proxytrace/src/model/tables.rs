@@ -1,7 +1,7 @@
 //! The tables, and how each event enters them. Their keys need no judgement.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     net::{IpAddr, SocketAddr},
     sync::Arc,
 };
@@ -75,6 +75,8 @@ pub struct Model {
     pub options: Options,
     pub node: Node,
     pub settings: BTreeMap<Consumer, Settings>,
+    /// Those whose files have given other variables earlier in the recording.
+    pub(crate) changed_consumers: BTreeSet<Consumer>,
     pub connections: IndexMap<ConnectionKey, Tally, RandomState>,
     pub lookups: IndexMap<LookupKey, Tally, RandomState>,
     pub existing: Vec<Existing>,
@@ -214,6 +216,9 @@ impl Model {
     }
 
     fn add_settings(&mut self, settings: Settings) {
+        if self.settings.get(&settings.consumer).is_some_and(|earlier| earlier.variables() != settings.variables()) {
+            self.changed_consumers.insert(settings.consumer.clone());
+        }
         self.settings_bytes += settings_bytes(&settings);
         let replaced = self.settings.insert(settings.consumer.clone(), settings);
         self.settings_bytes -= replaced.as_ref().map_or(0, settings_bytes);

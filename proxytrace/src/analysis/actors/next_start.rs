@@ -49,7 +49,8 @@ fn starts_from_its_files(actor: &Actor) -> bool {
 /// Whether its values may be those of earlier files. Otherwise a script sets them, and will again.
 fn may_have_older_values(model: &Model, actor: &Actor) -> bool {
     let mut lines = actor.lines(Purpose::Proxy).chain(actor.lines(Purpose::Exemptions));
-    if lines.any(|line| actor.is_older_than(line.assignment)) {
+    let was_seen_to_change = actor.settings.is_some_and(|own| model.changed_consumers.contains(&own.consumer));
+    if was_seen_to_change || lines.any(|line| actor.is_older_than(line.assignment)) {
         return true;
     }
     if actor.source == Source::Invoker {

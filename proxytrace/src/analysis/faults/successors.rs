@@ -127,7 +127,7 @@ fn has_left_proxy(later: &Attempt, fault: &Attempt) -> bool {
         return false;
     }
     let Some((variable, _)) = fault.naming() else { return later.proxy == fault.proxy };
-    later.actor.variables.iter().all(|own| own != variable)
+    later.proxy == fault.proxy || later.actor.variables.iter().all(|own| own != variable)
 }
 
 /// One command with other variables mends nothing while the profile is as it was.

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 
 use super::{
     edits,
-    fix::{Change, Fix, Place},
+    fix::{Change, Fix, Owner, Place},
     request::Request,
 };
 use crate::{
@@ -100,6 +100,12 @@ fn key(change: &Change) -> (Container, Option<u32>, String) {
         Place::NewLine { path, .. } => (Container::File(path.to_owned()), None, name),
         Place::Environment | Place::Object(_) => (environment(change.actor), None, name),
         Place::Options(_) => (Container::Keys(change.actor.owner.clone()), None, name),
+        // Each file has a template of its own, while a distribution has one setting for all.
+        Place::Managed(Owner::Named(_))
+            if let Some(line) = change.actor.settings.and_then(|settings| settings.effective().last()) =>
+        {
+            (Container::File(line.path.clone()), Some(0), name)
+        }
         Place::Managed(_) => (Container::Environment(String::new(), None), Some(0), name),
     }
 }
