@@ -2,15 +2,22 @@
 groups:
   - name: proxytrace
     rules:
-      # A workload that is deleted never shows that it was mended, so a finding that has not come back in an hour is let go.
+      # It stands while the faulty setting is on the node. A fault that has no such setting is let go after a quiet hour.
+      # The second half keeps it firing while the watch restarts, for up to an hour.
       - alert: ProxyFault
         expr: >-
-          proxytrace_findings{code!~"not-the-proxy|unexplained-failure"} > 0
-          and time() - proxytrace_finding_last_seen_timestamp_seconds < 3600
+          (
+            proxytrace_findings{code!~"not-the-proxy|unexplained-failure"} > 0
+            and (proxytrace_finding_persists == 1 or time() - proxytrace_finding_last_seen_timestamp_seconds < 3600)
+          ) or (
+            max without (alertname, alertstate) (ALERTS{alertname="ProxyFault", alertstate="firing"})
+            and on (job, instance) last_over_time(proxytrace_hooks_live[1h])
+            unless on (job, instance) proxytrace_hooks_live == 1
+          )
         for: 2m
         annotations:
           summary: "{{ $labels.workload }} on {{ $labels.instance }} has the proxy fault {{ $labels.code }}"
-          description: "`proxytrace report --since 2h /var/log/proxytrace` on that node names the line to change."
+          description: "`proxytrace report /var/log/proxytrace` on that node names the line to change."
 
       - alert: ProxytraceCannotExplain
         expr: >-
@@ -45,6 +52,16 @@ groups:
           severity: warning
         annotations:
           summary: "proxytrace keeps missing events on {{ $labels.instance }}, and a fault may be among them"
+
+      # These gaps lie in the node's settings, and stay until someone mends those.
+      - alert: ProxytraceCannotJudge
+        expr: proxytrace_gaps{gap=~"unread-file|unknown-value|hidden-targets"} > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "proxytrace has the gap {{ $labels.gap }} on {{ $labels.instance }}, and a fault may hide in it"
+          description: "`proxytrace report --since 1h /var/log/proxytrace` on that node says where. The watch's --allow accepts a gap."
 
       - alert: ProxytraceNotRecording
         expr: proxytrace_recording_failing == 1

@@ -28,6 +28,8 @@ pub enum Gap {
     LostEvents,
     /// The kernel took sockets out of the watched cgroup.
     UnseenDials,
+    /// The watched cgroup was removed, or another program detached the hooks.
+    HooksDetached,
     /// Events or processes found no room in a table.
     UnjudgedEvents,
     CutRecording,
@@ -145,9 +147,10 @@ fn in_recording(context: &Context) -> Vec<Gap> {
         (Gap::NoTraffic, !context.is_audit() && counts.connections == 0),
         (Gap::LostEvents, counts.lost_events > 0),
         (Gap::UnseenDials, model.dials_without_cgroup > 0),
+        (Gap::HooksDetached, model.was_detached),
         (Gap::UnjudgedEvents, counts.overflowed > 0 || counts.merged_processes > 0),
         (Gap::CutRecording, model.end.is_none_or(|end| end.size_limit)),
-        (Gap::Unwatched, model.unwatched > RESTART),
+        (Gap::Unwatched, model.unwatched > RESTART || model.has_missing_part),
         (Gap::UnreadLines, model.unread_lines > 0),
     ];
     checks.into_iter().filter(|(_, is_present)| *is_present).map(|(gap, _)| gap).collect()

@@ -74,17 +74,6 @@ impl Facts {
             || self.is_active && age >= ROUTINE_INTERVAL.max(self.read_took * self.share)
     }
 
-    /// Leaves out the consumers past the limit, first those that set nothing. Returns a problem if that hides anything.
-    fn cut_to_limit(&self, all: &mut Vec<Settings>) -> Option<Problem> {
-        if all.len() <= MAX_CONSUMERS {
-            return None;
-        }
-        all.sort_by_key(|settings| (first_path(settings).is_none(), !self.settings.contains_key(&settings.consumer)));
-        let left_out = all.split_off(MAX_CONSUMERS);
-        let path = left_out.iter().find_map(first_path)?;
-        Some(Problem::new(path, format!("more than {MAX_CONSUMERS} units, pods and jobs have proxy settings")))
-    }
-
     /// Returns `/etc/hosts`, which names peers but is not recorded.
     pub fn read(&mut self, events: &mut Vec<Event>) -> Vec<(IpAddr, Vec<Host>)> {
         let began = Instant::now();
@@ -92,7 +81,7 @@ impl Facts {
         // A backup beside a manifest names the same pod.
         let mut seen = HashSet::new();
         reading.settings.retain(|settings| seen.insert(settings.consumer.clone()));
-        reading.node.problems.extend(self.cut_to_limit(&mut reading.settings));
+        reading.node.problems.extend(cut_to_limit(&mut reading.settings, &self.settings));
         let seen: HashSet<Consumer> = reading.settings.iter().map(|settings| settings.consumer.clone()).collect();
         for settings in reading.settings {
             if self.settings.get(&settings.consumer) != Some(&settings) {
@@ -123,7 +112,40 @@ impl Facts {
     }
 }
 
+/// Leaves out the consumers past the limit, first those that set nothing. Returns a problem if that hides anything.
+fn cut_to_limit(all: &mut Vec<Settings>, known: &HashMap<Consumer, Settings>) -> Option<Problem> {
+    if all.len() <= MAX_CONSUMERS {
+        return None;
+    }
+    all.sort_by_key(|settings| (first_path(settings).is_none(), !known.contains_key(&settings.consumer)));
+    let left_out = all.split_off(MAX_CONSUMERS);
+    let path = left_out.iter().find_map(first_path)?;
+    Some(Problem::new(path, format!("more than {MAX_CONSUMERS} units, pods and jobs have proxy settings")))
+}
+
 fn first_path(settings: &Settings) -> Option<&str> {
     let of_lines = settings.assignments.iter().map(|line| line.path.as_str());
     of_lines.chain(settings.problems.iter().map(|problem| problem.path.as_str())).next()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::event::ConsumerKind;
+
+    #[test]
+    fn consumers_past_the_limit_are_a_problem_unless_they_set_nothing() {
+        let job = |number: usize, has_content: bool| {
+            let mut job = Settings::new(Consumer { kind: ConsumerKind::CronJob, name: number.to_string(), root: None });
+            if has_content {
+                job.problems.push(Problem::new(format!("/etc/cron.d/{number}"), "it is odd"));
+            }
+            job
+        };
+        let mut few: Vec<Settings> = (0..2000).map(|number| job(number, number == 1999)).collect();
+        assert_eq!(cut_to_limit(&mut few, &HashMap::new()), None);
+        assert_eq!((few.len(), &*few[0].consumer.name), (MAX_CONSUMERS, "1999"));
+        let mut many: Vec<Settings> = (0..2000).map(|number| job(number, true)).collect();
+        assert_eq!(cut_to_limit(&mut many, &HashMap::new()).unwrap().path, "/etc/cron.d/1024");
+    }
 }

@@ -19,6 +19,9 @@ impl fmt::Display for Gap {
             Self::UnseenDials => {
                 "a fault may be among the dials that were not seen: watch the whole machine, or a version 1 cgroup"
             }
+            Self::HooksDetached => {
+                "a fault may have come after the hooks were detached, as they are when the watched cgroup is removed: watch one that stays, such as system.slice"
+            }
             Self::UnjudgedEvents => {
                 "a fault may be among what was not judged: watch less at once, with --cgroup or --only-command"
             }

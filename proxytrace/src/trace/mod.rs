@@ -25,7 +25,7 @@ pub use input::open;
 pub(crate) use latest::{Latest, latest};
 pub(crate) use loader::Loader;
 pub use loader::{load, load_with};
-pub(crate) use opening::segment_opening;
+pub use opening::next_segment;
 pub(crate) use period::Period;
 pub use reader::{Reader, Recording};
 pub(crate) use thinning::Thinning;

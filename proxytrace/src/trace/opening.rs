@@ -3,12 +3,21 @@
 use foldhash::HashMap;
 
 use crate::{
+    analysis::carried,
     catalog,
-    event::{Carried, Event, Process},
+    event::{Carried, Event, Header, Micros, Process, Segment},
     model::Model,
 };
 
-/// What a segment carries from those before it, and then its [`opening`].
+/// The header and the first events of a segment that begins at `start`, after this model's events.
+pub fn next_segment(model: &Model, start: Micros) -> (Header, Vec<Event>) {
+    let carried = carried::all(model);
+    let carried_since = Some(carried.iter().map(Carried::earliest).fold(start, Micros::min));
+    let segment = Some(Segment { start, carried_since, ..model.header.segment.unwrap_or_default() });
+    (Header { segment, ..model.header.clone() }, segment_opening(model, carried))
+}
+
+/// What is carried, and then the [`opening`].
 pub fn segment_opening(model: &Model, carried: Vec<Carried>) -> Vec<Event> {
     carried.into_iter().map(Event::Carried).chain(opening(model)).collect()
 }

@@ -17,7 +17,7 @@ tests:
           - exp_labels: {instance: node1, code: proxy-auth, severity: error, workload: deployment/web}
             exp_annotations:
               summary: deployment/web on node1 has the proxy fault proxy-auth
-              description: "`proxytrace report --since 2h /var/log/proxytrace` on that node names the line to change."
+              description: "`proxytrace report /var/log/proxytrace` on that node names the line to change."
       - {alertname: ProxyFault, eval_time: 11m, exp_alerts: []}
 
   - name: a fault that does not come back is let go, and an innocent proxy raises nothing
@@ -46,6 +46,60 @@ tests:
         exp_alerts:
           - exp_labels: {instance: node1, code: unexplained-failure, severity: warning, workload: job}
             exp_annotations: {summary: "job on node1 fails, and the proxy may have a part in it"}
+
+  - name: a fault stands while its setting does, however rarely it shows
+    interval: 1m
+    input_series:
+      - series: proxytrace_findings{instance="node1",code="proxy-auth",severity="error",workload="deployment/web"}
+        values: 1x200
+      - series: proxytrace_finding_last_seen_timestamp_seconds{instance="node1",code="proxy-auth",severity="error",workload="deployment/web"}
+        values: 0x200
+      - series: proxytrace_finding_persists{instance="node1",code="proxy-auth",severity="error",workload="deployment/web"}
+        values: 1x150 0x50
+    alert_rule_test:
+      - {alertname: ProxyFault, eval_time: 149m, exp_alerts: *fault}
+      - {alertname: ProxyFault, eval_time: 152m, exp_alerts: []}
+
+  - name: a fault fires through a restart of the watch, and is let go an hour after the watch has gone
+    interval: 1m
+    input_series:
+      - series: proxytrace_findings{instance="node1",code="proxy-auth",severity="error",workload="deployment/web"}
+        values: 1x5 stale _x2 1x5 stale
+      - series: proxytrace_finding_persists{instance="node1",code="proxy-auth",severity="error",workload="deployment/web"}
+        values: 1x5 stale _x2 1x5 stale
+      - {series: 'proxytrace_hooks_live{instance="node1"}', values: 1x5 stale _ 0 1x5 stale}
+    alert_rule_test:
+      - {alertname: ProxyFault, eval_time: 7m, exp_alerts: *fault}
+      - {alertname: ProxyFault, eval_time: 8m, exp_alerts: *fault}
+      - {alertname: ProxyFault, eval_time: 9m, exp_alerts: *fault}
+      - {alertname: ProxyFault, eval_time: 70m, exp_alerts: *fault}
+      - {alertname: ProxyFault, eval_time: 80m, exp_alerts: []}
+
+  - name: a fault that was mended during a restart clears when the watch is back
+    interval: 1m
+    input_series:
+      - series: proxytrace_findings{instance="node1",code="proxy-auth",severity="error",workload="deployment/web"}
+        values: 1x5 stale
+      - series: proxytrace_finding_persists{instance="node1",code="proxy-auth",severity="error",workload="deployment/web"}
+        values: 1x5 stale
+      - {series: 'proxytrace_hooks_live{instance="node1"}', values: 1x5 stale _ 1x9}
+    alert_rule_test:
+      - {alertname: ProxyFault, eval_time: 7m, exp_alerts: *fault}
+      - {alertname: ProxyFault, eval_time: 8m, exp_alerts: []}
+
+  - name: a file that cannot be read raises an alert, and an idle node does not
+    interval: 1m
+    input_series:
+      - {series: 'proxytrace_gaps{instance="node1",gap="unread-file"}', values: 2x20}
+      - {series: 'proxytrace_gaps{instance="node2",gap="no-traffic"}', values: 1x20}
+    alert_rule_test:
+      - alertname: ProxytraceCannotJudge
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {instance: node1, gap: unread-file, severity: warning}
+            exp_annotations:
+              summary: proxytrace has the gap unread-file on node1, and a fault may hide in it
+              description: "`proxytrace report --since 1h /var/log/proxytrace` on that node says where. The watch's --allow accepts a gap."
 
   - name: a watch that cannot see or record says so
     interval: 1m

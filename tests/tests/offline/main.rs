@@ -4,6 +4,7 @@ mod advice;
 mod architecture;
 mod bundles;
 mod canaries;
+mod carried;
 mod dialects;
 mod failures;
 mod hosts;

@@ -9,7 +9,7 @@ const FAULT: &str = "HTTPS_PROXY=$PROXY in_unit app curl -s https://a.b.svc || t
 
 fn report(node: &Node, arguments: &str) -> Report {
     let output = node.run(&format!("proxytrace report --format json {arguments}"));
-    assert!(output.status < 2 && output.stderr.is_empty(), "{output:?}");
+    assert!(output.status != 2 && output.stderr.is_empty(), "{output:?}");
     Report::parse(&output.stdout)
 }
 
@@ -37,7 +37,8 @@ fn the_oldest_segments_go_and_each_other_opens_alone() {
     let parts: Vec<Report> = names.iter().map(|name| report(&node, name)).collect();
     for part in &parts {
         assert_eq!(part.total("overflowed"), 0);
-        assert_eq!(part.findings()[0]["settings"][0]["path"], DROP_IN);
+        assert_eq!(part.findings()[0]["process"]["unit"], "app.service");
+        assert_eq!(part.findings()[1]["settings"][0]["path"], DROP_IN);
         assert!(!part.0["nodes"].to_string().contains("cut"), "{:#}", part.0);
     }
     let whole = report(&node, "folder");
@@ -97,7 +98,7 @@ fn the_recording_goes_on_after_a_full_disk_and_a_deleted_folder() {
          cat /dev/zero >disk/ballast || true
          until grep -q 'No space' err; do HTTPS_PROXY=127.0.0.1:7777 odd ask_many 300; sleep 0.3; done
          rm disk/ballast; await grep -q 'goes on$' err
-         proxytrace report --format json disk/folder
+         proxytrace report --format json disk/folder || (($? == 3))
          rm -r disk/folder; odd dial_many 1; is_back() {{ odd dial_many 1; [ $(grep -c 'goes on$' err) = 2 ]; }}; await is_back
          {FAULT}; watch_stop || (($? == 1))"
     ));

@@ -10,12 +10,11 @@ use foldhash::HashSet;
 
 use super::shelf::{Appender, Shelf};
 use crate::{
-    analysis::carried,
     cli::{files::is_standard, output::complain},
     diagnose::{Severity, wall_clock},
-    event::{Carried, End, Event, Header, Lost, Micros, ProcessId, Segment, UnixMillis},
+    event::{End, Event, Header, Lost, Micros, ProcessId, UnixMillis},
     model::Model,
-    trace::{Thinning, Writer, segment_opening},
+    trace::{Thinning, Writer, next_segment},
 };
 
 /// With the time for which the collector holds an event back, this stays under a second.
@@ -206,11 +205,9 @@ impl Segments {
 
     /// Begins a segment that can be judged without those before it.
     fn begin(&mut self, model: &Model, start: Micros) -> io::Result<Current> {
-        let carried = carried::all(model);
-        let carried_since = Some(carried.iter().map(Carried::earliest).fold(start, Micros::min));
-        let segment = Some(Segment { start, carried_since, ..model.header.segment.unwrap_or_default() });
-        let mut current = self.create(Header { segment, ..model.header.clone() }, model)?;
-        segment_opening(model, carried).iter().try_for_each(|event| current.write(event, model))?;
+        let (header, opening) = next_segment(model, start);
+        let mut current = self.create(header, model)?;
+        opening.iter().try_for_each(|event| current.write(event, model))?;
         Ok(current)
     }
 

@@ -1,6 +1,8 @@
 //! The connections in flight. Records are joined by the connection's id, never by their order.
 
 mod connection;
+#[cfg(test)]
+mod tests;
 
 use std::net::SocketAddr;
 
