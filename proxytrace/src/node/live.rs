@@ -68,7 +68,8 @@ impl Live {
     }
 
     pub fn entries(&self, directory: &str) -> io::Result<fs::ReadDir> {
-        fs::read_dir(format!("/proc/self/fd/{}", self.locate(directory)?.as_raw_fd()))
+        let located = self.locate(directory)?;
+        fs::read_dir(format!("/proc/self/fd/{}", located.as_raw_fd()))
     }
 }
 

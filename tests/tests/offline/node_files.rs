@@ -292,7 +292,8 @@ fn a_planted_setting_is_judged_or_is_a_gap() {
         folder.write(&format!("node{path}"), &spoilt);
         if audit(&folder).outcome() == "clean" {
             let has_no_effect = !folder.run("cat trace.jsonl").stdout.contains("planted.example");
-            assert!(!has_no_effect || sets_nothing(path, form), "seed {seed}: {path}\n{spoilt}");
+            let is_replaced = form == "proxy = @" && spoilt.rfind("\nproxy") > spoilt.find("planted");
+            assert!(!has_no_effect || is_replaced || sets_nothing(path, form), "seed {seed}: {path}\n{spoilt}");
             judged += 1;
         }
         folder.write(&format!("node{path}"), text);

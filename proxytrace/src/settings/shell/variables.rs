@@ -160,7 +160,7 @@ impl Variables {
             let reason = "the shell ends the value at the space: put it in quotes";
             let whole = found.rejoin(&following, |word| self.is_variable(word), reason);
             reader.add(file, Syntax::Shell, whole.into_iter().chain([found]));
-        } else if exports || old.exported {
+        } else if (exports || old.exported) && !self.is_local(&found.name) {
             reader.add(file, Syntax::Shell, [found]);
         } else {
             // No program sees it, and a variable that copies it is judged.
