@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use proxytrace::{target::Target, text::shell_word};
 use serde_json::Value;
 
-use crate::{Node, Report};
+use crate::{Node, Report, unwrapped};
 
 /// Each watch and audit of a scenario leaves its trace here.
 pub(crate) const LAST_TRACE: &str = "/tmp/last.jsonl";
@@ -14,10 +14,19 @@ impl Node {
     /// Makes the fixes of the last watch or audit. What proxytrace leaves to a person is done as one would do it.
     #[track_caller]
     pub fn follow(&self, report: &Report) {
-        self.sh(&format!("proxytrace fix {LAST_TRACE} --apply --yes"));
+        self.apply_last_trace();
         for finding in report.findings().iter().filter(|finding| finding["fix"]["safety"] == "manual") {
             self.edit_by_hand(finding);
         }
+    }
+
+    /// Its output. The status is 0 unless the output says what is left.
+    #[track_caller]
+    fn apply_last_trace(&self) -> String {
+        let output = self.run(&format!("proxytrace fix {LAST_TRACE} --apply --yes 2>&1"));
+        let is_left = ["left to you", "could be hiding"].iter().any(|words| unwrapped(&output.stdout).contains(words));
+        assert!(output.status == 0 || (output.status != 2 && is_left), "{}", output.stdout);
+        output.stdout
     }
 
     /// Makes a finding's edits of variables, one line each.
@@ -59,7 +68,7 @@ impl Node {
         if files.is_empty() {
             return;
         }
-        let output = self.sh(&format!("proxytrace fix {LAST_TRACE} --apply --yes 2>&1"));
+        let output = self.apply_last_trace();
         assert!(crate::canary::leak(&output).is_none() && !output.contains("CANARY"), "{output}");
         let read: BTreeMap<&str, Variables> =
             files.iter().map(|(path, (syntax, _))| (*path, self.as_read(syntax, path))).collect();

@@ -21,6 +21,8 @@ pub struct Traveller {
     pub duty: Duty,
     /// It needs the API server.
     pub is_in_cluster: bool,
+    /// It stands for the next start of a consumer that has other proxies now.
+    pub is_next_start: bool,
     variables: Variables,
     /// Where each of its proxies is written whole.
     holders: Vec<(Variable, Holder)>,
@@ -70,7 +72,30 @@ pub fn all(model: &Model) -> Vec<Traveller> {
     chosen.extend(&holders);
     chosen.retain(|actor| actor.process.root.is_none() && !actor.process.own_network);
     chosen.retain(|actor| consumer(actor).is_none_or(|consumer| !consumer.is_users() || actor.is_login_shell()));
-    chosen.into_iter().map(|actor| traveller(&context, actor)).collect()
+    let mut travellers = Vec::new();
+    for actor in chosen {
+        let present = traveller(&context, actor);
+        let next = next_start(actor).map(|next| Traveller { is_next_start: true, ..traveller(&context, &next) });
+        travellers.push(present);
+        travellers.extend(next);
+    }
+    travellers
+}
+
+/// What the actor's files would start, if that may take other routes than the actor does.
+fn next_start<'a>(actor: &Actor<'a>) -> Option<Actor<'a>> {
+    let settings = actor.settings?;
+    let is_own = actor.is_login_shell() || settings.consumer.kind != ConsumerKind::Shell;
+    if !is_own || !matches!(actor.source, Source::Process | Source::Invoker) {
+        return None;
+    }
+    let next = actors::of_files(settings);
+    // A new password looks like the old one.
+    let may_have_new_login =
+        |line: &Assignment| line.variable.url().is_some_and(|url| url.has_credentials) && actor.is_older_than(line);
+    let differs = next.variables.iter().any(|variable| !actor.variables.iter().any(|own| own == variable));
+    let is_new = differs || settings.effective().any(may_have_new_login);
+    if is_new && next.has_proxy() && next.name() == actor.name() { Some(next) } else { None }
 }
 
 fn traveller(context: &Context, actor: &Actor) -> Traveller {
@@ -87,6 +112,7 @@ fn traveller(context: &Context, actor: &Actor) -> Traveller {
     Traveller {
         process: if actor.is_running() { actor.process.clone().into_owned() } else { as_process(context, actor) },
         duty,
+        is_next_start: false,
         is_in_cluster: duty == Duty::Shell
             || (actor.is_daemon() && actor.program.destinations.contains(&Destination::ApiEndpoint)),
         variables: context.acted_on(actor).into_owned(),

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use indexmap::IndexMap;
 
+use super::password;
 use crate::{
     diagnose::repairs::{Repair, Write},
     event::{Assignment, Settings, Syntax},
@@ -11,20 +12,24 @@ use crate::{
         Survey,
         lens::{Controller, Lens},
     },
-    proxy::{login, tool::SYSCONFIG_SWITCH},
-    settings::edit,
+    proxy::{Variable, login, tool::SYSCONFIG_SWITCH},
+    settings::{edit, managed::manager_of},
 };
 
 /// A file as it is, and as it will be.
 pub struct Draft {
     /// As its consumers read it. Links may lead several to it.
     pub paths: Vec<String>,
-    pub syntax: Syntax,
+    /// The name under which a lens knows it.
+    file: String,
     /// `None` if it does not exist.
     pub old: Option<Vec<u8>>,
     pub new: Vec<u8>,
     pub gains_password: bool,
 }
+
+/// Keys beside a proxy's URL that hold its login, with `_` for `-` too.
+const LOGIN_KEYS: [&str; 3] = ["proxy_user", "proxy_passw", "proxyuser"];
 
 /// A write that cannot be made, and why.
 type Obstacle = (Write, String);
@@ -74,7 +79,10 @@ pub fn drafts(survey: &mut Survey, repairs: &mut [Repair]) -> Vec<Draft> {
                 writes.push(write);
             }
         }
-        let obstacles = match try_drafts(survey, &before, &writes) {
+        let automatic = repairs.iter().filter(|repair| repair.is_automatic());
+        let companions = crate::text::distinct(automatic.filter_map(|repair| repair.companion.as_ref()));
+        let companions = companions.into_iter().filter_map(|(path, text)| companion(survey, path, text)).collect();
+        let obstacles = match try_drafts(survey, &before, &writes, companions) {
             Ok(drafts) => return drafts,
             Err(obstacles) => obstacles,
         };
@@ -86,7 +94,33 @@ pub fn drafts(survey: &mut Survey, repairs: &mut [Repair]) -> Vec<Draft> {
     }
 }
 
-fn try_drafts(survey: &mut Survey, before: &View, writes: &[&Write]) -> Result<Vec<Draft>, Vec<Obstacle>> {
+/// Shows the node as it will be, and gathers its logins.
+pub fn lens_of(drafts: &[Draft]) -> Lens {
+    let drafts = drafts.iter().map(|draft| (draft.file.clone(), draft.new.clone())).collect();
+    Lens { drafts, logins: Some(Default::default()), ..Lens::default() }
+}
+
+/// A file that is there already stays. If it does not do its job, the writes that need it do not read back.
+fn companion(survey: &Survey, path: &str, text: &str) -> Option<Draft> {
+    let place = survey.root.place(path).ok()?;
+    if place.exists || place.controller != Controller::Root {
+        return None;
+    }
+    Some(Draft {
+        paths: vec![path.to_owned()],
+        file: path.to_owned(),
+        old: None,
+        new: text.into(),
+        gains_password: false,
+    })
+}
+
+fn try_drafts(
+    survey: &mut Survey,
+    before: &View,
+    writes: &[&Write],
+    companions: Vec<Draft>,
+) -> Result<Vec<Draft>, Vec<Obstacle>> {
     let mut obstacles = Vec::new();
     let mut by_file = IndexMap::<String, Vec<&Write>>::new();
     let mut views = IndexMap::new();
@@ -97,20 +131,21 @@ fn try_drafts(survey: &mut Survey, before: &View, writes: &[&Write]) -> Result<V
         }
     }
     let mut drafts = Vec::new();
-    let mut lens = Lens::default();
     for (file, writes) in by_file {
-        match draft(survey, writes) {
-            Ok(draft) => {
-                lens.drafts.insert(file, draft.new.clone());
-                drafts.push(draft);
-            }
+        match draft(survey, file, writes) {
+            Ok(draft) => drafts.push(draft),
             Err(obstacle) => obstacles.push(*obstacle),
         }
     }
+    // A line loses its old proxy only after the file that overrides it is in place.
+    drafts.sort_by_key(|draft| !draft.gains_password);
+    let with_password = drafts.iter().filter(|draft| draft.gains_password).count();
+    drafts.splice(with_password..with_password, companions);
     if obstacles.is_empty() && !writes.is_empty() {
-        let after = View::new(survey, lens);
-        let misread =
-            writes.iter().filter(|write| !reads_back(before, &after, write) || loses_setting(before, &after, write));
+        let after = View::new(survey, lens_of(&drafts));
+        let misread = writes
+            .iter()
+            .filter(|write| !reads_back(before, &after, write, writes) || loses_setting(before, &after, write));
         let reason =
             |write: &Write| format!("would not give its reader the new {}, so it stays as it is", write.new.name);
         obstacles.extend(misread.map(|write| ((*write).clone(), reason(write))));
@@ -125,21 +160,40 @@ fn file_of(survey: &mut Survey, write: &Write, views: &mut IndexMap<Controller, 
     if location.is_misled {
         return Err("lies behind a link that a user other than root controls".to_owned());
     }
+    let file = if location.exists { location.real_path } else { write.path.clone() };
+    if write.new.value.contains('@') {
+        if location.controller != Controller::Root
+            || (location.exists && !password::is_private(&survey.root, &write.path))
+        {
+            return Err("can be read by users other than root, so the password is not written there".to_owned());
+        }
+        if password::is_own_file(&write.path) {
+            return Ok(file);
+        }
+    }
     let only = Some(location.controller);
     let view = views.entry(location.controller).or_insert_with(|| View::new(survey, Lens { only, ..Lens::default() }));
     if !is_settings_file(&view.settings, write) && !is_package_managers(write) {
         return Err("is read only because a file of another user leads to it".to_owned());
     }
-    Ok(if location.exists { location.real_path } else { write.path.clone() })
+    Ok(file)
 }
 
 fn is_package_managers(write: &Write) -> bool {
     crate::catalog::PACKAGE_MANAGERS.iter().any(|manager| manager.file == write.path)
 }
 
-fn draft(survey: &Survey, mut writes: Vec<&Write>) -> Result<Draft, Box<Obstacle>> {
+fn draft(survey: &Survey, file: String, mut writes: Vec<&Write>) -> Result<Draft, Box<Obstacle>> {
     let first = writes[0];
     let old = survey.root.bytes(&first.path).map_err(|error| (first.clone(), format!("cannot be read: {error}")))?;
+    let old_text = String::from_utf8_lossy(old.as_deref().unwrap_or_default());
+    if let Some(tool) = manager_of(&first.path, &old_text) {
+        return Err((first.clone(), format!("is written by {tool}, which would undo an edit: change it there")).into());
+    }
+    if let Some(write) = writes.iter().find(|write| changes_proxy(write) && has_login_key(write.syntax, &old_text)) {
+        let reason = "has a login in keys of its own, which would go to the new proxy: change those with it";
+        return Err(((*write).clone(), reason.to_owned()).into());
+    }
     let paths = crate::text::distinct(writes.iter().map(|write| write.path.clone()));
     let gains_password = writes.iter().any(|write| write.new.value.contains('@'));
     // From the end, so that the positions before an edit still hold. New lines come last.
@@ -162,7 +216,23 @@ fn draft(survey: &Survey, mut writes: Vec<&Write>) -> Result<Draft, Box<Obstacle
         let reason = || format!("has a form in which proxytrace cannot set {}", write.new.name);
         splice.ok_or_else(|| (write.clone(), reason()))?.apply(&mut new);
     }
-    Ok(Draft { paths, syntax: first.syntax, old, new, gains_password })
+    Ok(Draft { paths, file, old, new, gains_password })
+}
+
+fn changes_proxy(write: &Write) -> bool {
+    let target = |variable: &Variable| variable.url().and_then(|url| url.target);
+    match &write.old {
+        Some(old) => target(&old.variable) != target(&old.variable.rewritten(&write.new.value)),
+        None => write.new.value.contains("://"),
+    }
+}
+
+fn has_login_key(syntax: Syntax, text: &str) -> bool {
+    let is_login = |line: &str| {
+        let line = line.trim().trim_start_matches('-').to_ascii_lowercase().replace('-', "_");
+        LOGIN_KEYS.iter().any(|key| line.starts_with(key)) && !line.ends_with('=')
+    };
+    syntax == Syntax::KeyValue && text.lines().any(is_login)
 }
 
 /// Whether the line has what the write is meant to give.
@@ -174,17 +244,20 @@ pub(super) fn is_written(line: &Assignment, write: &Write) -> bool {
     line.path == write.path && has_name && is_well_formed && write.new.is_read_as(&line.variable)
 }
 
-fn reads_back(before: &View, after: &View, write: &Write) -> bool {
+fn reads_back(before: &View, after: &View, write: &Write, all: &[&Write]) -> bool {
     // It is no setting itself, and the others take effect only with it.
     if write.new.name == SYSCONFIG_SWITCH {
         return true;
     }
-    let login = login::in_url(&write.new.value)
-        .map(str::to_owned)
-        .or_else(|| before.login(write.old.as_ref()?).filter(|_| write.new.value.contains("://")));
+    let login = match &write.old {
+        Some(old) if edit::keeps_login(old, &write.new) => before.login(old),
+        _ => login::in_url(&write.new.value).map(str::to_owned),
+    };
+    let overrides_it = |other: &&Write| password::is_own_file(&other.path) && other.new.name == write.new.name;
+    let is_overridden = !password::is_own_file(&write.path) && all.iter().any(overrides_it);
     let is_right = |line: &Assignment| is_written(line, write) && after.login(line) == login;
     match &write.old {
-        Some(old) if !before.effective().any(|line| line == old) => after.lines().any(is_right),
+        Some(old) if is_overridden || !before.effective().any(|line| line == old) => after.lines().any(is_right),
         _ => after.effective().any(is_right),
     }
 }

@@ -16,10 +16,15 @@ use rustix::fs::AtFlags;
 use serde::{Deserialize, Serialize};
 
 use super::write::{self, Change};
-use crate::node::{Root, lens::Controller};
+use crate::{
+    event::Consumer,
+    node::{Root, lens::Controller},
+};
 
 const DIRECTORY: &str = "/var/lib/proxytrace";
 const INDEX: &str = "index.json";
+/// Names what a run has stopped, and has not seen come back.
+const STOPPED: &str = "stopped.json";
 const KEPT_RUNS: usize = 16;
 
 /// The journal's directory, locked. Another run waits until this one is dropped.
@@ -77,6 +82,41 @@ impl Journal {
 
     fn folder(&self, number: u32) -> PathBuf {
         format!("/proc/self/fd/{}/fix-{number}", self.0.as_raw_fd()).into()
+    }
+
+    fn stopped_file(&self) -> PathBuf {
+        format!("/proc/self/fd/{}/{STOPPED}", self.0.as_raw_fd()).into()
+    }
+
+    /// Where the list of [`Self::stopped`] is, as it is seen on the node.
+    pub fn place_of_stopped() -> String {
+        format!("{DIRECTORY}/{STOPPED}")
+    }
+
+    /// What an earlier run has stopped, and has not seen come back.
+    pub fn stopped(&self) -> Result<Vec<Consumer>> {
+        match fs::read(self.stopped_file()) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
+            bytes => {
+                serde_json::from_slice(&bytes?).with_context(|| format!("{} is damaged", Self::place_of_stopped()))
+            }
+        }
+    }
+
+    pub fn set_stopped(&self, consumer: &Consumer, is_stopped: bool) -> Result<()> {
+        let mut all = self.stopped()?;
+        all.retain(|other| other != consumer);
+        if is_stopped {
+            all.push(consumer.clone());
+        }
+        let staged = self.stopped_file().with_extension("new");
+        let _ = fs::remove_file(&staged);
+        if all.is_empty() {
+            let _ = fs::remove_file(self.stopped_file());
+            return Ok(());
+        }
+        save(&staged, &serde_json::to_vec(&all)?)?;
+        Ok(fs::rename(staged, self.stopped_file())?)
     }
 
     fn numbers(&self) -> io::Result<Vec<u32>> {

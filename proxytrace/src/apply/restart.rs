@@ -1,4 +1,4 @@
-//! Restarts a unit, or waits for a static pod, and checks that the new process has the values of its files.
+//! Restarts a unit, or waits for a static pod, and checks that the new process has the values of its files and is ready.
 
 use std::{
     process::{Command, Stdio},
@@ -8,6 +8,7 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::readiness::{self, Readiness};
 use crate::{
     catalog::{self, Role, StaticPod},
     collect::Describer,
@@ -19,6 +20,7 @@ use crate::{
         process::{self, Running},
         workload::{Workload, Workloads},
     },
+    proxy::login::PASSWORD_VARIABLE,
     text::{file_name, list},
 };
 
@@ -33,8 +35,13 @@ pub enum Restart {
     NotRunning,
     /// Its process had the values already.
     Needless,
-    /// The new process, and whether its variables could be read.
-    Done(u32, bool),
+    Done {
+        pid: u32,
+        /// Whether its variables could be read.
+        has_values: bool,
+        /// It would not say whether it is ready.
+        hides_readiness: bool,
+    },
 }
 
 pub struct Restarter<'a> {
@@ -62,12 +69,13 @@ impl Restarter<'_> {
     /// Unless this run has changed its files, it is restarted only if its process lacks their values.
     pub fn unit(&mut self, name: &str, is_edited: bool) -> Result<Restart> {
         self.survey.notice_unit(Some(name), None);
-        let consumer = Consumer { kind: ConsumerKind::Unit, name: name.to_owned(), root: None };
+        let consumer = unit_consumer(name);
         let old = self.processes(&consumer);
+        let old_pids: Vec<u32> = old.iter().map(|process| process.pid).collect();
         if old.is_empty() && self.revives && self.systemctl(&["is-failed", "--quiet", name]).is_ok() {
             self.systemctl(&["reset-failed", name])?;
             self.systemctl(&["start", name])?;
-            return self.successor(&consumer, &old, self.patience.min(UNIT_GRACE));
+            return self.successor(&consumer, &old_pids, true);
         }
         if old.is_empty() {
             return Ok(Restart::NotRunning);
@@ -77,17 +85,32 @@ impl Restarter<'_> {
             return Ok(Restart::Needless);
         }
         self.systemctl(&["try-restart", name])?;
-        self.successor(&consumer, &old, self.patience.min(UNIT_GRACE))
+        self.successor(&consumer, &old_pids, true)
     }
 
     /// `save` writes the pod's manifest, upon which the kubelet replaces it.
     pub fn static_pod(&mut self, consumer: &Consumer, save: impl FnOnce(&Survey) -> Result<()>) -> Result<Restart> {
-        let old = self.processes(consumer);
+        let old = self.pids(consumer);
         save(self.survey)?;
         if old.is_empty() {
             return Ok(Restart::NotRunning);
         }
-        self.successor(consumer, &old, self.patience)
+        self.successor(consumer, &old, true)
+    }
+
+    /// Brings it back with whatever its files give, in place of these processes.
+    pub fn revive(&mut self, consumer: &Consumer, unwanted: &[u32]) -> Result<Restart> {
+        if consumer.kind == ConsumerKind::Unit {
+            self.survey.notice_unit(Some(&consumer.name), None);
+            // It lifts the limit on starts, and fails for a unit that is not loaded.
+            let _ = self.systemctl(&["reset-failed", &consumer.name]);
+            self.systemctl(&["restart", &consumer.name])?;
+        }
+        self.successor(consumer, unwanted, false)
+    }
+
+    pub fn pids(&self, consumer: &Consumer) -> Vec<u32> {
+        self.processes(consumer).iter().map(|process| process.pid).collect()
     }
 
     fn systemctl(&self, arguments: &[&str]) -> Result<()> {
@@ -95,6 +118,7 @@ impl Restarter<'_> {
         // Stdout has the diff.
         let mut child = Command::new("systemctl")
             .args(arguments)
+            .env_remove(PASSWORD_VARIABLE)
             .stdin(Stdio::null())
             .stdout(std::io::stderr())
             .spawn()
@@ -139,33 +163,59 @@ impl Restarter<'_> {
         processes
     }
 
-    fn successor(&self, consumer: &Consumer, old: &[Process], patience: Duration) -> Result<Restart> {
+    /// Waits for a process that is none of the `old`, stays up and is ready.
+    fn successor(&self, consumer: &Consumer, old: &[u32], checks_values: bool) -> Result<Restart> {
         let model = self.model();
+        let name = &consumer.name;
+        let is_unit = consumer.kind == ConsumerKind::Unit;
+        let start_patience = if is_unit { self.patience.min(UNIT_GRACE) } else { self.patience };
         let mut seen: Vec<(u32, Instant)> = Vec::new();
         let began = Instant::now();
         loop {
             let mut new = self.processes(consumer);
-            new.retain(|process| old.iter().all(|old| old.pid != process.pid));
+            new.retain(|process| !old.contains(&process.pid));
             for process in &new {
                 if seen.iter().all(|(pid, _)| *pid != process.pid) {
                     seen.push((process.pid, Instant::now()));
                 }
             }
             new.retain(|process| seen.iter().any(|(pid, since)| *pid == process.pid && since.elapsed() >= STEADY));
-            if let Some(right) = new.iter().find(|process| outdated_lines(&model, process).is_empty()) {
-                return Ok(Restart::Done(right.pid, right.environment.is_whole()));
+            let mut right = new.iter().filter(|process| !checks_values || outdated_lines(&model, process).is_empty());
+            if let Some(right) = right.next() {
+                let readiness = readiness::ask(&self.survey.root, &model, consumer, right);
+                if readiness != Readiness::NotReady {
+                    let has_values = right.environment.is_whole();
+                    return Ok(Restart::Done {
+                        pid: right.pid,
+                        has_values,
+                        hides_readiness: readiness == Readiness::Refused,
+                    });
+                }
+                let limit = humantime::format_duration(self.patience);
+                ensure!(
+                    began.elapsed() <= self.patience + STEADY,
+                    "{name} runs, but did not answer as ready within {limit}"
+                );
+                sleep(POLL);
+                continue;
             }
-            let is_late = began.elapsed() > patience + STEADY;
+            let is_late = began.elapsed() > start_patience + STEADY;
             // A pod's other containers may start first.
-            if let Some(wrong) = new.first().filter(|_| is_late || consumer.kind == ConsumerKind::Unit) {
+            if let Some(wrong) = new.first()
+                && (is_late || is_unit)
+            {
                 let lines = list(outdated_lines(&model, wrong), 2);
-                bail!("{} is back as pid {}, but without the value at {lines}", consumer.name, wrong.pid);
+                bail!("{name} is back as pid {}, but without the value at {lines}", wrong.pid);
             }
             let what = if seen.is_empty() { "did not come back" } else { "did not stay up" };
-            ensure!(!is_late, "{} {what} within {}", consumer.name, humantime::format_duration(patience));
+            ensure!(!is_late, "{name} {what} within {}", humantime::format_duration(start_patience));
             sleep(POLL);
         }
     }
+}
+
+pub fn unit_consumer(name: &str) -> Consumer {
+    Consumer { kind: ConsumerKind::Unit, name: name.to_owned(), root: None }
 }
 
 fn may_belong_to(workload: &Workload, consumer: &Consumer) -> bool {

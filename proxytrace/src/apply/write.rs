@@ -35,7 +35,7 @@ pub struct Change {
     pub path: String,
     pub old: Option<Vec<u8>>,
     pub new: Option<Vec<u8>>,
-    /// If it is created, only root may read it.
+    /// It gains a password, so only root may read it.
     pub is_private: bool,
     /// The time to give it, in place of the present.
     pub modified: Option<SystemTime>,
@@ -102,6 +102,10 @@ fn stage<'a>(root: &Root, change: &'a Change) -> Result<Staged<'a>> {
             !flags.intersects(rustix::fs::IFlags::IMMUTABLE | rustix::fs::IFlags::APPEND),
             "it is marked as immutable"
         );
+        ensure!(
+            !change.is_private || is_private(old),
+            "users other than root can read it, and it would hold a password"
+        );
     }
     let staged = Staged { change, directory: make_directories(directory, &missing, 0o755)?, name };
     staged.check()?;
@@ -120,6 +124,11 @@ fn stage<'a>(root: &Root, change: &'a Change) -> Result<Staged<'a>> {
     }
     new.sync_all()?;
     Ok(staged)
+}
+
+/// With an access list, the group's bits are the most that any entry grants.
+pub(super) fn is_private(file: &File) -> bool {
+    file.metadata().is_ok_and(|status| status.uid() == 0 && status.mode() & 0o077 == 0)
 }
 
 /// The owner, the mode and the extended attributes, among which are SELinux's label and any access list.

@@ -8,9 +8,9 @@ use crate::{
     event::{End, Event, Outcome, Syntax},
     model::Model,
     node::{pod, process},
-    probe::{self, Itinerary, Route},
+    probe::{self, Itinerary, Route, Trip},
     report::{Layout, Report},
-    target::Url,
+    target::{Scheme, Url},
     text::{distinct, list},
     trace::Recording,
 };
@@ -31,12 +31,14 @@ pub fn run(args: &Probe) -> Result<u8> {
     collector.snapshot(None);
     let mut model: Model = collector.take_events().into_iter().collect();
     let survey = collector.into_survey();
-    let itinerary = Itinerary::new(&model, &survey, &urls);
+    let mut itinerary = Itinerary::new(&model, &survey, &urls);
 
     let layout = Layout::for_terminal(false);
     Stream::Stderr.deliver(&announcement(&itinerary, layout))?;
     let events = probe::run(&itinerary, &survey.root, &model.node);
-    Stream::Stderr.deliver(&results(&itinerary, &events, layout))?;
+    let lines: String = results(&itinerary, &events).iter().map(|line| layout.paragraph("  ", "    ", line)).collect();
+    Stream::Stderr.deliver(&format!("what came of it\n{lines}\n"))?;
+    let events = without_working_next_starts(&mut itinerary, events);
 
     model.options.mark_as_probe();
     model.node.problems.extend(distinct(itinerary.problems));
@@ -49,6 +51,21 @@ pub fn run(args: &Probe) -> Result<u8> {
         notices.push("without root, the daemons' own variables cannot be read: use sudo".to_owned());
     }
     super::report::deliver(&Report::new(vec![Recording { model, notices }]), &args.judging, layout, file)
+}
+
+/// A next start that would work must not pass for a restart that has mended the running process.
+fn without_working_next_starts(itinerary: &mut Itinerary, events: Vec<Event>) -> Vec<Event> {
+    let mut kept = Vec::new();
+    let mut actors = Vec::new();
+    for (trip, event) in itinerary.trips.iter().zip(events) {
+        let works = matches!(&event, Event::Connection(connection) if connection.outcome.is_success());
+        if !(trip.is_for_next_start && works) {
+            actors.push(trip.process);
+            kept.push(event);
+        }
+    }
+    itinerary.processes.retain(|process| actors.contains(&process.id));
+    kept
 }
 
 fn urls(texts: &[String]) -> Result<Vec<Url>> {
@@ -74,17 +91,22 @@ fn describe(route: &Route) -> String {
     }
 }
 
+fn who(trip: &Trip) -> String {
+    if trip.is_for_next_start { format!("{} at its next start", trip.name) } else { trip.name.clone() }
+}
+
 fn announcement(itinerary: &Itinerary, layout: Layout) -> String {
     let mut text = "this asks the node's resolver, and contacts\n".to_owned();
     for route in itinerary.routes() {
-        let names = distinct(itinerary.trips.iter().filter(|trip| trip.route == *route).map(|trip| &trip.name));
+        let names = distinct(itinerary.trips.iter().filter(|trip| trip.route == *route).map(who));
         text += &layout.paragraph("  ", "    ", &format!("{}, for {}", describe(route), list(names, 4)));
     }
     text
 }
 
-fn results(itinerary: &Itinerary, events: &[Event], layout: Layout) -> String {
-    let mut lines = IndexMap::<String, Vec<&str>>::new();
+/// A line for each route and what came of it.
+pub(super) fn results(itinerary: &Itinerary, events: &[Event]) -> Vec<String> {
+    let mut lines = IndexMap::<String, Vec<String>>::new();
     for (trip, event) in itinerary.trips.iter().zip(events) {
         let result = match event {
             Event::Lookup(lookup) => {
@@ -93,16 +115,18 @@ fn results(itinerary: &Itinerary, events: &[Event], layout: Layout) -> String {
             Event::Connection(connection) => match connection.outcome {
                 Outcome::Connected if trip.is_for_proxy_only => "the proxy answers".to_owned(),
                 Outcome::Connected | Outcome::Served => "works".to_owned(),
-                Outcome::Unknown => "the TLS handshake did not finish".to_owned(),
+                Outcome::Unknown => match &connection.reply {
+                    Some(reply) if trip.route.url.scheme == Scheme::Http => {
+                        format!("answered {}, and it is not known whether the proxy or the server did", reply.status)
+                    }
+                    _ => "the connection was cut or fell silent before the server answered".to_owned(),
+                },
                 Outcome::TlsAborted => "the certificate is not trusted".to_owned(),
                 outcome => outcome.describe(connection.reply.as_ref()),
             },
             _ => continue,
         };
-        lines.entry(format!("{}: {result}", describe(&trip.route))).or_default().push(&trip.name);
+        lines.entry(format!("{}: {result}", describe(&trip.route))).or_default().push(who(trip));
     }
-    let line = |(result, names): (String, Vec<&str>)| {
-        layout.paragraph("  ", "    ", &format!("{result} ({})", list(distinct(names), 4)))
-    };
-    format!("what came of it\n{}\n", lines.into_iter().map(line).collect::<String>())
+    lines.into_iter().map(|(result, names)| format!("{result} ({})", list(distinct(names), 4))).collect()
 }

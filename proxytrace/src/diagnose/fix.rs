@@ -12,7 +12,7 @@ use crate::{
     },
     catalog::{self, Impact, Role, kubernetes, objects::EXTRA_ENVS},
     proxy::Variables,
-    text::{count, shell_word},
+    text::{count, list, shell_word},
 };
 
 /// Everything that a person needs to follow this fix.
@@ -33,6 +33,9 @@ pub fn withheld(withheld: Withheld) -> String {
             "no fix is offered: its settings have the values that one would give them".to_owned()
         }
         Withheld::RepairsNothing => "no fix is offered: no list that can be made from this trace repairs it".to_owned(),
+        Withheld::ProxyFails => {
+            "no fix is offered: the node's proxy failed others in this trace, so setting it would not help".to_owned()
+        }
         Withheld::Reroutes(number) => format!(
             "no fix is offered: it would reroute {} that worked; name their networks with --internal or --external",
             count(number, "connection")
@@ -123,10 +126,11 @@ fn managed(actor: &Actor, owner: Owner) -> String {
             format!("{} owns the node's files: {}", manager.name, manager.how_to_change)
         }
         Owner::SnapOptions => "with `snap set system`".to_owned(),
+        Owner::OfFile { tool, path } => format!("{tool} would write {path} again: in what {tool} makes it from"),
         Owner::Named(tool) => {
             let file =
                 actor.settings.and_then(|settings| settings.effective().last()).map_or("this file", |line| &line.path);
-            format!("{tool} would write {file} again: in what {tool} makes it from")
+            managed(actor, Owner::OfFile { tool, path: file })
         }
     }
 }
@@ -234,8 +238,43 @@ pub fn note(caveat: &Caveat) -> Detail {
         ),
         Caveat::ProxiesMirrors(tool) => {
             let way_out = if tool.direct_value().is_some() { "--internal HOST" } else { "NO_PROXY, where it is run" };
-            ("note", format!("{} will ask the proxy for every mirror: exempt your own with {way_out}", tool.name()))
+            ("note", format!("{} will ask the proxy for every mirror that is not exempted here: add your own with {way_out}", tool.name()))
         }
+        Caveat::CannotExempt(tool, hosts) => (
+            "manual",
+            format!(
+                "{} would ask the proxy for {} too: first set proxy=_none_ in the repositories there",
+                tool.name(),
+                list(hosts, 8)
+            ),
+        ),
+        Caveat::KeepsDirect(hosts) => (
+            "inferred",
+            format!(
+                "the list keeps the direct route to {}, which the node's files name as a source of images or packages: if one needs the proxy, run this again with --external",
+                list(hosts, 8)
+            ),
+        ),
+        Caveat::ProxiesUnknown(hosts) => (
+            "unknown",
+            format!(
+                "the proxy will be asked for {}, which the node's files name: if one lies inside, run this again with --internal",
+                list(hosts, 8)
+            ),
+        ),
+        Caveat::KeepsEntry(word) => ("unknown", format!("{word} is no host and no range, and stays in the list: correct it")),
+        Caveat::CannotKeepEntry(word) => {
+            ("manual", format!("the old list has {word}, which is no host and no range: add what it was meant for"))
+        }
+        Caveat::Unchecked(proxy) => {
+            ("unknown", format!("nothing was seen to work through {proxy}: `proxytrace probe` tries it"))
+        }
+        Caveat::NeedsLogin(proxy) => ("manual", format!("{proxy} asks for a login, which this value lacks")),
+        Caveat::DropsLogin => (
+            "note",
+            "a login that was written for the old proxy is removed: if the new one needs a login, give --proxy http://USER@HOST:PORT"
+                .to_owned(),
+        ),
         Caveat::NoPodRange => {
             ("unknown", "no pod range was found, so the list lacks it: run this again with --pod-cidr".to_owned())
         }

@@ -5,18 +5,16 @@ use crate::{
     analysis::{
         self, actors,
         context::{Context, Moment},
-        plan::{
-            Fix, Place, Proposal, Step,
-            setup::{self, Task, Wish},
-        },
-        verdict::Safety,
+        plan::{Fix, Place, Proposal, Step, Task, Wish, setup},
+        verdict::{Code, Safety},
     },
-    event::{Assignment, Process, Syntax},
+    event::{Assignment, Consumer, Process, Syntax},
     model::Model,
     settings::edit::NewValue,
 };
 
 /// One fix, or a mistake that has none.
+#[derive(Clone, Default)]
 pub struct Repair {
     pub title: String,
     /// For a person.
@@ -28,6 +26,12 @@ pub struct Repair {
     pub cluster_commands: Vec<String>,
     /// Why it is left to a person, if its safety does not say so.
     pub obstacle: Option<String>,
+    /// It names something that rightly stays as it is, so it is no fault that is left.
+    pub is_remark: bool,
+    /// Set by `--proxy`: who reads the files.
+    pub consumer: Option<Consumer>,
+    /// A file that must exist beside the writes: its path and its whole text.
+    pub companion: Option<(String, String)>,
 }
 
 /// One value for one file.
@@ -47,19 +51,11 @@ impl Repair {
     }
 
     fn without_fix(title: String, obstacle: &str) -> Self {
-        let obstacle = Some(obstacle.to_owned());
-        Self {
-            title,
-            steps: Steps::default(),
-            writes: Vec::new(),
-            units: Vec::new(),
-            cluster_commands: Vec::new(),
-            obstacle,
-        }
+        Self { title, obstacle: Some(obstacle.to_owned()), ..Self::default() }
     }
 
     fn new(context: &Context, title: String, proposed: &Fix) -> Self {
-        let mut repair = Self { steps: fix::steps(context, proposed), obstacle: None, ..Self::without_fix(title, "") };
+        let mut repair = Self { title, steps: fix::steps(context, proposed), ..Self::default() };
         let mut is_nested = proposed.changes.iter().any(|change| change.actor.process.root.is_some());
         for change in &proposed.changes {
             let (path, syntax, old) = match change.place {
@@ -91,11 +87,13 @@ pub fn of_mistakes(model: &Model) -> Vec<Repair> {
         let mut repairs = Vec::new();
         for (mistake, proposal) in analysis.mistakes.iter().filter(|(mistake, _)| !mistake.is_note()) {
             let title = headline::of(analysis.context, &[mistake.lead()]);
-            repairs.push(match proposal {
+            let repair = match proposal {
                 Proposal::Fix(proposed) => Repair::new(analysis.context, title, proposed),
                 Proposal::Withheld(withheld, _) => Repair::without_fix(title, &fix::withheld(*withheld)),
                 Proposal::Nothing => Repair::without_fix(title, "no new value mends it: its finding says what may"),
-            });
+            };
+            let is_remark = mistake.lead().identity.code == Code::NotTheProxy || mistake.lead().resolution().is_some();
+            repairs.push(Repair { is_remark, ..repair });
         }
         repairs
     })
@@ -107,16 +105,29 @@ pub fn of_wish(model: &Model, wish: &Wish) -> Vec<Repair> {
     setup::plan(model, wish, |context, task, proposed| match task {
         Task::Keep(line) => {
             let title = format!("{} at {}", line.variable.full_name(), line.location());
-            Repair::without_fix(title, "its proxy is for one host, and may be a tunnel to just that")
+            let reason = match line.variable.url().and_then(|url| url.target) {
+                _ if line.variable.scope().is_some() => {
+                    "its proxy is for one host, and may be a tunnel to just that".to_owned()
+                }
+                Some(other) => format!("{other} is not the node's proxy: --from names each proxy that is to move"),
+                None => "its value names no proxy".to_owned(),
+            };
+            Repair { is_remark: true, ..Repair::without_fix(title, &reason) }
         }
-        Task::Move(line) => Repair::new(context, format!("{} gets the proxy {url}", line.path), &proposed),
+        Task::Move(actor, line) => Repair {
+            consumer: actor.settings.map(|settings| settings.consumer.clone()),
+            ..Repair::new(context, format!("{} gets the proxy {url}", line.path), &proposed)
+        },
         Task::SetUp(actor) => {
             let what = if actor.has_proxy() {
                 "the cluster's ranges and names".to_owned()
             } else {
                 format!("the proxy {url}")
             };
-            Repair::new(context, format!("{} gets {what}", words::title(actor)), &proposed)
+            Repair {
+                consumer: actor.settings.map(|settings| settings.consumer.clone()),
+                ..Repair::new(context, format!("{} gets {what}", words::title(actor)), &proposed)
+            }
         }
     })
 }

@@ -62,11 +62,6 @@ impl Live {
         Ok(Some((read_limited(&located, limit)?, modified)))
     }
 
-    pub fn is_public(&self, path: &str) -> bool {
-        let status = self.locate(path).and_then(|located| Ok(rustix::fs::fstat(located)?));
-        status.is_ok_and(|status| Mode::from_raw_mode(status.st_mode).contains(Mode::ROTH))
-    }
-
     pub fn entries(&self, directory: &str) -> io::Result<fs::ReadDir> {
         let located = self.locate(directory)?;
         fs::read_dir(format!("/proc/self/fd/{}", located.as_raw_fd()))

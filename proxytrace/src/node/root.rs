@@ -113,15 +113,6 @@ impl Root {
         }
     }
 
-    /// Whether every user may read the file. A bundle does not tell, so there it may be.
-    pub fn is_public(&self, path: &str) -> bool {
-        match &self.store {
-            #[cfg(feature = "node")]
-            Store::Live(live) => live.is_public(path),
-            Store::Bundle(bundle) => bundle.real_path(path).is_ok(),
-        }
-    }
-
     pub fn exists(&self, path: &str) -> bool {
         match &self.store {
             #[cfg(feature = "node")]

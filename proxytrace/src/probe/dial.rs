@@ -1,4 +1,4 @@
-//! One route, as far as the server's certificate. Nothing is sent inside a tunnel but the TLS handshake.
+//! One route, as far as the server's first answer. Nothing is sent inside a tunnel but the TLS handshake and `HEAD /`.
 
 use std::{
     io::{self, ErrorKind, Read, Write},
@@ -10,6 +10,7 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 
 use super::{
     dns::{Failure, Resolver},
+    request::{self, AGENT},
     socks,
     tls::{self, Chain, Stream},
 };
@@ -25,7 +26,6 @@ const DIAL_PATIENCE: Duration = Duration::from_secs(3);
 const ANSWER_PATIENCE: Duration = Duration::from_micros(LONG_STALL);
 const MAX_ADDRESSES: usize = 2;
 const LONGEST_HEAD: usize = 16 << 10;
-const AGENT: &str = concat!("proxytrace/", env!("CARGO_PKG_VERSION"));
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Route {
@@ -159,14 +159,27 @@ fn speak(route: &Route, mut stream: Stream, judge: Judge, ending: &mut Ending) {
             Err(error) => return connection.outcome = failed_exchange(&error),
         }
     }
-    if !connection.outcome.is_success() || route.url.scheme == Scheme::Http {
+    if !connection.outcome.is_success() {
         return;
     }
-    match tls::handshake(stream, &route.url.target.host) {
-        (chain, _) if !chain.is_empty() => ending.chain = chain,
-        // The way is open, and nothing shows that it leads to the target.
-        _ => connection.outcome = Outcome::Unknown,
+    if route.url.scheme == Scheme::Http {
+        // Many proxies do not sign their error pages.
+        if connection.reply.as_ref().is_some_and(|reply| matches!(reply.status, 403 | 451 | 500..600)) {
+            connection.outcome = Outcome::Unknown;
+        }
+        return;
     }
+    let (chain, secured) = tls::handshake(stream, &route.url.target.host);
+    // Under TLS 1.3 the client finishes the handshake alone, so only an answer shows that the way stays open.
+    let answer = secured.and_then(|stream| request::first_line(stream, "HEAD", &route.target(), "/"));
+    let has_answered = match &answer {
+        Ok(_) => true,
+        Err(error) => tls::wants_client_certificate(error),
+    };
+    if chain.is_empty() || !has_answered {
+        connection.outcome = Outcome::Unknown;
+    }
+    ending.chain = chain;
 }
 
 /// Asks the proxy for the target, and notes its answer.

@@ -31,6 +31,8 @@ pub struct Trip {
     pub authorities: Option<Vec<String>>,
     /// The target only serves to make the proxy answer.
     pub is_for_proxy_only: bool,
+    /// The route is that of the consumer's files, and not of its process.
+    pub is_for_next_start: bool,
 }
 
 #[derive(Default)]
@@ -134,6 +136,9 @@ impl Itinerary {
         let proxy =
             proxy.map_err(|reason| self.omissions.push(format!("{url} was not tried for {name}: {reason}"))).ok()?;
         let route = Route { url: url.clone(), proxy };
+        if traveller.is_next_start && self.trips.iter().any(|trip| trip.name == *name && trip.route == route) {
+            return None;
+        }
         self.trips.push(Trip {
             process: *id,
             pid: *pid,
@@ -141,6 +146,7 @@ impl Itinerary {
             route,
             authorities: None,
             is_for_proxy_only: false,
+            is_for_next_start: traveller.is_next_start,
         });
         self.trips.last_mut()
     }

@@ -3,6 +3,7 @@
 mod dial;
 mod dns;
 mod itinerary;
+mod request;
 mod socks;
 mod tls;
 mod trust;
@@ -12,8 +13,8 @@ use std::{collections::HashMap, thread};
 use dial::Attempt;
 pub use dial::Route;
 use dns::Resolver;
-pub use itinerary::Itinerary;
-use itinerary::Trip;
+pub use itinerary::{Itinerary, Trip};
+pub use request::status_of;
 use trust::Trust;
 
 use crate::{

@@ -6,7 +6,7 @@ use std::{
 };
 
 use rustls::{
-    ClientConfig, ClientConnection, DigitallySignedStruct, Error, SignatureScheme, StreamOwned,
+    AlertDescription, ClientConfig, ClientConnection, DigitallySignedStruct, Error, SignatureScheme, StreamOwned,
     client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
     crypto::{self, CryptoProvider, WebPkiSupportedAlgorithms, ring},
     pki_types::{CertificateDer, ServerName, UnixTime},
@@ -57,6 +57,13 @@ pub fn handshake(mut stream: Stream, host: &Host) -> (Chain, io::Result<Stream>)
     };
     let secured = secure();
     (collector.chain.lock().map(|chain| chain.clone()).unwrap_or_default(), secured)
+}
+
+/// Whether the server broke off because the probe has no certificate of its own.
+pub fn wants_client_certificate(error: &io::Error) -> bool {
+    use AlertDescription::{BadCertificate, CertificateRequired, HandshakeFailure};
+    let cause = error.get_ref().and_then(|cause| cause.downcast_ref::<Error>());
+    matches!(cause, Some(Error::AlertReceived(BadCertificate | CertificateRequired | HandshakeFailure)))
 }
 
 /// Notes that the client would break off, and why.

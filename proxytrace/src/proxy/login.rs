@@ -9,6 +9,9 @@ use crate::target::Target;
 /// Stands for whatever could be a secret.
 pub const MASK: &str = "***";
 
+/// Where `fix` takes a password from, if it is not to ask.
+pub const PASSWORD_VARIABLE: &str = "PROXYTRACE_PASSWORD";
+
 /// The host and port that a value ends in, as far as it has one.
 fn address_of(value: &str) -> Option<Target> {
     let rest = value.rsplit_once("://").map_or(value, |(_, rest)| rest).rsplit('@').next()?;

@@ -19,6 +19,9 @@ pub fn render(repairs: &[Repair], layout: Layout) -> String {
     for note in distinct(automatic.iter().flat_map(|repair| &repair.steps.notes)) {
         text += &remark(note.kind, &note.text, layout);
     }
+    for repair in automatic.iter().filter(|repair| repair.steps.replay.is_some_and(|replay| replay.repaired == 0)) {
+        text += &remark("unknown", &format!("this fix could not be replayed: {}", repair.title), layout);
+    }
     text.extend(distinct(manual.iter().map(|repair| left_over(repair, layout))));
     text
 }
@@ -29,7 +32,8 @@ fn remark(kind: &str, text: &str, layout: Layout) -> String {
 
 fn left_over(repair: &Repair, layout: Layout) -> String {
     let style = colour(Severity::Warning);
-    let mut text = layout.paragraph(&format!("\n{style}left to you{style:#}: "), "     ", &repair.title);
+    let label = if repair.is_remark { "left alone" } else { "left to you" };
+    let mut text = layout.paragraph(&format!("\n{style}{label}{style:#}: "), "     ", &repair.title);
     text.extend(repair.obstacle.iter().map(|obstacle| remark("why", obstacle, layout)));
     text + &steps::render(&repair.steps, "by hand", layout)
 }

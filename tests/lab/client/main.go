@@ -3,7 +3,7 @@
 //	get [-verify] [-timeout D] URL...  fetch each URL; exit 1 if one fails
 //	hold URL                           fetch it, and keep the connection open
 //	run PROGRAM [ARGUMENT...]          start a child, as a runtime starts a network plugin
-//	serve ADDRESS                      answer on ports 80, 443 and 6443
+//	serve ADDRESS [PATH]               answer on ports 80, 443 and 6443; with 503 for PATH
 //	webhook CERTIFICATE KEY            admit everything, and serve an empty API, on port 8443
 //	route URL...                       print where net/http would send each URL
 //	idle                               print its PID and do nothing, as a daemon does
@@ -38,7 +38,7 @@ func main() {
 		child.Stdout, child.Stderr = os.Stdout, os.Stderr
 		check(child.Run())
 	case "serve":
-		serve(arguments[0])
+		serve(arguments[0], append(arguments, "/unavailable")[1])
 	case "webhook":
 		webhook(arguments[0], arguments[1])
 	case "route":
@@ -75,9 +75,9 @@ func get(arguments []string) {
 	check(failure)
 }
 
-func serve(address string) {
+func serve(address, unavailable string) {
 	handler := http.HandlerFunc(func(writer http.ResponseWriter, request *http.Request) {
-		if request.URL.Path == "/unavailable" {
+		if request.URL.Path == unavailable {
 			writer.WriteHeader(http.StatusServiceUnavailable)
 		}
 		fmt.Fprintln(writer, "hello")

@@ -155,3 +155,71 @@ fn silence_ends_soon_and_is_no_all_clear() {
     node.write(DROP_IN, drop_in(&[("HTTPS_PROXY", "http://127.0.0.1:3128"), ("NO_PROXY", WHOLE_LIST)]));
     probe(&node, "").1.only("error proxy-refused - containerd");
 }
+
+#[test]
+fn the_value_of_the_files_is_tried_before_the_restart() {
+    let node = node_with(PROXY);
+    node.sh(&format!(
+        "go_as containerd; keep in_unit containerd env HTTPS_PROXY=$PROXY NO_PROXY={WHOLE_LIST} containerd idle
+         proxytrace fix --proxy http://proxy.corp.example:3127 --apply --yes"
+    ));
+    let (status, report, text) = probe(&node, "");
+    assert!(status == 1 && text.contains("3127: refused (containerd at its next start)"));
+    assert!(report.verdicts().contains(&"error proxy-unreachable - containerd".to_owned()), "{:?}", report.verdicts());
+    node.sh("proxytrace fix --proxy http://10.20.0.2:3128 --apply --yes");
+    let (_, report, text) = probe(&node, "");
+    assert!(text.contains("10.20.0.2:3128: works (containerd at its next start)"));
+    assert_eq!(report.verdicts(), ["warning stale-setting stale-setting containerd"]);
+}
+
+#[test]
+fn a_password_that_go_cannot_parse_is_a_fault_only_for_go() {
+    let node = node_with(PROXY);
+    for character in ["^", "|", "{", "é", "!", "~"] {
+        let url = format!("http://alice:horse{character}@10.20.0.2:3128");
+        let go_fails = node.run(&format!("HTTPS_PROXY='{url}' goclient get https://registry.k8s.io")).status != 0;
+        assert_eq!(go_fails, !"!~".contains(character));
+        node.write(DROP_IN, drop_in(&[("HTTPS_PROXY", &url), ("NO_PROXY", WHOLE_LIST)]));
+        let (status, _, text) = probe(&node, "");
+        assert_eq!((status, text.contains("that Go does not accept")), (i32::from(go_fails), go_fails), "{character}");
+    }
+    node.write("/root/.curlrc", "proxy = http://alice:horse^@10.20.0.2:3128\n");
+    node.sh("curl -f http://registry.k8s.io");
+    assert_eq!(probe(&node, "").1.outcome(), "clean");
+}
+
+#[test]
+fn a_reset_after_the_certificate_is_no_all_clear() {
+    let node = node_with("http://127.0.0.1:3128");
+    // The handshake ends, and the far side hangs up on the first request.
+    node.write(
+        "/tmp/cutter.py",
+        "import socket, ssl, struct
+context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+context.load_cert_chain('own.crt', 'own.key')
+server = socket.create_server(('127.0.0.1', 3128))
+while True:
+    client = server.accept()[0]
+    client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack('ii', 1, 0))
+    if client.recv(4096):
+        client.sendall(b'HTTP/1.1 200 OK\\r\\n\\r\\n')
+        context.wrap_socket(client, server_side=True).close()
+",
+    );
+    node.sh("python3 -S cutter.py &>/dev/null & await bash -c ': </dev/tcp/127.0.0.1/3128'");
+    let (status, report, text) = probe(&node, "");
+    assert_eq!((status, report.outcome()), (3, "inconclusive"));
+    assert!(text.contains("the connection was cut") && !text.contains(": works"));
+}
+
+#[test]
+fn an_error_page_that_no_proxy_signs_is_no_all_clear() {
+    let node = Node::start();
+    node.write(PROFILE, profile(WHOLE_LIST).replace(PROXY, "http://127.0.0.1:3128"));
+    node.sh("touch page; socat TCP-LISTEN:3128,fork 'SYSTEM:cat page; sleep 1' &>/dev/null & await bash -c ': </dev/tcp/127.0.0.1/3128'");
+    for (answer, expected) in [(403, 3), (502, 3), (503, 3), (404, 0), (200, 0)] {
+        node.write("/tmp/page", format!("HTTP/1.1 {answer} Whatever\r\n\r\n"));
+        let (status, _, text) = probe(&node, "http://mirror.example.com");
+        assert_eq!((status, text.contains(": works")), (expected, expected == 0), "{answer}");
+    }
+}

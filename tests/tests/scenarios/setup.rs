@@ -1,6 +1,6 @@
 //! `fix --proxy`: a fresh node, and a move to another proxy.
 
-use proxytrace_lab::{Node, canary, unwrapped};
+use proxytrace_lab::{Node, unwrapped};
 
 use crate::files::*;
 
@@ -106,41 +106,6 @@ fn what_cannot_be_moved_is_named() {
 }
 
 #[test]
-fn a_password_comes_from_a_prompt_and_stays_out_of_sight() {
-    let node = Node::start();
-    let typed = "(await grep -q 'password:' screen; echo 'right horse'; await grep -q probe screen)";
-    node.sh(&format!("mkdir /etc/apt; {typed} | script -qefc 'proxytrace fix --proxy http://alice@10.20.0.2:3129 --apply --yes' screen"));
-    assert!(!node.read("/tmp/screen").contains("horse") && node.read("/tmp/screen").contains("systemctl show"));
-    assert_eq!(node.sh(&format!("stat -c %a {PROFILE} {DROP_IN} {APT}")), "600\n600\n600\n");
-    assert_eq!(node.as_read("unit", DROP_IN)["HTTPS_PROXY"], "http://alice:right%20horse@10.20.0.2:3129");
-    node.sh(&format!(". {PROFILE}; goclient get https://registry.k8s.io"));
-
-    let moved = node.sh("proxytrace fix --proxy http://proxy.corp.example:3129 --apply --yes 2>&1");
-    assert!(moved.contains("stays, and goes to the new proxy") && !moved.contains("horse"), "{moved}");
-    assert!(node.read(PROFILE).contains("http://alice:right%20horse@proxy.corp.example:3129"));
-}
-
-#[test]
-fn any_password_arrives_whole_and_a_public_file_is_named() {
-    let node = Node::start();
-    node.write("/etc/environment", "https_proxy=http://old.example:1\n");
-    node.write(DROP_IN, drop_in(&[("HTTPS_PROXY", "http://old.example:1")]));
-    let mut random = fastrand::Rng::with_seed(5);
-    for _ in 0..8 {
-        let password = canary::password(&mut random);
-        node.write("/tmp/password", &password);
-        let output = node.sh(
-            "PROXYTRACE_PASSWORD=$(cat password) proxytrace fix --proxy http://a@10.20.0.2:3129 --apply --yes 2>&1",
-        );
-        assert!(canary::leak(&output).is_none(), "{output}");
-        assert!(output.contains("/etc/environment will hold the password, and every user can read it"), "{output}");
-        let url = &node.as_read("unit", DROP_IN)["HTTPS_PROXY"];
-        let decode = "import sys, urllib.parse as u; print(u.unquote(u.urlsplit(sys.argv[1]).password), end='')";
-        assert_eq!(node.sh(&format!("python3 -S -c \"{decode}\" '{url}'")), password);
-    }
-}
-
-#[test]
 fn bad_input_is_refused_with_a_way_out() {
     let node = Node::start();
     node.write("/tmp/pod.yaml", "kind: Pod\n");
@@ -151,6 +116,7 @@ fn bad_input_is_refused_with_a_way_out() {
         ("--proxy http://a@proxy:3128 --apply --yes", "set PROXYTRACE_PASSWORD"),
         ("--proxy $PROXY --config ghost.yaml", "there is no such file"),
         ("--proxy $PROXY --config pod.yaml", "it has no ClusterConfiguration"),
+        ("--proxy $PROXY --from http://a:qzqz@", "--from is not the address of a proxy"),
         ("--restart", "--apply"),
     ] {
         let output = node.run(&format!("setsid -w proxytrace fix {arguments}"));

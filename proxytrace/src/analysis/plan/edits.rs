@@ -29,9 +29,12 @@ pub const PROXY_NAMES: [[&str; 2]; 2] = [["HTTP_PROXY", "http_proxy"], ["HTTPS_P
 pub fn changes<'a>(context: &Context<'a>, request: &Request<'a>, list: Option<&Arc<str>>) -> Vec<Change<'a>> {
     let mut changes = match &request.remedy {
         Remedy::SetKeys { .. } => {
-            return keys::changes(request.actor, &keys::values(request, list.map(|list| &**list)));
+            let changes = keys::changes(request.actor, &keys::values(request, list.map(|list| &**list)));
+            return left_to_owners(context, changes);
         }
-        Remedy::Rewrite { old, new, .. } if old.is_key() => return rewritten_key(request.actor, old, new),
+        Remedy::Rewrite { old, new, .. } if old.is_key() => {
+            return left_to_owners(context, rewritten_key(request.actor, old, new));
+        }
         Remedy::AddProxy(url) => new_proxy(request, url),
         Remedy::Rewrite { old, new, .. } => rewritten_proxy(request.actor, old, new),
         _ => Vec::new(),
@@ -48,6 +51,23 @@ pub fn changes<'a>(context: &Context<'a>, request: &Request<'a>, list: Option<&A
         }
     }
     pods::follow_references(context, request.actor, &mut changes);
+    changes
+}
+
+/// Hands each change of a key to the tool that writes its file, if there is one.
+fn left_to_owners<'a>(context: &Context<'a>, mut changes: Vec<Change<'a>>) -> Vec<Change<'a>> {
+    for change in &mut changes {
+        let path = match change.place {
+            Place::Line(line) => line.path.as_str(),
+            Place::NewLine { path, .. } => path,
+            _ => continue,
+        };
+        let all = context.model.settings.values();
+        let mut readers = all.filter(|settings| settings.assignments.iter().any(|line| line.path == path));
+        if let Some(tool) = readers.find_map(|settings| settings.managed_by.as_deref()) {
+            change.place = Place::Managed(Owner::OfFile { tool, path });
+        }
+    }
     changes
 }
 

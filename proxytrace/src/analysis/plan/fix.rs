@@ -10,7 +10,7 @@ use crate::{
     catalog::{Impact, Manager, Setup},
     event::{Assignment, Reference, Syntax},
     proxy::{Tool, Variables},
-    target::Target,
+    target::{Host, Target},
 };
 
 /// What can be done about a mistake.
@@ -29,6 +29,8 @@ pub enum Withheld {
     RepairsNothing,
     /// So many connections that worked would take another route.
     Reroutes(u64),
+    /// The proxy that it would set was seen to fail in the same way for others.
+    ProxyFails,
 }
 
 /// The edits and restarts that mend one mistake.
@@ -75,6 +77,11 @@ pub enum Owner<'a> {
     Distribution(&'static Manager),
     /// One that the file's header names.
     Named(&'a str),
+    /// One that writes this file of a program's keys.
+    OfFile {
+        tool: &'a str,
+        path: &'a str,
+    },
     /// The daemon's own store of options.
     SnapOptions,
 }
@@ -146,6 +153,22 @@ pub enum Caveat {
     KeepOldProxy,
     /// This package manager has no list, so it asks the proxy for the company's own mirrors too.
     ProxiesMirrors(Tool),
+    /// This package manager has no list, and these repositories of its own must stay direct.
+    CannotExempt(Tool, Vec<Host>),
+    /// The node's files name these mirrors, so they stay direct.
+    KeepsDirect(Vec<Host>),
+    /// The node's files name these, and nothing shows whether they lie inside.
+    ProxiesUnknown(Vec<Host>),
+    /// The list has this word, which is no entry. It is written back as it is.
+    KeepsEntry(String),
+    /// The list has this word, which is no entry and cannot be written back.
+    CannotKeepEntry(String),
+    /// No request through this proxy was seen to work.
+    Unchecked(Target),
+    /// This proxy asked others for a login, and the value has none.
+    NeedsLogin(Target),
+    /// A line's login was written for the old proxy.
+    DropsLogin,
     NoPodRange,
     /// There are too many nodes to list each.
     UnlistedNodes,
@@ -174,6 +197,9 @@ impl Caveat {
             | Self::EveryContainer(_)
             | Self::UnconfirmedProxy
             | Self::UnknownProxy
+            | Self::CannotExempt(..)
+            | Self::CannotKeepEntry(_)
+            | Self::NeedsLogin(_)
             | Self::GuessedUrl => Safety::Manual,
             Self::NotRestarted(_)
             | Self::LogInAgain
@@ -181,6 +207,11 @@ impl Caveat {
             | Self::KeepOldProxy
             | Self::ProxiesMirrors(_)
             | Self::NoPodRange
+            | Self::KeepsDirect(_)
+            | Self::ProxiesUnknown(_)
+            | Self::KeepsEntry(_)
+            | Self::Unchecked(_)
+            | Self::DropsLogin
             | Self::UnlistedNodes
             | Self::LeftOut(..)
             | Self::HalfBuilt(_)

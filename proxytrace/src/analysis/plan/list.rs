@@ -1,19 +1,25 @@
 //! The whole new `NO_PROXY`: the user's entries, all of the cluster, and whatever keeps working routes.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use super::{
     fix::Caveat,
+    mirrors, replay,
     request::Request,
     traffic::{Reached, Traffic},
 };
 use crate::{
-    analysis::{attempts::Attempt, causes::Remedy, cluster::Sign, context::Context},
+    analysis::{actors::Actor, attempts::Attempt, causes::Remedy, cluster::Sign, context::Context},
     catalog::kubernetes,
     dialect::{Client, Route},
-    event::Route as NodeRoute,
-    proxy::{NoProxyList, Purpose, Variables, list::Entry, value::split_entries},
+    event::{ConsumerKind, Route as NodeRoute},
+    proxy::{
+        NoProxyList, Purpose, Variables,
+        list::{self, Entry, MASK},
+        value::split_entries,
+    },
     target::{Host, Target},
+    text::distinct,
 };
 
 /// More than this many literal hosts would make a list that nobody can keep.
@@ -33,6 +39,8 @@ struct Builder<'a> {
     /// The targets that must go to the proxy afterwards.
     proxied: Vec<&'a Target>,
     literals: usize,
+    /// The words of the old lists that are no entries, and stay as they are.
+    kept_words: Vec<String>,
     caveats: Vec<Caveat>,
 }
 
@@ -48,7 +56,14 @@ pub fn build<'a>(context: &Context<'a>, requests: &[&Request<'a>], traffic: &Tra
     let needs_proxy = accused().filter(|attempt| attempt.proxy.is_none() && !attempt.is_predicted());
     let proxied = stays_proxied.chain(needs_proxy).filter_map(|attempt| attempt.target.as_ref()).collect();
 
-    let mut builder = Builder { context, list: NoProxyList::default(), proxied, literals: 0, caveats: Vec::new() };
+    let mut builder = Builder {
+        context,
+        list: NoProxyList::default(),
+        proxied,
+        literals: 0,
+        kept_words: Vec::new(),
+        caveats: Vec::new(),
+    };
     for request in &requests {
         builder.add_own_entries(request);
     }
@@ -68,7 +83,9 @@ pub fn build<'a>(context: &Context<'a>, requests: &[&Request<'a>], traffic: &Tra
     for actor in &reached {
         builder.keep_direct(actor);
     }
-    NewList { value: builder.list.to_string().into(), caveats: builder.caveats }
+    builder.keep_mirrors(&requests);
+    let words: Vec<String> = [builder.list.to_string()].into_iter().chain(builder.kept_words).collect();
+    NewList { value: words.join(",").into(), caveats: builder.caveats }
 }
 
 impl<'a> Builder<'a> {
@@ -77,10 +94,19 @@ impl<'a> Builder<'a> {
         let actor = request.actor;
         let mut lines = actor.effective_lines(Purpose::Exemptions).peekable();
         if actor.comes_from_files() && lines.peek().is_some() {
-            lines.for_each(|line| self.list.extend(line.variable.value()));
+            for line in lines {
+                self.list.extend(line.variable.value());
+                // The edit itself keeps the pieces that the line's reader expands.
+                let known = split_entries(line.variable.value()).0.join(",");
+                self.keep_words(if line.assignment.uncertain { &known } else { line.variable.value() });
+            }
         } else {
-            actor.variables.spellings("no_proxy").for_each(|list| self.list.extend(list.value()));
+            for list in actor.variables.spellings("no_proxy") {
+                self.list.extend(list.value());
+                self.keep_words(list.value());
+            }
         }
+        self.add_entries_in_use(actor);
         for line in request.blamed_lines().iter().filter(|line| line.variable.purpose() == Purpose::Exemptions) {
             let (known, _) = split_entries(line.variable.value());
             self.list.extend(&known.join(","));
@@ -88,6 +114,7 @@ impl<'a> Builder<'a> {
         // A list that the program does not read shows what its writer meant to exempt.
         for key in actor.variables.iter().filter(|key| key.is_key() && key.purpose() == Purpose::Exemptions) {
             self.list.extend(key.value());
+            self.name_lost_words(key.value());
         }
         // Whatever the node exempts beside this proxy is likely to be within the company.
         if (request.adds_proxy() || request.adds_proxy_key())
@@ -95,6 +122,77 @@ impl<'a> Builder<'a> {
             && let Some(known) = self.context.proxies.for_use_by(actor)
         {
             self.list.extend(&known.list);
+        }
+    }
+
+    /// A daemon may still run with entries that its files have lost.
+    fn add_entries_in_use(&mut self, actor: &Actor) {
+        let Some(settings) = actor.settings else { return };
+        let is_its_daemon = |other: &&Actor| {
+            let has_same_files = other.settings.is_some_and(|own| own.consumer == settings.consumer);
+            has_same_files && other.is_running() && other.is_daemon()
+        };
+        let Some(daemon) = self.context.actors.iter().filter(is_its_daemon).max_by_key(|other| other.order()) else {
+            return;
+        };
+        // A supervisor adds to the list that it hands on.
+        if daemon.unit.is_some_and(|unit| unit.extends_its_list) || daemon.kind() == Some(ConsumerKind::Shell) {
+            return;
+        }
+        for list in daemon.variables.spellings("no_proxy") {
+            let is_in_files = daemon.effective_lines(Purpose::Exemptions).any(|line| line.gives(list));
+            if !is_in_files && list.value() != "*" {
+                self.list.extend(list.value());
+            }
+        }
+    }
+
+    /// Keeps the words of a list that are no entries. Only their writer knows what they were meant to be.
+    fn keep_words(&mut self, value: &str) {
+        for word in list::not_understood(value).into_iter().filter(|word| can_be_written(word)) {
+            if !self.kept_words.iter().any(|kept| kept == word) {
+                self.kept_words.push(word.to_owned());
+                self.warn(Caveat::KeepsEntry(word.to_owned()));
+            }
+        }
+        self.name_lost_words(value);
+    }
+
+    fn name_lost_words(&mut self, value: &str) {
+        for word in list::not_understood(value).into_iter().filter(|word| !can_be_written(word)) {
+            self.warn(Caveat::CannotKeepEntry(word.to_owned()));
+        }
+    }
+
+    /// Adds the mirrors that the requests would send to the proxy.
+    fn keep_mirrors(&mut self, requests: &[&Request]) {
+        let mut kept = Vec::new();
+        let mut unknown = Vec::new();
+        for request in requests {
+            let after = replay::variables_after(self.context, request, Some(&self.list.to_string()));
+            for mirror in mirrors::rerouted(self.context, request.actor, &after) {
+                if self.proxied.iter().any(|target| target.host == mirror.host) {
+                    continue;
+                }
+                if mirrors::works_direct(self.context, mirror) {
+                    self.add(&mirror.host.to_string());
+                    kept.push(mirror.host.clone());
+                } else {
+                    unknown.push(mirror.host.clone());
+                }
+            }
+        }
+        if !kept.is_empty() {
+            self.warn(Caveat::KeepsDirect(distinct(kept)));
+        }
+        if !unknown.is_empty() {
+            self.warn(Caveat::ProxiesUnknown(distinct(unknown)));
+        }
+    }
+
+    fn warn(&mut self, caveat: Caveat) {
+        if !self.caveats.contains(&caveat) {
+            self.caveats.push(caveat);
         }
     }
 
@@ -121,7 +219,9 @@ impl<'a> Builder<'a> {
             }
         }
         let peers = cluster.node.peers.iter().map(|peer| peer.host.clone());
-        for host in cluster.own_addresses().map(Host::Address).chain(cluster.node.names.iter().cloned()).chain(peers) {
+        let own = cluster.own_addresses().map(Host::Address).chain(cluster.node.names.iter().cloned());
+        // In one order, so that nodes with the same files get the same value.
+        for host in own.chain(peers).collect::<BTreeSet<Host>>() {
             if !cluster.is_outside(&host) {
                 self.add_host(&host);
             }
@@ -240,4 +340,9 @@ impl<'a> Builder<'a> {
 /// Whether the route leads to a part of the pod range, and not to one pod.
 fn is_slice_of_pods(route: &NodeRoute) -> bool {
     route.is_pod_network() && route.network.prefix_len() < route.network.max_prefix_len()
+}
+
+/// Whether the word is whole, and means the same to every file's reader.
+fn can_be_written(word: &str) -> bool {
+    !word.contains(MASK) && word.chars().all(|c| c.is_ascii_alphanumeric() || ".-_:/[]*".contains(c))
 }

@@ -6,6 +6,8 @@ mod edits;
 mod fix;
 mod keys;
 mod list;
+mod mirrors;
+pub mod moves;
 mod pods;
 mod replay;
 mod request;
@@ -15,11 +17,13 @@ mod sharing;
 #[cfg(test)]
 mod tests;
 mod traffic;
+mod wish;
 
 pub use fix::{Caveat, Change, Fix, Owner, Place, Proposal, Step, Withheld};
 use list::NewList;
 use request::Request;
-use traffic::Traffic;
+use traffic::{Record, Traffic};
+pub use wish::{Task, Wish};
 
 use super::{attempts::Attempt, causes::Remedy, context::Context, faults::Fault, mistakes::Mistake};
 
@@ -36,8 +40,14 @@ pub fn all<'a>(
     }
     let traffic = Traffic::new(attempts, faults);
     let mut requests: Vec<Vec<Request>> = mistakes.iter().map(|mistake| request::of(context, mistake)).collect();
-    for request in requests.iter_mut().flatten().filter(|request| matches!(request.remedy, Remedy::Restart)) {
-        request.needs_exemptions = replay::would_proxy_what_works(context, request, &traffic);
+    for request in requests.iter_mut().flatten() {
+        request.needs_exemptions = match request.remedy {
+            Remedy::Restart => {
+                replay::would_proxy_what_works(context, request, &traffic) || would_proxy_mirror(context, request)
+            }
+            Remedy::Rewrite { old, .. } => !old.is_key() && would_proxy_mirror(context, request),
+            _ => false,
+        };
     }
     let mut lists = vec![None; mistakes.len()];
     for group in sharing::groups(mistakes, &requests) {
@@ -53,6 +63,11 @@ pub fn all<'a>(
         proposals.push(propose(context, requests, list.as_deref(), &traffic, &mut values));
     }
     proposals
+}
+
+fn would_proxy_mirror(context: &Context, request: &Request) -> bool {
+    let after = replay::variables_after(context, request, None);
+    mirrors::rerouted(context, request.actor, &after).iter().any(|mirror| mirrors::works_direct(context, mirror))
 }
 
 fn propose<'a>(
@@ -75,6 +90,17 @@ fn propose<'a>(
     let caveats = list.map(|new| new.caveats.clone()).unwrap_or_default();
     if fix.is_empty() {
         return Proposal::Withheld(Withheld::ChangesNothing, caveats);
+    }
+    for request in requests {
+        let Remedy::AddProxy(url) = &request.remedy else { continue };
+        let Some(proxy) = &url.target else { continue };
+        match traffic.record_of(proxy, request) {
+            Record::Serves => {}
+            Record::Unseen => fix.warn(Caveat::Unchecked(proxy.clone())),
+            Record::WantsLogin if url.has_credentials => {}
+            Record::WantsLogin => fix.warn(Caveat::NeedsLogin(proxy.clone())),
+            Record::Fails => return Proposal::Withheld(Withheld::ProxyFails, caveats),
+        }
     }
     let outcome = replay::replay(context, requests, list.map(|new| &*new.value), traffic);
     if let Some(withheld) = outcome.objection() {

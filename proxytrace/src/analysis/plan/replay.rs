@@ -97,6 +97,11 @@ pub fn would_proxy_what_works<'a>(context: &Context, request: &Request<'a>, traf
     })
 }
 
+/// The variables that the request's own actor would have.
+pub fn variables_after(context: &Context, request: &Request, list: Option<&str>) -> Variables {
+    fixed(context, request.actor, &context.acted_on(request.actor), &[request], list)
+}
+
 /// Whether the route is what is wrong with an accused attempt, and not the proxy's own conduct.
 fn took_wrong_route(attempt: &Attempt) -> bool {
     attempt.target.is_some() && (attempt.proxy.is_none() || attempt.internal.is_some())

@@ -19,11 +19,16 @@ pub struct Request<'a> {
     pub remedy: Remedy<'a>,
     /// `None` for an actor that only holds a copy of the accused's setting.
     pub accusation: Option<&'a Accusation<'a>>,
-    /// The restart that it asks for would send the proxy a host that works direct, so its list must grow first.
+    /// Its restart or its mended URL would send the proxy a host that works direct, so its list must grow first.
     pub needs_exemptions: bool,
 }
 
 impl<'a> Request<'a> {
+    /// One that no accusation stands behind.
+    pub fn new(actor: &'a Actor<'a>, remedy: Remedy<'a>) -> Self {
+        Self { actor, remedy, accusation: None, needs_exemptions: false }
+    }
+
     /// The attempts that it is meant to repair.
     pub fn accused(&self) -> impl Iterator<Item = &'a Attempt<'a>> {
         self.accusation.into_iter().flat_map(Accusation::attempts)
@@ -106,12 +111,7 @@ pub fn of<'a>(context: &Context<'a>, mistake: &'a Mistake<'a>) -> Vec<Request<'a
             continue;
         }
         if let Some(original) = requests.iter().find(|request| has_copy(context, holder, request)) {
-            copies.push(Request {
-                actor: holder,
-                remedy: original.remedy.clone(),
-                accusation: None,
-                needs_exemptions: false,
-            });
+            copies.push(Request::new(holder, original.remedy.clone()));
         }
     }
     // The profile, where a copy began, comes right after the lead.

@@ -15,7 +15,8 @@ use crate::{
 /// Adds one request's changes to the fix, with whatever makes them reach its actor.
 pub fn add<'a>(context: &Context<'a>, request: &Request<'a>, changes: Vec<Change<'a>>, fix: &mut Fix<'a>) {
     let actor = request.actor;
-    let needs_credentials = new_urls(request).iter().any(|url| url.has_credentials);
+    let has_placeholder = changes.iter().any(|change| change.value.contains("://") && change.value.contains('@'));
+    let needs_credentials = has_placeholder || new_urls(request).iter().any(|url| url.has_credentials);
     let suggested = context.proxies.for_use_by(actor).filter(|_| !actor.has_proxy() && !new_urls(request).is_empty());
     if suggested.is_some_and(|known| known.standing == Standing::Hint) {
         fix.warn(Caveat::UnconfirmedProxy);

@@ -1,44 +1,26 @@
 //! The fixes that give a node one proxy: those that move its settings there, and those that set up what has none.
 
-use std::sync::Arc;
-
 use super::{
     edits,
-    fix::{Caveat, Change, Fix, Owner, Place},
-    list,
+    fix::{Caveat, Fix, Place},
+    list, mirrors, moves,
     request::Request,
     restarts,
     traffic::Traffic,
+    wish::{Task, Wish, change, is_in_use},
 };
 use crate::{
     analysis::{
         actors::{self, Actor},
-        attempts::is_idle_runtime,
         causes::Remedy,
         context::{Context, Moment},
     },
     catalog::{self, Role},
-    event::{Assignment, ConsumerKind, Settings, Stage, Syntax},
+    event::{ConsumerKind, MirrorKind, Settings, Stage, Syntax},
     model::Model,
     proxy::{ProxyUrl, Tool, Variable},
-    target::{Scheme, Target},
+    target::{Host, Scheme},
 };
-
-/// What the user asked for.
-pub struct Wish {
-    /// Without its login.
-    pub url: ProxyUrl,
-    /// The user named the cluster's ranges, so lists that are there already must gain them.
-    pub has_ranges: bool,
-}
-
-/// What a fix is for.
-pub enum Task<'a> {
-    Move(&'a Assignment),
-    /// This line's proxy is for one host, and serves nothing else on the node.
-    Keep(&'a Assignment),
-    SetUp(&'a Actor<'a>),
-}
 
 /// Plans for the wish, and lends each fix to `read`.
 pub fn plan<T>(model: &Model, wish: &Wish, mut read: impl FnMut(&Context, Task, Fix) -> T) -> Vec<T> {
@@ -46,83 +28,12 @@ pub fn plan<T>(model: &Model, wish: &Wish, mut read: impl FnMut(&Context, Task, 
     let on_node = model.settings.values().filter(|settings| settings.consumer.root.is_none());
     let holders: Vec<Actor> = on_node.map(actors::of_files).collect();
     let context = Context::new(model, &running, Moment::Final);
-    let mut tasks = moves(&context, &holders, &wish.url);
+    let mut tasks = moves::all(&context, &holders, wish);
     tasks.extend(set_ups(&context, &holders, wish));
+    for (_, fix) in tasks.iter_mut().filter(|(_, fix)| fix.changes.iter().any(|change| change.value.contains("://"))) {
+        fix.caveats.extend(wish.url.target.clone().map(Caveat::Unchecked));
+    }
     tasks.into_iter().map(|(task, fix)| read(&context, task, fix)).collect()
-}
-
-fn lines<'a>(holder: &Actor<'a>) -> impl Iterator<Item = &'a Assignment> + use<'a> {
-    holder.settings.into_iter().flat_map(|settings| &settings.assignments)
-}
-
-fn target_of(line: &Assignment) -> Option<Target> {
-    line.variable.url()?.target
-}
-
-fn request<'a>(actor: &'a Actor<'a>, remedy: Remedy<'a>) -> Request<'a> {
-    Request { actor, remedy, accusation: None, needs_exemptions: false }
-}
-
-/// Lines without an effect move too, so that nothing has the old proxy afterwards.
-fn moves<'a>(context: &Context<'a>, holders: &'a [Actor<'a>], url: &ProxyUrl) -> Vec<(Task<'a>, Fix<'a>)> {
-    let for_all_hosts = holders.iter().flat_map(lines).filter(|line| line.variable.scope().is_none());
-    let general: Vec<Target> = for_all_hosts.filter_map(target_of).chain(url.target.clone()).collect();
-    let mut all = Vec::new();
-    for holder in holders {
-        for line in lines(holder).filter(|line| line.variable.url().is_some() && !line.derived) {
-            if line.variable.scope().is_some() && !target_of(line).is_some_and(|target| general.contains(&target)) {
-                all.push((Task::Keep(line), Fix::default()));
-            } else if line.syntax != Syntax::JavaOption || target_of(line) != url.target {
-                all.push((Task::Move(line), moved(context, holder, line, url)));
-            }
-        }
-    }
-    all
-}
-
-fn moved<'a>(context: &Context<'a>, actor: &'a Actor<'a>, line: &'a Assignment, url: &ProxyUrl) -> Fix<'a> {
-    let place = match (edits::owner_of(context, actor), line.syntax) {
-        (Some(owner), _) => Place::Managed(owner),
-        (None, Syntax::SnapState) => Place::Managed(Owner::SnapOptions),
-        (None, Syntax::JavaOption) => Place::Options(Some(line)),
-        (None, _) => Place::Line(line),
-    };
-    let mut changes = vec![change(actor, place, line.variable.full_name(), url.tidy(None).unwrap_or_default())];
-    if let Some(proxy) = url.target.as_ref().filter(|_| line.syntax == Syntax::JavaOption) {
-        let port = proxy.port.unwrap_or_default().to_string();
-        changes[0].value = proxy.host.to_string().into();
-        changes.push(change(actor, place, line.variable.name().replace("Host", "Port"), port));
-    }
-    let mut fix = Fix::default();
-    if target_of(line).is_none() && line.uncertain {
-        fix.warn(Caveat::UnknownProxy);
-    }
-    let is_effective = actor.settings.is_some_and(|settings| settings.effective().any(|other| other == line));
-    // The init's defaults reach every unit, and only the cluster's are restarted for them.
-    let is_own =
-        line.syntax != Syntax::Manager && actor.unit.is_none() && actor.kind() != Some(ConsumerKind::Container);
-    if is_effective && (is_own || is_in_use(context, actor)) {
-        restarts::add(context, &request(actor, Remedy::Exempt), changes, &mut fix);
-    } else {
-        fix.changes = changes;
-    }
-    restarts::finish(context, &[], &mut fix);
-    fix.warn(Caveat::KeepOldProxy);
-    fix
-}
-
-fn change<'a>(actor: &'a Actor<'a>, place: Place<'a>, name: String, value: impl Into<Arc<str>>) -> Change<'a> {
-    Change { actor, place, name, value: value.into(), has_unknown_pieces: false }
-}
-
-/// The daemon that the holder's files start on this node.
-fn daemon_of<'a>(context: &Context<'a>, holder: &Actor) -> Option<&'a Actor<'a>> {
-    let consumer = |actor: &Actor| actor.settings.map(|settings| settings.consumer.clone());
-    context.actors.iter().find(|actor| actor.is_daemon() && consumer(actor) == consumer(holder))
-}
-
-fn is_in_use(context: &Context, holder: &Actor) -> bool {
-    daemon_of(context, holder).is_some_and(|daemon| !is_idle_runtime(context, daemon))
 }
 
 fn set_ups<'a>(context: &Context<'a>, holders: &'a [Actor<'a>], wish: &Wish) -> Vec<(Task<'a>, Fix<'a>)> {
@@ -131,7 +42,7 @@ fn set_ups<'a>(context: &Context<'a>, holders: &'a [Actor<'a>], wish: &Wish) -> 
     let mut chosen: Vec<&Actor> = runtimes.filter(|holder| is_in_use(context, holder)).collect();
     let lacks_proxy = |holder: &Actor| !holder.has_proxy() && !holder.gives_runtime_a_proxy();
     let is_unbuilt = context.model.node.stage == Stage::NotStarted;
-    let is_fresh = holders.iter().all(|holder| !holder.has_proxy())
+    let is_fresh = !holders.iter().any(moves::has_node_proxy)
         || (is_unbuilt
             && chosen.iter().any(|holder| holder.settings.is_some_and(has_unit_file) && lacks_proxy(holder)));
     let is_login =
@@ -142,9 +53,9 @@ fn set_ups<'a>(context: &Context<'a>, holders: &'a [Actor<'a>], wish: &Wish) -> 
     for holder in chosen {
         let is_installed = holder.settings.is_some_and(has_unit_file);
         if lacks_proxy(holder) && (is_fresh || is_installed) {
-            requests.push(request(holder, Remedy::AddProxy(wish.url.clone())));
+            requests.push(Request::new(holder, Remedy::AddProxy(wish.url.clone())));
         } else if holder.has_proxy() && (is_fresh || wish.has_ranges) {
-            requests.push(request(holder, Remedy::Exempt));
+            requests.push(Request::new(holder, Remedy::Exempt));
         }
     }
     let list = list::build(context, &requests.iter().collect::<Vec<_>>(), &Traffic::new(&[], &[]));
@@ -185,13 +96,27 @@ fn of_package_manager<'a>(context: &Context<'a>, actor: &'a Actor<'a>, url: &Pro
         Some(name) if !list.is_empty() => values.push((name.to_owned(), list.to_owned())),
         _ => fix.warn(Caveat::ProxiesMirrors(tool)),
     }
-    values.extend(context.cluster.declared.iter().filter_map(|entry| direct_key(tool, &entry.text)));
+    let repositories = inner_repositories(context, actor);
+    let declared = context.cluster.declared.iter().map(|entry| entry.text.clone());
+    let direct = crate::text::distinct(declared.chain(repositories.iter().map(Host::to_string)));
+    values.extend(direct.iter().filter_map(|host| direct_key(tool, host)));
+    if !repositories.is_empty() && tool.list_key().is_none() && tool.direct_value().is_none() {
+        fix.warn(Caveat::CannotExempt(tool, repositories));
+    }
     if *syntax == Syntax::Sysconfig {
         values.push((crate::proxy::tool::SYSCONFIG_SWITCH.to_owned(), "yes".to_owned()));
     }
     let place = Place::NewLine { path, syntax: *syntax };
     fix.changes = values.into_iter().map(|(name, value)| change(actor, place, name, value)).collect();
     Some(fix)
+}
+
+/// The repositories that must stay direct, and that have no proxy key of their own.
+fn inner_repositories(context: &Context, actor: &Actor) -> Vec<Host> {
+    let has_key = |host: &Host| actor.variables.iter().any(|key| key.scope() == Some(&host.to_string()));
+    let all = context.model.node.mirrors.iter().filter(|mirror| mirror.kind == MirrorKind::Packages);
+    let inner = all.filter(|mirror| mirrors::works_direct(context, mirror) && !has_key(&mirror.host));
+    inner.map(|mirror| mirror.host.clone()).collect()
 }
 
 /// The name and value that send this host direct, if it is one and the tool has such a key.

@@ -136,3 +136,36 @@ fn an_upgrade_or_a_provisioning_run_is_not_interrupted() {
         assert_eq!(lines.contains(&format!("restart {unit}")), is_restarted, "{lines:?}");
     }
 }
+
+#[test]
+fn a_proxy_that_failed_others_is_not_offered() {
+    let with_shell = |outcome: &str| {
+        let events = Events::new().profile(&with_list(WHOLE_LIST)).drop_in("containerd.service", &[]);
+        let events = events.process("curl", json!({}), &with_list(WHOLE_LIST)).request("registry.example:443", outcome);
+        let events = events.process("containerd", json!({"unit": "containerd.service"}), &[]);
+        plan(events.connection(json!({"peer": "203.0.113.9:443", "name": "registry.example", "outcome": "unanswered"})))
+    };
+    assert!(with_shell("served").contains(&"Safe".to_owned()));
+    assert!(with_shell("denied").contains(&"ProxyFails".to_owned()));
+    assert!(!with_shell("auth-required").contains(&"Safe".to_owned()));
+}
+
+#[test]
+fn a_restart_that_brings_a_proxy_first_exempts_the_mirrors() {
+    let mirrors = json!([{"host": "mirror.acme.com", "kind": "images", "is_own": true}]);
+    let events = Events::new().audit().node(json!({"mirrors": mirrors}));
+    let events = events.drop_in("containerd.service", &with_list(WHOLE_LIST));
+    let lines = plan(events.process("containerd", json!({"unit": "containerd.service"}), &[]));
+    assert_eq!(lines[0], "/etc/containerd.service.conf:2 NO_PROXY=WHOLE,mirror.acme.com");
+}
+
+#[test]
+fn nodes_with_the_same_files_get_the_same_value() {
+    let of_node = |own: &str, other: &str| {
+        let peer = json!({"host": other, "is_api_endpoint": false, "source": "a trace", "assumed": true});
+        let events = Events::new().node(json!({"names": [own], "addresses": [], "peers": [peer]}));
+        plan(events.manifest("kube-apiserver", &with_list("localhost")))
+    };
+    assert!(of_node("w1", "w2")[0].contains("w1,w2"));
+    assert_eq!(of_node("w1", "w2"), of_node("w2", "w1"));
+}

@@ -4,10 +4,27 @@ use foldhash::HashSet;
 use indexmap::IndexMap;
 
 use super::request::Request;
-use crate::analysis::{actors::Actor, attempts::Attempt, faults::Fault, verdict::Severity};
+use crate::{
+    analysis::{actors::Actor, attempts::Attempt, faults::Fault, verdict::Severity},
+    event::Outcome,
+    target::Target,
+};
 
 /// The attempts that worked and that no error or warning is or was about, by actor.
-pub struct Traffic<'a>(Vec<(&'a Actor<'a>, Vec<&'a Attempt<'a>>)>);
+pub struct Traffic<'a> {
+    working: Vec<(&'a Actor<'a>, Vec<&'a Attempt<'a>>)>,
+    /// Every attempt that was seen to go to a proxy, however it ended.
+    proxied: Vec<&'a Attempt<'a>>,
+}
+
+/// What the traffic shows of a proxy that a fix would set.
+pub enum Record {
+    Serves,
+    Unseen,
+    WantsLogin,
+    /// It was never reached, or it refused every target that the fix is for.
+    Fails,
+}
 
 impl<'a> Traffic<'a> {
     /// Picks the working attempts out of all.
@@ -23,13 +40,46 @@ impl<'a> Traffic<'a> {
                 by_actor.entry(attempt.actor.process.id).or_insert((attempt.actor, Vec::new())).1.push(attempt);
             }
         }
-        Self(by_actor.into_values().collect())
+        let proxied = attempts.iter().filter(|attempt| attempt.proxy.is_some() && !attempt.is_predicted());
+        Self { working: by_actor.into_values().collect(), proxied: proxied.collect() }
+    }
+
+    /// How this proxy has treated others, as far as that bears on the request.
+    pub fn record_of(&self, proxy: &Target, request: &Request) -> Record {
+        let is_at_proxy = |attempt: &&Attempt| {
+            let has_sound_url = attempt.naming().is_none_or(|(_, url)| url.flaws.is_empty());
+            has_sound_url
+                && attempt
+                    .proxy
+                    .as_ref()
+                    .is_some_and(|own| own.host == proxy.host && own.port.is_none_or(|port| Some(port) == proxy.port))
+        };
+        let seen: Vec<&Attempt> = self.proxied.iter().copied().filter(is_at_proxy).collect();
+        let is_refused = |accused: &Attempt| {
+            let mut same = seen.iter().filter(|attempt| attempt.target.is_some() && attempt.target == accused.target);
+            let is_denied = |attempt: &&Attempt| attempt.outcome() == Some(Outcome::Denied);
+            same.next().is_some_and(|first| is_denied(first)) && same.all(is_denied)
+        };
+        if request.was_observed() && request.accused().all(is_refused) {
+            return Record::Fails;
+        }
+        if seen.iter().any(|attempt| attempt.worked()) {
+            return Record::Serves;
+        }
+        if seen.iter().any(|attempt| attempt.outcome() == Some(Outcome::AuthRequired)) {
+            return Record::WantsLogin;
+        }
+        // A pod has routes and a resolver of its own.
+        let mut of_node = seen.iter().filter(|attempt| !attempt.actor.process.own_network).peekable();
+        let is_unreached =
+            |attempt: &&Attempt| attempt.has_failed() && attempt.outcome().is_none_or(Outcome::is_failed_dial);
+        if of_node.peek().is_some() && of_node.all(is_unreached) { Record::Fails } else { Record::Unseen }
     }
 
     /// Each actor that would get new values, with the requests that reach it and its working attempts.
     pub fn reached_by<'b>(&'b self, requests: &[&'b Request<'a>]) -> Vec<Reached<'a, 'b>> {
         let mut reached = Vec::new();
-        for (actor, attempts) in &self.0 {
+        for (actor, attempts) in &self.working {
             let requests: Vec<&Request> = requests.iter().copied().filter(|request| request.reaches(actor)).collect();
             if !requests.is_empty() {
                 reached.push(Reached { actor, requests, attempts });

@@ -6,8 +6,10 @@ use anyhow::{Result, bail, ensure};
 
 use super::{
     plan::{self, Plan, unit_commands},
-    preview::{self, NOT_ALL, say},
+    preview::{self, say},
     run::{self, Job},
+    status::{self, FAULTS},
+    trial,
 };
 use crate::{
     apply::{Change, Journal},
@@ -39,26 +41,46 @@ pub fn run(args: &Fix) -> Result<u8> {
         complain(Severity::Warning, "without root, the daemons' variables and some files cannot be read: use sudo");
     }
     let (units, of_units, of_cluster) = (plan.units(), plan.unit_commands(), plan.cluster_commands());
-    let status = preview::status(args, &plan);
+    let status = status::of(args, &plan);
     if !args.apply || (plan.drafts.is_empty() && units.is_empty()) {
         preview::tell_commands(&of_units, &of_cluster)?;
         let next = format!("to write {}, add `--apply`", count(plan.drafts.len() as u64, "file"));
+        if let Some(journal) = &journal {
+            run::check_stopped(&mut plan.survey, journal, args)?;
+        }
         return say(&preview::closing(&plan, &next)).map(|()| status);
+    }
+    if args.restart {
+        trial::try_new_proxies(&mut plan)?;
     }
     let mut changes = Vec::new();
     for draft in plan.drafts {
-        let (path, is_private) = (draft.paths[0].clone(), draft.gains_password);
-        changes.push(Change { path, old: draft.old, new: Some(draft.new), is_private, modified: None });
+        let path = draft.paths[0].clone();
+        changes.push(Change {
+            path,
+            old: draft.old,
+            new: Some(draft.new),
+            is_private: draft.gains_password,
+            modified: None,
+        });
     }
     let mut job = Job::new(&mut plan.survey, changes, units, !of_units.is_empty(), args);
     job.announce()?;
     if !args.yes && !confirm()? {
-        return Ok(NOT_ALL);
+        return Ok(FAULTS);
     }
-    job.apply(journal.map_or_else(|| run::open_journal(&root), Ok)?)?;
+    let journal = journal.map_or_else(|| run::open_journal(&root), Ok)?;
+    job.apply(&journal)?;
+    run::check_stopped(&mut plan.survey, &journal, args)?;
     preview::tell_commands(if args.restart { &[] } else { &of_units }, &of_cluster)?;
-    if args.proxy.is_some() {
+    if args.proxy.is_some() && !args.restart {
         say("to try the proxy, run `sudo proxytrace probe`")?;
+    }
+    if !plan.doubts.is_empty() {
+        say(&format!("another fault could be hiding: {}", plan.doubts.join("; ")))?;
+    }
+    if status != 0 {
+        say("not everything is mended: the rest is left to you")?;
     }
     Ok(status)
 }
@@ -92,9 +114,9 @@ fn undo(args: &Fix) -> Result<u8> {
     job.announce()?;
     // A script has asked for it already.
     if !args.yes && std::io::stdin().is_terminal() && !confirm()? {
-        return Ok(NOT_ALL);
+        return Ok(FAULTS);
     }
-    job.carry_out()?;
+    job.carry_out(&journal)?;
     preview::tell_commands(if args.restart { &[] } else { &commands }, &[])?;
     if undoing.edited.is_empty() {
         return journal.discard(&survey.root, &last).map(|()| 0);

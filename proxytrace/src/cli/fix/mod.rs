@@ -7,6 +7,9 @@ mod preview;
 mod proxy;
 #[cfg(feature = "node")]
 mod run;
+mod status;
+#[cfg(feature = "node")]
+mod trial;
 
 use anyhow::Result;
 use plan::Plan;
@@ -26,7 +29,7 @@ pub fn run(args: &Fix) -> Result<u8> {
         &plan,
         "to apply it, run `patch -p1` at the node's root, and change masked lines by hand",
     ))?;
-    Ok(preview::status(args, &plan))
+    Ok(status::of(args, &plan))
 }
 
 #[cfg(feature = "node")]

@@ -4,9 +4,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use super::proxy::NewProxy;
+use super::proxy::{self, NewProxy};
 use crate::{
-    analysis::plan::setup::Wish,
+    analysis::plan::Wish,
     apply::{self, Draft},
     catalog,
     cli::args::Fix,
@@ -14,9 +14,9 @@ use crate::{
         diagnose,
         repairs::{self, Repair},
     },
-    event::{Event, Options},
+    event::{Event, Options, Settings},
     model::Model,
-    node::Survey,
+    node::{Survey, lens::Lens},
     settings::{Files, yaml},
     text::{distinct, shell_word},
     trace::{self, Loader},
@@ -24,37 +24,42 @@ use crate::{
 
 pub struct Plan {
     pub survey: Survey,
+    /// The audit of what `survey` reads.
+    pub here: Model,
     pub repairs: Vec<Repair>,
     pub drafts: Vec<Draft>,
     /// Where a fault could be hiding.
     pub doubts: Vec<String>,
+    /// The faults that the new files will have, though no repair is left for them.
+    pub remaining: Vec<String>,
 }
 
 impl Plan {
     /// `here` is the audit of what `survey` reads.
     pub fn new(args: &Fix, mut survey: Survey, mut here: Model) -> Result<Self> {
         let proxy = args.proxy.as_deref().map(|url| NewProxy::new(url, args.apply)).transpose()?;
-        let mut doubts = Vec::new();
-        let mut repairs = match (&args.trace, proxy) {
-            (_, Some(proxy)) => for_proxy(args, proxy, &mut survey, &mut here),
-            (Some(path), None) => {
-                let trace = load(args, path, &here)?;
-                doubts = doubts_of(&trace);
-                let mut repairs = repairs::of_mistakes(&trace);
-                apply::check_repairs(&trace, &here, &mut survey, &mut repairs)?;
-                repairs
-            }
-            (None, None) => {
-                doubts = doubts_of(&here);
-                repairs::of_mistakes(&here)
-            }
-        };
-        let drafts = apply::drafts(&mut survey, &mut repairs);
-        if args.proxy.is_some() {
-            // A line that has the proxy already needs nothing.
-            repairs.retain(|repair| !repair.is_automatic() || has_draft(repair, &drafts));
+        if let Some(proxy) = proxy {
+            let mut repairs = for_proxy(args, proxy, &mut survey, &mut here)?;
+            let drafts = apply::drafts(&mut survey, &mut repairs);
+            // A line that has the proxy already needs nothing, unless its daemon lacks it.
+            repairs.retain(|repair| !repair.is_automatic() || has_draft(repair, &drafts) || is_outdated(&here, repair));
+            return Ok(Self { survey, here, repairs, drafts, doubts: Vec::new(), remaining: Vec::new() });
         }
-        Ok(Self { survey, repairs, drafts, doubts })
+        let trace = args.trace.as_deref().map(|path| load(args, path, &here)).transpose()?;
+        let judged = trace.as_ref().unwrap_or(&here);
+        let doubts = doubts_of(judged);
+        let mut repairs = repairs::of_mistakes(judged);
+        if let Some(trace) = &trace {
+            apply::check_repairs(trace, &here, &mut survey, &mut repairs)?;
+        }
+        let drafts = apply::drafts(&mut survey, &mut repairs);
+        let remaining = remaining(&mut survey, judged, &repairs, &drafts);
+        Ok(Self { survey, here, repairs, drafts, doubts, remaining })
+    }
+
+    /// Whether a unit that the plan restarts runs with other values than its files have.
+    pub fn has_outdated_unit(&self) -> bool {
+        self.repairs.iter().any(|repair| is_outdated(&self.here, repair))
     }
 
     /// The units to restart, in order, and whether this run changes the files of each.
@@ -87,7 +92,43 @@ pub fn unit_commands<'a>(units: &[(String, bool)], mut paths: impl Iterator<Item
 }
 
 fn has_draft(repair: &Repair, drafts: &[Draft]) -> bool {
-    repair.writes.iter().any(|write| drafts.iter().any(|draft| draft.paths.contains(&write.path)))
+    let mut paths = repair.writes.iter().map(|write| &write.path).chain(repair.companion.iter().map(|(path, _)| path));
+    paths.any(|path| drafts.iter().any(|draft| draft.paths.contains(path)))
+}
+
+fn is_outdated(here: &Model, repair: &Repair) -> bool {
+    let daemons = here.processes().filter(|process| catalog::program(&process.name).is_daemon());
+    let mut own = daemons.filter(|process| process.unit.as_ref().is_some_and(|unit| repair.units.contains(unit)));
+    own.any(|process| !repairs::outdated_lines(here, process).is_empty())
+}
+
+/// An audit of these files alone, on the node of `model`.
+pub fn of_files(model: &Model, settings: Vec<Settings>) -> Model {
+    let options = Options { audit_only: true, overrides: model.options.overrides.clone(), ..Options::default() };
+    let mut events = vec![Event::Options(options), Event::Node(model.node.clone())];
+    events.extend(settings.into_iter().map(Event::Settings));
+    events.push(Event::End(Default::default()));
+    events.into_iter().collect()
+}
+
+/// Judges the files as they will be: a fix may mend only a part of its fault, or bring another to light.
+fn remaining(survey: &mut Survey, judged: &Model, repairs: &[Repair], drafts: &[Draft]) -> Vec<String> {
+    if drafts.is_empty() {
+        return Vec::new();
+    }
+    let faults = |survey: &Survey| -> Vec<String> {
+        let all = repairs::of_mistakes(&of_files(judged, survey.read().settings));
+        all.into_iter().filter(|repair| !repair.is_remark).map(|repair| repair.title).collect()
+    };
+    let before = faults(survey);
+    survey.root.lens = apply::lens_of(drafts);
+    let mut after = faults(survey);
+    survey.root.lens = Lens::default();
+    after.retain(|title| match repairs.iter().find(|repair| repair.title == *title) {
+        Some(repair) => repair.is_automatic(),
+        None => !before.contains(title),
+    });
+    distinct(after)
 }
 
 fn doubts_of(model: &Model) -> Vec<String> {
@@ -118,11 +159,14 @@ fn load(args: &Fix, path: &Path, here: &Model) -> Result<Model> {
     let mut recordings = loaded.with_context(|| format!("cannot use {}", path.display()))?;
     ensure!(!recordings.is_empty(), "{} holds no recording", path.display());
     let own = recordings.iter().rposition(|recording| apply::check_node(&recording.model, here).is_ok());
-    let model = recordings.swap_remove(own.unwrap_or(0)).model;
-    apply::check_node(&model, here).map(|()| model)
+    let mut model = recordings.swap_remove(own.unwrap_or(0)).model;
+    apply::check_node(&model, here)?;
+    // The routes to keep are those that the files name now.
+    model.node.mirrors.clone_from(&here.node.mirrors);
+    Ok(model)
 }
 
-fn for_proxy(args: &Fix, proxy: NewProxy, survey: &mut Survey, here: &mut Model) -> Vec<Repair> {
+fn for_proxy(args: &Fix, proxy: NewProxy, survey: &mut Survey, here: &mut Model) -> Result<Vec<Repair>> {
     let overrides = here.options.overrides.clone();
     let has_ranges = args.config.is_some() || overrides != Default::default();
     // The files are what is set up, whatever this shell has.
@@ -130,9 +174,11 @@ fn for_proxy(args: &Fix, proxy: NewProxy, survey: &mut Survey, here: &mut Model)
     for settings in survey.read_for_setup() {
         here.add(Event::Settings(settings));
     }
-    let mut repairs = repairs::of_wish(here, &Wish { url: proxy.url.clone(), has_ranges });
-    for write in repairs.iter_mut().flat_map(|repair| &mut repair.writes) {
-        write.new.value = proxy.with_login(&write.new.value);
+    let old = proxy::old_proxies(args, here, &proxy.url)?;
+    let wish = Wish { url: proxy.url, has_login: proxy.login.is_some(), old, has_ranges };
+    let mut repairs = repairs::of_wish(here, &wish);
+    if let Some(login) = &proxy.login {
+        apply::add_login(&survey.root, here, login, &mut repairs);
     }
-    repairs
+    Ok(repairs)
 }

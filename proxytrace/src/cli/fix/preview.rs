@@ -4,19 +4,11 @@ use anyhow::Result;
 
 use super::plan::Plan;
 use crate::{
-    cli::{
-        args::Fix,
-        output::{Stream, complain},
-    },
+    cli::output::{Stream, complain},
     diagnose::Severity,
-    event::Syntax,
     report::{Layout, diff, repairs},
-    settings::edit::has_login,
-    text::{distinct, list, printable},
+    text::printable,
 };
-
-/// The status when the user said no, or with `--strict` when something is left to them.
-pub const NOT_ALL: u8 = 1;
 
 /// The diff on stdout, and the steps on stderr.
 pub fn show(plan: &Plan) -> Result<()> {
@@ -24,7 +16,12 @@ pub fn show(plan: &Plan) -> Result<()> {
         show_diff(&draft.paths[0], draft.old.as_deref(), Some(&draft.new))?;
     }
     Stream::Stderr.deliver(&repairs::render(&plan.repairs, Layout::for_terminal(false)))?;
-    warn_of_passwords(plan);
+    for draft in plan.drafts.iter().filter(|draft| draft.gains_password) {
+        complain(Severity::Note, &format!("{} will hold the password, and only root can read it", draft.paths[0]));
+    }
+    for title in &plan.remaining {
+        complain(Severity::Warning, &format!("after this fix, {title}\nhelp: `proxytrace audit` then says why"));
+    }
     Ok(())
 }
 
@@ -45,11 +42,7 @@ pub fn tell_commands(of_units: &[String], of_cluster: &[String]) -> Result<()> {
 }
 
 fn is_all_automatic(plan: &Plan) -> bool {
-    plan.repairs.iter().all(|repair| repair.is_automatic())
-}
-
-pub fn status(args: &Fix, plan: &Plan) -> u8 {
-    if args.strict && !is_all_automatic(plan) { NOT_ALL } else { 0 }
+    plan.repairs.iter().all(|repair| repair.is_automatic() || repair.is_remark)
 }
 
 /// The last line of a run that has changed nothing. `next` says how its diff is applied.
@@ -67,32 +60,4 @@ pub fn closing(plan: &Plan, next: &str) -> String {
         return format!("nothing to change, but a fault could be hiding: {}", plan.doubts.join("; "));
     }
     "nothing to change".to_owned()
-}
-
-fn warn_of_passwords(plan: &Plan) {
-    let gaining = || plan.drafts.iter().filter(|draft| draft.gains_password);
-    for draft in gaining() {
-        let path = &draft.paths[0];
-        if draft.old.is_none() {
-            complain(Severity::Note, &format!("{path} will hold the password, so only root may read it"));
-        } else if plan.survey.root.is_public(path) {
-            complain(Severity::Warning, &format!("{path} will hold the password, and every user can read it"));
-        }
-    }
-    if gaining().any(|draft| matches!(draft.syntax, Syntax::Unit | Syntax::Manager)) {
-        complain(Severity::Warning, "`systemctl show` tells every user a unit's variables, and so the password");
-    }
-    let writes = plan.repairs.iter().filter(|repair| repair.is_automatic()).flat_map(|repair| &repair.writes);
-    let kept = writes
-        .filter(|write| !write.new.value.contains('@'))
-        .filter_map(|write| write.old.as_ref())
-        .filter(|line| has_login(line));
-    let kept = distinct(kept.map(|line| line.location()));
-    if !kept.is_empty() {
-        let message = format!(
-            "the login at {} stays, and goes to the new proxy\nhelp: to replace it, give --proxy http://USER@HOST:PORT",
-            list(kept, 4)
-        );
-        complain(Severity::Note, &message);
-    }
 }

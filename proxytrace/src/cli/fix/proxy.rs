@@ -1,15 +1,23 @@
-//! The URL of `--proxy`, and its password.
+//! The URL of `--proxy`, its password, and the proxy that it replaces.
+
+use std::io::IsTerminal;
 
 use anyhow::{Context, Result, bail, ensure};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
 
 use crate::{
-    cli::output::complain,
+    analysis::plan::moves::{is_same_proxy, node_proxies},
+    cli::{
+        args::Fix,
+        output::{Stream, complain},
+    },
     diagnose::Severity,
-    proxy::{ProxyUrl, Variable},
+    model::Model,
+    proxy::{ProxyUrl, Variable, login::PASSWORD_VARIABLE},
+    target::Target,
+    text::{list, printable},
 };
 
-const PASSWORD_VARIABLE: &str = "PROXYTRACE_PASSWORD";
 /// What no URL and no file's reader gives a meaning.
 const ENCODED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 const HELP: &str = "help: write it as http://HOST:PORT, or as http://USER@HOST:PORT to be asked for the password";
@@ -18,7 +26,7 @@ pub struct NewProxy {
     /// Without the login.
     pub url: ProxyUrl,
     /// Percent-encoded.
-    login: Option<String>,
+    pub login: Option<String>,
 }
 
 impl NewProxy {
@@ -36,14 +44,48 @@ impl NewProxy {
         ensure!(port.is_some(), "--proxy has no port, and clients differ in the one that they assume\n{HELP}");
         Ok(Self { url, login: login.map(|login| encoded_login(login, needs_password)).transpose()? })
     }
+}
 
-    /// The value with the login, if it is this proxy's URL.
-    pub fn with_login(&self, value: &str) -> String {
-        match (&self.login, value.split_once("://")) {
-            (Some(login), Some((scheme, address))) => format!("{scheme}://{login}@{address}"),
-            _ => value.to_owned(),
-        }
+/// The proxies whose lines move: those of `--from`, or the node's only one, or those that the user picks.
+pub fn old_proxies(args: &Fix, here: &Model, new: &ProxyUrl) -> Result<Vec<Target>> {
+    if !args.from.is_empty() {
+        return args.from.iter().map(|text| named_proxy(text, here)).collect();
     }
+    let mut proxies = node_proxies(here);
+    proxies.retain(|(target, _)| !new.target.as_ref().is_some_and(|new| is_same_proxy(new, target)));
+    if proxies.len() < 2 {
+        return Ok(proxies.into_iter().map(|(target, _)| target).collect());
+    }
+    let choices: Vec<String> =
+        proxies.iter().map(|(target, line)| format!("{target} at {}", line.location())).collect();
+    ensure!(
+        !args.yes && std::io::stdin().is_terminal(),
+        "the node has several proxies: {}\nhelp: name each one that is to move, as in --from {}",
+        list(&choices, 8),
+        proxies[0].0
+    );
+    let menu: String =
+        choices.iter().zip(1..).map(|(choice, number)| format!("  {number}. {}\n", printable(choice))).collect();
+    Stream::Stderr.deliver(&format!("the node has several proxies\n{menu}which are to move? [numbers] "))?;
+    let mut answer = String::new();
+    std::io::stdin().read_line(&mut answer)?;
+    let pick = |word: &str| Some(proxies.get(word.parse::<usize>().ok()?.checked_sub(1)?)?.0.clone());
+    let picked: Option<Vec<Target>> = answer.replace(',', " ").split_whitespace().map(pick).collect();
+    picked
+        .filter(|picked| !picked.is_empty())
+        .context("that is none of the numbers, so nothing was changed\nhelp: answer as in `1 2`, or use --from")
+}
+
+fn named_proxy(text: &str, here: &Model) -> Result<Target> {
+    let target = Variable::new("https_proxy", text).and_then(|variable| variable.url()?.target);
+    let target = target.context("--from is not the address of a proxy\nhelp: write it as HOST:PORT")?;
+    let lines = here.settings.values().flat_map(|settings| &settings.assignments);
+    let mut named = lines.filter_map(|line| line.variable.url()?.target);
+    // A script may run again after the move.
+    if !named.any(|other| is_same_proxy(&other, &target)) {
+        complain(Severity::Warning, &format!("no line names {target}\nhelp: `proxytrace audit --list` shows them all"));
+    }
+    Ok(target)
 }
 
 fn encoded_login(login: &str, needs_password: bool) -> Result<String> {

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Error, Result, anyhow, bail};
 
 use crate::{
-    apply::{Change, Journal, Restart, Restarter, write_all},
+    apply::{Change, Journal, Restart, Restarter, Run, unit_consumer, write_all},
     cli::{
         args::Fix,
         output::{Stream, complain},
@@ -30,6 +30,8 @@ pub struct Job<'a> {
     needs_reload: bool,
     is_undoing: bool,
     done: usize,
+    /// What it has set out to restart, each with the processes that it had before.
+    restarted: Vec<(Consumer, Vec<u32>)>,
 }
 
 pub fn open_journal(root: &Root) -> Result<Journal> {
@@ -63,6 +65,7 @@ impl<'a> Job<'a> {
             needs_reload,
             is_undoing: args.undo,
             done: 0,
+            restarted: Vec::new(),
         }
     }
 
@@ -89,15 +92,15 @@ impl<'a> Job<'a> {
         Ok(())
     }
 
-    /// Like [`Self::carry_out`], with the old files in the journal first.
-    pub fn apply(&mut self, journal: Journal) -> Result<()> {
+    /// Like [`Self::carry_out`], with the old files in the journal first. A restart that fails is rolled back.
+    pub fn apply(&mut self, journal: &Journal) -> Result<()> {
         let root = &self.survey.root;
         // Another run may have done the same while this one waited.
         self.changes.retain(|change| root.bytes(&change.path).ok().as_ref() != Some(&change.new));
         if self.changes.is_empty() {
             tell("no file needs a change");
             self.units.iter_mut().for_each(|(_, is_edited)| *is_edited = false);
-            return self.carry_out();
+            return self.carry_out(journal).map_err(|error| self.roll_back(journal, None, error));
         }
         let units = self.units.iter().filter(|(_, is_edited)| *is_edited).map(|(unit, _)| unit.clone()).collect();
         let run = journal
@@ -108,7 +111,7 @@ impl<'a> Job<'a> {
         } else {
             "`sudo proxytrace fix --undo`"
         };
-        match self.carry_out() {
+        match self.carry_out(journal) {
             Ok(()) => {
                 tell(&format!("the old files are in {}; {undo} puts them back", run.place()));
                 Ok(())
@@ -117,6 +120,7 @@ impl<'a> Job<'a> {
                 journal.discard(&self.survey.root, &run)?;
                 Err(anyhow!("{error:#}\nhelp: nothing was changed; mend that, and run this again"))
             }
+            Err(error) if self.patience.is_some() => Err(self.roll_back(journal, Some(&run), error)),
             Err(error) => {
                 let written = format!("{} of {}", self.done, count(self.files() as u64, "file"));
                 Err(anyhow!("{error:#}\nhelp: it stopped there, with {written} written; {undo} puts them back"))
@@ -124,15 +128,70 @@ impl<'a> Job<'a> {
         }
     }
 
+    /// The error to end with, which says what state the node is left in.
+    fn roll_back(&mut self, journal: &Journal, run: Option<&Run>, cause: Error) -> Error {
+        let Some(patience) = self.patience else { return cause };
+        tell(&format!("rolling back, because {cause:#}"));
+        match self.restore(journal, run, patience) {
+            Ok(()) if run.is_none() => anyhow!("{cause:#}\nhelp: no file was changed, and it runs again; read its log"),
+            Ok(()) => anyhow!(
+                "{cause:#}\nhelp: the change was rolled back, so the fault stands; read its log, and run this again"
+            ),
+            Err(error) => anyhow!(
+                "{cause:#}; the rollback failed too: {error:#}\nhelp: read its log now; `sudo proxytrace fix --apply --restart` tries to start it"
+            ),
+        }
+    }
+
+    fn restore(&mut self, journal: &Journal, run: Option<&Run>, patience: Duration) -> Result<()> {
+        let mut restarter = Restarter { survey: self.survey, patience, revives: true };
+        let running: Vec<Vec<u32>> = self.restarted.iter().map(|(consumer, _)| restarter.pids(consumer)).collect();
+        let mut failures = Vec::new();
+        if let Some(run) = run {
+            let root = &restarter.survey.root;
+            let undoing = journal.undoing(root, run)?;
+            write_all(root, &undoing.changes, |change| tell_change("restored", change))?;
+            if let Some((path, _)) = undoing.edited.first() {
+                failures.push(format!("{path} was edited meanwhile, and its old contents are in {}", run.place()));
+            } else {
+                journal.discard(root, run)?;
+            }
+            if self.needs_reload
+                && let Err(error) = restarter.reload()
+            {
+                failures.push(format!("{error:#}"));
+            }
+        }
+        // One that fails must not keep the others down.
+        for ((consumer, before), now) in self.restarted.iter().zip(running) {
+            if now != *before {
+                let unwanted: Vec<u32> = now.into_iter().filter(|pid| !before.contains(pid)).collect();
+                match restarter.revive(consumer, &unwanted) {
+                    Ok(_) => tell(&format!("{} runs again", consumer.name)),
+                    Err(error) => {
+                        failures.push(format!("{error:#}"));
+                        journal.set_stopped(consumer, true)?;
+                        continue;
+                    }
+                }
+            }
+            journal.set_stopped(consumer, false)?;
+        }
+        if !failures.is_empty() {
+            bail!(failures.join("; "));
+        }
+        Ok(())
+    }
+
     /// Writes the files. With `--restart`, the units follow, and then each manifest in its turn.
-    pub fn carry_out(&mut self) -> Result<()> {
+    pub fn carry_out(&mut self, journal: &Journal) -> Result<()> {
         let verb = if self.is_undoing { "restored" } else { "wrote" };
         let pod_of = |change: &Change| self.pods.iter().find(|(_, path)| *path == change.path).map(|(pod, _)| pod);
         let (manifests, files): (Vec<Change>, Vec<Change>) =
             self.changes.iter().cloned().partition(|change| pod_of(change).is_some());
         let mut note = |change: &Change| {
             self.done += 1;
-            tell(&format!("{} {}", if change.new.is_some() { verb } else { "removed" }, change.path));
+            tell_change(verb, change);
         };
         let Some(patience) = self.patience else {
             return write_all(&self.survey.root, &[files, manifests].concat(), note);
@@ -142,25 +201,68 @@ impl<'a> Job<'a> {
         if self.needs_reload {
             restarter.reload()?;
         }
+        // If this run is killed, the next must know what it has stopped.
+        let mut begin = |restarter: &Restarter, consumer: &Consumer| {
+            let before = restarter.pids(consumer);
+            if before.is_empty() {
+                return Ok(());
+            }
+            self.restarted.push((consumer.clone(), before));
+            journal.set_stopped(consumer, true)
+        };
+        let end = |consumer: &Consumer, restart: Restart| {
+            tell_restart(&consumer.name, &restart);
+            if matches!(restart, Restart::NotRunning) { Ok(()) } else { journal.set_stopped(consumer, false) }
+        };
         for (unit, is_edited) in &self.units {
-            tell_restart(unit, restarter.unit(unit, *is_edited)?);
+            let consumer = unit_consumer(unit);
+            begin(&restarter, &consumer)?;
+            end(&consumer, restarter.unit(unit, *is_edited)?)?;
         }
         for manifest in &manifests {
             let Some(pod) = pod_of(manifest) else { continue };
             let save = |survey: &Survey| write_all(&survey.root, std::slice::from_ref(manifest), &mut note);
-            tell_restart(&pod.name, restarter.static_pod(pod, save)?);
+            begin(&restarter, pod)?;
+            end(pod, restarter.static_pod(pod, save)?)?;
         }
         Ok(())
     }
 }
 
-fn tell_restart(name: &str, restart: Restart) {
+/// Fails while something is down that an earlier run has stopped. With `--restart`, that is started first.
+pub fn check_stopped(survey: &mut Survey, journal: &Journal, args: &Fix) -> Result<()> {
+    let mut restarter = Restarter { survey, patience: args.timeout, revives: true };
+    for consumer in journal.stopped()? {
+        if restarter.pids(&consumer).is_empty() {
+            let problem = format!("{} has been down since an earlier `fix` restarted it", consumer.name);
+            let help = format!("help: read its log; if it is meant to be down, remove {}", Journal::place_of_stopped());
+            if !args.restart {
+                bail!("{problem}\n{help}");
+            }
+            restarter.revive(&consumer, &[]).map_err(|error| anyhow!("{problem}, and {error:#}\n{help}"))?;
+            tell(&format!("{} runs again", consumer.name));
+        }
+        journal.set_stopped(&consumer, false)?;
+    }
+    Ok(())
+}
+
+fn tell_change(verb: &str, change: &Change) {
+    tell(&format!("{} {}", if change.new.is_some() { verb } else { "removed" }, change.path));
+}
+
+fn tell_restart(name: &str, restart: &Restart) {
     tell(&match restart {
         Restart::NotRunning => format!("{name} is not running, and gets the values when it is started"),
         Restart::Needless => format!("{name} has the values already"),
-        Restart::Done(pid, true) => format!("{name} is back as pid {pid}, with the values of its files"),
-        Restart::Done(pid, false) => {
+        Restart::Done { pid, has_values: true, .. } => {
+            format!("{name} is back as pid {pid}, with the values of its files")
+        }
+        Restart::Done { pid, .. } => {
             format!("{name} is back as pid {pid}; it hides its variables, so they were not checked")
         }
     });
+    if matches!(restart, Restart::Done { hides_readiness: true, .. }) {
+        complain(Severity::Warning, &format!("{name} answers no stranger, so it was not checked that it is ready"));
+    }
 }

@@ -13,5 +13,5 @@ mod written;
 
 pub use addition::add;
 pub use lines::new_lines;
-pub use replacement::{has_login, replace};
+pub use replacement::{keeps_login, replace};
 pub use value::NewValue;

@@ -6,7 +6,7 @@ use crate::{
     proxy::{NoProxyList, Purpose, list, login, value::split_entries},
 };
 
-/// Gives this line the new value. A URL without a login keeps the line's. `None` where its form is not understood.
+/// Gives this line the new value. A URL of the same proxy keeps the line's login. `None` where its form is not understood.
 pub fn replace(text: &str, line: &Assignment, new: &NewValue) -> Option<Splice> {
     let written = written::at(text, line).filter(|_| new.is_inert())?;
     let old = &text[written.range.clone()];
@@ -16,16 +16,18 @@ pub fn replace(text: &str, line: &Assignment, new: &NewValue) -> Option<Splice> 
         return Some(Splice::insertion(written.range.end, entries));
     }
     let mut value = new.escaped(line.syntax);
-    if has_login(line) && !value.contains('@') {
+    if keeps_login(line, new) {
         let (scheme, address) = value.split_once("://")?;
         value = format!("{scheme}://{}@{address}", login::in_url(old)?);
     }
     Some(written.replaced_by(&value, line.syntax))
 }
 
-/// Whether the line's URL has a user or a password.
-pub fn has_login(line: &Assignment) -> bool {
-    line.variable.url().is_some_and(|url| url.has_credentials)
+/// Whether the line's login stays. It goes only to the proxy that it was written for.
+pub fn keeps_login(line: &Assignment, new: &NewValue) -> bool {
+    let Some(old) = line.variable.url().filter(|url| url.has_credentials) else { return false };
+    let Some(new) = line.variable.rewritten(&new.value).url() else { return false };
+    !new.has_credentials && new.target == old.target
 }
 
 /// What must follow a list that only grows. Its expansions then stay as they are written.

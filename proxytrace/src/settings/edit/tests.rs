@@ -164,13 +164,14 @@ fn each_form_of_a_list_is_rewritten_in_its_own_way() {
 }
 
 #[test]
-fn a_login_stays_as_it_is_written() {
+fn a_login_stays_as_it_is_written_and_only_with_its_own_proxy() {
     for (path, old) in [
         (UNIT, "[Service]\nEnvironment=\"HTTPS_PROXY=http://a:p%%40ss@old.example:3128\"\n"),
         (PROFILE, "U=a; P=b\nexport HTTPS_PROXY=\"http://$U:${P}@old.example:3128\"\n"),
     ] {
-        let bytes = replaced(path, old.as_bytes(), "HTTPS_PROXY", NEW).unwrap();
-        assert_eq!(String::from_utf8(bytes).unwrap(), old.replace("old.example:3128", "new.example:8080"));
+        let text = |value| String::from_utf8(replaced(path, old.as_bytes(), "HTTPS_PROXY", value).unwrap()).unwrap();
+        assert_eq!(text("https://old.example:3128"), old.replace("http:", "https:"));
+        assert!(text(NEW).contains(NEW) && !text(NEW).contains('@'));
     }
 }
 

@@ -1,0 +1,33 @@
+//! The exit status of `fix`.
+
+use super::plan::Plan;
+use crate::cli::args::Fix;
+
+/// A fault stands.
+pub const FAULTS: u8 = 1;
+const INCONCLUSIVE: u8 = 3;
+
+/// With `--apply`, the status once the plan has been carried out.
+pub fn of(args: &Fix, plan: &Plan) -> u8 {
+    let mut left = plan.repairs.iter().filter(|repair| !repair.is_automatic());
+    if left.any(|repair| args.strict || !repair.is_remark) {
+        return FAULTS;
+    }
+    if !plan.remaining.is_empty() || !plan.cluster_commands().is_empty() {
+        return FAULTS;
+    }
+    // A wish for a proxy is no fault.
+    if args.proxy.is_some() {
+        return 0;
+    }
+    let has_faults = plan.repairs.iter().any(|repair| !repair.is_remark);
+    // The faults of a trace may have been mended since.
+    let is_pending = args.trace.is_none() || !plan.drafts.is_empty() || plan.has_outdated_unit();
+    if has_faults && is_pending && !args.apply {
+        return FAULTS;
+    }
+    if has_faults || plan.doubts.is_empty() {
+        return 0;
+    }
+    if args.strict { FAULTS } else { INCONCLUSIVE }
+}
