@@ -27,6 +27,9 @@ pub fn of(context: &Context, accusation: &Accusation) -> Vec<String> {
     let actor = accusation.actor();
     if actor.running_with.is_some() && !actor.is_login_shell() {
         advice.push(format!("mend the file before {} is restarted, or the node boots", actor.name()));
+        if matches!(accusation.cause.reason, Reason::NoProxyVariables) {
+            advice.push("if the proxy was removed on purpose, a restart ends this warning".to_owned());
+        }
     }
     advice.extend(for_sidecar(context, accusation));
     advice.extend(for_reason(context, accusation));

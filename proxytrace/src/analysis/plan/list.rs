@@ -125,8 +125,15 @@ impl<'a> Builder<'a> {
         }
     }
 
-    /// A daemon may still run with entries that its files have lost.
+    /// A process may still run with entries that its files have lost.
     fn add_entries_in_use(&mut self, actor: &Actor) {
+        if let Some(variables) = &actor.running_with
+            && !actor.is_daemon()
+        {
+            for list in variables.spellings("no_proxy").filter(|list| list.value() != "*") {
+                self.list.extend(list.value());
+            }
+        }
         let Some(settings) = actor.settings else { return };
         let is_its_daemon = |other: &&Actor| {
             let has_same_files = other.settings.is_some_and(|own| own.consumer == settings.consumer);

@@ -102,6 +102,10 @@ fn restart_unit<'a>(request: &Request<'a>, settings: &'a Settings, fix: &mut Fix
         fix.warn(Caveat::UnknownSource(name.to_owned()));
     }
     fix.add_step(Step::Reload { root });
+    // Only its files are wrong, and it runs with the right values already.
+    if request.actor.running_with.is_some() {
+        return;
+    }
     match request.actor.unit {
         Some(unit) if unit.restart_stops == Impact::Nothing => {}
         Some(unit) => fix.warn(Caveat::Stops(name.to_owned(), unit.restart_stops)),
