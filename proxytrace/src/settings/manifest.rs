@@ -1,10 +1,17 @@
 //! Static pod manifests.
 
+pub(crate) mod expansion;
+
+use std::rc::Rc;
+
+use expansion::Expanded;
+use foldhash::{HashMap, HashSet};
+
 use super::{File, Files, Found, Reader, at_most, is_of_interest, mention, yaml};
 use crate::{
     catalog,
     event::{Consumer, ConsumerKind, Problem, Settings, Syntax},
-    proxy::value::HIDDEN_PIECE,
+    proxy::{Purpose, value::HIDDEN_PIECE},
     text::file_name,
 };
 
@@ -21,6 +28,8 @@ const MAX_LINES: usize = 160;
 const MAX_WORDS: usize = 1024;
 /// A longer argument is a script, and names no range.
 const LONGEST_FLAG: usize = 16 << 10;
+/// Variables may double each other's length. Past this in one container, they are unknown.
+const MAX_EXPANDED_BYTES: usize = 4 << 20;
 const SECOND_COPY: &str = "another file in this folder defines the same pod";
 
 /// Like the kubelet, reads every file whose name does not start with a dot.
@@ -70,7 +79,7 @@ fn add_copy(original: &mut Manifest, copy: Manifest) {
 pub(super) fn main_container(pod: &yaml::Node) -> Option<&yaml::Node> {
     let rank = |container: &yaml::Node| {
         let program = catalog::program(program_of(container).unwrap_or_default());
-        (!program.is_daemon() && !program.describes_cluster(), variables(container).next().is_none())
+        (!program.is_daemon() && !program.describes_cluster(), variables(container).is_empty())
     };
     pod.at(&["spec", "containers"])?
         .items()
@@ -88,22 +97,47 @@ fn words(container: &yaml::Node) -> impl Iterator<Item = &str> {
     ["command", "args"].into_iter().filter_map(|key| container.at(&[key])).flat_map(yaml::Node::texts)
 }
 
-fn variables(container: &yaml::Node) -> impl Iterator<Item = Found> {
-    container.at(&["env"]).map(yaml::Node::items).unwrap_or_default().iter().filter_map(|entry| {
-        let name = entry.text_at(&["name"]).filter(|name| is_of_interest(name))?.to_owned();
-        let (value, text) = match entry.at(&["value"]) {
-            Some(value) => (value, value.text()?),
-            None => (entry.at(&["valueFrom"])?, HIDDEN_PIECE),
+fn entries(container: &yaml::Node) -> &[Rc<yaml::Node>] {
+    container.at(&["env"]).map(yaml::Node::items).unwrap_or_default()
+}
+
+/// The variables that have a part in a route, with `$(NAME)` expanded.
+fn variables(container: &yaml::Node) -> Vec<Found> {
+    let has_imports = container.at(&["envFrom"]).is_some_and(|imports| !imports.is_empty());
+    let mut earlier = HashMap::<&str, Expanded>::default();
+    let mut expanded_bytes = 0;
+    let mut found = Vec::new();
+    for entry in entries(container) {
+        let Some(name) = entry.text_at(&["name"]) else { continue };
+        let source = entry.at(&["valueFrom"]).filter(|source| !source.is_empty());
+        let node = source.or(entry.at(&["value"]));
+        let written = node.map_or(Some(""), |node| if node.is_null() { Some("") } else { node.text() });
+        let lookup = |name: &str| match earlier.get(name) {
+            None if has_imports => Some(Expanded::unknown()),
+            value => value.cloned(),
         };
-        Some(Found {
-            name,
-            value: text.to_owned(),
-            line: value.line,
-            column: value.column,
-            uncertain: text.contains("$("),
-            ..Found::default()
-        })
-    })
+        let value = match written {
+            Some(text) if expanded_bytes <= MAX_EXPANDED_BYTES => expansion::expand(&Expanded::known(text), lookup),
+            _ => Expanded::unknown(),
+        };
+        expanded_bytes += value.text.len();
+        if let Some(node) = node
+            && is_of_interest(name)
+        {
+            let repeated = written.and_then(|text| text.strip_prefix("$(")?.strip_suffix(')'));
+            found.push(Found {
+                name: name.to_owned(),
+                value: value.text.clone(),
+                line: node.line,
+                column: node.column,
+                uncertain: !value.is_certain,
+                derived: repeated.is_some_and(|name| Purpose::of(name).is_some() && earlier.contains_key(name)),
+                ..Found::default()
+            });
+        }
+        earlier.insert(name, value);
+    }
+    found
 }
 
 fn read(files: &dyn Files, path: &str, root: Option<&str>) -> Result<Option<Manifest>, Problem> {
@@ -120,11 +154,10 @@ fn read(files: &dyn Files, path: &str, root: Option<&str>) -> Result<Option<Mani
     let mut reader = Reader::new(files);
     reader.open(&file);
     reader.add(&file, Syntax::Manifest, variables(container));
-    for other in
-        ["initContainers", "containers"].iter().filter_map(|key| pod.at(&["spec", key])).flat_map(yaml::Node::items)
-    {
+    for other in containers(pod) {
         account_for_variables(&mut reader, &file, other);
     }
+    report_other_settings(&mut reader, &file, pod);
     let command = at_most(words(container), MAX_WORDS, &file.path, "arguments", &mut reader.problems);
     let command = command.into_iter().filter(|word| word.len() <= LONGEST_FLAG).map(str::to_owned).collect();
     let consumer = Consumer { kind: ConsumerKind::StaticPod, name, root: root.map(str::to_owned) };
@@ -136,9 +169,26 @@ fn read(files: &dyn Files, path: &str, root: Option<&str>) -> Result<Option<Mani
     Ok(Some(Manifest { path: file.path, settings, command }))
 }
 
+fn containers(pod: &yaml::Node) -> impl Iterator<Item = &Rc<yaml::Node>> {
+    ["initContainers", "containers"].into_iter().filter_map(|key| pod.at(&["spec", key])).flat_map(yaml::Node::items)
+}
+
+/// A setting outside `env` may share its line with one that is understood, as in JSON.
+fn report_other_settings(reader: &mut Reader, file: &File, pod: &yaml::Node) {
+    let variables: HashSet<_> = containers(pod).flat_map(|container| entries(container)).map(Rc::as_ptr).collect();
+    for mention in yaml::mentions::all(pod, &|node| variables.contains(&std::ptr::from_ref(node))) {
+        reader.understood(file, mention.line..=mention.line);
+        reader.report(Problem::new(&file.path, "it sets a proxy elsewhere than in a variable").at(mention.line));
+    }
+}
+
 /// Only the main container is judged. Another's variables are understood where they have the same values.
 fn account_for_variables(reader: &mut Reader, file: &File, container: &yaml::Node) {
-    for entry in container.at(&["env"]).map(yaml::Node::items).unwrap_or_default() {
+    if let Some(imports) = container.at(&["envFrom"]).filter(|imports| !imports.is_empty()) {
+        reader
+            .report(Problem::new(&file.path, "it takes variables from objects, which were not read").at(imports.line));
+    }
+    for entry in entries(container) {
         let Some(name) = entry.at(&["name"]) else { continue };
         let Some(value) = entry.at(&["value"]).or(entry.at(&["valueFrom"])) else { continue };
         reader.understood(file, name.line.min(value.line)..=name.line.max(value.line));

@@ -14,10 +14,14 @@ use crate::{catalog, target::Target};
 /// Before "proxy", these words always mean an outbound proxy, as in `https_proxy` and `nonProxyHosts`.
 const OUTBOUND: [&str; 9] = ["http", "https", "all", "ftp", "socks", "socks5", "grpc", "no", "non"];
 /// Before "proxy", these words mean something else.
-const OTHER_PROXIES: [&str; 16] = [
-    "kube", "reverse", "trusted", "auth", "oauth", "oauth2", "rbac", "ha", "envoy", "istio", "sql", "go", "dns", "api",
-    "nginx", "ingress",
+const OTHER_PROXIES: [&str; 17] = [
+    "rest", "kube", "reverse", "trusted", "auth", "oauth", "oauth2", "rbac", "ha", "envoy", "istio", "sql", "go",
+    "dns", "api", "nginx", "ingress",
 ];
+/// Before "proxy", these words make even a bare host name a setting.
+const LIKELY_OUTBOUND: [&str; 5] = ["outbound", "egress", "corp", "corporate", "forward"];
+/// After "proxy", these words add nothing, as in `proxyConfig.url`.
+const FILLERS: [&str; 6] = ["configuration", "config", "settings", "setting", "options", "spec"];
 /// After "proxy", these words name its address.
 const ADDRESS_WORDS: [&str; 10] =
     ["url", "uri", "host", "hostname", "server", "address", "addr", "endpoint", "http", "https"];
@@ -28,7 +32,7 @@ const VALUE_WORDS: [&str; 7] = ["value", "valuefrom", "default", "list", "hosts"
 const NOT_SET: [&str; 12] =
     ["null", "nil", "none", "false", "true", "off", "on", "no", "yes", "direct", "string", "str"];
 const PROXY_HOSTS: [&str; 3] = ["proxy", "webproxy", "httpproxy"];
-const SQUID_PORT: u16 = 3128;
+const SQUID_PORT: &str = "3128";
 
 /// How many lines after a name may hold its value.
 const BLOCK_LINES: usize = 8;
@@ -73,6 +77,17 @@ pub fn is_outbound_name(key: &str) -> bool {
     Name::of(key) == Name::Outbound
 }
 
+/// Whether it is spelled as the proxy variables are, such as `https_proxy`.
+pub fn is_variable(text: &str) -> bool {
+    text.contains('_') && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') && is_outbound_name(text)
+}
+
+/// Whether it is a URL with a port and without a path, as a proxy's is.
+pub fn has_port_and_scheme(text: &str) -> bool {
+    let has_port = text.trim_end_matches('/').rsplit(':').next().is_some_and(|port| port.parse::<u16>().is_ok());
+    text.contains("://") && has_port && is_address(text)
+}
+
 /// Whether this key holds exemptions, and not a proxy.
 pub fn is_list_name(key: &str) -> bool {
     let letters = key.to_ascii_lowercase().replace(['_', '-', '.'], "");
@@ -107,7 +122,7 @@ impl Name {
         let rest = &lower[start..];
         let Some(after) = rest.strip_prefix("proxy").or(rest.strip_prefix("proxies")) else { return Self::Other };
         let after: String = after.chars().filter(char::is_ascii_alphanumeric).collect();
-        let after = after.as_str();
+        let after = FILLERS.iter().find_map(|word| after.strip_prefix(word)).unwrap_or(&after);
         let before = last_word(&name[..start]).to_ascii_lowercase();
         let names_address = ADDRESS_WORDS.contains(&after);
         if OUTBOUND.contains(&before.as_str()) && (after.is_empty() || names_address || VALUE_WORDS.contains(&after)) {
@@ -116,13 +131,14 @@ impl Name {
         if OTHER_PROXIES.contains(&before.as_str()) {
             return Self::Other;
         }
-        if names_address {
+        if names_address || (after.is_empty() && LIKELY_OUTBOUND.contains(&before.as_str())) {
             return Self::Address;
         }
         if LIST_WORDS.contains(&after) {
             return Self::List;
         }
-        if after.is_empty() || VALUE_WORDS.contains(&after) { Self::Bare } else { Self::Other }
+        let is_bare = after.is_empty() || VALUE_WORDS.contains(&after) || OUTBOUND.contains(&before.as_str());
+        if is_bare { Self::Bare } else { Self::Other }
     }
 }
 
@@ -184,18 +200,24 @@ fn without_login(rest: &str) -> &str {
     rest.rsplit_once('@').map_or(rest, |(_, authority)| authority)
 }
 
-/// Whether this word is a proxy's URL, whatever key it stands under.
-fn is_proxy_url(word: &str) -> bool {
-    let Some((before, rest)) = word.split_once("://") else { return false };
+/// Whether this word is a proxy's address, whatever key it stands under.
+fn is_proxy_address(word: &str) -> bool {
+    let (scheme, rest) = word.split_once("://").unwrap_or(("", word));
     let authority = without_login(rest).trim_end_matches('/');
-    let Some(target) = Target::from_authority(authority) else { return false };
-    if target.port.is_none() || authority.contains('/') {
+    let Some((host, port)) = authority.rsplit_once(':') else { return false };
+    if port.parse::<u16>().is_err() || authority.contains('/') || Target::from_authority(authority).is_none() {
         return false;
     }
-    let label = authority.split(['.', ':']).next().unwrap_or_default().trim_end_matches(|c: char| c.is_ascii_digit());
-    let has_proxy_host = PROXY_HOSTS.contains(&label) || catalog::is_proxy_server(label);
-    let is_socks = before.trim_end_matches(['4', '5', 'a', 'h']).ends_with("socks");
-    is_socks || has_proxy_host || target.port == Some(SQUID_PORT)
+    let label = host.split('.').next().unwrap_or_default().trim_end_matches(|c: char| c.is_ascii_digit());
+    let is_outside = host.matches('.').count() >= 2 && !host.contains(".svc");
+    if is_outside && suggests_proxy(label) {
+        return true;
+    }
+    if scheme.is_empty() {
+        return port == SQUID_PORT && host.contains('.') && is_host_name(host);
+    }
+    let is_socks = scheme.trim_end_matches(['4', '5', 'a', 'h']).ends_with("socks");
+    is_socks || port == SQUID_PORT || PROXY_HOSTS.contains(&label) || catalog::is_proxy_server(label)
 }
 
 fn lines_in_layer(text: &str, layer: usize) -> Vec<u32> {
@@ -269,7 +291,7 @@ fn without_comment(line: &str) -> &str {
 
 fn line_has_setting(line: &str, following: &[&str], layer: usize) -> bool {
     let lower = line.to_ascii_lowercase();
-    if !lower.contains("prox") && !lower.contains("://") && !lower.contains("curl ") && !lower.contains("\\n") {
+    if !["prox", "://", SQUID_PORT, "curl ", "\\n"].iter().any(|sign| lower.contains(sign)) {
         return false;
     }
     if line.contains("\\n") || line.contains("\\\"") {
@@ -281,13 +303,17 @@ fn line_has_setting(line: &str, following: &[&str], layer: usize) -> bool {
             return true;
         }
     }
-    if line.split(|c: char| c.is_whitespace() || "\"'<>,;()".contains(c)).any(is_proxy_url) {
+    if words(line).any(is_proxy_address) {
         return true;
     }
     if line.split_once("curl ").is_some_and(|(_, options)| options.split_whitespace().any(|word| word == "-x")) {
         return true;
     }
     lower.match_indices("prox").any(|(position, _)| name_has_value(line, position, following))
+}
+
+fn words(line: &str) -> impl Iterator<Item = &str> {
+    line.split(|c: char| c.is_whitespace() || "\"'`<>,;()=".contains(c))
 }
 
 fn is_in_name(c: char) -> bool {
@@ -317,6 +343,14 @@ fn name_has_value(line: &str, position: usize, following: &[&str]) -> bool {
         || (kind == Name::Outbound && (is_list || value.starts_with('$') || is_option))
     {
         return true;
+    }
+    // Code gives a variable its value in many ways, such as `setenv("HTTPS_PROXY", url)`.
+    if is_variable(&name) && !is_assigned {
+        let is_argument = before.trim_end_matches(['"', '\'']).ends_with('(') && rest.starts_with(['"', '\'']);
+        let has_second = is_argument && rest[1..].starts_with(',') && is_set(value);
+        if has_second || words(rest).any(has_port_and_scheme) {
+            return true;
+        }
     }
     let opens_section = before.ends_with(['[', '<']) || rest.trim_start().starts_with('{');
     let opens_block = opens_section || (is_assigned && !is_set(value));
@@ -438,6 +472,11 @@ mod tests {
             "curl -x gw:8080 example.com",
             "egress = \"http://10.0.0.1:3128\"",
             "via: socks5h://gw:1080",
+            "via: corp-proxy.example.com:8080",
+            "outbound_proxy: gw.example",
+            "https_proxy_prod = http://gw.example:8080",
+            "envVar.new('HTTPS_PROXY', url)",
+            "for v in http_proxy https_proxy; do export $v=http://gw:8080; done",
             r##"{"content": "# ours\nHTTPS_PROXY=\"gw:8080\"\n"}"##,
             "source: data:,%5BService%5D%0AEnvironment%3DHTTP_PROXY%3Dgw%3A8080",
         ];

@@ -1,8 +1,12 @@
 //! A YAML tree that remembers positions. Aliases share their anchor's node and never expand.
 
+mod indent;
+pub(crate) mod mentions;
+
 use std::{borrow::Cow, collections::HashMap, rc::Rc};
 
-use saphyr_parser::{Event, Parser, ScalarStyle};
+use indent::Indented;
+use saphyr_parser::{Event, Parser, ScalarStyle, ScanError};
 
 const MAX_DEPTH: usize = 128;
 /// How many values one of a node's files may have, and one object of a stream, with their aliases expanded.
@@ -23,6 +27,8 @@ pub struct Node {
     size: usize,
     depth: usize,
     is_null: bool,
+    /// It is written with `|` or `>`, so its text starts on the next line.
+    is_block: bool,
 }
 
 enum Value {
@@ -55,8 +61,30 @@ impl Node {
     }
 
     fn own_members(&self) -> impl DoubleEndedIterator<Item = (&str, &Self)> {
+        self.entries().filter_map(|(key, value)| Some((key.text()?, value)))
+    }
+
+    /// A map as it is written: also with repeated keys, merges, and keys that are no text.
+    pub(crate) fn entries(&self) -> impl DoubleEndedIterator<Item = (&Self, &Self)> {
         let entries = if let Value::Map(entries) = &self.value { &entries[..] } else { &[] };
-        entries.chunks_exact(2).filter_map(|entry| Some((entry[0].text()?, &*entry[1])))
+        entries.chunks_exact(2).map(|entry| (&*entry[0], &*entry[1]))
+    }
+
+    pub(crate) fn is_map(&self) -> bool {
+        matches!(self.value, Value::Map(_))
+    }
+
+    /// Whether it is a template's `{{ … }}` without quotes, which YAML reads as a map within a map's key.
+    pub(crate) fn is_template(&self) -> bool {
+        self.entries().any(|(key, _)| key.is_map())
+    }
+
+    /// Whether it is null, an empty text, an empty list or an empty map.
+    pub(crate) fn is_empty(&self) -> bool {
+        match &self.value {
+            Value::Text(text) => self.is_null || text.trim().is_empty(),
+            Value::List(children) | Value::Map(children) => children.is_empty(),
+        }
     }
 
     /// The first has the last word.
@@ -77,8 +105,7 @@ impl Node {
 
     /// The keys of a map.
     pub(crate) fn keys(&self) -> impl Iterator<Item = &Self> {
-        let entries = if let Value::Map(entries) = &self.value { &entries[..] } else { &[] };
-        entries.iter().step_by(2).map(|key| &**key)
+        self.entries().map(|(key, _)| key)
     }
 
     /// The scalar that starts here.
@@ -150,23 +177,64 @@ struct Builder<'a> {
     allowance: &'a mut usize,
 }
 
+/// Why one pass over a text ended early.
+enum Stop {
+    Scanner(ScanError),
+    Fault(Fault),
+}
+
+impl From<Fault> for Stop {
+    fn from(fault: Fault) -> Self {
+        Self::Fault(fault)
+    }
+}
+
 impl Builder<'_> {
+    /// Reads the text again whenever a line had to be indented further, and visits each node once.
     fn build(&mut self, text: &str, visit: &mut dyn FnMut(Rc<Node>)) -> Result<(), Fault> {
+        // The parser would take it for the end of the text.
+        if let Some((before, _)) = text.split_once('\0') {
+            return Err(Fault::Syntax(before.matches('\n').count() as u32 + 1 + self.lines_before));
+        }
+        let mut text = Indented::new(without_surrogates(text.trim_start_matches(super::BOM)));
+        let allowance = *self.allowance;
+        let mut visited = 0;
+        loop {
+            let mut built = 0;
+            let mut visit_new = |node| {
+                built += 1;
+                if built > visited {
+                    visited = built;
+                    visit(node);
+                }
+            };
+            match self.pass(&text, &mut visit_new) {
+                Ok(()) => return Ok(()),
+                Err(Stop::Fault(fault)) => return Err(fault),
+                Err(Stop::Scanner(error)) if text.mend(&error) => *self.allowance = allowance,
+                Err(Stop::Scanner(error)) => {
+                    return Err(Fault::Syntax(error.marker().line() as u32 + self.lines_before));
+                }
+            }
+        }
+    }
+
+    fn pass(&mut self, text: &Indented, visit: &mut dyn FnMut(Rc<Node>)) -> Result<(), Stop> {
         let (mut open, mut anchors) = (Vec::<(Node, usize)>::new(), HashMap::<usize, Rc<Node>>::new());
         // The values of the object in hand, and those that anchors keep from earlier ones.
         let (mut held, mut anchored) = (0, 0);
-        for event in Parser::new_from_str(&without_surrogates(text.trim_start_matches(super::BOM))) {
-            let (event, span) =
-                event.map_err(|error| Fault::Syntax(error.marker().line() as u32 + self.lines_before))?;
+        for event in Parser::new_from_str(text.as_str()) {
+            let (event, span) = event.map_err(Stop::Scanner)?;
             let position =
-                |marker: saphyr_parser::Marker| (marker.line() as u32 + self.lines_before, marker.col() as u32 + 1);
+                |marker: saphyr_parser::Marker| (marker.line() as u32 + self.lines_before, text.column(marker));
             let ((line, column), end) = (position(span.start), position(span.end));
-            let node = |value| Node { line, column, end, value, size: 1, depth: 1, is_null: false };
+            let node = |value| Node { line, column, end, value, size: 1, depth: 1, is_null: false, is_block: false };
             let (done, anchor, added) = match event {
                 Event::Scalar(text, style, anchor, _) => {
                     let is_null = style == ScalarStyle::Plain && ["", "~", "null"].contains(&&*text);
+                    let is_block = matches!(style, ScalarStyle::Literal | ScalarStyle::Folded);
                     let size = 1 + text.len() / BYTES_PER_VALUE;
-                    (Rc::new(Node { size, is_null, ..node(Value::Text(text.into_owned())) }), anchor, size)
+                    (Rc::new(Node { size, is_null, is_block, ..node(Value::Text(text.into_owned())) }), anchor, size)
                 }
                 Event::Alias(anchor) => {
                     let anchored = anchors.get(&anchor).ok_or(Fault::Syntax(line))?;
@@ -177,7 +245,7 @@ impl Builder<'_> {
                     (Rc::new(node), anchor, 1)
                 }
                 Event::SequenceStart(..) | Event::MappingStart(..) if open.len() == MAX_DEPTH => {
-                    return Err(Fault::TooLarge);
+                    return Err(Fault::TooLarge.into());
                 }
                 Event::SequenceStart(anchor, _) => {
                     open.push((node(Value::List(Vec::new())), anchor));
@@ -197,7 +265,7 @@ impl Builder<'_> {
             }
             // A tree is dropped by recursion.
             if held > self.max_size || anchored > self.max_size || done.depth > MAX_DEPTH {
-                return Err(Fault::TooLarge);
+                return Err(Fault::TooLarge.into());
             }
             let is_item = self.splits_lists && is_in_items(&open);
             match open.last_mut().filter(|_| !is_item) {
