@@ -27,6 +27,8 @@ const WORKLOADS: [(&str, &str, &str); 8] = [
 struct Audit<'a> {
     kubectl: &'a Kubectl,
     objects: Objects,
+    /// Whether what is read is audited, or only says what the cluster is like.
+    is_audited: bool,
 }
 
 fn encoded(text: &str) -> String {
@@ -43,7 +45,7 @@ pub fn run(kubectl: &Kubectl, overrides: Overrides) -> Result<Report> {
         kubectl.chosen_namespace().map(|namespace| format!("namespaces/{}/", encoded(namespace))).unwrap_or_default();
     let title =
         kubectl.chosen_namespace().map_or("the cluster".to_owned(), |namespace| format!("the namespace {namespace}"));
-    let mut audit = Audit { kubectl, objects: Objects::new(&title) };
+    let mut audit = Audit { kubectl, objects: Objects::new(&title), is_audited: true };
     let mut refusals = Vec::new();
     for (prefix, resource, kind) in WORKLOADS {
         let Err(error) = audit.list(&format!("/{prefix}/{scope}{resource}"), kind, |_| true) else { continue };
@@ -59,14 +61,20 @@ pub fn run(kubectl: &Kubectl, overrides: Overrides) -> Result<Report> {
             refusals[0]
         );
     }
+    audit.is_audited = kubectl.chosen_namespace().is_none();
     audit.read_cluster();
+    audit.is_audited = true;
     audit.read_config_maps(&scope);
     audit.objects.report(overrides)
 }
 
 impl Audit<'_> {
     fn get(&mut self, path: &str, kind: &str) -> Result<()> {
-        self.objects.add_answer(&self.kubectl.run(&["get", "--raw", path], "")?, kind)
+        self.add(&self.kubectl.run(&["get", "--raw", path], "")?, kind)
+    }
+
+    fn add(&mut self, json: &str, kind: &str) -> Result<()> {
+        if self.is_audited { self.objects.add_answer(json, kind) } else { self.objects.add_facts(json, kind) }
     }
 
     /// One page at a time, so that only the little that is judged stays in memory.
@@ -75,8 +83,13 @@ impl Audit<'_> {
         loop {
             let answer = self.kubectl.run(&["get", "--raw", &format!("{path}?limit={PAGE}{next}")], "")?;
             let page: Value = serde_json::from_str(&answer)?;
-            for item in page["items"].as_array().into_iter().flatten().filter(|item| is_wanted(item)) {
-                self.objects.add_answer(&item.to_string(), kind)?;
+            let items = match page.get("items") {
+                Some(Value::Array(items)) => &items[..],
+                Some(Value::Null) => &[],
+                _ => bail!("the answer is no list"),
+            };
+            for item in items.iter().filter(|item| is_wanted(item)) {
+                self.add(&item.to_string(), kind)?;
             }
             let Some(token) = page["metadata"]["continue"].as_str().filter(|token| !token.is_empty()) else {
                 return Ok(());

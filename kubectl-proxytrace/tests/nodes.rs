@@ -190,3 +190,41 @@ fn an_audit_pages_reads_no_secret_and_names_what_is_forbidden() {
     let calls = fs::read_to_string(cluster.path().join("calls")).unwrap();
     assert!(calls.lines().all(|call| call.starts_with("get --raw") && !call.contains("secret")), "{calls}");
 }
+
+#[test]
+fn an_audit_with_a_gap_has_its_own_status_until_the_gap_is_allowed() {
+    let variables = json!([{"name": "JAVA_TOOL_OPTIONS", "value": "-Dhttps.proxyHost=proxy.corp"}]);
+    let pod = json!({"metadata": {"name": "a", "namespace": "shop"}, "spec": {"containers": [{"name": "a", "env": variables}]}});
+    for (options, status) in [("-o -", 3), ("--strict", 1), ("--allow unread-file", 0)] {
+        let (cluster, mut command) = plugin(&format!("--audit {options}"));
+        fs::write(cluster.path().join("api.v1.pods.limit=500"), json!({"items": [pod]}).to_string()).unwrap();
+        fs::write(cluster.path().join("apis.batch.v1.cronjobs.limit=500"), r#"{"items": []}"#).unwrap();
+        let output = command.current_dir(cluster.path()).output().unwrap();
+        assert_eq!(output.status.code(), Some(status), "{options}");
+        assert_eq!(String::from_utf8_lossy(&output.stdout).contains("pod/a in shop was not used"), status != 0);
+        assert!(!cluster.path().join("-").exists());
+    }
+}
+
+#[test]
+fn the_flags_hold_before_a_full_table_forgets_a_row() {
+    let (cluster, mut command) = plugin("one --internal wiki.corp.example --format json");
+    let variables = json!([{"name": "HTTPS_PROXY", "value": "http://10.20.0.2:3128"}]);
+    let mut events = vec![
+        json!({"type": "header", "format": "proxytrace", "version": 1}),
+        json!({"type": "process", "id": 1, "name": "app", "client": "go",
+               "environment": {"variables": variables, "completeness": "complete"}}),
+    ];
+    let others = (0..9000).map(|number| format!("host{number}.example.com:443"));
+    for (target, time) in ["wiki.corp.example:443".to_owned()].into_iter().chain(others).zip(1..) {
+        events.push(
+            json!({"type": "connection", "time": time, "elapsed": 1, "process": 1, "pid": 1, "outcome": "served",
+                           "peer": "10.20.0.2:3128", "request": {"protocol": "connect", "target": target}}),
+        );
+    }
+    events.push(json!({"type": "end", "time": 5_000_000}));
+    let trace = cluster.path().join("trace");
+    fs::write(&trace, events.iter().map(|event| format!("{event}\n")).collect::<String>()).unwrap();
+    let report: Value = serde_json::from_slice(&command.env("TRACE", trace).output().unwrap().stdout).unwrap();
+    assert_eq!(report["findings"][0]["targets"], json!(["wiki.corp.example:443"]));
+}

@@ -60,8 +60,6 @@ pub enum Gap {
     /// A probe did not get through to this target, and no finding says why.
     Unreached(Target),
     UntriedRoutes,
-    /// The input has no container.
-    NoWorkloads,
     /// Containers without a proxy take variables from these, which were not read.
     UnknownObjects(String),
     /// A container's list or proxy has a piece that was not read.

@@ -51,6 +51,12 @@ pub const NO_EXTRA_ENVS: ([&str; 3], &str) = (
 /// The kind that keeps an earlier template of a workload.
 pub const REVISION: &str = "ControllerRevision";
 
+/// The kinds whose owner scales them to zero when its template changes.
+pub const REPLICA_SETS: [&str; 2] = ["ReplicaSet", "ReplicationController"];
+
+/// The kinds that run once. Of an operator's kind, "Succeeded" may mean that it is installed.
+pub const RUNS_TO_COMPLETION: [&str; 5] = ["Pod", "Job", "Workflow", "TaskRun", "PipelineRun"];
+
 /// Tekton's list of containers, and the key beside it whose variables they all get.
 pub const STEPS: &str = "steps";
 pub const STEP_TEMPLATE: &str = "stepTemplate";

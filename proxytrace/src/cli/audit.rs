@@ -63,6 +63,9 @@ fn of_objects(args: &Audit) -> Result<Report> {
     let names: Vec<_> =
         args.files.iter().map(|path| if is_standard(path) { "stdin".into() } else { path.to_string_lossy() }).collect();
     let mut objects = Objects::new(&crate::text::list(names, 3));
+    if let Some(output) = &args.judging.output {
+        objects.leave_out(output);
+    }
     let report = crate::text::distinct(&args.files)
         .into_iter()
         .try_for_each(|path| objects.add_path(path))

@@ -63,12 +63,11 @@ impl fmt::Display for Gap {
                 &format!("{target} was not reached, and nothing shows why: check its name, its port and its scheme")
             }
             Self::UntriedRoutes => "a fault may be on the routes that were not tried: watch those consumers instead",
-            Self::NoWorkloads => "no object has a container, so nothing was judged: give the workloads too",
             Self::UnknownObjects(names) => &format!(
                 "containers take variables from {names}, which may set a proxy and were not read: audit on a node, or add them to the input"
             ),
             Self::UnknownEntry => {
-                "a value that matters comes from an object that was not read, or from the running pod: audit on a node, or add the object"
+                "a value that matters is encrypted, filled in later, or in an object that was not read: give the final objects, or audit on a node"
             }
             Self::UnknownEndpoint(name) => &format!(
                 "the route of {name} to the API endpoint was not judged: add kubeadm's configuration, which names that"

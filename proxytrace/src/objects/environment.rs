@@ -1,81 +1,92 @@
 //! A container's proxy variables as the kubelet arrives at them: `envFrom` in order, then `env`, with `$(NAME)` expanded.
 
-use std::cell::Cell;
+use foldhash::HashMap;
 
 use super::{
-    stores::{Spot, Store, Stores, Text},
-    workloads::{Container, Import, Origin, Workload},
+    document::{Spot, Text, ValueId},
+    stores::{Store, Stores},
+    workloads::{Container, Import, Origin, Workload, plain},
 };
 use crate::{
-    event::{Assignment, Reference, Syntax},
-    proxy::{Purpose, Variable, value::HIDDEN_PIECE},
+    event::{Assignment, Problem, Reference, Syntax},
+    proxy::{Purpose, Variable},
+    settings::manifest::expansion::{self, Expanded},
 };
 
 const PROXIES: [&str; 6] = ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy"];
 const LISTS: [&str; 2] = ["NO_PROXY", "no_proxy"];
-/// Variables may double each other's length.
-const MAX_EXPANDED_BYTES: usize = 512 << 10;
-const MAX_EXPANSIONS: usize = 256;
+/// These are often set beside the others, and carry nothing of a cluster.
+const HARMLESS: [&str; 2] = ["FTP_PROXY", "ftp_proxy"];
+/// Past so many look-ups for one container, a value is unknown.
+const MAX_LOOKUPS: usize = 256;
 
 /// What is known of one container's proxy variables.
 #[derive(Default)]
 pub struct Environment {
+    /// Empty unless it has a proxy, or may have one.
     pub lines: Vec<Assignment>,
     /// The variables that are changed in another object, where no line can be.
     pub references: Vec<Reference>,
-    /// The objects that are not in the input, and may give it a proxy or a list.
+    /// The objects that are not in the input, and may give a proxy to a container that has none.
     pub unknown_objects: Vec<String>,
+    /// It has a list, and says nothing of a proxy.
+    pub expects_proxy: bool,
+    /// The values that it rests on, or that it overrides.
+    pub judged: Vec<ValueId>,
+    pub problems: Vec<Problem>,
 }
 
-/// One variable's value, with each piece that is not known left as `$(…)`.
+/// Masks and stores each value once. Thousands of workloads may have one list of thousands of hosts.
+#[derive(Default)]
+pub struct KnownVariables(HashMap<(&'static str, String), Option<Variable>>);
+
+/// One variable's value, and where it is from.
 struct Value<'a> {
-    text: String,
-    is_certain: bool,
+    expanded: Expanded,
     spot: &'a Spot,
-    /// The object and key that it comes from, and whether the whole object is imported.
-    source: Option<(&'a str, &'a str, bool)>,
+    source: Option<Source<'a>>,
+}
+
+/// A key of a ConfigMap or a Secret.
+#[derive(Clone, Copy)]
+struct Source<'a> {
+    object: &'a str,
+    key: &'a str,
+    /// It comes by `envFrom`, which would bring a new key along too.
+    is_whole_object: bool,
 }
 
 struct Resolver<'a> {
     workload: &'a Workload,
     container: &'a Container,
     stores: &'a Stores,
-    expansions: Cell<usize>,
+    lookups: usize,
+    environment: Environment,
 }
 
-pub fn resolve(workload: &Workload, container: &Container, stores: &Stores) -> Environment {
-    let resolver = Resolver { workload, container, stores, expansions: Cell::new(0) };
-    let end = container.entries.len();
-    let mut values: Vec<(&str, Value)> =
-        PROXIES.into_iter().chain(LISTS).filter_map(|name| Some((name, resolver.value(name, end)?))).collect();
-    let is_set_in_env = |names: &[&str]| container.entries.iter().any(|entry| names.contains(&entry.name.as_str()));
-    let unknown = resolver.unknown_imports("NO_PROXY").next();
-    let mut environment = Environment::default();
-    if !values.iter().any(|(name, _)| PROXIES.contains(name)) {
-        environment.unknown_objects.extend(resolver.unknown_imports("HTTPS_PROXY").map(|import| import.object.clone()));
-        return environment;
-    }
-    // An object that is not known may hold a list, unless `env` or a later object has the last word.
-    if let Some(import) = unknown.filter(|import| !is_set_in_env(&LISTS) && !resolver.is_overruled(import)) {
-        values.retain(|(name, _)| !LISTS.contains(name));
-        values.push((
-            LISTS[0],
-            Value { text: HIDDEN_PIECE.to_owned(), is_certain: false, spot: &import.spot, source: None },
-        ));
-    }
+pub fn resolve(workload: &Workload, container: &Container, stores: &Stores, known: &mut KnownVariables) -> Environment {
+    let mut resolver = Resolver { workload, container, stores, lookups: 0, environment: Environment::default() };
+    resolver.account_for_variables();
+    let values = resolver.values();
+    let mut environment = resolver.environment;
     for (name, value) in &values {
-        environment.lines.extend(line(workload, name, value));
-        let has_no_line = |object: &str| value.spot.line == 0 || object.starts_with("secret/");
-        let source = value.source.filter(|(object, ..)| has_no_line(object));
-        environment.references.extend(source.map(|(object, key, _)| reference(name, object, key)));
+        let variable = known.0.entry((name, value.expanded.text.clone()));
+        let variable = variable.or_insert_with(|| Variable::new(name, &value.expanded.text));
+        environment.lines.extend(variable.clone().map(|variable| line(workload, container, variable, value)));
+        if let Some(source) = value.source
+            && (value.spot.line == 0 || source.object.starts_with("secret/"))
+        {
+            environment.references.push(reference(name, source.object, source.key));
+        }
     }
     // A list that is missing belongs beside the other spelling, or beside the proxy.
     let neighbour = values.iter().rfind(|(name, _)| LISTS.contains(name)).or(values.first());
-    if let Some((name, Value { source: Some((object, key, true)), .. })) = neighbour
-        && name == key
+    if let Some((name, Value { source: Some(source), .. })) = neighbour
+        && source.is_whole_object
+        && *name == source.key
     {
         let missing = LISTS.into_iter().filter(|list| values.iter().all(|(name, _)| name != list));
-        environment.references.extend(missing.map(|list| reference(list, object, list)));
+        environment.references.extend(missing.map(|list| reference(list, source.object, list)));
     }
     environment
 }
@@ -84,117 +95,137 @@ fn reference(variable: &str, object: &str, key: &str) -> Reference {
     Reference { variable: variable.to_owned(), object: object.to_owned(), key: key.to_owned(), uncertain: false }
 }
 
-fn line(workload: &Workload, name: &str, value: &Value) -> Option<Assignment> {
-    let variable = Variable::new(name, &value.text)?;
+fn line(workload: &Workload, container: &Container, variable: Variable, value: &Value) -> Assignment {
     // A password that is not known changes no route.
     let has_address = variable.purpose() == Purpose::Proxy && variable.url().is_some_and(|url| url.flaws.is_empty());
-    Some(Assignment {
+    Assignment {
         path: value.spot.path.to_string(),
         line: value.spot.line,
         column: value.spot.column,
-        syntax: if workload.name.is_empty() { Syntax::EnvironmentFile } else { Syntax::Manifest },
+        syntax: if workload.is_env_file() { Syntax::EnvironmentFile } else { Syntax::Manifest },
         modified: 0,
-        dropped: None,
+        dropped: container.dropped.map(str::to_owned),
         cancelled: false,
-        uncertain: !value.is_certain && !has_address,
+        uncertain: !value.expanded.is_certain && !has_address,
         derived: false,
         variable,
-    })
-}
-
-impl<'a> Value<'a> {
-    fn of(text: &'a Text, source: Option<(&'a str, &'a str, bool)>) -> Self {
-        let value = text.value.as_deref();
-        Self { text: value.unwrap_or(HIDDEN_PIECE).to_owned(), is_certain: value.is_some(), spot: &text.spot, source }
     }
 }
 
 impl<'a> Resolver<'a> {
+    /// Each proxy variable is understood, also one that a later one overrides.
+    fn account_for_variables(&mut self) {
+        let container = self.container;
+        for name in PROXIES.into_iter().chain(LISTS).chain(HARMLESS) {
+            for import in &container.imports {
+                self.imported(import, name);
+            }
+            for entry in container.entries.iter().filter(|entry| entry.name == name) {
+                self.environment.judged.push(entry.name_id);
+                let text = match &entry.origin {
+                    Origin::Literal(text) => Some(text),
+                    Origin::Key { object, key, .. } => self.store(object).and_then(|store| store.values.get(key)),
+                };
+                self.environment.judged.extend(text.map(|text| text.id));
+            }
+        }
+    }
+
+    /// The value of each proxy variable that is set. Without a proxy, there are none.
+    fn values(&mut self) -> Vec<(&'static str, Value<'a>)> {
+        let end = self.container.entries.len();
+        let mut values = Vec::new();
+        for name in PROXIES.into_iter().chain(LISTS) {
+            values.extend(self.value(name, end).map(|value| (name, value)));
+        }
+        let proxies = || values.iter().filter(|(name, _)| PROXIES.contains(name));
+        if proxies().all(|(_, value)| value.expanded.text.is_empty()) {
+            self.environment.expects_proxy = !values.is_empty() && proxies().count() == 0;
+            self.environment.unknown_objects =
+                self.unknown_imports("HTTPS_PROXY").iter().map(|import| import.object.clone()).collect();
+            return Vec::new();
+        }
+        // An object that is not known may hold a list, unless `env` or a later object has the last word.
+        let is_set_in_env = self.container.entries.iter().any(|entry| LISTS.contains(&entry.name.as_str()));
+        if let Some(import) = self.unknown_imports("NO_PROXY").first()
+            && !is_set_in_env
+            && !self.is_overruled(import)
+        {
+            values.retain(|(name, _)| !LISTS.contains(name));
+            values.push((LISTS[0], Value { expanded: Expanded::unknown(), spot: &import.spot, source: None }));
+        }
+        values
+    }
+
     fn store(&self, object: &str) -> Option<&'a Store> {
         self.stores.find(&self.workload.namespace, object, &self.workload.spot.path)
     }
 
     /// Those that could set this name, the last first.
-    fn unknown_imports(&self, name: &str) -> impl Iterator<Item = &'a Import> {
+    fn unknown_imports(&self, name: &str) -> Vec<&'a Import> {
         let imports = self.container.imports.iter().rev();
-        imports.filter(move |import| name.starts_with(&import.prefix) && self.store(&import.object).is_none())
+        imports.filter(|import| name.starts_with(&import.prefix) && self.store(&import.object).is_none()).collect()
     }
 
-    fn is_overruled(&self, unknown: &Import) -> bool {
+    fn is_overruled(&mut self, unknown: &Import) -> bool {
         let mut later = self.container.imports.iter().rev().take_while(|import| !std::ptr::eq(*import, unknown));
         later.any(|import| LISTS.iter().any(|name| self.imported(import, name).is_some()))
     }
 
-    fn imported(&self, import: &'a Import, name: &str) -> Option<Value<'a>> {
+    fn imported(&mut self, import: &'a Import, name: &str) -> Option<Value<'a>> {
         let (key, text) = self.store(&import.object)?.values.get_key_value(name.strip_prefix(&import.prefix)?)?;
-        Some(Value::of(text, Some((&import.object, key, true))))
+        Some(self.take(text, Some(Source { object: &import.object, key, is_whole_object: true })))
+    }
+
+    fn take(&mut self, text: &'a Text, source: Option<Source<'a>>) -> Value<'a> {
+        self.environment.judged.push(text.id);
+        Value { expanded: text.value.clone(), spot: &text.spot, source }
     }
 
     /// The value that the name has after so many of `env`.
-    fn value(&self, name: &str, count: usize) -> Option<Value<'a>> {
-        let entries = &self.container.entries;
-        let Some(index) = entries[..count].iter().rposition(|entry| entry.name == name) else {
-            return self.container.imports.iter().rev().find_map(|import| self.imported(import, name));
-        };
-        match &entries[index].origin {
-            Origin::Literal(text) => Some(self.expanded(Value::of(text, None), index)),
-            Origin::Key { object, key, spot } => match self.store(object) {
-                // Without the key, an optional variable stays as it was.
-                Some(store) => match store.values.get(key) {
-                    Some(text) => Some(Value::of(text, Some((object, key, false)))),
-                    None if self.may_expand() => self.value(name, index),
-                    None => None,
-                },
-                None => Some(Value {
-                    text: HIDDEN_PIECE.to_owned(),
-                    is_certain: false,
-                    spot,
-                    source: Some((object, key, false)),
-                }),
-            },
-        }
-    }
-
-    fn may_expand(&self) -> bool {
-        self.expansions.replace(self.expansions.get() + 1) < MAX_EXPANSIONS
-    }
-
-    /// `$$` is one `$`, and a name that nothing defines stays as it is written.
-    fn expanded(&self, value: Value<'a>, index: usize) -> Value<'a> {
-        if !value.is_certain {
-            return value;
-        }
-        let mut result = Value { text: String::new(), ..value };
-        let mut rest = value.text.as_str();
-        while let Some((before, after)) = rest.split_once('$') {
-            result.text += before;
-            let Some((name, after)) = after.strip_prefix('(').and_then(|inside| inside.split_once(')')) else {
-                result.text.push('$');
-                rest = after.strip_prefix('$').unwrap_or(after);
+    fn value(&mut self, name: &str, count: usize) -> Option<Value<'a>> {
+        let container = self.container;
+        for (index, entry) in container.entries[..count].iter().enumerate().rev() {
+            if entry.name != name {
                 continue;
-            };
-            rest = after;
-            if !self.may_expand() || result.text.len() > MAX_EXPANDED_BYTES {
-                return Value { text: HIDDEN_PIECE.to_owned(), is_certain: false, ..result };
             }
-            match self.value(name, index) {
-                Some(inner) if inner.text != HIDDEN_PIECE => {
-                    result.text += &inner.text;
-                    result.is_certain &= inner.is_certain;
+            self.environment.judged.push(entry.name_id);
+            let (object, key, is_optional, spot) = match &entry.origin {
+                Origin::Literal(text) => {
+                    let value = self.take(text, None);
+                    let expanded = expansion::expand(&value.expanded, |name| self.earlier_value(name, index));
+                    return Some(Value { expanded, ..value });
                 }
-                inner => {
-                    result.text += &format!("$({name})");
-                    result.is_certain &= inner.is_none() && !self.may_come_from_elsewhere(name);
-                }
+                Origin::Key { object, key, is_optional, spot } => (object, key, *is_optional, spot),
+            };
+            let source = Some(Source { object, key, is_whole_object: false });
+            let Some(store) = self.store(object) else {
+                return Some(Value { expanded: Expanded::unknown(), spot, source });
+            };
+            if let Some(text) = store.values.get(key) {
+                return Some(self.take(text, source));
+            }
+            // Without the key, an optional variable stays as it was.
+            if !is_optional {
+                let reason = format!("{object} has no key {}, so {} would not start", plain(key), container.name);
+                self.environment.problems.push(spot.problem(reason));
+                return Some(Value { expanded: Expanded::unknown(), spot, source });
             }
         }
-        result.text += rest;
-        result
+        container.imports.iter().rev().find_map(|import| self.imported(import, name))
     }
 
-    /// The kubelet sets variables for each Service, and an env file's reader has an environment of its own.
-    fn may_come_from_elsewhere(&self, name: &str) -> bool {
-        let is_of_service = name.contains("_SERVICE_") || name.contains("_PORT");
-        is_of_service || self.workload.name.is_empty() || self.unknown_imports(name).next().is_some()
+    /// What `$(NAME)` stands for in the entry with this index.
+    fn earlier_value(&mut self, name: &str, index: usize) -> Option<Expanded> {
+        self.lookups += 1;
+        if self.lookups > MAX_LOOKUPS {
+            return Some(Expanded::unknown());
+        }
+        if let Some(value) = self.value(name, index) {
+            return Some(value.expanded);
+        }
+        // An env file's reader has an environment of its own.
+        let may_be_set = self.workload.is_env_file() || !self.unknown_imports(name).is_empty();
+        if may_be_set { Some(Expanded::unknown()) } else { None }
     }
 }

@@ -1,197 +1,202 @@
 //! Takes from each object the little that is judged later, when all of them are known.
 
-use std::{net::IpAddr, path::Path, rc::Rc};
+use std::rc::Rc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 
 use super::{
-    cluster, input,
+    cluster::{self, Facts},
+    document::Document,
+    folder::Visited,
     judging::{self, Gathered},
-    stores::{Spot, Text},
-    workloads::{self, Container, Entry, Import, Origin, Workload, plain},
+    layout,
+    stores::{self, Store},
+    unjudged::Holder,
+    workloads::{Container, Workload, plain},
 };
 use crate::{
     catalog::{
         kubernetes::SYSTEM_NAMESPACE,
-        objects::{COMPONENTS, CONFIG_MAPS, EXTRA_ENVS, KIND},
+        objects::{
+            COMPONENTS, CONFIG_MAPS, EXTRA_ENVS, INSTALLER_CONFIG, KIND, NO_EXTRA_ENVS, REPLICA_SETS, REVISION,
+            RUNS_TO_COMPLETION,
+        },
     },
     event::{Overrides, Problem},
-    node::{Root, bundle::Bundle, cluster::Cluster},
     report::Report,
-    settings::{
-        dotenv,
-        yaml::{self, Node, Stream},
-    },
-    text::{distinct, file_name},
+    settings::yaml::{self, Node, Stream},
+    text::distinct,
 };
 
-const MAX_PROBLEMS: usize = 1000;
-
 /// The objects of some files, or of a cluster.
+#[derive(Default)]
 pub struct Objects {
-    gathered: Gathered,
-    api_service: Option<IpAddr>,
-    /// How many objects and env files there were.
-    count: usize,
+    pub(super) gathered: Gathered,
+    pub(super) visited: Visited,
+    /// There was an object, a variable, a proxy setting, or a folder with files.
+    pub(super) has_input: bool,
+    facts: Facts,
+    documents: usize,
     stream: Stream,
+}
+
+/// What an object is called.
+struct Identity<'a> {
+    kind: &'a str,
+    namespace: String,
+    own_name: String,
+}
+
+impl<'a> Identity<'a> {
+    /// The items of a list that the API server gives have no kind.
+    fn of(object: &'a Node, usual_kind: &'a str) -> Self {
+        let has_template = object.at(&["metadata"]).is_some() && object.at(&["spec"]).is_some();
+        let usual_kind = if usual_kind.is_empty() && has_template { "workload" } else { usual_kind };
+        let name = object.text_at(&["metadata", "name"]).or(object.text_at(&["metadata", "generateName"]));
+        Self {
+            kind: object.text_at(&[KIND]).unwrap_or(usual_kind),
+            namespace: plain(object.text_at(&["metadata", "namespace"]).unwrap_or_default()),
+            own_name: plain(name.unwrap_or_default()),
+        }
+    }
+
+    /// Such as `deployment/web`.
+    fn name(&self) -> String {
+        format!("{}/{}", plain(&self.kind.to_ascii_lowercase()), self.own_name)
+    }
+
+    fn place(&self) -> String {
+        if self.namespace.is_empty() { self.name() } else { format!("{} in {}", self.name(), self.namespace) }
+    }
 }
 
 impl Objects {
     /// `title` says in a report where they are from.
     pub fn new(title: &str) -> Self {
-        Self {
-            gathered: Gathered { title: title.to_owned(), ..Gathered::default() },
-            api_service: None,
-            count: 0,
-            stream: Stream::default(),
-        }
+        Self { gathered: Gathered { title: title.to_owned(), ..Gathered::default() }, ..Self::default() }
     }
 
-    /// Reads a file, a folder, or standard input.
-    pub(crate) fn add_path(&mut self, path: &Path) -> Result<()> {
-        let cannot_use = |path: &Path| format!("cannot use {}", path.display());
-        for file in input::files(path).with_context(|| cannot_use(path))? {
-            let name = if file == Path::new("-") { "stdin".into() } else { file.to_string_lossy() };
-            let before = (self.count, self.gathered.node.problems.len());
-            match input::text(&file) {
-                Ok(text) => self.add_text(name.trim_start_matches("./"), &text).with_context(|| cannot_use(&file))?,
-                Err(error) if file == path => return Err(error.context(cannot_use(path))),
-                Err(error) => self.note_unread(&name, &error.to_string()),
-            }
-            // A folder has other YAML too, but a file that is named is meant.
-            if file == path && before == (self.count, self.gathered.node.problems.len()) {
-                self.note_unread(&name, "it holds no Kubernetes object and no variable");
-            }
-        }
-        Ok(())
-    }
-
-    fn add_text(&mut self, path: &str, text: &str) -> Result<()> {
-        let spot = Spot { path: Rc::from(path), line: 1, column: 1 };
-        if input::is_env_file(text) {
-            self.add_env_file(spot, text);
-            return Ok(());
-        }
-        for (document, lines_before) in input::documents(text) {
-            if let Some(line) = self.add_document(document, lines_before, Some(&spot), "")? {
-                let hint = if document.contains("{{") {
-                    ": if it is a chart's template, give the output of `helm template`"
-                } else {
-                    ""
-                };
-                self.note_unread(
-                    &format!("the document at {path}:{}", lines_before + 1),
-                    &format!("line {line} is not valid YAML{hint}"),
-                );
-            }
-        }
-        Ok(())
+    pub(super) fn new_document(&mut self, path: &str, is_live: bool) -> Document {
+        self.documents += 1;
+        Document { number: self.documents, path: Rc::from(path), is_live }
     }
 
     /// Takes one answer of the API server: an object, or a page of a list of this kind.
     pub fn add_answer(&mut self, json: &str, kind: &str) -> Result<()> {
-        match self.add_document(json, 0, None, kind)? {
-            Some(_) => bail!("the answer is not valid JSON"),
-            None => Ok(()),
-        }
+        let document = self.new_document("", true);
+        self.add_yaml(&document, json, 0, kind).or_else(refuse_answer)
     }
 
-    /// Returns the line at which it is broken. Without a file, it comes from a cluster.
-    fn add_document(&mut self, text: &str, lines_before: u32, file: Option<&Spot>, kind: &str) -> Result<Option<u32>> {
+    /// Like [`Self::add_answer`], for an object that is not audited, and only says what the cluster is like.
+    pub fn add_facts(&mut self, json: &str, kind: &str) -> Result<()> {
+        let facts = &mut self.facts;
+        let mut learn = |object: &Node| {
+            let identity = Identity::of(object, kind);
+            facts.learn(identity.kind, &identity.name(), object);
+        };
+        self.has_input = true;
+        self.stream.read(json, 0, &mut learn).or_else(refuse_answer)
+    }
+
+    pub(super) fn add_yaml(
+        &mut self,
+        document: &Document,
+        text: &str,
+        lines_before: u32,
+        usual_kind: &str,
+    ) -> Result<(), yaml::Fault> {
         let mut stream = std::mem::take(&mut self.stream);
-        let read = stream.read(text, lines_before, &mut |object| self.add_object(object, file, kind));
+        let result = stream.read(text, lines_before, &mut |object| self.add_object(document, object, usual_kind));
         self.stream = stream;
-        match read {
-            Ok(()) => Ok(None),
-            Err(yaml::Fault::Syntax(line)) => Ok(Some(line)),
-            Err(yaml::Fault::TooLarge) => bail!(
-                "the document at line {} is past the limit: with its aliases expanded, an object may have 500,000 values, 128 levels deep",
-                lines_before + 1
-            ),
-        }
+        result
     }
 
-    fn add_object(&mut self, object: &Node, file: Option<&Spot>, usual_kind: &str) {
-        let kind = object.text_at(&[KIND]).unwrap_or(usual_kind);
-        // The items of a list that the API server gives have no kind.
-        let kind = if kind.is_empty() && !workloads::pod_specs(object).is_empty() { "workload" } else { kind };
-        if kind.is_empty() {
-            return;
+    fn add_object(&mut self, document: &Document, object: &Node, usual_kind: &str) {
+        let identity = Identity::of(object, usual_kind);
+        if identity.kind.is_empty() {
+            return self.note_settings(document, object, &[], Holder::OtherFile);
         }
-        self.count += 1;
-        let namespace = plain(object.text_at(&["metadata", "namespace"]).unwrap_or_default());
-        let own_name = object.text_at(&["metadata", "name"]).or(object.text_at(&["metadata", "generateName"]));
-        let name = format!("{}/{}", plain(&kind.to_ascii_lowercase()), plain(own_name.unwrap_or_default()));
-        let spot = file.map_or_else(
-            || Spot { path: Rc::from(format!("{name} in {namespace}")), line: 0, column: 0 },
-            |file| file.at(object),
-        );
-        let root = Root::of_bundle(Bundle::empty());
-        let mut cluster = Cluster { root: &root, node: &mut self.gathered.node };
-        self.api_service = cluster::learn(&mut cluster, kind, &name, object).or(self.api_service);
-        let mut containers = Vec::new();
-        for container in workloads::pod_specs(object).into_iter().flat_map(workloads::containers_in) {
-            if namespace == SYSTEM_NAMESPACE {
-                cluster::learn_flags(&mut cluster, &name, container);
+        self.has_input = true;
+        let mut document = document.clone();
+        if document.is_live {
+            document.path = Rc::from(identity.place());
+        }
+        let name = identity.name();
+        self.facts.learn(identity.kind, &name, object);
+        if let Some(kind) = stores::referred_kind(identity.kind) {
+            return self.add_store(&document, &identity, kind, object);
+        }
+        let layout = layout::of(object);
+        let has_ended = has_ended(identity.kind, object);
+        if !has_ended {
+            self.note_settings(&document, object, &layout.inner_objects, Holder::Object);
+            for inner in &layout.inner_objects {
+                self.add_object(&document, inner, "");
             }
-            containers.push(Container::new(&spot, container));
         }
-        match kind {
-            "ConfigMap" | "Secret" => self.gathered.stores.add(&namespace, name, &spot, Some(object)),
-            "ClusterConfiguration" => self.add_components(spot, object),
-            _ if containers.is_empty() || has_ended(object) => {}
-            _ => self.gathered.workloads.push(Workload {
-                namespace,
-                name,
-                controller: controller(object),
-                spot,
-                containers,
-            }),
+        if identity.kind == INSTALLER_CONFIG {
+            self.add_components(&document, object);
+        }
+        let mut containers = Vec::new();
+        for container in &layout.containers {
+            if identity.namespace == SYSTEM_NAMESPACE {
+                self.facts.learn_flags(&name, container.node);
+            }
+            containers.push(Container::new(&document, container));
+        }
+        if !containers.is_empty() {
+            let workload = Workload::new(&identity.namespace, &name, document.spot(object), containers);
+            self.gathered.workloads.push(Workload { controller: controller(object), has_ended, ..workload });
         }
     }
 
-    fn add_components(&mut self, spot: Spot, config: &Node) {
+    /// Notes each proxy setting of the object as unjudged, except in the parts that are read by themselves.
+    fn note_settings(&mut self, document: &Document, object: &Node, parts: &[&Node], holder: Holder) {
+        let parts: foldhash::HashSet<*const Node> = parts.iter().map(|part| std::ptr::from_ref(*part)).collect();
+        for mention in yaml::mentions::all(object, &|node| parts.contains(&std::ptr::from_ref(node))) {
+            self.gathered.unjudged.add(document.id(mention.node), document.spot_at(mention.line, 1), holder);
+            self.has_input = true;
+        }
+    }
+
+    fn add_store(&mut self, document: &Document, identity: &Identity, referred_kind: &str, object: &Node) {
+        let mut parts = Vec::new();
+        for (part, config) in cluster::inner_configs(&identity.name(), object) {
+            if config.text_at(&[KIND]) == Some(INSTALLER_CONFIG) {
+                // The lines of a text within a value are not those of the file.
+                let inner = self.new_document(&identity.place(), true);
+                self.note_settings(&inner, &config, &[], Holder::Object);
+                self.add_components(&inner, &config);
+                parts.push(part);
+            }
+        }
+        self.note_settings(document, object, &parts, Holder::Store);
+        if let Some(store) = Store::read(document, identity.kind, object) {
+            self.gathered.stores.add(&identity.namespace, format!("{referred_kind}/{}", identity.own_name), store);
+        }
+    }
+
+    fn add_components(&mut self, document: &Document, config: &Node) {
+        let (old_versions, why_dropped) = NO_EXTRA_ENVS;
+        let is_old = config.text_at(&["apiVersion"]).is_some_and(|version| old_versions.contains(&version));
         let mut containers = Vec::new();
         for (program, key) in COMPONENTS {
-            let Some(node) = config.at(&[key]).filter(|node| node.at(&["extraEnvs"]).is_some()) else { continue };
-            let of_shell =
-                Import { object: "the installer's shell".to_owned(), prefix: String::new(), spot: spot.at(node) };
-            containers.push(Container {
-                name: program.to_owned(),
-                imports: vec![of_shell],
-                ..Container::of_variables(&spot, node, "extraEnvs")
-            });
-        }
-        let (namespace, name) = (SYSTEM_NAMESPACE.to_owned(), EXTRA_ENVS.to_owned());
-        self.gathered.workloads.push(Workload { namespace, name, controller: None, spot, containers });
-    }
-
-    fn add_env_file(&mut self, spot: Spot, text: &str) {
-        self.count += 1;
-        let entry = |found: crate::settings::Found| {
-            let spot = Spot { line: found.line, column: found.column, ..spot.clone() };
-            Entry {
-                name: found.name,
-                origin: Origin::Literal(Text { value: (!found.uncertain).then_some(found.value), spot }),
+            let Some(variables) = config.at(&[key, "extraEnvs"]) else { continue };
+            let mut container = Container { name: program.to_owned(), ..Container::default() };
+            if is_old {
+                container.dropped = Some(why_dropped);
+            } else {
+                container.add_unknown_import("the installer's shell", document.spot(variables));
             }
-        };
-        let entries = dotenv::parse(text).into_iter().map(entry).collect();
-        let containers = vec![Container { name: plain(file_name(&spot.path)), entries, imports: Vec::new() }];
-        self.gathered.workloads.push(Workload {
-            namespace: String::new(),
-            name: String::new(),
-            controller: None,
-            spot,
-            containers,
-        });
+            container.add_entries(document, variables);
+            containers.push(container);
+        }
+        self.gathered.workloads.push(Workload::new(SYSTEM_NAMESPACE, EXTRA_ENVS, document.spot(config), containers));
     }
 
     /// Notes something that could not be read, and in which a fault could be hiding.
     pub fn note_unread(&mut self, what: &str, reason: &str) {
-        let problems = &mut self.gathered.node.problems;
-        if problems.len() < MAX_PROBLEMS {
-            problems.push(Problem::new(what, reason));
-        }
+        self.gathered.problems.push(Problem::new(what, reason));
     }
 
     /// Notes something that limits the report, and hides no fault.
@@ -204,43 +209,42 @@ impl Objects {
         CONFIG_MAPS.into_iter().map(|name| (SYSTEM_NAMESPACE, name))
     }
 
-    /// The namespace and name of each ConfigMap that a container takes variables from.
+    /// The namespace and name of each ConfigMap that a container takes variables from, and that was not added.
     pub fn wanted_config_maps(&self) -> Vec<(String, String)> {
-        let of_workload = |workload: &Workload| {
-            let names = workload
-                .containers
-                .iter()
-                .flat_map(Container::objects)
-                .filter_map(|object| object.strip_prefix("configmap/"));
-            names.map(|name| (workload.namespace.clone(), name.to_owned())).collect::<Vec<_>>()
-        };
-        let mut wanted = distinct(self.gathered.workloads.iter().flat_map(of_workload));
-        wanted.retain(|(namespace, name)| {
-            self.gathered.stores.find(namespace, &format!("configmap/{name}"), "").is_none()
-        });
-        wanted
+        let mut wanted = Vec::new();
+        for workload in &self.gathered.workloads {
+            for object in workload.containers.iter().flat_map(Container::objects) {
+                if let Some(name) = object.strip_prefix("configmap/")
+                    && self.gathered.stores.find(&workload.namespace, object, "").is_none()
+                {
+                    wanted.push((workload.namespace.clone(), name.to_owned()));
+                }
+            }
+        }
+        distinct(wanted)
     }
 
     /// Notes that the cluster has no such ConfigMap, so it sets nothing.
     pub fn note_absent(&mut self, namespace: &str, name: &str) {
-        let spot = Spot { path: Rc::from(name), line: 0, column: 0 };
-        self.gathered.stores.add(namespace, format!("configmap/{name}"), &spot, None);
+        self.gathered.stores.add(namespace, format!("configmap/{name}"), Store::empty(name));
     }
 
     /// Fails if nothing at all could be read.
-    pub fn report(mut self, overrides: Overrides) -> Result<Report> {
-        if self.count == 0 {
-            let first = self
-                .gathered
-                .node
-                .problems
-                .first()
-                .map(|problem| format!("{} was not used: {}", problem.path, problem.reason));
-            bail!("{}", first.unwrap_or("no file there holds a Kubernetes object or a variable".to_owned()));
+    pub fn report(self, overrides: Overrides) -> Result<Report> {
+        if !self.has_input {
+            match self.gathered.problems.first() {
+                Some(problem) => bail!("{problem}"),
+                None => bail!("no file there holds a Kubernetes object or a variable"),
+            }
         }
-        let root = Root::of_bundle(Bundle::empty());
-        cluster::complete(&mut Cluster { root: &root, node: &mut self.gathered.node }, self.api_service);
-        Ok(judging::report(self.gathered, overrides))
+        Ok(judging::report(self.gathered, self.facts.complete(), overrides))
+    }
+}
+
+fn refuse_answer(fault: yaml::Fault) -> Result<()> {
+    match fault {
+        yaml::Fault::Syntax(_) => bail!("the answer is not valid JSON"),
+        yaml::Fault::TooLarge => bail!("the answer is larger or deeper than proxytrace reads"),
     }
 }
 
@@ -252,10 +256,16 @@ fn controller(object: &Node) -> Option<String> {
     Some(format!("{}/{}", plain(&kind.to_ascii_lowercase()), plain(owner.text_at(&["name"])?)))
 }
 
-/// Whether it is a pod or a job that is over, or a ReplicaSet that a newer one has replaced.
-fn has_ended(object: &Node) -> bool {
-    let is_replaced = object.text_at(&["spec", "replicas"]) == Some("0") && controller(object).is_some();
-    let is_done =
-        object.text_at(&["status", "phase"]) == Some("Succeeded") || object.at(&["status", "completionTime"]).is_some();
-    is_replaced || is_done
+/// Whether it is a pod or a job that is over, or a template that a newer one has replaced.
+fn has_ended(kind: &str, object: &Node) -> bool {
+    if kind == REVISION {
+        return true;
+    }
+    if !RUNS_TO_COMPLETION.contains(&kind) {
+        return object.text_at(&["spec", "replicas"]) == Some("0")
+            && REPLICA_SETS.contains(&kind)
+            && controller(object).is_some();
+    }
+    let has_time = object.at(&["status", "completionTime"]).is_some_and(|time| !time.is_empty());
+    has_time || object.text_at(&["status", "phase"]) == Some("Succeeded")
 }

@@ -1,57 +1,90 @@
-//! Files, folders and standard input, as texts; and a text as its documents.
+//! Files and standard input, as texts; and a text as its documents.
 
 use std::{
     fs::File,
     io::{self, Read},
-    path::{Path, PathBuf},
+    path::Path,
 };
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use serde::de::IgnoredAny;
-use walkdir::WalkDir;
+
+use crate::settings::mention;
 
 const MAX_FILE_BYTES: u64 = 128 << 20;
-const MAX_FILES: usize = 100_000;
-const ENDINGS: [&str; 4] = [".yaml", ".yml", ".json", ".env"];
+/// So much of a file tells whether it is text.
+const HEAD_BYTES: u64 = 8 << 10;
 
-/// The path itself or, for a folder, each file below it that has a manifest's ending. Hidden folders are left out.
-pub fn files(path: &Path) -> Result<Vec<PathBuf>> {
-    if !path.is_dir() {
-        return Ok(vec![path.to_owned()]);
-    }
-    let is_hidden = |entry: &walkdir::DirEntry| {
-        entry.depth() > 0 && entry.file_type().is_dir() && entry.file_name().to_string_lossy().starts_with('.')
-    };
-    let mut files = Vec::new();
-    for entry in WalkDir::new(path).sort_by_file_name().into_iter().filter_entry(|entry| !is_hidden(entry)) {
-        let path = entry?.into_path();
-        let name = path.to_string_lossy().to_ascii_lowercase();
-        if ENDINGS.iter().any(|ending| name.ends_with(ending)) && path.is_file() {
-            files.push(path);
+/// What a file's name says of it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Format {
+    /// YAML or JSON.
+    Manifest,
+    EnvFile,
+    Other,
+}
+
+impl Format {
+    pub fn of_name(path: &Path) -> Self {
+        let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
+        if [".yaml", ".yml", ".json"].iter().any(|ending| name.ends_with(ending)) {
+            return Self::Manifest;
         }
-        ensure!(files.len() <= MAX_FILES, "it has more than {MAX_FILES} files, which is past the limit");
+        if name.ends_with(".env") || name.starts_with(".env.") { Self::EnvFile } else { Self::Other }
     }
-    Ok(files)
+}
+
+pub enum Content {
+    Text(String),
+    /// It is packed with gzip, as a chart's dependency is.
+    Packed {
+        has_setting: bool,
+    },
+    /// A program, an image or another archive.
+    Binary,
+}
+
+/// The path as reports show it.
+pub fn name_of(path: &Path) -> String {
+    if path == Path::new("-") {
+        return "stdin".to_owned();
+    }
+    path.to_string_lossy().trim_start_matches("./").to_owned()
 }
 
 /// `-` is standard input.
-pub fn text(path: &Path) -> Result<String> {
+pub fn read(path: &Path) -> Result<Content> {
     let source: Box<dyn Read> =
         if path == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
-    let decoded = encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source);
+    let mut decoded = encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source);
     let mut bytes = Vec::new();
-    decoded.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > MAX_FILE_BYTES {
-        return Err(anyhow!("it is larger than {} MiB, which is past the limit", MAX_FILE_BYTES >> 20));
+    decoded.by_ref().take(HEAD_BYTES).read_to_end(&mut bytes)?;
+    let is_packed = bytes.starts_with(b"\x1f\x8b");
+    let is_utf8 = str::from_utf8(&bytes).err().is_none_or(|error| error.error_len().is_none());
+    if bytes.contains(&0) && !is_utf8 && !is_packed {
+        return Ok(Content::Binary);
     }
-    Ok(String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
+    decoded.take(MAX_FILE_BYTES).read_to_end(&mut bytes)?;
+    ensure!(
+        bytes.len() as u64 <= MAX_FILE_BYTES,
+        "it is larger than {} MiB, which is past the limit",
+        MAX_FILE_BYTES >> 20
+    );
+    if is_packed {
+        return Ok(Content::Packed { has_setting: mention::is_in_bytes(&bytes) });
+    }
+    let text = String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
+    Ok(Content::Text(text))
 }
 
-/// Whether its first line with any content sets a variable.
+/// Whether its first line with any content sets a variable, or makes a shell export those that follow.
 pub fn is_env_file(text: &str) -> bool {
-    let first = text.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with('#')).unwrap_or_default();
+    let Some(first) = text.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with('#')) else {
+        return false;
+    };
     let name = first.trim_start_matches("export ").split_once('=').map_or("", |(name, _)| name.trim());
-    !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    let is_name = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "_.".contains(c));
+    is_name || first.starts_with("set -")
 }
 
 /// Each document, with the number of lines before it. They are cut apart first, so that a broken one spoils no other.

@@ -1,86 +1,160 @@
-//! Hands each container's settings to the usual analysis, a batch at a time, and joins what that finds.
+//! Chooses the containers to judge, and accounts for all that could not be.
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use foldhash::{HashMap, HashSet};
+use indexmap::IndexMap;
 
 use super::{
-    environment::{self, Environment},
+    batches::{self, Candidate},
+    cluster::Facts,
+    environment::{self, Environment, KnownVariables},
     stores::Stores,
+    unjudged::Unjudged,
     workloads::{Container, Workload},
 };
 use crate::{
     analysis::gaps::Gap,
-    catalog::{self, Destination, kubernetes::SYSTEM_NAMESPACE},
-    diagnose::{Account, Beliefs, Code, Finding, Outcome, diagnose},
-    event::{Consumer, End, Event, Header, Node, OBJECTS, Options, Overrides, Settings, Spec, Syntax},
+    catalog::{self, Destination, kubernetes::SYSTEM_NAMESPACE, objects::usual_range_in},
+    diagnose::{Account, Beliefs, Finding, diagnose},
+    event::{Consumer, End, Event, Header, OBJECTS, Options, Overrides, Problem, Role, Settings, Spec, Syntax},
     model::Model,
+    proxy::{NoProxyList, Variable},
     report::{NodeReport, Report},
+    settings::mention,
+    target::Host,
     text::{count, distinct, list},
 };
 
-/// A model has room for only so many specs, and some of the analysis compares each actor with every other.
-const BATCH: usize = 128;
 const MAX_OWNERS: usize = 4;
 
 /// All that the input has.
 #[derive(Default)]
 pub struct Gathered {
     pub title: String,
-    pub node: Node,
     pub workloads: Vec<Workload>,
     pub stores: Stores,
+    pub unjudged: Unjudged,
+    pub problems: Vec<Problem>,
+    pub binary_files: Vec<String>,
     pub notices: Vec<String>,
 }
 
-/// The containers that are judged together.
-struct Batch {
-    start: Vec<Event>,
-    events: Vec<Event>,
-    /// What a model tells containers apart by.
-    keys: HashSet<(String, String)>,
-    findings: Vec<Finding>,
-    gaps: Vec<Gap>,
-    outcome: Outcome,
-    proxies: Vec<String>,
-    allowed: u64,
+/// The containers of the input, sorted by what can be said of them.
+#[derive(Default)]
+struct Selection {
+    candidates: Vec<Candidate>,
+    containers_read: u64,
+    /// The objects that containers without a proxy take variables from, and that are not in the input.
+    unknown_objects: Vec<String>,
+    /// Something suggests that one of those holds a proxy.
+    expects_proxy: bool,
 }
 
-pub fn report(mut gathered: Gathered, overrides: Overrides) -> Report {
-    let mut batch = Batch::new(&gathered, overrides);
-    let mut unknown = Vec::new();
-    let (mut judged, mut with_proxy) = (0, 0);
-    let mut owners_with_proxy = HashSet::default();
-    let has_endpoint = gathered.node.peers.iter().any(|peer| peer.is_api_endpoint);
-    for (workload, owner) in with_owners(&gathered.workloads) {
-        for container in &workload.containers {
-            let environment = environment::resolve(workload, container, &gathered.stores);
-            judged += u64::from(workload.controller.is_none());
-            unknown.extend(environment.unknown_objects.iter().cloned());
-            // Its owner's template speaks for it, unless a webhook has added the proxy.
-            let is_new = !environment.lines.is_empty()
-                && owners_with_proxy.insert((&workload.namespace, owner, &container.name));
-            if !is_new && (environment.lines.is_empty() || workload.controller.is_some()) {
-                continue;
-            }
-            with_proxy += 1;
-            if !has_endpoint && needs_endpoint(workload, container) {
-                batch.gaps.push(Gap::UnknownEndpoint(container.name.clone()));
-            }
-            batch.add(workload, owner, container, environment);
+pub fn report(mut gathered: Gathered, facts: Facts, overrides: Overrides) -> Report {
+    let selection = select(&mut gathered);
+    let with_proxy = selection.candidates.len() as u64;
+    let containers = count(selection.containers_read.max(with_proxy), "container");
+    let mut notices = vec![format!("{containers} read, of which {with_proxy} with a proxy")];
+    notices.extend(gathered.notices);
+    if !gathered.binary_files.is_empty() {
+        notices.push(format!("binary files were not searched: {}", list(&gathered.binary_files, 3)));
+    }
+
+    let mut problems = gathered.problems;
+    problems.extend(gathered.unjudged.into_problems());
+    problems.extend(selection.candidates.iter().filter_map(|candidate| unlisted_node(candidate, &facts)));
+    if overrides.service_cidr.is_empty() && with_proxy > 0 {
+        notices.extend(other_default_ranges(&selection.candidates, &facts));
+        problems.extend(facts.rival_range.as_ref().map(|range| {
+            let reason = format!("it names another service range, {}: audit one cluster at a time", range.network);
+            Problem::new(&range.source, reason)
+        }));
+    }
+    let problems = distinct(problems);
+
+    let mut gaps: Vec<Gap> = problems.iter().cloned().map(Gap::UnreadFile).collect();
+    if !facts.node.peers.iter().any(|peer| peer.is_api_endpoint) {
+        let daemons = selection.candidates.iter().filter(|candidate| dials(candidate, Destination::ApiEndpoint));
+        gaps.extend(daemons.filter_map(|daemon| daemon.spec.container.clone()).map(Gap::UnknownEndpoint));
+    }
+    // Most charts take some Secret that is made elsewhere. That is a gap only where a proxy is in use.
+    if !selection.unknown_objects.is_empty() {
+        let names = list(distinct(selection.unknown_objects), 4);
+        if with_proxy > 0 || selection.expects_proxy {
+            gaps.push(Gap::UnknownObjects(names));
+        } else {
+            notices.push(format!("containers take variables from {names}, which were not read"));
         }
     }
-    batch.judge();
-    if gathered.workloads.is_empty() {
-        batch.gaps.push(Gap::NoWorkloads);
+
+    let mut start = opening_events(gathered.title, &facts, overrides);
+    let mut results = batches::judge(&start, selection.candidates);
+    gaps.extend(results.gaps);
+    results.findings.sort_by_key(Finding::rank);
+
+    start.push(Event::Node(crate::event::Node { problems, ..facts.node }));
+    let model: Model = start.into_iter().collect();
+    let mut diagnosis = diagnose(&model);
+    diagnosis.beliefs = Beliefs::default();
+    diagnosis.account = Account::new(&model.options.overrides, &[]);
+    diagnosis.account.of_findings = results.outcome;
+    diagnosis.account.add_gaps(distinct(gaps));
+    diagnosis.proxies = distinct(results.proxies);
+    diagnosis.allowed = results.allowed;
+    let nodes = vec![NodeReport::new(&model, diagnosis, notices)];
+    Report { findings: results.findings, nodes, differences: Vec::new(), failures: Vec::new() }
+}
+
+fn opening_events(title: String, facts: &Facts, overrides: Overrides) -> Vec<Event> {
+    let clock = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_millis() as i64);
+    let tool_version = env!("CARGO_PKG_VERSION").to_owned();
+    vec![
+        Event::Header(Header {
+            node: title,
+            distribution: OBJECTS.to_owned(),
+            tool_version,
+            clock,
+            ..Header::default()
+        }),
+        Event::Options(Options { audit_only: true, overrides, ..Options::default() }),
+        Event::Node(facts.node.clone()),
+        Event::End(End::default()),
+    ]
+}
+
+/// Resolves every container's variables, which takes them out of what is unjudged.
+fn select(gathered: &mut Gathered) -> Selection {
+    let mut selection = Selection::default();
+    let mut known = KnownVariables::default();
+    // For each container of each owner, the sets of variables that are judged.
+    let mut judged = HashMap::<_, HashSet<Vec<Variable>>>::default();
+    for (workload, owner) in with_owners(&gathered.workloads) {
+        for container in &workload.containers {
+            let mut environment = environment::resolve(workload, container, &gathered.stores, &mut known);
+            gathered.unjudged.remove(environment.judged.drain(..));
+            if workload.has_ended {
+                continue;
+            }
+            gathered.problems.append(&mut environment.problems);
+            selection.containers_read += u64::from(workload.controller.is_none());
+            for object in environment.unknown_objects.drain(..) {
+                selection.expects_proxy |= environment.expects_proxy || mention::suggests_proxy(&object);
+                selection.unknown_objects.push(object);
+            }
+            if environment.lines.is_empty() {
+                continue;
+            }
+            // An owner's template speaks for its pods, unless a webhook or an older template gave them other values.
+            let of_owner = judged.entry((&workload.namespace, owner, &container.name)).or_default();
+            let name = if of_owner.is_empty() { owner } else { &workload.name };
+            let is_new = of_owner.insert(environment.lines.iter().map(|line| line.variable.clone()).collect());
+            if is_new || workload.controller.is_none() {
+                selection.candidates.push(candidate(workload, name, container, environment));
+            }
+        }
     }
-    if !unknown.is_empty() {
-        batch.gaps.push(Gap::UnknownObjects(list(distinct(unknown), 4)));
-    }
-    gathered
-        .notices
-        .insert(0, format!("{} read, of which {with_proxy} with a proxy", count(judged.max(with_proxy), "container")));
-    batch.into_report(gathered)
+    selection
 }
 
 /// Each workload with the topmost of its owners that is known, and those that nobody made first.
@@ -97,87 +171,68 @@ fn with_owners(workloads: &[Workload]) -> Vec<(&Workload, &str)> {
     all
 }
 
-fn is_daemon(workload: &Workload, container: &Container) -> bool {
-    workload.namespace == SYSTEM_NAMESPACE && catalog::program(&container.name).is_daemon()
+fn candidate(workload: &Workload, owner: &str, container: &Container, environment: Environment) -> Candidate {
+    let consumer = Consumer::of_workload(&workload.namespace, owner, &container.name);
+    let spec = Spec {
+        pod: consumer.pod().unwrap_or_default(),
+        container: Some(container.name.clone()),
+        owner: Some(owner.to_owned()),
+        references: environment.references,
+    };
+    let mut settings = Settings { assignments: environment.lines, ..Settings::new(consumer) };
+    if workload.spot.line > 0 {
+        let syntax = if workload.is_env_file() { Syntax::EnvironmentFile } else { Syntax::Manifest };
+        settings.place_to_add = Some((workload.spot.path.to_string(), syntax));
+    }
+    let is_daemon = workload.namespace == SYSTEM_NAMESPACE && catalog::program(&container.name).is_daemon();
+    Candidate { settings, spec, is_daemon }
 }
 
-fn needs_endpoint(workload: &Workload, container: &Container) -> bool {
-    is_daemon(workload, container) && catalog::program(&container.name).destinations.contains(&Destination::ApiEndpoint)
+/// Whether it is one of the cluster's daemons, and has this destination.
+fn dials(candidate: &Candidate, destination: Destination) -> bool {
+    let name = candidate.spec.container.as_deref().unwrap_or_default();
+    candidate.is_daemon && catalog::program(name).destinations.contains(&destination)
 }
 
-impl Batch {
-    fn new(gathered: &Gathered, overrides: Overrides) -> Self {
-        let clock = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_millis() as i64);
-        let start = vec![
-            Event::Header(Header {
-                node: gathered.title.clone(),
-                distribution: OBJECTS.to_owned(),
-                clock,
-                ..Header::default()
-            }),
-            Event::Options(Options { audit_only: true, overrides, ..Options::default() }),
-            Event::Node(Node { problems: Vec::new(), ..gathered.node.clone() }),
-            Event::End(End::default()),
-        ];
-        Self {
-            start,
-            events: Vec::new(),
-            keys: HashSet::default(),
-            findings: Vec::new(),
-            gaps: Vec::new(),
-            outcome: Outcome::Clean,
-            proxies: Vec::new(),
-            allowed: 0,
+fn list_of(candidate: &Candidate) -> Option<Variable> {
+    candidate.settings.variables().first_of(&["NO_PROXY", "no_proxy"]).cloned()
+}
+
+/// The analysis knows only so many nodes, so a daemon's list is checked against the others here.
+fn unlisted_node(candidate: &Candidate, facts: &Facts) -> Option<Problem> {
+    if !dials(candidate, Destination::Nodes) {
+        return None;
+    }
+    let entries = NoProxyList::parse(list_of(candidate)?.value());
+    let address = facts.unlisted_nodes.iter().find(|address| !entries.covers_host(&Host::Address(**address)))?;
+    let line = candidate.settings.assignments.last()?;
+    let reason = format!("its list lacks the node {address}, and there are too many nodes to judge each");
+    Some(Problem::new(&line.path, reason).at(line.line))
+}
+
+/// Says which containers pass only because their list fits some other distribution's default range.
+fn other_default_ranges(candidates: &[Candidate], facts: &Facts) -> Vec<String> {
+    let Some(assumed) = facts.node.ranges.iter().find(|range| range.role == Role::Service && range.assumed) else {
+        return Vec::new();
+    };
+    let mut range_of_list = HashMap::default();
+    let mut by_range = IndexMap::<_, Vec<String>>::new();
+    for candidate in candidates {
+        let Some(own) = list_of(candidate) else { continue };
+        let range = range_of_list.entry(own.shared_value());
+        let range = *range.or_insert_with(|| usual_range_in(&NoProxyList::parse(own.value())));
+        if let Some(range) = range.filter(|range| *range != assumed.network) {
+            let owner = candidate.spec.owner.clone().filter(|owner| !owner.is_empty());
+            by_range.entry(range).or_default().extend(owner.or(candidate.spec.container.clone()));
         }
     }
-
-    fn add(&mut self, workload: &Workload, owner: &str, container: &Container, environment: Environment) {
-        let consumer = Consumer::of_workload(&workload.namespace, owner, &container.name);
-        let pod = consumer.pod().unwrap_or_default();
-        // A node runs each daemon once.
-        let key = (if is_daemon(workload, container) { String::new() } else { pod.clone() }, container.name.clone());
-        if self.keys.len() == BATCH || self.keys.contains(&key) {
-            self.judge();
-        }
-        self.keys.insert(key);
-        let syntax = environment.lines.first().map_or(Syntax::Manifest, |line| line.syntax);
-        let place_to_add = (workload.spot.line > 0).then(|| (workload.spot.path.to_string(), syntax));
-        self.events.push(Event::Settings(Settings {
-            assignments: environment.lines,
-            place_to_add,
-            ..Settings::new(consumer)
-        }));
-        let (container, owner) = (Some(container.name.clone()), Some(owner.to_owned()));
-        self.events.push(Event::Spec(Spec { pod, container, owner, references: environment.references }));
-    }
-
-    fn judge(&mut self) {
-        let model: Model = self.start.iter().cloned().chain(self.events.drain(..)).collect();
-        let diagnosis = diagnose(&model);
-        self.keys.clear();
-        // A container needs no proxy, and nothing of one that its list makes harmless.
-        let gaps = diagnosis.account.gaps().iter().chain(diagnosis.account.allowed_gaps());
-        self.gaps.extend(gaps.filter(|gap| !matches!(gap, Gap::NoProxy | Gap::UnknownValue)).cloned());
-        self.outcome = self.outcome.max(diagnosis.account.of_findings);
-        if diagnosis.findings.iter().any(|finding| finding.code == Code::UnknownSetting) {
-            self.gaps.push(Gap::UnknownEntry);
-        }
-        self.findings.extend(diagnosis.findings);
-        self.proxies.extend(diagnosis.proxies);
-        self.allowed += diagnosis.allowed;
-    }
-
-    fn into_report(mut self, gathered: Gathered) -> Report {
-        let model: Model = self.start.into_iter().chain([Event::Node(gathered.node)]).collect();
-        let mut diagnosis = diagnose(&model);
-        diagnosis.beliefs = Beliefs::default();
-        diagnosis.account = Account::new(&model.options.overrides, &[]);
-        diagnosis.account.of_findings = self.outcome;
-        diagnosis.account.add_gaps(model.node.problems.iter().cloned().map(Gap::UnreadFile));
-        diagnosis.account.add_gaps(distinct(self.gaps));
-        (diagnosis.proxies, diagnosis.allowed) = (distinct(self.proxies), self.allowed);
-        self.findings.sort_by_key(Finding::rank);
-        let nodes = vec![NodeReport::new(&model, diagnosis, gathered.notices)];
-        Report { findings: self.findings, nodes, differences: Vec::new(), failures: Vec::new() }
-    }
+    let notice = |(range, names)| {
+        format!(
+            "for {} the service range is assumed to be {range}, another usual one, because the list covers that and \
+             not {}: give --service-cidr to be sure",
+            list(distinct(names), 4),
+            assumed.network
+        )
+    };
+    by_range.into_iter().map(notice).collect()
 }

@@ -1,11 +1,22 @@
 //! Judges Kubernetes objects and env files, with no node. The plugin hands it a live cluster's objects.
+//!
+//! Each value that sets a proxy enters [`unjudged::Unjudged`] before any reader sees it, and leaves only when a
+//! container is judged by it. Whatever is left at the end is a gap.
 
+mod batches;
+mod charts;
 mod cluster;
+mod document;
 mod environment;
+mod files;
+mod folder;
 mod gathering;
 mod input;
 mod judging;
+mod layout;
+mod placeholders;
 mod stores;
+mod unjudged;
 mod workloads;
 
 pub use gathering::Objects;

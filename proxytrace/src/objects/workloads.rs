@@ -1,12 +1,14 @@
 //! The containers of any kind of workload, and what their specs say of their variables.
 
-use super::stores::{Spot, Text};
+use super::{
+    document::{Document, Spot, Text, ValueId},
+    layout::ContainerNode,
+};
 use crate::{proxy::Purpose, settings::yaml::Node, text::shorten};
 
-const CONTAINER_LISTS: [&str; 3] = ["initContainers", "containers", "ephemeralContainers"];
-/// A CronJob's pods lie at depth 5, and a custom resource may wrap one.
-const MAX_DEPTH: usize = 8;
 const LONGEST_NAME: usize = 253;
+/// Stands for the variables that a template adds, or whose names are encrypted.
+const UNWRITTEN: &str = "what is filled in later";
 
 pub struct Workload {
     /// Empty where it names none.
@@ -17,6 +19,8 @@ pub struct Workload {
     pub controller: Option<String>,
     pub spot: Spot,
     pub containers: Vec<Container>,
+    /// It has run, or was replaced, so it routes nothing any more.
+    pub has_ended: bool,
 }
 
 #[derive(Default)]
@@ -24,6 +28,8 @@ pub struct Container {
     pub name: String,
     pub imports: Vec<Import>,
     pub entries: Vec<Entry>,
+    /// Why its variables never reach it.
+    pub dropped: Option<&'static str>,
 }
 
 /// One of `envFrom`.
@@ -37,6 +43,7 @@ pub struct Import {
 /// One of `env`.
 pub struct Entry {
     pub name: String,
+    pub name_id: ValueId,
     pub origin: Origin,
 }
 
@@ -46,6 +53,7 @@ pub enum Origin {
     Key {
         object: String,
         key: String,
+        is_optional: bool,
         spot: Spot,
     },
 }
@@ -55,88 +63,117 @@ pub fn plain(name: &str) -> String {
     shorten(&name.replace('/', "_"), LONGEST_NAME)
 }
 
-/// Each map with a list of containers, wherever its kind keeps that.
-pub fn pod_specs(object: &Node) -> Vec<&Node> {
-    let mut specs = Vec::new();
-    let mut open: Vec<(&Node, usize)> =
-        ["spec", "template"].iter().filter_map(|key| Some((object.at(&[key])?, 1))).collect();
-    while let Some((node, depth)) = open.pop() {
-        if containers_in(node).next().is_some() {
-            specs.push(node);
-        } else if depth < MAX_DEPTH {
-            let children = node.members().map(|(_, child)| child).chain(node.items().iter().map(|item| &**item));
-            open.extend(children.map(|child| (child, depth + 1)));
-        }
+impl Workload {
+    pub fn new(namespace: &str, name: &str, spot: Spot, containers: Vec<Container>) -> Self {
+        let (namespace, name) = (namespace.to_owned(), name.to_owned());
+        Self { namespace, name, controller: None, spot, containers, has_ended: false }
     }
-    specs
-}
 
-pub fn containers_in(spec: &Node) -> impl Iterator<Item = &Node> {
-    let items = CONTAINER_LISTS.iter().filter_map(|key| spec.at(&[key])).flat_map(Node::items);
-    items.map(|item| &**item).filter(|container| container.text_at(&["name"]).is_some())
+    pub fn is_env_file(&self) -> bool {
+        self.name.is_empty()
+    }
 }
 
 impl Container {
-    pub fn new(object: &Spot, node: &Node) -> Self {
-        let imports = items(node, "envFrom").filter_map(|import| {
-            let (name, _) = referred(import, "configMapRef", "secretRef")?;
-            Some(Import {
-                object: name,
-                prefix: import.text_at(&["prefix"]).unwrap_or_default().to_owned(),
-                spot: object.at(import),
-            })
-        });
-        let mut container = Self { imports: imports.collect(), ..Self::of_variables(object, node, "env") };
-        container.name = plain(node.text_at(&["name"]).unwrap_or_default());
+    pub fn new(document: &Document, written: &ContainerNode) -> Self {
+        let mut container = Self { name: plain(written.name), ..Self::default() };
+        // A step's `envFrom` replaces its template's, and its `env` adds to it.
+        let inherited = |key: &str| written.template.and_then(|template| template.at(&[key]));
+        if let Some(imports) = written.node.at(&["envFrom"]).or(inherited("envFrom")) {
+            container.add_imports(document, imports);
+        }
+        for entries in inherited("env").into_iter().chain(written.node.at(&["env"])) {
+            container.add_entries(document, entries);
+        }
         // The others matter only where a proxy's variable may refer to them.
-        if container.entries.iter().all(|entry| Purpose::of(&entry.name).is_none()) {
+        if container.entries.iter().all(|entry| Purpose::of(&entry.name).is_none()) && container.imports.is_empty() {
             container.entries = Vec::new();
         }
         container
     }
 
-    /// With the variables under this key, which are written as `env` is.
-    pub fn of_variables(object: &Spot, node: &Node, key: &str) -> Self {
-        Self { entries: items(node, key).filter_map(|entry| Entry::new(object, entry)).collect(), ..Self::default() }
+    fn add_imports(&mut self, document: &Document, list: &Node) {
+        for item in items(list) {
+            let Some((object, _)) = referred(item, "configMapRef", "secretRef") else {
+                self.add_unknown_import(UNWRITTEN, document.spot(item));
+                continue;
+            };
+            let prefix = item.text_at(&["prefix"]).unwrap_or_default().to_owned();
+            self.imports.push(Import { object, prefix, spot: document.spot(item) });
+        }
     }
 
-    /// The ConfigMaps and Secrets that it takes variables from.
-    pub fn objects(&self) -> impl Iterator<Item = &String> {
-        let by_key = self
-            .entries
-            .iter()
-            .filter_map(|entry| if let Origin::Key { object, .. } = &entry.origin { Some(object) } else { None });
-        self.imports.iter().map(|import| &import.object).chain(by_key)
+    /// Adds variables that are written as `env` is.
+    pub fn add_entries(&mut self, document: &Document, list: &Node) {
+        for item in items(list) {
+            match Entry::new(document, item) {
+                Some(entry) => self.entries.push(entry),
+                None => self.add_unknown_import(UNWRITTEN, document.spot(item)),
+            }
+        }
+    }
+
+    /// Notes that it may get any variable from something that is in no input.
+    pub fn add_unknown_import(&mut self, what: &str, spot: Spot) {
+        self.imports.push(Import { object: what.to_owned(), prefix: String::new(), spot });
+    }
+
+    /// The ConfigMaps and Secrets that it may take proxy variables from.
+    pub fn objects(&self) -> Vec<&String> {
+        let mut objects: Vec<&String> = self.imports.iter().map(|import| &import.object).collect();
+        if self.entries.iter().any(|entry| Purpose::of(&entry.name).is_some()) {
+            for entry in &self.entries {
+                if let Origin::Key { object, .. } = &entry.origin {
+                    objects.push(object);
+                }
+            }
+        }
+        objects
     }
 }
 
 impl Entry {
-    fn new(object: &Spot, node: &Node) -> Option<Self> {
-        let name = node.text_at(&["name"])?.to_owned();
-        let origin = match (node.at(&["valueFrom"]).filter(|from| !from.is_null()), node.at(&["value"])) {
-            (Some(from), _) => match referred(from, "configMapKeyRef", "secretKeyRef") {
-                Some((name, reference)) => Origin::Key {
-                    object: name,
-                    key: reference.text_at(&["key"]).unwrap_or_default().to_owned(),
-                    spot: object.at(from),
-                },
-                // A field of the pod, which only the running one has.
-                None => Origin::Literal(Text { value: None, spot: object.at(from) }),
-            },
-            (None, Some(value)) => Origin::Literal(Text::new(object, value)),
-            (None, None) => Origin::Literal(Text { value: Some(String::new()), spot: object.at(node) }),
-        };
-        Some(Self { name, origin })
+    /// `None` if its name is not known.
+    fn new(document: &Document, node: &Node) -> Option<Self> {
+        let name = node.at(&["name"])?;
+        let is_known = |text: &&str| Purpose::of(text).is_some() || !text.contains(['$', '{', '[', '<']);
+        let text = name.text().filter(is_known)?;
+        Some(Self { name: text.to_owned(), name_id: document.id(name), origin: Origin::new(document, node) })
     }
 }
 
-fn items<'a>(node: &'a Node, key: &str) -> impl Iterator<Item = &'a Node> + use<'a> {
-    node.at(&[key]).map(Node::items).unwrap_or_default().iter().map(|item| &**item)
+impl Origin {
+    fn new(document: &Document, entry: &Node) -> Self {
+        let Some(from) = entry.at(&["valueFrom"]).filter(|from| !from.is_empty()) else {
+            return Self::Literal(match entry.at(&["value"]) {
+                Some(value) => document.text(value),
+                None => document.text_of(entry, Some("")),
+            });
+        };
+        let Some((object, reference)) = referred(from, "configMapKeyRef", "secretKeyRef") else {
+            // A field of the pod, which only the running one has.
+            return Self::Literal(document.text_of(from, None));
+        };
+        let key = document.value(reference.text_at(&["key"]));
+        if !key.is_certain {
+            return Self::Literal(document.text_of(from, None));
+        }
+        let is_optional = reference.text_at(&["optional"]) == Some("true");
+        Self::Key { object, key: key.text, is_optional, spot: document.spot(from) }
+    }
+}
+
+/// The items of a list. Whatever else stands in its place is one item, which is not understood.
+fn items(list: &Node) -> Vec<&Node> {
+    if list.items().is_empty() && !list.is_empty() {
+        return vec![list];
+    }
+    list.items().iter().map(|item| &**item).filter(|item| !item.is_empty()).collect()
 }
 
 fn referred<'a>(node: &'a Node, of_config_map: &str, of_secret: &str) -> Option<(String, &'a Node)> {
     [("configmap", of_config_map), ("secret", of_secret)].into_iter().find_map(|(kind, key)| {
         let reference = node.at(&[key])?;
-        Some((format!("{kind}/{}", plain(reference.text_at(&["name"]).unwrap_or_default())), reference))
+        Some((format!("{kind}/{}", plain(reference.text_at(&["name"])?)), reference))
     })
 }

@@ -1,5 +1,11 @@
 //! `audit -f`: Kubernetes objects and env files.
 
+mod healthy;
+mod planted;
+mod scale;
+mod static_pods;
+mod understood;
+
 use proxytrace_lab::{Report, canary, repository};
 use serde_json::{Value, json};
 
@@ -14,6 +20,15 @@ fn pod(name: &str, container: &str) -> String {
 
 fn faulty(name: &str) -> String {
     pod(name, &format!("env: [{PROXY}]"))
+}
+
+fn listed(name: &str) -> String {
+    pod(name, &format!("env: [{PROXY}, {{name: NO_PROXY, value: '{WHOLE}'}}]"))
+}
+
+/// All that the report says of its gaps.
+fn gaps(report: &Report) -> String {
+    report.0["nodes"][0]["gaps"].to_string()
 }
 
 fn audit(text: &str, options: &str) -> Report {
@@ -122,10 +137,11 @@ fn what_is_not_in_the_input_is_no_all_clear() {
     let secret = "{name: HTTPS_PROXY, valueFrom: {secretKeyRef: {name: a, key: b}}}";
     for (text, outcome) in [
         (pod("a", "image: a"), "clean"),
-        (pod("a", "envFrom: [{secretRef: {name: a}}]"), "inconclusive"),
+        (pod("a", "envFrom: [{secretRef: {name: corp-proxy-env}}]"), "inconclusive"),
+        (pod("a", "envFrom: [{secretRef: {name: a}}], env: [{name: NO_PROXY, value: a}]"), "inconclusive"),
+        (pod("a", "envFrom: [{secretRef: {name: a}}]") + &listed("b"), "inconclusive"),
         (pod("a", &format!("env: [{secret}]")), "inconclusive"),
         (pod("a", &format!("env: [{secret}, {{name: NO_PROXY, value: '{WHOLE}'}}]")), "clean"),
-        ("kind: Service\n".to_owned(), "inconclusive"),
     ] {
         assert_eq!(audit(&text, "").outcome(), outcome, "{text}");
     }
@@ -133,7 +149,7 @@ fn what_is_not_in_the_input_is_no_all_clear() {
 
 #[test]
 fn ranges_come_from_the_input_or_the_flags() {
-    let listed = pod("a", &format!("env: [{PROXY}, {{name: NO_PROXY, value: '{WHOLE}'}}]"));
+    let listed = listed("a");
     let config = "---\nkind: ClusterConfiguration\nnetworking: {serviceSubnet: 10.7.0.0/16}\n";
     for (more, options) in [(config, ""), ("", "--service-cidr 10.7.0.0/16")] {
         let report = audit(&format!("{listed}{more}"), options);
@@ -190,7 +206,7 @@ fn a_broken_document_is_named_and_the_others_are_judged() {
     );
     assert_eq!(
         report.0["nodes"][0]["unread_files"][0],
-        json!({"path": "the document at a.yaml:5", "reason": "line 7 is not valid YAML"})
+        json!({"path": "a.yaml", "line": 5, "reason": "line 7 is not valid YAML"})
     );
     let folder = Folder::new();
     folder.write("a.yaml", pod("a", "image: a") + "---\n[\n");
