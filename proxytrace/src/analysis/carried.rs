@@ -151,7 +151,7 @@ fn proxy_users<'a>(
     let with_defect: HashSet<ProcessId> = with_defect.map(|fault| fault.attempt.actor.process.id).collect();
     let direct: Vec<&Attempt> = working.values().flatten().copied().filter(|attempt| needs_no_proxy(attempt)).collect();
 
-    let mut users = latest_proxy_users(context, working);
+    let mut users = latest_proxy_users(context, working, is_needed);
     users.retain(|user| {
         let speaks_for_it =
             |attempt: &&Attempt| attempt.actor.owner == user.actor.owner || attempt.actor.program.is_runtime();
@@ -168,7 +168,8 @@ fn proxy_users<'a>(
 }
 
 /// Of each program, only the newest process with a proxy counts: an older one may have had a proxy that has since moved.
-fn latest_proxy_users<'a>(context: &Context<'a>, working: &ByProcess) -> Vec<ProxyUser<'a>> {
+/// A proxy that served nobody may be a slip, and is taken only from a daemon, or while a finding rests on it.
+fn latest_proxy_users<'a>(context: &Context<'a>, working: &ByProcess, is_needed: bool) -> Vec<ProxyUser<'a>> {
     let mut actors: Vec<&Actor> =
         context.actors.iter().filter(|actor| actor.is_running() && actor.has_proxy()).collect();
     for known in &context.proxies.known {
@@ -180,7 +181,7 @@ fn latest_proxy_users<'a>(context: &Context<'a>, working: &ByProcess) -> Vec<Pro
     let mut latest = IndexMap::new();
     for actor in actors {
         let served = working.get(&actor.process.id).and_then(|attempts| attempts.iter().find(|own| is_served(own)));
-        if served.is_none() && !actor.is_daemon() {
+        if served.is_none() && !actor.is_daemon() && !is_needed {
             continue;
         }
         let appeared = actor.life.map_or(0, |life| life.appeared);

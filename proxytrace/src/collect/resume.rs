@@ -29,6 +29,8 @@ impl Collector {
         let mut accused = HashSet::new();
         for (id, mut carried) in past.carried.into_iter().enumerate() {
             carried.shift(earliest.unwrap_or(0).saturating_mul(-1000));
+            // The snapshot describes each accused program that still runs.
+            carried.ended = if carried.accused { Some(start) } else { None };
             let process = &mut carried.process;
             process.id = id as ProcessId;
             process.started = process.started.saturating_add(step);

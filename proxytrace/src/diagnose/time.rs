@@ -59,6 +59,7 @@ pub fn ending(header: &Header, resolution: Resolution, is_lookup: bool) -> Strin
         Cure::PeerReturned if is_lookup => "the resolver answered again",
         Cure::PeerReturned => "the proxy served again",
         Cure::RightRoute => "a later process took the right route",
+        Cure::NewFiles => "its files have been mended, and it no longer ran",
         Cure::NewSetting => "a later process started without the faulty setting",
     };
     format!("{cure} at {}", moment(header, resolution.time))

@@ -61,6 +61,9 @@ pub struct Carried {
     pub(crate) first_seen: Micros,
     /// When the newest was.
     pub(crate) last_seen: Micros,
+    /// When a watch began and found none of its kind running, unless one is described later.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) ended: Option<Micros>,
     /// How many pods have run it.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) pods: u64,
@@ -114,6 +117,7 @@ impl Carried {
     /// Moves it to another clock.
     pub(crate) fn shift(&mut self, micros: i64) {
         let mut times = vec![&mut self.first_seen, &mut self.last_seen];
+        times.extend(&mut self.ended);
         for tries in &mut self.tries {
             let (Traffic::Connection(Connection { time, .. }) | Traffic::Lookup(Lookup { time, .. })) =
                 &mut tries.latest;

@@ -33,6 +33,7 @@ impl Model {
                 process: process.clone(),
                 first_seen: kind.first_appeared,
                 last_seen: kind.appeared,
+                ended: kind.ended,
                 pods: kind.pods,
                 accused: is_accused,
                 tries: Vec::new(),
@@ -98,7 +99,8 @@ impl Model {
         let tries = std::mem::take(&mut carried.tries);
         let workload = self.workload_of(&carried.process);
         self.processes.restore(carried, workload);
-        for tries in tries {
+        for mut tries in tries {
+            limit_counts(&mut tries);
             let tally = match &tries.latest {
                 Traffic::Connection(connection) => self.restore_connection(id, connection, tries.alone),
                 Traffic::Lookup(lookup) => self.restore_lookup(id, lookup, tries.alone),
@@ -150,5 +152,15 @@ impl Model {
         let attempt = Try { is_shared: attempt.is_shared && !is_alone, ..attempt };
         tally.past.subject = turns::lookup(&mut self.histories, lookup, attempt).failure;
         Some(tally)
+    }
+}
+
+/// No count of a damaged trace may overflow when more is added to it.
+fn limit_counts(tries: &mut Tries) {
+    const MAX_COUNT: u64 = 1 << 40;
+    tries.count = tries.count.min(MAX_COUNT);
+    if let Some(intermittent) = &mut tries.intermittent {
+        intermittent.failed = intermittent.failed.min(MAX_COUNT);
+        intermittent.worked = intermittent.worked.min(MAX_COUNT);
     }
 }

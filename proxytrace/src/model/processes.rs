@@ -36,6 +36,8 @@ pub struct Kind {
     pub last_loss: Option<Micros>,
     /// A later process lacked its faulty settings. It holds until this kind appears again.
     pub replaced: Option<Resolution>,
+    /// When a new watch found none of it running. It holds until this kind appears again.
+    pub ended: Option<Micros>,
     /// Stands for its owner, its program and its variables.
     pub actor: u64,
     pub(super) owner: u64,
@@ -148,11 +150,12 @@ impl Processes {
         kind.appeared = time;
         kind.order = order;
         kind.replaced = None;
+        kind.ended = None;
     }
 
     /// Adds a process from before this segment. For a kind that is known, that is no new start.
     pub fn restore(&mut self, carried: Carried, workload: Option<Workload>) {
-        let Carried { process, first_seen, last_seen, pods, .. } = carried;
+        let Carried { process, first_seen, last_seen, ended, pods, .. } = carried;
         let id = process.id;
         if self.wake(id).is_some() {
             return;
@@ -167,8 +170,11 @@ impl Processes {
             kind.appeared = last_seen;
             kind.order = order;
         }
+        if ended >= Some(kind.appeared) {
+            kind.ended = ended;
+        }
         // Each carried replica tells the count of them all.
-        kind.pods = counted_pods.max(pods);
+        kind.pods = counted_pods.max(pods.min(u32::MAX.into()));
     }
 
     /// Tells each start by the new wall clock, as `/proc` does from now on.
@@ -230,6 +236,7 @@ impl Processes {
             order: 0,
             last_loss: None,
             replaced: None,
+            ended: None,
             actor: self.hash((owner, process.variables_and_keys())),
             owner,
             key,

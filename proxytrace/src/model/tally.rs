@@ -62,6 +62,8 @@ pub(crate) enum Cure {
     RightRoute,
     /// A later process lacks the faulty setting.
     NewSetting,
+    /// The process was gone when a watch began, and its files no longer give the faulty setting.
+    NewFiles,
 }
 
 impl Tally {

@@ -69,7 +69,7 @@ fn a_finding_outlasts_restarts_and_still_resolves() {
             < report(&node, "proxytrace report folder").0["nodes"][0]["seconds"].as_f64()
     );
 
-    sh(&node, &format!("start; {MEND_JOB}; job; await lacks {AUTH}; stop; start; lacks {AUTH}; stop"));
+    sh(&node, &format!("start; has {AUTH}; {MEND_JOB}; job; await lacks {AUTH}; stop; start; lacks {AUTH}; stop"));
     report(&node, "proxytrace report folder").assert_healthy();
 }
 
@@ -110,6 +110,24 @@ fn a_fault_that_is_mended_while_the_watch_is_down_is_resolved_at_its_start() {
     );
     let replayed = report(&node, "proxytrace report folder");
     assert_eq!((replayed.verdicts().len(), replayed.total("resolved")), (0, 2));
+}
+
+#[test]
+fn a_job_whose_file_is_mended_is_resolved_unless_it_still_runs() {
+    let node = node_with_job();
+    sh(
+        &node,
+        &format!(
+            "go_as agent; start
+             keep in_unit job env $(unit_variables $JOB) agent idle; held=$(cat kept)
+             in_unit job env $(unit_variables $JOB) agent get https://registry.k8s.io 2>/dev/null || true
+             await has {AUTH}; stop; {MEND_JOB}
+             start; has {AUTH}; stop; kill $held; await [ ! -e /proc/$held/exe ]
+             start; lacks {AUTH}; stop"
+        ),
+    );
+    let replayed = report(&node, "proxytrace report folder");
+    assert_eq!((replayed.verdicts().len(), replayed.total("resolved")), (0, 1));
 }
 
 #[test]
@@ -172,7 +190,9 @@ fn metrics_segments_and_periods_follow_steps_of_the_clock() {
         let output = sh(
             &node,
             &format!(
-                r#"is_recent() {{ local age=$(($(date +%s) + $1 - $(has "last_seen.*$2" | cut -d' ' -f2))); ((0 <= age && age < 200)); }}
+                r#"is_recent() {{
+                    seen=$(has "last_seen.*$2") && age=$(($(date +%s) + $1 - ${{seen##* }})) && ((0 <= age && age < 200))
+                }}
                 set_clock +0; faked start; job; await is_recent 0 job
                 set_clock {offset}; await is_recent {seconds} job
                 HTTPS_PROXY=$PROXY in_unit app curl -s https://a.b.svc || true; await is_recent {seconds} app; stop
@@ -207,6 +227,7 @@ fn a_finding_persists_while_its_setting_is_on_the_node_and_a_gap_is_a_series() {
             await has 'persists.*job.* 1'; await has 'persists.*deployment/web.* 1'; await has 'persists.*once.* 0'
             has '^proxytrace_gaps.*unread-file.* 1'; lacks cut-recording
             rm -r /var/log/pods/shop_* /etc/docker/daemon.json; {MEND_JOB}
+            in_unit new curl -s 127.0.0.1:1 || true # A new unit has the files read at once.
             await has 'persists.*job.* 0'; await has 'persists.*deployment/web.* 0'; await lacks unread-file; stop"#
         ),
     );

@@ -121,7 +121,11 @@ fn past_fault<'a>(context: &Context, attempt: &'a Attempt<'a>) -> Option<Fault<'
 /// A wrong route that works is no less wrong, so only a later process resolves it. That one may be forgotten by now.
 fn earlier_succession(attempt: &Attempt) -> Option<Resolution> {
     let Trend::Resolved(resolution) = attempt.trend else { return None };
-    if matches!(resolution.cure, Cure::RightRoute | Cure::NewSetting) { Some(resolution) } else { None }
+    if matches!(resolution.cure, Cure::RightRoute | Cure::NewSetting | Cure::NewFiles) {
+        Some(resolution)
+    } else {
+        None
+    }
 }
 
 /// Caps a rule's severity by what the evidence can bear.

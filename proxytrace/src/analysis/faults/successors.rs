@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use super::fault::Symptom;
 use crate::{
     analysis::{
-        actors::{Actor, Source},
+        actors::{self, Actor, Source},
         attempts::{Attempt, Defect},
         context::Context,
     },
@@ -58,10 +58,29 @@ impl<'a> Successors<'a> {
         if !actor.is_running() || self.context.is_audit() || (next_login_has_it_too(actor) && !rests_on_key) {
             return None;
         }
-        if attempt.is_predicted() {
-            return actor.life.and_then(|life| life.replaced).or_else(|| self.by_setting(attempt, symptom));
+        let earlier = if attempt.is_predicted() {
+            actor.life.and_then(|life| life.replaced)
+        } else {
+            self.by_route(attempt, symptom)
+        };
+        earlier.or_else(|| self.by_setting(attempt, symptom)).or_else(|| self.by_files(attempt, symptom))
+    }
+
+    /// A job may have been mended, and have run again, while no watch could see that.
+    fn by_files(&self, fault: &Attempt, symptom: Symptom) -> Option<Resolution> {
+        let old = fault.actor;
+        let time = old.life?.ended?;
+        let is_newest = self.newest.get(old.owner.as_str())?.order() == old.order();
+        if !is_newest || !matches!(old.kind(), Some(ConsumerKind::Unit | ConsumerKind::CronJob)) {
+            return None;
         }
-        self.by_route(attempt, symptom).or_else(|| self.by_setting(attempt, symptom))
+        // Files that were like this all along are not where it got its variables.
+        let were_changed = old.changed_lines().iter().any(|line| old.is_older_than(line.assignment));
+        let next = actors::of_files(old.settings?);
+        if !were_changed || next.uncertain_line().is_some() || !self.lacks_the_setting(&next, fault, symptom) {
+            return None;
+        }
+        Some(Resolution { time, cure: Cure::NewFiles })
     }
 
     fn by_route(&self, fault: &Attempt, symptom: Symptom) -> Option<Resolution> {
