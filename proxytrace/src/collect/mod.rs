@@ -40,6 +40,9 @@ use crate::{
     text::file_name,
 };
 
+/// The loss of the hooks is told again and again, so that a period that begins later has it too.
+const DETACHED_INTERVAL: Micros = 10_000_000;
+
 pub struct Collector {
     clock: Clock,
     own_pid: u32,
@@ -52,6 +55,7 @@ pub struct Collector {
     spills: Spills,
     losses: Losses,
     doubts: timing::Doubts,
+    next_detached_notice: Micros,
     /// The programs of the findings that were carried over. One that runs now may have been mended.
     accused_programs: HashSet<String>,
     events: Vec<Event>,
@@ -75,6 +79,7 @@ impl Collector {
             spills: Spills::default(),
             losses: Losses::default(),
             doubts: timing::Doubts::default(),
+            next_detached_notice: 0,
             accused_programs: HashSet::new(),
         })
     }
@@ -184,9 +189,12 @@ impl Collector {
             connections: dials.saturating_sub(known.dials),
             records: other.saturating_sub(known.other),
             without_cgroup: without_cgroup.saturating_sub(known.without_cgroup),
-            detached: is_detached && !known.is_detached,
+            detached: is_detached && time >= self.next_detached_notice,
             ..nothing
         };
+        if lost.detached {
+            self.next_detached_notice = time + DETACHED_INTERVAL;
+        }
         if lost != nothing {
             self.events.push(Event::Lost(lost));
             self.doubts.loss = Some(self.now());

@@ -121,7 +121,7 @@ impl Session {
         if matches!(&event, Event::Lost(lost) if lost.without_cgroup > 0) && self.model.dials_without_cgroup == 0 {
             complain(Severity::Warning, BLIND);
         }
-        if matches!(&event, Event::Lost(lost) if lost.detached) {
+        if matches!(&event, Event::Lost(lost) if lost.detached) && !self.model.was_detached {
             complain(Severity::Warning, DETACHED);
         }
         let is_clock_step = matches!(event, Event::Clock(_));
