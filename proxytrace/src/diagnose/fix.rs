@@ -33,6 +33,9 @@ pub fn withheld(withheld: Withheld) -> String {
             "no fix is offered: its settings have the values that one would give them".to_owned()
         }
         Withheld::RepairsNothing => "no fix is offered: no list that can be made from this trace repairs it".to_owned(),
+        Withheld::Renumbered => {
+            "no fix is offered: the bundle's addresses were replaced; run `proxytrace fix` on the node".to_owned()
+        }
         Withheld::ProxyFails => {
             "no fix is offered: the node's proxy failed others in this trace, so setting it would not help".to_owned()
         }

@@ -1,7 +1,7 @@
 //! Recognises a value that a person or a collector blanked out before a bundle was shared.
 
 use super::found::Found;
-use crate::proxy::{Purpose, value::HIDDEN_PIECE};
+use crate::proxy::{Purpose, login::MASK, value::HIDDEN_PIECE};
 
 /// What stands in the place of a value, in lower case.
 const REDACTIONS: [&str; 9] =
@@ -9,6 +9,10 @@ const REDACTIONS: [&str; 9] =
 
 /// The same assignment, in which what was blanked out is unknown. A blanked login changes no route.
 pub fn mark(found: Found, purpose: Purpose) -> Found {
+    // A parser puts this in the place of a value that ends inside a password.
+    if found.value == MASK {
+        return found;
+    }
     if purpose != Purpose::Exemptions {
         let address = found.value.rsplit('@').next().unwrap_or(&found.value);
         if !is_redacted(address) {

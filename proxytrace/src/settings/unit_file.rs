@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use super::{BOM, File, Found};
-use crate::proxy::{Purpose, login::MASK, value::HIDDEN_PIECE};
+use crate::proxy::value::HIDDEN_PIECE;
 
 /// `Key=value`, with continuation lines joined.
 pub struct Directive {
@@ -134,7 +134,7 @@ impl Directive {
             let following = &texts[index + 1..texts.len().min(index + MAX_PIECES)];
             let reason = "systemd ends the value at the space: quote the whole assignment";
             all.extend(found.rejoin(following, |_| false, reason));
-            let swallowed = swallowed(&mut found);
+            let swallowed = swallowed(&found);
             all.push(found);
             all.extend(swallowed);
         }
@@ -194,13 +194,11 @@ impl Directive {
 }
 
 /// The assignments that only a non-breaking space parts from this one. systemd takes them into its value.
-fn swallowed(found: &mut Found) -> Vec<Found> {
+fn swallowed(found: &Found) -> Vec<Found> {
     let reason = pasted_character("\u{a0}");
     let mut all = Vec::new();
-    let mut has_other_variable = false;
     for piece in found.value.split('\u{a0}').skip(1) {
         let Some((name, value)) = piece.trim_start().split_once('=') else { continue };
-        has_other_variable |= Purpose::of(name).is_none();
         let (line, column) = (found.line, found.column);
         all.push(Found {
             name: name.to_owned(),
@@ -210,10 +208,6 @@ fn swallowed(found: &mut Found) -> Vec<Found> {
             dropped: reason,
             ..Found::default()
         });
-    }
-    // Another variable's value may be a secret.
-    if has_other_variable && let Some((own, _)) = found.value.split_once('\u{a0}') {
-        found.value = format!("{own}\u{a0}{MASK}");
     }
     all
 }

@@ -249,6 +249,15 @@ fn a_renumbered_or_redacted_list_accuses_nothing() {
     }
 }
 
+#[test]
+fn a_renumbered_bundle_gets_no_fix_with_its_made_up_addresses() {
+    let folder = healthy();
+    let drop_in = "[Service]\nEnvironment=HTTPS_PROXY=http://host1.obfuscateddomain0.com:3128 NO_PROXY=localhost\n";
+    folder.write(&format!("node{DROP_INS}/proxy.conf"), drop_in);
+    let report = audit(&folder);
+    assert_eq!((report.outcome(), report.edits()), ("faults", vec![]));
+}
+
 /// Ways to write a proxy, each right for some kind of file and wrong for the others.
 const FORMS: [&str; 20] = [
     "HTTPS_PROXY=@",

@@ -47,6 +47,26 @@ fn a_list_that_systemd_cuts_at_a_space_is_malformed() {
 }
 
 #[test]
+fn so_is_one_with_no_comma_at_the_space() {
+    let node = Node::start();
+    node.write(DROP_IN, format!("[Service]\nEnvironment=HTTPS_PROXY={PROXY}\nEnvironment=NO_PROXY=.svc,127.0.0.1 node1\n"));
+    let variables = "HTTPS_PROXY=$PROXY NO_PROXY=.svc,127.0.0.1";
+    let watch = node.watch(&format!("go_as containerd; in_unit containerd env {variables} containerd get https://node1"));
+    let finding = watch.report.only("error internal-via-proxy malformed-setting containerd");
+    assert_eq!(places(finding)[0], format!("{DROP_IN}:3"));
+}
+
+#[test]
+fn a_watch_with_an_unread_drop_in_is_no_all_clear() {
+    let node = Node::start();
+    node.write(DROP_IN, b"\xff\xfe[\0S\0");
+    let script = "https_proxy=$PROXY curl -sk https://registry.outside.example";
+    let watch = node.watch(script);
+    assert_eq!((watch.status, watch.report.gaps()), (3, vec!["unread-file"]));
+    assert_eq!(node.watch_with("--allow unread-file", script).report.outcome(), "clean");
+}
+
+#[test]
 fn a_unit_may_have_a_wildcard_and_unset_a_value() {
     let node = Node::start();
     node.write("/etc/proxy.d/a.env", format!("HTTPS_PROXY={PROXY}\nNO_PROXY=a\n"));

@@ -27,6 +27,8 @@ pub enum Proposal<'a> {
 pub enum Withheld {
     ChangesNothing,
     RepairsNothing,
+    /// The addresses that it would hold are not the node's.
+    Renumbered,
     /// So many connections that worked would take another route.
     Reroutes(u64),
     /// The proxy that it would set was seen to fail in the same way for others.

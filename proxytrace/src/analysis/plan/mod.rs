@@ -80,6 +80,9 @@ fn propose<'a>(
     if requests.is_empty() {
         return Proposal::Nothing;
     }
+    if context.model.node.is_renumbered {
+        return Proposal::Withheld(Withheld::Renumbered, Vec::new());
+    }
     let mut fix = Fix::default();
     for request in requests {
         let changes = edits::changes(context, request, list.map(|new| &new.value));
