@@ -18,7 +18,7 @@ debug() {
 step 'build the cluster'
 log_in_with $list
 give_containerd_the_proxy $list
-proxytrace audit
+exits 1 proxytrace audit
 kubeadm init --config /root/kubeadm.yaml --skip-token-print >/dev/null
 ctr -n k8s.io images import proxytrace.oci.tar
 within 600 kubectl get serviceaccount default
@@ -54,7 +54,7 @@ kubectl apply -f shop.yaml
 kubectl create clusterrolebinding reader --clusterrole view --user reader
 kubectl proxytrace --audit --as reader | tee /tmp/log
 grep -q 'could not be read: .*nodes' <(tr -s ' \n' ' ' </tmp/log)
-kubectl proxytrace --audit --format json >/tmp/report
+exits 1 kubectl proxytrace --audit --format json >/tmp/report
 holds /tmp/report 'any(.findings[]; .process.workload == "deployment/shop" and .targets[0] == "10.96.0.0/12"
     and .settings[0].path == "configmap/proxy in default") and any(.findings[]; .process.name == "kube-apiserver")
     and (.nodes[0].cluster | all(contains("assumed") | not))'

@@ -21,7 +21,14 @@ within() {
 
 # holds REPORT FILTER
 holds() { jq -e "$2" "$1" >/dev/null; }
-report() { proxytrace report --format json "$1" >"$2" || (($? == 1)); }
+report() { proxytrace report --format json "$1" >"$2" || (($? == 1 || $? == 3)); }
+
+# exits STATUS COMMAND...
+exits() {
+    local status=0
+    "${@:2}" || status=$?
+    ((status == $1))
+}
 
 log_in() {
     # shellcheck source=/dev/null
