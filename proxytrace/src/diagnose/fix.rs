@@ -227,7 +227,7 @@ pub fn note(caveat: &Caveat) -> Detail {
         }
         Caveat::Credentials => (
             "manual",
-            "put your own credentials, percent-encoded, in place of USER:PASSWORD; in a unit file, double each %"
+            "put your own credentials, percent-encoded, in place of USER:PASSWORD, and only where no other user can read them: on a node, `proxytrace fix --proxy http://USER@HOST:PORT` does that"
                 .to_owned(),
         ),
         Caveat::GuessedUrl => {

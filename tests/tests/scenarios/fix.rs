@@ -150,6 +150,22 @@ fn an_entry_that_is_not_understood_stays() {
 }
 
 #[test]
+fn a_spoilt_file_gets_back_what_its_daemon_runs_with() {
+    let node = Node::start();
+    node.write("/etc/systemd/system/containerd.service", "[Service]\n");
+    node.sh(&format!(
+        "go_as containerd; keep in_unit containerd env HTTPS_PROXY=$PROXY NO_PROXY={WHOLE_LIST},a.example containerd idle; sleep 0.1"
+    ));
+    for left in [&[("HTTPS_PROXY", PROXY), ("NO_PROXY", "localhost")][..], &[("NO_PROXY", "localhost")], &[]] {
+        node.write(DROP_IN, drop_in(left));
+        assert_says(&node.run(APPLY), 0, "fix: after the next restart, containerd would");
+        let variables = node.as_read("unit", DROP_IN);
+        assert!(variables["HTTPS_PROXY"] == PROXY && variables["NO_PROXY"].contains("a.example"), "{variables:?}");
+        node.audit("").assert_healthy();
+    }
+}
+
+#[test]
 fn a_journal_of_the_first_release_is_undone() {
     let node = Node::start();
     let stored = |name: &str| std::fs::read(repository().join("tests/data/journal/fix-1").join(name)).unwrap();

@@ -177,7 +177,7 @@ fn a_password_that_go_cannot_parse_is_a_fault_only_for_go() {
     let node = node_with(PROXY);
     for character in ["^", "|", "{", "é", "!", "~"] {
         let url = format!("http://alice:horse{character}@10.20.0.2:3128");
-        let go_fails = node.run(&format!("HTTPS_PROXY='{url}' goclient get https://registry.k8s.io")).status != 0;
+        let go_fails = node.run(&format!("HTTP_PROXY='{url}' goclient get http://registry.k8s.io")).status != 0;
         assert_eq!(go_fails, !"!~".contains(character));
         node.write(DROP_IN, drop_in(&[("HTTPS_PROXY", &url), ("NO_PROXY", WHOLE_LIST)]));
         let (status, _, text) = probe(&node, "");

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::proxy::{self, NewProxy};
 use crate::{
-    analysis::plan::Wish,
+    analysis::{gaps::Subject, plan::Wish},
     apply::{self, Draft},
     catalog,
     cli::args::Fix,
@@ -39,11 +39,12 @@ impl Plan {
     pub fn new(args: &Fix, mut survey: Survey, mut here: Model) -> Result<Self> {
         let proxy = args.proxy.as_deref().map(|url| NewProxy::new(url, args.apply)).transpose()?;
         if let Some(proxy) = proxy {
+            let doubts = unread_files(&here);
             let mut repairs = for_proxy(args, proxy, &mut survey, &mut here)?;
             let drafts = apply::drafts(&mut survey, &mut repairs);
             // A line that has the proxy already needs nothing, unless its daemon lacks it.
             repairs.retain(|repair| !repair.is_automatic() || has_draft(repair, &drafts) || is_outdated(&here, repair));
-            return Ok(Self { survey, here, repairs, drafts, doubts: Vec::new(), remaining: Vec::new() });
+            return Ok(Self { survey, here, repairs, drafts, doubts, remaining: Vec::new() });
         }
         let trace = args.trace.as_deref().map(|path| load(args, path, &here)).transpose()?;
         let judged = trace.as_ref().unwrap_or(&here);
@@ -129,6 +130,17 @@ fn remaining(survey: &mut Survey, judged: &Model, repairs: &[Repair], drafts: &[
         None => !before.contains(title),
     });
     distinct(after)
+}
+
+/// Each may still name the old proxy.
+fn unread_files(model: &Model) -> Vec<String> {
+    let account = diagnose(model).account;
+    account
+        .gaps()
+        .iter()
+        .filter(|gap| matches!(gap.subject(), Some(Subject::Path(_))))
+        .map(ToString::to_string)
+        .collect()
 }
 
 fn doubts_of(model: &Model) -> Vec<String> {

@@ -116,7 +116,7 @@ impl<'a> Job<'a> {
                 tell(&format!("the old files are in {}; {undo} puts them back", run.place()));
                 Ok(())
             }
-            Err(error) if self.done == 0 => {
+            Err(error) if self.done == 0 && self.restarted.is_empty() => {
                 journal.discard(&self.survey.root, &run)?;
                 Err(anyhow!("{error:#}\nhelp: nothing was changed; mend that, and run this again"))
             }

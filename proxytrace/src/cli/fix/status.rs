@@ -16,17 +16,13 @@ pub fn of(args: &Fix, plan: &Plan) -> u8 {
     if !plan.remaining.is_empty() || !plan.cluster_commands().is_empty() {
         return FAULTS;
     }
-    // A wish for a proxy is no fault.
-    if args.proxy.is_some() {
-        return 0;
-    }
-    let has_faults = plan.repairs.iter().any(|repair| !repair.is_remark);
-    // The faults of a trace may have been mended since.
+    let has_work = plan.repairs.iter().any(|repair| !repair.is_remark);
+    // The faults of a trace may have been mended since, and a wish for a proxy is no fault.
     let is_pending = args.trace.is_none() || !plan.drafts.is_empty() || plan.has_outdated_unit();
-    if has_faults && is_pending && !args.apply {
+    if has_work && is_pending && !args.apply && args.proxy.is_none() {
         return FAULTS;
     }
-    if has_faults || plan.doubts.is_empty() {
+    if has_work || plan.doubts.is_empty() {
         return 0;
     }
     if args.strict { FAULTS } else { INCONCLUSIVE }
