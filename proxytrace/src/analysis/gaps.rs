@@ -8,7 +8,7 @@ use super::{
     verdict::Severity,
 };
 use crate::{
-    event::{Micros, Outcome, Problem, Protocol},
+    event::{LONG_STALL, Micros, Outcome, Problem, Protocol},
     proxy::Purpose,
     target::Target,
     text::distinct,
@@ -195,8 +195,14 @@ pub fn in_attempt(context: &Context, attempt: &Attempt) -> Option<Gap> {
     if protocol == Protocol::Tls && attempt.worked() {
         return Some(Gap::HiddenTargets(proxy.clone()));
     }
-    let was_unanswered = attempt.outcome() == Some(Outcome::Stalled) && !attempt.has_unnamed_proxy;
-    if was_unanswered && !attempt.has_failed() && !context.proxies.has_spoken(attempt.peer()?, scheme_of(protocol)) {
+    let was_unanswered = match attempt.outcome()? {
+        Outcome::Stalled => !attempt.has_failed(),
+        // A plain request never counts as stalled while its client waits.
+        Outcome::Unknown => attempt.last_end.saturating_sub(attempt.last_start) >= LONG_STALL,
+        _ => false,
+    };
+    if was_unanswered && !attempt.has_unnamed_proxy && !context.proxies.has_spoken(attempt.peer()?, scheme_of(protocol))
+    {
         return Some(Gap::SilentProxy(proxy.clone()));
     }
     None
@@ -251,6 +257,16 @@ mod tests {
         let cancelled = client.request("a.example.com:443", "stalled");
         assert!(matches!(gaps(cancelled.clone())[..], [Gap::SilentProxy(_)]));
         assert_eq!(gaps(cancelled.request("b.example.com:443", "served")), []);
+    }
+
+    #[test]
+    fn a_plain_request_that_outlasts_the_watch_is_no_all_clear() {
+        let request = json!({"protocol": "http", "target": "a.example.com:80"});
+        let after = |elapsed: u64| {
+            gaps(Events::client().connection(json!({"request": request, "outcome": "unknown", "elapsed": elapsed})))
+        };
+        assert_eq!(after(1000), []);
+        assert!(matches!(after(LONG_STALL)[..], [Gap::SilentProxy(_)]));
     }
 
     #[test]

@@ -49,9 +49,13 @@ fn a_list_that_systemd_cuts_at_a_space_is_malformed() {
 #[test]
 fn so_is_one_with_no_comma_at_the_space() {
     let node = Node::start();
-    node.write(DROP_IN, format!("[Service]\nEnvironment=HTTPS_PROXY={PROXY}\nEnvironment=NO_PROXY=.svc,127.0.0.1 node1\n"));
+    node.write(
+        DROP_IN,
+        format!("[Service]\nEnvironment=HTTPS_PROXY={PROXY}\nEnvironment=NO_PROXY=.svc,127.0.0.1 node1\n"),
+    );
     let variables = "HTTPS_PROXY=$PROXY NO_PROXY=.svc,127.0.0.1";
-    let watch = node.watch(&format!("go_as containerd; in_unit containerd env {variables} containerd get https://node1"));
+    let watch =
+        node.watch(&format!("go_as containerd; in_unit containerd env {variables} containerd get https://node1"));
     let finding = watch.report.only("error internal-via-proxy malformed-setting containerd");
     assert_eq!(places(finding)[0], format!("{DROP_IN}:3"));
 }

@@ -74,6 +74,31 @@ mod tests {
     }
 
     #[test]
+    fn a_login_for_plain_requests_excuses_no_challenge_of_a_tunnel() {
+        let login = |protocol| {
+            let request = json!({"protocol": protocol, "target": "b.example.com:443"});
+            let events = Events::client().request("a.example.com:443", "auth-required");
+            let events = events.connection(json!({"request": request, "outcome": "served", "credentials": true}));
+            statuses(&events, Moment::Final)[0]
+        };
+        assert_eq!(login("connect"), Status::Excused(Excuse::LoginRound));
+        assert_eq!(login("http"), Status::Failed);
+    }
+
+    #[test]
+    fn a_gap_in_a_range_is_found_past_any_number_of_entries() {
+        let predicted = |missing: u32| {
+            let slices = (0..256).filter(|slice| *slice != missing);
+            let slices = slices.map(|slice| format!("10.{}.{}.0/20,", 96 + slice / 16, slice % 16 * 16));
+            let list = slices.collect::<String>() + "localhost";
+            let variables = [("HTTPS_PROXY", PROXY), ("NO_PROXY", &list)];
+            statuses(&Events::new().audit().drop_in("containerd.service", &variables), Moment::Final)
+        };
+        assert_eq!(predicted(200), [Status::Predicted]);
+        assert_eq!(predicted(256), []);
+    }
+
+    #[test]
     fn silence_is_a_failure_only_when_it_lasts() {
         let request = json!({"protocol": "connect", "target": "a.example:443"});
         let after = |seconds: f64, moment| {

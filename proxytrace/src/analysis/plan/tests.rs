@@ -139,12 +139,16 @@ fn an_upgrade_or_a_provisioning_run_is_not_interrupted() {
 
 #[test]
 fn a_proxy_that_failed_others_is_not_offered() {
-    let with_shell = |outcome: &str| {
-        let events = Events::new().profile(&with_list(WHOLE_LIST)).drop_in("containerd.service", &[]);
-        let events = events.process("curl", json!({}), &with_list(WHOLE_LIST)).request("registry.example:443", outcome);
-        let events = events.process("containerd", json!({"unit": "containerd.service"}), &[]);
-        plan(events.connection(json!({"peer": "203.0.113.9:443", "name": "registry.example", "outcome": "unanswered"})))
-    };
+    let with_shell =
+        |outcome: &str| {
+            let events = Events::new().profile(&with_list(WHOLE_LIST)).drop_in("containerd.service", &[]);
+            let events =
+                events.process("curl", json!({}), &with_list(WHOLE_LIST)).request("registry.example.com:443", outcome);
+            let events = events.process("containerd", json!({"unit": "containerd.service"}), &[]);
+            plan(events.connection(
+                json!({"peer": "203.0.113.9:443", "name": "registry.example.com", "outcome": "unanswered"}),
+            ))
+        };
     assert!(with_shell("served").contains(&"Safe".to_owned()));
     assert!(with_shell("denied").contains(&"ProxyFails".to_owned()));
     assert!(!with_shell("auth-required").contains(&"Safe".to_owned()));

@@ -78,7 +78,7 @@ fn an_alert_in_a_forgotten_tunnel_is_counted() {
 fn a_reply_that_ends_without_a_status_is_a_failure() {
     let mut flows = Flows::default();
     send(&mut flows, 1, kind::SENT, turn::CONNECT, b"CONNECT a.example:443 HTTP/1.1\r\n\r\n");
-    send(&mut flows, 1, kind::RECEIVED, turn::CONNECT, b"HTTP/1.1 \r\n\r\n");
-    let events = send(&mut flows, 1, kind::CLOSED, crate::capture::abi::closed::BY_PEER, &[]);
+    let mut events = send(&mut flows, 1, kind::RECEIVED, turn::CONNECT, b"HTTP/1.1 \r\n\r\n");
+    events.extend(send(&mut flows, 1, kind::CLOSED, crate::capture::abi::closed::BY_PEER, &[]));
     assert!(matches!(outcomes(&events)[..], [outcome] if outcome.is_failure()), "{events:?}");
 }
