@@ -54,6 +54,14 @@ impl Node {
         self.conclude("audit.jsonl", &json)
     }
 
+    /// An audit's text, whatever its outcome.
+    #[track_caller]
+    pub fn audit_text(&self) -> String {
+        let output = self.run("proxytrace audit");
+        assert!(matches!(output.status, 0 | 1 | 3), "{output:?}");
+        output.stdout
+    }
+
     #[track_caller]
     fn conclude(&self, trace: &str, json: &str) -> Report {
         self.keep_trace(trace);

@@ -9,6 +9,7 @@ mod dialects;
 mod failures;
 mod hosts;
 mod month;
+mod node_files;
 mod objects;
 mod periods;
 mod planted_failures;

@@ -125,5 +125,3 @@ fn an_instance_has_its_templates_files() {
     let settings = systemd::read(&Memory(&files), "a@edge.service", None).settings;
     assert_eq!(effective(&settings), "no_proxy=b 2:22; NO_PROXY=a 1:10");
 }
-#[path = "node_files.rs"]
-mod node_files;

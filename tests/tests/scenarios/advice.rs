@@ -36,7 +36,7 @@ fn a_list_under_a_condition_is_no_fact() {
         let report = node.audit("");
         report.assert_healthy();
         assert_eq!(report.outcome(), outcome, "{text}");
-        assert!(!node.sh("proxytrace audit").contains("no proxy is set"));
+        assert!(!node.audit_text().contains("no proxy is set"));
     }
 }
 

@@ -22,7 +22,7 @@ fn before_init_it_catches_what_the_preflight_misses() {
         finding["targets"].as_array().unwrap().iter().map(|target| target.as_str().unwrap()).collect();
     targets.sort();
     assert_eq!(targets, [".svc", "10.96.0.0/12", "192.168.50.11"]);
-    assert!(node.sh("proxytrace audit").contains("partly !"));
+    assert!(node.audit_text().contains("partly !"));
 
     node.follow(&report);
     node.audit("").assert_healthy();

@@ -27,7 +27,9 @@ fn signals_reach_the_command_and_a_duration_does_not_end_it() {
     let run =
         node.run("proxytrace --duration 0.2 -- sh -c 'until grep -q summary log; do sleep 0.1; done; exit 3' 2>log");
     assert_eq!(run.status, 3);
-    assert_eq!(node.run("proxytrace --duration 200ms").status, 0);
+    // Nothing was dialled, which is no all-clear. A watch that only records is not asked for one.
+    let status = |flags: &str| node.run(&format!("proxytrace --duration 200ms {flags}")).status;
+    assert_eq!([status(""), status("--allow no-traffic"), status("-w a"), status("-w b --strict")], [3, 0, 0, 1]);
 }
 
 #[test]
@@ -68,8 +70,8 @@ fn a_finding_appears_while_the_watch_goes_on_and_all_lines_up() {
 
 #[test]
 fn a_terminal_gets_colour_and_a_status_line() {
-    let screen = Node::start().sh("TERM=xterm script -qec 'proxytrace --duration 1' /dev/null");
-    assert!(screen.contains("\x1b[1msummary") && screen.contains("\r\x1b[K0 s, 0 connections"), "{screen:?}");
+    let screen = Node::start().sh("TERM=xterm script -qec 'proxytrace --duration 1 --allow no-traffic' /dev/null");
+    assert!(screen.contains("\x1b[1msummary") && screen.contains(" s, 0 connections"), "{screen:?}");
 }
 
 #[test]

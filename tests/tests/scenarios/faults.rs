@@ -63,7 +63,7 @@ fn a_cgroup_and_a_network_namespace_vanish() {
     ));
     assert_eq!((watch.report.verdicts()[0].as_str(), watch.report.total("connections")), (VERDICT, 2));
     let watch = node.watch_with("--cgroup /sys/fs/cgroup/kubepods.slice", "rmdir /sys/fs/cgroup/kubepods.slice/{*/,}");
-    assert_eq!(watch.status, 0);
+    assert!(watch.report.gaps().contains(&"hooks-detached"));
 }
 
 #[test]

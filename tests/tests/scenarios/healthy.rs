@@ -102,7 +102,10 @@ fn a_client_cancels_before_the_proxy_answers() {
     for (scheme, port) in [("socks5h", 1080), ("http", 3128)] {
         let node = node();
         start_slow_proxy(&node, port, 0.3);
-        let script = format!("https_proxy={scheme}://10.20.0.2:9 curl -skm 0.1 https://k8s.gcr.io; sleep 1");
+        let script = format!(
+            "export https_proxy={scheme}://10.20.0.2:9
+             curl -sk https://203.0.113.10; curl -skm 0.1 https://k8s.gcr.io; sleep 1"
+        );
         assert!(assert_healthy(&node, &script).report.findings().is_empty());
     }
 }

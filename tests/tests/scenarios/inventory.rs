@@ -99,7 +99,7 @@ fn a_file_that_cannot_be_used_is_named_and_stops_nothing() {
         for (path, ..) in FILES {
             assert!(errors.contains(&format!("{path} was not used: it {reason}")), "{path}: {errors}");
         }
-        assert!(node.sh("proxytrace audit").contains("/etc/gitconfig"));
+        assert!(node.audit_text().contains("/etc/gitconfig"));
     }
 }
 
@@ -116,7 +116,7 @@ fn a_broken_file_is_named_with_its_line() {
         ("/root/.kube/config", "a:\n  b: c: qzqz"),
     ];
     files.iter().for_each(|(path, text)| node.write(path, text));
-    let text = proxytrace_lab::unwrapped(&node.sh("proxytrace audit"));
+    let text = proxytrace_lab::unwrapped(&node.audit_text());
     assert_eq!(canary::leak(&text), None);
     for (path, _) in files {
         assert!(text.contains(&format!("{path} was not used: line 2")), "{path}: {text}");
@@ -134,7 +134,7 @@ fn no_piece_of_a_password_in_any_file_reaches_an_output() {
         let url = format!("{scheme}svc:{}@{host}", canary::password(&mut random));
         FILES.iter().for_each(|(path, text, ..)| node.write(path, text.replace("URL", &url)));
         let output = node
-            .sh("exec 2>&1; proxytrace audit -w trace --force; proxytrace audit --list; proxytrace check a.example
+            .sh("exec 2>&1; proxytrace audit -w trace --force || [ $? != 2 ]; proxytrace audit --list; proxytrace check a.example
              tr '{' '\\n' <trace | sed -E 's/\"(clock|modified|started)\":[0-9]+//'");
         assert_eq!(canary::leak(&output), None, "seed {seed}: {url}");
     }

@@ -88,7 +88,7 @@ fn each_node_has_its_endpoint_and_its_service_range() {
         node.sh("go_as kubelet; keep in_unit kubelet env HTTPS_PROXY=$PROXY NO_PROXY=localhost kubelet idle");
         let report = node.audit("");
         report.only("warning internal-via-proxy missing-setting kubelet");
-        let text = node.sh("proxytrace audit");
+        let text = node.audit_text();
         assert!(text.contains(",10.7.0.1,") && text.contains(&format!(",{range},")), "{files:?}: {text}");
     }
 }
@@ -101,7 +101,7 @@ fn an_immutable_system_is_changed_through_its_own_tool() {
         node.sh("go_as kubelet; keep env HTTPS_PROXY=$PROXY kubelet idle");
         let report = node.audit("");
         assert!(report.edits().iter().all(|edit| edit.starts_with("-:")) && report.commands().is_empty());
-        assert!(unwrapped(&node.sh("proxytrace audit")).contains(words));
+        assert!(unwrapped(&node.audit_text()).contains(words));
     }
 }
 

@@ -81,5 +81,8 @@ fn a_lost_report_is_never_a_success() {
     assert_eq!(node.run("proxytrace -- true 2>/dev/full").status, 2);
     assert_eq!(node.run("proxytrace --strict -o /dev/full -- sh -c 'exit 7'").status, 7);
     // A reader that has seen enough has lost nothing.
-    assert_eq!(node.sh("set -o pipefail; proxytrace --all 2>/dev/null -d 0.5 | head -1"), "node node1\n");
+    assert_eq!(
+        node.sh("set -o pipefail; proxytrace --all 2>/dev/null -d 0.5 --allow no-traffic | head -1"),
+        "node node1\n"
+    );
 }

@@ -24,9 +24,7 @@ fn an_audit_names_the_workload_and_the_container_and_gives_the_command() {
     assert_eq!([&process["workload"], &process["container"]], ["deployment/web", "app"]);
     let [command] = report.commands()[..] else { panic!("{:?}", report.commands()) };
     assert!(command.starts_with("kubectl -n shop set env deployment/web -c app NO_PROXY=localhost,"), "{command}");
-    assert!(
-        unwrapped(&node.sh("proxytrace audit")).contains("only the pod's name says that its owner is deployment/web")
-    );
+    assert!(unwrapped(&node.audit_text()).contains("only the pod's name says that its owner is deployment/web"));
 }
 
 #[test]

@@ -18,7 +18,10 @@ fn a_trace_is_private_and_replaces_nothing_unasked() {
     assert!(run.status == 2 && run.stderr.contains("--force") && node.read("/tmp/b") == "precious\n");
     assert_eq!(node.sh("ln -s b link; proxytrace -qd 0 -w link --force; cat b; stat -c %a link"), "precious\n600\n");
     assert_eq!(node.run("proxytrace report a.gz -o a.gz").status, 2);
-    assert!(node.sh("proxytrace -d 0 -w - | setpriv --reuid 65534 proxytrace report -").contains("summary"));
+    assert!(
+        node.sh("proxytrace -d 0 -w - | setpriv --reuid 65534 proxytrace report - --allow no-traffic")
+            .contains("summary")
+    );
 }
 
 #[test]
@@ -147,6 +150,6 @@ fn a_report_replaces_an_older_report_and_never_a_recording() {
     }
     node.sh("cmp a.gz b.gz; zcat a.gz | cmp - c.jsonl");
     node.sh(
-        "touch out; for format in json text markdown json; do proxytrace report --format $format -o out a.gz; done",
+        "touch out; for format in json text markdown json; do proxytrace report --format $format -o out a.gz || [ $? = 3 ]; done",
     );
 }

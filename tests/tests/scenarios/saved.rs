@@ -5,7 +5,7 @@ use proxytrace_lab::{Node, unwrapped};
 use crate::files::*;
 
 fn audit_text(node: &Node) -> String {
-    unwrapped(&node.sh("proxytrace audit"))
+    unwrapped(&node.audit_text())
 }
 
 /// The variables that `check` finds for containerd, as `NAME=value`.
@@ -63,7 +63,8 @@ fn so_is_one_with_no_comma_at_the_space() {
 #[test]
 fn a_watch_with_an_unread_drop_in_is_no_all_clear() {
     let node = Node::start();
-    node.write(DROP_IN, b"\xff\xfe[\0S\0");
+    node.write(DROP_IN, drop_in(&[("HTTPS_PROXY", PROXY), ("NO_PROXY", WHOLE_LIST)]));
+    node.write(&DROP_IN.replace("http-proxy", "windows"), b"\xff\xfe[\0S\0");
     let script = "https_proxy=$PROXY curl -sk https://registry.outside.example";
     let watch = node.watch(script);
     assert_eq!((watch.status, watch.report.gaps()), (3, vec!["unread-file"]));

@@ -132,7 +132,9 @@ const EVERY_ARGUMENT: &str = r#"
 fn no_piece_of_a_password_in_an_argument_comes_out() {
     let node = Node::start();
     node.write("/tmp/arguments", EVERY_ARGUMENT);
-    node.sh("mkdir /etc/kubernetes; ln -s /bin/true /usr/local/bin/kubeadm; proxytrace audit -w trace");
+    node.sh(
+        "mkdir /etc/kubernetes; ln -s /bin/true /usr/local/bin/kubeadm; proxytrace audit -w trace --allow no-proxy",
+    );
     for seed in 0..12 {
         let url =
             format!("http://svc:{}@proxy.corp.example:3128", canary::password(&mut fastrand::Rng::with_seed(seed)));

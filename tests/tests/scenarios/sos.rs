@@ -12,9 +12,9 @@ fn its_files_give_the_findings_of_an_audit() {
     node.sh("go_as kube-controller-manager; keep kube-controller-manager idle --service-cluster-ip-range=10.7.0.0/16
         mkdir /etc/sos /var/tmp; touch /etc/sos/sos.conf /etc/debian_version
         sos report --batch --only-plugins host,networking,process,release,system,systemd");
-    let bundle = Report::parse(&node.sh(
+    let bundle = Report::parse(&node.run(
         "chmod 644 /var/tmp/*; setpriv --reuid 1000 proxytrace audit --format json --root /var/tmp/sosreport-*.tar.xz",
-    ));
+    ).stdout);
     let live = node.audit("");
     assert_eq!((bundle.verdicts(), &bundle.0["plan"]), (live.verdicts(), &live.0["plan"]));
     assert!(

@@ -15,9 +15,11 @@ fn check(node: &Node, script: &str, verdict: &str) -> (Value, Watch) {
 
 #[test]
 fn go_and_curl_are_named_with_the_target_the_answer_and_their_variables() {
+    // Both requests are made before the watch judges either.
     let watch = Node::start().watch_with(
         SERVICES,
-        "export HTTPS_PROXY=$PROXY NO_PROXY=localhost; goclient get https://10.96.0.1; curl -s https://10.96.0.1",
+        "export HTTPS_PROXY=$PROXY NO_PROXY=localhost
+         kill -STOP $TRACER; goclient get https://10.96.0.1; curl -s https://10.96.0.1; kill -CONT $TRACER",
     );
     let mut verdicts = watch.report.verdicts();
     verdicts.sort();
