@@ -49,6 +49,7 @@ impl Running {
         since_boot_to_unix(self.start * (1_000_000_000 / procfs::ticks_per_second()))
     }
 
+    #[expect(clippy::disallowed_methods, reason = "ancestors only add to a finding, and PIDs that are reused may loop")]
     pub fn ancestors(&self) -> impl Iterator<Item = Self> + use<> {
         std::iter::successors(Self::read(self.parent), |process| Self::read(process.parent)).take(16)
     }

@@ -204,7 +204,7 @@ fn name(node: &Root, logs: Option<&OnceCell<Logs>>, path: &str, pid: u32) -> Wor
     let nested = init.and_then(|init| Root::open(&format!("/proc/{init}/root"), "").ok());
     let root = nested.as_ref().unwrap_or(node);
 
-    let short = |id: &str| id.chars().take(12).collect::<String>();
+    let short = |id: &str| id[..id.floor_char_boundary(12)].to_owned();
     let (pod, container) = match (&shape.pod_uid, shape.container_id) {
         (Some(uid), id) => {
             let annotated = || id.and_then(|id| annotations(root, id));

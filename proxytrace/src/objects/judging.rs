@@ -158,6 +158,7 @@ fn select(gathered: &mut Gathered) -> Selection {
 }
 
 /// Each workload with the topmost of its owners that is known, and those that nobody made first.
+#[expect(clippy::disallowed_methods, reason = "owners may run in a circle, and a workload is judged under any name")]
 fn with_owners(workloads: &[Workload]) -> Vec<(&Workload, &str)> {
     let by_name: HashMap<(&str, &str), &Workload> =
         workloads.iter().map(|own| ((&*own.namespace, &*own.name), own)).collect();

@@ -2,6 +2,7 @@
 //!
 //! Each value that sets a proxy enters [`unjudged::Unjudged`] before any reader sees it, and leaves only when a
 //! container is judged by it. Whatever is left at the end is a gap.
+#![deny(clippy::disallowed_methods)]
 
 mod batches;
 mod charts;
