@@ -6,7 +6,7 @@ use std::{collections::BTreeSet, net::SocketAddr};
 
 use fastrand::Rng;
 use proxytrace::report::Format;
-use proxytrace_lab::Report;
+use proxytrace_lab::{Report, repository};
 use serde_json::{Value, json};
 
 const SEEDS: u64 = 1500;
@@ -244,12 +244,10 @@ impl Story {
                 is_bare_dial && (self.later().any(is_partner) || (is_ever_enough && has_ever_worked))
             }
             "login-round" => {
-                let is_login = |event: &Value| {
-                    event["credentials"] == true && event["peer"] == peer && event["request"]["protocol"] == *protocol
-                };
+                let is_alike = |event: &Value| event["peer"] == peer && event["request"]["protocol"] == *protocol;
+                let has_logged_in = self.healthy.iter().any(|event| is_alike(event) && event["credentials"] == true);
                 let is_challenge = failure["credentials"] != true && self.repeats <= 2;
-                failure["outcome"] == "auth-required"
-                    && (self.later().any(is_login) || (is_challenge && self.healthy.iter().any(is_login)))
+                failure["outcome"] == "auth-required" && has_logged_in && (is_challenge || self.later().any(is_alike))
             }
             "search-list" => {
                 let may_be_guess = name.ends_with(".corp.test") || name.ends_with(".local") || !name.contains('.');
@@ -344,6 +342,10 @@ fn a_planted_failure_is_never_clean_without_a_rule_that_applies() {
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
     assert_eq!(outcomes.len(), 4);
     assert!(used_rules.len() >= 12, "{used_rules:?}");
+    let manual = std::fs::read_to_string(repository().join("docs/findings.md")).unwrap();
+    for rule in used_rules {
+        assert!(manual.contains(&format!("`{rule}`")), "docs/findings.md lacks {rule}");
+    }
 }
 
 #[test]
