@@ -85,7 +85,7 @@ impl Exchange {
         let reply = self.received.get();
         let is_all = is_over || reply.len() >= REPLY_BYTES as usize;
         let plain = |outcome| Some(Verdict { outcome, reply: None });
-        let verdict = match self.kind {
+        match self.kind {
             turn::TUNNEL_HANDSHAKE if tls::is_abort(self.sent.get()) => plain(Outcome::TlsAborted),
             _ if reply.is_empty() => None,
             turn::CONNECT => http::reply(reply, Protocol::Connect, is_all),
@@ -94,17 +94,13 @@ impl Exchange {
                 http::reply_to_plain(reply, asked.as_ref(), is_all)
             }
             turn::SOCKS_GREETING | turn::SOCKS_LOGIN => socks::handshake_failure(reply),
+            // A reply that ends before its status has served nobody.
+            turn::SOCKS_REQUEST if is_all => socks::reply(reply).or(plain(Outcome::Closed)),
             turn::SOCKS_REQUEST => socks::reply(reply),
             turn::TLS_HELLO if matches!(reply[0], 0x15 | 0x16) => plain(Outcome::Connected),
             turn::TLS_HELLO => Some(Verdict::WRONG_PROTOCOL),
             _ => None,
-        };
-        // A reply that ends without a status has served nobody.
-        let needs_status = matches!(self.kind, turn::CONNECT | turn::ABSOLUTE_URI | turn::SOCKS_REQUEST);
-        if verdict.is_none() && needs_status && is_all && self.is_answered() {
-            return plain(Outcome::Closed);
         }
-        verdict
     }
 }
 

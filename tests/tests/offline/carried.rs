@@ -62,7 +62,11 @@ fn a_busy_node_carries_little_and_that_can_be_anonymized() {
     let mut anonymizer = Anonymizer::default();
     assert!(anonymizer.check(|| Ok(&next[..])).unwrap() >= 3);
     let mut text = String::new();
-    anonymizer.each(&next[..], |event| Ok(text += &serde_json::to_string(&event)?)).unwrap();
+    let append = |event| {
+        text += &serde_json::to_string(&event)?;
+        Ok(())
+    };
+    anonymizer.each(&next[..], append).unwrap();
     assert!(text.contains("carried") && !text.contains("corp.example"), "{text}");
 }
 

@@ -75,10 +75,16 @@ fn an_alert_in_a_forgotten_tunnel_is_counted() {
 }
 
 #[test]
-fn a_reply_that_ends_without_a_status_is_a_failure() {
-    let mut flows = Flows::default();
-    send(&mut flows, 1, kind::SENT, turn::CONNECT, b"CONNECT a.example:443 HTTP/1.1\r\n\r\n");
-    let mut events = send(&mut flows, 1, kind::RECEIVED, turn::CONNECT, b"HTTP/1.1 \r\n\r\n");
-    events.extend(send(&mut flows, 1, kind::CLOSED, crate::capture::abi::closed::BY_PEER, &[]));
-    assert!(matches!(outcomes(&events)[..], [outcome] if outcome.is_failure()), "{events:?}");
+fn a_reply_that_ends_before_its_status_is_a_failure() {
+    let exchanges: [(u8, &[u8], &[u8]); 2] = [
+        (turn::CONNECT, b"CONNECT a.example:443 HTTP/1.1\r\n\r\n", b"HTTP/1."),
+        (turn::SOCKS_REQUEST, &[5, 1, 0, 1, 203, 0, 113, 1, 1, 187], &[5]),
+    ];
+    for (turn, request, reply) in exchanges {
+        let mut flows = Flows::default();
+        send(&mut flows, 1, kind::SENT, turn, request);
+        let mut events = send(&mut flows, 1, kind::RECEIVED, turn, reply);
+        events.extend(send(&mut flows, 1, kind::CLOSED, crate::capture::abi::closed::BY_PEER, &[]));
+        assert!(matches!(outcomes(&events)[..], [outcome] if outcome.is_failure()), "{events:?}");
+    }
 }
