@@ -56,9 +56,9 @@ impl<'a> Traffic<'a> {
         };
         let seen: Vec<&Attempt> = self.proxied.iter().copied().filter(is_at_proxy).collect();
         let is_refused = |accused: &Attempt| {
-            let mut same = seen.iter().filter(|attempt| attempt.target.is_some() && attempt.target == accused.target);
-            let is_denied = |attempt: &&Attempt| attempt.outcome() == Some(Outcome::Denied);
-            same.next().is_some_and(|first| is_denied(first)) && same.all(is_denied)
+            let is_for_same = |attempt: &&&Attempt| attempt.target.is_some() && attempt.target == accused.target;
+            let outcomes: Vec<_> = seen.iter().filter(is_for_same).map(|attempt| attempt.outcome()).collect();
+            !outcomes.is_empty() && outcomes.iter().all(|outcome| *outcome == Some(Outcome::Denied))
         };
         if request.was_observed() && request.accused().all(is_refused) {
             return Record::Fails;

@@ -2,6 +2,8 @@
 //!
 //! Nothing here is sure of its result: whoever makes an edit reads it back.
 
+#![allow(clippy::disallowed_methods, reason = "an edit counts lines to find its place, and reads no evidence")]
+
 mod addition;
 mod lines;
 mod replacement;
