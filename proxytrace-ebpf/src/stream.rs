@@ -206,7 +206,11 @@ fn classify_http(low: u64, high: u64) -> Option<u8> {
     if low == const { word(b"CONNECT ") } {
         // NATS starts with `CONNECT {`, and a password follows.
         let host = high as u8;
-        return (host.is_ascii_alphanumeric() || matches!(host, b'[' | b':' | b'_')).then_some(turn::CONNECT);
+        // Some clients ask for a socket's path, or for nothing at all.
+        let is_odd_target =
+            matches!(host, b'/' | b'%' | b'.' | b'-' | b'*' | b'@') || high as u16 == u16::from_le_bytes(*b" H");
+        return (host.is_ascii_alphanumeric() || matches!(host, b'[' | b':' | b'_') || is_odd_target)
+            .then_some(turn::CONNECT);
     }
     macro_rules! method {
         ($($method:literal),*) => {$({

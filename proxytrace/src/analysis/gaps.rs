@@ -1,15 +1,16 @@
 //! Where a fault could be hiding. With any of these, a report without faults is no all-clear.
 
 use super::{
-    attempts::{Attempt, Status, has_unjudged_failure, would_proxy_services},
+    actors::Actor,
+    attempts::{Attempt, Status, has_unjudged_failure, would_proxy_nodes, would_proxy_services},
     context::Context,
     faults::{Doubt, Fault, Refusal, Symptom},
     proxies::scheme_of,
     verdict::Severity,
 };
 use crate::{
-    event::{LONG_STALL, Micros, Outcome, Problem, Protocol},
-    proxy::Purpose,
+    event::{ConsumerKind, LONG_STALL, Micros, Outcome, Problem, Protocol},
+    proxy::{Purpose, Tool},
     target::Target,
     text::distinct,
 };
@@ -52,6 +53,8 @@ pub enum Gap {
     UnclearAnswers(String, u16),
     /// This program's variables matter, and could not be read.
     UnreadVariables(String),
+    /// This program would send the cluster's nodes to the proxy, and it is not known whether it dials them.
+    UnknownDestinations(String),
     /// A file, a folder or a part of a file was not read, or not understood.
     UnreadFile(Problem),
     UnknownValue,
@@ -73,7 +76,7 @@ pub enum Gap {
 /// What a gap is about, which `--allow NAME:SUBJECT` can single out.
 pub enum Subject<'a> {
     Target(&'a Target),
-    Path(&'a str),
+    File(&'a Problem),
     Program(&'a str),
 }
 
@@ -83,16 +86,40 @@ impl Gap {
         self.into()
     }
 
+    /// Whether gaps of this name have a [`Subject`].
+    pub fn has_subject(name: &str) -> bool {
+        let without = [
+            Self::NoTraffic,
+            Self::NoProxy,
+            Self::LostEvents,
+            Self::UnseenDials,
+            Self::HooksDetached,
+            Self::UnjudgedEvents,
+            Self::CutRecording,
+            Self::Unwatched,
+            Self::OutsidePeriod,
+            Self::UnreadLines,
+            Self::UnknownValue,
+            Self::Renumbered,
+            Self::UntriedRoutes,
+            Self::UnknownObjects(String::new()),
+            Self::UnknownEntry,
+            Self::NothingMatched,
+        ];
+        without.iter().all(|gap| gap.name() != name)
+    }
+
     pub fn subject(&self) -> Option<Subject<'_>> {
         match self {
             Self::HiddenTargets(target)
             | Self::SilentProxy(target)
             | Self::UnlocatedProxy(target)
             | Self::Unreached(target) => Some(Subject::Target(target)),
-            Self::UnreadFile(problem) => Some(Subject::Path(&problem.path)),
+            Self::UnreadFile(problem) => Some(Subject::File(problem)),
             Self::OpenTunnels(name)
             | Self::UnclearAnswers(name, _)
             | Self::UnreadVariables(name)
+            | Self::UnknownDestinations(name)
             | Self::UnknownEndpoint(name) => Some(Subject::Program(name)),
             _ => None,
         }
@@ -157,12 +184,29 @@ fn in_recording(context: &Context) -> Vec<Gap> {
 fn in_audit(context: &Context) -> Vec<Gap> {
     let unread = context.actors.iter().filter(|actor| actor.is_daemon() && !actor.knows_its_variables());
     let mut gaps: Vec<Gap> = unread.map(|actor| Gap::UnreadVariables(actor.name().to_owned())).collect();
+    for actor in context.actors.iter().filter(|actor| may_dial_nodes(actor) && would_proxy_nodes(context, actor)) {
+        gaps.push(Gap::UnknownDestinations(actor.name().to_owned()));
+    }
     let mut proxy_lines = context.actors.iter().flat_map(|actor| actor.effective_lines(Purpose::Proxy));
     if context.proxies.known.is_empty() {
         let is_unknown = proxy_lines.any(|line| line.assignment.uncertain);
         gaps.push(if is_unknown { Gap::UnknownValue } else { Gap::NoProxy });
     }
     gaps
+}
+
+/// Whether it has a proxy and is likely a client of the cluster, and yet no daemon whose routes are predicted.
+fn may_dial_nodes(actor: &Actor) -> bool {
+    if actor.is_daemon() || !actor.has_proxy() {
+        return false;
+    }
+    match actor.kind() {
+        Some(ConsumerKind::StaticPod) => true,
+        Some(ConsumerKind::Unit | ConsumerKind::CronJob) => {
+            actor.program.describes_cluster() || actor.program.tool == Some(Tool::Kubeconfig)
+        }
+        _ => false,
+    }
 }
 
 fn in_probe(context: &Context, attempts: &[Attempt], faults: &[Fault]) -> Vec<Gap> {

@@ -126,7 +126,7 @@ impl GapAllowance {
         let Some(allowed) = &self.subject else { return true };
         match gap.subject() {
             Some(Subject::Target(target)) => Entry::new(allowed).covers_target(target),
-            Some(Subject::Path(path)) => is_within(path, allowed),
+            Some(Subject::File(problem)) => is_within(&problem.path, allowed) || problem.place() == *allowed,
             Some(Subject::Program(name)) => name == allowed,
             None => false,
         }
@@ -163,10 +163,15 @@ mod tests {
     #[test]
     fn an_allowance_covers_only_its_own_gap() {
         let file = Gap::UnreadFile(Problem::new("./deploy/flux/app.yaml", "why").at(3));
-        for allow in ["unread-file", "unread-file:deploy/flux", "unread-file:./deploy/flux/app.yaml"] {
+        for allow in [
+            "unread-file",
+            "unread-file:./deploy/flux/app.yaml:3",
+            "unread-file:deploy/flux",
+            "unread-file:./deploy/flux/app.yaml",
+        ] {
             assert_eq!(outcome(allow, &file), Outcome::Clean, "{allow}");
         }
-        for allow in ["no-proxy", "proxy-refused", "unread-file:deploy/fl", "unread-file:"] {
+        for allow in ["no-proxy", "proxy-refused", "unread-file:deploy/fl", "unread-file:./deploy/flux/app.yaml:4"] {
             assert_eq!(outcome(allow, &file), Outcome::Inconclusive, "{allow}");
         }
         let proxy = Gap::SilentProxy(Target::from_authority("proxy.example:3128").unwrap());

@@ -53,6 +53,8 @@ pub enum Destination {
     /// `SERVICE.NAMESPACE.svc`.
     ServiceNames,
     ClusterDomain,
+    /// The registries of the node's files that `--internal` covers. Whoever pulls from the outside pulls from these.
+    Mirrors,
     Outside,
 }
 

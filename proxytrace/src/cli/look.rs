@@ -11,7 +11,10 @@ use crate::{
 
 pub fn collector(overrides: Overrides) -> Result<Collector> {
     let dropped = if shell::is_under_sudo() { shell::dropped() } else { None };
-    Collector::new(Options { audit_only: true, command: None, shell: shell::own(), dropped, overrides }, None, false)
+    let options = Options { audit_only: true, command: None, shell: shell::own(), dropped, overrides };
+    let mut collector = Collector::new(options, None, false)?;
+    collector.survey().notice_enabled_units();
+    Ok(collector)
 }
 
 /// An audit's events, or with `is_list` every setting; and what limits them.

@@ -64,6 +64,7 @@ pub(super) fn destination(context: &Context, destination: Destination) -> String
         Destination::PodRange => "pods".to_owned(),
         Destination::ServiceNames => ".svc".to_owned(),
         Destination::ClusterDomain => format!(".{}", context.cluster.domain),
+        Destination::Mirrors => "mirrors".to_owned(),
         Destination::Outside => "outside".to_owned(),
     }
 }

@@ -54,6 +54,9 @@ impl fmt::Display for Gap {
             Self::UnreadVariables(program) => {
                 &format!("the variables of {program} could not be read whole: use sudo, or restart it while watching")
             }
+            Self::UnknownDestinations(program) => &format!(
+                "{program} would send the API server or other nodes to the proxy, if it dials them: add them to its NO_PROXY, or watch it"
+            ),
             Self::UnreadFile(problem) => &problem.to_string(),
             Self::Renumbered => {
                 "the bundle was obfuscated, so no address can be set beside a list: ask for `proxytrace audit -w`, passed through `proxytrace anonymize`"

@@ -68,7 +68,13 @@ fn all_codes() -> String {
 /// A value of `--allow` as a trace stores it, or why it is none.
 pub fn allowance(text: &str) -> Result<String, String> {
     if let Some(allowance) = GapAllowance::parse(text) {
-        return Ok(allowance.spelled());
+        return match text.split_once(':') {
+            Some((name, _)) if !Gap::has_subject(name) => {
+                Err(format!("{name} has no target: leave out the colon and what follows"))
+            }
+            Some((_, "")) => Err("after the colon, give what the gap names".to_owned()),
+            _ => Ok(allowance.spelled()),
+        };
     }
     match Allowance::parse(text) {
         Ok(allowance) => Ok(allowance.spelled()),

@@ -57,7 +57,7 @@ pub fn target(context: &Context, attempt: &Attempt) -> Option<String> {
     let target = attempt.target.as_ref()?;
     let Evidence::Predicted { destination, .. } = attempt.evidence else { return Some(target.to_string()) };
     Some(match destination {
-        Destination::ApiEndpoint | Destination::Nodes => target.host.to_string(),
+        Destination::ApiEndpoint | Destination::Nodes | Destination::Mirrors => target.host.to_string(),
         Destination::ServiceRange | Destination::PodRange => {
             context.cluster.range_of(&target.host)?.network.to_string()
         }

@@ -227,13 +227,18 @@ impl Problem {
     pub fn at(self, line: u32) -> Self {
         Self { line: if line == 0 { None } else { Some(line) }, ..self }
     }
+
+    /// `path:line`, or the path alone.
+    pub fn place(&self) -> String {
+        match self.line {
+            Some(line) => format!("{}:{line}", self.path),
+            None => self.path.clone(),
+        }
+    }
 }
 
 impl fmt::Display for Problem {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        match self.line {
-            Some(line) => write!(formatter, "{}:{line} was not used: {}", self.path, self.reason),
-            None => write!(formatter, "{} was not used: {}", self.path, self.reason),
-        }
+        write!(formatter, "{} was not used: {}", self.place(), self.reason)
     }
 }

@@ -72,8 +72,9 @@ impl Cluster<'_> {
 
     /// These files are read only for what they say of the cluster, so a proxy in one is not judged.
     fn report_proxies(&mut self, path: &str, text: &str, documents: &[Rc<yaml::Node>]) {
-        // A kubeconfig's proxy is for its own server, and is there on purpose.
-        let clusters = documents.iter().filter_map(|config| config.at(&["clusters"])).flat_map(yaml::Node::items);
+        // On a live node, the kubelet's process is judged with its kubeconfig's proxy.
+        let kubeconfigs = if self.root.is_bundle() { &[] } else { documents };
+        let clusters = kubeconfigs.iter().filter_map(|config| config.at(&["clusters"])).flat_map(yaml::Node::items);
         let own_proxies = clusters.filter_map(|named| named.at(&["cluster", "proxy-url"]));
         let understood: Vec<u32> = own_proxies.map(|proxy| proxy.line).collect();
         for number in mention::lines(text).into_iter().filter(|number| !understood.contains(number)) {

@@ -62,6 +62,7 @@ impl Offline {
         let mut problems = Vec::new();
         let listing = first_of(&root, &sos::PROCESSES, &mut problems);
         let mut survey = Survey::of_root(root, tables);
+        survey.notice_enabled_units();
         let mut running = Vec::new();
         for command in listing.iter().flat_map(|listing| listing.lines()).filter_map(command_of_root) {
             let name = file_name(&command[0]).to_owned();

@@ -20,7 +20,7 @@ use super::{
 use crate::{
     catalog::{self, DISTRIBUTIONS, Distribution, Role, kubernetes},
     event::{Assignment, Consumer, ConsumerKind, Header, Node, Problem, Settings, Syntax, UnixMillis},
-    settings::{at_most, cron, manifest, profile, report, systemd, tools},
+    settings::{Files, at_most, cron, manifest, profile, report, systemd, tools},
     target::{Host, Url},
     text::{distinct, file_name},
 };
@@ -44,6 +44,8 @@ pub struct Survey {
     units: BTreeMap<Option<u32>, Units>,
     /// The command line and directory of each cluster program, kept after it exits.
     commands: BTreeMap<String, (Vec<String>, String)>,
+    /// Other units that start at boot with a proxy of their own, and their programs.
+    enabled_units: BTreeMap<String, String>,
     /// What could not be read or followed between readings.
     problems: Vec<Problem>,
 }
@@ -77,6 +79,7 @@ impl Survey {
             has_seen_cron_job: false,
             units,
             commands: BTreeMap::new(),
+            enabled_units: BTreeMap::new(),
             problems: Vec::new(),
         }
     }
@@ -110,6 +113,33 @@ impl Survey {
         names.retain(|name| systemd::read(&self.root, name, None).settings.effective().any(&is_wanted));
         for name in at_most(names, MAX_UNITS, "/etc/systemd/system", "units with a proxy", &mut self.problems) {
             self.notice_unit(Some(&name), None);
+        }
+    }
+
+    /// Lets an audit judge the files of each other unit that starts at boot with a proxy of its own.
+    pub fn notice_enabled_units(&mut self) {
+        let mut found = Vec::new();
+        for name in systemd::enabled_names(&self.root, &mut self.problems) {
+            if catalog::unit(&name).is_some() {
+                continue;
+            }
+            let unit = systemd::read(&self.root, &name, None);
+            let is_own = |line: &&Assignment| line.syntax != Syntax::Manager && line.path != "/etc/environment";
+            let Some(line) = unit.settings.assignments.iter().find(is_own) else { continue };
+            let program = unit.command.first().map_or("", |path| file_name(path));
+            if !catalog::program(program).is_daemon() {
+                found.push((name, program.to_owned()));
+            } else if self.root.is_bundle() {
+                // On a live node, its process is judged.
+                let reason = format!("it gives {program} a proxy in a unit that proxytrace does not know");
+                report(&mut self.problems, Problem::new(&line.path, reason).at(line.line));
+            }
+        }
+        for (name, program) in
+            at_most(found, MAX_UNITS / 2, "/etc/systemd/system", "units with a proxy", &mut self.problems)
+        {
+            self.notice_unit(Some(&name), None);
+            self.enabled_units.insert(name, program);
         }
     }
 
@@ -175,6 +205,12 @@ impl Survey {
             read_units(&mut cluster, units, prefix.as_deref(), &mut settings);
             nested_roots.extend(nested);
         }
+        for unit in
+            settings.iter_mut().filter(|unit| unit.consumer.kind == ConsumerKind::Unit && unit.consumer.root.is_none())
+        {
+            unit.program = self.enabled_units.get(&unit.consumer.name).cloned();
+        }
+        node.problems.extend(systemd::unread_defaults(&self.root));
         settings.extend(self.read_programs());
         // Seen from its host, a node in a container is where the cluster is described.
         let root = nested_roots.iter().find(|root| is_contained_node(root)).unwrap_or(&self.root);
@@ -198,9 +234,8 @@ impl Survey {
     /// Like [`Self::read`], and also the units that are idle and the homes of other people.
     pub fn read_everything(&self) -> Reading {
         let mut reading = self.read();
-        for name in
-            systemd::names(&self.root, &mut reading.node.problems).iter().filter(|name| catalog::unit(name).is_none())
-        {
+        let is_unread = |name: &&String| catalog::unit(name).is_none() && !self.enabled_units.contains_key(*name);
+        for name in systemd::names(&self.root, &mut reading.node.problems).iter().filter(is_unread) {
             reading.settings.push(systemd::read(&self.root, name, None).settings);
         }
         let people = users::all(&self.root, &mut reading.node.problems).into_iter().filter(User::is_person);

@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use super::{node::NodeReport, whole::Report};
 use crate::{
-    analysis::gaps::Gap,
+    analysis::gaps::{Gap, Subject},
     diagnose::{Outcome, Severity},
     text::{count, distinct, list},
 };
 
 /// So many gaps of one node are spelled out in text.
 const MAX_GAPS: usize = 20;
+const MAX_FLAGS: usize = 4;
 
 impl Report {
     /// The gravest outcome of any node. A node from which no trace came may have a fault.
@@ -93,8 +94,19 @@ fn gap_lines(node: &NodeReport, is_inconclusive: bool) -> Vec<String> {
         lines.push(format!("and {}, which --format json lists", count((shown.len() - MAX_GAPS) as u64, "more gap")));
     }
     if is_inconclusive && !shown.is_empty() {
-        let flags = distinct(shown.iter().map(|gap| format!("--allow {}", gap.name())));
-        lines.push(format!("once you have checked this yourself, accept it with {}", flags.join(" ")));
+        let flags = distinct(shown.iter().map(|gap| flag_to_accept(gap)));
+        lines.push(format!("once you have checked this yourself, accept it with {}", list(flags, MAX_FLAGS)));
     }
     lines
+}
+
+/// It names the subject, so that a later gap of the same name is not accepted unseen.
+fn flag_to_accept(gap: &Gap) -> String {
+    let value = match gap.subject() {
+        Some(Subject::Target(target)) => format!("{}:{target}", gap.name()),
+        Some(Subject::File(problem)) => format!("{}:{}", gap.name(), problem.path),
+        Some(Subject::Program(name)) => format!("{}:{name}", gap.name()),
+        None => gap.name().to_owned(),
+    };
+    format!("--allow={}", shlex::try_quote(&value).unwrap_or(gap.name().into()))
 }

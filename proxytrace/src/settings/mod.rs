@@ -22,6 +22,7 @@ pub mod pam;
 pub mod profile;
 mod reader;
 mod redaction;
+mod scripts;
 pub mod shell;
 mod sysconfig;
 pub mod systemd;

@@ -1,6 +1,6 @@
 //! The files that give a login shell its variables.
 
-use super::{Files, Found, Reader, pam, shell::Shell, sysconfig};
+use super::{Files, Found, Reader, pam, scripts, shell::Shell, sysconfig};
 use crate::event::{Consumer, ConsumerKind, Settings, Syntax};
 
 pub fn read(files: &dyn Files, home: &str) -> Settings {
@@ -29,8 +29,22 @@ pub fn read(files: &dyn Files, home: &str) -> Settings {
     // A login gets variables from these too. Nothing parses them, so a proxy in one is not understood.
     reader.read("/etc/security/pam_env.conf");
     reader.read(&format!("{home}/.pam_environment"));
+    search_zsh_files(&mut reader, home);
     let settings = reader.finish(Consumer { kind: ConsumerKind::Shell, name: "shell".to_owned(), root: None });
     Settings { place_to_add: Some(("/etc/profile.d/proxy.sh".to_owned(), Syntax::Shell)), ..settings }
+}
+
+fn search_zsh_files(reader: &mut Reader, home: &str) {
+    let Some(users) = reader.read_structured("/etc/passwd") else { return };
+    let uses_zsh = |user: &str| user.contains(&format!(":{home}:")) && user.ends_with("/zsh");
+    if !users.text.lines().any(uses_zsh) {
+        return;
+    }
+    for name in ["zshenv", "zprofile", "zshrc", "zlogin"] {
+        for path in [format!("/etc/{name}"), format!("/etc/zsh/{name}"), format!("{home}/.{name}")] {
+            scripts::search(reader, &path, "it sets a proxy, and proxytrace follows only bash's files");
+        }
+    }
 }
 
 /// A login gets the lower-case spellings, and both of the list.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use super::{
     File, Files, Found, Reader, at_most, docker, env_file,
     glob::matching,
-    is_set_aside, java,
+    is_set_aside, java, scripts,
     shell::Shell,
     unit_file::{self, Directive},
 };
@@ -13,6 +13,7 @@ use crate::{
     catalog::{self, OwnFile},
     event::{Consumer, ConsumerKind, Problem, Settings, Syntax},
     proxy::{Purpose, Variable, Variables},
+    text::file_name,
 };
 
 /// From the highest priority down.
@@ -82,9 +83,60 @@ pub fn read(files: &dyn Files, name: &str, root: Option<String>) -> Unit {
     };
     let place_to_add = Some((root.clone().unwrap_or_default() + &path, syntax));
     let command = at_most(service.command(), MAX_WORDS, name, "words in its command", &mut reader.problems);
+    if let Some(known) = known {
+        search_wrapper(&mut reader, &command, known.program);
+        search_misnamed_folder(&mut reader, name);
+    }
     let settings = reader.finish(Consumer { kind: ConsumerKind::Unit, name: name.to_owned(), root });
     let runs_as_root = !service.has_other_user && !service.has_dynamic_user;
     Unit { settings: Settings { place_to_add, ..settings }, exists, command, runs_as_root }
+}
+
+/// A script that starts the unit's program may give it other variables.
+fn search_wrapper(reader: &mut Reader, command: &[String], program: &str) {
+    let mut words = command.iter().map(|word| word.trim_start_matches(['-', '@', '+', '!', ':']));
+    let Some(first) = words.next() else { return };
+    let is_shell = catalog::program(file_name(first)).is_shell;
+    let path = if is_shell { words.next().unwrap_or(first) } else { first };
+    if !path.starts_with('/') || file_name(path) == program {
+        return;
+    }
+    // What is too large to read is a program, and no script.
+    if let Ok(Some(file)) = reader.files.read(path)
+        && (is_shell || file.text.starts_with("#!"))
+    {
+        scripts::report_proxies(reader, &file, "it starts a unit with a proxy, and proxytrace does not follow scripts");
+    }
+}
+
+fn search_misnamed_folder(reader: &mut Reader, unit: &str) {
+    let folder = format!("/etc/systemd/system/{}.d", stem(unit));
+    for name in reader.list(&folder) {
+        let reason = format!("it sets a proxy, and systemd reads the unit's drop-ins only in {unit}.d");
+        scripts::search(reader, &format!("{folder}/{name}"), &reason);
+    }
+}
+
+/// What the manager may be given at boot, besides its own files.
+pub(crate) fn unread_defaults(files: &dyn Files) -> Vec<Problem> {
+    let mut reader = Reader::new(files);
+    for path in ["/etc/rc.local", "/etc/rc.d/rc.local"] {
+        let Some(file) = reader.read_structured(path).filter(|file| file.text.contains("-environment")) else {
+            continue;
+        };
+        scripts::report_proxies(
+            &mut reader,
+            &file,
+            "it may give units a proxy, and proxytrace does not follow scripts",
+        );
+    }
+    reader.problems
+}
+
+/// The services that start at boot.
+pub(crate) fn enabled_names(files: &dyn Files, problems: &mut Vec<Problem>) -> BTreeSet<String> {
+    let paths = matching(files, "/etc/systemd/system/*.wants/*.service", problems);
+    paths.iter().map(|path| file_name(path).to_owned()).collect()
 }
 
 /// The name of each service that has a file or a drop-in.

@@ -99,11 +99,12 @@ fn the_status_follows_the_outcome_and_a_gap_can_be_accepted() {
     let status = |flags: &str| folder.run(&format!("proxytrace audit --root node {flags}")).status;
     folder.write("node/etc/cron.d/job", "* * * * * root curl -x gw.corp:8080 example.com\n");
     assert_eq!(audit(&folder).gaps(), ["unread-file"]);
-    assert!(folder.run("proxytrace audit --root node").stdout.contains("--allow unread-file"));
+    assert!(folder.run("proxytrace audit --root node").stdout.contains("--allow=unread-file:/etc/cron.d/job"));
     assert_eq!([status(""), status("--strict"), folder.run("proxytrace report trace.jsonl").status], [3, 1, 3]);
     assert_eq!([status("--allow unread-file --strict"), status("--allow unread-file:/etc/cron.d")], [0, 0]);
     assert_eq!([status("--allow unread-file:/etc/apt"), status("--allow no-proxy")], [3, 3]);
     folder.refuses("proxytrace audit --root node --allow unread", "the gaps are");
+    folder.refuses("proxytrace audit --root node --allow no-proxy:a", "has no target");
     assert!(folder.run("proxytrace explain unread-file").stdout.contains("--allow NAME"));
 
     folder.write(&format!("node{DROP_INS}/z.conf"), "[Service]\nEnvironment=NO_PROXY=localhost\n");
@@ -177,6 +178,15 @@ fn what_is_not_understood_is_a_gap_with_its_line() {
         ("/etc/profile.d/z.sh", format!("\nset HTTP_PROXY={other}\n"), ":2"),
         ("/etc/profile.d/z.sh", format!("\nexport HTTP_PROXY = {other}\n"), ":2"),
         ("/etc/profile.d/z.sh", format!("echo 'a\nexport HTTP_PROXY={other}\n"), ":2"),
+        (
+            "/etc/kubernetes/kubelet.conf",
+            format!("clusters:\n- cluster: {{server: 'https://a', proxy-url: '{other}'}}\n"),
+            ":2",
+        ),
+        ("/etc/systemd/system/kubelet.d/a.conf", format!("[Service]\nEnvironment=HTTPS_PROXY={other}\n"), ":2"),
+        ("/etc/rc.local", format!("#!/bin/sh\nsystemctl set-environment HTTPS_PROXY={other}\n"), ":2"),
+        ("/root/.zshrc", format!("\nexport HTTPS_PROXY={other}\n"), ":2"),
+        ("/opt/kubelet-wrapper", format!("#!/bin/sh\nexport HTTPS_PROXY={other}\nexec kubelet\n"), ":2"),
         ("/etc/security/pam_env.conf", format!("\nhttps_proxy DEFAULT={other}\n"), ":2"),
         ("/etc/docker/daemon.json", format!("{{\n\"proxies\": {{\"httpsProxy\": \"{other}\"}}}}"), ":2"),
         ("/etc/gitconfig", format!("[remote \"origin\"]\nproxy = {other}\n"), ":2"),
@@ -186,6 +196,8 @@ fn what_is_not_understood_is_a_gap_with_its_line() {
         ("/etc/kubernetes/manifests/kube-apiserver.yaml", pod("kube-apiserver", LIST) + &sidecar, ":15"),
     ] {
         let folder = healthy();
+        folder.write("node/etc/passwd", "root:x:0:0:root:/root:/bin/zsh\n");
+        folder.write("node/etc/systemd/system/kubelet.service.d/a.conf", "[Service]\nExecStart=/opt/kubelet-wrapper\n");
         folder.write(&format!("node{path}"), &text);
         let report = audit(&folder);
         assert!(
@@ -195,6 +207,36 @@ fn what_is_not_understood_is_a_gap_with_its_line() {
         );
         assert_eq!(canary::leak(&folder.run("cat trace.jsonl; proxytrace report trace.jsonl").stdout), None);
     }
+}
+
+#[test]
+fn other_clients_of_the_cluster_with_a_proxy_are_no_all_clear() {
+    let unit = |variables: &str| format!("[Service]\nEnvironment={variables}\nExecStart=/usr/bin/etcd\n");
+    let etcd = "/etc/systemd/system/etcd.service";
+    let vip = "/etc/kubernetes/manifests/kube-vip.yaml";
+    for (path, text, outcome) in [
+        (etcd, unit(&format!("HTTPS_PROXY={PROXY}")), "inconclusive"),
+        (etcd, unit(&format!("HTTPS_PROXY={PROXY} NO_PROXY={LIST}")), "clean"),
+        (etcd, unit("HTTPS_PROXY=htp://a:312888"), "faults"),
+        (vip, pod("kube-vip", "localhost"), "inconclusive"),
+        (vip, pod("kube-vip", LIST), "clean"),
+        ("/etc/cron.d/a", format!("HTTPS_PROXY={PROXY}\n0 * * * * root kubectl get nodes\n"), "inconclusive"),
+        ("/etc/cron.d/a", format!("HTTPS_PROXY={PROXY}\n0 * * * * root certbot renew\n"), "clean"),
+    ] {
+        let folder = healthy();
+        folder.write("node/etc/systemd/system/multi-user.target.wants/etcd.service", "");
+        folder.write(&format!("node{path}"), &text);
+        assert_eq!(audit(&folder).outcome(), outcome, "{text}");
+    }
+}
+
+#[test]
+fn a_mirror_that_is_declared_internal_must_be_exempt() {
+    let folder = healthy();
+    folder.write("node/etc/containerd/certs.d/docker.io/hosts.toml", "[host.\"https://10.20.0.5:5000\"]\n");
+    let report = folder.audit("--root node --internal 10.20.0.0/24");
+    assert_eq!(report.only("warning internal-via-proxy missing-setting containerd")["targets"][0], "10.20.0.5");
+    assert!(report.0["plan"]["edits"][0]["value"].as_str().unwrap().contains("10.20.0."));
 }
 
 #[test]

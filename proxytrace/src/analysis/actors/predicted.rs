@@ -59,8 +59,10 @@ fn program_of<'a>(model: &Model, settings: &'a Settings) -> Option<&'a str> {
         ConsumerKind::CronJob => return settings.program.as_deref().filter(|program| !program.is_empty()),
         _ => {}
     }
-    let unit = catalog::unit(&settings.consumer.name).filter(|unit| !unit.is_optional)?;
-    if unit.is_role && !is_own_role(model, unit, settings) {
+    let Some(unit) = catalog::unit(&settings.consumer.name) else {
+        return settings.program.as_deref().filter(|program| !program.is_empty());
+    };
+    if unit.is_optional || (unit.is_role && !is_own_role(model, unit, settings)) {
         return None;
     }
     Some(unit.program)

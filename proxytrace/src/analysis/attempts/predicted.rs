@@ -16,7 +16,7 @@ use crate::{
     },
     catalog::{self, Destination, Role, kubernetes::SERVICE_NAME, ports},
     dialect::{Client, Decision, Route},
-    event::{self, Peer, Stage},
+    event::{self, Mirror, MirrorKind, Peer, Stage},
     proxy::Variables,
     target::{Host, Scheme, Target, Url},
 };
@@ -109,11 +109,19 @@ pub fn attempts<'a>(context: &Context<'a>, observed: &[Attempt]) -> (Vec<Attempt
 
 /// Whether the actor's variables would send a service's name or address to the proxy.
 pub fn would_proxy_services(context: &Context, actor: &Actor) -> bool {
+    would_proxy(context, actor, [Destination::ServiceRange, Destination::ServiceNames])
+}
+
+/// Whether they would send the API endpoint, or another node, to the proxy.
+pub fn would_proxy_nodes(context: &Context, actor: &Actor) -> bool {
+    would_proxy(context, actor, [Destination::ApiEndpoint, Destination::Nodes])
+}
+
+fn would_proxy(context: &Context, actor: &Actor, destinations: [Destination; 2]) -> bool {
     let variables = context.acted_on(actor);
-    let columns = columns(&context.cluster);
-    let is_for_services =
-        |column: &&Column| matches!(column.destination, Destination::ServiceRange | Destination::ServiceNames);
-    columns.iter().filter(is_for_services).any(|column| !route(context, actor, &variables, column).1.is_empty())
+    let mut columns = columns(&context.cluster);
+    columns.retain(|column| destinations.contains(&column.destination));
+    columns.iter().any(|column| !route(context, actor, &variables, column).1.is_empty())
 }
 
 fn cell(actor: &Actor, routing: Routing, is_wrong: bool, is_needed: bool) -> Cell {
@@ -146,6 +154,9 @@ fn needs(context: &Context, actor: &Actor, destination: Destination, observed: &
     if actor.is_login_shell() {
         return shell_needs(context, destination);
     }
+    if destination == Destination::Mirrors {
+        return actor.program.is_runtime() && !is_idle_runtime(context, actor) && !is_below_engine(context, actor);
+    }
     if !actor.program.destinations.contains(&destination) || is_idle_runtime(context, actor) {
         return false;
     }
@@ -164,7 +175,7 @@ fn shell_needs(context: &Context, destination: Destination) -> bool {
     }
     // Until the cluster is built, its variables are those that the control plane will get.
     if context.distribution.shell_copied_by.is_some() && context.model.node.stage != Stage::Finished {
-        return !matches!(destination, Destination::ClusterDomain | Destination::Outside);
+        return !matches!(destination, Destination::ClusterDomain | Destination::Mirrors | Destination::Outside);
     }
     destination == Destination::ApiEndpoint
 }
@@ -235,6 +246,12 @@ fn columns(cluster: &ClusterScope) -> Vec<Column> {
     }
     columns.push(named(Destination::ServiceNames, SERVICE_NAME));
     columns.push(named(Destination::ClusterDomain, &format!("{SERVICE_NAME}.{}", cluster.domain)));
+    let is_declared = |mirror: &&Mirror| {
+        mirror.kind == MirrorKind::Images && cluster.declared.iter().any(|entry| entry.covers(&mirror.host))
+    };
+    let mirrors = cluster.node.mirrors.iter().filter(is_declared);
+    let mirrors = mirrors.map(|mirror| Sample { host: mirror.host.clone(), is_assumed: false });
+    columns.push(column(Destination::Mirrors, mirrors.collect()));
     columns.push(named(Destination::Outside, "registry.outside.invalid"));
     columns.retain(|column| !column.samples.is_empty());
     columns

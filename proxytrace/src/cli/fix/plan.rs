@@ -138,7 +138,7 @@ fn unread_files(model: &Model) -> Vec<String> {
     account
         .gaps()
         .iter()
-        .filter(|gap| matches!(gap.subject(), Some(Subject::Path(_))))
+        .filter(|gap| matches!(gap.subject(), Some(Subject::File(_))))
         .map(ToString::to_string)
         .collect()
 }
