@@ -85,6 +85,11 @@ impl<'a> Context<'a> {
         self.lists.parse(vec![list.shared_value()])
     }
 
+    /// Whether this list covers the default service range of some distribution.
+    pub fn has_usual_range(&self, list: &Variable) -> bool {
+        self.lists.has_usual_range(list.shared_value())
+    }
+
     /// The variables that an actor acts on, which may be more than it started with.
     pub fn acted_on<'b>(&self, actor: &'b Actor) -> Cow<'b, Variables> {
         if !actor.extends_its_list() {

@@ -4,7 +4,7 @@ use std::{cell::RefCell, rc::Rc, sync::Arc};
 
 use foldhash::HashMap;
 
-use crate::proxy::NoProxyList;
+use crate::{catalog::objects::usual_range_in, proxy::NoProxyList};
 
 const MAX_ENTRIES: usize = 16_384;
 
@@ -16,12 +16,19 @@ pub struct Lists(RefCell<Parsed>);
 struct Parsed {
     by_values: HashMap<Vec<Arc<str>>, Rc<NoProxyList>>,
     entries: usize,
+    has_usual_range: HashMap<Arc<str>, bool>,
 }
 
 impl Lists {
+    /// Whether this value covers the default service range of some distribution.
+    pub fn has_usual_range(&self, value: Arc<str>) -> bool {
+        let list = self.parse(vec![value.clone()]);
+        *self.0.borrow_mut().has_usual_range.entry(value).or_insert_with(|| usual_range_in(&list).is_some())
+    }
+
     /// These values as one list.
     pub fn parse(&self, values: Vec<Arc<str>>) -> Rc<NoProxyList> {
-        let Parsed { by_values, entries } = &mut *self.0.borrow_mut();
+        let Parsed { by_values, entries, .. } = &mut *self.0.borrow_mut();
         if let Some(list) = by_values.get(&values) {
             return list.clone();
         }

@@ -93,7 +93,7 @@ pub struct Place {
     /// `None` where the variable should be and is not.
     pub line: Option<u32>,
     pub column: Option<u32>,
-    pub value: Option<String>,
+    pub value: Option<Arc<str>>,
 }
 
 impl From<&Assignment> for Place {
@@ -103,7 +103,7 @@ impl From<&Assignment> for Place {
             path: assignment.path.clone(),
             line: Some(assignment.line).filter(|line| *line > 0),
             column: Some(assignment.column).filter(|_| assignment.line > 0),
-            value: Some(assignment.variable.value().to_owned()),
+            value: Some(assignment.variable.shared_value()),
         }
     }
 }
@@ -135,7 +135,7 @@ pub struct Fix {
 }
 
 /// One variable's new value in one place.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 pub struct Edit {
     /// `None` where no file on the node sets the process's variables.
     pub path: Option<String>,
@@ -144,7 +144,7 @@ pub struct Edit {
     pub syntax: Option<Syntax>,
     pub variable: String,
     /// It holds `$` or `%` only in pieces of the old value, which the file's reader expands.
-    pub value: String,
+    pub value: Arc<str>,
 }
 
 /// One mistake on one node in words: what people read in place of its findings.
@@ -191,26 +191,10 @@ impl Steps {
     }
 }
 
-/// An [`Edit`] whose value, which may be a very long list, is stored once.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
-pub struct SharedEdit {
-    pub path: Option<String>,
-    pub line: Option<u32>,
-    pub syntax: Option<Syntax>,
-    pub variable: String,
-    pub value: Arc<str>,
-}
-
-impl From<SharedEdit> for Edit {
-    fn from(SharedEdit { path, line, syntax, variable, value }: SharedEdit) -> Self {
-        Self { path, line, syntax, variable, value: value.to_string() }
-    }
-}
-
 /// An edit with what it takes to spell it out.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct PlannedEdit {
-    pub edit: SharedEdit,
+    pub edit: Edit,
     /// Where it is made, if that is no file on the node. It comes before ", set NAME".
     pub elsewhere: Option<String>,
     /// Another tool makes it, so no program may apply it.

@@ -1,7 +1,7 @@
 //! A fix in words and commands.
 
 use super::{
-    finding::{Detail, PlannedEdit, SharedEdit, Steps},
+    finding::{Detail, Edit, PlannedEdit, Steps},
     words,
 };
 use crate::{
@@ -48,13 +48,7 @@ pub fn withheld(withheld: Withheld) -> String {
 
 fn edit(context: &Context, change: &Change) -> PlannedEdit {
     let mut planned = PlannedEdit {
-        edit: SharedEdit {
-            path: None,
-            line: None,
-            syntax: None,
-            variable: change.name.clone(),
-            value: change.value.clone(),
-        },
+        edit: Edit { path: None, line: None, syntax: None, variable: change.name.clone(), value: change.value.clone() },
         elsewhere: None,
         is_managed: false,
         starts_file: false,

@@ -290,12 +290,7 @@ fn subject(context: &Context, accusation: &Accusation) -> Subject {
 /// The part of a fix that a program can apply.
 fn applicable_part(steps: &Steps) -> finding::Fix {
     finding::Fix {
-        edits: steps
-            .edits
-            .iter()
-            .filter(|planned| !planned.is_managed)
-            .map(|planned| planned.edit.clone().into())
-            .collect(),
+        edits: steps.edits.iter().filter(|planned| !planned.is_managed).map(|planned| planned.edit.clone()).collect(),
         commands: steps.commands.clone(),
         replay: steps.replay,
         safety: steps.safety,

@@ -22,7 +22,7 @@ use std::collections::{BTreeMap, HashSet};
 pub use beliefs::{Belief, Beliefs, Cell};
 pub use edges::Edge;
 pub use finding::{Detail, Edit, Finding, Fix, Place, Subject};
-pub(crate) use finding::{MistakeText, PlannedEdit, SharedEdit, Steps};
+pub(crate) use finding::{MistakeText, PlannedEdit, Steps};
 pub(crate) use time::{span, wall_clock};
 pub(crate) use {
     advice::preserving_sudo,

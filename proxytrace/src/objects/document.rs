@@ -23,7 +23,7 @@ pub struct Document {
 }
 
 /// Tells one value from every other in the input.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ValueId {
     document: usize,
     line: u32,
@@ -77,7 +77,8 @@ impl Document {
 
     /// The value that this node stands for, which `None` says is not known.
     pub fn text_of(&self, node: &Node, value: Option<&str>) -> Text {
-        Text { value: self.value(value), spot: self.spot(node), id: self.id(node) }
+        let value = if node.is_filled_in() { Expanded::unknown() } else { self.value(value) };
+        Text { value, spot: self.spot(node), id: self.id(node) }
     }
 
     pub fn value(&self, written: Option<&str>) -> Expanded {

@@ -4,12 +4,13 @@ use foldhash::HashMap;
 
 use super::{
     document::{Spot, Text, ValueId},
+    secrets, shapes,
     stores::{Store, Stores},
     workloads::{Container, Import, Origin, Workload, plain},
 };
 use crate::{
     event::{Assignment, Problem, Reference, Syntax},
-    proxy::{Purpose, Variable},
+    proxy::{Purpose, Variable, value::HIDDEN_PIECE},
     settings::manifest::expansion::{self, Expanded},
 };
 
@@ -38,7 +39,13 @@ pub struct Environment {
 
 /// Masks and stores each value once. Thousands of workloads may have one list of thousands of hosts.
 #[derive(Default)]
-pub struct KnownVariables(HashMap<(&'static str, String), Option<Variable>>);
+pub struct KnownVariables {
+    variables: HashMap<(&'static str, String), Option<Variable>>,
+    /// The known part of each list.
+    lists: HashMap<(String, bool), Expanded>,
+    /// Whether each list of a Secret may be shown.
+    secret_lists: HashMap<ValueId, bool>,
+}
 
 /// One variable's value, and where it is from.
 struct Value<'a> {
@@ -56,25 +63,57 @@ struct Source<'a> {
     is_whole_object: bool,
 }
 
+impl Source<'_> {
+    fn is_secret(self) -> bool {
+        self.object.starts_with("secret/")
+    }
+}
+
 struct Resolver<'a> {
     workload: &'a Workload,
     container: &'a Container,
     stores: &'a Stores,
     lookups: usize,
+    known: &'a mut KnownVariables,
+    /// While it is set, a Secret's value is taken only if it plainly serves this purpose.
+    purpose: Option<Purpose>,
+    /// What the variable in hand has from Secrets.
+    from_secrets: Vec<FromSecret<'a>>,
     environment: Environment,
 }
 
+struct FromSecret<'a> {
+    source: Source<'a>,
+    spot: &'a Spot,
+    is_withheld: bool,
+}
+
 pub fn resolve(workload: &Workload, container: &Container, stores: &Stores, known: &mut KnownVariables) -> Environment {
-    let mut resolver = Resolver { workload, container, stores, lookups: 0, environment: Environment::default() };
+    let mut resolver = Resolver {
+        workload,
+        container,
+        stores,
+        lookups: 0,
+        known,
+        purpose: None,
+        from_secrets: Vec::new(),
+        environment: Environment::default(),
+    };
     resolver.account_for_variables();
     let values = resolver.values();
-    let mut environment = resolver.environment;
+    let Resolver { mut environment, known, .. } = resolver;
+    if let Some(spot) = &container.changes_list
+        && !values.is_empty()
+    {
+        let reason = format!("the command of {} removes or changes NO_PROXY, and is not judged", container.name);
+        environment.problems.push(spot.problem(reason));
+    }
     for (name, value) in &values {
-        let variable = known.0.entry((name, value.expanded.text.clone()));
+        let variable = known.variables.entry((name, value.expanded.text.clone()));
         let variable = variable.or_insert_with(|| Variable::new(name, &value.expanded.text));
         environment.lines.extend(variable.clone().map(|variable| line(workload, container, variable, value)));
         if let Some(source) = value.source
-            && (value.spot.line == 0 || source.object.starts_with("secret/"))
+            && (value.spot.line == 0 || source.is_secret())
         {
             environment.references.push(reference(name, source.object, source.key));
         }
@@ -133,17 +172,20 @@ impl<'a> Resolver<'a> {
 
     /// The value of each proxy variable that is set. Without a proxy, there are none.
     fn values(&mut self) -> Vec<(&'static str, Value<'a>)> {
-        let end = self.container.entries.len();
         let mut values = Vec::new();
-        for name in PROXIES.into_iter().chain(LISTS) {
-            values.extend(self.value(name, end).map(|value| (name, value)));
+        for name in PROXIES {
+            values.extend(self.known_value(name).map(|value| (name, value)));
         }
-        let proxies = || values.iter().filter(|(name, _)| PROXIES.contains(name));
-        if proxies().all(|(_, value)| value.expanded.text.is_empty()) {
-            self.environment.expects_proxy = !values.is_empty() && proxies().count() == 0;
+        if values.iter().all(|(_, value)| value.expanded.text.is_empty()) {
+            let end = self.container.entries.len();
+            let lists = LISTS.map(|name| self.value(name, end));
+            self.environment.expects_proxy = values.is_empty() && lists.iter().any(Option::is_some);
             self.environment.unknown_objects =
                 self.unknown_imports("HTTPS_PROXY").iter().map(|import| import.object.clone()).collect();
             return Vec::new();
+        }
+        for name in LISTS {
+            values.extend(self.known_value(name).map(|value| (name, value)));
         }
         // An object that is not known may hold a list, unless `env` or a later object has the last word.
         let is_set_in_env = self.container.entries.iter().any(|entry| LISTS.contains(&entry.name.as_str()));
@@ -155,6 +197,59 @@ impl<'a> Resolver<'a> {
             values.push((LISTS[0], Value { expanded: Expanded::unknown(), spot: &import.spot, source: None }));
         }
         values
+    }
+
+    /// The variable's last value, as far as it is understood and may be shown.
+    fn known_value(&mut self, name: &str) -> Option<Value<'a>> {
+        let purpose = Purpose::of(name)?;
+        let mut value = self.value_without_secrets(name, purpose)?;
+        let is_live = value.spot.line == 0;
+        if is_live {
+            return Some(value);
+        }
+        if purpose == Purpose::Exemptions {
+            let list = self.known.lists.entry((value.expanded.text.clone(), value.expanded.is_certain));
+            value.expanded = list.or_insert_with(|| shapes::known_part_of_list(&value.expanded)).clone();
+            return Some(value);
+        }
+        value.expanded.text = shapes::with_known_login(&value.expanded.text);
+        if !shapes::is_meant_as_url(&value.expanded.text) {
+            let reason = format!("its {name} is no URL: if a tool fills it in, give that tool's output");
+            self.environment.problems.push(value.spot.problem(reason));
+            value.expanded = Expanded::unknown();
+        }
+        Some(value)
+    }
+
+    fn value_without_secrets(&mut self, name: &str, purpose: Purpose) -> Option<Value<'a>> {
+        let end = self.container.entries.len();
+        self.purpose = Some(purpose);
+        let value = self.value(name, end);
+        self.purpose = None;
+        let from_secrets = std::mem::take(&mut self.from_secrets);
+        let mut value = value?;
+        let withheld = from_secrets.iter().find(|secret| secret.is_withheld);
+        let Some(secret) = withheld.or(from_secrets.first()) else { return Some(value) };
+        if purpose == Purpose::Exemptions && !secret.is_withheld {
+            return Some(value);
+        }
+        if purpose == Purpose::Proxy {
+            let text = &value.expanded.text;
+            if !secret.is_withheld && secrets::is_url(text) {
+                return Some(value);
+            }
+            // A login may be anything, because it is masked.
+            let has_own_address = text.rsplit_once('@').is_some_and(|(_, address)| !address.contains('$'));
+            if has_own_address && secrets::is_url(text) {
+                return self.value(name, end);
+            }
+            value.expanded = Expanded::unknown();
+        }
+        let Source { object, key, .. } = secret.source;
+        let expected = if purpose == Purpose::Proxy { "proxy's URL" } else { "list of hosts" };
+        let reason = format!("{name} takes the key {} of {object}, which looks like no {expected}", plain(key));
+        self.environment.problems.push(secret.spot.problem(reason + ", and is not shown"));
+        Some(value)
     }
 
     fn store(&self, object: &str) -> Option<&'a Store> {
@@ -179,7 +274,21 @@ impl<'a> Resolver<'a> {
 
     fn take(&mut self, text: &'a Text, source: Option<Source<'a>>) -> Value<'a> {
         self.environment.judged.push(text.id);
-        Value { expanded: text.value.clone(), spot: &text.spot, source }
+        let mut value = Value { expanded: text.value.clone(), spot: &text.spot, source };
+        let (Some(source), Some(purpose)) = (source, self.purpose) else { return value };
+        if !source.is_secret() || ["", HIDDEN_PIECE].contains(&text.value.text.as_str()) {
+            return value;
+        }
+        let may_be_shown = || secrets::may_be_shown(&text.value.text, purpose);
+        let is_withheld = match purpose {
+            Purpose::Exemptions => !*self.known.secret_lists.entry(text.id).or_insert_with(may_be_shown),
+            _ => !may_be_shown(),
+        };
+        if is_withheld {
+            value.expanded = Expanded::unknown();
+        }
+        self.from_secrets.push(FromSecret { source, spot: &text.spot, is_withheld });
+        value
     }
 
     /// The value that the name has after so many of `env`.

@@ -53,6 +53,8 @@ struct Selection {
 
 pub fn report(mut gathered: Gathered, facts: Facts, overrides: Overrides) -> Report {
     let selection = select(&mut gathered);
+    // Each may have its own copy of a long list.
+    drop(gathered.workloads);
     let with_proxy = selection.candidates.len() as u64;
     let containers = count(selection.containers_read.max(with_proxy), "container");
     let mut notices = vec![format!("{containers} read, of which {with_proxy} with a proxy")];

@@ -16,6 +16,8 @@ mod input;
 mod judging;
 mod layout;
 mod placeholders;
+mod secrets;
+mod shapes;
 mod stores;
 mod unjudged;
 mod workloads;

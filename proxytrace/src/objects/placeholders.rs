@@ -1,10 +1,26 @@
 //! Values that are encrypted, redacted or filled in later. They are unknown, and accuse nothing.
 
-use crate::{proxy::value::HIDDEN_PIECE, settings::manifest::expansion::Expanded};
+use crate::{
+    proxy::value::{self, HIDDEN_PIECE},
+    settings::manifest::expansion::Expanded,
+};
 
-/// A value that starts so is replaced whole: by sops, vals, 1Password, Berglas, Ansible and the clouds' injectors.
-const SECRET_REFERENCES: [&str; 8] =
-    ["ENC[", "ref+", "op://", "berglas://", "sm://", "$ANSIBLE_VAULT", "arn:aws:", "gcp:secretmanager:"];
+/// A value that starts so is replaced whole: by sops, Jasypt, ejson, Spring, dotenvx, vals, 1Password, Berglas,
+/// Ansible and the clouds' injectors.
+const SECRET_REFERENCES: [&str; 12] = [
+    "ENC[",
+    "ENC(",
+    "EJ[",
+    "{cipher}",
+    "encrypted:",
+    "ref+",
+    "op://",
+    "berglas://",
+    "sm://",
+    "$ANSIBLE_VAULT",
+    "arn:aws:",
+    "gcp:secretmanager:",
+];
 /// What stands around a piece that a tool fills in: Flux, OpenShift, Helm, Argo, Jinja, ERB, argocd-vault-plugin,
 /// Concourse, and the token replacers of pipelines.
 const BRACKETS: [(&str, &str); 10] = [
@@ -19,9 +35,10 @@ const BRACKETS: [(&str, &str); 10] = [
     ("__", "__"),
     ("@@", "@@"),
 ];
-/// What people and tools write in place of a value.
-const REDACTIONS: [&str; 9] =
-    ["redacted", "***", "xxxx", "changeme", "change_me", "replaceme", "replace_me", "placeholder", "@azurekeyvault"];
+/// What people write where a value is still to come.
+const STAND_INS: [&str; 6] = ["changeme", "change_me", "replaceme", "replace_me", "placeholder", "@azurekeyvault"];
+/// What Go's templates print for a value that is missing. Nothing fills these in any more.
+pub const MISSING_VALUES: [&str; 2] = ["<no value>", "<nil>"];
 
 /// Whether the whole value only says where a secret is kept, or is encrypted.
 pub fn is_secret_reference(text: &str) -> bool {
@@ -36,24 +53,31 @@ pub fn hide(text: &str) -> Expanded {
     let mut rest = text;
     // After a bracket that is never closed, none of its kind is looked for again.
     let mut brackets = BRACKETS.to_vec();
-    while let Some(c) = rest.chars().next() {
+    while let Some(start) = rest.bytes().position(|byte| b"${<(#%_@".contains(&byte)) {
+        hidden += &rest[..start];
+        rest = &rest[start..];
         if let Some(length) = placeholder_length(rest, &mut brackets) {
             hidden += HIDDEN_PIECE;
             rest = &rest[length..];
             continue;
         }
         // The kubelet's escape for one `$` starts no placeholder.
-        let length = if rest.starts_with("$$") { 2 } else { c.len_utf8() };
+        let length = if rest.starts_with("$$") { 2 } else { 1 };
         hidden += &rest[..length];
         rest = &rest[length..];
     }
-    let entries: Vec<String> = hidden.split(',').map(without_redaction).collect();
-    let hidden = entries.join(",");
+    hidden += rest;
+    if is_redacted(&hidden) {
+        hidden = hidden.split(',').map(without_redaction).collect::<Vec<_>>().join(",");
+    }
     Expanded { is_certain: hidden == text, text: hidden }
 }
 
 /// The length of the placeholder that the text starts with.
 fn placeholder_length(text: &str, brackets: &mut Vec<(&str, &str)>) -> Option<usize> {
+    if MISSING_VALUES.iter().any(|missing| text.starts_with(missing)) {
+        return None;
+    }
     while let Some(index) = brackets.iter().position(|(opening, _)| text.starts_with(opening)) {
         let (opening, closing) = brackets[index];
         match text[opening.len()..].find(closing) {
@@ -73,12 +97,13 @@ fn placeholder_length(text: &str, brackets: &mut Vec<(&str, &str)>) -> Option<us
     if name_length > 0 { Some(1 + name_length) } else { None }
 }
 
+fn is_redacted(text: &str) -> bool {
+    let lower = text.to_ascii_lowercase();
+    value::is_redacted(text) || STAND_INS.iter().any(|word| lower.contains(word))
+}
+
 /// A redacted login leaves the proxy's address known.
 fn without_redaction(entry: &str) -> String {
-    let is_redacted = |text: &str| {
-        let lower = text.to_ascii_lowercase();
-        REDACTIONS.iter().any(|word| lower.contains(word))
-    };
     match entry.split_once("://").and_then(|(scheme, rest)| Some((scheme, rest.rsplit_once('@')?.1))) {
         _ if !is_redacted(entry) => entry.to_owned(),
         Some((scheme, address)) if !is_redacted(address) => format!("{scheme}://{HIDDEN_PIECE}@{address}"),

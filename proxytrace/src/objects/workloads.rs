@@ -30,6 +30,8 @@ pub struct Container {
     pub entries: Vec<Entry>,
     /// Why its variables never reach it.
     pub dropped: Option<&'static str>,
+    /// Where its command removes or replaces the list that it is given.
+    pub changes_list: Option<Spot>,
 }
 
 /// One of `envFrom`.
@@ -85,6 +87,12 @@ impl Container {
         for entries in inherited("env").into_iter().chain(written.node.at(&["env"])) {
             container.add_entries(document, entries);
         }
+        let command = ["command", "args", "script", "source"].into_iter().filter_map(|key| written.node.at(&[key]));
+        for words in command {
+            if words.texts().into_iter().any(changes_list) {
+                container.changes_list = Some(document.spot(words));
+            }
+        }
         // The others matter only where a proxy's variable may refer to them.
         if container.entries.iter().all(|entry| Purpose::of(&entry.name).is_none()) && container.imports.is_empty() {
             container.entries = Vec::new();
@@ -136,6 +144,9 @@ impl Entry {
     /// `None` if its name is not known.
     fn new(document: &Document, node: &Node) -> Option<Self> {
         let name = node.at(&["name"])?;
+        if name.is_filled_in() {
+            return None;
+        }
         let is_known = |text: &&str| Purpose::of(text).is_some() || !text.contains(['$', '{', '[', '<']);
         let text = name.text().filter(is_known)?;
         Some(Self { name: text.to_owned(), name_id: document.id(name), origin: Origin::new(document, node) })
@@ -161,6 +172,20 @@ impl Origin {
         let is_optional = reference.text_at(&["optional"]) == Some("true");
         Self::Key { object, key: key.text, is_optional, spot: document.spot(from) }
     }
+}
+
+/// Whether a command names the list other than to read it, as `unset NO_PROXY` and `env -u no_proxy` do.
+fn changes_list(command: &str) -> bool {
+    let words = command.split(|c: char| c.is_whitespace() || "\"'=;&|)".contains(c));
+    let mut previous = "";
+    for word in words.filter(|word| !word.is_empty()) {
+        let name = word.trim_start_matches('(').trim_start_matches("-u");
+        if name.eq_ignore_ascii_case("no_proxy") && !["printenv", "grep", "echo"].contains(&previous) {
+            return true;
+        }
+        previous = word;
+    }
+    false
 }
 
 /// The items of a list. Whatever else stands in its place is one item, which is not understood.

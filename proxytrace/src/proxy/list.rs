@@ -96,7 +96,8 @@ pub fn problem(list: &str) -> Option<&'static str> {
 
 /// A problem after which nobody can tell what the list was meant to cover.
 pub fn hides_entries(list: &str) -> Option<&'static str> {
-    problem(list).filter(|_| list.starts_with("['") || list.starts_with("[\"") || list.contains('$'))
+    let is_hidden = list.starts_with("['") || list.starts_with("[\"") || list.contains('$');
+    if is_hidden { problem(list) } else { None }
 }
 
 /// The entries that the writer meant, each in a form that is safe to suggest.

@@ -3,6 +3,16 @@
 /// Stands for a piece whose text is not kept, because it may hold a secret.
 pub const HIDDEN_PIECE: &str = "$(…)";
 
+/// What a person or a collector writes over a value, in lower case.
+const REDACTIONS: [&str; 9] =
+    ["***", "xxxx", "x.x.x", "redacted", "<hidden>", "<removed>", "<masked>", "[removed]", "[masked]"];
+
+/// Whether some of the text was blanked out before it was shared.
+pub fn is_redacted(text: &str) -> bool {
+    let lower = text.to_ascii_lowercase();
+    REDACTIONS.iter().any(|redaction| lower.contains(redaction))
+}
+
 /// How much is known of the value that a line gives.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Value<'a> {

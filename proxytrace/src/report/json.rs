@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{node::NodeReport, plan, whole::Report};
 use crate::{
     analysis::{gaps::Gap, verdict::Safety},
-    diagnose::{Finding, Severity, SharedEdit},
+    diagnose::{Edit, Finding, Severity},
     text::distinct,
 };
 
@@ -33,7 +33,7 @@ struct Plan<'a> {
 #[derive(Serialize)]
 struct PlanEdit<'a> {
     #[serde(flatten)]
-    edit: &'a SharedEdit,
+    edit: &'a Edit,
     #[serde(rename = "where", skip_serializing_if = "Option::is_none")]
     place: Option<&'a String>,
     #[serde(skip_serializing_if = "Option::is_none")]

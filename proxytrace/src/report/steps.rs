@@ -15,6 +15,8 @@ use crate::{
 
 /// How many different plans a report of several nodes spells out.
 const MAX_PLANS: usize = 3;
+/// A longer value is not printed again for the next place. Thousands of workloads may get it.
+const LONGEST_REPEATED: usize = 2048;
 
 struct Step {
     words: String,
@@ -144,6 +146,7 @@ fn elsewhere(edits: &[PlannedEdit]) -> Vec<Step> {
         }
     }
     let mut steps = Vec::new();
+    let mut last_value = "";
     for (place, edits) in groups {
         let mut by_value = IndexMap::<&str, Vec<&PlannedEdit>>::new();
         for planned in edits {
@@ -155,6 +158,11 @@ fn elsewhere(edits: &[PlannedEdit]) -> Vec<Step> {
             } else {
                 format!("and {} to", names(edits))
             };
+            if value.len() > LONGEST_REPEATED && value == last_value {
+                steps.push(Step { words: words + " the same value", code: Vec::new() });
+                continue;
+            }
+            last_value = value;
             steps.push(Step { words, code: vec![value.to_owned()] });
         }
     }

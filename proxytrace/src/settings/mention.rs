@@ -25,6 +25,8 @@ const FILLERS: [&str; 6] = ["configuration", "config", "settings", "setting", "o
 /// After "proxy", these words name its address.
 const ADDRESS_WORDS: [&str; 10] =
     ["url", "uri", "host", "hostname", "server", "address", "addr", "endpoint", "http", "https"];
+/// After "proxy", these words name its address only if the value is plainly a host.
+const HOST_WORDS: [&str; 5] = ["name", "ip", "ipaddress", "fqdn", "dnsname"];
 /// After "proxy", these words name its exemptions.
 const LIST_WORDS: [&str; 6] = ["bypass", "bypasslist", "exceptions", "exclude", "excludes", "exclusions"];
 /// After an outbound proxy's name, these words still mean its value, as in `noProxyList` and `http_proxy.default`.
@@ -33,6 +35,8 @@ const NOT_SET: [&str; 12] =
     ["null", "nil", "none", "false", "true", "off", "on", "no", "yes", "direct", "string", "str"];
 const PROXY_HOSTS: [&str; 3] = ["proxy", "webproxy", "httpproxy"];
 const SQUID_PORT: &str = "3128";
+/// On these ports of the same machine, the `proxy` of a development server is the application behind it.
+const APPLICATION_PORTS: [&str; 8] = ["3000", "3001", "4000", "4200", "5000", "5001", "5173", "8000"];
 
 /// How many lines after a name may hold its value.
 const BLOCK_LINES: usize = 8;
@@ -67,7 +71,9 @@ pub fn is_setting(key: &str, value: &str) -> bool {
         Name::Outbound | Name::List => is_set(value),
         Name::Address | Name::Bare if has_qualifier(key) && is_service_url(value) => false,
         Name::Address => is_address(value) || is_host_name(value) || is_placeholder(value),
-        Name::Bare => is_address(value),
+        Name::Host => is_address(value) || (is_host_name(value) && value.contains('.') && value != "127.0.0.1"),
+        Name::Port => value == SQUID_PORT,
+        Name::Bare => is_address(value) && !(key == "proxy" && is_local_application(value)),
         Name::Other => false,
     }
 }
@@ -109,6 +115,10 @@ enum Name {
     List,
     /// Such as `proxy_url` or `proxy.host`.
     Address,
+    /// Such as `proxy.name` or `proxy_ip`.
+    Host,
+    /// Such as `proxy.port`.
+    Port,
     /// Such as `proxy` or `egressProxy`, which only an address makes a setting.
     Bare,
     Other,
@@ -136,6 +146,12 @@ impl Name {
         }
         if LIST_WORDS.contains(&after) {
             return Self::List;
+        }
+        if HOST_WORDS.contains(&after) {
+            return Self::Host;
+        }
+        if after == "port" {
+            return Self::Port;
         }
         let is_bare = after.is_empty() || VALUE_WORDS.contains(&after) || OUTBOUND.contains(&before.as_str());
         if is_bare { Self::Bare } else { Self::Other }
@@ -167,6 +183,12 @@ fn is_service_url(value: &str) -> bool {
     let host = rest.split([':', '/']).next().unwrap_or_default();
     let is_inside = !host.contains('.') || host.contains(".svc");
     is_inside && !rest.contains('@') && !host.contains("prox")
+}
+
+fn is_local_application(value: &str) -> bool {
+    let authority = value.trim_start_matches("http://").trim_end_matches('/');
+    let port = authority.strip_prefix("localhost:").or(authority.strip_prefix("127.0.0.1:"));
+    port.is_some_and(|port| APPLICATION_PORTS.contains(&port))
 }
 
 fn is_set(value: &str) -> bool {
@@ -332,6 +354,10 @@ fn name_has_value(line: &str, position: usize, following: &[&str]) -> bool {
     if kind == Name::Other || before.ends_with("</") || before.ends_with("://") {
         return false;
     }
+    // `$NO_PROXY` only reads the variable.
+    if before.ends_with('$') && rest.starts_with(" $") {
+        return false;
+    }
     let (is_assigned, value) = value_after(rest);
     if is_assigned && is_setting(&name, value) {
         return true;
@@ -459,6 +485,10 @@ mod tests {
             "[proxy]\nhttps = \"http://gw:8080\"",
             "proxies = {\"https\": \"http://gw:8080\"}",
             "os.Setenv(\"HTTPS_PROXY\", \"http://gw:8080\")",
+            "proxy:\n  name: gw.example\n  port: 8080",
+            "<proxy>\n  <name>gw</name>\n  <port>3128</port>\n</proxy>",
+            "PROXY_IP=10.1.1.1",
+            "proxy=http://localhost:8118",
             "proxy:\n  enabled: true\n  url: http://gw:8080",
             "noProxy:\n- .svc",
             "no_proxy = [\"localhost\"]",
@@ -508,6 +538,8 @@ mod tests {
             "GOPROXY=https://proxy.golang.org,direct",
             "auth-url: http://oauth2-proxy.auth.svc:4180",
             "trino-proxy: small",
+            "proxy:\n  name: web\n  ip: 0.0.0.0\n  port: 8080",
+            "devServer: { proxy: 'http://localhost:4000' }",
             "tail_proxy_url: http://loki-querier:3100",
             "proxy:\n  admin_api:\n    url: http://admin.example:3100",
             "--proxy-client-cert-file=/etc/kubernetes/pki/front-proxy-client.crt",

@@ -1,11 +1,11 @@
 //! Recognises a value that a person or a collector blanked out before a bundle was shared.
 
 use super::found::Found;
-use crate::proxy::{Purpose, login::MASK, value::HIDDEN_PIECE};
-
-/// What stands in the place of a value, in lower case.
-const REDACTIONS: [&str; 9] =
-    ["***", "xxxx", "x.x.x", "redacted", "<hidden>", "<removed>", "<masked>", "[removed]", "[masked]"];
+use crate::proxy::{
+    Purpose,
+    login::MASK,
+    value::{HIDDEN_PIECE, is_redacted},
+};
 
 /// The same assignment, in which what was blanked out is unknown. A blanked login changes no route.
 pub fn mark(found: Found, purpose: Purpose) -> Found {
@@ -25,9 +25,4 @@ pub fn mark(found: Found, purpose: Purpose) -> Found {
     }
     let entries = found.value.split(',').map(|entry| if is_redacted(entry) { HIDDEN_PIECE } else { entry });
     Found { value: entries.collect::<Vec<_>>().join(","), uncertain: true, ..found }
-}
-
-fn is_redacted(text: &str) -> bool {
-    let lower = text.to_ascii_lowercase();
-    REDACTIONS.iter().any(|redaction| lower.contains(redaction))
 }

@@ -8,6 +8,8 @@ use std::{borrow::Cow, collections::HashMap, rc::Rc};
 use indent::Indented;
 use saphyr_parser::{Event, Parser, ScalarStyle, ScanError};
 
+use crate::proxy::value::HIDDEN_PIECE;
+
 const MAX_DEPTH: usize = 128;
 /// How many values one of a node's files may have, and one object of a stream, with their aliases expanded.
 const MAX_IN_FILE: usize = 100_000;
@@ -29,6 +31,8 @@ pub struct Node {
     is_null: bool,
     /// It is written with `|` or `>`, so its text starts on the next line.
     is_block: bool,
+    /// A tool puts another value in its place, as a tag such as `!Ref` or ytt's `#@` asks.
+    is_filled_in: bool,
 }
 
 enum Value {
@@ -82,7 +86,7 @@ impl Node {
     /// Whether it is null, an empty text, an empty list or an empty map.
     pub(crate) fn is_empty(&self) -> bool {
         match &self.value {
-            Value::Text(text) => self.is_null || text.trim().is_empty(),
+            Value::Text(text) => self.is_null || (text.trim().is_empty() && !self.is_filled_in),
             Value::List(children) | Value::Map(children) => children.is_empty(),
         }
     }
@@ -101,6 +105,10 @@ impl Node {
 
     pub(crate) fn is_null(&self) -> bool {
         self.is_null
+    }
+
+    pub(crate) fn is_filled_in(&self) -> bool {
+        self.is_filled_in
     }
 
     /// The keys of a map.
@@ -134,7 +142,7 @@ impl Node {
 pub fn parse(text: &str) -> Result<Vec<Rc<Node>>, String> {
     let (mut documents, mut allowance) = (Vec::new(), MAX_IN_FILE);
     let mut builder =
-        Builder { lines_before: 0, splits_lists: false, max_size: MAX_IN_FILE, allowance: &mut allowance };
+        Builder { lines_before: 0, is_of_objects: false, max_size: MAX_IN_FILE, allowance: &mut allowance };
     match builder.build(text, &mut |document| documents.push(document)) {
         Ok(()) => Ok(documents),
         Err(Fault::Syntax(line)) => Err(format!("line {line} is not valid YAML")),
@@ -164,14 +172,15 @@ impl Stream {
     pub fn read(&mut self, text: &str, lines_before: u32, visit: &mut dyn FnMut(&Node)) -> Result<(), Fault> {
         self.allowance += text.len();
         let mut builder =
-            Builder { lines_before, splits_lists: true, max_size: MAX_IN_OBJECT, allowance: &mut self.allowance };
+            Builder { lines_before, is_of_objects: true, max_size: MAX_IN_OBJECT, allowance: &mut self.allowance };
         builder.build(text, &mut |object| visit(&object))
     }
 }
 
 struct Builder<'a> {
     lines_before: u32,
-    splits_lists: bool,
+    /// It reads objects that are still to be applied, and not a file of a node.
+    is_of_objects: bool,
     max_size: usize,
     /// How many more values there may be.
     allowance: &'a mut usize,
@@ -219,22 +228,64 @@ impl Builder<'_> {
         }
     }
 
+    /// The lines on which a template's expression stands for a value, and YAML sees only a comment.
+    fn lines_with_template_comment(&self, text: &str) -> foldhash::HashSet<u32> {
+        let mut found = foldhash::HashSet::default();
+        // The kubelet runs no template.
+        if !self.is_of_objects {
+            return found;
+        }
+        for (line, number) in text.lines().zip(self.lines_before + 1..) {
+            let Some((before, comment)) = line.split_once('#') else { continue };
+            if before.trim_end().ends_with(':') && comment.starts_with(['@', '{', '[', '(', '<', '%', '$']) {
+                found.insert(number);
+            }
+        }
+        found
+    }
+
     fn pass(&mut self, text: &Indented, visit: &mut dyn FnMut(Rc<Node>)) -> Result<(), Stop> {
         let (mut open, mut anchors) = (Vec::<(Node, usize)>::new(), HashMap::<usize, Rc<Node>>::new());
         // The values of the object in hand, and those that anchors keep from earlier ones.
         let (mut held, mut anchored) = (0, 0);
+        let template_lines = self.lines_with_template_comment(text.as_str());
         for event in Parser::new_from_str(text.as_str()) {
             let (event, span) = event.map_err(Stop::Scanner)?;
             let position =
                 |marker: saphyr_parser::Marker| (marker.line() as u32 + self.lines_before, text.column(marker));
             let ((line, column), end) = (position(span.start), position(span.end));
-            let node = |value| Node { line, column, end, value, size: 1, depth: 1, is_null: false, is_block: false };
+            let node = |value| Node {
+                line,
+                column,
+                end,
+                value,
+                size: 1,
+                depth: 1,
+                is_null: false,
+                is_block: false,
+                is_filled_in: false,
+            };
             let (done, anchor, added) = match event {
-                Event::Scalar(text, style, anchor, _) => {
-                    let is_null = style == ScalarStyle::Plain && ["", "~", "null"].contains(&&*text);
+                Event::Scalar(text, ScalarStyle::Plain, anchor, None)
+                    if text.is_empty()
+                        && let Some(key) = open_key(&open)
+                        && template_lines.contains(&key.line) =>
+                {
+                    let (line, column) = (key.line, key.end.1 + ": ".len() as u32);
+                    let unknown = node(Value::Text(HIDDEN_PIECE.to_owned()));
+                    (Rc::new(Node { line, column, end: (line, column), is_filled_in: true, ..unknown }), anchor, 1)
+                }
+                Event::Scalar(text, style, anchor, tag) => {
+                    let has_own_tag = tag.is_some_and(|tag| !tag.is_yaml_core_schema() || tag.suffix == "binary");
+                    let is_filled_in = has_own_tag && self.is_of_objects;
+                    let is_null = !is_filled_in && style == ScalarStyle::Plain && ["", "~", "null"].contains(&&*text);
                     let is_block = matches!(style, ScalarStyle::Literal | ScalarStyle::Folded);
                     let size = 1 + text.len() / BYTES_PER_VALUE;
-                    (Rc::new(Node { size, is_null, is_block, ..node(Value::Text(text.into_owned())) }), anchor, size)
+                    (
+                        Rc::new(Node { size, is_null, is_block, is_filled_in, ..node(Value::Text(text.into_owned())) }),
+                        anchor,
+                        size,
+                    )
                 }
                 Event::Alias(anchor) => {
                     let anchored = anchors.get(&anchor).ok_or(Fault::Syntax(line))?;
@@ -267,7 +318,7 @@ impl Builder<'_> {
             if held > self.max_size || anchored > self.max_size || done.depth > MAX_DEPTH {
                 return Err(Fault::TooLarge.into());
             }
-            let is_item = self.splits_lists && is_in_items(&open);
+            let is_item = self.is_of_objects && is_in_items(&open);
             match open.last_mut().filter(|_| !is_item) {
                 Some((parent, _)) => parent.push(done),
                 None => {
@@ -287,6 +338,14 @@ impl Node {
         if let Value::List(children) | Value::Map(children) = &mut self.value {
             children.push(child);
         }
+    }
+}
+
+/// The key whose value comes next.
+fn open_key(open: &[(Node, usize)]) -> Option<&Node> {
+    match &open.last()?.0.value {
+        Value::Map(entries) if !entries.len().is_multiple_of(2) => entries.last().map(|key| &**key),
+        _ => None,
     }
 }
 

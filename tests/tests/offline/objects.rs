@@ -5,6 +5,7 @@ mod planted;
 mod scale;
 mod static_pods;
 mod understood;
+mod unknown;
 
 use proxytrace_lab::{Report, canary, repository};
 use serde_json::{Value, json};

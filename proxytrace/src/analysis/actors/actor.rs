@@ -400,7 +400,14 @@ impl<'a> Actor<'a> {
             let lines = self.lines(Purpose::Exemptions).filter(|line| !line.assignment.cancelled);
             lists.extend(lines.map(|line| line.variable.as_ref()));
         }
-        crate::text::distinct(lists.into_iter().map(Variable::shared_value))
+        // There are few, and comparing long lists is quicker than hashing them.
+        let mut values = Vec::new();
+        for value in lists.into_iter().map(Variable::shared_value) {
+            if !values.contains(&value) {
+                values.push(value);
+            }
+        }
+        values
     }
 }
 

@@ -14,7 +14,7 @@ use crate::{
     catalog::{
         Destination,
         kubernetes::{API_SERVICE_ENTRY, SERVICE_NAME},
-        objects::{api_service_in, usual_range_in},
+        objects::api_service_in,
     },
     dialect::{Client, Decision},
     event,
@@ -96,8 +96,8 @@ fn api_service(context: &Context, actor: &Actor) -> Option<(Destination, Host)> 
 }
 
 fn each_list_has_usual_range(context: &Context, actor: &Actor) -> bool {
-    let lists = lists_by_client(context, actor);
-    !lists.is_empty() && lists.iter().all(|(_, list)| usual_range_in(list).is_some())
+    let lists: Vec<&Variable> = actor.variables.spellings("no_proxy").filter(|list| !list.value().is_empty()).collect();
+    !lists.is_empty() && lists.iter().all(|list| context.has_usual_range(list))
 }
 
 /// Each spelling of a spec's list, with a client that prefers it. The spec does not say which client it runs.

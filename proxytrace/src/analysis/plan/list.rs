@@ -14,7 +14,7 @@ use crate::{
     dialect::{Client, Route},
     event::{ConsumerKind, Route as NodeRoute},
     proxy::{
-        NoProxyList, Purpose, Variables,
+        NoProxyList, Purpose, Variable, Variables,
         list::{self, Entry, MASK},
         value::split_entries,
     },
@@ -33,6 +33,29 @@ pub struct NewList {
     pub caveats: Vec<Caveat>,
 }
 
+/// All that a new list takes from a container's spec. Thousands of workloads may have the same.
+#[derive(PartialEq, Eq, Hash)]
+pub struct Needs<'a> {
+    /// Each with whether it is uncertain, and why it is dropped.
+    lines: Vec<(&'a Variable, bool, Option<&'a str>)>,
+    accused: Vec<(Option<&'a Target>, Option<Client>)>,
+}
+
+impl<'a> Needs<'a> {
+    /// `None` where traffic or other files may have a part in the list too.
+    pub fn of(request: &Request<'a>) -> Option<Self> {
+        let actor = request.actor;
+        if !actor.is_spec() || actor.is_daemon() || !matches!(request.remedy, Remedy::Exempt) {
+            return None;
+        }
+        let lines = actor.settings?.assignments.iter();
+        Some(Self {
+            lines: lines.map(|line| (&line.variable, line.uncertain, line.dropped.as_deref())).collect(),
+            accused: request.accused().map(|attempt| (attempt.target.as_ref(), attempt.client)).collect(),
+        })
+    }
+}
+
 struct Builder<'a> {
     context: &'a Context<'a>,
     list: NoProxyList,
@@ -46,7 +69,9 @@ struct Builder<'a> {
 
 /// The one list for all of these requests.
 pub fn build<'a>(context: &Context<'a>, requests: &[&Request<'a>], traffic: &Traffic<'a>) -> NewList {
-    let requests: Vec<&Request> = requests.iter().copied().filter(|request| request.needs_list()).collect();
+    let mut requests: Vec<&Request> = requests.iter().copied().filter(|request| request.needs_list()).collect();
+    let mut seen = foldhash::HashSet::default();
+    requests.retain(|request| Needs::of(request).is_none_or(|needs| seen.insert(needs)));
     let reached = traffic.reached_by(&requests);
     let working = reached.iter().flat_map(|reached| reached.attempts.iter().copied());
     let accused = || requests.iter().flat_map(|request| request.accused());

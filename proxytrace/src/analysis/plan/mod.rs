@@ -50,9 +50,15 @@ pub fn all<'a>(
         };
     }
     let mut lists = vec![None; mistakes.len()];
+    let mut by_needs = foldhash::HashMap::default();
     for group in sharing::groups(mistakes, &requests) {
         let members: Vec<&Request> = group.iter().flat_map(|index| &requests[*index]).collect();
-        let list = std::rc::Rc::new(list::build(context, &members, &traffic));
+        let build = || std::rc::Rc::new(list::build(context, &members, &traffic));
+        let needs: Option<Vec<_>> = members.iter().map(|request| list::Needs::of(request)).collect();
+        let list = match needs {
+            Some(needs) => by_needs.entry(needs).or_insert_with(build).clone(),
+            None => build(),
+        };
         for index in group {
             lists[index] = Some(list.clone());
         }

@@ -3,7 +3,7 @@
 use base64::{Engine, engine::general_purpose::STANDARD};
 
 use super::Node;
-use crate::settings::mention;
+use crate::{catalog::objects::KIND, settings::mention};
 
 /// In a map that describes one variable or parameter, a key that ends so holds its name.
 const LABELS: [&str; 3] = ["name", "key", "path"];
@@ -18,6 +18,8 @@ const EXPLANATIONS: [&str; 6] = ["description", "title", "example", "examples", 
 /// These keys hold a record of what an object was, or of who wrote it.
 const RECORDS: [&str; 3] =
     ["managedFields", "kubectl.kubernetes.io/last-applied-configuration", "kapp.k14s.io/original"];
+/// In a `package.json`, these keys name packages.
+const DEPENDENCIES: [&str; 2] = ["dependencies", "devDependencies"];
 
 /// A value that sets a proxy, or the name that makes it one.
 pub struct Mention<'a> {
@@ -29,7 +31,14 @@ pub struct Mention<'a> {
 /// Every mention in the tree, except in the nodes for which `is_left_out` holds.
 pub fn all<'a>(root: &'a Node, is_left_out: &dyn Fn(&Node) -> bool) -> Vec<Mention<'a>> {
     let is_schema = root.at(&["$schema"]).is_some() && root.at(&["properties"]).is_some();
-    let mut search = Search { found: Vec::new(), is_left_out };
+    let has_map = |key: &str| root.at(&[KIND]).is_none() && root.at(&[key]).is_some_and(Node::is_map);
+    let mut harmless: Vec<&Node> = Vec::new();
+    if DEPENDENCIES.into_iter().any(has_map) {
+        // Its `proxy` is the application behind the development server.
+        harmless.extend(root.at(&["proxy"]).filter(|proxy| proxy.text().is_some()));
+    }
+    let is_left_out = |node: &Node| is_left_out(node) || harmless.iter().any(|other| std::ptr::eq(*other, node));
+    let mut search = Search { found: Vec::new(), is_left_out: &is_left_out, is_compose: has_map("services") };
     search.visit(root, Place { key: "", parent_key: "", is_schema, is_beside_empty_proxy: false });
     search.found
 }
@@ -37,6 +46,7 @@ pub fn all<'a>(root: &'a Node, is_left_out: &dyn Fn(&Node) -> bool) -> Vec<Menti
 struct Search<'a, 'b> {
     found: Vec<Mention<'a>>,
     is_left_out: &'b dyn Fn(&Node) -> bool,
+    is_compose: bool,
 }
 
 /// Where a node stands.
@@ -64,6 +74,11 @@ impl<'a> Search<'a, '_> {
     }
 
     fn visit_text(&mut self, node: &'a Node, text: &str, place: Place) {
+        // Elsewhere, a tool may fill in the same text with the cluster's proxy.
+        let (name, value) = text.split_once('=').unwrap_or((place.key, text));
+        if self.is_compose && only_hands_on(name, value) {
+            return;
+        }
         if place.makes_setting(text) {
             return self.add(node);
         }
@@ -131,6 +146,13 @@ impl Place<'_> {
         let decoded = STANDARD.decode(value).map(String::from_utf8);
         mention::is_setting(&key, value) || matches!(decoded, Ok(Ok(text)) if mention::is_setting(&key, &text))
     }
+}
+
+/// Whether the value is the caller's variable of the same name, with no default of its own.
+fn only_hands_on(name: &str, value: &str) -> bool {
+    let (name, value) = (name.to_ascii_lowercase(), value.to_ascii_lowercase());
+    let forms = ["$NAME", "${NAME}", "${NAME-}", "${NAME:-}", "${NAME:-${NAME}}", "${NAME:-${NAME:-}}"];
+    value.starts_with('$') && forms.iter().any(|form| form.replace("NAME", &name) == value)
 }
 
 fn is_flag(argument: &str) -> bool {

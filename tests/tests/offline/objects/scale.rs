@@ -2,7 +2,7 @@
 
 use proxytrace_lab::{Report, proxytrace, unwrapped};
 
-use super::Folder;
+use super::{Folder, PROXY, pod};
 
 /// A ConfigMap with a faulty list of so many addresses, and so many workloads that take it.
 fn sharing(addresses: usize, workloads: usize) -> String {
@@ -24,12 +24,22 @@ const BY_KEY: &str = "env: [{name: HTTPS_PROXY, valueFrom: {configMapKeyRef: {na
                       {name: NO_PROXY, valueFrom: {configMapKeyRef: {name: proxy, key: NO_PROXY}}}]";
 
 #[test]
-fn a_long_list_that_hundreds_share_takes_little_memory() {
-    let script = format!("ulimit -d {}; '{}' audit -f a.yaml", 96 << 10, proxytrace().display());
-    let output = Folder::new().write("a.yaml", sharing(1024, 300)).run(&script);
+fn a_long_list_that_a_thousand_share_takes_little_memory() {
+    let script = format!("ulimit -d {}; '{}' audit -f a.yaml", 48 << 10, proxytrace().display());
+    let output = Folder::new().write("a.yaml", sharing(1024, 1000)).run(&script);
     let text = unwrapped(&output.stdout);
-    assert!(output.status == 1 && text.contains("and 299 more would send"), "{}", output.stderr);
+    assert!(output.status == 1 && text.contains("and 999 more would send"), "{}", output.stderr);
     assert!(text.contains("summary: 1 warning"));
+}
+
+#[test]
+fn a_long_list_that_each_workload_repeats_is_not_printed_for_each() {
+    let list: Vec<String> = (0..250).map(|number| format!("192.168.0.{number}")).collect();
+    let variables = format!("env: [{PROXY}, {{name: NO_PROXY, value: '{}'}}]", list.join(","));
+    let pods: String = (0..10).map(|number| pod(&format!("app{number}"), &variables)).collect();
+    let output = Folder::new().write("a.yaml", pods).run("proxytrace audit -f a.yaml");
+    assert_eq!(output.stdout.matches("192.168.0.249").count(), 2);
+    assert_eq!(unwrapped(&output.stdout).matches("set no_proxy to the same value").count(), 9);
 }
 
 #[test]
