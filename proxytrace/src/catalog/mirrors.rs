@@ -25,6 +25,10 @@ pub const SUPERVISOR_CONFIGS: [&str; 2] = ["/etc/rancher/k3s/config.yaml", "/etc
 /// The keys of a manifest or a configuration whose value starts with a registry.
 pub const IMAGE_KEYS: [&str; 4] = ["image", "imageRepository", "pause-image", "system-default-registry"];
 
+/// The flags of a runtime that name its configuration, and those that name a registry of the site's own.
+pub const CONFIG_FLAGS: [&str; 2] = ["config", "config-file"];
+pub const MIRROR_FLAGS: [&str; 2] = ["registry-mirror", "insecure-registry"];
+
 /// The domains of public registries and repositories.
 const PUBLIC_DOMAINS: &[&str] = &[
     "almalinux.org",

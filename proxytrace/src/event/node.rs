@@ -125,7 +125,7 @@ pub struct Peer {
     pub assumed: bool,
 }
 
-/// A registry or a package repository.
+/// A registry, a package repository, or another server that the node's files name.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Mirror {
     pub host: Host,
@@ -139,4 +139,6 @@ pub struct Mirror {
 pub enum MirrorKind {
     Images,
     Packages,
+    /// The API server of a kubeconfig.
+    Cluster,
 }

@@ -1,41 +1,52 @@
-//! The servers of images and packages that the node's files name. Nothing but their hosts is kept.
+//! The servers of images, packages and clusters that the node's files name. Nothing but their hosts is kept.
 
 use std::net::IpAddr;
 
 use indexmap::IndexMap;
+use ipnet::IpNet;
 
-use super::{registries, root::Root};
+use super::{cluster::flag_values, registries, root::Root};
 use crate::{
     catalog::{
         self, kubernetes,
-        mirrors::{IMAGE_KEYS, PACKAGE_SOURCES, SUPERVISOR_CONFIGS, SUPERVISOR_REGISTRIES},
+        mirrors::{CONFIG_FLAGS, IMAGE_KEYS, MIRROR_FLAGS, PACKAGE_SOURCES, SUPERVISOR_CONFIGS, SUPERVISOR_REGISTRIES},
     },
     event::{Mirror, MirrorKind, Problem},
     settings::{Files, yaml},
     target::{Host, Url, is_private},
+    text::file_name,
 };
 
-/// Each host once for images and once for packages.
+/// Each host once for each kind.
 #[derive(Default)]
 struct Found(IndexMap<(Host, MirrorKind), Mirror>);
 
-/// Those that are not known to be public. `configs` are the installer's configuration files.
-pub fn read(
-    root: &Root,
-    configs: &[String],
-    hosts: &[(IpAddr, Vec<Host>)],
-    problems: &mut Vec<Problem>,
-) -> Vec<Mirror> {
+/// What names further files and servers, beside the usual files.
+#[derive(Default)]
+pub struct Leads {
+    pub installer_configs: Vec<String>,
+    /// The command line of each runtime's unit.
+    pub runtime_commands: Vec<Vec<String>>,
+    pub kubeconfigs: Vec<String>,
+}
+
+/// Those that are not known to be public.
+pub fn read(root: &Root, leads: &Leads, hosts: &[(IpAddr, Vec<Host>)], problems: &mut Vec<Problem>) -> Vec<Mirror> {
     let mut found = Found::default();
     for files in catalog::registries::ALL {
-        for (server, is_own) in registries::named_servers(root, files) {
-            found.add(&server, MirrorKind::Images, is_own);
-        }
+        found.add_registries(registries::named_servers(root, files.configs, files.hosts));
+    }
+    for command in &leads.runtime_commands {
+        found.add_runtime_flags(root, command);
+    }
+    for path in &leads.kubeconfigs {
+        found.add_api_servers(&root.text(path, problems).unwrap_or_default());
     }
     for path in SUPERVISOR_REGISTRIES {
         found.add_supervisor_registries(&root.text(path, problems).unwrap_or_default());
     }
-    let with_images = configs.iter().map(String::as_str).chain(SUPERVISOR_CONFIGS).chain([kubernetes::MANIFESTS]);
+    let with_images =
+        leads.installer_configs.iter().map(String::as_str).chain(SUPERVISOR_CONFIGS).chain([kubernetes::MANIFESTS]);
     for text in with_images.flat_map(|path| texts_at(root, path, problems)) {
         found.add_images(&text);
     }
@@ -69,6 +80,42 @@ impl Found {
             return;
         }
         self.0.entry((host.clone(), kind)).or_insert(Mirror { host, kind, is_own }).is_own |= is_own;
+    }
+
+    fn add_registries(&mut self, servers: Vec<(String, bool)>) {
+        for (server, is_own) in servers {
+            self.add(&server, MirrorKind::Images, is_own);
+        }
+    }
+
+    fn add_runtime_flags(&mut self, root: &Root, command: &[String]) {
+        for server in MIRROR_FLAGS.iter().flat_map(|flag| flag_values(command, flag)) {
+            if server.parse::<IpNet>().is_err() {
+                self.add(server, MirrorKind::Images, true);
+            }
+        }
+        let mut configs: Vec<&str> = CONFIG_FLAGS.iter().flat_map(|flag| flag_values(command, flag)).collect();
+        configs.extend(command.windows(2).filter(|pair| pair[0] == "-c").map(|pair| pair[1].as_str()));
+        configs.retain(|path| path.starts_with('/'));
+        if let Some(program) = command.first()
+            && !configs.is_empty()
+        {
+            let usual = catalog::registries::files_of(file_name(program), false);
+            self.add_registries(registries::named_servers(root, &configs, usual.hosts));
+        }
+    }
+
+    /// A cluster that names a proxy of its own keeps that.
+    fn add_api_servers(&mut self, kubeconfig: &str) {
+        // The reader of its proxy names a broken file.
+        let documents = yaml::parse(kubeconfig).unwrap_or_default();
+        for named in documents.iter().filter_map(|config| config.at(&["clusters"])).flat_map(yaml::Node::items) {
+            if let Some(server) = named.text_at(&["cluster", "server"])
+                && named.at(&["cluster", "proxy-url"]).is_none()
+            {
+                self.add(server, MirrorKind::Cluster, false);
+            }
+        }
     }
 
     fn add_supervisor_registries(&mut self, text: &str) {

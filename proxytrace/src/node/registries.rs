@@ -40,7 +40,7 @@ struct Reading {
 
 /// Files that cannot be used are added to `problems`.
 pub fn read(root: &Root, files: &RegistryFiles, problems: &mut Vec<Problem>) -> Vec<Registry> {
-    let reading = read_files(root, files, problems);
+    let reading = read_files(root, files.configs, files.hosts, problems);
     let first = reading.sandbox_image.as_deref().map_or(files.default, registry_of).to_owned();
     let names = [first].into_iter().chain(reading.mirrors.keys().cloned());
     let servers = names.filter(|name| !ANY_REGISTRY.contains(&name.as_str())).flat_map(|name| reading.servers(&name));
@@ -51,8 +51,8 @@ pub fn read(root: &Root, files: &RegistryFiles, problems: &mut Vec<Problem>) -> 
 }
 
 /// Every server that the files name, and whether they treat it as the site's own. The runtime cannot use a broken file either.
-pub fn named_servers(root: &Root, files: &RegistryFiles) -> Vec<(String, bool)> {
-    let reading = read_files(root, files, &mut Vec::new());
+pub fn named_servers(root: &Root, configs: &[&str], hosts: &str) -> Vec<(String, bool)> {
+    let reading = read_files(root, configs, hosts, &mut Vec::new());
     let mut servers: Vec<(String, bool)> = reading.others.into_iter().map(|server| (server, false)).collect();
     servers.extend(reading.sandbox_image.map(|image| (registry_of(&image).to_owned(), false)));
     let host_of = |server: &str| server.parse::<Url>().ok().map(|url| url.target.host);
@@ -71,9 +71,9 @@ pub fn named_servers(root: &Root, files: &RegistryFiles) -> Vec<(String, bool)> 
     servers
 }
 
-fn read_files(root: &Root, files: &RegistryFiles, problems: &mut Vec<Problem>) -> Reading {
+fn read_files(root: &Root, configs: &[&str], hosts: &str, problems: &mut Vec<Problem>) -> Reading {
     let mut reading = Reading::default();
-    for config in files.configs {
+    for config in configs {
         let main = document(root, config, problems);
         reading.add_config(&main);
         let directory = config.rsplit_once('/').map_or("/", |(directory, _)| directory);
@@ -86,7 +86,7 @@ fn read_files(root: &Root, files: &RegistryFiles, problems: &mut Vec<Problem>) -
         }
     }
     if reading.directories.is_empty() {
-        reading.directories.push(files.hosts.to_owned());
+        reading.directories.push(hosts.to_owned());
     }
     for directory in reading.directories.clone() {
         for name in root.list(&directory).names(problems) {
@@ -171,6 +171,11 @@ impl Reading {
     /// The directory of one registry.
     fn add_hosts(&mut self, root: &Root, parent: &str, name: String, problems: &mut Vec<Problem>) {
         let directory = format!("{parent}/{name}");
+        // containerd also takes `HOST_PORT_` for `HOST:PORT`.
+        let name = match name.strip_suffix('_').and_then(|name| name.rsplit_once('_')) {
+            Some((host, port)) => format!("{host}:{port}"),
+            None => name,
+        };
         let certificates = root.list(&directory).names(problems).into_iter().filter(|file| file.ends_with(".crt"));
         self.authorities.extend(certificates.map(|file| (name.clone(), format!("{directory}/{file}"))));
         let hosts = document(root, &format!("{directory}/hosts.toml"), problems);

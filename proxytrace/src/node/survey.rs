@@ -12,7 +12,7 @@ use super::{
     cluster::{Cluster, absolute, flag_values},
     distribution,
     kubelet::Kubelet,
-    mirrors,
+    mirrors::{self, Leads},
     network::{self, Tables},
     root::Root,
     users::{self, User},
@@ -193,6 +193,8 @@ impl Survey {
             cluster.read_command(program, arguments, directory);
         }
         let mut nested_roots = Vec::new();
+        let homes = distinct([&self.invoker.home, &User::root().home].map(|home| format!("{home}/.kube/config")));
+        let mut leads = Leads { installer_configs: self.installer_configs(), kubeconfigs: homes, ..Leads::default() };
         for (init, units) in &self.units {
             let prefix = init.map(|init| format!("/proc/{init}/root"));
             let nested = init.and_then(Root::nested);
@@ -202,7 +204,7 @@ impl Survey {
             let mut cluster = Cluster { root: nested.as_ref().unwrap_or(&self.root), node: &mut node };
             let (_, kubelet) = self.recognise(&mut cluster);
             read_static_pods(&mut cluster, &kubelet, prefix.as_deref(), &mut settings);
-            read_units(&mut cluster, units, prefix.as_deref(), &mut settings);
+            read_units(&mut cluster, units, prefix.as_deref(), &mut settings, &mut leads);
             nested_roots.extend(nested);
         }
         for unit in
@@ -217,7 +219,7 @@ impl Survey {
         let mut cluster = Cluster { root, node: &mut node };
         let (distribution, kubelet) = self.recognise(&mut cluster);
         distribution::read(&mut cluster, distribution, &kubelet, &hosts);
-        node.mirrors = mirrors::read(root, &self.installer_configs(), &hosts, &mut node.problems);
+        node.mirrors = mirrors::read(root, &leads, &hosts, &mut node.problems);
         Reading { node, settings, hosts }
     }
 
@@ -342,7 +344,13 @@ fn read_static_pods(cluster: &mut Cluster, kubelet: &Kubelet, prefix: Option<&st
     }
 }
 
-fn read_units(cluster: &mut Cluster, seen: &Units, prefix: Option<&str>, settings: &mut Vec<Settings>) {
+fn read_units(
+    cluster: &mut Cluster,
+    seen: &Units,
+    prefix: Option<&str>,
+    settings: &mut Vec<Settings>,
+    leads: &mut Leads,
+) {
     let names: BTreeSet<&str> =
         catalog::units().map(|unit| unit.name).chain(seen.iter().map(|(name, ())| name.as_str())).collect();
     for name in names {
@@ -350,6 +358,9 @@ fn read_units(cluster: &mut Cluster, seen: &Units, prefix: Option<&str>, setting
         let program = unit.command.first().map_or("", |path| file_name(path));
         if catalog::program(program).describes_cluster() {
             cluster.read_command(program, &unit.command, "/");
+        }
+        if catalog::unit(name).is_some_and(|known| catalog::is_runtime(known.program)) {
+            leads.runtime_commands.push(unit.command);
         }
         if unit.exists || seen.contains_key(name) || !unit.settings.problems.is_empty() {
             settings.push(unit.settings);

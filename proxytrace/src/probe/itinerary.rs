@@ -14,7 +14,7 @@ use crate::{
         registries::{Registry, read},
     },
     proxy::{ProxyScheme, ProxyUrl, Variable},
-    target::{Target, Url},
+    target::{Scheme, Target, Url},
     text::distinct,
 };
 
@@ -76,6 +76,11 @@ impl Itinerary {
             for url in wanted {
                 itinerary.add_outside(survey, traveller, url, registries, is_for_proxy_only);
             }
+            if urls.is_empty()
+                && let Some(first) = &first
+            {
+                itinerary.add_other_proxies(survey, traveller, first, before);
+            }
             if let Some(url) = api_server.as_ref().filter(|url| traveller.is_in_cluster && !wanted.contains(url)) {
                 itinerary.add(survey, traveller, url, traveller.way_to(url));
             }
@@ -94,6 +99,25 @@ impl Itinerary {
         distinct(self.trips.iter().map(|trip| &trip.route))
     }
 
+    /// Tries its proxy for each scheme, unless one of its trips, which start at `own_trips`, has that proxy.
+    fn add_other_proxies(&mut self, survey: &Survey, traveller: &Traveller, registry: &Url, own_trips: usize) {
+        for scheme in [Scheme::Https, Scheme::Http] {
+            let url = Url { scheme, target: registry.target.host.clone().into() };
+            let way = traveller.way_to(&url);
+            let Way::Proxy(wanted, ..) = &way else { continue };
+            let is_wanted = |proxy: &Proxy| {
+                let is_host = wanted.target.as_ref().is_some_and(|target| target.host == proxy.target.host);
+                is_host && proxy.target.port == wanted.ports().first().copied()
+            };
+            if self.trips[own_trips..].iter().filter_map(|trip| trip.route.proxy.as_ref()).any(is_wanted) {
+                continue;
+            }
+            if let Some(trip) = self.add(survey, traveller, &url, way) {
+                trip.is_for_proxy_only = true;
+            }
+        }
+    }
+
     fn add_outside(
         &mut self,
         survey: &Survey,
@@ -105,7 +129,7 @@ impl Itinerary {
         let mut url = url.clone();
         // A package manager may have a proxy for one scheme alone.
         if is_for_proxy_only && matches!(traveller.way_to(&url), Way::Direct) {
-            url = Url { scheme: crate::target::Scheme::Http, target: url.target.host.into() };
+            url = Url { scheme: Scheme::Http, target: url.target.host.into() };
         }
         let way = traveller.way_to(&url);
         let needs_direct_way = !is_for_proxy_only && matches!(traveller.duty, Duty::Runtime | Duty::Shell);

@@ -240,6 +240,23 @@ fn a_mirror_that_is_declared_internal_must_be_exempt() {
 }
 
 #[test]
+fn a_new_proxy_keeps_the_mirrors_that_flags_and_folders_name() {
+    let folder = healthy();
+    folder
+        .write(
+            &format!("node{DROP_INS}/proxy.conf"),
+            "[Service]\nExecStart=\nExecStart=/usr/bin/containerd -c /etc/cd.toml\n",
+        )
+        .write(
+            "node/etc/cd.toml",
+            "[plugins.cri.registry.mirrors.'docker.io']\nendpoint = ['https://m1.example.org']\n",
+        )
+        .write("node/etc/containerd/certs.d/m2.example.org_5000_/hosts.toml", "ca = 'a.crt'\n");
+    let plan = audit(&folder).0["plan"]["edits"].to_string();
+    assert!(plan.contains(",m1.example.org") && plan.contains(",m2.example.org") && !plan.contains("5000"), "{plan}");
+}
+
+#[test]
 fn what_a_bundle_names_and_lacks_is_a_gap() {
     for (script, path) in [
         (format!("ln -s /opt/corp/a.conf node{DROP_INS}/z.conf"), "z.conf"),

@@ -223,3 +223,21 @@ fn an_error_page_that_no_proxy_signs_is_no_all_clear() {
         assert_eq!((status, text.contains(": works")), (expected, expected == 0), "{answer}");
     }
 }
+
+#[test]
+fn a_proxy_for_plain_http_alone_is_tried_too() {
+    let node = Node::start();
+    let keys =
+        format!("Acquire::http::Proxy \"http://proxy.corp.example:3998\";\nAcquire::https::Proxy \"{PROXY}\";\n");
+    node.write("/etc/apt/apt.conf.d/90proxy", keys);
+    let report = Report::parse(&node.run("proxytrace probe --format json").stdout);
+    assert!(report.verdicts().contains(&"error proxy-unreachable - apt".to_owned()), "{:?}", report.verdicts());
+}
+
+#[test]
+fn a_fresh_proxy_keeps_the_route_to_the_server_of_a_kubeconfig() {
+    let node = Node::start();
+    node.write("/root/.kube/config", "clusters:\n- cluster: {server: 'https://api.k8s.corp.example:6443'}\n");
+    node.sh("proxytrace fix --proxy $PROXY --service-cidr 10.96.0.0/12 --pod-cidr 10.244.0.0/16 --apply --yes");
+    assert!(node.read(PROFILE).contains("api.k8s.corp.example"));
+}
