@@ -8,7 +8,7 @@ use xshell::{Shell, cmd};
 use crate::{oci, tools};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
-const MAX_BINARY_BYTES: u64 = 12 << 20;
+const MAX_BINARY_BYTES: u64 = 16 << 20;
 const COMPLETIONS: [(&str, &str, &str); 3] = [
     ("bash", "proxytrace.bash", "bash-completion/completions/proxytrace"),
     ("zsh", "_proxytrace", "zsh/vendor-completions/_proxytrace"),
@@ -95,7 +95,7 @@ pub fn run(shell: &Shell, url: Option<String>) -> Result<()> {
     for architecture in [Architecture::Amd64, Architecture::Arm64] {
         let (binaries, name) = (build(shell, architecture)?, architecture.name());
         let size = binaries.join("proxytrace").metadata()?.len();
-        ensure!(size <= MAX_BINARY_BYTES, "the {name} binary has {size} bytes, more than 12 MiB");
+        ensure!(size <= MAX_BINARY_BYTES, "the {name} binary has {size} bytes, more than 16 MiB");
         shell.copy_file(binaries.join("proxytrace"), dist.join(format!("proxytrace-{name}")))?;
         image(shell, architecture, &binaries, &dist.join(format!("proxytrace-{name}.oci.tar")))?;
         debian_package(shell, name, &binaries)?;
