@@ -7,11 +7,13 @@ use serde_json::{Value, json};
 
 use super::{json::inert, whole::Report};
 use crate::{
-    diagnose::{Finding, Severity, page},
+    diagnose::{Edit, Finding, Severity, page},
     text::{distinct, printable},
 };
 
 const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+/// A longer value is left out of a message. Thousands of results may have the same.
+const LONGEST_VALUE: usize = 2048;
 
 pub fn write(output: &mut dyn Write, report: &Report) -> io::Result<()> {
     let rule = |code: &str| json!({"id": code, "help": {"text": page(code), "markdown": page(code)}});
@@ -39,13 +41,20 @@ fn result(finding: &Finding) -> Value {
     let is_basis = |kind: &str| ["predicted", "seen"].contains(&kind);
     sentences.extend(finding.details.iter().filter(|detail| is_basis(detail.kind)).map(|detail| detail.text.clone()));
     let edits = finding.fix.iter().flat_map(|fix| &fix.edits);
-    sentences.extend(distinct(edits.take(4).map(|edit| format!("set {} to {}", edit.variable, edit.value))));
+    sentences.extend(distinct(edits.take(4).map(edit_in_words)));
     let level = match finding.severity {
         Severity::Error => "error",
         Severity::Warning => "warning",
         Severity::Note => "note",
     };
     json!({"ruleId": finding.code.name(), "level": level, "message": {"text": plain(&sentences.join(".\n"))}, "locations": [location(finding)]})
+}
+
+fn edit_in_words(edit: &Edit) -> String {
+    if edit.value.len() > LONGEST_VALUE {
+        return format!("set {} to the long list that the text and JSON reports give", edit.variable);
+    }
+    format!("set {} to {}", edit.variable, edit.value)
 }
 
 fn location(finding: &Finding) -> Value {

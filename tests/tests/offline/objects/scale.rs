@@ -37,7 +37,10 @@ fn a_long_list_that_each_workload_repeats_is_not_printed_for_each() {
     let list: Vec<String> = (0..250).map(|number| format!("192.168.0.{number}")).collect();
     let variables = format!("env: [{PROXY}, {{name: NO_PROXY, value: '{}'}}]", list.join(","));
     let pods: String = (0..10).map(|number| pod(&format!("app{number}"), &variables)).collect();
-    let output = Folder::new().write("a.yaml", pods).run("proxytrace audit -f a.yaml");
+    let folder = Folder::new();
+    let sarif = folder.write("a.yaml", pods).run("proxytrace audit -f a.yaml --format sarif").stdout;
+    assert!(sarif.contains("to the long list") && !sarif.contains("192.168.0.249"));
+    let output = folder.run("proxytrace audit -f a.yaml");
     assert_eq!(output.stdout.matches("192.168.0.249").count(), 2);
     assert_eq!(unwrapped(&output.stdout).matches("set no_proxy to the same value").count(), 9);
 }
