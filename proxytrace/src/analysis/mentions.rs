@@ -8,7 +8,7 @@ use crate::{
     catalog::ports,
     event::{Assignment, Outcome, Protocol},
     model::{ConnectionKey, Model},
-    proxy::{ProxyUrl, Variable, Variables},
+    proxy::{Garble, ProxyUrl, Variable, Variables},
     target::{Host, Target, is_private},
 };
 
@@ -101,6 +101,9 @@ fn learn<'a>(
     standing: Standing,
     beside: &Variables,
 ) {
+    if variable.garble().is_some_and(Garble::spoils_address) {
+        return;
+    }
     // The proxy for one host may be a tunnel to just that.
     let Some(url) = variable.url().filter(|url| url.target.is_some() && variable.scope().is_none()) else { return };
     let is_told = |known: &KnownProxy| {
@@ -109,7 +112,8 @@ fn learn<'a>(
     if known.len() >= MAX_KNOWN || known.iter().any(is_told) {
         return;
     }
-    let list = beside.first_of(&["NO_PROXY", "no_proxy"]).map_or("", |list| list.value());
+    let list = beside.first_of(&["NO_PROXY", "no_proxy"]).filter(|list| list.garble().is_none());
+    let list = list.map_or("", |list| list.value());
     known.push(KnownProxy { url, mention, standing, list: list.to_owned() });
 }
 

@@ -209,6 +209,12 @@ fn draft(survey: &Survey, file: String, mut writes: Vec<&Write>) -> Result<Draft
         }
         done.push(key);
         let text = String::from_utf8_lossy(&new);
+        if let Some(line) = &write.old
+            && edit::would_lose_text(&text, line, &write.new)
+        {
+            let reason = format!("has other text in the value on line {}, which an edit would remove", line.line);
+            return Err((write.clone(), reason).into());
+        }
         let splice = match &write.old {
             Some(line) => edit::replace(&text, line, &write.new),
             None => edit::add(&text, write.syntax, &write.new),

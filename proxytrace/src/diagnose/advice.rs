@@ -145,6 +145,7 @@ fn for_reason(context: &Context, accusation: &Accusation) -> Option<String> {
             "this file was changed after the process started: if that was the password, a restart is enough"
         }
         Reason::FlawedUrl { flaw, .. } => flaw.remedy(),
+        Reason::Garbled(variable) => variable.garble()?.remedy(),
         Reason::LineDropped(line) if line.cancelled => "remove what cancels this line, then reload and restart",
         Reason::LineDropped(line)
             if line.syntax == Syntax::Unit

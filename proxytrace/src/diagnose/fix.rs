@@ -11,7 +11,7 @@ use crate::{
         plan::{Caveat, Change, Fix, Owner, Place, Step, Withheld},
     },
     catalog::{self, Impact, Role, kubernetes, objects::EXTRA_ENVS},
-    proxy::Variables,
+    proxy::{Garble, Variables},
     text::{count, list, shell_word},
 };
 
@@ -36,6 +36,13 @@ pub fn withheld(withheld: Withheld) -> String {
         Withheld::Renumbered => {
             "no fix is offered: the bundle's addresses were replaced; run `proxytrace fix` on the node".to_owned()
         }
+        Withheld::Garbled => {
+            "no fix is offered: it would replace a value that holds other text, so correct that one first".to_owned()
+        }
+        Withheld::ListUnread => {
+            "no fix is offered: its environment could not be read whole, so a new list could lack entries that it has"
+                .to_owned()
+        }
         Withheld::ProxyFails => {
             "no fix is offered: the node's proxy failed others in this trace, so setting it would not help".to_owned()
         }
@@ -44,6 +51,11 @@ pub fn withheld(withheld: Withheld) -> String {
             count(number, "connection")
         ),
     }
+}
+
+/// What is wrong with a garbled value, and what a person must do. `subject` names the variable and its place.
+pub fn garbled(subject: &str, garble: Garble) -> String {
+    format!("{subject} {}: {}", garble.problem(), garble.remedy())
 }
 
 fn edit(context: &Context, change: &Change) -> PlannedEdit {
@@ -263,6 +275,7 @@ pub fn note(caveat: &Caveat) -> Detail {
         Caveat::CannotKeepEntry(word) => {
             ("manual", format!("the old list has {word}, which is no host and no range: add what it was meant for"))
         }
+        Caveat::Garbled(subject, garble) => ("manual", format!("before anything else, {}", garbled(subject, *garble))),
         Caveat::Unchecked(proxy) => {
             ("unknown", format!("nothing was seen to work through {proxy}: `proxytrace probe` tries it"))
         }

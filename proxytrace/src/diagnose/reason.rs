@@ -59,6 +59,7 @@ pub fn of(context: &Context, accusation: &Accusation) -> Option<String> {
         Reason::FlawedUrl { variable, flaw, is_ignored } => {
             format!("{} {}{}", variable.name(), flaw.problem(), if *is_ignored { ", so it is not used" } else { "" })
         }
+        Reason::Garbled(variable) => format!("{} {}", variable.full_name(), variable.garble()?.problem()),
         Reason::NoPort(variable) => format!("{} has no port, which some libraries of {name} need", variable.name()),
         Reason::NoScheme(variable) => format!("{} has no scheme, which some libraries of {name} need", variable.name()),
         Reason::WrongScheme(variable) => format!("{} has the wrong scheme for this proxy", variable.name()),

@@ -4,6 +4,7 @@ use super::{finding::Steps, fix, headline, words};
 use crate::{
     analysis::{
         self, actors,
+        causes::{Reason, RootCause},
         context::{Context, Moment},
         plan::{Fix, Place, Proposal, Step, Task, Wish, setup},
         verdict::{Code, Safety},
@@ -90,13 +91,23 @@ pub fn of_mistakes(model: &Model) -> Vec<Repair> {
             let repair = match proposal {
                 Proposal::Fix(proposed) => Repair::new(analysis.context, title, proposed),
                 Proposal::Withheld(withheld, _) => Repair::without_fix(title, &fix::withheld(*withheld)),
-                Proposal::Nothing => Repair::without_fix(title, "no new value mends it: its finding says what may"),
+                Proposal::Nothing => Repair::without_fix(title, &why_no_fix(&mistake.lead().cause)),
             };
             let is_remark = mistake.lead().identity.code == Code::NotTheProxy || mistake.lead().resolution().is_some();
             repairs.push(Repair { is_remark, ..repair });
         }
         repairs
     })
+}
+
+fn why_no_fix(cause: &RootCause) -> String {
+    if let Reason::Garbled(variable) = cause.reason
+        && let Some(garble) = variable.garble()
+    {
+        let place = cause.lines.first().map(|line| format!(" at {}", line.location())).unwrap_or_default();
+        return fix::garbled(&format!("{}{place}", variable.full_name()), garble);
+    }
+    "no new value mends it: its finding says what may".to_owned()
 }
 
 /// What gives the node this proxy.

@@ -19,8 +19,8 @@ pub use process::{Completeness, Environment, Process, ProcessId};
 use schemars::JsonSchema;
 pub(crate) use segment::{Boot, Carried, Counted, Intermittent, Segment, Traffic, Tries};
 use serde::{Deserialize, Serialize};
-pub(crate) use settings::PAM_HAS_STOPPED;
 pub use settings::{Assignment, Consumer, ConsumerKind, Problem, Settings, Syntax};
+pub(crate) use settings::{NEVER_EXPORTED, PAM_HAS_STOPPED};
 pub use spec::{Reference, Spec};
 pub use traffic::{Answer, Connection, Existing, Lookup, Outcome, Protocol, Reply, Request};
 

@@ -153,6 +153,9 @@ pub struct Assignment {
 /// Why pam_env drops a line, and any that would be added after it.
 pub const PAM_HAS_STOPPED: &str = "pam_env before Linux-PAM 1.6 stops reading the file at a line of over 8 KiB";
 
+/// Why a shell's variable reaches no program. It may be meant only for the script itself.
+pub const NEVER_EXPORTED: &str = "it is never exported, so no program sees it";
+
 impl Assignment {
     pub fn cancel(&mut self, reason: &str) {
         self.dropped = Some(reason.to_owned());

@@ -1,5 +1,6 @@
 //! The proxy variables and their values.
 
+mod garble;
 pub mod list;
 pub(crate) mod login;
 mod no_proxy;
@@ -10,6 +11,7 @@ pub(crate) mod value;
 mod variable;
 mod variables;
 
+pub use garble::Garble;
 pub(crate) use no_proxy::NoProxyList;
 pub(crate) use pool::VariablePool;
 pub(crate) use tool::Tool;

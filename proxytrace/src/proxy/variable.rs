@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
+    garble::Garble,
     list,
     tool::Tool,
     url::{self, Flaw, ProxyUrl},
@@ -51,6 +52,8 @@ pub struct Variable {
     value: Arc<str>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     masked: Vec<Flaw>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    garble: Option<Garble>,
     /// Set for a key: the program whose own setting it is.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     tool: Option<Tool>,
@@ -67,6 +70,9 @@ struct Unchecked {
     /// What was wrong with the masked part.
     #[serde(default)]
     masked: Vec<Flaw>,
+    /// Set where the value cannot be what its writer meant.
+    #[serde(default)]
+    garble: Option<Garble>,
     /// Set where it is no variable, but a key in this program's own settings.
     #[serde(default)]
     tool: Option<Tool>,
@@ -84,7 +90,7 @@ impl TryFrom<Unchecked> for Variable {
         if let Some(scope) = unchecked.scope {
             variable = variable.scoped(&scope).ok_or("not a host or a URL")?;
         }
-        Ok(Self { masked: unchecked.masked, ..variable })
+        Ok(Self { masked: unchecked.masked, garble: unchecked.garble, ..variable })
     }
 }
 
@@ -107,7 +113,27 @@ impl Variable {
         // A trace's reader masks again, and must arrive at the same value.
         let rounds = std::iter::successors(Some(first), |value| Some(mask(value).0).filter(|next| next != value));
         let value = rounds.take(4).last()?;
-        Some(Self { name: name.to_owned(), value: value.into(), masked, tool, scope: None })
+        let garble = match purpose_of(tool, name)? {
+            Purpose::Exemptions => Garble::of_list(raw),
+            Purpose::Proxy if !tool.is_some_and(|tool| tool.is_word(name, &value)) => Garble::of_url(raw, &value),
+            _ => None,
+        };
+        Some(Self { name: name.to_owned(), value: value.into(), masked, garble, tool, scope: None })
+    }
+
+    /// Why its value cannot be what its writer meant.
+    pub(crate) fn garble(&self) -> Option<Garble> {
+        self.garble
+    }
+
+    /// For what only its file's reader can tell.
+    pub(crate) fn set_garble(&mut self, garble: Garble) {
+        self.garble = Some(garble);
+    }
+
+    /// Whether its value holds text that no new value may replace.
+    pub(crate) fn holds_other_text(&self) -> bool {
+        self.garble.is_some_and(Garble::holds_other_text)
     }
 
     /// The same key for one host or URL, of which no login and no path is kept.
@@ -199,7 +225,7 @@ impl Variable {
 
     /// The same variable with another value, masked like any other.
     pub fn with_value(&self, raw: &str) -> Self {
-        Self { masked: self.masked.clone(), ..self.rewritten(raw) }
+        Self { masked: self.masked.clone(), garble: self.garble, ..self.rewritten(raw) }
     }
 
     /// Like [`Self::with_value`], but nothing of the old value's flaws stays.

@@ -7,6 +7,7 @@ mod canaries;
 mod carried;
 mod dialects;
 mod failures;
+mod garbled;
 mod hosts;
 mod month;
 mod node_files;

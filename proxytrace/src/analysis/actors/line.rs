@@ -60,6 +60,12 @@ impl<'a> Line<'a> {
         is_list && !own.is_empty() && format!(",{},", list.value()).contains(&format!(",{own},"))
     }
 
+    /// Whether this and `other` are readings of one value: what its reader keeps, and what its writer meant.
+    pub fn has_same_start(&self, other: &Assignment) -> bool {
+        let own = self.assignment;
+        self.is_at(other) && own.column == other.column && own.variable.is_same_setting(&other.variable)
+    }
+
     /// Whether this and `other` are the same line of the same file.
     pub fn is_at(&self, other: &Assignment) -> bool {
         self.assignment.line == other.line && self.assignment.path == other.path

@@ -45,6 +45,8 @@ pub enum Defect<'a> {
     DroppedLine(&'a Assignment),
     MalformedList(&'a Variable),
     FlawedUrl(&'a Variable, Flaw),
+    /// Only a person can tell what its value was meant to be.
+    Garbled(&'a Variable),
     NoPort(&'a Variable),
     NoScheme(&'a Variable),
     /// This client fails on it before it dials.
@@ -75,6 +77,7 @@ impl<'a> Defect<'a> {
             Self::DroppedLine(line) | Self::Unknown(line) | Self::SecondManifest(line) => &line.variable,
             Self::MalformedList(variable)
             | Self::FlawedUrl(variable, _)
+            | Self::Garbled(variable)
             | Self::NoPort(variable)
             | Self::NoScheme(variable)
             | Self::Unusable(_, variable)

@@ -12,8 +12,8 @@ use crate::{
         context::Context,
     },
     dialect::{Client, Route},
-    event::{Assignment, ConsumerKind},
-    proxy::{ProxyUrl, Purpose, Tool, Variable, Variables, list},
+    event::{Assignment, ConsumerKind, NEVER_EXPORTED},
+    proxy::{Garble, NoProxyList, ProxyUrl, Purpose, Tool, Variable, Variables, list},
     target::{Scheme, Url},
 };
 
@@ -58,8 +58,9 @@ fn dropped_lines<'a>(actor: &Actor<'a>) -> Vec<Defect<'a>> {
     }
     let Some(settings) = actor.settings else { return Vec::new() };
     let is_lost = |line: &&Assignment| {
-        let is_dropped = line.dropped.is_some() && !line.cancelled && !line.uncertain;
-        let arrives = || settings.effective().any(|other| other.variable.has_same_value(&line.variable));
+        let may_be_for_script = line.uncertain && line.dropped.as_deref() == Some(NEVER_EXPORTED);
+        let is_dropped = line.dropped.is_some() && !line.cancelled && !may_be_for_script;
+        let arrives = || settings.effective().any(|other| carries(&other.variable, &line.variable));
         is_dropped && !line.variable.value().is_empty() && !arrives()
     };
     let mut defects: Vec<Defect> = settings.assignments.iter().filter(is_lost).map(Defect::DroppedLine).collect();
@@ -68,13 +69,29 @@ fn dropped_lines<'a>(actor: &Actor<'a>) -> Vec<Defect<'a>> {
     defects
 }
 
+/// Whether a variable that takes effect gives all that a dropped one was meant to.
+fn carries(effective: &Variable, dropped: &Variable) -> bool {
+    if effective.has_same_value(dropped) {
+        return true;
+    }
+    let is_same_list = dropped.purpose() == Purpose::Exemptions && effective.is_same_setting(dropped);
+    if !is_same_list || dropped.garble().is_some() || !list::not_understood(dropped.value()).is_empty() {
+        return false;
+    }
+    let entries = NoProxyList::parse(effective.value());
+    list::intended(dropped.value()).iter().all(|entry| entries.has(entry))
+}
+
 /// Remembers which lists lose entries, because many processes inherit the same long one.
 #[derive(Default)]
 struct Checks<'a>(HashMap<&'a str, bool>);
 
 impl<'a> Checks<'a> {
     fn defect(&mut self, actor: &'a Actor<'a>, variable: &'a Variable) -> Option<Defect<'a>> {
+        // A list without a proxy does nothing, unless the proxy is among what it has swallowed.
+        let is_garbled = variable.garble().is_some_and(|garble| actor.has_proxy() || garble != Garble::Placeholder);
         let defect = match variable.url() {
+            _ if is_garbled => Defect::Garbled(variable),
             Some(url) => url_defect(actor, variable, &url)?,
             None if variable.is_key() => key_defect(actor, variable)?,
             None if variable.purpose() == Purpose::Exemptions && actor.has_proxy() && self.loses_entries(variable) => {
@@ -83,7 +100,7 @@ impl<'a> Checks<'a> {
             None => return None,
         };
         let is_from_files = matches!(actor.source, Source::Files | Source::Inferred);
-        if is_from_files && actor.origin(variable).is_some_and(|line| line.uncertain) {
+        if is_from_files && !is_garbled && actor.origin(variable).is_some_and(|line| line.uncertain) {
             return None;
         }
         match actor.changed_line(variable) {
@@ -99,6 +116,7 @@ impl<'a> Checks<'a> {
 
 fn is_well_formed(variable: &Variable) -> bool {
     match variable.url() {
+        _ if variable.garble().is_some() => false,
         Some(url) => url.flaws.is_empty(),
         None => !loses_entries(variable.value()),
     }

@@ -14,9 +14,33 @@ use super::{
     context::Context,
     faults::{Fault, Symptom},
 };
+use crate::proxy::Variable;
 
 /// The root cause of one fault.
 pub fn of<'a>(context: &Context<'a>, fault: &Fault<'a>) -> RootCause<'a> {
+    let cause = of_symptom(context, fault);
+    // Whatever else seems wrong with a garbled value follows from that, and no new value may be offered for it.
+    match garbled_variable(&cause) {
+        Some(variable) => RootCause::new(Reason::Garbled(variable)).at(cause.lines.first().copied()),
+        None => cause,
+    }
+}
+
+/// The variable that the cause blames, if it is garbled.
+fn garbled_variable<'a>(cause: &RootCause<'a>) -> Option<&'a Variable> {
+    let variable = match (cause.lines.first().copied(), &cause.reason) {
+        (Some(line), _) if line.dropped.is_some() => return None,
+        (Some(line), _) => &line.variable,
+        (None, Reason::NotCovered(variable) | Reason::MalformedList(variable) | Reason::NamesProxy(variable)) => {
+            *variable
+        }
+        (None, Reason::FlawedUrl { variable, .. } | Reason::NoList(variable)) => *variable,
+        (None, _) => return None,
+    };
+    if variable.garble().is_some() { Some(variable) } else { None }
+}
+
+fn of_symptom<'a>(context: &Context<'a>, fault: &Fault<'a>) -> RootCause<'a> {
     let attempt = fault.attempt;
     match fault.symptom {
         Symptom::InternalViaProxy => proxied::cause(context, attempt),

@@ -50,6 +50,8 @@ pub enum Reason<'a> {
     WrongScheme(&'a Variable),
     /// The line's reader drops it by mistake, or a later line cancels it.
     LineDropped(&'a Assignment),
+    /// Only a person can tell what this value was meant to be.
+    Garbled(&'a Variable),
 
     /// The client reads one spelling, and the other covers the target.
     OtherSpellingWins {
@@ -156,6 +158,7 @@ impl Reason<'_> {
             Self::LineDropped(line) if line.cancelled => Cause::Shadowed,
             Self::MalformedList(_)
             | Self::FlawedUrl { .. }
+            | Self::Garbled(_)
             | Self::NoPort(_)
             | Self::NoScheme(_)
             | Self::WrongScheme(_)

@@ -6,9 +6,13 @@ use super::{
     stale,
 };
 use crate::{
-    analysis::attempts::{Attempt, Defect},
+    analysis::{
+        actors::Actor,
+        attempts::{Attempt, Defect},
+    },
     dialect::Client,
-    proxy::{ProxyUrl, Variable},
+    event::Assignment,
+    proxy::{ProxyUrl, Purpose, Variable},
     target::Target,
 };
 
@@ -17,7 +21,11 @@ pub fn cause<'a>(attempt: &Attempt<'a>) -> RootCause<'a> {
     let actor = attempt.actor;
     let Some(defect) = attempt.defect() else { return RootCause::new(Reason::None) };
     match defect {
-        Defect::DroppedLine(line) => RootCause::new(Reason::LineDropped(line)).at(Some(line)),
+        Defect::DroppedLine(line) => {
+            let remedy = if is_split_list(actor, line) { Remedy::Exempt } else { Remedy::None };
+            RootCause::new(Reason::LineDropped(line)).at(Some(line)).mended_by(remedy)
+        }
+        Defect::Garbled(variable) => RootCause::new(Reason::Garbled(variable)).at(actor.origin(variable)),
         Defect::MalformedList(list) => {
             RootCause::new(Reason::MalformedList(list)).at(actor.origin(list)).mended_by(Remedy::Exempt)
         }
@@ -41,6 +49,11 @@ pub fn cause<'a>(attempt: &Attempt<'a>) -> RootCause<'a> {
         Defect::Outdated(_, line) => stale::at(actor, line),
         Defect::Unknown(line) => RootCause::new(Reason::ValueUnknown(line)).at(Some(line)),
     }
+}
+
+/// Whether the line is a list as it was meant, of which its reader keeps only the start.
+fn is_split_list(actor: &Actor, line: &Assignment) -> bool {
+    actor.has_proxy() && actor.effective_lines(Purpose::Exemptions).any(|kept| kept.has_same_start(line))
 }
 
 /// Clients differ in the port that they assume, so the usual one for the scheme is a guess.

@@ -100,7 +100,10 @@ fn origin_of_cause(accusation: &Accusation) -> Origin {
         (Remedy::Rewrite { old: variable, .. }, _)
         | (
             _,
-            Reason::FlawedUrl { variable, .. } | Reason::HoldsCredentials(variable) | Reason::Unusable(_, variable),
+            Reason::FlawedUrl { variable, .. }
+            | Reason::Garbled(variable)
+            | Reason::HoldsCredentials(variable)
+            | Reason::Unusable(_, variable),
         ) => {
             let is_in_own_file = variable.is_key() && !cause.lines.is_empty();
             let holder = if is_in_own_file { Holder::Files(None) } else { shared_holder(actor) };

@@ -9,7 +9,7 @@ use crate::{
     },
     catalog::{Impact, Manager, Setup},
     event::{Assignment, Reference, Syntax},
-    proxy::{Tool, Variables},
+    proxy::{Garble, Tool, Variable, Variables},
     target::{Host, Target},
 };
 
@@ -33,6 +33,10 @@ pub enum Withheld {
     Reroutes(u64),
     /// The proxy that it would set was seen to fail in the same way for others.
     ProxyFails,
+    /// It would replace a value that holds other text.
+    Garbled,
+    /// The list that it would replace was not read whole.
+    ListUnread,
 }
 
 /// The edits and restarts that mend one mistake.
@@ -165,6 +169,8 @@ pub enum Caveat {
     KeepsEntry(String),
     /// The list has this word, which is no entry and cannot be written back.
     CannotKeepEntry(String),
+    /// The variable with this name and place holds text that a new value would remove.
+    Garbled(String, Garble),
     /// No request through this proxy was seen to work.
     Unchecked(Target),
     /// This proxy asked others for a login, and the value has none.
@@ -183,6 +189,13 @@ pub enum Caveat {
 }
 
 impl Caveat {
+    /// For a variable that no new value may replace.
+    pub(super) fn of_other_text(variable: &Variable, line: Option<&Assignment>) -> Option<Self> {
+        let garble = variable.garble().filter(|garble| garble.holds_other_text())?;
+        let place = line.map(|line| format!(" at {}", line.location())).unwrap_or_default();
+        Some(Self::Garbled(format!("{}{place}", variable.full_name()), garble))
+    }
+
     fn safety(&self) -> Safety {
         match self {
             Self::Stops(..)
@@ -201,6 +214,7 @@ impl Caveat {
             | Self::UnknownProxy
             | Self::CannotExempt(..)
             | Self::CannotKeepEntry(_)
+            | Self::Garbled(..)
             | Self::NeedsLogin(_)
             | Self::GuessedUrl => Safety::Manual,
             Self::NotRestarted(_)

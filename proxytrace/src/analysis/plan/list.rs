@@ -9,7 +9,13 @@ use super::{
     traffic::{Reached, Traffic},
 };
 use crate::{
-    analysis::{actors::Actor, attempts::Attempt, causes::Remedy, cluster::Sign, context::Context},
+    analysis::{
+        actors::{Actor, Line},
+        attempts::Attempt,
+        causes::Remedy,
+        cluster::Sign,
+        context::Context,
+    },
     catalog::kubernetes,
     dialect::{Client, Route},
     event::{ConsumerKind, Route as NodeRoute},
@@ -120,6 +126,10 @@ impl<'a> Builder<'a> {
         let mut lines = actor.effective_lines(Purpose::Exemptions).peekable();
         if actor.comes_from_files() && lines.peek().is_some() {
             for line in lines {
+                if let Some(caveat) = Caveat::of_other_text(&line.variable, Some(line.assignment)) {
+                    self.warn(caveat);
+                    continue;
+                }
                 self.list.extend(line.variable.value());
                 // The edit itself keeps the pieces that the line's reader expands.
                 let known = split_entries(line.variable.value()).0.join(",");
@@ -127,17 +137,29 @@ impl<'a> Builder<'a> {
             }
         } else {
             for list in actor.variables.spellings("no_proxy") {
+                if let Some(caveat) = Caveat::of_other_text(list, None) {
+                    self.warn(caveat);
+                    continue;
+                }
                 self.list.extend(list.value());
                 self.keep_words(list.value());
             }
         }
+        self.add_dropped_entries(request);
         self.add_entries_in_use(actor);
         for line in request.blamed_lines().iter().filter(|line| line.variable.purpose() == Purpose::Exemptions) {
+            if line.variable.garble().is_some() {
+                continue;
+            }
             let (known, _) = split_entries(line.variable.value());
             self.list.extend(&known.join(","));
         }
         // A list that the program does not read shows what its writer meant to exempt.
         for key in actor.variables.iter().filter(|key| key.is_key() && key.purpose() == Purpose::Exemptions) {
+            if let Some(caveat) = Caveat::of_other_text(key, actor.origin(key)) {
+                self.warn(caveat);
+                continue;
+            }
             self.list.extend(key.value());
             self.name_lost_words(key.value());
         }
@@ -150,12 +172,33 @@ impl<'a> Builder<'a> {
         }
     }
 
+    /// The entries after a space, which the edit replaces too, and those of a list that was dropped with its proxy.
+    fn add_dropped_entries(&mut self, request: &Request) {
+        let actor = request.actor;
+        if !actor.comes_from_files() {
+            return;
+        }
+        let is_dropped = |line: &&Line| line.assignment.dropped.is_some() && !line.assignment.cancelled;
+        for line in actor.lines(Purpose::Exemptions).filter(is_dropped) {
+            let mut effective = actor.effective_lines(Purpose::Exemptions);
+            let is_split = effective.any(|kept| kept.has_same_start(line.assignment));
+            if is_split && let Some(caveat) = Caveat::of_other_text(&line.variable, Some(line.assignment)) {
+                self.warn(caveat);
+            } else if is_split {
+                self.list.extend(line.variable.value());
+                self.keep_words(line.variable.value());
+            } else if request.adds_proxy() && line.variable.garble().is_none() {
+                self.list.extend(line.variable.value());
+            }
+        }
+    }
+
     /// A process may still run with entries that its files have lost.
     fn add_entries_in_use(&mut self, actor: &Actor) {
         if let Some(variables) = &actor.running_with
             && !actor.is_daemon()
         {
-            for list in variables.spellings("no_proxy").filter(|list| list.value() != "*") {
+            for list in variables.spellings("no_proxy").filter(|list| list.value() != "*" && list.garble().is_none()) {
                 self.list.extend(list.value());
             }
         }
@@ -173,7 +216,7 @@ impl<'a> Builder<'a> {
         }
         for list in daemon.variables.spellings("no_proxy") {
             let is_in_files = daemon.effective_lines(Purpose::Exemptions).any(|line| line.gives(list));
-            if !is_in_files && list.value() != "*" {
+            if !is_in_files && list.value() != "*" && list.garble().is_none() {
                 self.list.extend(list.value());
             }
         }

@@ -89,6 +89,9 @@ fn propose<'a>(
     if context.model.node.is_renumbered {
         return Proposal::Withheld(Withheld::Renumbered, Vec::new());
     }
+    if requests.iter().any(Request::would_replace_unread_list) {
+        return Proposal::Withheld(Withheld::ListUnread, Vec::new());
+    }
     let mut fix = Fix::default();
     for request in requests {
         let changes = edits::changes(context, request, list.map(|new| &new.value));
@@ -118,6 +121,10 @@ fn propose<'a>(
     fix.replay = outcome.shown();
     fix.caveats.extend(caveats);
     restarts::finish(context, requests, &mut fix);
+    let is_garbled = |caveat: &Caveat| matches!(caveat, Caveat::Garbled(..));
+    if fix.caveats.iter().any(is_garbled) {
+        return Proposal::Withheld(Withheld::Garbled, fix.caveats.into_iter().filter(is_garbled).collect());
+    }
     values.align(&mut fix);
     Proposal::Fix(fix)
 }

@@ -54,6 +54,20 @@ impl<'a> Request<'a> {
         self.needs_exemptions || matches!(self.remedy, Remedy::Exempt | Remedy::Unexempt(_) | Remedy::AddProxy(_))
     }
 
+    /// Whether it sets a list for a process whose own is known neither from its environment nor from its files.
+    pub fn would_replace_unread_list(&self) -> bool {
+        let actor = self.actor;
+        if !self.sets_list() || !actor.is_running() || actor.process.environment.is_whole() {
+            return false;
+        }
+        if !actor.comes_from_files() {
+            return true;
+        }
+        let has_own_files = matches!(actor.kind(), Some(ConsumerKind::Unit | ConsumerKind::StaticPod));
+        let files_tell_all = has_own_files && !actor.has_proxy_from_elsewhere();
+        !files_tell_all && actor.effective_lines(Purpose::Exemptions).next().is_none()
+    }
+
     /// Whether it needs the whole list, for `NO_PROXY` or for a key.
     pub fn needs_list(&self) -> bool {
         self.sets_list()

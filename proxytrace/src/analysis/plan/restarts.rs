@@ -72,6 +72,13 @@ pub fn finish(context: &Context, requests: &[Request], fix: &mut Fix) {
         Step::Restart { unit, .. } => (1, catalog::units().position(|known| known.name == *unit).unwrap_or(usize::MAX)),
         Step::SetDaemonSet { .. } | Step::SetEnv { .. } | Step::RollOut { .. } => (2, 0),
     });
+    let replaced = fix.changes.iter().filter_map(|change| match change.place {
+        Place::Line(line) => Caveat::of_other_text(&line.variable, Some(line)),
+        _ => None,
+    });
+    for caveat in replaced.collect::<Vec<_>>() {
+        fix.warn(caveat);
+    }
     if let Some(setup) = failed_installer(context, requests) {
         return fix.warn(Caveat::HalfBuilt(setup));
     }

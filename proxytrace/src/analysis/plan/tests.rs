@@ -173,3 +173,15 @@ fn nodes_with_the_same_files_get_the_same_value() {
     assert!(of_node("w1", "w2")[0].contains("w1,w2"));
     assert_eq!(of_node("w1", "w2"), of_node("w2", "w1"));
 }
+
+#[test]
+fn no_list_is_offered_for_one_that_was_not_read_whole() {
+    let variables = json!([{"name": "HTTPS_PROXY", "value": PROXY}, {"name": "NO_PROXY", "value": "own.example"}]);
+    let cut = json!({"variables": variables, "completeness": "cut"});
+    let process = |events: Events, unit: Option<&str>| {
+        events.process("a", json!({"unit": unit, "environment": cut}), &[]).request("10.96.0.1:443", "denied")
+    };
+    assert_eq!(plan(process(Events::new(), None)), ["ListUnread"]);
+    let with_files = plan(process(Events::new().drop_in("a.service", &with_list("own.example")), Some("a.service")));
+    assert!(with_files[0].contains("NO_PROXY=own.example,"), "{with_files:?}");
+}

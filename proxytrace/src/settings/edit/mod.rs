@@ -6,6 +6,7 @@
 
 mod addition;
 mod lines;
+mod losses;
 mod replacement;
 mod splice;
 #[cfg(test)]
@@ -15,5 +16,5 @@ mod written;
 
 pub use addition::add;
 pub use lines::new_lines;
-pub use replacement::{keeps_login, replace};
+pub use replacement::{keeps_login, replace, would_lose_text};
 pub use value::NewValue;

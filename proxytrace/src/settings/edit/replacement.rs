@@ -1,6 +1,6 @@
 //! Gives a line that is there a new value.
 
-use super::{splice::Splice, value::NewValue, written};
+use super::{losses::loses_text, splice::Splice, value::NewValue, written};
 use crate::{
     event::Assignment,
     proxy::{NoProxyList, Purpose, list, login, value::split_entries},
@@ -21,6 +21,12 @@ pub fn replace(text: &str, line: &Assignment, new: &NewValue) -> Option<Splice> 
         value = format!("{scheme}://{}@{address}", login::in_url(old)?);
     }
     Some(written.replaced_by(&value, line.syntax))
+}
+
+/// Whether [`replace`] would remove text that the new value does not carry.
+pub fn would_lose_text(text: &str, line: &Assignment, new: &NewValue) -> bool {
+    let Some(splice) = replace(text, line, new) else { return false };
+    loses_text(&text[splice.range], line, new)
 }
 
 /// Whether the line's login stays. It goes only to the proxy that it was written for.

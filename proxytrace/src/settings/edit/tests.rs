@@ -1,6 +1,6 @@
 //! An edit reads back as it was meant, and every other byte is kept.
 
-use super::{NewValue, add, replace};
+use super::{NewValue, add, replace, would_lose_text};
 use crate::{
     event::{Assignment, Syntax},
     settings::testing::{SAMPLES, Texts, damaged, read_all},
@@ -194,5 +194,21 @@ fn a_manifest_of_any_style_gains_a_variable() {
 fn a_value_that_could_do_more_than_name_hosts_is_refused() {
     for value in ["a\nExecStartPre=/bin/sh", "a\"b", "a`b`", "a;b", "a\\"] {
         assert_eq!(add("", Syntax::Shell, &new("NO_PROXY", value)), None);
+    }
+}
+
+#[test]
+fn an_edit_may_remove_only_what_the_plan_has_seen() {
+    for (path, old, value, is_lost) in [
+        (UNIT, "[Service]\nEnvironment=NO_PROXY=a, two.example\n", "a,c", true),
+        (UNIT, "[Service]\nEnvironment=NO_PROXY=a, two.example\n", "a,two.example,c", false),
+        (UNIT, "[Service]\nEnvironment=\"NO_PROXY=a # our own\"\n", "a,c", true),
+        (UNIT, "[Service]\nEnvironment=NO_PROXY=10.96.*,harmful.example\n", "10.96.0.0/16", false),
+        (UNIT, "[Service]\nEnvironment=\"HTTPS_PROXY=http://a:1 http://b:1\"\n", NEW, true),
+        ("/etc/default/kubelet", "NO_PROXY=\"a\nTOKEN=b\n", "a,c", true),
+        ("/etc/default/kubelet", "NO_PROXY=a # ours\n", "a,c", false),
+    ] {
+        let line = lines(path, old.as_bytes()).remove(0);
+        assert_eq!(would_lose_text(old, &line, &new(line.variable.name(), value)), is_lost, "{old}");
     }
 }

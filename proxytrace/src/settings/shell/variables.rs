@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use super::words::{Binding, Word, expand_braces};
 use crate::{
-    event::Syntax,
-    proxy::{Purpose, login, value::HIDDEN_PIECE},
+    event::{Assignment, NEVER_EXPORTED, Syntax},
+    proxy::{Garble, Purpose, login, value::HIDDEN_PIECE},
     settings::{BOM, File, Found, Reader, is_of_interest},
 };
 
@@ -120,7 +120,20 @@ impl Variables {
                 derived: copied_from.is_some_and(|source| source != name),
                 ..Found::default()
             };
+            let before = reader.assignments.len();
             self.set(reader, file, found, following, manner.exports);
+            if word.has_dollar_in_password && manner.dropped.is_none() {
+                self.note_dollar_in_password(name, &mut reader.assignments[before..]);
+            }
+        }
+    }
+
+    fn note_dollar_in_password(&mut self, name: &str, lines: &mut [Assignment]) {
+        if let Some(binding) = self.bindings.get_mut(name) {
+            binding.has_dollar_in_password = true;
+        }
+        for line in lines.iter_mut().filter(|line| line.variable.purpose() == Purpose::Proxy) {
+            line.variable.set_garble(Garble::DollarInPassword);
         }
     }
 
@@ -151,7 +164,13 @@ impl Variables {
                 old.may_be_unexported
             };
             let uncertain = found.uncertain || value == HIDDEN_PIECE;
-            let binding = Binding { value, uncertain, exported: old.exported || exports, may_be_unexported };
+            let binding = Binding {
+                value,
+                uncertain,
+                exported: old.exported || exports,
+                may_be_unexported,
+                ..Binding::default()
+            };
             self.bindings.insert(found.name.clone(), binding);
         }
         if is_of_interest(&found.name) && !self.is_local(&found.name) {
@@ -191,7 +210,7 @@ impl Variables {
     pub fn finish(&self, reader: &mut Reader) {
         for line in reader.assignments.iter_mut().filter(|line| !line.variable.is_key()) {
             if self.bindings.get(line.variable.name()).is_some_and(|binding| !binding.exported) {
-                line.dropped.get_or_insert_with(|| "it is never exported, so no program sees it".to_owned());
+                line.dropped.get_or_insert_with(|| NEVER_EXPORTED.to_owned());
             }
         }
     }

@@ -12,12 +12,15 @@ use crate::{
 };
 
 const LONGEST_WORD: usize = 256 << 10;
+/// Each `$` in a word of up to this length costs a search of the word.
+const LONGEST_URL: usize = 1024;
 const LONGEST_NAME: usize = 128;
 
 #[derive(Clone, Default)]
 pub struct Binding {
     pub value: String,
     pub uncertain: bool,
+    pub has_dollar_in_password: bool,
     pub exported: bool,
     /// It was exported under a condition.
     pub may_be_unexported: bool,
@@ -30,6 +33,8 @@ pub struct Word {
     pub value_at: (u32, u32),
     /// Part of it comes from a command, or from a variable that no file sets.
     pub uncertain: bool,
+    /// The shell expands a piece of a password that was meant as it is written.
+    pub has_dollar_in_password: bool,
     /// The last proxy variable that was expanded into it.
     pub copied_from: Option<String>,
 }
@@ -114,6 +119,13 @@ impl Expander {
         in_quotes: bool,
         bindings: &HashMap<String, Binding>,
     ) {
+        let name = cursor.clone().take_while(is_name);
+        let is_special = cursor.rest.starts_with(['@', '*', '#', '?', '-', '$', '!']);
+        let is_unset = !name.is_empty() && !bindings.contains_key(name);
+        let is_short = word.text.len() + cursor.rest.len() <= LONGEST_URL;
+        if (is_special || is_unset) && is_short && ends_inside_password(&word.text) && cursor.rest.contains('@') {
+            word.has_dollar_in_password = true;
+        }
         match cursor.peek() {
             Some(digit) if digit.is_ascii_digit() => {
                 cursor.take();
@@ -156,12 +168,19 @@ impl Expander {
             return word.push_unknown(HIDDEN_PIECE);
         }
         word.uncertain |= binding.is_some_and(|binding| binding.uncertain);
+        word.has_dollar_in_password |= binding.is_some_and(|binding| binding.has_dollar_in_password);
         self.budget -= value.len();
         word.text += value;
         if is_proxy {
             word.copied_from = Some(name.to_owned());
         }
     }
+}
+
+/// Whether the text ends in a URL's user and the written start of its password.
+fn ends_inside_password(text: &str) -> bool {
+    let Some((_, login)) = text.rsplit_once("://") else { return false };
+    login.contains(':') && !login.contains('@') && !login.ends_with([':', ')', '}'])
 }
 
 pub fn is_name(c: char) -> bool {
