@@ -15,7 +15,7 @@ use anyhow::{Context, Result, ensure};
 use rustix::fs::AtFlags;
 use serde::{Deserialize, Serialize};
 
-use super::write::{self, Change};
+use super::write::{self, Access, Change};
 use crate::{
     event::Consumer,
     node::{Root, lens::Controller},
@@ -49,6 +49,9 @@ struct Entry {
     modified: Option<SystemTime>,
     /// How many directories the run made for it.
     new_directories: usize,
+    /// Who could read the old contents.
+    #[serde(default)]
+    access: Option<Access>,
 }
 
 /// What undoes a run.
@@ -152,7 +155,8 @@ impl Journal {
             let modified =
                 change.old.as_ref().map(|_| root.open_file(&change.path)?.metadata()?.modified()).transpose()?;
             let new_directories = root.walk(&change.path)?.missing.len();
-            run.entries.push(Entry { path: change.path.clone(), modified, new_directories });
+            let access = change.old.as_ref().map(|_| Access::of(&root.open_file(&change.path)?)).transpose()?;
+            run.entries.push(Entry { path: change.path.clone(), modified, new_directories, access });
         }
         // Without its index, a run never began.
         save(&folder.join("index.new"), &serde_json::to_vec_pretty(run)?)?;
@@ -162,7 +166,25 @@ impl Journal {
     }
 
     pub fn last(&self) -> Result<Option<Run>> {
-        for number in self.numbers()?.into_iter().rev() {
+        self.last_before(u32::MAX)
+    }
+
+    /// The runs that a unit's process of this age has not seen, the latest first, back to the first that changed its files.
+    pub fn awaiting_restart(&self, unit: &str, started: SystemTime) -> Result<Vec<Run>> {
+        let mut runs: Vec<Run> = Vec::new();
+        while let Some(run) = self.last_before(runs.last().map_or(u32::MAX, |run| run.number))? {
+            if run.time <= started {
+                break;
+            }
+            runs.push(run);
+        }
+        let first = runs.iter().rposition(|run| run.units.iter().any(|name| name == unit));
+        runs.truncate(first.map_or(0, |index| index + 1));
+        Ok(runs)
+    }
+
+    fn last_before(&self, limit: u32) -> Result<Option<Run>> {
+        for number in self.numbers()?.into_iter().rev().filter(|number| *number < limit) {
             let index = self.folder(number).join(INDEX);
             if !index.exists() {
                 fs::remove_dir_all(self.folder(number))?;
@@ -191,11 +213,14 @@ impl Journal {
             match root.bytes(&path) {
                 Ok(present) if present == old => {}
                 Ok(present) if present == new => {
+                    // Where the journal lacks the old mode, a login goes back only into a closed file.
+                    let is_private = entry.access.is_none() && has_more_logins(&old, &new) && is_open(root, &path);
                     undoing.changes.push(Change {
                         path,
                         old: new,
                         new: old,
-                        is_private: false,
+                        is_private,
+                        access: entry.access.clone(),
                         modified: entry.modified,
                     });
                 }
@@ -226,6 +251,16 @@ impl Run {
     pub fn place(&self) -> String {
         shown(self.number)
     }
+}
+
+fn has_more_logins(old: &Option<Vec<u8>>, new: &Option<Vec<u8>>) -> bool {
+    let logins = |bytes: &Option<Vec<u8>>| bytes.iter().flatten().filter(|byte| **byte == b'@').count();
+    logins(old) > logins(new)
+}
+
+fn is_open(root: &Root, path: &str) -> bool {
+    let status = root.open_file(path).and_then(|file| file.metadata());
+    status.is_ok_and(|status| status.permissions().mode() & 0o077 != 0)
 }
 
 fn shown(number: u32) -> String {

@@ -4,6 +4,7 @@ mod draft;
 mod evidence;
 #[cfg(feature = "node")]
 mod journal;
+mod old_login;
 mod password;
 #[cfg(feature = "node")]
 mod readiness;
@@ -16,6 +17,7 @@ pub use draft::{Draft, drafts, lens_of};
 pub use evidence::{check_node, check_repairs};
 #[cfg(feature = "node")]
 pub use journal::{Journal, Run};
+pub use old_login::protect_logins;
 pub use password::add_login;
 #[cfg(feature = "node")]
 pub use restart::{Restart, Restarter, unit_consumer};

@@ -18,6 +18,10 @@ const APT_FILE: &str = "/etc/apt/apt.conf.d/zz-proxy-login";
 const UNIT_DIRECTORY: &str = "/etc/systemd/system";
 const UNIT_FILE_ENDING: &str = ".proxy.env";
 
+/// These hand their variables to another user or to a container.
+const HANDING_ON: [&str; 10] =
+    ["su", "runuser", "setpriv", "sudo", "doas", "gosu", "su-exec", "setuidgid", "chpst", "podman"];
+
 /// Where one line's password goes.
 enum Home {
     /// Into the line itself.
@@ -75,6 +79,11 @@ fn home(root: &Root, model: &Model, settings: &Settings, write: &Write, is_effec
     if let Some(why) = passed_on_by(root, model, consumer, write) {
         return nowhere(&why);
     }
+    if let Some(why) = passed_on_by_other_reader(root, model, consumer, write) {
+        let reason = format!("the password is not written, because {why}");
+        let can_override = consumer.kind == ConsumerKind::Unit && is_effective && !is_own_file(&write.path);
+        return if can_override { Home::OwnFileOnly(reason) } else { Home::Nowhere(reason) };
+    }
     if is_own_file(&write.path) {
         return Home::Line;
     }
@@ -97,9 +106,33 @@ fn home(root: &Root, model: &Model, settings: &Settings, write: &Write, is_effec
         Syntax::EnvironmentFile => format!("the password is not written, because {others_read}"),
         _ => "the password is not written, because `systemctl show` tells this line to every user".to_owned(),
     };
-    // The init's defaults reach every unit, and only the cluster's get a file for them.
-    let needs_it = write.syntax == Syntax::EnvironmentFile || catalog::unit(&consumer.name).is_some();
-    if is_effective && needs_it { Home::OwnFileOnly(reason) } else { Home::Nowhere(reason) }
+    if is_effective { Home::OwnFileOnly(reason) } else { Home::Nowhere(reason) }
+}
+
+/// A password in a file reaches everything that reads the file.
+fn passed_on_by_other_reader(root: &Root, model: &Model, consumer: &Consumer, write: &Write) -> Option<String> {
+    // These lines never get a password themselves.
+    if matches!(write.syntax, Syntax::Apt | Syntax::Unit | Syntax::Manager | Syntax::Pam | Syntax::Sysconfig) {
+        return None;
+    }
+    let real_path = |path: &str| root.place(path).map_or(path.to_owned(), |place| place.real_path);
+    let file = real_path(&write.path);
+    let reads_it = |other: &&Settings| other.assignments.iter().any(|line| real_path(&line.path) == file);
+    // Other users cannot read a private file, though their settings list it.
+    let others = model.settings.values().filter(|other| other.consumer != *consumer && !other.consumer.is_users());
+    others.filter(reads_it).find_map(|other| passed_on_by(root, model, &other.consumer, write))
+}
+
+/// Whether the command, or a script that it starts, may put a proxy variable in `ps` or hand it on.
+fn may_show_variables(root: &Root, command: &str) -> bool {
+    let mut words = command.split_whitespace().map(|word| word.trim_start_matches(['-', '@', '+', '!', ':']));
+    let first = words.next().unwrap_or_default();
+    let is_shell = catalog::program(file_name(first)).is_shell;
+    let started = if is_shell { words.find(|word| word.starts_with('/')).unwrap_or(first) } else { first };
+    let script = root.text(started, &mut Vec::new()).filter(|text| text.starts_with("#!") || started != first);
+    let text = format!("{command}\n{}", script.unwrap_or_default());
+    let mut words = text.split(|c: char| c.is_whitespace() || "\"';&|()+!@".contains(c));
+    words.any(|word| word.to_ascii_lowercase().contains("_proxy") || HANDING_ON.contains(&file_name(word)))
 }
 
 /// How the consumer would show the password to others, however private its files are.
@@ -124,16 +157,17 @@ fn passed_on_by(root: &Root, model: &Model, consumer: &Consumer, write: &Write) 
             if !unit.runs_as_root {
                 return Some(format!("{name} runs as a user other than root, who could read its variables"));
             }
-            let started = unit.command.first().map_or("", |path| file_name(path));
-            let program = catalog::unit(name).map_or(started, |known| known.program);
+            let Some(catalog::Unit { program, .. }) = catalog::unit(name) else {
+                return Some(format!("it is not known whether {name} shows its variables to others"));
+            };
+            if unit.exec_lines.iter().any(|command| may_show_variables(root, command)) {
+                return Some(format!("a command of {name} may show its variables in `ps`, or hand them on"));
+            }
             let is_for_runtime = write.old.as_ref().is_some_and(|old| old.variable.for_containerd().is_some());
             match catalog::program(program).role {
                 Role::Supervisor if !is_for_runtime => Some(format!(
                     "{program} copies its variables into pods: give the login to its runtime alone, in CONTAINERD_HTTPS_PROXY"
                 )),
-                Role::Login | Role::Scheduler | Role::Installer => {
-                    Some(format!("{program} hands its variables to what it starts"))
-                }
                 _ => None,
             }
         }

@@ -3,7 +3,7 @@
 use std::{
     process::{Command, Stdio},
     thread::sleep,
-    time::{Duration, Instant},
+    time::{Duration, Instant, SystemTime},
 };
 
 use anyhow::{Context, Result, bail, ensure};
@@ -111,6 +111,12 @@ impl Restarter<'_> {
 
     pub fn pids(&self, consumer: &Consumer) -> Vec<u32> {
         self.processes(consumer).iter().map(|process| process.pid).collect()
+    }
+
+    /// When its oldest process began.
+    pub fn started(&self, consumer: &Consumer) -> Option<SystemTime> {
+        let millis = self.processes(consumer).iter().map(|process| process.started).min()?;
+        Some(SystemTime::UNIX_EPOCH + Duration::from_millis(millis.try_into().ok()?))
     }
 
     fn systemctl(&self, arguments: &[&str]) -> Result<()> {

@@ -16,6 +16,7 @@ use rustix::{
     fs::{AtFlags, Mode, OFlags, XattrFlags},
     io::Errno,
 };
+use serde::{Deserialize, Serialize};
 
 use crate::node::{
     Root,
@@ -39,6 +40,29 @@ pub struct Change {
     pub is_private: bool,
     /// The time to give it, in place of the present.
     pub modified: Option<SystemTime>,
+    /// Who could read the new contents when the file last had them. Nobody else will.
+    pub access: Option<Access>,
+}
+
+/// Who may use a file.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Access {
+    uid: u32,
+    gid: u32,
+    mode: u32,
+    list: Option<Vec<u8>>,
+}
+
+impl Access {
+    pub(super) fn of(file: &File) -> io::Result<Self> {
+        let status = file.metadata()?;
+        let mut value = vec![0; LONGEST_ATTRIBUTE];
+        let list = match rustix::fs::fgetxattr(file, ACCESS_LIST, &mut value[..]) {
+            Err(Errno::NODATA | Errno::OPNOTSUPP) => None,
+            length => Some(value[..length?].to_vec()),
+        };
+        Ok(Self { uid: status.uid(), gid: status.gid(), mode: status.mode(), list })
+    }
 }
 
 /// A change whose new contents lie beside the file. Dropping it takes them away.
@@ -116,7 +140,7 @@ fn stage<'a>(root: &Root, change: &'a Change) -> Result<Staged<'a>> {
     let mut new = File::from(rustix::fs::openat(&staged.directory, &staging, flags, Mode::RUSR | Mode::WUSR)?);
     new.write_all(bytes)?;
     match &old {
-        Some(old) => copy_attributes(old, &new)?,
+        Some(old) => copy_attributes(old, &new, change.access.as_ref())?,
         None => new.set_permissions(Permissions::from_mode(if change.is_private { 0o600 } else { 0o644 }))?,
     }
     if let Some(time) = change.modified {
@@ -132,9 +156,10 @@ pub(super) fn is_private(file: &File) -> bool {
 }
 
 /// The owner, the mode and the extended attributes, among which are SELinux's label and any access list.
-fn copy_attributes(old: &File, new: &File) -> Result<()> {
-    let status = old.metadata()?;
-    std::os::unix::fs::fchown(new, Some(status.uid()), Some(status.gid()))?;
+fn copy_attributes(old: &File, new: &File, earlier: Option<&Access>) -> Result<()> {
+    let present = Access::of(old)?;
+    let access = earlier.unwrap_or(&present);
+    std::os::unix::fs::fchown(new, Some(access.uid), Some(access.gid))?;
     let _ = rustix::fs::fremovexattr(new, ACCESS_LIST);
     let (mut names, mut value) = (vec![0; LONGEST_ATTRIBUTE], vec![0; LONGEST_ATTRIBUTE]);
     let length = match rustix::fs::flistxattr(old, &mut names[..]) {
@@ -144,11 +169,18 @@ fn copy_attributes(old: &File, new: &File) -> Result<()> {
     for name in
         names[..length].split(|byte| *byte == 0).filter(|name| !name.is_empty() && !DERIVED_ATTRIBUTES.contains(name))
     {
+        if name == ACCESS_LIST.as_bytes() {
+            continue;
+        }
         let length = rustix::fs::fgetxattr(old, name, &mut value[..])?;
         rustix::fs::fsetxattr(new, name, &value[..length], XattrFlags::empty())
             .with_context(|| format!("its attribute {} cannot be kept", String::from_utf8_lossy(name)))?;
     }
-    Ok(new.set_permissions(status.permissions())?)
+    if let Some(list) = &access.list {
+        rustix::fs::fsetxattr(new, ACCESS_LIST, list, XattrFlags::empty()).context("its access list cannot be kept")?;
+    }
+    // A file that has been closed since stays closed.
+    Ok(new.set_permissions(Permissions::from_mode(access.mode & present.mode))?)
 }
 
 impl Staged<'_> {

@@ -31,6 +31,8 @@ pub struct Unit {
     pub command: Vec<String>,
     /// No `User=` or `DynamicUser=` names anyone else.
     pub runs_as_root: bool,
+    /// The text of every `Exec` line, as it is written. It may hold secrets, and never enters an event.
+    pub exec_lines: Vec<String>,
 }
 
 pub fn read(files: &dyn Files, name: &str, root: Option<String>) -> Unit {
@@ -89,7 +91,13 @@ pub fn read(files: &dyn Files, name: &str, root: Option<String>) -> Unit {
     }
     let settings = reader.finish(Consumer { kind: ConsumerKind::Unit, name: name.to_owned(), root });
     let runs_as_root = !service.has_other_user && !service.has_dynamic_user;
-    Unit { settings: Settings { place_to_add, ..settings }, exists, command, runs_as_root }
+    Unit {
+        settings: Settings { place_to_add, ..settings },
+        exists,
+        command,
+        runs_as_root,
+        exec_lines: service.exec_lines,
+    }
 }
 
 /// A script that starts the unit's program may give it other variables.
@@ -179,6 +187,7 @@ struct Service {
     environment_files: Vec<EnvironmentFile>,
     unset: BTreeSet<String>,
     command: Vec<String>,
+    exec_lines: Vec<String>,
     has_other_user: bool,
     has_dynamic_user: bool,
     /// Every variable, for the command line. They never enter an event.
@@ -198,6 +207,9 @@ impl Service {
     fn apply(&mut self, reader: &mut Reader, file: &File, directive: &Directive) {
         let text = directive.text();
         let line = *directive.lines.start();
+        if directive.key.starts_with("Exec") {
+            self.exec_lines.push(text.clone());
+        }
         let mut drop = |reason| reader.add(file, Syntax::Unit, dropped(directive.assignments(), reason));
         match (directive.section.as_str(), directive.key.as_str()) {
             ("Service", "Environment") if text.is_empty() => {

@@ -1,5 +1,6 @@
 //! `fix`: the diff, what a write keeps, what stops one, and `--undo`. Every other scenario's fix is applied too.
 
+mod leftovers;
 mod passwords;
 mod restarts;
 mod routes;
@@ -238,7 +239,7 @@ fn a_users_file_leads_no_write_elsewhere() {
         assert_says(&node.run(move_proxy), 1, words);
         assert_eq!(node.read("/etc/victim"), profile("localhost"));
     }
-    node.sh(&format!("cd /home/eve; cp /etc/victim own; ln -sf own .bashrc; chown -hR 1234:1234 .; {move_proxy}"));
+    node.run(&format!("cd /home/eve; cp /etc/victim own; ln -sf own .bashrc; chown -hR 1234:1234 .; {move_proxy}"));
     assert_eq!(node.sh("grep -c new.example /home/eve/own; stat -c %u /home/eve/own"), "2\n1234\n");
 }
 
@@ -308,9 +309,12 @@ fn undo_refuses_a_file_that_was_edited_since() {
     let node = faulty();
     let old = node.read(DROP_IN);
     node.sh(&format!("{APPLY}; echo '# mine' >>{PROFILE}"));
-    let edited = node.read(PROFILE);
-    assert_says(&node.run("proxytrace fix --undo"), 2, "/etc/profile.d/proxy.sh has been edited since");
-    assert_eq!((node.read(PROFILE), node.read(DROP_IN)), (edited, old));
+    let edited = node.sh(LISTING);
+    assert_says(&node.run("proxytrace fix --undo"), 2, "proxy.sh has been edited since, so nothing was undone");
+    assert_eq!(node.sh(LISTING), edited);
+    node.write(PROFILE, profile("localhost"));
+    node.sh("proxytrace fix --undo");
+    assert_eq!(node.read(DROP_IN), old);
 }
 
 /// Real systemd runs containerd. `start` is a shell command, which ends in running it.

@@ -34,7 +34,9 @@ pub fn run(args: &Fix) -> Result<u8> {
     // A plan that is made while another run writes would rest on half of its changes.
     let root = Root::of_node()?;
     let locks_early = args.apply && (args.yes || Journal::exists(&root));
-    let journal = locks_early.then(|| run::open_journal(&root)).transpose()?;
+    // Even a run that only shows its plan must tell of a unit that is down.
+    let has_stopped = is_root && root.exists(&Journal::place_of_stopped());
+    let journal = if locks_early || has_stopped { Some(run::open_journal(&root)?) } else { None };
     let mut plan = plan(args)?;
     preview::show(&plan)?;
     if !is_root {
@@ -62,6 +64,7 @@ pub fn run(args: &Fix) -> Result<u8> {
             new: Some(draft.new),
             is_private: draft.gains_password,
             modified: None,
+            access: None,
         });
     }
     let mut job = Job::new(&mut plan.survey, changes, units, !of_units.is_empty(), args);
@@ -102,8 +105,16 @@ fn undo(args: &Fix) -> Result<u8> {
         return nothing();
     }
     let journal = run::open_journal(&survey.root)?;
-    let Some(last) = journal.last()? else { return nothing() };
+    let Some(last) = journal.last()? else {
+        run::check_stopped(&mut survey, &journal, args)?;
+        return nothing();
+    };
     let undoing = journal.undoing(&survey.root, &last)?;
+    // A run's files rest on each other, so half of them could leave a daemon with a mix that never worked.
+    if !undoing.edited.is_empty() {
+        tell_edited(&undoing.edited, &last.place());
+        return Ok(COULD_NOT);
+    }
     for change in &undoing.changes {
         preview::show_diff(&change.path, change.old.as_deref(), change.new.as_deref())?;
     }
@@ -118,20 +129,20 @@ fn undo(args: &Fix) -> Result<u8> {
     }
     job.carry_out(&journal)?;
     preview::tell_commands(if args.restart { &[] } else { &commands }, &[])?;
-    if undoing.edited.is_empty() {
-        return journal.discard(&survey.root, &last).map(|()| 0);
+    journal.discard(&survey.root, &last)?;
+    run::check_stopped(&mut survey, &journal, args)?;
+    Ok(0)
+}
+
+fn tell_edited(edited: &[(String, Option<String>)], place: &str) {
+    for (path, copy) in edited {
+        let way_out = match copy {
+            Some(copy) => format!("put back its old contents, which are in {copy}"),
+            None => "`fix` created it, so remove it".to_owned(),
+        };
+        let help = format!("help: {way_out}, and run this again; to keep all as it is, remove {place}");
+        complain(Severity::Error, &format!("{path} has been edited since, so nothing was undone\n{help}"));
     }
-    for (path, copy) in &undoing.edited {
-        let way_out = copy
-            .as_ref()
-            .map_or("`fix` created it, so remove it".to_owned(), |copy| format!("its old contents are in {copy}"));
-        let forget = format!("to keep the edit, remove {}", last.place());
-        complain(
-            Severity::Error,
-            &format!("{path} has been edited since, so it stays as it is\nhelp: {way_out}; {forget}"),
-        );
-    }
-    Ok(COULD_NOT)
 }
 
 fn confirm() -> Result<bool> {

@@ -1,5 +1,6 @@
 //! `proxytrace fix`.
 
+mod leftovers;
 #[cfg(feature = "node")]
 mod live;
 mod plan;

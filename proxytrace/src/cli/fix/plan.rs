@@ -4,7 +4,10 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use super::proxy::{self, NewProxy};
+use super::{
+    leftovers,
+    proxy::{self, NewProxy},
+};
 use crate::{
     analysis::{gaps::Subject, plan::Wish},
     apply::{self, Draft},
@@ -18,6 +21,7 @@ use crate::{
     model::Model,
     node::{Survey, lens::Lens},
     settings::{Files, yaml},
+    target::Target,
     text::{distinct, shell_word},
     trace::{self, Loader},
 };
@@ -40,11 +44,13 @@ impl Plan {
         let proxy = args.proxy.as_deref().map(|url| NewProxy::new(url, args.apply)).transpose()?;
         if let Some(proxy) = proxy {
             let doubts = unread_files(&here);
-            let mut repairs = for_proxy(args, proxy, &mut survey, &mut here)?;
+            let (mut repairs, old) = for_proxy(args, proxy, &mut survey, &mut here)?;
             let drafts = apply::drafts(&mut survey, &mut repairs);
             // A line that has the proxy already needs nothing, unless its daemon lacks it.
             repairs.retain(|repair| !repair.is_automatic() || has_draft(repair, &drafts) || is_outdated(&here, repair));
-            return Ok(Self { survey, here, repairs, drafts, doubts, remaining: Vec::new() });
+            repairs.extend(leftovers::old_mentions(&mut survey, &old, &drafts));
+            let remaining = distinct(faults_after(&mut survey, &here, &drafts));
+            return Ok(Self { survey, here, repairs, drafts, doubts, remaining });
         }
         let trace = args.trace.as_deref().map(|path| load(args, path, &here)).transpose()?;
         let judged = trace.as_ref().unwrap_or(&here);
@@ -53,6 +59,7 @@ impl Plan {
         if let Some(trace) = &trace {
             apply::check_repairs(trace, &here, &mut survey, &mut repairs)?;
         }
+        apply::protect_logins(&survey.root, &here, &mut repairs);
         let drafts = apply::drafts(&mut survey, &mut repairs);
         let remaining = remaining(&mut survey, judged, &repairs, &drafts);
         Ok(Self { survey, here, repairs, drafts, doubts, remaining })
@@ -117,19 +124,23 @@ fn remaining(survey: &mut Survey, judged: &Model, repairs: &[Repair], drafts: &[
     if drafts.is_empty() {
         return Vec::new();
     }
-    let faults = |survey: &Survey| -> Vec<String> {
-        let all = repairs::of_mistakes(&of_files(judged, survey.read().settings));
-        all.into_iter().filter(|repair| !repair.is_remark).map(|repair| repair.title).collect()
-    };
-    let before = faults(survey);
-    survey.root.lens = apply::lens_of(drafts);
-    let mut after = faults(survey);
-    survey.root.lens = Lens::default();
+    let before = faults_after(survey, judged, &[]);
+    let mut after = faults_after(survey, judged, drafts);
     after.retain(|title| match repairs.iter().find(|repair| repair.title == *title) {
         Some(repair) => repair.is_automatic(),
         None => !before.contains(title),
     });
     distinct(after)
+}
+
+/// The title of each fault that the files have with these drafts.
+fn faults_after(survey: &mut Survey, judged: &Model, drafts: &[Draft]) -> Vec<String> {
+    if !drafts.is_empty() {
+        survey.root.lens = apply::lens_of(drafts);
+    }
+    let all = repairs::of_mistakes(&of_files(judged, survey.read().settings));
+    survey.root.lens = Lens::default();
+    all.into_iter().filter(|repair| !repair.is_remark).map(|repair| repair.title).collect()
 }
 
 /// Each may still name the old proxy.
@@ -178,7 +189,8 @@ fn load(args: &Fix, path: &Path, here: &Model) -> Result<Model> {
     Ok(model)
 }
 
-fn for_proxy(args: &Fix, proxy: NewProxy, survey: &mut Survey, here: &mut Model) -> Result<Vec<Repair>> {
+/// The repairs, and the proxies that they replace.
+fn for_proxy(args: &Fix, proxy: NewProxy, survey: &mut Survey, here: &mut Model) -> Result<(Vec<Repair>, Vec<Target>)> {
     let overrides = here.options.overrides.clone();
     let has_ranges = args.config.is_some() || overrides != Default::default();
     // The files are what is set up, whatever this shell has.
@@ -189,8 +201,10 @@ fn for_proxy(args: &Fix, proxy: NewProxy, survey: &mut Survey, here: &mut Model)
     let old = proxy::old_proxies(args, here, &proxy.url)?;
     let wish = Wish { url: proxy.url, has_login: proxy.login.is_some(), old, has_ranges };
     let mut repairs = repairs::of_wish(here, &wish);
+    leftovers::leave_unusable(&wish.url, &mut repairs);
+    apply::protect_logins(&survey.root, here, &mut repairs);
     if let Some(login) = &proxy.login {
         apply::add_login(&survey.root, here, login, &mut repairs);
     }
-    Ok(repairs)
+    Ok((repairs, wish.old))
 }

@@ -1,6 +1,6 @@
 //! Carries out a set of changes and restarts, one at a time, and says what came of each.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Error, Result, anyhow, bail};
 
@@ -32,6 +32,8 @@ pub struct Job<'a> {
     done: usize,
     /// What it has set out to restart, each with the processes that it had before.
     restarted: Vec<(Consumer, Vec<u32>)>,
+    /// The unit whose restart is not over, and when the process began that it had before.
+    restarting: Option<(String, SystemTime)>,
 }
 
 pub fn open_journal(root: &Root) -> Result<Journal> {
@@ -66,6 +68,7 @@ impl<'a> Job<'a> {
             is_undoing: args.undo,
             done: 0,
             restarted: Vec::new(),
+            restarting: None,
         }
     }
 
@@ -120,7 +123,7 @@ impl<'a> Job<'a> {
                 journal.discard(&self.survey.root, &run)?;
                 Err(anyhow!("{error:#}\nhelp: nothing was changed; mend that, and run this again"))
             }
-            Err(error) if self.patience.is_some() => Err(self.roll_back(journal, Some(&run), error)),
+            Err(error) if self.patience.is_some() => Err(self.roll_back(journal, Some(run), error)),
             Err(error) => {
                 let written = format!("{} of {}", self.done, count(self.files() as u64, "file"));
                 Err(anyhow!("{error:#}\nhelp: it stopped there, with {written} written; {undo} puts them back"))
@@ -129,38 +132,53 @@ impl<'a> Job<'a> {
     }
 
     /// The error to end with, which says what state the node is left in.
-    fn roll_back(&mut self, journal: &Journal, run: Option<&Run>, cause: Error) -> Error {
+    fn roll_back(&mut self, journal: &Journal, run: Option<Run>, cause: Error) -> Error {
         let Some(patience) = self.patience else { return cause };
+        // An earlier `--apply` may have written what the unit has now failed on.
+        let awaiting = match &self.restarting {
+            Some((unit, started)) => journal.awaiting_restart(unit, *started).unwrap_or_default(),
+            None => Vec::new(),
+        };
+        let runs = if awaiting.is_empty() { Vec::from_iter(run) } else { awaiting };
+        let retry = "`sudo proxytrace fix --apply --restart` tries to start it";
+        let undo = "`sudo proxytrace fix --undo --restart` takes back the last change";
+        if runs.is_empty() {
+            return match self.restore(journal, &[], patience) {
+                Ok(()) => anyhow!("{cause:#}\nhelp: no file was changed, and it runs again; read its log"),
+                Err(error) => anyhow!(
+                    "{cause:#}; a second start failed too: {error:#}\nhelp: no file was changed; read its log now; {retry}, and {undo}"
+                ),
+            };
+        }
         tell(&format!("rolling back, because {cause:#}"));
-        match self.restore(journal, run, patience) {
-            Ok(()) if run.is_none() => anyhow!("{cause:#}\nhelp: no file was changed, and it runs again; read its log"),
+        match self.restore(journal, &runs, patience) {
             Ok(()) => anyhow!(
                 "{cause:#}\nhelp: the change was rolled back, so the fault stands; read its log, and run this again"
             ),
-            Err(error) => anyhow!(
-                "{cause:#}; the rollback failed too: {error:#}\nhelp: read its log now; `sudo proxytrace fix --apply --restart` tries to start it"
-            ),
+            Err(error) => anyhow!("{cause:#}; the rollback failed too: {error:#}\nhelp: read its log now; {retry}"),
         }
     }
 
-    fn restore(&mut self, journal: &Journal, run: Option<&Run>, patience: Duration) -> Result<()> {
+    /// Undoes these runs, the latest first, and starts again what was restarted.
+    fn restore(&mut self, journal: &Journal, runs: &[Run], patience: Duration) -> Result<()> {
         let mut restarter = Restarter { survey: self.survey, patience, revives: true };
         let running: Vec<Vec<u32>> = self.restarted.iter().map(|(consumer, _)| restarter.pids(consumer)).collect();
         let mut failures = Vec::new();
-        if let Some(run) = run {
+        for run in runs {
             let root = &restarter.survey.root;
             let undoing = journal.undoing(root, run)?;
-            write_all(root, &undoing.changes, |change| tell_change("restored", change))?;
             if let Some((path, _)) = undoing.edited.first() {
-                failures.push(format!("{path} was edited meanwhile, and its old contents are in {}", run.place()));
-            } else {
-                journal.discard(root, run)?;
+                failures.push(format!("{path} was edited meanwhile, so the old files stay in {}", run.place()));
+                break;
             }
-            if self.needs_reload
-                && let Err(error) = restarter.reload()
-            {
-                failures.push(format!("{error:#}"));
-            }
+            write_all(root, &undoing.changes, |change| tell_change("restored", change))?;
+            journal.discard(root, run)?;
+        }
+        if !runs.is_empty()
+            && self.needs_reload
+            && let Err(error) = restarter.reload()
+        {
+            failures.push(format!("{error:#}"));
         }
         // One that fails must not keep the others down.
         for ((consumer, before), now) in self.restarted.iter().zip(running) {
@@ -217,7 +235,10 @@ impl<'a> Job<'a> {
         for (unit, is_edited) in &self.units {
             let consumer = unit_consumer(unit);
             begin(&restarter, &consumer)?;
-            end(&consumer, restarter.unit(unit, *is_edited)?)?;
+            self.restarting = restarter.started(&consumer).map(|started| (unit.clone(), started));
+            let restart = restarter.unit(unit, *is_edited)?;
+            self.restarting = None;
+            end(&consumer, restart)?;
         }
         for manifest in &manifests {
             let Some(pod) = pod_of(manifest) else { continue };

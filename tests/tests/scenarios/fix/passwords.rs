@@ -87,7 +87,7 @@ fn a_move_shows_the_password_to_no_second_user() {
     assert_eq!(found_by_eve(&node, "horse"), "");
     runtime_pulls(&node);
     node.sh(&format!("{APT_GET}; curl -f http://mirror.example.com/; grep -q horse /root/.curlrc /proc/$(pgrep -x containerd)/environ"));
-    assert!(node.read("/etc/systemd/system/agent.service.proxy.env").contains("horse"));
+    assert!(!node.path("/etc/systemd/system/agent.service.proxy.env").exists());
 
     // The search does find a password that is in sight.
     node.write(DROP_IN, drop_in(&[("HTTPS_PROXY", "http://a:horse@a:1")]));
@@ -120,7 +120,7 @@ fn a_fresh_node_and_its_later_fixes_show_it_to_no_second_user() {
 #[test]
 fn any_password_arrives_whole() {
     let node = Node::start();
-    node.write(DROP_IN, drop_in(&[("HTTPS_PROXY", OLD)]));
+    node.write(DROP_IN, drop_in(&[("HTTPS_PROXY", OLD), ("NO_PROXY", WHOLE_LIST)]));
     let mut random = fastrand::Rng::with_seed(5);
     for _ in 0..4 {
         let password = canary::password(&mut random);
@@ -149,4 +149,77 @@ fn a_login_goes_only_to_the_proxy_that_it_was_written_for() {
         (node.read(DROP_IN), node.read("/etc/dnf/dnf.conf")),
         (drop_in(&[("HTTPS_PROXY", PROXY)]), dnf.to_owned())
     );
+}
+
+#[test]
+fn a_file_that_another_reader_would_show_gets_no_password() {
+    let node = Node::start();
+    let shared = format!("HTTPS_PROXY={OLD}\nNO_PROXY={WHOLE_LIST}\n");
+    node.write("/etc/default/shared", &shared);
+    node.write(DROP_IN, "[Service]\nEnvironmentFile=/etc/default/shared\n");
+    node.write("/etc/systemd/system/web.service", "[Service]\nUser=nobody\nEnvironmentFile=/etc/default/link\n");
+    node.sh("chmod 600 /etc/default/shared; ln -s shared /etc/default/link");
+    assert_says(&node.run(WITH_LOGIN), 1, "web.service runs as a user other than root");
+    assert_eq!(node.read("/etc/default/shared"), shared);
+    assert_eq!(node.sh("grep -rl horse /etc/default /etc/systemd").trim(), UNIT_FILE);
+}
+
+#[test]
+fn a_unit_that_may_show_its_variables_gets_no_password() {
+    let node = Node::start();
+    node.write("/run/wrapper", "#!/bin/sh\nexec crio --upstream \"$https_proxy\"\n");
+    for (name, command) in [
+        ("agent", "ExecStart=/usr/bin/agent"),
+        ("worker@", "ExecStart=/usr/bin/worker"),
+        ("containerd", "ExecStart=/usr/bin/containerd\nExecStartPost=/usr/bin/curl -x ${HTTPS_PROXY} a"),
+        ("kubelet", "ExecStart=/usr/sbin/runuser -u nobody kubelet"),
+        ("crio", "ExecStart=/run/wrapper"),
+    ] {
+        let unit = format!("[Service]\nEnvironment=HTTPS_PROXY={OLD}\n{command}\n");
+        node.write(&format!("/etc/systemd/system/{name}.service"), unit);
+    }
+    let output = node.run(WITH_LOGIN);
+    assert_says(&output, 1, "it is not known whether agent.service shows its variables");
+    assert_says(&output, 1, "a command of crio.service may show its variables");
+    assert_eq!(node.run("grep -rl horse /etc/systemd").stdout, "");
+}
+
+#[test]
+fn a_login_in_another_file_holds_back_the_lines_that_its_program_reads() {
+    let node = Node::start();
+    let exports = format!("export https_proxy={OLD}\n");
+    let key = format!("https_proxy = {OLD}\n");
+    let repository = format!("[x]\nbaseurl=https://www.example.com/r\nproxy={OLD}\n");
+    for (login_path, login, path, text) in [
+        ("/root/.curlrc", "-U bob:qzqz\n", PROFILE, &exports),
+        ("/etc/wgetrc", "proxy-password = qzqz\n", PROFILE, &exports),
+        ("/root/.wgetrc", "proxy_user = bob\n", "/etc/wgetrc", &key),
+        ("/etc/dnf/dnf.conf", "[main]\nproxy_username=bob\n", "/etc/yum.repos.d/x.repo", &repository),
+    ] {
+        node.write(DROP_IN, drop_in(&[("HTTPS_PROXY", OLD)]));
+        node.write(login_path, login);
+        node.write(path, text);
+        let output = node.run(&format!("{APPLY} --proxy $PROXY"));
+        assert_says(&output, 1, &format!("{login_path} has a login in keys of its own"));
+        assert_eq!((&node.read(path), node.read(DROP_IN)), (text, drop_in(&[("HTTPS_PROXY", PROXY)])));
+        node.sh(&format!("rm {login_path} {path}"));
+    }
+}
+
+#[test]
+fn undo_shows_an_old_password_to_no_new_reader() {
+    let node = Node::start();
+    let old = "export https_proxy=http://bob:qzqz@old.example:1\n";
+    node.write(PROFILE, old);
+    let move_and_open = format!("chmod 600 {PROFILE}; {APPLY} --proxy $PROXY; chmod 644 {PROFILE}");
+    node.run(&format!("{move_and_open}; chown 1234:1234 {PROFILE}"));
+    assert_ne!(node.read(PROFILE), old);
+    assert_eq!(node.sh(&format!("proxytrace fix --undo >&2; stat -c '%a %u %g' {PROFILE}")), "600 0 0\n");
+    assert_eq!(node.read(PROFILE), old);
+
+    // A journal may lack the mode.
+    node.run(&format!("{move_and_open}; sed -i 's/\"access\"/\"other\"/' /var/lib/proxytrace/*/index.json"));
+    assert_says(&node.run("proxytrace fix --undo"), 2, "users other than root can read it");
+    node.sh(&format!("chmod 600 {PROFILE}; proxytrace fix --undo"));
+    assert_eq!(node.read(PROFILE), old);
 }

@@ -61,6 +61,17 @@ fn a_unit_that_does_not_come_back_right_is_rolled_back() {
 }
 
 #[test]
+fn a_later_restart_rolls_back_the_runs_that_awaited_it() {
+    let node = Node::start();
+    node.write(DROP_IN, drop_in(&[("HTTPS_PROXY", PROXY), ("NO_PROXY", WHOLE_LIST)]));
+    with_systemd(&node, &format!("[ $HTTPS_PROXY = {PROXY} ] && {IDLE}"));
+    let before = node.sh(LISTING);
+    node.sh(&format!("{APPLY} --proxy http://10.20.0.2:3127; {APPLY} --proxy http://10.20.0.2:3128"));
+    assert_says(&node.run(&format!("{APPLY} --restart --timeout 1s")), 2, "the change was rolled back");
+    assert_eq!((node.sh(LISTING), running(&node, "containerd", "HTTPS_PROXY").as_str()), (before, PROXY));
+}
+
+#[test]
 fn a_retry_fails_for_as_long_as_the_unit_is_down() {
     let node = Node::start();
     node.write(DROP_IN, drop_in(&[("HTTPS_PROXY", "http://10.20.0.2:3128"), ("NO_PROXY", WHOLE_LIST)]));
@@ -68,7 +79,8 @@ fn a_retry_fails_for_as_long_as_the_unit_is_down() {
     node.write(DROP_IN, drop_in(&[("HTTPS_PROXY", PROXY), ("NO_PROXY", WHOLE_LIST)]));
     node.write("/run/broken", "");
     let retry = format!("{APPLY} --restart --timeout 1s");
-    assert_says(&node.run(&retry), 2, "the rollback failed too");
+    assert_says(&node.run(&retry), 2, "a second start failed too");
+    assert_says(&node.run("proxytrace fix"), 2, "containerd.service has been down since an earlier `fix`");
     assert_says(&node.run(APPLY), 2, "containerd.service has been down since an earlier `fix`");
     assert_says(&node.run(&format!("rm /run/broken; {retry}")), 0, "containerd.service runs again");
     assert_eq!(running(&node, "containerd", "HTTPS_PROXY"), PROXY);

@@ -95,8 +95,9 @@ fn dnf_gets_no_proxy_that_would_take_its_inner_repository() {
 #[test]
 fn only_the_nodes_own_proxy_moves() {
     let node = Node::start();
+    let tunnel = format!("export all_proxy=socks5://localhost:1080 no_proxy={WHOLE_LIST} NO_PROXY={WHOLE_LIST}\n");
     let others = [
-        ("/etc/profile.d/tunnel.sh", "export all_proxy=socks5://localhost:1080\n"),
+        ("/etc/profile.d/tunnel.sh", &*tunnel),
         ("/etc/apt/apt.conf", "Acquire::http::Proxy \"http://cache.corp.example:3142\";\n"),
         (
             "/etc/systemd/system/vendor.service",
@@ -106,10 +107,10 @@ fn only_the_nodes_own_proxy_moves() {
     for (path, text) in others {
         node.write(path, text);
     }
-    node.write(DROP_IN, drop_in(&[("HTTPS_PROXY", "http://old.example:1")]));
+    node.write(DROP_IN, drop_in(&[("HTTPS_PROXY", "http://old.example:1"), ("NO_PROXY", WHOLE_LIST)]));
     for _ in 0..2 {
         assert_says(&node.run(&format!("{APPLY} --proxy $PROXY")), 0, "vendor.example:8080 is not the node's proxy");
-        assert_eq!(node.read(DROP_IN), drop_in(&[("HTTPS_PROXY", PROXY)]));
+        assert_eq!(node.read(DROP_IN), drop_in(&[("HTTPS_PROXY", PROXY), ("NO_PROXY", WHOLE_LIST)]));
         assert_eq!(others.map(|(path, _)| node.read(path)), others.map(|(_, text)| text));
     }
 }
@@ -121,10 +122,12 @@ fn of_several_proxies_it_asks_which_moves() {
     node.write(DROP_IN, drop_in(&[("HTTPS_PROXY", "http://b.example:2")]));
     let moved = || [PROFILE, DROP_IN].map(|path| node.read(path).contains(PROXY));
     assert_says(&node.run(&format!("{APPLY} --proxy $PROXY")), 2, "as in --from a.example:1");
-    node.sh(&format!("{APPLY} --proxy $PROXY --from a.example:1"));
+    node.run(&format!("{APPLY} --proxy $PROXY --from a.example:1"));
     assert_eq!(moved(), [true, false]);
     let typed =
         "(await grep -q which screen; echo 2; await grep -q 'go on' screen; echo y; await grep -q probe screen)";
-    node.sh(&format!("proxytrace fix --undo; {typed} | script -qefc \"proxytrace fix --proxy $PROXY --apply\" screen"));
+    node.run(&format!(
+        "proxytrace fix --undo; {typed} | script -qefc \"proxytrace fix --proxy $PROXY --apply\" screen"
+    ));
     assert_eq!(moved(), [false, true]);
 }

@@ -1,0 +1,132 @@
+//! Keeps a login that stands in keys of its own from going to a new proxy, whichever file names that proxy.
+
+use crate::{
+    catalog,
+    diagnose::repairs::{Repair, Write},
+    event::{ConsumerKind, Settings},
+    model::Model,
+    node::{
+        Root,
+        users::{self, User},
+    },
+    proxy::{Tool, Variable},
+    settings::{Files, tools},
+    target::Scheme,
+};
+
+/// The files in which a program looks for a proxy's login. `~` is each user's home.
+const LOGIN_FILES: [(Tool, &str); 8] = [
+    (Tool::Curl, "~/.curlrc"),
+    (Tool::Curl, "~/.config/curlrc"),
+    (Tool::Wget, "/etc/wgetrc"),
+    (Tool::Wget, "~/.wgetrc"),
+    (Tool::Dnf, "/etc/dnf/dnf.conf"),
+    (Tool::Dnf, "/etc/yum.conf"),
+    (Tool::Zypper, "/root/.curlrc"),
+    (Tool::Zypper, "/etc/sysconfig/proxy"),
+];
+const REPOSITORIES: &str = "/etc/yum.repos.d";
+/// In lower case, and without dashes and underscores.
+const LOGIN_KEYS: [&str; 2] = ["proxyuser", "proxypassw"];
+
+/// A login that a program sends to whichever proxy it has.
+struct Login {
+    tool: Tool,
+    path: String,
+    /// `None` if the file is for every user.
+    user: Option<User>,
+}
+
+/// Leaves each repair to the user that would lead such a login to another proxy.
+pub fn protect_logins(root: &Root, model: &Model, repairs: &mut [Repair]) {
+    let mut people = users::all(root, &mut Vec::new());
+    people.retain(|user| user.is_person() && !user.home.is_empty());
+    people.push(User::root());
+    let logins = logins(root, &people);
+    for repair in repairs.iter_mut().filter(|repair| repair.is_automatic()) {
+        for write in repair.writes.iter().filter(|write| changes_proxy(write)) {
+            let Some(login) = logins.iter().find(|login| would_follow(root, model, &people, login, write)) else {
+                continue;
+            };
+            repair.obstacle = Some(format!(
+                "{} has a login in keys of its own, which {} would send to the new proxy: change those with it",
+                login.path,
+                login.tool.name()
+            ));
+        }
+    }
+}
+
+fn logins(root: &Root, people: &[User]) -> Vec<Login> {
+    let mut all = Vec::new();
+    for (tool, path) in LOGIN_FILES {
+        let Some(in_home) = path.strip_prefix('~') else {
+            all.push(Login { tool, path: path.to_owned(), user: None });
+            continue;
+        };
+        for user in people {
+            all.push(Login { tool, path: format!("{}{in_home}", user.home), user: Some(user.clone()) });
+        }
+    }
+    for name in root.list(REPOSITORIES).names(&mut Vec::new()).iter().filter(|name| name.ends_with(".repo")) {
+        all.push(Login { tool: Tool::Dnf, path: format!("{REPOSITORIES}/{name}"), user: None });
+    }
+    all.retain(|login| root.text(&login.path, &mut Vec::new()).is_some_and(|text| text.lines().any(is_login)));
+    all
+}
+
+fn is_login(line: &str) -> bool {
+    let line = line.trim();
+    if line.starts_with(['#', ';']) || line.trim_end_matches(['"', '\'', ' ']).ends_with('=') {
+        return false;
+    }
+    let bare = line.to_ascii_lowercase().replace(['-', '_'], "");
+    // `-U` is curl's short form, and both curl and wget can be given the header itself.
+    line.starts_with("-U") || bare.contains("proxyauthorization") || LOGIN_KEYS.iter().any(|key| bare.starts_with(key))
+}
+
+/// Whether the login's program may take its proxy from the line that is written.
+fn would_follow(root: &Root, model: &Model, people: &[User], login: &Login, write: &Write) -> bool {
+    let owner = people.iter().find(|user| write.path.starts_with(&format!("{}/", user.home)));
+    if let (Some(owner), Some(user)) = (owner, &login.user)
+        && owner.home != user.home
+    {
+        return false;
+    }
+    let mut readers = model.settings.values().filter(|settings| reads(settings, &write.path));
+    readers.any(|reader| match reader.consumer.kind {
+        ConsumerKind::Tool => reader.consumer.program() == login.tool.name(),
+        ConsumerKind::Shell | ConsumerKind::CronJob => takes_variables(root, login),
+        // The cluster's daemons run none of these programs, and any other unit may.
+        ConsumerKind::Unit => catalog::unit(&reader.consumer.name).is_none() && takes_variables(root, login),
+        ConsumerKind::StaticPod | ConsumerKind::Container | ConsumerKind::Workload => false,
+    })
+}
+
+fn reads(settings: &Settings, path: &str) -> bool {
+    let is_place = settings.place_to_add.as_ref().is_some_and(|(place, _)| place == path);
+    is_place || settings.assignments.iter().any(|line| line.path == path)
+}
+
+/// Whether the login's program has a scheme for which its own files name no proxy.
+fn takes_variables(root: &Root, login: &Login) -> bool {
+    // Any node may have the `.curlrc` that zypper reads.
+    if login.tool == Tool::Zypper && !root.exists("/etc/zypp") {
+        return false;
+    }
+    let user = login.user.clone().unwrap_or_else(User::root);
+    let settings = tools::read(root, login.tool, user.uid, &user.home);
+    let has_key = |scheme: Scheme| {
+        let mut keys = settings.effective().map(|line| &line.variable);
+        keys.any(|key| key.name() == login.tool.proxy_key(scheme) && key.scope().is_none() && key.url().is_some())
+    };
+    !has_key(Scheme::Http) || !has_key(Scheme::Https)
+}
+
+fn changes_proxy(write: &Write) -> bool {
+    let target = |variable: &Variable| variable.url().and_then(|url| url.target);
+    match &write.old {
+        Some(old) => target(&old.variable) != target(&old.variable.rewritten(&write.new.value)),
+        None => write.new.value.contains("://"),
+    }
+}
