@@ -225,7 +225,7 @@ fn draft(survey: &Survey, file: String, mut writes: Vec<&Write>) -> Result<Draft
     Ok(Draft { paths, file, old, new, gains_password })
 }
 
-fn changes_proxy(write: &Write) -> bool {
+pub(super) fn changes_proxy(write: &Write) -> bool {
     let target = |variable: &Variable| variable.url().and_then(|url| url.target);
     match &write.old {
         Some(old) => target(&old.variable) != target(&old.variable.rewritten(&write.new.value)),

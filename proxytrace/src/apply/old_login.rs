@@ -1,5 +1,6 @@
 //! Keeps a login that stands in keys of its own from going to a new proxy, whichever file names that proxy.
 
+use super::draft::changes_proxy;
 use crate::{
     catalog,
     diagnose::repairs::{Repair, Write},
@@ -9,7 +10,7 @@ use crate::{
         Root,
         users::{self, User},
     },
-    proxy::{Tool, Variable},
+    proxy::Tool,
     settings::{Files, tools},
     target::Scheme,
 };
@@ -121,12 +122,4 @@ fn takes_variables(root: &Root, login: &Login) -> bool {
         keys.any(|key| key.name() == login.tool.proxy_key(scheme) && key.scope().is_none() && key.url().is_some())
     };
     !has_key(Scheme::Http) || !has_key(Scheme::Https)
-}
-
-fn changes_proxy(write: &Write) -> bool {
-    let target = |variable: &Variable| variable.url().and_then(|url| url.target);
-    match &write.old {
-        Some(old) => target(&old.variable) != target(&old.variable.rewritten(&write.new.value)),
-        None => write.new.value.contains("://"),
-    }
 }
