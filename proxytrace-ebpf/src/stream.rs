@@ -158,8 +158,18 @@ fn copy(packet: &SkBuffContext, mark: &Mark, segment: &Segment, kind: u8, offset
     let length = segment.length.min(limit - offset);
     let head = ring::head(kind, mark.turn, u32::from(mark.turn_number) << 16 | offset);
     ring::write_packet(packet, &head, &mark.flow, segment.start, length);
+    if kind == kind::RECEIVED && is_interim(packet, segment) {
+        return limit;
+    }
     let last_four = load(packet, (segment.start + length).wrapping_sub(4));
     if last_four == Some(u32::from_ne_bytes(*b"\r\n\r\n")) { offset + length } else { limit }
+}
+
+/// Whether the segment starts with the status 100, 102 or 103, which the final head will follow.
+#[inline(always)]
+fn is_interim(packet: &SkBuffContext, segment: &Segment) -> bool {
+    let status: Option<u32> = load(packet, segment.start + b"HTTP/1.1".len() as u32);
+    matches!(status.map(u32::to_ne_bytes), Some([b' ', b'1', b'0', b'0' | b'2' | b'3']))
 }
 
 /// What a turn is, from its first 16 bytes, its length so far and the turn before it.
@@ -217,7 +227,11 @@ fn classify_http(low: u64, high: u64) -> Option<u8> {
             const BITS: usize = $method.len() * 8;
             if low << (64 - BITS) == const { word($method) << (64 - BITS) } {
                 let uri = ((low >> (BITS - 8) >> 8) | high << (64 - BITS)) << 8 >> 8;
-                let absolute = uri == const { word(b"http://") } || uri == const { word(b"https:/") };
+                let absolute = uri == const { word(b"http://") }
+                    || uri == const { word(b"https:/") }
+                    || uri << 16 == const { word(b"ftp://") << 16 }
+                    || uri << 16 == const { word(b"wss://") << 16 }
+                    || uri << 24 == const { word(b"ws://") << 24 };
                 return absolute.then_some(turn::ABSOLUTE_URI);
             }
         })*};

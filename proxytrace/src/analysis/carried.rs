@@ -9,14 +9,14 @@ use super::{
     actors::{self, Actor},
     attempts::{self, Attempt, Excuse, Status, Trend},
     context::{Context, Moment},
-    faults::{self, Fault, Symptom},
+    faults::{self, Fault, Successors, Symptom},
     mentions::Mention,
     mistakes, open,
     verdict::Severity,
 };
 use crate::{
     event::{Carried, Intermittent, Micros, ProcessId},
-    model::{CarriedRow, Model, Row},
+    model::{CarriedRow, Model, Resolution, Row},
     target::is_public,
 };
 
@@ -28,6 +28,7 @@ const MAX_FURTHER_ROWS: usize = 2048;
 /// A few routes that worked keep the cause and the fix of a finding as they were.
 const WORKING_ROWS: usize = 4;
 const MAX_PROXY_USERS: usize = 8;
+const MAX_ROLLED_OUT: usize = 64;
 
 /// One kind of process to carry.
 struct Choice<'a> {
@@ -42,7 +43,7 @@ pub fn all(model: &Model) -> Vec<Carried> {
     let context = Context::new(model, &actors, Moment::Final);
     let (attempts, _) = attempts::all(&context);
     let faults = faults::all(&context, &attempts).found;
-    let open = open_faults(model, &faults);
+    let open = open_faults(&context, &faults);
     let working = working_attempts(&attempts, &faults);
 
     let mut choices = IndexMap::<ProcessId, Choice>::new();
@@ -57,6 +58,12 @@ pub fn all(model: &Model) -> Vec<Carried> {
         let actor = dial.actor;
         let choice = choices.entry(actor.process.id).or_insert(Choice { actor, is_accused: true, rows: Vec::new() });
         choice.rows.extend(row_of(dial));
+    }
+    for (attempt, mended) in rolled_out(&context, &attempts, &faults) {
+        let actor = attempt.actor;
+        let choice = choices.entry(actor.process.id).or_insert(Choice { actor, is_accused: true, rows: Vec::new() });
+        choice.rows.extend(row_of(attempt));
+        choices.entry(mended.process.id).or_insert(Choice { actor: mended, is_accused: false, rows: Vec::new() });
     }
     for actor in proxy_users(&context, &working, &faults, &open) {
         choices.entry(actor.process.id).or_insert(Choice { actor, is_accused: false, rows: Vec::new() });
@@ -85,10 +92,10 @@ fn is_old(model: &Model, time: Micros) -> bool {
 }
 
 /// The errors and warnings of processes, in their order. Those of files alone are found again in the files.
-fn open_faults<'a>(model: &Model, faults: &'a [Fault<'a>]) -> Vec<&'a Fault<'a>> {
+fn open_faults<'a>(context: &Context, faults: &'a [Fault<'a>]) -> Vec<&'a Fault<'a>> {
     let mut findings = IndexMap::<_, Vec<usize>>::new();
     for (index, fault) in faults.iter().enumerate() {
-        let has_expired = is_old(model, fault.attempt.last_end) && !open::is_in_files(model, fault);
+        let has_expired = is_old(context.model, fault.attempt.last_end) && !open::is_in_files(context, fault);
         if fault.severity > Severity::Note && fault.attempt.actor.is_running() && !has_expired {
             findings.entry(mistakes::identity(fault)).or_default().push(index);
         }
@@ -108,6 +115,27 @@ fn open_faults<'a>(model: &Model, faults: &'a [Fault<'a>]) -> Vec<&'a Fault<'a>>
     ranked.truncate(finding_count + MAX_FURTHER_ROWS);
     ranked.sort_by_key(|(_, index)| *index);
     ranked.into_iter().map(|(_, index)| &faults[index]).collect()
+}
+
+/// The faults that a new pod has resolved, each with that pod's process. The next watch sees if the old pod still runs.
+fn rolled_out<'a>(
+    context: &'a Context<'a>,
+    attempts: &'a [Attempt<'a>],
+    faults: &[Fault<'a>],
+) -> Vec<(&'a Attempt<'a>, &'a Actor<'a>)> {
+    let successors = Successors::new(context, attempts);
+    let mut found = Vec::new();
+    for fault in faults {
+        let attempt = fault.attempt;
+        let may_run = attempt.actor.workload().is_some() && attempt.actor.life.is_some_and(|life| life.ended.is_none());
+        let is_replaced = fault.resolution.is_some_and(Resolution::is_succession);
+        if may_run && is_replaced && attempt.row.is_some() && !is_old(context.model, attempt.last_end) {
+            found.extend(successors.mended_process(attempt, fault.symptom).map(|mended| (attempt, mended)));
+        }
+    }
+    found.sort_by_key(|(attempt, _)| Reverse(attempt.last_end));
+    found.truncate(MAX_ROLLED_OUT);
+    found
 }
 
 type ByProcess<'a> = HashMap<ProcessId, Vec<&'a Attempt<'a>>>;

@@ -82,12 +82,18 @@ fn lies_in_setting(fault: &Fault) -> bool {
 }
 
 /// Whether the files of a unit, a static pod or a cron job would start the same fault again.
-pub fn is_in_files(model: &Model, fault: &Fault) -> bool {
+pub fn is_in_files(context: &Context, fault: &Fault) -> bool {
     let actor = fault.attempt.actor;
     if !actor.is_running() {
         return true;
     }
-    if !lies_in_setting(fault) || !actor.changed_lines().is_empty() || has_new_password(model, fault) {
+    if !lies_in_setting(fault) || has_new_password(context.model, fault) {
+        return false;
+    }
+    if actor.has_proxy() && faults::files_would_repeat(context, fault.attempt, fault.symptom) {
+        return true;
+    }
+    if !keeps_its_setting(context, fault) {
         return false;
     }
     let has_proxy_from_files = actor.proxies.iter().all(|(variable, _)| actor.origin(variable).is_some());
@@ -98,15 +104,21 @@ pub fn is_in_files(model: &Model, fault: &Fault) -> bool {
     }
 }
 
+/// Whether its files are as they were, in all that bears on the fault.
+fn keeps_its_setting(context: &Context, fault: &Fault) -> bool {
+    fault.attempt.actor.changed_lines().is_empty() || faults::files_would_repeat(context, fault.attempt, fault.symptom)
+}
+
 /// Passwords are masked, so only the file's age shows that one may have been changed.
 fn has_new_password(model: &Model, fault: &Fault) -> bool {
     let seen = model.header.clock.saturating_add((fault.attempt.last_end / 1000) as i64);
     let mut lines = fault.attempt.actor.effective_lines(Purpose::Proxy);
-    fault.symptom.code() == Code::ProxyAuth && lines.any(|line| line.assignment.modified > seen)
+    let has_login = fault.attempt.naming().is_some_and(|(_, url)| url.has_credentials);
+    fault.symptom.code() == Code::ProxyAuth && has_login && lines.any(|line| line.assignment.modified > seen)
 }
 
-fn holders(model: &Model, fault: &Fault) -> Vec<Holder> {
-    if is_in_files(model, fault) {
+fn holders(context: &Context, fault: &Fault) -> Vec<Holder> {
+    if is_in_files(context, fault) {
         return vec![Holder::Files];
     }
     if !lies_in_setting(fault) {
@@ -119,7 +131,7 @@ fn holders(model: &Model, fault: &Fault) -> Vec<Holder> {
     if let Some(settings) = actor.settings
         && settings.consumer.kind == ConsumerKind::Unit
         && !actor.has_proxy()
-        && actor.changed_lines().is_empty()
+        && keeps_its_setting(context, fault)
     {
         holders.push(Holder::Unit(settings.consumer.name.clone()));
     }
@@ -134,7 +146,7 @@ fn open_finding(context: &Context, accusation: &Accusation) -> OpenFinding {
     // A login's scope and a container's id are new each time.
     let unit = process.unit.as_deref().filter(|unit| unit.ends_with(".service"));
     let container = process.container.as_deref().filter(|name| !catalog::is_container_id(name));
-    let holders = accusation.faults.iter().flat_map(|fault| holders(context.model, fault));
+    let holders = accusation.faults.iter().flat_map(|fault| holders(context, fault));
     OpenFinding {
         code: accusation.identity.code,
         cause: accusation.cause.reason.cause(),

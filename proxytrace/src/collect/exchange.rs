@@ -52,7 +52,22 @@ impl Exchange {
     }
 
     pub fn is_answered(&self) -> bool {
-        !self.received.get().is_empty()
+        let reply = self.received.get();
+        if self.is_http() { self.is_reply_cut() || http::has_final_head(reply) } else { !reply.is_empty() }
+    }
+
+    /// Whether the peer began to serve the request, and has not ended its head.
+    pub fn has_unfinished_reply(&self) -> bool {
+        self.is_http() && !self.is_reply_cut() && http::is_unfinished(self.received.get())
+    }
+
+    fn is_http(&self) -> bool {
+        matches!(self.kind, turn::CONNECT | turn::ABSOLUTE_URI)
+    }
+
+    /// Whether the kernel copies no more of the reply.
+    fn is_reply_cut(&self) -> bool {
+        self.received.get().len() >= REPLY_BYTES as usize
     }
 
     fn is_answered_in_http(&self) -> bool {
@@ -83,7 +98,7 @@ impl Exchange {
     /// `None` while it is undecided. `is_over` says that nothing more will arrive.
     pub fn verdict(&self, is_over: bool) -> Option<Verdict> {
         let reply = self.received.get();
-        let is_all = is_over || reply.len() >= REPLY_BYTES as usize;
+        let is_all = is_over || self.is_reply_cut();
         let plain = |outcome| Some(Verdict { outcome, reply: None });
         match self.kind {
             turn::TUNNEL_HANDSHAKE if tls::is_abort(self.sent.get()) => plain(Outcome::TlsAborted),

@@ -48,6 +48,9 @@ impl fmt::Display for Gap {
             Self::UnexplainedFailure => {
                 "something failed, and nothing shows whether the proxy has a part in it: see its finding"
             }
+            Self::UnclearAnswers(program, status @ 100..200) => &format!(
+                "a request of {program} got the interim status {status}, and its final status was not seen: read the program's own log, or the proxy's"
+            ),
             Self::UnclearAnswers(program, status) => &format!(
                 "every plain HTTP request of {program} got a status such as {status}, which may come from a filter and not from the server: fetch one of its URLs with `curl -i`, and read the page"
             ),

@@ -80,7 +80,7 @@ pub struct Request {
 #[serde(rename_all = "kebab-case")]
 pub enum Protocol {
     Connect,
-    /// A request for an absolute `http://` URI.
+    /// A request for an absolute URI, such as an `http://` or `ftp://` one.
     Http,
     Socks,
     Tls,
@@ -113,7 +113,7 @@ pub enum Outcome {
     WrongProtocol,
     /// Inside the tunnel, the client answered the server's hello with an alert.
     TlsAborted,
-    /// The watch ended first, or records were lost.
+    /// The watch ended first, records were lost, or only an interim answer was seen.
     Unknown,
 }
 
@@ -169,12 +169,25 @@ pub struct Reply {
     /// redirects within the site that was asked.
     #[serde(default, skip_serializing_if = "is_default")]
     pub from_origin: bool,
+    /// It is a permanent redirect to another site than the one that was asked.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub leaves_site: bool,
 }
 
 impl Reply {
     /// Whether a filter may have given this answer to a plain request, in the origin's place.
     pub(crate) fn may_be_block_page(&self) -> bool {
-        !self.from_origin && (self.is_temporary_redirect() || matches!(self.status, 403 | 451 | 500..600))
+        !self.from_origin && (self.is_doubtful_redirect() || matches!(self.status, 403 | 451 | 500..600))
+    }
+
+    /// Whether it is a redirect such as a login page or a filter sends.
+    pub(crate) fn is_doubtful_redirect(&self) -> bool {
+        self.is_temporary_redirect() || self.leaves_site
+    }
+
+    /// Whether another status follows this one. After 101, the connection speaks another protocol.
+    pub(crate) fn is_interim(&self) -> bool {
+        matches!(self.status, 100 | 102..200)
     }
 
     pub(crate) fn is_temporary_redirect(&self) -> bool {

@@ -30,6 +30,8 @@ pub struct Kind {
     pub first_appeared: Micros,
     /// When its newest process was described.
     pub appeared: Micros,
+    /// When one of its processes was last described, or began a dial or a question.
+    pub last_seen: Micros,
     /// A kind with a greater one was described later.
     pub order: u64,
     /// The latest time at which a record of its own was dropped.
@@ -148,6 +150,7 @@ impl Processes {
         let order = self.uses;
         let Some(kind) = self.kind_mut(id) else { return };
         kind.appeared = time;
+        kind.last_seen = kind.last_seen.max(time);
         kind.order = order;
         kind.replaced = None;
         kind.ended = None;
@@ -166,6 +169,7 @@ impl Processes {
         self.insert(process, workload, first_seen);
         let order = if last_seen < self.latest_appearance { 0 } else { self.uses };
         let Some(kind) = self.kind_mut(id) else { return };
+        kind.last_seen = kind.last_seen.max(last_seen);
         if !is_known {
             kind.appeared = last_seen;
             kind.order = order;
@@ -233,6 +237,7 @@ impl Processes {
             pods: 0,
             first_appeared: time,
             appeared: time,
+            last_seen: time,
             order: 0,
             last_loss: None,
             replaced: None,

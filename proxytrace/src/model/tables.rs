@@ -305,8 +305,9 @@ impl Model {
         let end = start.saturating_add(elapsed);
         self.now = self.now.max(end);
         let first = self.processes.wake(id)?;
-        let kind = self.processes.kind(first)?;
         let is_shared = !peer.is_loopback() || !self.processes.get(first)?.own_network;
+        let kind = self.processes.kind_mut(first)?;
+        kind.last_seen = kind.last_seen.max(start);
         Some((first, Try { actor: kind.actor, owner: kind.owner, is_shared, start, end, count: 1 }))
     }
 

@@ -66,6 +66,18 @@ pub(crate) enum Cure {
     NewFiles,
 }
 
+impl Resolution {
+    /// Whether it rests on the faulty process having been replaced.
+    pub fn is_succession(self) -> bool {
+        matches!(self.cure, Cure::RightRoute | Cure::NewSetting | Cure::NewFiles)
+    }
+
+    /// Whether it still holds for a process that was last seen at this time.
+    pub fn holds(self, last_seen: Micros) -> bool {
+        !self.is_succession() || last_seen <= self.time
+    }
+}
+
 impl Tally {
     /// Keeps what a connection tells beside its row's key.
     pub(super) fn describe(&mut self, connection: &Connection) {

@@ -15,7 +15,7 @@ use super::{
     tls::{self, Chain, Stream},
 };
 use crate::{
-    event::{Connection, LONG_STALL, Micros, Outcome, Protocol, Request},
+    event::{Connection, LONG_STALL, Micros, Outcome, Protocol, Reply, Request},
     proxy::ProxyScheme,
     target::{Host, Scheme, Target, Url},
     wire::{self, Verdict},
@@ -164,7 +164,8 @@ fn speak(route: &Route, mut stream: Stream, judge: Judge, ending: &mut Ending) {
     }
     if route.url.scheme == Scheme::Http {
         // Many proxies do not sign their error pages.
-        if connection.reply.as_ref().is_some_and(|reply| matches!(reply.status, 403 | 451 | 500..600)) {
+        let is_doubtful = |reply: &Reply| matches!(reply.status, 403 | 451 | 500..600) || reply.may_be_block_page();
+        if connection.reply.as_ref().is_some_and(is_doubtful) {
             connection.outcome = Outcome::Unknown;
         }
         return;
@@ -234,11 +235,19 @@ fn ask(stream: &mut Stream, route: &Route, protocol: Protocol, login: Option<&Lo
     let mut head = Vec::new();
     loop {
         let mut byte = [0];
-        let is_all = stream.read(&mut byte)? == 0 || head.len() == LONGEST_HEAD;
+        let has_ended = stream.read(&mut byte)? == 0;
+        if has_ended && wire::http::is_unfinished(&head) {
+            return Err(ErrorKind::UnexpectedEof.into());
+        }
+        let is_all = has_ended || head.len() == LONGEST_HEAD;
         if !is_all {
             head.push(byte[0]);
         }
-        if let Some(verdict) = wire::http::reply(&head, protocol, is_all) {
+        let verdict = match protocol {
+            Protocol::Http => wire::http::reply_to_plain(&head, Some(&target), is_all),
+            _ => wire::http::reply(&head, protocol, is_all),
+        };
+        if let Some(verdict) = verdict {
             return Ok(verdict);
         }
         if is_all {

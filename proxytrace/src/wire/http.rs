@@ -12,6 +12,38 @@ pub fn is_complete(head: &[u8]) -> bool {
     head.windows(3).any(|window| window == b"\n\r\n") || head.windows(2).any(|window| window == b"\n\n")
 }
 
+/// What follows the interim heads of a reply, and the last of those.
+fn after_interim(mut reply: &[u8]) -> (&[u8], Option<Reply>) {
+    let mut interim = None;
+    while let Some(status) = status_of(reply) {
+        let first = Reply { status, ..Reply::default() };
+        if !first.is_interim() {
+            break;
+        }
+        let is_end = |end: &usize| reply[..*end].ends_with(b"\n\r\n") || reply[..*end].ends_with(b"\n\n");
+        reply = &reply[(1..=reply.len()).find(is_end).unwrap_or(reply.len())..];
+        interim = Some(first);
+    }
+    (reply, interim)
+}
+
+fn status_of(head: &[u8]) -> Option<u16> {
+    let line = head.split(|byte| matches!(byte, b'\r' | b'\n')).next()?;
+    let word = line.strip_prefix(b"HTTP/")?.split(|byte| *byte == b' ').nth(1)?;
+    str::from_utf8(word).ok()?.parse().ok()
+}
+
+/// Whether the head with the final status has arrived whole.
+pub fn has_final_head(reply: &[u8]) -> bool {
+    is_complete(after_interim(reply).0)
+}
+
+/// Whether the reply tells of no error, and breaks off inside its final head. No client can use it.
+pub fn is_unfinished(reply: &[u8]) -> bool {
+    let (head, _) = after_interim(reply);
+    !is_complete(head) && matches!(status_of(head), Some(200..300))
+}
+
 /// The request, and whether it carries credentials for the proxy. `None` until its target, or its line, has ended.
 pub fn request(head: &[u8]) -> Option<(Request, bool)> {
     let (line, headers) = split_head(head);
@@ -47,17 +79,28 @@ fn target_of_uri(rest: &str) -> Option<Target> {
     // The path may hold an `@` of its own, unless the URL has a login too.
     let is_cut_at_space = uri[end.min(uri.len())..].starts_with(' ');
     let origin = if rest[..end].contains('@') || is_cut_at_space { uri } else { &rest[..end] };
-    let url: Url = origin.parse().ok()?;
-    Some(Target::new(url.target.host.clone(), url.port()))
+    let (scheme, after_scheme) = origin.split_once("://")?;
+    let default_port = match scheme.to_ascii_lowercase().as_str() {
+        "http" | "ws" => 80,
+        "https" | "wss" => 443,
+        "ftp" => 21,
+        _ => return None,
+    };
+    let Url { target, .. } = format!("http://{after_scheme}").parse().ok()?;
+    Some(Target::new(target.host, target.port.unwrap_or(default_port)))
 }
 
 /// `None` while too little has arrived to tell. `is_all` says that no more will.
 pub fn reply(head: &[u8], protocol: Protocol, is_all: bool) -> Option<Verdict> {
+    let (head, interim) = after_interim(head);
     if !b"HTTP/".starts_with(&head[..head.len().min(5)]) {
         return Some(Verdict::WRONG_PROTOCOL);
     }
     if !is_all && !is_complete(head) {
         return None;
+    }
+    if interim.is_some() && status_of(head).is_none_or(|status| status < 100) {
+        return Some(Verdict { outcome: Outcome::Unknown, reply: interim });
     }
     let (line, headers) = split_head(head);
     let mut words = line.splitn(3, ' ').skip(1);
@@ -69,9 +112,7 @@ pub fn reply(head: &[u8], protocol: Protocol, is_all: bool) -> Option<Verdict> {
         return Some(Verdict::WRONG_PROTOCOL);
     }
 
-    let error = header(&headers, "x-squid-error")
-        .or_else(|| header(&headers, "proxy-status")?.split("error=").nth(1))
-        .and_then(|error| words_only(error.split([' ', ';', ',']).next()?));
+    let error = error_of(&headers);
     let server = header(&headers, "server").unwrap_or_default().to_ascii_lowercase();
     let is_proxy_server = ["squid", "tinyproxy", "privoxy", "zscaler"].iter().any(|name| server.starts_with(name));
     let is_own_error = match protocol {
@@ -88,19 +129,34 @@ pub fn reply(head: &[u8], protocol: Protocol, is_all: bool) -> Option<Verdict> {
         reply.reason = words.next().and_then(words_only);
         reply.error = error;
     } else if reply.may_be_block_page() {
-        // A proxy adds `Via` to what it passes on (RFC 9110, 7.6.3).
-        reply.from_origin = error.is_none() && header(&headers, "via").is_some();
+        reply.from_origin = was_passed_on(&headers);
     }
     Some(Verdict { outcome, reply: Some(reply) })
+}
+
+/// A proxy adds `Via` to what it passes on (RFC 9110, 7.6.3).
+fn was_passed_on(headers: &[httparse::Header]) -> bool {
+    error_of(headers).is_none() && header(headers, "via").is_some()
+}
+
+/// The name that a proxy gives to an error of its own.
+fn error_of(headers: &[httparse::Header]) -> Option<String> {
+    header(headers, "x-squid-error")
+        .or_else(|| header(headers, "proxy-status")?.split("error=").nth(1))
+        .and_then(|error| words_only(error.split([' ', ';', ',']).next()?))
 }
 
 /// Like [`reply`], for a plain request to `asked`.
 pub fn reply_to_plain(head: &[u8], asked: Option<&Target>, is_all: bool) -> Option<Verdict> {
     let mut verdict = reply(head, Protocol::Http, is_all)?;
-    if let (Some(reply), Some(asked)) = (&mut verdict.reply, asked)
-        && reply.is_temporary_redirect()
-    {
+    let (Some(reply), Some(asked)) = (&mut verdict.reply, asked) else { return Some(verdict) };
+    let (head, _) = after_interim(head);
+    if reply.is_temporary_redirect() {
         reply.from_origin |= redirects_within_site(head, &asked.host);
+    } else if matches!(reply.status, 301 | 308) {
+        let (_, headers) = split_head(head);
+        reply.leaves_site = header(&headers, "location").is_some() && !redirects_within_site(head, &asked.host);
+        reply.from_origin = reply.leaves_site && was_passed_on(&headers);
     }
     Some(verdict)
 }

@@ -24,6 +24,19 @@ fn every_clients_request_gives_its_target() {
 }
 
 #[test]
+fn each_scheme_of_an_absolute_uri_has_its_port() {
+    for (uri, port) in [
+        ("ftp://a.example/", 21),
+        ("ftp://u:p@a.example:2121/", 2121),
+        ("ws://a.example/", 80),
+        ("wss://a.example/", 443),
+    ] {
+        let (request, _) = http::request(format!("GET {uri} HTTP/1.1\r\n\r\n").as_bytes()).unwrap();
+        assert_eq!(request.target.unwrap().to_string(), format!("a.example:{port}"));
+    }
+}
+
+#[test]
 fn a_proxys_own_error_is_told_from_the_origins_answer() {
     for row in rows(include_str!("../../data/replies.jsonl")) {
         let protocol = if row["protocol"] == "http" { Protocol::Http } else { Protocol::Connect };

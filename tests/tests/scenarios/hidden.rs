@@ -132,3 +132,10 @@ fn a_mesh_on_the_node_dials_for_a_pod_that_lacks_the_proxy() {
     watch.report.only("warning external-direct missing-setting web");
     assert!(watch.says("ztunnel dialled for this pod") && !watch.report.0["plan"].to_string().contains("ztunnel"));
 }
+
+#[test]
+fn squids_refusal_of_an_ftp_url_is_seen() {
+    let watch = Node::start().watch("ftp_proxy=http://proxy.corp.example:3129 curl -s ftp://www.example.com/");
+    let [finding] = watch.report.findings() else { panic!("{}", watch.text) };
+    assert!(finding["code"] == "proxy-auth" && watch.says("www.example.com:21"), "{}", watch.text);
+}

@@ -131,6 +131,38 @@ fn a_job_whose_file_is_mended_is_resolved_unless_it_still_runs() {
 }
 
 #[test]
+fn an_edit_of_another_setting_leaves_the_alert_standing() {
+    let persists = "'^proxytrace_finding_persists.*job.service.* 1$'";
+    sh(
+        &node_with_job(),
+        &format!(
+            "start; job; await has {persists}; stop
+             echo 'Environment=NO_PROXY=a.example' >>$JOB
+             start; await has {persists}; stop"
+        ),
+    );
+}
+
+#[test]
+fn a_faulty_pod_that_outlives_its_rollout_is_open_again_at_the_next_start() {
+    let node = Node::start();
+    sh(
+        &node,
+        &format!(
+            "go_as web; old() {{ in_pod shop/web-7d9f8c6b54-x2k4p env HTTPS_PROXY=$PROXY web \"$@\"; }}
+             new() {{ in_pod shop/web-66bc5c957d-bcdfg env HTTPS_PROXY=$PROXY NO_PROXY={WHOLE_LIST} web \"$@\"; }}
+             start; keep old idle; held=$(cat kept)
+             old get https://a.b.svc >/dev/null || true; await has 'findings.*deployment/web'
+             keep new idle; new get https://registry.k8s.io
+             await lacks '^proxytrace_findings'; stop
+             start; has 'findings.*deployment/web'; stop; kill $held; await [ ! -e /proc/$held/exe ]
+             start; lacks '^proxytrace_findings'; stop"
+        ),
+    );
+    assert_eq!(report(&node, "proxytrace report folder").verdicts().len(), 0);
+}
+
+#[test]
 fn the_proxy_is_still_known_when_its_only_file_is_lost() {
     let node = Node::start();
     node.write(DROP_IN, drop_in(&[("HTTPS_PROXY", PROXY), ("NO_PROXY", WHOLE_LIST)]));

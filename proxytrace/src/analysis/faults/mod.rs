@@ -3,6 +3,7 @@
 mod allowance;
 mod external_direct;
 mod fault;
+mod files;
 mod internal_via_proxy;
 mod not_the_proxy;
 mod proxy_auth;
@@ -19,7 +20,8 @@ use std::collections::BTreeMap;
 pub use allowance::{Allowance, BadAllowance};
 use fault::Verdict;
 pub use fault::{Doubt, Fault, Obstacle, Refusal, Symptom};
-use successors::Successors;
+pub use files::files_would_repeat;
+pub use successors::Successors;
 
 use super::{
     attempts::{Attempt, Evidence, Excuse, Status, Trend},
@@ -27,7 +29,7 @@ use super::{
     context::Context,
     verdict::{Basis, Severity},
 };
-use crate::model::{Cure, Resolution};
+use crate::model::Resolution;
 
 type Rule = fn(&Context, &Attempt) -> Option<(Symptom, Severity)>;
 
@@ -121,11 +123,7 @@ fn past_fault<'a>(context: &Context, attempt: &'a Attempt<'a>) -> Option<Fault<'
 /// A wrong route that works is no less wrong, so only a later process resolves it. That one may be forgotten by now.
 fn earlier_succession(attempt: &Attempt) -> Option<Resolution> {
     let Trend::Resolved(resolution) = attempt.trend else { return None };
-    if matches!(resolution.cure, Cure::RightRoute | Cure::NewSetting | Cure::NewFiles) {
-        Some(resolution)
-    } else {
-        None
-    }
+    if resolution.is_succession() { Some(resolution) } else { None }
 }
 
 /// Caps a rule's severity by what the evidence can bear.
@@ -202,6 +200,18 @@ mod tests {
         assert_eq!(dial("203.0.113.9:22", "unanswered"), ["warning not-the-proxy"]);
         assert_eq!(dial("10.50.0.5:5432", "refused"), ["note not-the-proxy"]);
         assert_eq!(dial("10.50.0.5:7000", "refused"), ["note not-the-proxy"]);
+    }
+
+    #[test]
+    fn a_proxy_that_only_an_argument_names_is_not_excused() {
+        let bare = || Events::client().process("b", json!({}), &[]);
+        assert_eq!(faults(bare().dial("127.0.0.1:3128", "refused")), ["warning unexplained-failure"]);
+        assert_eq!(faults(bare().dial("127.0.0.1:7000", "refused")), [""; 0]);
+        let lookup = json!({
+            "type": "lookup", "time": 1, "elapsed": 1, "process": 2, "pid": 1, "name": "proxy",
+            "resolver": "10.0.0.2", "answer": "no-such-name",
+        });
+        assert_eq!(faults(bare().event(lookup)), ["warning unexplained-failure"]);
     }
 
     #[test]

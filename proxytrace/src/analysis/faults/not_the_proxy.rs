@@ -11,6 +11,7 @@ use crate::{
         attempts::{Attempt, Evidence, Excuse},
         cluster::Sign,
         context::{Context, Moment},
+        mentions::Standing,
         verdict::Severity,
     },
     catalog::ports,
@@ -18,14 +19,22 @@ use crate::{
     target::{Host, is_link_local},
 };
 
+const SQUID_PORT: u16 = 3128;
+
 /// Judges a failure that no earlier rule has blamed on a setting. `None` where the proxy may have a part in it.
 pub fn judge(context: &Context, attempt: &Attempt) -> Option<Verdict> {
     if attempt.proxy.is_some() || unexplained::doubt(context, attempt).is_some() {
         return None;
     }
     match attempt.evidence {
-        Evidence::Lookup { answer, .. } => Some(of_lookup(context, attempt, answer)),
-        Evidence::Connection { peer, outcome: Outcome::Refused, .. } => Some(of_refusal(context, attempt, peer)),
+        Evidence::Lookup { answer, .. } => match of_lookup(context, attempt, answer) {
+            Verdict::Excused(Excuse::UnknownLocalName) if has_name_of_proxy(attempt) => None,
+            verdict => Some(verdict),
+        },
+        Evidence::Connection { peer, outcome: Outcome::Refused, .. } => match of_refusal(context, attempt, peer) {
+            Verdict::Excused(Excuse::ClosedPort) if is_port_of_proxy(context, peer.port()) => None,
+            verdict => Some(verdict),
+        },
         // Programs try the metadata address to learn whether they are in a cloud.
         Evidence::Connection { peer, .. } if is_link_local(peer.ip()) => Some(innocent(Severity::Note)),
         Evidence::Connection { outcome, .. } if outcome.is_failed_dial() => {
@@ -36,6 +45,18 @@ pub fn judge(context: &Context, attempt: &Attempt) -> Option<Verdict> {
         }
         Evidence::Connection { .. } | Evidence::Predicted { .. } | Evidence::Replayed | Evidence::Setting(_) => None,
     }
+}
+
+/// A program may be given its proxy as an argument, as with `curl -x`, and arguments are not recorded.
+fn has_name_of_proxy(attempt: &Attempt) -> bool {
+    attempt.target.as_ref().is_some_and(|target| target.host.first_label() == "proxy")
+}
+
+/// A web port has too many other uses to tell.
+fn is_port_of_proxy(context: &Context, port: u16) -> bool {
+    let mut of_node = context.proxies.known.iter().filter(|known| known.standing == Standing::Node);
+    let is_known = of_node.any(|known| known.url.ports().contains(&port));
+    port == SQUID_PORT || (is_known && !ports::is_web(port))
 }
 
 fn innocent(severity: Severity) -> Verdict {

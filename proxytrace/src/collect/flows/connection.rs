@@ -154,7 +154,9 @@ impl Tracked {
 
     /// Reports `unanswered` for a request that is still open.
     pub fn end(&mut self, time: Micros, unanswered: Outcome, events: &mut Vec<Event>) {
-        self.settle(time, true, events);
+        if !self.exchange.as_ref().is_some_and(Exchange::has_unfinished_reply) {
+            self.settle(time, true, events);
+        }
         if self.exchange.as_ref().is_some_and(|exchange| !exchange.is_answered()) && !self.is_dialling {
             // A stall is reported again, now with how long it lasted.
             let outcome =

@@ -88,3 +88,40 @@ fn a_reply_that_ends_before_its_status_is_a_failure() {
         assert!(matches!(outcomes(&events)[..], [outcome] if outcome.is_failure()), "{events:?}");
     }
 }
+
+const CONNECT: &[u8] = b"CONNECT a.example:443 HTTP/1.1\r\n\r\n";
+const GET: &[u8] = b"GET http://a.example/ HTTP/1.1\r\n\r\n";
+
+/// The last outcome of a request that gets this reply, and whose client then gives up.
+fn last_outcome(turn: u8, request: &[u8], reply: &[u8]) -> Outcome {
+    let mut flows = Flows::default();
+    send(&mut flows, 1, kind::SENT, turn, request);
+    let mut events = send(&mut flows, 1, kind::RECEIVED, turn, reply);
+    flows.expire(LATE, Doubts { loss: None, skipped_state: None }, &mut events);
+    events.extend(send(&mut flows, 1, kind::CLOSED, crate::capture::abi::closed::BY_CLIENT, &[]));
+    *outcomes(&events).last().unwrap()
+}
+
+#[test]
+fn a_head_that_never_ends_is_no_answer_unless_it_is_longer_than_the_copy() {
+    let mut head = b"HTTP/1.1 200 Connection established\r\n".to_vec();
+    assert_eq!(last_outcome(turn::CONNECT, CONNECT, &head), Outcome::Stalled);
+    assert_eq!(last_outcome(turn::ABSOLUTE_URI, GET, &head), Outcome::Stalled);
+    head.resize(crate::capture::abi::REPLY_BYTES as usize, b'a');
+    assert_eq!(last_outcome(turn::CONNECT, CONNECT, &head), Outcome::Served);
+}
+
+#[test]
+fn only_the_status_after_an_interim_one_counts() {
+    for (turn, request) in [(turn::CONNECT, CONNECT), (turn::ABSOLUTE_URI, GET)] {
+        for (rest, expected) in [
+            ("HTTP/1.1 200 OK\r\n\r\n", Outcome::Served),
+            ("HTTP/1.1 103 Early Hints\r\n\r\nHTTP/1.1 407 Log in\r\n\r\n", Outcome::AuthRequired),
+            ("HTTP/1.1 2", Outcome::Unknown),
+            ("", Outcome::Unknown),
+        ] {
+            let reply = format!("HTTP/1.1 100 Continue\r\n\r\n{rest}");
+            assert_eq!(last_outcome(turn, request, reply.as_bytes()), expected, "{rest}");
+        }
+    }
+}
