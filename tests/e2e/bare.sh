@@ -26,7 +26,8 @@ give_the_login() {
 step 'a real sosreport'
 printf '%s\n' "HTTPS_PROXY=$PROXY" NO_PROXY=localhost >/etc/environment
 give_containerd_the_proxy localhost
-sos report --batch --quiet --tmp-dir /job --only-plugins host,networking,process,release,system,systemd >/dev/null
+# Under emulation, a plugin may take longer than sos allows it.
+sos report --batch --quiet --plugin-timeout 3000 --tmp-dir /job --only-plugins host,networking,process,release,system,systemd >/dev/null
 findings() { proxytrace audit --format json "$@" | jq '[(.findings[] | [.code, .cause, .process.name, .targets, .settings]), .plan]'; }
 findings >/job/live.json
 findings --root /job/sosreport-*.tar.?z >/job/bundle.json

@@ -78,8 +78,7 @@ fn every_setting_moves_and_nothing_else() {
     for (path, text) in files {
         node.write(path, text.replace("OLD", "http://old.example:8080"));
     }
-    // The lists stay as they are, so the status is 1.
-    let output = node.sh("proxytrace fix --proxy $PROXY --apply --yes 2>&1 || [ $? = 1 ]");
+    let output = node.sh("proxytrace fix --proxy $PROXY --apply --yes 2>&1");
     for (path, text) in files {
         assert_eq!(node.read(path), text.replace("OLD", PROXY), "{output}");
     }

@@ -36,6 +36,8 @@ pub struct Plan {
     pub doubts: Vec<String>,
     /// The faults that the new files will have, though no repair is left for them.
     pub remaining: Vec<String>,
+    /// The faults that the files had before a new proxy, which is no plan to mend them.
+    pub unrelated: Vec<String>,
 }
 
 impl Plan {
@@ -49,8 +51,10 @@ impl Plan {
             // A line that has the proxy already needs nothing, unless its daemon lacks it.
             repairs.retain(|repair| !repair.is_automatic() || has_draft(repair, &drafts) || is_outdated(&here, repair));
             repairs.extend(leftovers::old_mentions(&mut survey, &old, &drafts));
-            let remaining = distinct(faults_after(&mut survey, &here, &drafts));
-            return Ok(Self { survey, here, repairs, drafts, doubts, remaining });
+            let before = faults_after(&mut survey, &here, &[]);
+            let after = distinct(faults_after(&mut survey, &here, &drafts));
+            let (unrelated, remaining) = after.into_iter().partition(|title| before.contains(title));
+            return Ok(Self { survey, here, repairs, drafts, doubts, remaining, unrelated });
         }
         let trace = args.trace.as_deref().map(|path| load(args, path, &here)).transpose()?;
         let judged = trace.as_ref().unwrap_or(&here);
@@ -62,7 +66,7 @@ impl Plan {
         apply::protect_logins(&survey.root, &here, &mut repairs);
         let drafts = apply::drafts(&mut survey, &mut repairs);
         let remaining = remaining(&mut survey, judged, &repairs, &drafts);
-        Ok(Self { survey, here, repairs, drafts, doubts, remaining })
+        Ok(Self { survey, here, repairs, drafts, doubts, remaining, unrelated: Vec::new() })
     }
 
     /// Whether a unit that the plan restarts runs with other values than its files have.

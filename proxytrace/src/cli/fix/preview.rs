@@ -19,7 +19,7 @@ pub fn show(plan: &Plan) -> Result<()> {
     for draft in plan.drafts.iter().filter(|draft| draft.gains_password) {
         complain(Severity::Note, &format!("{} will hold the password, and only root can read it", draft.paths[0]));
     }
-    for title in &plan.remaining {
+    for title in plan.remaining.iter().chain(&plan.unrelated) {
         complain(Severity::Warning, &format!("after this fix, {title}\nhelp: `proxytrace audit` then says why"));
     }
     Ok(())
