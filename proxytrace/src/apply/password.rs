@@ -18,10 +18,6 @@ const APT_FILE: &str = "/etc/apt/apt.conf.d/zz-proxy-login";
 const UNIT_DIRECTORY: &str = "/etc/systemd/system";
 const UNIT_FILE_ENDING: &str = ".proxy.env";
 
-/// These hand their variables to another user or to a container.
-const HANDING_ON: [&str; 10] =
-    ["su", "runuser", "setpriv", "sudo", "doas", "gosu", "su-exec", "setuidgid", "chpst", "podman"];
-
 /// Where one line's password goes.
 enum Home {
     /// Into the line itself.
@@ -132,7 +128,7 @@ fn may_show_variables(root: &Root, command: &str) -> bool {
     let script = root.text(started, &mut Vec::new()).filter(|text| text.starts_with("#!") || started != first);
     let text = format!("{command}\n{}", script.unwrap_or_default());
     let mut words = text.split(|c: char| c.is_whitespace() || "\"';&|()+!@".contains(c));
-    words.any(|word| word.to_ascii_lowercase().contains("_proxy") || HANDING_ON.contains(&file_name(word)))
+    words.any(|word| word.to_ascii_lowercase().contains("_proxy") || catalog::USER_SWITCHERS.contains(&file_name(word)))
 }
 
 /// How the consumer would show the password to others, however private its files are.

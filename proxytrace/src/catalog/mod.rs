@@ -24,7 +24,8 @@ pub use distribution::{Distribution, Manager};
 pub use distributions::{DISTRIBUTIONS, distribution, managers};
 pub use program::{Bypass, Destination, Program, Role, Setup};
 pub use programs::{
-    SCHEDULER, depends_on_start, family, is_forwarder, is_proxy_server, is_runtime, program, recognise, usual_unit,
+    SCHEDULER, USER_SWITCHERS, depends_on_start, family, is_forwarder, is_proxy_server, is_runtime, program, recognise,
+    usual_unit,
 };
 pub use tools::{PACKAGE_MANAGERS, SNAPD_STATE, client_of};
 pub use unit::{Impact, OwnFile, Unit};

@@ -24,6 +24,10 @@ const RUNTIME: Program = Program {
 
 pub const SCHEDULER: &str = "cron";
 
+/// These hand their variables to another user or to a container.
+pub const USER_SWITCHERS: [&str; 10] =
+    ["su", "runuser", "setpriv", "sudo", "doas", "gosu", "su-exec", "setuidgid", "chpst", "podman"];
+
 const PROGRAMS: &[Program] = &[
     Program { names: &["containerd"], unit: Some("containerd.service"), takes_prefixed_variables: true, ..RUNTIME },
     Program { names: &["crio"], unit: Some("crio.service"), ..RUNTIME },
