@@ -52,6 +52,8 @@ fn finished_pods_with_long_lists_leave_room_for_a_whole_finding() {
     let watch = Node::start().watch(&format!(
         "list={LONG_LIST}; export HTTPS_PROXY=$PROXY
          for n in {{1..70}}; do in_pod jobs/job$n env NO_PROXY=$list,job$n no_proxy=$list,job$n curl -s 127.0.0.1:1; done
+         # A crowded ring would cut the next list, which is another matter.
+         await grep -q jobs/job70 trace.jsonl
          in_pod shop/cart env NO_PROXY=$list no_proxy=$list curl -s https://a.b.svc"
     ));
     let finding = watch.report.only("error internal-via-proxy missing-setting curl");
