@@ -108,8 +108,9 @@ fn startup(node: &Node) {
     );
     println!("from launch to COMMAND, which starts with the hooks live: {} ms", spread(last_numbers(&output), 0));
     let ticks = "awk '{ sum += $1 } END { printf \"%d\", sum }' /proc/$TRACER/task/*/schedstat";
-    let output = node
-        .sh(&format!("watch_start; sleep 2; before=$({ticks}); sleep 10; echo $(($({ticks}) - before)); watch_stop"));
+    let output = node.sh(&format!(
+        "watch_start; sleep 2; before=$({ticks}); sleep 10; echo $(($({ticks}) - before)); watch_stop || true"
+    ));
     println!("CPU while idle: {:.4}%", last_numbers(&output)[0] / 1e8);
 }
 
@@ -122,7 +123,7 @@ fn audit(node: &Node) {
              CONTAINER=app keep in_pod shop/app$n-7d9f8c6b54-x2k4p \\
                  env HTTPS_PROXY=$PROXY NO_PROXY=$list KUBERNETES_SERVICE_HOST=10.96.0.1 app idle
          done");
-    assert_eq!(Report::parse(&node.sh("proxytrace audit --format json")).total("warnings"), 50);
+    assert_eq!(Report::parse(&node.run("proxytrace audit --format json").stdout).total("warnings"), 50);
     node.write("/etc/environment", "HTTPS_PROXY=http://proxy.corp.example:3128\n");
     assert!(node.sh("proxytrace fix || true").contains("+++ "));
     for command in ["audit", "audit --list", "fix", "-q -- true"] {
