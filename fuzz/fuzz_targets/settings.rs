@@ -1,10 +1,8 @@
 //! Unit files, environment files, shell profiles, `daemon.json` and manifests.
 #![no_main]
 
-use proxytrace::{
-    event::Problem,
-    settings::{File, Files, Listing, manifest, profile, systemd},
-};
+use proxytrace_core::event::Problem;
+use proxytrace_sources::settings::{File, Files, Listing, manifest, profile, systemd};
 
 struct Everywhere<'a>(&'a str);
 

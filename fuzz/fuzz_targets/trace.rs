@@ -1,9 +1,9 @@
 //! A stranger's trace, through diagnosis to every format and to the anonymizer.
 #![no_main]
 
-use proxytrace::{
+use proxytrace_core::text::is_active;
+use proxytrace_judge::{
     report::{Filter, Format, Report, listing},
-    text::is_active,
     trace::{anonymize::Anonymizer, load},
 };
 

@@ -1,7 +1,7 @@
 //! Proxy URLs and lists: their masking, their repair, and each dialect's reading.
 #![no_main]
 
-use proxytrace::{
+use proxytrace_core::{
     dialect::DIALECTS,
     proxy::{Variable, Variables, list},
 };

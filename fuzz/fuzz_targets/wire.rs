@@ -1,7 +1,7 @@
 //! The first bytes of a connection: HTTP, SOCKS, TLS and DNS.
 #![no_main]
 
-use proxytrace::{
+use proxytrace_core::{
     event::Protocol,
     target::Target,
     wire::{dns, http, socks, tls},

@@ -21,12 +21,14 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use clap::Parser;
 use kubectl::Kubectl;
-use proxytrace::{
-    diagnose::Outcome,
+use proxytrace_core::{
     event::Event,
+    text::{count, printable},
+};
+use proxytrace_judge::{
+    diagnose::Outcome,
     judging::{Judging, duration},
     report::Report,
-    text::{count, printable},
     trace::{self, Recording},
 };
 use signal_hook::consts::TERM_SIGNALS;
@@ -167,7 +169,7 @@ fn open_report(args: &Args) -> Result<Option<File>> {
 
 fn choose_nodes(args: &Args) -> Result<Vec<String>> {
     if !args.nodes.is_empty() {
-        return Ok(proxytrace::text::distinct(
+        return Ok(proxytrace_core::text::distinct(
             args.nodes.iter().map(|node| node.trim_start_matches("node/").to_owned()),
         ));
     }

@@ -1,6 +1,6 @@
 //! Follows a container's `valueFrom` and `envFrom` to the objects that hold its proxy variables.
 
-use proxytrace::{
+use proxytrace_core::{
     event::Reference,
     proxy::{Variable, Variables},
 };

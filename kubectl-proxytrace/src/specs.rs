@@ -3,10 +3,12 @@
 use std::collections::HashMap;
 
 use anyhow::{Context, Result, anyhow};
-use proxytrace::{
-    diagnose::{Subject, diagnose},
+use proxytrace_core::{
     event::Spec,
     text::{count, distinct},
+};
+use proxytrace_judge::{
+    diagnose::{Subject, diagnose},
     trace::Recording,
 };
 use serde_json::Value;

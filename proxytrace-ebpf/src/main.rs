@@ -1,7 +1,7 @@
 //! The kernel programs. They copy bytes, judge nothing and always let traffic pass.
 #![cfg_attr(target_arch = "bpf", no_std, no_main, feature(core_intrinsics), allow(internal_features))]
 
-#[path = "../../proxytrace/src/capture/abi.rs"]
+#[path = "../../crates/proxytrace-linux/src/capture/abi.rs"]
 #[allow(dead_code, reason = "the loader uses the rest")]
 mod abi;
 mod cgroup;

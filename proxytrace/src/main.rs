@@ -1,3 +1,8 @@
+//! The `proxytrace` command. `docs/architecture.md` is the map.
+
+mod apply;
+mod cli;
+
 fn main() -> std::process::ExitCode {
-    proxytrace::cli::main()
+    cli::main()
 }

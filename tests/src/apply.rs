@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use proxytrace::{target::Target, text::shell_word};
+use proxytrace_core::{target::Target, text::shell_word};
 use serde_json::Value;
 
 use crate::{Node, Report, unwrapped};

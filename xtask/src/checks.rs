@@ -14,7 +14,7 @@ pub fn lint(shell: &Shell) -> Result<()> {
     tools::apt(shell, &["shellcheck", "golang-go", "pyflakes3", "mypy", "git"])?;
     cmd!(shell, "cargo fmt --all --check").run()?;
     // cargo fmt does not follow modules that a macro declares.
-    let distributions = shell.read_dir("proxytrace/src/catalog/distributions")?;
+    let distributions = shell.read_dir("crates/proxytrace-core/src/catalog/distributions")?;
     cmd!(shell, "rustfmt --edition 2024 --check {distributions...}").run()?;
     cmd!(shell, "cargo fmt --manifest-path fuzz/Cargo.toml --check").run()?;
     cmd!(shell, "cargo clippy --locked --workspace --all-targets -- -D warnings").run()?;

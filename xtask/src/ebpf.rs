@@ -7,7 +7,7 @@ use xshell::{Cmd, Shell, cmd};
 
 use crate::tools;
 
-const OBJECT: &str = "proxytrace/src/capture/programs.o";
+const OBJECT: &str = "crates/proxytrace-linux/src/capture/programs.o";
 const TARGET: &str = "bpfel-unknown-none";
 
 pub fn build(shell: &Shell, check: bool) -> Result<()> {

@@ -3,18 +3,20 @@
 use std::cmp::Reverse;
 
 use indexmap::IndexMap;
-
-use super::password;
-use crate::{
-    diagnose::repairs::{Repair, Write},
+use proxytrace_core::{
     event::{Assignment, Settings, Syntax},
+    proxy::{Variable, login, tool::SYSCONFIG_SWITCH},
+};
+use proxytrace_judge::diagnose::repairs::{Repair, Write};
+use proxytrace_sources::{
     node::{
         Survey,
         lens::{Controller, Lens},
     },
-    proxy::{Variable, login, tool::SYSCONFIG_SWITCH},
     settings::{edit, managed::manager_of},
 };
+
+use super::password;
 
 /// A file as it is, and as it will be.
 pub struct Draft {
@@ -80,7 +82,7 @@ pub fn drafts(survey: &mut Survey, repairs: &mut [Repair]) -> Vec<Draft> {
             }
         }
         let automatic = repairs.iter().filter(|repair| repair.is_automatic());
-        let companions = crate::text::distinct(automatic.filter_map(|repair| repair.companion.as_ref()));
+        let companions = proxytrace_core::text::distinct(automatic.filter_map(|repair| repair.companion.as_ref()));
         let companions = companions.into_iter().filter_map(|(path, text)| companion(survey, path, text)).collect();
         let obstacles = match try_drafts(survey, &before, &writes, companions) {
             Ok(drafts) => return drafts,
@@ -162,9 +164,7 @@ fn file_of(survey: &mut Survey, write: &Write, views: &mut IndexMap<Controller, 
     }
     let file = if location.exists { location.real_path } else { write.path.clone() };
     if write.new.value.contains('@') {
-        if location.controller != Controller::Root
-            || (location.exists && !password::is_private(&survey.root, &write.path))
-        {
+        if location.controller != Controller::Root || (location.exists && !survey.root.is_private(&write.path)) {
             return Err("can be read by users other than root, so the password is not written there".to_owned());
         }
         if password::is_own_file(&write.path) {
@@ -180,7 +180,7 @@ fn file_of(survey: &mut Survey, write: &Write, views: &mut IndexMap<Controller, 
 }
 
 fn is_package_managers(write: &Write) -> bool {
-    crate::catalog::PACKAGE_MANAGERS.iter().any(|manager| manager.file == write.path)
+    proxytrace_core::catalog::PACKAGE_MANAGERS.iter().any(|manager| manager.file == write.path)
 }
 
 fn draft(survey: &Survey, file: String, mut writes: Vec<&Write>) -> Result<Draft, Box<Obstacle>> {
@@ -194,7 +194,7 @@ fn draft(survey: &Survey, file: String, mut writes: Vec<&Write>) -> Result<Draft
         let reason = "has a login in keys of its own, which would go to the new proxy: change those with it";
         return Err(((*write).clone(), reason.to_owned()).into());
     }
-    let paths = crate::text::distinct(writes.iter().map(|write| write.path.clone()));
+    let paths = proxytrace_core::text::distinct(writes.iter().map(|write| write.path.clone()));
     let gains_password = writes.iter().any(|write| write.new.value.contains('@'));
     // From the end, so that the positions before an edit still hold. New lines come last.
     let position = |write: &Write| write.old.as_ref().map(|line| (line.line, line.column));

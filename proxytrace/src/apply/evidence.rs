@@ -1,20 +1,22 @@
 //! A trace supplies evidence. Every file that its fixes name must be found on the node too.
 
 use anyhow::{Result, bail, ensure};
-
-use super::draft::{is_settings_file, is_written};
-use crate::{
-    diagnose::{
-        Detail,
-        repairs::{Repair, Write},
-    },
+use proxytrace_core::{
     event::{Assignment, Settings},
-    model::Model,
-    node::Survey,
     proxy::Variable,
     target::Host,
     text::list,
 };
+use proxytrace_judge::{
+    diagnose::{
+        Detail,
+        repairs::{Repair, Write},
+    },
+    model::Model,
+};
+use proxytrace_sources::node::Survey;
+
+use super::draft::{is_settings_file, is_written};
 
 const RECORD_AGAIN: &str = "help: record again, or run `proxytrace fix` without a trace";
 

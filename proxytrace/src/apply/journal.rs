@@ -12,14 +12,13 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use proxytrace_core::event::Consumer;
+use proxytrace_linux::node::live;
+use proxytrace_sources::node::{Root, lens::Controller};
 use rustix::fs::AtFlags;
 use serde::{Deserialize, Serialize};
 
 use super::write::{self, Access, Change};
-use crate::{
-    event::Consumer,
-    node::{Root, lens::Controller},
-};
 
 const DIRECTORY: &str = "/var/lib/proxytrace";
 const INDEX: &str = "index.json";
@@ -69,7 +68,7 @@ impl Journal {
     /// `tell_wait` is called if another run holds it.
     pub fn open(root: &Root, tell_wait: impl FnOnce()) -> Result<Self> {
         let open = || {
-            let mut location = root.walk(DIRECTORY)?;
+            let mut location = live::walk(root, DIRECTORY)?;
             ensure!(location.controller == Controller::Root, "a user other than root controls it");
             let name = std::mem::take(&mut location.name);
             let parent = write::make_directories(location.directory, &location.missing, 0o755)?;
@@ -154,7 +153,7 @@ impl Journal {
             }
             let modified =
                 change.old.as_ref().map(|_| root.open_file(&change.path)?.metadata()?.modified()).transpose()?;
-            let new_directories = root.walk(&change.path)?.missing.len();
+            let new_directories = live::walk(root, &change.path)?.missing.len();
             let access = change.old.as_ref().map(|_| Access::of(&root.open_file(&change.path)?)).transpose()?;
             run.entries.push(Entry { path: change.path.clone(), modified, new_directories, access });
         }
@@ -235,7 +234,7 @@ impl Journal {
         for entry in &run.entries {
             for directory in Path::new(&entry.path).ancestors().skip(1).take(entry.new_directories) {
                 if let Some(location) =
-                    root.walk(&directory.to_string_lossy()).ok().filter(|location| location.file.is_some())
+                    live::walk(root, &directory.to_string_lossy()).ok().filter(|location| location.file.is_some())
                 {
                     let _ = rustix::fs::unlinkat(&location.directory, &location.name, AtFlags::REMOVEDIR);
                 }

@@ -1,19 +1,24 @@
 //! Keeps a login that stands in keys of its own from going to a new proxy, whichever file names that proxy.
 
-use super::draft::changes_proxy;
-use crate::{
+use proxytrace_core::{
     catalog,
-    diagnose::repairs::{Repair, Write},
     event::{ConsumerKind, Settings},
+    proxy::Tool,
+    target::Scheme,
+};
+use proxytrace_judge::{
+    diagnose::repairs::{Repair, Write},
     model::Model,
+};
+use proxytrace_sources::{
     node::{
         Root,
         users::{self, User},
     },
-    proxy::Tool,
     settings::{Files, tools},
-    target::Scheme,
 };
+
+use super::draft::changes_proxy;
 
 /// The files in which a program looks for a proxy's login. `~` is each user's home.
 const LOGIN_FILES: [(Tool, &str); 8] = [

@@ -1,17 +1,18 @@
 //! Puts a typed password where root alone can read it, or leaves the line to the user.
 
-use crate::{
+use proxytrace_core::{
     catalog::{self, Role},
+    event::{Consumer, ConsumerKind, Settings, Syntax},
+    text::file_name,
+};
+use proxytrace_judge::{
     diagnose::{
         Detail,
         repairs::{Repair, Write},
     },
-    event::{Consumer, ConsumerKind, Settings, Syntax},
     model::Model,
-    node::Root,
-    settings::systemd,
-    text::file_name,
 };
+use proxytrace_sources::{node::Root, settings::systemd};
 
 /// apt reads its files in the order of their names, and the last value counts.
 const APT_FILE: &str = "/etc/apt/apt.conf.d/zz-proxy-login";
@@ -87,12 +88,12 @@ fn home(root: &Root, model: &Model, settings: &Settings, write: &Write, is_effec
         Syntax::Apt => return Home::OwnFile,
         Syntax::Unit => !write.path.contains(&format!("/{}", consumer.name)),
         Syntax::Manager => true,
-        Syntax::EnvironmentFile if !is_private(root, &write.path) => true,
+        Syntax::EnvironmentFile if !root.is_private(&write.path) => true,
         Syntax::Pam | Syntax::Sysconfig => {
             return nowhere(&format!("every login gets the variables of {}", write.path));
         }
         Syntax::Shell if write.old.is_none() && !root.exists(&write.path) => return Home::Line,
-        _ if is_private(root, &write.path) => return Home::Line,
+        _ if root.is_private(&write.path) => return Home::Line,
         _ => return nowhere(&others_read),
     };
     if !is_shared {
@@ -187,17 +188,4 @@ fn in_own_file(repair: &mut Repair, consumer: &Consumer, write: Write) -> Write 
 /// Whether it is a file that `fix` makes for a password.
 pub(super) fn is_own_file(path: &str) -> bool {
     path == APT_FILE || (path.starts_with(UNIT_DIRECTORY) && path.ends_with(UNIT_FILE_ENDING))
-}
-
-/// Whether the file exists, and only root can read or replace it.
-#[cfg(feature = "node")]
-pub(super) fn is_private(root: &Root, path: &str) -> bool {
-    let is_roots = root.place(path).is_ok_and(|place| place.controller == crate::node::lens::Controller::Root);
-    is_roots && root.open_file(path).is_ok_and(|file| super::write::is_private(&file))
-}
-
-/// A bundle does not tell.
-#[cfg(not(feature = "node"))]
-pub(super) fn is_private(_: &Root, _: &str) -> bool {
-    false
 }

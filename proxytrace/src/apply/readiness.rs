@@ -2,14 +2,16 @@
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
-use crate::{
+use proxytrace_core::{
     catalog::{kubernetes, ports},
     event::{Consumer, Process},
-    model::Model,
-    node::{Root, cluster::flag_values, process},
-    probe,
-    settings::yaml,
     target::Scheme,
+};
+use proxytrace_judge::model::Model;
+use proxytrace_linux::{node::process, probe};
+use proxytrace_sources::{
+    node::{Root, cluster::flag_values},
+    settings::yaml,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -72,7 +74,7 @@ fn of_api_server(model: &Model, container: Option<&yaml::Node>, process: &Proces
         address: SocketAddr::new(address, port),
         path: kubernetes::READY_PATH.to_owned(),
     };
-    crate::text::distinct(addresses).into_iter().map(endpoint).collect()
+    proxytrace_core::text::distinct(addresses).into_iter().map(endpoint).collect()
 }
 
 /// A probe without a host goes to the pod's own address, which only the kubelet knows.

@@ -7,22 +7,23 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-
-use super::readiness::{self, Readiness};
-use crate::{
+use proxytrace_core::{
     catalog::{self, Role, StaticPod},
-    collect::Describer,
-    diagnose::repairs::outdated_lines,
     event::{Consumer, ConsumerKind, Event, Process},
-    model::Model,
-    node::{
-        Survey,
-        process::{self, Running},
-        workload::{Workload, Workloads},
-    },
     proxy::login::PASSWORD_VARIABLE,
     text::{file_name, list},
 };
+use proxytrace_judge::{diagnose::repairs::outdated_lines, model::Model};
+use proxytrace_linux::{
+    collect::Describer,
+    node::{
+        process::{self, Running},
+        workload::{Workload, Workloads},
+    },
+};
+use proxytrace_sources::node::Survey;
+
+use super::readiness::{self, Readiness};
 
 const POLL: Duration = Duration::from_millis(250);
 /// A process that is still there after so long has not just crashed on its new values.

@@ -12,17 +12,16 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use proxytrace_linux::node::{
+    live::{self, is_private, open_regular, read_limited},
+    walk::Location,
+};
+use proxytrace_sources::node::Root;
 use rustix::{
     fs::{AtFlags, Mode, OFlags, XattrFlags},
     io::Errno,
 };
 use serde::{Deserialize, Serialize};
-
-use crate::node::{
-    Root,
-    live::{open_regular, read_limited},
-    walk::Location,
-};
 
 /// The kernel computes these from a file's contents.
 const DERIVED_ATTRIBUTES: [&[u8]; 2] = [b"security.ima", b"security.evm"];
@@ -93,7 +92,7 @@ fn staging_name(name: &str) -> String {
 
 /// Removes what a killed run left beside this file.
 pub(super) fn clean_up(root: &Root, path: &str) {
-    if let Ok(location) = root.walk(path) {
+    if let Ok(location) = live::walk(root, path) {
         let _ = rustix::fs::unlinkat(&location.directory, staging_name(&location.name), AtFlags::empty());
     }
 }
@@ -117,7 +116,7 @@ pub(super) fn make_directories(mut directory: OwnedFd, names: &[String], mode: u
 }
 
 fn stage<'a>(root: &Root, change: &'a Change) -> Result<Staged<'a>> {
-    let Location { directory, missing, name, file, is_misled, .. } = root.walk(&change.path)?;
+    let Location { directory, missing, name, file, is_misled, .. } = live::walk(root, &change.path)?;
     ensure!(!is_misled, "it lies behind a link that a user other than root controls");
     let old = file.as_ref().map(open_regular).transpose()?;
     if let Some(old) = &old {
@@ -148,11 +147,6 @@ fn stage<'a>(root: &Root, change: &'a Change) -> Result<Staged<'a>> {
     }
     new.sync_all()?;
     Ok(staged)
-}
-
-/// With an access list, the group's bits are the most that any entry grants.
-pub(super) fn is_private(file: &File) -> bool {
-    file.metadata().is_ok_and(|status| status.uid() == 0 && status.mode() & 0o077 == 0)
 }
 
 /// The owner, the mode and the extended attributes, among which are SELinux's label and any access list.

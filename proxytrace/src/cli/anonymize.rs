@@ -1,15 +1,13 @@
 //! `proxytrace anonymize`.
 
 use anyhow::{Context, Result, ensure};
+use proxytrace_core::text::count;
+use proxytrace_judge::trace::{Input, Period, anonymize::Anonymizer};
 
 use super::{
     args::Anonymize,
     files::{create_trace, is_same_file},
     output::Stream,
-};
-use crate::{
-    text::count,
-    trace::{Input, Period, anonymize::Anonymizer},
 };
 
 pub fn run(args: &Anonymize) -> Result<u8> {

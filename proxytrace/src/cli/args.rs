@@ -8,8 +8,7 @@ use std::{
 };
 
 use clap::{ArgAction, ArgGroup, Args, Parser, Subcommand};
-
-use crate::{
+use proxytrace_judge::{
     judging::{ClusterFlags, Judging, duration},
     report::Filter,
     trace::Period,
@@ -118,7 +117,7 @@ pub struct Replay {
     pub all: bool,
     /// Only list the outside hosts that were needed; --hosts=csv and --hosts=squid export them
     #[arg(long, value_name = "EXPORT", require_equals = true, conflicts_with = "all")]
-    pub hosts: Option<Option<crate::report::hosts::Export>>,
+    pub hosts: Option<Option<proxytrace_judge::report::hosts::Export>>,
     #[command(flatten)]
     pub judging: Judging,
     #[command(flatten)]

@@ -3,6 +3,13 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use proxytrace_core::event::Event;
+use proxytrace_judge::{
+    diagnose::Severity,
+    report::{Format, Layout, Report, inventory::Inventory},
+    trace::Recording,
+};
+use proxytrace_sources::{node::offline::Offline, objects::Objects};
 
 #[cfg(feature = "node")]
 use super::look::events as of_node;
@@ -10,14 +17,6 @@ use super::{
     args::Audit,
     files::{Destination, ReportFile, create_trace, is_same_file, is_standard},
     output::{Stream, complain},
-};
-use crate::{
-    diagnose::Severity,
-    event::Event,
-    node::offline::Offline,
-    objects::Objects,
-    report::{Format, Layout, Report, inventory::Inventory},
-    trace::Recording,
 };
 
 pub fn run(args: &Audit) -> Result<u8> {
@@ -55,22 +54,22 @@ pub fn run(args: &Audit) -> Result<u8> {
 }
 
 #[cfg(not(feature = "node"))]
-fn of_node(_: crate::event::Overrides, _: bool) -> Result<(Vec<Event>, Vec<String>)> {
+fn of_node(_: proxytrace_core::event::Overrides, _: bool) -> Result<(Vec<Event>, Vec<String>)> {
     Err(super::output::needs_node())
 }
 
 fn of_objects(args: &Audit) -> Result<Report> {
     let names: Vec<_> =
         args.files.iter().map(|path| if is_standard(path) { "stdin".into() } else { path.to_string_lossy() }).collect();
-    let mut objects = Objects::new(&crate::text::list(names, 3));
+    let mut objects = Objects::new(&proxytrace_core::text::list(names, 3));
     if let Some(output) = &args.judging.output {
         objects.leave_out(output);
     }
-    let report = crate::text::distinct(&args.files)
+    let report = proxytrace_core::text::distinct(&args.files)
         .into_iter()
         .try_for_each(|path| objects.add_path(path))
-        .and_then(|()| objects.report(args.judging.overrides()));
-    report.map_err(|error| {
+        .and_then(|()| objects.finish(args.judging.overrides()));
+    report.map(Report::of_objects).map_err(|error| {
         anyhow!("{error:#}\nhelp: give -f manifests in YAML or JSON, env files, a folder of those, or - for stdin")
     })
 }

@@ -1,18 +1,17 @@
 //! `proxytrace check`.
 
 use anyhow::{Context, Result, anyhow, ensure};
-use serde_json::json;
-
-use super::{args::Check, output::Stream, whose};
-use crate::{
-    collect::Spills,
+use proxytrace_core::{
     dialect::{DIALECTS, Dialect, OF_TOOLS},
-    node::Survey,
     proxy::{Variables, login},
-    report::{Layout, text::BOLD},
     target::Url,
     text::{list, printable},
 };
+use proxytrace_judge::report::{Layout, text::BOLD};
+use proxytrace_linux::collect::Spills;
+use serde_json::json;
+
+use super::{args::Check, output::Stream, whose};
 
 pub fn run(args: &Check) -> Result<u8> {
     // The URL is not echoed: it may hold a password.
@@ -66,7 +65,7 @@ fn mask_spills(variables: &mut Variables) {
         return;
     }
     let mut spills = Spills::default();
-    for settings in Survey::new().into_iter().flat_map(|survey| survey.read().settings) {
+    for settings in proxytrace_linux::node::survey::open().into_iter().flat_map(|survey| survey.read().settings) {
         spills.learn(&settings);
     }
     spills.mask_variables(variables);

@@ -3,18 +3,17 @@
 use std::path::Path;
 
 use anyhow::Result;
-
-use super::{output::Stream, requirements};
-use crate::{
+use proxytrace_core::text::printable;
+use proxytrace_judge::{diagnose::Severity, report::text::colour};
+use proxytrace_linux::{
     capture::{
         Capture, cgroup_id,
         needs::{self, Need},
     },
-    diagnose::Severity,
     node::{cgroup::Scope, process},
-    report::text::colour,
-    text::printable,
 };
+
+use super::{output::Stream, requirements};
 
 const NAME_WIDTH: usize = 11;
 

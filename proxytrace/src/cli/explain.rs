@@ -1,12 +1,10 @@
 //! `proxytrace explain`.
 
 use anyhow::{Context, Result};
+use proxytrace_core::text::list;
+use proxytrace_judge::diagnose::{page, page_names};
 
 use super::output::Stream;
-use crate::{
-    diagnose::{page, page_names},
-    text::list,
-};
 
 pub fn run(name: Option<&str>) -> Result<u8> {
     let Some(name) = name else {

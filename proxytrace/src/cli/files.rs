@@ -7,13 +7,13 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow, ensure};
+use proxytrace_judge::trace::{self, Reader, Writer};
 
 use super::{
     output::Stream,
     special::{self, is_pipe},
     spool::Spool,
 };
-use crate::trace::{self, Reader, Writer};
 
 /// A file that is open, or a named pipe. That is opened late, because it waits for its reader.
 enum Target {

@@ -16,7 +16,7 @@ pub fn run(artifact: Artifact) -> Result<u8> {
         Artifact::Zsh => clap_complete::generate(Shell::Zsh, &mut command, "proxytrace", &mut bytes),
         Artifact::Fish => clap_complete::generate(Shell::Fish, &mut command, "proxytrace", &mut bytes),
         Artifact::Man => clap_mangen::Man::new(command).render(&mut bytes)?,
-        Artifact::Schema => bytes = crate::trace::schema().into_bytes(),
+        Artifact::Schema => bytes = proxytrace_judge::trace::schema().into_bytes(),
     }
     Stream::Stdout.deliver(&String::from_utf8(bytes)?).map(|()| 0)
 }

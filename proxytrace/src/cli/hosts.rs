@@ -1,21 +1,23 @@
 //! `proxytrace report --hosts`.
 
 use anyhow::{Result, ensure};
+use proxytrace_core::{
+    event::{Event, Process},
+    target::Target,
+};
+use proxytrace_judge::{
+    analysis::hosts::{Needs, Traffic},
+    diagnose::Severity,
+    model::Model,
+    report::{Format, hosts},
+    trace::{Input, Loader},
+};
 
 use super::{
     args::Replay,
     files::{Destination, ReportFile},
     logins,
     output::{COULD_NOT, Stream, complain},
-};
-use crate::{
-    analysis::hosts::{Needs, Traffic},
-    diagnose::Severity,
-    event::{Event, Process},
-    model::Model,
-    report::{Format, hosts},
-    target::Target,
-    trace::{Input, Loader},
 };
 
 /// With `--strict`, a list that may not be whole is a failure.

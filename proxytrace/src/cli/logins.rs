@@ -1,6 +1,6 @@
 //! Any argument may hold a login, and a message may quote any argument.
 
-use crate::proxy::login::MASK;
+use proxytrace_core::proxy::login::MASK;
 
 /// The part of each argument that may be a user and a password, with its `@`.
 fn logins() -> impl Iterator<Item = String> {

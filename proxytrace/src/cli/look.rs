@@ -1,13 +1,13 @@
 //! One look at the live node, without a watch.
 
 use anyhow::Result;
-
-use super::shell;
-use crate::{
+use proxytrace_core::event::{End, Event, Options, Overrides};
+use proxytrace_linux::{
     collect::{Collector, inventory},
-    event::{End, Event, Options, Overrides},
     node::pod,
 };
+
+use super::shell;
 
 pub fn collector(overrides: Overrides) -> Result<Collector> {
     let dropped = if shell::is_under_sudo() { shell::dropped() } else { None };

@@ -13,6 +13,8 @@ mod fix;
 #[cfg(feature = "node")]
 mod generate;
 mod hosts;
+#[cfg(feature = "node")]
+mod itinerary;
 mod logins;
 #[cfg(feature = "node")]
 mod look;
@@ -39,8 +41,7 @@ use clap::{
     error::{ContextKind, ContextValue, ErrorKind},
 };
 use output::{COULD_NOT, complain};
-
-use crate::diagnose::Severity;
+use proxytrace_judge::diagnose::Severity;
 
 pub fn main() -> ExitCode {
     #[cfg(feature = "node")]

@@ -7,9 +7,10 @@ use std::{
 };
 
 use anyhow::{Context, Result};
+use proxytrace_core::text::printable;
+use proxytrace_judge::{diagnose::Severity, report::text::colour};
 
 use super::{logins, spool::Spool};
-use crate::{diagnose::Severity, report::text::colour, text::printable};
 
 /// The exit status when proxytrace could not do its job.
 pub const COULD_NOT: u8 = 2;

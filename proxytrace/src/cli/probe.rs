@@ -2,18 +2,22 @@
 
 use anyhow::{Result, anyhow, ensure};
 use indexmap::IndexMap;
-
-use super::{args::Probe, files::ReportFile, look, output::Stream};
-use crate::{
+use proxytrace_core::{
     event::{End, Event, Outcome, Syntax},
-    model::Model,
-    node::{pod, process},
-    probe::{self, Itinerary, Route, Trip},
-    report::{Layout, Report},
     target::{Scheme, Url},
     text::{distinct, list},
+};
+use proxytrace_judge::{
+    model::Model,
+    report::{Layout, Report},
     trace::Recording,
 };
+use proxytrace_linux::{
+    node::{pod, process},
+    probe::{self, Route, Trip},
+};
+
+use super::{args::Probe, files::ReportFile, itinerary::Itinerary, look, output::Stream};
 
 const MAX_URLS: usize = 64;
 
@@ -35,7 +39,7 @@ pub fn run(args: &Probe) -> Result<u8> {
 
     let layout = Layout::for_terminal(false);
     Stream::Stderr.deliver(&announcement(&itinerary, layout))?;
-    let events = probe::run(&itinerary, &survey.root, &model.node);
+    let events = probe::run(&itinerary.trips, &survey.root, &model.node);
     let lines: String = results(&itinerary, &events).iter().map(|line| layout.paragraph("  ", "    ", line)).collect();
     Stream::Stderr.deliver(&format!("what came of it\n{lines}\n"))?;
     let events = without_working_next_starts(&mut itinerary, events);

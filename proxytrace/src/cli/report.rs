@@ -1,17 +1,17 @@
 //! `proxytrace report`.
 
 use anyhow::Result;
+use proxytrace_core::event::Event;
+use proxytrace_judge::{
+    judging::Judging,
+    report::{Format, Layout, Report, listing, terminal_width},
+    trace::{Input, Loader},
+};
 
 use super::{
     args::Replay,
     files::{Destination, ReportFile},
     output::Stream,
-};
-use crate::{
-    event::Event,
-    judging::Judging,
-    report::{Format, Layout, Report, listing, terminal_width},
-    trace::{Input, Loader},
 };
 
 const LISTING_BATCH: usize = 64 << 10;
@@ -29,12 +29,15 @@ pub fn run(args: &Replay) -> Result<u8> {
     let mut loader = Loader::new(args.judging.overrides()).within(args.period);
     let inputs = Input::group(&args.traces);
     for input in &inputs {
-        let list = |model: &crate::model::Model, event: &Event| {
+        let list = |model: &proxytrace_judge::model::Model, event: &Event| {
             match event {
                 _ if !args.all => return,
                 Event::Header(header) if inputs.len() > 1 => {
-                    lines +=
-                        &format!("node {}\n{}", crate::text::printable(&header.node), listing::heading_within(width))
+                    lines += &format!(
+                        "node {}\n{}",
+                        proxytrace_core::text::printable(&header.node),
+                        listing::heading_within(width)
+                    )
                 }
                 Event::Header(_) => lines += &listing::heading_within(width),
                 _ => lines.extend(listing::line_within(model, event, &args.filter, width)),
@@ -56,7 +59,7 @@ pub fn run(args: &Replay) -> Result<u8> {
     }
     let mut report = args.filter.report(recordings);
     for error in failures.iter().map(|error| super::logins::mask(&format!("{error:#}"))) {
-        super::output::complain(crate::diagnose::Severity::Error, &error);
+        super::output::complain(proxytrace_judge::diagnose::Severity::Error, &error);
         report.failures.extend(error.lines().next().map(str::to_owned));
     }
     let status = deliver(&report, &args.judging, Layout::for_terminal(args.all), file)?;

@@ -3,8 +3,7 @@
 use std::{fs, path::Path};
 
 use anyhow::{Result, bail, ensure};
-
-use crate::{capture::BTF, node::pod};
+use proxytrace_linux::{capture::BTF, node::pod};
 
 const AUDIT: &str = "`proxytrace audit` needs no eBPF";
 

@@ -2,13 +2,13 @@
 
 use std::os::unix::ffi::OsStrExt;
 
-use crate::{
+use proxytrace_core::{
     catalog::{self, Role},
-    node::{
-        pod,
-        process::{self, Running},
-    },
     proxy::Variables,
+};
+use proxytrace_linux::node::{
+    pod,
+    process::{self, Running},
 };
 
 pub fn own() -> Variables {

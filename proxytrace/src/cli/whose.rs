@@ -1,24 +1,30 @@
 //! Whose variables and keys `check` goes by: the shell's, a unit's, a process's or a pod's.
 
 use anyhow::{Context, Result, bail, ensure};
-
-use super::{args::Check, output::complain, shell};
-use crate::{
+use proxytrace_core::{
     catalog::{self, Role},
-    collect::Describer,
-    diagnose::{Severity, variables_of},
     event::{Event, Problem, Process},
-    model::Model,
-    node::{
-        Root, Survey, pod,
-        process::{self, Running},
-        users::User,
-        workload::Workloads,
-    },
     proxy::Variables,
-    settings::{java, systemd, tools},
     text::{distinct, list},
 };
+use proxytrace_judge::{
+    diagnose::{Severity, variables_of},
+    model::Model,
+};
+use proxytrace_linux::{
+    collect::Describer,
+    node::{
+        pod,
+        process::{self, Running},
+        workload::Workloads,
+    },
+};
+use proxytrace_sources::{
+    node::{Root, users::User},
+    settings::{java, systemd, tools},
+};
+
+use super::{args::Check, output::complain, shell};
 
 /// The variables and keys, and whose they are.
 pub fn variables(args: &Check) -> Result<(Variables, String)> {
@@ -28,7 +34,7 @@ pub fn variables(args: &Check) -> Result<(Variables, String)> {
     if let Some(name) = &args.pod {
         return of_pod(name, args.container.as_deref());
     }
-    let root = Root::of_node()?;
+    let root = proxytrace_linux::node::live::node_root()?;
     if let Some(name) = &args.unit {
         return of_unit(&root, name);
     }
@@ -39,7 +45,7 @@ pub fn variables(args: &Check) -> Result<(Variables, String)> {
     let options = java::keys_of_process(&[], |name| std::env::var(name).ok());
     let all = variables.iter().chain(options.iter()).cloned().collect();
     let mut problems = Vec::new();
-    let invoker = User::invoker(&root, &mut problems);
+    let invoker = proxytrace_linux::node::survey::invoker(&root, &mut problems);
     warn_of(&problems);
     Ok((with_keys(all, &root, &invoker), whose.to_owned()))
 }
@@ -76,7 +82,7 @@ fn of_unit(root: &Root, name: &str) -> Result<(Variables, String)> {
 fn of_process(pid: u32) -> Result<(Variables, String)> {
     let running =
         Running::read(pid).with_context(|| format!("no process has the PID {pid}\nhelp: find it with pgrep"))?;
-    let mut survey = Survey::new()?;
+    let mut survey = proxytrace_linux::node::survey::open()?;
     let process = Describer::default().describe(&running, &survey.root);
     ensure!(
         process.environment.is_whole(),
@@ -123,7 +129,7 @@ fn of_pod(name: &str, container: Option<&str>) -> Result<(Variables, String)> {
 fn members(name: &str) -> Result<Vec<Process>> {
     pod::sees_the_node()?;
     let name = name.strip_prefix("pod/").unwrap_or(name);
-    let root = Root::of_node()?;
+    let root = proxytrace_linux::node::live::node_root()?;
     let mut workloads = Workloads::new(None);
     let is_member = |pid: &u32| {
         let pod = workloads.of_process(&root, None, *pid).pod;

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use proxytrace::report::Format;
+use proxytrace_judge::report::Format;
 use proxytrace_lab::{Report, repository, unwrapped};
 
 use crate::{scenarios::traces_in, traces};

@@ -13,6 +13,10 @@ use syn::{
     visit::{self, Visit},
 };
 
+const JUDGE: &str = "crates/proxytrace-judge";
+const PACKAGES: [&str; 5] =
+    ["crates/proxytrace-core", "crates/proxytrace-sources", JUDGE, "crates/proxytrace-linux", "proxytrace"];
+
 /// What one file names, outside its tests. Modules are written as `a::b`, and the crate's root is empty.
 #[derive(Default)]
 struct Source {
@@ -66,8 +70,8 @@ impl Visit<'_> for Source {
 fn read(folder: &Path, module: &str, sources: &mut BTreeMap<String, Source>) {
     for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
         let name = match path.file_stem().unwrap().to_str().unwrap() {
-            "main" | "simulation" | "testing" | "tests" => continue,
-            "lib" | "mod" => module.to_owned(),
+            "simulation" | "testing" | "tests" => continue,
+            "lib" | "main" | "mod" => module.to_owned(),
             stem => format!("{module}::{stem}").trim_start_matches(':').to_owned(),
         };
         if path.is_dir() {
@@ -83,9 +87,9 @@ fn read(folder: &Path, module: &str, sources: &mut BTreeMap<String, Source>) {
     }
 }
 
-fn sources() -> BTreeMap<String, Source> {
+fn sources_of(package: &str) -> BTreeMap<String, Source> {
     let mut sources = BTreeMap::new();
-    read(&repository().join("proxytrace/src"), "", &mut sources);
+    read(&repository().join(package).join("src"), "", &mut sources);
     sources
 }
 
@@ -130,24 +134,26 @@ fn ancestor(module: &str, depth: usize) -> &str {
 }
 
 #[test]
-fn no_imports_run_in_a_circle() {
-    let sources = sources();
-    let imports = imports(&sources);
-    assert!(imports.contains(&("diagnose::mistake", "analysis::mistakes")));
-    for depth in 1..=4 {
-        let pairs = imports.iter().map(|(from, to)| (ancestor(from, depth), ancestor(to, depth)));
-        let graph: DiGraphMap<&str, ()> = pairs.collect();
-        let circles: Vec<_> = tarjan_scc(&graph).into_iter().filter(|circle| circle.len() > 1).collect();
-        assert_eq!(circles, [[""; 0]; 0]);
+fn no_imports_run_in_a_circle_within_a_crate() {
+    for package in PACKAGES {
+        let sources = sources_of(package);
+        let imports = imports(&sources);
+        assert!(!imports.is_empty(), "{package}");
+        for depth in 1..=4 {
+            let pairs = imports.iter().map(|(from, to)| (ancestor(from, depth), ancestor(to, depth)));
+            let graph: DiGraphMap<&str, ()> = pairs.collect();
+            let circles: Vec<_> = tarjan_scc(&graph).into_iter().filter(|circle| circle.len() > 1).collect();
+            assert_eq!(circles, [[""; 0]; 0], "{package}");
+        }
     }
 }
 
 #[test]
-fn a_stage_imports_only_what_comes_before_it() {
-    let order = ["catalog", "model", "analysis", "trace", "diagnose", "report", "cli"];
+fn a_stage_of_the_judging_imports_only_what_comes_before_it() {
+    let order = ["model", "analysis", "trace", "diagnose", "report"];
     let stages =
         ["actors", "attempts", "faults", "causes", "mistakes", "plan"].map(|stage| format!("analysis::{stage}"));
-    let sources = sources();
+    let sources = sources_of(JUDGE);
     for (from, to) in imports(&sources) {
         let modules = [from, to].map(|module| order.iter().position(|name| *name == ancestor(module, 1)));
         let stages = [from, to].map(|module| stages.iter().position(|name| name == ancestor(module, 2)));
@@ -159,9 +165,9 @@ fn a_stage_imports_only_what_comes_before_it() {
 
 #[test]
 fn only_the_catalog_knows_a_distribution_or_a_program_by_name() {
-    let sources = sources();
+    let sources: Vec<(String, Source)> = PACKAGES.into_iter().flat_map(sources_of).collect();
     let mut names: Vec<&str> =
-        sources.keys().filter_map(|name| name.strip_prefix("catalog::distributions::")).collect();
+        sources.iter().filter_map(|(name, _)| name.strip_prefix("catalog::distributions::")).collect();
     names.extend([
         "containerd",
         "crio",

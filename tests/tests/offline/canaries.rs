@@ -1,13 +1,8 @@
 //! A password of any characters is planted in each file, variable and message, and no piece of it may be kept.
 
-use proxytrace::{
-    event::Protocol,
-    proxy::Variable,
-    settings::{manifest, profile, systemd},
-    target::Url,
-    wire,
-};
+use proxytrace_core::{event::Protocol, proxy::Variable, target::Url, wire};
 use proxytrace_lab::canary;
+use proxytrace_sources::settings::{manifest, profile, systemd};
 
 use crate::settings::Memory;
 

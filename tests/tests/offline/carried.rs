@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use proxytrace::{
-    event::{End, Event},
+use proxytrace_core::event::{End, Event};
+use proxytrace_judge::{
     report::Format,
     trace::{self, anonymize::Anonymizer},
 };

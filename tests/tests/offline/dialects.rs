@@ -1,4 +1,4 @@
-use proxytrace::{
+use proxytrace_core::{
     dialect::{Decision, Dialect},
     proxy::Variables,
 };

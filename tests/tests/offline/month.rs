@@ -1,6 +1,6 @@
 //! A short version of the month that `cargo xtask bench` reports on. It still fills the tables several times.
 
-use proxytrace::{
+use proxytrace_judge::{
     report::{Format, Report},
     trace::{self, anonymize::Anonymizer},
 };

@@ -5,7 +5,7 @@
 use std::{collections::BTreeSet, net::SocketAddr};
 
 use fastrand::Rng;
-use proxytrace::report::Format;
+use proxytrace_judge::report::Format;
 use proxytrace_lab::{Report, repository};
 use serde_json::{Value, json};
 

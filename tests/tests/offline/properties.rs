@@ -5,16 +5,19 @@ use proptest::{
     sample::select,
     test_runner::{Config, RngSeed},
 };
-use proxytrace::{
-    diagnose::{Code, Severity, diagnose},
+use proxytrace_core::{
     dialect::{Client, DIALECTS, Route},
     event::{Event, Protocol},
-    model::Model,
     proxy::{Variable, Variables, list},
-    settings::{manifest, profile, systemd},
     target::Target,
-    text, trace, wire,
+    text, wire,
 };
+use proxytrace_judge::{
+    diagnose::{Code, Severity, diagnose},
+    model::Model,
+    trace,
+};
+use proxytrace_sources::settings::{manifest, profile, systemd};
 
 use crate::{settings::Memory, traces::sample};
 

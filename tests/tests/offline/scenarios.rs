@@ -2,7 +2,8 @@
 
 use std::{fmt::Write, fs, path::PathBuf};
 
-use proxytrace::{report::Format, text::shorten};
+use proxytrace_core::text::shorten;
+use proxytrace_judge::report::Format;
 use proxytrace_lab::repository;
 use serde_json::{Value, json};
 

@@ -1,9 +1,7 @@
 //! Each file is read as its real consumer reads it.
 
-use proxytrace::{
-    event::{Problem, Settings},
-    settings::{File, Files, Listing, profile, systemd},
-};
+use proxytrace_core::event::{Problem, Settings};
+use proxytrace_sources::settings::{File, Files, Listing, profile, systemd};
 
 pub struct Memory<'a>(pub &'a [(&'a str, &'a str)]);
 

@@ -3,7 +3,7 @@
 use std::{fs, io::Write, path::PathBuf};
 
 use flate2::{Compression, write::GzEncoder};
-use proxytrace::{
+use proxytrace_judge::{
     report::{Format, Report},
     trace::{self, anonymize::Anonymizer},
 };

@@ -1,6 +1,6 @@
 //! Heads that real clients and proxies sent.
 
-use proxytrace::{
+use proxytrace_core::{
     event::{Outcome, Protocol},
     target::Target,
     wire::http,

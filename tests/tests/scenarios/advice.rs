@@ -125,7 +125,7 @@ fn one_line_gets_one_value() {
     let report = node.audit("");
     let fixes = report.findings().iter().map(|finding| &finding["fix"]).chain([&report.0["plan"]]);
     let values = fixes.flat_map(|fix| fix["edits"].as_array().unwrap()).map(|edit| edit["value"].as_str().unwrap());
-    assert_eq!(proxytrace::text::distinct(values).len(), 1);
+    assert_eq!(proxytrace_core::text::distinct(values).len(), 1);
     assert_eq!(node.run("proxytrace audit").stdout.matches("warning[").count(), 1);
 
     node.follow(&report);

@@ -61,7 +61,7 @@ fn the_dialects_agree_with_the_real_go_and_curl() {
     ];
     let node = Node::start();
     let version = node.sh("curl --version").split(' ').nth(1).unwrap().to_owned();
-    let curl = proxytrace::dialect::Client::from_user_agent(&format!("curl/{version}")).unwrap();
+    let curl = proxytrace_core::dialect::Client::from_user_agent(&format!("curl/{version}")).unwrap();
     // Every direct dial fails at once.
     node.sh("ip route del default; echo 'hosts: files' >/etc/nsswitch.conf");
     let mut random = fastrand::Rng::with_seed(7);
@@ -82,8 +82,8 @@ fn the_dialects_agree_with_the_real_go_and_curl() {
             pairs.iter().map(|(name, value)| format!("{name}='{value}'")).collect::<Vec<_>>().join(" "),
             urls.iter().map(|url| format!("'{url}'")).collect::<Vec<_>>().join(" "),
         );
-        let variables = proxytrace::proxy::Variables::from_pairs(pairs.iter().copied());
-        let cases = [proxytrace::dialect::Client::Go, curl]
+        let variables = proxytrace_core::proxy::Variables::from_pairs(pairs.iter().copied());
+        let cases = [proxytrace_core::dialect::Client::Go, curl]
             .into_iter()
             .flat_map(|client| urls.iter().map(move |url| (client, url)));
         for ((client, url), real) in cases.zip(node.sh(&script).lines()) {

@@ -31,7 +31,7 @@ fn kubespray_froze_a_list_without_the_service_range_into_the_manifests() {
         (&json!(["10.233.39.159:443"]), &json!("kube-system/kube-apiserver-node1"))
     );
     assert_eq!((&finding["settings"][0]["line"], &finding["settings"][0]["column"]), (&json!(17), &json!(14)));
-    let files = proxytrace::text::distinct(
+    let files = proxytrace_core::text::distinct(
         places(finding).iter().map(|place| place.rsplit(['/', ':']).nth(1).unwrap().to_owned()),
     );
     assert_eq!(files, ["kube-apiserver.yaml", "proxy.sh", "kube-controller-manager.yaml", "kube-scheduler.yaml"]);

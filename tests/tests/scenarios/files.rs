@@ -38,7 +38,7 @@ pub fn places(finding: &Value) -> Vec<String> {
         .unwrap()
         .iter()
         .map(|place| format!("{}:{}", place["path"].as_str().unwrap(), place["line"]));
-    proxytrace::text::distinct(all)
+    proxytrace_core::text::distinct(all)
 }
 
 pub fn new_list(finding: &Value) -> &str {

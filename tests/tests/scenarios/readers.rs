@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
-use proxytrace::{
+use proxytrace_core::{
     event::{Problem, Settings},
     proxy::{Variable, Variables},
-    settings::{File, Files, Listing, profile, systemd},
 };
 use proxytrace_lab::Node;
+use proxytrace_sources::settings::{File, Files, Listing, profile, systemd};
 use serde_json::Value;
 
 const NAMES: [&str; 3] = ["NO_PROXY", "no_proxy", "No_Proxy"];

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use proxytrace::{target::Target, text::shell_word};
+use proxytrace_core::{target::Target, text::shell_word};
 use proxytrace_lab::{Node, Report, Watch};
 use serde_json::Value;
 

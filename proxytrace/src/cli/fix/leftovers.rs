@@ -1,21 +1,24 @@
 //! What `--proxy` does not move: lines whose readers cannot use the new proxy, and text that is no setting.
 
-use crate::{
-    apply::{self, Draft},
+use proxytrace_core::{
     catalog,
-    diagnose::repairs::{Repair, Write},
     dialect::Client,
     event::{Consumer, ConsumerKind},
+    proxy::{ProxyUrl, Variables},
+    target::Target,
+    text::distinct,
+};
+use proxytrace_judge::diagnose::repairs::{Repair, Write};
+use proxytrace_sources::{
     node::{
         Survey,
         lens::Lens,
         users::{self, User},
     },
-    proxy::{ProxyUrl, Variables},
     settings::{Files, tools},
-    target::Target,
-    text::distinct,
 };
+
+use crate::apply::{self, Draft};
 
 const PROFILES: [&str; 3] = ["/etc/profile", "/etc/bash.bashrc", "/etc/bashrc"];
 const PROFILE_DIRECTORY: &str = "/etc/profile.d";

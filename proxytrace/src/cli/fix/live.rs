@@ -3,6 +3,9 @@
 use std::io::IsTerminal;
 
 use anyhow::{Result, bail, ensure};
+use proxytrace_core::{event::Event, text::count};
+use proxytrace_judge::diagnose::Severity;
+use proxytrace_linux::node::pod;
 
 use super::{
     plan::{self, Plan, unit_commands},
@@ -18,10 +21,6 @@ use crate::{
         look,
         output::{COULD_NOT, Stream, complain},
     },
-    diagnose::Severity,
-    event::Event,
-    node::{Root, Survey, pod},
-    text::count,
 };
 
 pub fn run(args: &Fix) -> Result<u8> {
@@ -32,7 +31,7 @@ pub fn run(args: &Fix) -> Result<u8> {
         return undo(args);
     }
     // A plan that is made while another run writes would rest on half of its changes.
-    let root = Root::of_node()?;
+    let root = proxytrace_linux::node::live::node_root()?;
     let locks_early = args.apply && (args.yes || Journal::exists(&root));
     // Even a run that only shows its plan must tell of a unit that is down.
     let has_stopped = is_root && root.exists(&Journal::place_of_stopped());
@@ -99,7 +98,7 @@ fn plan(args: &Fix) -> Result<Plan> {
 }
 
 fn undo(args: &Fix) -> Result<u8> {
-    let mut survey = Survey::new()?;
+    let mut survey = proxytrace_linux::node::survey::open()?;
     let nothing = || say("nothing to undo: the journal has no `fix --apply`").map(|()| 0);
     if !Journal::exists(&survey.root) {
         return nothing();

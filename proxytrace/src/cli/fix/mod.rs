@@ -14,9 +14,10 @@ mod trial;
 
 use anyhow::Result;
 use plan::Plan;
+use proxytrace_judge::diagnose::Severity;
+use proxytrace_sources::node::offline::Offline;
 
 use super::{args::Fix, output::complain};
-use crate::{diagnose::Severity, node::offline::Offline};
 
 pub fn run(args: &Fix) -> Result<u8> {
     let Some(path) = &args.root else { return on_node(args) };

@@ -3,27 +3,33 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use proxytrace_core::{
+    catalog,
+    event::{Event, Options, Settings},
+    target::Target,
+    text::{distinct, shell_word},
+};
+use proxytrace_judge::{
+    analysis::{gaps::Subject, plan::Wish},
+    diagnose::{
+        diagnose,
+        repairs::{self, Repair},
+    },
+    model::Model,
+    trace::{self, Loader},
+};
+use proxytrace_sources::{
+    node::{Survey, lens::Lens},
+    settings::{Files, yaml},
+};
 
 use super::{
     leftovers,
     proxy::{self, NewProxy},
 };
 use crate::{
-    analysis::{gaps::Subject, plan::Wish},
     apply::{self, Draft},
-    catalog,
     cli::args::Fix,
-    diagnose::{
-        diagnose,
-        repairs::{self, Repair},
-    },
-    event::{Event, Options, Settings},
-    model::Model,
-    node::{Survey, lens::Lens},
-    settings::{Files, yaml},
-    target::Target,
-    text::{distinct, shell_word},
-    trace::{self, Loader},
 };
 
 pub struct Plan {

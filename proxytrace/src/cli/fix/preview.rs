@@ -1,14 +1,14 @@
 //! What `fix` prints before it changes anything.
 
 use anyhow::Result;
-
-use super::plan::Plan;
-use crate::{
-    cli::output::{Stream, complain},
+use proxytrace_core::text::printable;
+use proxytrace_judge::{
     diagnose::Severity,
     report::{Layout, diff, repairs},
-    text::printable,
 };
+
+use super::plan::Plan;
+use crate::cli::output::{Stream, complain};
 
 /// The diff on stdout, and the steps on stderr.
 pub fn show(plan: &Plan) -> Result<()> {

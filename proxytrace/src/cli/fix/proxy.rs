@@ -4,18 +4,20 @@ use std::io::IsTerminal;
 
 use anyhow::{Context, Result, bail, ensure};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
-
-use crate::{
-    analysis::plan::moves::{is_same_proxy, node_proxies},
-    cli::{
-        args::Fix,
-        output::{Stream, complain},
-    },
-    diagnose::Severity,
-    model::Model,
+use proxytrace_core::{
     proxy::{ProxyUrl, Variable, login::PASSWORD_VARIABLE},
     target::Target,
     text::{list, printable},
+};
+use proxytrace_judge::{
+    analysis::plan::moves::{is_same_proxy, node_proxies},
+    diagnose::Severity,
+    model::Model,
+};
+
+use crate::cli::{
+    args::Fix,
+    output::{Stream, complain},
 };
 
 /// What no URL and no file's reader gives a meaning.

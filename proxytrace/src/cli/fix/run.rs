@@ -3,6 +3,12 @@
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Error, Result, anyhow, bail};
+use proxytrace_core::{
+    event::{Consumer, ConsumerKind},
+    text::{count, list},
+};
+use proxytrace_judge::{diagnose::Severity, report::Layout};
+use proxytrace_sources::node::{Root, Survey};
 
 use crate::{
     apply::{Change, Journal, Restart, Restarter, Run, unit_consumer, write_all},
@@ -10,11 +16,6 @@ use crate::{
         args::Fix,
         output::{Stream, complain},
     },
-    diagnose::Severity,
-    event::{Consumer, ConsumerKind},
-    node::{Root, Survey},
-    report::Layout,
-    text::{count, list},
 };
 
 pub struct Job<'a> {

@@ -1,16 +1,18 @@
 //! Tries each proxy that `--restart` would give a consumer, before anything is changed.
 
 use anyhow::{Result, bail};
+use proxytrace_core::{
+    event::{Event, Outcome, Protocol},
+    text::distinct,
+};
+use proxytrace_judge::diagnose::Severity;
+use proxytrace_linux::probe::{self, Trip};
+use proxytrace_sources::node::lens::Lens;
 
 use super::{plan::Plan, preview::say};
 use crate::{
     apply,
-    cli::{output::complain, probe::results},
-    diagnose::Severity,
-    event::{Event, Outcome, Protocol},
-    node::lens::Lens,
-    probe::{self, Itinerary, Trip},
-    text::distinct,
+    cli::{itinerary::Itinerary, output::complain, probe::results},
 };
 
 /// How far an attempt got.
@@ -38,7 +40,7 @@ pub fn try_new_proxies(plan: &mut Plan) -> Result<()> {
     }
     say("trying the new proxy first")?;
     let (root, node) = (&plan.survey.root, &plan.here.node);
-    let events = probe::run(&new, root, node);
+    let events = probe::run(&new.trips, root, node);
     for line in results(&new, &events) {
         say(&line)?;
     }
@@ -46,7 +48,7 @@ pub fn try_new_proxies(plan: &mut Plan) -> Result<()> {
         new.trips.iter().zip(events.iter().map(reach)).filter(|(_, reach)| *reach < Reach::Target).collect();
     let is_same = |old: &Trip, trip: &Trip| old.name == trip.name && old.route.url == trip.route.url;
     today.trips.retain(|old| failed.iter().any(|(trip, reach)| *reach > Reach::Nowhere && is_same(old, trip)));
-    let old_events = probe::run(&today, root, node);
+    let old_events = probe::run(&today.trips, root, node);
     for (trip, new_reach) in failed {
         let old = today.trips.iter().zip(&old_events).find(|(old, _)| is_same(old, trip));
         let old_reach = old.map_or(Reach::Nowhere, |(_, event)| reach(event));

@@ -91,7 +91,7 @@ impl Command {
     }
 
     pub fn name(&self) -> String {
-        crate::text::file_name(&self.words[0].to_string_lossy()).to_owned()
+        proxytrace_core::text::file_name(&self.words[0].to_string_lossy()).to_owned()
     }
 
     pub fn words(&self) -> Vec<String> {

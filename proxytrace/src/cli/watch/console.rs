@@ -7,14 +7,11 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-
-use crate::{
-    cli::{
-        args::Watch,
-        files::{Destination, ReportFile, is_standard},
-        output::Stream,
-    },
+use proxytrace_core::{
     event::Event,
+    text::{count, printable},
+};
+use proxytrace_judge::{
     model::{Counts, Model},
     report::{
         Filter, Format, Layout, NodeReport, Report, json,
@@ -23,7 +20,12 @@ use crate::{
         live::LiveText,
         terminal_width,
     },
-    text::{count, printable},
+};
+
+use crate::cli::{
+    args::Watch,
+    files::{Destination, ReportFile, is_standard},
+    output::Stream,
 };
 
 const STATUS_INTERVAL: Duration = Duration::from_millis(250);

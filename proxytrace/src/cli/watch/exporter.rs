@@ -9,18 +9,18 @@ use std::{
 use anyhow::{Result, anyhow};
 use hyper::StatusCode;
 use jiff::Timestamp;
-
-use super::{endpoint, holders::Holders};
-use crate::{
+use proxytrace_core::event::{Event, Micros};
+use proxytrace_judge::{
     analysis::{
         open::{self, Open},
         requests::Requests,
     },
-    event::{Event, Micros},
     model::Model,
-    node::Root,
     report::metrics::Metrics,
 };
+use proxytrace_sources::node::Root;
+
+use super::{endpoint, holders::Holders};
 
 /// No event tells that a process has ended, or that a pod was deleted.
 const LOOK_INTERVAL: Duration = Duration::from_secs(15);

@@ -2,12 +2,14 @@
 
 use std::{cell::OnceCell, collections::HashSet};
 
-use crate::{
-    analysis::open::Holder,
+use proxytrace_core::{
     catalog::{Workload, kubernetes},
-    diagnose::wall_clock,
     event::Header,
-    node::{Root, process::Running},
+};
+use proxytrace_judge::{analysis::open::Holder, diagnose::wall_clock};
+use proxytrace_linux::node::process::Running;
+use proxytrace_sources::{
+    node::Root,
     settings::{Files, systemd},
 };
 

@@ -25,6 +25,16 @@ use console::Console;
 use exporter::Exporter;
 use inherited::Inherited;
 use pace::Pace;
+use proxytrace_core::event::Options;
+use proxytrace_judge::{
+    diagnose::{Outcome, Severity, preserving_sudo},
+    report::Format,
+};
+use proxytrace_linux::{
+    capture::{Capture, needs::WITHOUT_IPV6_ROUTES},
+    collect::Collector,
+    node::cgroup::Scope,
+};
 use recorder::Recorder;
 use session::{Finished, Outputs, Session};
 use signals::{Blocked, Notice, Signals};
@@ -35,14 +45,6 @@ use super::{
     files::{ReportFile, is_standard},
     output::{COULD_NOT, Stream, complain},
     requirements, shell,
-};
-use crate::{
-    capture::{Capture, needs::WITHOUT_IPV6_ROUTES},
-    collect::Collector,
-    diagnose::{Outcome, Severity, preserving_sudo},
-    event::Options,
-    node::cgroup::Scope,
-    report::Format,
 };
 
 const IDLE_TICK: Duration = Duration::from_secs(1);
@@ -212,7 +214,7 @@ fn start(args: &Watch, scope: &Scope, command: Option<&Command>) -> Result<Sessi
     }
     collector.snapshot(Some(scope));
     if let Some((name, dropped)) = name.zip(dropped) {
-        let names = crate::text::list(dropped.iter().map(|variable| variable.name()), 6);
+        let names = proxytrace_core::text::list(dropped.iter().map(|variable| variable.name()), 6);
         let sudo = preserving_sudo(&dropped);
         let words = format!(
             "your shell sets {names}, and {name} will run without them\nhelp: sudo drops these variables; `{sudo} proxytrace` keeps them"

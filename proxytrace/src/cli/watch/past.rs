@@ -2,14 +2,15 @@
 
 use std::path::Path;
 
-use crate::{
+use proxytrace_core::event::Overrides;
+use proxytrace_judge::{
     analysis::carried,
-    cli::output::complain,
-    collect::Past,
     diagnose::Severity,
-    event::Overrides,
     trace::{self, Latest},
 };
+use proxytrace_linux::collect::Past;
+
+use crate::cli::output::complain;
 
 /// A folder that cannot be read never keeps the watch from starting.
 pub fn read(folder: &Path, overrides: Overrides) -> Past {

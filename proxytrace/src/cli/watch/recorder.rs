@@ -1,13 +1,11 @@
 //! `-w`: into one file, or into segments.
 
 use anyhow::Result;
+use proxytrace_core::event::{Event, Micros};
+use proxytrace_judge::model::Model;
 
 use super::{segments::Segments, trace_file::TraceFile};
-use crate::{
-    cli::args::Watch,
-    event::{Event, Micros},
-    model::Model,
-};
+use crate::cli::args::Watch;
 
 pub enum Recorder {
     None,

@@ -2,8 +2,10 @@
 
 use std::time::Instant;
 
+use proxytrace_core::event::Micros;
+use proxytrace_judge::diagnose::SETTLE;
+
 use super::pace::Pace;
-use crate::{diagnose::SETTLE, event::Micros};
 
 /// How soon traffic that only adds to counts is looked at: it may still resolve a finding.
 const ROUTINE: Micros = 1_000_000;

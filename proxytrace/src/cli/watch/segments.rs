@@ -7,15 +7,15 @@ use std::{
 
 use anyhow::{Result, anyhow, ensure};
 use foldhash::HashSet;
-
-use super::shelf::{Appender, Shelf};
-use crate::{
-    cli::{files::is_standard, output::complain},
+use proxytrace_core::event::{End, Event, Header, Lost, Micros, ProcessId, UnixMillis};
+use proxytrace_judge::{
     diagnose::{Severity, wall_clock},
-    event::{End, Event, Header, Lost, Micros, ProcessId, UnixMillis},
     model::Model,
     trace::{Thinning, Writer, next_segment},
 };
+
+use super::shelf::{Appender, Shelf};
+use crate::cli::{files::is_standard, output::complain};
 
 /// With the time for which the collector holds an event back, this stays under a second.
 const FLUSH_INTERVAL: Micros = 500_000;

@@ -1,16 +1,19 @@
 //! Moves records through the pipeline.
 
-use super::{console::Console, exporter::Exporter, pace::Pace, recorder::Recorder, schedule::Schedule};
-use crate::{
-    capture::{BLIND, Capture, DETACHED},
-    cli::output::complain,
-    collect::Collector,
+use proxytrace_core::event::{Event, Micros};
+use proxytrace_judge::{
     diagnose::{Severity, diagnose_selection},
-    event::{Event, Micros},
     model::Model,
     report::{NodeReport, Report, ledger::Ledger},
     trace::Recording,
 };
+use proxytrace_linux::{
+    capture::{BLIND, Capture, DETACHED},
+    collect::Collector,
+};
+
+use super::{console::Console, exporter::Exporter, pace::Pace, recorder::Recorder, schedule::Schedule};
+use crate::cli::output::complain;
 
 const RECORDS_PER_STEP: usize = 4096;
 

@@ -16,11 +16,9 @@ use std::{
 
 use anyhow::{Result, anyhow};
 use jiff::Timestamp;
+use proxytrace_judge::trace::folder::{self, Name, Stored};
 
-use crate::{
-    cli::special,
-    trace::folder::{self, Name, Stored},
-};
+use crate::cli::special;
 
 const MAX_ORDERS: usize = 512;
 const PATIENCE: Duration = Duration::from_secs(3);

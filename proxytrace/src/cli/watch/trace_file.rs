@@ -7,16 +7,13 @@ use std::{
 };
 
 use anyhow::{Result, anyhow, bail};
+use proxytrace_core::event::{Event, Micros};
+use proxytrace_judge::{diagnose::Severity, trace::Writer};
 
-use crate::{
-    cli::{
-        files::{is_compressed, spool_trace},
-        output::complain,
-        spool::Spool,
-    },
-    diagnose::Severity,
-    event::{Event, Micros},
-    trace::Writer,
+use crate::cli::{
+    files::{is_compressed, spool_trace},
+    output::complain,
+    spool::Spool,
 };
 
 const FLUSH_INTERVAL: Duration = Duration::from_millis(500);

@@ -1,0 +1,182 @@
+//! Which dialects a process may speak, from its file or its User-Agent.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    apt, curl, dnf, git, go, java, npm, pip, python,
+    rules::{Acceptance, Decision, Dialect},
+    snapd,
+    table::NODE,
+    wget,
+};
+use crate::{
+    proxy::{ProxyUrl, Variable, Variables},
+    target::{Host, Scheme, Url},
+};
+
+/// A client as far as it could be recognised.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Client {
+    Go,
+    /// Of an unknown version.
+    Curl,
+    /// Before 7.86, which brought CIDR.
+    Curl785,
+    /// From 7.86 until IPv6 ranges were repaired.
+    Curl788,
+    Curl8,
+    GnuWget,
+    BusyboxWget,
+    /// With an unknown HTTP library.
+    Python,
+    Urllib,
+    Requests,
+    Java,
+    Node,
+    Apt,
+    Dnf,
+    Git,
+    Pip,
+    Npm,
+    Snapd,
+}
+
+impl Client {
+    /// The dialects that it may speak.
+    pub fn dialects(self) -> &'static [&'static Dialect] {
+        match self {
+            Self::Go => &[&go::NET_HTTP],
+            Self::Curl => &[&curl::V7_85, &curl::V7_88, &curl::V8],
+            Self::Curl785 => &[&curl::V7_85],
+            Self::Curl788 => &[&curl::V7_88],
+            Self::Curl8 => &[&curl::V8],
+            Self::GnuWget => &[&wget::GNU],
+            Self::BusyboxWget => &[&wget::BUSYBOX],
+            Self::Python => &[&python::URLLIB, &python::REQUESTS],
+            Self::Urllib => &[&python::URLLIB],
+            Self::Requests => &[&python::REQUESTS],
+            Self::Java => &[&java::URL_CONNECTION],
+            Self::Node => &[&NODE],
+            Self::Apt => &[&apt::APT],
+            Self::Dnf => &[&dnf::DNF],
+            Self::Git => &[&git::GIT],
+            Self::Pip => &[&pip::NEWER, &pip::OLDER],
+            Self::Npm => &[&npm::NPM, &npm::UPPER_CASE_LAST],
+            Self::Snapd => &[&snapd::NEWER, &snapd::OLDER],
+        }
+    }
+
+    /// The decision, if every dialect that it may speak takes the same route.
+    pub fn decide<'a>(self, variables: &'a Variables, url: &Url) -> Option<Decision<'a>> {
+        let mut decisions = self.dialects().iter().map(|dialect| dialect.decide(variables, url));
+        let first = decisions.next()?;
+        decisions.all(|other| other.route() == first.route()).then_some(first)
+    }
+
+    /// The spelling of `NO_PROXY` that it reads.
+    pub fn list(self, variables: &Variables) -> Option<&Variable> {
+        (self.dialects().first()?.exemptions)(variables)
+    }
+
+    /// Whether it reads no proxy variable unless a library does.
+    pub fn ignores_variables(self) -> bool {
+        matches!(self, Self::Java | Self::Node)
+    }
+
+    /// Whether it uses a proxy and knows no list of exemptions.
+    pub fn reads_no_list(self) -> bool {
+        self == Self::BusyboxWget
+    }
+
+    /// Whether some of its libraries refuse a proxy URL without a port.
+    pub fn needs_port(self) -> bool {
+        self == Self::Java
+    }
+
+    /// Whether some of its libraries refuse a proxy URL without a scheme.
+    pub fn needs_scheme(self) -> bool {
+        self == Self::Python
+    }
+
+    /// Whether every dialect that it may speak uses this URL, flawed or not.
+    pub fn uses(self, proxy: &ProxyUrl) -> bool {
+        self.dialects().iter().all(|dialect| matches!((dialect.accepts)(proxy, Scheme::Https), Acceptance::Uses))
+    }
+
+    /// Whether it reads this variable or key, and then fails before it dials.
+    pub fn fails_on(self, variables: &Variables, variable: &Variable) -> bool {
+        let scope = variable.scope().and_then(|scope| scope.parse::<Url>().ok());
+        let target = scope.map_or_else(|| Host::new("any.invalid").into(), |url| url.target);
+        [Scheme::Http, Scheme::Https].into_iter().any(|scheme| {
+            self.decide(variables, &Url { scheme, target: target.clone() }) == Some(Decision::Fails(variable))
+        })
+    }
+
+    /// Whether it is one program, whose rules are its own whatever library its User-Agent names.
+    pub fn is_program(self) -> bool {
+        matches!(self, Self::Apt | Self::Dnf | Self::Git | Self::Pip | Self::Npm | Self::Snapd)
+    }
+
+    /// `name` is what the program was started as, `executable` the file that this led to.
+    pub fn from_executable(name: &str, executable: &str) -> Option<Self> {
+        Some(match executable {
+            "busybox" if name == "wget" => Self::BusyboxWget,
+            "wget" => Self::GnuWget,
+            "curl" => Self::Curl,
+            "java" => Self::Java,
+            "node" | "nodejs" => Self::Node,
+            _ if executable.starts_with("python") => Self::Python,
+            _ => return None,
+        })
+    }
+
+    /// Its name in a sentence.
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::Go => "Go",
+            Self::Curl | Self::Curl8 => "curl",
+            Self::Curl785 => "curl before 7.86",
+            Self::Curl788 => "this curl",
+            Self::GnuWget => "GNU wget",
+            Self::BusyboxWget => "BusyBox wget",
+            Self::Python => "Python",
+            Self::Urllib => "Python's urllib",
+            Self::Requests => "Python's requests",
+            Self::Java => "Java",
+            Self::Node => "Node",
+            Self::Apt => "apt",
+            Self::Dnf => "dnf",
+            Self::Git => "git",
+            Self::Pip => "pip",
+            Self::Npm => "npm",
+            Self::Snapd => "snapd",
+        }
+    }
+
+    /// The client that sends this User-Agent, if it is a known one.
+    pub fn from_user_agent(agent: &str) -> Option<Self> {
+        let product = agent.split(' ').next()?;
+        let (name, version) = product.split_once('/').unwrap_or((product, ""));
+        Some(match name {
+            "Go-http-client" | "kubectl" | "kubeadm" | "kubelet" | "kube-probe" | "containerd" => Self::Go,
+            "curl" | "libcurl" => curl_of_version(version),
+            "Wget" if version.is_empty() => Self::BusyboxWget,
+            "Wget" if version.starts_with("1.") => Self::GnuWget,
+            "Python-urllib" => Self::Urllib,
+            "python-requests" => Self::Requests,
+            _ => return None,
+        })
+    }
+}
+
+fn curl_of_version(version: &str) -> Client {
+    let mut numbers = version.split('.').map_while(|number| number.parse::<u32>().ok());
+    match (numbers.next(), numbers.next()) {
+        (Some(..=6), _) | (Some(7), Some(..=85)) => Client::Curl785,
+        (Some(7), Some(_)) => Client::Curl788,
+        (Some(8..), Some(_)) => Client::Curl8,
+        _ => Client::Curl,
+    }
+}

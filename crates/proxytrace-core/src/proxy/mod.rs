@@ -1,0 +1,20 @@
+//! The proxy variables and their values.
+
+mod garble;
+pub mod list;
+pub mod login;
+mod no_proxy;
+mod pool;
+pub mod tool;
+mod url;
+pub mod value;
+mod variable;
+mod variables;
+
+pub use garble::Garble;
+pub use no_proxy::NoProxyList;
+pub use pool::VariablePool;
+pub use tool::Tool;
+pub use url::{Flaw, ProxyScheme, ProxyUrl};
+pub use variable::{Purpose, Variable};
+pub use variables::Variables;

@@ -1,0 +1,125 @@
+//! The proxy variables of one environment, with any keys of its program.
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    tool::Tool,
+    url::ProxyUrl,
+    variable::{Purpose, Variable},
+};
+
+/// The proxy variables of one environment, each name once.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(transparent)]
+pub struct Variables(Arc<Vec<Variable>>);
+
+impl Variables {
+    /// From NUL-separated `NAME=value` strings. As with `getenv`, a name's first value counts.
+    pub fn from_block(block: &[u8]) -> Self {
+        let pairs = block.split(|byte| *byte == 0).filter_map(|entry| {
+            let (name, value) = entry.split_at(entry.iter().take(32).position(|byte| *byte == b'=')?);
+            let name = str::from_utf8(name).ok().filter(|name| Purpose::of(name).is_some())?;
+            Variable::new(name, &String::from_utf8_lossy(&value[1..]))
+        });
+        let mut variables: Self = pairs.take(64).collect::<Vec<_>>().into_iter().rev().collect();
+        Arc::make_mut(&mut variables.0).sort_by(|a, b| a.name().cmp(b.name()));
+        variables
+    }
+
+    pub fn from_pairs<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
+        pairs.into_iter().filter_map(|(name, value)| Variable::new(name, value)).collect()
+    }
+
+    pub fn iter(&self) -> std::slice::Iter<'_, Variable> {
+        self.0.iter()
+    }
+
+    pub(super) fn map(&self, change: impl FnMut(&Variable) -> Variable) -> Self {
+        Self(Arc::new(self.iter().map(change).collect()))
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Variable> {
+        self.iter().find(|variable| !variable.is_key() && variable.name() == name)
+    }
+
+    /// The keys of this tool with this name, whatever their scope.
+    pub fn keys(&self, tool: Tool, name: &'static str) -> impl DoubleEndedIterator<Item = &Variable> {
+        self.iter().filter(move |key| key.tool() == Some(tool) && key.name() == name)
+    }
+
+    /// The one that is for every host.
+    pub fn key(&self, tool: Tool, name: &'static str) -> Option<&Variable> {
+        self.keys(tool, name).find(|key| key.scope().is_none())
+    }
+
+    /// This tool's own list of exemptions.
+    pub fn list_key(&self, tool: Tool) -> Option<&Variable> {
+        self.key(tool, tool.list_key()?)
+    }
+
+    /// Only the variables of the environment.
+    pub fn without_keys(&self) -> Self {
+        if !self.iter().any(Variable::is_key) {
+            return self.clone();
+        }
+        self.iter().filter(|variable| !variable.is_key()).cloned().collect()
+    }
+
+    /// The first of `names` that is set and not empty.
+    pub fn first_of(&self, names: &[&str]) -> Option<&Variable> {
+        names.iter().find_map(|name| self.get(name).filter(|variable| !variable.value().is_empty()))
+    }
+
+    /// The first of `names` that is set, unless it is empty: it then hides the rest.
+    pub fn first_present(&self, names: &[&str]) -> Option<&Variable> {
+        names.iter().find_map(|name| self.get(name)).filter(|variable| !variable.value().is_empty())
+    }
+
+    /// Every spelling of `name`.
+    pub fn spellings<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Variable> {
+        self.iter().filter(move |variable| variable.is(name))
+    }
+
+    pub fn proxies(&self) -> impl Iterator<Item = (&Variable, ProxyUrl)> {
+        self.iter().filter_map(|variable| Some((variable, variable.url()?)))
+    }
+
+    /// Whether a proxy is set for this process itself, not only for a containerd below it.
+    pub fn has_proxy(&self) -> bool {
+        self.proxies().any(|(variable, _)| variable.for_containerd().is_none())
+    }
+
+    pub fn set(&mut self, variable: Variable) {
+        let variables = Arc::make_mut(&mut self.0);
+        match variables.iter_mut().find(|known| known.is_same_setting(&variable)) {
+            Some(known) => *known = variable,
+            None => variables.push(variable),
+        }
+    }
+
+    pub fn remove(&mut self, name: &str) {
+        Arc::make_mut(&mut self.0).retain(|variable| variable.name() != name);
+    }
+
+    /// These variables with both spellings of `NO_PROXY` set to `list`.
+    pub fn with_exemptions(&self, list: &str) -> Self {
+        let both = ["NO_PROXY", "no_proxy"].into_iter().filter_map(|name| Variable::new(name, list));
+        self.iter().cloned().chain(both).collect()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.iter().map(|variable| size_of::<Variable>() + variable.name().len() + variable.value().len()).sum()
+    }
+}
+
+/// A later value replaces an earlier one.
+impl FromIterator<Variable> for Variables {
+    fn from_iter<T: IntoIterator<Item = Variable>>(iterator: T) -> Self {
+        let mut variables = Self::default();
+        iterator.into_iter().for_each(|variable| variables.set(variable));
+        variables
+    }
+}

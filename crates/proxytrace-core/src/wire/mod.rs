@@ -1,0 +1,20 @@
+//! Parses the first bytes of a connection. Nothing but hosts, ports and codes is kept.
+
+pub mod dns;
+pub mod http;
+pub mod phrase;
+pub mod socks;
+pub mod tls;
+
+use crate::event::{Outcome, Reply};
+
+/// What a peer's answer amounts to.
+#[derive(Debug, PartialEq)]
+pub struct Verdict {
+    pub outcome: Outcome,
+    pub reply: Option<Reply>,
+}
+
+impl Verdict {
+    pub const WRONG_PROTOCOL: Self = Self { outcome: Outcome::WrongProtocol, reply: None };
+}

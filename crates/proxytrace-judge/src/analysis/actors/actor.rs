@@ -1,0 +1,420 @@
+//! One program of a unit, a pod or a login, with the files that gave it its variables.
+
+use std::{borrow::Cow, sync::Arc};
+
+use proxytrace_core::{
+    catalog::{self, Program, Role, Unit, Workload},
+    event::{Assignment, ConsumerKind, Process, Settings, Syntax, UnixMillis},
+    proxy::{ProxyUrl, Purpose, Variable, Variables, value::Value},
+    target::{Scheme, Target, Url},
+};
+
+use super::line::Line;
+use crate::model::Kind;
+
+/// How many bytes of lists may be searched for one actor. A workload chooses how long they are.
+const SEARCHED_BYTES: usize = 512 << 10;
+/// A process's start time is known to a clock tick.
+const CLOCK_SLACK: UnixMillis = 20;
+
+/// Where an actor's variables were read.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Source {
+    /// In its process.
+    Process,
+    /// In its files, because its process's could not be read whole.
+    Inferred,
+    /// In its files, because no such process runs.
+    Files,
+    /// In the shell that started proxytrace.
+    Invoker,
+}
+
+/// What a person would restart or edit, as one of its programs.
+pub struct Actor<'a> {
+    pub process: Cow<'a, Process>,
+    pub program: &'static Program,
+    pub source: Source,
+    /// Its environment, with what a daemon's own file overrides, and its program's keys.
+    pub variables: Variables,
+    /// The variables and keys that name a proxy for the process itself.
+    pub proxies: Vec<(Variable, ProxyUrl)>,
+    /// The files to edit for it.
+    pub settings: Option<&'a Settings>,
+    /// Set if those files are a unit's that carries the cluster.
+    pub unit: Option<&'static Unit>,
+    /// Its workload, pod, container, unit or user.
+    pub tenant: String,
+    /// Its tenant and its program.
+    pub owner: String,
+    /// Stands for its owner and its variables. Only what has the same key can excuse its failures.
+    pub key: u64,
+    /// When it appeared, and in how many pods. `None` for one that is not running.
+    pub life: Option<&'a Kind>,
+    /// What its files would start in its place, if they have changed under it.
+    pub next_start: Option<Box<Actor<'a>>>,
+    /// Set for such a next start: the variables that the process runs with now.
+    pub running_with: Option<Variables>,
+    lines: Vec<Line<'a>>,
+}
+
+impl<'a> Actor<'a> {
+    /// A process that was seen.
+    pub fn running(process: &'a Process, settings: Option<&'a Settings>, life: Option<&'a Kind>) -> Self {
+        let actor = Self::new(Cow::Borrowed(process), settings, Source::Process, life);
+        let mut variables = process.environment.variables.clone();
+        let has_own_files = matches!(actor.kind(), Some(ConsumerKind::Unit | ConsumerKind::StaticPod));
+        if !process.environment.is_whole() && has_own_files && actor.effective_lines(Purpose::Proxy).next().is_some() {
+            let inferred = actor.file_variables().iter().chain(variables.iter()).cloned().collect();
+            return Self { source: Source::Inferred, ..actor }.with_variables(inferred);
+        }
+        if actor.program.has_own_proxy_file {
+            for line in actor.lines.iter().filter(|line| line.is_effective) {
+                if line.assignment.syntax == Syntax::DockerJson && line.assignment.modified <= process.started {
+                    variables.set(line.assignment.variable.clone());
+                }
+            }
+        }
+        actor.with_variables(variables)
+    }
+
+    /// What these files would start.
+    pub fn from_files(process: Process, settings: &'a Settings) -> Self {
+        let actor = Self::new(Cow::Owned(process), Some(settings), Source::Files, None);
+        let variables = actor.file_variables();
+        actor.with_variables(variables)
+    }
+
+    /// The same process, were it started from its files now.
+    pub(super) fn restarted(&self) -> Self {
+        let actor = Self::new(self.process.clone(), self.settings, Source::Files, self.life);
+        let variables = actor.file_variables();
+        Self { running_with: Some(self.variables.clone()), ..actor.with_variables(variables) }
+    }
+
+    /// A command that the user's own shell would start.
+    pub fn invoker(process: Process, profile: &'a Settings, variables: Variables) -> Self {
+        Self::new(Cow::Owned(process), Some(profile), Source::Invoker, None).with_variables(variables)
+    }
+
+    fn new(process: Cow<'a, Process>, settings: Option<&'a Settings>, source: Source, life: Option<&'a Kind>) -> Self {
+        let unit = settings.and_then(|settings| catalog::unit(&settings.consumer.name));
+        let lines = settings.map(|settings| Line::all(settings, takes_prefixed_variables(&process, unit)));
+        let tenant = match life.and_then(|life| life.workload.as_ref()) {
+            Some(workload) => format!("{}/{workload}", workload.namespace),
+            None => match settings.filter(|settings| settings.consumer.kind == ConsumerKind::Workload) {
+                Some(settings) => settings.consumer.name.clone(),
+                None => process.tenant(),
+            },
+        };
+        Self {
+            program: catalog::program(&process.name),
+            owner: format!("{tenant}\0{}", process.name),
+            tenant,
+            key: life.map_or(0, |life| life.actor),
+            life,
+            unit,
+            process,
+            source,
+            settings,
+            variables: Variables::default(),
+            proxies: Vec::new(),
+            next_start: None,
+            running_with: None,
+            lines: lines.unwrap_or_default(),
+        }
+    }
+
+    fn with_variables(self, mut variables: Variables) -> Self {
+        for key in self.process.own_settings.keys() {
+            variables.set(key.clone());
+        }
+        let own = variables.proxies().filter(|(variable, _)| variable.for_containerd().is_none());
+        let proxies = own.map(|(variable, url)| (variable.clone(), url)).collect();
+        Self { variables, proxies, ..self }
+    }
+
+    /// Its program's file name.
+    pub fn name(&self) -> &str {
+        &self.process.name
+    }
+
+    /// The object that its pods are replicas of.
+    pub fn workload(&self) -> Option<&'a Workload> {
+        self.life?.workload.as_ref()
+    }
+
+    /// An actor with a greater one has a newer process.
+    pub fn order(&self) -> u64 {
+        self.life.map_or(0, |life| life.order)
+    }
+
+    /// Whether it is a process that was seen, and not one that would be started.
+    pub fn is_running(&self) -> bool {
+        matches!(self.source, Source::Process | Source::Inferred)
+    }
+
+    /// Whether it stands for any command that a login shell would start.
+    pub fn is_login_shell(&self) -> bool {
+        !self.is_running() && self.kind() == Some(ConsumerKind::Shell)
+    }
+
+    /// Whether it is a container that only its spec shows.
+    pub fn is_spec(&self) -> bool {
+        self.kind() == Some(ConsumerKind::Workload)
+    }
+
+    /// Where a spec's list is written, or else its proxy. Several may take theirs from one ConfigMap.
+    pub fn place_of_list(&self) -> Option<String> {
+        let mut lines = self.effective_lines(Purpose::Exemptions).chain(self.effective_lines(Purpose::Proxy));
+        let line = lines.next().filter(|_| self.is_spec())?.assignment;
+        // An object of a live cluster has no lines, and may have several containers.
+        let owner = self.settings?.consumer.workload()?.1;
+        let is_own = line.line == 0 && line.path.starts_with(&format!("{owner} "));
+        Some(if is_own { self.tenant.clone() } else { format!("{}:{}:{}", line.path, line.line, line.column) })
+    }
+
+    /// Whether that spec is a live cluster's, and so in no file.
+    pub fn is_live_spec(&self) -> bool {
+        self.is_spec() && self.settings.is_some_and(|settings| settings.place_to_add.is_none())
+    }
+
+    /// Whether it is one of the cluster's daemons, and not a workload of the same name.
+    pub fn is_daemon(&self) -> bool {
+        if matches!(self.kind(), Some(ConsumerKind::CronJob | ConsumerKind::Container | ConsumerKind::Tool)) {
+            return false;
+        }
+        // An installer runs the daemons' programs only to ask for their versions.
+        self.program.is_daemon() && self.process.belongs_to_node() && !self.has_parent(Role::Installer)
+    }
+
+    /// Whether it is a daemon that runs from a DaemonSet, with a copy of the installer's variables.
+    pub fn is_add_on(&self) -> bool {
+        self.program.role == Role::AddOn && self.is_daemon()
+    }
+
+    /// Whether the node cannot be built without it.
+    pub fn is_critical(&self) -> bool {
+        self.process.command || self.program.is_critical()
+    }
+
+    /// Whether it adds the cluster's ranges and names to its own list after it starts.
+    pub fn extends_its_list(&self) -> bool {
+        if self.program.role != Role::Supervisor || self.process.is_contained() {
+            return false;
+        }
+        let name = self.process.unit.as_deref().or(self.program.unit);
+        self.unit.or(name.and_then(catalog::unit)).is_some_and(|unit| unit.extends_its_list)
+    }
+
+    /// Whether it descends from a program with this role.
+    pub fn has_parent(&self, role: Role) -> bool {
+        self.process.parents.iter().any(|parent| catalog::program(parent).role == role)
+    }
+
+    /// What reads the files that belong to it.
+    pub fn kind(&self) -> Option<ConsumerKind> {
+        self.settings.map(|settings| settings.consumer.kind)
+    }
+
+    /// Whether its variables or keys name a proxy for more than single hosts.
+    pub fn has_proxy(&self) -> bool {
+        self.proxies.iter().any(|(variable, _)| variable.scope().is_none())
+    }
+
+    /// Whether it is a supervisor whose variables name a proxy for its runtime alone.
+    pub fn gives_runtime_a_proxy(&self) -> bool {
+        let in_files = self.lines.iter().filter(|line| line.is_effective).map(|line| line.variable.as_ref());
+        let is_for_runtime = |variable: &Variable| variable.for_containerd().is_some() && variable.url().is_some();
+        self.program.role == Role::Supervisor && self.variables.iter().chain(in_files).any(is_for_runtime)
+    }
+
+    /// Whether nothing is missing from `variables`.
+    pub fn knows_its_variables(&self) -> bool {
+        self.source != Source::Process || self.process.environment.is_whole()
+    }
+
+    /// The variable or key that names this proxy, and is the likeliest to have been used for this URL.
+    pub fn variable_naming(&self, proxy: &Target, wanted: Option<&Url>) -> Option<&(Variable, ProxyUrl)> {
+        let names_it = |url: &ProxyUrl| url.target.as_ref().is_none_or(|target| target.host == proxy.host);
+        let scheme = wanted.map_or(Scheme::Https, |wanted| wanted.scheme);
+        self.proxies.iter().rev().filter(|(_, url)| names_it(url)).max_by_key(|(variable, url)| {
+            let has_port = proxy.port.is_some_and(|port| url.ports().contains(&port));
+            let is_for_host = wanted.is_some_and(|wanted| variable.is_scoped_to(wanted));
+            let is_for_all = variable.is_key() && variable.scope().is_none();
+            let is_for_scheme = match variable.tool() {
+                Some(tool) => variable.name() == tool.proxy_key(scheme),
+                None => variable.is("https_proxy"),
+            };
+            (has_port, is_for_host, is_for_all, !url.flaws.is_empty(), is_for_scheme)
+        })
+    }
+
+    /// For how many targets its lists may be searched, up to `most`.
+    pub fn max_targets(&self, most: usize) -> usize {
+        (SEARCHED_BYTES / self.variables.bytes().max(1)).clamp(1, most)
+    }
+
+    /// The lines of its files that are meant for it, whether or not they take effect.
+    pub fn lines(&self, purpose: Purpose) -> impl DoubleEndedIterator<Item = &Line<'a>> {
+        let own = self.lines.iter().filter(|line| line.variable.for_containerd().is_none());
+        own.filter(move |line| line.variable.purpose() == purpose)
+    }
+
+    /// The lines of its files that take effect.
+    pub fn effective_lines(&self, purpose: Purpose) -> impl DoubleEndedIterator<Item = &Line<'a>> {
+        self.lines(purpose).filter(|line| line.is_effective)
+    }
+
+    /// What is known of the variables that its files would give it now.
+    fn file_variables(&self) -> Variables {
+        let effective = self.lines.iter().filter(|line| line.is_effective);
+        effective.map(|line| self.certain_part(line)).collect()
+    }
+
+    /// Of a list under a condition, the entries that it has whether or not the condition holds.
+    fn certain_part(&self, line: &Line) -> Variable {
+        let list = line.variable.as_ref();
+        if list.purpose() != Purpose::Exemptions || !matches!(line.assignment.value(), Value::Conditional(_)) {
+            return list.clone();
+        }
+        let mut entries: Vec<&str> = list.value().split(',').collect();
+        let is_rival = |other: &&Line| other.variable.name() == list.name() && other.assignment.dropped.is_none();
+        for rival in self.lines.iter().rev().filter(is_rival) {
+            entries.retain(|entry| rival.variable.value().split(',').any(|other| other == *entry));
+            if !rival.assignment.uncertain {
+                return list.with_value(&entries.join(","));
+            }
+        }
+        // A proxy under a condition too is taken to share this one.
+        if self.effective_lines(Purpose::Proxy).any(|proxy| !proxy.assignment.uncertain) {
+            entries.clear();
+        }
+        list.with_value(&entries.join(","))
+    }
+
+    /// The line that gave it this variable. A line that only repeats another leads to that one.
+    pub fn origin(&self, variable: &Variable) -> Option<&'a Assignment> {
+        if variable.is_key() {
+            return self.origin_of_key(variable);
+        }
+        let is_read_from =
+            |line: &Line| self.source == Source::Files && line.is_effective && *line.variable == *variable;
+        let givers = self.lines.iter().filter(|line| line.gives(variable) || is_read_from(line));
+        let best = givers.max_by_key(|line| {
+            let is_same_spelling = line.variable.name() == variable.name();
+            (line.is_effective, line.variable.has_same_value(variable), !line.assignment.derived, is_same_spelling)
+        });
+        if let Some(line) = best {
+            return Some(line.assignment);
+        }
+        // A supervisor hands its list on with the cluster added.
+        let mut lists = self.effective_lines(Purpose::Exemptions);
+        lists.rfind(|line| !line.assignment.derived && line.is_part_of(variable)).map(|line| line.assignment)
+    }
+
+    /// A line of its program's own files or, for one of Java's options, of the files that start it.
+    fn origin_of_key(&self, key: &Variable) -> Option<&'a Assignment> {
+        let own = match self.process {
+            Cow::Borrowed(process) => &process.own_settings.lines[..],
+            Cow::Owned(_) => &[],
+        };
+        own.iter().chain(self.settings.into_iter().flat_map(Settings::effective)).find(|line| line.variable == *key)
+    }
+
+    /// Whether editing its files would reach it. A login's say little about a process that got none of their values.
+    pub fn comes_from_files(&self) -> bool {
+        match self.kind() {
+            None => false,
+            Some(ConsumerKind::Shell) if self.source == Source::Files => true,
+            Some(ConsumerKind::Shell) => {
+                self.variables.iter().any(|variable| !variable.is_key() && self.origin(variable).is_some())
+            }
+            Some(_) => true,
+        }
+    }
+
+    /// Whether it is in a unit, and has a proxy that none of the unit's files sets.
+    pub fn has_proxy_from_elsewhere(&self) -> bool {
+        let is_set_in_files = self.lines.iter().any(|line| line.is_effective && line.variable.url().is_some());
+        let has_variable = self.proxies.iter().any(|(variable, _)| !variable.is_key());
+        self.kind() == Some(ConsumerKind::Unit) && has_variable && !is_set_in_files
+    }
+
+    /// Whether the line's file was changed after the process started.
+    pub fn is_older_than(&self, line: &Assignment) -> bool {
+        self.is_running() && line.modified > self.process.started.saturating_add(CLOCK_SLACK)
+    }
+
+    /// The lines that take effect, and whose value the process does not have.
+    pub fn changed_lines(&self) -> Vec<&Line<'a>> {
+        let comes_from_files = self.comes_from_files();
+        let effective = self.effective_lines(Purpose::Proxy).chain(self.effective_lines(Purpose::Exemptions));
+        let is_changed = |line: &&Line| match self.source {
+            Source::Files => false,
+            Source::Inferred => self.is_older_than(line.assignment),
+            Source::Process | Source::Invoker => {
+                let is_meant_for_it = comes_from_files || self.is_older_than(line.assignment);
+                is_meant_for_it && !self.is_overridden(line) && !self.has_value_of(line)
+            }
+        };
+        effective.filter(|line| line.assignment.value().takes_effect()).filter(is_changed).collect()
+    }
+
+    /// The changed line for this variable, in its own spelling.
+    pub fn changed_line(&self, variable: &Variable) -> Option<&Line<'a>> {
+        self.changed_lines().into_iter().find(|line| line.variable.is_same_setting(variable))
+    }
+
+    /// Whether a prefixed line stands in for this one.
+    fn is_overridden(&self, line: &Line) -> bool {
+        let replaces =
+            |other: &Line| other.is_effective && other.was_prefixed() && other.variable.is(line.variable.name());
+        !line.was_prefixed() && self.lines.iter().any(replaces)
+    }
+
+    fn has_value_of(&self, line: &Line) -> bool {
+        if self.unit.is_some_and(|unit| unit.extends_its_list) {
+            // The spellings were merged on the way.
+            return self.variables.iter().any(|own| line.gives(own) || line.is_part_of(own));
+        }
+        self.variables.get(line.variable.name()).is_some_and(|own| line.gives(own))
+    }
+
+    /// A line whose value is not known, if `variables` rests on one.
+    pub fn uncertain_line(&self) -> Option<&'a Assignment> {
+        if !matches!(self.source, Source::Files | Source::Inferred) {
+            return None;
+        }
+        let uncertain = self.lines.iter().filter(|line| line.is_effective && line.assignment.uncertain);
+        uncertain
+            .map(|line| line.assignment)
+            .min_by_key(|line| (line.variable.purpose() == Purpose::Proxy, line.derived))
+    }
+
+    /// The values of its lists and of the lines meant for it, each once.
+    pub fn list_values(&self) -> Vec<Arc<str>> {
+        let is_list =
+            |list: &&Variable| list.is("no_proxy") || (list.is_key() && list.purpose() == Purpose::Exemptions);
+        let mut lists: Vec<&Variable> = self.variables.iter().filter(is_list).collect();
+        if self.comes_from_files() {
+            let lines = self.lines(Purpose::Exemptions).filter(|line| !line.assignment.cancelled);
+            lists.extend(lines.map(|line| line.variable.as_ref()));
+        }
+        // There are few, and comparing long lists is quicker than hashing them.
+        let mut values = Vec::new();
+        for value in lists.into_iter().map(Variable::shared_value) {
+            if !values.contains(&value) {
+                values.push(value);
+            }
+        }
+        values
+    }
+}
+
+/// Whether a supervisor hands this process the variables that have its prefix.
+fn takes_prefixed_variables(process: &Process, unit: Option<&Unit>) -> bool {
+    let is_supervised = unit.is_some_and(|unit| catalog::program(unit.program).role == Role::Supervisor);
+    let mut lineage = process.parents.iter().chain([&process.name]);
+    is_supervised && lineage.any(|name| catalog::program(name).takes_prefixed_variables)
+}

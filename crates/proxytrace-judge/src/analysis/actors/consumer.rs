@@ -1,0 +1,129 @@
+//! Finds the files that a process takes its variables from.
+
+use proxytrace_core::{
+    catalog::{self, DISTRIBUTIONS, Distribution, Role, StaticPod},
+    event::{Consumer, ConsumerKind, Process, Settings, Syntax},
+    proxy::Purpose,
+};
+
+use super::{cron, line::Line};
+use crate::model::Model;
+
+/// The settings of the unit, static pod, container, cron job or login that this process belongs to.
+pub fn settings_of<'a>(model: &'a Model, process: &Process) -> Option<&'a Settings> {
+    if let Some(manifest) = manifest_of(model, process) {
+        let writer = generator_of(manifest).and_then(|distribution| daemon_unit(model, distribution, process));
+        return writer.or(Some(manifest));
+    }
+    if process.is_contained() {
+        let mut clients = consumers(model, ConsumerKind::Container, process).filter(|_| process.pod.is_none());
+        return clients.find(|client| gives_its_proxy(client, process));
+    }
+    if cron::is_job(process) {
+        let jobs: Vec<&Settings> = consumers(model, ConsumerKind::CronJob, process).collect();
+        return cron::settings_of(&jobs, process, |job| has_exactly_its_variables(process, job));
+    }
+    let profile = consumers(model, ConsumerKind::Shell, process).next();
+    let own = process.unit.as_deref().and_then(|name| unit_named(model, name, process));
+    // A daemon that was started by hand is still configured in its unit.
+    let usual = usual_unit(model, process);
+    let Some(own) = own.filter(|_| !is_from_login(process)) else { return usual.or(profile) };
+    if usual.is_some() || !own.assignments.is_empty() {
+        return Some(own);
+    }
+    let has_any = process.environment.variables.iter().any(|variable| variable.purpose() != Purpose::ApiServer);
+    profile.filter(|profile| has_any && has_exactly_its_variables(process, profile)).or(Some(own))
+}
+
+/// The distribution that writes this manifest anew at each start.
+pub fn generator_of(manifest: &Settings) -> Option<&'static Distribution> {
+    let (path, _) = manifest.place_to_add.as_ref()?;
+    let writes_it =
+        |distribution: &&Distribution| distribution.generated_manifests.is_some_and(|own| path.contains(own));
+    DISTRIBUTIONS.iter().copied().find(writes_it)
+}
+
+/// The units among these that the node really uses: those that run, or else those that someone configured.
+pub fn in_use<'a>(model: &Model, units: Vec<&'a Settings>) -> Vec<&'a Settings> {
+    let runs = |unit: &&Settings| {
+        let consumer = &unit.consumer;
+        model
+            .active_processes()
+            .any(|process| process.unit.as_ref() == Some(&consumer.name) && process.root == consumer.root)
+    };
+    let is_configured = |unit: &&Settings| unit.assignments.iter().any(|line| line.syntax != Syntax::Manager);
+    if units.iter().any(runs) {
+        return units.into_iter().filter(runs).collect();
+    }
+    if units.len() == 1 {
+        return units;
+    }
+    units.into_iter().filter(is_configured).collect()
+}
+
+fn consumers<'a>(model: &'a Model, kind: ConsumerKind, process: &Process) -> impl Iterator<Item = &'a Settings> {
+    let first = Consumer { kind, name: String::new(), root: None };
+    let of_kind = model.settings.range(first..).take_while(move |(consumer, _)| consumer.kind == kind);
+    let beside = of_kind.filter(|(consumer, _)| consumer.root == process.root);
+    beside.map(|(_, settings)| settings).filter(|settings| !settings.is_gone())
+}
+
+fn unit_named<'a>(model: &'a Model, name: &str, process: &Process) -> Option<&'a Settings> {
+    let unit = Consumer { kind: ConsumerKind::Unit, name: name.to_owned(), root: process.root.clone() };
+    model.settings.get(&unit).filter(|settings| !settings.is_gone())
+}
+
+fn manifest_of<'a>(model: &'a Model, process: &Process) -> Option<&'a Settings> {
+    let mut manifests = consumers(model, ConsumerKind::StaticPod, process);
+    let runs_it = |manifest: &&Settings| manifest.program.as_ref() == Some(&process.name);
+    let Some(pod) = process.pod.as_ref().filter(|pod| !pod.starts_with("unknown/")) else {
+        return manifests.find(runs_it);
+    };
+    let names_it = |manifest: &&Settings| {
+        let (name, program) = (&manifest.consumer.name, manifest.program.as_deref());
+        StaticPod { name, program, node: &model.header.node }.is(pod, &process.name)
+    };
+    manifests.filter(names_it).max_by_key(|manifest| (runs_it(manifest), manifest.consumer.name.len()))
+}
+
+/// The unit that usually starts this process.
+fn usual_unit<'a>(model: &'a Model, process: &Process) -> Option<&'a Settings> {
+    let name = catalog::usual_unit(process)?;
+    let distribution = catalog::distribution(model.node.installer.as_deref());
+    let is_runtime = catalog::unit(name).is_some_and(|unit| catalog::program(unit.program).role == Role::Runtime);
+    let embedding = match catalog::distribution_of(name) {
+        None if is_runtime && distribution.embeds_runtime() => Some(distribution),
+        own => own,
+    };
+    embedding.and_then(|distribution| daemon_unit(model, distribution, process)).or(unit_named(model, name, process))
+}
+
+/// The unit of a distribution that starts its runtime on this node.
+fn daemon_unit<'a>(model: &'a Model, distribution: &Distribution, process: &Process) -> Option<&'a Settings> {
+    let starters = distribution.units.iter().filter(|unit| unit.is_role || catalog::is_runtime(unit.program));
+    let present: Vec<&Settings> = starters.filter_map(|unit| unit_named(model, unit.name, process)).collect();
+    let first = present.first().copied();
+    in_use(model, present).first().copied().or(first)
+}
+
+fn is_from_login(process: &Process) -> bool {
+    let is_login = |parent: &String| matches!(catalog::program(parent).role, Role::Login | Role::Elevator);
+    process.command || process.parents.iter().any(is_login)
+}
+
+/// Whether the process has each proxy that these settings name.
+fn gives_its_proxy(settings: &Settings, process: &Process) -> bool {
+    let given = settings.variables();
+    given.has_proxy()
+        && given.proxies().all(|(proxy, _)| process.environment.variables.get(proxy.name()) == Some(proxy))
+}
+
+/// Whether the process has the variables of these settings and no others, as one that sourced a profile does.
+fn has_exactly_its_variables(process: &Process, settings: &Settings) -> bool {
+    let mut lines = Line::all(settings, false);
+    lines.retain(|line| line.is_effective);
+    let variables = &process.environment.variables;
+    let has_each = lines.iter().all(|line| variables.get(line.variable.name()).is_some_and(|own| line.gives(own)));
+    let count = variables.iter().filter(|variable| variable.purpose() != Purpose::ApiServer).count();
+    has_each && count == lines.len()
+}

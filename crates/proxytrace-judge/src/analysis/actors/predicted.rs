@@ -1,0 +1,114 @@
+//! The actors that are known only from their files: the shell, tools, jobs, and daemons that do not run.
+
+use proxytrace_core::{
+    catalog::{self, Program, Unit},
+    event::{Completeness, ConsumerKind, Environment, Process, Settings},
+};
+
+use super::{actor::Actor, consumer};
+use crate::model::Model;
+
+/// The name of the actor that stands for any command from a login shell.
+pub const SHELL: &str = "shell";
+
+/// The shell, and what the files would start where no such process runs.
+pub fn actors<'a>(model: &'a Model, running: &[Actor<'a>]) -> Vec<Actor<'a>> {
+    let mut actors = Vec::new();
+    for settings in model.settings.values().filter(|settings| !settings.is_gone()) {
+        if settings.consumer.kind == ConsumerKind::Shell {
+            if settings.consumer.root.is_none() {
+                actors.push(shell(model, settings));
+            }
+            continue;
+        }
+        let Some(program) = program_of(model, settings) else { continue };
+        if !running.iter().any(|actor| is_started_by(actor, program, settings)) {
+            actors.push(Actor::from_files(process(program, settings), settings));
+        }
+    }
+    actors
+}
+
+/// What these files would start, whether or not it runs or is a part of the cluster.
+pub fn of_files(settings: &Settings) -> Actor<'_> {
+    let consumer = &settings.consumer;
+    let of_unit = catalog::unit(&consumer.name).map(|unit| unit.program);
+    let name = of_unit.or(settings.program.as_deref()).unwrap_or(consumer.program());
+    Actor::from_files(process(name, settings), settings)
+}
+
+fn shell<'a>(model: &Model, profile: &'a Settings) -> Actor<'a> {
+    let mut own = [&model.options.shell].into_iter().chain(&model.options.dropped);
+    match own.find(|variables| variables.has_proxy()) {
+        Some(variables) => Actor::invoker(process(SHELL, profile), profile, variables.clone()),
+        None => Actor::from_files(process(SHELL, profile), profile),
+    }
+}
+
+/// The program that these files start, if it is a part of this node's cluster.
+fn program_of<'a>(model: &Model, settings: &'a Settings) -> Option<&'a str> {
+    if settings.consumer.kind == ConsumerKind::StaticPod {
+        // The unit that writes a generated manifest is judged in its place.
+        if consumer::generator_of(settings).is_some() {
+            return None;
+        }
+        return Some(settings.program.as_deref().unwrap_or(&settings.consumer.name));
+    }
+    match settings.consumer.kind {
+        ConsumerKind::Tool | ConsumerKind::Container => return Some(settings.consumer.program()),
+        ConsumerKind::Workload => return Some(settings.consumer.workload()?.2),
+        ConsumerKind::CronJob => return settings.program.as_deref().filter(|program| !program.is_empty()),
+        _ => {}
+    }
+    let Some(unit) = catalog::unit(&settings.consumer.name) else {
+        return settings.program.as_deref().filter(|program| !program.is_empty());
+    };
+    if unit.is_optional || (unit.is_role && !is_own_role(model, unit, settings)) {
+        return None;
+    }
+    Some(unit.program)
+}
+
+/// A package installs the units of every role, and a node has one.
+fn is_own_role(model: &Model, unit: &Unit, settings: &Settings) -> bool {
+    let is_alternative = |other: &&Settings| {
+        let is_role =
+            catalog::unit(&other.consumer.name).is_some_and(|other| other.is_role && other.program == unit.program);
+        is_role && other.consumer.root == settings.consumer.root && !other.is_gone()
+    };
+    let roles = model.settings.values().filter(is_alternative).collect();
+    consumer::in_use(model, roles).iter().any(|role| role.consumer == settings.consumer)
+}
+
+fn is_started_by(actor: &Actor, program: &str, settings: &Settings) -> bool {
+    let has_these_files = actor.settings.is_some_and(|own| own.consumer == settings.consumer);
+    let is_daemon = actor.is_daemon() && actor.program.is_called(program);
+    has_these_files && is_daemon
+}
+
+fn process(name: &str, settings: &Settings) -> Process {
+    let consumer = &settings.consumer;
+    let mut process = Process {
+        name: name.to_owned(),
+        root: consumer.root.clone(),
+        client: Program::COMPONENT.client,
+        environment: Environment { completeness: Completeness::Complete, ..Environment::default() },
+        ..Process::default()
+    };
+    match consumer.kind {
+        ConsumerKind::Unit => process.unit = Some(consumer.name.clone()),
+        ConsumerKind::StaticPod => process.pod = Some(consumer.name.clone()),
+        ConsumerKind::Shell => {}
+        ConsumerKind::Workload => {
+            process.pod = consumer.pod();
+            process.container = Some(name.to_owned());
+            process.client = catalog::program(name).client.filter(|_| catalog::program(name).is_daemon());
+        }
+        ConsumerKind::CronJob | ConsumerKind::Container => process.client = None,
+        ConsumerKind::Tool => {
+            process.own_settings.lines = settings.effective().cloned().collect();
+            process.client = settings.assignments.first().and_then(|line| catalog::client_of(line.variable.tool()?));
+        }
+    }
+    process
+}

@@ -1,0 +1,279 @@
+//! One actor trying one target in one way.
+
+use std::net::{IpAddr, SocketAddr};
+
+use proxytrace_core::{
+    catalog::{Destination, ports},
+    dialect::{Client, Route},
+    event::{Answer, Assignment, Micros, Outcome, Protocol, Reply},
+    proxy::{Flaw, ProxyUrl, Variable, Variables},
+    target::{Scheme, Target, Url},
+};
+
+use super::status::{Excuse, Status};
+use crate::{
+    analysis::{
+        actors::Actor,
+        cluster::{Confidence, Internal},
+    },
+    model::{Resolution, Row},
+};
+
+/// What shows that an attempt was made, or would be.
+#[derive(Clone)]
+pub enum Evidence<'a> {
+    Connection {
+        peer: SocketAddr,
+        outcome: Outcome,
+        reply: Option<&'a Reply>,
+    },
+    Lookup {
+        resolver: IpAddr,
+        answer: Answer,
+    },
+    /// The target stands for a place that the actor will need.
+    Predicted {
+        destination: Destination,
+        is_assumed: bool,
+    },
+    /// It works today, and stands for the same attempt after the actor's next start.
+    Replayed,
+    /// Whatever the target, this stands in the way.
+    Setting(Defect<'a>),
+}
+
+/// What is wrong with a setting, or not known of it.
+#[derive(Clone, Copy)]
+pub enum Defect<'a> {
+    DroppedLine(&'a Assignment),
+    MalformedList(&'a Variable),
+    FlawedUrl(&'a Variable, Flaw),
+    /// Only a person can tell what its value was meant to be.
+    Garbled(&'a Variable),
+    NoPort(&'a Variable),
+    NoScheme(&'a Variable),
+    /// This client fails on it before it dials.
+    Unusable(Client, &'a Variable),
+    /// It is Java's list, and has commas.
+    Commas(&'a Variable),
+    /// A second manifest for the same pod has this other value.
+    SecondManifest(&'a Assignment),
+    /// The process has another value than this line gives now.
+    Outdated(&'a Variable, &'a Assignment),
+    /// A route that matters depends on this line, whose value is not known.
+    Unknown(&'a Assignment),
+}
+
+impl<'a> Defect<'a> {
+    /// Whether this client, or most of them, would work in spite of it.
+    pub fn is_harmless(self, client: Option<Client>) -> bool {
+        match self {
+            Self::NoPort(_) | Self::NoScheme(_) => true,
+            Self::FlawedUrl(variable, _) => client.zip(variable.url()).is_some_and(|(client, url)| client.uses(&url)),
+            _ => false,
+        }
+    }
+
+    /// The variable that it is about.
+    pub fn variable(self) -> &'a Variable {
+        match self {
+            Self::DroppedLine(line) | Self::Unknown(line) | Self::SecondManifest(line) => &line.variable,
+            Self::MalformedList(variable)
+            | Self::FlawedUrl(variable, _)
+            | Self::Garbled(variable)
+            | Self::NoPort(variable)
+            | Self::NoScheme(variable)
+            | Self::Unusable(_, variable)
+            | Self::Commas(variable)
+            | Self::Outdated(variable, _) => variable,
+        }
+    }
+}
+
+/// How an attempt's failures went over time.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Trend {
+    Steady,
+    /// It fails often, and works sometimes.
+    Intermittent {
+        since: Micros,
+        failed: u64,
+        worked: u64,
+    },
+    /// It was a fault for a while.
+    Resolved(Resolution),
+}
+
+/// All the tries of one actor that had one target, one route and one outcome.
+#[derive(Clone)]
+pub struct Attempt<'a> {
+    pub actor: &'a Actor<'a>,
+    /// Of the latest try, as `pod` is.
+    pub pid: u32,
+    pub pod: Option<&'a str>,
+    /// `None` for one that has not been made.
+    pub row: Option<Row>,
+    /// `None` where it got no further than the proxy.
+    pub target: Option<Target>,
+    /// `None` for a direct one.
+    pub proxy: Option<Target>,
+    /// No setting names its proxy: the peer was only asked to be one.
+    pub has_unnamed_proxy: bool,
+    /// Its proxy is a Service, and only the port says that the peer is one of that Service's pods.
+    pub has_inferred_proxy: bool,
+    /// The part of a mesh that dialled in its place. The outcome is that dial's.
+    pub dialled_by: Option<&'a str>,
+    /// The program that a redirect handed it to, on its way to the proxy.
+    pub taken_by: Option<&'a str>,
+    pub protocol: Option<Protocol>,
+    pub client: Option<Client>,
+    pub evidence: Evidence<'a>,
+    pub status: Status,
+    pub trend: Trend,
+    pub count: u64,
+    pub sent_credentials: bool,
+    pub first_start: Micros,
+    pub last_start: Micros,
+    pub last_end: Micros,
+    pub internal: Option<Internal>,
+}
+
+impl<'a> Attempt<'a> {
+    /// An attempt that has not been made, and has no target yet.
+    pub fn new(actor: &'a Actor<'a>, evidence: Evidence<'a>) -> Self {
+        let appeared = actor.life.map_or(0, |life| life.appeared);
+        Self {
+            actor,
+            pid: actor.process.pid,
+            pod: actor.process.pod.as_deref(),
+            row: None,
+            target: None,
+            proxy: None,
+            has_unnamed_proxy: false,
+            has_inferred_proxy: false,
+            dialled_by: None,
+            taken_by: None,
+            protocol: None,
+            client: actor.process.client,
+            evidence,
+            status: Status::Predicted,
+            trend: Trend::Steady,
+            count: 0,
+            sent_credentials: false,
+            first_start: actor.life.map_or(0, |life| life.first_appeared),
+            last_start: appeared,
+            last_end: appeared,
+            internal: None,
+        }
+    }
+
+    /// The address that was dialled.
+    pub fn peer(&self) -> Option<SocketAddr> {
+        if let Evidence::Connection { peer, .. } = self.evidence { Some(peer) } else { None }
+    }
+
+    /// How its connection ended.
+    pub fn outcome(&self) -> Option<Outcome> {
+        if let Evidence::Connection { outcome, .. } = self.evidence { Some(outcome) } else { None }
+    }
+
+    /// What the proxy answered.
+    pub fn reply(&self) -> Option<&'a Reply> {
+        if let Evidence::Connection { reply, .. } = self.evidence { reply } else { None }
+    }
+
+    /// What the resolver answered, if it got no further than a DNS question.
+    pub fn answer(&self) -> Option<Answer> {
+        if let Evidence::Lookup { answer, .. } = self.evidence { Some(answer) } else { None }
+    }
+
+    /// What is wrong with the setting that it is about.
+    pub fn defect(&self) -> Option<Defect<'a>> {
+        if let Evidence::Setting(defect) = self.evidence { Some(defect) } else { None }
+    }
+
+    /// Whether no traffic has shown it.
+    pub fn is_predicted(&self) -> bool {
+        self.status == Status::Predicted
+    }
+
+    /// Whether it failed without an excuse.
+    pub fn has_failed(&self) -> bool {
+        self.status == Status::Failed
+    }
+
+    /// Whether it reached its target.
+    pub fn worked(&self) -> bool {
+        matches!(self.status, Status::Worked | Status::Excused(Excuse::OriginsAnswer))
+    }
+
+    /// Whether it is a TLS hello that the server itself, and no proxy, was to answer.
+    pub fn is_direct_handshake(&self) -> bool {
+        self.proxy.is_none() && self.protocol == Some(Protocol::Tls)
+    }
+
+    /// Whether it asked a proxy for something that is no host and port.
+    pub fn has_unreadable_target(&self) -> bool {
+        let is_request = match self.protocol {
+            Some(Protocol::Connect | Protocol::Http) => true,
+            Some(Protocol::Socks) => self.outcome() == Some(Outcome::Denied),
+            Some(Protocol::Tls) | None => false,
+        };
+        is_request && self.target.is_none()
+    }
+
+    /// How sure it is that its target lies inside.
+    pub fn confidence(&self) -> Option<Confidence> {
+        self.internal.as_ref().map(|internal| internal.confidence)
+    }
+
+    /// What it speaks, by its program or by its target's port, if no proxy variable could carry that.
+    pub fn beyond_a_proxy(&self) -> Option<&'static str> {
+        if self.answer() == Some(Answer::OtherUnanswered) {
+            return Some(ports::DNS);
+        }
+        let target = self.target.as_ref()?;
+        self.actor.program.speaks.or_else(|| ports::beyond_a_proxy(target.port?))
+    }
+
+    /// The variable or key that led it to its proxy.
+    pub fn naming(&self) -> Option<&'a (Variable, ProxyUrl)> {
+        match &self.proxy {
+            Some(_) if self.has_unnamed_proxy => None,
+            Some(proxy) => self.actor.variable_naming(proxy, self.url().as_ref()),
+            None => self.actor.proxies.iter().find(|(_, url)| url.target.is_none()),
+        }
+    }
+
+    /// The route that it took.
+    pub fn route(&self) -> Route {
+        if self.proxy.is_some() { Route::Proxy } else { Route::Direct }
+    }
+
+    /// The URL that the client most likely had.
+    pub fn url(&self) -> Option<Url> {
+        let target = self.target.as_ref()?;
+        let scheme = match self.protocol {
+            Some(Protocol::Http) => Scheme::Http,
+            Some(Protocol::Connect | Protocol::Tls) => Scheme::Https,
+            Some(Protocol::Socks) | None if matches!(target.port, Some(80 | 8080)) => Scheme::Http,
+            Some(Protocol::Socks) | None => Scheme::Https,
+        };
+        Some(Url::behind(scheme, target))
+    }
+
+    /// The route that its client would take with these variables, if that is known.
+    pub fn route_with(&self, variables: &Variables) -> Option<Route> {
+        Some(self.client?.decide(variables, &self.url()?)?.route())
+    }
+
+    /// Like [`Self::route_with`], but an unknown client is taken for the commonest: a right value is right for most.
+    pub fn route_by(&self, variables: &Variables) -> Option<Route> {
+        let url = self.url()?;
+        // A client that should ignore the variables and used the proxy has a library that reads them.
+        let has_key = self.naming().is_some_and(|(variable, _)| variable.is_key());
+        let client = self.client.filter(|client| self.proxy.is_none() || has_key || !client.ignores_variables());
+        let decision = client.and_then(|client| client.decide(variables, &url));
+        Some(decision.or_else(|| Client::Go.decide(variables, &url))?.route())
+    }
+}

@@ -1,0 +1,158 @@
+//! Turns the model's rows into attempts.
+
+use proxytrace_core::{
+    event::{Outcome, Protocol},
+    target::{Host, Target, is_private},
+};
+
+use super::{
+    attempt::{Attempt, Evidence, Trend},
+    block_pages, lookups, mesh,
+    noise::{self, Scans},
+    rows::{self, Seen},
+    status::{Excuse, Status},
+    successes::Successes,
+    trends::{self, RelatedSuccesses},
+};
+use crate::{
+    analysis::{
+        cluster::{Confidence, Internal, Sign},
+        context::Context,
+    },
+    model::{ConnectionKey, Ruling},
+};
+
+type ConnectionRow<'a> = Seen<'a, ConnectionKey>;
+
+/// The connections, then the DNS questions that failed, then the relays' connections that failed.
+pub fn attempts<'a>(context: &Context<'a>) -> Vec<Attempt<'a>> {
+    let rows = rows::all(context);
+    let (relay_rows, client_rows): (Vec<_>, Vec<_>) =
+        rows.connections.iter().partition(|row| row.actor.program.is_relay());
+    let mut successes = Successes::new(&context.model.node.resolvers);
+
+    let mut of_relays: Vec<Attempt> = relay_rows.iter().map(|row| connection(context, row)).collect();
+    judge_connections(context, &mut of_relays, &relay_rows, &mut successes);
+    of_relays.retain(|attempt| !matches!(attempt.status, Status::Worked | Status::Unfinished));
+
+    let mut attempts: Vec<Attempt> = client_rows.iter().map(|row| connection(context, row)).collect();
+    mesh::charge_to_pods(&mut of_relays, &mut attempts);
+    judge_connections(context, &mut attempts, &client_rows, &mut successes);
+
+    attempts.extend(lookups::attempts(context, &rows.lookups, &mut successes));
+    attempts.extend(of_relays);
+    classify_all(context, &mut attempts);
+    attempts
+}
+
+/// Gives each attempt its status and its trend. `attempts` are those of `rows`, in order.
+fn judge_connections<'a>(
+    context: &Context,
+    attempts: &mut [Attempt<'a>],
+    rows: &[&ConnectionRow],
+    successes: &mut Successes,
+) {
+    for (attempt, row) in attempts.iter().zip(rows) {
+        successes.note_connection(attempt, row.key, row.tally);
+    }
+    let scans = Scans::among(attempts.iter());
+    for (attempt, row) in attempts.iter_mut().zip(rows) {
+        let (status, related) = successes.judge_connection(attempt, row.key, row.tally, context.moment);
+        attempt.status = status;
+        if let Some(excuse) = excuse_without_success(context, attempt, row, &scans, related) {
+            attempt.status = Status::Excused(excuse);
+        } else if attempt.worked() || !noise::is_probe(context, attempt) {
+            trends::apply(context, attempt, row.tally, related);
+        }
+    }
+    block_pages::judge(attempts, rows);
+}
+
+fn excuse_without_success(
+    context: &Context,
+    attempt: &Attempt,
+    row: &ConnectionRow,
+    scans: &Scans,
+    related: RelatedSuccesses,
+) -> Option<Excuse> {
+    if !attempt.outcome()?.is_failure() {
+        return if row.key.outcome.is_failure() { Some(Excuse::NotAProxy) } else { None };
+    }
+    if scans.include(attempt) {
+        return Some(Excuse::Scan);
+    }
+    if row.tally.past.ruling == Some(Ruling::Excused) {
+        return Some(Excuse::ExcusedEarlier);
+    }
+    if noise::is_probe(context, attempt)
+        && noise::is_usual_for_probe(context, attempt, row.tally, related.has_ever_worked)
+    {
+        return Some(Excuse::PodProbe);
+    }
+    None
+}
+
+fn connection<'a>(context: &Context<'a>, row: &ConnectionRow<'a>) -> Attempt<'a> {
+    let Seen { actor, key, tally, .. } = *row;
+    let request = key.request.as_ref();
+    let protocol = request.map(|request| request.protocol);
+    let program = actor.process.client.filter(|client| client.is_program());
+    let evidence = |outcome| Evidence::Connection { peer: key.peer, outcome, reply: tally.reply.as_ref() };
+    let mut attempt = Attempt {
+        client: program.or(request.and_then(|request| request.client)).or(actor.process.client),
+        sent_credentials: tally.credentials,
+        protocol,
+        ..rows::attempt(context, row, evidence(key.outcome))
+    };
+    if actor.process.own_network {
+        attempt.taken_by = tally.past.taken_by.as_deref();
+    }
+    if let Some(via) = context.proxies.via(&context.cluster, actor, key) {
+        attempt.target = request.and_then(|request| request.target.clone());
+        attempt.proxy = Some(via.proxy);
+        attempt.has_unnamed_proxy = !via.is_named;
+        attempt.has_inferred_proxy = via.is_inferred;
+        return attempt;
+    }
+    let name = key.name.clone().filter(|name| !name.is_loopback() || key.peer.ip().is_loopback());
+    attempt.target = Some(Target::new(name.unwrap_or(Host::Address(key.peer.ip())), key.peer.port()));
+    // What a peer that is no proxy says to a request is its own business.
+    if protocol.is_some_and(|protocol| protocol != Protocol::Tls) {
+        attempt.protocol = None;
+        attempt.evidence = evidence(Outcome::Connected);
+    }
+    attempt
+}
+
+fn classify_all(context: &Context, attempts: &mut [Attempt]) {
+    // A direct connection that worked is accused of nothing, and there may be thousands.
+    let may_be_accused =
+        |attempt: &&mut Attempt| attempt.proxy.is_some() || attempt.has_failed() || attempt.trend != Trend::Steady;
+    let mut attempts: Vec<&mut Attempt> = attempts.iter_mut().filter(may_be_accused).collect();
+    // Each actor's list is then parsed once.
+    attempts.sort_by_key(|attempt| attempt.actor.process.id);
+    for attempt in attempts {
+        attempt.internal = classify(context, attempt);
+    }
+}
+
+/// Asks the cluster, and then the actor's own lists, whether the target lies inside.
+pub fn classify(context: &Context, attempt: &Attempt) -> Option<Internal> {
+    let target = attempt.target.as_ref()?;
+    let address = if attempt.proxy.is_none() { attempt.peer().map(|peer| peer.ip()) } else { None };
+    let known = context.cluster.classify(target, address, &attempt.actor.process);
+    if known.as_ref().is_some_and(|known| known.confidence == Confidence::Certain) {
+        return known;
+    }
+    if context.proxies.is_proxy_host(attempt.actor, &target.host) || context.cluster.is_excluded(&target.host) {
+        return None;
+    }
+    // A public host that a list sends direct is still outside.
+    if attempt.proxy.is_none() && !address.is_some_and(is_private) {
+        return known;
+    }
+    let listed = context.listed(attempt.actor);
+    let Some(entry) = listed.entry_for_host(&target.host) else { return known };
+    let sign = known.map_or_else(|| Sign::Listed(entry.written().to_owned()), |known| known.sign);
+    Some(Internal { confidence: Confidence::Listed, sign })
+}

@@ -1,0 +1,46 @@
+//! The routes that work today, and that a process would lose at its next start.
+
+use proxytrace_core::dialect::{Decision, Route};
+
+use super::{
+    attempt::{Attempt, Evidence},
+    observed,
+};
+use crate::analysis::{actors::Actor, cluster::Confidence, context::Context};
+
+/// A prediction for each attempt that worked, and that its actor's files would now send the wrong way.
+pub fn attempts<'a>(context: &Context<'a>, observed: &[Attempt<'a>]) -> Vec<Attempt<'a>> {
+    let mut attempts = Vec::new();
+    for attempt in observed.iter().filter(|attempt| attempt.worked()) {
+        if let Some(next) = &attempt.actor.next_start {
+            attempts.extend(misrouted(context, attempt, next));
+        }
+    }
+    attempts
+}
+
+fn misrouted<'a>(context: &Context, attempt: &Attempt<'a>, next: &'a Actor<'a>) -> Option<Attempt<'a>> {
+    let follows_variables = attempt.route_by(&context.acted_on(attempt.actor)) == Some(attempt.route());
+    if !follows_variables || attempt.has_unnamed_proxy || attempt.beyond_a_proxy().is_some() {
+        return None;
+    }
+    let mut again = Attempt {
+        target: attempt.target.clone(),
+        protocol: attempt.protocol,
+        client: attempt.client,
+        internal: observed::classify(context, attempt),
+        ..Attempt::new(next, Evidence::Replayed)
+    };
+    let variables = context.acted_on(next);
+    let decision = attempt.client?.decide(&variables, &attempt.url()?)?;
+    let is_surely_inside = again.confidence() >= Some(Confidence::Listed);
+    match (attempt.route(), decision) {
+        (Route::Direct, Decision::Proxied { proxy, .. }) if is_surely_inside => {
+            again.proxy = Some(proxy.url()?.target?);
+            Some(again)
+        }
+        // A new entry for an outside host is taken to be meant, and a missing proxy is not.
+        (Route::Proxy, Decision::NoProxy) if again.internal.is_none() => Some(again),
+        _ => None,
+    }
+}

@@ -1,0 +1,251 @@
+//! Which failures a success excuses: retries, the other address family, search lists and 407 rounds.
+
+use std::{
+    hash::BuildHasher,
+    net::{IpAddr, SocketAddr},
+};
+
+use foldhash::{HashMap, quality::RandomState};
+use proxytrace_core::{
+    event::{Answer, LONG_STALL, Micros, Outcome, Protocol, SETTLE},
+    target::Target,
+};
+
+use super::{
+    attempt::Attempt,
+    status::{Excuse, Status},
+    trends::RelatedSuccesses,
+};
+use crate::{
+    analysis::context::Moment,
+    model::{
+        ConnectionKey, Tally,
+        goals::{Contact, Goal, Question},
+    },
+};
+
+/// How long a resolver may take over one search list.
+pub const SEARCH: Micros = 10_000_000;
+/// How long after one address family has failed a client may take to try the other.
+const FALLBACK: Micros = 10_000_000;
+/// A client that gives up sooner has cancelled its request, and says nothing about the proxy.
+const SHORT_WAIT: Micros = 3_000_000;
+/// So many requests that were all given up on are a failure too.
+const MANY_SILENCES: u64 = 3;
+/// A client that logs in at other times gets so many challenges for the first half of a round.
+const CHALLENGES_IN_ROUND: u64 = 2;
+/// Stands for every actor: a port that refused one and later accepts another is up.
+const ANYONE: u64 = 0;
+
+/// When a goal was reached.
+#[derive(Clone, Copy)]
+struct Period {
+    first_start: Micros,
+    last_end: Micros,
+}
+
+/// A success that excuses the failures that began until this time.
+#[derive(Clone, Copy)]
+struct Cover {
+    until: Micros,
+    excuse: Excuse,
+}
+
+/// When each actor reached each goal.
+#[derive(Default)]
+pub struct Successes {
+    /// By the hash of an actor and a goal, so that no name is copied.
+    periods: HashMap<u64, Period>,
+    /// The addresses at which each actor has reached each host and port.
+    peers: HashMap<(u64, Target), Vec<SocketAddr>>,
+    /// The node's own, of which any one may answer for the others.
+    resolvers: Vec<IpAddr>,
+    hasher: RandomState,
+}
+
+impl Successes {
+    pub fn new(resolvers: &[IpAddr]) -> Self {
+        Self { resolvers: resolvers.to_vec(), ..Self::default() }
+    }
+
+    fn note(&mut self, actor: u64, goal: Goal, tally: &Tally) {
+        let own = Period { first_start: tally.past.first_start, last_end: tally.last_end };
+        let period = self.periods.entry(self.hasher.hash_one((actor, goal))).or_insert(own);
+        period.first_start = period.first_start.min(own.first_start);
+        period.last_end = period.last_end.max(own.last_end);
+    }
+
+    fn period(&self, actor: u64, goal: Goal) -> Option<Period> {
+        self.periods.get(&self.hasher.hash_one((actor, goal))).copied()
+    }
+
+    /// Notes what this row of connections has shown to work.
+    pub fn note_connection(&mut self, attempt: &Attempt, key: &ConnectionKey, tally: &Tally) {
+        let goals = contact(attempt, key, tally).reached();
+        let Some(dialled) = dialled(attempt) else { return };
+        if goals.is_empty() {
+            return;
+        }
+        for goal in goals {
+            self.note(attempt.actor.key, goal, tally);
+            if matches!(goal, Goal::Dial(_)) && attempt.proxy.is_none() && !attempt.actor.process.own_network {
+                self.note(ANYONE, goal, tally);
+            }
+        }
+        let peers = self.peers.entry((attempt.actor.key, dialled.clone())).or_default();
+        // Two are enough to tell whether there is another.
+        if peers.len() < 2 && !peers.contains(&key.peer) {
+            peers.push(key.peer);
+        }
+    }
+
+    /// Notes what a resolver's answers have shown to work.
+    pub fn note_question(&mut self, actor: u64, question: Question, tally: &Tally) {
+        for goal in question.reached() {
+            self.note(actor, goal, tally);
+        }
+    }
+
+    /// What a row of connections amounts to, before its trend is known.
+    pub fn judge_connection(
+        &self,
+        attempt: &Attempt,
+        key: &ConnectionKey,
+        tally: &Tally,
+        moment: Moment,
+    ) -> (Status, RelatedSuccesses) {
+        let contact = contact(attempt, key, tally);
+        let outcome = contact.outcome;
+        if outcome.is_success() {
+            return (Status::Worked, RelatedSuccesses::NONE);
+        }
+        if !outcome.is_failure() {
+            return (Status::Unfinished, RelatedSuccesses::NONE);
+        }
+        let covers = self.covers_of_connection(attempt, contact, tally);
+        let mut status = status_of_failure(tally, &covers, moment);
+        if status == Status::Failed && outcome == Outcome::Stalled {
+            status = status_of_silence(attempt, tally, moment);
+        }
+        let peers = dialled(attempt).and_then(|dialled| self.peers.get(&(attempt.actor.key, dialled.clone())));
+        let peers = peers.map_or(&[][..], Vec::as_slice);
+        let related = RelatedSuccesses {
+            is_later: covers.iter().any(|cover| cover.until >= tally.last_start),
+            has_other_address: outcome.is_failed_dial() && peers.iter().any(|other| *other != key.peer),
+            has_ever_worked: peers.contains(&key.peer),
+        };
+        (status, related)
+    }
+
+    fn covers_of_connection(&self, attempt: &Attempt, contact: Contact, tally: &Tally) -> Vec<Cover> {
+        let mut covers = Vec::new();
+        let is_own_loopback = attempt.actor.process.own_network && contact.peer.ip().is_loopback();
+        let may_open = contact.outcome == Outcome::Refused && attempt.proxy.is_none() && !is_own_loopback;
+        for goal in contact.made_up_by() {
+            if let Some(period) = self.period(attempt.actor.key, goal) {
+                covers.extend(cover_of_connection(attempt, contact, tally, goal, period));
+            }
+            if may_open && let Some(period) = self.period(ANYONE, goal) {
+                covers.push(Cover { until: period.last_end, excuse: Excuse::PortOpened });
+            }
+        }
+        covers
+    }
+
+    /// What a row of failed DNS questions amounts to, before its trend is known.
+    pub fn judge_question(
+        &self,
+        actor: u64,
+        question: Question,
+        tally: &Tally,
+        may_be_guess: bool,
+        moment: Moment,
+    ) -> (Status, RelatedSuccesses) {
+        let has_own_server = question.answer == Answer::OtherUnanswered && !self.resolvers.contains(&question.resolver);
+        let mut covers = Vec::new();
+        for goal in question.made_up_by() {
+            let Some(Period { last_end, .. }) = self.period(actor, goal) else { continue };
+            let is_in_same_search = last_end.saturating_sub(SEARCH) <= tally.last_start;
+            covers.push(match goal {
+                Goal::HearFromResolver(_) => Cover { until: last_end, excuse: Excuse::LaterSuccess },
+                // What another resolver says is no help to a program that needs this one.
+                _ if has_own_server => continue,
+                Goal::ResolveLabel(_) if !may_be_guess || !is_in_same_search => continue,
+                Goal::ResolveLabel(_) => Cover { until: last_end, excuse: Excuse::SearchList },
+                // A and AAAA are asked together, so either may be answered first.
+                Goal::Resolve(_) => Cover { until: last_end.saturating_add(SETTLE), excuse: Excuse::LaterSuccess },
+                _ => Cover { until: last_end, excuse: Excuse::LaterSuccess },
+            });
+        }
+        let is_later = covers.iter().any(|cover| cover.until >= tally.last_start);
+        (status_of_failure(tally, &covers, moment), RelatedSuccesses { is_later, ..RelatedSuccesses::NONE })
+    }
+}
+
+/// The proxy or, without one, the target.
+fn dialled<'a>(attempt: &'a Attempt) -> Option<&'a Target> {
+    attempt.proxy.as_ref().or(attempt.target.as_ref())
+}
+
+/// The row as the analysis has read it: with its proxy's name, and without a request to what is no proxy.
+fn contact<'a>(attempt: &'a Attempt, key: &'a ConnectionKey, tally: &Tally) -> Contact<'a> {
+    Contact {
+        peer: key.peer,
+        name: dialled(attempt).map(|dialled| &dialled.host),
+        request: attempt.protocol.and(key.request.as_ref()),
+        outcome: attempt.outcome().unwrap_or(key.outcome),
+        credentials: tally.credentials,
+        has_unclear_answer: attempt.protocol == Some(Protocol::Http) && !tally.has_clear_answer,
+    }
+}
+
+/// How far the actor's own success at this goal excuses the row.
+fn cover_of_connection(
+    attempt: &Attempt,
+    contact: Contact,
+    tally: &Tally,
+    goal: Goal,
+    period: Period,
+) -> Option<Cover> {
+    // A family without a route fails at every dial, also after the last that worked.
+    if contact.outcome == Outcome::NoRoute && contact.peer.is_ipv6() {
+        return Some(Cover { until: Micros::MAX, excuse: Excuse::OtherFamily });
+    }
+    let until = period.last_end;
+    match goal {
+        Goal::DialInFamily { .. } if period.first_start > tally.last_end.saturating_add(FALLBACK) => None,
+        Goal::DialInFamily { .. } => Some(Cover { until, excuse: Excuse::OtherFamily }),
+        Goal::SendLogin(..) if tally.count <= CHALLENGES_IN_ROUND => {
+            Some(Cover { until: Micros::MAX, excuse: Excuse::LoginRound })
+        }
+        Goal::SendLogin(..) | Goal::LogIn(..) => Some(Cover { until, excuse: Excuse::LoginRound }),
+        // A proxy that only accepts a dial has served nothing.
+        Goal::Reach(_) if attempt.target.is_none() => None,
+        _ => Some(Cover { until, excuse: Excuse::LaterSuccess }),
+    }
+}
+
+fn status_of_failure(tally: &Tally, covers: &[Cover], moment: Moment) -> Status {
+    if let Some(cover) = covers.iter().find(|cover| cover.until >= tally.last_start) {
+        return Status::Excused(cover.excuse);
+    }
+    let Moment::Live(now) = moment else { return Status::Failed };
+    let ends = tally.marks.into_iter().chain([tally.last_end]);
+    let mut unexcused = ends.filter(|end| covers.iter().all(|cover| cover.until < *end));
+    if unexcused.any(|end| end.saturating_add(SETTLE) <= now) { Status::Failed } else { Status::Pending }
+}
+
+fn status_of_silence(attempt: &Attempt, tally: &Tally, moment: Moment) -> Status {
+    if tally.longest >= LONG_STALL {
+        return Status::Failed;
+    }
+    if tally.longest < SHORT_WAIT {
+        return Status::Excused(Excuse::Cancelled);
+    }
+    // While the watch goes on, the answer may still come.
+    if moment != Moment::Final {
+        return Status::Pending;
+    }
+    // A proxy has to dial before it can answer. A server has not.
+    if attempt.proxy.is_none() || tally.count >= MANY_SILENCES { Status::Failed } else { Status::Silent }
+}

@@ -1,0 +1,143 @@
+//! Why an outside target was dialled without the proxy.
+
+use proxytrace_core::{
+    catalog::Role,
+    dialect::{Decision, Route},
+    event::ConsumerKind,
+    proxy::{NoProxyList, Purpose, Variable},
+    target::Url,
+};
+
+use super::{
+    at_proxy, keys,
+    root_cause::{Reason, Remedy, RootCause},
+    stale,
+};
+use crate::analysis::{
+    actors::{Actor, Line},
+    attempts::Attempt,
+    context::Context,
+};
+
+/// Why the attempt missed the proxy that it needed.
+pub fn cause<'a>(context: &Context<'a>, attempt: &Attempt<'a>) -> RootCause<'a> {
+    let actor = attempt.actor;
+    if !actor.has_proxy() && !actor.knows_its_variables() {
+        return RootCause::new(Reason::EnvironmentUnread);
+    }
+    if let Some(cause) = attempt.url().and_then(|url| keys::of_direct(context, attempt, &url)) {
+        return cause;
+    }
+    if let Some(cause) = dropped_by_elevator(context, actor).or_else(|| stale::of_route(context, attempt, Route::Proxy))
+    {
+        return cause;
+    }
+    if let Some(url) = attempt.url()
+        && let Some(cause) = despite_a_proxy(attempt, &url)
+    {
+        return cause;
+    }
+    if let Some(cause) = lost_on_the_way(actor) {
+        return cause;
+    }
+    let in_use = actor.running_with.iter().flat_map(|variables| variables.proxies());
+    if let Some((_, url)) = in_use.max_by_key(|(variable, _)| variable.is("https_proxy")) {
+        return RootCause::new(Reason::NoProxyVariables).mended_by(Remedy::AddProxy(url));
+    }
+    match context.proxies.for_use_by(actor) {
+        Some(known) => RootCause::new(Reason::NoProxyVariables).mended_by(Remedy::AddProxy(known.url.clone())),
+        None => RootCause::new(Reason::NoProxyAnywhere),
+    }
+}
+
+/// The cause for an actor that has a proxy.
+fn despite_a_proxy<'a>(attempt: &Attempt<'a>, url: &Url) -> Option<RootCause<'a>> {
+    let actor = attempt.actor;
+    let for_scheme = actor.proxies.iter().find(|(variable, _)| variable.is(url.scheme.variable()));
+    let (variable, proxy) = for_scheme.or(actor.proxies.iter().find(|(variable, _)| variable.scope().is_none()))?;
+    let line = actor.origin(variable);
+    if let Some(client) = attempt.client.filter(|client| client.ignores_variables()) {
+        return Some(RootCause::new(Reason::IgnoresVariables(client)).at(line));
+    }
+    let decision = attempt.client.and_then(|client| client.decide(&actor.variables, url));
+    if let Some((list, entry)) = exempting_entry(actor, decision.as_ref(), url) {
+        let cause = RootCause::new(Reason::Exempted { list, entry: entry.clone() });
+        return Some(cause.at(actor.origin(list)).mended_by(Remedy::Unexempt(entry)));
+    }
+    if matches!(decision, Some(Decision::Proxied { .. })) {
+        return Some(RootCause::new(Reason::ProxyIgnored(variable)).at(line));
+    }
+    if for_scheme.is_some()
+        && let Some(flaw) = proxy.flaws.first()
+    {
+        return Some(at_proxy::of_flaw(actor, variable, *flaw, true));
+    }
+    if variable.is_key() {
+        return Some(RootCause::new(Reason::KeyIgnored(variable)).at(line));
+    }
+    let is_meant_for_url = for_scheme.is_some() || variable.is("all_proxy");
+    let reason = match attempt.client {
+        Some(client) if is_meant_for_url && decision == Some(Decision::NoProxy) => {
+            Reason::VariableUnread(client, variable)
+        }
+        _ if for_scheme.is_none() => Reason::OtherSchemeOnly(variable, url.scheme),
+        _ => return Some(RootCause::new(Reason::ProxyIgnored(variable)).at(line)),
+    };
+    Some(RootCause::new(reason).at(line).mended_by(Remedy::AddProxy(proxy.clone())))
+}
+
+/// The list and its entry that exempt the URL: by the client's rules or, without any, by their meaning.
+fn exempting_entry<'a>(actor: &'a Actor, decision: Option<&Decision<'a>>, url: &Url) -> Option<(&'a Variable, String)> {
+    match decision {
+        Some(Decision::Exempt { list, entry }) => Some((*list, entry.clone())),
+        Some(_) => None,
+        None => actor.variables.spellings("no_proxy").find_map(|list| {
+            let entries = NoProxyList::parse(list.value());
+            Some((list, entries.entry_for(&url.target)?.written().to_owned()))
+        }),
+    }
+}
+
+/// The line that is most likely meant to give the actor its proxy.
+fn proxy_line<'a>(actor: &'a Actor<'a>) -> Option<&'a Line<'a>> {
+    let lines = actor.lines(Purpose::Proxy).filter(|line| line.variable.url().is_some());
+    lines.max_by_key(|line| (line.is_effective, line.variable.is("https_proxy"), !line.assignment.derived))
+}
+
+fn dropped_by_elevator<'a>(context: &Context, actor: &'a Actor<'a>) -> Option<RootCause<'a>> {
+    if actor.has_proxy() || actor.kind() != Some(ConsumerKind::Shell) {
+        return None;
+    }
+    let line = proxy_line(actor).filter(|line| line.is_effective).map(|line| line.assignment);
+    let was_seen = actor.process.command && context.model.options.dropped.is_some();
+    let is_likely = actor.has_parent(Role::Elevator) && line.is_some();
+    if was_seen || is_likely { Some(RootCause::new(Reason::DroppedByElevator).at(line)) } else { None }
+}
+
+/// The cause if a line sets a proxy for this actor, and that did not arrive.
+fn lost_on_the_way<'a>(actor: &'a Actor<'a>) -> Option<RootCause<'a>> {
+    let Line { assignment: line, variable, is_effective } = proxy_line(actor)?;
+    let is_from_login = actor.kind() == Some(ConsumerKind::Shell);
+    let add = variable.url().filter(|url| url.target.is_some()).map_or(Remedy::None, Remedy::AddProxy);
+    if line.cancelled {
+        // A profile may switch its proxy off on purpose.
+        return if is_from_login { None } else { Some(RootCause::new(Reason::LineDropped(line)).at(Some(line))) };
+    }
+    if line.dropped.is_some() {
+        return Some(RootCause::new(Reason::LineDropped(line)).at(Some(line)).mended_by(add));
+    }
+    if !is_effective {
+        let later = actor.effective_lines(Purpose::Proxy).find(|later| later.variable.name() == variable.name());
+        let later = later.map(|later| later.assignment);
+        return Some(RootCause::new(Reason::Replaces(line)).at(later).at(Some(line)).mended_by(add));
+    }
+    if is_from_login {
+        return Some(RootCause::new(Reason::OnlyLoginReads).at(Some(line)).mended_by(add));
+    }
+    // The line takes effect, and would not have helped.
+    if line.uncertain {
+        return Some(RootCause::new(Reason::ValueUnknown(line)).at(Some(line)));
+    }
+    let flaw = *variable.url()?.flaws.first()?;
+    Some(at_proxy::of_flaw(actor, &line.variable, flaw, true).at(Some(line)))
+}

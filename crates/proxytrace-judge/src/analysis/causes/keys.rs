@@ -1,0 +1,119 @@
+//! The cause where a program's own settings chose the route.
+
+use proxytrace_core::{
+    dialect::{Client, Decision, Route},
+    proxy::{NoProxyList, ProxyUrl, Purpose, Tool, Variable},
+    target::{Scheme, Target, Url},
+};
+
+use super::root_cause::{Reason, Remedy, RootCause};
+use crate::analysis::{actors::Actor, attempts::Attempt, context::Context};
+
+/// Why a key sent an internal target to the proxy. `proxy` is the variable or key that names that.
+pub fn of_proxied<'a>(attempt: &Attempt<'a>, proxy: &'a Variable, target: &Target) -> Option<RootCause<'a>> {
+    let actor = attempt.actor;
+    let is_read = |key: &&Variable| key.tool().and_then(Tool::list_key) == Some(key.name());
+    let own_list = actor.variables.iter().find(is_read);
+    // A library that takes its proxy from the variables has no use for Java's list.
+    let tool = proxy.tool().or(own_list.and_then(Variable::tool).filter(|tool| *tool != Tool::Java))?;
+    let at_proxy = |reason| RootCause::new(reason).at(actor.origin(proxy));
+    if attempt.route_with(&actor.variables) == Some(Route::Direct) {
+        return Some(at_proxy(Reason::KeyIgnored(proxy)));
+    }
+    if tool.list_key().is_none() && tool.direct_value().is_none() {
+        let exempted = actor.variables.with_exemptions(&target.host.to_string());
+        let heeds_variable = attempt.route_with(&exempted) == Some(Route::Direct);
+        return if heeds_variable { None } else { Some(at_proxy(Reason::ExemptsNothing(proxy))) };
+    }
+    let remedy = Remedy::SetKeys { keys: Vec::new(), exempts: Some(tool) };
+    if let Some(cause) = own_list.and_then(|list| misread(attempt, list, target)) {
+        return Some(cause.mended_by(remedy));
+    }
+    let is_unread = |list: &&Variable| {
+        let is_hidden = own_list.is_some() || tool == Tool::Java;
+        is_hidden && list.purpose() == Purpose::Exemptions && !is_read(list) && entry_for(list, target).is_some()
+    };
+    let unread = actor.variables.iter().filter(is_unread).max_by_key(|list| list.is_key());
+    let cause = match (unread, own_list) {
+        (Some(unread), _) => RootCause::new(Reason::ListUnread(tool)).at(actor.origin(own_list.unwrap_or(unread))),
+        (None, Some(list)) => RootCause::new(Reason::NotCovered(list)).at(actor.origin(list)),
+        (None, None) => at_proxy(Reason::NoExemption(proxy)),
+    };
+    Some(cause.mended_by(remedy))
+}
+
+fn entry_for(list: &Variable, target: &Target) -> Option<String> {
+    Some(NoProxyList::parse(list.value()).entry_for(target)?.written().to_owned())
+}
+
+/// The cause if the program's own list has an entry that is meant for the target.
+fn misread<'a>(attempt: &Attempt<'a>, list: &'a Variable, target: &Target) -> Option<RootCause<'a>> {
+    let entry = entry_for(list, target)?;
+    let reason = match attempt.client {
+        _ if list.tool() == Some(Tool::Java) && list.value().contains(',') => Reason::Commas(list),
+        Some(client) => Reason::EntryNotMatched(client, entry),
+        None => Reason::EntryIgnored { entry, is_literal: false },
+    };
+    Some(RootCause::new(reason).at(attempt.actor.origin(list)))
+}
+
+/// Why a program with settings of its own dialled the outside directly.
+pub fn of_direct<'a>(context: &Context, attempt: &Attempt<'a>, url: &Url) -> Option<RootCause<'a>> {
+    let actor = attempt.actor;
+    let client = attempt.client?;
+    let at = |reason, key| RootCause::new(reason).at(actor.origin(key));
+    match client.decide(&actor.variables, url)? {
+        Decision::Exempt { list: key, .. } if key.purpose() == Purpose::Proxy => {
+            Some(at(Reason::SwitchedOff(key), key))
+        }
+        Decision::Exempt { list, entry } if list.is_key() => {
+            let remedy = Remedy::SetKeys { keys: vec![without(list, &entry)], exempts: None };
+            Some(at(Reason::Exempted { list, entry }, list).mended_by(remedy))
+        }
+        Decision::Proxied { proxy, .. } if proxy.is_key() => Some(at(Reason::KeyIgnored(proxy), proxy)),
+        Decision::Fails(key) if key.is_key() => Some(at(Reason::Unusable(client, key), key)),
+        Decision::NoProxy => of_other_scheme(actor, url.scheme).or_else(|| of_java(context, actor, client)),
+        _ => None,
+    }
+}
+
+fn without(list: &Variable, entry: &str) -> Variable {
+    let separator = if list.tool() == Some(Tool::Java) { "|" } else { "," };
+    let kept: Vec<&str> = list.value().split(separator).filter(|other| other.trim() != entry).collect();
+    list.rewritten(&kept.join(separator))
+}
+
+/// The cause if a key names a proxy for the other scheme alone.
+fn of_other_scheme<'a>(actor: &'a Actor<'a>, scheme: Scheme) -> Option<RootCause<'a>> {
+    let (set, url) = actor.proxies.iter().find(|(key, _)| key.is_key() && key.scope().is_none())?;
+    let tool = set.tool()?;
+    let remedy = Remedy::SetKeys { keys: vec![proxy_key(tool, scheme, url)?], exempts: None };
+    Some(RootCause::new(Reason::OtherSchemeOnly(set, scheme)).at(actor.origin(set)).mended_by(remedy))
+}
+
+/// No variable gives Java a proxy, so it gets the keys.
+fn of_java<'a>(context: &Context, actor: &'a Actor<'a>, client: Client) -> Option<RootCause<'a>> {
+    if client != Client::Java {
+        return None;
+    }
+    let own = actor.proxies.first();
+    let url = own.map(|(_, url)| url).or(context.proxies.for_use_by(actor).map(|known| &known.url))?;
+    let keys: Option<Vec<Variable>> =
+        [Scheme::Http, Scheme::Https].into_iter().map(|scheme| proxy_key(Tool::Java, scheme, url)).collect();
+    let remedy = keys.map_or(Remedy::None, |keys| Remedy::SetKeys { keys, exempts: Some(Tool::Java) });
+    let cause = match own {
+        Some((variable, _)) => RootCause::new(Reason::IgnoresVariables(client)).at(actor.origin(variable)),
+        None => RootCause::new(Reason::NoProxyKeys(Tool::Java)),
+    };
+    Some(cause.mended_by(remedy))
+}
+
+/// `None` where the tool cannot be given such a proxy.
+fn proxy_key(tool: Tool, scheme: Scheme, url: &ProxyUrl) -> Option<Variable> {
+    let mut value = url.tidy(None)?;
+    if tool == Tool::Java {
+        let proxy = url.target.as_ref().filter(|_| value.starts_with("http://"))?;
+        value = Target::new(proxy.host.clone(), *url.ports().first()?).to_string();
+    }
+    Variable::key(tool, tool.proxy_key(scheme), &value)
+}

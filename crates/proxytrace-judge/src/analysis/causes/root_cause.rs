@@ -1,0 +1,205 @@
+//! What lies behind a fault.
+
+use proxytrace_core::{
+    dialect::Client,
+    event::Assignment,
+    proxy::{Flaw, ProxyUrl, Tool, Variable},
+    target::Scheme,
+};
+
+use crate::analysis::verdict::Cause;
+
+/// Why a fault happened, where, and what would mend it.
+pub struct RootCause<'a> {
+    pub reason: Reason<'a>,
+    /// The first is the one that the reason is about.
+    pub lines: Vec<&'a Assignment>,
+    pub remedy: Remedy<'a>,
+}
+
+/// Why a process took the route that it did, or why its proxy was of no use.
+#[derive(Clone)]
+pub enum Reason<'a> {
+    /// Nothing in the settings has a part in it.
+    None,
+    EnvironmentUnread,
+    /// The process's variables do not name the proxy that it used.
+    ProxyNotNamed,
+    NoProxyAnywhere,
+    /// The variable names the proxy that failed, and is well formed.
+    NamesProxy(&'a Variable),
+    HoldsCredentials(&'a Variable),
+    ValueUnknown(&'a Assignment),
+
+    NotCovered(&'a Variable),
+    /// This variable names a proxy, and no list is set.
+    NoList(&'a Variable),
+    NoProxyVariables,
+    /// This variable is set, and that of the scheme is not.
+    OtherSchemeOnly(&'a Variable, Scheme),
+    OnlyLoginReads,
+    NoCredentials(&'a Variable),
+
+    MalformedList(&'a Variable),
+    FlawedUrl {
+        variable: &'a Variable,
+        flaw: Flaw,
+        is_ignored: bool,
+    },
+    NoPort(&'a Variable),
+    NoScheme(&'a Variable),
+    WrongScheme(&'a Variable),
+    /// The line's reader drops it by mistake, or a later line cancels it.
+    LineDropped(&'a Assignment),
+    /// Only a person can tell what this value was meant to be.
+    Garbled(&'a Variable),
+
+    /// The client reads one spelling, and the other covers the target.
+    OtherSpellingWins {
+        client: Client,
+        read: &'a Variable,
+        unread: &'a Variable,
+    },
+    /// The blamed line replaces this one, which was right.
+    Replaces(&'a Assignment),
+    /// The runtime got its supervisor's list, and not this prefixed line.
+    ParentListWins(&'a Assignment),
+    Exempted {
+        list: &'a Variable,
+        entry: String,
+    },
+    DroppedByElevator,
+
+    /// The files are right, and the process has another value.
+    Stale {
+        was_changed_since: bool,
+    },
+    /// A manifest holds a copy from before this line of the profile was put right.
+    OlderCopy(&'a Assignment),
+
+    ReadsNoList(Client),
+    IgnoresVariables(Client),
+    VariableUnread(Client, &'a Variable),
+    /// The client's dialect does not take this entry, as it is written, for the target.
+    EntryNotMatched(Client, String),
+    /// By every known rule this entry covers the target. `is_literal` says that the list has the very host.
+    EntryIgnored {
+        entry: String,
+        is_literal: bool,
+    },
+    ProxyIgnored(&'a Variable),
+    /// This key names the proxy, and nothing in the program's own settings exempts the target.
+    NoExemption(&'a Variable),
+    /// No list applies to the proxy that this key names.
+    ExemptsNothing(&'a Variable),
+    /// The tool reads its own list, and not the one that covers the target.
+    ListUnread(Tool),
+    /// This key sends the target direct.
+    SwitchedOff(&'a Variable),
+    /// By its keys the program would take the other route, so something that is not read overrides them.
+    KeyIgnored(&'a Variable),
+    NoProxyKeys(Tool),
+    /// This key names the proxy that failed, and hides that variable, which names another.
+    Overrides(&'a Variable, &'a Variable),
+    /// This key is for `http`, and serves `https` because that has none.
+    ServesBothSchemes(&'a Variable),
+    Unusable(Client, &'a Variable),
+    Commas(&'a Variable),
+    /// The blamed line is in a second manifest for the same pod.
+    SecondManifest,
+}
+
+/// What would mend a fault.
+#[derive(Clone)]
+pub enum Remedy<'a> {
+    /// No value can help.
+    None,
+    /// The files are right.
+    Restart,
+    /// Make the list whole.
+    Exempt,
+    /// Take this entry out of the list.
+    Unexempt(String),
+    AddProxy(ProxyUrl),
+    /// Replace this variable's URL wherever it is set.
+    Rewrite {
+        old: &'a Variable,
+        new: ProxyUrl,
+        is_guess: bool,
+    },
+    /// Give the program these keys. With `exempts`, also make that tool's own settings exempt the cluster.
+    SetKeys {
+        keys: Vec<Variable>,
+        exempts: Option<Tool>,
+    },
+}
+
+impl Reason<'_> {
+    /// In what way a setting is to blame, if one is.
+    pub fn cause(&self) -> Option<Cause> {
+        Some(match self {
+            Self::None
+            | Self::EnvironmentUnread
+            | Self::ProxyNotNamed
+            | Self::NoProxyAnywhere
+            | Self::NamesProxy(_)
+            | Self::HoldsCredentials(_)
+            | Self::KeyIgnored(_)
+            | Self::Overrides(..)
+            | Self::ServesBothSchemes(_)
+            | Self::ValueUnknown(_) => return None,
+            Self::NotCovered(_)
+            | Self::NoList(_)
+            | Self::NoProxyVariables
+            | Self::OtherSchemeOnly(..)
+            | Self::OnlyLoginReads
+            | Self::NoExemption(_)
+            | Self::NoProxyKeys(_)
+            | Self::NoCredentials(_) => Cause::Missing,
+            Self::LineDropped(line) if line.cancelled => Cause::Shadowed,
+            Self::MalformedList(_)
+            | Self::FlawedUrl { .. }
+            | Self::Garbled(_)
+            | Self::NoPort(_)
+            | Self::NoScheme(_)
+            | Self::WrongScheme(_)
+            | Self::Unusable(..)
+            | Self::Commas(_)
+            | Self::LineDropped(_) => Cause::Malformed,
+            Self::OtherSpellingWins { .. }
+            | Self::Replaces(_)
+            | Self::ParentListWins(_)
+            | Self::Exempted { .. }
+            | Self::SwitchedOff(_)
+            | Self::SecondManifest
+            | Self::DroppedByElevator => Cause::Shadowed,
+            Self::Stale { .. } | Self::OlderCopy(_) => Cause::Stale,
+            Self::ReadsNoList(_)
+            | Self::IgnoresVariables(_)
+            | Self::VariableUnread(..)
+            | Self::EntryNotMatched(..)
+            | Self::ExemptsNothing(_)
+            | Self::ListUnread(..)
+            | Self::EntryIgnored { .. }
+            | Self::ProxyIgnored(_) => Cause::Quirk,
+        })
+    }
+}
+
+impl<'a> RootCause<'a> {
+    /// A root cause with no line, which no value can mend.
+    pub fn new(reason: Reason<'a>) -> Self {
+        Self { reason, lines: Vec::new(), remedy: Remedy::None }
+    }
+
+    /// Adds a line that has a part in it.
+    pub fn at(mut self, line: Option<&'a Assignment>) -> Self {
+        self.lines.extend(line);
+        self
+    }
+
+    /// Sets what would mend it.
+    pub fn mended_by(self, remedy: Remedy<'a>) -> Self {
+        Self { remedy, ..self }
+    }
+}

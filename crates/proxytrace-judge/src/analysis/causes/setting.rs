@@ -1,0 +1,66 @@
+//! The cause of a fault that is about a setting alone.
+
+use proxytrace_core::{
+    dialect::Client,
+    event::Assignment,
+    proxy::{ProxyUrl, Purpose, Variable},
+    target::Target,
+};
+
+use super::{
+    at_proxy,
+    root_cause::{Reason, Remedy, RootCause},
+    stale,
+};
+use crate::analysis::{
+    actors::Actor,
+    attempts::{Attempt, Defect},
+};
+
+/// What is wrong with the setting that this attempt stands for.
+pub fn cause<'a>(attempt: &Attempt<'a>) -> RootCause<'a> {
+    let actor = attempt.actor;
+    let Some(defect) = attempt.defect() else { return RootCause::new(Reason::None) };
+    match defect {
+        Defect::DroppedLine(line) => {
+            let remedy = if is_split_list(actor, line) { Remedy::Exempt } else { Remedy::None };
+            RootCause::new(Reason::LineDropped(line)).at(Some(line)).mended_by(remedy)
+        }
+        Defect::Garbled(variable) => RootCause::new(Reason::Garbled(variable)).at(actor.origin(variable)),
+        Defect::MalformedList(list) => {
+            RootCause::new(Reason::MalformedList(list)).at(actor.origin(list)).mended_by(Remedy::Exempt)
+        }
+        Defect::FlawedUrl(variable, flaw) => at_proxy::of_flaw(actor, variable, flaw, false),
+        Defect::NoPort(variable) => {
+            RootCause::new(Reason::NoPort(variable)).at(actor.origin(variable)).mended_by(with_port(variable))
+        }
+        Defect::NoScheme(variable) => {
+            RootCause::new(Reason::NoScheme(variable)).at(actor.origin(variable)).mended_by(at_proxy::tidied(variable))
+        }
+        Defect::Unusable(client, variable) => {
+            let lacks_scheme = client != Client::Java && variable.url().is_some_and(|url| url.scheme.is_none());
+            let remedy = if lacks_scheme { at_proxy::tidied(variable) } else { Remedy::None };
+            RootCause::new(Reason::Unusable(client, variable)).at(actor.origin(variable)).mended_by(remedy)
+        }
+        Defect::Commas(list) => {
+            let remedy = Remedy::SetKeys { keys: Vec::new(), exempts: list.tool() };
+            RootCause::new(Reason::Commas(list)).at(actor.origin(list)).mended_by(remedy)
+        }
+        Defect::SecondManifest(line) => RootCause::new(Reason::SecondManifest).at(Some(line)),
+        Defect::Outdated(_, line) => stale::at(actor, line),
+        Defect::Unknown(line) => RootCause::new(Reason::ValueUnknown(line)).at(Some(line)),
+    }
+}
+
+/// Whether the line is a list as it was meant, of which its reader keeps only the start.
+fn is_split_list(actor: &Actor, line: &Assignment) -> bool {
+    actor.has_proxy() && actor.effective_lines(Purpose::Exemptions).any(|kept| kept.has_same_start(line))
+}
+
+/// Clients differ in the port that they assume, so the usual one for the scheme is a guess.
+fn with_port(old: &Variable) -> Remedy<'_> {
+    let Some(url) = old.url() else { return Remedy::None };
+    let Some(proxy) = url.target.clone() else { return Remedy::None };
+    let target = Target { port: url.ports().first().copied(), ..proxy };
+    Remedy::Rewrite { old, new: ProxyUrl { target: Some(target), ..url }, is_guess: true }
+}

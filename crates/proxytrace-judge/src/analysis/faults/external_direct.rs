@@ -1,0 +1,86 @@
+//! `external-direct`.
+
+use proxytrace_core::{
+    catalog::{Role, ports},
+    dialect::Decision,
+    event::{Answer, Outcome},
+    target::{Scheme, Url, is_private},
+};
+
+use super::{
+    fault::{Symptom, by_importance},
+    unexplained,
+};
+use crate::analysis::{
+    attempts::{Attempt, Trend},
+    context::Context,
+    verdict::Severity,
+};
+
+/// Accuses a direct attempt on the outside that failed, or would fail, for want of the proxy.
+pub fn accuse(context: &Context, attempt: &Attempt) -> Option<(Symptom, Severity)> {
+    let is_direct_outside = attempt.target.is_some() && attempt.proxy.is_none() && attempt.internal.is_none();
+    if !is_direct_outside || !(attempt.has_failed() || attempt.is_predicted()) {
+        return None;
+    }
+    if attempt.beyond_a_proxy().is_some() || unexplained::doubt(context, attempt).is_some() {
+        return None;
+    }
+    let works_at_times = matches!(attempt.trend, Trend::Intermittent { .. });
+    if works_at_times || is_resolvers_fault(context, attempt) || is_within_reach(context, attempt) {
+        return None;
+    }
+    let severity = if is_doubtful(context, attempt) { Severity::Note } else { by_importance(attempt) };
+    Some((Symptom::ExternalDirect, severity))
+}
+
+/// Whether the actor surely has no proxy, on a node that has one.
+fn lacks_known_proxy(context: &Context, attempt: &Attempt) -> bool {
+    let actor = attempt.actor;
+    !actor.has_proxy() && actor.knows_its_variables() && context.proxies.for_use_by(actor).is_some()
+}
+
+fn is_resolvers_fault(context: &Context, attempt: &Attempt) -> bool {
+    match attempt.answer() {
+        Some(Answer::NoRoute) => true,
+        Some(Answer::Unanswered) => !lacks_known_proxy(context, attempt),
+        Some(Answer::Refused) => !attempt.actor.has_proxy() && context.proxies.for_use_by(attempt.actor).is_none(),
+        _ => false,
+    }
+}
+
+/// Whether the direct way leads to the host: it is on the node's link, or a private one that answered by itself.
+fn is_within_reach(context: &Context, attempt: &Attempt) -> bool {
+    let Some(peer) = attempt.peer() else { return false };
+    let has_answered = match attempt.outcome() {
+        Some(outcome) => outcome == Outcome::Refused || !outcome.is_failed_dial(),
+        None => false,
+    };
+    (has_answered && is_private(peer.ip())) || context.cluster.route_to(peer.ip()).is_some()
+}
+
+/// Whether it is unclear that a proxy setting would help.
+fn is_doubtful(context: &Context, attempt: &Attempt) -> bool {
+    let actor = attempt.actor;
+    if actor.program.role == Role::NetworkTool {
+        return true;
+    }
+    // Inside a company's network, an unusual port may carry anything. A runtime only ever speaks HTTP.
+    let is_unusual = attempt.peer().is_some_and(|peer| is_private(peer.ip()) && !ports::is_web(peer.port()));
+    if is_unusual && !actor.program.is_runtime() {
+        return true;
+    }
+    if actor.has_proxy() { only_looked_up(attempt) } else { !lacks_known_proxy(context, attempt) }
+}
+
+/// A program may resolve a name for a log line, and then use its proxy.
+fn only_looked_up(attempt: &Attempt) -> bool {
+    if attempt.answer().is_none() {
+        return false;
+    }
+    let (Some(url), Some(client)) = (attempt.url(), attempt.client) else { return true };
+    [Scheme::Https, Scheme::Http].into_iter().all(|scheme| {
+        let decision = client.decide(&attempt.actor.variables, &Url { scheme, ..url.clone() });
+        matches!(decision, Some(Decision::Proxied { .. } | Decision::Exempt { .. }) | None)
+    })
+}

@@ -1,0 +1,391 @@
+//! A fault is resolved when a process that replaces its own takes the right route, or lacks the faulty setting.
+
+use foldhash::HashMap;
+use proxytrace_core::{
+    catalog::{self, Controller},
+    dialect::Route,
+    event::{ConsumerKind, Micros},
+    proxy::Variable,
+    target::Host,
+};
+
+use super::{fault::Symptom, files::files_would_repeat};
+use crate::{
+    analysis::{
+        actors::{self, Actor, Source},
+        attempts::{Attempt, Defect},
+        context::Context,
+    },
+    model::{CALM, Cure, Resolution},
+};
+
+/// How many of an owner's latest attempts on one host are looked at.
+const LATEST_ATTEMPTS: usize = 8;
+
+/// When an owner's processes with one set of variables were last described, and last showed in any event.
+#[derive(Clone, Copy, Default)]
+struct Presence {
+    appeared: Micros,
+    last_seen: Micros,
+}
+
+/// What each owner ran and did last.
+pub struct Successors<'a> {
+    context: &'a Context<'a>,
+    newest: HashMap<&'a str, &'a Actor<'a>>,
+    /// By an actor's key. Processes that are known to have ended have no part in it.
+    presence: HashMap<u64, Presence>,
+    /// The latest first. Under `None` stands whatever worked through a proxy.
+    attempts: HashMap<(&'a str, Option<&'a Host>), Vec<&'a Attempt<'a>>>,
+}
+
+impl<'a> Successors<'a> {
+    pub fn new(context: &'a Context<'a>, attempts: &'a [Attempt<'a>]) -> Self {
+        let mut running: Vec<&Actor> = context.actors.iter().filter(|actor| actor.is_running()).collect();
+        running.sort_by_key(|actor| actor.order());
+        let mut latest = HashMap::<_, Vec<&Attempt>>::default();
+        for attempt in attempts.iter().filter(|attempt| attempt.outcome().is_some()) {
+            let owner = attempt.actor.owner.as_str();
+            if let Some(target) = &attempt.target {
+                latest.entry((owner, Some(&target.host))).or_default().push(attempt);
+            }
+            if attempt.proxy.is_some() && attempt.worked() && attempt.protocol.is_some() {
+                latest.entry((owner, None)).or_default().push(attempt);
+            }
+        }
+        for attempts in latest.values_mut() {
+            attempts.sort_by_key(|attempt| std::cmp::Reverse(attempt.last_start));
+            attempts.truncate(LATEST_ATTEMPTS);
+        }
+        let mut presence = HashMap::<u64, Presence>::default();
+        for life in running.iter().filter_map(|actor| actor.life).filter(|life| life.ended.is_none()) {
+            let known = presence.entry(life.actor).or_default();
+            known.appeared = known.appeared.max(life.appeared);
+            known.last_seen = known.last_seen.max(life.last_seen);
+        }
+        let newest = running.into_iter().map(|actor| (actor.owner.as_str(), actor)).collect();
+        Self { context, newest, presence, attempts: latest }
+    }
+
+    /// When and how a later process ended this fault.
+    pub fn resolution(&self, attempt: &Attempt, symptom: Symptom) -> Option<Resolution> {
+        let actor = attempt.actor;
+        // A program's own files are read at each start, whatever the login has.
+        let rests_on_key = attempt.naming().is_some_and(|(variable, _)| variable.is_key());
+        if !actor.is_running() || self.context.is_audit() || (next_login_has_it_too(actor) && !rests_on_key) {
+            return None;
+        }
+        let life = actor.life?;
+        let earlier = if attempt.is_predicted() {
+            life.replaced.filter(|resolution| resolution.holds(life.last_seen))
+        } else {
+            self.by_route(attempt, symptom)
+        };
+        let found =
+            earlier.or_else(|| self.by_setting(attempt, symptom)).or_else(|| self.by_files(attempt, symptom))?;
+        Some(Resolution { time: found.time.max(life.last_seen), ..found })
+    }
+
+    /// The process whose settings alone resolve this fault, whatever its traffic was.
+    pub fn mended_process(&self, fault: &Attempt, symptom: Symptom) -> Option<&'a Actor<'a>> {
+        self.by_setting(fault, symptom)?;
+        self.newest.get(fault.actor.owner.as_str()).copied()
+    }
+
+    /// Whether `new` may be the next process of the faulty one, and not a healthy one beside it.
+    fn replaces(&self, new: &Actor, fault: &Attempt, symptom: Symptom) -> bool {
+        let old = fault.actor;
+        if !follows(new, old) || is_other_job(new, old) {
+            return false;
+        }
+        if new.key == old.key {
+            return true;
+        }
+        if self.still_runs_beside(new, fault) {
+            return false;
+        }
+        if new.process.own_settings != old.process.own_settings && new.process.uid == old.process.uid {
+            return true;
+        }
+        if is_in_same_replica(new, old) && !has_outlasted(new, old) {
+            return false;
+        }
+        // Where no line is at fault, a script that starts the program may have been mended.
+        let is_restart = (old.is_daemon() && new.is_daemon()) || has_outlasted(new, old);
+        (is_restart && !old.has_proxy()) || !files_would_repeat(self.context, fault, symptom)
+    }
+
+    /// No event tells that a process has ended, but later ones can tell that it has not.
+    fn still_runs_beside(&self, new: &Actor, fault: &Attempt) -> bool {
+        let Some((old, life)) = self.presence.get(&fault.actor.key).zip(new.life) else { return false };
+        let was_described_again = old.appeared > fault.last_start && old.appeared >= life.appeared;
+        if fault.actor.workload().is_none() {
+            return old.last_seen > fault.last_start && old.last_seen >= life.last_seen;
+        }
+        // In a rollout, the old pod works on for a while after the new one has started.
+        let is_silent = self.context.model.now.saturating_sub(old.last_seen) >= CALM;
+        was_described_again || (old.last_seen > life.appeared && !is_silent)
+    }
+
+    /// A job may have been mended, and have run again, while no watch could see that.
+    fn by_files(&self, fault: &Attempt, symptom: Symptom) -> Option<Resolution> {
+        let old = fault.actor;
+        let time = old.life?.ended?;
+        let is_newest = self.newest.get(old.owner.as_str())?.order() == old.order();
+        if !is_newest || !matches!(old.kind(), Some(ConsumerKind::Unit | ConsumerKind::CronJob)) {
+            return None;
+        }
+        // Files that were like this all along are not where it got its variables.
+        let were_changed = old.changed_lines().iter().any(|line| old.is_older_than(line.assignment));
+        let next = actors::of_files(old.settings?);
+        if files_would_repeat(self.context, fault, symptom) {
+            return None;
+        }
+        if !were_changed || next.uncertain_line().is_some() || !self.lacks_the_setting(&next, fault, symptom) {
+            return None;
+        }
+        Some(Resolution { time, cure: Cure::NewFiles })
+    }
+
+    fn by_route(&self, fault: &Attempt, symptom: Symptom) -> Option<Resolution> {
+        let host = fault.target.as_ref().map(|target| &target.host);
+        let mut later = self.attempts.get(&(fault.actor.owner.as_str(), host))?.iter();
+        let right = later.rfind(|later| {
+            let is_later = later.last_start > fault.last_start;
+            is_later && self.is_right(later, fault, symptom) && self.replaces(later.actor, fault, symptom)
+        })?;
+        let time = if right.first_start > fault.last_start { right.first_start } else { right.last_start };
+        Some(Resolution { time, cure: Cure::RightRoute })
+    }
+
+    fn is_right(&self, later: &Attempt, fault: &Attempt, symptom: Symptom) -> bool {
+        if fault.target.is_none() {
+            return has_left_proxy(later, fault);
+        }
+        if symptom != Symptom::InternalViaProxy {
+            let port = |attempt: &Attempt| attempt.target.as_ref().map(|target| target.port);
+            let has_other_way = later.actor.key != fault.actor.key || later.proxy != fault.proxy;
+            return later.worked() && has_other_way && port(fault) == port(later);
+        }
+        // One program may have a client that heeds the variables and one that does not, as the kubelet has.
+        let heeds_variables = later.route_by(&self.context.acted_on(later.actor)) == Some(Route::Direct);
+        let is_other_process = later.pid != fault.pid || later.actor.key != fault.actor.key;
+        later.proxy.is_none() && is_other_process && heeds_variables
+    }
+
+    fn by_setting(&self, fault: &Attempt, symptom: Symptom) -> Option<Resolution> {
+        let old = fault.actor;
+        let new = *self.newest.get(old.owner.as_str())?;
+        let time = appearance_after(new, fault.last_start)?;
+        let is_next = new.order() > old.order() && takes_the_place_of(new, old);
+        // Two processes that both ran before the watch still run side by side.
+        let began_later = !fault.is_predicted() || new.process.started >= self.context.model.header.clock;
+        if !is_next || !began_later || !new.knows_its_variables() || !self.lacks_the_setting(new, fault, symptom) {
+            return None;
+        }
+        if !self.replaces(new, fault, symptom) {
+            return None;
+        }
+        Some(Resolution { time, cure: Cure::NewSetting })
+    }
+
+    fn lacks_the_setting(&self, new: &Actor, fault: &Attempt, symptom: Symptom) -> bool {
+        if let Some(defect) = fault.defect() {
+            let is_about_file =
+                matches!(defect, Defect::DroppedLine(_) | Defect::Unknown(_) | Defect::SecondManifest(_));
+            return !is_about_file && !has_value(new, defect.variable());
+        }
+        let route_of = |actor| fault.route_by(&self.context.acted_on(actor));
+        // The variables of a process that hid them are taken from the files, which may have been mended since.
+        let had_wrong_route = fault.actor.source == Source::Inferred || route_of(fault.actor) == Some(fault.route());
+        let has_new_route = had_wrong_route && route_of(new).is_some_and(|route| route != fault.route());
+        match symptom {
+            Symptom::InternalViaProxy | Symptom::ExternalDirect => has_new_route,
+            Symptom::NotTheProxy | Symptom::TlsRejected | Symptom::Unexplained(_) => false,
+            _ => has_new_route || has_new_proxy(new, fault, symptom),
+        }
+    }
+}
+
+/// Whether a request that worked shows that the way to the proxy was mended. The other scheme's proxy shows nothing.
+fn has_left_proxy(later: &Attempt, fault: &Attempt) -> bool {
+    if fault.has_unreadable_target() || later.actor.key == fault.actor.key {
+        return false;
+    }
+    let Some((variable, _)) = fault.naming() else { return later.proxy == fault.proxy };
+    later.proxy == fault.proxy || later.actor.variables.iter().all(|own| own != variable)
+}
+
+/// One command with other variables mends nothing while the profile is as it was.
+fn next_login_has_it_too(actor: &Actor) -> bool {
+    actor.kind() == Some(ConsumerKind::Shell) && actor.comes_from_files() && actor.changed_lines().is_empty()
+}
+
+/// Whether `new` belongs to a cron job that has not changed since `old` started, and that `old` is not of.
+fn is_other_job(new: &Actor, old: &Actor) -> bool {
+    let Some((job, own)) = new.settings.zip(old.settings) else { return false };
+    let is_other = job.consumer.kind == ConsumerKind::CronJob && job.consumer != own.consumer;
+    is_other && job.program.is_some() && !job.effective().any(|line| old.is_older_than(line))
+}
+
+/// Whether `new` has run only in the pods of `old`, of a workload that replaces its pods under new names.
+fn is_in_same_replica(new: &Actor, old: &Actor) -> bool {
+    let renames_pods = old.workload().is_some_and(|workload| workload.controller != Controller::StatefulSet);
+    renames_pods && runs_in_same_pods(old, new)
+}
+
+/// Whether a watch began without `old`, and has seen `new`.
+fn has_outlasted(new: &Actor, old: &Actor) -> bool {
+    let ended = old.life.and_then(|life| life.ended);
+    ended.zip(new.life).is_some_and(|(ended, life)| life.appeared >= ended)
+}
+
+/// Whether `new` runs in the container of `old`, or in what may replace that.
+fn follows(new: &Actor, old: &Actor) -> bool {
+    let name = |actor: &'_ Actor| actor.process.container.clone().filter(|name| !catalog::is_container_id(name));
+    if name(new).zip(name(old)).is_some_and(|(new, old)| new != old) {
+        return false;
+    }
+    // Each pod of a StatefulSet is replaced under its own name.
+    let is_stateful = old.workload().is_some_and(|workload| workload.controller == Controller::StatefulSet);
+    !is_stateful || runs_in_same_pods(new, old)
+}
+
+fn runs_in_same_pods(new: &Actor, old: &Actor) -> bool {
+    old.life.zip(new.life).is_some_and(|(old, new)| old.is_covered_by(new))
+}
+
+/// Whether `new` has the variables that every later process will get, and is not a command with its own.
+fn takes_the_place_of(new: &Actor, old: &Actor) -> bool {
+    let were_files_changed =
+        new.comes_from_files() && new.changed_lines().is_empty() && !old.changed_lines().is_empty();
+    let were_keys_changed = new.process.own_settings.lines != old.process.own_settings.lines;
+    if were_files_changed || (were_keys_changed && new.process.uid == old.process.uid) {
+        return true;
+    }
+    let is_replacement = match old.workload() {
+        Some(workload) => workload.controller == Controller::StatefulSet || !runs_in_same_pods(new, old),
+        None => old.is_daemon() && new.is_daemon(),
+    };
+    is_replacement && new.variables != old.variables
+}
+
+/// When the actor was described, if that was after `time`.
+fn appearance_after(actor: &Actor, time: Micros) -> Option<Micros> {
+    let life = actor.life?;
+    [life.first_appeared, life.appeared].into_iter().find(|appeared| *appeared >= time)
+}
+
+fn has_value(actor: &Actor, variable: &Variable) -> bool {
+    actor.variables.iter().any(|own| own.has_same_value(variable))
+}
+
+/// Whether `new` lacks the URL that led to the proxy, in a way that could help.
+fn has_new_proxy(new: &Actor, fault: &Attempt, symptom: Symptom) -> bool {
+    let Some((_, old)) = fault.naming().filter(|_| fault.proxy.is_some()) else { return false };
+    let mut at_same_address = new.proxies.iter().map(|(_, url)| url).filter(|url| url.target == old.target);
+    match symptom {
+        Symptom::ProxyAuth => at_same_address.all(|url| url.has_credentials && url != old),
+        Symptom::ProxyScheme { .. } => at_same_address.all(|url| url.scheme != old.scheme),
+        _ => at_same_address.all(|url| url.flaws.len() < old.flaws.len()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use crate::analysis::testing::{Events, PROXY, WHOLE_LIST};
+
+    /// Each of the `faulty` pods asks the proxy for a Service. Then each of the `mended` starts with the whole list.
+    fn is_resolved(faulty: &[&str], mended: &[&str]) -> bool {
+        let mut events = Events::new();
+        for pod in faulty {
+            events = events.process("app", json!({"pod": pod}), &[("HTTPS_PROXY", PROXY)]);
+            events = events.request("a.b.svc:443", "denied");
+        }
+        for pod in mended {
+            events = events.process("app", json!({"pod": pod}), &[("HTTPS_PROXY", PROXY), ("NO_PROXY", WHOLE_LIST)]);
+            events = events.request("quay.io:443", "served");
+        }
+        events.analyse(|analysis| {
+            assert!(!analysis.faults.is_empty());
+            analysis.faults.iter().all(|fault| fault.resolution.is_some())
+        })
+    }
+
+    #[test]
+    fn a_rollout_resolves_the_fault_of_its_own_workload() {
+        let old = ["shop/web-7d9f8c6b54-x2k4p", "shop/web-7d9f8c6b54-q8zvn"];
+        assert!(is_resolved(&old, &["shop/web-66bc5c957d-bcdfg"]));
+        assert!(!is_resolved(&old, &["shop/cart-66bc5c957d-bcdfg"]));
+        assert!(!is_resolved(&old, &["test/web-66bc5c957d-bcdfg"]));
+    }
+
+    #[test]
+    fn a_command_in_a_faulty_pod_resolves_nothing() {
+        assert!(!is_resolved(&["shop/web-7d9f8c6b54-x2k4p"], &["shop/web-7d9f8c6b54-x2k4p"]));
+    }
+
+    #[test]
+    fn a_command_in_one_of_the_faulty_replicas_resolves_nothing() {
+        assert!(!is_resolved(&[OLD_POD, "shop/web-7d9f8c6b54-q8zvn"], &[OLD_POD]));
+    }
+
+    const OLD_POD: &str = "shop/web-7d9f8c6b54-x2k4p";
+    const DEAD: [(&str, &str); 1] = [("HTTPS_PROXY", "http://10.20.0.2:3999")];
+    const LIVE: [(&str, &str); 1] = [("HTTPS_PROXY", PROXY)];
+
+    /// One process fails at a dead proxy, and then another is served.
+    fn with_sibling(events: Events, old: Value, new: Value) -> Events {
+        let events = events.process("app", old, &DEAD).dial("10.20.0.2:3999", "refused");
+        events.process("app", new, &LIVE).request("quay.io:443", "served")
+    }
+
+    fn is_open(events: &Events) -> bool {
+        events.analyse(|analysis| {
+            let fault = analysis.faults.iter().find(|fault| fault.attempt.peer().is_some()).unwrap();
+            fault.resolution.is_none()
+        })
+    }
+
+    #[test]
+    fn a_run_with_other_variables_resolves_nothing_while_the_line_is_in_the_files() {
+        let unit = json!({"unit": "app.service"});
+        let events = with_sibling(Events::new().drop_in("app.service", &DEAD), unit.clone(), unit);
+        assert!(is_open(&events));
+        assert!(is_open(&events.clone().drop_in("app.service", &[DEAD[0], ("NO_PROXY", "a.example")])));
+        assert!(!is_open(&events.drop_in("app.service", &LIVE)));
+    }
+
+    #[test]
+    fn another_cron_job_of_the_same_program_resolves_nothing() {
+        let job = |events: Events, name: &str, variables: &[(&str, &str)]| {
+            events.file("cron-job", &format!("{name}/app"), (&format!("/etc/cron.d/{name}"), "crontab"), variables)
+        };
+        let by_cron = json!({"unit": "cron.service", "parents": ["sh", "cron"]});
+        let events = with_sibling(job(job(Events::new(), "bad", &DEAD), "good", &LIVE), by_cron.clone(), by_cron);
+        assert!(is_open(&events));
+        assert!(is_open(&job(events, "bad", &[DEAD[0], ("NO_PROXY", "a.example")])));
+    }
+
+    #[test]
+    fn a_faulty_pod_that_is_seen_again_is_open_until_it_falls_silent() {
+        let old = json!({"pod": OLD_POD});
+        assert!(is_open(&with_sibling(Events::new(), old.clone(), old.clone())));
+        let rollout = with_sibling(Events::new(), old, json!({"pod": "shop/web-66bc5c957d-bcdfg"}));
+        assert!(!is_open(&rollout));
+        let seen = rollout.connection(json!({"process": 1, "peer": "10.96.0.9:80", "outcome": "connected"}));
+        let seen = seen.request("quay.io:443", "served");
+        assert!(is_open(&seen));
+        let later = json!({"time": 700_000_000, "peer": "10.96.0.9:80", "outcome": "connected"});
+        assert!(!is_open(&seen.connection(later)));
+    }
+
+    #[test]
+    fn each_pod_of_a_stateful_set_must_be_replaced() {
+        let pods = ["shop/db-0", "shop/db-1"];
+        assert!(!is_resolved(&pods, &["shop/db-1"]));
+        assert!(is_resolved(&pods, &pods));
+    }
+}

@@ -1,0 +1,158 @@
+//! The evidence that the node's network has a proxy: files, processes, and peers that open tunnels.
+
+use proxytrace_core::{
+    catalog::ports,
+    event::{Assignment, Outcome, Protocol},
+    proxy::{Garble, ProxyUrl, Variable, Variables},
+    target::{Host, Target, is_private},
+};
+
+use super::{
+    actors::{Actor, Source},
+    cluster::ClusterScope,
+};
+use crate::model::{ConnectionKey, Model};
+
+const MAX_KNOWN: usize = 32;
+const MAX_PEERS: usize = 4;
+
+/// Where a proxy is named.
+#[derive(Clone, Copy)]
+pub enum Mention<'a> {
+    Line(&'a Assignment),
+    /// The shell that started proxytrace.
+    Invoker,
+    Process(&'a Actor<'a>),
+    /// Nowhere, but it took this actor to the outside.
+    Traffic(&'a Actor<'a>),
+}
+
+/// How far a mention can be believed, the best first. Anyone can call anything a proxy.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Standing {
+    /// The node's own files or processes name it.
+    Node,
+    /// A person's login or files name it, or the node uses it. It may be suggested, for a person to confirm.
+    Hint,
+    /// A workload's or a user's program names it, which is no evidence that the node's own need one.
+    Tenant,
+}
+
+/// A proxy that is known somewhere on the node.
+pub struct KnownProxy<'a> {
+    pub url: ProxyUrl,
+    pub mention: Mention<'a>,
+    pub standing: Standing,
+    /// The list that is set beside it.
+    pub list: String,
+}
+
+impl KnownProxy<'_> {
+    /// Whether its line may never take effect, or it is only a hint.
+    pub fn is_uncertain(&self) -> bool {
+        self.standing == Standing::Hint || matches!(self.mention, Mention::Line(line) if !line.value().takes_effect())
+    }
+
+    /// Whether it serves a package manager, and would serve nobody else.
+    pub fn is_package_cache(&self) -> bool {
+        let is_key = matches!(self.mention, Mention::Line(line) if line.variable.is_key());
+        is_key && self.url.ports() == [ports::PACKAGE_CACHE]
+    }
+}
+
+/// Each proxy that a setting names, once, with the most telling place.
+pub fn in_settings<'a>(model: &'a Model, actors: &'a [Actor<'a>]) -> Vec<KnownProxy<'a>> {
+    let mut known = Vec::new();
+    for settings in model.settings.values() {
+        let standing = if settings.consumer.is_users() { Standing::Hint } else { Standing::Node };
+        let certain = settings.effective().filter(|line| !line.uncertain);
+        let beside: Variables = certain.map(|line| line.variable.clone()).collect();
+        for line in settings.effective().chain(settings.assignments.iter().filter(|line| !line.cancelled)) {
+            learn(&mut known, &line.variable, Mention::Line(line), standing, &beside);
+        }
+    }
+    for variables in model.options.dropped.iter().chain([&model.options.shell]) {
+        for (variable, _) in variables.proxies() {
+            learn(&mut known, variable, Mention::Invoker, Standing::Node, variables);
+        }
+    }
+    let mut seen: Vec<&Actor> = actors.iter().filter(|actor| actor.source == Source::Process).collect();
+    seen.sort_by_key(|actor| standing_of(actor));
+    for actor in seen {
+        for (variable, _) in &actor.proxies {
+            let mention =
+                actor.origin(variable).filter(|_| variable.is_key()).map_or(Mention::Process(actor), Mention::Line);
+            learn(&mut known, variable, mention, standing_of(actor), &actor.variables);
+        }
+    }
+    known
+}
+
+fn standing_of(actor: &Actor) -> Standing {
+    if actor.process.is_privileged() {
+        return Standing::Node;
+    }
+    if actor.program.is_shell && !actor.process.is_contained() { Standing::Hint } else { Standing::Tenant }
+}
+
+fn learn<'a>(
+    known: &mut Vec<KnownProxy<'a>>,
+    variable: &Variable,
+    mention: Mention<'a>,
+    standing: Standing,
+    beside: &Variables,
+) {
+    if variable.garble().is_some_and(Garble::spoils_address) {
+        return;
+    }
+    // The proxy for one host may be a tunnel to just that.
+    let Some(url) = variable.url().filter(|url| url.target.is_some() && variable.scope().is_none()) else { return };
+    let is_told = |known: &KnownProxy| {
+        known.url == url && known.standing <= standing && (!known.is_uncertain() || standing != Standing::Node)
+    };
+    if known.len() >= MAX_KNOWN || known.iter().any(is_told) {
+        return;
+    }
+    let list = beside.first_of(&["NO_PROXY", "no_proxy"]).filter(|list| list.garble().is_none());
+    let list = list.map_or("", |list| list.value());
+    known.push(KnownProxy { url, mention, standing, list: list.to_owned() });
+}
+
+/// The peers that no setting names, and that have served the outside.
+pub fn in_traffic<'a>(
+    model: &Model,
+    actors: &'a [Actor<'a>],
+    cluster: &ClusterScope,
+    is_named: impl Fn(&ConnectionKey) -> bool,
+) -> Vec<KnownProxy<'a>> {
+    let mut known: Vec<KnownProxy> = Vec::new();
+    let mut tried = foldhash::HashSet::default();
+    for (key, tally) in model.connections.iter().filter(|(key, _)| key.outcome == Outcome::Served) {
+        let request =
+            key.request.as_ref().filter(|request| matches!(request.protocol, Protocol::Connect | Protocol::Http));
+        let Some(target) = request.and_then(|request| request.target.as_ref()) else { continue };
+        let Some(process) = model.process(key.process).filter(|process| !process.is_contained()) else { continue };
+        if known.len() == MAX_PEERS || tried.contains(&(key.peer, key.process)) {
+            continue;
+        }
+        let is_itself = Some(&target.host) == key.name.as_ref() || target.host.address() == Some(key.peer.ip());
+        if is_itself
+            || target.host.address().is_some_and(is_private)
+            || cluster.classify(target, None, process).is_some()
+        {
+            continue;
+        }
+        tried.insert((key.peer, key.process));
+        let Some(actor) = actors.iter().find(|actor| actor.is_running() && actor.process.id == key.process) else {
+            continue;
+        };
+        let host = key.name.clone().filter(Host::is_plain).unwrap_or(Host::Address(key.peer.ip()));
+        let target = Some(Target::new(host, key.peer.port()));
+        let url = ProxyUrl { scheme: None, target, has_credentials: tally.credentials, flaws: Vec::new() };
+        if !is_named(key) && known.iter().all(|known| known.url != url) {
+            let standing = if process.is_privileged() { Standing::Hint } else { Standing::Tenant };
+            known.push(KnownProxy { url, mention: Mention::Traffic(actor), standing, list: String::new() });
+        }
+    }
+    known
+}

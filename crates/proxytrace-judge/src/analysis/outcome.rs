@@ -1,0 +1,187 @@
+//! What the findings and the gaps of one node amount to.
+
+use proxytrace_core::{
+    event::Overrides,
+    proxy::{list::Entry, login},
+};
+use serde::Serialize;
+use strum::VariantNames;
+
+use super::{
+    gaps::{Gap, Subject},
+    mistakes::{Accusation, Mistake},
+    verdict::{Code, Severity},
+};
+
+/// `summary.outcome`. Of several nodes or findings, the greatest counts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Outcome {
+    /// There was something to judge, all of it was judged, and nothing is wrong.
+    #[default]
+    Clean,
+    /// Things failed, and all of them for other reasons.
+    Innocent,
+    /// No fault was found, and one could be hiding.
+    Inconclusive,
+    /// An error or a warning blames a setting or the proxy.
+    Faults,
+}
+
+/// All that decides an outcome. A gap enters only through [`Self::add_gaps`], so `--allow` meets each.
+#[derive(Clone, Debug, Default)]
+pub struct Account {
+    /// The outcome if there were no gap.
+    pub of_findings: Outcome,
+    allowances: Vec<GapAllowance>,
+    gaps: Vec<Gap>,
+    allowed_gaps: Vec<Gap>,
+}
+
+impl Account {
+    pub fn new(overrides: &Overrides, mistakes: &[Mistake]) -> Self {
+        let accusations = mistakes.iter().flat_map(|mistake| &mistake.accusations);
+        Self {
+            of_findings: accusations.map(of_accusation).max().unwrap_or(Outcome::Clean),
+            // The other allowances are those of findings.
+            allowances: overrides.allow.iter().filter_map(|text| GapAllowance::parse(text)).collect(),
+            gaps: Vec::new(),
+            allowed_gaps: Vec::new(),
+        }
+    }
+
+    pub fn add_gaps(&mut self, gaps: impl IntoIterator<Item = Gap>) {
+        for gap in gaps {
+            if self.allowances.iter().any(|allowance| allowance.covers(&gap)) {
+                self.allowed_gaps.push(gap);
+            } else {
+                self.gaps.push(gap);
+            }
+        }
+    }
+
+    /// Where a fault could be hiding.
+    pub fn gaps(&self) -> &[Gap] {
+        &self.gaps
+    }
+
+    /// The gaps that the user accepts.
+    pub fn allowed_gaps(&self) -> &[Gap] {
+        &self.allowed_gaps
+    }
+
+    /// Faults outweigh gaps, and gaps outweigh an acquittal.
+    pub fn outcome(&self) -> Outcome {
+        if self.gaps.is_empty() {
+            return self.of_findings;
+        }
+        self.of_findings.max(Outcome::Inconclusive)
+    }
+}
+
+fn of_accusation(accusation: &Accusation) -> Outcome {
+    if accusation.resolution().is_some() {
+        return Outcome::Clean;
+    }
+    if accusation.identity.code == Code::NotTheProxy {
+        return Outcome::Innocent;
+    }
+    // It blames nobody. Its gap rules out an all-clear, unless the user accepts that.
+    if accusation.identity.code == Code::UnexplainedFailure {
+        return Outcome::Clean;
+    }
+    if accusation.lead().severity > Severity::Note { Outcome::Faults } else { Outcome::Clean }
+}
+
+/// `--allow NAME[:SUBJECT]`, where NAME is a gap's.
+#[derive(Clone, Debug)]
+pub struct GapAllowance {
+    name: &'static str,
+    subject: Option<String>,
+}
+
+impl GapAllowance {
+    /// `None` if no gap has that name.
+    pub fn parse(text: &str) -> Option<Self> {
+        let (name, subject) = match text.split_once(':') {
+            Some((name, subject)) => (name, Some(without_secrets(subject))),
+            None => (text, None),
+        };
+        let name = Gap::VARIANTS.iter().find(|known| **known == name)?;
+        Some(Self { name, subject })
+    }
+
+    /// As a trace stores it.
+    pub fn spelled(&self) -> String {
+        match &self.subject {
+            Some(subject) => format!("{}:{subject}", self.name),
+            None => self.name.to_owned(),
+        }
+    }
+
+    fn covers(&self, gap: &Gap) -> bool {
+        if gap.name() != self.name {
+            return false;
+        }
+        let Some(allowed) = &self.subject else { return true };
+        match gap.subject() {
+            Some(Subject::Target(target)) => Entry::new(allowed).covers_target(target),
+            Some(Subject::File(problem)) => is_within(&problem.path, allowed) || problem.place() == *allowed,
+            Some(Subject::Program(name)) => name == allowed,
+            None => false,
+        }
+    }
+}
+
+/// Of a URL, only the host is kept.
+fn without_secrets(subject: &str) -> String {
+    let masked = login::mask_in_list(subject);
+    if !subject.contains("://") {
+        return masked.to_string();
+    }
+    Entry::all(&masked).first().map_or(login::MASK.to_owned(), |entry| entry.text.to_string())
+}
+
+/// Whether `path` is `allowed`, or lies in that folder.
+fn is_within(path: &str, allowed: &str) -> bool {
+    let plain = |path| std::path::Path::new(str::trim_start_matches(path, "./"));
+    !allowed.is_empty() && plain(path).starts_with(plain(allowed))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proxytrace_core::{event::Problem, target::Target};
+
+    fn outcome(allow: &str, gap: &Gap) -> Outcome {
+        let overrides = Overrides { allow: vec![allow.to_owned()], ..Overrides::default() };
+        let mut account = Account::new(&overrides, &[]);
+        account.add_gaps([gap.clone()]);
+        account.outcome()
+    }
+
+    #[test]
+    fn an_allowance_covers_only_its_own_gap() {
+        let file = Gap::UnreadFile(Problem::new("./deploy/flux/app.yaml", "why").at(3));
+        for allow in [
+            "unread-file",
+            "unread-file:./deploy/flux/app.yaml:3",
+            "unread-file:deploy/flux",
+            "unread-file:./deploy/flux/app.yaml",
+        ] {
+            assert_eq!(outcome(allow, &file), Outcome::Clean, "{allow}");
+        }
+        for allow in ["no-proxy", "proxy-refused", "unread-file:deploy/fl", "unread-file:./deploy/flux/app.yaml:4"] {
+            assert_eq!(outcome(allow, &file), Outcome::Inconclusive, "{allow}");
+        }
+        let proxy = Gap::SilentProxy(Target::from_authority("proxy.example:3128").unwrap());
+        assert_eq!(outcome("silent-proxy:http://user:secret@proxy.example:3128/path", &proxy), Outcome::Clean);
+        assert_eq!(outcome("silent-proxy:other.example", &proxy), Outcome::Inconclusive);
+    }
+
+    #[test]
+    fn an_allowance_is_stored_without_a_login_or_a_path() {
+        let allowance = GapAllowance::parse("unreached:https://user:secret@host.example/token").unwrap();
+        assert!(!allowance.spelled().contains("secret") && !allowance.spelled().contains("token"));
+    }
+}

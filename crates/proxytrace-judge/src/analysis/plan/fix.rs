@@ -1,0 +1,274 @@
+//! What the plan stage hands on.
+
+use std::sync::Arc;
+
+use proxytrace_core::{
+    catalog::{Impact, Manager, Setup},
+    event::{Assignment, Reference, Syntax},
+    proxy::{Garble, Tool, Variable, Variables},
+    target::{Host, Target},
+};
+
+use crate::analysis::{
+    actors::Actor,
+    verdict::{Replay, Safety},
+};
+
+/// What can be done about a mistake.
+pub enum Proposal<'a> {
+    Fix(Fix<'a>),
+    /// The one fix that there is would not help, or would harm.
+    Withheld(Withheld, Vec<Caveat>),
+    /// No value can help.
+    Nothing,
+}
+
+/// Why a fix is not offered.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Withheld {
+    ChangesNothing,
+    RepairsNothing,
+    /// The addresses that it would hold are not the node's.
+    Renumbered,
+    /// So many connections that worked would take another route.
+    Reroutes(u64),
+    /// The proxy that it would set was seen to fail in the same way for others.
+    ProxyFails,
+    /// It would replace a value that holds other text.
+    Garbled,
+    /// The list that it would replace was not read whole.
+    ListUnread,
+}
+
+/// The edits and restarts that mend one mistake.
+#[derive(Default)]
+pub struct Fix<'a> {
+    pub changes: Vec<Change<'a>>,
+    /// To take after the changes, in this order.
+    pub steps: Vec<Step<'a>>,
+    pub caveats: Vec<Caveat>,
+    pub replay: Option<Replay>,
+}
+
+/// One variable's new value in one place.
+pub struct Change<'a> {
+    pub actor: &'a Actor<'a>,
+    pub place: Place<'a>,
+    pub name: String,
+    pub value: Arc<str>,
+    /// The value holds pieces that the file's reader must still expand.
+    pub has_unknown_pieces: bool,
+}
+
+/// Where a change is made.
+#[derive(Clone, Copy)]
+pub enum Place<'a> {
+    Line(&'a Assignment),
+    NewLine {
+        path: &'a str,
+        syntax: Syntax,
+    },
+    /// Wherever the actor gets its variables, which is no file on the node.
+    Environment,
+    /// In the options that Java is started with, which this line may hold.
+    Options(Option<&'a Assignment>),
+    /// In the ConfigMap or Secret that the pod takes the variable from.
+    Object(&'a Reference),
+    /// In the tool that writes the actor's files.
+    Managed(Owner<'a>),
+}
+
+/// A tool that writes settings, and would undo an edit of them.
+#[derive(Clone, Copy, Debug)]
+pub enum Owner<'a> {
+    Distribution(&'static Manager),
+    /// One that the file's header names.
+    Named(&'a str),
+    /// One that writes this file of a program's keys.
+    OfFile {
+        tool: &'a str,
+        path: &'a str,
+    },
+    /// The daemon's own store of options.
+    SnapOptions,
+}
+
+/// A command that makes changes take effect.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Step<'a> {
+    /// Makes the init under this root read its unit files again.
+    Reload {
+        root: Option<&'a str>,
+    },
+    /// Restarts a unit, if it runs.
+    Restart {
+        unit: &'a str,
+        root: Option<&'a str>,
+    },
+    SetDaemonSet {
+        name: &'a str,
+        variables: Variables,
+        has_admin_kubeconfig: bool,
+    },
+    /// `owner` is such as `deployment/web`.
+    SetEnv {
+        namespace: &'a str,
+        owner: String,
+        container: Option<&'a str>,
+        variables: Variables,
+    },
+    RollOut {
+        namespace: &'a str,
+        owner: String,
+    },
+}
+
+/// What someone who follows a fix must know.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Caveat {
+    /// Restarting this unit stops that.
+    Stops(String, Impact),
+    /// This unit is not the cluster's, and nothing is known of its restart.
+    StopsUnit(String),
+    /// This unit has not been seen to fail, or must not be interrupted, so it gets the value at its next start.
+    NotRestarted(String),
+    RestartsStaticPods,
+    RestartsDaemonSet(String),
+    /// A static pod's manifest is right, and its pod was not replaced.
+    PodNotReplaced,
+    LogInAgain,
+    NextCronRun,
+    /// A container keeps the variables that it was made with.
+    RecreateContainer,
+    ReplacesPods(String),
+    /// Only the pod's name says that this is its owner.
+    InferredOwner(String),
+    /// The container's name is not known, so the command changes all those of this owner.
+    EveryContainer(String),
+    /// Only a user's settings, or traffic, name the new proxy.
+    UnconfirmedProxy,
+    /// This unit's proxy comes from something that is not read, such as a script.
+    UnknownSource(String),
+    /// A line's value is not known, and its syntax has no way to add to it.
+    KeepUnknownValue,
+    /// The value has placeholders for a user and a password.
+    Credentials,
+    GuessedUrl,
+    /// A line's proxy comes from a command, which may choose among several.
+    UnknownProxy,
+    /// What takes its proxy from no file of the node does not move.
+    KeepOldProxy,
+    /// This package manager has no list, so it asks the proxy for the company's own mirrors too.
+    ProxiesMirrors(Tool),
+    /// This package manager has no list, and these repositories of its own must stay direct.
+    CannotExempt(Tool, Vec<Host>),
+    /// The node's files name these mirrors, so they stay direct.
+    KeepsDirect(Vec<Host>),
+    /// The node's files name these, and nothing shows whether they lie inside.
+    ProxiesUnknown(Vec<Host>),
+    /// The list has this word, which is no entry. It is written back as it is.
+    KeepsEntry(String),
+    /// The list has this word, which is no entry and cannot be written back.
+    CannotKeepEntry(String),
+    /// The variable with this name and place holds text that a new value would remove.
+    Garbled(String, Garble),
+    /// No request through this proxy was seen to work.
+    Unchecked(Target),
+    /// This proxy asked others for a login, and the value has none.
+    NeedsLogin(Target),
+    /// A line's login was written for the old proxy.
+    DropsLogin,
+    NoPodRange,
+    /// There are too many nodes to list each.
+    UnlistedNodes,
+    /// This entry would have rerouted that target, which works through the proxy.
+    LeftOut(String, Target),
+    /// This very run of an installer failed, on a node that had no cluster.
+    HalfBuilt(&'static Setup),
+    /// The distribution's own words on what would undo the change.
+    UndoneBy(&'static str),
+}
+
+impl Caveat {
+    /// For a variable that no new value may replace.
+    pub(super) fn of_other_text(variable: &Variable, line: Option<&Assignment>) -> Option<Self> {
+        let garble = variable.garble().filter(|garble| garble.holds_other_text())?;
+        let place = line.map(|line| format!(" at {}", line.location())).unwrap_or_default();
+        Some(Self::Garbled(format!("{}{place}", variable.full_name()), garble))
+    }
+
+    fn safety(&self) -> Safety {
+        match self {
+            Self::Stops(..)
+            | Self::StopsUnit(_)
+            | Self::RestartsStaticPods
+            | Self::RestartsDaemonSet(_)
+            | Self::ReplacesPods(_) => Safety::Disruptive,
+            Self::PodNotReplaced
+            | Self::UnknownSource(_)
+            | Self::KeepUnknownValue
+            | Self::Credentials
+            | Self::RecreateContainer
+            | Self::InferredOwner(_)
+            | Self::EveryContainer(_)
+            | Self::UnconfirmedProxy
+            | Self::UnknownProxy
+            | Self::CannotExempt(..)
+            | Self::CannotKeepEntry(_)
+            | Self::Garbled(..)
+            | Self::NeedsLogin(_)
+            | Self::GuessedUrl => Safety::Manual,
+            Self::NotRestarted(_)
+            | Self::LogInAgain
+            | Self::NextCronRun
+            | Self::KeepOldProxy
+            | Self::ProxiesMirrors(_)
+            | Self::NoPodRange
+            | Self::KeepsDirect(_)
+            | Self::ProxiesUnknown(_)
+            | Self::KeepsEntry(_)
+            | Self::Unchecked(_)
+            | Self::DropsLogin
+            | Self::UnlistedNodes
+            | Self::LeftOut(..)
+            | Self::HalfBuilt(_)
+            | Self::UndoneBy(_) => Safety::Safe,
+        }
+    }
+}
+
+impl Place<'_> {
+    /// Whether it is in a file of the node that a person may edit.
+    pub fn is_in_file(self) -> bool {
+        matches!(self, Self::Line(_) | Self::NewLine { .. })
+    }
+}
+
+impl<'a> Fix<'a> {
+    /// The gravest risk among its parts.
+    pub fn safety(&self) -> Safety {
+        if self.changes.iter().any(|change| !change.place.is_in_file()) {
+            return Safety::Manual;
+        }
+        self.caveats.iter().map(Caveat::safety).max().unwrap_or(Safety::Safe)
+    }
+
+    /// Whether it asks for nothing.
+    pub(super) fn is_empty(&self) -> bool {
+        self.changes.is_empty() && self.steps.is_empty() && self.caveats.is_empty()
+    }
+
+    /// Adds a step, once.
+    pub(super) fn add_step(&mut self, step: Step<'a>) {
+        if !self.steps.contains(&step) {
+            self.steps.push(step);
+        }
+    }
+
+    /// Adds a caveat, once.
+    pub(super) fn warn(&mut self, caveat: Caveat) {
+        if !self.caveats.contains(&caveat) {
+            self.caveats.push(caveat);
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! New values for a program's own keys, in the form that it reads, and where they go.
+
+use proxytrace_core::{
+    dialect::{Route, java},
+    event::Syntax,
+    proxy::{NoProxyList, Tool, Variable, Variables, list::Entry},
+    target::Scheme,
+};
+
+use super::{
+    fix::{Change, Owner, Place},
+    request::Request,
+};
+use crate::analysis::{actors::Actor, attempts::Attempt, causes::Remedy};
+
+const MAX_HOSTS: usize = 32;
+
+/// The keys that the request sets. `list` is the whole `NO_PROXY` that a program without keys would get.
+pub fn values(request: &Request, list: Option<&str>) -> Vec<Variable> {
+    let Remedy::SetKeys { keys, exempts } = &request.remedy else { return Vec::new() };
+    let mut keys = keys.clone();
+    let proxied = || request.accused().filter(|attempt| attempt.proxy.is_some()).take(MAX_HOSTS);
+    match *exempts {
+        Some(tool) if tool.list_key().is_some() => {
+            keys.extend(own_list(request.actor, tool, list.unwrap_or_default(), proxied()));
+        }
+        Some(tool) => keys.extend(proxied().filter_map(|attempt| direct_key(tool, attempt))),
+        None => {}
+    }
+    keys
+}
+
+/// The key that sends this attempt's host direct.
+fn direct_key(tool: Tool, attempt: &Attempt) -> Option<Variable> {
+    let url = attempt.url()?;
+    if let Some((own, _)) = attempt.naming().filter(|(key, _)| key.is_scoped_to(&url)) {
+        return Some(own.rewritten(tool.direct_value()?));
+    }
+    let scope = if tool == Tool::Git { url.to_string() } else { url.target.host.to_string() };
+    // What is set for `http` serves `https` too.
+    Variable::key(tool, tool.proxy_key(Scheme::Http), tool.direct_value()?)?.scoped(&scope)
+}
+
+/// What the key holds now, then the entries that it lacks, then each host that those still would not exempt.
+fn own_list<'a>(
+    actor: &Actor,
+    tool: Tool,
+    list: &str,
+    proxied: impl Iterator<Item = &'a Attempt<'a>>,
+) -> Option<Variable> {
+    let separator = if tool == Tool::Java { "|" } else { "," };
+    let spell = |entry: &Entry| if tool == Tool::Java { java::patterns(entry) } else { vec![entry.text.clone()] };
+    let old = actor.variables.list_key(tool).map_or("", Variable::value);
+    let mut words: Vec<String> = old.split([',', '|']).map(|word| word.trim().to_owned()).collect();
+    words.retain(|word| !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || ".-_:/[]*".contains(c)));
+    words.extend(NoProxyList::parse(list).entries().iter().flat_map(spell));
+    let key = |words: &[String]| {
+        Variable::key(tool, tool.list_key()?, &proxytrace_core::text::distinct(words.to_vec()).join(separator))
+    };
+    for attempt in proxied {
+        let after: Variables = actor.variables.iter().cloned().chain(key(&words)).collect();
+        let host = attempt.target.as_ref().map(|target| &target.host).filter(|host| host.is_plain());
+        if let Some(host) = host.filter(|_| attempt.route_with(&after) == Some(Route::Proxy)) {
+            words.extend(spell(&Entry::new(&host.to_string())));
+        }
+    }
+    key(&words)
+}
+
+/// The edits that give the actor these keys.
+pub fn changes<'a>(actor: &'a Actor<'a>, keys: &[Variable]) -> Vec<Change<'a>> {
+    let mut changes = Vec::new();
+    for key in keys.iter().filter(|key| !actor.variables.iter().any(|own| own == *key)) {
+        let place = place(actor, key);
+        let mut add = |name: String, value: String| {
+            changes.push(Change { actor, place, name, value: value.into(), has_unknown_pieces: false });
+        };
+        match key.url() {
+            Some(url) if key.tool() == Some(Tool::Java) => {
+                let Some(proxy) = url.target else { continue };
+                add(key.name().to_owned(), proxy.host.to_string());
+                add(key.name().replace("Host", "Port"), proxy.port.unwrap_or_default().to_string());
+            }
+            Some(url) => add(key.full_name(), url.tidy(None).unwrap_or_default()),
+            None => add(key.full_name(), key.value().to_owned()),
+        }
+    }
+    changes
+}
+
+/// The key's own line or, for a new one, the file of the key that is read last.
+pub fn place<'a>(actor: &'a Actor<'a>, key: &Variable) -> Place<'a> {
+    if key.tool() == Some(Tool::Java) {
+        let mut own = actor.variables.iter().filter(|own| own.is_key());
+        return Place::Options(own.find_map(|own| actor.origin(own)));
+    }
+    let lines = &actor.process.own_settings.lines;
+    let own = lines.iter().find(|line| line.variable.is_same_setting(key));
+    match (own, lines.last()) {
+        (_, Some(last)) if last.syntax == Syntax::SnapState => Place::Managed(Owner::SnapOptions),
+        (Some(own), _) => Place::Line(own),
+        (None, Some(last)) => Place::NewLine { path: &last.path, syntax: last.syntax },
+        (None, None) => Place::Environment,
+    }
+}

@@ -1,0 +1,56 @@
+//! The registries and repositories that the node's files name. An audit sees no traffic to them, and a watch may miss it.
+
+use proxytrace_core::{
+    catalog::{Role, mirrors::INNER_LABELS},
+    dialect::{Client, Route},
+    event::{Mirror, MirrorKind, Stage},
+    proxy::Variables,
+    target::{Host, Scheme, Url, is_private},
+};
+
+use crate::analysis::{actors::Actor, context::Context};
+
+/// Those that the actor reaches directly today, and would send to a proxy if it had the variables `after`.
+pub fn rerouted<'a>(context: &Context<'a>, actor: &Actor, after: &Variables) -> Vec<&'a Mirror> {
+    let before = context.acted_on(actor);
+    let moves = |mirror: &Mirror, scheme| {
+        let url = Url { scheme, target: mirror.host.clone().into() };
+        let route = |variables| Client::Go.decide(variables, &url).map(|decision| decision.route());
+        route(&before) == Some(Route::Direct) && route(after) == Some(Route::Proxy)
+    };
+    let used = context.model.node.mirrors.iter().filter(|mirror| uses(actor, mirror.kind));
+    let inside = used.filter(|mirror| !context.cluster.is_excluded(&mirror.host));
+    inside.filter(|mirror| moves(mirror, Scheme::Https) || moves(mirror, Scheme::Http)).collect()
+}
+
+fn uses(actor: &Actor, kind: MirrorKind) -> bool {
+    if actor.process.is_contained() || actor.is_spec() {
+        return false;
+    }
+    if !actor.is_daemon() {
+        return true;
+    }
+    kind == MirrorKind::Images && (actor.program.is_runtime() || actor.program.role == Role::Supervisor)
+}
+
+/// Whether its direct route is taken to work. A node that has been built has used that route.
+pub fn works_direct(context: &Context, mirror: &Mirror) -> bool {
+    if context.cluster.is_excluded(&mirror.host) {
+        return false;
+    }
+    mirror.is_own || context.model.node.stage != Stage::NotStarted || looks_inner(context, &mirror.host)
+}
+
+fn looks_inner(context: &Context, host: &Host) -> bool {
+    let Some(name) = host.name() else { return host.address().is_some_and(is_private) };
+    // Names under `example` stand for any others.
+    let is_on_internet =
+        psl::suffix(name.as_bytes()).is_some_and(|suffix| suffix.is_known() || suffix.as_bytes() == b"example");
+    if !is_on_internet || !name.contains('.') || name.split(['.', '-']).any(|label| INNER_LABELS.contains(&label)) {
+        return true;
+    }
+    let node = &context.model.node;
+    let proxies = context.proxies.known.iter().filter_map(|known| Some(&known.url.target.as_ref()?.host));
+    let mut of_site = node.names.iter().chain(&node.search_domains).chain(proxies).filter_map(Host::name);
+    of_site.any(|other| psl::domain_str(other).is_some_and(|domain| Some(domain) == psl::domain_str(name)))
+}

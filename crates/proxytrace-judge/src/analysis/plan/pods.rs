@@ -1,0 +1,85 @@
+//! How a pod gets new values: from the ConfigMap or Secret that it takes them from, or by `kubectl set env`.
+
+use proxytrace_core::{
+    catalog,
+    proxy::{Purpose, Variables},
+};
+
+use super::fix::{Caveat, Change, Fix, Place, Step};
+use crate::analysis::{
+    actors::{Actor, Line},
+    context::Context,
+};
+
+/// Moves each change that belongs in another object there.
+pub fn follow_references<'a>(context: &Context<'a>, actor: &Actor, changes: &mut Vec<Change<'a>>) {
+    let Some(spec) = context.model.spec_of(&actor.process) else { return };
+    changes.retain(|change| !replaces_unknown_value(actor, change));
+    // A file has many objects, so its end is no place for a variable. Nor is a Secret's line.
+    for change in changes.iter_mut().filter(|_| actor.is_spec()) {
+        let has_reference = spec.references.iter().any(|reference| reference.variable == change.name);
+        if has_reference || actor.is_live_spec() || matches!(change.place, Place::NewLine { .. }) {
+            change.place = Place::Environment;
+        }
+    }
+    for change in changes.iter_mut().filter(|change| matches!(change.place, Place::Environment)) {
+        if let Some(reference) = spec.references.iter().find(|reference| reference.variable == change.name) {
+            change.place = Place::Object(reference);
+        }
+    }
+}
+
+/// Whether the change would write over a spec's value that is encrypted, or filled in later.
+fn replaces_unknown_value(actor: &Actor, change: &Change) -> bool {
+    let mut lines = actor.effective_lines(Purpose::Exemptions).chain(actor.effective_lines(Purpose::Proxy));
+    let is_unknown = |line: &Line| line.variable.name() == change.name && line.assignment.uncertain;
+    actor.is_spec() && !change.has_unknown_pieces && lines.any(is_unknown)
+}
+
+impl<'a> Fix<'a> {
+    /// What one container needs of a fix for all that share a list, which may be thousands.
+    pub fn part_for(&self, context: &Context, actor: &Actor) -> Self {
+        let own_owner = context.owner_of(actor).unwrap_or_default();
+        let own_namespace = actor.process.pod.as_deref().and_then(|pod| pod.split('/').next()).unwrap_or_default();
+        let mut part = Self { replay: self.replay, ..Self::default() };
+        for change in &self.changes {
+            if change.place.is_in_file() || std::ptr::eq(change.actor, actor) {
+                part.changes.push(Change { name: change.name.clone(), value: change.value.clone(), ..*change });
+            }
+        }
+        let is_own_step = |step: &&Step| match step {
+            Step::SetEnv { namespace, owner, .. } | Step::RollOut { namespace, owner } => {
+                *owner == own_owner && *namespace == own_namespace
+            }
+            _ => true,
+        };
+        part.steps.extend(self.steps.iter().filter(is_own_step).cloned());
+        let is_of_other = |caveat: &Caveat| matches!(caveat, Caveat::ReplacesPods(owner) if *owner != own_owner);
+        part.caveats.extend(self.caveats.iter().filter(|caveat| !is_of_other(caveat)).cloned());
+        part
+    }
+}
+
+/// Adds the command that makes these changes, or that makes the pods take them up.
+pub fn add_commands<'a>(context: &Context<'a>, actor: &'a Actor<'a>, changes: &[Change], fix: &mut Fix<'a>) {
+    let Some((namespace, _)) = actor.process.pod.as_ref().and_then(|pod| pod.split_once('/')) else { return };
+    let Some(owner) = context.owner_of(actor).filter(|owner| catalog::has_pod_template(owner)) else { return };
+    let own = changes.iter().filter(|change| matches!(change.place, Place::Environment));
+    let variables = Variables::from_pairs(own.map(|change| (change.name.as_str(), &*change.value)));
+    let container = actor.process.container.as_deref().filter(|name| !catalog::is_container_id(name));
+    let container = container.or(context.model.spec_of(&actor.process).and_then(|spec| spec.container.as_deref()));
+    if variables.iter().next().is_some() {
+        fix.add_step(Step::SetEnv { namespace, owner: owner.clone(), container, variables });
+        if container.is_none() {
+            fix.warn(Caveat::EveryContainer(owner.clone()));
+        }
+    } else if !changes.iter().any(|change| matches!(change.place, Place::Object(_))) {
+        return;
+    } else if catalog::rolls_out(&owner) {
+        fix.add_step(Step::RollOut { namespace, owner: owner.clone() });
+    }
+    if context.model.spec_of(&actor.process).is_none() {
+        fix.warn(Caveat::InferredOwner(owner.clone()));
+    }
+    fix.warn(Caveat::ReplacesPods(owner));
+}

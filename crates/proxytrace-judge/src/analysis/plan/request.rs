@@ -1,0 +1,191 @@
+//! Whose settings a mistake's fix changes: the accused, and the copies that would bring the mistake back.
+
+use proxytrace_core::{
+    catalog::Role,
+    event::{Assignment, ConsumerKind},
+    proxy::{Purpose, Variable},
+};
+
+use crate::analysis::{
+    actors::Actor,
+    attempts::Attempt,
+    causes::Remedy,
+    context::Context,
+    mistakes::{Accusation, Mistake},
+};
+
+/// One remedy for one actor.
+pub struct Request<'a> {
+    pub actor: &'a Actor<'a>,
+    pub remedy: Remedy<'a>,
+    /// `None` for an actor that only holds a copy of the accused's setting.
+    pub accusation: Option<&'a Accusation<'a>>,
+    /// Its restart or its mended URL would send the proxy a host that works direct, so its list must grow first.
+    pub needs_exemptions: bool,
+}
+
+impl<'a> Request<'a> {
+    /// One that no accusation stands behind.
+    pub fn new(actor: &'a Actor<'a>, remedy: Remedy<'a>) -> Self {
+        Self { actor, remedy, accusation: None, needs_exemptions: false }
+    }
+
+    /// The attempts that it is meant to repair.
+    pub fn accused(&self) -> impl Iterator<Item = &'a Attempt<'a>> {
+        self.accusation.into_iter().flat_map(Accusation::attempts)
+    }
+
+    /// The lines that its root cause names.
+    pub fn blamed_lines(&self) -> &'a [&'a Assignment] {
+        self.accusation.map_or(&[], |accusation| &accusation.cause.lines)
+    }
+
+    /// Whether traffic has shown its actor's fault.
+    pub fn was_observed(&self) -> bool {
+        self.accusation.is_some_and(|accusation| !accusation.identity.is_predicted)
+    }
+
+    /// Whether one of its accused attempts failed.
+    pub fn has_failed(&self) -> bool {
+        self.accused().any(|attempt| attempt.has_failed())
+    }
+
+    /// Whether it sets `NO_PROXY`.
+    pub fn sets_list(&self) -> bool {
+        self.needs_exemptions || matches!(self.remedy, Remedy::Exempt | Remedy::Unexempt(_) | Remedy::AddProxy(_))
+    }
+
+    /// Whether it sets a list for a process whose own is known neither from its environment nor from its files.
+    pub fn would_replace_unread_list(&self) -> bool {
+        let actor = self.actor;
+        if !self.sets_list() || !actor.is_running() || actor.process.environment.is_whole() {
+            return false;
+        }
+        if !actor.comes_from_files() {
+            return true;
+        }
+        let has_own_files = matches!(actor.kind(), Some(ConsumerKind::Unit | ConsumerKind::StaticPod));
+        let files_tell_all = has_own_files && !actor.has_proxy_from_elsewhere();
+        !files_tell_all && actor.effective_lines(Purpose::Exemptions).next().is_none()
+    }
+
+    /// Whether it needs the whole list, for `NO_PROXY` or for a key.
+    pub fn needs_list(&self) -> bool {
+        self.sets_list()
+            || matches!(self.remedy, Remedy::SetKeys { exempts: Some(tool), .. } if tool.list_key().is_some())
+    }
+
+    /// Whether it gives its actor a proxy in a key.
+    pub fn adds_proxy_key(&self) -> bool {
+        matches!(&self.remedy, Remedy::SetKeys { keys, .. } if keys.iter().any(|key| key.url().is_some()))
+    }
+
+    /// Whether it gives its actor a proxy.
+    pub fn adds_proxy(&self) -> bool {
+        matches!(self.remedy, Remedy::AddProxy(_))
+    }
+
+    /// Whether `other` would get the new values too.
+    pub fn reaches(&self, other: &Actor) -> bool {
+        if other.owner == self.actor.owner {
+            return true;
+        }
+        if matches!(self.remedy, Remedy::SetKeys { .. }) {
+            let own = &self.actor.process.own_settings.lines;
+            return other.process.own_settings.lines.iter().any(|line| own.contains(line));
+        }
+        let (Some(own), Some(others)) = (self.actor.settings, other.settings) else { return false };
+        let shares_line = || {
+            let mut lines = self.actor.effective_lines(Purpose::Exemptions);
+            lines.any(|line| other.effective_lines(Purpose::Exemptions).any(|other| other.is_at(line.assignment)))
+        };
+        // A new proxy goes into the actor's own files only.
+        let shares_files = own.consumer == others.consumer || (!self.adds_proxy() && shares_line());
+        shares_files && self.actor.comes_from_files() && other.comes_from_files()
+    }
+}
+
+/// What it takes to mend this mistake.
+pub fn of<'a>(context: &Context<'a>, mistake: &'a Mistake<'a>) -> Vec<Request<'a>> {
+    let mut requests: Vec<Request> = Vec::new();
+    for accusation in &mistake.accusations {
+        let remedy = accusation.cause.remedy.clone();
+        if !matches!(remedy, Remedy::None) {
+            requests.push(Request {
+                actor: accusation.actor(),
+                remedy,
+                accusation: Some(accusation),
+                needs_exemptions: false,
+            });
+        }
+    }
+    let mut copies: Vec<Request> = Vec::new();
+    for holder in context.actors.iter().filter(|actor| actor.is_daemon() || actor.is_login_shell()) {
+        let is_covered = |request: &Request| is_same_consumer(request.actor, holder);
+        if requests.iter().chain(&copies).any(is_covered) {
+            continue;
+        }
+        if let Some(original) = requests.iter().find(|request| has_copy(context, holder, request)) {
+            copies.push(Request::new(holder, original.remedy.clone()));
+        }
+    }
+    // The profile, where a copy began, comes right after the lead.
+    requests.extend(copies);
+    if let Some((_, rest)) = requests.split_first_mut() {
+        rest.sort_by_key(|request| request.actor.kind() != Some(ConsumerKind::Shell));
+    }
+    requests
+}
+
+fn is_same_consumer(first: &Actor, second: &Actor) -> bool {
+    let is_same = first.settings.zip(second.settings).is_some_and(|(first, second)| first.consumer == second.consumer);
+    is_same && first.comes_from_files()
+}
+
+/// Whether `holder`'s files have the setting that `request` changes, and must change with it.
+fn has_copy(context: &Context, holder: &Actor, request: &Request) -> bool {
+    let actor = request.actor;
+    if holder.is_spec() || holder.process.root != actor.process.root || !holder.comes_from_files() {
+        return false;
+    }
+    match &request.remedy {
+        // A URL that is wrong is wrong for everyone.
+        Remedy::Rewrite { old, .. } => !old.is_key() && actor.origin(old).is_some() && has_line_for(holder, old),
+        // A list that is right for another unit stays. An installer's copies go together, or an upgrade parts them.
+        Remedy::Exempt => {
+            is_installers_copy(context, holder) && is_copied_by_installer(actor) && has_same_list(holder, actor)
+        }
+        _ => false,
+    }
+}
+
+fn is_installers_copy(context: &Context, holder: &Actor) -> bool {
+    if holder.is_login_shell() {
+        return context.distribution.shell_copied_by.is_some();
+    }
+    holder.program.role == Role::ControlPlane && holder.kind() == Some(ConsumerKind::StaticPod)
+}
+
+fn is_copied_by_installer(actor: &Actor) -> bool {
+    match actor.program.role {
+        Role::ControlPlane => actor.kind() == Some(ConsumerKind::StaticPod),
+        Role::AddOn => actor.is_daemon(),
+        Role::Installer => actor.comes_from_files(),
+        _ => false,
+    }
+}
+
+fn has_same_list(holder: &Actor, actor: &Actor) -> bool {
+    let mut lists = actor.variables.spellings("no_proxy").peekable();
+    if lists.peek().is_some() {
+        return lists.any(|list| has_line_for(holder, list));
+    }
+    let has_no_list = holder.effective_lines(Purpose::Exemptions).next().is_none();
+    has_no_list && actor.proxies.iter().any(|(variable, _)| has_line_for(holder, variable))
+}
+
+/// Whether a line that takes effect gives this value, by more than a guess.
+fn has_line_for(holder: &Actor, variable: &Variable) -> bool {
+    let mut lines = holder.effective_lines(variable.purpose());
+    lines.any(|line| line.gives(variable) && !line.variable.value().is_empty())
+}

@@ -1,0 +1,131 @@
+//! The fixes that give a node one proxy: those that move its settings there, and those that set up what has none.
+
+use proxytrace_core::{
+    catalog::{self, Role},
+    event::{ConsumerKind, MirrorKind, Settings, Stage, Syntax},
+    proxy::{ProxyUrl, Tool, Variable},
+    target::{Host, Scheme},
+};
+
+use super::{
+    edits,
+    fix::{Caveat, Fix, Place},
+    list, mirrors, moves,
+    request::Request,
+    restarts,
+    traffic::Traffic,
+    wish::{Task, Wish, change, is_in_use},
+};
+use crate::{
+    analysis::{
+        actors::{self, Actor},
+        causes::Remedy,
+        context::{Context, Moment},
+    },
+    model::Model,
+};
+
+/// Plans for the wish, and lends each fix to `read`.
+pub fn plan<T>(model: &Model, wish: &Wish, mut read: impl FnMut(&Context, Task, Fix) -> T) -> Vec<T> {
+    let running = actors::all(model);
+    let on_node = model.settings.values().filter(|settings| settings.consumer.root.is_none());
+    let holders: Vec<Actor> = on_node.map(actors::of_files).collect();
+    let context = Context::new(model, &running, Moment::Final);
+    let mut tasks = moves::all(&context, &holders, wish);
+    tasks.extend(set_ups(&context, &holders, wish));
+    for (_, fix) in tasks.iter_mut().filter(|(_, fix)| fix.changes.iter().any(|change| change.value.contains("://"))) {
+        fix.caveats.extend(wish.url.target.clone().map(Caveat::Unchecked));
+    }
+    tasks.into_iter().map(|(task, fix)| read(&context, task, fix)).collect()
+}
+
+fn set_ups<'a>(context: &Context<'a>, holders: &'a [Actor<'a>], wish: &Wish) -> Vec<(Task<'a>, Fix<'a>)> {
+    let pulls_images = |holder: &&Actor| holder.program.is_runtime() || holder.program.role == Role::Supervisor;
+    let runtimes = holders.iter().filter(|holder| holder.unit.is_some()).filter(pulls_images);
+    let mut chosen: Vec<&Actor> = runtimes.filter(|holder| is_in_use(context, holder)).collect();
+    let lacks_proxy = |holder: &Actor| !holder.has_proxy() && !holder.gives_runtime_a_proxy();
+    let is_unbuilt = context.model.node.stage == Stage::NotStarted;
+    let is_fresh = !holders.iter().any(moves::has_node_proxy)
+        || (is_unbuilt
+            && chosen.iter().any(|holder| holder.settings.is_some_and(has_unit_file) && lacks_proxy(holder)));
+    let is_login =
+        |holder: &&Actor| holder.is_login_shell() && holder.settings.is_some_and(|own| !own.consumer.is_users());
+    chosen.extend(holders.iter().filter(is_login));
+
+    let mut requests = Vec::new();
+    for holder in chosen {
+        let is_installed = holder.settings.is_some_and(has_unit_file);
+        if lacks_proxy(holder) && (is_fresh || is_installed) {
+            requests.push(Request::new(holder, Remedy::AddProxy(wish.url.clone())));
+        } else if holder.has_proxy() && (is_fresh || wish.has_ranges) {
+            requests.push(Request::new(holder, Remedy::Exempt));
+        }
+    }
+    let list = list::build(context, &requests.iter().collect::<Vec<_>>(), &Traffic::new(&[], &[]));
+    let mut all = Vec::new();
+    for request in &requests {
+        let changes = edits::changes(context, request, Some(&list.value));
+        if changes.is_empty() {
+            continue;
+        }
+        let mut fix = Fix::default();
+        restarts::add(context, request, changes, &mut fix);
+        // The user has named it.
+        fix.caveats.retain(|caveat| *caveat != Caveat::UnconfirmedProxy);
+        fix.caveats.extend(list.caveats.iter().cloned());
+        restarts::finish(context, &[], &mut fix);
+        all.push((Task::SetUp(request.actor), fix));
+    }
+    for holder in holders.iter().filter(|holder| is_fresh && !holder.has_proxy()) {
+        let fix = of_package_manager(context, holder, &wish.url, &list.value);
+        all.extend(fix.map(|fix| (Task::SetUp(holder), fix)));
+    }
+    all
+}
+
+/// The runtime of a node that has none yet is only expected, which its program's name marks.
+fn has_unit_file(settings: &Settings) -> bool {
+    settings.consumer.kind == ConsumerKind::Unit && settings.program.is_none()
+}
+
+fn of_package_manager<'a>(context: &Context<'a>, actor: &'a Actor<'a>, url: &ProxyUrl, list: &str) -> Option<Fix<'a>> {
+    let (path, syntax) = actor.settings?.place_to_add.as_ref().filter(|_| actor.kind() == Some(ConsumerKind::Tool))?;
+    let tool = catalog::PACKAGE_MANAGERS.iter().find(|manager| manager.file == path)?.tool;
+    let names = proxytrace_core::text::distinct([Scheme::Http, Scheme::Https].map(|scheme| tool.proxy_key(scheme)));
+    let mut values: Vec<(String, String)> =
+        names.iter().filter_map(|name| Some((name.to_string(), url.tidy(None)?))).collect();
+    let mut fix = Fix::default();
+    match tool.list_key() {
+        Some(name) if !list.is_empty() => values.push((name.to_owned(), list.to_owned())),
+        _ => fix.warn(Caveat::ProxiesMirrors(tool)),
+    }
+    let repositories = inner_repositories(context, actor);
+    let declared = context.cluster.declared.iter().map(|entry| entry.text.clone());
+    let direct = proxytrace_core::text::distinct(declared.chain(repositories.iter().map(Host::to_string)));
+    values.extend(direct.iter().filter_map(|host| direct_key(tool, host)));
+    if !repositories.is_empty() && tool.list_key().is_none() && tool.direct_value().is_none() {
+        fix.warn(Caveat::CannotExempt(tool, repositories));
+    }
+    if *syntax == Syntax::Sysconfig {
+        values.push((proxytrace_core::proxy::tool::SYSCONFIG_SWITCH.to_owned(), "yes".to_owned()));
+    }
+    let place = Place::NewLine { path, syntax: *syntax };
+    fix.changes = values.into_iter().map(|(name, value)| change(actor, place, name, value)).collect();
+    Some(fix)
+}
+
+/// The repositories that must stay direct, and that have no proxy key of their own.
+fn inner_repositories(context: &Context, actor: &Actor) -> Vec<Host> {
+    let has_key = |host: &Host| actor.variables.iter().any(|key| key.scope() == Some(&host.to_string()));
+    let all = context.model.node.mirrors.iter().filter(|mirror| mirror.kind == MirrorKind::Packages);
+    let inner = all.filter(|mirror| mirrors::works_direct(context, mirror) && !has_key(&mirror.host));
+    inner.map(|mirror| mirror.host.clone()).collect()
+}
+
+/// The name and value that send this host direct, if it is one and the tool has such a key.
+fn direct_key(tool: Tool, host: &str) -> Option<(String, String)> {
+    let is_host = !host.starts_with(['.', '*']) && !host.contains('/');
+    let key =
+        Variable::key(tool, tool.proxy_key(Scheme::Http), tool.direct_value().filter(|_| is_host)?)?.scoped(host)?;
+    Some((key.full_name(), key.value().to_owned()))
+}

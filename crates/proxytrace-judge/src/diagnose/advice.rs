@@ -1,0 +1,211 @@
+//! What a person can do that is no edit and no command.
+
+use ipnet::IpNet;
+use proxytrace_core::{
+    catalog::{self, Bypass, ports},
+    dialect::Client,
+    event::{Answer, Assignment, Outcome, Syntax},
+    proxy::{NoProxyList, Variables},
+    target::Scheme,
+};
+
+use super::words;
+use crate::analysis::{
+    attempts::Attempt,
+    causes::{Reason, Remedy},
+    context::Context,
+    faults::{Doubt, Obstacle, Refusal, Symptom},
+    mistakes::Accusation,
+};
+
+/// The advice for this accusation's symptom, then that for its cause.
+pub fn of(context: &Context, accusation: &Accusation) -> Vec<String> {
+    if accusation.resolution().is_some() {
+        return Vec::new();
+    }
+    let mut advice: Vec<String> = for_symptom(context, accusation).iter().map(|text| text.to_string()).collect();
+    let actor = accusation.actor();
+    if actor.running_with.is_some() && !actor.is_login_shell() {
+        advice.push(format!("mend the file before {} is restarted, or the node boots", actor.name()));
+        if matches!(accusation.cause.reason, Reason::NoProxyVariables) {
+            advice.push("if the proxy was removed on purpose, a restart ends this warning".to_owned());
+        }
+    }
+    advice.extend(for_sidecar(context, accusation));
+    advice.extend(for_reason(context, accusation));
+    advice
+}
+
+fn for_symptom(context: &Context, accusation: &Accusation) -> &'static [&'static str] {
+    let fault = accusation.lead();
+    let has_cause = accusation.cause.reason.cause().is_some();
+    match fault.symptom {
+        Symptom::InternalViaProxy if accusation.identity.is_note => {
+            &["nothing failed; if the proxy is meant to be used for it, say so with --external"]
+        }
+        Symptom::ProxyScheme { .. } => {
+            &["the URL's scheme is how the proxy itself is spoken to, whatever the variable is called"]
+        }
+        _ if has_cause => &[],
+        // Their own advice is to the point.
+        _ if matches!(accusation.cause.reason, Reason::Overrides(..) | Reason::ServesBothSchemes(_)) => &[],
+        Symptom::ProxyUnreachable(Obstacle::ContainerLoopback) => {
+            &["name the proxy by an address of the node, and let it listen there"]
+        }
+        Symptom::ProxyUnreachable(Obstacle::Bridge) => {
+            &["move that container network to a range that the company does not use"]
+        }
+        Symptom::ProxyUnreachable(Obstacle::Name | Obstacle::Url) => {
+            &["check the proxy's name and the node's resolver, or remove the variables if this network has no proxy"]
+        }
+        Symptom::ProxyUnreachable(Obstacle::Network) => {
+            &["check the proxy's address and port, that it runs, and the firewalls on the way"]
+        }
+        Symptom::ProxyUnreachable(Obstacle::BehindService) => {
+            &["check that the Service's pods run, and that no network policy keeps this one from them"]
+        }
+        Symptom::Unexplained(Doubt::Target) => &[
+            "the proxy's log has the request; a client that asks for a local socket must be run without the proxy variables",
+        ],
+        Symptom::Unexplained(Doubt::Peer) => &["look up the proxy's name, or the pods of its Service, and compare"],
+        Symptom::Unexplained(Doubt::Client) => {
+            &["the mesh's log names the pod: give that pod the proxy, and leave the mesh as it is"]
+        }
+        Symptom::Unexplained(Doubt::Cause) => &["read the program's own log, and that of the peer"],
+        Symptom::ProxyRefused(Refusal::Policy) => {
+            &["ask the proxy's operator to allow it; if it lies inside your network, add it to NO_PROXY"]
+        }
+        Symptom::ProxyRefused(Refusal::Upstream) => {
+            &["check the name, and the proxy's own log; if it lies inside your network, add it to NO_PROXY"]
+        }
+        Symptom::ProxyRefused(Refusal::HangUp | Refusal::Silence) => {
+            &["this shows no cause: read the proxy's own log, and ask its operator for its port and scheme"]
+        }
+        Symptom::ProxyAuth => &[
+            "check the user name and password, and percent-encode their special characters",
+            "most clients speak only Basic: for NTLM or Kerberos, run a relay on the node",
+        ],
+        Symptom::TlsRejected => {
+            &["if the proxy inspects TLS, add its CA to this program's trust store, and restart the program"]
+        }
+        Symptom::NotTheProxy => for_innocence(context, fault.attempt),
+        _ => &[],
+    }
+}
+
+fn for_innocence(context: &Context, attempt: &Attempt) -> &'static [&'static str] {
+    let is_blocked_outside = attempt.internal.is_none() && attempt.outcome() != Some(Outcome::Refused);
+    match attempt.beyond_a_proxy().filter(|_| is_blocked_outside) {
+        Some(ports::SSH) => {
+            return &["use an https:// address, give ssh a ProxyCommand, or ask for the firewall to be opened"];
+        }
+        Some(ports::DNS) if words::own_resolver(context, attempt).is_some() => {
+            return &["make the program ask the node's own resolver, or ask for the firewall to be opened"];
+        }
+        _ => {}
+    }
+    match attempt.outcome() {
+        Some(Outcome::Blocked) => &["look for a local firewall rule, with `nft list ruleset` or `iptables-save`"],
+        Some(Outcome::NoRoute) => &["check `ip route`, and the network plugin"],
+        Some(Outcome::Refused) => &["nothing listens there: read the log of the service that should"],
+        Some(Outcome::Unreachable) => &["check that the host is up, and the firewalls on the way"],
+        Some(outcome) if !outcome.is_failed_dial() => {
+            &["check that the port speaks TLS, and read the log of the server or of its load balancer"]
+        }
+        Some(_) => &["check the firewalls on the way and, for a service or a pod, the cluster's network"],
+        None if attempt.answer() == Some(Answer::NoSuchName) => {
+            &["check the name, and that the resolver should know it"]
+        }
+        None => &["check the resolver in /etc/resolv.conf"],
+    }
+}
+
+fn for_sidecar(context: &Context, accusation: &Accusation) -> Option<String> {
+    let fault = accusation.lead();
+    let peer = fault.attempt.peer().filter(|_| fault.symptom == Symptom::ProxyRefused(Refusal::Sidecar))?;
+    let how = match catalog::program(words::sidecar(context, fault.attempt)?).bypass {
+        Some(Bypass::Range(name)) => format!(": in Istio, annotate the pod with {name}={}", IpNet::from(peer.ip())),
+        Some(Bypass::Port(name)) => format!(": annotate the pod with {name}={}", peer.port()),
+        None => String::new(),
+    };
+    Some(format!("let the proxy's address {peer} past the sidecar{how}"))
+}
+
+fn for_reason(context: &Context, accusation: &Accusation) -> Option<String> {
+    let actor = accusation.actor();
+    let text = match &accusation.cause.reason {
+        Reason::ProxyNotNamed => "look for a proxy in the program's own flags or configuration",
+        Reason::ProxyIgnored(_) => "look for a proxy setting in the program's own configuration",
+        Reason::ValueUnknown(_) if actor.is_spec() => {
+            "to judge the real value, give the final objects, or audit on a node"
+        }
+        Reason::ValueUnknown(_) if context.model.node.is_renumbered => "to judge the real value, audit on the node",
+        Reason::ValueUnknown(_) => "to judge the real value, audit from a new login, or while the program runs",
+        Reason::HoldsCredentials(_) if accusation.cause.lines.iter().any(|line| actor.is_older_than(line)) => {
+            "this file was changed after the process started: if that was the password, a restart is enough"
+        }
+        Reason::FlawedUrl { flaw, .. } => flaw.remedy(),
+        Reason::Garbled(variable) => variable.garble()?.remedy(),
+        Reason::LineDropped(line) if line.cancelled => "remove what cancels this line, then reload and restart",
+        Reason::LineDropped(line)
+            if line.syntax == Syntax::Unit
+                && let Some(clean) = clean_line(line) =>
+        {
+            return Some(format!("write the line as {clean} under [Service], then reload and restart"));
+        }
+        Reason::LineDropped(_) => "correct or remove the line",
+        Reason::KeyIgnored(_) => "look at its command line, and at any settings of its project or repository",
+        Reason::ExemptsNothing(_) => "remove this line; where a proxy is needed, set HTTPS_PROXY and NO_PROXY instead",
+        Reason::Overrides(_, hidden) => {
+            return Some(format!("correct this line, or remove it so that {} applies", hidden.name()));
+        }
+        Reason::ServesBothSchemes(key) => {
+            let name = key.tool()?.proxy_key(Scheme::Https);
+            return Some(format!(
+                "a package cache opens no tunnels: set {name} to a proxy that does, or to \"DIRECT\"; if this is no cache, ask its operator to allow the host"
+            ));
+        }
+        Reason::Unusable(Client::Java, _) => "give only the host there, and the port in the matching proxyPort",
+        Reason::Unusable(_, variable) if variable.url()?.scheme.is_some() => "give it an http:// proxy, or none",
+        Reason::SecondManifest => {
+            "move this file out of the folder: every file there is read, unless its name starts with a dot"
+        }
+        Reason::ReadsNoList(_) => "call it with `-Y off` for such targets",
+        Reason::IgnoresVariables(Client::Java) if matches!(accusation.cause.remedy, Remedy::SetKeys { .. }) => {
+            return None;
+        }
+        Reason::IgnoresVariables(Client::Java) => {
+            "give it -Dhttps.proxyHost, -Dhttps.proxyPort and -Dhttp.nonProxyHosts"
+        }
+        Reason::IgnoresVariables(_) => "give it NODE_USE_ENV_PROXY=1 (Node 24) or a proxy agent",
+        Reason::EntryIgnored { is_literal: true, .. } if actor.variables.spellings("no_proxy").count() < 2 => {
+            "the host is listed already: try the list in both spellings, upgrade the client, or run it without the proxy variables"
+        }
+        Reason::EntryIgnored { is_literal: true, .. } => {
+            "the host is listed already, so no value can help: upgrade the client, or run it without the proxy variables"
+        }
+        Reason::DroppedByElevator => {
+            let shell = context.actors.iter().find(|other| other.is_login_shell()).map(|shell| &shell.variables);
+            let dropped = context.model.options.dropped.as_ref().or(shell)?;
+            return Some(format!("run it with `{}`", preserving_sudo(dropped)));
+        }
+        _ => return None,
+    };
+    Some(text.to_owned())
+}
+
+/// A unit's line as systemd would read it. It holds no password.
+fn clean_line(line: &Assignment) -> Option<String> {
+    let variable = &line.variable;
+    let value = match variable.url() {
+        Some(url) => url.tidy(None)?,
+        None => NoProxyList::parse(variable.value()).to_string(),
+    };
+    Some(format!("Environment=\"{}={value}\"", variable.name())).filter(|_| !value.is_empty())
+}
+
+/// The form of sudo that keeps these variables. sudo-rs ignores `-E`.
+pub fn preserving_sudo(variables: &Variables) -> String {
+    let names: Vec<&str> = variables.iter().map(|variable| variable.name()).collect();
+    format!("sudo --preserve-env={}", names.join(","))
+}

@@ -1,0 +1,206 @@
+//! What diagnosis hands to a report. The JSON report is these types, so their fields are an interface.
+
+use std::{cmp::Reverse, sync::Arc};
+
+use proxytrace_core::{
+    event::{Assignment, Syntax},
+    proxy::Variables,
+};
+use serde::Serialize;
+
+use crate::analysis::{
+    mistakes::Origin,
+    verdict::{Basis, Cause, Code, Identity, Replay, Safety, Severity},
+};
+
+/// One fault of one program.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Finding {
+    pub code: Code,
+    /// `None` where no setting is to blame.
+    pub cause: Option<Cause>,
+    pub severity: Severity,
+    pub basis: Basis,
+    /// One sentence that stands alone.
+    pub message: String,
+    pub process: Subject,
+    /// At most 100.
+    pub targets: Vec<String>,
+    /// The proxy that was used, or should have been.
+    pub proxy: Option<String>,
+    /// Connections or, where it never came to one, DNS questions.
+    pub count: u64,
+    /// In RFC 3339. For a prediction, when its process or its files were first known.
+    pub first_seen: String,
+    pub last_seen: String,
+    /// It is over, and so a note.
+    pub resolved: bool,
+    pub resolved_at: Option<String>,
+    /// The first is the line that `reason` is about.
+    pub settings: Vec<Place>,
+    /// The cause in words.
+    pub reason: Option<String>,
+    pub details: Vec<Detail>,
+    /// It mends the whole mistake, so findings with one origin have the same.
+    pub fix: Option<Fix>,
+    pub advice: Vec<String>,
+    /// In a report of several traces, the nodes that have this finding.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub nodes: Vec<String>,
+    #[serde(skip)]
+    pub identity: Identity,
+    /// The mistake that it is a part of, once for each node.
+    #[serde(skip)]
+    pub mistakes: Vec<Arc<MistakeText>>,
+}
+
+impl Finding {
+    /// A key that the same finding on another node has too.
+    pub fn likeness(&self) -> impl Eq + std::hash::Hash + use<> {
+        let place = self.settings.first().map(|place| place.path.clone());
+        let who = (self.process.name.clone(), self.process.workload.clone());
+        (self.code, self.cause, self.severity, self.basis, self.resolved, who, place)
+    }
+
+    /// A key that sorts the gravest first, and what was seen before what is predicted.
+    pub fn rank(&self) -> impl Ord + use<> {
+        Reverse((self.severity, !self.resolved, self.basis != Basis::Predicted))
+    }
+}
+
+/// The process that a finding is about.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Subject {
+    /// Its program's file name.
+    pub name: String,
+    /// `None` for what is known only from files.
+    pub pid: Option<u32>,
+    pub pod: Option<String>,
+    /// Such as `deployment/web`, as the names of its pods tell, or the API server.
+    pub workload: Option<String>,
+    /// How many pods have run it with these variables.
+    pub pods: u64,
+    pub container: Option<String>,
+    pub unit: Option<String>,
+    pub variables: Variables,
+}
+
+/// Where a variable is set, or should be.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Place {
+    pub variable: String,
+    pub path: String,
+    /// `None` where the variable should be and is not.
+    pub line: Option<u32>,
+    pub column: Option<u32>,
+    pub value: Option<Arc<str>>,
+}
+
+impl From<&Assignment> for Place {
+    fn from(assignment: &Assignment) -> Self {
+        Self {
+            variable: assignment.variable.full_name(),
+            path: assignment.path.clone(),
+            line: Some(assignment.line).filter(|line| *line > 0),
+            column: Some(assignment.column).filter(|_| assignment.line > 0),
+            value: Some(assignment.variable.shared_value()),
+        }
+    }
+}
+
+/// One labelled line of a finding.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+pub struct Detail {
+    /// `seen` is what was observed; `inferred`, `predicted` and `unknown` are not.
+    pub kind: &'static str,
+    pub text: String,
+}
+
+impl Detail {
+    /// A line with this label.
+    pub fn new(kind: &'static str, text: impl Into<String>) -> Self {
+        Self { kind, text: text.into() }
+    }
+}
+
+/// The edits and commands that mend a finding.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Fix {
+    pub edits: Vec<Edit>,
+    /// To run as root, after the edits.
+    pub commands: Vec<String>,
+    /// `None` where no recorded attempt took a wrong route.
+    pub replay: Option<Replay>,
+    pub safety: Safety,
+}
+
+/// One variable's new value in one place.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+pub struct Edit {
+    /// `None` where no file on the node sets the process's variables.
+    pub path: Option<String>,
+    /// `None` for a line to add.
+    pub line: Option<u32>,
+    pub syntax: Option<Syntax>,
+    pub variable: String,
+    /// It holds `$` or `%` only in pieces of the old value, which the file's reader expands.
+    pub value: Arc<str>,
+}
+
+/// One mistake on one node in words: what people read in place of its findings.
+#[derive(Debug, PartialEq)]
+pub struct MistakeText {
+    pub origin: Origin,
+    pub node: String,
+    pub code: Code,
+    pub severity: Severity,
+    pub is_predicted: bool,
+    pub is_resolved: bool,
+    /// It is a time in which the proxy failed everyone, and is over.
+    pub is_outage: bool,
+    pub headline: String,
+    pub place: Option<Place>,
+    /// It is about `place`.
+    pub reason: Option<String>,
+    pub details: Vec<Detail>,
+    /// How often it was seen, and from whom.
+    pub extent: String,
+    /// The identity and the cause of each of its findings, and of the predictions that those make needless.
+    pub members: Vec<(Identity, Option<Cause>)>,
+    pub steps: Option<Steps>,
+}
+
+/// A fix with all that a person needs to follow it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Steps {
+    pub edits: Vec<PlannedEdit>,
+    pub commands: Vec<String>,
+    pub notes: Vec<Detail>,
+    pub replay: Option<Replay>,
+    pub safety: Safety,
+}
+
+impl Steps {
+    /// What is neither an edit that a program can apply nor a command.
+    pub fn sentences(&self) -> Vec<String> {
+        let managed = self.edits.iter().filter(|planned| planned.is_managed).map(|planned| {
+            let place = planned.elsewhere.as_deref().unwrap_or_default();
+            format!("{place}, set {} to {}", planned.edit.variable, planned.edit.value)
+        });
+        managed.chain(self.notes.iter().map(|note| note.text.clone())).collect()
+    }
+}
+
+/// An edit with what it takes to spell it out.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct PlannedEdit {
+    pub edit: Edit,
+    /// Where it is made, if that is no file on the node. It comes before ", set NAME".
+    pub elsewhere: Option<String>,
+    /// Another tool makes it, so no program may apply it.
+    pub is_managed: bool,
+    /// Its file has no working line yet, and may have to be created.
+    pub starts_file: bool,
+    /// Its value holds pieces that the file's reader must still expand.
+    pub has_unknown_pieces: bool,
+}

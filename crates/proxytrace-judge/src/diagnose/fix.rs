@@ -1,0 +1,309 @@
+//! A fix in words and commands.
+
+use proxytrace_core::{
+    catalog::{self, Impact, Role, kubernetes, objects::EXTRA_ENVS},
+    proxy::{Garble, Variables},
+    text::{count, list, shell_word},
+};
+
+use super::{
+    finding::{Detail, Edit, PlannedEdit, Steps},
+    words,
+};
+use crate::analysis::{
+    actors::Actor,
+    context::Context,
+    plan::{Caveat, Change, Fix, Owner, Place, Step, Withheld},
+};
+
+/// Everything that a person needs to follow this fix.
+pub fn steps(context: &Context, fix: &Fix) -> Steps {
+    Steps {
+        edits: fix.changes.iter().map(|change| edit(context, change)).collect(),
+        commands: fix.steps.iter().map(command).collect(),
+        notes: fix.caveats.iter().map(note).collect(),
+        replay: fix.replay,
+        safety: fix.safety(),
+    }
+}
+
+/// Why no fix is offered.
+pub fn withheld(withheld: Withheld) -> String {
+    match withheld {
+        Withheld::ChangesNothing => {
+            "no fix is offered: its settings have the values that one would give them".to_owned()
+        }
+        Withheld::RepairsNothing => "no fix is offered: no list that can be made from this trace repairs it".to_owned(),
+        Withheld::Renumbered => {
+            "no fix is offered: the bundle's addresses were replaced; run `proxytrace fix` on the node".to_owned()
+        }
+        Withheld::Garbled => {
+            "no fix is offered: it would replace a value that holds other text, so correct that one first".to_owned()
+        }
+        Withheld::ListUnread => {
+            "no fix is offered: its environment could not be read whole, so a new list could lack entries that it has"
+                .to_owned()
+        }
+        Withheld::ProxyFails => {
+            "no fix is offered: the node's proxy failed others in this trace, so setting it would not help".to_owned()
+        }
+        Withheld::Reroutes(number) => format!(
+            "no fix is offered: it would reroute {} that worked; name their networks with --internal or --external",
+            count(number, "connection")
+        ),
+    }
+}
+
+/// What is wrong with a garbled value, and what a person must do. `subject` names the variable and its place.
+pub fn garbled(subject: &str, garble: Garble) -> String {
+    format!("{subject} {}: {}", garble.problem(), garble.remedy())
+}
+
+fn edit(context: &Context, change: &Change) -> PlannedEdit {
+    let mut planned = PlannedEdit {
+        edit: Edit { path: None, line: None, syntax: None, variable: change.name.clone(), value: change.value.clone() },
+        elsewhere: None,
+        is_managed: false,
+        starts_file: false,
+        has_unknown_pieces: change.has_unknown_pieces,
+    };
+    match change.place {
+        Place::Line(line) => {
+            planned.edit.path = Some(line.path.clone());
+            planned.edit.line = Some(line.line);
+            planned.edit.syntax = Some(line.syntax);
+        }
+        Place::NewLine { path, syntax } => {
+            planned.edit.path = Some(path.to_owned());
+            planned.edit.syntax = Some(syntax);
+            let of_files = change.actor.settings.into_iter().flat_map(|settings| settings.effective());
+            planned.starts_file =
+                of_files.chain(&change.actor.process.own_settings.lines).all(|line| line.path != path);
+        }
+        Place::Environment => planned.elsewhere = Some(environment(context, change.actor)),
+        Place::Options(line) => {
+            let at = line.map(|line| format!(" at {}", line.location())).unwrap_or_default();
+            let pod = change.actor.process.pod.as_ref().map(|pod| format!(" in the pod {pod}")).unwrap_or_default();
+            planned.elsewhere = Some(format!("in the -D options of {}{pod}{at}", change.actor.name()));
+        }
+        Place::Object(reference) => {
+            let pod = change.actor.process.pod.as_deref().unwrap_or_default();
+            let namespace = pod.split('/').next().unwrap_or_default();
+            let doubt = if reference.uncertain { ", which was not read and is the likely source" } else { "" };
+            planned.elsewhere = Some(format!("in {} of the namespace {namespace}{doubt}", reference.object));
+            planned.edit.variable.clone_from(&reference.key);
+        }
+        Place::Managed(owner) => {
+            planned.elsewhere = Some(managed(change.actor, owner));
+            planned.is_managed = true;
+        }
+    }
+    planned
+}
+
+fn environment(context: &Context, actor: &Actor) -> String {
+    if let Some(settings) = actor.settings
+        && let Some((namespace, owner, container)) = settings.consumer.workload()
+    {
+        return match &settings.place_to_add {
+            Some((path, _)) if owner.is_empty() => format!("in {path}"),
+            Some((path, _)) if owner == EXTRA_ENVS => format!("under the extraEnvs: of {container} in {path}"),
+            Some((path, _)) => format!("under env: of the container {container}, in {owner} in {path}"),
+            None => format!("for the container {container}, in {owner} of the namespace {namespace}"),
+        };
+    }
+    let container = actor.process.container.as_ref().filter(|name| !catalog::is_container_id(name));
+    let of_container = container.map(|name| format!("for the container {name}, ")).unwrap_or_default();
+    let is_inferred = context.model.spec_of(&actor.process).is_none();
+    match (&actor.process.pod, &actor.process.container) {
+        (Some(pod), _) => match context.owner_of(actor) {
+            Some(owner) if is_inferred => {
+                format!("{of_container}in the spec that the pod {pod} is made from, which by its name is {owner}")
+            }
+            Some(owner) => format!("{of_container}in {owner}, which the pod {pod} is made from"),
+            None => format!("{of_container}in the spec that the pod {pod} is made from"),
+        },
+        (None, Some(container)) if actor.process.is_contained() => format!("when the container {container} is started"),
+        _ if actor.has_parent(Role::Scheduler) => format!("in the crontab that starts {}, above its job", actor.name()),
+        _ if actor.is_login_shell() => "where your shell gets its variables".to_owned(),
+        _ => format!("in the environment that {} starts from", words::title(actor)),
+    }
+}
+
+fn managed(actor: &Actor, owner: Owner) -> String {
+    match owner {
+        Owner::Distribution(manager) => {
+            format!("{} owns the node's files: {}", manager.name, manager.how_to_change)
+        }
+        Owner::SnapOptions => "with `snap set system`".to_owned(),
+        Owner::OfFile { tool, path } => format!("{tool} would write {path} again: in what {tool} makes it from"),
+        Owner::Named(tool) => {
+            let file =
+                actor.settings.and_then(|settings| settings.effective().last()).map_or("this file", |line| &line.path);
+            managed(actor, Owner::OfFile { tool, path: file })
+        }
+    }
+}
+
+fn command(step: &Step) -> String {
+    match step {
+        Step::Reload { root } => inside(*root, "systemctl daemon-reload"),
+        Step::Restart { unit, root } => inside(*root, &format!("systemctl try-restart {}", shell_word(unit))),
+        Step::SetDaemonSet { name, variables, has_admin_kubeconfig } => {
+            // The shell that runs it may have the same wrong list.
+            let client = if *has_admin_kubeconfig {
+                format!("env NO_PROXY='*' kubectl --kubeconfig {}", kubernetes::ADMIN_KUBECONFIG)
+            } else {
+                "kubectl".to_owned()
+            };
+            let set = format!("-n {} set env daemonset/{}", kubernetes::SYSTEM_NAMESPACE, shell_word(name));
+            format!("{client} {set} {}", assignments(variables))
+        }
+        Step::SetEnv { namespace, owner, container, variables } => {
+            let container = container.map(|name| format!(" -c {}", shell_word(name))).unwrap_or_default();
+            format!(
+                "kubectl -n {} set env {}{container} {}",
+                shell_word(namespace),
+                shell_word(owner),
+                assignments(variables)
+            )
+        }
+        Step::RollOut { namespace, owner } => {
+            format!("kubectl -n {} rollout restart {}", shell_word(namespace), shell_word(owner))
+        }
+    }
+}
+
+fn assignments(variables: &Variables) -> String {
+    let words = variables.iter().map(|variable| shell_word(&format!("{}={}", variable.name(), variable.value())));
+    words.collect::<Vec<_>>().join(" ")
+}
+
+/// The command for a machine inside this one, whose root is `/proc/PID/root`.
+fn inside(root: Option<&str>, command: &str) -> String {
+    let Some(root) = root else { return command.to_owned() };
+    let init = root.trim_start_matches("/proc/").trim_end_matches("/root");
+    format!("nsenter --all --target {} {command}", shell_word(init))
+}
+
+/// What must be known of a fix, or of why there is none.
+pub fn note(caveat: &Caveat) -> Detail {
+    let (kind, text) = match caveat {
+        Caveat::Stops(unit, Impact::ControlPlane) => {
+            ("disruptive", format!("restarting {unit} stops this node's control plane for a moment"))
+        }
+        Caveat::Stops(unit, _) => ("disruptive", format!("restarting {unit} may stop the containers that it runs")),
+        Caveat::StopsUnit(unit) => ("disruptive", format!("{unit} stops while it restarts")),
+        Caveat::RestartsStaticPods => (
+            "disruptive",
+            "each static pod restarts when its manifest is saved; do the control-plane nodes one at a time".to_owned(),
+        ),
+        Caveat::RestartsDaemonSet(name) => ("disruptive", format!("{name} restarts on every node")),
+        Caveat::NotRestarted(unit) => ("note", format!("{unit} gets the value when it is next started")),
+        Caveat::PodNotReplaced => (
+            "manual",
+            "a static pod restarts when its manifest changes: if this one has not, read its node's log".to_owned(),
+        ),
+        Caveat::LogInAgain => ("note", "a shell gets the value at its next login".to_owned()),
+        Caveat::NextCronRun => ("note", "a job gets the value at its next run".to_owned()),
+        Caveat::RecreateContainer => {
+            ("manual", "a container keeps the values that it was made with: make it anew".to_owned())
+        }
+        Caveat::ReplacesPods(owner) => (
+            "disruptive",
+            format!("the pods of {owner} are replaced; if a chart or an operator manages it, make the change there"),
+        ),
+        Caveat::InferredOwner(owner) => (
+            "inferred",
+            format!("only the pod's name says that its owner is {owner}: `kubectl proxytrace` asks the API server"),
+        ),
+        Caveat::EveryContainer(owner) => {
+            ("manual", format!("the container's name is unknown, so add -c NAME if {owner} has several"))
+        }
+        Caveat::UnconfirmedProxy => {
+            ("manual", "none of the node's own settings names this proxy: confirm that it is the network's".to_owned())
+        }
+        Caveat::UnknownSource(unit) => (
+            "manual",
+            format!(
+                "the source of the proxy of {unit} is unknown: if a script that it runs sets these variables too, change them there"
+            ),
+        ),
+        Caveat::KeepUnknownValue => {
+            ("manual", "keep what the variable holds now, which proxytrace cannot evaluate".to_owned())
+        }
+        Caveat::Credentials => (
+            "manual",
+            "put your own credentials, percent-encoded, in place of USER:PASSWORD, and only where no other user can read them: on a node, `proxytrace fix --proxy http://USER@HOST:PORT` does that"
+                .to_owned(),
+        ),
+        Caveat::GuessedUrl => {
+            ("manual", "this URL is a guess: ask the proxy's operator for its scheme and port".to_owned())
+        }
+        Caveat::UnknownProxy => ("manual", "a command or a variable chooses this proxy: change that".to_owned()),
+        Caveat::KeepOldProxy => (
+            "note",
+            "pods, containers and open shells keep the old proxy: `proxytrace audit --list` shows who still has it"
+                .to_owned(),
+        ),
+        Caveat::ProxiesMirrors(tool) => {
+            let way_out = if tool.direct_value().is_some() { "--internal HOST" } else { "NO_PROXY, where it is run" };
+            ("note", format!("{} will ask the proxy for every mirror that is not exempted here: add your own with {way_out}", tool.name()))
+        }
+        Caveat::CannotExempt(tool, hosts) => (
+            "manual",
+            format!(
+                "{} would ask the proxy for {} too: first set proxy=_none_ in the repositories there",
+                tool.name(),
+                list(hosts, 8)
+            ),
+        ),
+        Caveat::KeepsDirect(hosts) => (
+            "inferred",
+            format!(
+                "the list keeps the direct route to {}, which the node's files name as a source of images or packages: if one needs the proxy, run this again with --external",
+                list(hosts, 8)
+            ),
+        ),
+        Caveat::ProxiesUnknown(hosts) => (
+            "unknown",
+            format!(
+                "the proxy will be asked for {}, which the node's files name: if one lies inside, run this again with --internal",
+                list(hosts, 8)
+            ),
+        ),
+        Caveat::KeepsEntry(word) => ("unknown", format!("{word} is no host and no range, and stays in the list: correct it")),
+        Caveat::CannotKeepEntry(word) => {
+            ("manual", format!("the old list has {word}, which is no host and no range: add what it was meant for"))
+        }
+        Caveat::Garbled(subject, garble) => ("manual", format!("before anything else, {}", garbled(subject, *garble))),
+        Caveat::Unchecked(proxy) => {
+            ("unknown", format!("nothing was seen to work through {proxy}: `proxytrace probe` tries it"))
+        }
+        Caveat::NeedsLogin(proxy) => ("manual", format!("{proxy} asks for a login, which this value lacks")),
+        Caveat::DropsLogin => (
+            "note",
+            "a login that was written for the old proxy is removed: if the new one needs a login, give --proxy http://USER@HOST:PORT"
+                .to_owned(),
+        ),
+        Caveat::NoPodRange => {
+            ("unknown", "no pod range was found, so the list lacks it: run this again with --pod-cidr".to_owned())
+        }
+        Caveat::UnlistedNodes => (
+            "note",
+            "the list names only some of the nodes: run this again with --internal and their network".to_owned(),
+        ),
+        Caveat::LeftOut(entry, target) => {
+            ("note", format!("the list leaves out {entry}, because {target} goes through the proxy"))
+        }
+        Caveat::HalfBuilt(setup) => (
+            "note",
+            format!(
+                "this node had no cluster, and the failed run left one half built: after the edits, clear it with `{}`, and start again from a new login",
+                setup.reset
+            ),
+        ),
+        Caveat::UndoneBy(text) => ("note", text.to_string()),
+    };
+    Detail::new(kind, text)
+}

@@ -1,0 +1,107 @@
+//! The manual page of each code and cause, and the errors that list the codes.
+
+use proxytrace_core::text::list;
+use strum::VariantNames;
+
+use crate::analysis::{
+    faults::{Allowance, BadAllowance},
+    gaps::Gap,
+    outcome::GapAllowance,
+    verdict::Code,
+};
+
+macro_rules! pages {
+    ($($name:literal,)*) => {
+        /// Each code, then each cause that is no code too, then the one page of all gaps.
+        const PAGES: &[(&str, &str)] = &[$(($name, include_str!(concat!("../../manual/", $name, ".md"))),)*];
+    };
+}
+
+pages! {
+    "internal-via-proxy",
+    "external-direct",
+    "proxy-unreachable",
+    "proxy-refused",
+    "proxy-auth",
+    "proxy-scheme",
+    "tls-rejected",
+    "not-the-proxy",
+    "unexplained-failure",
+    "malformed-setting",
+    "stale-setting",
+    "unknown-setting",
+    "missing-setting",
+    "shadowed-setting",
+    "client-quirk",
+    "gaps",
+}
+
+/// The page of the code, cause or gap with this name, in Markdown.
+pub fn page(name: &str) -> Option<&'static str> {
+    let called = |name| PAGES.iter().find(|(own, _)| *own == name).map(|(_, text)| *text);
+    if Gap::VARIANTS.contains(&name) { called(name).or(called("gaps")) } else { called(name) }
+}
+
+/// The names of all codes and causes.
+pub fn page_names() -> impl Iterator<Item = &'static str> {
+    PAGES.iter().map(|(name, _)| *name)
+}
+
+impl Code {
+    /// The code's manual page, in Markdown.
+    pub fn manual(self) -> &'static str {
+        page(self.name()).unwrap_or_default()
+    }
+
+    /// The code with this name, or a sentence that lists the codes.
+    pub fn named(name: &str) -> Result<Self, String> {
+        Self::ALL.iter().copied().find(|code| code.name() == name).ok_or_else(all_codes)
+    }
+}
+
+fn all_codes() -> String {
+    format!("the codes are {}", list(Code::ALL.iter().map(|code| code.name()), Code::ALL.len()))
+}
+
+/// A value of `--allow` as a trace stores it, or why it is none.
+pub fn allowance(text: &str) -> Result<String, String> {
+    if let Some(allowance) = GapAllowance::parse(text) {
+        return match text.split_once(':') {
+            Some((name, _)) if !Gap::has_subject(name) => {
+                Err(format!("{name} has no target: leave out the colon and what follows"))
+            }
+            Some((_, "")) => Err("after the colon, give what the gap names".to_owned()),
+            _ => Ok(allowance.spelled()),
+        };
+    }
+    match Allowance::parse(text) {
+        Ok(allowance) => Ok(allowance.spelled()),
+        Err(BadAllowance::UnknownCode) => {
+            Err(format!("{}; the gaps are {}", all_codes(), list(Gap::VARIANTS, Gap::VARIANTS.len())))
+        }
+        Err(BadAllowance::Target) => Err("after the colon, give one host, HOST:PORT, .DOMAIN or CIDR".to_owned()),
+        Err(BadAllowance::NoTargets(code)) => {
+            Err(format!("{} has no target: leave out the colon and what follows", code.name()))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_gap_is_explained() {
+        for name in Gap::VARIANTS {
+            assert!(page(name).is_some());
+            assert!(page("gaps").unwrap().contains(&format!("| `{name}` |")), "add {name} to manual/gaps.md");
+        }
+    }
+
+    #[test]
+    fn every_code_has_its_page() {
+        for code in Code::ALL {
+            assert!(code.manual().starts_with(&format!("# {}\n", code.name())), "{code:?}");
+        }
+    }
+}

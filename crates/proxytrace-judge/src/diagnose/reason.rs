@@ -1,0 +1,155 @@
+//! A root cause in words. They stand under the blamed line, which "this" means.
+
+use proxytrace_core::{
+    dialect::Client,
+    event::ConsumerKind,
+    proxy::{Purpose, Variable, list, value::Value},
+    target::Scheme,
+    text,
+};
+
+use super::words;
+use crate::analysis::{attempts::broken_ranges, causes::Reason, context::Context, mistakes::Accusation};
+
+/// Why this accusation's fault happened, if the settings have a part in it.
+pub fn of(context: &Context, accusation: &Accusation) -> Option<String> {
+    let actor = accusation.actor();
+    let name = words::title(actor);
+    let host = words::host(context, accusation.lead().attempt);
+    Some(match &accusation.cause.reason {
+        Reason::None => return None,
+        Reason::EnvironmentUnread => "its environment could not be read whole".to_owned(),
+        Reason::ProxyNotNamed => "its variables do not name this proxy".to_owned(),
+        Reason::NoProxyAnywhere => "no proxy is set anywhere on this node".to_owned(),
+        Reason::NamesProxy(key) if key.is_key() && !accusation.cause.lines.is_empty() => {
+            format!("{name} takes its proxy from this line")
+        }
+        Reason::NamesProxy(variable) => format!("{} names this proxy", variable.full_name()),
+        Reason::HoldsCredentials(variable) => format!("{} holds the credentials", variable.name()),
+        Reason::ValueUnknown(_) if context.model.node.is_renumbered => {
+            "its addresses were replaced before the bundle was shared".to_owned()
+        }
+        Reason::ValueUnknown(line) => match line.value() {
+            Value::Conditional(_) => "this depends on a condition, and proxytrace runs no file".to_owned(),
+            Value::Partial(_) => "a part of this value is filled in at run time".to_owned(),
+            Value::Known(_) | Value::Unknown => "this value is filled in at run time".to_owned(),
+        },
+
+        Reason::NotCovered(list) => format!("nothing in {} covers {host}", list.name()),
+        Reason::NoList(proxy) => format!("{} is set, and NO_PROXY is not", proxy.name()),
+        Reason::NoProxyVariables if actor.running_with.is_some() => {
+            format!("none of its files sets the proxy that {name} runs with")
+        }
+        Reason::NoProxyVariables => format!("{name} has no proxy variables"),
+        Reason::OtherSchemeOnly(variable, scheme) => {
+            let missing = variable
+                .tool()
+                .map_or(scheme.variable().to_ascii_uppercase(), |tool| tool.proxy_key(*scheme).to_owned());
+            format!("{} is set, and {missing} is not", variable.name())
+        }
+        Reason::OnlyLoginReads => "only a login shell reads this, and the process has no proxy variables".to_owned(),
+        Reason::NoCredentials(variable) => format!("{} has no credentials", variable.name()),
+
+        Reason::MalformedList(variable) => {
+            let problem = format!("{} {}", variable.name(), list::problem(variable.value())?);
+            match broken_ranges(variable.value()).as_slice() {
+                [] => problem,
+                ranges => format!("{problem}; no client can read {}", text::list(ranges, 3)),
+            }
+        }
+        Reason::FlawedUrl { variable, flaw, is_ignored } => {
+            format!("{} {}{}", variable.name(), flaw.problem(), if *is_ignored { ", so it is not used" } else { "" })
+        }
+        Reason::Garbled(variable) => format!("{} {}", variable.full_name(), variable.garble()?.problem()),
+        Reason::NoPort(variable) => format!("{} has no port, which some libraries of {name} need", variable.name()),
+        Reason::NoScheme(variable) => format!("{} has no scheme, which some libraries of {name} need", variable.name()),
+        Reason::WrongScheme(variable) => format!("{} has the wrong scheme for this proxy", variable.name()),
+        Reason::LineDropped(line) if line.variable.purpose() == Purpose::Exemptions && !host.is_empty() => {
+            format!("this covers {host}, but {}", line.dropped.as_ref()?)
+        }
+        Reason::LineDropped(line) => format!("this line has no effect: {}", line.dropped.as_ref()?),
+
+        Reason::OtherSpellingWins { client, read, unread } => {
+            format!("{} reads {} and not {}, which covers {host}", client.describe(), read.name(), unread.name())
+        }
+        Reason::Replaces(line) if line.variable.purpose() == Purpose::Proxy => {
+            format!("this empties the value of {}", line.location())
+        }
+        Reason::Replaces(line) => format!("this replaces the value of {}, which covers {host}", line.location()),
+        Reason::ParentListWins(line) => {
+            format!("this covers {host}, but {name} was given its parent's own list and not {}", line.variable.name())
+        }
+        Reason::Exempted { list, entry } => format!("the entry {entry} in {} exempts {host}", list.name()),
+        Reason::DroppedByElevator => "sudo dropped the proxy variables".to_owned(),
+
+        Reason::Stale { was_changed_since: true } => format!("this was changed after {name} started"),
+        Reason::Stale { .. } if actor.kind() == Some(ConsumerKind::Shell) => {
+            format!("{name} has another value than this: its login is older, or something overrides it")
+        }
+        Reason::Stale { .. } if matches!(actor.kind(), Some(ConsumerKind::CronJob | ConsumerKind::Container)) => {
+            format!("{name} has another value than this: something overrides it")
+        }
+        Reason::Stale { .. } => {
+            format!(
+                "{name} runs with another value than this: it was not reloaded and restarted, or a script overrides it"
+            )
+        }
+        Reason::OlderCopy(right) => {
+            format!("{} covers {host} now, but this copy is older, and no later change reaches it", right.location())
+        }
+
+        Reason::ReadsNoList(client) => format!("{} reads no list of exemptions", client.describe()),
+        Reason::IgnoresVariables(client) => format!("{} ignores the proxy variables", client.describe()),
+        Reason::VariableUnread(client, variable) => format!("{} does not read {}", client.describe(), variable.name()),
+        Reason::EntryNotMatched(client, entry) => {
+            format!("{} does not take {entry} as a match for {host}", client.describe())
+        }
+        Reason::EntryIgnored { entry, .. } => {
+            format!("the entry {entry} should cover {host}, and this client ignored it")
+        }
+        Reason::ProxyIgnored(variable) => format!("{} should apply, and this client ignored it", variable.name()),
+        Reason::NoExemption(key) => format!("{} is set, and nothing exempts {host} from it", key.full_name()),
+        Reason::ExemptsNothing(key) => format!("no list of exemptions applies to {}, not even NO_PROXY", key.name()),
+        Reason::ListUnread(tool) => {
+            let is_unread =
+                |list: &&Variable| list.purpose() == Purpose::Exemptions && Some(list.name()) != tool.list_key();
+            let unread = actor.variables.iter().filter(is_unread).filter(|list| list.is_key()).map(Variable::name);
+            let unread: Vec<&str> = unread.chain(["NO_PROXY"]).collect();
+            format!("{} reads only {}, and not {}", tool.name(), tool.list_key()?, unread.join(" or "))
+        }
+        Reason::SwitchedOff(key) => format!("{} sends {host} direct", key.full_name()),
+        Reason::KeyIgnored(key) => {
+            format!("by {} it would take the other route, so something overrides that", key.full_name())
+        }
+        Reason::NoProxyKeys(tool) => {
+            format!("{name} has no -D{}, and ignores the variables", tool.proxy_key(Scheme::Https))
+        }
+        Reason::Overrides(key, hidden) => {
+            format!(
+                "{} names this proxy, and overrides {}, which names {}",
+                key.full_name(),
+                hidden.name(),
+                hidden.url()?
+            )
+        }
+        Reason::ServesBothSchemes(key) => {
+            format!("{} serves https:// too, as {} is not set", key.full_name(), key.tool()?.proxy_key(Scheme::Https))
+        }
+        Reason::Unusable(Client::Java, key) => format!("Java takes all of {} for a host's name", key.name()),
+        Reason::Unusable(client, variable) if variable.url()?.scheme.is_none() => {
+            format!("{} has no scheme, so {} fails before it dials", variable.full_name(), client.describe())
+        }
+        Reason::Unusable(client, variable) => {
+            format!(
+                "{} cannot use a proxy with the scheme of {}, and fails before it dials",
+                client.describe(),
+                variable.full_name()
+            )
+        }
+        Reason::Commas(list) => format!("{} has commas, and Java separates hosts with |", list.name()),
+        Reason::SecondManifest => {
+            let (original, _) = actor.settings?.place_to_add.as_ref()?;
+            format!("this file defines the same pod as {original}, and may run in its place")
+        }
+    })
+}

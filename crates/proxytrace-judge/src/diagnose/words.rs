@@ -1,0 +1,145 @@
+//! The phrases that several sentences share: who, where to, and how it ended.
+
+use std::net::IpAddr;
+
+use proxytrace_core::{
+    catalog::{Destination, kubernetes},
+    event::{ConsumerKind, Range, Reply},
+    target::Host,
+    text::distinct,
+};
+
+use super::beliefs;
+use crate::analysis::{
+    actors::{Actor, SHELL},
+    attempts::{Attempt, Evidence},
+    cluster::{ClusterScope, Sign},
+    context::Context,
+};
+
+/// An actor's name in a sentence.
+pub fn title(actor: &Actor) -> String {
+    if let Some((_, owner, container)) = actor.settings.and_then(|settings| settings.consumer.workload()) {
+        return if owner.is_empty() {
+            format!("a program with {container}")
+        } else {
+            format!("{container} in {owner}")
+        };
+    }
+    let title = match actor.kind().filter(|_| !actor.is_running() || actor.name() == SHELL) {
+        Some(ConsumerKind::Shell) => "a command from the shell",
+        Some(ConsumerKind::Container) => "a new container",
+        _ => actor.name(),
+    };
+    title.to_owned()
+}
+
+/// The pod, container or unit that an attempt was made in, such as `pod shop/cart`.
+pub fn place(attempt: &Attempt) -> Option<String> {
+    let process = &attempt.actor.process;
+    let places = [("pod", attempt.pod), ("container", process.container.as_deref()), ("unit", process.unit.as_deref())];
+    places.into_iter().find_map(|(kind, name)| Some(format!("{kind} {}", name?)))
+}
+
+/// The name of the sidecar that took the attempt's connection, or that may have.
+pub fn sidecar<'a>(context: &Context<'a>, attempt: &Attempt<'a>) -> Option<&'a str> {
+    attempt.taken_by.or_else(|| Some(context.sidecar_of(attempt.actor)?.name()))
+}
+
+/// The name server that the attempt asked, if the program chose it, and neither the node nor the cluster did.
+pub fn own_resolver(context: &Context, attempt: &Attempt) -> Option<IpAddr> {
+    let Evidence::Lookup { resolver, .. } = attempt.evidence else { return None };
+    let is_inside = context.cluster.classify(&Host::Address(resolver).into(), None, &attempt.actor.process).is_some();
+    if is_inside || context.model.node.resolvers.contains(&resolver) { None } else { Some(resolver) }
+}
+
+/// An attempt's target or, for a prediction, what that stands for.
+pub fn target(context: &Context, attempt: &Attempt) -> Option<String> {
+    let target = attempt.target.as_ref()?;
+    let Evidence::Predicted { destination, .. } = attempt.evidence else { return Some(target.to_string()) };
+    Some(match destination {
+        Destination::ApiEndpoint | Destination::Nodes | Destination::Mirrors => target.host.to_string(),
+        Destination::ServiceRange | Destination::PodRange => {
+            context.cluster.range_of(&target.host)?.network.to_string()
+        }
+        _ => beliefs::destination(context, destination),
+    })
+}
+
+/// The same without a port, which no list needs.
+pub fn host(context: &Context, attempt: &Attempt) -> String {
+    match &attempt.target {
+        Some(target) if !matches!(attempt.evidence, Evidence::Predicted { .. }) => target.host.to_string(),
+        _ => target(context, attempt).unwrap_or_default(),
+    }
+}
+
+/// The targets of these attempts, each once.
+pub fn targets<'a>(context: &Context, attempts: impl Iterator<Item = &'a Attempt<'a>>) -> Vec<String> {
+    distinct(attempts.filter_map(|attempt| target(context, attempt)))
+}
+
+/// How an attempt ended.
+pub fn result(attempt: &Attempt) -> String {
+    match attempt.evidence {
+        Evidence::Connection { outcome, reply, .. } => outcome.describe(reply),
+        Evidence::Lookup { answer, .. } => answer.describe().to_owned(),
+        Evidence::Predicted { .. } | Evidence::Replayed | Evidence::Setting(_) => String::new(),
+    }
+}
+
+/// How an attempt ended, with only the status and reason of a reply.
+pub fn short_result(attempt: &Attempt) -> String {
+    attempt.reply().map_or_else(|| result(attempt), status_line)
+}
+
+/// Such as `403 Forbidden`.
+pub fn status_line(reply: &Reply) -> String {
+    Reply { error: None, ..reply.clone() }.to_string()
+}
+
+/// Why a target counts as internal.
+pub fn sign(sign: &Sign) -> String {
+    match sign {
+        Sign::Declared(entry) => format!("named by --internal {entry}"),
+        Sign::Loopback => "a loopback address".to_owned(),
+        Sign::LinkLocal => "a link-local address".to_owned(),
+        Sign::OwnAddress => "this node's own address".to_owned(),
+        Sign::OwnName => "this node's own name".to_owned(),
+        Sign::Peer(peer) if peer.assumed => format!("it looks like a node in {}", peer.source),
+        Sign::Peer(peer) if peer.is_api_endpoint => format!("the cluster's API endpoint, from {}", peer.source),
+        Sign::Peer(peer) => format!("a node, from {}", peer.source),
+        Sign::Range(found) => format!("in the {}", range(found)),
+        Sign::ServiceHost => "the process's KUBERNETES_SERVICE_HOST".to_owned(),
+        Sign::ServiceName => "a service name, ending in .svc".to_owned(),
+        Sign::ClusterDomain(domain) => format!("in the cluster domain {domain}"),
+        Sign::PodRoute(route) => format!("a pod address, routed into {}", route.device),
+        Sign::OneLabel => "a name of one label".to_owned(),
+        Sign::ServiceAndNamespace => "it looks like SERVICE.NAMESPACE".to_owned(),
+        Sign::ClusterPort(port) => format!("a private address on the cluster port {port}"),
+        Sign::Listed(entry) => format!("its settings exempt {entry}"),
+    }
+}
+
+fn range(range: &Range) -> String {
+    let how = if range.assumed { "assumed from" } else { "from" };
+    format!("{} {}, {how} {}", range.role.noun(), range.network, range.source)
+}
+
+/// The cluster's ranges and domain, each with its source.
+pub fn cluster(cluster: &ClusterScope) -> Vec<String> {
+    let found = cluster.node.domain.as_ref().filter(|domain| domain.name.name() == Some(&cluster.domain));
+    let source = match found {
+        Some(domain) => format!("from {}", domain.source),
+        None if cluster.domain == kubernetes::DEFAULT_DOMAIN => "assumed".to_owned(),
+        None => "from --cluster-domain".to_owned(),
+    };
+    let mut facts: Vec<String> = cluster.ranges.iter().map(range).collect();
+    facts.push(format!("cluster domain {}, {source}", cluster.domain));
+    facts
+}
+
+/// Whether it is a real process. A probe makes one up for a consumer that has none.
+pub fn runs(context: &Context, actor: &Actor) -> bool {
+    actor.is_running() && !(context.model.options.is_probe() && actor.process.pid == 0)
+}

@@ -1,0 +1,87 @@
+//! The flags that the command and the kubectl plugin share.
+
+use std::{path::PathBuf, time::Duration};
+
+use clap::Args;
+use ipnet::IpNet;
+use proxytrace_core::{event::Overrides, proxy::list::intended};
+
+use crate::{diagnose::allowance, report::Format};
+
+/// What every subcommand that gives findings takes.
+#[derive(Args)]
+pub struct Judging {
+    /// The report's format; jsonl prints each finding as it appears and as it is resolved
+    #[arg(long, value_enum, default_value_t, help_heading = "Report")]
+    pub format: Format,
+    /// Write the final report to this file
+    #[arg(short, long, value_name = "FILE", help_heading = "Report")]
+    pub output: Option<PathBuf>,
+    /// Accept a finding's code or a gap's name, or only for one target or path
+    #[arg(long, value_name = "NAME[:TARGET]", value_parser = allowance, help_heading = "Report")]
+    allow: Vec<String>,
+    /// Exit 1 if the report is inconclusive too, and even when COMMAND succeeded
+    #[arg(long, help_heading = "Report")]
+    pub strict: bool,
+    #[command(flatten)]
+    cluster: ClusterFlags,
+}
+
+/// What the user knows of the cluster.
+#[derive(Args)]
+pub struct ClusterFlags {
+    /// The service range, in place of what was found
+    #[arg(long, value_name = "CIDR", value_delimiter = ',', value_parser = cidr, help_heading = "Cluster")]
+    service_cidr: Vec<IpNet>,
+    /// The pod range, in place of what was found
+    #[arg(long, value_name = "CIDR", value_delimiter = ',', value_parser = cidr, help_heading = "Cluster")]
+    pod_cidr: Vec<IpNet>,
+    /// The cluster's domain, in place of what was found
+    #[arg(long, value_name = "DOMAIN", value_parser = domain, help_heading = "Cluster")]
+    cluster_domain: Option<String>,
+    /// A host, .DOMAIN or CIDR that must not be proxied
+    #[arg(long, value_name = "TARGET", value_delimiter = ',', value_parser = entry, help_heading = "Cluster")]
+    internal: Vec<String>,
+    /// A host, .DOMAIN or CIDR that lies outside, however it looks
+    #[arg(long, value_name = "TARGET", value_delimiter = ',', value_parser = entry, help_heading = "Cluster")]
+    external: Vec<String>,
+}
+
+impl Judging {
+    pub fn overrides(&self) -> Overrides {
+        Overrides { allow: self.allow.clone(), ..self.cluster.overrides() }
+    }
+}
+
+impl ClusterFlags {
+    pub fn overrides(&self) -> Overrides {
+        Overrides {
+            service_cidr: self.service_cidr.clone(),
+            pod_cidr: self.pod_cidr.clone(),
+            cluster_domain: self.cluster_domain.clone(),
+            internal: self.internal.clone(),
+            external: self.external.clone(),
+            allow: Vec::new(),
+        }
+    }
+}
+
+fn cidr(text: &str) -> Result<IpNet, &'static str> {
+    text.trim().parse().map_err(|_| "write a range as ADDRESS/LENGTH, such as 10.96.0.0/12")
+}
+
+fn entry(text: &str) -> Result<String, &'static str> {
+    let text = text.trim();
+    (intended(text) == [text]).then(|| text.to_owned()).ok_or("write a host, a .DOMAIN, or a range such as 10.0.0.0/8")
+}
+
+fn domain(text: &str) -> Result<String, &'static str> {
+    let host = proxytrace_core::target::Host::new(text.trim_matches('.'));
+    host.name().filter(|_| host.is_plain()).map(str::to_owned).ok_or("write a domain such as cluster.local")
+}
+
+pub fn duration(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    let parsed = seconds.or_else(|| humantime::parse_duration(text).ok());
+    parsed.filter(|duration| duration.as_secs() < 1 << 32).ok_or("write a time such as 30s, 5m or 1h")
+}

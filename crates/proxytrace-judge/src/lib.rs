@@ -1,0 +1,10 @@
+//! Turns events into findings, plans and reports. Nothing here reads a node or a clock.
+
+pub mod analysis;
+pub mod diagnose;
+pub mod judging;
+pub mod model;
+pub mod report;
+#[cfg(test)]
+mod simulation;
+pub mod trace;

@@ -1,0 +1,272 @@
+//! Which success makes up for which failure.
+//!
+//! A success reaches some goals, and a failure is made up for by some. The histories, the excuses and the thinning of
+//! segments all take those from here, so they agree.
+
+use std::net::{IpAddr, SocketAddr};
+
+use proxytrace_core::{
+    event::{Answer, Connection, Lookup, Outcome, Protocol, Request},
+    target::{Host, Target, is_link_local, is_private},
+};
+
+/// A port of a host.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Endpoint<'a> {
+    Address(SocketAddr),
+    Name(&'a str, u16),
+}
+
+impl<'a> Endpoint<'a> {
+    fn new(host: &'a Host, port: u16) -> Self {
+        match host {
+            Host::Address(address) => Self::Address(SocketAddr::new(*address, port)),
+            Host::Name(name) => Self::Name(name, port),
+        }
+    }
+
+    fn of(target: &'a Target) -> Self {
+        Self::new(&target.host, target.port.unwrap_or(0))
+    }
+}
+
+/// How far away an address is. The two addresses of one host are equally far.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Scope {
+    Loopback,
+    Private,
+    Public,
+}
+
+impl Scope {
+    fn of(address: IpAddr) -> Self {
+        if address.is_loopback() || address.is_unspecified() {
+            return Self::Loopback;
+        }
+        if is_private(address) || is_link_local(address) { Self::Private } else { Self::Public }
+    }
+}
+
+/// What a success shows to be possible.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Goal<'a> {
+    /// It accepted a connection.
+    Dial(Endpoint<'a>),
+    /// Some address of one family did, which may be the other half of Happy Eyeballs.
+    DialInFamily {
+        port: u16,
+        is_ipv4: bool,
+        scope: Scope,
+    },
+    /// It answered a TLS hello or a SOCKS greeting.
+    Greet(Endpoint<'a>, Protocol),
+    /// This peer served this target. Without one, it stands for any request.
+    Ask(SocketAddr, Option<&'a Target>),
+    /// This peer served a request whose target could not be read. Nothing shows two of those to be the same, so no
+    /// success reaches it.
+    AskUnreadable(SocketAddr),
+    /// The target was reached, by any route.
+    Reach(Endpoint<'a>),
+    /// This proxy was sent a login with such a request, and did not ask for another.
+    SendLogin(Endpoint<'a>, Protocol),
+    /// It accepted that login.
+    LogIn(Endpoint<'a>, Protocol),
+    /// This resolver had the record.
+    ResolveAt(IpAddr, &'a Host),
+    /// The name led somewhere.
+    Resolve(&'a Host),
+    /// Some name with this first label did, which is how a search list ends.
+    ResolveLabel(&'a str),
+    /// Some resolver said something of the name.
+    HearAbout(&'a Host),
+    HearFromResolver(IpAddr),
+}
+
+/// A connection, or a row of them.
+#[derive(Clone, Copy)]
+pub struct Contact<'a> {
+    pub peer: SocketAddr,
+    pub name: Option<&'a Host>,
+    pub request: Option<&'a Request>,
+    pub outcome: Outcome,
+    pub credentials: bool,
+    /// It was served with what may be a block page.
+    pub has_unclear_answer: bool,
+}
+
+impl<'a> Contact<'a> {
+    pub fn of(connection: &'a Connection) -> Self {
+        Self {
+            peer: connection.peer,
+            name: connection.name.as_ref(),
+            request: connection.request.as_ref(),
+            outcome: connection.outcome,
+            credentials: connection.credentials,
+            has_unclear_answer: connection.has_unclear_answer(),
+        }
+    }
+
+    /// The peer by its address, and by its name.
+    fn endpoints(self) -> impl Iterator<Item = Endpoint<'a>> {
+        let by_name = self.name.map(|name| Endpoint::new(name, self.peer.port()));
+        [Endpoint::Address(self.peer)].into_iter().chain(by_name)
+    }
+
+    /// The very thing that it tried, which a history follows.
+    pub fn goal(self) -> Goal<'a> {
+        let peer = Endpoint::Address(self.peer);
+        let Some(request) = self.request else { return Goal::Dial(peer) };
+        if self.outcome.is_failed_dial() {
+            return Goal::Dial(peer);
+        }
+        match (&request.target, request.protocol) {
+            (Some(target), _) => Goal::Ask(self.peer, Some(target)),
+            (None, Protocol::Tls) => Goal::Greet(peer, Protocol::Tls),
+            (None, Protocol::Socks) if self.outcome != Outcome::Denied => Goal::Greet(peer, Protocol::Socks),
+            (None, _) => Goal::AskUnreadable(self.peer),
+        }
+    }
+
+    /// What it shows to work. A request that failed still shows that its dial did.
+    pub fn reached(self) -> Vec<Goal<'a>> {
+        let is_connected = self.outcome.is_success() || self.request.is_some();
+        if !is_connected || self.outcome.is_failed_dial() {
+            return Vec::new();
+        }
+        let peer = self.peer;
+        let mut goals: Vec<Goal> = self.endpoints().map(Goal::Dial).collect();
+        goals.push(Goal::DialInFamily { port: peer.port(), is_ipv4: peer.is_ipv4(), scope: Scope::of(peer.ip()) });
+        goals.extend(self.name.map(Goal::Resolve));
+        if self.outcome == Outcome::Connected {
+            goals.extend(self.endpoints().map(Goal::Reach));
+        }
+        if let Some(request) = self.request {
+            self.add_reached_at_peer(request, &mut goals);
+            self.add_reached_target(request, &mut goals);
+        }
+        goals
+    }
+
+    fn add_reached_at_peer(self, request: &Request, goals: &mut Vec<Goal<'a>>) {
+        let protocol = request.protocol;
+        let was_greeted = match protocol {
+            Protocol::Tls => self.outcome.is_success(),
+            Protocol::Socks => request.target.is_some() && self.outcome != Outcome::Waiting,
+            Protocol::Connect | Protocol::Http => false,
+        };
+        if was_greeted {
+            goals.extend(self.endpoints().map(|peer| Goal::Greet(peer, protocol)));
+        }
+        if self.credentials && self.outcome != Outcome::AuthRequired {
+            goals.extend(self.endpoints().map(|peer| Goal::SendLogin(peer, protocol)));
+        }
+        if self.credentials && matches!(self.outcome, Outcome::Served | Outcome::Denied | Outcome::TlsAborted) {
+            goals.extend(self.endpoints().map(|peer| Goal::LogIn(peer, protocol)));
+        }
+    }
+
+    fn add_reached_target(self, request: &'a Request, goals: &mut Vec<Goal<'a>>) {
+        let Some(target) = &request.target else { return };
+        if !self.outcome.is_success() || self.has_unclear_answer {
+            return;
+        }
+        goals.push(Goal::Ask(self.peer, Some(target)));
+        goals.push(Goal::Ask(self.peer, None));
+        goals.push(Goal::Reach(Endpoint::of(target)));
+        goals.push(Goal::Resolve(&target.host));
+        if request.protocol != Protocol::Http {
+            goals.push(Goal::Greet(Endpoint::of(target), Protocol::Tls));
+        }
+    }
+
+    /// The goals of which any one makes up for its failure.
+    pub fn made_up_by(self) -> Vec<Goal<'a>> {
+        let mut goals = vec![self.goal()];
+        match self.goal() {
+            Goal::Dial(_) => {
+                goals.extend(self.endpoints().map(Goal::Dial));
+                goals.extend(self.endpoints().map(Goal::Reach));
+                goals.extend(self.in_other_family());
+            }
+            Goal::Greet(_, protocol) => {
+                goals.extend(self.endpoints().map(|peer| Goal::Greet(peer, protocol)));
+                // A client may try TLS first, and go on without it.
+                if self.outcome == Outcome::WrongProtocol {
+                    goals.extend(self.endpoints().map(Goal::Reach));
+                }
+            }
+            Goal::Ask(_, Some(target)) => goals.push(Goal::Reach(Endpoint::of(target))),
+            _ => {}
+        }
+        if let Some(request) = self.request
+            && self.outcome == Outcome::AuthRequired
+        {
+            let login = if self.credentials { Goal::LogIn } else { Goal::SendLogin };
+            goals.extend(self.endpoints().map(|peer| login(peer, request.protocol)));
+        }
+        goals
+    }
+
+    /// Without a name, only the port and the scope tie the two families together.
+    fn in_other_family(self) -> Vec<Goal<'a>> {
+        if self.name.is_some_and(|name| name.address().is_none() && !name.is_loopback()) {
+            return Vec::new();
+        }
+        let mut scopes = vec![Scope::of(self.peer.ip())];
+        // A company's host may have a global IPv6 address beside its private IPv4 one.
+        if self.peer.is_ipv6() && scopes == [Scope::Public] {
+            scopes.push(Scope::Private);
+        }
+        let goal = |scope| Goal::DialInFamily { port: self.peer.port(), is_ipv4: !self.peer.is_ipv4(), scope };
+        scopes.into_iter().map(goal).collect()
+    }
+}
+
+/// A DNS question, or a row of them.
+#[derive(Clone, Copy)]
+pub struct Question<'a> {
+    pub name: &'a Host,
+    pub resolver: IpAddr,
+    pub answer: Answer,
+}
+
+impl<'a> Question<'a> {
+    pub fn of(lookup: &'a Lookup) -> Self {
+        Self { name: &lookup.name, resolver: lookup.resolver, answer: lookup.answer }
+    }
+
+    /// The very thing that it tried, which a history follows.
+    pub fn goal(self) -> Goal<'a> {
+        Goal::ResolveAt(self.resolver, self.name)
+    }
+
+    /// What it shows to work. A name that does not exist still shows that the resolver answers.
+    pub fn reached(self) -> Vec<Goal<'a>> {
+        if self.answer.is_silence() {
+            return Vec::new();
+        }
+        let mut goals = vec![Goal::HearAbout(self.name), Goal::HearFromResolver(self.resolver)];
+        if matches!(self.answer, Answer::Resolved | Answer::OtherAnswered) {
+            goals.push(self.goal());
+        }
+        if self.answer == Answer::Resolved {
+            goals.push(Goal::Resolve(self.name));
+            goals.push(Goal::ResolveLabel(self.name.first_label()));
+        }
+        goals
+    }
+
+    /// The goals of which any one makes up for its failure.
+    pub fn made_up_by(self) -> Vec<Goal<'a>> {
+        let mut goals = vec![Goal::Resolve(self.name), Goal::ResolveLabel(self.name.first_label())];
+        if self.answer.is_silence() {
+            goals.push(self.goal());
+            goals.push(Goal::HearAbout(self.name));
+        }
+        // A resolver may answer for the company's names and never for outside ones, so only these go by the resolver.
+        if matches!(self.answer, Answer::NoRoute | Answer::OtherUnanswered) {
+            goals.push(Goal::HearFromResolver(self.resolver));
+        }
+        goals
+    }
+}

@@ -1,0 +1,110 @@
+use proxytrace_core::event::{Connection, Micros, Outcome, ProcessId, Reply};
+
+use super::history::Subject;
+
+const MARK_INTERVAL: Micros = 1_000_000;
+
+/// What all the events with one key add up to.
+#[derive(Clone, Debug, Default)]
+pub struct Tally {
+    pub count: u64,
+    /// Of the latest.
+    pub pid: u32,
+    pub last_start: Micros,
+    pub last_end: Micros,
+    /// Two earlier ends, a second apart: they show that a stream of failures has lasted.
+    pub marks: [Micros; 2],
+    /// The longest that one of them took until its outcome.
+    pub longest: Micros,
+    pub credentials: bool,
+    pub reply: Option<Reply>,
+    /// One of them was served with what cannot be a block page.
+    pub has_clear_answer: bool,
+    #[doc(hidden)]
+    pub past: Past,
+}
+
+/// What a row knows of its own course.
+#[derive(Clone, Debug, Default)]
+pub struct Past {
+    pub first_start: Micros,
+    /// The replica that the latest event came from.
+    pub replica: ProcessId,
+    /// The program that a redirect handed the latest one to.
+    pub taken_by: Option<Box<str>>,
+    /// Its history, if it is a row of failures.
+    pub(super) subject: Option<Subject>,
+    /// It holds until the row's next event.
+    pub ruling: Option<Ruling>,
+}
+
+/// What was decided of a row while the rows that show it were still there.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Ruling {
+    Excused,
+    Resolved(Resolution),
+}
+
+/// When and how a fault ended.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Resolution {
+    pub time: Micros,
+    pub cure: Cure,
+}
+
+/// What shows that a fault has ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Cure {
+    /// The same attempt worked.
+    Worked,
+    /// The proxy, or the resolver, served someone again.
+    PeerReturned,
+    /// A later process took the right route.
+    RightRoute,
+    /// A later process lacks the faulty setting.
+    NewSetting,
+    /// The process was gone when a watch began, and its files no longer give the faulty setting.
+    NewFiles,
+}
+
+impl Resolution {
+    /// Whether it rests on the faulty process having been replaced.
+    pub fn is_succession(self) -> bool {
+        matches!(self.cure, Cure::RightRoute | Cure::NewSetting | Cure::NewFiles)
+    }
+
+    /// Whether it still holds for a process that was last seen at this time.
+    pub fn holds(self, last_seen: Micros) -> bool {
+        !self.is_succession() || last_seen <= self.time
+    }
+}
+
+impl Tally {
+    /// Keeps what a connection tells beside its row's key.
+    pub(super) fn describe(&mut self, connection: &Connection) {
+        self.past.taken_by = connection.taken_by.as_ref().map(|name| proxytrace_core::text::shorten(name, 64).into());
+        self.credentials |= connection.credentials;
+        self.has_clear_answer |= connection.outcome == Outcome::Served && !connection.has_unclear_answer();
+        if connection.reply.is_some() {
+            self.reply.clone_from(&connection.reply);
+        }
+    }
+
+    pub(super) fn add(&mut self, start: Micros, elapsed: Micros, pid: u32, replica: ProcessId, count: u64) {
+        let end = start.saturating_add(elapsed);
+        if self.count == 0 {
+            self.marks = [end; 2];
+            self.past.first_start = start;
+        } else if end.saturating_sub(self.marks[1]) >= MARK_INTERVAL {
+            self.marks = [self.marks[1], end];
+        }
+        self.count += count;
+        self.longest = self.longest.max(elapsed);
+        self.pid = pid;
+        self.last_start = self.last_start.max(start);
+        self.last_end = self.last_end.max(end);
+        self.past.first_start = self.past.first_start.min(start);
+        self.past.replica = replica;
+        self.past.ruling = None;
+    }
+}

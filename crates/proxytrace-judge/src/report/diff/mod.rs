@@ -1,0 +1,64 @@
+//! A change to a file as a unified diff. It has no context, and its own lines are masked: a file holds other secrets.
+
+mod secrets;
+
+use anstyle::{AnsiColor, Style};
+use proxytrace_core::{
+    proxy::Purpose,
+    text::{is_active, printable},
+};
+use secrets::without_secrets;
+use similar::{Algorithm, capture_diff_slices, group_diff_ops};
+
+use super::layout::BOLD;
+
+const REMOVED: Style = AnsiColor::Red.on_default();
+const ADDED: Style = AnsiColor::Green.on_default();
+
+/// `None` is no file. `patch -p1` at the node's root takes it, unless something was masked.
+pub fn unified(path: &str, old: Option<&str>, new: Option<&str>) -> String {
+    let path = printable(path);
+    let source = if old.is_some() { format!("a{path}") } else { "/dev/null".to_owned() };
+    let result = if new.is_some() { format!("b{path}") } else { "/dev/null".to_owned() };
+    let mut text = format!("{BOLD}--- {source}{BOLD:#}\n{BOLD}+++ {result}{BOLD:#}\n");
+    let [old, new] = [old, new].map(|text| text.unwrap_or_default().split_inclusive('\n').collect::<Vec<_>>());
+    for hunk in group_diff_ops(capture_diff_slices(Algorithm::Myers, &old, &new), 0) {
+        let (first, last) = (hunk[0], hunk[hunk.len() - 1]);
+        let removed = first.old_range().start..last.old_range().end;
+        let added = first.new_range().start..last.new_range().end;
+        let heading = heading(&old[..removed.start]).filter(|_| !removed.is_empty()).unwrap_or_default();
+        text += &format!("@@ -{} +{} @@{heading}\n", span(&removed), span(&added));
+        text.extend(old[removed].iter().map(|line| marked('-', REMOVED, line)));
+        text.extend(new[added].iter().map(|line| marked('+', ADDED, line)));
+    }
+    text
+}
+
+fn span(lines: &std::ops::Range<usize>) -> String {
+    match lines.len() {
+        0 => format!("{},0", lines.start),
+        1 => lines.end.to_string(),
+        count => format!("{},{count}", lines.start + 1),
+    }
+}
+
+/// In a manifest, the variable's name is on the line above its value.
+fn heading(before: &[&str]) -> Option<String> {
+    let name = before.last()?.trim().strip_prefix("- name: ")?;
+    Purpose::of(name).map(|_| format!(" {name}"))
+}
+
+fn marked(sign: char, style: Style, line: &str) -> String {
+    let content = line.trim_end_matches(['\r', '\n']);
+    let end = match &line[content.len()..] {
+        "\r\n" => "\r\n",
+        end if end.ends_with('\n') => "\n",
+        _ => "\n\\ No newline at end of file\n",
+    };
+    let masked = without_secrets(content);
+    let shown: String = masked
+        .chars()
+        .map(|c| if c != '\t' && is_active(c) { c.escape_default().to_string() } else { c.to_string() })
+        .collect();
+    format!("{style}{sign}{shown}{style:#}{end}")
+}

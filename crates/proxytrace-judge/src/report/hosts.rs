@@ -1,0 +1,150 @@
+//! `report --hosts`: the outside hosts that were needed, for a network team.
+
+use std::{
+    collections::BTreeSet,
+    io::{self, Write},
+};
+
+use proxytrace_core::{
+    target::Host,
+    text::{count, list, printable},
+};
+use serde::Serialize;
+
+use super::{Format, json, markdown, table};
+use crate::analysis::hosts::{Need, Needs, Passages};
+
+/// The forms that only this list has.
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Export {
+    Csv,
+    Squid,
+}
+
+#[derive(Serialize)]
+struct Row<'a> {
+    host: &'a Host,
+    #[serde(flatten)]
+    need: &'a Need,
+}
+
+#[derive(Serialize)]
+struct Document<'a> {
+    hosts: Vec<Row<'a>>,
+    warnings: &'a [String],
+}
+
+/// What keeps the list from being whole.
+pub fn warnings(needs: &Needs) -> Vec<String> {
+    let mut warnings = Vec::new();
+    if needs.unseen > 0 {
+        let connections = count(needs.unseen, "connection");
+        warnings.push(format!("{connections} to the proxy showed no host, so the list may lack some"));
+    }
+    if needs.dropped > 0 {
+        warnings.push(format!("the list may lack hosts: {} could not be counted", count(needs.dropped, "event")));
+    }
+    warnings
+}
+
+pub fn write(output: &mut dyn Write, needs: &Needs, format: Format, warnings: &[String]) -> io::Result<()> {
+    let rows = needs.hosts.iter().map(|(host, need)| Row { host, need });
+    let text = match format {
+        Format::Json | Format::Sarif => {
+            json::inert(&serde_json::to_string_pretty(&Document { hosts: rows.collect(), warnings })?) + "\n"
+        }
+        Format::Jsonl => rows.map(|row| json::line(&row)).collect(),
+        _ if needs.hosts.is_empty() => String::new(),
+        Format::Text => table::plain_rows(cells(needs)),
+        Format::Markdown => markdown::table(cells(needs)),
+    };
+    output.write_all(text.as_bytes())
+}
+
+fn cells(needs: &Needs) -> impl Iterator<Item = [String; 4]> {
+    let rows = needs.hosts.iter().map(|(host, need)| {
+        let ports = if need.ports.is_empty() { "-".to_owned() } else { joined(&need.ports, ",") };
+        [host.to_string(), ports, passages(&need.passages), list(&need.needed_by, 3)]
+    });
+    [["HOST", "PORTS", "ATTEMPTS", "NEEDED BY"].map(str::to_owned)].into_iter().chain(rows)
+}
+
+fn passages(passages: &Passages) -> String {
+    let kinds = [
+        (passages.allowed, "allowed"),
+        (passages.refused, "refused"),
+        (passages.undecided, "undecided"),
+        (passages.direct, "direct"),
+        (passages.direct_failed, "direct and failed"),
+    ];
+    let seen: Vec<String> =
+        kinds.iter().filter(|(number, _)| *number > 0).map(|(number, words)| format!("{number} {words}")).collect();
+    seen.join(", ")
+}
+
+fn joined(items: &BTreeSet<impl ToString>, separator: &str) -> String {
+    items.iter().map(ToString::to_string).collect::<Vec<_>>().join(separator)
+}
+
+pub fn export(output: &mut dyn Write, needs: &Needs, export: Export) -> io::Result<()> {
+    match export {
+        Export::Csv => write_csv(output, needs),
+        Export::Squid => write_acl(output, needs),
+    }
+}
+
+fn write_csv(output: &mut dyn Write, needs: &Needs) -> io::Result<()> {
+    let mut writer = csv::Writer::from_writer(output);
+    let headings =
+        ["host", "ports", "allowed", "refused", "undecided", "direct", "direct_failed", "needed_by", "nodes"];
+    writer.write_record(headings)?;
+    for (host, need) in &needs.hosts {
+        let Passages { allowed, refused, undecided, direct, direct_failed } = need.passages;
+        let mut record = vec![host.to_string(), joined(&need.ports, " ")];
+        record.extend([allowed, refused, undecided, direct, direct_failed].map(|number| number.to_string()));
+        record.extend([joined(&need.needed_by, " | "), joined(&need.nodes, " ")]);
+        writer.write_record(record.iter().map(|cell| without_formula(cell)))?;
+    }
+    writer.flush()
+}
+
+/// A spreadsheet runs a cell that starts with one of these signs, and in many locales it starts a cell at `;`.
+fn without_formula(cell: &str) -> String {
+    let cell = printable(cell).replace(';', "\\x3b");
+    if cell.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{cell}") } else { cell }
+}
+
+fn write_acl(output: &mut dyn Write, needs: &Needs) -> io::Result<()> {
+    writeln!(output, "# Any process on a traced node can put a host here, so read the list before you use it:")?;
+    writeln!(output, "#   acl needed dstdomain -n \"/etc/squid/needed.acl\"")?;
+    writeln!(output, "#   http_access allow needed")?;
+    let headings = [
+        "The proxy allowed these.",
+        "The proxy refused these, perhaps on purpose.",
+        "The proxy was asked for these, and gave another error or no answer.",
+        "The proxy never saw these: they were tried direct, and that failed.",
+    ];
+    for (index, heading) in headings.iter().enumerate() {
+        let mut hosts =
+            needs.hosts.iter().filter(|(host, need)| is_exact(host) && section(need) == Some(index)).peekable();
+        if hosts.peek().is_some() {
+            writeln!(output, "\n# {heading}")?;
+        }
+        hosts.try_for_each(|(host, _)| writeln!(output, "{}", host.bracketed()))?;
+    }
+    for host in needs.hosts.keys().filter(|host| !is_exact(host)) {
+        writeln!(output, "# Left out, as it is no host name: {}", host.to_string().escape_default())?;
+    }
+    Ok(())
+}
+
+/// A host that was only ever reached direct needs nothing of the proxy.
+fn section(need: &Need) -> Option<usize> {
+    let Passages { allowed, refused, undecided, direct, direct_failed } = need.passages;
+    [allowed > 0, refused > 0, undecided > 0, direct_failed > 0 && direct == 0].iter().position(|holds| *holds)
+}
+
+/// To Squid a leading dot stands for a whole domain, and a leading dash starts an option.
+fn is_exact(host: &Host) -> bool {
+    host.is_plain() && host.name().is_none_or(|name| !name.starts_with(['.', '-']))
+}

@@ -1,0 +1,110 @@
+//! `--all`: each connection, and each DNS question that failed.
+
+use proxytrace_core::{
+    event::{Connection, Event, Micros, Outcome, Process, ProcessId, Protocol},
+    target::{Host, Target},
+    text::{printable, shorten},
+};
+
+use super::{filter::Filter, layout::Layout, table::pad};
+use crate::{diagnose::wall_clock, model::Model};
+
+const WIDTHS: [usize; 6] = [23, 30, 34, 34, 28, 0];
+/// The columns, and room for a usual outcome.
+const TABLE_WIDTH: usize = 180;
+
+/// What is listed of one event.
+struct Entry {
+    time: Micros,
+    process: ProcessId,
+    pid: u32,
+    target: Target,
+    route: String,
+    outcome: String,
+}
+
+/// The heading of the listing's columns.
+pub fn heading() -> String {
+    heading_within(None)
+}
+
+/// An aligned line for a connection's outcome or a failed DNS question, if the filter keeps it.
+pub fn line(model: &Model, event: &Event, filter: &Filter) -> Option<String> {
+    line_within(model, event, filter, None)
+}
+
+/// The heading for a terminal of this width. One that is too narrow for the columns has none.
+pub fn heading_within(width: Option<usize>) -> String {
+    if width.is_some_and(|width| width < TABLE_WIDTH) {
+        return "times are in UTC\n".to_owned();
+    }
+    row(["TIME (UTC)", "PROCESS", "POD OR UNIT", "TARGET", "ROUTE", "OUTCOME"])
+}
+
+/// The entry for a terminal of this width. One that is too narrow for the columns gets it on several lines.
+pub fn line_within(model: &Model, event: &Event, filter: &Filter, width: Option<usize>) -> Option<String> {
+    let entry = entry(model, event)?;
+    let process = model.process(entry.process);
+    let name = process.map_or("(unknown)", |process| &process.name);
+    let pod = process.and_then(|process| process.pod.as_deref());
+    if !filter.keeps(name, Some(entry.pid), pod, std::slice::from_ref(&entry.target)) {
+        return None;
+    }
+    let time = wall_clock(&model.header, entry.time).strftime("%F %T%.3f").to_string();
+    let place = process.and_then(|process| process.place());
+    let who = format!("{}[{}]", shorten(&printable(name), 23), entry.pid);
+    let Entry { target, route, outcome, .. } = entry;
+    let Some(width) = width.filter(|width| *width < TABLE_WIDTH) else {
+        return Some(row([&time, &who, place.unwrap_or("-"), &target.to_string(), &route, &outcome]));
+    };
+    let layout = Layout { width, ..Layout::default() };
+    let place = place.map(|place| format!(" in {place}")).unwrap_or_default();
+    let first = layout.paragraph(&format!("{time} "), "    ", &format!("{who}{place}"));
+    Some(first + &layout.paragraph("  ", "    ", &format!("{target} {route}: {outcome}")))
+}
+
+fn entry(model: &Model, event: &Event) -> Option<Entry> {
+    match event {
+        Event::Connection(connection) if connection.outcome != Outcome::Waiting => {
+            let (target, route) = target_and_route(model, connection);
+            let mut outcome = connection.outcome.describe(connection.reply.as_ref());
+            if connection.dials() > 1 {
+                outcome += &format!(", the latest of {}", connection.dials());
+            }
+            Some(Entry {
+                time: connection.time,
+                process: connection.process,
+                pid: connection.pid,
+                target,
+                route,
+                outcome,
+            })
+        }
+        Event::Lookup(lookup) if lookup.answer.is_failure() => Some(Entry {
+            time: lookup.time,
+            process: lookup.process,
+            pid: lookup.pid,
+            target: lookup.name.clone().into(),
+            route: format!("DNS at {}", lookup.resolver),
+            outcome: lookup.answer.describe().to_owned(),
+        }),
+        _ => None,
+    }
+}
+
+fn target_and_route(model: &Model, connection: &Connection) -> (Target, String) {
+    let port = connection.peer.port();
+    let peer = Target::new(connection.name.clone().unwrap_or(Host::Address(connection.peer.ip())), port);
+    let request = connection.request.as_ref().filter(|request| request.protocol != Protocol::Tls);
+    if let Some(target) = request.and_then(|request| request.target.clone()) {
+        return (target, format!("via {peer}"));
+    }
+    let variables = model.process(connection.process).map(Process::variables_and_keys).unwrap_or_default();
+    let is_proxy = variables.proxies().any(|(_, url)| url.leads_to(connection.peer, connection.name.as_ref()));
+    (peer, if is_proxy { "to the proxy" } else { "direct" }.to_owned())
+}
+
+fn row(cells: [&str; 6]) -> String {
+    let padded = cells.iter().zip(WIDTHS).map(|(cell, width)| pad(&printable(cell), width));
+    padded.collect::<Vec<_>>().join(" ") + "\n"
+}

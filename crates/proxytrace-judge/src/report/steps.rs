@@ -1,0 +1,186 @@
+//! A plan as steps to follow. Values and commands stand on lines of their own, to be copied.
+
+use indexmap::IndexMap;
+use proxytrace_core::{
+    edit::{NewValue, new_lines},
+    event::Syntax,
+    text::{count, distinct, list, printable},
+};
+
+use super::{
+    layout::{BOLD, FIX, GUTTER, Layout},
+    plan::Plan,
+};
+use crate::diagnose::{Detail, PlannedEdit, Replay, Steps};
+
+/// How many different plans a report of several nodes spells out.
+const MAX_PLANS: usize = 3;
+/// A longer value is not printed again for the next place. Thousands of workloads may get it.
+const LONGEST_REPEATED: usize = 2048;
+
+struct Step {
+    words: String,
+    /// Lines to copy as they are.
+    code: Vec<String>,
+}
+
+/// The plans of a report. `names_nodes` says that it has several nodes.
+pub fn plans(plans: &[Plan], names_nodes: bool, layout: Layout) -> String {
+    let mut text = String::new();
+    for plan in plans.iter().take(MAX_PLANS) {
+        if names_nodes {
+            text += &layout.styled_paragraph("", "  ", BOLD, &format!("on {}", list(&plan.nodes, 12)));
+        }
+        text += &render(&plan.steps, "fix", layout);
+        text.push('\n');
+    }
+    let others: Vec<&str> = plans.iter().skip(MAX_PLANS).flat_map(|plan| plan.nodes.iter().copied()).collect();
+    if !others.is_empty() {
+        text += &layout.paragraph(
+            "",
+            "  ",
+            &format!("the fixes for {} differ: report each one's trace alone", list(others, 12)),
+        );
+        text.push('\n');
+    }
+    text
+}
+
+/// One fix, under this label.
+pub fn render(steps: &Steps, label: &str, layout: Layout) -> String {
+    let mut all = changed_lines(&steps.edits);
+    all.extend(added_lines(&steps.edits));
+    all.extend(elsewhere(&steps.edits));
+    if !steps.commands.is_empty() {
+        let words = if all.is_empty() { "run, as root" } else { "then run, as root" };
+        all.push(Step { words: words.to_owned(), code: steps.commands.clone() });
+    }
+    let mut notes = steps.notes.clone();
+    if all.is_empty() && !notes.is_empty() {
+        all.push(Step { words: notes.remove(0).text, code: Vec::new() });
+    }
+    notes.extend(steps.replay.map(replayed));
+
+    let mut text = String::new();
+    for (index, step) in all.iter().enumerate() {
+        let first = if index == 0 { format!("{FIX}{label}{FIX:#}: ") } else { String::new() };
+        text += &layout.paragraph(&first, "     ", &step.words);
+        text.extend(step.code.iter().map(|line| format!("  {}\n", printable(line))));
+    }
+    for note in notes {
+        text +=
+            &layout.paragraph(&format!("   {GUTTER}={GUTTER:#} {BOLD}{}{BOLD:#}: ", note.kind), "     ", &note.text);
+    }
+    text
+}
+
+fn names<'a>(edits: impl IntoIterator<Item = &'a PlannedEdit>) -> String {
+    list(distinct(edits.into_iter().map(|planned| &planned.edit.variable)), 6)
+}
+
+/// For each value, the lines that get it. A variable that is added beside such a line is told with it.
+fn changed_lines(edits: &[PlannedEdit]) -> Vec<Step> {
+    let mut by_value = IndexMap::<&str, Vec<&PlannedEdit>>::new();
+    for planned in edits.iter().filter(|planned| planned.edit.line.is_some() || is_beside_change(planned, edits)) {
+        by_value.entry(&planned.edit.value).or_default().push(planned);
+    }
+    let mut steps = Vec::new();
+    for (value, edits) in by_value {
+        let mut by_file = IndexMap::<&str, Vec<&PlannedEdit>>::new();
+        for planned in &edits {
+            by_file.entry(planned.edit.path.as_deref().unwrap_or_default()).or_default().push(planned);
+        }
+        let files = count(by_file.len() as u64, "file");
+        steps.push(Step { words: format!("set {} in {files} to", names(edits)), code: vec![value.to_owned()] });
+        steps.push(Step { words: "at".to_owned(), code: by_file.into_iter().map(location).collect() });
+    }
+    steps
+}
+
+/// Whether the edit adds a variable to a file in which another line gets the same value.
+fn is_beside_change(added: &PlannedEdit, edits: &[PlannedEdit]) -> bool {
+    let is_beside = |other: &PlannedEdit| other.edit.path == added.edit.path && other.edit.value == added.edit.value;
+    added.edit.path.is_some()
+        && added.edit.line.is_none()
+        && edits.iter().any(|other| other.edit.line.is_some() && is_beside(other))
+}
+
+fn location((path, edits): (&str, Vec<&PlannedEdit>)) -> String {
+    let (changed, added): (Vec<_>, Vec<_>) = edits.into_iter().partition(|planned| planned.edit.line.is_some());
+    let lines = list(distinct(changed.iter().filter_map(|planned| planned.edit.line)), 8);
+    if added.is_empty() { format!("{path}:{lines}") } else { format!("{path}:{lines} (add {})", names(added)) }
+}
+
+fn added_lines(edits: &[PlannedEdit]) -> Vec<Step> {
+    let mut by_file = IndexMap::<_, Vec<&PlannedEdit>>::new();
+    for planned in edits.iter().filter(|planned| planned.edit.line.is_none() && !is_beside_change(planned, edits)) {
+        if let (Some(path), Some(syntax)) = (&planned.edit.path, planned.edit.syntax) {
+            by_file.entry((path, syntax)).or_default().push(planned);
+        }
+    }
+    let mut steps = Vec::new();
+    for ((path, syntax), edits) in by_file {
+        let starts_file = edits[0].starts_file;
+        let words = match syntax {
+            Syntax::Manifest => format!("add under env: in {path}"),
+            Syntax::DockerClient => format!("add under \"proxies\" and \"default\" in {path}"),
+            Syntax::Crontab => format!("add above the jobs in {path}"),
+            Syntax::DockerJson => format!("add under \"proxies\" in {path}"),
+            _ if starts_file => format!("create or extend {path} with"),
+            _ => format!("add to the end of {path}"),
+        };
+        // The end of a unit's file may lie in another section.
+        let mut code = if syntax == Syntax::Unit { vec!["[Service]".to_owned()] } else { Vec::new() };
+        code.extend(edits.into_iter().flat_map(|planned| spell(planned, syntax)));
+        steps.push(Step { words, code });
+    }
+    steps
+}
+
+/// For each place that is no file on the node, each value once.
+fn elsewhere(edits: &[PlannedEdit]) -> Vec<Step> {
+    let mut groups = IndexMap::<_, Vec<&PlannedEdit>>::new();
+    for planned in edits {
+        if let Some(place) = &planned.elsewhere {
+            groups.entry(place).or_default().push(planned);
+        }
+    }
+    let mut steps = Vec::new();
+    let mut last_value = "";
+    for (place, edits) in groups {
+        let mut by_value = IndexMap::<&str, Vec<&PlannedEdit>>::new();
+        for planned in edits {
+            by_value.entry(&planned.edit.value).or_default().push(planned);
+        }
+        for (index, (value, edits)) in by_value.into_iter().enumerate() {
+            let words = if index == 0 {
+                format!("{place}, set {} to", names(edits))
+            } else {
+                format!("and {} to", names(edits))
+            };
+            if value.len() > LONGEST_REPEATED && value == last_value {
+                steps.push(Step { words: words + " the same value", code: Vec::new() });
+                continue;
+            }
+            last_value = value;
+            steps.push(Step { words, code: vec![value.to_owned()] });
+        }
+    }
+    steps
+}
+
+fn spell(planned: &PlannedEdit, syntax: Syntax) -> Vec<String> {
+    let (name, value) = (planned.edit.variable.clone(), planned.edit.value.to_string());
+    new_lines(syntax, &NewValue { name, value, has_unknown_pieces: planned.has_unknown_pieces })
+}
+
+fn replayed(Replay { repaired, unknown, .. }: Replay) -> Detail {
+    if repaired == 0 {
+        return Detail::new("unknown", "how this client reads the variables, so the fix could not be replayed");
+    }
+    let mut text = format!("this repairs {}, and reroutes none that worked", count(repaired, "attempt"));
+    if unknown > 0 {
+        text += &format!("; {unknown} could not be replayed");
+    }
+    Detail::new("replayed", text)
+}

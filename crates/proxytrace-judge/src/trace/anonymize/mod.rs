@@ -1,0 +1,275 @@
+//! Replaces names and public addresses in a trace.
+
+mod addresses;
+mod words;
+
+use std::{io::Read, net::IpAddr};
+
+use anyhow::Result;
+use proxytrace_core::{
+    catalog::{Workload, is_container_id},
+    event::{
+        Assignment, Carried, Connection, Event, Lookup, Node, Options, Problem, Process, Route, Settings, Spec, Traffic,
+    },
+    proxy::{Purpose, Variable, Variables},
+    target::Host,
+    wire::phrase::common_words,
+};
+use words::{Unknown, Words};
+
+use super::reader::Reader;
+
+const USUAL_DEVICES: [&str; 5] = ["eth", "eno", "ens", "bond", "vlan"];
+
+/// Gives each name one replacement, for as long as it lives.
+#[derive(Default)]
+pub struct Anonymizer {
+    words: Words,
+    /// The node's real name, which a static pod's ends in.
+    node: String,
+}
+
+impl Anonymizer {
+    /// Learns an event's names, so that they are replaced wherever else they stand.
+    pub fn learn(&mut self, event: &Event) {
+        self.rewrite(&mut event.clone());
+    }
+
+    /// Hands each event of a trace to `take`, with its names and public addresses replaced.
+    pub fn each(&mut self, source: impl Read, mut take: impl FnMut(Event) -> Result<()>) -> Result<()> {
+        let mut reader = Reader::new(source)?;
+        while let Some(mut event) = reader.next_event()? {
+            self.rewrite(&mut event);
+            take(event)?;
+        }
+        Ok(())
+    }
+
+    fn rewrite(&mut self, event: &mut Event) {
+        match event {
+            Event::Header(header) => {
+                self.node.clone_from(&header.node);
+                self.name(&mut header.node);
+                self.prose(&mut header.distribution);
+                header.anonymized = true;
+            }
+            Event::Options(options) => self.options(options),
+            Event::Node(node) => self.node(node),
+            Event::Settings(settings) => self.settings(settings),
+            Event::Process(process) => self.process(process),
+            Event::Existing(existing) => {
+                existing.peer.set_ip(self.words.addresses.replace(existing.peer.ip()));
+                existing.name.iter_mut().for_each(|name| self.host(name));
+            }
+            Event::Connection(connection) => self.connection(connection),
+            Event::Lookup(lookup) => self.lookup(lookup),
+            Event::Spec(spec) => self.spec(spec),
+            Event::Carried(carried) => self.carried(carried),
+            Event::Counted(_) | Event::Lost(_) | Event::Clock(_) | Event::End(_) => {}
+        }
+    }
+
+    fn carried(&mut self, carried: &mut Carried) {
+        self.process(&mut carried.process);
+        for tries in &mut carried.tries {
+            match &mut tries.latest {
+                Traffic::Connection(connection) => self.connection(connection),
+                Traffic::Lookup(lookup) => self.lookup(lookup),
+            }
+        }
+    }
+
+    fn process(&mut self, process: &mut Process) {
+        if let Some((namespace, _)) = process.pod.as_ref().and_then(|pod| pod.split_once('/')) {
+            self.words.note_namespace(namespace);
+        }
+        process.pod.iter_mut().for_each(|pod| self.pod(pod));
+        process.container.iter_mut().filter(|name| !is_container_id(name)).for_each(|name| self.name(name));
+        process.unit.iter_mut().for_each(|unit| self.prose(unit));
+        self.variables(&mut process.environment.variables);
+        self.variables(&mut process.own_settings.options);
+        self.assignments(&mut process.own_settings.lines);
+    }
+
+    fn connection(&mut self, connection: &mut Connection) {
+        connection.peer.set_ip(self.words.addresses.replace(connection.peer.ip()));
+        let target = connection.request.as_mut().and_then(|request| request.target.as_mut());
+        connection.name.iter_mut().chain(target.map(|target| &mut target.host)).for_each(|host| self.host(host));
+        if let Some(reply) = &mut connection.reply {
+            for phrase in reply.reason.iter_mut().chain(&mut reply.error) {
+                *phrase = common_words(phrase);
+            }
+        }
+    }
+
+    fn lookup(&mut self, lookup: &mut Lookup) {
+        self.host(&mut lookup.name);
+        self.address(&mut lookup.resolver);
+    }
+
+    fn options(&mut self, Options { shell, dropped, overrides, .. }: &mut Options) {
+        dropped.iter_mut().chain([shell]).for_each(|variables| self.variables(variables));
+        for range in overrides.service_cidr.iter_mut().chain(&mut overrides.pod_cidr) {
+            *range = self.words.addresses.replace_range(*range);
+        }
+        overrides
+            .internal
+            .iter_mut()
+            .chain(&mut overrides.external)
+            .chain(&mut overrides.cluster_domain)
+            .for_each(|name| self.name(name));
+        for allowance in &mut overrides.allow {
+            if let Some((code, target)) = allowance.split_once(':') {
+                *allowance = format!("{code}:{}", self.words.text(target, Unknown::Replace));
+            }
+        }
+    }
+
+    fn node(&mut self, node: &mut Node) {
+        for namespace in &mut node.namespaces {
+            self.words.note_namespace(namespace);
+            self.name(namespace);
+        }
+        node.names
+            .iter_mut()
+            .chain(&mut node.search_domains)
+            .chain(&mut node.static_names)
+            .chain(node.mirrors.iter_mut().map(|mirror| &mut mirror.host))
+            .for_each(|name| self.host(name));
+        node.addresses.iter_mut().chain(&mut node.resolvers).for_each(|address| self.address(address));
+        for network in node
+            .routes
+            .iter_mut()
+            .map(|route| &mut route.network)
+            .chain(node.ranges.iter_mut().map(|range| &mut range.network))
+        {
+            *network = self.words.addresses.replace_range(*network);
+        }
+        node.routes.iter_mut().for_each(|route| self.device(route));
+        node.ranges.iter_mut().for_each(|range| self.prose(&mut range.source));
+        let domain = node.domain.iter_mut().map(|domain| (&mut domain.name, &mut domain.source));
+        for (host, source) in domain.chain(node.peers.iter_mut().map(|peer| (&mut peer.host, &mut peer.source))) {
+            self.host(host);
+            self.prose(source);
+        }
+        self.problems(&mut node.problems);
+    }
+
+    fn settings(&mut self, settings: &mut Settings) {
+        match settings.consumer.kind {
+            proxytrace_core::event::ConsumerKind::StaticPod => self.name(&mut settings.consumer.name),
+            _ => self.prose(&mut settings.consumer.name),
+        }
+        self.assignments(&mut settings.assignments);
+        settings.place_to_add.iter_mut().for_each(|(path, _)| self.prose(path));
+        self.problems(&mut settings.problems);
+    }
+
+    fn assignments(&mut self, assignments: &mut [Assignment]) {
+        for assignment in assignments {
+            assignment.variable = self.variable(&assignment.variable);
+            self.prose(&mut assignment.path);
+        }
+    }
+
+    fn spec(&mut self, spec: &mut Spec) {
+        self.pod(&mut spec.pod);
+        spec.container.iter_mut().for_each(|name| self.name(name));
+        for reference in &mut spec.references {
+            self.object(&mut reference.object);
+            self.name(&mut reference.key);
+        }
+        spec.owner.iter_mut().for_each(|owner| self.object(owner));
+    }
+
+    /// `KIND/NAME`.
+    fn object(&mut self, object: &mut String) {
+        if let Some((kind, name)) = object.split_once('/') {
+            *object = format!("{kind}/{}", self.words.text(name, Unknown::Replace));
+        }
+    }
+
+    fn problems(&mut self, problems: &mut [Problem]) {
+        problems
+            .iter_mut()
+            .flat_map(|problem| [&mut problem.path, &mut problem.reason])
+            .for_each(|text| self.prose(text));
+    }
+
+    fn variables(&mut self, variables: &mut Variables) {
+        *variables = variables.iter().map(|variable| self.variable(variable)).collect();
+    }
+
+    fn variable(&mut self, variable: &Variable) -> Variable {
+        let scope = variable.scope().map(|scope| self.words.text(scope, Unknown::Replace));
+        let variable = &scope.and_then(|scope| variable.clone().scoped(&scope)).unwrap_or(variable.clone());
+        // A word such as DIRECT names nobody.
+        if variable.is_key()
+            && variable.purpose() == Purpose::Proxy
+            && variable.url().is_none()
+            && variable.value().len() < 8
+        {
+            return variable.clone();
+        }
+        let value = match proxytrace_core::proxy::list::unprint(variable.value()) {
+            Some(joined) => format!("{:?}", self.words.text(&joined, Unknown::Replace).chars().collect::<Vec<_>>()),
+            None => self.words.text(variable.value(), Unknown::Replace),
+        };
+        variable.with_value(&value)
+    }
+
+    fn host(&mut self, host: &mut Host) {
+        *host = Host::new(&self.words.text(&host.to_string(), Unknown::Replace));
+    }
+
+    fn address(&self, address: &mut IpAddr) {
+        *address = self.words.addresses.replace(*address);
+    }
+
+    fn name(&mut self, name: &mut String) {
+        *name = self.words.text(name, Unknown::Replace);
+    }
+
+    /// The replicas of one workload stay so, and no other pod becomes one.
+    fn pod(&mut self, pod: &mut String) {
+        let Some(mut workload) = Workload::on_node(pod, &self.node) else {
+            self.name(pod);
+            if Workload::of(pod).is_some() {
+                pod.push('o');
+            }
+            return;
+        };
+        self.name(&mut workload.namespace);
+        self.name(&mut workload.name);
+        *pod = workload.replica(self.words.number_of(pod));
+    }
+
+    /// Keeps as much of a device's name as tells its kind.
+    fn device(&mut self, route: &mut Route) {
+        let kind = |device: &str| {
+            let route = Route { device: device.to_owned(), ..*route };
+            (route.is_pod_network(), route.is_container_network())
+        };
+        let name = &route.device;
+        let usual = USUAL_DEVICES.iter().find(|usual| name.starts_with(*usual)).map_or(0, |usual| usual.len());
+        let length =
+            (usual..name.len()).find(|length| name.get(..*length).is_some_and(|start| kind(start) == kind(name)));
+        let (start, rest) = name.split_at(length.unwrap_or(name.len()));
+        if rest.contains(char::is_alphabetic) {
+            route.device = format!("{start}{}", self.words.text(rest, Unknown::Replace));
+        }
+    }
+
+    /// Replaces the directories down to a user's home, and whatever was met as a name elsewhere.
+    fn prose(&mut self, text: &mut String) {
+        let below_home = text.split("/home/").skip(1).filter_map(|rest| Some(rest.rsplit_once('/')?.0));
+        // A dot file shows where a home is, wherever that lies.
+        let above_dot_file = text.split_once("/.").and_then(|(before, _)| before.rsplit(' ').next());
+        // A user's crontab has that user's name.
+        let crontab = text.split_once("/var/spool/cron/").and_then(|(_, rest)| rest.split([':', ' ']).next());
+        for directories in below_home.chain(above_dot_file).chain(crontab.map(proxytrace_core::text::file_name)) {
+            self.words.text(directories.split("/.").next().unwrap_or_default(), Unknown::Replace);
+        }
+        *text = self.words.text(text, Unknown::Keep);
+    }
+}

@@ -1,0 +1,92 @@
+//! Opens what names a trace: a file, standard input, a folder of segments, or some of those segments.
+
+use std::{
+    fs::File,
+    io::{self, Read},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Result, ensure};
+use jiff::SignedDuration;
+use proxytrace_core::event::Event;
+
+use super::{
+    folder::{self, Chain, Name, Stored},
+    period::Period,
+    steps,
+    text::cannot_open,
+};
+
+/// It gives the same each time that it is opened, though a watch may go on writing segments.
+pub enum Input {
+    Stdin,
+    File(PathBuf),
+    /// With the steps of the wall clock, as [`Self::clock_steps`] gives them.
+    Segments(Vec<Stored>, Vec<i64>),
+}
+
+impl Input {
+    /// The arguments of each input. Segments of one folder, as `FOLDER/*` gives them, are one.
+    pub fn group(paths: &[PathBuf]) -> Vec<&[PathBuf]> {
+        let are_siblings = |first: &PathBuf, second: &PathBuf| {
+            first.parent() == second.parent() && Name::of(first).is_some() && Name::of(first) < Name::of(second)
+        };
+        paths.chunk_by(are_siblings).collect()
+    }
+
+    /// Takes one group, and leaves out the segments that lie outside the period.
+    pub fn find(paths: &[PathBuf], period: Period) -> Result<Self> {
+        let mut segments = Vec::new();
+        match paths {
+            [path] if path == Path::new("-") => return Ok(Self::Stdin),
+            [path] if !path.is_dir() => return Ok(Self::File(path.clone())),
+            [path] => segments = folder::segments(path).map_err(|error| cannot_open(path, &error))?,
+            _ => {
+                for path in paths {
+                    let size = path.metadata().map_err(|error| cannot_open(path, &error))?.len();
+                    segments.extend(Name::of(path).map(|name| Stored { name, path: path.clone(), size }));
+                }
+            }
+        }
+        ensure!(
+            !segments.is_empty(),
+            "{} is a directory without segments\nhelp: name the traces in it, or give one that `-w FOLDER --keep SIZE` wrote",
+            paths[0].display()
+        );
+        if period.is_endless() {
+            return Ok(Self::Segments(segments, Vec::new()));
+        }
+        // A name tells the time by the wall clock as it stood then.
+        let headers: Vec<_> = segments.iter().map(steps::header_of).collect();
+        let mut starts = Vec::new();
+        for (segment, step) in segments.iter().zip(steps::after_each(&headers)) {
+            let start = segment.name.start;
+            starts.push(start.saturating_add(SignedDuration::from_millis(step)).unwrap_or(start));
+        }
+        let needed = period.parts_needed(&starts);
+        let totals = steps::totals(headers.into_iter().skip(*needed.start()).flatten().map(Event::Header));
+        Ok(Self::Segments(segments.drain(needed).collect(), totals))
+    }
+
+    /// For each recording, by how many milliseconds the wall clock was stepped after its start. `None` for a pipe.
+    pub fn clock_steps(&self) -> Result<Option<Vec<i64>>> {
+        Ok(match self {
+            Self::File(path) if path.is_file() => Some(steps::totals(steps::clock_events(self.open()?))),
+            Self::Segments(_, totals) => Some(totals.clone()),
+            Self::Stdin | Self::File(_) => None,
+        })
+    }
+
+    pub fn open(&self) -> Result<Box<dyn Read>> {
+        Ok(match self {
+            Self::Stdin => Box::new(io::stdin()),
+            Self::File(path) => Box::new(File::open(path).map_err(|error| cannot_open(path, &error))?),
+            Self::Segments(segments, _) => Box::new(Chain::new(segments.clone())),
+        })
+    }
+}
+
+/// `-` is standard input, and a folder's segments are one trace.
+pub fn open(path: &Path) -> Result<Box<dyn Read>> {
+    Input::find(&[path.to_owned()], Period::default())?.open()
+}

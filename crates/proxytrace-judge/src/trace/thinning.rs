@@ -1,0 +1,255 @@
+//! Counts healthy direct traffic in place of listing it, and leaves the findings as they were.
+//!
+//! A route is listed when it is first taken, then ever more rarely with the number of its repeats. Whatever could
+//! excuse a failure is listed in full around that failure.
+
+use std::hash::BuildHasher;
+
+use foldhash::{HashMap, HashSet, fast::RandomState};
+use hashlink::LruCache;
+use indexmap::IndexMap;
+use proxytrace_core::{
+    event::{Answer, Connection, Counted, Event, Lookup, Micros, Outcome, ProcessId, Protocol},
+    target::is_public,
+};
+
+use crate::model::goals::{Contact, Goal, Question};
+
+const FIRST_PAUSE: Micros = 1_000_000;
+const PAUSE_GROWTH: u64 = 8;
+const LONGEST_PAUSE: Micros = 900_000_000;
+const MAX_ROUTES: usize = 4096;
+const MAX_ROUTES_OF_PROCESS: usize = 1024;
+const REMEMBERED_TROUBLES: usize = 4096;
+const MAX_GUESSES: usize = 8;
+/// How long a name that does not exist waits for the rest of its search list.
+const SEARCH_WAIT: Micros = 250_000;
+
+/// The repeats of one route that have yet to be written.
+struct Route {
+    process: ProcessId,
+    concerns: Vec<u64>,
+    /// The latest repeat, after the guesses that led to it.
+    held: Vec<Event>,
+    repeats: u32,
+    due: Micros,
+    pause: Micros,
+}
+
+impl Route {
+    fn release(&mut self, lines: &mut Vec<Event>) {
+        let repeats = std::mem::take(&mut self.repeats);
+        if let Some(Event::Connection(connection)) = self.held.last_mut() {
+            connection.counted = true;
+            connection.repeats = repeats;
+        }
+        lines.append(&mut self.held);
+    }
+}
+
+pub struct Thinning {
+    routes: IndexMap<u64, Route, RandomState>,
+    routes_of_process: HashMap<ProcessId, usize>,
+    troubles: LruCache<u64, ()>,
+    /// Failed questions whose search list may not be over.
+    waiting: Vec<Event>,
+    counted: Counted,
+    hasher: RandomState,
+}
+
+impl Default for Thinning {
+    fn default() -> Self {
+        Self {
+            routes: IndexMap::default(),
+            routes_of_process: HashMap::default(),
+            troubles: LruCache::new(REMEMBERED_TROUBLES),
+            waiting: Vec::new(),
+            counted: Counted::default(),
+            hasher: RandomState::default(),
+        }
+    }
+}
+
+impl Thinning {
+    pub fn is_waiting(&self) -> bool {
+        !self.waiting.is_empty()
+    }
+
+    /// At the end, nothing more is waited for.
+    pub fn take_waiting(&mut self) -> Vec<Event> {
+        std::mem::take(&mut self.waiting)
+    }
+
+    /// The lines for the events up to `now`. The last one is the count.
+    pub fn thin(&mut self, batch: Vec<Event>, now: Micros) -> Vec<Event> {
+        let mut events = self.take_waiting();
+        events.extend(batch);
+        let mut events = with_guesses_marked(events);
+        let is_young = |(event, is_guess): &mut (Event, bool)| {
+            !*is_guess && as_miss(event).is_some() && event.end_time().is_some_and(|end| now < end + SEARCH_WAIT)
+        };
+        self.waiting = events.extract_if(.., is_young).map(|(event, _)| event).collect();
+
+        let failures = events.iter().filter(|(event, is_guess)| event.is_failure() && !is_guess);
+        let troubles: HashSet<u64> = failures.flat_map(|(event, _)| self.concerns(event)).collect();
+        let mut lines = self.release_due(&troubles, now);
+        self.troubles.extend(troubles.iter().map(|trouble| (*trouble, ())));
+        let mut searches = HashMap::<u64, Vec<Event>>::default();
+        for (event, is_guess) in events {
+            let search = self.search(&event);
+            if let Some(search) = search.filter(|_| is_guess) {
+                searches.entry(search).or_default().push(event);
+                continue;
+            }
+            let mut group =
+                search.filter(|_| is_resolved(&event)).and_then(|id| searches.remove(&id)).unwrap_or_default();
+            let concerns = self.concerns(&event);
+            let key = self.route_key(&event).filter(|_| group.len() <= MAX_GUESSES);
+            group.push(event);
+            match key {
+                Some(key) if !concerns.iter().any(|concern| troubles.contains(concern)) => {
+                    lines.extend(self.fold(key, group, concerns, now));
+                }
+                _ => lines.extend(group),
+            }
+        }
+        // Rounded, it compresses better.
+        lines.push(Event::Counted(Counted { time: now / 10_000 * 10_000, ..std::mem::take(&mut self.counted) }));
+        lines
+    }
+
+    /// The repeats that are held back. Each route is then listed anew.
+    pub fn release_all(&mut self) -> Vec<Event> {
+        let mut lines = Vec::new();
+        self.routes.drain(..).for_each(|(_, mut route)| route.release(&mut lines));
+        lines
+    }
+
+    fn release_due(&mut self, troubles: &HashSet<u64>, now: Micros) -> Vec<Event> {
+        let mut lines = Vec::new();
+        self.routes_of_process.clear();
+        self.routes.retain(|_, route| {
+            let is_idle = route.held.is_empty() && now >= route.due + LONGEST_PAUSE;
+            if is_idle || route.concerns.iter().any(|concern| troubles.contains(concern)) {
+                route.release(&mut lines);
+                return false;
+            }
+            if now >= route.due && !route.held.is_empty() {
+                route.release(&mut lines);
+                route.pause = (route.pause * PAUSE_GROWTH).min(LONGEST_PAUSE);
+                route.due = now + route.pause;
+            }
+            *self.routes_of_process.entry(route.process).or_default() += 1;
+            true
+        });
+        lines
+    }
+
+    /// Returns what must be listed of a success and the guesses before it.
+    fn fold(&mut self, key: u64, group: Vec<Event>, concerns: Vec<u64>, now: Micros) -> Vec<Event> {
+        let Some((success, process)) = group.last().and_then(|event| Some((event, event.process()?))) else {
+            return group;
+        };
+        let is_connection = matches!(success, Event::Connection(_));
+        if let Some(route) = self.routes.get_mut(&key) {
+            // A connection is counted at once, and a question when a later one takes its place.
+            self.counted.connections += u32::from(is_connection);
+            self.counted.lookups += if is_connection { 0 } else { route.held.len() as u32 };
+            route.repeats = route.repeats.saturating_add(1);
+            route.held = group;
+            return Vec::new();
+        }
+        let routes_of_process = self.routes_of_process.entry(process).or_default();
+        if self.routes.len() < MAX_ROUTES && *routes_of_process < MAX_ROUTES_OF_PROCESS {
+            *routes_of_process += 1;
+            let due = now + FIRST_PAUSE;
+            self.routes.insert(key, Route { process, concerns, held: Vec::new(), repeats: 0, due, pause: FIRST_PAUSE });
+            return group;
+        }
+        // Without room, a route is listed only if a finding or the list of hosts may need it.
+        let is_outside = matches!(success, Event::Connection(connection) if is_public(connection.peer.ip()));
+        if is_outside || concerns.iter().any(|concern| self.troubles.contains_key(concern)) {
+            return group;
+        }
+        self.counted.connections += u32::from(is_connection);
+        self.counted.lookups += if is_connection { 0 } else { group.len() as u32 };
+        Vec::new()
+    }
+
+    /// `None` for what is not healthy and direct.
+    fn route_key(&self, event: &Event) -> Option<u64> {
+        match event {
+            Event::Connection(Connection { process, peer, name, request, outcome, counted, .. }) => {
+                let is_direct = request.as_ref().is_none_or(|request| request.protocol == Protocol::Tls);
+                let is_healthy = *outcome == Outcome::Connected && !counted;
+                (is_direct && is_healthy).then(|| self.hasher.hash_one((process, peer, name, request)))
+            }
+            Event::Lookup(Lookup { process, name, resolver, answer, .. }) if !answer.is_failure() => {
+                Some(self.hasher.hash_one((process, name, resolver, answer)))
+            }
+            _ => None,
+        }
+    }
+
+    fn search(&self, event: &Event) -> Option<u64> {
+        let Event::Lookup(lookup) = event else { return None };
+        Some(self.hasher.hash_one(search_of(lookup)))
+    }
+
+    /// The goals that tie a failure to the successes that bear on it.
+    fn concerns(&self, event: &Event) -> Vec<u64> {
+        let mut goals = match event {
+            Event::Connection(connection) if event.is_failure() => Contact::of(connection).made_up_by(),
+            Event::Connection(connection) => Contact::of(connection).reached(),
+            Event::Lookup(lookup) if event.is_failure() => Question::of(lookup).made_up_by(),
+            Event::Lookup(lookup) => Question::of(lookup).reached(),
+            _ => Vec::new(),
+        };
+        // Any answer may be the end of a search list, and show which names before it were guesses.
+        if let Event::Lookup(lookup) = event {
+            goals.push(Goal::ResolveLabel(lookup.name.first_label()));
+        }
+        let concern = |goal: Goal| {
+            // Every busy process reaches these, and only the one that failed matters.
+            let is_own = matches!(goal, Goal::DialInFamily { .. } | Goal::ResolveLabel(_) | Goal::HearFromResolver(_));
+            self.hasher.hash_one((goal, if is_own { event.process() } else { None }))
+        };
+        goals.into_iter().map(concern).collect()
+    }
+}
+
+fn search_of(lookup: &Lookup) -> (ProcessId, &str) {
+    (lookup.process, lookup.name.first_label())
+}
+
+fn is_resolved(event: &Event) -> bool {
+    matches!(event, Event::Lookup(lookup) if lookup.answer == Answer::Resolved)
+}
+
+fn as_miss(event: &Event) -> Option<&Lookup> {
+    match event {
+        Event::Lookup(lookup) if lookup.answer == Answer::NoSuchName => Some(lookup),
+        _ => None,
+    }
+}
+
+/// Marks each name that did not exist and was only a search list's guess: a later one with its label resolved.
+fn with_guesses_marked(events: Vec<Event>) -> Vec<(Event, bool)> {
+    // A name that others extend is the one that was meant.
+    let mut meant = HashSet::default();
+    for miss in events.iter().filter_map(as_miss) {
+        let name = miss.name.name().unwrap_or_default();
+        meant.extend(name.match_indices('.').map(|(dot, _)| (miss.process, &name[..dot])));
+    }
+    let mut resolved = HashSet::default();
+    let mut marks = vec![false; events.len()];
+    for (mark, event) in marks.iter_mut().zip(&events).rev() {
+        let Event::Lookup(lookup) = event else { continue };
+        if is_resolved(event) {
+            resolved.insert(search_of(lookup));
+        }
+        let is_meant = meant.contains(&(lookup.process, lookup.name.name().unwrap_or_default()));
+        *mark = as_miss(event).is_some() && !is_meant && resolved.contains(&search_of(lookup));
+    }
+    events.into_iter().zip(marks).collect()
+}

@@ -1,0 +1,266 @@
+//! What the kernel programs and the loader agree on. Both crates compile this file.
+//!
+//! Every struct is plain integers with no implicit padding.
+
+/// What a ring buffer record is.
+pub mod kind {
+    pub const PROCESS: u8 = 1;
+    pub const VARIABLE: u8 = 2;
+    pub const DIAL: u8 = 3;
+    pub const SYN_REPEATED: u8 = 4;
+    pub const DIAL_ENDED: u8 = 5;
+    pub const ROUTE_MISS: u8 = 6;
+    pub const SENT: u8 = 7;
+    pub const RECEIVED: u8 = 8;
+    pub const CLOSED: u8 = 9;
+    pub const DNS_QUESTION: u8 = 10;
+    pub const DNS_ANSWER: u8 = 11;
+    /// A request for a proxy stays in its network namespace, and goes to the port in `Head::value`.
+    pub const REDIRECTED: u8 = 12;
+}
+
+/// What the client's current turn on a connection looks like.
+pub mod turn {
+    pub const UNDECIDED: u8 = 0;
+    pub const CONNECT: u8 = 1;
+    pub const ABSOLUTE_URI: u8 = 2;
+    pub const BODY: u8 = 3;
+    pub const SOCKS_GREETING: u8 = 4;
+    pub const SOCKS_LOGIN: u8 = 5;
+    pub const SOCKS_REQUEST: u8 = 6;
+    pub const TLS_HELLO: u8 = 7;
+    pub const TUNNEL_HELLO: u8 = 8;
+    pub const TUNNEL_HANDSHAKE: u8 = 9;
+    pub const IGNORED: u8 = 10;
+}
+
+/// How a scan of a process's environment ended.
+pub mod scan {
+    pub const COMPLETE: u8 = 1;
+    pub const CUT: u8 = 2;
+    pub const UNREADABLE: u8 = 3;
+    pub const WIPED: u8 = 4;
+}
+
+/// `Head::detail` of `DIAL_ENDED`.
+pub mod ended {
+    pub const ESTABLISHED: u8 = 0;
+    pub const AFTER_SYN: u8 = 1;
+    pub const WITHOUT_SYN: u8 = 2;
+}
+
+/// `Head::detail` of `CLOSED`.
+pub mod closed {
+    pub const BY_CLIENT: u8 = 0;
+    pub const BY_PEER: u8 = 1;
+    /// It is still open, and has nothing more to show.
+    pub const NOT_FOLLOWED: u8 = 2;
+}
+
+/// Indexes of the counters of what was missed.
+pub mod lost {
+    pub const DIALS: u32 = 0;
+    pub const OTHER: u32 = 1;
+    /// Dials on sockets that the kernel counts to no cgroup, so that no hook ran.
+    pub const WITHOUT_CGROUP: u32 = 2;
+    pub const COUNTERS: u32 = 3;
+}
+
+pub const RING_BYTES: u32 = 8 << 20;
+/// How many sockets may be dialling, silent, or speaking to a proxy at once.
+pub const MAX_MARKS: u32 = 1 << 16;
+pub const VARIABLE_CHUNK: usize = 512;
+pub const REQUEST_BYTES: u32 = 2048;
+pub const REPLY_BYTES: u32 = 1024;
+pub const ANCESTORS: usize = 10;
+
+/// What the loader tells the programs.
+#[repr(C)]
+#[derive(zerocopy::IntoBytes, zerocopy::Immutable, Clone, Copy)]
+pub struct Settings {
+    /// The id of the version 1 cgroup outside which nothing is watched, or 0.
+    pub legacy_scope: u64,
+    /// The number of the version 1 hierarchy that tells pods and units apart, or 0.
+    pub legacy_hierarchy: u32,
+    /// The inode of the loader's PID namespace.
+    pub pid_namespace: u32,
+    pub loader_pid: u32,
+    /// 1 where `net_cls` can take sockets out of the watched cgroup.
+    pub sockets_may_lack_cgroup: u32,
+}
+
+impl Settings {
+    pub const ZERO: Self =
+        Self { legacy_scope: 0, legacy_hierarchy: 0, pid_namespace: 0, loader_pid: 0, sockets_may_lack_cgroup: 0 };
+}
+
+/// The ids of a task's cgroups; 0 for one that is not known.
+#[repr(C)]
+#[derive(zerocopy::FromBytes, Clone, Copy, Default, PartialEq)]
+pub struct Cgroups {
+    pub unified: u64,
+    pub legacy: u64,
+}
+
+#[repr(C)]
+#[derive(zerocopy::FromBytes, Clone, Copy)]
+pub struct Head {
+    pub kind: u8,
+    pub detail: u8,
+    /// How many of the bytes after the record's struct are valid.
+    pub length: u16,
+    /// An errno, a thread id, or a turn's number and an offset into it, by kind.
+    pub value: u32,
+    /// `CLOCK_MONOTONIC`, in nanoseconds.
+    pub time: u64,
+}
+
+/// A process. The start time tells it from a later one with the same number.
+#[repr(C)]
+#[derive(zerocopy::FromBytes, Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct TaskKey {
+    /// `CLOCK_BOOTTIME`, in nanoseconds.
+    pub start: u64,
+    /// In the outermost PID namespace.
+    pub tgid: u64,
+}
+
+/// Repeated in every record of a socket, so that each can be read after others were lost.
+#[repr(C)]
+#[derive(zerocopy::FromBytes, Clone, Copy, Default)]
+pub struct Flow {
+    pub id: u64,
+    pub task: TaskKey,
+    pub cgroups: Cgroups,
+    /// IPv6 or v4-mapped, in network order.
+    pub address: [u32; 4],
+    /// In the loader's PID namespace; 0 when it has no number there.
+    pub pid: u32,
+    pub port: u32,
+}
+
+#[repr(C)]
+#[derive(zerocopy::FromBytes, Clone, Copy)]
+pub struct FlowRecord {
+    pub head: Head,
+    pub flow: Flow,
+}
+
+/// Followed by one piece of a `NAME=value` string. `head.value` is the scanning thread.
+#[repr(C)]
+#[derive(zerocopy::FromBytes, Clone, Copy)]
+pub struct VariableRecord {
+    pub head: Head,
+    pub index: u64,
+}
+
+#[repr(C)]
+#[derive(zerocopy::FromBytes, Clone, Copy)]
+pub struct Ancestor {
+    pub tgid: u32,
+    pub comm: [u8; 16],
+}
+
+/// Ends a scan. `head.detail` is how, `head.length` its chunks and `head.value` its thread.
+#[repr(C)]
+#[derive(zerocopy::FromBytes, Clone, Copy)]
+pub struct ProcessRecord {
+    pub head: Head,
+    pub task: TaskKey,
+    pub cgroups: Cgroups,
+    pub environment_address: u64,
+    pub executable_inode: u64,
+    pub pid: u32,
+    pub uid: u32,
+    pub network_namespace: u32,
+    pub mount_namespace: u32,
+    pub ancestors: [Ancestor; ANCESTORS],
+    pub comm: [u8; 16],
+    pub executable: [u8; 64],
+    /// The path given to `execve`; empty for a process met at a dial.
+    pub path: [u8; 256],
+}
+
+macro_rules! offsets {
+    ($($field:ident = $path:literal,)*) => {
+        /// Byte offsets in the running kernel's structs. Rust emits no CO-RE relocations.
+        #[repr(C)]
+        #[derive(zerocopy::IntoBytes, zerocopy::Immutable)]
+        #[derive(Clone, Copy)]
+        pub struct Offsets {
+            $(pub $field: u32,)*
+        }
+
+        impl Offsets {
+            pub const ZERO: Self = Self { $($field: 0,)* };
+
+            /// Asks `find` for each `struct.member.member`. A `|` separates the names that kernels have for one.
+            pub fn resolve<E>(mut find: impl FnMut(&str) -> Result<u32, E>) -> Result<Self, E> {
+                Ok(Self { $($field: find($path)?,)* })
+            }
+        }
+    };
+}
+
+offsets! {
+    task_flags = "task_struct.flags",
+    task_tid = "task_struct.pid",
+    task_tgid = "task_struct.tgid",
+    task_leader = "task_struct.group_leader",
+    task_parent = "task_struct.real_parent",
+    task_start = "task_struct.start_boottime|task_struct.real_start_time",
+    task_comm = "task_struct.comm",
+    task_mm = "task_struct.mm",
+    task_cgroups = "task_struct.cgroups",
+    task_pid = "task_struct.thread_pid",
+    task_cred = "task_struct.real_cred",
+    task_nsproxy = "task_struct.nsproxy",
+    cred_uid = "cred.uid",
+    css_set_cgroup = "css_set.dfl_cgrp",
+    css_set_links = "css_set.cgrp_links",
+    link_entry = "cgrp_cset_link.cgrp_link",
+    link_cgroup = "cgrp_cset_link.cgrp",
+    cgroup_node = "cgroup.kn",
+    cgroup_parent = "cgroup.self.parent",
+    cgroup_root = "cgroup.root",
+    root_hierarchy = "cgroup_root.hierarchy_id",
+    node_id = "kernfs_node.id",
+    pid_level = "pid.level",
+    pid_numbers = "pid.numbers",
+    pid_namespace_inode = "pid_namespace.ns.inum",
+    nsproxy_net = "nsproxy.net_ns",
+    nsproxy_mount = "nsproxy.mnt_ns",
+    net_inode = "net.ns.inum",
+    mount_inode = "mnt_namespace.ns.inum",
+    mm_env_start = "mm_struct.env_start",
+    mm_env_end = "mm_struct.env_end",
+    mm_executable = "mm_struct.exe_file",
+    file_dentry = "file.f_path.dentry",
+    file_inode = "file.f_inode",
+    inode_number = "inode.i_ino",
+    dentry_name = "dentry.d_name.name",
+    binprm_filename = "linux_binprm.filename",
+    sock_state = "sock.__sk_common.skc_state",
+    sock_cookie = "sock.__sk_common.skc_cookie",
+    sock_cgroup_word = "sock.sk_cgrp_data",
+    sock_error = "sock.sk_err",
+    sock_soft_error = "sock.sk_err_soft",
+    sock_error_queue = "sock.sk_error_queue",
+    sock_socket = "sock.sk_socket",
+    socket_sock = "socket.sk",
+    skb_control = "sk_buff.cb",
+    extended_errno = "sock_exterr_skb.ee.ee_errno",
+    inet_flow = "inet_sock.cork.fl",
+    flow_protocol = "flowi_common.flowic_proto",
+    flow4_address = "flowi4.daddr",
+    flow4_port = "flowi4.uli.ports.dport",
+    flow6_address = "flowi6.daddr",
+    flow6_port = "flowi6.uli.ports.dport",
+    flow6_source_port = "flowi6.uli.ports.sport",
+    fib6_table_id = "fib6_table.tb6_id",
+    fib6_result_flags = "fib6_result.fib6_flags",
+}
+
+/// The size of a socket's mark, and where its `dialling` flag is. The loader sweeps the marks.
+pub const MARK_BYTES: usize = 136;
+pub const MARK_DIALLING: usize = 128;

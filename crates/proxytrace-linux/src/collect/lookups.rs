@@ -1,0 +1,155 @@
+//! Pairs DNS questions with their answers, and remembers which name led to which address.
+
+use std::net::IpAddr;
+
+use foldhash::HashMap;
+use hashlink::LruCache;
+use proxytrace_core::{
+    event::{Answer, Event, Lookup, Micros},
+    proxy::list::MASK,
+    target::Host,
+    wire::dns,
+};
+
+use super::{
+    profiles::Who,
+    quota::{Dropped, Quota},
+    timing::{Doubts, STALL},
+};
+use crate::capture::abi::Flow;
+
+const REMEMBERED_NAMES: usize = 8192;
+/// A stalled question is kept this long, in case its answer is only late.
+const PATIENCE: Micros = 30_000_000;
+
+struct Question {
+    time: Micros,
+    who: Who,
+    name: Host,
+    resolver: IpAddr,
+    is_for_address: bool,
+    has_stalled: bool,
+}
+
+impl Question {
+    fn is_awaited_since(&self, time: Micros) -> bool {
+        !self.has_stalled && self.time <= time
+    }
+
+    fn event(&self, now: Micros, answer: Answer) -> Option<Event> {
+        let Self { time, who, resolver, .. } = *self;
+        let answer = match answer {
+            _ if self.is_for_address => answer,
+            Answer::Unanswered => Answer::OtherUnanswered,
+            _ => Answer::OtherAnswered,
+        };
+        (!who.is_forwarder).then(|| {
+            Event::Lookup(Lookup {
+                time,
+                elapsed: now.saturating_sub(time),
+                process: who.process,
+                pid: who.pid,
+                name: self.name.clone(),
+                resolver,
+                answer,
+            })
+        })
+    }
+}
+
+pub struct Lookups {
+    /// By socket and DNS id.
+    pending: HashMap<(u64, u16), Question>,
+    quota: Quota,
+    /// By tenant, or by `None` for what the node's own resolver fetched for others.
+    names: LruCache<(Option<u64>, IpAddr), Host>,
+    hosts: HashMap<IpAddr, Host>,
+}
+
+impl Default for Lookups {
+    fn default() -> Self {
+        Self {
+            pending: HashMap::default(),
+            quota: Quota::new(512, 4096),
+            names: LruCache::new(REMEMBERED_NAMES),
+            hosts: HashMap::default(),
+        }
+    }
+}
+
+impl Lookups {
+    pub fn asked(&mut self, time: Micros, flow: &Flow, who: Who, datagram: &[u8]) {
+        let Some((id, name, is_for_address)) = dns::any_question(datagram) else {
+            return self.quota.count_drop(who.process);
+        };
+        let name = if who.may_spill { Host::new(MASK) } else { name };
+        if self.pending.contains_key(&(flow.id, id)) {
+            return;
+        }
+        if self.quota.take(who.tenant, who.process) {
+            self.pending.insert(
+                (flow.id, id),
+                Question { time, who, name, resolver: flow.peer().ip(), is_for_address, has_stalled: false },
+            );
+        }
+    }
+
+    pub fn answered(&mut self, time: Micros, socket: u64, datagram: &[u8], events: &mut Vec<Event>) {
+        // A question whose answer cannot be read goes on to be reported as unanswered.
+        let Some((id, answer, addresses)) = dns::answer(datagram) else { return };
+        let Some(question) = self.pending.remove(&(socket, id)) else { return };
+        let tenant = question.who.tenant;
+        self.quota.give_back(tenant);
+        for address in addresses.into_iter().filter(|_| !question.who.may_spill) {
+            self.names.insert((Some(tenant.id), address), question.name.clone());
+            if tenant.is_privileged {
+                self.names.insert((None, address), question.name.clone());
+            }
+        }
+        events.extend(question.event(time, answer));
+    }
+
+    pub fn name_of(&mut self, who: Who, address: IpAddr) -> Option<Host> {
+        let own = self.names.get(&(Some(who.tenant.id), address)).cloned();
+        own.or_else(|| self.hosts.get(&address).cloned()).or_else(|| self.names.get(&(None, address)).cloned())
+    }
+
+    pub fn set_hosts(&mut self, hosts: Vec<(IpAddr, Vec<Host>)>) {
+        self.hosts =
+            hosts.into_iter().rev().filter_map(|(address, names)| Some((address, names.into_iter().next()?))).collect();
+    }
+
+    pub fn expire(&mut self, now: Micros, doubts: Doubts, events: &mut Vec<Event>) {
+        let mut stalled: Vec<_> = self
+            .pending
+            .values_mut()
+            .filter(|question| !question.has_stalled && now >= question.time + STALL)
+            .collect();
+        stalled.sort_by_key(|question| question.time);
+        for question in stalled {
+            question.has_stalled = true;
+            // The answer may be among the records that were lost.
+            if !doubts.has_loss_since(question.time) {
+                events.extend(question.event(now, Answer::Unanswered));
+            }
+        }
+        for (_, question) in self.pending.extract_if(|_, question| now >= question.time + PATIENCE) {
+            self.quota.give_back(question.who.tenant);
+        }
+    }
+
+    pub fn awaits_since(&self, time: Micros) -> bool {
+        self.pending.values().any(|question| question.is_awaited_since(time))
+    }
+
+    /// Counts the questions from before `time` that are still awaited as lost.
+    pub fn abandon(&mut self, time: Micros) {
+        for question in self.pending.values().filter(|question| question.is_awaited_since(time)) {
+            self.quota.count_drop(question.who.process);
+        }
+    }
+
+    pub fn take_dropped(&mut self) -> Dropped {
+        self.quota.take_dropped()
+    }
+}

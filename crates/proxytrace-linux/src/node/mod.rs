@@ -1,0 +1,14 @@
+//! Reads a live node, which is what PID 1 sees: its cgroup namespace, its network and its root.
+#![deny(clippy::disallowed_methods)]
+
+pub mod binary;
+pub mod cgroup;
+mod hierarchies;
+pub mod live;
+mod logs;
+pub mod pod;
+pub mod process;
+pub mod survey;
+pub mod tools;
+pub mod walk;
+pub mod workload;

@@ -1,0 +1,40 @@
+//! Whether proxytrace itself runs in a pod, and whether that pod can see the node.
+
+use std::{env, fs, path::Path};
+
+use anyhow::{Result, ensure};
+use proxytrace_core::catalog::{self, Role};
+
+use super::{process, workload};
+
+pub const WAY_OUT: &str =
+    "use `kubectl debug node/NODE --profile=sysadmin`, or set `hostPID: true` and `securityContext.privileged: true`";
+const MARK: &str = "KUBERNETES_SERVICE_HOST";
+
+pub fn is_in_pod() -> bool {
+    env::var_os(MARK).is_some()
+        || Path::new("/var/run/secrets/kubernetes.io").exists()
+        || is_pod_process(std::process::id())
+}
+
+fn is_pod_process(pid: u32) -> bool {
+    process::cgroups(pid).iter().any(|path| workload::is_pod(path))
+}
+
+/// Without `hostPID`, PID 1 is the pod's own, and its image would be read as the node's files.
+pub fn sees_the_node() -> Result<String> {
+    if is_in_pod() {
+        let init = fs::read_to_string("/proc/1/comm").unwrap_or_default();
+        let is_sandbox = catalog::program(init.trim_end()).role == Role::Sandbox;
+        let has_mark = || process::environment(1).variables.get(MARK).is_some();
+        ensure!(
+            !is_sandbox && !is_pod_process(1) && !has_mark(),
+            "this pod does not see the node's processes: it lacks hostPID\nhelp: {WAY_OUT}"
+        );
+        ensure!(
+            fs::metadata("/proc/1/root/").is_ok(),
+            "this pod is not privileged, and cannot read the node's files\nhelp: {WAY_OUT}"
+        );
+    }
+    Ok("sees the node's processes".to_owned())
+}

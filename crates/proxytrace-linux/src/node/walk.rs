@@ -1,0 +1,111 @@
+//! Follows a path one name at a time, and notes who could have made it lead somewhere else.
+
+use std::{io, os::fd::OwnedFd};
+
+use proxytrace_sources::node::lens::Controller;
+use rustix::{
+    fs::{FileType, Mode, OFlags, Stat},
+    io::Errno,
+};
+
+const MAX_LINKS: usize = 40;
+
+fn controller_of(status: &Stat) -> Controller {
+    let mode = Mode::from_raw_mode(status.st_mode);
+    let kind = FileType::from_raw_mode(status.st_mode);
+    // In a sticky directory, nobody can replace what someone else owns.
+    let heeds_mode = kind != FileType::Symlink && !(kind == FileType::Directory && mode.contains(Mode::SVTX));
+    // A user's files often belong to a group of that user alone.
+    let is_groups = mode.contains(Mode::WGRP) && status.st_gid != 0 && status.st_uid == 0;
+    match status.st_uid {
+        _ if heeds_mode && (mode.contains(Mode::WOTH) || is_groups) => Controller::Several,
+        0 => Controller::Root,
+        uid => Controller::User(uid),
+    }
+}
+
+/// Where a path ends.
+pub struct Location {
+    /// The last directory on the way that exists. It stays that one, whatever is renamed afterwards.
+    pub directory: OwnedFd,
+    /// The directories between that one and the file.
+    pub missing: Vec<String>,
+    pub name: String,
+    /// The file, not opened for reading, if it exists.
+    pub file: Option<OwnedFd>,
+    /// The path without links.
+    pub real_path: String,
+    pub controller: Controller,
+    /// Someone other than root could have made a link on the way, and it leads to what is not theirs.
+    pub is_misled: bool,
+}
+
+/// Follows `path` below `root`, as if that were the root of all files.
+pub fn to(root: &OwnedFd, path: &str) -> io::Result<Location> {
+    let mut ahead: Vec<String> = names(path);
+    let mut behind: Vec<(String, OwnedFd)> = Vec::new();
+    let (mut controller, mut link_maker) = (Controller::Root, Controller::Root);
+    let mut links = 0;
+    while let Some(name) = ahead.pop() {
+        if name == ".." {
+            behind.pop();
+            continue;
+        }
+        let directory = behind.last().map_or(root, |(_, directory)| directory);
+        let entry = match rustix::fs::openat(
+            directory,
+            &name,
+            OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC,
+            Mode::empty(),
+        ) {
+            Ok(entry) => entry,
+            Err(Errno::NOENT) if !ahead.iter().any(|name| name == "..") => {
+                let rest = [name].into_iter().chain(ahead.into_iter().rev()).collect();
+                return end(root, behind, rest, None, controller, link_maker != Controller::Root);
+            }
+            Err(error) => return Err(error.into()),
+        };
+        let status = rustix::fs::fstat(&entry)?;
+        controller = controller.and(controller_of(&status));
+        if FileType::from_raw_mode(status.st_mode) == FileType::Symlink {
+            links += 1;
+            if links > MAX_LINKS {
+                return Err(Errno::LOOP.into());
+            }
+            link_maker = controller;
+            let target = rustix::fs::readlinkat(&entry, "", Vec::new())?.into_string().map_err(io::Error::other)?;
+            if target.starts_with('/') {
+                behind.clear();
+            }
+            ahead.extend(names(&target));
+        } else if ahead.is_empty() {
+            let is_makers = link_maker == Controller::Root || link_maker == Controller::User(status.st_uid);
+            return end(root, behind, vec![name], Some(entry), controller, !is_makers);
+        } else {
+            behind.push((name, entry));
+        }
+    }
+    Err(Errno::ISDIR.into())
+}
+
+/// The last name first.
+fn names(path: &str) -> Vec<String> {
+    path.rsplit('/').filter(|name| !name.is_empty() && *name != ".").map(str::to_owned).collect()
+}
+
+fn end(
+    root: &OwnedFd,
+    mut behind: Vec<(String, OwnedFd)>,
+    mut rest: Vec<String>,
+    file: Option<OwnedFd>,
+    controller: Controller,
+    is_misled: bool,
+) -> io::Result<Location> {
+    let real_path = behind.iter().map(|(name, _)| name).chain(&rest).map(|name| format!("/{name}")).collect();
+    let directory = match behind.pop() {
+        Some((_, directory)) => directory,
+        None => root.try_clone()?,
+    };
+    let name = rest.pop().unwrap_or_default();
+    Ok(Location { directory, missing: rest, name, file, real_path, controller, is_misled })
+}

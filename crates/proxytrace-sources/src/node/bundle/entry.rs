@@ -1,0 +1,20 @@
+//! What a path in a bundle is.
+
+use proxytrace_core::event::UnixMillis;
+
+#[derive(Clone)]
+pub enum Entry {
+    Directory,
+    Link(String),
+    File {
+        size: u64,
+        modified: UnixMillis,
+    },
+    /// Such as a device or a pipe, which is never opened.
+    Other,
+}
+
+/// Paths within a bundle have no slash at either end.
+pub fn joined(directory: &str, name: &str) -> String {
+    if directory.is_empty() { name.to_owned() } else { format!("{directory}/{name}") }
+}

@@ -1,0 +1,241 @@
+//! Gathers the cluster's ranges, domain and endpoints. The first source to give one wins.
+
+use std::rc::Rc;
+
+use ipnet::IpNet;
+use proxytrace_core::{
+    catalog::{self, ConfigFormat, FLAGS, Fact, Key},
+    event::{Node, Peer, Problem, Range, Role, Sourced},
+    proxy::login,
+    target::{Host, Url},
+};
+
+use super::root::Root;
+use crate::settings::{Files, at_most, env_file, mention, report, yaml};
+
+const MAX_PEERS: usize = 512;
+const MAX_RANGES: usize = 32;
+const MAX_CONFIGS: usize = 256;
+
+/// The values of `--name=value` and `--name value`.
+pub fn flag_values<'a>(arguments: &'a [String], flag: &'a str) -> impl Iterator<Item = &'a str> {
+    arguments.iter().enumerate().filter_map(move |(index, argument)| {
+        match argument.strip_prefix("--")?.strip_prefix(flag)? {
+            "" => arguments.get(index + 1).map(String::as_str),
+            rest => rest.strip_prefix('='),
+        }
+    })
+}
+
+/// The words of a file of flags. A value may stand in quotes.
+fn arguments_in(text: &str) -> Vec<String> {
+    let lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
+    lines.flat_map(str::split_whitespace).map(|word| word.replace('"', "")).collect()
+}
+
+/// A path as a process in this directory means it.
+pub fn absolute(path: &str, directory: &str) -> String {
+    if path.starts_with('/') { path.to_owned() } else { format!("{}/{path}", directory.trim_end_matches('/')) }
+}
+
+/// A node under description, and the files that describe it.
+pub struct Cluster<'a> {
+    pub root: &'a Root,
+    pub node: &'a mut Node,
+}
+
+impl Cluster<'_> {
+    /// `None` if there is no such file, or if one of the node's problems says why not.
+    pub fn text(&mut self, path: &str) -> Option<String> {
+        self.root.text(path, &mut self.node.problems)
+    }
+
+    /// The names in a folder, sorted.
+    pub fn list(&mut self, directory: &str) -> Vec<String> {
+        self.root.list(directory).names(&mut self.node.problems)
+    }
+
+    /// The paths of the files in a folder that have one of these endings, the last name first.
+    pub fn drop_ins(&mut self, directory: &str, endings: &[&str]) -> Vec<String> {
+        let names = self.list(directory).into_iter().rev();
+        let names = names.filter(|name| endings.iter().any(|ending| name.ends_with(ending)));
+        let paths = names.map(|name| format!("{directory}/{name}"));
+        at_most(paths, MAX_CONFIGS, directory, "files", &mut self.node.problems)
+    }
+
+    /// The words of a file of flags.
+    pub fn arguments(&mut self, path: &str) -> Vec<String> {
+        let Some(text) = self.text(path) else { return Vec::new() };
+        self.report_proxies(path, &text, &[]);
+        arguments_in(&text)
+    }
+
+    /// These files are read only for what they say of the cluster, so a proxy in one is not judged.
+    fn report_proxies(&mut self, path: &str, text: &str, documents: &[Rc<yaml::Node>]) {
+        // On a live node, the kubelet's process is judged with its kubeconfig's proxy.
+        let kubeconfigs = if self.root.is_bundle() { &[] } else { documents };
+        let clusters = kubeconfigs.iter().filter_map(|config| config.at(&["clusters"])).flat_map(yaml::Node::items);
+        let own_proxies = clusters.filter_map(|named| named.at(&["cluster", "proxy-url"]));
+        let understood: Vec<u32> = own_proxies.map(|proxy| proxy.line).collect();
+        for number in mention::lines(text).into_iter().filter(|number| !understood.contains(number)) {
+            let reason = "it sets a proxy, and proxytrace reads this file only for the cluster's addresses";
+            report(&mut self.node.problems, Problem::new(path, reason).at(number));
+        }
+    }
+
+    /// Takes a comma-separated list. What does not parse as the fact is not kept.
+    pub fn learn(&mut self, fact: Fact, values: &str, source: &str) {
+        for value in login::mask_in_list(values).split(',').map(|value| value.trim().trim_matches(['"', '\''])) {
+            match fact {
+                Fact::Range(role) => {
+                    let is_settled = self.node.ranges.iter().any(|range| range.role == role && range.source != source);
+                    if !is_settled && let Ok(network) = value.parse() {
+                        self.add_range(role, network, source, false);
+                    }
+                }
+                Fact::Domain => {
+                    let name = Host::new(value.trim_matches('.'));
+                    if self.node.domain.is_none() && name.is_plain() {
+                        self.node.domain = Some(Sourced { name, source: source.to_owned() });
+                    }
+                }
+                Fact::ApiEndpoint | Fact::Node => {
+                    // etcd lists its members as NAME=URL.
+                    if let Ok(url) = value.rsplit('=').next().unwrap_or(value).parse::<Url>() {
+                        self.add_peer(url.target.host, matches!(fact, Fact::ApiEndpoint), source, false);
+                    }
+                }
+            }
+        }
+    }
+
+    /// Notes a range of the cluster.
+    pub fn add_range(&mut self, role: Role, network: IpNet, source: &str, assumed: bool) {
+        let is_known = self.node.ranges.iter().any(|range| range.role == role && range.network.contains(&network));
+        if is_known || network.prefix_len() == 0 {
+            return;
+        }
+        if self.node.ranges.len() == MAX_RANGES {
+            let reason = format!("the cluster has more than {MAX_RANGES} ranges, and the rest are not judged");
+            return report(&mut self.node.problems, Problem::new(source, reason));
+        }
+        self.node.ranges.push(Range { role, network: network.trunc(), source: source.to_owned(), assumed });
+    }
+
+    /// Notes another node, or the API endpoint.
+    pub fn add_peer(&mut self, host: Host, is_api_endpoint: bool, source: &str, assumed: bool) {
+        if let Some(known) = self.node.peers.iter_mut().find(|peer| peer.host == host) {
+            known.is_api_endpoint |= is_api_endpoint;
+            return;
+        }
+        let is_nowhere = host.is_loopback() || host.address().is_some_and(|address| address.is_unspecified());
+        if !host.is_plain() || is_nowhere {
+            return;
+        }
+        if self.node.peers.len() < MAX_PEERS {
+            self.node.peers.push(Peer { host, is_api_endpoint, source: source.to_owned(), assumed });
+        } else if !assumed {
+            let reason = format!("it names more than {MAX_PEERS} nodes, and the rest are not judged");
+            report(&mut self.node.problems, Problem::new(source, reason));
+        }
+    }
+
+    /// Whether a range with this role is known.
+    pub fn has(&self, role: Role) -> bool {
+        self.node.ranges.iter().any(|range| range.role == role)
+    }
+
+    /// `place` completes "--flag …".
+    pub fn read_flags(&mut self, arguments: &[String], place: &str) {
+        for (flag, fact) in FLAGS {
+            for value in flag_values(arguments, flag) {
+                self.learn(fact, value, &format!("--{flag} {place}"));
+            }
+        }
+    }
+
+    /// Reads a command line, and the config file that it names.
+    pub fn read_command(&mut self, name: &str, arguments: &[String], directory: &str) {
+        let program = catalog::program(name);
+        self.read_flags(arguments, &format!("of {name}"));
+        if let Some(setup) = &program.setup
+            && arguments.iter().any(|argument| argument == setup.join)
+            && let Some(endpoint) = arguments.iter().find(|argument| is_endpoint(argument))
+        {
+            self.learn(Fact::ApiEndpoint, endpoint, &format!("{name} {}", setup.join));
+        }
+        let Some(format) = program.config else { return };
+        for path in
+            at_most(flag_values(arguments, "config"), MAX_CONFIGS, name, "--config flags", &mut self.node.problems)
+        {
+            self.read_config(&absolute(path, directory), format);
+        }
+    }
+
+    /// Reads a file that describes the cluster, if it exists.
+    pub fn read_config(&mut self, path: &str, format: ConfigFormat) {
+        match format {
+            ConfigFormat::Keys(keys) => self.read_keys(path, keys),
+            ConfigFormat::FlagKeys => {
+                // Later files win, so they are read first.
+                for drop_in in self.drop_ins(&format!("{path}.d"), &[".yaml", ".yml"]) {
+                    self.read_flag_keys(&drop_in);
+                }
+                self.read_flag_keys(path);
+            }
+            ConfigFormat::Arguments => {
+                let arguments = self.arguments(path);
+                self.read_flags(&arguments, &format!("in {path}"));
+            }
+            ConfigFormat::Endpoint(name) => {
+                let variables = env_file::parse(&self.text(path).unwrap_or_default());
+                if let Some(found) = variables.iter().rfind(|found| found.name == name && found.dropped.is_none()) {
+                    self.learn(Fact::ApiEndpoint, &found.value, &format!("{name} in {path}"));
+                }
+            }
+        }
+    }
+
+    fn read_flag_keys(&mut self, path: &str) {
+        let documents = self.documents(path);
+        for (key, fact) in FLAGS {
+            self.learn_at(&documents, &[key], fact, path);
+        }
+    }
+
+    fn read_keys(&mut self, path: &str, keys: &[Key]) {
+        let documents = self.documents(path);
+        for (key, fact) in keys {
+            self.learn_at(&documents, key, *fact, path);
+        }
+    }
+
+    fn learn_at(&mut self, documents: &[Rc<yaml::Node>], key: &[&str], fact: Fact, path: &str) {
+        for value in documents.iter().filter_map(|document| document.at(key)).flat_map(yaml::Node::texts) {
+            self.learn(fact, value, &format!("{} in {path}", key[key.len() - 1]));
+        }
+    }
+
+    /// The YAML documents of a file.
+    pub fn documents(&mut self, path: &str) -> Vec<Rc<yaml::Node>> {
+        let Some(text) = self.text(path) else { return Vec::new() };
+        match yaml::parse(&text) {
+            Ok(documents) => {
+                self.report_proxies(path, &text, &documents);
+                documents
+            }
+            Err(reason) => {
+                report(&mut self.node.problems, Problem::new(path, reason));
+                Vec::new()
+            }
+        }
+    }
+}
+
+/// Whether an argument is `HOST:PORT`, and not a flag, a path or a hash.
+fn is_endpoint(argument: &str) -> bool {
+    if argument.starts_with(['-', '/']) || argument.starts_with("sha256") {
+        return false;
+    }
+    argument.parse::<Url>().is_ok_and(|url| url.target.port.is_some())
+}

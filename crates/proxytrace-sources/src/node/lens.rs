@@ -1,0 +1,71 @@
+//! Other ways to see a node's files: as they would be after an edit, or only as far as one user has a say in them.
+
+use std::{cell::RefCell, collections::BTreeMap};
+
+use proxytrace_core::event::Assignment;
+
+use crate::settings::File;
+
+/// Who, beside root, can change a file or the way to it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Controller {
+    Root,
+    User(u32),
+    Several,
+}
+
+impl Controller {
+    pub fn and(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Root, one) | (one, Self::Root) => one,
+            _ if self == other => self,
+            _ => Self::Several,
+        }
+    }
+}
+
+/// The default shows the files as they are, and keeps no secret.
+#[derive(Default)]
+pub struct Lens {
+    /// New contents, by a file's real path or, if it does not exist yet, by the path that it is read at.
+    pub drafts: BTreeMap<String, Vec<u8>>,
+    /// Hides what anyone else, apart from root, controls.
+    pub only: Option<Controller>,
+    /// Set to gather each line that has a login, with its whole value.
+    pub logins: Option<RefCell<Vec<(Assignment, String)>>>,
+}
+
+impl Lens {
+    pub(super) fn is_in_use(&self) -> bool {
+        !self.drafts.is_empty() || self.only.is_some()
+    }
+
+    pub(super) fn hides(&self, controller: Controller) -> bool {
+        self.only.is_some_and(|only| only.and(controller) != only)
+    }
+
+    pub(super) fn new_file(&self, path: &str) -> Option<File> {
+        Some(File::new(path, self.drafts.get(path)?, 0))
+    }
+
+    /// The names that drafts add to a directory.
+    pub(super) fn new_names(&self, directory: &str) -> Vec<String> {
+        let below = self.drafts.keys().filter_map(|path| path.strip_prefix(directory)?.strip_prefix('/'));
+        below.filter_map(|rest| rest.split('/').next()).map(str::to_owned).collect()
+    }
+
+    pub(super) fn notice_login(&self, line: &Assignment, value: &str) {
+        if let Some(logins) = &self.logins {
+            logins.borrow_mut().push((line.clone(), value.to_owned()));
+        }
+    }
+
+    /// The unmasked value of a line that was read through this lens.
+    pub fn whole_value(&self, line: &Assignment) -> Option<String> {
+        let is_same = |other: &Assignment| {
+            (&other.path, other.line, other.column, &other.variable)
+                == (&line.path, line.line, line.column, &line.variable)
+        };
+        self.logins.as_ref()?.borrow().iter().rfind(|(other, _)| is_same(other)).map(|(_, value)| value.clone())
+    }
+}

@@ -1,0 +1,19 @@
+//! Reads a node's files into a description of the node and its settings, wherever those files are kept.
+#![deny(clippy::disallowed_methods)]
+
+pub mod bundle;
+pub mod cluster;
+mod distribution;
+mod kubelet;
+pub mod lens;
+mod mirrors;
+pub mod network;
+mod obfuscation;
+pub mod offline;
+pub mod registries;
+pub mod root;
+mod survey;
+pub mod users;
+
+pub use root::{Names, Place, Root, Store};
+pub use survey::Survey;

@@ -1,0 +1,151 @@
+//! The node's names, addresses, routes and resolvers.
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+
+use ipnet::IpNet;
+use proxytrace_core::{
+    event::{Node, Problem, Route},
+    target::Host,
+    text::distinct,
+};
+
+use super::root::Root;
+use crate::settings::{at_most, report};
+
+/// A large cluster gives a node an address for each Service and a route for each node, which lie in its ranges.
+const MAX_ADDRESSES_AND_ROUTES: usize = 1024;
+const MAX_HOST_NAMES: usize = 16_384;
+const MAX_RESOLVER_WORDS: usize = 256;
+const RESOLV_CONF: &str = "/etc/resolv.conf";
+const HOSTS: &str = "/etc/hosts";
+
+/// What the kernel knows of a node's network.
+#[derive(Default)]
+pub struct Tables {
+    pub name: Option<String>,
+    pub addresses: Vec<IpAddr>,
+    /// Each with whether it has no gateway.
+    pub routes: Vec<(Route, bool)>,
+    pub problems: Vec<Problem>,
+}
+
+impl Tables {
+    /// `table` gives the text of a file in `/proc/net`.
+    pub fn from_proc(name: Option<String>, mut table: impl FnMut(&str) -> String) -> Self {
+        let (v4, v6) = (table("route"), table("ipv6_route"));
+        Self {
+            name,
+            addresses: [local_v4(&table("fib_trie")), local_v6(&table("if_inet6"))].concat(),
+            routes: v4.lines().filter_map(route_v4).chain(v6.lines().filter_map(route_v6)).collect(),
+            problems: Vec::new(),
+        }
+    }
+}
+
+pub fn describe(root: &Root, tables: Tables, node: &mut Node) {
+    node.names = tables.name.iter().map(|name| Host::new(name.trim())).filter(Host::is_plain).collect();
+    node.problems.extend(tables.problems);
+    let routes = tables.routes.into_iter();
+    let uplink = routes.clone().find(|(route, _)| route.network.prefix_len() == 0).map(|(route, _)| route.device);
+    let kept = routes
+        .filter(|(route, is_direct)| route.network.prefix_len() > 0 && (*is_direct || route.is_container_network()));
+    node.routes = kept.map(|(route, _)| route).collect();
+    if node.routes.len() > MAX_ADDRESSES_AND_ROUTES {
+        node.routes.sort_by_key(|route| (Some(&route.device) != uplink.as_ref(), route.is_container_network()));
+        keep_first(&mut node.routes);
+    }
+    node.addresses = distinct(tables.addresses.into_iter().filter(|address| !address.is_loopback()));
+    node.addresses.sort_by_cached_key(|address| {
+        let route = node.routes.iter().find(|route| route.network.contains(address));
+        (route.map(|route| &route.device) != uplink.as_ref(), route.is_none_or(Route::is_container_network))
+    });
+    keep_first(&mut node.addresses);
+    read_resolver(root, node);
+}
+
+#[expect(clippy::disallowed_methods, reason = "the node's own come first, and the rest lie in the cluster's ranges")]
+fn keep_first<T>(sorted: &mut Vec<T>) {
+    sorted.truncate(MAX_ADDRESSES_AND_ROUTES);
+}
+
+fn read_resolver(root: &Root, node: &mut Node) {
+    let text = root.text(RESOLV_CONF, &mut node.problems).unwrap_or_default();
+    let mut resolvers = Vec::new();
+    let mut search_domains = Vec::new();
+    for line in text.lines() {
+        let mut words = line.split_whitespace();
+        match words.next() {
+            Some("nameserver") => resolvers.extend(words.next().and_then(|address| address.parse::<IpAddr>().ok())),
+            Some("search" | "domain") => search_domains = words.map(Host::new).filter(Host::is_plain).collect(),
+            _ => {}
+        }
+    }
+    node.resolvers = at_most(resolvers, MAX_RESOLVER_WORDS, RESOLV_CONF, "servers", &mut node.problems);
+    node.search_domains = at_most(search_domains, MAX_RESOLVER_WORDS, RESOLV_CONF, "domains", &mut node.problems);
+}
+
+/// The addresses of `/etc/hosts`, each with its names.
+pub fn hosts(root: &Root) -> Vec<(IpAddr, Vec<Host>)> {
+    // A survey of the node names what is wrong with the file.
+    read_hosts(root, &mut Vec::new())
+}
+
+pub(super) fn read_hosts(root: &Root, problems: &mut Vec<Problem>) -> Vec<(IpAddr, Vec<Host>)> {
+    let mut entries = Vec::new();
+    let mut names = 0;
+    for line in root.text(HOSTS, problems).unwrap_or_default().lines() {
+        let mut words = line.split('#').next().unwrap_or(line).split_whitespace();
+        let Some(Ok(address)) = words.next().map(str::parse) else { continue };
+        let own: Vec<Host> = words.map(Host::new).collect();
+        names += own.len().max(1);
+        if names > MAX_HOST_NAMES {
+            report(
+                problems,
+                Problem::new(HOSTS, format!("it has more than {MAX_HOST_NAMES} names, and the rest were not read")),
+            );
+            break;
+        }
+        entries.push((address, own));
+    }
+    entries
+}
+
+/// In `fib_trie`, an own address is a leaf followed by `/32 host LOCAL`.
+fn local_v4(trie: &str) -> Vec<IpAddr> {
+    let mut leaf = None;
+    let local = |line: &str| {
+        leaf = line.split_once("|-- ").and_then(|(_, address)| address.parse().ok()).or(leaf);
+        leaf.filter(|_| line.contains("/32 host LOCAL"))
+    };
+    trie.lines().filter_map(local).collect()
+}
+
+fn local_v6(table: &str) -> Vec<IpAddr> {
+    let addresses = table.lines().filter_map(|line| hex_v6(line.split(' ').next()?));
+    addresses.filter(|address| !address.is_unicast_link_local()).map(IpAddr::from).collect()
+}
+
+/// The route, and whether it has no gateway.
+fn route_v4(line: &str) -> Option<(Route, bool)> {
+    let [device, destination, gateway, _, _, _, _, mask, ..] = line.split_whitespace().collect::<Vec<_>>()[..] else {
+        return None;
+    };
+    let address = |hex| u32::from_str_radix(hex, 16).ok().map(|word| Ipv4Addr::from(word.to_ne_bytes()));
+    let network = IpNet::with_netmask(address(destination)?.into(), address(mask)?.into()).ok()?;
+    (device != "*" && device != "lo")
+        .then_some((Route { network, device: device.to_owned() }, address(gateway)?.is_unspecified()))
+}
+
+fn route_v6(line: &str) -> Option<(Route, bool)> {
+    let [destination, length, _, _, gateway, _, _, _, _, device] = line.split_whitespace().collect::<Vec<_>>()[..]
+    else {
+        return None;
+    };
+    let address = hex_v6(destination).filter(|address| !address.is_multicast() && !address.is_unicast_link_local())?;
+    let network = IpNet::new(address.into(), u8::from_str_radix(length, 16).ok()?).ok()?;
+    (device != "lo").then_some((Route { network, device: device.to_owned() }, hex_v6(gateway)?.is_unspecified()))
+}
+
+fn hex_v6(hex: &str) -> Option<Ipv6Addr> {
+    u128::from_str_radix(hex, 16).ok().map(Ipv6Addr::from)
+}

@@ -1,0 +1,190 @@
+//! A node's files, wherever they are kept.
+
+use std::{
+    any::Any,
+    ffi::OsString,
+    fs,
+    io::{self, ErrorKind},
+};
+
+use proxytrace_core::{
+    catalog::{SNAPD_STATE, sos},
+    event::{Assignment, Problem, UnixMillis},
+};
+
+use super::lens::{Controller, Lens};
+use crate::settings::{File, Files, Listing, report};
+
+const MAX_FILE_BYTES: u64 = 1 << 20;
+const MAX_LARGE_FILE_BYTES: u64 = 8 << 20;
+const MAX_DIRECTORY_ENTRIES: usize = 8192;
+
+pub struct Root {
+    store: Box<dyn Store>,
+    /// Put before each path that is shown, so that it can be opened from the node.
+    prefix: String,
+    pub lens: Lens,
+}
+
+/// The names in a folder. Reading any one of them can fail.
+pub type Names<'a> = Box<dyn Iterator<Item = io::Result<OsString>> + 'a>;
+
+/// Where a node's files are kept: on a running system, or in a bundle.
+pub trait Store: Any {
+    fn exists(&self, path: &str) -> bool;
+
+    fn place(&self, path: &str) -> io::Result<Place>;
+
+    /// The bytes and the time of the last change. `None` for a directory, and for a file that is masked.
+    fn read(&self, path: &str, limit: u64) -> io::Result<Option<(Vec<u8>, UnixMillis)>>;
+
+    fn names(&self, directory: &str) -> io::Result<Names<'_>>;
+
+    /// Opens a regular file of any size.
+    fn open_file(&self, path: &str) -> io::Result<fs::File>;
+
+    /// Whether the file exists, and only root can read or replace it.
+    fn is_private(&self, path: &str) -> bool;
+
+    /// The root of the machine inside this one whose init has this process id.
+    fn nested(&self, init: u32) -> Option<Root>;
+
+    fn is_bundle(&self) -> bool;
+}
+
+/// Where a path leads, and who has a say in that.
+pub struct Place {
+    pub real_path: String,
+    pub exists: bool,
+    pub controller: Controller,
+    pub is_misled: bool,
+}
+
+impl Root {
+    /// `prefix` is put before each path that is shown.
+    pub fn new(store: impl Store, prefix: &str) -> Self {
+        Self { store: Box::new(store), prefix: prefix.to_owned(), lens: Lens::default() }
+    }
+
+    /// The store, if it is of this type.
+    pub fn store<T: Store>(&self) -> Option<&T> {
+        let store: &dyn Any = &*self.store;
+        store.downcast_ref()
+    }
+
+    pub fn exists(&self, path: &str) -> bool {
+        self.store.exists(path)
+    }
+
+    pub fn place(&self, path: &str) -> io::Result<Place> {
+        self.store.place(path)
+    }
+
+    pub fn open_file(&self, path: &str) -> io::Result<fs::File> {
+        self.store.open_file(path)
+    }
+
+    pub fn is_private(&self, path: &str) -> bool {
+        self.store.is_private(path)
+    }
+
+    pub fn nested(&self, init: u32) -> Option<Self> {
+        self.store.nested(init)
+    }
+
+    fn contents(&self, path: &str) -> io::Result<Option<(Vec<u8>, UnixMillis)>> {
+        let is_large = path == SNAPD_STATE || sos::files().any(|own| own == path);
+        let limit = if is_large { MAX_LARGE_FILE_BYTES } else { MAX_FILE_BYTES };
+        self.store.read(path, limit)
+    }
+
+    /// A file's bytes as they are, and `None` if there is no such file.
+    pub fn bytes(&self, path: &str) -> io::Result<Option<Vec<u8>>> {
+        match self.contents(path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            contents => Ok(Some(contents?.ok_or(io::Error::other("it is not a regular file"))?.0)),
+        }
+    }
+
+    /// `None` if there is no such file, or if one of `problems` says why not.
+    pub fn text(&self, path: &str, problems: &mut Vec<Problem>) -> Option<String> {
+        match self.read(path) {
+            Ok(file) => Some(file?.text),
+            Err(problem) => {
+                report(problems, problem);
+                None
+            }
+        }
+    }
+
+    /// For a file that only gives something a name, so that no verdict rests on it.
+    pub fn label_text(&self, path: &str) -> Option<String> {
+        self.text(path, &mut Vec::new())
+    }
+
+    /// Adds the folder's names. After an error, they are not all.
+    fn add_names(&self, directory: &str, names: &mut Vec<String>) -> io::Result<()> {
+        let entries = self.store.names(directory)?;
+        let mut result = Ok(());
+        for (index, name) in entries.enumerate() {
+            if index == MAX_DIRECTORY_ENTRIES {
+                return Err(io::Error::other(format!("it has more than {MAX_DIRECTORY_ENTRIES} entries")));
+            }
+            match name?.into_string() {
+                Ok(name) => names.push(name),
+                Err(_) => result = Err(io::Error::other("a name in it is not valid UTF-8: rename that file")),
+            }
+        }
+        result
+    }
+
+    /// `None` where the error only says that there is nothing.
+    fn problem(&self, path: &str, error: &io::Error) -> Option<Problem> {
+        let reason = match error.kind() {
+            ErrorKind::NotFound | ErrorKind::NotADirectory => return None,
+            ErrorKind::PermissionDenied => "permission denied: use sudo".to_owned(),
+            _ => error.to_string(),
+        };
+        Some(Problem::new(format!("{}{path}", self.prefix), reason))
+    }
+
+    fn read_file(&self, path: &str) -> io::Result<Option<File>> {
+        let Some((mut bytes, modified)) = self.contents(path)? else { return Ok(None) };
+        if self.lens.is_in_use() {
+            let place = self.place(path)?;
+            if self.lens.hides(place.controller) {
+                return Ok(None);
+            }
+            bytes = self.lens.drafts.get(&place.real_path).cloned().unwrap_or(bytes);
+        }
+        if bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff") {
+            return Err(io::Error::other(
+                "it is saved as UTF-16, which its reader does not understand: save it as UTF-8",
+            ));
+        }
+        Ok(Some(File::new(format!("{}{path}", self.prefix), bytes, modified)))
+    }
+}
+
+impl Files for Root {
+    fn read(&self, path: &str) -> Result<Option<File>, Problem> {
+        self.read_file(path).or_else(|error| match self.problem(path, &error) {
+            Some(problem) => Err(problem),
+            None => Ok(self.lens.new_file(path)),
+        })
+    }
+
+    fn list(&self, directory: &str) -> Listing {
+        let mut names = self.lens.new_names(directory);
+        let error = self.add_names(directory, &mut names).err();
+        Listing::new(names, error.and_then(|error| self.problem(directory, &error)))
+    }
+
+    fn is_bundle(&self) -> bool {
+        self.store.is_bundle()
+    }
+
+    fn notice_login(&self, line: &Assignment, value: &str) {
+        self.lens.notice_login(line, value);
+    }
+}

@@ -1,0 +1,369 @@
+//! One reading of the node's files: the cluster, and every consumer's settings.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    net::IpAddr,
+};
+
+use hashlink::LruCache;
+use proxytrace_core::{
+    catalog::{self, DISTRIBUTIONS, Distribution, Role, kubernetes},
+    event::{Assignment, Consumer, ConsumerKind, Header, Node, Problem, Settings, Syntax, UnixMillis},
+    target::{Host, Url},
+    text::{distinct, file_name},
+};
+
+use super::{
+    cluster::{Cluster, absolute, flag_values},
+    distribution,
+    kubelet::Kubelet,
+    mirrors::{self, Leads},
+    network::{self, Tables},
+    root::Root,
+    users::{self, User},
+};
+use crate::settings::{Files, at_most, cron, manifest, profile, report, systemd, tools};
+
+/// Past this many, the unit that has been idle for longest is no longer read.
+const MAX_UNITS: usize = 128;
+const MAX_NESTED_INITS: usize = 8;
+const MAX_COMMANDS: usize = 32;
+
+type Units = LruCache<String, ()>;
+
+/// Reads the node again and again, and remembers which units and commands to include.
+pub struct Survey {
+    pub root: Root,
+    tables: fn(&Root) -> Tables,
+    invoker: User,
+    is_root: bool,
+    /// Until then, only the jobs that set a proxy are of interest.
+    has_seen_cron_job: bool,
+    /// Units that were seen at work, by the nested init they run under.
+    units: BTreeMap<Option<u32>, Units>,
+    /// The command line and directory of each cluster program, kept after it exits.
+    commands: BTreeMap<String, (Vec<String>, String)>,
+    /// Other units that start at boot with a proxy of their own, and their programs.
+    enabled_units: BTreeMap<String, String>,
+    /// What could not be read or followed between readings.
+    problems: Vec<Problem>,
+}
+
+/// What one pass over the node's files gave.
+pub struct Reading {
+    pub node: Node,
+    pub settings: Vec<Settings>,
+    pub hosts: Vec<(IpAddr, Vec<Host>)>,
+}
+
+impl Survey {
+    /// As `invoker` sees these files. `problems` are those of finding out who that is.
+    pub fn of_invoker(
+        root: Root,
+        tables: fn(&Root) -> Tables,
+        invoker: User,
+        is_root: bool,
+        problems: Vec<Problem>,
+    ) -> Self {
+        Self { invoker, is_root, problems, ..Self::of_root(root, tables) }
+    }
+
+    /// As root would see these files.
+    pub fn of_root(root: Root, tables: fn(&Root) -> Tables) -> Self {
+        let units = BTreeMap::from([(None, Units::new(MAX_UNITS))]);
+        Self {
+            root,
+            tables,
+            invoker: User::root(),
+            is_root: true,
+            has_seen_cron_job: false,
+            units,
+            commands: BTreeMap::new(),
+            enabled_units: BTreeMap::new(),
+            problems: Vec::new(),
+        }
+    }
+
+    /// Returns whether this adds to what is read.
+    pub fn notice_cron_job(&mut self) -> bool {
+        !std::mem::replace(&mut self.has_seen_cron_job, true)
+    }
+
+    /// Returns whether this adds to what is read.
+    pub fn notice_unit(&mut self, unit: Option<&str>, init: Option<u32>) -> bool {
+        let is_new_root = !self.units.contains_key(&init);
+        if is_new_root {
+            self.units.retain(|init, _| init.is_none_or(|init| self.root.nested(init).is_some()));
+        }
+        if is_new_root && self.units.len() > MAX_NESTED_INITS {
+            let reason = format!("only the files of {MAX_NESTED_INITS} containers with an init of their own are read");
+            let problem = Problem::new("a nested node", reason);
+            let is_new = !self.problems.contains(&problem);
+            report(&mut self.problems, problem);
+            return is_new;
+        }
+        let units = self.units.entry(init).or_insert_with(|| Units::new(MAX_UNITS));
+        let is_new_unit = unit.is_some_and(|unit| units.insert(unit.to_owned(), ()).is_none());
+        is_new_unit || is_new_root
+    }
+
+    /// Adds the units, idle ones too, that have such a line.
+    pub fn notice_units_with(&mut self, is_wanted: impl Fn(&Assignment) -> bool) {
+        let mut names = systemd::names(&self.root, &mut self.problems);
+        names.retain(|name| systemd::read(&self.root, name, None).settings.effective().any(&is_wanted));
+        for name in at_most(names, MAX_UNITS, "/etc/systemd/system", "units with a proxy", &mut self.problems) {
+            self.notice_unit(Some(&name), None);
+        }
+    }
+
+    /// Lets an audit judge the files of each other unit that starts at boot with a proxy of its own.
+    pub fn notice_enabled_units(&mut self) {
+        let mut found = Vec::new();
+        for name in systemd::enabled_names(&self.root, &mut self.problems) {
+            if catalog::unit(&name).is_some() {
+                continue;
+            }
+            let unit = systemd::read(&self.root, &name, None);
+            let is_own = |line: &&Assignment| line.syntax != Syntax::Manager && line.path != "/etc/environment";
+            let Some(line) = unit.settings.assignments.iter().find(is_own) else { continue };
+            let program = unit.command.first().map_or("", |path| file_name(path));
+            if !catalog::program(program).is_daemon() {
+                found.push((name, program.to_owned()));
+            } else if self.root.is_bundle() {
+                // On a live node, its process is judged.
+                let reason = format!("it gives {program} a proxy in a unit that proxytrace does not know");
+                report(&mut self.problems, Problem::new(&line.path, reason).at(line.line));
+            }
+        }
+        for (name, program) in
+            at_most(found, MAX_UNITS / 2, "/etc/systemd/system", "units with a proxy", &mut self.problems)
+        {
+            self.notice_unit(Some(&name), None);
+            self.enabled_units.insert(name, program);
+        }
+    }
+
+    /// Whether this consumer would be in a reading, if it had files.
+    pub fn reads(&self, consumer: &Consumer) -> bool {
+        let is_usual = consumer.kind != ConsumerKind::Unit || catalog::unit(&consumer.name).is_some();
+        is_usual || self.units.values().any(|units| units.contains_key(&consumer.name))
+    }
+
+    /// Only for processes that belong to the node: a command line names files to read.
+    pub fn notice_command(&mut self, name: &str, arguments: Vec<String>, directory: String) {
+        let program = catalog::program(name);
+        if !program.describes_cluster() || arguments.len() < 2 {
+            return;
+        }
+        if self.commands.len() == MAX_COMMANDS && !self.commands.contains_key(name) {
+            let reason = format!("only those of {MAX_COMMANDS} of the cluster's programs are read");
+            return report(&mut self.problems, Problem::new("a command line", reason));
+        }
+        // An installer that is asked for its version must not displace the one that builds the node.
+        if let Some(setup) = &program.setup {
+            let builds_node = arguments.iter().any(|word| word == setup.create || word == setup.join);
+            if !builds_node && flag_values(&arguments, "config").next().is_none() {
+                return;
+            }
+        }
+        self.commands.insert(name.to_owned(), (arguments, directory));
+    }
+
+    /// Lets the installer's configuration describe the cluster, as if the installer ran with it.
+    pub fn notice_config(&mut self, path: &str) {
+        let name = catalog::distribution(None).programs[0].names[0];
+        self.commands.insert(name.to_owned(), ([name, "--config", path].map(str::to_owned).into(), "/".to_owned()));
+    }
+
+    /// Where the kubelet is told that the API server is.
+    pub fn api_server(&self) -> Option<Url> {
+        let mut cluster = Cluster { root: &self.root, node: &mut Node::default() };
+        let (_, kubelet) = self.recognise(&mut cluster);
+        kubelet.servers(&mut cluster).into_iter().find_map(|(server, _)| server.parse().ok())
+    }
+
+    /// Reads the node and every consumer's settings anew.
+    pub fn read(&self) -> Reading {
+        let mut node = Node { problems: self.problems.clone(), ..Node::default() };
+        let hosts = network::read_hosts(&self.root, &mut node.problems);
+        network::describe(&self.root, (self.tables)(&self.root), &mut node);
+        let mut settings = vec![profile::read(&self.root, &self.invoker.home)];
+        let mut cluster = Cluster { root: &self.root, node: &mut node };
+        for (program, (arguments, directory)) in self.commands.iter().rev() {
+            cluster.read_command(program, arguments, directory);
+        }
+        let mut nested_roots = Vec::new();
+        let homes = distinct([&self.invoker.home, &User::root().home].map(|home| format!("{home}/.kube/config")));
+        let mut leads = Leads { installer_configs: self.installer_configs(), kubeconfigs: homes, ..Leads::default() };
+        for (init, units) in &self.units {
+            let prefix = init.map(|init| format!("/proc/{init}/root"));
+            let nested = init.and_then(|init| self.root.nested(init));
+            if init.is_some() && nested.is_none() {
+                continue;
+            }
+            let mut cluster = Cluster { root: nested.as_ref().unwrap_or(&self.root), node: &mut node };
+            let (_, kubelet) = self.recognise(&mut cluster);
+            read_static_pods(&mut cluster, &kubelet, prefix.as_deref(), &mut settings);
+            read_units(&mut cluster, units, prefix.as_deref(), &mut settings, &mut leads);
+            nested_roots.extend(nested);
+        }
+        for unit in
+            settings.iter_mut().filter(|unit| unit.consumer.kind == ConsumerKind::Unit && unit.consumer.root.is_none())
+        {
+            unit.program = self.enabled_units.get(&unit.consumer.name).cloned();
+        }
+        node.problems.extend(systemd::unread_defaults(&self.root));
+        settings.extend(self.read_programs());
+        // Seen from its host, a node in a container is where the cluster is described.
+        let root = nested_roots.iter().find(|root| is_contained_node(root)).unwrap_or(&self.root);
+        let mut cluster = Cluster { root, node: &mut node };
+        let (distribution, kubelet) = self.recognise(&mut cluster);
+        distribution::read(&mut cluster, distribution, &kubelet, &hosts);
+        node.mirrors = mirrors::read(root, &leads, &hosts, &mut node.problems);
+        Reading { node, settings, hosts }
+    }
+
+    fn installer_configs(&self) -> Vec<String> {
+        let mut paths = Vec::new();
+        for (name, (arguments, directory)) in &self.commands {
+            if catalog::program(name).setup.is_some() {
+                paths.extend(flag_values(arguments, "config").map(|path| absolute(path, directory)));
+            }
+        }
+        paths
+    }
+
+    /// Like [`Self::read`], and also the units that are idle and the homes of other people.
+    pub fn read_everything(&self) -> Reading {
+        let mut reading = self.read();
+        let is_unread = |name: &&String| catalog::unit(name).is_none() && !self.enabled_units.contains_key(*name);
+        for name in systemd::names(&self.root, &mut reading.node.problems).iter().filter(is_unread) {
+            reading.settings.push(systemd::read(&self.root, name, None).settings);
+        }
+        let people = users::all(&self.root, &mut reading.node.problems).into_iter().filter(User::is_person);
+        for user in people.chain([User::root()]).filter(|user| user.uid != self.invoker.uid) {
+            reading.settings.extend(user.login_settings(&self.root));
+            reading.settings.extend(user.program_settings(&self.root).into_iter().filter(|_| user.uid != 0));
+        }
+        let kubeconfigs = [kubernetes::ADMIN_KUBECONFIG, kubernetes::KUBELET_KUBECONFIG];
+        reading.settings.extend(kubeconfigs.map(|path| tools::read_kubeconfigs(&self.root, &[path.to_owned()])));
+        reading
+    }
+
+    /// Every setting, with a place for the package manager's proxy, and for the runtime's if none is installed yet.
+    pub fn read_for_setup(&mut self) -> Vec<Settings> {
+        let mut all = self.read_everything().settings;
+        let pulls_images = |unit: &catalog::Unit| {
+            let program = catalog::program(unit.program);
+            program.is_runtime() || program.role == Role::Supervisor
+        };
+        let has_runtime = all.iter().filter_map(|settings| catalog::unit(&settings.consumer.name)).any(pulls_images);
+        all.retain(|settings| !settings.assignments.is_empty());
+        if let Some(usual) = catalog::units().find(|unit| !has_runtime && pulls_images(unit)) {
+            self.notice_unit(Some(usual.name), None);
+            let settings = systemd::read(&self.root, usual.name, None).settings;
+            all.push(Settings { program: Some(usual.program.to_owned()), ..settings });
+        }
+        if let Some(manager) = catalog::PACKAGE_MANAGERS.iter().find(|manager| self.root.exists(manager.mark)) {
+            let settings = tools::read(&self.root, manager.tool, 0, &User::root().home);
+            all.push(Settings { place_to_add: Some((manager.file.to_owned(), manager.syntax)), ..settings });
+        }
+        all
+    }
+
+    /// The settings of cron's jobs, and of the programs of root and of the invoker.
+    fn read_programs(&self) -> Vec<Settings> {
+        let mut all = cron::read_all(&self.root);
+        let sets_proxy = |job: &Settings| job.assignments.iter().any(|line| line.syntax != Syntax::Pam);
+        all.retain(|job| self.has_seen_cron_job || sets_proxy(job) || !job.problems.is_empty());
+        all.extend(self.invoker.program_settings(&self.root));
+        if self.invoker.uid != 0 {
+            // Without sudo, root's home is no business of the invoker's.
+            let home = if self.is_root { User::root().home } else { "/nonexistent".to_owned() };
+            all.extend(User { home, ..User::root() }.program_settings(&self.root));
+        }
+        all
+    }
+
+    /// The distribution under this root, and what its kubelet is told.
+    fn recognise(&self, cluster: &mut Cluster) -> (&'static Distribution, Kubelet) {
+        let running: Vec<&str> = self.commands.keys().map(String::as_str).collect();
+        let distribution = distribution::recognise(cluster.root, &running);
+        let is_kubelet = |name: &str| catalog::program(name).role == Role::NodeAgent;
+        let units = catalog::units().filter(|unit| is_kubelet(unit.program));
+        let of_units: Vec<Vec<String>> =
+            units.map(|unit| systemd::read(cluster.root, unit.name, None).command).collect();
+        let seen = self.commands.iter().filter(|(name, _)| is_kubelet(name));
+        let mut commands: Vec<(&[String], &str)> =
+            seen.map(|(_, (words, directory))| (&words[..], &directory[..])).collect();
+        commands.extend(of_units.iter().map(|words| (&words[..], "/")));
+        (distribution, Kubelet::new(cluster, distribution, &commands))
+    }
+
+    /// The first line of this node's trace.
+    pub fn header(&self, kernel: String, clock: UnixMillis) -> Header {
+        let mut node = Node::default();
+        network::describe(&self.root, (self.tables)(&self.root), &mut node);
+        Header {
+            format: proxytrace_core::event::FORMAT.to_owned(),
+            version: proxytrace_core::event::FORMAT_VERSION,
+            tool_version: env!("CARGO_PKG_VERSION").to_owned(),
+            kernel,
+            distribution: distribution::os_release(&self.root, "PRETTY_NAME").unwrap_or_default(),
+            node: node.names.first().map_or("unnamed".to_owned(), Host::to_string),
+            clock,
+            anonymized: false,
+            segment: None,
+        }
+    }
+}
+
+fn is_contained_node(root: &Root) -> bool {
+    let contained = DISTRIBUTIONS.iter().filter(|distribution| distribution.runs_in_container);
+    contained.flat_map(|distribution| distribution.marks).any(|mark| root.exists(mark))
+}
+
+fn read_static_pods(cluster: &mut Cluster, kubelet: &Kubelet, prefix: Option<&str>, settings: &mut Vec<Settings>) {
+    let generated = DISTRIBUTIONS.iter().filter_map(|distribution| distribution.generated_manifests);
+    let mut directories = vec![kubelet.manifests().unwrap_or(kubernetes::MANIFESTS)];
+    directories.extend(generated);
+    for directory in distinct(directories) {
+        for manifest in manifest::read_all(cluster.root, directory, prefix) {
+            let manifest = match manifest {
+                Ok(manifest) => manifest,
+                Err(problem) => {
+                    report(&mut cluster.node.problems, problem);
+                    continue;
+                }
+            };
+            if manifest.settings.program.as_deref().is_some_and(|name| catalog::program(name).describes_cluster()) {
+                cluster.read_flags(&manifest.command, &format!("in {}", file_name(&manifest.path)));
+            }
+            settings.push(manifest.settings);
+        }
+    }
+}
+
+fn read_units(
+    cluster: &mut Cluster,
+    seen: &Units,
+    prefix: Option<&str>,
+    settings: &mut Vec<Settings>,
+    leads: &mut Leads,
+) {
+    let names: BTreeSet<&str> =
+        catalog::units().map(|unit| unit.name).chain(seen.iter().map(|(name, ())| name.as_str())).collect();
+    for name in names {
+        let unit = systemd::read(cluster.root, name, prefix.map(str::to_owned));
+        let program = unit.command.first().map_or("", |path| file_name(path));
+        if catalog::program(program).describes_cluster() {
+            cluster.read_command(program, &unit.command, "/");
+        }
+        if catalog::unit(name).is_some_and(|known| catalog::is_runtime(known.program)) {
+            leads.runtime_commands.push(unit.command);
+        }
+        if unit.exists || seen.contains_key(name) || !unit.settings.problems.is_empty() {
+            settings.push(unit.settings);
+        }
+    }
+}

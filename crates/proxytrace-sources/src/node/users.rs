@@ -1,0 +1,55 @@
+//! The node's users, and the settings in their homes.
+
+use proxytrace_core::event::{Consumer, ConsumerKind, Problem, Settings};
+
+use super::root::Root;
+use crate::settings::{docker, profile, tools};
+
+const FIRST_PERSON: u32 = 1000;
+const NOBODY: u32 = 65534;
+
+#[derive(Clone, PartialEq)]
+pub struct User {
+    pub name: String,
+    pub uid: u32,
+    pub home: String,
+}
+
+/// The users in `/etc/passwd`. Those of a directory service are not among them.
+pub fn all(root: &Root, problems: &mut Vec<Problem>) -> Vec<User> {
+    let user = |line: &str| {
+        let [name, _, uid, _, _, home, ..] = line.split(':').collect::<Vec<_>>()[..] else { return None };
+        Some(User { name: name.to_owned(), uid: uid.parse().ok()?, home: home.trim_end_matches('/').to_owned() })
+    };
+    root.text("/etc/passwd", problems).unwrap_or_default().lines().filter_map(user).collect()
+}
+
+impl User {
+    pub fn root() -> Self {
+        Self { name: "root".to_owned(), uid: 0, home: "/root".to_owned() }
+    }
+
+    pub fn is_person(&self) -> bool {
+        self.uid >= FIRST_PERSON && self.uid != NOBODY
+    }
+
+    /// The settings of the programs that this user may run, where there are any.
+    pub fn program_settings(&self, root: &Root) -> Vec<Settings> {
+        let of_tools = tools::all().map(|tool| tools::read(root, tool, self.uid, &self.home));
+        let all = of_tools.chain([docker::read_client(root, self.uid, &self.home)]);
+        all.filter(|settings| self.has_part_in(settings)).collect()
+    }
+
+    /// Its login's settings, if its home adds to the system's.
+    pub fn login_settings(&self, root: &Root) -> Option<Settings> {
+        let consumer = Consumer::of_user(ConsumerKind::Shell, "shell", self.uid);
+        Some(Settings { consumer, ..profile::read(root, &self.home) }).filter(|settings| self.has_part_in(settings))
+    }
+
+    /// The system's files count as root's.
+    fn has_part_in(&self, settings: &Settings) -> bool {
+        let lines = settings.assignments.iter().map(|line| &line.path);
+        let mut paths = lines.chain(settings.problems.iter().map(|problem| &problem.path));
+        paths.any(|path| self.uid == 0 || path.starts_with(&format!("{}/", self.home)))
+    }
+}

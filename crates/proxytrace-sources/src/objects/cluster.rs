@@ -1,0 +1,158 @@
+//! What objects say of their cluster: its ranges, its domain, its endpoint and its nodes.
+
+use std::{net::IpAddr, rc::Rc};
+
+use ipnet::IpNet;
+use proxytrace_core::{
+    catalog::{
+        self, Fact,
+        objects::{CONFIG_MAPS, KEYS, KIND},
+    },
+    event::{self, Range, Role},
+    text::file_name,
+};
+
+use crate::{
+    node::{Root, bundle::Bundle, cluster::Cluster},
+    settings::yaml::{self, Node},
+};
+
+/// More nodes are named by their network, and no fix lists each.
+const MAX_NODES: usize = 64;
+
+/// What is known of the cluster.
+#[derive(Default)]
+pub struct Facts {
+    pub node: event::Node,
+    /// The addresses of the nodes that found no room among its peers.
+    pub unlisted_nodes: Vec<IpAddr>,
+    /// A service range that differs from the one in use, as that of a second cluster does.
+    pub rival_range: Option<Range>,
+    api_service: Option<IpAddr>,
+    /// The ranges that were added to the first. The API server's Service is in none of them.
+    added_ranges: Vec<Range>,
+}
+
+impl Facts {
+    fn with_cluster(&mut self, change: impl FnOnce(&mut Cluster)) {
+        change(&mut Cluster { root: &Root::new(Bundle::empty(), ""), node: &mut self.node });
+    }
+
+    fn learn_fact(&mut self, fact: Fact, value: &str, source: &str) {
+        self.with_cluster(|cluster| cluster.learn(fact, value, source));
+    }
+
+    /// `name` is such as `service/kubernetes`.
+    pub fn learn(&mut self, kind: &str, name: &str, object: &Node) {
+        let source = name.trim_end_matches('/');
+        let is_added_range = kind == "ServiceCIDR" && !["servicecidr", "servicecidr/kubernetes"].contains(&source);
+        for (_, key, fact) in KEYS.iter().filter(|(own, ..)| *own == kind) {
+            let values = object.at(key).map(Node::texts).unwrap_or_default().join(",");
+            if is_added_range {
+                self.added_ranges.extend(service_ranges(&values, source));
+                continue;
+            }
+            if matches!(fact, Fact::Range(Role::Service)) {
+                self.note_rival(&values, source);
+            }
+            self.learn_fact(*fact, &values, source);
+        }
+        for (_, config) in inner_configs(name, object) {
+            let kind = config.text_at(&[KIND]).filter(|kind| kind.ends_with("Configuration"));
+            self.learn(kind.unwrap_or_default(), name, &config);
+        }
+        let is_in_default = object.text_at(&["metadata", "namespace"]) == Some("default");
+        if kind == "Node" {
+            self.learn_node(source, object);
+        } else if name == "service/kubernetes" && is_in_default {
+            let address = object.text_at(&["spec", "clusterIP"]).and_then(|address| address.parse().ok());
+            self.api_service = address.or(self.api_service);
+        } else if name == "endpoints/kubernetes" && is_in_default {
+            let addresses = items(object, &["subsets"]).iter().flat_map(|subset| items(subset, &["addresses"]));
+            for address in addresses.filter_map(|address| address.text_at(&["ip"])) {
+                self.learn_fact(Fact::ApiEndpoint, address, source);
+            }
+        }
+    }
+
+    fn learn_node(&mut self, source: &str, object: &Node) {
+        let addresses = items(object, &["status", "addresses"]).iter();
+        let internal = addresses.filter(|address| address.text_at(&["type"]) == Some("InternalIP"));
+        for address in internal.filter_map(|address| address.text_at(&["address"])) {
+            if self.node.peers.len() < MAX_NODES {
+                self.learn_fact(Fact::Node, address, source);
+            } else {
+                self.unlisted_nodes.extend(address.parse::<IpAddr>());
+            }
+        }
+    }
+
+    fn note_rival(&mut self, values: &str, source: &str) {
+        let known = self.node.ranges.iter().find(|range| range.role == Role::Service);
+        if let (Some(known), Some(new)) = (known, service_ranges(values, source).into_iter().next())
+            && known.network != new.network
+        {
+            self.rival_range = Some(new);
+        }
+    }
+
+    /// The flags of a component of the cluster.
+    pub fn learn_flags(&mut self, name: &str, container: &Node) {
+        let words = ["command", "args"].into_iter().filter_map(|key| container.at(&[key])).flat_map(Node::texts);
+        let words: Vec<String> = words.map(str::to_owned).collect();
+        if words.first().is_some_and(|program| catalog::program(file_name(program)).describes_cluster()) {
+            self.with_cluster(|cluster| cluster.read_flags(&words, &format!("in {name}")));
+        }
+    }
+
+    /// Puts the range of the API server's Service first. Without one, the usual range is assumed.
+    pub fn complete(mut self) -> Self {
+        let has_range = self.node.ranges.iter().any(|range| range.role == Role::Service);
+        if !has_range && self.api_service.is_none() {
+            let source = "Kubernetes' default; give --service-cidr if yours differs";
+            let usual = service_ranges(catalog::distribution(None).default_service_range, source);
+            self.node.ranges.extend(usual.into_iter().map(|range| Range { assumed: true, ..range }));
+        }
+        for range in std::mem::take(&mut self.added_ranges) {
+            self.with_cluster(|cluster| cluster.add_range(Role::Service, range.network, &range.source, false));
+        }
+        if let Some(address) = self.api_service {
+            let source = "service/kubernetes, which is one address in it";
+            self.with_cluster(|cluster| cluster.add_range(Role::Service, address.into(), source, false));
+            self.node.ranges.sort_by_key(|range| !range.network.contains(&address));
+        }
+        self
+    }
+}
+
+/// The configurations in a ConfigMap that describes the cluster, each with the value that holds it.
+pub fn inner_configs<'a>(name: &str, object: &'a Node) -> Vec<(&'a Node, Rc<Node>)> {
+    if !CONFIG_MAPS.iter().any(|own| name.strip_prefix("configmap/") == Some(own)) {
+        return Vec::new();
+    }
+    let mut configs = Vec::new();
+    for (_, value) in object.at(&["data"]).into_iter().flat_map(Node::members) {
+        // Any other value is only searched for proxy settings, as those of all ConfigMaps are.
+        if let Some(Ok(documents)) = value.text().map(yaml::parse)
+            && let [config] = &documents[..]
+        {
+            configs.push((value, config.clone()));
+        }
+    }
+    configs
+}
+
+/// What does not parse is left out, and the report then marks its range as assumed.
+fn service_ranges(values: &str, source: &str) -> Vec<Range> {
+    let range = |network: IpNet| Range {
+        role: Role::Service,
+        network: network.trunc(),
+        source: source.to_owned(),
+        assumed: false,
+    };
+    values.split(',').flat_map(|value| value.trim().parse()).map(range).collect()
+}
+
+fn items<'a>(node: &'a Node, path: &[&str]) -> &'a [Rc<Node>] {
+    node.at(path).map(Node::items).unwrap_or_default()
+}

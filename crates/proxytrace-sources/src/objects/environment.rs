@@ -1,0 +1,340 @@
+//! A container's proxy variables as the kubelet arrives at them: `envFrom` in order, then `env`, with `$(NAME)` expanded.
+
+use foldhash::HashMap;
+use proxytrace_core::{
+    event::{Assignment, Problem, Reference, Syntax},
+    proxy::{Purpose, Variable, value::HIDDEN_PIECE},
+};
+
+use super::{
+    document::{Spot, Text, ValueId},
+    secrets, shapes,
+    stores::{Store, Stores},
+    workloads::{Container, Import, Origin, Workload, plain},
+};
+use crate::settings::manifest::expansion::{self, Expanded};
+
+const PROXIES: [&str; 6] = ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy"];
+const LISTS: [&str; 2] = ["NO_PROXY", "no_proxy"];
+/// These are often set beside the others, and carry nothing of a cluster.
+const HARMLESS: [&str; 2] = ["FTP_PROXY", "ftp_proxy"];
+/// Past so many look-ups for one container, a value is unknown.
+const MAX_LOOKUPS: usize = 256;
+
+/// What is known of one container's proxy variables.
+#[derive(Default)]
+pub struct Environment {
+    /// Empty unless it has a proxy, or may have one.
+    pub lines: Vec<Assignment>,
+    /// The variables that are changed in another object, where no line can be.
+    pub references: Vec<Reference>,
+    /// The objects that are not in the input, and may give a proxy to a container that has none.
+    pub unknown_objects: Vec<String>,
+    /// It has a list, and says nothing of a proxy.
+    pub expects_proxy: bool,
+    /// The values that it rests on, or that it overrides.
+    pub judged: Vec<ValueId>,
+    pub problems: Vec<Problem>,
+}
+
+/// Masks and stores each value once. Thousands of workloads may have one list of thousands of hosts.
+#[derive(Default)]
+pub struct KnownVariables {
+    variables: HashMap<(&'static str, String), Option<Variable>>,
+    /// The known part of each list.
+    lists: HashMap<(String, bool), Expanded>,
+    /// Whether each list of a Secret may be shown.
+    secret_lists: HashMap<ValueId, bool>,
+}
+
+/// One variable's value, and where it is from.
+struct Value<'a> {
+    expanded: Expanded,
+    spot: &'a Spot,
+    source: Option<Source<'a>>,
+}
+
+/// A key of a ConfigMap or a Secret.
+#[derive(Clone, Copy)]
+struct Source<'a> {
+    object: &'a str,
+    key: &'a str,
+    /// It comes by `envFrom`, which would bring a new key along too.
+    is_whole_object: bool,
+}
+
+impl Source<'_> {
+    fn is_secret(self) -> bool {
+        self.object.starts_with("secret/")
+    }
+}
+
+struct Resolver<'a> {
+    workload: &'a Workload,
+    container: &'a Container,
+    stores: &'a Stores,
+    lookups: usize,
+    known: &'a mut KnownVariables,
+    /// While it is set, a Secret's value is taken only if it plainly serves this purpose.
+    purpose: Option<Purpose>,
+    /// What the variable in hand has from Secrets.
+    from_secrets: Vec<FromSecret<'a>>,
+    environment: Environment,
+}
+
+struct FromSecret<'a> {
+    source: Source<'a>,
+    spot: &'a Spot,
+    is_withheld: bool,
+}
+
+pub fn resolve(workload: &Workload, container: &Container, stores: &Stores, known: &mut KnownVariables) -> Environment {
+    let mut resolver = Resolver {
+        workload,
+        container,
+        stores,
+        lookups: 0,
+        known,
+        purpose: None,
+        from_secrets: Vec::new(),
+        environment: Environment::default(),
+    };
+    resolver.account_for_variables();
+    let values = resolver.values();
+    let Resolver { mut environment, known, .. } = resolver;
+    if let Some(spot) = &container.changes_list
+        && !values.is_empty()
+    {
+        let reason = format!("the command of {} removes or changes NO_PROXY, and is not judged", container.name);
+        environment.problems.push(spot.problem(reason));
+    }
+    for (name, value) in &values {
+        let variable = known.variables.entry((name, value.expanded.text.clone()));
+        let variable = variable.or_insert_with(|| Variable::new(name, &value.expanded.text));
+        environment.lines.extend(variable.clone().map(|variable| line(workload, container, variable, value)));
+        if let Some(source) = value.source
+            && (value.spot.line == 0 || source.is_secret())
+        {
+            environment.references.push(reference(name, source.object, source.key));
+        }
+    }
+    // A list that is missing belongs beside the other spelling, or beside the proxy.
+    let neighbour = values.iter().rfind(|(name, _)| LISTS.contains(name)).or(values.first());
+    if let Some((name, Value { source: Some(source), .. })) = neighbour
+        && source.is_whole_object
+        && *name == source.key
+    {
+        let missing = LISTS.into_iter().filter(|list| values.iter().all(|(name, _)| name != list));
+        environment.references.extend(missing.map(|list| reference(list, source.object, list)));
+    }
+    environment
+}
+
+fn reference(variable: &str, object: &str, key: &str) -> Reference {
+    Reference { variable: variable.to_owned(), object: object.to_owned(), key: key.to_owned(), uncertain: false }
+}
+
+fn line(workload: &Workload, container: &Container, variable: Variable, value: &Value) -> Assignment {
+    // A password that is not known changes no route.
+    let has_address = variable.purpose() == Purpose::Proxy && variable.url().is_some_and(|url| url.flaws.is_empty());
+    Assignment {
+        path: value.spot.path.to_string(),
+        line: value.spot.line,
+        column: value.spot.column,
+        syntax: if workload.is_env_file() { Syntax::EnvironmentFile } else { Syntax::Manifest },
+        modified: 0,
+        dropped: container.dropped.map(str::to_owned),
+        cancelled: false,
+        uncertain: !value.expanded.is_certain && !has_address,
+        derived: false,
+        variable,
+    }
+}
+
+impl<'a> Resolver<'a> {
+    /// Each proxy variable is understood, also one that a later one overrides.
+    fn account_for_variables(&mut self) {
+        let container = self.container;
+        for name in PROXIES.into_iter().chain(LISTS).chain(HARMLESS) {
+            for import in &container.imports {
+                self.imported(import, name);
+            }
+            for entry in container.entries.iter().filter(|entry| entry.name == name) {
+                self.environment.judged.push(entry.name_id);
+                let text = match &entry.origin {
+                    Origin::Literal(text) => Some(text),
+                    Origin::Key { object, key, .. } => self.store(object).and_then(|store| store.values.get(key)),
+                };
+                self.environment.judged.extend(text.map(|text| text.id));
+            }
+        }
+    }
+
+    /// The value of each proxy variable that is set. Without a proxy, there are none.
+    fn values(&mut self) -> Vec<(&'static str, Value<'a>)> {
+        let mut values = Vec::new();
+        for name in PROXIES {
+            values.extend(self.known_value(name).map(|value| (name, value)));
+        }
+        if values.iter().all(|(_, value)| value.expanded.text.is_empty()) {
+            let end = self.container.entries.len();
+            let lists = LISTS.map(|name| self.value(name, end));
+            self.environment.expects_proxy = values.is_empty() && lists.iter().any(Option::is_some);
+            self.environment.unknown_objects =
+                self.unknown_imports("HTTPS_PROXY").iter().map(|import| import.object.clone()).collect();
+            return Vec::new();
+        }
+        for name in LISTS {
+            values.extend(self.known_value(name).map(|value| (name, value)));
+        }
+        // An object that is not known may hold a list, unless `env` or a later object has the last word.
+        let is_set_in_env = self.container.entries.iter().any(|entry| LISTS.contains(&entry.name.as_str()));
+        if let Some(import) = self.unknown_imports("NO_PROXY").first()
+            && !is_set_in_env
+            && !self.is_overruled(import)
+        {
+            values.retain(|(name, _)| !LISTS.contains(name));
+            values.push((LISTS[0], Value { expanded: Expanded::unknown(), spot: &import.spot, source: None }));
+        }
+        values
+    }
+
+    /// The variable's last value, as far as it is understood and may be shown.
+    fn known_value(&mut self, name: &str) -> Option<Value<'a>> {
+        let purpose = Purpose::of(name)?;
+        let mut value = self.value_without_secrets(name, purpose)?;
+        let is_live = value.spot.line == 0;
+        if is_live {
+            return Some(value);
+        }
+        if purpose == Purpose::Exemptions {
+            let list = self.known.lists.entry((value.expanded.text.clone(), value.expanded.is_certain));
+            value.expanded = list.or_insert_with(|| shapes::known_part_of_list(&value.expanded)).clone();
+            return Some(value);
+        }
+        value.expanded.text = shapes::with_known_login(&value.expanded.text);
+        if !shapes::is_meant_as_url(&value.expanded.text) {
+            let reason = format!("its {name} is no URL: if a tool fills it in, give that tool's output");
+            self.environment.problems.push(value.spot.problem(reason));
+            value.expanded = Expanded::unknown();
+        }
+        Some(value)
+    }
+
+    fn value_without_secrets(&mut self, name: &str, purpose: Purpose) -> Option<Value<'a>> {
+        let end = self.container.entries.len();
+        self.purpose = Some(purpose);
+        let value = self.value(name, end);
+        self.purpose = None;
+        let from_secrets = std::mem::take(&mut self.from_secrets);
+        let mut value = value?;
+        let withheld = from_secrets.iter().find(|secret| secret.is_withheld);
+        let Some(secret) = withheld.or(from_secrets.first()) else { return Some(value) };
+        if purpose == Purpose::Exemptions && !secret.is_withheld {
+            return Some(value);
+        }
+        if purpose == Purpose::Proxy {
+            let text = &value.expanded.text;
+            if !secret.is_withheld && secrets::is_url(text) {
+                return Some(value);
+            }
+            // A login may be anything, because it is masked.
+            let has_own_address = text.rsplit_once('@').is_some_and(|(_, address)| !address.contains('$'));
+            if has_own_address && secrets::is_url(text) {
+                return self.value(name, end);
+            }
+            value.expanded = Expanded::unknown();
+        }
+        let Source { object, key, .. } = secret.source;
+        let expected = if purpose == Purpose::Proxy { "proxy's URL" } else { "list of hosts" };
+        let reason = format!("{name} takes the key {} of {object}, which looks like no {expected}", plain(key));
+        self.environment.problems.push(secret.spot.problem(reason + ", and is not shown"));
+        Some(value)
+    }
+
+    fn store(&self, object: &str) -> Option<&'a Store> {
+        self.stores.find(&self.workload.namespace, object, &self.workload.spot.path)
+    }
+
+    /// Those that could set this name, the last first.
+    fn unknown_imports(&self, name: &str) -> Vec<&'a Import> {
+        let imports = self.container.imports.iter().rev();
+        imports.filter(|import| name.starts_with(&import.prefix) && self.store(&import.object).is_none()).collect()
+    }
+
+    fn is_overruled(&mut self, unknown: &Import) -> bool {
+        let mut later = self.container.imports.iter().rev().take_while(|import| !std::ptr::eq(*import, unknown));
+        later.any(|import| LISTS.iter().any(|name| self.imported(import, name).is_some()))
+    }
+
+    fn imported(&mut self, import: &'a Import, name: &str) -> Option<Value<'a>> {
+        let (key, text) = self.store(&import.object)?.values.get_key_value(name.strip_prefix(&import.prefix)?)?;
+        Some(self.take(text, Some(Source { object: &import.object, key, is_whole_object: true })))
+    }
+
+    fn take(&mut self, text: &'a Text, source: Option<Source<'a>>) -> Value<'a> {
+        self.environment.judged.push(text.id);
+        let mut value = Value { expanded: text.value.clone(), spot: &text.spot, source };
+        let (Some(source), Some(purpose)) = (source, self.purpose) else { return value };
+        if !source.is_secret() || ["", HIDDEN_PIECE].contains(&text.value.text.as_str()) {
+            return value;
+        }
+        let may_be_shown = || secrets::may_be_shown(&text.value.text, purpose);
+        let is_withheld = match purpose {
+            Purpose::Exemptions => !*self.known.secret_lists.entry(text.id).or_insert_with(may_be_shown),
+            _ => !may_be_shown(),
+        };
+        if is_withheld {
+            value.expanded = Expanded::unknown();
+        }
+        self.from_secrets.push(FromSecret { source, spot: &text.spot, is_withheld });
+        value
+    }
+
+    /// The value that the name has after so many of `env`.
+    fn value(&mut self, name: &str, count: usize) -> Option<Value<'a>> {
+        let container = self.container;
+        for (index, entry) in container.entries[..count].iter().enumerate().rev() {
+            if entry.name != name {
+                continue;
+            }
+            self.environment.judged.push(entry.name_id);
+            let (object, key, is_optional, spot) = match &entry.origin {
+                Origin::Literal(text) => {
+                    let value = self.take(text, None);
+                    let expanded = expansion::expand(&value.expanded, |name| self.earlier_value(name, index));
+                    return Some(Value { expanded, ..value });
+                }
+                Origin::Key { object, key, is_optional, spot } => (object, key, *is_optional, spot),
+            };
+            let source = Some(Source { object, key, is_whole_object: false });
+            let Some(store) = self.store(object) else {
+                return Some(Value { expanded: Expanded::unknown(), spot, source });
+            };
+            if let Some(text) = store.values.get(key) {
+                return Some(self.take(text, source));
+            }
+            // Without the key, an optional variable stays as it was.
+            if !is_optional {
+                let reason = format!("{object} has no key {}, so {} would not start", plain(key), container.name);
+                self.environment.problems.push(spot.problem(reason));
+                return Some(Value { expanded: Expanded::unknown(), spot, source });
+            }
+        }
+        container.imports.iter().rev().find_map(|import| self.imported(import, name))
+    }
+
+    /// What `$(NAME)` stands for in the entry with this index.
+    fn earlier_value(&mut self, name: &str, index: usize) -> Option<Expanded> {
+        self.lookups += 1;
+        if self.lookups > MAX_LOOKUPS {
+            return Some(Expanded::unknown());
+        }
+        if let Some(value) = self.value(name, index) {
+            return Some(value.expanded);
+        }
+        // An env file's reader has an environment of its own.
+        let may_be_set = self.workload.is_env_file() || !self.unknown_imports(name).is_empty();
+        if may_be_set { Some(Expanded::unknown()) } else { None }
+    }
+}

@@ -1,0 +1,157 @@
+//! Reads each file of the input as objects or as variables. Any other file is searched for proxy settings.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use proxytrace_core::{event::Problem, text::file_name};
+
+use super::{
+    charts,
+    document::{Document, Text},
+    folder,
+    gathering::Objects,
+    input::{self, Content, Format},
+    unjudged::Holder,
+    workloads::{Container, Entry, Origin, Workload, plain},
+};
+use crate::settings::{dotenv, mention, yaml};
+
+/// So many broken documents of one file are named singly.
+const MAX_BROKEN: usize = 100;
+const TOO_LARGE: &str = "past the limit: with its aliases expanded, an object may have 500,000 values, 128 levels deep";
+
+/// Why a file is read.
+#[derive(Clone, Copy, PartialEq)]
+enum Given {
+    /// The user named it, so it is meant to hold objects or variables.
+    ByName,
+    /// A folder has other files too, which matter only if they set a proxy.
+    InFolder,
+}
+
+impl Objects {
+    /// Reads a file, a folder, or standard input.
+    pub fn add_path(&mut self, path: &Path) -> Result<()> {
+        let result = if path.is_dir() { self.add_folder(path) } else { self.add_named_file(path) };
+        result.with_context(|| format!("cannot use {}", path.display()))
+    }
+
+    /// Keeps a file of the folders that follow from being read, such as an earlier report.
+    pub fn leave_out(&mut self, path: &Path) {
+        self.visited.insert(path);
+    }
+
+    fn add_folder(&mut self, path: &Path) -> Result<()> {
+        for file in folder::files(path, &mut self.visited)? {
+            self.has_input = true;
+            let result = file.and_then(|file| {
+                let result = self.add_file(&file, Given::InFolder);
+                result.map_err(|error| Problem::new(input::name_of(&file), error.to_string()))
+            });
+            self.gathered.problems.extend(result.err());
+        }
+        Ok(())
+    }
+
+    fn add_named_file(&mut self, path: &Path) -> Result<()> {
+        if path.is_file() && !self.visited.insert(path) {
+            return Ok(());
+        }
+        let had_input = std::mem::take(&mut self.has_input);
+        let problems_before = self.gathered.problems.len();
+        self.add_file(path, Given::ByName)?;
+        // A command that failed before a pipe leaves such an input.
+        if !self.has_input && self.gathered.problems.len() == problems_before {
+            self.note_unread(&input::name_of(path), "it holds no Kubernetes object and no variable");
+        }
+        self.has_input |= had_input;
+        Ok(())
+    }
+
+    fn add_file(&mut self, path: &Path, given: Given) -> Result<()> {
+        let document = self.new_document(&input::name_of(path), false);
+        let format = Format::of_name(path);
+        let is_meant = given == Given::ByName || format != Format::Other;
+        let text = match input::read(path)? {
+            Content::Text(text) => text,
+            Content::Binary | Content::Packed { .. } if is_meant => bail!("it is no text"),
+            Content::Packed { has_setting: true } => bail!("it is packed, and may hold a proxy setting"),
+            Content::Packed { has_setting: false } => return Ok(()),
+            Content::Binary => {
+                self.gathered.binary_files.push(document.path.to_string());
+                return Ok(());
+            }
+        };
+        if given == Given::InFolder && charts::only_passes_values_on(path, &text) {
+            return Ok(());
+        }
+        if format == Format::EnvFile || (is_meant && input::is_env_file(&text)) {
+            self.add_env_file(&document, &text);
+        } else if is_meant {
+            self.add_documents(&document, &text, given)?;
+        } else {
+            self.search_text(&document, &text, 0);
+        }
+        Ok(())
+    }
+
+    fn add_documents(&mut self, document: &Document, text: &str, given: Given) -> Result<()> {
+        let mut broken = 0;
+        for (part, lines_before) in input::documents(text) {
+            let reason = match self.add_yaml(document, part, lines_before, "") {
+                Ok(()) => continue,
+                Err(yaml::Fault::TooLarge) if given == Given::ByName => {
+                    bail!("the document at line {} is {TOO_LARGE}", lines_before + 1)
+                }
+                Err(yaml::Fault::TooLarge) => format!("the document is {TOO_LARGE}"),
+                Err(yaml::Fault::Syntax(line)) if part.contains("{{") => format!(
+                    "line {line} is not valid YAML: if it is a chart's template, give the output of `helm template`"
+                ),
+                Err(yaml::Fault::Syntax(line)) => format!("line {line} is not valid YAML"),
+            };
+            let has_setting = self.search_text(document, part, lines_before);
+            let is_meant = given == Given::ByName && !has_setting;
+            if !is_meant && !is_broken_object(part) {
+                continue;
+            }
+            broken += 1;
+            if broken <= MAX_BROKEN {
+                self.gathered.problems.push(document.spot_at(lines_before + 1, 1).problem(reason));
+            }
+        }
+        if broken > MAX_BROKEN {
+            self.note_unread(&document.path, &format!("{} more of its documents are broken", broken - MAX_BROKEN));
+        }
+        Ok(())
+    }
+
+    /// Notes the proxy settings of a text that is not understood, and returns whether it has any.
+    fn search_text(&mut self, document: &Document, text: &str, lines_before: u32) -> bool {
+        let holder = if text.contains("{{") { Holder::Template } else { Holder::OtherFile };
+        let lines = mention::lines(text);
+        for line in lines.iter().map(|line| line + lines_before) {
+            self.gathered.unjudged.add(document.id_at(line, 0), document.spot_at(line, 1), holder);
+            self.has_input = true;
+        }
+        !lines.is_empty()
+    }
+
+    fn add_env_file(&mut self, document: &Document, text: &str) {
+        self.has_input |= text.contains('=');
+        self.search_text(document, text, 0);
+        let mut container = Container { name: plain(file_name(&document.path)), ..Container::default() };
+        for found in dotenv::parse(text) {
+            let id = document.id_at(found.line, 0);
+            let value = document.value(if found.uncertain { None } else { Some(&found.value) });
+            let text = Text { value, spot: document.spot_at(found.line, found.column), id };
+            container.entries.push(Entry { name: found.name, name_id: id, origin: Origin::Literal(text) });
+        }
+        self.gathered.workloads.push(Workload::new("", "", document.spot_at(1, 1), vec![container]));
+    }
+}
+
+/// Whether a document that does not parse was meant as an object. A template is not meant to parse.
+fn is_broken_object(text: &str) -> bool {
+    let names_kind = |line: &str| line.starts_with("kind:") || line.contains("\"apiVersion\":");
+    text.lines().any(names_kind) && !text.contains("{{") && !text.contains("{%")
+}

@@ -1,0 +1,271 @@
+//! Takes from each object the little that is judged later, when all of them are known.
+
+use std::rc::Rc;
+
+use anyhow::{Result, bail};
+use proxytrace_core::{
+    catalog::{
+        kubernetes::SYSTEM_NAMESPACE,
+        objects::{
+            COMPONENTS, CONFIG_MAPS, EXTRA_ENVS, INSTALLER_CONFIG, KIND, NO_EXTRA_ENVS, REPLICA_SETS, REVISION,
+            RUNS_TO_COMPLETION,
+        },
+    },
+    event::{Overrides, Problem},
+    objects::ObjectsRead,
+    text::distinct,
+};
+
+use super::{
+    cluster::{self, Facts},
+    document::Document,
+    folder::Visited,
+    layout,
+    selection::{self, Gathered},
+    stores::{self, Store},
+    unjudged::Holder,
+    workloads::{Container, Workload, plain},
+};
+use crate::settings::yaml::{self, Node, Stream};
+
+/// The objects of some files, or of a cluster.
+#[derive(Default)]
+pub struct Objects {
+    pub(super) gathered: Gathered,
+    pub(super) visited: Visited,
+    /// There was an object, a variable, a proxy setting, or a folder with files.
+    pub(super) has_input: bool,
+    facts: Facts,
+    documents: usize,
+    stream: Stream,
+}
+
+/// What an object is called.
+struct Identity<'a> {
+    kind: &'a str,
+    namespace: String,
+    own_name: String,
+}
+
+impl<'a> Identity<'a> {
+    /// The items of a list that the API server gives have no kind.
+    fn of(object: &'a Node, usual_kind: &'a str) -> Self {
+        let has_template = object.at(&["metadata"]).is_some() && object.at(&["spec"]).is_some();
+        let usual_kind = if usual_kind.is_empty() && has_template { "workload" } else { usual_kind };
+        let name = object.text_at(&["metadata", "name"]).or(object.text_at(&["metadata", "generateName"]));
+        Self {
+            kind: object.text_at(&[KIND]).unwrap_or(usual_kind),
+            namespace: plain(object.text_at(&["metadata", "namespace"]).unwrap_or_default()),
+            own_name: plain(name.unwrap_or_default()),
+        }
+    }
+
+    /// Such as `deployment/web`.
+    fn name(&self) -> String {
+        format!("{}/{}", plain(&self.kind.to_ascii_lowercase()), self.own_name)
+    }
+
+    fn place(&self) -> String {
+        if self.namespace.is_empty() { self.name() } else { format!("{} in {}", self.name(), self.namespace) }
+    }
+}
+
+impl Objects {
+    /// `title` says in a report where they are from.
+    pub fn new(title: &str) -> Self {
+        Self { gathered: Gathered { title: title.to_owned(), ..Gathered::default() }, ..Self::default() }
+    }
+
+    pub(super) fn new_document(&mut self, path: &str, is_live: bool) -> Document {
+        self.documents += 1;
+        Document { number: self.documents, path: Rc::from(path), is_live }
+    }
+
+    /// Takes one answer of the API server: an object, or a page of a list of this kind.
+    pub fn add_answer(&mut self, json: &str, kind: &str) -> Result<()> {
+        let document = self.new_document("", true);
+        self.add_yaml(&document, json, 0, kind).or_else(refuse_answer)
+    }
+
+    /// Like [`Self::add_answer`], for an object that is not audited, and only says what the cluster is like.
+    pub fn add_facts(&mut self, json: &str, kind: &str) -> Result<()> {
+        let facts = &mut self.facts;
+        let mut learn = |object: &Node| {
+            let identity = Identity::of(object, kind);
+            facts.learn(identity.kind, &identity.name(), object);
+        };
+        self.has_input = true;
+        self.stream.read(json, 0, &mut learn).or_else(refuse_answer)
+    }
+
+    pub(super) fn add_yaml(
+        &mut self,
+        document: &Document,
+        text: &str,
+        lines_before: u32,
+        usual_kind: &str,
+    ) -> Result<(), yaml::Fault> {
+        let mut stream = std::mem::take(&mut self.stream);
+        let result = stream.read(text, lines_before, &mut |object| self.add_object(document, object, usual_kind));
+        self.stream = stream;
+        result
+    }
+
+    fn add_object(&mut self, document: &Document, object: &Node, usual_kind: &str) {
+        let identity = Identity::of(object, usual_kind);
+        if identity.kind.is_empty() {
+            return self.note_settings(document, object, &[], Holder::OtherFile);
+        }
+        self.has_input = true;
+        let mut document = document.clone();
+        if document.is_live {
+            document.path = Rc::from(identity.place());
+        }
+        let name = identity.name();
+        self.facts.learn(identity.kind, &name, object);
+        if let Some(kind) = stores::referred_kind(identity.kind) {
+            return self.add_store(&document, &identity, kind, object);
+        }
+        let layout = layout::of(object);
+        let has_ended = has_ended(identity.kind, object);
+        if !has_ended {
+            self.note_settings(&document, object, &layout.inner_objects, Holder::Object);
+            for inner in &layout.inner_objects {
+                self.add_object(&document, inner, "");
+            }
+        }
+        if identity.kind == INSTALLER_CONFIG {
+            self.add_components(&document, object);
+        }
+        let mut containers = Vec::new();
+        for container in &layout.containers {
+            if identity.namespace == SYSTEM_NAMESPACE {
+                self.facts.learn_flags(&name, container.node);
+            }
+            containers.push(Container::new(&document, container));
+        }
+        if !containers.is_empty() {
+            let workload = Workload::new(&identity.namespace, &name, document.spot(object), containers);
+            self.gathered.workloads.push(Workload { controller: controller(object), has_ended, ..workload });
+        }
+    }
+
+    /// Notes each proxy setting of the object as unjudged, except in the parts that are read by themselves.
+    fn note_settings(&mut self, document: &Document, object: &Node, parts: &[&Node], holder: Holder) {
+        let parts: foldhash::HashSet<*const Node> = parts.iter().map(|part| std::ptr::from_ref(*part)).collect();
+        for mention in yaml::mentions::all(object, &|node| parts.contains(&std::ptr::from_ref(node))) {
+            self.gathered.unjudged.add(document.id(mention.node), document.spot_at(mention.line, 1), holder);
+            self.has_input = true;
+        }
+    }
+
+    fn add_store(&mut self, document: &Document, identity: &Identity, referred_kind: &str, object: &Node) {
+        let mut parts = Vec::new();
+        for (part, config) in cluster::inner_configs(&identity.name(), object) {
+            if config.text_at(&[KIND]) == Some(INSTALLER_CONFIG) {
+                // The lines of a text within a value are not those of the file.
+                let inner = self.new_document(&identity.place(), true);
+                self.note_settings(&inner, &config, &[], Holder::Object);
+                self.add_components(&inner, &config);
+                parts.push(part);
+            }
+        }
+        self.note_settings(document, object, &parts, Holder::Store);
+        if let Some(store) = Store::read(document, identity.kind, object) {
+            self.gathered.stores.add(&identity.namespace, format!("{referred_kind}/{}", identity.own_name), store);
+        }
+    }
+
+    fn add_components(&mut self, document: &Document, config: &Node) {
+        let (old_versions, why_dropped) = NO_EXTRA_ENVS;
+        let is_old = config.text_at(&["apiVersion"]).is_some_and(|version| old_versions.contains(&version));
+        let mut containers = Vec::new();
+        for (program, key) in COMPONENTS {
+            let Some(variables) = config.at(&[key, "extraEnvs"]) else { continue };
+            let mut container = Container { name: program.to_owned(), ..Container::default() };
+            if is_old {
+                container.dropped = Some(why_dropped);
+            } else {
+                container.add_unknown_import("the installer's shell", document.spot(variables));
+            }
+            container.add_entries(document, variables);
+            containers.push(container);
+        }
+        self.gathered.workloads.push(Workload::new(SYSTEM_NAMESPACE, EXTRA_ENVS, document.spot(config), containers));
+    }
+
+    /// Notes something that could not be read, and in which a fault could be hiding.
+    pub fn note_unread(&mut self, what: &str, reason: &str) {
+        self.gathered.problems.push(Problem::new(what, reason));
+    }
+
+    /// Notes something that limits the report, and hides no fault.
+    pub fn note(&mut self, notice: String) {
+        self.gathered.notices.push(notice);
+    }
+
+    /// The namespace and name of each ConfigMap that describes the cluster.
+    pub fn cluster_config_maps() -> impl Iterator<Item = (&'static str, &'static str)> {
+        CONFIG_MAPS.into_iter().map(|name| (SYSTEM_NAMESPACE, name))
+    }
+
+    /// The namespace and name of each ConfigMap that a container takes variables from, and that was not added.
+    pub fn wanted_config_maps(&self) -> Vec<(String, String)> {
+        let mut wanted = Vec::new();
+        for workload in &self.gathered.workloads {
+            for object in workload.containers.iter().flat_map(Container::objects) {
+                if let Some(name) = object.strip_prefix("configmap/")
+                    && self.gathered.stores.find(&workload.namespace, object, "").is_none()
+                {
+                    wanted.push((workload.namespace.clone(), name.to_owned()));
+                }
+            }
+        }
+        distinct(wanted)
+    }
+
+    /// Notes that the cluster has no such ConfigMap, so it sets nothing.
+    pub fn note_absent(&mut self, namespace: &str, name: &str) {
+        self.gathered.stores.add(namespace, format!("configmap/{name}"), Store::empty(name));
+    }
+
+    /// Fails if nothing at all could be read.
+    pub fn finish(self, overrides: Overrides) -> Result<ObjectsRead> {
+        if !self.has_input {
+            match self.gathered.problems.first() {
+                Some(problem) => bail!("{problem}"),
+                None => bail!("no file there holds a Kubernetes object or a variable"),
+            }
+        }
+        Ok(selection::read(self.gathered, self.facts.complete(), overrides))
+    }
+}
+
+fn refuse_answer(fault: yaml::Fault) -> Result<()> {
+    match fault {
+        yaml::Fault::Syntax(_) => bail!("the answer is not valid JSON"),
+        yaml::Fault::TooLarge => bail!("the answer is larger or deeper than proxytrace reads"),
+    }
+}
+
+/// A static pod belongs to its node, which has no template.
+fn controller(object: &Node) -> Option<String> {
+    let owners = object.at(&["metadata", "ownerReferences"])?.items();
+    let owner = owners.iter().find(|owner| owner.text_at(&["controller"]) == Some("true"))?;
+    let kind = owner.text_at(&[KIND]).filter(|kind| *kind != "Node")?;
+    Some(format!("{}/{}", plain(&kind.to_ascii_lowercase()), plain(owner.text_at(&["name"])?)))
+}
+
+/// Whether it is a pod or a job that is over, or a template that a newer one has replaced.
+fn has_ended(kind: &str, object: &Node) -> bool {
+    if kind == REVISION {
+        return true;
+    }
+    if !RUNS_TO_COMPLETION.contains(&kind) {
+        return object.text_at(&["spec", "replicas"]) == Some("0")
+            && REPLICA_SETS.contains(&kind)
+            && controller(object).is_some();
+    }
+    let has_time = object.at(&["status", "completionTime"]).is_some_and(|time| !time.is_empty());
+    has_time || object.text_at(&["status", "phase"]) == Some("Succeeded")
+}

@@ -1,0 +1,111 @@
+//! Values that are encrypted, redacted or filled in later. They are unknown, and accuse nothing.
+
+use proxytrace_core::proxy::value::{self, HIDDEN_PIECE};
+
+use crate::settings::manifest::expansion::Expanded;
+
+/// A value that starts so is replaced whole: by sops, Jasypt, ejson, Spring, dotenvx, vals, 1Password, Berglas,
+/// Ansible and the clouds' injectors.
+const SECRET_REFERENCES: [&str; 12] = [
+    "ENC[",
+    "ENC(",
+    "EJ[",
+    "{cipher}",
+    "encrypted:",
+    "ref+",
+    "op://",
+    "berglas://",
+    "sm://",
+    "$ANSIBLE_VAULT",
+    "arn:aws:",
+    "gcp:secretmanager:",
+];
+/// What stands around a piece that a tool fills in: Flux, OpenShift, Helm, Argo, Jinja, ERB, argocd-vault-plugin,
+/// Concourse, and the token replacers of pipelines.
+const BRACKETS: [(&str, &str); 10] = [
+    ("${", "}"),
+    ("{{", "}}"),
+    ("{%", "%}"),
+    ("<", ">"),
+    ("((", "))"),
+    ("#{", "}#"),
+    ("#{", "}"),
+    ("%{", "}"),
+    ("__", "__"),
+    ("@@", "@@"),
+];
+/// What people write where a value is still to come.
+const STAND_INS: [&str; 6] = ["changeme", "change_me", "replaceme", "replace_me", "placeholder", "@azurekeyvault"];
+/// What Go's templates print for a value that is missing. Nothing fills these in any more.
+pub const MISSING_VALUES: [&str; 2] = ["<no value>", "<nil>"];
+
+/// Whether the whole value only says where a secret is kept, or is encrypted.
+pub fn is_secret_reference(text: &str) -> bool {
+    // `vault:8200` is a host and a port.
+    let is_of_vault = text.strip_prefix("vault:").is_some_and(|rest| rest.contains('#') || rest.starts_with("v1:"));
+    is_of_vault || SECRET_REFERENCES.iter().any(|start| text.starts_with(start))
+}
+
+/// The text with [`HIDDEN_PIECE`] for each placeholder, and for each entry that is redacted.
+pub fn hide(text: &str) -> Expanded {
+    let mut hidden = String::new();
+    let mut rest = text;
+    // After a bracket that is never closed, none of its kind is looked for again.
+    let mut brackets = BRACKETS.to_vec();
+    while let Some(start) = rest.bytes().position(|byte| b"${<(#%_@".contains(&byte)) {
+        hidden += &rest[..start];
+        rest = &rest[start..];
+        if let Some(length) = placeholder_length(rest, &mut brackets) {
+            hidden += HIDDEN_PIECE;
+            rest = &rest[length..];
+            continue;
+        }
+        // The kubelet's escape for one `$` starts no placeholder.
+        let length = if rest.starts_with("$$") { 2 } else { 1 };
+        hidden += &rest[..length];
+        rest = &rest[length..];
+    }
+    hidden += rest;
+    if is_redacted(&hidden) {
+        hidden = hidden.split(',').map(without_redaction).collect::<Vec<_>>().join(",");
+    }
+    Expanded { is_certain: hidden == text, text: hidden }
+}
+
+/// The length of the placeholder that the text starts with.
+fn placeholder_length(text: &str, brackets: &mut Vec<(&str, &str)>) -> Option<usize> {
+    if MISSING_VALUES.iter().any(|missing| text.starts_with(missing)) {
+        return None;
+    }
+    while let Some(index) = brackets.iter().position(|(opening, _)| text.starts_with(opening)) {
+        let (opening, closing) = brackets[index];
+        match text[opening.len()..].find(closing) {
+            Some(inside) => return Some(opening.len() + inside + closing.len()),
+            None => brackets.remove(index),
+        };
+    }
+    let after = text.strip_prefix('$')?;
+    // Tekton fills in `$(params.name)`. The kubelet's own names have no dot.
+    if let Some(inside) = after.strip_prefix('(') {
+        let name = &inside[..inside.find([')', ' ', '$'])?];
+        let is_parameter = name.contains(['.', '[']) && inside[name.len()..].starts_with(')');
+        return if is_parameter { Some("$()".len() + name.len()) } else { None };
+    }
+    // envsubst takes `$NAME`.
+    let name_length = after.len() - after.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '_').len();
+    if name_length > 0 { Some(1 + name_length) } else { None }
+}
+
+fn is_redacted(text: &str) -> bool {
+    let lower = text.to_ascii_lowercase();
+    value::is_redacted(text) || STAND_INS.iter().any(|word| lower.contains(word))
+}
+
+/// A redacted login leaves the proxy's address known.
+fn without_redaction(entry: &str) -> String {
+    match entry.split_once("://").and_then(|(scheme, rest)| Some((scheme, rest.rsplit_once('@')?.1))) {
+        _ if !is_redacted(entry) => entry.to_owned(),
+        Some((scheme, address)) if !is_redacted(address) => format!("{scheme}://{HIDDEN_PIECE}@{address}"),
+        _ => HIDDEN_PIECE.to_owned(),
+    }
+}

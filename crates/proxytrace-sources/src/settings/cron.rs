@@ -1,0 +1,153 @@
+//! The variables of cron's jobs. A job gets the lines above it, and nothing of cron's own environment.
+
+use proxytrace_core::{
+    event::{Consumer, ConsumerKind, Settings, Syntax},
+    proxy::Purpose,
+    text::file_name,
+};
+
+use super::{File, Files, Found, Reader, at_most, is_set_aside, mention, pam, unjudged::variable_sets_proxy};
+
+const SYSTEM_TABLE: &str = "/etc/crontab";
+const SYSTEM_DIRECTORY: &str = "/etc/cron.d";
+const USER_DIRECTORIES: [&str; 3] = ["/var/spool/cron/crontabs", "/var/spool/cron/tabs", "/var/spool/cron"];
+/// How many jobs with a proxy of their own are kept, and how many without.
+const MAX_JOBS: usize = 128;
+
+struct Job {
+    line: u32,
+    program: String,
+    /// The assignments before its command, on its own line.
+    found: Vec<Found>,
+    /// The rest of its command sets a proxy too.
+    has_other_proxy: bool,
+}
+
+/// What every job gets, and then each job.
+pub fn read_all(files: &dyn Files) -> Vec<Settings> {
+    let consumer = |name: String| Consumer { kind: ConsumerKind::CronJob, name, root: None };
+    let mut common = Reader::new(files);
+    let debian = common.read("/etc/pam.d/cron").is_some_and(|file| file.text.contains("pam_env"));
+    if (debian || common.read("/etc/pam.d/crond").is_some())
+        && let Some(file) = common.read(pam::PATH)
+    {
+        common.add(&file, Syntax::Pam, pam::parse(&file.text));
+    }
+    let mut all = Vec::new();
+    let mut with_proxy = 0;
+    let mut without_proxy = 0;
+    for (path, names_user) in tables(&mut common) {
+        let Some(file) = common.read(&path) else { continue };
+        let (found, jobs) = parse(&mut common, &file, names_user);
+        let last = jobs.last().map_or(0, |job| job.line);
+        for job in jobs {
+            if !job.has_other_proxy {
+                common.understood(&file, job.line..=job.line);
+            }
+            let of_table: Vec<Found> = found.iter().filter_map(|found| for_job(found, job.line, last)).collect();
+            let has_proxy = !of_table.is_empty() || job.found.iter().any(is_about_proxy);
+            let count = if has_proxy { &mut with_proxy } else { &mut without_proxy };
+            *count += 1;
+            if *count > MAX_JOBS && has_proxy {
+                common.complain(
+                    &file.path,
+                    &format!("more than {MAX_JOBS} jobs have a proxy, and the rest were not read"),
+                );
+                break;
+            }
+            // Such a job has only what every job gets.
+            if *count > MAX_JOBS {
+                continue;
+            }
+            let mut reader = Reader::new(files);
+            reader.assignments.clone_from(&common.assignments);
+            reader.add(&file, Syntax::Crontab, of_table.into_iter().chain(job.found));
+            let settings = reader.finish(consumer(format!("{}:{}", file.path, job.line)));
+            let place_to_add = Some((file.path.clone(), Syntax::Crontab));
+            all.push(Settings { program: Some(job.program), place_to_add, ..settings });
+        }
+    }
+    all.insert(0, common.finish(consumer("cron".to_owned())));
+    all
+}
+
+fn is_about_proxy(found: &Found) -> bool {
+    Purpose::of(&found.name).is_some() || variable_sets_proxy(&found.name, &found.value)
+}
+
+/// A line between two jobs is meant for the second. One below them all is a mistake.
+fn for_job(found: &Found, job: u32, last_job: u32) -> Option<Found> {
+    if found.line > last_job {
+        return Some(Found { dropped: Some("cron gives a job only the lines above it"), ..found.clone() });
+    }
+    if found.line < job { Some(found.clone()) } else { None }
+}
+
+/// Each table, and whether its jobs name a user.
+fn tables(reader: &mut Reader) -> Vec<(String, bool)> {
+    let mut tables = vec![(SYSTEM_TABLE.to_owned(), true)];
+    for directory in [SYSTEM_DIRECTORY].into_iter().chain(USER_DIRECTORIES) {
+        let names = reader.list(directory).into_iter().filter(|name| !name.starts_with('.') && !is_set_aside(name));
+        tables.extend(names.map(|name| (format!("{directory}/{name}"), directory == SYSTEM_DIRECTORY)));
+    }
+    tables
+}
+
+/// The table's assignments that are about a proxy, and its jobs.
+fn parse(reader: &mut Reader, file: &File, names_user: bool) -> (Vec<Found>, Vec<Job>) {
+    let mut found = Vec::new();
+    let mut jobs = Vec::new();
+    for (whole, line) in file.text.lines().zip(1..) {
+        let content = whole.trim_ascii();
+        if is_job(whole) {
+            jobs.extend(job(whole, line, names_user));
+        } else if !content.starts_with('#')
+            && let Some(assignment) = assignment(whole, content, line).filter(is_about_proxy)
+        {
+            reader.understood(file, line..=line);
+            found.push(assignment);
+        }
+    }
+    (at_most(found, MAX_JOBS, &file.path, "proxy variables", &mut reader.problems), jobs)
+}
+
+/// Whether the line starts with a schedule.
+pub(super) fn is_job(line: &str) -> bool {
+    line.trim_ascii_start().starts_with(|c: char| c.is_ascii_digit() || c == '*' || c == '@')
+}
+
+/// Quotes around the whole value are removed. Nothing is expanded, and a `#` starts no comment.
+fn assignment(whole: &str, text: &str, line: u32) -> Option<Found> {
+    let (name, written) = text.split_once('=')?;
+    let written = written.trim_ascii();
+    let unquoted = ['"', '\''].into_iter().find_map(|quote| written.strip_prefix(quote)?.strip_suffix(quote));
+    let (name, dropped) = match name.strip_prefix("export ") {
+        Some(name) => (name, Some("cron does not understand `export`")),
+        None => (name, None),
+    };
+    let value = unquoted.unwrap_or(written).to_owned();
+    Some(Found { dropped, ..Found::at(name.trim_ascii(), value, whole, written, line) })
+}
+
+fn job(whole: &str, line: u32, names_user: bool) -> Option<Job> {
+    let schedule = if whole.trim_ascii().starts_with('@') { 1 } else { 5 };
+    let mut found: Vec<Found> = Vec::new();
+    for word in whole.split_ascii_whitespace().skip(schedule + usize::from(names_user)) {
+        let Some(inline) = assignment(whole, word, line) else {
+            // A value with a space in it would leave a piece of itself here.
+            let may_be_piece = !found.is_empty() && whole.trim_ascii()[1..].contains(['@', '"', '\'', '\\', '`', '(']);
+            let program = if may_be_piece { "" } else { plain_name(word) };
+            let command = &whole[word.as_ptr().addr() - whole.as_ptr().addr()..];
+            return Some(Job { line, program: program.to_owned(), found, has_other_proxy: mention::is_in(command) });
+        };
+        // A shell reads this one.
+        found.push(Found { uncertain: word.contains(['$', '`', '%', '\\']), ..inline });
+    }
+    None
+}
+
+/// Anything but a plain file name may be a secret.
+fn plain_name(word: &str) -> &str {
+    let is_plain = word.chars().all(|c| c.is_ascii_alphanumeric() || "._-+/~$".contains(c));
+    if is_plain { file_name(word) } else { "" }
+}

@@ -1,0 +1,16 @@
+//! Writes a value back into a file's text, and leaves every other byte as it is.
+//!
+//! Nothing here is sure of its result: whoever makes an edit reads it back.
+
+#![allow(clippy::disallowed_methods, reason = "an edit counts lines to find its place, and reads no evidence")]
+
+mod addition;
+mod losses;
+mod replacement;
+mod splice;
+#[cfg(test)]
+mod tests;
+mod written;
+
+pub use addition::add;
+pub use replacement::{keeps_login, replace, would_lose_text};

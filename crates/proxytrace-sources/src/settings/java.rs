@@ -1,0 +1,101 @@
+//! Java's `-D` options. Only those that choose a proxy are kept.
+
+use std::collections::HashMap;
+
+use proxytrace_core::{
+    proxy::{
+        Tool, Variable, Variables, login,
+        tool::{JAVA_FALLBACKS, JAVA_UNREAD_LIST},
+    },
+    target::{Host, Scheme},
+};
+
+/// The launcher's options whose value is the next word.
+const TAKE_A_VALUE: [&str; 11] = [
+    "-cp",
+    "-classpath",
+    "--class-path",
+    "-p",
+    "--module-path",
+    "--upgrade-module-path",
+    "--add-modules",
+    "--add-opens",
+    "--add-exports",
+    "--add-reads",
+    "--source",
+];
+
+/// Whether a variable with this name may hold options, for the JVM or for a script that starts it.
+pub fn holds_options(name: &str) -> bool {
+    name.ends_with("_OPTS") || (name.ends_with("_OPTIONS") && name.contains("JAVA"))
+}
+
+/// The keys in a variable's value.
+pub fn keys_in(value: &str) -> Variables {
+    keys(&words(value))
+}
+
+/// The keys of a JVM that has these arguments, without its own name, and these variables.
+pub fn keys_of_process(arguments: &[String], variable: impl Fn(&str) -> Option<String>) -> Variables {
+    let of_variable = |name| words(&variable(name).unwrap_or_default());
+    let sources = [
+        of_variable("JAVA_TOOL_OPTIONS"),
+        of_variable("JDK_JAVA_OPTIONS"),
+        options(arguments),
+        of_variable("_JAVA_OPTIONS"),
+    ];
+    keys(&sources.concat())
+}
+
+/// The JVM's own part of its arguments. What follows the class or the jar is the program's.
+pub fn options(arguments: &[String]) -> Vec<String> {
+    let mut options = Vec::new();
+    let mut rest = arguments.iter();
+    while let Some(word) = rest.next().filter(|word| word.starts_with(['-', '@'])) {
+        if TAKE_A_VALUE.contains(&word.as_str()) {
+            rest.next();
+        }
+        options.push(word.clone());
+    }
+    options
+}
+
+/// Quotes keep spaces, and a backslash means nothing.
+fn words(value: &str) -> Vec<String> {
+    shlex::split(&value.replace('\\', "\\\\")).unwrap_or_default()
+}
+
+/// Each host is joined with its port. A later option replaces an earlier one.
+pub fn keys(options: &[String]) -> Variables {
+    let properties: HashMap<&str, &str> =
+        options.iter().filter_map(|option| option.strip_prefix("-D")?.split_once('=')).collect();
+    let [legacy, socks] = JAVA_FALLBACKS;
+    let hosts = [
+        (Tool::Java.proxy_key(Scheme::Http), "", 80),
+        (Tool::Java.proxy_key(Scheme::Https), "", 443),
+        (legacy, "", 80),
+        (socks, "socks5://", 1080),
+    ];
+    let port_of = |name: &str| properties.get(name)?.parse::<u16>().ok().filter(|port| *port > 0);
+    let mut keys = Vec::new();
+    for (name, scheme, default) in hosts {
+        let Some(host) = properties.get(name).filter(|host| !host.is_empty()) else { continue };
+        let host = match host.parse() {
+            Ok(address) => Host::Address(address).bracketed(),
+            // No host has a login in it, and a shell may have cut this one inside its password.
+            Err(_) if host.contains('@') || (login::may_be_cut(host) && !host.starts_with('[')) => {
+                login::MASK.to_owned()
+            }
+            Err(_) => (*host).to_owned(),
+        };
+        let mut port = port_of(&name.replace("Host", "Port"));
+        if name != socks {
+            port = port.or(port_of("proxyPort"));
+        }
+        keys.extend(Variable::key(Tool::Java, name, &format!("{scheme}{host}:{}", port.unwrap_or(default))));
+    }
+    for name in Tool::Java.list_key().into_iter().chain([JAVA_UNREAD_LIST]) {
+        keys.extend(properties.get(name).and_then(|list| Variable::key(Tool::Java, name, list)));
+    }
+    keys.into_iter().collect()
+}

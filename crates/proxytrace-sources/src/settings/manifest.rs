@@ -1,0 +1,203 @@
+//! Static pod manifests.
+
+pub mod expansion;
+
+use std::rc::Rc;
+
+use expansion::Expanded;
+use foldhash::{HashMap, HashSet};
+use proxytrace_core::{
+    catalog,
+    event::{Consumer, ConsumerKind, Problem, Settings, Syntax},
+    proxy::{Purpose, value::HIDDEN_PIECE},
+    text::file_name,
+};
+
+use super::{File, Files, Found, Reader, at_most, is_of_interest, mention, yaml};
+
+pub struct Manifest {
+    pub path: String,
+    pub settings: Settings,
+    /// Its main container's command and arguments. They never enter an event.
+    pub command: Vec<String>,
+}
+
+const MAX_MANIFESTS: usize = 256;
+/// So many lines of a pod's copies are kept.
+const MAX_LINES: usize = 160;
+const MAX_WORDS: usize = 1024;
+/// A longer argument is a script, and names no range.
+const LONGEST_FLAG: usize = 16 << 10;
+/// Variables may double each other's length. Past this in one container, they are unknown.
+const MAX_EXPANDED_BYTES: usize = 4 << 20;
+const SECOND_COPY: &str = "another file in this folder defines the same pod";
+
+/// Like the kubelet, reads every file whose name does not start with a dot.
+pub fn read_all(files: &dyn Files, directory: &str, root: Option<&str>) -> Vec<Result<Manifest, Problem>> {
+    let mut problems = Vec::new();
+    let names = files.list(directory).names(&mut problems).into_iter().filter(|name| !name.starts_with('.'));
+    let mut names = at_most(names, MAX_MANIFESTS, directory, "files", &mut problems);
+    // An original has a manifest's ending, and a shorter name than its copies.
+    let has_ending = |name: &str| [".yaml", ".yml", ".json"].iter().any(|ending| name.ends_with(ending));
+    names.sort_by_key(|name| (!has_ending(name), name.len()));
+    let mut all: Vec<Result<Manifest, Problem>> = problems.into_iter().map(Err).collect();
+    for read in names.iter().filter_map(|name| read(files, &format!("{directory}/{name}"), root).transpose()) {
+        let consumer = read.as_ref().ok().map(|manifest| &manifest.settings.consumer);
+        let original = all.iter_mut().flatten().find(|known| Some(&known.settings.consumer) == consumer);
+        match (original, read) {
+            (Some(original), Ok(copy)) => add_copy(original, copy),
+            (_, read) => all.push(read),
+        }
+    }
+    all.sort_by(|first, second| path_of(first).cmp(path_of(second)));
+    all
+}
+
+fn path_of(read: &Result<Manifest, Problem>) -> &str {
+    read.as_ref().map_or_else(|problem| &problem.path, |manifest| &manifest.path)
+}
+
+/// Either file's pod may run. The copy's lines are kept, so that a process with their values can be explained.
+fn add_copy(original: &mut Manifest, copy: Manifest) {
+    original.settings.problems.extend_from_slice(&copy.settings.problems);
+    if copy.settings.variables() == original.settings.variables() {
+        return;
+    }
+    let reason =
+        format!("it defines the same pod as {}, and either may run: move it out of this folder", original.path);
+    original.settings.problems.push(Problem::new(copy.path, reason));
+    for mut line in copy.settings.assignments {
+        if original.settings.assignments.len() >= MAX_LINES {
+            break;
+        }
+        line.cancel(SECOND_COPY);
+        original.settings.assignments.push(line);
+    }
+}
+
+/// The cluster's component or, in another pod, the first container that has a proxy variable.
+pub(super) fn main_container(pod: &yaml::Node) -> Option<&yaml::Node> {
+    let rank = |container: &yaml::Node| {
+        let program = catalog::program(program_of(container).unwrap_or_default());
+        (!program.is_daemon() && !program.describes_cluster(), variables(container).is_empty())
+    };
+    pod.at(&["spec", "containers"])?
+        .items()
+        .iter()
+        .map(|container| &**container)
+        .min_by_key(|container| rank(container))
+}
+
+fn program_of(container: &yaml::Node) -> Option<&str> {
+    let first = words(container).next().map(file_name);
+    first.filter(|program| program.len() < 256 && !program.contains([' ', '='])).or(container.text_at(&["name"]))
+}
+
+fn words(container: &yaml::Node) -> impl Iterator<Item = &str> {
+    ["command", "args"].into_iter().filter_map(|key| container.at(&[key])).flat_map(yaml::Node::texts)
+}
+
+fn entries(container: &yaml::Node) -> &[Rc<yaml::Node>] {
+    container.at(&["env"]).map(yaml::Node::items).unwrap_or_default()
+}
+
+/// The variables that have a part in a route, with `$(NAME)` expanded.
+fn variables(container: &yaml::Node) -> Vec<Found> {
+    let has_imports = container.at(&["envFrom"]).is_some_and(|imports| !imports.is_empty());
+    let mut earlier = HashMap::<&str, Expanded>::default();
+    let mut expanded_bytes = 0;
+    let mut found = Vec::new();
+    for entry in entries(container) {
+        let Some(name) = entry.text_at(&["name"]) else { continue };
+        let source = entry.at(&["valueFrom"]).filter(|source| !source.is_empty());
+        let node = source.or(entry.at(&["value"]));
+        let written = node.map_or(Some(""), |node| if node.is_null() { Some("") } else { node.text() });
+        let lookup = |name: &str| match earlier.get(name) {
+            None if has_imports => Some(Expanded::unknown()),
+            value => value.cloned(),
+        };
+        let value = match written {
+            Some(text) if expanded_bytes <= MAX_EXPANDED_BYTES => expansion::expand(&Expanded::known(text), lookup),
+            _ => Expanded::unknown(),
+        };
+        expanded_bytes += value.text.len();
+        if let Some(node) = node
+            && is_of_interest(name)
+        {
+            let repeated = written.and_then(|text| text.strip_prefix("$(")?.strip_suffix(')'));
+            found.push(Found {
+                name: name.to_owned(),
+                value: value.text.clone(),
+                line: node.line,
+                column: node.column,
+                uncertain: !value.is_certain,
+                derived: repeated.is_some_and(|name| Purpose::of(name).is_some() && earlier.contains_key(name)),
+                ..Found::default()
+            });
+        }
+        earlier.insert(name, value);
+    }
+    found
+}
+
+fn read(files: &dyn Files, path: &str, root: Option<&str>) -> Result<Option<Manifest>, Problem> {
+    let Some(file) = files.read(path)? else { return Ok(None) };
+    let documents = yaml::parse(&file.text).map_err(|reason| Problem::new(&file.path, reason))?;
+    let Some((pod, container)) = documents.first().and_then(|pod| Some((pod, main_container(pod)?))) else {
+        return match mention::lines(&file.text).first() {
+            Some(line) => Err(Problem::new(file.path, "it sets a proxy, and is no pod").at(*line)),
+            None => Ok(None),
+        };
+    };
+    let name = pod.text_at(&["metadata", "name"]).unwrap_or(file_name(path));
+    let name = format!("{}/{name}", pod.text_at(&["metadata", "namespace"]).unwrap_or("default"));
+    let mut reader = Reader::new(files);
+    reader.open(&file);
+    reader.add(&file, Syntax::Manifest, variables(container));
+    for other in containers(pod) {
+        account_for_variables(&mut reader, &file, other);
+    }
+    report_other_settings(&mut reader, &file, pod);
+    let command = at_most(words(container), MAX_WORDS, &file.path, "arguments", &mut reader.problems);
+    let command = command.into_iter().filter(|word| word.len() <= LONGEST_FLAG).map(str::to_owned).collect();
+    let consumer = Consumer { kind: ConsumerKind::StaticPod, name, root: root.map(str::to_owned) };
+    let settings = Settings {
+        program: program_of(container).map(str::to_owned),
+        place_to_add: Some((file.path.clone(), Syntax::Manifest)),
+        ..reader.finish(consumer)
+    };
+    Ok(Some(Manifest { path: file.path, settings, command }))
+}
+
+fn containers(pod: &yaml::Node) -> impl Iterator<Item = &Rc<yaml::Node>> {
+    ["initContainers", "containers"].into_iter().filter_map(|key| pod.at(&["spec", key])).flat_map(yaml::Node::items)
+}
+
+/// A setting outside `env` may share its line with one that is understood, as in JSON.
+fn report_other_settings(reader: &mut Reader, file: &File, pod: &yaml::Node) {
+    let variables: HashSet<_> = containers(pod).flat_map(|container| entries(container)).map(Rc::as_ptr).collect();
+    for mention in yaml::mentions::all(pod, &|node| variables.contains(&std::ptr::from_ref(node))) {
+        reader.understood(file, mention.line..=mention.line);
+        reader.report(Problem::new(&file.path, "it sets a proxy elsewhere than in a variable").at(mention.line));
+    }
+}
+
+/// Only the main container is judged. Another's variables are understood where they have the same values.
+fn account_for_variables(reader: &mut Reader, file: &File, container: &yaml::Node) {
+    if let Some(imports) = container.at(&["envFrom"]).filter(|imports| !imports.is_empty()) {
+        reader
+            .report(Problem::new(&file.path, "it takes variables from objects, which were not read").at(imports.line));
+    }
+    for entry in entries(container) {
+        let Some(name) = entry.at(&["name"]) else { continue };
+        let Some(value) = entry.at(&["value"]).or(entry.at(&["valueFrom"])) else { continue };
+        reader.understood(file, name.line.min(value.line)..=name.line.max(value.line));
+        let found = Found {
+            name: name.text().unwrap_or_default().to_owned(),
+            value: value.text().unwrap_or(HIDDEN_PIECE).to_owned(),
+            line: value.line,
+            ..Found::default()
+        };
+        reader.add_unjudged_variable(file, &found);
+    }
+}

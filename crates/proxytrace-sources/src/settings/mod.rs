@@ -1,0 +1,41 @@
+//! Reads the files that set proxy variables, each as its real consumer does. None is ever run.
+//!
+//! Nothing is skipped in silence. A folder's names come only with its problems, a cap is [`at_most`], and each line that
+//! [`mention`] finds in a file is a problem until a parser has understood it.
+#![deny(clippy::disallowed_methods)]
+
+pub mod cron;
+mod cursor;
+pub mod docker;
+pub mod dotenv;
+pub mod edit;
+pub mod env_file;
+mod files;
+mod found;
+pub mod glob;
+pub mod java;
+mod json;
+pub mod managed;
+pub mod manifest;
+pub mod mention;
+pub mod pam;
+pub mod profile;
+mod reader;
+mod redaction;
+mod scripts;
+pub mod shell;
+mod sysconfig;
+pub mod systemd;
+#[cfg(test)]
+pub mod testing;
+pub mod tools;
+pub mod unit_file;
+mod unjudged;
+pub mod yaml;
+
+use cursor::Cursor;
+use files::is_set_aside;
+pub use files::{File, Files, Listing, at_most, report};
+pub use found::Found;
+use found::{BOM, BOM_REASON};
+use reader::{Reader, is_of_interest};

@@ -1,0 +1,65 @@
+//! `/etc/environment` as pam_env reads it: no expansion, and `#` ends a line even inside quotes.
+
+use std::collections::HashMap;
+
+use proxytrace_core::{event::PAM_HAS_STOPPED, proxy::Purpose};
+
+use super::{BOM, BOM_REASON, Found};
+
+pub(super) const PATH: &str = "/etc/environment";
+/// Its buffer has 8,192 bytes, with the line's end and a NUL.
+const LONGEST_LINE: usize = 8190;
+const BLANKS: [char; 2] = [' ', '\t'];
+
+pub fn parse(text: &str) -> Vec<Found> {
+    let mut all: Vec<Found> = Vec::new();
+    let (mut joined, mut first_line, mut has_stopped) = (String::new(), 0, false);
+    let mut removals = HashMap::new();
+    for (physical, line) in text.split('\n').zip(1..) {
+        has_stopped |= joined.len() + physical.len() > LONGEST_LINE;
+        let content = physical.trim_matches(BLANKS);
+        if content.is_empty() || content.starts_with('#') {
+            continue;
+        }
+        if joined.is_empty() {
+            first_line = line;
+        }
+        if let Some(start) = physical.trim_end_matches(BLANKS).strip_suffix('\\').filter(|_| !content.contains('#')) {
+            joined += start;
+            continue;
+        }
+        let whole = std::mem::take(&mut joined) + physical;
+        let Some(found) = assignment(&whole, first_line) else {
+            let name = whole.trim_start_matches(BLANKS).trim_start_matches("export ");
+            if Purpose::of(name).is_some() && !has_stopped {
+                removals.insert(name.to_owned(), first_line);
+            }
+            continue;
+        };
+        let found = Found { more_lines: line - first_line, ..found };
+        all.push(if has_stopped { Found { dropped: Some(PAM_HAS_STOPPED), ..found } } else { found });
+    }
+    for found in all.iter_mut().filter(|found| removals.get(&found.name).is_some_and(|line| *line > found.line)) {
+        found.dropped = Some("a later line with only its name removes it");
+    }
+    all
+}
+
+fn assignment(whole: &str, line: u32) -> Option<Found> {
+    let content = whole.trim_start_matches([BOM, ' ', '\t']);
+    let content = content.strip_prefix("export ").unwrap_or(content);
+    let (name, after) = content.split_once('=').filter(|(name, _)| !name.contains('#'))?;
+    let (value, cut) = after.split_once('#').unwrap_or((after, ""));
+    let value = match value.strip_prefix(['"', '\'']) {
+        // The `#` was in a password, and the rest of that is what the reader keeps.
+        _ if cut.contains('@') && !value.ends_with(char::is_whitespace) => "***",
+        Some(inner) => inner.strip_suffix(['"', '\'']).unwrap_or(inner),
+        None => value,
+    };
+    let dropped = if whole.starts_with(BOM) {
+        Some(BOM_REASON)
+    } else {
+        (name != name.trim()).then_some("there is a space next to the name")
+    };
+    Some(Found { dropped, ..Found::at(name.trim(), value.to_owned(), whole, after, line) })
+}

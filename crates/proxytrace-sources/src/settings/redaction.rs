@@ -1,0 +1,29 @@
+//! Recognises a value that a person or a collector blanked out before a bundle was shared.
+
+use proxytrace_core::proxy::{
+    Purpose,
+    login::MASK,
+    value::{HIDDEN_PIECE, is_redacted},
+};
+
+use super::found::Found;
+
+/// The same assignment, in which what was blanked out is unknown. A blanked login changes no route.
+pub fn mark(found: Found, purpose: Purpose) -> Found {
+    // A parser puts this in the place of a value that ends inside a password.
+    if found.value == MASK {
+        return found;
+    }
+    if purpose != Purpose::Exemptions {
+        let address = found.value.rsplit('@').next().unwrap_or(&found.value);
+        if !is_redacted(address) {
+            return found;
+        }
+        return Found { value: HIDDEN_PIECE.to_owned(), uncertain: true, ..found };
+    }
+    if !is_redacted(&found.value) {
+        return found;
+    }
+    let entries = found.value.split(',').map(|entry| if is_redacted(entry) { HIDDEN_PIECE } else { entry });
+    Found { value: entries.collect::<Vec<_>>().join(","), uncertain: true, ..found }
+}

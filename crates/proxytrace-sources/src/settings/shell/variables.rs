@@ -1,0 +1,218 @@
+//! A shell's variables, and the commands that set them.
+
+use std::collections::HashMap;
+
+use proxytrace_core::{
+    event::{Assignment, NEVER_EXPORTED, Syntax},
+    proxy::{Garble, Purpose, login, value::HIDDEN_PIECE},
+};
+
+use super::words::{Binding, Word, expand_braces};
+use crate::settings::{BOM, File, Found, Reader, is_of_interest};
+
+/// Checking a URL means finding its line, which takes long in a huge file.
+const MAX_URLS: usize = 256;
+/// How many words after a value may be pieces of it.
+const MAX_PIECES: usize = 512;
+
+/// Each `+=` copies the old value.
+const LONGEST_APPENDED: usize = 64 << 10;
+
+fn unknown() -> Binding {
+    Binding { value: HIDDEN_PIECE.to_owned(), uncertain: true, ..Binding::default() }
+}
+
+/// How a command sets its variables.
+#[derive(Clone, Copy, Default)]
+pub struct Manner {
+    pub exports: bool,
+    pub is_local: bool,
+    pub is_conditional: bool,
+    /// Why the command has no effect.
+    pub dropped: Option<&'static str>,
+}
+
+#[derive(Default)]
+pub(super) struct Variables {
+    pub bindings: HashMap<String, Binding>,
+    /// For each function that runs, what its local variables hide.
+    hidden: Vec<HashMap<String, Option<Binding>>>,
+    urls: usize,
+}
+
+impl Variables {
+    pub fn enter_function(&mut self) {
+        self.hidden.push(HashMap::new());
+    }
+
+    pub fn leave_function(&mut self) {
+        for (name, binding) in self.hidden.pop().unwrap_or_default() {
+            match binding {
+                Some(binding) => self.bindings.insert(name, binding),
+                None => self.bindings.remove(&name),
+            };
+        }
+    }
+
+    pub fn is_in_function(&self) -> bool {
+        !self.hidden.is_empty()
+    }
+
+    /// Gives the running function a variable of its own.
+    pub fn set_local(&mut self, name: &str, binding: Binding) {
+        let old = self.bindings.insert(name.to_owned(), binding);
+        if let Some(hidden) = self.hidden.last_mut() {
+            hidden.entry(name.to_owned()).or_insert(old);
+        }
+    }
+
+    fn is_local(&self, name: &str) -> bool {
+        self.hidden.iter().any(|hidden| hidden.contains_key(name))
+    }
+
+    pub fn unset(&mut self, reader: &mut Reader, name: &str, is_conditional: bool) {
+        if is_conditional {
+            return self.doubt(reader, name);
+        }
+        self.bindings.remove(name);
+        if self.is_local(name) {
+            return;
+        }
+        for line in reader.assignments.iter_mut().filter(|line| line.variable.name() == name) {
+            line.cancel("a later `unset` removes it");
+        }
+    }
+
+    /// It is no longer known whether programs get the variable's value.
+    pub fn doubt(&mut self, reader: &mut Reader, name: &str) {
+        if let Some(binding) = self.bindings.get_mut(name) {
+            binding.uncertain = true;
+        }
+        for line in reader.assignments.iter_mut().filter(|line| line.variable.name() == name) {
+            line.uncertain = true;
+        }
+    }
+
+    /// Runs the first of these words, which is `NAME=value` or a bare name.
+    pub fn assign(&mut self, reader: &mut Reader, file: &File, words: &[Word], manner: Manner) {
+        let Some((word, following)) = words.split_first() else { return };
+        let text = word.text.trim_start_matches(BOM);
+        let (names, value) = text.split_once('=').map_or((text, None), |(names, value)| (names, Some(value)));
+        let is_copy = |name: &&String| self.bindings.get(*name).is_some_and(|binding| Some(&*binding.value) == value);
+        let copied_from = word.copied_from.as_ref().filter(is_copy);
+        for name in expand_braces(names) {
+            let (name, appends) = name.strip_suffix('+').map_or((&*name, false), |name| (name, true));
+            if manner.is_local && manner.dropped.is_none() && !self.is_local(name) {
+                self.set_local(name, Binding::default());
+            }
+            let Some(value) = value else {
+                self.export(reader, name, manner);
+                continue;
+            };
+            let old = self.bindings.get(name).filter(|_| appends).cloned().unwrap_or_default();
+            let old = if old.value.len() > LONGEST_APPENDED { unknown() } else { old };
+            let found = Found {
+                name: name.to_owned(),
+                value: format!("{}{value}", old.value),
+                line: word.value_at.0,
+                column: word.value_at.1,
+                dropped: manner.dropped,
+                uncertain: word.uncertain || old.uncertain || manner.is_conditional,
+                derived: copied_from.is_some_and(|source| source != name),
+                ..Found::default()
+            };
+            let before = reader.assignments.len();
+            self.set(reader, file, found, following, manner.exports);
+            if word.has_dollar_in_password && manner.dropped.is_none() {
+                self.note_dollar_in_password(name, &mut reader.assignments[before..]);
+            }
+        }
+    }
+
+    fn note_dollar_in_password(&mut self, name: &str, lines: &mut [Assignment]) {
+        if let Some(binding) = self.bindings.get_mut(name) {
+            binding.has_dollar_in_password = true;
+        }
+        for line in lines.iter_mut().filter(|line| line.variable.purpose() == Purpose::Proxy) {
+            line.variable.set_garble(Garble::DollarInPassword);
+        }
+    }
+
+    fn export(&mut self, reader: &mut Reader, name: &str, manner: Manner) {
+        let is_exported = self.bindings.get(name).is_some_and(|binding| binding.exported);
+        if !manner.exports || manner.dropped.is_some() || is_exported {
+            return;
+        }
+        if manner.is_conditional {
+            self.doubt(reader, name);
+        }
+        let binding = self.bindings.entry(name.to_owned()).or_default();
+        binding.exported = true;
+        binding.may_be_unexported = manner.is_conditional;
+    }
+
+    fn set(&mut self, reader: &mut Reader, file: &File, mut found: Found, following: &[Word], exports: bool) {
+        let old = self.bindings.get(&found.name).cloned().unwrap_or_default();
+        if !exports {
+            found.uncertain |= old.may_be_unexported;
+        }
+        if found.dropped.is_none() {
+            // Any variable may be copied into a proxy's, so it is masked as theirs are.
+            let value = self.without_cut_login(file, &found);
+            let may_be_unexported = if exports {
+                found.uncertain && (!old.exported || old.may_be_unexported)
+            } else {
+                old.may_be_unexported
+            };
+            let uncertain = found.uncertain || value == HIDDEN_PIECE;
+            let binding = Binding {
+                value,
+                uncertain,
+                exported: old.exported || exports,
+                may_be_unexported,
+                ..Binding::default()
+            };
+            self.bindings.insert(found.name.clone(), binding);
+        }
+        if is_of_interest(&found.name) && !self.is_local(&found.name) {
+            let following = &following[..following.len().min(MAX_PIECES)];
+            let following: Vec<&str> = following.iter().map(|word| word.text.as_str()).collect();
+            let reason = "the shell ends the value at the space: put it in quotes";
+            let whole = found.rejoin(&following, |word| self.is_variable(word), reason);
+            reader.add(file, Syntax::Shell, whole.into_iter().chain([found]));
+        } else if (exports || old.exported) && !self.is_local(&found.name) {
+            reader.add(file, Syntax::Shell, [found]);
+        } else {
+            // No program sees it, and a variable that copies it is judged.
+            reader.understood(file, found.line..=found.line);
+        }
+    }
+
+    /// Whether a bare word after `export` is meant as another variable, and not as a host.
+    fn is_variable(&self, word: &str) -> bool {
+        let is_upper_case = word.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_');
+        is_upper_case || word.contains('_') || self.bindings.contains_key(word)
+    }
+
+    fn without_cut_login(&mut self, file: &File, found: &Found) -> String {
+        let may_be_cut = login::may_be_cut(&found.value);
+        self.urls += usize::from(may_be_cut);
+        if !may_be_cut {
+            return found.value.clone();
+        }
+        if self.urls > MAX_URLS {
+            return HIDDEN_PIECE.to_owned();
+        }
+        let is_list = Purpose::of(&found.name) == Some(Purpose::Exemptions);
+        file.without_cut_login(is_list, &found.value, (found.line, found.column))
+    }
+
+    /// Marks what was set and never exported.
+    pub fn finish(&self, reader: &mut Reader) {
+        for line in reader.assignments.iter_mut().filter(|line| !line.variable.is_key()) {
+            if self.bindings.get(line.variable.name()).is_some_and(|binding| !binding.exported) {
+                line.dropped.get_or_insert_with(|| NEVER_EXPORTED.to_owned());
+            }
+        }
+    }
+}

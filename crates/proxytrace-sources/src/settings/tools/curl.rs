@@ -1,0 +1,52 @@
+//! `.curlrc`: one option a line, with or without its dashes.
+
+use proxytrace_core::{event::Syntax, proxy::Tool};
+
+use super::source::Source;
+use crate::settings::{BOM, BOM_REASON, Found, Reader};
+
+pub(super) const SOURCE: Source = Source { tool: Tool::Curl, read };
+
+fn read(reader: &mut Reader, home: &str) {
+    let first = reader.read(&format!("{home}/.curlrc"));
+    let Some(file) = first.or_else(|| reader.read(&format!("{home}/.config/curlrc"))) else { return };
+    for found in file.text.lines().zip(1..).filter_map(|(whole, line)| option(whole, line)) {
+        reader.add_key(&file, Syntax::KeyValue, Tool::Curl, None, found);
+    }
+}
+
+fn option(whole: &str, line: u32) -> Option<Found> {
+    let content = whole.trim_start_matches(BOM).trim_ascii();
+    let has_dashes = content.starts_with('-');
+    let is_separator = |c: char| c.is_ascii_whitespace() || (!has_dashes && matches!(c, '=' | ':'));
+    let (option, rest) = content.split_once(is_separator)?;
+    let (name, scheme) = match option.trim_start_matches("--") {
+        "proxy" | "-x" => ("proxy", ""),
+        "socks4" => ("proxy", "socks4://"),
+        "socks4a" => ("proxy", "socks4a://"),
+        "socks5" => ("proxy", "socks5://"),
+        "socks5-hostname" => ("proxy", "socks5h://"),
+        "noproxy" => ("noproxy", ""),
+        _ => return None,
+    };
+    let written = rest.trim_start_matches(is_separator);
+    let value = value(written);
+    let value = if value.contains("://") { value } else { format!("{scheme}{value}") };
+    Some(Found {
+        dropped: whole.starts_with(BOM).then_some(BOM_REASON),
+        ..Found::at(name, value, whole, written, line)
+    })
+}
+
+/// Without quotes, it ends at the first space.
+fn value(written: &str) -> String {
+    let Some(quoted) = written.strip_prefix('"') else {
+        return written.split_ascii_whitespace().next().unwrap_or_default().to_owned();
+    };
+    let mut value = String::new();
+    let mut chars = quoted.chars();
+    while let Some(c) = chars.next().filter(|c| *c != '"') {
+        value.extend(if c == '\\' { chars.next() } else { Some(c) });
+    }
+    value
+}

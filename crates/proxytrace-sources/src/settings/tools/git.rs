@@ -1,0 +1,172 @@
+//! git's configuration for the system and for a user. A repository's own is not read.
+
+use proxytrace_core::{
+    event::Syntax,
+    proxy::Tool,
+    target::{Scheme, Url},
+};
+
+use super::source::Source;
+use crate::settings::{BOM, Cursor, File, Found, Reader};
+
+pub(super) const SOURCE: Source = Source { tool: Tool::Git, read };
+
+/// As in git.
+const MAX_NESTING: usize = 10;
+const LONGEST_HEADER: usize = 1024;
+
+#[derive(Clone, Default)]
+struct Section {
+    /// In lower case.
+    name: String,
+    subsection: Option<String>,
+}
+
+/// The files that are being read.
+struct Walk<'a> {
+    home: &'a str,
+    nesting: usize,
+}
+
+fn read(reader: &mut Reader, home: &str) {
+    let mut walk = Walk { home, nesting: 0 };
+    for path in ["/etc/gitconfig".to_owned(), format!("{home}/.config/git/config"), format!("{home}/.gitconfig")] {
+        walk.read_file(reader, &path, false);
+    }
+}
+
+impl Walk<'_> {
+    fn read_file(&mut self, reader: &mut Reader, path: &str, is_conditional: bool) {
+        let Some(file) = reader.read(path) else { return };
+        if self.nesting > MAX_NESTING {
+            return reader.complain(&file.path, "its includes run in a circle or too deep, so git will not run");
+        }
+        let entries = match parse(&file.text) {
+            Ok(entries) => entries,
+            Err(line) => return reader.complain(&file.path, &format!("line {line} is not valid, so git will not run")),
+        };
+        for (section, found) in entries {
+            match (section.name.as_str(), found.name.as_str()) {
+                ("http" | "https", "proxy") => {
+                    add(reader, &file, &section, Found { uncertain: is_conditional, ..found })
+                }
+                ("include" | "includeif", "path") => {
+                    let included = self.resolve(&found.value, path);
+                    reader.expect_in_bundle(&included);
+                    self.nesting += 1;
+                    self.read_file(reader, &included, is_conditional || section.name == "includeif");
+                    self.nesting -= 1;
+                }
+                // An alias runs only when someone types it.
+                ("alias", _) => reader.understood(&file, found.line..=found.line + found.more_lines),
+                _ => reader.add_other_key(&file, &found),
+            }
+        }
+    }
+
+    fn resolve(&self, included: &str, includer: &str) -> String {
+        match included.strip_prefix("~/") {
+            Some(rest) => format!("{}/{rest}", self.home),
+            None if included.starts_with('/') => included.to_owned(),
+            None => format!("{}/{included}", includer.rsplit_once('/').map_or("", |(directory, _)| directory)),
+        }
+    }
+}
+
+fn add(reader: &mut Reader, file: &File, section: &Section, found: Found) {
+    let mut found = Found { name: Tool::Git.proxy_key(Scheme::Https).to_owned(), ..found };
+    let scope = section.subsection.as_deref();
+    if section.name == "https" {
+        // Most guides set it beside http.proxy, where it does no harm.
+        found.dropped = Some("git has no https.proxy: http.proxy serves both schemes");
+    }
+    if let Some(url) = scope {
+        // git ignores a section for what is no URL, and the line stays among those that were not understood.
+        let (Some((_, rest)), Ok(_)) = (url.split_once("://"), url.parse::<Url>()) else { return };
+        // It is for some paths or users of the host, and the wire does not show those.
+        found.uncertain |= rest.trim_end_matches('/').contains(['/', '@']);
+    }
+    reader.add_key(file, Syntax::Git, Tool::Git, scope, found);
+}
+
+/// Every entry, or the line of the first error.
+fn parse(text: &str) -> Result<Vec<(Section, Found)>, u32> {
+    let text = text.trim_start_matches(BOM).replace("\r\n", "\n");
+    let mut cursor = Cursor::new(&text);
+    let (mut entries, mut section) = (Vec::new(), Section::default());
+    loop {
+        cursor.take_while(|c| c.is_ascii_whitespace());
+        let line = cursor.line;
+        match cursor.peek() {
+            None => return Ok(entries),
+            Some('#' | ';') => _ = cursor.take_while(|c| c != '\n'),
+            Some('[') => section = header(&mut cursor).ok_or(line)?,
+            Some(_) => entries.push((section.clone(), entry(&mut cursor).ok_or(line)?)),
+        }
+    }
+}
+
+fn header(cursor: &mut Cursor) -> Option<Section> {
+    cursor.take();
+    let name = cursor.take_while(|c| c.is_ascii_alphanumeric() || c == '-' || c == '.').to_ascii_lowercase();
+    if cursor.eat(']') {
+        return (!name.is_empty()).then_some(Section { name, subsection: None });
+    }
+    if cursor.take_while(is_blank).is_empty() || !cursor.eat('"') {
+        return None;
+    }
+    let mut subsection = String::new();
+    loop {
+        match cursor.take().filter(|c| *c != '\n' && subsection.len() < LONGEST_HEADER)? {
+            '"' => return cursor.eat(']').then_some(Section { name, subsection: Some(subsection) }),
+            '\\' => subsection.extend(cursor.take()),
+            c => subsection.push(c),
+        }
+    }
+}
+
+fn entry(cursor: &mut Cursor) -> Option<Found> {
+    cursor.peek().filter(char::is_ascii_alphabetic)?;
+    let name = cursor.take_while(|c| c.is_ascii_alphanumeric() || c == '-').to_ascii_lowercase();
+    cursor.take_while(is_blank);
+    if !cursor.eat('=') {
+        return matches!(cursor.peek(), None | Some('\n')).then(Found::default);
+    }
+    cursor.take_while(is_blank);
+    let (line, column) = (cursor.line, cursor.column);
+    let value = value(cursor)?;
+    let more_lines = cursor.line.saturating_sub(line + u32::from(cursor.column == 1));
+    Some(Found { name, value, line, column, more_lines, ..Found::default() })
+}
+
+fn value(cursor: &mut Cursor) -> Option<String> {
+    let (mut value, mut spaces, mut in_quotes) = (String::new(), 0, false);
+    while let Some(c) = cursor.take().filter(|c| *c != '\n') {
+        if !in_quotes && c.is_ascii_whitespace() {
+            spaces += usize::from(!value.is_empty());
+            continue;
+        }
+        if !in_quotes && (c == '#' || c == ';') {
+            cursor.take_while(|c| c != '\n');
+            break;
+        }
+        value += &" ".repeat(std::mem::take(&mut spaces));
+        match c {
+            '"' => in_quotes = !in_quotes,
+            '\\' => match cursor.take() {
+                None | Some('\n') => {}
+                Some('t') => value.push('\t'),
+                Some('n') => value.push('\n'),
+                Some('b') => value.push('\u{8}'),
+                Some(plain @ ('\\' | '"')) => value.push(plain),
+                Some(_) => return None,
+            },
+            _ => value.push(c),
+        }
+    }
+    if in_quotes { None } else { Some(value) }
+}
+
+fn is_blank(c: char) -> bool {
+    c == ' ' || c == '\t'
+}

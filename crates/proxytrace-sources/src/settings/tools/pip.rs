@@ -1,0 +1,31 @@
+//! `pip.conf`. A virtual environment's own is not read.
+
+use proxytrace_core::{event::Syntax, proxy::Tool};
+
+use super::{ini, source::Source};
+use crate::settings::Reader;
+
+pub(super) const SOURCE: Source = Source { tool: Tool::Pip, read };
+
+fn read(reader: &mut Reader, home: &str) {
+    let paths = [
+        "/etc/xdg/pip/pip.conf".to_owned(),
+        "/etc/pip.conf".to_owned(),
+        format!("{home}/.pip/pip.conf"),
+        format!("{home}/.config/pip/pip.conf"),
+    ];
+    let mut files = Vec::new();
+    for path in paths {
+        let Some(file) = reader.read(&path) else { continue };
+        files.push((ini::read(reader, &file, &file.text, &['=', ':']), file));
+    }
+    // The command's section wins, whichever file has it. It is taken to be `install`.
+    for name in ["global", "install"] {
+        for (sections, file) in &files {
+            let own = sections.iter().filter(|section| section.name == name);
+            for found in own.filter_map(|section| section.get("proxy")) {
+                reader.add_key(file, Syntax::KeyValue, Tool::Pip, None, found.clone());
+            }
+        }
+    }
+}

@@ -1,0 +1,20 @@
+//! What `snap set system proxy.…` stores. The rest of that file is secret.
+
+use proxytrace_core::{catalog::SNAPD_STATE, event::Syntax, proxy::Tool};
+
+use super::source::Source;
+use crate::settings::{Reader, json::Object};
+
+pub(super) const SOURCE: Source = Source { tool: Tool::Snapd, read };
+
+fn read(reader: &mut Reader, _: &str) {
+    // The rest of the file is state, and its old errors may name any proxy.
+    let Some(file) = reader.read_structured(SNAPD_STATE) else { return };
+    let state = Object::of(reader, &file, "snapd will not start");
+    let Some(options) = state.and_then(|state| state.at(&["data", "config", "core", "proxy"])) else { return };
+    for key in ["http", "https", "no-proxy"] {
+        if let Some(found) = options.found(key, &format!("proxy.{key}")) {
+            reader.add_key(&file, Syntax::SnapState, Tool::Snapd, None, found);
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! `wgetrc`. Case, dashes and underscores do not count in a name, and quotes are a part of the value.
+
+use proxytrace_core::{
+    event::Syntax,
+    proxy::{Tool, tool::WGET_SWITCH},
+};
+
+use super::source::Source;
+use crate::settings::{BOM, BOM_REASON, Found, Reader};
+
+pub(super) const SOURCE: Source = Source { tool: Tool::Wget, read };
+
+const LIST: &str = "no_proxy";
+
+fn read(reader: &mut Reader, home: &str) {
+    for path in ["/etc/wgetrc", &format!("{home}/.wgetrc")] {
+        let Some(file) = reader.read(path) else { continue };
+        for mut found in file.text.lines().zip(1..).filter_map(|(whole, line)| command(whole, line)) {
+            // A list adds to the one before it.
+            let earlier = reader.assignments.iter().rfind(|line| line.variable.name() == LIST);
+            if let Some(earlier) = earlier.filter(|_| found.name == LIST && !found.value.is_empty()) {
+                found.value = format!("{},{}", earlier.variable.value(), found.value).trim_matches(',').to_owned();
+            }
+            reader.add_key(&file, Syntax::KeyValue, Tool::Wget, None, found);
+        }
+    }
+}
+
+fn command(whole: &str, line: u32) -> Option<Found> {
+    let (key, written) = whole.trim_start_matches(BOM).split_once('=')?;
+    let bare = key.trim_ascii().to_ascii_lowercase().replace(['-', '_'], "");
+    let mut known = ["http_proxy", "https_proxy", LIST, WGET_SWITCH].into_iter();
+    let name = known.find(|name| name.replace('_', "") == bare).unwrap_or(key.trim_ascii());
+    if name.starts_with('#') {
+        return None;
+    }
+    let written = written.trim_ascii();
+    let value = match written.to_ascii_lowercase().as_str() {
+        "off" | "no" | "0" if name == WGET_SWITCH => "off",
+        _ if name == WGET_SWITCH => "on",
+        _ => written,
+    };
+    let dropped = whole.starts_with(BOM).then_some(BOM_REASON);
+    Some(Found { dropped, ..Found::at(name, value.to_owned(), whole, written, line) })
+}

@@ -1,7 +1,0 @@
-//! A node's files in a folder or an archive. No link leads out of them, and nothing is unpacked to disk.
-
-mod archive;
-mod entry;
-mod files;
-
-pub use files::{Bundle, Names};
