@@ -1,7 +1,7 @@
 //! One look at the live node, without a watch.
 
 use anyhow::Result;
-use proxytrace_core::event::{End, Event, Options, Overrides};
+use proxytrace_core::event::{End, Event, Mode, Options, Overrides};
 use proxytrace_linux::{
     collect::{Collector, inventory},
     node::pod,
@@ -11,7 +11,7 @@ use super::shell;
 
 pub fn collector(overrides: Overrides) -> Result<Collector> {
     let dropped = if shell::is_under_sudo() { shell::dropped() } else { None };
-    let options = Options { audit_only: true, command: None, shell: shell::own(), dropped, overrides };
+    let options = Options { mode: Mode::Audit, command: None, shell: shell::own(), dropped, overrides };
     let mut collector = Collector::new(options, None, false)?;
     collector.survey().notice_enabled_units();
     Ok(collector)

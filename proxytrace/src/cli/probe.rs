@@ -3,7 +3,7 @@
 use anyhow::{Result, anyhow, ensure};
 use indexmap::IndexMap;
 use proxytrace_core::{
-    event::{End, Event, Outcome, Syntax},
+    event::{End, Event, Mode, Outcome, Syntax},
     target::{Scheme, Url},
     text::{distinct, list},
 };
@@ -44,7 +44,7 @@ pub fn run(args: &Probe) -> Result<u8> {
     Stream::Stderr.deliver(&format!("what came of it\n{lines}\n"))?;
     let events = without_working_next_starts(&mut itinerary, events);
 
-    model.options.mark_as_probe();
+    model.options.mode = Mode::Probe;
     model.node.problems.extend(distinct(itinerary.problems));
     model.untried_routes = itinerary.omissions.len();
     for event in itinerary.processes.into_iter().map(Event::Process).chain(events).chain([Event::End(End::default())]) {

@@ -169,7 +169,9 @@ impl Header {
 #[serde(default)]
 pub struct Options {
     /// No traffic was watched.
-    pub audit_only: bool,
+    #[serde(rename = "audit_only")]
+    #[schemars(with = "bool")]
+    pub mode: Mode,
     /// COMMAND's file name, without its arguments.
     pub command: Option<String>,
     /// proxytrace's own variables, which COMMAND inherits.
@@ -179,18 +181,36 @@ pub struct Options {
     pub overrides: Overrides,
 }
 
-/// Stands for a COMMAND, and is no file's name.
-const PROBE: &str = "proxytrace/probe";
+/// Where the evidence comes from. A trace holds a watch or an audit, and stores which as `audit_only`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(from = "bool", into = "bool")]
+pub enum Mode {
+    /// The node's traffic was observed.
+    #[default]
+    Watch,
+    /// Only the node's files and processes were read.
+    Audit,
+    /// proxytrace itself made the connections, each with the settings of the process that it names.
+    Probe,
+    /// Kubernetes objects were read, and there is no node.
+    Objects,
+}
 
-impl Options {
-    /// Says that proxytrace itself made the connections, each with the settings of the process that it names.
-    pub fn mark_as_probe(&mut self) {
-        self.audit_only = false;
-        self.command = Some(PROBE.to_owned());
+impl Mode {
+    pub fn has_traffic(self) -> bool {
+        matches!(self, Self::Watch | Self::Probe)
     }
+}
 
-    pub fn is_probe(&self) -> bool {
-        self.command.as_deref() == Some(PROBE)
+impl From<bool> for Mode {
+    fn from(audit_only: bool) -> Self {
+        if audit_only { Self::Audit } else { Self::Watch }
+    }
+}
+
+impl From<Mode> for bool {
+    fn from(mode: Mode) -> Self {
+        !mode.has_traffic()
     }
 }
 

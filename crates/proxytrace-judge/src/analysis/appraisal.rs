@@ -175,7 +175,7 @@ fn of_unaccused(context: &Context, attempts: &[Attempt], faults: &[Fault]) -> Ve
         let actor = attempt.actor;
         let may_get_fix =
             !actor.process.is_contained() || actor.is_daemon() || accused_tenants.contains(&*actor.tenant);
-        let is_route = may_get_fix && attempt.worked() && !attempts::is_probe(context, attempt);
+        let is_route = may_get_fix && attempt.worked() && !attempts::is_pod_probe(context, attempt);
         let shows_new_gap = gaps::in_attempt(context, attempt).is_some_and(|gap| gaps.insert(gap));
         // Only this row shows that a pod's connection failed.
         let is_charged = attempt.status == Status::Excused(Excuse::ChargedToPod);

@@ -4,7 +4,7 @@ use std::{borrow::Cow, rc::Rc};
 
 use proxytrace_core::{
     catalog::{self, Distribution, Program, Role},
-    event::Micros,
+    event::{Micros, Mode},
     proxy::{NoProxyList, Purpose, Variable, Variables},
 };
 
@@ -46,9 +46,13 @@ impl<'a> Context<'a> {
         }
     }
 
+    pub fn is_probe(&self) -> bool {
+        self.model.options.mode == Mode::Probe
+    }
+
     /// Whether no traffic was watched.
     pub fn is_audit(&self) -> bool {
-        self.model.options.audit_only
+        !self.model.options.mode.has_traffic()
     }
 
     /// COMMAND's program, if that is an installer.

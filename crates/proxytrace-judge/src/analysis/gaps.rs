@@ -150,7 +150,7 @@ pub fn all(context: &Context, attempts: &[Attempt], faults: &[Fault]) -> Vec<Gap
         gaps.push(Gap::UnjudgedEvents);
     }
     gaps.extend(faults.iter().filter_map(|fault| in_fault(context, fault)));
-    if context.model.options.is_probe() {
+    if context.is_probe() {
         gaps.extend(in_probe(context, attempts, faults));
     }
     distinct(gaps)

@@ -175,7 +175,7 @@ pub fn of_symptom(context: &Context, accusations: &[&Accusation]) -> Vec<Detail>
                 format!("the proxy does not answer this, and has answered others in {}", headline::protocol(scheme));
             details.push(Detail::new("inferred", text));
         }
-        Symptom::TlsRejected if context.model.options.is_probe() => {
+        Symptom::TlsRejected if context.is_probe() => {
             let flaws = accusations
                 .iter()
                 .flat_map(|accusation| accusation.attempts())
@@ -190,7 +190,7 @@ pub fn of_symptom(context: &Context, accusations: &[&Accusation]) -> Vec<Detail>
         Symptom::Unexplained(doubt) => details.push(Detail::new("unknown", of_doubt(doubt))),
         _ => {}
     }
-    if context.model.options.is_probe() && !attempt.is_predicted() {
+    if context.is_probe() && !attempt.is_predicted() {
         details.push(Detail::new("probe", "proxytrace made the attempt, with these settings"));
     }
     if let Some(taker) = attempt.taken_by {
@@ -326,7 +326,7 @@ fn of_innocence(context: &Context, attempt: &Attempt) -> Vec<Detail> {
         Some(Outcome::Refused) => "the dial was refused, and never worked later".to_owned(),
         Some(Outcome::Unreachable) => "the network reported the host as unreachable".to_owned(),
         Some(outcome) if !outcome.is_failed_dial() => "the dial worked, and the TLS handshake did not".to_owned(),
-        Some(_) if context.model.options.is_probe() => "nothing came back".to_owned(),
+        Some(_) if context.is_probe() => "nothing came back".to_owned(),
         Some(_) => format!("the SYN left {place}, and nothing came back"),
         None if attempt.answer() == Some(Answer::OtherUnanswered) => {
             "the question left, and nothing came back".to_owned()

@@ -103,7 +103,7 @@ fn sentence(context: &Context, accusations: &[&Accusation]) -> String {
         Symptom::ProxyScheme { spoken, .. } => {
             format!("{} {} to a proxy that does not", who.does("speak"), protocol(spoken))
         }
-        Symptom::TlsRejected if context.model.options.is_probe() => {
+        Symptom::TlsRejected if context.is_probe() => {
             format!("{name} would not trust the certificate of {targets}")
         }
         Symptom::TlsRejected => format!("{} the TLS handshake with {targets}", who.does("abort")),

@@ -141,5 +141,5 @@ pub fn cluster(cluster: &ClusterScope) -> Vec<String> {
 
 /// Whether it is a real process. A probe makes one up for a consumer that has none.
 pub fn runs(context: &Context, actor: &Actor) -> bool {
-    actor.is_running() && !(context.model.options.is_probe() && actor.process.pid == 0)
+    actor.is_running() && !(context.is_probe() && actor.process.pid == 0)
 }

@@ -38,7 +38,7 @@ impl NodeReport {
             header: model.header.clone(),
             counts: model.counts,
             duration: model.duration(),
-            is_audit: model.options.audit_only,
+            is_audit: !model.options.mode.has_traffic(),
             diagnosis,
             open: model.existing.iter().filter_map(|open| describe_open(model, open)).collect(),
             unread: distinct(model.node.problems.iter().chain(of_settings).cloned()),

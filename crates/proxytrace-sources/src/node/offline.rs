@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow};
 use ipnet::IpNet;
 use proxytrace_core::{
     catalog::{self, Role, kubernetes, sos},
-    event::{ConsumerKind, End, Event, Node, Options, Overrides, Problem, Route, Settings, Stage},
+    event::{ConsumerKind, End, Event, Mode, Node, Options, Overrides, Problem, Route, Settings, Stage},
     text::{distinct, file_name},
 };
 
@@ -97,7 +97,7 @@ impl Offline {
         let header =
             self.survey.header(proxytrace_core::text::shorten(&kernel.unwrap_or_default(), 64), newest.unwrap_or(0));
         let mut events =
-            vec![Event::Header(header), Event::Options(Options { audit_only: true, overrides, ..Options::default() })];
+            vec![Event::Header(header), Event::Options(Options { mode: Mode::Audit, overrides, ..Options::default() })];
         events.extend(reading.settings.into_iter().map(Event::Settings));
         events.extend([Event::Node(reading.node), Event::End(End::default())]);
         (events, notices)

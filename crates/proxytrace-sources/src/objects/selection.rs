@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 use indexmap::IndexMap;
 use proxytrace_core::{
     catalog::{self, Destination, kubernetes::SYSTEM_NAMESPACE, objects::usual_range_in},
-    event::{Consumer, End, Event, Header, OBJECTS, Options, Overrides, Problem, Role, Settings, Spec, Syntax},
+    event::{Consumer, End, Event, Header, Mode, OBJECTS, Options, Overrides, Problem, Role, Settings, Spec, Syntax},
     objects::{Candidate, ObjectsRead},
     proxy::{NoProxyList, Variable},
     target::Host,
@@ -103,7 +103,7 @@ fn opening_events(title: String, facts: &Facts, overrides: Overrides) -> Vec<Eve
             clock,
             ..Header::default()
         }),
-        Event::Options(Options { audit_only: true, overrides, ..Options::default() }),
+        Event::Options(Options { mode: Mode::Objects, overrides, ..Options::default() }),
         Event::Node(facts.node.clone()),
         Event::End(End::default()),
     ]

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use proxytrace_core::{
     catalog,
-    event::{Event, Options, Settings},
+    event::{Event, Mode, Options, Settings},
     target::Target,
     text::{distinct, shell_word},
 };
@@ -122,7 +122,7 @@ fn is_outdated(here: &Model, repair: &Repair) -> bool {
 
 /// An audit of these files alone, on the node of `model`.
 pub fn of_files(model: &Model, settings: Vec<Settings>) -> Model {
-    let options = Options { audit_only: true, overrides: model.options.overrides.clone(), ..Options::default() };
+    let options = Options { mode: Mode::Audit, overrides: model.options.overrides.clone(), ..Options::default() };
     let mut events = vec![Event::Options(options), Event::Node(model.node.clone())];
     events.extend(settings.into_iter().map(Event::Settings));
     events.push(Event::End(Default::default()));
@@ -204,7 +204,7 @@ fn for_proxy(args: &Fix, proxy: NewProxy, survey: &mut Survey, here: &mut Model)
     let overrides = here.options.overrides.clone();
     let has_ranges = args.config.is_some() || overrides != Default::default();
     // The files are what is set up, whatever this shell has.
-    here.add(Event::Options(Options { audit_only: true, overrides, ..Options::default() }));
+    here.add(Event::Options(Options { mode: Mode::Audit, overrides, ..Options::default() }));
     for settings in survey.read_for_setup() {
         here.add(Event::Settings(settings));
     }

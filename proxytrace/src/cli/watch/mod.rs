@@ -25,7 +25,7 @@ use console::Console;
 use exporter::Exporter;
 use inherited::Inherited;
 use pace::Pace;
-use proxytrace_core::event::Options;
+use proxytrace_core::event::{Mode, Options};
 use proxytrace_judge::{
     diagnose::{Outcome, Severity, preserving_sudo},
     report::Format,
@@ -182,7 +182,7 @@ fn start(args: &Watch, scope: &Scope, command: Option<&Command>) -> Result<Sessi
     let dropped = shell::dropped();
     let name = command.map(|command| command.name());
     let options = Options {
-        audit_only: false,
+        mode: Mode::Watch,
         command: name.clone(),
         shell: shell::own(),
         dropped: dropped.clone(),

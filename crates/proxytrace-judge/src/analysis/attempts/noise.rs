@@ -21,7 +21,7 @@ const SCAN_WIDTH: usize = 16;
 const MAX_TRIES_IN_SCAN: u64 = 2;
 
 /// Whether it is the node's check of a pod's health.
-pub fn is_probe(context: &Context, attempt: &Attempt) -> bool {
+pub fn is_pod_probe(context: &Context, attempt: &Attempt) -> bool {
     let Some(peer) = attempt.peer().filter(|_| attempt.proxy.is_none()) else { return false };
     let role = attempt.actor.program.role;
     if !matches!(role, Role::NodeAgent | Role::Supervisor) || ports::is_cluster(peer.port()) {

@@ -61,7 +61,7 @@ fn judge_connections<'a>(
         attempt.status = status;
         if let Some(excuse) = excuse_without_success(context, attempt, row, &scans, related) {
             attempt.status = Status::Excused(excuse);
-        } else if attempt.worked() || !noise::is_probe(context, attempt) {
+        } else if attempt.worked() || !noise::is_pod_probe(context, attempt) {
             trends::apply(context, attempt, row.tally, related);
         }
     }
@@ -84,7 +84,7 @@ fn excuse_without_success(
     if row.tally.past.ruling == Some(Ruling::Excused) {
         return Some(Excuse::ExcusedEarlier);
     }
-    if noise::is_probe(context, attempt)
+    if noise::is_pod_probe(context, attempt)
         && noise::is_usual_for_probe(context, attempt, row.tally, related.has_ever_worked)
     {
         return Some(Excuse::PodProbe);

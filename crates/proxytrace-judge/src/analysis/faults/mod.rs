@@ -141,7 +141,7 @@ fn weigh<'a>(context: &Context, attempt: &'a Attempt<'a>, symptom: Symptom, seve
         fault.severity = severity.min(Severity::Warning);
         fault.basis = Basis::Inferred;
         fault.may_be_excused = true;
-    } else if symptom.is_inferred() && !(symptom == Symptom::TlsRejected && context.model.options.is_probe()) {
+    } else if symptom.is_inferred() && !(symptom == Symptom::TlsRejected && context.is_probe()) {
         fault.basis = Basis::Inferred;
     }
     fault

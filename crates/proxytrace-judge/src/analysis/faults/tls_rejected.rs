@@ -11,6 +11,6 @@ pub fn accuse(context: &Context, attempt: &Attempt) -> Option<(Symptom, Severity
         return None;
     }
     // Only a probe sees the certificate.
-    let severity = if context.model.options.is_probe() { by_importance(attempt) } else { Severity::Warning };
+    let severity = if context.is_probe() { by_importance(attempt) } else { Severity::Warning };
     Some((Symptom::TlsRejected, severity))
 }
