@@ -1,4 +1,11 @@
-//! The variables of cron's jobs. A job gets the lines above it, and nothing of cron's own environment.
+//! Parses `/etc/crontab`, `/etc/cron.d` and the users' tables, as cron does.
+//!
+//! A job gets the variables on the lines above it, and nothing of cron's own environment.
+//!
+//! ```text
+//! https_proxy=http://proxy.example:3128
+//! 0 3 * * * root no_proxy=localhost curl https://example.com
+//! ```
 
 use proxytrace_core::{
     event::{Consumer, ConsumerKind, Settings, Syntax},
@@ -6,13 +13,27 @@ use proxytrace_core::{
     text::file_name,
 };
 
-use super::{File, Files, Found, Reader, at_most, is_set_aside, mention, pam, unjudged::variable_sets_proxy};
+use super::{
+    File, Files, Found, Reader, at_most, is_set_aside, mention, offset_in, pam, unjudged::variable_sets_proxy, unquoted,
+};
 
 const SYSTEM_TABLE: &str = "/etc/crontab";
 const SYSTEM_DIRECTORY: &str = "/etc/cron.d";
 const USER_DIRECTORIES: [&str; 3] = ["/var/spool/cron/crontabs", "/var/spool/cron/tabs", "/var/spool/cron"];
 /// How many jobs with a proxy of their own are kept, and how many without.
 const MAX_JOBS: usize = 128;
+
+struct Table {
+    path: String,
+    owner: Owner,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Owner {
+    /// Each job names its user after the schedule.
+    System,
+    User,
+}
 
 struct Job {
     line: u32,
@@ -27,8 +48,7 @@ struct Job {
 pub fn read_all(files: &dyn Files) -> Vec<Settings> {
     let consumer = |name: String| Consumer { kind: ConsumerKind::CronJob, name, root: None };
     let mut common = Reader::new(files);
-    let debian = common.read("/etc/pam.d/cron").is_some_and(|file| file.text.contains("pam_env"));
-    if (debian || common.read("/etc/pam.d/crond").is_some())
+    if uses_pam_env(&mut common)
         && let Some(file) = common.read(pam::PATH)
     {
         common.add(&file, Syntax::Pam, pam::parse(&file.text));
@@ -36,26 +56,26 @@ pub fn read_all(files: &dyn Files) -> Vec<Settings> {
     let mut all = Vec::new();
     let mut with_proxy = 0;
     let mut without_proxy = 0;
-    for (path, names_user) in tables(&mut common) {
+    for Table { path, owner } in tables(&mut common) {
         let Some(file) = common.read(&path) else { continue };
-        let (found, jobs) = parse(&mut common, &file, names_user);
-        let last = jobs.last().map_or(0, |job| job.line);
+        let (found, jobs) = parse(&mut common, &file, owner);
+        let last_job = jobs.last().map_or(0, |job| job.line);
         for job in jobs {
             if !job.has_other_proxy {
                 common.understood(&file, job.line..=job.line);
             }
-            let of_table: Vec<Found> = found.iter().filter_map(|found| for_job(found, job.line, last)).collect();
+            let of_table: Vec<Found> = found.iter().filter_map(|found| for_job(found, job.line, last_job)).collect();
             let has_proxy = !of_table.is_empty() || job.found.iter().any(is_about_proxy);
             let count = if has_proxy { &mut with_proxy } else { &mut without_proxy };
             *count += 1;
             if *count > MAX_JOBS && has_proxy {
-                common.complain(
+                common.reject_file(
                     &file.path,
                     &format!("more than {MAX_JOBS} jobs have a proxy, and the rest were not read"),
                 );
                 break;
             }
-            // Such a job has only what every job gets.
+            // A job without a proxy of its own has only what every job gets.
             if *count > MAX_JOBS {
                 continue;
             }
@@ -71,11 +91,18 @@ pub fn read_all(files: &dyn Files) -> Vec<Settings> {
     all
 }
 
+/// Whether jobs get `/etc/environment`. Debian calls the PAM service `cron`, and others call it `crond`.
+fn uses_pam_env(reader: &mut Reader) -> bool {
+    reader.read("/etc/pam.d/cron").is_some_and(|file| file.text.contains("pam_env"))
+        || reader.read("/etc/pam.d/crond").is_some()
+}
+
 fn is_about_proxy(found: &Found) -> bool {
     Purpose::of(&found.name).is_some() || variable_sets_proxy(&found.name, &found.value)
 }
 
-/// A line between two jobs is meant for the second. One below them all is a mistake.
+/// The assignment as the job on line `job` gets it. A line between two jobs is meant for the second job, and a line
+/// below all jobs is a mistake.
 fn for_job(found: &Found, job: u32, last_job: u32) -> Option<Found> {
     if found.line > last_job {
         return Some(Found { dropped: Some("cron gives a job only the lines above it"), ..found.clone() });
@@ -83,24 +110,24 @@ fn for_job(found: &Found, job: u32, last_job: u32) -> Option<Found> {
     if found.line < job { Some(found.clone()) } else { None }
 }
 
-/// Each table, and whether its jobs name a user.
-fn tables(reader: &mut Reader) -> Vec<(String, bool)> {
-    let mut tables = vec![(SYSTEM_TABLE.to_owned(), true)];
+fn tables(reader: &mut Reader) -> Vec<Table> {
+    let mut tables = vec![Table { path: SYSTEM_TABLE.to_owned(), owner: Owner::System }];
     for directory in [SYSTEM_DIRECTORY].into_iter().chain(USER_DIRECTORIES) {
+        let owner = if directory == SYSTEM_DIRECTORY { Owner::System } else { Owner::User };
         let names = reader.list(directory).into_iter().filter(|name| !name.starts_with('.') && !is_set_aside(name));
-        tables.extend(names.map(|name| (format!("{directory}/{name}"), directory == SYSTEM_DIRECTORY)));
+        tables.extend(names.map(|name| Table { path: format!("{directory}/{name}"), owner }));
     }
     tables
 }
 
 /// The table's assignments that are about a proxy, and its jobs.
-fn parse(reader: &mut Reader, file: &File, names_user: bool) -> (Vec<Found>, Vec<Job>) {
+fn parse(reader: &mut Reader, file: &File, owner: Owner) -> (Vec<Found>, Vec<Job>) {
     let mut found = Vec::new();
     let mut jobs = Vec::new();
     for (whole, line) in file.text.lines().zip(1..) {
         let content = whole.trim_ascii();
         if is_job(whole) {
-            jobs.extend(job(whole, line, names_user));
+            jobs.extend(job(whole, line, owner));
         } else if !content.starts_with('#')
             && let Some(assignment) = assignment(whole, content, line).filter(is_about_proxy)
         {
@@ -120,27 +147,27 @@ pub(super) fn is_job(line: &str) -> bool {
 fn assignment(whole: &str, text: &str, line: u32) -> Option<Found> {
     let (name, written) = text.split_once('=')?;
     let written = written.trim_ascii();
-    let unquoted = ['"', '\''].into_iter().find_map(|quote| written.strip_prefix(quote)?.strip_suffix(quote));
     let (name, dropped) = match name.strip_prefix("export ") {
         Some(name) => (name, Some("cron does not understand `export`")),
         None => (name, None),
     };
-    let value = unquoted.unwrap_or(written).to_owned();
-    Some(Found { dropped, ..Found::at(name.trim_ascii(), value, whole, written, line) })
+    let value = unquoted(written).to_owned();
+    Some(Found { dropped, ..Found::in_line(name.trim_ascii(), value, whole, written, line) })
 }
 
-fn job(whole: &str, line: u32, names_user: bool) -> Option<Job> {
-    let schedule = if whole.trim_ascii().starts_with('@') { 1 } else { 5 };
+fn job(whole: &str, line: u32, owner: Owner) -> Option<Job> {
+    let schedule_words = if whole.trim_ascii().starts_with('@') { 1 } else { 5 };
+    let user_words = usize::from(owner == Owner::System);
     let mut found: Vec<Found> = Vec::new();
-    for word in whole.split_ascii_whitespace().skip(schedule + usize::from(names_user)) {
+    for word in whole.split_ascii_whitespace().skip(schedule_words + user_words) {
         let Some(inline) = assignment(whole, word, line) else {
             // A value with a space in it would leave a piece of itself here.
             let may_be_piece = !found.is_empty() && whole.trim_ascii()[1..].contains(['@', '"', '\'', '\\', '`', '(']);
             let program = if may_be_piece { "" } else { plain_name(word) };
-            let command = &whole[word.as_ptr().addr() - whole.as_ptr().addr()..];
+            let command = &whole[offset_in(whole, word)..];
             return Some(Job { line, program: program.to_owned(), found, has_other_proxy: mention::is_in(command) });
         };
-        // A shell reads this one.
+        // A shell expands an assignment in the command.
         found.push(Found { uncertain: word.contains(['$', '`', '%', '\\']), ..inline });
     }
     None

@@ -1,6 +1,17 @@
 //! Reads text one character at a time.
 
-/// Characters with their line and column.
+/// A line and a column in characters, both counted from 1. The default, line 0, is no position.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Position {
+    pub line: u32,
+    pub column: u32,
+}
+
+pub fn is_blank(c: char) -> bool {
+    c == ' ' || c == '\t'
+}
+
+/// The text that is still to be read, and the line and column at which that text starts.
 #[derive(Clone)]
 pub struct Cursor<'a> {
     pub rest: &'a str,
@@ -13,6 +24,16 @@ impl<'a> Cursor<'a> {
         Self { rest: text, line: 1, column: 1 }
     }
 
+    pub fn position(&self) -> Position {
+        Position { line: self.line, column: self.column }
+    }
+
+    /// How many lines after `first` hold text that has been read.
+    pub fn lines_read_after(&self, first: u32) -> u32 {
+        let last = if self.column == 1 { self.line - 1 } else { self.line };
+        last.saturating_sub(first)
+    }
+
     pub fn peek(&self) -> Option<char> {
         self.rest.chars().next()
     }
@@ -20,10 +41,21 @@ impl<'a> Cursor<'a> {
     pub fn take(&mut self) -> Option<char> {
         let c = self.peek()?;
         self.rest = &self.rest[c.len_utf8()..];
-        (self.line, self.column) = if c == '\n' { (self.line + 1, 1) } else { (self.line, self.column + 1) };
+        if c == '\n' {
+            self.line += 1;
+            self.column = 1;
+        } else {
+            self.column += 1;
+        }
         Some(c)
     }
 
+    /// Skips the rest of the line, and leaves its line break unread.
+    pub fn skip_to_line_end(&mut self) {
+        self.take_while(|c| c != '\n');
+    }
+
+    /// Takes the next character if it is the expected one, and returns whether it was.
     pub fn eat(&mut self, expected: char) -> bool {
         self.peek() == Some(expected) && self.take().is_some()
     }

@@ -1,4 +1,11 @@
-//! `proxies` in Docker's two files. The daemon's overrides its environment, and the client's goes to new containers.
+//! Parses `proxies` in `daemon.json` as dockerd does, and in `~/.docker/config.json` as Docker's client does.
+//!
+//! The daemon's keys override its environment, and the client's go to new containers. The two files look like this:
+//!
+//! ```text
+//! {"proxies": {"https-proxy": "http://proxy.example:3128"}}
+//! {"proxies": {"default": {"httpsProxy": "http://proxy.example:3128"}}}
+//! ```
 
 use proxytrace_core::event::{Consumer, ConsumerKind, Settings, Syntax};
 
@@ -8,45 +15,70 @@ use super::{
     mention,
 };
 
-const DAEMON_KEYS: [(&str, &str); 3] =
-    [("http-proxy", "HTTP_PROXY"), ("https-proxy", "HTTPS_PROXY"), ("no-proxy", "NO_PROXY")];
-const CLIENT_KEYS: [(&str, &str); 4] =
-    [("httpProxy", "HTTP_PROXY"), ("httpsProxy", "HTTPS_PROXY"), ("allProxy", "ALL_PROXY"), ("noProxy", "NO_PROXY")];
+/// Where one of the two files keeps its proxies.
+struct Layout {
+    syntax: Syntax,
+    /// The keys that lead to the object with the proxies.
+    parents: &'static [&'static str],
+    /// Each key of that object, and the variable that it sets.
+    keys: &'static [(&'static str, &'static str)],
+    /// What comes of a file that is not valid JSON.
+    if_broken: &'static str,
+}
 
-pub(super) fn read(reader: &mut Reader, path: &str) {
-    let Some(file) = reader.read_structured(path) else { return };
-    let Some(config) = Object::of(reader, &file, "the daemon will not start") else { return };
-    report_other_proxies(reader, &file, &["proxies"], &DAEMON_KEYS);
-    if let Some(proxies) = config.at(&["proxies"]) {
-        add(reader, &file, Syntax::DockerJson, &proxies, &DAEMON_KEYS);
-    }
+const DAEMON: Layout = Layout {
+    syntax: Syntax::DockerJson,
+    parents: &["proxies"],
+    keys: &[("http-proxy", "HTTP_PROXY"), ("https-proxy", "HTTPS_PROXY"), ("no-proxy", "NO_PROXY")],
+    if_broken: "the daemon will not start",
+};
+const CLIENT: Layout = Layout {
+    syntax: Syntax::DockerClient,
+    parents: &["proxies", "default"],
+    keys: &[
+        ("httpProxy", "HTTP_PROXY"),
+        ("httpsProxy", "HTTPS_PROXY"),
+        ("allProxy", "ALL_PROXY"),
+        ("noProxy", "NO_PROXY"),
+    ],
+    if_broken: "the client ignores the file",
+};
+
+pub(super) fn read_daemon(reader: &mut Reader, path: &str) {
+    read_file(reader, path, &DAEMON);
 }
 
 /// What this user's client gives to the containers that it starts.
 pub fn read_client(files: &dyn Files, uid: u32, home: &str) -> Settings {
     let mut reader = Reader::new(files);
-    if let Some(file) = reader.read_structured(&format!("{home}/.docker/config.json"))
-        && let Some(config) = Object::of(&mut reader, &file, "the client ignores the file")
-    {
-        report_other_proxies(&mut reader, &file, &["proxies", "default"], &CLIENT_KEYS);
-        if let Some(proxies) = config.at(&["proxies", "default"]) {
-            add(&mut reader, &file, Syntax::DockerClient, &proxies, &CLIENT_KEYS);
-        }
-    }
+    read_file(&mut reader, &format!("{home}/.docker/config.json"), &CLIENT);
     reader.finish(Consumer::of_user(ConsumerKind::Container, "docker", uid))
 }
 
-/// Names each proxy in the file that is not under one of these keys of the object at `place`.
-fn report_other_proxies(reader: &mut Reader, file: &File, place: &[&str], keys: &[(&str, &str)]) {
+fn read_file(reader: &mut Reader, path: &str, layout: &Layout) {
+    let Some(file) = reader.read_structured(path) else { return };
+    let Some(config) = Object::of(reader, &file, layout.if_broken) else { return };
+    report_other_proxies(reader, &file, layout);
+    let Some(proxies) = config.at(layout.parents) else { return };
+    for (key, name) in layout.keys {
+        let Some(upper) = proxies.found(key, name) else { continue };
+        // One key sets both spellings.
+        let lower = Found { name: name.to_ascii_lowercase(), value: upper.value.clone(), derived: true, ..upper };
+        reader.add(&file, layout.syntax, [upper, lower]);
+    }
+}
+
+/// Reports each proxy in the file that is not under one of the layout's keys.
+fn report_other_proxies(reader: &mut Reader, file: &File, layout: &Layout) {
     for leaf in json::leaves(&file.text) {
         let Some((key, parents)) = leaf.keys.split_last() else { continue };
-        let is_known = keys.iter().any(|(known, _)| known == key);
-        if parents == place && is_known && leaf.is_string {
+        let is_known = layout.keys.iter().any(|(known, _)| known == key);
+        if parents == layout.parents && is_known && leaf.is_string {
             continue;
         }
         // Below `proxies`, a key such as `https` says enough.
-        let name = if parents.first().is_some_and(|parent| parent == "proxies") && !key.to_lowercase().contains("prox")
-        {
+        let is_below_proxies = parents.first().is_some_and(|parent| parent == "proxies");
+        let name = if is_below_proxies && !key.to_lowercase().contains("prox") {
             format!("proxies.{key}")
         } else {
             key.clone()
@@ -58,14 +90,5 @@ fn report_other_proxies(reader: &mut Reader, file: &File, place: &[&str], keys: 
         } else {
             reader.add_other_key(file, &found);
         }
-    }
-}
-
-/// One key sets both spellings.
-fn add(reader: &mut Reader, file: &File, syntax: Syntax, proxies: &Object, keys: &[(&str, &str)]) {
-    for (key, name) in keys {
-        let Some(upper) = proxies.found(key, name) else { continue };
-        let lower = Found { name: name.to_ascii_lowercase(), value: upper.value.clone(), derived: true, ..upper };
-        reader.add(file, syntax, [upper, lower]);
     }
 }

@@ -1,6 +1,10 @@
-//! An env file whose reader is not known. It is read as Compose and the dotenv libraries agree to.
+//! Parses an env file whose reader is not known, by the rules that Compose and the dotenv libraries agree on.
+//!
+//! ```text
+//! export NO_PROXY="localhost,${DOMAIN}" # a comment
+//! ```
 
-use super::Found;
+use super::{Found, shell::is_name};
 
 /// Each `$NAME` and `${NAME}` outside single quotes becomes `$(NAME)`, and any other `$` is doubled, as in a pod's spec.
 pub fn parse(text: &str) -> Vec<Found> {
@@ -9,26 +13,30 @@ pub fn parse(text: &str) -> Vec<Found> {
 
 fn assignment(whole: &str, line: u32) -> Option<Found> {
     let content = whole.trim_start();
-    let (name, written) =
-        content.strip_prefix("export ").unwrap_or(content).split_once('=').filter(|_| !content.starts_with('#'))?;
+    if content.starts_with('#') {
+        return None;
+    }
+    let (name, written) = content.strip_prefix("export ").unwrap_or(content).split_once('=')?;
     let written = written.trim_start();
     let quoted = |quote: char| Some(written.strip_prefix(quote)?.split_once(quote)?.0);
     let value = match (quoted('\''), quoted('"')) {
         (Some(inner), _) => Some(inner.replace('$', "$$")),
         (_, Some(inner)) => with_references(inner),
-        _ => with_references(
-            written.split(" #").next().unwrap_or_default().split("\t#").next().unwrap_or_default().trim_end(),
-        ),
+        _ => with_references(without_comment(written)),
     };
     Some(Found {
         uncertain: value.is_none(),
-        ..Found::at(name.trim(), value.unwrap_or_default(), whole, written, line)
+        ..Found::in_line(name.trim(), value.unwrap_or_default(), whole, written, line)
     })
 }
 
-/// `None` where a command or an operator has a part in it.
+fn without_comment(value: &str) -> &str {
+    let comment = [" #", "\t#"].into_iter().filter_map(|start| value.find(start)).min();
+    value[..comment.unwrap_or(value.len())].trim_end()
+}
+
+/// Rewrites each variable as `$(NAME)`. `None` if the value has a command or an operator such as `:-`.
 fn with_references(mut rest: &str) -> Option<String> {
-    let is_name = super::shell::is_name;
     let mut value = String::new();
     while let Some((before, after)) = rest.split_once('$') {
         let (name, after) = match after.strip_prefix('{') {
@@ -41,5 +49,5 @@ fn with_references(mut rest: &str) -> Option<String> {
         value += &format!("{before}$({name})");
         rest = after;
     }
-    (!rest.contains('`')).then(|| value + rest)
+    if rest.contains('`') { None } else { Some(value + rest) }
 }

@@ -1,6 +1,12 @@
-//! systemd's `EnvironmentFile=`: quotes and backslashes, but no `export`, `$` or trailing comments.
+//! Parses a unit's `EnvironmentFile=`, as systemd does: quotes and backslashes, but no `export`, `$` or trailing
+//! comments.
+//!
+//! ```text
+//! # /etc/default/kubelet
+//! HTTPS_PROXY='http://proxy.example:3128'
+//! ```
 
-use super::{BOM, BOM_REASON, Cursor, Found};
+use super::{BOM, Cursor, Found, bom_reason, is_blank};
 
 pub fn parse(text: &str) -> Vec<Found> {
     let mut cursor = Cursor::new(text);
@@ -10,32 +16,25 @@ pub fn parse(text: &str) -> Vec<Found> {
         match cursor.peek() {
             None => return found,
             Some('#' | ';') => _ = cursor.take_while(|c| !is_line_end(c)),
-            Some(_) => {
-                let key = cursor.take_while(|c| c != '=' && !is_line_end(c)).trim_end();
-                if cursor.eat('=') {
-                    cursor.take_while(is_blank);
-                    let (name, dropped) = match key.trim_start_matches(BOM).strip_prefix("export ") {
-                        Some(name) => {
-                            (name.trim(), Some("systemd does not understand `export` in an environment file"))
-                        }
-                        None => (key.trim_start_matches(BOM), key.starts_with(BOM).then_some(BOM_REASON)),
-                    };
-                    let (line, column) = (cursor.line, cursor.column);
-                    let value = value(&mut cursor);
-                    let last_line = if cursor.column == 1 { cursor.line - 1 } else { cursor.line };
-                    found.push(Found {
-                        name: name.to_owned(),
-                        value,
-                        line,
-                        column,
-                        more_lines: last_line.saturating_sub(line),
-                        dropped,
-                        ..Found::default()
-                    });
-                }
-            }
+            Some(_) => found.extend(assignment(&mut cursor)),
         }
     }
+}
+
+/// `None` for a line without `=`.
+fn assignment(cursor: &mut Cursor) -> Option<Found> {
+    let key = cursor.take_while(|c| c != '=' && !is_line_end(c)).trim_end();
+    if !cursor.eat('=') {
+        return None;
+    }
+    cursor.take_while(is_blank);
+    let (name, dropped) = match key.trim_start_matches(BOM).strip_prefix("export ") {
+        Some(name) => (name.trim(), Some("systemd does not understand `export` in an environment file")),
+        None => (key.trim_start_matches(BOM), bom_reason(key)),
+    };
+    let start = cursor.position();
+    let value = value(cursor);
+    Some(Found { more_lines: cursor.lines_read_after(start.line), dropped, ..Found::new(name, value, start) })
 }
 
 pub(super) fn value(cursor: &mut Cursor) -> String {
@@ -72,8 +71,4 @@ pub(super) fn value(cursor: &mut Cursor) -> String {
 
 fn is_line_end(c: char) -> bool {
     c == '\n' || c == '\r'
-}
-
-fn is_blank(c: char) -> bool {
-    c == ' ' || c == '\t'
 }

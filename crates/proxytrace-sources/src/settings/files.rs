@@ -1,13 +1,13 @@
-//! How the readers see a node's files.
+//! How the parsers see a node's files.
 
 use proxytrace_core::event::{Assignment, Problem, UnixMillis};
 
-/// More would make a trace's line long, and tell nobody more.
+/// More problems than this would make a trace's line long, and add no information.
 const MAX_PROBLEMS: usize = 128;
 
 #[derive(Default)]
 pub struct File {
-    /// As it is shown to the user.
+    /// The path as it is shown to the user.
     pub path: String,
     pub text: String,
     pub modified: UnixMillis,
@@ -40,7 +40,7 @@ pub trait Files {
         false
     }
 
-    /// Is told each value that has a login, before that is masked. Only `fix` and `probe` listen.
+    /// Is called with each value that has a login, before the login is masked. Only `fix` and `probe` use it.
     fn notice_login(&self, _line: &Assignment, _value: &str) {}
 }
 
@@ -67,7 +67,7 @@ impl Listing {
     }
 }
 
-/// Adds a problem once. The last one that there is room for stands for all that follow.
+/// Adds a problem unless the list has it. A full list ends in one problem that says that there are more.
 pub fn report(problems: &mut Vec<Problem>, problem: Problem) {
     if problems.len() > MAX_PROBLEMS || problems.contains(&problem) {
         return;
@@ -79,7 +79,7 @@ pub fn report(problems: &mut Vec<Problem>, problem: Problem) {
     problems.push(problem);
 }
 
-/// The first `limit` of the items that `path` has. If there are more, that is a problem. `what` is their plural.
+/// The first `limit` of the items that `path` has. More items are a problem, whose text calls them `what`.
 pub fn at_most<T>(
     items: impl IntoIterator<Item = T>,
     limit: usize,

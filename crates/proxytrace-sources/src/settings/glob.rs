@@ -1,7 +1,7 @@
 //! The files that a pattern names.
 
 use ::glob::{MatchOptions, Pattern};
-use proxytrace_core::event::Problem;
+use proxytrace_core::{event::Problem, text::shorten};
 
 use super::files::{Files, at_most, report};
 
@@ -10,14 +10,11 @@ const MAX_MATCHES: usize = 2048;
 const MAX_WILDCARDS: usize = 4;
 const LONGEST_PATTERN: usize = 4096;
 
-/// The paths in sorted order. One without a wildcard stands for itself, whether or not it exists.
+/// The matching paths, sorted. A pattern without a wildcard stands for itself, whether or not it exists.
 pub fn matching(files: &dyn Files, pattern: &str, problems: &mut Vec<Problem>) -> Vec<String> {
     let wildcards = |part: &str| part.matches(['*', '?', '[']).count();
     if pattern.len() > LONGEST_PATTERN || pattern.split('/').any(|part| wildcards(part) > MAX_WILDCARDS) {
-        report(
-            problems,
-            Problem::new(proxytrace_core::text::shorten(pattern, 200), "this pattern is too intricate to follow"),
-        );
+        report(problems, Problem::new(shorten(pattern, 200), "this pattern is too intricate to follow"));
         return Vec::new();
     }
     let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
@@ -27,7 +24,9 @@ pub fn matching(files: &dyn Files, pattern: &str, problems: &mut Vec<Problem>) -
             Ok(wanted) if wildcards(part) > 0 => wanted,
             // As in a shell, what is no valid pattern is a name.
             _ => {
-                paths.iter_mut().for_each(|path| *path += &format!("/{part}"));
+                for path in &mut paths {
+                    *path += &format!("/{part}");
+                }
                 continue;
             }
         };

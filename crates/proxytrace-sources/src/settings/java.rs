@@ -1,4 +1,9 @@
-//! Java's `-D` options. Only those that choose a proxy are kept.
+//! Parses the `-D` options in a command line or in a variable, as the `java` launcher does. Only the options that
+//! choose a proxy are kept.
+//!
+//! ```text
+//! JAVA_TOOL_OPTIONS="-Dhttps.proxyHost=proxy.example -Dhttps.proxyPort=3128"
+//! ```
 
 use std::collections::HashMap;
 
@@ -65,20 +70,28 @@ fn words(value: &str) -> Vec<String> {
     shlex::split(&value.replace('\\', "\\\\")).unwrap_or_default()
 }
 
+/// A property that names a proxy's host.
+struct HostProperty {
+    name: &'static str,
+    /// What stands before the host in the proxy's URL.
+    scheme: &'static str,
+    default_port: u16,
+}
+
 /// Each host is joined with its port. A later option replaces an earlier one.
 pub fn keys(options: &[String]) -> Variables {
     let properties: HashMap<&str, &str> =
         options.iter().filter_map(|option| option.strip_prefix("-D")?.split_once('=')).collect();
     let [legacy, socks] = JAVA_FALLBACKS;
     let hosts = [
-        (Tool::Java.proxy_key(Scheme::Http), "", 80),
-        (Tool::Java.proxy_key(Scheme::Https), "", 443),
-        (legacy, "", 80),
-        (socks, "socks5://", 1080),
+        HostProperty { name: Tool::Java.proxy_key(Scheme::Http), scheme: "", default_port: 80 },
+        HostProperty { name: Tool::Java.proxy_key(Scheme::Https), scheme: "", default_port: 443 },
+        HostProperty { name: legacy, scheme: "", default_port: 80 },
+        HostProperty { name: socks, scheme: "socks5://", default_port: 1080 },
     ];
     let port_of = |name: &str| properties.get(name)?.parse::<u16>().ok().filter(|port| *port > 0);
     let mut keys = Vec::new();
-    for (name, scheme, default) in hosts {
+    for HostProperty { name, scheme, default_port } in hosts {
         let Some(host) = properties.get(name).filter(|host| !host.is_empty()) else { continue };
         let host = match host.parse() {
             Ok(address) => Host::Address(address).bracketed(),
@@ -92,7 +105,7 @@ pub fn keys(options: &[String]) -> Variables {
         if name != socks {
             port = port.or(port_of("proxyPort"));
         }
-        keys.extend(Variable::key(Tool::Java, name, &format!("{scheme}{host}:{}", port.unwrap_or(default))));
+        keys.extend(Variable::key(Tool::Java, name, &format!("{scheme}{host}:{}", port.unwrap_or(default_port))));
     }
     for name in Tool::Java.list_key().into_iter().chain([JAVA_UNREAD_LIST]) {
         keys.extend(properties.get(name).and_then(|list| Variable::key(Tool::Java, name, list)));

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::value::RawValue;
 
-use super::{BOM, File, Found, Reader};
+use super::{BOM, File, Found, Position, Reader, offset_in};
 
 /// An object somewhere in a file.
 pub(super) struct Object<'a> {
@@ -23,7 +23,7 @@ impl<'a> Object<'a> {
         match Self::parse(&file.text) {
             Ok(object) => Some(object),
             Err(error) => {
-                reader.complain(&file.path, &format!("line {} is not valid JSON, so {effect}", error.line()));
+                reader.reject_file(&file.path, &format!("line {} is not valid JSON, so {effect}", error.line()));
                 None
             }
         }
@@ -38,23 +38,22 @@ impl<'a> Object<'a> {
     pub fn at(self, path: &[&str]) -> Option<Self> {
         path.iter().try_fold(self, |object, key| {
             let raw = object.fields.get(*key)?.get();
-            Some(Self { text: object.text, start: object.start_of(raw), fields: serde_json::from_str(raw).ok()? })
+            Some(Self {
+                text: object.text,
+                start: offset_in(object.text, raw),
+                fields: serde_json::from_str(raw).ok()?,
+            })
         })
-    }
-
-    /// A raw value is a slice of the text.
-    fn start_of(&self, raw: &str) -> usize {
-        raw.as_ptr().addr() - self.text.as_ptr().addr()
     }
 
     /// The string under `key`, unless it is empty, as an assignment to `name`.
     pub fn found(&self, key: &str, name: &str) -> Option<Found> {
         let raw = self.fields.get(key)?.get();
         let value = serde_json::from_str::<String>(raw).ok().filter(|value| !value.is_empty())?;
-        let before = &self.text[..self.start_of(raw)];
+        let before = &self.text[..offset_in(self.text, raw)];
         let line = before.matches('\n').count() as u32 + 1;
         let column = before.chars().rev().take_while(|c| *c != '\n').count() as u32 + 1;
-        Some(Found { name: name.to_owned(), value, line, column, ..Found::default() })
+        Some(Found::new(name, value, Position { line, column }))
     }
 }
 
@@ -72,15 +71,15 @@ pub(super) fn leaves(text: &str) -> Vec<Leaf> {
     const MAX_DEPTH: usize = 8;
     let line_ends: Vec<usize> = text.match_indices('\n').map(|(index, _)| index).collect();
     let mut leaves = Vec::new();
-    let mut ahead = vec![(Vec::new(), text.trim_start_matches(BOM))];
-    while let Some((keys, raw)) = ahead.pop() {
+    let mut pending = vec![(Vec::new(), text.trim_start_matches(BOM))];
+    while let Some((keys, raw)) = pending.pop() {
         if keys.len() < MAX_DEPTH
             && let Ok(fields) = serde_json::from_str::<BTreeMap<String, &RawValue>>(raw)
         {
-            ahead.extend(fields.into_iter().rev().map(|(key, field)| ([&keys[..], &[key]].concat(), field.get())));
+            pending.extend(fields.into_iter().rev().map(|(key, field)| ([&keys[..], &[key]].concat(), field.get())));
             continue;
         }
-        let start = raw.as_ptr().addr() - text.as_ptr().addr();
+        let start = offset_in(text, raw);
         let line = line_ends.partition_point(|end| *end < start) as u32 + 1;
         leaves.push(match serde_json::from_str(raw) {
             Ok(value) => Leaf { keys, value, is_string: true, line },

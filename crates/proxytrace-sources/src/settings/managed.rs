@@ -2,6 +2,8 @@
 
 use proxytrace_core::catalog::managers;
 
+use super::BOM;
+
 /// The owner of a file whose notice names no tool that is known here.
 const SOME_TOOL: &str = "a configuration tool";
 
@@ -62,8 +64,8 @@ pub fn manager_of(path: &str, text: &str) -> Option<&'static str> {
         return Some(tool);
     }
     let mut is_header = true;
-    let mut unnamed = None;
-    for line in text.trim_start_matches('\u{feff}').lines().map(str::trim) {
+    let mut unnamed_tool = None;
+    for line in text.trim_start_matches(BOM).lines().map(str::trim) {
         if !is_comment(line) && !line.is_empty() && !line.starts_with(['[', '-']) {
             is_header = false;
         }
@@ -81,10 +83,10 @@ pub fn manager_of(path: &str, text: &str) -> Option<&'static str> {
             return Some(tool);
         }
         if is_header && has_any(&WARNINGS) {
-            unnamed = Some(SOME_TOOL);
+            unnamed_tool = Some(SOME_TOOL);
         }
     }
-    unnamed
+    unnamed_tool
 }
 
 fn is_comment(line: &str) -> bool {

@@ -1,7 +1,7 @@
-//! Reads the files that set proxy variables, each as its real consumer does. None is ever run.
+//! Parses the files that set a proxy, each as its real reader does. No file is ever run.
 //!
-//! Nothing is skipped in silence. A folder's names come only with its problems, a cap is [`at_most`], and each line that
-//! [`mention`] finds in a file is a problem until a parser has understood it.
+//! Nothing is skipped in silence. A folder's names come only with its problems, a cap is [`at_most`], and each line
+//! that [`mention`] finds in a file is a problem until a parser has understood it.
 #![deny(clippy::disallowed_methods)]
 
 pub mod cron;
@@ -28,14 +28,16 @@ mod sysconfig;
 pub mod systemd;
 #[cfg(test)]
 pub mod testing;
+mod text;
 pub mod tools;
 pub mod unit_file;
 mod unjudged;
 pub mod yaml;
 
-use cursor::Cursor;
+use cursor::{Cursor, Position, is_blank};
 use files::is_set_aside;
 pub use files::{File, Files, Listing, at_most, report};
 pub use found::Found;
-use found::{BOM, BOM_REASON};
+use found::{BOM, BOM_REASON, bom_reason};
 use reader::{Reader, is_of_interest};
+use text::{indent, offset_in, unquoted};

@@ -1,19 +1,30 @@
-//! `/etc/environment` as pam_env reads it: no expansion, and `#` ends a line even inside quotes.
+//! Parses `/etc/environment`, as pam_env does: no expansion, and `#` ends a line even inside quotes.
+//!
+//! ```text
+//! https_proxy="http://proxy.example:3128"
+//! ```
 
 use std::collections::HashMap;
 
-use proxytrace_core::{event::PAM_HAS_STOPPED, proxy::Purpose};
+use proxytrace_core::{
+    event::PAM_HAS_STOPPED,
+    proxy::{Purpose, login},
+};
 
 use super::{BOM, BOM_REASON, Found};
 
 pub(super) const PATH: &str = "/etc/environment";
-/// Its buffer has 8,192 bytes, with the line's end and a NUL.
+/// pam_env's buffer has 8,192 bytes, with the line's end and a NUL.
 const LONGEST_LINE: usize = 8190;
 const BLANKS: [char; 2] = [' ', '\t'];
 
 pub fn parse(text: &str) -> Vec<Found> {
     let mut all: Vec<Found> = Vec::new();
-    let (mut joined, mut first_line, mut has_stopped) = (String::new(), 0, false);
+    // The lines so far that end in a backslash, and the number of the first.
+    let mut joined = String::new();
+    let mut first_line = 0;
+    let mut has_stopped = false;
+    // For each variable, the last line that has only its name.
     let mut removals = HashMap::new();
     for (physical, line) in text.split('\n').zip(1..) {
         has_stopped |= joined.len() + physical.len() > LONGEST_LINE;
@@ -24,7 +35,9 @@ pub fn parse(text: &str) -> Vec<Found> {
         if joined.is_empty() {
             first_line = line;
         }
-        if let Some(start) = physical.trim_end_matches(BLANKS).strip_suffix('\\').filter(|_| !content.contains('#')) {
+        if let Some(start) = physical.trim_end_matches(BLANKS).strip_suffix('\\')
+            && !content.contains('#')
+        {
             joined += start;
             continue;
         }
@@ -39,8 +52,10 @@ pub fn parse(text: &str) -> Vec<Found> {
         let found = Found { more_lines: line - first_line, ..found };
         all.push(if has_stopped { Found { dropped: Some(PAM_HAS_STOPPED), ..found } } else { found });
     }
-    for found in all.iter_mut().filter(|found| removals.get(&found.name).is_some_and(|line| *line > found.line)) {
-        found.dropped = Some("a later line with only its name removes it");
+    for found in &mut all {
+        if removals.get(&found.name).is_some_and(|line| *line > found.line) {
+            found.dropped = Some("a later line with only its name removes it");
+        }
     }
     all
 }
@@ -51,15 +66,17 @@ fn assignment(whole: &str, line: u32) -> Option<Found> {
     let (name, after) = content.split_once('=').filter(|(name, _)| !name.contains('#'))?;
     let (value, cut) = after.split_once('#').unwrap_or((after, ""));
     let value = match value.strip_prefix(['"', '\'']) {
-        // The `#` was in a password, and the rest of that is what the reader keeps.
-        _ if cut.contains('@') && !value.ends_with(char::is_whitespace) => "***",
+        // The `#` was in a password, so the value that pam_env keeps ends in a piece of the password.
+        _ if cut.contains('@') && !value.ends_with(char::is_whitespace) => login::MASK,
         Some(inner) => inner.strip_suffix(['"', '\'']).unwrap_or(inner),
         None => value,
     };
     let dropped = if whole.starts_with(BOM) {
         Some(BOM_REASON)
+    } else if name != name.trim() {
+        Some("there is a space next to the name")
     } else {
-        (name != name.trim()).then_some("there is a space next to the name")
+        None
     };
-    Some(Found { dropped, ..Found::at(name.trim(), value.to_owned(), whole, after, line) })
+    Some(Found { dropped, ..Found::in_line(name.trim(), value.to_owned(), whole, after, line) })
 }

@@ -1,4 +1,10 @@
-//! The files that give a login shell its variables.
+//! Reads the files that give a login shell its variables, in the order of pam_env and bash: `/etc/environment`,
+//! `/etc/profile`, `/etc/profile.d` and the user's own files.
+//!
+//! ```text
+//! # /etc/profile.d/proxy.sh
+//! export https_proxy=http://proxy.example:3128
+//! ```
 
 use proxytrace_core::event::{Consumer, ConsumerKind, Settings, Syntax};
 
@@ -10,7 +16,9 @@ pub fn read(files: &dyn Files, home: &str) -> Settings {
     shell.inherit("HOME", home);
     if let Some(file) = reader.read(pam::PATH) {
         let found = pam::parse(&file.text);
-        found.iter().filter(|found| found.dropped.is_none()).for_each(|found| shell.inherit(&found.name, &found.value));
+        for found in found.iter().filter(|found| found.dropped.is_none()) {
+            shell.inherit(&found.name, &found.value);
+        }
         reader.add(&file, Syntax::Pam, found);
     }
     read_sysconfig(&mut reader, &mut shell);
@@ -18,13 +26,12 @@ pub fn read(files: &dyn Files, home: &str) -> Settings {
     shell.source_profile_directory(&mut reader);
     let personal = [".bash_profile", ".bash_login", ".profile"].map(|name| format!("{home}/{name}"));
     let personal = personal.into_iter().find(|path| !matches!(files.read(path), Ok(None)));
-    for path in ["/etc/bash.bashrc".to_owned(), "/etc/bashrc".to_owned()]
-        .into_iter()
-        .chain(personal)
-        .chain([format!("{home}/.bashrc")])
-    {
+    shell.source(&mut reader, "/etc/bash.bashrc");
+    shell.source(&mut reader, "/etc/bashrc");
+    if let Some(path) = personal {
         shell.source(&mut reader, &path);
     }
+    shell.source(&mut reader, &format!("{home}/.bashrc"));
     shell.report_unread_profiles(&mut reader);
     shell.finish(&mut reader);
     // A login gets variables from these too. Nothing parses them, so a proxy in one is not understood.
@@ -48,7 +55,7 @@ fn search_zsh_files(reader: &mut Reader, home: &str) {
     }
 }
 
-/// A login gets the lower-case spellings, and both of the list.
+/// A login gets the lower-case spellings, and both spellings of the list.
 fn read_sysconfig(reader: &mut Reader, shell: &mut Shell) {
     let Some(sysconfig) = sysconfig::read(reader) else { return };
     let before = reader.assignments.len();
@@ -56,7 +63,10 @@ fn read_sysconfig(reader: &mut Reader, shell: &mut Shell) {
         let is_list = upper.name == "NO_PROXY";
         let lower =
             Found { name: upper.name.to_ascii_lowercase(), value: upper.value.clone(), derived: is_list, ..upper };
-        reader.add(&sysconfig.file, Syntax::Sysconfig, is_list.then_some(upper).into_iter().chain([lower]));
+        if is_list {
+            reader.add(&sysconfig.file, Syntax::Sysconfig, [upper]);
+        }
+        reader.add(&sysconfig.file, Syntax::Sysconfig, [lower]);
     }
     for line in &mut reader.assignments[before..] {
         if sysconfig.is_enabled {

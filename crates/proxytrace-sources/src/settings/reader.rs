@@ -21,6 +21,7 @@ const MAX_VALUE_BYTES: usize = 1 << 20;
 /// The one limit on how much is read for a consumer.
 const MAX_FILES: usize = 2048;
 const MAX_BYTES: usize = 16 << 20;
+const ALL_LINES: RangeInclusive<u32> = 0..=u32::MAX;
 
 pub struct Reader<'a> {
     pub files: &'a dyn Files,
@@ -28,6 +29,8 @@ pub struct Reader<'a> {
     pub assignments: Vec<Assignment>,
     pub problems: Vec<Problem>,
     managed_by: Option<&'static str>,
+    /// The path of the file that was last searched for the notice of a managing tool.
+    last_searched_path: Option<String>,
     unjudged: Unjudged,
     files_read: usize,
     bytes_read: usize,
@@ -42,6 +45,7 @@ impl<'a> Reader<'a> {
             assignments: Vec::new(),
             problems: Vec::new(),
             managed_by: None,
+            last_searched_path: None,
             unjudged: Unjudged::default(),
             files_read: 0,
             bytes_read: 0,
@@ -50,7 +54,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// The only way to the settings, so that what was not understood comes with them.
+    /// This is the only way to get the settings, so they always come with what was not understood.
     pub fn finish(mut self, consumer: Consumer) -> Settings {
         for problem in self.unjudged.into_problems() {
             report(&mut self.problems, problem);
@@ -70,12 +74,12 @@ impl<'a> Reader<'a> {
         Some(file)
     }
 
-    /// Takes each line of the file that sets a proxy for a problem, until it is understood.
+    /// Counts each line of the file that sets a proxy as a problem, until a parser has understood the line.
     pub fn open(&mut self, file: &File) {
         self.unjudged.open(file);
     }
 
-    /// For a parser that tells by itself what it does not understand, because it does not go by lines.
+    /// Like [`Self::read`], for a parser that does not go by lines, and itself reports what it does not understand.
     pub fn read_structured(&mut self, path: &str) -> Option<File> {
         if self.is_exhausted {
             return None;
@@ -98,7 +102,7 @@ impl<'a> Reader<'a> {
         Some(file)
     }
 
-    /// Says so if another file names this one, which by its name holds a proxy, and a bundle lacks it.
+    /// For a path that another file names. Reports a problem if its name suggests a proxy, and a bundle lacks it.
     pub fn expect_in_bundle(&mut self, path: &str) {
         let may_hold_proxy = file_name(path).to_ascii_lowercase().contains("prox");
         if self.files.is_bundle() && may_hold_proxy && matches!(self.files.read(path), Ok(None)) {
@@ -115,10 +119,10 @@ impl<'a> Reader<'a> {
         report(&mut self.problems, problem);
     }
 
-    /// Gives up on a whole file.
-    pub fn complain(&mut self, path: &str, reason: &str) {
+    /// Gives up on a whole file. The one problem stands for every line of it.
+    pub fn reject_file(&mut self, path: &str, reason: &str) {
         self.report(Problem::new(path, reason));
-        self.unjudged.understood(path, 0..=u32::MAX);
+        self.unjudged.understood(path, ALL_LINES);
     }
 
     /// Says that the parser knows what these lines do.
@@ -126,10 +130,15 @@ impl<'a> Reader<'a> {
         self.unjudged.understood(&file.path, lines);
     }
 
+    /// Says that the parser knows what every line of the file does.
+    pub fn understood_whole(&mut self, file: &File) {
+        self.understood(file, ALL_LINES);
+    }
+
     /// Keeps the proxy variables among these, and the proxy's part of any options for Java.
     pub fn add(&mut self, file: &File, syntax: Syntax, found: impl IntoIterator<Item = Found>) {
         for found in found {
-            self.understood(file, found.line..=found.line + found.more_lines);
+            self.understood(file, found.lines());
             match Purpose::of(&found.name) {
                 Some(Purpose::ApiServer) => {}
                 Some(purpose) => self.add_variable(file, syntax, purpose, found),
@@ -139,17 +148,17 @@ impl<'a> Reader<'a> {
     }
 
     fn add_variable(&mut self, file: &File, syntax: Syntax, purpose: Purpose, found: Found) {
-        if self.is_full(file) {
+        if self.reject_if_full(file) {
             return;
         }
         let found = self.without_redactions(found, purpose);
-        let value = file.without_cut_login(purpose == Purpose::Exemptions, &found.value, (found.line, found.column));
+        let value = found.without_cut_login(file, Some(purpose));
         if let Some(variable) = Variable::new(&found.name, &value) {
             self.push(file, syntax, variable, &found);
         }
     }
 
-    /// On a live node, a file's reader takes even such a value as it stands.
+    /// Only a bundle has redactions. On a live node, a file's reader takes a value that looks blanked out as it stands.
     fn without_redactions(&self, found: Found, purpose: Purpose) -> Found {
         if self.files.is_bundle() { redaction::mark(found, purpose) } else { found }
     }
@@ -158,7 +167,7 @@ impl<'a> Reader<'a> {
         if java::holds_options(&found.name) && found.dropped.is_none() {
             let keys = java::keys_in(&found.value);
             if keys.iter().next().is_some() {
-                self.unjudged.judged(&found.value);
+                self.unjudged.add_judged_value(&found.value);
                 return self.add_options(file, &keys, found);
             }
         }
@@ -168,7 +177,7 @@ impl<'a> Reader<'a> {
     /// Takes note of a variable that no rule will judge.
     pub fn add_unjudged_variable(&mut self, file: &File, found: &Found) {
         if variable_sets_proxy(&found.name, &found.value) {
-            self.unjudged.unknown_name(file, found.line, &found.name, &found.value);
+            self.unjudged.add_unknown_name(file, found.line, &found.name, &found.value);
         }
     }
 
@@ -180,16 +189,15 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// Keeps it if it is one of this tool's keys. `scope` is the host or URL that it is for.
+    /// Keeps the assignment if it sets one of this tool's keys. `scope` is the host or URL that the key is for.
     pub fn add_key(&mut self, file: &File, syntax: Syntax, tool: Tool, scope: Option<&str>, found: Found) {
         let Some(blank) = Variable::key(tool, &found.name, "") else { return self.add_other_key(file, &found) };
-        self.understood(file, found.line..=found.line + found.more_lines);
-        if self.is_full(file) {
+        self.understood(file, found.lines());
+        if self.reject_if_full(file) {
             return;
         }
         let found = self.without_redactions(found, blank.purpose());
-        let is_list = blank.purpose() == Purpose::Exemptions;
-        let key = blank.rewritten(&file.without_cut_login(is_list, &found.value, (found.line, found.column)));
+        let key = blank.rewritten(&found.without_cut_login(file, Some(blank.purpose())));
         let key = match scope {
             Some(scope) => key.scoped(scope),
             None => Some(key),
@@ -202,30 +210,42 @@ impl<'a> Reader<'a> {
 
     /// Takes note of a key that chooses no proxy for the file's reader.
     pub fn add_other_key(&mut self, file: &File, found: &Found) {
-        self.understood(file, found.line..=found.line + found.more_lines);
+        self.understood(file, found.lines());
         // A bare URL under such a key is a server's, even if that is called proxy.
         let holds_setting = found.value.contains(['=', ' ', '\n']) && mention::is_in(&found.value);
         if holds_setting || mention::is_setting(&found.name, &found.value) {
-            self.unjudged.unknown_name(file, found.line, &found.name, &found.value);
+            self.unjudged.add_unknown_name(file, found.line, &found.name, &found.value);
         }
     }
 
-    fn is_full(&mut self, file: &File) -> bool {
+    /// Returns whether there is no room for another assignment.
+    fn reject_if_full(&mut self, file: &File) -> bool {
         let is_full = self.assignments.len() >= MAX_ASSIGNMENTS || self.value_bytes > MAX_VALUE_BYTES;
         if is_full {
-            self.complain(&file.path, "it sets more proxy variables than proxytrace keeps");
+            self.reject_file(&file.path, "it sets more proxy variables than proxytrace keeps");
         }
         is_full
     }
 
-    fn push(&mut self, file: &File, syntax: Syntax, variable: Variable, found: &Found) {
-        self.value_bytes += variable.value().len();
-        if self.is_full(file) {
+    /// Searches a file once for all the assignments in a row that it has.
+    fn note_manager(&mut self, file: &File) {
+        if self.last_searched_path.as_ref() == Some(&file.path) {
             return;
         }
-        self.unjudged.judged(&found.value);
-        self.managed_by = managed::manager_of(&file.path, &file.text).or(self.managed_by);
-        let line = Assignment {
+        self.last_searched_path = Some(file.path.clone());
+        if let Some(manager) = managed::manager_of(&file.path, &file.text) {
+            self.managed_by = Some(manager);
+        }
+    }
+
+    fn push(&mut self, file: &File, syntax: Syntax, variable: Variable, found: &Found) {
+        self.value_bytes += variable.value().len();
+        if self.reject_if_full(file) {
+            return;
+        }
+        self.unjudged.add_judged_value(&found.value);
+        self.note_manager(file);
+        let assignment = Assignment {
             variable,
             path: file.path.clone(),
             line: found.line,
@@ -238,9 +258,9 @@ impl<'a> Reader<'a> {
             derived: found.derived,
         };
         if found.value.contains('@') {
-            self.files.notice_login(&line, &found.value);
+            self.files.notice_login(&assignment, &found.value);
         }
-        self.assignments.push(line);
+        self.assignments.push(assignment);
     }
 }
 

@@ -17,7 +17,7 @@ pub fn report_proxies(reader: &mut Reader, file: &File, reason: &str) {
     }
 }
 
-/// The same for a file that may not exist.
+/// Like [`report_proxies`], for a file that may not exist.
 pub fn search(reader: &mut Reader, path: &str, reason: &str) {
     if let Some(file) = reader.read_structured(path) {
         report_proxies(reader, &file, reason);

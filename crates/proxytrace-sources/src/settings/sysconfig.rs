@@ -1,4 +1,9 @@
-//! SUSE's `/etc/sysconfig/proxy`, which a login's scripts and zypper read.
+//! Parses SUSE's `/etc/sysconfig/proxy`, as a login's scripts and zypper do.
+//!
+//! ```text
+//! PROXY_ENABLED="yes"
+//! HTTPS_PROXY="http://proxy.example:3128"
+//! ```
 
 use proxytrace_core::proxy::tool::SYSCONFIG_SWITCH as SWITCH;
 

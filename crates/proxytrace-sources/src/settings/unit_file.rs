@@ -1,17 +1,22 @@
-//! The syntax of systemd's unit files and `system.conf`.
+//! Parses unit files, their drop-ins and `system.conf`, as systemd does.
+//!
+//! ```text
+//! [Service]
+//! Environment="HTTPS_PROXY=http://proxy.example:3128" \
+//!             NO_PROXY=localhost
+//! ```
 
 use std::ops::RangeInclusive;
 
-use proxytrace_core::proxy::value::HIDDEN_PIECE;
+use proxytrace_core::{proxy::value::HIDDEN_PIECE, text::shorten};
 
-use super::{BOM, File, Found};
+use super::{BOM, File, Found, Position};
 
 /// `Key=value`, with continuation lines joined.
 pub struct Directive {
     pub section: String,
     pub key: String,
-    /// Each character of the value with its line and column.
-    value: Vec<(char, u32, u32)>,
+    value: Vec<Character>,
     pub lines: RangeInclusive<u32>,
     /// Why systemd has stopped reading the file at this line or before it.
     pub unread: Option<&'static str>,
@@ -19,22 +24,36 @@ pub struct Directive {
 
 const INVALID_BYTE: &str = "systemd stops reading the file at a line that is not valid UTF-8: save it as UTF-8";
 const BROKEN_SECTION: &str = "systemd stops reading the file at a [section] line that does not end with ]";
-/// How many words after a value may be pieces of it.
-const MAX_PIECES: usize = 512;
 
+/// A character, and where it stands in the file.
+#[derive(Clone, Copy)]
+struct Character {
+    value: char,
+    position: Position,
+}
+
+#[derive(Default)]
 struct Word {
     text: String,
     /// Where the part after the first `=` begins.
-    value_at: (u32, u32),
+    value_start: Option<Position>,
+    /// This word, or an earlier one of the line, has an unclosed quote or an invalid escape.
     is_broken: bool,
+    /// An escape in the word stands for one byte of a longer character.
     is_unknown: bool,
+}
+
+impl AsRef<str> for Word {
+    fn as_ref(&self) -> &str {
+        &self.text
+    }
 }
 
 /// What systemd takes for a space. A web page's other spaces look the same.
 const SPACES: [char; 4] = [' ', '\t', '\n', '\r'];
 
-/// Why systemd drops an assignment whose key or name starts with this character, which is pasted from a document.
-pub(super) fn pasted_character(text: &str) -> Option<&'static str> {
+/// Why systemd drops an assignment with this key or name, if that has a character that was pasted from a document.
+pub(super) fn pasted_character_reason(text: &str) -> Option<&'static str> {
     Some(match text.chars().find(|c| !c.is_ascii())? {
         '\u{a0}' => "it has a non-breaking space (U+00A0), which systemd does not take for a space",
         '\u{200b}' | '\u{feff}' => "it has a space of no width (U+200B or U+FEFF), which systemd does not skip",
@@ -46,7 +65,7 @@ pub(super) fn pasted_character(text: &str) -> Option<&'static str> {
     })
 }
 
-/// The text without what [`pasted_character`] finds.
+/// The text without what [`pasted_character_reason`] finds.
 pub(super) fn without_pasted(text: &str) -> &str {
     text.trim_matches(|c: char| !c.is_ascii() || c == ' ')
 }
@@ -66,23 +85,28 @@ pub fn parse(file: &File) -> Vec<Directive> {
         if file.is_invalid(content) {
             unread.get_or_insert(INVALID_BYTE);
         }
-        joined.extend(content.chars().zip(1..).map(|(c, column)| (c, line, column)));
+        joined.extend(
+            content.chars().zip(1..).map(|(c, column)| Character { value: c, position: Position { line, column } }),
+        );
         if content.chars().rev().take_while(|c| *c == '\\').count() % 2 == 1 {
-            joined.last_mut().into_iter().for_each(|last| last.0 = ' ');
+            // The line goes on, and a space takes the place of the backslash.
+            if let Some(backslash) = joined.last_mut() {
+                backslash.value = ' ';
+            }
             continue;
         }
         let mut key = std::mem::take(&mut joined);
-        let first_line = key.first().map_or(line, |(_, first, _)| *first);
+        let first_line = key.first().map_or(line, |first| first.position.line);
         if let Some(header) = trimmed(&key).strip_prefix('[') {
             if !header.ends_with(']') {
                 unread.get_or_insert(BROKEN_SECTION);
             }
             let name = header.strip_suffix(']').or(header.split(']').next()).unwrap_or(header);
-            section = proxytrace_core::text::shorten(name, 64);
+            section = shorten(name, 64);
             continue;
         }
         // systemd ignores a line without `=`. If it sets a proxy, it stays among those that were not understood.
-        let Some(equals) = key.iter().position(|(c, ..)| *c == '=') else { continue };
+        let Some(equals) = key.iter().position(|c| c.value == '=') else { continue };
         let value = key.split_off(equals).split_off(1);
         directives.push(Directive {
             section: section.clone(),
@@ -95,8 +119,8 @@ pub fn parse(file: &File) -> Vec<Directive> {
     directives
 }
 
-fn trimmed(characters: &[(char, u32, u32)]) -> String {
-    characters.iter().map(|(c, ..)| c).collect::<String>().trim_matches(SPACES).to_owned()
+fn trimmed(characters: &[Character]) -> String {
+    characters.iter().map(|c| c.value).collect::<String>().trim_matches(SPACES).to_owned()
 }
 
 impl Directive {
@@ -111,13 +135,11 @@ impl Directive {
     /// The value as the list of assignments that `Environment=` takes.
     pub fn assignments(&self) -> Vec<Found> {
         let words = self.words();
-        let texts: Vec<&str> = words.iter().map(|word| word.text.as_str()).collect();
         let mut all = Vec::new();
         for (index, word) in words.iter().enumerate() {
             let Some((name, value)) = word.text.split_once('=') else { continue };
-            let (line, column) = word.value_at;
-            let mut found = Found { name: name.to_owned(), value: value.to_owned(), line, column, ..Found::default() };
-            if let Some(reason) = pasted_character(name) {
+            let mut found = Found::new(name, value.to_owned(), word.value_start.unwrap_or_default());
+            if let Some(reason) = pasted_character_reason(name) {
                 found.name = without_pasted(name).trim_start_matches(['"', '\'']).to_owned();
                 found.value = without_pasted(value).to_owned();
                 found.dropped = Some(reason);
@@ -132,10 +154,9 @@ impl Directive {
             } else {
                 found.dropped = Some("systemd takes % for a specifier: write it as %%");
             }
-            let following = &texts[index + 1..texts.len().min(index + MAX_PIECES)];
             let reason = "systemd ends the value at the space: quote the whole assignment";
-            all.extend(found.rejoin(following, |_| false, reason));
-            let swallowed = swallowed(&found);
+            all.extend(found.rejoin(&words[index + 1..], |_| false, reason));
+            let swallowed = swallowed_assignments(&found);
             all.push(found);
             all.extend(swallowed);
         }
@@ -143,49 +164,44 @@ impl Directive {
     }
 
     /// The line and column at which its value starts.
-    pub(super) fn position(&self) -> (u32, u32) {
-        self.value.first().map_or((0, 0), |(_, line, column)| (*line, *column))
+    pub(super) fn position(&self) -> Position {
+        self.value.first().map(|first| first.position).unwrap_or_default()
     }
 
     /// A line that is `NAME=value` itself, as a shell would have it.
     pub fn as_bare_assignment(&self, reason: &'static str) -> Option<Found> {
-        let (_, line, column) = *self.value.first()?;
-        let name = self.key.trim_start_matches("export ").to_owned();
-        Some(Found {
-            name,
-            value: self.arguments().into_iter().next()?,
-            line,
-            column,
-            dropped: Some(reason),
-            ..Found::default()
-        })
+        let name = self.key.trim_start_matches("export ");
+        let value = self.arguments().into_iter().next()?;
+        Some(Found { dropped: Some(reason), ..Found::new(name, value, self.position()) })
     }
 
     fn words(&self) -> Vec<Word> {
         let mut chars = self.value.iter().copied().peekable();
         let mut words: Vec<Word> = Vec::new();
         loop {
-            while chars.next_if(|(c, ..)| SPACES.contains(c)).is_some() {}
+            while chars.next_if(|c| SPACES.contains(&c.value)).is_some() {}
             if chars.peek().is_none() {
                 return words;
             }
             // systemd gives up on the rest of the line at the first error.
             let is_broken = words.last().is_some_and(|word| word.is_broken);
-            let (mut word, mut quote) =
-                (Word { text: String::new(), value_at: (0, 0), is_broken, is_unknown: false }, None);
-            while let Some((c, line, column)) = chars.next_if(|(c, ..)| quote.is_some() || !SPACES.contains(c)) {
+            let mut word = Word { is_broken, ..Word::default() };
+            let mut quote = None;
+            while let Some(Character { value: c, position }) =
+                chars.next_if(|c| quote.is_some() || !SPACES.contains(&c.value))
+            {
                 match c {
                     '"' | '\'' if quote.is_none() => quote = Some(c),
                     _ if quote == Some(c) => quote = None,
-                    '\\' => match unescape(&mut chars.by_ref().map(|(c, ..)| c)) {
+                    '\\' => match unescape(&mut chars.by_ref().map(|c| c.value)) {
                         Some(Escape::Character(c)) => word.text.push(c),
                         Some(Escape::PartOfCharacter) => word.is_unknown = true,
                         None => word.is_broken = true,
                     },
                     _ => word.text.push(c),
                 }
-                if c == '=' && word.value_at == (0, 0) {
-                    word.value_at = (line, column + 1);
+                if c == '=' && word.value_start.is_none() {
+                    word.value_start = Some(Position { column: position.column + 1, ..position });
                 }
             }
             word.is_broken |= quote.is_some();
@@ -195,23 +211,30 @@ impl Directive {
 }
 
 /// The assignments that only a non-breaking space parts from this one. systemd takes them into its value.
-fn swallowed(found: &Found) -> Vec<Found> {
-    let reason = pasted_character("\u{a0}");
+fn swallowed_assignments(found: &Found) -> Vec<Found> {
+    let reason = pasted_character_reason("\u{a0}");
     let mut all = Vec::new();
     for piece in found.value.split('\u{a0}').skip(1) {
         let Some((name, value)) = piece.trim_start().split_once('=') else { continue };
-        let (line, column) = (found.line, found.column);
-        all.push(Found {
-            name: name.to_owned(),
-            value: value.to_owned(),
-            line,
-            column,
-            dropped: reason,
-            ..Found::default()
-        });
+        all.push(Found { dropped: reason, ..Found::new(name, value.to_owned(), found.position()) });
     }
     all
 }
+
+/// Each character that may follow a backslash by itself, and what the two stand for.
+const LETTER_ESCAPES: [(char, char); 11] = [
+    ('a', '\x07'),
+    ('b', '\x08'),
+    ('f', '\x0c'),
+    ('n', '\n'),
+    ('r', '\r'),
+    ('t', '\t'),
+    ('v', '\x0b'),
+    ('s', ' '),
+    ('\\', '\\'),
+    ('"', '"'),
+    ('\'', '\''),
+];
 
 enum Escape {
     Character(char),
@@ -222,8 +245,8 @@ enum Escape {
 /// Reads what follows a backslash.
 fn unescape(rest: &mut impl Iterator<Item = char>) -> Option<Escape> {
     let first = rest.next()?;
-    if let Some(index) = "abfnrtvs\\\"'".find(first) {
-        return "\x07\x08\x0c\n\r\t\x0b \\\"'".chars().nth(index).map(Escape::Character);
+    if let Some((_, character)) = LETTER_ESCAPES.iter().find(|(letter, _)| *letter == first) {
+        return Some(Escape::Character(*character));
     }
     let (mut digits, count, radix) = match first {
         '0'..='3' => (first.to_string(), 2, 8),
@@ -243,16 +266,16 @@ fn unescape(rest: &mut impl Iterator<Item = char>) -> Option<Escape> {
 /// The letters that systemd replaces after a `%`, such as the host's name for `%H`.
 const SPECIFIERS: &str = "aAbBCdDEfgGhHiIjJlLmMnNopPqsStTuUvVwWyY";
 
-struct Expanded {
+struct ExpandedSpecifiers {
     /// With `%%` reduced, and specifiers left as they are.
     text: String,
     has_specifier: bool,
 }
 
 /// `None` where systemd refuses what follows a `%`, or would replace a piece of a password.
-fn expand_specifiers(value: &str) -> Option<Expanded> {
+fn expand_specifiers(value: &str) -> Option<ExpandedSpecifiers> {
     let credentials_end = value.rfind('@').unwrap_or(0);
-    let mut expanded = Expanded { text: String::new(), has_specifier: false };
+    let mut expanded = ExpandedSpecifiers { text: String::new(), has_specifier: false };
     let mut chars = value.char_indices().peekable();
     while let Some((index, c)) = chars.next() {
         expanded.text.push(c);

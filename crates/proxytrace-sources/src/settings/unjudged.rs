@@ -19,9 +19,15 @@ const OTHER_USES: [&str; 6] = ["ftp", "rsync", "gopher", "goproxy", "gonoproxy",
 pub struct Unjudged {
     /// For each file, the lines that set a proxy and that no parser has understood.
     lines: BTreeMap<String, BTreeSet<u32>>,
-    /// Assignments that were parsed, whose names are not known. The values are not masked, and never leave.
-    unknown_names: Vec<(Problem, String)>,
+    /// Assignments that were parsed, whose names are not known.
+    unknown_names: Vec<UnknownName>,
     judged_values: Vec<String>,
+}
+
+struct UnknownName {
+    problem: Problem,
+    /// The value is not masked, and must never leave this module.
+    value: String,
 }
 
 impl Unjudged {
@@ -39,15 +45,16 @@ impl Unjudged {
     }
 
     /// Notes a value that the rules will judge.
-    pub fn judged(&mut self, value: &str) {
+    pub fn add_judged_value(&mut self, value: &str) {
         self.judged_values.push(value.to_owned());
     }
 
     /// Notes a setting under a name that no rule knows.
-    pub fn unknown_name(&mut self, file: &File, line: u32, name: &str, value: &str) {
+    pub fn add_unknown_name(&mut self, file: &File, line: u32, name: &str, value: &str) {
         let name = name.to_ascii_lowercase();
         if !OTHER_USES.iter().any(|word| name.contains(word)) {
-            self.unknown_names.push((Problem::new(&file.path, UNKNOWN_NAME).at(line), value.to_owned()));
+            let problem = Problem::new(&file.path, UNKNOWN_NAME).at(line);
+            self.unknown_names.push(UnknownName { problem, value: value.to_owned() });
         }
     }
 
@@ -56,7 +63,7 @@ impl Unjudged {
         for (path, lines) in &self.lines {
             problems.extend(lines.iter().map(|line| Problem::new(path, UNKNOWN_LINE).at(*line)));
         }
-        for (problem, value) in self.unknown_names {
+        for UnknownName { problem, value } in self.unknown_names {
             // A helper variable, or a copy for another program, adds nothing to what is judged.
             if !self.judged_values.iter().any(|judged| judged.contains(value.trim_end_matches('/'))) {
                 problems.push(problem);

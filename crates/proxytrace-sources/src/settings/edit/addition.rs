@@ -5,7 +5,7 @@ use proxytrace_core::{
     event::Syntax,
 };
 
-use super::splice::{Splice, line_end, offset, offset_after_mark};
+use super::splice::{Splice, line_end, offset, offset_after_bom};
 use crate::settings::{File, cron, env_file, json::Object, manifest, shell, unit_file, yaml};
 
 /// Adds the variable or key. `None` where the file has no place for it.
@@ -40,6 +40,7 @@ fn at_end(text: &str, lines: &[String], end: &str) -> Splice {
 }
 
 fn in_section(text: &str, section: &str, mut lines: Vec<String>) -> Splice {
+    // A key after the last line shows which section is open there.
     let last = unit_file::parse(&File::new("", format!("{text}\nKey="), 0)).pop();
     if last.is_none_or(|directive| directive.section != section) {
         lines.insert(0, format!("[{section}]"));
@@ -87,7 +88,7 @@ fn in_object(text: &str, path: &[&str], member: &str) -> Option<Splice> {
 fn in_manifest(text: &str, new: &NewValue, lines: &[String]) -> Option<Splice> {
     let documents = yaml::parse(text).ok()?;
     let container = manifest::main_container(documents.first()?)?;
-    let start_of = |node: &yaml::Node| offset_after_mark(text, node.line, node.column);
+    let start_of = |node: &yaml::Node| offset_after_bom(text, node.line, node.column);
     let object = serde_json::json!({"name": new.name, "value": new.value});
     let Some(variables) = container.at(&["env"]) else {
         let start = start_of(container)?;
@@ -101,11 +102,14 @@ fn in_manifest(text: &str, new: &NewValue, lines: &[String]) -> Option<Splice> {
     let is_sibling = |item: &&std::rc::Rc<yaml::Node>| {
         item.text_at(&["name"]).is_some_and(|name| name.eq_ignore_ascii_case(&new.name))
     };
-    // Beside its other spelling, the variables that it refers to are defined.
+    // The new variable goes beside its other spelling, where the variables that it refers to are defined.
     let next = variables.items().iter().find(is_sibling).or(variables.items().first());
     let list = start_of(variables)?;
     let Some(next) = next else {
-        return text[list..].starts_with('[').then(|| Splice::insertion(list + 1, object.to_string()));
+        if !text[list..].starts_with('[') {
+            return None;
+        }
+        return Some(Splice::insertion(list + 1, object.to_string()));
     };
     let before = text[..start_of(next)?].trim_end();
     match before.strip_suffix('-') {
@@ -114,7 +118,7 @@ fn in_manifest(text: &str, new: &NewValue, lines: &[String]) -> Option<Splice> {
     }
 }
 
-/// Before the line whose content starts at `start`, and as far in.
+/// Before the line whose content starts at `start`, and with the same indentation.
 fn before_block(text: &str, start: usize, lines: &[String]) -> Splice {
     let line_start = text[..start].trim_end_matches(' ').len();
     let indented: Vec<String> = lines.iter().map(|line| format!("{}{line}", &text[line_start..start])).collect();

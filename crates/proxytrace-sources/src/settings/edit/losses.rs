@@ -17,7 +17,7 @@ pub fn loses_text(old: &str, line: &Assignment, new: &NewValue) -> bool {
     }
 }
 
-/// An entry that the line's reader arrived at may go: the plan takes out those that harm.
+/// An entry that the file's reader parsed is never lost: the plan has seen it, and removes harmful entries on purpose.
 fn loses_entry(old: &str, read: &Variable, new: &NewValue) -> bool {
     let wanted = NoProxyList::parse(&new.value);
     words(old).any(|word| {

@@ -1,6 +1,6 @@
 //! Writes a value back into a file's text, and leaves every other byte as it is.
 //!
-//! Nothing here is sure of its result: whoever makes an edit reads it back.
+//! An edit may be wrong, so the caller must parse the result and check it.
 
 #![allow(clippy::disallowed_methods, reason = "an edit counts lines to find its place, and reads no evidence")]
 

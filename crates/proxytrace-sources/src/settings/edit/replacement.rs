@@ -1,4 +1,4 @@
-//! Gives a line that is there a new value.
+//! Gives an existing line a new value.
 
 use proxytrace_core::{
     edit::NewValue,
@@ -10,7 +10,10 @@ use super::{losses::loses_text, splice::Splice, written};
 
 /// Gives this line the new value. A URL of the same proxy keeps the line's login. `None` where its form is not understood.
 pub fn replace(text: &str, line: &Assignment, new: &NewValue) -> Option<Splice> {
-    let written = written::at(text, line).filter(|_| new.is_inert())?;
+    if !new.is_inert() {
+        return None;
+    }
+    let written = written::at(text, line)?;
     let old = &text[written.range.clone()];
     if old.contains(['$', '`', '%'])
         && let Some(entries) = added_entries(line, new)
@@ -40,16 +43,22 @@ pub fn keeps_login(line: &Assignment, new: &NewValue) -> bool {
 
 /// What must follow a list that only grows. Its expansions then stay as they are written.
 fn added_entries(line: &Assignment, new: &NewValue) -> Option<String> {
-    let known = split_entries(line.variable.value()).0.join(",");
+    let known = known_entries(line.variable.value());
     if line.variable.purpose() != Purpose::Exemptions || list::problem(&known).is_some() {
         return None;
     }
     let old = NoProxyList::parse(&known);
-    let wanted = NoProxyList::parse(&split_entries(&new.value).0.join(","));
+    let wanted = NoProxyList::parse(&known_entries(&new.value));
     let has_lost_piece = !line.uncertain && line.variable.value().contains(['$', '%']);
     if has_lost_piece || !old.entries().iter().all(|entry| wanted.has(&entry.text)) {
         return None;
     }
     let added = wanted.entries().iter().filter(|entry| !old.has(&entry.text));
     Some(added.map(|entry| format!(",{}", entry.text)).collect())
+}
+
+/// The list without its unknown pieces.
+fn known_entries(list: &str) -> String {
+    let (known, _) = split_entries(list);
+    known.join(",")
 }

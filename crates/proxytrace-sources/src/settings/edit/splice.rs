@@ -16,7 +16,7 @@ impl Splice {
         Self { range: at..at, text }
     }
 
-    /// Changes the bytes of which the spliced text is the lossy reading.
+    /// Changes the file's bytes. The range counts in their lossy UTF-8 reading, where U+FFFD stands for invalid bytes.
     pub fn apply(&self, bytes: &mut Vec<u8>) {
         let range = byte_offset(bytes, self.range.start)..byte_offset(bytes, self.range.end);
         bytes.splice(range, self.text.bytes());
@@ -43,7 +43,7 @@ pub fn offset(text: &str, line: u32, column: u32) -> Option<usize> {
 }
 
 /// Like [`offset`], for a reader that skips a byte order mark before it counts.
-pub fn offset_after_mark(text: &str, line: u32, column: u32) -> Option<usize> {
+pub fn offset_after_bom(text: &str, line: u32, column: u32) -> Option<usize> {
     let rest = text.trim_start_matches(BOM);
     Some(text.len() - rest.len() + offset(rest, line, column)?)
 }

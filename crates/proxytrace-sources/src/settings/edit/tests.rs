@@ -32,7 +32,7 @@ fn replaced(path: &str, old: &[u8], name: &str, value: &str) -> Option<Vec<u8>> 
 }
 
 /// The sample among comments in other encodings, with other line ends, or without its last.
-fn dressed(path: &str, sample: &str, random: &mut fastrand::Rng) -> Vec<u8> {
+fn with_varied_layout(path: &str, sample: &str, random: &mut fastrand::Rng) -> Vec<u8> {
     let mut bytes = Vec::new();
     let takes_crlf = ![PROFILE, "/etc/environment"].contains(&path);
     let end: &[u8] = if takes_crlf && random.bool() { b"\r\n" } else { b"\n" };
@@ -59,7 +59,7 @@ fn in_every_source_only_the_value_changes() {
     let mut random = fastrand::Rng::with_seed(2);
     for (path, sample, line) in editable_samples() {
         for _ in 0..40 {
-            let old = dressed(path, sample, &mut random);
+            let old = with_varied_layout(path, sample, &mut random);
             let bytes = replaced(path, &old, line.variable.name(), NEW).expect(path);
             let start = old.windows(OLD.len()).position(|window| window == OLD.as_bytes()).unwrap();
             assert_eq!(bytes, [&old[..start], NEW.as_bytes(), &old[start + OLD.len()..]].concat(), "{path}");
@@ -79,7 +79,7 @@ fn in_every_source_a_new_line_takes_effect_and_removes_nothing() {
             _ => (sample.to_owned(), new("NO_PROXY", "*.a.example,10.0.0.0/8,[::1]")),
         };
         for _ in 0..40 {
-            let old = dressed(path, &sample, &mut random);
+            let old = with_varied_layout(path, &sample, &mut random);
             let splice = add(&String::from_utf8_lossy(&old), line.syntax, &wanted).expect(path);
             let mut bytes = old.clone();
             splice.apply(&mut bytes);

@@ -7,7 +7,7 @@ use proxytrace_core::{
     proxy::Tool,
 };
 
-use super::splice::{Splice, line_end, offset, offset_after_mark};
+use super::splice::{Splice, line_end, offset, offset_after_bom};
 use crate::settings::{Cursor, env_file, shell, yaml};
 
 const QUOTES: &str = "\"'";
@@ -26,26 +26,29 @@ pub struct Written {
 }
 
 pub fn at(text: &str, line: &Assignment) -> Option<Written> {
-    let skips_mark =
+    let skips_bom =
         matches!(line.syntax, Syntax::Unit | Syntax::Manager | Syntax::Manifest | Syntax::Kubeconfig | Syntax::Git);
-    let start = if skips_mark { offset_after_mark } else { offset }(text, line.line, line.column)?;
+    let start =
+        if skips_bom { offset_after_bom(text, line.line, line.column)? } else { offset(text, line.line, line.column)? };
     let rest = &text[start..];
     let token = |length: usize, quotes| Written::token(text, start..start + length, quotes);
     let whole_line = |length: usize, quotes| Written::up_to_comment(text, start..start + length, quotes);
     Some(match (line.syntax, line.variable.tool()) {
-        (Syntax::Unit | Syntax::Manager, _) => word(text, start, |rest| scan(rest, QUOTES, char::is_whitespace)),
+        (Syntax::Unit | Syntax::Manager, _) => {
+            word(text, start, |rest| length_until(rest, QUOTES, char::is_whitespace))
+        }
         (Syntax::Shell, _) => word(text, start, shell::word_length),
         (Syntax::Crontab, _) if is_in_job(text, start) => word(text, start, shell::word_length),
         (Syntax::Sysconfig, _) => token(shell::word_length(rest.lines().next().unwrap_or_default()), QUOTES),
-        (Syntax::EnvironmentFile, _) => whole_line(environment_value(rest), QUOTES),
-        (Syntax::Pam, _) => whole_line(pam_value(rest), QUOTES),
-        (Syntax::Crontab, _) | (Syntax::KeyValue, Some(Tool::Dnf)) => whole_line(rest_of_line(rest), QUOTES),
-        (Syntax::KeyValue, Some(Tool::Curl)) => token(scan(rest, "\"", char::is_whitespace), "\""),
-        (Syntax::KeyValue, Some(Tool::Npm)) => token(scan(rest, QUOTES, |c| c == '#' || c == ';'), QUOTES),
-        (Syntax::KeyValue, _) => whole_line(rest_of_line(rest), ""),
-        (Syntax::Git, _) => token(scan(rest, "\"", |c| c == '#' || c == ';'), "\""),
-        (Syntax::Apt, _) => token(scan(rest, "\"", |c| c.is_whitespace() || "{;}".contains(c)), "\""),
-        (Syntax::DockerJson | Syntax::DockerClient, _) => token(scan(rest, "\"", |_| true), "\""),
+        (Syntax::EnvironmentFile, _) => whole_line(environment_value_length(rest), QUOTES),
+        (Syntax::Pam, _) => whole_line(pam_value_length(rest), QUOTES),
+        (Syntax::Crontab, _) | (Syntax::KeyValue, Some(Tool::Dnf)) => whole_line(line_length(rest), QUOTES),
+        (Syntax::KeyValue, Some(Tool::Curl)) => token(length_until(rest, "\"", char::is_whitespace), "\""),
+        (Syntax::KeyValue, Some(Tool::Npm)) => token(length_until(rest, QUOTES, |c| c == '#' || c == ';'), QUOTES),
+        (Syntax::KeyValue, _) => whole_line(line_length(rest), ""),
+        (Syntax::Git, _) => token(length_until(rest, "\"", |c| c == '#' || c == ';'), "\""),
+        (Syntax::Apt, _) => token(length_until(rest, "\"", |c| c.is_whitespace() || "{;}".contains(c)), "\""),
+        (Syntax::DockerJson | Syntax::DockerClient, _) => token(length_until(rest, "\"", |_| true), "\""),
         (Syntax::Manifest | Syntax::Kubeconfig, _) => scalar(text, start, line)?,
         (Syntax::SnapState | Syntax::JavaOption, _) => return None,
     })
@@ -63,7 +66,7 @@ impl Written {
     /// For a reader that takes a comment into the value. The comment moves to a line of its own.
     fn up_to_comment(text: &str, range: Range<usize>, quotes: &str) -> Self {
         let whole = &text[range.clone()];
-        let value_length = scan(whole, quotes, |c| c == '#');
+        let value_length = length_until(whole, quotes, |c| c == '#');
         let comment = whole.len() - whole[value_length..].trim_start_matches([' ', '\t']).len();
         let has_comment =
             comment > value_length && whole[comment..].starts_with('#') && !whole[comment..].contains('@');
@@ -99,7 +102,7 @@ impl Written {
 }
 
 /// The length up to the line's end or, outside quotes, up to a character that `ends` it. Blanks at the end do not count.
-fn scan(rest: &str, quotes: &str, ends: impl Fn(char) -> bool) -> usize {
+fn length_until(rest: &str, quotes: &str, ends: impl Fn(char) -> bool) -> usize {
     let mut cursor = Cursor::new(rest);
     let mut open = None;
     let mut length = 0;
@@ -129,8 +132,10 @@ fn scan(rest: &str, quotes: &str, ends: impl Fn(char) -> bool) -> usize {
 /// The value in a word `NAME=value`, whose quote may open before the name.
 fn word(text: &str, start: usize, length_of: impl Fn(&str) -> usize) -> Written {
     // The shell's reader points at the whole word if single quotes hold its `=`.
-    let in_word = text[start..].find('=').filter(|_| !text[..start].ends_with('='));
-    let start = start + in_word.map_or(0, |equals| equals + 1);
+    let start = match text[start..].find('=') {
+        Some(equals) if !text[..start].ends_with('=') => start + equals + 1,
+        _ => start,
+    };
     let before_name = text[..start].trim_end_matches('=').trim_end_matches(|c| shell::is_name(c) || "${}".contains(c));
     let Some(quote) = before_name.chars().next_back().filter(|c| QUOTES.contains(*c) && opens_word(before_name)) else {
         let end = with_split_entries(text, start + length_of(&text[start..]), length_of);
@@ -167,18 +172,18 @@ fn is_in_job(text: &str, start: usize) -> bool {
     crate::settings::cron::is_job(line)
 }
 
-fn rest_of_line(rest: &str) -> usize {
+fn line_length(rest: &str) -> usize {
     rest.split('\n').next().unwrap_or_default().trim_ascii_end().len()
 }
 
-fn environment_value(rest: &str) -> usize {
+fn environment_value_length(rest: &str) -> usize {
     let mut cursor = Cursor::new(rest);
     env_file::value(&mut cursor);
     rest[..rest.len() - cursor.rest.len()].trim_ascii_end().len()
 }
 
-/// Blanks and a carriage return at its end are a part of it.
-fn pam_value(rest: &str) -> usize {
+/// Blanks and a carriage return at the end are a part of the value.
+fn pam_value_length(rest: &str) -> usize {
     let mut length = 0;
     for line in rest.split('\n') {
         length += line.len();
@@ -192,17 +197,22 @@ fn pam_value(rest: &str) -> usize {
 
 fn scalar(text: &str, start: usize, line: &Assignment) -> Option<Written> {
     let documents = yaml::parse(text).ok()?;
-    let (end_line, end_column) = documents.first()?.scalar_at(line.line, line.column)?.end;
+    let end = documents.first()?.scalar_at(line.line, line.column)?.end;
     let rest = &text[start..];
-    let length = match rest.starts_with(['"', '\'']) {
-        true if let length @ 2.. = scan(rest, QUOTES, |_| true)
-            && rest[..length].ends_with(['"', '\'']) =>
-        {
-            length
-        }
-        _ => text.get(start..offset_after_mark(text, end_line, end_column)?)?.trim_end().len(),
+    let length = match quoted_length(rest) {
+        Some(length) => length,
+        None => text.get(start..offset_after_bom(text, end.line, end.column)?)?.trim_end().len(),
     };
     let follows = rest[length..].trim_start();
     let is_in_flow = follows.starts_with([',', '}']);
     Some(Written { is_in_flow, ..Written::token(text, start..start + length, QUOTES) })
+}
+
+/// The length of the quoted string that the text starts with. `None` if it starts with none that ends on its line.
+fn quoted_length(text: &str) -> Option<usize> {
+    if !text.starts_with(['"', '\'']) {
+        return None;
+    }
+    let length = length_until(text, QUOTES, |_| true);
+    if length >= 2 && text[..length].ends_with(['"', '\'']) { Some(length) } else { None }
 }

@@ -1,20 +1,36 @@
-//! The conditions that the command in hand depends on. None is evaluated, but a few always hold for a login.
+//! The conditions that the current command depends on. None is evaluated, but a few always hold for a login.
 
 use std::rc::Rc;
 
+/// Past this many conditional exits from one scope, their conditions count as unknown.
+const MAX_EXITS: usize = 8;
+
+/// A condition that is never known to hold.
+pub fn unknown_condition() -> Rc<str> {
+    "".into()
+}
+
 #[derive(Default)]
 pub struct Conditions {
-    /// Those of the blocks around the command.
+    /// The conditions of the blocks around the command.
     open: Vec<Rc<str>>,
     /// The files, functions and loops that are running, the innermost last.
     scopes: Vec<Scope>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum ScopeKind {
+    /// `return` leaves it.
+    FileOrFunction,
+    /// `break` and `continue` leave it.
+    Loop,
+}
+
 struct Scope {
-    is_loop: bool,
-    /// How many conditions were open when it began.
-    outer: usize,
-    /// Those under which it may have been left by now.
+    kind: ScopeKind,
+    /// How many conditions were open when the scope began.
+    outer_conditions: usize,
+    /// The conditions under which the scope may have been left by now.
     exits: Vec<Rc<str>>,
     has_returned: bool,
 }
@@ -28,8 +44,8 @@ impl Conditions {
         self.open.pop();
     }
 
-    pub fn enter(&mut self, is_loop: bool) {
-        self.scopes.push(Scope { is_loop, outer: self.open.len(), exits: Vec::new(), has_returned: false });
+    pub fn enter(&mut self, kind: ScopeKind) {
+        self.scopes.push(Scope { kind, outer_conditions: self.open.len(), exits: Vec::new(), has_returned: false });
     }
 
     pub fn leave(&mut self) {
@@ -52,7 +68,7 @@ impl Conditions {
         self.scopes.iter().any(|scope| scope.has_returned)
     }
 
-    /// Whether they ask for no more than that this file exists, and that the shell is an interactive bash.
+    /// Whether the conditions ask for no more than that this file exists, and that the shell is an interactive bash.
     pub fn allow_reading(&self, file: &str) -> bool {
         let file = file.trim_matches(['"', '\'']);
         let mut exits = self.scopes.iter().flat_map(|scope| &scope.exits);
@@ -60,15 +76,17 @@ impl Conditions {
             && self.open.iter().all(|condition| holds_if_file_exists(condition, file))
     }
 
-    /// `return`, or with `of_loop`, `break` or `continue`.
-    pub fn exit(&mut self, of_loop: bool) {
-        let Some(index) = self.scopes.iter().rposition(|scope| scope.is_loop == of_loop) else { return };
-        let in_loop = self.scopes[index + 1..].iter().any(|scope| !scope.exits.is_empty());
+    /// Notes a `return`, `break` or `continue`, which leaves the innermost scope of this kind.
+    pub fn exit(&mut self, kind: ScopeKind) {
+        let Some(index) = self.scopes.iter().rposition(|scope| scope.kind == kind) else { return };
+        let has_inner_exit = self.scopes[index + 1..].iter().any(|scope| !scope.exits.is_empty());
         let scope = &mut self.scopes[index];
-        match &self.open[scope.outer..] {
-            [] if !of_loop && !in_loop && scope.exits.is_empty() => scope.has_returned = true,
+        match &self.open[scope.outer_conditions..] {
+            [] if kind == ScopeKind::FileOrFunction && !has_inner_exit && scope.exits.is_empty() => {
+                scope.has_returned = true
+            }
             [condition] if is_for_scripts_only(condition) => {}
-            _ if scope.exits.len() > 8 => scope.exits[0] = "".into(),
+            _ if scope.exits.len() > MAX_EXITS => scope.exits[0] = unknown_condition(),
             conditions => scope.exits.push(conditions.last().cloned().unwrap_or_default()),
         }
     }

@@ -1,8 +1,15 @@
-//! Follows the assignments of shell profiles without running anything.
+//! Follows the assignments of shell profiles as an interactive bash would, without running anything.
 //!
-//! What depends on a condition or a command is kept, and marked as uncertain.
+//! A value that depends on a condition or on a command is kept, and marked as uncertain.
+//!
+//! ```text
+//! proxy=http://proxy.example:3128
+//! for name in http_proxy https_proxy; do export "$name=$proxy"; done
+//! ```
 
+mod builtins;
 mod conditions;
+mod profile_directory;
 mod script;
 mod syntax;
 mod tokens;

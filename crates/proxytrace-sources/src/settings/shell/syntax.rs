@@ -2,7 +2,10 @@
 
 use std::{collections::VecDeque, rc::Rc};
 
-use super::tokens::{self, RawWord, Token};
+use super::{
+    conditions::unknown_condition,
+    tokens::{self, RawWord, Token},
+};
 
 const MAX_DEPTH: usize = 32;
 const LONGEST_CONDITION: usize = 512;
@@ -37,35 +40,41 @@ pub struct Script {
 struct Parser {
     tokens: VecDeque<Token>,
     depth: usize,
-    is_lost: bool,
+    /// The script has an error, or a construct that this parser does not follow.
+    has_syntax_error: bool,
     has_unclosed_quote: bool,
     /// The words since the last condition was taken.
-    words: String,
+    condition_text: String,
 }
 
 /// From the first thing that is not understood, everything is conditional: the shell may stop there.
 pub fn parse(text: &str) -> Script {
     let mut parser = Parser { tokens: tokens::split(text).into(), ..Parser::default() };
-    let (mut certain, mut doubtful) = (Vec::new(), Vec::new());
+    let mut certain = Vec::new();
+    let mut after_error = Vec::new();
     while !parser.tokens.is_empty() {
         let mut line = parser.whole_line();
         if parser.has_unclosed_quote {
             line = dropped(line, UNCLOSED);
         }
-        if parser.is_lost {
-            doubtful.extend(line);
+        if parser.has_syntax_error {
+            after_error.extend(line);
         } else {
             certain.extend(line);
         }
     }
-    certain.push(Command::Conditional("".into(), doubtful));
-    Script { commands: certain, is_understood: !parser.is_lost && !parser.has_unclosed_quote }
+    certain.push(Command::Conditional(unknown_condition(), after_error));
+    Script { commands: certain, is_understood: !parser.has_syntax_error && !parser.has_unclosed_quote }
 }
 
 fn dropped(commands: Vec<Command>, reason: &'static str) -> Vec<Command> {
-    let drop =
-        |command| if let Command::Simple(words) = command { Some(Command::Dropped(words, reason)) } else { None };
-    commands.into_iter().filter_map(drop).collect()
+    let mut dropped = Vec::new();
+    for command in commands {
+        if let Command::Simple(words) = command {
+            dropped.push(Command::Dropped(words, reason));
+        }
+    }
+    dropped
 }
 
 impl Parser {
@@ -73,10 +82,10 @@ impl Parser {
     fn whole_line(&mut self) -> Vec<Command> {
         let mut commands = Vec::new();
         while !self.tokens.is_empty() && !self.eat(|token| matches!(token, Token::LineEnd)) {
-            commands.extend(self.line());
+            commands.extend(self.and_or_list());
             // A word or an operator that closes nothing.
             if self.is_at_closer() && self.tokens.pop_front().is_some() {
-                self.is_lost = true;
+                self.has_syntax_error = true;
             }
             self.eat(|token| matches!(token, Token::Semicolon));
         }
@@ -96,7 +105,7 @@ impl Parser {
     }
 
     fn expect(&mut self, keyword: &str) {
-        self.is_lost |= !self.eat_keyword(keyword);
+        self.has_syntax_error |= !self.eat_keyword(keyword);
     }
 
     fn skip_ends(&mut self) {
@@ -110,11 +119,11 @@ impl Parser {
     fn word(&mut self) -> Option<RawWord> {
         let Token::Word(word) = self.tokens.pop_front_if(|token| matches!(token, Token::Word(_)))? else { return None };
         self.has_unclosed_quote |= word.is_unclosed;
-        if self.words.len() + word.text.len() < LONGEST_CONDITION {
-            self.words += &word.text;
-            self.words.push(' ');
-        } else if !self.words.ends_with("… ") {
-            self.words += "… ";
+        if self.condition_text.len() + word.text.len() < LONGEST_CONDITION {
+            self.condition_text += &word.text;
+            self.condition_text.push(' ');
+        } else if !self.condition_text.ends_with("… ") {
+            self.condition_text += "… ";
         }
         Some(word)
     }
@@ -123,27 +132,27 @@ impl Parser {
         let mut commands = Vec::new();
         self.skip_ends();
         while !self.is_at_closer() {
-            commands.extend(self.line());
+            commands.extend(self.and_or_list());
             self.skip_ends();
         }
         commands
     }
 
     /// Commands that `&&` and `||` join.
-    fn line(&mut self) -> Vec<Command> {
+    fn and_or_list(&mut self) -> Vec<Command> {
         self.skip_ends();
-        let earlier = std::mem::take(&mut self.words);
+        let earlier = std::mem::take(&mut self.condition_text);
         let mut commands = self.pipeline();
         while let Some(Token::Join(join)) = self.tokens.pop_front_if(|token| matches!(token, Token::Join(_))) {
-            let condition = format!("{}{join}", self.words);
-            if self.words.len() < LONGEST_CONDITION {
-                self.words += &format!("{join} ");
+            let condition = format!("{}{join}", self.condition_text);
+            if self.condition_text.len() < LONGEST_CONDITION {
+                self.condition_text += &format!("{join} ");
             }
             self.skip_ends();
             commands.push(Command::Conditional(condition.into(), self.pipeline()));
         }
         if earlier.len() < LONGEST_CONDITION {
-            self.words.insert_str(0, &earlier);
+            self.condition_text.insert_str(0, &earlier);
         }
         commands
     }
@@ -164,17 +173,17 @@ impl Parser {
             return Vec::new();
         }
         if self.depth == MAX_DEPTH {
-            self.is_lost = true;
+            self.has_syntax_error = true;
             self.tokens.pop_front();
             return Vec::new();
         }
         self.depth += 1;
         let keyword = self.keyword().to_owned();
         let commands = match keyword.as_str() {
-            "if" => self.branches(),
+            "if" => self.if_command(),
             "case" => self.case(),
-            "while" | "until" => self.repetition(),
-            "for" | "select" => self.iteration(),
+            "while" | "until" => self.while_loop(),
+            "for" | "select" => self.for_loop(),
             "{" => self.group(),
             "function" => self.function(),
             _ if self.eat(|token| matches!(token, Token::Open)) => self.subshell(),
@@ -183,46 +192,46 @@ impl Parser {
         };
         self.depth -= 1;
         // No word may follow a compound command, and a carriage return is one.
-        self.is_lost |= !self.keyword().is_empty() && !self.is_at_closer();
+        self.has_syntax_error |= !self.keyword().is_empty() && !self.is_at_closer();
         commands
     }
 
     fn simple(&mut self) -> Vec<Command> {
         let words: Vec<RawWord> = std::iter::from_fn(|| self.word()).collect();
-        self.is_lost |= matches!(self.tokens.front(), Some(Token::Open));
+        self.has_syntax_error |= matches!(self.tokens.front(), Some(Token::Open));
         vec![Command::Simple(words)]
     }
 
     /// The commands of a condition, and its text.
     fn condition(&mut self) -> (Vec<Command>, Rc<str>) {
-        self.words.clear();
-        (self.block(), self.words.as_str().into())
+        self.condition_text.clear();
+        (self.block(), self.condition_text.as_str().into())
     }
 
-    fn branches(&mut self) -> Vec<Command> {
+    fn if_command(&mut self) -> Vec<Command> {
         self.tokens.pop_front();
         let (mut commands, condition) = self.condition();
         self.expect("then");
         commands.push(Command::Conditional(condition, self.block()));
         while ["elif", "then", "else"].into_iter().any(|keyword| self.eat_keyword(keyword)) {
-            commands.push(Command::Conditional("".into(), self.block()));
+            commands.push(Command::Conditional(unknown_condition(), self.block()));
         }
         self.expect("fi");
         commands
     }
 
     fn case(&mut self) -> Vec<Command> {
-        self.words.clear();
+        self.condition_text.clear();
         self.word();
         self.word();
-        let condition: Rc<str> = self.words.as_str().into();
+        let condition: Rc<str> = self.condition_text.as_str().into();
         self.skip_ends();
         self.expect("in");
         let mut commands = Vec::new();
         self.skip_ends();
         while !self.is_at_closer() {
             while self.eat(|token| matches!(token, Token::Word(_) | Token::Open | Token::Fork)) {}
-            self.is_lost |= !self.eat(|token| matches!(token, Token::Close));
+            self.has_syntax_error |= !self.eat(|token| matches!(token, Token::Close));
             commands.push(Command::Conditional(condition.clone(), self.block()));
             self.eat(|token| matches!(token, Token::CaseEnd));
             self.skip_ends();
@@ -239,18 +248,18 @@ impl Parser {
         body
     }
 
-    fn repetition(&mut self) -> Vec<Command> {
+    fn while_loop(&mut self) -> Vec<Command> {
         self.tokens.pop_front();
         let (mut commands, _) = self.condition();
         commands.extend(self.body());
-        vec![Command::Conditional("".into(), commands)]
+        vec![Command::Conditional(unknown_condition(), commands)]
     }
 
-    fn iteration(&mut self) -> Vec<Command> {
+    fn for_loop(&mut self) -> Vec<Command> {
         self.tokens.pop_front();
         let name = self.word().map(|word| word.text).unwrap_or_default();
         if !self.eat_keyword("in") {
-            return vec![Command::Conditional("".into(), self.body())];
+            return vec![Command::Conditional(unknown_condition(), self.body())];
         }
         let items = std::iter::from_fn(|| self.word()).collect();
         vec![Command::For { name, items, body: self.body() }]
@@ -263,10 +272,10 @@ impl Parser {
         commands
     }
 
-    /// Nothing that it sets outlives it.
+    /// No variable outlives a subshell, so its commands are left out.
     fn subshell(&mut self) -> Vec<Command> {
         self.block();
-        self.is_lost |= !self.eat(|token| matches!(token, Token::Close));
+        self.has_syntax_error |= !self.eat(|token| matches!(token, Token::Close));
         Vec::new()
     }
 
@@ -274,11 +283,11 @@ impl Parser {
         self.eat_keyword("function");
         let name = self.word().map(|word| word.text).unwrap_or_default();
         if self.eat(|token| matches!(token, Token::Open)) {
-            self.is_lost |= !self.eat(|token| matches!(token, Token::Close));
+            self.has_syntax_error |= !self.eat(|token| matches!(token, Token::Close));
         }
         self.skip_ends();
         let is_compound = matches!(self.keyword(), "{" | "if" | "case" | "for" | "while");
-        self.is_lost |= !is_compound && !matches!(self.tokens.front(), Some(Token::Open));
+        self.has_syntax_error |= !is_compound && !matches!(self.tokens.front(), Some(Token::Open));
         vec![Command::Function { name, body: self.command().into() }]
     }
 }

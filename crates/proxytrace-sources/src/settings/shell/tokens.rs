@@ -1,13 +1,12 @@
 //! Splits shell text into words and operators. Comments, redirections and here-documents are left out.
 
-use crate::settings::Cursor;
+use crate::settings::{Cursor, Position, is_blank};
 
 /// A word as it is written, with its quotes.
 #[derive(Clone)]
 pub struct RawWord {
     pub text: String,
-    pub line: u32,
-    pub column: u32,
+    pub start: Position,
     /// A quote or a bracket in it is still open at the file's end.
     pub is_unclosed: bool,
 }
@@ -28,19 +27,23 @@ pub enum Token {
 
 pub fn split(text: &str) -> Vec<Token> {
     let mut cursor = Cursor::new(text);
-    let (mut tokens, mut documents) = (Vec::new(), Vec::new());
+    let mut tokens = Vec::new();
+    // The words that end the here-documents which this line has started.
+    let mut document_ends: Vec<String> = Vec::new();
     loop {
         cursor.take_while(is_blank);
         match cursor.peek() {
             None => return tokens,
-            Some('#') => _ = cursor.take_while(|c| c != '\n'),
+            Some('#') => cursor.skip_to_line_end(),
             Some('\n') => {
-                documents.drain(..).for_each(|end: String| skip_document(&mut cursor, &end));
+                for end in document_ends.drain(..) {
+                    skip_document(&mut cursor, &end);
+                }
                 cursor.take();
                 tokens.push(Token::LineEnd);
             }
             Some(_) if cursor.eat_text("\\\n") => {}
-            Some(_) if is_redirection(cursor.rest) => documents.extend(skip_redirection(&mut cursor)),
+            Some(_) if is_redirection(cursor.rest) => document_ends.extend(skip_redirection(&mut cursor)),
             Some(_) => tokens.push(operator(&mut cursor).unwrap_or_else(|| Token::Word(word(&mut cursor)))),
         }
     }
@@ -73,7 +76,7 @@ fn skip_redirection(cursor: &mut Cursor) -> Option<String> {
     cursor.eat('-');
     cursor.take_while(is_blank);
     let target = word(cursor).text;
-    is_document.then(|| target.replace(['"', '\'', '\\'], ""))
+    if is_document { Some(target.replace(['"', '\'', '\\'], "")) } else { None }
 }
 
 /// Stops at the end of the document's last line.
@@ -87,7 +90,8 @@ pub fn word_length(text: &str) -> usize {
 }
 
 fn word(cursor: &mut Cursor) -> RawWord {
-    let (start, line, column) = (cursor.rest, cursor.line, cursor.column);
+    let start = cursor.rest;
+    let position = cursor.position();
     if start.starts_with("[[ ") {
         while !cursor.eat_text("]]") && cursor.take().is_some() {}
     }
@@ -104,7 +108,7 @@ fn word(cursor: &mut Cursor) -> RawWord {
         }
         is_unclosed = !skip_piece(cursor);
     }
-    RawWord { text: start[..start.len() - cursor.rest.len()].to_owned(), line, column, is_unclosed }
+    RawWord { text: start[..start.len() - cursor.rest.len()].to_owned(), start: position, is_unclosed }
 }
 
 /// Skips one character, or the whole of what it opens. Returns whether that is closed.
@@ -129,8 +133,4 @@ pub fn skip_piece(cursor: &mut Cursor) -> bool {
         }
     }
     false
-}
-
-fn is_blank(c: char) -> bool {
-    c == ' ' || c == '\t'
 }

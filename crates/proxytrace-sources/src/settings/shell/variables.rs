@@ -12,19 +12,12 @@ use crate::settings::{BOM, File, Found, Reader, is_of_interest};
 
 /// Checking a URL means finding its line, which takes long in a huge file.
 const MAX_URLS: usize = 256;
-/// How many words after a value may be pieces of it.
-const MAX_PIECES: usize = 512;
-
 /// Each `+=` copies the old value.
 const LONGEST_APPENDED: usize = 64 << 10;
 
-fn unknown() -> Binding {
-    Binding { value: HIDDEN_PIECE.to_owned(), uncertain: true, ..Binding::default() }
-}
-
 /// How a command sets its variables.
 #[derive(Clone, Copy, Default)]
-pub struct Manner {
+pub struct AssignMode {
     pub exports: bool,
     pub is_local: bool,
     pub is_conditional: bool,
@@ -33,20 +26,20 @@ pub struct Manner {
 }
 
 #[derive(Default)]
-pub(super) struct Variables {
+pub(super) struct ShellVariables {
     pub bindings: HashMap<String, Binding>,
     /// For each function that runs, what its local variables hide.
-    hidden: Vec<HashMap<String, Option<Binding>>>,
-    urls: usize,
+    shadowed: Vec<HashMap<String, Option<Binding>>>,
+    checked_urls: usize,
 }
 
-impl Variables {
+impl ShellVariables {
     pub fn enter_function(&mut self) {
-        self.hidden.push(HashMap::new());
+        self.shadowed.push(HashMap::new());
     }
 
     pub fn leave_function(&mut self) {
-        for (name, binding) in self.hidden.pop().unwrap_or_default() {
+        for (name, binding) in self.shadowed.pop().unwrap_or_default() {
             match binding {
                 Some(binding) => self.bindings.insert(name, binding),
                 None => self.bindings.remove(&name),
@@ -55,24 +48,24 @@ impl Variables {
     }
 
     pub fn is_in_function(&self) -> bool {
-        !self.hidden.is_empty()
+        !self.shadowed.is_empty()
     }
 
     /// Gives the running function a variable of its own.
     pub fn set_local(&mut self, name: &str, binding: Binding) {
         let old = self.bindings.insert(name.to_owned(), binding);
-        if let Some(hidden) = self.hidden.last_mut() {
-            hidden.entry(name.to_owned()).or_insert(old);
+        if let Some(shadowed) = self.shadowed.last_mut() {
+            shadowed.entry(name.to_owned()).or_insert(old);
         }
     }
 
     fn is_local(&self, name: &str) -> bool {
-        self.hidden.iter().any(|hidden| hidden.contains_key(name))
+        self.shadowed.iter().any(|shadowed| shadowed.contains_key(name))
     }
 
     pub fn unset(&mut self, reader: &mut Reader, name: &str, is_conditional: bool) {
         if is_conditional {
-            return self.doubt(reader, name);
+            return self.mark_uncertain(reader, name);
         }
         self.bindings.remove(name);
         if self.is_local(name) {
@@ -84,7 +77,7 @@ impl Variables {
     }
 
     /// It is no longer known whether programs get the variable's value.
-    pub fn doubt(&mut self, reader: &mut Reader, name: &str) {
+    pub fn mark_uncertain(&mut self, reader: &mut Reader, name: &str) {
         if let Some(binding) = self.bindings.get_mut(name) {
             binding.uncertain = true;
         }
@@ -94,36 +87,43 @@ impl Variables {
     }
 
     /// Runs the first of these words, which is `NAME=value` or a bare name.
-    pub fn assign(&mut self, reader: &mut Reader, file: &File, words: &[Word], manner: Manner) {
+    pub fn assign(&mut self, reader: &mut Reader, file: &File, words: &[Word], mode: AssignMode) {
         let Some((word, following)) = words.split_first() else { return };
         let text = word.text.trim_start_matches(BOM);
-        let (names, value) = text.split_once('=').map_or((text, None), |(names, value)| (names, Some(value)));
+        let (names, value) = match text.split_once('=') {
+            Some((names, value)) => (names, Some(value)),
+            None => (text, None),
+        };
         let is_copy = |name: &&String| self.bindings.get(*name).is_some_and(|binding| Some(&*binding.value) == value);
         let copied_from = word.copied_from.as_ref().filter(is_copy);
         for name in expand_braces(names) {
-            let (name, appends) = name.strip_suffix('+').map_or((&*name, false), |name| (name, true));
-            if manner.is_local && manner.dropped.is_none() && !self.is_local(name) {
+            let appends = name.ends_with('+');
+            let name = name.strip_suffix('+').unwrap_or(&name);
+            if mode.is_local && mode.dropped.is_none() && !self.is_local(name) {
                 self.set_local(name, Binding::default());
             }
             let Some(value) = value else {
-                self.export(reader, name, manner);
+                self.export(reader, name, mode);
                 continue;
             };
-            let old = self.bindings.get(name).filter(|_| appends).cloned().unwrap_or_default();
-            let old = if old.value.len() > LONGEST_APPENDED { unknown() } else { old };
+            let old = match self.bindings.get(name) {
+                Some(old) if appends && old.value.len() > LONGEST_APPENDED => Binding::unknown(),
+                Some(old) if appends => old.clone(),
+                _ => Binding::default(),
+            };
             let found = Found {
                 name: name.to_owned(),
                 value: format!("{}{value}", old.value),
-                line: word.value_at.0,
-                column: word.value_at.1,
-                dropped: manner.dropped,
-                uncertain: word.uncertain || old.uncertain || manner.is_conditional,
+                line: word.value_start.line,
+                column: word.value_start.column,
+                dropped: mode.dropped,
+                uncertain: word.uncertain || old.uncertain || mode.is_conditional,
                 derived: copied_from.is_some_and(|source| source != name),
                 ..Found::default()
             };
             let before = reader.assignments.len();
-            self.set(reader, file, found, following, manner.exports);
-            if word.has_dollar_in_password && manner.dropped.is_none() {
+            self.set(reader, file, found, following, mode.exports);
+            if word.has_dollar_in_password && mode.dropped.is_none() {
                 self.note_dollar_in_password(name, &mut reader.assignments[before..]);
             }
         }
@@ -138,17 +138,17 @@ impl Variables {
         }
     }
 
-    fn export(&mut self, reader: &mut Reader, name: &str, manner: Manner) {
+    fn export(&mut self, reader: &mut Reader, name: &str, mode: AssignMode) {
         let is_exported = self.bindings.get(name).is_some_and(|binding| binding.exported);
-        if !manner.exports || manner.dropped.is_some() || is_exported {
+        if !mode.exports || mode.dropped.is_some() || is_exported {
             return;
         }
-        if manner.is_conditional {
-            self.doubt(reader, name);
+        if mode.is_conditional {
+            self.mark_uncertain(reader, name);
         }
         let binding = self.bindings.entry(name.to_owned()).or_default();
         binding.exported = true;
-        binding.may_be_unexported = manner.is_conditional;
+        binding.may_be_unexported = mode.is_conditional;
     }
 
     fn set(&mut self, reader: &mut Reader, file: &File, mut found: Found, following: &[Word], exports: bool) {
@@ -175,15 +175,13 @@ impl Variables {
             self.bindings.insert(found.name.clone(), binding);
         }
         if is_of_interest(&found.name) && !self.is_local(&found.name) {
-            let following = &following[..following.len().min(MAX_PIECES)];
-            let following: Vec<&str> = following.iter().map(|word| word.text.as_str()).collect();
             let reason = "the shell ends the value at the space: put it in quotes";
-            let whole = found.rejoin(&following, |word| self.is_variable(word), reason);
+            let whole = found.rejoin(following, |word| self.is_variable(word), reason);
             reader.add(file, Syntax::Shell, whole.into_iter().chain([found]));
         } else if (exports || old.exported) && !self.is_local(&found.name) {
             reader.add(file, Syntax::Shell, [found]);
         } else {
-            // No program sees it, and a variable that copies it is judged.
+            // No program sees this variable. A proxy variable that copies it is judged in its place.
             reader.understood(file, found.line..=found.line);
         }
     }
@@ -195,16 +193,14 @@ impl Variables {
     }
 
     fn without_cut_login(&mut self, file: &File, found: &Found) -> String {
-        let may_be_cut = login::may_be_cut(&found.value);
-        self.urls += usize::from(may_be_cut);
-        if !may_be_cut {
+        if !login::may_be_cut(&found.value) {
             return found.value.clone();
         }
-        if self.urls > MAX_URLS {
+        self.checked_urls += 1;
+        if self.checked_urls > MAX_URLS {
             return HIDDEN_PIECE.to_owned();
         }
-        let is_list = Purpose::of(&found.name) == Some(Purpose::Exemptions);
-        file.without_cut_login(is_list, &found.value, (found.line, found.column))
+        found.without_cut_login(file, Purpose::of(&found.name))
     }
 
     /// Marks what was set and never exported.

@@ -8,13 +8,14 @@ use proxytrace_core::proxy::{
 };
 
 use super::tokens::{RawWord, skip_piece};
-use crate::settings::Cursor;
+use crate::settings::{Cursor, Position};
 
 const LONGEST_WORD: usize = 256 << 10;
 /// Each `$` in a word of up to this length costs a search of the word.
 const LONGEST_URL: usize = 1024;
 const LONGEST_NAME: usize = 128;
 
+/// A shell variable's value and attributes.
 #[derive(Clone, Default)]
 pub struct Binding {
     pub value: String,
@@ -25,17 +26,30 @@ pub struct Binding {
     pub may_be_unexported: bool,
 }
 
+impl Binding {
+    pub fn unknown() -> Self {
+        Self { value: HIDDEN_PIECE.to_owned(), uncertain: true, ..Self::default() }
+    }
+}
+
+/// A word after expansion.
 #[derive(Clone, Default)]
 pub struct Word {
     pub text: String,
     /// Where the part after the first `=` begins.
-    pub value_at: (u32, u32),
+    pub value_start: Position,
     /// Part of it comes from a command, or from a variable that no file sets.
     pub uncertain: bool,
     /// The shell expands a piece of a password that was meant as it is written.
     pub has_dollar_in_password: bool,
     /// The last proxy variable that was expanded into it.
     pub copied_from: Option<String>,
+}
+
+impl AsRef<str> for Word {
+    fn as_ref(&self) -> &str {
+        &self.text
+    }
 }
 
 impl Word {
@@ -69,8 +83,10 @@ impl Default for Expander {
 
 impl Expander {
     pub fn word(&mut self, raw: &RawWord, bindings: &HashMap<String, Binding>) -> Word {
-        let mut cursor = Cursor { rest: &raw.text, line: raw.line, column: raw.column };
-        let (mut word, mut in_quotes) = (Word::default(), false);
+        let mut cursor = Cursor { rest: &raw.text, line: raw.start.line, column: raw.start.column };
+        let mut word = Word::default();
+        let mut in_quotes = false;
+        let mut value_start = None;
         while let Some(c) = cursor.peek() {
             if c == '`' || cursor.rest.starts_with("$(") {
                 word.push_command(enclosed(&mut cursor));
@@ -93,21 +109,19 @@ impl Expander {
                 }
                 '$' => self.after_dollar(&mut word, &mut cursor, in_quotes, bindings),
                 // In a value, the shell may make several words of it, or an array.
-                '{' | '(' if !in_quotes && word.value_at != (0, 0) => {
+                '{' | '(' if !in_quotes && value_start.is_some() => {
                     cursor.take_while(|_| true);
                     word.push_unknown(HIDDEN_PIECE);
                 }
                 '~' if !in_quotes && word.text.ends_with(['=', ':']) => word.push_unknown(HIDDEN_PIECE),
                 c => word.text.push(c),
             }
-            if word.value_at == (0, 0) && word.text.ends_with('=') {
-                word.value_at = (cursor.line, cursor.column);
+            if value_start.is_none() && word.text.ends_with('=') {
+                value_start = Some(cursor.position());
             }
         }
-        // Its `=` was inside single quotes, or came from a variable.
-        if word.value_at == (0, 0) {
-            word.value_at = (raw.line, raw.column);
-        }
+        // No start was seen if the word's `=` was inside single quotes, or came from a variable.
+        word.value_start = value_start.unwrap_or(raw.start);
         word
     }
 
@@ -197,12 +211,12 @@ fn enclosed<'a>(cursor: &mut Cursor<'a>) -> &'a str {
 
 /// `{http,https}_proxy` names two variables.
 pub fn expand_braces(names: &str) -> Vec<String> {
-    let parts = names.split_once('{').and_then(|(before, rest)| Some((before, rest.split_once('}')?)));
-    match parts {
-        // Each choice repeats what stands around it, and no variable has so long a name.
-        Some((before, (choices, after))) if before.len() + after.len() <= LONGEST_NAME => {
-            choices.split(',').map(|choice| format!("{before}{choice}{after}")).collect()
-        }
-        _ => vec![names.to_owned()],
+    if let Some((before, rest)) = names.split_once('{')
+&& let Some((choices, after)) = rest.split_once('}')
+// Each choice repeats what stands around it, and no variable has a longer name.
+&& before.len() + after.len() <= LONGEST_NAME
+    {
+        return choices.split(',').map(|choice| format!("{before}{choice}{after}")).collect();
     }
+    vec![names.to_owned()]
 }

@@ -1,15 +1,21 @@
-//! `apt.conf` and `apt.conf.d`: statements that end in `;`, in scopes that braces open.
+//! Parses `apt.conf` and `apt.conf.d`, as apt does: statements that end in `;`, in scopes that braces open.
+//!
+//! ```text
+//! Acquire::http::Proxy "http://proxy.example:3128";
+//! Acquire { https::Proxy::mirror.example "DIRECT"; };
+//! ```
 
 use proxytrace_core::{
     event::Syntax,
     proxy::{Tool, tool::APT_SCRIPT, value::HIDDEN_PIECE},
     target::Scheme,
+    text::shorten,
 };
 
-use super::source::Source;
-use crate::settings::{BOM, BOM_REASON, Cursor, File, Found, Reader, is_set_aside};
+use super::ToolParser;
+use crate::settings::{BOM, Cursor, File, Found, Position, Reader, bom_reason, is_set_aside};
 
-pub(super) const SOURCE: Source = Source { tool: Tool::Apt, read };
+pub(super) const PARSER: ToolParser = ToolParser { tool: Tool::Apt, read };
 
 const DIRECTORY: &str = "/etc/apt/apt.conf.d";
 const MAX_NESTING: usize = 8;
@@ -21,12 +27,16 @@ const WRONG_NAME: &str = "apt reads only files whose names have no ending, or en
 struct Statement {
     tag: String,
     value: String,
-    line: u32,
-    column: u32,
+    value_start: Position,
+}
+
+struct Word {
+    text: String,
+    start: Position,
 }
 
 /// What is wrong at which line.
-enum Mistake {
+enum ParseError {
     Syntax(u32),
     Quote(u32),
 }
@@ -51,23 +61,23 @@ fn is_read(name: &str) -> bool {
 fn read_file(reader: &mut Reader, path: &str, dropped: Option<&'static str>, nesting: usize) {
     let Some(file) = reader.read(path) else { return };
     if nesting > MAX_NESTING {
-        return reader.complain(&file.path, "it is included more deeply than proxytrace follows");
+        return reader.reject_file(&file.path, "it is included more deeply than proxytrace follows");
     }
     let statements = match parse(&file.text) {
         Ok(statements) => statements,
-        // apt never reads it. A proxy in it stays among the lines that were not understood.
+        // apt never reads this file. A proxy in it stays among the lines that were not understood.
         Err(_) if dropped.is_some() => return,
-        Err(Mistake::Syntax(line)) => {
+        Err(ParseError::Syntax(line)) => {
             return reader
-                .complain(&file.path, &format!("line {line} lacks a `;` or has a stray word, so apt will not run"));
+                .reject_file(&file.path, &format!("line {line} lacks a `;` or has a stray word, so apt will not run"));
         }
-        Err(Mistake::Quote(line)) => {
+        Err(ParseError::Quote(line)) => {
             return reader
-                .complain(&file.path, &format!("line {line} does not close a quote, so its values are unknown"));
+                .reject_file(&file.path, &format!("line {line} does not close a quote, so its values are unknown"));
         }
     };
     // Every statement is looked at, wherever its lines break.
-    reader.understood(&file, 0..=u32::MAX);
+    reader.understood_whole(&file);
     for statement in statements {
         match statement.tag.as_str() {
             "#clear" if dropped.is_none() => clear(reader, &statement.value),
@@ -95,10 +105,10 @@ fn clear(reader: &mut Reader, tree: &str) {
 }
 
 fn add(reader: &mut Reader, file: &File, statement: Statement, dropped: Option<&'static str>) {
-    let Statement { tag, value, line, column } = statement;
-    let dropped = if tag.starts_with(BOM) { Some(BOM_REASON) } else { dropped };
+    let Statement { tag, value, value_start } = statement;
+    let dropped = bom_reason(&tag).or(dropped);
     let tag = tag.trim_start_matches(BOM).to_ascii_lowercase();
-    let found = Found { name: tag.replace("::", "."), value, line, column, dropped, ..Found::default() };
+    let found = Found { dropped, ..Found::new(&tag.replace("::", "."), value, value_start) };
     for name in [Scheme::Http, Scheme::Https].map(|scheme| Tool::Apt.proxy_key(scheme)) {
         let Some(rest) = tag.strip_prefix(&name.to_ascii_lowercase()) else { continue };
         if rest.is_empty() || rest.starts_with("::") {
@@ -115,44 +125,44 @@ fn add(reader: &mut Reader, file: &File, statement: Statement, dropped: Option<&
     reader.add(file, Syntax::Apt, [Found { name: format!("apt.{}", found.name), ..found }]);
 }
 
-fn parse(text: &str) -> Result<Vec<Statement>, Mistake> {
+fn parse(text: &str) -> Result<Vec<Statement>, ParseError> {
     let mut cursor = Cursor::new(text);
-    let (mut statements, mut scopes) = (Vec::new(), Vec::<String>::new());
-    let mut words: Vec<(String, u32, u32)> = Vec::new();
+    let mut statements = Vec::new();
+    let mut scopes: Vec<String> = Vec::new();
+    // The words since the last `{`, `;` or `}`.
+    let mut words: Vec<Word> = Vec::new();
     while skip_comments(&mut cursor) {
-        let (line, column) = (cursor.line, cursor.column);
+        let start = cursor.position();
         let Some(end) = ['{', ';', '}'].into_iter().find(|end| cursor.eat(*end)) else {
-            words.push((word(&mut cursor).ok_or(Mistake::Quote(line))?, line, column));
+            let text = word(&mut cursor).ok_or(ParseError::Quote(start.line))?;
+            words.push(Word { text, start });
             continue;
         };
-        let tag = words.first().map(|(tag, ..)| tag.clone());
-        match (&tag, words.get(1)) {
-            _ if words.len() > 2 => return Err(Mistake::Syntax(words[1].1)),
-            (None, _) if end == '{' => return Err(Mistake::Syntax(line)),
-            (Some(tag), Some((value, line, column))) => {
-                let tag = [&scopes[..], std::slice::from_ref(tag)].concat().join("::");
-                statements.push(Statement { tag, value: value.clone(), line: *line, column: *column });
+        match &words[..] {
+            [_, stray, _, ..] => return Err(ParseError::Syntax(stray.start.line)),
+            [] if end == '{' => return Err(ParseError::Syntax(start.line)),
+            [tag, value] => {
+                let tag = [&scopes[..], std::slice::from_ref(&tag.text)].concat().join("::");
+                statements.push(Statement { tag, value: value.text.clone(), value_start: value.start });
             }
             // An item of a list has no tag of its own.
-            (Some(value), None) if end != '{' => {
-                statements.push(Statement {
-                    tag: ITEM.to_owned(),
-                    value: value.clone(),
-                    line: words[0].1,
-                    column: words[0].2,
-                });
+            [item] if end != '{' => {
+                statements.push(Statement { tag: ITEM.to_owned(), value: item.text.clone(), value_start: item.start });
             }
             _ => {}
         }
-        words.clear();
         match end {
-            '{' if scopes.len() == MAX_SCOPES => return Err(Mistake::Syntax(line)),
-            '{' => scopes.extend(tag.map(|tag| proxytrace_core::text::shorten(&tag, 512))),
+            '{' if scopes.len() == MAX_SCOPES => return Err(ParseError::Syntax(start.line)),
+            '{' => scopes.push(shorten(&words[0].text, 512)),
             '}' => _ = scopes.pop(),
             _ => {}
         }
+        words.clear();
     }
-    words.first().map_or(Ok(statements), |(_, line, _)| Err(Mistake::Syntax(*line)))
+    match words.first() {
+        Some(unfinished) => Err(ParseError::Syntax(unfinished.start.line)),
+        None => Ok(statements),
+    }
 }
 
 /// Returns whether any text is left.
@@ -163,7 +173,7 @@ fn skip_comments(cursor: &mut Cursor) -> bool {
         if cursor.eat_text("/*") {
             while !cursor.eat_text("*/") && cursor.take().is_some() {}
         } else if cursor.rest.starts_with("//") || (cursor.rest.starts_with('#') && !is_directive) {
-            cursor.take_while(|c| c != '\n');
+            cursor.skip_to_line_end();
         } else {
             return !cursor.rest.is_empty();
         }

@@ -1,11 +1,16 @@
-//! `.curlrc`: one option a line, with or without its dashes.
+//! Parses `~/.curlrc`, as curl does: one option a line, with or without its dashes.
+//!
+//! ```text
+//! proxy = "http://proxy.example:3128"
+//! --noproxy localhost
+//! ```
 
 use proxytrace_core::{event::Syntax, proxy::Tool};
 
-use super::source::Source;
-use crate::settings::{BOM, BOM_REASON, Found, Reader};
+use super::ToolParser;
+use crate::settings::{BOM, Found, Reader, bom_reason};
 
-pub(super) const SOURCE: Source = Source { tool: Tool::Curl, read };
+pub(super) const PARSER: ToolParser = ToolParser { tool: Tool::Curl, read };
 
 fn read(reader: &mut Reader, home: &str) {
     let first = reader.read(&format!("{home}/.curlrc"));
@@ -32,13 +37,10 @@ fn option(whole: &str, line: u32) -> Option<Found> {
     let written = rest.trim_start_matches(is_separator);
     let value = value(written);
     let value = if value.contains("://") { value } else { format!("{scheme}{value}") };
-    Some(Found {
-        dropped: whole.starts_with(BOM).then_some(BOM_REASON),
-        ..Found::at(name, value, whole, written, line)
-    })
+    Some(Found { dropped: bom_reason(whole), ..Found::in_line(name, value, whole, written, line) })
 }
 
-/// Without quotes, it ends at the first space.
+/// Without quotes, the value ends at the first space.
 fn value(written: &str) -> String {
     let Some(quoted) = written.strip_prefix('"') else {
         return written.split_ascii_whitespace().next().unwrap_or_default().to_owned();

@@ -1,14 +1,19 @@
-//! `dnf.conf` or `yum.conf`, and each repository's own `proxy=`.
+//! Parses `dnf.conf` or `yum.conf`, and each repository's own `proxy=`, as dnf does.
+//!
+//! ```text
+//! [main]
+//! proxy=http://proxy.example:3128
+//! ```
 
 use proxytrace_core::{event::Syntax, proxy::Tool, target::Url, text::distinct};
 
 use super::{
+    ToolParser,
     ini::{self, Section},
-    source::Source,
 };
-use crate::settings::{BOM, File, Found, Reader};
+use crate::settings::{BOM, File, Found, Reader, unquoted};
 
-pub(super) const SOURCE: Source = Source { tool: Tool::Dnf, read };
+pub(super) const PARSER: ToolParser = ToolParser { tool: Tool::Dnf, read };
 
 const DIRECTORIES: [&str; 3] = ["/etc/yum.repos.d", "/etc/yum/repos.d", "/etc/distro.repos.d"];
 
@@ -29,11 +34,10 @@ fn read_file(reader: &mut Reader, file: &File) {
     for section in ini::read(reader, file, file.text.trim_start_matches(BOM), &['=']) {
         let Some(proxy) = section.get("proxy") else { continue };
         if section.get("enabled").is_some_and(is_off) {
-            reader.understood(file, proxy.line..=proxy.line + proxy.more_lines);
+            reader.understood(file, proxy.lines());
             continue;
         }
-        let unquoted = ['"', '\''].into_iter().find_map(|quote| proxy.value.strip_prefix(quote)?.strip_suffix(quote));
-        let found = || Found { value: unquoted.unwrap_or(&proxy.value).to_owned(), ..proxy.clone() };
+        let found = || Found { value: unquoted(&proxy.value).to_owned(), ..proxy.clone() };
         if section.name == "main" {
             if !file.path.ends_with(".repo") {
                 reader.add_key(file, Syntax::KeyValue, Tool::Dnf, None, found());
@@ -50,7 +54,7 @@ fn is_off(enabled: &Found) -> bool {
     ["0", "no", "false", "off"].contains(&enabled.value.to_ascii_lowercase().as_str())
 }
 
-/// Where a repository lies. Its mirrors are known only to its server.
+/// The hosts in a repository's URLs. Its mirrors are known only to its server.
 fn hosts(repository: &Section) -> Vec<String> {
     let lists = ["baseurl", "metalink", "mirrorlist"].into_iter().filter_map(|key| repository.get(key));
     let urls = lists.flat_map(|list| list.value.split_whitespace()).filter_map(|url| url.parse::<Url>().ok());

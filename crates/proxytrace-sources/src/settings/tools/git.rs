@@ -1,4 +1,9 @@
-//! git's configuration for the system and for a user. A repository's own is not read.
+//! Parses the system's and a user's `gitconfig` with their includes, as git does. A repository's own file is not read.
+//!
+//! ```text
+//! [http "https://git.example"]
+//!     proxy = http://proxy.example:3128 ; a comment
+//! ```
 
 use proxytrace_core::{
     event::Syntax,
@@ -6,12 +11,12 @@ use proxytrace_core::{
     target::{Scheme, Url},
 };
 
-use super::source::Source;
-use crate::settings::{BOM, Cursor, File, Found, Reader};
+use super::ToolParser;
+use crate::settings::{BOM, Cursor, File, Found, Reader, is_blank};
 
-pub(super) const SOURCE: Source = Source { tool: Tool::Git, read };
+pub(super) const PARSER: ToolParser = ToolParser { tool: Tool::Git, read };
 
-/// As in git.
+/// git has the same limit on includes.
 const MAX_NESTING: usize = 10;
 const LONGEST_HEADER: usize = 1024;
 
@@ -22,28 +27,30 @@ struct Section {
     subsection: Option<String>,
 }
 
-/// The files that are being read.
-struct Walk<'a> {
+/// Follows `include.path` from file to file.
+struct Includes<'a> {
     home: &'a str,
     nesting: usize,
 }
 
 fn read(reader: &mut Reader, home: &str) {
-    let mut walk = Walk { home, nesting: 0 };
+    let mut includes = Includes { home, nesting: 0 };
     for path in ["/etc/gitconfig".to_owned(), format!("{home}/.config/git/config"), format!("{home}/.gitconfig")] {
-        walk.read_file(reader, &path, false);
+        includes.read_file(reader, &path, false);
     }
 }
 
-impl Walk<'_> {
+impl Includes<'_> {
     fn read_file(&mut self, reader: &mut Reader, path: &str, is_conditional: bool) {
         let Some(file) = reader.read(path) else { return };
         if self.nesting > MAX_NESTING {
-            return reader.complain(&file.path, "its includes run in a circle or too deep, so git will not run");
+            return reader.reject_file(&file.path, "its includes run in a circle or too deep, so git will not run");
         }
         let entries = match parse(&file.text) {
             Ok(entries) => entries,
-            Err(line) => return reader.complain(&file.path, &format!("line {line} is not valid, so git will not run")),
+            Err(line) => {
+                return reader.reject_file(&file.path, &format!("line {line} is not valid, so git will not run"));
+            }
         };
         for (section, found) in entries {
             match (section.name.as_str(), found.name.as_str()) {
@@ -58,7 +65,7 @@ impl Walk<'_> {
                     self.nesting -= 1;
                 }
                 // An alias runs only when someone types it.
-                ("alias", _) => reader.understood(&file, found.line..=found.line + found.more_lines),
+                ("alias", _) => reader.understood(&file, found.lines()),
                 _ => reader.add_other_key(&file, &found),
             }
         }
@@ -83,7 +90,7 @@ fn add(reader: &mut Reader, file: &File, section: &Section, found: Found) {
     if let Some(url) = scope {
         // git ignores a section for what is no URL, and the line stays among those that were not understood.
         let (Some((_, rest)), Ok(_)) = (url.split_once("://"), url.parse::<Url>()) else { return };
-        // It is for some paths or users of the host, and the wire does not show those.
+        // The section is for some paths or users of the host, and the wire does not show those.
         found.uncertain |= rest.trim_end_matches('/').contains(['/', '@']);
     }
     reader.add_key(file, Syntax::Git, Tool::Git, scope, found);
@@ -93,13 +100,14 @@ fn add(reader: &mut Reader, file: &File, section: &Section, found: Found) {
 fn parse(text: &str) -> Result<Vec<(Section, Found)>, u32> {
     let text = text.trim_start_matches(BOM).replace("\r\n", "\n");
     let mut cursor = Cursor::new(&text);
-    let (mut entries, mut section) = (Vec::new(), Section::default());
+    let mut entries = Vec::new();
+    let mut section = Section::default();
     loop {
         cursor.take_while(|c| c.is_ascii_whitespace());
         let line = cursor.line;
         match cursor.peek() {
             None => return Ok(entries),
-            Some('#' | ';') => _ = cursor.take_while(|c| c != '\n'),
+            Some('#' | ';') => cursor.skip_to_line_end(),
             Some('[') => section = header(&mut cursor).ok_or(line)?,
             Some(_) => entries.push((section.clone(), entry(&mut cursor).ok_or(line)?)),
         }
@@ -110,15 +118,23 @@ fn header(cursor: &mut Cursor) -> Option<Section> {
     cursor.take();
     let name = cursor.take_while(|c| c.is_ascii_alphanumeric() || c == '-' || c == '.').to_ascii_lowercase();
     if cursor.eat(']') {
-        return (!name.is_empty()).then_some(Section { name, subsection: None });
+        if name.is_empty() {
+            return None;
+        }
+        return Some(Section { name, subsection: None });
     }
     if cursor.take_while(is_blank).is_empty() || !cursor.eat('"') {
         return None;
     }
     let mut subsection = String::new();
     loop {
-        match cursor.take().filter(|c| *c != '\n' && subsection.len() < LONGEST_HEADER)? {
-            '"' => return cursor.eat(']').then_some(Section { name, subsection: Some(subsection) }),
+        if subsection.len() >= LONGEST_HEADER {
+            return None;
+        }
+        match cursor.take()? {
+            '\n' => return None,
+            '"' if cursor.eat(']') => return Some(Section { name, subsection: Some(subsection) }),
+            '"' => return None,
             '\\' => subsection.extend(cursor.take()),
             c => subsection.push(c),
         }
@@ -126,28 +142,36 @@ fn header(cursor: &mut Cursor) -> Option<Section> {
 }
 
 fn entry(cursor: &mut Cursor) -> Option<Found> {
-    cursor.peek().filter(char::is_ascii_alphabetic)?;
+    if !cursor.peek()?.is_ascii_alphabetic() {
+        return None;
+    }
     let name = cursor.take_while(|c| c.is_ascii_alphanumeric() || c == '-').to_ascii_lowercase();
     cursor.take_while(is_blank);
     if !cursor.eat('=') {
-        return matches!(cursor.peek(), None | Some('\n')).then(Found::default);
+        // A key without a value is a boolean, and names no proxy.
+        return match cursor.peek() {
+            None | Some('\n') => Some(Found::default()),
+            Some(_) => None,
+        };
     }
     cursor.take_while(is_blank);
-    let (line, column) = (cursor.line, cursor.column);
+    let start = cursor.position();
     let value = value(cursor)?;
-    let more_lines = cursor.line.saturating_sub(line + u32::from(cursor.column == 1));
-    Some(Found { name, value, line, column, more_lines, ..Found::default() })
+    Some(Found { more_lines: cursor.lines_read_after(start.line), ..Found::new(&name, value, start) })
 }
 
 fn value(cursor: &mut Cursor) -> Option<String> {
-    let (mut value, mut spaces, mut in_quotes) = (String::new(), 0, false);
+    let mut value = String::new();
+    // Spaces outside quotes count only if more of the value follows.
+    let mut spaces = 0;
+    let mut in_quotes = false;
     while let Some(c) = cursor.take().filter(|c| *c != '\n') {
         if !in_quotes && c.is_ascii_whitespace() {
             spaces += usize::from(!value.is_empty());
             continue;
         }
         if !in_quotes && (c == '#' || c == ';') {
-            cursor.take_while(|c| c != '\n');
+            cursor.skip_to_line_end();
             break;
         }
         value += &" ".repeat(std::mem::take(&mut spaces));
@@ -165,8 +189,4 @@ fn value(cursor: &mut Cursor) -> Option<String> {
         }
     }
     if in_quotes { None } else { Some(value) }
-}
-
-fn is_blank(c: char) -> bool {
-    c == ' ' || c == '\t'
 }

@@ -1,6 +1,11 @@
-//! Sections of `key = value`, as pip and dnf read them: comments are whole lines, and an indented line goes on.
+//! Parses sections of `key = value`, as pip and dnf do: comments are whole lines, and an indented line continues a value.
+//!
+//! ```text
+//! [main]
+//! proxy = http://proxy.example:3128
+//! ```
 
-use crate::settings::{File, Found, Reader};
+use crate::settings::{File, Found, Reader, indent};
 
 pub struct Section {
     pub name: String,
@@ -13,21 +18,21 @@ impl Section {
     }
 }
 
-/// The sections of `text`, which is the file's. A broken file has none, and is named.
+/// The sections of `text`, which is the file's. A broken file has none, and is reported.
 pub(super) fn read(reader: &mut Reader, file: &File, text: &str, delimiters: &[char]) -> Vec<Section> {
     let sections = match parse(text, delimiters) {
         Ok(sections) => sections,
         Err(line) => {
-            reader.complain(&file.path, &format!("line {line} is neither a [section] nor a key in one"));
+            reader.reject_file(&file.path, &format!("line {line} is neither a [section] nor a key in one"));
             return Vec::new();
         }
     };
     for section in &sections {
-        // The last `proxy` of a section is the caller's to understand.
+        // The caller handles the last `proxy` of a section, which overrides the earlier ones.
         let last = section.get("proxy");
         for entry in section.entries.iter().filter(|entry| Some(*entry) != last) {
             if entry.name == "proxy" {
-                reader.understood(file, entry.line..=entry.line + entry.more_lines);
+                reader.understood(file, entry.lines());
             } else {
                 reader.add_other_key(file, entry);
             }
@@ -44,20 +49,22 @@ fn parse(text: &str, delimiters: &[char]) -> Result<Vec<Section>, u32> {
         if content.is_empty() || content.starts_with(['#', ';']) {
             continue;
         }
-        let indent = whole.len() - whole.trim_start().len();
+        let indent = indent(whole);
         let open = sections.last_mut().and_then(|section| section.entries.last_mut());
         if indent > indent_of_key
             && let Some(entry) = open
         {
             entry.more_lines = line - entry.line;
-            entry.value += if entry.value.is_empty() { "" } else { "\n" };
+            if !entry.value.is_empty() {
+                entry.value.push('\n');
+            }
             entry.value += content;
         } else if let Some((name, _)) = content.strip_prefix('[').and_then(|rest| rest.rsplit_once(']')) {
             sections.push(Section { name: name.to_owned(), entries: Vec::new() });
         } else {
             let (key, value) = content.split_once(delimiters).ok_or(line)?;
             let value = value.trim_start();
-            let entry = Found::at(&key.trim_end().to_ascii_lowercase(), value.to_owned(), whole, value, line);
+            let entry = Found::in_line(&key.trim_end().to_ascii_lowercase(), value.to_owned(), whole, value, line);
             sections.last_mut().ok_or(line)?.entries.push(entry);
             indent_of_key = indent;
         }

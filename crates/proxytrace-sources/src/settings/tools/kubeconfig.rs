@@ -1,12 +1,17 @@
-//! `proxy-url` in a kubeconfig, which is for one cluster's server.
+//! Parses `proxy-url` in a kubeconfig, as kubectl does. The key is for one cluster's server.
+//!
+//! ```text
+//! clusters:
+//! - cluster: {server: "https://api.example:6443", proxy-url: "http://proxy.example:3128"}
+//! ```
 
 use proxytrace_core::{event::Syntax, proxy::Tool, target::Url};
 
-use super::source::Source;
+use super::ToolParser;
 use crate::settings::{Found, Reader, yaml};
 
-pub(super) const SOURCE: Source =
-    Source { tool: Tool::Kubeconfig, read: |reader, home| read_file(reader, &format!("{home}/.kube/config")) };
+pub(super) const PARSER: ToolParser =
+    ToolParser { tool: Tool::Kubeconfig, read: |reader, home| read_file(reader, &format!("{home}/.kube/config")) };
 
 const KEY: &str = "proxy-url";
 
@@ -14,14 +19,16 @@ pub(super) fn read_file(reader: &mut Reader, path: &str) {
     let Some(file) = reader.read(path) else { return };
     let documents = match yaml::parse(&file.text) {
         Ok(documents) => documents,
-        Err(reason) => return reader.complain(&file.path, &reason),
+        Err(reason) => return reader.reject_file(&file.path, &reason),
     };
     let Some(clusters) = documents.first().and_then(|config| config.at(&["clusters"])) else { return };
     for cluster in clusters.items().iter().filter_map(|named| named.at(&["cluster"])) {
         let Some(server) = cluster.text_at(&["server"]).and_then(|server| server.parse::<Url>().ok()) else { continue };
         let Some(node) = cluster.at(&[KEY]) else { continue };
         // The key may stand on the line before its value.
-        reader.understood(&file, node.line.saturating_sub(u32::from(node.column <= KEY.len() as u32))..=node.line);
+        let has_room_for_key = node.column > KEY.len() as u32;
+        let key_line = if has_room_for_key { node.line } else { node.line.saturating_sub(1) };
+        reader.understood(&file, key_line..=node.line);
         let value = node.text().unwrap_or_default().to_owned();
         let found = Found { name: KEY.to_owned(), value, line: node.line, column: node.column, ..Found::default() };
         reader.add_key(&file, Syntax::Kubeconfig, Tool::Kubeconfig, Some(&server.to_string()), found);

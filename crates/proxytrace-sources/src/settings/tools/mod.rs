@@ -1,4 +1,5 @@
-//! The own settings of programs. Each file here is one [`Source`].
+//! Reads the configuration files of programs that have proxy keys of their own. Each program's module has one
+//! [`ToolParser`].
 
 mod apt;
 mod curl;
@@ -9,7 +10,6 @@ mod kubeconfig;
 mod npm;
 mod pip;
 mod snapd;
-mod source;
 mod wget;
 mod zypper;
 
@@ -17,33 +17,39 @@ use proxytrace_core::{
     event::{Consumer, ConsumerKind, Settings},
     proxy::Tool,
 };
-use source::Source;
 
 use super::{Files, Reader};
 
-const SOURCES: [Source; 10] = [
-    apt::SOURCE,
-    dnf::SOURCE,
-    zypper::SOURCE,
-    git::SOURCE,
-    pip::SOURCE,
-    npm::SOURCE,
-    curl::SOURCE,
-    wget::SOURCE,
-    snapd::SOURCE,
-    kubeconfig::SOURCE,
+/// How one program finds its proxy in files of its own.
+struct ToolParser {
+    tool: Tool,
+    /// Adds the keys of the system's files and of those in this home, in the order in which they take effect.
+    read: fn(&mut Reader, home: &str),
+}
+
+const PARSERS: [ToolParser; 10] = [
+    apt::PARSER,
+    dnf::PARSER,
+    zypper::PARSER,
+    git::PARSER,
+    pip::PARSER,
+    npm::PARSER,
+    curl::PARSER,
+    wget::PARSER,
+    snapd::PARSER,
+    kubeconfig::PARSER,
 ];
 
 /// The tools that have files.
 pub fn all() -> impl Iterator<Item = Tool> {
-    SOURCES.iter().map(|source| source.tool)
+    PARSERS.iter().map(|parser| parser.tool)
 }
 
 /// What the tool reads when this user runs it.
 pub fn read(files: &dyn Files, tool: Tool, uid: u32, home: &str) -> Settings {
     let mut reader = Reader::new(files);
-    if let Some(source) = SOURCES.iter().find(|source| source.tool == tool) {
-        (source.read)(&mut reader, home);
+    if let Some(parser) = PARSERS.iter().find(|parser| parser.tool == tool) {
+        (parser.read)(&mut reader, home);
     }
     reader.finish(Consumer::of_user(ConsumerKind::Tool, tool.name(), uid))
 }

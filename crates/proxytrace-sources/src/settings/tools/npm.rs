@@ -1,14 +1,18 @@
-//! `npmrc`, of the system and of a user. A project's own is not read.
+//! Parses the system's and a user's `npmrc`, as npm does. A project's own file is not read.
+//!
+//! ```text
+//! https-proxy=http://proxy.example:3128 ; a comment
+//! ```
 
 use proxytrace_core::{
     event::Syntax,
     proxy::{Tool, value::HIDDEN_PIECE},
 };
 
-use super::source::Source;
+use super::ToolParser;
 use crate::settings::{BOM, Found, Reader};
 
-pub(super) const SOURCE: Source = Source { tool: Tool::Npm, read };
+pub(super) const PARSER: ToolParser = ToolParser { tool: Tool::Npm, read };
 
 /// The system's file lies under Node's prefix, or where Debian puts it.
 const SYSTEM_FILES: [&str; 3] = ["/etc/npmrc", "/usr/etc/npmrc", "/usr/local/etc/npmrc"];
@@ -23,7 +27,7 @@ fn read(reader: &mut Reader, home: &str) {
                 continue;
             }
             let written = written.trim();
-            let mut found = Found::at(key.trim_start_matches(BOM).trim(), value(written), whole, written, line);
+            let mut found = Found::in_line(key.trim_start_matches(BOM).trim(), value(written), whole, written, line);
             // npm fills in variables, and takes each `key[]` for one more item.
             if found.value.contains("${") || found.name.ends_with("[]") {
                 found.name = found.name.replace("[]", "");
@@ -45,7 +49,13 @@ fn value(written: &str) -> String {
     let mut value = String::new();
     let mut chars = written.chars().peekable();
     while let Some(c) = chars.next().filter(|c| !matches!(c, ';' | '#')) {
-        value.push(chars.next_if(|next| c == '\\' && matches!(next, '\\' | ';' | '#')).unwrap_or(c));
+        if c == '\\'
+            && let Some(escaped) = chars.next_if(|next| matches!(next, '\\' | ';' | '#'))
+        {
+            value.push(escaped);
+        } else {
+            value.push(c);
+        }
     }
     value.trim().to_owned()
 }

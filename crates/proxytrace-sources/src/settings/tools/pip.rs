@@ -1,11 +1,16 @@
-//! `pip.conf`. A virtual environment's own is not read.
+//! Parses the system's and a user's `pip.conf`, as pip does. A virtual environment's own file is not read.
+//!
+//! ```text
+//! [global]
+//! proxy = http://proxy.example:3128
+//! ```
 
 use proxytrace_core::{event::Syntax, proxy::Tool};
 
-use super::{ini, source::Source};
+use super::{ToolParser, ini};
 use crate::settings::Reader;
 
-pub(super) const SOURCE: Source = Source { tool: Tool::Pip, read };
+pub(super) const PARSER: ToolParser = ToolParser { tool: Tool::Pip, read };
 
 fn read(reader: &mut Reader, home: &str) {
     let paths = [
@@ -19,7 +24,7 @@ fn read(reader: &mut Reader, home: &str) {
         let Some(file) = reader.read(&path) else { continue };
         files.push((ini::read(reader, &file, &file.text, &['=', ':']), file));
     }
-    // The command's section wins, whichever file has it. It is taken to be `install`.
+    // The command's section wins, whichever file has it. The command is taken to be `install`.
     for name in ["global", "install"] {
         for (sections, file) in &files {
             let own = sections.iter().filter(|section| section.name == name);

@@ -1,11 +1,15 @@
-//! What `snap set system proxy.…` stores. The rest of that file is secret.
+//! Reads what `snap set system proxy.…` stores in `state.json`, as snapd does. The rest of that file is secret.
+//!
+//! ```text
+//! {"data": {"config": {"core": {"proxy": {"https": "http://proxy.example:3128"}}}}}
+//! ```
 
 use proxytrace_core::{catalog::SNAPD_STATE, event::Syntax, proxy::Tool};
 
-use super::source::Source;
+use super::ToolParser;
 use crate::settings::{Reader, json::Object};
 
-pub(super) const SOURCE: Source = Source { tool: Tool::Snapd, read };
+pub(super) const PARSER: ToolParser = ToolParser { tool: Tool::Snapd, read };
 
 fn read(reader: &mut Reader, _: &str) {
     // The rest of the file is state, and its old errors may name any proxy.

@@ -1,14 +1,20 @@
-//! `wgetrc`. Case, dashes and underscores do not count in a name, and quotes are a part of the value.
+//! Parses `/etc/wgetrc` and `~/.wgetrc`, as wget does. Case, dashes and underscores do not count in a name, and quotes
+//! are a part of the value.
+//!
+//! ```text
+//! use_proxy = on
+//! https_proxy = http://proxy.example:3128
+//! ```
 
 use proxytrace_core::{
     event::Syntax,
     proxy::{Tool, tool::WGET_SWITCH},
 };
 
-use super::source::Source;
-use crate::settings::{BOM, BOM_REASON, Found, Reader};
+use super::ToolParser;
+use crate::settings::{BOM, Found, Reader, bom_reason};
 
-pub(super) const SOURCE: Source = Source { tool: Tool::Wget, read };
+pub(super) const PARSER: ToolParser = ToolParser { tool: Tool::Wget, read };
 
 const LIST: &str = "no_proxy";
 
@@ -17,8 +23,10 @@ fn read(reader: &mut Reader, home: &str) {
         let Some(file) = reader.read(path) else { continue };
         for mut found in file.text.lines().zip(1..).filter_map(|(whole, line)| command(whole, line)) {
             // A list adds to the one before it.
-            let earlier = reader.assignments.iter().rfind(|line| line.variable.name() == LIST);
-            if let Some(earlier) = earlier.filter(|_| found.name == LIST && !found.value.is_empty()) {
+            if found.name == LIST
+                && !found.value.is_empty()
+                && let Some(earlier) = reader.assignments.iter().rfind(|line| line.variable.name() == LIST)
+            {
                 found.value = format!("{},{}", earlier.variable.value(), found.value).trim_matches(',').to_owned();
             }
             reader.add_key(&file, Syntax::KeyValue, Tool::Wget, None, found);
@@ -40,6 +48,6 @@ fn command(whole: &str, line: u32) -> Option<Found> {
         _ if name == WGET_SWITCH => "on",
         _ => written,
     };
-    let dropped = whole.starts_with(BOM).then_some(BOM_REASON);
-    Some(Found { dropped, ..Found::at(name, value.to_owned(), whole, written, line) })
+    let dropped = bom_reason(whole);
+    Some(Found { dropped, ..Found::in_line(name, value.to_owned(), whole, written, line) })
 }

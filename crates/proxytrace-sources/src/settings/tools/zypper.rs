@@ -1,11 +1,17 @@
-//! zypper reads SUSE's file itself, so it has the proxy under sudo and in a unit too.
+//! Reads `/etc/sysconfig/proxy` as zypper does. zypper reads the file itself, so it has the proxy under sudo and in a
+//! unit too.
+//!
+//! ```text
+//! PROXY_ENABLED="yes"
+//! HTTPS_PROXY="http://proxy.example:3128"
+//! ```
 
 use proxytrace_core::{event::Syntax, proxy::Tool};
 
-use super::source::Source;
+use super::ToolParser;
 use crate::settings::{Reader, sysconfig};
 
-pub(super) const SOURCE: Source = Source { tool: Tool::Zypper, read };
+pub(super) const PARSER: ToolParser = ToolParser { tool: Tool::Zypper, read };
 
 fn read(reader: &mut Reader, _: &str) {
     let Some(sysconfig) = sysconfig::read(reader).filter(|sysconfig| sysconfig.is_enabled) else { return };

@@ -9,18 +9,18 @@ use saphyr_parser::{Marker, ScanError};
 /// Deeper than any real file is indented.
 const PADDING: usize = 256;
 /// How many bytes may be parsed again in all. Past that, the text counts as broken.
-const MAX_WORK: usize = 64 << 20;
+const MAX_REPARSED_BYTES: usize = 64 << 20;
 
 /// A text, some of whose lines are padded with spaces.
 pub struct Indented<'a> {
     text: Cow<'a, str>,
     padded_lines: HashSet<usize>,
-    work: usize,
+    reparsed_bytes: usize,
 }
 
 impl<'a> Indented<'a> {
     pub fn new(text: Cow<'a, str>) -> Self {
-        Self { text, padded_lines: HashSet::default(), work: 0 }
+        Self { text, padded_lines: HashSet::default(), reparsed_bytes: 0 }
     }
 
     pub fn as_str(&self) -> &str {
@@ -34,7 +34,7 @@ impl<'a> Indented<'a> {
     }
 
     /// Pads the lines that this error is about. Returns whether another pass is worthwhile.
-    pub fn mend(&mut self, error: &ScanError) -> bool {
+    pub fn pad_for(&mut self, error: &ScanError) -> bool {
         let line = error.marker().line();
         let lines = match error.info() {
             "invalid indentation in quoted scalar" => line + 1..=line + self.breaks_in_quotes(error.marker()),
@@ -42,7 +42,10 @@ impl<'a> Indented<'a> {
             _ => return false,
         };
         let new_lines: HashSet<usize> = lines.filter(|line| !self.padded_lines.contains(line)).collect();
-        if new_lines.is_empty() || self.work > MAX_WORK || new_lines.len() * PADDING > MAX_WORK {
+        if new_lines.is_empty()
+            || self.reparsed_bytes > MAX_REPARSED_BYTES
+            || new_lines.len() * PADDING > MAX_REPARSED_BYTES
+        {
             return false;
         }
         let mut text = String::new();
@@ -52,7 +55,7 @@ impl<'a> Indented<'a> {
             }
             text += line;
         }
-        self.work += text.len();
+        self.reparsed_bytes += text.len();
         self.text = text.into();
         self.padded_lines.extend(new_lines);
         true

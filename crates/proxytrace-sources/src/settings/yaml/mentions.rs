@@ -8,7 +8,7 @@ use crate::settings::mention;
 
 /// In a map that describes one variable or parameter, a key that ends so holds its name.
 const LABELS: [&str; 3] = ["name", "key", "path"];
-/// And these hold its value.
+/// In such a map, these keys hold the value.
 const VALUES: [&str; 3] = ["value", "values", "default"];
 /// The key under which a custom resource's definition has its schema.
 const SCHEMA: &str = "openAPIV3Schema";
@@ -35,24 +35,24 @@ pub fn all<'a>(root: &'a Node, is_left_out: &dyn Fn(&Node) -> bool) -> Vec<Menti
     let has_map = |key: &str| root.at(&[KIND]).is_none() && root.at(&[key]).is_some_and(Node::is_map);
     let mut harmless: Vec<&Node> = Vec::new();
     if DEPENDENCIES.into_iter().any(has_map) {
-        // Its `proxy` is the application behind the development server.
+        // In a `package.json`, `proxy` is the application behind the development server.
         harmless.extend(root.at(&["proxy"]).filter(|proxy| proxy.text().is_some()));
     }
     let is_left_out = |node: &Node| is_left_out(node) || harmless.iter().any(|other| std::ptr::eq(*other, node));
-    let mut search = Search { found: Vec::new(), is_left_out: &is_left_out, is_compose: has_map("services") };
-    search.visit(root, Place { key: "", parent_key: "", is_schema, is_beside_empty_proxy: false });
+    let mut search = MentionSearch { found: Vec::new(), is_left_out: &is_left_out, is_compose: has_map("services") };
+    search.visit(root, NodeContext { key: "", parent_key: "", is_schema, is_beside_empty_proxy: false });
     search.found
 }
 
-struct Search<'a, 'b> {
+struct MentionSearch<'a, 'b> {
     found: Vec<Mention<'a>>,
     is_left_out: &'b dyn Fn(&Node) -> bool,
     is_compose: bool,
 }
 
-/// Where a node stands.
+/// The keys above a node, and what they say about it.
 #[derive(Clone, Copy)]
-struct Place<'a> {
+struct NodeContext<'a> {
     key: &'a str,
     parent_key: &'a str,
     is_schema: bool,
@@ -60,37 +60,41 @@ struct Place<'a> {
     is_beside_empty_proxy: bool,
 }
 
-impl<'a> Search<'a, '_> {
-    fn visit(&mut self, node: &'a Node, place: Place<'a>) {
-        if (self.is_left_out)(node) || (place.is_beside_empty_proxy && mention::is_list_name(place.key)) {
+impl<'a> MentionSearch<'a, '_> {
+    fn visit(&mut self, node: &'a Node, context: NodeContext<'a>) {
+        if (self.is_left_out)(node) || (context.is_beside_empty_proxy && mention::is_list_name(context.key)) {
             return;
         }
         if let Some(text) = node.text() {
-            return self.visit_text(node, text, place);
+            return self.visit_text(node, text, context);
         }
-        if node.is_template() && place.makes_setting("{{") {
+        if node.is_template() && context.makes_setting("{{") {
             self.add(node);
         }
-        if node.is_map() { self.visit_map(node, place) } else { self.visit_list(node, place) }
+        if node.is_map() {
+            self.visit_map(node, context);
+        } else {
+            self.visit_list(node, context);
+        }
     }
 
-    fn visit_text(&mut self, node: &'a Node, text: &str, place: Place) {
-        // Elsewhere, a tool may fill in the same text with the cluster's proxy.
-        let (name, value) = text.split_once('=').unwrap_or((place.key, text));
+    fn visit_text(&mut self, node: &'a Node, text: &str, context: NodeContext) {
+        // Only Compose surely hands on `$NAME`. Elsewhere, a tool may replace it with the cluster's proxy.
+        let (name, value) = text.split_once('=').unwrap_or((context.key, text));
         if self.is_compose && only_hands_on(name, value) {
             return;
         }
-        if place.makes_setting(text) {
+        if context.makes_setting(text) {
             return self.add(node);
         }
         if let Some(inner_line) = mention::lines(text).first() {
             // A quoted text has its lines as escapes.
-            let line = (node.line + u32::from(node.is_block) + inner_line - 1).min(node.end.0);
+            let line = (node.line + u32::from(node.is_block) + inner_line - 1).min(node.end.line);
             self.found.push(Mention { node, line });
         }
     }
 
-    fn visit_list(&mut self, list: &'a Node, place: Place<'a>) {
+    fn visit_list(&mut self, list: &'a Node, context: NodeContext<'a>) {
         let items = list.items();
         let is_beside_empty_proxy = items.iter().any(|item| is_empty_proxy_variable(item));
         for (index, item) in items.iter().enumerate() {
@@ -99,14 +103,14 @@ impl<'a> Search<'a, '_> {
             let text = item.text().unwrap_or_default();
             let is_value_of_flag = is_flag(before) && !text.starts_with('-');
             let is_value_of_variable = mention::is_variable(before) && mention::has_port_and_scheme(text);
-            let key = if is_value_of_flag || is_value_of_variable { before } else { place.key };
-            self.visit(item, Place { key, is_beside_empty_proxy, ..place });
+            let key = if is_value_of_flag || is_value_of_variable { before } else { context.key };
+            self.visit(item, NodeContext { key, is_beside_empty_proxy, ..context });
         }
     }
 
-    fn visit_map(&mut self, map: &'a Node, place: Place<'a>) {
+    fn visit_map(&mut self, map: &'a Node, context: NodeContext<'a>) {
         for (label, name) in labels(map) {
-            let is_harmless = place.is_beside_empty_proxy && mention::is_list_name(name);
+            let is_harmless = context.is_beside_empty_proxy && mention::is_list_name(name);
             if !is_harmless && gives_value(map, name) {
                 self.add(label);
             }
@@ -114,19 +118,19 @@ impl<'a> Search<'a, '_> {
         let is_empty_proxy = |(key, value): (&str, &Node)| (key == "proxy" || is_proxy_name(key)) && value.is_empty();
         let is_beside_empty_proxy = map.members().any(is_empty_proxy);
         for (key_node, value) in map.entries() {
-            self.visit(key_node, Place { key: "", parent_key: "", ..place });
+            self.visit(key_node, NodeContext { key: "", parent_key: "", ..context });
             let key = key_node.text().unwrap_or_default();
-            if RECORDS.contains(&key) || (place.is_schema && EXPLANATIONS.contains(&key)) {
+            if RECORDS.contains(&key) || (context.is_schema && EXPLANATIONS.contains(&key)) {
                 continue;
             }
-            let is_of_proxy = mention::is_outbound_name(place.key) || key == PROXY_SECRET;
-            if is_of_proxy && is_reference(key, value) && !place.is_schema {
+            let is_of_proxy = mention::is_outbound_name(context.key) || key == PROXY_SECRET;
+            if is_of_proxy && is_reference(key, value) && !context.is_schema {
                 self.add(key_node);
             }
-            let is_schema = place.is_schema || key == SCHEMA;
+            let is_schema = context.is_schema || key == SCHEMA;
             // In `proxy.https.host`, the scheme adds nothing.
-            let parent_key = if ["http", "https"].contains(&place.key) { place.parent_key } else { place.key };
-            self.visit(value, Place { key, parent_key, is_schema, is_beside_empty_proxy });
+            let parent_key = if ["http", "https"].contains(&context.key) { context.parent_key } else { context.key };
+            self.visit(value, NodeContext { key, parent_key, is_schema, is_beside_empty_proxy });
         }
     }
 
@@ -135,7 +139,7 @@ impl<'a> Search<'a, '_> {
     }
 }
 
-impl Place<'_> {
+impl NodeContext<'_> {
     /// Whether this value sets a proxy here, as it is or in base64.
     fn makes_setting(self, value: &str) -> bool {
         let has_word = |key: &str| key.to_ascii_lowercase().contains("prox");
