@@ -6,7 +6,8 @@
 
 use super::{Found, shell::is_name};
 
-/// Each `$NAME` and `${NAME}` outside single quotes becomes `$(NAME)`, and any other `$` is doubled, as in a pod's spec.
+/// The values are written as in a pod's spec: each `$NAME` and `${NAME}` outside single quotes becomes `$(NAME)`, and
+/// any other `$` is doubled.
 pub fn parse(text: &str) -> Vec<Found> {
     text.lines().zip(1..).filter_map(|(whole, line)| assignment(whole, line)).collect()
 }

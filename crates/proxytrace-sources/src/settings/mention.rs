@@ -91,9 +91,11 @@ fn without_comment(line: &str) -> &str {
 
 fn line_has_setting(line: &str, following: &[&str], layer: usize) -> bool {
     let lower = line.to_ascii_lowercase();
+    // Most lines have none of these, and need no closer look.
     if !["prox", "://", SQUID_PORT, "curl ", "\\n"].iter().any(|sign| lower.contains(sign)) {
         return false;
     }
+    // A quoted string may hold a whole file, with its line breaks and quotes escaped.
     if line.contains("\\n") || line.contains("\\\"") {
         return is_in_layer(line.replace("\\n", "\n").replace("\\\"", "\"").as_bytes(), layer + 1);
     }

@@ -32,7 +32,7 @@ const MAX_WORDS: usize = 4096;
 
 pub struct Unit {
     pub settings: Settings,
-    /// Whether any file of its own was found.
+    /// Whether any file of the unit was found.
     pub exists: bool,
     /// The words of `ExecStart=`, with its variables filled in. They may hold secrets, and never enter an event.
     pub command: Vec<String>,
@@ -42,6 +42,7 @@ pub struct Unit {
     pub exec_lines: Vec<String>,
 }
 
+/// `root` is put before the path at which a setting would be added.
 pub fn read(files: &dyn Files, name: &str, root: Option<String>) -> Unit {
     let known = catalog::unit(name);
     let mut reader = Reader::new(files);
@@ -71,17 +72,9 @@ pub fn read(files: &dyn Files, name: &str, root: Option<String>) -> Unit {
     // Environment files win over Environment=, whatever the order of the lines.
     exists |= service.read_environment_files(&mut reader, name);
     service.apply_unset(&mut reader);
-    let before_own_files = reader.assignments.len();
-    match known.and_then(|known| known.own_file) {
-        Some(OwnFile::DaemonJson(path)) => docker::read_daemon(&mut reader, path),
-        Some(OwnFile::Shell(path)) => {
-            let mut shell = Shell::exporting_all();
-            shell.source(&mut reader, path);
-            shell.finish(&mut reader);
-        }
-        None => {}
+    if let Some(own_file) = known.and_then(|known| known.own_file) {
+        exists |= read_own_file(&mut reader, own_file);
     }
-    exists |= reader.assignments.len() > before_own_files;
     let (path, syntax) = match known.and_then(|known| known.place_to_add) {
         Some((path, syntax)) => (path.to_owned(), syntax),
         None => (format!("/etc/systemd/system/{name}.d/http-proxy.conf"), Syntax::Unit),
@@ -101,6 +94,20 @@ pub fn read(files: &dyn Files, name: &str, root: Option<String>) -> Unit {
         runs_as_root,
         exec_lines: service.exec_lines,
     }
+}
+
+/// Reads a file from which the unit's program itself takes variables. Returns whether the file has any.
+fn read_own_file(reader: &mut Reader, own_file: OwnFile) -> bool {
+    let before = reader.assignments.len();
+    match own_file {
+        OwnFile::DaemonJson(path) => docker::read_daemon(reader, path),
+        OwnFile::Shell(path) => {
+            let mut shell = Shell::exporting_all();
+            shell.source(reader, path);
+            shell.finish(reader);
+        }
+    }
+    reader.assignments.len() > before
 }
 
 /// A script that starts the unit's program may give it other variables.

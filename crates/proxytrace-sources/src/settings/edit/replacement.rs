@@ -8,7 +8,8 @@ use proxytrace_core::{
 
 use super::{losses::loses_text, splice::Splice, written};
 
-/// Gives this line the new value. A URL of the same proxy keeps the line's login. `None` where its form is not understood.
+/// Gives this line the new value. A URL of the same proxy keeps the line's login.
+/// `None` if the line's form is not understood.
 pub fn replace(text: &str, line: &Assignment, new: &NewValue) -> Option<Splice> {
     if !new.is_inert() {
         return None;

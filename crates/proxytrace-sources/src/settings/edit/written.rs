@@ -101,7 +101,8 @@ impl Written {
     }
 }
 
-/// The length up to the line's end or, outside quotes, up to a character that `ends` it. Blanks at the end do not count.
+/// The length up to the line's end or, outside quotes, up to a character that `ends` the value.
+/// Blanks at the end do not count.
 fn length_until(rest: &str, quotes: &str, ends: impl Fn(char) -> bool) -> usize {
     let mut cursor = Cursor::new(rest);
     let mut open = None;
@@ -131,7 +132,7 @@ fn length_until(rest: &str, quotes: &str, ends: impl Fn(char) -> bool) -> usize 
 
 /// The value in a word `NAME=value`, whose quote may open before the name.
 fn word(text: &str, start: usize, length_of: impl Fn(&str) -> usize) -> Written {
-    // The shell's reader points at the whole word if single quotes hold its `=`.
+    // The shell parser points at the whole word if single quotes hold its `=`.
     let start = match text[start..].find('=') {
         Some(equals) if !text[..start].ends_with('=') => start + equals + 1,
         _ => start,

@@ -104,7 +104,8 @@ fn holds_if_file_exists(condition: &str, file: &str) -> bool {
     !tests.is_empty() && tests.split("&&").all(|test| is_test_for_file(test, file) || is_test_for_bash(test))
 }
 
-/// If the condition is one test for this file: whether what follows it runs when the file exists, or when it is missing.
+/// `Some(true)` if the guarded commands run when this file exists, and `Some(false)` if they run when it is missing.
+/// `None` unless the condition is one test for the file.
 fn existence_asked_by(condition: &str, file: &str) -> Option<bool> {
     let test = condition.trim_end_matches(['|', '&']).replacen("! ", "", 1);
     if !is_test_for_file(&test, file) {

@@ -186,17 +186,18 @@ impl Service {
         }
     }
 
-    /// Applies `UnsetEnvironment=`. An entry with a value removes the variable only if that is the variable's last value.
+    /// Applies `UnsetEnvironment=`.
+    /// An entry with a value removes the variable only if that is the variable's last value.
     pub fn apply_unset(&self, reader: &mut Reader) {
-        let last: Variables =
-            reader.assignments.iter().filter(|line| line.dropped.is_none()).map(|line| line.variable.clone()).collect();
+        let effective = reader.assignments.iter().filter(|line| line.dropped.is_none());
+        let last_values: Variables = effective.map(|line| line.variable.clone()).collect();
         let is_unset = |variable: &Variable| {
             self.unset.iter().any(|entry| match entry.split_once('=') {
                 Some((name, value)) => Variable::new(name, value).as_ref() == Some(variable),
                 None => entry == variable.name(),
             })
         };
-        let removed: Vec<&Variable> = last.iter().filter(|last| is_unset(last)).collect();
+        let removed: Vec<&Variable> = last_values.iter().filter(|variable| is_unset(variable)).collect();
         for line in &mut reader.assignments {
             if removed.iter().any(|variable| variable.is_same_setting(&line.variable)) {
                 line.cancel("UnsetEnvironment= removes it");

@@ -1,4 +1,5 @@
-//! Parses sections of `key = value`, as pip and dnf do: comments are whole lines, and an indented line continues a value.
+//! Parses sections of `key = value`, as pip and dnf do: comments are whole lines, and an indented line
+//! continues a value.
 //!
 //! ```text
 //! [main]

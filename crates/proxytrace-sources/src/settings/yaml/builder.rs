@@ -45,12 +45,12 @@ pub struct Builder<'a> {
 }
 
 /// Why one pass over a text ended early.
-enum Stop {
+enum PassError {
     Scanner(ScanError),
     Fault(Fault),
 }
 
-impl From<Fault> for Stop {
+impl From<Fault> for PassError {
     fn from(fault: Fault) -> Self {
         Self::Fault(fault)
     }
@@ -75,11 +75,11 @@ impl Builder<'_> {
                     visit(node);
                 }
             };
-            match self.pass(&text, &mut visit_new) {
+            match self.parse_once(&text, &mut visit_new) {
                 Ok(()) => return Ok(()),
-                Err(Stop::Fault(fault)) => return Err(fault),
-                Err(Stop::Scanner(error)) if text.pad_for(&error) => *self.allowance = allowance,
-                Err(Stop::Scanner(error)) => {
+                Err(PassError::Fault(fault)) => return Err(fault),
+                Err(PassError::Scanner(error)) if text.pad_for(&error) => *self.allowance = allowance,
+                Err(PassError::Scanner(error)) => {
                     return Err(Fault::Syntax(error.marker().line() as u32 + self.lines_before));
                 }
             }
@@ -106,7 +106,7 @@ impl Builder<'_> {
         Position { line: marker.line() as u32 + self.lines_before, column: text.column(marker) }
     }
 
-    fn pass(&mut self, text: &Indented, visit: &mut dyn FnMut(Rc<Node>)) -> Result<(), Stop> {
+    fn parse_once(&mut self, text: &Indented, visit: &mut dyn FnMut(Rc<Node>)) -> Result<(), PassError> {
         let max_size = match self.input {
             Input::NodeFile => MAX_IN_FILE,
             Input::Objects => MAX_IN_OBJECT,
@@ -118,7 +118,7 @@ impl Builder<'_> {
         let mut anchored_values = 0;
         let template_lines = self.lines_with_template_comment(text.as_str());
         for event in Parser::new_from_str(text.as_str()) {
-            let (event, span) = event.map_err(Stop::Scanner)?;
+            let (event, span) = event.map_err(PassError::Scanner)?;
             let start = self.position(text, span.start);
             let end = self.position(text, span.end);
             let FinishedNode { node, anchor, new_values } = match event {
