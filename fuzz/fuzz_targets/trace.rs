@@ -3,17 +3,25 @@
 
 use proxytrace_core::text::is_active;
 use proxytrace_judge::{
-    report::{Filter, Format, Report, listing},
-    trace::{anonymize::Anonymizer, load},
+    judge,
+    report::{Filter, Format, Layout, listing},
+    trace::{Loader, anonymize::Anonymizer},
 };
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let Ok(recordings) = load(bytes, |model, event| _ = listing::line(model, event, &Filter::default())) else {
+    let Ok(recordings) =
+        Loader::default().load(bytes, |model, event| _ = listing::line(model, event, &Filter::default(), None))
+    else {
         return;
     };
-    let report = Report::new(recordings);
+    let report = judge::recordings(recordings);
+    let render = |format| {
+        let mut bytes = Vec::new();
+        report.write(&mut bytes, format, Layout::default()).unwrap();
+        String::from_utf8(bytes).unwrap()
+    };
     for format in [Format::Json, Format::Markdown] {
-        assert!(!report.render(format).contains(|c| c != '\n' && is_active(c)));
+        assert!(!render(format).contains(|c| c != '\n' && is_active(c)));
     }
-    let _ = (report.render(Format::Text), Anonymizer::default().each(bytes, |_| Ok(())));
+    let _ = (render(Format::Text), Anonymizer::default().each(bytes, |_| Ok(())));
 });

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use anyhow::{Result, bail};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use proxytrace_core::event::Overrides;
-use proxytrace_judge::report::Report;
+use proxytrace_judge::{judge, report::Report};
 use proxytrace_sources::objects::Objects;
 use serde_json::Value;
 
@@ -67,7 +67,7 @@ pub fn run(kubectl: &Kubectl, overrides: Overrides) -> Result<Report> {
     audit.read_cluster();
     audit.is_audited = true;
     audit.read_config_maps(&scope);
-    audit.objects.finish(overrides).map(Report::of_objects)
+    audit.objects.finish(overrides).map(judge::objects)
 }
 
 impl Audit<'_> {

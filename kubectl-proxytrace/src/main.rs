@@ -27,13 +27,14 @@ use proxytrace_core::{
 };
 use proxytrace_judge::{
     diagnose::Outcome,
-    judging::{Judging, duration},
-    report::Report,
-    trace::{self, Recording},
+    exit_status::{self, COULD_NOT},
+    flags::{Judging, duration},
+    judge,
+    report::{Layout, Report},
+    trace::{self, Loader, Recording},
 };
 use signal_hook::consts::TERM_SIGNALS;
 
-const COULD_NOT: u8 = 2;
 const INTERRUPTED: u8 = 130;
 
 /// Runs proxytrace in a privileged pod on each node, and prints one merged report
@@ -99,7 +100,7 @@ fn run(args: &Args) -> Result<u8> {
     if args.audit {
         let file = open_report(args)?;
         let report = audit::run(&args.kubectl, args.judging.overrides())?;
-        return deliver(args, &report, file).map(|()| report.exit_status(args.judging.strict));
+        return deliver(args, &report, file).map(|()| exit_status::of(report.outcome(), args.judging.strict));
     }
     let nodes = choose_nodes(args)?;
     if let Some(directory) = &args.save {
@@ -134,7 +135,7 @@ fn run(args: &Args) -> Result<u8> {
         return Ok(INTERRUPTED);
     }
     ensure!(!recordings.is_empty(), "no node gave a trace\n{}", failures.join("\n"));
-    let report = Report { failures, ..Report::new(recordings) };
+    let report = Report { failures, ..judge::recordings(recordings) };
     deliver(args, &report, file)?;
     if run.is_interrupted() {
         return Ok(INTERRUPTED);
@@ -142,15 +143,16 @@ fn run(args: &Args) -> Result<u8> {
     if !report.failures.is_empty() && report.outcome() != Outcome::Faults {
         return Ok(COULD_NOT);
     }
-    Ok(report.exit_status(args.judging.strict))
+    Ok(exit_status::of(report.outcome(), args.judging.strict))
 }
 
 fn deliver(args: &Args, report: &Report, file: Option<File>) -> Result<()> {
-    let format = args.judging.format;
-    let document = if file.is_some() { report.render(format) } else { report.render_for_terminal(format) };
+    let layout = if file.is_some() { Layout::default() } else { Layout::for_terminal(false) };
+    let mut document = Vec::new();
+    report.write(&mut document, args.judging.format, layout)?;
     let written = match file {
-        Some(file) => anstream::StripStream::new(file).write_all(document.as_bytes()),
-        None => anstream::stdout().write_all(document.as_bytes()),
+        Some(file) => anstream::StripStream::new(file).write_all(&document),
+        None => anstream::stdout().write_all(&document),
     };
     // A reader that has seen enough is no failure.
     if written.as_ref().is_err_and(|error| error.kind() != ErrorKind::BrokenPipe) {
@@ -162,7 +164,8 @@ fn deliver(args: &Args, report: &Report, file: Option<File>) -> Result<()> {
 /// `None` stands for standard output.
 fn open_report(args: &Args) -> Result<Option<File>> {
     let Some(path) = args.judging.output.as_deref().filter(|path| *path != Path::new("-")) else { return Ok(None) };
-    let is_recording = path.is_file() && trace::open(path).and_then(|source| trace::load(source, |_, _| {})).is_ok();
+    let is_recording =
+        path.is_file() && trace::open(path).and_then(|source| Loader::default().load(source, |_, _| {})).is_ok();
     ensure!(!is_recording, "-o {} would overwrite a recording\nhelp: give the report another name", path.display());
     File::create(path).map(Some).with_context(|| format!("cannot write {}", path.display()))
 }
@@ -209,7 +212,7 @@ fn watch_all(run: &Run, nodes: &[String]) -> Vec<Option<Result<Vec<Recording>>>>
 
 fn load(run: &Run, node: &str, mut log: Vec<u8>) -> Result<Vec<Recording>> {
     // Where there is no trace, the log holds proxytrace's own error.
-    let Ok(mut recordings) = trace::load_with(&log[..], run.args.judging.overrides()) else {
+    let Ok(mut recordings) = Loader::new(run.args.judging.overrides()).load(&log[..], |_, _| {}) else {
         let words = String::from_utf8_lossy(&log).lines().take(2).collect::<Vec<_>>().join("; ");
         bail!("{}", if words.is_empty() { "the pod printed nothing" } else { words.trim_start_matches("error: ") });
     };

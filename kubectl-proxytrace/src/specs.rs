@@ -39,9 +39,10 @@ impl Objects<'_> {
 /// The specs of the containers that the recording accuses. What cannot be learnt becomes one of its notices.
 pub fn of_accused(kubectl: &Kubectl, recording: &mut Recording, is_interrupted: impl Fn() -> bool) -> Vec<Spec> {
     // Where a file of the node is to blame, the pod is a static one.
-    let findings = diagnose(&recording.model).findings.into_iter().filter(|finding| finding.settings.is_empty());
+    let diagnosis = diagnose(&recording.model);
+    let findings = diagnosis.findings().filter(|finding| finding.settings.is_empty());
     let mut subjects: Vec<Subject> = Vec::new();
-    for subject in findings.map(|finding| finding.process).filter(|subject| subject.pod.is_some()) {
+    for subject in findings.map(|finding| finding.process.clone()).filter(|subject| subject.pod.is_some()) {
         if !subjects.iter().any(|known| known.pod == subject.pod && known.container == subject.container) {
             subjects.push(subject);
         }

@@ -99,9 +99,13 @@ fn with_objects(objects: &[(&str, Value)]) -> (String, Value) {
     }
     let output = command.env("TRACE", trace).arg("--save").arg(cluster.path()).output().unwrap();
     assert!(!fs::read_to_string(cluster.path().join("calls")).unwrap().contains("secret"));
-    let saved =
-        proxytrace_judge::trace::load(fs::File::open(cluster.path().join("one.jsonl")).unwrap(), |_, _| {}).unwrap();
-    let replayed = proxytrace_judge::report::Report::new(saved).render(proxytrace_judge::report::Format::Json);
+    let saved = proxytrace_judge::trace::Loader::default()
+        .load(fs::File::open(cluster.path().join("one.jsonl")).unwrap(), |_, _| {})
+        .unwrap();
+    let mut replayed = Vec::new();
+    let report = proxytrace_judge::judge::recordings(saved);
+    report.write(&mut replayed, proxytrace_judge::report::Format::Json, Default::default()).unwrap();
+    let replayed = String::from_utf8(replayed).unwrap();
     let text = String::from_utf8(output.stdout).unwrap().split_whitespace().collect::<Vec<_>>().join(" ");
     println!("{text}");
     (text, serde_json::from_str(&replayed).unwrap())

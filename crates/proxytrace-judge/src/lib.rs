@@ -2,7 +2,10 @@
 
 pub mod analysis;
 pub mod diagnose;
-pub mod judging;
+pub mod exit_status;
+pub mod flags;
+mod ingest;
+pub mod judge;
 pub mod model;
 pub mod report;
 #[cfg(test)]

@@ -9,7 +9,7 @@ use std::{
 
 use clap::{ArgAction, ArgGroup, Args, Parser, Subcommand};
 use proxytrace_judge::{
-    judging::{ClusterFlags, Judging, duration},
+    flags::{ClusterFlags, Judging, duration},
     report::Filter,
     trace::Period,
 };

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use proxytrace_core::event::Event;
 use proxytrace_judge::{
     diagnose::Severity,
+    judge,
     report::{Format, Layout, Report, inventory::Inventory},
     trace::Recording,
 };
@@ -50,7 +51,7 @@ pub fn run(args: &Audit) -> Result<u8> {
         save(&events, path, args.force)?;
     }
     let recording = Recording { model: events.into_iter().collect(), notices };
-    super::report::deliver(&Report::new(vec![recording]), &args.judging, Layout::for_terminal(true), file)
+    super::report::deliver(&judge::recordings(vec![recording]), &args.judging, Layout::for_terminal(true), file)
 }
 
 #[cfg(not(feature = "node"))]
@@ -69,7 +70,7 @@ fn of_objects(args: &Audit) -> Result<Report> {
         .into_iter()
         .try_for_each(|path| objects.add_path(path))
         .and_then(|()| objects.finish(args.judging.overrides()));
-    report.map(Report::of_objects).map_err(|error| {
+    report.map(judge::objects).map_err(|error| {
         anyhow!("{error:#}\nhelp: give -f manifests in YAML or JSON, env files, a folder of those, or - for stdin")
     })
 }

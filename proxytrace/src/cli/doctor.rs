@@ -58,7 +58,7 @@ pub fn run(cgroup: Option<&Path>, verbosity: u8) -> Result<u8> {
         (true, false) => "proxytrace cannot trace here; the kernel's features are checked once the above is mended\n",
     };
     Stream::Stdout.deliver(&(checks.iter().map(Check::render).collect::<String>() + verdict))?;
-    Ok(if has_failed(&checks) { super::output::COULD_NOT } else { 0 })
+    Ok(if has_failed(&checks) { proxytrace_judge::exit_status::COULD_NOT } else { 0 })
 }
 
 fn has_failed(checks: &[Check]) -> bool {

@@ -8,6 +8,7 @@ use proxytrace_core::{
 use proxytrace_judge::{
     analysis::hosts::{Needs, Traffic},
     diagnose::Severity,
+    exit_status::COULD_NOT,
     model::Model,
     report::{Format, hosts},
     trace::{Input, Loader},
@@ -17,7 +18,7 @@ use super::{
     args::Replay,
     files::{Destination, ReportFile},
     logins,
-    output::{COULD_NOT, Stream, complain},
+    output::{Stream, complain},
 };
 
 /// With `--strict`, a list that may not be whole is a failure.

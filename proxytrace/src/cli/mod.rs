@@ -40,8 +40,8 @@ use clap::{
     CommandFactory, Parser,
     error::{ContextKind, ContextValue, ErrorKind},
 };
-use output::{COULD_NOT, complain};
-use proxytrace_judge::diagnose::Severity;
+use output::complain;
+use proxytrace_judge::{diagnose::Severity, exit_status::COULD_NOT};
 
 pub fn main() -> ExitCode {
     #[cfg(feature = "node")]

@@ -12,8 +12,6 @@ use proxytrace_judge::{diagnose::Severity, report::text::colour};
 
 use super::{logins, spool::Spool};
 
-/// The exit status when proxytrace could not do its job.
-pub const COULD_NOT: u8 = 2;
 /// Enough for a reader that is there, where only the order of lines depends on it.
 const BRIEF: Duration = Duration::from_millis(200);
 

@@ -7,11 +7,7 @@ use proxytrace_core::{
     target::{Scheme, Url},
     text::{distinct, list},
 };
-use proxytrace_judge::{
-    model::Model,
-    report::{Layout, Report},
-    trace::Recording,
-};
+use proxytrace_judge::{judge, model::Model, report::Layout, trace::Recording};
 use proxytrace_linux::{
     node::{pod, process},
     probe::{self, Route, Trip},
@@ -54,7 +50,7 @@ pub fn run(args: &Probe) -> Result<u8> {
     if !rustix::process::geteuid().is_root() {
         notices.push("without root, the daemons' own variables cannot be read: use sudo".to_owned());
     }
-    super::report::deliver(&Report::new(vec![Recording { model, notices }]), &args.judging, layout, file)
+    super::report::deliver(&judge::recordings(vec![Recording { model, notices }]), &args.judging, layout, file)
 }
 
 /// A next start that would work must not pass for a restart that has mended the running process.

@@ -3,7 +3,9 @@
 use anyhow::Result;
 use proxytrace_core::event::Event;
 use proxytrace_judge::{
-    judging::Judging,
+    exit_status,
+    flags::Judging,
+    judge,
     report::{Format, Layout, Report, listing, terminal_width},
     trace::{Input, Loader},
 };
@@ -33,14 +35,11 @@ pub fn run(args: &Replay) -> Result<u8> {
             match event {
                 _ if !args.all => return,
                 Event::Header(header) if inputs.len() > 1 => {
-                    lines += &format!(
-                        "node {}\n{}",
-                        proxytrace_core::text::printable(&header.node),
-                        listing::heading_within(width)
-                    )
+                    lines +=
+                        &format!("node {}\n{}", proxytrace_core::text::printable(&header.node), listing::heading(width))
                 }
-                Event::Header(_) => lines += &listing::heading_within(width),
-                _ => lines.extend(listing::line_within(model, event, &args.filter, width)),
+                Event::Header(_) => lines += &listing::heading(width),
+                _ => lines.extend(listing::line(model, event, &args.filter, width)),
             }
             if lines.len() > LISTING_BATCH {
                 let _ = stream.write(&std::mem::take(&mut lines));
@@ -57,13 +56,13 @@ pub fn run(args: &Replay) -> Result<u8> {
     if args.all {
         stream.deliver(&(lines + "\n"))?;
     }
-    let mut report = args.filter.report(recordings);
+    let mut report = judge::filtered(recordings, &args.filter);
     for error in failures.iter().map(|error| super::logins::mask(&format!("{error:#}"))) {
         super::output::complain(proxytrace_judge::diagnose::Severity::Error, &error);
         report.failures.extend(error.lines().next().map(str::to_owned));
     }
     let status = deliver(&report, &args.judging, Layout::for_terminal(args.all), file)?;
-    Ok(if failures.is_empty() { status } else { super::output::COULD_NOT })
+    Ok(if failures.is_empty() { status } else { exit_status::COULD_NOT })
 }
 
 /// Returns the exit status.
@@ -71,5 +70,5 @@ pub fn deliver(report: &Report, judging: &Judging, layout: Layout, file: Option<
     let layout = if file.is_some() { layout.for_file() } else { layout };
     let destination = file.map_or(Destination::Stream(Stream::Stdout), Destination::File);
     destination.deliver(|output| report.write(output, judging.format, layout))?;
-    Ok(report.exit_status(judging.strict))
+    Ok(exit_status::of(report.outcome(), judging.strict))
 }

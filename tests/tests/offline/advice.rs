@@ -5,6 +5,7 @@ use std::fs;
 use proxytrace_judge::report::Format;
 use proxytrace_lab::{Report, repository, unwrapped};
 
+use crate::traces::Render;
 use crate::{scenarios::traces_in, traces};
 
 fn plain_text(trace: &[u8]) -> String {

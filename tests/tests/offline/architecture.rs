@@ -150,7 +150,7 @@ fn no_imports_run_in_a_circle_within_a_crate() {
 
 #[test]
 fn a_stage_of_the_judging_imports_only_what_comes_before_it() {
-    let order = ["model", "analysis", "trace", "diagnose", "report"];
+    let order = ["model", "analysis", "ingest", "trace", "diagnose", "report", "judge"];
     let stages =
         ["actors", "attempts", "faults", "causes", "mistakes", "plan"].map(|stage| format!("analysis::{stage}"));
     let sources = sources_of(JUDGE);

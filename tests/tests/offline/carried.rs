@@ -10,11 +10,12 @@ use proxytrace_judge::{
 use proxytrace_lab::{Report, month::Month};
 use serde_json::{Value, json};
 
+use crate::traces::Render;
 use crate::{running::Folder, scenarios::traces_in, traces::report};
 
 /// The segment that would follow this recording, with no traffic of its own.
 fn next_segment(trace: &[u8]) -> Vec<u8> {
-    let model = &trace::load(trace, |_, _| {}).unwrap()[0].model;
+    let model = &trace::Loader::default().load(trace, |_, _| {}).unwrap()[0].model;
     let (header, opening) = trace::next_segment(model, model.now);
     let end = Event::End(End { time: model.now, ..model.end.unwrap_or_default() });
     let events = [Event::Header(header)].into_iter().chain(opening).chain([end]);

@@ -6,6 +6,7 @@ use proxytrace_judge::report::Format;
 use proxytrace_lab::{Report, repository, unwrapped};
 use serde_json::{Value, json};
 
+use crate::traces::Render;
 use crate::{running::Folder, traces};
 
 fn trace(name: &str) -> String {

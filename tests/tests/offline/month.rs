@@ -1,10 +1,12 @@
 //! A short version of the month that `cargo xtask bench` reports on. It still fills the tables several times.
 
 use proxytrace_judge::{
-    report::{Format, Report},
+    report::Format,
     trace::{self, anonymize::Anonymizer},
 };
 use proxytrace_lab::month::{Month, PLANTED};
+
+use crate::traces::Render;
 
 fn made_up(month: Month) -> Vec<u8> {
     let mut trace = Vec::new();
@@ -19,10 +21,10 @@ fn json(trace: &[u8]) -> proxytrace_lab::Report {
 #[test]
 fn a_long_run_reports_exactly_its_planted_faults() {
     let trace = made_up(Month { days: 30, pods: 6000, seed: 1, has_faults: true });
-    let recordings = trace::load(&trace[..], |_, _| {}).unwrap();
+    let recordings = trace::Loader::default().load(&trace[..], |_, _| {}).unwrap();
     let model = &recordings[0].model;
     assert!(model.counts.connections > 50_000 && model.connections.len() < 9000);
-    let report = proxytrace_lab::Report::parse(&Report::new(recordings).render(Format::Json));
+    let report = proxytrace_lab::Report::parse(&proxytrace_judge::judge::recordings(recordings).render(Format::Json));
     assert_eq!(report.verdicts(), PLANTED);
     let days: Vec<&str> =
         report.findings().iter().map(|finding| &finding["first_seen"].as_str().unwrap()[..10]).collect();

@@ -9,6 +9,8 @@ use proxytrace_judge::report::Format;
 use proxytrace_lab::{Report, repository};
 use serde_json::{Value, json};
 
+use crate::traces::Render;
+
 const SEEDS: u64 = 1500;
 const SECOND: u64 = 1_000_000;
 const PLANTED_AT: u64 = 100 * SECOND;

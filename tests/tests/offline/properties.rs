@@ -67,11 +67,11 @@ fn events() -> Vec<Event> {
 }
 
 fn verdicts(events: Vec<Event>) -> Vec<(Code, String, u64)> {
-    let findings = diagnose(&events.into_iter().collect::<Model>()).findings;
-    let mut verdicts: Vec<_> = findings
-        .into_iter()
+    let diagnosis = diagnose(&events.into_iter().collect::<Model>());
+    let mut verdicts: Vec<_> = diagnosis
+        .findings()
         .filter(|finding| finding.severity == Severity::Error)
-        .map(|finding| (finding.code, finding.process.name, finding.count))
+        .map(|finding| (finding.code, finding.process.name.clone(), finding.count))
         .collect();
     verdicts.sort();
     verdicts
@@ -179,7 +179,7 @@ proptest! {
     fn a_damaged_trace_opens_and_counts_no_more(at in 400..sample().len(), noise in prop::collection::vec(any::<u8>(), 1..30)) {
         let mut bytes = sample().into_bytes();
         bytes.splice(at..at, noise);
-        let model = trace::load(&bytes[..], |_, _| {}).unwrap().remove(0).model;
+        let model = trace::Loader::default().load(&bytes[..], |_, _| {}).unwrap().remove(0).model;
         prop_assert!(model.counts.connections <= events().into_iter().collect::<Model>().counts.connections);
     }
 }

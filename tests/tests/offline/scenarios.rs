@@ -7,7 +7,7 @@ use proxytrace_judge::report::Format;
 use proxytrace_lab::repository;
 use serde_json::{Value, json};
 
-use crate::traces::{assert_file, report};
+use crate::traces::{Render, assert_file, report};
 
 const WIDTH: usize = 120;
 

@@ -4,7 +4,8 @@ use std::{fs, io::Write, path::PathBuf};
 
 use flate2::{Compression, write::GzEncoder};
 use proxytrace_judge::{
-    report::{Format, Report},
+    judge,
+    report::{Format, Layout, Report},
     trace::{self, anonymize::Anonymizer},
 };
 use proxytrace_lab::repository;
@@ -14,11 +15,24 @@ pub fn sample() -> String {
 }
 
 pub fn report(bytes: &[u8]) -> Report {
-    Report::new(trace::load(bytes, |_, _| {}).unwrap())
+    judge::recordings(trace::Loader::default().load(bytes, |_, _| {}).unwrap())
+}
+
+/// A report as a string, for 80 columns.
+pub trait Render {
+    fn render(&self, format: Format) -> String;
+}
+
+impl Render for Report {
+    fn render(&self, format: Format) -> String {
+        let mut bytes = Vec::new();
+        self.write(&mut bytes, format, Layout::default()).unwrap();
+        String::from_utf8(bytes).unwrap()
+    }
 }
 
 fn refusal(bytes: &[u8]) -> String {
-    format!("{:#}", trace::load(bytes, |_, _| {}).err().expect("it was accepted"))
+    format!("{:#}", trace::Loader::default().load(bytes, |_, _| {}).err().expect("it was accepted"))
 }
 
 fn gzip(bytes: &[u8]) -> Vec<u8> {
@@ -106,7 +120,7 @@ fn what_is_unknown_or_damaged_is_skipped_and_counted() {
         2,
     );
     let edited = report(edited.as_bytes());
-    assert_eq!(edited.findings, report(sample().as_bytes()).findings);
+    assert_eq!(edited.findings(), report(sample().as_bytes()).findings());
     let notices = edited.nodes[0].notices.join("\n");
     assert!(
         notices.contains("1 unknown event and 2 unknown fields")

@@ -5,20 +5,18 @@
 use std::{cmp::Reverse, hash::Hash};
 
 use foldhash::{HashMap, HashSet};
-use proxytrace_core::{
-    catalog::Role,
-    event::{Event, Micros},
-};
+use proxytrace_core::{catalog::Role, event::Micros};
 
 use super::{
-    actors::{self, Actor},
+    Verdicts,
+    actors::Actor,
     attempts::{self, Attempt, Excuse, Status},
     context::{Context, Moment},
-    faults::{self, Fault},
-    gaps, mistakes,
+    faults::Fault,
+    find_faults, gaps, mistakes,
     verdict::Severity,
 };
-use crate::model::{Claim, Model, Row, Ruling, Size, Stake, Tally};
+use crate::model::{Claim, Model, Row, Ruling, Stake, Tally};
 
 /// A tenant's findings past this many make way for those of others.
 const FINDINGS_PER_TENANT: usize = 16;
@@ -63,49 +61,23 @@ impl<K: Eq + Hash> Ranks<K> {
     }
 }
 
-impl Model {
-    /// Returns whether the findings may have changed in more than their counts.
-    pub fn add(&mut self, event: Event) -> bool {
-        let has_changed = self.record(event);
-        if self.is_full() {
-            self.keep(claims(self), Size::KEPT);
-        }
-        has_changed
-    }
-
-    /// Keeps little more than the findings of a model that has had its last event.
-    pub fn summarize(&mut self) {
-        if self.is_larger_than(Size::SUMMARY) {
-            self.keep(claims(self), Size::SUMMARY);
-        }
-        self.shrink_to_fit();
-    }
-}
-
-impl FromIterator<Event> for Model {
-    fn from_iter<T: IntoIterator<Item = Event>>(events: T) -> Self {
-        let mut model = Self::default();
-        events.into_iter().for_each(|event| _ = model.add(event));
-        model
-    }
-}
-
 /// A claim for every row, and for each process that matters without one. The best comes first.
-fn claims(model: &Model) -> Vec<Claim> {
-    let actors = actors::all(model);
-    let context = Context::new(model, &actors, Moment::Final);
-    let (attempts, routes) = attempts::all(&context);
-    let faults = faults::all(&context, &attempts).found;
+pub fn claims(model: &Model) -> Vec<Claim> {
+    find_faults(model, Moment::Final, appraise)
+}
 
+fn appraise(verdicts: &Verdicts) -> Vec<Claim> {
+    let Verdicts { context, attempts, routes, faults, .. } = *verdicts;
+    let Context { model, actors, .. } = *context;
     let daemons = routes.rows.iter().map(|(actor, _)| *actor);
     let holders: HashSet<_> = model.existing.iter().map(|open| open.process).collect();
     let others =
         actors.iter().filter(|actor| holders.contains(&actor.process.id) || actor.program.role == Role::Sidecar);
     let mut appraised: Vec<Appraised> = daemons.filter_map(|actor| of_process(actor, Worth::Daemon)).collect();
     appraised.extend(others.filter_map(|actor| of_process(actor, Worth::Note)));
-    appraised.extend(of_faults(&context, &faults));
-    appraised.extend(of_unaccused(&context, &attempts, &faults));
-    appraised.extend(of_other_rows(model, &attempts));
+    appraised.extend(of_faults(context, faults));
+    appraised.extend(of_unaccused(context, attempts, faults));
+    appraised.extend(of_other_rows(model, attempts));
     appraised.sort_by_key(|appraised| (appraised.worth, Reverse(appraised.precedence)));
     appraised.into_iter().map(|appraised| appraised.claim).collect()
 }
@@ -232,11 +204,8 @@ mod tests {
     }
 
     fn accused_and_gaps(events: &Events) -> (Vec<String>, Vec<Gap>) {
-        events.analyse(|analysis| {
-            (
-                analysis.faults.iter().map(|fault| fault.attempt.actor.process.name.clone()).collect(),
-                analysis.account.gaps().to_vec(),
-            )
+        events.find_faults(|verdicts| {
+            (verdicts.faults.iter().map(|fault| fault.attempt.actor.process.name.clone()).collect(), verdicts.gaps())
         })
     }
 
@@ -266,9 +235,9 @@ mod tests {
         for number in 0..9000 {
             events = events.request(&format!("host{number}.example.com:443"), "served");
         }
-        events.analyse(|analysis| {
-            assert!(analysis.faults.iter().all(|fault| fault.resolution.is_some()));
-            assert!(analysis.attempts.len() < 9000 && analysis.account.gaps().is_empty());
+        events.find_faults(|verdicts| {
+            assert!(verdicts.faults.iter().all(|fault| fault.resolution.is_some()));
+            assert!(verdicts.attempts.len() < 9000 && verdicts.gaps().is_empty());
         });
     }
 }

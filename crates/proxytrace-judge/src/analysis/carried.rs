@@ -10,10 +10,12 @@ use proxytrace_core::{
 };
 
 use super::{
-    actors::{self, Actor},
-    attempts::{self, Attempt, Excuse, Status, Trend},
+    Verdicts,
+    actors::Actor,
+    attempts::{Attempt, Excuse, Status, Trend},
     context::{Context, Moment},
-    faults::{self, Fault, Successors, Symptom},
+    faults::{Fault, Successors, Symptom},
+    find_faults,
     mentions::Mention,
     mistakes, open,
     verdict::Severity,
@@ -37,44 +39,60 @@ struct Choice<'a> {
     rows: Vec<CarriedRow>,
 }
 
+#[derive(Default)]
+struct Choices<'a> {
+    by_process: IndexMap<ProcessId, Choice<'a>>,
+}
+
+impl<'a> Choices<'a> {
+    fn add_accused(&mut self, attempt: &Attempt<'a>) {
+        self.add(attempt.actor, true).rows.extend(row_of(attempt));
+    }
+
+    fn add_unaccused(&mut self, actor: &'a Actor<'a>) {
+        self.add(actor, false);
+    }
+
+    /// A process that was chosen before stays as it is.
+    fn add(&mut self, actor: &'a Actor<'a>, is_accused: bool) -> &mut Choice<'a> {
+        self.by_process.entry(actor.process.id).or_insert(Choice { actor, is_accused, rows: Vec::new() })
+    }
+}
+
 /// The oldest process comes first.
 pub fn all(model: &Model) -> Vec<Carried> {
-    let actors = actors::all(model);
-    let context = Context::new(model, &actors, Moment::Final);
-    let (attempts, _) = attempts::all(&context);
-    let faults = faults::all(&context, &attempts).found;
-    let open = open_faults(&context, &faults);
-    let working = working_attempts(&attempts, &faults);
+    find_faults(model, Moment::Final, choose)
+}
 
-    let mut choices = IndexMap::<ProcessId, Choice>::new();
+fn choose(verdicts: &Verdicts) -> Vec<Carried> {
+    let Verdicts { context, attempts, faults, .. } = *verdicts;
+    let open = open_faults(context, faults);
+    let working = working_attempts(attempts, faults);
+
+    let mut choices = Choices::default();
     for fault in &open {
-        let actor = fault.attempt.actor;
-        let choice = choices.entry(actor.process.id).or_insert(Choice { actor, is_accused: true, rows: Vec::new() });
-        choice.rows.extend(row_of(fault.attempt));
+        choices.add_accused(fault.attempt);
     }
     // Only the mesh's own row shows that a pod's connection failed.
     let charged = attempts.iter().filter(|attempt| attempt.status == Status::Excused(Excuse::ChargedToPod));
     for dial in charged.filter(|dial| open.iter().any(|fault| fault.attempt.peer() == dial.peer())) {
-        let actor = dial.actor;
-        let choice = choices.entry(actor.process.id).or_insert(Choice { actor, is_accused: true, rows: Vec::new() });
-        choice.rows.extend(row_of(dial));
+        choices.add_accused(dial);
     }
-    for (attempt, mended) in rolled_out(&context, &attempts, &faults) {
-        let actor = attempt.actor;
-        let choice = choices.entry(actor.process.id).or_insert(Choice { actor, is_accused: true, rows: Vec::new() });
-        choice.rows.extend(row_of(attempt));
-        choices.entry(mended.process.id).or_insert(Choice { actor: mended, is_accused: false, rows: Vec::new() });
+    for (attempt, mended) in rolled_out(context, attempts, faults) {
+        choices.add_accused(attempt);
+        choices.add_unaccused(mended);
     }
-    for actor in proxy_users(&context, &working, &faults, &open) {
-        choices.entry(actor.process.id).or_insert(Choice { actor, is_accused: false, rows: Vec::new() });
+    for actor in proxy_users(context, &working, faults, &open) {
+        choices.add_unaccused(actor);
     }
+    let mut choices = choices.by_process;
     choices.sort_by_key(|_, choice| choice.actor.order());
 
     let mut carried = Vec::new();
     for (id, mut choice) in choices {
         let worked = working.get(&id).into_iter().flatten().take(WORKING_ROWS);
         choice.rows.extend(worked.filter_map(|attempt| row_of(attempt)));
-        carried.extend(model.carry(id, choice.is_accused, &choice.rows));
+        carried.extend(context.model.carry(id, choice.is_accused, &choice.rows));
     }
     carried
 }

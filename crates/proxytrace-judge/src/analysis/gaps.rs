@@ -9,7 +9,7 @@ use proxytrace_core::{
 
 use super::{
     actors::Actor,
-    attempts::{Attempt, Status, has_unjudged_failure, would_proxy_nodes, would_proxy_services},
+    attempts::{Attempt, RouteTable, Status, has_unjudged_failure},
     context::Context,
     faults::{Doubt, Fault, Refusal, Symptom},
     proxies::scheme_of,
@@ -20,7 +20,7 @@ use super::{
 const RESTART: Micros = 60_000_000;
 
 /// Something that was not seen, or not judged. Its name, which `--allow` takes, is an interface.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, strum::IntoStaticStr, strum::VariantNames)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, strum::EnumString, strum::IntoStaticStr, strum::VariantNames)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Gap {
     /// A watch saw no connection.
@@ -41,12 +41,15 @@ pub enum Gap {
     OutsidePeriod,
     UnreadLines,
     /// This proxy is spoken to in TLS, which hides the targets.
+    #[strum(default_with = "blank_target")]
     HiddenTargets(Target),
     /// This program's tunnels were open before the watch, and its settings would let cluster traffic into them.
     OpenTunnels(String),
     /// This proxy left requests unanswered, as a slow one does too.
+    #[strum(default_with = "blank_target")]
     SilentProxy(Target),
     /// A dial to this address failed, and it may be a proxy's.
+    #[strum(default_with = "blank_target")]
     UnlocatedProxy(Target),
     /// Something failed, and no rule says why. The finding of the same name has the facts.
     UnexplainedFailure,
@@ -57,11 +60,13 @@ pub enum Gap {
     /// This program would send the cluster's nodes to the proxy, and it is not known whether it dials them.
     UnknownDestinations(String),
     /// A file, a folder or a part of a file was not read, or not understood.
+    #[strum(default_with = "blank_problem")]
     UnreadFile(Problem),
     UnknownValue,
     /// A bundle's addresses were replaced.
     Renumbered,
     /// A probe did not get through to this target, and no finding says why.
+    #[strum(default_with = "blank_target")]
     Unreached(Target),
     UntriedRoutes,
     /// Containers without a proxy take variables from these, which were not read.
@@ -72,6 +77,15 @@ pub enum Gap {
     UnknownEndpoint(String),
     /// The filters match nothing that was recorded.
     NothingMatched,
+}
+
+/// A gap that is parsed from its name has a blank subject.
+fn blank_target() -> Target {
+    proxytrace_core::target::Host::new("").into()
+}
+
+fn blank_problem() -> Problem {
+    Problem::new("", "")
 }
 
 /// What a gap is about, which `--allow NAME:SUBJECT` can single out.
@@ -89,25 +103,9 @@ impl Gap {
 
     /// Whether gaps of this name have a [`Subject`].
     pub fn has_subject(name: &str) -> bool {
-        let without = [
-            Self::NoTraffic,
-            Self::NoProxy,
-            Self::LostEvents,
-            Self::UnseenDials,
-            Self::HooksDetached,
-            Self::UnjudgedEvents,
-            Self::CutRecording,
-            Self::Unwatched,
-            Self::OutsidePeriod,
-            Self::UnreadLines,
-            Self::UnknownValue,
-            Self::Renumbered,
-            Self::UntriedRoutes,
-            Self::UnknownObjects(String::new()),
-            Self::UnknownEntry,
-            Self::NothingMatched,
-        ];
-        without.iter().all(|gap| gap.name() != name)
+        let Ok(gap) = name.parse::<Self>() else { return false };
+        // A finding has this name too, and is allowed by its target.
+        gap == Self::UnexplainedFailure || gap.subject().is_some()
     }
 
     pub fn subject(&self) -> Option<Subject<'_>> {
@@ -138,20 +136,20 @@ impl Gap {
 }
 
 /// Every gap, each once.
-pub fn all(context: &Context, attempts: &[Attempt], faults: &[Fault]) -> Vec<Gap> {
+pub fn all(context: &Context, attempts: &[Attempt], routes: &RouteTable, faults: &[Fault]) -> Vec<Gap> {
     if context.model.is_outside_period {
         return vec![Gap::OutsidePeriod];
     }
     let mut gaps = in_recording(context);
     gaps.extend(in_files(context));
-    gaps.extend(if context.is_audit() { in_audit(context) } else { in_open_tunnels(context) });
+    gaps.extend(if context.is_audit() { in_audit(context, routes) } else { in_open_tunnels(context, routes) });
     gaps.extend(attempts.iter().filter_map(|attempt| in_attempt(context, attempt)));
     if has_unjudged_failure(context.model, attempts) {
         gaps.push(Gap::UnjudgedEvents);
     }
     gaps.extend(faults.iter().filter_map(|fault| in_fault(context, fault)));
     if context.is_probe() {
-        gaps.extend(in_probe(context, attempts, faults));
+        gaps.extend(in_probe(context, attempts, routes, faults));
     }
     distinct(gaps)
 }
@@ -182,10 +180,11 @@ fn in_recording(context: &Context) -> Vec<Gap> {
     checks.into_iter().filter(|(_, is_present)| *is_present).map(|(gap, _)| gap).collect()
 }
 
-fn in_audit(context: &Context) -> Vec<Gap> {
+fn in_audit(context: &Context, routes: &RouteTable) -> Vec<Gap> {
     let unread = context.actors.iter().filter(|actor| actor.is_daemon() && !actor.knows_its_variables());
     let mut gaps: Vec<Gap> = unread.map(|actor| Gap::UnreadVariables(actor.name().to_owned())).collect();
-    for actor in context.actors.iter().filter(|actor| may_dial_nodes(actor) && would_proxy_nodes(context, actor)) {
+    for actor in context.actors.iter().filter(|actor| may_dial_nodes(actor) && routes.would_proxy_nodes(context, actor))
+    {
         gaps.push(Gap::UnknownDestinations(actor.name().to_owned()));
     }
     let mut proxy_lines = context.actors.iter().flat_map(|actor| actor.effective_lines(Purpose::Proxy));
@@ -210,22 +209,22 @@ fn may_dial_nodes(actor: &Actor) -> bool {
     }
 }
 
-fn in_probe(context: &Context, attempts: &[Attempt], faults: &[Fault]) -> Vec<Gap> {
+fn in_probe(context: &Context, attempts: &[Attempt], routes: &RouteTable, faults: &[Fault]) -> Vec<Gap> {
     let is_told = |attempt: &Attempt| {
         faults.iter().any(|fault| std::ptr::eq(fault.attempt, attempt) && fault.severity > Severity::Note)
     };
     let unreached = attempts.iter().filter(|attempt| !attempt.is_predicted() && !attempt.worked() && !is_told(attempt));
     let mut gaps: Vec<Gap> = unreached.filter_map(|attempt| attempt.target.clone()).map(Gap::Unreached).collect();
-    gaps.extend(in_audit(context).into_iter().filter(|gap| *gap != Gap::NoProxy));
+    gaps.extend(in_audit(context, routes).into_iter().filter(|gap| *gap != Gap::NoProxy));
     gaps.extend((context.model.untried_routes > 0).then_some(Gap::UntriedRoutes));
     gaps
 }
 
-fn in_open_tunnels(context: &Context) -> Vec<Gap> {
+fn in_open_tunnels(context: &Context, routes: &RouteTable) -> Vec<Gap> {
     let holders: foldhash::HashSet<_> = context.model.existing.iter().map(|open| open.process).collect();
     let holders = context.actors.iter().filter(|actor| actor.is_running() && holders.contains(&actor.process.id));
     // A daemon's routes are predicted, so its tunnels hide nothing.
-    let unjudged = holders.filter(|actor| !actor.is_daemon() && would_proxy_services(context, actor));
+    let unjudged = holders.filter(|actor| !actor.is_daemon() && routes.would_proxy_services(context, actor));
     unjudged.map(|actor| Gap::OpenTunnels(actor.name().to_owned())).collect()
 }
 
@@ -282,7 +281,7 @@ mod tests {
     use crate::analysis::testing::Events;
 
     fn gaps(events: Events) -> Vec<Gap> {
-        events.analyse(|analysis| analysis.account.gaps().to_vec())
+        events.find_faults(|verdicts| verdicts.gaps())
     }
 
     #[test]

@@ -17,14 +17,13 @@ use super::{
     actors, attempts,
     cluster::Confidence,
     context::{Context, Moment},
+    proxy_use,
 };
 use crate::model::{Model, Row};
 
 /// For the pairs of a target and a program in one recording, and for the hosts of a whole list.
 const MAX_ENTRIES: usize = 50_000;
 const MAX_NAMES: usize = 100;
-/// HTTP's "forbidden" and "unavailable for legal reasons", and SOCKS 5's "not allowed by ruleset".
-const REFUSALS: [u16; 3] = [403, 451, 2];
 
 /// What came of the attempts to reach a host.
 #[derive(Clone, Copy, Default, Serialize)]
@@ -39,7 +38,7 @@ pub struct Passages {
 
 impl Passages {
     fn of(&mut self, is_asked: bool, outcome: Outcome, connection: &Connection) -> &mut u64 {
-        let is_refusal = connection.reply.as_ref().is_some_and(|reply| REFUSALS.contains(&reply.status));
+        let is_refusal = connection.reply.as_ref().is_some_and(proxy_use::is_policy_refusal);
         match outcome {
             _ if !is_asked && outcome.is_failed_dial() => &mut self.direct_failed,
             _ if !is_asked => &mut self.direct,
@@ -109,7 +108,7 @@ impl Traffic {
             return;
         }
         let peer = connection.peer;
-        let dialled = Target::new(connection.name.clone().unwrap_or(Host::Address(peer.ip())), peer.port());
+        let dialled = proxy_use::dialled(peer, connection.name.as_ref());
         let asked = asked_target(connection, &dialled);
         let is_asked = asked.is_some();
         let target = asked.unwrap_or(dialled);
@@ -139,10 +138,10 @@ impl Traffic {
     }
 }
 
-/// What a proxy was asked to reach. A server may be sent its own name as an absolute URI.
+/// What a proxy was asked to reach.
 fn asked_target(connection: &Connection, dialled: &Target) -> Option<Target> {
     let target = connection.request.as_ref()?.target.clone()?;
-    (target != *dialled && target != connection.peer.into()).then_some(target)
+    if proxy_use::is_peer_itself(&target, connection.peer, dialled) { None } else { Some(target) }
 }
 
 fn is_api_server_of(process: &Process, target: &Target) -> bool {

@@ -4,7 +4,7 @@
 //! imports only those before it. `diagnose` puts the result into words.
 
 pub mod actors;
-mod appraisal;
+pub(crate) mod appraisal;
 pub mod attempts;
 pub mod carried;
 pub mod causes;
@@ -20,6 +20,7 @@ pub mod open;
 pub mod outcome;
 pub mod plan;
 pub mod proxies;
+pub mod proxy_use;
 pub mod requests;
 #[cfg(test)]
 mod testing;
@@ -30,48 +31,74 @@ use std::collections::BTreeMap;
 
 use attempts::{Attempt, Excuse, RouteTable};
 use context::{Context, Moment};
-use faults::Fault;
+use faults::{Fault, Faults};
+use gaps::Gap;
 use mistakes::{Mistake, Selection};
-use outcome::Account;
 use plan::Proposal;
 
 use crate::model::Model;
 
-/// Everything that the stages found.
-pub struct Analysis<'a> {
+/// What the stages up to `faults` found. It is the costly part, so those who judge at one moment share it.
+pub struct Verdicts<'a> {
     pub context: &'a Context<'a>,
     pub attempts: &'a [Attempt<'a>],
-    pub routes: RouteTable<'a>,
-    /// Also those that the selection left out of the mistakes.
+    pub routes: &'a RouteTable<'a>,
     pub faults: &'a [Fault<'a>],
-    /// The gravest first, each with what can be done about it.
-    pub mistakes: Vec<(&'a Mistake<'a>, Proposal<'a>)>,
-    /// The outcome, and where a fault could be hiding.
-    pub account: Account,
     /// How many failures each rule excused.
-    pub excused: BTreeMap<Excuse, u64>,
+    pub excused: &'a BTreeMap<Excuse, u64>,
     /// Connections and predictions that `--allow` silenced.
     pub allowed: u64,
 }
 
-/// Runs the stages. Each borrows from those before it, so the result is lent to `read`.
-pub fn run<T>(model: &Model, moment: Moment, selection: Selection, read: impl FnOnce(Analysis) -> T) -> T {
+/// What the stages after `faults` found.
+pub struct Analysis<'a> {
+    pub context: &'a Context<'a>,
+    pub attempts: &'a [Attempt<'a>],
+    /// Also those that the selection left out of the mistakes.
+    pub faults: &'a [Fault<'a>],
+    /// The gravest first, each with what can be done about it.
+    pub mistakes: Vec<(&'a Mistake<'a>, Proposal<'a>)>,
+}
+
+/// Runs the stages up to `faults`. Each borrows from those before it, so the result is lent to `read`.
+pub fn find_faults<T>(model: &Model, moment: Moment, read: impl FnOnce(&Verdicts) -> T) -> T {
     let actors = actors::all(model);
     let context = Context::new(model, &actors, moment);
     let (attempts, routes) = attempts::all(&context);
-    let faults = faults::all(&context, &attempts);
-    let mistakes = mistakes::all(&context, &faults.found, selection);
-    let proposals = plan::all(&context, &attempts, &faults.found, &mistakes);
-    let mut account = Account::new(&model.options.overrides, &mistakes);
-    account.add_gaps(gaps::all(&context, &attempts, &faults.found));
-    read(Analysis {
+    let Faults { found, excused, allowed } = faults::all(&context, &attempts);
+    read(&Verdicts {
         context: &context,
         attempts: &attempts,
-        routes,
-        faults: &faults.found,
-        account,
-        mistakes: mistakes.iter().zip(proposals).collect(),
-        excused: faults.excused,
-        allowed: faults.allowed,
+        routes: &routes,
+        faults: &found,
+        excused: &excused,
+        allowed,
     })
+}
+
+impl Verdicts<'_> {
+    /// Runs the remaining stages for the faults that `selection` wants, and lends the result to `read`.
+    pub fn find_mistakes<T>(&self, selection: Selection, read: impl FnOnce(Analysis) -> T) -> T {
+        let Self { context, attempts, faults, .. } = *self;
+        let mistakes = mistakes::all(context, faults, selection);
+        let proposals = plan::all(context, attempts, faults, &mistakes);
+        read(Analysis { context, attempts, faults, mistakes: mistakes.iter().zip(proposals).collect() })
+    }
+
+    /// How many findings there are if all faults are selected.
+    pub fn count_findings(&self) -> usize {
+        let mistakes = mistakes::all(self.context, self.faults, &|_, _| true);
+        let accusations = mistakes.iter().flat_map(|mistake| &mistake.accusations);
+        accusations.filter(|accusation| !accusation.is_repetition).count()
+    }
+
+    /// Where a fault could be hiding, whether or not `--allow` accepts that.
+    pub fn gaps(&self) -> Vec<Gap> {
+        gaps::all(self.context, self.attempts, self.routes, self.faults)
+    }
+}
+
+/// Runs all the stages on a model that has had its last event.
+pub fn run<T>(model: &Model, read: impl FnOnce(Analysis) -> T) -> T {
+    find_faults(model, Moment::Final, |verdicts| verdicts.find_mistakes(&|_, _| true, read))
 }

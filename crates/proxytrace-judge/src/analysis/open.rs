@@ -8,10 +8,10 @@ use proxytrace_core::{
 };
 
 use super::{
-    actors, attempts,
-    context::{Context, Moment},
+    Verdicts,
+    context::Context,
     faults::{self, Fault},
-    gaps::{self, Gap},
+    gaps::Gap,
     mistakes::{self, Accusation},
     outcome::Account,
     verdict::{Cause, Code, Severity},
@@ -56,18 +56,15 @@ pub struct OpenFinding {
     pub holders: Vec<Holder>,
 }
 
-pub fn all(model: &Model, now: Micros) -> Open {
-    let actors = actors::all(model);
-    let context = Context::new(model, &actors, Moment::Live(now));
-    let (attempts, _) = attempts::all(&context);
-    let faults = faults::all(&context, &attempts);
+pub fn all(verdicts: &Verdicts) -> Open {
+    let context = verdicts.context;
     let is_grave = |fault: &Fault| fault.severity > Severity::Note;
-    let mistakes = mistakes::all(&context, &faults.found, &|_, faults| faults.iter().any(is_grave));
+    let mistakes = mistakes::all(context, verdicts.faults, &|_, faults| faults.iter().any(is_grave));
     let accusations = mistakes.iter().flat_map(|mistake| &mistake.accusations);
     let told = accusations.filter(|accusation| !accusation.is_repetition && is_grave(accusation.lead()));
-    let findings = told.map(|accusation| open_finding(&context, accusation)).collect();
-    let mut account = Account::new(&model.options.overrides, &mistakes);
-    let mut gaps = gaps::all(&context, &attempts, &faults.found);
+    let findings = told.map(|accusation| open_finding(context, accusation)).collect();
+    let mut account = Account::new(&context.model.options.overrides, &mistakes);
+    let mut gaps = verdicts.gaps();
     // A watch that goes on has no end yet.
     gaps.retain(|gap| *gap != Gap::CutRecording);
     account.add_gaps(gaps);

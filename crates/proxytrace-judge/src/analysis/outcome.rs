@@ -28,6 +28,14 @@ pub enum Outcome {
     Faults,
 }
 
+impl Outcome {
+    /// The gravest outcome of any node. A node from which no trace came may have a fault.
+    pub fn of_nodes<'a>(accounts: impl Iterator<Item = &'a Account>, missing_nodes: usize) -> Self {
+        let least = if missing_nodes == 0 { Self::Clean } else { Self::Inconclusive };
+        accounts.map(Account::outcome).fold(least, Self::max)
+    }
+}
+
 /// All that decides an outcome. A gap enters only through [`Self::add_gaps`], so `--allow` meets each.
 #[derive(Clone, Debug, Default)]
 pub struct Account {
@@ -39,8 +47,8 @@ pub struct Account {
 }
 
 impl Account {
-    pub fn new(overrides: &Overrides, mistakes: &[Mistake]) -> Self {
-        let accusations = mistakes.iter().flat_map(|mistake| &mistake.accusations);
+    pub fn new<'a>(overrides: &Overrides, mistakes: impl IntoIterator<Item = &'a Mistake<'a>>) -> Self {
+        let accusations = mistakes.into_iter().flat_map(|mistake| &mistake.accusations);
         Self {
             of_findings: accusations.map(of_accusation).max().unwrap_or(Outcome::Clean),
             // The other allowances are those of findings.

@@ -14,6 +14,7 @@ use super::{
     actors::Actor,
     cluster::{ClusterScope, Sign},
     mentions::{self, KnownProxy, Standing},
+    proxy_use,
 };
 use crate::model::{ConnectionKey, Model};
 
@@ -89,7 +90,7 @@ impl<'a> Proxies<'a> {
     fn learn_connection(&mut self, key: &'a ConnectionKey) {
         self.learn_address(key.name.as_ref(), key.peer);
         let Some(request) = &key.request else { return };
-        if request.protocol != Protocol::Tls {
+        if proxy_use::is_for_proxy(request) {
             self.asked.insert(key.peer);
         }
         if key.outcome.is_success() || matches!(key.outcome, Outcome::Denied | Outcome::AuthRequired) {
@@ -115,7 +116,7 @@ impl<'a> Proxies<'a> {
         if let Some(proxy) = named.and_then(|url| url.target.clone()) {
             return Some(Via { proxy: Target::new(proxy.host, key.peer.port()), is_named: true, is_inferred: false });
         }
-        let peer = Target::new(key.name.clone().unwrap_or(Host::Address(key.peer.ip())), key.peer.port());
+        let peer = proxy_use::dialled(key.peer, key.name.as_ref());
         let Some(request) = &key.request else { return self.via_service(cluster, actor, &peer, key.peer) };
         let is_for_proxy = match request.protocol {
             Protocol::Connect | Protocol::Http => true,
@@ -123,8 +124,8 @@ impl<'a> Proxies<'a> {
             Protocol::Socks => matches!(key.outcome, Outcome::Served | Outcome::Denied | Outcome::AuthRequired),
             Protocol::Tls => false,
         };
-        // A server may be sent its own address as an absolute URI.
-        let is_for_itself = request.target.as_ref().is_some_and(|target| *target == peer || *target == key.peer.into());
+        let is_for_itself =
+            request.target.as_ref().is_some_and(|target| proxy_use::is_peer_itself(target, key.peer, &peer));
         if !is_for_proxy || is_for_itself {
             return None;
         }

@@ -6,10 +6,11 @@ use hashlink::LruCache;
 use proxytrace_core::{
     catalog,
     dialect::Route,
-    event::{Connection, Outcome, ProcessId, Protocol},
+    event::{Connection, Outcome, ProcessId},
     proxy::ProxyUrl,
 };
 
+use super::proxy_use;
 use crate::model::Model;
 
 const REMEMBERED_PEERS: usize = 64;
@@ -48,15 +49,15 @@ impl Requests {
     }
 
     fn is_proxied(&mut self, model: &Model, connection: &Connection) -> Option<bool> {
-        let Connection { process, peer, name, .. } = connection;
+        let Connection { process, peer, .. } = connection;
         if !self.named.contains_key(process) {
             self.named.insert(*process, named_by(model, *process));
         }
         let named = self.named.get(process)?.as_ref()?;
-        if connection.request.as_ref().is_some_and(|request| request.protocol != Protocol::Tls) {
+        if connection.request.as_ref().is_some_and(proxy_use::is_for_proxy) {
             self.asked.insert(*peer, ());
         }
-        Some(self.asked.contains_key(peer) || named.iter().any(|url| url.leads_to(*peer, name.as_ref())))
+        Some(self.asked.contains_key(peer) || proxy_use::goes_to_any(connection, named))
     }
 }
 
@@ -65,5 +66,5 @@ fn named_by(model: &Model, id: ProcessId) -> Option<Vec<ProxyUrl>> {
     if catalog::program(&process.name).is_relay() {
         return None;
     }
-    Some(process.variables_and_keys().proxies().map(|(_, url)| url).collect())
+    Some(proxy_use::proxies_of(process))
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Analysis, context::Moment, run};
+use super::{Analysis, Verdicts, context::Moment, find_faults, run};
 use crate::model::Model;
 
 pub const PROXY: &str = "http://10.20.0.2:3128";
@@ -120,7 +120,12 @@ impl Events {
 
     /// Runs every stage after the last event.
     pub fn analyse<T>(&self, read: impl FnOnce(Analysis) -> T) -> T {
-        run(&self.model(), Moment::Final, &|_, _| true, read)
+        run(&self.model(), read)
+    }
+
+    /// Runs the stages up to `faults` after the last event.
+    pub fn find_faults<T>(&self, read: impl FnOnce(&Verdicts) -> T) -> T {
+        find_faults(&self.model(), Moment::Final, read)
     }
 
     pub fn model(&self) -> Model {

@@ -76,27 +76,12 @@ pub fn all(model: &Model) -> Vec<Traveller> {
     let mut travellers = Vec::new();
     for actor in chosen {
         let present = traveller(&context, actor);
-        let next = next_start(actor).map(|next| Traveller { is_next_start: true, ..traveller(&context, &next) });
+        let next = actors::next_start_to_probe(actor)
+            .map(|next| Traveller { is_next_start: true, ..traveller(&context, &next) });
         travellers.push(present);
         travellers.extend(next);
     }
     travellers
-}
-
-/// What the actor's files would start, if that may take other routes than the actor does.
-fn next_start<'a>(actor: &Actor<'a>) -> Option<Actor<'a>> {
-    let settings = actor.settings?;
-    let is_own = actor.is_login_shell() || settings.consumer.kind != ConsumerKind::Shell;
-    if !is_own || !matches!(actor.source, Source::Process | Source::Invoker) {
-        return None;
-    }
-    let next = actors::of_files(settings);
-    // A new password looks like the old one.
-    let may_have_new_login =
-        |line: &Assignment| line.variable.url().is_some_and(|url| url.has_credentials) && actor.is_older_than(line);
-    let differs = next.variables.iter().any(|variable| !actor.variables.iter().any(|own| own == variable));
-    let is_new = differs || settings.effective().any(may_have_new_login);
-    if is_new && next.has_proxy() && next.name() == actor.name() { Some(next) } else { None }
 }
 
 fn traveller(context: &Context, actor: &Actor) -> Traveller {

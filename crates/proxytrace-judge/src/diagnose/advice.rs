@@ -136,10 +136,10 @@ fn for_reason(context: &Context, accusation: &Accusation) -> Option<String> {
     let text = match &accusation.cause.reason {
         Reason::ProxyNotNamed => "look for a proxy in the program's own flags or configuration",
         Reason::ProxyIgnored(_) => "look for a proxy setting in the program's own configuration",
-        Reason::ValueUnknown(_) if actor.is_spec() => {
+        Reason::ValueUnknown(_) | Reason::Renumbered(_) if actor.is_spec() => {
             "to judge the real value, give the final objects, or audit on a node"
         }
-        Reason::ValueUnknown(_) if context.model.node.is_renumbered => "to judge the real value, audit on the node",
+        Reason::Renumbered(_) => "to judge the real value, audit on the node",
         Reason::ValueUnknown(_) => "to judge the real value, audit from a new login, or while the program runs",
         Reason::HoldsCredentials(_) if accusation.cause.lines.iter().any(|line| actor.is_older_than(line)) => {
             "this file was changed after the process started: if that was the password, a restart is enough"

@@ -8,15 +8,14 @@ use proxytrace_core::event::Event;
 use super::{diagnose, finding::Finding};
 use crate::{
     model::Model,
-    trace::{anonymize::Anonymizer, load},
+    trace::{Loader, anonymize::Anonymizer},
 };
 
 impl Anonymizer {
     /// Reads the trace twice: to learn its names, and to compare the findings. Returns their number.
     pub fn check<R: Read>(&mut self, open: impl Fn() -> Result<R>) -> Result<usize> {
-        let recordings = load(open()?, |_, event| self.learn(event))?;
-        let before: Vec<Finding> =
-            recordings.iter().flat_map(|recording| diagnose(&recording.model).findings).collect();
+        let recordings = Loader::default().load(open()?, |_, event| self.learn(event))?;
+        let before: Vec<_> = recordings.iter().flat_map(|recording| shapes(&recording.model)).collect();
         drop(recordings);
         let mut models: Vec<Model> = Vec::new();
         self.each(open()?, |event| {
@@ -28,13 +27,17 @@ impl Anonymizer {
             }
             Ok(())
         })?;
-        let after: Vec<Finding> = models.iter().flat_map(|model| diagnose(model).findings).collect();
+        let after: Vec<_> = models.iter().flat_map(shapes).collect();
         ensure!(
-            before.iter().map(shape).eq(after.iter().map(shape)),
+            before == after,
             "replacing the names would change the findings, so nothing was written\nhelp: share `proxytrace report --format markdown`, edited by hand"
         );
         Ok(before.len())
     }
+}
+
+fn shapes(model: &Model) -> Vec<impl PartialEq + use<>> {
+    diagnose(model).findings().map(shape).collect()
 }
 
 /// What a finding says apart from its names.

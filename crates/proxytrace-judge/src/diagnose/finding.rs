@@ -13,7 +13,7 @@ use crate::analysis::{
     verdict::{Basis, Cause, Code, Identity, Replay, Safety, Severity},
 };
 
-/// One fault of one program.
+/// One program's part of a mistake, as JSON and SARIF show it.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Finding {
     pub code: Code,
@@ -49,21 +49,18 @@ pub struct Finding {
     pub nodes: Vec<String>,
     #[serde(skip)]
     pub identity: Identity,
-    /// The mistake that it is a part of, once for each node.
-    #[serde(skip)]
-    pub mistakes: Vec<Arc<MistakeText>>,
 }
 
 impl Finding {
     /// A key that the same finding on another node has too.
-    pub fn likeness(&self) -> impl Eq + std::hash::Hash + use<> {
-        let place = self.settings.first().map(|place| place.path.clone());
-        let who = (self.process.name.clone(), self.process.workload.clone());
+    pub fn likeness(&self) -> impl Eq + std::hash::Hash {
+        let place = self.settings.first().map(|place| &place.path);
+        let who = (&self.process.name, &self.process.workload);
         (self.code, self.cause, self.severity, self.basis, self.resolved, who, place)
     }
 
     /// A key that sorts the gravest first, and what was seen before what is predicted.
-    pub fn rank(&self) -> impl Ord + use<> {
+    fn rank(&self) -> impl Ord + use<> {
         Reverse((self.severity, !self.resolved, self.basis != Basis::Predicted))
     }
 }
@@ -147,7 +144,7 @@ pub struct Edit {
     pub value: Arc<str>,
 }
 
-/// One mistake on one node in words: what people read in place of its findings.
+/// One mistake on one node in words. People read this in place of its findings.
 #[derive(Debug, PartialEq)]
 pub struct MistakeText {
     pub origin: Origin,
@@ -168,6 +165,25 @@ pub struct MistakeText {
     /// The identity and the cause of each of its findings, and of the predictions that those make needless.
     pub members: Vec<(Identity, Option<Cause>)>,
     pub steps: Option<Steps>,
+    /// One for each program that it reached.
+    pub findings: Vec<Finding>,
+}
+
+/// A finding with the mistake that it is a part of.
+#[derive(Clone, Copy)]
+pub struct Occurrence<'a> {
+    pub mistake: &'a MistakeText,
+    pub finding: &'a Finding,
+}
+
+/// The findings of these mistakes, the gravest first.
+pub fn occurrences<'a>(mistakes: impl IntoIterator<Item = &'a MistakeText>) -> Vec<Occurrence<'a>> {
+    let mut all = Vec::new();
+    for mistake in mistakes {
+        all.extend(mistake.findings.iter().map(|finding| Occurrence { mistake, finding }));
+    }
+    all.sort_by_key(|occurrence| occurrence.finding.rank());
+    all
 }
 
 /// A fix with all that a person needs to follow it.

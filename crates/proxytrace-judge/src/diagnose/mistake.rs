@@ -1,7 +1,5 @@
 //! One mistake as its findings, and as the one text that people read in their place.
 
-use std::sync::Arc;
-
 use proxytrace_core::{
     event::{Assignment, ConsumerKind, Syntax},
     text::{count, distinct, list},
@@ -38,18 +36,12 @@ impl<'a> Shared<'a> {
     }
 }
 
-/// The findings of every mistake, the gravest first.
-pub fn all(analysis: &Analysis) -> Vec<Finding> {
-    let mut all = Vec::new();
-    for (mistake, proposal) in &analysis.mistakes {
-        all.extend(findings(analysis.context, mistake, proposal));
-    }
-    all.sort_by_key(Finding::rank);
-    all
+/// Every mistake in words, the gravest first.
+pub fn all(analysis: &Analysis) -> Vec<MistakeText> {
+    analysis.mistakes.iter().map(|(mistake, proposal)| describe(analysis.context, mistake, proposal)).collect()
 }
 
-/// One finding for each program that the mistake reached.
-fn findings(context: &Context, mistake: &Mistake, proposal: &Proposal) -> Vec<Finding> {
+fn describe(context: &Context, mistake: &Mistake, proposal: &Proposal) -> MistakeText {
     let mut shared = Shared::default();
     match proposal {
         Proposal::Fix(proposed) => shared = Shared::of_fix(context, proposed),
@@ -59,21 +51,21 @@ fn findings(context: &Context, mistake: &Mistake, proposal: &Proposal) -> Vec<Fi
         }
         Proposal::Nothing => {}
     }
-    let text = Arc::new(text(context, mistake, &shared));
     let mut findings = Vec::new();
     for accusation in mistake.accusations.iter().filter(|accusation| !accusation.is_repetition) {
         findings.push(match proposal {
             Proposal::Fix(proposed) if accusation.actor().is_spec() => {
                 let part = proposed.part_for(context, accusation.actor());
-                finding(context, accusation, &Shared::of_fix(context, &part), text.clone())
+                finding(context, accusation, &Shared::of_fix(context, &part))
             }
-            _ => finding(context, accusation, &shared, text.clone()),
+            _ => finding(context, accusation, &shared),
         });
     }
-    findings
+    findings.shrink_to_fit();
+    text(context, mistake, &shared, findings)
 }
 
-fn finding(context: &Context, accusation: &Accusation, shared: &Shared, text: Arc<MistakeText>) -> Finding {
+fn finding(context: &Context, accusation: &Accusation, shared: &Shared) -> Finding {
     let fault = accusation.lead();
     let actor = accusation.actor();
     let mut details = evidence::seen(&[accusation]);
@@ -115,11 +107,10 @@ fn finding(context: &Context, accusation: &Accusation, shared: &Shared, text: Ar
         advice,
         nodes: Vec::new(),
         identity: accusation.identity.clone(),
-        mistakes: vec![text],
     }
 }
 
-fn text(context: &Context, mistake: &Mistake, shared: &Shared) -> MistakeText {
+fn text(context: &Context, mistake: &Mistake, shared: &Shared, findings: Vec<Finding>) -> MistakeText {
     let lead = mistake.lead();
     let is_predicted = lead.identity.is_predicted;
     let (alike, others): (Vec<&Accusation>, Vec<&Accusation>) =
@@ -169,6 +160,7 @@ fn text(context: &Context, mistake: &Mistake, shared: &Shared) -> MistakeText {
         extent: format!("{} from {}", count(total, "attempt"), evidence::senders(&attempts)),
         members: members.collect(),
         steps: shared.steps.clone(),
+        findings,
     }
 }
 

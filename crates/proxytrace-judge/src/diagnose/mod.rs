@@ -17,12 +17,13 @@ pub mod repairs;
 mod time;
 mod words;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 pub use beliefs::{Belief, Beliefs, Cell};
 pub use edges::Edge;
-pub use finding::{Detail, Edit, Finding, Fix, Place, Subject};
-pub use finding::{MistakeText, PlannedEdit, Steps};
+pub use finding::{
+    Detail, Edit, Finding, Fix, MistakeText, Occurrence, Place, PlannedEdit, Steps, Subject, occurrences,
+};
 pub use time::{span, wall_clock};
 pub use {
     advice::preserving_sudo,
@@ -30,11 +31,7 @@ pub use {
     time::rfc3339,
 };
 
-use proxytrace_core::{
-    event::{Micros, Process},
-    proxy::Variables,
-    text::distinct,
-};
+use proxytrace_core::{event::Process, proxy::Variables, text::distinct};
 
 pub use crate::analysis::{
     attempts::{Excuse, Mark},
@@ -43,7 +40,7 @@ pub use crate::analysis::{
 };
 use crate::{
     analysis::{
-        self, actors,
+        self, Verdicts, actors,
         context::{Context, Moment},
         mentions::Mention,
         mistakes::Selection,
@@ -51,13 +48,10 @@ use crate::{
     model::Model,
 };
 
-/// How long a failure waits for the success that would excuse it before it is shown live.
-pub const SETTLE: Micros = proxytrace_core::event::SETTLE;
-
 /// What was found on one node.
 pub struct Diagnosis {
     /// The gravest first.
-    pub findings: Vec<Finding>,
+    pub mistakes: Vec<MistakeText>,
     /// How the shell and each daemon would route each part of the cluster.
     pub beliefs: Beliefs,
     /// Who reached what by which route.
@@ -74,45 +68,42 @@ pub struct Diagnosis {
     pub account: Account,
 }
 
+impl Diagnosis {
+    /// The findings of all mistakes, the gravest first.
+    pub fn findings(&self) -> impl ExactSizeIterator<Item = &Finding> {
+        occurrences(&self.mistakes).into_iter().map(|occurrence| occurrence.finding)
+    }
+}
+
 /// Judges a model that has had its last event.
 pub fn diagnose(model: &Model) -> Diagnosis {
-    diagnose_selection(model, &|_, _| true)
+    analysis::find_faults(model, Moment::Final, |verdicts| diagnose_selection(verdicts, &|_, _| true))
 }
 
-/// Like [`diagnose`], but with only the findings that `selection` wants.
-pub fn diagnose_selection(model: &Model, selection: Selection) -> Diagnosis {
-    judge(model, Moment::Final, selection)
-}
-
-/// The errors and warnings that hold at `now` during a watch, and are not among `known`.
-pub fn news(model: &Model, now: Micros, known: &HashSet<Identity>) -> Diagnosis {
-    judge(model, Moment::Live(now), &|identity, faults| news::is_new(identity, faults, known))
+/// Puts into words the faults that `selection` wants.
+pub fn diagnose_selection(verdicts: &Verdicts, selection: Selection) -> Diagnosis {
+    let context = verdicts.context;
+    verdicts.find_mistakes(selection, |analysis| {
+        let mistakes = analysis.mistakes.iter().map(|(mistake, _)| *mistake);
+        let mut account = Account::new(&context.model.options.overrides, mistakes);
+        account.add_gaps(verdicts.gaps());
+        Diagnosis {
+            mistakes: mistake::all(&analysis),
+            beliefs: beliefs::of(context, verdicts.routes),
+            edges: edges::of(&analysis),
+            cluster: words::cluster(&context.cluster),
+            proxies: named_proxies(context),
+            excused: verdicts.excused.clone(),
+            allowed: verdicts.allowed,
+            account,
+        }
+    })
 }
 
 /// The variables that a process acts on, which for some daemons are not those that it started with.
 pub fn variables_of(model: &Model, process: &Process) -> Variables {
     let actor = actors::of_process(model, process);
     Context::new(model, &[], Moment::Final).acted_on(&actor).into_owned()
-}
-
-fn judge(model: &Model, moment: Moment, selection: Selection) -> Diagnosis {
-    analysis::run(model, moment, selection, |analysis| {
-        let context = analysis.context;
-        let mut findings = mistake::all(&analysis);
-        if moment != Moment::Final {
-            findings.retain(|finding| finding.severity > Severity::Note);
-        }
-        Diagnosis {
-            findings,
-            beliefs: beliefs::of(context, &analysis.routes),
-            edges: if moment == Moment::Final { edges::of(&analysis) } else { Vec::new() },
-            cluster: words::cluster(&context.cluster),
-            proxies: named_proxies(context),
-            excused: analysis.excused,
-            allowed: analysis.allowed,
-            account: analysis.account,
-        }
-    })
 }
 
 fn named_proxies(context: &Context) -> Vec<String> {

@@ -2,13 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use proxytrace_core::event::Micros;
-
-use super::{finding::Finding, mistake, time};
+use super::{finding::MistakeText, mistake, time};
 use crate::{
     analysis::{
-        self,
-        context::Moment,
+        Verdicts,
         faults::Fault,
         mistakes,
         verdict::{Identity, Severity},
@@ -19,7 +16,7 @@ use crate::{
 /// The errors and warnings at one moment of a watch.
 pub struct News {
     /// Those that were not known.
-    pub findings: Vec<Finding>,
+    pub mistakes: Vec<MistakeText>,
     /// All that hold.
     pub open: HashSet<Identity>,
     /// Those that were known, and have been resolved.
@@ -35,15 +32,19 @@ pub struct Ending {
 }
 
 /// Whether the faults of this identity are news.
-pub(super) fn is_new(identity: &Identity, faults: &[Fault], known: &HashSet<Identity>) -> bool {
+fn is_new(identity: &Identity, faults: &[Fault], known: &HashSet<Identity>) -> bool {
     !known.contains(identity) && faults.iter().any(|fault| fault.severity > Severity::Note)
 }
 
-/// Judges at `now`. Only what is not `known` is put into words.
-pub fn since(model: &Model, now: Micros, known: &HashSet<Identity>) -> News {
-    analysis::run(model, Moment::Live(now), &|identity, faults| is_new(identity, faults, known), |analysis| {
-        let mut findings = mistake::all(&analysis);
-        findings.retain(|finding| finding.severity > Severity::Note);
+/// Only what is not `known` is put into words.
+pub fn since(verdicts: &Verdicts, known: &HashSet<Identity>) -> News {
+    let model = verdicts.context.model;
+    verdicts.find_mistakes(&|identity, faults| is_new(identity, faults, known), |analysis| {
+        let mut new = mistake::all(&analysis);
+        for mistake in &mut new {
+            mistake.findings.retain(|finding| finding.severity > Severity::Note);
+        }
+        new.retain(|mistake| !mistake.findings.is_empty());
         let grave = analysis.faults.iter().filter(|fault| fault.severity > Severity::Note);
         let mut resolved = HashMap::<Identity, Vec<&Fault>>::new();
         for fault in analysis.faults.iter().filter(|fault| fault.resolution.is_some()) {
@@ -51,7 +52,7 @@ pub fn since(model: &Model, now: Micros, known: &HashSet<Identity>) -> News {
         }
         resolved.retain(|identity, _| known.contains(identity));
         let endings = resolved.into_iter().filter_map(|(identity, faults)| Some((identity, ending(model, &faults)?)));
-        News { findings, open: grave.map(mistakes::identity).collect(), endings: endings.collect() }
+        News { mistakes: new, open: grave.map(mistakes::identity).collect(), endings: endings.collect() }
     })
 }
 

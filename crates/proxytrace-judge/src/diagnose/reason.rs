@@ -26,9 +26,7 @@ pub fn of(context: &Context, accusation: &Accusation) -> Option<String> {
         }
         Reason::NamesProxy(variable) => format!("{} names this proxy", variable.full_name()),
         Reason::HoldsCredentials(variable) => format!("{} holds the credentials", variable.name()),
-        Reason::ValueUnknown(_) if context.model.node.is_renumbered => {
-            "its addresses were replaced before the bundle was shared".to_owned()
-        }
+        Reason::Renumbered(_) => "its addresses were replaced before the bundle was shared".to_owned(),
         Reason::ValueUnknown(line) => match line.value() {
             Value::Conditional(_) => "this depends on a condition, and proxytrace runs no file".to_owned(),
             Value::Partial(_) => "a part of this value is filled in at run time".to_owned(),

@@ -10,7 +10,7 @@ use crate::{
     analysis::{
         self, actors,
         causes::{Reason, RootCause},
-        context::{Context, Moment},
+        context::Context,
         plan::{Fix, Place, Proposal, Step, Task, Wish, setup},
         verdict::{Code, Safety},
     },
@@ -87,7 +87,7 @@ impl Repair {
 
 /// One for each error and warning, the gravest first.
 pub fn of_mistakes(model: &Model) -> Vec<Repair> {
-    analysis::run(model, Moment::Final, &|_, _| true, |analysis| {
+    analysis::run(model, |analysis| {
         let mut repairs = Vec::new();
         for (mistake, proposal) in analysis.mistakes.iter().filter(|(mistake, _)| !mistake.is_note()) {
             let title = headline::of(analysis.context, &[mistake.lead()]);

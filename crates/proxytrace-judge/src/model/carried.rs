@@ -43,7 +43,7 @@ impl Model {
         for row in rows {
             let (latest, tally) = self.latest_of(row.row);
             let history = self.history(tally);
-            let owner = all.iter().position(|carried| carried.process.id == tally.past.replica);
+            let owner = all.iter().position(|carried| carried.process.id == tally.replica);
             all[owner.unwrap_or(0)].tries.push(Tries {
                 latest,
                 count: row.count,
@@ -82,7 +82,7 @@ impl Model {
                     reply,
                     counted: true,
                     replaces: None,
-                    taken_by: tally.past.taken_by.as_deref().map(str::to_owned),
+                    taken_by: tally.taken_by.as_deref().map(str::to_owned),
                     repeats: 0,
                 })
             }
@@ -109,8 +109,8 @@ impl Model {
             let Some(tally) = tally else { continue };
             tally.count = tries.count;
             tally.longest = tries.longest;
-            tally.past.first_start = tries.first;
-            if let Some(subject) = tally.past.subject {
+            tally.first_start = tries.first;
+            if let Some(subject) = tally.subject {
                 self.histories.restore(subject, &tries);
             }
         }
@@ -136,7 +136,7 @@ impl Model {
         // An old success must not end anybody's run of failures.
         if outcome.is_failure() {
             let attempt = Try { is_shared: attempt.is_shared && !is_alone, ..attempt };
-            tally.past.subject = turns::connection(&mut self.histories, connection, attempt, 0).failure;
+            tally.subject = turns::connection(&mut self.histories, connection, attempt, 0).failure;
         }
         Some(tally)
     }
@@ -151,7 +151,7 @@ impl Model {
         let tally = self.lookups.entry(key).or_default();
         tally.add(time, elapsed, pid, id, 1);
         let attempt = Try { is_shared: attempt.is_shared && !is_alone, ..attempt };
-        tally.past.subject = turns::lookup(&mut self.histories, lookup, attempt).failure;
+        tally.subject = turns::lookup(&mut self.histories, lookup, attempt).failure;
         Some(tally)
     }
 }

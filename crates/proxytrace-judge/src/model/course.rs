@@ -1,4 +1,6 @@
 //! How the failures and successes of one thing took turns.
+//!
+//! Single tries are not kept, so the pattern is measured as they come. `analysis` decides what it means.
 
 use proxytrace_core::event::{Intermittent, Micros, SETTLE, Tries};
 

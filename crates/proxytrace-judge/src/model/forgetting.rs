@@ -108,7 +108,7 @@ impl Model {
 
     fn note_ruling(&mut self, claim: &Claim) {
         match (claim.row, claim.ruling) {
-            (Some(row), ruling) => self.tally_mut(row).past.ruling = ruling,
+            (Some(row), ruling) => self.tally_mut(row).ruling = ruling,
             (None, Some(Ruling::Resolved(resolution))) => {
                 if let Some(kind) = self.processes.kind_mut(claim.process) {
                     kind.replaced = Some(resolution);
@@ -136,11 +136,11 @@ impl Model {
         let mut lookups = (0..).map(Row::Lookup);
         self.lookups.retain(|_, _| lookups.next().is_some_and(|row| rows.contains(&row)));
         let tallies = self.connections.values().chain(self.lookups.values());
-        self.histories.keep(&tallies.filter_map(|tally| tally.past.subject).collect());
+        self.histories.keep(&tallies.filter_map(|tally| tally.subject).collect());
     }
 
     fn keep_processes(&mut self, mut needed: HashSet<ProcessId>, size: Size) {
-        needed.extend(self.connections.values().chain(self.lookups.values()).map(|tally| tally.past.replica));
+        needed.extend(self.connections.values().chain(self.lookups.values()).map(|tally| tally.replica));
         let forgotten = self.existing.extract_if(.., |open| !needed.contains(&open.process));
         self.counts.overflowed += forgotten.count() as u64;
         self.processes.keep(&needed, size.described);

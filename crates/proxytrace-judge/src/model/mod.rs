@@ -1,4 +1,6 @@
-//! Folds events into tables over a window of time. Nothing here judges, does I/O or reads a clock.
+//! Folds events into tables over a window of time. Nothing here blames anyone, does I/O or reads a clock.
+//!
+//! Events enter through [`Model::add`], which is in `ingest.rs`.
 
 mod carried;
 mod course;
@@ -15,9 +17,5 @@ pub use course::CALM;
 pub use forgetting::{Claim, Size, Stake};
 pub use history::History;
 pub use processes::Kind;
-pub use tables::Row;
-pub use tables::{ConnectionKey, Counts, LookupKey, Model};
-pub use tally::Tally;
-pub use tally::{Cure, Resolution, Ruling};
-
-pub use proxytrace_core::catalog::{is_forwarder, is_proxy_server, is_runtime, usual_unit};
+pub use tables::{ConnectionKey, Counts, LookupKey, Model, Row};
+pub use tally::{Cure, Resolution, Ruling, Tally};

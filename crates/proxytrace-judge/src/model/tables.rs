@@ -154,7 +154,7 @@ impl Model {
 
     /// How the failures of this row, and the successes of the same goal, took turns.
     pub fn history(&self, tally: &Tally) -> Option<&History> {
-        self.histories.get(tally.past.subject?)
+        self.histories.get(tally.subject?)
     }
 
     /// How the same goal went for everyone.
@@ -170,7 +170,7 @@ impl Model {
     }
 
     /// Enters an event, however full the tables are. Returns whether more than a count has changed.
-    pub fn record(&mut self, event: Event) -> bool {
+    pub(crate) fn record(&mut self, event: Event) -> bool {
         match event {
             Event::Connection(connection) => return self.add_connection(connection),
             Event::Lookup(lookup) => return self.add_lookup(lookup),
@@ -336,14 +336,14 @@ impl Model {
         key.outcome = outcome;
         let tally = self.connections.entry(key).or_default();
         tally.add(time, elapsed, pid, connection.process, attempt.count);
-        tally.past.subject = turn.failure.or(tally.past.subject);
+        tally.subject = turn.failure.or(tally.subject);
         tally.describe(&connection);
         tally.count == 1 || outcome.is_failure() || turn.is_recovery
     }
 
     /// The count of a row that began shortly before `time`.
     fn recent_count(&self, key: &ConnectionKey, time: Micros) -> u64 {
-        let recent = self.connections.get(key).filter(|tally| time.saturating_sub(tally.past.first_start) < CALM);
+        let recent = self.connections.get(key).filter(|tally| time.saturating_sub(tally.first_start) < CALM);
         recent.map_or(0, |tally| tally.count)
     }
 
@@ -358,7 +358,7 @@ impl Model {
         let turn = turns::lookup(&mut self.histories, &lookup, attempt);
         let tally = self.lookups.entry(LookupKey { process, name: lookup.name, resolver, answer }).or_default();
         tally.add(time, elapsed, pid, lookup.process, attempt.count);
-        tally.past.subject = turn.failure;
+        tally.subject = turn.failure;
         tally.count == 1 || is_failure || turn.is_recovery
     }
 }

@@ -20,13 +20,6 @@ pub struct Tally {
     pub reply: Option<Reply>,
     /// One of them was served with what cannot be a block page.
     pub has_clear_answer: bool,
-    #[doc(hidden)]
-    pub past: Past,
-}
-
-/// What a row knows of its own course.
-#[derive(Clone, Debug, Default)]
-pub struct Past {
     pub first_start: Micros,
     /// The replica that the latest event came from.
     pub replica: ProcessId,
@@ -82,7 +75,7 @@ impl Resolution {
 impl Tally {
     /// Keeps what a connection tells beside its row's key.
     pub(super) fn describe(&mut self, connection: &Connection) {
-        self.past.taken_by = connection.taken_by.as_ref().map(|name| proxytrace_core::text::shorten(name, 64).into());
+        self.taken_by = connection.taken_by.as_ref().map(|name| proxytrace_core::text::shorten(name, 64).into());
         self.credentials |= connection.credentials;
         self.has_clear_answer |= connection.outcome == Outcome::Served && !connection.has_unclear_answer();
         if connection.reply.is_some() {
@@ -94,7 +87,7 @@ impl Tally {
         let end = start.saturating_add(elapsed);
         if self.count == 0 {
             self.marks = [end; 2];
-            self.past.first_start = start;
+            self.first_start = start;
         } else if end.saturating_sub(self.marks[1]) >= MARK_INTERVAL {
             self.marks = [self.marks[1], end];
         }
@@ -103,8 +96,8 @@ impl Tally {
         self.pid = pid;
         self.last_start = self.last_start.max(start);
         self.last_end = self.last_end.max(end);
-        self.past.first_start = self.past.first_start.min(start);
-        self.past.replica = replica;
-        self.past.ruling = None;
+        self.first_start = self.first_start.min(start);
+        self.replica = replica;
+        self.ruling = None;
     }
 }

@@ -9,7 +9,7 @@ use super::{
     steps,
     whole::Mistake,
 };
-use crate::diagnose::{Code, Detail, Finding, MistakeText, Place, Severity};
+use crate::diagnose::{Code, Detail, MistakeText, Place, Severity};
 
 /// What one block shows.
 pub struct Block<'a> {
@@ -46,28 +46,6 @@ impl<'a> Block<'a> {
             block.details.insert(0, on_nodes(&mistake.nodes, nodes));
         }
         block
-    }
-
-    /// The block of one finding alone.
-    pub fn of_finding(finding: &'a Finding) -> Self {
-        let place = finding.settings.first();
-        let shows_value = place.is_some_and(|place| place.value.is_some());
-        let mut details = finding.details.clone();
-        details.extend(finding.cause.map(|cause| Detail::new("cause", cause.name())));
-        if !shows_value {
-            details.extend(finding.reason.iter().map(|reason| Detail::new("note", reason)));
-        }
-        details.extend(finding.advice.iter().map(|advice| Detail::new("help", advice)));
-        let reason = finding.reason.as_deref().filter(|_| shows_value);
-        Self {
-            severity: finding.severity,
-            code: finding.code,
-            headline: &finding.message,
-            place,
-            reason,
-            details,
-            optional_fix: None,
-        }
     }
 
     /// The whole block, and an empty line.

@@ -1,6 +1,9 @@
 //! `--format json` and `jsonl`. Fields may be added here, and never renamed or removed.
 
-use std::io::{self, Write};
+use std::{
+    borrow::Cow,
+    io::{self, Write},
+};
 
 use proxytrace_core::text::distinct;
 use serde::Serialize;
@@ -14,7 +17,7 @@ use crate::{
 
 #[derive(Serialize)]
 struct Document<'a> {
-    findings: &'a [Finding],
+    findings: &'a [Cow<'a, Finding>],
     plan: Plan<'a>,
     summary: Value,
     nodes: Vec<Value>,
@@ -47,6 +50,8 @@ pub fn line(item: &impl Serialize) -> String {
 
 /// Writes the whole report as one JSON document. With long lists it is too large to build first.
 pub fn write(output: &mut dyn Write, report: &Report) -> io::Result<()> {
+    let findings = report.findings();
+    let count = |severity| findings.iter().filter(|finding| finding.severity == severity).count();
     let summary = json!({
         "outcome": report.outcome(),
         "verdict": report.verdict(),
@@ -55,15 +60,15 @@ pub fn write(output: &mut dyn Write, report: &Report) -> io::Result<()> {
         "lost_events": report.total(|counts| counts.lost_events),
         "lost_connections": report.total(|counts| counts.lost_connections),
         "overflowed": report.total(|counts| counts.overflowed),
-        "errors": report.count(Severity::Error),
-        "warnings": report.count(Severity::Warning),
-        "notes": report.count(Severity::Note),
-        "resolved": report.findings.iter().filter(|finding| finding.resolved).count(),
+        "errors": count(Severity::Error),
+        "warnings": count(Severity::Warning),
+        "notes": count(Severity::Note),
+        "resolved": findings.iter().filter(|finding| finding.resolved).count(),
     });
     let nodes = report.nodes.iter().map(node).collect();
-    let plans = plan::of(&report.findings);
+    let plans = plan::of(report);
     let document = Document {
-        findings: &report.findings,
+        findings: &findings,
         plan: plan(&plans, report.nodes.len() > 1),
         summary,
         nodes,

@@ -4,9 +4,10 @@ use std::collections::{HashMap, HashSet};
 
 use proxytrace_core::event::Micros;
 
+use super::whole::Report;
 use crate::{
-    diagnose::{Code, Finding, Identity, Severity, news, rfc3339},
-    model::Model,
+    analysis::Verdicts,
+    diagnose::{Code, Finding, Identity, MistakeText, Occurrence, Severity, news, occurrences, rfc3339},
 };
 
 /// How many resolved findings are remembered, so that the final report does not tell them again.
@@ -15,7 +16,7 @@ const REMEMBERED: usize = 4096;
 /// What there is to announce.
 #[derive(Default)]
 pub struct Changes {
-    pub appeared: Vec<Finding>,
+    pub appeared: Vec<MistakeText>,
     pub ended: Vec<Ended>,
 }
 
@@ -56,9 +57,10 @@ impl Ledger {
         !self.known.is_empty()
     }
 
-    /// Judges at `now`, and returns what has appeared and ended since the last time.
-    pub fn update(&mut self, model: &Model, now: Micros) -> Changes {
-        let mut news = news::since(model, now, &self.known);
+    /// Takes the verdicts at `now`, and returns what has appeared and ended since the last time.
+    pub fn update(&mut self, verdicts: &Verdicts, now: Micros) -> Changes {
+        let model = verdicts.context.model;
+        let mut news = news::since(verdicts, &self.known);
         let now = &rfc3339(&model.header, now);
         let may_be_forgotten = model.forgotten_findings > self.forgotten_findings;
         self.forgotten_findings = model.forgotten_findings;
@@ -85,12 +87,13 @@ impl Ledger {
             self.remember_end(&identity, &how);
             ended.push(Ended { identity, how, findings });
         }
-        for finding in &news.findings {
-            let members = finding.mistakes.iter().flat_map(|mistake| &mistake.members);
-            self.known.extend(members.map(|(identity, _)| identity.clone()));
+        for mistake in &news.mistakes {
+            self.known.extend(mistake.members.iter().map(|(identity, _)| identity.clone()));
+        }
+        for Occurrence { finding, .. } in occurrences(&news.mistakes) {
             self.announced.entry(finding.identity.clone()).or_default().push(without_advice(finding));
         }
-        Changes { appeared: news.findings, ended }
+        Changes { appeared: news.mistakes, ended }
     }
 
     fn remember_end(&mut self, identity: &Identity, how: &How) {
@@ -104,15 +107,20 @@ impl Ledger {
         self.resolved_codes.insert(identity.code);
     }
 
+    /// The findings of the final report that have not been announced as they are.
+    pub fn untold<'a>(&self, report: &'a Report) -> impl Iterator<Item = &'a Finding> {
+        report.occurrences().filter(|occurrence| !self.has_told(*occurrence)).map(|occurrence| occurrence.finding)
+    }
+
     /// Whether a finding of the final report has been announced as it is.
-    pub fn has_told(&self, finding: &Finding) -> bool {
+    pub(super) fn has_told(&self, Occurrence { mistake, finding }: Occurrence) -> bool {
         let identity = &finding.identity;
         if !finding.resolved {
             let mut announced = self.announced.get(identity).into_iter().flatten();
             return announced.any(|told| told.severity == finding.severity && told.cause == finding.cause);
         }
         // An outage was announced under the name of each actor that it hit.
-        if finding.mistakes.iter().any(|mistake| mistake.is_outage) {
+        if mistake.is_outage {
             return self.resolved_codes.contains(&identity.code);
         }
         self.resolved.contains(&Identity { is_note: false, ..identity.clone() })
@@ -121,5 +129,5 @@ impl Ledger {
 
 /// What is still true of a finding once it has ended.
 fn without_advice(finding: &Finding) -> Finding {
-    Finding { fix: None, advice: Vec::new(), details: Vec::new(), mistakes: Vec::new(), ..finding.clone() }
+    Finding { fix: None, advice: Vec::new(), details: Vec::new(), ..finding.clone() }
 }

@@ -1,13 +1,13 @@
 //! `--all`: each connection, and each DNS question that failed.
 
 use proxytrace_core::{
-    event::{Connection, Event, Micros, Outcome, Process, ProcessId, Protocol},
-    target::{Host, Target},
+    event::{Connection, Event, Micros, Outcome, ProcessId},
+    target::Target,
     text::{printable, shorten},
 };
 
 use super::{filter::Filter, layout::Layout, table::pad};
-use crate::{diagnose::wall_clock, model::Model};
+use crate::{analysis::proxy_use, diagnose::wall_clock, model::Model};
 
 const WIDTHS: [usize; 6] = [23, 30, 34, 34, 28, 0];
 /// The columns, and room for a usual outcome.
@@ -23,26 +23,17 @@ struct Entry {
     outcome: String,
 }
 
-/// The heading of the listing's columns.
-pub fn heading() -> String {
-    heading_within(None)
-}
-
-/// An aligned line for a connection's outcome or a failed DNS question, if the filter keeps it.
-pub fn line(model: &Model, event: &Event, filter: &Filter) -> Option<String> {
-    line_within(model, event, filter, None)
-}
-
 /// The heading for a terminal of this width. One that is too narrow for the columns has none.
-pub fn heading_within(width: Option<usize>) -> String {
+pub fn heading(width: Option<usize>) -> String {
     if width.is_some_and(|width| width < TABLE_WIDTH) {
         return "times are in UTC\n".to_owned();
     }
     row(["TIME (UTC)", "PROCESS", "POD OR UNIT", "TARGET", "ROUTE", "OUTCOME"])
 }
 
-/// The entry for a terminal of this width. One that is too narrow for the columns gets it on several lines.
-pub fn line_within(model: &Model, event: &Event, filter: &Filter, width: Option<usize>) -> Option<String> {
+/// A connection's outcome or a failed DNS question, if the filter keeps it.
+/// A terminal that is too narrow for the columns gets it on several lines.
+pub fn line(model: &Model, event: &Event, filter: &Filter, width: Option<usize>) -> Option<String> {
     let entry = entry(model, event)?;
     let process = model.process(entry.process);
     let name = process.map_or("(unknown)", |process| &process.name);
@@ -93,14 +84,13 @@ fn entry(model: &Model, event: &Event) -> Option<Entry> {
 }
 
 fn target_and_route(model: &Model, connection: &Connection) -> (Target, String) {
-    let port = connection.peer.port();
-    let peer = Target::new(connection.name.clone().unwrap_or(Host::Address(connection.peer.ip())), port);
-    let request = connection.request.as_ref().filter(|request| request.protocol != Protocol::Tls);
+    let peer = proxy_use::dialled(connection.peer, connection.name.as_ref());
+    let request = connection.request.as_ref().filter(|request| proxy_use::is_for_proxy(request));
     if let Some(target) = request.and_then(|request| request.target.clone()) {
         return (target, format!("via {peer}"));
     }
-    let variables = model.process(connection.process).map(Process::variables_and_keys).unwrap_or_default();
-    let is_proxy = variables.proxies().any(|(_, url)| url.leads_to(connection.peer, connection.name.as_ref()));
+    let proxies = model.process(connection.process).map(proxy_use::proxies_of).unwrap_or_default();
+    let is_proxy = proxy_use::goes_to_any(connection, &proxies);
     (peer, if is_proxy { "to the proxy" } else { "direct" }.to_owned())
 }
 

@@ -48,13 +48,13 @@ impl LiveText {
 
     /// What is known before any traffic.
     pub fn opening(&self, node: &NodeReport) -> String {
-        text::opening_in(node, self.layout)
+        text::opening(node, self.layout)
     }
 
     /// What there is to say of these changes.
     pub fn news(&mut self, changes: &Changes) -> String {
         let mut text = String::new();
-        for mistake in changes.appeared.iter().flat_map(|finding| &finding.mistakes) {
+        for mistake in &changes.appeared {
             text += &self.appearance(mistake);
         }
         // After the new ones, so that a mistake which only moved to another process goes on.
@@ -135,8 +135,8 @@ impl LiveText {
 
     /// The blocks that are still owed, the plan, and the summary.
     pub fn ending(&self, report: &Report, ledger: &Ledger) -> String {
-        let told = report.findings.iter().filter(|finding| finding.resolved && ledger.has_told(finding));
-        let resolved: Vec<&Origin> = told.flat_map(|finding| &finding.mistakes).map(|text| &text.origin).collect();
+        let told = report.occurrences().filter(|told| told.finding.resolved && ledger.has_told(*told));
+        let resolved: Vec<&Origin> = told.map(|told| &told.mistake.origin).collect();
         let mut text = String::new();
         let mut recap = Vec::new();
         for mistake in report.mistakes() {
@@ -152,7 +152,7 @@ impl LiveText {
                 None => text += &Block::of_text(mistake.text).render(self.layout),
             }
         }
-        text += &steps::plans(&plan::of(&report.findings), false, self.layout);
-        text + &text::summary_in(report, &recap, self.layout)
+        text += &steps::plans(&plan::of(report), false, self.layout);
+        text + &text::summary(report, &recap, self.layout)
     }
 }

@@ -1,6 +1,6 @@
 //! `--format markdown`, to paste into an issue.
 
-use proxytrace_core::text::printable;
+use proxytrace_core::{event::Mode, text::printable};
 
 use super::{block::Block, diagram, layout::Layout, node::NodeReport, plan, routes, steps, whole::Report};
 use crate::diagnose::Mark;
@@ -17,7 +17,7 @@ pub fn document(report: &Report) -> String {
         parts.push(format!("### {} `{}`: {}", block.severity.name(), block.code.name(), escape(block.headline)));
         parts.push(preformatted(&block.body(layout)));
     }
-    let plans = plan::of(&report.findings);
+    let plans = plan::of(report);
     if !plans.is_empty() {
         parts.push("### The fix".to_owned());
         parts.push(preformatted(&steps::plans(&plans, nodes.len() > 1, layout)));
@@ -38,7 +38,7 @@ fn preformatted(text: &str) -> String {
 
 fn beliefs(node: &NodeReport) -> String {
     let beliefs = &node.diagnosis.beliefs;
-    if node.header.is_of_objects() {
+    if node.mode == Mode::Objects {
         return String::new();
     }
     let row = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
@@ -74,7 +74,7 @@ fn facts(node: &NodeReport) -> String {
     let proxies = node.diagnosis.proxies.iter().map(|proxy| format!("proxy {proxy}"));
     let lines = [system].into_iter().chain(proxies).chain(node.diagnosis.cluster.iter().chain(&node.open).cloned());
     let lines: Vec<String> = lines.map(|line| printable(&line).into_owned()).collect();
-    folded(&header.title(), &format!("{}\n\n{}", fenced("text", &lines.join("\n")), beliefs(node)))
+    folded(&node.title(), &format!("{}\n\n{}", fenced("text", &lines.join("\n")), beliefs(node)))
 }
 
 fn folded(title: &str, body: &str) -> String {

@@ -1,124 +1,38 @@
 //! Makes one report of several nodes.
 
-use std::{net::IpAddr, sync::Arc};
-
 use foldhash::HashSet;
 use indexmap::IndexMap;
-use proxytrace_core::{
-    event::{Node, Outcome, Peer, Range},
-    target::Host,
-    text::{distinct, list},
-};
+use proxytrace_core::text::{distinct, list};
 
 use super::node::NodeReport;
-use crate::{
-    diagnose::{Detail, Finding},
-    model::Model,
-    trace::Recording,
-};
+use crate::diagnose::{Detail, Finding, Occurrence};
 
-/// So many of the other nodes' names and addresses are predicted for, and put into a fix.
-const MAX_BORROWED: usize = 128;
-const MAX_RANGES: usize = 32;
-
-/// A worker knows little of its cluster, so it borrows from the other traces, as assumptions.
-pub fn share_facts(recordings: &mut [Recording]) {
-    let mut peers = IndexMap::<Host, Peer>::new();
-    let mut ranges: Vec<Range> = Vec::new();
-    for model in recordings.iter().map(|recording| &recording.model) {
-        let source = format!("the trace of {}", model.header.node);
-        let address = model.node.addresses.first().map(|address| Host::Address(*address));
-        for host in address.iter().chain(&model.node.names) {
-            let peer = Peer { host: host.clone(), is_api_endpoint: false, source: source.clone(), assumed: true };
-            peers.entry(host.clone()).or_insert(peer);
-        }
-        for range in model.node.ranges.iter().filter(|range| !range.assumed) {
-            if ranges.len() < MAX_RANGES && ranges.iter().all(|known| known.network != range.network) {
-                ranges.push(Range { source: source.clone(), assumed: true, ..range.clone() });
-            }
-        }
+/// Groups the findings that are alike, in the order of each group's first.
+pub fn group_alike(occurrences: Vec<Occurrence<'_>>) -> Vec<Vec<Occurrence<'_>>> {
+    let mut groups = IndexMap::<_, Vec<Occurrence>>::new();
+    for occurrence in occurrences {
+        groups.entry(occurrence.finding.likeness()).or_default().push(occurrence);
     }
-    let unlisted: Arc<[IpAddr]> = peers.keys().skip(MAX_BORROWED).filter_map(Host::address).collect();
-    for model in recordings.iter_mut().map(|recording| &mut recording.model) {
-        borrow_peers(model, &peers);
-        borrow_ranges(&mut model.node, &ranges);
-        model.unlisted_nodes = unlisted.clone();
-    }
+    groups.into_values().collect()
 }
 
-/// Takes the first few, and those that this node's traffic names.
-fn borrow_peers(model: &mut Model, peers: &IndexMap<Host, Peer>) {
-    let node = &model.node;
-    let mut known: HashSet<Host> = node.peers.iter().map(|peer| &peer.host).chain(&node.names).cloned().collect();
-    known.extend(node.addresses.iter().copied().map(Host::Address));
-    let mut wanted: Vec<Host> = peers.keys().take(MAX_BORROWED).cloned().collect();
-    for key in model.connections.keys().filter(|key| key.outcome != Outcome::Connected) {
-        let asked = key.request.as_ref().and_then(|request| request.target.as_ref());
-        wanted.extend(asked.map(|target| target.host.clone()).into_iter().chain(key.name.clone()));
-        wanted.push(Host::Address(key.peer.ip()));
+/// Makes one finding of a group of [`group_alike`]. Its details are those of the first.
+pub fn finding(alike: &[Occurrence], all_nodes: &[&str]) -> Finding {
+    let mut merged = alike[0].finding.clone();
+    for Occurrence { finding, .. } in &alike[1..] {
+        merged.count += finding.count;
+        merged.process.pods += finding.process.pods;
+        merged.first_seen = merged.first_seen.min(finding.first_seen.clone());
+        merged.last_seen = merged.last_seen.max(finding.last_seen.clone());
+        merged.resolved_at = merged.resolved_at.max(finding.resolved_at.clone());
+        merged.targets.extend(finding.targets.iter().cloned());
     }
-    wanted.extend(model.lookups.keys().map(|key| key.name.clone()));
-    let new = wanted.into_iter().filter_map(|host| peers.get(&host).filter(|_| known.insert(host)));
-    model.node.peers.extend(new.cloned());
-}
-
-fn borrow_ranges(node: &mut Node, ranges: &[Range]) {
-    for range in ranges {
-        if node.ranges.iter().all(|own| own.network != range.network && (own.role != range.role || own.assumed)) {
-            node.ranges.retain(|own| own.role != range.role || own.source == range.source);
-            node.ranges.push(range.clone());
-        }
-    }
-}
-
-/// Two traces of one node get `name` and `name (2)`.
-pub fn name_apart(recordings: &mut [Recording]) {
-    let mut seen = foldhash::HashMap::<String, usize>::default();
-    for header in recordings.iter_mut().map(|recording| &mut recording.model.header) {
-        let times = seen.entry(header.node.clone()).or_default();
-        *times += 1;
-        if *times > 1 {
-            header.node += &format!(" ({times})");
-        }
-    }
-}
-
-/// Takes the nodes' findings, and makes one of those that are alike.
-pub fn findings(nodes: &mut [NodeReport]) -> Vec<Finding> {
-    if let [node] = nodes {
-        return std::mem::take(&mut node.diagnosis.findings);
-    }
-    let mut merged = IndexMap::<_, Finding>::new();
-    for node in nodes.iter_mut() {
-        for mut finding in std::mem::take(&mut node.diagnosis.findings) {
-            finding.nodes.push(node.header.node.clone());
-            match merged.get_mut(&finding.likeness()) {
-                Some(first) => absorb(first, finding),
-                None => _ = merged.insert(finding.likeness(), finding),
-            }
-        }
-    }
-    let names: Vec<&str> = nodes.iter().map(|node| node.header.node.as_str()).collect();
-    let mut findings: Vec<Finding> = merged.into_values().collect();
-    for finding in &mut findings {
-        finding.targets = distinct(std::mem::take(&mut finding.targets));
-        finding.nodes.dedup();
-        let having: Vec<&str> = finding.nodes.iter().map(String::as_str).collect();
-        finding.details.insert(0, on_nodes(&having, &names));
-    }
-    findings.sort_by_key(Finding::rank);
-    findings
-}
-
-fn absorb(first: &mut Finding, other: Finding) {
-    first.count += other.count;
-    first.process.pods += other.process.pods;
-    first.first_seen = other.first_seen.min(std::mem::take(&mut first.first_seen));
-    first.last_seen = other.last_seen.max(std::mem::take(&mut first.last_seen));
-    first.resolved_at = other.resolved_at.max(first.resolved_at.take());
-    first.targets.extend(other.targets);
-    first.nodes.extend(other.nodes);
-    first.mistakes.extend(other.mistakes);
+    merged.targets = distinct(merged.targets);
+    let mut having: Vec<&str> = alike.iter().map(|occurrence| occurrence.mistake.node.as_str()).collect();
+    having.dedup();
+    merged.details.insert(0, on_nodes(&having, all_nodes));
+    merged.nodes = having.into_iter().map(str::to_owned).collect();
+    merged
 }
 
 /// Which of all the nodes have a mistake or a finding.

@@ -1,6 +1,5 @@
-//! Findings as people and programs read them: text, JSON and Markdown.
+//! Findings as people and programs read them: text, JSON and Markdown. Nothing here judges.
 
-mod batches;
 mod block;
 mod diagram;
 pub mod diff;
@@ -17,12 +16,12 @@ mod markdown;
 mod merge;
 pub mod metrics;
 mod node;
-mod outcome;
 mod plan;
 pub mod repairs;
 mod routes;
 mod sarif;
 mod steps;
+mod summary;
 pub mod table;
 pub mod text;
 mod whole;
@@ -37,32 +36,16 @@ pub use node::NodeReport;
 pub use whole::Report;
 
 impl Report {
-    /// The whole report, for 80 columns. Text carries colour codes, for a stream that removes them where they do not belong.
-    pub fn render(&self, format: Format) -> String {
-        self.render_in(format, Layout::default())
-    }
-
-    /// Like [`Self::render`], but text wraps at the width of the terminal, if there is one.
-    pub fn render_for_terminal(&self, format: Format) -> String {
-        self.render_in(format, Layout::for_terminal(false))
-    }
-
-    fn render_in(&self, format: Format, layout: Layout) -> String {
-        let mut bytes = Vec::new();
-        // Memory takes every write.
-        let _ = self.write(&mut bytes, format, layout);
-        String::from_utf8_lossy(&bytes).into_owned()
-    }
-
     /// Writes the report in this format, with its text set in this layout.
+    /// Text carries colour codes, for a stream that removes them where they do not belong.
     pub fn write(&self, output: &mut dyn Write, format: Format, layout: Layout) -> io::Result<()> {
         match format {
-            Format::Text => output.write_all(text::whole_in(self, layout).as_bytes()),
+            Format::Text => output.write_all(text::whole(self, layout).as_bytes()),
             Format::Json => json::write(output, self),
             Format::Sarif => sarif::write(output, self),
             Format::Markdown => output.write_all(markdown::document(self).as_bytes()),
             Format::Jsonl => {
-                self.findings.iter().try_for_each(|finding| output.write_all(json::line(finding).as_bytes()))
+                self.findings().iter().try_for_each(|finding| output.write_all(json::line(finding).as_bytes()))
             }
         }
     }

@@ -1,7 +1,7 @@
-//! What a report says of one node apart from its findings.
+//! What a report says of one node.
 
 use proxytrace_core::{
-    event::{Completeness, Existing, Header, Micros, Problem},
+    event::{Completeness, Existing, Header, Micros, Mode, Problem},
     text::{count, distinct, list},
 };
 
@@ -17,9 +17,7 @@ pub struct NodeReport {
     pub counts: Counts,
     /// How long it was watched.
     pub duration: Micros,
-    /// No traffic was watched.
-    pub is_audit: bool,
-    /// Its findings have moved into the report.
+    pub mode: Mode,
     pub diagnosis: Diagnosis,
     /// Connections to a proxy that were open before the watch.
     pub open: Vec<String>,
@@ -38,12 +36,18 @@ impl NodeReport {
             header: model.header.clone(),
             counts: model.counts,
             duration: model.duration(),
-            is_audit: !model.options.mode.has_traffic(),
+            mode: model.options.mode,
             diagnosis,
             open: model.existing.iter().filter_map(|open| describe_open(model, open)).collect(),
             unread: distinct(model.node.problems.iter().chain(of_settings).cloned()),
             notices,
         }
+    }
+
+    /// What this part of the report is about.
+    pub(super) fn title(&self) -> String {
+        let kind = if self.mode == Mode::Objects { "objects in" } else { "node" };
+        format!("{kind} {}", self.header.node)
     }
 }
 
@@ -80,7 +84,7 @@ fn limits(model: &Model, diagnosis: &Diagnosis) -> Vec<String> {
             count(counts.overflowed, "event")
         ));
     }
-    if model.forgotten_attempts > 0 && diagnosis.findings.iter().any(|finding| finding.severity > Severity::Note) {
+    if model.forgotten_attempts > 0 && diagnosis.findings().any(|finding| finding.severity > Severity::Note) {
         let attempts = count(model.forgotten_attempts, "older attempt");
         notices.push(format!("the counts leave out {attempts} of these findings, which made way for newer traffic"));
     }

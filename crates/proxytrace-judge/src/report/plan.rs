@@ -2,7 +2,8 @@
 
 use indexmap::IndexMap;
 
-use crate::diagnose::{Finding, MistakeText, Severity, Steps};
+use super::whole::Report;
+use crate::diagnose::{MistakeText, Severity, Steps};
 
 /// What to do on some nodes.
 pub struct Plan<'a> {
@@ -11,9 +12,9 @@ pub struct Plan<'a> {
 }
 
 /// One plan for each group of nodes that need the same. A note asks for nothing, so its fix is left out.
-pub fn of(findings: &[Finding]) -> Vec<Plan<'_>> {
+pub fn of(report: &Report) -> Vec<Plan<'_>> {
     let mut by_node = IndexMap::<&str, IndexMap<_, &MistakeText>>::new();
-    for text in findings.iter().flat_map(|finding| &finding.mistakes) {
+    for text in report.occurrences().map(|occurrence| occurrence.mistake) {
         if text.severity > Severity::Note && text.steps.is_some() {
             by_node.entry(&text.node).or_default().entry(&text.origin).or_insert(text);
         }

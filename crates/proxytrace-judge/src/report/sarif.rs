@@ -14,13 +14,14 @@ const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'
 const LONGEST_VALUE: usize = 2048;
 
 pub fn write(output: &mut dyn Write, report: &Report) -> io::Result<()> {
+    let findings = report.findings();
     let rule = |code: &str| json!({"id": code, "help": {"text": page(code), "markdown": page(code)}});
     let rules: Vec<Value> =
-        distinct(report.findings.iter().map(|finding| finding.code.name())).into_iter().map(rule).collect();
+        distinct(findings.iter().map(|finding| finding.code.name())).into_iter().map(rule).collect();
     let notification = |notice: String| json!({"level": "warning", "message": {"text": plain(&notice)}});
     let run = json!({
         "tool": {"driver": {"name": "proxytrace", "version": env!("CARGO_PKG_VERSION"), "rules": rules}},
-        "results": report.findings.iter().map(result).collect::<Vec<_>>(),
+        "results": findings.iter().map(|finding| result(finding)).collect::<Vec<_>>(),
         "columnKind": "unicodeCodePoints",
         "invocations": [{
             "executionSuccessful": report.failures.is_empty(),

@@ -1,19 +1,19 @@
 //! A whole report, of one node or of several.
 
+use std::borrow::Cow;
+
 use indexmap::IndexMap;
+use proxytrace_core::text::distinct;
 
 use super::{merge, node::NodeReport};
 use crate::{
-    diagnose::{Diagnosis, Finding, MistakeText, Severity, diagnose},
-    model::{Counts, Model},
-    trace::Recording,
+    diagnose::{Finding, MistakeText, Occurrence, Outcome, occurrences},
+    model::Counts,
 };
 
-/// The findings of one or more recordings.
+/// The mistakes of one or more recordings.
 pub struct Report {
-    /// The gravest first.
-    pub findings: Vec<Finding>,
-    /// One for each recording.
+    /// One for each recording, with its mistakes.
     pub nodes: Vec<NodeReport>,
     /// Where one node's routing differs from the others'.
     pub differences: Vec<String>,
@@ -29,26 +29,12 @@ pub(super) struct Mistake<'a> {
 }
 
 impl Report {
-    /// Judges each recording, and merges the findings that several share.
-    pub fn new(recordings: Vec<Recording>) -> Self {
-        Self::judged_by(recordings, diagnose)
+    pub(crate) fn new(nodes: Vec<NodeReport>) -> Self {
+        Self { differences: merge::differences(&nodes), nodes, failures: Vec::new() }
     }
 
-    /// Merges the recordings, each as `judge` sees it.
-    pub(super) fn judged_by(mut recordings: Vec<Recording>, mut judge: impl FnMut(&Model) -> Diagnosis) -> Self {
-        merge::share_facts(&mut recordings);
-        merge::name_apart(&mut recordings);
-        let mut nodes = Vec::new();
-        for Recording { model, notices } in recordings {
-            nodes.push(NodeReport::new(&model, judge(&model), notices));
-        }
-        let findings = merge::findings(&mut nodes);
-        Self { findings, differences: merge::differences(&nodes), nodes, failures: Vec::new() }
-    }
-
-    /// How many findings have this severity.
-    pub fn count(&self, severity: Severity) -> u64 {
-        self.findings.iter().filter(|finding| finding.severity == severity).count() as u64
+    pub fn outcome(&self) -> Outcome {
+        Outcome::of_nodes(self.nodes.iter().map(|node| &node.diagnosis.account), self.failures.len())
     }
 
     /// The name of each node.
@@ -61,18 +47,37 @@ impl Report {
         self.nodes.iter().fold(0, |sum, node| sum.saturating_add(counter(&node.counts)))
     }
 
-    /// The mistakes behind the findings, each once, the gravest first.
+    /// Each mistake once, the gravest first. A node has another node's mistake if it has a finding that is alike.
     pub(super) fn mistakes(&self) -> Vec<Mistake<'_>> {
         let mut mistakes = IndexMap::<_, Mistake>::new();
-        for finding in &self.findings {
-            let Some(text) = finding.mistakes.first() else { continue };
+        for alike in self.groups() {
+            let text = alike[0].mistake;
             let mistake = mistakes.entry((&text.origin, text.severity)).or_insert(Mistake { text, nodes: Vec::new() });
-            mistake.nodes.extend(finding.mistakes.iter().map(|text| text.node.as_str()));
+            mistake.nodes.extend(alike.iter().map(|occurrence| occurrence.mistake.node.as_str()));
         }
-        let with_distinct_nodes = |mistake| {
-            let Mistake { text, nodes } = mistake;
-            Mistake { text, nodes: proxytrace_core::text::distinct(nodes) }
-        };
-        mistakes.into_values().map(with_distinct_nodes).collect()
+        mistakes.into_values().map(|Mistake { text, nodes }| Mistake { text, nodes: distinct(nodes) }).collect()
+    }
+
+    /// The mistakes as JSON and SARIF show them, the gravest first. What several nodes share is one finding.
+    pub fn findings(&self) -> Vec<Cow<'_, Finding>> {
+        if let [node] = &self.nodes[..] {
+            return node.diagnosis.findings().map(Cow::Borrowed).collect();
+        }
+        let nodes = self.node_names();
+        self.groups().iter().map(|alike| Cow::Owned(merge::finding(alike, &nodes))).collect()
+    }
+
+    /// Every node's findings in the order of the report.
+    pub(super) fn occurrences(&self) -> impl Iterator<Item = Occurrence<'_>> {
+        self.groups().into_iter().flatten()
+    }
+
+    /// The findings that the report shows as one, the gravest first. No group is empty.
+    fn groups(&self) -> Vec<Vec<Occurrence<'_>>> {
+        let all = occurrences(self.nodes.iter().flat_map(|node| &node.diagnosis.mistakes));
+        if self.nodes.len() == 1 {
+            return all.into_iter().map(|occurrence| vec![occurrence]).collect();
+        }
+        merge::group_alike(all)
     }
 }

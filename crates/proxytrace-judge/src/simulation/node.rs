@@ -12,7 +12,8 @@ use proxytrace_core::{
 use serde_json::{Value, json};
 
 use crate::{
-    report::{Format, Report},
+    judge,
+    report::{Format, Layout},
     trace,
 };
 
@@ -202,8 +203,10 @@ impl Node {
         events.extend(more);
         events.push(json!({"type": "end", "time": 60_000_000}));
         let lines: String = events.iter().map(|event| format!("{event}\n")).collect();
-        let report = Report::new(trace::load(lines.as_bytes(), |_, _| {}).unwrap());
-        serde_json::from_str(&report.render(Format::Json)).unwrap()
+        let report = judge::recordings(trace::Loader::default().load(lines.as_bytes(), |_, _| {}).unwrap());
+        let mut json = Vec::new();
+        report.write(&mut json, Format::Json, Layout::default()).unwrap();
+        serde_json::from_slice(&json).unwrap()
     }
 
     fn settings(&self, service: &Service) -> Value {

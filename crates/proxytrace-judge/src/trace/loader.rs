@@ -18,17 +18,8 @@ const MAX_RECORDINGS: usize = 4096;
 /// So many recordings are held whole. Of each further one, little more than its findings is kept.
 const WHOLE_RECORDINGS: usize = 16;
 
-/// Reads everything. Each header starts a recording; `visit` sees each event before it is added.
-pub fn load(source: impl Read, visit: impl FnMut(&Model, &Event)) -> Result<Vec<Recording>> {
-    Loader::new(Overrides::default()).load(source, visit)
-}
-
-/// Like [`load`], with the user's flags in force from the first event on.
-pub fn load_with(source: impl Read, overrides: Overrides) -> Result<Vec<Recording>> {
-    Loader::new(overrides).load(source, |_, _| {})
-}
-
 /// Loads the traces of one report.
+#[derive(Default)]
 pub struct Loader {
     /// They hold from the first event on, because a row is judged before it is forgotten.
     overrides: Overrides,
@@ -58,6 +49,7 @@ impl Loader {
         self.read(input.open()?, steps, visit).with_context(|| format!("cannot use {}", paths[0].display()))
     }
 
+    /// Reads everything. Each header starts a recording; `visit` sees each event before it is added.
     pub fn load(&mut self, source: impl Read, visit: impl FnMut(&Model, &Event)) -> Result<Vec<Recording>> {
         self.read(source, None, visit)
     }

@@ -18,11 +18,9 @@ mod thinning;
 mod window;
 mod writer;
 
-pub use input::Input;
-pub use input::open;
+pub use input::{Input, open};
 pub use latest::{Latest, latest};
 pub use loader::Loader;
-pub use loader::{load, load_with};
 pub use opening::next_segment;
 pub use period::Period;
 pub use reader::{Reader, Recording};

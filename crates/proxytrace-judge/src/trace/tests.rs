@@ -57,15 +57,15 @@ fn step(random: &mut Rng, time: Micros, chances: &[f32]) -> Vec<Event> {
 }
 
 fn findings(model: &Model) -> Vec<String> {
-    let words = |finding: crate::diagnose::Finding| {
-        let mut targets = finding.targets;
+    let words = |finding: &crate::diagnose::Finding| {
+        let mut targets = finding.targets.clone();
         targets.sort();
         format!(
             "{:?}",
-            (finding.code, finding.severity, finding.resolved, finding.process.name, targets, finding.count)
+            (finding.code, finding.severity, finding.resolved, &finding.process.name, targets, finding.count)
         )
     };
-    let mut all: Vec<String> = diagnose(model).findings.into_iter().map(words).collect();
+    let mut all: Vec<String> = diagnose(model).findings().map(words).collect();
     all.sort();
     all
 }

@@ -5,21 +5,21 @@ use std::io::IsTerminal;
 use anyhow::{Result, bail, ensure};
 use proxytrace_core::{event::Event, text::count};
 use proxytrace_judge::diagnose::Severity;
+use proxytrace_judge::exit_status::{COULD_NOT, FAULTS};
 use proxytrace_linux::node::pod;
 
 use super::{
     plan::{self, Plan, unit_commands},
     preview::{self, say},
     run::{self, Job},
-    status::{self, FAULTS},
-    trial,
+    status, trial,
 };
 use crate::{
     apply::{Change, Journal},
     cli::{
         args::Fix,
         look,
-        output::{COULD_NOT, Stream, complain},
+        output::{Stream, complain},
     },
 };
 

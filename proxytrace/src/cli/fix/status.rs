@@ -1,11 +1,12 @@
 //! The exit status of `fix`.
 
+use proxytrace_judge::{
+    diagnose::Outcome,
+    exit_status::{self, FAULTS},
+};
+
 use super::plan::Plan;
 use crate::cli::args::Fix;
-
-/// A fault stands.
-pub const FAULTS: u8 = 1;
-const INCONCLUSIVE: u8 = 3;
 
 /// With `--apply`, the status once the plan has been carried out.
 pub fn of(args: &Fix, plan: &Plan) -> u8 {
@@ -25,5 +26,5 @@ pub fn of(args: &Fix, plan: &Plan) -> u8 {
     if has_work || plan.doubts.is_empty() {
         return 0;
     }
-    if args.strict { FAULTS } else { INCONCLUSIVE }
+    exit_status::of(Outcome::Inconclusive, args.strict)
 }

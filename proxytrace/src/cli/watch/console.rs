@@ -12,6 +12,7 @@ use proxytrace_core::{
     text::{count, printable},
 };
 use proxytrace_judge::{
+    diagnose::occurrences,
     model::{Counts, Model},
     report::{
         Filter, Format, Layout, NodeReport, Report, json,
@@ -112,7 +113,7 @@ impl Console {
             let _ = Stream::Stderr.write(&self.greeting);
         }
         if self.lists_all {
-            self.pending += &listing::heading_within(self.listing_width);
+            self.pending += &listing::heading(self.listing_width);
         }
     }
 
@@ -120,7 +121,8 @@ impl Console {
         self.pending += &self.text.news(changes);
         let (Format::Jsonl, Some(document)) = (self.format, &self.document) else { return };
         let ended = changes.ended.iter().filter(|ended| ended.how != How::Forgotten);
-        let lines: String = ended.flat_map(|ended| &ended.findings).chain(&changes.appeared).map(json::line).collect();
+        let appeared = occurrences(&changes.appeared).into_iter().map(|occurrence| occurrence.finding);
+        let lines: String = ended.flat_map(|ended| &ended.findings).chain(appeared).map(json::line).collect();
         if let Err(error) = document.eager().write_all(lines.as_bytes()) {
             self.note_failure(error);
         }
@@ -128,7 +130,7 @@ impl Console {
 
     pub fn list(&mut self, model: &Model, event: &Event) {
         if self.lists_all {
-            self.pending.extend(listing::line_within(model, event, &Filter::default(), self.listing_width));
+            self.pending.extend(listing::line(model, event, &Filter::default(), self.listing_width));
         }
     }
 
@@ -174,8 +176,7 @@ impl Console {
             if self.format != Format::Jsonl {
                 return report.write(output, self.format, self.layout.for_file());
             }
-            let mut untold = report.findings.iter().filter(|finding| !ledger.has_told(finding));
-            untold.try_for_each(|finding| output.write_all(json::line(finding).as_bytes()))
+            ledger.untold(report).try_for_each(|finding| output.write_all(json::line(finding).as_bytes()))
         })
     }
 

@@ -9,9 +9,10 @@ use std::{
 use anyhow::{Result, anyhow};
 use hyper::StatusCode;
 use jiff::Timestamp;
-use proxytrace_core::event::{Event, Micros};
+use proxytrace_core::event::Event;
 use proxytrace_judge::{
     analysis::{
+        Verdicts,
         open::{self, Open},
         requests::Requests,
     },
@@ -101,10 +102,10 @@ impl Exporter {
     }
 
     /// Returns whether any finding is open.
-    pub fn judge(&mut self, model: &Model, root: &Root, now: Micros) -> bool {
-        self.open = open::all(model, now);
+    pub fn judge(&mut self, verdicts: &Verdicts, root: &Root) -> bool {
+        self.open = open::all(verdicts);
         self.shared.metrics.set_gaps(&self.open.gaps);
-        self.publish_findings(model, root);
+        self.publish_findings(verdicts.context.model, root);
         !self.open.findings.is_empty()
     }
 

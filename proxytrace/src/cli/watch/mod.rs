@@ -28,6 +28,7 @@ use pace::Pace;
 use proxytrace_core::event::{Mode, Options};
 use proxytrace_judge::{
     diagnose::{Outcome, Severity, preserving_sudo},
+    exit_status::{self, COULD_NOT},
     report::Format,
 };
 use proxytrace_linux::{
@@ -43,7 +44,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 use super::{
     args::Watch,
     files::{ReportFile, is_standard},
-    output::{COULD_NOT, Stream, complain},
+    output::{Stream, complain},
     requirements, shell,
 };
 
@@ -167,7 +168,7 @@ fn final_ending(command: Option<Ending>, finished: &Finished, args: &Watch) -> E
     if finished.report.outcome() == Outcome::Inconclusive && only_records(args) {
         return Ending::Exited(0);
     }
-    Ending::Exited(finished.report.exit_status(args.judging.strict))
+    Ending::Exited(exit_status::of(finished.report.outcome(), args.judging.strict))
 }
 
 /// Whether the watch is there for its trace or its metrics, and nobody asked it for a verdict.

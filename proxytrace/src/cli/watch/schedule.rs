@@ -2,8 +2,7 @@
 
 use std::time::Instant;
 
-use proxytrace_core::event::Micros;
-use proxytrace_judge::diagnose::SETTLE;
+use proxytrace_core::event::{Micros, SETTLE};
 
 use super::pace::Pace;
 

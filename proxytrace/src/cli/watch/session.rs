@@ -2,7 +2,9 @@
 
 use proxytrace_core::event::{Event, Micros};
 use proxytrace_judge::{
+    analysis::{Verdicts, context::Moment, find_faults},
     diagnose::{Severity, diagnose_selection},
+    judge,
     model::Model,
     report::{NodeReport, Report, ledger::Ledger},
     trace::Recording,
@@ -51,7 +53,7 @@ impl Session {
         let start = session.collector.start();
         session.absorb(start);
         session.recorder.flush(&session.model, start);
-        let facts = diagnose_selection(&session.model, &|_, _| false);
+        let facts = find_faults(&session.model, Moment::Final, |verdicts| diagnose_selection(verdicts, &|_, _| false));
         session.console.open(&NodeReport::new(&session.model, facts, Vec::new()));
         session.judge(session.collector.now());
         session.refresh_metrics();
@@ -96,14 +98,16 @@ impl Session {
     }
 
     fn judge(&mut self, now: Micros) {
-        self.schedule.run(now, || {
+        let wants_findings = self.wants_findings();
+        let judge = |verdicts: &Verdicts| {
             if self.console.wants_news() {
-                self.console.announce(&self.ledger.update(&self.model, now));
+                self.console.announce(&self.ledger.update(verdicts, now));
             }
             let root = &self.collector.survey().root;
-            let has_exported = self.exporter.as_mut().is_some_and(|exporter| exporter.judge(&self.model, root, now));
+            let has_exported = self.exporter.as_mut().is_some_and(|exporter| exporter.judge(verdicts, root));
             has_exported || self.ledger.has_open_findings()
-        });
+        };
+        self.schedule.run(now, || wants_findings && find_faults(&self.model, Moment::Live(now), judge));
     }
 
     fn absorb(&mut self, now: Micros) {
@@ -156,7 +160,7 @@ impl Session {
         // The final report needs the memory.
         drop((capture, collector));
         let trace_error = recorder.finish(&model).err();
-        let report = Report::new(vec![Recording { model, notices: Vec::new() }]);
+        let report = judge::recordings(vec![Recording { model, notices: Vec::new() }]);
         Finished { report_error: console.end(&report, &ledger).err(), report, trace_error }
     }
 }

@@ -10,6 +10,7 @@ mod predicted;
 pub use actor::{Actor, Source};
 pub use consumer::generator_of;
 pub use line::Line;
+pub use next_start::next_start_to_probe;
 pub use predicted::{SHELL, of_files};
 
 use proxytrace_core::event::Process;

@@ -1,9 +1,15 @@
 //! A process keeps the variables that it started with, so a spoilt file shows only at its next start.
 
 use foldhash::HashMap;
-use proxytrace_core::{event::ConsumerKind, proxy::Purpose};
+use proxytrace_core::{
+    event::{Assignment, ConsumerKind},
+    proxy::Purpose,
+};
 
-use super::actor::{Actor, Source};
+use super::{
+    actor::{Actor, Source},
+    predicted::of_files,
+};
 use crate::model::Model;
 
 /// Gives a next start to the newest process of each owner whose files have changed under it.
@@ -59,4 +65,22 @@ fn may_have_older_values(model: &Model, actor: &Actor) -> bool {
     }
     // A file that was deleted before the watch leaves no trace, and one that was edited may not have been loaded.
     actor.is_daemon() && (actor.process.started < model.header.clock || !actor.changed_lines().is_empty())
+}
+
+/// What the actor's files would start, if that may take other routes than the actor does.
+///
+/// It asks for less than [`add`] does: a probe tries the routes, where a prediction has to be sure of them.
+pub fn next_start_to_probe<'a>(actor: &Actor<'a>) -> Option<Actor<'a>> {
+    let settings = actor.settings?;
+    let is_own = actor.is_login_shell() || settings.consumer.kind != ConsumerKind::Shell;
+    if !is_own || !matches!(actor.source, Source::Process | Source::Invoker) {
+        return None;
+    }
+    let next = of_files(settings);
+    // A new password looks like the old one.
+    let may_have_new_login =
+        |line: &Assignment| line.variable.url().is_some_and(|url| url.has_credentials) && actor.is_older_than(line);
+    let differs = next.variables.iter().any(|variable| !actor.variables.iter().any(|own| own == variable));
+    let is_new = differs || settings.effective().any(may_have_new_login);
+    if is_new && next.has_proxy() && next.name() == actor.name() { Some(next) } else { None }
 }

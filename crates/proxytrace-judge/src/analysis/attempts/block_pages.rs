@@ -34,7 +34,7 @@ pub fn judge(attempts: &mut [Attempt], rows: &[&Seen<ConnectionKey>]) {
         let actor = attempt.actor.key;
         let has_later_tunnel = last_tunnels.get(&actor).is_some_and(|time| *time >= attempt.last_start);
         let was_followed = has_later_tunnel && attempt.reply().is_some_and(Reply::is_doubtful_redirect);
-        let was_excused = row.tally.past.ruling == Some(Ruling::Excused);
+        let was_excused = row.tally.ruling == Some(Ruling::Excused);
         attempt.status = if with_clear_answer.contains(&actor) || was_followed || was_excused {
             Status::Excused(Excuse::OriginsAnswer)
         } else {
@@ -61,7 +61,7 @@ mod tests {
         let request = json!({"protocol": "http", "target": "a.example.com:80"});
         let connection = json!({"request": request, "outcome": verdict.outcome, "reply": verdict.reply});
         let is_gap = |gap: &Gap| matches!(gap, Gap::UnclearAnswers(..));
-        Events::client().connection(connection).analyse(|analysis| analysis.account.gaps().iter().any(is_gap))
+        Events::client().connection(connection).find_faults(|verdicts| verdicts.gaps().iter().any(is_gap))
     }
 
     #[test]

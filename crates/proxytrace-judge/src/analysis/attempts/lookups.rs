@@ -128,7 +128,7 @@ fn excuse_without_success(context: &Context, meant: &Meant) -> Option<Excuse> {
     if key.answer == Answer::NoRoute && !context.model.node.resolvers.contains(&key.resolver) {
         return Some(Excuse::AddressSorting);
     }
-    if tally.past.ruling == Some(Ruling::Excused) {
+    if tally.ruling == Some(Ruling::Excused) {
         return Some(Excuse::ExcusedEarlier);
     }
     None

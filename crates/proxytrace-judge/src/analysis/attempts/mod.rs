@@ -17,7 +17,7 @@ mod trends;
 
 pub use attempt::{Attempt, Defect, Evidence, Trend};
 pub use noise::is_pod_probe;
-pub use predicted::{Mark, RouteTable, Routing, is_idle_runtime, would_proxy_nodes, would_proxy_services};
+pub use predicted::{Mark, RouteTable, Routing, is_idle_runtime};
 pub use rows::has_unjudged_failure;
 pub use settings::broken_ranges;
 pub use status::{Excuse, Status};

@@ -81,7 +81,7 @@ fn excuse_without_success(
     if scans.include(attempt) {
         return Some(Excuse::Scan);
     }
-    if row.tally.past.ruling == Some(Ruling::Excused) {
+    if row.tally.ruling == Some(Ruling::Excused) {
         return Some(Excuse::ExcusedEarlier);
     }
     if noise::is_pod_probe(context, attempt)
@@ -105,7 +105,7 @@ fn connection<'a>(context: &Context<'a>, row: &ConnectionRow<'a>) -> Attempt<'a>
         ..rows::attempt(context, row, evidence(key.outcome))
     };
     if actor.process.own_network {
-        attempt.taken_by = tally.past.taken_by.as_deref();
+        attempt.taken_by = tally.taken_by.as_deref();
     }
     if let Some(via) = context.proxies.via(&context.cluster, actor, key) {
         attempt.target = request.and_then(|request| request.target.clone());

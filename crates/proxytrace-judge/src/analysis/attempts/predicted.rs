@@ -7,6 +7,7 @@ use std::{
 
 use ipnet::IpNet;
 use proxytrace_core::{
+    catalog::objects::api_service_in,
     catalog::{self, Destination, Role, kubernetes::SERVICE_NAME, ports},
     dialect::{Client, Decision, Route},
     event::{self, Mirror, MirrorKind, Peer, Stage},
@@ -107,21 +108,22 @@ pub fn attempts<'a>(context: &Context<'a>, observed: &[Attempt]) -> (Vec<Attempt
     (attempts, RouteTable { columns, rows })
 }
 
-/// Whether the actor's variables would send a service's name or address to the proxy.
-pub fn would_proxy_services(context: &Context, actor: &Actor) -> bool {
-    would_proxy(context, actor, [Destination::ServiceRange, Destination::ServiceNames])
-}
+impl RouteTable<'_> {
+    /// Whether the actor's variables would send a service's name or address to the proxy.
+    pub fn would_proxy_services(&self, context: &Context, actor: &Actor) -> bool {
+        self.would_proxy(context, actor, [Destination::ServiceRange, Destination::ServiceNames])
+    }
 
-/// Whether they would send the API endpoint, or another node, to the proxy.
-pub fn would_proxy_nodes(context: &Context, actor: &Actor) -> bool {
-    would_proxy(context, actor, [Destination::ApiEndpoint, Destination::Nodes])
-}
+    /// Whether they would send the API endpoint, or another node, to the proxy.
+    pub fn would_proxy_nodes(&self, context: &Context, actor: &Actor) -> bool {
+        self.would_proxy(context, actor, [Destination::ApiEndpoint, Destination::Nodes])
+    }
 
-fn would_proxy(context: &Context, actor: &Actor, destinations: [Destination; 2]) -> bool {
-    let variables = context.acted_on(actor);
-    let mut columns = columns(&context.cluster);
-    columns.retain(|column| destinations.contains(&column.destination));
-    columns.iter().any(|column| !route(context, actor, &variables, column).1.is_empty())
+    fn would_proxy(&self, context: &Context, actor: &Actor, destinations: [Destination; 2]) -> bool {
+        let variables = context.acted_on(actor);
+        let mut columns = self.columns.iter().filter(|column| destinations.contains(&column.destination));
+        columns.any(|column| !route(context, actor, &variables, column).1.is_empty())
+    }
 }
 
 fn cell(actor: &Actor, routing: Routing, is_wrong: bool, is_needed: bool) -> Cell {
@@ -233,7 +235,6 @@ fn columns(cluster: &ClusterScope) -> Vec<Column> {
     let mut columns = vec![column(Destination::ApiEndpoint, endpoints), column(Destination::Nodes, nodes)];
     for range in &cluster.ranges {
         let network = range.network;
-        let first = network.hosts().find(|address| *address != network.addr()).unwrap_or(network.addr());
         columns.push(Column {
             destination: if range.role == event::Role::Service {
                 Destination::ServiceRange
@@ -241,7 +242,7 @@ fn columns(cluster: &ClusterScope) -> Vec<Column> {
                 Destination::PodRange
             },
             range: Some(network),
-            samples: vec![Sample { host: Host::Address(first), is_assumed: range.assumed }],
+            samples: vec![Sample { host: api_service_in(network), is_assumed: range.assumed }],
         });
     }
     columns.push(named(Destination::ServiceNames, SERVICE_NAME));

@@ -50,13 +50,13 @@ pub fn all<'a>(context: &Context<'a>) -> Rows<'a> {
 /// An attempt with the row's counts and times, and no target yet.
 pub fn attempt<'a, K>(context: &Context<'a>, seen: &Seen<'a, K>, evidence: Evidence<'a>) -> Attempt<'a> {
     let Seen { row, actor, tally, .. } = *seen;
-    let replica = context.model.process(tally.past.replica);
+    let replica = context.model.process(tally.replica);
     Attempt {
         row: Some(row),
         pid: tally.pid,
         pod: replica.and_then(|replica| replica.pod.as_deref()).or(actor.process.pod.as_deref()),
         count: tally.count,
-        first_start: tally.past.first_start,
+        first_start: tally.first_start,
         last_start: tally.last_start,
         last_end: tally.last_end,
         ..Attempt::new(actor, evidence)

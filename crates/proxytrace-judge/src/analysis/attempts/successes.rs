@@ -69,7 +69,7 @@ impl Successes {
     }
 
     fn note(&mut self, actor: u64, goal: Goal, tally: &Tally) {
-        let own = Period { first_start: tally.past.first_start, last_end: tally.last_end };
+        let own = Period { first_start: tally.first_start, last_end: tally.last_end };
         let period = self.periods.entry(self.hasher.hash_one((actor, goal))).or_insert(own);
         period.first_start = period.first_start.min(own.first_start);
         period.last_end = period.last_end.max(own.last_end);

@@ -28,7 +28,7 @@ impl RelatedSuccesses {
 
 /// Gives a row of failures its trend, and the status that goes with that.
 pub fn apply(context: &Context, attempt: &mut Attempt, tally: &Tally, related: RelatedSuccesses) {
-    if let Some(Ruling::Resolved(resolution)) = tally.past.ruling
+    if let Some(Ruling::Resolved(resolution)) = tally.ruling
         && attempt.actor.life.is_none_or(|life| resolution.holds(life.last_seen))
     {
         return resolve(attempt, resolution);

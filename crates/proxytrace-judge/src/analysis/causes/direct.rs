@@ -37,7 +37,7 @@ pub fn cause<'a>(context: &Context<'a>, attempt: &Attempt<'a>) -> RootCause<'a> 
     {
         return cause;
     }
-    if let Some(cause) = lost_on_the_way(actor) {
+    if let Some(cause) = lost_on_the_way(context, actor) {
         return cause;
     }
     let in_use = actor.running_with.iter().flat_map(|variables| variables.proxies());
@@ -115,7 +115,7 @@ fn dropped_by_elevator<'a>(context: &Context, actor: &'a Actor<'a>) -> Option<Ro
 }
 
 /// The cause if a line sets a proxy for this actor, and that did not arrive.
-fn lost_on_the_way<'a>(actor: &'a Actor<'a>) -> Option<RootCause<'a>> {
+fn lost_on_the_way<'a>(context: &Context, actor: &'a Actor<'a>) -> Option<RootCause<'a>> {
     let Line { assignment: line, variable, is_effective } = proxy_line(actor)?;
     let is_from_login = actor.kind() == Some(ConsumerKind::Shell);
     let add = variable.url().filter(|url| url.target.is_some()).map_or(Remedy::None, Remedy::AddProxy);
@@ -136,7 +136,7 @@ fn lost_on_the_way<'a>(actor: &'a Actor<'a>) -> Option<RootCause<'a>> {
     }
     // The line takes effect, and would not have helped.
     if line.uncertain {
-        return Some(RootCause::new(Reason::ValueUnknown(line)).at(Some(line)));
+        return Some(RootCause::of_unknown_value(context.model, line));
     }
     let flaw = *variable.url()?.flaws.first()?;
     Some(at_proxy::of_flaw(actor, &line.variable, flaw, true).at(Some(line)))

@@ -50,7 +50,7 @@ fn of_symptom<'a>(context: &Context<'a>, fault: &Fault<'a>) -> RootCause<'a> {
         Symptom::ProxyAuth => at_proxy::of_auth(attempt),
         Symptom::ProxyScheme { spoken, understood, .. } => at_proxy::of_scheme(attempt, spoken, understood),
         Symptom::ProxyRefused(_) => at_proxy::of_refusal(attempt),
-        Symptom::MalformedSetting | Symptom::StaleSetting | Symptom::UnknownSetting => setting::cause(attempt),
+        Symptom::MalformedSetting | Symptom::StaleSetting | Symptom::UnknownSetting => setting::cause(context, attempt),
         Symptom::TlsRejected | Symptom::NotTheProxy | Symptom::Unexplained(_) => RootCause::new(Reason::None),
     }
 }

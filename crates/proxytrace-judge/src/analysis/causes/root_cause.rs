@@ -30,6 +30,8 @@ pub enum Reason<'a> {
     NamesProxy(&'a Variable),
     HoldsCredentials(&'a Variable),
     ValueUnknown(&'a Assignment),
+    /// The value is not known, because a bundle's addresses were replaced.
+    Renumbered(&'a Assignment),
 
     NotCovered(&'a Variable),
     /// This variable names a proxy, and no list is set.
@@ -147,7 +149,8 @@ impl Reason<'_> {
             | Self::KeyIgnored(_)
             | Self::Overrides(..)
             | Self::ServesBothSchemes(_)
-            | Self::ValueUnknown(_) => return None,
+            | Self::ValueUnknown(_)
+            | Self::Renumbered(_) => return None,
             Self::NotCovered(_)
             | Self::NoList(_)
             | Self::NoProxyVariables
@@ -187,6 +190,12 @@ impl Reason<'_> {
 }
 
 impl<'a> RootCause<'a> {
+    /// The cause where the value of this line is not known.
+    pub(super) fn of_unknown_value(model: &crate::model::Model, line: &'a Assignment) -> Self {
+        let reason = if model.node.is_renumbered { Reason::Renumbered(line) } else { Reason::ValueUnknown(line) };
+        Self::new(reason).at(Some(line))
+    }
+
     /// A root cause with no line, which no value can mend.
     pub fn new(reason: Reason<'a>) -> Self {
         Self { reason, lines: Vec::new(), remedy: Remedy::None }

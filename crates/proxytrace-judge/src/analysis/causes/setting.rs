@@ -15,10 +15,11 @@ use super::{
 use crate::analysis::{
     actors::Actor,
     attempts::{Attempt, Defect},
+    context::Context,
 };
 
 /// What is wrong with the setting that this attempt stands for.
-pub fn cause<'a>(attempt: &Attempt<'a>) -> RootCause<'a> {
+pub fn cause<'a>(context: &Context, attempt: &Attempt<'a>) -> RootCause<'a> {
     let actor = attempt.actor;
     let Some(defect) = attempt.defect() else { return RootCause::new(Reason::None) };
     match defect {
@@ -48,7 +49,7 @@ pub fn cause<'a>(attempt: &Attempt<'a>) -> RootCause<'a> {
         }
         Defect::SecondManifest(line) => RootCause::new(Reason::SecondManifest).at(Some(line)),
         Defect::Outdated(_, line) => stale::at(actor, line),
-        Defect::Unknown(line) => RootCause::new(Reason::ValueUnknown(line)).at(Some(line)),
+        Defect::Unknown(line) => RootCause::of_unknown_value(context.model, line),
     }
 }
 

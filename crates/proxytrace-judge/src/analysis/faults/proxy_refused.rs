@@ -7,11 +7,9 @@ use crate::analysis::{
     actors::Actor,
     attempts::{Attempt, Status},
     context::Context,
+    proxy_use,
     verdict::Severity,
 };
-
-/// SOCKS's "not allowed", and HTTP's two ways to say it.
-const POLICY_STATUSES: [u16; 3] = [2, 403, 451];
 
 /// What a sidecar says where it has no route. A proxy that cannot reach a host says something else.
 const SIDECAR_STATUSES: [u16; 2] = [404, 426];
@@ -25,7 +23,7 @@ pub fn accuse(context: &Context, attempt: &Attempt) -> Option<(Symptom, Severity
     if attempt.has_unreadable_target() {
         return None;
     }
-    let is_policy = attempt.reply().is_some_and(|reply| POLICY_STATUSES.contains(&reply.status));
+    let is_policy = attempt.reply().is_some_and(proxy_use::is_policy_refusal);
     let refusal = match attempt.outcome()? {
         Outcome::Denied | Outcome::Closed if was_answered_by_sidecar(context, attempt) => Refusal::Sidecar,
         Outcome::Denied if is_policy => Refusal::Policy,
@@ -51,6 +49,6 @@ fn was_answered_by_sidecar(context: &Context, attempt: &Attempt) -> bool {
     let Some(taker) = attempt.taken_by else { return has_no_route && context.sidecar_of(actor).is_some() };
     let is_taker = |other: &&Actor| other.is_running() && other.tenant == actor.tenant && other.name() == taker;
     let takers: Vec<ProcessId> = context.actors.iter().filter(is_taker).map(|other| other.process.id).collect();
-    let mut dials = context.model.connections.iter().filter(|(_, tally)| tally.past.taken_by.is_none());
+    let mut dials = context.model.connections.iter().filter(|(_, tally)| tally.taken_by.is_none());
     has_no_route || !dials.any(|(key, _)| takers.contains(&key.process) && Some(key.peer) == attempt.peer())
 }

@@ -109,7 +109,7 @@ fn origin_of_cause(accusation: &Accusation) -> Origin {
             let holder = if is_in_own_file { Holder::Files(None) } else { shared_holder(actor) };
             Origin::Url(holder, variable.value().to_owned())
         }
-        (_, Reason::ValueUnknown(line)) => Origin::Line(line.path.clone(), line.line),
+        (_, Reason::ValueUnknown(line) | Reason::Renumbered(line)) => Origin::Line(line.path.clone(), line.line),
         (_, Reason::None | Reason::NamesProxy(_) | Reason::NoProxyAnywhere) => {
             origin_beyond_settings(accusation.lead())
         }

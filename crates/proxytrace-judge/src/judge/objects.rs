@@ -12,11 +12,11 @@ use proxytrace_core::{
     text::distinct,
 };
 
-use super::{node::NodeReport, whole::Report};
 use crate::{
     analysis::gaps::Gap,
-    diagnose::{Account, Beliefs, Code, Finding, Outcome, diagnose},
+    diagnose::{Account, Beliefs, Code, MistakeText, Outcome, diagnose},
     model::Model,
+    report::{NodeReport, Report},
 };
 
 const BATCH: usize = 128;
@@ -24,7 +24,7 @@ const BATCH: usize = 128;
 /// What all batches found.
 #[derive(Default)]
 struct Results {
-    pub findings: Vec<Finding>,
+    pub mistakes: Vec<MistakeText>,
     pub gaps: Vec<Gap>,
     pub outcome: Outcome,
     pub proxies: Vec<String>,
@@ -44,28 +44,26 @@ fn place(candidate: &Candidate) -> Option<(String, u32, u32)> {
     Some((line.path.clone(), line.line, line.column))
 }
 
-impl Report {
-    pub fn of_objects(read: ObjectsRead) -> Self {
-        let mut gaps: Vec<Gap> = read.node.problems.iter().cloned().map(Gap::UnreadFile).collect();
-        gaps.extend(read.without_endpoint.into_iter().map(Gap::UnknownEndpoint));
-        gaps.extend(read.unknown_objects.map(Gap::UnknownObjects));
-        let mut start = read.start;
-        let mut results = judge(&start, read.candidates);
-        gaps.extend(results.gaps);
-        results.findings.sort_by_key(Finding::rank);
+/// Judges Kubernetes objects, which a report shows as one node.
+pub fn objects(read: ObjectsRead) -> Report {
+    let mut gaps: Vec<Gap> = read.node.problems.iter().cloned().map(Gap::UnreadFile).collect();
+    gaps.extend(read.without_endpoint.into_iter().map(Gap::UnknownEndpoint));
+    gaps.extend(read.unknown_objects.map(Gap::UnknownObjects));
+    let mut start = read.start;
+    let results = judge(&start, read.candidates);
+    gaps.extend(results.gaps);
 
-        start.push(Event::Node(read.node));
-        let model: Model = start.into_iter().collect();
-        let mut diagnosis = diagnose(&model);
-        diagnosis.beliefs = Beliefs::default();
-        diagnosis.account = Account::new(&model.options.overrides, &[]);
-        diagnosis.account.of_findings = results.outcome;
-        diagnosis.account.add_gaps(distinct(gaps));
-        diagnosis.proxies = distinct(results.proxies);
-        diagnosis.allowed = results.allowed;
-        let nodes = vec![NodeReport::new(&model, diagnosis, read.notices)];
-        Self { findings: results.findings, nodes, differences: Vec::new(), failures: Vec::new() }
-    }
+    start.push(Event::Node(read.node));
+    let model: Model = start.into_iter().collect();
+    let mut diagnosis = diagnose(&model);
+    diagnosis.mistakes = results.mistakes;
+    diagnosis.beliefs = Beliefs::default();
+    diagnosis.account = Account::new(&model.options.overrides, &[]);
+    diagnosis.account.of_findings = results.outcome;
+    diagnosis.account.add_gaps(distinct(gaps));
+    diagnosis.proxies = distinct(results.proxies);
+    diagnosis.allowed = results.allowed;
+    Report::new(vec![NodeReport::new(&model, diagnosis, read.notices)])
 }
 
 /// `start` describes the cluster.
@@ -107,10 +105,10 @@ impl Results {
         let gaps = diagnosis.account.gaps().iter().chain(diagnosis.account.allowed_gaps());
         self.gaps.extend(gaps.filter(|gap| !matches!(gap, Gap::NoProxy | Gap::UnknownValue)).cloned());
         self.outcome = self.outcome.max(diagnosis.account.of_findings);
-        if diagnosis.findings.iter().any(|finding| finding.code == Code::UnknownSetting) {
+        if diagnosis.findings().any(|finding| finding.code == Code::UnknownSetting) {
             self.gaps.push(Gap::UnknownEntry);
         }
-        self.findings.extend(diagnosis.findings);
+        self.mistakes.extend(diagnosis.mistakes);
         self.proxies.extend(diagnosis.proxies);
         self.allowed += diagnosis.allowed;
     }

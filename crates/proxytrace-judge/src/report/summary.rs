@@ -1,4 +1,4 @@
-//! What a report amounts to.
+//! The outcome of a report in words, and what limits it.
 
 use std::time::Duration;
 
@@ -15,22 +15,6 @@ const MAX_GAPS: usize = 20;
 const MAX_FLAGS: usize = 4;
 
 impl Report {
-    /// The gravest outcome of any node. A node from which no trace came may have a fault.
-    pub fn outcome(&self) -> Outcome {
-        let of_failures = if self.failures.is_empty() { Outcome::Clean } else { Outcome::Inconclusive };
-        self.nodes.iter().map(|node| node.diagnosis.account.outcome()).fold(of_failures, Outcome::max)
-    }
-
-    /// The exit status that the outcome gives.
-    pub fn exit_status(&self, is_strict: bool) -> u8 {
-        match self.outcome() {
-            Outcome::Clean | Outcome::Innocent => 0,
-            Outcome::Faults => 1,
-            Outcome::Inconclusive if is_strict => 1,
-            Outcome::Inconclusive => 3,
-        }
-    }
-
     /// The outcome in one sentence. It counts mistakes, each of which may have several findings.
     pub fn verdict(&self) -> String {
         let (resolved, mistakes): (Vec<_>, Vec<_>) =
@@ -45,7 +29,7 @@ impl Report {
         if !resolved.is_empty() {
             tally.push(format!("{} resolved", resolved.len()));
         }
-        let is_audit = self.nodes.iter().all(|node| node.is_audit);
+        let is_audit = self.nodes.iter().all(|node| !node.mode.has_traffic());
         let mut parts = Vec::new();
         match self.outcome() {
             Outcome::Faults => {}

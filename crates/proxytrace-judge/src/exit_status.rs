@@ -1,0 +1,20 @@
+//! The exit statuses of the command and of the kubectl plugin.
+
+use crate::analysis::outcome::Outcome;
+
+/// A fault stands.
+pub const FAULTS: u8 = 1;
+/// proxytrace could not do its job.
+pub const COULD_NOT: u8 = 2;
+/// No fault was found, and one could be hiding.
+const INCONCLUSIVE: u8 = 3;
+
+/// With `--strict`, what is inconclusive counts as a fault.
+pub fn of(outcome: Outcome, is_strict: bool) -> u8 {
+    match outcome {
+        Outcome::Clean | Outcome::Innocent => 0,
+        Outcome::Faults => FAULTS,
+        Outcome::Inconclusive if is_strict => FAULTS,
+        Outcome::Inconclusive => INCONCLUSIVE,
+    }
+}

@@ -1,0 +1,66 @@
+//! Lends each node what the other nodes' traces know of the cluster.
+
+use std::{net::IpAddr, sync::Arc};
+
+use foldhash::HashSet;
+use indexmap::IndexMap;
+use proxytrace_core::{
+    event::{Node, Outcome, Peer, Range},
+    target::Host,
+};
+
+use crate::{model::Model, trace::Recording};
+
+/// So many of the other nodes' names and addresses are predicted for, and put into a fix.
+const MAX_BORROWED: usize = 128;
+const MAX_RANGES: usize = 32;
+
+/// A worker knows little of its cluster, so it borrows from the other traces, as assumptions.
+pub fn share(recordings: &mut [Recording]) {
+    let mut peers = IndexMap::<Host, Peer>::new();
+    let mut ranges: Vec<Range> = Vec::new();
+    for model in recordings.iter().map(|recording| &recording.model) {
+        let source = format!("the trace of {}", model.header.node);
+        let address = model.node.addresses.first().map(|address| Host::Address(*address));
+        for host in address.iter().chain(&model.node.names) {
+            let peer = Peer { host: host.clone(), is_api_endpoint: false, source: source.clone(), assumed: true };
+            peers.entry(host.clone()).or_insert(peer);
+        }
+        for range in model.node.ranges.iter().filter(|range| !range.assumed) {
+            if ranges.len() < MAX_RANGES && ranges.iter().all(|known| known.network != range.network) {
+                ranges.push(Range { source: source.clone(), assumed: true, ..range.clone() });
+            }
+        }
+    }
+    let unlisted: Arc<[IpAddr]> = peers.keys().skip(MAX_BORROWED).filter_map(Host::address).collect();
+    for model in recordings.iter_mut().map(|recording| &mut recording.model) {
+        borrow_peers(model, &peers);
+        borrow_ranges(&mut model.node, &ranges);
+        model.unlisted_nodes = unlisted.clone();
+    }
+}
+
+/// Takes the first few, and those that this node's traffic names.
+fn borrow_peers(model: &mut Model, peers: &IndexMap<Host, Peer>) {
+    let node = &model.node;
+    let mut known: HashSet<Host> = node.peers.iter().map(|peer| &peer.host).chain(&node.names).cloned().collect();
+    known.extend(node.addresses.iter().copied().map(Host::Address));
+    let mut wanted: Vec<Host> = peers.keys().take(MAX_BORROWED).cloned().collect();
+    for key in model.connections.keys().filter(|key| key.outcome != Outcome::Connected) {
+        let asked = key.request.as_ref().and_then(|request| request.target.as_ref());
+        wanted.extend(asked.map(|target| target.host.clone()).into_iter().chain(key.name.clone()));
+        wanted.push(Host::Address(key.peer.ip()));
+    }
+    wanted.extend(model.lookups.keys().map(|key| key.name.clone()));
+    let new = wanted.into_iter().filter_map(|host| peers.get(&host).filter(|_| known.insert(host)));
+    model.node.peers.extend(new.cloned());
+}
+
+fn borrow_ranges(node: &mut Node, ranges: &[Range]) {
+    for range in ranges {
+        if node.ranges.iter().all(|own| own.network != range.network && (own.role != range.role || own.assumed)) {
+            node.ranges.retain(|own| own.role != range.role || own.source == range.source);
+            node.ranges.push(range.clone());
+        }
+    }
+}
