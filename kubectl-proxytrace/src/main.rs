@@ -30,10 +30,11 @@ use proxytrace_judge::{
     exit_status::{self, COULD_NOT},
     flags::{Judging, duration},
     judge,
-    report::{Layout, Report},
+    report::{Layout, Report, usable_width},
     trace::{self, Loader, Recording},
 };
 use signal_hook::consts::TERM_SIGNALS;
+use terminal_size::{Width, terminal_size_of};
 
 const INTERRUPTED: u8 = 130;
 
@@ -147,7 +148,7 @@ fn run(args: &Args) -> Result<u8> {
 }
 
 fn deliver(args: &Args, report: &Report, file: Option<File>) -> Result<()> {
-    let layout = if file.is_some() { Layout::default() } else { Layout::for_terminal(false) };
+    let layout = if file.is_some() { Layout::default() } else { Layout::new(terminal_width(), false) };
     let mut document = Vec::new();
     report.write(&mut document, args.judging.format, layout)?;
     let written = match file {
@@ -159,6 +160,12 @@ fn deliver(args: &Args, report: &Report, file: Option<File>) -> Result<()> {
         written.context("cannot write the report")?;
     }
     Ok(())
+}
+
+/// The width of the terminal on stdout or stderr, unless `COLUMNS` gives another.
+fn terminal_width() -> Option<usize> {
+    let size = terminal_size_of(std::io::stdout()).or_else(|| terminal_size_of(std::io::stderr()));
+    usable_width(std::env::var("COLUMNS").ok().as_deref(), size.map(|(Width(width), _)| width))
 }
 
 /// `None` stands for standard output.

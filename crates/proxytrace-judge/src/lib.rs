@@ -1,4 +1,6 @@
-//! Turns events into findings, plans and reports. Nothing here reads a node or a clock.
+//! Turns events into findings, plans and reports. Nothing here reads a node, a clock, the environment or a terminal.
+
+#![deny(clippy::disallowed_methods, clippy::disallowed_types)]
 
 pub mod analysis;
 pub mod diagnose;
@@ -10,4 +12,5 @@ pub mod model;
 pub mod report;
 #[cfg(test)]
 mod simulation;
+#[expect(clippy::disallowed_types, reason = "traces are files")]
 pub mod trace;

@@ -11,8 +11,9 @@ use clap::{ArgAction, ArgGroup, Args, Parser, Subcommand};
 use proxytrace_judge::{
     flags::{ClusterFlags, Judging, duration},
     report::Filter,
-    trace::Period,
 };
+
+use super::period::PeriodFlags;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -123,7 +124,7 @@ pub struct Replay {
     #[command(flatten)]
     pub filter: Filter,
     #[command(flatten)]
-    pub period: Period,
+    pub period: PeriodFlags,
 }
 
 #[derive(Args)]

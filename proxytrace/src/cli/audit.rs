@@ -7,7 +7,7 @@ use proxytrace_core::event::Event;
 use proxytrace_judge::{
     diagnose::Severity,
     judge,
-    report::{Format, Layout, Report, inventory::Inventory},
+    report::{Format, Report, inventory::Inventory},
     trace::Recording,
 };
 use proxytrace_sources::{node::offline::Offline, objects::Objects};
@@ -17,7 +17,7 @@ use super::look::events as of_node;
 use super::{
     args::Audit,
     files::{Destination, ReportFile, create_trace, is_same_file, is_standard},
-    output::{Stream, complain},
+    output::{Stream, complain, terminal_layout},
 };
 
 pub fn run(args: &Audit) -> Result<u8> {
@@ -37,7 +37,7 @@ pub fn run(args: &Audit) -> Result<u8> {
     }
     let file = ReportFile::open(args.judging.output.as_deref(), trace.as_slice())?;
     if !args.files.is_empty() {
-        return super::report::deliver(&of_objects(args)?, &args.judging, Layout::for_terminal(false), file);
+        return super::report::deliver(&of_objects(args)?, &args.judging, terminal_layout(false), file);
     }
     let (events, notices) = match &args.root {
         Some(path) if args.list => (Offline::open(path)?.inventory(), Vec::new()),
@@ -51,7 +51,7 @@ pub fn run(args: &Audit) -> Result<u8> {
         save(&events, path, args.force)?;
     }
     let recording = Recording { model: events.into_iter().collect(), notices };
-    super::report::deliver(&judge::recordings(vec![recording]), &args.judging, Layout::for_terminal(true), file)
+    super::report::deliver(&judge::recordings(vec![recording]), &args.judging, terminal_layout(true), file)
 }
 
 #[cfg(not(feature = "node"))]

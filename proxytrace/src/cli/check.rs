@@ -11,7 +11,11 @@ use proxytrace_judge::report::{Layout, text::BOLD};
 use proxytrace_linux::collect::Spills;
 use serde_json::json;
 
-use super::{args::Check, output::Stream, whose};
+use super::{
+    args::Check,
+    output::{Stream, terminal_layout},
+    whose,
+};
 
 pub fn run(args: &Check) -> Result<u8> {
     // The URL is not echoed: it may hold a password.
@@ -52,7 +56,7 @@ pub fn run(args: &Check) -> Result<u8> {
             json!({"url": url.to_string(), "environment": whose, "variables": variables.without_keys(), "clients": clients})
         )
     } else {
-        let layout = Layout::for_terminal(false);
+        let layout = terminal_layout(false);
         let whose = layout.paragraph("  ", "  ", &format!("with the variables of {whose}"));
         format!("{}\n{whose}\n{}", printable(&url.to_string()), table(rows.collect(), layout))
     };

@@ -11,7 +11,7 @@ use proxytrace_judge::{
     exit_status::COULD_NOT,
     model::Model,
     report::{Format, hosts},
-    trace::{Input, Loader},
+    trace::{Input, Loader, Period},
 };
 
 use super::{
@@ -22,7 +22,7 @@ use super::{
 };
 
 /// With `--strict`, a list that may not be whole is a failure.
-pub fn run(args: &Replay, export: Option<hosts::Export>) -> Result<u8> {
+pub fn run(args: &Replay, period: Period, export: Option<hosts::Export>) -> Result<u8> {
     let format = args.judging.format;
     ensure!(format != Format::Sarif, "SARIF holds findings, and --hosts gives none\nhelp: use --format json");
     ensure!(export.is_none() || format == Format::Text, "two formats were given\nhelp: leave out --format");
@@ -43,7 +43,7 @@ pub fn run(args: &Replay, export: Option<hosts::Export>) -> Result<u8> {
             (Event::Connection(connection), Some(traffic)) => traffic.add(model, connection, &is_wanted),
             _ => {}
         };
-        let mut loader = Loader::new(args.judging.overrides()).within(args.period);
+        let mut loader = Loader::new(args.judging.overrides()).within(period, jiff::Timestamp::now);
         let loaded = loader.load_group(input, count);
         let Ok(recordings) = loaded.map_err(|error| failures.push(error)) else { continue };
         for (traffic, recording) in traffic.into_iter().zip(recordings) {

@@ -8,7 +8,11 @@ use std::{
 
 use anyhow::{Context, Result};
 use proxytrace_core::text::printable;
-use proxytrace_judge::{diagnose::Severity, report::text::colour};
+use proxytrace_judge::{
+    diagnose::Severity,
+    report::{Layout, text::colour, usable_width},
+};
+use terminal_size::{Width, terminal_size_of};
 
 use super::{logins, spool::Spool};
 
@@ -111,6 +115,17 @@ impl Stream {
     pub fn is_terminal(self) -> bool {
         if self == Self::Stdout { io::stdout().is_terminal() } else { io::stderr().is_terminal() }
     }
+}
+
+/// The width of the terminal on stdout or stderr, unless `COLUMNS` gives another.
+pub fn terminal_width() -> Option<usize> {
+    let size = terminal_size_of(io::stdout()).or_else(|| terminal_size_of(io::stderr()));
+    usable_width(std::env::var("COLUMNS").ok().as_deref(), size.map(|(Width(width), _)| width))
+}
+
+/// The layout for wherever this process's output goes.
+pub fn terminal_layout(shows_routes: bool) -> Layout {
+    Layout::new(terminal_width(), shows_routes)
 }
 
 /// Something about proxytrace itself, on stderr.

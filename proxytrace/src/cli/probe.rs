@@ -13,7 +13,13 @@ use proxytrace_linux::{
     probe::{self, Route, Trip},
 };
 
-use super::{args::Probe, files::ReportFile, itinerary::Itinerary, look, output::Stream};
+use super::{
+    args::Probe,
+    files::ReportFile,
+    itinerary::Itinerary,
+    look,
+    output::{Stream, terminal_layout},
+};
 
 const MAX_URLS: usize = 64;
 
@@ -33,7 +39,7 @@ pub fn run(args: &Probe) -> Result<u8> {
     let survey = collector.into_survey();
     let mut itinerary = Itinerary::new(&model, &survey, &urls);
 
-    let layout = Layout::for_terminal(false);
+    let layout = terminal_layout(false);
     Stream::Stderr.deliver(&announcement(&itinerary, layout))?;
     let events = probe::run(&itinerary.trips, &survey.root, &model.node);
     let lines: String = results(&itinerary, &events).iter().map(|line| layout.paragraph("  ", "    ", line)).collect();

@@ -6,29 +6,29 @@ use proxytrace_judge::{
     exit_status,
     flags::Judging,
     judge,
-    report::{Format, Layout, Report, listing, terminal_width},
+    report::{Format, Layout, Report, listing},
     trace::{Input, Loader},
 };
 
 use super::{
     args::Replay,
     files::{Destination, ReportFile},
-    output::Stream,
+    output::{Stream, terminal_layout, terminal_width},
 };
 
 const LISTING_BATCH: usize = 64 << 10;
 
 pub fn run(args: &Replay) -> Result<u8> {
-    args.period.check()?;
+    let period = args.period.period()?;
     if let Some(export) = args.hosts {
-        return super::hosts::run(args, export);
+        return super::hosts::run(args, period, export);
     }
     let paths: Vec<_> = args.traces.iter().map(|path| path.as_path()).collect();
     let file = ReportFile::open(args.judging.output.as_deref(), &paths)?;
     let stream = if args.judging.format == Format::Text || file.is_some() { Stream::Stdout } else { Stream::Stderr };
     let (mut recordings, mut failures, mut lines) = (Vec::new(), Vec::new(), String::new());
     let width = terminal_width();
-    let mut loader = Loader::new(args.judging.overrides()).within(args.period);
+    let mut loader = Loader::new(args.judging.overrides()).within(period, jiff::Timestamp::now);
     let inputs = Input::group(&args.traces);
     for input in &inputs {
         let list = |model: &proxytrace_judge::model::Model, event: &Event| {
@@ -61,7 +61,7 @@ pub fn run(args: &Replay) -> Result<u8> {
         super::output::complain(proxytrace_judge::diagnose::Severity::Error, &error);
         report.failures.extend(error.lines().next().map(str::to_owned));
     }
-    let status = deliver(&report, &args.judging, Layout::for_terminal(args.all), file)?;
+    let status = deliver(&report, &args.judging, terminal_layout(args.all), file)?;
     Ok(if failures.is_empty() { status } else { exit_status::COULD_NOT })
 }
 

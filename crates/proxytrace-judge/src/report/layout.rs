@@ -41,19 +41,17 @@ impl Default for Layout {
     }
 }
 
-/// The width that `COLUMNS` gives, or else that of the terminal on stdout or stderr.
-pub fn terminal_width() -> Option<usize> {
-    let given = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
-    let size = terminal_size::terminal_size_of(std::io::stdout())
-        .or_else(|| terminal_size::terminal_size_of(std::io::stderr()));
-    let width: usize = given.or(size.map(|(width, _)| usize::from(width.0)))?;
+/// The width that the value of `COLUMNS` gives, or else that of the terminal.
+pub fn usable_width(columns: Option<&str>, terminal: Option<u16>) -> Option<usize> {
+    let given = columns.and_then(|columns| columns.parse().ok());
+    let width: usize = given.or(terminal.map(usize::from))?;
     Some(width.max(MIN_WIDTH))
 }
 
 impl Layout {
-    /// The layout for wherever this process's output goes.
-    pub fn for_terminal(shows_routes: bool) -> Self {
-        Self { width: terminal_width().unwrap_or(DEFAULT_WIDTH), shows_routes }
+    /// `width` is that of [`usable_width`].
+    pub fn new(width: Option<usize>, shows_routes: bool) -> Self {
+        Self { width: width.unwrap_or(DEFAULT_WIDTH), shows_routes }
     }
 
     /// The same for a file, which may be read anywhere.

@@ -30,8 +30,7 @@ use std::io::{self, Write};
 
 pub use filter::Filter;
 pub use format::Format;
-pub use layout::Layout;
-pub use layout::terminal_width;
+pub use layout::{Layout, usable_width};
 pub use node::NodeReport;
 pub use whole::Report;
 

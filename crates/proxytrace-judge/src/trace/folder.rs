@@ -48,6 +48,7 @@ pub struct Stored {
 }
 
 /// The segments in a folder, the oldest first. A link is none.
+#[expect(clippy::disallowed_methods, reason = "segments are files")]
 pub fn segments(folder: &Path) -> io::Result<Vec<Stored>> {
     let mut segments = Vec::new();
     for entry in fs::read_dir(folder)? {

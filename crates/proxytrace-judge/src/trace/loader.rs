@@ -19,12 +19,19 @@ const MAX_RECORDINGS: usize = 4096;
 const WHOLE_RECORDINGS: usize = 16;
 
 /// Loads the traces of one report.
-#[derive(Default)]
 pub struct Loader {
     /// They hold from the first event on, because a row is judged before it is forgotten.
     overrides: Overrides,
     period: Period,
+    /// Tells the time at which a recording is read, which no period outlasts.
+    clock: fn() -> Timestamp,
     loaded: usize,
+}
+
+impl Default for Loader {
+    fn default() -> Self {
+        Self::new(Overrides::default())
+    }
 }
 
 /// A recording that is being read.
@@ -35,11 +42,11 @@ struct Loading {
 
 impl Loader {
     pub fn new(overrides: Overrides) -> Self {
-        Self { overrides, period: Period::default(), loaded: 0 }
+        Self { overrides, period: Period::default(), clock: || Timestamp::MAX, loaded: 0 }
     }
 
-    pub fn within(self, period: Period) -> Self {
-        Self { period, ..self }
+    pub fn within(self, period: Period, clock: fn() -> Timestamp) -> Self {
+        Self { period, clock, ..self }
     }
 
     /// Loads one group of [`Input::group`].
@@ -76,7 +83,11 @@ impl Loader {
                     "it holds more than {MAX_RECORDINGS} recordings\nhelp: split it"
                 );
                 let step = steps.iter().flatten().nth(recordings.len()).copied().unwrap_or(0);
-                let window = if self.period.is_endless() { None } else { Some(Window::new(self.period, header, step)) };
+                let window = if self.period.is_endless() {
+                    None
+                } else {
+                    Some(Window::new(self.period, header, step, (self.clock)()))
+                };
                 let mut model = Model::default();
                 model.options.overrides = self.overrides.clone();
                 model.is_excerpt = window.is_some() || header.segment.is_some();

@@ -30,14 +30,14 @@ pub struct Window {
 
 impl Window {
     /// Moves the header's clock to the period's start. The period is told by the wall clock after all `later_steps`.
-    pub fn new(period: Period, header: &mut Header, later_steps: i64) -> Self {
+    pub fn new(period: Period, header: &mut Header, later_steps: i64, present: Timestamp) -> Self {
         let clock = header.clock;
         let start = header.start();
         let last_clock = clock.saturating_add(later_steps);
         let relative = |time: Timestamp| time.as_millisecond().saturating_sub(last_clock).saturating_mul(1000);
-        let since = period.since().map(relative);
+        let since = period.since.map(relative);
         // A report's times are cut to the millisecond, and nobody can have watched the future.
-        let until = period.until().map(|until| relative(until.min(Timestamp::now())).saturating_add(999));
+        let until = period.until.map(|until| relative(until.min(present)).saturating_add(999));
         let from = since.unwrap_or(0).max(0);
         let mut outside = Model::default();
         outside.add(Event::Header(header.clone()));

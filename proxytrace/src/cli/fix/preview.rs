@@ -4,18 +4,18 @@ use anyhow::Result;
 use proxytrace_core::text::printable;
 use proxytrace_judge::{
     diagnose::Severity,
-    report::{Layout, diff, repairs},
+    report::{diff, repairs},
 };
 
 use super::plan::Plan;
-use crate::cli::output::{Stream, complain};
+use crate::cli::output::{Stream, complain, terminal_layout};
 
 /// The diff on stdout, and the steps on stderr.
 pub fn show(plan: &Plan) -> Result<()> {
     for draft in &plan.drafts {
         show_diff(&draft.paths[0], draft.old.as_deref(), Some(&draft.new))?;
     }
-    Stream::Stderr.deliver(&repairs::render(&plan.repairs, Layout::for_terminal(false)))?;
+    Stream::Stderr.deliver(&repairs::render(&plan.repairs, terminal_layout(false)))?;
     for draft in plan.drafts.iter().filter(|draft| draft.gains_password) {
         complain(Severity::Note, &format!("{} will hold the password, and only root can read it", draft.paths[0]));
     }
@@ -31,7 +31,7 @@ pub fn show_diff(path: &str, old: Option<&[u8]>, new: Option<&[u8]>) -> Result<(
 }
 
 pub fn say(text: &str) -> Result<()> {
-    Stream::Stderr.deliver(&Layout::for_terminal(false).paragraph("", "  ", text))
+    Stream::Stderr.deliver(&terminal_layout(false).paragraph("", "  ", text))
 }
 
 /// The commands that remain for the user.

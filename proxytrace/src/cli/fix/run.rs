@@ -7,14 +7,14 @@ use proxytrace_core::{
     event::{Consumer, ConsumerKind},
     text::{count, list},
 };
-use proxytrace_judge::{diagnose::Severity, report::Layout};
+use proxytrace_judge::diagnose::Severity;
 use proxytrace_sources::node::{Root, Survey};
 
 use crate::{
     apply::{Change, Journal, Restart, Restarter, Run, unit_consumer, write_all},
     cli::{
         args::Fix,
-        output::{Stream, complain},
+        output::{Stream, complain, terminal_layout},
     },
 };
 
@@ -43,7 +43,7 @@ pub fn open_journal(root: &Root) -> Result<Journal> {
 
 /// A closed stderr must not stop a run halfway.
 fn tell(text: &str) {
-    let _ = Stream::Stderr.write(&Layout::for_terminal(false).paragraph("", "  ", text));
+    let _ = Stream::Stderr.write(&terminal_layout(false).paragraph("", "  ", text));
 }
 
 impl<'a> Job<'a> {

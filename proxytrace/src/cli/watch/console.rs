@@ -19,14 +19,13 @@ use proxytrace_judge::{
         ledger::{Changes, How, Ledger},
         listing,
         live::LiveText,
-        terminal_width,
     },
 };
 
 use crate::cli::{
     args::Watch,
     files::{Destination, ReportFile, is_standard},
-    output::Stream,
+    output::{Stream, terminal_layout, terminal_width},
 };
 
 const STATUS_INTERVAL: Duration = Duration::from_millis(250);
@@ -65,7 +64,7 @@ impl Console {
         let shows_lines = prints_document && format == Format::Jsonl && stream.is_terminal();
         let is_terminal = live.is_terminal() && Stream::Stderr.is_terminal();
         let has_status = is_terminal && std::env::var("TERM").is_ok_and(|kind| kind != "dumb") && !shows_lines;
-        let layout = Layout::for_terminal(args.all);
+        let layout = terminal_layout(args.all);
         let began = Instant::now();
         Self {
             live: if is_silent { None } else { Some(live) },
