@@ -12,12 +12,11 @@ use proxytrace_judge::{
 };
 use proxytrace_sources::{node::offline::Offline, objects::Objects};
 
-#[cfg(feature = "node")]
-use super::look::events as of_node;
 use super::{
     args::Audit,
-    files::{Destination, ReportFile, create_trace, is_same_file, is_standard},
-    output::{Stream, complain, terminal_layout},
+    files::{self, ReportFile, create_trace, is_same_file, is_standard},
+    live,
+    output::{complain, terminal_layout},
 };
 
 pub fn run(args: &Audit) -> Result<u8> {
@@ -42,7 +41,7 @@ pub fn run(args: &Audit) -> Result<u8> {
     let (events, notices) = match &args.root {
         Some(path) if args.list => (Offline::open(path)?.inventory(), Vec::new()),
         Some(path) => Offline::open(path)?.events(args.judging.overrides()),
-        None => of_node(args.judging.overrides(), args.list)?,
+        None => live::audit_events(args.judging.overrides(), args.list)?,
     };
     if args.list {
         return list(args, &Inventory::new(&events), notices, file);
@@ -52,11 +51,6 @@ pub fn run(args: &Audit) -> Result<u8> {
     }
     let recording = Recording { model: events.into_iter().collect(), notices };
     super::report::deliver(&judge::recordings(vec![recording]), &args.judging, terminal_layout(true), file)
-}
-
-#[cfg(not(feature = "node"))]
-fn of_node(_: proxytrace_core::event::Overrides, _: bool) -> Result<(Vec<Event>, Vec<String>)> {
-    Err(super::output::needs_node())
 }
 
 fn of_objects(args: &Audit) -> Result<Report> {
@@ -78,8 +72,7 @@ fn of_objects(args: &Audit) -> Result<Report> {
 /// With `--strict`, a list that may not be whole is a failure.
 fn list(args: &Audit, inventory: &Inventory, notices: Vec<String>, file: Option<ReportFile>) -> Result<u8> {
     let text = inventory.render(args.judging.format);
-    let destination = file.map_or(Destination::Stream(Stream::Stdout), Destination::File);
-    destination.deliver(|output| output.write_all(text.as_bytes()))?;
+    files::deliver(file, |output| output.write_all(text.as_bytes()))?;
     let warnings = [inventory.warnings(), notices].concat();
     for warning in &warnings {
         complain(Severity::Warning, warning);

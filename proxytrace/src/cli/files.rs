@@ -10,19 +10,18 @@ use anyhow::{Context, Result, anyhow, ensure};
 use proxytrace_judge::trace::{self, Reader, Writer};
 
 use super::{
-    output::Stream,
+    output::{Stream, unless_reader_left},
     special::{self, is_pipe},
-    spool::Spool,
 };
 
 /// A file that is open, or a named pipe. That is opened late, because it waits for its reader.
-enum Target {
+pub enum Target {
     File(File),
     Pipe(PathBuf),
 }
 
 impl Target {
-    fn open(self) -> io::Result<File> {
+    pub fn open(self) -> io::Result<File> {
         match self {
             Self::File(file) => Ok(file),
             Self::Pipe(path) => OpenOptions::new().write(true).open(path),
@@ -34,60 +33,27 @@ fn open_pipe(path: &Path) -> Target {
     special::open_pipe(path).map_or_else(|_| Target::Pipe(path.to_owned()), Target::File)
 }
 
-/// Where a report goes.
-pub enum Destination {
-    Stream(Stream),
-    File(ReportFile),
-    /// A file that a watch writes to.
-    Spool(Spool, PathBuf),
+/// Hands `write` a writer for the report's file, or else for stdout.
+pub fn deliver(file: Option<ReportFile>, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    let Some(file) = file else {
+        let sent = send(Stream::Stdout.raw(), Stream::Stdout.takes_colour(), write);
+        return unless_reader_left(sent).context("cannot write the report");
+    };
+    let path = file.path.clone();
+    let sent = file.into_emptied().and_then(|file| send(Box::new(file), false, write));
+    sent.with_context(|| format!("cannot write {}", path.display()))
 }
 
-impl Destination {
-    fn spool(&self) -> Option<&Spool> {
-        match self {
-            Self::Stream(stream) => stream.spool(),
-            Self::File(_) => None,
-            Self::Spool(spool, _) => Some(spool),
-        }
-    }
-
-    /// A writer that never waits, for use during a watch.
-    pub fn eager(&self) -> Spool {
-        self.spool().cloned().unwrap_or_default()
-    }
-
-    pub fn is_congested(&self) -> bool {
-        self.spool().is_some_and(Spool::is_congested)
-    }
-
-    /// Hands `write` a writer, and waits until all of that has arrived. Colour reaches only a terminal.
-    pub fn deliver(self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-        let send = |output: Box<dyn Write>, takes_colour: bool| {
-            let output: Box<dyn Write> =
-                if takes_colour { output } else { Box::new(anstream::StripStream::new(output)) };
-            let mut output = BufWriter::new(output);
-            write(&mut output).and_then(|()| output.flush())
-        };
-        let (result, path) = match self {
-            Self::Stream(stream) => {
-                let output = stream.spool().map_or_else(|| stream.raw(), |spool| Box::new(spool.patient()));
-                return Stream::excuse(send(output, stream.takes_colour())).context("cannot write the report");
-            }
-            Self::File(ReportFile { target, path }) => {
-                (emptied(target).and_then(|file| send(Box::new(file), false)), path)
-            }
-            Self::Spool(spool, path) => (send(Box::new(spool.patient()), false), path),
-        };
-        result.with_context(|| format!("cannot write {}", path.display()))
-    }
-}
-
-fn emptied(target: Target) -> io::Result<File> {
-    let file = target.open()?;
-    if file.metadata()?.is_file() {
-        file.set_len(0)?;
-    }
-    Ok(file)
+/// Hands `write` a buffered writer, and flushes it.
+pub fn send(
+    output: Box<dyn Write>,
+    takes_colour: bool,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
+    let output: Box<dyn Write> = if takes_colour { output } else { Box::new(anstream::StripStream::new(output)) };
+    let mut output = BufWriter::new(output);
+    write(&mut output)?;
+    output.flush()
 }
 
 pub fn is_standard(path: &Path) -> bool {
@@ -97,7 +63,7 @@ pub fn is_standard(path: &Path) -> bool {
 /// `-o FILE`. It is opened early, to fail early, and emptied only when there will be a report.
 pub struct ReportFile {
     target: Target,
-    path: PathBuf,
+    pub path: PathBuf,
 }
 
 impl ReportFile {
@@ -124,8 +90,13 @@ impl ReportFile {
         Ok(Some(Self { target: Target::File(file), path: path.to_owned() }))
     }
 
-    pub fn into_spool(self) -> Destination {
-        Destination::Spool(Spool::start(|| emptied(self.target)), self.path)
+    /// For a named pipe, this waits for a reader.
+    pub fn into_emptied(self) -> io::Result<File> {
+        let file = self.target.open()?;
+        if file.metadata()?.is_file() {
+            file.set_len(0)?;
+        }
+        Ok(file)
     }
 }
 
@@ -150,20 +121,11 @@ pub fn create_trace(path: &Path, force: bool) -> Result<Writer<Box<dyn Write>>> 
     Ok(Writer::new(Box::new(file), is_compressed(path), None))
 }
 
-/// The output of a watch's trace.
-pub fn spool_trace(path: &Path, force: bool) -> Result<Spool> {
-    if let Some(spool) = Stream::Stdout.spool().filter(|_| is_standard(path)) {
-        return Ok(spool.clone());
-    }
-    let target = open_trace(path, force)?;
-    Ok(Spool::start(|| target.open()))
-}
-
 pub fn is_compressed(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "gz")
 }
 
-fn open_trace(path: &Path, force: bool) -> Result<Target> {
+pub fn open_trace(path: &Path, force: bool) -> Result<Target> {
     if is_pipe(path) {
         return Ok(open_pipe(path));
     }

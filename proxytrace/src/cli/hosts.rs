@@ -16,9 +16,9 @@ use proxytrace_judge::{
 
 use super::{
     args::Replay,
-    files::{Destination, ReportFile},
+    files::{self, ReportFile},
     logins,
-    output::{Stream, complain},
+    output::complain,
 };
 
 /// With `--strict`, a list that may not be whole is a failure.
@@ -57,8 +57,7 @@ pub fn run(args: &Replay, period: Period, export: Option<hosts::Export>) -> Resu
     warnings.extend(failures.iter().map(|error| format!("{error:#}")));
     warnings.extend(hosts::warnings(&needs));
     let warnings: Vec<String> = warnings.iter().map(|warning| logins::mask(warning)).collect();
-    let destination = file.map_or(Destination::Stream(Stream::Stdout), Destination::File);
-    destination.deliver(|output| match export {
+    files::deliver(file, |output| match export {
         Some(export) => hosts::export(output, &needs, export),
         None => hosts::write(output, &needs, format, &warnings),
     })?;

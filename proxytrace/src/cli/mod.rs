@@ -3,35 +3,17 @@
 mod anonymize;
 mod args;
 mod audit;
-#[cfg(feature = "node")]
-mod check;
-#[cfg(feature = "node")]
-mod doctor;
 mod explain;
 mod files;
 mod fix;
-#[cfg(feature = "node")]
-mod generate;
 mod hosts;
-#[cfg(feature = "node")]
-mod itinerary;
+#[cfg_attr(not(feature = "node"), path = "no_live.rs")]
+mod live;
 mod logins;
-#[cfg(feature = "node")]
-mod look;
 mod output;
-#[cfg(feature = "node")]
-mod probe;
+mod period;
 mod report;
-#[cfg(feature = "node")]
-mod requirements;
-#[cfg(feature = "node")]
-mod shell;
 mod special;
-mod spool;
-#[cfg(feature = "node")]
-mod watch;
-#[cfg(feature = "node")]
-mod whose;
 
 use std::process::ExitCode;
 
@@ -44,9 +26,7 @@ use output::complain;
 use proxytrace_judge::{diagnose::Severity, exit_status::COULD_NOT};
 
 pub fn main() -> ExitCode {
-    #[cfg(feature = "node")]
-    if watch::witness::is_called_for() {
-        let _ = watch::witness::serve();
+    if live::serve_as_witness() {
         return ExitCode::SUCCESS;
     }
     let cli = match Cli::try_parse() {
@@ -55,23 +35,16 @@ pub fn main() -> ExitCode {
         Err(error) => return fail(&usage_error(error)),
     };
     let status = match cli.subcommand {
-        #[cfg(feature = "node")]
-        None => Ok(watch::run(&cli.watch)),
+        None => live::watch(&cli.watch),
         Some(Action::Report(replay)) => report::run(&replay),
         Some(Action::Audit(audit)) => audit::run(&audit),
         Some(Action::Fix(fix)) => fix::run(&fix),
-        #[cfg(feature = "node")]
-        Some(Action::Probe(probe)) => probe::run(&probe),
-        #[cfg(feature = "node")]
-        Some(Action::Check(check)) => check::run(&check),
+        Some(Action::Probe(probe)) => live::probe(&probe),
+        Some(Action::Check(check)) => live::check(&check),
         Some(Action::Anonymize(anonymize)) => anonymize::run(&anonymize),
         Some(Action::Explain { code }) => explain::run(code.as_deref()),
-        #[cfg(feature = "node")]
-        Some(Action::Doctor { cgroup, verbose }) => doctor::run(cgroup.as_deref(), verbose),
-        #[cfg(feature = "node")]
-        Some(Action::Generate { what }) => generate::run(what),
-        #[cfg(not(feature = "node"))]
-        _ => Err(output::needs_node()),
+        Some(Action::Doctor { cgroup, verbose }) => live::doctor(cgroup.as_deref(), verbose),
+        Some(Action::Generate { what }) => live::generate(what),
     };
     status.map_or_else(|error| fail(&format!("{error:#}")), ExitCode::from)
 }

@@ -1,9 +1,8 @@
-//! The standard streams. During a watch they are spooled, so that no reader can hold it.
+//! The standard streams.
 
 use std::{
-    io::{self, ErrorKind, IsTerminal, Write},
+    io::{self, ErrorKind, Write},
     sync::OnceLock,
-    time::Duration,
 };
 
 use anyhow::{Context, Result};
@@ -14,16 +13,13 @@ use proxytrace_judge::{
 };
 use terminal_size::{Width, terminal_size_of};
 
-use super::{logins, spool::Spool};
-
-/// Enough for a reader that is there, where only the order of lines depends on it.
-const BRIEF: Duration = Duration::from_millis(200);
+use super::logins;
 
 /// What a write to a closed terminal gives.
 const EIO: i32 = 5;
 
-/// Those of stdout and stderr.
-static SPOOLS: OnceLock<[Spool; 2]> = OnceLock::new();
+/// Once it is set, it gives the writer of each stream. A watch sets it, so that no write waits for a reader.
+pub static REDIRECTION: OnceLock<fn(Stream) -> Box<dyn Write>> = OnceLock::new();
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Stream {
@@ -32,35 +28,10 @@ pub enum Stream {
 }
 
 impl Stream {
-    /// From now on, no write to either stream waits. With `leaves_stdout`, that is COMMAND's and is not held open.
-    #[cfg(feature = "node")]
-    pub fn spool_both(leaves_stdout: bool) {
-        use std::{
-            fs::File,
-            os::fd::{AsFd, BorrowedFd},
-        };
-
-        let spool = |descriptor: BorrowedFd| {
-            let own = descriptor.try_clone_to_owned();
-            Spool::start(|| own.map(File::from))
-        };
-        let identity = |descriptor| rustix::fs::fstat(descriptor).ok().map(|status| (status.st_dev, status.st_ino));
-        let (stdout, stderr) = (io::stdout(), io::stderr());
-        let of_stderr = spool(stderr.as_fd());
-        // One terminal must get its lines in order.
-        let is_shared = leaves_stdout || identity(stdout.as_fd()) == identity(stderr.as_fd());
-        let of_stdout = if is_shared { of_stderr.clone() } else { spool(stdout.as_fd()) };
-        let _ = SPOOLS.set([of_stdout, of_stderr]);
-    }
-
-    pub fn spool(self) -> Option<&'static Spool> {
-        Some(&SPOOLS.get()?[self as usize])
-    }
-
     /// A writer that leaves the bytes as they are.
     pub fn raw(self) -> Box<dyn Write> {
-        match (self.spool(), self) {
-            (Some(spool), _) => Box::new(spool.clone()),
+        match (REDIRECTION.get(), self) {
+            (Some(writer_of), _) => writer_of(self),
             (None, Self::Stdout) => Box::new(io::stdout()),
             (None, Self::Stderr) => Box::new(io::stderr()),
         }
@@ -86,35 +57,17 @@ impl Stream {
     }
 
     pub fn deliver(self, text: &str) -> Result<()> {
-        Self::excuse(self.write(text)).context("cannot write the output")
+        unless_reader_left(self.write(text)).context("cannot write the output")
     }
+}
 
-    /// A reader that has seen enough is no failure, and nor is a terminal that was closed.
-    pub fn excuse(result: io::Result<()>) -> io::Result<()> {
-        let Err(error) = &result else { return result };
-        let spooled = error.get_ref().and_then(|inner| inner.downcast_ref::<std::sync::Arc<io::Error>>());
-        let is_hang_up = spooled.map_or(error, |inner| inner).raw_os_error() == Some(EIO);
-        if error.kind() == ErrorKind::BrokenPipe || is_hang_up { Ok(()) } else { result }
-    }
+/// A reader that has seen enough is no failure, and nor is a terminal that was closed.
+pub fn unless_reader_left(result: io::Result<()>) -> io::Result<()> {
+    if result.as_ref().is_err_and(has_reader_left) { Ok(()) } else { result }
+}
 
-    pub fn is_congested(self) -> bool {
-        self.spool().is_some_and(Spool::is_congested)
-    }
-
-    /// Waits until all is written, for as long as the reader keeps reading.
-    pub fn drain(self) -> io::Result<()> {
-        self.spool().map_or(Ok(()), Spool::drain)
-    }
-
-    pub fn drain_briefly(self) {
-        if let Some(spool) = self.spool() {
-            spool.drain_for(BRIEF);
-        }
-    }
-
-    pub fn is_terminal(self) -> bool {
-        if self == Self::Stdout { io::stdout().is_terminal() } else { io::stderr().is_terminal() }
-    }
+pub fn has_reader_left(error: &io::Error) -> bool {
+    error.kind() == ErrorKind::BrokenPipe || error.raw_os_error() == Some(EIO)
 }
 
 /// The width of the terminal on stdout or stderr, unless `COLUMNS` gives another.
@@ -134,11 +87,4 @@ pub fn complain(severity: Severity, message: &str) {
     let message = logins::mask(message);
     let lines: Vec<_> = message.lines().map(printable).collect();
     let _ = Stream::Stderr.write(&format!("{style}{}{style:#}: {}\n", severity.name(), lines.join("\n")));
-}
-
-#[cfg(not(feature = "node"))]
-pub fn needs_node() -> anyhow::Error {
-    anyhow::anyhow!(
-        "this build cannot look at a live node\nhelp: use `audit --root PATH`, `audit -f PATH` or `report TRACE`, or the Linux build on the node"
-    )
 }

@@ -12,7 +12,7 @@ use proxytrace_judge::{
 
 use super::{
     args::Replay,
-    files::{Destination, ReportFile},
+    files::{self, ReportFile},
     output::{Stream, terminal_layout, terminal_width},
 };
 
@@ -68,7 +68,6 @@ pub fn run(args: &Replay) -> Result<u8> {
 /// Returns the exit status.
 pub fn deliver(report: &Report, judging: &Judging, layout: Layout, file: Option<ReportFile>) -> Result<u8> {
     let layout = if file.is_some() { layout.for_file() } else { layout };
-    let destination = file.map_or(Destination::Stream(Stream::Stdout), Destination::File);
-    destination.deliver(|output| report.write(output, judging.format, layout))?;
+    files::deliver(file, |output| report.write(output, judging.format, layout))?;
     Ok(exit_status::of(report.outcome(), judging.strict))
 }

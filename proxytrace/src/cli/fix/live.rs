@@ -18,7 +18,7 @@ use crate::{
     apply::{Change, Journal},
     cli::{
         args::Fix,
-        look,
+        live::look,
         output::{Stream, complain},
     },
 };

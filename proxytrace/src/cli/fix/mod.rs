@@ -39,5 +39,5 @@ use live::run as on_node;
 
 #[cfg(not(feature = "node"))]
 fn on_node(_: &Fix) -> Result<u8> {
-    Err(super::output::needs_node())
+    super::live::refuse()
 }

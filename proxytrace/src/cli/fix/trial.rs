@@ -12,7 +12,10 @@ use proxytrace_sources::node::lens::Lens;
 use super::{plan::Plan, preview::say};
 use crate::{
     apply,
-    cli::{itinerary::Itinerary, output::complain, probe::results},
+    cli::{
+        live::{itinerary::Itinerary, probe::results},
+        output::complain,
+    },
 };
 
 /// How far an attempt got.

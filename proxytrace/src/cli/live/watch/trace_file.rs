@@ -10,11 +10,8 @@ use anyhow::{Result, anyhow, bail};
 use proxytrace_core::event::{Event, Micros};
 use proxytrace_judge::{diagnose::Severity, trace::Writer};
 
-use crate::cli::{
-    files::{is_compressed, spool_trace},
-    output::complain,
-    spool::Spool,
-};
+use super::{spool::Spool, streams::spool_trace};
+use crate::cli::{files::is_compressed, output::complain};
 
 const FLUSH_INTERVAL: Duration = Duration::from_millis(500);
 

@@ -111,6 +111,12 @@ impl Spool {
     }
 }
 
+/// The error of the write in a spool's thread, if `error` passes one on.
+pub fn cause_of(error: &io::Error) -> &io::Error {
+    let passed_on = error.get_ref().and_then(|inner| inner.downcast_ref::<Arc<io::Error>>());
+    passed_on.map_or(error, |cause| cause)
+}
+
 fn stalled() -> io::Error {
     io::Error::new(ErrorKind::TimedOut, "nothing reads it")
 }

@@ -24,7 +24,8 @@ use proxytrace_sources::{
     settings::{java, systemd, tools},
 };
 
-use super::{args::Check, output::complain, shell};
+use super::shell;
+use crate::cli::{args::Check, output::complain};
 
 /// The variables and keys, and whose they are.
 pub fn variables(args: &Check) -> Result<(Variables, String)> {

@@ -11,10 +11,10 @@ use proxytrace_judge::report::{Layout, text::BOLD};
 use proxytrace_linux::collect::Spills;
 use serde_json::json;
 
-use super::{
+use super::whose;
+use crate::cli::{
     args::Check,
     output::{Stream, terminal_layout},
-    whose,
 };
 
 pub fn run(args: &Check) -> Result<u8> {

@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use proxytrace_core::{
     event::Event,
     text::{count, printable},
@@ -22,9 +22,10 @@ use proxytrace_judge::{
     },
 };
 
+use super::streams::{Destination, check_delivery};
 use crate::cli::{
     args::Watch,
-    files::{Destination, ReportFile, is_standard},
+    files::{ReportFile, is_standard},
     output::{Stream, terminal_layout, terminal_width},
 };
 
@@ -70,7 +71,7 @@ impl Console {
             live: if is_silent { None } else { Some(live) },
             text: LiveText::new(layout),
             document: match file {
-                Some(file) => Some(file.into_spool()),
+                Some(file) => Some(Destination::of_file(file)),
                 None if prints_document => Some(Destination::Stream(stream)),
                 None => None,
             },
@@ -122,7 +123,7 @@ impl Console {
         let ended = changes.ended.iter().filter(|ended| ended.how != How::Forgotten);
         let appeared = occurrences(&changes.appeared).into_iter().map(|occurrence| occurrence.finding);
         let lines: String = ended.flat_map(|ended| &ended.findings).chain(appeared).map(json::line).collect();
-        if let Err(error) = document.eager().write_all(lines.as_bytes()) {
+        if let Err(error) = document.spool().write_all(lines.as_bytes()) {
             self.note_failure(error);
         }
     }
@@ -136,7 +137,7 @@ impl Console {
     pub fn refresh(&mut self, counts: &Counts) {
         let has_printed = !self.pending.is_empty();
         self.flush();
-        if let Some(Err(error)) = self.document.as_ref().map(|document| document.eager().flush()) {
+        if let Some(Err(error)) = self.document.as_ref().map(|document| document.spool().flush()) {
             self.note_failure(error);
         }
         let is_due = self.status.is_some_and(|drawn| has_printed || drawn.elapsed() >= STATUS_INTERVAL);
@@ -165,7 +166,7 @@ impl Console {
         self.flush();
         let Some(document) = self.document else {
             let delivered = self.failure.map_or_else(|| self.live.map_or(Ok(()), Stream::drain), Err);
-            return Stream::excuse(delivered).context("cannot write the report");
+            return check_delivery(delivered);
         };
         if let Some(live) = self.live {
             live.drain_briefly();

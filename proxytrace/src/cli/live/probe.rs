@@ -13,11 +13,10 @@ use proxytrace_linux::{
     probe::{self, Route, Trip},
 };
 
-use super::{
+use super::{itinerary::Itinerary, look};
+use crate::cli::{
     args::Probe,
     files::ReportFile,
-    itinerary::Itinerary,
-    look,
     output::{Stream, terminal_layout},
 };
 
@@ -56,7 +55,7 @@ pub fn run(args: &Probe) -> Result<u8> {
     if !rustix::process::geteuid().is_root() {
         notices.push("without root, the daemons' own variables cannot be read: use sudo".to_owned());
     }
-    super::report::deliver(&judge::recordings(vec![Recording { model, notices }]), &args.judging, layout, file)
+    crate::cli::report::deliver(&judge::recordings(vec![Recording { model, notices }]), &args.judging, layout, file)
 }
 
 /// A next start that would work must not pass for a restart that has mended the running process.
@@ -111,7 +110,7 @@ fn announcement(itinerary: &Itinerary, layout: Layout) -> String {
 }
 
 /// A line for each route and what came of it.
-pub(super) fn results(itinerary: &Itinerary, events: &[Event]) -> Vec<String> {
+pub fn results(itinerary: &Itinerary, events: &[Event]) -> Vec<String> {
     let mut lines = IndexMap::<String, Vec<String>>::new();
     for (trip, event) in itinerary.trips.iter().zip(events) {
         let result = match event {

@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::CommandFactory;
 use clap_complete::Shell;
 
-use super::{
+use crate::cli::{
     args::{Artifact, Cli},
     output::Stream,
 };

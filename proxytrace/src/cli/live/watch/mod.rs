@@ -14,6 +14,8 @@ mod segments;
 mod session;
 mod shelf;
 mod signals;
+mod spool;
+mod streams;
 mod trace_file;
 pub mod witness;
 
@@ -41,11 +43,11 @@ use session::{Finished, Outputs, Session};
 use signals::{Blocked, Notice, Signals};
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::{
+use super::{requirements, shell};
+use crate::cli::{
     args::Watch,
     files::{ReportFile, is_standard},
     output::{Stream, complain},
-    requirements, shell,
 };
 
 const IDLE_TICK: Duration = Duration::from_secs(1);
@@ -53,14 +55,14 @@ const IDLE_TICK: Duration = Duration::from_secs(1);
 const LINGER: Duration = Duration::from_millis(3400);
 const LINGER_TICK: Duration = Duration::from_millis(20);
 
-pub fn run(args: &Watch) -> u8 {
+pub fn run(args: &Watch) -> Result<u8> {
     let ending = prepare_and_watch(args).unwrap_or_else(|error| {
         complain(Severity::Error, &format!("{error:#}"));
         Ending::Exited(error.downcast_ref::<Unrunnable>().map_or(COULD_NOT, |unrunnable| unrunnable.status))
     });
     let _ = Stream::Stdout.drain();
     let _ = Stream::Stderr.drain();
-    ending.imitate()
+    Ok(ending.imitate())
 }
 
 fn prepare_and_watch(args: &Watch) -> Result<Ending> {
@@ -78,7 +80,7 @@ fn prepare_and_watch(args: &Watch) -> Result<Ending> {
 async fn watch(args: &Watch, scope: &Scope, command: Option<Command>) -> Result<Ending> {
     let inherited = Inherited::take()?;
     let blocked = Blocked::new(command.is_some())?;
-    Stream::spool_both(command.is_some());
+    streams::spool_both(command.is_some());
     let mut session = start(args, scope, command.as_ref())?;
     // What proxytrace has said comes before anything of COMMAND's.
     Stream::Stderr.drain_briefly();

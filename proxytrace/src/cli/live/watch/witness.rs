@@ -57,12 +57,12 @@ impl Witness {
 }
 
 /// Whether this process was started as the witness.
-pub fn is_called_for() -> bool {
+fn is_called_for() -> bool {
     std::env::args_os().next().is_some_and(|name| name == NAME)
 }
 
 /// Answers each signal's number with whether that signal has come since it was last asked for.
-pub fn serve() -> io::Result<()> {
+fn serve() -> io::Result<()> {
     let mut socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let signals = SignalFd::with_flags(&SigSet::all(), SfdFlags::SFD_NONBLOCK)?;
     let mut had = Vec::new();
@@ -76,4 +76,13 @@ pub fn serve() -> io::Result<()> {
         had.retain(|signal| question[0] != RESET && *signal != question[0]);
         socket.write_all(&[answer.into()])?;
     }
+}
+
+/// Serves as the witness if this process was started as one. Returns whether it was.
+pub fn serve_if_called_for() -> bool {
+    if !is_called_for() {
+        return false;
+    }
+    let _ = serve();
+    true
 }

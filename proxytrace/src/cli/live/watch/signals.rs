@@ -9,9 +9,8 @@ use tokio::sync::mpsc;
 
 use super::{
     command::{Ending, Running},
-    inherited,
+    inherited, spool,
 };
-use crate::cli::spool;
 
 /// These tell of a fault in proxytrace itself.
 const FAULTS: [Signal; 5] = [Signal::SIGSEGV, Signal::SIGBUS, Signal::SIGFPE, Signal::SIGILL, Signal::SIGSYS];

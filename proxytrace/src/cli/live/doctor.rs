@@ -13,7 +13,8 @@ use proxytrace_linux::{
     node::{cgroup::Scope, process},
 };
 
-use super::{output::Stream, requirements};
+use super::requirements;
+use crate::cli::output::Stream;
 
 const NAME_WIDTH: usize = 11;
 

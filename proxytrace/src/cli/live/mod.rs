@@ -1,0 +1,19 @@
+//! What needs a Linux node. The portable build has `no_live.rs` in its place.
+
+mod check;
+mod doctor;
+mod generate;
+pub mod itinerary;
+pub mod look;
+pub mod probe;
+mod requirements;
+mod shell;
+mod watch;
+mod whose;
+
+pub use check::run as check;
+pub use doctor::run as doctor;
+pub use generate::run as generate;
+pub use look::events as audit_events;
+pub use probe::run as probe;
+pub use watch::{run as watch, witness::serve_if_called_for as serve_as_witness};
