@@ -14,13 +14,13 @@ const DEPTH: u32 = 32;
 #[map]
 static SCOPE: CgroupArray = CgroupArray::with_max_entries(1, 0);
 
-/// Tracepoints fire for the whole machine, so each asks this first.
+/// Tracepoints fire for the whole machine, so each of their programs asks this first.
 #[inline(always)]
 pub fn in_scope() -> bool {
     SCOPE.current_task_under_cgroup(0) == Ok(true)
 }
 
-/// No program can be attached to a version 1 cgroup, so each asks this of every task.
+/// No program can be attached to a version 1 cgroup, so each program asks this of every task.
 #[inline(always)]
 pub fn in_legacy_scope(task: u64) -> bool {
     setting!(legacy_scope) == 0 || is_below(legacy_cgroup(read(task + offset!(task_cgroups)))) != 0
@@ -59,7 +59,7 @@ pub extern "C" fn legacy_cgroup(set: u64) -> u64 {
     0
 }
 
-/// 1 if it is the watched version 1 cgroup, or lies below that.
+/// 1 if `cgroup` is the watched version 1 cgroup, or lies below that.
 #[unsafe(no_mangle)]
 #[inline(never)]
 pub extern "C" fn is_below(mut cgroup: u64) -> u32 {

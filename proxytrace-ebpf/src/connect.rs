@@ -11,7 +11,7 @@ use crate::{
     abi::{ended, kind, lost},
     kernel::opaque,
     process, ring,
-    socket::{self, Mark},
+    socket::{self, SocketState},
 };
 
 const AF_INET: u32 = 2;
@@ -35,32 +35,32 @@ fn record_dial(context: &SockOpsContext) {
     let cookie = cookie_of(context);
     let head = ring::head(kind::DIAL, 0, 0);
 
-    let mut mark = Mark { dialling: true, local_port: opaque(&ops.local_port), ..Mark::default() };
+    let mut state = SocketState { dialling: true, local_port: opaque(&ops.local_port), ..SocketState::default() };
     // A socket may dial again after a failure: that is a new connection.
-    mark.flow.id = cookie << TIME_BITS | head.time & ((1 << TIME_BITS) - 1);
-    mark.flow.port = u32::from_be(opaque(&ops.remote_port));
+    state.flow.id = cookie << TIME_BITS | head.time & ((1 << TIME_BITS) - 1);
+    state.flow.port = u32::from_be(opaque(&ops.remote_port));
     let [a, b, c, d] = &ops.remote_ip6;
     let (v4, v6) = (opaque(&ops.remote_ip4), [opaque(a), opaque(b), opaque(c), opaque(d)]);
-    mark.flow.address = if opaque(&ops.family) == AF_INET { socket::mapped_v4(v4) } else { v6 };
-    process::identify(task, &mut mark.flow);
+    state.flow.address = if opaque(&ops.family) == AF_INET { socket::mapped_v4(v4) } else { v6 };
+    process::identify(task, &mut state.flow);
 
-    if !socket::add_mark(cookie, &mark) {
+    if !socket::add_state(cookie, &state) {
         return ring::count_lost(lost::DIALS);
     }
-    if !ring::write_flow(head, &mark.flow) {
-        socket::remove_mark(cookie, &mark);
+    if !ring::write_flow(head, &state.flow) {
+        socket::remove_state(cookie, &state);
     }
 }
 
-/// Not left to the tracepoint, which the kernel skips when it would interrupt itself.
+/// Success is recorded here, because the kernel skips the tracepoint when that would interrupt itself.
 #[inline(always)]
 fn record_success(context: &SockOpsContext) {
-    if let Some(mark) = socket::mark_of(cookie_of(context)) {
-        mark.dialling = false;
+    if let Some(state) = socket::state_of(cookie_of(context)) {
+        state.dialling = false;
         // Under Fast Open the request went out before there was anything to acknowledge.
         // SAFETY: the kernel passes a valid context.
-        mark.reply_start = opaque(unsafe { &(*context.ops).rcv_nxt });
-        ring::write_flow(ring::head(kind::DIAL_ENDED, ended::ESTABLISHED, 0), &mark.flow);
+        state.reply_start = opaque(unsafe { &(*context.ops).rcv_nxt });
+        ring::write_flow(ring::head(kind::DIAL_ENDED, ended::ESTABLISHED, 0), &state.flow);
     }
 }
 

@@ -22,7 +22,7 @@ const UDP_HEADER: u32 = 8;
 /// Docker rewrites this resolver's port before the packet is seen here.
 const DOCKER_RESOLVER: u32 = u32::from_ne_bytes([127, 0, 0, 11]);
 
-/// Who asked each socket's latest question. It goes with the socket, whose end no tracepoint tells.
+/// Who asked each socket's latest question. Socket storage is freed with its socket, whose end no tracepoint reports.
 #[btf_map]
 static ASKERS: SkStorage<Flow> = SkStorage::new();
 

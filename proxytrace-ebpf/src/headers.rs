@@ -49,7 +49,7 @@ impl Segment {
 
 /// TCP straight after a plain IP header, read in place.
 #[inline(always)]
-pub fn usual_segment(packet: &SkBuffContext) -> Option<Segment> {
+pub fn plain_segment(packet: &SkBuffContext) -> Option<Segment> {
     let ip = in_place::<{ IPV4_HEADER + TCP_HEADER }>(packet)?;
     if ip[0] == PLAIN_IPV4 && ip[9] == TCP {
         return Some(segment_at::<IPV4_HEADER>(packet, ip));

@@ -56,7 +56,7 @@ pub fn read_text<const N: usize>(text: &mut [u8; N], address: u64) {
     unsafe { bpf_probe_read_kernel_str(text.as_mut_ptr().cast(), N as u32, address as _) };
 }
 
-/// A tracepoint's pointer as a plain number: the verifier allows no free arithmetic on the former.
+/// A tracepoint's pointer as a plain number: the verifier allows no free arithmetic on a pointer.
 #[inline(always)]
 pub fn untyped(pointer: u64) -> u64 {
     read(&raw const pointer as u64)

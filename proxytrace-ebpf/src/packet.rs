@@ -26,42 +26,42 @@ pub fn on_ingress(packet: SkBuffContext) -> i32 {
 
 #[inline(always)]
 fn inspect_sent(packet: &SkBuffContext) -> Option<()> {
-    let segment = marked_segment(packet, |sk| dns::sent(packet, sk, headers::transport_start(packet, UDP)?))?;
+    let segment = followed_segment(packet, |sk| dns::sent(packet, sk, headers::transport_start(packet, UDP)?))?;
     if segment.length == 0 && !segment.syn {
         return None;
     }
     let cookie = cookie_of(packet);
-    let mark = socket::mark_of(cookie)?;
-    if mark.turn != turn::IGNORED {
-        stream::sent(packet, mark, &segment);
+    let state = socket::state_of(cookie)?;
+    if state.turn != turn::IGNORED {
+        stream::sent(packet, state, &segment);
     }
-    if mark.turn == turn::IGNORED && !mark.dialling {
-        if mark.copied {
-            ring::write_flow(ring::head(kind::CLOSED, closed::NOT_FOLLOWED, 0), &mark.flow);
+    if state.turn == turn::IGNORED && !state.dialling {
+        if state.copied {
+            ring::write_flow(ring::head(kind::CLOSED, closed::NOT_FOLLOWED, 0), &state.flow);
         }
-        socket::remove_mark(cookie, mark);
+        socket::remove_state(cookie, state);
     }
     None
 }
 
 #[inline(always)]
 fn inspect_received(packet: &SkBuffContext) -> Option<()> {
-    let segment = marked_segment(packet, |sk| dns::received(packet, sk))?;
+    let segment = followed_segment(packet, |sk| dns::received(packet, sk))?;
     if segment.length == 0 {
         return None;
     }
-    stream::received(packet, socket::mark_of(cookie_of(packet))?, &segment);
+    stream::received(packet, socket::state_of(cookie_of(packet))?, &segment);
     None
 }
 
-/// The packet as a TCP segment, if its socket may have a mark. A UDP socket goes to `on_datagram`.
+/// The packet as a TCP segment, if its socket may have a state. A UDP socket goes to `on_datagram`.
 #[inline(always)]
-fn marked_segment(packet: &SkBuffContext, on_datagram: impl FnOnce(&mut bpf_sock) -> Option<()>) -> Option<Segment> {
+fn followed_segment(packet: &SkBuffContext, on_datagram: impl FnOnce(&mut bpf_sock) -> Option<()>) -> Option<Segment> {
     // SAFETY: the context is valid, and the verifier tracks this pointer and its null check.
     let common = unsafe { (*packet.skb.skb).__bindgen_anon_2.sk.as_mut() }?;
-    let may_have_mark = socket::may_have_mark(opaque(&common.src_port));
-    if let Some(segment) = headers::usual_segment(packet) {
-        return may_have_mark.then_some(segment);
+    let may_have_state = socket::may_have_state(opaque(&common.src_port));
+    if let Some(segment) = headers::plain_segment(packet) {
+        return may_have_state.then_some(segment);
     }
     // SAFETY: the same.
     let sk = unsafe { bpf_sk_fullsock(common).as_mut() }?;
@@ -69,7 +69,7 @@ fn marked_segment(packet: &SkBuffContext, on_datagram: impl FnOnce(&mut bpf_sock
         on_datagram(sk);
         return None;
     }
-    if !may_have_mark {
+    if !may_have_state {
         return None;
     }
     headers::segment(packet, headers::transport_start(packet, TCP)?)

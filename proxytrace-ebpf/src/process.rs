@@ -14,7 +14,7 @@ const PID_NAMESPACE_DEPTH: u64 = 6;
 /// `struct upid`: the number, then its namespace.
 const UPID_SIZE: u64 = 16;
 
-/// Processes that the reader knows, with their numbers in its PID namespace.
+/// Processes that the loader knows, with their numbers in its PID namespace.
 #[map]
 static DESCRIBED: LruHashMap<TaskKey, u32> = LruHashMap::with_max_entries(8192, 0);
 

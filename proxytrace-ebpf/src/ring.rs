@@ -1,4 +1,4 @@
-//! The way out of the kernel. Bytes are read straight into a reservation: a shared scratch
+//! Writes records to the ring buffer. Bytes are read straight into a reservation: a shared scratch
 //! buffer could be overwritten by another task between the read and the write.
 
 use aya_ebpf::{

@@ -1,6 +1,6 @@
 //! `fib_table_lookup` and `fib6_table_lookup`: dials that fail before `sockops` runs.
 //!
-//! Under policy routing a miss may be followed by a hit, so the reader holds each for a moment.
+//! Under policy routing a miss may be followed by a hit, so the loader holds each for a moment.
 
 use aya_ebpf::{macros::btf_tracepoint, programs::BtfTracePointContext};
 
@@ -13,7 +13,7 @@ use crate::{
     socket::{DNS_PORT, mapped_v4},
 };
 
-/// Asked first and missed by every dial that leaves the node.
+/// Every dial that leaves the node tries this table first, and misses.
 const LOCAL_TABLE: u32 = 255;
 const TCP_CLOSE: u8 = 7;
 const RTF_REJECT: u32 = 0x200;

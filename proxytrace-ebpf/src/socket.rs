@@ -1,4 +1,4 @@
-//! The mark that a TCP socket has from its dial until it has nothing more to show.
+//! The state that is kept for a TCP socket from its dial until it has nothing more to show.
 //!
 //! It is kept in a hash map, by the socket's cookie. Socket storage costs an allocation for each
 //! dial, and tracepoints cannot use it before Linux 5.11.
@@ -6,7 +6,7 @@
 use aya_ebpf::{macros::map, maps::HashMap};
 
 use crate::{
-    abi::{Flow, MAX_MARKS},
+    abi::{Flow, MAX_SOCKETS},
     kernel::opaque,
 };
 
@@ -15,16 +15,20 @@ const PORT_SLOTS: usize = 1 << 13;
 
 #[repr(C)]
 #[derive(Default)]
-pub struct Mark {
+pub struct SocketState {
     pub flow: Flow,
     /// The turn's first 16 bytes, held here until they show whether it may be copied.
     /// Twice that size, so that any append is in bounds for the verifier.
     pub prefix: [u64; 4],
     /// The sequence number at which the client's turn starts.
     pub request_start: u32,
+    /// The sequence number after the last byte that the client has sent.
     pub sent_end: u32,
+    /// The peer's sequence number at which the reply to the turn starts.
     pub reply_start: u32,
+    /// How many bytes of the turn may be copied.
     pub request_limit: u32,
+    /// How many bytes of the reply may be copied.
     pub reply_limit: u32,
     pub prefix_length: u32,
     pub local_port: u32,
@@ -32,46 +36,47 @@ pub struct Mark {
     pub turn: u8,
     pub previous_turn: u8,
     pub dialling: bool,
+    /// How many SYNs have left, counted up to 2.
     pub syns: u8,
-    /// Whether bytes were copied, so that the reader wants to hear of the end.
+    /// Whether bytes were copied, in which case the end of the connection is reported.
     pub copied: bool,
     /// The verifier wants every byte of a map's value written.
     pub padding: [u8; 5],
 }
 
 #[map]
-static MARKS: HashMap<u64, Mark> = HashMap::with_max_entries(MAX_MARKS, 0);
+static SOCKETS: HashMap<u64, SocketState> = HashMap::with_max_entries(MAX_SOCKETS, 0);
 
-/// How many marked sockets have each local port, modulo its length. Reading it takes no helper.
+/// How many sockets with a state have each local port, modulo `PORT_SLOTS`. Reading this needs no helper call.
 static mut PORTS: [u32; PORT_SLOTS] = [0; PORT_SLOTS];
 
 #[inline(always)]
-pub fn may_have_mark(local_port: u32) -> bool {
+pub fn may_have_state(local_port: u32) -> bool {
     // SAFETY: the slot is in the array, and a stale count costs at most a look-up.
     unsafe { slot(local_port).read_volatile() != 0 }
 }
 
 #[inline(always)]
-pub fn mark_of<'a>(cookie: u64) -> Option<&'a mut Mark> {
-    // SAFETY: the map's memory outlives this program's run, and holds only valid marks.
-    MARKS.get_ptr_mut(cookie).map(|mark| unsafe { &mut *mark })
+pub fn state_of<'a>(cookie: u64) -> Option<&'a mut SocketState> {
+    // SAFETY: the map's memory outlives this program's run, and holds only valid states.
+    SOCKETS.get_ptr_mut(cookie).map(|state| unsafe { &mut *state })
 }
 
 /// Returns whether there was room.
 #[inline(always)]
-pub fn add_mark(cookie: u64, mark: &Mark) -> bool {
-    let is_added = MARKS.insert(cookie, mark, 0).is_ok();
+pub fn add_state(cookie: u64, state: &SocketState) -> bool {
+    let is_added = SOCKETS.insert(cookie, state, 0).is_ok();
     if is_added {
-        count(mark.local_port, 1);
+        count(state.local_port, 1);
     }
     is_added
 }
 
 #[inline(always)]
-pub fn remove_mark(cookie: u64, mark: &Mark) {
-    // Once it is removed, another socket may have its memory.
-    let local_port = opaque(&mark.local_port);
-    if MARKS.remove(cookie).is_ok() {
+pub fn remove_state(cookie: u64, state: &SocketState) {
+    // Once the state is removed, another socket may have its memory.
+    let local_port = opaque(&state.local_port);
+    if SOCKETS.remove(cookie).is_ok() {
         count(local_port, -1);
     }
 }
@@ -100,5 +105,5 @@ pub fn mapped_v4(address: u32) -> [u32; 4] {
     [0, 0, 0xffff_u32.to_be(), address]
 }
 
-const _: () = assert!(size_of::<Mark>() == crate::abi::MARK_BYTES);
-const _: () = assert!(core::mem::offset_of!(Mark, dialling) == crate::abi::MARK_DIALLING);
+const _: () = assert!(size_of::<SocketState>() == crate::abi::SOCKET_STATE_BYTES);
+const _: () = assert!(core::mem::offset_of!(SocketState, dialling) == crate::abi::DIALLING_OFFSET);

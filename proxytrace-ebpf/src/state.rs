@@ -7,7 +7,7 @@ use crate::{
     cgroup,
     kernel::{offset, read, setting, untyped},
     process, ring,
-    socket::{self, Mark},
+    socket::{self, SocketState},
 };
 
 const ESTABLISHED: u32 = 1;
@@ -20,7 +20,7 @@ const CLOSE: u32 = 7;
 pub fn on_state(context: BtfTracePointContext) -> u32 {
     let (old, new): (u32, u32) = (context.arg(1), context.arg(2));
     if new == SYN_SENT && setting!(sockets_may_lack_cgroup) != 0 {
-        count_if_unseen(untyped(context.arg(0)));
+        count_if_without_cgroup(untyped(context.arg(0)));
     }
     let is_wanted = new == CLOSE || old == ESTABLISHED || (old == SYN_SENT && new == SYN_RECEIVED);
     if !is_wanted {
@@ -32,36 +32,36 @@ pub fn on_state(context: BtfTracePointContext) -> u32 {
     if cookie == 0 {
         return 0;
     }
-    let Some(mark) = socket::mark_of(cookie) else { return 0 };
+    let Some(state) = socket::state_of(cookie) else { return 0 };
 
     if old == SYN_SENT {
-        end_dial(untyped(sk as u64), mark, new);
-    } else if old == ESTABLISHED && mark.copied {
+        end_dial(untyped(sk as u64), state, new);
+    } else if old == ESTABLISHED && state.copied {
         let how = if new == FIN_WAIT1 { closed::BY_CLIENT } else { closed::BY_PEER };
-        ring::write_flow(ring::head(kind::CLOSED, how, 0), &mark.flow);
+        ring::write_flow(ring::head(kind::CLOSED, how, 0), &state.flow);
     }
     if new == CLOSE {
-        socket::remove_mark(cookie, mark);
+        socket::remove_state(cookie, state);
     }
     0
 }
 
 #[inline(always)]
-fn end_dial(sk: u64, mark: &mut Mark, new: u32) {
-    mark.dialling = false;
-    let (how, errno) = match (new, mark.syns) {
+fn end_dial(sk: u64, state: &mut SocketState, new: u32) {
+    state.dialling = false;
+    let (how, errno) = match (new, state.syns) {
         // Both sides dialled at once.
         (SYN_RECEIVED, _) => (ended::ESTABLISHED, 0),
         (_, 0) => (ended::WITHOUT_SYN, dial_error(sk)),
         _ => (ended::AFTER_SYN, dial_error(sk)),
     };
-    ring::write_flow(ring::head(kind::DIAL_ENDED, how, errno), &mark.flow);
+    ring::write_flow(ring::head(kind::DIAL_ENDED, how, errno), &state.flow);
 }
 
 /// Before Linux 5.15 a socket has one word for its cgroup or for its `net_cls` class. Once a class
 /// is in use it has no cgroup, and only the root's hooks run for it.
 #[inline(always)]
-fn count_if_unseen(sk: u64) {
+fn count_if_without_cgroup(sk: u64) {
     const NO_POINTER: u64 = 3;
     let word: u64 = read(sk + offset!(sock_cgroup_word));
     if word != 0 && word & NO_POINTER == 0 {

@@ -1,163 +1,171 @@
 //! Decides which bytes of a TCP connection may leave the kernel.
 //!
 //! A *turn* is what the client sends before the server speaks again. Its first bytes decide
-//! how much of it, and of the reply, is copied. The reply starts where the turn acknowledged.
+//! how much of it, and of the reply, is copied. The reply starts at the sequence number that the turn acknowledged.
 
 use aya_ebpf::{helpers::generated::bpf_skb_load_bytes, programs::SkBuffContext};
 use aya_log_ebpf::debug;
 
 use crate::{
-    abi::{FlowRecord, REPLY_BYTES, REQUEST_BYTES, kind, lost, turn},
+    abi::{FlowRecord, REPLY_BYTES, REQUEST_BYTES, StreamPosition, kind, lost, turn},
     headers::{Segment, TCP, load, transport_start},
     kernel::opaque,
     ring::{self, WithBytes},
-    socket::Mark,
+    socket::SocketState,
 };
 
 const PREFIX: u32 = 16;
 /// Enough to tell `HTTP/1.1 400` from a TLS record or a SOCKS reply.
-const GLIMPSE: u32 = 12;
+const FIRST_BYTES: u32 = 12;
 const LOOPBACK_DEVICE: u32 = 1;
 const TLS_HANDSHAKE: u8 = 0x16;
+const TLS_CHANGE_CIPHER_SPEC: u8 = 0x14;
+const TLS_ALERT: u8 = 0x15;
+const TLS_APPLICATION_DATA: u8 = 0x17;
+/// The first byte of a SOCKS message is its version.
+const SOCKS4: u8 = 4;
+const SOCKS5: u8 = 5;
+const SOCKS_LOGIN_VERSION: u8 = 1;
 
 #[inline(always)]
-pub fn sent(packet: &SkBuffContext, mark: &mut Mark, segment: &Segment) {
+pub fn sent(packet: &SkBuffContext, state: &mut SocketState, segment: &Segment) {
     if segment.syn {
-        note_syn(mark, segment.sequence);
+        note_syn(state, segment.sequence);
     }
     if segment.length == 0 {
         return;
     }
-    let is_new = segment.sequence.wrapping_sub(mark.sent_end) as i32 >= 0;
+    let is_new = segment.sequence.wrapping_sub(state.sent_end) as i32 >= 0;
     if is_new && !segment.syn {
-        let has_spoken = mark.sent_end != mark.request_start;
-        if has_spoken && segment.acknowledged != mark.reply_start {
-            start_turn(mark);
+        let has_spoken = state.sent_end != state.request_start;
+        if has_spoken && segment.acknowledged != state.reply_start {
+            start_turn(state);
         }
-        mark.reply_start = segment.acknowledged;
+        state.reply_start = segment.acknowledged;
     }
     let end = segment.sequence.wrapping_add(segment.length);
-    if end.wrapping_sub(mark.sent_end) as i32 > 0 {
-        mark.sent_end = end;
+    if end.wrapping_sub(state.sent_end) as i32 > 0 {
+        state.sent_end = end;
     }
 
-    let offset = segment.sequence.wrapping_sub(mark.request_start);
-    if mark.turn == turn::UNDECIDED && !decide(packet, mark, segment, offset) {
+    let offset = segment.sequence.wrapping_sub(state.request_start);
+    if state.turn == turn::UNDECIDED && !decide(packet, state, segment, offset) {
         return;
     }
-    if offset < mark.request_limit {
-        mark.copied = true;
-        mark.request_limit = copy(packet, mark, segment, kind::SENT, offset, mark.request_limit);
-        if offset == 0 && mark.turn != turn::TLS_HELLO {
-            note_redirect(packet, mark);
+    if offset < state.request_limit {
+        state.copied = true;
+        state.request_limit = copy(packet, state, segment, kind::SENT, offset, state.request_limit);
+        if offset == 0 && state.turn != turn::TLS_HELLO {
+            note_redirect(packet, state);
         }
     }
 }
 
 /// This hook runs after NAT, so a packet that a redirect takes has another port than its socket dialled.
 #[inline(always)]
-fn note_redirect(packet: &SkBuffContext, mark: &Mark) -> Option<()> {
+fn note_redirect(packet: &SkBuffContext, state: &SocketState) -> Option<()> {
     // SAFETY: the context is valid.
     if unsafe { opaque(&(*packet.skb.skb).ifindex) } != LOOPBACK_DEVICE {
         return None;
     }
     let port = u32::from(u16::from_be(load(packet, transport_start(packet, TCP)? + 2)?));
-    if port != mark.flow.port {
-        ring::write_flow(ring::head(kind::REDIRECTED, 0, port), &mark.flow);
+    if port != state.flow.port {
+        ring::write_flow(ring::head(kind::REDIRECTED, 0, port), &state.flow);
     }
     None
 }
 
 #[inline(always)]
-pub fn received(packet: &SkBuffContext, mark: &mut Mark, segment: &Segment) {
+pub fn received(packet: &SkBuffContext, state: &mut SocketState, segment: &Segment) {
     // Fast Open: the reply may come with the SYN.
     if segment.syn {
-        mark.reply_start = segment.sequence;
+        state.reply_start = segment.sequence;
     }
-    let offset = segment.sequence.wrapping_sub(mark.reply_start);
-    if offset < mark.reply_limit {
-        mark.reply_limit = copy(packet, mark, segment, kind::RECEIVED, offset, mark.reply_limit);
+    let offset = segment.sequence.wrapping_sub(state.reply_start);
+    if offset < state.reply_limit {
+        state.reply_limit = copy(packet, state, segment, kind::RECEIVED, offset, state.reply_limit);
     }
 }
 
 /// Only a repeated SYN is reported, since a dial that ends says for itself whether one left.
 #[inline(always)]
-fn note_syn(mark: &mut Mark, first_byte: u32) {
-    match mark.syns {
-        0 => (mark.request_start, mark.sent_end) = (first_byte, first_byte),
-        1 => _ = ring::write_flow(ring::head(kind::SYN_REPEATED, 0, 0), &mark.flow),
+fn note_syn(state: &mut SocketState, first_byte: u32) {
+    match state.syns {
+        0 => (state.request_start, state.sent_end) = (first_byte, first_byte),
+        1 => _ = ring::write_flow(ring::head(kind::SYN_REPEATED, 0, 0), &state.flow),
         _ => return,
     }
-    mark.syns += 1;
+    state.syns += 1;
 }
 
 #[inline(always)]
-fn start_turn(mark: &mut Mark) {
-    mark.previous_turn = mark.turn;
-    mark.turn = turn::UNDECIDED;
-    mark.turn_number = mark.turn_number.wrapping_add(1);
-    mark.request_start = mark.sent_end;
-    mark.prefix_length = 0;
-    mark.reply_limit = 0;
+fn start_turn(state: &mut SocketState) {
+    state.previous_turn = state.turn;
+    state.turn = turn::UNDECIDED;
+    state.turn_number = state.turn_number.wrapping_add(1);
+    state.request_start = state.sent_end;
+    state.prefix_length = 0;
+    state.reply_limit = 0;
 }
 
 /// Adds the segment to the turn's prefix. Returns whether that settled what the turn is.
 #[inline(always)]
-fn decide(packet: &SkBuffContext, mark: &mut Mark, segment: &Segment, offset: u32) -> bool {
-    if offset > mark.prefix_length || offset >= PREFIX {
+fn decide(packet: &SkBuffContext, state: &mut SocketState, segment: &Segment, offset: u32) -> bool {
+    if offset > state.prefix_length || offset >= PREFIX {
         return false;
     }
     if offset == 0 {
-        mark.prefix = [0; 4];
+        state.prefix = [0; 4];
     }
     let length = ring::bounded::<16>(segment.length.min(PREFIX - offset));
     let at = (opaque(&offset) & (PREFIX - 1)) as usize;
     // SAFETY: `at + length` is at most 31, and the prefix has 32 bytes.
     unsafe {
-        let to = mark.prefix.as_mut_ptr().byte_add(at).cast();
+        let to = state.prefix.as_mut_ptr().byte_add(at).cast();
         bpf_skb_load_bytes(packet.skb.skb.cast(), segment.start, to, length);
     }
-    mark.prefix_length = offset + length;
+    state.prefix_length = offset + length;
 
     let total = offset + segment.length;
-    mark.turn = classify(mark.prefix[0], mark.prefix[1], total, mark.previous_turn.into()) as u8;
-    (mark.request_limit, mark.reply_limit) = match mark.turn {
+    state.turn = classify(state.prefix[0], state.prefix[1], total, state.previous_turn.into()) as u8;
+    (state.request_limit, state.reply_limit) = match state.turn {
         turn::UNDECIDED => return false,
         turn::CONNECT | turn::ABSOLUTE_URI => (REQUEST_BYTES, REPLY_BYTES),
-        turn::TLS_HELLO => (REQUEST_BYTES, GLIMPSE),
-        turn::SOCKS_GREETING | turn::SOCKS_REQUEST => (total.min(512), GLIMPSE),
+        turn::TLS_HELLO => (REQUEST_BYTES, FIRST_BYTES),
+        turn::SOCKS_GREETING | turn::SOCKS_REQUEST => (total.min(512), FIRST_BYTES),
         // The login's first byte says that there is one; the rest is the password.
-        turn::SOCKS_LOGIN => (1, GLIMPSE),
-        turn::TUNNEL_HANDSHAKE => (GLIMPSE, 0),
+        turn::SOCKS_LOGIN => (1, FIRST_BYTES),
+        turn::TUNNEL_HANDSHAKE => (FIRST_BYTES, 0),
         _ => (0, 0),
     };
-    if mark.request_limit != 0 {
-        debug!(packet, "connection {}: turn {} is of kind {}", mark.flow.id, mark.turn_number, mark.turn);
+    if state.request_limit != 0 {
+        debug!(packet, "connection {}: turn {} is of kind {}", state.flow.id, state.turn_number, state.turn);
         if offset != 0 {
-            send_prefix(mark);
+            send_prefix(state);
         }
     }
     true
 }
 
 #[inline(always)]
-fn send_prefix(mark: &Mark) {
+fn send_prefix(state: &SocketState) {
     ring::write(lost::OTHER, |out: &mut WithBytes<FlowRecord, 16>| {
-        out.record.head = ring::head(kind::SENT, mark.turn, u32::from(mark.turn_number) << 16);
-        out.record.head.length = mark.prefix_length as u16;
-        out.record.flow = mark.flow;
-        out.bytes[..8].copy_from_slice(&mark.prefix[0].to_le_bytes());
-        out.bytes[8..].copy_from_slice(&mark.prefix[1].to_le_bytes());
+        let position = StreamPosition { turn_number: state.turn_number, offset: 0 };
+        out.record.head = ring::head(kind::SENT, state.turn, position.pack());
+        out.record.head.length = state.prefix_length as u16;
+        out.record.flow = state.flow;
+        out.bytes[..8].copy_from_slice(&state.prefix[0].to_le_bytes());
+        out.bytes[8..].copy_from_slice(&state.prefix[1].to_le_bytes());
         true
     });
 }
 
 /// Copies the segment up to `limit`. Returns the limit, lowered if an HTTP head ends here.
 #[inline(always)]
-fn copy(packet: &SkBuffContext, mark: &Mark, segment: &Segment, kind: u8, offset: u32, limit: u32) -> u32 {
+fn copy(packet: &SkBuffContext, state: &SocketState, segment: &Segment, kind: u8, offset: u32, limit: u32) -> u32 {
     let length = segment.length.min(limit - offset);
-    let head = ring::head(kind, mark.turn, u32::from(mark.turn_number) << 16 | offset);
-    ring::write_packet(packet, &head, &mark.flow, segment.start, length);
+    let head = ring::head(kind, state.turn, StreamPosition { turn_number: state.turn_number, offset }.pack());
+    ring::write_packet(packet, &head, &state.flow, segment.start, length);
     if kind == kind::RECEIVED && is_interim(packet, segment) {
         return limit;
     }
@@ -191,14 +199,16 @@ pub extern "C" fn classify(low: u64, high: u64, length: u32, previous: u32) -> u
                 classify_http(low, high).unwrap_or(otherwise)
             }
         }
-        (turn::UNDECIDED, TLS_HANDSHAKE | 4 | 5) if length == 1 => turn::UNDECIDED,
+        (turn::UNDECIDED, TLS_HANDSHAKE | SOCKS4 | SOCKS5) if length == 1 => turn::UNDECIDED,
         (turn::UNDECIDED, TLS_HANDSHAKE) if second == 3 => turn::TLS_HELLO,
-        (turn::UNDECIDED, 5) if (1..=8).contains(&second) && length <= 2 + u32::from(second) => turn::SOCKS_GREETING,
-        (turn::UNDECIDED, 4) if second == 1 && (9..300).contains(&length) => turn::SOCKS_REQUEST,
-        (turn::SOCKS_GREETING, 1) => turn::SOCKS_LOGIN,
-        (turn::SOCKS_GREETING | turn::SOCKS_LOGIN, 5) => turn::SOCKS_REQUEST,
+        (turn::UNDECIDED, SOCKS5) if (1..=8).contains(&second) && length <= 2 + u32::from(second) => {
+            turn::SOCKS_GREETING
+        }
+        (turn::UNDECIDED, SOCKS4) if second == 1 && (9..300).contains(&length) => turn::SOCKS_REQUEST,
+        (turn::SOCKS_GREETING, SOCKS_LOGIN_VERSION) => turn::SOCKS_LOGIN,
+        (turn::SOCKS_GREETING | turn::SOCKS_LOGIN, SOCKS5) => turn::SOCKS_REQUEST,
         (turn::CONNECT | turn::SOCKS_REQUEST, TLS_HANDSHAKE) => turn::TUNNEL_HELLO,
-        (turn::TUNNEL_HELLO, 0x14 | 0x15 | 0x17) => turn::TUNNEL_HANDSHAKE,
+        (turn::TUNNEL_HELLO, TLS_CHANGE_CIPHER_SPEC | TLS_ALERT | TLS_APPLICATION_DATA) => turn::TUNNEL_HANDSHAKE,
         _ => otherwise,
     })
 }

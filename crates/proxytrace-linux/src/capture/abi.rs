@@ -2,20 +2,27 @@
 //!
 //! Every struct is plain integers with no implicit padding.
 
-/// What a ring buffer record is.
+/// What a ring buffer record is. Each kind says what [`Head::detail`] and [`Head::value`] hold; otherwise they are 0.
 pub mod kind {
+    /// `detail` is a [`super::scan`], and `value` the scanning thread.
     pub const PROCESS: u8 = 1;
+    /// `value` is the scanning thread.
     pub const VARIABLE: u8 = 2;
     pub const DIAL: u8 = 3;
     pub const SYN_REPEATED: u8 = 4;
+    /// `detail` is an [`super::ended`], and `value` the errno.
     pub const DIAL_ENDED: u8 = 5;
+    /// `detail` is 1 for a DNS question.
     pub const ROUTE_MISS: u8 = 6;
+    /// `detail` is a [`super::turn`], and `value` a [`super::StreamPosition`].
     pub const SENT: u8 = 7;
+    /// The fields are those of [`SENT`].
     pub const RECEIVED: u8 = 8;
+    /// `detail` is a [`super::closed`].
     pub const CLOSED: u8 = 9;
     pub const DNS_QUESTION: u8 = 10;
     pub const DNS_ANSWER: u8 = 11;
-    /// A request for a proxy stays in its network namespace, and goes to the port in `Head::value`.
+    /// A request for a proxy stays in its network namespace. `value` is the port that it goes to.
     pub const REDIRECTED: u8 = 12;
 }
 
@@ -42,18 +49,18 @@ pub mod scan {
     pub const WIPED: u8 = 4;
 }
 
-/// `Head::detail` of `DIAL_ENDED`.
+/// How a dial ended.
 pub mod ended {
     pub const ESTABLISHED: u8 = 0;
     pub const AFTER_SYN: u8 = 1;
     pub const WITHOUT_SYN: u8 = 2;
 }
 
-/// `Head::detail` of `CLOSED`.
+/// Why no more records of a connection follow.
 pub mod closed {
     pub const BY_CLIENT: u8 = 0;
     pub const BY_PEER: u8 = 1;
-    /// It is still open, and has nothing more to show.
+    /// The connection is still open, and has nothing more to show.
     pub const NOT_FOLLOWED: u8 = 2;
 }
 
@@ -68,7 +75,7 @@ pub mod lost {
 
 pub const RING_BYTES: u32 = 8 << 20;
 /// How many sockets may be dialling, silent, or speaking to a proxy at once.
-pub const MAX_MARKS: u32 = 1 << 16;
+pub const MAX_SOCKETS: u32 = 1 << 16;
 pub const VARIABLE_CHUNK: usize = 512;
 pub const REQUEST_BYTES: u32 = 2048;
 pub const REPLY_BYTES: u32 = 1024;
@@ -102,17 +109,37 @@ pub struct Cgroups {
     pub legacy: u64,
 }
 
+/// The start of every record.
 #[repr(C)]
 #[derive(zerocopy::FromBytes, Clone, Copy)]
 pub struct Head {
     pub kind: u8,
+    /// See [`kind`].
     pub detail: u8,
     /// How many of the bytes after the record's struct are valid.
     pub length: u16,
-    /// An errno, a thread id, or a turn's number and an offset into it, by kind.
+    /// See [`kind`].
     pub value: u32,
     /// `CLOCK_MONOTONIC`, in nanoseconds.
     pub time: u64,
+}
+
+/// Where some bytes belong in a connection.
+pub struct StreamPosition {
+    pub turn_number: u16,
+    /// From the start of the turn, or of the reply to it. It fits in 16 bits.
+    pub offset: u32,
+}
+
+impl StreamPosition {
+    #[inline(always)]
+    pub fn pack(self) -> u32 {
+        u32::from(self.turn_number) << 16 | self.offset
+    }
+
+    pub fn unpack(value: u32) -> Self {
+        Self { turn_number: (value >> 16) as u16, offset: value & 0xffff }
+    }
 }
 
 /// A process. The start time tells it from a later one with the same number.
@@ -146,7 +173,7 @@ pub struct FlowRecord {
     pub flow: Flow,
 }
 
-/// Followed by one piece of a `NAME=value` string. `head.value` is the scanning thread.
+/// Followed by one piece of a `NAME=value` string.
 #[repr(C)]
 #[derive(zerocopy::FromBytes, Clone, Copy)]
 pub struct VariableRecord {
@@ -161,7 +188,7 @@ pub struct Ancestor {
     pub comm: [u8; 16],
 }
 
-/// Ends a scan. `head.detail` is how, `head.length` its chunks and `head.value` its thread.
+/// Ends the scan of a process's environment. `head.length` is the number of chunks that the scan sent.
 #[repr(C)]
 #[derive(zerocopy::FromBytes, Clone, Copy)]
 pub struct ProcessRecord {
@@ -261,6 +288,6 @@ offsets! {
     fib6_result_flags = "fib6_result.fib6_flags",
 }
 
-/// The size of a socket's mark, and where its `dialling` flag is. The loader sweeps the marks.
-pub const MARK_BYTES: usize = 136;
-pub const MARK_DIALLING: usize = 128;
+/// The size of a `SocketState`, and the offset of its `dialling` flag, which the loader needs to free stale states.
+pub const SOCKET_STATE_BYTES: usize = 136;
+pub const DIALLING_OFFSET: usize = 128;

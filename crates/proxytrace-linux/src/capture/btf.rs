@@ -27,6 +27,12 @@ mod kind {
     pub const ENUM64: u32 = 19;
 }
 
+struct Member {
+    /// The offset in the outer type.
+    bits: u32,
+    type_id: u32,
+}
+
 #[derive(Default)]
 pub struct Layout<'a> {
     types: Vec<&'a [u8]>,
@@ -66,9 +72,13 @@ impl<'a> Layout<'a> {
     /// The byte offset of `struct.member.member`.
     pub fn offset(&self, path: &str) -> Option<u32> {
         let mut names = path.split('.');
-        let start = (0, *self.structs.get(names.next()?.as_bytes())?);
-        let (bits, _) =
-            names.try_fold(start, |(outer, id), name| self.member(id, name).map(|(bits, id)| (outer + bits, id)))?;
+        let mut id = *self.structs.get(names.next()?.as_bytes())?;
+        let mut bits = 0;
+        for name in names {
+            let member = self.member(id, name)?;
+            bits += member.bits;
+            id = member.type_id;
+        }
         Some(bits / 8)
     }
 
@@ -79,17 +89,19 @@ impl<'a> Layout<'a> {
         typedefs.any(|record| word(record, 0).and_then(|at| self.name(at)) == Some(wanted.as_bytes()))
     }
 
-    /// A member's offset in bits and its type, looking inside anonymous members too.
-    fn member(&self, id: u32, name: &str) -> Option<(u32, u32)> {
+    /// Finds a member of the type `id`, looking inside anonymous members too.
+    fn member(&self, id: u32, name: &str) -> Option<Member> {
         let record = self.types.get(id as usize)?;
         match kind_of(record)? {
             kind::TYPEDEF..=kind::RESTRICT | kind::TYPE_TAG => self.member(word(record, 8)?, name),
             kind::STRUCT | kind::UNION => record[TYPE_HEADER..].chunks_exact(MEMBER).find_map(|member| {
                 // The top byte is a bit field's width.
-                let (id, bits) = (word(member, 4)?, word(member, 8)? & 0x00ff_ffff);
+                let bits = word(member, 8)? & 0x00ff_ffff;
+                let type_id = word(member, 4)?;
                 match self.name(word(member, 0)?)? {
-                    [] => self.member(id, name).map(|(inner, id)| (bits + inner, id)),
-                    own => (own == name.as_bytes()).then_some((bits, id)),
+                    [] => self.member(type_id, name).map(|inner| Member { bits: bits + inner.bits, ..inner }),
+                    own if own == name.as_bytes() => Some(Member { bits, type_id }),
+                    _ => None,
                 }
             }),
             _ => None,

@@ -21,7 +21,8 @@ struct Handle {
 
 /// The path below `mount`; `None` if that cgroup is gone.
 pub fn path(mount: &Path, id: u64) -> io::Result<Option<PathBuf>> {
-    let (mount, mut handle) = (File::open(mount)?, Handle { bytes: 8, kind: FILEID_KERNFS, id });
+    let mount = File::open(mount)?;
+    let mut handle = Handle { bytes: 8, kind: FILEID_KERNFS, id };
     // SAFETY: `handle` is a `struct file_handle` followed by the 8 bytes that it announces.
     let descriptor =
         unsafe { libc::open_by_handle_at(mount.as_raw_fd(), (&raw mut handle).cast(), libc::O_PATH | libc::O_CLOEXEC) };
@@ -31,9 +32,9 @@ pub fn path(mount: &Path, id: u64) -> io::Result<Option<PathBuf>> {
     }
     // SAFETY: the call returned a new descriptor, which nothing else owns.
     let directory = unsafe { OwnedFd::from_raw_fd(descriptor) };
-    let [top, own] = [mount.as_raw_fd(), directory.as_raw_fd()]
-        .map(|descriptor| fs::read_link(format!("/proc/self/fd/{descriptor}")));
-    Ok(own?.strip_prefix(top?).ok().map(Path::to_owned))
+    let path_of = |descriptor: i32| fs::read_link(format!("/proc/self/fd/{descriptor}"));
+    let full_path = path_of(directory.as_raw_fd())?;
+    Ok(full_path.strip_prefix(path_of(mount.as_raw_fd())?).ok().map(Path::to_owned))
 }
 
 /// Whether this process may look up the cgroups below this one.

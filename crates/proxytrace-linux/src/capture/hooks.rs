@@ -37,7 +37,8 @@ impl WatchedCgroup {
 }
 
 impl Hooks {
-    /// Someone else can detach a link. A cgroup's removal does so only once its last socket is gone, and in version 1 never.
+    /// Another program can detach a link. A cgroup's removal detaches it only once the last socket is gone,
+    /// and in version 1 never, so the directory is checked too.
     pub fn are_attached(&self) -> bool {
         let has_cgroup = |link: &OwnedFd| number_in_fdinfo(link.as_fd(), "cgroup_id") != Some(0);
         self.cgroup.as_ref().is_none_or(WatchedCgroup::exists) && self.links.iter().all(has_cgroup)

@@ -1,6 +1,7 @@
 //! Attaches a program to a cgroup by a link, which shares the hook and dies with this process.
 //!
-//! aya chooses by the kernel's version number, and its other way evicts other programs and lasts.
+//! aya uses a link only if the kernel's version number is high enough. Otherwise it makes an attachment that evicts
+//! other programs and outlives this process.
 
 use std::{
     io,
@@ -21,7 +22,7 @@ pub fn attach(program: BorrowedFd, cgroup: BorrowedFd, hook: Hook) -> io::Result
     create(program.as_raw_fd(), cgroup.as_raw_fd(), hook)
 }
 
-/// A kernel that has no links does not get as far as the descriptors.
+/// A kernel that has no links refuses the command before it checks the descriptors.
 pub fn is_supported() -> bool {
     create(-1, -1, Hook::Ingress).is_err_and(|error| error.raw_os_error() == Some(libc::EBADF))
 }

@@ -2,10 +2,10 @@
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-/// Lifts that limit while it lives. COMMAND must get the old one.
-pub struct Raised(Rlimit);
+/// Lifts that limit until it is dropped, because COMMAND must inherit the old limit.
+pub struct RaisedLimit(Rlimit);
 
-impl Raised {
+impl RaisedLimit {
     pub fn new() -> Self {
         let old = getrlimit(Resource::Memlock);
         if setrlimit(Resource::Memlock, Rlimit { current: None, maximum: None }).is_err() {
@@ -15,7 +15,7 @@ impl Raised {
     }
 }
 
-impl Drop for Raised {
+impl Drop for RaisedLimit {
     fn drop(&mut self) {
         let _ = setrlimit(Resource::Memlock, self.0);
     }

@@ -55,7 +55,7 @@ const CHECK_INTERVAL: Duration = Duration::from_secs(1);
 pub struct Target<'a> {
     /// A cgroup2 directory.
     pub directory: &'a File,
-    /// It is the top of the machine's hierarchy.
+    /// `directory` is the top of the machine's hierarchy.
     pub is_root: bool,
     /// This process is known to be among the watched.
     pub has_loader: bool,
@@ -76,6 +76,7 @@ pub struct Capture {
     lost: PerCpuArray<MapData, u64>,
     log: Option<EbpfLogger<LineLog>>,
     has_loader: bool,
+    /// `net_cls` can take sockets out of the watched cgroup.
     may_be_blind: bool,
     pub sees_ipv6_routes: bool,
 }
@@ -89,20 +90,20 @@ pub struct Losses {
     pub without_cgroup: u64,
     /// Changes of a socket's state for which the kernel skipped the program. Most are of sockets that nobody follows.
     pub skipped_states: u64,
-    /// The hooks went before the watch ended.
+    /// The hooks were detached before the watch ended.
     pub is_detached: bool,
 }
 
 impl Capture {
     /// `print` gets each line of the programs' debug output.
     pub fn start(target: &Target, verbosity: u8, print: fn(&str)) -> Result<Self> {
-        let _limit = memlock::Raised::new();
+        let _limit = memlock::RaisedLimit::new();
         Self::load(target, verbosity, print).map_err(|error| if verbosity == 0 { explain(&error) } else { error })
     }
 
     fn load(target: &Target, verbosity: u8, print: fn(&str)) -> Result<Self> {
         let logs = verbosity >= 2;
-        // Each of these three steps holds the kernel's types, so they take turns.
+        // Three steps each hold the kernel's types in memory, so each frees them before the next starts.
         let kernel = Kernel::read()?;
         let may_be_blind = kernel.class_displaces_cgroup && !target.is_root;
         let settings = Settings {
@@ -134,12 +135,13 @@ impl Capture {
         let sees_ipv6_routes = kernel.has_ipv6_routes && trace("on_route6", "fib6_table_lookup").is_ok();
         drop(types);
         let links = attach_to_cgroup(&mut programs, target.directory)?;
+        let log = if logs { Some(EbpfLogger::init_with_logger(&mut programs, LineLog(print))?) } else { None };
 
         Ok(Self {
-            log: logs.then(|| EbpfLogger::init_with_logger(&mut programs, LineLog(print))).transpose()?,
+            log,
             ring: programs.take_map("EVENTS").context("no EVENTS map")?.try_into()?,
             lost: programs.take_map("LOST").context("no LOST map")?.try_into()?,
-            sweeper: Sweeper::new(programs.take_map("MARKS").context("no MARKS map")?.try_into()?),
+            sweeper: Sweeper::new(programs.take_map("SOCKETS").context("no SOCKETS map")?.try_into()?),
             hooks: Some(Hooks { programs, links, cgroup: None }),
             next_check: Instant::now(),
             losses: Losses::default(),
@@ -152,7 +154,9 @@ impl Capture {
 
     /// Hands over at most `limit` records with their times. Returns whether the ring is empty.
     pub fn drain(&mut self, limit: usize, mut handle: impl FnMut(u64, Record)) -> bool {
-        self.log.iter_mut().for_each(EbpfLogger::flush);
+        if let Some(log) = &mut self.log {
+            log.flush();
+        }
         for _ in 0..limit {
             let Some(item) = self.ring.next() else { return true };
             match Record::parse(&item) {
@@ -224,16 +228,16 @@ impl Capture {
         if dial.is_err() || !self.has_loader {
             return Ok(None);
         }
-        let mut own = None;
+        let mut own_pid = None;
         self.drain(1 << 17, |time, record| match record {
-            Record::Flow { flow, .. } if flow.pid == std::process::id() => own = Some(flow.task.tgid as u32),
+            Record::Flow { flow, .. } if flow.pid == std::process::id() => own_pid = Some(flow.task.tgid as u32),
             record => handle(time, record),
         });
         ensure!(
-            own.is_some() || self.losses().dials > 0,
+            own_pid.is_some() || self.losses().dials > 0,
             "the hooks are attached, but did not see a test connection\nhelp: another program may override this cgroup's hooks; `proxytrace audit` needs no eBPF"
         );
-        Ok(own)
+        Ok(own_pid)
     }
 }
 
@@ -245,7 +249,8 @@ fn explain(error: &anyhow::Error) -> anyhow::Error {
             need.what
         );
     }
-    let (what, why) = (error.to_string(), error.root_cause().to_string());
+    let what = error.to_string();
+    let why = error.root_cause().to_string();
     let cause = if what == why { what } else { format!("{what}: {why}") };
     anyhow!(
         "{}\nhelp: -v shows the details; `proxytrace audit` needs no eBPF",
@@ -264,7 +269,7 @@ fn attach_to_cgroup(programs: &mut Ebpf, cgroup: &File) -> Result<Vec<OwnedFd>> 
         program.load().context("the kernel refused the cgroup_skb program")?;
         links.push(attach(program.fd()?, hook)?);
     }
-    // Last, so that no socket is marked before the hooks that follow it are live.
+    // Last, so that no socket gets a state before the hooks that follow it are live.
     let program: &mut SockOps = program(programs, "on_connect")?;
     program.load().context("the kernel refused the sockops program")?;
     links.push(attach(program.fd()?, Hook::SockOps)?);
@@ -278,7 +283,7 @@ where
     Ok(programs.program_mut(name).with_context(|| format!("no {name} program"))?.try_into()?)
 }
 
-/// What its BTF says of the running kernel.
+/// What the running kernel's BTF says about it.
 struct Kernel {
     offsets: abi::Offsets,
     has_ipv6_routes: bool,

@@ -11,7 +11,7 @@ use aya::{
 use super::{
     btf::{BTF, Layout},
     link,
-    memlock::Raised,
+    memlock::RaisedLimit,
     offsets,
 };
 
@@ -33,9 +33,9 @@ pub struct Need {
     pub loss: Option<&'static str>,
 }
 
-/// It takes the privilege to load programs, and the kernel's BTF.
+/// Checks each feature. This needs the privilege to load programs, and the kernel's BTF.
 pub fn all() -> Vec<Need> {
-    let _limit = Raised::new();
+    let _limit = RaisedLimit::new();
     let bytes = fs::read(BTF).unwrap_or_default();
     let layout = Layout::parse(&bytes).unwrap_or_default();
     let need = |name, what: &str, is_met| Need { name, what: what.to_owned(), is_met, loss: None };

@@ -5,9 +5,9 @@ use super::{abi::Offsets, btf::Layout};
 /// Fails with the member that this kernel lacks.
 pub fn resolve(layout: &Layout) -> Result<Offsets, String> {
     Offsets::resolve(|paths| {
-        // Without IPv6 these are absent, and the program that reads them is not attached.
-        let optional = paths.starts_with("fib6").then_some(0);
-        paths.split('|').find_map(|path| layout.offset(path)).or(optional).ok_or_else(|| paths.to_owned())
+        // Without IPv6 the `fib6` structs are absent, and the program that reads them is not attached.
+        let fallback = if paths.starts_with("fib6") { Some(0) } else { None };
+        paths.split('|').find_map(|path| layout.offset(path)).or(fallback).ok_or_else(|| paths.to_owned())
     })
 }
 

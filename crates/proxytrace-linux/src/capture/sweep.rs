@@ -1,4 +1,4 @@
-//! Frees the marks of sockets whose end the kernel skipped. Nothing else would, and the map would fill up.
+//! Frees the states of sockets whose end the kernel skipped. Nothing else would, and the map would fill up.
 
 use std::{
     hash::BuildHasher,
@@ -8,48 +8,48 @@ use std::{
 use aya::maps::{HashMap, MapData};
 use foldhash::{HashSet, fast::RandomState};
 
-use super::abi::{MARK_BYTES, MARK_DIALLING, MAX_MARKS};
+use super::abi::{DIALLING_OFFSET, MAX_SOCKETS, SOCKET_STATE_BYTES};
 
 /// The kernel gives up on a dial sooner.
 const INTERVAL: Duration = Duration::from_mins(3);
-/// With so many marks, idle connections make way for new dials.
-const CROWDED: usize = MAX_MARKS as usize / 4 * 3;
+/// With this many states, idle connections make way for new dials.
+const CROWDED: usize = MAX_SOCKETS as usize / 4 * 3;
 
-type Mark = [u8; MARK_BYTES];
+type SocketState = [u8; SOCKET_STATE_BYTES];
 
 pub struct Sweeper {
-    marks: HashMap<MapData, u64, Mark>,
-    earlier: Earlier,
+    states: HashMap<MapData, u64, SocketState>,
+    last_sweep: LastSweep,
     due: Instant,
 }
 
-/// The marks as the last sweep found them.
+/// The states as the last sweep found them.
 #[derive(Default)]
-struct Earlier {
+struct LastSweep {
     hashes: HashSet<u64>,
     hasher: RandomState,
 }
 
-/// The cookies of the marks that have not changed between two sweeps.
+/// The cookies of the states that have not changed between two sweeps.
 #[derive(Debug, Default, PartialEq)]
 struct Stale {
-    /// No dial lasts so long, so their sockets are gone.
+    /// No dial lasts that long, so their sockets are gone.
     dials: Vec<u64>,
     /// These may be only idle. There are none unless the map is crowded.
     connections: Vec<u64>,
 }
 
-impl Earlier {
-    fn find_stale(&mut self, marks: impl Iterator<Item = (u64, Mark)>) -> Stale {
+impl LastSweep {
+    fn find_stale(&mut self, states: impl Iterator<Item = (u64, SocketState)>) -> Stale {
         let earlier = std::mem::take(&mut self.hashes);
         let mut stale = Stale::default();
-        for (cookie, mark) in marks {
-            let hash = self.hasher.hash_one((cookie, mark));
+        for (cookie, state) in states {
+            let hash = self.hasher.hash_one((cookie, state));
             self.hashes.insert(hash);
             if !earlier.contains(&hash) {
                 continue;
             }
-            if mark[MARK_DIALLING] == 0 {
+            if state[DIALLING_OFFSET] == 0 {
                 stale.connections.push(cookie);
             } else {
                 stale.dials.push(cookie);
@@ -63,8 +63,8 @@ impl Earlier {
 }
 
 impl Sweeper {
-    pub fn new(marks: HashMap<MapData, u64, Mark>) -> Self {
-        Self { marks, earlier: Earlier::default(), due: Instant::now() }
+    pub fn new(states: HashMap<MapData, u64, SocketState>) -> Self {
+        Self { states, last_sweep: LastSweep::default(), due: Instant::now() }
     }
 
     /// Returns how many connections that may still be open are no longer followed.
@@ -74,11 +74,11 @@ impl Sweeper {
         }
         self.due = Instant::now() + INTERVAL;
         // The walk starts anew whenever its current key is removed. What it misses is left for the next sweep.
-        let marks = self.marks.iter().take(2 * MAX_MARKS as usize).flatten();
-        let stale = self.earlier.find_stale(marks);
+        let states = self.states.iter().take(2 * MAX_SOCKETS as usize).flatten();
+        let stale = self.last_sweep.find_stale(states);
         for cookie in stale.dials.iter().chain(&stale.connections) {
-            // It fails only if the kernel has just removed the mark itself.
-            let _ = self.marks.remove(cookie);
+            // It fails only if the kernel has just removed the state itself.
+            let _ = self.states.remove(cookie);
         }
         stale.connections.len() as u64
     }
@@ -88,27 +88,27 @@ impl Sweeper {
 mod tests {
     use super::*;
 
-    fn mark(is_dialling: bool, content: u8) -> Mark {
-        let mut mark = [content; MARK_BYTES];
-        mark[MARK_DIALLING] = is_dialling.into();
-        mark
+    fn state(is_dialling: bool, content: u8) -> SocketState {
+        let mut state = [content; SOCKET_STATE_BYTES];
+        state[DIALLING_OFFSET] = is_dialling.into();
+        state
     }
 
     #[test]
     fn a_dial_that_outlasts_a_sweep_is_freed_and_an_idle_connection_is_not() {
-        let mut earlier = Earlier::default();
-        let first = [(1, mark(true, 1)), (2, mark(true, 2)), (3, mark(false, 3))];
-        assert_eq!(earlier.find_stale(first.into_iter()), Stale::default());
-        let second = [(1, mark(true, 1)), (2, mark(true, 9)), (3, mark(false, 3)), (4, mark(true, 4))];
-        assert_eq!(earlier.find_stale(second.into_iter()), Stale { dials: vec![1], connections: Vec::new() });
+        let mut last_sweep = LastSweep::default();
+        let first = [(1, state(true, 1)), (2, state(true, 2)), (3, state(false, 3))];
+        assert_eq!(last_sweep.find_stale(first.into_iter()), Stale::default());
+        let second = [(1, state(true, 1)), (2, state(true, 9)), (3, state(false, 3)), (4, state(true, 4))];
+        assert_eq!(last_sweep.find_stale(second.into_iter()), Stale { dials: vec![1], connections: Vec::new() });
     }
 
     #[test]
     fn idle_connections_make_way_in_a_crowded_map() {
-        let marks =
-            |busy| (0..CROWDED as u64).map(move |cookie| (cookie, mark(false, if cookie < 9 { 0 } else { busy })));
-        let mut earlier = Earlier::default();
-        earlier.find_stale(marks(1));
-        assert_eq!(earlier.find_stale(marks(2)).connections, Vec::from_iter(0..9));
+        let states =
+            |busy| (0..CROWDED as u64).map(move |cookie| (cookie, state(false, if cookie < 9 { 0 } else { busy })));
+        let mut last_sweep = LastSweep::default();
+        last_sweep.find_stale(states(1));
+        assert_eq!(last_sweep.find_stale(states(2)).connections, Vec::from_iter(0..9));
     }
 }
