@@ -1,16 +1,71 @@
-//! The ring buffer's records as Rust values.
+//! The ring buffer's records as Rust values. Only this file decodes the fields of a [`Head`].
 
 use std::net::{Ipv6Addr, SocketAddr};
 
 use zerocopy::FromBytes;
 
-use super::abi::{Flow, FlowRecord, Head, ProcessRecord, TaskKey, VariableRecord, kind};
+use super::abi::{Flow, FlowRecord, Head, ProcessRecord, StreamPosition, TaskKey, VariableRecord, closed, ended, kind};
 
 /// One record of the ring buffer, borrowed from it.
 pub enum Record<'a> {
     Variable { thread: u32, index: u64, bytes: &'a [u8] },
     Process(Box<ProcessRecord>),
-    Flow { head: Head, flow: Flow, bytes: &'a [u8] },
+    Flow { flow: Flow, event: FlowEvent<'a> },
+}
+
+/// What happened on a socket.
+#[derive(Clone, Copy)]
+pub enum FlowEvent<'a> {
+    /// A route look-up failed, for a dial or for a DNS question.
+    RouteMiss {
+        is_dns: bool,
+    },
+    Dial,
+    SynRepeated,
+    Established,
+    DialFailed(DialFailure),
+    Segment(Segment<'a>),
+    /// A request for a proxy stays in its network namespace, and goes to this port.
+    Redirected {
+        port: u16,
+    },
+    Closed(Close),
+    DnsQuestion(&'a [u8]),
+    DnsAnswer(&'a [u8]),
+}
+
+#[derive(Clone, Copy)]
+pub enum DialFailure {
+    /// No SYN left the node.
+    WithoutSyn,
+    /// `errno` is 0 if the socket had no error.
+    AfterSyn { errno: u32 },
+}
+
+/// Some bytes of a client's turn, or of the reply to it.
+#[derive(Clone, Copy)]
+pub struct Segment<'a> {
+    pub direction: Direction,
+    /// One of the constants in [`super::abi::turn`].
+    pub turn: u8,
+    pub turn_number: u16,
+    /// From the start of the turn, or of the reply.
+    pub offset: usize,
+    pub bytes: &'a [u8],
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Direction {
+    Sent,
+    Received,
+}
+
+#[derive(Clone, Copy)]
+pub enum Close {
+    ByClient,
+    ByPeer,
+    /// The connection is still open, and has nothing more to show.
+    NotFollowed,
 }
 
 impl<'a> Record<'a> {
@@ -26,10 +81,57 @@ impl<'a> Record<'a> {
             }
             _ => {
                 let (record, rest) = FlowRecord::read_from_prefix(bytes).ok()?;
-                Self::Flow { head, flow: record.flow, bytes: rest.get(..length)? }
+                Self::Flow { flow: record.flow, event: FlowEvent::parse(head, rest.get(..length)?)? }
             }
         };
         Some((head.time, record))
+    }
+}
+
+impl<'a> FlowEvent<'a> {
+    fn parse(head: Head, bytes: &'a [u8]) -> Option<Self> {
+        let segment = |direction| {
+            let StreamPosition { turn_number, offset } = StreamPosition::unpack(head.value);
+            Self::Segment(Segment { direction, turn: head.detail, turn_number, offset: offset as usize, bytes })
+        };
+        Some(match (head.kind, head.detail) {
+            (kind::ROUTE_MISS, is_dns) => Self::RouteMiss { is_dns: is_dns != 0 },
+            (kind::DIAL, _) => Self::Dial,
+            (kind::SYN_REPEATED, _) => Self::SynRepeated,
+            (kind::DIAL_ENDED, ended::ESTABLISHED) => Self::Established,
+            (kind::DIAL_ENDED, ended::WITHOUT_SYN) => Self::DialFailed(DialFailure::WithoutSyn),
+            (kind::DIAL_ENDED, _) => Self::DialFailed(DialFailure::AfterSyn { errno: head.value }),
+            (kind::SENT, _) => segment(Direction::Sent),
+            (kind::RECEIVED, _) => segment(Direction::Received),
+            (kind::REDIRECTED, _) => Self::Redirected { port: head.value as u16 },
+            (kind::CLOSED, closed::BY_CLIENT) => Self::Closed(Close::ByClient),
+            (kind::CLOSED, closed::BY_PEER) => Self::Closed(Close::ByPeer),
+            (kind::CLOSED, _) => Self::Closed(Close::NotFollowed),
+            (kind::DNS_QUESTION, _) => Self::DnsQuestion(bytes),
+            (kind::DNS_ANSWER, _) => Self::DnsAnswer(bytes),
+            _ => return None,
+        })
+    }
+}
+
+impl ProcessRecord {
+    /// The thread whose [`Record::Variable`]s belong to this process.
+    pub fn scanning_thread(&self) -> u32 {
+        self.head.value
+    }
+
+    pub fn chunks_sent(&self) -> u64 {
+        self.head.length.into()
+    }
+
+    /// One of the constants in [`super::abi::scan`].
+    pub fn scan_status(&self) -> u8 {
+        self.head.detail
+    }
+
+    /// Whether the process was met at its `execve`, and not at a dial.
+    pub fn is_exec(&self) -> bool {
+        self.path[0] != 0
     }
 }
 

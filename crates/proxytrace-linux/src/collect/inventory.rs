@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use proxytrace_core::event::Event;
 
-use super::{running::Describer, spills::Spills};
+use super::{password_fragments::PasswordFragments, running::Describer};
 use crate::node::process::{self, Running};
 
 /// The node, the settings of every unit, user and program, and each process that has a proxy or cannot be read.
@@ -14,13 +14,16 @@ pub fn inventory() -> Result<Vec<Event>> {
     events.extend(reading.settings.into_iter().map(Event::Settings));
     let mut describer = Describer::default();
     for pid in process::all_pids().into_iter().filter(|pid| *pid != std::process::id()) {
+        let Some(running) = Running::read(pid) else { continue };
         // A kernel thread has no arguments, and nor has a process that has ended.
-        let Some(running) = Running::read(pid).filter(|_| !process::arguments(pid).is_empty()) else { continue };
+        if process::arguments(pid).is_empty() {
+            continue;
+        }
         let described = describer.describe(&running, &survey.root);
         if described.variables_and_keys().proxies().next().is_some() || !described.environment.is_whole() {
             events.push(Event::Process(described));
         }
     }
-    Spills::default().mask(&mut events);
+    PasswordFragments::default().mask(&mut events);
     Ok(events)
 }

@@ -12,19 +12,21 @@ use proxytrace_core::{
 };
 
 use super::{
-    profiles::Who,
+    kinds::Caller,
     quota::{Dropped, Quota},
-    timing::{Doubts, STALL},
+    timing::{LatestLosses, STALL},
 };
 use crate::capture::abi::Flow;
 
 const REMEMBERED_NAMES: usize = 8192;
 /// A stalled question is kept this long, in case its answer is only late.
-const PATIENCE: Micros = 30_000_000;
+const KEEP_STALLED: Micros = 30_000_000;
+const PENDING_PER_TENANT: usize = 512;
+const PENDING_PER_POOL: usize = 4096;
 
 struct Question {
     time: Micros,
-    who: Who,
+    caller: Caller,
     name: Host,
     resolver: IpAddr,
     is_for_address: bool,
@@ -37,23 +39,24 @@ impl Question {
     }
 
     fn event(&self, now: Micros, answer: Answer) -> Option<Event> {
-        let Self { time, who, resolver, .. } = *self;
+        let Self { time, caller, resolver, .. } = *self;
+        if caller.is_forwarder {
+            return None;
+        }
         let answer = match answer {
             _ if self.is_for_address => answer,
             Answer::Unanswered => Answer::OtherUnanswered,
             _ => Answer::OtherAnswered,
         };
-        (!who.is_forwarder).then(|| {
-            Event::Lookup(Lookup {
-                time,
-                elapsed: now.saturating_sub(time),
-                process: who.process,
-                pid: who.pid,
-                name: self.name.clone(),
-                resolver,
-                answer,
-            })
-        })
+        Some(Event::Lookup(Lookup {
+            time,
+            elapsed: now.saturating_sub(time),
+            process: caller.process,
+            pid: caller.pid,
+            name: self.name.clone(),
+            resolver,
+            answer,
+        }))
     }
 }
 
@@ -63,6 +66,7 @@ pub struct Lookups {
     quota: Quota,
     /// By tenant, or by `None` for what the node's own resolver fetched for others.
     names: LruCache<(Option<u64>, IpAddr), Host>,
+    /// The first name of each address in `/etc/hosts`.
     hosts: HashMap<IpAddr, Host>,
 }
 
@@ -70,7 +74,7 @@ impl Default for Lookups {
     fn default() -> Self {
         Self {
             pending: HashMap::default(),
-            quota: Quota::new(512, 4096),
+            quota: Quota::new(PENDING_PER_TENANT, PENDING_PER_POOL),
             names: LruCache::new(REMEMBERED_NAMES),
             hosts: HashMap::default(),
         }
@@ -78,18 +82,18 @@ impl Default for Lookups {
 }
 
 impl Lookups {
-    pub fn asked(&mut self, time: Micros, flow: &Flow, who: Who, datagram: &[u8]) {
+    pub fn asked(&mut self, time: Micros, flow: &Flow, caller: Caller, datagram: &[u8]) {
         let Some((id, name, is_for_address)) = dns::any_question(datagram) else {
-            return self.quota.count_drop(who.process);
+            return self.quota.count_drop(caller.process);
         };
-        let name = if who.may_spill { Host::new(MASK) } else { name };
+        let name = if caller.may_leak_password { Host::new(MASK) } else { name };
         if self.pending.contains_key(&(flow.id, id)) {
             return;
         }
-        if self.quota.take(who.tenant, who.process) {
+        if self.quota.try_acquire(caller.tenant, caller.process) {
             self.pending.insert(
                 (flow.id, id),
-                Question { time, who, name, resolver: flow.peer().ip(), is_for_address, has_stalled: false },
+                Question { time, caller, name, resolver: flow.peer().ip(), is_for_address, has_stalled: false },
             );
         }
     }
@@ -98,28 +102,33 @@ impl Lookups {
         // A question whose answer cannot be read goes on to be reported as unanswered.
         let Some((id, answer, addresses)) = dns::answer(datagram) else { return };
         let Some(question) = self.pending.remove(&(socket, id)) else { return };
-        let tenant = question.who.tenant;
-        self.quota.give_back(tenant);
-        for address in addresses.into_iter().filter(|_| !question.who.may_spill) {
-            self.names.insert((Some(tenant.id), address), question.name.clone());
-            if tenant.is_privileged {
-                self.names.insert((None, address), question.name.clone());
+        let tenant = question.caller.tenant;
+        self.quota.release(tenant);
+        if !question.caller.may_leak_password {
+            for address in addresses {
+                self.names.insert((Some(tenant.id), address), question.name.clone());
+                if tenant.is_privileged {
+                    self.names.insert((None, address), question.name.clone());
+                }
             }
         }
         events.extend(question.event(time, answer));
     }
 
-    pub fn name_of(&mut self, who: Who, address: IpAddr) -> Option<Host> {
-        let own = self.names.get(&(Some(who.tenant.id), address)).cloned();
-        own.or_else(|| self.hosts.get(&address).cloned()).or_else(|| self.names.get(&(None, address)).cloned())
+    pub fn name_of(&mut self, caller: Caller, address: IpAddr) -> Option<Host> {
+        if let Some(name) = self.names.get(&(Some(caller.tenant.id), address)) {
+            return Some(name.clone());
+        }
+        self.hosts.get(&address).or_else(|| self.names.get(&(None, address))).cloned()
     }
 
     pub fn set_hosts(&mut self, hosts: Vec<(IpAddr, Vec<Host>)>) {
+        // In reverse, so that the first line for an address wins.
         self.hosts =
             hosts.into_iter().rev().filter_map(|(address, names)| Some((address, names.into_iter().next()?))).collect();
     }
 
-    pub fn expire(&mut self, now: Micros, doubts: Doubts, events: &mut Vec<Event>) {
+    pub fn expire(&mut self, now: Micros, latest_losses: LatestLosses, events: &mut Vec<Event>) {
         let mut stalled: Vec<_> = self
             .pending
             .values_mut()
@@ -129,12 +138,12 @@ impl Lookups {
         for question in stalled {
             question.has_stalled = true;
             // The answer may be among the records that were lost.
-            if !doubts.has_loss_since(question.time) {
+            if !latest_losses.has_loss_since(question.time) {
                 events.extend(question.event(now, Answer::Unanswered));
             }
         }
-        for (_, question) in self.pending.extract_if(|_, question| now >= question.time + PATIENCE) {
-            self.quota.give_back(question.who.tenant);
+        for (_, question) in self.pending.extract_if(|_, question| now >= question.time + KEEP_STALLED) {
+            self.quota.release(question.caller.tenant);
         }
     }
 
@@ -145,7 +154,7 @@ impl Lookups {
     /// Counts the questions from before `time` that are still awaited as lost.
     pub fn abandon(&mut self, time: Micros) {
         for question in self.pending.values().filter(|question| question.is_awaited_since(time)) {
-            self.quota.count_drop(question.who.process);
+            self.quota.count_drop(question.caller.process);
         }
     }
 

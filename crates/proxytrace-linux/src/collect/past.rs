@@ -2,7 +2,7 @@
 
 use proxytrace_core::event::{Boot, Carried, Consumer, Micros, UnixMillis};
 
-use super::clock::LEAST_STEP;
+use super::clock::MIN_STEP_MILLIS;
 
 /// What a watch takes from its folder. The times are those of that recording.
 #[derive(Default)]
@@ -12,9 +12,9 @@ pub struct Past {
     pub end: Micros,
     pub boot: Option<Boot>,
     pub carried: Vec<Carried>,
-    /// Those whose files set something.
+    /// The consumers whose files set something.
     pub consumers: Vec<Consumer>,
-    /// Some of the folder was not read, and an open finding may be in that.
+    /// Some of the folder was not read, and an open finding may be in that part.
     pub is_partial: bool,
 }
 
@@ -23,7 +23,7 @@ impl Past {
     pub(super) fn step(&self, now: UnixMillis, boot: Option<Boot>) -> i64 {
         let Some(clock) = self.clock else { return 0 };
         let step = match (self.boot, boot) {
-            (Some(old), Some(new)) if old.id == new.id && old.clock.abs_diff(new.clock) >= LEAST_STEP => {
+            (Some(old), Some(new)) if old.id == new.id && old.clock.abs_diff(new.clock) >= MIN_STEP_MILLIS => {
                 new.clock.saturating_sub(old.clock)
             }
             _ => 0,

@@ -4,63 +4,72 @@ use hashlink::LruCache;
 use proxytrace_core::{
     catalog::{self, Role},
     dialect::Client,
-    event::{Completeness, Environment, Event, Process, ProcessId},
-    proxy::{VariablePool, Variables, login},
+    event::{Environment, Event, Process, ProcessId},
+    proxy::{VariablePool, login},
     text::file_name,
 };
+use proxytrace_sources::node::Root;
 
 use super::{
-    facts::Facts,
-    profiles::{Profiles, Who},
-    running::{from_proc, place},
-    suspects::is_suspect,
+    files::NodeFiles,
+    kinds::{Caller, ProcessKinds},
+    running::{describe_from_proc, with_workload},
+    scans::Scans,
+    suspects::may_be_refused,
 };
 use crate::{
     capture::{
-        abi::{Cgroups, Flow, ProcessRecord, TaskKey, VARIABLE_CHUNK, scan},
+        abi::{Cgroups, Flow, ProcessRecord, TaskKey},
         record::text,
     },
     node::{
         binary,
         cgroup::Scope,
         process::{self, Running},
-        tools::{Run, Start, Tools},
+        time,
+        tools::{Invocation, ToolRun, Tools},
         workload::{Workload, Workloads},
     },
 };
 
 const REMEMBERED: usize = 4096;
 const REMEMBERED_BYTES: usize = 4 << 20;
-const CONCURRENT_SCANS: usize = 16;
 
 #[derive(Default)]
-struct Seen {
+struct KnownProcess {
     /// `None` for a process that was found in `/proc`.
     record: Option<Box<ProcessRecord>>,
     environment: Environment,
     /// Set for a program that has settings of its own.
-    run: Option<Box<Run>>,
+    run: Option<Box<ToolRun>>,
     is_command: bool,
-    /// With the cgroup that it was in at the time.
-    who: Option<(Cgroups, Who)>,
+    /// The latest description of the process, with the cgroups that it was in at the time.
+    described: Option<(Cgroups, Caller)>,
 }
 
-impl Seen {
-    fn key_bytes(&self) -> usize {
+impl KnownProcess {
+    fn own_settings_bytes(&self) -> usize {
         self.run.as_ref().map_or(0, |run| run.settings.bytes())
     }
 }
 
+/// Tells one `execve` from another. Forks have their parent's image.
+#[derive(PartialEq, Eq, Hash)]
+struct Image {
+    environment_address: u64,
+    executable_inode: u64,
+}
+
 pub struct Processes {
-    seen: LruCache<TaskKey, Seen>,
+    /// Only COMMAND and its descendants are described.
+    pub only_command: bool,
+    known: LruCache<TaskKey, KnownProcess>,
     pool: VariablePool,
-    key_bytes: usize,
-    /// The latest block of variables and what it holds, as most processes inherit the same.
-    latest_block: (Vec<u8>, Variables),
-    /// The chunks so far of each scanning thread, and how many.
-    scans: LruCache<u32, (Vec<u8>, u64)>,
-    /// A process that has what each program image started with, for forks that have wiped their copy.
-    images: LruCache<(u64, u64), TaskKey>,
+    own_settings_bytes: usize,
+    scans: Scans,
+    /// A process that has the variables that each image started with, for forks that have wiped their copy.
+    images: LruCache<Image, TaskKey>,
+    /// By the inode of the executable and the program's name.
     clients: LruCache<(u64, String), Option<Client>>,
     /// The outermost PIDs of proxytrace and of what COMMAND started.
     command_pids: LruCache<u32, ()>,
@@ -68,24 +77,24 @@ pub struct Processes {
     own_name: Option<String>,
     workloads: Workloads,
     tools: Tools,
-    profiles: Profiles,
+    kinds: ProcessKinds,
 }
 
 impl Processes {
-    pub fn new(scope: Option<&Scope>) -> Self {
+    pub fn new(scope: Option<&Scope>, only_command: bool) -> Self {
         Self {
-            seen: LruCache::new_unbounded(),
+            only_command,
+            known: LruCache::new_unbounded(),
             pool: VariablePool::default(),
-            key_bytes: 0,
-            latest_block: Default::default(),
-            scans: LruCache::new(CONCURRENT_SCANS),
+            own_settings_bytes: 0,
+            scans: Scans::default(),
             images: LruCache::new(REMEMBERED),
             clients: LruCache::new(REMEMBERED),
             command_pids: LruCache::new(REMEMBERED),
             own_name: None,
             workloads: Workloads::new(scope),
             tools: Tools::default(),
-            profiles: Profiles::default(),
+            kinds: ProcessKinds::default(),
         }
     }
 
@@ -99,29 +108,22 @@ impl Processes {
     }
 
     pub fn description(&self, id: ProcessId) -> Option<&Process> {
-        self.profiles.description(id)
+        self.kinds.description(id)
     }
 
     pub fn start_ids_at(&mut self, id: ProcessId) {
-        self.profiles.start_ids_at(id);
+        self.kinds.start_ids_at(id);
     }
 
     pub fn step_clock(&mut self, step: i64) {
-        self.profiles.step_clock(step);
+        self.kinds.step_clock(step);
     }
 
     pub fn add_chunk(&mut self, thread: u32, index: u64, bytes: &[u8]) {
-        if index == 0 {
-            self.scans.insert(thread, (Vec::new(), 0));
-        }
-        if let Some((block, count)) = self.scans.get_mut(&thread).filter(|(_, count)| *count == index) {
-            // A full chunk's NUL is not the variable's end.
-            block.extend_from_slice(&bytes[..bytes.len().min(VARIABLE_CHUNK - 1)]);
-            *count += 1;
-        }
+        self.scans.add_chunk(thread, index, bytes);
     }
 
-    pub fn add(&mut self, record: Box<ProcessRecord>, only_command: bool, facts: &mut Facts, events: &mut Vec<Event>) {
+    pub fn add(&mut self, record: Box<ProcessRecord>, files: &mut NodeFiles, events: &mut Vec<Event>) {
         let environment = self.finish_scan(&record);
         if record.pid == std::process::id() {
             return;
@@ -130,18 +132,19 @@ impl Processes {
             self.command_pids.get(&ancestor.tgid).is_some()
                 || self.own_name.as_deref().is_some_and(|name| text(&ancestor.comm) == name)
         });
-        match is_command {
-            true => self.command_pids.insert(record.task.tgid as u32, ()),
-            false => self.command_pids.remove(&(record.task.tgid as u32)),
-        };
-        // Now, while the process and its cgroup still exist.
-        let workload = self.workloads.of_cgroups(&facts.survey.root, record.cgroups, record.pid);
-        let name = name_of(&record);
-        let is_notable = catalog::program(&name).describes_cluster() && record.uid == 0;
-        if is_notable {
-            notice_command(facts, &name, record.pid, &workload);
+        if is_command {
+            self.command_pids.insert(record.task.tgid as u32, ());
+        } else {
+            self.command_pids.remove(&(record.task.tgid as u32));
         }
-        let start = Start {
+        // The workload is looked up now, while the process and its cgroup still exist.
+        let workload = self.workloads.of_cgroups(&files.survey.root, record.cgroups, record.pid);
+        let name = name_of(&record);
+        let describes_cluster = catalog::program(&name).describes_cluster() && record.uid == 0;
+        if describes_cluster {
+            notice_command(files, &name, record.pid, &workload);
+        }
+        let invocation = Invocation {
             pid: record.pid,
             uid: record.uid,
             name: &name,
@@ -150,91 +153,76 @@ impl Processes {
             parent: &text(&record.ancestors[0].comm),
             is_contained: workload.has_own_files(),
         };
-        let run = self.tools.recognise(&facts.survey.root, &start).map(Box::new);
-        let client = Client::from_executable(&name, start.executable);
-        let mut outline = Process { client, environment, ..Process::default() };
-        run.iter().for_each(|run| run.describe(&mut outline));
-        let is_reported = (is_notable || is_suspect(&outline)) && (is_command || !only_command);
-        let (task, cgroups, pid) = (record.task, record.cgroups, record.pid);
+        let run = self.tools.recognise(&files.survey.root, &invocation).map(Box::new);
+        let client = Client::from_executable(&name, invocation.executable);
+        let mut partial = Process { client, environment, ..Process::default() };
+        if let Some(run) = &run {
+            run.apply_to(&mut partial);
+        }
+        let is_reported = (describes_cluster || may_be_refused(&partial)) && (is_command || !self.only_command);
+        let ProcessRecord { task, cgroups, pid, .. } = *record;
         self.remember(
             task,
-            Seen { record: Some(record), environment: outline.environment, run, is_command, who: None },
+            KnownProcess { record: Some(record), environment: partial.environment, run, is_command, described: None },
         );
         if is_reported {
-            self.describe(task, cgroups, pid, facts, events);
+            self.describe(task, cgroups, pid, files, events);
         }
     }
 
     fn finish_scan(&mut self, record: &ProcessRecord) -> Environment {
-        let expected = u64::from(record.head.length);
-        let (mut block, count) = self.scans.remove(&record.head.value).filter(|_| expected > 0).unwrap_or_default();
-        // A value that was cut must not look whole.
-        block.truncate(block.iter().rposition(|byte| *byte == 0).unwrap_or(0));
-        let completeness = match record.head.detail {
-            scan::COMPLETE if count == expected => Completeness::Complete,
-            scan::COMPLETE | scan::CUT => Completeness::Cut,
-            scan::WIPED => Completeness::Wiped,
-            _ => Completeness::Unreadable,
-        };
-        let (image, is_exec) = ((record.environment_address, record.executable_inode), record.path[0] != 0);
-        if !is_exec
-            && completeness != Completeness::Complete
-            && let Some(inherited) = self.images.get(&image).and_then(|task| self.seen.get(task))
+        let scan = self.scans.finish(record);
+        let image =
+            Image { environment_address: record.environment_address, executable_inode: record.executable_inode };
+        if record.is_exec() {
+            self.images.insert(image, record.task);
+        } else if !scan.is_complete()
+            && let Some(inherited) = self.images.get(&image).and_then(|task| self.known.get(task))
         {
             return inherited.environment.clone();
         }
-        if is_exec {
-            self.images.insert(image, record.task);
-        }
-        if self.latest_block.0 != block {
-            let variables = Variables::from_block(&block);
-            self.latest_block = (block, variables);
-        }
-        Environment { variables: self.latest_block.1.clone(), completeness }
+        self.scans.parse(scan)
     }
 
-    fn remember(&mut self, task: TaskKey, mut seen: Seen) {
-        seen.environment.variables = self.pool.share(&seen.environment.variables);
-        self.key_bytes += seen.key_bytes();
-        if let Some(replaced) = self.seen.insert(task, seen) {
+    fn remember(&mut self, task: TaskKey, mut known: KnownProcess) {
+        known.environment.variables = self.pool.share(&known.environment.variables);
+        self.own_settings_bytes += known.own_settings_bytes();
+        if let Some(replaced) = self.known.insert(task, known) {
             self.release(&replaced);
         }
-        while (self.seen.len() > REMEMBERED || self.pool.bytes() + self.key_bytes > REMEMBERED_BYTES)
-            && let Some((_, oldest)) = self.seen.remove_lru()
+        while (self.known.len() > REMEMBERED || self.pool.bytes() + self.own_settings_bytes > REMEMBERED_BYTES)
+            && let Some((_, oldest)) = self.known.remove_lru()
         {
             self.release(&oldest);
         }
     }
 
-    fn release(&mut self, seen: &Seen) {
-        self.pool.release(&seen.environment.variables);
-        self.key_bytes -= seen.key_bytes();
+    fn release(&mut self, known: &KnownProcess) {
+        self.pool.release(&known.environment.variables);
+        self.own_settings_bytes -= known.own_settings_bytes();
     }
 
     /// The network namespace of the flow's process.
     pub fn network_of(&self, flow: &Flow) -> Option<u32> {
-        let record = self.seen.peek(&flow.task).and_then(|seen| seen.record.as_ref());
+        let record = self.known.peek(&flow.task).and_then(|known| known.record.as_ref());
         record.map(|record| record.network_namespace).or_else(|| process::namespace(flow.pid, "net"))
     }
 
     /// `None` for a process that `--only-command` leaves out.
-    pub fn identify(
-        &mut self,
-        flow: &Flow,
-        only_command: bool,
-        facts: &mut Facts,
-        events: &mut Vec<Event>,
-    ) -> Option<Who> {
-        if !self.seen.contains_key(&flow.task) {
+    pub fn identify(&mut self, flow: &Flow, files: &mut NodeFiles, events: &mut Vec<Event>) -> Option<Caller> {
+        if !self.known.contains_key(&flow.task) {
             // A long COMMAND starts more processes than are remembered.
             let is_command = self.command_pids.contains_key(&(flow.task.tgid as u32))
-                || (only_command && descends_from_watch(flow.pid));
-            self.remember(flow.task, Seen { is_command, ..Seen::default() });
+                || (self.only_command && descends_from_watch(flow.pid));
+            self.remember(flow.task, KnownProcess { is_command, ..KnownProcess::default() });
         }
-        let seen = self.seen.get(&flow.task).filter(|seen| seen.is_command || !only_command)?;
-        match seen.who {
-            Some((cgroups, who)) if cgroups == flow.cgroups && self.profiles.touch(who.process) => Some(who),
-            _ => self.describe(flow.task, flow.cgroups, flow.pid, facts, events),
+        let known = self.known.get(&flow.task)?;
+        if self.only_command && !known.is_command {
+            return None;
+        }
+        match known.described {
+            Some((cgroups, caller)) if cgroups == flow.cgroups && self.kinds.touch(caller.process) => Some(caller),
+            _ => self.describe(flow.task, flow.cgroups, flow.pid, files, events),
         }
     }
 
@@ -243,61 +231,34 @@ impl Processes {
         task: TaskKey,
         cgroups: Cgroups,
         pid: u32,
-        facts: &mut Facts,
+        files: &mut NodeFiles,
         events: &mut Vec<Event>,
-    ) -> Option<Who> {
-        let seen = self.seen.get_mut(&task)?;
-        let root = &facts.survey.root;
+    ) -> Option<Caller> {
+        let known = self.known.get_mut(&task)?;
+        let root = &files.survey.root;
         let workload = self.workloads.of_process(root, Some(cgroups), pid);
-        // The number may be another process's by now.
-        let running = || Running::read(pid).filter(|running| running.start == task.start_ticks());
-        let mut process = match &seen.record {
-            Some(record) => {
-                let (name, path) = (name_of(record), text(&record.path));
-                let key = (record.executable_inode, name.clone());
-                let client = self.clients.get(&key).copied().unwrap_or_else(|| {
-                    // A container's path means nothing in the node's root.
-                    let shares_root = Some(record.mount_namespace) == process::namespace(1, "mnt");
-                    let file = binary::open(pid, Some(record.executable_inode), shares_root.then_some((root, &path)));
-                    let was_opened = file.is_some();
-                    let client = binary::recognise(&name, &text(&record.executable), file);
-                    if was_opened {
-                        self.clients.insert(key, client);
-                    }
-                    client
-                });
-                let is_readable =
-                    || running().is_some() && binary::open(pid, Some(record.executable_inode), None).is_some();
-                let reread = (!seen.environment.is_whole() && is_readable())
-                    .then(|| process::environment(pid))
-                    .filter(Environment::is_whole);
-                Process {
-                    name,
-                    uid: record.uid,
-                    parents: process::telling_parents(
-                        record.ancestors.iter().map(|ancestor| text(&ancestor.comm).into_owned()),
-                    ),
-                    own_network: Some(record.network_namespace) != process::namespace(1, "net"),
-                    client,
-                    environment: reread.unwrap_or_else(|| seen.environment.clone()),
-                    ..Process::default()
-                }
-            }
-            None => running().map_or_else(
-                || Process { name: "(unknown)".to_owned(), uid: u32::MAX, ..Process::default() },
-                |running| from_proc(&running, &workload, root, &mut self.tools),
-            ),
+        let mut process = if let Some(record) = &known.record {
+            let client = client_of(record, pid, root, &mut self.clients);
+            let environment = best_environment(&known.environment, record, pid);
+            describe_from_record(record, client, environment)
+        } else if let Some(running) = still_running(task, pid) {
+            describe_from_proc(&running, &workload, root, &mut self.tools)
+        } else {
+            Process { name: "(unknown)".to_owned(), uid: u32::MAX, ..Process::default() }
         };
-        seen.run.iter().for_each(|run| run.describe(&mut process));
-        (process.pid, process.started, process.command) =
-            (pid, process::since_boot_to_unix(task.start), seen.is_command);
-        let who = register(&mut self.profiles, process, workload, facts, events);
-        seen.who = Some((cgroups, who));
-        Some(who)
+        if let Some(run) = &known.run {
+            run.apply_to(&mut process);
+        }
+        process.pid = pid;
+        process.started = time::since_boot_to_unix(task.start);
+        process.command = known.is_command;
+        let caller = register(&mut self.kinds, process, workload, files, events);
+        known.described = Some((cgroups, caller));
+        Some(caller)
     }
 
-    pub fn workload_of(&mut self, pid: u32, cgroups: Option<Cgroups>, facts: &Facts) -> Workload {
-        self.workloads.of_process(&facts.survey.root, cgroups, pid)
+    pub fn workload_of(&mut self, pid: u32, cgroups: Option<Cgroups>, files: &NodeFiles) -> Workload {
+        self.workloads.of_process(&files.survey.root, cgroups, pid)
     }
 
     /// Describes a process that was there before the watch.
@@ -305,42 +266,99 @@ impl Processes {
         &mut self,
         running: &Running,
         workload: Workload,
-        facts: &mut Facts,
+        files: &mut NodeFiles,
         events: &mut Vec<Event>,
-    ) -> Who {
+    ) -> Caller {
         if running.uid == 0 {
-            notice_command(facts, &running.name, running.pid, &workload);
+            notice_command(files, &running.name, running.pid, &workload);
         }
-        let process = from_proc(running, &workload, &facts.survey.root, &mut self.tools);
-        register(&mut self.profiles, process, workload, facts, events)
+        let process = describe_from_proc(running, &workload, &files.survey.root, &mut self.tools);
+        register(&mut self.kinds, process, workload, files, events)
     }
 }
 
-fn register(
-    profiles: &mut Profiles,
-    process: Process,
-    workload: Workload,
-    facts: &mut Facts,
-    events: &mut Vec<Event>,
-) -> Who {
-    let init = workload.init;
-    let process = place(process, workload);
-    let unit = process.unit.as_deref().or(catalog::usual_unit(&process)).filter(|_| !process.is_contained());
-    let is_new_unit = facts.survey.notice_unit(unit, init);
-    let is_cron_job = process.parents.iter().any(|parent| catalog::program(parent).role == Role::Scheduler);
-    let is_first_cron_job = is_cron_job && facts.survey.notice_cron_job();
-    let before = events.len();
-    let who = profiles.intern(process, events);
-    if is_new_unit || is_first_cron_job {
-        facts.hurry();
+/// `None` if the process has ended, even if another has its PID by now.
+fn still_running(task: TaskKey, pid: u32) -> Option<Running> {
+    Running::read(pid).filter(|running| running.start == task.start_ticks())
+}
+
+fn describe_from_record(record: &ProcessRecord, client: Option<Client>, environment: Environment) -> Process {
+    let ancestors = record.ancestors.iter().map(|ancestor| text(&ancestor.comm).into_owned());
+    Process {
+        name: name_of(record),
+        uid: record.uid,
+        parents: process::recorded_parents(ancestors),
+        own_network: Some(record.network_namespace) != process::namespace(1, "net"),
+        client,
+        environment,
+        ..Process::default()
     }
-    if let Some(Event::Process(process)) = events.get(before) {
-        facts.notice_proxies(&process.variables_and_keys());
-        if who.tenant.is_privileged || may_hold_part_of_password(process) {
-            facts.hurry();
+}
+
+fn client_of(
+    record: &ProcessRecord,
+    pid: u32,
+    root: &Root,
+    cache: &mut LruCache<(u64, String), Option<Client>>,
+) -> Option<Client> {
+    let name = name_of(record);
+    let key = (record.executable_inode, name.clone());
+    if let Some(client) = cache.get(&key) {
+        return *client;
+    }
+    let path = text(&record.path);
+    // A container's path means nothing in the node's root.
+    let shares_root = Some(record.mount_namespace) == process::namespace(1, "mnt");
+    let fallback = if shares_root { Some((root, &*path)) } else { None };
+    let file = binary::open(pid, Some(record.executable_inode), fallback);
+    let was_opened = file.is_some();
+    let client = binary::recognise(&name, &text(&record.executable), file);
+    if was_opened {
+        cache.insert(key, client);
+    }
+    client
+}
+
+/// The variables that the kernel's scan found or, if it missed some, those in `/proc` while the same program runs.
+fn best_environment(scanned: &Environment, record: &ProcessRecord, pid: u32) -> Environment {
+    if !scanned.is_whole()
+        && still_running(record.task, pid).is_some()
+        && binary::open(pid, Some(record.executable_inode), None).is_some()
+    {
+        let reread = process::environment(pid);
+        if reread.is_whole() {
+            return reread;
         }
     }
-    who
+    scanned.clone()
+}
+
+/// Gives the process the id of its kind, and has the files read that its findings may quote.
+fn register(
+    kinds: &mut ProcessKinds,
+    process: Process,
+    workload: Workload,
+    files: &mut NodeFiles,
+    events: &mut Vec<Event>,
+) -> Caller {
+    let init = workload.init;
+    let process = with_workload(process, workload);
+    let unit = if process.is_contained() { None } else { process.unit.as_deref().or(catalog::usual_unit(&process)) };
+    let is_new_unit = files.survey.notice_unit(unit, init);
+    let is_cron_job = process.parents.iter().any(|parent| catalog::program(parent).role == Role::Scheduler);
+    let is_first_cron_job = is_cron_job && files.survey.notice_cron_job();
+    let before = events.len();
+    let caller = kinds.intern(process, events);
+    if is_new_unit || is_first_cron_job {
+        files.request_urgent_read();
+    }
+    if let Some(Event::Process(process)) = events.get(before) {
+        files.notice_proxies(&process.variables_and_keys());
+        if caller.tenant.is_privileged || may_hold_part_of_password(process) {
+            files.request_urgent_read();
+        }
+    }
+    caller
 }
 
 /// Only the file that set such a value shows whether its reader cut it inside the password.
@@ -350,10 +368,11 @@ fn may_hold_part_of_password(process: &Process) -> bool {
 }
 
 /// A workload may call itself kubeadm, but gets no say in what the cluster is.
-fn notice_command(facts: &mut Facts, name: &str, pid: u32, workload: &Workload) {
-    if catalog::program(name).describes_cluster() && place(Process::default(), workload.clone()).is_privileged() {
-        facts.survey.notice_command(name, process::arguments(pid), process::directory(pid));
-        facts.hurry();
+fn notice_command(files: &mut NodeFiles, name: &str, pid: u32, workload: &Workload) {
+    if catalog::program(name).describes_cluster() && with_workload(Process::default(), workload.clone()).is_privileged()
+    {
+        files.survey.notice_command(name, process::arguments(pid), process::directory(pid));
+        files.request_urgent_read();
     }
 }
 
@@ -362,13 +381,11 @@ fn descends_from_watch(pid: u32) -> bool {
 }
 
 fn name_of(record: &ProcessRecord) -> String {
-    let (path, comm) = (text(&record.path), text(&record.comm));
+    let path = text(&record.path);
+    let comm = text(&record.comm);
+    let name = file_name(&path);
     let is_indirect = path.starts_with("/proc/") || path.starts_with("/dev/fd/");
-    match file_name(&path) {
-        // A path longer than the record has lost its end.
-        name if !is_indirect && !name.is_empty() && name.starts_with(comm.trim_end_matches('\u{fffd}')) => {
-            name.to_owned()
-        }
-        _ => process::program_name(&comm, &text(&record.executable)),
-    }
+    // A path longer than the record has lost its end, and then does not match `comm`.
+    let is_whole = !name.is_empty() && name.starts_with(comm.trim_end_matches('\u{fffd}'));
+    if is_whole && !is_indirect { name.to_owned() } else { process::program_name(&comm, &text(&record.executable)) }
 }

@@ -1,4 +1,4 @@
-//! Shares a table between tenants, so that none can fill it and the node's own always fit.
+//! Shares a table between tenants, so that none can fill it and the node's own processes always fit.
 
 use std::collections::BTreeMap;
 
@@ -14,35 +14,47 @@ pub struct Tenant {
 /// How many records of each process could not be used.
 pub type Dropped = BTreeMap<ProcessId, u64>;
 
-/// It counts each refusal itself, so that no caller can drop a record in silence.
+/// A quota counts each refusal itself, so that no caller can drop a record in silence.
 pub struct Quota {
-    each: usize,
-    /// Privileged tenants together, and the others together, each have this much.
-    pool: usize,
+    per_tenant: usize,
+    /// The privileged tenants share one pool of this size, and the others share another.
+    per_pool: usize,
     used: HashMap<Tenant, usize>,
-    pools: [usize; 2],
+    used_by_privileged: usize,
+    used_by_others: usize,
     dropped: Dropped,
 }
 
 impl Quota {
-    pub fn new(each: usize, pool: usize) -> Self {
-        Self { each, pool, used: HashMap::default(), pools: [0; 2], dropped: Dropped::new() }
+    pub fn new(per_tenant: usize, per_pool: usize) -> Self {
+        Self {
+            per_tenant,
+            per_pool,
+            used: HashMap::default(),
+            used_by_privileged: 0,
+            used_by_others: 0,
+            dropped: Dropped::new(),
+        }
     }
 
-    /// Returns whether there is room for one more entry.
-    pub fn take(&mut self, tenant: Tenant, process: ProcessId) -> bool {
-        let pool = usize::from(tenant.is_privileged);
-        if self.pools[pool] >= self.pool || self.used.get(&tenant).is_some_and(|used| *used >= self.each) {
+    fn used_in_pool(&mut self, tenant: Tenant) -> &mut usize {
+        if tenant.is_privileged { &mut self.used_by_privileged } else { &mut self.used_by_others }
+    }
+
+    /// Takes the room for one more entry. Returns whether there was any.
+    pub fn try_acquire(&mut self, tenant: Tenant, process: ProcessId) -> bool {
+        let is_pool_full = *self.used_in_pool(tenant) >= self.per_pool;
+        if is_pool_full || self.used.get(&tenant).is_some_and(|used| *used >= self.per_tenant) {
             self.count_drop(process);
             return false;
         }
-        self.pools[pool] += 1;
+        *self.used_in_pool(tenant) += 1;
         *self.used.entry(tenant).or_default() += 1;
         true
     }
 
-    pub fn give_back(&mut self, tenant: Tenant) {
-        self.pools[usize::from(tenant.is_privileged)] -= 1;
+    pub fn release(&mut self, tenant: Tenant) {
+        *self.used_in_pool(tenant) -= 1;
         if let Some(used) = self.used.get_mut(&tenant) {
             *used -= 1;
             if *used == 0 {

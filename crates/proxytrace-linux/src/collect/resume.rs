@@ -16,7 +16,7 @@ impl Collector {
         let run = header.clock;
         let boot = self.clock.boot();
         let step = past.step(run, boot);
-        // Time 0 is the earliest that is carried.
+        // Time 0 is the earliest time that is carried.
         let earliest = past.carried.iter().map(Carried::earliest).min().map(|time| (time / 1000) as i64);
         if let Some((clock, earliest)) = past.clock.zip(earliest) {
             header.clock = clock.saturating_add(step).saturating_add(earliest).clamp(0, run);
@@ -25,7 +25,9 @@ impl Collector {
         header.segment = Some(Segment { run, start, first_start: start, carried_since: Some(0), step, boot });
         self.clock.start_at(start);
 
-        past.consumers.iter().for_each(|consumer| self.read_files_of(consumer));
+        for consumer in &past.consumers {
+            self.include_in_survey(consumer);
+        }
         let mut events = Vec::new();
         let mut accused = HashSet::new();
         for (id, mut carried) in past.carried.into_iter().enumerate() {
@@ -35,9 +37,9 @@ impl Collector {
             let process = &mut carried.process;
             process.id = id as ProcessId;
             process.started = process.started.saturating_add(step);
-            self.facts.notice_proxies(&process.variables_and_keys());
+            self.files.notice_proxies(&process.variables_and_keys());
             if !process.is_contained() {
-                self.facts.survey.notice_unit(process.unit.as_deref().or(catalog::usual_unit(process)), None);
+                self.files.survey.notice_unit(process.unit.as_deref().or(catalog::usual_unit(process)), None);
             }
             if carried.accused {
                 accused.insert(process.name.clone());
@@ -52,12 +54,12 @@ impl Collector {
         self.events.splice(1..1, events);
     }
 
-    fn read_files_of(&mut self, consumer: &Consumer) {
+    fn include_in_survey(&mut self, consumer: &Consumer) {
         match consumer.kind {
             ConsumerKind::Unit if consumer.root.is_none() => {
-                _ = self.facts.survey.notice_unit(Some(&consumer.name), None)
+                _ = self.files.survey.notice_unit(Some(&consumer.name), None)
             }
-            ConsumerKind::CronJob => _ = self.facts.survey.notice_cron_job(),
+            ConsumerKind::CronJob => _ = self.files.survey.notice_cron_job(),
             _ => {}
         }
     }

@@ -6,7 +6,7 @@ use proxytrace_sources::node::Root;
 use crate::node::{
     binary,
     process::{self, Running},
-    tools::{Start, Tools},
+    tools::{Invocation, Tools},
     workload::{Workload, Workloads},
 };
 
@@ -25,15 +25,15 @@ impl Default for Describer {
 impl Describer {
     pub fn describe(&mut self, running: &Running, root: &Root) -> Process {
         let workload = self.workloads.of_process(root, None, running.pid);
-        place(from_proc(running, &workload, root, &mut self.tools), workload)
+        with_workload(describe_from_proc(running, &workload, root, &mut self.tools), workload)
     }
 }
 
-pub fn place(process: Process, Workload { pod, container, unit, init }: Workload) -> Process {
+pub fn with_workload(process: Process, Workload { pod, container, unit, init }: Workload) -> Process {
     Process { pod, container, unit, root: init.map(|init| format!("/proc/{init}/root")), ..process }
 }
 
-pub fn from_proc(running: &Running, workload: &Workload, root: &Root, tools: &mut Tools) -> Process {
+pub fn describe_from_proc(running: &Running, workload: &Workload, root: &Root, tools: &mut Tools) -> Process {
     let link = std::fs::read_link(format!("/proc/{}/exe", running.pid)).unwrap_or_default();
     let path = link.to_string_lossy();
     let ancestors: Vec<String> = running.ancestors().map(|ancestor| ancestor.name).collect();
@@ -42,13 +42,13 @@ pub fn from_proc(running: &Running, workload: &Workload, root: &Root, tools: &mu
         pid: running.pid,
         started: running.started(),
         uid: running.uid,
-        parents: process::telling_parents(ancestors.iter().cloned()),
+        parents: process::recorded_parents(ancestors.iter().cloned()),
         own_network: process::namespace(running.pid, "net") != process::namespace(1, "net"),
         client: binary::recognise(&running.name, file_name(&path), binary::open(running.pid, None, None)),
         environment: process::environment(running.pid),
         ..Process::default()
     };
-    let start = Start {
+    let invocation = Invocation {
         pid: running.pid,
         uid: running.uid,
         name: &running.name,
@@ -57,8 +57,8 @@ pub fn from_proc(running: &Running, workload: &Workload, root: &Root, tools: &mu
         parent: ancestors.first().map_or("", String::as_str),
         is_contained: workload.has_own_files(),
     };
-    if let Some(run) = tools.recognise(root, &start) {
-        run.describe(&mut process);
+    if let Some(run) = tools.recognise(root, &invocation) {
+        run.apply_to(&mut process);
     }
     process
 }

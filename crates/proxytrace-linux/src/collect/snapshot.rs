@@ -13,7 +13,8 @@ use crate::{
     capture::abi::Cgroups,
     node::{
         cgroup::Scope,
-        process::{self, Running, Sockets},
+        process::{self, Running},
+        sockets::Sockets,
     },
 };
 
@@ -21,11 +22,12 @@ impl Collector {
     /// Without a scope it looks at every process that it can see, with those of pods, and at no connection.
     pub fn snapshot(&mut self, scope: Option<&Scope>) {
         let pids: Vec<(u32, Option<Cgroups>)> = match scope {
-            _ if self.only_command => Vec::new(),
+            _ if self.processes.only_command => Vec::new(),
             Some(scope) => scope.processes().into_iter().map(|(pid, cgroups)| (pid, Some(cgroups))).collect(),
             None => process::all_pids().into_iter().map(|pid| (pid, None)).collect(),
         };
-        let (mut sockets, mut open) = (Sockets::default(), BTreeMap::new());
+        let mut sockets = Sockets::default();
+        let mut open_connections = BTreeMap::new();
         for (pid, cgroups) in pids.into_iter().filter(|(pid, _)| *pid != std::process::id()) {
             let Some(running) = Running::read(pid) else { continue };
             let variables = process::environment(pid).variables;
@@ -39,21 +41,22 @@ impl Collector {
             if !is_needed && !is_audited && !may_be_login {
                 continue;
             }
-            let workload = self.processes.workload_of(pid, cgroups, &self.facts);
+            let workload = self.processes.workload_of(pid, cgroups, &self.files);
             let is_login = may_be_login && !workload.has_own_files();
             let is_audited_pod = is_audited && workload.pod.is_some();
             if !is_needed && !is_login && !is_audited_pod {
                 continue;
             }
-            let who = self.processes.add_running(&running, workload, &mut self.facts, &mut self.events);
+            let caller = self.processes.add_running(&running, workload, &mut self.files, &mut self.events);
             for peer in peers {
-                open.entry((who.process, peer)).or_insert((who, 0)).1 += 1;
+                let (_, count) = open_connections.entry((caller.process, peer)).or_insert((caller, 0));
+                *count += 1;
             }
         }
         self.read_files();
-        for ((process, peer), (who, count)) in open {
-            let name = self.lookups.name_of(who, peer.ip());
-            self.events.push(Event::Existing(Existing { process, pid: who.pid, peer, name, count }));
+        for ((process, peer), (caller, count)) in open_connections {
+            let name = self.lookups.name_of(caller, peer.ip());
+            self.events.push(Event::Existing(Existing { process, pid: caller.pid, peer, name, count }));
         }
     }
 }

@@ -1,3 +1,5 @@
+//! Finds the processes whose settings a client may refuse.
+//!
 //! A value that a client refuses leads to no connection, so its process is reported without one.
 
 use proxytrace_core::{
@@ -6,7 +8,7 @@ use proxytrace_core::{
 };
 
 /// Whether some variable or key of the process may be misread, or refused before any dial.
-pub fn is_suspect(process: &Process) -> bool {
+pub fn may_be_refused(process: &Process) -> bool {
     let variables = process.variables_and_keys();
     if variables.spellings("no_proxy").any(|variable| list::problem(variable.value()).is_some()) {
         return true;

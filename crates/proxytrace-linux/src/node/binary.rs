@@ -10,6 +10,7 @@ use rustix::fs::{Mode, OFlags};
 use super::live::open_regular;
 
 const MAX_SECTIONS: usize = 256;
+const MAX_CURL_BYTES: u64 = 2 << 20;
 
 /// The running program's file or, once it has exited, the one at `path`, if either has `inode`.
 pub fn open(pid: u32, inode: Option<u64>, path: Option<(&Root, &str)>) -> Option<File> {
@@ -51,7 +52,7 @@ fn is_go(file: &File) -> bool {
 fn curl_version(mut file: File) -> Option<Client> {
     let mut bytes = Vec::new();
     std::io::Seek::rewind(&mut file).ok()?;
-    file.take(2 << 20).read_to_end(&mut bytes).ok()?;
+    file.take(MAX_CURL_BYTES).read_to_end(&mut bytes).ok()?;
     let banner = bytes
         .split(|byte| *byte == 0)
         .find(|text| text.starts_with(b"curl ") && text.get(5).is_some_and(u8::is_ascii_digit))?;

@@ -14,7 +14,7 @@ use crate::capture::{Target, abi::Cgroups};
 const CGROUP2_MAGIC: u64 = 0x6367_7270;
 const MAX_CGROUPS: usize = 32_768;
 /// The id of the top of a whole hierarchy.
-const ROOT: u64 = 1;
+const ROOT_ID: u64 = 1;
 
 pub struct Scope {
     /// The cgroup2 directory that the programs are attached to.
@@ -45,9 +45,9 @@ impl Scope {
             }
         };
         let Some(status) = fs::metadata(&path).ok().filter(fs::Metadata::is_dir) else { bail!(no_cgroup(&path)) };
-        let is_home = |legacy: &&Legacy| fs::metadata(&legacy.mount).is_ok_and(|mount| mount.dev() == status.dev());
-        let home = legacy.iter().find(is_home);
-        let directory = match (home, &unified) {
+        let holds_path = |legacy: &&Legacy| fs::metadata(&legacy.mount).is_ok_and(|mount| mount.dev() == status.dev());
+        let legacy_of_path = legacy.iter().find(holds_path);
+        let directory = match (legacy_of_path, &unified) {
             (Some(_), Some(unified)) => File::open(unified)?,
             (Some(_), None) => hierarchies::open_unmounted()?,
             (None, _) => File::open(&path).ok().filter(is_unified).with_context(|| no_cgroup(&path))?,
@@ -56,24 +56,24 @@ impl Scope {
             directory,
             path,
             id: status.ino(),
-            is_legacy: home.is_some(),
+            is_legacy: legacy_of_path.is_some(),
             is_whole_node: chosen.is_none(),
             unified,
-            legacy: home.or(legacy.first()).cloned(),
+            legacy: legacy_of_path.or(legacy.first()).cloned(),
         })
     }
 
     pub fn target(&self) -> Target<'_> {
         Target {
             directory: &self.directory,
-            is_root: self.directory.metadata().is_ok_and(|status| status.ino() == ROOT),
+            is_root: self.directory.metadata().is_ok_and(|status| status.ino() == ROOT_ID),
             has_loader: self.is_whole_node,
             legacy_hierarchy: self.legacy.as_ref().map(|legacy| legacy.number),
-            legacy_scope: if self.is_legacy && self.id != ROOT { Some(self.id) } else { None },
+            legacy_scope: if self.is_legacy && self.id != ROOT_ID { Some(self.id) } else { None },
         }
     }
 
-    /// Every process in it, with its cgroup.
+    /// Every process in the scope, with its cgroup.
     pub fn processes(&self) -> Vec<(u32, Cgroups)> {
         let mut found = Vec::new();
         walk(&self.path, |id, path| {

@@ -18,7 +18,7 @@ use rustix::{
 };
 
 /// The version 1 hierarchies in which both systemd and the runtimes make their cgroups, the likeliest first.
-const TELLING: [&str; 4] = ["name=systemd", "pids", "memory", "cpu"];
+const PREFERRED: [&str; 4] = ["name=systemd", "pids", "memory", "cpu"];
 pub const MOUNT_ONE: &str =
     "run `mount -t cgroup2 none /sys/fs/cgroup/unified`, or any empty directory; `proxytrace audit` needs none";
 
@@ -27,6 +27,12 @@ pub const MOUNT_ONE: &str =
 pub struct Legacy {
     pub mount: PathBuf,
     pub number: u32,
+}
+
+struct Mount {
+    /// The mount point as proxytrace reaches it.
+    path: PathBuf,
+    info: MountInfo,
 }
 
 #[derive(Default)]
@@ -41,12 +47,14 @@ impl Hierarchies {
     pub fn find() -> Self {
         let find = || {
             enter_namespace_of_node()?;
-            let (own, of_node) = (mounts(std::process::id(), "/"), mounts(1, "/proc/1/root"));
-            let is_whole = |(_, mount): &&(PathBuf, MountInfo)| mount.fs_type == "cgroup2" && mount.root == "/";
-            let unified = own.iter().chain(&of_node).find(is_whole).map(|(path, _)| path.clone());
+            let own = mounts(std::process::id(), "/");
+            let of_node = mounts(1, "/proc/1/root");
+            let is_whole = |mount: &&Mount| mount.info.fs_type == "cgroup2" && mount.info.root == "/";
+            let unified = own.iter().chain(&of_node).find(is_whole).map(|mount| mount.path.clone());
             // A pod's own version 1 mounts show only the pod.
             Some(Self { unified, legacy: legacy(if of_node.is_empty() { &own } else { &of_node }) })
         };
+        // A thread of its own enters the namespace, so that the rest of the process stays where it is.
         std::thread::spawn(find).join().ok().flatten().unwrap_or_default()
     }
 }
@@ -60,12 +68,12 @@ fn enter_namespace_of_node() -> Option<()> {
     rustix::thread::move_into_link_name_space(File::open("/proc/1/ns/cgroup").ok()?.as_fd(), None).ok()
 }
 
-/// The cgroup mounts of this process that no other hides, each with its path from here.
-fn mounts(pid: u32, root: &str) -> Vec<(PathBuf, MountInfo)> {
+/// The cgroup mounts of this process that no other hides.
+fn mounts(pid: u32, root: &str) -> Vec<Mount> {
     let all = Process::new(pid as i32).and_then(|process| process.mountinfo()).into_iter().flatten();
     let visible = |mount: MountInfo| {
         let path = Path::new(root).join(mount.mount_point.strip_prefix("/").ok()?);
-        (mount_id(&path)? == mount.mnt_id).then_some((path, mount))
+        if mount_id(&path)? == mount.mnt_id { Some(Mount { path, info: mount }) } else { None }
     };
     all.filter(|mount| mount.fs_type.starts_with("cgroup")).filter_map(visible).collect()
 }
@@ -76,19 +84,21 @@ fn mount_id(path: &Path) -> Option<i32> {
     info.lines().find_map(|line| line.strip_prefix("mnt_id:"))?.trim().parse().ok()
 }
 
-fn legacy(mounts: &[(PathBuf, MountInfo)]) -> Vec<Legacy> {
+fn legacy(mounts: &[Mount]) -> Vec<Legacy> {
     let mut hierarchies: Vec<_> = Process::myself().and_then(|own| own.cgroups()).into_iter().flatten().collect();
-    hierarchies.sort_by_key(|hierarchy| TELLING.map(|name| !hierarchy.controllers.iter().any(|own| own == name)));
+    hierarchies.sort_by_key(|hierarchy| PREFERRED.map(|name| !hierarchy.controllers.iter().any(|own| own == name)));
     let mounted = |hierarchy: procfs::ProcessCGroup| {
         let controller = hierarchy.controllers.first()?;
-        let (mount, _) = mounts.iter().find(|(_, mount)| !mount.root.starts_with("/..") && has(mount, controller))?;
-        Some(Legacy { mount: mount.clone(), number: hierarchy.hierarchy })
+        let mount = mounts
+            .iter()
+            .find(|mount| !mount.info.root.starts_with("/..") && has_controller(&mount.info, controller))?;
+        Some(Legacy { mount: mount.path.clone(), number: hierarchy.hierarchy })
     };
     hierarchies.into_iter().filter_map(mounted).collect()
 }
 
 /// `controller` is such as `memory` or `name=systemd`.
-fn has(mount: &MountInfo, controller: &str) -> bool {
+fn has_controller(mount: &MountInfo, controller: &str) -> bool {
     let (option, value) = controller.split_once('=').map_or((controller, None), |(name, value)| (name, Some(value)));
     mount.fs_type == "cgroup" && mount.super_options.get(option).is_some_and(|own| own.as_deref() == value)
 }
@@ -107,7 +117,7 @@ pub fn open_unmounted() -> Result<File> {
     );
     let opened = std::thread::spawn(mount_detached).join().ok().context("cannot open cgroup2")?;
     opened.map_err(|error| {
-        anyhow!("this node has only cgroup v1, and cgroup2 cannot be opened: {error}\nhelp: {MOUNT_ONE}")
+        anyhow!("this node has_controller only cgroup v1, and cgroup2 cannot be opened: {error}\nhelp: {MOUNT_ONE}")
     })
 }
 

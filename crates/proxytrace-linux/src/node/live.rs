@@ -85,8 +85,8 @@ impl Store for Live {
         let located = self.locate(path)?;
         let status = rustix::fs::fstat(&located)?;
         // A link to /dev/null is how a unit or a drop-in is masked.
-        if status.st_rdev == rustix::fs::makedev(1, 3) || FileType::from_raw_mode(status.st_mode) == FileType::Directory
-        {
+        let is_dev_null = status.st_rdev == rustix::fs::makedev(1, 3);
+        if is_dev_null || FileType::from_raw_mode(status.st_mode) == FileType::Directory {
             return Ok(None);
         }
         let modified = status.st_mtime.saturating_mul(1000).saturating_add(status.st_mtime_nsec as i64 / 1_000_000);

@@ -3,12 +3,15 @@
 
 pub mod binary;
 pub mod cgroup;
+mod cgroup_path;
 mod hierarchies;
 pub mod live;
-mod logs;
+pub mod logs;
 pub mod pod;
 pub mod process;
+pub mod sockets;
 pub mod survey;
+pub mod time;
 pub mod tools;
 pub mod walk;
 pub mod workload;

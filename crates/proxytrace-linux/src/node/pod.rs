@@ -5,20 +5,21 @@ use std::{env, fs, path::Path};
 use anyhow::{Result, ensure};
 use proxytrace_core::catalog::{self, Role};
 
-use super::{process, workload};
+use super::{cgroup_path, process};
 
 pub const WAY_OUT: &str =
     "use `kubectl debug node/NODE --profile=sysadmin`, or set `hostPID: true` and `securityContext.privileged: true`";
-const MARK: &str = "KUBERNETES_SERVICE_HOST";
+/// The kubelet sets this variable in every container.
+const POD_VARIABLE: &str = "KUBERNETES_SERVICE_HOST";
 
 pub fn is_in_pod() -> bool {
-    env::var_os(MARK).is_some()
+    env::var_os(POD_VARIABLE).is_some()
         || Path::new("/var/run/secrets/kubernetes.io").exists()
         || is_pod_process(std::process::id())
 }
 
 fn is_pod_process(pid: u32) -> bool {
-    process::cgroups(pid).iter().any(|path| workload::is_pod(path))
+    process::cgroups(pid).iter().any(|path| cgroup_path::is_pod(path))
 }
 
 /// Without `hostPID`, PID 1 is the pod's own, and its image would be read as the node's files.
@@ -26,9 +27,9 @@ pub fn sees_the_node() -> Result<String> {
     if is_in_pod() {
         let init = fs::read_to_string("/proc/1/comm").unwrap_or_default();
         let is_sandbox = catalog::program(init.trim_end()).role == Role::Sandbox;
-        let has_mark = || process::environment(1).variables.get(MARK).is_some();
+        let has_pod_variable = || process::environment(1).variables.get(POD_VARIABLE).is_some();
         ensure!(
-            !is_sandbox && !is_pod_process(1) && !has_mark(),
+            !is_sandbox && !is_pod_process(1) && !has_pod_variable(),
             "this pod does not see the node's processes: it lacks hostPID\nhelp: {WAY_OUT}"
         );
         ensure!(

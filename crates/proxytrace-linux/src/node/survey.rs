@@ -22,9 +22,8 @@ pub fn open() -> io::Result<Survey> {
 /// Whoever started proxytrace, also through sudo.
 pub fn invoker(root: &Root, problems: &mut Vec<Problem>) -> User {
     let name = std::env::var("SUDO_USER").ok();
-    if let Some(user) =
-        users::all(root, problems).into_iter().find(|user| Some(&user.name) == name.as_ref() && !user.home.is_empty())
-    {
+    let is_sudo_user = |user: &User| Some(&user.name) == name.as_ref() && !user.home.is_empty();
+    if let Some(user) = users::all(root, problems).into_iter().find(is_sudo_user) {
         return user;
     }
     let home = std::env::var("HOME").ok().filter(|home| home.len() > 1).unwrap_or(User::root().home);

@@ -14,11 +14,11 @@ fn controller_of(status: &Stat) -> Controller {
     let mode = Mode::from_raw_mode(status.st_mode);
     let kind = FileType::from_raw_mode(status.st_mode);
     // In a sticky directory, nobody can replace what someone else owns.
-    let heeds_mode = kind != FileType::Symlink && !(kind == FileType::Directory && mode.contains(Mode::SVTX));
+    let mode_matters = kind != FileType::Symlink && !(kind == FileType::Directory && mode.contains(Mode::SVTX));
     // A user's files often belong to a group of that user alone.
-    let is_groups = mode.contains(Mode::WGRP) && status.st_gid != 0 && status.st_uid == 0;
+    let is_group_writable = mode.contains(Mode::WGRP) && status.st_gid != 0 && status.st_uid == 0;
     match status.st_uid {
-        _ if heeds_mode && (mode.contains(Mode::WOTH) || is_groups) => Controller::Several,
+        _ if mode_matters && (mode.contains(Mode::WOTH) || is_group_writable) => Controller::Several,
         0 => Controller::Root,
         uid => Controller::User(uid),
     }
@@ -42,16 +42,18 @@ pub struct Location {
 
 /// Follows `path` below `root`, as if that were the root of all files.
 pub fn to(root: &OwnedFd, path: &str) -> io::Result<Location> {
-    let mut ahead: Vec<String> = names(path);
-    let mut behind: Vec<(String, OwnedFd)> = Vec::new();
-    let (mut controller, mut link_maker) = (Controller::Root, Controller::Root);
+    let mut remaining: Vec<String> = reversed_names(path);
+    let mut walked: Vec<(String, OwnedFd)> = Vec::new();
+    let mut controller = Controller::Root;
+    // Who could have made the latest link on the way.
+    let mut link_maker = Controller::Root;
     let mut links = 0;
-    while let Some(name) = ahead.pop() {
+    while let Some(name) = remaining.pop() {
         if name == ".." {
-            behind.pop();
+            walked.pop();
             continue;
         }
-        let directory = behind.last().map_or(root, |(_, directory)| directory);
+        let directory = walked.last().map_or(root, |(_, directory)| directory);
         let entry = match rustix::fs::openat(
             directory,
             &name,
@@ -59,9 +61,9 @@ pub fn to(root: &OwnedFd, path: &str) -> io::Result<Location> {
             Mode::empty(),
         ) {
             Ok(entry) => entry,
-            Err(Errno::NOENT) if !ahead.iter().any(|name| name == "..") => {
-                let rest = [name].into_iter().chain(ahead.into_iter().rev()).collect();
-                return end(root, behind, rest, None, controller, link_maker != Controller::Root);
+            Err(Errno::NOENT) if !remaining.iter().any(|name| name == "..") => {
+                let rest = [name].into_iter().chain(remaining.into_iter().rev()).collect();
+                return location(root, walked, rest, None, controller, link_maker != Controller::Root);
             }
             Err(error) => return Err(error.into()),
         };
@@ -75,34 +77,34 @@ pub fn to(root: &OwnedFd, path: &str) -> io::Result<Location> {
             link_maker = controller;
             let target = rustix::fs::readlinkat(&entry, "", Vec::new())?.into_string().map_err(io::Error::other)?;
             if target.starts_with('/') {
-                behind.clear();
+                walked.clear();
             }
-            ahead.extend(names(&target));
-        } else if ahead.is_empty() {
-            let is_makers = link_maker == Controller::Root || link_maker == Controller::User(status.st_uid);
-            return end(root, behind, vec![name], Some(entry), controller, !is_makers);
+            remaining.extend(reversed_names(&target));
+        } else if remaining.is_empty() {
+            let is_link_makers_own = link_maker == Controller::Root || link_maker == Controller::User(status.st_uid);
+            return location(root, walked, vec![name], Some(entry), controller, !is_link_makers_own);
         } else {
-            behind.push((name, entry));
+            walked.push((name, entry));
         }
     }
     Err(Errno::ISDIR.into())
 }
 
-/// The last name first.
-fn names(path: &str) -> Vec<String> {
+/// The last name comes first, so that `pop` gives the next.
+fn reversed_names(path: &str) -> Vec<String> {
     path.rsplit('/').filter(|name| !name.is_empty() && *name != ".").map(str::to_owned).collect()
 }
 
-fn end(
+fn location(
     root: &OwnedFd,
-    mut behind: Vec<(String, OwnedFd)>,
+    mut walked: Vec<(String, OwnedFd)>,
     mut rest: Vec<String>,
     file: Option<OwnedFd>,
     controller: Controller,
     is_misled: bool,
 ) -> io::Result<Location> {
-    let real_path = behind.iter().map(|(name, _)| name).chain(&rest).map(|name| format!("/{name}")).collect();
-    let directory = match behind.pop() {
+    let real_path = walked.iter().map(|(name, _)| name).chain(&rest).map(|name| format!("/{name}")).collect();
+    let directory = match walked.pop() {
         Some((_, directory)) => directory,
         None => root.try_clone()?,
     };

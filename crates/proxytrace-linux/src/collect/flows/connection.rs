@@ -1,306 +1,331 @@
 //! One connection, from its dial to the last thing that can be learnt about it.
-
-use std::net::SocketAddr;
+//!
+//! A connection is dialled, and then carries one [`Exchange`] after another. An exchange may open a tunnel, in which
+//! only the TLS handshake is followed. [`State`] sums up how far a connection has got.
 
 use proxytrace_core::{
-    event::{Connection, Event, LONG_STALL, Micros, Outcome, Protocol, Request},
-    target::Host,
+    event::{Event, LONG_STALL, Micros, Outcome, Protocol, Request},
     wire::Verdict,
 };
+use rustix::io::Errno;
 
+use super::{
+    exchange::{Exchange, Input},
+    reporter::Reporter,
+};
 use crate::{
-    capture::abi::{Head, closed, ended, kind, turn},
+    capture::{
+        abi::turn,
+        record::{Close, DialFailure, Direction, FlowEvent, Segment},
+    },
     collect::{
-        exchange::Exchange,
-        profiles::Who,
-        timing::{Doubts, GRACE, STALL},
+        kinds::Caller,
+        timing::{GRACE, LatestLosses, STALL},
     },
 };
 
 /// A neighbour that ignores ARP fails a dial just after 3 s, and holds back repeated SYNs until then.
 const STALL_WITHOUT_SYN: Micros = STALL + 300_000;
-/// After this long in silence it is forgotten. The kernel gives up on a SYN sooner.
+/// A connection that is silent for this long is forgotten. The kernel gives up on a SYN sooner.
 const IDLE: Micros = 180_000_000;
-const REMEMBERED_REQUESTS: usize = 8;
+const IDLE_IN_TUNNEL: Micros = STALL * 4;
 
-pub struct Tracked {
-    pub who: Who,
-    peer: SocketAddr,
-    name: Option<Host>,
-    pub began: Micros,
-    last_record: Micros,
-    is_dialling: bool,
-    syn_left: bool,
-    exchange: Option<Exchange>,
-    sent_credentials: bool,
-    /// The tunnel's request, once it is open.
-    tunnel: Option<Request>,
-    is_counted: bool,
-    /// The last outcome given for the dial (`None`) and for each recent request.
-    reported: Vec<(Option<Request>, Outcome)>,
-    /// The open request has been reported as stalled for long.
-    has_stalled_long: bool,
-    /// The last answer that was reported may be a block page, so the next is news even if its outcome is the same.
-    had_unclear_answer: bool,
-    pub taken_by: Option<String>,
-    pub is_done: bool,
+/// What a connection is waiting for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum State {
+    /// The dial or an exchange is under way.
+    InProgress,
+    /// It is established and not yet reported, because a request may follow.
+    AwaitingRequest,
+    /// It is established and reported, and no request is open.
+    Answered,
+    /// Nothing more can be learnt about it.
+    Finished,
 }
 
-impl Tracked {
-    pub fn dialling(who: Who, peer: SocketAddr, name: Option<Host>, time: Micros) -> Self {
+/// How far the dial has got. A dial that fails stays where it was.
+#[derive(Clone, Copy, PartialEq)]
+enum Dial {
+    /// No SYN is known to have left the node, because the kernel reports only a repeated one.
+    Started,
+    SynRepeated,
+    Established,
+}
+
+/// Whom the client's bytes are meant for.
+enum Channel {
+    /// The peer itself, which may be a proxy.
+    Peer,
+    /// The origin, through the tunnel that this request opened.
+    Tunnel(Request),
+}
+
+pub struct TrackedConnection {
+    pub began: Micros,
+    last_record: Micros,
+    dial: Dial,
+    channel: Channel,
+    /// The exchange that has no verdict yet. Under TCP Fast Open it begins during the dial.
+    exchange: Option<Exchange>,
+    is_finished: bool,
+    reporter: Reporter,
+}
+
+impl TrackedConnection {
+    pub fn new(reporter: Reporter, time: Micros) -> Self {
         Self {
-            who,
-            peer,
-            name,
             began: time,
             last_record: time,
-            is_dialling: true,
-            syn_left: false,
+            dial: Dial::Started,
+            channel: Channel::Peer,
             exchange: None,
-            sent_credentials: false,
-            tunnel: None,
-            is_counted: false,
-            reported: Vec::new(),
-            has_stalled_long: false,
-            had_unclear_answer: false,
-            taken_by: None,
-            is_done: false,
+            is_finished: false,
+            reporter,
         }
     }
 
-    /// A connection that was counted and then forgotten.
-    pub fn resumed(mut self, is_dialling: bool) -> Self {
-        (self.is_counted, self.is_dialling) = (true, is_dialling);
-        if is_dialling {
-            self.reported.push((None, Outcome::Unknown));
+    /// A connection that was counted and forgotten before its dial ended.
+    pub fn resume_dial(mut reporter: Reporter, time: Micros) -> Self {
+        reporter.assume_unknown_dial();
+        Self::new(reporter, time)
+    }
+
+    /// A connection that was counted and forgotten before its client sent this request.
+    pub fn resume_established(mut reporter: Reporter, time: Micros) -> Self {
+        reporter.assume_counted();
+        Self { dial: Dial::Established, ..Self::new(reporter, time) }
+    }
+
+    pub fn caller(&self) -> Caller {
+        self.reporter.caller
+    }
+
+    pub fn note_redirect(&mut self, listener: String) {
+        self.reporter.taken_by = Some(listener);
+    }
+
+    pub fn state(&self) -> State {
+        if self.is_finished {
+            State::Finished
+        } else if self.is_dialling() || self.exchange.is_some() {
+            State::InProgress
+        } else if self.reporter.is_counted() {
+            State::Answered
+        } else {
+            State::AwaitingRequest
         }
-        self
     }
 
-    /// Connected, unreported, and with nothing to read so far.
-    pub fn is_quiet(&self) -> bool {
-        !self.is_dialling && !self.is_counted && self.exchange.is_none() && !self.is_done
+    fn is_dialling(&self) -> bool {
+        self.dial != Dial::Established
     }
 
-    /// Connected, reported, and with no request open.
-    pub fn is_resting(&self) -> bool {
-        !self.is_dialling && self.is_counted && self.exchange.is_none()
+    fn is_tunnel(&self) -> bool {
+        matches!(self.channel, Channel::Tunnel(_))
     }
 
-    /// Whether it has been silent for so long that it may be forgotten.
-    pub fn is_idle(&self, now: Micros) -> bool {
-        now >= self.last_record + if self.tunnel.is_some() { STALL * 4 } else { IDLE }
+    fn unanswered_exchange(&self) -> Option<&Exchange> {
+        self.exchange.as_ref().filter(|exchange| !exchange.is_answered())
     }
 
-    pub fn handle(&mut self, time: Micros, head: &Head, bytes: &[u8], events: &mut Vec<Event>) {
+    fn has_stalled(&self) -> bool {
+        self.reporter.latest_outcome() == Some(Outcome::Stalled)
+    }
+
+    pub fn handle(&mut self, time: Micros, event: FlowEvent, events: &mut Vec<Event>) {
         self.last_record = time;
-        match head.kind {
-            kind::SYN_REPEATED => self.syn_left = true,
-            kind::DIAL_ENDED if head.detail == ended::ESTABLISHED => {
-                self.is_dialling = false;
-                if self.is_counted {
+        match event {
+            FlowEvent::SynRepeated if self.is_dialling() => self.dial = Dial::SynRepeated,
+            FlowEvent::Established => {
+                self.dial = Dial::Established;
+                if self.reporter.is_counted() {
                     self.report_dial(time, Outcome::Connected, events);
-                    self.is_done = self.exchange.is_none();
+                    self.is_finished = self.exchange.is_none();
                 }
             }
-            kind::DIAL_ENDED => {
-                self.report_dial(time, dial_failure(head), events);
-                self.is_done = true;
+            FlowEvent::DialFailed(failure) => {
+                self.report_dial(time, outcome_of_failure(failure), events);
+                self.is_finished = true;
             }
-            kind::SENT | kind::RECEIVED => self.add_bytes(time, head, bytes, events),
-            kind::CLOSED => {
-                let unanswered = match head.detail {
-                    closed::BY_CLIENT => Outcome::Stalled,
-                    closed::BY_PEER => Outcome::Closed,
-                    _ => Outcome::Unknown,
+            FlowEvent::Segment(segment) => self.add_segment(time, segment, events),
+            FlowEvent::Closed(close) => {
+                let if_unanswered = match close {
+                    Close::ByClient => Outcome::Stalled,
+                    Close::ByPeer => Outcome::Closed,
+                    Close::NotFollowed => Outcome::Unknown,
                 };
-                self.end(time, unanswered, events);
+                self.end(time, if_unanswered, events);
             }
             _ => {}
         }
     }
 
-    fn add_bytes(&mut self, time: Micros, head: &Head, bytes: &[u8], events: &mut Vec<Event>) {
-        let (number, offset, is_sent) =
-            ((head.value >> 16) as u16, head.value as usize & 0xffff, head.kind == kind::SENT);
-        if self.exchange.as_ref().is_none_or(|exchange| exchange.number != number) {
-            if !is_sent {
+    fn add_segment(&mut self, time: Micros, segment: Segment, events: &mut Vec<Event>) {
+        let is_new_turn = self.exchange.as_ref().is_none_or(|exchange| exchange.turn_number != segment.turn_number);
+        if is_new_turn {
+            if segment.direction == Direction::Received {
                 return;
             }
-            self.settle(time, true, events);
-            // What looks like a request inside a tunnel is not addressed to the proxy.
-            if self.tunnel.is_some() != (head.detail == turn::TUNNEL_HANDSHAKE) {
-                self.is_done = true;
+            self.conclude_exchange(time, Input::Ended, events);
+            // A request inside a tunnel is not addressed to the proxy, and a handshake outside one has no target.
+            if self.is_tunnel() != (segment.turn == turn::TUNNEL_HANDSHAKE) {
+                self.is_finished = true;
                 return;
             }
-            self.exchange = Some(Exchange::new(number, head.detail, time));
-            self.has_stalled_long = false;
+            self.exchange = Some(Exchange::new(segment.turn_number, segment.turn, time));
         }
         if let Some(exchange) = &mut self.exchange {
-            exchange.add(is_sent, offset, bytes);
+            exchange.add(segment);
         }
-        self.settle(time, false, events);
+        self.conclude_exchange(time, Input::MayContinue, events);
     }
 
-    fn settle(&mut self, time: Micros, is_over: bool, events: &mut Vec<Event>) {
-        if let Some(verdict) = self.exchange.as_ref().and_then(|exchange| exchange.verdict(is_over)) {
-            let outcome = verdict.outcome;
-            let request = self.report_request(time, verdict, events);
-            self.exchange = None;
-            self.is_done = matches!(outcome, Outcome::Connected | Outcome::TlsAborted | Outcome::WrongProtocol);
-            self.tunnel = request.filter(|request| outcome == Outcome::Served && request.protocol != Protocol::Http);
-        } else if self.exchange.as_ref().is_some_and(|exchange| exchange.kind == turn::TUNNEL_HANDSHAKE) {
-            // The handshake went on, unless this was only its ChangeCipherSpec.
-            self.exchange = None;
-        }
+    /// Reports and closes the exchange, if its bytes so far give a verdict.
+    fn conclude_exchange(&mut self, time: Micros, input: Input, events: &mut Vec<Event>) {
+        let Some(exchange) = &self.exchange else { return };
+        let Some(verdict) = exchange.verdict(input) else {
+            if exchange.turn == turn::TUNNEL_HANDSHAKE {
+                // The handshake went on, unless this was only its ChangeCipherSpec.
+                self.exchange = None;
+            }
+            return;
+        };
+        let outcome = verdict.outcome;
+        let request = self.report_request(time, verdict, events);
+        self.exchange = None;
+        self.is_finished = matches!(outcome, Outcome::Connected | Outcome::TlsAborted | Outcome::WrongProtocol);
+        self.channel = match request {
+            Some(request) if outcome == Outcome::Served && request.protocol != Protocol::Http => {
+                Channel::Tunnel(request)
+            }
+            _ => Channel::Peer,
+        };
     }
 
-    /// Reports `unanswered` for a request that is still open.
-    pub fn end(&mut self, time: Micros, unanswered: Outcome, events: &mut Vec<Event>) {
+    /// Reports whatever is not yet reported. A request that is still open gets the outcome `if_unanswered`.
+    pub fn end(&mut self, time: Micros, if_unanswered: Outcome, events: &mut Vec<Event>) {
         if !self.exchange.as_ref().is_some_and(Exchange::has_unfinished_reply) {
-            self.settle(time, true, events);
+            self.conclude_exchange(time, Input::Ended, events);
         }
-        if self.exchange.as_ref().is_some_and(|exchange| !exchange.is_answered()) && !self.is_dialling {
+        if self.unanswered_exchange().is_some() && !self.is_dialling() {
             // A stall is reported again, now with how long it lasted.
-            let outcome =
-                if self.has_stalled() && unanswered == Outcome::Unknown { Outcome::Stalled } else { unanswered };
+            let is_still_stalled = self.has_stalled() && if_unanswered == Outcome::Unknown;
+            let outcome = if is_still_stalled { Outcome::Stalled } else { if_unanswered };
             self.report_request(time, Verdict { outcome, reply: None }, events);
         }
-        if !self.is_counted {
-            let outcome = if self.is_dialling { Outcome::Unknown } else { Outcome::Connected };
+        if !self.reporter.is_counted() {
+            let outcome = if self.is_dialling() { Outcome::Unknown } else { Outcome::Connected };
             self.report_dial(self.last_record, outcome, events);
         }
-        (self.exchange, self.is_done) = (None, true);
+        self.exchange = None;
+        self.is_finished = true;
     }
 
-    fn has_stalled(&self) -> bool {
-        self.reported.last().is_some_and(|(_, outcome)| *outcome == Outcome::Stalled)
+    /// Reports a connection on which no request has followed the dial.
+    pub fn end_without_request(mut self, events: &mut Vec<Event>) {
+        self.report_dial(self.last_record, Outcome::Connected, events);
+    }
+
+    /// Whether the connection has been silent for so long that it may be forgotten.
+    pub fn is_idle(&self, now: Micros) -> bool {
+        let limit = if self.is_tunnel() { IDLE_IN_TUNNEL } else { IDLE };
+        now >= self.last_record + limit
     }
 
     pub fn is_awaited_since(&self, time: Micros) -> bool {
         self.began <= time && self.deadline().is_some()
     }
 
+    /// Whether a dial is about to be called blocked, though the kernel may have skipped the record of its refusal.
+    pub fn may_have_ended_unseen(&self, now: Micros, losses: LatestLosses) -> bool {
+        self.dial == Dial::Started && losses.has_skipped_state_since(self.began) && self.is_due(now)
+    }
+
     fn is_due(&self, now: Micros) -> bool {
         now >= self.last_record + GRACE && self.deadline().is_some_and(|deadline| now >= deadline)
     }
 
-    /// Whether a dial is about to be called blocked, though the kernel may have skipped the news of its refusal.
-    pub fn may_have_ended_unseen(&self, now: Micros, doubts: Doubts) -> bool {
-        self.is_dialling && !self.syn_left && doubts.has_skipped_state_since(self.began) && self.is_due(now)
-    }
-
-    /// When the passing of time will next tell something.
+    /// When silence will next be worth an event.
     fn deadline(&self) -> Option<Micros> {
-        if self.is_dialling {
-            return (!self.is_counted).then(|| self.began + if self.syn_left { STALL } else { STALL_WITHOUT_SYN });
-        }
-        let exchange = self.exchange.as_ref().filter(|exchange| !exchange.is_answered())?;
-        let request = exchange.request().map(|(request, _)| request);
-        match self.reported.iter().find(|(known, _)| known.is_some() && *known == request).map(|(_, outcome)| outcome) {
-            // A plain request may be waiting for a slow origin, which is nobody's fault.
-            Some(Outcome::Waiting) if exchange.kind != turn::ABSOLUTE_URI => Some(exchange.began + STALL),
-            None if request.is_some() => Some(exchange.began + GRACE),
-            _ => None,
+        match self.dial {
+            Dial::Established => self.request_deadline(),
+            _ if self.reporter.is_counted() => None,
+            Dial::Started => Some(self.began + STALL_WITHOUT_SYN),
+            Dial::SynRepeated => Some(self.began + STALL),
         }
     }
 
-    pub fn expire(&mut self, now: Micros, doubts: Doubts, events: &mut Vec<Event>) {
+    fn request_deadline(&self) -> Option<Micros> {
+        let exchange = self.unanswered_exchange()?;
+        let (request, _) = exchange.request()?;
+        match self.reporter.outcome_of(&request) {
+            None => Some(exchange.began + GRACE),
+            Some(Outcome::Waiting) => exchange.stalls_at(),
+            Some(_) => None,
+        }
+    }
+
+    /// Reports what the silence up to `now` shows.
+    pub fn expire(&mut self, now: Micros, losses: LatestLosses, events: &mut Vec<Event>) {
         if self.is_idle(now) {
             return self.end(now, Outcome::Unknown, events);
         }
-        let open = self.exchange.as_ref().filter(|exchange| !exchange.is_answered());
-        let has_waited_long = open.is_some_and(|exchange| now >= exchange.began + LONG_STALL);
-        if has_waited_long && self.has_stalled() && !self.has_stalled_long {
-            self.has_stalled_long = true;
-            self.report_request(now, Verdict { outcome: Outcome::Stalled, reply: None }, events);
-        }
+        self.report_long_stall(now, events);
         if !self.is_due(now) {
             return;
         }
         // Silence proves nothing if records were lost meanwhile.
-        let is_in_doubt = doubts.has_loss_since(self.began) || self.may_have_ended_unseen(now, doubts);
-        let failure = |outcome| if is_in_doubt { Outcome::Unknown } else { outcome };
-        if self.is_dialling {
-            return self.report_dial(
-                now,
-                failure(if self.syn_left { Outcome::Unanswered } else { Outcome::Blocked }),
-                events,
-            );
+        let is_in_doubt = losses.has_loss_since(self.began) || self.may_have_ended_unseen(now, losses);
+        let unless_in_doubt = |failure| if is_in_doubt { Outcome::Unknown } else { failure };
+        match self.dial {
+            Dial::Started => self.report_dial(now, unless_in_doubt(Outcome::Blocked), events),
+            Dial::SynRepeated => self.report_dial(now, unless_in_doubt(Outcome::Unanswered), events),
+            Dial::Established => {
+                let is_late = self.exchange.as_ref().and_then(Exchange::stalls_at).is_some_and(|stall| now >= stall);
+                let outcome = if is_late { unless_in_doubt(Outcome::Stalled) } else { Outcome::Waiting };
+                self.report_request(now, Verdict { outcome, reply: None }, events);
+            }
         }
-        let is_late = self
-            .exchange
-            .as_ref()
-            .is_some_and(|exchange| now >= exchange.began + STALL && exchange.kind != turn::ABSOLUTE_URI);
-        let outcome = if is_late { failure(Outcome::Stalled) } else { Outcome::Waiting };
-        self.report_request(now, Verdict { outcome, reply: None }, events);
     }
 
-    pub fn report_dial(&mut self, now: Micros, outcome: Outcome, events: &mut Vec<Event>) {
-        self.report(self.began, now, None, Verdict { outcome, reply: None }, events);
+    /// Reports a stalled request once more when it has waited for [`LONG_STALL`].
+    fn report_long_stall(&mut self, now: Micros, events: &mut Vec<Event>) {
+        let has_stalled = self.has_stalled();
+        let Some(exchange) = &mut self.exchange else { return };
+        let has_waited_long = !exchange.is_answered() && now >= exchange.began + LONG_STALL;
+        if has_stalled && has_waited_long && !exchange.is_long_stall_reported {
+            exchange.is_long_stall_reported = true;
+            self.report_request(now, Verdict { outcome: Outcome::Stalled, reply: None }, events);
+        }
     }
 
+    fn report_dial(&mut self, now: Micros, outcome: Outcome, events: &mut Vec<Event>) {
+        self.reporter.report_dial(self.began, now, outcome, events);
+    }
+
+    /// Returns the request that was reported. For a handshake, that is the request that opened its tunnel.
     fn report_request(&mut self, now: Micros, verdict: Verdict, events: &mut Vec<Event>) -> Option<Request> {
         let exchange = self.exchange.as_ref()?;
-        let (request, credentials) = exchange.request().or(self.tunnel.clone().map(|request| (request, false)))?;
-        self.sent_credentials |= credentials;
-        self.name = exchange.server_name().or(self.name.take());
-        self.report(exchange.began, now, Some(request.clone()), verdict, events);
+        let (request, has_credentials) = match (exchange.request(), &self.channel) {
+            (Some(own), _) => own,
+            (None, Channel::Tunnel(request)) => (request.clone(), false),
+            (None, Channel::Peer) => return None,
+        };
+        self.reporter.sent_credentials |= has_credentials;
+        if let Some(name) = exchange.server_name() {
+            self.reporter.peer_name = Some(name);
+        }
+        self.reporter.report(exchange.began, now, Some(request.clone()), verdict, events);
         Some(request)
-    }
-
-    fn report(
-        &mut self,
-        time: Micros,
-        now: Micros,
-        request: Option<Request>,
-        verdict: Verdict,
-        events: &mut Vec<Event>,
-    ) {
-        let earlier = self.reported.iter().position(|(known, _)| *known == request);
-        let replaces = earlier.map(|index| self.reported.remove(index).1);
-        let is_told_each_time = matches!(verdict.outcome, Outcome::AuthRequired | Outcome::Stalled);
-        if replaces != Some(verdict.outcome) || is_told_each_time || self.had_unclear_answer {
-            let connection = Connection {
-                time,
-                elapsed: now.saturating_sub(time),
-                process: self.who.process,
-                pid: self.who.pid,
-                peer: self.peer,
-                name: self.name.clone(),
-                request: request.clone(),
-                outcome: verdict.outcome,
-                credentials: self.sent_credentials,
-                reply: verdict.reply,
-                counted: self.is_counted,
-                replaces,
-                taken_by: self.taken_by.clone(),
-                repeats: 0,
-            };
-            self.had_unclear_answer = connection.has_unclear_answer();
-            events.push(Event::Connection(connection));
-        }
-        self.is_counted = true;
-        if self.reported.len() == REMEMBERED_REQUESTS {
-            self.reported.remove(0);
-        }
-        self.reported.push((request, verdict.outcome));
-    }
-
-    /// Reports a quiet connection as the plain one that it is.
-    pub fn flush(mut self, events: &mut Vec<Event>) {
-        self.report_dial(self.last_record, Outcome::Connected, events);
     }
 }
 
-fn dial_failure(head: &Head) -> Outcome {
-    use rustix::io::Errno;
-    let is = |errno: Errno| errno.raw_os_error() as u32 == head.value;
-    if head.detail == ended::WITHOUT_SYN {
-        Outcome::Blocked
-    } else if is(Errno::CONNREFUSED) || is(Errno::CONNRESET) {
+fn outcome_of_failure(failure: DialFailure) -> Outcome {
+    let DialFailure::AfterSyn { errno } = failure else { return Outcome::Blocked };
+    let is = |known: Errno| known.raw_os_error() as u32 == errno;
+    if is(Errno::CONNREFUSED) || is(Errno::CONNRESET) {
         Outcome::Refused
-    } else if head.value == 0 || is(Errno::TIMEDOUT) {
+    } else if errno == 0 || is(Errno::TIMEDOUT) {
         Outcome::Unanswered
     } else {
         Outcome::Unreachable

@@ -1,12 +1,14 @@
 //! The connections in flight. Records are joined by the connection's id, never by their order.
 
 mod connection;
+mod exchange;
+mod reporter;
 #[cfg(test)]
 mod tests;
 
 use std::net::SocketAddr;
 
-use connection::Tracked;
+use connection::{State, TrackedConnection};
 use foldhash::{HashMap, fast::RandomState};
 use hashlink::LinkedHashMap;
 use proxytrace_core::{
@@ -14,195 +16,251 @@ use proxytrace_core::{
     target::Host,
     wire::tls,
 };
+use reporter::Reporter;
 
 use super::{
-    profiles::Who,
+    kinds::Caller,
     quota::{Dropped, Quota},
-    timing::{Doubts, GRACE},
+    timing::{GRACE, LatestLosses},
 };
-use crate::capture::abi::{Flow, Head, TaskKey, ended, kind, turn};
+use crate::capture::{
+    abi::{Flow, TaskKey, turn},
+    record::{Direction, FlowEvent, Segment},
+};
 
-const MAX_QUIET: usize = 4096;
-const MAX_RESTING: usize = 2048;
-const MAX_MISSES: usize = 1024;
+const MAX_AWAITING_REQUEST: usize = 4096;
+const MAX_ANSWERED: usize = 2048;
+const MAX_ROUTE_MISSES: usize = 1024;
+const IN_PROGRESS_PER_TENANT: usize = 1024;
+const IN_PROGRESS_PER_POOL: usize = 3072;
 
-struct Miss {
+/// A route look-up that failed.
+struct RouteMiss {
     time: Micros,
-    who: Who,
+    caller: Caller,
     name: Option<Host>,
     is_dns: bool,
 }
 
+/// Each connection is in the table for its [`State`], under its id.
 pub struct Flows {
-    active: HashMap<u64, Tracked>,
+    in_progress: HashMap<u64, TrackedConnection>,
+    /// Limits `in_progress`.
     quota: Quota,
-    /// Established a moment ago, and perhaps about to send a request.
-    quiet: LinkedHashMap<u64, Tracked, RandomState>,
-    /// Answered and reported. They take no quota, because forgetting one loses nothing that was asked.
-    resting: LinkedHashMap<u64, Tracked, RandomState>,
+    awaiting_request: LinkedHashMap<u64, TrackedConnection, RandomState>,
+    /// These take no quota, because forgetting one loses no request.
+    answered: LinkedHashMap<u64, TrackedConnection, RandomState>,
     /// Failed route look-ups that no dial has followed yet.
-    misses: LinkedHashMap<(TaskKey, SocketAddr), Miss, RandomState>,
+    route_misses: LinkedHashMap<(TaskKey, SocketAddr), RouteMiss, RandomState>,
 }
 
 impl Default for Flows {
     fn default() -> Self {
         Self {
-            active: HashMap::default(),
-            quota: Quota::new(1024, 3072),
-            quiet: LinkedHashMap::default(),
-            resting: LinkedHashMap::default(),
-            misses: LinkedHashMap::default(),
+            in_progress: HashMap::default(),
+            quota: Quota::new(IN_PROGRESS_PER_TENANT, IN_PROGRESS_PER_POOL),
+            awaiting_request: LinkedHashMap::default(),
+            answered: LinkedHashMap::default(),
+            route_misses: LinkedHashMap::default(),
         }
     }
 }
 
 impl Flows {
-    /// `open` says who the flow's process is and what its peer is called.
+    /// `identify` says who the flow's process is and what its peer is called.
     pub fn handle(
         &mut self,
         time: Micros,
-        head: &Head,
         flow: &Flow,
-        bytes: &[u8],
-        open: impl FnOnce(&mut Vec<Event>) -> Option<(Who, Option<Host>)>,
+        event: FlowEvent,
+        identify: impl FnOnce(&mut Vec<Event>) -> Option<(Caller, Option<Host>)>,
         events: &mut Vec<Event>,
     ) {
-        if head.kind == kind::ROUTE_MISS {
-            let Some((who, name)) = open(events) else { return };
-            self.misses.insert((flow.task, flow.peer()), Miss { time, who, name, is_dns: head.detail != 0 });
-            return self.report_misses(|flows, _| flows.misses.len() > MAX_MISSES, events);
-        }
-        let known = self.active.remove(&flow.id).inspect(|tracked| self.quota.give_back(tracked.who.tenant));
-        let known = known.or_else(|| self.quiet.remove(&flow.id)).or_else(|| self.resting.remove(&flow.id));
-        if known.is_none() && head.kind == kind::SENT && head.detail == turn::TUNNEL_HANDSHAKE {
-            // The tunnel was forgotten, so nothing tells which target's certificate was turned down.
-            if tls::is_abort(bytes)
-                && let Some((who, _)) = open(events)
-            {
-                self.quota.count_drop(who.process);
+        if let FlowEvent::RouteMiss { is_dns } = event {
+            let Some((caller, name)) = identify(events) else { return };
+            self.route_misses.insert((flow.task, flow.peer()), RouteMiss { time, caller, name, is_dns });
+            if self.route_misses.len() > MAX_ROUTE_MISSES {
+                self.report_oldest_route_miss(events);
             }
             return;
         }
-        let fresh = || open(events).map(|(who, name)| Tracked::dialling(who, flow.peer(), name, time));
-        let tracked = known.or_else(|| match head.kind {
-            kind::DIAL => fresh(),
-            kind::DIAL_ENDED => fresh().map(|tracked| tracked.resumed(true)),
-            kind::SENT => fresh().map(|tracked| tracked.resumed(false)),
-            // It follows up on a dial or a request that has been reported, or counted as lost.
-            _ => None,
-        });
-        let Some(mut tracked) = tracked else { return };
-        if head.kind == kind::DIAL || head.kind == kind::DIAL_ENDED && head.detail == ended::ESTABLISHED {
-            self.forget_miss(flow);
+        let connection = self.remove(flow.id).or_else(|| self.start_tracking(time, flow, event, identify, events));
+        let Some(mut connection) = connection else { return };
+        if matches!(event, FlowEvent::Dial | FlowEvent::Established) {
+            self.forget_route_miss(flow);
         }
-        tracked.handle(time, head, bytes, events);
+        connection.handle(time, event, events);
+        self.store(time, flow.id, connection, events);
+    }
 
-        if tracked.is_quiet() {
-            self.quiet.insert(flow.id, tracked);
-            self.report_quiet(|flows, _| flows.quiet.len() > MAX_QUIET, events);
-        } else if tracked.is_done {
-            tracked.end(time, Outcome::Unknown, events);
-        } else if tracked.is_resting() {
-            self.resting.insert(flow.id, tracked);
-            if self.resting.len() > MAX_RESTING {
-                self.resting.pop_front();
+    fn remove(&mut self, id: u64) -> Option<TrackedConnection> {
+        if let Some(connection) = self.in_progress.remove(&id) {
+            self.quota.release(connection.caller().tenant);
+            return Some(connection);
+        }
+        self.awaiting_request.remove(&id).or_else(|| self.answered.remove(&id))
+    }
+
+    /// Makes the connection for an event that belongs to none in the tables, if it can be followed from there.
+    fn start_tracking(
+        &mut self,
+        time: Micros,
+        flow: &Flow,
+        event: FlowEvent,
+        identify: impl FnOnce(&mut Vec<Event>) -> Option<(Caller, Option<Host>)>,
+        events: &mut Vec<Event>,
+    ) -> Option<TrackedConnection> {
+        let start = match event {
+            FlowEvent::Dial => TrackedConnection::new,
+            FlowEvent::Established | FlowEvent::DialFailed(_) => TrackedConnection::resume_dial,
+            FlowEvent::Segment(Segment { direction: Direction::Sent, turn: turn::TUNNEL_HANDSHAKE, bytes, .. }) => {
+                // The tunnel was forgotten, so nothing tells which target's certificate was turned down.
+                if tls::is_abort(bytes)
+                    && let Some((caller, _)) = identify(events)
+                {
+                    self.quota.count_drop(caller.process);
+                }
+                return None;
             }
-        } else if self.quota.take(tracked.who.tenant, tracked.who.process) {
-            self.active.insert(flow.id, tracked);
-        } else {
-            tracked.end(time, Outcome::Unknown, events);
+            FlowEvent::Segment(Segment { direction: Direction::Sent, .. }) => TrackedConnection::resume_established,
+            // The event follows up on a dial or a request that has been reported, or counted as lost.
+            _ => return None,
+        };
+        let (caller, name) = identify(events)?;
+        Some(start(Reporter::new(caller, flow.peer(), name), time))
+    }
+
+    /// Puts the connection in the table for its state, or ends it.
+    fn store(&mut self, time: Micros, id: u64, mut connection: TrackedConnection, events: &mut Vec<Event>) {
+        match connection.state() {
+            State::InProgress => {
+                let caller = connection.caller();
+                if self.quota.try_acquire(caller.tenant, caller.process) {
+                    self.in_progress.insert(id, connection);
+                } else {
+                    connection.end(time, Outcome::Unknown, events);
+                }
+            }
+            State::AwaitingRequest => {
+                self.awaiting_request.insert(id, connection);
+                if self.awaiting_request.len() > MAX_AWAITING_REQUEST {
+                    self.end_oldest_awaiting_request(events);
+                }
+            }
+            State::Answered => {
+                self.answered.insert(id, connection);
+                if self.answered.len() > MAX_ANSWERED {
+                    self.answered.pop_front();
+                }
+            }
+            State::Finished => connection.end(time, Outcome::Unknown, events),
         }
     }
 
     /// A redirect hands this connection to the program with this name.
     pub fn note_redirect(&mut self, flow: &Flow, listener: String) {
-        let known = self.quiet.get_mut(&flow.id).or(self.active.get_mut(&flow.id)).or(self.resting.get_mut(&flow.id));
-        if let Some(tracked) = known {
-            tracked.taken_by = Some(listener);
+        let known = self
+            .awaiting_request
+            .get_mut(&flow.id)
+            .or(self.in_progress.get_mut(&flow.id))
+            .or(self.answered.get_mut(&flow.id));
+        if let Some(connection) = known {
+            connection.note_redirect(listener);
         }
     }
 
     /// The route was found after all, in another table.
-    pub fn forget_miss(&mut self, flow: &Flow) {
-        if !self.misses.is_empty() {
-            self.misses.remove(&(flow.task, flow.peer()));
+    pub fn forget_route_miss(&mut self, flow: &Flow) {
+        if !self.route_misses.is_empty() {
+            self.route_misses.remove(&(flow.task, flow.peer()));
         }
     }
 
-    pub fn expire(&mut self, now: Micros, doubts: Doubts, events: &mut Vec<Event>) {
+    pub fn expire(&mut self, now: Micros, latest_losses: LatestLosses, events: &mut Vec<Event>) {
         // The dial that followed a miss may have been lost.
-        self.misses.retain(|_, miss| !doubts.has_loss_since(miss.time));
-        self.report_misses(|_, time| now >= time + GRACE, events);
-        self.report_quiet(|_, time| now >= time + GRACE, events);
-        while self.resting.front().is_some_and(|(_, tracked)| tracked.is_idle(now)) {
-            self.resting.pop_front();
+        self.route_misses.retain(|_, miss| !latest_losses.has_loss_since(miss.time));
+        while self.route_misses.front().is_some_and(|(_, miss)| now >= miss.time + GRACE) {
+            self.report_oldest_route_miss(events);
         }
-        for tracked in self.active.values().filter(|tracked| tracked.may_have_ended_unseen(now, doubts)) {
-            self.quota.count_drop(tracked.who.process);
+        while self.awaiting_request.front().is_some_and(|(_, connection)| now >= connection.began + GRACE) {
+            self.end_oldest_awaiting_request(events);
         }
-        self.for_each_active(events, |tracked, events| tracked.expire(now, doubts, events));
+        while self.answered.front().is_some_and(|(_, connection)| connection.is_idle(now)) {
+            self.answered.pop_front();
+        }
+        for connection in
+            self.in_progress.values().filter(|connection| connection.may_have_ended_unseen(now, latest_losses))
+        {
+            self.quota.count_drop(connection.caller().process);
+        }
+        self.for_each_in_progress(events, |connection, events| connection.expire(now, latest_losses, events));
     }
 
     /// Counts the dials and requests from before `time` that are still awaited as lost.
     pub fn abandon(&mut self, time: Micros) {
-        for tracked in self.active.values().filter(|tracked| tracked.is_awaited_since(time)) {
-            self.quota.count_drop(tracked.who.process);
+        for connection in self.in_progress.values().filter(|connection| connection.is_awaited_since(time)) {
+            self.quota.count_drop(connection.caller().process);
         }
     }
 
     pub fn finish(&mut self, now: Micros, events: &mut Vec<Event>) {
-        self.report_misses(|_, _| true, events);
-        self.report_quiet(|_, _| true, events);
-        self.for_each_active(events, |tracked, events| tracked.end(now, Outcome::Unknown, events));
+        while !self.route_misses.is_empty() {
+            self.report_oldest_route_miss(events);
+        }
+        while !self.awaiting_request.is_empty() {
+            self.end_oldest_awaiting_request(events);
+        }
+        self.for_each_in_progress(events, |connection, events| connection.end(now, Outcome::Unknown, events));
     }
 
-    fn for_each_active(&mut self, events: &mut Vec<Event>, mut visit: impl FnMut(&mut Tracked, &mut Vec<Event>)) {
+    /// Removes the connections that `visit` finishes, and puts the new events in the order of their times.
+    fn for_each_in_progress(
+        &mut self,
+        events: &mut Vec<Event>,
+        mut visit: impl FnMut(&mut TrackedConnection, &mut Vec<Event>),
+    ) {
         let before = events.len();
-        for (_, tracked) in self.active.extract_if(|_, tracked| {
-            visit(tracked, events);
-            tracked.is_done
-        }) {
-            self.quota.give_back(tracked.who.tenant);
-        }
+        self.in_progress.retain(|_, connection| {
+            visit(connection, events);
+            let is_finished = connection.state() == State::Finished;
+            if is_finished {
+                self.quota.release(connection.caller().tenant);
+            }
+            !is_finished
+        });
         events[before..]
             .sort_by_key(|event| if let Event::Connection(connection) = event { connection.time } else { 0 });
     }
 
-    fn report_quiet(&mut self, is_due: impl Fn(&Self, Micros) -> bool, events: &mut Vec<Event>) {
-        while self.quiet.front().is_some_and(|(_, tracked)| is_due(self, tracked.began))
-            && let Some((_, tracked)) = self.quiet.pop_front()
-        {
-            tracked.flush(events);
+    fn end_oldest_awaiting_request(&mut self, events: &mut Vec<Event>) {
+        if let Some((_, connection)) = self.awaiting_request.pop_front() {
+            connection.end_without_request(events);
         }
     }
 
-    fn report_misses(&mut self, is_due: impl Fn(&Self, Micros) -> bool, events: &mut Vec<Event>) {
-        while self.misses.front().is_some_and(|(_, miss)| is_due(self, miss.time))
-            && let Some(((_, peer), Miss { time, who, name, is_dns })) = self.misses.pop_front()
-        {
-            if is_dns {
-                let (name, resolver) = (Host::Address(peer.ip()), peer.ip());
-                events.push(Event::Lookup(Lookup {
-                    time,
-                    elapsed: 0,
-                    process: who.process,
-                    pid: who.pid,
-                    name,
-                    resolver,
-                    answer: Answer::NoRoute,
-                }));
-            } else {
-                Tracked::dialling(who, peer, name, time).report_dial(time, Outcome::NoRoute, events);
-            }
+    fn report_oldest_route_miss(&mut self, events: &mut Vec<Event>) {
+        let Some(((_, peer), miss)) = self.route_misses.pop_front() else { return };
+        if miss.is_dns {
+            events.push(Event::Lookup(Lookup {
+                time: miss.time,
+                elapsed: 0,
+                process: miss.caller.process,
+                pid: miss.caller.pid,
+                name: Host::Address(peer.ip()),
+                resolver: peer.ip(),
+                answer: Answer::NoRoute,
+            }));
+        } else {
+            Reporter::new(miss.caller, peer, miss.name).report_dial(miss.time, miss.time, Outcome::NoRoute, events);
         }
     }
 
     pub fn has_timers(&self) -> bool {
-        !self.quiet.is_empty() || !self.misses.is_empty()
+        !self.awaiting_request.is_empty() || !self.route_misses.is_empty()
     }
 
     pub fn awaits_since(&self, time: Micros) -> bool {
-        self.active.values().any(|tracked| tracked.is_awaited_since(time))
+        self.in_progress.values().any(|connection| connection.is_awaited_since(time))
     }
 
     pub fn take_dropped(&mut self) -> Dropped {

@@ -1,17 +1,26 @@
 //! What cannot be followed to its end is counted.
 
 use super::*;
-use crate::collect::quota::Tenant;
+use crate::{capture::record::Close, collect::quota::Tenant};
 
-const WHO: Who =
-    Who { process: 7, pid: 1, tenant: Tenant { id: 1, is_privileged: false }, may_spill: false, is_forwarder: false };
+const CALLER: Caller = Caller {
+    process: 7,
+    pid: 1,
+    tenant: Tenant { id: 1, is_privileged: false },
+    may_leak_password: false,
+    is_forwarder: false,
+};
 const LATE: Micros = 4_000_000;
 
-fn send(flows: &mut Flows, id: u64, kind: u8, detail: u8, bytes: &[u8]) -> Vec<Event> {
-    let head = Head { kind, detail, length: 0, value: 0, time: 0 };
+fn handle(flows: &mut Flows, id: u64, event: FlowEvent) -> Vec<Event> {
+    let flow = Flow { id, port: 443, ..Flow::default() };
     let mut events = Vec::new();
-    flows.handle(10, &head, &Flow { id, port: 443, ..Flow::default() }, bytes, |_| Some((WHO, None)), &mut events);
+    flows.handle(10, &flow, event, |_| Some((CALLER, None)), &mut events);
     events
+}
+
+fn segment(direction: Direction, turn: u8, bytes: &[u8]) -> FlowEvent<'_> {
+    FlowEvent::Segment(Segment { direction, turn, turn_number: 0, offset: 0, bytes })
 }
 
 fn outcomes(events: &[Event]) -> Vec<Outcome> {
@@ -22,14 +31,14 @@ fn outcomes(events: &[Event]) -> Vec<Outcome> {
 }
 
 fn dropped(flows: &mut Flows) -> u64 {
-    flows.take_dropped().get(&WHO.process).copied().unwrap_or(0)
+    flows.take_dropped().get(&CALLER.process).copied().unwrap_or(0)
 }
 
 #[test]
 fn dials_past_the_quota_are_counted() {
     let mut flows = Flows::default();
     for id in 0..1030 {
-        send(&mut flows, id, kind::DIAL, 0, &[]);
+        handle(&mut flows, id, FlowEvent::Dial);
     }
     assert_eq!(dropped(&mut flows), 6);
 }
@@ -43,13 +52,13 @@ fn a_silent_dial_is_not_called_blocked_after_a_skipped_change_of_state() {
         (Some(20), true, Outcome::Unanswered, 0),
     ] {
         let mut flows = Flows::default();
-        send(&mut flows, 1, kind::DIAL, 0, &[]);
+        handle(&mut flows, 1, FlowEvent::Dial);
         if has_repeated_syn {
-            send(&mut flows, 1, kind::SYN_REPEATED, 0, &[]);
+            handle(&mut flows, 1, FlowEvent::SynRepeated);
         }
         let mut events = Vec::new();
         for now in [LATE, 2 * LATE] {
-            flows.expire(now, Doubts { loss: None, skipped_state }, &mut events);
+            flows.expire(now, LatestLosses { record: None, skipped_state }, &mut events);
         }
         assert_eq!((outcomes(&events), dropped(&mut flows)), (vec![outcome], lost));
     }
@@ -58,7 +67,7 @@ fn a_silent_dial_is_not_called_blocked_after_a_skipped_change_of_state() {
 #[test]
 fn a_dial_that_a_hurried_stop_leaves_open_is_counted() {
     let mut flows = Flows::default();
-    send(&mut flows, 1, kind::DIAL, 0, &[]);
+    handle(&mut flows, 1, FlowEvent::Dial);
     flows.abandon(5);
     assert_eq!(dropped(&mut flows), 0);
     flows.abandon(10);
@@ -68,9 +77,9 @@ fn a_dial_that_a_hurried_stop_leaves_open_is_counted() {
 #[test]
 fn an_alert_in_a_forgotten_tunnel_is_counted() {
     let mut flows = Flows::default();
-    send(&mut flows, 1, kind::SENT, turn::TUNNEL_HANDSHAKE, &[0x17, 3, 3, 0, 53]);
+    handle(&mut flows, 1, segment(Direction::Sent, turn::TUNNEL_HANDSHAKE, &[0x17, 3, 3, 0, 53]));
     assert_eq!(dropped(&mut flows), 0);
-    send(&mut flows, 2, kind::SENT, turn::TUNNEL_HANDSHAKE, &[0x15, 3, 3, 0, 2]);
+    handle(&mut flows, 2, segment(Direction::Sent, turn::TUNNEL_HANDSHAKE, &[0x15, 3, 3, 0, 2]));
     assert_eq!(dropped(&mut flows), 1);
 }
 
@@ -82,9 +91,9 @@ fn a_reply_that_ends_before_its_status_is_a_failure() {
     ];
     for (turn, request, reply) in exchanges {
         let mut flows = Flows::default();
-        send(&mut flows, 1, kind::SENT, turn, request);
-        let mut events = send(&mut flows, 1, kind::RECEIVED, turn, reply);
-        events.extend(send(&mut flows, 1, kind::CLOSED, crate::capture::abi::closed::BY_PEER, &[]));
+        handle(&mut flows, 1, segment(Direction::Sent, turn, request));
+        let mut events = handle(&mut flows, 1, segment(Direction::Received, turn, reply));
+        events.extend(handle(&mut flows, 1, FlowEvent::Closed(Close::ByPeer)));
         assert!(matches!(outcomes(&events)[..], [outcome] if outcome.is_failure()), "{events:?}");
     }
 }
@@ -95,10 +104,10 @@ const GET: &[u8] = b"GET http://a.example/ HTTP/1.1\r\n\r\n";
 /// The last outcome of a request that gets this reply, and whose client then gives up.
 fn last_outcome(turn: u8, request: &[u8], reply: &[u8]) -> Outcome {
     let mut flows = Flows::default();
-    send(&mut flows, 1, kind::SENT, turn, request);
-    let mut events = send(&mut flows, 1, kind::RECEIVED, turn, reply);
-    flows.expire(LATE, Doubts { loss: None, skipped_state: None }, &mut events);
-    events.extend(send(&mut flows, 1, kind::CLOSED, crate::capture::abi::closed::BY_CLIENT, &[]));
+    handle(&mut flows, 1, segment(Direction::Sent, turn, request));
+    let mut events = handle(&mut flows, 1, segment(Direction::Received, turn, reply));
+    flows.expire(LATE, LatestLosses { record: None, skipped_state: None }, &mut events);
+    events.extend(handle(&mut flows, 1, FlowEvent::Closed(Close::ByClient)));
     *outcomes(&events).last().unwrap()
 }
 

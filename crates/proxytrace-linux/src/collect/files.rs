@@ -1,4 +1,4 @@
-//! Reads the node's files again when they may have changed, and reports what did.
+//! Reads the node's files again when they may have changed, and reports what has changed.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -15,32 +15,42 @@ use proxytrace_core::{
 use proxytrace_sources::node::Survey;
 
 const ROUTINE_INTERVAL: Duration = Duration::from_secs(2);
-/// As many as the model always keeps.
+/// The model always keeps this many consumers.
 const MAX_CONSUMERS: usize = 1024;
 const MAX_PROXY_NAMES: usize = 512;
+/// An urgent read waits for this many times as long as the last read took.
+const URGENT_PAUSE_FACTOR: u32 = 4;
 
-pub struct Facts {
+/// Why the files should be read again.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum ReadNeed {
+    None,
+    /// There was traffic since the last read.
+    Routine,
+    /// Something appeared whose files a finding may need.
+    Urgent,
+}
+
+pub struct NodeFiles {
     pub survey: Survey,
     node: Option<Node>,
     settings: HashMap<Consumer, Settings>,
     proxy_names: LruCache<Host, ()>,
-    is_active: bool,
-    is_urgent: bool,
+    need: ReadNeed,
     read_at: Instant,
     read_took: Duration,
-    /// Routine reading takes at most one part in so many of the time.
+    /// Routine reading takes at most `1 / share` of the time.
     pub share: u32,
 }
 
-impl Facts {
+impl NodeFiles {
     pub fn new(survey: Survey) -> Self {
         Self {
             survey,
             node: None,
             settings: HashMap::new(),
             proxy_names: LruCache::new(MAX_PROXY_NAMES),
-            is_active: false,
-            is_urgent: false,
+            need: ReadNeed::None,
             read_at: Instant::now(),
             read_took: Duration::ZERO,
             share: 100,
@@ -48,12 +58,11 @@ impl Facts {
     }
 
     pub fn notice_activity(&mut self) {
-        self.is_active = true;
+        self.need = self.need.max(ReadNeed::Routine);
     }
 
-    /// Something appeared whose files a finding may need.
-    pub fn hurry(&mut self) {
-        self.is_urgent = true;
+    pub fn request_urgent_read(&mut self) {
+        self.need = ReadNeed::Urgent;
     }
 
     pub fn notice_proxies(&mut self, variables: &Variables) {
@@ -63,14 +72,17 @@ impl Facts {
     }
 
     pub fn is_urgent(&self) -> bool {
-        self.is_urgent
+        self.need == ReadNeed::Urgent
     }
 
     /// An idle node is never read again, and slow files are read less often.
     pub fn is_due(&self) -> bool {
         let age = self.read_at.elapsed();
-        self.is_urgent && age >= self.read_took * 4
-            || self.is_active && age >= ROUTINE_INTERVAL.max(self.read_took * self.share)
+        match self.need {
+            ReadNeed::None => false,
+            ReadNeed::Routine => age >= ROUTINE_INTERVAL.max(self.read_took * self.share),
+            ReadNeed::Urgent => age >= self.read_took * URGENT_PAUSE_FACTOR,
+        }
     }
 
     /// Returns `/etc/hosts`, which names peers but is not recorded.
@@ -78,24 +90,10 @@ impl Facts {
         let began = Instant::now();
         let mut reading = self.survey.read();
         // A backup beside a manifest names the same pod.
-        let mut seen = HashSet::new();
-        reading.settings.retain(|settings| seen.insert(settings.consumer.clone()));
+        let mut distinct = HashSet::new();
+        reading.settings.retain(|settings| distinct.insert(settings.consumer.clone()));
         reading.node.problems.extend(cut_to_limit(&mut reading.settings, &self.settings));
-        let seen: HashSet<Consumer> = reading.settings.iter().map(|settings| settings.consumer.clone()).collect();
-        for settings in reading.settings {
-            if self.settings.get(&settings.consumer) != Some(&settings) {
-                self.notice_proxies(&settings.variables());
-                events.push(Event::Settings(settings.clone()));
-                self.settings.insert(settings.consumer.clone(), settings);
-            }
-        }
-        // A file that was deleted is no evidence any more.
-        let mut gone: Vec<Consumer> =
-            self.settings.extract_if(|known, _| !seen.contains(known)).map(|(known, _)| known).collect();
-        // A unit that has been idle for long is only no longer read.
-        gone.retain(|consumer| self.survey.reads(consumer));
-        gone.sort();
-        events.extend(gone.into_iter().map(|consumer| Event::Settings(Settings::new(consumer))));
+        self.report_settings(reading.settings, events);
         // A proxy's name goes first, so that dials to its address are given that name.
         for (_, names) in &mut reading.hosts {
             names.sort_by_key(|name| !self.proxy_names.contains_key(name));
@@ -105,9 +103,27 @@ impl Facts {
             events.push(Event::Node(reading.node.clone()));
             self.node = Some(reading.node);
         }
-        (self.is_active, self.is_urgent, self.read_at, self.read_took) =
-            (false, false, Instant::now(), began.elapsed());
+        self.need = ReadNeed::None;
+        self.read_at = Instant::now();
+        self.read_took = began.elapsed();
         reading.hosts
+    }
+
+    /// Reports each consumer whose settings are new, have changed or are gone.
+    fn report_settings(&mut self, current: Vec<Settings>, events: &mut Vec<Event>) {
+        let mut earlier = std::mem::take(&mut self.settings);
+        for settings in current {
+            if earlier.remove(&settings.consumer).as_ref() != Some(&settings) {
+                self.notice_proxies(&settings.variables());
+                events.push(Event::Settings(settings.clone()));
+            }
+            self.settings.insert(settings.consumer.clone(), settings);
+        }
+        // A file that was deleted is no evidence any more. But the survey also stops reading a unit that has long been
+        // idle, and that unit's settings still hold.
+        let mut gone: Vec<Consumer> = earlier.into_keys().filter(|consumer| self.survey.reads(consumer)).collect();
+        gone.sort();
+        events.extend(gone.into_iter().map(|consumer| Event::Settings(Settings::new(consumer))));
     }
 }
 

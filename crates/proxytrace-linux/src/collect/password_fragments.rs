@@ -1,4 +1,6 @@
-//! A file whose reader cuts a URL inside its password hands processes a piece of that as the proxy's host.
+//! Masks the pieces of a password that a process takes for its proxy's host.
+//!
+//! A process gets such a piece when the reader of a file cuts a URL inside the password.
 
 use foldhash::HashSet;
 use hashlink::LinkedHashSet;
@@ -10,39 +12,43 @@ use proxytrace_core::{
 
 const MAX_HOSTS: usize = 256;
 
-/// Masks those pieces in processes' variables, and in the names that they ask for.
+/// Masks the pieces in the variables of processes, and in the names that they look up.
 #[derive(Default)]
-pub struct Spills {
-    /// The variables that some file sets to such a URL, in lower case.
-    names: HashSet<String>,
-    /// The least recently described comes first.
+pub struct PasswordFragments {
+    /// The variables that some file sets to a URL that is cut, in lower case.
+    cut_variables: HashSet<String>,
+    /// The hosts in the values that were masked. The least recently described comes first.
     hosts: LinkedHashSet<Host>,
 }
 
-impl Spills {
+impl PasswordFragments {
     pub fn learn(&mut self, settings: &Settings) {
-        let variables = settings.assignments.iter().map(|line| &line.variable);
-        let cut = variables
-            .filter(|variable| !variable.is_key())
-            .filter(|variable| variable.purpose() == Purpose::Proxy && variable.value() == login::MASK);
-        self.names.extend(cut.map(|variable| variable.name().to_ascii_lowercase()));
+        for line in &settings.assignments {
+            let variable = &line.variable;
+            let is_proxy_variable = !variable.is_key() && variable.purpose() == Purpose::Proxy;
+            if is_proxy_variable && variable.value() == login::MASK {
+                self.cut_variables.insert(variable.name().to_ascii_lowercase());
+            }
+        }
     }
 
-    /// The settings among these events count for all of them.
+    /// Learns from all the settings among these events before it masks any event.
     pub fn mask(&mut self, events: &mut [Event]) {
         for event in events.iter() {
             if let Event::Settings(settings) = event {
                 self.learn(settings);
             }
         }
-        if self.names.is_empty() {
+        if self.cut_variables.is_empty() {
             return;
         }
         for event in events {
             match event {
                 Event::Process(process) => self.mask_variables(&mut process.environment.variables),
                 Event::Options(options) => {
-                    options.dropped.iter_mut().chain([&mut options.shell]).for_each(|own| self.mask_variables(own));
+                    for variables in options.dropped.iter_mut().chain([&mut options.shell]) {
+                        self.mask_variables(variables);
+                    }
                 }
                 Event::Lookup(lookup) => self.mask_name(&mut lookup.name),
                 Event::Connection(connection) => connection.name.iter_mut().for_each(|name| self.mask_name(name)),
@@ -54,7 +60,7 @@ impl Spills {
 
     pub fn mask_variables(&mut self, variables: &mut Variables) {
         let is_cut = |variable: &&Variable| {
-            self.names.contains(&variable.name().to_ascii_lowercase()) && login::may_be_cut(variable.value())
+            self.cut_variables.contains(&variable.name().to_ascii_lowercase()) && login::may_be_cut(variable.value())
         };
         let cut: Vec<Variable> = variables.iter().filter(is_cut).cloned().collect();
         for variable in cut {
@@ -69,9 +75,9 @@ impl Spills {
     fn mask_name(&self, name: &mut Host) {
         // A search domain may have been appended.
         let asked = name.name().unwrap_or_default();
-        let starts_it =
+        let starts_name =
             |piece: &str| asked.strip_prefix(piece).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
-        if self.hosts.iter().filter_map(Host::name).any(starts_it) {
+        if self.hosts.iter().filter_map(Host::name).any(starts_name) {
             *name = Host::new(login::MASK);
         }
     }

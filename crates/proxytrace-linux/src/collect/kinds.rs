@@ -16,86 +16,91 @@ const REMEMBERED: usize = 4096;
 const REMEMBERED_BYTES: usize = 4 << 20;
 const REMEMBERED_DAEMONS: usize = 256;
 
-/// Who made a connection.
+/// The process that made a connection or a look-up.
 #[derive(Clone, Copy, Debug)]
-pub struct Who {
+pub struct Caller {
     pub process: ProcessId,
     pub pid: u32,
     pub tenant: Tenant,
-    /// Its proxy URL is so malformed that any name it asks for may be a piece of the password.
-    pub may_spill: bool,
-    /// It asks for other processes, and so would repeat such a name.
+    /// The process's proxy URL is so malformed that any name it asks for may be a piece of the password.
+    pub may_leak_password: bool,
+    /// The process looks names up for others, and so would repeat such a piece.
     pub is_forwarder: bool,
 }
 
-pub struct Profiles {
-    /// Each with its key in `ids`.
-    described: LruCache<ProcessId, (Process, u64)>,
+struct DescribedKind {
+    process: Process,
+    /// The kind's key in `ids`.
+    hash: u64,
+}
+
+pub struct ProcessKinds {
+    described: LruCache<ProcessId, DescribedKind>,
     ids: HashMap<u64, ProcessId>,
-    /// The key of each daemon's latest run.
+    /// The hash of each daemon's latest run, by a hash of its tenant and name.
     latest_runs: LruCache<u64, u64>,
     pool: VariablePool,
-    key_bytes: usize,
+    own_settings_bytes: usize,
     next_id: ProcessId,
     hasher: RandomState,
 }
 
-impl Default for Profiles {
+impl Default for ProcessKinds {
     fn default() -> Self {
         Self {
             described: LruCache::new_unbounded(),
             ids: HashMap::default(),
             latest_runs: LruCache::new(REMEMBERED_DAEMONS),
             pool: VariablePool::default(),
-            key_bytes: 0,
+            own_settings_bytes: 0,
             next_id: 0,
             hasher: RandomState::default(),
         }
     }
 }
 
-impl Profiles {
+impl ProcessKinds {
     /// Emits the process if it is of a new kind.
-    pub fn intern(&mut self, process: Process, events: &mut Vec<Event>) -> Who {
+    pub fn intern(&mut self, process: Process, events: &mut Vec<Event>) -> Caller {
         let started = if catalog::depends_on_start(&process) { process.started } else { 0 };
-        let key = self.hasher.hash_one(Process { pid: 0, started, ..process.clone() });
+        let hash = self.hasher.hash_one(Process { pid: 0, started, ..process.clone() });
         let tenant = Tenant { id: self.hasher.hash_one(process.tenant()), is_privileged: process.is_privileged() };
         // A daemon that goes back to its old settings is described again, so that those count as its latest.
         if catalog::program(&process.name).is_daemon()
-            && let Some(earlier) = self.latest_runs.insert(self.hasher.hash_one((tenant, &process.name)), key)
-            && earlier != key
+            && let Some(earlier) = self.latest_runs.insert(self.hasher.hash_one((tenant, &process.name)), hash)
+            && earlier != hash
         {
             self.ids.remove(&earlier);
         }
-        let mut who = Who {
-            process: self.ids.get(&key).copied().unwrap_or(self.next_id),
+        let mut caller = Caller {
+            process: self.ids.get(&hash).copied().unwrap_or(self.next_id),
             pid: process.pid,
             tenant,
-            may_spill: process.variables_and_keys().proxies().any(|(_, url)| url.may_spill()),
+            may_leak_password: process.variables_and_keys().proxies().any(|(_, url)| url.may_spill()),
             is_forwarder: catalog::is_forwarder(&process.name),
         };
-        if !self.touch(who.process) {
-            who.process = self.add(process, key, events);
+        if !self.touch(caller.process) {
+            caller.process = self.add(process, hash, events);
         }
-        who
+        caller
     }
 
-    fn add(&mut self, mut process: Process, key: u64, events: &mut Vec<Event>) -> ProcessId {
+    fn add(&mut self, mut process: Process, hash: u64, events: &mut Vec<Event>) -> ProcessId {
         let id = self.next_id;
         self.next_id = id.wrapping_add(1);
         process.id = id;
         process.environment.variables = self.pool.share(&process.environment.variables);
-        self.key_bytes += process.own_settings.bytes();
+        self.own_settings_bytes += process.own_settings.bytes();
         events.push(Event::Process(process.clone()));
-        self.ids.insert(key, id);
-        self.described.insert(id, (process, key));
-        while (self.described.len() > REMEMBERED || self.pool.bytes() + self.key_bytes > REMEMBERED_BYTES)
-            && let Some((oldest, (process, key))) = self.described.remove_lru()
+        self.ids.insert(hash, id);
+        self.described.insert(id, DescribedKind { process, hash });
+        while (self.described.len() > REMEMBERED || self.pool.bytes() + self.own_settings_bytes > REMEMBERED_BYTES)
+            && let Some((oldest, DescribedKind { process, hash })) = self.described.remove_lru()
         {
             self.pool.release(&process.environment.variables);
-            self.key_bytes -= process.own_settings.bytes();
-            if self.ids.get(&key) == Some(&oldest) {
-                self.ids.remove(&key);
+            self.own_settings_bytes -= process.own_settings.bytes();
+            if self.ids.get(&hash) == Some(&oldest) {
+                self.ids.remove(&hash);
             }
         }
         id
@@ -106,9 +111,9 @@ impl Profiles {
         self.next_id = id;
     }
 
-    /// Tells each start by the new wall clock, as the model does.
+    /// Moves each start time to the new wall clock, as the model does.
     pub fn step_clock(&mut self, step: i64) {
-        for (_, (process, _)) in self.described.iter_mut() {
+        for (_, DescribedKind { process, .. }) in self.described.iter_mut() {
             process.started = process.started.saturating_add(step);
         }
     }
@@ -119,6 +124,6 @@ impl Profiles {
     }
 
     pub fn description(&self, id: ProcessId) -> Option<&Process> {
-        self.described.peek(&id).map(|(process, _)| process)
+        self.described.peek(&id).map(|kind| &kind.process)
     }
 }
