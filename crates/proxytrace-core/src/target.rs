@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 const LONGEST_NAME: usize = 254;
 
-/// An address, or a name in lower case.
+/// An IP address, or a DNS name in lower case.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(from = "String", into = "String")]
 #[schemars(with = "String", inline)]
@@ -23,7 +23,7 @@ pub enum Host {
 impl Host {
     /// Drops whatever precedes an `@`: a client that misreads a URL puts the password there.
     pub fn new(text: &str) -> Self {
-        let text = text.rsplit('@').next().unwrap_or(text);
+        let text = after_login(text);
         match text.trim_start_matches('[').trim_end_matches(']').parse::<IpAddr>() {
             Ok(address) => Self::Address(address.to_canonical()),
             Err(_) => Self::Name(text[..text.floor_char_boundary(LONGEST_NAME)].to_ascii_lowercase()),
@@ -45,22 +45,27 @@ impl Host {
         }
     }
 
-    /// Empty for an address.
+    /// The name up to its first dot. It is empty for an address.
     pub fn first_label(&self) -> &str {
         self.name().and_then(|name| name.split('.').next()).unwrap_or_default()
+    }
+
+    /// Whether the host is a name without a dot, such as `proxy`. A piece of a password often looks like that.
+    pub(crate) fn is_single_label(&self) -> bool {
+        self.name().is_some_and(|name| !name.contains('.'))
     }
 
     pub fn is_loopback(&self) -> bool {
         self.name() == Some("localhost") || self.address().is_some_and(|address| address.is_loopback())
     }
 
-    /// Whether it is safe to suggest as a list entry.
+    /// Whether the host is safe to suggest as a list entry.
     pub fn is_plain(&self) -> bool {
         let is_plain = |name: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
         self.name().is_none_or(|name| !name.is_empty() && is_plain(name))
     }
 
-    /// As it stands in a URL.
+    /// The host as a URL writes it, with brackets around an IPv6 address.
     pub fn bracketed(&self) -> String {
         match self {
             Self::Address(IpAddr::V6(address)) => format!("[{address}]"),
@@ -90,7 +95,7 @@ impl From<Host> for String {
     }
 }
 
-/// `host:port`, or a bare host where only a DNS question named it.
+/// A target, written as `host:port`. It is a bare host if only a DNS query named it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 #[schemars(with = "String", inline)]
@@ -104,9 +109,9 @@ impl Target {
         Self { host, port: Some(port) }
     }
 
-    /// Reads a URL's authority. A port that is no number may be a password, so that is `None`.
+    /// Reads a URL's authority. Returns `None` if the port is not a number, because it may then be a password.
     pub fn from_authority(text: &str) -> Option<Self> {
-        let text = text.rsplit('@').next()?;
+        let text = after_login(text);
         let (host, port) = match text.rsplit_once(':') {
             Some((host, port)) if !text.ends_with(']') && text.parse::<IpAddr>().is_err() => {
                 (host, Some(port.parse().ok()?))
@@ -114,7 +119,10 @@ impl Target {
             _ => (text, None),
         };
         let host = Host::new(host);
-        host.name().is_none_or(|name| !name.is_empty() && !name.contains(':')).then_some(Self { host, port })
+        if host.name().is_some_and(|name| name.is_empty() || name.contains(':')) {
+            return None;
+        }
+        Some(Self { host, port })
     }
 }
 
@@ -184,7 +192,7 @@ pub struct Url {
 }
 
 impl Url {
-    /// The URL that a client most likely had, given where it went.
+    /// The URL that a client most likely had, given the target that it went to.
     pub fn behind(scheme: Scheme, target: &Target) -> Self {
         let port = target.port.filter(|port| *port != scheme.default_port());
         Self { scheme, target: Target { host: target.host.clone(), port } }
@@ -209,8 +217,9 @@ impl FromStr for Url {
         let authority = rest.split(['/', '?', '#']).next().unwrap_or(rest);
         let target = Target::from_authority(authority).ok_or("expected a URL such as https://10.96.0.1:443")?;
         // A raw delimiter in a password leaves a piece of it where the host should be.
-        let is_bare = target.port.is_some() && target.host.name().is_some_and(|name| !name.contains('.'));
-        if rest[authority.len()..].contains('@') && (authority.contains('@') || is_bare && !target.host.is_loopback()) {
+        let has_at_in_path = rest[authority.len()..].contains('@');
+        let looks_like_login = target.port.is_some() && target.host.is_single_label() && !target.host.is_loopback();
+        if has_at_in_path && (authority.contains('@') || looks_like_login) {
             return Err("leave out the login and the path: neither has a part in the route");
         }
         Ok(Self { scheme, target })
@@ -221,7 +230,23 @@ impl fmt::Display for Url {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let scheme = if self.scheme == Scheme::Http { "http" } else { "https" };
         write!(formatter, "{scheme}://{}", self.target.host.bracketed())?;
-        self.target.port.map_or(Ok(()), |port| write!(formatter, ":{port}"))
+        if let Some(port) = self.target.port {
+            write!(formatter, ":{port}")?;
+        }
+        Ok(())
+    }
+}
+
+/// The text after the last `@`, or the whole text if it has none. A password may hold a raw `@`, and a host cannot.
+pub fn after_login(text: &str) -> &str {
+    split_login(text).1
+}
+
+/// Splits the text at its last `@` into the login, if there is one, and the address.
+pub fn split_login(text: &str) -> (Option<&str>, &str) {
+    match text.rsplit_once('@') {
+        Some((login, address)) => (Some(login), address),
+        None => (None, text),
     }
 }
 
@@ -230,6 +255,7 @@ pub fn is_within(name: &str, domain: &str) -> bool {
     name.strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
 }
 
+/// Whether the address is in a private range, or in the shared range 100.64.0.0/10.
 pub fn is_private(address: IpAddr) -> bool {
     match address {
         IpAddr::V4(v4) => v4.is_private() || matches!(v4.octets(), [100, 64..=127, ..]),

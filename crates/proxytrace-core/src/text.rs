@@ -2,13 +2,13 @@
 
 use std::{borrow::Cow, fmt::Display};
 
-/// Whether it could move a terminal's cursor or reorder its text.
+/// Whether the character could move a terminal's cursor or reorder its text.
 pub fn is_active(c: char) -> bool {
     c.is_control()
         || matches!(c, '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
 }
 
-/// The text with its active characters spelled out.
+/// The text with each character that could control a terminal written as an escape.
 pub fn printable(text: &str) -> Cow<'_, str> {
     if !text.contains(is_active) {
         return text.into();
@@ -33,6 +33,7 @@ pub fn shorten(text: &str, limit: usize) -> String {
     text.chars().take(limit.saturating_sub(1)).chain(['…']).collect()
 }
 
+/// The number with its noun, such as `1 file` or `2 files`.
 pub fn count(number: u64, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

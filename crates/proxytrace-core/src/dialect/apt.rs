@@ -1,6 +1,12 @@
 //! apt's `http` and `https` methods.
+//!
+//! The `Acquire::…::Proxy` keys come first. Without them apt reads `http_proxy` or `https_proxy`, and `https://` falls
+//! back on `http_proxy`. The list is `no_proxy`. It reads no upper-case spelling, and an entry matches any end of the
+//! host's text.
+//!
+//! For example, `corp.example` covers `git.corp.example`, and also `mycorp.example`. A range covers nothing.
 
-use super::rules::{Acceptance, Dialect, Keys, Lists};
+use super::rules::{Acceptance, Dialect, Keys, ListRule};
 use crate::{
     proxy::{Flaw, ProxyScheme, Tool, Variable, Variables},
     target::{Scheme, Url},
@@ -21,16 +27,16 @@ pub const APT: Dialect = Dialect {
     accepts: |proxy, _| {
         let is_known =
             matches!(proxy.scheme, Some(ProxyScheme::Http | ProxyScheme::Https | ProxyScheme::Socks("socks5h")));
-        let is_tidy = proxy.common_flaws().all(|flaw| matches!(flaw, Flaw::RawAt | Flaw::RawSpace | Flaw::BadEscape));
-        if is_known && is_tidy { Acceptance::Uses } else { Acceptance::Fails }
+        let is_tidy = proxy.has_only_flaws(&[Flaw::RawAt, Flaw::RawSpace, Flaw::BadEscape]);
+        Acceptance::uses_or_fails(is_known && is_tidy)
     },
-    keys: Keys { tool: Some(Tool::Apt), proxy: key, lists: Lists::OwnFirst },
+    keys: Keys { tool: Some(Tool::Apt), proxy: key, lists: ListRule::OwnFirst },
 };
 
 /// A host's own key comes first. What is not set for `https` is taken from `http`.
 fn key<'a>(variables: &'a Variables, url: &Url) -> Option<&'a Variable> {
     let names = [url.scheme, Scheme::Http].map(|scheme| Tool::Apt.proxy_key(scheme));
-    let set =
+    let keys =
         || names.into_iter().flat_map(|name| variables.keys(Tool::Apt, name)).filter(|key| !key.value().is_empty());
-    set().find(|key| key.is_scoped_to(url)).or_else(|| set().find(|key| key.scope().is_none()))
+    keys().find(|key| key.is_scoped_to(url)).or_else(|| keys().find(|key| key.scope().is_none()))
 }

@@ -1,35 +1,33 @@
-//! Which dialects a process may speak, from its file or its User-Agent.
+//! Recognises a process's client from its file or its User-Agent, and says which dialects that client may have.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    apt, curl, dnf, git, go, java, npm, pip, python,
+    apt, curl, dnf, git, go, java, node, npm, pip, python,
     rules::{Acceptance, Decision, Dialect},
-    snapd,
-    table::NODE,
-    wget,
+    snapd, wget,
 };
 use crate::{
     proxy::{ProxyUrl, Variable, Variables},
     target::{Host, Scheme, Url},
 };
 
-/// A client as far as it could be recognised.
+/// The HTTP library or program that reads the proxy settings, as far as it could be recognised.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Client {
     Go,
-    /// Of an unknown version.
+    /// This is a curl of an unknown version.
     Curl,
-    /// Before 7.86, which brought CIDR.
+    /// This is a curl before 7.86, which does not understand CIDR ranges.
     Curl785,
-    /// From 7.86 until IPv6 ranges were repaired.
+    /// This is a curl 7 from 7.86 on, which understands IPv4 ranges but not IPv6 ranges.
     Curl788,
     Curl8,
     GnuWget,
     BusyboxWget,
-    /// With an unknown HTTP library.
+    /// This is Python with an unknown HTTP library.
     Python,
     Urllib,
     Requests,
@@ -44,7 +42,7 @@ pub enum Client {
 }
 
 impl Client {
-    /// The dialects that it may speak.
+    /// The dialects that the client may have.
     pub fn dialects(self) -> &'static [&'static Dialect] {
         match self {
             Self::Go => &[&go::NET_HTTP],
@@ -58,7 +56,7 @@ impl Client {
             Self::Urllib => &[&python::URLLIB],
             Self::Requests => &[&python::REQUESTS],
             Self::Java => &[&java::URL_CONNECTION],
-            Self::Node => &[&NODE],
+            Self::Node => &[&node::BUILT_IN],
             Self::Apt => &[&apt::APT],
             Self::Dnf => &[&dnf::DNF],
             Self::Git => &[&git::GIT],
@@ -68,58 +66,60 @@ impl Client {
         }
     }
 
-    /// The decision, if every dialect that it may speak takes the same route.
+    /// The decision, if all of the client's possible dialects take the same route.
     pub fn decide<'a>(self, variables: &'a Variables, url: &Url) -> Option<Decision<'a>> {
         let mut decisions = self.dialects().iter().map(|dialect| dialect.decide(variables, url));
         let first = decisions.next()?;
-        decisions.all(|other| other.route() == first.route()).then_some(first)
+        if decisions.all(|other| other.route() == first.route()) { Some(first) } else { None }
     }
 
-    /// The spelling of `NO_PROXY` that it reads.
+    /// The spelling of `NO_PROXY` that the client reads.
     pub fn list(self, variables: &Variables) -> Option<&Variable> {
         (self.dialects().first()?.exemptions)(variables)
     }
 
-    /// Whether it reads no proxy variable unless a library does.
+    /// Whether the client reads no proxy variable unless an added library does.
     pub fn ignores_variables(self) -> bool {
         matches!(self, Self::Java | Self::Node)
     }
 
-    /// Whether it uses a proxy and knows no list of exemptions.
+    /// Whether the client uses a proxy, but reads no list of exemptions.
     pub fn reads_no_list(self) -> bool {
         self == Self::BusyboxWget
     }
 
-    /// Whether some of its libraries refuse a proxy URL without a port.
+    /// Whether some of the client's libraries refuse a proxy URL without a port.
     pub fn needs_port(self) -> bool {
         self == Self::Java
     }
 
-    /// Whether some of its libraries refuse a proxy URL without a scheme.
+    /// Whether some of the client's libraries refuse a proxy URL without a scheme.
     pub fn needs_scheme(self) -> bool {
         self == Self::Python
     }
 
-    /// Whether every dialect that it may speak uses this URL, flawed or not.
+    /// Whether all of the client's possible dialects use this URL, flawed or not.
     pub fn uses(self, proxy: &ProxyUrl) -> bool {
         self.dialects().iter().all(|dialect| matches!((dialect.accepts)(proxy, Scheme::Https), Acceptance::Uses))
     }
 
-    /// Whether it reads this variable or key, and then fails before it dials.
+    /// Whether the client reads this variable or key, and then fails before it dials.
     pub fn fails_on(self, variables: &Variables, variable: &Variable) -> bool {
-        let scope = variable.scope().and_then(|scope| scope.parse::<Url>().ok());
-        let target = scope.map_or_else(|| Host::new("any.invalid").into(), |url| url.target);
+        let target = match variable.scope().map(str::parse::<Url>) {
+            Some(Ok(scope)) => scope.target,
+            _ => Host::new("any.invalid").into(),
+        };
         [Scheme::Http, Scheme::Https].into_iter().any(|scheme| {
             self.decide(variables, &Url { scheme, target: target.clone() }) == Some(Decision::Fails(variable))
         })
     }
 
-    /// Whether it is one program, whose rules are its own whatever library its User-Agent names.
+    /// Whether the client is one program with rules of its own, whichever library its User-Agent names.
     pub fn is_program(self) -> bool {
         matches!(self, Self::Apt | Self::Dnf | Self::Git | Self::Pip | Self::Npm | Self::Snapd)
     }
 
-    /// `name` is what the program was started as, `executable` the file that this led to.
+    /// The client in a file. `name` is what the program was started as, and `executable` is the file that this led to.
     pub fn from_executable(name: &str, executable: &str) -> Option<Self> {
         Some(match executable {
             "busybox" if name == "wget" => Self::BusyboxWget,
@@ -132,7 +132,7 @@ impl Client {
         })
     }
 
-    /// Its name in a sentence.
+    /// The client's name in a sentence.
     pub fn describe(self) -> &'static str {
         match self {
             Self::Go => "Go",

@@ -1,10 +1,17 @@
 //! curl and libcurl.
+//!
+//! They read `http_proxy` (never `HTTP_PROXY`) or `https_proxy`, then `all_proxy`, and the list in `no_proxy`. The
+//! lower-case spelling comes first. The keys `proxy` and `noproxy` replace the variables. An entry covers a domain and
+//! its subdomains, with or without a leading dot, and `*` counts only as the whole list. IPv4 ranges work from 7.86,
+//! and IPv6 ranges in version 8.
+//!
+//! For example, `.corp.example` covers `corp.example` and `git.corp.example`, and `*.corp.example` covers neither.
 
 use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use super::rules::{Acceptance, Dialect, Keys, Lists};
+use super::rules::{Acceptance, Dialect, Keys, ListRule};
 use crate::{
     proxy::{Flaw, Tool},
     target::{Host, Scheme, is_within},
@@ -22,24 +29,22 @@ pub const V7_85: Dialect = Dialect {
     exemptions: |variables| variables.first_of(&["no_proxy", "NO_PROXY"]),
     exempts: |list, url| {
         let host = url.target.host.to_string();
-        find(list, list.split([',', ' ']), |entry| is_within(&host, entry.strip_prefix('.').unwrap_or(entry)))
+        find_entry(list, list.split([',', ' ']), |entry| is_within(&host, entry.strip_prefix('.').unwrap_or(entry)))
     },
     exempts_loopback: false,
     rejects: |_, _| false,
-    accepts: |proxy, _| {
-        if proxy.common_flaws().all(|flaw| *flaw == Flaw::BadEscape) { Acceptance::Uses } else { Acceptance::Fails }
-    },
+    accepts: |proxy, _| Acceptance::uses_or_fails(proxy.has_only_flaws(&[Flaw::BadEscape])),
     keys: Keys {
         tool: Some(Tool::Curl),
         proxy: |variables, url| variables.key(Tool::Curl, Tool::Curl.proxy_key(url.scheme)),
-        lists: Lists::OwnFirst,
+        lists: ListRule::OwnFirst,
     },
 };
 
 pub const V7_88: Dialect = Dialect {
     names: &["curl-7.88"],
     exempts: |list, url| {
-        find(list, list.split([',', ' ', '\t']), |entry| match url.target.host {
+        find_entry(list, list.split([',', ' ', '\t']), |entry| match url.target.host {
             Host::Address(address @ IpAddr::V4(_)) => covers_address(entry, address),
             // These versions take an IPv6 address for a name.
             ref host => covers_name(entry, &host.to_string()),
@@ -51,13 +56,7 @@ pub const V7_88: Dialect = Dialect {
 pub const V8: Dialect = Dialect {
     names: &["curl-8.23", "curl-8", "curl"],
     exempts: |list, url| {
-        // The list ends with the first entry that a blank, and not a comma, follows.
-        let mut ended = false;
-        let entries = list.split(',').map_while(|entry| {
-            let entry = entry.trim_matches(BLANKS);
-            (!std::mem::replace(&mut ended, entry.contains(BLANKS))).then(|| entry.split(BLANKS).next())?
-        });
-        find(list, entries, |entry| match &url.target.host {
+        find_entry(list, entries_until_blank(list), |entry| match &url.target.host {
             Host::Address(address) => covers_address(entry, *address),
             Host::Name(name) => covers_name(entry, name),
         })
@@ -65,7 +64,24 @@ pub const V8: Dialect = Dialect {
     ..V7_85
 };
 
-fn find<'a>(list: &str, mut entries: impl Iterator<Item = &'a str>, covers: impl Fn(&str) -> bool) -> Option<String> {
+/// In curl 8, the list ends with the first entry that is followed by a blank and not by a comma.
+fn entries_until_blank(list: &str) -> impl Iterator<Item = &str> {
+    let mut has_ended = false;
+    list.split(',').map_while(move |entry| {
+        if has_ended {
+            return None;
+        }
+        let entry = entry.trim_matches(BLANKS);
+        has_ended = entry.contains(BLANKS);
+        entry.split(BLANKS).next()
+    })
+}
+
+fn find_entry<'a>(
+    list: &str,
+    mut entries: impl Iterator<Item = &'a str>,
+    covers: impl Fn(&str) -> bool,
+) -> Option<String> {
     if list == "*" {
         return Some(list.to_owned());
     }

@@ -1,8 +1,13 @@
 //! git, which chooses the proxy itself and leaves the list to libcurl.
+//!
+//! The key `http.URL.proxy` comes first, then `http.proxy`. Without a key, git reads the same variables as curl, but an
+//! empty variable hides those after it. Entries match as in curl 7.88.
+//!
+//! For example, `https_proxy=` beside `HTTPS_PROXY=http://proxy:3128` sends git direct, and curl to the proxy.
 
 use super::{
     curl,
-    rules::{Dialect, Keys, Lists},
+    rules::{Dialect, Keys, ListRule},
 };
 use crate::{
     proxy::{Tool, Variable, Variables},
@@ -16,11 +21,11 @@ pub const GIT: Dialect = Dialect {
         Scheme::Https => variables.first_present(&["https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"]),
     },
     exemptions: |variables| variables.first_present(&["no_proxy", "NO_PROXY"]),
-    keys: Keys { tool: Some(Tool::Git), proxy: key, lists: Lists::OwnFirst },
+    keys: Keys { tool: Some(Tool::Git), proxy: key, lists: ListRule::OwnFirst },
     ..curl::V7_88
 };
 
-/// The key with the longest matching host wins.
+/// A key for the URL's own host comes before one with a wildcard, and both come before `http.proxy`.
 fn key<'a>(variables: &'a Variables, url: &Url) -> Option<&'a Variable> {
     let name = Tool::Git.proxy_key(url.scheme);
     let scoped = variables.keys(Tool::Git, name).filter(|key| key.is_scoped_to(url));

@@ -1,10 +1,16 @@
 //! Go's `net/http`, and so nearly all of Kubernetes.
+//!
+//! It reads `HTTP_PROXY`, `HTTPS_PROXY` and `NO_PROXY`, and the lower-case spelling of any that is unset or empty. An
+//! entry is `*`, a range, or an address or a domain with an optional port. Loopback is always direct.
+//!
+//! For example, `corp.example` covers itself and `git.corp.example`, while `.corp.example` covers only the latter.
+//! `10.96.0.0/12` covers `10.96.7.7`.
 
 use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use super::rules::{Acceptance, Dialect, Keys, Lists};
+use super::rules::{Acceptance, Dialect, Keys, ListRule};
 use crate::{
     proxy::{Flaw, ProxyUrl, Tool, Variable, Variables},
     target::{Host, Scheme, Url, is_within},
@@ -23,18 +29,19 @@ pub const NET_HTTP: Dialect = Dialect {
     exempts_loopback: true,
     rejects: |_, _| false,
     accepts,
-    keys: Keys { tool: None, proxy: proxy_url, lists: Lists::NoneForKey },
+    keys: Keys { tool: None, proxy: kubeconfig_key, lists: ListRule::NoneForKey },
 };
 
 /// Kubernetes' own client library, with a kubeconfig.
 pub const CLIENT_GO: Dialect =
     Dialect { names: &["kubeconfig"], keys: Keys { tool: Some(Tool::Kubeconfig), ..NET_HTTP.keys }, ..NET_HTTP };
 
-fn proxy_url<'a>(variables: &'a Variables, url: &Url) -> Option<&'a Variable> {
+fn kubeconfig_key<'a>(variables: &'a Variables, url: &Url) -> Option<&'a Variable> {
     let mut keys = variables.keys(Tool::Kubeconfig, Tool::Kubeconfig.proxy_key(url.scheme));
     keys.find(|key| key.is_scoped_to(url) && key.url().is_some())
 }
 
+/// gRPC takes the proxy for `https://` whatever the scheme is, and needs a port in the proxy's URL.
 pub const GRPC: Dialect = Dialect {
     names: &["grpcurl", "grpc-go"],
     proxy: |variables, _| (NET_HTTP.proxy)(variables, Scheme::Https),
@@ -45,8 +52,8 @@ pub const GRPC: Dialect = Dialect {
     ..NET_HTTP
 };
 
-/// A URL that does not parse is tried again behind `http://`. That either fails too, and the
-/// variable is ignored, or names a proxy called `http`.
+/// Go parses a malformed URL again with `http://` before it. Either that fails too, and the variable is ignored, or it
+/// names a proxy called `http`.
 fn accepts(proxy: &ProxyUrl, _: Scheme) -> Acceptance {
     let has = |flaw| proxy.flaws.contains(&flaw);
     if has(Flaw::CarriageReturn) || has(Flaw::BadEscape) {
@@ -69,19 +76,26 @@ fn covers(entry: &str, url: &Url) -> bool {
         return host.address().is_some_and(|address| range.contains(&address));
     }
     let (pattern, port) = split_port(entry);
-    if pattern.is_empty() || !port.is_empty() && port != url.port().to_string() {
+    let is_other_port = !port.is_empty() && port != url.port().to_string();
+    if pattern.is_empty() || is_other_port {
         return false;
     }
     match host {
         Host::Address(address) => pattern.parse::<IpAddr>().is_ok_and(|listed| listed.to_canonical() == *address),
-        Host::Name(name) => match pattern.strip_prefix('*').filter(|rest| rest.starts_with('.')).unwrap_or(pattern) {
-            subdomains if subdomains.starts_with('.') => name.ends_with(subdomains),
-            domain => is_within(name, domain),
-        },
+        Host::Name(name) if pattern.starts_with("*.") => name.ends_with(&pattern[1..]),
+        Host::Name(name) if pattern.starts_with('.') => name.ends_with(pattern),
+        Host::Name(name) => is_within(name, pattern),
     }
 }
 
+/// The entry's host and its port, which is empty if it has none.
 fn split_port(entry: &str) -> (&str, &str) {
-    let bracketed = entry.strip_prefix('[').and_then(|rest| rest.split_once("]:"));
-    bracketed.or(entry.split_once(':').filter(|(_, port)| !port.contains(':'))).unwrap_or((entry, ""))
+    if let Some(host_and_port) = entry.strip_prefix('[').and_then(|rest| rest.split_once("]:")) {
+        return host_and_port;
+    }
+    match entry.split_once(':') {
+        // With a second colon, the entry is an IPv6 address.
+        Some((host, port)) if !port.contains(':') => (host, port),
+        _ => (entry, ""),
+    }
 }

@@ -1,10 +1,16 @@
-//! Java's default `ProxySelector`. It reads system properties, and no variable.
+//! Java's default `ProxySelector`.
+//!
+//! It reads no variable, only the system properties `http.proxyHost` or `https.proxyHost`, then `proxyHost` and
+//! `socksProxyHost`. The list is `http.nonProxyHosts`. Its patterns are separated by `|`, and match the host as text,
+//! with a `*` at either end. Loopback is direct.
+//!
+//! For example, `*.corp.example|10.96.*` covers `git.corp.example` and `10.96.7.7`. A CIDR range covers nothing.
 
 use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use super::rules::{Acceptance, Dialect, Keys, Lists, scheme_key};
+use super::rules::{Acceptance, Dialect, Keys, ListRule, scheme_key};
 use crate::{
     proxy::{ProxyScheme, Tool, Variable, Variables, list::Entry, tool::JAVA_FALLBACKS},
     target::{Host, Scheme, Url},
@@ -23,9 +29,9 @@ pub const URL_CONNECTION: Dialect = Dialect {
     // The whole property is looked up as a host's name.
     accepts: |proxy, _| {
         let is_bare = matches!(proxy.scheme, None | Some(ProxyScheme::Socks(_))) && !proxy.has_credentials;
-        if is_bare && proxy.flaws.is_empty() { Acceptance::Uses } else { Acceptance::Fails }
+        Acceptance::uses_or_fails(is_bare && proxy.flaws.is_empty())
     },
-    keys: Keys { tool: Some(Tool::Java), proxy: key, lists: Lists::OwnFirst },
+    keys: Keys { tool: Some(Tool::Java), proxy: key, lists: ListRule::OwnFirst },
 };
 
 pub const HTTP_CLIENT: Dialect = Dialect {
@@ -50,7 +56,7 @@ fn matches(pattern: &str, host: &str) -> bool {
     }
 }
 
-/// The patterns with which Java exempts what this entry of `NO_PROXY` is meant to.
+/// The patterns with which Java exempts the hosts that this entry of `NO_PROXY` is meant to cover.
 pub fn patterns(entry: &Entry) -> Vec<String> {
     match entry.range() {
         Some(range) if range.prefix_len() == range.max_prefix_len() => vec![Host::Address(range.addr()).bracketed()],
@@ -60,7 +66,8 @@ pub fn patterns(entry: &Entry) -> Vec<String> {
     }
 }
 
-/// Patterns match text, so they end where a byte does. The text of an IPv6 address has no such ends.
+/// Patterns match text, so the range is split into subnets that end at a whole octet. An IPv6 range gets no pattern,
+/// because its text has no such fixed boundaries.
 fn range_patterns(range: IpNet) -> Vec<String> {
     let bytes = range.prefix_len().div_ceil(8);
     let parts = range.subnets(bytes * 8).into_iter().flatten();

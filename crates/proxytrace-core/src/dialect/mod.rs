@@ -1,9 +1,10 @@
-//! How each HTTP client reads the proxy variables. One file a client, one row in [`DIALECTS`].
+//! How each HTTP client reads the proxy variables. Each client has a file here, and a row in `table.rs`.
 
 mod apt;
 mod client;
 mod curl;
 mod dnf;
+mod explain;
 mod git;
 mod go;
 pub mod java;
@@ -19,5 +20,4 @@ mod wget;
 
 pub use client::Client;
 pub use rules::{Decision, Dialect, Route};
-pub use table::DIALECTS;
-pub use table::OF_TOOLS;
+pub use table::{DIALECTS, OF_TOOLS};

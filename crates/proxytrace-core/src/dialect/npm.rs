@@ -1,15 +1,21 @@
 //! npm's own fetcher.
+//!
+//! The keys `https-proxy` and `proxy` come first. Without them npm reads `https_proxy`, and for `http://` then
+//! `http_proxy`, in any case. Both the key `noproxy` and `no_proxy` exempt hosts. An entry covers a domain and its
+//! subdomains.
+//!
+//! For example, `.corp.example` covers `corp.example` and `git.corp.example`. A range or `*` covers nothing.
 
 use super::{
     python::in_any_case,
-    rules::{Acceptance, Dialect, Keys, Lists},
+    rules::{Acceptance, Dialect, Keys, ListRule},
 };
 use crate::{
     proxy::{Flaw, Tool},
     target::{Scheme, is_within},
 };
 
-/// Of two spellings, it reads the later one in its environment. Here that is the lower-case one.
+/// Of two spellings, npm reads the later one in its environment. This dialect assumes that the lower-case one is later.
 pub const NPM: Dialect = Dialect {
     names: &["npm"],
     proxy: |variables, scheme| {
@@ -26,7 +32,7 @@ pub const NPM: Dialect = Dialect {
     rejects: |_, _| false,
     accepts: |proxy, _| {
         let is_tidy = !proxy.flaws.iter().any(|flaw| matches!(flaw, Flaw::Quotes | Flaw::RawDelimiter | Flaw::NoHost));
-        if is_tidy && proxy.scheme.is_some() { Acceptance::Uses } else { Acceptance::Fails }
+        Acceptance::uses_or_fails(is_tidy && proxy.scheme.is_some())
     },
     keys: Keys {
         tool: Some(Tool::Npm),
@@ -36,10 +42,11 @@ pub const NPM: Dialect = Dialect {
                 [Scheme::Https, Scheme::Http].map(|scheme| variables.key(Tool::Npm, Tool::Npm.proxy_key(scheme)));
             keys.into_iter().flatten().find(|key| key.url().is_some())
         },
-        lists: Lists::Both,
+        lists: ListRule::Both,
     },
 };
 
+/// This dialect assumes that `NO_PROXY` comes after `no_proxy` in the environment.
 pub const UPPER_CASE_LAST: Dialect = Dialect {
     names: &["npm-upper-case-last"],
     exemptions: |variables| variables.first_present(&["NO_PROXY", "no_proxy"]),

@@ -1,23 +1,28 @@
 //! pip, which builds on requests.
+//!
+//! It reads the same variables as requests, and matches entries in the same way. No list applies to its `proxy` key.
+//!
+//! For example, with `proxy` in `pip.conf`, pip sends `pypi.corp.example` to that proxy even if `no_proxy` names the
+//! host.
 
 use super::{
     python::REQUESTS,
-    rules::{Decision, Dialect, Keys, Lists, scheme_key},
+    rules::{Decision, Dialect, Keys, ListRule, scheme_key},
 };
 use crate::proxy::Tool;
 
-/// Its key wins over the variables.
+/// In a newer pip, the key wins over the variables.
 pub const NEWER: Dialect = Dialect {
     names: &["pip"],
     keys: Keys {
         tool: Some(Tool::Pip),
         proxy: |variables, url| scheme_key(variables, Tool::Pip, url),
-        lists: Lists::NoneForKey,
+        lists: ListRule::NoneForKey,
     },
     ..REQUESTS
 };
 
-/// Its key takes only what the variables would send direct.
+/// pip 23 uses its key only for URLs that the variables would not proxy.
 pub const OLDER: Dialect = Dialect {
     names: &["pip-23"],
     keys: Keys {

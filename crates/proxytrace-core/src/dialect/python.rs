@@ -1,4 +1,10 @@
 //! Python's urllib, and requests and httpx, which build on it.
+//!
+//! They read `http_proxy` or `https_proxy`, and the list in `no_proxy`, in any case with the lower case first. requests
+//! and httpx fall back on `all_proxy`. An entry covers a domain and its subdomains. Only requests understands ranges,
+//! and only for IPv4.
+//!
+//! For example, `10.96.0.0/12` covers `10.96.7.7` in requests, only `10.96.0.0` in httpx, and nothing in urllib.
 
 use std::net::IpAddr;
 
@@ -16,7 +22,7 @@ pub const URLLIB: Dialect = Dialect {
     exemptions: |variables| in_any_case(variables, "no_proxy"),
     exempts: |list, url| {
         let host = url.target.host.bracketed();
-        find_suffix(list, &host).or_else(|| find_suffix(list, &format!("{host}:{}", url.target.port?)))
+        urllib_entry(list, &host).or_else(|| urllib_entry(list, &format!("{host}:{}", url.target.port?)))
     },
     exempts_loopback: false,
     rejects: |_, _| false,
@@ -36,13 +42,12 @@ pub const REQUESTS: Dialect = Dialect {
         variables.first_of(&["no_proxy", "NO_PROXY"]).or_else(|| in_any_case(variables, "no_proxy"))
     },
     exempts: |list, url| {
-        find_own(&list.replace(' ', ""), url).or_else(|| find_suffix(list, &url.target.host.to_string()))
+        requests_entry(&list.replace(' ', ""), url).or_else(|| urllib_entry(list, &url.target.host.to_string()))
     },
     exempts_loopback: false,
     rejects: |_, _| false,
     accepts: |proxy, _| {
-        let uses = proxy.common_flaws().all(|flaw| matches!(flaw, Flaw::RawAt | Flaw::BadEscape | Flaw::RawSpace));
-        if uses { Acceptance::Uses } else { Acceptance::Fails }
+        Acceptance::uses_or_fails(proxy.has_only_flaws(&[Flaw::RawAt, Flaw::BadEscape, Flaw::RawSpace]))
     },
     keys: Keys::NONE,
 };
@@ -53,38 +58,39 @@ pub const HTTPX: Dialect = Dialect {
     exempts: |list, url| {
         list.split(',').map(str::trim).find(|entry| httpx_covers(&entry.to_ascii_lowercase(), url)).map(str::to_owned)
     },
-    // It makes a URL of each entry, and these make none.
+    // httpx parses each entry as a URL, and fails on a bracket or an IPv6 range.
     rejects: |variables, _| {
         let is_fatal = |entry: &str| entry.starts_with('[') || entry.parse::<Ipv6Net>().is_ok();
         in_any_case(variables, "no_proxy").is_some_and(|list| list.value().split(',').map(str::trim).any(is_fatal))
     },
     accepts: |proxy, _| {
-        let uses = proxy
-            .common_flaws()
-            .all(|flaw| matches!(flaw, Flaw::RawAt | Flaw::BadEscape | Flaw::RawSpace | Flaw::Space));
-        if uses { Acceptance::Uses } else { Acceptance::Fails }
+        Acceptance::uses_or_fails(proxy.has_only_flaws(&[Flaw::RawAt, Flaw::BadEscape, Flaw::RawSpace, Flaw::Space]))
     },
     ..URLLIB
 };
 
-/// Entries are read as URLs, so a prefix length is a path and is ignored.
+/// httpx reads each entry as a URL, so it takes a prefix length for a path and ignores it.
 fn httpx_covers(entry: &str, url: &Url) -> bool {
-    if entry.contains("://") {
-        return entry
-            .parse::<Url>()
-            .is_ok_and(|listed| listed.scheme == url.scheme && listed.target.host == url.target.host);
+    if entry == "*" {
+        return true;
     }
-    let Some(listed) = entry.split('/').next().and_then(Target::from_authority) else { return false };
-    let (pattern, host) = (
-        entry.split('/').next().filter(|_| listed.port.is_none()).map_or(listed.host.to_string(), str::to_owned),
-        url.target.host.to_string(),
-    );
-    let is_host = if pattern.starts_with('.') { host.ends_with(&pattern) } else { is_within(&host, &pattern) };
-    entry == "*"
-        || is_host && listed.port.is_none_or(|port| Some(port) == Url::behind(url.scheme, &url.target).target.port)
+    if entry.contains("://") {
+        let Ok(listed) = entry.parse::<Url>() else { return false };
+        return listed.scheme == url.scheme && listed.target.host == url.target.host;
+    }
+    let authority = entry.split('/').next().unwrap_or(entry);
+    let Some(listed) = Target::from_authority(authority) else { return false };
+    let pattern = match listed.port {
+        None => authority.to_owned(),
+        // httpx drops the scheme's default port from the URL, so an entry with that port never matches.
+        Some(port) if Some(port) == url.target.port && port != url.scheme.default_port() => listed.host.to_string(),
+        Some(_) => return false,
+    };
+    let host = url.target.host.to_string();
+    if pattern.starts_with('.') { host.ends_with(&pattern) } else { is_within(&host, &pattern) }
 }
 
-/// The lower-case spelling wins, and cancels the others when it is empty.
+/// The variable `name` in any spelling. The lower-case spelling wins, and cancels the others if it is empty.
 pub(super) fn in_any_case<'a>(variables: &'a Variables, name: &str) -> Option<&'a Variable> {
     let is_set = |variable: &&Variable| !variable.value().is_empty();
     match variables.iter().rfind(|variable| variable.is(name) && variable.name().ends_with("_proxy")) {
@@ -93,14 +99,18 @@ pub(super) fn in_any_case<'a>(variables: &'a Variables, name: &str) -> Option<&'
     }
 }
 
-fn find_suffix(list: &str, host: &str) -> Option<String> {
+/// The entry that urllib finds for this host.
+fn urllib_entry(list: &str, host: &str) -> Option<String> {
+    if list == "*" {
+        return Some(list.to_owned());
+    }
     let covers =
         |entry: &&str| !entry.is_empty() && is_within(host, &entry.trim_start_matches('.').to_ascii_lowercase());
-    if list == "*" { Some(list) } else { list.split(',').map(str::trim).find(covers) }.map(str::to_owned)
+    list.split(',').map(str::trim).find(covers).map(str::to_owned)
 }
 
-/// What requests tries before it asks urllib.
-fn find_own(list: &str, url: &Url) -> Option<String> {
+/// The entry that requests finds by itself, before it asks urllib: an IPv4 range, or a host with a port.
+fn requests_entry(list: &str, url: &Url) -> Option<String> {
     let covers = |entry: &&str| match &url.target.host {
         Host::Address(IpAddr::V4(address)) => {
             entry.trim().parse::<Ipv4Net>().is_ok_and(|range| range.prefix_len() > 0 && range.contains(address))

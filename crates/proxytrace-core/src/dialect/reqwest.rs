@@ -1,4 +1,9 @@
 //! Rust's reqwest.
+//!
+//! It reads `HTTP_PROXY` or `HTTPS_PROXY`, then `ALL_PROXY`, and the list in `NO_PROXY`. The upper-case spelling comes
+//! first, and hides the other even if it is empty. An entry is an address, a range, or a domain with its subdomains.
+//!
+//! For example, `.corp.example` covers `corp.example` and `git.corp.example`. `*` covers every name, but no address.
 
 use ipnet::IpNet;
 

@@ -3,45 +3,51 @@
 use serde::Serialize;
 
 use crate::{
-    proxy::{NoProxyList, ProxyUrl, Purpose, Tool, Variable, Variables},
+    proxy::{ProxyUrl, Tool, Variable, Variables},
     target::{Scheme, Url},
 };
 
 /// The rules by which one client chooses between the proxy and a direct dial.
 pub struct Dialect {
-    /// The first is the one that is printed.
+    /// The names by which `check` knows the dialect. The first is the one that is printed.
     pub names: &'static [&'static str],
+    /// Picks the variable that names the proxy for a scheme.
     pub(super) proxy: fn(&Variables, Scheme) -> Option<&Variable>,
+    /// Picks the variable that holds the list.
     pub(super) exemptions: fn(&Variables) -> Option<&Variable>,
-    /// The entry of the list that exempts the URL.
+    /// Finds the entry of a list that exempts the URL.
     pub(super) exempts: fn(&str, &Url) -> Option<String>,
+    /// The client reaches loopback direct, whatever the list says.
     pub(super) exempts_loopback: bool,
+    /// Whether the client fails on the URL or on the list, before it chooses a route.
     pub(super) rejects: fn(&Variables, &Url) -> bool,
+    /// What the client does with a proxy's URL, when it requests a URL of this scheme.
     pub(super) accepts: fn(&ProxyUrl, Scheme) -> Acceptance,
     pub(super) keys: Keys,
 }
 
-/// How a client's own settings come before the variables.
+/// The keys in a client's own configuration, which come before the variables.
 #[derive(Clone, Copy)]
 pub(super) struct Keys {
     pub tool: Option<Tool>,
-    /// The key that chooses the route. One that names no proxy chooses the direct one.
+    /// Picks the key that chooses the route. A key that names no proxy chooses the direct route.
     pub proxy: for<'a> fn(&'a Variables, &Url) -> Option<&'a Variable>,
-    pub lists: Lists,
+    pub lists: ListRule,
 }
 
-/// Which lists exempt a host.
+/// Which lists can exempt a host.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Lists {
-    /// Its own list or, without one, the variable.
+pub(super) enum ListRule {
+    /// The client's own list counts. The variable counts only if there is no such list.
     OwnFirst,
+    /// The client's own list and the variable both count.
     Both,
-    /// None, once a key names the proxy.
+    /// No list counts if a key names the proxy.
     NoneForKey,
 }
 
 impl Keys {
-    pub const NONE: Self = Self { tool: None, proxy: |_, _| None, lists: Lists::OwnFirst };
+    pub const NONE: Self = Self { tool: None, proxy: |_, _| None, lists: ListRule::OwnFirst };
 }
 
 /// The tool's key for this URL's scheme, unless it is empty.
@@ -54,6 +60,13 @@ pub(super) enum Acceptance {
     Uses,
     Ignores,
     Fails,
+}
+
+impl Acceptance {
+    /// For a client that either uses a URL or fails on it.
+    pub fn uses_or_fails(is_usable: bool) -> Self {
+        if is_usable { Self::Uses } else { Self::Fails }
+    }
 }
 
 /// The way that a request takes.
@@ -80,14 +93,14 @@ impl Route {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Decision<'a> {
     NoProxy,
-    /// It fails before it chooses a route.
+    /// The client fails before it chooses a route.
     Rejected,
     Loopback,
     Exempt {
         list: &'a Variable,
         entry: String,
     },
-    /// The client drops this value without a word.
+    /// The client silently ignores this value.
     Ignored(&'a Variable),
     Fails(&'a Variable),
     Proxied {
@@ -108,23 +121,39 @@ impl Decision<'_> {
 }
 
 impl Dialect {
+    /// The dialect of a client that reads no proxy variable.
+    pub(super) const fn ignoring_variables(names: &'static [&'static str]) -> Self {
+        Self {
+            names,
+            proxy: |_, _| None,
+            exemptions: |_| None,
+            exempts: |_, _| None,
+            exempts_loopback: false,
+            rejects: |_, _| false,
+            accepts: |_, _| Acceptance::Ignores,
+            keys: Keys::NONE,
+        }
+    }
+
     /// What this client does with the URL, given these variables.
     pub fn decide<'a>(&self, variables: &'a Variables, url: &Url) -> Decision<'a> {
         if (self.rejects)(variables, url) {
             return Decision::Rejected;
         }
         let key = (self.keys.proxy)(variables, url);
-        if let Some(key) = key.filter(|key| key.url().is_none()) {
+        if let Some(key) = key
+            && key.url().is_none()
+        {
             return Decision::Exempt { list: key, entry: key.value().to_owned() };
         }
         let Some(proxy) = key.or((self.proxy)(variables, url.scheme)) else { return Decision::NoProxy };
         let Some(proxy_url) = proxy.url() else { return Decision::NoProxy };
-        let is_absolute = key.is_some() && self.keys.lists == Lists::NoneForKey;
+        let ignores_lists = key.is_some() && self.keys.lists == ListRule::NoneForKey;
         let is_loopback = url.target.host.is_loopback() && !url.target.host.to_string().ends_with('.');
-        if self.exempts_loopback && is_loopback && !is_absolute {
+        if self.exempts_loopback && is_loopback && !ignores_lists {
             return Decision::Loopback;
         }
-        let lists = if is_absolute { [None, None] } else { self.lists(variables) };
+        let lists = if ignores_lists { [None, None] } else { self.lists(variables) };
         for list in lists.into_iter().flatten() {
             if let Some(entry) = (self.exempts)(list.value(), url) {
                 return Decision::Exempt { list, entry };
@@ -138,61 +167,18 @@ impl Dialect {
         }
     }
 
+    /// The lists that the client reads, in the order in which it tries them.
     fn lists<'a>(&self, variables: &'a Variables) -> [Option<&'a Variable>; 2] {
         let variable = (self.exemptions)(variables);
         match self.keys.tool.and_then(|tool| variables.list_key(tool)) {
-            Some(own) if self.keys.lists == Lists::Both => [Some(own), variable],
+            Some(own) if self.keys.lists == ListRule::Both => [Some(own), variable],
             Some(own) => [Some(own), None],
             None => [variable, None],
         }
     }
 
-    /// The program whose own settings it reads.
+    /// The program whose own configuration the client reads.
     pub fn tool(&self) -> Option<Tool> {
         self.keys.tool
-    }
-
-    /// The decision in words, with the entry or variable that made it.
-    pub fn explain(&self, variables: &Variables, url: &Url) -> String {
-        let flaw = |proxy: &Variable| {
-            let flaw = proxy.url().and_then(|url| url.flaws.first().copied());
-            format!(
-                "{} {}",
-                proxy.full_name(),
-                flaw.map_or("is a kind of proxy URL that it cannot use", |flaw| flaw.problem())
-            )
-        };
-        match self.decide(variables, url) {
-            Decision::NoProxy => match variables.proxies().next() {
-                Some((set, _)) if !set.is_key() && !self.reads_variables() => "ignores the proxy variables".to_owned(),
-                Some((set, _)) => format!("does not use {} for this URL", set.name()),
-                None => "no proxy variable is set".to_owned(),
-            },
-            Decision::Rejected => "fails on this URL, or on an entry of the list".to_owned(),
-            Decision::Loopback => "never proxies loopback".to_owned(),
-            Decision::Exempt { list, entry } if list.purpose() == Purpose::Proxy => {
-                format!("{} is \"{entry}\"", list.full_name())
-            }
-            Decision::Exempt { list, entry } => format!("{} has {entry}", list.name()),
-            Decision::Ignored(proxy) => format!("{}, so it is ignored", flaw(proxy)),
-            Decision::Fails(proxy) => flaw(proxy),
-            Decision::Proxied { proxy, list } => {
-                let via = proxy.url().map(|url| url.to_string()).unwrap_or_default();
-                let why = match (list, variables.spellings("no_proxy").find(|list| !list.value().is_empty())) {
-                    (Some(list), _) => match NoProxyList::parse(list.value()).entry_for(&url.target) {
-                        Some(entry) => format!("it does not take {} in {} as a match", entry.written(), list.name()),
-                        None => format!("nothing in {} matches", list.name()),
-                    },
-                    (None, Some(unread)) => format!("it does not read {}", unread.name()),
-                    (None, None) if proxy.is_key() => "nothing exempts the host".to_owned(),
-                    (None, None) => "NO_PROXY is not set".to_owned(),
-                };
-                format!("{} is {via}; {why}", proxy.full_name())
-            }
-        }
-    }
-
-    fn reads_variables(&self) -> bool {
-        (self.proxy)(&Variables::from_pairs([("http_proxy", "a:1"), ("https_proxy", "a:1")]), Scheme::Https).is_some()
     }
 }

@@ -1,8 +1,13 @@
 //! snapd, whose system options come before Go's variables.
+//!
+//! It reads the options `proxy.http`, `proxy.https` and `proxy.no-proxy`, and Go's variable for any that is not set.
+//! Entries match as in Go.
+//!
+//! For example, after `snap set system proxy.no-proxy=.corp.example`, snapd no longer reads `NO_PROXY`.
 
 use super::{
     go::NET_HTTP,
-    rules::{Dialect, Keys, Lists, scheme_key},
+    rules::{Dialect, Keys, ListRule, scheme_key},
 };
 use crate::proxy::Tool;
 
@@ -11,11 +16,11 @@ pub const NEWER: Dialect = Dialect {
     keys: Keys {
         tool: Some(Tool::Snapd),
         proxy: |variables, url| scheme_key(variables, Tool::Snapd, url),
-        lists: Lists::OwnFirst,
+        lists: ListRule::OwnFirst,
     },
     ..NET_HTTP
 };
 
-/// It applies no list to the proxy of an option.
+/// An older snapd applies no list to the proxy that an option names.
 pub const OLDER: Dialect =
-    Dialect { names: &["snapd-older"], keys: Keys { lists: Lists::NoneForKey, ..NEWER.keys }, ..NET_HTTP };
+    Dialect { names: &["snapd-older"], keys: Keys { lists: ListRule::NoneForKey, ..NEWER.keys }, ..NET_HTTP };

@@ -1,16 +1,11 @@
-//! The table of dialects, with those of the clients that ignore the variables.
+//! The table of dialects.
 
-use super::{
-    apt, curl, dnf, git, go, java, node, npm, pip, python, reqwest,
-    rules::{Acceptance, Dialect, Keys},
-    snapd, wget,
-};
+use super::{apt, curl, dnf, git, go, java, node, npm, pip, python, reqwest, rules::Dialect, snapd, wget};
 
-/// Its built-in clients read no variable unless a flag says so.
-pub const NODE: Dialect = ignoring(&["node20-http", "node24-http", "node"]);
-const ETCDCTL: Dialect = ignoring(&["etcdctl"]);
+/// etcdctl reads no proxy variable.
+const ETCDCTL: Dialect = Dialect::ignoring_variables(&["etcdctl"]);
 
-/// Every dialect, in the order in which `check` prints them.
+/// The dialects that `check` always prints, in that order.
 pub const DIALECTS: [&Dialect; 17] = [
     &go::NET_HTTP,
     &go::GRPC,
@@ -25,13 +20,13 @@ pub const DIALECTS: [&Dialect; 17] = [
     &reqwest::REQWEST,
     &java::URL_CONNECTION,
     &java::HTTP_CLIENT,
-    &NODE,
+    &node::BUILT_IN,
     &node::USE_ENV_PROXY,
     &node::UNDICI,
     &ETCDCTL,
 ];
 
-/// Those of single programs, which `check` prints where they are asked for or have keys.
+/// The dialects of single programs. `check` prints one only if it is asked for, or if that program has keys.
 pub const OF_TOOLS: [&Dialect; 10] = [
     &apt::APT,
     &dnf::DNF,
@@ -44,19 +39,6 @@ pub const OF_TOOLS: [&Dialect; 10] = [
     &snapd::OLDER,
     &go::CLIENT_GO,
 ];
-
-const fn ignoring(names: &'static [&'static str]) -> Dialect {
-    Dialect {
-        names,
-        proxy: |_, _| None,
-        exemptions: |_| None,
-        exempts: |_, _| None,
-        exempts_loopback: false,
-        rejects: |_, _| false,
-        accepts: |_, _| Acceptance::Ignores,
-        keys: Keys::NONE,
-    }
-}
 
 impl Dialect {
     /// The dialect that has this name.

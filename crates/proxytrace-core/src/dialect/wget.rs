@@ -1,6 +1,12 @@
 //! GNU wget, and BusyBox's program of the same name.
+//!
+//! GNU wget reads `http_proxy` or `https_proxy`, and the list in `no_proxy`, only in lower case. The keys of the same
+//! names in `wgetrc` come first, and both lists count. An entry is a domain or one address. BusyBox's wget reads only
+//! `http_proxy`, for both schemes, and no list.
+//!
+//! For example, in GNU wget `.corp.example` covers `git.corp.example`, and `10.96.0.0/12` covers nothing.
 
-use super::rules::{Acceptance, Dialect, Keys, Lists, scheme_key};
+use super::rules::{Acceptance, Dialect, Keys, ListRule, scheme_key};
 use crate::{
     proxy::{Flaw, ProxyScheme, Tool, tool::WGET_SWITCH},
     target::{Scheme, is_within},
@@ -20,7 +26,7 @@ pub const GNU: Dialect = Dialect {
     rejects: |_, _| false,
     accepts: |proxy, scheme| match (proxy.scheme, scheme) {
         (Some(ProxyScheme::Socks(_)), _) | (Some(ProxyScheme::Https), Scheme::Http) => Acceptance::Fails,
-        _ if proxy.common_flaws().all(|flaw| matches!(flaw, Flaw::BadEscape | Flaw::RawSpace)) => Acceptance::Uses,
+        _ if proxy.has_only_flaws(&[Flaw::BadEscape, Flaw::RawSpace]) => Acceptance::Uses,
         _ => Acceptance::Fails,
     },
     keys: Keys {
@@ -29,7 +35,7 @@ pub const GNU: Dialect = Dialect {
             let off = variables.key(Tool::Wget, WGET_SWITCH).filter(|switch| switch.value() == "off");
             off.or(scheme_key(variables, Tool::Wget, url))
         },
-        lists: Lists::Both,
+        lists: ListRule::Both,
     },
 };
 
@@ -39,9 +45,7 @@ pub const BUSYBOX: Dialect = Dialect {
     exemptions: |_| None,
     accepts: |proxy, _| match proxy.scheme {
         Some(ProxyScheme::Socks(_)) => Acceptance::Fails,
-        _ if proxy.common_flaws().all(|flaw| matches!(flaw, Flaw::BadEscape | Flaw::RawSpace | Flaw::RawAt)) => {
-            Acceptance::Uses
-        }
+        _ if proxy.has_only_flaws(&[Flaw::BadEscape, Flaw::RawSpace, Flaw::RawAt]) => Acceptance::Uses,
         _ => Acceptance::Fails,
     },
     keys: Keys::NONE,

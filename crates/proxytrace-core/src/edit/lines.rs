@@ -1,9 +1,10 @@
-//! A new variable or key, as its file's reader wants it.
+//! Writes a new variable or key in the syntax of its file.
 
 use super::value::NewValue;
 use crate::{event::Syntax, text::shell_word};
 
-/// The lines, without their ends, their indentation or a section's heading. Git's heading is a part of the key.
+/// The lines to add, without line endings, indentation or a section's heading. Git's heading is included, because it is
+/// a part of the key.
 pub fn new_lines(syntax: Syntax, new: &NewValue) -> Vec<String> {
     let name = &new.name;
     let value = new.escaped(syntax);

@@ -4,17 +4,16 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    list::before_overrun,
-    login::{self, MASK},
+    login::{self, MASK, after_login},
+    overrun::before_overrun,
+    placeholder::{has_secret_store_scheme, has_template_brackets},
     url::{ProxyScheme, ProxyUrl},
 };
 
 /// What templates and scripts print for a value that is not set.
-const WORDS: [&str; 10] = ["none", "null", "nil", "undefined", "false", "true", "off", "no", "yes", "direct"];
-/// A list that was copied from Windows or a browser has these, and they are no placeholders.
-const BROWSER_ENTRIES: [&str; 2] = ["<local>", "<-loopback>"];
+const UNSET_WORDS: [&str; 10] = ["none", "null", "nil", "undefined", "false", "true", "off", "no", "yes", "direct"];
 
-/// How a value is garbled.
+/// The way in which a value cannot be what its writer meant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Garble {
@@ -30,31 +29,31 @@ pub enum Garble {
 }
 
 impl Garble {
-    /// Judges a list before it is masked.
+    /// How a list is garbled, if it is. `raw` is the value before masking.
     pub(super) fn of_list(raw: &str) -> Option<Self> {
         let raw = login::mask_in_list(raw);
         let kept = before_overrun(&raw);
-        if is_placeholder(kept) || is_secret_reference(kept) {
+        if has_template_brackets(kept) || has_secret_store_scheme(kept) {
             return Some(Self::Placeholder);
         }
         Self::of_overrun(&raw[kept.len()..])
     }
 
-    /// Judges a URL before it is masked.
+    /// How a proxy's URL is garbled, if it is. `raw` and `masked` are the value before and after masking.
     pub(super) fn of_url(raw: &str, masked: &str) -> Option<Self> {
         let kept = before_overrun(raw);
         let overrun = &raw[kept.len()..];
         if login::is_cut(kept, overrun) {
             return None;
         }
-        let address = kept.rsplit('@').next().unwrap_or(kept);
-        if is_placeholder(address) {
+        let address = after_login(kept);
+        if has_template_brackets(address) {
             return Some(Self::Placeholder);
         }
         Self::of_overrun(overrun).or_else(|| Self::of_address(address, masked))
     }
 
-    /// A comment that ran into a value is left to the edit, which keeps it.
+    /// A comment that ran into a value does not count, because an edit can keep the comment.
     fn of_overrun(overrun: &str) -> Option<Self> {
         if overrun.trim_end().contains('\n') {
             return Some(Self::OtherLines);
@@ -80,7 +79,7 @@ impl Garble {
         if ends_in_number {
             return Some(Self::Address);
         }
-        if WORDS.iter().any(|word| name.eq_ignore_ascii_case(word)) { Some(Self::Word) } else { None }
+        if UNSET_WORDS.iter().any(|word| name.eq_ignore_ascii_case(word)) { Some(Self::Word) } else { None }
     }
 
     /// Whether a new value would destroy text that has a meaning of its own.
@@ -108,7 +107,7 @@ impl Garble {
         }
     }
 
-    /// What a person must do.
+    /// What a person must do to correct the value.
     pub fn remedy(self) -> &'static str {
         match self {
             Self::OtherLines => "end the value on its own line, and close its quote there",
@@ -120,21 +119,4 @@ impl Garble {
             Self::Word => "give it the proxy's URL, or remove it",
         }
     }
-}
-
-/// Whether it has a template's brackets, which no host has. `${NAME}` is left to the file's reader.
-fn is_placeholder(text: &str) -> bool {
-    let entries = text.split([',', ';', '|']).map(str::trim);
-    entries.filter(|entry| !BROWSER_ENTRIES.contains(entry)).any(|entry| {
-        let has_brace = entry.match_indices('{').any(|(index, _)| !entry[..index].ends_with('$'));
-        let is_token = entry.starts_with("__") && entry.ends_with("__");
-        has_brace || is_token || entry.contains('<') || entry.contains("((") || entry.contains("ENC[")
-    })
-}
-
-/// Whether a list is such as `ref+vault://…` or `op://…`.
-fn is_secret_reference(list: &str) -> bool {
-    let Some((scheme, _)) = list.split_once("://") else { return false };
-    let is_scheme = scheme.chars().all(|c| c.is_ascii_lowercase() || c == '+');
-    is_scheme && !["http", "https", "ftp"].contains(&scheme)
 }

@@ -2,8 +2,11 @@
 
 mod garble;
 pub mod list;
+mod list_mask;
 pub mod login;
 mod no_proxy;
+mod overrun;
+pub mod placeholder;
 mod pool;
 pub mod tool;
 mod url;

@@ -51,7 +51,7 @@ impl NoProxyList {
         &self.entries
     }
 
-    /// Whether it has exactly this entry, in any case.
+    /// Whether the list has exactly this entry, in upper or lower case.
     pub fn has(&self, text: &str) -> bool {
         self.texts.contains(&text.to_ascii_lowercase())
     }

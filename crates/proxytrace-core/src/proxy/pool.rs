@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::{variable::Variable, variables::Variables};
 
-/// The variables of a table's processes, with how many use each.
+/// The distinct sets of variables and the distinct values, each with the number of its users.
 #[derive(Default)]
 pub struct VariablePool {
     sets: HashMap<Variables, usize>,
@@ -15,7 +15,7 @@ pub struct VariablePool {
 }
 
 impl VariablePool {
-    /// The same variables, in memory that equal ones share. [`Self::release`] undoes it.
+    /// Returns the same variables, in memory that is shared with equal ones. [`Self::release`] undoes this.
     pub fn share(&mut self, variables: &Variables) -> Variables {
         let shared = match self.sets.get_key_value(variables) {
             Some((known, _)) => known.clone(),
@@ -51,17 +51,21 @@ impl VariablePool {
         }
     }
 
-    /// How much is stored.
+    /// About how much memory the stored variables take.
     pub fn bytes(&self) -> usize {
         self.bytes
     }
 }
 
-/// Returns whether that was the last user.
+/// Counts one user less, and removes the key if none is left. Returns whether it was removed.
 fn drop_user<K: Eq + std::hash::Hash>(users: &mut HashMap<K, usize>, key: &K) -> bool {
     let Some(count) = users.get_mut(key) else { return false };
     *count -= 1;
-    *count == 0 && users.remove(key).is_some()
+    if *count > 0 {
+        return false;
+    }
+    users.remove(key);
+    true
 }
 
 #[cfg(test)]

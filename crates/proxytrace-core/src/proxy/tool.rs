@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::target::Scheme;
 
-/// Whose own setting a key is.
+/// A program that reads proxy settings from its own configuration.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Tool {
@@ -22,19 +22,20 @@ pub enum Tool {
     Java,
 }
 
-/// Java reads this for `https://` too, though people expect [`JAVA_UNREAD_LIST`].
+/// Java reads this list for `https://` too, though people expect it to read [`JAVA_UNREAD_LIST`].
 const JAVA_LIST: &str = "http.nonProxyHosts";
 pub const JAVA_UNREAD_LIST: &str = "https.nonProxyHosts";
-/// What Java falls back on, in this order.
+/// The properties that Java falls back on, in this order.
 pub const JAVA_FALLBACKS: [&str; 2] = ["proxyHost", "socksProxyHost"];
-/// It names a script that prints the proxy.
+/// The key that names a script which prints apt's proxy.
 pub const APT_SCRIPT: &str = "Acquire::http::Proxy-Auto-Detect";
+/// The key that turns wget's proxy on or off.
 pub const WGET_SWITCH: &str = "use_proxy";
-/// Without it, nothing in SUSE's file counts.
+/// The key without which nothing in SUSE's `/etc/sysconfig/proxy` counts.
 pub const SYSCONFIG_SWITCH: &str = "PROXY_ENABLED";
 
 impl Tool {
-    /// Its name in a sentence.
+    /// The tool's name in a sentence.
     pub fn name(self) -> &'static str {
         match self {
             Self::Apt => "apt",
@@ -51,7 +52,7 @@ impl Tool {
         }
     }
 
-    /// The key that names its proxy for this scheme.
+    /// The key that names the tool's proxy for this scheme.
     pub fn proxy_key(self, scheme: Scheme) -> &'static str {
         let [http, https] = match self {
             Self::Apt => ["Acquire::http::Proxy", "Acquire::https::Proxy"],
@@ -67,7 +68,7 @@ impl Tool {
         if scheme == Scheme::Http { http } else { https }
     }
 
-    /// The key of its list of exemptions, if it has one.
+    /// The key of the tool's list of exemptions, if it has one.
     pub fn list_key(self) -> Option<&'static str> {
         match self {
             Self::Npm | Self::Curl => Some("noproxy"),
@@ -79,7 +80,7 @@ impl Tool {
         }
     }
 
-    /// The value that sends one host direct, if it exempts hosts one key at a time.
+    /// The value that sends one host direct, if the tool exempts hosts one key at a time.
     pub fn direct_value(self) -> Option<&'static str> {
         match self {
             Self::Apt => Some("DIRECT"),
@@ -93,7 +94,7 @@ impl Tool {
         self.list_key() == Some(name) || (self == Self::Java && name == JAVA_UNREAD_LIST)
     }
 
-    /// Whether this key has a part in the choice of a proxy, and is no list.
+    /// Whether this key has a part in the choice of a proxy, and is not a list.
     pub(super) fn is_proxy(self, name: &str) -> bool {
         let is_other = match self {
             Self::Apt => name == APT_SCRIPT,
@@ -104,8 +105,8 @@ impl Tool {
         is_other || name == self.proxy_key(Scheme::Http) || name == self.proxy_key(Scheme::Https)
     }
 
-    /// Whether this key with this value is a word, and no URL.
-    pub(super) fn is_word(self, name: &str, value: &str) -> bool {
+    /// Whether this key's value is not meant as a URL, as with apt's `DIRECT`.
+    pub(super) fn is_keyword(self, name: &str, value: &str) -> bool {
         match self {
             Self::Apt => name == APT_SCRIPT || matches!(value, "DIRECT" | "false"),
             Self::Dnf => value.eq_ignore_ascii_case("_none_"),

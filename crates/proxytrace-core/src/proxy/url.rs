@@ -1,4 +1,4 @@
-//! A proxy's URL. Malformed ones are the point, so this works on text and not with a URL parser.
+//! A proxy's URL. Malformed URLs are what proxytrace looks for, so this works on text and uses no URL parser.
 
 use std::{fmt, net::SocketAddr};
 
@@ -6,13 +6,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    list::{MASK, before_overrun},
-    login,
+    login::{self, MASK, after_login, split_login},
+    overrun::before_overrun,
 };
 use crate::target::{Host, Target};
 
 const QUOTES: [char; 6] = ['"', '\'', '“', '”', '‘', '’'];
 
+/// A way in which a proxy's URL is malformed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Flaw {
@@ -23,7 +24,7 @@ pub enum Flaw {
     RawDelimiter,
     RawSpace,
     BadEscape,
-    /// One such as `^`, `|`, `{` or `é`. Go refuses it, and most other clients do not.
+    /// The login has an unencoded character such as `^`, `|`, `{` or `é`. Go refuses it, and most other clients do not.
     RawCharacter,
     NoHost,
 }
@@ -66,6 +67,16 @@ pub enum ProxyScheme {
 }
 
 impl ProxyScheme {
+    const ALL: [Self; 7] = [
+        Self::Http,
+        Self::Https,
+        Self::Socks("socks5"),
+        Self::Socks("socks5h"),
+        Self::Socks("socks4"),
+        Self::Socks("socks4a"),
+        Self::Socks("socks"),
+    ];
+
     fn name(self) -> &'static str {
         match self {
             Self::Http => "http",
@@ -76,16 +87,15 @@ impl ProxyScheme {
 
     /// Splits a known `scheme://` off the text. Anything else before `://` may be a password.
     fn split(text: &str) -> (Option<Self>, &str) {
-        let known = [Self::Http, Self::Https]
-            .into_iter()
-            .chain(["socks5", "socks5h", "socks4", "socks4a", "socks"].map(Self::Socks));
-        let split = text.split_once("://").and_then(|(name, rest)| {
-            known.into_iter().find(|scheme| scheme.name().eq_ignore_ascii_case(name)).map(|scheme| (Some(scheme), rest))
-        });
-        split.unwrap_or((None, text))
+        let Some((name, rest)) = text.split_once("://") else { return (None, text) };
+        match Self::ALL.into_iter().find(|scheme| scheme.name().eq_ignore_ascii_case(name)) {
+            Some(scheme) => (Some(scheme), rest),
+            None => (None, text),
+        }
     }
 }
 
+/// What a proxy's URL says, without its login.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct ProxyUrl {
     pub scheme: Option<ProxyScheme>,
@@ -95,26 +105,29 @@ pub struct ProxyUrl {
 }
 
 impl ProxyUrl {
+    /// Reads a masked URL. `masked` are the flaws of the parts that were masked.
     pub(super) fn parse(text: &str, masked: &[Flaw]) -> Self {
-        let core = text.trim_start_matches(is_padding);
-        let (scheme, rest) = ProxyScheme::split(core);
-        let address = rest.rsplit('@').next().unwrap_or(rest);
-        let (authority, tail) = split_authority(address);
+        let unpadded = text.trim_start_matches(is_padding);
+        let (scheme, rest) = ProxyScheme::split(unpadded);
+        let (authority, tail) = split_authority(after_login(rest));
         let target = Target::from_authority(authority).filter(|target| target.host.is_plain());
-        let around = format!("{}{tail}", &text[..text.len() - core.len()]);
-        let checks = [
-            (Flaw::Quotes, around.contains(QUOTES)),
-            (Flaw::CarriageReturn, around.contains('\r')),
-            (Flaw::Space, around.contains([' ', '\t', '\n'])),
-            (Flaw::NoHost, target.is_none()),
-        ];
-        let flaws = checks.into_iter().filter_map(|(flaw, present)| present.then_some(flaw));
-        Self {
-            scheme,
-            target,
-            has_credentials: rest.contains('@'),
-            flaws: flaws.chain(masked.iter().copied()).collect(),
+
+        let around = format!("{}{tail}", &text[..text.len() - unpadded.len()]);
+        let mut flaws = Vec::new();
+        if around.contains(QUOTES) {
+            flaws.push(Flaw::Quotes);
         }
+        if around.contains('\r') {
+            flaws.push(Flaw::CarriageReturn);
+        }
+        if around.contains([' ', '\t', '\n']) {
+            flaws.push(Flaw::Space);
+        }
+        if target.is_none() {
+            flaws.push(Flaw::NoHost);
+        }
+        flaws.extend_from_slice(masked);
+        Self { scheme, target, has_credentials: rest.contains('@'), flaws }
     }
 
     /// Whether a client may take a piece of the credentials for the proxy's host.
@@ -123,8 +136,13 @@ impl ProxyUrl {
     }
 
     /// The flaws that matter to clients other than Go.
-    pub fn common_flaws(&self) -> impl Iterator<Item = &Flaw> {
+    pub(crate) fn common_flaws(&self) -> impl Iterator<Item = &Flaw> {
         self.flaws.iter().filter(|flaw| **flaw != Flaw::RawCharacter)
+    }
+
+    /// Whether the URL has no flaw beside these, and beside the one that only Go minds.
+    pub(crate) fn has_only_flaws(&self, tolerated: &[Flaw]) -> bool {
+        self.common_flaws().all(|flaw| tolerated.contains(flaw))
     }
 
     /// The first flaw that matters to a client.
@@ -142,9 +160,12 @@ impl ProxyUrl {
         }
     }
 
-    /// Whether a dial to this peer, under this name, is one to this proxy.
+    /// Whether a dial to this peer, under the name `dialled`, reaches this proxy.
     pub fn leads_to(&self, peer: SocketAddr, dialled: Option<&Host>) -> bool {
-        let Some(proxy) = self.target.as_ref().filter(|_| self.ports().contains(&peer.port())) else { return false };
+        let Some(proxy) = &self.target else { return false };
+        if !self.ports().contains(&peer.port()) {
+            return false;
+        }
         let Some(name) = proxy.host.name() else { return proxy.host.address() == Some(peer.ip()) };
         // A search domain may follow the name.
         let rest = dialled.and_then(Host::name).and_then(|dialled| dialled.strip_prefix(name));
@@ -178,20 +199,19 @@ fn split_authority(text: &str) -> (&str, &str) {
     text.split_at(text.find(|c| is_padding(c) || "/?#;,".contains(c)).unwrap_or(text.len()))
 }
 
-/// Masks everything but the scheme, the host, the port and stray punctuation.
+/// Masks everything but the scheme, the host, the port and stray punctuation. Also returns the flaws of the login.
 pub(super) fn mask(raw: &str) -> (String, Vec<Flaw>) {
     let kept = before_overrun(raw);
-    let core = kept.trim_start_matches(is_padding);
-    let (_, rest) = ProxyScheme::split(core);
+    let (_, rest) = ProxyScheme::split(kept.trim_start_matches(is_padding));
     let mut text = kept[..kept.len() - rest.len()].to_owned();
-    let (credentials, address) = rest.rsplit_once('@').map_or((None, rest), |(before, after)| (Some(before), after));
+    let (credentials, address) = split_login(rest);
     let (authority, tail) = split_authority(address);
 
     // A value cut inside its password ends in a piece of it, where the host should be.
     let overrun = &raw[kept.len()..];
     let is_cut = login::is_cut(kept, overrun);
     let is_host = Target::from_authority(authority).is_some_and(|target| {
-        let is_bare_word = target.port.is_none() && target.host.name().is_some_and(|name| !name.contains('.'));
+        let is_bare_word = target.port.is_none() && target.host.is_single_label();
         target.host.is_plain() && !is_cut && !(is_bare_word && credentials.is_some())
     });
     if credentials.is_some() {
@@ -215,17 +235,26 @@ pub(super) fn mask(raw: &str) -> (String, Vec<Flaw>) {
 
 fn credential_flaws(credentials: &str) -> Vec<Flaw> {
     let is_escape = |after: &str| after.bytes().take(2).filter(u8::is_ascii_hexdigit).count() == 2;
-    let checks = [
-        (Flaw::RawDelimiter, credentials.contains(['#', '/', '?'])),
-        (Flaw::RawSpace, credentials.contains(char::is_whitespace)),
-        (Flaw::BadEscape, !credentials.split('%').skip(1).all(is_escape)),
-        (Flaw::RawAt, credentials.contains('@')),
-        (Flaw::RawCharacter, credentials.contains(is_refused_by_go)),
-    ];
-    checks.into_iter().filter_map(|(flaw, present)| present.then_some(flaw)).collect()
+    let mut flaws = Vec::new();
+    if credentials.contains(['#', '/', '?']) {
+        flaws.push(Flaw::RawDelimiter);
+    }
+    if credentials.contains(char::is_whitespace) {
+        flaws.push(Flaw::RawSpace);
+    }
+    if !credentials.split('%').skip(1).all(is_escape) {
+        flaws.push(Flaw::BadEscape);
+    }
+    if credentials.contains('@') {
+        flaws.push(Flaw::RawAt);
+    }
+    if credentials.contains(is_refused_by_go) {
+        flaws.push(Flaw::RawCharacter);
+    }
+    flaws
 }
 
-/// What `validUserinfo` in Go's `net/url` refuses, and no other flaw names.
+/// Whether `validUserinfo` in Go's `net/url` refuses the character, and no other flaw names it.
 fn is_refused_by_go(c: char) -> bool {
     !c.is_ascii_alphanumeric() && !c.is_whitespace() && !"-._:~!$&'()*+,;=%@#/?".contains(c)
 }

@@ -21,7 +21,7 @@ pub enum Value<'a> {
     Partial(Vec<Piece<'a>>),
     /// The text is known, but not whether the line takes effect.
     Conditional(&'a str),
-    /// All of it comes from a command, or from something else that no file tells.
+    /// The whole value comes from a command, or from something else that no file shows.
     Unknown,
 }
 
@@ -29,13 +29,13 @@ pub enum Value<'a> {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Piece<'a> {
     Known(&'a str),
-    /// Such as `$(hostname -i)`, `${IP}`, `%H` or [`HIDDEN_PIECE`].
+    /// A piece such as `$(hostname -i)`, `${IP}`, `%H` or [`HIDDEN_PIECE`].
     Unknown(&'a str),
 }
 
 impl<'a> Value<'a> {
     /// Reads the value of a line that is marked as uncertain.
-    pub fn of_uncertain(text: &'a str) -> Self {
+    pub(crate) fn of_uncertain(text: &'a str) -> Self {
         let pieces = pieces(text);
         let known = pieces.iter().filter(|piece| matches!(piece, Piece::Known(_))).count();
         if known == 0 {
@@ -44,7 +44,7 @@ impl<'a> Value<'a> {
         if known == pieces.len() { Self::Conditional(text) } else { Self::Partial(pieces) }
     }
 
-    /// Whether the line gives some value of which something is known.
+    /// Whether the line certainly takes effect, with a value that is at least partly known.
     pub fn takes_effect(&self) -> bool {
         matches!(self, Self::Known(_) | Self::Partial(_))
     }
@@ -54,7 +54,7 @@ impl<'a> Value<'a> {
         matches!(self, Self::Known(_) | Self::Conditional(_))
     }
 
-    /// Whether a process with `actual` may have it from this value.
+    /// Whether this value could expand to `actual`, which a process has.
     pub fn may_give(&self, actual: &str) -> bool {
         let pieces = match self {
             Self::Known(text) | Self::Conditional(text) => return *text == actual,
@@ -101,7 +101,7 @@ fn unknown_length(text: &str) -> usize {
     text.find(closing).map_or(text.len(), |index| index + 1)
 }
 
-/// The comma-separated entries of an uncertain list: those that are known, and the others.
+/// Splits an uncertain list into its known entries, and those that hold an unknown piece.
 pub fn split_entries(list: &str) -> (Vec<&str>, Vec<&str>) {
     list.split(',').partition(|entry| !entry.contains(['$', '%']))
 }

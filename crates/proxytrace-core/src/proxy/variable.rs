@@ -1,6 +1,6 @@
-//! A variable that proxytrace may keep, or a *key*, which is the like in a program's own settings.
+//! A proxy variable, or a *key*, which is the same kind of setting in a program's own configuration.
 //!
-//! There is no way to build one that holds a secret.
+//! Every constructor masks the value, so a [`Variable`] never holds a secret.
 
 use std::sync::Arc;
 
@@ -9,14 +9,17 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     garble::Garble,
-    list,
+    list_mask,
     tool::Tool,
     url::{self, Flaw, ProxyUrl},
 };
-use crate::target::Url;
+use crate::target::{Host, Url};
 
 const CONTAINERD_PREFIX: &str = "containerd_";
+/// How often a value is masked at most, until it stops changing.
+const MASKING_ROUNDS: usize = 4;
 
+/// What a variable or key is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
     Proxy,
@@ -25,13 +28,14 @@ pub enum Purpose {
 }
 
 impl Purpose {
-    /// `None` for every variable that is none of proxytrace's business.
+    /// Returns `None` for a variable that proxytrace does not keep.
     pub fn of(name: &str) -> Option<Self> {
         let name = name.to_ascii_lowercase();
         match name.strip_prefix(CONTAINERD_PREFIX).unwrap_or(&name) {
             "http_proxy" | "https_proxy" | "all_proxy" => Some(Self::Proxy),
             "no_proxy" => Some(Self::Exemptions),
-            _ => (name == "kubernetes_service_host").then_some(Self::ApiServer),
+            _ if name == "kubernetes_service_host" => Some(Self::ApiServer),
+            _ => None,
         }
     }
 }
@@ -45,6 +49,16 @@ fn purpose_of(tool: Option<Tool>, name: &str) -> Option<Purpose> {
     }
 }
 
+/// The masked value, and the flaws of the parts that were masked.
+fn mask(purpose: Purpose, raw: &str) -> (String, Vec<Flaw>) {
+    match purpose {
+        Purpose::Proxy => url::mask(raw),
+        Purpose::Exemptions | Purpose::ApiServer => (list_mask::mask(raw), Vec::new()),
+    }
+}
+
+/// An environment variable that names a proxy or exempts hosts from one, or such a key in a program's own
+/// configuration.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "Unchecked")]
 pub struct Variable {
@@ -54,7 +68,7 @@ pub struct Variable {
     masked: Vec<Flaw>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     garble: Option<Garble>,
-    /// Set for a key: the program whose own setting it is.
+    /// The program whose configuration holds this key. An environment variable has none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     tool: Option<Tool>,
     /// The one host or URL that a key is for.
@@ -62,21 +76,23 @@ pub struct Variable {
     scope: Option<Box<str>>,
 }
 
+// A variable as a trace has it, before its value is masked again. The schema takes its fields from here.
 #[derive(Deserialize, JsonSchema)]
 struct Unchecked {
+    /// The name of the variable or key.
     name: String,
-    /// With credentials, and anything that ran into the value, replaced by `***`.
+    /// The value. Credentials, and any other text that ran into the value, are replaced by `***`.
     value: String,
-    /// What was wrong with the masked part.
+    /// What was wrong with the parts of the value that are masked.
     #[serde(default)]
     masked: Vec<Flaw>,
-    /// Set where the value cannot be what its writer meant.
+    /// Why the value cannot be what its writer meant. It is absent for an ordinary value.
     #[serde(default)]
     garble: Option<Garble>,
-    /// Set where it is no variable, but a key in this program's own settings.
+    /// The program whose configuration holds this key. It is absent for an environment variable.
     #[serde(default)]
     tool: Option<Tool>,
-    /// The one host or URL that a key is for.
+    /// The only host or URL that this key applies to.
     #[serde(default)]
     scope: Option<String>,
 }
@@ -99,48 +115,51 @@ impl Variable {
         Self::build(None, name, raw)
     }
 
-    /// `None` for a key that has no part in this tool's routes.
+    /// Returns `None` for a key that has no part in this tool's routes.
     pub fn key(tool: Tool, name: &str, raw: &str) -> Option<Self> {
         Self::build(Some(tool), name, raw)
     }
 
     fn build(tool: Option<Tool>, name: &str, raw: &str) -> Option<Self> {
-        let mask = match purpose_of(tool, name)? {
-            Purpose::Proxy => url::mask,
-            Purpose::Exemptions | Purpose::ApiServer => |raw: &str| (list::mask(raw), Vec::new()),
-        };
-        let (first, masked) = mask(raw);
-        // A trace's reader masks again, and must arrive at the same value.
-        let rounds = std::iter::successors(Some(first), |value| Some(mask(value).0).filter(|next| next != value));
-        let value = rounds.take(4).last()?;
-        let garble = match purpose_of(tool, name)? {
+        let purpose = purpose_of(tool, name)?;
+        let (mut value, masked) = mask(purpose, raw);
+        // Reading a trace masks each value again, and must arrive at the same value.
+        for _ in 1..MASKING_ROUNDS {
+            let (again, _) = mask(purpose, &value);
+            if again == value {
+                break;
+            }
+            value = again;
+        }
+        let is_keyword = tool.is_some_and(|tool| tool.is_keyword(name, &value));
+        let garble = match purpose {
             Purpose::Exemptions => Garble::of_list(raw),
-            Purpose::Proxy if !tool.is_some_and(|tool| tool.is_word(name, &value)) => Garble::of_url(raw, &value),
+            Purpose::Proxy if !is_keyword => Garble::of_url(raw, &value),
             _ => None,
         };
         Some(Self { name: name.to_owned(), value: value.into(), masked, garble, tool, scope: None })
     }
 
-    /// Why its value cannot be what its writer meant.
+    /// Why the value cannot be what its writer meant.
     pub fn garble(&self) -> Option<Garble> {
         self.garble
     }
 
-    /// For what only its file's reader can tell.
+    /// Records a fault in the value that only the parser of its file can see.
     pub fn set_garble(&mut self, garble: Garble) {
         self.garble = Some(garble);
     }
 
-    /// Whether its value holds text that no new value may replace.
+    /// Whether the value holds text that no new value may replace.
     pub fn holds_other_text(&self) -> bool {
         self.garble.is_some_and(Garble::holds_other_text)
     }
 
-    /// The same key for one host or URL, of which no login and no path is kept.
+    /// The same key for only one host or URL. The scope keeps no login and no path.
     pub fn scoped(self, scope: &str) -> Option<Self> {
         let url: Url = scope.parse().ok()?;
         let host = url.target.host.to_string();
-        if !crate::target::Host::new(host.trim_start_matches("*.")).is_plain() {
+        if !Host::new(host.trim_start_matches("*.")).is_plain() {
             return None;
         }
         let scope = if scope.contains("://") { url.to_string() } else { host };
@@ -159,19 +178,22 @@ impl Variable {
         self.scope.as_deref()
     }
 
-    /// Whether it is a key for just the host or URL that this one belongs to.
+    /// Whether this is a key for one host or URL, and `url` belongs to that.
     pub fn is_scoped_to(&self, url: &Url) -> bool {
         let Some(scope) = &self.scope else { return false };
-        let Ok(own) = scope.parse::<Url>() else { return false };
+        let Ok(scope_url) = scope.parse::<Url>() else { return false };
         let host = url.target.host.to_string();
-        let is_host = match own.target.host.to_string().strip_prefix("*.") {
+        let is_same_host = match scope_url.target.host.to_string().strip_prefix("*.") {
             Some(domain) => host.split_once('.').is_some_and(|(_, rest)| rest == domain),
-            None => own.target.host == url.target.host,
+            None => scope_url.target.host == url.target.host,
         };
-        is_host && (!scope.contains("://") || (own.scheme == url.scheme && own.port() == url.port()))
+        if !scope.contains("://") {
+            return is_same_host;
+        }
+        is_same_host && scope_url.scheme == url.scheme && scope_url.port() == url.port()
     }
 
-    /// Its name as its file has it, which for some keys includes the scope.
+    /// The name as its file writes it, which for some keys includes the scope.
     pub fn full_name(&self) -> String {
         match (self.tool, &self.scope) {
             (Some(Tool::Apt), Some(host)) => format!("{}::{host}", self.name),
@@ -203,6 +225,7 @@ impl Variable {
         Self { value, ..self.clone() }
     }
 
+    /// Whether this is the environment variable `name`, in any spelling.
     pub fn is(&self, name: &str) -> bool {
         !self.is_key() && self.name.eq_ignore_ascii_case(name)
     }
@@ -211,9 +234,10 @@ impl Variable {
         purpose_of(self.tool, &self.name).unwrap_or(Purpose::ApiServer)
     }
 
+    /// The proxy's URL, if the value is meant to be one.
     pub fn url(&self) -> Option<ProxyUrl> {
-        let is_word = self.tool.is_some_and(|tool| tool.is_word(&self.name, &self.value));
-        if self.purpose() != Purpose::Proxy || self.value.is_empty() || is_word {
+        let is_keyword = self.tool.is_some_and(|tool| tool.is_keyword(&self.name, &self.value));
+        if self.purpose() != Purpose::Proxy || self.value.is_empty() || is_keyword {
             return None;
         }
         Some(ProxyUrl::parse(&self.value, &self.masked))
@@ -228,7 +252,7 @@ impl Variable {
         Self { masked: self.masked.clone(), garble: self.garble, ..self.rewritten(raw) }
     }
 
-    /// Like [`Self::with_value`], but nothing of the old value's flaws stays.
+    /// Like [`Self::with_value`], but without the flaws of the old value.
     pub fn rewritten(&self, raw: &str) -> Self {
         let fresh = Self::build(self.tool, &self.name, raw).unwrap_or_else(|| self.clone());
         Self { scope: self.scope.clone(), ..fresh }
@@ -237,6 +261,9 @@ impl Variable {
     /// What k3s, RKE2 and k0s hand to containerd for a `CONTAINERD_` variable.
     pub fn for_containerd(&self) -> Option<Self> {
         let (prefix, name) = self.name.split_at_checked(CONTAINERD_PREFIX.len())?;
-        prefix.eq_ignore_ascii_case(CONTAINERD_PREFIX).then(|| Self { name: name.to_owned(), ..self.clone() })
+        if !prefix.eq_ignore_ascii_case(CONTAINERD_PREFIX) {
+            return None;
+        }
+        Some(Self { name: name.to_owned(), ..self.clone() })
     }
 }

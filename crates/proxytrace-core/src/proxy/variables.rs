@@ -11,20 +11,22 @@ use super::{
     variable::{Purpose, Variable},
 };
 
-/// The proxy variables of one environment, each name once.
+/// No proxy variable has a name this long, so the search for `=` stops here.
+const NAME_LIMIT: usize = 32;
+/// How many variables are taken from one environment.
+const MAX_VARIABLES: usize = 64;
+
+/// The proxy variables of one environment. Each name occurs once.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub struct Variables(Arc<Vec<Variable>>);
 
 impl Variables {
-    /// From NUL-separated `NAME=value` strings. As with `getenv`, a name's first value counts.
+    /// Reads NUL-separated `NAME=value` strings. As with `getenv`, a name's first value counts.
     pub fn from_block(block: &[u8]) -> Self {
-        let pairs = block.split(|byte| *byte == 0).filter_map(|entry| {
-            let (name, value) = entry.split_at(entry.iter().take(32).position(|byte| *byte == b'=')?);
-            let name = str::from_utf8(name).ok().filter(|name| Purpose::of(name).is_some())?;
-            Variable::new(name, &String::from_utf8_lossy(&value[1..]))
-        });
-        let mut variables: Self = pairs.take(64).collect::<Vec<_>>().into_iter().rev().collect();
+        let found: Vec<Variable> = block.split(|byte| *byte == 0).filter_map(parse_entry).take(MAX_VARIABLES).collect();
+        // Collecting keeps the last value of a name, so collect backwards.
+        let mut variables: Self = found.into_iter().rev().collect();
         Arc::make_mut(&mut variables.0).sort_by(|a, b| a.name().cmp(b.name()));
         variables
     }
@@ -50,7 +52,7 @@ impl Variables {
         self.iter().filter(move |key| key.tool() == Some(tool) && key.name() == name)
     }
 
-    /// The one that is for every host.
+    /// The key of this tool with this name that applies to every host.
     pub fn key(&self, tool: Tool, name: &'static str) -> Option<&Variable> {
         self.keys(tool, name).find(|key| key.scope().is_none())
     }
@@ -73,8 +75,8 @@ impl Variables {
         names.iter().find_map(|name| self.get(name).filter(|variable| !variable.value().is_empty()))
     }
 
-    /// The first of `names` that is set, unless it is empty: it then hides the rest.
-    pub fn first_present(&self, names: &[&str]) -> Option<&Variable> {
+    /// The first of `names` that is set. If that one is empty, it hides the rest and there is none.
+    pub(crate) fn first_present(&self, names: &[&str]) -> Option<&Variable> {
         names.iter().find_map(|name| self.get(name)).filter(|variable| !variable.value().is_empty())
     }
 
@@ -87,7 +89,7 @@ impl Variables {
         self.iter().filter_map(|variable| Some((variable, variable.url()?)))
     }
 
-    /// Whether a proxy is set for this process itself, not only for a containerd below it.
+    /// Whether a proxy is set for this process itself, and not only for a containerd that it starts.
     pub fn has_proxy(&self) -> bool {
         self.proxies().any(|(variable, _)| variable.for_containerd().is_none())
     }
@@ -110,16 +112,28 @@ impl Variables {
         self.iter().cloned().chain(both).collect()
     }
 
+    /// About how much memory the variables take.
     pub fn bytes(&self) -> usize {
         self.iter().map(|variable| size_of::<Variable>() + variable.name().len() + variable.value().len()).sum()
     }
+}
+
+/// Reads one `NAME=value`, if it is a proxy variable.
+fn parse_entry(entry: &[u8]) -> Option<Variable> {
+    let equals = entry.iter().take(NAME_LIMIT).position(|byte| *byte == b'=')?;
+    let name = str::from_utf8(&entry[..equals]).ok()?;
+    // The values of other variables are not even decoded.
+    Purpose::of(name)?;
+    Variable::new(name, &String::from_utf8_lossy(&entry[equals + 1..]))
 }
 
 /// A later value replaces an earlier one.
 impl FromIterator<Variable> for Variables {
     fn from_iter<T: IntoIterator<Item = Variable>>(iterator: T) -> Self {
         let mut variables = Self::default();
-        iterator.into_iter().for_each(|variable| variables.set(variable));
+        for variable in iterator {
+            variables.set(variable);
+        }
         variables
     }
 }

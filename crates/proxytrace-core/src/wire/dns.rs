@@ -1,4 +1,4 @@
-//! DNS questions, and their answers.
+//! Reads DNS queries and their answers.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
@@ -16,10 +16,10 @@ pub fn any_question(datagram: &[u8]) -> Option<(u16, Host, bool)> {
     let packet = Packet::parse(datagram).ok()?;
     let question = packet.questions.first()?;
     let is_for_address = matches!(question.qtype, QTYPE::TYPE(TYPE::A | TYPE::AAAA));
-    Some((packet.id(), super::phrase::name(&question.qname.to_string()), is_for_address))
+    Some((packet.id(), super::phrase::host_or_mask(&question.qname.to_string()), is_for_address))
 }
 
-/// The id, the answer and its addresses. The header is enough where the rest was cut.
+/// The id, the answer and its addresses. The header alone is enough if the rest of the datagram was cut off.
 pub fn answer(datagram: &[u8]) -> Option<(u16, Answer, Vec<IpAddr>)> {
     let header = datagram.get(..12)?;
     let records = Packet::parse(datagram).ok().map(|packet| packet.answers);

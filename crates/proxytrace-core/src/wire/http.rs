@@ -1,4 +1,4 @@
-//! Requests to an HTTP proxy, and its replies. Heads may be cut anywhere.
+//! Reads requests to an HTTP proxy, and its replies. A head may be cut off anywhere.
 
 use super::{Verdict, phrase::common_words};
 use crate::{
@@ -7,12 +7,15 @@ use crate::{
     target::{Host, Target, Url},
 };
 
+/// How the `Server` header of a proxy's own reply starts, in lower case.
+const PROXY_SERVERS: [&str; 4] = ["squid", "tinyproxy", "privoxy", "zscaler"];
+
 /// Whether the head's last line has arrived.
-pub fn is_complete(head: &[u8]) -> bool {
+fn is_complete(head: &[u8]) -> bool {
     head.windows(3).any(|window| window == b"\n\r\n") || head.windows(2).any(|window| window == b"\n\n")
 }
 
-/// What follows the interim heads of a reply, and the last of those.
+/// Skips the interim (1xx) heads of a reply. Returns the rest of the reply, and the last head that was skipped.
 fn after_interim(mut reply: &[u8]) -> (&[u8], Option<Reply>) {
     let mut interim = None;
     while let Some(status) = status_of(reply) {
@@ -38,13 +41,14 @@ pub fn has_final_head(reply: &[u8]) -> bool {
     is_complete(after_interim(reply).0)
 }
 
-/// Whether the reply tells of no error, and breaks off inside its final head. No client can use it.
+/// Whether the reply has a 2xx status, and breaks off inside its final head. No client can use such a reply.
 pub fn is_unfinished(reply: &[u8]) -> bool {
     let (head, _) = after_interim(reply);
     !is_complete(head) && matches!(status_of(head), Some(200..300))
 }
 
-/// The request, and whether it carries credentials for the proxy. `None` until its target, or its line, has ended.
+/// The request, and whether it carries credentials for the proxy. Returns `None` until the target or the whole first
+/// line has arrived.
 pub fn request(head: &[u8]) -> Option<(Request, bool)> {
     let (line, headers) = split_head(head);
     let (method, rest) = line.split_once(' ')?;
@@ -58,7 +62,7 @@ pub fn request(head: &[u8]) -> Option<(Request, bool)> {
         return None;
     }
     let client = header(&headers, "user-agent").and_then(Client::from_user_agent);
-    // A long token may be cut, and its header with it.
+    // A header with a long token may be cut off and fail to parse, so search the bytes for its name.
     let name = b"\nproxy-authorization:";
     let credentials = head.windows(name.len()).any(|window| window.eq_ignore_ascii_case(name));
     Some((Request { protocol, target, client }, credentials))
@@ -90,7 +94,8 @@ fn target_of_uri(rest: &str) -> Option<Target> {
     Some(Target::new(target.host, target.port.unwrap_or(default_port)))
 }
 
-/// `None` while too little has arrived to tell. `is_all` says that no more will.
+/// What a proxy's reply shows. Returns `None` while too little has arrived to tell. `is_all` says that no more will
+/// arrive.
 pub fn reply(head: &[u8], protocol: Protocol, is_all: bool) -> Option<Verdict> {
     let (head, interim) = after_interim(head);
     if !b"HTTP/".starts_with(&head[..head.len().min(5)]) {
@@ -114,10 +119,10 @@ pub fn reply(head: &[u8], protocol: Protocol, is_all: bool) -> Option<Verdict> {
 
     let error = error_of(&headers);
     let server = header(&headers, "server").unwrap_or_default().to_ascii_lowercase();
-    let is_proxy_server = ["squid", "tinyproxy", "privoxy", "zscaler"].iter().any(|name| server.starts_with(name));
+    let is_proxy_server = PROXY_SERVERS.iter().any(|name| server.starts_with(name));
     let is_own_error = match protocol {
         Protocol::Connect => !(200..300).contains(&status),
-        _ => status == 407 || status >= 400 && (error.is_some() || is_proxy_server),
+        _ => status == 407 || (status >= 400 && (error.is_some() || is_proxy_server)),
     };
     let outcome = match status {
         _ if !is_own_error => Outcome::Served,
@@ -141,9 +146,11 @@ fn was_passed_on(headers: &[httparse::Header]) -> bool {
 
 /// The name that a proxy gives to an error of its own.
 fn error_of(headers: &[httparse::Header]) -> Option<String> {
-    header(headers, "x-squid-error")
-        .or_else(|| header(headers, "proxy-status")?.split("error=").nth(1))
-        .and_then(|error| words_only(error.split([' ', ';', ',']).next()?))
+    let error = match header(headers, "x-squid-error") {
+        Some(error) => error,
+        None => header(headers, "proxy-status")?.split("error=").nth(1)?,
+    };
+    words_only(error.split([' ', ';', ',']).next()?)
 }
 
 /// Like [`reply`], for a plain request to `asked`.
@@ -161,6 +168,7 @@ pub fn reply_to_plain(head: &[u8], asked: Option<&Target>, is_all: bool) -> Opti
     Some(verdict)
 }
 
+/// Whether the `Location` is relative, or has the same registered domain as the host that was asked.
 fn redirects_within_site(head: &[u8], asked: &Host) -> bool {
     let (_, headers) = split_head(head);
     let Some(location) = header(&headers, "location") else { return false };
@@ -173,10 +181,13 @@ fn redirects_within_site(head: &[u8], asked: &Host) -> bool {
     }
 }
 
-/// Text that might echo a path or a token is not kept.
+/// The text, if it is a short phrase. Anything else might echo a path or a token, and is not kept.
 fn words_only(text: &str) -> Option<String> {
     let is_words = text.chars().all(|c| c.is_ascii_alphabetic() || " _-".contains(c));
-    (is_words && (1..=48).contains(&text.len())).then(|| common_words(text))
+    if !is_words || !(1..=48).contains(&text.len()) {
+        return None;
+    }
+    Some(common_words(text))
 }
 
 /// The first line, and the headers up to the cut or to one that does not parse.

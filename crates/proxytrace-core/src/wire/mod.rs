@@ -8,7 +8,7 @@ pub mod tls;
 
 use crate::event::{Outcome, Reply};
 
-/// What a peer's answer amounts to.
+/// The outcome that a peer's answer shows, with the status that it had.
 #[derive(Debug, PartialEq)]
 pub struct Verdict {
     pub outcome: Outcome,

@@ -1,6 +1,6 @@
-//! A peer may put anything into a phrase or a name, even the login that it was given.
+//! Masks the free text in replies and host names. A peer may put anything there, even the login that it was given.
 
-use crate::{proxy::list::MASK, target::Host};
+use crate::{proxy::login::MASK, target::Host};
 
 /// The words of HTTP's status phrases, of SOCKS's replies, and of Squid's, tinyproxy's and RFC 9209's errors.
 const COMMON_WORDS: &str = "access address allowed authentication authorization bad big blocked by cache cannot \
@@ -23,8 +23,8 @@ pub fn common_words(phrase: &str) -> String {
     kept
 }
 
-/// A host that a client names. One with a colon is a URL or a login, which the client has taken for a host.
-pub(super) fn name(text: &str) -> Host {
+/// A host that a client names. A name with a colon is masked: it is a URL or a login that the client took for a host.
+pub(super) fn host_or_mask(text: &str) -> Host {
     let host = Host::new(text);
     if host.name().is_some_and(|name| name.contains(':')) { Host::new(MASK) } else { host }
 }

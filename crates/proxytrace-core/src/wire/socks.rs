@@ -1,4 +1,4 @@
-//! SOCKS 4, 4a and 5.
+//! Reads the requests and replies of SOCKS 4, 4a and 5.
 
 use std::net::{Ipv4Addr, Ipv6Addr};
 
@@ -8,32 +8,46 @@ use crate::{
     target::{Host, Target},
 };
 
+const CONNECT: u8 = 1;
+const V5_IPV4: u8 = 1;
+const V5_NAME: u8 = 3;
+const V5_IPV6: u8 = 4;
 const NO_ACCEPTABLE_METHOD: u8 = 0xff;
 const V4_GRANTED: u8 = 90;
 
+/// The target of a CONNECT request.
 pub fn target(request: &[u8]) -> Option<Target> {
     let (host, port) = match request {
-        [5, 1, 0, 1, rest @ ..] => {
-            rest.split_first_chunk::<4>().map(|(v4, port)| (Host::Address(Ipv4Addr::from(*v4).into()), port))?
+        [5, CONNECT, 0, V5_IPV4, rest @ ..] => {
+            let (address, port) = rest.split_first_chunk::<4>()?;
+            (Host::Address(Ipv4Addr::from(*address).into()), port)
         }
-        [5, 1, 0, 4, rest @ ..] => rest
-            .split_first_chunk::<16>()
-            .map(|(v6, port)| (Host::Address(Ipv6Addr::from(*v6).to_canonical()), port))?,
-        [5, 1, 0, 3, length, rest @ ..] => {
-            rest.split_at_checked(usize::from(*length)).map(|(name, port)| (named(name), port))?
+        [5, CONNECT, 0, V5_IPV6, rest @ ..] => {
+            let (address, port) = rest.split_first_chunk::<16>()?;
+            (Host::Address(Ipv6Addr::from(*address).to_canonical()), port)
         }
-        [4, 1, _, _, 0, 0, 0, 1..=255, rest @ ..] => (named(rest.split(|byte| *byte == 0).nth(1)?), &request[2..]),
-        [4, 1, _, _, a, b, c, d, ..] => (Host::Address([*a, *b, *c, *d].into()), &request[2..]),
+        [5, CONNECT, 0, V5_NAME, length, rest @ ..] => {
+            let (name, port) = rest.split_at_checked(usize::from(*length))?;
+            (named(name), port)
+        }
+        // In SOCKS 4a, the address 0.0.0.x means that a name follows the user's id.
+        [4, CONNECT, _, _, 0, 0, 0, 1..=255, rest @ ..] => {
+            (named(rest.split(|byte| *byte == 0).nth(1)?), &request[2..])
+        }
+        [4, CONNECT, _, _, a, b, c, d, ..] => (Host::Address([*a, *b, *c, *d].into()), &request[2..]),
         _ => return None,
     };
-    host.is_plain().then_some(Target::new(host, u16::from_be_bytes(*port.first_chunk()?)))
+    if !host.is_plain() {
+        return None;
+    }
+    Some(Target::new(host, u16::from_be_bytes(*port.first_chunk()?)))
 }
 
 fn named(name: &[u8]) -> Host {
     Host::new(&String::from_utf8_lossy(name))
 }
 
-/// What ends the exchange at the greeting or the login; `None` while it goes on.
+/// The failure that the reply to a greeting or a login shows. Returns `None` while the exchange goes on.
 pub fn handshake_failure(reply: &[u8]) -> Option<Verdict> {
     match reply {
         [5, NO_ACCEPTABLE_METHOD, ..] | [1, 1..=255, ..] => {
@@ -44,6 +58,7 @@ pub fn handshake_failure(reply: &[u8]) -> Option<Verdict> {
     }
 }
 
+/// What the reply to a request shows. Returns `None` while too little has arrived to tell.
 pub fn reply(reply: &[u8]) -> Option<Verdict> {
     let (code, reason) = match reply {
         [] | [0 | 5] => return None,

@@ -1,9 +1,10 @@
-//! The little of TLS that is in the clear. A hello may be cut, which TLS libraries refuse.
+//! Reads the parts of a TLS handshake that are not encrypted. A TLS library would refuse a hello that is cut short.
 
 use crate::target::Host;
 
 const SERVER_NAME: [u8; 2] = [0, 0];
 
+/// The server name (SNI) in a client's hello.
 pub fn server_name(hello: &[u8]) -> Option<Host> {
     // The record header, the handshake header, the version and the random.
     let [0x16, _, _, _, _, 1, ..] = hello else { return None };
@@ -17,7 +18,7 @@ pub fn server_name(hello: &[u8]) -> Option<Host> {
         let (body, rest) = field(rest, 2)?;
         if *kind == SERVER_NAME {
             let (name, _) = field(body.get(3..)?, 2)?;
-            return Some(super::phrase::name(str::from_utf8(name).ok()?));
+            return Some(super::phrase::host_or_mask(str::from_utf8(name).ok()?));
         }
         extensions = rest;
     }
@@ -32,8 +33,9 @@ fn field(bytes: &[u8], width: usize) -> Option<(&[u8], &[u8])> {
 /// Whether the client's answer to the server's hello is an alert.
 pub fn is_abort(flight: &[u8]) -> bool {
     match flight {
+        // A ChangeCipherSpec record may come first.
         [0x14, 3, _, 0, 1, 1, rest @ ..] => is_abort(rest),
-        // TLS 1.3 encrypts it, but no other record is as short: 2 bytes, a type and a 16-byte tag.
+        // TLS 1.3 encrypts an alert, but no other record is as short: 2 bytes, a type and a 16-byte tag.
         [0x15, 3, ..] | [0x17, 3, 3, 0, 19, ..] => true,
         _ => false,
     }
