@@ -1,5 +1,8 @@
 //! The vocabulary and the knowledge that the other crates share. Nothing here does I/O.
 
+// `clippy.toml` lists the ways to reach files, clocks, sockets, processes and the environment.
+#![deny(clippy::disallowed_methods, clippy::disallowed_types, clippy::print_stdout, clippy::print_stderr)]
+
 pub mod catalog;
 pub mod dialect;
 pub mod edit;
