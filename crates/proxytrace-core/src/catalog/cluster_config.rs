@@ -23,7 +23,7 @@ pub enum ConfigFormat {
     FlagKeys,
     /// Command-line arguments, with `#` comments.
     Arguments,
-    /// An environment file, in which this variable names the API endpoint. The rest of it may be secret.
+    /// An environment file in which this variable names the API endpoint. The rest of the file may be secret.
     Endpoint(&'static str),
 }
 
@@ -46,8 +46,8 @@ pub const FLAGS: [(&str, Fact); 15] = [
     ("hostname-override", Fact::Node),
 ];
 
-/// The list of servers that an agent of k3s or RKE2 keeps, however it was told the first.
-pub const AGENT_BALANCER: ConfigFormat =
+/// The file in which an agent of k3s or RKE2 keeps its servers, however the first server was configured.
+pub const AGENT_LOAD_BALANCER: ConfigFormat =
     ConfigFormat::Keys(&[(&["ServerURL"], Fact::ApiEndpoint), (&["ServerAddresses"], Fact::Node)]);
 
 /// kubeadm's configuration, which may hold the kubelet's too.

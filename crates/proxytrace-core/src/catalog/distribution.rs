@@ -11,18 +11,19 @@ use crate::event::ConsumerKind;
 #[derive(Debug)]
 pub struct Manager {
     pub name: &'static str,
-    /// The file that it renders the proxy settings to.
+    /// The file to which the tool renders the proxy settings.
     pub file: Option<&'static str>,
-    /// Where the change is made, and what then happens. It comes before ", set NO_PROXY".
+    /// Where the change is made, and what then happens. A report puts these words before ", set NO_PROXY".
     pub how_to_change: &'static str,
 }
 
-/// Where a distribution keeps the kubelet's files, for a node on which no command line of it is found.
+/// Where a distribution keeps the kubelet's files. They are used on a node where the kubelet's command line is not
+/// found.
 #[derive(Debug)]
 pub struct KubeletFiles {
     pub kubeconfigs: &'static [&'static str],
     pub configs: &'static [&'static str],
-    /// A file of its flags.
+    /// The file that holds the kubelet's flags.
     pub arguments: Option<&'static str>,
 }
 
@@ -30,43 +31,43 @@ impl KubeletFiles {
     pub const NONE: Self = Self { kubeconfigs: &[], configs: &[], arguments: None };
 }
 
-/// One file in `distributions/`.
+/// What is known of one distribution. Each has a file in `distributions/`.
 #[derive(Debug)]
 pub struct Distribution {
-    /// As a trace's `installer` has it.
+    /// The name in a trace's `installer`.
     pub name: &'static str,
-    /// Any one of these paths shows that it is in use, and so does one of its programs.
+    /// Any one of these paths shows that the distribution is in use. So does any one of its programs.
     pub marks: &'static [&'static str],
-    /// `ID` in `/etc/os-release`, if it is an operating system too.
+    /// The `ID` in `/etc/os-release`, if the distribution is an operating system too.
     pub system_id: Option<&'static str>,
     pub default_service_range: &'static str,
     pub default_pod_range: Option<&'static str>,
-    /// Where it leaves the cluster's ranges, the best source first.
+    /// The files that hold the cluster's ranges, with the best source first.
     pub config_files: &'static [(&'static str, ConfigFormat)],
     pub kubelet: KubeletFiles,
-    /// A provider runs its control plane, whose endpoint may lie on the internet.
+    /// A provider runs the control plane, whose endpoint may lie on the internet.
     pub is_hosted: bool,
-    /// The programs that only it has.
+    /// The programs that only this distribution has.
     pub programs: &'static [Program],
-    /// The units that only it has.
+    /// The units that only this distribution has.
     pub units: &'static [Unit],
-    /// Its nodes are containers, each with an init of its own.
+    /// The nodes are containers, each with an init of its own.
     pub runs_in_container: bool,
-    /// Set if it brings its own runtime: the directory of that runtime's running tasks.
+    /// The directory of the running tasks of the distribution's own runtime, if it brings one.
     pub runtime_tasks: Option<&'static str>,
-    /// The directory of static pods that it writes anew, from its unit's variables, at each start.
+    /// The directory of static pods that the distribution writes again at each start, from its unit's variables.
     pub generated_manifests: Option<&'static str>,
     /// The installer that copies the shell's variables into the control plane's manifests.
     pub shell_copied_by: Option<&'static str>,
     pub manager: Option<Manager>,
     /// What would undo an edit of the node's files, and how to prevent that.
     pub undone_by: Option<&'static str>,
-    /// Whose files that would write again.
+    /// The consumers whose files would be written again in the way that `undone_by` describes.
     pub rewritten: &'static [ConsumerKind],
 }
 
 impl Distribution {
-    /// The base of each file: upstream's service range, and nothing of its own.
+    /// The defaults for each distribution: Kubernetes' own service range, and nothing else.
     pub const PLAIN: Self = Self {
         name: "",
         marks: &[],
@@ -87,12 +88,12 @@ impl Distribution {
         rewritten: &[ConsumerKind::Unit, ConsumerKind::StaticPod],
     };
 
-    /// Whether a supervisor of its own writes its runtime's configuration.
+    /// Whether the distribution has a supervisor that writes the runtime's configuration.
     pub fn generates_registries(&self) -> bool {
         self.programs.iter().any(|program| program.role == Role::Supervisor)
     }
 
-    /// Whether it brings its own runtime, so that one that the system installed is not the cluster's.
+    /// Whether the distribution brings its own runtime. A runtime that the system installed is then not the cluster's.
     pub fn embeds_runtime(&self) -> bool {
         self.runtime_tasks.is_some()
     }

@@ -7,26 +7,27 @@ pub const SERVICE_NAME: &str = "service.namespace.svc";
 /// The namespace of the cluster's own pods.
 pub const SYSTEM_NAMESPACE: &str = "kube-system";
 
-/// The API server's program, and the path at which it says whether it is ready.
+/// The API server's program.
 pub const API_SERVER: &str = "kube-apiserver";
+/// The path at which the API server says whether it is ready.
 pub const READY_PATH: &str = "/readyz";
 
 /// Where the kubelet finds its static pods.
 pub const MANIFESTS: &str = "/etc/kubernetes/manifests";
-/// It names the cluster's domain.
+/// The kubelet's configuration, which names the cluster's domain.
 pub const KUBELET_CONFIG: &str = "/var/lib/kubelet/config.yaml";
-/// It names the API endpoint.
+/// The kubelet's kubeconfig, which names the API endpoint.
 pub const KUBELET_KUBECONFIG: &str = "/etc/kubernetes/kubelet.conf";
-/// It names the API endpoint while a node joins.
+/// The kubeconfig that names the API endpoint while a node joins.
 pub const BOOTSTRAP_KUBECONFIG: &str = "/etc/kubernetes/bootstrap-kubelet.conf";
 /// Where an installer leaves root's access to the cluster, on a control-plane node.
 pub const ADMIN_KUBECONFIG: &str = "/etc/kubernetes/admin.conf";
-/// Has a directory `NAMESPACE_POD_UID` for each pod.
+/// This directory has a directory `NAMESPACE_POD_UID` for each pod.
 pub const POD_LOGS: &str = "/var/log/pods";
-/// Has a file `POD_NAMESPACE_CONTAINER-ID.log` for each container.
+/// This directory has a file `POD_NAMESPACE_CONTAINER-ID.log` for each container.
 pub const CONTAINER_LOGS: &str = "/var/log/containers";
 
-/// The runtime uses the first network in it.
+/// The directory of CNI networks. The runtime uses the first one.
 pub const CNI_DIRECTORY: &str = "/etc/cni/net.d";
 /// The key of a network's file that holds the whole pod range. A `subnet` is one node's slice.
 pub const CNI_POOLS_KEY: &str = "ipv4_pools";
@@ -35,9 +36,9 @@ pub const POD_RANGE_FILE: (&str, [&str; 2]) = ("/run/flannel/subnet.env", ["FLAN
 /// A network plugin's kubeconfig, which names the API server by its service address.
 pub const PLUGIN_KUBECONFIG: &str = "/etc/cni/net.d/calico-kubeconfig";
 
-/// Exempts a cloud's metadata service and a node's local caches, also for clients that know no ranges.
+/// The entries that exempt a cloud's metadata service and a node's local caches, also for clients that know no ranges.
 pub const LINK_LOCAL_ENTRIES: [&str; 2] = ["169.254.0.0/16", "169.254.169.254"];
 /// An entry of a pod's list that the kubelet replaces with the API server's Service address.
 pub const API_SERVICE_ENTRY: &str = "$(KUBERNETES_SERVICE_HOST)";
-/// Defaults beside each distribution's first: that of EKS in a network that uses 10.0.0.0/8.
+/// Further default service ranges. EKS uses this one in a network that uses 10.0.0.0/8.
 pub const OTHER_SERVICE_RANGES: [&str; 1] = ["172.20.0.0/16"];

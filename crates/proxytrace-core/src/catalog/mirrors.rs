@@ -18,15 +18,16 @@ pub const PACKAGE_SOURCES: [&str; 12] = [
     "/root/.config/helm/repositories.yaml",
 ];
 
-/// A supervisor writes its runtime's configuration from these, at its next start.
+/// The files from which a supervisor writes its runtime's configuration, at its next start.
 pub const SUPERVISOR_REGISTRIES: [&str; 2] = ["/etc/rancher/k3s/registries.yaml", "/etc/rancher/rke2/registries.yaml"];
 /// Configurations that may name the registry of the cluster's own images.
 pub const SUPERVISOR_CONFIGS: [&str; 2] = ["/etc/rancher/k3s/config.yaml", "/etc/rancher/rke2/config.yaml"];
 /// The keys of a manifest or a configuration whose value starts with a registry.
 pub const IMAGE_KEYS: [&str; 4] = ["image", "imageRepository", "pause-image", "system-default-registry"];
 
-/// The flags of a runtime that name its configuration, and those that name a registry of the site's own.
+/// The flags of a runtime that name its configuration file.
 pub const CONFIG_FLAGS: [&str; 2] = ["config", "config-file"];
+/// The flags of a runtime that name a registry of the site's own.
 pub const MIRROR_FLAGS: [&str; 2] = ["registry-mirror", "insecure-registry"];
 
 /// The domains of public registries and repositories.
@@ -76,11 +77,11 @@ const PUBLIC_DOMAINS: &[&str] = &[
     "ubuntu.com",
 ];
 
-/// Labels by which companies name what is their own.
+/// The DNS labels that companies often use for their own hosts.
 pub const INNER_LABELS: [&str; 11] =
     ["artifactory", "corp", "harbor", "inner", "int", "internal", "intra", "intranet", "lan", "nexus", "private"];
 
-/// Whether everyone knows this host to lie on the internet.
+/// Whether this host is a well-known server on the internet.
 pub fn is_public(host: &Host) -> bool {
     host.name().is_some_and(|name| PUBLIC_DOMAINS.iter().any(|domain| is_within(name, domain)))
 }

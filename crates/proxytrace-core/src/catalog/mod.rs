@@ -3,6 +3,7 @@
 //! No other module knows a distribution or a program by name. They ask for its properties.
 
 mod cluster_config;
+pub mod config_tools;
 mod distribution;
 mod distributions;
 pub mod kubernetes;

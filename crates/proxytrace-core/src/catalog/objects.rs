@@ -26,10 +26,10 @@ pub const KEYS: [(&str, &[&str], Fact); 10] = [
     ("KubeProxyConfiguration", &["clusterCIDR"], Fact::Range(Role::Pod)),
 ];
 
-/// Those in the cluster's own namespace that hold such objects.
+/// The ConfigMaps in `kube-system` that hold objects of the kinds in [`KEYS`].
 pub const CONFIG_MAPS: [&str; 3] = ["kubeadm-config", "kubelet-config", "kube-proxy"];
 
-/// What stands for the workload of the components in kubeadm's configuration.
+/// The name that stands for a workload when a component's variables come from kubeadm's configuration.
 pub const EXTRA_ENVS: &str = "clusterconfiguration/extraEnvs";
 
 /// The components that kubeadm's configuration gives `extraEnvs`, and the key of each.
@@ -39,10 +39,10 @@ pub const COMPONENTS: [(&str, &str); 3] = [
     ("kube-scheduler", "scheduler"),
 ];
 
-/// The kind of kubeadm's configuration that has them.
+/// The kind of kubeadm's configuration that describes the [`COMPONENTS`].
 pub const INSTALLER_CONFIG: &str = "ClusterConfiguration";
 
-/// The versions of that kind without `extraEnvs`, and what becomes of the key there.
+/// The versions of [`INSTALLER_CONFIG`] that have no `extraEnvs`, and the reason why the key is dropped there.
 pub const NO_EXTRA_ENVS: ([&str; 3], &str) = (
     ["kubeadm.k8s.io/v1beta1", "kubeadm.k8s.io/v1beta2", "kubeadm.k8s.io/v1beta3"],
     "kubeadm ignores extraEnvs before kubeadm.k8s.io/v1beta4",
@@ -54,11 +54,12 @@ pub const REVISION: &str = "ControllerRevision";
 /// The kinds whose owner scales them to zero when its template changes.
 pub const REPLICA_SETS: [&str; 2] = ["ReplicaSet", "ReplicationController"];
 
-/// The kinds that run once. Of an operator's kind, "Succeeded" may mean that it is installed.
+/// The kinds that run once. For an operator's kind, "Succeeded" may instead mean that it is installed.
 pub const RUNS_TO_COMPLETION: [&str; 5] = ["Pod", "Job", "Workflow", "TaskRun", "PipelineRun"];
 
-/// Tekton's list of containers, and the key beside it whose variables they all get.
+/// The key of Tekton's list of containers.
 pub const STEPS: &str = "steps";
+/// The key beside [`STEPS`] whose variables every step gets.
 pub const STEP_TEMPLATE: &str = "stepTemplate";
 
 /// How the values of a map of variables are written.
@@ -72,13 +73,13 @@ pub enum Encoding {
 /// A map in an object that containers can take variables from.
 pub struct StoreField {
     pub kind: &'static str,
-    /// What a container calls the object, or the one that it becomes.
+    /// The kind by which a container refers to the object, or to the object that is made from it.
     pub referred_as: &'static str,
     pub path: &'static [&'static str],
     pub encoding: Encoding,
 }
 
-/// Of two fields with one key, the later counts.
+/// The maps that hold variables. If two maps of one object have the same key, the later one counts.
 pub const STORES: [StoreField; 5] = [
     StoreField { kind: "ConfigMap", referred_as: "configmap", path: &["data"], encoding: Encoding::Plain },
     StoreField { kind: "Secret", referred_as: "secret", path: &["data"], encoding: Encoding::Base64 },
@@ -103,7 +104,8 @@ pub fn api_service_in(range: IpNet) -> Host {
     Host::Address(first.unwrap_or(range.addr()))
 }
 
-/// The default service range that this list is right for, which is as good a guess as any. Kubernetes' own comes first.
+/// The first default service range whose API server this list covers, which is as good a guess as any. Kubernetes' own
+/// default is tried first.
 pub fn usual_range_in(list: &NoProxyList) -> Option<IpNet> {
     let distributions = [distribution(None)].into_iter().chain(DISTRIBUTIONS.iter().copied());
     let ranges = distributions.map(|distribution| distribution.default_service_range).chain(OTHER_SERVICE_RANGES);

@@ -2,7 +2,7 @@
 
 /// Whether etcd, the API server, a supervisor or the kubelet listens there.
 pub fn is_cluster(port: u16) -> bool {
-    [2379, 2380, 6443, 9345, 10250].contains(&port)
+    [2379, 2380, API_SERVER, 9345, 10250].contains(&port)
 }
 
 /// Whether a component answers health checks there.
@@ -18,14 +18,19 @@ pub fn is_web(port: u16) -> bool {
 /// The port that the API server usually has.
 pub const API_SERVER: u16 = 6443;
 
-/// apt-cacher-ng's, which serves packages and nothing else.
+/// Squid's default port, which many other proxies use too.
+pub const SQUID: u16 = 3128;
+/// [`SQUID`] as text, to search files for.
+pub const SQUID_TEXT: &str = "3128";
+
+/// The port of apt-cacher-ng, which serves packages and nothing else.
 pub const PACKAGE_CACHE: u16 = 3142;
 
 pub const SSH: &str = "SSH";
 pub const DNS: &str = "DNS";
 pub const DATABASE: &str = "a database";
 
-/// What usually listens there, if its clients never use the proxy variables.
+/// What usually listens on this port, if it is a service whose clients never use the proxy variables.
 pub fn beyond_a_proxy(port: u16) -> Option<&'static str> {
     Some(match port {
         22 => SSH,

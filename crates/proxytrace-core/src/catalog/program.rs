@@ -20,9 +20,9 @@ pub enum Role {
     ControlPlane,
     /// Runs from the DaemonSet of its name in `kube-system`, with a copy of the installer's variables.
     AddOn,
-    /// Its DNS questions are those of its clients.
+    /// Makes DNS queries on behalf of its clients.
     DnsForwarder,
-    /// Its dials are those of its clients.
+    /// Dials on behalf of its clients.
     ProxyServer,
     /// Takes the connections of its pod, and may answer them itself.
     Sidecar,
@@ -30,9 +30,9 @@ pub enum Role {
     NodeMesh,
     /// Is run to see whether the direct way works, or never speaks HTTP.
     NetworkTool,
-    /// What it starts belongs to a person's login, whichever unit it runs in.
+    /// Starts a person's login. Its descendants belong to that login, whichever unit they run in.
     Login,
-    /// What it starts gets the variables of a crontab, and not its own.
+    /// Starts jobs, which get the variables of a crontab and not the scheduler's own.
     Scheduler,
     /// Starts a command as another user, and drops the proxy variables on the way.
     Elevator,
@@ -53,7 +53,8 @@ pub enum Destination {
     /// `SERVICE.NAMESPACE.svc`.
     ServiceNames,
     ClusterDomain,
-    /// The registries of the node's files that `--internal` covers. Whoever pulls from the outside pulls from these.
+    /// The registries in the node's files that `--internal` covers. A program that pulls from outside also pulls from
+    /// these.
     Mirrors,
     Outside,
 }
@@ -62,7 +63,7 @@ pub enum Destination {
 #[derive(Debug, PartialEq)]
 pub struct Setup {
     pub create: &'static str,
-    /// Its argument is the API endpoint.
+    /// The subcommand that joins a cluster. Its argument is the API endpoint.
     pub join: &'static str,
     /// The command that clears a half-built node. It destroys a cluster, so no fix runs it.
     pub reset: &'static str,
@@ -78,33 +79,33 @@ pub enum Bypass {
 /// One row of the table of programs.
 #[derive(Debug)]
 pub struct Program {
-    /// The file names that it runs under. A final `*` stands for any ending.
+    /// The file names that the program runs under. A final `*` stands for any ending.
     pub names: &'static [&'static str],
     pub role: Role,
-    /// The unit that usually starts it.
+    /// The unit that usually starts the program.
     pub unit: Option<&'static str>,
-    /// Its routes to these places are predicted.
+    /// The places to which the program's routes are predicted.
     pub destinations: &'static [Destination],
-    /// Set if its command line describes the cluster: the format of the file after `--config`.
+    /// The format of the file after `--config`. It is set only if the program's command line describes the cluster.
     pub config: Option<ConfigFormat>,
-    /// A file of its own that overrides its environment.
+    /// The program has a file of its own that overrides its environment.
     pub has_own_proxy_file: bool,
-    /// A supervisor gives it the variables that are prefixed with its name.
+    /// A supervisor gives the program the variables that are prefixed with its name, such as `CONTAINERD_NO_PROXY`.
     pub takes_prefixed_variables: bool,
-    /// It hands its variables or its unit to what it starts, so it is recorded as an ancestor.
+    /// The program hands its variables or its unit to its children, so it is recorded as an ancestor.
     pub is_recorded_as_parent: bool,
-    /// It runs scripts, and the script's name says more than its own.
+    /// The program runs scripts, and a script's name says more than its own.
     pub is_interpreter: bool,
     pub setup: Option<Setup>,
-    /// How it reads the proxy variables, if that is known without its file.
+    /// The program's client, if that is known without reading its binary.
     pub client: Option<Client>,
-    /// Whose own settings it reads.
+    /// The tool whose configuration the program reads.
     pub tool: Option<Tool>,
-    /// What it speaks on any port, if no proxy variable carries that.
+    /// The protocol that the program speaks on any port, if the proxy variables do not apply to that protocol.
     pub speaks: Option<&'static str>,
-    /// A person types commands into it.
+    /// A person types commands into the program.
     pub is_shell: bool,
-    /// For a sidecar: how a pod lets a peer past it.
+    /// If the program is a sidecar, how a pod lets a peer past it.
     pub bypass: Option<Bypass>,
 }
 
@@ -132,7 +133,7 @@ impl Program {
     pub const COMPONENT: Self =
         Self { config: Some(ConfigFormat::FlagKeys), client: Some(Client::Go), ..Self::UNKNOWN };
 
-    /// Whether it runs under this file name.
+    /// Whether the program runs under this file name.
     pub fn is_called(&self, name: &str) -> bool {
         self.names.iter().any(|own| match own.strip_suffix('*') {
             Some(prefix) => name.starts_with(prefix),
@@ -140,27 +141,27 @@ impl Program {
         })
     }
 
-    /// Whether its command line may name the cluster's ranges and endpoints.
+    /// Whether the program's command line may name the cluster's ranges and endpoints.
     pub fn describes_cluster(&self) -> bool {
         self.config.is_some()
     }
 
-    /// Whether it is a daemon of the cluster, whose routes are predicted.
+    /// Whether the program is a daemon of the cluster, whose routes are predicted.
     pub fn is_daemon(&self) -> bool {
         !self.destinations.is_empty()
     }
 
-    /// Whether what it dials, it dials for its clients.
+    /// Whether the program dials on behalf of its clients.
     pub fn is_relay(&self) -> bool {
         matches!(self.role, Role::ProxyServer | Role::Sidecar | Role::NodeMesh)
     }
 
-    /// Whether it pulls images.
+    /// Whether the program pulls images.
     pub fn is_runtime(&self) -> bool {
         matches!(self.role, Role::Runtime | Role::Engine)
     }
 
-    /// Whether a node cannot be built without it.
+    /// Whether a node cannot be built without the program.
     pub fn is_critical(&self) -> bool {
         self.is_runtime() || matches!(self.role, Role::Installer | Role::Supervisor | Role::NodeAgent)
     }

@@ -1,4 +1,4 @@
-//! The table of programs. Those of one distribution stand in its file.
+//! The table of programs. The programs that only one distribution has are in that distribution's file.
 
 use super::{
     cluster_config::KUBEADM_CONFIG,
@@ -22,9 +22,10 @@ const RUNTIME: Program = Program {
     ..Program::UNKNOWN
 };
 
+/// The name of the program that runs cron jobs.
 pub const SCHEDULER: &str = "cron";
 
-/// These hand their variables to another user or to a container.
+/// The programs that hand their variables to another user or to a container.
 pub const USER_SWITCHERS: [&str; 10] =
     ["su", "runuser", "setpriv", "sudo", "doas", "gosu", "su-exec", "setuidgid", "chpst", "podman"];
 
@@ -153,7 +154,8 @@ pub fn program(name: &str) -> &'static Program {
     of_distributions.chain(TOOLS).chain(PROGRAMS).find(|program| program.is_called(name)).unwrap_or(&Program::UNKNOWN)
 }
 
-/// The name under which a process is reported, and its program. That is not its own for a helper or an interpreter.
+/// The name under which a process is reported, and its program. A helper or an interpreter is reported as the program
+/// that it works for.
 pub fn recognise(
     name: &str,
     path: &str,
@@ -162,17 +164,18 @@ pub fn recognise(
     arguments: impl FnOnce() -> Vec<String>,
 ) -> (String, &'static Program) {
     if let Some(program) = tools::of_helper(name, path) {
-        return (if parent.is_empty() { name } else { parent }.to_owned(), program);
+        let reported_as = if parent.is_empty() { name } else { parent };
+        return (reported_as.to_owned(), program);
     }
     // BusyBox's applets read no files.
     let own = if executable.starts_with("busybox") { &Program::UNKNOWN } else { program(name) };
-    match tools::of_interpreter(executable, arguments).filter(|_| own.tool.is_none()) {
-        Some(program) => (program.names[0].to_owned(), program),
-        None => (name.to_owned(), own),
+    match tools::of_interpreter(executable, arguments) {
+        Some(script) if own.tool.is_none() => (script.names[0].to_owned(), script),
+        _ => (name.to_owned(), own),
     }
 }
 
-/// The first word of a name, which is the program that a helper or a title belongs to.
+/// The first word of a process's name. It names the program that a helper or a process title belongs to.
 pub fn family(name: &str) -> &str {
     name.split(['-', ':']).next().unwrap_or(name)
 }
@@ -182,17 +185,18 @@ pub fn is_runtime(name: &str) -> bool {
     program(name).is_runtime()
 }
 
-/// Whether the DNS questions of the program with this file name are those of its clients.
+/// Whether the program with this file name makes DNS queries on behalf of its clients.
 pub fn is_forwarder(name: &str) -> bool {
     program(name).role == Role::DnsForwarder
 }
 
-/// Whether the dials of the program with this file name are those of its clients.
+/// Whether the program with this file name dials on behalf of its clients.
 pub fn is_proxy_server(name: &str) -> bool {
     program(name).role == Role::ProxyServer
 }
 
-/// Whether it is a daemon whose proxy may come from files as they were at its start, so that each run differs.
+/// Whether the process is a daemon whose proxy may come from files as they were when it started. Each run of such a
+/// daemon may have other settings.
 pub fn depends_on_start(process: &Process) -> bool {
     let program = program(&process.name);
     program.is_daemon() && (program.has_own_proxy_file || !process.environment.is_whole())
@@ -205,8 +209,12 @@ pub fn usual_unit(process: &Process) -> Option<&'static str> {
     }
     let names = [family(&process.name)].into_iter().chain(process.parents.iter().map(String::as_str));
     let with_unit = names.map(program).filter(|program| program.unit.is_some());
-    // A runtime that a supervisor or an engine started is in that one's unit.
-    let outermost = with_unit.min_by_key(|program| (program.role != Role::Supervisor, program.role != Role::Engine))?;
+    // A runtime that a supervisor or an engine started is in the unit of that supervisor or engine.
+    let outermost = with_unit.min_by_key(|program| match program.role {
+        Role::Supervisor => 0,
+        Role::Engine => 1,
+        _ => 2,
+    })?;
     outermost.unit
 }
 

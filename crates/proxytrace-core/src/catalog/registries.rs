@@ -1,13 +1,13 @@
-//! Where runtimes are told their registries, and where a node keeps the authorities that it trusts.
+//! Where runtimes' registries are configured, and where a node keeps the certificate authorities that it trusts.
 
 use super::{program::Role, programs::program};
 
 /// The files of one runtime. Each may have a directory `PATH.d/`, which is read after it.
 pub struct RegistryFiles {
     pub configs: &'static [&'static str],
-    /// Has a directory for each registry, with its authorities and perhaps its mirrors.
+    /// This directory has one for each registry, with that registry's authorities and perhaps its mirrors.
     pub hosts: &'static str,
-    /// What it pulls from unless it is told an image for its pods' sandboxes.
+    /// The registry of the image for pods' sandboxes, unless the configuration names another image.
     pub default: &'static str,
 }
 
@@ -33,6 +33,7 @@ const CRIO: RegistryFiles = RegistryFiles {
     ..CONTAINERD
 };
 
+/// The path to the key in CRI-O's configuration that names the image for pods' sandboxes.
 pub const PAUSE_IMAGE_KEY: [&str; 3] = ["crio", "image", "pause_image"];
 
 const DOCKER: RegistryFiles =
@@ -43,7 +44,7 @@ pub const ALL: [&RegistryFiles; 4] = [&CONTAINERD, &EMBEDDED, &CRIO, &DOCKER];
 /// The registry of an image that names none, and the host that serves it.
 pub const HUB: (&str, &str) = ("docker.io", "registry-1.docker.io");
 
-/// Go reads the first of these that exists, and every file in the directories.
+/// Go reads the first of these files that exists, and every file in [`AUTHORITY_DIRECTORIES`].
 pub const AUTHORITY_BUNDLES: [&str; 5] = [
     "/etc/ssl/certs/ca-certificates.crt",
     "/etc/pki/tls/certs/ca-bundle.crt",
@@ -53,7 +54,7 @@ pub const AUTHORITY_BUNDLES: [&str; 5] = [
 ];
 pub const AUTHORITY_DIRECTORIES: [&str; 2] = ["/etc/ssl/certs", "/etc/pki/tls/certs"];
 
-/// The files of this program. Any other gets those of the commonest runtime.
+/// The files of the runtime with this name. An unknown program gets those of containerd, the most common runtime.
 pub fn files_of(name: &str, is_embedded: bool) -> &'static RegistryFiles {
     match name {
         "crio" => &CRIO,
@@ -65,6 +66,8 @@ pub fn files_of(name: &str, is_embedded: bool) -> &'static RegistryFiles {
 
 /// The registry that an image's name starts with.
 pub fn registry_of(image: &str) -> &str {
-    let first = image.split_once('/').map(|(first, _)| first);
-    first.filter(|first| first.contains(['.', ':']) || *first == "localhost").unwrap_or(HUB.0)
+    match image.split_once('/') {
+        Some((first, _)) if first.contains(['.', ':']) || first == "localhost" => first,
+        _ => HUB.0,
+    }
 }

@@ -13,7 +13,7 @@ pub fn oci_files(id: &str) -> Vec<String> {
     paths
 }
 
-/// The JSON file whose `Name` is that of an engine's container.
+/// The JSON file whose `Name` is the name of the Docker container with this id.
 pub fn engine_file(id: &str) -> String {
     format!("/var/lib/docker/containers/{id}/config.v2.json")
 }

@@ -1,4 +1,6 @@
-//! Where a support bundle keeps what is no file on the node. Each list has the best source first.
+//! Where a support bundle keeps the output of commands, which is not a file on the node.
+//!
+//! Each list has the best source first.
 
 pub const HOST_NAME: [&str; 6] = [
     "/sos_commands/host/hostname",
@@ -17,21 +19,22 @@ pub const ADDRESSES: [&str; 4] = [
 ];
 pub const IPV4_ROUTES: [&str; 2] = ["/sos_commands/networking/ip_route_show_table_all", "/ip_route"];
 pub const IPV6_ROUTES: [&str; 1] = ["/sos_commands/networking/ip_-6_route_show_table_all"];
-/// As `ps aux` prints them.
+/// The list of processes, as `ps aux` prints it.
 pub const PROCESSES: [&str; 4] =
     ["/sos_commands/process/ps_auxwww", "/sos_commands/process/ps_auxwwwm", "/sos_commands/process/ps_auxfwww", "/ps"];
 
-/// A directory with one of these is a node's root.
+/// A directory that has one of these is a node's root.
 pub const TOP_NAMES: [&str; 9] = ["etc", "usr", "var", "lib", "run", "root", "home", "opt", "sos_commands"];
-/// These are no top folder either, and may hold very many files.
+/// These directories also lie in a node's root and do not wrap it. They may hold very many files.
 pub const BULKY: [&str; 5] = ["proc", "sys", "dev", "tmp", "sos_logs"];
-/// Nearly all that is read lies below these, so one pass over an archive is mostly enough.
+/// Nearly every file that is read lies below these, so one pass over an archive is usually enough.
 pub const USUAL_TREES: [&str; 6] =
     ["etc", "lib/systemd", "usr/lib/systemd", "usr/local/lib/systemd", "run/systemd/system", "var/spool/cron"];
-/// The same for what lies right in these.
+/// Like [`USUAL_TREES`], but only for the files that lie directly in these.
 pub const USUAL_DIRECTORIES: [&str; 6] =
     ["root", "usr/lib", "run/flannel", "var/lib/kubelet", "var/log/pods", "proc/net"];
 
+/// The paths that only a support bundle has.
 pub fn files() -> impl Iterator<Item = &'static str> {
     [&HOST_NAME[..3], &KERNEL, &ADDRESSES, &IPV4_ROUTES, &IPV6_ROUTES, &PROCESSES].into_iter().flatten().copied()
 }

@@ -1,22 +1,22 @@
-//! The programs that have settings of their own, and how their helpers and scripts are told.
+//! The programs that have their own configuration, and how to recognise their helpers and scripts.
 
 use super::program::Program;
 use crate::{dialect::Client, event::Syntax, proxy::Tool, text::file_name};
 
-/// It holds snapd's options among much else, and outgrows the usual limit on a file.
+/// This file holds snapd's options among much else, and can exceed the usual limit on a file's size.
 pub const SNAPD_STATE: &str = "/var/lib/snapd/state.json";
 
 /// A package manager that a fresh node may have.
 pub struct PackageManager {
     pub tool: Tool,
-    /// It is installed if this exists.
+    /// The package manager is installed if this path exists.
     pub mark: &'static str,
-    /// Where its proxy belongs.
+    /// The file in which its proxy belongs.
     pub file: &'static str,
     pub syntax: Syntax,
 }
 
-/// The first that is installed is the node's.
+/// The first of these that is installed is the node's package manager.
 pub const PACKAGE_MANAGERS: [PackageManager; 4] = [
     PackageManager { tool: Tool::Apt, mark: "/etc/apt", file: "/etc/apt/apt.conf.d/95proxy", syntax: Syntax::Apt },
     PackageManager { tool: Tool::Zypper, mark: "/etc/zypp", file: "/etc/sysconfig/proxy", syntax: Syntax::Sysconfig },
@@ -45,7 +45,7 @@ pub const TOOLS: &[Program] = &[
     tool(&["kubectl", "helm", "oc", "k9s"], Tool::Kubeconfig, Some(Client::Go)),
 ];
 
-/// How a tool reads its keys and the variables, if that is known without its file.
+/// The client that a tool uses, if that is known without reading its binary.
 pub fn client_of(tool: Tool) -> Option<Client> {
     match tool {
         Tool::Curl => Some(Client::Curl),
@@ -54,7 +54,7 @@ pub fn client_of(tool: Tool) -> Option<Client> {
     }
 }
 
-/// The program that a helper dials for. It is reported as its parent.
+/// The program on whose behalf this helper dials. A helper is reported under its parent's name.
 pub fn of_helper(name: &str, path: &str) -> Option<&'static Program> {
     if path.contains("/apt/methods/http") {
         return Some(&APT);
@@ -62,17 +62,17 @@ pub fn of_helper(name: &str, path: &str) -> Option<&'static Program> {
     if name.starts_with("git-remote-http") { Some(&GIT) } else { None }
 }
 
-/// The tool that an interpreter runs, by its arguments. npm replaces those with its own name.
+/// The tool that an interpreter runs, going by its arguments. npm replaces its arguments with its own name.
 pub fn of_interpreter(executable: &str, arguments: impl FnOnce() -> Vec<String>) -> Option<&'static Program> {
-    let is_python = executable.starts_with("python");
-    if !is_python && !matches!(executable, "node" | "nodejs") {
-        return None;
+    if executable.starts_with("python") {
+        let arguments = arguments();
+        let script = arguments.iter().skip(1).find(|word| !word.starts_with('-'))?;
+        return if PIP.is_called(file_name(script)) { Some(&PIP) } else { None };
     }
-    let arguments = arguments();
-    if is_python {
-        let mut words = arguments.iter().skip(1).filter(|word| !word.starts_with('-'));
-        return words.next().filter(|word| PIP.is_called(file_name(word))).map(|_| &PIP);
+    if matches!(executable, "node" | "nodejs") {
+        let arguments = arguments();
+        let mut names = arguments.iter().take(2).filter_map(|word| word.split(' ').next());
+        return if names.any(|name| NPM.is_called(file_name(name))) { Some(&NPM) } else { None };
     }
-    let mut names = arguments.iter().take(2).filter_map(|word| word.split(' ').next());
-    if names.any(|name| NPM.is_called(file_name(name))) { Some(&NPM) } else { None }
+    None
 }

@@ -20,23 +20,23 @@ pub enum OwnFile {
     Shell(&'static str),
 }
 
-/// A unit that is read whether or not it runs.
+/// A unit whose files are read whether or not it runs.
 #[derive(Debug)]
 pub struct Unit {
     pub name: &'static str,
-    /// The program that it runs.
+    /// The program that the unit runs.
     pub program: &'static str,
-    /// What the packaged unit reads, for a node where the unit file itself is not found.
+    /// The files that the packaged unit reads. They are used on a node where the unit file itself is not found.
     pub environment_files: &'static [&'static str],
     pub own_file: Option<OwnFile>,
-    /// Where a missing variable belongs. Without one, that is a drop-in.
+    /// The file in which a missing variable belongs. Without one, it belongs in a drop-in.
     pub place_to_add: Option<(&'static str, Syntax)>,
     pub restart_stops: Impact,
-    /// It is one of its distribution's roles, such as server or agent, of which a node has one.
+    /// The unit is one of its distribution's roles, such as server or agent. A node has only one of those.
     pub is_role: bool,
-    /// It is installed on every node and runs on some, so nothing is predicted of it until it does.
+    /// The unit is installed on every node but runs only on some, so nothing is predicted of it until it runs.
     pub is_optional: bool,
-    /// After it starts, it merges both spellings of `NO_PROXY` and adds the cluster's ranges and names.
+    /// After it starts, the program merges both spellings of `NO_PROXY`, and adds the cluster's ranges and names.
     pub extends_its_list: bool,
 }
 

@@ -1,4 +1,4 @@
-//! The table of units that carry a cluster. Those of one distribution stand in its file.
+//! The table of units that carry a cluster. The units that only one distribution has are in that distribution's file.
 
 use super::{
     distribution::Distribution,
@@ -6,7 +6,7 @@ use super::{
     unit::{Impact, OwnFile, Unit},
 };
 
-/// In the order in which they are restarted.
+/// The units that distributions share, in the order in which they are restarted.
 const UNITS: &[Unit] = &[
     Unit::new("containerd.service", "containerd"),
     Unit { environment_files: &["/etc/default/crio", "/etc/sysconfig/crio"], ..Unit::new("crio.service", "crio") },

@@ -1,4 +1,4 @@
-//! How Kubernetes' controllers name their pods. No file on a node says who owns one.
+//! How Kubernetes' controllers name their pods. No file on a node says who owns a pod, so the name must tell.
 
 use std::fmt;
 
@@ -6,7 +6,7 @@ use std::fmt;
 const GENERATED: &str = "bcdfghjklmnpqrstvwxz2456789";
 const SUFFIX_LENGTH: usize = 5;
 
-/// What makes pods.
+/// The kind of object that makes pods, with the form of their names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Controller {
     /// `NAME-HASH-SUFFIX`.
@@ -30,17 +30,21 @@ pub struct Workload {
 impl Workload {
     /// The workload that the pod `namespace/name` is named after.
     pub fn of(pod: &str) -> Option<Self> {
-        let (namespace, name) = pod.split_once('/').filter(|(namespace, _)| *namespace != "unknown")?;
-        let (controller, name) = split(name)?;
+        let (namespace, name) = pod.split_once('/')?;
+        if namespace == "unknown" {
+            return None;
+        }
+        let (controller, name) = controller_and_name(name)?;
         Some(Self { controller, namespace: namespace.to_owned(), name: name.to_owned() })
     }
 
-    /// The same for a pod of this node. A static pod's name ends in its node's, which may look like anything.
+    /// Like [`Self::of`], but a static pod of this node has no workload. Its name ends in the node's name, which may
+    /// look like a generated one.
     pub fn on_node(pod: &str, node: &str) -> Option<Self> {
         if without_node(pod, node).is_some() { None } else { Self::of(pod) }
     }
 
-    /// A name that its pod with this number could have.
+    /// A name that the workload's pod with this number could have.
     pub fn replica(&self, number: usize) -> String {
         let digit = |place: usize| number / GENERATED.len().pow(place as u32) % GENERATED.len();
         let suffix: String = (0..SUFFIX_LENGTH).map(|place| char::from(GENERATED.as_bytes()[digit(place)])).collect();
@@ -85,9 +89,9 @@ impl StaticPod<'_> {
         if let Some(name) = without_node(pod, self.node) {
             return name == self.name;
         }
-        // The kubelet may know the node by another name. Then only the manifest's own program tells.
+        // The kubelet may know the node by another name. Then only the manifest's own program identifies the pod.
         let Some(ending) = pod.strip_prefix(self.name).and_then(|rest| rest.strip_prefix('-')) else { return false };
-        let may_be_node = match split(pod) {
+        let may_be_node = match controller_and_name(pod) {
             None => true,
             Some((Controller::StatefulSet, _)) => !is_number(ending),
             Some(_) => false,
@@ -96,7 +100,8 @@ impl StaticPod<'_> {
     }
 }
 
-/// The name of a static pod of this node, without the node's. Either may have the node's domain or lack it.
+/// The name of a static pod of this node, without the node's name at its end. Either name may have the node's domain or
+/// lack it.
 fn without_node<'a>(pod: &'a str, node: &str) -> Option<&'a str> {
     let host = node.split('.').next().filter(|host| !host.is_empty())?;
     let (name, domain) = pod.rsplit_once(&format!("-{}", host.to_ascii_lowercase()))?;
@@ -118,7 +123,7 @@ pub fn is_container_id(name: &str) -> bool {
     name.len() == 12 && name.chars().all(|c| c.is_ascii_hexdigit())
 }
 
-fn split(pod: &str) -> Option<(Controller, &str)> {
+fn controller_and_name(pod: &str) -> Option<(Controller, &str)> {
     let (rest, last) = pod.rsplit_once('-')?;
     let may_be_suffix = last.len() == SUFFIX_LENGTH && last.chars().all(|c| c.is_ascii_alphanumeric());
     if may_be_suffix && let Some((name, middle)) = rest.rsplit_once('-') {
@@ -139,7 +144,8 @@ fn is_number(word: &str) -> bool {
     !word.is_empty() && word.chars().all(|c| c.is_ascii_digit())
 }
 
-/// Minutes since 1970, or seconds before Kubernetes 1.21. A hash never has a digit below 4.
+/// Whether the word is the time in a CronJob's pod name: minutes since 1970, or seconds before Kubernetes 1.21. A
+/// template's hash never has a digit below 4.
 fn is_schedule(word: &str) -> bool {
     is_number(word) && matches!(word.len(), 8 | 10) && word.starts_with(['1', '2', '3'])
 }

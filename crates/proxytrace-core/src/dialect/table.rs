@@ -6,7 +6,7 @@ use super::{apt, curl, dnf, git, go, java, node, npm, pip, python, reqwest, rule
 const ETCDCTL: Dialect = Dialect::ignoring_variables(&["etcdctl"]);
 
 /// The dialects that `check` always prints, in that order.
-pub const DIALECTS: [&Dialect; 17] = [
+pub const DIALECTS: &[&Dialect] = &[
     &go::NET_HTTP,
     &go::GRPC,
     &curl::V7_85,
@@ -43,6 +43,6 @@ pub const OF_TOOLS: [&Dialect; 10] = [
 impl Dialect {
     /// The dialect that has this name.
     pub fn named(name: &str) -> Option<&'static Self> {
-        DIALECTS.into_iter().chain(OF_TOOLS).find(|dialect| dialect.names.contains(&name))
+        DIALECTS.iter().copied().chain(OF_TOOLS).find(|dialect| dialect.names.contains(&name))
     }
 }

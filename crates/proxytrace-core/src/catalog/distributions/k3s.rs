@@ -2,7 +2,7 @@
 
 use crate::{
     catalog::{
-        cluster_config::{AGENT_BALANCER, ConfigFormat},
+        cluster_config::{AGENT_LOAD_BALANCER, ConfigFormat},
         distribution::{Distribution, KubeletFiles},
         program::{Destination, Program, Role},
         unit::{Impact, Unit},
@@ -21,7 +21,7 @@ pub const DISTRIBUTION: Distribution = Distribution {
     config_files: &[
         ("/etc/rancher/k3s/config.yaml", ConfigFormat::FlagKeys),
         (AGENT_FILE, ConfigFormat::Endpoint("K3S_URL")),
-        ("/var/lib/rancher/k3s/agent/etc/k3s-agent-load-balancer.json", AGENT_BALANCER),
+        ("/var/lib/rancher/k3s/agent/etc/k3s-agent-load-balancer.json", AGENT_LOAD_BALANCER),
     ],
     kubelet: KubeletFiles {
         configs: &["/var/lib/rancher/k3s/agent/etc/kubelet.conf.d/00-k3s-defaults.conf"],

@@ -6,7 +6,7 @@ macro_rules! distributions {
     ($($file:ident,)*) => {
         $(mod $file;)*
 
-        /// The first whose mark is found is the node's.
+        /// The node's distribution is the first of these whose mark is found.
         pub const DISTRIBUTIONS: &[&Distribution] = &[$(&$file::DISTRIBUTION,)*];
     };
 }

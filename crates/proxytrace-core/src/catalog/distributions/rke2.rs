@@ -2,7 +2,7 @@
 
 use crate::{
     catalog::{
-        cluster_config::{AGENT_BALANCER, ConfigFormat},
+        cluster_config::{AGENT_LOAD_BALANCER, ConfigFormat},
         distribution::Distribution,
         program::{Destination, Program, Role},
         unit::{Impact, Unit},
@@ -21,7 +21,7 @@ pub const DISTRIBUTION: Distribution = Distribution {
     config_files: &[
         ("/etc/rancher/rke2/config.yaml", ConfigFormat::FlagKeys),
         (AGENT_FILE, ConfigFormat::Endpoint("RKE2_URL")),
-        ("/var/lib/rancher/rke2/agent/etc/rke2-agent-load-balancer.json", AGENT_BALANCER),
+        ("/var/lib/rancher/rke2/agent/etc/rke2-agent-load-balancer.json", AGENT_LOAD_BALANCER),
     ],
     programs: &[Program {
         names: &["rke2*"],
