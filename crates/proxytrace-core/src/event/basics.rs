@@ -1,4 +1,4 @@
-//! What events of every kind are written with.
+//! The units of time, and the time limits, that all events share.
 
 /// Microseconds since the watch began, on a clock that is never stepped.
 pub type Micros = u64;
@@ -10,8 +10,8 @@ pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
-/// A proxy that is silent for so long has failed, however slow it is. The request is then reported again.
+/// A proxy that is silent for this long has failed, however slow it usually is. The request is then reported again.
 pub const LONG_STALL: Micros = 10_000_000;
 
-/// How long a failure waits for the success that would excuse it before it is a finding.
+/// How long a failure waits for a success that would excuse it, before it becomes a finding.
 pub const SETTLE: Micros = 600_000;

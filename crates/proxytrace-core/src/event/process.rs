@@ -1,3 +1,5 @@
+//! The event that describes a kind of process, with its variables and keys.
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -12,38 +14,42 @@ use crate::{
 
 pub type ProcessId = u32;
 
-/// A kind of process: every run with the same program, owner and variables shares one.
+/// A kind of process. All runs with the same program, owner and settings share one such event.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Process {
+    /// The number by which other events refer to this kind of process.
     pub id: ProcessId,
     /// The program's file name.
     pub name: String,
-    /// Of the first such process.
+    /// The PID of the first process of this kind.
     pub pid: u32,
-    /// Of the first such process, in milliseconds since 1970.
+    /// When the first process of this kind started, in milliseconds since 1970.
     pub started: UnixMillis,
+    /// The user that the process runs as.
     pub uid: u32,
-    /// `namespace/name`.
+    /// The process's pod, as `namespace/name`.
     #[serde(skip_serializing_if = "is_default")]
     pub pod: Option<String>,
+    /// The process's container.
     #[serde(skip_serializing_if = "is_default")]
     pub container: Option<String>,
+    /// The process's systemd unit.
     #[serde(skip_serializing_if = "is_default")]
     pub unit: Option<String>,
-    /// The names of its ancestors, nearest first.
+    /// The names of the process's ancestors, nearest first.
     #[serde(skip_serializing_if = "is_default")]
     pub parents: Vec<String>,
-    /// It is COMMAND, or descends from it.
+    /// The process is COMMAND, or descends from it.
     #[serde(skip_serializing_if = "is_default")]
     pub command: bool,
-    /// It has a network namespace other than the node's.
+    /// The process is in a network namespace other than the node's.
     #[serde(skip_serializing_if = "is_default")]
     pub own_network: bool,
-    /// Where its files are, if it runs under a nested init.
+    /// The directory that holds the process's files, if it runs under a nested init, as on a kind node.
     #[serde(skip_serializing_if = "is_default")]
     pub root: Option<String>,
-    /// As recognised from its binary.
+    /// The HTTP client, as recognised from the program's binary.
     #[serde(skip_serializing_if = "is_default")]
     pub client: Option<Client>,
     pub environment: Environment,
@@ -51,14 +57,14 @@ pub struct Process {
     pub own_settings: OwnSettings,
 }
 
-/// The keys that a program had when it started, beside its variables.
+/// The keys that a program had in its own configuration when it started.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct OwnSettings {
-    /// The lines of its own files that take effect.
+    /// The lines of the program's own files that take effect.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub lines: Vec<Assignment>,
-    /// The proxy's part of its options.
+    /// The keys that the program's options set.
     #[serde(skip_serializing_if = "is_default")]
     pub options: Variables,
 }
@@ -77,7 +83,7 @@ impl OwnSettings {
 }
 
 impl Process {
-    /// Its variables, and its program's keys.
+    /// The process's variables, and its program's keys.
     pub fn variables_and_keys(&self) -> Variables {
         let mut variables = self.environment.variables.clone();
         for key in self.own_settings.keys() {
@@ -86,26 +92,34 @@ impl Process {
         variables
     }
 
-    /// Its pod, container or unit.
+    /// The process's pod, or else its container, or else its unit.
     pub fn place(&self) -> Option<&str> {
         self.pod.as_deref().or(self.container.as_deref()).or(self.unit.as_deref())
     }
 
+    /// Whether the process runs in a pod, or in a container that is not a nested node.
     pub fn is_contained(&self) -> bool {
-        self.pod.is_some() || self.container.is_some() && self.root.is_none()
+        self.pod.is_some() || (self.container.is_some() && self.root.is_none())
     }
 
-    /// Whether it belongs to the node itself, and not to a user or a workload.
+    /// Whether the process belongs to the node itself, and not to a user or a workload.
     pub fn is_privileged(&self) -> bool {
-        self.uid == 0 && self.pod.as_ref().map_or(self.container.is_none(), |pod| pod.starts_with("kube-system/"))
+        if self.uid != 0 {
+            return false;
+        }
+        match &self.pod {
+            Some(pod) => pod.starts_with("kube-system/"),
+            None => self.container.is_none(),
+        }
     }
 
-    /// Whether it is the node's own, or that of a node nested in it.
+    /// Whether the process belongs to the node, or to a node that is nested in it.
     pub fn belongs_to_node(&self) -> bool {
         self.is_privileged() || self.root.is_some()
     }
 
-    /// Who would be crowding others out if there were too many of it.
+    /// The party that the process's quotas are charged to: its pod or container, or else its unit if it runs as root,
+    /// or else its user.
     pub fn tenant(&self) -> String {
         match self.pod.as_ref().or(self.container.as_ref()) {
             Some(place) => place.clone(),
@@ -115,6 +129,7 @@ impl Process {
     }
 }
 
+/// The proxy variables of a process, and whether all of them could be read.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Environment {
     pub variables: Variables,
@@ -127,14 +142,17 @@ impl Environment {
     }
 }
 
+/// How much of a process's environment could be read.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Completeness {
+    /// The whole environment was read.
     Complete,
-    /// Past a limit: variables may be missing.
+    /// The environment exceeded a limit, so variables may be missing.
     Cut,
-    /// The program overwrote it before it could be read.
+    /// The program overwrote its environment before it could be read.
     Wiped,
+    /// The environment could not be read.
     #[default]
     Unreadable,
 }

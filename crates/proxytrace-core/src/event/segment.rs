@@ -1,4 +1,4 @@
-//! What only a recording in segments has.
+//! The events and fields that occur only in the segments of a standing watch.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -9,28 +9,32 @@ use super::{
     traffic::{Connection, Lookup},
 };
 
-/// Where a segment belongs.
+/// The place of a segment in the recording of a standing watch.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Segment {
-    /// When its watch began, in milliseconds since 1970. The segments of one watch share their process ids.
+    /// When the watch that wrote the segment began, in milliseconds since 1970. The segments of one watch share their
+    /// process ids.
     pub run: UnixMillis,
-    /// When it begins.
+    /// When the segment begins, in microseconds since time 0.
     pub start: Micros,
-    /// The `start` of its watch's first segment. The time before that is for what the watch took from earlier ones.
+    /// The `start` of this watch's first segment. Times before it belong to events that were carried over from earlier
+    /// watches.
     #[serde(skip_serializing_if = "is_default")]
     pub first_start: Micros,
-    /// The earliest time in its `carried` events, or its start if it needs none. Old segments carry nothing, and lack it.
+    /// The earliest time in the segment's `carried` events, or its `start` if it needs none. It is absent in segments
+    /// from older releases, which carry nothing.
     #[serde(skip_serializing_if = "is_default")]
     pub carried_since: Option<Micros>,
-    /// By how many milliseconds the wall clock was stepped between the watch before and this one.
+    /// The number of milliseconds by which the wall clock was stepped between the previous watch and this one.
     #[serde(skip_serializing_if = "is_default")]
     pub step: i64,
+    /// The boot of the node during which the segment was written.
     #[serde(skip_serializing_if = "is_default")]
     pub boot: Option<Boot>,
 }
 
-/// It lets the next watch tell a step of the wall clock from time that has passed.
+/// One boot of the node. It lets the next watch tell a step of the wall clock from time that has really passed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Boot {
@@ -40,56 +44,65 @@ pub struct Boot {
     pub clock: UnixMillis,
 }
 
-/// The healthy direct traffic since the last such event, which has no lines of its own.
+/// The totals of healthy direct traffic since the previous `counted` event. That traffic has no events of its own.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Counted {
+    /// When the totals were taken, in microseconds since time 0.
     pub time: Micros,
+    /// The number of healthy direct connections.
     #[serde(skip_serializing_if = "is_default")]
     pub connections: u32,
+    /// The number of healthy DNS queries.
     #[serde(skip_serializing_if = "is_default")]
     pub lookups: u32,
 }
 
-/// A process from before this segment, which has an open finding or shows the node's proxy.
-/// A reader that has had the earlier segments takes from it only what it lacks.
+/// A kind of process from before this segment, which has an open finding or shows which proxy the node uses. A program
+/// that has read the earlier segments takes from this event only what it lacks.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Carried {
     pub process: Process,
-    /// When the first process of its kind was described.
+    /// When the first process of this kind was described, in microseconds since time 0.
     pub first_seen: Micros,
-    /// When the newest was.
+    /// When the newest process of this kind was described, in microseconds since time 0.
     pub last_seen: Micros,
-    /// When a watch began and found none of its kind running, unless one is described later.
+    /// When a watch began and found no process of this kind running. It no longer holds once such a process is
+    /// described again.
     #[serde(skip_serializing_if = "is_default")]
     pub ended: Option<Micros>,
-    /// How many pods have run it.
+    /// The number of pods that have run this kind of process.
     #[serde(skip_serializing_if = "is_default")]
     pub pods: u64,
-    /// It has an open finding.
+    /// This kind of process has an open finding.
     #[serde(skip_serializing_if = "is_default")]
     pub accused: bool,
+    /// The totals of its connections and DNS queries.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub tries: Vec<Tries>,
 }
 
-/// All the tries of one process that had the same peer, target and outcome.
+/// The totals of one kind of process's connections, or DNS queries, that had the same peer, target and outcome.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Tries {
+    /// The most recent of these tries.
     pub latest: Traffic,
+    /// The number of tries.
     pub count: u64,
-    /// When the first began.
+    /// When the first try began, in microseconds since time 0.
     pub first: Micros,
-    /// The longest that one took until its outcome.
+    /// The longest time that a try took until its outcome, in microseconds.
     pub longest: Micros,
-    /// The peer has served others meanwhile, so only this process's own success ends the failure.
+    /// The peer has served other processes in the meantime, so only a success of this process ends the failure.
     #[serde(default, skip_serializing_if = "is_default")]
     pub alone: bool,
+    /// This is present if the tries have failed and worked by turns.
     #[serde(default, skip_serializing_if = "is_default")]
     pub intermittent: Option<Intermittent>,
 }
 
+/// One connection or one DNS query.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Traffic {
@@ -97,15 +110,19 @@ pub enum Traffic {
     Lookup(Lookup),
 }
 
-/// How often something has failed and worked by turns.
+/// The counts of tries that have failed and worked by turns.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Intermittent {
+    /// When the counting began, in microseconds since time 0.
     pub since: Micros,
+    /// The number of tries that failed.
     pub failed: u64,
+    /// The number of tries that worked.
     pub worked: u64,
 }
 
 impl Carried {
+    /// The earliest time in the event.
     pub fn earliest(&self) -> Micros {
         let of_tries = self.tries.iter().map(|tries| match tries.intermittent {
             Some(intermittent) => intermittent.since.min(tries.first),
@@ -114,7 +131,7 @@ impl Carried {
         of_tries.fold(self.first_seen, Micros::min)
     }
 
-    /// Moves it to another clock.
+    /// Adds `micros` to every time in the event.
     pub fn shift(&mut self, micros: i64) {
         let mut times = vec![&mut self.first_seen, &mut self.last_seen];
         times.extend(&mut self.ended);

@@ -1,3 +1,5 @@
+//! The events that record traffic: connections, requests to a proxy, and DNS queries.
+
 use std::net::{IpAddr, SocketAddr};
 
 use schemars::JsonSchema;
@@ -12,98 +14,114 @@ use crate::{
     target::{Host, Target},
 };
 
-/// A TCP connection and what came of it, or news about one that was reported before.
+/// A TCP connection and its outcome, or an update on a connection that was reported before.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Connection {
-    /// When the dial or the request began.
+    /// When the dial or the request began, in microseconds since time 0.
     pub time: Micros,
-    /// How long it took until the outcome.
+    /// The time until the outcome, in microseconds.
     pub elapsed: Micros,
+    /// The `id` of the kind of process that made the connection.
     pub process: ProcessId,
+    /// The PID of the process.
     pub pid: u32,
-    /// What was dialled.
+    /// The address and port that were dialled.
     pub peer: SocketAddr,
     /// The peer's name, from the TLS hello, a DNS answer or `/etc/hosts`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub name: Option<Host>,
+    /// What the client asked of the peer, if that was recognised.
     #[serde(default, skip_serializing_if = "is_default")]
     pub request: Option<Request>,
     pub outcome: Outcome,
     /// The request carried credentials for the proxy.
     #[serde(default, skip_serializing_if = "is_default")]
     pub credentials: bool,
+    /// The status with which the peer answered the request.
     #[serde(default, skip_serializing_if = "is_default")]
     pub reply: Option<Reply>,
-    /// The connection was counted by an earlier event.
+    /// An earlier event has already counted this connection.
     #[serde(default, skip_serializing_if = "is_default")]
     pub counted: bool,
-    /// The outcome that an earlier event gave for the same dial or request.
+    /// The outcome that an earlier event gave for the same dial or request, and that no longer holds.
     #[serde(default, skip_serializing_if = "is_default")]
     pub replaces: Option<Outcome>,
-    /// A redirect handed the request to this program, which listens in the client's own network namespace.
+    /// The program to which the request was redirected. It listens in the client's own network namespace, as a sidecar
+    /// does.
     #[serde(default, skip_serializing_if = "is_default")]
     pub taken_by: Option<String>,
-    /// In a segment: it is the latest of so many healthy ones that only `counted` events have told of.
+    /// In a segment, the event is the latest of this many healthy connections, and stands for all of them. The
+    /// `counted` events already include them in their totals.
     #[serde(default, skip_serializing_if = "is_default")]
     pub repeats: u32,
 }
 
 impl Connection {
-    /// Whether it is a plain request that was answered with what may be a block page.
+    /// Whether this is a plain request whose answer may be a block page.
     pub fn has_unclear_answer(&self) -> bool {
         let is_plain = self.request.as_ref().is_some_and(|request| request.protocol == Protocol::Http);
         is_plain && self.outcome == Outcome::Served && self.reply.as_ref().is_some_and(Reply::may_be_block_page)
     }
 
-    /// How many dials it is the first word on.
+    /// The number of dials that this event is the first to report.
     pub fn dials(&self) -> u64 {
         if self.repeats > 0 && self.outcome == Outcome::Connected {
-            self.repeats.into()
-        } else {
-            (!self.counted).into()
+            return self.repeats.into();
         }
+        if self.counted { 0 } else { 1 }
     }
 }
 
+/// What a client asked of its peer in the first bytes of a connection.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Request {
     pub protocol: Protocol,
-    /// What the peer was asked to reach. A greeting has none, and nor has a request whose target could not be read.
+    /// The host and port that the peer was asked to reach. It is absent for a greeting, and for a request whose target
+    /// could not be read.
     #[serde(default, skip_serializing_if = "is_default")]
     pub target: Option<Target>,
-    /// As recognised from the `User-Agent`.
+    /// The client, as recognised from the `User-Agent` header.
     #[serde(default, skip_serializing_if = "is_default")]
     pub client: Option<Client>,
 }
 
+/// The protocol of a request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Protocol {
+    /// The client asked for a tunnel with HTTP's `CONNECT`.
     Connect,
-    /// A request for an absolute URI, such as an `http://` or `ftp://` one.
+    /// The client sent a plain request for an absolute URL, such as an `http://` or `ftp://` one.
     Http,
+    /// The client spoke SOCKS.
     Socks,
+    /// The client began a TLS handshake with the peer itself.
     Tls,
 }
 
+/// The result of a dial or a request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Outcome {
+    /// The TCP connection was opened.
     Connected,
+    /// The dial was refused.
     Refused,
-    /// An ICMP error, or no answer to ARP.
+    /// The dial got an ICMP error, or no answer to ARP.
     Unreachable,
+    /// There was no route to the peer.
     NoRoute,
     /// No SYN passed the firewall of the socket's network namespace.
     Blocked,
     /// The SYN left, and nothing came back within 3 s or before the client gave up.
     Unanswered,
-    /// The request is out, and it is too early to call it stalled.
+    /// The request was sent, and it is too early to call it stalled.
     Waiting,
     /// The proxy opened the tunnel or passed on the origin's answer.
     Served,
     /// The proxy itself answered with an error.
     Denied,
+    /// The proxy asked for credentials, or rejected those that it got.
     AuthRequired,
     /// The request got no answer within 3 s or before the client gave up.
     Stalled,
@@ -155,21 +173,23 @@ impl Outcome {
     }
 }
 
+/// The status with which a request was answered.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Reply {
     /// The HTTP status, or the SOCKS reply code.
     pub status: u16,
-    /// Only of the proxy's own errors.
+    /// The status phrase. It is kept only for the proxy's own errors.
     #[serde(default, skip_serializing_if = "is_default")]
     pub reason: Option<String>,
-    /// Such as Squid's `ERR_ACCESS_DENIED`. After a probe's handshake, what is wrong with the certificate.
+    /// The proxy's name for its error, such as Squid's `ERR_ACCESS_DENIED`. After a probe's handshake, it says what is
+    /// wrong with the certificate.
     #[serde(default, skip_serializing_if = "is_default")]
     pub error: Option<String>,
-    /// The status is one that block pages have too, but the proxy says that it passed the answer on, or the answer
-    /// redirects within the site that was asked.
+    /// The answer seems to come from the origin, although block pages have this status too. Either the proxy says that
+    /// it passed the answer on, or the answer redirects within the site that was asked.
     #[serde(default, skip_serializing_if = "is_default")]
     pub from_origin: bool,
-    /// It is a permanent redirect to another site than the one that was asked.
+    /// The answer is a permanent redirect to a different site from the one that was asked.
     #[serde(default, skip_serializing_if = "is_default")]
     pub leaves_site: bool,
 }
@@ -180,7 +200,7 @@ impl Reply {
         !self.from_origin && (self.is_doubtful_redirect() || matches!(self.status, 403 | 451 | 500..600))
     }
 
-    /// Whether it is a redirect such as a login page or a filter sends.
+    /// Whether this is the kind of redirect that a login page or a filter sends.
     pub fn is_doubtful_redirect(&self) -> bool {
         self.is_temporary_redirect() || self.leaves_site
     }
@@ -198,38 +218,55 @@ impl Reply {
 impl std::fmt::Display for Reply {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(formatter, "{}", self.status)?;
-        self.reason.iter().try_for_each(|reason| write!(formatter, " {reason}"))?;
-        self.error.iter().try_for_each(|error| write!(formatter, " ({error})"))
+        if let Some(reason) = &self.reason {
+            write!(formatter, " {reason}")?;
+        }
+        if let Some(error) = &self.error {
+            write!(formatter, " ({error})")?;
+        }
+        Ok(())
     }
 }
 
-/// A DNS question.
+/// A DNS query and its answer.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Lookup {
+    /// When the query was sent, in microseconds since time 0.
     pub time: Micros,
+    /// The time until the answer, or for which none came, in microseconds.
     pub elapsed: Micros,
+    /// The `id` of the kind of process that made the query.
     pub process: ProcessId,
+    /// The PID of the process.
     pub pid: u32,
+    /// The name that was asked for.
     pub name: Host,
+    /// The DNS server that was asked.
     pub resolver: IpAddr,
     pub answer: Answer,
 }
 
+/// The result of a DNS query.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Answer {
+    /// The name was resolved.
     Resolved,
-    /// The name exists, without an address of the family asked for.
+    /// The name exists, but has no address of the family that was asked for.
     Empty,
+    /// The resolver answered NXDOMAIN.
     NoSuchName,
+    /// The resolver answered SERVFAIL, or with another error.
     ServerFailure,
+    /// The resolver answered REFUSED.
     Refused,
+    /// The query got no answer.
     Unanswered,
-    /// There is no route to the resolver, so the name was never sent.
+    /// There is no route to the resolver, so the query was never sent.
     NoRoute,
-    /// A question for another record than an address got some answer.
+    /// A query for a record other than an address got some answer.
     OtherAnswered,
-    /// A question for another record than an address got none.
+    /// A query for a record other than an address got no answer.
     OtherUnanswered,
 }
 
@@ -256,13 +293,18 @@ impl Answer {
     }
 }
 
-/// Connections to a proxy's port that were open before the watch. Their targets cannot be seen.
+/// Connections to a proxy's port that were already open when the watch began. Their targets cannot be seen.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Existing {
+    /// The `id` of the kind of process that made the connections.
     pub process: ProcessId,
+    /// The PID of the process.
     pub pid: u32,
+    /// The address and port that the connections lead to.
     pub peer: SocketAddr,
+    /// The peer's name, if it is known.
     #[serde(default, skip_serializing_if = "is_default")]
     pub name: Option<Host>,
+    /// The number of connections.
     pub count: u32,
 }

@@ -1,0 +1,95 @@
+//! How proxytrace was started, and what the user told it.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::proxy::Variables;
+
+/// How proxytrace was started.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Options {
+    /// This is true if no traffic was watched.
+    #[serde(rename = "audit_only")]
+    #[schemars(with = "bool")]
+    pub mode: Mode,
+    /// The file name of COMMAND, without its arguments.
+    pub command: Option<String>,
+    /// The proxy variables of proxytrace itself, which COMMAND inherits.
+    pub shell: Variables,
+    /// The proxy variables of the process that invoked proxytrace, if that process had a proxy and proxytrace has none.
+    pub dropped: Option<Variables>,
+    pub overrides: Overrides,
+}
+
+/// Where the evidence comes from. A trace holds a watch or an audit, and stores which as `audit_only`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(from = "bool", into = "bool")]
+pub enum Mode {
+    /// The node's traffic was observed.
+    #[default]
+    Watch,
+    /// Only the node's files and processes were read.
+    Audit,
+    /// proxytrace itself made the connections, each with the settings of the process that it names.
+    Probe,
+    /// Kubernetes objects were read, and there is no node.
+    Objects,
+}
+
+impl Mode {
+    pub fn has_traffic(self) -> bool {
+        matches!(self, Self::Watch | Self::Probe)
+    }
+}
+
+impl From<bool> for Mode {
+    fn from(audit_only: bool) -> Self {
+        if audit_only { Self::Audit } else { Self::Watch }
+    }
+}
+
+impl From<Mode> for bool {
+    fn from(mode: Mode) -> Self {
+        !mode.has_traffic()
+    }
+}
+
+/// What the user said about the cluster, and which findings they silenced.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Overrides {
+    /// The service ranges that the user named.
+    #[schemars(with = "Vec<String>")]
+    pub service_cidr: Vec<ipnet::IpNet>,
+    /// The pod ranges that the user named.
+    #[schemars(with = "Vec<String>")]
+    pub pod_cidr: Vec<ipnet::IpNet>,
+    /// The cluster domain that the user named.
+    pub cluster_domain: Option<String>,
+    /// The entries of `--internal`, which cover targets that must be reached direct.
+    pub internal: Vec<String>,
+    /// The entries of `--external`, which cover targets that count as outside the cluster.
+    pub external: Vec<String>,
+    /// The findings that the user silenced, each as `CODE` or `CODE:TARGET`.
+    pub allow: Vec<String>,
+}
+
+impl Overrides {
+    /// Lets `newer` overrule these.
+    pub fn overrule(&mut self, newer: &Self) {
+        if !newer.service_cidr.is_empty() {
+            self.service_cidr.clone_from(&newer.service_cidr);
+        }
+        if !newer.pod_cidr.is_empty() {
+            self.pod_cidr.clone_from(&newer.pod_cidr);
+        }
+        if newer.cluster_domain.is_some() {
+            self.cluster_domain.clone_from(&newer.cluster_domain);
+        }
+        self.external.retain(|entry| !newer.internal.contains(entry));
+        self.internal.extend_from_slice(&newer.internal);
+        self.external.extend_from_slice(&newer.external);
+        self.allow.extend_from_slice(&newer.allow);
+    }
+}
