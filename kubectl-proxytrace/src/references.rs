@@ -4,10 +4,11 @@ use proxytrace_core::{
     event::Reference,
     proxy::{Variable, Variables},
 };
+use proxytrace_sources::container::{
+    self, Definition, EnvSpec, EnvVar, Import, KeySource, LISTS, PROXIES,
+    fields::{self, ObjectKind, ObjectRef, ValueSource},
+};
 use serde_json::Value;
-
-const PROXIES: [&str; 6] = ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy"];
-const LISTS: [&str; 2] = ["NO_PROXY", "no_proxy"];
 
 /// A ConfigMap or a Secret.
 struct Object {
@@ -18,107 +19,136 @@ struct Object {
 }
 
 impl Object {
+    /// A Secret is never fetched.
+    fn new(reference: &ObjectRef<Value>, fetch: &mut impl FnMut(&str) -> Option<Value>) -> Self {
+        let name = reference.kind.qualify(reference.name);
+        let data = match reference.kind {
+            ObjectKind::ConfigMap => fetch(&name).map(|found| found["data"].clone()),
+            ObjectKind::Secret => None,
+        };
+        Self { name, data }
+    }
+
     fn value(&self, key: &str) -> Option<&str> {
         self.data.as_ref()?[key].as_str()
     }
 }
 
-/// Where a spec takes one variable from.
-struct Source<'a> {
-    object: &'a Object,
-    key: &'a str,
-    /// It comes by `envFrom`, which would bring a new key along too.
-    is_whole_object: bool,
+/// Where an item of `env` gets its value.
+enum EnvValue<'a> {
+    Key {
+        object: Object,
+        key: &'a str,
+    },
+    /// From the pod itself, so that no other object is to be changed.
+    Own,
 }
+
+type Source<'a> = KeySource<'a, &'a Object>;
 
 /// A container's spec, beside the variables that its process has.
 pub struct Container<'a> {
     actual: &'a Variables,
-    /// The entries of `env`, each with the object and key of its `valueFrom`.
-    entries: Vec<(&'a str, Option<(Object, &'a str)>)>,
-    /// The objects of `envFrom`, each with its prefix.
-    imports: Vec<(Object, &'a str)>,
+    /// Only the items that may set a proxy variable.
+    spec: EnvSpec<EnvValue<'a>, Object>,
 }
 
 impl<'a> Container<'a> {
     /// `fetch` is asked only for ConfigMaps.
-    pub fn new(spec: &'a Value, actual: &'a Variables, mut fetch: impl FnMut(&str) -> Option<Value>) -> Self {
-        let mut object = |config_map: &Value, secret: &Value| {
-            if let Some(name) = secret["name"].as_str() {
-                return Some(Object { name: format!("secret/{name}"), data: None });
-            }
-            let name = format!("configmap/{}", config_map["name"].as_str()?);
-            Some(Object { data: fetch(&name).map(|found| found["data"].clone()), name })
-        };
-        let mut container = Self { actual, entries: Vec::new(), imports: Vec::new() };
-        for entry in spec["env"].as_array().into_iter().flatten() {
-            let Some(name) = entry["name"].as_str().filter(|name| names().any(|own| own == *name)) else { continue };
-            let (config_map, secret) = (&entry["valueFrom"]["configMapKeyRef"], &entry["valueFrom"]["secretKeyRef"]);
-            let key = config_map["key"].as_str().or(secret["key"].as_str());
-            container.entries.push((name, object(config_map, secret).zip(key)));
+    pub fn new(written: &'a Value, actual: &'a Variables, mut fetch: impl FnMut(&str) -> Option<Value>) -> Self {
+        let mut spec = EnvSpec::default();
+        for item in written["env"].as_array().into_iter().flatten() {
+            let Some(name) = names().find(|name| item["name"] == *name) else { continue };
+            let value = if let ValueSource::Key { object, .. } = ValueSource::of(item)
+                && let Some(key) = object.fields["key"].as_str()
+            {
+                EnvValue::Key { object: Object::new(&object, &mut fetch), key }
+            } else {
+                EnvValue::Own
+            };
+            spec.env.push(EnvVar { name: name.to_owned(), value });
         }
-        for import in spec["envFrom"].as_array().into_iter().flatten() {
-            let prefix = import["prefix"].as_str().unwrap_or_default();
-            if names().any(|name| name.starts_with(prefix)) {
-                container.imports.extend(object(&import["configMapRef"], &import["secretRef"]).zip(Some(prefix)));
+        for item in written["envFrom"].as_array().into_iter().flatten() {
+            let prefix = fields::import_prefix(item);
+            if names().any(|name| name.starts_with(prefix))
+                && let Some(object) = fields::imported_object(item)
+            {
+                spec.imports.push(Import { object: Object::new(&object, &mut fetch), prefix: prefix.to_owned() });
             }
         }
-        container
+        Self { actual, spec }
     }
 
     /// The variables that are changed in another object.
     pub fn references(&self) -> Vec<Reference> {
-        let reference = |name: &'static str| {
-            let source = self.source(name).or_else(|| self.place_for_missing_list(name))?;
-            Some(Reference {
+        let mut references = Vec::new();
+        for name in names() {
+            let Some(source) = self.source(name).or_else(|| self.place_for_missing_list(name)) else { continue };
+            references.push(Reference {
                 variable: name.to_owned(),
                 object: source.object.name.clone(),
                 key: source.key.to_owned(),
-                uncertain: source.is_whole_object && source.object.data.is_none(),
-            })
-        };
-        names().filter_map(reference).collect()
+                uncertain: source.is_imported && source.object.data.is_none(),
+            });
+        }
+        references
     }
 
     /// Each object and variable whose value is no longer the one that the process got.
     pub fn outdated(&self) -> Vec<(&str, &'static str)> {
-        let is_outdated =
-            |name, source: &Source| source.object.value(source.key).is_some_and(|value| !self.has_value(name, value));
-        let sources = names().filter_map(|name| Some((name, self.source(name)?)));
-        let outdated = sources.filter(|(name, source)| is_outdated(name, source));
-        outdated.map(|(name, source)| (source.object.name.as_str(), name)).collect()
+        let mut outdated = Vec::new();
+        for name in names() {
+            if let Some(source) = self.source(name)
+                && let Some(value) = source.object.value(source.key)
+                && !self.has_value(name, value)
+            {
+                outdated.push((source.object.name.as_str(), name));
+            }
+        }
+        outdated
+    }
+
+    fn is_set(&self, name: &str) -> bool {
+        self.actual.get(name).is_some()
     }
 
     fn has_value(&self, name: &str, value: &str) -> bool {
         self.actual.get(name) == Variable::new(name, value).as_ref()
     }
 
-    /// `env` wins over `envFrom`, and in each the last entry wins.
+    /// The key that the variable comes from. `None` if it comes from no object.
     fn source(&self, name: &'static str) -> Option<Source<'_>> {
-        if let Some((_, from)) = self.entries.iter().rfind(|(own, _)| *own == name) {
-            return from.as_ref().map(|(object, key)| Source { object, key, is_whole_object: false });
+        match self.spec.definitions(name).next()? {
+            Definition::Env { value: EnvValue::Own, .. } => None,
+            Definition::Env { value: EnvValue::Key { object, key }, .. } => {
+                Some(Source { object, key, is_imported: false })
+            }
+            Definition::Import { .. } => self.imported_source(name),
         }
-        let imported = || {
-            self.imports.iter().rev().filter_map(|(object, prefix)| {
-                Some(Source { object, key: name.strip_prefix(prefix)?, is_whole_object: true })
-            })
-        };
-        let read = imported().find(|source| source.object.value(source.key).is_some());
-        if read.as_ref().and_then(|read| read.object.value(read.key)).is_some_and(|value| self.has_value(name, value)) {
-            return read;
-        }
-        // An object that was not read may hold whatever the process has.
-        let may_hold = |source: &Source| source.object.data.is_none() && self.actual.get(name).is_some();
-        imported().find(|source| may_hold(source) || source.object.value(source.key).is_some())
     }
 
-    /// Beside the other spelling or, without that, beside the proxy.
+    fn imported_source(&self, name: &'static str) -> Option<Source<'_>> {
+        // An object that was not read may hold whatever the process has.
+        let mut unread = None;
+        for (object, key) in self.spec.imports_of(name) {
+            let source = Source { object, key, is_imported: true };
+            match object.value(key) {
+                Some(value) if self.has_value(name, value) => return Some(source),
+                Some(_) => return unread.or(Some(source)),
+                None if object.data.is_none() && self.is_set(name) => unread = unread.or(Some(source)),
+                None => {}
+            }
+        }
+        unread
+    }
+
+    /// The key to add for a spelling of the list that is not set, where an imported object would pass it on.
     fn place_for_missing_list(&self, name: &'static str) -> Option<Source<'_>> {
-        if !LISTS.contains(&name) || self.actual.get(name).is_some() {
+        if !LISTS.contains(&name) || self.is_set(name) {
             return None;
         }
-        let neighbour = LISTS.into_iter().chain(PROXIES).find(|other| self.actual.get(other).is_some())?;
-        let source = self.source(neighbour).filter(|source| source.is_whole_object && source.key == neighbour)?;
+        let neighbour = container::neighbour_of_missing_list(|other| self.is_set(other))?;
+        let source = self.source(neighbour).filter(|source| source.passes_new_keys_on(neighbour))?;
         Some(Source { key: name, ..source })
     }
 }

@@ -13,6 +13,7 @@ use proxytrace_core::{
 };
 
 use crate::{
+    container::fields::command_line,
     node::{Root, bundle::Bundle, cluster::Cluster},
     settings::yaml::{self, Node},
 };
@@ -98,8 +99,7 @@ impl Facts {
 
     /// The flags of a component of the cluster.
     pub fn learn_flags(&mut self, name: &str, container: &Node) {
-        let words = ["command", "args"].into_iter().filter_map(|key| container.at(&[key])).flat_map(Node::texts);
-        let words: Vec<String> = words.map(str::to_owned).collect();
+        let words: Vec<String> = command_line(container).map(str::to_owned).collect();
         if words.first().is_some_and(|program| catalog::program(file_name(program)).describes_cluster()) {
             self.with_cluster(|cluster| cluster.read_flags(&words, &format!("in {name}")));
         }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use proxytrace_core::event::Problem;
 
 use super::placeholders;
-use crate::settings::{manifest::expansion::Expanded, yaml::Node};
+use crate::{container::expansion::Expanded, settings::yaml::Node};
 
 /// A longer value is a file, and no variable.
 const LONGEST_VALUE: usize = 128 << 10;

@@ -1,4 +1,4 @@
-//! A container's proxy variables as the kubelet arrives at them: `envFrom` in order, then `env`, with `$(NAME)` expanded.
+//! Works out a container's proxy variables from the input's objects, and shows of a Secret only what is plainly one.
 
 use foldhash::HashMap;
 use proxytrace_core::{
@@ -10,12 +10,13 @@ use super::{
     document::{Spot, Text, ValueId},
     secrets, shapes,
     stores::{Store, Stores},
-    workloads::{Container, Import, Origin, Workload, plain},
+    workloads::{Container, EnvValue, ImportedObject, Origin, Workload, plain},
 };
-use crate::settings::manifest::expansion::{self, Expanded};
+use crate::container::{
+    self, Definition, KeySource, LISTS, PROXIES,
+    expansion::{self, Expanded},
+};
 
-const PROXIES: [&str; 6] = ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy"];
-const LISTS: [&str; 2] = ["NO_PROXY", "no_proxy"];
 /// These are often set beside the others, and carry nothing of a cluster.
 const HARMLESS: [&str; 2] = ["FTP_PROXY", "ftp_proxy"];
 /// Past so many look-ups for one container, a value is unknown.
@@ -51,22 +52,14 @@ pub struct KnownVariables {
 struct Value<'a> {
     expanded: Expanded,
     spot: &'a Spot,
-    source: Option<Source<'a>>,
+    source: Option<ObjectKey<'a>>,
 }
 
-/// A key of a ConfigMap or a Secret.
-#[derive(Clone, Copy)]
-struct Source<'a> {
-    object: &'a str,
-    key: &'a str,
-    /// It comes by `envFrom`, which would bring a new key along too.
-    is_whole_object: bool,
-}
+/// A key of an object with a name such as `configmap/proxy`.
+type ObjectKey<'a> = KeySource<'a, &'a str>;
 
-impl Source<'_> {
-    fn is_secret(self) -> bool {
-        self.object.starts_with("secret/")
-    }
+fn is_secret(source: ObjectKey) -> bool {
+    source.object.starts_with("secret/")
 }
 
 struct Resolver<'a> {
@@ -83,7 +76,7 @@ struct Resolver<'a> {
 }
 
 struct FromSecret<'a> {
-    source: Source<'a>,
+    source: ObjectKey<'a>,
     spot: &'a Spot,
     is_withheld: bool,
 }
@@ -113,21 +106,26 @@ pub fn resolve(workload: &Workload, container: &Container, stores: &Stores, know
         let variable = variable.or_insert_with(|| Variable::new(name, &value.expanded.text));
         environment.lines.extend(variable.clone().map(|variable| line(workload, container, variable, value)));
         if let Some(source) = value.source
-            && (value.spot.line == 0 || source.is_secret())
+            && (value.spot.line == 0 || is_secret(source))
         {
             environment.references.push(reference(name, source.object, source.key));
         }
     }
-    // A list that is missing belongs beside the other spelling, or beside the proxy.
-    let neighbour = values.iter().rfind(|(name, _)| LISTS.contains(name)).or(values.first());
-    if let Some((name, Value { source: Some(source), .. })) = neighbour
-        && source.is_whole_object
-        && *name == source.key
-    {
-        let missing = LISTS.into_iter().filter(|list| values.iter().all(|(name, _)| name != list));
-        environment.references.extend(missing.map(|list| reference(list, source.object, list)));
-    }
+    environment.references.extend(places_for_missing_lists(&values));
     environment
+}
+
+/// The keys to add for the spellings of the list that are not set, where an imported object would pass them on.
+fn places_for_missing_lists(values: &[(&'static str, Value)]) -> Vec<Reference> {
+    let value_of = |wanted: &str| values.iter().find(|(name, _)| *name == wanted).map(|(_, value)| value);
+    if let Some(neighbour) = container::neighbour_of_missing_list(|name| value_of(name).is_some())
+        && let Some(source) = value_of(neighbour).and_then(|value| value.source)
+        && source.passes_new_keys_on(neighbour)
+    {
+        let missing = LISTS.into_iter().filter(|list| value_of(list).is_none());
+        return missing.map(|list| reference(list, source.object, list)).collect();
+    }
+    Vec::new()
 }
 
 fn reference(variable: &str, object: &str, key: &str) -> Reference {
@@ -152,18 +150,20 @@ fn line(workload: &Workload, container: &Container, variable: Variable, value: &
 }
 
 impl<'a> Resolver<'a> {
-    /// Each proxy variable is understood, also one that a later one overrides.
+    /// Marks each definition of a proxy variable as judged, also one that a later one overrides.
     fn account_for_variables(&mut self) {
-        let container = self.container;
+        let spec = &self.container.spec;
         for name in PROXIES.into_iter().chain(LISTS).chain(HARMLESS) {
-            for import in &container.imports {
-                self.imported(import, name);
-            }
-            for entry in container.entries.iter().filter(|entry| entry.name == name) {
-                self.environment.judged.push(entry.name_id);
-                let text = match &entry.origin {
-                    Origin::Literal(text) => Some(text),
-                    Origin::Key { object, key, .. } => self.store(object).and_then(|store| store.values.get(key)),
+            for definition in spec.definitions(name) {
+                let text = match definition {
+                    Definition::Import { object, key } => self.stored_text(&object.name, key),
+                    Definition::Env { value, .. } => {
+                        self.environment.judged.push(value.name_id);
+                        match &value.origin {
+                            Origin::Literal(text) => Some(text),
+                            Origin::Key { object, key, .. } => self.stored_text(object, key),
+                        }
+                    }
                 };
                 self.environment.judged.extend(text.map(|text| text.id));
             }
@@ -177,18 +177,17 @@ impl<'a> Resolver<'a> {
             values.extend(self.known_value(name).map(|value| (name, value)));
         }
         if values.iter().all(|(_, value)| value.expanded.text.is_empty()) {
-            let end = self.container.entries.len();
-            let lists = LISTS.map(|name| self.value(name, end));
+            let lists = LISTS.map(|name| self.final_value(name));
             self.environment.expects_proxy = values.is_empty() && lists.iter().any(Option::is_some);
             self.environment.unknown_objects =
-                self.unknown_imports("HTTPS_PROXY").iter().map(|import| import.object.clone()).collect();
+                self.unknown_imports("HTTPS_PROXY").iter().map(|import| import.name.clone()).collect();
             return Vec::new();
         }
         for name in LISTS {
             values.extend(self.known_value(name).map(|value| (name, value)));
         }
         // An object that is not known may hold a list, unless `env` or a later object has the last word.
-        let is_set_in_env = self.container.entries.iter().any(|entry| LISTS.contains(&entry.name.as_str()));
+        let is_set_in_env = self.container.spec.env.iter().any(|item| LISTS.contains(&item.name.as_str()));
         if let Some(import) = self.unknown_imports("NO_PROXY").first()
             && !is_set_in_env
             && !self.is_overruled(import)
@@ -221,10 +220,10 @@ impl<'a> Resolver<'a> {
         Some(value)
     }
 
+    /// The variable's last value. A piece from a Secret that may not be shown is unknown in it, and is a problem.
     fn value_without_secrets(&mut self, name: &str, purpose: Purpose) -> Option<Value<'a>> {
-        let end = self.container.entries.len();
         self.purpose = Some(purpose);
-        let value = self.value(name, end);
+        let value = self.final_value(name);
         self.purpose = None;
         let from_secrets = std::mem::take(&mut self.from_secrets);
         let mut value = value?;
@@ -241,11 +240,11 @@ impl<'a> Resolver<'a> {
             // A login may be anything, because it is masked.
             let has_own_address = text.rsplit_once('@').is_some_and(|(_, address)| !address.contains('$'));
             if has_own_address && secrets::is_url(text) {
-                return self.value(name, end);
+                return self.final_value(name);
             }
             value.expanded = Expanded::unknown();
         }
-        let Source { object, key, .. } = secret.source;
+        let KeySource { object, key, .. } = secret.source;
         let expected = if purpose == Purpose::Proxy { "proxy's URL" } else { "list of hosts" };
         let reason = format!("{name} takes the key {} of {object}, which looks like no {expected}", plain(key));
         self.environment.problems.push(secret.spot.problem(reason + ", and is not shown"));
@@ -256,27 +255,32 @@ impl<'a> Resolver<'a> {
         self.stores.find(&self.workload.namespace, object, &self.workload.spot.path)
     }
 
-    /// Those that could set this name, the last first.
-    fn unknown_imports(&self, name: &str) -> Vec<&'a Import> {
-        let imports = self.container.imports.iter().rev();
-        imports.filter(|import| name.starts_with(&import.prefix) && self.store(&import.object).is_none()).collect()
+    fn stored_text(&self, object: &str, key: &str) -> Option<&'a Text> {
+        self.store(object)?.values.get(key)
     }
 
-    fn is_overruled(&mut self, unknown: &Import) -> bool {
-        let mut later = self.container.imports.iter().rev().take_while(|import| !std::ptr::eq(*import, unknown));
-        later.any(|import| LISTS.iter().any(|name| self.imported(import, name).is_some()))
+    /// The objects of `envFrom` that could set the variable and are not in the input, the winner first.
+    fn unknown_imports(&self, name: &str) -> Vec<&'a ImportedObject> {
+        let objects = self.container.spec.imports_of(name).map(|(object, _)| object);
+        objects.filter(|object| self.store(&object.name).is_none()).collect()
     }
 
-    fn imported(&mut self, import: &'a Import, name: &str) -> Option<Value<'a>> {
-        let (key, text) = self.store(&import.object)?.values.get_key_value(name.strip_prefix(&import.prefix)?)?;
-        Some(self.take(text, Some(Source { object: &import.object, key, is_whole_object: true })))
+    /// Whether an object that is imported after this one sets a list.
+    fn is_overruled(&self, unknown: &ImportedObject) -> bool {
+        let imports = self.container.spec.imports.iter().rev();
+        let mut later = imports.take_while(|import| !std::ptr::eq(&import.object, unknown));
+        later.any(|import| {
+            let mut keys = LISTS.iter().filter_map(|name| import.key_for(name));
+            keys.any(|key| self.stored_text(&import.object.name, key).is_some())
+        })
     }
 
-    fn take(&mut self, text: &'a Text, source: Option<Source<'a>>) -> Value<'a> {
+    /// Marks the text as judged, and gives its value. That is unknown if it is from a Secret and may not be shown.
+    fn use_text(&mut self, text: &'a Text, source: Option<ObjectKey<'a>>) -> Value<'a> {
         self.environment.judged.push(text.id);
         let mut value = Value { expanded: text.value.clone(), spot: &text.spot, source };
         let (Some(source), Some(purpose)) = (source, self.purpose) else { return value };
-        if !source.is_secret() || ["", HIDDEN_PIECE].contains(&text.value.text.as_str()) {
+        if !is_secret(source) || ["", HIDDEN_PIECE].contains(&text.value.text.as_str()) {
             return value;
         }
         let may_be_shown = || secrets::may_be_shown(&text.value.text, purpose);
@@ -291,46 +295,56 @@ impl<'a> Resolver<'a> {
         value
     }
 
-    /// The value that the name has after so many of `env`.
-    fn value(&mut self, name: &str, count: usize) -> Option<Value<'a>> {
-        let container = self.container;
-        for (index, entry) in container.entries[..count].iter().enumerate().rev() {
-            if entry.name != name {
-                continue;
-            }
-            self.environment.judged.push(entry.name_id);
-            let (object, key, is_optional, spot) = match &entry.origin {
-                Origin::Literal(text) => {
-                    let value = self.take(text, None);
-                    let expanded = expansion::expand(&value.expanded, |name| self.earlier_value(name, index));
-                    return Some(Value { expanded, ..value });
-                }
-                Origin::Key { object, key, is_optional, spot } => (object, key, *is_optional, spot),
-            };
-            let source = Some(Source { object, key, is_whole_object: false });
-            let Some(store) = self.store(object) else {
-                return Some(Value { expanded: Expanded::unknown(), spot, source });
-            };
-            if let Some(text) = store.values.get(key) {
-                return Some(self.take(text, source));
-            }
-            // Without the key, an optional variable stays as it was.
-            if !is_optional {
-                let reason = format!("{object} has no key {}, so {} would not start", plain(key), container.name);
-                self.environment.problems.push(spot.problem(reason));
-                return Some(Value { expanded: Expanded::unknown(), spot, source });
-            }
-        }
-        container.imports.iter().rev().find_map(|import| self.imported(import, name))
+    fn final_value(&mut self, name: &str) -> Option<Value<'a>> {
+        self.value_before(name, self.container.spec.env.len())
     }
 
-    /// What `$(NAME)` stands for in the entry with this index.
+    /// The value that the variable has before the item of `env` at the index `end`.
+    fn value_before(&mut self, name: &str, end: usize) -> Option<Value<'a>> {
+        let spec = &self.container.spec;
+        spec.definitions_before(name, end).find_map(|definition| match definition {
+            Definition::Env { index, value } => self.value_of_item(value, index),
+            Definition::Import { object, key } => {
+                let (key, text) = self.store(&object.name)?.values.get_key_value(key)?;
+                Some(self.use_text(text, Some(KeySource { object: &object.name, key, is_imported: true })))
+            }
+        })
+    }
+
+    /// The value that the item of `env` at this index gives. `None` if it leaves the variable as it was.
+    fn value_of_item(&mut self, item: &'a EnvValue, index: usize) -> Option<Value<'a>> {
+        self.environment.judged.push(item.name_id);
+        match &item.origin {
+            Origin::Literal(text) => {
+                let value = self.use_text(text, None);
+                let expanded = expansion::expand(&value.expanded, |name| self.earlier_value(name, index));
+                Some(Value { expanded, ..value })
+            }
+            Origin::Key { object, key, is_optional, spot } => {
+                let source = Some(KeySource { object: object.as_str(), key, is_imported: false });
+                if let Some(store) = self.store(object) {
+                    if let Some(text) = store.values.get(key) {
+                        return Some(self.use_text(text, source));
+                    }
+                    if *is_optional {
+                        return None;
+                    }
+                    let container = &self.container.name;
+                    let reason = format!("{object} has no key {}, so {container} would not start", plain(key));
+                    self.environment.problems.push(spot.problem(reason));
+                }
+                Some(Value { expanded: Expanded::unknown(), spot, source })
+            }
+        }
+    }
+
+    /// What `$(NAME)` stands for in the item of `env` at this index.
     fn earlier_value(&mut self, name: &str, index: usize) -> Option<Expanded> {
         self.lookups += 1;
         if self.lookups > MAX_LOOKUPS {
             return Some(Expanded::unknown());
         }
-        if let Some(value) = self.value(name, index) {
+        if let Some(value) = self.value_before(name, index) {
             return Some(value.expanded);
         }
         // An env file's reader has an environment of its own.

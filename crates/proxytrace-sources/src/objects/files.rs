@@ -12,9 +12,12 @@ use super::{
     gathering::Objects,
     input::{self, Content, Format},
     unjudged::Holder,
-    workloads::{Container, Entry, Origin, Workload, plain},
+    workloads::{Container, EnvValue, Origin, Workload, plain},
 };
-use crate::settings::{dotenv, mention, yaml};
+use crate::{
+    container::EnvVar,
+    settings::{dotenv, mention, yaml},
+};
 
 /// So many broken documents of one file are named singly.
 const MAX_BROKEN: usize = 100;
@@ -144,7 +147,8 @@ impl Objects {
             let id = document.id_at(found.line, 0);
             let value = document.value(if found.uncertain { None } else { Some(&found.value) });
             let text = Text { value, spot: document.spot_at(found.line, found.column), id };
-            container.entries.push(Entry { name: found.name, name_id: id, origin: Origin::Literal(text) });
+            let value = EnvValue { name_id: id, origin: Origin::Literal(text) };
+            container.spec.env.push(EnvVar { name: found.name, value });
         }
         self.gathered.workloads.push(Workload::new("", "", document.spot_at(1, 1), vec![container]));
     }

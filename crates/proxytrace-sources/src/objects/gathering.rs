@@ -188,7 +188,7 @@ impl Objects {
             } else {
                 container.add_unknown_import("the installer's shell", document.spot(variables));
             }
-            container.add_entries(document, variables);
+            container.add_env(document, variables);
             containers.push(container);
         }
         self.gathered.workloads.push(Workload::new(SYSTEM_NAMESPACE, EXTRA_ENVS, document.spot(config), containers));

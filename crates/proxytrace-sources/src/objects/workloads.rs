@@ -6,7 +6,13 @@ use super::{
     document::{Document, Spot, Text, ValueId},
     layout::ContainerNode,
 };
-use crate::settings::yaml::Node;
+use crate::{
+    container::{
+        EnvSpec, EnvVar, Import,
+        fields::{self, ValueSource},
+    },
+    settings::yaml::Node,
+};
 
 const LONGEST_NAME: usize = 253;
 /// Stands for the variables that a template adds, or whose names are encrypted.
@@ -28,25 +34,24 @@ pub struct Workload {
 #[derive(Default)]
 pub struct Container {
     pub name: String,
-    pub imports: Vec<Import>,
-    pub entries: Vec<Entry>,
+    pub spec: EnvSpec<EnvValue, ImportedObject>,
     /// Why its variables never reach it.
     pub dropped: Option<&'static str>,
     /// Where its command removes or replaces the list that it is given.
     pub changes_list: Option<Spot>,
 }
 
-/// One of `envFrom`.
-pub struct Import {
+/// The object that an item of `envFrom` refers to.
+pub struct ImportedObject {
     /// Such as `configmap/proxy`.
-    pub object: String,
-    pub prefix: String,
+    pub name: String,
+    /// Where that item is written.
     pub spot: Spot,
 }
 
-/// One of `env`.
-pub struct Entry {
-    pub name: String,
+/// What an item of `env` gives its variable.
+pub struct EnvValue {
+    /// Identifies the item's name, which counts as a proxy setting too.
     pub name_id: ValueId,
     pub origin: Origin,
 }
@@ -86,8 +91,8 @@ impl Container {
         if let Some(imports) = written.node.at(&["envFrom"]).or(inherited("envFrom")) {
             container.add_imports(document, imports);
         }
-        for entries in inherited("env").into_iter().chain(written.node.at(&["env"])) {
-            container.add_entries(document, entries);
+        for env in inherited("env").into_iter().chain(written.node.at(&["env"])) {
+            container.add_env(document, env);
         }
         let command = ["command", "args", "script", "source"].into_iter().filter_map(|key| written.node.at(&[key]));
         for words in command {
@@ -95,45 +100,50 @@ impl Container {
                 container.changes_list = Some(document.spot(words));
             }
         }
-        // The others matter only where a proxy's variable may refer to them.
-        if container.entries.iter().all(|entry| Purpose::of(&entry.name).is_none()) && container.imports.is_empty() {
-            container.entries = Vec::new();
+        // Other variables matter only where a proxy variable may refer to them.
+        if !container.has_proxy_variable_in_env() && container.spec.imports.is_empty() {
+            container.spec.env = Vec::new();
         }
         container
     }
 
+    fn has_proxy_variable_in_env(&self) -> bool {
+        self.spec.env.iter().any(|item| Purpose::of(&item.name).is_some())
+    }
+
     fn add_imports(&mut self, document: &Document, list: &Node) {
         for item in items(list) {
-            let Some((object, _)) = referred(item, "configMapRef", "secretRef") else {
+            let Some(object) = fields::imported_object(item) else {
                 self.add_unknown_import(UNWRITTEN, document.spot(item));
                 continue;
             };
-            let prefix = item.text_at(&["prefix"]).unwrap_or_default().to_owned();
-            self.imports.push(Import { object, prefix, spot: document.spot(item) });
+            let object = ImportedObject { name: object.kind.qualify(&plain(object.name)), spot: document.spot(item) };
+            self.spec.imports.push(Import { object, prefix: fields::import_prefix(item).to_owned() });
         }
     }
 
     /// Adds variables that are written as `env` is.
-    pub fn add_entries(&mut self, document: &Document, list: &Node) {
+    pub fn add_env(&mut self, document: &Document, list: &Node) {
         for item in items(list) {
-            match Entry::new(document, item) {
-                Some(entry) => self.entries.push(entry),
+            match env_var(document, item) {
+                Some(variable) => self.spec.env.push(variable),
                 None => self.add_unknown_import(UNWRITTEN, document.spot(item)),
             }
         }
     }
 
-    /// Notes that it may get any variable from something that is in no input.
+    /// Notes that the container may get any variable from something that is not in the input.
     pub fn add_unknown_import(&mut self, what: &str, spot: Spot) {
-        self.imports.push(Import { object: what.to_owned(), prefix: String::new(), spot });
+        let object = ImportedObject { name: what.to_owned(), spot };
+        self.spec.imports.push(Import { object, prefix: String::new() });
     }
 
-    /// The ConfigMaps and Secrets that it may take proxy variables from.
+    /// The ConfigMaps and Secrets that the container may take proxy variables from.
     pub fn objects(&self) -> Vec<&String> {
-        let mut objects: Vec<&String> = self.imports.iter().map(|import| &import.object).collect();
-        if self.entries.iter().any(|entry| Purpose::of(&entry.name).is_some()) {
-            for entry in &self.entries {
-                if let Origin::Key { object, .. } = &entry.origin {
+        let mut objects: Vec<&String> = self.spec.imports.iter().map(|import| &import.object.name).collect();
+        if self.has_proxy_variable_in_env() {
+            for item in &self.spec.env {
+                if let Origin::Key { object, .. } = &item.value.origin {
                     objects.push(object);
                 }
             }
@@ -142,37 +152,36 @@ impl Container {
     }
 }
 
-impl Entry {
-    /// `None` if its name is not known.
-    fn new(document: &Document, node: &Node) -> Option<Self> {
-        let name = node.at(&["name"])?;
-        if name.is_filled_in() {
-            return None;
-        }
-        let is_known = |text: &&str| Purpose::of(text).is_some() || !text.contains(['$', '{', '[', '<']);
-        let text = name.text().filter(is_known)?;
-        Some(Self { name: text.to_owned(), name_id: document.id(name), origin: Origin::new(document, node) })
+/// Reads an item of `env`. `None` if its name is not known.
+fn env_var(document: &Document, item: &Node) -> Option<EnvVar<EnvValue>> {
+    let name_node = item.at(&["name"])?;
+    let name = name_node.text()?;
+    if name_node.is_filled_in() || name.contains(['$', '{', '[', '<']) {
+        return None;
     }
+    let value = EnvValue { name_id: document.id(name_node), origin: Origin::new(document, item) };
+    Some(EnvVar { name: name.to_owned(), value })
 }
 
 impl Origin {
-    fn new(document: &Document, entry: &Node) -> Self {
-        let Some(from) = entry.at(&["valueFrom"]).filter(|from| !from.is_empty()) else {
-            return Self::Literal(match entry.at(&["value"]) {
-                Some(value) => document.text(value),
-                None => document.text_of(entry, Some("")),
-            });
-        };
-        let Some((object, reference)) = referred(from, "configMapKeyRef", "secretKeyRef") else {
-            // A field of the pod, which only the running one has.
-            return Self::Literal(document.text_of(from, None));
-        };
-        let key = document.value(reference.text_at(&["key"]));
-        if !key.is_certain {
-            return Self::Literal(document.text_of(from, None));
+    fn new(document: &Document, item: &Node) -> Self {
+        match ValueSource::of(item) {
+            ValueSource::Missing => Self::Literal(document.text_of(item, Some(""))),
+            ValueSource::Literal(value) => Self::Literal(document.text(value)),
+            ValueSource::Other(value_from) => Self::Literal(document.text_of(value_from, None)),
+            ValueSource::Key { value_from, object } => {
+                let key = document.value(object.fields.text_at(&["key"]));
+                if !key.is_certain {
+                    return Self::Literal(document.text_of(value_from, None));
+                }
+                Self::Key {
+                    object: object.kind.qualify(&plain(object.name)),
+                    key: key.text,
+                    is_optional: object.fields.text_at(&["optional"]) == Some("true"),
+                    spot: document.spot(value_from),
+                }
+            }
         }
-        let is_optional = reference.text_at(&["optional"]) == Some("true");
-        Self::Key { object, key: key.text, is_optional, spot: document.spot(from) }
     }
 }
 
@@ -196,11 +205,4 @@ fn items(list: &Node) -> Vec<&Node> {
         return vec![list];
     }
     list.items().iter().map(|item| &**item).filter(|item| !item.is_empty()).collect()
-}
-
-fn referred<'a>(node: &'a Node, of_config_map: &str, of_secret: &str) -> Option<(String, &'a Node)> {
-    [("configmap", of_config_map), ("secret", of_secret)].into_iter().find_map(|(kind, key)| {
-        let reference = node.at(&[key])?;
-        Some((format!("{kind}/{}", plain(reference.text_at(&["name"])?)), reference))
-    })
 }

@@ -1,10 +1,7 @@
-//! Static pod manifests.
+//! Reads the manifests of static pods.
 
-pub mod expansion;
+use std::{cmp::Reverse, rc::Rc};
 
-use std::rc::Rc;
-
-use expansion::Expanded;
 use foldhash::{HashMap, HashSet};
 use proxytrace_core::{
     catalog,
@@ -14,6 +11,10 @@ use proxytrace_core::{
 };
 
 use super::{File, Files, Found, Reader, at_most, is_of_interest, mention, yaml};
+use crate::container::{
+    expansion::{self, Expanded},
+    fields::{ValueSource, command_line},
+};
 
 pub struct Manifest {
     pub path: String,
@@ -23,12 +24,14 @@ pub struct Manifest {
 }
 
 const MAX_MANIFESTS: usize = 256;
-/// So many lines of a pod's copies are kept.
+/// The lines of a pod's second copies are kept until the pod has this many.
 const MAX_LINES: usize = 160;
 const MAX_WORDS: usize = 1024;
+/// A longer first word is a script, and no program's name.
+const LONGEST_PROGRAM: usize = 255;
 /// A longer argument is a script, and names no range.
 const LONGEST_FLAG: usize = 16 << 10;
-/// Variables may double each other's length. Past this in one container, they are unknown.
+/// Each variable may double the length of the one before. Past this total, a container's values are unknown.
 const MAX_EXPANDED_BYTES: usize = 4 << 20;
 const SECOND_COPY: &str = "another file in this folder defines the same pod";
 
@@ -41,12 +44,18 @@ pub fn read_all(files: &dyn Files, directory: &str, root: Option<&str>) -> Vec<R
     let has_ending = |name: &str| [".yaml", ".yml", ".json"].iter().any(|ending| name.ends_with(ending));
     names.sort_by_key(|name| (!has_ending(name), name.len()));
     let mut all: Vec<Result<Manifest, Problem>> = problems.into_iter().map(Err).collect();
-    for read in names.iter().filter_map(|name| read(files, &format!("{directory}/{name}"), root).transpose()) {
-        let consumer = read.as_ref().ok().map(|manifest| &manifest.settings.consumer);
-        let original = all.iter_mut().flatten().find(|known| Some(&known.settings.consumer) == consumer);
-        match (original, read) {
-            (Some(original), Ok(copy)) => add_copy(original, copy),
-            (_, read) => all.push(read),
+    for name in names {
+        let manifest = match read(files, &format!("{directory}/{name}"), root) {
+            Ok(Some(manifest)) => manifest,
+            Ok(None) => continue,
+            Err(problem) => {
+                all.push(Err(problem));
+                continue;
+            }
+        };
+        match all.iter_mut().flatten().find(|known| known.settings.consumer == manifest.settings.consumer) {
+            Some(original) => add_copy(original, manifest),
+            None => all.push(Ok(manifest)),
         }
     }
     all.sort_by(|first, second| path_of(first).cmp(path_of(second)));
@@ -54,7 +63,10 @@ pub fn read_all(files: &dyn Files, directory: &str, root: Option<&str>) -> Vec<R
 }
 
 fn path_of(read: &Result<Manifest, Problem>) -> &str {
-    read.as_ref().map_or_else(|problem| &problem.path, |manifest| &manifest.path)
+    match read {
+        Ok(manifest) => &manifest.path,
+        Err(problem) => &problem.path,
+    }
 }
 
 /// Either file's pod may run. The copy's lines are kept, so that a process with their values can be explained.
@@ -77,41 +89,49 @@ fn add_copy(original: &mut Manifest, copy: Manifest) {
 
 /// The cluster's component or, in another pod, the first container that has a proxy variable.
 pub(super) fn main_container(pod: &yaml::Node) -> Option<&yaml::Node> {
-    let rank = |container: &yaml::Node| {
+    let rank = |container: &&yaml::Node| {
         let program = catalog::program(program_of(container).unwrap_or_default());
-        (!program.is_daemon() && !program.describes_cluster(), variables(container).is_empty())
+        let is_component = program.is_daemon() || program.describes_cluster();
+        let has_variables = !variables(container).is_empty();
+        Reverse((is_component, has_variables))
     };
-    pod.at(&["spec", "containers"])?
-        .items()
-        .iter()
-        .map(|container| &**container)
-        .min_by_key(|container| rank(container))
+    let containers = pod.at(&["spec", "containers"])?.items();
+    containers.iter().map(Rc::as_ref).min_by_key(rank)
 }
 
+/// The program that the container's command names, or else the container's own name.
 fn program_of(container: &yaml::Node) -> Option<&str> {
-    let first = words(container).next().map(file_name);
-    first.filter(|program| program.len() < 256 && !program.contains([' ', '='])).or(container.text_at(&["name"]))
+    if let Some(program) = command_line(container).next().map(file_name)
+        && program.len() <= LONGEST_PROGRAM
+        && !program.contains([' ', '='])
+    {
+        return Some(program);
+    }
+    container.text_at(&["name"])
 }
 
-fn words(container: &yaml::Node) -> impl Iterator<Item = &str> {
-    ["command", "args"].into_iter().filter_map(|key| container.at(&[key])).flat_map(yaml::Node::texts)
-}
-
-fn entries(container: &yaml::Node) -> &[Rc<yaml::Node>] {
+fn env_items(container: &yaml::Node) -> &[Rc<yaml::Node>] {
     container.at(&["env"]).map(yaml::Node::items).unwrap_or_default()
 }
 
-/// The variables that have a part in a route, with `$(NAME)` expanded.
+/// The container's `envFrom`, if it has any. The objects that it names cannot be read on a node.
+fn env_from(container: &yaml::Node) -> Option<&yaml::Node> {
+    container.at(&["envFrom"]).filter(|imports| !imports.is_empty())
+}
+
+/// Each item of `env` that has a part in a route, with `$(NAME)` expanded. Those that are overridden are included.
 fn variables(container: &yaml::Node) -> Vec<Found> {
-    let has_imports = container.at(&["envFrom"]).is_some_and(|imports| !imports.is_empty());
+    let has_imports = env_from(container).is_some();
     let mut earlier = HashMap::<&str, Expanded>::default();
     let mut expanded_bytes = 0;
     let mut found = Vec::new();
-    for entry in entries(container) {
-        let Some(name) = entry.text_at(&["name"]) else { continue };
-        let source = entry.at(&["valueFrom"]).filter(|source| !source.is_empty());
-        let node = source.or(entry.at(&["value"]));
-        let written = node.map_or(Some(""), |node| if node.is_null() { Some("") } else { node.text() });
+    for item in env_items(container) {
+        let Some(name) = item.text_at(&["name"]) else { continue };
+        let node = ValueSource::of(&**item).field();
+        let written = match node {
+            Some(node) if !node.is_null() => node.text(),
+            _ => Some(""),
+        };
         let lookup = |name: &str| match earlier.get(name) {
             None if has_imports => Some(Expanded::unknown()),
             value => value.cloned(),
@@ -158,7 +178,7 @@ fn read(files: &dyn Files, path: &str, root: Option<&str>) -> Result<Option<Mani
         account_for_variables(&mut reader, &file, other);
     }
     report_other_settings(&mut reader, &file, pod);
-    let command = at_most(words(container), MAX_WORDS, &file.path, "arguments", &mut reader.problems);
+    let command = at_most(command_line(container), MAX_WORDS, &file.path, "arguments", &mut reader.problems);
     let command = command.into_iter().filter(|word| word.len() <= LONGEST_FLAG).map(str::to_owned).collect();
     let consumer = Consumer { kind: ConsumerKind::StaticPod, name, root: root.map(str::to_owned) };
     let settings = Settings {
@@ -175,7 +195,7 @@ fn containers(pod: &yaml::Node) -> impl Iterator<Item = &Rc<yaml::Node>> {
 
 /// A setting outside `env` may share its line with one that is understood, as in JSON.
 fn report_other_settings(reader: &mut Reader, file: &File, pod: &yaml::Node) {
-    let variables: HashSet<_> = containers(pod).flat_map(|container| entries(container)).map(Rc::as_ptr).collect();
+    let variables: HashSet<_> = containers(pod).flat_map(|container| env_items(container)).map(Rc::as_ptr).collect();
     for mention in yaml::mentions::all(pod, &|node| variables.contains(&std::ptr::from_ref(node))) {
         reader.understood(file, mention.line..=mention.line);
         reader.report(Problem::new(&file.path, "it sets a proxy elsewhere than in a variable").at(mention.line));
@@ -184,13 +204,13 @@ fn report_other_settings(reader: &mut Reader, file: &File, pod: &yaml::Node) {
 
 /// Only the main container is judged. Another's variables are understood where they have the same values.
 fn account_for_variables(reader: &mut Reader, file: &File, container: &yaml::Node) {
-    if let Some(imports) = container.at(&["envFrom"]).filter(|imports| !imports.is_empty()) {
+    if let Some(imports) = env_from(container) {
         reader
             .report(Problem::new(&file.path, "it takes variables from objects, which were not read").at(imports.line));
     }
-    for entry in entries(container) {
-        let Some(name) = entry.at(&["name"]) else { continue };
-        let Some(value) = entry.at(&["value"]).or(entry.at(&["valueFrom"])) else { continue };
+    for item in env_items(container) {
+        let Some(name) = item.at(&["name"]) else { continue };
+        let Some(value) = item.at(&["value"]).or(item.at(&["valueFrom"])) else { continue };
         reader.understood(file, name.line.min(value.line)..=name.line.max(value.line));
         let found = Found {
             name: name.text().unwrap_or_default().to_owned(),

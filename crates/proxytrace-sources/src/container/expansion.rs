@@ -2,7 +2,7 @@
 
 use proxytrace_core::proxy::value::HIDDEN_PIECE;
 
-/// Variables may double each other's length.
+/// Each variable may double the length of the one before. Past this length, a value is unknown.
 const MAX_EXPANDED_BYTES: usize = 512 << 10;
 
 /// A value, with each piece that is not known left as `$(NAME)` or [`HIDDEN_PIECE`].
@@ -37,15 +37,17 @@ pub fn expand(value: &Expanded, mut lookup: impl FnMut(&str) -> Option<Expanded>
         if result.text.len() > MAX_EXPANDED_BYTES {
             return Expanded::unknown();
         }
-        match lookup(name) {
-            Some(inner) if inner.text != HIDDEN_PIECE => {
-                result.text += &inner.text;
-                result.is_certain &= inner.is_certain;
-            }
-            inner => {
-                result.text += &format!("$({name})");
-                result.is_certain &= inner.is_none() && !is_set_for_service(name);
-            }
+        let Some(inner) = lookup(name) else {
+            result.text += &format!("$({name})");
+            result.is_certain &= !is_set_for_service(name);
+            continue;
+        };
+        if inner.text == HIDDEN_PIECE {
+            result.text += &format!("$({name})");
+            result.is_certain = false;
+        } else {
+            result.text += &inner.text;
+            result.is_certain &= inner.is_certain;
         }
     }
     result.text += rest;
