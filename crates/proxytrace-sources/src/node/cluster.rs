@@ -10,22 +10,13 @@ use proxytrace_core::{
     target::{Host, Url},
 };
 
-use super::root::Root;
+pub use super::command_line::{absolute, flag_values};
+use super::{kubeconfig, root::Root};
 use crate::settings::{Files, at_most, env_file, mention, report, yaml};
 
 const MAX_PEERS: usize = 512;
 const MAX_RANGES: usize = 32;
 const MAX_CONFIGS: usize = 256;
-
-/// The values of `--name=value` and `--name value`.
-pub fn flag_values<'a>(arguments: &'a [String], flag: &'a str) -> impl Iterator<Item = &'a str> {
-    arguments.iter().enumerate().filter_map(move |(index, argument)| {
-        match argument.strip_prefix("--")?.strip_prefix(flag)? {
-            "" => arguments.get(index + 1).map(String::as_str),
-            rest => rest.strip_prefix('='),
-        }
-    })
-}
 
 /// The words of a file of flags. A value may stand in quotes.
 fn arguments_in(text: &str) -> Vec<String> {
@@ -33,18 +24,20 @@ fn arguments_in(text: &str) -> Vec<String> {
     lines.flat_map(str::split_whitespace).map(|word| word.replace('"', "")).collect()
 }
 
-/// A path as a process in this directory means it.
-pub fn absolute(path: &str, directory: &str) -> String {
-    if path.starts_with('/') { path.to_owned() } else { format!("{}/{path}", directory.trim_end_matches('/')) }
+/// Whether a range is stated somewhere, or is only a default or a guess.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Certainty {
+    Stated,
+    Assumed,
 }
 
-/// A node under description, and the files that describe it.
-pub struct Cluster<'a> {
+/// Reads what the files under `root` say of the cluster into `node`.
+pub struct ClusterReader<'a> {
     pub root: &'a Root,
     pub node: &'a mut Node,
 }
 
-impl Cluster<'_> {
+impl ClusterReader<'_> {
     /// `None` if there is no such file, or if one of the node's problems says why not.
     pub fn text(&mut self, path: &str) -> Option<String> {
         self.root.text(path, &mut self.node.problems)
@@ -74,8 +67,8 @@ impl Cluster<'_> {
     fn report_proxies(&mut self, path: &str, text: &str, documents: &[Rc<yaml::Node>]) {
         // On a live node, the kubelet's process is judged with its kubeconfig's proxy.
         let kubeconfigs = if self.root.is_bundle() { &[] } else { documents };
-        let clusters = kubeconfigs.iter().filter_map(|config| config.at(&["clusters"])).flat_map(yaml::Node::items);
-        let own_proxies = clusters.filter_map(|named| named.at(&["cluster", "proxy-url"]));
+        let clusters = kubeconfigs.iter().flat_map(|config| kubeconfig::clusters(config));
+        let own_proxies = clusters.filter_map(|cluster| cluster.proxy);
         let understood: Vec<u32> = own_proxies.map(|proxy| proxy.line).collect();
         for number in mention::lines(text).into_iter().filter(|number| !understood.contains(number)) {
             let reason = "it sets a proxy, and proxytrace reads this file only for the cluster's addresses";
@@ -83,14 +76,15 @@ impl Cluster<'_> {
         }
     }
 
-    /// Takes a comma-separated list. What does not parse as the fact is not kept.
+    /// Notes each of the comma-separated `values` as this fact. A value that does not parse is dropped.
     pub fn learn(&mut self, fact: Fact, values: &str, source: &str) {
         for value in login::mask_in_list(values).split(',').map(|value| value.trim().trim_matches(['"', '\''])) {
             match fact {
                 Fact::Range(role) => {
-                    let is_settled = self.node.ranges.iter().any(|range| range.role == role && range.source != source);
-                    if !is_settled && let Ok(network) = value.parse() {
-                        self.add_range(role, network, source, false);
+                    let has_earlier_source =
+                        self.node.ranges.iter().any(|range| range.role == role && range.source != source);
+                    if !has_earlier_source && let Ok(network) = value.parse() {
+                        self.add_range(role, network, source, Certainty::Stated);
                     }
                 }
                 Fact::Domain => {
@@ -102,7 +96,13 @@ impl Cluster<'_> {
                 Fact::ApiEndpoint | Fact::Node => {
                     // etcd lists its members as NAME=URL.
                     if let Ok(url) = value.rsplit('=').next().unwrap_or(value).parse::<Url>() {
-                        self.add_peer(url.target.host, matches!(fact, Fact::ApiEndpoint), source, false);
+                        let is_api_endpoint = matches!(fact, Fact::ApiEndpoint);
+                        self.add_peer(Peer {
+                            host: url.target.host,
+                            is_api_endpoint,
+                            source: source.to_owned(),
+                            assumed: false,
+                        });
                     }
                 }
             }
@@ -110,7 +110,7 @@ impl Cluster<'_> {
     }
 
     /// Notes a range of the cluster.
-    pub fn add_range(&mut self, role: Role, network: IpNet, source: &str, assumed: bool) {
+    pub fn add_range(&mut self, role: Role, network: IpNet, source: &str, certainty: Certainty) {
         let is_known = self.node.ranges.iter().any(|range| range.role == role && range.network.contains(&network));
         if is_known || network.prefix_len() == 0 {
             return;
@@ -119,33 +119,35 @@ impl Cluster<'_> {
             let reason = format!("the cluster has more than {MAX_RANGES} ranges, and the rest are not judged");
             return report(&mut self.node.problems, Problem::new(source, reason));
         }
+        let assumed = certainty == Certainty::Assumed;
         self.node.ranges.push(Range { role, network: network.trunc(), source: source.to_owned(), assumed });
     }
 
     /// Notes another node, or the API endpoint.
-    pub fn add_peer(&mut self, host: Host, is_api_endpoint: bool, source: &str, assumed: bool) {
-        if let Some(known) = self.node.peers.iter_mut().find(|peer| peer.host == host) {
-            known.is_api_endpoint |= is_api_endpoint;
+    pub fn add_peer(&mut self, peer: Peer) {
+        let host = &peer.host;
+        if let Some(known) = self.node.peers.iter_mut().find(|known| known.host == *host) {
+            known.is_api_endpoint |= peer.is_api_endpoint;
             return;
         }
-        let is_nowhere = host.is_loopback() || host.address().is_some_and(|address| address.is_unspecified());
-        if !host.is_plain() || is_nowhere {
+        let is_this_node = host.is_loopback() || host.address().is_some_and(|address| address.is_unspecified());
+        if !host.is_plain() || is_this_node {
             return;
         }
         if self.node.peers.len() < MAX_PEERS {
-            self.node.peers.push(Peer { host, is_api_endpoint, source: source.to_owned(), assumed });
-        } else if !assumed {
+            self.node.peers.push(peer);
+        } else if !peer.assumed {
             let reason = format!("it names more than {MAX_PEERS} nodes, and the rest are not judged");
-            report(&mut self.node.problems, Problem::new(source, reason));
+            report(&mut self.node.problems, Problem::new(peer.source, reason));
         }
     }
 
     /// Whether a range with this role is known.
-    pub fn has(&self, role: Role) -> bool {
+    pub fn has_range(&self, role: Role) -> bool {
         self.node.ranges.iter().any(|range| range.role == role)
     }
 
-    /// `place` completes "--flag …".
+    /// Notes the facts in a command's flags. `place` says where the command is, such as "of kubelet".
     pub fn read_flags(&mut self, arguments: &[String], place: &str) {
         for (flag, fact) in FLAGS {
             for value in flag_values(arguments, flag) {

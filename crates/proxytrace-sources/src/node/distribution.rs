@@ -5,18 +5,27 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 use proxytrace_core::{
     catalog::{self, DISTRIBUTIONS, Distribution, kubernetes},
-    event::Role,
+    event::{Peer, Role},
     target::{Host, Url},
     text::distinct,
 };
 
-use super::{cluster::Cluster, kubelet::Kubelet, root::Root};
+use super::{
+    cluster::{Certainty, ClusterReader},
+    kubelet::Kubelet,
+    root::Root,
+};
 use crate::settings::{at_most, env_file};
 
 const MAX_NAMESPACES: usize = 1024;
 
 /// Reads the node's files after the command lines, and fills what is left with defaults.
-pub fn read(cluster: &mut Cluster, distribution: &Distribution, kubelet: &Kubelet, hosts: &[(IpAddr, Vec<Host>)]) {
+pub fn read(
+    cluster: &mut ClusterReader,
+    distribution: &Distribution,
+    kubelet: &Kubelet,
+    hosts: &[(IpAddr, Vec<Host>)],
+) {
     cluster.node.installer = Some(distribution.name.to_owned());
     for (path, format) in distribution.config_files {
         cluster.read_config(path, *format);
@@ -27,13 +36,13 @@ pub fn read(cluster: &mut Cluster, distribution: &Distribution, kubelet: &Kubele
     read_namespaces(cluster);
 
     let source = format!("{}'s default", distribution.name);
-    if !cluster.has(Role::Service) {
+    if !cluster.has_range(Role::Service) {
         assume_service_range(cluster, distribution, kubelet.dns_service(), &source);
     }
-    if !cluster.has(Role::Pod)
+    if !cluster.has_range(Role::Pod)
         && let Some(range) = distribution.default_pod_range.and_then(|range| range.parse().ok())
     {
-        cluster.add_range(Role::Pod, range, &source, true);
+        cluster.add_range(Role::Pod, range, &source, Certainty::Assumed);
     }
 }
 
@@ -43,7 +52,8 @@ pub fn recognise(root: &Root, running: &[&str]) -> &'static Distribution {
     let is_in_use = |distribution: &&Distribution| {
         let has_mark = distribution.marks.iter().any(|mark| root.exists(mark));
         let runs = distribution.programs.iter().any(|program| running.iter().any(|name| program.is_called(name)));
-        has_mark || runs || (system.is_some() && distribution.system_id == system.as_deref())
+        let is_its_system = system.is_some() && distribution.system_id == system.as_deref();
+        has_mark || runs || is_its_system
     };
     DISTRIBUTIONS.iter().copied().find(is_in_use).unwrap_or(catalog::distribution(None))
 }
@@ -55,7 +65,12 @@ pub fn os_release(root: &Root, name: &str) -> Option<String> {
 }
 
 /// A worker is told no service range, only addresses in it.
-fn assume_service_range(cluster: &mut Cluster, distribution: &Distribution, dns_service: Option<IpAddr>, source: &str) {
+fn assume_service_range(
+    cluster: &mut ClusterReader,
+    distribution: &Distribution,
+    dns_service: Option<IpAddr>,
+    source: &str,
+) {
     let default_of = |distribution: &Distribution| distribution.default_service_range.parse::<IpNet>().ok();
     let Some(default) = default_of(distribution) else { return };
     let hint = match dns_service {
@@ -63,19 +78,28 @@ fn assume_service_range(cluster: &mut Cluster, distribution: &Distribution, dns_
         None => api_service(cluster).map(|address| (address, kubernetes::PLUGIN_KUBECONFIG)),
     };
     let Some((address, source)) = hint.filter(|(address, _)| !default.contains(address)) else {
-        return cluster.add_range(Role::Service, default, source, true);
+        return cluster.add_range(Role::Service, default, source, Certainty::Assumed);
     };
-    let self_built = DISTRIBUTIONS.iter().rev().copied().filter(|other| !other.is_hosted && !distribution.is_hosted);
-    // A provider moves its range, and keeps its size.
-    let length = if distribution.is_hosted { default.prefix_len() } else { 24 };
-    let around = IpNet::new(address, if address.is_ipv4() { length } else { 112 }).ok();
-    if let Some(range) = self_built.filter_map(default_of).find(|range| range.contains(&address)).or(around) {
-        cluster.add_range(Role::Service, range, source, true);
+    // A cluster that is not hosted may have taken over another such distribution's default.
+    if !distribution.is_hosted {
+        let others = DISTRIBUTIONS.iter().rev().copied().filter(|other| !other.is_hosted);
+        if let Some(range) = others.filter_map(default_of).find(|range| range.contains(&address)) {
+            return cluster.add_range(Role::Service, range, source, Certainty::Assumed);
+        }
+    }
+    let prefix_length = match address {
+        IpAddr::V6(_) => 112,
+        // A provider moves its range, and keeps its size.
+        IpAddr::V4(_) if distribution.is_hosted => default.prefix_len(),
+        IpAddr::V4(_) => 24,
+    };
+    if let Ok(range) = IpNet::new(address, prefix_length) {
+        cluster.add_range(Role::Service, range, source, Certainty::Assumed);
     }
 }
 
 /// The service address at which the network plugin reaches the API server.
-fn api_service(cluster: &mut Cluster) -> Option<IpAddr> {
+fn api_service(cluster: &mut ClusterReader) -> Option<IpAddr> {
     let text = cluster.text(kubernetes::PLUGIN_KUBECONFIG)?;
     let server = text.lines().find_map(|line| line.trim().strip_prefix("server:"))?;
     let server: Url = server.trim().trim_matches('"').parse().ok()?;
@@ -83,30 +107,31 @@ fn api_service(cluster: &mut Cluster) -> Option<IpAddr> {
 }
 
 /// A network plugin may use another range than the one the cluster was told.
-fn read_network_plugin(cluster: &mut Cluster) {
+fn read_network_plugin(cluster: &mut ClusterReader) {
     let (path, names) = kubernetes::POD_RANGE_FILE;
     for found in env_file::parse(&cluster.text(path).unwrap_or_default()) {
         if names.contains(&found.name.as_str())
             && let Ok(network) = found.value.parse()
         {
-            cluster.add_range(Role::Pod, network, path, false);
+            cluster.add_range(Role::Pod, network, path, Certainty::Stated);
         }
     }
     let is_network = |name: &String| [".conf", ".conflist", ".json"].iter().any(|ending| name.ends_with(ending));
     let Some(name) = cluster.list(kubernetes::CNI_DIRECTORY).into_iter().find(is_network) else { return };
     let path = format!("{}/{name}", kubernetes::CNI_DIRECTORY);
     let text = cluster.text(&path).unwrap_or_default();
+    // The key may be at any depth, so the file is searched as a flat list of its quoted strings.
     let strings: Vec<&str> = text.split('"').skip(1).step_by(2).collect();
     for pair in strings.windows(2) {
         if pair[0] == kubernetes::CNI_POOLS_KEY
             && let Ok(network) = pair[1].parse()
         {
-            cluster.add_range(Role::Pod, network, &path, false);
+            cluster.add_range(Role::Pod, network, &path, Certainty::Stated);
         }
     }
 }
 
-fn read_namespaces(cluster: &mut Cluster) {
+fn read_namespaces(cluster: &mut ClusterReader) {
     let pods = cluster.list(kubernetes::POD_LOGS);
     let namespaces = distinct(pods.iter().filter_map(|pod| Some(pod.split_once('_')?.0)));
     let namespaces = namespaces.into_iter().map(str::to_owned);
@@ -114,8 +139,8 @@ fn read_namespaces(cluster: &mut Cluster) {
         at_most(namespaces, MAX_NAMESPACES, kubernetes::POD_LOGS, "namespaces", &mut cluster.node.problems);
 }
 
-/// Installers list the other nodes in `/etc/hosts`, but so does anyone list anything.
-fn read_hosts(cluster: &mut Cluster, hosts: &[(IpAddr, Vec<Host>)]) {
+/// Installers list the other nodes in `/etc/hosts`. It has other hosts too, so only names like a node's count.
+fn read_hosts(cluster: &mut ClusterReader, hosts: &[(IpAddr, Vec<Host>)]) {
     let own_stem = cluster.node.names.first().map(stem).filter(|stem| stem.len() > 1);
     let is_node_like = |name: &Host| {
         let stem = stem(name);
@@ -130,7 +155,8 @@ fn read_hosts(cluster: &mut Cluster, hosts: &[(IpAddr, Vec<Host>)]) {
         let is_on_link = cluster.node.routes.iter().any(|route| route.network.contains(address));
         if is_on_link && names.iter().any(is_node_like) {
             for host in [Host::Address(*address)].iter().chain(names) {
-                cluster.add_peer(host.clone(), false, "/etc/hosts", true);
+                let source = "/etc/hosts".to_owned();
+                cluster.add_peer(Peer { host: host.clone(), is_api_endpoint: false, source, assumed: true });
             }
         }
     }

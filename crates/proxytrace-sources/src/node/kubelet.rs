@@ -9,7 +9,11 @@ use proxytrace_core::{
     text::distinct,
 };
 
-use super::cluster::{Cluster, absolute, flag_values};
+use super::{
+    cluster::ClusterReader,
+    command_line::{CommandLine, flag_values},
+    kubeconfig,
+};
 
 /// What a kubelet is told. Each list has the best source first.
 #[derive(Default)]
@@ -20,25 +24,30 @@ pub struct Kubelet {
     dns_services: Vec<String>,
 }
 
+/// An API server, as one of the kubelet's kubeconfigs names it.
+pub struct ApiServer<'a> {
+    pub url: String,
+    pub kubeconfig: &'a str,
+}
+
 impl Kubelet {
-    /// `commands` are its command lines, each with its directory. The usual paths come after those that they name.
-    pub fn new(cluster: &mut Cluster, distribution: &Distribution, commands: &[(&[String], &str)]) -> Self {
+    /// The paths that the kubelet's command lines name come before the distribution's usual ones.
+    pub fn new(cluster: &mut ClusterReader, distribution: &Distribution, commands: &[CommandLine]) -> Self {
         let mut kubelet = Self::default();
-        for (arguments, directory) in commands {
-            kubelet.read_flags(cluster, arguments, directory);
+        for command in commands {
+            kubelet.read_flags(cluster, command);
         }
         let usual = &distribution.kubelet;
         if let Some(path) = usual.arguments {
-            let arguments = cluster.arguments(path);
-            kubelet.read_flags(cluster, &arguments, "/");
+            let command = CommandLine::in_root(cluster.arguments(path));
+            kubelet.read_flags(cluster, &command);
         }
         let kubeconfigs =
             usual.kubeconfigs.iter().chain(&[kubernetes::KUBELET_KUBECONFIG, kubernetes::BOOTSTRAP_KUBECONFIG]);
         kubelet.kubeconfigs.extend(kubeconfigs.map(|path| path.to_string()));
         kubelet.configs.extend(usual.configs.iter().chain(&[kubernetes::KUBELET_CONFIG]).map(|path| path.to_string()));
-        for paths in [&mut kubelet.kubeconfigs, &mut kubelet.configs] {
-            *paths = distinct(paths.drain(..));
-        }
+        kubelet.kubeconfigs = distinct(kubelet.kubeconfigs);
+        kubelet.configs = distinct(kubelet.configs);
         for path in &kubelet.configs {
             let Some(config) = cluster.documents(path).into_iter().next() else { continue };
             kubelet.manifests.extend(config.text_at(&["staticPodPath"]).map(str::to_owned));
@@ -49,17 +58,16 @@ impl Kubelet {
         kubelet
     }
 
-    fn read_flags(&mut self, cluster: &mut Cluster, arguments: &[String], directory: &str) {
-        let paths = |flag| flag_values(arguments, flag).map(|path| absolute(path, directory));
-        self.kubeconfigs.extend(paths("kubeconfig").chain(paths("bootstrap-kubeconfig")));
-        // Later drop-ins win, and all of them over the file.
-        if let Some(directory) = paths("config-dir").last() {
+    fn read_flags(&mut self, cluster: &mut ClusterReader, command: &CommandLine) {
+        self.kubeconfigs.extend(command.paths("kubeconfig").chain(command.paths("bootstrap-kubeconfig")));
+        // Later drop-ins win, and every drop-in wins over the main file.
+        if let Some(directory) = command.paths("config-dir").last() {
             self.configs.extend(cluster.drop_ins(&directory, &[".conf"]));
         }
-        self.configs.extend(paths("config"));
-        self.manifests.extend(paths("pod-manifest-path"));
+        self.configs.extend(command.paths("config"));
+        self.manifests.extend(command.paths("pod-manifest-path"));
         self.dns_services
-            .extend(flag_values(arguments, "cluster-dns").flat_map(|list| list.split(',')).map(str::to_owned));
+            .extend(flag_values(&command.arguments, "cluster-dns").flat_map(|list| list.split(',')).map(str::to_owned));
     }
 
     /// The directory of its static pods, if it is told one.
@@ -73,22 +81,24 @@ impl Kubelet {
     }
 
     /// The server in each of its kubeconfigs. Those name only this cluster; a user's may name others.
-    pub fn servers(&self, cluster: &mut Cluster) -> Vec<(String, &str)> {
+    pub fn servers(&self, cluster: &mut ClusterReader) -> Vec<ApiServer<'_>> {
         let mut servers = Vec::new();
         for path in &self.kubeconfigs {
             for document in cluster.documents(path) {
-                let first = document.at(&["clusters"]).and_then(|clusters| clusters.items().first());
-                let server = first.and_then(|first| first.text_at(&["cluster", "server"]));
-                servers.extend(server.map(|server| (server.to_owned(), path.as_str())));
+                if let Some(first) = kubeconfig::clusters(&document).next()
+                    && let Some(url) = first.server
+                {
+                    servers.push(ApiServer { url: url.to_owned(), kubeconfig: path });
+                }
             }
         }
         servers
     }
 
     /// Notes the endpoint, the domain, and how far the node is built.
-    pub fn describe(&self, cluster: &mut Cluster) {
-        for (server, path) in self.servers(cluster) {
-            cluster.learn(Fact::ApiEndpoint, &server, path);
+    pub fn describe(&self, cluster: &mut ClusterReader) {
+        for server in self.servers(cluster) {
+            cluster.learn(Fact::ApiEndpoint, &server.url, server.kubeconfig);
         }
         for path in &self.configs {
             if let Some(domain) = cluster.documents(path).first().and_then(|config| config.text_at(&["clusterDomain"]))

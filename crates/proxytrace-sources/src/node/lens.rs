@@ -1,4 +1,4 @@
-//! Other ways to see a node's files: as they would be after an edit, or only as far as one user has a say in them.
+//! Other ways to see a node's files: as they would be after an edit, or only those that one user can write.
 
 use std::{cell::RefCell, collections::BTreeMap};
 
@@ -6,7 +6,7 @@ use proxytrace_core::event::Assignment;
 
 use crate::settings::File;
 
-/// Who, beside root, can change a file or the way to it.
+/// Who, beside root, can change a file or a folder on its path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Controller {
     Root,
@@ -15,6 +15,7 @@ pub enum Controller {
 }
 
 impl Controller {
+    /// Who can change a path that has both of these parts.
     pub fn and(self, other: Self) -> Self {
         match (self, other) {
             (Self::Root, one) | (one, Self::Root) => one,
@@ -29,9 +30,9 @@ impl Controller {
 pub struct Lens {
     /// New contents, by a file's real path or, if it does not exist yet, by the path that it is read at.
     pub drafts: BTreeMap<String, Vec<u8>>,
-    /// Hides what anyone else, apart from root, controls.
+    /// If set, a file is hidden if anyone but root and this user can change it.
     pub only: Option<Controller>,
-    /// Set to gather each line that has a login, with its whole value.
+    /// If set, each line that has a login is recorded here with its unmasked value.
     pub logins: Option<RefCell<Vec<(Assignment, String)>>>,
 }
 
@@ -44,6 +45,7 @@ impl Lens {
         self.only.is_some_and(|only| only.and(controller) != only)
     }
 
+    /// The draft of a file that does not exist yet.
     pub(super) fn new_file(&self, path: &str) -> Option<File> {
         Some(File::new(path, self.drafts.get(path)?, 0))
     }
@@ -60,11 +62,13 @@ impl Lens {
         }
     }
 
-    /// The unmasked value of a line that was read through this lens.
+    /// The unmasked value of a line that was read while `logins` was set.
     pub fn whole_value(&self, line: &Assignment) -> Option<String> {
         let is_same = |other: &Assignment| {
-            (&other.path, other.line, other.column, &other.variable)
-                == (&line.path, line.line, line.column, &line.variable)
+            other.path == line.path
+                && other.line == line.line
+                && other.column == line.column
+                && other.variable == line.variable
         };
         self.logins.as_ref()?.borrow().iter().rfind(|(other, _)| is_same(other)).map(|(_, value)| value.clone())
     }

@@ -14,39 +14,49 @@ use proxytrace_core::{
     text::file_name,
 };
 
-use super::{cluster::flag_values, registries, root::Root};
+use super::{
+    command_line::flag_values,
+    kubeconfig,
+    registries::{self, NamedServer},
+    root::Root,
+};
 use crate::settings::{Files, yaml};
 
 /// Each host once for each kind.
 #[derive(Default)]
-struct Found(IndexMap<(Host, MirrorKind), Mirror>);
+struct Mirrors(IndexMap<(Host, MirrorKind), Mirror>);
 
-/// What names further files and servers, beside the usual files.
+/// The files and command lines that may name servers, beside the usual files.
 #[derive(Default)]
-pub struct Leads {
+pub struct ExtraSources {
     pub installer_configs: Vec<String>,
     /// The command line of each runtime's unit.
     pub runtime_commands: Vec<Vec<String>>,
     pub kubeconfigs: Vec<String>,
 }
 
-/// Those that are not known to be public.
-pub fn read(root: &Root, leads: &Leads, hosts: &[(IpAddr, Vec<Host>)], problems: &mut Vec<Problem>) -> Vec<Mirror> {
-    let mut found = Found::default();
+/// The servers that the node's files name, except those that are known to be public.
+pub fn read(
+    root: &Root,
+    extra: &ExtraSources,
+    hosts: &[(IpAddr, Vec<Host>)],
+    problems: &mut Vec<Problem>,
+) -> Vec<Mirror> {
+    let mut found = Mirrors::default();
     for files in catalog::registries::ALL {
         found.add_registries(registries::named_servers(root, files.configs, files.hosts));
     }
-    for command in &leads.runtime_commands {
+    for command in &extra.runtime_commands {
         found.add_runtime_flags(root, command);
     }
-    for path in &leads.kubeconfigs {
+    for path in &extra.kubeconfigs {
         found.add_api_servers(&root.text(path, problems).unwrap_or_default());
     }
     for path in SUPERVISOR_REGISTRIES {
         found.add_supervisor_registries(&root.text(path, problems).unwrap_or_default());
     }
     let with_images =
-        leads.installer_configs.iter().map(String::as_str).chain(SUPERVISOR_CONFIGS).chain([kubernetes::MANIFESTS]);
+        extra.installer_configs.iter().map(String::as_str).chain(SUPERVISOR_CONFIGS).chain([kubernetes::MANIFESTS]);
     for text in with_images.flat_map(|path| texts_at(root, path, problems)) {
         found.add_images(&text);
     }
@@ -70,28 +80,39 @@ fn without_comments(text: &str) -> impl Iterator<Item = &str> {
     text.lines().map(str::trim).filter(|line| !line.starts_with(['#', ';']))
 }
 
-impl Found {
-    fn add(&mut self, server: &str, kind: MirrorKind, is_own: bool) {
-        // A raw delimiter in a password would leave a piece of it where the host should be.
-        let address = server.rsplit('@').next().unwrap_or(server);
-        let Ok(url) = address.parse::<Url>() else { return };
-        let host = url.target.host;
-        if !host.is_plain() || host.is_loopback() || catalog::mirrors::is_public(&host) {
-            return;
+impl Mirrors {
+    /// Adds a server of images that the files treat as the site's own.
+    fn add_own_registry(&mut self, server: &str) {
+        if let Some(mirror) = self.add(server, MirrorKind::Images) {
+            mirror.is_own = true;
         }
-        self.0.entry((host.clone(), kind)).or_insert(Mirror { host, kind, is_own }).is_own |= is_own;
     }
 
-    fn add_registries(&mut self, servers: Vec<(String, bool)>) {
-        for (server, is_own) in servers {
-            self.add(&server, MirrorKind::Images, is_own);
+    /// Returns the server's entry. `None` if the server is public, is on loopback, or has no plain host.
+    fn add(&mut self, server: &str, kind: MirrorKind) -> Option<&mut Mirror> {
+        // A raw delimiter in a password would leave a piece of it where the host should be.
+        let address = server.rsplit('@').next().unwrap_or(server);
+        let host = address.parse::<Url>().ok()?.target.host;
+        if !host.is_plain() || host.is_loopback() || catalog::mirrors::is_public(&host) {
+            return None;
+        }
+        Some(self.0.entry((host.clone(), kind)).or_insert(Mirror { host, kind, is_own: false }))
+    }
+
+    fn add_registries(&mut self, servers: Vec<NamedServer>) {
+        for named in servers {
+            if named.is_own {
+                self.add_own_registry(&named.server);
+            } else {
+                self.add(&named.server, MirrorKind::Images);
+            }
         }
     }
 
     fn add_runtime_flags(&mut self, root: &Root, command: &[String]) {
         for server in MIRROR_FLAGS.iter().flat_map(|flag| flag_values(command, flag)) {
             if server.parse::<IpNet>().is_err() {
-                self.add(server, MirrorKind::Images, true);
+                self.add_own_registry(server);
             }
         }
         let mut configs: Vec<&str> = CONFIG_FLAGS.iter().flat_map(|flag| flag_values(command, flag)).collect();
@@ -105,15 +126,15 @@ impl Found {
         }
     }
 
-    /// A cluster that names a proxy of its own keeps that.
-    fn add_api_servers(&mut self, kubeconfig: &str) {
-        // The reader of its proxy names a broken file.
-        let documents = yaml::parse(kubeconfig).unwrap_or_default();
-        for named in documents.iter().filter_map(|config| config.at(&["clusters"])).flat_map(yaml::Node::items) {
-            if let Some(server) = named.text_at(&["cluster", "server"])
-                && named.at(&["cluster", "proxy-url"]).is_none()
+    /// A cluster with a `proxy-url` is left out, because the variables do not decide its route.
+    fn add_api_servers(&mut self, text: &str) {
+        // A broken file is reported where the kubeconfig's own settings are read.
+        let documents = yaml::parse(text).unwrap_or_default();
+        for cluster in documents.iter().flat_map(|config| kubeconfig::clusters(config)) {
+            if let Some(server) = cluster.server
+                && cluster.proxy.is_none()
             {
-                self.add(server, MirrorKind::Cluster, false);
+                self.add(server, MirrorKind::Cluster);
             }
         }
     }
@@ -124,7 +145,7 @@ impl Found {
             for name in mirrors.keys().filter_map(yaml::Node::text) {
                 let endpoints = mirrors.at(&[name, "endpoint"]).map(yaml::Node::texts).unwrap_or_default();
                 for endpoint in endpoints {
-                    self.add(endpoint, MirrorKind::Images, true);
+                    self.add_own_registry(endpoint);
                 }
             }
         }
@@ -137,7 +158,7 @@ impl Found {
             // An image without a slash is a name and a tag.
             let has_registry = image.contains('/') || !key.ends_with("image");
             if IMAGE_KEYS.contains(&key) && has_registry {
-                self.add(catalog::registries::registry_of(&format!("{image}/")), MirrorKind::Images, false);
+                self.add(catalog::registries::registry_of(&format!("{image}/")), MirrorKind::Images);
             }
         }
     }
@@ -145,12 +166,13 @@ impl Found {
     fn add_repositories(&mut self, text: &str) {
         for line in without_comments(text) {
             let key = line.split_once('=').map_or("", |(key, _)| key);
+            // The URL in such a line is a proxy, and no repository.
             if key.contains("prox") && !key.contains("://") {
                 continue;
             }
             for word in line.split_whitespace() {
                 if let Some(start) = word.find("http://").or(word.find("https://")) {
-                    self.add(word[start..].trim_end_matches(['"', '\'', ',']), MirrorKind::Packages, false);
+                    self.add(word[start..].trim_end_matches(['"', '\'', ',']), MirrorKind::Packages);
                 }
             }
         }

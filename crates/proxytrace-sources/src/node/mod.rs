@@ -3,7 +3,9 @@
 
 pub mod bundle;
 pub mod cluster;
+pub mod command_line;
 mod distribution;
+pub mod kubeconfig;
 mod kubelet;
 pub mod lens;
 mod mirrors;
@@ -12,8 +14,9 @@ mod obfuscation;
 pub mod offline;
 pub mod registries;
 pub mod root;
+mod sos_output;
 mod survey;
 pub mod users;
 
 pub use root::{Names, Place, Root, Store};
-pub use survey::Survey;
+pub use survey::{Invoker, Survey};

@@ -1,4 +1,4 @@
-//! The node's names, addresses, routes and resolvers.
+//! Reads the node's names, addresses, routes and resolvers.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
@@ -24,15 +24,31 @@ const HOSTS: &str = "/etc/hosts";
 pub struct Tables {
     pub name: Option<String>,
     pub addresses: Vec<IpAddr>,
-    /// Each with whether it has no gateway.
-    pub routes: Vec<(Route, bool)>,
+    pub routes: Vec<KernelRoute>,
     pub problems: Vec<Problem>,
+}
+
+pub struct KernelRoute {
+    pub route: Route,
+    pub has_gateway: bool,
+}
+
+impl KernelRoute {
+    fn is_default(&self) -> bool {
+        self.route.network.prefix_len() == 0
+    }
+
+    /// Whether the route leads to the node's neighbours or to containers.
+    fn is_local(&self) -> bool {
+        !self.is_default() && (!self.has_gateway || self.route.is_container_network())
+    }
 }
 
 impl Tables {
     /// `table` gives the text of a file in `/proc/net`.
     pub fn from_proc(name: Option<String>, mut table: impl FnMut(&str) -> String) -> Self {
-        let (v4, v6) = (table("route"), table("ipv6_route"));
+        let v4 = table("route");
+        let v6 = table("ipv6_route");
         Self {
             name,
             addresses: [local_v4(&table("fib_trie")), local_v6(&table("if_inet6"))].concat(),
@@ -42,14 +58,13 @@ impl Tables {
     }
 }
 
+/// Gives the node its names, addresses, routes and resolvers.
 pub fn describe(root: &Root, tables: Tables, node: &mut Node) {
     node.names = tables.name.iter().map(|name| Host::new(name.trim())).filter(Host::is_plain).collect();
     node.problems.extend(tables.problems);
-    let routes = tables.routes.into_iter();
-    let uplink = routes.clone().find(|(route, _)| route.network.prefix_len() == 0).map(|(route, _)| route.device);
-    let kept = routes
-        .filter(|(route, is_direct)| route.network.prefix_len() > 0 && (*is_direct || route.is_container_network()));
-    node.routes = kept.map(|(route, _)| route).collect();
+    let uplink = tables.routes.iter().find(|entry| entry.is_default()).map(|entry| entry.route.device.clone());
+    node.routes = tables.routes.into_iter().filter(KernelRoute::is_local).map(|entry| entry.route).collect();
+    // Routes and addresses are sorted with those of the uplink first, and those of containers last.
     if node.routes.len() > MAX_ADDRESSES_AND_ROUTES {
         node.routes.sort_by_key(|route| (Some(&route.device) != uplink.as_ref(), route.is_container_network()));
         keep_first(&mut node.routes);
@@ -84,40 +99,47 @@ fn read_resolver(root: &Root, node: &mut Node) {
     node.search_domains = at_most(search_domains, MAX_RESOLVER_WORDS, RESOLV_CONF, "domains", &mut node.problems);
 }
 
-/// The addresses of `/etc/hosts`, each with its names.
+/// Like [`read_hosts`], for a caller that leaves the file's problems to a survey.
 pub fn hosts(root: &Root) -> Vec<(IpAddr, Vec<Host>)> {
-    // A survey of the node names what is wrong with the file.
     read_hosts(root, &mut Vec::new())
 }
 
-pub(super) fn read_hosts(root: &Root, problems: &mut Vec<Problem>) -> Vec<(IpAddr, Vec<Host>)> {
+/// The addresses of `/etc/hosts`, each with its names.
+pub fn read_hosts(root: &Root, problems: &mut Vec<Problem>) -> Vec<(IpAddr, Vec<Host>)> {
     let mut entries = Vec::new();
-    let mut names = 0;
+    let mut name_count = 0;
     for line in root.text(HOSTS, problems).unwrap_or_default().lines() {
         let mut words = line.split('#').next().unwrap_or(line).split_whitespace();
         let Some(Ok(address)) = words.next().map(str::parse) else { continue };
-        let own: Vec<Host> = words.map(Host::new).collect();
-        names += own.len().max(1);
-        if names > MAX_HOST_NAMES {
+        let names: Vec<Host> = words.map(Host::new).collect();
+        name_count += names.len().max(1);
+        if name_count > MAX_HOST_NAMES {
             report(
                 problems,
                 Problem::new(HOSTS, format!("it has more than {MAX_HOST_NAMES} names, and the rest were not read")),
             );
             break;
         }
-        entries.push((address, own));
+        entries.push((address, names));
     }
     entries
 }
 
 /// In `fib_trie`, an own address is a leaf followed by `/32 host LOCAL`.
 fn local_v4(trie: &str) -> Vec<IpAddr> {
-    let mut leaf = None;
-    let local = |line: &str| {
-        leaf = line.split_once("|-- ").and_then(|(_, address)| address.parse().ok()).or(leaf);
-        leaf.filter(|_| line.contains("/32 host LOCAL"))
-    };
-    trie.lines().filter_map(local).collect()
+    let mut addresses = Vec::new();
+    let mut leaf: Option<IpAddr> = None;
+    for line in trie.lines() {
+        if let Some((_, written)) = line.split_once("|-- ")
+            && let Ok(address) = written.parse()
+        {
+            leaf = Some(address);
+        }
+        if line.contains("/32 host LOCAL") {
+            addresses.extend(leaf);
+        }
+    }
+    addresses
 }
 
 fn local_v6(table: &str) -> Vec<IpAddr> {
@@ -125,25 +147,33 @@ fn local_v6(table: &str) -> Vec<IpAddr> {
     addresses.filter(|address| !address.is_unicast_link_local()).map(IpAddr::from).collect()
 }
 
-/// The route, and whether it has no gateway.
-fn route_v4(line: &str) -> Option<(Route, bool)> {
+/// Reads a line of `/proc/net/route`.
+fn route_v4(line: &str) -> Option<KernelRoute> {
     let [device, destination, gateway, _, _, _, _, mask, ..] = line.split_whitespace().collect::<Vec<_>>()[..] else {
         return None;
     };
     let address = |hex| u32::from_str_radix(hex, 16).ok().map(|word| Ipv4Addr::from(word.to_ne_bytes()));
     let network = IpNet::with_netmask(address(destination)?.into(), address(mask)?.into()).ok()?;
-    (device != "*" && device != "lo")
-        .then_some((Route { network, device: device.to_owned() }, address(gateway)?.is_unspecified()))
+    if device == "*" || device == "lo" {
+        return None;
+    }
+    let route = Route { network, device: device.to_owned() };
+    Some(KernelRoute { route, has_gateway: !address(gateway)?.is_unspecified() })
 }
 
-fn route_v6(line: &str) -> Option<(Route, bool)> {
+/// Reads a line of `/proc/net/ipv6_route`.
+fn route_v6(line: &str) -> Option<KernelRoute> {
     let [destination, length, _, _, gateway, _, _, _, _, device] = line.split_whitespace().collect::<Vec<_>>()[..]
     else {
         return None;
     };
-    let address = hex_v6(destination).filter(|address| !address.is_multicast() && !address.is_unicast_link_local())?;
+    let address = hex_v6(destination)?;
+    if device == "lo" || address.is_multicast() || address.is_unicast_link_local() {
+        return None;
+    }
     let network = IpNet::new(address.into(), u8::from_str_radix(length, 16).ok()?).ok()?;
-    (device != "lo").then_some((Route { network, device: device.to_owned() }, hex_v6(gateway)?.is_unspecified()))
+    let route = Route { network, device: device.to_owned() };
+    Some(KernelRoute { route, has_gateway: !hex_v6(gateway)?.is_unspecified() })
 }
 
 fn hex_v6(hex: &str) -> Option<Ipv6Addr> {

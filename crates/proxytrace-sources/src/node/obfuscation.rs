@@ -2,6 +2,8 @@
 //!
 //! `sos clean` gives each network a new number of its own, so a range that covered another no longer does.
 
+use std::net::IpAddr;
+
 use proxytrace_core::{
     event::{Assignment, Node, Settings},
     proxy::{Purpose, list::Entry, value::HIDDEN_PIECE},
@@ -10,11 +12,12 @@ use proxytrace_core::{
 /// sos ends a bundle's name with this, and starts the names that it makes up with it.
 const SOS_MARK: &str = "obfuscated";
 
-/// `name` is the bundle's, with its top folders.
-pub fn mark(name: &str, node: &mut Node, all: &mut [Settings]) {
+/// `bundle_name` includes the bundle's top folders.
+pub fn mark(bundle_name: &str, node: &mut Node, all: &mut [Settings]) {
     let lines: Vec<&mut Assignment> = all.iter_mut().flat_map(|settings| &mut settings.assignments).collect();
     let has_made_up_name = lines.iter().any(|line| line.variable.value().contains(SOS_MARK));
-    node.is_renumbered = has_made_up_name || name.contains(&format!("-{SOS_MARK}")) || has_made_up_identity(node);
+    node.is_renumbered =
+        has_made_up_name || bundle_name.contains(&format!("-{SOS_MARK}")) || has_made_up_identity(node);
     if !node.is_renumbered {
         return;
     }
@@ -30,24 +33,26 @@ fn has_made_up_identity(node: &Node) -> bool {
         return true;
     }
     let is_numbered = |name: &str| name.strip_prefix("host").is_some_and(|number| number.parse::<u32>().is_ok());
-    let is_made_up = |address: &std::net::IpAddr| match address {
-        std::net::IpAddr::V4(address) => matches!(address.octets(), [100..=255, 0, 0, _]),
-        std::net::IpAddr::V6(address) => address.segments()[0] == 0x534f,
+    // Its IPv6 addresses start with "SO" in ASCII.
+    let is_made_up = |address: &IpAddr| match address {
+        IpAddr::V4(address) => matches!(address.octets(), [100..=255, 0, 0, _]),
+        IpAddr::V6(address) => address.segments()[0] == 0x534f,
     };
     names().any(is_numbered) && node.addresses.iter().any(is_made_up)
 }
 
 fn mark_list(line: &mut Assignment) {
-    let is_unknown = |written: &str| {
-        let is_address = Entry::new(written.trim()).range().is_some_and(|range| !range.addr().is_loopback());
-        is_address || written.contains(SOS_MARK)
-    };
-    let written: Vec<&str> = line.variable.value().split(',').collect();
-    if !written.iter().any(|entry| is_unknown(entry)) {
+    let list = line.variable.value();
+    if !list.split(',').any(is_made_up_entry) {
         return;
     }
     let entries: Vec<&str> =
-        written.into_iter().map(|entry| if is_unknown(entry) { HIDDEN_PIECE } else { entry }).collect();
+        list.split(',').map(|entry| if is_made_up_entry(entry) { HIDDEN_PIECE } else { entry }).collect();
     line.variable = line.variable.with_value(&entries.join(","));
     line.uncertain = true;
+}
+
+fn is_made_up_entry(written: &str) -> bool {
+    let is_address = Entry::new(written.trim()).range().is_some_and(|range| !range.addr().is_loopback());
+    is_address || written.contains(SOS_MARK)
 }

@@ -1,21 +1,18 @@
-//! A node that is known only from a bundle: its files, what sos has saved of its commands, and what is lacking.
+//! Audits a node that is known only from a bundle, and says what the bundle lacks.
 
-use std::{collections::BTreeSet, net::IpAddr, path::Path};
+use std::{collections::BTreeSet, path::Path};
 
 use anyhow::{Result, anyhow};
-use ipnet::IpNet;
 use proxytrace_core::{
-    catalog::{self, Role, kubernetes, sos},
-    event::{ConsumerKind, End, Event, Mode, Node, Options, Overrides, Problem, Route, Settings, Stage},
+    catalog::{self, Role, kubernetes},
+    event::{ConsumerKind, End, Event, Mode, Node, Options, Overrides, Problem, Settings, Stage},
     text::{distinct, file_name},
 };
 
-use super::{bundle::Bundle, network::Tables, obfuscation, root::Root, survey::Survey};
+use super::{bundle::Bundle, obfuscation, root::Root, sos_output, survey::Survey};
 
-/// Each pass finds the files that those of the one before name.
+/// Each pass over an archive keeps the files that the previous pass asked for.
 const MAX_PASSES: usize = 6;
-/// The columns of `ps aux` before the command.
-const COLUMNS: usize = 10;
 const UNITS: &str = "/etc/systemd";
 const PROFILES: &str = "/etc/profile.d";
 
@@ -23,17 +20,34 @@ pub struct Offline {
     pub survey: Survey,
     /// The programs that root ran, if the bundle lists them.
     running: Option<Vec<String>>,
-    /// Why that list was not read.
+    /// Why the list of processes was not read.
     problems: Vec<Problem>,
-    /// The name that its collector gave it.
+    /// The bundle's file name, with its top folders.
     name: String,
 }
 
 /// Something that a bundle lacks.
-struct Lack {
+struct MissingInput {
     what: &'static str,
-    consequence: String,
+    reason: String,
     may_hide_fault: bool,
+    /// It is the output of a command, and not a file that could hold a setting.
+    is_command_output: bool,
+}
+
+impl MissingInput {
+    fn file(what: &'static str, consequence: &str) -> Self {
+        let reason = format!("the bundle lacks it, {consequence}");
+        Self { what, reason, may_hide_fault: true, is_command_output: false }
+    }
+
+    fn command_output(what: &'static str, consequence: &str) -> Self {
+        Self { is_command_output: true, ..Self::file(what, consequence) }
+    }
+
+    fn problem(&self) -> Problem {
+        Problem::new(self.what, &self.reason)
+    }
 }
 
 impl Offline {
@@ -45,6 +59,7 @@ impl Offline {
                 anyhow!("cannot use {}: {error:#}\nhelp: give --root a folder or a tar archive (plain, gzip or xz) of one node's files", path.display())
             })?;
             let offline = Self::new(path, bundle);
+            // Reading makes the archive note each file that it was asked for and had not kept.
             offline.survey.read_everything();
             let missed = offline.survey.root.store::<Bundle>().map(Bundle::missed).unwrap_or_default();
             passes += 1;
@@ -60,11 +75,12 @@ impl Offline {
         let name = format!("{}/{}", path.file_name().unwrap_or_default().display(), bundle.top());
         let root = Root::new(bundle, "");
         let mut problems = Vec::new();
-        let listing = first_of(&root, &sos::PROCESSES, &mut problems);
-        let mut survey = Survey::of_root(root, tables);
+        let commands = sos_output::commands_of_root(&root, &mut problems);
+        let lists_processes = commands.is_some();
+        let mut survey = Survey::of_root(root, sos_output::network_tables);
         survey.notice_enabled_units();
         let mut running = Vec::new();
-        for command in listing.iter().flat_map(|listing| listing.lines()).filter_map(command_of_root) {
+        for command in commands.unwrap_or_default() {
             let name = file_name(&command[0]).to_owned();
             let program = catalog::program(&name);
             if program.is_daemon() || program.describes_cluster() {
@@ -72,10 +88,11 @@ impl Offline {
                 running.push(name);
             }
         }
-        Self { survey, running: listing.map(|_| distinct(running)), problems, name }
+        let running = if lists_processes { Some(distinct(running)) } else { None };
+        Self { survey, running, problems, name }
     }
 
-    /// An audit's events, and what the bundle lacks without harm.
+    /// An audit's events, and notices of what the bundle lacks that can hide no fault.
     pub fn events(&self, overrides: Overrides) -> (Vec<Event>, Vec<String>) {
         let mut reading = self.survey.read();
         reading.settings.retain(|settings| !self.is_idle_runtime(settings));
@@ -83,19 +100,16 @@ impl Offline {
             "a bundle has no process's variables, so a daemon may run with other values than its files have".to_owned(),
         ];
         reading.node.problems.extend_from_slice(&self.problems);
-        for lack in self.lacks(&reading.node, &reading.settings) {
-            if lack.may_hide_fault {
-                reading.node.problems.push(lack.problem());
+        for missing in self.missing_inputs(&reading.node, &reading.settings) {
+            if missing.may_hide_fault {
+                reading.node.problems.push(missing.problem());
             } else {
-                notices.push(lack.problem().to_string());
+                notices.push(missing.problem().to_string());
             }
         }
         obfuscation::mark(&self.name, &mut reading.node, &mut reading.settings);
-        let uname = sos::KERNEL.iter().find_map(|path| self.survey.root.label_text(path));
-        let kernel = uname.and_then(|uname| Some(uname.split(' ').nth(2)?.to_owned()));
         let newest = reading.settings.iter().flat_map(|settings| &settings.assignments).map(|line| line.modified).max();
-        let header =
-            self.survey.header(proxytrace_core::text::shorten(&kernel.unwrap_or_default(), 64), newest.unwrap_or(0));
+        let header = self.survey.header(sos_output::kernel(&self.survey.root), newest.unwrap_or(0));
         let mut events =
             vec![Event::Header(header), Event::Options(Options { mode: Mode::Audit, overrides, ..Options::default() })];
         events.extend(reading.settings.into_iter().map(Event::Settings));
@@ -106,121 +120,78 @@ impl Offline {
     /// Every setting, as `audit --list` takes them.
     pub fn inventory(&self) -> Vec<Event> {
         let mut reading = self.survey.read_everything();
-        let lacks = self.lacks(&reading.node, &reading.settings).into_iter().filter(|lack| !lack.what.contains('`'));
-        reading.node.problems.extend(lacks.map(|lack| lack.problem()));
+        for missing in self.missing_inputs(&reading.node, &reading.settings) {
+            if !missing.is_command_output {
+                reading.node.problems.push(missing.problem());
+            }
+        }
         reading.settings.into_iter().map(Event::Settings).chain([Event::Node(reading.node)]).collect()
     }
 
-    fn runs(&self, role: Role) -> Option<&String> {
+    /// The first program with this role that ran.
+    fn running_program(&self, role: Role) -> Option<&String> {
         self.running.iter().flatten().find(|name| catalog::program(name).role == role)
     }
 
-    /// Whether it is installed beside another runtime, which ran.
+    /// Whether these are the settings of a runtime that did not run, while another runtime did.
     fn is_idle_runtime(&self, settings: &Settings) -> bool {
         let Some(unit) = catalog::unit(&settings.consumer.name).filter(|unit| catalog::is_runtime(unit.program)) else {
             return false;
         };
-        self.runs(Role::Runtime).is_some() && !self.running.iter().flatten().any(|name| name == unit.program)
+        self.running_program(Role::Runtime).is_some() && !self.running.iter().flatten().any(|name| name == unit.program)
     }
 
-    fn lacks(&self, node: &Node, all: &[Settings]) -> Vec<Lack> {
+    fn missing_inputs(&self, node: &Node, all: &[Settings]) -> Vec<MissingInput> {
         let root = &self.survey.root;
-        let mut lacks = Vec::new();
+        let mut missing = Vec::new();
         if let Some(damage) = root.store::<Bundle>().and_then(Bundle::damage) {
-            lacks.push(Lack { what: "the archive's end", consequence: damage.to_owned(), may_hide_fault: true });
+            missing.push(MissingInput {
+                what: "the archive's end",
+                reason: damage.to_owned(),
+                may_hide_fault: true,
+                is_command_output: false,
+            });
         }
-        let mut add = |what, may_hide_fault, consequence: &str| {
-            lacks.push(Lack { what, consequence: format!("the bundle lacks it, {consequence}"), may_hide_fault });
-        };
         if node.addresses.is_empty() {
             let has_endpoint = node.peers.iter().any(|peer| peer.is_api_endpoint);
-            add("the output of `ip address`", !has_endpoint, "so the node's own addresses are unknown");
+            let input =
+                MissingInput::command_output("the output of `ip address`", "so the node's own addresses are unknown");
+            missing.push(MissingInput { may_hide_fault: !has_endpoint, ..input });
         }
         if self.running.is_none() {
-            add("the output of `ps`", false, "so what is installed is taken to run");
+            let input = MissingInput::command_output("the output of `ps`", "so what is installed is taken to run");
+            missing.push(MissingInput { may_hide_fault: false, ..input });
         }
         if !root.exists(UNITS) {
-            add(UNITS, true, "so the settings of the runtime and the kubelet are unknown");
-        }
-        let has_files = |name: &str| {
-            all.iter().any(|settings| catalog::unit(&settings.consumer.name).is_some_and(|unit| unit.program == name))
-        };
-        if let Some(runtime) =
-            self.runs(Role::Runtime).filter(|name| !has_files(name) && self.runs(Role::Supervisor).is_none())
-        {
-            add("the runtime's unit", true, &format!("though {runtime} ran"));
+            missing.push(MissingInput::file(UNITS, "so the settings of the runtime and the kubelet are unknown"));
         }
         let has_manifests = all.iter().any(|settings| settings.consumer.kind == ConsumerKind::StaticPod);
-        if let Some(component) =
-            self.runs(Role::ControlPlane).filter(|_| !has_manifests && self.runs(Role::Supervisor).is_none())
-        {
-            add(kubernetes::MANIFESTS, true, &format!("though {component} ran"));
+        // A supervisor, such as k3s, starts the runtime and the control plane without units or manifests.
+        if self.running_program(Role::Supervisor).is_none() {
+            if let Some(runtime) = self.running_program(Role::Runtime)
+                && !has_unit_of(runtime, all)
+            {
+                missing.push(MissingInput::file("the runtime's unit", &format!("though {runtime} ran")));
+            }
+            if let Some(component) = self.running_program(Role::ControlPlane)
+                && !has_manifests
+            {
+                missing.push(MissingInput::file(kubernetes::MANIFESTS, &format!("though {component} ran")));
+            }
         }
         if !root.exists(PROFILES) {
             let has_login_proxy = all
                 .iter()
                 .any(|settings| settings.consumer.kind == ConsumerKind::Shell && settings.variables().has_proxy());
-            let is_unbuilt = node.stage == Stage::NotStarted && !has_manifests && self.runs(Role::NodeAgent).is_none();
-            add(PROFILES, is_unbuilt && !has_login_proxy, "so a login may have other values");
+            let has_kubelet = self.running_program(Role::NodeAgent).is_some();
+            let is_unbuilt = node.stage == Stage::NotStarted && !has_manifests && !has_kubelet;
+            let input = MissingInput::file(PROFILES, "so a login may have other values");
+            missing.push(MissingInput { may_hide_fault: is_unbuilt && !has_login_proxy, ..input });
         }
-        lacks
+        missing
     }
 }
 
-impl Lack {
-    fn problem(&self) -> Problem {
-        Problem::new(self.what, &self.consequence)
-    }
-}
-
-fn first_of(root: &Root, paths: &[&str], problems: &mut Vec<Problem>) -> Option<String> {
-    paths.iter().filter_map(|path| root.text(path, problems)).find(|text| !text.trim().is_empty())
-}
-
-/// Anyone else can give a process any name and any flags.
-fn command_of_root(line: &str) -> Option<Vec<String>> {
-    let mut words = line.split_whitespace();
-    words.next().filter(|user| *user == "root")?;
-    let command = words.skip(COLUMNS - 1).skip_while(|word| ["|", "\\_"].contains(word));
-    Some(command.map(str::to_owned).collect::<Vec<_>>()).filter(|command| !command.is_empty())
-}
-
-fn tables(root: &Root) -> Tables {
-    let mut problems = Vec::new();
-    let name = first_of(root, &sos::HOST_NAME, &mut problems)
-        .and_then(|text| Some(text.lines().find(|line| !line.starts_with('#'))?.to_owned()));
-    let mut tables =
-        Tables::from_proc(name, |table| root.text(&format!("/proc/net/{table}"), &mut problems).unwrap_or_default());
-    if let Some(text) = first_of(root, &sos::ADDRESSES, &mut problems) {
-        tables.addresses = text.lines().filter_map(address).collect();
-    }
-    let routes = [&sos::IPV4_ROUTES[..], &sos::IPV6_ROUTES];
-    let routes = routes.map(|paths| first_of(root, paths, &mut problems).unwrap_or_default()).join("\n");
-    if !routes.trim().is_empty() {
-        tables.routes = routes.lines().filter_map(route).collect();
-    }
-    Tables { problems, ..tables }
-}
-
-fn word_after<'a>(line: &'a str, keys: &[&str]) -> Option<&'a str> {
-    line.split_whitespace().skip_while(|word| !keys.contains(word)).nth(1)
-}
-
-/// A line of `ip address`.
-fn address(line: &str) -> Option<IpAddr> {
-    let address: IpAddr = word_after(line, &["inet", "inet6"])?.split('/').next()?.parse().ok()?;
-    (address.is_ipv4() || !proxytrace_core::target::is_link_local(address)).then_some(address)
-}
-
-/// A line of `ip route`, and whether it has no gateway.
-fn route(line: &str) -> Option<(Route, bool)> {
-    let network = match line.split_whitespace().next()? {
-        "default" => IpNet::default(),
-        first => first.parse().or_else(|_| first.parse::<IpAddr>().map(IpNet::from)).ok()?,
-    };
-    let device = word_after(line, &["dev"]).filter(|device| *device != "lo")?;
-    let is_main = word_after(line, &["table"]).is_none_or(|table| table == "main");
-    let is_link_local = network.addr().is_ipv6() && proxytrace_core::target::is_link_local(network.addr());
-    let route = Route { network, device: proxytrace_core::text::shorten(device, 16) };
-    (is_main && !is_link_local).then_some((route, word_after(line, &["via"]).is_none()))
+fn has_unit_of(program: &str, all: &[Settings]) -> bool {
+    all.iter().filter_map(|settings| catalog::unit(&settings.consumer.name)).any(|unit| unit.program == program)
 }

@@ -1,6 +1,7 @@
 //! The registries that a runtime is configured for. Their logins are not kept.
 
 use indexmap::IndexMap;
+use ipnet::IpNet;
 use proxytrace_core::{
     catalog::registries::{HUB, PAUSE_IMAGE_KEY, RegistryFiles, registry_of},
     event::Problem,
@@ -9,7 +10,7 @@ use proxytrace_core::{
 };
 use serde_json::Value;
 
-use super::root::Root;
+use super::{command_line::absolute, root::Root};
 use crate::settings::{Files, glob};
 
 /// The names under which a mirror serves every registry.
@@ -25,86 +26,106 @@ pub struct Registry {
     pub is_insecure: bool,
 }
 
-/// What the files have said so far.
+/// A server that a runtime's files name.
+pub(super) struct NamedServer {
+    pub server: String,
+    /// The files treat it as the site's own: as a mirror, or with trust settings of its own.
+    pub is_own: bool,
+}
+
+/// A file of authorities that the runtime trusts for one server.
+struct Authority {
+    server: String,
+    path: String,
+}
+
+/// What a runtime's files say of registries.
 #[derive(Default)]
-struct Reading {
+struct RegistryConfig {
     sandbox_image: Option<String>,
     directories: Vec<String>,
-    /// Each registry with what stands in for it. Where something does, the registry itself may be out of reach.
+    /// The mirrors of each registry. A registry that has one may itself be out of reach.
     mirrors: IndexMap<String, Vec<String>>,
-    authorities: Vec<(String, String)>,
+    authorities: Vec<Authority>,
     insecure: Vec<String>,
     /// Servers that are tried only after a mirror, or for a short name.
     others: Vec<String>,
 }
 
-/// Files that cannot be used are added to `problems`.
+/// The servers that the runtime pulls from. Files that cannot be used are added to `problems`.
 pub fn read(root: &Root, files: &RegistryFiles, problems: &mut Vec<Problem>) -> Vec<Registry> {
-    let reading = read_files(root, files.configs, files.hosts, problems);
-    let first = reading.sandbox_image.as_deref().map_or(files.default, registry_of).to_owned();
-    let names = [first].into_iter().chain(reading.mirrors.keys().cloned());
-    let servers = names.filter(|name| !ANY_REGISTRY.contains(&name.as_str())).flat_map(|name| reading.servers(&name));
+    let settings = read_files(root, files.configs, files.hosts, problems);
+    let first = settings.sandbox_image.as_deref().map_or(files.default, registry_of).to_owned();
+    let names = [first].into_iter().chain(settings.mirrors.keys().cloned());
+    let servers = names.filter(|name| !ANY_REGISTRY.contains(&name.as_str())).flat_map(|name| settings.servers(&name));
     distinct(servers.filter_map(|server| server.parse::<Url>().ok()))
         .into_iter()
-        .map(|url| reading.registry(url))
+        .map(|url| settings.registry(url))
         .collect()
 }
 
-/// Every server that the files name, and whether they treat it as the site's own. The runtime cannot use a broken file either.
-pub fn named_servers(root: &Root, configs: &[&str], hosts: &str) -> Vec<(String, bool)> {
-    let reading = read_files(root, configs, hosts, &mut Vec::new());
-    let mut servers: Vec<(String, bool)> = reading.others.into_iter().map(|server| (server, false)).collect();
-    servers.extend(reading.sandbox_image.map(|image| (registry_of(&image).to_owned(), false)));
+/// Every server that the files name. A broken file is no problem here, because the runtime cannot use it either.
+pub(super) fn named_servers(root: &Root, configs: &[&str], hosts: &str) -> Vec<NamedServer> {
+    let settings = read_files(root, configs, hosts, &mut Vec::new());
+    let other = |server| NamedServer { server, is_own: false };
+    let own = |server| NamedServer { server, is_own: true };
+    let mut servers: Vec<NamedServer> = settings.others.into_iter().map(other).collect();
+    servers.extend(settings.sandbox_image.map(|image| other(registry_of(&image).to_owned())));
     let host_of = |server: &str| server.parse::<Url>().ok().map(|url| url.target.host);
-    for (name, mirrors) in reading.mirrors {
+    for (name, mirrors) in settings.mirrors {
         if mirrors.is_empty() {
-            servers.push((name.clone(), false));
+            servers.push(other(name.clone()));
         }
         for mirror in mirrors {
-            let stands_in = host_of(&mirror) != host_of(&name);
-            servers.push((mirror, stands_in));
+            let is_other_host = host_of(&mirror) != host_of(&name);
+            servers.push(NamedServer { server: mirror, is_own: is_other_host });
         }
     }
-    servers.extend(reading.authorities.into_iter().map(|(server, _)| (server, true)));
-    servers.extend(reading.insecure.into_iter().map(|server| (server, true)));
-    servers.retain(|(server, _)| !ANY_REGISTRY.contains(&server.as_str()) && server.parse::<ipnet::IpNet>().is_err());
+    servers.extend(settings.authorities.into_iter().map(|authority| own(authority.server)));
+    servers.extend(settings.insecure.into_iter().map(own));
+    servers.retain(|named| !ANY_REGISTRY.contains(&named.server.as_str()) && named.server.parse::<IpNet>().is_err());
     servers
 }
 
-fn read_files(root: &Root, configs: &[&str], hosts: &str, problems: &mut Vec<Problem>) -> Reading {
-    let mut reading = Reading::default();
+fn read_files(root: &Root, configs: &[&str], hosts: &str, problems: &mut Vec<Problem>) -> RegistryConfig {
+    let mut settings = RegistryConfig::default();
     for config in configs {
         let main = document(root, config, problems);
-        reading.add_config(&main);
+        settings.add_config(&main);
         let directory = config.rsplit_once('/').map_or("/", |(directory, _)| directory);
         let mut patterns = texts(&main["imports"]);
         patterns.push(format!("{config}.d/*"));
         for pattern in patterns {
-            for path in glob::matching(root, &super::cluster::absolute(&pattern, directory), problems) {
-                reading.add_config(&document(root, &path, problems));
+            for path in glob::matching(root, &absolute(&pattern, directory), problems) {
+                settings.add_config(&document(root, &path, problems));
             }
         }
     }
-    if reading.directories.is_empty() {
-        reading.directories.push(hosts.to_owned());
+    if settings.directories.is_empty() {
+        settings.directories.push(hosts.to_owned());
     }
-    for directory in reading.directories.clone() {
+    for directory in settings.directories.clone() {
         for name in root.list(&directory).names(problems) {
-            reading.add_hosts(root, &directory, name, problems);
+            settings.add_hosts(root, &directory, name, problems);
         }
     }
-    reading
+    settings
 }
 
 /// A TOML or JSON file. One that is missing is empty.
 fn document(root: &Root, path: &str, problems: &mut Vec<Problem>) -> Value {
-    let parse =
-        |text: &str| if path.ends_with(".json") { serde_json::from_str(text).ok() } else { toml::from_str(text).ok() };
-    let broken = || Problem::new(path, "it is not valid, so its registries are unknown");
+    let file = match root.read(path) {
+        Ok(Some(file)) => file,
+        Ok(None) => return Value::Null,
+        Err(problem) => {
+            problems.push(problem);
+            return Value::Null;
+        }
+    };
     let parsed =
-        root.read(path).and_then(|file| file.map_or(Ok(Value::Null), |file| parse(&file.text).ok_or_else(broken)));
-    parsed.unwrap_or_else(|problem| {
-        problems.push(problem);
+        if path.ends_with(".json") { serde_json::from_str(&file.text).ok() } else { toml::from_str(&file.text).ok() };
+    parsed.unwrap_or_else(|| {
+        problems.push(Problem::new(path, "it is not valid, so its registries are unknown"));
         Value::Null
     })
 }
@@ -119,17 +140,19 @@ fn members(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
     value.as_object().into_iter().flatten()
 }
 
-impl Reading {
+impl RegistryConfig {
     fn add_config(&mut self, config: &Value) {
         for (_, plugin) in members(&config["plugins"]) {
             self.add_plugin(plugin);
         }
-        self.sandbox_image =
-            texts(PAUSE_IMAGE_KEY.iter().fold(config, |value, key| &value[key])).pop().or(self.sandbox_image.take());
-        for registry in
-            config["registry"].as_array().into_iter().flatten().filter(|registry| registry["blocked"] != true)
-        {
-            self.add_remapping(registry);
+        let pause_image = PAUSE_IMAGE_KEY.iter().fold(config, |value, key| &value[key]);
+        if let Some(image) = texts(pause_image).pop() {
+            self.sandbox_image = Some(image);
+        }
+        for registry in config["registry"].as_array().into_iter().flatten() {
+            if registry["blocked"] != true {
+                self.add_remapping(registry);
+            }
         }
         for mirror in texts(&config["registry-mirrors"]) {
             self.mirrors.entry(HUB.0.to_owned()).or_default().push(mirror);
@@ -141,7 +164,9 @@ impl Reading {
     /// One of containerd's plugins. Its name differs with the version of the file.
     fn add_plugin(&mut self, plugin: &Value) {
         let image = texts(&plugin["sandbox_image"]).pop().or(texts(&plugin["pinned_images"]["sandbox"]).pop());
-        self.sandbox_image = image.or(self.sandbox_image.take());
+        if image.is_some() {
+            self.sandbox_image = image;
+        }
         let registry = &plugin["registry"];
         self.directories
             .extend(texts(&registry["config_path"]).iter().flat_map(|paths| paths.split(':')).map(str::to_owned));
@@ -168,7 +193,7 @@ impl Reading {
         }
     }
 
-    /// The directory of one registry.
+    /// Reads the directory of one registry, with its certificates and its `hosts.toml`.
     fn add_hosts(&mut self, root: &Root, parent: &str, name: String, problems: &mut Vec<Problem>) {
         let directory = format!("{parent}/{name}");
         // containerd also takes `HOST_PORT_` for `HOST:PORT`.
@@ -177,7 +202,8 @@ impl Reading {
             None => name,
         };
         let certificates = root.list(&directory).names(problems).into_iter().filter(|file| file.ends_with(".crt"));
-        self.authorities.extend(certificates.map(|file| (name.clone(), format!("{directory}/{file}"))));
+        self.authorities
+            .extend(certificates.map(|file| Authority { server: name.clone(), path: format!("{directory}/{file}") }));
         let hosts = document(root, &format!("{directory}/hosts.toml"), problems);
         let server = hosts["server"].as_str().unwrap_or(&name);
         self.add_trust(server, &hosts["ca"], &hosts["skip_verify"], &directory);
@@ -194,13 +220,14 @@ impl Reading {
     }
 
     fn add_trust(&mut self, server: &str, authorities: &Value, is_insecure: &Value, directory: &str) {
-        let paths = texts(authorities).into_iter().map(|path| super::cluster::absolute(&path, directory));
-        self.authorities.extend(paths.map(|path| (server.to_owned(), path)));
+        let paths = texts(authorities).into_iter().map(|path| absolute(&path, directory));
+        self.authorities.extend(paths.map(|path| Authority { server: server.to_owned(), path }));
         if *is_insecure == true {
             self.insecure.push(server.to_owned());
         }
     }
 
+    /// The servers that a pull from this registry goes to: its mirrors, or else the registry itself.
     fn servers(&self, name: &str) -> Vec<String> {
         let mut mirrors = [name].into_iter().chain(ANY_REGISTRY).filter_map(|name| self.mirrors.get(name));
         let servers = mirrors.find(|mirrors| !mirrors.is_empty()).cloned().unwrap_or(vec![name.to_owned()]);
@@ -208,10 +235,11 @@ impl Reading {
     }
 
     fn registry(&self, url: Url) -> Registry {
-        let is_it = |server: &String| {
+        let is_this_server = |server: &String| {
             server.parse::<Url>().is_ok_and(|own| own.target.host == url.target.host && own.port() == url.port())
         };
-        let authorities = self.authorities.iter().filter(|(server, _)| is_it(server)).map(|(_, path)| path.clone());
-        Registry { authorities: authorities.collect(), is_insecure: self.insecure.iter().any(is_it), url }
+        let authorities = self.authorities.iter().filter(|authority| is_this_server(&authority.server));
+        let authorities = authorities.map(|authority| authority.path.clone()).collect();
+        Registry { authorities, is_insecure: self.insecure.iter().any(is_this_server), url }
     }
 }

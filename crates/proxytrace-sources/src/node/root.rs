@@ -52,11 +52,12 @@ pub trait Store: Any {
     fn is_bundle(&self) -> bool;
 }
 
-/// Where a path leads, and who has a say in that.
+/// Where a path leads, and who can change that.
 pub struct Place {
     pub real_path: String,
     pub exists: bool,
     pub controller: Controller,
+    /// A link that a user other than root controls leads to something that is not that user's own.
     pub is_misled: bool,
 }
 
@@ -102,7 +103,9 @@ impl Root {
     pub fn bytes(&self, path: &str) -> io::Result<Option<Vec<u8>>> {
         match self.contents(path) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-            contents => Ok(Some(contents?.ok_or(io::Error::other("it is not a regular file"))?.0)),
+            Err(error) => Err(error),
+            Ok(None) => Err(io::Error::other("it is not a regular file")),
+            Ok(Some((bytes, _))) => Ok(Some(bytes)),
         }
     }
 
@@ -117,12 +120,12 @@ impl Root {
         }
     }
 
-    /// For a file that only gives something a name, so that no verdict rests on it.
+    /// Like [`Self::text`], but drops problems. Use it only for a name on which no verdict rests.
     pub fn label_text(&self, path: &str) -> Option<String> {
         self.text(path, &mut Vec::new())
     }
 
-    /// Adds the folder's names. After an error, they are not all.
+    /// Adds the folder's names. After an error, some are missing.
     fn add_names(&self, directory: &str, names: &mut Vec<String>) -> io::Result<()> {
         let entries = self.store.names(directory)?;
         let mut result = Ok(());
@@ -138,7 +141,7 @@ impl Root {
         result
     }
 
-    /// `None` where the error only says that there is nothing.
+    /// `None` where the error only says that the path does not exist.
     fn problem(&self, path: &str, error: &io::Error) -> Option<Problem> {
         let reason = match error.kind() {
             ErrorKind::NotFound | ErrorKind::NotADirectory => return None,
@@ -155,7 +158,9 @@ impl Root {
             if self.lens.hides(place.controller) {
                 return Ok(None);
             }
-            bytes = self.lens.drafts.get(&place.real_path).cloned().unwrap_or(bytes);
+            if let Some(draft) = self.lens.drafts.get(&place.real_path) {
+                bytes.clone_from(draft);
+            }
         }
         if bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff") {
             return Err(io::Error::other(

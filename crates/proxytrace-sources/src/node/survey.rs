@@ -1,4 +1,4 @@
-//! One reading of the node's files: the cluster, and every consumer's settings.
+//! Reads all of a node's files that matter: those that describe the cluster, and every consumer's settings.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -8,16 +8,17 @@ use std::{
 use hashlink::LruCache;
 use proxytrace_core::{
     catalog::{self, DISTRIBUTIONS, Distribution, Role, kubernetes},
-    event::{Assignment, Consumer, ConsumerKind, Header, Node, Problem, Settings, Syntax, UnixMillis},
+    event::{self, Assignment, Consumer, ConsumerKind, Header, Node, Problem, Settings, Syntax, UnixMillis},
     target::{Host, Url},
     text::{distinct, file_name},
 };
 
 use super::{
-    cluster::{Cluster, absolute, flag_values},
+    cluster::ClusterReader,
+    command_line::{CommandLine, flag_values},
     distribution,
     kubelet::Kubelet,
-    mirrors::{self, Leads},
+    mirrors::{self, ExtraSources},
     network::{self, Tables},
     root::Root,
     users::{self, User},
@@ -36,17 +37,26 @@ pub struct Survey {
     pub root: Root,
     tables: fn(&Root) -> Tables,
     invoker: User,
-    is_root: bool,
-    /// Until then, only the jobs that set a proxy are of interest.
+    is_privileged: bool,
+    /// Until a cron job is seen to run, only the jobs that set a proxy are read.
     has_seen_cron_job: bool,
     /// Units that were seen at work, by the nested init they run under.
     units: BTreeMap<Option<u32>, Units>,
-    /// The command line and directory of each cluster program, kept after it exits.
-    commands: BTreeMap<String, (Vec<String>, String)>,
+    /// The command line of each cluster program, kept after it exits.
+    commands: BTreeMap<String, CommandLine>,
     /// Other units that start at boot with a proxy of their own, and their programs.
     enabled_units: BTreeMap<String, String>,
     /// What could not be read or followed between readings.
     problems: Vec<Problem>,
+}
+
+/// Whoever started proxytrace.
+pub struct Invoker {
+    pub user: User,
+    /// proxytrace runs as root, perhaps through sudo.
+    pub is_privileged: bool,
+    /// What could not be read while finding out who the user is.
+    pub problems: Vec<Problem>,
 }
 
 /// What one pass over the node's files gave.
@@ -65,22 +75,26 @@ impl Survey {
         is_root: bool,
         problems: Vec<Problem>,
     ) -> Self {
-        Self { invoker, is_root, problems, ..Self::of_root(root, tables) }
+        Self::new(root, tables, Invoker { user: invoker, is_privileged: is_root, problems })
     }
 
     /// As root would see these files.
     pub fn of_root(root: Root, tables: fn(&Root) -> Tables) -> Self {
-        let units = BTreeMap::from([(None, Units::new(MAX_UNITS))]);
+        Self::new(root, tables, Invoker { user: User::root(), is_privileged: true, problems: Vec::new() })
+    }
+
+    /// As the invoker sees these files. `tables` reads the node's network.
+    pub fn new(root: Root, tables: fn(&Root) -> Tables, invoker: Invoker) -> Self {
         Self {
             root,
             tables,
-            invoker: User::root(),
-            is_root: true,
+            invoker: invoker.user,
+            is_privileged: invoker.is_privileged,
             has_seen_cron_job: false,
-            units,
+            units: BTreeMap::from([(None, Units::new(MAX_UNITS))]),
             commands: BTreeMap::new(),
             enabled_units: BTreeMap::new(),
-            problems: Vec::new(),
+            problems: invoker.problems,
         }
     }
 
@@ -93,6 +107,7 @@ impl Survey {
     pub fn notice_unit(&mut self, unit: Option<&str>, init: Option<u32>) -> bool {
         let is_new_root = !self.units.contains_key(&init);
         if is_new_root {
+            // Nested nodes that have ended make room.
             self.units.retain(|init, _| init.is_none_or(|init| self.root.nested(init).is_some()));
         }
         if is_new_root && self.units.len() > MAX_NESTED_INITS {
@@ -107,7 +122,7 @@ impl Survey {
         is_new_unit || is_new_root
     }
 
-    /// Adds the units, idle ones too, that have such a line.
+    /// Adds each unit that has a wanted line, even if the unit is idle.
     pub fn notice_units_with(&mut self, is_wanted: impl Fn(&Assignment) -> bool) {
         let mut names = systemd::names(&self.root, &mut self.problems);
         names.retain(|name| systemd::read(&self.root, name, None).settings.effective().any(&is_wanted));
@@ -149,7 +164,7 @@ impl Survey {
         is_usual || self.units.values().any(|units| units.contains_key(&consumer.name))
     }
 
-    /// Only for processes that belong to the node: a command line names files to read.
+    /// Call this only for a process that belongs to the node, because a command line names files to read.
     pub fn notice_command(&mut self, name: &str, arguments: Vec<String>, directory: String) {
         let program = catalog::program(name);
         if !program.describes_cluster() || arguments.len() < 2 {
@@ -166,20 +181,21 @@ impl Survey {
                 return;
             }
         }
-        self.commands.insert(name.to_owned(), (arguments, directory));
+        self.commands.insert(name.to_owned(), CommandLine { arguments, directory });
     }
 
     /// Lets the installer's configuration describe the cluster, as if the installer ran with it.
     pub fn notice_config(&mut self, path: &str) {
         let name = catalog::distribution(None).programs[0].names[0];
-        self.commands.insert(name.to_owned(), ([name, "--config", path].map(str::to_owned).into(), "/".to_owned()));
+        let arguments = [name, "--config", path].map(str::to_owned).into();
+        self.commands.insert(name.to_owned(), CommandLine::in_root(arguments));
     }
 
     /// Where the kubelet is told that the API server is.
     pub fn api_server(&self) -> Option<Url> {
-        let mut cluster = Cluster { root: &self.root, node: &mut Node::default() };
+        let mut cluster = ClusterReader { root: &self.root, node: &mut Node::default() };
         let (_, kubelet) = self.recognise(&mut cluster);
-        kubelet.servers(&mut cluster).into_iter().find_map(|(server, _)| server.parse().ok())
+        kubelet.servers(&mut cluster).into_iter().find_map(|server| server.url.parse().ok())
     }
 
     /// Reads the node and every consumer's settings anew.
@@ -188,46 +204,47 @@ impl Survey {
         let hosts = network::read_hosts(&self.root, &mut node.problems);
         network::describe(&self.root, (self.tables)(&self.root), &mut node);
         let mut settings = vec![profile::read(&self.root, &self.invoker.home)];
-        let mut cluster = Cluster { root: &self.root, node: &mut node };
-        for (program, (arguments, directory)) in self.commands.iter().rev() {
-            cluster.read_command(program, arguments, directory);
+        let mut cluster = ClusterReader { root: &self.root, node: &mut node };
+        for (program, command) in self.commands.iter().rev() {
+            cluster.read_command(program, &command.arguments, &command.directory);
         }
         let mut nested_roots = Vec::new();
-        let homes = distinct([&self.invoker.home, &User::root().home].map(|home| format!("{home}/.kube/config")));
-        let mut leads = Leads { installer_configs: self.installer_configs(), kubeconfigs: homes, ..Leads::default() };
+        let kubeconfigs = distinct([&self.invoker.home, &User::root().home].map(|home| format!("{home}/.kube/config")));
+        let mut mirror_sources =
+            ExtraSources { installer_configs: self.installer_configs(), kubeconfigs, ..ExtraSources::default() };
         for (init, units) in &self.units {
             let prefix = init.map(|init| format!("/proc/{init}/root"));
             let nested = init.and_then(|init| self.root.nested(init));
             if init.is_some() && nested.is_none() {
                 continue;
             }
-            let mut cluster = Cluster { root: nested.as_ref().unwrap_or(&self.root), node: &mut node };
+            let mut cluster = ClusterReader { root: nested.as_ref().unwrap_or(&self.root), node: &mut node };
             let (_, kubelet) = self.recognise(&mut cluster);
             read_static_pods(&mut cluster, &kubelet, prefix.as_deref(), &mut settings);
-            read_units(&mut cluster, units, prefix.as_deref(), &mut settings, &mut leads);
+            read_units(&mut cluster, units, prefix.as_deref(), &mut settings, &mut mirror_sources);
             nested_roots.extend(nested);
         }
-        for unit in
-            settings.iter_mut().filter(|unit| unit.consumer.kind == ConsumerKind::Unit && unit.consumer.root.is_none())
-        {
-            unit.program = self.enabled_units.get(&unit.consumer.name).cloned();
+        for unit in &mut settings {
+            if unit.consumer.kind == ConsumerKind::Unit && unit.consumer.root.is_none() {
+                unit.program = self.enabled_units.get(&unit.consumer.name).cloned();
+            }
         }
         node.problems.extend(systemd::unread_defaults(&self.root));
         settings.extend(self.read_programs());
         // Seen from its host, a node in a container is where the cluster is described.
         let root = nested_roots.iter().find(|root| is_contained_node(root)).unwrap_or(&self.root);
-        let mut cluster = Cluster { root, node: &mut node };
+        let mut cluster = ClusterReader { root, node: &mut node };
         let (distribution, kubelet) = self.recognise(&mut cluster);
         distribution::read(&mut cluster, distribution, &kubelet, &hosts);
-        node.mirrors = mirrors::read(root, &leads, &hosts, &mut node.problems);
+        node.mirrors = mirrors::read(root, &mirror_sources, &hosts, &mut node.problems);
         Reading { node, settings, hosts }
     }
 
     fn installer_configs(&self) -> Vec<String> {
         let mut paths = Vec::new();
-        for (name, (arguments, directory)) in &self.commands {
+        for (name, command) in &self.commands {
             if catalog::program(name).setup.is_some() {
-                paths.extend(flag_values(arguments, "config").map(|path| absolute(path, directory)));
+                paths.extend(command.paths("config"));
             }
         }
         paths
@@ -240,10 +257,15 @@ impl Survey {
         for name in systemd::names(&self.root, &mut reading.node.problems).iter().filter(is_unread) {
             reading.settings.push(systemd::read(&self.root, name, None).settings);
         }
-        let people = users::all(&self.root, &mut reading.node.problems).into_iter().filter(User::is_person);
-        for user in people.chain([User::root()]).filter(|user| user.uid != self.invoker.uid) {
+        for user in users::people_and_root(&self.root, &mut reading.node.problems) {
+            if user.uid == self.invoker.uid {
+                continue;
+            }
             reading.settings.extend(user.login_settings(&self.root));
-            reading.settings.extend(user.program_settings(&self.root).into_iter().filter(|_| user.uid != 0));
+            // Every reading has the programs of root already.
+            if user.uid != 0 {
+                reading.settings.extend(user.program_settings(&self.root));
+            }
         }
         let kubeconfigs = [kubernetes::ADMIN_KUBECONFIG, kubernetes::KUBELET_KUBECONFIG];
         reading.settings.extend(kubeconfigs.map(|path| tools::read_kubeconfigs(&self.root, &[path.to_owned()])));
@@ -259,7 +281,7 @@ impl Survey {
         };
         let has_runtime = all.iter().filter_map(|settings| catalog::unit(&settings.consumer.name)).any(pulls_images);
         all.retain(|settings| !settings.assignments.is_empty());
-        if let Some(usual) = catalog::units().find(|unit| !has_runtime && pulls_images(unit)) {
+        if !has_runtime && let Some(usual) = catalog::units().find(|unit| pulls_images(unit)) {
             self.notice_unit(Some(usual.name), None);
             let settings = systemd::read(&self.root, usual.name, None).settings;
             all.push(Settings { program: Some(usual.program.to_owned()), ..settings });
@@ -278,25 +300,23 @@ impl Survey {
         all.retain(|job| self.has_seen_cron_job || sets_proxy(job) || !job.problems.is_empty());
         all.extend(self.invoker.program_settings(&self.root));
         if self.invoker.uid != 0 {
-            // Without sudo, root's home is no business of the invoker's.
-            let home = if self.is_root { User::root().home } else { "/nonexistent".to_owned() };
+            // Without sudo, only the system's files are read for root, and not those in root's home.
+            let home = if self.is_privileged { User::root().home } else { "/nonexistent".to_owned() };
             all.extend(User { home, ..User::root() }.program_settings(&self.root));
         }
         all
     }
 
     /// The distribution under this root, and what its kubelet is told.
-    fn recognise(&self, cluster: &mut Cluster) -> (&'static Distribution, Kubelet) {
+    fn recognise(&self, cluster: &mut ClusterReader) -> (&'static Distribution, Kubelet) {
         let running: Vec<&str> = self.commands.keys().map(String::as_str).collect();
         let distribution = distribution::recognise(cluster.root, &running);
         let is_kubelet = |name: &str| catalog::program(name).role == Role::NodeAgent;
-        let units = catalog::units().filter(|unit| is_kubelet(unit.program));
-        let of_units: Vec<Vec<String>> =
-            units.map(|unit| systemd::read(cluster.root, unit.name, None).command).collect();
         let seen = self.commands.iter().filter(|(name, _)| is_kubelet(name));
-        let mut commands: Vec<(&[String], &str)> =
-            seen.map(|(_, (words, directory))| (&words[..], &directory[..])).collect();
-        commands.extend(of_units.iter().map(|words| (&words[..], "/")));
+        let mut commands: Vec<CommandLine> = seen.map(|(_, command)| command.clone()).collect();
+        for unit in catalog::units().filter(|unit| is_kubelet(unit.program)) {
+            commands.push(CommandLine::in_root(systemd::read(cluster.root, unit.name, None).command));
+        }
         (distribution, Kubelet::new(cluster, distribution, &commands))
     }
 
@@ -305,8 +325,8 @@ impl Survey {
         let mut node = Node::default();
         network::describe(&self.root, (self.tables)(&self.root), &mut node);
         Header {
-            format: proxytrace_core::event::FORMAT.to_owned(),
-            version: proxytrace_core::event::FORMAT_VERSION,
+            format: event::FORMAT.to_owned(),
+            version: event::FORMAT_VERSION,
             tool_version: env!("CARGO_PKG_VERSION").to_owned(),
             kernel,
             distribution: distribution::os_release(&self.root, "PRETTY_NAME").unwrap_or_default(),
@@ -323,7 +343,12 @@ fn is_contained_node(root: &Root) -> bool {
     contained.flat_map(|distribution| distribution.marks).any(|mark| root.exists(mark))
 }
 
-fn read_static_pods(cluster: &mut Cluster, kubelet: &Kubelet, prefix: Option<&str>, settings: &mut Vec<Settings>) {
+fn read_static_pods(
+    cluster: &mut ClusterReader,
+    kubelet: &Kubelet,
+    prefix: Option<&str>,
+    settings: &mut Vec<Settings>,
+) {
     let generated = DISTRIBUTIONS.iter().filter_map(|distribution| distribution.generated_manifests);
     let mut directories = vec![kubelet.manifests().unwrap_or(kubernetes::MANIFESTS)];
     directories.extend(generated);
@@ -345,11 +370,11 @@ fn read_static_pods(cluster: &mut Cluster, kubelet: &Kubelet, prefix: Option<&st
 }
 
 fn read_units(
-    cluster: &mut Cluster,
+    cluster: &mut ClusterReader,
     seen: &Units,
     prefix: Option<&str>,
     settings: &mut Vec<Settings>,
-    leads: &mut Leads,
+    mirror_sources: &mut ExtraSources,
 ) {
     let names: BTreeSet<&str> =
         catalog::units().map(|unit| unit.name).chain(seen.iter().map(|(name, ())| name.as_str())).collect();
@@ -360,7 +385,7 @@ fn read_units(
             cluster.read_command(program, &unit.command, "/");
         }
         if catalog::unit(name).is_some_and(|known| catalog::is_runtime(known.program)) {
-            leads.runtime_commands.push(unit.command);
+            mirror_sources.runtime_commands.push(unit.command);
         }
         if unit.exists || seen.contains_key(name) || !unit.settings.problems.is_empty() {
             settings.push(unit.settings);

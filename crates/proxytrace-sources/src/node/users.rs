@@ -5,8 +5,8 @@ use proxytrace_core::event::{Consumer, ConsumerKind, Problem, Settings};
 use super::root::Root;
 use crate::settings::{docker, profile, tools};
 
-const FIRST_PERSON: u32 = 1000;
-const NOBODY: u32 = 65534;
+const FIRST_PERSON_UID: u32 = 1000;
+const NOBODY_UID: u32 = 65534;
 
 #[derive(Clone, PartialEq)]
 pub struct User {
@@ -24,30 +24,36 @@ pub fn all(root: &Root, problems: &mut Vec<Problem>) -> Vec<User> {
     root.text("/etc/passwd", problems).unwrap_or_default().lines().filter_map(user).collect()
 }
 
+/// The people in `/etc/passwd`, and then root.
+pub fn people_and_root(root: &Root, problems: &mut Vec<Problem>) -> Vec<User> {
+    all(root, problems).into_iter().filter(User::is_person).chain([User::root()]).collect()
+}
+
 impl User {
     pub fn root() -> Self {
         Self { name: "root".to_owned(), uid: 0, home: "/root".to_owned() }
     }
 
     pub fn is_person(&self) -> bool {
-        self.uid >= FIRST_PERSON && self.uid != NOBODY
+        self.uid >= FIRST_PERSON_UID && self.uid != NOBODY_UID
     }
 
     /// The settings of the programs that this user may run, where there are any.
     pub fn program_settings(&self, root: &Root) -> Vec<Settings> {
         let of_tools = tools::all().map(|tool| tools::read(root, tool, self.uid, &self.home));
         let all = of_tools.chain([docker::read_client(root, self.uid, &self.home)]);
-        all.filter(|settings| self.has_part_in(settings)).collect()
+        all.filter(|settings| self.has_own_file_in(settings)).collect()
     }
 
-    /// Its login's settings, if its home adds to the system's.
+    /// The settings of this user's login shell, if the user's home adds to the system's.
     pub fn login_settings(&self, root: &Root) -> Option<Settings> {
         let consumer = Consumer::of_user(ConsumerKind::Shell, "shell", self.uid);
-        Some(Settings { consumer, ..profile::read(root, &self.home) }).filter(|settings| self.has_part_in(settings))
+        let settings = Settings { consumer, ..profile::read(root, &self.home) };
+        if self.has_own_file_in(&settings) { Some(settings) } else { None }
     }
 
-    /// The system's files count as root's.
-    fn has_part_in(&self, settings: &Settings) -> bool {
+    /// Whether a line or a problem is from a file in this user's home. The system's files count as root's.
+    fn has_own_file_in(&self, settings: &Settings) -> bool {
         let lines = settings.assignments.iter().map(|line| &line.path);
         let mut paths = lines.chain(settings.problems.iter().map(|problem| &problem.path));
         paths.any(|path| self.uid == 0 || path.starts_with(&format!("{}/", self.home)))

@@ -14,36 +14,41 @@ use proxytrace_core::{
 
 use crate::{
     container::fields::command_line,
-    node::{Root, bundle::Bundle, cluster::Cluster},
+    node::{
+        Root,
+        bundle::Bundle,
+        cluster::{Certainty, ClusterReader},
+    },
     settings::yaml::{self, Node},
 };
 
-/// More nodes are named by their network, and no fix lists each.
+/// A list names a larger number of nodes by their network, so no fix adds each of them.
 const MAX_NODES: usize = 64;
 
 /// What is known of the cluster.
 #[derive(Default)]
-pub struct Facts {
+pub struct ClusterFacts {
     pub node: event::Node,
-    /// The addresses of the nodes that found no room among its peers.
+    /// The addresses of the nodes past [`MAX_NODES`], which are not among `node`'s peers.
     pub unlisted_nodes: Vec<IpAddr>,
     /// A service range that differs from the one in use, as that of a second cluster does.
-    pub rival_range: Option<Range>,
+    pub conflicting_range: Option<Range>,
+    /// The address of the Service `kubernetes`.
     api_service: Option<IpAddr>,
     /// The ranges that were added to the first. The API server's Service is in none of them.
     added_ranges: Vec<Range>,
 }
 
-impl Facts {
-    fn with_cluster(&mut self, change: impl FnOnce(&mut Cluster)) {
-        change(&mut Cluster { root: &Root::new(Bundle::empty(), ""), node: &mut self.node });
+impl ClusterFacts {
+    fn with_cluster(&mut self, change: impl FnOnce(&mut ClusterReader)) {
+        change(&mut ClusterReader { root: &Root::new(Bundle::empty(), ""), node: &mut self.node });
     }
 
     fn learn_fact(&mut self, fact: Fact, value: &str, source: &str) {
         self.with_cluster(|cluster| cluster.learn(fact, value, source));
     }
 
-    /// `name` is such as `service/kubernetes`.
+    /// Notes what the object says of the cluster. `name` is such as `service/kubernetes`.
     pub fn learn(&mut self, kind: &str, name: &str, object: &Node) {
         let source = name.trim_end_matches('/');
         let is_added_range = kind == "ServiceCIDR" && !["servicecidr", "servicecidr/kubernetes"].contains(&source);
@@ -54,7 +59,7 @@ impl Facts {
                 continue;
             }
             if matches!(fact, Fact::Range(Role::Service)) {
-                self.note_rival(&values, source);
+                self.note_conflicting_range(&values, source);
             }
             self.learn_fact(*fact, &values, source);
         }
@@ -88,16 +93,17 @@ impl Facts {
         }
     }
 
-    fn note_rival(&mut self, values: &str, source: &str) {
+    fn note_conflicting_range(&mut self, values: &str, source: &str) {
         let known = self.node.ranges.iter().find(|range| range.role == Role::Service);
-        if let (Some(known), Some(new)) = (known, service_ranges(values, source).into_iter().next())
+        if let Some(known) = known
+            && let Some(new) = service_ranges(values, source).into_iter().next()
             && known.network != new.network
         {
-            self.rival_range = Some(new);
+            self.conflicting_range = Some(new);
         }
     }
 
-    /// The flags of a component of the cluster.
+    /// Notes the facts in the container's flags, if it is a component of the cluster.
     pub fn learn_flags(&mut self, name: &str, container: &Node) {
         let words: Vec<String> = command_line(container).map(str::to_owned).collect();
         if words.first().is_some_and(|program| catalog::program(file_name(program)).describes_cluster()) {
@@ -114,11 +120,13 @@ impl Facts {
             self.node.ranges.extend(usual.into_iter().map(|range| Range { assumed: true, ..range }));
         }
         for range in std::mem::take(&mut self.added_ranges) {
-            self.with_cluster(|cluster| cluster.add_range(Role::Service, range.network, &range.source, false));
+            self.with_cluster(|cluster| {
+                cluster.add_range(Role::Service, range.network, &range.source, Certainty::Stated)
+            });
         }
         if let Some(address) = self.api_service {
             let source = "service/kubernetes, which is one address in it";
-            self.with_cluster(|cluster| cluster.add_range(Role::Service, address.into(), source, false));
+            self.with_cluster(|cluster| cluster.add_range(Role::Service, address.into(), source, Certainty::Stated));
             self.node.ranges.sort_by_key(|range| !range.network.contains(&address));
         }
         self

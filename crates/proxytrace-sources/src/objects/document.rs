@@ -13,11 +13,11 @@ const LONGEST_VALUE: usize = 128 << 10;
 /// One file, or one object of a live cluster.
 #[derive(Clone)]
 pub struct Document {
-    /// No two documents of one input have the same.
+    /// Unique among the documents of one input.
     pub number: usize,
     /// For a live object, its name.
     pub path: Rc<str>,
-    /// It has no lines that a person could edit, and no tool fills anything in before it is applied.
+    /// A live object has no lines that a person could edit, and no tool fills anything in before it is applied.
     pub is_live: bool,
 }
 
@@ -31,23 +31,28 @@ pub struct ValueId {
 
 /// Where something is written. In a live cluster the path names the object, and the line is 0.
 #[derive(Clone)]
-pub struct Spot {
+pub struct Position {
     pub path: Rc<str>,
     pub line: u32,
     pub column: u32,
 }
 
-impl Spot {
+impl Position {
+    /// Whether this is in an object of a live cluster, which has no lines to edit.
+    pub fn is_live(&self) -> bool {
+        self.line == 0
+    }
+
     pub fn problem(&self, reason: impl Into<String>) -> Problem {
         Problem::new(&*self.path, reason).at(self.line)
     }
 }
 
-/// A variable's value.
+/// A variable's value, and where it is written.
 #[derive(Clone)]
-pub struct Text {
+pub struct WrittenValue {
     pub value: Expanded,
-    pub spot: Spot,
+    pub position: Position,
     pub id: ValueId,
 }
 
@@ -60,24 +65,24 @@ impl Document {
         self.id_at(node.line, node.column)
     }
 
-    pub fn spot_at(&self, line: u32, column: u32) -> Spot {
+    pub fn position_at(&self, line: u32, column: u32) -> Position {
         let (line, column) = if self.is_live { (0, 0) } else { (line, column) };
-        Spot { path: self.path.clone(), line, column }
+        Position { path: self.path.clone(), line, column }
     }
 
-    pub fn spot(&self, node: &Node) -> Spot {
-        self.spot_at(node.line, node.column)
+    pub fn position(&self, node: &Node) -> Position {
+        self.position_at(node.line, node.column)
     }
 
     /// The node's own text.
-    pub fn text(&self, node: &Node) -> Text {
+    pub fn text(&self, node: &Node) -> WrittenValue {
         self.text_of(node, if node.is_null() { Some("") } else { node.text() })
     }
 
-    /// The value that this node stands for, which `None` says is not known.
-    pub fn text_of(&self, node: &Node, value: Option<&str>) -> Text {
+    /// The value that this node stands for. `None` means that the value is unknown.
+    pub fn text_of(&self, node: &Node, value: Option<&str>) -> WrittenValue {
         let value = if node.is_filled_in() { Expanded::unknown() } else { self.value(value) };
-        Text { value, spot: self.spot(node), id: self.id(node) }
+        WrittenValue { value, position: self.position(node), id: self.id(node) }
     }
 
     pub fn value(&self, written: Option<&str>) -> Expanded {

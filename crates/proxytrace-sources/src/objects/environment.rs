@@ -7,10 +7,10 @@ use proxytrace_core::{
 };
 
 use super::{
-    document::{Spot, Text, ValueId},
+    document::{Position, ValueId, WrittenValue},
     secrets, shapes,
     stores::{Store, Stores},
-    workloads::{Container, EnvValue, ImportedObject, Origin, Workload, plain},
+    workloads::{Container, EnvValue, ImportedObject, ValueOrigin, Workload, display_name},
 };
 use crate::container::{
     self, Definition, KeySource, LISTS, PROXIES,
@@ -19,21 +19,21 @@ use crate::container::{
 
 /// These are often set beside the others, and carry nothing of a cluster.
 const HARMLESS: [&str; 2] = ["FTP_PROXY", "ftp_proxy"];
-/// Past so many look-ups for one container, a value is unknown.
+/// Past this many look-ups for one container, a value is unknown.
 const MAX_LOOKUPS: usize = 256;
 
 /// What is known of one container's proxy variables.
 #[derive(Default)]
 pub struct Environment {
-    /// Empty unless it has a proxy, or may have one.
+    /// Empty unless the container has a proxy, or may have one.
     pub lines: Vec<Assignment>,
     /// The variables that are changed in another object, where no line can be.
     pub references: Vec<Reference>,
     /// The objects that are not in the input, and may give a proxy to a container that has none.
     pub unknown_objects: Vec<String>,
-    /// It has a list, and says nothing of a proxy.
+    /// The container has a list, and says nothing of a proxy.
     pub expects_proxy: bool,
-    /// The values that it rests on, or that it overrides.
+    /// The values that the container gets, or that it overrides.
     pub judged: Vec<ValueId>,
     pub problems: Vec<Problem>,
 }
@@ -51,7 +51,7 @@ pub struct KnownVariables {
 /// One variable's value, and where it is from.
 struct Value<'a> {
     expanded: Expanded,
-    spot: &'a Spot,
+    position: &'a Position,
     source: Option<ObjectKey<'a>>,
 }
 
@@ -70,14 +70,14 @@ struct Resolver<'a> {
     known: &'a mut KnownVariables,
     /// While it is set, a Secret's value is taken only if it plainly serves this purpose.
     purpose: Option<Purpose>,
-    /// What the variable in hand has from Secrets.
+    /// The pieces that the variable being resolved has from Secrets.
     from_secrets: Vec<FromSecret<'a>>,
     environment: Environment,
 }
 
 struct FromSecret<'a> {
     source: ObjectKey<'a>,
-    spot: &'a Spot,
+    position: &'a Position,
     is_withheld: bool,
 }
 
@@ -95,18 +95,18 @@ pub fn resolve(workload: &Workload, container: &Container, stores: &Stores, know
     resolver.account_for_variables();
     let values = resolver.values();
     let Resolver { mut environment, known, .. } = resolver;
-    if let Some(spot) = &container.changes_list
+    if let Some(position) = &container.changes_list
         && !values.is_empty()
     {
         let reason = format!("the command of {} removes or changes NO_PROXY, and is not judged", container.name);
-        environment.problems.push(spot.problem(reason));
+        environment.problems.push(position.problem(reason));
     }
     for (name, value) in &values {
         let variable = known.variables.entry((name, value.expanded.text.clone()));
         let variable = variable.or_insert_with(|| Variable::new(name, &value.expanded.text));
         environment.lines.extend(variable.clone().map(|variable| line(workload, container, variable, value)));
         if let Some(source) = value.source
-            && (value.spot.line == 0 || is_secret(source))
+            && (value.position.is_live() || is_secret(source))
         {
             environment.references.push(reference(name, source.object, source.key));
         }
@@ -136,9 +136,9 @@ fn line(workload: &Workload, container: &Container, variable: Variable, value: &
     // A password that is not known changes no route.
     let has_address = variable.purpose() == Purpose::Proxy && variable.url().is_some_and(|url| url.flaws.is_empty());
     Assignment {
-        path: value.spot.path.to_string(),
-        line: value.spot.line,
-        column: value.spot.column,
+        path: value.position.path.to_string(),
+        line: value.position.line,
+        column: value.position.column,
         syntax: if workload.is_env_file() { Syntax::EnvironmentFile } else { Syntax::Manifest },
         modified: 0,
         dropped: container.dropped.map(str::to_owned),
@@ -160,8 +160,8 @@ impl<'a> Resolver<'a> {
                     Definition::Env { value, .. } => {
                         self.environment.judged.push(value.name_id);
                         match &value.origin {
-                            Origin::Literal(text) => Some(text),
-                            Origin::Key { object, key, .. } => self.stored_text(object, key),
+                            ValueOrigin::Literal(text) => Some(text),
+                            ValueOrigin::Key { object, key, .. } => self.stored_text(object, key),
                         }
                     }
                 };
@@ -193,7 +193,7 @@ impl<'a> Resolver<'a> {
             && !self.is_overruled(import)
         {
             values.retain(|(name, _)| !LISTS.contains(name));
-            values.push((LISTS[0], Value { expanded: Expanded::unknown(), spot: &import.spot, source: None }));
+            values.push((LISTS[0], Value { expanded: Expanded::unknown(), position: &import.position, source: None }));
         }
         values
     }
@@ -202,8 +202,7 @@ impl<'a> Resolver<'a> {
     fn known_value(&mut self, name: &str) -> Option<Value<'a>> {
         let purpose = Purpose::of(name)?;
         let mut value = self.value_without_secrets(name, purpose)?;
-        let is_live = value.spot.line == 0;
-        if is_live {
+        if value.position.is_live() {
             return Some(value);
         }
         if purpose == Purpose::Exemptions {
@@ -214,7 +213,7 @@ impl<'a> Resolver<'a> {
         value.expanded.text = shapes::with_known_login(&value.expanded.text);
         if !shapes::is_meant_as_url(&value.expanded.text) {
             let reason = format!("its {name} is no URL: if a tool fills it in, give that tool's output");
-            self.environment.problems.push(value.spot.problem(reason));
+            self.environment.problems.push(value.position.problem(reason));
             value.expanded = Expanded::unknown();
         }
         Some(value)
@@ -246,16 +245,16 @@ impl<'a> Resolver<'a> {
         }
         let KeySource { object, key, .. } = secret.source;
         let expected = if purpose == Purpose::Proxy { "proxy's URL" } else { "list of hosts" };
-        let reason = format!("{name} takes the key {} of {object}, which looks like no {expected}", plain(key));
-        self.environment.problems.push(secret.spot.problem(reason + ", and is not shown"));
+        let reason = format!("{name} takes the key {} of {object}, which looks like no {expected}", display_name(key));
+        self.environment.problems.push(secret.position.problem(reason + ", and is not shown"));
         Some(value)
     }
 
     fn store(&self, object: &str) -> Option<&'a Store> {
-        self.stores.find(&self.workload.namespace, object, &self.workload.spot.path)
+        self.stores.find(&self.workload.namespace, object, &self.workload.position.path)
     }
 
-    fn stored_text(&self, object: &str, key: &str) -> Option<&'a Text> {
+    fn stored_text(&self, object: &str, key: &str) -> Option<&'a WrittenValue> {
         self.store(object)?.values.get(key)
     }
 
@@ -276,9 +275,9 @@ impl<'a> Resolver<'a> {
     }
 
     /// Marks the text as judged, and gives its value. That is unknown if it is from a Secret and may not be shown.
-    fn use_text(&mut self, text: &'a Text, source: Option<ObjectKey<'a>>) -> Value<'a> {
+    fn use_text(&mut self, text: &'a WrittenValue, source: Option<ObjectKey<'a>>) -> Value<'a> {
         self.environment.judged.push(text.id);
-        let mut value = Value { expanded: text.value.clone(), spot: &text.spot, source };
+        let mut value = Value { expanded: text.value.clone(), position: &text.position, source };
         let (Some(source), Some(purpose)) = (source, self.purpose) else { return value };
         if !is_secret(source) || ["", HIDDEN_PIECE].contains(&text.value.text.as_str()) {
             return value;
@@ -291,7 +290,7 @@ impl<'a> Resolver<'a> {
         if is_withheld {
             value.expanded = Expanded::unknown();
         }
-        self.from_secrets.push(FromSecret { source, spot: &text.spot, is_withheld });
+        self.from_secrets.push(FromSecret { source, position: &text.position, is_withheld });
         value
     }
 
@@ -315,12 +314,12 @@ impl<'a> Resolver<'a> {
     fn value_of_item(&mut self, item: &'a EnvValue, index: usize) -> Option<Value<'a>> {
         self.environment.judged.push(item.name_id);
         match &item.origin {
-            Origin::Literal(text) => {
+            ValueOrigin::Literal(text) => {
                 let value = self.use_text(text, None);
                 let expanded = expansion::expand(&value.expanded, |name| self.earlier_value(name, index));
                 Some(Value { expanded, ..value })
             }
-            Origin::Key { object, key, is_optional, spot } => {
+            ValueOrigin::Key { object, key, is_optional, position } => {
                 let source = Some(KeySource { object: object.as_str(), key, is_imported: false });
                 if let Some(store) = self.store(object) {
                     if let Some(text) = store.values.get(key) {
@@ -330,10 +329,10 @@ impl<'a> Resolver<'a> {
                         return None;
                     }
                     let container = &self.container.name;
-                    let reason = format!("{object} has no key {}, so {container} would not start", plain(key));
-                    self.environment.problems.push(spot.problem(reason));
+                    let reason = format!("{object} has no key {}, so {container} would not start", display_name(key));
+                    self.environment.problems.push(position.problem(reason));
                 }
-                Some(Value { expanded: Expanded::unknown(), spot, source })
+                Some(Value { expanded: Expanded::unknown(), position, source })
             }
         }
     }

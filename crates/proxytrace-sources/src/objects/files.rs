@@ -3,31 +3,31 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
-use proxytrace_core::{event::Problem, text::file_name};
+use proxytrace_core::text::file_name;
 
 use super::{
     charts,
-    document::{Document, Text},
+    document::{Document, WrittenValue},
     folder,
     gathering::Objects,
     input::{self, Content, Format},
-    unjudged::Holder,
-    workloads::{Container, EnvValue, Origin, Workload, plain},
+    unjudged::FoundIn,
+    workloads::{Container, EnvValue, ValueOrigin, Workload, display_name},
 };
 use crate::{
     container::EnvVar,
     settings::{dotenv, mention, yaml},
 };
 
-/// So many broken documents of one file are named singly.
+/// Past this many, the broken documents of a file are only counted.
 const MAX_BROKEN: usize = 100;
 const TOO_LARGE: &str = "past the limit: with its aliases expanded, an object may have 500,000 values, 128 levels deep";
 
 /// Why a file is read.
 #[derive(Clone, Copy, PartialEq)]
-enum Given {
+enum WhyRead {
     /// The user named it, so it is meant to hold objects or variables.
-    ByName,
+    Named,
     /// A folder has other files too, which matter only if they set a proxy.
     InFolder,
 }
@@ -47,11 +47,14 @@ impl Objects {
     fn add_folder(&mut self, path: &Path) -> Result<()> {
         for file in folder::files(path, &mut self.visited)? {
             self.has_input = true;
-            let result = file.and_then(|file| {
-                let result = self.add_file(&file, Given::InFolder);
-                result.map_err(|error| Problem::new(input::name_of(&file), error.to_string()))
-            });
-            self.gathered.problems.extend(result.err());
+            match file {
+                Err(problem) => self.input.problems.push(problem),
+                Ok(file) => {
+                    if let Err(error) = self.add_file(&file, WhyRead::InFolder) {
+                        self.note_unread(&input::name_of(&file), &error.to_string());
+                    }
+                }
+            }
         }
         Ok(())
     }
@@ -61,49 +64,49 @@ impl Objects {
             return Ok(());
         }
         let had_input = std::mem::take(&mut self.has_input);
-        let problems_before = self.gathered.problems.len();
-        self.add_file(path, Given::ByName)?;
+        let problems_before = self.input.problems.len();
+        self.add_file(path, WhyRead::Named)?;
         // A command that failed before a pipe leaves such an input.
-        if !self.has_input && self.gathered.problems.len() == problems_before {
+        if !self.has_input && self.input.problems.len() == problems_before {
             self.note_unread(&input::name_of(path), "it holds no Kubernetes object and no variable");
         }
         self.has_input |= had_input;
         Ok(())
     }
 
-    fn add_file(&mut self, path: &Path, given: Given) -> Result<()> {
-        let document = self.new_document(&input::name_of(path), false);
+    fn add_file(&mut self, path: &Path, why_read: WhyRead) -> Result<()> {
+        let document = self.new_file_document(&input::name_of(path));
         let format = Format::of_name(path);
-        let is_meant = given == Given::ByName || format != Format::Other;
+        let should_parse = why_read == WhyRead::Named || format != Format::Other;
         let text = match input::read(path)? {
             Content::Text(text) => text,
-            Content::Binary | Content::Packed { .. } if is_meant => bail!("it is no text"),
+            Content::Binary | Content::Packed { .. } if should_parse => bail!("it is no text"),
             Content::Packed { has_setting: true } => bail!("it is packed, and may hold a proxy setting"),
             Content::Packed { has_setting: false } => return Ok(()),
             Content::Binary => {
-                self.gathered.binary_files.push(document.path.to_string());
+                self.input.binary_files.push(document.path.to_string());
                 return Ok(());
             }
         };
-        if given == Given::InFolder && charts::only_passes_values_on(path, &text) {
+        if why_read == WhyRead::InFolder && charts::only_passes_values_on(path, &text) {
             return Ok(());
         }
-        if format == Format::EnvFile || (is_meant && input::is_env_file(&text)) {
+        if format == Format::EnvFile || (should_parse && input::is_env_file(&text)) {
             self.add_env_file(&document, &text);
-        } else if is_meant {
-            self.add_documents(&document, &text, given)?;
+        } else if should_parse {
+            self.add_documents(&document, &text, why_read)?;
         } else {
             self.search_text(&document, &text, 0);
         }
         Ok(())
     }
 
-    fn add_documents(&mut self, document: &Document, text: &str, given: Given) -> Result<()> {
+    fn add_documents(&mut self, document: &Document, text: &str, why_read: WhyRead) -> Result<()> {
         let mut broken = 0;
         for (part, lines_before) in input::documents(text) {
             let reason = match self.add_yaml(document, part, lines_before, "") {
                 Ok(()) => continue,
-                Err(yaml::Fault::TooLarge) if given == Given::ByName => {
+                Err(yaml::Fault::TooLarge) if why_read == WhyRead::Named => {
                     bail!("the document at line {} is {TOO_LARGE}", lines_before + 1)
                 }
                 Err(yaml::Fault::TooLarge) => format!("the document is {TOO_LARGE}"),
@@ -113,13 +116,14 @@ impl Objects {
                 Err(yaml::Fault::Syntax(line)) => format!("line {line} is not valid YAML"),
             };
             let has_setting = self.search_text(document, part, lines_before);
-            let is_meant = given == Given::ByName && !has_setting;
-            if !is_meant && !is_broken_object(part) {
+            // A setting that the search has found is reported as a gap already.
+            let would_go_unreported = why_read == WhyRead::Named && !has_setting;
+            if !would_go_unreported && !is_broken_object(part) {
                 continue;
             }
             broken += 1;
             if broken <= MAX_BROKEN {
-                self.gathered.problems.push(document.spot_at(lines_before + 1, 1).problem(reason));
+                self.input.problems.push(document.position_at(lines_before + 1, 1).problem(reason));
             }
         }
         if broken > MAX_BROKEN {
@@ -130,10 +134,10 @@ impl Objects {
 
     /// Notes the proxy settings of a text that is not understood, and returns whether it has any.
     fn search_text(&mut self, document: &Document, text: &str, lines_before: u32) -> bool {
-        let holder = if text.contains("{{") { Holder::Template } else { Holder::OtherFile };
+        let found_in = if text.contains("{{") { FoundIn::Template } else { FoundIn::OtherFile };
         let lines = mention::lines(text);
         for line in lines.iter().map(|line| line + lines_before) {
-            self.gathered.unjudged.add(document.id_at(line, 0), document.spot_at(line, 1), holder);
+            self.input.unjudged.add(document.id_at(line, 0), document.position_at(line, 1), found_in);
             self.has_input = true;
         }
         !lines.is_empty()
@@ -142,15 +146,15 @@ impl Objects {
     fn add_env_file(&mut self, document: &Document, text: &str) {
         self.has_input |= text.contains('=');
         self.search_text(document, text, 0);
-        let mut container = Container { name: plain(file_name(&document.path)), ..Container::default() };
+        let mut container = Container { name: display_name(file_name(&document.path)), ..Container::default() };
         for found in dotenv::parse(text) {
             let id = document.id_at(found.line, 0);
             let value = document.value(if found.uncertain { None } else { Some(&found.value) });
-            let text = Text { value, spot: document.spot_at(found.line, found.column), id };
-            let value = EnvValue { name_id: id, origin: Origin::Literal(text) };
+            let text = WrittenValue { value, position: document.position_at(found.line, found.column), id };
+            let value = EnvValue { name_id: id, origin: ValueOrigin::Literal(text) };
             container.spec.env.push(EnvVar { name: found.name, value });
         }
-        self.gathered.workloads.push(Workload::new("", "", document.spot_at(1, 1), vec![container]));
+        self.input.workloads.push(Workload::new("", "", document.position_at(1, 1), vec![container]));
     }
 }
 

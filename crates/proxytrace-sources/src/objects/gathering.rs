@@ -1,4 +1,4 @@
-//! Takes from each object the little that is judged later, when all of them are known.
+//! Takes the containers, values and cluster facts out of each object. They are judged once all objects are read.
 
 use std::rc::Rc;
 
@@ -17,25 +17,25 @@ use proxytrace_core::{
 };
 
 use super::{
-    cluster::{self, Facts},
+    cluster::{self, ClusterFacts},
     document::Document,
     folder::Visited,
     layout,
-    selection::{self, Gathered},
+    selection::{self, ParsedInput},
     stores::{self, Store},
-    unjudged::Holder,
-    workloads::{Container, Workload, plain},
+    unjudged::FoundIn,
+    workloads::{Container, Workload, display_name},
 };
 use crate::settings::yaml::{self, Node, Stream};
 
 /// The objects of some files, or of a cluster.
 #[derive(Default)]
 pub struct Objects {
-    pub(super) gathered: Gathered,
+    pub(super) input: ParsedInput,
     pub(super) visited: Visited,
     /// There was an object, a variable, a proxy setting, or a folder with files.
     pub(super) has_input: bool,
-    facts: Facts,
+    facts: ClusterFacts,
     documents: usize,
     stream: Stream,
 }
@@ -55,17 +55,18 @@ impl<'a> Identity<'a> {
         let name = object.text_at(&["metadata", "name"]).or(object.text_at(&["metadata", "generateName"]));
         Self {
             kind: object.text_at(&[KIND]).unwrap_or(usual_kind),
-            namespace: plain(object.text_at(&["metadata", "namespace"]).unwrap_or_default()),
-            own_name: plain(name.unwrap_or_default()),
+            namespace: display_name(object.text_at(&["metadata", "namespace"]).unwrap_or_default()),
+            own_name: display_name(name.unwrap_or_default()),
         }
     }
 
     /// Such as `deployment/web`.
     fn name(&self) -> String {
-        format!("{}/{}", plain(&self.kind.to_ascii_lowercase()), self.own_name)
+        format!("{}/{}", display_name(&self.kind.to_ascii_lowercase()), self.own_name)
     }
 
-    fn place(&self) -> String {
+    /// Such as `deployment/web in shop`.
+    fn name_with_namespace(&self) -> String {
         if self.namespace.is_empty() { self.name() } else { format!("{} in {}", self.name(), self.namespace) }
     }
 }
@@ -73,17 +74,21 @@ impl<'a> Identity<'a> {
 impl Objects {
     /// `title` says in a report where they are from.
     pub fn new(title: &str) -> Self {
-        Self { gathered: Gathered { title: title.to_owned(), ..Gathered::default() }, ..Self::default() }
+        Self { input: ParsedInput { title: title.to_owned(), ..ParsedInput::default() }, ..Self::default() }
     }
 
-    pub(super) fn new_document(&mut self, path: &str, is_live: bool) -> Document {
+    pub(super) fn new_file_document(&mut self, path: &str) -> Document {
         self.documents += 1;
-        Document { number: self.documents, path: Rc::from(path), is_live }
+        Document { number: self.documents, path: Rc::from(path), is_live: false }
+    }
+
+    fn new_live_document(&mut self, name: &str) -> Document {
+        Document { is_live: true, ..self.new_file_document(name) }
     }
 
     /// Takes one answer of the API server: an object, or a page of a list of this kind.
     pub fn add_answer(&mut self, json: &str, kind: &str) -> Result<()> {
-        let document = self.new_document("", true);
+        let document = self.new_live_document("");
         self.add_yaml(&document, json, 0, kind).or_else(refuse_answer)
     }
 
@@ -114,12 +119,12 @@ impl Objects {
     fn add_object(&mut self, document: &Document, object: &Node, usual_kind: &str) {
         let identity = Identity::of(object, usual_kind);
         if identity.kind.is_empty() {
-            return self.note_settings(document, object, &[], Holder::OtherFile);
+            return self.note_settings(document, object, &[], FoundIn::OtherFile);
         }
         self.has_input = true;
         let mut document = document.clone();
         if document.is_live {
-            document.path = Rc::from(identity.place());
+            document.path = Rc::from(identity.name_with_namespace());
         }
         let name = identity.name();
         self.facts.learn(identity.kind, &name, object);
@@ -129,7 +134,7 @@ impl Objects {
         let layout = layout::of(object);
         let has_ended = has_ended(identity.kind, object);
         if !has_ended {
-            self.note_settings(&document, object, &layout.inner_objects, Holder::Object);
+            self.note_settings(&document, object, &layout.inner_objects, FoundIn::Object);
             for inner in &layout.inner_objects {
                 self.add_object(&document, inner, "");
             }
@@ -145,16 +150,16 @@ impl Objects {
             containers.push(Container::new(&document, container));
         }
         if !containers.is_empty() {
-            let workload = Workload::new(&identity.namespace, &name, document.spot(object), containers);
-            self.gathered.workloads.push(Workload { controller: controller(object), has_ended, ..workload });
+            let workload = Workload::new(&identity.namespace, &name, document.position(object), containers);
+            self.input.workloads.push(Workload { controller: controller(object), has_ended, ..workload });
         }
     }
 
     /// Notes each proxy setting of the object as unjudged, except in the parts that are read by themselves.
-    fn note_settings(&mut self, document: &Document, object: &Node, parts: &[&Node], holder: Holder) {
+    fn note_settings(&mut self, document: &Document, object: &Node, parts: &[&Node], found_in: FoundIn) {
         let parts: foldhash::HashSet<*const Node> = parts.iter().map(|part| std::ptr::from_ref(*part)).collect();
         for mention in yaml::mentions::all(object, &|node| parts.contains(&std::ptr::from_ref(node))) {
-            self.gathered.unjudged.add(document.id(mention.node), document.spot_at(mention.line, 1), holder);
+            self.input.unjudged.add(document.id(mention.node), document.position_at(mention.line, 1), found_in);
             self.has_input = true;
         }
     }
@@ -164,15 +169,15 @@ impl Objects {
         for (part, config) in cluster::inner_configs(&identity.name(), object) {
             if config.text_at(&[KIND]) == Some(INSTALLER_CONFIG) {
                 // The lines of a text within a value are not those of the file.
-                let inner = self.new_document(&identity.place(), true);
-                self.note_settings(&inner, &config, &[], Holder::Object);
+                let inner = self.new_live_document(&identity.name_with_namespace());
+                self.note_settings(&inner, &config, &[], FoundIn::Object);
                 self.add_components(&inner, &config);
                 parts.push(part);
             }
         }
-        self.note_settings(document, object, &parts, Holder::Store);
+        self.note_settings(document, object, &parts, FoundIn::Store);
         if let Some(store) = Store::read(document, identity.kind, object) {
-            self.gathered.stores.add(&identity.namespace, format!("{referred_kind}/{}", identity.own_name), store);
+            self.input.stores.add(&identity.namespace, format!("{referred_kind}/{}", identity.own_name), store);
         }
     }
 
@@ -186,22 +191,22 @@ impl Objects {
             if is_old {
                 container.dropped = Some(why_dropped);
             } else {
-                container.add_unknown_import("the installer's shell", document.spot(variables));
+                container.add_unknown_import("the installer's shell", document.position(variables));
             }
             container.add_env(document, variables);
             containers.push(container);
         }
-        self.gathered.workloads.push(Workload::new(SYSTEM_NAMESPACE, EXTRA_ENVS, document.spot(config), containers));
+        self.input.workloads.push(Workload::new(SYSTEM_NAMESPACE, EXTRA_ENVS, document.position(config), containers));
     }
 
     /// Notes something that could not be read, and in which a fault could be hiding.
     pub fn note_unread(&mut self, what: &str, reason: &str) {
-        self.gathered.problems.push(Problem::new(what, reason));
+        self.input.problems.push(Problem::new(what, reason));
     }
 
     /// Notes something that limits the report, and hides no fault.
     pub fn note(&mut self, notice: String) {
-        self.gathered.notices.push(notice);
+        self.input.notices.push(notice);
     }
 
     /// The namespace and name of each ConfigMap that describes the cluster.
@@ -212,10 +217,10 @@ impl Objects {
     /// The namespace and name of each ConfigMap that a container takes variables from, and that was not added.
     pub fn wanted_config_maps(&self) -> Vec<(String, String)> {
         let mut wanted = Vec::new();
-        for workload in &self.gathered.workloads {
+        for workload in &self.input.workloads {
             for object in workload.containers.iter().flat_map(Container::objects) {
                 if let Some(name) = object.strip_prefix("configmap/")
-                    && self.gathered.stores.find(&workload.namespace, object, "").is_none()
+                    && self.input.stores.find(&workload.namespace, object, "").is_none()
                 {
                     wanted.push((workload.namespace.clone(), name.to_owned()));
                 }
@@ -226,18 +231,18 @@ impl Objects {
 
     /// Notes that the cluster has no such ConfigMap, so it sets nothing.
     pub fn note_absent(&mut self, namespace: &str, name: &str) {
-        self.gathered.stores.add(namespace, format!("configmap/{name}"), Store::empty(name));
+        self.input.stores.add(namespace, format!("configmap/{name}"), Store::empty(name));
     }
 
     /// Fails if nothing at all could be read.
     pub fn finish(self, overrides: Overrides) -> Result<ObjectsRead> {
         if !self.has_input {
-            match self.gathered.problems.first() {
+            match self.input.problems.first() {
                 Some(problem) => bail!("{problem}"),
                 None => bail!("no file there holds a Kubernetes object or a variable"),
             }
         }
-        Ok(selection::read(self.gathered, self.facts.complete(), overrides))
+        Ok(selection::read(self.input, self.facts.complete(), overrides))
     }
 }
 
@@ -248,12 +253,12 @@ fn refuse_answer(fault: yaml::Fault) -> Result<()> {
     }
 }
 
-/// A static pod belongs to its node, which has no template.
+/// The object that made this one, such as `replicaset/web`. A static pod's owner is its node, which does not count.
 fn controller(object: &Node) -> Option<String> {
     let owners = object.at(&["metadata", "ownerReferences"])?.items();
     let owner = owners.iter().find(|owner| owner.text_at(&["controller"]) == Some("true"))?;
     let kind = owner.text_at(&[KIND]).filter(|kind| *kind != "Node")?;
-    Some(format!("{}/{}", plain(&kind.to_ascii_lowercase()), plain(owner.text_at(&["name"])?)))
+    Some(format!("{}/{}", display_name(&kind.to_ascii_lowercase()), display_name(owner.text_at(&["name"])?)))
 }
 
 /// Whether it is a pod or a job that is over, or a template that a newer one has replaced.
@@ -261,11 +266,10 @@ fn has_ended(kind: &str, object: &Node) -> bool {
     if kind == REVISION {
         return true;
     }
-    if !RUNS_TO_COMPLETION.contains(&kind) {
-        return object.text_at(&["spec", "replicas"]) == Some("0")
-            && REPLICA_SETS.contains(&kind)
-            && controller(object).is_some();
+    if RUNS_TO_COMPLETION.contains(&kind) {
+        let has_time = object.at(&["status", "completionTime"]).is_some_and(|time| !time.is_empty());
+        return has_time || object.text_at(&["status", "phase"]) == Some("Succeeded");
     }
-    let has_time = object.at(&["status", "completionTime"]).is_some_and(|time| !time.is_empty());
-    has_time || object.text_at(&["status", "phase"]) == Some("Succeeded")
+    let has_no_replicas = object.text_at(&["spec", "replicas"]) == Some("0");
+    REPLICA_SETS.contains(&kind) && has_no_replicas && controller(object).is_some()
 }

@@ -1,4 +1,4 @@
-//! Files and standard input, as texts; and a text as its documents.
+//! Reads a file or standard input as text, and cuts that text into documents.
 
 use std::{
     fs::File,
@@ -12,7 +12,7 @@ use serde::de::IgnoredAny;
 use crate::settings::mention;
 
 const MAX_FILE_BYTES: u64 = 128 << 20;
-/// So much of a file tells whether it is text.
+/// The first bytes of a file decide whether it is text.
 const HEAD_BYTES: u64 = 8 << 10;
 
 /// What a file's name says of it.
@@ -60,6 +60,7 @@ pub fn read(path: &Path) -> Result<Content> {
     let mut bytes = Vec::new();
     decoded.by_ref().take(HEAD_BYTES).read_to_end(&mut bytes)?;
     let is_packed = bytes.starts_with(b"\x1f\x8b");
+    // The head may end in the middle of a character.
     let is_utf8 = str::from_utf8(&bytes).err().is_none_or(|error| error.error_len().is_none());
     if bytes.contains(&0) && !is_utf8 && !is_packed {
         return Ok(Content::Binary);
@@ -100,11 +101,12 @@ pub fn documents(text: &str) -> Vec<(&str, u32)> {
     starts.extend(markers.filter(|start| text[start + 3..].chars().next().is_none_or(char::is_whitespace)));
     starts.push(text.len());
     starts.sort_unstable();
-    let mut lines = 0;
-    let document = |bounds: &[usize]| {
+    let mut documents = Vec::new();
+    let mut lines_before = 0;
+    for bounds in starts.windows(2) {
         let document = &text[bounds[0]..bounds[1]];
-        lines += document.matches('\n').count();
-        (document, (lines - document.matches('\n').count()) as u32)
-    };
-    starts.windows(2).map(document).collect()
+        documents.push((document, lines_before));
+        lines_before += document.matches('\n').count() as u32;
+    }
+    documents
 }

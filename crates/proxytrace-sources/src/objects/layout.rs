@@ -14,15 +14,15 @@ pub struct Layout<'a> {
 
 pub struct ContainerNode<'a> {
     pub node: &'a Node,
-    /// Its own or, if it has none, that of the nearest thing around it.
+    /// The container's own name or, if it has none, the name of the nearest node around it.
     pub name: &'a str,
-    /// What it inherits its variables from.
+    /// The template that the container inherits its variables from.
     pub template: Option<&'a Node>,
 }
 
-/// Where a node stands.
+/// What is known of a node from the nodes around it.
 #[derive(Clone, Copy)]
-struct Place<'a> {
+struct Surroundings<'a> {
     key: &'a str,
     is_item: bool,
     nearest_name: &'a str,
@@ -44,39 +44,39 @@ impl<'a> Layout<'a> {
                 continue;
             }
             let template = if key == STEPS { map.at(&[STEP_TEMPLATE]) } else { None };
-            self.visit(node, Place { key, is_item: false, nearest_name, template });
+            self.visit(node, Surroundings { key, is_item: false, nearest_name, template });
         }
     }
 
-    fn visit(&mut self, node: &'a Node, place: Place<'a>) {
+    fn visit(&mut self, node: &'a Node, around: Surroundings<'a>) {
         for item in node.items() {
-            self.visit(item, Place { is_item: true, ..place });
+            self.visit(item, Surroundings { is_item: true, ..around });
         }
         if !node.is_map() {
             return;
         }
-        let name = node.text_at(&["name"]).unwrap_or(place.nearest_name);
-        if is_object(node, place) {
+        let name = node.text_at(&["name"]).unwrap_or(around.nearest_name);
+        if is_object(node, around) {
             self.inner_objects.push(node);
-        } else if is_container(node, place) {
-            self.containers.push(ContainerNode { node, name, template: place.template });
+        } else if is_container(node, around) {
+            self.containers.push(ContainerNode { node, name, template: around.template });
         } else {
             self.visit_members(node, name);
         }
     }
 }
 
-/// A mere reference to an object has a kind too, but no metadata.
-fn is_object(node: &Node, place: Place) -> bool {
-    let is_listed = place.is_item && ["items", "objects"].contains(&place.key);
+/// Whether the node is an object of its own. A mere reference to an object has a kind too, but no metadata.
+fn is_object(node: &Node, around: Surroundings) -> bool {
+    let is_listed = around.is_item && ["items", "objects"].contains(&around.key);
     let has_name = node.text_at(&["metadata", "name"]).or(node.text_at(&["metadata", "generateName"])).is_some();
     node.text_at(&[KIND]).is_some() && (is_listed || has_name)
 }
 
-/// It stands in a list of containers, or has an image and variables as a container has them.
-fn is_container(node: &Node, place: Place) -> bool {
-    let is_listed = place.key == "containers" || place.key.ends_with("Containers") || place.template.is_some();
-    if is_listed && place.is_item {
+/// Whether the node stands in a list of containers, or has an image and variables as a container has them.
+fn is_container(node: &Node, around: Surroundings) -> bool {
+    let is_listed = around.key == "containers" || around.key.ends_with("Containers") || around.template.is_some();
+    if is_listed && around.is_item {
         return true;
     }
     let has_list = |key: &str| node.at(&[key]).is_some_and(|list| list.items().iter().any(|item| item.is_map()));

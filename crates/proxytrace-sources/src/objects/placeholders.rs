@@ -1,4 +1,4 @@
-//! Values that are encrypted, redacted or filled in later. They are unknown, and accuse nothing.
+//! Recognises values that are encrypted, redacted or filled in later. They are unknown, so they are never blamed.
 
 use proxytrace_core::proxy::value::{self, HIDDEN_PIECE};
 
@@ -103,9 +103,14 @@ fn is_redacted(text: &str) -> bool {
 
 /// A redacted login leaves the proxy's address known.
 fn without_redaction(entry: &str) -> String {
-    match entry.split_once("://").and_then(|(scheme, rest)| Some((scheme, rest.rsplit_once('@')?.1))) {
-        _ if !is_redacted(entry) => entry.to_owned(),
-        Some((scheme, address)) if !is_redacted(address) => format!("{scheme}://{HIDDEN_PIECE}@{address}"),
-        _ => HIDDEN_PIECE.to_owned(),
+    if !is_redacted(entry) {
+        return entry.to_owned();
     }
+    if let Some((scheme, rest)) = entry.split_once("://")
+        && let Some((_, address)) = rest.rsplit_once('@')
+        && !is_redacted(address)
+    {
+        return format!("{scheme}://{HIDDEN_PIECE}@{address}");
+    }
+    HIDDEN_PIECE.to_owned()
 }

@@ -14,19 +14,19 @@ use proxytrace_core::{
 };
 
 use super::{
-    cluster::Facts,
+    cluster::ClusterFacts,
     environment::{self, Environment, KnownVariables},
     stores::Stores,
     unjudged::Unjudged,
     workloads::{Container, Workload},
 };
-use crate::settings::mention;
+use crate::{container::LISTS, settings::mention};
 
 const MAX_OWNERS: usize = 4;
 
-/// All that the input has.
+/// All that was taken from the input.
 #[derive(Default)]
-pub struct Gathered {
+pub struct ParsedInput {
     pub title: String,
     pub workloads: Vec<Workload>,
     pub stores: Stores,
@@ -43,31 +43,31 @@ struct Selection {
     containers_read: u64,
     /// The objects that containers without a proxy take variables from, and that are not in the input.
     unknown_objects: Vec<String>,
-    /// Something suggests that one of those holds a proxy.
+    /// Something suggests that one of the unknown objects holds a proxy.
     expects_proxy: bool,
 }
 
-pub fn read(mut gathered: Gathered, facts: Facts, overrides: Overrides) -> ObjectsRead {
-    let selection = select(&mut gathered);
-    // Each may have its own copy of a long list.
-    drop(gathered.workloads);
+pub fn read(mut input: ParsedInput, facts: ClusterFacts, overrides: Overrides) -> ObjectsRead {
+    let selection = select(&mut input);
+    // The workloads are freed early, because each may have its own copy of a long list.
+    drop(input.workloads);
     let with_proxy = selection.candidates.len() as u64;
     let containers = count(selection.containers_read.max(with_proxy), "container");
     let mut notices = vec![format!("{containers} read, of which {with_proxy} with a proxy")];
-    notices.extend(gathered.notices);
-    if !gathered.binary_files.is_empty() {
-        notices.push(format!("binary files were not searched: {}", list(&gathered.binary_files, 3)));
+    notices.extend(input.notices);
+    if !input.binary_files.is_empty() {
+        notices.push(format!("binary files were not searched: {}", list(&input.binary_files, 3)));
     }
 
-    let mut problems = gathered.problems;
-    problems.extend(gathered.unjudged.into_problems());
+    let mut problems = input.problems;
+    problems.extend(input.unjudged.into_problems());
     problems.extend(selection.candidates.iter().filter_map(|candidate| unlisted_node(candidate, &facts)));
     if overrides.service_cidr.is_empty() && with_proxy > 0 {
         notices.extend(other_default_ranges(&selection.candidates, &facts));
-        problems.extend(facts.rival_range.as_ref().map(|range| {
+        if let Some(range) = &facts.conflicting_range {
             let reason = format!("it names another service range, {}: audit one cluster at a time", range.network);
-            Problem::new(&range.source, reason)
-        }));
+            problems.push(Problem::new(&range.source, reason));
+        }
     }
     let problems = distinct(problems);
 
@@ -87,12 +87,12 @@ pub fn read(mut gathered: Gathered, facts: Facts, overrides: Overrides) -> Objec
         }
     }
 
-    let start = opening_events(gathered.title, &facts, overrides);
+    let start = opening_events(input.title, &facts, overrides);
     let node = proxytrace_core::event::Node { problems, ..facts.node };
     ObjectsRead { start, node, candidates: selection.candidates, without_endpoint, unknown_objects, notices }
 }
 
-fn opening_events(title: String, facts: &Facts, overrides: Overrides) -> Vec<Event> {
+fn opening_events(title: String, facts: &ClusterFacts, overrides: Overrides) -> Vec<Event> {
     let clock = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_millis() as i64);
     let tool_version = env!("CARGO_PKG_VERSION").to_owned();
     vec![
@@ -110,19 +110,19 @@ fn opening_events(title: String, facts: &Facts, overrides: Overrides) -> Vec<Eve
 }
 
 /// Resolves every container's variables, which takes them out of what is unjudged.
-fn select(gathered: &mut Gathered) -> Selection {
+fn select(input: &mut ParsedInput) -> Selection {
     let mut selection = Selection::default();
     let mut known = KnownVariables::default();
     // For each container of each owner, the sets of variables that are judged.
     let mut judged = HashMap::<_, HashSet<Vec<Variable>>>::default();
-    for (workload, owner) in with_owners(&gathered.workloads) {
+    for (workload, owner) in with_owners(&input.workloads) {
         for container in &workload.containers {
-            let mut environment = environment::resolve(workload, container, &gathered.stores, &mut known);
-            gathered.unjudged.remove(environment.judged.drain(..));
+            let mut environment = environment::resolve(workload, container, &input.stores, &mut known);
+            input.unjudged.remove(environment.judged.drain(..));
             if workload.has_ended {
                 continue;
             }
-            gathered.problems.append(&mut environment.problems);
+            input.problems.append(&mut environment.problems);
             selection.containers_read += u64::from(workload.controller.is_none());
             for object in environment.unknown_objects.drain(..) {
                 selection.expects_proxy |= environment.expects_proxy || mention::suggests_proxy(&object);
@@ -143,15 +143,15 @@ fn select(gathered: &mut Gathered) -> Selection {
     selection
 }
 
-/// Each workload with the topmost of its owners that is known, and those that nobody made first.
+/// Each workload with the topmost of its owners that is known, with the workloads that have no owner first.
 #[expect(clippy::disallowed_methods, reason = "owners may run in a circle, and a workload is judged under any name")]
 fn with_owners(workloads: &[Workload]) -> Vec<(&Workload, &str)> {
     let by_name: HashMap<(&str, &str), &Workload> =
         workloads.iter().map(|own| ((&*own.namespace, &*own.name), own)).collect();
     let mut all: Vec<(&Workload, &str)> = Vec::new();
     for workload in workloads {
-        let above = |name: &&str| by_name.get(&(workload.namespace.as_str(), *name))?.controller.as_deref();
-        let top = std::iter::successors(workload.controller.as_deref(), above).take(MAX_OWNERS).last();
+        let owner_of = |name: &&str| by_name.get(&(workload.namespace.as_str(), *name))?.controller.as_deref();
+        let top = std::iter::successors(workload.controller.as_deref(), owner_of).take(MAX_OWNERS).last();
         all.push((workload, top.unwrap_or(&workload.name)));
     }
     all.sort_by_key(|(workload, _)| workload.controller.is_some());
@@ -167,26 +167,26 @@ fn candidate(workload: &Workload, owner: &str, container: &Container, environmen
         references: environment.references,
     };
     let mut settings = Settings { assignments: environment.lines, ..Settings::new(consumer) };
-    if workload.spot.line > 0 {
+    if !workload.position.is_live() {
         let syntax = if workload.is_env_file() { Syntax::EnvironmentFile } else { Syntax::Manifest };
-        settings.place_to_add = Some((workload.spot.path.to_string(), syntax));
+        settings.place_to_add = Some((workload.position.path.to_string(), syntax));
     }
     let is_daemon = workload.namespace == SYSTEM_NAMESPACE && catalog::program(&container.name).is_daemon();
     Candidate { settings, spec, is_daemon }
 }
 
-/// Whether it is one of the cluster's daemons, and has this destination.
+/// Whether the container is one of the cluster's daemons, and has this destination.
 fn dials(candidate: &Candidate, destination: Destination) -> bool {
     let name = candidate.spec.container.as_deref().unwrap_or_default();
     candidate.is_daemon && catalog::program(name).destinations.contains(&destination)
 }
 
 fn list_of(candidate: &Candidate) -> Option<Variable> {
-    candidate.settings.variables().first_of(&["NO_PROXY", "no_proxy"]).cloned()
+    candidate.settings.variables().first_of(&LISTS).cloned()
 }
 
 /// The analysis knows only so many nodes, so a daemon's list is checked against the others here.
-fn unlisted_node(candidate: &Candidate, facts: &Facts) -> Option<Problem> {
+fn unlisted_node(candidate: &Candidate, facts: &ClusterFacts) -> Option<Problem> {
     if !dials(candidate, Destination::Nodes) {
         return None;
     }
@@ -198,7 +198,7 @@ fn unlisted_node(candidate: &Candidate, facts: &Facts) -> Option<Problem> {
 }
 
 /// Says which containers pass only because their list fits some other distribution's default range.
-fn other_default_ranges(candidates: &[Candidate], facts: &Facts) -> Vec<String> {
+fn other_default_ranges(candidates: &[Candidate], facts: &ClusterFacts) -> Vec<String> {
     let Some(assumed) = facts.node.ranges.iter().find(|range| range.role == Role::Service && range.assumed) else {
         return Vec::new();
     };

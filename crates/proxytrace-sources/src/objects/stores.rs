@@ -7,15 +7,16 @@ use foldhash::HashMap;
 use indexmap::IndexMap;
 use proxytrace_core::catalog::objects::{Encoding, STORES};
 
-use super::document::{Document, Text};
+use super::document::{Document, WrittenValue};
 use crate::settings::yaml::Node;
 
+/// A ConfigMap or a Secret.
 pub struct Store {
     path: Rc<str>,
-    pub values: IndexMap<String, Text>,
+    pub values: IndexMap<String, WrittenValue>,
 }
 
-/// By their names, such as `configmap/proxy`, and then by their namespaces.
+/// The stores by their names, such as `configmap/proxy`, and then by their namespaces.
 #[derive(Default)]
 pub struct Stores(HashMap<String, IndexMap<String, Vec<Store>>>);
 

@@ -8,11 +8,11 @@ use proxytrace_core::{
     text::{distinct, list},
 };
 
-use super::document::{Spot, ValueId};
+use super::document::{Position, ValueId};
 
-/// What a setting stands in, which says why it may stay unjudged.
+/// What kind of input a setting was found in. That decides how it is reported if it stays unjudged.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Holder {
+pub enum FoundIn {
     /// A ConfigMap or a Secret.
     Store,
     Object,
@@ -21,11 +21,11 @@ pub enum Holder {
 }
 
 #[derive(Default)]
-pub struct Unjudged(BTreeMap<ValueId, (Spot, Holder)>);
+pub struct Unjudged(BTreeMap<ValueId, (Position, FoundIn)>);
 
 impl Unjudged {
-    pub fn add(&mut self, id: ValueId, spot: Spot, holder: Holder) {
-        self.0.insert(id, (spot, holder));
+    pub fn add(&mut self, id: ValueId, position: Position, found_in: FoundIn) {
+        self.0.insert(id, (position, found_in));
     }
 
     /// Takes out the values that a consumer was judged by.
@@ -38,24 +38,24 @@ impl Unjudged {
     /// One problem for the settings that a file has for one reason.
     pub fn into_problems(self) -> Vec<Problem> {
         let mut by_file = IndexMap::<_, Vec<u32>>::new();
-        for (spot, holder) in self.0.into_values() {
-            by_file.entry((spot.path, holder)).or_default().push(spot.line);
+        for (position, found_in) in self.0.into_values() {
+            by_file.entry((position.path, found_in)).or_default().push(position.line);
         }
         let mut problems = Vec::new();
-        for ((path, holder), lines) in by_file {
+        for ((path, found_in), lines) in by_file {
             let lines = distinct(lines);
             let others = match &lines[1..] {
                 [] => String::new(),
                 [line] => format!(" (also at line {line})"),
                 more => format!(" (also at lines {})", list(more, 12)),
             };
-            problems.push(Problem::new(&*path, format!("{}{others}", holder.reason())).at(lines[0]));
+            problems.push(Problem::new(&*path, format!("{}{others}", found_in.reason())).at(lines[0]));
         }
         problems
     }
 }
 
-impl Holder {
+impl FoundIn {
     fn reason(self) -> &'static str {
         match self {
             Self::Store => "it holds a proxy setting that no container of the input takes as a proxy variable",

@@ -3,7 +3,7 @@
 use proxytrace_core::{proxy::Purpose, text::shorten};
 
 use super::{
-    document::{Document, Spot, Text, ValueId},
+    document::{Document, Position, ValueId, WrittenValue},
     layout::ContainerNode,
 };
 use crate::{
@@ -19,13 +19,13 @@ const LONGEST_NAME: usize = 253;
 const UNWRITTEN: &str = "what is filled in later";
 
 pub struct Workload {
-    /// Empty where it names none.
+    /// Empty if the object names none.
     pub namespace: String,
     /// Such as `deployment/web`. Empty for an env file.
     pub name: String,
-    /// What made it, in the same form.
+    /// The object that made it, such as `replicaset/web`.
     pub controller: Option<String>,
-    pub spot: Spot,
+    pub position: Position,
     pub containers: Vec<Container>,
     /// It has run, or was replaced, so it routes nothing any more.
     pub has_ended: bool,
@@ -35,10 +35,10 @@ pub struct Workload {
 pub struct Container {
     pub name: String,
     pub spec: EnvSpec<EnvValue, ImportedObject>,
-    /// Why its variables never reach it.
+    /// Why the variables never reach the container, if they do not.
     pub dropped: Option<&'static str>,
     /// Where its command removes or replaces the list that it is given.
-    pub changes_list: Option<Spot>,
+    pub changes_list: Option<Position>,
 }
 
 /// The object that an item of `envFrom` refers to.
@@ -46,36 +46,36 @@ pub struct ImportedObject {
     /// Such as `configmap/proxy`.
     pub name: String,
     /// Where that item is written.
-    pub spot: Spot,
+    pub position: Position,
 }
 
 /// What an item of `env` gives its variable.
 pub struct EnvValue {
     /// Identifies the item's name, which counts as a proxy setting too.
     pub name_id: ValueId,
-    pub origin: Origin,
+    pub origin: ValueOrigin,
 }
 
-pub enum Origin {
+pub enum ValueOrigin {
     /// The kubelet expands each `$(NAME)` in it.
-    Literal(Text),
+    Literal(WrittenValue),
     Key {
         object: String,
         key: String,
         is_optional: bool,
-        spot: Spot,
+        position: Position,
     },
 }
 
 /// A name as reports show it, in which no slash is taken for a separator.
-pub fn plain(name: &str) -> String {
+pub fn display_name(name: &str) -> String {
     shorten(&name.replace('/', "_"), LONGEST_NAME)
 }
 
 impl Workload {
-    pub fn new(namespace: &str, name: &str, spot: Spot, containers: Vec<Container>) -> Self {
+    pub fn new(namespace: &str, name: &str, position: Position, containers: Vec<Container>) -> Self {
         let (namespace, name) = (namespace.to_owned(), name.to_owned());
-        Self { namespace, name, controller: None, spot, containers, has_ended: false }
+        Self { namespace, name, controller: None, position, containers, has_ended: false }
     }
 
     pub fn is_env_file(&self) -> bool {
@@ -85,7 +85,7 @@ impl Workload {
 
 impl Container {
     pub fn new(document: &Document, written: &ContainerNode) -> Self {
-        let mut container = Self { name: plain(written.name), ..Self::default() };
+        let mut container = Self { name: display_name(written.name), ..Self::default() };
         // A step's `envFrom` replaces its template's, and its `env` adds to it.
         let inherited = |key: &str| written.template.and_then(|template| template.at(&[key]));
         if let Some(imports) = written.node.at(&["envFrom"]).or(inherited("envFrom")) {
@@ -97,7 +97,7 @@ impl Container {
         let command = ["command", "args", "script", "source"].into_iter().filter_map(|key| written.node.at(&[key]));
         for words in command {
             if words.texts().into_iter().any(changes_list) {
-                container.changes_list = Some(document.spot(words));
+                container.changes_list = Some(document.position(words));
             }
         }
         // Other variables matter only where a proxy variable may refer to them.
@@ -114,10 +114,13 @@ impl Container {
     fn add_imports(&mut self, document: &Document, list: &Node) {
         for item in items(list) {
             let Some(object) = fields::imported_object(item) else {
-                self.add_unknown_import(UNWRITTEN, document.spot(item));
+                self.add_unknown_import(UNWRITTEN, document.position(item));
                 continue;
             };
-            let object = ImportedObject { name: object.kind.qualify(&plain(object.name)), spot: document.spot(item) };
+            let object = ImportedObject {
+                name: object.kind.qualify(&display_name(object.name)),
+                position: document.position(item),
+            };
             self.spec.imports.push(Import { object, prefix: fields::import_prefix(item).to_owned() });
         }
     }
@@ -127,14 +130,14 @@ impl Container {
         for item in items(list) {
             match env_var(document, item) {
                 Some(variable) => self.spec.env.push(variable),
-                None => self.add_unknown_import(UNWRITTEN, document.spot(item)),
+                None => self.add_unknown_import(UNWRITTEN, document.position(item)),
             }
         }
     }
 
     /// Notes that the container may get any variable from something that is not in the input.
-    pub fn add_unknown_import(&mut self, what: &str, spot: Spot) {
-        let object = ImportedObject { name: what.to_owned(), spot };
+    pub fn add_unknown_import(&mut self, what: &str, position: Position) {
+        let object = ImportedObject { name: what.to_owned(), position };
         self.spec.imports.push(Import { object, prefix: String::new() });
     }
 
@@ -143,7 +146,7 @@ impl Container {
         let mut objects: Vec<&String> = self.spec.imports.iter().map(|import| &import.object.name).collect();
         if self.has_proxy_variable_in_env() {
             for item in &self.spec.env {
-                if let Origin::Key { object, .. } = &item.value.origin {
+                if let ValueOrigin::Key { object, .. } = &item.value.origin {
                     objects.push(object);
                 }
             }
@@ -159,11 +162,11 @@ fn env_var(document: &Document, item: &Node) -> Option<EnvVar<EnvValue>> {
     if name_node.is_filled_in() || name.contains(['$', '{', '[', '<']) {
         return None;
     }
-    let value = EnvValue { name_id: document.id(name_node), origin: Origin::new(document, item) };
+    let value = EnvValue { name_id: document.id(name_node), origin: ValueOrigin::new(document, item) };
     Some(EnvVar { name: name.to_owned(), value })
 }
 
-impl Origin {
+impl ValueOrigin {
     fn new(document: &Document, item: &Node) -> Self {
         match ValueSource::of(item) {
             ValueSource::Missing => Self::Literal(document.text_of(item, Some(""))),
@@ -175,10 +178,10 @@ impl Origin {
                     return Self::Literal(document.text_of(value_from, None));
                 }
                 Self::Key {
-                    object: object.kind.qualify(&plain(object.name)),
+                    object: object.kind.qualify(&display_name(object.name)),
                     key: key.text,
                     is_optional: object.fields.text_at(&["optional"]) == Some("true"),
-                    spot: document.spot(value_from),
+                    position: document.position(value_from),
                 }
             }
         }

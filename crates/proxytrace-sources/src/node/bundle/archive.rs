@@ -1,4 +1,4 @@
-//! One pass over a tar archive. It keeps the few files that may be read, and of the rest only that they exist.
+//! One pass over a tar archive. It keeps the few files that may be read, and notes only that the others exist.
 
 use std::{
     cell::{Cell, RefCell},
@@ -16,7 +16,7 @@ use liblzma::{
 use proxytrace_core::{catalog::sos, event::UnixMillis};
 use tar::EntryType;
 
-use super::entry::{Entry, joined};
+use super::path_kind::{PathKind, joined};
 
 const MAX_UNPACKED_BYTES: u64 = 8 << 30;
 const MAX_ENTRIES: usize = 2_000_000;
@@ -25,17 +25,27 @@ const MAX_WINDOW_BYTES: u64 = 256 << 20;
 /// A long name, or other notes before an entry, are read whole.
 const MAX_HEADER_BYTES: u64 = 1 << 20;
 const LONGEST_PATH: usize = 4096;
-/// The limits on one file and on all: for those that may be read, and for those that have been asked for.
-const USUAL: (u64, usize) = (128 << 10, 12 << 20);
-const WANTED: (u64, usize) = (8 << 20, 28 << 20);
+/// For the files that are kept because they may be read.
+const USUAL: SizeLimits = SizeLimits { one_file: 128 << 10, all_files: 12 << 20 };
+/// For the files that have been asked for.
+const WANTED: SizeLimits = SizeLimits { one_file: 8 << 20, all_files: 28 << 20 };
 const MAX_NAME_BYTES: usize = 12 << 20;
+/// About what a kept path costs beside its name.
+const BYTES_PER_PATH: usize = 128;
+
+struct SizeLimits {
+    one_file: u64,
+    all_files: usize,
+}
 
 #[derive(Default)]
 pub struct Archive {
     kept: BTreeMap<String, Kept>,
     /// The hash of every path, in order. Its lowest bit marks a directory.
     hashes: Vec<u64>,
+    /// The paths to keep beside the usual ones.
     wanted: BTreeSet<String>,
+    /// The paths that were asked for and had not been kept.
     missed: RefCell<BTreeSet<String>>,
     name_bytes: usize,
     file_bytes: usize,
@@ -43,19 +53,25 @@ pub struct Archive {
 }
 
 enum Kept {
-    Entry(Entry, Option<Vec<u8>>),
-    /// Another name of this path.
+    /// What the path is and, if it is a file that fits the limits, its bytes.
+    Path(PathKind, Option<Vec<u8>>),
+    /// The path that the link is another name for.
     HardLink(String),
 }
 
-/// A reader that gives no more than it is allowed to.
-struct Rationed<'a, R>(R, &'a Cell<u64>);
+/// A reader that fails once it has given more bytes than `allowed`. The tar library would read a header of any size.
+struct LimitedReader<'a, R> {
+    inner: R,
+    allowed: &'a Cell<u64>,
+}
 
-impl<R: Read> Read for Rationed<'_, R> {
+impl<R: Read> Read for LimitedReader<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.0.read(buffer)?;
-        let too_long = || io::Error::new(ErrorKind::FileTooLarge, "an entry's header is larger than 1 MiB");
-        self.1.set(self.1.get().checked_sub(count as u64).ok_or_else(too_long)?);
+        let count = self.inner.read(buffer)?;
+        let Some(left) = self.allowed.get().checked_sub(count as u64) else {
+            return Err(io::Error::new(ErrorKind::FileTooLarge, "an entry's header is larger than 1 MiB"));
+        };
+        self.allowed.set(left);
         Ok(count)
     }
 }
@@ -74,11 +90,19 @@ fn decompressed(source: impl Read + 'static) -> Result<Box<dyn Read>> {
     })
 }
 
-/// Without empty names and dots. `None` for a path that leads upwards.
-fn normal(path: &[u8]) -> Option<String> {
+/// The path without empty names and dots. `None` if it is empty, is too long, or leads upwards.
+fn normalize(path: &[u8]) -> Option<String> {
     let path = String::from_utf8_lossy(path);
     let names: Vec<&str> = path.split('/').filter(|name| !name.is_empty() && *name != ".").collect();
-    (!names.is_empty() && !names.contains(&"..") && path.len() <= LONGEST_PATH).then(|| names.join("/"))
+    if names.is_empty() || names.contains(&"..") || path.len() > LONGEST_PATH {
+        return None;
+    }
+    Some(names.join("/"))
+}
+
+/// Whether the path is this directory, or lies below it.
+fn is_within(path: &str, directory: &str) -> bool {
+    path.strip_prefix(directory).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
 fn parent(path: &str) -> &str {
@@ -90,28 +114,29 @@ fn hash(path: &str, is_directory: bool) -> u64 {
 }
 
 /// The path as it is, and without what may be a top folder.
-fn readings(path: &str) -> impl Iterator<Item = &str> {
+fn with_and_without_top(path: &str) -> impl Iterator<Item = &str> {
     [path].into_iter().chain(path.split_once('/').map(|(_, rest)| rest))
 }
 
 impl Archive {
     pub fn read(source: impl Read + 'static, wanted: BTreeSet<String>) -> Result<Self> {
-        let ration = Cell::new(MAX_HEADER_BYTES);
-        let mut tar = tar::Archive::new(Rationed(BufReader::with_capacity(256 << 10, decompressed(source)?), &ration));
+        let allowed = Cell::new(MAX_HEADER_BYTES);
+        let inner = BufReader::with_capacity(256 << 10, decompressed(source)?);
+        let mut tar = tar::Archive::new(LimitedReader { inner, allowed: &allowed });
         let mut archive = Self { wanted, ..Self::default() };
-        let (mut unpacked, mut last_parent) = (0u64, String::new());
+        let mut unpacked = 0u64;
+        let mut last_parent = String::new();
         for entry in tar.entries()? {
             let added = entry.and_then(|mut entry| {
-                unpacked = unpacked
-                    .saturating_add(entry.size())
-                    .saturating_add(MAX_HEADER_BYTES - ration.get().min(MAX_HEADER_BYTES));
+                let header_bytes = MAX_HEADER_BYTES.saturating_sub(allowed.get());
+                unpacked = unpacked.saturating_add(entry.size()).saturating_add(header_bytes);
                 if unpacked > MAX_UNPACKED_BYTES {
                     return Err(io::Error::new(ErrorKind::FileTooLarge, "it unpacks to more than 8 GiB"));
                 }
-                ration.set(entry.size());
+                allowed.set(entry.size());
                 archive.add(&mut entry, &mut last_parent)?;
                 io::copy(&mut entry, &mut io::sink())?;
-                ration.set(MAX_HEADER_BYTES);
+                allowed.set(MAX_HEADER_BYTES);
                 Ok(())
             });
             match added {
@@ -121,7 +146,7 @@ impl Archive {
                     bail!("its xz window is past the limit of 256 MiB")
                 }
                 Err(_) if archive.hashes.is_empty() => bail!("it is neither a folder nor a tar archive"),
-                // The library's words may quote a header's bytes.
+                // The library's message is not shown, because it may quote a header's bytes.
                 Err(_) => {
                     archive.damage =
                         Some("it is cut short or damaged, and only the files before that were read".to_owned());
@@ -141,69 +166,67 @@ impl Archive {
     /// Whether every name in this directory is kept.
     fn is_listed(&self, directory: &str) -> bool {
         let is_usual = |directory: &str| {
-            let is_below =
-                |tree: &&str| directory.strip_prefix(tree).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
-            sos::USUAL_TREES.iter().any(is_below) || sos::USUAL_DIRECTORIES.contains(&directory)
+            sos::USUAL_TREES.iter().any(|tree| is_within(directory, tree))
+                || sos::USUAL_DIRECTORIES.contains(&directory)
         };
-        let is_top =
+        let may_be_top_folder =
             !directory.contains('/') && !sos::TOP_NAMES.contains(&directory) && !sos::BULKY.contains(&directory);
-        is_top || readings(directory).any(is_usual) || self.wanted.contains(directory)
+        may_be_top_folder || with_and_without_top(directory).any(is_usual) || self.wanted.contains(directory)
     }
 
     fn keep(&mut self, path: &str, kept: Kept) {
-        self.name_bytes += path.len() + 128;
+        self.name_bytes += path.len() + BYTES_PER_PATH;
         self.kept.insert(path.to_owned(), kept);
     }
 
     fn add(&mut self, entry: &mut tar::Entry<impl Read>, last_parent: &mut String) -> io::Result<()> {
-        let Some(path) = normal(&entry.path_bytes()) else { return Ok(()) };
+        let Some(path) = normalize(&entry.path_bytes()) else { return Ok(()) };
         self.add_directories(parent(&path), last_parent);
         let kind = entry.header().entry_type();
         self.hashes.push(hash(&path, kind.is_dir()));
-        let is_wanted =
-            self.wanted.contains(&path) || readings(&path).any(|path| sos::files().any(|own| own[1..] == *path));
+        let is_wanted = self.wanted.contains(&path)
+            || with_and_without_top(&path).any(|path| sos::files().any(|own| own[1..] == *path));
         if !is_wanted && !self.is_listed(parent(&path)) {
             return Ok(());
         }
         let target = entry.link_name_bytes().map(|target| target.into_owned()).unwrap_or_default();
         self.name_bytes += target.len();
         let kept = match kind {
-            EntryType::Directory => Kept::Entry(Entry::Directory, None),
-            EntryType::Symlink => Kept::Entry(Entry::Link(String::from_utf8_lossy(&target).into_owned()), None),
-            EntryType::Link => Kept::HardLink(normal(&target).unwrap_or_default()),
+            EntryType::Directory => Kept::Path(PathKind::Directory, None),
+            EntryType::Symlink => Kept::Path(PathKind::Link(String::from_utf8_lossy(&target).into_owned()), None),
+            EntryType::Link => Kept::HardLink(normalize(&target).unwrap_or_default()),
             EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse => {
                 let is_asked_for = is_wanted || self.wanted.contains(parent(&path));
-                let (size, (each, all)) = (entry.size(), if is_asked_for { WANTED } else { USUAL });
+                let limits = if is_asked_for { WANTED } else { USUAL };
+                let size = entry.size();
                 let modified = (entry.header().mtime().unwrap_or(0) as UnixMillis).saturating_mul(1000);
                 let mut bytes = None;
-                if size <= each && self.file_bytes + size as usize <= all {
+                if size <= limits.one_file && self.file_bytes + size as usize <= limits.all_files {
                     self.file_bytes += size as usize;
                     entry.read_exact(bytes.insert(vec![0; size as usize]))?;
                 }
-                Kept::Entry(Entry::File { size, modified }, bytes)
+                Kept::Path(PathKind::File { size, modified }, bytes)
             }
-            _ => Kept::Entry(Entry::Other, None),
+            _ => Kept::Path(PathKind::Other, None),
         };
         self.keep(&path, kept);
         Ok(())
     }
 
-    /// An archive need not have an entry for each directory.
+    /// Adds a directory and its ancestors, which need not have entries of their own. Those of `last` are added already.
     fn add_directories(&mut self, directory: &str, last: &mut String) {
         let mut ancestor = directory;
-        while !ancestor.is_empty()
-            && !last.strip_prefix(ancestor).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-        {
+        while !ancestor.is_empty() && !is_within(last, ancestor) {
             self.hashes.push(hash(ancestor, true));
             if self.is_listed(parent(ancestor)) && !self.kept.contains_key(ancestor) {
-                self.keep(ancestor, Kept::Entry(Entry::Directory, None));
+                self.keep(ancestor, Kept::Path(PathKind::Directory, None));
             }
             ancestor = parent(ancestor);
         }
         directory.clone_into(last);
     }
 
-    fn miss(&self, path: &str) -> io::Error {
+    fn note_missed(&self, path: &str) -> io::Error {
         self.missed.borrow_mut().insert(path.to_owned());
         io::Error::other("it was not kept in memory: unpack the archive, and give the folder")
     }
@@ -212,29 +235,30 @@ impl Archive {
         self.missed.borrow().clone()
     }
 
-    fn find<'a>(&'a self, path: &'a str) -> io::Result<(&'a str, &'a Entry, Option<&'a Vec<u8>>)> {
+    /// The path that a hard link leads to or else the path itself, what is there, and its bytes if they were kept.
+    fn find<'a>(&'a self, path: &'a str) -> io::Result<(&'a str, &'a PathKind, Option<&'a Vec<u8>>)> {
         let path = if let Some(Kept::HardLink(first)) = self.kept.get(path) { first } else { path };
         let exists = |is_directory| self.hashes.binary_search(&hash(path, is_directory)).is_ok();
         match self.kept.get(path) {
-            Some(Kept::Entry(entry, bytes)) => Ok((path, entry, bytes.as_ref())),
-            None if exists(false) => Err(self.miss(path)),
-            None if exists(true) => Ok((path, &Entry::Directory, None)),
+            Some(Kept::Path(kind, bytes)) => Ok((path, kind, bytes.as_ref())),
+            None if exists(false) => Err(self.note_missed(path)),
+            None if exists(true) => Ok((path, &PathKind::Directory, None)),
             _ => Err(ErrorKind::NotFound.into()),
         }
     }
 
-    pub fn entry(&self, path: &str) -> io::Result<Entry> {
-        self.find(path).map(|(_, entry, _)| entry.clone())
+    pub fn kind(&self, path: &str) -> io::Result<PathKind> {
+        self.find(path).map(|(_, kind, _)| kind.clone())
     }
 
     pub fn bytes(&self, path: &str) -> io::Result<Vec<u8>> {
         let (path, _, bytes) = self.find(path)?;
-        bytes.cloned().ok_or_else(|| self.miss(path))
+        bytes.cloned().ok_or_else(|| self.note_missed(path))
     }
 
     pub fn names(&self, directory: &str) -> io::Result<Vec<String>> {
         if !self.is_listed(directory) {
-            return Err(self.miss(directory));
+            return Err(self.note_missed(directory));
         }
         let start = joined(directory, "");
         let below = self.kept.range(start.clone()..).map_while(move |(path, _)| path.strip_prefix(&start));

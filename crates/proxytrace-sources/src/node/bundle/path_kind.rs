@@ -3,7 +3,7 @@
 use proxytrace_core::event::UnixMillis;
 
 #[derive(Clone)]
-pub enum Entry {
+pub enum PathKind {
     Directory,
     Link(String),
     File {

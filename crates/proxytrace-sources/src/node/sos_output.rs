@@ -1,0 +1,95 @@
+//! Parses the output of the commands that sos saves in a bundle: `ps`, `ip`, `hostname` and `uname`.
+
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+use proxytrace_core::{
+    catalog::sos,
+    event::{Problem, Route},
+    target::is_link_local,
+    text::shorten,
+};
+
+use super::{
+    network::{KernelRoute, Tables},
+    root::Root,
+};
+
+/// How many columns of `ps aux` come before the command.
+const PS_COLUMNS: usize = 10;
+
+/// The command lines of root's processes. `None` if the bundle does not list the processes.
+pub fn commands_of_root(root: &Root, problems: &mut Vec<Problem>) -> Option<Vec<Vec<String>>> {
+    let listing = first_text(root, &sos::PROCESSES, problems)?;
+    Some(listing.lines().filter_map(command_of_root).collect())
+}
+
+/// Reads a line of `ps aux`. Other users are not trusted, because they can give a process any name and any flags.
+fn command_of_root(line: &str) -> Option<Vec<String>> {
+    if line.split_whitespace().next()? != "root" {
+        return None;
+    }
+    // `ps f` draws a tree before the command.
+    let words = line.split_whitespace().skip(PS_COLUMNS).skip_while(|word| ["|", "\\_"].contains(word));
+    let command: Vec<String> = words.map(str::to_owned).collect();
+    if command.is_empty() { None } else { Some(command) }
+}
+
+/// The kernel's version, or an empty text.
+pub fn kernel(root: &Root) -> String {
+    let uname = sos::KERNEL.iter().find_map(|path| root.label_text(path)).unwrap_or_default();
+    shorten(uname.split(' ').nth(2).unwrap_or_default(), 64)
+}
+
+/// The output of `ip` wins over the copies of `/proc/net`.
+pub fn network_tables(root: &Root) -> Tables {
+    let mut problems = Vec::new();
+    let host_name = first_text(root, &sos::HOST_NAME, &mut problems).unwrap_or_default();
+    let name = host_name.lines().find(|line| !line.starts_with('#')).map(str::to_owned);
+    let mut tables =
+        Tables::from_proc(name, |table| root.text(&format!("/proc/net/{table}"), &mut problems).unwrap_or_default());
+    if let Some(text) = first_text(root, &sos::ADDRESSES, &mut problems) {
+        tables.addresses = text.lines().filter_map(address).collect();
+    }
+    let ipv4_routes = first_text(root, &sos::IPV4_ROUTES, &mut problems);
+    let ipv6_routes = first_text(root, &sos::IPV6_ROUTES, &mut problems);
+    if ipv4_routes.is_some() || ipv6_routes.is_some() {
+        let lines = ipv4_routes.iter().chain(&ipv6_routes).flat_map(|text| text.lines());
+        tables.routes = lines.filter_map(route).collect();
+    }
+    Tables { problems, ..tables }
+}
+
+/// The text of the first of these files that is not blank.
+fn first_text(root: &Root, paths: &[&str], problems: &mut Vec<Problem>) -> Option<String> {
+    paths.iter().filter_map(|path| root.text(path, problems)).find(|text| !text.trim().is_empty())
+}
+
+fn word_after<'a>(line: &'a str, keys: &[&str]) -> Option<&'a str> {
+    line.split_whitespace().skip_while(|word| !keys.contains(word)).nth(1)
+}
+
+/// Reads a line of `ip address`.
+fn address(line: &str) -> Option<IpAddr> {
+    let address: IpAddr = word_after(line, &["inet", "inet6"])?.split('/').next()?.parse().ok()?;
+    if is_ipv6_link_local(address) { None } else { Some(address) }
+}
+
+/// Reads a line of `ip route`.
+fn route(line: &str) -> Option<KernelRoute> {
+    let network = match line.split_whitespace().next()? {
+        "default" => IpNet::default(),
+        first => first.parse().or_else(|_| first.parse::<IpAddr>().map(IpNet::from)).ok()?,
+    };
+    let device = word_after(line, &["dev"])?;
+    let is_in_main_table = word_after(line, &["table"]).is_none_or(|table| table == "main");
+    if device == "lo" || !is_in_main_table || is_ipv6_link_local(network.addr()) {
+        return None;
+    }
+    let route = Route { network, device: shorten(device, 16) };
+    Some(KernelRoute { route, has_gateway: word_after(line, &["via"]).is_some() })
+}
+
+fn is_ipv6_link_local(address: IpAddr) -> bool {
+    address.is_ipv6() && is_link_local(address)
+}
