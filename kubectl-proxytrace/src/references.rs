@@ -4,7 +4,7 @@ use proxytrace_core::{
     event::Reference,
     proxy::{Variable, Variables},
 };
-use proxytrace_sources::container::{
+use proxytrace_sources::settings::manifest::container::{
     self, Definition, EnvSpec, EnvVar, Import, KeySource, LISTS, PROXIES,
     fields::{self, ObjectKind, ObjectRef, ValueSource},
 };

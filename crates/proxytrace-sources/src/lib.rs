@@ -1,6 +1,5 @@
 //! Reads files, bundles and Kubernetes objects into events, and edits the text of files. Nothing here judges.
 
-pub mod container;
 pub mod node;
 pub mod objects;
 pub mod settings;

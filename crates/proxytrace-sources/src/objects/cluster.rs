@@ -13,13 +13,15 @@ use proxytrace_core::{
 };
 
 use crate::{
-    container::fields::command_line,
     node::{
         Root,
         bundle::Bundle,
         cluster::{Certainty, ClusterReader},
     },
-    settings::yaml::{self, Node},
+    settings::{
+        manifest::container::fields::command_line,
+        yaml::{self, Node},
+    },
 };
 
 /// A list names a larger number of nodes by their network, so no fix adds each of them.

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use proxytrace_core::event::Problem;
 
 use super::placeholders;
-use crate::{container::expansion::Expanded, settings::yaml::Node};
+use crate::settings::{manifest::container::expansion::Expanded, yaml::Node};
 
 /// A longer value is a file, and no variable.
 const LONGEST_VALUE: usize = 128 << 10;

@@ -12,7 +12,7 @@ use super::{
     stores::{Store, Stores},
     workloads::{Container, EnvValue, ImportedObject, ValueOrigin, Workload, display_name},
 };
-use crate::container::{
+use crate::settings::manifest::container::{
     self, Definition, KeySource, LISTS, PROXIES,
     expansion::{self, Expanded},
 };

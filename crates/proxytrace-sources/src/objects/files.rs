@@ -14,10 +14,7 @@ use super::{
     unjudged::FoundIn,
     workloads::{Container, EnvValue, ValueOrigin, Workload, display_name},
 };
-use crate::{
-    container::EnvVar,
-    settings::{dotenv, mention, yaml},
-};
+use crate::settings::{dotenv, manifest::container::EnvVar, mention, yaml};
 
 /// Past this many, the broken documents of a file are only counted.
 const MAX_BROKEN: usize = 100;

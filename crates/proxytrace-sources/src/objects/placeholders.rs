@@ -2,7 +2,7 @@
 
 use proxytrace_core::proxy::value::{self, HIDDEN_PIECE};
 
-use crate::container::expansion::Expanded;
+use crate::settings::manifest::container::expansion::Expanded;
 
 /// A value that starts so is replaced whole: by sops, Jasypt, ejson, Spring, dotenvx, vals, 1Password, Berglas,
 /// Ansible and the clouds' injectors.

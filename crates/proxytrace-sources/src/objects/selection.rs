@@ -20,7 +20,7 @@ use super::{
     unjudged::Unjudged,
     workloads::{Container, Workload},
 };
-use crate::{container::LISTS, settings::mention};
+use crate::settings::{manifest::container::LISTS, mention};
 
 const MAX_OWNERS: usize = 4;
 

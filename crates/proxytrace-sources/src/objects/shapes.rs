@@ -7,7 +7,7 @@ use std::net::Ipv6Addr;
 use proxytrace_core::proxy::{login::MASK, value::HIDDEN_PIECE};
 
 use super::placeholders::MISSING_VALUES;
-use crate::container::expansion::Expanded;
+use crate::settings::manifest::container::expansion::Expanded;
 
 const LONGEST_LABEL: usize = 63;
 const QUOTES: &str = "\"'“”‘’";

@@ -6,12 +6,12 @@ use super::{
     document::{Document, Position, ValueId, WrittenValue},
     layout::ContainerNode,
 };
-use crate::{
-    container::{
+use crate::settings::{
+    manifest::container::{
         EnvSpec, EnvVar, Import,
         fields::{self, ValueSource},
     },
-    settings::yaml::Node,
+    yaml::Node,
 };
 
 const LONGEST_NAME: usize = 253;

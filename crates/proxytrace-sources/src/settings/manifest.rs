@@ -1,7 +1,13 @@
 //! Reads the manifests of static pods.
 
+pub mod container;
+
 use std::{cmp::Reverse, rc::Rc};
 
+use container::{
+    expansion::{self, Expanded},
+    fields::{ValueSource, command_line},
+};
 use foldhash::{HashMap, HashSet};
 use proxytrace_core::{
     catalog,
@@ -11,10 +17,6 @@ use proxytrace_core::{
 };
 
 use super::{File, Files, Found, Reader, at_most, is_of_interest, mention, yaml};
-use crate::container::{
-    expansion::{self, Expanded},
-    fields::{ValueSource, command_line},
-};
 
 pub struct Manifest {
     pub path: String,

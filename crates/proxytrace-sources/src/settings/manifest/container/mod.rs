@@ -2,7 +2,6 @@
 //!
 //! Static pods' manifests, Kubernetes objects and the plugin's live pods are all read by these rules. They differ only
 //! in how much they know of the ConfigMaps and Secrets that a container refers to.
-#![deny(clippy::disallowed_methods)]
 
 pub mod expansion;
 pub mod fields;
