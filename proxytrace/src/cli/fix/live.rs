@@ -1,15 +1,21 @@
 //! `fix` on the node itself, where it may write.
 
-use std::io::IsTerminal;
+use std::{io::IsTerminal, path::Path};
 
 use anyhow::{Result, bail, ensure};
-use proxytrace_core::{event::Event, text::count};
-use proxytrace_judge::diagnose::Severity;
-use proxytrace_judge::exit_status::{COULD_NOT, FAULTS};
+use proxytrace_core::{catalog, event::Event, text::count};
+use proxytrace_judge::{
+    diagnose::Severity,
+    exit_status::{COULD_NOT, FAULTS},
+};
 use proxytrace_linux::node::pod;
+use proxytrace_sources::{
+    node::Survey,
+    settings::{Files, yaml},
+};
 
 use super::{
-    plan::{self, Plan, unit_commands},
+    plan::{Plan, unit_commands},
     preview::{self, say},
     run::{self, Job},
     status, trial,
@@ -90,7 +96,7 @@ pub fn run(args: &Fix) -> Result<u8> {
 fn plan(args: &Fix) -> Result<Plan> {
     let mut collector = look::collector(args.cluster.overrides())?;
     if let Some(path) = &args.config {
-        plan::notice_config(collector.survey(), path)?;
+        notice_config(collector.survey(), path)?;
     }
     collector.snapshot(None);
     let here = collector.take_events().into_iter().chain([Event::End(Default::default())]).collect();
@@ -156,4 +162,22 @@ fn confirm() -> Result<bool> {
         say("nothing was changed")?;
     }
     Ok(is_yes)
+}
+
+fn notice_config(survey: &mut Survey, path: &Path) -> Result<()> {
+    let path = std::path::absolute(path)?.to_string_lossy().into_owned();
+    let cannot_use = |reason: &str| {
+        anyhow::anyhow!("cannot use {path}: {reason}\nhelp: give --config the file that `kubeadm init` will get")
+    };
+    let file = survey.root.read(&path).map_err(|problem| cannot_use(&problem.reason))?;
+    let documents = yaml::parse(&file.ok_or_else(|| cannot_use("there is no such file"))?.text)
+        .map_err(|reason| cannot_use(&reason))?;
+    if !documents
+        .iter()
+        .any(|document| document.text_at(&[catalog::objects::KIND]).is_some_and(|kind| kind.ends_with("Configuration")))
+    {
+        return Err(cannot_use("it has no ClusterConfiguration, InitConfiguration or JoinConfiguration"));
+    }
+    survey.notice_config(&path);
+    Ok(())
 }

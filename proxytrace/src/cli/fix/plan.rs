@@ -18,10 +18,7 @@ use proxytrace_judge::{
     model::Model,
     trace::{self, Loader},
 };
-use proxytrace_sources::{
-    node::{Survey, lens::Lens},
-    settings::{Files, yaml},
-};
+use proxytrace_sources::node::{Survey, lens::Lens};
 
 use super::{
     leftovers,
@@ -33,6 +30,7 @@ use crate::{
 };
 
 pub struct Plan {
+    #[cfg(feature = "node")]
     pub survey: Survey,
     /// The audit of what `survey` reads.
     pub here: Model,
@@ -60,7 +58,16 @@ impl Plan {
             let before = faults_after(&mut survey, &here, &[]);
             let after = distinct(faults_after(&mut survey, &here, &drafts));
             let (unrelated, remaining) = after.into_iter().partition(|title| before.contains(title));
-            return Ok(Self { survey, here, repairs, drafts, doubts, remaining, unrelated });
+            return Ok(Self {
+                #[cfg(feature = "node")]
+                survey,
+                here,
+                repairs,
+                drafts,
+                doubts,
+                remaining,
+                unrelated,
+            });
         }
         let trace = args.trace.as_deref().map(|path| load(args, path, &here)).transpose()?;
         let judged = trace.as_ref().unwrap_or(&here);
@@ -72,7 +79,16 @@ impl Plan {
         apply::protect_logins(&survey.root, &here, &mut repairs);
         let drafts = apply::drafts(&mut survey, &mut repairs);
         let remaining = remaining(&mut survey, judged, &repairs, &drafts);
-        Ok(Self { survey, here, repairs, drafts, doubts, remaining, unrelated: Vec::new() })
+        Ok(Self {
+            #[cfg(feature = "node")]
+            survey,
+            here,
+            repairs,
+            drafts,
+            doubts,
+            remaining,
+            unrelated: Vec::new(),
+        })
     }
 
     /// Whether a unit that the plan restarts runs with other values than its files have.
@@ -166,24 +182,6 @@ fn unread_files(model: &Model) -> Vec<String> {
 
 fn doubts_of(model: &Model) -> Vec<String> {
     diagnose(model).account.gaps().iter().map(ToString::to_string).collect()
-}
-
-pub fn notice_config(survey: &mut Survey, path: &Path) -> Result<()> {
-    let path = std::path::absolute(path)?.to_string_lossy().into_owned();
-    let cannot_use = |reason: &str| {
-        anyhow::anyhow!("cannot use {path}: {reason}\nhelp: give --config the file that `kubeadm init` will get")
-    };
-    let file = survey.root.read(&path).map_err(|problem| cannot_use(&problem.reason))?;
-    let documents = yaml::parse(&file.ok_or_else(|| cannot_use("there is no such file"))?.text)
-        .map_err(|reason| cannot_use(&reason))?;
-    if !documents
-        .iter()
-        .any(|document| document.text_at(&[catalog::objects::KIND]).is_some_and(|kind| kind.ends_with("Configuration")))
-    {
-        return Err(cannot_use("it has no ClusterConfiguration, InitConfiguration or JoinConfiguration"));
-    }
-    survey.notice_config(&path);
-    Ok(())
 }
 
 /// This node's recording, from a trace that may hold several.
