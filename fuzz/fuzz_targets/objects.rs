@@ -5,7 +5,7 @@ use std::fs;
 
 use proxytrace_core::event::Overrides;
 use proxytrace_fuzz::{PASSWORD, check_report, has_password, planted_url};
-use proxytrace_judge::report::Report;
+use proxytrace_judge::judge;
 use proxytrace_sources::objects::Objects;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
@@ -36,18 +36,18 @@ fn check_as_file(bytes: &[u8], secret: &str) {
             return;
         }
     }
-    judge(objects);
+    finish_and_check(objects);
 }
 
 fn check_as_api_answer(text: &str, secret: &str) {
     let mut objects = Objects::new("fuzz");
     objects.add_answer(secret, "Secret").unwrap();
     if objects.add_answer(text, "Pod").is_ok() {
-        judge(objects);
+        finish_and_check(objects);
     }
 }
 
-fn judge(objects: Objects) {
+fn finish_and_check(objects: Objects) {
     let read = objects.finish(Overrides::default()).expect("the Secret is an object");
-    check_report(&Report::of_objects(read));
+    check_report(&judge::objects(read));
 }

@@ -5,7 +5,8 @@ use proxytrace_core::{
     text::{file_name, is_active},
 };
 use proxytrace_judge::{
-    report::{Format, Report},
+    judge,
+    report::{Format, Layout, Report},
     trace::Recording,
 };
 use proxytrace_sources::settings::{File, Files, Listing};
@@ -68,13 +69,15 @@ pub fn check_events(events: Vec<Event>, notices: Vec<String>) {
             panic!("an event does not read back ({error}): {line}");
         }
     }
-    check_report(&Report::new(vec![Recording { model: events.into_iter().collect(), notices }]));
+    check_report(&judge::recordings(vec![Recording { model: events.into_iter().collect(), notices }]));
 }
 
 /// Checks that no format shows the password or controls a terminal, and that the JSON parses.
 pub fn check_report(report: &Report) {
     for format in [Format::Text, Format::Markdown, Format::Json, Format::Sarif] {
-        let text = report.render(format);
+        let mut bytes = Vec::new();
+        report.write(&mut bytes, format, Layout::default()).unwrap();
+        let text = String::from_utf8(bytes).unwrap();
         assert!(!has_password(text.as_bytes()), "the report has the password: {text}");
         // Text has colour codes of its own.
         if format != Format::Text {
