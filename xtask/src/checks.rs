@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
-use crate::{ebpf, tools};
+use crate::{dependencies, ebpf, installs, tools};
 
 pub fn lint(shell: &Shell) -> Result<()> {
     for (subcommand, component) in [("fmt", "rustfmt"), ("clippy", "clippy")] {
@@ -18,8 +18,10 @@ pub fn lint(shell: &Shell) -> Result<()> {
     cmd!(shell, "rustfmt --edition 2024 --check {distributions...}").run()?;
     cmd!(shell, "cargo fmt --manifest-path fuzz/Cargo.toml --check").run()?;
     cmd!(shell, "cargo clippy --locked --workspace --all-targets -- -D warnings").run()?;
+    cmd!(shell, "cargo clippy --locked -p proxytrace --no-default-features -- -D warnings").run()?;
     cmd!(shell, "cargo clippy --locked --manifest-path fuzz/Cargo.toml -- -D warnings").run()?;
     cmd!(shell, "cargo check --locked --workspace").run()?;
+    dependencies::check(shell)?;
     ebpf::clippy(shell)?;
     ebpf::build(shell, true)?;
 
@@ -54,31 +56,7 @@ pub fn test(shell: &Shell, arguments: &[String]) -> Result<()> {
     if !arguments.is_empty() {
         return Ok(());
     }
-    installed_binary_traces(shell)?;
-    laptop_build_works(shell)
-}
-
-/// Users have neither this workspace nor LLVM, only the packaged crate.
-fn installed_binary_traces(shell: &Shell) -> Result<()> {
-    cmd!(shell, "cargo package --quiet --no-verify --allow-dirty -p proxytrace").run()?;
-    let (directory, name) = (shell.create_temp_dir()?, concat!("proxytrace-", env!("CARGO_PKG_VERSION")));
-    let directory = directory.path();
-    cmd!(shell, "tar -xf target/package/{name}.crate -C {directory}").run()?;
-    cmd!(shell, "cargo install --quiet --debug --locked --path {directory}/{name} --root {directory} --target-dir target/xtask/install").run()?;
-    let binary = format!("PROXYTRACE={}/bin/proxytrace", directory.display());
-    let output = tools::as_root(shell, "env")
-        .args([&binary, "target/debug/lab", &shell.read_file("tests/lab/demo.sh")?])
-        .read()?;
-    ensure!(output.contains("error[internal-via-proxy]"), "the installed binary missed the demo's fault:\n{output}");
-    println!("the binary installed from the packaged crate traces");
-    Ok(())
-}
-
-/// The build for a laptop must pass the tests of bundles and manifests too.
-fn laptop_build_works(shell: &Shell) -> Result<()> {
-    cmd!(shell, "cargo build --locked -p proxytrace --no-default-features --target-dir target/xtask/install").run()?;
-    let binary = shell.current_dir().join("target/xtask/install/debug/proxytrace");
-    Ok(cmd!(shell, "cargo test --locked --workspace --test offline -- bundles:: objects::")
-        .env("PROXYTRACE", binary)
-        .run()?)
+    installs::from_packages(shell)?;
+    installs::from_git(shell)?;
+    installs::portable(shell)
 }

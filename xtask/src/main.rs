@@ -1,11 +1,13 @@
 //! The project's chores.
 
 mod checks;
+mod dependencies;
 mod dist;
 mod e2e;
 mod ebpf;
 mod fuzz;
 mod guest;
+mod installs;
 mod oci;
 mod tools;
 mod vm;
@@ -21,7 +23,7 @@ use xshell::{Shell, cmd};
 enum Task {
     /// Rebuild the checked-in object of the kernel programs
     BuildEbpf,
-    /// Run rustfmt, clippy, the scripts' linters, and the checks of the object and the package
+    /// Run rustfmt, clippy, the scripts' linters, and the checks of the kernel object and the dependencies
     Lint,
     /// Run every test, those against the real kernel too
     Test {
