@@ -9,6 +9,7 @@ pub mod flags;
 mod ingest;
 pub mod judge;
 pub mod model;
+pub mod repair;
 pub mod report;
 #[cfg(test)]
 mod simulation;

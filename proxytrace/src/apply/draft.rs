@@ -7,7 +7,7 @@ use proxytrace_core::{
     event::{Assignment, Settings, Syntax},
     proxy::{Variable, login, tool::SYSCONFIG_SWITCH},
 };
-use proxytrace_judge::diagnose::repairs::{Repair, Write};
+use proxytrace_judge::repair::{Repair, Write};
 use proxytrace_sources::{
     node::{
         Survey,

@@ -8,11 +8,9 @@ use proxytrace_core::{
     text::list,
 };
 use proxytrace_judge::{
-    diagnose::{
-        Detail,
-        repairs::{Repair, Write},
-    },
+    diagnose::Detail,
     model::Model,
+    repair::{Repair, Write},
 };
 use proxytrace_sources::node::Survey;
 

@@ -7,8 +7,8 @@ use proxytrace_core::{
     target::Scheme,
 };
 use proxytrace_judge::{
-    diagnose::repairs::{Repair, Write},
     model::Model,
+    repair::{Repair, Write},
 };
 use proxytrace_sources::{
     node::{

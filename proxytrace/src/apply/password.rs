@@ -6,11 +6,9 @@ use proxytrace_core::{
     text::file_name,
 };
 use proxytrace_judge::{
-    diagnose::{
-        Detail,
-        repairs::{Repair, Write},
-    },
+    diagnose::Detail,
     model::Model,
+    repair::{Repair, Write},
 };
 use proxytrace_sources::{node::Root, settings::systemd};
 

@@ -13,7 +13,7 @@ use proxytrace_core::{
     proxy::login::PASSWORD_VARIABLE,
     text::{file_name, list},
 };
-use proxytrace_judge::{diagnose::repairs::outdated_lines, model::Model};
+use proxytrace_judge::{model::Model, repair::outdated_lines};
 use proxytrace_linux::{
     collect::Describer,
     node::{

@@ -6,16 +6,15 @@ mod beliefs;
 mod edges;
 mod evidence;
 mod finding;
-mod fix;
+pub(crate) mod fix;
 mod gaps;
-mod headline;
+pub(crate) mod headline;
 mod manual;
 mod mistake;
 pub mod news;
 mod reason;
-pub mod repairs;
 mod time;
-mod words;
+pub(crate) mod words;
 
 use std::collections::BTreeMap;
 

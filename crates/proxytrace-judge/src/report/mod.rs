@@ -2,13 +2,12 @@
 
 mod block;
 mod diagram;
-pub mod diff;
 mod filter;
 mod format;
 pub mod hosts;
 pub mod inventory;
 pub mod json;
-mod layout;
+pub(crate) mod layout;
 pub mod ledger;
 pub mod listing;
 pub mod live;
@@ -17,10 +16,9 @@ mod merge;
 pub mod metrics;
 mod node;
 mod plan;
-pub mod repairs;
 mod routes;
 mod sarif;
-mod steps;
+pub(crate) mod steps;
 mod summary;
 pub mod table;
 pub mod text;

@@ -8,7 +8,7 @@ use proxytrace_core::{
     target::Target,
     text::distinct,
 };
-use proxytrace_judge::diagnose::repairs::{Repair, Write};
+use proxytrace_judge::repair::{Repair, Write};
 use proxytrace_sources::{
     node::{
         Survey,

@@ -11,11 +11,9 @@ use proxytrace_core::{
 };
 use proxytrace_judge::{
     analysis::{gaps::Subject, plan::Wish},
-    diagnose::{
-        diagnose,
-        repairs::{self, Repair},
-    },
+    diagnose::diagnose,
     model::Model,
+    repair::{self, Repair},
     trace::{self, Loader},
 };
 use proxytrace_sources::node::{Survey, lens::Lens};
@@ -72,7 +70,7 @@ impl Plan {
         let trace = args.trace.as_deref().map(|path| load(args, path, &here)).transpose()?;
         let judged = trace.as_ref().unwrap_or(&here);
         let doubts = doubts_of(judged);
-        let mut repairs = repairs::of_mistakes(judged);
+        let mut repairs = repair::of_mistakes(judged);
         if let Some(trace) = &trace {
             apply::check_repairs(trace, &here, &mut survey, &mut repairs)?;
         }
@@ -133,7 +131,7 @@ fn has_draft(repair: &Repair, drafts: &[Draft]) -> bool {
 fn is_outdated(here: &Model, repair: &Repair) -> bool {
     let daemons = here.processes().filter(|process| catalog::program(&process.name).is_daemon());
     let mut own = daemons.filter(|process| process.unit.as_ref().is_some_and(|unit| repair.units.contains(unit)));
-    own.any(|process| !repairs::outdated_lines(here, process).is_empty())
+    own.any(|process| !repair::outdated_lines(here, process).is_empty())
 }
 
 /// An audit of these files alone, on the node of `model`.
@@ -164,7 +162,7 @@ fn faults_after(survey: &mut Survey, judged: &Model, drafts: &[Draft]) -> Vec<St
     if !drafts.is_empty() {
         survey.root.lens = apply::lens_of(drafts);
     }
-    let all = repairs::of_mistakes(&of_files(judged, survey.read().settings));
+    let all = repair::of_mistakes(&of_files(judged, survey.read().settings));
     survey.root.lens = Lens::default();
     all.into_iter().filter(|repair| !repair.is_remark).map(|repair| repair.title).collect()
 }
@@ -208,7 +206,7 @@ fn for_proxy(args: &Fix, proxy: NewProxy, survey: &mut Survey, here: &mut Model)
     }
     let old = proxy::old_proxies(args, here, &proxy.url)?;
     let wish = Wish { url: proxy.url, has_login: proxy.login.is_some(), old, has_ranges };
-    let mut repairs = repairs::of_wish(here, &wish);
+    let mut repairs = repair::of_wish(here, &wish);
     leftovers::leave_unusable(&wish.url, &mut repairs);
     apply::protect_logins(&survey.root, here, &mut repairs);
     if let Some(login) = &proxy.login {

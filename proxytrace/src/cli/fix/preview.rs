@@ -4,7 +4,7 @@ use anyhow::Result;
 use proxytrace_core::text::printable;
 use proxytrace_judge::{
     diagnose::Severity,
-    report::{diff, repairs},
+    repair::{diff, text},
 };
 
 use super::plan::Plan;
@@ -15,7 +15,7 @@ pub fn show(plan: &Plan) -> Result<()> {
     for draft in &plan.drafts {
         show_diff(&draft.paths[0], draft.old.as_deref(), Some(&draft.new))?;
     }
-    Stream::Stderr.deliver(&repairs::render(&plan.repairs, terminal_layout(false)))?;
+    Stream::Stderr.deliver(&text::render(&plan.repairs, terminal_layout(false)))?;
     for draft in plan.drafts.iter().filter(|draft| draft.gains_password) {
         complain(Severity::Note, &format!("{} will hold the password, and only root can read it", draft.paths[0]));
     }

@@ -13,7 +13,7 @@ use super::{plan::Plan, preview::say};
 use crate::{
     apply,
     cli::{
-        live::{itinerary::Itinerary, probe::results},
+        live::probe::{Itinerary, results},
         output::complain,
     },
 };

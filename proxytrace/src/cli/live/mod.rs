@@ -3,7 +3,6 @@
 mod check;
 mod doctor;
 mod generate;
-pub mod itinerary;
 pub mod look;
 pub mod probe;
 mod requirements;

@@ -2,11 +2,14 @@
 
 use proxytrace_core::text::distinct;
 
-use super::{
-    layout::{BOLD, FIX, GUTTER, Layout, colour},
-    steps,
+use super::Repair;
+use crate::{
+    diagnose::Severity,
+    report::{
+        layout::{BOLD, FIX, GUTTER, Layout, colour},
+        steps,
+    },
 };
-use crate::diagnose::{Severity, repairs::Repair};
 
 /// What the diff is for, what must be known of it, and then each thing that is left to a person.
 pub fn render(repairs: &[Repair], layout: Layout) -> String {

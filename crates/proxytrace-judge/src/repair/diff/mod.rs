@@ -10,7 +10,7 @@ use proxytrace_core::{
 use secrets::without_secrets;
 use similar::{Algorithm, capture_diff_slices, group_diff_ops};
 
-use super::layout::BOLD;
+use crate::report::layout::BOLD;
 
 const REMOVED: Style = AnsiColor::Red.on_default();
 const ADDED: Style = AnsiColor::Green.on_default();

@@ -1,11 +1,13 @@
 //! A node's fixes in the form that `fix` carries out.
 
+pub mod diff;
+pub mod text;
+
 use proxytrace_core::{
     edit::NewValue,
     event::{Assignment, Consumer, Process, Syntax},
 };
 
-use super::{finding::Steps, fix, headline, words};
 use crate::{
     analysis::{
         self, actors,
@@ -14,6 +16,7 @@ use crate::{
         plan::{Fix, Place, Proposal, Step, Task, Wish, setup},
         verdict::{Code, Safety},
     },
+    diagnose::{Steps, fix, headline, words},
     model::Model,
 };
 

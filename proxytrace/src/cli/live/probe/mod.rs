@@ -1,5 +1,9 @@
 //! `proxytrace probe`.
 
+mod itinerary;
+
+pub use itinerary::Itinerary;
+
 use anyhow::{Result, anyhow, ensure};
 use indexmap::IndexMap;
 use proxytrace_core::{
@@ -13,7 +17,7 @@ use proxytrace_linux::{
     probe::{self, Route, Trip},
 };
 
-use super::{itinerary::Itinerary, look};
+use super::look;
 use crate::cli::{
     args::Probe,
     files::ReportFile,
