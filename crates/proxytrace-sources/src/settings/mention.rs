@@ -3,6 +3,7 @@
 //!
 //! The word alone is not enough. Reverse proxies, `kube-proxy`, comments, prose and empty values are no settings.
 
+mod address;
 mod assignment;
 mod base64_runs;
 mod name;
@@ -12,14 +13,15 @@ mod value;
 
 use std::io::Read;
 
+use address::is_proxy_address;
 use assignment::{name_has_value, words};
 use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD};
 use base64_runs::Base64Runs;
 use flate2::read::MultiGzDecoder;
 pub use name::{is_list_name, is_outbound_name, is_setting, is_variable, suggests_proxy};
 use percent_encoding::percent_decode_str;
+use proxytrace_core::catalog::ports;
 pub use value::has_port_and_scheme;
-use value::{SQUID_PORT, is_proxy_address};
 
 /// How many lines after a name may hold its value.
 const BLOCK_LINES: usize = 8;
@@ -92,7 +94,7 @@ fn without_comment(line: &str) -> &str {
 fn line_has_setting(line: &str, following: &[&str], layer: usize) -> bool {
     let lower = line.to_ascii_lowercase();
     // Most lines have none of these, and need no closer look.
-    if !["prox", "://", SQUID_PORT, "curl ", "\\n"].iter().any(|sign| lower.contains(sign)) {
+    if !["prox", "://", ports::SQUID_TEXT, "curl ", "\\n"].iter().any(|sign| lower.contains(sign)) {
         return false;
     }
     // A quoted string may hold a whole file, with its line breaks and quotes escaped.

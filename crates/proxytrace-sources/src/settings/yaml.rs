@@ -10,140 +10,13 @@
 mod builder;
 mod indent;
 pub mod mentions;
+mod node;
 
 use std::rc::Rc;
 
-use builder::{Builder, Input};
-
-use super::Position;
-
-/// How many values one of a node's files may have, and one object of a stream, with their aliases expanded.
-const MAX_IN_FILE: usize = 100_000;
-const MAX_IN_OBJECT: usize = 500_000;
-/// The key whose map, or list of maps, a map takes the rest of its entries from.
-const MERGE: &str = "<<";
-
-pub struct Node {
-    pub line: u32,
-    pub column: u32,
-    /// The position after a scalar.
-    pub(super) end: Position,
-    value: Value,
-    /// How many values the node has, with its aliases expanded.
-    size: usize,
-    /// How many levels the node has, with its aliases expanded.
-    depth: usize,
-    is_null: bool,
-    /// The scalar is written with `|` or `>`, so its text starts on the next line.
-    is_block: bool,
-    /// A tool puts another value in its place, as a tag such as `!Ref` or ytt's `#@` asks.
-    is_filled_in: bool,
-}
-
-enum Value {
-    Text(String),
-    List(Vec<Rc<Node>>),
-    /// Keys and values in turn.
-    Map(Vec<Rc<Node>>),
-}
-
-impl Node {
-    pub fn text(&self) -> Option<&str> {
-        if let Value::Text(text) = &self.value { Some(text) } else { None }
-    }
-
-    pub fn items(&self) -> &[Rc<Self>] {
-        if let Value::List(items) = &self.value { items } else { &[] }
-    }
-
-    /// A scalar, or the scalars of a list.
-    pub fn texts(&self) -> Vec<&str> {
-        self.text().into_iter().chain(self.items().iter().filter_map(|item| item.text())).collect()
-    }
-
-    pub fn at(&self, path: &[&str]) -> Option<&Self> {
-        path.iter()
-            .try_fold(self, |node, key| node.own_member(key).or_else(|| node.merged().find_map(|map| map.at(&[key]))))
-    }
-
-    /// The value of a key that is written in this map, and not merged in.
-    fn own_member(&self, key: &str) -> Option<&Self> {
-        self.own_members().rfind(|(own, _)| *own == key).map(|(_, value)| value)
-    }
-
-    fn own_members(&self) -> impl DoubleEndedIterator<Item = (&str, &Self)> {
-        self.entries().filter_map(|(key, value)| Some((key.text()?, value)))
-    }
-
-    /// A map as it is written: also with repeated keys, merges, and keys that are no text.
-    pub fn entries(&self) -> impl DoubleEndedIterator<Item = (&Self, &Self)> {
-        let entries = if let Value::Map(entries) = &self.value { &entries[..] } else { &[] };
-        entries.chunks_exact(2).map(|entry| (&*entry[0], &*entry[1]))
-    }
-
-    pub fn is_map(&self) -> bool {
-        matches!(self.value, Value::Map(_))
-    }
-
-    /// Whether it is a template's `{{ … }}` without quotes, which YAML reads as a map within a map's key.
-    pub fn is_template(&self) -> bool {
-        self.entries().any(|(key, _)| key.is_map())
-    }
-
-    /// Whether it is null, an empty text, an empty list or an empty map.
-    pub fn is_empty(&self) -> bool {
-        match &self.value {
-            Value::Text(text) => self.is_null || (text.trim().is_empty() && !self.is_filled_in),
-            Value::List(children) | Value::Map(children) => children.is_empty(),
-        }
-    }
-
-    /// The maps that this map merges in. Of two with the same key, the first wins.
-    fn merged(&self) -> impl DoubleEndedIterator<Item = &Self> {
-        let merged = self.own_member(MERGE);
-        merged.into_iter().chain(merged.into_iter().flat_map(|list| list.items()).map(|map| &**map))
-    }
-
-    /// A map's keys and values. Of two with one key, the later counts.
-    pub fn members(&self) -> impl Iterator<Item = (&str, &Self)> {
-        let merged: Vec<_> = self.merged().rev().flat_map(|map| map.members().collect::<Vec<_>>()).collect();
-        merged.into_iter().chain(self.own_members().filter(|(key, _)| *key != MERGE))
-    }
-
-    pub fn is_null(&self) -> bool {
-        self.is_null
-    }
-
-    pub fn is_filled_in(&self) -> bool {
-        self.is_filled_in
-    }
-
-    /// The keys of a map.
-    pub fn keys(&self) -> impl Iterator<Item = &Self> {
-        self.entries().map(|(key, _)| key)
-    }
-
-    /// The scalar that starts here.
-    pub(super) fn scalar_at(&self, line: u32, column: u32) -> Option<&Self> {
-        let mut seen = foldhash::HashSet::default();
-        let mut open = vec![self];
-        while let Some(node) = open.pop() {
-            match &node.value {
-                Value::Text(_) if (node.line, node.column) == (line, column) => return Some(node),
-                // An alias leads to a node again.
-                Value::List(children) | Value::Map(children) if seen.insert(std::ptr::from_ref(node)) => {
-                    open.extend(children.iter().map(|child| &**child));
-                }
-                _ => {}
-            }
-        }
-        None
-    }
-
-    pub fn text_at(&self, path: &[&str]) -> Option<&str> {
-        self.at(path)?.text()
-    }
-}
+pub use builder::Fault;
+use builder::{Builder, Input, MAX_IN_FILE, MAX_IN_OBJECT};
+pub use node::Node;
 
 /// The documents, or why there are none. The reason never quotes the file.
 pub fn parse(text: &str) -> Result<Vec<Rc<Node>>, String> {
@@ -155,12 +28,6 @@ pub fn parse(text: &str) -> Result<Vec<Rc<Node>>, String> {
         Err(Fault::Syntax(line)) => Err(format!("line {line} is not valid YAML")),
         Err(Fault::TooLarge) => Err("it is larger or deeper than proxytrace reads".to_owned()),
     }
-}
-
-pub enum Fault {
-    /// At this line.
-    Syntax(u32),
-    TooLarge,
 }
 
 /// Reads Kubernetes objects, and keeps only one in memory. Aliases may add only so much to all of them together.

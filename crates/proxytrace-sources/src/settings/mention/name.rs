@@ -1,8 +1,8 @@
 //! Tells from a key's name, together with its value, whether the key sets an outbound proxy.
 
-use super::value::{
-    SQUID_PORT, is_address, is_host_name, is_local_application, is_placeholder, is_service_url, is_set,
-};
+use proxytrace_core::catalog::ports;
+
+use super::value::{is_address, is_host_name, is_local_application, is_placeholder, is_service_url, is_set};
 
 /// Before "proxy", these words always mean an outbound proxy, as in `https_proxy` and `nonProxyHosts`.
 const OUTBOUND: [&str; 9] = ["http", "https", "all", "ftp", "socks", "socks5", "grpc", "no", "non"];
@@ -33,7 +33,7 @@ pub fn is_setting(key: &str, value: &str) -> bool {
         NameKind::Address | NameKind::Bare if has_qualifier(key) && is_service_url(value) => false,
         NameKind::Address => is_address(value) || is_host_name(value) || is_placeholder(value),
         NameKind::Host => is_address(value) || (is_host_name(value) && value.contains('.') && value != "127.0.0.1"),
-        NameKind::Port => value == SQUID_PORT,
+        NameKind::Port => value == ports::SQUID_TEXT,
         NameKind::Bare => is_address(value) && !(key == "proxy" && is_local_application(value)),
         NameKind::Other => false,
     }

@@ -1,15 +1,10 @@
 //! Tells from a value's shape whether it may be a proxy's address.
 
-use proxytrace_core::{catalog, target::Target};
-
-use super::name::suggests_proxy;
+use proxytrace_core::proxy::login::after_login;
 
 /// These values switch something on or off, or name a type.
 const NOT_SET: [&str; 12] =
     ["null", "nil", "none", "false", "true", "off", "on", "no", "yes", "direct", "string", "str"];
-/// A host whose name starts with one of these labels is a proxy.
-const PROXY_HOSTS: [&str; 3] = ["proxy", "webproxy", "httpproxy"];
-pub const SQUID_PORT: &str = "3128";
 /// On these ports of the same machine, the `proxy` of a development server is the application behind it.
 const APPLICATION_PORTS: [&str; 8] = ["3000", "3001", "4000", "4200", "5000", "5001", "5173", "8000"];
 
@@ -51,35 +46,11 @@ pub fn is_host_name(value: &str) -> bool {
 /// Whether the value is `HOST:PORT`, or a URL without a path. A proxy's URL has none.
 pub fn is_address(value: &str) -> bool {
     let (scheme, rest) = value.split_once("://").unwrap_or(("", value));
-    let authority = without_login(rest).trim_end_matches('/');
+    let authority = after_login(rest).trim_end_matches('/');
     if !scheme.is_empty() {
         let is_proxy_scheme = scheme.to_ascii_lowercase().starts_with("http") || scheme.starts_with("socks");
         return is_proxy_scheme && !authority.is_empty() && !authority.contains('/');
     }
     let Some((host, port)) = authority.rsplit_once(':') else { return false };
     is_host_name(host) && port.parse::<u16>().is_ok_and(|port| port >= 80)
-}
-
-fn without_login(rest: &str) -> &str {
-    rest.rsplit_once('@').map_or(rest, |(_, authority)| authority)
-}
-
-/// Whether this word is a proxy's address, whatever key it stands under.
-pub fn is_proxy_address(word: &str) -> bool {
-    let (scheme, rest) = word.split_once("://").unwrap_or(("", word));
-    let authority = without_login(rest).trim_end_matches('/');
-    let Some((host, port)) = authority.rsplit_once(':') else { return false };
-    if port.parse::<u16>().is_err() || authority.contains('/') || Target::from_authority(authority).is_none() {
-        return false;
-    }
-    let label = host.split('.').next().unwrap_or_default().trim_end_matches(|c: char| c.is_ascii_digit());
-    let is_outside = host.matches('.').count() >= 2 && !host.contains(".svc");
-    if is_outside && suggests_proxy(label) {
-        return true;
-    }
-    if scheme.is_empty() {
-        return port == SQUID_PORT && host.contains('.') && is_host_name(host);
-    }
-    let is_socks = scheme.trim_end_matches(['4', '5', 'a', 'h']).ends_with("socks");
-    is_socks || port == SQUID_PORT || PROXY_HOSTS.contains(&label) || catalog::is_proxy_server(label)
 }

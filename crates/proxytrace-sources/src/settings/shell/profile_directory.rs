@@ -1,21 +1,14 @@
-//! The scripts in `/etc/profile.d`: those that a login reads, and those that it skips.
+//! Names the scripts in `/etc/profile.d` that set a proxy and that a login skips.
 
 use proxytrace_core::event::Problem;
 
-use super::Shell;
+use super::script::{PROFILE_DIRECTORY, Shell};
 use crate::settings::{Reader, is_set_aside, mention};
 
-pub const PROFILE_DIRECTORY: &str = "/etc/profile.d";
 /// Files with these endings in that folder are for other shells.
 const OTHER_SHELLS: [&str; 5] = [".csh", ".tcsh", ".zsh", ".fish", "csh.local"];
 
 impl Shell {
-    pub fn source_profile_directory(&mut self, reader: &mut Reader) {
-        for name in reader.list(PROFILE_DIRECTORY).iter().filter(|name| name.ends_with(".sh")) {
-            self.source(reader, &format!("{PROFILE_DIRECTORY}/{name}"));
-        }
-    }
-
     /// Names each file in the profile's folder that sets a proxy, and that no login reads.
     pub fn report_unread_profiles(&self, reader: &mut Reader) {
         for name in reader.list(PROFILE_DIRECTORY) {

@@ -7,7 +7,6 @@ use std::{
 
 use super::{
     conditions::{Conditions, ScopeKind, unknown_condition},
-    profile_directory::PROFILE_DIRECTORY,
     syntax::{self, Command, Script},
     tokens::RawWord,
     variables::ShellVariables,
@@ -15,6 +14,7 @@ use super::{
 };
 use crate::settings::{File, Reader, at_most, glob, sysconfig};
 
+pub const PROFILE_DIRECTORY: &str = "/etc/profile.d";
 const MAX_OPEN_FILES: usize = 8;
 const MAX_ROUNDS: usize = 2048;
 const MAX_DEPTH: usize = 48;
@@ -45,6 +45,12 @@ struct Function {
 }
 
 impl Shell {
+    pub fn source_profile_directory(&mut self, reader: &mut Reader) {
+        for name in reader.list(PROFILE_DIRECTORY).iter().filter(|name| name.ends_with(".sh")) {
+            self.source(reader, &format!("{PROFILE_DIRECTORY}/{name}"));
+        }
+    }
+
     /// As under `set -a`.
     pub fn exporting_all() -> Self {
         Self { exports_all: true, ..Self::default() }

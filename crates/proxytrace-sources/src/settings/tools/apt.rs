@@ -12,7 +12,7 @@ use proxytrace_core::{
     text::shorten,
 };
 
-use super::ToolParser;
+use super::parser::ToolParser;
 use crate::settings::{BOM, Cursor, File, Found, Position, Reader, bom_reason, is_set_aside};
 
 pub(super) const PARSER: ToolParser = ToolParser { tool: Tool::Apt, read };

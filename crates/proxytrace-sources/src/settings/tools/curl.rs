@@ -7,7 +7,7 @@
 
 use proxytrace_core::{event::Syntax, proxy::Tool};
 
-use super::ToolParser;
+use super::parser::ToolParser;
 use crate::settings::{BOM, Found, Reader, bom_reason};
 
 pub(super) const PARSER: ToolParser = ToolParser { tool: Tool::Curl, read };

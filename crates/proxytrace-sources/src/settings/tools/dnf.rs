@@ -8,8 +8,8 @@
 use proxytrace_core::{event::Syntax, proxy::Tool, target::Url, text::distinct};
 
 use super::{
-    ToolParser,
     ini::{self, Section},
+    parser::ToolParser,
 };
 use crate::settings::{BOM, File, Found, Reader, unquoted};
 

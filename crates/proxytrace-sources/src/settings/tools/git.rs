@@ -11,7 +11,7 @@ use proxytrace_core::{
     target::{Scheme, Url},
 };
 
-use super::ToolParser;
+use super::parser::ToolParser;
 use crate::settings::{BOM, Cursor, File, Found, Reader, is_blank};
 
 pub(super) const PARSER: ToolParser = ToolParser { tool: Tool::Git, read };

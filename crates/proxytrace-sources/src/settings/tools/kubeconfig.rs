@@ -7,7 +7,7 @@
 
 use proxytrace_core::{event::Syntax, proxy::Tool, target::Url};
 
-use super::ToolParser;
+use super::parser::ToolParser;
 use crate::settings::{Found, Reader, yaml};
 
 pub(super) const PARSER: ToolParser =

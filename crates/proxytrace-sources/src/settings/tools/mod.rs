@@ -8,24 +8,19 @@ mod git;
 mod ini;
 mod kubeconfig;
 mod npm;
+mod parser;
 mod pip;
 mod snapd;
 mod wget;
 mod zypper;
 
+use parser::ToolParser;
 use proxytrace_core::{
     event::{Consumer, ConsumerKind, Settings},
     proxy::Tool,
 };
 
 use super::{Files, Reader};
-
-/// How one program finds its proxy in files of its own.
-struct ToolParser {
-    tool: Tool,
-    /// Adds the keys of the system's files and of those in this home, in the order in which they take effect.
-    read: fn(&mut Reader, home: &str),
-}
 
 const PARSERS: [ToolParser; 10] = [
     apt::PARSER,

@@ -9,7 +9,7 @@ use proxytrace_core::{
     proxy::{Tool, value::HIDDEN_PIECE},
 };
 
-use super::ToolParser;
+use super::parser::ToolParser;
 use crate::settings::{BOM, Found, Reader};
 
 pub(super) const PARSER: ToolParser = ToolParser { tool: Tool::Npm, read };

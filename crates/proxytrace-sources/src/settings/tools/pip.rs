@@ -7,7 +7,7 @@
 
 use proxytrace_core::{event::Syntax, proxy::Tool};
 
-use super::{ToolParser, ini};
+use super::{ini, parser::ToolParser};
 use crate::settings::Reader;
 
 pub(super) const PARSER: ToolParser = ToolParser { tool: Tool::Pip, read };

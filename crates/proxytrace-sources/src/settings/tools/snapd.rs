@@ -6,7 +6,7 @@
 
 use proxytrace_core::{catalog::SNAPD_STATE, event::Syntax, proxy::Tool};
 
-use super::ToolParser;
+use super::parser::ToolParser;
 use crate::settings::{Reader, json::Object};
 
 pub(super) const PARSER: ToolParser = ToolParser { tool: Tool::Snapd, read };

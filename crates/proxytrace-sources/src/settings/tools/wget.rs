@@ -11,7 +11,7 @@ use proxytrace_core::{
     proxy::{Tool, tool::WGET_SWITCH},
 };
 
-use super::ToolParser;
+use super::parser::ToolParser;
 use crate::settings::{BOM, Found, Reader, bom_reason};
 
 pub(super) const PARSER: ToolParser = ToolParser { tool: Tool::Wget, read };

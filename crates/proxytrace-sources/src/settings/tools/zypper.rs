@@ -8,7 +8,7 @@
 
 use proxytrace_core::{event::Syntax, proxy::Tool};
 
-use super::ToolParser;
+use super::parser::ToolParser;
 use crate::settings::{Reader, sysconfig};
 
 pub(super) const PARSER: ToolParser = ToolParser { tool: Tool::Zypper, read };

@@ -5,14 +5,26 @@ use std::{borrow::Cow, collections::HashMap, rc::Rc};
 use proxytrace_core::proxy::value::HIDDEN_PIECE;
 use saphyr_parser::{Event, Marker, Parser, ScalarStyle, ScanError};
 
-use super::{Fault, MAX_IN_FILE, MAX_IN_OBJECT, Node, Value, indent::Indented};
+use super::{
+    indent::Indented,
+    node::{Node, Value},
+};
 use crate::settings::{BOM, Position};
 
+/// How many values one of a node's files may have, and one object of a stream, with their aliases expanded.
+pub const MAX_IN_FILE: usize = 100_000;
+pub const MAX_IN_OBJECT: usize = 500_000;
 const MAX_DEPTH: usize = 128;
 /// So much text counts as one more value.
 const BYTES_PER_VALUE: usize = 256;
 /// The parser numbers anchors from 1.
 const NO_ANCHOR: usize = 0;
+
+pub enum Fault {
+    /// At this line.
+    Syntax(u32),
+    TooLarge,
+}
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Input {
