@@ -1,4 +1,4 @@
-//! What a person can do that is no edit and no command.
+//! Advice: what a person can do apart from the edits and commands of a fix.
 
 use ipnet::IpNet;
 use proxytrace_core::{
@@ -47,7 +47,7 @@ fn for_symptom(context: &Context, accusation: &Accusation) -> &'static [&'static
             &["the URL's scheme is how the proxy itself is spoken to, whatever the variable is called"]
         }
         _ if has_cause => &[],
-        // Their own advice is to the point.
+        // `for_reason` has more specific advice for these two.
         _ if matches!(accusation.cause.reason, Reason::Overrides(..) | Reason::ServesBothSchemes(_)) => &[],
         Symptom::ProxyUnreachable(Obstacle::ContainerLoopback) => {
             &["name the proxy by an address of the node, and let it listen there"]
@@ -88,21 +88,21 @@ fn for_symptom(context: &Context, accusation: &Accusation) -> &'static [&'static
         Symptom::TlsRejected => {
             &["if the proxy inspects TLS, add its CA to this program's trust store, and restart the program"]
         }
-        Symptom::NotTheProxy => for_innocence(context, fault.attempt),
+        Symptom::NotTheProxy => for_failure_without_proxy(context, fault.attempt),
         _ => &[],
     }
 }
 
-fn for_innocence(context: &Context, attempt: &Attempt) -> &'static [&'static str] {
+fn for_failure_without_proxy(context: &Context, attempt: &Attempt) -> &'static [&'static str] {
     let is_blocked_outside = attempt.internal.is_none() && attempt.outcome() != Some(Outcome::Refused);
-    match attempt.beyond_a_proxy().filter(|_| is_blocked_outside) {
-        Some(ports::SSH) => {
+    if is_blocked_outside {
+        let service = attempt.beyond_a_proxy();
+        if service == Some(ports::SSH) {
             return &["use an https:// address, give ssh a ProxyCommand, or ask for the firewall to be opened"];
         }
-        Some(ports::DNS) if words::own_resolver(context, attempt).is_some() => {
+        if service == Some(ports::DNS) && words::own_resolver(context, attempt).is_some() {
             return &["make the program ask the node's own resolver, or ask for the firewall to be opened"];
         }
-        _ => {}
     }
     match attempt.outcome() {
         Some(Outcome::Blocked) => &["look for a local firewall rule, with `nft list ruleset` or `iptables-save`"],
@@ -122,7 +122,10 @@ fn for_innocence(context: &Context, attempt: &Attempt) -> &'static [&'static str
 
 fn for_sidecar(context: &Context, accusation: &Accusation) -> Option<String> {
     let fault = accusation.lead();
-    let peer = fault.attempt.peer().filter(|_| fault.symptom == Symptom::ProxyRefused(Refusal::Sidecar))?;
+    if fault.symptom != Symptom::ProxyRefused(Refusal::Sidecar) {
+        return None;
+    }
+    let peer = fault.attempt.peer()?;
     let how = match catalog::program(words::sidecar(context, fault.attempt)?).bypass {
         Some(Bypass::Range(name)) => format!(": in Istio, annotate the pod with {name}={}", IpNet::from(peer.ip())),
         Some(Bypass::Port(name)) => format!(": annotate the pod with {name}={}", peer.port()),
@@ -149,9 +152,9 @@ fn for_reason(context: &Context, accusation: &Accusation) -> Option<String> {
         Reason::LineDropped(line) if line.cancelled => "remove what cancels this line, then reload and restart",
         Reason::LineDropped(line)
             if line.syntax == Syntax::Unit
-                && let Some(clean) = clean_line(line) =>
+                && let Some(corrected) = corrected_unit_line(line) =>
         {
-            return Some(format!("write the line as {clean} under [Service], then reload and restart"));
+            return Some(format!("write the line as {corrected} under [Service], then reload and restart"));
         }
         Reason::LineDropped(_) => "correct or remove the line",
         Reason::KeyIgnored(_) => "look at its command line, and at any settings of its project or repository",
@@ -194,14 +197,17 @@ fn for_reason(context: &Context, accusation: &Accusation) -> Option<String> {
     Some(text.to_owned())
 }
 
-/// A unit's line as systemd would read it. It holds no password.
-fn clean_line(line: &Assignment) -> Option<String> {
+/// A unit's line, rewritten so that systemd reads it. The result holds no password.
+fn corrected_unit_line(line: &Assignment) -> Option<String> {
     let variable = &line.variable;
     let value = match variable.url() {
         Some(url) => url.tidy(None)?,
         None => NoProxyList::parse(variable.value()).to_string(),
     };
-    Some(format!("Environment=\"{}={value}\"", variable.name())).filter(|_| !value.is_empty())
+    if value.is_empty() {
+        return None;
+    }
+    Some(format!("Environment=\"{}={value}\"", variable.name()))
 }
 
 /// The form of sudo that keeps these variables. sudo-rs ignores `-E`.

@@ -12,10 +12,10 @@ use crate::{
 };
 
 impl Anonymizer {
-    /// Reads the trace twice: to learn its names, and to compare the findings. Returns their number.
+    /// Reads the trace twice: to learn its names, and to compare the findings. Returns the number of findings.
     pub fn check<R: Read>(&mut self, open: impl Fn() -> Result<R>) -> Result<usize> {
         let recordings = Loader::default().load(open()?, |_, event| self.learn(event))?;
-        let before: Vec<_> = recordings.iter().flat_map(|recording| shapes(&recording.model)).collect();
+        let before: Vec<_> = recordings.iter().flat_map(|recording| nameless_findings(&recording.model)).collect();
         drop(recordings);
         let mut models: Vec<Model> = Vec::new();
         self.each(open()?, |event| {
@@ -27,7 +27,7 @@ impl Anonymizer {
             }
             Ok(())
         })?;
-        let after: Vec<_> = models.iter().flat_map(shapes).collect();
+        let after: Vec<_> = models.iter().flat_map(nameless_findings).collect();
         ensure!(
             before == after,
             "replacing the names would change the findings, so nothing was written\nhelp: share `proxytrace report --format markdown`, edited by hand"
@@ -36,12 +36,12 @@ impl Anonymizer {
     }
 }
 
-fn shapes(model: &Model) -> Vec<impl PartialEq + use<>> {
-    diagnose(model).findings().map(shape).collect()
+fn nameless_findings(model: &Model) -> Vec<impl PartialEq + use<>> {
+    diagnose(model).findings().map(without_names).collect()
 }
 
 /// What a finding says apart from its names.
-fn shape(finding: &Finding) -> impl PartialEq + use<> {
+fn without_names(finding: &Finding) -> impl PartialEq + use<> {
     let lines: Vec<_> = finding.settings.iter().map(|place| place.line).collect();
     let verdict = (finding.code, finding.cause, finding.severity, finding.basis, finding.resolved);
     (verdict, finding.count, finding.targets.len(), finding.process.name.clone(), lines)

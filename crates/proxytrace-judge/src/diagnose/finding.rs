@@ -24,16 +24,16 @@ pub struct Finding {
     /// One sentence that stands alone.
     pub message: String,
     pub process: Subject,
-    /// At most 100.
+    /// At most 100 of the targets.
     pub targets: Vec<String>,
     /// The proxy that was used, or should have been.
     pub proxy: Option<String>,
-    /// Connections or, where it never came to one, DNS questions.
+    /// How many connections there were or, if there was none, how many look-ups.
     pub count: u64,
     /// In RFC 3339. For a prediction, when its process or its files were first known.
     pub first_seen: String,
     pub last_seen: String,
-    /// It is over, and so a note.
+    /// The fault has ended, which makes the finding a note.
     pub resolved: bool,
     pub resolved_at: Option<String>,
     /// The first is the line that `reason` is about.
@@ -41,7 +41,7 @@ pub struct Finding {
     /// The cause in words.
     pub reason: Option<String>,
     pub details: Vec<Detail>,
-    /// It mends the whole mistake, so findings with one origin have the same.
+    /// The fix of the whole mistake, so findings with one origin have the same fix.
     pub fix: Option<Fix>,
     pub advice: Vec<String>,
     /// In a report of several traces, the nodes that have this finding.
@@ -52,15 +52,15 @@ pub struct Finding {
 }
 
 impl Finding {
-    /// A key that the same finding on another node has too.
-    pub fn likeness(&self) -> impl Eq + std::hash::Hash {
-        let place = self.settings.first().map(|place| &place.path);
-        let who = (&self.process.name, &self.process.workload);
-        (self.code, self.cause, self.severity, self.basis, self.resolved, who, place)
+    /// A key that is equal for the same finding on different nodes.
+    pub fn merge_key(&self) -> impl Eq + std::hash::Hash {
+        let path = self.settings.first().map(|place| &place.path);
+        let program = (&self.process.name, &self.process.workload);
+        (self.code, self.cause, self.severity, self.basis, self.resolved, program, path)
     }
 
-    /// A key that sorts the gravest first, and what was seen before what is predicted.
-    fn rank(&self) -> impl Ord + use<> {
+    /// A key that sorts the most severe first, then open before resolved, then seen before predicted.
+    fn sort_key(&self) -> impl Ord + use<> {
         Reverse((self.severity, !self.resolved, self.basis != Basis::Predicted))
     }
 }
@@ -70,10 +70,10 @@ impl Finding {
 pub struct Subject {
     /// Its program's file name.
     pub name: String,
-    /// `None` for what is known only from files.
+    /// `None` for a consumer that is known only from files.
     pub pid: Option<u32>,
     pub pod: Option<String>,
-    /// Such as `deployment/web`, as the names of its pods tell, or the API server.
+    /// Such as `deployment/web`. It comes from the API server, or is inferred from the pods' names.
     pub workload: Option<String>,
     /// How many pods have run it with these variables.
     pub pods: u64,
@@ -95,11 +95,12 @@ pub struct Place {
 
 impl From<&Assignment> for Place {
     fn from(assignment: &Assignment) -> Self {
+        let has_position = assignment.line > 0;
         Self {
             variable: assignment.variable.full_name(),
             path: assignment.path.clone(),
-            line: Some(assignment.line).filter(|line| *line > 0),
-            column: Some(assignment.column).filter(|_| assignment.line > 0),
+            line: if has_position { Some(assignment.line) } else { None },
+            column: if has_position { Some(assignment.column) } else { None },
             value: Some(assignment.variable.shared_value()),
         }
     }
@@ -108,7 +109,7 @@ impl From<&Assignment> for Place {
 /// One labelled line of a finding.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 pub struct Detail {
-    /// `seen` is what was observed; `inferred`, `predicted` and `unknown` are not.
+    /// The label. `seen` marks what was observed; `inferred`, `predicted` and `unknown` mark what was not.
     pub kind: &'static str,
     pub text: String,
 }
@@ -144,7 +145,7 @@ pub struct Edit {
     pub value: Arc<str>,
 }
 
-/// One mistake on one node in words. People read this in place of its findings.
+/// One mistake on one node in words. Text and Markdown show this in place of its findings.
 #[derive(Debug, PartialEq)]
 pub struct MistakeText {
     pub origin: Origin,
@@ -153,20 +154,27 @@ pub struct MistakeText {
     pub severity: Severity,
     pub is_predicted: bool,
     pub is_resolved: bool,
-    /// It is a time in which the proxy failed everyone, and is over.
+    /// The proxy failed every client for a time, and has recovered.
     pub is_outage: bool,
     pub headline: String,
     pub place: Option<Place>,
-    /// It is about `place`.
+    /// What is wrong at `place`.
     pub reason: Option<String>,
     pub details: Vec<Detail>,
     /// How often it was seen, and from whom.
     pub extent: String,
-    /// The identity and the cause of each of its findings, and of the predictions that those make needless.
-    pub members: Vec<(Identity, Option<Cause>)>,
+    /// Each of its findings, and the predictions that are left out because they would repeat one.
+    pub members: Vec<Member>,
     pub steps: Option<Steps>,
-    /// One for each program that it reached.
+    /// One finding for each program that the mistake affects.
     pub findings: Vec<Finding>,
+}
+
+/// Identifies one finding, or one left-out prediction, of a mistake.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Member {
+    pub identity: Identity,
+    pub cause: Option<Cause>,
 }
 
 /// A finding with the mistake that it is a part of.
@@ -176,13 +184,13 @@ pub struct Occurrence<'a> {
     pub finding: &'a Finding,
 }
 
-/// The findings of these mistakes, the gravest first.
+/// The findings of these mistakes, the most severe first.
 pub fn occurrences<'a>(mistakes: impl IntoIterator<Item = &'a MistakeText>) -> Vec<Occurrence<'a>> {
     let mut all = Vec::new();
     for mistake in mistakes {
         all.extend(mistake.findings.iter().map(|finding| Occurrence { mistake, finding }));
     }
-    all.sort_by_key(|occurrence| occurrence.finding.rank());
+    all.sort_by_key(|occurrence| occurrence.finding.sort_key());
     all
 }
 
@@ -197,7 +205,7 @@ pub struct Steps {
 }
 
 impl Steps {
-    /// What is neither an edit that a program can apply nor a command.
+    /// The edits that another tool must make, and the notes, as sentences.
     pub fn sentences(&self) -> Vec<String> {
         let managed = self.edits.iter().filter(|planned| planned.is_managed).map(|planned| {
             let place = planned.elsewhere.as_deref().unwrap_or_default();
@@ -207,13 +215,13 @@ impl Steps {
     }
 }
 
-/// An edit with what it takes to spell it out.
+/// An edit, with the facts that are needed to print it as a step.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct PlannedEdit {
     pub edit: Edit,
-    /// Where it is made, if that is no file on the node. It comes before ", set NAME".
+    /// Where the edit is made, if not in a file on the node. The phrase is printed before ", set NAME".
     pub elsewhere: Option<String>,
-    /// Another tool makes it, so no program may apply it.
+    /// The edit must be made through another tool, so no program may apply it.
     pub is_managed: bool,
     /// Its file has no working line yet, and may have to be created.
     pub starts_file: bool,

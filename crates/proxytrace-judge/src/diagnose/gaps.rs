@@ -1,4 +1,4 @@
-//! Where a fault could be hiding, and what to do about that.
+//! Each gap in words: where a fault could be hiding, and what to do about that.
 
 use std::fmt;
 

@@ -1,8 +1,7 @@
-//! The one sentence that says what went wrong.
+//! The one sentence that says what went wrong, such as "kube-apiserver sends cluster traffic to the proxy".
 
 use proxytrace_core::{
     event::Answer,
-    proxy::ProxyScheme,
     text::{distinct, list},
 };
 
@@ -16,15 +15,14 @@ use crate::analysis::{
 };
 
 /// The subject of a headline: one program, or several.
-struct Who {
+struct Programs {
     name: String,
     is_plural: bool,
 }
 
-impl Who {
-    fn of(accusations: &[&Accusation]) -> Self {
-        let attempts = accusations.iter().flat_map(|accusation| accusation.attempts());
-        let names = distinct(attempts.map(|attempt| words::title(attempt.actor)));
+impl Programs {
+    fn accused_in(accusations: &[&Accusation]) -> Self {
+        let names = distinct(words::attempts_of(accusations).map(|attempt| words::title(attempt.actor)));
         let name = match &names[..] {
             [first, rest @ ..] if rest.len() > 1 => format!("{first} and {} more", rest.len()),
             _ => names.join(" and "),
@@ -32,8 +30,8 @@ impl Who {
         Self { name, is_plural: names.len() > 1 }
     }
 
-    /// The subject with a verb that is given in its plural form.
-    fn does(&self, verb: &str) -> String {
+    /// The name followed by a verb, such as "curl sends" for `send`.
+    fn with_verb(&self, verb: &str) -> String {
         format!("{} {}", self.name, self.verb(verb))
     }
 
@@ -42,27 +40,29 @@ impl Who {
     }
 }
 
-/// The headline of accusations that are told together. The first speaks for them.
+/// The headline of accusations that are reported together. The first one decides the wording.
 pub fn of(context: &Context, accusations: &[&Accusation]) -> String {
+    let first = accusations[0];
     let mut sentence = sentence(context, accusations);
-    let mut attempts = accusations.iter().flat_map(|accusation| accusation.attempts());
-    if attempts.all(|attempt| attempt.actor.running_with.is_some()) {
-        let start = if accusations[0].actor().is_login_shell() { "login" } else { "restart" };
+    if words::attempts_of(accusations).all(|attempt| attempt.actor.running_with.is_some()) {
+        let start = if first.actor().is_login_shell() { "login" } else { "restart" };
         sentence = format!("after the next {start}, {sentence}");
     }
-    match accusations[0].lead().attempt.trend {
-        _ if accusations[0].resolution().is_some() => format!("resolved: {sentence}"),
-        Trend::Intermittent { .. } => format!("at times, {sentence}"),
-        _ => sentence,
+    if first.resolution().is_some() {
+        return format!("resolved: {sentence}");
     }
+    if matches!(first.lead().attempt.trend, Trend::Intermittent { .. }) {
+        return format!("at times, {sentence}");
+    }
+    sentence
 }
 
 fn sentence(context: &Context, accusations: &[&Accusation]) -> String {
-    let who = Who::of(accusations);
-    let name = &who.name;
+    let programs = Programs::accused_in(accusations);
+    let name = &programs.name;
     let lead = accusations[0];
     let attempt = lead.lead().attempt;
-    let attempts = || accusations.iter().flat_map(|accusation| accusation.attempts());
+    let attempts = || words::attempts_of(accusations);
     let targets = words::targets(context, attempts());
     let targets = if targets.is_empty() { "anything".to_owned() } else { list(targets, 2) };
     let proxy = attempt.proxy.as_ref().map(ToString::to_string).unwrap_or_default();
@@ -71,15 +71,19 @@ fn sentence(context: &Context, accusations: &[&Accusation]) -> String {
             format!("{name} would send cluster traffic to the proxy")
         }
         Symptom::InternalViaProxy => match attempt.confidence() {
-            Some(Confidence::Certain) => format!("{} cluster traffic to the proxy", who.does("send")),
-            Some(Confidence::Listed) => format!("{} the proxy a target that is meant to be exempt", who.does("send")),
-            _ => format!("{} the proxy what looks like cluster traffic", who.does("send")),
+            Some(Confidence::Certain) => format!("{} cluster traffic to the proxy", programs.with_verb("send")),
+            Some(Confidence::Listed) => {
+                format!("{} the proxy a target that is meant to be exempt", programs.with_verb("send"))
+            }
+            _ => format!("{} the proxy what looks like cluster traffic", programs.with_verb("send")),
         },
         Symptom::ExternalDirect if attempt.is_predicted() => format!("{name} would dial the outside without the proxy"),
         Symptom::ExternalDirect if attempts().all(|attempt| attempt.answer().is_some()) => {
-            format!("{} up {targets} without a proxy, and {}", who.does("look"), who.verb("fail"))
+            format!("{} up {targets} without a proxy, and {}", programs.with_verb("look"), programs.verb("fail"))
         }
-        Symptom::ExternalDirect => format!("{} {targets} without a proxy, and {}", who.does("dial"), who.verb("fail")),
+        Symptom::ExternalDirect => {
+            format!("{} {targets} without a proxy, and {}", programs.with_verb("dial"), programs.verb("fail"))
+        }
         Symptom::ProxyUnreachable(Obstacle::Url) => format!("{name} would not find the proxy"),
         Symptom::ProxyUnreachable(Obstacle::Name) if lead.cause.reason.cause().is_some() => {
             format!("{name} cannot find the proxy")
@@ -99,14 +103,14 @@ fn sentence(context: &Context, accusations: &[&Accusation]) -> String {
         Symptom::ProxyAuth if attempts().any(|attempt| attempt.sent_credentials) => {
             format!("the proxy rejects the credentials of {name}")
         }
-        Symptom::ProxyAuth => format!("the proxy demands credentials, and {} none", who.does("send")),
+        Symptom::ProxyAuth => format!("the proxy demands credentials, and {} none", programs.with_verb("send")),
         Symptom::ProxyScheme { spoken, .. } => {
-            format!("{} {} to a proxy that does not", who.does("speak"), protocol(spoken))
+            format!("{} {} to a proxy that does not", programs.with_verb("speak"), words::protocol(spoken))
         }
         Symptom::TlsRejected if context.is_probe() => {
             format!("{name} would not trust the certificate of {targets}")
         }
-        Symptom::TlsRejected => format!("{} the TLS handshake with {targets}", who.does("abort")),
+        Symptom::TlsRejected => format!("{} the TLS handshake with {targets}", programs.with_verb("abort")),
         Symptom::NotTheProxy if let Some(server) = words::own_resolver(context, attempt) => {
             format!("the name server {server} fails {name}, and a proxy cannot carry DNS")
         }
@@ -118,29 +122,26 @@ fn sentence(context: &Context, accusations: &[&Accusation]) -> String {
         }
         Symptom::NotTheProxy => format!("{name} cannot reach {targets}, and the proxy has no part in it"),
         Symptom::Unexplained(Doubt::Target) => {
-            format!("{} the proxy for something that is no host, and {}", who.does("ask"), who.verb("fail"))
+            format!(
+                "{} the proxy for something that is no host, and {}",
+                programs.with_verb("ask"),
+                programs.verb("fail")
+            )
         }
         Symptom::Unexplained(_) => format!("{name} cannot reach {targets}, and nothing shows why"),
         Symptom::MalformedSetting => {
-            format!("{} of {name} will not be read as it was meant", variable(attempt.defect()))
+            format!("{} of {name} will not be read as it was meant", setting_name(attempt.defect()))
         }
-        Symptom::StaleSetting => format!("{} with an old {}", who.does("run"), variable(attempt.defect())),
+        Symptom::StaleSetting => {
+            format!("{} with an old {}", programs.with_verb("run"), setting_name(attempt.defect()))
+        }
         Symptom::UnknownSetting => {
-            format!("{} of {name} is unknown, so its routes are too", variable(attempt.defect()))
+            format!("{} of {name} is unknown, so its routes are too", setting_name(attempt.defect()))
         }
     }
 }
 
-/// The protocol that a scheme stands for.
-pub fn protocol(scheme: ProxyScheme) -> &'static str {
-    match scheme {
-        ProxyScheme::Http => "plain HTTP",
-        ProxyScheme::Https => "TLS",
-        ProxyScheme::Socks(_) => "SOCKS",
-    }
-}
-
-fn variable(defect: Option<Defect<'_>>) -> String {
+fn setting_name(defect: Option<Defect<'_>>) -> String {
     match defect.map(Defect::variable) {
         None => "a setting".to_owned(),
         Some(key) if key.is_key() => format!("the setting {}", key.full_name()),

@@ -1,4 +1,4 @@
-//! The manual page of each code and cause, and the errors that list the codes.
+//! The manual page of each code and cause, and the check of a value of `--allow`.
 
 use proxytrace_core::text::list;
 use strum::VariantNames;
@@ -12,7 +12,7 @@ use crate::analysis::{
 
 macro_rules! pages {
     ($($name:literal,)*) => {
-        /// Each code, then each cause that is no code too, then the one page of all gaps.
+        /// Each code, then each cause that is not also a code, then the one page of all gaps.
         const PAGES: &[(&str, &str)] = &[$(($name, include_str!(concat!("../../manual/", $name, ".md"))),)*];
     };
 }
@@ -38,8 +38,10 @@ pages! {
 
 /// The page of the code, cause or gap with this name, in Markdown.
 pub fn page(name: &str) -> Option<&'static str> {
-    let called = |name| PAGES.iter().find(|(own, _)| *own == name).map(|(_, text)| *text);
-    if Gap::VARIANTS.contains(&name) { called(name).or(called("gaps")) } else { called(name) }
+    if let Some((_, text)) = PAGES.iter().find(|(title, _)| *title == name) {
+        return Some(text);
+    }
+    if Gap::VARIANTS.contains(&name) { page("gaps") } else { None }
 }
 
 /// The names of all codes and causes.
@@ -47,29 +49,19 @@ pub fn page_names() -> impl Iterator<Item = &'static str> {
     PAGES.iter().map(|(name, _)| *name)
 }
 
-impl Code {
-    /// The code's manual page, in Markdown.
-    pub fn manual(self) -> &'static str {
-        page(self.name()).unwrap_or_default()
-    }
-
-    /// The code with this name, or a sentence that lists the codes.
-    pub fn named(name: &str) -> Result<Self, String> {
-        Self::ALL.iter().copied().find(|code| code.name() == name).ok_or_else(all_codes)
-    }
-}
-
 fn all_codes() -> String {
     format!("the codes are {}", list(Code::ALL.iter().map(|code| code.name()), Code::ALL.len()))
 }
 
-/// A value of `--allow` as a trace stores it, or why it is none.
+fn takes_no_target(name: &str) -> String {
+    format!("{name} has no target: leave out the colon and what follows")
+}
+
+/// Checks a value of `--allow`, and returns it in the form that a trace stores.
 pub fn allowance(text: &str) -> Result<String, String> {
     if let Some(allowance) = GapAllowance::parse(text) {
         return match text.split_once(':') {
-            Some((name, _)) if !Gap::has_subject(name) => {
-                Err(format!("{name} has no target: leave out the colon and what follows"))
-            }
+            Some((name, _)) if !Gap::has_subject(name) => Err(takes_no_target(name)),
             Some((_, "")) => Err("after the colon, give what the gap names".to_owned()),
             _ => Ok(allowance.spelled()),
         };
@@ -80,9 +72,7 @@ pub fn allowance(text: &str) -> Result<String, String> {
             Err(format!("{}; the gaps are {}", all_codes(), list(Gap::VARIANTS, Gap::VARIANTS.len())))
         }
         Err(BadAllowance::Target) => Err("after the colon, give one host, HOST:PORT, .DOMAIN or CIDR".to_owned()),
-        Err(BadAllowance::NoTargets(code)) => {
-            Err(format!("{} has no target: leave out the colon and what follows", code.name()))
-        }
+        Err(BadAllowance::NoTargets(code)) => Err(takes_no_target(code.name())),
     }
 }
 
@@ -101,7 +91,7 @@ mod tests {
     #[test]
     fn every_code_has_its_page() {
         for code in Code::ALL {
-            assert!(code.manual().starts_with(&format!("# {}\n", code.name())), "{code:?}");
+            assert!(page(code.name()).unwrap().starts_with(&format!("# {}\n", code.name())), "{code:?}");
         }
     }
 }

@@ -1,4 +1,4 @@
-//! One mistake as its findings, and as the one text that people read in their place.
+//! Puts one mistake into words: its findings, and the one text that people read in their place.
 
 use proxytrace_core::{
     event::{Assignment, ConsumerKind, Syntax},
@@ -7,8 +7,8 @@ use proxytrace_core::{
 
 use super::{
     advice, evidence,
-    finding::{self, Detail, Finding, MistakeText, Place, Steps, Subject},
-    fix, headline, reason, time, words,
+    finding::{self, Detail, Finding, Member, MistakeText, Place, Steps},
+    fix, headline, process, reason, symptom, time, words,
 };
 use crate::analysis::{
     Analysis,
@@ -21,62 +21,66 @@ use crate::analysis::{
 
 const MAX_TARGETS: usize = 100;
 
-/// What all the findings of one mistake share.
+/// The fix of a mistake in words, which all its findings share.
 #[derive(Default)]
-struct Shared<'a> {
+struct FixText<'a> {
     changes: &'a [plan::Change<'a>],
     steps: Option<Steps>,
     /// Why there is no fix.
-    objections: Vec<String>,
+    why_withheld: Vec<String>,
 }
 
-impl<'a> Shared<'a> {
+impl<'a> FixText<'a> {
     fn of_fix(context: &Context, fix: &'a plan::Fix<'a>) -> Self {
-        Self { changes: &fix.changes, steps: Some(fix::steps(context, fix)), objections: Vec::new() }
+        Self { changes: &fix.changes, steps: Some(fix::steps(context, fix)), why_withheld: Vec::new() }
+    }
+
+    fn of_proposal(context: &Context, proposal: &'a Proposal<'a>) -> Self {
+        match proposal {
+            Proposal::Fix(proposed) => Self::of_fix(context, proposed),
+            Proposal::Withheld(withheld, caveats) => {
+                let mut why_withheld = vec![fix::withheld(*withheld)];
+                why_withheld.extend(caveats.iter().map(|caveat| fix::note(caveat).text));
+                Self { why_withheld, ..Self::default() }
+            }
+            Proposal::Nothing => Self::default(),
+        }
     }
 }
 
-/// Every mistake in words, the gravest first.
+/// Every mistake in words, the most severe first.
 pub fn all(analysis: &Analysis) -> Vec<MistakeText> {
     analysis.mistakes.iter().map(|(mistake, proposal)| describe(analysis.context, mistake, proposal)).collect()
 }
 
 fn describe(context: &Context, mistake: &Mistake, proposal: &Proposal) -> MistakeText {
-    let mut shared = Shared::default();
-    match proposal {
-        Proposal::Fix(proposed) => shared = Shared::of_fix(context, proposed),
-        Proposal::Withheld(withheld, caveats) => {
-            shared.objections.push(fix::withheld(*withheld));
-            shared.objections.extend(caveats.iter().map(|caveat| fix::note(caveat).text));
-        }
-        Proposal::Nothing => {}
-    }
+    let fix_text = FixText::of_proposal(context, proposal);
     let mut findings = Vec::new();
     for accusation in mistake.accusations.iter().filter(|accusation| !accusation.is_repetition) {
         findings.push(match proposal {
             Proposal::Fix(proposed) if accusation.actor().is_spec() => {
                 let part = proposed.part_for(context, accusation.actor());
-                finding(context, accusation, &Shared::of_fix(context, &part))
+                finding(context, accusation, &FixText::of_fix(context, &part))
             }
-            _ => finding(context, accusation, &shared),
+            _ => finding(context, accusation, &fix_text),
         });
     }
     findings.shrink_to_fit();
-    text(context, mistake, &shared, findings)
+    mistake_text(context, mistake, &fix_text, findings)
 }
 
-fn finding(context: &Context, accusation: &Accusation, shared: &Shared) -> Finding {
+fn finding(context: &Context, accusation: &Accusation, fix_text: &FixText) -> Finding {
     let fault = accusation.lead();
     let actor = accusation.actor();
     let mut details = evidence::seen(&[accusation]);
     details.extend(time::details(context, &[accusation]));
-    details.extend(evidence::process(context, accusation));
-    details.extend(evidence::environment(actor));
-    details.extend(evidence::of_symptom(context, &[accusation]));
-    details.extend(copying(context, accusation, shared.changes));
+    details.extend(process::detail(context, accusation));
+    details.extend(process::environment(actor));
+    details.extend(symptom::details(context, &[accusation]));
+    details.extend(copied_by_installer(context, accusation, fix_text.changes));
     let mut advice = advice::of(context, accusation);
-    advice.extend(shared.objections.iter().cloned());
-    advice.extend(shared.steps.iter().flat_map(Steps::sentences));
+    advice.extend(fix_text.why_withheld.iter().cloned());
+    advice.extend(fix_text.steps.iter().flat_map(Steps::sentences));
     let proxy = proxy(context, accusation);
     let mut targets = words::targets(context, accusation.attempts());
     if targets.is_empty() && matches!(fault.symptom, Symptom::ProxyUnreachable(_) | Symptom::ProxyScheme { .. }) {
@@ -92,59 +96,63 @@ fn finding(context: &Context, accusation: &Accusation, shared: &Shared) -> Findi
         severity: fault.severity,
         basis: fault.basis,
         message: headline::of(context, &[accusation]),
-        process: subject(context, accusation),
+        process: process::subject(context, accusation),
         targets,
         proxy,
-        count: counted(accusation.attempts()).iter().map(|attempt| attempt.count).sum(),
+        count: evidence::total_count(&evidence::countable(accusation.attempts())),
         first_seen: time::rfc3339(header, first_seen),
         last_seen: time::rfc3339(header, last_seen),
         resolved: resolution.is_some(),
         resolved_at: resolution.map(|resolution| time::rfc3339(header, resolution.time)),
-        settings: places(accusation, shared.changes),
+        settings: places(accusation, fix_text.changes),
         reason: reason::of(context, accusation),
         details,
-        fix: shared.steps.as_ref().map(applicable_part),
+        fix: fix_text.steps.as_ref().map(applicable_part),
         advice,
         nodes: Vec::new(),
         identity: accusation.identity.clone(),
     }
 }
 
-fn text(context: &Context, mistake: &Mistake, shared: &Shared, findings: Vec<Finding>) -> MistakeText {
+fn mistake_text(context: &Context, mistake: &Mistake, fix_text: &FixText, findings: Vec<Finding>) -> MistakeText {
     let lead = mistake.lead();
     let is_predicted = lead.identity.is_predicted;
-    let (alike, others): (Vec<&Accusation>, Vec<&Accusation>) =
+    let (same_basis, other_basis): (Vec<&Accusation>, Vec<&Accusation>) =
         mistake.accusations.iter().partition(|other| other.identity.is_predicted == is_predicted);
-    let with_code: Vec<&Accusation> =
-        alike.iter().copied().filter(|other| other.identity.code == lead.identity.code).collect();
+    let same_code: Vec<&Accusation> =
+        same_basis.iter().copied().filter(|other| other.identity.code == lead.identity.code).collect();
     let is_resolved = lead.resolution().is_some();
-    let place = if is_resolved { None } else { places(lead, shared.changes).into_iter().next() };
+    let place = if is_resolved { None } else { places(lead, fix_text.changes).into_iter().next() };
     let shows_value = place.as_ref().is_some_and(|place| place.value.is_some());
 
-    let mut details = evidence::seen(&alike);
-    details.extend(time::details(context, &alike));
-    if alike.iter().all(|other| other.actor().owner == lead.actor().owner) {
-        details.extend(evidence::process(context, lead));
+    let mut details = evidence::seen(&same_basis);
+    details.extend(time::details(context, &same_basis));
+    if same_basis.iter().all(|other| other.actor().owner == lead.actor().owner) {
+        details.extend(process::detail(context, lead));
     } else if lead.actor().is_spec() {
-        let titles = distinct(alike.iter().map(|other| words::title(other.actor())));
+        let titles = distinct(same_basis.iter().map(|other| words::title(other.actor())));
         details.push(Detail::new("objects", list(titles, 8)));
     }
-    // What is over needs no cause and no advice.
+    // A resolved mistake needs no cause and no advice.
     if !is_resolved {
         if !shows_value {
-            details.extend(evidence::environment(lead.actor()));
+            details.extend(process::environment(lead.actor()));
         }
-        details.extend(evidence::of_symptom(context, &with_code));
-        details.extend(copying(context, lead, shared.changes));
-        details.extend(also_predicted(&alike, &others));
+        details.extend(symptom::details(context, &same_code));
+        details.extend(copied_by_installer(context, lead, fix_text.changes));
+        details.extend(also_predicted(&same_basis, &other_basis));
         details.extend(causes(context, mistake, shows_value));
-        let advice = advice::of(context, lead).into_iter().chain(shared.objections.iter().cloned());
+        let advice = advice::of(context, lead).into_iter().chain(fix_text.why_withheld.iter().cloned());
         details.extend(advice.map(|text| Detail::new("help", text)));
     }
 
-    let attempts: Vec<&Attempt> = alike.iter().flat_map(|accusation| counted(accusation.attempts())).collect();
-    let total = attempts.iter().map(|attempt| attempt.count).sum();
-    let members = mistake.accusations.iter().map(|member| (member.identity.clone(), member.cause.reason.cause()));
+    let attempts: Vec<&Attempt> =
+        same_basis.iter().flat_map(|accusation| evidence::countable(accusation.attempts())).collect();
+    let total = evidence::total_count(&attempts);
+    let members = mistake
+        .accusations
+        .iter()
+        .map(|member| Member { identity: member.identity.clone(), cause: member.cause.reason.cause() });
     MistakeText {
         origin: mistake.origin.clone(),
         node: context.model.header.node.clone(),
@@ -153,28 +161,28 @@ fn text(context: &Context, mistake: &Mistake, shared: &Shared, findings: Vec<Fin
         is_predicted,
         is_resolved,
         is_outage: lead.is_outage(),
-        headline: headline::of(context, &with_code),
+        headline: headline::of(context, &same_code),
         place,
         reason: if shows_value { reason::of(context, lead) } else { None },
         details,
         extent: format!("{} from {}", count(total, "attempt"), evidence::senders(&attempts)),
         members: members.collect(),
-        steps: shared.steps.clone(),
+        steps: fix_text.steps.clone(),
         findings,
     }
 }
 
-/// A line for each cause. The lead's reason stands under its line if that is shown.
+/// A line for each cause. With `shows_value`, the first reason is left out, as it is printed under the blamed line.
 fn causes(context: &Context, mistake: &Mistake, shows_value: bool) -> Vec<Detail> {
-    let mut told = Vec::new();
+    let mut listed_causes = Vec::new();
     let mut details = Vec::new();
     for accusation in &mistake.accusations {
         let cause = accusation.cause.reason.cause();
-        if told.contains(&cause) {
+        if listed_causes.contains(&cause) {
             continue;
         }
-        let reason = if shows_value && told.is_empty() { None } else { reason::of(context, accusation) };
-        told.push(cause);
+        let reason = if shows_value && listed_causes.is_empty() { None } else { reason::of(context, accusation) };
+        listed_causes.push(cause);
         details.extend(match (cause, reason) {
             (Some(cause), Some(reason)) => Some(Detail::new("cause", format!("{}: {reason}", cause.name()))),
             (Some(cause), None) => Some(Detail::new("cause", cause.name())),
@@ -184,7 +192,7 @@ fn causes(context: &Context, mistake: &Mistake, shows_value: bool) -> Vec<Detail
     details
 }
 
-/// Who else has the same setting, and has not been seen to fail.
+/// The daemons that have the same setting, and have not been seen to fail.
 fn also_predicted(observed: &[&Accusation], predicted: &[&Accusation]) -> Option<Detail> {
     let is_new = |other: &&&Accusation| observed.iter().all(|seen| seen.actor().name() != other.actor().name());
     let daemons = predicted.iter().filter(|other| other.actor().is_daemon()).filter(is_new);
@@ -195,15 +203,17 @@ fn also_predicted(observed: &[&Accusation], predicted: &[&Accusation]) -> Option
     Some(Detail::new("predicted", format!("the same for {}", list(names, 4))))
 }
 
-/// That the installer copied the blamed value between the profile and the manifests.
-fn copying(context: &Context, accusation: &Accusation, changes: &[plan::Change]) -> Option<Detail> {
+/// A line that says that the installer copied the blamed value from the profile into the manifests.
+fn copied_by_installer(context: &Context, accusation: &Accusation, changes: &[plan::Change]) -> Option<Detail> {
     let installer = context.distribution.shell_copied_by?;
     let is_in_profile = |line: &&Assignment| matches!(line.syntax, Syntax::Shell | Syntax::Pam);
     let origin = changed_lines(changes).filter(is_in_profile).last()?;
     let manifests =
         distinct(changed_lines(changes).filter(|line| line.syntax == Syntax::Manifest).map(|line| &line.path));
+    if manifests.is_empty() {
+        return None;
+    }
     let text = match accusation.actor().kind()? {
-        _ if manifests.is_empty() => return None,
         ConsumerKind::Shell => {
             format!("{installer} copied this line into {}", count(manifests.len() as u64, "manifest"))
         }
@@ -229,10 +239,10 @@ fn places(accusation: &Accusation, changes: &[plan::Change]) -> Vec<Place> {
             places.push(place);
         }
     }
-    for change in
-        changes.iter().filter(|change| change.actor.settings.map(|settings| &settings.consumer) == own_consumer)
-    {
-        if let plan::Place::NewLine { path, .. } = change.place
+    for change in changes {
+        let is_same_consumer = change.actor.settings.map(|settings| &settings.consumer) == own_consumer;
+        if is_same_consumer
+            && let plan::Place::NewLine { path, .. } = change.place
             && change.name.starts_with(char::is_uppercase)
         {
             places.push(Place {
@@ -247,13 +257,7 @@ fn places(accusation: &Accusation, changes: &[plan::Change]) -> Vec<Place> {
     places
 }
 
-/// The connections or, where it never came to one, the DNS questions.
-pub fn counted<'a>(attempts: impl IntoIterator<Item = &'a Attempt<'a>>) -> Vec<&'a Attempt<'a>> {
-    let (connections, questions): (Vec<_>, Vec<_>) =
-        attempts.into_iter().partition(|attempt| attempt.outcome().is_some());
-    if connections.is_empty() { questions } else { connections }
-}
-
+/// The proxy that was used, or should have been.
 fn proxy(context: &Context, accusation: &Accusation) -> Option<String> {
     let fault = accusation.lead();
     if fault.symptom != Symptom::ExternalDirect {
@@ -262,22 +266,6 @@ fn proxy(context: &Context, accusation: &Accusation) -> Option<String> {
     let actor = accusation.actor();
     let own = actor.proxies.first().map(|(_, url)| url);
     own.or(context.proxies.for_use_by(actor).map(|known| &known.url)).map(ToString::to_string)
-}
-
-fn subject(context: &Context, accusation: &Accusation) -> Subject {
-    let attempt = accusation.lead().attempt;
-    let actor = attempt.actor;
-    let process = &actor.process;
-    Subject {
-        name: process.name.clone(),
-        pid: if words::runs(context, actor) { Some(attempt.pid) } else { None },
-        pod: attempt.pod.map(str::to_owned),
-        workload: context.owner_of(actor),
-        pods: evidence::pods(accusation),
-        container: process.container.clone(),
-        unit: process.unit.clone(),
-        variables: actor.variables.without_keys(),
-    }
 }
 
 /// The part of a fix that a program can apply.

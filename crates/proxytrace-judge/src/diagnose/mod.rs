@@ -1,9 +1,7 @@
-//! Puts the analysis into words. It decides nothing, so a replay gives the live findings.
+//! Puts the analysis into words. It decides nothing, so the report of a trace has the findings of the live run.
 
 mod advice;
 mod anonymized;
-mod beliefs;
-mod edges;
 mod evidence;
 mod finding;
 pub(crate) mod fix;
@@ -11,24 +9,25 @@ mod gaps;
 pub(crate) mod headline;
 mod manual;
 mod mistake;
-pub mod news;
+mod process;
 mod reason;
+mod routes;
+mod symptom;
 mod time;
+mod traffic;
+pub mod update;
 pub(crate) mod words;
 
 use std::collections::BTreeMap;
 
-pub use beliefs::{Belief, Beliefs, Cell};
-pub use edges::Edge;
+pub use advice::preserving_sudo;
 pub use finding::{
-    Detail, Edit, Finding, Fix, MistakeText, Occurrence, Place, PlannedEdit, Steps, Subject, occurrences,
+    Detail, Edit, Finding, Fix, Member, MistakeText, Occurrence, Place, PlannedEdit, Steps, Subject, occurrences,
 };
-pub use time::{span, wall_clock};
-pub use {
-    advice::preserving_sudo,
-    manual::{allowance, page, page_names},
-    time::rfc3339,
-};
+pub use manual::{allowance, page, page_names};
+pub use routes::{RouteCell, RouteRow, RouteTableText, RouteTableText as Beliefs};
+pub use time::{rfc3339, span, wall_clock};
+pub use traffic::Flow;
 
 use proxytrace_core::{event::Process, proxy::Variables, text::distinct};
 
@@ -49,26 +48,26 @@ use crate::{
 
 /// What was found on one node.
 pub struct Diagnosis {
-    /// The gravest first.
+    /// The mistakes, the most severe first.
     pub mistakes: Vec<MistakeText>,
     /// How the shell and each daemon would route each part of the cluster.
-    pub beliefs: Beliefs,
+    pub beliefs: RouteTableText,
     /// Who reached what by which route.
-    pub edges: Vec<Edge>,
+    pub flows: Vec<Flow>,
     /// The ranges and names that count as internal, each with its source.
     pub cluster: Vec<String>,
     /// The proxies that some setting names.
     pub proxies: Vec<String>,
     /// How many failures each rule excused.
     pub excused: BTreeMap<Excuse, u64>,
-    /// Connections and predictions that `--allow` silenced.
+    /// How many connections and predictions `--allow` silenced.
     pub allowed: u64,
     /// The outcome, and where a fault could be hiding.
     pub account: Account,
 }
 
 impl Diagnosis {
-    /// The findings of all mistakes, the gravest first.
+    /// The findings of all mistakes, the most severe first.
     pub fn findings(&self) -> impl ExactSizeIterator<Item = &Finding> {
         occurrences(&self.mistakes).into_iter().map(|occurrence| occurrence.finding)
     }
@@ -88,8 +87,8 @@ pub fn diagnose_selection(verdicts: &Verdicts, selection: Selection) -> Diagnosi
         account.add_gaps(verdicts.gaps());
         Diagnosis {
             mistakes: mistake::all(&analysis),
-            beliefs: beliefs::of(context, verdicts.routes),
-            edges: edges::of(&analysis),
+            beliefs: routes::table(context, verdicts.routes),
+            flows: traffic::flows(&analysis),
             cluster: words::cluster(&context.cluster),
             proxies: named_proxies(context),
             excused: verdicts.excused.clone(),
@@ -99,15 +98,24 @@ pub fn diagnose_selection(verdicts: &Verdicts, selection: Selection) -> Diagnosi
     })
 }
 
-/// The variables that a process acts on, which for some daemons are not those that it started with.
+/// The variables that a process acts on. Some daemons change the ones that they started with.
 pub fn variables_of(model: &Model, process: &Process) -> Variables {
     let actor = actors::of_process(model, process);
     Context::new(model, &[], Moment::Final).acted_on(&actor).into_owned()
 }
 
 fn named_proxies(context: &Context) -> Vec<String> {
-    let known = context.proxies.known.iter().filter(|known| !matches!(known.mention, Mention::Traffic(_)));
-    let lines = context.model.settings.values().flat_map(|settings| settings.effective());
-    let for_single_hosts = lines.filter(|line| line.variable.scope().is_some()).filter_map(|line| line.variable.url());
-    distinct(known.map(|known| known.url.clone()).chain(for_single_hosts).map(|url| url.to_string()))
+    let mut urls = Vec::new();
+    for known in context.proxies.known.iter() {
+        if !matches!(known.mention, Mention::Traffic(_)) {
+            urls.push(known.url.to_string());
+        }
+    }
+    for line in context.model.settings.values().flat_map(|settings| settings.effective()) {
+        let is_for_single_host = line.variable.scope().is_some();
+        if is_for_single_host && let Some(url) = line.variable.url() {
+            urls.push(url.to_string());
+        }
+    }
+    distinct(urls)
 }

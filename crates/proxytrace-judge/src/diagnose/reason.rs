@@ -1,4 +1,4 @@
-//! A root cause in words. They stand under the blamed line, which "this" means.
+//! A root cause in words. The text is printed under the blamed line, so "this" in it means that line.
 
 use proxytrace_core::{
     dialect::Client,
@@ -40,9 +40,10 @@ pub fn of(context: &Context, accusation: &Accusation) -> Option<String> {
         }
         Reason::NoProxyVariables => format!("{name} has no proxy variables"),
         Reason::OtherSchemeOnly(variable, scheme) => {
-            let missing = variable
-                .tool()
-                .map_or(scheme.variable().to_ascii_uppercase(), |tool| tool.proxy_key(*scheme).to_owned());
+            let missing = match variable.tool() {
+                Some(tool) => tool.proxy_key(*scheme).to_owned(),
+                None => scheme.variable().to_ascii_uppercase(),
+            };
             format!("{} is set, and {missing} is not", variable.name())
         }
         Reason::OnlyLoginReads => "only a login shell reads this, and the process has no proxy variables".to_owned(),
@@ -56,7 +57,8 @@ pub fn of(context: &Context, accusation: &Accusation) -> Option<String> {
             }
         }
         Reason::FlawedUrl { variable, flaw, is_ignored } => {
-            format!("{} {}{}", variable.name(), flaw.problem(), if *is_ignored { ", so it is not used" } else { "" })
+            let effect = if *is_ignored { ", so it is not used" } else { "" };
+            format!("{} {}{effect}", variable.name(), flaw.problem())
         }
         Reason::Garbled(variable) => format!("{} {}", variable.full_name(), variable.garble()?.problem()),
         Reason::NoPort(variable) => format!("{} has no port, which some libraries of {name} need", variable.name()),
@@ -92,8 +94,8 @@ pub fn of(context: &Context, accusation: &Accusation) -> Option<String> {
                 "{name} runs with another value than this: it was not reloaded and restarted, or a script overrides it"
             )
         }
-        Reason::OlderCopy(right) => {
-            format!("{} covers {host} now, but this copy is older, and no later change reaches it", right.location())
+        Reason::OlderCopy(newer) => {
+            format!("{} covers {host} now, but this copy is older, and no later change reaches it", newer.location())
         }
 
         Reason::ReadsNoList(client) => format!("{} reads no list of exemptions", client.describe()),
@@ -109,11 +111,12 @@ pub fn of(context: &Context, accusation: &Accusation) -> Option<String> {
         Reason::NoExemption(key) => format!("{} is set, and nothing exempts {host} from it", key.full_name()),
         Reason::ExemptsNothing(key) => format!("no list of exemptions applies to {}, not even NO_PROXY", key.name()),
         Reason::ListUnread(tool) => {
+            let read = tool.list_key()?;
             let is_unread =
-                |list: &&Variable| list.purpose() == Purpose::Exemptions && Some(list.name()) != tool.list_key();
-            let unread = actor.variables.iter().filter(is_unread).filter(|list| list.is_key()).map(Variable::name);
-            let unread: Vec<&str> = unread.chain(["NO_PROXY"]).collect();
-            format!("{} reads only {}, and not {}", tool.name(), tool.list_key()?, unread.join(" or "))
+                |list: &&Variable| list.is_key() && list.purpose() == Purpose::Exemptions && list.name() != read;
+            let mut unread: Vec<&str> = actor.variables.iter().filter(is_unread).map(Variable::name).collect();
+            unread.push("NO_PROXY");
+            format!("{} reads only {read}, and not {}", tool.name(), unread.join(" or "))
         }
         Reason::SwitchedOff(key) => format!("{} sends {host} direct", key.full_name()),
         Reason::KeyIgnored(key) => {

@@ -5,17 +5,23 @@ use std::net::IpAddr;
 use proxytrace_core::{
     catalog::{Destination, kubernetes},
     event::{ConsumerKind, Range, Reply},
+    proxy::ProxyScheme,
     target::Host,
     text::distinct,
 };
 
-use super::beliefs;
 use crate::analysis::{
     actors::{Actor, SHELL},
     attempts::{Attempt, Evidence},
     cluster::{ClusterScope, Sign},
     context::Context,
+    mistakes::Accusation,
 };
+
+/// The attempts of all these accusations.
+pub fn attempts_of<'a>(accusations: &[&Accusation<'a>]) -> impl Iterator<Item = &'a Attempt<'a>> {
+    accusations.iter().flat_map(|accusation| accusation.attempts())
+}
 
 /// An actor's name in a sentence.
 pub fn title(actor: &Actor) -> String {
@@ -26,7 +32,10 @@ pub fn title(actor: &Actor) -> String {
             format!("{container} in {owner}")
         };
     }
-    let title = match actor.kind().filter(|_| !actor.is_running() || actor.name() == SHELL) {
+    if actor.is_running() && actor.name() != SHELL {
+        return actor.name().to_owned();
+    }
+    let title = match actor.kind() {
         Some(ConsumerKind::Shell) => "a command from the shell",
         Some(ConsumerKind::Container) => "a new container",
         _ => actor.name(),
@@ -37,8 +46,13 @@ pub fn title(actor: &Actor) -> String {
 /// The pod, container or unit that an attempt was made in, such as `pod shop/cart`.
 pub fn place(attempt: &Attempt) -> Option<String> {
     let process = &attempt.actor.process;
-    let places = [("pod", attempt.pod), ("container", process.container.as_deref()), ("unit", process.unit.as_deref())];
-    places.into_iter().find_map(|(kind, name)| Some(format!("{kind} {}", name?)))
+    if let Some(pod) = attempt.pod {
+        return Some(format!("pod {pod}"));
+    }
+    if let Some(container) = &process.container {
+        return Some(format!("container {container}"));
+    }
+    process.unit.as_ref().map(|unit| format!("unit {unit}"))
 }
 
 /// The name of the sidecar that took the attempt's connection, or that may have.
@@ -53,20 +67,34 @@ pub fn own_resolver(context: &Context, attempt: &Attempt) -> Option<IpAddr> {
     if is_inside || context.model.node.resolvers.contains(&resolver) { None } else { Some(resolver) }
 }
 
-/// An attempt's target or, for a prediction, what that stands for.
+/// An attempt's target. For a prediction, it is the range or the names that the sample target stands for.
 pub fn target(context: &Context, attempt: &Attempt) -> Option<String> {
     let target = attempt.target.as_ref()?;
-    let Evidence::Predicted { destination, .. } = attempt.evidence else { return Some(target.to_string()) };
-    Some(match destination {
+    let Evidence::Predicted { destination: predicted, .. } = attempt.evidence else { return Some(target.to_string()) };
+    Some(match predicted {
         Destination::ApiEndpoint | Destination::Nodes | Destination::Mirrors => target.host.to_string(),
         Destination::ServiceRange | Destination::PodRange => {
             context.cluster.range_of(&target.host)?.network.to_string()
         }
-        _ => beliefs::destination(context, destination),
+        _ => destination(context, predicted),
     })
 }
 
-/// The same without a port, which no list needs.
+/// A destination in a word or two.
+pub fn destination(context: &Context, destination: Destination) -> String {
+    match destination {
+        Destination::ApiEndpoint => "API server".to_owned(),
+        Destination::Nodes => "nodes".to_owned(),
+        Destination::ServiceRange => "services".to_owned(),
+        Destination::PodRange => "pods".to_owned(),
+        Destination::ServiceNames => ".svc".to_owned(),
+        Destination::ClusterDomain => format!(".{}", context.cluster.domain),
+        Destination::Mirrors => "mirrors".to_owned(),
+        Destination::Outside => "outside".to_owned(),
+    }
+}
+
+/// The [`target`] without its port, which no entry of a list needs.
 pub fn host(context: &Context, attempt: &Attempt) -> String {
     match &attempt.target {
         Some(target) if !matches!(attempt.evidence, Evidence::Predicted { .. }) => target.host.to_string(),
@@ -98,8 +126,17 @@ pub fn status_line(reply: &Reply) -> String {
     Reply { error: None, ..reply.clone() }.to_string()
 }
 
+/// The protocol that a scheme stands for.
+pub fn protocol(scheme: ProxyScheme) -> &'static str {
+    match scheme {
+        ProxyScheme::Http => "plain HTTP",
+        ProxyScheme::Https => "TLS",
+        ProxyScheme::Socks(_) => "SOCKS",
+    }
+}
+
 /// Why a target counts as internal.
-pub fn sign(sign: &Sign) -> String {
+pub fn why_internal(sign: &Sign) -> String {
     match sign {
         Sign::Declared(entry) => format!("named by --internal {entry}"),
         Sign::Loopback => "a loopback address".to_owned(),
@@ -139,7 +176,7 @@ pub fn cluster(cluster: &ClusterScope) -> Vec<String> {
     facts
 }
 
-/// Whether it is a real process. A probe makes one up for a consumer that has none.
-pub fn runs(context: &Context, actor: &Actor) -> bool {
+/// Whether the actor is a real process. A probe makes up one with PID 0 for a consumer that is not running.
+pub fn is_real_process(context: &Context, actor: &Actor) -> bool {
     actor.is_running() && !(context.is_probe() && actor.process.pid == 0)
 }

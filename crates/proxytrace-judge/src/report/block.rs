@@ -1,15 +1,28 @@
 //! One mistake as a compiler would show it: the headline, the line at fault, and the evidence.
+//!
+//! ```text
+//! error[internal-via-proxy]: kube-apiserver sends cluster traffic to the proxy
+//!   --> /etc/kubernetes/manifests/kube-apiserver.yaml:48:14
+//!    |
+//! 48 | NO_PROXY=localhost,127.0.0.1
+//!    |          ^^^^^^^^^^^^^^^^^^^ nothing in NO_PROXY covers 10.96.7.7
+//!    |
+//!    = seen: 15 requests for 10.96.7.7:443 via proxy.corp.example:3128
+//! ```
 
 use proxytrace_core::text::{printable, shorten};
 use unicode_width::UnicodeWidthStr;
 
 use super::{
+    contents::MergedMistake,
     layout::{BOLD, GUTTER, Layout, colour},
     merge::on_nodes,
     steps,
-    whole::Mistake,
 };
-use crate::diagnose::{Code, Detail, MistakeText, Place, Severity};
+use crate::diagnose::{Code, Detail, MistakeText, Place, Severity, Steps};
+
+/// At least this much of a value is shown, however narrow the terminal is.
+const MIN_VALUE_WIDTH: usize = 8;
 
 /// What one block shows.
 pub struct Block<'a> {
@@ -20,13 +33,13 @@ pub struct Block<'a> {
     reason: Option<&'a str>,
     details: Vec<Detail>,
     /// A note's fix, which is not in the plan.
-    optional_fix: Option<&'a crate::diagnose::Steps>,
+    optional_fix: Option<&'a Steps>,
 }
 
 impl<'a> Block<'a> {
     /// The block of a mistake on one node.
     pub fn of_text(text: &'a MistakeText) -> Self {
-        // Traffic that works needs no fix.
+        // A note that was observed is about traffic that works, which needs no fix.
         let has_optional_fix = text.severity == Severity::Note && text.is_predicted;
         Self {
             severity: text.severity,
@@ -35,12 +48,12 @@ impl<'a> Block<'a> {
             place: text.place.as_ref(),
             reason: text.reason.as_deref(),
             details: text.details.clone(),
-            optional_fix: text.steps.as_ref().filter(|_| has_optional_fix),
+            optional_fix: if has_optional_fix { text.steps.as_ref() } else { None },
         }
     }
 
     /// The block of a mistake in a report of these nodes.
-    pub fn of_mistake(mistake: &Mistake<'a>, nodes: &[&str]) -> Self {
+    pub fn of_mistake(mistake: &MergedMistake<'a>, nodes: &[&str]) -> Self {
         let mut block = Self::of_text(mistake.text);
         if nodes.len() > 1 {
             block.details.insert(0, on_nodes(&mistake.nodes, nodes));
@@ -61,8 +74,7 @@ impl<'a> Block<'a> {
         let margin = " ".repeat(number.len().max(2));
         let mut text = self.place.map(|place| self.snippet(place, &number, &margin, layout)).unwrap_or_default();
         for detail in &self.details {
-            let first = format!("{margin} {GUTTER}={GUTTER:#} {BOLD}{}{BOLD:#}: ", detail.kind);
-            text += &layout.paragraph(&first, &format!("{margin}   "), &detail.text);
+            text += &layout.detail(&margin, detail);
         }
         text.extend(self.optional_fix.map(|fix| steps::render(fix, "help", layout)));
         text
@@ -70,14 +82,16 @@ impl<'a> Block<'a> {
 
     /// Shows `NAME=value` and never the line itself, which may hold a secret.
     fn snippet(&self, place: &Place, number: &str, margin: &str, layout: Layout) -> String {
-        let position =
-            place.line.zip(place.column).map(|(line, column)| format!(":{line}:{column}")).unwrap_or_default();
+        let position = match (place.line, place.column) {
+            (Some(line), Some(column)) => format!(":{line}:{column}"),
+            _ => String::new(),
+        };
         let mut text = format!("{margin}{GUTTER}-->{GUTTER:#} {}{position}\n", printable(&place.path));
         let Some(value) = &place.value else { return text };
         let bar = format!("{margin} {GUTTER}|{GUTTER:#}");
         let style = colour(self.severity);
         let indent = " ".repeat(place.variable.len() + 1);
-        let room = layout.width.saturating_sub(margin.len() + 3 + indent.len()).max(8);
+        let room = layout.width.saturating_sub(margin.len() + " | ".len() + indent.len()).max(MIN_VALUE_WIDTH);
         let value = shorten(&printable(value), room);
         let carets = "^".repeat(value.width().max(1));
         let reason = printable(self.reason.unwrap_or_default());

@@ -17,7 +17,7 @@ pub struct Filter {
     pub target: Vec<String>,
 }
 
-fn any_or_none(wanted: &[String], matches: impl Fn(&str) -> bool) -> bool {
+fn is_empty_or_any(wanted: &[String], matches: impl Fn(&str) -> bool) -> bool {
     wanted.is_empty() || wanted.iter().any(|wanted| matches(wanted))
 }
 
@@ -28,7 +28,9 @@ impl Filter {
         let pod_names = [pod, pod.and_then(|pod| pod.split('/').nth(1))];
         let is_pod = |wanted: &str| pod_names.iter().flatten().any(|name| name.starts_with(wanted));
         let is_target = |wanted: &str| targets.iter().any(|target| Entry::new(wanted).covers_target(target));
-        any_or_none(&self.process, is_process) && any_or_none(&self.pod, is_pod) && any_or_none(&self.target, is_target)
+        is_empty_or_any(&self.process, is_process)
+            && is_empty_or_any(&self.pod, is_pod)
+            && is_empty_or_any(&self.target, is_target)
     }
 
     pub fn is_empty(&self) -> bool {

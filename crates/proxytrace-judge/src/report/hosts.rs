@@ -1,4 +1,9 @@
 //! `report --hosts`: the outside hosts that were needed, for a network team.
+//!
+//! ```text
+//! HOST             PORTS  ATTEMPTS               NEEDED BY
+//! registry.k8s.io  443    4 allowed, 95 refused  containerd in containerd.service
+//! ```
 
 use std::{
     collections::BTreeSet,
@@ -22,19 +27,19 @@ pub enum Export {
 }
 
 #[derive(Serialize)]
-struct Row<'a> {
+struct HostRow<'a> {
     host: &'a Host,
     #[serde(flatten)]
     need: &'a Need,
 }
 
 #[derive(Serialize)]
-struct Document<'a> {
-    hosts: Vec<Row<'a>>,
+struct HostList<'a> {
+    hosts: Vec<HostRow<'a>>,
     warnings: &'a [String],
 }
 
-/// What keeps the list from being whole.
+/// Why the list may be incomplete.
 pub fn warnings(needs: &Needs) -> Vec<String> {
     let mut warnings = Vec::new();
     if needs.unseen > 0 {
@@ -48,11 +53,9 @@ pub fn warnings(needs: &Needs) -> Vec<String> {
 }
 
 pub fn write(output: &mut dyn Write, needs: &Needs, format: Format, warnings: &[String]) -> io::Result<()> {
-    let rows = needs.hosts.iter().map(|(host, need)| Row { host, need });
+    let rows = needs.hosts.iter().map(|(host, need)| HostRow { host, need });
     let text = match format {
-        Format::Json | Format::Sarif => {
-            json::inert(&serde_json::to_string_pretty(&Document { hosts: rows.collect(), warnings })?) + "\n"
-        }
+        Format::Json | Format::Sarif => json::pretty(&HostList { hosts: rows.collect(), warnings })?,
         Format::Jsonl => rows.map(|row| json::line(&row)).collect(),
         _ if needs.hosts.is_empty() => String::new(),
         Format::Text => table::plain_rows(cells(needs)),
@@ -64,12 +67,12 @@ pub fn write(output: &mut dyn Write, needs: &Needs, format: Format, warnings: &[
 fn cells(needs: &Needs) -> impl Iterator<Item = [String; 4]> {
     let rows = needs.hosts.iter().map(|(host, need)| {
         let ports = if need.ports.is_empty() { "-".to_owned() } else { joined(&need.ports, ",") };
-        [host.to_string(), ports, passages(&need.passages), list(&need.needed_by, 3)]
+        [host.to_string(), ports, attempt_counts(&need.passages), list(&need.needed_by, 3)]
     });
     [["HOST", "PORTS", "ATTEMPTS", "NEEDED BY"].map(str::to_owned)].into_iter().chain(rows)
 }
 
-fn passages(passages: &Passages) -> String {
+fn attempt_counts(passages: &Passages) -> String {
     let kinds = [
         (passages.allowed, "allowed"),
         (passages.refused, "refused"),
@@ -78,7 +81,7 @@ fn passages(passages: &Passages) -> String {
         (passages.direct_failed, "direct and failed"),
     ];
     let seen: Vec<String> =
-        kinds.iter().filter(|(number, _)| *number > 0).map(|(number, words)| format!("{number} {words}")).collect();
+        kinds.iter().filter(|(number, _)| *number > 0).map(|(number, label)| format!("{number} {label}")).collect();
     seen.join(", ")
 }
 
@@ -118,33 +121,60 @@ fn write_acl(output: &mut dyn Write, needs: &Needs) -> io::Result<()> {
     writeln!(output, "# Any process on a traced node can put a host here, so read the list before you use it:")?;
     writeln!(output, "#   acl needed dstdomain -n \"/etc/squid/needed.acl\"")?;
     writeln!(output, "#   http_access allow needed")?;
-    let headings = [
-        "The proxy allowed these.",
-        "The proxy refused these, perhaps on purpose.",
-        "The proxy was asked for these, and gave another error or no answer.",
-        "The proxy never saw these: they were tried direct, and that failed.",
-    ];
-    for (index, heading) in headings.iter().enumerate() {
-        let mut hosts =
-            needs.hosts.iter().filter(|(host, need)| is_exact(host) && section(need) == Some(index)).peekable();
+    for section in [AclSection::Allowed, AclSection::Refused, AclSection::Undecided, AclSection::FailedDirect] {
+        let mut hosts = needs
+            .hosts
+            .iter()
+            .filter(|(host, need)| is_literal_for_squid(host) && AclSection::of(need) == Some(section))
+            .peekable();
         if hosts.peek().is_some() {
-            writeln!(output, "\n# {heading}")?;
+            writeln!(output, "\n# {}", section.heading())?;
         }
         hosts.try_for_each(|(host, _)| writeln!(output, "{}", host.bracketed()))?;
     }
-    for host in needs.hosts.keys().filter(|host| !is_exact(host)) {
+    for host in needs.hosts.keys().filter(|host| !is_literal_for_squid(host)) {
         writeln!(output, "# Left out, as it is no host name: {}", host.to_string().escape_default())?;
     }
     Ok(())
 }
 
-/// A host that was only ever reached direct needs nothing of the proxy.
-fn section(need: &Need) -> Option<usize> {
-    let Passages { allowed, refused, undecided, direct, direct_failed } = need.passages;
-    [allowed > 0, refused > 0, undecided > 0, direct_failed > 0 && direct == 0].iter().position(|holds| *holds)
+/// The groups of hosts in a Squid ACL.
+#[derive(Clone, Copy, PartialEq)]
+enum AclSection {
+    Allowed,
+    Refused,
+    Undecided,
+    FailedDirect,
+}
+
+impl AclSection {
+    /// `None` for a host that was only ever reached direct, which needs nothing of the proxy.
+    fn of(need: &Need) -> Option<Self> {
+        let Passages { allowed, refused, undecided, direct, direct_failed } = need.passages;
+        if allowed > 0 {
+            Some(Self::Allowed)
+        } else if refused > 0 {
+            Some(Self::Refused)
+        } else if undecided > 0 {
+            Some(Self::Undecided)
+        } else if direct_failed > 0 && direct == 0 {
+            Some(Self::FailedDirect)
+        } else {
+            None
+        }
+    }
+
+    fn heading(self) -> &'static str {
+        match self {
+            Self::Allowed => "The proxy allowed these.",
+            Self::Refused => "The proxy refused these, perhaps on purpose.",
+            Self::Undecided => "The proxy was asked for these, and gave another error or no answer.",
+            Self::FailedDirect => "The proxy never saw these: they were tried direct, and that failed.",
+        }
+    }
 }
 
 /// To Squid a leading dot stands for a whole domain, and a leading dash starts an option.
-fn is_exact(host: &Host) -> bool {
+fn is_literal_for_squid(host: &Host) -> bool {
     host.is_plain() && host.name().is_none_or(|name| !name.starts_with(['.', '-']))
 }

@@ -1,19 +1,27 @@
 //! `audit --list`: every setting that names a proxy, one a line.
+//!
+//! ```text
+//! CONSUMER     PROXY                           SETTING      WHERE
+//! login shell  http://proxy.corp.example:3128  HTTPS_PROXY  /etc/profile.d/proxy.sh:1
+//! ```
 
 use proxytrace_core::{
     event::{Assignment, ConsumerKind, Event, Problem, Process, Settings, Syntax},
-    proxy::Variable,
-    text::{count, distinct, printable},
+    proxy::{Variable, tool::APT_SCRIPT},
+    text::{count, distinct, printable, shorten},
 };
 use serde::Serialize;
 
 use super::{Format, json, markdown, table};
 
 const HEADINGS: [&str; 4] = ["CONSUMER", "PROXY", "SETTING", "WHERE"];
+const MAX_SHOWN_PROXY: usize = 300;
+/// How many of the latest rows are searched for one that a new name can join.
+const MERGE_WINDOW: usize = 8;
 
 /// One place that names a proxy.
 #[derive(Clone, PartialEq, Eq, Hash, Serialize)]
-struct Row {
+struct SettingRow {
     consumer: String,
     /// With any credentials masked. `None` where only a running shell could tell.
     proxy: Option<String>,
@@ -29,7 +37,7 @@ struct Row {
 /// The settings of one node, and what could not be read.
 #[derive(Default, Serialize)]
 pub struct Inventory {
-    settings: Vec<Row>,
+    settings: Vec<SettingRow>,
     unread_files: Vec<Problem>,
     unread_processes: u64,
 }
@@ -50,12 +58,14 @@ impl Inventory {
 
     fn add_settings(&mut self, settings: &Settings) {
         self.unread_files.extend_from_slice(&settings.problems);
-        let before = self.settings.len();
+        let earlier_rows = self.settings.len();
         let effective: Vec<&Assignment> = settings.effective().collect();
-        for line in settings.assignments.iter().filter(|line| line.variable.url().is_some() || is_script(line)) {
+        for line in
+            settings.assignments.iter().filter(|line| line.variable.url().is_some() || is_apt_proxy_script(line))
+        {
             // The system's files are listed once, and not again for each user.
-            let is_at_line = |row: &Row| row.path.as_ref() == Some(&line.path) && row.line == Some(line.line);
-            if settings.consumer.is_users() && self.settings[..before].iter().any(is_at_line) {
+            let is_at_line = |row: &SettingRow| row.path.as_ref() == Some(&line.path) && row.line == Some(line.line);
+            if settings.consumer.is_users() && self.settings[..earlier_rows].iter().any(is_at_line) {
                 continue;
             }
             let remark = match &line.dropped {
@@ -64,9 +74,10 @@ impl Inventory {
                 None if line.uncertain => Some("depends on a condition or a command".to_owned()),
                 None => None,
             };
-            self.add(Row {
-                consumer: consumer(settings, line),
-                proxy: proxy(&line.variable).filter(|_| line.value().is_literal() || line.value().takes_effect()),
+            let is_value_known = line.value().is_literal() || line.value().takes_effect();
+            self.add(SettingRow {
+                consumer: consumer_name(settings, line),
+                proxy: if is_value_known { shown_proxy(&line.variable) } else { None },
                 settings: vec![line.variable.full_name()],
                 path: Some(line.path.clone()),
                 line: Some(line.line),
@@ -77,16 +88,18 @@ impl Inventory {
     }
 
     fn add_process(&mut self, process: &Process) {
-        self.unread_processes += u64::from(!process.environment.is_whole());
+        if !process.environment.is_whole() {
+            self.unread_processes += 1;
+        }
         let place = match (&process.pod, &process.container) {
             (Some(pod), Some(container)) => format!(" in pod {pod}, container {container}"),
             (Some(pod), None) => format!(" in pod {pod}"),
             _ => process.place().map(|place| format!(" in {place}")).unwrap_or_default(),
         };
         for (variable, _) in process.variables_and_keys().proxies() {
-            self.add(Row {
+            self.add(SettingRow {
                 consumer: format!("{}{place}", process.name),
-                proxy: proxy(variable),
+                proxy: shown_proxy(variable),
                 settings: vec![variable.full_name()],
                 path: None,
                 line: None,
@@ -96,16 +109,22 @@ impl Inventory {
         }
     }
 
-    /// The names that one line, or one process, gives the same value share a row.
-    fn add(&mut self, row: Row) {
-        let nameless = |row: &Row| Row { settings: Vec::new(), ..row.clone() };
-        match self.settings.iter_mut().rev().take(8).find(|known| nameless(known) == nameless(&row)) {
+    /// Adds a row. Names that get the same value from one line or one process share a row.
+    fn add(&mut self, row: SettingRow) {
+        let without_names = |row: &SettingRow| SettingRow { settings: Vec::new(), ..row.clone() };
+        match self
+            .settings
+            .iter_mut()
+            .rev()
+            .take(MERGE_WINDOW)
+            .find(|known| without_names(known) == without_names(&row))
+        {
             Some(known) => known.settings = distinct(known.settings.drain(..).chain(row.settings)),
             None => self.settings.push(row),
         }
     }
 
-    /// What keeps the list from being whole.
+    /// Why the list may be incomplete.
     pub fn warnings(&self) -> Vec<String> {
         let files =
             self.unread_files.iter().map(|problem| format!("{} was not used: {}", problem.path, problem.reason));
@@ -124,7 +143,7 @@ impl Inventory {
     pub fn render(&self, format: Format) -> String {
         let rows = || [HEADINGS.map(str::to_owned)].into_iter().chain(self.settings.iter().map(cells));
         match format {
-            Format::Json | Format::Sarif => json::inert(&serde_json::to_string_pretty(self).unwrap_or_default()) + "\n",
+            Format::Json | Format::Sarif => json::pretty(self).unwrap_or_default(),
             Format::Jsonl => self.settings.iter().map(json::line).collect(),
             _ if self.is_empty() => String::new(),
             Format::Text => table::plain_rows(rows()),
@@ -133,7 +152,7 @@ impl Inventory {
     }
 }
 
-fn cells(row: &Row) -> [String; 4] {
+fn cells(row: &SettingRow) -> [String; 4] {
     let place = match (&row.path, row.line) {
         (Some(path), Some(line)) => format!("{path}:{line}"),
         _ => format!("pid {}", row.pid.unwrap_or_default()),
@@ -143,18 +162,21 @@ fn cells(row: &Row) -> [String; 4] {
     [row.consumer.clone(), printable(proxy).into_owned(), row.settings.join(","), place + &remark]
 }
 
-fn is_script(line: &Assignment) -> bool {
-    line.uncertain && line.variable.name() == proxytrace_core::proxy::tool::APT_SCRIPT
+fn is_apt_proxy_script(line: &Assignment) -> bool {
+    line.uncertain && line.variable.name() == APT_SCRIPT
 }
 
-fn proxy(variable: &Variable) -> Option<String> {
-    variable.url().map(|_| proxytrace_core::text::shorten(variable.value(), 300))
+fn shown_proxy(variable: &Variable) -> Option<String> {
+    variable.url()?;
+    Some(shorten(variable.value(), MAX_SHOWN_PROXY))
 }
 
-fn consumer(settings: &Settings, line: &Assignment) -> String {
+fn consumer_name(settings: &Settings, line: &Assignment) -> String {
+    if line.syntax == Syntax::Manager {
+        return "every unit".to_owned();
+    }
     let consumer = &settings.consumer;
     match consumer.kind {
-        _ if line.syntax == Syntax::Manager => "every unit".to_owned(),
         ConsumerKind::Shell => format!("login {}", consumer.name),
         ConsumerKind::StaticPod => format!("static pod {}", consumer.name),
         ConsumerKind::CronJob => "cron jobs".to_owned(),

@@ -1,4 +1,8 @@
 //! `--format json` and `jsonl`. Fields may be added here, and never renamed or removed.
+//!
+//! ```text
+//! {"findings": […], "plan": {…}, "summary": {…}, "nodes": […], "differences": [], "failures": []}
+//! ```
 
 use std::{
     borrow::Cow,
@@ -9,7 +13,11 @@ use proxytrace_core::text::distinct;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{node::NodeReport, plan, whole::Report};
+use super::{
+    contents::Report,
+    node::NodeReport,
+    plan::{self, Plan},
+};
 use crate::{
     analysis::{gaps::Gap, verdict::Safety},
     diagnose::{Edit, Finding, Severity},
@@ -18,7 +26,7 @@ use crate::{
 #[derive(Serialize)]
 struct Document<'a> {
     findings: &'a [Cow<'a, Finding>],
-    plan: Plan<'a>,
+    plan: PlanJson<'a>,
     summary: Value,
     nodes: Vec<Value>,
     differences: &'a [String],
@@ -26,15 +34,15 @@ struct Document<'a> {
 }
 
 #[derive(Serialize)]
-struct Plan<'a> {
+struct PlanJson<'a> {
     commands: Vec<&'a String>,
-    edits: Vec<PlanEdit<'a>>,
+    edits: Vec<EditJson<'a>>,
     notes: Vec<String>,
     safety: Option<Safety>,
 }
 
 #[derive(Serialize)]
-struct PlanEdit<'a> {
+struct EditJson<'a> {
     #[serde(flatten)]
     edit: &'a Edit,
     #[serde(rename = "where", skip_serializing_if = "Option::is_none")]
@@ -43,18 +51,23 @@ struct PlanEdit<'a> {
     nodes: Option<&'a [&'a str]>,
 }
 
-/// One finding, or the like, on one line.
+/// One line of JSON Lines, such as a finding.
 pub fn line(item: &impl Serialize) -> String {
-    inert(&serde_json::to_string(item).unwrap_or_default()) + "\n"
+    escape_controls(&serde_json::to_string(item).unwrap_or_default()) + "\n"
 }
 
-/// Writes the whole report as one JSON document. With long lists it is too large to build first.
+/// A small document, indented.
+pub(super) fn pretty(document: &impl Serialize) -> serde_json::Result<String> {
+    Ok(escape_controls(&serde_json::to_string_pretty(document)?) + "\n")
+}
+
+/// Writes the report as one JSON document. It is streamed, because long lists make it too large to build first.
 pub fn write(output: &mut dyn Write, report: &Report) -> io::Result<()> {
     let findings = report.findings();
     let count = |severity| findings.iter().filter(|finding| finding.severity == severity).count();
     let summary = json!({
         "outcome": report.outcome(),
-        "verdict": report.verdict(),
+        "verdict": report.outcome_sentence(),
         "connections": report.total(|counts| counts.connections),
         "lookups": report.total(|counts| counts.lookups),
         "lost_events": report.total(|counts| counts.lost_events),
@@ -65,32 +78,32 @@ pub fn write(output: &mut dyn Write, report: &Report) -> io::Result<()> {
         "notes": count(Severity::Note),
         "resolved": findings.iter().filter(|finding| finding.resolved).count(),
     });
-    let nodes = report.nodes.iter().map(node).collect();
+    let nodes = report.nodes.iter().map(node_json).collect();
     let plans = plan::of(report);
     let document = Document {
         findings: &findings,
-        plan: plan(&plans, report.nodes.len() > 1),
+        plan: plan_json(&plans, report.nodes.len()),
         summary,
         nodes,
         differences: &report.differences,
         failures: &report.failures,
     };
-    serde_json::to_writer_pretty(Inert(output), &document)?;
+    serde_json::to_writer_pretty(ControlEscaper(output), &document)?;
     output.write_all(b"\n")
 }
 
-fn plan<'a>(plans: &'a [plan::Plan], names_nodes: bool) -> Plan<'a> {
+fn plan_json<'a>(plans: &'a [Plan], node_count: usize) -> PlanJson<'a> {
     let mut edits = Vec::new();
     for plan in plans {
-        let nodes = if names_nodes { Some(plan.nodes.as_slice()) } else { None };
+        let nodes = if node_count > 1 { Some(plan.nodes.as_slice()) } else { None };
         let applicable = plan.steps.edits.iter().filter(|planned| !planned.is_managed);
-        edits.extend(applicable.map(|planned| PlanEdit {
+        edits.extend(applicable.map(|planned| EditJson {
             edit: &planned.edit,
             place: planned.elsewhere.as_ref(),
             nodes,
         }));
     }
-    Plan {
+    PlanJson {
         commands: distinct(plans.iter().flat_map(|plan| &plan.steps.commands)),
         edits,
         notes: distinct(plans.iter().flat_map(|plan| plan.steps.sentences())),
@@ -98,7 +111,7 @@ fn plan<'a>(plans: &'a [plan::Plan], names_nodes: bool) -> Plan<'a> {
     }
 }
 
-fn node(node: &NodeReport) -> Value {
+fn node_json(node: &NodeReport) -> Value {
     let gaps = node.diagnosis.account.gaps();
     json!({
         "name": node.header.node,
@@ -109,8 +122,8 @@ fn node(node: &NodeReport) -> Value {
         "proxies": node.diagnosis.proxies,
         "cluster": node.diagnosis.cluster,
         "beliefs": node.diagnosis.beliefs,
-        "open_connections": node.open,
-        "unread_files": node.unread,
+        "open_connections": node.open_connections,
+        "unread_files": node.unread_files,
         "notices": node.notices,
         "excused": node.diagnosis.excused,
         "gaps": gaps.iter().map(ToString::to_string).collect::<Vec<_>>(),
@@ -118,15 +131,15 @@ fn node(node: &NodeReport) -> Value {
     })
 }
 
-/// Passes JSON on through [`inert`]. The serializer writes whole characters.
-struct Inert<'a>(&'a mut dyn Write);
+/// Passes JSON on through [`escape_controls`]. The serializer never splits a character between two writes.
+struct ControlEscaper<'a>(&'a mut dyn Write);
 
-impl Write for Inert<'_> {
+impl Write for ControlEscaper<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         if bytes.iter().all(|byte| *byte < 0x7f) {
             self.0.write_all(bytes)?;
         } else {
-            self.0.write_all(inert(&String::from_utf8_lossy(bytes)).as_bytes())?;
+            self.0.write_all(escape_controls(&String::from_utf8_lossy(bytes)).as_bytes())?;
         }
         Ok(bytes.len())
     }
@@ -136,15 +149,15 @@ impl Write for Inert<'_> {
     }
 }
 
-/// JSON leaves C1 controls and bidi marks as they are, and a terminal would act on them.
-pub fn inert(json: &str) -> String {
-    let is_raw = |c: char| !c.is_ascii() && proxytrace_core::text::is_active(c) || c == '\x7f';
-    json.chars().fold(String::with_capacity(json.len()), |mut text, c| {
-        if is_raw(c) {
-            text += &format!("\\u{:04x}", u32::from(c))
+/// Escapes DEL, C1 controls and bidi marks. JSON leaves them as they are, and a terminal would act on them.
+pub fn escape_controls(json: &str) -> String {
+    let mut escaped = String::with_capacity(json.len());
+    for c in json.chars() {
+        if c == '\x7f' || (!c.is_ascii() && proxytrace_core::text::is_active(c)) {
+            escaped += &format!("\\u{:04x}", u32::from(c));
         } else {
-            text.push(c)
+            escaped.push(c);
         }
-        text
-    })
+    }
+    escaped
 }

@@ -4,10 +4,10 @@ use anstyle::{AnsiColor, Style};
 use proxytrace_core::text::printable;
 use textwrap::{Options, WordSeparator, WordSplitter, core::Word};
 
-use crate::diagnose::Severity;
+use crate::diagnose::{Detail, Severity};
 
 const DEFAULT_WIDTH: usize = 80;
-/// Nothing reads well in less.
+/// A narrower terminal is treated as this wide, because less is not readable.
 const MIN_WIDTH: usize = 40;
 
 /// The style of a heading.
@@ -54,7 +54,7 @@ impl Layout {
         Self { width: width.unwrap_or(DEFAULT_WIDTH), shows_routes }
     }
 
-    /// The same for a file, which may be read anywhere.
+    /// This layout at the default width, because a file may be read in any terminal.
     pub fn for_file(self) -> Self {
         Self { width: DEFAULT_WIDTH, ..self }
     }
@@ -64,6 +64,12 @@ impl Layout {
         self.styled_paragraph(first, rest, Style::new(), text)
     }
 
+    /// A labelled line, such as `= seen: 3 dials`, after this margin.
+    pub fn detail(self, margin: &str, detail: &Detail) -> String {
+        let first = format!("{margin} {GUTTER}={GUTTER:#} {BOLD}{}{BOLD:#}: ", detail.kind);
+        self.paragraph(&first, &format!("{margin}   "), &detail.text)
+    }
+
     /// A [`Self::paragraph`] whose prose has a style.
     pub fn styled_paragraph(self, first: &str, rest: &str, style: Style, text: &str) -> String {
         let options = Options::new(self.width)
@@ -71,10 +77,11 @@ impl Layout {
             .subsequent_indent(rest)
             .break_words(false)
             .word_splitter(WordSplitter::NoHyphenation)
-            .word_separator(WordSeparator::Custom(words));
+            .word_separator(WordSeparator::Custom(split_words));
         let mut paragraph = String::new();
         for (index, line) in textwrap::wrap(&printable(text), options).iter().enumerate() {
-            let (indent, prose) = line.split_at(if index == 0 { first.len() } else { rest.len() }.min(line.len()));
+            let indent_length = if index == 0 { first.len() } else { rest.len() };
+            let (indent, prose) = line.split_at(indent_length.min(line.len()));
             paragraph += &format!("{indent}{style}{prose}{style:#}\n");
         }
         paragraph
@@ -82,11 +89,13 @@ impl Layout {
 }
 
 /// Splits at spaces, but not inside backticks: a command must stay whole, to be copied.
-fn words(text: &str) -> Box<dyn Iterator<Item = Word<'_>> + '_> {
-    let mut is_command = false;
+fn split_words(text: &str) -> Box<dyn Iterator<Item = Word<'_>> + '_> {
+    let mut is_in_command = false;
     let ends_word = move |c: char| {
-        is_command ^= c == '`';
-        c == ' ' && !is_command
+        if c == '`' {
+            is_in_command = !is_in_command;
+        }
+        c == ' ' && !is_in_command
     };
     Box::new(text.split_inclusive(ends_word).map(Word::from))
 }

@@ -1,4 +1,9 @@
-//! `--all`: each connection, and each DNS question that failed.
+//! `--all`: each connection, and each look-up that failed.
+//!
+//! ```text
+//! TIME (UTC)              PROCESS        POD OR UNIT  TARGET      ROUTE   OUTCOME
+//! 2026-03-17 10:53:16.209 kubectl[1852]  job.service  node1:6443  direct  connected
+//! ```
 
 use proxytrace_core::{
     event::{Connection, Event, Micros, Outcome, ProcessId},
@@ -9,12 +14,13 @@ use proxytrace_core::{
 use super::{filter::Filter, layout::Layout, table::pad};
 use crate::{analysis::proxy_use, diagnose::wall_clock, model::Model};
 
-const WIDTHS: [usize; 6] = [23, 30, 34, 34, 28, 0];
-/// The columns, and room for a usual outcome.
+const COLUMN_WIDTHS: [usize; 6] = [23, 30, 34, 34, 28, 0];
+const MAX_NAME: usize = 23;
+/// The width of the columns, with room for a usual outcome.
 const TABLE_WIDTH: usize = 180;
 
 /// What is listed of one event.
-struct Entry {
+struct ListedEvent {
     time: Micros,
     process: ProcessId,
     pid: u32,
@@ -23,7 +29,7 @@ struct Entry {
     outcome: String,
 }
 
-/// The heading for a terminal of this width. One that is too narrow for the columns has none.
+/// The heading for a terminal of this width. If the columns do not fit, it only names the time zone.
 pub fn heading(width: Option<usize>) -> String {
     if width.is_some_and(|width| width < TABLE_WIDTH) {
         return "times are in UTC\n".to_owned();
@@ -34,17 +40,17 @@ pub fn heading(width: Option<usize>) -> String {
 /// A connection's outcome or a failed DNS question, if the filter keeps it.
 /// A terminal that is too narrow for the columns gets it on several lines.
 pub fn line(model: &Model, event: &Event, filter: &Filter, width: Option<usize>) -> Option<String> {
-    let entry = entry(model, event)?;
-    let process = model.process(entry.process);
+    let listed = listed_event(model, event)?;
+    let process = model.process(listed.process);
     let name = process.map_or("(unknown)", |process| &process.name);
     let pod = process.and_then(|process| process.pod.as_deref());
-    if !filter.keeps(name, Some(entry.pid), pod, std::slice::from_ref(&entry.target)) {
+    if !filter.keeps(name, Some(listed.pid), pod, std::slice::from_ref(&listed.target)) {
         return None;
     }
-    let time = wall_clock(&model.header, entry.time).strftime("%F %T%.3f").to_string();
+    let time = wall_clock(&model.header, listed.time).strftime("%F %T%.3f").to_string();
     let place = process.and_then(|process| process.place());
-    let who = format!("{}[{}]", shorten(&printable(name), 23), entry.pid);
-    let Entry { target, route, outcome, .. } = entry;
+    let who = format!("{}[{}]", shorten(&printable(name), MAX_NAME), listed.pid);
+    let ListedEvent { target, route, outcome, .. } = listed;
     let Some(width) = width.filter(|width| *width < TABLE_WIDTH) else {
         return Some(row([&time, &who, place.unwrap_or("-"), &target.to_string(), &route, &outcome]));
     };
@@ -54,7 +60,7 @@ pub fn line(model: &Model, event: &Event, filter: &Filter, width: Option<usize>)
     Some(first + &layout.paragraph("  ", "    ", &format!("{target} {route}: {outcome}")))
 }
 
-fn entry(model: &Model, event: &Event) -> Option<Entry> {
+fn listed_event(model: &Model, event: &Event) -> Option<ListedEvent> {
     match event {
         Event::Connection(connection) if connection.outcome != Outcome::Waiting => {
             let (target, route) = target_and_route(model, connection);
@@ -62,7 +68,7 @@ fn entry(model: &Model, event: &Event) -> Option<Entry> {
             if connection.dials() > 1 {
                 outcome += &format!(", the latest of {}", connection.dials());
             }
-            Some(Entry {
+            Some(ListedEvent {
                 time: connection.time,
                 process: connection.process,
                 pid: connection.pid,
@@ -71,7 +77,7 @@ fn entry(model: &Model, event: &Event) -> Option<Entry> {
                 outcome,
             })
         }
-        Event::Lookup(lookup) if lookup.answer.is_failure() => Some(Entry {
+        Event::Lookup(lookup) if lookup.answer.is_failure() => Some(ListedEvent {
             time: lookup.time,
             process: lookup.process,
             pid: lookup.pid,
@@ -91,10 +97,11 @@ fn target_and_route(model: &Model, connection: &Connection) -> (Target, String) 
     }
     let proxies = model.process(connection.process).map(proxy_use::proxies_of).unwrap_or_default();
     let is_proxy = proxy_use::goes_to_any(connection, &proxies);
-    (peer, if is_proxy { "to the proxy" } else { "direct" }.to_owned())
+    let route = if is_proxy { "to the proxy" } else { "direct" };
+    (peer, route.to_owned())
 }
 
 fn row(cells: [&str; 6]) -> String {
-    let padded = cells.iter().zip(WIDTHS).map(|(cell, width)| pad(&printable(cell), width));
+    let padded = cells.iter().zip(COLUMN_WIDTHS).map(|(cell, width)| pad(&printable(cell), width));
     padded.collect::<Vec<_>>().join(" ") + "\n"
 }

@@ -1,90 +1,105 @@
 //! A text report that is printed while the watch goes on. Each mistake gets one block, and the plan comes last.
+//! A prediction and the end of a mistake get one line each:
+//!
+//! ```text
+//! predicted: containerd would send cluster traffic to the proxy, by /etc/environment
+//! resolved[proxy-refused]: the proxy hangs up on curl; the proxy served again at …
+//! ```
 
 use indexmap::IndexMap;
 
 use super::{
+    announced::{Announced, Changes, EndReason, Ended},
     block::Block,
+    contents::Report,
     layout::Layout,
-    ledger::{Changes, Ended, How, Ledger},
     node::NodeReport,
     plan, steps, text,
-    whole::Report,
 };
 use crate::{
     analysis::mistakes::Origin,
-    diagnose::{Cause, Code, Identity, MistakeText, Severity},
+    diagnose::{Code, Member, MistakeText, Severity},
 };
 
 /// Remembers what a watch has printed.
 pub struct LiveText {
     layout: Layout,
-    /// The mistakes that still hold, by their origin and whether they are only predicted.
-    shown: IndexMap<(Origin, bool), Shown>,
+    /// The printed mistakes that are still open.
+    printed: IndexMap<(Origin, PrintedAs), Printed>,
     has_promised_fix: bool,
 }
 
-/// A mistake that has had its block or, as a prediction, its one line.
-struct Shown {
+/// How much has been printed of a mistake.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum PrintedAs {
+    Block,
+    /// One line, for a mistake that is only predicted.
+    Prediction,
+}
+
+/// What is remembered of a printed mistake.
+struct Printed {
     code: Code,
     severity: Severity,
     headline: String,
-    members: Vec<(Identity, Option<Cause>)>,
+    members: Vec<Member>,
 }
 
 impl LiveText {
     /// Starts with nothing printed.
     pub fn new(layout: Layout) -> Self {
-        Self { layout, shown: IndexMap::new(), has_promised_fix: false }
+        Self { layout, printed: IndexMap::new(), has_promised_fix: false }
     }
 
-    /// How many of the printed blocks still hold.
+    /// How many of the printed blocks are still open.
     pub fn count(&self) -> usize {
         self.blocks().count()
     }
 
-    fn blocks(&self) -> impl Iterator<Item = (&Origin, &Shown)> {
-        self.shown.iter().filter(|((_, is_predicted), _)| !is_predicted).map(|((origin, _), shown)| (origin, shown))
+    fn blocks(&self) -> impl Iterator<Item = (&Origin, &Printed)> {
+        let blocks = self.printed.iter().filter(|((_, form), _)| *form == PrintedAs::Block);
+        blocks.map(|((origin, _), printed)| (origin, printed))
     }
 
     /// What is known before any traffic.
     pub fn opening(&self, node: &NodeReport) -> String {
-        text::opening(node, self.layout)
+        text::node_facts(node, self.layout)
     }
 
-    /// What there is to say of these changes.
+    /// The text that announces these changes.
     pub fn news(&mut self, changes: &Changes) -> String {
         let mut text = String::new();
         for mistake in &changes.appeared {
-            text += &self.appearance(mistake);
+            text += &self.on_appeared(mistake);
         }
-        // After the new ones, so that a mistake which only moved to another process goes on.
+        // The ended findings come second, so that a mistake which only moved to another process stays open.
         for ended in &changes.ended {
-            text += &self.endings(ended);
+            text += &self.on_ended(ended);
         }
         text
     }
 
-    fn appearance(&mut self, mistake: &MistakeText) -> String {
+    fn on_appeared(&mut self, mistake: &MistakeText) -> String {
         let origin = &mistake.origin;
-        let has_block = self.shown.contains_key(&(origin.clone(), false));
-        let key = (origin.clone(), mistake.is_predicted && !has_block);
-        let is_new = !self.shown.contains_key(&key);
-        let shown = self.shown.entry(key).or_insert_with(|| Shown {
+        let has_block = self.printed.contains_key(&(origin.clone(), PrintedAs::Block));
+        let form = if mistake.is_predicted && !has_block { PrintedAs::Prediction } else { PrintedAs::Block };
+        let key = (origin.clone(), form);
+        let is_new = !self.printed.contains_key(&key);
+        let printed = self.printed.entry(key).or_insert_with(|| Printed {
             code: mistake.code,
             severity: mistake.severity,
             headline: mistake.headline.clone(),
             members: Vec::new(),
         });
         for member in &mistake.members {
-            if !shown.members.contains(member) {
-                shown.members.push(member.clone());
+            if !printed.members.contains(member) {
+                printed.members.push(member.clone());
             }
         }
-        match is_new {
-            false => String::new(),
-            true if mistake.is_predicted => self.prediction(mistake),
-            true => self.block(mistake),
+        if !is_new {
+            return String::new();
         }
+        if mistake.is_predicted { self.prediction(mistake) } else { self.block(mistake) }
     }
 
     /// A prediction gets one line. Its block comes when traffic shows it, or else at the end.
@@ -94,65 +109,71 @@ impl LiveText {
     }
 
     fn block(&mut self, mistake: &MistakeText) -> String {
-        // The block speaks for the prediction from here on.
-        self.shown.shift_remove(&(mistake.origin.clone(), true));
+        // The block replaces the prediction.
+        self.printed.shift_remove(&(mistake.origin.clone(), PrintedAs::Prediction));
         let mut text = Block::of_text(mistake).render(self.layout);
         // More copies of a setting may yet appear, and there must be only one fix.
-        if mistake.steps.is_some() && !std::mem::replace(&mut self.has_promised_fix, true) {
+        if mistake.steps.is_some() && !self.has_promised_fix {
+            self.has_promised_fix = true;
             text += "the fix is printed when the watch ends\n\n";
         }
         text
     }
 
-    /// A line for each mistake that ends with this identity.
-    fn endings(&mut self, ended: &Ended) -> String {
-        let mut over = Vec::new();
-        self.shown.retain(|(_, is_predicted), shown| {
-            shown.members.retain(|(identity, _)| *identity != ended.identity);
-            // A block is about what was seen. A copy that is still wrong gets its own at the end.
-            let holds = shown.members.iter().any(|(identity, _)| identity.is_predicted == *is_predicted);
-            if !holds {
-                over.push((shown.code, std::mem::take(&mut shown.headline)));
-            }
-            holds
+    /// A line for each mistake that ends with this finding.
+    fn on_ended(&mut self, ended: &Ended) -> String {
+        let closed = self.printed.extract_if(.., |(_, form), printed| {
+            printed.members.retain(|member| member.identity != ended.identity);
+            // A block is about what was seen, so predictions do not keep it open.
+            // A copy of the setting that is still wrong gets its own block when the watch ends.
+            let is_prediction = *form == PrintedAs::Prediction;
+            !printed.members.iter().any(|member| member.identity.is_predicted == is_prediction)
         });
-        let line = |(code, headline): (Code, String)| {
-            let (label, reason) = match &ended.how {
-                How::Resolved(words) => ("resolved", words.as_str()),
-                How::Withdrawn if ended.identity.is_predicted => ("resolved", "its settings no longer lead to that"),
-                How::Withdrawn => ("withdrawn", "later traffic or files excused it, or explained it otherwise"),
-                How::Forgotten => return String::new(),
-            };
-            self.line(Severity::Note, &format!("{label}[{}]", code.name()), &format!("{headline}; {reason}"))
+        let closed: Vec<Printed> = closed.map(|(_, printed)| printed).collect();
+        let (label, reason) = match &ended.how {
+            EndReason::Resolved(reason) => ("resolved", reason.as_str()),
+            EndReason::Withdrawn if ended.identity.is_predicted => ("resolved", "its settings no longer lead to that"),
+            EndReason::Withdrawn => ("withdrawn", "later traffic or files excused it, or explained it otherwise"),
+            EndReason::Forgotten => return String::new(),
         };
-        over.into_iter().map(line).collect()
+        let mut text = String::new();
+        for Printed { code, headline, .. } in closed {
+            text += &self.line(Severity::Note, &format!("{label}[{}]", code.name()), &format!("{headline}; {reason}"));
+        }
+        text
     }
 
-    fn line(&self, severity: Severity, label: &str, words: &str) -> String {
+    fn line(&self, severity: Severity, label: &str, message: &str) -> String {
         let style = text::colour(severity);
-        self.layout.paragraph(&format!("{style}{label}{style:#}: "), "  ", words) + "\n"
+        self.layout.paragraph(&format!("{style}{label}{style:#}: "), "  ", message) + "\n"
     }
 
-    /// The blocks that are still owed, the plan, and the summary.
-    pub fn ending(&self, report: &Report, ledger: &Ledger) -> String {
-        let told = report.occurrences().filter(|told| told.finding.resolved && ledger.has_told(*told));
-        let resolved: Vec<&Origin> = told.map(|told| &told.mistake.origin).collect();
+    /// The blocks that have not been printed yet, the plan, and the summary.
+    pub fn ending(&self, report: &Report, announced: &Announced) -> String {
+        let resolved: Vec<&Origin> = report
+            .occurrences()
+            .filter(|occurrence| occurrence.finding.resolved && announced.has_announced(*occurrence))
+            .map(|occurrence| &occurrence.mistake.origin)
+            .collect();
         let mut text = String::new();
         let mut recap = Vec::new();
         for mistake in report.mistakes() {
             let MistakeText { origin, severity, code, extent, members, .. } = mistake.text;
-            let is_it = |(known, shown): &(&Origin, &Shown)| {
-                *known == origin || members.iter().any(|member| shown.members.contains(member))
+            let is_same_mistake = |(known, printed): &(&Origin, &Printed)| {
+                *known == origin || members.iter().any(|member| printed.members.contains(member))
             };
             let code = code.name();
-            match self.blocks().find(is_it) {
-                _ if resolved.contains(&origin) => recap.push(format!("{code}, above, is resolved: {extent}")),
-                Some((_, shown)) if shown.severity == *severity => recap.push(format!("{code}, above: {extent}")),
+            if resolved.contains(&origin) {
+                recap.push(format!("{code}, above, is resolved: {extent}"));
+                continue;
+            }
+            match self.blocks().find(is_same_mistake) {
+                Some((_, printed)) if printed.severity == *severity => recap.push(format!("{code}, above: {extent}")),
                 Some(_) => recap.push(format!("{code}, above, has the severity {} now: {extent}", severity.name())),
                 None => text += &Block::of_text(mistake.text).render(self.layout),
             }
         }
-        text += &steps::plans(&plan::of(report), false, self.layout);
+        text += &steps::plans(&plan::of(report), 1, self.layout);
         text + &text::summary(report, &recap, self.layout)
     }
 }

@@ -1,14 +1,22 @@
 //! `--format markdown`, to paste into an issue.
+//!
+//! ```text
+//! ## proxytrace: 1 error; 26 connections in 108.6 s
+//! ### error `internal-via-proxy`: kube-apiserver sends cluster traffic to the proxy
+//! ### The fix
+//! ### Who reached what
+//! <details><summary>node node1</summary>
+//! ```
 
 use proxytrace_core::{event::Mode, text::printable};
 
-use super::{block::Block, diagram, layout::Layout, node::NodeReport, plan, routes, steps, whole::Report};
+use super::{block::Block, contents::Report, diagram, layout::Layout, node::NodeReport, plan, routes, steps};
 use crate::diagnose::Mark;
 
 /// The verdict, each mistake, the plan and the routes, with each node's facts folded.
 pub fn document(report: &Report) -> String {
     let layout = Layout::default();
-    let mut parts = vec![format!("## proxytrace: {}", escape(&report.verdict()))];
+    let mut parts = vec![format!("## proxytrace: {}", escape(&report.outcome_sentence()))];
     let notices: Vec<String> = report.notices().iter().map(|notice| format!("> {}", escape(notice))).collect();
     parts.push(notices.join("\n>\n"));
     let nodes = report.node_names();
@@ -20,13 +28,13 @@ pub fn document(report: &Report) -> String {
     let plans = plan::of(report);
     if !plans.is_empty() {
         parts.push("### The fix".to_owned());
-        parts.push(preformatted(&steps::plans(&plans, nodes.len() > 1, layout)));
+        parts.push(preformatted(&steps::plans(&plans, nodes.len(), layout)));
     }
     if let Some(chart) = diagram::mermaid(report) {
         parts.push("### Who reached what".to_owned());
         parts.push(fenced("mermaid", &chart));
     }
-    parts.extend(report.nodes.iter().map(facts));
+    parts.extend(report.nodes.iter().map(node_facts));
     parts.retain(|part| !part.is_empty());
     parts.join("\n\n") + "\n"
 }
@@ -36,29 +44,32 @@ fn preformatted(text: &str) -> String {
     fenced("text", anstream::adapter::strip_str(text).to_string().trim_end())
 }
 
-fn beliefs(node: &NodeReport) -> String {
-    let beliefs = &node.diagnosis.beliefs;
+fn route_table(node: &NodeReport) -> String {
     if node.mode == Mode::Objects {
         return String::new();
     }
-    let row = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
-    let mut table = row(["Who would go", "From"]
-        .into_iter()
-        .chain(beliefs.columns.iter().map(String::as_str))
-        .map(escape)
-        .collect());
-    table += &row(vec!["---".to_owned(); beliefs.columns.len() + 2]);
-    for belief in &beliefs.rows {
-        let cells = belief.cells.iter().map(|cell| {
-            let words = escape(&routes::cell(cell).0).replace(' ', "&nbsp;");
-            if cell.mark == Some(Mark::Wrong) { format!("**{words}**") } else { words }
-        });
-        table += &row([escape(&belief.who), escape(&belief.source)].into_iter().chain(cells).collect());
+    let table = &node.diagnosis.beliefs;
+    let mut headings = vec!["Who would go".to_owned(), "From".to_owned()];
+    headings.extend(table.columns.iter().map(|heading| escape(heading)));
+    let mut text = table_row(&headings);
+    text += &table_row(&vec!["---".to_owned(); headings.len()]);
+    for row in &table.rows {
+        let mut cells = vec![escape(&row.who), escape(&row.source)];
+        for cell in &row.cells {
+            let route = escape(&routes::cell(cell).text).replace(' ', "&nbsp;");
+            cells.push(if cell.mark == Some(Mark::Wrong) { format!("**{route}**") } else { route });
+        }
+        text += &table_row(&cells);
     }
-    format!("{table}\n{}", escape(&routes::legend(beliefs))).trim_end().to_owned()
+    format!("{text}\n{}", escape(&routes::legend(table))).trim_end().to_owned()
 }
 
-fn facts(node: &NodeReport) -> String {
+/// One row of a table. The cells must be escaped already.
+fn table_row(cells: &[String]) -> String {
+    format!("| {} |\n", cells.join(" | "))
+}
+
+fn node_facts(node: &NodeReport) -> String {
     let header = &node.header;
     let anonymized = if header.anonymized { ", anonymized" } else { "" };
     // Objects have no kernel, and a bundle may not name its own.
@@ -70,11 +81,12 @@ fn facts(node: &NodeReport) -> String {
         system.push(format!("proxytrace {}", header.tool_version));
     }
     system.retain(|part| !part.is_empty());
-    let system = system.join(", ") + anonymized;
-    let proxies = node.diagnosis.proxies.iter().map(|proxy| format!("proxy {proxy}"));
-    let lines = [system].into_iter().chain(proxies).chain(node.diagnosis.cluster.iter().chain(&node.open).cloned());
-    let lines: Vec<String> = lines.map(|line| printable(&line).into_owned()).collect();
-    folded(&node.title(), &format!("{}\n\n{}", fenced("text", &lines.join("\n")), beliefs(node)))
+    let mut lines = vec![system.join(", ") + anonymized];
+    lines.extend(node.diagnosis.proxies.iter().map(|proxy| format!("proxy {proxy}")));
+    lines.extend_from_slice(&node.diagnosis.cluster);
+    lines.extend_from_slice(&node.open_connections);
+    let lines: Vec<String> = lines.iter().map(|line| printable(line).into_owned()).collect();
+    folded(&node.title(), &format!("{}\n\n{}", fenced("text", &lines.join("\n")), route_table(node)))
 }
 
 fn folded(title: &str, body: &str) -> String {
@@ -85,11 +97,12 @@ fn folded(title: &str, body: &str) -> String {
 
 /// The fence is longer than any run of backticks inside it.
 fn fenced(language: &str, body: &str) -> String {
-    let fence = "`".repeat(body.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
+    let longest_run = body.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat((longest_run + 1).max(3));
     format!("{fence}{language}\n{body}\n{fence}")
 }
 
-pub fn escape(text: &str) -> String {
+fn escape(text: &str) -> String {
     let escape = |c: char| match c {
         '<' => "&lt;".to_owned(),
         '>' => "&gt;".to_owned(),
@@ -102,9 +115,9 @@ pub fn escape(text: &str) -> String {
     printable(text).chars().map(escape).collect()
 }
 
-/// The first row is the heading.
+/// A table whose first row is the heading.
 pub fn table<const N: usize>(rows: impl Iterator<Item = [String; N]>) -> String {
-    let line = |row: [String; N]| format!("| {} |\n", row.map(|cell| escape(&cell)).join(" | "));
+    let line = |row: [String; N]| table_row(&row.map(|cell| escape(&cell)));
     let mut lines: Vec<String> = rows.map(line).collect();
     lines.insert(1, "|---".repeat(N) + "|\n");
     lines.concat()

@@ -7,16 +7,16 @@ use proxytrace_core::text::{distinct, list};
 use super::node::NodeReport;
 use crate::diagnose::{Detail, Finding, Occurrence};
 
-/// Groups the findings that are alike, in the order of each group's first.
+/// Groups the findings by their merge key, in the order in which each key first appears.
 pub fn group_alike(occurrences: Vec<Occurrence<'_>>) -> Vec<Vec<Occurrence<'_>>> {
     let mut groups = IndexMap::<_, Vec<Occurrence>>::new();
     for occurrence in occurrences {
-        groups.entry(occurrence.finding.likeness()).or_default().push(occurrence);
+        groups.entry(occurrence.finding.merge_key()).or_default().push(occurrence);
     }
     groups.into_values().collect()
 }
 
-/// Makes one finding of a group of [`group_alike`]. Its details are those of the first.
+/// Makes one finding of a group of [`group_alike`]. Its details are those of the first node.
 pub fn finding(alike: &[Occurrence], all_nodes: &[&str]) -> Finding {
     let mut merged = alike[0].finding.clone();
     for Occurrence { finding, .. } in &alike[1..] {
@@ -28,52 +28,63 @@ pub fn finding(alike: &[Occurrence], all_nodes: &[&str]) -> Finding {
         merged.targets.extend(finding.targets.iter().cloned());
     }
     merged.targets = distinct(merged.targets);
-    let mut having: Vec<&str> = alike.iter().map(|occurrence| occurrence.mistake.node.as_str()).collect();
-    having.dedup();
-    merged.details.insert(0, on_nodes(&having, all_nodes));
-    merged.nodes = having.into_iter().map(str::to_owned).collect();
+    let mut affected: Vec<&str> = alike.iter().map(|occurrence| occurrence.mistake.node.as_str()).collect();
+    affected.dedup();
+    merged.details.insert(0, on_nodes(&affected, all_nodes));
+    merged.nodes = affected.into_iter().map(str::to_owned).collect();
     merged
 }
 
 /// Which of all the nodes have a mistake or a finding.
-pub fn on_nodes(having: &[&str], all: &[&str]) -> Detail {
-    let has_it: HashSet<&str> = having.iter().copied().collect();
-    let others: Vec<&str> = all.iter().copied().filter(|node| !has_it.contains(node)).collect();
-    let mut text = format!("on {}", list(having, 12));
+pub fn on_nodes(affected: &[&str], all: &[&str]) -> Detail {
+    let affected_set: HashSet<&str> = affected.iter().copied().collect();
+    let others: Vec<&str> = all.iter().copied().filter(|node| !affected_set.contains(node)).collect();
+    let mut text = format!("on {}", list(affected, 12));
     if !others.is_empty() {
         text += &format!("; not on {}", list(others, 12));
     }
-    if let [first, _, ..] = having {
+    if let [first, _, ..] = affected {
         text += &format!("; the details are those of {first}");
     }
     Detail::new("nodes", text)
 }
 
-/// Where a program has a marked cell on some nodes and not on others.
+/// The nodes on which one program takes the right route to one destination, and those on which it does not.
+#[derive(Default, PartialEq, Eq, Hash)]
+struct NodesByRoute<'a> {
+    right: Vec<&'a str>,
+    wrong: Vec<&'a str>,
+}
+
+/// A sentence for each program that takes a wrong route on some nodes and the right one on others.
 pub fn differences(nodes: &[NodeReport]) -> Vec<String> {
-    let mut cells = IndexMap::<_, [Vec<&str>; 2]>::new();
+    let mut by_cell = IndexMap::<_, NodesByRoute>::new();
     for node in nodes {
-        let beliefs = &node.diagnosis.beliefs;
-        for row in &beliefs.rows {
-            for (column, cell) in beliefs.columns.iter().zip(&row.cells).filter(|(_, cell)| cell.route != "unknown") {
-                cells.entry((&row.who, column)).or_default()[usize::from(cell.mark.is_some())].push(&node.header.node);
+        let table = &node.diagnosis.beliefs;
+        for row in &table.rows {
+            for (column, cell) in table.columns.iter().zip(&row.cells).filter(|(_, cell)| cell.is_known()) {
+                let split = by_cell.entry((&row.who, column)).or_default();
+                let side = if cell.mark.is_some() { &mut split.wrong } else { &mut split.right };
+                side.push(&node.header.node);
             }
         }
     }
-    let mut columns = IndexMap::<_, Vec<&String>>::new();
-    for ((who, column), [right, wrong]) in
-        cells.into_iter().filter(|(_, sides)| sides.iter().all(|side| !side.is_empty()))
-    {
-        columns.entry((who, wrong, right)).or_default().push(column);
+    // One sentence covers all the columns in which a program splits the nodes in the same way.
+    let mut columns_by_split = IndexMap::<_, Vec<&String>>::new();
+    for ((who, column), split) in by_cell {
+        if !split.right.is_empty() && !split.wrong.is_empty() {
+            columns_by_split.entry((who, split)).or_default().push(column);
+        }
     }
-    let sentences = columns.into_iter().map(|((who, wrong, right), columns)| {
+    let mut sentences = Vec::new();
+    for ((who, NodesByRoute { right, wrong }), columns) in columns_by_split {
         let verb = if wrong.len() == 1 { "differs" } else { "differ" };
-        format!(
+        sentences.push(format!(
             "{} {verb} from {}: {who} takes the wrong route to {}",
             list(wrong, 6),
             list(right, 3),
             list(columns, 8)
-        )
-    });
-    sentences.collect()
+        ));
+    }
+    sentences
 }

@@ -1,6 +1,11 @@
 //! The Prometheus metrics of a watch. `docs/standing.md` lists them, with the bound on their number.
+//!
+//! ```text
+//! proxytrace_proxy_answers_total{status="503"} 15
+//! proxytrace_requests_total{outcome="served",route="proxy"} 42
+//! ```
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use indexmap::IndexMap;
 use prometheus::{
@@ -22,11 +27,13 @@ use crate::{
     model::Model,
 };
 
-/// So many series of findings name their workload. The rest are summed.
-const NAMED_FINDINGS: usize = 200;
+/// How many series of findings name their workload. Further findings are summed under [`OTHER`].
+const MAX_NAMED_SERIES: usize = 200;
 const MAX_LABEL: usize = 128;
 const OTHER: &str = "(other)";
 const FINDING_LABELS: [&str; 5] = ["code", "cause", "severity", "namespace", "workload"];
+/// The values of [`FINDING_LABELS`].
+type LabelValues = [String; 5];
 const DIAL_OUTCOMES: [Outcome; 7] = [
     Outcome::Connected,
     Outcome::Refused,
@@ -45,7 +52,7 @@ const REQUEST_OUTCOMES: [Outcome; 7] = [
     Outcome::WrongProtocol,
     Outcome::TlsAborted,
 ];
-/// A peer chooses its status, so only these have a series. The first that fits is taken.
+/// A peer chooses its status, so only these have a series. The first that matches is used.
 const STATUSES: [&str; 15] = [
     "200",
     "403",
@@ -68,16 +75,17 @@ const SOCKS_FAILED: &str = "socks-failed";
 const ANSWER_SECONDS: [f64; 11] = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 3.0, 10.0, 30.0];
 
 /// The findings with one set of labels.
-struct Series {
+struct FindingSeries {
     count: i64,
     /// In seconds since 1970. `None` for a prediction that holds now.
     last_seen: Option<i64>,
     persists: bool,
 }
 
+/// The registry, and the open findings and gaps from which each scrape fills its gauges.
 pub struct Metrics {
     registry: Registry,
-    open: Mutex<IndexMap<[String; 5], Series>>,
+    open_findings: Mutex<IndexMap<LabelValues, FindingSeries>>,
     findings: IntGaugeVec,
     last_seen: IntGaugeVec,
     persists: IntGaugeVec,
@@ -92,6 +100,10 @@ pub struct Metrics {
     recording_failing: IntGauge,
 }
 
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 fn registered<T: Collector + Clone + 'static>(registry: &Registry, metric: Result<T>) -> Result<T> {
     let metric = metric?;
     registry.register(Box::new(metric.clone()))?;
@@ -101,16 +113,20 @@ fn registered<T: Collector + Clone + 'static>(registry: &Registry, metric: Resul
 impl Metrics {
     pub fn new() -> Result<Self> {
         let registry = Registry::new_custom(Some("proxytrace".to_owned()), None)?;
-        let of_findings = |name, help| registered(&registry, IntGaugeVec::new(Opts::new(name, help), &FINDING_LABELS));
+        let finding_gauges =
+            |name, help| registered(&registry, IntGaugeVec::new(Opts::new(name, help), &FINDING_LABELS));
         let counters = |name, help, labels| registered(&registry, IntCounterVec::new(Opts::new(name, help), labels));
         let counter = |name, help| registered(&registry, IntCounter::new(name, help));
         let gauge = |name, help| registered(&registry, IntGauge::new(name, help));
         let answer_time = HistogramOpts::new("proxy_answer_seconds", "From a request until the proxy's answer.");
         let metrics = Self {
-            open: Mutex::default(),
-            findings: of_findings("findings", "Errors and warnings that have not been resolved.")?,
-            last_seen: of_findings("finding_last_seen_timestamp_seconds", "When such a finding was last seen.")?,
-            persists: of_findings("finding_persists", "1 while the faulty setting of such a finding is on the node.")?,
+            open_findings: Mutex::default(),
+            findings: finding_gauges("findings", "Errors and warnings that have not been resolved.")?,
+            last_seen: finding_gauges("finding_last_seen_timestamp_seconds", "When such a finding was last seen.")?,
+            persists: finding_gauges(
+                "finding_persists",
+                "1 while the faulty setting of such a finding is on the node.",
+            )?,
             open_gaps: Mutex::default(),
             gaps: registered(
                 &registry,
@@ -127,10 +143,10 @@ impl Metrics {
         };
         // Prometheus sees no increase in a series that appears with its first event.
         for outcome in DIAL_OUTCOMES {
-            metrics.requests_of(Route::Direct, outcome);
+            metrics.request_counter(Route::Direct, outcome);
         }
         for outcome in DIAL_OUTCOMES.into_iter().chain(REQUEST_OUTCOMES) {
-            metrics.requests_of(Route::Proxy, outcome);
+            metrics.request_counter(Route::Proxy, outcome);
         }
         for status in STATUSES {
             metrics.answers.with_label_values(&[status]);
@@ -138,38 +154,45 @@ impl Metrics {
         Ok(metrics)
     }
 
-    fn requests_of(&self, route: Route, outcome: Outcome) -> IntCounter {
+    fn request_counter(&self, route: Route, outcome: Outcome) -> IntCounter {
         let route = if route == Route::Direct { "direct" } else { "proxy" };
         let outcome = serde_json::to_value(outcome).unwrap_or_default();
         self.requests.with_label_values(&[route, outcome.as_str().unwrap_or_default()])
     }
 
+    /// Counts a finished connection, and the answer of its proxy.
     pub fn count(&self, connection: &Connection, route: Route, outcome: Outcome) {
-        self.requests_of(route, outcome).inc();
+        self.request_counter(route, outcome).inc();
         let Some(status) = status(connection) else { return };
         self.answers.with_label_values(&[status]).inc();
         self.answer_time.observe(connection.elapsed as f64 / 1e6);
     }
 
     pub fn set_gaps(&self, gaps: &[Gap]) {
-        *self.open_gaps.lock().unwrap_or_else(PoisonError::into_inner) = gaps.iter().map(Gap::name).collect();
+        *lock(&self.open_gaps) = gaps.iter().map(Gap::name).collect();
     }
 
+    /// Replaces the open findings. `is_on_node` says whether the holder of a faulty setting is still there.
     pub fn set_findings(&self, header: &Header, findings: &[OpenFinding], is_on_node: impl Fn(&Holder) -> bool) {
-        let mut open = IndexMap::<[String; 5], Series>::new();
+        let mut open = IndexMap::<LabelValues, FindingSeries>::new();
         for finding in findings {
             let mut labels = labels(finding);
-            if open.len() >= NAMED_FINDINGS && !open.contains_key(&labels) {
-                labels[3..].fill(OTHER.to_owned());
+            if open.len() >= MAX_NAMED_SERIES && !open.contains_key(&labels) {
+                let [.., namespace, workload] = &mut labels;
+                *namespace = OTHER.to_owned();
+                *workload = OTHER.to_owned();
             }
-            let series = open.entry(labels).or_insert(Series { count: 0, last_seen: Some(0), persists: false });
+            let series = open.entry(labels).or_insert(FindingSeries { count: 0, last_seen: Some(0), persists: false });
             series.count += 1;
             series.persists = series.persists || finding.holders.iter().any(&is_on_node);
-            let holds_now = finding.is_predicted && series.persists;
-            let seen = if holds_now { None } else { Some(wall_clock(header, finding.last_seen).as_second()) };
-            series.last_seen = series.last_seen.zip(seen).map(|(first, second)| first.max(second));
+            let is_current = finding.is_predicted && series.persists;
+            if is_current {
+                series.last_seen = None;
+            } else if let Some(latest) = &mut series.last_seen {
+                *latest = wall_clock(header, finding.last_seen).as_second().max(*latest);
+            }
         }
-        *self.open.lock().unwrap_or_else(PoisonError::into_inner) = open;
+        *lock(&self.open_findings) = open;
     }
 
     pub fn set_losses(&self, model: &Model, is_recording_failing: bool) {
@@ -179,17 +202,17 @@ impl Metrics {
         self.recording_failing.set(is_recording_failing.into());
     }
 
-    /// `now` is in seconds since 1970.
+    /// The text of one scrape. `now` is in seconds since 1970.
     pub fn render(&self, are_hooks_live: bool, now: i64) -> Result<String> {
         self.hooks_live.set(are_hooks_live.into());
         self.findings.reset();
         self.last_seen.reset();
         self.persists.reset();
         self.gaps.reset();
-        for name in self.open_gaps.lock().unwrap_or_else(PoisonError::into_inner).iter() {
+        for name in lock(&self.open_gaps).iter() {
             self.gaps.with_label_values(&[name]).inc();
         }
-        for (labels, series) in self.open.lock().unwrap_or_else(PoisonError::into_inner).iter() {
+        for (labels, series) in lock(&self.open_findings).iter() {
             self.findings.with_label_values(labels).set(series.count);
             self.last_seen.with_label_values(labels).set(series.last_seen.unwrap_or(now));
             self.persists.with_label_values(labels).set(series.persists.into());
@@ -198,7 +221,7 @@ impl Metrics {
     }
 }
 
-/// `None` where no proxy answered.
+/// The value of the label `status`, or `None` where no proxy answered.
 fn status(connection: &Connection) -> Option<&'static str> {
     match (connection.request.as_ref()?.protocol, connection.outcome) {
         (Protocol::Socks, Outcome::Served) => Some(SOCKS_GRANTED),
@@ -212,7 +235,7 @@ fn status(connection: &Connection) -> Option<&'static str> {
     }
 }
 
-fn labels(finding: &OpenFinding) -> [String; 5] {
+fn labels(finding: &OpenFinding) -> LabelValues {
     let cause = finding.cause.map_or("", |cause| cause.name());
     let namespace = finding.namespace.as_deref().unwrap_or_default();
     [finding.code.name(), cause, finding.severity.name(), namespace, &finding.workload]
@@ -228,7 +251,7 @@ mod tests {
     fn the_series_stay_within_the_number_that_the_manual_states() {
         let causes = [Cause::Missing, Cause::Malformed, Cause::Shadowed, Cause::Stale, Cause::Quirk];
         let mut findings = Vec::new();
-        for number in 0..2 * NAMED_FINDINGS {
+        for number in 0..2 * MAX_NAMED_SERIES {
             for (code, severity) in
                 Code::ALL.iter().flat_map(|code| [(*code, Severity::Error), (*code, Severity::Warning)])
             {

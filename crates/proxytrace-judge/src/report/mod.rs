@@ -1,6 +1,8 @@
-//! Findings as people and programs read them: text, JSON and Markdown. Nothing here judges.
+//! Lays findings out for people and programs: as text, JSON, Markdown, SARIF and metrics. Nothing here judges.
 
+pub mod announced;
 mod block;
+mod contents;
 mod diagram;
 mod filter;
 mod format;
@@ -8,7 +10,6 @@ pub mod hosts;
 pub mod inventory;
 pub mod json;
 pub(crate) mod layout;
-pub mod ledger;
 pub mod listing;
 pub mod live;
 mod markdown;
@@ -20,24 +21,24 @@ mod routes;
 mod sarif;
 pub(crate) mod steps;
 mod summary;
-pub mod table;
+mod table;
 pub mod text;
-mod whole;
 
 use std::io::{self, Write};
 
+pub use announced as ledger;
+pub use contents::Report;
 pub use filter::Filter;
 pub use format::Format;
 pub use layout::{Layout, usable_width};
 pub use node::NodeReport;
-pub use whole::Report;
 
 impl Report {
     /// Writes the report in this format, with its text set in this layout.
-    /// Text carries colour codes, for a stream that removes them where they do not belong.
+    /// Text always has colour codes, so `output` must remove them if it is not a terminal.
     pub fn write(&self, output: &mut dyn Write, format: Format, layout: Layout) -> io::Result<()> {
         match format {
-            Format::Text => output.write_all(text::whole(self, layout).as_bytes()),
+            Format::Text => output.write_all(text::document(self, layout).as_bytes()),
             Format::Json => json::write(output, self),
             Format::Sarif => sarif::write(output, self),
             Format::Markdown => output.write_all(markdown::document(self).as_bytes()),

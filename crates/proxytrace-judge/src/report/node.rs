@@ -20,26 +20,26 @@ pub struct NodeReport {
     pub mode: Mode,
     pub diagnosis: Diagnosis,
     /// Connections to a proxy that were open before the watch.
-    pub open: Vec<String>,
+    pub open_connections: Vec<String>,
     /// The files that could not be used.
-    pub unread: Vec<Problem>,
-    /// What makes the picture incomplete.
+    pub unread_files: Vec<Problem>,
+    /// Why the report may be incomplete.
     pub notices: Vec<String>,
 }
 
 impl NodeReport {
     /// Describes the node of this model. `notices` are those of its recording.
     pub fn new(model: &Model, diagnosis: Diagnosis, mut notices: Vec<String>) -> Self {
-        notices.extend(limits(model, &diagnosis));
-        let of_settings = model.settings.values().flat_map(|settings| &settings.problems);
+        notices.extend(coverage_notices(model, &diagnosis));
+        let settings_problems = model.settings.values().flat_map(|settings| &settings.problems);
         Self {
             header: model.header.clone(),
             counts: model.counts,
             duration: model.duration(),
             mode: model.options.mode,
             diagnosis,
-            open: model.existing.iter().filter_map(|open| describe_open(model, open)).collect(),
-            unread: distinct(model.node.problems.iter().chain(of_settings).cloned()),
+            open_connections: model.existing.iter().filter_map(|open| describe_open_connection(model, open)).collect(),
+            unread_files: distinct(model.node.problems.iter().chain(settings_problems).cloned()),
             notices,
         }
     }
@@ -51,7 +51,8 @@ impl NodeReport {
     }
 }
 
-fn limits(model: &Model, diagnosis: &Diagnosis) -> Vec<String> {
+/// What was lost, left out or allowed, and so is missing from the findings.
+fn coverage_notices(model: &Model, diagnosis: &Diagnosis) -> Vec<String> {
     let allowed = diagnosis.allowed;
     let counts = model.counts;
     let mut notices = Vec::new();
@@ -103,7 +104,7 @@ fn limits(model: &Model, diagnosis: &Diagnosis) -> Vec<String> {
     notices
 }
 
-fn describe_open(model: &Model, open: &Existing) -> Option<String> {
+fn describe_open_connection(model: &Model, open: &Existing) -> Option<String> {
     let process = model.process(open.process)?;
     let place = process.place().map(|place| format!(" in {place}")).unwrap_or_default();
     let proxy = open.name.as_ref().map_or(open.peer.to_string(), |name| format!("{name}:{}", open.peer.port()));

@@ -1,9 +1,14 @@
 //! The one plan of a report: every mistake's edits and commands, each once.
 
+use foldhash::HashSet;
 use indexmap::IndexMap;
+use proxytrace_core::text::distinct;
 
-use super::whole::Report;
-use crate::diagnose::{MistakeText, Severity, Steps};
+use super::contents::Report;
+use crate::{
+    analysis::verdict::Safety,
+    diagnose::{MistakeText, Severity, Steps},
+};
 
 /// What to do on some nodes.
 pub struct Plan<'a> {
@@ -11,7 +16,7 @@ pub struct Plan<'a> {
     pub steps: Steps,
 }
 
-/// One plan for each group of nodes that need the same. A note asks for nothing, so its fix is left out.
+/// One plan for each group of nodes that need the same steps. A note asks for nothing, so its fix is left out.
 pub fn of(report: &Report) -> Vec<Plan<'_>> {
     let mut by_node = IndexMap::<&str, IndexMap<_, &MistakeText>>::new();
     for text in report.occurrences().map(|occurrence| occurrence.mistake) {
@@ -21,33 +26,33 @@ pub fn of(report: &Report) -> Vec<Plan<'_>> {
     }
     let mut plans = IndexMap::<_, Plan>::new();
     for (node, mistakes) in by_node {
-        let steps = joined(mistakes.values().filter_map(|text| text.steps.as_ref()));
+        let steps = merge_fixes(mistakes.values().filter_map(|text| text.steps.as_ref()));
         let plan = plans.entry((steps.edits.clone(), steps.commands.clone()));
         plan.or_insert(Plan { nodes: Vec::new(), steps }).nodes.push(node);
     }
     plans.into_values().collect()
 }
 
-fn joined<'a>(fixes: impl Iterator<Item = &'a Steps>) -> Steps {
-    let mut all = Steps { safety: crate::analysis::verdict::Safety::Safe, ..Steps::default() };
-    let mut places = foldhash::HashSet::default();
+fn merge_fixes<'a>(fixes: impl Iterator<Item = &'a Steps>) -> Steps {
+    let mut merged = Steps { safety: Safety::Safe, ..Steps::default() };
+    let mut edited_places = HashSet::default();
     for steps in fixes {
         for planned in &steps.edits {
             let edit = &planned.edit;
-            if places.insert((&edit.path, edit.line, &edit.variable, &planned.elsewhere)) {
-                all.edits.push(planned.clone());
+            if edited_places.insert((&edit.path, edit.line, &edit.variable, &planned.elsewhere)) {
+                merged.edits.push(planned.clone());
             }
         }
-        all.commands.extend(steps.commands.iter().cloned());
-        all.notes.extend(steps.notes.iter().cloned());
-        all.safety = all.safety.max(steps.safety);
+        merged.commands.extend(steps.commands.iter().cloned());
+        merged.notes.extend(steps.notes.iter().cloned());
+        merged.safety = merged.safety.max(steps.safety);
         if let Some(replay) = steps.replay {
-            let sum = all.replay.get_or_insert_default();
+            let sum = merged.replay.get_or_insert_default();
             sum.repaired += replay.repaired;
             sum.unknown += replay.unknown;
         }
     }
-    all.commands = proxytrace_core::text::distinct(all.commands);
-    all.notes = proxytrace_core::text::distinct(all.notes);
-    all
+    merged.commands = distinct(merged.commands);
+    merged.notes = distinct(merged.notes);
+    merged
 }

@@ -1,33 +1,40 @@
 //! The table of routes for a terminal.
+//!
+//! ```text
+//! who would go  from   10.96.0.0/12  .cluster.local  outside
+//! shell         files  proxy !       proxy *         proxy
+//! containerd    files  direct        direct          direct !
+//! ! the wrong route; * the wrong route, but it is not expected to go there
+//! ```
 
-use anstyle::Style;
 use unicode_width::UnicodeWidthStr;
 
 use super::{
     layout::{Layout, colour},
-    table,
+    table::{self, SEPARATOR, TableCell},
 };
-use crate::diagnose::{Beliefs, Cell, Mark, Severity};
+use crate::diagnose::{Mark, RouteCell, RouteTableText, Severity};
 
-type Column = Vec<(String, Style)>;
+type Column = Vec<TableCell>;
 
 /// The table and its legend. Columns that do not fit go on in a table below.
-pub fn render(beliefs: &Beliefs, layout: Layout) -> String {
-    let column = |heading: &str, cells: Vec<(String, Style)>| [vec![table::plain(heading)], cells].concat();
-    let who = column("who would go", beliefs.rows.iter().map(|row| table::plain(&row.who)).collect());
-    let from = column("from", beliefs.rows.iter().map(|row| table::plain(&row.source)).collect());
+pub fn render(routes: &RouteTableText, layout: Layout) -> String {
+    let column = |heading: &str, cells: Vec<TableCell>| [vec![TableCell::plain(heading)], cells].concat();
+    let who = column("who would go", routes.rows.iter().map(|row| TableCell::plain(&row.who)).collect());
+    let from = column("from", routes.rows.iter().map(|row| TableCell::plain(&row.source)).collect());
     let mut text = String::new();
     let mut columns = vec![who.clone(), from];
-    for (index, heading) in beliefs.columns.iter().enumerate() {
-        let next = column(heading, beliefs.rows.iter().filter_map(|row| row.cells.get(index)).map(cell).collect());
-        if columns.len() > 1 && width(&columns) + 2 + width(std::slice::from_ref(&next)) > layout.width {
+    for (index, heading) in routes.columns.iter().enumerate() {
+        let next = column(heading, routes.rows.iter().filter_map(|row| row.cells.get(index)).map(cell).collect());
+        let width_with_next = width(&columns) + SEPARATOR.len() + width(std::slice::from_ref(&next));
+        if columns.len() > 1 && width_with_next > layout.width {
             text += &(side_by_side(&columns) + "\n");
             columns = vec![who.clone()];
         }
         columns.push(next);
     }
     text += &side_by_side(&columns);
-    let legend = legend(beliefs);
+    let legend = legend(routes);
     if !legend.is_empty() {
         text += &layout.paragraph("", "", &legend);
     }
@@ -35,8 +42,8 @@ pub fn render(beliefs: &Beliefs, layout: Layout) -> String {
 }
 
 fn width(columns: &[Column]) -> usize {
-    let widths = columns.iter().map(|column| column.iter().map(|(text, _)| text.width()).max().unwrap_or(0));
-    widths.sum::<usize>() + 2 * (columns.len() - 1)
+    let widths = columns.iter().map(|column| column.iter().map(|cell| cell.text.width()).max().unwrap_or(0));
+    widths.sum::<usize>() + SEPARATOR.len() * (columns.len() - 1)
 }
 
 fn side_by_side(columns: &[Column]) -> String {
@@ -44,25 +51,25 @@ fn side_by_side(columns: &[Column]) -> String {
     table::render(&(0..columns[0].len()).map(row).collect::<Vec<_>>())
 }
 
-/// A cell's words with its mark, and their style.
-pub fn cell(cell: &Cell) -> (String, Style) {
+/// A route followed by its mark.
+pub fn cell(cell: &RouteCell) -> TableCell {
     match cell.mark {
-        Some(Mark::Wrong) => (format!("{} !", cell.route), colour(Severity::Warning)),
-        Some(Mark::Harmless) => table::plain(format!("{} *", cell.route)),
-        None => table::plain(cell.route),
+        Some(Mark::Wrong) => TableCell { text: format!("{} !", cell.route), style: colour(Severity::Warning) },
+        Some(Mark::Harmless) => TableCell::plain(format!("{} *", cell.route)),
+        None => TableCell::plain(cell.route),
     }
 }
 
 /// Whether any cell has this mark.
-pub fn has_mark(beliefs: &Beliefs, mark: Mark) -> bool {
-    beliefs.rows.iter().flat_map(|row| &row.cells).any(|cell| cell.mark == Some(mark))
+pub fn has_mark(routes: &RouteTableText, mark: Mark) -> bool {
+    routes.rows.iter().flat_map(|row| &row.cells).any(|cell| cell.mark == Some(mark))
 }
 
 /// What the marks in this table mean.
-pub fn legend(beliefs: &Beliefs) -> String {
+pub fn legend(routes: &RouteTableText) -> String {
     let meanings =
         [(Mark::Wrong, "! the wrong route"), (Mark::Harmless, "* the wrong route, but it is not expected to go there")];
     let used: Vec<&str> =
-        meanings.iter().filter(|(mark, _)| has_mark(beliefs, *mark)).map(|(_, words)| *words).collect();
+        meanings.iter().filter(|(mark, _)| has_mark(routes, *mark)).map(|(_, meaning)| *meaning).collect();
     used.join("; ")
 }

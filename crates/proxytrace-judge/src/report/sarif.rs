@@ -1,4 +1,8 @@
-//! `--format sarif`: SARIF 2.1.0, which code hosts show on a pull request.
+//! `--format sarif`: SARIF 2.1.0, which code hosts show on a pull request. Each finding is one result:
+//!
+//! ```text
+//! {"ruleId": "internal-via-proxy", "level": "error", "message": {"text": "…"}, "locations": […]}
+//! ```
 
 use std::io::{self, Write};
 
@@ -6,19 +10,20 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use proxytrace_core::text::{distinct, printable};
 use serde_json::{Value, json};
 
-use super::{json::inert, whole::Report};
+use super::{contents::Report, json::escape_controls};
 use crate::diagnose::{Edit, Finding, Severity, page};
 
-const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
-/// A longer value is left out of a message. Thousands of results may have the same.
-const LONGEST_VALUE: usize = 2048;
+const ESCAPED_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+/// A longer value is left out of a message. Thousands of results may have the same value.
+const MAX_VALUE_LENGTH: usize = 2048;
+const MAX_EDITS: usize = 4;
 
 pub fn write(output: &mut dyn Write, report: &Report) -> io::Result<()> {
     let findings = report.findings();
     let rule = |code: &str| json!({"id": code, "help": {"text": page(code), "markdown": page(code)}});
     let rules: Vec<Value> =
         distinct(findings.iter().map(|finding| finding.code.name())).into_iter().map(rule).collect();
-    let notification = |notice: String| json!({"level": "warning", "message": {"text": plain(&notice)}});
+    let notification = |notice: String| json!({"level": "warning", "message": {"text": escape_message(&notice)}});
     let run = json!({
         "tool": {"driver": {"name": "proxytrace", "version": env!("CARGO_PKG_VERSION"), "rules": rules}},
         "results": findings.iter().map(|finding| result(finding)).collect::<Vec<_>>(),
@@ -31,26 +36,31 @@ pub fn write(output: &mut dyn Write, report: &Report) -> io::Result<()> {
     });
     let document =
         json!({"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]});
-    writeln!(output, "{}", inert(&format!("{document:#}")))
+    writeln!(output, "{}", escape_controls(&format!("{document:#}")))
 }
 
 fn result(finding: &Finding) -> Value {
     let mut sentences = vec![finding.message.clone()];
     sentences.extend(finding.reason.clone());
-    let is_basis = |kind: &str| ["predicted", "seen"].contains(&kind);
-    sentences.extend(finding.details.iter().filter(|detail| is_basis(detail.kind)).map(|detail| detail.text.clone()));
+    let evidence = finding.details.iter().filter(|detail| matches!(detail.kind, "predicted" | "seen"));
+    sentences.extend(evidence.map(|detail| detail.text.clone()));
     let edits = finding.fix.iter().flat_map(|fix| &fix.edits);
-    sentences.extend(distinct(edits.take(4).map(edit_in_words)));
+    sentences.extend(distinct(edits.take(MAX_EDITS).map(edit_in_words)));
     let level = match finding.severity {
         Severity::Error => "error",
         Severity::Warning => "warning",
         Severity::Note => "note",
     };
-    json!({"ruleId": finding.code.name(), "level": level, "message": {"text": plain(&sentences.join(".\n"))}, "locations": [location(finding)]})
+    json!({
+        "ruleId": finding.code.name(),
+        "level": level,
+        "message": {"text": escape_message(&sentences.join(".\n"))},
+        "locations": [location(finding)],
+    })
 }
 
 fn edit_in_words(edit: &Edit) -> String {
-    if edit.value.len() > LONGEST_VALUE {
+    if edit.value.len() > MAX_VALUE_LENGTH {
         return format!("set {} to the long list that the text and JSON reports give", edit.variable);
     }
     format!("set {} to {}", edit.variable, edit.value)
@@ -60,7 +70,7 @@ fn location(finding: &Finding) -> Value {
     let process = &finding.process;
     let mut location = json!({"logicalLocations": [{"name": process.workload.as_ref().unwrap_or(&process.name)}]});
     if let Some(place) = finding.settings.iter().find(|place| place.line.is_some()) {
-        let uri = utf8_percent_encode(&place.path.replace('\\', "/"), IN_PATH).to_string();
+        let uri = utf8_percent_encode(&place.path.replace('\\', "/"), ESCAPED_IN_PATH).to_string();
         let region = json!({"startLine": place.line, "startColumn": place.column});
         location["physicalLocation"] = json!({"artifactLocation": {"uri": uri}, "region": region});
     }
@@ -68,7 +78,7 @@ fn location(finding: &Finding) -> Value {
 }
 
 /// In a message, brackets start a link, and braces a placeholder.
-fn plain(text: &str) -> String {
+fn escape_message(text: &str) -> String {
     let lines: Vec<_> = text.lines().map(printable).collect();
     lines.join("\n").replace('\\', "\\\\").replace('[', "\\[").replace(']', "\\]").replace('{', "{{").replace('}', "}}")
 }

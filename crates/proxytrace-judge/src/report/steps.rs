@@ -1,4 +1,14 @@
 //! A plan as steps to follow. Values and commands stand on lines of their own, to be copied.
+//!
+//! ```text
+//! fix: set NO_PROXY and no_proxy in 1 file to
+//!   localhost,127.0.0.1,10.96.0.0/12
+//! at
+//!   /etc/systemd/system/containerd.service.d/http-proxy.conf:3 (add no_proxy)
+//! then run, as root
+//!   systemctl daemon-reload
+//!    = replayed: this repairs 18 attempts, and reroutes none that worked
+//! ```
 
 use indexmap::IndexMap;
 use proxytrace_core::{
@@ -8,7 +18,7 @@ use proxytrace_core::{
 };
 
 use super::{
-    layout::{BOLD, FIX, GUTTER, Layout},
+    layout::{BOLD, FIX, Layout},
     plan::Plan,
 };
 use crate::diagnose::{Detail, PlannedEdit, Replay, Steps};
@@ -16,19 +26,19 @@ use crate::diagnose::{Detail, PlannedEdit, Replay, Steps};
 /// How many different plans a report of several nodes spells out.
 const MAX_PLANS: usize = 3;
 /// A longer value is not printed again for the next place. Thousands of workloads may get it.
-const LONGEST_REPEATED: usize = 2048;
+const MAX_REPEATED_LENGTH: usize = 2048;
 
 struct Step {
-    words: String,
+    instruction: String,
     /// Lines to copy as they are.
-    code: Vec<String>,
+    verbatim: Vec<String>,
 }
 
-/// The plans of a report. `names_nodes` says that it has several nodes.
-pub fn plans(plans: &[Plan], names_nodes: bool, layout: Layout) -> String {
+/// The plans of a report of so many nodes. With several nodes, each plan says which ones it is for.
+pub fn plans(plans: &[Plan], node_count: usize, layout: Layout) -> String {
     let mut text = String::new();
     for plan in plans.iter().take(MAX_PLANS) {
-        if names_nodes {
+        if node_count > 1 {
             text += &layout.styled_paragraph("", "  ", BOLD, &format!("on {}", list(&plan.nodes, 12)));
         }
         text += &render(&plan.steps, "fix", layout);
@@ -50,49 +60,57 @@ pub fn plans(plans: &[Plan], names_nodes: bool, layout: Layout) -> String {
 pub fn render(steps: &Steps, label: &str, layout: Layout) -> String {
     let mut all = changed_lines(&steps.edits);
     all.extend(added_lines(&steps.edits));
-    all.extend(elsewhere(&steps.edits));
+    all.extend(edits_outside_files(&steps.edits));
     if !steps.commands.is_empty() {
-        let words = if all.is_empty() { "run, as root" } else { "then run, as root" };
-        all.push(Step { words: words.to_owned(), code: steps.commands.clone() });
+        let instruction = if all.is_empty() { "run, as root" } else { "then run, as root" };
+        all.push(Step { instruction: instruction.to_owned(), verbatim: steps.commands.clone() });
     }
     let mut notes = steps.notes.clone();
     if all.is_empty() && !notes.is_empty() {
-        all.push(Step { words: notes.remove(0).text, code: Vec::new() });
+        all.push(Step { instruction: notes.remove(0).text, verbatim: Vec::new() });
     }
-    notes.extend(steps.replay.map(replayed));
+    notes.extend(steps.replay.map(replay_note));
 
     let mut text = String::new();
     for (index, step) in all.iter().enumerate() {
         let first = if index == 0 { format!("{FIX}{label}{FIX:#}: ") } else { String::new() };
-        text += &layout.paragraph(&first, "     ", &step.words);
-        text.extend(step.code.iter().map(|line| format!("  {}\n", printable(line))));
+        text += &layout.paragraph(&first, "     ", &step.instruction);
+        text.extend(step.verbatim.iter().map(|line| format!("  {}\n", printable(line))));
     }
     for note in notes {
-        text +=
-            &layout.paragraph(&format!("   {GUTTER}={GUTTER:#} {BOLD}{}{BOLD:#}: ", note.kind), "     ", &note.text);
+        text += &layout.detail("  ", &note);
     }
     text
 }
 
-fn names<'a>(edits: impl IntoIterator<Item = &'a PlannedEdit>) -> String {
+fn variable_names<'a>(edits: impl IntoIterator<Item = &'a PlannedEdit>) -> String {
     list(distinct(edits.into_iter().map(|planned| &planned.edit.variable)), 6)
 }
 
-/// For each value, the lines that get it. A variable that is added beside such a line is told with it.
-fn changed_lines(edits: &[PlannedEdit]) -> Vec<Step> {
-    let mut by_value = IndexMap::<&str, Vec<&PlannedEdit>>::new();
-    for planned in edits.iter().filter(|planned| planned.edit.line.is_some() || is_beside_change(planned, edits)) {
-        by_value.entry(&planned.edit.value).or_default().push(planned);
+fn by_value<'a>(edits: impl IntoIterator<Item = &'a PlannedEdit>) -> IndexMap<&'a str, Vec<&'a PlannedEdit>> {
+    let mut groups = IndexMap::<&str, Vec<&PlannedEdit>>::new();
+    for planned in edits {
+        groups.entry(&planned.edit.value).or_default().push(planned);
     }
+    groups
+}
+
+/// For each value, the lines that get it. A variable that is added beside such a line is listed with it.
+fn changed_lines(edits: &[PlannedEdit]) -> Vec<Step> {
+    let changes = edits.iter().filter(|planned| planned.edit.line.is_some() || is_beside_change(planned, edits));
     let mut steps = Vec::new();
-    for (value, edits) in by_value {
+    for (value, edits) in by_value(changes) {
         let mut by_file = IndexMap::<&str, Vec<&PlannedEdit>>::new();
         for planned in &edits {
             by_file.entry(planned.edit.path.as_deref().unwrap_or_default()).or_default().push(planned);
         }
         let files = count(by_file.len() as u64, "file");
-        steps.push(Step { words: format!("set {} in {files} to", names(edits)), code: vec![value.to_owned()] });
-        steps.push(Step { words: "at".to_owned(), code: by_file.into_iter().map(location).collect() });
+        steps.push(Step {
+            instruction: format!("set {} in {files} to", variable_names(edits)),
+            verbatim: vec![value.to_owned()],
+        });
+        let locations = by_file.into_iter().map(|(path, edits)| location(path, edits)).collect();
+        steps.push(Step { instruction: "at".to_owned(), verbatim: locations });
     }
     steps
 }
@@ -105,10 +123,11 @@ fn is_beside_change(added: &PlannedEdit, edits: &[PlannedEdit]) -> bool {
         && edits.iter().any(|other| other.edit.line.is_some() && is_beside(other))
 }
 
-fn location((path, edits): (&str, Vec<&PlannedEdit>)) -> String {
+/// Such as `/etc/environment:3 and 5 (add no_proxy)`.
+fn location(path: &str, edits: Vec<&PlannedEdit>) -> String {
     let (changed, added): (Vec<_>, Vec<_>) = edits.into_iter().partition(|planned| planned.edit.line.is_some());
     let lines = list(distinct(changed.iter().filter_map(|planned| planned.edit.line)), 8);
-    if added.is_empty() { format!("{path}:{lines}") } else { format!("{path}:{lines} (add {})", names(added)) }
+    if added.is_empty() { format!("{path}:{lines}") } else { format!("{path}:{lines} (add {})", variable_names(added)) }
 }
 
 fn added_lines(edits: &[PlannedEdit]) -> Vec<Step> {
@@ -121,7 +140,7 @@ fn added_lines(edits: &[PlannedEdit]) -> Vec<Step> {
     let mut steps = Vec::new();
     for ((path, syntax), edits) in by_file {
         let starts_file = edits[0].starts_file;
-        let words = match syntax {
+        let instruction = match syntax {
             Syntax::Manifest => format!("add under env: in {path}"),
             Syntax::DockerClient => format!("add under \"proxies\" and \"default\" in {path}"),
             Syntax::Crontab => format!("add above the jobs in {path}"),
@@ -130,15 +149,15 @@ fn added_lines(edits: &[PlannedEdit]) -> Vec<Step> {
             _ => format!("add to the end of {path}"),
         };
         // The end of a unit's file may lie in another section.
-        let mut code = if syntax == Syntax::Unit { vec!["[Service]".to_owned()] } else { Vec::new() };
-        code.extend(edits.into_iter().flat_map(|planned| spell(planned, syntax)));
-        steps.push(Step { words, code });
+        let mut verbatim = if syntax == Syntax::Unit { vec!["[Service]".to_owned()] } else { Vec::new() };
+        verbatim.extend(edits.into_iter().flat_map(|planned| lines_to_add(planned, syntax)));
+        steps.push(Step { instruction, verbatim });
     }
     steps
 }
 
-/// For each place that is no file on the node, each value once.
-fn elsewhere(edits: &[PlannedEdit]) -> Vec<Step> {
+/// The edits that are not made in a file on the node, by place. Each place names a value once.
+fn edits_outside_files(edits: &[PlannedEdit]) -> Vec<Step> {
     let mut groups = IndexMap::<_, Vec<&PlannedEdit>>::new();
     for planned in edits {
         if let Some(place) = &planned.elsewhere {
@@ -148,33 +167,30 @@ fn elsewhere(edits: &[PlannedEdit]) -> Vec<Step> {
     let mut steps = Vec::new();
     let mut last_value = "";
     for (place, edits) in groups {
-        let mut by_value = IndexMap::<&str, Vec<&PlannedEdit>>::new();
-        for planned in edits {
-            by_value.entry(&planned.edit.value).or_default().push(planned);
-        }
-        for (index, (value, edits)) in by_value.into_iter().enumerate() {
-            let words = if index == 0 {
-                format!("{place}, set {} to", names(edits))
+        for (index, (value, edits)) in by_value(edits).into_iter().enumerate() {
+            let instruction = if index == 0 {
+                format!("{place}, set {} to", variable_names(edits))
             } else {
-                format!("and {} to", names(edits))
+                format!("and {} to", variable_names(edits))
             };
-            if value.len() > LONGEST_REPEATED && value == last_value {
-                steps.push(Step { words: words + " the same value", code: Vec::new() });
+            if value.len() > MAX_REPEATED_LENGTH && value == last_value {
+                steps.push(Step { instruction: instruction + " the same value", verbatim: Vec::new() });
                 continue;
             }
             last_value = value;
-            steps.push(Step { words, code: vec![value.to_owned()] });
+            steps.push(Step { instruction, verbatim: vec![value.to_owned()] });
         }
     }
     steps
 }
 
-fn spell(planned: &PlannedEdit, syntax: Syntax) -> Vec<String> {
-    let (name, value) = (planned.edit.variable.clone(), planned.edit.value.to_string());
+fn lines_to_add(planned: &PlannedEdit, syntax: Syntax) -> Vec<String> {
+    let name = planned.edit.variable.clone();
+    let value = planned.edit.value.to_string();
     new_lines(syntax, &NewValue { name, value, has_unknown_pieces: planned.has_unknown_pieces })
 }
 
-fn replayed(Replay { repaired, unknown, .. }: Replay) -> Detail {
+fn replay_note(Replay { repaired, unknown, .. }: Replay) -> Detail {
     if repaired == 0 {
         return Detail::new("unknown", "how this client reads the variables, so the fix could not be replayed");
     }

@@ -1,33 +1,42 @@
-//! The outcome of a report in words, and what limits it.
+//! The outcome of a report in words, and the notices and gaps that limit it.
+//!
+//! ```text
+//! inconclusive, as a fault could be hiding; 1 connection in 2h 22m
+//! gap[hidden-targets]: the proxy 10.20.0.2:3130 is spoken to in TLS, so …
+//! once you have checked this yourself, accept it with --allow=hidden-targets:10.20.0.2:3130
+//! ```
 
 use std::time::Duration;
 
 use proxytrace_core::text::{count, distinct, list};
 
-use super::{node::NodeReport, whole::Report};
+use super::{contents::Report, node::NodeReport};
 use crate::{
     analysis::gaps::{Gap, Subject},
     diagnose::{Outcome, Severity},
 };
 
-/// So many gaps of one node are spelled out in text.
+/// How many gaps of one node are spelled out in text.
 const MAX_GAPS: usize = 20;
+/// How many `--allow` flags are suggested.
 const MAX_FLAGS: usize = 4;
+/// A shorter watch has its length shown in seconds, and a longer one in minutes.
+const SHORT_WATCH_SECONDS: f64 = 600.0;
 
 impl Report {
     /// The outcome in one sentence. It counts mistakes, each of which may have several findings.
-    pub fn verdict(&self) -> String {
-        let (resolved, mistakes): (Vec<_>, Vec<_>) =
+    pub fn outcome_sentence(&self) -> String {
+        let (resolved, open): (Vec<_>, Vec<_>) =
             self.mistakes().into_iter().partition(|mistake| mistake.text.is_resolved);
-        let mut tally = Vec::new();
+        let mut counts_by_severity = Vec::new();
         for severity in [Severity::Error, Severity::Warning, Severity::Note] {
-            let number = mistakes.iter().filter(|mistake| mistake.text.severity == severity).count();
+            let number = open.iter().filter(|mistake| mistake.text.severity == severity).count();
             if number > 0 {
-                tally.push(count(number as u64, severity.name()));
+                counts_by_severity.push(count(number as u64, severity.name()));
             }
         }
         if !resolved.is_empty() {
-            tally.push(format!("{} resolved", resolved.len()));
+            counts_by_severity.push(format!("{} resolved", resolved.len()));
         }
         let is_audit = self.nodes.iter().all(|node| !node.mode.has_traffic());
         let mut parts = Vec::new();
@@ -39,18 +48,18 @@ impl Report {
             Outcome::Clean => parts.push("no proxy fault was found".to_owned()),
             Outcome::Inconclusive => parts.push("inconclusive, as a fault could be hiding".to_owned()),
         }
-        if !tally.is_empty() {
-            parts.push(list(tally, 3));
+        if !counts_by_severity.is_empty() {
+            parts.push(list(counts_by_severity, 3));
         }
-        parts.push(if is_audit { "no traffic was watched".to_owned() } else { self.extent() });
+        parts.push(if is_audit { "no traffic was watched".to_owned() } else { self.traffic_watched() });
         parts.join("; ")
     }
 
-    fn extent(&self) -> String {
+    fn traffic_watched(&self) -> String {
         let connections = count(self.total(|counts| counts.connections), "connection");
         let on_nodes = if self.nodes.len() > 1 { format!(" on {} nodes", self.nodes.len()) } else { String::new() };
         let seconds = self.nodes.iter().map(|node| node.duration).max().unwrap_or(0) as f64 / 1e6;
-        if seconds < 600.0 {
+        if seconds < SHORT_WATCH_SECONDS {
             return format!("{connections}{on_nodes} in {seconds:.1} s");
         }
         let minutes = Duration::from_mins((seconds / 60.0).round() as u64);
@@ -85,7 +94,7 @@ fn gap_lines(node: &NodeReport, is_inconclusive: bool) -> Vec<String> {
     lines
 }
 
-/// It names the subject, so that a later gap of the same name is not accepted unseen.
+/// The flag that accepts a gap. It names the subject, so that a later gap of the same name is not accepted unseen.
 fn flag_to_accept(gap: &Gap) -> String {
     let value = match gap.subject() {
         Some(Subject::Target(target)) => format!("{}:{target}", gap.name()),

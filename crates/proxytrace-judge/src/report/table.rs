@@ -1,38 +1,60 @@
-//! Columns for a terminal.
+//! Aligned columns for a terminal.
+//!
+//! ```text
+//! HOST             PORTS
+//! registry.k8s.io  443
+//! ```
 
 use anstyle::Style;
 use proxytrace_core::text::printable;
 use unicode_width::UnicodeWidthStr;
 
+use super::layout::BOLD;
+
+/// What stands between two columns.
+pub const SEPARATOR: &str = "  ";
+
+/// The text of one cell, and its style.
+#[derive(Clone)]
+pub struct TableCell {
+    pub text: String,
+    pub style: Style,
+}
+
+impl TableCell {
+    pub fn plain(text: impl Into<String>) -> Self {
+        Self { text: text.into(), style: Style::new() }
+    }
+}
+
+/// Appends spaces until the text is this wide.
 pub fn pad(text: &str, width: usize) -> String {
     format!("{text}{}", " ".repeat(width.saturating_sub(text.width())))
 }
 
-/// The first row is the heading.
-pub fn render(rows: &[Vec<(String, Style)>]) -> String {
-    let width = |column: usize| {
-        rows.iter().filter_map(|row| row.get(column)).map(|(text, _)| printable(text).width()).max().unwrap_or(0)
+/// Aligns the rows. The first row is the heading.
+pub fn render(rows: &[Vec<TableCell>]) -> String {
+    let column_width = |column: usize| {
+        rows.iter().filter_map(|row| row.get(column)).map(|cell| printable(&cell.text).width()).max().unwrap_or(0)
     };
     let columns = rows.iter().map(Vec::len).max().unwrap_or(0);
-    let widths: Vec<usize> = (0..columns).map(width).collect();
-    let lines = rows.iter().enumerate().map(|(number, row)| {
-        let cells = row.iter().enumerate().map(|(column, (text, style))| {
-            let style = if number == 0 { Style::new().bold() } else { *style };
-            format!(
-                "{style}{}{style:#}",
-                pad(&printable(text), if column + 1 == row.len() { 0 } else { widths[column] })
-            )
-        });
-        cells.collect::<Vec<_>>().join("  ") + "\n"
-    });
-    lines.collect()
+    let widths: Vec<usize> = (0..columns).map(column_width).collect();
+    let mut text = String::new();
+    for (number, row) in rows.iter().enumerate() {
+        let mut cells = Vec::new();
+        for (column, cell) in row.iter().enumerate() {
+            let style = if number == 0 { BOLD } else { cell.style };
+            let is_last = column + 1 == row.len();
+            let width = if is_last { 0 } else { widths[column] };
+            cells.push(format!("{style}{}{style:#}", pad(&printable(&cell.text), width)));
+        }
+        text += &cells.join(SEPARATOR);
+        text.push('\n');
+    }
+    text
 }
 
-/// The same, of cells without a style.
-pub(super) fn plain_rows<const N: usize>(rows: impl Iterator<Item = [String; N]>) -> String {
-    render(&rows.map(|row| row.map(plain).to_vec()).collect::<Vec<_>>())
-}
-
-pub fn plain(text: impl Into<String>) -> (String, Style) {
-    (text.into(), Style::new())
+/// Like [`render`], for cells without a style.
+pub fn plain_rows<const N: usize>(rows: impl Iterator<Item = [String; N]>) -> String {
+    render(&rows.map(|row| row.map(TableCell::plain).to_vec()).collect::<Vec<_>>())
 }

@@ -1,4 +1,15 @@
-//! The terminal's report. Everything that was traced passes through `printable`.
+//! The report for a terminal. Everything that was traced passes through `printable`.
+//!
+//! ```text
+//! node node1
+//!   proxy proxy.corp.example:3128
+//!   cluster domain cluster.local, assumed
+//!
+//! (a block for each mistake, then the plan)
+//!
+//! summary: 1 error; 26 connections in 108.6 s
+//! for more, run `proxytrace explain internal-via-proxy`
+//! ```
 
 use proxytrace_core::{
     event::Mode,
@@ -6,26 +17,26 @@ use proxytrace_core::{
 };
 
 pub use super::layout::{BOLD, colour};
-use super::{block::Block, layout::Layout, node::NodeReport, plan, routes, steps, whole::Report};
+use super::{block::Block, contents::Report, layout::Layout, node::NodeReport, plan, routes, steps};
 use crate::{analysis::gaps::Gap, diagnose::Mark};
 
 const MAX_OPEN_CONNECTIONS: usize = 20;
 
 /// The nodes' facts, each mistake, the plan and the summary.
-pub(super) fn whole(report: &Report, layout: Layout) -> String {
+pub(super) fn document(report: &Report, layout: Layout) -> String {
     let is_merged = report.nodes.len() > 1;
     let mut text = String::new();
     for node in &report.nodes {
-        // Of many nodes, only a table with a wrong route is worth the room.
+        // With several nodes, only those whose table has a wrong route are shown, to save room.
         if !is_merged || (shows_routes(node, layout) && routes::has_mark(&node.diagnosis.beliefs, Mark::Wrong)) {
-            text += &opening(node, layout);
+            text += &node_facts(node, layout);
         }
     }
     let nodes = report.node_names();
     for mistake in report.mistakes() {
         text += &Block::of_mistake(&mistake, &nodes).render(layout);
     }
-    text += &steps::plans(&plan::of(report), is_merged, layout);
+    text += &steps::plans(&plan::of(report), report.nodes.len(), layout);
     text + &summary(report, &[], layout)
 }
 
@@ -34,7 +45,7 @@ fn shows_routes(node: &NodeReport, layout: Layout) -> bool {
 }
 
 /// What is known of a node: its proxy, its cluster and its open tunnels.
-pub(super) fn opening(node: &NodeReport, layout: Layout) -> String {
+pub(super) fn node_facts(node: &NodeReport, layout: Layout) -> String {
     let diagnosis = &node.diagnosis;
     if diagnosis.account.gaps().contains(&Gap::OutsidePeriod) {
         return String::new();
@@ -48,7 +59,7 @@ pub(super) fn opening(node: &NodeReport, layout: Layout) -> String {
         proxies => format!("proxy {}", list(proxies, 4)),
     }];
     facts.extend(diagnosis.cluster.iter().cloned());
-    facts.extend(node.open.iter().take(MAX_OPEN_CONNECTIONS).cloned());
+    facts.extend(node.open_connections.iter().take(MAX_OPEN_CONNECTIONS).cloned());
     let mut text = format!("{BOLD}{}{BOLD:#}\n", printable(&node.title()));
     text.extend(facts.iter().map(|fact| layout.paragraph("  ", "    ", fact)));
     text.push('\n');
@@ -58,9 +69,9 @@ pub(super) fn opening(node: &NodeReport, layout: Layout) -> String {
     text
 }
 
-/// `recap` has a line for each thing that was printed so long ago that it may have scrolled away.
+/// The outcome and the notices. `recap` has a line for each block of a watch, which may have scrolled away.
 pub(super) fn summary(report: &Report, recap: &[String], layout: Layout) -> String {
-    let mut text = layout.styled_paragraph("", "  ", BOLD, &format!("summary: {}", report.verdict()));
+    let mut text = layout.styled_paragraph("", "  ", BOLD, &format!("summary: {}", report.outcome_sentence()));
     text.extend(recap.iter().chain(&report.notices()).map(|line| layout.paragraph("  ", "    ", line)));
     if let Some(first) = report.occurrences().next() {
         text += &format!("for more, run `proxytrace explain {}`\n", first.finding.code.name());

@@ -1,4 +1,4 @@
-//! A whole report, of one node or of several.
+//! What a report holds, for one node or for several, whatever its format.
 
 use std::borrow::Cow;
 
@@ -22,8 +22,8 @@ pub struct Report {
 }
 
 /// One mistake, and every node that has it.
-pub(super) struct Mistake<'a> {
-    /// As the first of those nodes has it.
+pub(super) struct MergedMistake<'a> {
+    /// The text from the first of those nodes.
     pub text: &'a MistakeText,
     pub nodes: Vec<&'a str>,
 }
@@ -47,18 +47,20 @@ impl Report {
         self.nodes.iter().fold(0, |sum, node| sum.saturating_add(counter(&node.counts)))
     }
 
-    /// Each mistake once, the gravest first. A node has another node's mistake if it has a finding that is alike.
-    pub(super) fn mistakes(&self) -> Vec<Mistake<'_>> {
-        let mut mistakes = IndexMap::<_, Mistake>::new();
+    /// Each mistake once, the most severe first. Nodes share a mistake if they have findings with one merge key.
+    pub(super) fn mistakes<'a>(&'a self) -> Vec<MergedMistake<'a>> {
+        let mut mistakes = IndexMap::<_, MergedMistake>::new();
         for alike in self.groups() {
             let text = alike[0].mistake;
-            let mistake = mistakes.entry((&text.origin, text.severity)).or_insert(Mistake { text, nodes: Vec::new() });
+            let mistake =
+                mistakes.entry((&text.origin, text.severity)).or_insert(MergedMistake { text, nodes: Vec::new() });
             mistake.nodes.extend(alike.iter().map(|occurrence| occurrence.mistake.node.as_str()));
         }
-        mistakes.into_values().map(|Mistake { text, nodes }| Mistake { text, nodes: distinct(nodes) }).collect()
+        let without_repeats = |mistake: MergedMistake<'a>| MergedMistake { nodes: distinct(mistake.nodes), ..mistake };
+        mistakes.into_values().map(without_repeats).collect()
     }
 
-    /// The mistakes as JSON and SARIF show them, the gravest first. What several nodes share is one finding.
+    /// The mistakes as JSON and SARIF show them, the most severe first. What several nodes share is one finding.
     pub fn findings(&self) -> Vec<Cow<'_, Finding>> {
         if let [node] = &self.nodes[..] {
             return node.diagnosis.findings().map(Cow::Borrowed).collect();
@@ -72,7 +74,7 @@ impl Report {
         self.groups().into_iter().flatten()
     }
 
-    /// The findings that the report shows as one, the gravest first. No group is empty.
+    /// The findings that the report shows as one, the most severe first. No group is empty.
     fn groups(&self) -> Vec<Vec<Occurrence<'_>>> {
         let all = occurrences(self.nodes.iter().flat_map(|node| &node.diagnosis.mistakes));
         if self.nodes.len() == 1 {

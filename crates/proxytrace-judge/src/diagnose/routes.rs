@@ -1,0 +1,81 @@
+//! The table of routes: how each part of the node would reach each part of the cluster.
+
+use serde::Serialize;
+
+use super::words;
+use crate::analysis::{
+    actors::{Actor, Source},
+    attempts::{Mark, RouteTable, Routing},
+    context::Context,
+};
+
+/// How many rows are shown. The further rows are judged all the same.
+const MAX_ROWS: usize = 32;
+
+/// The table of routes of one node.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct RouteTableText {
+    /// The headings of the destinations, such as `API server` or a range.
+    pub columns: Vec<String>,
+    pub rows: Vec<RouteRow>,
+}
+
+/// The routes of the shell or of one daemon.
+#[derive(Clone, Debug, Serialize)]
+pub struct RouteRow {
+    /// The shell or the daemon, by name.
+    pub who: String,
+    /// Where the variables come from: a running process, the user's shell, or the files that would start it.
+    pub source: String,
+    /// One for each column.
+    pub cells: Vec<RouteCell>,
+}
+
+/// One program's route to one destination.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct RouteCell {
+    /// `direct`, `proxy`, `partly`, `error` or `unknown`.
+    pub route: &'static str,
+    /// Set if it is the wrong route.
+    pub mark: Option<Mark>,
+}
+
+impl RouteCell {
+    /// Whether the route could be worked out.
+    pub fn is_known(&self) -> bool {
+        self.route != route_name(Routing::Unknown)
+    }
+}
+
+/// The table of routes in words.
+pub(super) fn table(context: &Context, table: &RouteTable) -> RouteTableText {
+    let mut text = RouteTableText::default();
+    for column in &table.columns {
+        let heading = match column.range {
+            Some(range) => range.to_string(),
+            None => words::destination(context, column.destination),
+        };
+        text.columns.push(heading);
+    }
+    for (actor, cells) in table.rows.iter().take(MAX_ROWS) {
+        let cells = cells.iter().map(|cell| RouteCell { route: route_name(cell.routing), mark: cell.mark }).collect();
+        text.rows.push(RouteRow { who: actor.name().to_owned(), source: source_name(actor), cells });
+    }
+    text
+}
+
+fn route_name(routing: Routing) -> &'static str {
+    match routing {
+        Routing::All(route) => route.name(),
+        Routing::Mixed => "partly",
+        Routing::Unknown => "unknown",
+    }
+}
+
+fn source_name(actor: &Actor) -> String {
+    match actor.source {
+        Source::Process => format!("pid {}", actor.process.pid),
+        Source::Invoker => "yours".to_owned(),
+        Source::Files | Source::Inferred => "files".to_owned(),
+    }
+}

@@ -1,0 +1,224 @@
+//! The lines that explain a symptom: what is inferred from the traffic, what is predicted, and what is unknown.
+//!
+//! ```text
+//! = internal: a service name, ending in .svc
+//! = answer: "403 Forbidden" came from the proxy; the server never saw the request
+//! ```
+
+use proxytrace_core::{
+    event::{Answer, ConsumerKind, Outcome},
+    text::{distinct, list},
+};
+
+use super::{
+    evidence::{MAX_SEEN_LINES, first_refusal},
+    finding::Detail,
+    words,
+};
+use crate::analysis::{
+    actors::{Actor, Source},
+    attempts::{Attempt, Evidence},
+    cluster::Confidence,
+    context::Context,
+    faults::{Doubt, Obstacle, Refusal, Symptom},
+    mentions::Mention,
+    mistakes::Accusation,
+    verdict::Cause,
+};
+
+/// The lines for the symptom of these accusations. The first accusation decides which lines there are.
+pub fn details(context: &Context, accusations: &[&Accusation]) -> Vec<Detail> {
+    let fault = accusations[0].lead();
+    let attempt = fault.attempt;
+    let mut details = Vec::new();
+    match fault.symptom {
+        Symptom::InternalViaProxy => details.extend(internal_via_proxy(context, accusations)),
+        Symptom::ExternalDirect => details.extend(external_direct(context, accusations[0])),
+        Symptom::ProxyUnreachable(obstacle) => details.extend(proxy_unreachable(context, attempt, obstacle)),
+        Symptom::ProxyScheme { understood: Some(scheme), was_answered: false, .. } => {
+            let text =
+                format!("the proxy does not answer this, and has answered others in {}", words::protocol(scheme));
+            details.push(Detail::new("inferred", text));
+        }
+        Symptom::TlsRejected if context.is_probe() => {
+            let flaws = words::attempts_of(accusations).filter_map(|attempt| attempt.reply()?.error.as_ref());
+            details.extend(distinct(flaws).into_iter().take(MAX_SEEN_LINES).map(|flaw| Detail::new("seen", flaw)));
+        }
+        Symptom::TlsRejected => {
+            let text = "the tunnel opened and the server answered, so the client probably distrusts the certificate";
+            details.push(Detail::new("inferred", text));
+        }
+        Symptom::NotTheProxy => details.extend(not_the_proxy(context, attempt)),
+        Symptom::Unexplained(doubt) => details.push(Detail::new("unknown", what_is_unknown(doubt))),
+        _ => {}
+    }
+    if context.is_probe() && !attempt.is_predicted() {
+        details.push(Detail::new("probe", "proxytrace made the attempt, with these settings"));
+    }
+    if let Some(receiver) = attempt.taken_by {
+        details.push(Detail::new("path", format!("a redirect in the pod handed the connection to {receiver}")));
+    }
+    if attempt.actor.running_with.is_some() {
+        let text = format!("{} still has other values than its files give now", words::title(attempt.actor));
+        details.push(Detail::new("seen", text));
+    }
+    if let Some(mesh) = attempt.dialled_by {
+        details.push(Detail::new("inferred", format!("{mesh} dialled for this pod, and the result is that dial's")));
+    }
+    if let Some(refused) = first_refusal(accusations) {
+        details.extend(who_answered(context, refused, fault.symptom));
+    }
+    if attempt.has_unnamed_proxy {
+        let text = "no setting names this peer as a proxy: it may be the end of a tunnel, a gateway or a sidecar";
+        details.push(Detail::new("unknown", text));
+    }
+    if attempt.actor.source == Source::Inferred {
+        details.push(Detail::new(
+            "inferred",
+            "its environment could not be read whole, so it is taken to be what its files set",
+        ));
+    }
+    if fault.may_be_excused {
+        details.push(Detail::new("inferred", "events were lost afterwards, and a success may be among them"));
+    }
+    details
+}
+
+fn internal_via_proxy(context: &Context, accusations: &[&Accusation]) -> Vec<Detail> {
+    let attempts = || words::attempts_of(accusations);
+    if accusations[0].identity.is_predicted {
+        let targets = list(words::targets(context, attempts()), 8);
+        let mut details =
+            vec![Detail::new("predicted", format!("no traffic has shown it yet; it would affect {targets}"))];
+        let is_assumed = |attempt: &Attempt| matches!(attempt.evidence, Evidence::Predicted { is_assumed: true, .. });
+        if attempts().any(|attempt| attempt.actor.is_spec() && is_assumed(attempt)) {
+            details.push(Detail::new(
+                "assumed",
+                "the API server's address, which clients in a pod dial by number: --service-cidr gives the real range",
+            ));
+        }
+        return details;
+    }
+    let reasons = attempts().filter_map(|attempt| attempt.internal.as_ref()).map(|internal| {
+        let reason = words::why_internal(&internal.sign);
+        if internal.confidence == Confidence::Likely { format!("probably: {reason}") } else { reason }
+    });
+    distinct(reasons).into_iter().take(3).map(|reason| Detail::new("internal", reason)).collect()
+}
+
+fn external_direct(context: &Context, accusation: &Accusation) -> Vec<Detail> {
+    let actor = accusation.actor();
+    let mut details = Vec::new();
+    if accusation.identity.is_predicted {
+        let text = "no traffic has shown it yet; it matters unless its registries can be reached directly";
+        details.push(Detail::new("predicted", text));
+    }
+    let lacks_proxy = accusation.cause.reason.cause() == Some(Cause::Missing) && !actor.has_proxy();
+    if lacks_proxy && actor.running_with.is_none() {
+        details.extend(proxy_set_elsewhere(context, actor));
+    }
+    details
+}
+
+/// Where the node names a proxy that the actor lacks, and why that setting does not reach the actor.
+fn proxy_set_elsewhere(context: &Context, actor: &Actor) -> Option<Detail> {
+    let known = context.proxies.for_use_by(actor)?;
+    let source = match known.mention {
+        Mention::Line(line) => format!("is set in {}", line.location()),
+        Mention::Invoker => "is set in your shell".to_owned(),
+        Mention::Process(holder) if holder.process.uid != 0 && !holder.process.is_contained() => {
+            format!("is set in the environment of {}, of uid {}", holder.name(), holder.process.uid)
+        }
+        Mention::Process(holder) => format!("is set in the environment of {}", holder.name()),
+        Mention::Traffic(client) => format!("is set nowhere that was read, but took {} to the outside", client.name()),
+    };
+    let reach = match actor.kind() {
+        _ if matches!(known.mention, Mention::Traffic(_)) => "",
+        Some(ConsumerKind::CronJob) => ", which does not reach this job",
+        Some(ConsumerKind::Unit) => ", which does not reach this unit",
+        None if actor.process.is_contained() => "; a container inherits nothing from its node",
+        _ => "",
+    };
+    Some(Detail::new("proxy", format!("{} {source}{reach}", known.url)))
+}
+
+fn proxy_unreachable(context: &Context, attempt: &Attempt, obstacle: Obstacle) -> Option<Detail> {
+    match obstacle {
+        Obstacle::ContainerLoopback => Some(Detail::new(
+            "inferred",
+            "inside a container, a loopback address is the container itself and not the node",
+        )),
+        Obstacle::Bridge => {
+            let route = context.cluster.route_to(attempt.peer()?.ip())?;
+            let text = format!(
+                "the node routes {} into the bridge {}, so the dial never leaves it",
+                route.network, route.device
+            );
+            Some(Detail::new("route", text))
+        }
+        Obstacle::BehindService => Some(Detail::new(
+            "inferred",
+            "the proxy is a Service, and the node seems to have rewritten its address to that of a pod",
+        )),
+        Obstacle::Url | Obstacle::Name | Obstacle::Network => None,
+    }
+}
+
+fn what_is_unknown(doubt: Doubt) -> &'static str {
+    match doubt {
+        Doubt::Target => "what it asked for: that is no host and port, and may hold a password, so it is not recorded",
+        Doubt::Peer => "whether this address is the proxy's, which was never seen",
+        Doubt::Client => "for which pod it dialled, and whether that pod should use the proxy",
+        Doubt::Cause => "whether the proxy, or a setting, has a part in it",
+    }
+}
+
+fn not_the_proxy(context: &Context, attempt: &Attempt) -> Vec<Detail> {
+    let mut details = Vec::new();
+    if attempt.answer().is_none()
+        && let Some(internal) = &attempt.internal
+    {
+        details.push(Detail::new("internal", words::why_internal(&internal.sign)));
+    }
+    if let Some(service) = attempt.beyond_a_proxy() {
+        let reason = match (attempt.answer(), attempt.actor.program.speaks) {
+            (_, Some(_)) => format!("{} is a client for", attempt.actor.name()),
+            (Some(_), None) => "it asks for no address, so it needs".to_owned(),
+            (None, None) => "the port is that of".to_owned(),
+        };
+        details.push(Detail::new("inferred", format!("{reason} {service}, which the proxy variables do not carry")));
+    }
+    let place = if attempt.actor.process.own_network { "its network namespace" } else { "the node" };
+    let path = match attempt.outcome() {
+        Some(Outcome::Blocked) => format!("the SYN never left {place}"),
+        Some(Outcome::NoRoute) => format!("the SYN never left {place}, which has no route for it"),
+        Some(Outcome::Refused) => "the dial was refused, and never worked later".to_owned(),
+        Some(Outcome::Unreachable) => "the network reported the host as unreachable".to_owned(),
+        Some(outcome) if !outcome.is_failed_dial() => "the dial worked, and the TLS handshake did not".to_owned(),
+        Some(_) if context.is_probe() => "nothing came back".to_owned(),
+        Some(_) => format!("the SYN left {place}, and nothing came back"),
+        None if attempt.answer() == Some(Answer::OtherUnanswered) => {
+            "the question left, and nothing came back".to_owned()
+        }
+        None => "no name was resolved, so nothing was dialled".to_owned(),
+    };
+    details.push(Detail::new("path", path));
+    details
+}
+
+/// Says that a reply came from the proxy, because a proxy's reason phrase reads like the server's own error.
+fn who_answered(context: &Context, attempt: &Attempt, symptom: Symptom) -> Option<Detail> {
+    let reply = attempt.reply()?;
+    let who = match (&reply.error, words::sidecar(context, attempt)) {
+        (_, Some(sidecar)) if symptom == Symptom::ProxyRefused(Refusal::Sidecar) => {
+            format!("the sidecar {sidecar}, and not from the proxy")
+        }
+        (Some(error), _) => format!("the proxy ({error})"),
+        (None, Some(sidecar)) => format!("the proxy, or from the sidecar {sidecar} that took the connection"),
+        (None, None) => "the proxy".to_owned(),
+    };
+    Some(Detail::new(
+        "answer",
+        format!("\"{}\" came from {who}; the server never saw the request", words::status_line(reply)),
+    ))
+}
