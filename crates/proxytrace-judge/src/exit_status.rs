@@ -2,14 +2,14 @@
 
 use crate::analysis::outcome::Outcome;
 
-/// A fault stands.
+/// An error or a warning is open.
 pub const FAULTS: u8 = 1;
 /// proxytrace could not do its job.
 pub const COULD_NOT: u8 = 2;
 /// No fault was found, and one could be hiding.
 const INCONCLUSIVE: u8 = 3;
 
-/// With `--strict`, what is inconclusive counts as a fault.
+/// The exit status for an outcome. With `--strict`, an inconclusive one counts as a fault.
 pub fn of(outcome: Outcome, is_strict: bool) -> u8 {
     match outcome {
         Outcome::Clean | Outcome::Innocent => 0,

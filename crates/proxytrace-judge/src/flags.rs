@@ -4,7 +4,7 @@ use std::{path::PathBuf, time::Duration};
 
 use clap::Args;
 use ipnet::IpNet;
-use proxytrace_core::{event::Overrides, proxy::list::intended};
+use proxytrace_core::{event::Overrides, proxy::list::intended, target::Host};
 
 use crate::{diagnose::allowance, report::Format};
 
@@ -72,16 +72,23 @@ fn cidr(text: &str) -> Result<IpNet, &'static str> {
 
 fn entry(text: &str) -> Result<String, &'static str> {
     let text = text.trim();
-    (intended(text) == [text]).then(|| text.to_owned()).ok_or("write a host, a .DOMAIN, or a range such as 10.0.0.0/8")
+    if intended(text) != [text] {
+        return Err("write a host, a .DOMAIN, or a range such as 10.0.0.0/8");
+    }
+    Ok(text.to_owned())
 }
 
 fn domain(text: &str) -> Result<String, &'static str> {
-    let host = proxytrace_core::target::Host::new(text.trim_matches('.'));
-    host.name().filter(|_| host.is_plain()).map(str::to_owned).ok_or("write a domain such as cluster.local")
+    let host = Host::new(text.trim_matches('.'));
+    match host.name() {
+        Some(name) if host.is_plain() => Ok(name.to_owned()),
+        _ => Err("write a domain such as cluster.local"),
+    }
 }
 
+/// Parses a number of seconds, or a time with units such as `5m`.
 pub fn duration(text: &str) -> Result<Duration, &'static str> {
     let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     let parsed = seconds.or_else(|| humantime::parse_duration(text).ok());
-    parsed.filter(|duration| duration.as_secs() < 1 << 32).ok_or("write a time such as 30s, 5m or 1h")
+    parsed.filter(|duration| duration.as_secs() <= u64::from(u32::MAX)).ok_or("write a time such as 30s, 5m or 1h")
 }

@@ -6,6 +6,7 @@ use super::{Analysis, Verdicts, context::Moment, find_faults, run};
 use crate::model::Model;
 
 pub const PROXY: &str = "http://10.20.0.2:3128";
+/// A list that covers every internal target of the node.
 pub const WHOLE_LIST: &str = "localhost,127.0.0.1,10.96.0.0/12,10.244.0.0/16,192.168.50.10,node1,.svc,.cluster.local";
 /// When every process started. Files are older unless a test says otherwise.
 const STARTED: i64 = 1_000_000;
@@ -15,11 +16,11 @@ const STARTED: i64 = 1_000_000;
 pub struct Events {
     node: Value,
     events: Vec<Value>,
-    processes: u32,
+    last_process_id: u32,
 }
 
-fn merged(mut base: Value, more: Value) -> Value {
-    base.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+fn with_fields(mut base: Value, fields: Value) -> Value {
+    base.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
     base
 }
 
@@ -30,7 +31,7 @@ impl Events {
             "type": "node", "names": ["node1"], "addresses": ["192.168.50.10"], "installer": "kubeadm",
             "stage": "finished", "ranges": [range("service", "10.96.0.0/12"), range("pod", "10.244.0.0/16")],
         });
-        Self { node, events: Vec::new(), processes: 0 }
+        Self { node, events: Vec::new(), last_process_id: 0 }
     }
 
     /// A node with one process, whose only variable names [`PROXY`].
@@ -40,7 +41,7 @@ impl Events {
 
     /// Replaces fields of the node.
     pub fn node(mut self, fields: Value) -> Self {
-        self.node = merged(self.node, fields);
+        self.node = with_fields(self.node, fields);
         self
     }
 
@@ -53,19 +54,19 @@ impl Events {
         self.event(json!({"type": "options", "audit_only": true}))
     }
 
-    /// A Go program of root's.
+    /// Adds a Go program that runs as root. `fields` replace those of its event.
     pub fn process(mut self, name: &str, fields: Value, variables: &[(&str, &str)]) -> Self {
-        self.processes += 1;
+        self.last_process_id += 1;
         let variables: Vec<Value> =
             variables.iter().map(|(name, value)| json!({"name": name, "value": value})).collect();
         let process = json!({
-            "type": "process", "id": self.processes, "name": name, "started": STARTED, "client": "go",
+            "type": "process", "id": self.last_process_id, "name": name, "started": STARTED, "client": "go",
             "environment": {"variables": variables, "completeness": "complete"},
         });
-        self.event(merged(process, fields))
+        self.event(with_fields(process, fields))
     }
 
-    /// A file with one variable a line. A value with a `$` is uncertain.
+    /// Adds a consumer with one file, which has one variable a line. A value with a `$` is uncertain.
     pub fn file(self, kind: &str, name: &str, (path, syntax): (&str, &str), variables: &[(&str, &str)]) -> Self {
         let line = |((name, value), line): (&(&str, &str), u32)| {
             json!({
@@ -100,13 +101,13 @@ impl Events {
         )
     }
 
-    /// A connection, a second after the one before.
+    /// Adds a connection, a second after the event before it.
     pub fn connection(self, fields: Value) -> Self {
         let time = self.events.len() * 1_000_000;
         let connection = json!({
-            "type": "connection", "time": time, "elapsed": 100, "process": self.processes, "pid": 1, "peer": "10.20.0.2:3128",
+            "type": "connection", "time": time, "elapsed": 100, "process": self.last_process_id, "pid": 1, "peer": "10.20.0.2:3128",
         });
-        self.event(merged(connection, fields))
+        self.event(with_fields(connection, fields))
     }
 
     pub fn dial(self, peer: &str, outcome: &str) -> Self {

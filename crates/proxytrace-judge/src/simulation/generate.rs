@@ -1,4 +1,4 @@
-//! Draws a node from the catalog: its distribution, its role, its files and its traffic.
+//! Generates a random node from the catalog: its distribution, its role, its files and its traffic.
 
 use std::collections::BTreeMap;
 
@@ -9,15 +9,32 @@ use proxytrace_core::{
     event::{ConsumerKind, Syntax},
 };
 
-use super::node::{Node, PROXY, Pairs, Peer, Service};
+use super::node::{Assignments, Consumer, Node, PROXY, Peer};
 
 /// A unit that shares the node's settings, and whose calls work whatever they say.
 pub const DATABASE: &str = "postgresql.service";
 const PROFILE: &str = "/etc/profile.d/proxy.sh";
-const DEFAULTS: &str = "/etc/systemd/system.conf.d/proxy.conf";
+const SYSTEMD_DEFAULTS: &str = "/etc/systemd/system.conf.d/proxy.conf";
 const CONTROL_PLANE: [&str; 3] = ["kube-apiserver", "kube-controller-manager", "kube-scheduler"];
-/// It is reached either way, so only the lists decide its route.
+/// A host that is reachable by both routes, so only the lists decide its route.
 const COMPANY_HOST: &str = "git.corp.example.com";
+
+#[derive(Clone, Copy)]
+enum Mistake {
+    NoList,
+    NoVariables,
+    MissingEntries,
+    MalformedEntries,
+    ShortUpperCaseList,
+}
+
+const MISTAKES: [Mistake; 5] = [
+    Mistake::NoList,
+    Mistake::NoVariables,
+    Mistake::MissingEntries,
+    Mistake::MalformedEntries,
+    Mistake::ShortUpperCaseList,
+];
 
 /// A node on which every call works.
 pub fn healthy(rng: &mut Rng) -> Node {
@@ -29,49 +46,53 @@ pub fn healthy(rng: &mut Rng) -> Node {
 /// A node with one mistake, in some of its files.
 pub fn faulty(rng: &mut Rng) -> Node {
     let mut node = configured(rng);
-    let right: Vec<(String, Syntax, Pairs)> =
+    let correct: Vec<(String, Syntax, Assignments)> =
         node.files.iter().map(|(path, file)| (path.clone(), file.syntax, file.lines.clone())).collect();
-    let mistake = rng.u8(..5);
+    let mistake = MISTAKES[usize::from(rng.u8(..MISTAKES.len() as u8))];
     let is_everywhere = rng.bool();
-    let lacking = rng.u8(1..);
+    let dropped_entries = rng.u8(1..);
     let is_stale = rng.u8(..5) == 0;
-    let mut spoiled = Vec::new();
-    for (path, syntax, lines) in right {
+    let mut broken_files = Vec::new();
+    for (path, syntax, lines) in correct {
         // Nothing but the kubelet restarts a static pod, and it does so at once.
         let can_be_stale = syntax != Syntax::Manifest;
         if (is_everywhere || rng.bool()) && (can_be_stale || !is_stale) {
-            node.edit(&path, syntax, |lines| spoil(lines, mistake, lacking, &path));
-            spoiled.push((path, syntax, lines));
+            node.edit(&path, syntax, |lines| inject(lines, mistake, dropped_entries, &path));
+            broken_files.push((path, syntax, lines));
         }
     }
     node.start_all();
     if is_stale {
-        for (path, syntax, right) in spoiled {
-            node.edit(&path, syntax, |lines| *lines = right);
+        for (path, syntax, correct) in broken_files {
+            node.edit(&path, syntax, |lines| *lines = correct);
         }
     }
     node
 }
 
-/// `lacking` has a bit for each entry that a list is to lose.
-fn spoil(lines: &mut Pairs, mistake: u8, lacking: u8, path: &str) {
+/// Makes the mistake in the lines of one file. `dropped_entries` has a bit for each entry that a list is to lose.
+fn inject(lines: &mut Assignments, mistake: Mistake, dropped_entries: u8, path: &str) {
     let is_list = |name: &str| name.eq_ignore_ascii_case("no_proxy");
+    let lists = lines.iter_mut().filter(|(name, _)| is_list(name));
     match mistake {
-        0 => lines.retain(|(name, _)| !is_list(name)),
+        Mistake::NoList => lines.retain(|(name, _)| !is_list(name)),
         // The profile keeps the proxy, so that the node still names one.
-        1 if path != PROFILE => lines.clear(),
-        1 => {}
-        _ => {
-            for (name, list) in lines.iter_mut().filter(|(name, _)| is_list(name)) {
-                let entries = list.split(',').enumerate();
-                let kept: Vec<&str> =
-                    entries.filter(|(bit, _)| lacking >> (bit % 8) & 1 == 0).map(|(_, entry)| entry).collect();
-                *list = match mistake {
-                    2 => kept.join(","),
-                    3 => list.replace("192.168.50.0/24", "192.168.50.*").replace(".svc", "*.svc;"),
-                    _ if name == "NO_PROXY" => "localhost".to_owned(),
-                    _ => list.clone(),
-                };
+        Mistake::NoVariables if path == PROFILE => {}
+        Mistake::NoVariables => lines.clear(),
+        Mistake::MissingEntries => {
+            for (_, list) in lists {
+                let kept = list.split(',').enumerate().filter(|(index, _)| dropped_entries >> (index % 8) & 1 == 0);
+                *list = kept.map(|(_, entry)| entry).collect::<Vec<_>>().join(",");
+            }
+        }
+        Mistake::MalformedEntries => {
+            for (_, list) in lists {
+                *list = list.replace("192.168.50.0/24", "192.168.50.*").replace(".svc", "*.svc;");
+            }
+        }
+        Mistake::ShortUpperCaseList => {
+            for (_, list) in lists.filter(|(name, _)| name == "NO_PROXY") {
+                *list = "localhost".to_owned();
             }
         }
     }
@@ -80,21 +101,23 @@ fn spoil(lines: &mut Pairs, mistake: u8, lacking: u8, path: &str) {
 /// A node whose files are right, and on which nothing runs yet.
 fn configured(rng: &mut Rng) -> Node {
     let distribution = DISTRIBUTIONS[rng.usize(..DISTRIBUTIONS.len())];
-    let ranges = match rng.bool() {
-        true => [distribution.default_service_range, distribution.default_pod_range.unwrap_or("10.244.0.0/16")],
-        false => ["172.20.0.0/16", "100.64.0.0/14"],
+    let (service_range, pod_range) = if rng.bool() {
+        (distribution.default_service_range, distribution.default_pod_range.unwrap_or("10.244.0.0/16"))
+    } else {
+        ("172.20.0.0/16", "100.64.0.0/14")
     };
     let mut node = Node {
         distribution,
-        ranges: ranges.map(str::to_owned),
+        service_range: service_range.to_owned(),
+        pod_range: pod_range.to_owned(),
         files: BTreeMap::new(),
-        services: Vec::new(),
+        consumers: Vec::new(),
         clock: 0,
     };
-    let lines = right_lines(rng, &node);
+    let lines = correct_lines(rng, &node);
     let shared = match &distribution.manager {
         Some(manager) => manager.file.map(|file| (file, Syntax::EnvironmentFile)),
-        None if rng.u8(..4) == 0 => Some((DEFAULTS, Syntax::Manager)),
+        None if rng.u8(..4) == 0 => Some((SYSTEMD_DEFAULTS, Syntax::Manager)),
         None => None,
     };
     let mut builder = Builder { node: &mut node, lines, shared };
@@ -109,8 +132,9 @@ fn configured(rng: &mut Rng) -> Node {
     node
 }
 
-fn right_lines(rng: &mut Rng, node: &Node) -> Pairs {
-    let mut list = format!("localhost,127.0.0.1,192.168.50.0/24,{},.svc,.cluster.local", node.ranges.join(","));
+fn correct_lines(rng: &mut Rng, node: &Node) -> Assignments {
+    let mut list =
+        format!("localhost,127.0.0.1,192.168.50.0/24,{},{},.svc,.cluster.local", node.service_range, node.pod_range);
     if rng.bool() {
         list += ",.corp.example.com";
     }
@@ -119,13 +143,13 @@ fn right_lines(rng: &mut Rng, node: &Node) -> Pairs {
         1 => &[["https_proxy", "no_proxy"]],
         _ => &[["HTTPS_PROXY", "NO_PROXY"], ["https_proxy", "no_proxy"]],
     };
-    let pairs = spellings.iter().flat_map(|[proxy, no_proxy]| [(proxy, PROXY), (no_proxy, &list)]);
-    pairs.map(|(name, value)| (name.to_string(), value.to_owned())).collect()
+    let assignments = spellings.iter().flat_map(|[proxy, no_proxy]| [(proxy, PROXY), (no_proxy, &list)]);
+    assignments.map(|(name, value)| (name.to_string(), value.to_owned())).collect()
 }
 
 struct Builder<'a> {
     node: &'a mut Node,
-    lines: Pairs,
+    lines: Assignments,
     /// A file that gives the units their variables, in place of their own.
     shared: Option<(&'static str, Syntax)>,
 }
@@ -150,7 +174,7 @@ impl Builder<'_> {
 
     /// The units of the other roles are installed too, and never run.
     fn add_role(&mut self, own: &Unit, roles: &[&Unit]) {
-        let index = self.node.services.len();
+        let index = self.node.consumers.len();
         self.add_unit(own);
         if let Some(directory) = self.node.distribution.generated_manifests
             && own.restart_stops == Impact::ControlPlane
@@ -159,10 +183,10 @@ impl Builder<'_> {
         }
         for other in roles.iter().filter(|other| other.name != own.name) {
             self.add_unit(other);
-            let service = self.node.services.last_mut().unwrap();
-            service.peers.clear();
-            service.is_clusters = false;
-            self.node.files.get_mut(service.paths.last().unwrap()).unwrap().lines.clear();
+            let consumer = self.node.consumers.last_mut().unwrap();
+            consumer.peers.clear();
+            consumer.is_part_of_cluster = false;
+            self.node.files.get_mut(consumer.paths.last().unwrap()).unwrap().lines.clear();
         }
     }
 
@@ -193,7 +217,7 @@ impl Builder<'_> {
             self.shared = None;
         }
         let peers = self.peers(destinations);
-        self.add(ConsumerKind::Unit, name, program, (&drop_in(name), Syntax::Unit), peers).is_clusters = false;
+        self.add(ConsumerKind::Unit, name, program, (&drop_in(name), Syntax::Unit), peers).is_part_of_cluster = false;
     }
 
     fn add(
@@ -201,32 +225,37 @@ impl Builder<'_> {
         kind: ConsumerKind,
         name: &str,
         program: &'static str,
-        own: (&str, Syntax),
+        (own_path, own_syntax): (&str, Syntax),
         peers: Vec<Peer>,
-    ) -> &mut Service {
-        let shared = self.shared.filter(|_| kind == ConsumerKind::Unit);
-        let (path, syntax) = shared.unwrap_or(own);
-        self.node.edit(own.0, own.1, |_| {});
+    ) -> &mut Consumer {
+        let shared = if kind == ConsumerKind::Unit { self.shared } else { None };
+        let (path, syntax) = shared.unwrap_or((own_path, own_syntax));
+        // The consumer's own file exists even if it stays empty.
+        self.node.edit(own_path, own_syntax, |_| {});
         self.node.edit(path, syntax, |lines| lines.clone_from(&self.lines));
-        let paths = shared.into_iter().chain([own]).map(|(path, _)| path.to_owned()).collect();
+        let mut paths = Vec::new();
+        if let Some((shared_path, _)) = shared {
+            paths.push(shared_path.to_owned());
+        }
+        paths.push(own_path.to_owned());
         let name = name.to_owned();
-        self.node.services.push(Service {
+        self.node.consumers.push(Consumer {
             kind,
             name,
             program,
             paths,
             generator: None,
-            is_clusters: true,
+            is_part_of_cluster: true,
             peers,
             process: None,
         });
-        self.node.services.last_mut().unwrap()
+        self.node.consumers.last_mut().unwrap()
     }
 
     /// A peer at each destination, and the company's host.
     fn peers(&self, destinations: &[Destination]) -> Vec<Peer> {
-        let first = |range: &str| format!("{}:443", range.parse::<IpNet>().unwrap().hosts().next().unwrap());
-        let service = first(&self.node.ranges[0]);
+        let first_address = |range: &str| format!("{}:443", range.parse::<IpNet>().unwrap().hosts().next().unwrap());
+        let service = first_address(&self.node.service_range);
         let peer = |target: &str, address: &str, works_direct, works_via_proxy| Peer {
             target: target.to_owned(),
             address: address.to_owned(),
@@ -239,7 +268,7 @@ impl Builder<'_> {
             Destination::ApiEndpoint => inside("192.168.50.10:6443"),
             Destination::Nodes => inside("192.168.50.11:10250"),
             Destination::ServiceRange => inside(&service),
-            Destination::PodRange => inside(&first(&self.node.ranges[1])),
+            Destination::PodRange => inside(&first_address(&self.node.pod_range)),
             Destination::ServiceNames => peer("hook.shop.svc:443", &service, true, false),
             Destination::ClusterDomain => peer("hook.shop.svc.cluster.local:443", &service, true, false),
             Destination::Mirrors => inside("192.168.50.20:443"),

@@ -1,4 +1,4 @@
-//! Properties of the whole judging, on seeded nodes that are made from the catalog.
+//! Property tests of the whole judge, on seeded random nodes that are made from the catalog.
 
 mod generate;
 mod node;
@@ -9,7 +9,7 @@ use node::{Call, Node};
 
 const SEEDS: u64 = 300;
 
-fn complaints(report: &Value) -> Vec<&Value> {
+fn errors_and_warnings(report: &Value) -> Vec<&Value> {
     report["findings"].as_array().unwrap().iter().filter(|finding| finding["severity"] != "note").collect()
 }
 
@@ -27,15 +27,15 @@ fn a_healthy_node_gets_no_error_and_no_warning() {
         let node = generate::healthy(&mut fastrand::Rng::with_seed(seed));
         assert!(node.calls().iter().all(|call| call.works), "seed {seed} is not healthy: {node:#?}");
         for report in [node.watch(), node.audit()] {
-            assert_eq!(complaints(&report), [&Value::Null; 0], "seed {seed}: {node:#?}");
+            assert_eq!(errors_and_warnings(&report), [&Value::Null; 0], "seed {seed}: {node:#?}");
             assert_eq!(report["summary"]["outcome"], "clean", "seed {seed}: {}", report["nodes"][0]["gaps"]);
         }
     }
 }
 
 #[test]
-fn a_plan_heals_its_node_and_changes_no_route_that_worked() {
-    let mut healed = 0;
+fn a_plan_repairs_its_node_and_changes_no_route_that_worked() {
+    let mut repaired = 0;
     for (seed, mut node) in faulty_nodes() {
         let before = node.calls();
         let report = node.watch();
@@ -45,35 +45,40 @@ fn a_plan_heals_its_node_and_changes_no_route_that_worked() {
             continue;
         }
         let plan = &report["plan"];
-        let accused: Vec<&str> = complaints(&report).iter().flat_map(|finding| strings(&finding["targets"])).collect();
-        let is_kept = |old: &Call, new: &Call| {
+        let accused: Vec<&str> =
+            errors_and_warnings(&report).iter().flat_map(|finding| strings(&finding["targets"])).collect();
+        let is_acceptable = |old: &Call, new: &Call| {
             let may_change = !old.works || accused.contains(&old.peer.target.as_str());
             new.works && (may_change || old.route == new.route)
         };
-        let mut untouched = node.clone();
+        let mut unfixed = node.clone();
         node.follow(plan);
         for (old, new) in before.iter().zip(node.calls()) {
-            assert!(is_kept(old, &new), "seed {seed}: {new:?} after {plan:#}");
+            assert!(is_acceptable(old, &new), "seed {seed}: {new:?} after {plan:#}");
         }
 
         // At the next boot, an edit also reaches the units that were not restarted.
-        untouched.start_all();
+        unfixed.start_all();
         node.start_all();
-        for ((old, booted), new) in before.iter().zip(untouched.calls()).zip(node.calls()) {
-            assert!(is_kept(old, &new) || is_kept(&booted, &new), "seed {seed}: {new:?} after {plan:#} and a boot");
+        for ((old, booted), new) in before.iter().zip(unfixed.calls()).zip(node.calls()) {
+            assert!(
+                is_acceptable(old, &new) || is_acceptable(&booted, &new),
+                "seed {seed}: {new:?} after {plan:#} and a boot"
+            );
         }
-        assert_eq!(complaints(&node.watch()), [&Value::Null; 0], "seed {seed}: after {plan:#}");
-        healed += u64::from(has_failures);
+        assert_eq!(errors_and_warnings(&node.watch()), [&Value::Null; 0], "seed {seed}: after {plan:#}");
+        repaired += u64::from(has_failures);
     }
-    assert!(healed > SEEDS / 2, "only {healed} nodes had a failure");
+    assert!(repaired > SEEDS / 2, "only {repaired} nodes had a failure");
 }
 
 #[test]
 fn a_plan_destroys_nothing_and_touches_only_the_cluster_and_the_accused() {
     for (seed, node) in faulty_nodes() {
         for report in [node.watch(), node.audit()] {
-            let accused: Vec<&Value> = complaints(&report).iter().map(|finding| &finding["process"]["unit"]).collect();
-            let may_touch = |name: &str| node.is_clusters(name) || accused.contains(&&Value::from(name));
+            let accused: Vec<&Value> =
+                errors_and_warnings(&report).iter().map(|finding| &finding["process"]["unit"]).collect();
+            let may_touch = |name: &str| node.is_part_of_cluster(name) || accused.contains(&&Value::from(name));
             for command in strings(&report["plan"]["commands"]).filter(|command| *command != node::RELOAD) {
                 let unit = command.strip_prefix(node::RESTART);
                 assert!(unit.is_some_and(may_touch), "seed {seed}: {command}");

@@ -22,41 +22,49 @@ pub const RELOAD: &str = "systemctl daemon-reload";
 pub const RESTART: &str = "systemctl try-restart ";
 const PROXY_ADDRESS: &str = "10.20.0.2:3128";
 /// Times are counted in steps of this many milliseconds.
-const STEP: i64 = 60_000;
+const CLOCK_STEP: i64 = 60_000;
 
-pub type Pairs = Vec<(String, String)>;
+/// Variables, each as a name and a value.
+pub type Assignments = Vec<(String, String)>;
 
 #[derive(Clone, Debug)]
 pub struct Node {
     pub distribution: &'static Distribution,
-    pub ranges: [String; 2],
+    pub service_range: String,
+    pub pod_range: String,
     pub files: BTreeMap<String, File>,
-    pub services: Vec<Service>,
+    pub consumers: Vec<Consumer>,
     pub clock: i64,
 }
 
-/// It has one variable a line.
+/// A file with one variable a line.
 #[derive(Clone, Debug)]
 pub struct File {
     pub syntax: Syntax,
-    pub lines: Pairs,
+    pub lines: Assignments,
     pub modified: i64,
 }
 
 /// A unit, a static pod or a login, and the one process that it runs.
 #[derive(Clone, Debug)]
-pub struct Service {
+pub struct Consumer {
     pub kind: ConsumerKind,
     pub name: String,
     pub program: &'static str,
     /// The files that it reads, in order. A missing variable belongs in the last.
     pub paths: Vec<String>,
-    /// The service whose variables are written into this one's manifest at each start.
+    /// The consumer whose variables are written into this one's manifest at each start.
     pub generator: Option<usize>,
-    pub is_clusters: bool,
+    pub is_part_of_cluster: bool,
     pub peers: Vec<Peer>,
-    /// Its variables and when it started, if it runs.
-    pub process: Option<(Pairs, i64)>,
+    /// `None` if it is not running.
+    pub process: Option<Process>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Process {
+    variables: Assignments,
+    started: i64,
 }
 
 /// Something that a process calls.
@@ -70,55 +78,55 @@ pub struct Peer {
 
 #[derive(Clone, Debug)]
 pub struct Call {
-    service: usize,
+    consumer: usize,
     pub peer: Peer,
     pub route: Route,
     pub works: bool,
 }
 
-fn variables(pairs: &Pairs) -> Variables {
-    Variables::from_pairs(pairs.iter().map(|(name, value)| (name.as_str(), value.as_str())))
+fn variables(assignments: &Assignments) -> Variables {
+    Variables::from_pairs(assignments.iter().map(|(name, value)| (name.as_str(), value.as_str())))
 }
 
 impl Node {
-    pub fn is_clusters(&self, name: &str) -> bool {
-        self.services.iter().any(|service| service.name == name && service.is_clusters)
+    pub fn is_part_of_cluster(&self, name: &str) -> bool {
+        self.consumers.iter().any(|consumer| consumer.name == name && consumer.is_part_of_cluster)
     }
 
     pub fn readers_of<'a>(&'a self, path: &'a str) -> impl Iterator<Item = &'a str> {
-        let readers = self.services.iter().filter(move |service| service.paths.iter().any(|own| own == path));
-        readers.map(|service| service.name.as_str())
+        let readers = self.consumers.iter().filter(move |consumer| consumer.paths.iter().any(|own| own == path));
+        readers.map(|consumer| consumer.name.as_str())
     }
 
-    /// Starts every service that has something to do, as a boot does.
+    /// Starts every consumer that has something to do, as a boot does.
     pub fn start_all(&mut self) {
-        for index in 0..self.services.len() {
-            let service = &self.services[index];
-            if service.generator.is_none() && !service.peers.is_empty() {
+        for index in 0..self.consumers.len() {
+            let consumer = &self.consumers[index];
+            if consumer.generator.is_none() && !consumer.peers.is_empty() {
                 self.start(index);
             }
         }
     }
 
-    /// Starts a service anew from its files, and then the pods that it generates.
+    /// Starts a consumer anew from its files, and then the pods that it generates.
     fn start(&mut self, index: usize) {
-        self.clock += STEP;
-        let files = self.services[index].paths.iter().filter_map(|path| self.files.get(path));
+        self.clock += CLOCK_STEP;
+        let files = self.consumers[index].paths.iter().filter_map(|path| self.files.get(path));
         let lines: BTreeMap<String, String> = files.flat_map(|file| file.lines.clone()).collect();
-        self.services[index].process = Some((lines.into_iter().collect(), self.clock));
-        for pod in 0..self.services.len() {
-            if self.services[pod].generator == Some(index) {
-                let lines = self.acted_on(&self.services[index]);
+        self.consumers[index].process = Some(Process { variables: lines.into_iter().collect(), started: self.clock });
+        for pod in 0..self.consumers.len() {
+            if self.consumers[pod].generator == Some(index) {
+                let lines = self.effective_variables(&self.consumers[index]);
                 let manifest = File { syntax: Syntax::Manifest, lines, modified: self.clock };
-                self.files.insert(self.services[pod].paths[0].clone(), manifest);
+                self.files.insert(self.consumers[pod].paths[0].clone(), manifest);
                 self.start(pod);
             }
         }
     }
 
     /// Changes one file, and leaves every process as it is.
-    pub fn edit(&mut self, path: &str, syntax: Syntax, change: impl FnOnce(&mut Pairs)) {
-        self.clock += STEP;
+    pub fn edit(&mut self, path: &str, syntax: Syntax, change: impl FnOnce(&mut Assignments)) {
+        self.clock += CLOCK_STEP;
         let file = self.files.entry(path.to_owned()).or_insert(File { syntax, lines: Vec::new(), modified: 0 });
         file.modified = self.clock;
         change(&mut file.lines);
@@ -137,42 +145,42 @@ impl Node {
                 }
             });
         }
-        for index in 0..self.services.len() {
-            let service = &self.services[index];
-            let restart = Value::from(format!("{RESTART}{}", service.name));
-            let restarts = match service.kind {
+        for index in 0..self.consumers.len() {
+            let consumer = &self.consumers[index];
+            let restart = Value::from(format!("{RESTART}{}", consumer.name));
+            let restarts = match consumer.kind {
                 ConsumerKind::Unit => plan["commands"].as_array().unwrap().contains(&restart),
-                ConsumerKind::StaticPod => edits.iter().any(|edit| edit["path"] == service.paths[0]),
+                ConsumerKind::StaticPod => edits.iter().any(|edit| edit["path"] == consumer.paths[0]),
                 _ => true,
             };
-            if restarts && service.process.is_some() {
+            if restarts && consumer.process.is_some() {
                 self.start(index);
             }
         }
     }
 
-    /// The variables of a service's process, with what it adds to them itself.
-    fn acted_on(&self, service: &Service) -> Pairs {
-        let mut pairs = service.process.clone().unwrap_or_default().0;
-        if catalog::unit(&service.name).is_some_and(|unit| unit.extends_its_list) {
-            let lists = pairs.extract_if(.., |(name, _)| name.eq_ignore_ascii_case("no_proxy"));
+    /// The variables of a consumer's process, with what it adds to them itself.
+    fn effective_variables(&self, consumer: &Consumer) -> Assignments {
+        let mut assignments = consumer.process.as_ref().map(|process| process.variables.clone()).unwrap_or_default();
+        if catalog::unit(&consumer.name).is_some_and(|unit| unit.extends_its_list) {
+            let lists = assignments.extract_if(.., |(name, _)| name.eq_ignore_ascii_case("no_proxy"));
             let mut entries: Vec<String> = lists.map(|(_, value)| value).collect();
-            entries.push(format!(".svc,.cluster.local,{}", self.ranges.join(",")));
-            pairs.push(("NO_PROXY".to_owned(), entries.join(",")));
+            entries.push(format!(".svc,.cluster.local,{},{}", self.service_range, self.pod_range));
+            assignments.push(("NO_PROXY".to_owned(), entries.join(",")));
         }
-        pairs
+        assignments
     }
 
     /// One call from each process to each of its peers.
     pub fn calls(&self) -> Vec<Call> {
         let mut calls = Vec::new();
-        for (index, service) in self.services.iter().enumerate() {
-            let variables = variables(&self.acted_on(service));
-            for peer in &service.peers {
+        for (index, consumer) in self.consumers.iter().enumerate() {
+            let variables = variables(&self.effective_variables(consumer));
+            for peer in &consumer.peers {
                 let url = Url::behind(Scheme::Https, &Target::from_authority(&peer.target).unwrap());
                 let route = Client::Go.decide(&variables, &url).unwrap().route();
                 let works = if route == Route::Proxy { peer.works_via_proxy } else { peer.works_direct };
-                calls.push(Call { service: index, peer: peer.clone(), route, works });
+                calls.push(Call { consumer: index, peer: peer.clone(), route, works });
             }
         }
         calls
@@ -180,7 +188,7 @@ impl Node {
 
     /// The JSON report of a watch during the calls.
     pub fn watch(&self) -> Value {
-        self.report(self.calls().iter().map(connection).collect())
+        self.report(self.calls().iter().map(connection_event).collect())
     }
 
     /// The JSON report of an audit.
@@ -191,15 +199,15 @@ impl Node {
     fn report(&self, more: Vec<Value>) -> Value {
         let range = |role, network| json!({"role": role, "network": network, "source": "a flag", "assumed": false});
         let mut events = vec![
-            json!({"type": "header", "format": "proxytrace", "version": 1, "node": "node1", "clock": self.clock + STEP}),
+            json!({"type": "header", "format": "proxytrace", "version": 1, "node": "node1", "clock": self.clock + CLOCK_STEP}),
             json!({
                 "type": "node", "names": ["node1"], "addresses": ["192.168.50.10"], "stage": "finished",
-                "installer": self.distribution.name, "ranges": [range("service", &self.ranges[0]), range("pod", &self.ranges[1])],
+                "installer": self.distribution.name, "ranges": [range("service", &self.service_range), range("pod", &self.pod_range)],
                 "peers": [{"host": "192.168.50.11", "is_api_endpoint": false, "source": "a flag", "assumed": false}],
             }),
         ];
-        events.extend(self.services.iter().map(|service| self.settings(service)));
-        events.extend(self.services.iter().enumerate().filter_map(process));
+        events.extend(self.consumers.iter().map(|consumer| self.settings_event(consumer)));
+        events.extend(self.consumers.iter().enumerate().filter_map(|(id, consumer)| process_event(id, consumer)));
         events.extend(more);
         events.push(json!({"type": "end", "time": 60_000_000}));
         let lines: String = events.iter().map(|event| format!("{event}\n")).collect();
@@ -209,9 +217,9 @@ impl Node {
         serde_json::from_slice(&json).unwrap()
     }
 
-    fn settings(&self, service: &Service) -> Value {
+    fn settings_event(&self, consumer: &Consumer) -> Value {
         let mut assignments = Vec::new();
-        for (path, file) in service.paths.iter().filter_map(|path| self.files.get_key_value(path)) {
+        for (path, file) in consumer.paths.iter().filter_map(|path| self.files.get_key_value(path)) {
             for ((name, value), line) in file.lines.iter().zip(1..) {
                 assignments.push(json!({
                     "variable": {"name": name, "value": value}, "path": path, "line": line, "column": 1,
@@ -219,30 +227,31 @@ impl Node {
                 }));
             }
         }
-        let own = service.paths.last().unwrap();
+        let own = consumer.paths.last().unwrap();
         json!({
-            "type": "settings", "consumer": {"kind": service.kind, "name": service.name}, "assignments": assignments,
-            "place_to_add": [own, self.files[own].syntax], "program": service.program,
+            "type": "settings", "consumer": {"kind": consumer.kind, "name": consumer.name}, "assignments": assignments,
+            "place_to_add": [own, self.files[own].syntax], "program": consumer.program,
         })
     }
 }
 
-fn process((id, service): (usize, &Service)) -> Option<Value> {
-    let (pairs, started) = service.process.as_ref()?;
+fn process_event(id: usize, consumer: &Consumer) -> Option<Value> {
+    let running = consumer.process.as_ref()?;
     let mut process = json!({
-        "type": "process", "id": id, "pid": 100 + id, "name": service.program, "started": started, "client": "go",
-        "environment": {"variables": variables(pairs), "completeness": "complete"},
+        "type": "process", "id": id, "pid": 100 + id, "name": consumer.program, "started": running.started, "client": "go",
+        "environment": {"variables": variables(&running.variables), "completeness": "complete"},
     });
-    match service.kind {
-        ConsumerKind::Unit => process["unit"] = json!(service.name),
-        ConsumerKind::StaticPod => process["pod"] = json!(format!("{}-node1", service.name)),
+    match consumer.kind {
+        ConsumerKind::Unit => process["unit"] = json!(consumer.name),
+        ConsumerKind::StaticPod => process["pod"] = json!(format!("{}-node1", consumer.name)),
         _ => process["parents"] = json!(["bash", "sshd"]),
     }
     Some(process)
 }
 
-fn connection(call: &Call) -> Value {
-    let mut event = json!({"type": "connection", "time": 1_000_000, "elapsed": 100, "process": call.service, "pid": 1});
+fn connection_event(call: &Call) -> Value {
+    let mut event =
+        json!({"type": "connection", "time": 1_000_000, "elapsed": 100, "process": call.consumer, "pid": 1});
     if call.route == Route::Proxy {
         event["peer"] = json!(PROXY_ADDRESS);
         event["request"] = json!({"protocol": "connect", "target": call.peer.target});
