@@ -1,18 +1,23 @@
-//! Which targets belong to the cluster, and how that is known.
+//! Decides which targets belong to the cluster, and says how that is known.
+//!
+//! The rules rest on this: an internal target must be reached direct, and an outside one may need the proxy. For
+//! example, `10.96.0.1` is certainly internal if it lies in the service range, and the bare name `registry` is likely
+//! to be.
 
 use std::net::IpAddr;
 
 use foldhash::HashSet;
 use proxytrace_core::{
     catalog::{self, kubernetes, ports},
-    event::{Node, Outcome, Peer, Process, Protocol, Range, Role, Route},
+    event::{Node, Outcome, Peer, Process, Range, Role, Route},
     proxy::list::Entry,
     target::{Host, Target, is_link_local, is_private, is_public, is_within},
 };
 
+use super::proxy_use;
 use crate::model::Model;
 
-/// How sure it is that a target lies inside.
+/// How certain it is that a target is internal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Confidence {
     Likely,
@@ -37,14 +42,17 @@ pub enum Sign {
     ServiceName,
     ClusterDomain(String),
     PodRoute(Route),
+    /// A name without a dot.
     OneLabel,
+    /// A name of two labels that looks like `SERVICE.NAMESPACE`.
     ServiceAndNamespace,
+    /// A private address, on a port that the cluster's daemons use.
     ClusterPort(u16),
     /// An entry of the process's own list, as it is written.
     Listed(String),
 }
 
-/// That a target lies inside the cluster.
+/// The verdict that a target is internal, with the evidence for it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Internal {
     pub confidence: Confidence,
@@ -54,7 +62,7 @@ pub struct Internal {
 /// The cluster as the node's files and the user's flags describe it.
 pub struct ClusterScope<'a> {
     pub node: &'a Node,
-    /// With the user's flags applied.
+    /// The service and pod ranges, with the user's flags applied.
     pub ranges: Vec<Range>,
     pub domain: String,
     /// What `--internal` names.
@@ -76,7 +84,8 @@ impl<'a> ClusterScope<'a> {
         let found_domain = node.domain.as_ref().and_then(|domain| domain.name.name());
         let domain = overrides.cluster_domain.as_deref().or(found_domain).unwrap_or(kubernetes::DEFAULT_DOMAIN);
         let endpoints = node.peers.iter().filter(|peer| peer.is_api_endpoint).map(|peer| &peer.host);
-        let of_pods = model.active_processes().filter_map(|process| Some(process.pod.as_ref()?.split_once('/')?.0));
+        let pod_namespaces =
+            model.active_processes().filter_map(|process| Some(process.pod.as_ref()?.split_once('/')?.0));
         Self {
             node,
             ranges,
@@ -84,16 +93,17 @@ impl<'a> ClusterScope<'a> {
             declared: overrides.internal.iter().map(|text| Entry::new(text)).collect(),
             excluded: overrides.external.iter().map(|text| Entry::new(text)).collect(),
             outside_endpoints: endpoints.filter(|endpoint| may_need_proxy(model, endpoint)).collect(),
-            namespaces: of_pods.chain(node.namespaces.iter().map(String::as_str)).collect(),
+            namespaces: pod_namespaces.chain(node.namespaces.iter().map(String::as_str)).collect(),
         }
     }
 
-    /// Whether the user said that it lies outside.
+    /// Whether `--external` names the host.
     pub fn is_excluded(&self, host: &Host) -> bool {
         self.excluded.iter().any(|entry| entry.covers(host))
     }
 
-    /// Whether it lies outside however it looks: by the user's word, or as an endpoint that may need the proxy.
+    /// Whether the host is outside whatever it looks like: the user says so, or it is an API endpoint that may need the
+    /// proxy.
     pub fn is_outside(&self, host: &Host) -> bool {
         let is_declared = self.declared.iter().any(|entry| entry.covers(host));
         self.is_excluded(host) || (self.outside_endpoints.contains(&host) && !is_declared)
@@ -119,21 +129,24 @@ impl<'a> ClusterScope<'a> {
         if let Some(sign) = self.own_sign(host) {
             return Some(sign);
         }
-        if let Some(peer) = self.node.peers.iter().find(|peer| !peer.assumed && is_same(&peer.host, host)) {
+        if let Some(peer) = self.node.peers.iter().find(|peer| !peer.assumed && is_same_host(&peer.host, host)) {
             return Some(Sign::Peer(peer.clone()));
         }
         if let Some(range) = self.range_of(host).filter(|range| range.role == Role::Service && !range.assumed) {
             return Some(Sign::Range(range.clone()));
         }
         let service_host = process.environment.variables.get("KUBERNETES_SERVICE_HOST");
-        if service_host.is_some_and(|variable| is_same(&Host::new(variable.value()), host)) {
+        if service_host.is_some_and(|variable| is_same_host(&Host::new(variable.value()), host)) {
             return Some(Sign::ServiceHost);
         }
         match host.name() {
             Some(name) if is_within(name, "svc") => Some(Sign::ServiceName),
             Some(name) if is_within(name, &self.domain) => Some(Sign::ClusterDomain(self.domain.clone())),
             Some(_) => None,
-            None => self.route_to(host.address()?).filter(|route| route.is_pod_network()).cloned().map(Sign::PodRoute),
+            None => {
+                let route = self.route_to(host.address()?)?;
+                if route.is_pod_network() { Some(Sign::PodRoute(route.clone())) } else { None }
+            }
         }
     }
 
@@ -146,7 +159,7 @@ impl<'a> ClusterScope<'a> {
             Some(address) if address.is_unspecified() => Some(Sign::Loopback),
             Some(address) if is_link_local(address) => Some(Sign::LinkLocal),
             Some(address) if self.node.addresses.contains(&address) => Some(Sign::OwnAddress),
-            None if self.node.names.iter().any(|name| is_same(name, host)) => Some(Sign::OwnName),
+            None if self.node.names.iter().any(|name| is_same_host(name, host)) => Some(Sign::OwnName),
             _ => None,
         }
     }
@@ -160,7 +173,7 @@ impl<'a> ClusterScope<'a> {
         }
         let Some(name) = host.name() else {
             let port = port.filter(|port| ports::is_cluster(*port))?;
-            return host.address().filter(|address| is_private(*address)).map(|_| Sign::ClusterPort(port));
+            return if is_private(host.address()?) { Some(Sign::ClusterPort(port)) } else { None };
         };
         if !host.is_plain() {
             return None;
@@ -219,16 +232,17 @@ fn ranges_of(node: &Node, role: Role, given: &[ipnet::IpNet], flag: &str) -> Vec
     given.iter().map(range).collect()
 }
 
-/// An endpoint with a public address may lie behind the proxy, so the route that works decides.
+/// Whether an API endpoint may lie behind the proxy. One with a public address may, so the route that works decides.
 fn may_need_proxy(model: &Model, endpoint: &Host) -> bool {
     let mut address = endpoint.address();
-    let (mut was_served_by_proxy, mut was_denied) = (false, false);
+    let mut was_served_by_proxy = false;
+    let mut was_denied = false;
     for key in model.connections.keys() {
-        let request = key.request.as_ref().filter(|request| request.protocol != Protocol::Tls);
+        let request = key.request.as_ref().filter(|request| proxy_use::is_for_proxy(request));
         if let Some(request) = request {
-            let is_for_it = request.target.as_ref().is_some_and(|target| target.host == *endpoint);
-            was_served_by_proxy |= is_for_it && key.outcome == Outcome::Served;
-            was_denied |= is_for_it && key.outcome == Outcome::Denied;
+            let is_for_endpoint = request.target.as_ref().is_some_and(|target| target.host == *endpoint);
+            was_served_by_proxy |= is_for_endpoint && key.outcome == Outcome::Served;
+            was_denied |= is_for_endpoint && key.outcome == Outcome::Denied;
         } else if key.name.as_ref() == Some(endpoint) || endpoint.address() == Some(key.peer.ip()) {
             if key.outcome.is_success() {
                 return false;
@@ -240,13 +254,14 @@ fn may_need_proxy(model: &Model, endpoint: &Host) -> bool {
         Some(address) => is_public(address) && !model.node.addresses.contains(&address),
         // A provider's endpoint is public more often than not.
         None => {
-            was_served_by_proxy || (catalog::distribution(model.node.installer.as_deref()).is_hosted && !was_denied)
+            let is_hosted = catalog::distribution(model.node.installer.as_deref()).is_hosted;
+            was_served_by_proxy || (is_hosted && !was_denied)
         }
     }
 }
 
 /// Whether two hosts are one, but for the dot that makes a name absolute.
-fn is_same(first: &Host, second: &Host) -> bool {
+fn is_same_host(first: &Host, second: &Host) -> bool {
     match first.name() {
         Some(name) => second.name() == Some(name),
         None => first == second,

@@ -8,7 +8,7 @@ use proxytrace_core::{
     proxy::{NoProxyList, Purpose, Variable, Variables},
 };
 
-use super::{actors::Actor, cluster::ClusterScope, lists::Lists, proxies::Proxies};
+use super::{actors::Actor, cluster::ClusterScope, lists::ListCache, proxies::Proxies};
 use crate::model::Model;
 
 /// When the judging happens.
@@ -28,7 +28,7 @@ pub struct Context<'a> {
     pub proxies: Proxies<'a>,
     pub distribution: &'static Distribution,
     pub moment: Moment,
-    lists: Lists,
+    lists: ListCache,
 }
 
 impl<'a> Context<'a> {
@@ -42,10 +42,11 @@ impl<'a> Context<'a> {
             cluster,
             distribution: catalog::distribution(model.node.installer.as_deref()),
             moment,
-            lists: Lists::default(),
+            lists: ListCache::default(),
         }
     }
 
+    /// Whether the events come from a probe's test requests.
     pub fn is_probe(&self) -> bool {
         self.model.options.mode == Mode::Probe
     }
@@ -58,7 +59,7 @@ impl<'a> Context<'a> {
     /// COMMAND's program, if that is an installer.
     pub fn watched_installer(&self) -> Option<&'static Program> {
         let command = catalog::program(self.model.options.command.as_deref()?);
-        Some(command).filter(|command| command.role == Role::Installer)
+        if command.role == Role::Installer { Some(command) } else { None }
     }
 
     /// Whether COMMAND is an installer, and succeeded.
@@ -66,7 +67,8 @@ impl<'a> Context<'a> {
         self.watched_installer().is_some() && self.model.end.is_some_and(|end| end.status == Some(0))
     }
 
-    /// The object that an actor's pod is made from, such as `deployment/web`: the API server's word, or else a guess.
+    /// The object that an actor's pod is made from, such as `deployment/web`. It is a guess unless the pod's spec was
+    /// read.
     pub fn owner_of(&self, actor: &Actor) -> Option<String> {
         match self.model.spec_of(&actor.process) {
             Some(spec) => spec.owner.clone(),
@@ -80,12 +82,12 @@ impl<'a> Context<'a> {
         self.actors.iter().find(|other| other.program.role == Role::Sidecar && other.tenant == actor.tenant)
     }
 
-    /// What an actor's lists, and the lines meant for it, set out to exempt.
+    /// The entries of an actor's lists and of the lines meant for it, as their writer intended them.
     pub fn listed(&self, actor: &Actor) -> Rc<NoProxyList> {
         self.lists.parse(actor.list_values())
     }
 
-    /// What this one list sets out to exempt.
+    /// The entries of this one list, as its writer intended them.
     pub fn parsed(&self, list: &Variable) -> Rc<NoProxyList> {
         self.lists.parse(vec![list.shared_value()])
     }
@@ -112,7 +114,7 @@ impl<'a> Context<'a> {
             variables.set(line.variable.as_ref().clone());
         }
         let has_new_list = changed.iter().any(|line| line.variable.purpose() == Purpose::Exemptions);
-        if has_new_list && actor.unit.is_some_and(|unit| unit.extends_its_list) {
+        if has_new_list && actor.is_in_unit_that_extends_list() {
             let lists = actor.effective_lines(Purpose::Exemptions).map(|line| line.variable.value());
             return variables.with_exemptions(&self.extended(lists));
         }

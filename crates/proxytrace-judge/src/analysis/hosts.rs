@@ -1,4 +1,5 @@
-//! The outside hosts that were needed. They are counted from the events, since the model forgets healthy rows.
+//! Lists the outside hosts that programs needed. They are counted from the events, since the model forgets healthy
+//! rows.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -21,8 +22,9 @@ use super::{
 };
 use crate::model::{Model, Row};
 
-/// For the pairs of a target and a program in one recording, and for the hosts of a whole list.
+/// The most pairs of a target and a program in one recording, and the most hosts in the whole list.
 const MAX_ENTRIES: usize = 50_000;
+/// The most programs, and the most nodes, that are named for one host.
 const MAX_NAMES: usize = 100;
 
 /// What came of the attempts to reach a host.
@@ -37,11 +39,13 @@ pub struct Passages {
 }
 
 impl Passages {
-    fn of(&mut self, is_asked: bool, outcome: Outcome, connection: &Connection) -> &mut u64 {
+    /// The count that a connection with this outcome belongs to.
+    fn count_for(&mut self, is_proxied: bool, outcome: Outcome, connection: &Connection) -> &mut u64 {
         let is_refusal = connection.reply.as_ref().is_some_and(proxy_use::is_policy_refusal);
+        if !is_proxied {
+            return if outcome.is_failed_dial() { &mut self.direct_failed } else { &mut self.direct };
+        }
         match outcome {
-            _ if !is_asked && outcome.is_failed_dial() => &mut self.direct_failed,
-            _ if !is_asked => &mut self.direct,
             Outcome::Served | Outcome::TlsAborted => &mut self.allowed,
             Outcome::Denied if is_refusal => &mut self.refused,
             _ => &mut self.undecided,
@@ -57,6 +61,7 @@ impl Passages {
     }
 }
 
+/// Who needed one host, on which ports, and what came of it.
 #[derive(Default, Serialize)]
 pub struct Need {
     pub ports: BTreeSet<u16>,
@@ -66,7 +71,7 @@ pub struct Need {
     pub nodes: BTreeSet<String>,
 }
 
-/// The list, over any number of recordings.
+/// The list of outside hosts, over any number of recordings.
 #[derive(Default)]
 pub struct Needs {
     pub hosts: BTreeMap<Host, Need>,
@@ -77,14 +82,15 @@ pub struct Needs {
 }
 
 #[derive(PartialEq, Eq, Hash)]
-struct Key {
+struct TrafficKey {
     target: Target,
-    is_asked: bool,
-    who: String,
+    /// A proxy was asked to reach the target.
+    is_proxied: bool,
+    program: String,
 }
 
-struct Seen {
-    /// The first one, with only what tells inside from outside.
+struct TrafficRow {
+    /// The first process that made such a connection, reduced to what decides whether a target is internal.
     process: Process,
     peer: SocketAddr,
     passages: Passages,
@@ -93,7 +99,7 @@ struct Seen {
 /// The connections of one recording. What lies outside is decided at its end, when the cluster is known.
 #[derive(Default)]
 pub struct Traffic {
-    seen: HashMap<Key, Seen>,
+    rows: HashMap<TrafficKey, TrafficRow>,
     dropped: u64,
 }
 
@@ -101,6 +107,7 @@ pub struct Traffic {
 pub type Wanted<'a> = &'a dyn Fn(&Process, &Target) -> bool;
 
 impl Traffic {
+    /// Counts one connection, unless it clearly has nothing to do with the outside.
     pub fn add(&mut self, model: &Model, connection: &Connection, is_wanted: Wanted) {
         let unknown = Process { name: "unknown".to_owned(), ..Process::default() };
         let process = model.process(connection.process).unwrap_or(&unknown);
@@ -110,31 +117,31 @@ impl Traffic {
         let peer = connection.peer;
         let dialled = proxy_use::dialled(peer, connection.name.as_ref());
         let asked = asked_target(connection, &dialled);
-        let is_asked = asked.is_some();
+        let is_proxied = asked.is_some();
         let target = asked.unwrap_or(dialled);
-        let is_repeat = !is_asked && connection.dials() == 0 && connection.replaces.is_none();
+        let is_repeat = !is_proxied && connection.dials() == 0 && connection.replaces.is_none();
         if is_repeat || !is_wanted(process, &target) || is_api_server_of(process, &target) {
             return;
         }
         // A private address that is dialled direct lies in the cluster or the company.
-        if !is_asked && !is_public(peer.ip()) {
+        if !is_proxied && !is_public(peer.ip()) {
             return;
         }
-        let key = Key { target, is_asked, who: who(model, process) };
-        if self.seen.len() >= MAX_ENTRIES && !self.seen.contains_key(&key) {
+        let key = TrafficKey { target, is_proxied, program: describe_program(model, process) };
+        if self.rows.len() >= MAX_ENTRIES && !self.rows.contains_key(&key) {
             self.dropped += 1;
             return;
         }
-        let seen = self.seen.entry(key).or_insert_with(|| Seen {
+        let row = self.rows.entry(key).or_insert_with(|| TrafficRow {
             process: Process { pod: process.pod.clone(), ..Process::default() },
             peer,
             passages: Passages::default(),
         });
         if let Some(replaced) = connection.replaces {
-            let earlier = seen.passages.of(is_asked, replaced, connection);
+            let earlier = row.passages.count_for(is_proxied, replaced, connection);
             *earlier = earlier.saturating_sub(1);
         }
-        *seen.passages.of(is_asked, connection.outcome, connection) += connection.dials().max(1);
+        *row.passages.count_for(is_proxied, connection.outcome, connection) += connection.dials().max(1);
     }
 }
 
@@ -149,7 +156,8 @@ fn is_api_server_of(process: &Process, target: &Target) -> bool {
     service_host.is_some_and(|variable| Host::new(variable.value()) == target.host)
 }
 
-fn who(model: &Model, process: &Process) -> String {
+/// The program with its workload or unit, such as `curl in shop/deployment/web`.
+fn describe_program(model: &Model, process: &Process) -> String {
     let workload = process.pod.as_ref().and_then(|pod| Workload::on_node(pod, &model.header.node));
     match (workload, process.place()) {
         (Some(workload), _) => format!("{} in {}/{workload}", process.name, workload.namespace),
@@ -165,12 +173,13 @@ impl Needs {
         let context = Context::new(model, &actors, Moment::Final);
         self.dropped = self.dropped.saturating_add(model.counts.lost_events);
         self.dropped = self.dropped.saturating_add(traffic.dropped + model.unread_lines);
-        for (key, seen) in traffic.seen {
-            if is_outside(&context, &key, &seen) {
-                self.note(model, key.target, key.who, seen.passages);
+        for (key, row) in traffic.rows {
+            if is_outside(&context, &key, &row) {
+                self.note(model, key.target, key.program, row.passages);
             }
         }
-        for attempt in attempts::all(&context).0 {
+        let (attempts, _) = attempts::all(&context);
+        for attempt in attempts {
             if attempt.actor.program.is_relay() {
                 continue;
             }
@@ -184,14 +193,14 @@ impl Needs {
                     if attempt.has_failed() && attempt.internal.is_none() && is_wanted(process, &target) =>
                 {
                     let passages = Passages { direct_failed: attempt.count, ..Passages::default() };
-                    self.note(model, target, who(model, process), passages);
+                    self.note(model, target, describe_program(model, process), passages);
                 }
                 _ => {}
             }
         }
     }
 
-    fn note(&mut self, model: &Model, target: Target, who: String, passages: Passages) {
+    fn note(&mut self, model: &Model, target: Target, program: String, passages: Passages) {
         let host = target.host.name().map_or(target.host.clone(), Host::new);
         if self.hosts.len() >= MAX_ENTRIES && !self.hosts.contains_key(&host) {
             self.dropped = self.dropped.saturating_add(1);
@@ -200,17 +209,17 @@ impl Needs {
         let need = self.hosts.entry(host).or_default();
         need.ports.extend(target.port);
         need.passages.add(passages);
-        keep_first(&mut need.needed_by, who);
+        keep_first(&mut need.needed_by, program);
         keep_first(&mut need.nodes, model.header.node.clone());
     }
 }
 
-/// Whether nothing was sent yet. A request that comes later has a row of its own.
+/// Whether the row's connections have sent no request yet. A request that comes later has a row of its own.
 fn is_idle(model: &Model, row: usize) -> bool {
     model.connections.get_index(row).is_some_and(|(key, _)| key.request.is_none() && key.outcome.is_success())
 }
 
-/// Keeps the first names of the alphabet, so that the order of events does not show.
+/// Adds a name, and keeps those that sort first, so that the result does not depend on the order of events.
 fn keep_first(names: &mut BTreeSet<String>, name: String) {
     names.insert(name);
     if names.len() > MAX_NAMES {
@@ -218,13 +227,14 @@ fn keep_first(names: &mut BTreeSet<String>, name: String) {
     }
 }
 
-fn is_outside(context: &Context, key: &Key, seen: &Seen) -> bool {
-    if !key.is_asked && context.proxies.is_proxy(seen.peer, &key.target.host) {
+fn is_outside(context: &Context, key: &TrafficKey, row: &TrafficRow) -> bool {
+    if !key.is_proxied && context.proxies.is_proxy(row.peer, &key.target.host) {
         return false;
     }
-    let address = Some(seen.peer.ip()).filter(|_| !key.is_asked);
-    match context.cluster.classify(&key.target, address, &seen.process) {
-        Some(internal) => internal.confidence != Confidence::Certain && seen.passages.allowed > 0,
+    let address = if key.is_proxied { None } else { Some(row.peer.ip()) };
+    match context.cluster.classify(&key.target, address, &row.process) {
+        // A host that only looks internal is outside if the proxy reached it.
+        Some(internal) => internal.confidence != Confidence::Certain && row.passages.allowed > 0,
         None => true,
     }
 }

@@ -5,29 +5,33 @@ use std::{cell::RefCell, rc::Rc, sync::Arc};
 use foldhash::HashMap;
 use proxytrace_core::{catalog::objects::usual_range_in, proxy::NoProxyList};
 
+/// The cache is emptied when its lists have more entries than this.
 const MAX_ENTRIES: usize = 16_384;
 
 /// The lists that were parsed last.
 #[derive(Default)]
-pub struct Lists(RefCell<Parsed>);
+pub struct ListCache {
+    parsed: RefCell<Parsed>,
+    has_usual_range: RefCell<HashMap<Arc<str>, bool>>,
+}
 
 #[derive(Default)]
 struct Parsed {
     by_values: HashMap<Vec<Arc<str>>, Rc<NoProxyList>>,
+    /// How many entries those lists have in all.
     entries: usize,
-    has_usual_range: HashMap<Arc<str>, bool>,
 }
 
-impl Lists {
+impl ListCache {
     /// Whether this value covers the default service range of some distribution.
     pub fn has_usual_range(&self, value: Arc<str>) -> bool {
         let list = self.parse(vec![value.clone()]);
-        *self.0.borrow_mut().has_usual_range.entry(value).or_insert_with(|| usual_range_in(&list).is_some())
+        *self.has_usual_range.borrow_mut().entry(value).or_insert_with(|| usual_range_in(&list).is_some())
     }
 
     /// These values as one list.
     pub fn parse(&self, values: Vec<Arc<str>>) -> Rc<NoProxyList> {
-        let Parsed { by_values, entries, .. } = &mut *self.0.borrow_mut();
+        let Parsed { by_values, entries } = &mut *self.parsed.borrow_mut();
         if let Some(list) = by_values.get(&values) {
             return list.clone();
         }

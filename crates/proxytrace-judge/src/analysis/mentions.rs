@@ -1,4 +1,8 @@
-//! The evidence that the node's network has a proxy: files, processes, and peers that open tunnels.
+//! Gathers the evidence that the node's network has a proxy: files and processes that name one, and peers that act as
+//! one.
+//!
+//! Without it, a program that dials the outside directly cannot be told that it lacks a proxy, or which. For example,
+//! `/etc/environment` names a proxy, which is then suggested for a containerd that has none.
 
 use proxytrace_core::{
     catalog::ports,
@@ -13,7 +17,9 @@ use super::{
 };
 use crate::model::{ConnectionKey, Model};
 
+/// The most proxies that are taken from settings.
 const MAX_KNOWN: usize = 32;
+/// The most proxies that are taken from traffic alone.
 const MAX_PEERS: usize = 4;
 
 /// Where a proxy is named.
@@ -23,18 +29,18 @@ pub enum Mention<'a> {
     /// The shell that started proxytrace.
     Invoker,
     Process(&'a Actor<'a>),
-    /// Nowhere, but it took this actor to the outside.
+    /// No setting names the proxy, but it served this actor's request for an outside host.
     Traffic(&'a Actor<'a>),
 }
 
-/// How far a mention can be believed, the best first. Anyone can call anything a proxy.
+/// How far a mention can be trusted, the most trusted first. Anyone can call anything a proxy.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Standing {
     /// The node's own files or processes name it.
     Node,
     /// A person's login or files name it, or the node uses it. It may be suggested, for a person to confirm.
     Hint,
-    /// A workload's or a user's program names it, which is no evidence that the node's own need one.
+    /// A workload's or a user's program names it, which is no evidence that the node's own programs need a proxy.
     Tenant,
 }
 
@@ -43,7 +49,7 @@ pub struct KnownProxy<'a> {
     pub url: ProxyUrl,
     pub mention: Mention<'a>,
     pub standing: Standing,
-    /// The list that is set beside it.
+    /// The value of the `NO_PROXY` that is set together with it.
     pub list: String,
 }
 
@@ -60,29 +66,31 @@ impl KnownProxy<'_> {
     }
 }
 
-/// Each proxy that a setting names, once, with the most telling place.
+/// Each proxy that a setting names, once, with its most trusted mention.
 pub fn in_settings<'a>(model: &'a Model, actors: &'a [Actor<'a>]) -> Vec<KnownProxy<'a>> {
     let mut known = Vec::new();
     for settings in model.settings.values() {
         let standing = if settings.consumer.is_users() { Standing::Hint } else { Standing::Node };
         let certain = settings.effective().filter(|line| !line.uncertain);
-        let beside: Variables = certain.map(|line| line.variable.clone()).collect();
+        let siblings: Variables = certain.map(|line| line.variable.clone()).collect();
         for line in settings.effective().chain(settings.assignments.iter().filter(|line| !line.cancelled)) {
-            learn(&mut known, &line.variable, Mention::Line(line), standing, &beside);
+            add_if_new(&mut known, &line.variable, Mention::Line(line), standing, &siblings);
         }
     }
     for variables in model.options.dropped.iter().chain([&model.options.shell]) {
         for (variable, _) in variables.proxies() {
-            learn(&mut known, variable, Mention::Invoker, Standing::Node, variables);
+            add_if_new(&mut known, variable, Mention::Invoker, Standing::Node, variables);
         }
     }
-    let mut seen: Vec<&Actor> = actors.iter().filter(|actor| actor.source == Source::Process).collect();
-    seen.sort_by_key(|actor| standing_of(actor));
-    for actor in seen {
+    let mut running: Vec<&Actor> = actors.iter().filter(|actor| actor.source == Source::Process).collect();
+    running.sort_by_key(|actor| standing_of(actor));
+    for actor in running {
         for (variable, _) in &actor.proxies {
-            let mention =
-                actor.origin(variable).filter(|_| variable.is_key()).map_or(Mention::Process(actor), Mention::Line);
-            learn(&mut known, variable, mention, standing_of(actor), &actor.variables);
+            let mention = match actor.origin(variable) {
+                Some(line) if variable.is_key() => Mention::Line(line),
+                _ => Mention::Process(actor),
+            };
+            add_if_new(&mut known, variable, mention, standing_of(actor), &actor.variables);
         }
     }
     known
@@ -95,25 +103,29 @@ fn standing_of(actor: &Actor) -> Standing {
     if actor.program.is_shell && !actor.process.is_contained() { Standing::Hint } else { Standing::Tenant }
 }
 
-fn learn<'a>(
+fn add_if_new<'a>(
     known: &mut Vec<KnownProxy<'a>>,
     variable: &Variable,
     mention: Mention<'a>,
     standing: Standing,
-    beside: &Variables,
+    siblings: &Variables,
 ) {
     if variable.garble().is_some_and(Garble::spoils_address) {
         return;
     }
-    // The proxy for one host may be a tunnel to just that.
-    let Some(url) = variable.url().filter(|url| url.target.is_some() && variable.scope().is_none()) else { return };
-    let is_told = |known: &KnownProxy| {
-        known.url == url && known.standing <= standing && (!known.is_uncertain() || standing != Standing::Node)
-    };
-    if known.len() >= MAX_KNOWN || known.iter().any(is_told) {
+    // A proxy that is set for one host may only be a tunnel to that host.
+    if variable.scope().is_some() {
         return;
     }
-    let list = beside.first_of(&["NO_PROXY", "no_proxy"]).filter(|list| list.garble().is_none());
+    let Some(url) = variable.url().filter(|url| url.target.is_some()) else { return };
+    let is_known_as_well = |known: &KnownProxy| {
+        let may_confirm = known.is_uncertain() && standing == Standing::Node;
+        known.url == url && known.standing <= standing && !may_confirm
+    };
+    if known.len() >= MAX_KNOWN || known.iter().any(is_known_as_well) {
+        return;
+    }
+    let list = siblings.first_of(&["NO_PROXY", "no_proxy"]).filter(|list| list.garble().is_none());
     let list = list.map_or("", |list| list.value());
     known.push(KnownProxy { url, mention, standing, list: list.to_owned() });
 }
@@ -128,18 +140,18 @@ pub fn in_traffic<'a>(
     let mut known: Vec<KnownProxy> = Vec::new();
     let mut tried = foldhash::HashSet::default();
     for (key, tally) in model.connections.iter().filter(|(key, _)| key.outcome == Outcome::Served) {
-        let request =
-            key.request.as_ref().filter(|request| matches!(request.protocol, Protocol::Connect | Protocol::Http));
-        let Some(target) = request.and_then(|request| request.target.as_ref()) else { continue };
+        let Some(request) = &key.request else { continue };
+        if !matches!(request.protocol, Protocol::Connect | Protocol::Http) {
+            continue;
+        }
+        let Some(target) = &request.target else { continue };
         let Some(process) = model.process(key.process).filter(|process| !process.is_contained()) else { continue };
         if known.len() == MAX_PEERS || tried.contains(&(key.peer, key.process)) {
             continue;
         }
-        let is_itself = Some(&target.host) == key.name.as_ref() || target.host.address() == Some(key.peer.ip());
-        if is_itself
-            || target.host.address().is_some_and(is_private)
-            || cluster.classify(target, None, process).is_some()
-        {
+        let is_peer_itself = Some(&target.host) == key.name.as_ref() || target.host.address() == Some(key.peer.ip());
+        let has_private_address = target.host.address().is_some_and(is_private);
+        if is_peer_itself || has_private_address || cluster.classify(target, None, process).is_some() {
             continue;
         }
         tried.insert((key.peer, key.process));

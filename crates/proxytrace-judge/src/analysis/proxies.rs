@@ -1,4 +1,8 @@
-//! Which peers are proxies: those that a setting names, and those that are asked to be one.
+//! Decides which peers are proxies: those that a setting names, and those that are sent a proxy's requests.
+//!
+//! A connection shows only an address, and its route depends on what that address is. For example, `HTTPS_PROXY` names
+//! `proxy.corp:3128`, and `proxy.corp` was dialled at `192.168.50.1`, so a bare dial to `192.168.50.1:3128` went to the
+//! proxy.
 
 use std::net::{IpAddr, SocketAddr};
 
@@ -20,11 +24,11 @@ use crate::model::{ConnectionKey, Model};
 
 /// The proxy that a connection went to.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Via {
+pub struct UsedProxy {
     pub proxy: Target,
-    /// Some setting names it. One that none does may be a tunnel's end, a gateway or a sidecar.
+    /// Some setting names the proxy. An unnamed proxy may be a tunnel's end, a gateway or a sidecar.
     pub is_named: bool,
-    /// It is a Service, and only the port says that the peer is one of its pods.
+    /// The proxy is a Service, and only the port suggests that the peer is one of its pods.
     pub is_inferred: bool,
 }
 
@@ -34,7 +38,7 @@ pub struct Proxies<'a> {
     pub known: Vec<KnownProxy<'a>>,
     /// The addresses at which each name was dialled.
     addresses: HashMap<&'a str, HashSet<IpAddr>>,
-    /// The peers that were sent a request for a proxy.
+    /// The peers that were sent a request that only a proxy takes.
     asked: HashSet<SocketAddr>,
     /// Each peer with each protocol in which it has answered.
     spoken: HashSet<(SocketAddr, ProxyScheme)>,
@@ -75,13 +79,13 @@ impl<'a> Proxies<'a> {
         let mut known = mentions::in_settings(model, actors);
         let is_named = |key: &ConnectionKey| {
             let mut urls = known.iter().filter(|known| known.standing != Standing::Tenant).map(|known| &known.url);
-            urls.any(|url| proxies.is_at(url, key.peer, key.name.as_ref()))
+            urls.any(|url| proxies.leads_to(url, key.peer, key.name.as_ref()))
         };
         known.extend(mentions::in_traffic(model, actors, cluster, is_named));
         let served = model.connections.keys().filter(|key| key.outcome == Outcome::Served);
         let served: HashSet<SocketAddr> = served.map(|key| key.peer).collect();
         known.sort_by_cached_key(|known| {
-            let works = served.iter().any(|peer| proxies.is_at(&known.url, *peer, None));
+            let works = served.iter().any(|peer| proxies.leads_to(&known.url, *peer, None));
             (known.standing, !works, known.is_uncertain(), !known.url.flaws.is_empty())
         });
         Self { known, ..proxies }
@@ -111,13 +115,17 @@ impl<'a> Proxies<'a> {
     }
 
     /// The proxy that this connection went to, if its peer is one.
-    pub fn via(&self, cluster: &ClusterScope, actor: &Actor, key: &ConnectionKey) -> Option<Via> {
-        let named = self.urls(actor).find(|url| self.is_at(url, key.peer, key.name.as_ref()));
+    pub fn via(&self, cluster: &ClusterScope, actor: &Actor, key: &ConnectionKey) -> Option<UsedProxy> {
+        let named = self.urls(actor).find(|url| self.leads_to(url, key.peer, key.name.as_ref()));
         if let Some(proxy) = named.and_then(|url| url.target.clone()) {
-            return Some(Via { proxy: Target::new(proxy.host, key.peer.port()), is_named: true, is_inferred: false });
+            return Some(UsedProxy {
+                proxy: Target::new(proxy.host, key.peer.port()),
+                is_named: true,
+                is_inferred: false,
+            });
         }
-        let peer = proxy_use::dialled(key.peer, key.name.as_ref());
-        let Some(request) = &key.request else { return self.via_service(cluster, actor, &peer, key.peer) };
+        let dialled = proxy_use::dialled(key.peer, key.name.as_ref());
+        let Some(request) = &key.request else { return self.via_service(cluster, actor, &dialled, key.peer) };
         let is_for_proxy = match request.protocol {
             Protocol::Connect | Protocol::Http => true,
             // Other protocols can start as SOCKS does, so only an answer in SOCKS tells.
@@ -125,22 +133,27 @@ impl<'a> Proxies<'a> {
             Protocol::Tls => false,
         };
         let is_for_itself =
-            request.target.as_ref().is_some_and(|target| proxy_use::is_peer_itself(target, key.peer, &peer));
+            request.target.as_ref().is_some_and(|target| proxy_use::is_peer_itself(target, key.peer, &dialled));
         if !is_for_proxy || is_for_itself {
             return None;
         }
         // A Service's address may be rewritten to a pod's inside `connect()`.
-        let mut own = actor.proxies.iter().filter_map(|(_, url)| url.target.as_ref());
-        match own.find(|proxy| cluster.is_service(&proxy.host)) {
+        match actor.proxy_targets().find(|proxy| cluster.is_service(&proxy.host)) {
             Some(service) if !key.peer.ip().is_loopback() => {
-                Some(Via { proxy: service.clone(), is_named: true, is_inferred: false })
+                Some(UsedProxy { proxy: service.clone(), is_named: true, is_inferred: false })
             }
-            _ => Some(Via { proxy: peer, is_named: false, is_inferred: false }),
+            _ => Some(UsedProxy { proxy: dialled, is_named: false, is_inferred: false }),
         }
     }
 
     /// The actor's proxy, if that is a Service and this bare dial went to one of its pods.
-    fn via_service(&self, cluster: &ClusterScope, actor: &Actor, dialled: &Target, peer: SocketAddr) -> Option<Via> {
+    fn via_service(
+        &self,
+        cluster: &ClusterScope,
+        actor: &Actor,
+        dialled: &Target,
+        peer: SocketAddr,
+    ) -> Option<UsedProxy> {
         let service = self.rewritten_service(cluster, actor, dialled)?;
         let was_asked = self.asked.contains(&peer);
         // Any other Service may have its pods on a web port too.
@@ -148,7 +161,7 @@ impl<'a> Proxies<'a> {
         if !was_asked && !has_its_port {
             return None;
         }
-        Some(Via { proxy: service.clone(), is_named: true, is_inferred: !was_asked })
+        Some(UsedProxy { proxy: service.clone(), is_named: true, is_inferred: !was_asked })
     }
 
     /// The actor's proxy, if that is a Service whose address the node may have rewritten to the one that was dialled.
@@ -169,18 +182,19 @@ impl<'a> Proxies<'a> {
                 is_service && !self.addresses.keys().any(|dialled| is_or_extends(dialled, name))
             }
         };
-        actor.proxies.iter().filter_map(|(_, url)| url.target.as_ref()).find(is_rewritten)
+        actor.proxy_targets().find(is_rewritten)
     }
 
     /// Whether a dial may have been to a pod of the Service that is the actor's proxy.
     pub fn may_be_behind_service(&self, cluster: &ClusterScope, actor: &Actor, target: &Target) -> bool {
         let Some(service) = self.rewritten_service(cluster, actor, target) else { return false };
-        // A Service may lead to another port than its own.
-        let is_unlocated = self.dialled_services.is_empty() && self.asked.is_empty();
-        service.port == target.port || (is_unlocated && target.port.is_some_and(may_be_proxys_port))
+        // A Service may forward to a different port from its own.
+        let has_no_known_address = self.dialled_services.is_empty() && self.asked.is_empty();
+        service.port == target.port || (has_no_known_address && target.port.is_some_and(may_be_proxy_port))
     }
 
-    fn is_at(&self, url: &ProxyUrl, peer: SocketAddr, dialled_name: Option<&Host>) -> bool {
+    /// Whether a client with this proxy URL would dial this peer.
+    fn leads_to(&self, url: &ProxyUrl, peer: SocketAddr, dialled_name: Option<&Host>) -> bool {
         let Some(Target { host, .. }) = &url.target else { return false };
         if !url.ports().contains(&peer.port()) {
             return false;
@@ -201,12 +215,12 @@ impl<'a> Proxies<'a> {
 
     /// Whether a dial without a name may have been to the actor's proxy, whose address was never seen.
     pub fn may_be_proxy(&self, actor: &Actor, target: &Target) -> bool {
-        let is_unlocated = |proxy: &Target| {
+        let has_no_known_address = |proxy: &Target| {
             let has_no_address = proxy.host.name().is_some_and(|name| !self.addresses.contains_key(name));
             has_no_address && !proxy.host.is_loopback() && proxy.port == target.port
         };
-        let mut own = actor.proxies.iter().filter_map(|(_, url)| url.target.as_ref());
-        target.host.address().is_some_and(|address| !address.is_loopback()) && own.any(is_unlocated)
+        target.host.address().is_some_and(|address| !address.is_loopback())
+            && actor.proxy_targets().any(has_no_known_address)
     }
 
     /// Whether `asked` is the proxy's name, perhaps with a search domain.
@@ -217,7 +231,7 @@ impl<'a> Proxies<'a> {
         domain.contains("svc.") || self.search_domains.iter().any(|known| known.name() == Some(domain))
     }
 
-    /// The proxy that a DNS question asks for.
+    /// The proxy whose name this look-up asks for, if it asks for one.
     pub fn named(&self, actor: &Actor, name: &Host) -> Option<Target> {
         // A client that cannot parse the URL takes its scheme for the host.
         let word = name.name().unwrap_or_default().trim_matches(['"', '\'']);
@@ -231,8 +245,8 @@ impl<'a> Proxies<'a> {
 
     /// The proxy that this actor should have, if it needs one.
     pub fn for_use_by(&self, actor: &Actor) -> Option<&KnownProxy<'a>> {
-        let may_use = |known: &&KnownProxy| known.standing != Standing::Tenant || !actor.process.is_privileged();
-        self.known.iter().filter(|known| !known.is_package_cache()).find(may_use)
+        let trusts = |known: &KnownProxy| known.standing != Standing::Tenant || !actor.process.is_privileged();
+        self.known.iter().find(|known| !known.is_package_cache() && trusts(known))
     }
 
     /// Whether the peer has answered anyone in the protocol of this scheme.
@@ -242,8 +256,8 @@ impl<'a> Proxies<'a> {
 
     /// Whether anyone on the node takes this peer for a proxy. `host` is its name, or else its address.
     pub fn is_proxy(&self, peer: SocketAddr, host: &Host) -> bool {
-        let name = Some(host).filter(|host| host.name().is_some());
-        self.known.iter().any(|known| self.is_at(&known.url, peer, name))
+        let name = if host.name().is_some() { Some(host) } else { None };
+        self.known.iter().any(|known| self.leads_to(&known.url, peer, name))
     }
 
     /// Whether this host is one that a proxy runs on.
@@ -258,6 +272,6 @@ fn is_or_extends(dialled: &str, name: &str) -> bool {
     dialled.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
 }
 
-fn may_be_proxys_port(port: u16) -> bool {
+fn may_be_proxy_port(port: u16) -> bool {
     !ports::is_cluster(port) && ports::beyond_a_proxy(port).is_none()
 }

@@ -10,6 +10,7 @@ use proxytrace_core::{
     target::{Host, Target},
 };
 
+/// The statuses of a refusal by policy:
 /// HTTP's "forbidden" and "unavailable for legal reasons", and SOCKS 5's "not allowed by ruleset".
 const POLICY_STATUSES: [u16; 3] = [403, 451, 2];
 

@@ -1,4 +1,4 @@
-//! The route and the outcome of each connection as it comes, for counting.
+//! Gives each connection a route and an outcome as it arrives, so that the metrics can count it.
 
 use std::net::SocketAddr;
 
@@ -16,31 +16,39 @@ use crate::model::Model;
 const REMEMBERED_PEERS: usize = 64;
 const REMEMBERED_PROCESSES: usize = 1024;
 
+/// What the recent connections have shown about which peers are proxies.
 pub struct Requests {
     /// The peers that were asked to be a proxy.
     asked: LruCache<SocketAddr, ()>,
-    /// The proxies that each process names, or `None` for one that only relays its clients' requests.
-    named: LruCache<ProcessId, Option<Vec<ProxyUrl>>>,
+    processes: LruCache<ProcessId, Dialler>,
+}
+
+/// What matters about the process that made a connection.
+enum Dialler {
+    /// The process only relays its clients' requests, so its connections are not counted.
+    Relay,
+    /// The process makes its own requests, and its settings name these proxies.
+    Client(Vec<ProxyUrl>),
 }
 
 impl Default for Requests {
     fn default() -> Self {
-        Self { asked: LruCache::new(REMEMBERED_PEERS), named: LruCache::new(REMEMBERED_PROCESSES) }
+        Self { asked: LruCache::new(REMEMBERED_PEERS), processes: LruCache::new(REMEMBERED_PROCESSES) }
     }
 }
 
 impl Requests {
-    /// `None` for an event that tells no new outcome.
+    /// The connection's route and outcome. `None` if the event has no new outcome to count.
     pub fn classify(&mut self, model: &Model, connection: &Connection) -> Option<(Route, Outcome)> {
-        let is_proxied = self.is_proxied(model, connection)?;
+        let route = self.route(model, connection)?;
         let outcome = connection.outcome;
         if connection.replaces == Some(outcome) {
             return None;
         }
-        if is_proxied {
+        if route == Route::Proxy {
             return if outcome == Outcome::Waiting { None } else { Some((Route::Proxy, outcome)) };
         }
-        // What a peer that is no proxy says after the dial is its own business.
+        // The peer is not a proxy, so what it says after the dial is not judged.
         match connection.request {
             Some(_) if connection.counted => None,
             Some(_) => Some((Route::Direct, Outcome::Connected)),
@@ -48,23 +56,25 @@ impl Requests {
         }
     }
 
-    fn is_proxied(&mut self, model: &Model, connection: &Connection) -> Option<bool> {
+    /// `None` for a relay's connection.
+    fn route(&mut self, model: &Model, connection: &Connection) -> Option<Route> {
         let Connection { process, peer, .. } = connection;
-        if !self.named.contains_key(process) {
-            self.named.insert(*process, named_by(model, *process));
+        if !self.processes.contains_key(process) {
+            self.processes.insert(*process, dialler(model, *process));
         }
-        let named = self.named.get(process)?.as_ref()?;
+        let Dialler::Client(proxies) = self.processes.get(process)? else { return None };
         if connection.request.as_ref().is_some_and(proxy_use::is_for_proxy) {
             self.asked.insert(*peer, ());
         }
-        Some(self.asked.contains_key(peer) || proxy_use::goes_to_any(connection, named))
+        let is_proxied = self.asked.contains_key(peer) || proxy_use::goes_to_any(connection, proxies);
+        Some(if is_proxied { Route::Proxy } else { Route::Direct })
     }
 }
 
-fn named_by(model: &Model, id: ProcessId) -> Option<Vec<ProxyUrl>> {
-    let Some(process) = model.process(id) else { return Some(Vec::new()) };
+fn dialler(model: &Model, id: ProcessId) -> Dialler {
+    let Some(process) = model.process(id) else { return Dialler::Client(Vec::new()) };
     if catalog::program(&process.name).is_relay() {
-        return None;
+        return Dialler::Relay;
     }
-    Some(proxy_use::proxies_of(process))
+    Dialler::Client(proxy_use::proxies_of(process))
 }

@@ -4,7 +4,7 @@ use std::{borrow::Cow, sync::Arc};
 
 use proxytrace_core::{
     catalog::{self, Program, Role, Unit, Workload},
-    event::{Assignment, ConsumerKind, Process, Settings, Syntax, UnixMillis},
+    event::{Assignment, ConsumerKind, Process, Settings, Syntax},
     proxy::{ProxyUrl, Purpose, Variable, Variables, value::Value},
     target::{Scheme, Target, Url},
 };
@@ -12,25 +12,23 @@ use proxytrace_core::{
 use super::line::Line;
 use crate::model::Kind;
 
-/// How many bytes of lists may be searched for one actor. A workload chooses how long they are.
+/// How many bytes of lists may be searched for one actor. It is bounded because a workload chooses their length.
 const SEARCHED_BYTES: usize = 512 << 10;
-/// A process's start time is known to a clock tick.
-const CLOCK_SLACK: UnixMillis = 20;
 
 /// Where an actor's variables were read.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Source {
-    /// In its process.
+    /// They were read from the running process.
     Process,
-    /// In its files, because its process's could not be read whole.
+    /// They come from the files, because the process's environment could not be read whole.
     Inferred,
-    /// In its files, because no such process runs.
+    /// They come from the files, because no such process runs.
     Files,
-    /// In the shell that started proxytrace.
+    /// They are those of the shell that started proxytrace.
     Invoker,
 }
 
-/// What a person would restart or edit, as one of its programs.
+/// One program in one unit, login or workload, with one set of proxy variables.
 pub struct Actor<'a> {
     pub process: Cow<'a, Process>,
     pub program: &'static Program,
@@ -41,21 +39,21 @@ pub struct Actor<'a> {
     pub proxies: Vec<(Variable, ProxyUrl)>,
     /// The files to edit for it.
     pub settings: Option<&'a Settings>,
-    /// Set if those files are a unit's that carries the cluster.
+    /// The catalog's row for the unit, if those files belong to one of the cluster's units.
     pub unit: Option<&'static Unit>,
     /// Its workload, pod, container, unit or user.
     pub tenant: String,
     /// Its tenant and its program.
     pub owner: String,
-    /// Stands for its owner and its variables. Only what has the same key can excuse its failures.
+    /// A hash of the owner and the variables. Only a success with the same key can excuse this actor's failures.
     pub key: u64,
-    /// When it appeared, and in how many pods. `None` for one that is not running.
+    /// When its processes appeared, and in how many pods. `None` for an actor that is not running.
     pub life: Option<&'a Kind>,
-    /// What its files would start in its place, if they have changed under it.
+    /// The actor that a restart would give, if the files have changed since the process started.
     pub next_start: Option<Box<Actor<'a>>>,
-    /// Set for such a next start: the variables that the process runs with now.
+    /// If this actor is another's `next_start`, the variables that the process runs with now.
     pub running_with: Option<Variables>,
-    lines: Vec<Line<'a>>,
+    pub(super) lines: Vec<Line<'a>>,
 }
 
 impl<'a> Actor<'a> {
@@ -63,8 +61,8 @@ impl<'a> Actor<'a> {
     pub fn running(process: &'a Process, settings: Option<&'a Settings>, life: Option<&'a Kind>) -> Self {
         let actor = Self::new(Cow::Borrowed(process), settings, Source::Process, life);
         let mut variables = process.environment.variables.clone();
-        let has_own_files = matches!(actor.kind(), Some(ConsumerKind::Unit | ConsumerKind::StaticPod));
-        if !process.environment.is_whole() && has_own_files && actor.effective_lines(Purpose::Proxy).next().is_some() {
+        let has_proxy_line = || actor.effective_lines(Purpose::Proxy).next().is_some();
+        if !process.environment.is_whole() && actor.has_own_files() && has_proxy_line() {
             let inferred = actor.file_variables().iter().chain(variables.iter()).cloned().collect();
             return Self { source: Source::Inferred, ..actor }.with_variables(inferred);
         }
@@ -100,13 +98,7 @@ impl<'a> Actor<'a> {
     fn new(process: Cow<'a, Process>, settings: Option<&'a Settings>, source: Source, life: Option<&'a Kind>) -> Self {
         let unit = settings.and_then(|settings| catalog::unit(&settings.consumer.name));
         let lines = settings.map(|settings| Line::all(settings, takes_prefixed_variables(&process, unit)));
-        let tenant = match life.and_then(|life| life.workload.as_ref()) {
-            Some(workload) => format!("{}/{workload}", workload.namespace),
-            None => match settings.filter(|settings| settings.consumer.kind == ConsumerKind::Workload) {
-                Some(settings) => settings.consumer.name.clone(),
-                None => process.tenant(),
-            },
-        };
+        let tenant = tenant_of(&process, settings, life);
         Self {
             program: catalog::program(&process.name),
             owner: format!("{tenant}\0{}", process.name),
@@ -144,7 +136,7 @@ impl<'a> Actor<'a> {
         self.life?.workload.as_ref()
     }
 
-    /// An actor with a greater one has a newer process.
+    /// A number that is greater for an actor with a newer process.
     pub fn order(&self) -> u64 {
         self.life.map_or(0, |life| life.order)
     }
@@ -156,25 +148,66 @@ impl<'a> Actor<'a> {
 
     /// Whether it stands for any command that a login shell would start.
     pub fn is_login_shell(&self) -> bool {
-        !self.is_running() && self.kind() == Some(ConsumerKind::Shell)
+        !self.is_running() && self.has_login_files()
     }
 
-    /// Whether it is a container that only its spec shows.
+    /// Whether its files are a login's. That holds for the login shell, and for each command that a login ran.
+    pub fn has_login_files(&self) -> bool {
+        self.kind() == Some(ConsumerKind::Shell)
+    }
+
+    /// Whether its files are a systemd unit's.
+    pub fn has_unit_files(&self) -> bool {
+        self.kind() == Some(ConsumerKind::Unit)
+    }
+
+    /// Whether its file is a static pod's manifest.
+    pub fn is_static_pod(&self) -> bool {
+        self.kind() == Some(ConsumerKind::StaticPod)
+    }
+
+    /// Whether it is started from files of its own, as a unit or a static pod is.
+    pub fn has_own_files(&self) -> bool {
+        self.has_unit_files() || self.is_static_pod()
+    }
+
+    /// Whether its unit is a supervisor's, which passes its list on with the cluster's ranges and names added.
+    pub fn is_in_unit_that_extends_list(&self) -> bool {
+        self.unit.is_some_and(|unit| unit.extends_its_list)
+    }
+
+    /// Whether its variables were worked out from its files, and not read from a process.
+    pub fn has_variables_from_files(&self) -> bool {
+        matches!(self.source, Source::Files | Source::Inferred)
+    }
+
+    /// The host and port of each proxy that its variables and keys name.
+    pub fn proxy_targets(&self) -> impl Iterator<Item = &Target> {
+        self.proxies.iter().filter_map(|(_, url)| url.target.as_ref())
+    }
+
+    /// Whether it is a container that is known only from a Kubernetes object.
     pub fn is_spec(&self) -> bool {
         self.kind() == Some(ConsumerKind::Workload)
     }
 
-    /// Where a spec's list is written, or else its proxy. Several may take theirs from one ConfigMap.
+    /// Where a spec's list is written, or else its proxy. Several specs may take theirs from one ConfigMap.
     pub fn place_of_list(&self) -> Option<String> {
+        if !self.is_spec() {
+            return None;
+        }
         let mut lines = self.effective_lines(Purpose::Exemptions).chain(self.effective_lines(Purpose::Proxy));
-        let line = lines.next().filter(|_| self.is_spec())?.assignment;
+        let line = lines.next()?.assignment;
         // An object of a live cluster has no lines, and may have several containers.
-        let owner = self.settings?.consumer.workload()?.1;
+        let (_, owner, _) = self.settings?.consumer.workload()?;
         let is_own = line.line == 0 && line.path.starts_with(&format!("{owner} "));
-        Some(if is_own { self.tenant.clone() } else { format!("{}:{}:{}", line.path, line.line, line.column) })
+        if is_own {
+            return Some(self.tenant.clone());
+        }
+        Some(format!("{}:{}:{}", line.path, line.line, line.column))
     }
 
-    /// Whether that spec is a live cluster's, and so in no file.
+    /// Whether it is a spec that was read from a live cluster, and so is in no file.
     pub fn is_live_spec(&self) -> bool {
         self.is_spec() && self.settings.is_some_and(|settings| settings.place_to_add.is_none())
     }
@@ -212,7 +245,7 @@ impl<'a> Actor<'a> {
         self.process.parents.iter().any(|parent| catalog::program(parent).role == role)
     }
 
-    /// What reads the files that belong to it.
+    /// The kind of the consumer that it takes its settings from.
     pub fn kind(&self) -> Option<ConsumerKind> {
         self.settings.map(|settings| settings.consumer.kind)
     }
@@ -236,9 +269,9 @@ impl<'a> Actor<'a> {
 
     /// The variable or key that names this proxy, and is the likeliest to have been used for this URL.
     pub fn variable_naming(&self, proxy: &Target, wanted: Option<&Url>) -> Option<&(Variable, ProxyUrl)> {
-        let names_it = |url: &ProxyUrl| url.target.as_ref().is_none_or(|target| target.host == proxy.host);
+        let names_proxy = |url: &ProxyUrl| url.target.as_ref().is_none_or(|target| target.host == proxy.host);
         let scheme = wanted.map_or(Scheme::Https, |wanted| wanted.scheme);
-        self.proxies.iter().rev().filter(|(_, url)| names_it(url)).max_by_key(|(variable, url)| {
+        self.proxies.iter().rev().filter(|(_, url)| names_proxy(url)).max_by_key(|(variable, url)| {
             let has_port = proxy.port.is_some_and(|port| url.ports().contains(&port));
             let is_for_host = wanted.is_some_and(|wanted| variable.is_scoped_to(wanted));
             let is_for_all = variable.is_key() && variable.scope().is_none();
@@ -272,118 +305,30 @@ impl<'a> Actor<'a> {
         effective.map(|line| self.certain_part(line)).collect()
     }
 
-    /// Of a list under a condition, the entries that it has whether or not the condition holds.
+    /// The line's variable. A list that is set under a condition keeps only the entries that it has either way.
     fn certain_part(&self, line: &Line) -> Variable {
         let list = line.variable.as_ref();
         if list.purpose() != Purpose::Exemptions || !matches!(line.assignment.value(), Value::Conditional(_)) {
             return list.clone();
         }
         let mut entries: Vec<&str> = list.value().split(',').collect();
-        let is_rival = |other: &&Line| other.variable.name() == list.name() && other.assignment.dropped.is_none();
-        for rival in self.lines.iter().rev().filter(is_rival) {
-            entries.retain(|entry| rival.variable.value().split(',').any(|other| other == *entry));
-            if !rival.assignment.uncertain {
+        let sets_same_list = |other: &&Line| other.variable.name() == list.name() && other.assignment.dropped.is_none();
+        for alternative in self.lines.iter().rev().filter(sets_same_list) {
+            entries.retain(|entry| alternative.variable.value().split(',').any(|other| other == *entry));
+            if !alternative.assignment.uncertain {
                 return list.with_value(&entries.join(","));
             }
         }
-        // A proxy under a condition too is taken to share this one.
+        // If the proxy is also set under a condition, the two conditions are assumed to be the same.
         if self.effective_lines(Purpose::Proxy).any(|proxy| !proxy.assignment.uncertain) {
             entries.clear();
         }
         list.with_value(&entries.join(","))
     }
 
-    /// The line that gave it this variable. A line that only repeats another leads to that one.
-    pub fn origin(&self, variable: &Variable) -> Option<&'a Assignment> {
-        if variable.is_key() {
-            return self.origin_of_key(variable);
-        }
-        let is_read_from =
-            |line: &Line| self.source == Source::Files && line.is_effective && *line.variable == *variable;
-        let givers = self.lines.iter().filter(|line| line.gives(variable) || is_read_from(line));
-        let best = givers.max_by_key(|line| {
-            let is_same_spelling = line.variable.name() == variable.name();
-            (line.is_effective, line.variable.has_same_value(variable), !line.assignment.derived, is_same_spelling)
-        });
-        if let Some(line) = best {
-            return Some(line.assignment);
-        }
-        // A supervisor hands its list on with the cluster added.
-        let mut lists = self.effective_lines(Purpose::Exemptions);
-        lists.rfind(|line| !line.assignment.derived && line.is_part_of(variable)).map(|line| line.assignment)
-    }
-
-    /// A line of its program's own files or, for one of Java's options, of the files that start it.
-    fn origin_of_key(&self, key: &Variable) -> Option<&'a Assignment> {
-        let own = match self.process {
-            Cow::Borrowed(process) => &process.own_settings.lines[..],
-            Cow::Owned(_) => &[],
-        };
-        own.iter().chain(self.settings.into_iter().flat_map(Settings::effective)).find(|line| line.variable == *key)
-    }
-
-    /// Whether editing its files would reach it. A login's say little about a process that got none of their values.
-    pub fn comes_from_files(&self) -> bool {
-        match self.kind() {
-            None => false,
-            Some(ConsumerKind::Shell) if self.source == Source::Files => true,
-            Some(ConsumerKind::Shell) => {
-                self.variables.iter().any(|variable| !variable.is_key() && self.origin(variable).is_some())
-            }
-            Some(_) => true,
-        }
-    }
-
-    /// Whether it is in a unit, and has a proxy that none of the unit's files sets.
-    pub fn has_proxy_from_elsewhere(&self) -> bool {
-        let is_set_in_files = self.lines.iter().any(|line| line.is_effective && line.variable.url().is_some());
-        let has_variable = self.proxies.iter().any(|(variable, _)| !variable.is_key());
-        self.kind() == Some(ConsumerKind::Unit) && has_variable && !is_set_in_files
-    }
-
-    /// Whether the line's file was changed after the process started.
-    pub fn is_older_than(&self, line: &Assignment) -> bool {
-        self.is_running() && line.modified > self.process.started.saturating_add(CLOCK_SLACK)
-    }
-
-    /// The lines that take effect, and whose value the process does not have.
-    pub fn changed_lines(&self) -> Vec<&Line<'a>> {
-        let comes_from_files = self.comes_from_files();
-        let effective = self.effective_lines(Purpose::Proxy).chain(self.effective_lines(Purpose::Exemptions));
-        let is_changed = |line: &&Line| match self.source {
-            Source::Files => false,
-            Source::Inferred => self.is_older_than(line.assignment),
-            Source::Process | Source::Invoker => {
-                let is_meant_for_it = comes_from_files || self.is_older_than(line.assignment);
-                is_meant_for_it && !self.is_overridden(line) && !self.has_value_of(line)
-            }
-        };
-        effective.filter(|line| line.assignment.value().takes_effect()).filter(is_changed).collect()
-    }
-
-    /// The changed line for this variable, in its own spelling.
-    pub fn changed_line(&self, variable: &Variable) -> Option<&Line<'a>> {
-        self.changed_lines().into_iter().find(|line| line.variable.is_same_setting(variable))
-    }
-
-    /// Whether a prefixed line stands in for this one.
-    fn is_overridden(&self, line: &Line) -> bool {
-        let replaces =
-            |other: &Line| other.is_effective && other.was_prefixed() && other.variable.is(line.variable.name());
-        !line.was_prefixed() && self.lines.iter().any(replaces)
-    }
-
-    fn has_value_of(&self, line: &Line) -> bool {
-        if self.unit.is_some_and(|unit| unit.extends_its_list) {
-            // The spellings were merged on the way.
-            return self.variables.iter().any(|own| line.gives(own) || line.is_part_of(own));
-        }
-        self.variables.get(line.variable.name()).is_some_and(|own| line.gives(own))
-    }
-
     /// A line whose value is not known, if `variables` rests on one.
     pub fn uncertain_line(&self) -> Option<&'a Assignment> {
-        if !matches!(self.source, Source::Files | Source::Inferred) {
+        if !self.has_variables_from_files() {
             return None;
         }
         let uncertain = self.lines.iter().filter(|line| line.is_effective && line.assignment.uncertain);
@@ -409,6 +354,17 @@ impl<'a> Actor<'a> {
             }
         }
         values
+    }
+}
+
+/// The workload, pod, container, unit or user that a process belongs to.
+fn tenant_of(process: &Process, settings: Option<&Settings>, life: Option<&Kind>) -> String {
+    if let Some(workload) = life.and_then(|life| life.workload.as_ref()) {
+        return format!("{}/{workload}", workload.namespace);
+    }
+    match settings {
+        Some(settings) if settings.consumer.kind == ConsumerKind::Workload => settings.consumer.name.clone(),
+        _ => process.tenant(),
     }
 }
 

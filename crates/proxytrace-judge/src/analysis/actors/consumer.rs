@@ -16,31 +16,47 @@ pub fn settings_of<'a>(model: &'a Model, process: &Process) -> Option<&'a Settin
         return writer.or(Some(manifest));
     }
     if process.is_contained() {
-        let mut clients = consumers(model, ConsumerKind::Container, process).filter(|_| process.pod.is_none());
-        return clients.find(|client| gives_its_proxy(client, process));
+        if process.pod.is_some() {
+            return None;
+        }
+        let mut docker_clients = consumers(model, ConsumerKind::Container, process);
+        return docker_clients.find(|client| gives_its_proxy(client, process));
     }
     if cron::is_job(process) {
         let jobs: Vec<&Settings> = consumers(model, ConsumerKind::CronJob, process).collect();
         return cron::settings_of(&jobs, process, |job| has_exactly_its_variables(process, job));
     }
+    unit_or_profile(model, process)
+}
+
+/// The settings of a process that runs directly on the node: those of a unit, or the login's profile.
+fn unit_or_profile<'a>(model: &'a Model, process: &Process) -> Option<&'a Settings> {
     let profile = consumers(model, ConsumerKind::Shell, process).next();
-    let own = process.unit.as_deref().and_then(|name| unit_named(model, name, process));
     // A daemon that was started by hand is still configured in its unit.
     let usual = usual_unit(model, process);
-    let Some(own) = own.filter(|_| !is_from_login(process)) else { return usual.or(profile) };
+    if is_from_login(process) {
+        return usual.or(profile);
+    }
+    let Some(own) = process.unit.as_deref().and_then(|name| unit_named(model, name, process)) else {
+        return usual.or(profile);
+    };
     if usual.is_some() || !own.assignments.is_empty() {
         return Some(own);
     }
-    let has_any = process.environment.variables.iter().any(|variable| variable.purpose() != Purpose::ApiServer);
-    profile.filter(|profile| has_any && has_exactly_its_variables(process, profile)).or(Some(own))
+    // A unit that sets no variables may run a script that sources the profile.
+    let has_variables = process.environment.variables.iter().any(|variable| variable.purpose() != Purpose::ApiServer);
+    match profile {
+        Some(profile) if has_variables && has_exactly_its_variables(process, profile) => Some(profile),
+        _ => Some(own),
+    }
 }
 
 /// The distribution that writes this manifest anew at each start.
 pub fn generator_of(manifest: &Settings) -> Option<&'static Distribution> {
     let (path, _) = manifest.place_to_add.as_ref()?;
-    let writes_it =
+    let writes_manifest =
         |distribution: &&Distribution| distribution.generated_manifests.is_some_and(|own| path.contains(own));
-    DISTRIBUTIONS.iter().copied().find(writes_it)
+    DISTRIBUTIONS.iter().copied().find(writes_manifest)
 }
 
 /// The units among these that the node really uses: those that run, or else those that someone configured.
@@ -61,11 +77,12 @@ pub fn in_use<'a>(model: &Model, units: Vec<&'a Settings>) -> Vec<&'a Settings> 
     units.into_iter().filter(is_configured).collect()
 }
 
+/// The consumers of this kind that still exist, and have the same root directory as the process.
 fn consumers<'a>(model: &'a Model, kind: ConsumerKind, process: &Process) -> impl Iterator<Item = &'a Settings> {
     let first = Consumer { kind, name: String::new(), root: None };
     let of_kind = model.settings.range(first..).take_while(move |(consumer, _)| consumer.kind == kind);
-    let beside = of_kind.filter(|(consumer, _)| consumer.root == process.root);
-    beside.map(|(_, settings)| settings).filter(|settings| !settings.is_gone())
+    let in_same_root = of_kind.filter(|(consumer, _)| consumer.root == process.root);
+    in_same_root.map(|(_, settings)| settings).filter(|settings| !settings.is_gone())
 }
 
 fn unit_named<'a>(model: &'a Model, name: &str, process: &Process) -> Option<&'a Settings> {
@@ -73,17 +90,19 @@ fn unit_named<'a>(model: &'a Model, name: &str, process: &Process) -> Option<&'a
     model.settings.get(&unit).filter(|settings| !settings.is_gone())
 }
 
+/// The manifest of the static pod that this process runs in.
 fn manifest_of<'a>(model: &'a Model, process: &Process) -> Option<&'a Settings> {
     let mut manifests = consumers(model, ConsumerKind::StaticPod, process);
-    let runs_it = |manifest: &&Settings| manifest.program.as_ref() == Some(&process.name);
+    let runs_program = |manifest: &&Settings| manifest.program.as_ref() == Some(&process.name);
     let Some(pod) = process.pod.as_ref().filter(|pod| !pod.starts_with("unknown/")) else {
-        return manifests.find(runs_it);
+        return manifests.find(runs_program);
     };
-    let names_it = |manifest: &&Settings| {
-        let (name, program) = (&manifest.consumer.name, manifest.program.as_deref());
+    let describes_pod = |manifest: &&Settings| {
+        let name = &manifest.consumer.name;
+        let program = manifest.program.as_deref();
         StaticPod { name, program, node: &model.header.node }.is(pod, &process.name)
     };
-    manifests.filter(names_it).max_by_key(|manifest| (runs_it(manifest), manifest.consumer.name.len()))
+    manifests.filter(describes_pod).max_by_key(|manifest| (runs_program(manifest), manifest.consumer.name.len()))
 }
 
 /// The unit that usually starts this process.

@@ -1,4 +1,4 @@
-//! Finds the crontab that started a process. Nothing records that, so its program and its variables must tell.
+//! Finds the crontab that started a process. Nothing records that, so it is worked out from the program and variables.
 
 use proxytrace_core::{
     catalog::{self, Role},
@@ -11,19 +11,31 @@ pub fn is_job(process: &Process) -> bool {
     roles.find(|role| matches!(role, Role::Scheduler | Role::Login | Role::Elevator)) == Some(Role::Scheduler)
 }
 
-/// Its job or, where that cannot be told, what all jobs get. `gives_all` says that a job has just its variables.
+/// The settings of the process's job. If the job cannot be identified, the settings that all jobs share.
+///
+/// `has_same_variables` says whether a job gives exactly the variables that the process has.
 pub fn settings_of<'a>(
     jobs: &[&'a Settings],
     process: &Process,
-    gives_all: impl Fn(&Settings) -> bool,
+    has_same_variables: impl Fn(&Settings) -> bool,
 ) -> Option<&'a Settings> {
-    let runs_it = |job: &Settings| job.program.as_ref() == Some(&process.name);
+    let runs_program = |job: &Settings| job.program.as_ref() == Some(&process.name);
     let has_own_lines = |job: &Settings| job.effective().any(|line| line.syntax == Syntax::Crontab);
-    let tests: [&dyn Fn(&Settings) -> bool; 3] =
-        [&|job| runs_it(job) && gives_all(job), &|job| has_own_lines(job) && gives_all(job), &runs_it];
-    let in_one_file = |test: &&dyn Fn(&Settings) -> bool| {
-        let matching: Vec<&Settings> = jobs.iter().copied().filter(|job| test(job)).collect();
-        matching.first().copied().filter(|first| matching.iter().all(|job| job.place_to_add == first.place_to_add))
-    };
-    tests.iter().find_map(in_one_file).or(jobs.iter().copied().find(|common| common.program.is_none()))
+    if let Some(job) = unambiguous_match(jobs, |job| runs_program(job) && has_same_variables(job)) {
+        return Some(job);
+    }
+    if let Some(job) = unambiguous_match(jobs, |job| has_own_lines(job) && has_same_variables(job)) {
+        return Some(job);
+    }
+    if let Some(job) = unambiguous_match(jobs, runs_program) {
+        return Some(job);
+    }
+    jobs.iter().copied().find(|shared| shared.program.is_none())
+}
+
+/// The first job that matches, provided that all the jobs that match are in one file.
+fn unambiguous_match<'a>(jobs: &[&'a Settings], is_match: impl Fn(&Settings) -> bool) -> Option<&'a Settings> {
+    let mut matching = jobs.iter().copied().filter(|job| is_match(job));
+    let first = matching.next()?;
+    if matching.all(|job| job.place_to_add == first.place_to_add) { Some(first) } else { None }
 }

@@ -13,7 +13,7 @@ use proxytrace_core::{
 /// An assignment that is meant for an actor, whether or not it takes effect.
 pub struct Line<'a> {
     pub assignment: &'a Assignment,
-    /// Under the name that the actor sees. Of a list, it holds only the entries that are known.
+    /// The variable under the name that the actor sees. A list holds only the entries that are known.
     pub variable: Cow<'a, Variable>,
     /// No reader drops it, and no other line replaces it.
     pub is_effective: bool,
@@ -32,12 +32,12 @@ impl<'a> Line<'a> {
             let is_effective = effective.iter().any(|other| std::ptr::eq(*other, assignment));
             lines.push(Self { assignment, variable, is_effective });
         }
-        // The prefixed ones come last, so that they win wherever the lines are applied in order.
+        // Prefixed lines come last, so that they win wherever the lines are applied in order.
         lines.sort_by_key(Self::was_prefixed);
         lines
     }
 
-    /// Whether the file has it under a prefix that the actor does not see.
+    /// Whether the file names the variable with a prefix that the actor does not see.
     pub fn was_prefixed(&self) -> bool {
         self.variable.name() != self.assignment.variable.name()
     }

@@ -1,10 +1,11 @@
-//! The first stage: each process beside the files that gave it its variables, and what files would start.
+//! The first stage: pairs each process with the files that gave it its variables, and adds what files would start.
 
 mod actor;
 mod consumer;
 mod cron;
 mod line;
 mod next_start;
+mod origin;
 mod predicted;
 
 pub use actor::{Actor, Source};

@@ -1,4 +1,8 @@
-//! A process keeps the variables that it started with, so a spoilt file shows only at its next start.
+//! Predicts the variables that a process will have after its next restart.
+//!
+//! A process keeps the variables that it started with, so a bad edit of its files shows only at the next start, which
+//! may be weeks later. For example, someone removes `.svc` from containerd's drop-in, and pulls keep working until a
+//! reboot.
 
 use foldhash::HashMap;
 use proxytrace_core::{
@@ -12,7 +16,7 @@ use super::{
 };
 use crate::model::Model;
 
-/// Gives a next start to the newest process of each owner whose files have changed under it.
+/// Sets `next_start` on the newest process of each owner whose files have changed since the process started.
 pub fn add(model: &Model, actors: &mut [Actor]) {
     let mut newest = HashMap::<&str, usize>::default();
     for (index, actor) in actors.iter().enumerate().filter(|(_, actor)| starts_from_its_files(actor)) {
@@ -28,7 +32,7 @@ pub fn add(model: &Model, actors: &mut [Actor]) {
             continue;
         }
         let next = actor.restarted();
-        // The running process shows what an unknown value comes to.
+        // If a value in the files is unknown, the running process is the better guide to it.
         if next.variables != actor.variables && next.uncertain_line().is_none() {
             actor.next_start = Some(Box::new(next));
         }
@@ -41,8 +45,8 @@ fn starts_from_its_files(actor: &Actor) -> bool {
     if !actor.knows_its_variables() || !settings.problems.is_empty() {
         return false;
     }
-    // A supervisor hands on more than its files have, and is judged for all that it starts.
-    if actor.unit.is_some_and(|unit| unit.extends_its_list) && !actor.extends_its_list() {
+    // A supervisor passes on more than its files have, so it is judged in place of the processes that it starts.
+    if actor.is_in_unit_that_extends_list() && !actor.extends_its_list() {
         return false;
     }
     match (actor.source, settings.consumer.kind) {
@@ -53,7 +57,7 @@ fn starts_from_its_files(actor: &Actor) -> bool {
     }
 }
 
-/// Whether its values may be those of earlier files. Otherwise a script sets them, and will again.
+/// Whether its values may come from an earlier version of its files. If not, a script sets them, and will again.
 fn may_have_older_values(model: &Model, actor: &Actor) -> bool {
     let mut lines = actor.lines(Purpose::Proxy).chain(actor.lines(Purpose::Exemptions));
     let was_seen_to_change = actor.settings.is_some_and(|own| model.changed_consumers.contains(&own.consumer));
@@ -64,20 +68,21 @@ fn may_have_older_values(model: &Model, actor: &Actor) -> bool {
         return !actor.changed_lines().is_empty();
     }
     // A file that was deleted before the watch leaves no trace, and one that was edited may not have been loaded.
-    actor.is_daemon() && (actor.process.started < model.header.clock || !actor.changed_lines().is_empty())
+    let predates_watch = actor.process.started < model.header.clock;
+    actor.is_daemon() && (predates_watch || !actor.changed_lines().is_empty())
 }
 
 /// What the actor's files would start, if that may take other routes than the actor does.
 ///
-/// It asks for less than [`add`] does: a probe tries the routes, where a prediction has to be sure of them.
+/// This needs less evidence than [`add`]: a probe tests the routes, whereas a prediction has to be sure of them.
 pub fn next_start_to_probe<'a>(actor: &Actor<'a>) -> Option<Actor<'a>> {
     let settings = actor.settings?;
-    let is_own = actor.is_login_shell() || settings.consumer.kind != ConsumerKind::Shell;
-    if !is_own || !matches!(actor.source, Source::Process | Source::Invoker) {
+    let is_command_from_login = actor.has_login_files() && !actor.is_login_shell();
+    if is_command_from_login || actor.has_variables_from_files() {
         return None;
     }
     let next = of_files(settings);
-    // A new password looks like the old one.
+    // Passwords are masked, so a new one looks like the old one.
     let may_have_new_login =
         |line: &Assignment| line.variable.url().is_some_and(|url| url.has_credentials) && actor.is_older_than(line);
     let differs = next.variables.iter().any(|variable| !actor.variables.iter().any(|own| own == variable));

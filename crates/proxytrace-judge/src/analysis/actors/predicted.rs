@@ -23,7 +23,7 @@ pub fn actors<'a>(model: &'a Model, running: &[Actor<'a>]) -> Vec<Actor<'a>> {
         }
         let Some(program) = program_of(model, settings) else { continue };
         if !running.iter().any(|actor| is_started_by(actor, program, settings)) {
-            actors.push(Actor::from_files(process(program, settings), settings));
+            actors.push(Actor::from_files(stand_in(program, settings), settings));
         }
     }
     actors
@@ -34,42 +34,39 @@ pub fn of_files(settings: &Settings) -> Actor<'_> {
     let consumer = &settings.consumer;
     let of_unit = catalog::unit(&consumer.name).map(|unit| unit.program);
     let name = of_unit.or(settings.program.as_deref()).unwrap_or(consumer.program());
-    Actor::from_files(process(name, settings), settings)
+    Actor::from_files(stand_in(name, settings), settings)
 }
 
 fn shell<'a>(model: &Model, profile: &'a Settings) -> Actor<'a> {
-    let mut own = [&model.options.shell].into_iter().chain(&model.options.dropped);
-    match own.find(|variables| variables.has_proxy()) {
-        Some(variables) => Actor::invoker(process(SHELL, profile), profile, variables.clone()),
-        None => Actor::from_files(process(SHELL, profile), profile),
+    let mut of_invoker = [&model.options.shell].into_iter().chain(&model.options.dropped);
+    match of_invoker.find(|variables| variables.has_proxy()) {
+        Some(variables) => Actor::invoker(stand_in(SHELL, profile), profile, variables.clone()),
+        None => Actor::from_files(stand_in(SHELL, profile), profile),
     }
 }
 
 /// The program that these files start, if it is a part of this node's cluster.
 fn program_of<'a>(model: &Model, settings: &'a Settings) -> Option<&'a str> {
-    if settings.consumer.kind == ConsumerKind::StaticPod {
+    let consumer = &settings.consumer;
+    let named_program = settings.program.as_deref().filter(|program| !program.is_empty());
+    match consumer.kind {
         // The unit that writes a generated manifest is judged in its place.
-        if consumer::generator_of(settings).is_some() {
-            return None;
+        ConsumerKind::StaticPod if consumer::generator_of(settings).is_some() => None,
+        ConsumerKind::StaticPod => Some(settings.program.as_deref().unwrap_or(&consumer.name)),
+        ConsumerKind::Tool | ConsumerKind::Container => Some(consumer.program()),
+        ConsumerKind::Workload => consumer.workload().map(|(_, _, container)| container),
+        ConsumerKind::CronJob => named_program,
+        ConsumerKind::Unit | ConsumerKind::Shell => {
+            let Some(unit) = catalog::unit(&consumer.name) else { return named_program };
+            if unit.is_optional || (unit.is_role && !is_own_role(model, unit, settings)) {
+                return None;
+            }
+            Some(unit.program)
         }
-        return Some(settings.program.as_deref().unwrap_or(&settings.consumer.name));
     }
-    match settings.consumer.kind {
-        ConsumerKind::Tool | ConsumerKind::Container => return Some(settings.consumer.program()),
-        ConsumerKind::Workload => return Some(settings.consumer.workload()?.2),
-        ConsumerKind::CronJob => return settings.program.as_deref().filter(|program| !program.is_empty()),
-        _ => {}
-    }
-    let Some(unit) = catalog::unit(&settings.consumer.name) else {
-        return settings.program.as_deref().filter(|program| !program.is_empty());
-    };
-    if unit.is_optional || (unit.is_role && !is_own_role(model, unit, settings)) {
-        return None;
-    }
-    Some(unit.program)
 }
 
-/// A package installs the units of every role, and a node has one.
+/// Whether the unit is for this node's role. A package installs the units of every role, but a node has only one.
 fn is_own_role(model: &Model, unit: &Unit, settings: &Settings) -> bool {
     let is_alternative = |other: &&Settings| {
         let is_role =
@@ -86,7 +83,8 @@ fn is_started_by(actor: &Actor, program: &str, settings: &Settings) -> bool {
     has_these_files && is_daemon
 }
 
-fn process(name: &str, settings: &Settings) -> Process {
+/// A stand-in for the process that these files would start.
+fn stand_in(name: &str, settings: &Settings) -> Process {
     let consumer = &settings.consumer;
     let mut process = Process {
         name: name.to_owned(),
@@ -102,7 +100,8 @@ fn process(name: &str, settings: &Settings) -> Process {
         ConsumerKind::Workload => {
             process.pod = consumer.pod();
             process.container = Some(name.to_owned());
-            process.client = catalog::program(name).client.filter(|_| catalog::program(name).is_daemon());
+            let program = catalog::program(name);
+            process.client = if program.is_daemon() { program.client } else { None };
         }
         ConsumerKind::CronJob | ConsumerKind::Container => process.client = None,
         ConsumerKind::Tool => {

@@ -5,12 +5,15 @@ use std::net::{IpAddr, SocketAddr};
 use proxytrace_core::{
     catalog::{Destination, ports},
     dialect::{Client, Route},
-    event::{Answer, Assignment, Micros, Outcome, Protocol, Reply},
-    proxy::{Flaw, ProxyUrl, Variable, Variables},
+    event::{Answer, Micros, Outcome, Protocol, Reply},
+    proxy::{ProxyUrl, Variable, Variables},
     target::{Scheme, Target, Url},
 };
 
-use super::status::{Excuse, Status};
+use super::{
+    defect::Defect,
+    status::{Excuse, Status},
+};
 use crate::{
     analysis::{
         actors::Actor,
@@ -31,63 +34,15 @@ pub enum Evidence<'a> {
         resolver: IpAddr,
         answer: Answer,
     },
-    /// The target stands for a place that the actor will need.
+    /// The attempt is predicted. Its target is a sample of a destination that the actor will need.
     Predicted {
         destination: Destination,
         is_assumed: bool,
     },
-    /// It works today, and stands for the same attempt after the actor's next start.
+    /// An attempt that works today, replayed with the variables of the actor's next start.
     Replayed,
-    /// Whatever the target, this stands in the way.
+    /// A setting has a defect that does not depend on the target.
     Setting(Defect<'a>),
-}
-
-/// What is wrong with a setting, or not known of it.
-#[derive(Clone, Copy)]
-pub enum Defect<'a> {
-    DroppedLine(&'a Assignment),
-    MalformedList(&'a Variable),
-    FlawedUrl(&'a Variable, Flaw),
-    /// Only a person can tell what its value was meant to be.
-    Garbled(&'a Variable),
-    NoPort(&'a Variable),
-    NoScheme(&'a Variable),
-    /// This client fails on it before it dials.
-    Unusable(Client, &'a Variable),
-    /// It is Java's list, and has commas.
-    Commas(&'a Variable),
-    /// A second manifest for the same pod has this other value.
-    SecondManifest(&'a Assignment),
-    /// The process has another value than this line gives now.
-    Outdated(&'a Variable, &'a Assignment),
-    /// A route that matters depends on this line, whose value is not known.
-    Unknown(&'a Assignment),
-}
-
-impl<'a> Defect<'a> {
-    /// Whether this client, or most of them, would work in spite of it.
-    pub fn is_harmless(self, client: Option<Client>) -> bool {
-        match self {
-            Self::NoPort(_) | Self::NoScheme(_) => true,
-            Self::FlawedUrl(variable, _) => client.zip(variable.url()).is_some_and(|(client, url)| client.uses(&url)),
-            _ => false,
-        }
-    }
-
-    /// The variable that it is about.
-    pub fn variable(self) -> &'a Variable {
-        match self {
-            Self::DroppedLine(line) | Self::Unknown(line) | Self::SecondManifest(line) => &line.variable,
-            Self::MalformedList(variable)
-            | Self::FlawedUrl(variable, _)
-            | Self::Garbled(variable)
-            | Self::NoPort(variable)
-            | Self::NoScheme(variable)
-            | Self::Unusable(_, variable)
-            | Self::Commas(variable)
-            | Self::Outdated(variable, _) => variable,
-        }
-    }
 }
 
 /// How an attempt's failures went over time.
@@ -108,22 +63,22 @@ pub enum Trend {
 #[derive(Clone)]
 pub struct Attempt<'a> {
     pub actor: &'a Actor<'a>,
-    /// Of the latest try, as `pod` is.
+    /// The process that made the latest try. `pod` is that process's too.
     pub pid: u32,
     pub pod: Option<&'a str>,
-    /// `None` for one that has not been made.
+    /// The model's row. `None` for an attempt that has not been made.
     pub row: Option<Row>,
-    /// `None` where it got no further than the proxy.
+    /// `None` if the attempt got no further than the proxy.
     pub target: Option<Target>,
-    /// `None` for a direct one.
+    /// `None` for a direct attempt.
     pub proxy: Option<Target>,
     /// No setting names its proxy: the peer was only asked to be one.
     pub has_unnamed_proxy: bool,
     /// Its proxy is a Service, and only the port says that the peer is one of that Service's pods.
     pub has_inferred_proxy: bool,
-    /// The part of a mesh that dialled in its place. The outcome is that dial's.
+    /// The mesh's program that dialled on the actor's behalf. The outcome is that of the mesh's dial.
     pub dialled_by: Option<&'a str>,
-    /// The program that a redirect handed it to, on its way to the proxy.
+    /// The program that a redirect rule handed the connection to, on its way to the proxy.
     pub taken_by: Option<&'a str>,
     pub protocol: Option<Protocol>,
     pub client: Option<Client>,
@@ -222,12 +177,12 @@ impl<'a> Attempt<'a> {
         is_request && self.target.is_none()
     }
 
-    /// How sure it is that its target lies inside.
+    /// How certain it is that the target is internal.
     pub fn confidence(&self) -> Option<Confidence> {
         self.internal.as_ref().map(|internal| internal.confidence)
     }
 
-    /// What it speaks, by its program or by its target's port, if no proxy variable could carry that.
+    /// The protocol, judged by the program or the target's port, if it is one that proxy variables do not apply to.
     pub fn beyond_a_proxy(&self) -> Option<&'static str> {
         if self.answer() == Some(Answer::OtherUnanswered) {
             return Some(ports::DNS);
@@ -267,13 +222,19 @@ impl<'a> Attempt<'a> {
         Some(self.client?.decide(variables, &self.url()?)?.route())
     }
 
-    /// Like [`Self::route_with`], but an unknown client is taken for the commonest: a right value is right for most.
+    /// Like [`Self::route_with`], but an unknown client is assumed to be Go, the commonest. A value that is right for
+    /// Go is right for most.
     pub fn route_by(&self, variables: &Variables) -> Option<Route> {
         let url = self.url()?;
-        // A client that should ignore the variables and used the proxy has a library that reads them.
+        // If a client that should ignore the variables used the proxy anyway, some other library in it reads them.
         let has_key = self.naming().is_some_and(|(variable, _)| variable.is_key());
-        let client = self.client.filter(|client| self.proxy.is_none() || has_key || !client.ignores_variables());
-        let decision = client.and_then(|client| client.decide(variables, &url));
-        Some(decision.or_else(|| Client::Go.decide(variables, &url))?.route())
+        let used_proxy_without_key = self.proxy.is_some() && !has_key;
+        if let Some(client) = self.client
+            && !(used_proxy_without_key && client.ignores_variables())
+            && let Some(decision) = client.decide(variables, &url)
+        {
+            return Some(decision.route());
+        }
+        Some(Client::Go.decide(variables, &url)?.route())
     }
 }

@@ -1,18 +1,22 @@
-//! Plain requests that were all answered as a filter would. Many filters mark their pages in no way.
+//! Finds the programs whose plain requests all got answers that could be a web filter's block page.
+//!
+//! Many filters do not mark their pages, so a 403 may come from the filter or from the origin, and a report must not
+//! give an all-clear on it. For example, if apt gets 403 for every file, the answers are unclear. If it gets 403 for
+//! one file and 200 for the others, the 403 is the origin's.
 
 use foldhash::{HashMap, HashSet};
 use proxytrace_core::event::{Micros, Outcome, Protocol, Reply};
 
 use super::{
     attempt::Attempt,
-    rows::Seen,
+    rows::ActorRow,
     status::{Excuse, Status},
 };
 use crate::model::{ConnectionKey, Ruling};
 
 /// Marks each attempt whose answers may all be block pages, or had no final status.
 /// `attempts` are those of `rows`, in order.
-pub fn judge(attempts: &mut [Attempt], rows: &[&Seen<ConnectionKey>]) {
+pub fn judge(attempts: &mut [Attempt], rows: &[&ActorRow<ConnectionKey>]) {
     let mut with_clear_answer = HashSet::default();
     let mut last_tunnels = HashMap::<u64, Micros>::default();
     for (attempt, row) in attempts.iter().zip(rows) {

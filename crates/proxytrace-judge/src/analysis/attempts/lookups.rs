@@ -1,4 +1,7 @@
-//! Folds DNS questions into attempts. The names of one search list are one attempt.
+//! Turns failed look-ups into attempts, and treats all the names of one search list as one attempt.
+//!
+//! A resolver library tries each search domain in turn, so a healthy pod fails many look-ups. For example,
+//! `quay.io.cluster.local` does not exist, but is excused because the pod asks for `quay.io` next.
 
 use foldhash::{HashMap, HashSet};
 use proxytrace_core::{
@@ -8,9 +11,9 @@ use proxytrace_core::{
 
 use super::{
     attempt::{Attempt, Evidence},
-    rows::{self, Seen},
+    rows::{self, ActorRow},
     status::{Excuse, Status},
-    successes::{SEARCH, Successes},
+    successes::{SEARCH_DURATION, Successes},
     trends,
 };
 use crate::{
@@ -19,42 +22,45 @@ use crate::{
 };
 
 /// When each actor last asked for each name.
-struct Asked<'a>(HashMap<(u64, &'a str), Micros>);
+struct LastAsked<'a> {
+    /// By the actor's key and the name.
+    times: HashMap<(u64, &'a str), Micros>,
+}
 
-impl<'a> Asked<'a> {
-    fn new(rows: &[Seen<'a, LookupKey>]) -> Self {
+impl<'a> LastAsked<'a> {
+    fn new(rows: &[ActorRow<'a, LookupKey>]) -> Self {
         let mut times = HashMap::<_, Micros>::default();
         for row in rows {
             let Some(name) = row.key.name.name() else { continue };
             let latest = times.entry((row.actor.key, name)).or_default();
             *latest = row.tally.last_end.max(*latest);
         }
-        Self(times)
+        Self { times }
     }
 
-    /// The shortest name that the row's only extends, and that the actor asked for in the same search or since.
-    fn stem(&self, row: &Seen<'a, LookupKey>) -> Option<&'a str> {
+    /// The shortest prefix of the row's name that the actor also asked for, in the same search or later.
+    fn stem(&self, row: &ActorRow<'a, LookupKey>) -> Option<&'a str> {
         let name = row.key.name.name()?;
         let is_asked = |stem: &&str| {
-            let latest = self.0.get(&(row.actor.key, *stem));
-            latest.is_some_and(|time| time.saturating_add(SEARCH) >= row.tally.last_start)
+            let latest = self.times.get(&(row.actor.key, *stem));
+            latest.is_some_and(|time| time.saturating_add(SEARCH_DURATION) >= row.tally.last_start)
         };
         name.match_indices('.').map(|(dot, _)| &name[..dot]).find(is_asked)
     }
 }
 
-/// A row with the name that its actor meant.
-struct Meant<'a, 'b> {
-    row: &'b Seen<'a, LookupKey>,
-    /// Without any search domain.
+/// A row of look-ups, with the name that the actor wanted to resolve.
+struct Lookup<'a, 'b> {
+    row: &'b ActorRow<'a, LookupKey>,
+    /// The name without any search domain.
     host: Host,
-    /// The actor asked for that shorter name too, and is judged by it.
+    /// The actor also asked for `host` itself, and that look-up is judged in place of this one.
     has_stem: bool,
     /// Other names that the actor asked for extend this one.
     is_stem: bool,
 }
 
-impl Meant<'_, '_> {
+impl Lookup<'_, '_> {
     fn question(&self) -> Question<'_> {
         Question { name: &self.host, resolver: self.row.key.resolver, answer: self.row.key.answer }
     }
@@ -63,66 +69,66 @@ impl Meant<'_, '_> {
 /// Notes the answers in `successes`, and returns an attempt for each row that failed.
 pub fn attempts<'a>(
     context: &Context<'a>,
-    rows: &[Seen<'a, LookupKey>],
+    rows: &[ActorRow<'a, LookupKey>],
     successes: &mut Successes,
 ) -> Vec<Attempt<'a>> {
-    let names = meant_names(context, rows);
-    for meant in &names {
-        successes.note_question(meant.row.actor.key, meant.question(), meant.row.tally);
+    let lookups = without_search_domains(context, rows);
+    for lookup in &lookups {
+        successes.note_question(lookup.row.actor.key, lookup.question(), lookup.row.tally);
     }
-    let failed = names.iter().filter(|meant| meant.row.key.answer.is_failure());
-    failed.map(|meant| judged(context, meant, successes)).collect()
+    let failed = lookups.iter().filter(|lookup| lookup.row.key.answer.is_failure());
+    failed.map(|lookup| judge(context, lookup, successes)).collect()
 }
 
-fn meant_names<'a, 'b>(context: &Context, rows: &'b [Seen<'a, LookupKey>]) -> Vec<Meant<'a, 'b>> {
-    let asked = Asked::new(rows);
+fn without_search_domains<'a, 'b>(context: &Context, rows: &'b [ActorRow<'a, LookupKey>]) -> Vec<Lookup<'a, 'b>> {
+    let asked = LastAsked::new(rows);
     let stems: HashSet<(u64, &str)> = rows.iter().filter_map(|row| Some((row.actor.key, asked.stem(row)?))).collect();
-    let mut names = Vec::new();
+    let mut lookups = Vec::new();
     for row in rows {
         let name = row.key.name.name().unwrap_or_default();
         let is_stem = stems.contains(&(row.actor.key, name));
-        let mut meant = Meant { row, host: row.key.name.clone(), has_stem: false, is_stem };
+        let mut lookup = Lookup { row, host: row.key.name.clone(), has_stem: false, is_stem };
         // A program that picks its own server and record asks for no search list.
         if row.key.answer != Answer::OtherUnanswered {
             if let Some(stem) = asked.stem(row) {
-                meant.host = Host::new(stem);
-                meant.has_stem = true;
+                lookup.host = Host::new(stem);
+                lookup.has_stem = true;
             } else if !is_stem && let Some(label) = searched_label(context, name) {
-                meant.host = Host::new(label);
+                lookup.host = Host::new(label);
             }
         }
-        names.push(meant);
+        lookups.push(lookup);
     }
-    names
+    lookups
 }
 
-fn judged<'a>(context: &Context<'a>, meant: &Meant<'a, '_>, successes: &Successes) -> Attempt<'a> {
-    let Seen { actor, key, tally, .. } = *meant.row;
+fn judge<'a>(context: &Context<'a>, lookup: &Lookup<'a, '_>, successes: &Successes) -> Attempt<'a> {
+    let ActorRow { actor, key, tally, .. } = *lookup.row;
     let mut attempt =
-        rows::attempt(context, meant.row, Evidence::Lookup { resolver: key.resolver, answer: key.answer });
-    if let Some(excuse) = excuse_without_success(context, meant) {
+        rows::attempt(context, lookup.row, Evidence::Lookup { resolver: key.resolver, answer: key.answer });
+    if let Some(excuse) = excuse_without_success(context, lookup) {
         attempt.status = Status::Excused(excuse);
         return attempt;
     }
-    attempt.proxy = context.proxies.named(actor, &key.name).or_else(|| context.proxies.named(actor, &meant.host));
+    attempt.proxy = context.proxies.named(actor, &key.name).or_else(|| context.proxies.named(actor, &lookup.host));
     if attempt.proxy.is_none() {
-        attempt.target = Some(meant.host.clone().into());
+        attempt.target = Some(lookup.host.clone().into());
     }
-    let name = attempt.proxy.as_ref().map_or(&meant.host, |proxy| &proxy.host);
-    let question = Question { name, ..meant.question() };
-    let may_be_guess = !meant.is_stem && may_have_search_domain(context, actor, &key.name);
+    let name = attempt.proxy.as_ref().map_or(&lookup.host, |proxy| &proxy.host);
+    let question = Question { name, ..lookup.question() };
+    let may_be_guess = !lookup.is_stem && may_have_search_domain(context, actor, &key.name);
     let (status, related) = successes.judge_question(actor.key, question, tally, may_be_guess, context.moment);
     attempt.status = status;
     trends::apply(context, &mut attempt, tally, related);
     attempt
 }
 
-fn excuse_without_success(context: &Context, meant: &Meant) -> Option<Excuse> {
-    let Seen { actor, key, tally, .. } = *meant.row;
+fn excuse_without_success(context: &Context, lookup: &Lookup) -> Option<Excuse> {
+    let ActorRow { actor, key, tally, .. } = *lookup.row;
     if actor.program.is_relay() {
         return Some(Excuse::Relayed);
     }
-    if meant.has_stem {
+    if lookup.has_stem {
         return Some(Excuse::SearchList);
     }
     if key.answer == Answer::NoRoute && !context.model.node.resolvers.contains(&key.resolver) {
@@ -134,7 +140,7 @@ fn excuse_without_success(context: &Context, meant: &Meant) -> Option<Excuse> {
     None
 }
 
-/// Whether a search list may have made this name. That of a container is not known.
+/// Whether a search list may have made this name. A container's search list is not known.
 fn may_have_search_domain(context: &Context, actor: &Actor, name: &Host) -> bool {
     if actor.process.is_contained() || actor.process.root.is_some() || context.cluster.is_service(name) {
         return true;

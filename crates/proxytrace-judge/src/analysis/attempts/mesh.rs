@@ -1,4 +1,8 @@
-//! A mesh accepts every dial of its pods, and then dials for them. What comes of that is the pod's outcome.
+//! Charges the failed dials of a service mesh to the pods that they were made for.
+//!
+//! A mesh accepts every dial of its pods and then dials for them, so a pod's own dial always seems to work. For
+//! example, an application connects to `203.0.113.9:443` at once, while Envoy's dial to that address times out. The
+//! timeout is the application's outcome.
 
 use std::net::SocketAddr;
 
@@ -37,7 +41,7 @@ pub fn charge_to_pods<'a>(of_relays: &mut [Attempt<'a>], of_clients: &mut [Attem
         }
         for dial in dials {
             if let Some(outcome) = dial.outcome()
-                && is_for(dial, client)
+                && may_be_on_behalf_of(dial, client)
             {
                 client.evidence = Evidence::Connection { peer, outcome, reply: None };
                 client.dialled_by = Some(dial.actor.name());
@@ -60,7 +64,7 @@ fn has_heard_nothing(client: &Attempt) -> bool {
 }
 
 /// Whether the mesh may have dialled for this client, which tried while the dials failed.
-fn is_for(dial: &Attempt, client: &Attempt) -> bool {
+fn may_be_on_behalf_of(dial: &Attempt, client: &Attempt) -> bool {
     let serves_its_pod = dial.actor.program.role == Role::NodeMesh || dial.actor.tenant == client.actor.tenant;
     let is_too_early = client.last_end.saturating_add(SETTLE) < dial.first_start;
     let is_too_late = client.first_start > dial.last_end.saturating_add(SETTLE);

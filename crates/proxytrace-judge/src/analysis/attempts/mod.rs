@@ -2,29 +2,35 @@
 
 mod attempt;
 mod block_pages;
+mod columns;
+mod defect;
 mod lookups;
 mod mesh;
-mod noise;
+mod needs;
 mod observed;
+mod pod_probes;
 mod pods;
 mod predicted;
 mod restarted;
 mod rows;
+mod scans;
 mod settings;
 mod status;
 mod successes;
 mod trends;
 
-pub use attempt::{Attempt, Defect, Evidence, Trend};
-pub use noise::is_pod_probe;
-pub use predicted::{Mark, RouteTable, Routing, is_idle_runtime};
+pub use attempt::{Attempt, Evidence, Trend};
+pub use defect::Defect;
+pub use needs::is_idle_runtime;
+pub use pod_probes::is_pod_probe;
+pub use predicted::{Mark, RouteTable, Routing};
 pub use rows::has_unjudged_failure;
 pub use settings::broken_ranges;
 pub use status::{Excuse, Status};
 
 use super::context::Context;
 
-/// The attempts that were seen, then those that are predicted, with the table that those come from.
+/// The observed attempts and then the predicted ones, with the table of routes that the predictions come from.
 pub fn all<'a>(context: &Context<'a>) -> (Vec<Attempt<'a>>, RouteTable<'a>) {
     let mut attempts = observed::attempts(context);
     let (predicted, routes) = predicted::attempts(context, &attempts);

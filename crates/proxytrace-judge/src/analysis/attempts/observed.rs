@@ -7,9 +7,9 @@ use proxytrace_core::{
 
 use super::{
     attempt::{Attempt, Evidence, Trend},
-    block_pages, lookups, mesh,
-    noise::{self, Scans},
-    rows::{self, Seen},
+    block_pages, lookups, mesh, pod_probes,
+    rows::{self, ActorRow},
+    scans::Scans,
     status::{Excuse, Status},
     successes::Successes,
     trends::{self, RelatedSuccesses},
@@ -22,7 +22,7 @@ use crate::{
     model::{ConnectionKey, Ruling},
 };
 
-type ConnectionRow<'a> = Seen<'a, ConnectionKey>;
+type ConnectionRow<'a> = ActorRow<'a, ConnectionKey>;
 
 /// The connections, then the DNS questions that failed, then the relays' connections that failed.
 pub fn attempts<'a>(context: &Context<'a>) -> Vec<Attempt<'a>> {
@@ -61,13 +61,14 @@ fn judge_connections<'a>(
         attempt.status = status;
         if let Some(excuse) = excuse_without_success(context, attempt, row, &scans, related) {
             attempt.status = Status::Excused(excuse);
-        } else if attempt.worked() || !noise::is_pod_probe(context, attempt) {
+        } else if attempt.worked() || !pod_probes::is_pod_probe(context, attempt) {
             trends::apply(context, attempt, row.tally, related);
         }
     }
     block_pages::judge(attempts, rows);
 }
 
+/// An excuse that does not depend on a success of the same actor.
 fn excuse_without_success(
     context: &Context,
     attempt: &Attempt,
@@ -84,22 +85,23 @@ fn excuse_without_success(
     if row.tally.ruling == Some(Ruling::Excused) {
         return Some(Excuse::ExcusedEarlier);
     }
-    if noise::is_pod_probe(context, attempt)
-        && noise::is_usual_for_probe(context, attempt, row.tally, related.has_ever_worked)
+    if pod_probes::is_pod_probe(context, attempt)
+        && pod_probes::is_usual_failure(context, attempt, row.tally, related.has_ever_worked)
     {
         return Some(Excuse::PodProbe);
     }
     None
 }
 
+/// The attempt that a row of connections stands for, before it has a status.
 fn connection<'a>(context: &Context<'a>, row: &ConnectionRow<'a>) -> Attempt<'a> {
-    let Seen { actor, key, tally, .. } = *row;
+    let ActorRow { actor, key, tally, .. } = *row;
     let request = key.request.as_ref();
     let protocol = request.map(|request| request.protocol);
-    let program = actor.process.client.filter(|client| client.is_program());
+    let program_as_client = actor.process.client.filter(|client| client.is_program());
     let evidence = |outcome| Evidence::Connection { peer: key.peer, outcome, reply: tally.reply.as_ref() };
     let mut attempt = Attempt {
-        client: program.or(request.and_then(|request| request.client)).or(actor.process.client),
+        client: program_as_client.or(request.and_then(|request| request.client)).or(actor.process.client),
         sent_credentials: tally.credentials,
         protocol,
         ..rows::attempt(context, row, evidence(key.outcome))
@@ -114,9 +116,12 @@ fn connection<'a>(context: &Context<'a>, row: &ConnectionRow<'a>) -> Attempt<'a>
         attempt.has_inferred_proxy = via.is_inferred;
         return attempt;
     }
-    let name = key.name.clone().filter(|name| !name.is_loopback() || key.peer.ip().is_loopback());
-    attempt.target = Some(Target::new(name.unwrap_or(Host::Address(key.peer.ip())), key.peer.port()));
-    // What a peer that is no proxy says to a request is its own business.
+    let host = match &key.name {
+        Some(name) if !name.is_loopback() || key.peer.ip().is_loopback() => name.clone(),
+        _ => Host::Address(key.peer.ip()),
+    };
+    attempt.target = Some(Target::new(host, key.peer.port()));
+    // The peer is not a proxy, so its answer to the request is not judged.
     if protocol.is_some_and(|protocol| protocol != Protocol::Tls) {
         attempt.protocol = None;
         attempt.evidence = evidence(Outcome::Connected);
@@ -129,7 +134,7 @@ fn classify_all(context: &Context, attempts: &mut [Attempt]) {
     let may_be_accused =
         |attempt: &&mut Attempt| attempt.proxy.is_some() || attempt.has_failed() || attempt.trend != Trend::Steady;
     let mut attempts: Vec<&mut Attempt> = attempts.iter_mut().filter(may_be_accused).collect();
-    // Each actor's list is then parsed once.
+    // In this order, each actor's list is parsed only once.
     attempts.sort_by_key(|attempt| attempt.actor.process.id);
     for attempt in attempts {
         attempt.internal = classify(context, attempt);
@@ -153,6 +158,9 @@ pub fn classify(context: &Context, attempt: &Attempt) -> Option<Internal> {
     }
     let listed = context.listed(attempt.actor);
     let Some(entry) = listed.entry_for_host(&target.host) else { return known };
-    let sign = known.map_or_else(|| Sign::Listed(entry.written().to_owned()), |known| known.sign);
+    let sign = match known {
+        Some(known) => known.sign,
+        None => Sign::Listed(entry.written().to_owned()),
+    };
     Some(Internal { confidence: Confidence::Listed, sign })
 }

@@ -1,4 +1,7 @@
-//! How the pods that an audit finds would route the API server and the services.
+//! Predicts, in an audit, which pods would send requests for the API server or for Services to their proxy.
+//!
+//! The proxy cannot reach addresses inside the cluster, so those requests fail. For example, a Deployment with
+//! `HTTPS_PROXY` and `NO_PROXY=localhost` sends its requests for `kubernetes.default.svc` to the proxy.
 
 use std::rc::Rc;
 
@@ -10,19 +13,22 @@ use proxytrace_core::{
         objects::api_service_in,
     },
     dialect::{Client, Decision},
-    event,
+    event::{self, Assignment},
     proxy::{NoProxyList, Purpose, Variable, value::split_entries},
     target::{Host, Scheme, Target, Url},
 };
 
-use super::attempt::{Attempt, Defect, Evidence};
+use super::{
+    attempt::{Attempt, Evidence},
+    defect::Defect,
+};
 use crate::analysis::{
     actors::Actor,
     cluster::{Confidence, Internal},
     context::Context,
 };
 
-/// An attempt for each of those that a pod would send to its proxy.
+/// An attempt for each internal destination that a pod would send to its proxy.
 pub fn attempts<'a>(context: &Context<'a>) -> Vec<Attempt<'a>> {
     if !context.is_audit() {
         return Vec::new();
@@ -34,12 +40,18 @@ pub fn attempts<'a>(context: &Context<'a>) -> Vec<Attempt<'a>> {
     let container = |actor: &&'a Actor| (actor.tenant.as_str(), actor.process.container.as_deref());
     let is_known = |actor: &&Actor| actor.process.client.is_some() || actor.is_daemon() || actor.program.is_relay();
     let with_known: HashSet<_> = in_pods.iter().filter(|actor| is_known(actor)).map(container).collect();
-    let judged = in_pods.iter().filter(|actor| is_known(actor) || !with_known.contains(&container(actor)));
-    let judged = judged.filter(|actor| actor.knows_its_variables() && !actor.is_daemon() && !actor.program.is_relay());
-    judged.flat_map(|actor| if actor.is_spec() { of_spec(context, actor) } else { of_pod(context, actor) }).collect()
+    let mut attempts = Vec::new();
+    for actor in &in_pods {
+        let is_start_script = !is_known(actor) && with_known.contains(&container(actor));
+        if is_start_script || !actor.knows_its_variables() || actor.is_daemon() || actor.program.is_relay() {
+            continue;
+        }
+        attempts.extend(if actor.is_spec() { of_spec(context, actor) } else { of_pod(context, actor) });
+    }
+    attempts
 }
 
-/// Only what is known can accuse.
+/// The attempts of a spec. If they depend on an unknown value, that value is reported in their place.
 fn of_spec<'a>(context: &Context, actor: &'a Actor<'a>) -> Vec<Attempt<'a>> {
     let list = context.listed(actor);
     let unknown_lines = actor.effective_lines(Purpose::Exemptions).chain(actor.effective_lines(Purpose::Proxy));
@@ -50,10 +62,10 @@ fn of_spec<'a>(context: &Context, actor: &'a Actor<'a>) -> Vec<Attempt<'a>> {
             !matches!(attempt.evidence, Evidence::Predicted { destination: Destination::ServiceRange, .. })
         });
     }
-    let Some(line) = unknown_lines.find(|line| split_entries(line.variable.value()).1 != [API_SERVICE_ENTRY]) else {
+    let Some(line) = unknown_lines.find(|line| unknown_entries(line) != [API_SERVICE_ENTRY]) else {
         return attempts;
     };
-    // Of a proxy that is not known, no route is predicted.
+    // An unknown proxy gives no attempts, so the list itself has to show that the value does not matter.
     let covers_api =
         names_api_service(actor) || api_service(context, actor).is_none_or(|(_, host)| list.covers_host(&host));
     if attempts.is_empty() && covers_api && list.covers_host(&Host::new(SERVICE_NAME)) {
@@ -62,10 +74,16 @@ fn of_spec<'a>(context: &Context, actor: &'a Actor<'a>) -> Vec<Attempt<'a>> {
     vec![Attempt::new(actor, Evidence::Setting(Defect::Unknown(line)))]
 }
 
+/// Whether a list refers to the variable that Kubernetes sets to the API server's address.
 fn names_api_service(actor: &Actor) -> bool {
     let mut lists =
         actor.effective_lines(Purpose::Exemptions).map(|line| line.assignment).filter(|line| line.uncertain);
-    lists.any(|line| split_entries(line.variable.value()).1.contains(&API_SERVICE_ENTRY))
+    lists.any(|line| unknown_entries(line).contains(&API_SERVICE_ENTRY))
+}
+
+fn unknown_entries(line: &Assignment) -> Vec<&str> {
+    let (_, unknown) = split_entries(line.variable.value());
+    unknown
 }
 
 fn of_pod<'a>(context: &Context, actor: &'a Actor<'a>) -> Vec<Attempt<'a>> {
@@ -75,7 +93,7 @@ fn of_pod<'a>(context: &Context, actor: &'a Actor<'a>) -> Vec<Attempt<'a>> {
     ];
     let by_name = names.iter().filter_map(|(destination, name)| proxied(context, actor, *destination, Host::new(name)));
     let mut attempts: Vec<Attempt> = by_name.collect();
-    // A program that spells its services in one way needs only that one exempted.
+    // Only one form of the name is proxied, and the program may use only the other.
     if let [Attempt { internal: Some(internal), .. }] = &mut attempts[..] {
         internal.confidence = Confidence::Likely;
     }
@@ -120,6 +138,7 @@ fn misled_client(context: &Context, actor: &Actor, target: &Target) -> Option<Cl
     lists.find(|(_, list)| list.entry_for(target).is_none()).map(|(client, _)| client)
 }
 
+/// The attempt to reach this internal host, if the actor would send it to a proxy.
 fn proxied<'a>(context: &Context, actor: &'a Actor<'a>, destination: Destination, host: Host) -> Option<Attempt<'a>> {
     let target = Target::new(host, Scheme::Https.default_port());
     let proxy = proxy_for(context, actor, &target)?.url()?.target?;
@@ -135,17 +154,10 @@ fn proxied<'a>(context: &Context, actor: &'a Actor<'a>, destination: Destination
     })
 }
 
-/// Of an unknown client, only what holds for all: none exempts a host that no entry is meant for.
+/// The variable whose proxy the actor would use for this target, if it would use one.
 fn proxy_for<'a>(context: &Context, actor: &'a Actor<'a>, target: &Target) -> Option<&'a Variable> {
     let Some(client) = actor.process.client else {
-        if context.listed(actor).entry_for(target).is_some() && misled_client(context, actor, target).is_none() {
-            return None;
-        }
-        let proxy = actor.variables.first_of(&["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"]);
-        if proxy.is_none() && actor.is_spec() {
-            return actor.variables.first_of(&["ALL_PROXY", "all_proxy"]);
-        }
-        return proxy;
+        return proxy_of_any_client(context, actor, target);
     };
     [Scheme::Https, Scheme::Http].into_iter().find_map(|scheme| {
         match client.decide(&actor.variables, &Url::behind(scheme, target))? {
@@ -154,4 +166,17 @@ fn proxy_for<'a>(context: &Context, actor: &'a Actor<'a>, target: &Target) -> Op
             _ => None,
         }
     })
+}
+
+/// Like [`proxy_for`], for an unknown client. It relies on what holds for all: no client exempts an unlisted host.
+fn proxy_of_any_client<'a>(context: &Context, actor: &'a Actor<'a>, target: &Target) -> Option<&'a Variable> {
+    let is_listed = context.listed(actor).entry_for(target).is_some();
+    if is_listed && misled_client(context, actor, target).is_none() {
+        return None;
+    }
+    let proxy = actor.variables.first_of(&["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"]);
+    if proxy.is_none() && actor.is_spec() {
+        return actor.variables.first_of(&["ALL_PROXY", "all_proxy"]);
+    }
+    proxy
 }

@@ -1,29 +1,30 @@
-//! How the shell and each daemon would route each part of the cluster, and an attempt for each wrong route.
+//! Predicts how the shell and each daemon would route each part of the cluster, and makes an attempt of each wrong
+//! route.
+//!
+//! A wrong route often shows only later, when the daemon first needs it. For example, kube-apiserver's list lacks the
+//! service range. Nothing fails until the first webhook is installed, and its calls then go to the proxy.
 
-use std::{
-    collections::BTreeMap,
-    net::{IpAddr, Ipv4Addr, Ipv6Addr},
-};
+use std::collections::BTreeMap;
 
-use ipnet::IpNet;
 use proxytrace_core::{
-    catalog::objects::api_service_in,
-    catalog::{self, Destination, Role, kubernetes::SERVICE_NAME, ports},
+    catalog::{Destination, ports},
     dialect::{Client, Decision, Route},
-    event::{self, Mirror, MirrorKind, Peer, Stage},
     proxy::Variables,
-    target::{Host, Scheme, Target, Url},
+    target::{Scheme, Target, Url},
 };
 
-use super::attempt::{Attempt, Defect, Evidence};
+use super::{
+    attempt::{Attempt, Evidence},
+    columns::{self, Column, Sample},
+    defect::Defect,
+    needs,
+};
 use crate::analysis::{
     actors::Actor,
-    cluster::{ClusterScope, Confidence, Internal},
+    cluster::{Confidence, Internal},
     context::Context,
 };
 
-/// How many entries inside one range are tried. The first address that none is meant for is tried in any case.
-const MAX_EDGES: usize = 64;
 /// Every daemon, and every installer, reads the variables in this way.
 const CLIENT: Client = Client::Go;
 
@@ -34,27 +35,13 @@ pub struct RouteTable<'a> {
     pub rows: Vec<(&'a Actor<'a>, Vec<Cell>)>,
 }
 
-/// A place in or outside the cluster.
-pub struct Column {
-    pub destination: Destination,
-    pub range: Option<IpNet>,
-    samples: Vec<Sample>,
-}
-
-/// A host that stands for its column.
-#[derive(Clone)]
-struct Sample {
-    host: Host,
-    is_assumed: bool,
-}
-
-/// One actor's way to one place.
+/// One actor's route to one destination.
 pub struct Cell {
     pub routing: Routing,
     pub mark: Option<Mark>,
 }
 
-/// The route that an actor would take to all the hosts of a place.
+/// The route that an actor would take to all the sample hosts of a destination.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Routing {
     All(Route),
@@ -74,7 +61,7 @@ pub enum Mark {
 
 /// Fills the table, and returns an attempt for each wrong route that matters.
 pub fn attempts<'a>(context: &Context<'a>, observed: &[Attempt]) -> (Vec<Attempt<'a>>, RouteTable<'a>) {
-    let columns = columns(&context.cluster);
+    let columns = columns::all(&context.cluster);
     let mut attempts = Vec::new();
     let mut rows = Vec::new();
     for actor in row_actors(context) {
@@ -83,16 +70,16 @@ pub fn attempts<'a>(context: &Context<'a>, observed: &[Attempt]) -> (Vec<Attempt
         let mut after_restart = Vec::new();
         let mut cells = Vec::new();
         for column in &columns {
-            let (routing, wrong) = route(context, actor, &variables, column);
-            let is_needed = needs(context, actor, column.destination, observed);
-            cells.push(cell(actor, routing, !wrong.is_empty(), is_needed));
+            let Prediction { routing, wrong } = predict(context, actor, &variables, column);
+            let is_needed = needs::is_needed(context, actor, column.destination, observed);
+            cells.push(cell(actor, routing, &wrong, is_needed));
             if !is_needed {
                 continue;
             }
             if let Some(next) = &actor.next_start
                 && wrong.is_empty()
             {
-                after_restart.extend(route(context, next, &context.acted_on(next), column).1);
+                after_restart.extend(predict(context, next, &context.acted_on(next), column).wrong);
             }
             needed.extend(wrong);
         }
@@ -122,12 +109,12 @@ impl RouteTable<'_> {
     fn would_proxy(&self, context: &Context, actor: &Actor, destinations: [Destination; 2]) -> bool {
         let variables = context.acted_on(actor);
         let mut columns = self.columns.iter().filter(|column| destinations.contains(&column.destination));
-        columns.any(|column| !route(context, actor, &variables, column).1.is_empty())
+        columns.any(|column| !predict(context, actor, &variables, column).wrong.is_empty())
     }
 }
 
-fn cell(actor: &Actor, routing: Routing, is_wrong: bool, is_needed: bool) -> Cell {
-    if !is_wrong {
+fn cell(actor: &Actor, routing: Routing, wrong: &[Attempt], is_needed: bool) -> Cell {
+    if wrong.is_empty() {
         return Cell { routing, mark: None };
     }
     if actor.uncertain_line().is_some() {
@@ -140,178 +127,35 @@ fn cell(actor: &Actor, routing: Routing, is_wrong: bool, is_needed: bool) -> Cel
 fn row_actors<'a>(context: &Context<'a>) -> impl Iterator<Item = &'a Actor<'a>> {
     let mut candidates: Vec<_> =
         context.actors.iter().filter(|actor| actor.is_daemon() || actor.is_login_shell()).collect();
-    // The last run counts, and one in a unit for more than the same program run by hand.
+    // The last in this order wins: a run in a unit beats a run by hand, and a newer run beats an older one.
     candidates.sort_by_key(|actor| (actor.process.unit.is_some(), !actor.is_running(), actor.order()));
     let mut latest = BTreeMap::new();
     for actor in candidates {
         // Each object of an input is a daemon of its own.
         let object = if actor.is_spec() { actor.tenant.as_str() } else { "" };
-        latest.insert((!actor.is_login_shell(), actor.program.role, &actor.process.root, actor.name(), object), actor);
+        let is_daemon = !actor.is_login_shell();
+        let row_key = (is_daemon, actor.program.role, &actor.process.root, actor.name(), object);
+        latest.insert(row_key, actor);
     }
     latest.into_values()
 }
 
-/// Whether this actor goes there in the life of this node.
-fn needs(context: &Context, actor: &Actor, destination: Destination, observed: &[Attempt]) -> bool {
-    if actor.is_login_shell() {
-        return shell_needs(context, destination);
-    }
-    if destination == Destination::Mirrors {
-        return actor.program.is_runtime() && !is_idle_runtime(context, actor) && !is_below_engine(context, actor);
-    }
-    if !actor.program.destinations.contains(&destination) || is_idle_runtime(context, actor) {
-        return false;
-    }
-    if destination != Destination::Outside {
-        return true;
-    }
-    // A supervisor needs the outside for its runtime, which may have a proxy of its own.
-    !actor.gives_runtime_a_proxy()
-        && !is_below_engine(context, actor)
-        && !reaches_outside_directly(context, actor, observed)
+/// How one actor would route one column.
+struct Prediction<'a> {
+    routing: Routing,
+    /// The attempts that would take the wrong route.
+    wrong: Vec<Attempt<'a>>,
 }
 
-fn shell_needs(context: &Context, destination: Destination) -> bool {
-    if !context.is_audit() && context.watched_installer().is_none() {
-        return false;
-    }
-    // Until the cluster is built, its variables are those that the control plane will get.
-    if context.distribution.shell_copied_by.is_some() && context.model.node.stage != Stage::Finished {
-        return !matches!(destination, Destination::ClusterDomain | Destination::Mirrors | Destination::Outside);
-    }
-    destination == Destination::ApiEndpoint
-}
-
-/// Whether it is a runtime that is installed beside the cluster's own, and does not run.
-pub fn is_idle_runtime(context: &Context, actor: &Actor) -> bool {
-    if actor.is_running() || !actor.program.is_runtime() {
-        return false;
-    }
-    if context.distribution.embeds_runtime() {
-        return actor.unit.is_some_and(|unit| catalog::distribution_of(unit.name).is_none());
-    }
-    let mut others = context.actors.iter().filter(|other| other.program.role == Role::Runtime && other.is_daemon());
-    if actor.program.role == Role::Engine {
-        return others.next().is_some();
-    }
-    others.any(|other| other.is_running() && other.name() != actor.name())
-}
-
-/// Whether it is a runtime that only serves an engine, which pulls the images itself.
-fn is_below_engine(context: &Context, actor: &Actor) -> bool {
-    let may_serve_cluster =
-        context.model.node.stage != Stage::NotStarted || context.watched_installer().is_some() || context.is_audit();
-    let has_engine = || context.actors.iter().any(|other| other.program.role == Role::Engine && other.is_running());
-    actor.program.role == Role::Runtime && !may_serve_cluster && has_engine()
-}
-
-fn reaches_outside_directly(context: &Context, actor: &Actor, observed: &[Attempt]) -> bool {
-    let own = observed.iter().filter(|attempt| attempt.actor.owner == actor.owner);
-    own.filter(|attempt| attempt.worked() && attempt.proxy.is_none()).any(|attempt| {
-        let address = attempt.peer().map(|peer| peer.ip());
-        attempt
-            .target
-            .as_ref()
-            .is_some_and(|target| context.cluster.classify(target, address, &actor.process).is_none())
-    })
-}
-
-fn columns(cluster: &ClusterScope) -> Vec<Column> {
-    let column = |destination, samples| Column { destination, range: None, samples };
-    let named =
-        |destination, name: &str| column(destination, vec![Sample { host: Host::new(name), is_assumed: false }]);
-    let sample = |peer: &Peer| Sample { host: peer.host.clone(), is_assumed: peer.assumed };
-    let (endpoints, nodes): (Vec<&Peer>, Vec<&Peer>) = cluster.node.peers.iter().partition(|peer| peer.is_api_endpoint);
-    let mut endpoints: Vec<Sample> = endpoints.into_iter().map(sample).collect();
-    if endpoints.is_empty() {
-        let own = cluster.own_addresses().next();
-        endpoints.extend(own.map(|address| Sample { host: Host::Address(address), is_assumed: false }));
-    }
-    // Components reach other nodes by address unless they are told otherwise.
-    let is_other_address =
-        |peer: &&Peer| peer.host.address().is_some_and(|address| !cluster.node.addresses.contains(&address));
-    let nodes = nodes.into_iter().filter(is_other_address).map(sample).collect();
-
-    let mut columns = vec![column(Destination::ApiEndpoint, endpoints), column(Destination::Nodes, nodes)];
-    for range in &cluster.ranges {
-        let network = range.network;
-        columns.push(Column {
-            destination: if range.role == event::Role::Service {
-                Destination::ServiceRange
-            } else {
-                Destination::PodRange
-            },
-            range: Some(network),
-            samples: vec![Sample { host: api_service_in(network), is_assumed: range.assumed }],
-        });
-    }
-    columns.push(named(Destination::ServiceNames, SERVICE_NAME));
-    columns.push(named(Destination::ClusterDomain, &format!("{SERVICE_NAME}.{}", cluster.domain)));
-    let is_declared = |mirror: &&Mirror| {
-        mirror.kind == MirrorKind::Images && cluster.declared.iter().any(|entry| entry.covers(&mirror.host))
-    };
-    let mirrors = cluster.node.mirrors.iter().filter(is_declared);
-    let mirrors = mirrors.map(|mirror| Sample { host: mirror.host.clone(), is_assumed: false });
-    columns.push(column(Destination::Mirrors, mirrors.collect()));
-    columns.push(named(Destination::Outside, "registry.outside.invalid"));
-    columns.retain(|column| !column.samples.is_empty());
-    columns
-}
-
-/// The column's hosts and, in a range, those where an entry of the actor's list starts or has just ended.
-fn samples(context: &Context, column: &Column, actor: &Actor) -> Vec<Sample> {
-    let mut samples = column.samples.clone();
-    let Some(range) = column.range else { return samples };
-    let is_assumed = samples[0].is_assumed;
-    let list = context.listed(actor);
-    let listed: Vec<IpNet> = list.entries().iter().filter_map(|entry| entry.range()).collect();
-    let mut inside: Vec<IpNet> = listed.into_iter().filter(|listed| range.contains(listed)).collect();
-    for inside in inside.iter().take(MAX_EDGES) {
-        let edges = [inside.addr()].into_iter().chain(successor(inside.broadcast()));
-        let edges = edges.filter(|address| range.contains(address));
-        samples.extend(edges.map(|address| Sample { host: Host::Address(address), is_assumed }));
-    }
-    if inside.len() > MAX_EDGES {
-        inside.sort();
-        let unlisted = first_unlisted(range, &inside);
-        samples.extend(unlisted.map(|address| Sample { host: Host::Address(address), is_assumed }));
-    }
-    samples
-}
-
-/// The first host of the range that lies in none of these sorted networks.
-fn first_unlisted(range: IpNet, sorted: &[IpNet]) -> Option<IpAddr> {
-    let mut address = successor(range.network())?;
-    for network in sorted {
-        if network.contains(&address) {
-            address = successor(network.broadcast())?;
-        }
-    }
-    if range.contains(&address) { Some(address) } else { None }
-}
-
-fn successor(address: IpAddr) -> Option<IpAddr> {
-    Some(match address {
-        IpAddr::V4(v4) => Ipv4Addr::from_bits(v4.to_bits().checked_add(1)?).into(),
-        IpAddr::V6(v6) => Ipv6Addr::from_bits(v6.to_bits().checked_add(1)?).into(),
-    })
-}
-
-/// How the actor would route a column, and the attempts that would go wrong.
-fn route<'a>(
-    context: &Context,
-    actor: &'a Actor<'a>,
-    variables: &Variables,
-    column: &Column,
-) -> (Routing, Vec<Attempt<'a>>) {
+fn predict<'a>(context: &Context, actor: &'a Actor<'a>, variables: &Variables, column: &Column) -> Prediction<'a> {
     if !actor.knows_its_variables() {
-        return (Routing::Unknown, Vec::new());
+        return Prediction { routing: Routing::Unknown, wrong: Vec::new() };
     }
     let destination = column.destination;
     let port = if destination == Destination::ApiEndpoint { ports::API_SERVER } else { 443 };
     let mut routes = Vec::new();
     let mut wrong = Vec::new();
-    for Sample { host, is_assumed } in samples(context, column, actor) {
+    for Sample { host, is_assumed } in columns::samples(context, column, actor) {
         let target = Target::new(host, port);
         let Some(decision) = CLIENT.decide(variables, &Url::behind(Scheme::Https, &target)) else { continue };
         routes.push(decision.route());
@@ -341,7 +185,7 @@ fn route<'a>(
         Some(first) if routes.iter().all(|route| route == first) => Routing::All(*first),
         Some(_) => Routing::Mixed,
     };
-    (routing, wrong)
+    Prediction { routing, wrong }
 }
 
 /// Whether the node surely has a proxy that this actor, which goes outside directly, should use.

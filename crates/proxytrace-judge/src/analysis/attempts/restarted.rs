@@ -1,4 +1,7 @@
-//! The routes that work today, and that a process would lose at its next start.
+//! Predicts the routes that work today, and that a process would lose at its next start.
+//!
+//! A bad edit does no harm until the restart, when nobody remembers it. For example, containerd pulls through the
+//! proxy, but its drop-in has since been deleted, so it will dial the registry directly.
 
 use proxytrace_core::dialect::{Decision, Route};
 
@@ -24,7 +27,7 @@ fn misrouted<'a>(context: &Context, attempt: &Attempt<'a>, next: &'a Actor<'a>) 
     if !follows_variables || attempt.has_unnamed_proxy || attempt.beyond_a_proxy().is_some() {
         return None;
     }
-    let mut again = Attempt {
+    let mut replayed = Attempt {
         target: attempt.target.clone(),
         protocol: attempt.protocol,
         client: attempt.client,
@@ -33,14 +36,14 @@ fn misrouted<'a>(context: &Context, attempt: &Attempt<'a>, next: &'a Actor<'a>) 
     };
     let variables = context.acted_on(next);
     let decision = attempt.client?.decide(&variables, &attempt.url()?)?;
-    let is_surely_inside = again.confidence() >= Some(Confidence::Listed);
+    let is_surely_inside = replayed.confidence() >= Some(Confidence::Listed);
     match (attempt.route(), decision) {
         (Route::Direct, Decision::Proxied { proxy, .. }) if is_surely_inside => {
-            again.proxy = Some(proxy.url()?.target?);
-            Some(again)
+            replayed.proxy = Some(proxy.url()?.target?);
+            Some(replayed)
         }
-        // A new entry for an outside host is taken to be meant, and a missing proxy is not.
-        (Route::Proxy, Decision::NoProxy) if again.internal.is_none() => Some(again),
+        // A new entry for an outside host is assumed to be deliberate, but a missing proxy is not.
+        (Route::Proxy, Decision::NoProxy) if replayed.internal.is_none() => Some(replayed),
         _ => None,
     }
 }

@@ -1,4 +1,4 @@
-//! The model's rows, each beside its actor.
+//! Pairs each row of the model with its actor.
 
 use foldhash::{HashMap, HashSet};
 use proxytrace_core::event::ProcessId;
@@ -9,8 +9,8 @@ use crate::{
     model::{ConnectionKey, LookupKey, Model, Row, Tally},
 };
 
-/// One row of connections, or of DNS questions.
-pub struct Seen<'a, K> {
+/// One row of connections or of look-ups, with the actor that made them.
+pub struct ActorRow<'a, K> {
     pub row: Row,
     pub actor: &'a Actor<'a>,
     pub key: &'a K,
@@ -18,16 +18,16 @@ pub struct Seen<'a, K> {
 }
 
 pub struct Rows<'a> {
-    pub connections: Vec<Seen<'a, ConnectionKey>>,
-    pub lookups: Vec<Seen<'a, LookupKey>>,
+    pub connections: Vec<ActorRow<'a, ConnectionKey>>,
+    pub lookups: Vec<ActorRow<'a, LookupKey>>,
 }
 
-/// Every row that still counts something. [`has_unjudged_failure`] tells of one whose process is gone.
+/// Every row that still counts something. A row whose process is gone is left out: see [`has_unjudged_failure`].
 pub fn all<'a>(context: &Context<'a>) -> Rows<'a> {
     let model = context.model;
     let running = context.actors.iter().filter(|actor| actor.is_running());
     let actors: HashMap<ProcessId, &Actor> = running.map(|actor| (actor.process.id, actor)).collect();
-    // A process that is described anew may have joined another's kind.
+    // A process that was described again may now be of the same kind as another.
     let actor_of = |process| actors.get(&model.first_of_kind(process)?).copied();
 
     let mut rows = Rows { connections: Vec::new(), lookups: Vec::new() };
@@ -36,20 +36,20 @@ pub fn all<'a>(context: &Context<'a>) -> Rows<'a> {
         if tally.count > 0
             && let Some(actor) = actor_of(key.process)
         {
-            rows.connections.push(Seen { row: Row::Connection(index), actor, key, tally });
+            rows.connections.push(ActorRow { row: Row::Connection(index), actor, key, tally });
         }
     }
     for (index, (key, tally)) in model.lookups.iter().enumerate() {
         if let Some(actor) = actor_of(key.process) {
-            rows.lookups.push(Seen { row: Row::Lookup(index), actor, key, tally });
+            rows.lookups.push(ActorRow { row: Row::Lookup(index), actor, key, tally });
         }
     }
     rows
 }
 
 /// An attempt with the row's counts and times, and no target yet.
-pub fn attempt<'a, K>(context: &Context<'a>, seen: &Seen<'a, K>, evidence: Evidence<'a>) -> Attempt<'a> {
-    let Seen { row, actor, tally, .. } = *seen;
+pub fn attempt<'a, K>(context: &Context<'a>, actor_row: &ActorRow<'a, K>, evidence: Evidence<'a>) -> Attempt<'a> {
+    let ActorRow { row, actor, tally, .. } = *actor_row;
     let replica = context.model.process(tally.replica);
     Attempt {
         row: Some(row),
@@ -66,9 +66,11 @@ pub fn attempt<'a, K>(context: &Context<'a>, seen: &Seen<'a, K>, evidence: Evide
 /// Whether the model has a row of failures that none of these attempts stands for.
 pub fn has_unjudged_failure(model: &Model, attempts: &[Attempt]) -> bool {
     let judged: HashSet<Row> = attempts.iter().filter_map(|attempt| attempt.row).collect();
-    let mut connections = model.connections.iter().enumerate();
+    for (index, (key, tally)) in model.connections.iter().enumerate() {
+        if key.outcome.is_failure() && tally.count > 0 && !judged.contains(&Row::Connection(index)) {
+            return true;
+        }
+    }
     let mut lookups = model.lookups.keys().enumerate();
-    connections.any(|(index, (key, tally))| {
-        key.outcome.is_failure() && tally.count > 0 && !judged.contains(&Row::Connection(index))
-    }) || lookups.any(|(index, key)| key.answer.is_failure() && !judged.contains(&Row::Lookup(index)))
+    lookups.any(|(index, key)| key.answer.is_failure() && !judged.contains(&Row::Lookup(index)))
 }

@@ -1,15 +1,19 @@
-//! Values and lines that would fail whatever the target: dropped, malformed or out of date.
+//! Finds the settings that are wrong whatever the target: dropped lines, malformed values and outdated proxies.
+//!
+//! Their readers seldom complain, so such a setting looks right in its file and has no effect. For example, a profile
+//! that sets `HTTPS_PROXY` and never exports it gives its commands no proxy.
 
 use foldhash::HashMap;
 use proxytrace_core::{
     dialect::{Client, Route},
-    event::{Assignment, ConsumerKind, NEVER_EXPORTED},
+    event::{Assignment, NEVER_EXPORTED},
     proxy::{Garble, NoProxyList, ProxyUrl, Purpose, Tool, Variable, Variables, list},
     target::{Scheme, Url},
 };
 
 use super::{
-    attempt::{Attempt, Defect, Evidence},
+    attempt::{Attempt, Evidence},
+    defect::Defect,
     predicted::RouteTable,
 };
 use crate::analysis::{
@@ -17,7 +21,8 @@ use crate::analysis::{
     context::Context,
 };
 
-/// How many harmful defects of its processes one tenant gets, and how many others. A workload chooses its own variables.
+/// How many harmful defects, and how many harmless ones, are kept for one tenant's processes. It is bounded
+/// because a workload chooses its own variables.
 const MAX_PER_TENANT: usize = 4;
 /// A list with more misspelt entries than this is malformed, whatever a client makes of each.
 const CHECKED_ENTRIES: usize = 64;
@@ -25,43 +30,48 @@ const CHECKED_ENTRIES: usize = 64;
 /// An attempt for each defect. Those of the shell's and the daemons' files come first.
 pub fn attempts<'a>(context: &Context<'a>, routes: &RouteTable<'a>) -> Vec<Attempt<'a>> {
     let (running, predicted): (Vec<_>, Vec<_>) = context.actors.iter().partition(|actor| actor.is_running());
-    let mut checks = Checks::default();
+    let mut checker = ValueChecker::default();
     let mut per_tenant = HashMap::<(&str, bool), usize>::default();
     let mut attempts = Vec::new();
     for actor in predicted.into_iter().chain(running) {
         let mut defects = dropped_lines(actor);
-        defects.extend(actor.variables.iter().filter_map(|variable| checks.defect(actor, variable)));
+        defects.extend(actor.variables.iter().filter_map(|variable| checker.defect(actor, variable)));
         if actor.is_running() && !actor.is_daemon() {
             defects.retain(|defect| {
-                let count = per_tenant.entry((&actor.tenant, defect.is_harmless(actor.process.client))).or_default();
+                let is_harmless = defect.is_harmless(actor.process.client);
+                let count = per_tenant.entry((&actor.tenant, is_harmless)).or_default();
                 *count += 1;
                 *count <= MAX_PER_TENANT
             });
         }
-        attempts.extend(defects.into_iter().map(|defect| Attempt::new(actor, Evidence::Setting(defect))));
+        attempts.extend(defects.into_iter().map(|defect| attempt(actor, defect)));
         let Some(next) = &actor.next_start else { continue };
         for variable in next.variables.iter().filter(|new| actor.variables.iter().all(|old| old != *new)) {
-            attempts.extend(checks.defect(next, variable).map(|defect| Attempt::new(next, Evidence::Setting(defect))));
+            attempts.extend(checker.defect(next, variable).map(|defect| attempt(next, defect)));
         }
     }
     for (daemon, _) in &routes.rows {
-        attempts.extend(outdated_proxy(daemon).map(|defect| Attempt::new(daemon, Evidence::Setting(defect))));
+        attempts.extend(outdated_proxy(daemon).map(|defect| attempt(daemon, defect)));
     }
     attempts
+}
+
+fn attempt<'a>(actor: &'a Actor<'a>, defect: Defect<'a>) -> Attempt<'a> {
+    Attempt::new(actor, Evidence::Setting(defect))
 }
 
 /// The lines that their reader drops, unless another line gives the same value.
 fn dropped_lines<'a>(actor: &Actor<'a>) -> Vec<Defect<'a>> {
     // A login's files are judged once, and not for each command.
-    if actor.kind() == Some(ConsumerKind::Shell) && !actor.is_login_shell() {
+    if actor.has_login_files() && !actor.is_login_shell() {
         return Vec::new();
     }
     let Some(settings) = actor.settings else { return Vec::new() };
     let is_lost = |line: &&Assignment| {
         let may_be_for_script = line.uncertain && line.dropped.as_deref() == Some(NEVER_EXPORTED);
         let is_dropped = line.dropped.is_some() && !line.cancelled && !may_be_for_script;
-        let arrives = || settings.effective().any(|other| carries(&other.variable, &line.variable));
-        is_dropped && !line.variable.value().is_empty() && !arrives()
+        let is_set_elsewhere = || settings.effective().any(|other| makes_up_for(&other.variable, &line.variable));
+        is_dropped && !line.variable.value().is_empty() && !is_set_elsewhere()
     };
     let mut defects: Vec<Defect> = settings.assignments.iter().filter(is_lost).map(Defect::DroppedLine).collect();
     let differs = |line: &&Assignment| settings.effective().all(|other| other.variable != line.variable);
@@ -70,7 +80,7 @@ fn dropped_lines<'a>(actor: &Actor<'a>) -> Vec<Defect<'a>> {
 }
 
 /// Whether a variable that takes effect gives all that a dropped one was meant to.
-fn carries(effective: &Variable, dropped: &Variable) -> bool {
+fn makes_up_for(effective: &Variable, dropped: &Variable) -> bool {
     if effective.has_same_value(dropped) {
         return true;
     }
@@ -82,25 +92,21 @@ fn carries(effective: &Variable, dropped: &Variable) -> bool {
     list::intended(dropped.value()).iter().all(|entry| entries.has(entry))
 }
 
-/// Remembers which lists lose entries, because many processes inherit the same long one.
+/// Checks the values of variables and keys.
 #[derive(Default)]
-struct Checks<'a>(HashMap<&'a str, bool>);
+struct ValueChecker<'a> {
+    /// Whether each list loses entries. It is cached because many processes inherit the same long list.
+    loses_entries: HashMap<&'a str, bool>,
+}
 
-impl<'a> Checks<'a> {
+impl<'a> ValueChecker<'a> {
     fn defect(&mut self, actor: &'a Actor<'a>, variable: &'a Variable) -> Option<Defect<'a>> {
-        // A list without a proxy does nothing, unless the proxy is among what it has swallowed.
+        // A list without a proxy does nothing, unless the list has swallowed the proxy's assignment by mistake.
         let is_garbled = variable.garble().is_some_and(|garble| actor.has_proxy() || garble != Garble::Placeholder);
-        let defect = match variable.url() {
-            _ if is_garbled => Defect::Garbled(variable),
-            Some(url) => url_defect(actor, variable, &url)?,
-            None if variable.is_key() => key_defect(actor, variable)?,
-            None if variable.purpose() == Purpose::Exemptions && actor.has_proxy() && self.loses_entries(variable) => {
-                Defect::MalformedList(variable)
-            }
-            None => return None,
-        };
-        let is_from_files = matches!(actor.source, Source::Files | Source::Inferred);
-        if is_from_files && !is_garbled && actor.origin(variable).is_some_and(|line| line.uncertain) {
+        let defect = if is_garbled { Defect::Garbled(variable) } else { self.defect_of_form(actor, variable)? };
+        // A value that is not known is never blamed.
+        if actor.has_variables_from_files() && !is_garbled && actor.origin(variable).is_some_and(|line| line.uncertain)
+        {
             return None;
         }
         match actor.changed_line(variable) {
@@ -109,14 +115,28 @@ impl<'a> Checks<'a> {
         }
     }
 
+    /// What is wrong with the way a URL, a key or a list is written.
+    fn defect_of_form(&mut self, actor: &Actor, variable: &'a Variable) -> Option<Defect<'a>> {
+        if let Some(url) = variable.url() {
+            return url_defect(actor, variable, &url);
+        }
+        if variable.is_key() {
+            return key_defect(actor, variable);
+        }
+        let is_list_in_use = variable.purpose() == Purpose::Exemptions && actor.has_proxy();
+        if is_list_in_use && self.loses_entries(variable) { Some(Defect::MalformedList(variable)) } else { None }
+    }
+
     fn loses_entries(&mut self, list: &'a Variable) -> bool {
-        *self.0.entry(list.value()).or_insert_with(|| loses_entries(list.value()))
+        *self.loses_entries.entry(list.value()).or_insert_with(|| loses_entries(list.value()))
     }
 }
 
 fn is_well_formed(variable: &Variable) -> bool {
+    if variable.garble().is_some() {
+        return false;
+    }
     match variable.url() {
-        _ if variable.garble().is_some() => false,
         Some(url) => url.flaws.is_empty(),
         None => !loses_entries(variable.value()),
     }
@@ -159,8 +179,10 @@ fn key_defect<'a>(actor: &Actor, key: &'a Variable) -> Option<Defect<'a>> {
 
 fn url_defect<'a>(actor: &Actor, variable: &'a Variable, url: &ProxyUrl) -> Option<Defect<'a>> {
     let flaw = url.flaw_for(actor.process.client == Some(Client::Go));
-    // Java takes no URL, so what mends one is no help.
-    if let Some(flaw) = flaw.filter(|_| variable.tool() != Some(Tool::Java)) {
+    // Java's keys hold a host and not a URL, so advice on mending a URL would not help.
+    if let Some(flaw) = flaw
+        && variable.tool() != Some(Tool::Java)
+    {
         return Some(Defect::FlawedUrl(variable, flaw));
     }
     let client = actor.process.client?;
@@ -173,9 +195,9 @@ fn url_defect<'a>(actor: &Actor, variable: &'a Variable, url: &ProxyUrl) -> Opti
     if client.fails_on(&actor.variables, variable) { Some(Defect::Unusable(client, variable)) } else { None }
 }
 
-/// A daemon that runs with another proxy than its files name.
+/// The defect of a daemon that runs with a different proxy from the one that its files name.
 fn outdated_proxy<'a>(daemon: &'a Actor<'a>) -> Option<Defect<'a>> {
-    if daemon.source != Source::Process || daemon.kind() == Some(ConsumerKind::Shell) {
+    if daemon.source != Source::Process || daemon.has_login_files() {
         return None;
     }
     let mut changed = daemon.changed_lines();

@@ -6,9 +6,9 @@ use serde::Serialize;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Status {
     Worked,
-    /// It failed, and nothing that belongs to it succeeded afterwards.
+    /// It failed, and no later success makes up for that.
     Failed,
-    /// A proxy left it unanswered for some seconds, as a slow one does too.
+    /// A proxy left it unanswered for some seconds, which may only mean that the proxy is slow.
     Silent,
     /// It was answered with what may be a block page.
     Unclear,
@@ -37,6 +37,7 @@ pub enum Excuse {
     AddressSorting,
     /// The client gave up too soon to say anything about its peer.
     Cancelled,
+    /// The dial was one of many in a scan of ports or hosts.
     Scan,
     /// The node probed a pod that was starting or stopping.
     PodProbe,
@@ -44,7 +45,7 @@ pub enum Excuse {
     PortOpened,
     /// A port of this node or its link refused, and neither the cluster nor COMMAND needs it.
     ClosedPort,
-    /// A server on this node accepted the dial and not the TLS hello, as one does that is starting.
+    /// A server on this node accepted the dial but failed the TLS handshake, as a server does while it starts.
     OwnServer,
     /// An installer polls ports until they listen, and it succeeded.
     InstallerSucceeded,
@@ -52,11 +53,11 @@ pub enum Excuse {
     UnknownLocalName,
     /// It is over, and was no finding while it lasted.
     Recovered,
-    /// A relay failed for a client, which is told and is judged itself.
+    /// A relay failed on behalf of a client. The client is told of the failure, and is judged itself.
     Relayed,
     /// A mesh's dial failed, and is counted as that of the pod that it dialled for.
     ChargedToPod,
-    /// The peer accepted the dial and is no proxy, so its answer is its own business.
+    /// The peer accepted the dial and is not a proxy, so its answer is not judged.
     NotAProxy,
     /// The status could be a block page's, but other answers show that requests get through.
     OriginsAnswer,

@@ -1,4 +1,7 @@
-//! Which failures a success excuses: retries, the other address family, search lists and 407 rounds.
+//! Finds the failures that a success excuses: retries, the other address family, search lists and 407 rounds.
+//!
+//! Healthy clients fail all the time on their way to a success, and reporting that would bury the real faults. For
+//! example, a dial over IPv6 has no route, and the dial over IPv4 that follows it works.
 
 use std::{
     hash::BuildHasher,
@@ -25,40 +28,47 @@ use crate::{
 };
 
 /// How long a resolver may take over one search list.
-pub const SEARCH: Micros = 10_000_000;
+pub const SEARCH_DURATION: Micros = 10_000_000;
 /// How long after one address family has failed a client may take to try the other.
-const FALLBACK: Micros = 10_000_000;
+const FALLBACK_DURATION: Micros = 10_000_000;
 /// A client that gives up sooner has cancelled its request, and says nothing about the proxy.
 const SHORT_WAIT: Micros = 3_000_000;
-/// So many requests that were all given up on are a failure too.
+/// If a client gives up on this many requests, that is a failure too.
 const MANY_SILENCES: u64 = 3;
-/// A client that logs in at other times gets so many challenges for the first half of a round.
+/// How many 407 challenges are normal for a client that does send its login at other times.
 const CHALLENGES_IN_ROUND: u64 = 2;
-/// Stands for every actor: a port that refused one and later accepts another is up.
-const ANYONE: u64 = 0;
+/// The key under which any actor's dials are noted. A port that refused one actor and later accepts another is up.
+const ANY_ACTOR: u64 = 0;
 
-/// When a goal was reached.
+/// The time from the first to the last success at one goal.
 #[derive(Clone, Copy)]
-struct Period {
+struct SuccessPeriod {
     first_start: Micros,
     last_end: Micros,
 }
 
-/// A success that excuses the failures that began until this time.
+/// The failures that began no later than `until` have this excuse.
 #[derive(Clone, Copy)]
-struct Cover {
+struct ExcuseWindow {
     until: Micros,
     excuse: Excuse,
+}
+
+impl ExcuseWindow {
+    /// Whether it excuses even the row's latest failure.
+    fn includes(self, tally: &Tally) -> bool {
+        self.until >= tally.last_start
+    }
 }
 
 /// When each actor reached each goal.
 #[derive(Default)]
 pub struct Successes {
     /// By the hash of an actor and a goal, so that no name is copied.
-    periods: HashMap<u64, Period>,
+    periods: HashMap<u64, SuccessPeriod>,
     /// The addresses at which each actor has reached each host and port.
     peers: HashMap<(u64, Target), Vec<SocketAddr>>,
-    /// The node's own, of which any one may answer for the others.
+    /// The node's resolvers. An answer from any of them makes up for the others.
     resolvers: Vec<IpAddr>,
     hasher: RandomState,
 }
@@ -69,13 +79,13 @@ impl Successes {
     }
 
     fn note(&mut self, actor: u64, goal: Goal, tally: &Tally) {
-        let own = Period { first_start: tally.first_start, last_end: tally.last_end };
+        let own = SuccessPeriod { first_start: tally.first_start, last_end: tally.last_end };
         let period = self.periods.entry(self.hasher.hash_one((actor, goal))).or_insert(own);
         period.first_start = period.first_start.min(own.first_start);
         period.last_end = period.last_end.max(own.last_end);
     }
 
-    fn period(&self, actor: u64, goal: Goal) -> Option<Period> {
+    fn period(&self, actor: u64, goal: Goal) -> Option<SuccessPeriod> {
         self.periods.get(&self.hasher.hash_one((actor, goal))).copied()
     }
 
@@ -86,10 +96,11 @@ impl Successes {
         if goals.is_empty() {
             return;
         }
+        let is_direct_from_node = attempt.proxy.is_none() && !attempt.actor.process.own_network;
         for goal in goals {
             self.note(attempt.actor.key, goal, tally);
-            if matches!(goal, Goal::Dial(_)) && attempt.proxy.is_none() && !attempt.actor.process.own_network {
-                self.note(ANYONE, goal, tally);
+            if matches!(goal, Goal::Dial(_)) && is_direct_from_node {
+                self.note(ANY_ACTOR, goal, tally);
             }
         }
         let peers = self.peers.entry((attempt.actor.key, dialled.clone())).or_default();
@@ -122,34 +133,34 @@ impl Successes {
         if !outcome.is_failure() {
             return (Status::Unfinished, RelatedSuccesses::NONE);
         }
-        let covers = self.covers_of_connection(attempt, contact, tally);
-        let mut status = status_of_failure(tally, &covers, moment);
+        let windows = self.windows_of_connection(attempt, contact, tally);
+        let mut status = status_of_failure(tally, &windows, moment);
         if status == Status::Failed && outcome == Outcome::Stalled {
             status = status_of_silence(attempt, tally, moment);
         }
         let peers = dialled(attempt).and_then(|dialled| self.peers.get(&(attempt.actor.key, dialled.clone())));
         let peers = peers.map_or(&[][..], Vec::as_slice);
         let related = RelatedSuccesses {
-            is_later: covers.iter().any(|cover| cover.until >= tally.last_start),
+            is_later: windows.iter().any(|window| window.includes(tally)),
             has_other_address: outcome.is_failed_dial() && peers.iter().any(|other| *other != key.peer),
             has_ever_worked: peers.contains(&key.peer),
         };
         (status, related)
     }
 
-    fn covers_of_connection(&self, attempt: &Attempt, contact: Contact, tally: &Tally) -> Vec<Cover> {
-        let mut covers = Vec::new();
+    fn windows_of_connection(&self, attempt: &Attempt, contact: Contact, tally: &Tally) -> Vec<ExcuseWindow> {
+        let mut windows = Vec::new();
         let is_own_loopback = attempt.actor.process.own_network && contact.peer.ip().is_loopback();
         let may_open = contact.outcome == Outcome::Refused && attempt.proxy.is_none() && !is_own_loopback;
         for goal in contact.made_up_by() {
             if let Some(period) = self.period(attempt.actor.key, goal) {
-                covers.extend(cover_of_connection(attempt, contact, tally, goal, period));
+                windows.extend(window_of_connection(attempt, contact, tally, goal, period));
             }
-            if may_open && let Some(period) = self.period(ANYONE, goal) {
-                covers.push(Cover { until: period.last_end, excuse: Excuse::PortOpened });
+            if may_open && let Some(period) = self.period(ANY_ACTOR, goal) {
+                windows.push(ExcuseWindow { until: period.last_end, excuse: Excuse::PortOpened });
             }
         }
-        covers
+        windows
     }
 
     /// What a row of failed DNS questions amounts to, before its trend is known.
@@ -162,23 +173,25 @@ impl Successes {
         moment: Moment,
     ) -> (Status, RelatedSuccesses) {
         let has_own_server = question.answer == Answer::OtherUnanswered && !self.resolvers.contains(&question.resolver);
-        let mut covers = Vec::new();
+        let mut windows = Vec::new();
         for goal in question.made_up_by() {
-            let Some(Period { last_end, .. }) = self.period(actor, goal) else { continue };
-            let is_in_same_search = last_end.saturating_sub(SEARCH) <= tally.last_start;
-            covers.push(match goal {
-                Goal::HearFromResolver(_) => Cover { until: last_end, excuse: Excuse::LaterSuccess },
+            let Some(SuccessPeriod { last_end, .. }) = self.period(actor, goal) else { continue };
+            let is_in_same_search = last_end.saturating_sub(SEARCH_DURATION) <= tally.last_start;
+            windows.push(match goal {
+                Goal::HearFromResolver(_) => ExcuseWindow { until: last_end, excuse: Excuse::LaterSuccess },
                 // What another resolver says is no help to a program that needs this one.
                 _ if has_own_server => continue,
                 Goal::ResolveLabel(_) if !may_be_guess || !is_in_same_search => continue,
-                Goal::ResolveLabel(_) => Cover { until: last_end, excuse: Excuse::SearchList },
+                Goal::ResolveLabel(_) => ExcuseWindow { until: last_end, excuse: Excuse::SearchList },
                 // A and AAAA are asked together, so either may be answered first.
-                Goal::Resolve(_) => Cover { until: last_end.saturating_add(SETTLE), excuse: Excuse::LaterSuccess },
-                _ => Cover { until: last_end, excuse: Excuse::LaterSuccess },
+                Goal::Resolve(_) => {
+                    ExcuseWindow { until: last_end.saturating_add(SETTLE), excuse: Excuse::LaterSuccess }
+                }
+                _ => ExcuseWindow { until: last_end, excuse: Excuse::LaterSuccess },
             });
         }
-        let is_later = covers.iter().any(|cover| cover.until >= tally.last_start);
-        (status_of_failure(tally, &covers, moment), RelatedSuccesses { is_later, ..RelatedSuccesses::NONE })
+        let is_later = windows.iter().any(|window| window.includes(tally));
+        (status_of_failure(tally, &windows, moment), RelatedSuccesses { is_later, ..RelatedSuccesses::NONE })
     }
 }
 
@@ -187,12 +200,12 @@ fn dialled<'a>(attempt: &'a Attempt) -> Option<&'a Target> {
     attempt.proxy.as_ref().or(attempt.target.as_ref())
 }
 
-/// The row as the analysis has read it: with its proxy's name, and without a request to what is no proxy.
+/// The row as the analysis reads it: it has the proxy's name, and has no request if the peer is not a proxy.
 fn contact<'a>(attempt: &'a Attempt, key: &'a ConnectionKey, tally: &Tally) -> Contact<'a> {
     Contact {
         peer: key.peer,
         name: dialled(attempt).map(|dialled| &dialled.host),
-        request: attempt.protocol.and(key.request.as_ref()),
+        request: if attempt.protocol.is_some() { key.request.as_ref() } else { None },
         outcome: attempt.outcome().unwrap_or(key.outcome),
         credentials: tally.credentials,
         has_unclear_answer: attempt.protocol == Some(Protocol::Http) && !tally.has_clear_answer,
@@ -200,41 +213,44 @@ fn contact<'a>(attempt: &'a Attempt, key: &'a ConnectionKey, tally: &Tally) -> C
 }
 
 /// How far the actor's own success at this goal excuses the row.
-fn cover_of_connection(
+fn window_of_connection(
     attempt: &Attempt,
     contact: Contact,
     tally: &Tally,
     goal: Goal,
-    period: Period,
-) -> Option<Cover> {
+    period: SuccessPeriod,
+) -> Option<ExcuseWindow> {
     // A family without a route fails at every dial, also after the last that worked.
     if contact.outcome == Outcome::NoRoute && contact.peer.is_ipv6() {
-        return Some(Cover { until: Micros::MAX, excuse: Excuse::OtherFamily });
+        return Some(ExcuseWindow { until: Micros::MAX, excuse: Excuse::OtherFamily });
     }
     let until = period.last_end;
     match goal {
-        Goal::DialInFamily { .. } if period.first_start > tally.last_end.saturating_add(FALLBACK) => None,
-        Goal::DialInFamily { .. } => Some(Cover { until, excuse: Excuse::OtherFamily }),
+        Goal::DialInFamily { .. } if period.first_start > tally.last_end.saturating_add(FALLBACK_DURATION) => None,
+        Goal::DialInFamily { .. } => Some(ExcuseWindow { until, excuse: Excuse::OtherFamily }),
         Goal::SendLogin(..) if tally.count <= CHALLENGES_IN_ROUND => {
-            Some(Cover { until: Micros::MAX, excuse: Excuse::LoginRound })
+            Some(ExcuseWindow { until: Micros::MAX, excuse: Excuse::LoginRound })
         }
-        Goal::SendLogin(..) | Goal::LogIn(..) => Some(Cover { until, excuse: Excuse::LoginRound }),
+        Goal::SendLogin(..) | Goal::LogIn(..) => Some(ExcuseWindow { until, excuse: Excuse::LoginRound }),
         // A proxy that only accepts a dial has served nothing.
         Goal::Reach(_) if attempt.target.is_none() => None,
-        _ => Some(Cover { until, excuse: Excuse::LaterSuccess }),
+        _ => Some(ExcuseWindow { until, excuse: Excuse::LaterSuccess }),
     }
 }
 
-fn status_of_failure(tally: &Tally, covers: &[Cover], moment: Moment) -> Status {
-    if let Some(cover) = covers.iter().find(|cover| cover.until >= tally.last_start) {
-        return Status::Excused(cover.excuse);
+/// Excused if a success makes up for the row. During a watch, a recent failure is pending, as one still may.
+fn status_of_failure(tally: &Tally, windows: &[ExcuseWindow], moment: Moment) -> Status {
+    if let Some(window) = windows.iter().find(|window| window.includes(tally)) {
+        return Status::Excused(window.excuse);
     }
     let Moment::Live(now) = moment else { return Status::Failed };
     let ends = tally.marks.into_iter().chain([tally.last_end]);
-    let mut unexcused = ends.filter(|end| covers.iter().all(|cover| cover.until < *end));
-    if unexcused.any(|end| end.saturating_add(SETTLE) <= now) { Status::Failed } else { Status::Pending }
+    let mut unexcused = ends.filter(|end| windows.iter().all(|window| window.until < *end));
+    let is_too_late_to_excuse = unexcused.any(|end| end.saturating_add(SETTLE) <= now);
+    if is_too_late_to_excuse { Status::Failed } else { Status::Pending }
 }
 
+/// What a request that got no answer amounts to, by how long the client waited.
 fn status_of_silence(attempt: &Attempt, tally: &Tally, moment: Moment) -> Status {
     if tally.longest >= LONG_STALL {
         return Status::Failed;
@@ -246,6 +262,6 @@ fn status_of_silence(attempt: &Attempt, tally: &Tally, moment: Moment) -> Status
     if moment != Moment::Final {
         return Status::Pending;
     }
-    // A proxy has to dial before it can answer. A server has not.
+    // A proxy has to dial the target before it can answer, so it may only be slow. A server has no such reason.
     if attempt.proxy.is_none() || tally.count >= MANY_SILENCES { Status::Failed } else { Status::Silent }
 }

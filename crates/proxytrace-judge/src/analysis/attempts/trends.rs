@@ -1,4 +1,8 @@
-//! What time says of a row of failures: they come and go, or they are over.
+//! Finds the failures that are intermittent, and those that have ended.
+//!
+//! The latest try alone would hide a proxy that fails every third request, and would keep blaming one that has
+//! recovered. For example, a proxy refuses all its clients for a minute and then serves one of them, which resolves the
+//! failures of all.
 
 use proxytrace_core::event::{Micros, Outcome};
 
@@ -14,11 +18,11 @@ use crate::{
 /// What the successes of the same actor say of a row.
 #[derive(Clone, Copy)]
 pub struct RelatedSuccesses {
-    /// A success that belongs to its failures came after the last of them.
+    /// A success that makes up for the row's failures came after the last of them.
     pub is_later: bool,
-    /// Its target has worked at another address, so a failed dial is only a part of an attempt.
+    /// The target has worked at another address, so a failed dial is only a part of an attempt.
     pub has_other_address: bool,
-    /// It has reached this peer at some time.
+    /// The actor has reached this peer at some time.
     pub has_ever_worked: bool,
 }
 
@@ -50,7 +54,7 @@ pub fn apply(context: &Context, attempt: &mut Attempt, tally: &Tally, related: R
     } else if let Some(resolution) = recovery(context, attempt, history, related) {
         resolve(attempt, resolution);
     } else if attempt.has_failed() && history.course.last_recovery.is_some() {
-        // The failures before its last recovery are another story.
+        // The failures before the last recovery are not a part of this fault.
         attempt.first_start = attempt.first_start.max(history.course.run.first_start);
         attempt.count = attempt.count.min(history.course.run.failures).max(1);
     }
@@ -72,10 +76,13 @@ fn intermittence(context: &Context, attempt: &Attempt, history: &History, relate
     if at_peer.is_some_and(|course| course.has_calmed(context.model.now)) {
         return None;
     }
-    // An actor that tried once may still be one of many that the proxy fails by turns.
-    let was_hit = end_of_outage(context, attempt, history, related).is_some();
-    let mut courses = [&history.course].into_iter().chain(at_peer.filter(|_| was_hit));
-    let episode = courses.find(|course| course.is_intermittent())?.episode;
+    // An actor that tried only once may still be one of many that an intermittent proxy fails.
+    let was_in_outage = end_of_outage(context, attempt, history, related).is_some();
+    let episode = match at_peer {
+        _ if history.course.is_intermittent() => history.course.episode,
+        Some(course) if was_in_outage && course.is_intermittent() => course.episode,
+        _ => return None,
+    };
     if attempt.last_start < episode.start {
         return None;
     }
@@ -83,35 +90,41 @@ fn intermittence(context: &Context, attempt: &Attempt, history: &History, relate
 }
 
 fn recovery(context: &Context, attempt: &Attempt, history: &History, related: RelatedSuccesses) -> Option<Resolution> {
-    let of_peer = end_of_outage(context, attempt, history, related);
-    let of_peer = of_peer.map(|time| Resolution { time, cure: Cure::PeerReturned });
+    let outage_end = end_of_outage(context, attempt, history, related);
+    let peer_returned = outage_end.map(|time| Resolution { time, cure: Cure::PeerReturned });
     if !related.is_later {
-        return of_peer;
+        return peer_returned;
     }
     let time = history.course.last_recovery?;
-    of_peer.or(Some(Resolution { time, cure: Cure::Worked }))
+    Some(peer_returned.unwrap_or(Resolution { time, cure: Cure::Worked }))
 }
 
 /// When the peer served someone again, if its failure was not this actor's alone.
 fn end_of_outage(context: &Context, attempt: &Attempt, history: &History, related: RelatedSuccesses) -> Option<Micros> {
     let outage = history.outage?;
     let was_refused = attempt.outcome() == Some(Outcome::Refused);
-    if history.relapse.is_some_and(|gap| gap < CALM || !(outage.is_common || was_refused)) {
-        return None;
+    // A relapse means that the actor failed again after the peer had served others.
+    if let Some(time_between_failures) = history.relapse {
+        let relapsed_soon = time_between_failures < CALM;
+        let hit_one_client_only = !outage.is_common && !was_refused;
+        if relapsed_soon || hit_one_client_only {
+            return None;
+        }
     }
-    let speaks_for_actor = match attempt.outcome() {
-        None => may_share_resolver(context, attempt),
+    let ends_for_this_actor = match attempt.outcome() {
+        None => benefits_from_resolver(context, attempt),
         Some(Outcome::Refused) => true,
         _ if attempt.proxy.is_none() => false,
-        // A firewall that stops one pod looks the same.
+        // A firewall that blocks only this pod would look like an outage too.
         Some(outcome) if outcome.is_failed_dial() => outage.is_common || related.has_ever_worked,
         Some(_) => true,
     };
-    if speaks_for_actor { Some(outage.end) } else { None }
+    if ends_for_this_actor { Some(outage.end) } else { None }
 }
 
-/// Without a proxy, an outside name that resolves for others still leads nowhere.
-fn may_share_resolver(context: &Context, attempt: &Attempt) -> bool {
+/// Whether the resolver's answers to others help this actor. Without a proxy, an outside name leads nowhere even if it
+/// resolves.
+fn benefits_from_resolver(context: &Context, attempt: &Attempt) -> bool {
     let is_service = attempt.target.as_ref().is_some_and(|target| context.cluster.is_service(&target.host));
     attempt.proxy.is_some() || attempt.actor.has_proxy() || is_service
 }

@@ -1,0 +1,60 @@
+//! The ways in which a setting can be wrong whatever the target.
+
+use proxytrace_core::{
+    dialect::Client,
+    event::Assignment,
+    proxy::{Flaw, Variable},
+};
+
+/// What is wrong with a setting, or not known of it.
+#[derive(Clone, Copy)]
+pub enum Defect<'a> {
+    /// The file's reader ignores this line.
+    DroppedLine(&'a Assignment),
+    /// The list is written so that clients miss some of its entries.
+    MalformedList(&'a Variable),
+    /// The proxy's URL is miswritten.
+    FlawedUrl(&'a Variable, Flaw),
+    /// The value is so damaged that only a person can tell what was meant.
+    Garbled(&'a Variable),
+    /// The proxy's URL has no port, and the client needs one.
+    NoPort(&'a Variable),
+    /// The proxy's URL has no scheme, and the client needs one.
+    NoScheme(&'a Variable),
+    /// This client fails on the value before it dials.
+    Unusable(Client, &'a Variable),
+    /// Java's list has commas, where Java expects `|`.
+    Commas(&'a Variable),
+    /// A second manifest for the same pod has this other value.
+    SecondManifest(&'a Assignment),
+    /// The process has another value than this line gives now.
+    Outdated(&'a Variable, &'a Assignment),
+    /// A route that matters depends on this line, whose value is not known.
+    Unknown(&'a Assignment),
+}
+
+impl<'a> Defect<'a> {
+    /// Whether this client, or most of them, would work in spite of it.
+    pub fn is_harmless(self, client: Option<Client>) -> bool {
+        match self {
+            Self::NoPort(_) | Self::NoScheme(_) => true,
+            Self::FlawedUrl(variable, _) => client.zip(variable.url()).is_some_and(|(client, url)| client.uses(&url)),
+            _ => false,
+        }
+    }
+
+    /// The variable that has the defect.
+    pub fn variable(self) -> &'a Variable {
+        match self {
+            Self::DroppedLine(line) | Self::Unknown(line) | Self::SecondManifest(line) => &line.variable,
+            Self::MalformedList(variable)
+            | Self::FlawedUrl(variable, _)
+            | Self::Garbled(variable)
+            | Self::NoPort(variable)
+            | Self::NoScheme(variable)
+            | Self::Unusable(_, variable)
+            | Self::Commas(variable)
+            | Self::Outdated(variable, _) => variable,
+        }
+    }
+}
