@@ -51,15 +51,6 @@ impl Header {
             boot.clock = boot.clock.saturating_add(step);
         }
     }
-
-    pub fn is_of_objects(&self) -> bool {
-        self.distribution == OBJECTS
-    }
-
-    /// What a report of this recording is about, such as `node cp-1`.
-    pub fn title(&self) -> String {
-        format!("{} {}", if self.is_of_objects() { "objects in" } else { "node" }, self.node)
-    }
 }
 
 /// What was missed since the previous `lost` event.

@@ -3,6 +3,7 @@
 use proxytrace_core::{
     event::Overrides,
     proxy::{list::Entry, login},
+    text::distinct,
 };
 use serde::Serialize;
 use strum::VariantNames;
@@ -40,7 +41,7 @@ impl Outcome {
 #[derive(Clone, Debug, Default)]
 pub struct Account {
     /// The outcome if there were no gap.
-    pub of_findings: Outcome,
+    of_findings: Outcome,
     allowances: Vec<GapAllowance>,
     gaps: Vec<Gap>,
     allowed_gaps: Vec<Gap>,
@@ -66,6 +67,19 @@ impl Account {
                 self.gaps.push(gap);
             }
         }
+    }
+
+    /// Adds the account of another part of the same input.
+    pub fn append(&mut self, other: Self) {
+        self.of_findings = self.of_findings.max(other.of_findings);
+        self.gaps.extend(other.gaps);
+        self.allowed_gaps.extend(other.allowed_gaps);
+    }
+
+    /// Keeps each gap once, however many parts had it.
+    pub fn remove_repeated_gaps(&mut self) {
+        self.gaps = distinct(std::mem::take(&mut self.gaps));
+        self.allowed_gaps = distinct(std::mem::take(&mut self.allowed_gaps));
     }
 
     /// Where a fault could be hiding.

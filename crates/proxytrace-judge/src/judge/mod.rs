@@ -1,5 +1,6 @@
-//! The entry points: each runs the analysis on one kind of input, and returns a report.
+//! The entry points: each takes one kind of input to the driver in `recordings`, and returns a report.
 
+mod batches;
 mod filtered;
 mod objects;
 mod recordings;

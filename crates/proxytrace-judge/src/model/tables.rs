@@ -14,6 +14,7 @@ use proxytrace_core::{
         Answer, Connection, Consumer, ConsumerKind, End, Event, Existing, Header, Lookup, Lost, Micros, Node, Options,
         Outcome, Process, ProcessId, Request, Settings, Spec, Stage,
     },
+    objects::ObjectsRead,
     target::Host,
 };
 use serde::Serialize;
@@ -110,6 +111,8 @@ pub struct Model {
     pub forgotten_attempts: u64,
     /// In a report of very many nodes, the addresses of those that are not among `node.peers`.
     pub unlisted_nodes: Arc<[IpAddr]>,
+    /// The input of an audit of objects. Its containers are judged in batches, each in a model of its own.
+    pub objects: ObjectsRead,
     /// What the API server says of some containers.
     pub(super) specs: Vec<Spec>,
     pub(super) processes: Processes,

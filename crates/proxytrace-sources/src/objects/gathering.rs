@@ -1,8 +1,8 @@
-//! Takes the containers, values and cluster facts out of each object. They are judged once all objects are read.
+//! Takes the containers, values and cluster facts out of each object. Variables are resolved after the last.
 
 use std::rc::Rc;
 
-use anyhow::{Result, bail};
+use anyhow::{Error, Result, anyhow, bail};
 use proxytrace_core::{
     catalog::{
         kubernetes::SYSTEM_NAMESPACE,
@@ -41,28 +41,28 @@ pub struct Objects {
 }
 
 /// What an object is called.
-struct Identity<'a> {
+struct ObjectName<'a> {
     kind: &'a str,
     namespace: String,
-    own_name: String,
+    bare_name: String,
 }
 
-impl<'a> Identity<'a> {
+impl<'a> ObjectName<'a> {
     /// The items of a list that the API server gives have no kind.
-    fn of(object: &'a Node, usual_kind: &'a str) -> Self {
+    fn of(object: &'a Node, default_kind: &'a str) -> Self {
         let has_template = object.at(&["metadata"]).is_some() && object.at(&["spec"]).is_some();
-        let usual_kind = if usual_kind.is_empty() && has_template { "workload" } else { usual_kind };
+        let default_kind = if default_kind.is_empty() && has_template { "workload" } else { default_kind };
         let name = object.text_at(&["metadata", "name"]).or(object.text_at(&["metadata", "generateName"]));
         Self {
-            kind: object.text_at(&[KIND]).unwrap_or(usual_kind),
+            kind: object.text_at(&[KIND]).unwrap_or(default_kind),
             namespace: display_name(object.text_at(&["metadata", "namespace"]).unwrap_or_default()),
-            own_name: display_name(name.unwrap_or_default()),
+            bare_name: display_name(name.unwrap_or_default()),
         }
     }
 
     /// Such as `deployment/web`.
     fn name(&self) -> String {
-        format!("{}/{}", display_name(&self.kind.to_ascii_lowercase()), self.own_name)
+        format!("{}/{}", display_name(&self.kind.to_ascii_lowercase()), self.bare_name)
     }
 
     /// Such as `deployment/web in shop`.
@@ -72,7 +72,7 @@ impl<'a> Identity<'a> {
 }
 
 impl Objects {
-    /// `title` says in a report where they are from.
+    /// `title` says in a report where the objects are from.
     pub fn new(title: &str) -> Self {
         Self { input: ParsedInput { title: title.to_owned(), ..ParsedInput::default() }, ..Self::default() }
     }
@@ -89,18 +89,18 @@ impl Objects {
     /// Takes one answer of the API server: an object, or a page of a list of this kind.
     pub fn add_answer(&mut self, json: &str, kind: &str) -> Result<()> {
         let document = self.new_live_document("");
-        self.add_yaml(&document, json, 0, kind).or_else(refuse_answer)
+        self.add_yaml(&document, json, 0, kind).map_err(answer_error)
     }
 
     /// Like [`Self::add_answer`], for an object that is not audited, and only says what the cluster is like.
     pub fn add_facts(&mut self, json: &str, kind: &str) -> Result<()> {
         let facts = &mut self.facts;
         let mut learn = |object: &Node| {
-            let identity = Identity::of(object, kind);
+            let identity = ObjectName::of(object, kind);
             facts.learn(identity.kind, &identity.name(), object);
         };
         self.has_input = true;
-        self.stream.read(json, 0, &mut learn).or_else(refuse_answer)
+        self.stream.read(json, 0, &mut learn).map_err(answer_error)
     }
 
     pub(super) fn add_yaml(
@@ -108,16 +108,16 @@ impl Objects {
         document: &Document,
         text: &str,
         lines_before: u32,
-        usual_kind: &str,
+        default_kind: &str,
     ) -> Result<(), yaml::Fault> {
         let mut stream = std::mem::take(&mut self.stream);
-        let result = stream.read(text, lines_before, &mut |object| self.add_object(document, object, usual_kind));
+        let result = stream.read(text, lines_before, &mut |object| self.add_object(document, object, default_kind));
         self.stream = stream;
         result
     }
 
-    fn add_object(&mut self, document: &Document, object: &Node, usual_kind: &str) {
-        let identity = Identity::of(object, usual_kind);
+    fn add_object(&mut self, document: &Document, object: &Node, default_kind: &str) {
+        let identity = ObjectName::of(object, default_kind);
         if identity.kind.is_empty() {
             return self.note_settings(document, object, &[], FoundIn::OtherFile);
         }
@@ -164,7 +164,7 @@ impl Objects {
         }
     }
 
-    fn add_store(&mut self, document: &Document, identity: &Identity, referred_kind: &str, object: &Node) {
+    fn add_store(&mut self, document: &Document, identity: &ObjectName, referred_kind: &str, object: &Node) {
         let mut parts = Vec::new();
         for (part, config) in cluster::inner_configs(&identity.name(), object) {
             if config.text_at(&[KIND]) == Some(INSTALLER_CONFIG) {
@@ -177,7 +177,7 @@ impl Objects {
         }
         self.note_settings(document, object, &parts, FoundIn::Store);
         if let Some(store) = Store::read(document, identity.kind, object) {
-            self.input.stores.add(&identity.namespace, format!("{referred_kind}/{}", identity.own_name), store);
+            self.input.stores.add(&identity.namespace, format!("{referred_kind}/{}", identity.bare_name), store);
         }
     }
 
@@ -234,7 +234,7 @@ impl Objects {
         self.input.stores.add(namespace, format!("configmap/{name}"), Store::empty(name));
     }
 
-    /// Fails if nothing at all could be read.
+    /// Turns all that was added into events. Fails if nothing at all could be read.
     pub fn finish(self, overrides: Overrides) -> Result<ObjectsRead> {
         if !self.has_input {
             match self.input.problems.first() {
@@ -246,10 +246,10 @@ impl Objects {
     }
 }
 
-fn refuse_answer(fault: yaml::Fault) -> Result<()> {
+fn answer_error(fault: yaml::Fault) -> Error {
     match fault {
-        yaml::Fault::Syntax(_) => bail!("the answer is not valid JSON"),
-        yaml::Fault::TooLarge => bail!("the answer is larger or deeper than proxytrace reads"),
+        yaml::Fault::Syntax(_) => anyhow!("the answer is not valid JSON"),
+        yaml::Fault::TooLarge => anyhow!("the answer is larger or deeper than proxytrace reads"),
     }
 }
 
@@ -261,7 +261,7 @@ fn controller(object: &Node) -> Option<String> {
     Some(format!("{}/{}", display_name(&kind.to_ascii_lowercase()), display_name(owner.text_at(&["name"])?)))
 }
 
-/// Whether it is a pod or a job that is over, or a template that a newer one has replaced.
+/// Whether the object is a pod or a job that is over, or a template that a newer one has replaced.
 fn has_ended(kind: &str, object: &Node) -> bool {
     if kind == REVISION {
         return true;

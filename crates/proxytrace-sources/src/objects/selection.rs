@@ -1,15 +1,13 @@
-//! Chooses the containers to judge, and accounts for all that could not be.
+//! Chooses the containers that have a proxy, and turns them and their cluster into events.
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use foldhash::{HashMap, HashSet};
-use indexmap::IndexMap;
 use proxytrace_core::{
-    catalog::{self, Destination, kubernetes::SYSTEM_NAMESPACE, objects::usual_range_in},
-    event::{Consumer, End, Event, Header, Mode, OBJECTS, Options, Overrides, Problem, Role, Settings, Spec, Syntax},
-    objects::{Candidate, ObjectsRead},
-    proxy::{NoProxyList, Variable},
-    target::Host,
+    catalog::{self, kubernetes::SYSTEM_NAMESPACE},
+    event::{Consumer, End, Event, Header, Mode, Node, OBJECTS, Options, Overrides, Problem, Settings, Spec, Syntax},
+    objects::{ContainerEvents, ObjectsRead},
+    proxy::Variable,
     text::{count, distinct, list},
 };
 
@@ -20,8 +18,9 @@ use super::{
     unjudged::Unjudged,
     workloads::{Container, Workload},
 };
-use crate::settings::{manifest::container::LISTS, mention};
+use crate::settings::mention;
 
+/// A chain of owners is followed this far.
 const MAX_OWNERS: usize = 4;
 
 /// All that was taken from the input.
@@ -39,7 +38,7 @@ pub struct ParsedInput {
 /// The containers of the input, sorted by what can be said of them.
 #[derive(Default)]
 struct Selection {
-    candidates: Vec<Candidate>,
+    containers: Vec<ContainerEvents>,
     containers_read: u64,
     /// The objects that containers without a proxy take variables from, and that are not in the input.
     unknown_objects: Vec<String>,
@@ -51,7 +50,7 @@ pub fn read(mut input: ParsedInput, facts: ClusterFacts, overrides: Overrides) -
     let selection = select(&mut input);
     // The workloads are freed early, because each may have its own copy of a long list.
     drop(input.workloads);
-    let with_proxy = selection.candidates.len() as u64;
+    let with_proxy = selection.containers.len() as u64;
     let containers = count(selection.containers_read.max(with_proxy), "container");
     let mut notices = vec![format!("{containers} read, of which {with_proxy} with a proxy")];
     notices.extend(input.notices);
@@ -61,38 +60,19 @@ pub fn read(mut input: ParsedInput, facts: ClusterFacts, overrides: Overrides) -
 
     let mut problems = input.problems;
     problems.extend(input.unjudged.into_problems());
-    problems.extend(selection.candidates.iter().filter_map(|candidate| unlisted_node(candidate, &facts)));
-    if overrides.service_cidr.is_empty() && with_proxy > 0 {
-        notices.extend(other_default_ranges(&selection.candidates, &facts));
-        if let Some(range) = &facts.conflicting_range {
-            let reason = format!("it names another service range, {}: audit one cluster at a time", range.network);
-            problems.push(Problem::new(&range.source, reason));
-        }
+    ObjectsRead {
+        cluster: cluster_events(input.title, facts.node, overrides),
+        containers: selection.containers,
+        problems,
+        unlisted_nodes: facts.unlisted_nodes,
+        conflicting_range: facts.conflicting_range,
+        unknown_objects: distinct(selection.unknown_objects),
+        expects_proxy: selection.expects_proxy,
+        notices,
     }
-    let problems = distinct(problems);
-
-    let mut without_endpoint = Vec::new();
-    let mut unknown_objects = None;
-    if !facts.node.peers.iter().any(|peer| peer.is_api_endpoint) {
-        let daemons = selection.candidates.iter().filter(|candidate| dials(candidate, Destination::ApiEndpoint));
-        without_endpoint.extend(daemons.filter_map(|daemon| daemon.spec.container.clone()));
-    }
-    // Most charts take some Secret that is made elsewhere. That is a gap only where a proxy is in use.
-    if !selection.unknown_objects.is_empty() {
-        let names = list(distinct(selection.unknown_objects), 4);
-        if with_proxy > 0 || selection.expects_proxy {
-            unknown_objects = Some(names);
-        } else {
-            notices.push(format!("containers take variables from {names}, which were not read"));
-        }
-    }
-
-    let start = opening_events(input.title, &facts, overrides);
-    let node = proxytrace_core::event::Node { problems, ..facts.node };
-    ObjectsRead { start, node, candidates: selection.candidates, without_endpoint, unknown_objects, notices }
 }
 
-fn opening_events(title: String, facts: &ClusterFacts, overrides: Overrides) -> Vec<Event> {
+fn cluster_events(title: String, node: Node, overrides: Overrides) -> Vec<Event> {
     let clock = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_millis() as i64);
     let tool_version = env!("CARGO_PKG_VERSION").to_owned();
     vec![
@@ -104,7 +84,7 @@ fn opening_events(title: String, facts: &ClusterFacts, overrides: Overrides) -> 
             ..Header::default()
         }),
         Event::Options(Options { mode: Mode::Objects, overrides, ..Options::default() }),
-        Event::Node(facts.node.clone()),
+        Event::Node(node),
         Event::End(End::default()),
     ]
 }
@@ -123,7 +103,9 @@ fn select(input: &mut ParsedInput) -> Selection {
                 continue;
             }
             input.problems.append(&mut environment.problems);
-            selection.containers_read += u64::from(workload.controller.is_none());
+            if workload.controller.is_none() {
+                selection.containers_read += 1;
+            }
             for object in environment.unknown_objects.drain(..) {
                 selection.expects_proxy |= environment.expects_proxy || mention::suggests_proxy(&object);
                 selection.unknown_objects.push(object);
@@ -136,7 +118,7 @@ fn select(input: &mut ParsedInput) -> Selection {
             let name = if of_owner.is_empty() { owner } else { &workload.name };
             let is_new = of_owner.insert(environment.lines.iter().map(|line| line.variable.clone()).collect());
             if is_new || workload.controller.is_none() {
-                selection.candidates.push(candidate(workload, name, container, environment));
+                selection.containers.push(container_events(workload, name, container, environment));
             }
         }
     }
@@ -147,7 +129,7 @@ fn select(input: &mut ParsedInput) -> Selection {
 #[expect(clippy::disallowed_methods, reason = "owners may run in a circle, and a workload is judged under any name")]
 fn with_owners(workloads: &[Workload]) -> Vec<(&Workload, &str)> {
     let by_name: HashMap<(&str, &str), &Workload> =
-        workloads.iter().map(|own| ((&*own.namespace, &*own.name), own)).collect();
+        workloads.iter().map(|workload| ((&*workload.namespace, &*workload.name), workload)).collect();
     let mut all: Vec<(&Workload, &str)> = Vec::new();
     for workload in workloads {
         let owner_of = |name: &&str| by_name.get(&(workload.namespace.as_str(), *name))?.controller.as_deref();
@@ -158,7 +140,12 @@ fn with_owners(workloads: &[Workload]) -> Vec<(&Workload, &str)> {
     all
 }
 
-fn candidate(workload: &Workload, owner: &str, container: &Container, environment: Environment) -> Candidate {
+fn container_events(
+    workload: &Workload,
+    owner: &str,
+    container: &Container,
+    environment: Environment,
+) -> ContainerEvents {
     let consumer = Consumer::of_workload(&workload.namespace, owner, &container.name);
     let spec = Spec {
         pod: consumer.pod().unwrap_or_default(),
@@ -172,54 +159,5 @@ fn candidate(workload: &Workload, owner: &str, container: &Container, environmen
         settings.place_to_add = Some((workload.position.path.to_string(), syntax));
     }
     let is_daemon = workload.namespace == SYSTEM_NAMESPACE && catalog::program(&container.name).is_daemon();
-    Candidate { settings, spec, is_daemon }
-}
-
-/// Whether the container is one of the cluster's daemons, and has this destination.
-fn dials(candidate: &Candidate, destination: Destination) -> bool {
-    let name = candidate.spec.container.as_deref().unwrap_or_default();
-    candidate.is_daemon && catalog::program(name).destinations.contains(&destination)
-}
-
-fn list_of(candidate: &Candidate) -> Option<Variable> {
-    candidate.settings.variables().first_of(&LISTS).cloned()
-}
-
-/// The analysis knows only so many nodes, so a daemon's list is checked against the others here.
-fn unlisted_node(candidate: &Candidate, facts: &ClusterFacts) -> Option<Problem> {
-    if !dials(candidate, Destination::Nodes) {
-        return None;
-    }
-    let entries = NoProxyList::parse(list_of(candidate)?.value());
-    let address = facts.unlisted_nodes.iter().find(|address| !entries.covers_host(&Host::Address(**address)))?;
-    let line = candidate.settings.assignments.last()?;
-    let reason = format!("its list lacks the node {address}, and there are too many nodes to judge each");
-    Some(Problem::new(&line.path, reason).at(line.line))
-}
-
-/// Says which containers pass only because their list fits some other distribution's default range.
-fn other_default_ranges(candidates: &[Candidate], facts: &ClusterFacts) -> Vec<String> {
-    let Some(assumed) = facts.node.ranges.iter().find(|range| range.role == Role::Service && range.assumed) else {
-        return Vec::new();
-    };
-    let mut range_of_list = HashMap::default();
-    let mut by_range = IndexMap::<_, Vec<String>>::new();
-    for candidate in candidates {
-        let Some(own) = list_of(candidate) else { continue };
-        let range = range_of_list.entry(own.shared_value());
-        let range = *range.or_insert_with(|| usual_range_in(&NoProxyList::parse(own.value())));
-        if let Some(range) = range.filter(|range| *range != assumed.network) {
-            let owner = candidate.spec.owner.clone().filter(|owner| !owner.is_empty());
-            by_range.entry(range).or_default().extend(owner.or(candidate.spec.container.clone()));
-        }
-    }
-    let notice = |(range, names)| {
-        format!(
-            "for {} the service range is assumed to be {range}, another usual one, because the list covers that and \
-             not {}: give --service-cidr to be sure",
-            list(distinct(names), 4),
-            assumed.network
-        )
-    };
-    by_range.into_iter().map(notice).collect()
+    ContainerEvents { settings, spec, is_daemon }
 }
