@@ -8,7 +8,7 @@ use std::{
 
 use jiff::{Timestamp, civil::DateTime, tz::Offset};
 
-use super::text;
+use super::decoding;
 
 const PREFIX: &str = "proxytrace-";
 const SUFFIX: &str = ".jsonl.gz";
@@ -29,7 +29,8 @@ impl Name {
         let text = path.file_name()?.to_str()?;
         let (number, start) = text.strip_prefix(PREFIX)?.strip_suffix(SUFFIX)?.split_once('-')?;
         let start = Offset::UTC.to_timestamp(DateTime::strptime(TIME_FORMAT, start).ok()?).ok()?;
-        Some(Self { number: number.parse().ok()?, start }).filter(|name| name.to_string() == text)
+        let name = Self { number: number.parse().ok()?, start };
+        if name.to_string() == text { Some(name) } else { None }
     }
 }
 
@@ -47,7 +48,7 @@ pub struct Stored {
     pub size: u64,
 }
 
-/// The segments in a folder, the oldest first. A link is none.
+/// The segments in a folder, the oldest first. Symbolic links are skipped.
 #[expect(clippy::disallowed_methods, reason = "segments are files")]
 pub fn segments(folder: &Path) -> io::Result<Vec<Stored>> {
     let mut segments = Vec::new();
@@ -65,12 +66,12 @@ pub fn segments(folder: &Path) -> io::Result<Vec<Stored>> {
 }
 
 /// The text of one segment after another.
-pub struct Chain {
+pub struct SegmentStream {
     segments: std::vec::IntoIter<Stored>,
     current: Box<dyn Read>,
 }
 
-impl Chain {
+impl SegmentStream {
     pub fn new(segments: Vec<Stored>) -> Self {
         Self { segments: segments.into_iter(), current: Box::new(io::empty()) }
     }
@@ -81,13 +82,13 @@ fn text_of(segment: &Stored) -> io::Result<Box<dyn Read>> {
         Ok(file) => file.take(segment.size),
         // The watch has just deleted it.
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Box::new(io::empty())),
-        Err(error) => return Err(io::Error::other(text::cannot_open(&segment.path, &error))),
+        Err(error) => return Err(io::Error::other(decoding::cannot_open(&segment.path, &error))),
     };
-    // The one before may have ended in the middle of a line.
-    Ok(Box::new(b"\n".chain(text::decode(file).map_err(io::Error::other)?)))
+    // The previous segment may have ended in the middle of a line.
+    Ok(Box::new(b"\n".chain(decoding::decode(file).map_err(io::Error::other)?)))
 }
 
-impl Read for Chain {
+impl Read for SegmentStream {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         loop {
             match self.current.read(buffer) {

@@ -1,4 +1,4 @@
-//! Opens what names a trace: a file, standard input, a folder of segments, or some of those segments.
+//! Opens a trace: a file, standard input, a folder of segments, or some of those segments.
 
 use std::{
     fs::File,
@@ -11,22 +11,25 @@ use jiff::SignedDuration;
 use proxytrace_core::event::Event;
 
 use super::{
-    folder::{self, Chain, Name, Stored},
+    clock_steps,
+    decoding::cannot_open,
+    folder::{self, Name, SegmentStream, Stored},
     period::Period,
-    steps,
-    text::cannot_open,
 };
 
-/// It gives the same each time that it is opened, though a watch may go on writing segments.
+/// Where a trace is read from. Segments give the same text each time, though a watch may go on writing them.
 pub enum Input {
     Stdin,
     File(PathBuf),
-    /// With the steps of the wall clock, as [`Self::clock_steps`] gives them.
-    Segments(Vec<Stored>, Vec<i64>),
+    Segments {
+        segments: Vec<Stored>,
+        /// The steps of the wall clock, as [`Self::clock_steps`] gives them.
+        clock_steps: Vec<i64>,
+    },
 }
 
 impl Input {
-    /// The arguments of each input. Segments of one folder, as `FOLDER/*` gives them, are one.
+    /// Groups the arguments by input. Segments of one folder, as `FOLDER/*` gives them, are one input.
     pub fn group(paths: &[PathBuf]) -> Vec<&[PathBuf]> {
         let are_siblings = |first: &PathBuf, second: &PathBuf| {
             first.parent() == second.parent() && Name::of(first).is_some() && Name::of(first) < Name::of(second)
@@ -54,25 +57,25 @@ impl Input {
             paths[0].display()
         );
         if period.is_endless() {
-            return Ok(Self::Segments(segments, Vec::new()));
+            return Ok(Self::Segments { segments, clock_steps: Vec::new() });
         }
         // A name tells the time by the wall clock as it stood then.
-        let headers: Vec<_> = segments.iter().map(steps::header_of).collect();
+        let headers: Vec<_> = segments.iter().map(clock_steps::header_of).collect();
         let mut starts = Vec::new();
-        for (segment, step) in segments.iter().zip(steps::after_each(&headers)) {
+        for (segment, step) in segments.iter().zip(clock_steps::after_each(&headers)) {
             let start = segment.name.start;
             starts.push(start.saturating_add(SignedDuration::from_millis(step)).unwrap_or(start));
         }
-        let needed = period.parts_needed(&starts);
-        let totals = steps::totals(headers.into_iter().skip(*needed.start()).flatten().map(Event::Header));
-        Ok(Self::Segments(segments.drain(needed).collect(), totals))
+        let needed = period.segments_needed(&starts);
+        let clock_steps = clock_steps::totals(headers.into_iter().skip(*needed.start()).flatten().map(Event::Header));
+        Ok(Self::Segments { segments: segments.drain(needed).collect(), clock_steps })
     }
 
     /// For each recording, by how many milliseconds the wall clock was stepped after its start. `None` for a pipe.
     pub fn clock_steps(&self) -> Result<Option<Vec<i64>>> {
         Ok(match self {
-            Self::File(path) if path.is_file() => Some(steps::totals(steps::clock_events(self.open()?))),
-            Self::Segments(_, totals) => Some(totals.clone()),
+            Self::File(path) if path.is_file() => Some(clock_steps::totals(clock_steps::clock_events(self.open()?))),
+            Self::Segments { clock_steps, .. } => Some(clock_steps.clone()),
             Self::Stdin | Self::File(_) => None,
         })
     }
@@ -81,7 +84,7 @@ impl Input {
         Ok(match self {
             Self::Stdin => Box::new(io::stdin()),
             Self::File(path) => Box::new(File::open(path).map_err(|error| cannot_open(path, &error))?),
-            Self::Segments(segments, _) => Box::new(Chain::new(segments.clone())),
+            Self::Segments { segments, .. } => Box::new(SegmentStream::new(segments.clone())),
         })
     }
 }

@@ -6,20 +6,20 @@ use anyhow::Result;
 use proxytrace_core::event::{Boot, Event, Overrides};
 
 use super::{
-    folder::{self, Chain, Stored},
+    clock_steps,
+    folder::{self, SegmentStream, Stored},
     loader::Loader,
     reader::Reader,
-    steps,
 };
 use crate::model::Model;
 
-/// Old segments carry nothing, so they are all read, up to so many bytes.
+/// Segments from older releases carry nothing, so they are all read, up to so many bytes.
 const MAX_BYTES: u64 = 128 << 20;
 
 /// How a folder's recording ended.
 pub struct Latest {
     pub model: Model,
-    /// That of the newest segment.
+    /// The boot during which the newest segment was written.
     pub boot: Option<Boot>,
     /// Old segments past the limit were not read.
     pub is_partial: bool,
@@ -42,16 +42,16 @@ pub fn latest(path: &Path, overrides: Overrides) -> Result<Option<Latest>> {
             break;
         }
     }
-    let Some(header) = needed.iter().find_map(steps::header_of) else { return Ok(None) };
+    let Some(header) = needed.iter().find_map(clock_steps::header_of) else { return Ok(None) };
     needed.reverse();
-    let recording = Loader::new(overrides).load(Chain::new(needed), |_, _| {})?.pop();
+    let recording = Loader::new(overrides).load(SegmentStream::new(needed), |_, _| {})?.pop();
     let boot = header.segment.and_then(|segment| segment.boot);
     Ok(recording.map(|recording| Latest { model: recording.model, boot, is_partial }))
 }
 
-/// Whether it carries what came before, and its watch lived to write all of that. The node's description comes last.
+/// Whether the segment carries what came before, and all of that was written. The `node` event is written last.
 fn carries_all(segment: &Stored) -> bool {
-    let Ok(mut reader) = Reader::new(Chain::new(vec![segment.clone()])) else { return false };
+    let Ok(mut reader) = Reader::new(SegmentStream::new(vec![segment.clone()])) else { return false };
     while let Ok(Some(event)) = reader.next_event() {
         match event {
             Event::Header(header) if header.segment.is_none_or(|segment| segment.carried_since.is_none()) => break,

@@ -4,7 +4,7 @@ use std::{io::Read, path::PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
-use proxytrace_core::event::{Event, Overrides, UnixMillis};
+use proxytrace_core::event::{Event, Header, Overrides, UnixMillis};
 
 use super::{
     input::Input,
@@ -20,10 +20,10 @@ const WHOLE_RECORDINGS: usize = 16;
 
 /// Loads the traces of one report.
 pub struct Loader {
-    /// They hold from the first event on, because a row is judged before it is forgotten.
+    /// The overrides hold from the first event on, because a row is judged before it is forgotten.
     overrides: Overrides,
     period: Period,
-    /// Tells the time at which a recording is read, which no period outlasts.
+    /// Gives the current time, at which every period ends at the latest.
     clock: fn() -> Timestamp,
     loaded: usize,
 }
@@ -77,34 +77,44 @@ impl Loader {
                 "its wall clock was stepped, so --since and --until must read it twice\nhelp: save it, and name the file"
             );
             if let Event::Header(header) = &mut event {
-                recordings.extend(loading.take().map(|loading| self.finish(&mut reader, loading, &mut visit)));
+                if let Some(previous) = loading.take() {
+                    recordings.push(self.finish(&mut reader, previous, &mut visit));
+                }
                 ensure!(
                     recordings.len() <= MAX_RECORDINGS,
                     "it holds more than {MAX_RECORDINGS} recordings\nhelp: split it"
                 );
                 let step = steps.iter().flatten().nth(recordings.len()).copied().unwrap_or(0);
-                let window = if self.period.is_endless() {
-                    None
-                } else {
-                    Some(Window::new(self.period, header, step, (self.clock)()))
-                };
-                let mut model = Model::default();
-                model.options.overrides = self.overrides.clone();
-                model.is_excerpt = window.is_some() || header.segment.is_some();
-                self.add(&mut model, event, &mut visit);
-                loading = Some(Loading { model, window });
+                let mut next = self.begin(header, step);
+                self.add(&mut next.model, event, &mut visit);
+                loading = Some(next);
                 continue;
             }
-            match &mut loading {
-                Some(Loading { model, window: Some(window) }) => {
-                    window.cut(event, model).into_iter().for_each(|event| self.add(model, event, &mut visit));
+            let Some(Loading { model, window }) = &mut loading else { continue };
+            match window {
+                Some(window) => {
+                    for part in window.cut(event, model) {
+                        self.add(model, part, &mut visit);
+                    }
                 }
-                Some(Loading { model, window: None }) => self.add(model, event, &mut visit),
-                None => {}
+                None => self.add(model, event, &mut visit),
             }
         }
         recordings.extend(loading.map(|loading| self.finish(&mut reader, loading, &mut visit)));
         Ok(recordings)
+    }
+
+    /// `later_steps` is the sum of the steps of the wall clock in this recording.
+    fn begin(&self, header: &mut Header, later_steps: i64) -> Loading {
+        let window = if self.period.is_endless() {
+            None
+        } else {
+            Some(Window::new(self.period, header, later_steps, (self.clock)()))
+        };
+        let mut model = Model::default();
+        model.options.overrides = self.overrides.clone();
+        model.is_excerpt = window.is_some() || header.segment.is_some();
+        Loading { model, window }
     }
 
     fn add(&self, model: &mut Model, mut event: Event, visit: &mut impl FnMut(&Model, &Event)) {

@@ -1,19 +1,20 @@
 //! The trace file: events as JSON Lines. `docs/trace-format.md` describes it.
 
 pub mod anonymize;
+mod clock_steps;
+mod decoding;
 pub mod folder;
 mod input;
 mod latest;
+mod line;
 mod loader;
-mod opening;
 mod period;
 mod reader;
-mod splice;
+mod segment_joiner;
+mod segment_start;
 mod stand_ins;
-mod steps;
 #[cfg(test)]
 mod tests;
-mod text;
 mod thinning;
 mod window;
 mod writer;
@@ -21,9 +22,9 @@ mod writer;
 pub use input::{Input, open};
 pub use latest::{Latest, latest};
 pub use loader::Loader;
-pub use opening::next_segment;
 pub use period::Period;
 pub use reader::{Reader, Recording};
+pub use segment_start::next_segment;
 pub use thinning::Thinning;
 pub use writer::Writer;
 

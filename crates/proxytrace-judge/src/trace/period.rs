@@ -10,7 +10,7 @@ const SLACK: SignedDuration = SignedDuration::from_mins(5);
 #[derive(Clone, Copy, Default)]
 pub struct Period {
     pub since: Option<Timestamp>,
-    /// It may lie in the future, and then the period ends when it is read.
+    /// If this lies in the future, the period ends at the time of reading.
     pub until: Option<Timestamp>,
 }
 
@@ -19,8 +19,8 @@ impl Period {
         self.since.is_none() && self.until.is_none()
     }
 
-    /// Which of the parts that start at these times may hold some of it. One always does.
-    pub fn parts_needed(self, starts: &[Timestamp]) -> RangeInclusive<usize> {
+    /// Which of the segments that start at these times may hold some of the period. The range is never empty.
+    pub fn segments_needed(self, starts: &[Timestamp]) -> RangeInclusive<usize> {
         let is_over = |next: &&Timestamp| self.since.is_some_and(|since| since.duration_since(**next) > SLACK);
         let is_late = |start: &&Timestamp| self.until.is_some_and(|until| start.duration_since(until) > SLACK);
         let first = starts[1..].iter().take_while(is_over).count();

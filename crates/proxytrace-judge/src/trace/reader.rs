@@ -1,26 +1,24 @@
 //! Reads events one at a time, and keeps count of what it had to skip.
 
 use std::{
-    borrow::Cow,
     collections::VecDeque,
     io::{BufRead, ErrorKind, Read},
 };
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use proxytrace_core::{
-    event::{Event, FORMAT, FORMAT_VERSION},
-    text::count,
-};
-use serde::{Deserialize, de::DeserializeOwned};
+use anyhow::{Context, Result, bail, ensure};
+use proxytrace_core::{event::Event, text::count};
 
-use super::{splice::Splice, stand_ins, text::MAX_LINE};
+use super::{
+    decoding::MAX_LINE,
+    line::{NO_TRACE, UnknownParts, check_version, kind_of, parse_leniently},
+    segment_joiner::SegmentJoiner,
+};
 use crate::model::Model;
 
-/// Such as the words that `kubectl debug` prints before the pod's output.
+/// So many lines may precede the header, such as those that `kubectl debug` prints before the pod's output.
 const MAX_LINES_BEFORE_HEADER: u64 = 32;
-/// So many in a row are no trace any more.
+/// A file with so many lines in a row without an event is refused.
 const MAX_USELESS_LINES: u64 = 1_000_000;
-const NO_TRACE: &str = "it is not a proxytrace trace\nhelp: record one with `sudo proxytrace -w FILE`";
 
 /// One node's part of a file.
 pub struct Recording {
@@ -53,22 +51,22 @@ pub struct Reader<'a> {
     line: u64,
     has_header: bool,
     skipped: Skipped,
-    /// Why the input ended in the middle.
+    /// Where the input ended, if that was too early.
     cut: Option<&'static str>,
-    splice: Option<Splice>,
+    joiner: Option<SegmentJoiner>,
     ready: VecDeque<Event>,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(source: impl Read + 'a) -> Result<Self> {
         Ok(Self {
-            input: super::text::decode(source)?,
+            input: super::decoding::decode(source)?,
             buffer: Vec::new(),
             line: 0,
             has_header: false,
             skipped: Skipped::default(),
             cut: None,
-            splice: None,
+            joiner: None,
             ready: VecDeque::new(),
         })
     }
@@ -77,21 +75,26 @@ impl<'a> Reader<'a> {
     pub fn next_event(&mut self) -> Result<Option<Event>> {
         while self.ready.is_empty() {
             let Some(mut event) = self.next_written()? else {
-                return Ok(self.splice.take().filter(|_| self.cut.is_none()).map(Splice::end));
+                let joiner = self.joiner.take();
+                if self.cut.is_some() {
+                    return Ok(None);
+                }
+                return Ok(joiner.map(SegmentJoiner::end));
             };
-            self.ready.extend(self.splice.take_if(|splice| splice.is_ended_by(&event)).map(Splice::end));
-            if let Some(splice) = &mut self.splice {
-                splice.add(event, &mut self.ready);
+            self.ready.extend(self.joiner.take_if(|joiner| joiner.is_ended_by(&event)).map(SegmentJoiner::end));
+            if let Some(joiner) = &mut self.joiner {
+                joiner.add(event, &mut self.ready);
                 continue;
             }
             if let Event::Header(header) = &mut event {
-                self.splice = Splice::begin(header);
+                self.joiner = SegmentJoiner::begin(header);
             }
             self.ready.push_back(event);
         }
         Ok(self.ready.pop_front())
     }
 
+    /// The next event as the file has it, before segments are joined.
     fn next_written(&mut self) -> Result<Option<Event>> {
         for _ in 0..MAX_USELESS_LINES {
             if !self.next_line()? {
@@ -102,32 +105,28 @@ impl<'a> Reader<'a> {
                 ensure!(self.has_header, NO_TRACE);
                 return Ok(None);
             }
-            let line = self.buffer.trim_ascii();
-            let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
+            let line = trimmed(&self.buffer);
             let kind = kind_of(line);
             if kind.as_deref() == Some("header") {
                 check_version(line)?;
             }
-            let mut skipped = Skipped::default();
-            let kind = kind.filter(|kind| self.has_header || kind == "header");
-            match kind.map(|kind| parse_leniently(&kind, line, &mut skipped)) {
-                _ if line.is_empty() => {}
+            if line.is_empty() {
+                continue;
+            }
+            let mut unknown = UnknownParts::default();
+            let parsed = match kind {
+                Some(kind) if self.has_header || kind == "header" => Some(parse_leniently(&kind, line, &mut unknown)),
+                _ => None,
+            };
+            match parsed {
                 Some(Ok(Some(event))) => {
-                    self.skipped.fields += skipped.fields;
-                    self.skipped.values += skipped.values;
+                    self.skipped.fields += unknown.fields;
+                    self.skipped.values += unknown.values;
                     self.has_header = true;
                     return Ok(Some(event));
                 }
                 Some(Ok(None)) => self.skipped.kinds += 1,
-                _ if !self.has_header => {
-                    ensure!(self.line < MAX_LINES_BEFORE_HEADER, NO_TRACE);
-                    // It is a part of a recording whose header is gone.
-                    if line.starts_with(br#"{"type":"#) {
-                        self.skipped.count_damage(self.line);
-                    }
-                }
-                _ if !self.buffer.ends_with(b"\n") => self.cut = self.cut.or(Some("in the middle of a line")),
-                _ => self.skipped.count_damage(self.line),
+                Some(Err(_)) | None => self.skip_unreadable_line()?,
             }
         }
         bail!(
@@ -136,6 +135,22 @@ impl<'a> Reader<'a> {
         )
     }
 
+    fn skip_unreadable_line(&mut self) -> Result<()> {
+        if !self.has_header {
+            ensure!(self.line < MAX_LINES_BEFORE_HEADER, NO_TRACE);
+            // Such a line belongs to a recording whose header is gone.
+            if trimmed(&self.buffer).starts_with(br#"{"type":"#) {
+                self.skipped.count_damage(self.line);
+            }
+        } else if self.buffer.ends_with(b"\n") {
+            self.skipped.count_damage(self.line);
+        } else {
+            self.cut.get_or_insert("in the middle of a line");
+        }
+        Ok(())
+    }
+
+    /// Reads a line into the buffer. Returns false at the end.
     fn next_line(&mut self) -> Result<bool> {
         self.buffer.clear();
         if self.cut.is_some() {
@@ -160,8 +175,11 @@ impl<'a> Reader<'a> {
             "line {} is longer than the limit of 8 MiB\nhelp: remove that line; no recording has such a one",
             self.line + 1
         );
-        self.line += u64::from(!self.buffer.is_empty());
-        Ok(!self.buffer.is_empty())
+        if self.buffer.is_empty() {
+            return Ok(false);
+        }
+        self.line += 1;
+        Ok(true)
     }
 
     /// Ends the recording that was read into `model`, with what there is to say about it.
@@ -180,88 +198,25 @@ impl<'a> Reader<'a> {
                 Some(format!("the trace is cut short: it ends at line {}, {seconds:.1} s in, {place}", self.line))
             }
         };
-        let notices = [
-            (kinds + fields > 0).then(|| {
-                format!(
-                    "skipped {} and {}: a newer proxytrace may know them",
-                    count(kinds, "unknown event"),
-                    count(fields, "unknown field")
-                )
-            }),
-            (values > 0)
-                .then(|| format!("took {} as not known: a newer proxytrace may know them", count(values, "value"))),
-            (damaged > 0)
-                .then(|| format!("skipped {}, the first at line {first_damaged}", count(damaged, "damaged line"))),
-            ending,
-        ];
-        Recording { model, notices: notices.into_iter().flatten().collect() }
+        let mut notices = Vec::new();
+        if kinds + fields > 0 {
+            let events = count(kinds, "unknown event");
+            let fields = count(fields, "unknown field");
+            notices.push(format!("skipped {events} and {fields}: a newer proxytrace may know them"));
+        }
+        if values > 0 {
+            notices.push(format!("took {} as not known: a newer proxytrace may know them", count(values, "value")));
+        }
+        if damaged > 0 {
+            notices.push(format!("skipped {}, the first at line {first_damaged}", count(damaged, "damaged line")));
+        }
+        notices.extend(ending);
+        Recording { model, notices }
     }
 }
 
-fn kind_of(line: &[u8]) -> Option<Cow<'_, str>> {
-    #[derive(Deserialize)]
-    struct Tagged {
-        r#type: String,
-    }
-    // As the writer puts it, which saves parsing each line twice.
-    match line.strip_prefix(br#"{"type":"connection","#) {
-        Some(_) => Some("connection".into()),
-        None => line
-            .starts_with(b"{")
-            .then(|| serde_json::from_slice::<Tagged>(line).ok())
-            .flatten()
-            .map(|tagged| tagged.r#type.into()),
-    }
-}
-
-fn check_version(line: &[u8]) -> Result<()> {
-    let header: serde_json::Value = serde_json::from_slice(line).map_err(|_| anyhow!(NO_TRACE))?;
-    ensure!(header["format"] == FORMAT, NO_TRACE);
-    let version = header["version"].as_u64().filter(|version| *version > 0);
-    let version =
-        version.context("its header's version is not a whole number\nhelp: use the file as it was recorded")?;
-    ensure!(
-        version <= u64::from(FORMAT_VERSION),
-        "it is a trace of format version {version}, and this proxytrace reads up to version {FORMAT_VERSION}\nhelp: upgrade proxytrace"
-    );
-    Ok(())
-}
-
-/// Like [`parse`], and also takes a line with enum values that this release does not know.
-fn parse_leniently(kind: &str, line: &[u8], skipped: &mut Skipped) -> serde_json::Result<Option<Event>> {
-    if let Ok(event) = parse(kind, line, &mut skipped.fields) {
-        return Ok(event);
-    }
-    let mut value = serde_json::from_slice(line)?;
-    skipped.values = stand_ins::replace_unknown(&mut value);
-    parse(kind, &serde_json::to_vec(&value)?, &mut skipped.fields)
-}
-
-/// `None` for an unknown kind.
-fn parse(kind: &str, line: &[u8], unknown_fields: &mut u64) -> serde_json::Result<Option<Event>> {
-    fn body<T: DeserializeOwned>(line: &[u8], unknown_fields: &mut u64) -> serde_json::Result<T> {
-        let mut parser = serde_json::Deserializer::from_slice(line);
-        let mut ignored = 0_u64;
-        let value = serde_ignored::deserialize(&mut parser, |_| ignored += 1)?;
-        // One of them is `type`.
-        *unknown_fields = ignored.saturating_sub(1);
-        parser.end().map(|()| value)
-    }
-    Ok(Some(match kind {
-        "header" => Event::Header(body(line, unknown_fields)?),
-        "options" => Event::Options(body(line, unknown_fields)?),
-        "node" => Event::Node(body(line, unknown_fields)?),
-        "settings" => Event::Settings(body(line, unknown_fields)?),
-        "process" => Event::Process(body(line, unknown_fields)?),
-        "existing" => Event::Existing(body(line, unknown_fields)?),
-        "connection" => Event::Connection(body(line, unknown_fields)?),
-        "lookup" => Event::Lookup(body(line, unknown_fields)?),
-        "lost" => Event::Lost(body(line, unknown_fields)?),
-        "end" => Event::End(body(line, unknown_fields)?),
-        "spec" => Event::Spec(body(line, unknown_fields)?),
-        "counted" => Event::Counted(body(line, unknown_fields)?),
-        "carried" => Event::Carried(body(line, unknown_fields)?),
-        "clock" => Event::Clock(body(line, unknown_fields)?),
-        _ => return Ok(None),
-    }))
+/// The line without white space around it, and without a byte order mark.
+fn trimmed(line: &[u8]) -> &[u8] {
+    let line = line.trim_ascii();
+    line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line)
 }

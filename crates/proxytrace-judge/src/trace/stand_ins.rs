@@ -16,9 +16,10 @@ pub fn replace_unknown(value: &mut Value) -> u64 {
     match value {
         Value::Array(items) => {
             // A key means nothing without its program's rules.
-            let is_foreign =
+            let has_unknown_tool =
                 |item: &mut Value| is_unknown::<Tool>(&item["tool"]) || is_unknown::<Tool>(&item["variable"]["tool"]);
-            items.extract_if(.., is_foreign).count() as u64 + items.iter_mut().map(replace_unknown).sum::<u64>()
+            let removed = items.extract_if(.., has_unknown_tool).count() as u64;
+            removed + items.iter_mut().map(replace_unknown).sum::<u64>()
         }
         Value::Object(fields) => {
             in_settings(fields) + in_fields(fields) + fields.values_mut().map(replace_unknown).sum::<u64>()

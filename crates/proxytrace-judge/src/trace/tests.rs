@@ -26,7 +26,8 @@ fn node() -> Vec<Event> {
 
 /// A search list and a dial. Each host fails in one of several ways, with the chance that it has just now.
 fn step(random: &mut Rng, time: Micros, chances: &[f32]) -> Vec<Event> {
-    let (process, host) = (random.u32(..PROCESSES), random.usize(..chances.len()));
+    let process = random.u32(..PROCESSES);
+    let host = random.usize(..chances.len());
     let name = format!("h{host}.example.com");
     let lookup = |offset, name: &str, answer| {
         event(
@@ -75,7 +76,8 @@ fn thinned_traffic_gives_the_same_findings_and_totals() {
     let (mut events, mut lines, mut found) = (0, 0, 0);
     for seed in 0..30 {
         let mut random = Rng::with_seed(seed);
-        let (mut whole, mut thinned): (Model, Model) = (node().into_iter().collect(), node().into_iter().collect());
+        let mut whole: Model = node().into_iter().collect();
+        let mut thinned: Model = node().into_iter().collect();
         let mut thinning = Thinning::default();
         let mut chances = [0.0; 6];
         for number in 1..=150 {

@@ -20,23 +20,25 @@ const PAUSE_GROWTH: u64 = 8;
 const LONGEST_PAUSE: Micros = 900_000_000;
 const MAX_ROUTES: usize = 4096;
 const MAX_ROUTES_OF_PROCESS: usize = 1024;
-const REMEMBERED_TROUBLES: usize = 4096;
+const REMEMBERED_FAILED_GOALS: usize = 4096;
 const MAX_GUESSES: usize = 8;
 /// How long a name that does not exist waits for the rest of its search list.
 const SEARCH_WAIT: Micros = 250_000;
 
 /// The repeats of one route that have yet to be written.
-struct Route {
+struct ThinnedRoute {
     process: ProcessId,
-    concerns: Vec<u64>,
+    /// The goals that the route's successes reach.
+    goals: Vec<u64>,
     /// The latest repeat, after the guesses that led to it.
     held: Vec<Event>,
     repeats: u32,
+    /// When the held events are next written.
     due: Micros,
     pause: Micros,
 }
 
-impl Route {
+impl ThinnedRoute {
     fn release(&mut self, lines: &mut Vec<Event>) {
         let repeats = std::mem::take(&mut self.repeats);
         if let Some(Event::Connection(connection)) = self.held.last_mut() {
@@ -47,10 +49,17 @@ impl Route {
     }
 }
 
+struct MarkedEvent {
+    event: Event,
+    /// The event is a question for a name that a search list made up, and that does not exist.
+    is_guess: bool,
+}
+
+/// Decides which events of a standing watch are written. Routes and goals are known by their hashes.
 pub struct Thinning {
-    routes: IndexMap<u64, Route, RandomState>,
+    routes: IndexMap<u64, ThinnedRoute, RandomState>,
     routes_of_process: HashMap<ProcessId, usize>,
-    troubles: LruCache<u64, ()>,
+    failed_goals: LruCache<u64, ()>,
     /// Failed questions whose search list may not be over.
     waiting: Vec<Event>,
     counted: Counted,
@@ -62,7 +71,7 @@ impl Default for Thinning {
         Self {
             routes: IndexMap::default(),
             routes_of_process: HashMap::default(),
-            troubles: LruCache::new(REMEMBERED_TROUBLES),
+            failed_goals: LruCache::new(REMEMBERED_FAILED_GOALS),
             waiting: Vec::new(),
             counted: Counted::default(),
             hasher: RandomState::default(),
@@ -75,7 +84,7 @@ impl Thinning {
         !self.waiting.is_empty()
     }
 
-    /// At the end, nothing more is waited for.
+    /// Stops waiting for the rest of any search list, as at the end of a watch.
     pub fn take_waiting(&mut self) -> Vec<Event> {
         std::mem::take(&mut self.waiting)
     }
@@ -85,35 +94,39 @@ impl Thinning {
         let mut events = self.take_waiting();
         events.extend(batch);
         let mut events = with_guesses_marked(events);
-        let is_young = |(event, is_guess): &mut (Event, bool)| {
-            !*is_guess && as_miss(event).is_some() && event.end_time().is_some_and(|end| now < end + SEARCH_WAIT)
+        let may_become_guess = |marked: &mut MarkedEvent| {
+            let is_recent = marked.event.end_time().is_some_and(|end| now < end + SEARCH_WAIT);
+            !marked.is_guess && as_missing_name(&marked.event).is_some() && is_recent
         };
-        self.waiting = events.extract_if(.., is_young).map(|(event, _)| event).collect();
+        self.waiting = events.extract_if(.., may_become_guess).map(|marked| marked.event).collect();
 
-        let failures = events.iter().filter(|(event, is_guess)| event.is_failure() && !is_guess);
-        let troubles: HashSet<u64> = failures.flat_map(|(event, _)| self.concerns(event)).collect();
-        let mut lines = self.release_due(&troubles, now);
-        self.troubles.extend(troubles.iter().map(|trouble| (*trouble, ())));
-        let mut searches = HashMap::<u64, Vec<Event>>::default();
-        for (event, is_guess) in events {
-            let search = self.search(&event);
-            if let Some(search) = search.filter(|_| is_guess) {
-                searches.entry(search).or_default().push(event);
-                continue;
+        let failures = events.iter().filter(|marked| marked.event.is_failure() && !marked.is_guess);
+        let failed_goals: HashSet<u64> = failures.flat_map(|marked| self.goals(&marked.event)).collect();
+        let mut lines = self.release_due(&failed_goals, now);
+        self.failed_goals.extend(failed_goals.iter().map(|goal| (*goal, ())));
+        let mut guesses = HashMap::<u64, Vec<Event>>::default();
+        for MarkedEvent { event, is_guess } in events {
+            // A group is an event after the guesses that led to it.
+            let mut group = Vec::new();
+            if let Some(search) = self.search(&event) {
+                if is_guess {
+                    guesses.entry(search).or_default().push(event);
+                    continue;
+                }
+                if is_resolved(&event) {
+                    group = guesses.remove(&search).unwrap_or_default();
+                }
             }
-            let mut group =
-                search.filter(|_| is_resolved(&event)).and_then(|id| searches.remove(&id)).unwrap_or_default();
-            let concerns = self.concerns(&event);
-            let key = self.route_key(&event).filter(|_| group.len() <= MAX_GUESSES);
+            let goals = self.goals(&event);
+            let must_be_listed = group.len() > MAX_GUESSES || goals.iter().any(|goal| failed_goals.contains(goal));
+            let key = self.route_key(&event);
             group.push(event);
             match key {
-                Some(key) if !concerns.iter().any(|concern| troubles.contains(concern)) => {
-                    lines.extend(self.fold(key, group, concerns, now));
-                }
+                Some(key) if !must_be_listed => lines.extend(self.thin_success(key, group, goals, now)),
                 _ => lines.extend(group),
             }
         }
-        // Rounded, it compresses better.
+        // A rounded time compresses better.
         lines.push(Event::Counted(Counted { time: now / 10_000 * 10_000, ..std::mem::take(&mut self.counted) }));
         lines
     }
@@ -121,16 +134,18 @@ impl Thinning {
     /// The repeats that are held back. Each route is then listed anew.
     pub fn release_all(&mut self) -> Vec<Event> {
         let mut lines = Vec::new();
-        self.routes.drain(..).for_each(|(_, mut route)| route.release(&mut lines));
+        for (_, mut route) in self.routes.drain(..) {
+            route.release(&mut lines);
+        }
         lines
     }
 
-    fn release_due(&mut self, troubles: &HashSet<u64>, now: Micros) -> Vec<Event> {
+    fn release_due(&mut self, failed_goals: &HashSet<u64>, now: Micros) -> Vec<Event> {
         let mut lines = Vec::new();
         self.routes_of_process.clear();
         self.routes.retain(|_, route| {
             let is_idle = route.held.is_empty() && now >= route.due + LONGEST_PAUSE;
-            if is_idle || route.concerns.iter().any(|concern| troubles.contains(concern)) {
+            if is_idle || route.goals.iter().any(|goal| failed_goals.contains(goal)) {
                 route.release(&mut lines);
                 return false;
             }
@@ -146,15 +161,17 @@ impl Thinning {
     }
 
     /// Returns what must be listed of a success and the guesses before it.
-    fn fold(&mut self, key: u64, group: Vec<Event>, concerns: Vec<u64>, now: Micros) -> Vec<Event> {
-        let Some((success, process)) = group.last().and_then(|event| Some((event, event.process()?))) else {
-            return group;
-        };
+    fn thin_success(&mut self, key: u64, group: Vec<Event>, goals: Vec<u64>, now: Micros) -> Vec<Event> {
+        let Some(success) = group.last() else { return group };
+        let Some(process) = success.process() else { return group };
         let is_connection = matches!(success, Event::Connection(_));
         if let Some(route) = self.routes.get_mut(&key) {
             // A connection is counted at once, and a question when a later one takes its place.
-            self.counted.connections += u32::from(is_connection);
-            self.counted.lookups += if is_connection { 0 } else { route.held.len() as u32 };
+            if is_connection {
+                self.counted.connections += 1;
+            } else {
+                self.counted.lookups += route.held.len() as u32;
+            }
             route.repeats = route.repeats.saturating_add(1);
             route.held = group;
             return Vec::new();
@@ -163,16 +180,20 @@ impl Thinning {
         if self.routes.len() < MAX_ROUTES && *routes_of_process < MAX_ROUTES_OF_PROCESS {
             *routes_of_process += 1;
             let due = now + FIRST_PAUSE;
-            self.routes.insert(key, Route { process, concerns, held: Vec::new(), repeats: 0, due, pause: FIRST_PAUSE });
+            self.routes
+                .insert(key, ThinnedRoute { process, goals, held: Vec::new(), repeats: 0, due, pause: FIRST_PAUSE });
             return group;
         }
         // Without room, a route is listed only if a finding or the list of hosts may need it.
         let is_outside = matches!(success, Event::Connection(connection) if is_public(connection.peer.ip()));
-        if is_outside || concerns.iter().any(|concern| self.troubles.contains_key(concern)) {
+        if is_outside || goals.iter().any(|goal| self.failed_goals.contains_key(goal)) {
             return group;
         }
-        self.counted.connections += u32::from(is_connection);
-        self.counted.lookups += if is_connection { 0 } else { group.len() as u32 };
+        if is_connection {
+            self.counted.connections += 1;
+        } else {
+            self.counted.lookups += group.len() as u32;
+        }
         Vec::new()
     }
 
@@ -182,7 +203,10 @@ impl Thinning {
             Event::Connection(Connection { process, peer, name, request, outcome, counted, .. }) => {
                 let is_direct = request.as_ref().is_none_or(|request| request.protocol == Protocol::Tls);
                 let is_healthy = *outcome == Outcome::Connected && !counted;
-                (is_direct && is_healthy).then(|| self.hasher.hash_one((process, peer, name, request)))
+                if !is_direct || !is_healthy {
+                    return None;
+                }
+                Some(self.hasher.hash_one((process, peer, name, request)))
             }
             Event::Lookup(Lookup { process, name, resolver, answer, .. }) if !answer.is_failure() => {
                 Some(self.hasher.hash_one((process, name, resolver, answer)))
@@ -196,8 +220,8 @@ impl Thinning {
         Some(self.hasher.hash_one(search_of(lookup)))
     }
 
-    /// The goals that tie a failure to the successes that bear on it.
-    fn concerns(&self, event: &Event) -> Vec<u64> {
+    /// The hashes of the goals that tie a failure to the successes that bear on it.
+    fn goals(&self, event: &Event) -> Vec<u64> {
         let mut goals = match event {
             Event::Connection(connection) if event.is_failure() => Contact::of(connection).made_up_by(),
             Event::Connection(connection) => Contact::of(connection).reached(),
@@ -209,12 +233,12 @@ impl Thinning {
         if let Event::Lookup(lookup) = event {
             goals.push(Goal::ResolveLabel(lookup.name.first_label()));
         }
-        let concern = |goal: Goal| {
-            // Every busy process reaches these, and only the one that failed matters.
+        let hash = |goal: Goal| {
+            // Every busy process reaches these goals, so they count only for the process that failed.
             let is_own = matches!(goal, Goal::DialInFamily { .. } | Goal::ResolveLabel(_) | Goal::HearFromResolver(_));
             self.hasher.hash_one((goal, if is_own { event.process() } else { None }))
         };
-        goals.into_iter().map(concern).collect()
+        goals.into_iter().map(hash).collect()
     }
 }
 
@@ -226,7 +250,7 @@ fn is_resolved(event: &Event) -> bool {
     matches!(event, Event::Lookup(lookup) if lookup.answer == Answer::Resolved)
 }
 
-fn as_miss(event: &Event) -> Option<&Lookup> {
+fn as_missing_name(event: &Event) -> Option<&Lookup> {
     match event {
         Event::Lookup(lookup) if lookup.answer == Answer::NoSuchName => Some(lookup),
         _ => None,
@@ -234,10 +258,10 @@ fn as_miss(event: &Event) -> Option<&Lookup> {
 }
 
 /// Marks each name that did not exist and was only a search list's guess: a later one with its label resolved.
-fn with_guesses_marked(events: Vec<Event>) -> Vec<(Event, bool)> {
+fn with_guesses_marked(events: Vec<Event>) -> Vec<MarkedEvent> {
     // A name that others extend is the one that was meant.
     let mut meant = HashSet::default();
-    for miss in events.iter().filter_map(as_miss) {
+    for miss in events.iter().filter_map(as_missing_name) {
         let name = miss.name.name().unwrap_or_default();
         meant.extend(name.match_indices('.').map(|(dot, _)| (miss.process, &name[..dot])));
     }
@@ -249,7 +273,7 @@ fn with_guesses_marked(events: Vec<Event>) -> Vec<(Event, bool)> {
             resolved.insert(search_of(lookup));
         }
         let is_meant = meant.contains(&(lookup.process, lookup.name.name().unwrap_or_default()));
-        *mark = as_miss(event).is_some() && !is_meant && resolved.contains(&search_of(lookup));
+        *mark = as_missing_name(event).is_some() && !is_meant && resolved.contains(&search_of(lookup));
     }
-    events.into_iter().zip(marks).collect()
+    events.into_iter().zip(marks).map(|(event, is_guess)| MarkedEvent { event, is_guess }).collect()
 }

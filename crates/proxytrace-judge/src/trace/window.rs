@@ -4,10 +4,10 @@ use foldhash::HashSet;
 use jiff::Timestamp;
 use proxytrace_core::event::{Carried, ClockStep, End, Event, Header, Lost, Micros, ProcessId, SETTLE, UnixMillis};
 
-use super::{opening::segment_opening, period::Period};
+use super::{period::Period, segment_start::first_events};
 use crate::{analysis::carried, model::Model};
 
-/// Its times are those of the recording, and may lie before its start.
+/// A period of one recording. Times are by the recording's clock, and `since` and `until` may lie before its start.
 pub struct Window {
     /// The wall clock at time 0, after the steps so far.
     clock: UnixMillis,
@@ -20,16 +20,16 @@ pub struct Window {
     /// The period's start within the recording, which becomes time 0.
     from: Micros,
     now: Micros,
-    is_open: bool,
+    has_begun: bool,
     /// The node as it was before the period, and the processes that were described outside it.
     outside: Model,
-    /// Those that failed in the period's last moment, and may be about to retry.
+    /// The processes that failed in the period's last time_reached, and may be about to retry.
     retrying: HashSet<ProcessId>,
     end: Option<End>,
 }
 
 impl Window {
-    /// Moves the header's clock to the period's start. The period is told by the wall clock after all `later_steps`.
+    /// Moves the header's clock to the period's start. The period is measured by the wall clock after all `later_steps`.
     pub fn new(period: Period, header: &mut Header, later_steps: i64, present: Timestamp) -> Self {
         let clock = header.clock;
         let start = header.start();
@@ -47,14 +47,26 @@ impl Window {
             segment.start = start.saturating_sub(from);
         }
         let retrying = HashSet::default();
-        Self { clock, later_steps, start, since, until, from, now: start, is_open: false, outside, retrying, end: None }
+        Self {
+            clock,
+            later_steps,
+            start,
+            since,
+            until,
+            from,
+            now: start,
+            has_begun: false,
+            outside,
+            retrying,
+            end: None,
+        }
     }
 
-    fn is_after(&self, time: Micros) -> bool {
+    fn is_past_end(&self, time: Micros) -> bool {
         self.until.is_some_and(|until| i128::from(time) > i128::from(until))
     }
 
-    /// What the period has of this event. `model` has had what came of the earlier ones.
+    /// The events that this one becomes within the period. `model` holds the results of the earlier calls.
     pub fn cut(&mut self, mut event: Event, model: &Model) -> Vec<Event> {
         if let Event::Clock(clock) = &event {
             self.clock = self.clock.saturating_add(clock.step);
@@ -63,17 +75,17 @@ impl Window {
             event.shift(-(self.from as i64));
             return vec![event];
         }
-        self.now = self.now.max(self.moment(&event));
+        self.now = self.now.max(self.time_reached(&event));
         let mut events = Vec::new();
-        if !self.is_open && self.now >= self.from && !self.is_after(self.start) {
-            self.is_open = true;
+        if !self.has_begun && self.now >= self.from && !self.is_past_end(self.start) {
+            self.has_begun = true;
             if self.from > self.start {
-                events = self.opening();
+                events = self.initial_events();
             }
         }
         match &event {
-            Event::Carried(_) if !self.is_open => _ = self.outside.add(event),
-            // Those of later segments repeat what came before them.
+            Event::Carried(_) if !self.has_begun => _ = self.outside.add(event),
+            // What later segments carry only repeats earlier events.
             Event::Carried(_) if self.now > self.start => {}
             Event::Carried(carried) => events.extend(self.part_of(carried.clone()).map(Event::Carried)),
             Event::End(end) => self.end = Some(*end),
@@ -83,12 +95,12 @@ impl Window {
                 events.extend(part.map(|part| Event::Lost(Lost { missing: lost.missing, ..part })));
             }
             _ if self.keeps(&event) => {
-                let is_missing = |id: &ProcessId| {
-                    let is_opened = |event: &Event| matches!(event, Event::Process(process) | Event::Carried(Carried { process, .. }) if process.id == *id);
-                    model.process(*id).is_none() && !events.iter().any(is_opened)
-                };
-                let described = event.process().filter(is_missing).and_then(|id| self.outside.process(id));
-                events.extend(described.cloned().map(Event::Process));
+                if let Some(id) = event.process()
+                    && model.process(id).is_none()
+                    && !events.iter().any(|earlier| describes(earlier, id))
+                {
+                    events.extend(self.outside.process(id).cloned().map(Event::Process));
+                }
                 event.shift(-(self.from as i64));
                 events.push(event);
             }
@@ -99,14 +111,14 @@ impl Window {
     }
 
     /// A standing watch that began with the period would have known the proxy from its folder.
-    fn opening(&self) -> Vec<Event> {
+    fn initial_events(&self) -> Vec<Event> {
         let is_standing = self.outside.header.segment.is_some();
         let carried = if is_standing { carried::all(&self.outside) } else { Vec::new() };
         let proxy_users = carried.into_iter().filter(|carried| !carried.accused);
-        segment_opening(&self.outside, proxy_users.filter_map(|carried| self.part_of(carried)).collect())
+        first_events(&self.outside, proxy_users.filter_map(|carried| self.part_of(carried)).collect())
     }
 
-    /// What the period has of it. A process that only shows the proxy belongs to every period.
+    /// The part of a carried process that lies in the period. A process that only shows the proxy belongs to every period.
     fn part_of(&self, mut carried: Carried) -> Option<Carried> {
         if carried.accused {
             carried.tries.retain(|tries| tries.latest.time() >= self.from);
@@ -119,7 +131,7 @@ impl Window {
     }
 
     /// A time that the recording has reached with this event.
-    fn moment(&self, event: &Event) -> Micros {
+    fn time_reached(&self, event: &Event) -> Micros {
         match event {
             Event::Process(process) => {
                 Micros::try_from(process.started.saturating_sub(self.clock).saturating_mul(1000)).unwrap_or(0)
@@ -129,17 +141,17 @@ impl Window {
     }
 
     fn keeps(&mut self, event: &Event) -> bool {
-        let Some(time) = event.time() else { return self.is_open && !self.is_after(self.now) };
-        if time < self.from || !self.is_open {
+        let Some(time) = event.time() else { return self.has_begun && !self.is_past_end(self.now) };
+        if time < self.from || !self.has_begun {
             return false;
         }
-        let Some(process) = event.process() else { return !self.is_after(time) };
-        if self.is_after(time) {
+        let Some(process) = event.process() else { return !self.is_past_end(time) };
+        if self.is_past_end(time) {
             // A retry that the period's end cuts off would leave a false failure.
-            let is_retry = self.retrying.contains(&process) && !self.is_after(time.saturating_sub(SETTLE));
+            let is_retry = self.retrying.contains(&process) && !self.is_past_end(time.saturating_sub(SETTLE));
             return is_retry && !event.is_failure();
         }
-        if event.is_failure() && self.is_after(event.end_time().unwrap_or(time).saturating_add(SETTLE)) {
+        if event.is_failure() && self.is_past_end(event.end_time().unwrap_or(time).saturating_add(SETTLE)) {
             self.retrying.insert(process);
         }
         true
@@ -158,26 +170,33 @@ impl Window {
     pub fn missed(&self) -> Option<(UnixMillis, UnixMillis)> {
         let wall_clock =
             |time: Micros| self.clock.saturating_add(self.later_steps).saturating_add((time / 1000) as i64);
-        if self.is_open { None } else { Some((wall_clock(self.start), wall_clock(self.now))) }
+        if self.has_begun { None } else { Some((wall_clock(self.start), wall_clock(self.now))) }
     }
 
     /// What was asked for and not recorded, and the period's end.
     pub fn finish(&self) -> Vec<Event> {
-        if !self.is_open {
+        if !self.has_begun {
             return vec![Event::End(End::default())];
         }
-        let before = self.since.and_then(|since| {
-            let length = Micros::try_from(i128::from(self.start) - i128::from(since)).ok()?;
-            self.unwatched(since.into(), length)
-        });
-        // The segments after the period were not read.
-        let step = Event::Clock(ClockStep { time: 0, step: self.later_steps });
-        let after = self.until.and_then(|_| self.unwatched(self.now.into(), Micros::MAX));
+        // The segments after the period were not read, so their steps of the clock come as one.
+        let mut events = vec![Event::Clock(ClockStep { time: 0, step: self.later_steps })];
+        if let Some(since) = self.since
+            && let Ok(length) = Micros::try_from(i128::from(self.start) - i128::from(since))
+        {
+            events.extend(self.unwatched(since.into(), length).map(Event::Lost));
+        }
+        if self.until.is_some() {
+            events.extend(self.unwatched(self.now.into(), Micros::MAX).map(Event::Lost));
+        }
         let end = match self.until {
-            Some(until) if self.is_after(self.now) => Some(End { time: until as Micros, ..End::default() }),
+            Some(until) if self.is_past_end(self.now) => Some(End { time: until as Micros, ..End::default() }),
             _ => self.end,
         };
-        let end = end.map(|end| Event::End(End { time: end.time.saturating_sub(self.from), ..end }));
-        [Some(step), before.map(Event::Lost), after.map(Event::Lost), end].into_iter().flatten().collect()
+        events.extend(end.map(|end| Event::End(End { time: end.time.saturating_sub(self.from), ..end })));
+        events
     }
+}
+
+fn describes(event: &Event, id: ProcessId) -> bool {
+    matches!(event, Event::Process(process) | Event::Carried(Carried { process, .. }) if process.id == id)
 }

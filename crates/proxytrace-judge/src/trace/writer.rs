@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use flate2::{Compression, write::GzEncoder};
 use proxytrace_core::event::{End, Event, Micros};
 
+/// So many pending bytes are flushed.
 const BATCH: usize = 64 << 10;
 /// Room for the end record and gzip's trailer.
 const RESERVE: u64 = 256;
@@ -21,7 +22,7 @@ pub struct Writer<W: Write> {
 
 impl<W: Write> Writer<W> {
     pub fn new(output: W, compress: bool, max_size: Option<u64>) -> Self {
-        let gzip = compress.then(|| GzEncoder::new(Vec::new(), Compression::new(2)));
+        let gzip = if compress { Some(GzEncoder::new(Vec::new(), Compression::new(2))) } else { None };
         Self { output, gzip, pending: Vec::new(), written: 0, max_size: max_size.unwrap_or(u64::MAX), is_ended: false }
     }
 
@@ -43,14 +44,15 @@ impl<W: Write> Writer<W> {
         let before = self.pending.len();
         self.append(event)?;
         if !self.fits() {
-            // Compressed, what is pending may leave room.
+            // Compressing the earlier lines may make room for this one.
             let line = self.pending.split_off(before);
             self.flush()?;
             self.pending = line;
             if !self.fits() && !matches!(event, Event::End(_)) {
                 self.pending.clear();
                 self.append(&Event::End(End { time: now, size_limit: true, status: None }))?;
-                return self.finish().map(|()| false);
+                self.finish()?;
+                return Ok(false);
             }
         }
         if self.pending.len() >= BATCH {
@@ -74,7 +76,9 @@ impl<W: Write> Writer<W> {
     }
 
     pub fn flush(&mut self) -> io::Result<()> {
-        if let Some(gzip) = self.gzip.as_mut().filter(|_| !self.pending.is_empty()) {
+        if let Some(gzip) = &mut self.gzip
+            && !self.pending.is_empty()
+        {
             gzip.write_all(&self.pending)?;
             gzip.flush()?;
             self.pending = std::mem::take(gzip.get_mut());
@@ -92,7 +96,10 @@ impl<W: Write> Writer<W> {
     pub fn finish(&mut self) -> io::Result<()> {
         self.flush()?;
         self.is_ended = true;
-        self.pending = self.gzip.take().map(GzEncoder::finish).transpose()?.unwrap_or_default();
+        self.pending = match self.gzip.take() {
+            Some(gzip) => gzip.finish()?,
+            None => Vec::new(),
+        };
         self.send()
     }
 }

@@ -7,6 +7,7 @@ use std::{
 
 use ipnet::IpNet;
 
+/// Addresses in these ranges identify nobody, and stay as they are.
 const KEPT: [&str; 12] = [
     "0.0.0.0/8",
     "10.0.0.0/8",
@@ -40,16 +41,19 @@ impl Addresses {
         if self.kept.iter().any(|range| range.contains(&address)) {
             return address;
         }
-        let (bits, width) = match address {
+        let (mut bits, width) = match address {
             IpAddr::V4(v4) => (u128::from(v4.to_bits()), 32),
             IpAddr::V6(v6) => (v6.to_bits(), 128),
         };
         let prefixes = (0..width).filter_map(|length| IpNet::new(address, length).ok()).map(|prefix| prefix.trunc());
-        // A bit on the way to a kept range must stay, or a public address could land in it.
+        // A bit on the way to a kept range must stay, or a public address could land in that range.
         let free = prefixes.filter(|prefix| !self.kept.iter().any(|range| prefix.contains(range)));
-        // The first free bit always flips, so that no address is left as it was.
-        let flipped = free.enumerate().filter(|(index, prefix)| *index == 0 || self.key.hash_one(prefix) & 1 == 1);
-        let bits = flipped.fold(bits, |bits, (_, prefix)| bits ^ 1 << (width - 1 - prefix.prefix_len()));
+        for (index, prefix) in free.enumerate() {
+            // The first free bit always flips, so that no address is left as it was.
+            if index == 0 || self.key.hash_one(prefix) & 1 == 1 {
+                bits ^= 1 << (width - 1 - prefix.prefix_len());
+            }
+        }
         if address.is_ipv4() { Ipv4Addr::from_bits(bits as u32).into() } else { Ipv6Addr::from_bits(bits).into() }
     }
 

@@ -9,10 +9,12 @@ use anyhow::Result;
 use proxytrace_core::{
     catalog::{Workload, is_container_id},
     event::{
-        Assignment, Carried, Connection, Event, Lookup, Node, Options, Problem, Process, Route, Settings, Spec, Traffic,
+        Assignment, Carried, Connection, ConsumerKind, Event, Lookup, Node, Options, Problem, Process, Route, Settings,
+        Spec, Traffic,
     },
     proxy::{Purpose, Variable, Variables},
     target::Host,
+    text::file_name,
     wire::phrase::common_words,
 };
 use words::{Unknown, Words};
@@ -25,7 +27,7 @@ const USUAL_DEVICES: [&str; 5] = ["eth", "eno", "ens", "bond", "vlan"];
 #[derive(Default)]
 pub struct Anonymizer {
     words: Words,
-    /// The node's real name, which a static pod's ends in.
+    /// The node's real name, in which a static pod's name ends.
     node: String,
 }
 
@@ -59,7 +61,9 @@ impl Anonymizer {
             Event::Process(process) => self.process(process),
             Event::Existing(existing) => {
                 existing.peer.set_ip(self.words.addresses.replace(existing.peer.ip()));
-                existing.name.iter_mut().for_each(|name| self.host(name));
+                if let Some(name) = &mut existing.name {
+                    self.host(name);
+                }
             }
             Event::Connection(connection) => self.connection(connection),
             Event::Lookup(lookup) => self.lookup(lookup),
@@ -83,9 +87,17 @@ impl Anonymizer {
         if let Some((namespace, _)) = process.pod.as_ref().and_then(|pod| pod.split_once('/')) {
             self.words.note_namespace(namespace);
         }
-        process.pod.iter_mut().for_each(|pod| self.pod(pod));
-        process.container.iter_mut().filter(|name| !is_container_id(name)).for_each(|name| self.name(name));
-        process.unit.iter_mut().for_each(|unit| self.prose(unit));
+        if let Some(pod) = &mut process.pod {
+            self.pod(pod);
+        }
+        if let Some(name) = &mut process.container
+            && !is_container_id(name)
+        {
+            self.name(name);
+        }
+        if let Some(unit) = &mut process.unit {
+            self.prose(unit);
+        }
         self.variables(&mut process.environment.variables);
         self.variables(&mut process.own_settings.options);
         self.assignments(&mut process.own_settings.lines);
@@ -93,8 +105,14 @@ impl Anonymizer {
 
     fn connection(&mut self, connection: &mut Connection) {
         connection.peer.set_ip(self.words.addresses.replace(connection.peer.ip()));
-        let target = connection.request.as_mut().and_then(|request| request.target.as_mut());
-        connection.name.iter_mut().chain(target.map(|target| &mut target.host)).for_each(|host| self.host(host));
+        if let Some(name) = &mut connection.name {
+            self.host(name);
+        }
+        if let Some(request) = &mut connection.request
+            && let Some(target) = &mut request.target
+        {
+            self.host(&mut target.host);
+        }
         if let Some(reply) = &mut connection.reply {
             for phrase in reply.reason.iter_mut().chain(&mut reply.error) {
                 *phrase = common_words(phrase);
@@ -108,16 +126,16 @@ impl Anonymizer {
     }
 
     fn options(&mut self, Options { shell, dropped, overrides, .. }: &mut Options) {
-        dropped.iter_mut().chain([shell]).for_each(|variables| self.variables(variables));
+        if let Some(dropped) = dropped {
+            self.variables(dropped);
+        }
+        self.variables(shell);
         for range in overrides.service_cidr.iter_mut().chain(&mut overrides.pod_cidr) {
             *range = self.words.addresses.replace_range(*range);
         }
-        overrides
-            .internal
-            .iter_mut()
-            .chain(&mut overrides.external)
-            .chain(&mut overrides.cluster_domain)
-            .for_each(|name| self.name(name));
+        for name in overrides.internal.iter_mut().chain(&mut overrides.external).chain(&mut overrides.cluster_domain) {
+            self.name(name);
+        }
         for allowance in &mut overrides.allow {
             if let Some((code, target)) = allowance.split_once(':') {
                 *allowance = format!("{code}:{}", self.words.text(target, Unknown::Replace));
@@ -130,38 +148,43 @@ impl Anonymizer {
             self.words.note_namespace(namespace);
             self.name(namespace);
         }
-        node.names
-            .iter_mut()
-            .chain(&mut node.search_domains)
-            .chain(&mut node.static_names)
-            .chain(node.mirrors.iter_mut().map(|mirror| &mut mirror.host))
-            .for_each(|name| self.host(name));
-        node.addresses.iter_mut().chain(&mut node.resolvers).for_each(|address| self.address(address));
-        for network in node
-            .routes
-            .iter_mut()
-            .map(|route| &mut route.network)
-            .chain(node.ranges.iter_mut().map(|range| &mut range.network))
-        {
-            *network = self.words.addresses.replace_range(*network);
+        for name in node.names.iter_mut().chain(&mut node.search_domains).chain(&mut node.static_names) {
+            self.host(name);
         }
-        node.routes.iter_mut().for_each(|route| self.device(route));
-        node.ranges.iter_mut().for_each(|range| self.prose(&mut range.source));
-        let domain = node.domain.iter_mut().map(|domain| (&mut domain.name, &mut domain.source));
-        for (host, source) in domain.chain(node.peers.iter_mut().map(|peer| (&mut peer.host, &mut peer.source))) {
-            self.host(host);
-            self.prose(source);
+        for mirror in &mut node.mirrors {
+            self.host(&mut mirror.host);
+        }
+        for address in node.addresses.iter_mut().chain(&mut node.resolvers) {
+            self.address(address);
+        }
+        for route in &mut node.routes {
+            route.network = self.words.addresses.replace_range(route.network);
+            self.device(route);
+        }
+        for range in &mut node.ranges {
+            range.network = self.words.addresses.replace_range(range.network);
+            self.prose(&mut range.source);
+        }
+        if let Some(domain) = &mut node.domain {
+            self.host(&mut domain.name);
+            self.prose(&mut domain.source);
+        }
+        for peer in &mut node.peers {
+            self.host(&mut peer.host);
+            self.prose(&mut peer.source);
         }
         self.problems(&mut node.problems);
     }
 
     fn settings(&mut self, settings: &mut Settings) {
         match settings.consumer.kind {
-            proxytrace_core::event::ConsumerKind::StaticPod => self.name(&mut settings.consumer.name),
+            ConsumerKind::StaticPod => self.name(&mut settings.consumer.name),
             _ => self.prose(&mut settings.consumer.name),
         }
         self.assignments(&mut settings.assignments);
-        settings.place_to_add.iter_mut().for_each(|(path, _)| self.prose(path));
+        if let Some((path, _)) = &mut settings.place_to_add {
+            self.prose(path);
+        }
         self.problems(&mut settings.problems);
     }
 
@@ -174,15 +197,19 @@ impl Anonymizer {
 
     fn spec(&mut self, spec: &mut Spec) {
         self.pod(&mut spec.pod);
-        spec.container.iter_mut().for_each(|name| self.name(name));
+        if let Some(name) = &mut spec.container {
+            self.name(name);
+        }
         for reference in &mut spec.references {
             self.object(&mut reference.object);
             self.name(&mut reference.key);
         }
-        spec.owner.iter_mut().for_each(|owner| self.object(owner));
+        if let Some(owner) = &mut spec.owner {
+            self.object(owner);
+        }
     }
 
-    /// `KIND/NAME`.
+    /// Replaces the name in `KIND/NAME`.
     fn object(&mut self, object: &mut String) {
         if let Some((kind, name)) = object.split_once('/') {
             *object = format!("{kind}/{}", self.words.text(name, Unknown::Replace));
@@ -190,10 +217,10 @@ impl Anonymizer {
     }
 
     fn problems(&mut self, problems: &mut [Problem]) {
-        problems
-            .iter_mut()
-            .flat_map(|problem| [&mut problem.path, &mut problem.reason])
-            .for_each(|text| self.prose(text));
+        for problem in problems {
+            self.prose(&mut problem.path);
+            self.prose(&mut problem.reason);
+        }
     }
 
     fn variables(&mut self, variables: &mut Variables) {
@@ -204,11 +231,8 @@ impl Anonymizer {
         let scope = variable.scope().map(|scope| self.words.text(scope, Unknown::Replace));
         let variable = &scope.and_then(|scope| variable.clone().scoped(&scope)).unwrap_or(variable.clone());
         // A word such as DIRECT names nobody.
-        if variable.is_key()
-            && variable.purpose() == Purpose::Proxy
-            && variable.url().is_none()
-            && variable.value().len() < 8
-        {
+        let is_proxy_key = variable.is_key() && variable.purpose() == Purpose::Proxy;
+        if is_proxy_key && variable.url().is_none() && variable.value().len() < 8 {
             return variable.clone();
         }
         let value = match proxytrace_core::proxy::list::unprint(variable.value()) {
@@ -230,7 +254,7 @@ impl Anonymizer {
         *name = self.words.text(name, Unknown::Replace);
     }
 
-    /// The replicas of one workload stay so, and no other pod becomes one.
+    /// The replicas of one workload still look like replicas, and no other pod's new name does.
     fn pod(&mut self, pod: &mut String) {
         let Some(mut workload) = Workload::on_node(pod, &self.node) else {
             self.name(pod);
@@ -267,7 +291,7 @@ impl Anonymizer {
         let above_dot_file = text.split_once("/.").and_then(|(before, _)| before.rsplit(' ').next());
         // A user's crontab has that user's name.
         let crontab = text.split_once("/var/spool/cron/").and_then(|(_, rest)| rest.split([':', ' ']).next());
-        for directories in below_home.chain(above_dot_file).chain(crontab.map(proxytrace_core::text::file_name)) {
+        for directories in below_home.chain(above_dot_file).chain(crontab.map(file_name)) {
             self.words.text(directories.split("/.").next().unwrap_or_default(), Unknown::Replace);
         }
         *text = self.words.text(text, Unknown::Keep);

@@ -7,28 +7,30 @@ use proxytrace_core::{
     event::{ClockStep, Consumer, ConsumerKind, End, Event, Header, Lost, Micros, ProcessId, Settings, UnixMillis},
 };
 
-use super::steps;
+use super::clock_steps;
 
 /// More than a node has.
 const MAX_CONSUMERS: usize = 4096;
 
 /// The segments that have been read so far.
-pub struct Splice {
+pub struct SegmentJoiner {
     /// The wall clock at time 0.
     clock: UnixMillis,
     /// The latest segment's header, as it was written.
     latest: Header,
-    /// What its times and its ids are moved by.
+    /// This is added to the times of the latest segment.
     shift: i64,
+    /// This is added to its process ids.
     first_id: ProcessId,
     next_id: ProcessId,
     now: Micros,
-    /// Those of which a later watch would say nothing if their files were gone.
+    /// The consumers to reset when a new watch begins, because that watch says nothing of files that are gone.
     consumers: BTreeSet<Consumer>,
+    /// The exit status of COMMAND.
     status: Option<u8>,
 }
 
-impl Splice {
+impl SegmentJoiner {
     /// Begins with this header if it is a segment's, and makes the earliest time in the segment time 0.
     pub fn begin(header: &mut Header) -> Option<Self> {
         let latest = header.clone();
@@ -53,7 +55,7 @@ impl Splice {
 
     /// Whether this event belongs to another recording.
     pub fn is_ended_by(&self, event: &Event) -> bool {
-        matches!(event, Event::Header(header) if steps::are_apart(&self.latest, header))
+        matches!(event, Event::Header(header) if clock_steps::are_separate_recordings(&self.latest, header))
     }
 
     pub fn add(&mut self, mut event: Event, ready: &mut VecDeque<Event>) {
@@ -64,20 +66,20 @@ impl Splice {
             self.next_id = self.next_id.max(id.wrapping_add(1));
         }
         match &event {
-            Event::Header(header) => return self.go_on(header, ready),
+            Event::Header(header) => return self.start_next_segment(header, ready),
             Event::End(end) => {
                 self.status = end.status;
                 return;
             }
             Event::Clock(clock) => self.clock = self.clock.saturating_add(clock.step),
-            Event::Settings(settings) => self.note(&settings.consumer),
+            Event::Settings(settings) => self.note_consumer(&settings.consumer),
             _ => {}
         }
         ready.push_back(event);
     }
 
-    fn note(&mut self, consumer: &Consumer) {
-        // These are read only once they have run, so silence says nothing of their files.
+    fn note_consumer(&mut self, consumer: &Consumer) {
+        // These consumers are read only once they have run, so their files may still be there if a watch omits them.
         let is_read_late = match consumer.kind {
             ConsumerKind::Unit => catalog::unit(&consumer.name).is_none(),
             ConsumerKind::CronJob => true,
@@ -88,10 +90,10 @@ impl Splice {
         }
     }
 
-    fn go_on(&mut self, header: &Header, ready: &mut VecDeque<Event>) {
+    fn start_next_segment(&mut self, header: &Header, ready: &mut VecDeque<Event>) {
         let segment = header.segment.unwrap_or_default();
         let is_same_watch = self.latest.segment.is_some_and(|latest| latest.run == segment.run);
-        let step = steps::between(&self.latest, header);
+        let step = clock_steps::between(&self.latest, header);
         if step != 0 {
             self.clock = self.clock.saturating_add(step);
             ready.push_back(Event::Clock(ClockStep { time: self.now, step }));
@@ -101,7 +103,7 @@ impl Splice {
             let consumers = std::mem::take(&mut self.consumers);
             ready.extend(consumers.into_iter().map(|consumer| Event::Settings(Settings::new(consumer))));
             let by_wall_clock = header.clock.saturating_sub(self.clock).saturating_mul(1000);
-            // Time goes on, also where an old segment does not tell that the wall clock was set back.
+            // Time never runs backwards, even if an old segment does not say that the wall clock was set back.
             self.shift = by_wall_clock.max(self.now.checked_signed_diff(segment.start).unwrap_or(0));
         }
         self.latest = header.clone();

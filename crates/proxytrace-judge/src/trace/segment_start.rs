@@ -13,16 +13,16 @@ pub fn next_segment(model: &Model, start: Micros) -> (Header, Vec<Event>) {
     let carried = carried::all(model);
     let carried_since = Some(carried.iter().map(Carried::earliest).fold(start, Micros::min));
     let segment = Some(Segment { start, carried_since, ..model.header.segment.unwrap_or_default() });
-    (Header { segment, ..model.header.clone() }, segment_opening(model, carried))
+    (Header { segment, ..model.header.clone() }, first_events(model, carried))
 }
 
-/// What is carried, and then the [`opening`].
-pub fn segment_opening(model: &Model, carried: Vec<Carried>) -> Vec<Event> {
-    carried.into_iter().map(Event::Carried).chain(opening(model)).collect()
+/// What is carried, and then the [`current_state`].
+pub fn first_events(model: &Model, carried: Vec<Carried>) -> Vec<Event> {
+    carried.into_iter().map(Event::Carried).chain(current_state(model)).collect()
 }
 
-/// The options, the daemons, the files and the node, in the order in which a watch first tells them.
-fn opening(model: &Model) -> Vec<Event> {
+/// The options, the daemons, the files and the node, in the order in which a watch first records them.
+fn current_state(model: &Model) -> Vec<Event> {
     let mut events = vec![Event::Options(model.options.clone())];
     events.extend(latest_daemons(model).into_iter().cloned().map(Event::Process));
     events.extend(model.settings.values().cloned().map(Event::Settings));
@@ -30,7 +30,7 @@ fn opening(model: &Model) -> Vec<Event> {
     events
 }
 
-/// Their routes are predicted, so they matter without any traffic.
+/// A daemon's routes are predicted, so its latest process matters without any traffic.
 fn latest_daemons(model: &Model) -> Vec<&Process> {
     let order = |process: &&Process| model.kind(process.id).map(|kind| kind.order);
     let is_daemon = |process: &&Process| process.belongs_to_node() && catalog::program(&process.name).is_daemon();

@@ -5,18 +5,18 @@ use std::io::{BufRead, Read};
 use proxytrace_core::event::{Event, Header};
 
 use super::{
+    decoding::{self, MAX_LINE},
     folder::Stored,
-    text::{self, MAX_LINE},
 };
 
 /// The step between two segments of one node, in milliseconds.
 pub fn between(earlier: &Header, later: &Header) -> i64 {
-    let Some((first, second)) = earlier.segment.zip(later.segment) else { return 0 };
+    let (Some(first), Some(second)) = (earlier.segment, later.segment) else { return 0 };
     if first.run == second.run { later.clock.saturating_sub(earlier.clock) } else { second.step }
 }
 
 /// Whether the later header begins another recording.
-pub fn are_apart(earlier: &Header, later: &Header) -> bool {
+pub fn are_separate_recordings(earlier: &Header, later: &Header) -> bool {
     earlier.segment.is_none() || later.segment.is_none() || earlier.node != later.node
 }
 
@@ -25,17 +25,18 @@ pub fn totals(events: impl Iterator<Item = Event>) -> Vec<i64> {
     let mut totals = Vec::new();
     let mut latest: Option<Header> = None;
     for event in events {
-        let step = match event {
-            Event::Clock(clock) => clock.step,
-            Event::Header(header) => match latest.replace(header.clone()) {
-                Some(earlier) if !are_apart(&earlier, &header) => between(&earlier, &header),
-                _ => {
-                    totals.push(0_i64);
-                    0
+        let mut step = 0;
+        match event {
+            Event::Clock(clock) => step = clock.step,
+            Event::Header(header) => {
+                match &latest {
+                    Some(earlier) if !are_separate_recordings(earlier, &header) => step = between(earlier, &header),
+                    _ => totals.push(0_i64),
                 }
-            },
-            _ => 0,
-        };
+                latest = Some(header);
+            }
+            _ => {}
+        }
         if let Some(total) = totals.last_mut() {
             *total = total.saturating_add(step);
         }
@@ -64,7 +65,7 @@ pub fn clock_events<'a>(source: impl Read + 'a) -> impl Iterator<Item = Event> +
 }
 
 fn lines<'a>(source: impl Read + 'a) -> impl Iterator<Item = String> + 'a {
-    let mut input = text::decode(source).ok();
+    let mut input = decoding::decode(source).ok();
     std::iter::from_fn(move || {
         let mut line = Vec::new();
         input.as_mut()?.take(MAX_LINE as u64).read_until(b'\n', &mut line).ok()?;
