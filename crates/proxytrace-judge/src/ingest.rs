@@ -5,8 +5,8 @@
 use proxytrace_core::event::Event;
 
 use crate::{
-    analysis::appraisal::claims,
-    model::{Model, Size},
+    analysis::appraisal::retention_requests,
+    model::{Model, TableSizes},
 };
 
 impl Model {
@@ -14,15 +14,15 @@ impl Model {
     pub fn add(&mut self, event: Event) -> bool {
         let has_changed = self.record(event);
         if self.is_full() {
-            self.keep(claims(self), Size::KEPT);
+            self.keep(retention_requests(self), TableSizes::KEPT);
         }
         has_changed
     }
 
     /// Keeps little more than the findings of a model that has had its last event.
     pub fn summarize(&mut self) {
-        if self.is_larger_than(Size::SUMMARY) {
-            self.keep(claims(self), Size::SUMMARY);
+        if self.is_larger_than(TableSizes::SUMMARY) {
+            self.keep(retention_requests(self), TableSizes::SUMMARY);
         }
         self.shrink_to_fit();
     }
@@ -31,7 +31,9 @@ impl Model {
 impl FromIterator<Event> for Model {
     fn from_iter<T: IntoIterator<Item = Event>>(events: T) -> Self {
         let mut model = Self::default();
-        events.into_iter().for_each(|event| _ = model.add(event));
+        for event in events {
+            model.add(event);
+        }
         model
     }
 }

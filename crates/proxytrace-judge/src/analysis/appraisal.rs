@@ -1,6 +1,6 @@
 //! Says what full tables should keep. A row is judged before it is forgotten, so forgetting hides no fault.
 //!
-//! It depends only on the events so far, so a replay forgets what the watch forgot.
+//! The choice depends only on the events so far, so a replay forgets what the watch forgot.
 
 use std::{cmp::Reverse, hash::Hash};
 
@@ -16,7 +16,7 @@ use super::{
     find_faults, gaps, mistakes,
     verdict::Severity,
 };
-use crate::model::{Claim, Model, Row, Ruling, Stake, Tally};
+use crate::model::{LossIfEvicted, Model, RetentionRequest, Row, Ruling, Tally};
 
 /// A tenant's findings past this many make way for those of others.
 const FINDINGS_PER_TENANT: usize = 16;
@@ -26,12 +26,14 @@ const ROWS_PER_OWNER: usize = 256;
 
 /// Why a row or a process is kept, the best reason first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Worth {
+enum Priority {
     /// The latest run of a daemon, whose routes are predicted.
     Daemon,
-    /// It speaks for an error or a warning, or shows where one could be hiding.
+    /// The latest row of an error or a warning, or of a note that is a gap.
     Finding,
+    /// The same past the tenant's quota, or the first row that shows a gap.
     FindingOfNoisyTenant,
+    /// The oldest row of a finding, and its next few latest.
     LeadingEvidence,
     /// A route that works, which a fix must keep.
     Route,
@@ -41,11 +43,18 @@ enum Worth {
     Nothing,
 }
 
-struct Appraised {
-    claim: Claim,
-    worth: Worth,
-    /// Among equals, the greater is kept.
-    precedence: (Option<Severity>, bool, Micros),
+struct RankedRequest {
+    request: RetentionRequest,
+    priority: Priority,
+    tie_breaker: TieBreaker,
+}
+
+/// Among requests of one priority, the greater is kept.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct TieBreaker {
+    severity: Option<Severity>,
+    is_privileged: bool,
+    time: Micros,
 }
 
 /// Counts how often each key has been met.
@@ -61,77 +70,81 @@ impl<K: Eq + Hash> Ranks<K> {
     }
 }
 
-/// A claim for every row, and for each process that matters without one. The best comes first.
-pub fn claims(model: &Model) -> Vec<Claim> {
-    find_faults(model, Moment::Final, appraise)
+/// A request for every row, and for each process that matters without one. The best comes first.
+pub fn retention_requests(model: &Model) -> Vec<RetentionRequest> {
+    find_faults(model, Moment::Final, rank_all)
 }
 
-fn appraise(verdicts: &Verdicts) -> Vec<Claim> {
+fn rank_all(verdicts: &Verdicts) -> Vec<RetentionRequest> {
     let Verdicts { context, attempts, routes, faults, .. } = *verdicts;
     let Context { model, actors, .. } = *context;
     let daemons = routes.rows.iter().map(|(actor, _)| *actor);
-    let holders: HashSet<_> = model.existing.iter().map(|open| open.process).collect();
+    let with_tunnels: HashSet<_> = model.existing.iter().map(|open| open.process).collect();
     let others =
-        actors.iter().filter(|actor| holders.contains(&actor.process.id) || actor.program.role == Role::Sidecar);
-    let mut appraised: Vec<Appraised> = daemons.filter_map(|actor| of_process(actor, Worth::Daemon)).collect();
-    appraised.extend(others.filter_map(|actor| of_process(actor, Worth::Note)));
-    appraised.extend(of_faults(context, faults));
-    appraised.extend(of_unaccused(context, attempts, faults));
-    appraised.extend(of_other_rows(model, attempts));
-    appraised.sort_by_key(|appraised| (appraised.worth, Reverse(appraised.precedence)));
-    appraised.into_iter().map(|appraised| appraised.claim).collect()
+        actors.iter().filter(|actor| with_tunnels.contains(&actor.process.id) || actor.program.role == Role::Sidecar);
+    let mut ranked: Vec<RankedRequest> = daemons.filter_map(|actor| of_process(actor, Priority::Daemon)).collect();
+    ranked.extend(others.filter_map(|actor| of_process(actor, Priority::Note)));
+    ranked.extend(of_faults(context, faults));
+    ranked.extend(of_unaccused(context, attempts, faults));
+    ranked.extend(of_other_rows(model, attempts));
+    ranked.sort_by_key(|ranked| (ranked.priority, Reverse(ranked.tie_breaker)));
+    ranked.into_iter().map(|ranked| ranked.request).collect()
 }
 
-fn of_process(actor: &Actor, worth: Worth) -> Option<Appraised> {
-    let claim = Claim { process: actor.process.id, row: None, stake: Stake::Nothing, ruling: None };
-    Some(Appraised { claim, worth, precedence: (None, actor.process.is_privileged(), actor.life?.appeared) })
+fn of_process(actor: &Actor, priority: Priority) -> Option<RankedRequest> {
+    let request = RetentionRequest { process: actor.process.id, row: None, loss: LossIfEvicted::Nothing, ruling: None };
+    let tie_breaker =
+        TieBreaker { severity: None, is_privileged: actor.process.is_privileged(), time: actor.life?.appeared };
+    Some(RankedRequest { request, priority, tie_breaker })
 }
 
-fn of_attempt(attempt: &Attempt, worth: Worth, severity: Option<Severity>) -> Appraised {
+fn of_attempt(attempt: &Attempt, priority: Priority, severity: Option<Severity>) -> RankedRequest {
     let process = &attempt.actor.process;
-    let claim = Claim { process: process.id, row: attempt.row, stake: Stake::Nothing, ruling: None };
-    Appraised { claim, worth, precedence: (severity, process.is_privileged(), attempt.last_end) }
+    let request =
+        RetentionRequest { process: process.id, row: attempt.row, loss: LossIfEvicted::Nothing, ruling: None };
+    let tie_breaker = TieBreaker { severity, is_privileged: process.is_privileged(), time: attempt.last_end };
+    RankedRequest { request, priority, tie_breaker }
 }
 
-fn of_faults(context: &Context, faults: &[Fault]) -> Vec<Appraised> {
+fn of_faults(context: &Context, faults: &[Fault]) -> Vec<RankedRequest> {
     let mut faults: Vec<&Fault> = faults.iter().filter(|fault| fault.attempt.actor.is_running()).collect();
     faults.sort_by_key(|fault| Reverse((fault.severity, fault.attempt.last_end)));
     // The oldest row tells when a finding was first seen.
     let oldest: HashMap<_, _> = faults.iter().map(|fault| (mistakes::identity(fault), fault.attempt.row)).collect();
     let mut in_finding = Ranks::new();
     let mut in_tenant = Ranks::new();
-    let mut appraised = Vec::new();
+    let mut ranked = Vec::new();
     for fault in faults {
         let identity = mistakes::identity(fault);
         let is_oldest = oldest.get(&identity) == Some(&fault.attempt.row);
         let rank = in_finding.next((identity, fault.resolution.is_some()));
-        // A note that rules out an all-clear must not go in silence either.
-        let weight = match gaps::in_fault(context, fault) {
+        // A note that rules out an all-clear must not be forgotten in silence either.
+        let severity = match gaps::in_fault(context, fault) {
             Some(_) => Severity::Warning,
             None => fault.severity,
         };
-        let (worth, stake) = match (weight, rank) {
-            (Severity::Note, 0) => (Worth::Note, Stake::Nothing),
-            (Severity::Note, _) if is_oldest => (Worth::Note, Stake::Nothing),
-            (Severity::Note, ..ROWS_PER_OWNER) => (Worth::Recent, Stake::Nothing),
-            (Severity::Note, _) => (Worth::Nothing, Stake::Nothing),
+        let (priority, loss) = match (severity, rank) {
+            (Severity::Note, 0) => (Priority::Note, LossIfEvicted::Nothing),
+            (Severity::Note, _) if is_oldest => (Priority::Note, LossIfEvicted::Nothing),
+            (Severity::Note, ..ROWS_PER_OWNER) => (Priority::Recent, LossIfEvicted::Nothing),
+            (Severity::Note, _) => (Priority::Nothing, LossIfEvicted::Nothing),
             (_, 0) if in_tenant.next(&fault.attempt.actor.tenant) < FINDINGS_PER_TENANT => {
-                (Worth::Finding, Stake::Finding)
+                (Priority::Finding, LossIfEvicted::Finding)
             }
-            (_, 0) => (Worth::FindingOfNoisyTenant, Stake::Finding),
-            _ if is_oldest || rank < LEADING_ROWS => (Worth::LeadingEvidence, Stake::Count),
-            (_, ..ROWS_PER_OWNER) => (Worth::Evidence, Stake::Count),
-            _ => (Worth::Nothing, Stake::Count),
+            (_, 0) => (Priority::FindingOfNoisyTenant, LossIfEvicted::Finding),
+            _ if is_oldest || rank < LEADING_ROWS => (Priority::LeadingEvidence, LossIfEvicted::Count),
+            (_, ..ROWS_PER_OWNER) => (Priority::Evidence, LossIfEvicted::Count),
+            _ => (Priority::Nothing, LossIfEvicted::Count),
         };
-        let mut row = of_attempt(fault.attempt, worth, Some(fault.severity));
-        row.claim.stake = stake;
-        row.claim.ruling = fault.resolution.map(Ruling::Resolved);
-        appraised.push(row);
+        let mut row = of_attempt(fault.attempt, priority, Some(fault.severity));
+        row.request.loss = loss;
+        row.request.ruling = fault.resolution.map(Ruling::Resolved);
+        ranked.push(row);
     }
-    appraised
+    ranked
 }
 
-fn of_unaccused(context: &Context, attempts: &[Attempt], faults: &[Fault]) -> Vec<Appraised> {
+fn of_unaccused(context: &Context, attempts: &[Attempt], faults: &[Fault]) -> Vec<RankedRequest> {
     let accused_rows: HashSet<Row> = faults.iter().filter_map(|fault| fault.attempt.row).collect();
     let grave = faults.iter().filter(|fault| fault.severity > Severity::Note);
     let accused_tenants: HashSet<&str> = grave.map(|fault| fault.attempt.actor.tenant.as_str()).collect();
@@ -142,7 +155,7 @@ fn of_unaccused(context: &Context, attempts: &[Attempt], faults: &[Fault]) -> Ve
     let mut gaps = HashSet::default();
     let mut routes = Ranks::new();
     let mut rows = Ranks::new();
-    let mut appraised = Vec::new();
+    let mut ranked = Vec::new();
     for attempt in attempts {
         let actor = attempt.actor;
         let may_get_fix =
@@ -151,43 +164,49 @@ fn of_unaccused(context: &Context, attempts: &[Attempt], faults: &[Fault]) -> Ve
         let shows_new_gap = gaps::in_attempt(context, attempt).is_some_and(|gap| gaps.insert(gap));
         // Only this row shows that a pod's connection failed.
         let is_charged = attempt.status == Status::Excused(Excuse::ChargedToPod);
-        let worth = if shows_new_gap {
-            Worth::FindingOfNoisyTenant
+        let priority = if shows_new_gap {
+            Priority::FindingOfNoisyTenant
         } else if is_charged {
-            Worth::LeadingEvidence
+            Priority::LeadingEvidence
         } else if is_route && routes.next((&actor.owner, attempt.proxy.is_some())) < ROWS_PER_OWNER / 2 {
-            Worth::Route
+            Priority::Route
         } else if rows.next(&actor.owner) < ROWS_PER_OWNER {
-            Worth::Recent
+            Priority::Recent
         } else {
-            Worth::Nothing
+            Priority::Nothing
         };
-        let mut row = of_attempt(attempt, worth, None);
+        let mut row = of_attempt(attempt, priority, None);
         if shows_new_gap || is_charged {
-            row.claim.stake = Stake::Finding;
+            row.request.loss = LossIfEvicted::Finding;
         } else if matches!(attempt.status, Status::Excused(_)) {
             // The success that excuses it may be forgotten first.
-            row.claim.ruling = Some(Ruling::Excused);
+            row.request.ruling = Some(Ruling::Excused);
         }
-        appraised.push(row);
+        ranked.push(row);
     }
-    appraised
+    ranked
 }
 
-/// The rows that are no attempt: names that resolved, and what worked for relays.
-fn of_other_rows(model: &Model, attempts: &[Attempt]) -> Vec<Appraised> {
+/// The rows that are not attempts: names that resolved, and what worked for relays.
+fn of_other_rows(model: &Model, attempts: &[Attempt]) -> Vec<RankedRequest> {
     let known: HashSet<Row> = attempts.iter().filter_map(|attempt| attempt.row).collect();
-    let connections =
-        model.connections.iter().enumerate().map(|(index, (key, tally))| (Row::Connection(index), key.process, tally));
-    let lookups =
-        model.lookups.iter().enumerate().map(|(index, (key, tally))| (Row::Lookup(index), key.process, tally));
-    let is_other = |(row, _, tally): &(Row, _, &Tally)| tally.count > 0 && !known.contains(row);
-    let appraise = |(row, process, tally): (Row, _, &Tally)| Appraised {
-        claim: Claim { process, row: Some(row), stake: Stake::Nothing, ruling: None },
-        worth: Worth::Recent,
-        precedence: (None, false, tally.last_end),
+    let mut ranked = Vec::new();
+    let mut add = |row: Row, process, tally: &Tally| {
+        if tally.count > 0 && !known.contains(&row) {
+            ranked.push(RankedRequest {
+                request: RetentionRequest { process, row: Some(row), loss: LossIfEvicted::Nothing, ruling: None },
+                priority: Priority::Recent,
+                tie_breaker: TieBreaker { severity: None, is_privileged: false, time: tally.last_end },
+            });
+        }
     };
-    connections.chain(lookups).filter(is_other).map(appraise).collect()
+    for (index, (key, tally)) in model.connections.iter().enumerate() {
+        add(Row::Connection(index), key.process, tally);
+    }
+    for (index, (key, tally)) in model.lookups.iter().enumerate() {
+        add(Row::Lookup(index), key.process, tally);
+    }
+    ranked
 }
 
 #[cfg(test)]

@@ -22,10 +22,10 @@ use super::{
 };
 use crate::model::{CarriedRow, Model, Resolution, Row};
 
-/// What has not been seen for 30 days is let go, unless its setting is still in the node's files.
+/// What has not been seen for 30 days is no longer carried, unless its setting is still in the node's files.
 const MAX_AGE: Micros = 30 * 86_400 * 1_000_000;
 const ROWS_PER_FINDING: usize = 64;
-/// Each finding has one row beside these.
+/// The limit on rows beyond the first of each finding.
 const MAX_FURTHER_ROWS: usize = 2048;
 /// A few routes that worked keep the cause and the fix of a finding as they were.
 const WORKING_ROWS: usize = 4;
@@ -46,16 +46,16 @@ struct Choices<'a> {
 
 impl<'a> Choices<'a> {
     fn add_accused(&mut self, attempt: &Attempt<'a>) {
-        self.add(attempt.actor, true).rows.extend(row_of(attempt));
+        self.add(Choice { actor: attempt.actor, is_accused: true, rows: Vec::new() }).rows.extend(row_of(attempt));
     }
 
     fn add_unaccused(&mut self, actor: &'a Actor<'a>) {
-        self.add(actor, false);
+        self.add(Choice { actor, is_accused: false, rows: Vec::new() });
     }
 
     /// A process that was chosen before stays as it is.
-    fn add(&mut self, actor: &'a Actor<'a>, is_accused: bool) -> &mut Choice<'a> {
-        self.by_process.entry(actor.process.id).or_insert(Choice { actor, is_accused, rows: Vec::new() })
+    fn add(&mut self, choice: Choice<'a>) -> &mut Choice<'a> {
+        self.by_process.entry(choice.actor.process.id).or_insert(choice)
     }
 }
 
@@ -109,7 +109,7 @@ fn is_old(model: &Model, time: Micros) -> bool {
     model.now.saturating_sub(time) > MAX_AGE
 }
 
-/// The errors and warnings of processes, in their order. Those of files alone are found again in the files.
+/// The errors and warnings of processes, in their order. Faults of files alone are found again in the files.
 fn open_faults<'a>(context: &Context, faults: &'a [Fault<'a>]) -> Vec<&'a Fault<'a>> {
     let mut findings = IndexMap::<_, Vec<usize>>::new();
     for (index, fault) in faults.iter().enumerate() {
@@ -119,10 +119,11 @@ fn open_faults<'a>(context: &Context, faults: &'a [Fault<'a>]) -> Vec<&'a Fault<
         }
     }
     let finding_count = findings.len();
+    // Each is a fault's rank within its finding, and its index in `faults`.
     let mut ranked = Vec::new();
     for mut indexes in findings.into_values() {
         indexes.sort_by_key(|index| Reverse((faults[*index].severity, faults[*index].attempt.last_end)));
-        // The oldest row tells when the finding was first seen.
+        // The oldest row shows when the finding was first seen, so it moves up to second place.
         let oldest = (1..indexes.len()).min_by_key(|rank| faults[indexes[*rank]].attempt.first_start);
         if let Some(oldest) = oldest {
             indexes[1..=oldest].rotate_right(1);
@@ -158,7 +159,7 @@ fn rolled_out<'a>(
 
 type ByProcess<'a> = HashMap<ProcessId, Vec<&'a Attempt<'a>>>;
 
-/// What has worked and is no fault: first through a proxy, and then the latest.
+/// The attempts that worked and are not faults. Those that a proxy served come first, and then the latest.
 fn working_attempts<'a>(attempts: &'a [Attempt<'a>], faults: &[Fault]) -> ByProcess<'a> {
     let accused: HashSet<Row> = faults.iter().filter_map(|fault| fault.attempt.row).collect();
     let mut working = ByProcess::default();
@@ -184,25 +185,25 @@ struct ProxyUser<'a> {
     last_seen: Micros,
 }
 
-/// For each proxy, one process that it served or one daemon that had it. They outlast the file that named it.
+/// For each proxy, one process that it served or one daemon that had it. Such a process outlasts the file that named the proxy.
 fn proxy_users<'a>(
     context: &Context<'a>,
     working: &ByProcess,
     faults: &[Fault],
     open: &[&Fault],
 ) -> Vec<&'a Actor<'a>> {
-    let is_needed = open.iter().any(|fault| fault.symptom == Symptom::ExternalDirect);
+    let has_external_direct = open.iter().any(|fault| fault.symptom == Symptom::ExternalDirect);
     // Without the process that resolved it, such a fault would be open again.
     let with_defect = faults.iter().filter(|fault| fault.attempt.defect().is_some());
     let with_defect: HashSet<ProcessId> = with_defect.map(|fault| fault.attempt.actor.process.id).collect();
     let direct: Vec<&Attempt> = working.values().flatten().copied().filter(|attempt| needs_no_proxy(attempt)).collect();
 
-    let mut users = latest_proxy_users(context, working, is_needed);
+    let mut users = latest_proxy_users(context, working, has_external_direct);
     users.retain(|user| {
-        let speaks_for_it =
+        let is_comparable =
             |attempt: &&Attempt| attempt.actor.owner == user.actor.owner || attempt.actor.program.is_runtime();
-        let is_obsolete = direct.iter().copied().filter(speaks_for_it).any(|attempt| attempt.last_end > user.last_seen);
-        let has_expired = is_old(context.model, user.last_seen) && !user.actor.is_daemon() && !is_needed;
+        let is_obsolete = direct.iter().copied().filter(is_comparable).any(|attempt| attempt.last_end > user.last_seen);
+        let has_expired = is_old(context.model, user.last_seen) && !user.actor.is_daemon() && !has_external_direct;
         !is_obsolete && !has_expired && !with_defect.contains(&user.actor.process.id)
     });
     users.sort_by_key(|user| {
@@ -214,8 +215,8 @@ fn proxy_users<'a>(
 }
 
 /// Of each program, only the newest process with a proxy counts: an older one may have had a proxy that has since moved.
-/// A proxy that served nobody may be a slip, and is taken only from a daemon, or while a finding rests on it.
-fn latest_proxy_users<'a>(context: &Context<'a>, working: &ByProcess, is_needed: bool) -> Vec<ProxyUser<'a>> {
+/// A proxy that served nobody may be a typing error, and is taken only from a daemon, or while a finding rests on it.
+fn latest_proxy_users<'a>(context: &Context<'a>, working: &ByProcess, has_external_direct: bool) -> Vec<ProxyUser<'a>> {
     let mut actors: Vec<&Actor> =
         context.actors.iter().filter(|actor| actor.is_running() && actor.has_proxy()).collect();
     for known in &context.proxies.known {
@@ -226,8 +227,9 @@ fn latest_proxy_users<'a>(context: &Context<'a>, working: &ByProcess, is_needed:
     actors.sort_by_key(|actor| actor.order());
     let mut latest = IndexMap::new();
     for actor in actors {
-        let served = working.get(&actor.process.id).and_then(|attempts| attempts.iter().find(|own| is_served(own)));
-        if served.is_none() && !actor.is_daemon() && !is_needed {
+        let served =
+            working.get(&actor.process.id).and_then(|attempts| attempts.iter().find(|attempt| is_served(attempt)));
+        if served.is_none() && !actor.is_daemon() && !has_external_direct {
             continue;
         }
         let appeared = actor.life.map_or(0, |life| life.appeared);

@@ -18,7 +18,7 @@ use super::{
 };
 use crate::model::Model;
 
-/// Each is looked for again and again.
+/// A standing watch checks each holder repeatedly, so a finding has only this many.
 const MAX_HOLDERS: usize = 8;
 
 /// What holds at one moment.
@@ -49,10 +49,10 @@ pub struct OpenFinding {
     pub namespace: Option<String>,
     /// A workload, pod, unit or program.
     pub workload: String,
-    /// Of a prediction, when its process was.
+    /// For a prediction, this is when its process was last seen.
     pub last_seen: Micros,
     pub is_predicted: bool,
-    /// There are none where the fault lies at the far side, and only traffic can show that it is still there.
+    /// This is empty if the fault lies at the far side, and only traffic can show that it is still there.
     pub holders: Vec<Holder>,
 }
 
@@ -61,8 +61,8 @@ pub fn all(verdicts: &Verdicts) -> Open {
     let is_grave = |fault: &Fault| fault.severity > Severity::Note;
     let mistakes = mistakes::all(context, verdicts.faults, &|_, faults| faults.iter().any(is_grave));
     let accusations = mistakes.iter().flat_map(|mistake| &mistake.accusations);
-    let told = accusations.filter(|accusation| !accusation.is_repetition && is_grave(accusation.lead()));
-    let findings = told.map(|accusation| open_finding(context, accusation)).collect();
+    let reported = accusations.filter(|accusation| !accusation.is_repetition && is_grave(accusation.lead()));
+    let findings = reported.map(|accusation| open_finding(context, accusation)).collect();
     let mut account = Account::new(&context.model.options.overrides, &mistakes);
     let mut gaps = verdicts.gaps();
     // A watch that goes on has no end yet.
@@ -102,7 +102,7 @@ pub fn is_in_files(context: &Context, fault: &Fault) -> bool {
     }
 }
 
-/// Whether its files are as they were, in all that bears on the fault.
+/// Whether the actor's files are as they were, in all that bears on the fault.
 fn keeps_its_setting(context: &Context, fault: &Fault) -> bool {
     fault.attempt.actor.changed_lines().is_empty() || faults::files_would_repeat(context, fault.attempt, fault.symptom)
 }

@@ -37,7 +37,7 @@ impl Outcome {
     }
 }
 
-/// All that decides an outcome. A gap enters only through [`Self::add_gaps`], so `--allow` meets each.
+/// All that decides an outcome. A gap enters only through [`Self::add_gaps`], so `--allow` applies to each.
 #[derive(Clone, Debug, Default)]
 pub struct Account {
     /// The outcome if there were no gap.
@@ -92,7 +92,7 @@ impl Account {
         &self.allowed_gaps
     }
 
-    /// Faults outweigh gaps, and gaps outweigh an acquittal.
+    /// Faults outweigh gaps, and gaps outweigh `clean` and `innocent`.
     pub fn outcome(&self) -> Outcome {
         if self.gaps.is_empty() {
             return self.of_findings;
@@ -108,7 +108,7 @@ fn of_accusation(accusation: &Accusation) -> Outcome {
     if accusation.identity.code == Code::NotTheProxy {
         return Outcome::Innocent;
     }
-    // It blames nobody. Its gap rules out an all-clear, unless the user accepts that.
+    // Such a finding blames nobody. Its gap rules out an all-clear, unless the user accepts that.
     if accusation.identity.code == Code::UnexplainedFailure {
         return Outcome::Clean;
     }
@@ -133,7 +133,7 @@ impl GapAllowance {
         Some(Self { name, subject })
     }
 
-    /// As a trace stores it.
+    /// The allowance as a trace stores it.
     pub fn spelled(&self) -> String {
         match &self.subject {
             Some(subject) => format!("{}:{subject}", self.name),

@@ -15,9 +15,9 @@ use crate::{
     trace::Recording,
 };
 
-type Pods<'a> = foldhash::HashMap<ProcessId, &'a str>;
+type PodOfKind<'a> = foldhash::HashMap<ProcessId, &'a str>;
 
-/// The report of what passes. Each node is filtered before the merge, which keeps one process of a finding.
+/// The report of what passes the filter. Each node is filtered before the merge, which keeps one process of a finding.
 pub fn filtered(recordings: Vec<Recording>, filter: &Filter) -> Report {
     if filter.is_empty() {
         return each_recording(recordings, diagnose);
@@ -46,21 +46,21 @@ pub fn filtered(recordings: Vec<Recording>, filter: &Filter) -> Report {
 }
 
 /// For each kind of process, one of its pods that passes. Replicas share their findings.
-fn matching_pods<'a>(filter: &Filter, model: &'a Model) -> Pods<'a> {
+fn matching_pods<'a>(filter: &Filter, model: &'a Model) -> PodOfKind<'a> {
     let only_pods = Filter { pod: filter.pod.clone(), ..Filter::default() };
     let passing = model.processes().filter(|process| only_pods.keeps("", None, process.pod.as_deref(), &[]));
     passing.filter_map(|process| Some((model.first_of_kind(process.id)?, process.pod.as_deref()?))).collect()
 }
 
-fn keeps_fault(filter: &Filter, fault: &Fault, pods: &Pods) -> bool {
+fn keeps_fault(filter: &Filter, fault: &Fault, pods: &PodOfKind) -> bool {
     let attempt = fault.attempt;
     let process = &attempt.actor.process;
     let target = attempt.target.clone().or(attempt.proxy.clone());
-    let replica = pods.get(&process.id).filter(|_| attempt.actor.is_running()).copied();
+    let replica = if attempt.actor.is_running() { pods.get(&process.id).copied() } else { None };
     filter.keeps(&process.name, Some(attempt.pid), replica.or(attempt.pod), target.as_slice())
 }
 
-fn matches_traffic(filter: &Filter, model: &Model, pods: &Pods) -> bool {
+fn matches_traffic(filter: &Filter, model: &Model, pods: &PodOfKind) -> bool {
     model.connections.iter().any(|(key, tally)| {
         let Some(process) = model.process(key.process) else { return false };
         let mut targets = vec![Target::new(Host::Address(key.peer.ip()), key.peer.port())];

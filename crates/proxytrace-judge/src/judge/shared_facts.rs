@@ -40,7 +40,7 @@ pub fn share(recordings: &mut [Recording]) {
     }
 }
 
-/// Takes the first few, and those that this node's traffic names.
+/// Takes the first few peers, and those that this node's traffic names.
 fn borrow_peers(model: &mut Model, peers: &IndexMap<Host, Peer>) {
     let node = &model.node;
     let mut known: HashSet<Host> = node.peers.iter().map(|peer| &peer.host).chain(&node.names).cloned().collect();
@@ -52,13 +52,21 @@ fn borrow_peers(model: &mut Model, peers: &IndexMap<Host, Peer>) {
         wanted.push(Host::Address(key.peer.ip()));
     }
     wanted.extend(model.lookups.keys().map(|key| key.name.clone()));
-    let new = wanted.into_iter().filter_map(|host| peers.get(&host).filter(|_| known.insert(host)));
-    model.node.peers.extend(new.cloned());
+    for host in wanted {
+        if let Some(peer) = peers.get(&host)
+            && known.insert(host)
+        {
+            model.node.peers.push(peer.clone());
+        }
+    }
 }
 
+/// Another node's confirmed range replaces this node's assumed ones.
 fn borrow_ranges(node: &mut Node, ranges: &[Range]) {
     for range in ranges {
-        if node.ranges.iter().all(|own| own.network != range.network && (own.role != range.role || own.assumed)) {
+        let is_known = node.ranges.iter().any(|own| own.network == range.network);
+        let has_confirmed_range = node.ranges.iter().any(|own| own.role == range.role && !own.assumed);
+        if !is_known && !has_confirmed_range {
             node.ranges.retain(|own| own.role != range.role || own.source == range.source);
             node.ranges.push(range.clone());
         }

@@ -4,17 +4,17 @@ use proxytrace_core::event::{Carried, Connection, Intermittent, Lookup, Micros, 
 
 use super::{
     history::Try,
+    history_updates,
     processes::weight,
     tables::{ConnectionKey, LookupKey, Model, Row},
     tally::Tally,
-    turns,
 };
 
-/// So many pods of one kind are carried by name, as far as their descriptions fit the bytes.
+/// So many pods of one kind are carried by name, as far as their descriptions fit in [`REPLICA_BYTES`].
 const MAX_REPLICAS: usize = 16;
 const REPLICA_BYTES: usize = 64 << 10;
 
-/// A row to carry, with the count and the start that its finding tells.
+/// A row to carry, with the count and the start that its finding reports.
 pub struct CarriedRow {
     pub row: Row,
     pub count: u64,
@@ -25,7 +25,8 @@ pub struct CarriedRow {
 impl Model {
     /// One event for the first process of this kind, and one for each of its latest replicas.
     pub fn carry(&self, first: ProcessId, is_accused: bool, rows: &[CarriedRow]) -> Vec<Carried> {
-        let Some((process, kind)) = self.process(first).zip(self.kind(first)) else { return Vec::new() };
+        let Some(process) = self.process(first) else { return Vec::new() };
+        let Some(kind) = self.kind(first) else { return Vec::new() };
         let room = (REPLICA_BYTES / weight(process).max(1)).min(MAX_REPLICAS);
         let replicas = if kind.pods > 1 { self.processes.replicas(first) } else { Vec::new() };
         let mut all = Vec::new();
@@ -68,7 +69,10 @@ impl Model {
             Row::Connection(index) => {
                 let ConnectionKey { peer, name, request, outcome, .. } = self.connections.keys()[index].clone();
                 let mut reply = tally.reply.clone();
-                reply.take_if(|reply| tally.has_clear_answer && reply.may_be_block_page());
+                // Otherwise the restored row would have only what may be a block page.
+                if tally.has_clear_answer {
+                    reply.take_if(|reply| reply.may_be_block_page());
+                }
                 Traffic::Connection(Connection {
                     time,
                     elapsed,
@@ -110,8 +114,8 @@ impl Model {
             tally.count = tries.count;
             tally.longest = tries.longest;
             tally.first_start = tries.first;
-            if let Some(subject) = tally.subject {
-                self.histories.restore(subject, &tries);
+            if let Some(history_id) = tally.history_id {
+                self.histories.restore(history_id, &tries);
             }
         }
     }
@@ -136,7 +140,7 @@ impl Model {
         // An old success must not end anybody's run of failures.
         if outcome.is_failure() {
             let attempt = Try { is_shared: attempt.is_shared && !is_alone, ..attempt };
-            tally.subject = turns::connection(&mut self.histories, connection, attempt, 0).failure;
+            tally.history_id = history_updates::connection(&mut self.histories, connection, attempt, 0).failure;
         }
         Some(tally)
     }
@@ -151,7 +155,7 @@ impl Model {
         let tally = self.lookups.entry(key).or_default();
         tally.add(time, elapsed, pid, id, 1);
         let attempt = Try { is_shared: attempt.is_shared && !is_alone, ..attempt };
-        tally.subject = turns::lookup(&mut self.histories, lookup, attempt).failure;
+        tally.history_id = history_updates::lookup(&mut self.histories, lookup, attempt).failure;
         Some(tally)
     }
 }

@@ -1,6 +1,6 @@
-//! How the failures and successes of one thing took turns.
+//! The pattern in which the tries of one goal failed and worked.
 //!
-//! Single tries are not kept, so the pattern is measured as they come. `analysis` decides what it means.
+//! Single tries are not kept, so the pattern is measured as they arrive. `analysis` decides what it means.
 
 use proxytrace_core::event::{Intermittent, Micros, SETTLE, Tries};
 
@@ -8,23 +8,30 @@ use proxytrace_core::event::{Intermittent, Micros, SETTLE, Tries};
 pub const CALM: Micros = 600_000_000;
 /// So many runs of failures, with successes between them, are a pattern.
 const MANY_RUNS: u64 = 3;
-/// Failing for less than one part in so many, of the tries or of the time, is not failing often.
+/// Failures are frequent if they make up at least one in so many tries, or that share of the time.
 const OFTEN: u64 = 10;
 /// Fewer successes in a row may be luck.
 const LONG_STREAK: u64 = 20;
 
 /// Failures with no success between them.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Run {
+pub struct FailureRun {
     pub first_start: Micros,
     pub first_end: Micros,
     pub last_start: Micros,
     pub failures: u64,
-    /// When the first success after it ended.
+    /// The end of the first success after the run.
     pub recovered: Option<Micros>,
 }
 
-/// The runs since the last calm.
+impl FailureRun {
+    /// Whether the run has a failure, and no success has ended it.
+    pub(super) fn is_open(&self) -> bool {
+        self.failures > 0 && self.recovered.is_none()
+    }
+}
+
+/// The runs of failures since the tries last worked for a long time.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Episode {
     pub start: Micros,
@@ -39,25 +46,25 @@ pub struct Episode {
 
 /// The latest run, and the episode that it belongs to.
 #[derive(Clone, Debug, Default)]
-pub struct Course {
-    pub run: Run,
+pub struct FailurePattern {
+    pub run: FailureRun,
     pub episode: Episode,
     /// The recovery from the latest failures that were more than a retry.
     pub last_recovery: Option<Micros>,
 }
 
-impl Course {
+impl FailurePattern {
     /// Returns whether the failure belongs to a run that is not over.
     pub(super) fn fail(&mut self, start: Micros, end: Micros) -> bool {
-        // A failure that took long is told after the success that ended its run.
+        // A failure that took long is recorded after the success that ended its run.
         let is_late = self.run.recovered.is_some_and(|recovered| start <= recovered);
-        if !is_late && (self.run.recovered.is_some() || self.run.failures == 0) {
+        if !is_late && !self.run.is_open() {
             if self.episode.runs == 0 || self.has_calmed(start) {
                 self.episode = Episode { start, ..Episode::default() };
             }
             self.episode.runs += 1;
             self.episode.successes_since_run = 0;
-            self.run = Run { first_start: start, first_end: end, ..Run::default() };
+            self.run = FailureRun { first_start: start, first_end: end, ..FailureRun::default() };
         }
         self.run.failures += 1;
         self.run.last_start = self.run.last_start.max(start);
@@ -70,7 +77,7 @@ impl Course {
         self.episode.successes += count;
         self.episode.successes_since_run += count;
         self.episode.last_success = self.episode.last_success.max(end);
-        if self.run.failures == 0 || self.run.recovered.is_some() {
+        if !self.run.is_open() {
             return false;
         }
         self.run.recovered = Some(end);
@@ -81,7 +88,7 @@ impl Course {
         true
     }
 
-    /// Adds the earlier of these tries, whose latest has just failed.
+    /// Adds the carried tries that came before the latest one, which has just been added as a failure.
     pub(super) fn restore(&mut self, tries: &Tries) {
         if let Some(Intermittent { since, failed, worked }) = tries.intermittent {
             // Each run has a failure, and a success after it.
@@ -116,13 +123,15 @@ impl Course {
     pub(super) fn withdraw_success(&mut self) {
         self.episode.successes = self.episode.successes.saturating_sub(1);
         if self.episode.successes_since_run == 1 && self.run.recovered.is_some() {
-            self.last_recovery.take_if(|recovery| Some(*recovery) == self.run.recovered);
+            if self.last_recovery == self.run.recovered {
+                self.last_recovery = None;
+            }
             self.run.recovered = None;
         }
         self.episode.successes_since_run = self.episode.successes_since_run.saturating_sub(1);
     }
 
-    /// Whether it fails often and works sometimes, up to now.
+    /// Whether the tries fail often and work sometimes, up to now.
     pub fn is_intermittent(&self) -> bool {
         let Episode { runs, failures, successes, last_success, .. } = self.episode;
         if runs < MANY_RUNS || failures * OFTEN < failures + successes {
@@ -135,7 +144,7 @@ impl Course {
         self.run.failures < LONG_STREAK || self.run.failures * 2 < failures
     }
 
-    /// Whether it has worked since its last run for too long, or too often, to be the same trouble.
+    /// Whether the tries have worked for so long, or so often, that a new failure would start a new episode.
     pub fn has_calmed(&self, now: Micros) -> bool {
         let Some(recovered) = self.run.recovered else { return false };
         let Episode { start, successes, runs, downtime, successes_since_run, .. } = self.episode;
@@ -154,18 +163,18 @@ mod tests {
     const SECOND: Micros = 1_000_000;
 
     /// One try for each letter: `F` fails, `S` works, and `-` lets an hour pass.
-    fn course(tries: &str, interval: Micros) -> Course {
-        let mut course = Course::default();
+    fn pattern(tries: &str, interval: Micros) -> FailurePattern {
+        let mut pattern = FailurePattern::default();
         let mut time = 0;
         for letter in tries.chars() {
             time += if letter == '-' { 3600 * SECOND } else { interval };
             match letter {
-                'F' => _ = course.fail(time, time),
-                'S' => _ = course.succeed(time, 1),
+                'F' => _ = pattern.fail(time, time),
+                'S' => _ = pattern.succeed(time, 1),
                 _ => {}
             }
         }
-        course
+        pattern
     }
 
     #[test]
@@ -173,7 +182,7 @@ mod tests {
         let mostly_failing = ("F".repeat(19) + "S").repeat(5);
         for tries in [mostly_failing.clone(), mostly_failing + "F", "SSF".repeat(30), "FSSS".repeat(30)] {
             for interval in [1000, SECOND, 3600 * SECOND] {
-                assert!(course(&tries, interval).is_intermittent(), "{tries} {interval}");
+                assert!(pattern(&tries, interval).is_intermittent(), "{tries} {interval}");
             }
         }
     }
@@ -184,13 +193,13 @@ mod tests {
         let mended = "FFS".repeat(9) + &"S".repeat(30);
         let broken = "FS".repeat(5) + &"F".repeat(30);
         for tries in ["SFFFFFFS".to_owned(), "FFFFFS-".repeat(30), rare, mended, broken] {
-            assert!(!course(&tries, SECOND).is_intermittent(), "{tries}");
+            assert!(!pattern(&tries, SECOND).is_intermittent(), "{tries}");
         }
     }
 
     #[test]
     fn a_quick_retry_is_no_recovery() {
-        assert_eq!(course("FS", 1000).last_recovery, None);
-        assert_eq!(course("FS", SECOND).last_recovery, Some(2 * SECOND));
+        assert_eq!(pattern("FS", 1000).last_recovery, None);
+        assert_eq!(pattern("FS", SECOND).last_recovery, Some(2 * SECOND));
     }
 }

@@ -12,93 +12,122 @@ use super::{
     processes,
     tables::{Model, Row, settings_bytes},
     tally::Ruling,
+    usage::Usage,
 };
 
-/// How large the tables are.
+/// How large the tables are, or may be.
 #[derive(Clone, Copy)]
-pub struct Size {
+pub struct TableSizes {
     rows: usize,
-    /// The kinds of process that are judged, and their weight.
-    active: (usize, usize),
-    /// All descriptions of processes, and their bytes.
-    described: (usize, usize),
-    /// The consumers with settings, and their bytes.
-    settings: (usize, usize),
+    /// The kinds of process that are judged. Their bytes are their [`processes::weight`].
+    active: Usage,
+    /// All descriptions of processes.
+    described: Usage,
+    /// The consumers with settings.
+    settings: Usage,
 }
 
-impl Size {
+const MIB: usize = 1 << 20;
+
+impl TableSizes {
     /// Past this, the tables are full.
-    const FULL: Self =
-        Self { rows: 8192, active: (2048, 12 << 20), described: (20_000, 11 << 20), settings: (2048, 12 << 20) };
+    const FULL: Self = Self {
+        rows: 8192,
+        active: Usage { count: 2048, bytes: 12 * MIB },
+        described: Usage { count: 20_000, bytes: 11 * MIB },
+        settings: Usage { count: 2048, bytes: 12 * MIB },
+    };
     /// What is kept of full tables.
-    pub const KEPT: Self =
-        Self { rows: 4096, active: (1024, 9 << 20), described: (16_000, 8 << 20), settings: (1024, 8 << 20) };
+    pub const KEPT: Self = Self {
+        rows: 4096,
+        active: Usage { count: 1024, bytes: 9 * MIB },
+        described: Usage { count: 16_000, bytes: 8 * MIB },
+        settings: Usage { count: 1024, bytes: 8 * MIB },
+    };
     /// What is kept of each trace when very many are merged.
-    pub const SUMMARY: Self = Self { rows: 128, active: (32, 1 << 20), described: (0, 0), settings: (64, 1 << 20) };
+    pub const SUMMARY: Self = Self {
+        rows: 128,
+        active: Usage { count: 32, bytes: MIB },
+        described: Usage { count: 0, bytes: 0 },
+        settings: Usage { count: 64, bytes: MIB },
+    };
 
     fn exceeds(self, limit: Self) -> bool {
-        let pairs = [(self.active, limit.active), (self.described, limit.described), (self.settings, limit.settings)];
-        self.rows > limit.rows || pairs.iter().any(|(own, limit)| own.0 > limit.0 || own.1 > limit.1)
+        self.rows > limit.rows
+            || self.active.exceeds(limit.active)
+            || self.described.exceeds(limit.described)
+            || self.settings.exceeds(limit.settings)
     }
 }
 
-/// A wish to keep a row, or a process alone.
-pub struct Claim {
+/// Asks to keep a row with its process, or a process alone.
+pub struct RetentionRequest {
     pub process: ProcessId,
     pub row: Option<Row>,
-    pub stake: Stake,
+    pub loss: LossIfEvicted,
+    /// The verdict to store, because the rows that show it may be forgotten.
     pub ruling: Option<Ruling>,
 }
 
-/// What is lost with a claim that finds no room.
+/// What a report loses if a request finds no room.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Stake {
+pub enum LossIfEvicted {
     /// A whole error or warning.
     Finding,
-    /// Some attempts of one.
+    /// Some attempts in the count of an error or a warning.
     Count,
     Nothing,
 }
 
 impl Model {
-    pub fn is_larger_than(&self, limit: Size) -> bool {
-        let size = Size {
+    pub fn is_larger_than(&self, limit: TableSizes) -> bool {
+        let size = TableSizes {
             rows: self.connections.len() + self.lookups.len(),
-            active: self.processes.active_size(),
-            described: self.processes.size(),
-            settings: (self.settings.len(), self.settings_bytes),
+            active: self.processes.active_usage(),
+            described: self.processes.usage(),
+            settings: self.settings_usage(),
         };
         size.exceeds(limit)
     }
 
-    pub fn is_full(&self) -> bool {
-        self.is_larger_than(Size::FULL)
+    fn settings_usage(&self) -> Usage {
+        Usage { count: self.settings.len(), bytes: self.settings_bytes }
     }
 
-    /// Keeps what these claims ask for, in their order, as far as it fits this size.
-    pub fn keep(&mut self, claims: Vec<Claim>, size: Size) {
+    pub fn is_full(&self) -> bool {
+        self.is_larger_than(TableSizes::FULL)
+    }
+
+    /// Keeps what these requests ask for, in their order, as far as it fits this size.
+    pub fn keep(&mut self, requests: Vec<RetentionRequest>, size: TableSizes) {
         let mut rows = HashSet::default();
         let mut kinds = HashSet::default();
-        let mut weight = 0;
-        for claim in claims {
-            self.note_ruling(&claim);
-            let added = if kinds.contains(&claim.process) { None } else { self.processes.get(claim.process) };
-            let added_weight = added.map_or(0, processes::weight);
-            let has_room = added.is_none() || (kinds.len() < size.active.0 && weight + added_weight <= size.active.1);
-            if !has_room || (claim.row.is_some() && rows.len() >= size.rows) {
-                self.count_loss(&claim);
+        let mut active = Usage::default();
+        for request in requests {
+            self.note_ruling(&request);
+            let mut needed = active;
+            let mut has_room = request.row.is_none() || rows.len() < size.rows;
+            if !kinds.contains(&request.process) {
+                needed.count += 1;
+                if let Some(process) = self.processes.get(request.process) {
+                    needed.bytes += processes::weight(process);
+                    has_room &= !needed.exceeds(size.active);
+                }
+            }
+            if !has_room {
+                self.count_loss(&request);
                 continue;
             }
-            kinds.insert(claim.process);
-            weight += added_weight;
-            rows.extend(claim.row);
+            active = needed;
+            kinds.insert(request.process);
+            rows.extend(request.row);
         }
         self.keep_rows(&rows);
         self.keep_processes(kinds, size);
         self.keep_settings(size.settings);
     }
 
-    /// Gives back the room of what was forgotten.
+    /// Frees the memory of what was forgotten.
     pub fn shrink_to_fit(&mut self) {
         self.connections.shrink_to_fit();
         self.lookups.shrink_to_fit();
@@ -106,11 +135,11 @@ impl Model {
         self.histories.shrink_to_fit();
     }
 
-    fn note_ruling(&mut self, claim: &Claim) {
-        match (claim.row, claim.ruling) {
+    fn note_ruling(&mut self, request: &RetentionRequest) {
+        match (request.row, request.ruling) {
             (Some(row), ruling) => self.tally_mut(row).ruling = ruling,
             (None, Some(Ruling::Resolved(resolution))) => {
-                if let Some(kind) = self.processes.kind_mut(claim.process) {
+                if let Some(kind) = self.processes.kind_mut(request.process) {
                     kind.replaced = Some(resolution);
                 }
             }
@@ -118,15 +147,15 @@ impl Model {
         }
     }
 
-    fn count_loss(&mut self, claim: &Claim) {
-        let count = claim.row.map_or(1, |row| self.tally_mut(row).count);
-        match claim.stake {
-            Stake::Finding => {
+    fn count_loss(&mut self, request: &RetentionRequest) {
+        let count = request.row.map_or(1, |row| self.tally_mut(row).count);
+        match request.loss {
+            LossIfEvicted::Finding => {
                 self.counts.overflowed += count;
                 self.forgotten_findings += 1;
             }
-            Stake::Count => self.forgotten_attempts += count,
-            Stake::Nothing => {}
+            LossIfEvicted::Count => self.forgotten_attempts += count,
+            LossIfEvicted::Nothing => {}
         }
     }
 
@@ -136,10 +165,10 @@ impl Model {
         let mut lookups = (0..).map(Row::Lookup);
         self.lookups.retain(|_, _| lookups.next().is_some_and(|row| rows.contains(&row)));
         let tallies = self.connections.values().chain(self.lookups.values());
-        self.histories.keep(&tallies.filter_map(|tally| tally.subject).collect());
+        self.histories.keep(&tallies.filter_map(|tally| tally.history_id).collect());
     }
 
-    fn keep_processes(&mut self, mut needed: HashSet<ProcessId>, size: Size) {
+    fn keep_processes(&mut self, mut needed: HashSet<ProcessId>, size: TableSizes) {
         needed.extend(self.connections.values().chain(self.lookups.values()).map(|tally| tally.replica));
         let forgotten = self.existing.extract_if(.., |open| !needed.contains(&open.process));
         self.counts.overflowed += forgotten.count() as u64;
@@ -147,9 +176,8 @@ impl Model {
     }
 
     /// Forgets the files of the units that have been idle for longest.
-    fn keep_settings(&mut self, (max_count, max_bytes): (usize, usize)) {
-        let fits = |model: &Self| model.settings.len() <= max_count && model.settings_bytes <= max_bytes;
-        if fits(self) {
+    fn keep_settings(&mut self, limit: Usage) {
+        if !self.settings_usage().exceeds(limit) {
             return;
         }
         let last_use = self.processes.last_use_of_units();
@@ -164,16 +192,21 @@ impl Model {
             Reverse((is_needed(consumer), used.copied()))
         });
         let needed = consumers.iter().take_while(|consumer| is_needed(consumer)).count();
-        // Those that are needed go only where a trace holds more than any node does.
-        let must_go = |model: &Self, left: usize| if left > needed { !fits(model) } else { model.is_full() };
+        // Needed consumers are forgotten only if a trace holds more of them than any node does.
+        let must_go = |model: &Self, left: usize| {
+            if left > needed { model.settings_usage().exceeds(limit) } else { model.is_full() }
+        };
         while must_go(self, consumers.len())
             && let Some(consumer) = consumers.pop()
         {
             let Some(settings) = self.settings.remove(&consumer) else { continue };
             self.changed_consumers.remove(&consumer);
             self.settings_bytes -= settings_bytes(&settings);
+            let was_needed = consumers.len() < needed;
             // A file that could not be used would no longer show as a gap.
-            self.counts.overflowed += u64::from(consumers.len() < needed || !settings.problems.is_empty());
+            if was_needed || !settings.problems.is_empty() {
+                self.counts.overflowed += 1;
+            }
         }
     }
 }

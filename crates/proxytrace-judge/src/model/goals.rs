@@ -1,7 +1,7 @@
 //! Which success makes up for which failure.
 //!
 //! A success reaches some goals, and a failure is made up for by some. The histories, the excuses and the thinning of
-//! segments all take those from here, so they agree.
+//! segments all take the goals from here, so they agree.
 
 use std::net::{IpAddr, SocketAddr};
 
@@ -50,15 +50,11 @@ impl Scope {
 /// What a success shows to be possible.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Goal<'a> {
-    /// It accepted a connection.
+    /// The endpoint accepted a connection.
     Dial(Endpoint<'a>),
-    /// Some address of one family did, which may be the other half of Happy Eyeballs.
-    DialInFamily {
-        port: u16,
-        is_ipv4: bool,
-        scope: Scope,
-    },
-    /// It answered a TLS hello or a SOCKS greeting.
+    /// Some address of one family accepted a connection, which may be the other half of Happy Eyeballs.
+    DialInFamily { port: u16, is_ipv4: bool, scope: Scope },
+    /// The endpoint answered a TLS hello or a SOCKS greeting.
     Greet(Endpoint<'a>, Protocol),
     /// This peer served this target. Without one, it stands for any request.
     Ask(SocketAddr, Option<&'a Target>),
@@ -69,16 +65,17 @@ pub enum Goal<'a> {
     Reach(Endpoint<'a>),
     /// This proxy was sent a login with such a request, and did not ask for another.
     SendLogin(Endpoint<'a>, Protocol),
-    /// It accepted that login.
+    /// This proxy accepted a login with such a request.
     LogIn(Endpoint<'a>, Protocol),
     /// This resolver had the record.
     ResolveAt(IpAddr, &'a Host),
     /// The name led somewhere.
     Resolve(&'a Host),
-    /// Some name with this first label did, which is how a search list ends.
+    /// Some name with this first label led somewhere, which is how a search list ends.
     ResolveLabel(&'a str),
     /// Some resolver said something of the name.
     HearAbout(&'a Host),
+    /// This resolver answered some question.
     HearFromResolver(IpAddr),
 }
 
@@ -90,7 +87,7 @@ pub struct Contact<'a> {
     pub request: Option<&'a Request>,
     pub outcome: Outcome,
     pub credentials: bool,
-    /// It was served with what may be a block page.
+    /// The request was served with what may be a block page.
     pub has_unclear_answer: bool,
 }
 
@@ -112,7 +109,7 @@ impl<'a> Contact<'a> {
         [Endpoint::Address(self.peer)].into_iter().chain(by_name)
     }
 
-    /// The very thing that it tried, which a history follows.
+    /// Exactly what was tried. A history is kept for this goal.
     pub fn goal(self) -> Goal<'a> {
         let peer = Endpoint::Address(self.peer);
         let Some(request) = self.request else { return Goal::Dial(peer) };
@@ -127,7 +124,7 @@ impl<'a> Contact<'a> {
         }
     }
 
-    /// What it shows to work. A request that failed still shows that its dial did.
+    /// The goals that the connection reached. A request that failed still shows that its dial worked.
     pub fn reached(self) -> Vec<Goal<'a>> {
         let is_connected = self.outcome.is_success() || self.request.is_some();
         if !is_connected || self.outcome.is_failed_dial() {
@@ -179,7 +176,7 @@ impl<'a> Contact<'a> {
         }
     }
 
-    /// The goals of which any one makes up for its failure.
+    /// The goals of which any one makes up for this failure.
     pub fn made_up_by(self) -> Vec<Goal<'a>> {
         let mut goals = vec![self.goal()];
         match self.goal() {
@@ -235,12 +232,12 @@ impl<'a> Question<'a> {
         Self { name: &lookup.name, resolver: lookup.resolver, answer: lookup.answer }
     }
 
-    /// The very thing that it tried, which a history follows.
+    /// Exactly what was tried. A history is kept for this goal.
     pub fn goal(self) -> Goal<'a> {
         Goal::ResolveAt(self.resolver, self.name)
     }
 
-    /// What it shows to work. A name that does not exist still shows that the resolver answers.
+    /// The goals that the question reached. A name that does not exist still shows that the resolver answers.
     pub fn reached(self) -> Vec<Goal<'a>> {
         if self.answer.is_silence() {
             return Vec::new();
@@ -256,7 +253,7 @@ impl<'a> Question<'a> {
         goals
     }
 
-    /// The goals of which any one makes up for its failure.
+    /// The goals of which any one makes up for this failure.
     pub fn made_up_by(self) -> Vec<Goal<'a>> {
         let mut goals = vec![Goal::Resolve(self.name), Goal::ResolveLabel(self.name.first_label())];
         if self.answer.is_silence() {

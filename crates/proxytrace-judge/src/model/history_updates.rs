@@ -1,10 +1,10 @@
-//! Which goals a connection or a DNS question has reached, and which it has missed.
+//! Enters a connection or a DNS question into the histories of the goals that it reached or missed.
 
 use proxytrace_core::event::{Answer, Connection, LONG_STALL, Lookup, Outcome, Protocol};
 
 use super::{
     goals::{Contact, Endpoint, Goal, Question},
-    history::{Histories, Subject, Try},
+    history::{Histories, HistoryId, Try},
 };
 
 /// SOCKS's "not allowed". Like HTTP's statuses below 500, it is a decision and no outage.
@@ -12,56 +12,56 @@ const SOCKS_NOT_ALLOWED: u16 = 2;
 
 /// What an event did to the histories.
 #[derive(Default)]
-pub struct Turn {
-    /// The history that it failed in.
-    pub failure: Option<Subject>,
-    /// It ended a run of failures.
+pub struct HistoryUpdate {
+    /// The history to which the event added a failure.
+    pub failure: Option<HistoryId>,
+    /// The event ended a run of failures.
     pub is_recovery: bool,
 }
 
 /// `successes` is how often the same request has just been served.
-pub fn connection(histories: &mut Histories, connection: &Connection, attempt: Try, successes: u64) -> Turn {
+pub fn connection(histories: &mut Histories, connection: &Connection, attempt: Try, successes: u64) -> HistoryUpdate {
     let contact = Contact::of(connection);
     withdraw_replaced(histories, connection, attempt);
     if connection.outcome.is_failed_dial() {
-        return Turn { failure: Some(histories.fail(contact.goal(), attempt, 0)), is_recovery: false };
+        return HistoryUpdate { failure: Some(histories.fail(contact.goal(), attempt, 0)), is_recovery: false };
     }
-    let mut turn = Turn::default();
-    let is_news_of_dial = connection.dials() > 0 || connection.replaces.is_some_and(Outcome::is_failed_dial);
+    let mut update = HistoryUpdate::default();
+    let has_new_dial = connection.dials() > 0 || connection.replaces.is_some_and(Outcome::is_failed_dial);
     for goal in contact.reached() {
         let has_history = match goal {
-            Goal::Dial(Endpoint::Address(_)) => is_news_of_dial,
+            Goal::Dial(Endpoint::Address(_)) => has_new_dial,
             Goal::Greet(Endpoint::Address(_), _) | Goal::Ask(..) => true,
             _ => false,
         };
         if has_history {
-            turn.is_recovery |= histories.succeed(goal, attempt);
+            update.is_recovery |= histories.succeed(goal, attempt);
         }
     }
-    let Some(request) = &connection.request else { return turn };
+    let Some(request) = &connection.request else { return update };
     if request.protocol != Protocol::Tls && !connection.counted {
         histories.note_answer(connection.peer, attempt.start);
     }
     if is_failed_request(connection) {
         let attempt = Try { is_shared: attempt.is_shared && may_be_outage(connection), ..attempt };
-        turn.failure = Some(histories.fail(contact.goal(), attempt, successes));
+        update.failure = Some(histories.fail(contact.goal(), attempt, successes));
     }
-    turn
+    update
 }
 
-pub fn lookup(histories: &mut Histories, lookup: &Lookup, attempt: Try) -> Turn {
+pub fn lookup(histories: &mut Histories, lookup: &Lookup, attempt: Try) -> HistoryUpdate {
     let question = Question::of(lookup);
     let goal = question.goal();
     if matches!(lookup.answer, Answer::ServerFailure | Answer::Unanswered | Answer::OtherUnanswered) {
-        return Turn { failure: Some(histories.fail(goal, attempt, 0)), is_recovery: false };
+        return HistoryUpdate { failure: Some(histories.fail(goal, attempt, 0)), is_recovery: false };
     }
     let is_recovery = question.reached().contains(&goal) && histories.succeed(goal, attempt);
-    Turn { failure: None, is_recovery }
+    HistoryUpdate { failure: None, is_recovery }
 }
 
 fn is_failed_request(connection: &Connection) -> bool {
     match connection.outcome {
-        // A challenge to a request without a login is the first half of a round.
+        // A challenge to a request without a login is the normal first step of logging in.
         Outcome::AuthRequired => connection.credentials,
         Outcome::Stalled => connection.elapsed >= LONG_STALL,
         outcome => outcome.is_failure(),
@@ -78,20 +78,21 @@ fn may_be_outage(connection: &Connection) -> bool {
     }
 }
 
+/// Takes back the earlier outcome of a connection that went on to another.
 fn withdraw_replaced(histories: &mut Histories, connection: &Connection, attempt: Try) {
     let Some(replaced) = connection.replaces else { return };
     let goal = Contact { outcome: replaced, ..Contact::of(connection) }.goal();
-    let Some(course) = histories.course_mut(goal, attempt) else { return };
+    let Some(pattern) = histories.pattern_mut(goal, attempt) else { return };
     let was_counted = match replaced {
         // Only a long stall was counted, and then it is the latest failure.
-        Outcome::Stalled => course.run.last_start == attempt.start,
+        Outcome::Stalled => pattern.run.last_start == attempt.start,
         // A connection's first challenge was not counted, and then the run is over or empty.
-        Outcome::AuthRequired => course.run.recovered.is_none(),
+        Outcome::AuthRequired => pattern.run.recovered.is_none(),
         replaced => replaced.is_failure(),
     };
     if was_counted {
-        course.withdraw_failure();
+        pattern.withdraw_failure();
     } else if replaced == Outcome::Served && connection.outcome == Outcome::TlsAborted {
-        course.withdraw_success();
+        pattern.withdraw_success();
     }
 }

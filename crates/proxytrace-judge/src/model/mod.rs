@@ -3,18 +3,19 @@
 //! Events enter through [`Model::add`], which is in `ingest.rs`.
 
 mod carried;
-mod course;
+mod failure_pattern;
 mod forgetting;
 pub mod goals;
 mod history;
+mod history_updates;
 mod processes;
 mod tables;
 mod tally;
-mod turns;
+mod usage;
 
 pub use carried::CarriedRow;
-pub use course::CALM;
-pub use forgetting::{Claim, Size, Stake};
+pub use failure_pattern::CALM;
+pub use forgetting::{LossIfEvicted, RetentionRequest, TableSizes};
 pub use history::History;
 pub use processes::Kind;
 pub use tables::{ConnectionKey, Counts, LookupKey, Model, Row};

@@ -14,12 +14,12 @@ use proxytrace_core::{
     proxy::VariablePool,
 };
 
-use super::tally::Resolution;
+use super::{tally::Resolution, usage::Usage};
 
 /// How many of a kind's latest pods are known by name, so that none is counted twice.
 const NAMED_PODS: usize = 256;
 /// So many descriptions of the node's own programs outlast those of any pod.
-const PROTECTED: usize = 2048;
+const PROTECTED_DESCRIPTIONS: usize = 2048;
 
 /// All the processes that differ only in their PID and in which replica they run.
 pub struct Kind {
@@ -32,7 +32,7 @@ pub struct Kind {
     pub appeared: Micros,
     /// When one of its processes was last described, or began a dial or a question.
     pub last_seen: Micros,
-    /// A kind with a greater one was described later.
+    /// A kind with a greater `order` was described later.
     pub order: u64,
     /// The latest time at which a record of its own was dropped.
     pub last_loss: Option<Micros>,
@@ -40,10 +40,13 @@ pub struct Kind {
     pub replaced: Option<Resolution>,
     /// When a new watch found none of it running. It holds until this kind appears again.
     pub ended: Option<Micros>,
-    /// Stands for its owner, its program and its variables.
+    /// A hash of its owner and its variables.
     pub actor: u64,
+    /// A hash of its tenant and its program.
     pub(super) owner: u64,
+    /// A hash of all that its processes have in common.
     key: u64,
+    /// The hashes of its latest pods' names.
     pod_names: VecDeque<u64>,
     /// It has no row and has been judged, so it is kept only in case it dials again.
     is_dormant: bool,
@@ -56,27 +59,28 @@ impl Kind {
     }
 }
 
-enum Role {
+/// How a process belongs to its kind.
+enum Membership {
+    /// The first process of a kind holds what is known of the kind.
     First(Box<Kind>),
-    /// It is of the kind of this process.
-    Like(ProcessId),
+    /// A later process has the id of the first.
+    ReplicaOf(ProcessId),
 }
 
-struct Entry {
+struct ProcessEntry {
     process: Process,
-    role: Role,
+    membership: Membership,
     last_used: u64,
 }
 
 #[derive(Default)]
 pub struct Processes {
-    entries: IndexMap<ProcessId, Entry, RandomState>,
+    entries: IndexMap<ProcessId, ProcessEntry, RandomState>,
     by_key: HashMap<u64, ProcessId>,
     pool: VariablePool,
     name_bytes: usize,
     /// How many kinds are not dormant, and their [`weight`].
-    active: usize,
-    active_weight: usize,
+    active: Usage,
     /// Counts uses, so that the order of forgetting needs no clock.
     uses: u64,
     latest_appearance: Micros,
@@ -92,8 +96,8 @@ pub fn weight(process: &Process) -> usize {
 
 fn name_bytes(process: &Process) -> usize {
     let places = [&process.pod, &process.container, &process.unit, &process.root].into_iter().flatten();
-    places.chain(&process.parents).chain([&process.name]).map(|name| name.len() + size_of::<String>()).sum::<usize>()
-        + process.own_settings.bytes()
+    let names = places.chain(&process.parents).chain([&process.name]);
+    names.map(|name| name.len() + size_of::<String>()).sum::<usize>() + process.own_settings.bytes()
 }
 
 impl Processes {
@@ -107,38 +111,46 @@ impl Processes {
 
     /// The first process of each kind that is not dormant.
     pub fn active(&self) -> impl Iterator<Item = &Process> {
-        let is_active = |entry: &&Entry| matches!(&entry.role, Role::First(kind) if !kind.is_dormant);
+        let is_active =
+            |entry: &&ProcessEntry| matches!(&entry.membership, Membership::First(kind) if !kind.is_dormant);
         self.entries.values().filter(is_active).map(|entry| &entry.process)
     }
 
     /// The id of the first process of this one's kind.
     pub fn first_of_kind(&self, id: ProcessId) -> Option<ProcessId> {
-        Some(if let Role::Like(first) = self.entries.get(&id)?.role { first } else { id })
+        match self.entries.get(&id)?.membership {
+            Membership::First(_) => Some(id),
+            Membership::ReplicaOf(first) => Some(first),
+        }
     }
 
     pub fn kind(&self, id: ProcessId) -> Option<&Kind> {
-        if let Role::First(kind) = &self.entries.get(&self.first_of_kind(id)?)?.role { Some(kind) } else { None }
+        let first = self.first_of_kind(id)?;
+        let Membership::First(kind) = &self.entries.get(&first)?.membership else { return None };
+        Some(kind)
     }
 
     pub fn kind_mut(&mut self, id: ProcessId) -> Option<&mut Kind> {
         let first = self.first_of_kind(id)?;
-        if let Role::First(kind) = &mut self.entries.get_mut(&first)?.role { Some(kind) } else { None }
+        let Membership::First(kind) = &mut self.entries.get_mut(&first)?.membership else { return None };
+        Some(kind)
     }
 
     /// How many descriptions there are, and their bytes.
-    pub fn size(&self) -> (usize, usize) {
-        (self.entries.len(), self.pool.bytes() + self.name_bytes)
+    pub fn usage(&self) -> Usage {
+        Usage { count: self.entries.len(), bytes: self.pool.bytes() + self.name_bytes }
     }
 
     /// How many kinds are judged, and their [`weight`].
-    pub fn active_size(&self) -> (usize, usize) {
-        (self.active, self.active_weight)
+    pub fn active_usage(&self) -> Usage {
+        self.active
     }
 
     /// The other processes of this one's kind, the latest used first.
     pub fn replicas(&self, first: ProcessId) -> Vec<&Process> {
-        let is_replica = |entry: &&Entry| matches!(entry.role, Role::Like(other) if other == first);
-        let mut replicas: Vec<&Entry> = self.entries.values().filter(is_replica).collect();
+        let is_replica =
+            |entry: &&ProcessEntry| matches!(entry.membership, Membership::ReplicaOf(other) if other == first);
+        let mut replicas: Vec<&ProcessEntry> = self.entries.values().filter(is_replica).collect();
         replicas.sort_by_key(|entry| Reverse(entry.last_used));
         replicas.into_iter().map(|entry| &entry.process).collect()
     }
@@ -156,7 +168,7 @@ impl Processes {
         kind.ended = None;
     }
 
-    /// Adds a process from before this segment. For a kind that is known, that is no new start.
+    /// Adds a process from before this segment. If its kind is known, this does not count as a new start.
     pub fn restore(&mut self, carried: Carried, workload: Option<Workload>) {
         let Carried { process, first_seen, last_seen, ended, pods, .. } = carried;
         let id = process.id;
@@ -177,17 +189,17 @@ impl Processes {
         if ended >= Some(kind.appeared) {
             kind.ended = ended;
         }
-        // Each carried replica tells the count of them all.
+        // Each carried replica has the count of all replicas.
         kind.pods = counted_pods.max(pods.min(u32::MAX.into()));
     }
 
-    /// Tells each start by the new wall clock, as `/proc` does from now on.
+    /// Moves each start time to the new wall clock, by which `/proc` gives it from now on.
     pub fn step_clock(&mut self, step: i64) {
         let mut entries = std::mem::take(&mut self.entries);
         self.by_key.clear();
         for (id, entry) in &mut entries {
             entry.process.started = entry.process.started.saturating_add(step);
-            if let Role::First(kind) = &mut entry.role {
+            if let Membership::First(kind) = &mut entry.membership {
                 kind.key = self.key(&entry.process, kind.workload.as_ref());
                 self.by_key.insert(kind.key, *id);
             }
@@ -203,16 +215,18 @@ impl Processes {
             self.remove(&[id].into_iter().collect());
             process.environment.variables = self.pool.share(&process.environment.variables);
             self.name_bytes += name_bytes(&process);
-            let role = match self.by_key.get(&key) {
-                Some(first) => Role::Like(*first),
-                None => Role::First(Box::new(self.new_kind(&process, workload, key, time))),
+            let membership = match self.by_key.get(&key) {
+                Some(first) => Membership::ReplicaOf(*first),
+                None => Membership::First(Box::new(self.new_kind(&process, workload, key, time))),
             };
             self.by_key.entry(key).or_insert(id);
-            self.entries.insert(id, Entry { process, role, last_used: 0 });
+            self.entries.insert(id, ProcessEntry { process, membership, last_used: 0 });
         }
         self.wake(id);
         let Some(kind) = self.kind_mut(id) else { return };
-        if let Some(name) = pod_name.filter(|name| !kind.pod_names.contains(name)) {
+        if let Some(name) = pod_name
+            && !kind.pod_names.contains(&name)
+        {
             kind.pods += 1;
             kind.pod_names.push_front(name);
             kind.pod_names.truncate(NAMED_PODS);
@@ -221,16 +235,19 @@ impl Processes {
 
     fn key(&self, process: &Process, workload: Option<&Workload>) -> u64 {
         let started = if catalog::depends_on_start(process) { process.started } else { 0 };
-        let mut likeness = Process { id: 0, pid: 0, started, ..process.clone() };
+        let mut common_part = Process { id: 0, pid: 0, started, ..process.clone() };
         if workload.is_some() {
-            likeness.pod = None;
-            likeness.container.take_if(|name| catalog::is_container_id(name));
+            common_part.pod = None;
+            common_part.container.take_if(|name| catalog::is_container_id(name));
         }
-        self.hash((likeness, workload))
+        self.hash((common_part, workload))
     }
 
     fn new_kind(&self, process: &Process, workload: Option<Workload>, key: u64, time: Micros) -> Kind {
-        let tenant = workload.as_ref().map_or_else(|| self.hash(process.tenant()), |workload| self.hash(workload));
+        let tenant = match &workload {
+            Some(workload) => self.hash(workload),
+            None => self.hash(process.tenant()),
+        };
         let owner = self.hash((tenant, &process.name));
         Kind {
             workload,
@@ -257,11 +274,12 @@ impl Processes {
         self.entries.get_mut(&id)?.last_used = self.uses;
         let entry = self.entries.get_mut(&first)?;
         entry.last_used = self.uses;
-        if let Role::First(kind) = &mut entry.role
-            && std::mem::take(&mut kind.is_dormant)
+        if let Membership::First(kind) = &mut entry.membership
+            && kind.is_dormant
         {
-            self.active += 1;
-            self.active_weight += weight(&entry.process);
+            kind.is_dormant = false;
+            self.active.count += 1;
+            self.active.bytes += weight(&entry.process);
         }
         Some(first)
     }
@@ -269,7 +287,7 @@ impl Processes {
     /// When each unit's programs were last named, by root and name.
     pub fn last_use_of_units(&self) -> HashMap<(Option<&str>, &str), u64> {
         let mut latest = HashMap::default();
-        for Entry { process, last_used, .. } in self.entries.values() {
+        for ProcessEntry { process, last_used, .. } in self.entries.values() {
             if let Some(unit) = &process.unit {
                 let known: &mut u64 = latest.entry((process.root.as_deref(), unit.as_str())).or_default();
                 *known = (*known).max(*last_used);
@@ -278,21 +296,23 @@ impl Processes {
         latest
     }
 
-    /// Lets each kind rest that is not `needed`, and forgets the oldest of the others until the table has this size.
-    pub fn keep(&mut self, needed: &HashSet<ProcessId>, (max_entries, max_bytes): (usize, usize)) {
+    /// Makes each kind dormant that is not `needed`, and forgets the oldest such processes until the table fits.
+    pub fn keep(&mut self, needed: &HashSet<ProcessId>, limit: Usage) {
         for (id, entry) in &mut self.entries {
-            if let Role::First(kind) = &mut entry.role
+            if let Membership::First(kind) = &mut entry.membership
                 && !needed.contains(id)
-                && !std::mem::replace(&mut kind.is_dormant, true)
+                && !kind.is_dormant
             {
-                self.active -= 1;
-                self.active_weight -= weight(&entry.process);
+                kind.is_dormant = true;
+                self.active.count -= 1;
+                self.active.bytes -= weight(&entry.process);
             }
         }
         let mut candidates = self.oldest_first(needed).into_iter().peekable();
-        while candidates.peek().is_some() && (self.entries.len() > max_entries || self.size().1 > max_bytes) {
+        while candidates.peek().is_some() && self.usage().exceeds(limit) {
             // What one entry frees is known only afterwards, as others may share its lists.
-            let batch = self.entries.len().saturating_sub(max_entries).max(self.entries.len() / 16).max(1);
+            let excess = self.entries.len().saturating_sub(limit.count);
+            let batch = excess.max(self.entries.len() / 16).max(1);
             self.remove(&candidates.by_ref().take(batch).collect());
         }
     }
@@ -304,10 +324,12 @@ impl Processes {
 
     /// A kind's first process comes after its replicas, which need it.
     fn oldest_first(&self, needed: &HashSet<ProcessId>) -> Vec<ProcessId> {
-        let mut entries: Vec<&Entry> = self.entries.values().filter(|e| !needed.contains(&e.process.id)).collect();
-        entries.sort_by_key(|entry| (entry.last_used, matches!(entry.role, Role::First(_))));
-        let own = entries.iter().rev().filter(|entry| !entry.process.is_contained());
-        let protected: HashSet<ProcessId> = own.take(PROTECTED).map(|entry| entry.process.id).collect();
+        let mut entries: Vec<&ProcessEntry> =
+            self.entries.values().filter(|entry| !needed.contains(&entry.process.id)).collect();
+        entries.sort_by_key(|entry| (entry.last_used, matches!(entry.membership, Membership::First(_))));
+        let of_node = entries.iter().rev().filter(|entry| !entry.process.is_contained());
+        let protected: HashSet<ProcessId> =
+            of_node.take(PROTECTED_DESCRIPTIONS).map(|entry| entry.process.id).collect();
         entries.sort_by_key(|entry| protected.contains(&entry.process.id));
         entries.into_iter().map(|entry| entry.process.id).collect()
     }
@@ -318,16 +340,17 @@ impl Processes {
             return;
         }
         self.entries.retain(|id, entry| {
-            if !ids.contains(id) && !matches!(entry.role, Role::Like(first) if ids.contains(&first)) {
+            let loses_its_kind = matches!(entry.membership, Membership::ReplicaOf(first) if ids.contains(&first));
+            if !ids.contains(id) && !loses_its_kind {
                 return true;
             }
             self.pool.release(&entry.process.environment.variables);
             self.name_bytes -= name_bytes(&entry.process);
-            if let Role::First(kind) = &entry.role {
+            if let Membership::First(kind) = &entry.membership {
                 self.by_key.remove(&kind.key);
                 if !kind.is_dormant {
-                    self.active -= 1;
-                    self.active_weight -= weight(&entry.process);
+                    self.active.count -= 1;
+                    self.active.bytes -= weight(&entry.process);
                 }
             }
             false

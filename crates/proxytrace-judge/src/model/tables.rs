@@ -20,17 +20,18 @@ use proxytrace_core::{
 use serde::Serialize;
 
 use super::{
-    course::{CALM, Course},
+    failure_pattern::{CALM, FailurePattern},
     history::{Histories, History, Try},
+    history_updates,
     processes::{Kind, Processes},
     tally::Tally,
-    turns,
 };
 
-/// More than a watch ever records; it bounds what a trace from a stranger can cost.
+/// These limits are more than a watch ever records. They bound what a trace from a stranger can cost.
 const MAX_EXISTING: usize = 1024;
 const MAX_SPECS: usize = 256;
 const MAX_REFERENCES: usize = 16;
+const MAX_SPEC_TEXT: usize = 512;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct ConnectionKey {
@@ -76,7 +77,7 @@ pub struct Model {
     pub options: Options,
     pub node: Node,
     pub settings: BTreeMap<Consumer, Settings>,
-    /// Those whose files have given other variables earlier in the recording.
+    /// The consumers whose files have given other variables earlier in the recording.
     pub changed_consumers: BTreeSet<Consumer>,
     pub connections: IndexMap<ConnectionKey, Tally, RandomState>,
     pub lookups: IndexMap<LookupKey, Tally, RandomState>,
@@ -93,7 +94,7 @@ pub struct Model {
     pub untried_routes: usize,
     /// Dials that the watch was blind to.
     pub dials_without_cgroup: u64,
-    /// It holds a period of a recording that may be longer.
+    /// The model holds a period of a recording that may be longer.
     pub is_excerpt: bool,
     /// That period has nothing of the recording.
     pub is_outside_period: bool,
@@ -101,7 +102,7 @@ pub struct Model {
     pub unwatched: Micros,
     /// A watch ran during some of that time, and what it recorded is missing.
     pub has_missing_part: bool,
-    /// The hooks went before their watch ended.
+    /// The hooks were detached before their watch ended.
     pub was_detached: bool,
     /// Whether the first description of the node showed no kubeconfig, no manifest and no pod.
     pub began_bare: Option<bool>,
@@ -120,8 +121,9 @@ pub struct Model {
     pub(super) settings_bytes: usize,
 }
 
+/// An estimate of the memory that these settings take.
 pub(super) fn settings_bytes(settings: &Settings) -> usize {
-    let assignments = settings.assignments.iter().map(|set| set.variable.value().len() + set.path.len());
+    let assignments = settings.assignments.iter().map(|line| line.variable.value().len() + line.path.len());
     let problems = settings.problems.iter().map(|problem| problem.path.len() + problem.reason.len());
     assignments.chain(problems).map(|bytes| bytes + 256).sum::<usize>() + settings.consumer.name.len() + 512
 }
@@ -155,13 +157,13 @@ impl Model {
         self.processes.first_of_kind(id)
     }
 
-    /// How the failures of this row, and the successes of the same goal, took turns.
+    /// The pattern of this row's failures, and of the successes of the same goal.
     pub fn history(&self, tally: &Tally) -> Option<&History> {
-        self.histories.get(tally.subject?)
+        self.histories.get(tally.history_id?)
     }
 
     /// How the same goal went for everyone.
-    pub fn course_at_peer(&self, history: &History) -> Option<&Course> {
+    pub fn course_at_peer(&self, history: &History) -> Option<&FailurePattern> {
         self.histories.of_peer(history)
     }
 
@@ -195,7 +197,7 @@ impl Model {
             Event::Options(options) => self.options = options,
             Event::Node(node) => self.add_node(node),
             Event::Settings(settings) => self.add_settings(settings),
-            // Each segment describes its processes again, and that is no new start of them.
+            // Each segment describes its processes again, which does not mean that they started again.
             Event::Process(process) if self.header.segment.is_some() && self.process(process.id).is_some() => {}
             Event::Process(process) => self.add_process(process),
             Event::Existing(existing) => self.add_existing(existing),
@@ -246,7 +248,8 @@ impl Model {
         spec.references.truncate(MAX_REFERENCES);
         let texts =
             spec.references.iter().flat_map(|reference| [&reference.variable, &reference.object, &reference.key]);
-        let is_small = texts.chain([&spec.pod]).chain(&spec.container).chain(&spec.owner).all(|text| text.len() <= 512);
+        let is_small =
+            texts.chain([&spec.pod]).chain(&spec.container).chain(&spec.owner).all(|text| text.len() <= MAX_SPEC_TEXT);
         if is_small && self.specs.len() < MAX_SPECS {
             self.specs.push(spec);
         }
@@ -260,7 +263,10 @@ impl Model {
 
     /// What the API server says of this process's container, in its pod or in a replica.
     pub fn spec_of(&self, process: &Process) -> Option<&Spec> {
-        let pod = process.pod.as_ref().filter(|_| !self.specs.is_empty())?;
+        if self.specs.is_empty() {
+            return None;
+        }
+        let pod = process.pod.as_ref()?;
         let workload = self.workload_of(process);
         let is_replica = |other: &str| workload.is_some() && Workload::on_node(other, &self.header.node) == workload;
         let container = process.container.as_ref().filter(|name| !catalog::is_container_id(name));
@@ -297,7 +303,7 @@ impl Model {
         *last_loss = (*last_loss).max(Some(time));
     }
 
-    /// Wakes the process of an event. Returns the id that its rows have, and the try as its history takes it.
+    /// Wakes the process of an event. Returns the id that the process's rows have, and the try for its history.
     pub(super) fn begin_try(
         &mut self,
         id: ProcessId,
@@ -320,7 +326,9 @@ impl Model {
         let Some((process, attempt)) = self.begin_try(connection.process, peer.ip(), time, elapsed) else {
             // A direct connection that worked is evidence of nothing, so leaving it out loses nothing.
             let has_target = connection.request.is_some_and(|request| request.target.is_some());
-            self.counts.overflowed += u64::from(has_target || outcome.is_failure());
+            if has_target || outcome.is_failure() {
+                self.counts.overflowed += 1;
+            }
             return false;
         };
         let attempt = Try { count: connection.dials().max(1), ..attempt };
@@ -334,14 +342,14 @@ impl Model {
         }
         key.outcome = Outcome::Served;
         let successes = if outcome.is_failure() { self.recent_count(&key, time) } else { 0 };
-        let turn = turns::connection(&mut self.histories, &connection, attempt, successes);
+        let update = history_updates::connection(&mut self.histories, &connection, attempt, successes);
 
         key.outcome = outcome;
         let tally = self.connections.entry(key).or_default();
         tally.add(time, elapsed, pid, connection.process, attempt.count);
-        tally.subject = turn.failure.or(tally.subject);
+        tally.history_id = update.failure.or(tally.history_id);
         tally.describe(&connection);
-        tally.count == 1 || outcome.is_failure() || turn.is_recovery
+        tally.count == 1 || outcome.is_failure() || update.is_recovery
     }
 
     /// The count of a row that began shortly before `time`.
@@ -358,10 +366,10 @@ impl Model {
             self.counts.overflowed += u64::from(is_failure);
             return false;
         };
-        let turn = turns::lookup(&mut self.histories, &lookup, attempt);
+        let update = history_updates::lookup(&mut self.histories, &lookup, attempt);
         let tally = self.lookups.entry(LookupKey { process, name: lookup.name, resolver, answer }).or_default();
         tally.add(time, elapsed, pid, lookup.process, attempt.count);
-        tally.subject = turn.failure;
-        tally.count == 1 || is_failure || turn.is_recovery
+        tally.history_id = update.failure;
+        tally.count == 1 || is_failure || update.is_recovery
     }
 }

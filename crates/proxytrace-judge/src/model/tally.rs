@@ -1,33 +1,40 @@
-use proxytrace_core::event::{Connection, Micros, Outcome, ProcessId, Reply};
+//! The totals of one row, and the verdicts that are stored with it.
 
-use super::history::Subject;
+use proxytrace_core::{
+    event::{Connection, Micros, Outcome, ProcessId, Reply},
+    text::shorten,
+};
 
+use super::history::HistoryId;
+
+/// The least time between the two [`Tally::marks`].
 const MARK_INTERVAL: Micros = 1_000_000;
+const MAX_PROGRAM_NAME: usize = 64;
 
 /// What all the events with one key add up to.
 #[derive(Clone, Debug, Default)]
 pub struct Tally {
     pub count: u64,
-    /// Of the latest.
+    /// The PID of the latest event.
     pub pid: u32,
     pub last_start: Micros,
     pub last_end: Micros,
     /// Two earlier ends, a second apart: they show that a stream of failures has lasted.
     pub marks: [Micros; 2],
-    /// The longest that one of them took until its outcome.
+    /// The longest that an event took until its outcome.
     pub longest: Micros,
     pub credentials: bool,
     pub reply: Option<Reply>,
-    /// One of them was served with what cannot be a block page.
+    /// Some request was served with what cannot be a block page.
     pub has_clear_answer: bool,
     pub first_start: Micros,
     /// The replica that the latest event came from.
     pub replica: ProcessId,
-    /// The program that a redirect handed the latest one to.
+    /// The program that a redirect handed the latest connection to.
     pub taken_by: Option<Box<str>>,
-    /// Its history, if it is a row of failures.
-    pub(super) subject: Option<Subject>,
-    /// It holds until the row's next event.
+    /// Only a row of failures has a history.
+    pub(super) history_id: Option<HistoryId>,
+    /// The stored verdict, which holds until the row's next event.
     pub ruling: Option<Ruling>,
 }
 
@@ -61,21 +68,21 @@ pub enum Cure {
 }
 
 impl Resolution {
-    /// Whether it rests on the faulty process having been replaced.
+    /// Whether the resolution rests on the faulty process having been replaced.
     pub fn is_succession(self) -> bool {
         matches!(self.cure, Cure::RightRoute | Cure::NewSetting | Cure::NewFiles)
     }
 
-    /// Whether it still holds for a process that was last seen at this time.
+    /// Whether the resolution still holds for a process that was last seen at this time.
     pub fn holds(self, last_seen: Micros) -> bool {
         !self.is_succession() || last_seen <= self.time
     }
 }
 
 impl Tally {
-    /// Keeps what a connection tells beside its row's key.
+    /// Keeps the facts of a connection that are not in its row's key.
     pub(super) fn describe(&mut self, connection: &Connection) {
-        self.taken_by = connection.taken_by.as_ref().map(|name| proxytrace_core::text::shorten(name, 64).into());
+        self.taken_by = connection.taken_by.as_ref().map(|name| shorten(name, MAX_PROGRAM_NAME).into());
         self.credentials |= connection.credentials;
         self.has_clear_answer |= connection.outcome == Outcome::Served && !connection.has_unclear_answer();
         if connection.reply.is_some() {
