@@ -185,7 +185,7 @@ struct ProxyUser<'a> {
     last_seen: Micros,
 }
 
-/// For each proxy, one process that it served or one daemon that had it. Such a process outlasts the file that named the proxy.
+/// For each proxy, one process that it served or one daemon that had it. These outlast the file that named the proxy.
 fn proxy_users<'a>(
     context: &Context<'a>,
     working: &ByProcess,

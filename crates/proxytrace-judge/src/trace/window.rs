@@ -23,13 +23,13 @@ pub struct Window {
     has_begun: bool,
     /// The node as it was before the period, and the processes that were described outside it.
     outside: Model,
-    /// The processes that failed in the period's last time_reached, and may be about to retry.
+    /// The processes that failed in the period's last moment, and may be about to retry.
     retrying: HashSet<ProcessId>,
     end: Option<End>,
 }
 
 impl Window {
-    /// Moves the header's clock to the period's start. The period is measured by the wall clock after all `later_steps`.
+    /// Moves the header's clock to the period's start. The period is by the wall clock after all `later_steps`.
     pub fn new(period: Period, header: &mut Header, later_steps: i64, present: Timestamp) -> Self {
         let clock = header.clock;
         let start = header.start();
@@ -66,7 +66,7 @@ impl Window {
         self.until.is_some_and(|until| i128::from(time) > i128::from(until))
     }
 
-    /// The events that this one becomes within the period. `model` holds the results of the earlier calls.
+    /// The events that this one becomes within the period. `model` holds the results of earlier calls.
     pub fn cut(&mut self, mut event: Event, model: &Model) -> Vec<Event> {
         if let Event::Clock(clock) = &event {
             self.clock = self.clock.saturating_add(clock.step);

@@ -104,7 +104,7 @@ fn in_proxy_settings(context: &Context) -> Option<Gap> {
     Some(if is_unknown { Gap::UnknownValue } else { Gap::NoProxy })
 }
 
-/// Whether the actor has a proxy and is likely a client of the cluster, but is not a daemon, whose routes are predicted.
+/// Whether the actor has a proxy and is likely a client of the cluster. Daemons are left to the predictions.
 fn may_dial_nodes(actor: &Actor) -> bool {
     if actor.is_daemon() || !actor.has_proxy() {
         return false;
