@@ -1,4 +1,4 @@
-//! The terms in which every finding is given. Their JSON names are an interface.
+//! The codes, severities and other terms that findings are given in. Their JSON names are a public interface.
 
 use serde::Serialize;
 
@@ -40,7 +40,7 @@ codes! {
 }
 
 impl Code {
-    /// Whether it is about a setting alone, and so has no target.
+    /// Whether the code is about a setting alone, and so has no target.
     pub fn is_about_setting(self) -> bool {
         matches!(self, Self::MalformedSetting | Self::StaleSetting | Self::UnknownSetting)
     }
@@ -70,11 +70,11 @@ impl Severity {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Basis {
-    /// It was seen on the wire.
+    /// The fault was seen in the traffic.
     Observed,
-    /// The traffic was seen, and this is its likeliest meaning.
+    /// Traffic was seen, and the finding is its likeliest meaning.
     Inferred,
-    /// No traffic has shown it yet.
+    /// The finding comes from files and variables alone.
     Predicted,
 }
 
@@ -120,9 +120,9 @@ pub struct Identity {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Safety {
-    /// It edits the user's own files, and running pods survive its restarts.
+    /// The fix edits the user's own files, and running pods survive its restarts.
     Safe,
-    /// It restarts the control plane or running containers.
+    /// The fix restarts the control plane or running containers.
     Disruptive,
     /// Another tool owns the setting, or a person must decide.
     #[default]

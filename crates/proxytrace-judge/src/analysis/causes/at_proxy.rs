@@ -1,4 +1,8 @@
-//! The cause of a failure at the proxy itself: the line that names it, and any fault in that line.
+//! Finds the cause of a failure at the proxy itself: the line that names the proxy, and any flaw in that line.
+//!
+//! A wrong value and a broken proxy look alike in the traffic, but only the first is cured by an edit.
+//!
+//! Example: the proxy answers 407, and the cause is the drop-in's `HTTPS_PROXY` line, whose URL has no login.
 
 use proxytrace_core::{
     dialect::Client,
@@ -17,19 +21,20 @@ use crate::analysis::{actors::Actor, attempts::Attempt};
 pub fn of_unreachable<'a>(attempt: &Attempt<'a>) -> RootCause<'a> {
     let actor = attempt.actor;
     let Some((variable, url)) = attempt.naming() else { return RootCause::new(Reason::None) };
-    of_value(actor, variable, url).unwrap_or_else(|| of_named(attempt, variable, url))
+    of_stale_or_malformed_url(actor, variable, url).unwrap_or_else(|| of_well_formed_url(attempt, variable, url))
 }
 
-/// Why the proxy did not let the client in.
+/// Why the proxy did not accept the client's login.
 pub fn of_auth<'a>(attempt: &Attempt<'a>) -> RootCause<'a> {
     let actor = attempt.actor;
     let Some((variable, url)) = attempt.naming() else { return RootCause::new(Reason::None) };
-    if let Some(cause) = of_value(actor, variable, url) {
+    if let Some(cause) = of_stale_or_malformed_url(actor, variable, url) {
         return cause;
     }
-    // A program with keys may take its login from others.
-    if variable.is_key() && !url.has_credentials && (attempt.sent_credentials || variable.tool() == Some(Tool::Java)) {
-        return of_named(attempt, variable, url);
+    // A program with keys may take its login from other keys than the URL's.
+    let may_have_separate_login = attempt.sent_credentials || variable.tool() == Some(Tool::Java);
+    if variable.is_key() && !url.has_credentials && may_have_separate_login {
+        return of_well_formed_url(attempt, variable, url);
     }
     if url.has_credentials || attempt.sent_credentials {
         return RootCause::new(Reason::HoldsCredentials(variable)).at(actor.origin(variable));
@@ -39,14 +44,14 @@ pub fn of_auth<'a>(attempt: &Attempt<'a>) -> RootCause<'a> {
     RootCause::new(Reason::NoCredentials(variable)).at(actor.origin(variable)).mended_by(remedy)
 }
 
-/// Why the client spoke a protocol that the proxy does not. `understood` is one that it has answered in.
+/// Why the client spoke a protocol that the proxy does not. The proxy has answered others in `understood`.
 pub fn of_scheme<'a>(attempt: &Attempt<'a>, spoken: ProxyScheme, understood: Option<ProxyScheme>) -> RootCause<'a> {
     let actor = attempt.actor;
     let Some((variable, url)) = attempt.naming() else { return RootCause::new(Reason::None) };
     if let Some(cause) = stale::of_proxy(actor, variable) {
         return cause;
     }
-    // Most proxies are plain. A peer that is not may speak anything, or be no proxy at all.
+    // Most proxies speak plain HTTP. A peer that does not may speak anything, or be no proxy at all.
     let (scheme, is_guess) = match understood {
         Some(scheme) => (scheme, false),
         None if spoken == ProxyScheme::Http => (ProxyScheme::Https, true),
@@ -59,55 +64,65 @@ pub fn of_scheme<'a>(attempt: &Attempt<'a>, spoken: ProxyScheme, understood: Opt
     RootCause::new(Reason::WrongScheme(variable)).at(actor.origin(variable)).mended_by(remedy)
 }
 
-/// A refusal is the proxy's own doing, unless the files have moved on to another proxy.
+/// Why the proxy refused. No setting is to blame, unless a key names the proxy or the files now name another.
 pub fn of_refusal<'a>(attempt: &Attempt<'a>) -> RootCause<'a> {
-    // A key is easily forgotten, and may name a proxy that is meant for less.
-    if let Some((key, url)) = attempt.naming().filter(|(variable, _)| variable.is_key()) {
-        return of_named(attempt, key, url);
+    let Some((variable, url)) = attempt.naming() else { return RootCause::new(Reason::None) };
+    // A key is easily forgotten, and may name a proxy that serves only some targets.
+    if variable.is_key() {
+        return of_well_formed_url(attempt, variable, url);
     }
-    let stale = attempt.naming().and_then(|(variable, _)| stale::of_proxy(attempt.actor, variable));
     // A process that is newer than its files may have been given another proxy on purpose.
-    let stale = stale.filter(|cause| matches!(cause.reason, Reason::Stale { was_changed_since: true }));
-    stale.unwrap_or(RootCause::new(Reason::None))
+    match stale::of_proxy(attempt.actor, variable) {
+        Some(cause) if matches!(cause.reason, Reason::Stale { was_changed_since: true }) => cause,
+        _ => RootCause::new(Reason::None),
+    }
 }
 
-/// The cause for a URL with this flaw. `is_ignored` says that the client drops it without a word.
-pub fn of_flaw<'a>(actor: &Actor<'a>, variable: &'a Variable, flaw: Flaw, is_ignored: bool) -> RootCause<'a> {
-    RootCause::new(Reason::FlawedUrl { variable, flaw, is_ignored })
-        .at(actor.origin(variable))
-        .mended_by(tidied(variable))
+/// The cause for a URL with this flaw, which the client tries to use.
+pub fn of_flaw<'a>(actor: &Actor<'a>, variable: &'a Variable, flaw: Flaw) -> RootCause<'a> {
+    let reason = Reason::FlawedUrl { variable, flaw, is_ignored: false };
+    RootCause::new(reason).at(actor.origin(variable)).mended_by(corrected_url(variable))
+}
+
+/// The cause for a URL that the client silently drops because of this flaw.
+pub fn of_ignored_url<'a>(actor: &Actor<'a>, variable: &'a Variable, flaw: Flaw) -> RootCause<'a> {
+    RootCause { reason: Reason::FlawedUrl { variable, flaw, is_ignored: true }, ..of_flaw(actor, variable, flaw) }
 }
 
 /// The remedy that writes this variable's URL in its plain form.
-pub fn tidied(old: &Variable) -> Remedy<'_> {
+pub fn corrected_url(old: &Variable) -> Remedy<'_> {
     match old.url() {
         Some(new) if new.target.is_some() => Remedy::Rewrite { old, new, is_guess: false },
         _ => Remedy::None,
     }
 }
 
-/// The cause where nothing is wrong with the value but the proxy that it names.
-fn of_named<'a>(attempt: &Attempt<'a>, variable: &'a Variable, url: &ProxyUrl) -> RootCause<'a> {
+/// The cause if the value is well formed and current, so that only the proxy it names can be at fault.
+fn of_well_formed_url<'a>(attempt: &Attempt<'a>, variable: &'a Variable, url: &ProxyUrl) -> RootCause<'a> {
     let actor = attempt.actor;
-    let hidden = actor.proxies.iter().find(|(other, own)| !other.is_key() && own.target != url.target);
-    let is_tunnel = attempt.protocol == Some(Protocol::Connect) && attempt.outcome() == Some(Outcome::Denied);
-    let reason = match (variable.tool(), hidden) {
-        (Some(Tool::Apt), _) if is_tunnel && variable.name() == Tool::Apt.proxy_key(Scheme::Http) => {
+    let overridden = actor.proxies.iter().find(|(other, own)| !other.is_key() && own.target != url.target);
+    let is_denied_tunnel = attempt.protocol == Some(Protocol::Connect) && attempt.outcome() == Some(Outcome::Denied);
+    let reason = match (variable.tool(), overridden) {
+        (Some(Tool::Apt), _) if is_denied_tunnel && variable.name() == Tool::Apt.proxy_key(Scheme::Http) => {
             Reason::ServesBothSchemes(variable)
         }
-        (Some(_), Some((hidden, _))) => Reason::Overrides(variable, hidden),
+        (Some(_), Some((overridden, _))) => Reason::Overrides(variable, overridden),
         _ => Reason::NamesProxy(variable),
     };
     RootCause::new(reason).at(actor.origin(variable))
 }
 
 /// The cause if the value itself is out of date or malformed.
-fn of_value<'a>(actor: &Actor<'a>, variable: &'a Variable, url: &ProxyUrl) -> Option<RootCause<'a>> {
+fn of_stale_or_malformed_url<'a>(actor: &Actor<'a>, variable: &'a Variable, url: &ProxyUrl) -> Option<RootCause<'a>> {
     if variable.tool() == Some(Tool::Java) {
-        let is_unusable = Client::Java.fails_on(&actor.variables, variable);
-        return is_unusable
-            .then(|| RootCause::new(Reason::Unusable(Client::Java, variable)).at(actor.origin(variable)));
+        if !Client::Java.fails_on(&actor.variables, variable) {
+            return None;
+        }
+        return Some(RootCause::new(Reason::Unusable(Client::Java, variable)).at(actor.origin(variable)));
     }
-    let flaw = url.flaw_for(actor.process.client == Some(proxytrace_core::dialect::Client::Go));
-    stale::of_proxy(actor, variable).or_else(|| Some(of_flaw(actor, variable, flaw?, false)))
+    if let Some(cause) = stale::of_proxy(actor, variable) {
+        return Some(cause);
+    }
+    let flaw = url.flaw_for(actor.process.client == Some(Client::Go))?;
+    Some(of_flaw(actor, variable, flaw))
 }

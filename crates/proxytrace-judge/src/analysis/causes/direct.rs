@@ -1,15 +1,19 @@
-//! Why an outside target was dialled without the proxy.
+//! Finds why an outside target was dialled without the proxy.
+//!
+//! A proxy may be missing, lost on its way to the process, or ignored by the client, and each needs another fix.
+//!
+//! Example: the profile exports `HTTPS_PROXY`, but `sudo kubeadm init` goes direct, because sudo drops the variable.
 
 use proxytrace_core::{
     catalog::Role,
     dialect::{Decision, Route},
     event::ConsumerKind,
-    proxy::{NoProxyList, Purpose, Variable},
+    proxy::{Purpose, Variable},
     target::Url,
 };
 
 use super::{
-    at_proxy, keys,
+    at_proxy, entries, keys,
     root_cause::{Reason, Remedy, RootCause},
     stale,
 };
@@ -28,18 +32,21 @@ pub fn cause<'a>(context: &Context<'a>, attempt: &Attempt<'a>) -> RootCause<'a> 
     if let Some(cause) = attempt.url().and_then(|url| keys::of_direct(context, attempt, &url)) {
         return cause;
     }
-    if let Some(cause) = dropped_by_elevator(context, actor).or_else(|| stale::of_route(context, attempt, Route::Proxy))
-    {
+    if let Some(cause) = of_elevator(context, actor) {
+        return cause;
+    }
+    if let Some(cause) = stale::of_route(context, attempt, Route::Proxy) {
         return cause;
     }
     if let Some(url) = attempt.url()
-        && let Some(cause) = despite_a_proxy(attempt, &url)
+        && let Some(cause) = of_unused_proxy(attempt, &url)
     {
         return cause;
     }
-    if let Some(cause) = lost_on_the_way(context, actor) {
+    if let Some(cause) = of_undelivered_line(context, actor) {
         return cause;
     }
+    // The files have lost the proxy that the running process still has.
     let in_use = actor.running_with.iter().flat_map(|variables| variables.proxies());
     if let Some((_, url)) = in_use.max_by_key(|(variable, _)| variable.is("https_proxy")) {
         return RootCause::new(Reason::NoProxyVariables).mended_by(Remedy::AddProxy(url));
@@ -50,11 +57,12 @@ pub fn cause<'a>(context: &Context<'a>, attempt: &Attempt<'a>) -> RootCause<'a> 
     }
 }
 
-/// The cause for an actor that has a proxy.
-fn despite_a_proxy<'a>(attempt: &Attempt<'a>, url: &Url) -> Option<RootCause<'a>> {
+/// The cause if the actor has a proxy, and did not use it for this URL.
+fn of_unused_proxy<'a>(attempt: &Attempt<'a>, url: &Url) -> Option<RootCause<'a>> {
     let actor = attempt.actor;
     let for_scheme = actor.proxies.iter().find(|(variable, _)| variable.is(url.scheme.variable()));
-    let (variable, proxy) = for_scheme.or(actor.proxies.iter().find(|(variable, _)| variable.scope().is_none()))?;
+    let for_all_hosts = actor.proxies.iter().find(|(variable, _)| variable.scope().is_none());
+    let (variable, proxy) = for_scheme.or(for_all_hosts)?;
     let line = actor.origin(variable);
     if let Some(client) = attempt.client.filter(|client| client.ignores_variables()) {
         return Some(RootCause::new(Reason::IgnoresVariables(client)).at(line));
@@ -70,7 +78,7 @@ fn despite_a_proxy<'a>(attempt: &Attempt<'a>, url: &Url) -> Option<RootCause<'a>
     if for_scheme.is_some()
         && let Some(flaw) = proxy.flaws.first()
     {
-        return Some(at_proxy::of_flaw(actor, variable, *flaw, true));
+        return Some(at_proxy::of_ignored_url(actor, variable, *flaw));
     }
     if variable.is_key() {
         return Some(RootCause::new(Reason::KeyIgnored(variable)).at(line));
@@ -86,15 +94,14 @@ fn despite_a_proxy<'a>(attempt: &Attempt<'a>, url: &Url) -> Option<RootCause<'a>
     Some(RootCause::new(reason).at(line).mended_by(Remedy::AddProxy(proxy.clone())))
 }
 
-/// The list and its entry that exempt the URL: by the client's rules or, without any, by their meaning.
+/// The list and the entry that exempt the URL. If the client's rules are not known, the entries' meaning decides.
 fn exempting_entry<'a>(actor: &'a Actor, decision: Option<&Decision<'a>>, url: &Url) -> Option<(&'a Variable, String)> {
     match decision {
         Some(Decision::Exempt { list, entry }) => Some((*list, entry.clone())),
         Some(_) => None,
-        None => actor.variables.spellings("no_proxy").find_map(|list| {
-            let entries = NoProxyList::parse(list.value());
-            Some((list, entries.entry_for(&url.target)?.written().to_owned()))
-        }),
+        None => {
+            actor.variables.spellings("no_proxy").find_map(|list| Some((list, entries::meant_for(list, &url.target)?)))
+        }
     }
 }
 
@@ -104,7 +111,8 @@ fn proxy_line<'a>(actor: &'a Actor<'a>) -> Option<&'a Line<'a>> {
     lines.max_by_key(|line| (line.is_effective, line.variable.is("https_proxy"), !line.assignment.derived))
 }
 
-fn dropped_by_elevator<'a>(context: &Context, actor: &'a Actor<'a>) -> Option<RootCause<'a>> {
+/// The cause if `sudo` or the like removed the login's proxy.
+fn of_elevator<'a>(context: &Context, actor: &'a Actor<'a>) -> Option<RootCause<'a>> {
     if actor.has_proxy() || actor.kind() != Some(ConsumerKind::Shell) {
         return None;
     }
@@ -114,30 +122,33 @@ fn dropped_by_elevator<'a>(context: &Context, actor: &'a Actor<'a>) -> Option<Ro
     if was_seen || is_likely { Some(RootCause::new(Reason::DroppedByElevator).at(line)) } else { None }
 }
 
-/// The cause if a line sets a proxy for this actor, and that did not arrive.
-fn lost_on_the_way<'a>(context: &Context, actor: &'a Actor<'a>) -> Option<RootCause<'a>> {
+/// The cause if a line sets a proxy for this actor, but the process did not get it.
+fn of_undelivered_line<'a>(context: &Context, actor: &'a Actor<'a>) -> Option<RootCause<'a>> {
     let Line { assignment: line, variable, is_effective } = proxy_line(actor)?;
     let is_from_login = actor.kind() == Some(ConsumerKind::Shell);
-    let add = variable.url().filter(|url| url.target.is_some()).map_or(Remedy::None, Remedy::AddProxy);
+    let remedy = match variable.url() {
+        Some(url) if url.target.is_some() => Remedy::AddProxy(url),
+        _ => Remedy::None,
+    };
     if line.cancelled {
         // A profile may switch its proxy off on purpose.
         return if is_from_login { None } else { Some(RootCause::new(Reason::LineDropped(line)).at(Some(line))) };
     }
     if line.dropped.is_some() {
-        return Some(RootCause::new(Reason::LineDropped(line)).at(Some(line)).mended_by(add));
+        return Some(RootCause::new(Reason::LineDropped(line)).at(Some(line)).mended_by(remedy));
     }
     if !is_effective {
         let later = actor.effective_lines(Purpose::Proxy).find(|later| later.variable.name() == variable.name());
         let later = later.map(|later| later.assignment);
-        return Some(RootCause::new(Reason::Replaces(line)).at(later).at(Some(line)).mended_by(add));
+        return Some(RootCause::new(Reason::Replaces(line)).at(later).at(Some(line)).mended_by(remedy));
     }
     if is_from_login {
-        return Some(RootCause::new(Reason::OnlyLoginReads).at(Some(line)).mended_by(add));
+        return Some(RootCause::new(Reason::OnlyLoginReads).at(Some(line)).mended_by(remedy));
     }
-    // The line takes effect, and would not have helped.
+    // The line takes effect, so its value must be unknown or flawed.
     if line.uncertain {
         return Some(RootCause::of_unknown_value(context.model, line));
     }
     let flaw = *variable.url()?.flaws.first()?;
-    Some(at_proxy::of_flaw(actor, &line.variable, flaw, true).at(Some(line)))
+    Some(at_proxy::of_ignored_url(actor, &line.variable, flaw).at(Some(line)))
 }

@@ -1,54 +1,61 @@
-//! The cause where a program's own settings chose the route.
+//! Finds the cause where a key in the program's own configuration chose the route.
+//!
+//! A key can override the variables, and a change of the variables would then not help.
+//!
+//! Example: apt's `Acquire::http::Proxy` sends an internal repository to the proxy, and no key exempts that host.
 
 use proxytrace_core::{
     dialect::{Client, Decision, Route},
-    proxy::{NoProxyList, ProxyUrl, Purpose, Tool, Variable},
+    proxy::{ProxyUrl, Purpose, Tool, Variable},
     target::{Scheme, Target, Url},
 };
 
-use super::root_cause::{Reason, Remedy, RootCause};
+use super::{
+    entries,
+    root_cause::{Reason, Remedy, RootCause},
+};
 use crate::analysis::{actors::Actor, attempts::Attempt, context::Context};
 
-/// Why a key sent an internal target to the proxy. `proxy` is the variable or key that names that.
+/// Why a key sent an internal target to the proxy. `proxy` is the variable or key that names the proxy.
 pub fn of_proxied<'a>(attempt: &Attempt<'a>, proxy: &'a Variable, target: &Target) -> Option<RootCause<'a>> {
     let actor = attempt.actor;
-    let is_read = |key: &&Variable| key.tool().and_then(Tool::list_key) == Some(key.name());
-    let own_list = actor.variables.iter().find(is_read);
-    // A library that takes its proxy from the variables has no use for Java's list.
-    let tool = proxy.tool().or(own_list.and_then(Variable::tool).filter(|tool| *tool != Tool::Java))?;
-    let at_proxy = |reason| RootCause::new(reason).at(actor.origin(proxy));
+    let is_own_list = |key: &&Variable| key.tool().and_then(Tool::list_key) == Some(key.name());
+    let own_list = actor.variables.iter().find(is_own_list);
+    // A library that takes its proxy from the variables does not read Java's list.
+    let tool_of_list = own_list.and_then(Variable::tool).filter(|tool| *tool != Tool::Java);
+    let tool = proxy.tool().or(tool_of_list)?;
+    let at_proxy_line = |reason| RootCause::new(reason).at(actor.origin(proxy));
     if attempt.route_with(&actor.variables) == Some(Route::Direct) {
-        return Some(at_proxy(Reason::KeyIgnored(proxy)));
+        return Some(at_proxy_line(Reason::KeyIgnored(proxy)));
     }
     if tool.list_key().is_none() && tool.direct_value().is_none() {
         let exempted = actor.variables.with_exemptions(&target.host.to_string());
         let heeds_variable = attempt.route_with(&exempted) == Some(Route::Direct);
-        return if heeds_variable { None } else { Some(at_proxy(Reason::ExemptsNothing(proxy))) };
+        return if heeds_variable { None } else { Some(at_proxy_line(Reason::ExemptsNothing(proxy))) };
     }
     let remedy = Remedy::SetKeys { keys: Vec::new(), exempts: Some(tool) };
-    if let Some(cause) = own_list.and_then(|list| misread(attempt, list, target)) {
+    if let Some(cause) = own_list.and_then(|list| of_misread_entry(attempt, list, target)) {
         return Some(cause.mended_by(remedy));
     }
     let is_unread = |list: &&Variable| {
-        let is_hidden = own_list.is_some() || tool == Tool::Java;
-        is_hidden && list.purpose() == Purpose::Exemptions && !is_read(list) && entry_for(list, target).is_some()
+        let reads_only_own_list = own_list.is_some() || tool == Tool::Java;
+        reads_only_own_list
+            && list.purpose() == Purpose::Exemptions
+            && !is_own_list(list)
+            && entries::covers(list, target)
     };
     let unread = actor.variables.iter().filter(is_unread).max_by_key(|list| list.is_key());
     let cause = match (unread, own_list) {
         (Some(unread), _) => RootCause::new(Reason::ListUnread(tool)).at(actor.origin(own_list.unwrap_or(unread))),
         (None, Some(list)) => RootCause::new(Reason::NotCovered(list)).at(actor.origin(list)),
-        (None, None) => at_proxy(Reason::NoExemption(proxy)),
+        (None, None) => at_proxy_line(Reason::NoExemption(proxy)),
     };
     Some(cause.mended_by(remedy))
 }
 
-fn entry_for(list: &Variable, target: &Target) -> Option<String> {
-    Some(NoProxyList::parse(list.value()).entry_for(target)?.written().to_owned())
-}
-
 /// The cause if the program's own list has an entry that is meant for the target.
-fn misread<'a>(attempt: &Attempt<'a>, list: &'a Variable, target: &Target) -> Option<RootCause<'a>> {
-    let entry = entry_for(list, target)?;
+fn of_misread_entry<'a>(attempt: &Attempt<'a>, list: &'a Variable, target: &Target) -> Option<RootCause<'a>> {
+    let entry = entries::meant_for(list, target)?;
     let reason = match attempt.client {
         _ if list.tool() == Some(Tool::Java) && list.value().contains(',') => Reason::Commas(list),
         Some(client) => Reason::EntryNotMatched(client, entry),
@@ -67,7 +74,7 @@ pub fn of_direct<'a>(context: &Context, attempt: &Attempt<'a>, url: &Url) -> Opt
             Some(at(Reason::SwitchedOff(key), key))
         }
         Decision::Exempt { list, entry } if list.is_key() => {
-            let remedy = Remedy::SetKeys { keys: vec![without(list, &entry)], exempts: None };
+            let remedy = Remedy::SetKeys { keys: vec![list_without(list, &entry)], exempts: None };
             Some(at(Reason::Exempted { list, entry }, list).mended_by(remedy))
         }
         Decision::Proxied { proxy, .. } if proxy.is_key() => Some(at(Reason::KeyIgnored(proxy), proxy)),
@@ -77,7 +84,7 @@ pub fn of_direct<'a>(context: &Context, attempt: &Attempt<'a>, url: &Url) -> Opt
     }
 }
 
-fn without(list: &Variable, entry: &str) -> Variable {
+fn list_without(list: &Variable, entry: &str) -> Variable {
     let separator = if list.tool() == Some(Tool::Java) { "|" } else { "," };
     let kept: Vec<&str> = list.value().split(separator).filter(|other| other.trim() != entry).collect();
     list.rewritten(&kept.join(separator))
@@ -85,13 +92,13 @@ fn without(list: &Variable, entry: &str) -> Variable {
 
 /// The cause if a key names a proxy for the other scheme alone.
 fn of_other_scheme<'a>(actor: &'a Actor<'a>, scheme: Scheme) -> Option<RootCause<'a>> {
-    let (set, url) = actor.proxies.iter().find(|(key, _)| key.is_key() && key.scope().is_none())?;
-    let tool = set.tool()?;
+    let (key, url) = actor.proxies.iter().find(|(key, _)| key.is_key() && key.scope().is_none())?;
+    let tool = key.tool()?;
     let remedy = Remedy::SetKeys { keys: vec![proxy_key(tool, scheme, url)?], exempts: None };
-    Some(RootCause::new(Reason::OtherSchemeOnly(set, scheme)).at(actor.origin(set)).mended_by(remedy))
+    Some(RootCause::new(Reason::OtherSchemeOnly(key, scheme)).at(actor.origin(key)).mended_by(remedy))
 }
 
-/// No variable gives Java a proxy, so it gets the keys.
+/// The cause if the client is Java, which reads no proxy variable and so needs keys.
 fn of_java<'a>(context: &Context, actor: &'a Actor<'a>, client: Client) -> Option<RootCause<'a>> {
     if client != Client::Java {
         return None;
@@ -108,7 +115,7 @@ fn of_java<'a>(context: &Context, actor: &'a Actor<'a>, client: Client) -> Optio
     Some(cause.mended_by(remedy))
 }
 
-/// `None` where the tool cannot be given such a proxy.
+/// The key that gives the tool this proxy for this scheme. `None` if the tool cannot use such a proxy.
 fn proxy_key(tool: Tool, scheme: Scheme, url: &ProxyUrl) -> Option<Variable> {
     let mut value = url.tidy(None)?;
     if tool == Tool::Java {

@@ -2,6 +2,7 @@
 
 mod at_proxy;
 mod direct;
+mod entries;
 mod keys;
 mod proxied;
 mod root_cause;
@@ -20,7 +21,7 @@ use super::{
 /// The root cause of one fault.
 pub fn of<'a>(context: &Context<'a>, fault: &Fault<'a>) -> RootCause<'a> {
     let cause = of_symptom(context, fault);
-    // Whatever else seems wrong with a garbled value follows from that, and no new value may be offered for it.
+    // Any other flaw of a garbled value follows from the garbling, and no new value may be offered for it.
     match garbled_variable(&cause) {
         Some(variable) => RootCause::new(Reason::Garbled(variable)).at(cause.lines.first().copied()),
         None => cause,
@@ -29,14 +30,17 @@ pub fn of<'a>(context: &Context<'a>, fault: &Fault<'a>) -> RootCause<'a> {
 
 /// The variable that the cause blames, if it is garbled.
 fn garbled_variable<'a>(cause: &RootCause<'a>) -> Option<&'a Variable> {
-    let variable = match (cause.lines.first().copied(), &cause.reason) {
-        (Some(line), _) if line.dropped.is_some() => return None,
-        (Some(line), _) => &line.variable,
-        (None, Reason::NotCovered(variable) | Reason::MalformedList(variable) | Reason::NamesProxy(variable)) => {
-            *variable
-        }
-        (None, Reason::FlawedUrl { variable, .. } | Reason::NoList(variable)) => *variable,
-        (None, _) => return None,
+    let variable = match cause.lines.first().copied() {
+        Some(line) if line.dropped.is_some() => return None,
+        Some(line) => &line.variable,
+        None => match cause.reason {
+            Reason::NotCovered(variable)
+            | Reason::MalformedList(variable)
+            | Reason::NamesProxy(variable)
+            | Reason::FlawedUrl { variable, .. }
+            | Reason::NoList(variable) => variable,
+            _ => return None,
+        },
     };
     if variable.garble().is_some() { Some(variable) } else { None }
 }

@@ -1,13 +1,18 @@
-//! Why a target inside the cluster was not exempted.
+//! Finds why a target inside the cluster was not exempted from the proxy.
+//!
+//! The entry may be missing, malformed, overridden or not understood by the client, and each needs another fix.
+//!
+//! Example: `no_proxy` has `.svc`, but the Go client reads `NO_PROXY` first, and that has only `localhost`.
 
 use proxytrace_core::{
     dialect::{Client, Route},
     event::{Assignment, ConsumerKind, Syntax},
-    proxy::{NoProxyList, Purpose, Variable, list},
+    proxy::{Purpose, Variable, list},
     target::Target,
 };
 
 use super::{
+    entries::covers,
     keys,
     root_cause::{Reason, Remedy, RootCause},
     stale,
@@ -23,54 +28,49 @@ pub fn cause<'a>(context: &Context<'a>, attempt: &Attempt<'a>) -> RootCause<'a> 
     let actor = attempt.actor;
     let (Some(target), Some(_)) = (&attempt.target, &attempt.proxy) else { return RootCause::new(Reason::None) };
     let Some((proxy_variable, _)) = attempt.naming() else {
-        return RootCause::new(if actor.knows_its_variables() {
-            Reason::ProxyNotNamed
-        } else {
-            Reason::EnvironmentUnread
-        });
+        let reason = if actor.knows_its_variables() { Reason::ProxyNotNamed } else { Reason::EnvironmentUnread };
+        return RootCause::new(reason);
     };
     if let Some(cause) = keys::of_proxied(attempt, proxy_variable, target) {
         return cause;
     }
-    if let Some(cause) = prefixed_list_lost(actor, target).or_else(|| stale::of_route(context, attempt, Route::Direct))
-    {
+    if let Some(cause) = of_lost_prefixed_list(actor, target) {
         return cause;
     }
-    // A client that should ignore the variables and used the proxy has a library with rules of its own.
+    if let Some(cause) = stale::of_route(context, attempt, Route::Direct) {
+        return cause;
+    }
+    // If a client that ignores the variables used the proxy, some library with unknown rules made the request.
     let client = attempt.client.filter(|client| !client.ignores_variables());
     if let Some(client) = client.filter(|client| client.reads_no_list()) {
         return RootCause::new(Reason::ReadsNoList(client));
     }
     let covering = actor.variables.spellings("no_proxy").find(|list| context.parsed(list).entry_for(target).is_some());
-    let read = match client {
+    let list_read = match client {
         Some(client) => client.list(&actor.variables),
         None => covering.or(actor.variables.first_of(&["NO_PROXY", "no_proxy"])),
     };
-    if let Some(cause) = read.and_then(|list| misread(context, attempt, client, list, target)) {
+    if let Some(cause) = list_read.and_then(|list| of_misread_entry(context, attempt, client, list, target)) {
         return cause;
     }
     if let (Some(client), Some(unread)) = (client, covering) {
-        return other_spelling(actor, client, read, unread);
+        return of_other_spelling(actor, client, list_read, unread);
     }
-    if let Some(list) = read.filter(|list| list::hides_entries(list.value()).is_some()) {
+    if let Some(list) = list_read.filter(|list| list::hides_entries(list.value()).is_some()) {
         return RootCause::new(Reason::MalformedList(list)).at(actor.origin(list)).mended_by(Remedy::Exempt);
     }
-    if let Some(cause) = covering_line_lost(actor, target) {
+    if let Some(cause) = of_ineffective_line(actor, target) {
         return cause;
     }
-    let missing = match read {
+    let missing = match list_read {
         Some(list) => RootCause::new(Reason::NotCovered(list)).at(actor.origin(list)),
         None => RootCause::new(Reason::NoList(proxy_variable)).at(actor.origin(proxy_variable)),
     };
-    older_copy(context, actor, target, &missing).unwrap_or(missing).mended_by(Remedy::Exempt)
-}
-
-fn covers(list: &Variable, target: &Target) -> bool {
-    NoProxyList::parse(list.value()).entry_for(target).is_some()
+    of_older_copy(context, actor, target, &missing).unwrap_or(missing).mended_by(Remedy::Exempt)
 }
 
 /// The cause if the list that the client reads has an entry that is meant for the target.
-fn misread<'a>(
+fn of_misread_entry<'a>(
     context: &Context,
     attempt: &Attempt<'a>,
     client: Option<Client>,
@@ -83,10 +83,10 @@ fn misread<'a>(
     let line = actor.origin(list);
     let stands_alone = |text: &str| list.value().split(',').any(|written| written.trim().eq_ignore_ascii_case(text));
     let is_literal = stands_alone(&target.host.to_string());
-    let route = client.and_then(|_| attempt.route_with(&actor.variables));
+    let route = if client.is_some() { attempt.route_with(&actor.variables) } else { None };
 
-    let is_garbled = !stands_alone(&entry.text) || (is_literal && route == Some(Route::Proxy));
-    if is_garbled && route != Some(Route::Direct) && list::problem(list.value()).is_some() {
+    let is_entry_broken = !stands_alone(&entry.text) || (is_literal && route == Some(Route::Proxy));
+    if is_entry_broken && route != Some(Route::Direct) && list::problem(list.value()).is_some() {
         return Some(RootCause::new(Reason::MalformedList(list)).at(line).mended_by(Remedy::Exempt));
     }
     let entry = entry.written().to_owned();
@@ -100,7 +100,7 @@ fn misread<'a>(
 }
 
 /// The cause when only a spelling that the client does not read covers the target.
-fn other_spelling<'a>(
+fn of_other_spelling<'a>(
     actor: &Actor<'a>,
     client: Client,
     read: Option<&'a Variable>,
@@ -113,8 +113,8 @@ fn other_spelling<'a>(
     cause.at(actor.origin(unread)).mended_by(Remedy::Exempt)
 }
 
-/// The cause if a supervisor had a list for its runtime when it started, and handed on its own.
-fn prefixed_list_lost<'a>(actor: &Actor<'a>, target: &Target) -> Option<RootCause<'a>> {
+/// The cause if a supervisor had a prefixed list for its runtime when it started, but passed on its own list.
+fn of_lost_prefixed_list<'a>(actor: &Actor<'a>, target: &Target) -> Option<RootCause<'a>> {
     let is_lost =
         |line: &&Line| line.was_prefixed() && !actor.is_older_than(line.assignment) && covers(&line.variable, target);
     let line = actor.changed_lines().into_iter().find(is_lost)?.assignment;
@@ -122,7 +122,7 @@ fn prefixed_list_lost<'a>(actor: &Actor<'a>, target: &Target) -> Option<RootCaus
 }
 
 /// The cause if a line of the actor's files covers the target, and takes no effect.
-fn covering_line_lost<'a>(actor: &Actor<'a>, target: &Target) -> Option<RootCause<'a>> {
+fn of_ineffective_line<'a>(actor: &Actor<'a>, target: &Target) -> Option<RootCause<'a>> {
     if !actor.comes_from_files() {
         return None;
     }
@@ -137,8 +137,8 @@ fn covering_line_lost<'a>(actor: &Actor<'a>, target: &Target) -> Option<RootCaus
     Some(RootCause::new(Reason::Replaces(line)).at(Some(later)).at(Some(line)).mended_by(Remedy::Exempt))
 }
 
-/// The cause if the profile was put right after a manifest took its copy.
-fn older_copy<'a>(
+/// The cause if the profile was corrected after its value was copied into a static pod's manifest.
+fn of_older_copy<'a>(
     context: &Context<'a>,
     actor: &Actor,
     target: &Target,
@@ -150,7 +150,7 @@ fn older_copy<'a>(
     let copy: &Assignment = missing.lines.first()?;
     let shell = context.actors.iter().find(|other| other.is_login_shell())?;
     let mut lists = shell.effective_lines(Purpose::Exemptions).filter(|line| !line.assignment.derived);
-    let right =
+    let corrected =
         lists.find(|line| line.assignment.modified > copy.modified && covers(&line.variable, target))?.assignment;
-    Some(RootCause::new(Reason::OlderCopy(right)).at(Some(copy)).at(Some(right)))
+    Some(RootCause::new(Reason::OlderCopy(corrected)).at(Some(copy)).at(Some(corrected)))
 }

@@ -1,4 +1,4 @@
-//! What lies behind a fault.
+//! The types that say why a fault happened, and what would mend it.
 
 use proxytrace_core::{
     dialect::Client,
@@ -7,12 +7,12 @@ use proxytrace_core::{
     target::Scheme,
 };
 
-use crate::analysis::verdict::Cause;
+use crate::{analysis::verdict::Cause, model::Model};
 
 /// Why a fault happened, where, and what would mend it.
 pub struct RootCause<'a> {
     pub reason: Reason<'a>,
-    /// The first is the one that the reason is about.
+    /// The lines that have a part in the fault. The first is the blamed line, which the reason is about.
     pub lines: Vec<&'a Assignment>,
     pub remedy: Remedy<'a>,
 }
@@ -22,23 +22,29 @@ pub struct RootCause<'a> {
 pub enum Reason<'a> {
     /// Nothing in the settings has a part in it.
     None,
+    /// The process's variables are not fully known.
     EnvironmentUnread,
     /// The process's variables do not name the proxy that it used.
     ProxyNotNamed,
+    /// The node has no proxy that the process could be given.
     NoProxyAnywhere,
     /// The variable names the proxy that failed, and is well formed.
     NamesProxy(&'a Variable),
+    /// This variable names a proxy that did not accept the client's login.
     HoldsCredentials(&'a Variable),
+    /// The value of this line cannot be worked out.
     ValueUnknown(&'a Assignment),
     /// The value is not known, because a bundle's addresses were replaced.
     Renumbered(&'a Assignment),
 
+    /// This list has no entry for the target.
     NotCovered(&'a Variable),
     /// This variable names a proxy, and no list is set.
     NoList(&'a Variable),
     NoProxyVariables,
-    /// This variable is set, and that of the scheme is not.
+    /// This variable names a proxy, but the variable for this scheme is not set.
     OtherSchemeOnly(&'a Variable, Scheme),
+    /// The blamed line is in a file that only a login reads, and the process did not get its value.
     OnlyLoginReads,
     NoCredentials(&'a Variable),
 
@@ -46,6 +52,7 @@ pub enum Reason<'a> {
     FlawedUrl {
         variable: &'a Variable,
         flaw: Flaw,
+        /// The client silently drops the URL, and goes direct.
         is_ignored: bool,
     },
     NoPort(&'a Variable),
@@ -66,14 +73,17 @@ pub enum Reason<'a> {
     Replaces(&'a Assignment),
     /// The runtime got its supervisor's list, and not this prefixed line.
     ParentListWins(&'a Assignment),
+    /// This entry of this list exempts an outside target.
     Exempted {
         list: &'a Variable,
         entry: String,
     },
+    /// `sudo` or the like removed the variables.
     DroppedByElevator,
 
     /// The files are right, and the process has another value.
     Stale {
+        /// The file was changed after the process started.
         was_changed_since: bool,
     },
     /// A manifest holds a copy from before this line of the profile was put right.
@@ -81,6 +91,7 @@ pub enum Reason<'a> {
 
     ReadsNoList(Client),
     IgnoresVariables(Client),
+    /// This variable would give the right route, but the client does not read it.
     VariableUnread(Client, &'a Variable),
     /// The client's dialect does not take this entry, as it is written, for the target.
     EntryNotMatched(Client, String),
@@ -89,6 +100,7 @@ pub enum Reason<'a> {
         entry: String,
         is_literal: bool,
     },
+    /// This variable names a proxy for the target, and the client went direct all the same.
     ProxyIgnored(&'a Variable),
     /// This key names the proxy, and nothing in the program's own settings exempts the target.
     NoExemption(&'a Variable),
@@ -100,12 +112,15 @@ pub enum Reason<'a> {
     SwitchedOff(&'a Variable),
     /// By its keys the program would take the other route, so something that is not read overrides them.
     KeyIgnored(&'a Variable),
+    /// The tool takes a proxy only from keys, and has none.
     NoProxyKeys(Tool),
-    /// This key names the proxy that failed, and hides that variable, which names another.
+    /// The key (first) names the proxy that failed, and overrides the variable (second), which names another.
     Overrides(&'a Variable, &'a Variable),
-    /// This key is for `http`, and serves `https` because that has none.
+    /// This key is for `http`, and also serves `https`, which has no key of its own.
     ServesBothSchemes(&'a Variable),
+    /// The client cannot use the proxy in this variable.
     Unusable(Client, &'a Variable),
+    /// This list of Java's has commas, where Java expects `|`.
     Commas(&'a Variable),
     /// The blamed line is in a second manifest for the same pod.
     SecondManifest,
@@ -116,24 +131,18 @@ pub enum Reason<'a> {
 pub enum Remedy<'a> {
     /// No value can help.
     None,
-    /// The files are right.
+    /// The files are right, and the process must be restarted to get their values.
     Restart,
-    /// Make the list whole.
+    /// Make the list exempt the whole cluster.
     Exempt,
     /// Take this entry out of the list.
     Unexempt(String),
+    /// Give the actor this proxy.
     AddProxy(ProxyUrl),
     /// Replace this variable's URL wherever it is set.
-    Rewrite {
-        old: &'a Variable,
-        new: ProxyUrl,
-        is_guess: bool,
-    },
+    Rewrite { old: &'a Variable, new: ProxyUrl, is_guess: bool },
     /// Give the program these keys. With `exempts`, also make that tool's own settings exempt the cluster.
-    SetKeys {
-        keys: Vec<Variable>,
-        exempts: Option<Tool>,
-    },
+    SetKeys { keys: Vec<Variable>, exempts: Option<Tool> },
 }
 
 impl Reason<'_> {
@@ -191,7 +200,7 @@ impl Reason<'_> {
 
 impl<'a> RootCause<'a> {
     /// The cause where the value of this line is not known.
-    pub(super) fn of_unknown_value(model: &crate::model::Model, line: &'a Assignment) -> Self {
+    pub(super) fn of_unknown_value(model: &Model, line: &'a Assignment) -> Self {
         let reason = if model.node.is_renumbered { Reason::Renumbered(line) } else { Reason::ValueUnknown(line) };
         Self::new(reason).at(Some(line))
     }
@@ -201,13 +210,13 @@ impl<'a> RootCause<'a> {
         Self { reason, lines: Vec::new(), remedy: Remedy::None }
     }
 
-    /// Adds a line that has a part in it.
+    /// Adds a line that has a part in the fault.
     pub fn at(mut self, line: Option<&'a Assignment>) -> Self {
         self.lines.extend(line);
         self
     }
 
-    /// Sets what would mend it.
+    /// Sets the remedy.
     pub fn mended_by(self, remedy: Remedy<'a>) -> Self {
         Self { remedy, ..self }
     }

@@ -1,4 +1,8 @@
-//! The cause of a fault that is about a setting alone.
+//! Finds the cause of a fault that is about a setting alone, and that no traffic has shown yet.
+//!
+//! The defect is known already. This file adds the line to edit and, if one can be told, the right value.
+//!
+//! Example: `HTTPS_PROXY=proxy:3128` has no scheme, and the remedy is `http://proxy:3128`.
 
 use proxytrace_core::{
     dialect::Client,
@@ -31,16 +35,16 @@ pub fn cause<'a>(context: &Context, attempt: &Attempt<'a>) -> RootCause<'a> {
         Defect::MalformedList(list) => {
             RootCause::new(Reason::MalformedList(list)).at(actor.origin(list)).mended_by(Remedy::Exempt)
         }
-        Defect::FlawedUrl(variable, flaw) => at_proxy::of_flaw(actor, variable, flaw, false),
+        Defect::FlawedUrl(variable, flaw) => at_proxy::of_flaw(actor, variable, flaw),
         Defect::NoPort(variable) => {
-            RootCause::new(Reason::NoPort(variable)).at(actor.origin(variable)).mended_by(with_port(variable))
+            RootCause::new(Reason::NoPort(variable)).at(actor.origin(variable)).mended_by(url_with_port(variable))
         }
-        Defect::NoScheme(variable) => {
-            RootCause::new(Reason::NoScheme(variable)).at(actor.origin(variable)).mended_by(at_proxy::tidied(variable))
-        }
+        Defect::NoScheme(variable) => RootCause::new(Reason::NoScheme(variable))
+            .at(actor.origin(variable))
+            .mended_by(at_proxy::corrected_url(variable)),
         Defect::Unusable(client, variable) => {
             let lacks_scheme = client != Client::Java && variable.url().is_some_and(|url| url.scheme.is_none());
-            let remedy = if lacks_scheme { at_proxy::tidied(variable) } else { Remedy::None };
+            let remedy = if lacks_scheme { at_proxy::corrected_url(variable) } else { Remedy::None };
             RootCause::new(Reason::Unusable(client, variable)).at(actor.origin(variable)).mended_by(remedy)
         }
         Defect::Commas(list) => {
@@ -48,18 +52,18 @@ pub fn cause<'a>(context: &Context, attempt: &Attempt<'a>) -> RootCause<'a> {
             RootCause::new(Reason::Commas(list)).at(actor.origin(list)).mended_by(remedy)
         }
         Defect::SecondManifest(line) => RootCause::new(Reason::SecondManifest).at(Some(line)),
-        Defect::Outdated(_, line) => stale::at(actor, line),
+        Defect::Outdated(_, line) => stale::of_line(actor, line),
         Defect::Unknown(line) => RootCause::of_unknown_value(context.model, line),
     }
 }
 
-/// Whether the line is a list as it was meant, of which its reader keeps only the start.
+/// Whether the line is the whole of a list whose reader keeps only its start.
 fn is_split_list(actor: &Actor, line: &Assignment) -> bool {
     actor.has_proxy() && actor.effective_lines(Purpose::Exemptions).any(|kept| kept.has_same_start(line))
 }
 
-/// Clients differ in the port that they assume, so the usual one for the scheme is a guess.
-fn with_port(old: &Variable) -> Remedy<'_> {
+/// The remedy that adds the scheme's usual port. That is a guess, because clients assume different ports.
+fn url_with_port(old: &Variable) -> Remedy<'_> {
     let Some(url) = old.url() else { return Remedy::None };
     let Some(proxy) = url.target.clone() else { return Remedy::None };
     let target = Target { port: url.ports().first().copied(), ..proxy };

@@ -1,4 +1,8 @@
-//! A process whose files were put right is stale, whatever was wrong with the old value.
+//! Finds processes that still run with an old value, although their files were corrected.
+//!
+//! Such a process needs a restart and no edit, whatever was wrong with the old value.
+//!
+//! Example: `.svc` was added to containerd's drop-in, and containerd was not restarted.
 
 use proxytrace_core::{
     dialect::Route,
@@ -14,11 +18,11 @@ use crate::analysis::{
 };
 
 /// The cause for a line that is right, while the process has another value.
-pub fn at<'a>(actor: &Actor<'a>, line: &'a Assignment) -> RootCause<'a> {
-    let has_it = |copy: &&Assignment| {
+pub fn of_line<'a>(actor: &Actor<'a>, line: &'a Assignment) -> RootCause<'a> {
+    let is_in_process = |copy: &&Assignment| {
         copy.variable.is_same_setting(&line.variable) && actor.variables.iter().any(|own| *own == copy.variable)
     };
-    if let Some(copy) = actor.settings.and_then(|settings| settings.second_manifest().find(has_it)) {
+    if let Some(copy) = actor.settings.and_then(|settings| settings.second_manifest().find(is_in_process)) {
         return RootCause::new(Reason::SecondManifest).at(Some(copy)).at(Some(line));
     }
     let reason = Reason::Stale { was_changed_since: actor.is_older_than(line) };
@@ -30,20 +34,21 @@ pub fn of_route<'a>(context: &Context, attempt: &Attempt<'a>, right: Route) -> O
     let actor = attempt.actor;
     let changed = actor.changed_lines();
     let purpose = if right == Route::Direct { Purpose::Exemptions } else { Purpose::Proxy };
+    // Prefer a line with the purpose that decides this route, then an original over a copy, then `https_proxy`.
     let line = changed.iter().max_by_key(|line| {
         (line.variable.purpose() == purpose, !line.assignment.derived, line.variable.is("https_proxy"))
     })?;
     if attempt.route_by(&context.after_restart(actor)) != Some(right) {
         return None;
     }
-    // The wire wins: a client that defied right variables would defy them again.
-    let has_defied = actor.source != Source::Inferred && attempt.route_by(&actor.variables) == Some(right);
-    if has_defied { None } else { Some(at(actor, line.assignment)) }
+    // If the process went the wrong way with the right variables, a restart would not help.
+    let ignored_right_variables = actor.source != Source::Inferred && attempt.route_by(&actor.variables) == Some(right);
+    if ignored_right_variables { None } else { Some(of_line(actor, line.assignment)) }
 }
 
 /// The cause if the actor's files name a well-formed proxy other than the one in this variable.
 pub fn of_proxy<'a>(actor: &Actor<'a>, variable: &Variable) -> Option<RootCause<'a>> {
     let line = actor.changed_line(variable)?;
     let wanted = line.variable.url().filter(|url| url.flaws.is_empty())?;
-    if variable.url() == Some(wanted) { None } else { Some(at(actor, line.assignment)) }
+    if variable.url() == Some(wanted) { None } else { Some(of_line(actor, line.assignment)) }
 }

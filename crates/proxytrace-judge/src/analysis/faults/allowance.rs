@@ -1,4 +1,4 @@
-//! `--allow CODE[:TARGET]`.
+//! Parses `--allow CODE[:TARGET]`, and tells which faults it silences.
 
 use proxytrace_core::proxy::{list::Entry, login};
 
@@ -10,11 +10,11 @@ pub struct Allowance {
     target: Option<Entry>,
 }
 
-/// Why a text is no allowance.
+/// Why a value of `--allow` is invalid.
 #[derive(Debug, PartialEq)]
 pub enum BadAllowance {
     UnknownCode,
-    /// What follows the colon is not one entry.
+    /// The text after the colon is not exactly one list entry.
     Target,
     /// Findings of this code have no target.
     NoTargets(Code),
@@ -23,17 +23,21 @@ pub enum BadAllowance {
 impl Allowance {
     /// Reads `CODE` or `CODE:TARGET`.
     pub fn parse(text: &str) -> Result<Self, BadAllowance> {
-        let (name, target) = text.split_once(':').map_or((text, None), |(name, target)| (name, Some(target)));
+        let (name, target) = match text.split_once(':') {
+            Some((name, target)) => (name, Some(target)),
+            None => (text, None),
+        };
         let code = *Code::ALL.iter().find(|code| code.name() == name).ok_or(BadAllowance::UnknownCode)?;
         let Some(target) = target else { return Ok(Self { code, target: None }) };
         if code.is_about_setting() {
             return Err(BadAllowance::NoTargets(code));
         }
-        let [entry] = Entry::all(&login::mask_in_list(target)).try_into().map_err(|_| BadAllowance::Target)?;
+        let entries = Entry::all(&login::mask_in_list(target));
+        let [entry] = entries.try_into().map_err(|_| BadAllowance::Target)?;
         Ok(Self { code, target: Some(entry) })
     }
 
-    /// The allowance with its target as a plain entry, which holds no login and no path.
+    /// The value in a form that is safe to record: its target is a plain entry, without a login or a path.
     pub fn spelled(&self) -> String {
         match &self.target {
             Some(entry) => format!("{}:{}", self.code.name(), entry.text),
@@ -41,7 +45,7 @@ impl Allowance {
         }
     }
 
-    /// Whether it covers a fault with this code in this attempt.
+    /// Whether a fault with this code in this attempt is silenced.
     pub(super) fn silences(&self, code: Code, attempt: &Attempt) -> bool {
         if self.code != code {
             return false;

@@ -1,4 +1,9 @@
-//! `external-direct`.
+//! `external-direct`: a process tried to reach an outside host without the proxy, and failed or would fail.
+//!
+//! A node behind a proxy has no other way out, so the look-up fails or the dial hangs.
+//!
+//! Example: `curl` works in the shell, but image pulls hang, because systemd starts containerd without the shell's
+//! `HTTPS_PROXY`.
 
 use proxytrace_core::{
     catalog::{Role, ports},
@@ -8,7 +13,7 @@ use proxytrace_core::{
 };
 
 use super::{
-    fault::{Symptom, by_importance},
+    fault::{Symptom, severity_by_actor},
     unexplained,
 };
 use crate::analysis::{
@@ -17,7 +22,7 @@ use crate::analysis::{
     verdict::Severity,
 };
 
-/// Accuses a direct attempt on the outside that failed, or would fail, for want of the proxy.
+/// Accuses a direct attempt on an outside target that failed, or would fail, because it did not use the proxy.
 pub fn accuse(context: &Context, attempt: &Attempt) -> Option<(Symptom, Severity)> {
     let is_direct_outside = attempt.target.is_some() && attempt.proxy.is_none() && attempt.internal.is_none();
     if !is_direct_outside || !(attempt.has_failed() || attempt.is_predicted()) {
@@ -27,10 +32,11 @@ pub fn accuse(context: &Context, attempt: &Attempt) -> Option<(Symptom, Severity
         return None;
     }
     let works_at_times = matches!(attempt.trend, Trend::Intermittent { .. });
-    if works_at_times || is_resolvers_fault(context, attempt) || is_within_reach(context, attempt) {
+    if works_at_times || is_resolvers_fault(context, attempt) || is_reachable_directly(context, attempt) {
         return None;
     }
-    let severity = if is_doubtful(context, attempt) { Severity::Note } else { by_importance(attempt) };
+    let severity =
+        if is_unclear_if_proxy_helps(context, attempt) { Severity::Note } else { severity_by_actor(attempt) };
     Some((Symptom::ExternalDirect, severity))
 }
 
@@ -40,6 +46,7 @@ fn lacks_known_proxy(context: &Context, attempt: &Attempt) -> bool {
     !actor.has_proxy() && actor.knows_its_variables() && context.proxies.for_use_by(actor).is_some()
 }
 
+/// Whether the attempt is a look-up whose failure is blamed on the resolver, and not on a missing proxy.
 fn is_resolvers_fault(context: &Context, attempt: &Attempt) -> bool {
     match attempt.answer() {
         Some(Answer::NoRoute) => true,
@@ -49,32 +56,30 @@ fn is_resolvers_fault(context: &Context, attempt: &Attempt) -> bool {
     }
 }
 
-/// Whether the direct way leads to the host: it is on the node's link, or a private one that answered by itself.
-fn is_within_reach(context: &Context, attempt: &Attempt) -> bool {
+/// Whether the host needs no proxy: it is on the node's link, or it has a private address and answered.
+fn is_reachable_directly(context: &Context, attempt: &Attempt) -> bool {
     let Some(peer) = attempt.peer() else { return false };
-    let has_answered = match attempt.outcome() {
-        Some(outcome) => outcome == Outcome::Refused || !outcome.is_failed_dial(),
-        None => false,
-    };
+    let has_answered =
+        attempt.outcome().is_some_and(|outcome| outcome == Outcome::Refused || !outcome.is_failed_dial());
     (has_answered && is_private(peer.ip())) || context.cluster.route_to(peer.ip()).is_some()
 }
 
 /// Whether it is unclear that a proxy setting would help.
-fn is_doubtful(context: &Context, attempt: &Attempt) -> bool {
+fn is_unclear_if_proxy_helps(context: &Context, attempt: &Attempt) -> bool {
     let actor = attempt.actor;
     if actor.program.role == Role::NetworkTool {
         return true;
     }
-    // Inside a company's network, an unusual port may carry anything. A runtime only ever speaks HTTP.
+    // Inside a company's network, an unusual port may carry any protocol. A runtime only ever speaks HTTP.
     let is_unusual = attempt.peer().is_some_and(|peer| is_private(peer.ip()) && !ports::is_web(peer.port()));
     if is_unusual && !actor.program.is_runtime() {
         return true;
     }
-    if actor.has_proxy() { only_looked_up(attempt) } else { !lacks_known_proxy(context, attempt) }
+    if actor.has_proxy() { may_be_incidental_lookup(attempt) } else { !lacks_known_proxy(context, attempt) }
 }
 
-/// A program may resolve a name for a log line, and then use its proxy.
-fn only_looked_up(attempt: &Attempt) -> bool {
+/// Whether the attempt is only a look-up that the program may have made for a log line, before it uses its proxy.
+fn may_be_incidental_lookup(attempt: &Attempt) -> bool {
     if attempt.answer().is_none() {
         return false;
     }

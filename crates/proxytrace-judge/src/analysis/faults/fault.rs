@@ -1,4 +1,4 @@
-//! What a rule says of an attempt.
+//! The types in which a rule gives its verdict on an attempt.
 
 use proxytrace_core::proxy::ProxyScheme;
 
@@ -17,25 +17,25 @@ pub struct Fault<'a> {
     pub symptom: Symptom,
     pub severity: Severity,
     pub basis: Basis,
-    /// Events were lost afterwards, and the success that would excuse it may be among them.
+    /// Events were lost afterwards, and a success that would excuse the failure may be among them.
     pub may_be_excused: bool,
-    /// Set once it is over. It is then a note.
+    /// How the fault ended. A resolved fault is a note.
     pub resolution: Option<Resolution>,
 }
 
-/// What becomes of an attempt. A failure has no other way out of the analysis than these.
+/// The result of judging one attempt. Every failure gets one of these, so none is dropped silently.
 pub enum Verdict {
     Accused(Symptom, Severity),
     Excused(Excuse),
-    /// It may be a block page, which is a gap.
+    /// The reply may be the proxy's block page. That is reported as a gap.
     Unclear,
-    /// Only the end of the watch can tell.
+    /// The attempt cannot be judged until the watch ends.
     Pending,
-    /// It worked, has not ended, or has not been made.
+    /// The attempt worked, has not ended, or has not been made.
     NoFailure,
 }
 
-/// What went wrong, with what only its rule knows.
+/// What went wrong, with the details that only the accusing rule knows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Symptom {
     InternalViaProxy,
@@ -44,6 +44,7 @@ pub enum Symptom {
     ProxyRefused(Refusal),
     ProxyAuth,
     ProxyScheme {
+        /// The scheme that the client spoke.
         spoken: ProxyScheme,
         /// The scheme in which the proxy has answered others.
         understood: Option<ProxyScheme>,
@@ -55,20 +56,20 @@ pub enum Symptom {
     MalformedSetting,
     StaleSetting,
     UnknownSetting,
-    /// It failed, and no rule says why.
+    /// The attempt failed, and no rule says why.
     Unexplained(Doubt),
 }
 
 /// What is not known of a failure that no rule explains.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Doubt {
-    /// What the client asked the proxy for.
+    /// Which target the client asked the proxy for.
     Target,
     /// Whether the peer is the proxy.
     Peer,
-    /// For whom a mesh dialled.
+    /// Which client a service mesh dialled for.
     Client,
-    /// Only why it failed.
+    /// Why the attempt failed. Everything else is known.
     Cause,
 }
 
@@ -77,6 +78,7 @@ pub enum Doubt {
 pub enum Obstacle {
     /// The client cannot use the URL.
     Url,
+    /// The proxy's name does not resolve.
     Name,
     /// The proxy's address is a loopback one, and the client has a network of its own.
     ContainerLoopback,
@@ -84,19 +86,22 @@ pub enum Obstacle {
     Bridge,
     /// The proxy is a Service, and the address that failed is taken for that of its pod.
     BehindService,
+    /// The dial failed for any other reason.
     Network,
 }
 
 /// How a proxy failed a request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Refusal {
+    /// The proxy's policy forbids the target.
     Policy,
-    /// It could not reach the target.
+    /// The proxy could not reach the target.
     Upstream,
-    /// It hung up, or answered with something that is no reply.
+    /// The proxy closed the connection, or sent something that is not a reply.
     HangUp,
+    /// The proxy gave no answer.
     Silence,
-    /// A sidecar took the connection, and it is that which answered.
+    /// A sidecar took the connection, and answered in the proxy's place.
     Sidecar,
 }
 
@@ -119,7 +124,7 @@ impl Symptom {
         }
     }
 
-    /// Whether it is only the likeliest meaning of what was seen.
+    /// Whether the symptom is only the likeliest meaning of what was seen.
     pub fn is_inferred(self) -> bool {
         matches!(
             self,
@@ -131,7 +136,7 @@ impl Symptom {
     }
 }
 
-/// An error for what the node cannot be built without, and a warning for the rest.
-pub fn by_importance(attempt: &Attempt) -> Severity {
+/// An error for an actor that the node cannot be built without, and a warning for any other.
+pub fn severity_by_actor(attempt: &Attempt) -> Severity {
     if attempt.actor.is_critical() { Severity::Error } else { Severity::Warning }
 }

@@ -13,23 +13,20 @@ use crate::analysis::{
 };
 
 /// Whether a process that the files start now would have the same fault. Other settings may have changed.
-pub fn files_would_repeat(context: &Context, fault: &Attempt, symptom: Symptom) -> bool {
-    let mut next_starts = starters_of(context, fault.actor).into_iter().map(actors::of_files);
-    next_starts.any(|next| next.uncertain_line().is_none() && would_repeat(context, &next, fault, symptom))
+pub fn files_would_repeat(context: &Context, attempt: &Attempt, symptom: Symptom) -> bool {
+    let mut next_starts = settings_that_start(context, attempt.actor).into_iter().map(actors::of_files);
+    next_starts.any(|next| next.uncertain_line().is_none() && would_repeat(context, &next, attempt, symptom))
 }
 
-/// After an edit, nothing tells which of the cron jobs that run a program has started this process.
-fn starters_of<'a>(context: &Context<'a>, actor: &Actor<'a>) -> Vec<&'a Settings> {
-    let is_unplaced_job = match actor.settings {
-        Some(own) => own.consumer.kind == ConsumerKind::CronJob && own.program.is_none(),
-        None => actor.has_parent(Role::Scheduler) && !actor.process.is_contained(),
-    };
-    if is_unplaced_job {
-        let runs_it = |job: &&Settings| {
+/// The settings of the unit, static pod or cron jobs that would start the actor's next process.
+fn settings_that_start<'a>(context: &Context<'a>, actor: &Actor<'a>) -> Vec<&'a Settings> {
+    // After an edit, nothing tells which of a program's cron jobs has started this process, so all of them count.
+    if is_from_unidentified_cron_job(actor) {
+        let runs_program = |job: &&Settings| {
             let is_job = job.consumer.kind == ConsumerKind::CronJob && job.consumer.root == actor.process.root;
             is_job && !job.is_gone() && job.program.as_deref() == Some(actor.name())
         };
-        let jobs: Vec<&Settings> = context.model.settings.values().filter(runs_it).collect();
+        let jobs: Vec<&Settings> = context.model.settings.values().filter(runs_program).collect();
         if !jobs.is_empty() {
             return jobs;
         }
@@ -40,15 +37,23 @@ fn starters_of<'a>(context: &Context<'a>, actor: &Actor<'a>) -> Vec<&'a Settings
     }
 }
 
-fn would_repeat(context: &Context, next: &Actor, fault: &Attempt, symptom: Symptom) -> bool {
-    if let Some(defect) = fault.defect() {
+fn is_from_unidentified_cron_job(actor: &Actor) -> bool {
+    match actor.settings {
+        Some(own) => own.consumer.kind == ConsumerKind::CronJob && own.program.is_none(),
+        None => actor.has_parent(Role::Scheduler) && !actor.process.is_contained(),
+    }
+}
+
+/// Whether the process `next` has the setting that made `attempt` a fault.
+fn would_repeat(context: &Context, next: &Actor, attempt: &Attempt, symptom: Symptom) -> bool {
+    if let Some(defect) = attempt.defect() {
         return next.variables.iter().any(|own| own.has_same_value(defect.variable()));
     }
-    if fault.route_by(&context.acted_on(next)) != fault.route_by(&context.acted_on(fault.actor)) {
+    if attempt.route_by(&context.acted_on(next)) != attempt.route_by(&context.acted_on(attempt.actor)) {
         return false;
     }
-    let Some((variable, url)) = fault.naming() else {
-        return fault.proxy.is_none() && next.has_proxy() == fault.actor.has_proxy();
+    let Some((variable, url)) = attempt.naming() else {
+        return attempt.proxy.is_none() && next.has_proxy() == attempt.actor.has_proxy();
     };
     if symptom == Symptom::InternalViaProxy {
         return next.has_proxy();

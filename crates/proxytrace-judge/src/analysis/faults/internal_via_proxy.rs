@@ -1,4 +1,9 @@
-//! `internal-via-proxy`.
+//! `internal-via-proxy`: a process asked the proxy for a target inside the cluster.
+//!
+//! The proxy is outside the cluster, so it refuses the request or cannot reach the target. In the client's log, the
+//! proxy's error looks as if the server had sent it.
+//!
+//! Example: kube-apiserver calls a webhook at `addon.default.svc` through the proxy, because `NO_PROXY` lacks `.svc`.
 
 use proxytrace_core::event::Outcome;
 
@@ -14,15 +19,12 @@ use crate::analysis::{
 pub fn accuse(_: &Context, attempt: &Attempt) -> Option<(Symptom, Severity)> {
     attempt.proxy.as_ref()?;
     let internal = attempt.internal.as_ref()?;
-    // Someone chose this proxy for this very host.
-    if !attempt.has_failed()
-        && attempt.naming().zip(attempt.url()).is_some_and(|((key, _), url)| key.is_scoped_to(&url))
-    {
+    if !attempt.has_failed() && is_proxied_on_purpose(attempt) {
         return None;
     }
     let severity = match (internal.confidence, attempt.status) {
         (Confidence::Certain, _) => Severity::Error,
-        (_, Status::Failed) if would_befall_outside(attempt, internal) => return None,
+        (_, Status::Failed) if could_hit_outside_target(attempt, internal) => return None,
         (_, Status::Failed) => Severity::Error,
         (Confidence::Listed, _) | (_, Status::Silent) => Severity::Warning,
         (Confidence::Likely, _) => Severity::Note,
@@ -30,8 +32,14 @@ pub fn accuse(_: &Context, attempt: &Attempt) -> Option<(Symptom, Severity)> {
     Some((Symptom::InternalViaProxy, severity))
 }
 
-/// Whether the failure adds nothing to the suspicion that the target lies inside.
-fn would_befall_outside(attempt: &Attempt, internal: &Internal) -> bool {
+/// Whether a key sets this proxy for this very host.
+fn is_proxied_on_purpose(attempt: &Attempt) -> bool {
+    let Some((key, _)) = attempt.naming() else { return false };
+    attempt.url().is_some_and(|url| key.is_scoped_to(&url))
+}
+
+/// Whether an outside target could fail in the same way. The failure is then no evidence that the target is internal.
+fn could_hit_outside_target(attempt: &Attempt, internal: &Internal) -> bool {
     match attempt.outcome() {
         Some(Outcome::AuthRequired) => true,
         // A registry with a short name may be proxied on purpose, and inspected.

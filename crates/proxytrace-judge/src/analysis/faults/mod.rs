@@ -1,4 +1,4 @@
-//! The third stage: which attempts are faults, and how grave. One file a finding code.
+//! The third stage: decides which attempts are faults, and how severe each is. Each rule has a file.
 
 mod allowance;
 mod external_direct;
@@ -33,7 +33,7 @@ use crate::model::Resolution;
 
 type Rule = fn(&Context, &Attempt) -> Option<(Symptom, Severity)>;
 
-/// The first rule that accuses an attempt has it.
+/// The rules in order of precedence: the first one that accuses an attempt decides its symptom.
 const RULES: &[Rule] = &[
     setting::accuse,
     proxy_scheme::accuse,
@@ -57,13 +57,13 @@ pub struct Faults<'a> {
 /// Gives every attempt its verdict.
 pub fn all<'a>(context: &Context, attempts: &'a [Attempt<'a>]) -> Faults<'a> {
     let allowed = context.model.options.overrides.allow.iter();
-    // The other allowances are those of gaps.
+    // The values that do not parse here name gaps, not codes.
     let allowances: Vec<Allowance> = allowed.filter_map(|text| Allowance::parse(text).ok()).collect();
     let mut faults = Faults { found: Vec::new(), excused: BTreeMap::new(), allowed: 0 };
     let successors = Successors::new(context, attempts);
     for attempt in attempts {
         let mut fault = match judge(context, attempt) {
-            Verdict::Accused(symptom, severity) => weigh(context, attempt, symptom, severity),
+            Verdict::Accused(symptom, severity) => new_fault(context, attempt, symptom, severity),
             Verdict::Excused(_) | Verdict::NoFailure if let Some(past) = past_fault(context, attempt) => past,
             Verdict::Excused(excuse) => {
                 *faults.excused.entry(excuse).or_default() += attempt.count;
@@ -75,8 +75,9 @@ pub fn all<'a>(context: &Context, attempts: &'a [Attempt<'a>]) -> Faults<'a> {
             faults.allowed += attempt.count.max(1);
             continue;
         }
-        fault.resolution = fault.resolution.or(earlier_succession(attempt));
-        fault.resolution = fault.resolution.or_else(|| successors.resolution(attempt, fault.symptom));
+        if fault.resolution.is_none() {
+            fault.resolution = stored_succession(attempt).or_else(|| successors.resolution(attempt, fault.symptom));
+        }
         if fault.resolution.is_some() {
             fault.severity = Severity::Note;
         }
@@ -85,7 +86,7 @@ pub fn all<'a>(context: &Context, attempts: &'a [Attempt<'a>]) -> Faults<'a> {
     faults
 }
 
-/// The rules only make an answer better: a failure that none of them takes is a finding all the same.
+/// A failure that no rule accuses or excuses is still a fault, which is reported as unexplained.
 fn judge(context: &Context, attempt: &Attempt) -> Verdict {
     if let Some((symptom, severity)) = first_rule(context, attempt) {
         return Verdict::Accused(symptom, severity);
@@ -102,46 +103,51 @@ fn judge(context: &Context, attempt: &Attempt) -> Verdict {
 }
 
 fn first_rule(context: &Context, attempt: &Attempt) -> Option<(Symptom, Severity)> {
-    // A peer that no setting names may be meant to carry anything, and a relay's routes are its clients' choice.
+    // A proxy that no setting names may be meant for any target, and a relay's clients choose its routes.
+    // So only their failures can be faults.
     if (attempt.has_unnamed_proxy || attempt.actor.program.is_relay()) && !attempt.has_failed() {
         return None;
     }
     RULES.iter().find_map(|rule| rule(context, attempt))
 }
 
-/// The fault that an attempt was while it still failed.
+/// For an attempt that has recovered, the fault that it was while it still failed.
 fn past_fault<'a>(context: &Context, attempt: &'a Attempt<'a>) -> Option<Fault<'a>> {
     let Trend::Resolved(resolution) = attempt.trend else { return None };
     if attempt.actor.program.is_relay() {
         return None;
     }
-    let as_it_was = Attempt { status: Status::Failed, ..attempt.clone() };
-    let Verdict::Accused(symptom, severity) = judge(context, &as_it_was) else { return None };
-    Some(Fault { resolution: Some(resolution), ..weigh(context, attempt, symptom, severity) })
+    let while_failing = Attempt { status: Status::Failed, ..attempt.clone() };
+    let Verdict::Accused(symptom, severity) = judge(context, &while_failing) else { return None };
+    Some(Fault { resolution: Some(resolution), ..new_fault(context, attempt, symptom, severity) })
 }
 
-/// A wrong route that works is no less wrong, so only a later process resolves it. That one may be forgotten by now.
-fn earlier_succession(attempt: &Attempt) -> Option<Resolution> {
+/// The resolution that the model has stored, if a later process brought it about.
+/// A wrong route stays wrong when it starts to work, so only a later process resolves it.
+/// That process may have been evicted since, which is why the stored resolution is used.
+fn stored_succession(attempt: &Attempt) -> Option<Resolution> {
     let Trend::Resolved(resolution) = attempt.trend else { return None };
     if resolution.is_succession() { Some(resolution) } else { None }
 }
 
-/// Caps a rule's severity by what the evidence can bear.
-fn weigh<'a>(context: &Context, attempt: &'a Attempt<'a>, symptom: Symptom, severity: Severity) -> Fault<'a> {
+/// Makes the fault. Its severity is the rule's, lowered to what the evidence supports.
+fn new_fault<'a>(context: &Context, attempt: &'a Attempt<'a>, symptom: Symptom, severity: Severity) -> Fault<'a> {
     let mut fault =
         Fault { attempt, symptom, severity, basis: Basis::Observed, may_be_excused: false, resolution: None };
+    let was_certificate_seen = symptom == Symptom::TlsRejected && context.is_probe();
     if attempt.is_predicted() {
         // A watch may yet learn the real range, and an audit will not.
         let is_guess = matches!(attempt.evidence, Evidence::Predicted { is_assumed: true, .. }) && !context.is_audit();
-        fault.severity = severity.min(if is_guess { Severity::Note } else { Severity::Warning });
+        let limit = if is_guess { Severity::Note } else { Severity::Warning };
+        fault.severity = severity.min(limit);
         fault.basis = Basis::Predicted;
-    } else if matches!(attempt.trend, Trend::Intermittent { .. }) && !is_wrong_anyway(attempt) {
+    } else if matches!(attempt.trend, Trend::Intermittent { .. }) && !is_route_certainly_wrong(attempt) {
         fault.severity = severity.min(Severity::Warning);
     } else if rests_on_lost_events(context, attempt) {
         fault.severity = severity.min(Severity::Warning);
         fault.basis = Basis::Inferred;
         fault.may_be_excused = true;
-    } else if symptom.is_inferred() && !(symptom == Symptom::TlsRejected && context.is_probe()) {
+    } else if symptom.is_inferred() && !was_certificate_seen {
         fault.basis = Basis::Inferred;
     }
     fault
@@ -150,11 +156,13 @@ fn weigh<'a>(context: &Context, attempt: &'a Attempt<'a>, symptom: Symptom, seve
 /// A failure counts only if nothing succeeded afterwards, and that success may have been lost.
 fn rests_on_lost_events(context: &Context, attempt: &Attempt) -> bool {
     let last_loss = context.model.last_loss.max(attempt.actor.life.and_then(|life| life.last_loss));
-    attempt.has_failed() && last_loss.is_some_and(|loss| loss >= attempt.last_start) && !is_wrong_anyway(attempt)
+    attempt.has_failed()
+        && last_loss.is_some_and(|loss| loss >= attempt.last_start)
+        && !is_route_certainly_wrong(attempt)
 }
 
-/// Whether its route is wrong, whatever came of it.
-fn is_wrong_anyway(attempt: &Attempt) -> bool {
+/// Whether the attempt took the wrong route, whatever its outcome was.
+fn is_route_certainly_wrong(attempt: &Attempt) -> bool {
     attempt.proxy.is_some() && attempt.confidence() == Some(Confidence::Certain)
 }
 

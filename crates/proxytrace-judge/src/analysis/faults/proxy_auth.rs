@@ -1,4 +1,8 @@
-//! `proxy-auth`.
+//! `proxy-auth`: the proxy demanded a login, and the client sent none or a wrong one.
+//!
+//! No request of that client gets through. A 407 challenge that the client goes on to answer is not a fault.
+//!
+//! Example: containerd has `HTTPS_PROXY=http://proxy:3128`, without a user and a password, and every pull gets 407.
 
 use proxytrace_core::event::Outcome;
 

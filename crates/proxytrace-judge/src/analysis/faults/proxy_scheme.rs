@@ -1,4 +1,9 @@
-//! `proxy-scheme`. Silence proves no cause: only bytes of another protocol do.
+//! `proxy-scheme`: the client and the proxy speak different protocols.
+//!
+//! No request of that client gets through. Silence alone proves no cause, so the proxy must have answered this client
+//! or another one in a different protocol.
+//!
+//! Example: with `HTTPS_PROXY=https://proxy:3128`, the client sends a TLS hello to a proxy that speaks plain HTTP.
 
 use proxytrace_core::event::{Outcome, Protocol};
 

@@ -1,4 +1,10 @@
-//! `malformed-setting`, `stale-setting` and `unknown-setting`: a setting alone, with no symptom so far.
+//! `malformed-setting`, `stale-setting` and `unknown-setting`: a setting is wrong or cannot be checked, and no
+//! traffic has shown a symptom yet.
+//!
+//! The first request that depends on the setting may fail.
+//!
+//! Examples: `NO_PROXY=10.*` is malformed. containerd's value is stale if its drop-in got another proxy after it
+//! started. `NO_PROXY=$(hostname -i)` is unknown.
 
 use super::fault::Symptom;
 use crate::analysis::{

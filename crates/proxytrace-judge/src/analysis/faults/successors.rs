@@ -1,4 +1,6 @@
-//! A fault is resolved when a process that replaces its own takes the right route, or lacks the faulty setting.
+//! Resolves a fault when a later process replaces the faulty one, and takes the right route or lacks the bad setting.
+//!
+//! Throughout, `faulty` is the attempt that was accused, `old` is its actor, and `new` is the later actor.
 
 use foldhash::HashMap;
 use proxytrace_core::{
@@ -22,226 +24,249 @@ use crate::{
 /// How many of an owner's latest attempts on one host are looked at.
 const LATEST_ATTEMPTS: usize = 8;
 
-/// When an owner's processes with one set of variables were last described, and last showed in any event.
+/// When the processes of one actor were last described, and when they last appeared in any event.
 #[derive(Clone, Copy, Default)]
 struct Presence {
     appeared: Micros,
     last_seen: Micros,
 }
 
-/// What each owner ran and did last.
+type LatestAttempts<'a> = HashMap<(&'a str, Option<&'a Host>), Vec<&'a Attempt<'a>>>;
+
+/// The latest processes and attempts of each owner, in which to look for the end of a fault.
 pub struct Successors<'a> {
     context: &'a Context<'a>,
+    /// Each owner's newest running actor.
     newest: HashMap<&'a str, &'a Actor<'a>>,
-    /// By an actor's key. Processes that are known to have ended have no part in it.
+    /// By the actor's key. Processes that are known to have ended are left out.
     presence: HashMap<u64, Presence>,
-    /// The latest first. Under `None` stands whatever worked through a proxy.
-    attempts: HashMap<(&'a str, Option<&'a Host>), Vec<&'a Attempt<'a>>>,
+    /// By owner and target host, the latest first. The host `None` has all attempts that worked through a proxy.
+    attempts: LatestAttempts<'a>,
 }
 
 impl<'a> Successors<'a> {
     pub fn new(context: &'a Context<'a>, attempts: &'a [Attempt<'a>]) -> Self {
         let mut running: Vec<&Actor> = context.actors.iter().filter(|actor| actor.is_running()).collect();
         running.sort_by_key(|actor| actor.order());
-        let mut latest = HashMap::<_, Vec<&Attempt>>::default();
-        for attempt in attempts.iter().filter(|attempt| attempt.outcome().is_some()) {
-            let owner = attempt.actor.owner.as_str();
-            if let Some(target) = &attempt.target {
-                latest.entry((owner, Some(&target.host))).or_default().push(attempt);
-            }
-            if attempt.proxy.is_some() && attempt.worked() && attempt.protocol.is_some() {
-                latest.entry((owner, None)).or_default().push(attempt);
-            }
-        }
-        for attempts in latest.values_mut() {
-            attempts.sort_by_key(|attempt| std::cmp::Reverse(attempt.last_start));
-            attempts.truncate(LATEST_ATTEMPTS);
-        }
-        let mut presence = HashMap::<u64, Presence>::default();
-        for life in running.iter().filter_map(|actor| actor.life).filter(|life| life.ended.is_none()) {
-            let known = presence.entry(life.actor).or_default();
-            known.appeared = known.appeared.max(life.appeared);
-            known.last_seen = known.last_seen.max(life.last_seen);
-        }
+        let presence = presence_by_actor(&running);
         let newest = running.into_iter().map(|actor| (actor.owner.as_str(), actor)).collect();
-        Self { context, newest, presence, attempts: latest }
+        Self { context, newest, presence, attempts: latest_attempts(attempts) }
     }
 
     /// When and how a later process ended this fault.
     pub fn resolution(&self, attempt: &Attempt, symptom: Symptom) -> Option<Resolution> {
         let actor = attempt.actor;
-        // A program's own files are read at each start, whatever the login has.
+        if !actor.is_running() || self.context.is_audit() {
+            return None;
+        }
+        // A program reads its own keys at each start, whatever the login's variables are.
         let rests_on_key = attempt.naming().is_some_and(|(variable, _)| variable.is_key());
-        if !actor.is_running() || self.context.is_audit() || (next_login_has_it_too(actor) && !rests_on_key) {
+        if would_next_login_repeat(actor) && !rests_on_key {
             return None;
         }
         let life = actor.life?;
-        let earlier = if attempt.is_predicted() {
+        let resolution = if attempt.is_predicted() {
             life.replaced.filter(|resolution| resolution.holds(life.last_seen))
         } else {
-            self.by_route(attempt, symptom)
+            self.resolved_by_route(attempt, symptom)
         };
-        let found =
-            earlier.or_else(|| self.by_setting(attempt, symptom)).or_else(|| self.by_files(attempt, symptom))?;
-        Some(Resolution { time: found.time.max(life.last_seen), ..found })
+        let resolution = resolution
+            .or_else(|| self.resolved_by_setting(attempt, symptom))
+            .or_else(|| self.resolved_by_files(attempt, symptom))?;
+        Some(Resolution { time: resolution.time.max(life.last_seen), ..resolution })
     }
 
     /// The process whose settings alone resolve this fault, whatever its traffic was.
-    pub fn mended_process(&self, fault: &Attempt, symptom: Symptom) -> Option<&'a Actor<'a>> {
-        self.by_setting(fault, symptom)?;
-        self.newest.get(fault.actor.owner.as_str()).copied()
+    pub fn mended_process(&self, faulty: &Attempt, symptom: Symptom) -> Option<&'a Actor<'a>> {
+        self.resolved_by_setting(faulty, symptom)?;
+        self.newest.get(faulty.actor.owner.as_str()).copied()
     }
 
     /// Whether `new` may be the next process of the faulty one, and not a healthy one beside it.
-    fn replaces(&self, new: &Actor, fault: &Attempt, symptom: Symptom) -> bool {
-        let old = fault.actor;
-        if !follows(new, old) || is_other_job(new, old) {
+    fn replaces(&self, new: &Actor, faulty: &Attempt, symptom: Symptom) -> bool {
+        let old = faulty.actor;
+        if !is_in_matching_container(new, old) || is_other_job(new, old) {
             return false;
         }
         if new.key == old.key {
             return true;
         }
-        if self.still_runs_beside(new, fault) {
+        if self.still_runs_beside(new, faulty) {
             return false;
         }
-        if new.process.own_settings != old.process.own_settings && new.process.uid == old.process.uid {
+        let has_new_keys = new.process.own_settings != old.process.own_settings;
+        if has_new_keys && new.process.uid == old.process.uid {
             return true;
         }
-        if is_in_same_replica(new, old) && !has_outlasted(new, old) {
+        if is_in_same_replica(new, old) && !appeared_after_end_of(new, old) {
             return false;
         }
-        // Where no line is at fault, a script that starts the program may have been mended.
-        let is_restart = (old.is_daemon() && new.is_daemon()) || has_outlasted(new, old);
-        (is_restart && !old.has_proxy()) || !files_would_repeat(self.context, fault, symptom)
+        // If no line is at fault, a script that starts the program may have been corrected.
+        let is_restart = (old.is_daemon() && new.is_daemon()) || appeared_after_end_of(new, old);
+        (is_restart && !old.has_proxy()) || !files_would_repeat(self.context, faulty, symptom)
     }
 
-    /// No event tells that a process has ended, but later ones can tell that it has not.
-    fn still_runs_beside(&self, new: &Actor, fault: &Attempt) -> bool {
-        let Some((old, life)) = self.presence.get(&fault.actor.key).zip(new.life) else { return false };
-        let was_described_again = old.appeared > fault.last_start && old.appeared >= life.appeared;
-        if fault.actor.workload().is_none() {
-            return old.last_seen > fault.last_start && old.last_seen >= life.last_seen;
+    /// Whether the faulty process is still at work beside `new`.
+    /// No event says that a process has ended, but its later events show that it has not.
+    fn still_runs_beside(&self, new: &Actor, faulty: &Attempt) -> bool {
+        let Some((old, life)) = self.presence.get(&faulty.actor.key).zip(new.life) else { return false };
+        let was_described_again = old.appeared > faulty.last_start && old.appeared >= life.appeared;
+        if faulty.actor.workload().is_none() {
+            return old.last_seen > faulty.last_start && old.last_seen >= life.last_seen;
         }
         // In a rollout, the old pod works on for a while after the new one has started.
         let is_silent = self.context.model.now.saturating_sub(old.last_seen) >= CALM;
         was_described_again || (old.last_seen > life.appeared && !is_silent)
     }
 
-    /// A job may have been mended, and have run again, while no watch could see that.
-    fn by_files(&self, fault: &Attempt, symptom: Symptom) -> Option<Resolution> {
-        let old = fault.actor;
+    /// Resolves the fault of an ended process whose files were corrected.
+    /// A job may have been corrected and have run again while no watch was running.
+    fn resolved_by_files(&self, faulty: &Attempt, symptom: Symptom) -> Option<Resolution> {
+        let old = faulty.actor;
         let time = old.life?.ended?;
         let is_newest = self.newest.get(old.owner.as_str())?.order() == old.order();
         if !is_newest || !matches!(old.kind(), Some(ConsumerKind::Unit | ConsumerKind::CronJob)) {
             return None;
         }
-        // Files that were like this all along are not where it got its variables.
+        // If the files did not change after the process started, its variables came from somewhere else.
         let were_changed = old.changed_lines().iter().any(|line| old.is_older_than(line.assignment));
         let next = actors::of_files(old.settings?);
-        if files_would_repeat(self.context, fault, symptom) {
+        if files_would_repeat(self.context, faulty, symptom) {
             return None;
         }
-        if !were_changed || next.uncertain_line().is_some() || !self.lacks_the_setting(&next, fault, symptom) {
+        if !were_changed || next.uncertain_line().is_some() || !self.lacks_faulty_setting(&next, faulty, symptom) {
             return None;
         }
         Some(Resolution { time, cure: Cure::NewFiles })
     }
 
-    fn by_route(&self, fault: &Attempt, symptom: Symptom) -> Option<Resolution> {
-        let host = fault.target.as_ref().map(|target| &target.host);
-        let mut later = self.attempts.get(&(fault.actor.owner.as_str(), host))?.iter();
+    /// Resolves the fault if a replacing process has since taken the right route to the same host.
+    fn resolved_by_route(&self, faulty: &Attempt, symptom: Symptom) -> Option<Resolution> {
+        let host = faulty.target.as_ref().map(|target| &target.host);
+        let mut later = self.attempts.get(&(faulty.actor.owner.as_str(), host))?.iter();
         let right = later.rfind(|later| {
-            let is_later = later.last_start > fault.last_start;
-            is_later && self.is_right(later, fault, symptom) && self.replaces(later.actor, fault, symptom)
+            let is_later = later.last_start > faulty.last_start;
+            is_later && self.shows_repair(later, faulty, symptom) && self.replaces(later.actor, faulty, symptom)
         })?;
-        let time = if right.first_start > fault.last_start { right.first_start } else { right.last_start };
+        let time = if right.first_start > faulty.last_start { right.first_start } else { right.last_start };
         Some(Resolution { time, cure: Cure::RightRoute })
     }
 
-    fn is_right(&self, later: &Attempt, fault: &Attempt, symptom: Symptom) -> bool {
-        if fault.target.is_none() {
-            return has_left_proxy(later, fault);
+    /// Whether the later attempt does right what the faulty one did wrong.
+    fn shows_repair(&self, later: &Attempt, faulty: &Attempt, symptom: Symptom) -> bool {
+        if faulty.target.is_none() {
+            return shows_proxy_repaired(later, faulty);
         }
         if symptom != Symptom::InternalViaProxy {
             let port = |attempt: &Attempt| attempt.target.as_ref().map(|target| target.port);
-            let has_other_way = later.actor.key != fault.actor.key || later.proxy != fault.proxy;
-            return later.worked() && has_other_way && port(fault) == port(later);
+            let has_changed = later.actor.key != faulty.actor.key || later.proxy != faulty.proxy;
+            return later.worked() && has_changed && port(faulty) == port(later);
         }
         // One program may have a client that heeds the variables and one that does not, as the kubelet has.
         let heeds_variables = later.route_by(&self.context.acted_on(later.actor)) == Some(Route::Direct);
-        let is_other_process = later.pid != fault.pid || later.actor.key != fault.actor.key;
+        let is_other_process = later.pid != faulty.pid || later.actor.key != faulty.actor.key;
         later.proxy.is_none() && is_other_process && heeds_variables
     }
 
-    fn by_setting(&self, fault: &Attempt, symptom: Symptom) -> Option<Resolution> {
-        let old = fault.actor;
+    /// Resolves the fault if the owner's newest process replaces the faulty one, and lacks the setting at fault.
+    fn resolved_by_setting(&self, faulty: &Attempt, symptom: Symptom) -> Option<Resolution> {
+        let old = faulty.actor;
         let new = *self.newest.get(old.owner.as_str())?;
-        let time = appearance_after(new, fault.last_start)?;
-        let is_next = new.order() > old.order() && takes_the_place_of(new, old);
+        let time = appearance_after(new, faulty.last_start)?;
+        let is_next = new.order() > old.order() && has_lasting_variables(new, old);
         // Two processes that both ran before the watch still run side by side.
-        let began_later = !fault.is_predicted() || new.process.started >= self.context.model.header.clock;
-        if !is_next || !began_later || !new.knows_its_variables() || !self.lacks_the_setting(new, fault, symptom) {
+        let began_later = !faulty.is_predicted() || new.process.started >= self.context.model.header.clock;
+        if !is_next || !began_later || !new.knows_its_variables() || !self.lacks_faulty_setting(new, faulty, symptom) {
             return None;
         }
-        if !self.replaces(new, fault, symptom) {
+        if !self.replaces(new, faulty, symptom) {
             return None;
         }
         Some(Resolution { time, cure: Cure::NewSetting })
     }
 
-    fn lacks_the_setting(&self, new: &Actor, fault: &Attempt, symptom: Symptom) -> bool {
-        if let Some(defect) = fault.defect() {
+    fn lacks_faulty_setting(&self, new: &Actor, faulty: &Attempt, symptom: Symptom) -> bool {
+        if let Some(defect) = faulty.defect() {
             let is_about_file =
                 matches!(defect, Defect::DroppedLine(_) | Defect::Unknown(_) | Defect::SecondManifest(_));
             return !is_about_file && !has_value(new, defect.variable());
         }
-        let route_of = |actor| fault.route_by(&self.context.acted_on(actor));
-        // The variables of a process that hid them are taken from the files, which may have been mended since.
-        let had_wrong_route = fault.actor.source == Source::Inferred || route_of(fault.actor) == Some(fault.route());
-        let has_new_route = had_wrong_route && route_of(new).is_some_and(|route| route != fault.route());
+        let route_of = |actor| faulty.route_by(&self.context.acted_on(actor));
+        // If a process's environment was not read, its variables are taken from files that may have been corrected since.
+        let had_wrong_route = faulty.actor.source == Source::Inferred || route_of(faulty.actor) == Some(faulty.route());
+        let has_new_route = had_wrong_route && route_of(new).is_some_and(|route| route != faulty.route());
         match symptom {
             Symptom::InternalViaProxy | Symptom::ExternalDirect => has_new_route,
             Symptom::NotTheProxy | Symptom::TlsRejected | Symptom::Unexplained(_) => false,
-            _ => has_new_route || has_new_proxy(new, fault, symptom),
+            _ => has_new_route || has_new_proxy(new, faulty, symptom),
         }
     }
 }
 
-/// Whether a request that worked shows that the way to the proxy was mended. The other scheme's proxy shows nothing.
-fn has_left_proxy(later: &Attempt, fault: &Attempt) -> bool {
-    if fault.has_unreadable_target() || later.actor.key == fault.actor.key {
-        return false;
+fn latest_attempts<'a>(attempts: &'a [Attempt<'a>]) -> LatestAttempts<'a> {
+    let mut latest = LatestAttempts::default();
+    for attempt in attempts.iter().filter(|attempt| attempt.outcome().is_some()) {
+        let owner = attempt.actor.owner.as_str();
+        if let Some(target) = &attempt.target {
+            latest.entry((owner, Some(&target.host))).or_default().push(attempt);
+        }
+        if attempt.proxy.is_some() && attempt.worked() && attempt.protocol.is_some() {
+            latest.entry((owner, None)).or_default().push(attempt);
+        }
     }
-    let Some((variable, _)) = fault.naming() else { return later.proxy == fault.proxy };
-    later.proxy == fault.proxy || later.actor.variables.iter().all(|own| own != variable)
+    for attempts in latest.values_mut() {
+        attempts.sort_by_key(|attempt| std::cmp::Reverse(attempt.last_start));
+        attempts.truncate(LATEST_ATTEMPTS);
+    }
+    latest
 }
 
-/// One command with other variables mends nothing while the profile is as it was.
-fn next_login_has_it_too(actor: &Actor) -> bool {
+fn presence_by_actor(running: &[&Actor]) -> HashMap<u64, Presence> {
+    let mut presence = HashMap::<u64, Presence>::default();
+    for life in running.iter().filter_map(|actor| actor.life).filter(|life| life.ended.is_none()) {
+        let known = presence.entry(life.actor).or_default();
+        known.appeared = known.appeared.max(life.appeared);
+        known.last_seen = known.last_seen.max(life.last_seen);
+    }
+    presence
+}
+
+/// Whether a request that worked shows that the way to the proxy was repaired.
+/// A request through the proxy of the other scheme does not show that.
+fn shows_proxy_repaired(later: &Attempt, faulty: &Attempt) -> bool {
+    if faulty.has_unreadable_target() || later.actor.key == faulty.actor.key {
+        return false;
+    }
+    let Some((variable, _)) = faulty.naming() else { return later.proxy == faulty.proxy };
+    later.proxy == faulty.proxy || later.actor.variables.iter().all(|own| own != variable)
+}
+
+/// Whether the actor's profile is unchanged. Overriding the variables for one command then resolves nothing.
+fn would_next_login_repeat(actor: &Actor) -> bool {
     actor.kind() == Some(ConsumerKind::Shell) && actor.comes_from_files() && actor.changed_lines().is_empty()
 }
 
-/// Whether `new` belongs to a cron job that has not changed since `old` started, and that `old` is not of.
+/// Whether `new` belongs to another cron job than `old`, and that job has not changed since `old` started.
 fn is_other_job(new: &Actor, old: &Actor) -> bool {
     let Some((job, own)) = new.settings.zip(old.settings) else { return false };
     let is_other = job.consumer.kind == ConsumerKind::CronJob && job.consumer != own.consumer;
     is_other && job.program.is_some() && !job.effective().any(|line| old.is_older_than(line))
 }
 
-/// Whether `new` has run only in the pods of `old`, of a workload that replaces its pods under new names.
+/// Whether `new` has run only in the pods of `old`, although their workload gives replacement pods new names.
 fn is_in_same_replica(new: &Actor, old: &Actor) -> bool {
     let renames_pods = old.workload().is_some_and(|workload| workload.controller != Controller::StatefulSet);
     renames_pods && runs_in_same_pods(old, new)
 }
 
-/// Whether a watch began without `old`, and has seen `new`.
-fn has_outlasted(new: &Actor, old: &Actor) -> bool {
+/// Whether `old` was gone when a watch began, and `new` appeared from then on.
+fn appeared_after_end_of(new: &Actor, old: &Actor) -> bool {
     let ended = old.life.and_then(|life| life.ended);
     ended.zip(new.life).is_some_and(|(ended, life)| life.appeared >= ended)
 }
 
-/// Whether `new` runs in the container of `old`, or in what may replace that.
-fn follows(new: &Actor, old: &Actor) -> bool {
+/// Whether `new` runs in the container of `old`, or in one that may replace it.
+fn is_in_matching_container(new: &Actor, old: &Actor) -> bool {
     let name = |actor: &'_ Actor| actor.process.container.clone().filter(|name| !catalog::is_container_id(name));
     if name(new).zip(name(old)).is_some_and(|(new, old)| new != old) {
         return false;
@@ -255,8 +280,8 @@ fn runs_in_same_pods(new: &Actor, old: &Actor) -> bool {
     old.life.zip(new.life).is_some_and(|(old, new)| old.is_covered_by(new))
 }
 
-/// Whether `new` has the variables that every later process will get, and is not a command with its own.
-fn takes_the_place_of(new: &Actor, old: &Actor) -> bool {
+/// Whether `new` has the variables that every later process will get, and is not one command that overrides them.
+fn has_lasting_variables(new: &Actor, old: &Actor) -> bool {
     let were_files_changed =
         new.comes_from_files() && new.changed_lines().is_empty() && !old.changed_lines().is_empty();
     let were_keys_changed = new.process.own_settings.lines != old.process.own_settings.lines;
@@ -281,8 +306,11 @@ fn has_value(actor: &Actor, variable: &Variable) -> bool {
 }
 
 /// Whether `new` lacks the URL that led to the proxy, in a way that could help.
-fn has_new_proxy(new: &Actor, fault: &Attempt, symptom: Symptom) -> bool {
-    let Some((_, old)) = fault.naming().filter(|_| fault.proxy.is_some()) else { return false };
+fn has_new_proxy(new: &Actor, faulty: &Attempt, symptom: Symptom) -> bool {
+    if faulty.proxy.is_none() {
+        return false;
+    }
+    let Some((_, old)) = faulty.naming() else { return false };
     let mut at_same_address = new.proxies.iter().map(|(_, url)| url).filter(|url| url.target == old.target);
     match symptom {
         Symptom::ProxyAuth => at_same_address.all(|url| url.has_credentials && url != old),

@@ -1,4 +1,4 @@
-//! What one program is accused of, which is one finding in JSON.
+//! Groups one program's faults by their cause. Each group is one finding in JSON output.
 
 use std::cmp::Reverse;
 
@@ -15,30 +15,34 @@ use crate::{
 };
 
 /// How many faults of one program under one code get a cause of their own. Further ones join the first.
-const EXPLAINED_FAULTS: usize = 64;
+const MAX_EXPLAINED_FAULTS: usize = 64;
 
 /// The faults of one program that have one code and one cause.
 pub struct Accusation<'a> {
     pub identity: Identity,
-    /// The gravest and most frequent comes first, and the cause is that one's.
+    /// The most severe and most frequent fault comes first, and `cause` is its cause.
     pub faults: Vec<Fault<'a>>,
     pub cause: RootCause<'a>,
-    /// It is a prediction that an earlier accusation of the same mistake has made already.
+    /// An earlier accusation of the same mistake has made this prediction already.
     pub is_repetition: bool,
 }
 
 impl<'a> Accusation<'a> {
-    /// The fault that speaks for it.
+    fn new(identity: &Identity, faults: Vec<Fault<'a>>, cause: RootCause<'a>) -> Self {
+        Self { identity: identity.clone(), faults, cause, is_repetition: false }
+    }
+
+    /// The most severe and most frequent fault, which represents the others.
     pub fn lead(&self) -> &Fault<'a> {
         &self.faults[0]
     }
 
-    /// Who is accused.
+    /// The actor of the leading fault.
     pub fn actor(&self) -> &'a Actor<'a> {
         self.lead().attempt.actor
     }
 
-    /// The file that its cause names first.
+    /// The file of the blamed line.
     pub fn path(&self) -> Option<&'a str> {
         self.cause.lines.first().map(|line| line.path.as_str())
     }
@@ -48,7 +52,7 @@ impl<'a> Accusation<'a> {
         self.faults.iter().filter_map(|fault| fault.resolution).max_by_key(|resolution| resolution.time)
     }
 
-    /// Whether it is an outage of the proxy that is over.
+    /// Whether the faults were an outage of the proxy, which has ended.
     pub fn is_outage(&self) -> bool {
         self.resolution().is_some_and(|resolution| resolution.cure == Cure::PeerReturned)
     }
@@ -59,7 +63,7 @@ impl<'a> Accusation<'a> {
     }
 }
 
-/// The program and the code that a fault is told under.
+/// The program and the code that a fault is reported under.
 pub fn identity(fault: &Fault) -> Identity {
     let attempt = fault.attempt;
     let mut owner = attempt.actor.owner.clone();
@@ -83,29 +87,24 @@ pub fn by_cause<'a>(context: &Context<'a>, identity: &Identity, mut faults: Vec<
     faults.sort_by_key(|fault| Reverse((fault.severity, fault.attempt.count)));
     if faults[0].resolution.is_some() {
         let cause = past_cause(context, &faults[0]);
-        return vec![Accusation { identity: identity.clone(), faults, cause, is_repetition: false }];
+        return vec![Accusation::new(identity, faults, cause)];
     }
     let mut accusations: Vec<Accusation> = Vec::new();
     for (index, fault) in faults.into_iter().enumerate() {
-        if index >= fault.attempt.actor.max_targets(EXPLAINED_FAULTS) {
+        if index >= fault.attempt.actor.max_targets(MAX_EXPLAINED_FAULTS) {
             accusations[0].faults.push(fault);
             continue;
         }
         let cause = causes::of(context, &fault);
         match accusations.iter_mut().find(|known| known.cause.reason.cause() == cause.reason.cause()) {
             Some(known) => known.faults.push(fault),
-            None => accusations.push(Accusation {
-                identity: identity.clone(),
-                faults: vec![fault],
-                cause,
-                is_repetition: false,
-            }),
+            None => accusations.push(Accusation::new(identity, vec![fault], cause)),
         }
     }
     accusations
 }
 
-/// What is over needs no remedy. Files that were mended no longer tell what was wrong with them.
+/// The cause of a resolved fault, which needs no remedy. Corrected files no longer show what was wrong with them.
 fn past_cause<'a>(context: &Context<'a>, fault: &Fault<'a>) -> RootCause<'a> {
     let cause = causes::of(context, fault);
     if fault.attempt.actor.changed_lines().is_empty() {

@@ -21,33 +21,47 @@ use super::{
 };
 use crate::model::Cure;
 
-/// Says whether the faults of one identity are wanted, which saves finding the causes of the rest.
+/// Says whether the faults of one identity are wanted. No time is spent on the causes of unwanted ones.
 pub type Selection<'a> = &'a dyn Fn(&Identity, &[Fault]) -> bool;
 
 /// The accusations that have one origin.
 pub struct Mistake<'a> {
     pub origin: Origin,
-    /// The gravest first, and what was seen before what is predicted.
+    /// The most severe first, and observed ones before predicted ones.
     pub accusations: Vec<Accusation<'a>>,
 }
 
 impl<'a> Mistake<'a> {
-    /// The accusation that speaks for it.
+    /// The first accusation, which represents the others.
     pub fn lead(&self) -> &Accusation<'a> {
         &self.accusations[0]
     }
 
-    /// Whether nothing in it is graver than a note.
+    /// Whether all its faults are notes.
     pub fn is_note(&self) -> bool {
         self.lead().lead().severity == Severity::Note
     }
 }
 
-/// The mistakes behind these faults, the gravest first.
+/// The mistakes behind these faults, the most severe first.
 pub fn all<'a>(context: &Context<'a>, faults: &[Fault<'a>], selection: Selection) -> Vec<Mistake<'a>> {
+    let mut accusations = selected_accusations(context, faults, selection);
+    drop_inherited_lists(&mut accusations);
+    accusations.sort_by_key(|accusation| {
+        let lead = accusation.lead();
+        // Among predictions the control plane leads, because the shell's copy matters only through the control plane.
+        let is_control_plane =
+            accusation.identity.is_predicted && lead.attempt.actor.program.role == Role::ControlPlane;
+        Reverse((lead.severity, lead.resolution.is_none(), lead.basis != Basis::Predicted, is_control_plane))
+    });
+    group_by_origin(accusations)
+}
+
+fn selected_accusations<'a>(context: &Context<'a>, faults: &[Fault<'a>], selection: Selection) -> Vec<Accusation<'a>> {
     let mut by_identity = IndexMap::<_, Vec<Fault>>::new();
     for fault in faults {
-        by_identity.entry((told_under(context, fault), fault.resolution.is_some())).or_default().push(*fault);
+        let is_resolved = fault.resolution.is_some();
+        by_identity.entry((reported_identity(context, fault), is_resolved)).or_default().push(*fault);
     }
     let mut accusations = Vec::new();
     for ((identity, _), faults) in by_identity {
@@ -55,15 +69,10 @@ pub fn all<'a>(context: &Context<'a>, faults: &[Fault<'a>], selection: Selection
             accusations.extend(accusation::by_cause(context, &identity, faults));
         }
     }
-    drop_inherited_lists(&mut accusations);
-    accusations.sort_by_key(|accusation| {
-        let lead = accusation.lead();
-        // The control plane speaks for a prediction: the shell's copy matters only because of it.
-        let is_control_plane =
-            accusation.identity.is_predicted && lead.attempt.actor.program.role == Role::ControlPlane;
-        Reverse((lead.severity, lead.resolution.is_none(), lead.basis != Basis::Predicted, is_control_plane))
-    });
+    accusations
+}
 
+fn group_by_origin(accusations: Vec<Accusation>) -> Vec<Mistake> {
     let mut by_origin = IndexMap::<Origin, Vec<Accusation>>::new();
     for mut accusation in accusations {
         // The restart that another finding asks for must wait until the files are mended, so the two are one fix.
@@ -80,22 +89,23 @@ pub fn all<'a>(context: &Context<'a>, faults: &[Fault<'a>], selection: Selection
     by_origin.into_iter().map(|(origin, accusations)| Mistake { origin, accusations }).collect()
 }
 
-/// An outage that is over is one finding, however many it hit.
-fn told_under(context: &Context, fault: &Fault) -> Identity {
+/// The identity to group a fault under. In the final report, an ended outage is one finding for all programs it hit.
+fn reported_identity(context: &Context, fault: &Fault) -> Identity {
     let is_outage = fault.resolution.is_some_and(|resolution| resolution.cure == Cure::PeerReturned);
     if !is_outage || context.moment != Moment::Final {
         return identity(fault);
     }
-    Identity { owner: fault.attempt.proxy.as_ref().map(ToString::to_string).unwrap_or_default(), ..identity(fault) }
+    let proxy = fault.attempt.proxy.as_ref().map(ToString::to_string).unwrap_or_default();
+    Identity { owner: proxy, ..identity(fault) }
 }
 
-/// A malformed list that has been seen to fail is not told again for each process that inherits it.
+/// Drops the predictions for processes that only inherit a malformed list, if that list has been seen to fail.
 fn drop_inherited_lists(accusations: &mut Vec<Accusation>) {
     let observed = accusations.iter().filter(|accusation| !accusation.identity.is_predicted);
-    let told: Vec<&str> = observed.filter_map(malformed_list).collect();
+    let reported: Vec<&str> = observed.filter_map(malformed_list).collect();
     accusations.retain(|accusation| {
         let is_inherited = accusation.identity.is_predicted && !accusation.actor().comes_from_files();
-        !is_inherited || malformed_list(accusation).is_none_or(|list| !told.contains(&list))
+        !is_inherited || malformed_list(accusation).is_none_or(|list| !reported.contains(&list))
     });
 }
 
@@ -106,17 +116,19 @@ fn malformed_list<'a>(accusation: &Accusation<'a>) -> Option<&'a str> {
     }
 }
 
+/// Whether the accusation is a prediction that adds nothing to an earlier accusation of the same mistake.
 fn repeats(accusation: &Accusation, earlier: &Accusation) -> bool {
-    // Each object is told of, though several may take one ConfigMap.
-    if !accusation.identity.is_predicted
-        || accusation.actor().owner != earlier.actor().owner && accusation.actor().is_spec()
-    {
+    if !accusation.identity.is_predicted {
         return false;
     }
-    // A unit that is not the cluster's has its own file changed only under its own name.
     let actor = accusation.actor();
+    // Each Kubernetes object is reported, even if several use one ConfigMap.
+    if actor.is_spec() && actor.owner != earlier.actor().owner {
+        return false;
+    }
+    // The file of a unit that is not the cluster's is changed only if a finding names that unit.
     let is_other_unit = actor.kind() == Some(ConsumerKind::Unit) && actor.unit.is_none();
-    // No edit names a file that a tool writes, so only its own finding can.
+    // No edit names a managed file, so the file needs a finding of its own.
     let is_managed = actor.settings.is_some_and(|settings| settings.managed_by.is_some());
     if (is_other_unit || is_managed) && accusation.path() != earlier.path() {
         return false;
@@ -134,11 +146,11 @@ mod tests {
     use super::*;
     use crate::analysis::testing::{Events, PROXY};
 
-    /// For each mistake, the programs that it is told of.
+    /// For each mistake, the programs that are reported under it.
     fn mistakes(events: Events) -> Vec<String> {
         let describe = |mistake: &Mistake| {
-            let told = mistake.accusations.iter().filter(|accusation| !accusation.is_repetition);
-            told.map(|accusation| accusation.actor().name()).collect::<Vec<_>>().join(" ")
+            let reported = mistake.accusations.iter().filter(|accusation| !accusation.is_repetition);
+            reported.map(|accusation| accusation.actor().name()).collect::<Vec<_>>().join(" ")
         };
         events.analyse(|analysis| analysis.mistakes.iter().map(|(mistake, _)| describe(mistake)).collect())
     }

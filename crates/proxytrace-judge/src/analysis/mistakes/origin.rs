@@ -5,8 +5,8 @@ use std::hash::BuildHasher;
 use foldhash::quality::FixedState;
 use proxytrace_core::{
     event::{Answer, Consumer, Outcome},
-    proxy::{Flaw, Purpose},
-    target::Target,
+    proxy::{Flaw, Purpose, Variable},
+    target::{Host, Target},
 };
 
 use super::accusation::Accusation;
@@ -21,34 +21,59 @@ use crate::analysis::{
 /// What makes two accusations one mistake. It holds no reference, so a watch can remember it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Origin {
-    /// A list with this digest lacks something, wherever it was copied to.
-    List(Holder, u64),
-    /// A list exempts too much with this entry.
-    Entry(Holder, String),
-    Url(Holder, String),
-    /// A program's own settings.
-    Keys(Holder, String),
-    /// The sidecar of this tenant.
-    Sidecar(String),
+    /// A list with this digest lacks an entry, wherever it was copied to.
+    IncompleteList {
+        owner: SettingOwner,
+        digest: u64,
+    },
+    /// This entry of a list exempts too much.
+    HarmfulEntry {
+        owner: SettingOwner,
+        entry: String,
+    },
+    /// This proxy URL is wrong.
+    Url {
+        owner: SettingOwner,
+        value: String,
+    },
+    /// A program's own keys are wrong.
+    Keys {
+        owner: SettingOwner,
+        program: String,
+    },
+    /// A sidecar answers in the proxy's place.
+    Sidecar {
+        tenant: String,
+    },
     /// The file is not read as it was meant.
-    File(String),
-    /// A line whose value is not known.
-    Line(String, u32),
-    MissingProxy(Holder),
-    Outdated(Holder),
-    /// A program that no value can help.
+    MisreadFile {
+        path: String,
+    },
+    /// The value of this line is not known.
+    UnknownLine {
+        path: String,
+        line: u32,
+    },
+    MissingProxy(SettingOwner),
+    /// The files are right, and the process needs a restart.
+    Stale(SettingOwner),
+    /// No value can help this program.
     Program(Identity, Option<Cause>),
     /// Something beyond the node's settings fails.
-    Peer(Symptom, Option<Target>, Failure),
-    /// The same origin, where nothing has failed.
+    Peer {
+        symptom: Symptom,
+        peer: Option<Target>,
+        failure: PeerFailure,
+    },
+    /// The same origin, for notes.
     Harmless(Box<Origin>),
-    /// The same origin, where all is well again.
+    /// The same origin, for resolved faults.
     Resolved(Box<Origin>),
 }
 
-/// Who holds a setting.
+/// Whose setting a mistake is in.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Holder {
+pub enum SettingOwner {
     /// The files under this root, between which values are copied.
     Files(Option<String>),
     Consumer(Consumer),
@@ -56,12 +81,12 @@ pub enum Holder {
     Tenant(String),
 }
 
-/// How a direct attempt failed.
+/// How an attempt failed at its peer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Failure {
+pub enum PeerFailure {
     Dial(Outcome),
     Lookup(Answer),
-    /// The symptom says it all.
+    /// The attempt failed at the proxy, and the symptom says how.
     AtProxy,
 }
 
@@ -76,7 +101,7 @@ pub fn of(accusation: &Accusation) -> Origin {
 
 /// The origin of the mistakes that a restart of this actor mends.
 pub fn of_restart(actor: &Actor) -> Origin {
-    Origin::Outdated(own_holder(actor))
+    Origin::Stale(own_setting_owner(actor))
 }
 
 fn origin_of_cause(accusation: &Accusation) -> Origin {
@@ -88,36 +113,45 @@ fn origin_of_cause(accusation: &Accusation) -> Origin {
     if accusation.resolution().is_some() {
         return Origin::Program(Identity { owner: actor.tenant.clone(), ..accusation.identity.clone() }, None);
     }
-    if let Some(line) = cause.lines.first().filter(|_| is_about_file(&cause.reason)) {
-        return Origin::File(line.path.clone());
+    if is_about_file(&cause.reason)
+        && let Some(line) = cause.lines.first()
+    {
+        return Origin::MisreadFile { path: line.path.clone() };
     }
-    match (&cause.remedy, &cause.reason) {
-        (Remedy::Restart, _) => of_restart(actor),
-        (Remedy::AddProxy(_), _) => Origin::MissingProxy(own_holder(actor)),
-        (Remedy::Exempt, _) => Origin::List(shared_holder(actor), list_digest(actor)),
-        (Remedy::Unexempt(entry), _) => Origin::Entry(shared_holder(actor), entry.clone()),
-        (Remedy::SetKeys { .. }, _) => Origin::Keys(Holder::Tenant(actor.tenant.clone()), actor.name().to_owned()),
-        (Remedy::Rewrite { old: variable, .. }, _)
-        | (
-            _,
-            Reason::FlawedUrl { variable, .. }
-            | Reason::Garbled(variable)
-            | Reason::HoldsCredentials(variable)
-            | Reason::Unusable(_, variable),
-        ) => {
-            let is_in_own_file = variable.is_key() && !cause.lines.is_empty();
-            let holder = if is_in_own_file { Holder::Files(None) } else { shared_holder(actor) };
-            Origin::Url(holder, variable.value().to_owned())
+    match &cause.remedy {
+        Remedy::Restart => of_restart(actor),
+        Remedy::AddProxy(_) => Origin::MissingProxy(own_setting_owner(actor)),
+        Remedy::Exempt => Origin::IncompleteList { owner: shared_setting_owner(actor), digest: list_digest(actor) },
+        Remedy::Unexempt(entry) => Origin::HarmfulEntry { owner: shared_setting_owner(actor), entry: entry.clone() },
+        Remedy::SetKeys { .. } => {
+            Origin::Keys { owner: SettingOwner::Tenant(actor.tenant.clone()), program: actor.name().to_owned() }
         }
-        (_, Reason::ValueUnknown(line) | Reason::Renumbered(line)) => Origin::Line(line.path.clone(), line.line),
-        (_, Reason::None | Reason::NamesProxy(_) | Reason::NoProxyAnywhere) => {
-            origin_beyond_settings(accusation.lead())
-        }
-        (_, reason) => Origin::Program(accusation.identity.clone(), reason.cause()),
+        Remedy::Rewrite { old, .. } => origin_of_url(accusation, old),
+        Remedy::None => origin_without_remedy(accusation),
     }
 }
 
-/// Whether it spoils every variable of its file alike.
+fn origin_without_remedy(accusation: &Accusation) -> Origin {
+    match &accusation.cause.reason {
+        Reason::FlawedUrl { variable, .. }
+        | Reason::Garbled(variable)
+        | Reason::HoldsCredentials(variable)
+        | Reason::Unusable(_, variable) => origin_of_url(accusation, variable),
+        Reason::ValueUnknown(line) | Reason::Renumbered(line) => {
+            Origin::UnknownLine { path: line.path.clone(), line: line.line }
+        }
+        Reason::None | Reason::NamesProxy(_) | Reason::NoProxyAnywhere => origin_beyond_settings(accusation.lead()),
+        reason => Origin::Program(accusation.identity.clone(), reason.cause()),
+    }
+}
+
+fn origin_of_url(accusation: &Accusation, variable: &Variable) -> Origin {
+    let is_key_in_file = variable.is_key() && !accusation.cause.lines.is_empty();
+    let owner = if is_key_in_file { SettingOwner::Files(None) } else { shared_setting_owner(accusation.actor()) };
+    Origin::Url { owner, value: variable.value().to_owned() }
+}
+
+/// Whether the reason affects every variable of its file alike.
 fn is_about_file(reason: &Reason) -> bool {
     match reason {
         Reason::LineDropped(_) | Reason::SecondManifest | Reason::FlawedUrl { flaw: Flaw::CarriageReturn, .. } => true,
@@ -127,41 +161,43 @@ fn is_about_file(reason: &Reason) -> bool {
 }
 
 fn origin_beyond_settings(fault: &Fault) -> Origin {
-    let attempt = fault.attempt;
+    let Fault { attempt, symptom, .. } = *fault;
+    let is_direct = attempt.proxy.is_none();
     match attempt.evidence {
-        Evidence::Lookup { resolver, answer } if attempt.proxy.is_none() => Origin::Peer(
-            fault.symptom,
-            Some(proxytrace_core::target::Host::Address(resolver).into()),
-            Failure::Lookup(answer),
-        ),
-        Evidence::Connection { outcome, .. } if attempt.proxy.is_none() => {
-            Origin::Peer(fault.symptom, attempt.target.clone(), Failure::Dial(outcome))
+        Evidence::Lookup { resolver, answer } if is_direct => {
+            Origin::Peer { symptom, peer: Some(Host::Address(resolver).into()), failure: PeerFailure::Lookup(answer) }
         }
-        _ if fault.symptom == Symptom::ProxyRefused(Refusal::Sidecar) => Origin::Sidecar(attempt.actor.tenant.clone()),
-        _ => Origin::Peer(fault.symptom, attempt.proxy.clone(), Failure::AtProxy),
+        Evidence::Connection { outcome, .. } if is_direct => {
+            Origin::Peer { symptom, peer: attempt.target.clone(), failure: PeerFailure::Dial(outcome) }
+        }
+        _ if symptom == Symptom::ProxyRefused(Refusal::Sidecar) => {
+            Origin::Sidecar { tenant: attempt.actor.tenant.clone() }
+        }
+        _ => Origin::Peer { symptom, peer: attempt.proxy.clone(), failure: PeerFailure::AtProxy },
     }
 }
 
 /// The one unit, pod or login that holds the actor's settings.
-fn own_holder(actor: &Actor) -> Holder {
+fn own_setting_owner(actor: &Actor) -> SettingOwner {
     match actor.settings {
-        Some(settings) if actor.comes_from_files() => Holder::Consumer(settings.consumer.clone()),
-        _ => Holder::Tenant(actor.tenant.clone()),
+        Some(settings) if actor.comes_from_files() => SettingOwner::Consumer(settings.consumer.clone()),
+        _ => SettingOwner::Tenant(actor.tenant.clone()),
     }
 }
 
-/// Whoever holds the actor's settings and their copies. A workload's owe nothing to the node's, even if the same.
-fn shared_holder(actor: &Actor) -> Holder {
+/// The owner of the actor's settings and of their copies.
+/// A workload's settings are independent of the node's, even if the values are the same.
+fn shared_setting_owner(actor: &Actor) -> SettingOwner {
     if let Some(place) = actor.place_of_list() {
-        return Holder::Tenant(place);
+        return SettingOwner::Tenant(place);
     }
     if actor.comes_from_files() || actor.is_add_on() {
-        return Holder::Files(actor.process.root.clone());
+        return SettingOwner::Files(actor.process.root.clone());
     }
-    Holder::Tenant(actor.tenant.clone())
+    SettingOwner::Tenant(actor.tenant.clone())
 }
 
-/// The actor's lists as its files have them or, without any there, as its process does.
+/// A digest of the lists in the actor's files or, if those have none, of the lists in its process.
 fn list_digest(actor: &Actor) -> u64 {
     let mut values = Vec::new();
     if actor.comes_from_files() {
