@@ -192,7 +192,7 @@ impl<'a> Successors<'a> {
             return !is_about_file && !has_value(new, defect.variable());
         }
         let route_of = |actor| faulty.route_by(&self.context.acted_on(actor));
-        // If a process's environment was not read, its variables are taken from files that may have been corrected since.
+        // Without a readable environment, the variables come from files that may have been corrected since.
         let had_wrong_route = faulty.actor.source == Source::Inferred || route_of(faulty.actor) == Some(faulty.route());
         let has_new_route = had_wrong_route && route_of(new).is_some_and(|route| route != faulty.route());
         match symptom {

@@ -1,4 +1,4 @@
-//! What the plan stage hands on.
+//! The types that describe a fix: its changes, its commands and its caveats.
 
 use std::sync::Arc;
 
@@ -17,7 +17,7 @@ use crate::analysis::{
 /// What can be done about a mistake.
 pub enum Proposal<'a> {
     Fix(Fix<'a>),
-    /// The one fix that there is would not help, or would harm.
+    /// The only possible fix would not help, or would do harm.
     Withheld(Withheld, Vec<Caveat>),
     /// No value can help.
     Nothing,
@@ -28,15 +28,15 @@ pub enum Proposal<'a> {
 pub enum Withheld {
     ChangesNothing,
     RepairsNothing,
-    /// The addresses that it would hold are not the node's.
+    /// A bundle's addresses were replaced, so the fix would hold addresses that are not the node's.
     Renumbered,
-    /// So many connections that worked would take another route.
+    /// This many connections that worked would take another route.
     Reroutes(u64),
-    /// The proxy that it would set was seen to fail in the same way for others.
+    /// The proxy that the fix would set was seen to fail in the same way for others.
     ProxyFails,
-    /// It would replace a value that holds other text.
+    /// The fix would replace a value that holds other text.
     Garbled,
-    /// The list that it would replace was not read whole.
+    /// The list that the fix would replace was not read completely.
     ListUnread,
 }
 
@@ -44,7 +44,7 @@ pub enum Withheld {
 #[derive(Default)]
 pub struct Fix<'a> {
     pub changes: Vec<Change<'a>>,
-    /// To take after the changes, in this order.
+    /// The commands to run after the changes, in this order.
     pub steps: Vec<Step<'a>>,
     pub caveats: Vec<Caveat>,
     pub replay: Option<Replay>,
@@ -82,14 +82,14 @@ pub enum Place<'a> {
 #[derive(Clone, Copy, Debug)]
 pub enum Owner<'a> {
     Distribution(&'static Manager),
-    /// One that the file's header names.
+    /// A tool that the file's header names.
     Named(&'a str),
-    /// One that writes this file of a program's keys.
+    /// A tool that writes this file of a program's keys.
     OfFile {
         tool: &'a str,
         path: &'a str,
     },
-    /// The daemon's own store of options.
+    /// snapd's own store of options.
     SnapOptions,
 }
 
@@ -110,7 +110,7 @@ pub enum Step<'a> {
         variables: Variables,
         has_admin_kubeconfig: bool,
     },
-    /// `owner` is such as `deployment/web`.
+    /// Sets variables in a workload. `owner` is its object, such as `deployment/web`.
     SetEnv {
         namespace: &'a str,
         owner: String,
@@ -126,7 +126,7 @@ pub enum Step<'a> {
 /// What someone who follows a fix must know.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Caveat {
-    /// Restarting this unit stops that.
+    /// Restarting this unit has this impact.
     Stops(String, Impact),
     /// This unit is not the cluster's, and nothing is known of its restart.
     StopsUnit(String),
@@ -156,7 +156,7 @@ pub enum Caveat {
     GuessedUrl,
     /// A line's proxy comes from a command, which may choose among several.
     UnknownProxy,
-    /// What takes its proxy from no file of the node does not move.
+    /// Programs whose proxy is set in no file of the node keep the old proxy.
     KeepOldProxy,
     /// This package manager has no list, so it asks the proxy for the company's own mirrors too.
     ProxiesMirrors(Tool),
@@ -164,11 +164,11 @@ pub enum Caveat {
     CannotExempt(Tool, Vec<Host>),
     /// The node's files name these mirrors, so they stay direct.
     KeepsDirect(Vec<Host>),
-    /// The node's files name these, and nothing shows whether they lie inside.
+    /// The node's files name these mirrors, and nothing shows whether they are internal.
     ProxiesUnknown(Vec<Host>),
-    /// The list has this word, which is no entry. It is written back as it is.
+    /// The list has this word, which is not a valid entry. It is written back unchanged.
     KeepsEntry(String),
-    /// The list has this word, which is no entry and cannot be written back.
+    /// The list has this word, which is not a valid entry and cannot be written back.
     CannotKeepEntry(String),
     /// The variable with this name and place holds text that a new value would remove.
     Garbled(String, Garble),
@@ -181,16 +181,16 @@ pub enum Caveat {
     NoPodRange,
     /// There are too many nodes to list each.
     UnlistedNodes,
-    /// This entry would have rerouted that target, which works through the proxy.
+    /// This entry is left out, because it would reroute this target, which works through the proxy.
     LeftOut(String, Target),
-    /// This very run of an installer failed, on a node that had no cluster.
+    /// The installer failed during this watch, on a node that had no cluster.
     HalfBuilt(&'static Setup),
     /// The distribution's own words on what would undo the change.
     UndoneBy(&'static str),
 }
 
 impl Caveat {
-    /// For a variable that no new value may replace.
+    /// The caveat for a variable that holds other text, which a new value would destroy.
     pub(super) fn of_other_text(variable: &Variable, line: Option<&Assignment>) -> Option<Self> {
         let garble = variable.garble().filter(|garble| garble.holds_other_text())?;
         let place = line.map(|line| format!(" at {}", line.location())).unwrap_or_default();
@@ -237,15 +237,22 @@ impl Caveat {
     }
 }
 
+impl<'a> Change<'a> {
+    /// A change to a value that is fully known.
+    pub(super) fn new(actor: &'a Actor<'a>, place: Place<'a>, name: String, value: impl Into<Arc<str>>) -> Self {
+        Self { actor, place, name, value: value.into(), has_unknown_pieces: false }
+    }
+}
+
 impl Place<'_> {
-    /// Whether it is in a file of the node that a person may edit.
+    /// Whether the place is in a file of the node that a person may edit.
     pub fn is_in_file(self) -> bool {
         matches!(self, Self::Line(_) | Self::NewLine { .. })
     }
 }
 
 impl<'a> Fix<'a> {
-    /// The gravest risk among its parts.
+    /// The highest risk among the changes and caveats.
     pub fn safety(&self) -> Safety {
         if self.changes.iter().any(|change| !change.place.is_in_file()) {
             return Safety::Manual;
@@ -253,7 +260,7 @@ impl<'a> Fix<'a> {
         self.caveats.iter().map(Caveat::safety).max().unwrap_or(Safety::Safe)
     }
 
-    /// Whether it asks for nothing.
+    /// Whether the fix has no change, step or caveat.
     pub(super) fn is_empty(&self) -> bool {
         self.changes.is_empty() && self.steps.is_empty() && self.caveats.is_empty()
     }

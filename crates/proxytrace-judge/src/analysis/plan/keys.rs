@@ -5,14 +5,17 @@ use proxytrace_core::{
     event::Syntax,
     proxy::{NoProxyList, Tool, Variable, Variables, list::Entry},
     target::Scheme,
+    text::distinct,
 };
 
 use super::{
     fix::{Change, Owner, Place},
+    old_entries::has_plain_characters,
     request::Request,
 };
 use crate::analysis::{actors::Actor, attempts::Attempt, causes::Remedy};
 
+/// How many accused attempts may each add their host to a program's keys.
 const MAX_HOSTS: usize = 32;
 
 /// The keys that the request sets. `list` is the whole `NO_PROXY` that a program without keys would get.
@@ -22,7 +25,7 @@ pub fn values(request: &Request, list: Option<&str>) -> Vec<Variable> {
     let proxied = || request.accused().filter(|attempt| attempt.proxy.is_some()).take(MAX_HOSTS);
     match *exempts {
         Some(tool) if tool.list_key().is_some() => {
-            keys.extend(own_list(request.actor, tool, list.unwrap_or_default(), proxied()));
+            keys.extend(new_list_key(request.actor, tool, list.unwrap_or_default(), proxied()));
         }
         Some(tool) => keys.extend(proxied().filter_map(|attempt| direct_key(tool, attempt))),
         None => {}
@@ -37,12 +40,12 @@ fn direct_key(tool: Tool, attempt: &Attempt) -> Option<Variable> {
         return Some(own.rewritten(tool.direct_value()?));
     }
     let scope = if tool == Tool::Git { url.to_string() } else { url.target.host.to_string() };
-    // What is set for `http` serves `https` too.
+    // The key for `http` serves `https` too.
     Variable::key(tool, tool.proxy_key(Scheme::Http), tool.direct_value()?)?.scoped(&scope)
 }
 
-/// What the key holds now, then the entries that it lacks, then each host that those still would not exempt.
-fn own_list<'a>(
+/// The tool's new list: its old entries, then those of `list`, then each host that would still not be exempt.
+fn new_list_key<'a>(
     actor: &Actor,
     tool: Tool,
     list: &str,
@@ -52,16 +55,14 @@ fn own_list<'a>(
     let spell = |entry: &Entry| if tool == Tool::Java { java::patterns(entry) } else { vec![entry.text.clone()] };
     let old = actor.variables.list_key(tool).map_or("", Variable::value);
     let mut words: Vec<String> = old.split([',', '|']).map(|word| word.trim().to_owned()).collect();
-    words.retain(|word| !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || ".-_:/[]*".contains(c)));
+    words.retain(|word| !word.is_empty() && has_plain_characters(word));
     words.extend(NoProxyList::parse(list).entries().iter().flat_map(spell));
-    let key = |words: &[String]| {
-        Variable::key(tool, tool.list_key()?, &proxytrace_core::text::distinct(words.to_vec()).join(separator))
-    };
+    let key = |words: &[String]| Variable::key(tool, tool.list_key()?, &distinct(words.to_vec()).join(separator));
     for attempt in proxied {
+        let Some(target) = &attempt.target else { continue };
         let after: Variables = actor.variables.iter().cloned().chain(key(&words)).collect();
-        let host = attempt.target.as_ref().map(|target| &target.host).filter(|host| host.is_plain());
-        if let Some(host) = host.filter(|_| attempt.route_with(&after) == Some(Route::Proxy)) {
-            words.extend(spell(&Entry::new(&host.to_string())));
+        if target.host.is_plain() && attempt.route_with(&after) == Some(Route::Proxy) {
+            words.extend(spell(&Entry::new(&target.host.to_string())));
         }
     }
     key(&words)
@@ -73,19 +74,24 @@ pub fn changes<'a>(actor: &'a Actor<'a>, keys: &[Variable]) -> Vec<Change<'a>> {
     for key in keys.iter().filter(|key| !actor.variables.iter().any(|own| own == *key)) {
         let place = place(actor, key);
         let mut add = |name: String, value: String| {
-            changes.push(Change { actor, place, name, value: value.into(), has_unknown_pieces: false });
+            changes.push(Change::new(actor, place, name, value));
         };
         match key.url() {
             Some(url) if key.tool() == Some(Tool::Java) => {
                 let Some(proxy) = url.target else { continue };
                 add(key.name().to_owned(), proxy.host.to_string());
-                add(key.name().replace("Host", "Port"), proxy.port.unwrap_or_default().to_string());
+                add(java_port_key(key.name()), proxy.port.unwrap_or_default().to_string());
             }
             Some(url) => add(key.full_name(), url.tidy(None).unwrap_or_default()),
             None => add(key.full_name(), key.value().to_owned()),
         }
     }
     changes
+}
+
+/// Java has the port in a key of its own: `http.proxyPort` belongs to `http.proxyHost`.
+pub fn java_port_key(host_key: &str) -> String {
+    host_key.replace("Host", "Port")
 }
 
 /// The key's own line or, for a new one, the file of the key that is read last.

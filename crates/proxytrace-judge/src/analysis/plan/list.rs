@@ -1,55 +1,54 @@
-//! The whole new `NO_PROXY`: the user's entries, all of the cluster, and whatever keeps working routes.
+//! Builds the new `NO_PROXY`: the user's entries, the whole cluster, and the hosts that must stay direct.
 
 use std::{collections::BTreeSet, sync::Arc};
 
 use proxytrace_core::{
     catalog::kubernetes,
     dialect::{Client, Route},
-    event::{ConsumerKind, Route as NodeRoute},
-    proxy::{
-        NoProxyList, Purpose, Variable, Variables,
-        list::{self, Entry, MASK},
-        value::split_entries,
-    },
+    event::Route as NodeRoute,
+    proxy::{NoProxyList, Variable, Variables, list::Entry},
     target::{Host, Target},
     text::distinct,
 };
 
 use super::{
     fix::Caveat,
-    mirrors, replay,
+    mirrors,
+    old_entries::OldEntries,
+    replay,
     request::Request,
-    traffic::{Reached, Traffic},
+    traffic::{AffectedActor, Traffic},
 };
-use crate::analysis::{
-    actors::{Actor, Line},
-    attempts::Attempt,
-    causes::Remedy,
-    cluster::Sign,
-    context::Context,
-};
+use crate::analysis::{attempts::Attempt, causes::Remedy, cluster::Sign, context::Context};
 
 /// More than this many literal hosts would make a list that nobody can keep.
 const MAX_LITERALS: usize = 32;
 /// How many working attempts of one actor are checked against a new list.
 const MAX_CHECKED: usize = 256;
 
-/// A new list, and what must be said of it.
+/// A new list, with its caveats.
 pub struct NewList {
     pub value: Arc<str>,
     pub caveats: Vec<Caveat>,
 }
 
-/// All that a new list takes from a container's spec. Thousands of workloads may have the same.
+/// Everything that a new list takes from a container's spec. It is a cache key, as thousands of workloads may share it.
 #[derive(PartialEq, Eq, Hash)]
-pub struct Needs<'a> {
-    /// Each with whether it is uncertain, and why it is dropped.
-    lines: Vec<(&'a Variable, bool, Option<&'a str>)>,
+pub struct SpecInputs<'a> {
+    lines: Vec<SpecLine<'a>>,
     accused: Vec<(Option<&'a Target>, Option<Client>)>,
 }
 
-impl<'a> Needs<'a> {
-    /// `None` where traffic or other files may have a part in the list too.
+/// An assignment without its location.
+#[derive(PartialEq, Eq, Hash)]
+struct SpecLine<'a> {
+    variable: &'a Variable,
+    uncertain: bool,
+    dropped: Option<&'a str>,
+}
+
+impl<'a> SpecInputs<'a> {
+    /// `None` if traffic or other files may also affect the list.
     pub fn of(request: &Request<'a>) -> Option<Self> {
         let actor = request.actor;
         if !actor.is_spec() || actor.is_daemon() || !matches!(request.remedy, Remedy::Exempt) {
@@ -57,20 +56,26 @@ impl<'a> Needs<'a> {
         }
         let lines = actor.settings?.assignments.iter();
         Some(Self {
-            lines: lines.map(|line| (&line.variable, line.uncertain, line.dropped.as_deref())).collect(),
+            lines: lines
+                .map(|line| SpecLine {
+                    variable: &line.variable,
+                    uncertain: line.uncertain,
+                    dropped: line.dropped.as_deref(),
+                })
+                .collect(),
             accused: request.accused().map(|attempt| (attempt.target.as_ref(), attempt.client)).collect(),
         })
     }
 }
 
+/// A new list while it is being built.
 struct Builder<'a> {
     context: &'a Context<'a>,
     list: NoProxyList,
     /// The targets that must go to the proxy afterwards.
     proxied: Vec<&'a Target>,
-    literals: usize,
-    /// The words of the old lists that are no entries, and stay as they are.
-    kept_words: Vec<String>,
+    /// How many single hosts were added to keep them direct.
+    literal_count: usize,
     caveats: Vec<Caveat>,
 }
 
@@ -78,168 +83,49 @@ struct Builder<'a> {
 pub fn build<'a>(context: &Context<'a>, requests: &[&Request<'a>], traffic: &Traffic<'a>) -> NewList {
     let mut requests: Vec<&Request> = requests.iter().copied().filter(|request| request.needs_list()).collect();
     let mut seen = foldhash::HashSet::default();
-    requests.retain(|request| Needs::of(request).is_none_or(|needs| seen.insert(needs)));
-    let reached = traffic.reached_by(&requests);
-    let working = reached.iter().flat_map(|reached| reached.attempts.iter().copied());
-    let accused = || requests.iter().flat_map(|request| request.accused());
-    // A note is about traffic that works, and its own fix is to reroute just that.
-    let is_accused = |attempt: &Attempt| accused().any(|other| std::ptr::eq(other, attempt));
-    let stays_proxied = working.filter(|attempt| attempt.proxy.is_some() && !is_accused(attempt));
-    let needs_proxy = accused().filter(|attempt| attempt.proxy.is_none() && !attempt.is_predicted());
-    let proxied = stays_proxied.chain(needs_proxy).filter_map(|attempt| attempt.target.as_ref()).collect();
+    requests.retain(|request| SpecInputs::of(request).is_none_or(|inputs| seen.insert(inputs)));
+    let affected = traffic.affected_by(&requests);
 
-    let mut builder = Builder {
-        context,
-        list: NoProxyList::default(),
-        proxied,
-        literals: 0,
-        kept_words: Vec::new(),
-        caveats: Vec::new(),
-    };
+    let mut old = OldEntries::default();
     for request in &requests {
-        builder.add_own_entries(request);
+        old.add(context, request);
     }
+    let proxied = targets_needing_proxy(&requests, &affected);
+    let mut builder = Builder { context, list: old.list, proxied, literal_count: 0, caveats: old.caveats };
     for request in &requests {
         builder.remove_harmful_entries(request);
     }
     builder.add_cluster();
-    if requests.iter().any(|request| request.adds_proxy() || request.adds_proxy_key()) {
+    if requests.iter().any(|request| request.adds_any_proxy()) {
         builder.add_for_new_proxy();
     }
-    for request in &requests {
-        let wrongly_proxied = request.accused().filter(|attempt| attempt.proxy.is_some() && request.sets_list());
+    for request in requests.iter().filter(|request| request.sets_list()) {
+        let wrongly_proxied = request.accused().filter(|attempt| attempt.proxy.is_some());
         for attempt in wrongly_proxied.take(request.actor.max_targets(MAX_LITERALS)) {
             builder.exempt(attempt);
         }
     }
-    for actor in &reached {
+    for actor in &affected {
         builder.keep_direct(actor);
     }
     builder.keep_mirrors(&requests);
-    let words: Vec<String> = [builder.list.to_string()].into_iter().chain(builder.kept_words).collect();
+    let mut words = vec![builder.list.to_string()];
+    words.extend(old.kept_words);
     NewList { value: words.join(",").into(), caveats: builder.caveats }
 }
 
+/// The targets that work through the proxy, and those that were seen to fail without it.
+fn targets_needing_proxy<'a>(requests: &[&Request<'a>], affected: &[AffectedActor<'a, '_>]) -> Vec<&'a Target> {
+    let accused = || requests.iter().flat_map(|request| request.accused());
+    // A note may accuse an attempt that works, and the note's fix is meant to reroute exactly that attempt.
+    let is_accused = |attempt: &Attempt| accused().any(|other| std::ptr::eq(other, attempt));
+    let working = affected.iter().flat_map(|affected| affected.attempts.iter().copied());
+    let stays_proxied = working.filter(|attempt| attempt.proxy.is_some() && !is_accused(attempt));
+    let needs_proxy = accused().filter(|attempt| attempt.proxy.is_none() && !attempt.is_predicted());
+    stays_proxied.chain(needs_proxy).filter_map(|attempt| attempt.target.as_ref()).collect()
+}
+
 impl<'a> Builder<'a> {
-    /// Nothing that a line to be replaced holds may be lost.
-    fn add_own_entries(&mut self, request: &Request) {
-        let actor = request.actor;
-        let mut lines = actor.effective_lines(Purpose::Exemptions).peekable();
-        if actor.comes_from_files() && lines.peek().is_some() {
-            for line in lines {
-                if let Some(caveat) = Caveat::of_other_text(&line.variable, Some(line.assignment)) {
-                    self.warn(caveat);
-                    continue;
-                }
-                self.list.extend(line.variable.value());
-                // The edit itself keeps the pieces that the line's reader expands.
-                let known = split_entries(line.variable.value()).0.join(",");
-                self.keep_words(if line.assignment.uncertain { &known } else { line.variable.value() });
-            }
-        } else {
-            for list in actor.variables.spellings("no_proxy") {
-                if let Some(caveat) = Caveat::of_other_text(list, None) {
-                    self.warn(caveat);
-                    continue;
-                }
-                self.list.extend(list.value());
-                self.keep_words(list.value());
-            }
-        }
-        self.add_dropped_entries(request);
-        self.add_entries_in_use(actor);
-        for line in request.blamed_lines().iter().filter(|line| line.variable.purpose() == Purpose::Exemptions) {
-            if line.variable.garble().is_some() {
-                continue;
-            }
-            let (known, _) = split_entries(line.variable.value());
-            self.list.extend(&known.join(","));
-        }
-        // A list that the program does not read shows what its writer meant to exempt.
-        for key in actor.variables.iter().filter(|key| key.is_key() && key.purpose() == Purpose::Exemptions) {
-            if let Some(caveat) = Caveat::of_other_text(key, actor.origin(key)) {
-                self.warn(caveat);
-                continue;
-            }
-            self.list.extend(key.value());
-            self.name_lost_words(key.value());
-        }
-        // Whatever the node exempts beside this proxy is likely to be within the company.
-        if (request.adds_proxy() || request.adds_proxy_key())
-            && !actor.has_proxy()
-            && let Some(known) = self.context.proxies.for_use_by(actor)
-        {
-            self.list.extend(&known.list);
-        }
-    }
-
-    /// The entries after a space, which the edit replaces too, and those of a list that was dropped with its proxy.
-    fn add_dropped_entries(&mut self, request: &Request) {
-        let actor = request.actor;
-        if !actor.comes_from_files() {
-            return;
-        }
-        let is_dropped = |line: &&Line| line.assignment.dropped.is_some() && !line.assignment.cancelled;
-        for line in actor.lines(Purpose::Exemptions).filter(is_dropped) {
-            let mut effective = actor.effective_lines(Purpose::Exemptions);
-            let is_split = effective.any(|kept| kept.has_same_start(line.assignment));
-            if is_split && let Some(caveat) = Caveat::of_other_text(&line.variable, Some(line.assignment)) {
-                self.warn(caveat);
-            } else if is_split {
-                self.list.extend(line.variable.value());
-                self.keep_words(line.variable.value());
-            } else if request.adds_proxy() && line.variable.garble().is_none() {
-                self.list.extend(line.variable.value());
-            }
-        }
-    }
-
-    /// A process may still run with entries that its files have lost.
-    fn add_entries_in_use(&mut self, actor: &Actor) {
-        if let Some(variables) = &actor.running_with
-            && !actor.is_daemon()
-        {
-            for list in variables.spellings("no_proxy").filter(|list| list.value() != "*" && list.garble().is_none()) {
-                self.list.extend(list.value());
-            }
-        }
-        let Some(settings) = actor.settings else { return };
-        let is_its_daemon = |other: &&Actor| {
-            let has_same_files = other.settings.is_some_and(|own| own.consumer == settings.consumer);
-            has_same_files && other.is_running() && other.is_daemon()
-        };
-        let Some(daemon) = self.context.actors.iter().filter(is_its_daemon).max_by_key(|other| other.order()) else {
-            return;
-        };
-        // A supervisor adds to the list that it hands on.
-        if daemon.unit.is_some_and(|unit| unit.extends_its_list) || daemon.kind() == Some(ConsumerKind::Shell) {
-            return;
-        }
-        for list in daemon.variables.spellings("no_proxy") {
-            let is_in_files = daemon.effective_lines(Purpose::Exemptions).any(|line| line.gives(list));
-            if !is_in_files && list.value() != "*" && list.garble().is_none() {
-                self.list.extend(list.value());
-            }
-        }
-    }
-
-    /// Keeps the words of a list that are no entries. Only their writer knows what they were meant to be.
-    fn keep_words(&mut self, value: &str) {
-        for word in list::not_understood(value).into_iter().filter(|word| can_be_written(word)) {
-            if !self.kept_words.iter().any(|kept| kept == word) {
-                self.kept_words.push(word.to_owned());
-                self.warn(Caveat::KeepsEntry(word.to_owned()));
-            }
-        }
-        self.name_lost_words(value);
-    }
-
-    fn name_lost_words(&mut self, value: &str) {
-        for word in list::not_understood(value).into_iter().filter(|word| !can_be_written(word)) {
-            self.warn(Caveat::CannotKeepEntry(word.to_owned()));
-        }
-    }
-
     /// Adds the mirrors that the requests would send to the proxy.
     fn keep_mirrors(&mut self, requests: &[&Request]) {
         let mut kept = Vec::new();
@@ -259,22 +145,16 @@ impl<'a> Builder<'a> {
             }
         }
         if !kept.is_empty() {
-            self.warn(Caveat::KeepsDirect(distinct(kept)));
+            self.caveats.push(Caveat::KeepsDirect(distinct(kept)));
         }
         if !unknown.is_empty() {
-            self.warn(Caveat::ProxiesUnknown(distinct(unknown)));
+            self.caveats.push(Caveat::ProxiesUnknown(distinct(unknown)));
         }
     }
 
-    fn warn(&mut self, caveat: Caveat) {
-        if !self.caveats.contains(&caveat) {
-            self.caveats.push(caveat);
-        }
-    }
-
-    /// Takes out what would keep the accused from the proxy.
+    /// Removes the entries that would keep the accused attempts from the proxy.
     fn remove_harmful_entries(&mut self, request: &Request) {
-        if !request.adds_proxy() && !request.adds_proxy_key() && !matches!(request.remedy, Remedy::Unexempt(_)) {
+        if !request.adds_any_proxy() && !matches!(request.remedy, Remedy::Unexempt(_)) {
             return;
         }
         let targets: Vec<&Target> = request.accused().filter_map(|attempt| attempt.target.as_ref()).collect();
@@ -290,13 +170,13 @@ impl<'a> Builder<'a> {
         }
         if !cluster.has_pod_range() {
             self.caveats.push(Caveat::NoPodRange);
-            for route in cluster.node.routes.iter().filter(|route| is_slice_of_pods(route)) {
+            for route in cluster.node.routes.iter().filter(|route| is_part_of_pod_range(route)) {
                 self.add_range(route.network);
             }
         }
         let peers = cluster.node.peers.iter().map(|peer| peer.host.clone());
         let own = cluster.own_addresses().map(Host::Address).chain(cluster.node.names.iter().cloned());
-        // In one order, so that nodes with the same files get the same value.
+        // The hosts are sorted, so that nodes with the same files get the same value.
         for host in own.chain(peers).collect::<BTreeSet<Host>>() {
             if !cluster.is_outside(&host) {
                 self.add_host(&host);
@@ -315,13 +195,13 @@ impl<'a> Builder<'a> {
         }
     }
 
-    /// What is reached directly today, though the watch may not have seen it.
+    /// Adds what is reached directly today, even if the watch has not seen it.
     fn add_for_new_proxy(&mut self) {
         let cluster = &self.context.cluster;
-        for endpoint in
-            cluster.node.peers.iter().filter(|peer| peer.is_api_endpoint && !cluster.is_excluded(&peer.host))
-        {
-            self.add_host(&endpoint.host);
+        for peer in &cluster.node.peers {
+            if peer.is_api_endpoint && !cluster.is_excluded(&peer.host) {
+                self.add_host(&peer.host);
+            }
         }
         for entry in kubernetes::LINK_LOCAL_ENTRIES {
             self.add(entry);
@@ -359,14 +239,14 @@ impl<'a> Builder<'a> {
         if attempt.is_predicted() && attempt.client.is_none() && self.list.covers_host(&target.host) {
             return;
         }
-        // A client that has defied its dialect gets the one form that every client knows.
+        // A client that did not follow its dialect's rules gets the literal host, which every client understands.
         let follows_dialect = attempt.route_with(&attempt.actor.variables) == Some(Route::Proxy);
         if follows_dialect && attempt.route_with(&self.as_variables()) == Some(Route::Direct) {
             return;
         }
         let is_pod = attempt.internal.as_ref().is_some_and(|internal| matches!(internal.sign, Sign::PodRoute(_)));
         if is_pod && !self.context.cluster.has_pod_range() {
-            // Pods come and go, so one's address mends nothing.
+            // Pods come and go, so one pod's address would mend nothing.
             return;
         }
         let host = target.host.to_string();
@@ -376,37 +256,39 @@ impl<'a> Builder<'a> {
     }
 
     /// Adds the hosts that this actor reaches directly, and would then send to the proxy.
-    fn keep_direct(&mut self, reached: &Reached) {
-        let actor = reached.actor;
-        let gets_key = reached.requests.iter().any(|request| request.adds_proxy_key());
+    fn keep_direct(&mut self, affected: &AffectedActor) {
+        let actor = affected.actor;
+        let gets_key = affected.requests.iter().any(|request| request.adds_proxy_key());
         let gets_proxy =
-            gets_key || reached.requests.iter().any(|request| request.adds_proxy() || request.needs_exemptions);
+            gets_key || affected.requests.iter().any(|request| request.adds_proxy() || request.needs_exemptions);
         if !gets_proxy && !actor.has_proxy() {
             return;
         }
         let before = self.context.acted_on(actor);
         let mut after = self.as_variables();
-        let direct = reached.attempts.iter().filter(|attempt| attempt.proxy.is_none());
+        let direct = affected.attempts.iter().filter(|attempt| attempt.proxy.is_none());
         for attempt in direct.take(actor.max_targets(MAX_CHECKED)) {
             let Some(target) = &attempt.target else { continue };
-            let would_change = match attempt.route_with(&before).filter(|_| !gets_key) {
+            // The variables cannot predict the route once a new key decides it.
+            let route_before = if gets_key { None } else { attempt.route_with(&before) };
+            let would_change = match route_before {
                 Some(Route::Direct) => attempt.route_with(&after) != Some(Route::Direct),
-                // It goes direct in spite of its variables, and will again.
+                // The attempt goes direct in spite of its variables, and will do so again.
                 Some(_) => false,
                 None => {
-                    (gets_proxy || self.context.listed(actor).covers_host(&target.host))
-                        && !self.list.covers_host(&target.host)
+                    let needs_entry = gets_proxy || self.context.listed(actor).covers_host(&target.host);
+                    needs_entry && !self.list.covers_host(&target.host)
                 }
             };
-            if would_change && self.literals < MAX_LITERALS {
-                self.literals += 1;
+            if would_change && self.literal_count < MAX_LITERALS {
+                self.literal_count += 1;
                 self.add(&target.host.to_string());
                 after = self.as_variables();
             }
         }
     }
 
-    /// The list so far, beside some proxy.
+    /// The list so far, together with a made-up proxy, to test routes with.
     fn as_variables(&self) -> Variables {
         let proxies = Variables::from_pairs([("http_proxy", "http://proxy:1"), ("https_proxy", "http://proxy:1")]);
         proxies.with_exemptions(&self.list.to_string())
@@ -414,11 +296,6 @@ impl<'a> Builder<'a> {
 }
 
 /// Whether the route leads to a part of the pod range, and not to one pod.
-fn is_slice_of_pods(route: &NodeRoute) -> bool {
+fn is_part_of_pod_range(route: &NodeRoute) -> bool {
     route.is_pod_network() && route.network.prefix_len() < route.network.max_prefix_len()
-}
-
-/// Whether the word is whole, and means the same to every file's reader.
-fn can_be_written(word: &str) -> bool {
-    !word.contains(MASK) && word.chars().all(|c| c.is_ascii_alphanumeric() || ".-_:/[]*".contains(c))
 }

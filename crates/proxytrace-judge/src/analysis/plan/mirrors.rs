@@ -1,4 +1,6 @@
-//! The registries and repositories that the node's files name. An audit sees no traffic to them, and a watch may miss it.
+//! Keeps the registries and repositories that the node's files name on their direct route.
+//!
+//! An audit sees no traffic to them, and a watch may miss it.
 
 use proxytrace_core::{
     catalog::{Role, mirrors::INNER_LABELS},
@@ -10,19 +12,20 @@ use proxytrace_core::{
 
 use crate::analysis::{actors::Actor, context::Context};
 
-/// Those that the actor reaches directly today, and would send to a proxy if it had the variables `after`.
+/// The mirrors that the actor reaches directly today, and would send to a proxy with the variables `after`.
 pub fn rerouted<'a>(context: &Context<'a>, actor: &Actor, after: &Variables) -> Vec<&'a Mirror> {
     let before = context.acted_on(actor);
-    let moves = |mirror: &Mirror, scheme| {
+    let is_rerouted = |mirror: &Mirror, scheme| {
         let url = Url { scheme, target: mirror.host.clone().into() };
         let route = |variables| Client::Go.decide(variables, &url).map(|decision| decision.route());
         route(&before) == Some(Route::Direct) && route(after) == Some(Route::Proxy)
     };
     let used = context.model.node.mirrors.iter().filter(|mirror| uses(actor, mirror.kind));
-    let inside = used.filter(|mirror| !context.cluster.is_excluded(&mirror.host));
-    inside.filter(|mirror| moves(mirror, Scheme::Https) || moves(mirror, Scheme::Http)).collect()
+    let candidates = used.filter(|mirror| !context.cluster.is_excluded(&mirror.host));
+    candidates.filter(|mirror| is_rerouted(mirror, Scheme::Https) || is_rerouted(mirror, Scheme::Http)).collect()
 }
 
+/// Whether the actor may fetch from a mirror of this kind.
 fn uses(actor: &Actor, kind: MirrorKind) -> bool {
     if actor.process.is_contained() || actor.is_spec() {
         return false;
@@ -33,24 +36,26 @@ fn uses(actor: &Actor, kind: MirrorKind) -> bool {
     kind == MirrorKind::Images && (actor.program.is_runtime() || actor.program.role == Role::Supervisor)
 }
 
-/// Whether its direct route is taken to work. A node that has been built has used that route.
+/// Whether the mirror's direct route is assumed to work. A node that has been built has used that route.
 pub fn works_direct(context: &Context, mirror: &Mirror) -> bool {
     if context.cluster.is_excluded(&mirror.host) {
         return false;
     }
-    mirror.is_own || context.model.node.stage != Stage::NotStarted || looks_inner(context, &mirror.host)
+    mirror.is_own || context.model.node.stage != Stage::NotStarted || looks_internal(context, &mirror.host)
 }
 
-fn looks_inner(context: &Context, host: &Host) -> bool {
+/// Whether the host seems to be the company's own, by its address, its name, or a domain that it shares with the node.
+fn looks_internal(context: &Context, host: &Host) -> bool {
     let Some(name) = host.name() else { return host.address().is_some_and(is_private) };
-    // Names under `example` stand for any others.
+    // The suffix `example` stands for any public one.
     let is_on_internet =
         psl::suffix(name.as_bytes()).is_some_and(|suffix| suffix.is_known() || suffix.as_bytes() == b"example");
-    if !is_on_internet || !name.contains('.') || name.split(['.', '-']).any(|label| INNER_LABELS.contains(&label)) {
+    let has_internal_label = name.split(['.', '-']).any(|label| INNER_LABELS.contains(&label));
+    if !is_on_internet || !name.contains('.') || has_internal_label {
         return true;
     }
     let node = &context.model.node;
     let proxies = context.proxies.known.iter().filter_map(|known| Some(&known.url.target.as_ref()?.host));
-    let mut of_site = node.names.iter().chain(&node.search_domains).chain(proxies).filter_map(Host::name);
-    of_site.any(|other| psl::domain_str(other).is_some_and(|domain| Some(domain) == psl::domain_str(name)))
+    let mut site_names = node.names.iter().chain(&node.search_domains).chain(proxies).filter_map(Host::name);
+    site_names.any(|other| psl::domain_str(other).is_some_and(|domain| Some(domain) == psl::domain_str(name)))
 }

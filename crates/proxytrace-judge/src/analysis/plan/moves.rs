@@ -1,4 +1,4 @@
-//! Tells the node's own proxy from the others that its files name, and moves the lines that have it.
+//! For `fix --proxy`: finds the node's own proxy among those that its files name, and moves its lines to a new one.
 
 use proxytrace_core::{
     catalog::{Role, ports},
@@ -8,11 +8,11 @@ use proxytrace_core::{
 };
 
 use super::{
-    edits,
-    fix::{Caveat, Fix, Owner, Place},
+    fix::{Caveat, Change, Fix, Owner, Place},
+    keys, managed,
     request::Request,
     restarts,
-    wish::{Task, Wish, change, is_in_use},
+    wish::{Task, Wish, is_in_use},
 };
 use crate::{
     analysis::{
@@ -23,36 +23,36 @@ use crate::{
     model::Model,
 };
 
-/// Why a line's proxy may be the node's, the best reason first.
+/// Whom a line's proxy is set for. The earlier the variant, the likelier that it is the node's proxy.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Claim {
+enum ProxyScope {
     /// The cluster's daemons, every unit or every login has it.
     Node,
     /// A program has it for every user.
     Program,
     /// The login of root or of the invoker has it.
     Person,
-    /// It is for any protocol, as a tunnel is.
+    /// It is set for any protocol, as a tunnel is.
     Tunnel,
 }
 
-/// Each proxy that may be the node's, with a line that names it. A vendor's, a cache and a user's are none.
+/// Each proxy that may be the node's, with a line that names it. A vendor's, a user's and a package cache are left out.
 pub fn node_proxies(model: &Model) -> Vec<(Target, &Assignment)> {
-    let mut claims = Vec::new();
+    let mut candidates = Vec::new();
     for settings in model.settings.values().filter(|settings| settings.consumer.root.is_none()) {
         let holder = actors::of_files(settings);
         for line in settings.effective() {
-            if let (Some(claim), Some(target)) = (claim(&holder, line), target_of(line)) {
-                claims.push((claim, target, line));
+            if let (Some(scope), Some(target)) = (scope_of(&holder, line), target_of(line)) {
+                candidates.push((scope, target, line));
             }
         }
     }
-    let best = claims.iter().map(|(claim, ..)| *claim).min();
+    let best = candidates.iter().map(|(scope, ..)| *scope).min();
     // A line without a port joins one that has the same host.
-    claims.sort_by_key(|(_, target, _)| target.port.is_none());
+    candidates.sort_by_key(|(_, target, _)| target.port.is_none());
     let mut proxies: Vec<(Target, &Assignment)> = Vec::new();
-    for (claim, target, line) in claims {
-        if Some(claim) == best && !proxies.iter().any(|(known, _)| is_same_proxy(known, &target)) {
+    for (scope, target, line) in candidates {
+        if Some(scope) == best && !proxies.iter().any(|(known, _)| is_same_proxy(known, &target)) {
             proxies.push((target, line));
         }
     }
@@ -62,10 +62,11 @@ pub fn node_proxies(model: &Model) -> Vec<(Target, &Assignment)> {
 /// Whether the holder has a proxy that may be the node's.
 pub(super) fn has_node_proxy(holder: &Actor) -> bool {
     let mut lines = holder.settings.into_iter().flat_map(|settings| settings.effective());
-    lines.any(|line| claim(holder, line).is_some())
+    lines.any(|line| scope_of(holder, line).is_some())
 }
 
-fn claim(holder: &Actor, line: &Assignment) -> Option<Claim> {
+/// Whom the line's proxy is set for. `None` if it cannot be the node's proxy.
+fn scope_of(holder: &Actor, line: &Assignment) -> Option<ProxyScope> {
     let url = line.variable.url()?;
     let consumer = &holder.settings?.consumer;
     if line.variable.scope().is_some() || consumer.is_users() {
@@ -73,18 +74,20 @@ fn claim(holder: &Actor, line: &Assignment) -> Option<Claim> {
     }
     let is_tunnel = matches!(url.scheme, Some(ProxyScheme::Socks(_))) || line.variable.is("all_proxy");
     let is_system_wide = ["/etc/", "/var/", "/usr/"].iter().any(|directory| line.path.starts_with(directory));
-    let claim = match consumer.kind {
-        ConsumerKind::Unit if holder.unit.is_some() || line.syntax == Syntax::Manager => Claim::Node,
-        ConsumerKind::StaticPod if holder.program.role == Role::ControlPlane => Claim::Node,
-        ConsumerKind::Shell if is_system_wide => Claim::Node,
-        ConsumerKind::Shell if !is_tunnel => Claim::Person,
-        ConsumerKind::Tool if is_system_wide && !is_tunnel && url.ports() != [ports::PACKAGE_CACHE] => Claim::Program,
+    let scope = match consumer.kind {
+        ConsumerKind::Unit if holder.unit.is_some() || line.syntax == Syntax::Manager => ProxyScope::Node,
+        ConsumerKind::StaticPod if holder.program.role == Role::ControlPlane => ProxyScope::Node,
+        ConsumerKind::Shell if is_system_wide => ProxyScope::Node,
+        ConsumerKind::Shell if !is_tunnel => ProxyScope::Person,
+        ConsumerKind::Tool if is_system_wide && !is_tunnel && url.ports() != [ports::PACKAGE_CACHE] => {
+            ProxyScope::Program
+        }
         _ => return None,
     };
-    Some(if is_tunnel { Claim::Tunnel } else { claim })
+    Some(if is_tunnel { ProxyScope::Tunnel } else { scope })
 }
 
-/// A missing port stands for any.
+/// Whether two targets name the same proxy. A missing port matches any port.
 pub fn is_same_proxy(first: &Target, second: &Target) -> bool {
     first.host == second.host && first.port.zip(second.port).is_none_or(|(first, second)| first == second)
 }
@@ -93,7 +96,7 @@ fn target_of(line: &Assignment) -> Option<Target> {
     line.variable.url()?.target
 }
 
-/// Lines without an effect move too, so that nothing has the old proxy afterwards.
+/// A fix for each line that names a proxy. Ineffective lines move too, so that no line keeps the old proxy.
 pub(super) fn all<'a>(context: &Context<'a>, holders: &'a [Actor<'a>], wish: &Wish) -> Vec<(Task<'a>, Fix<'a>)> {
     let mut all = Vec::new();
     for holder in holders {
@@ -102,17 +105,10 @@ pub(super) fn all<'a>(context: &Context<'a>, holders: &'a [Actor<'a>], wish: &Wi
             if line.syntax == Syntax::JavaOption && target_of(line) == wish.url.target {
                 continue;
             }
-            let moves = match target_of(line) {
-                // Java has the port in a key of its own, which may be missing.
-                Some(target) if line.syntax == Syntax::JavaOption => wish.old.iter().any(|old| old.host == target.host),
-                Some(target) => wish.old.iter().chain(&wish.url.target).any(|old| is_same_proxy(old, &target)),
-                // A value that is not known may be the old proxy, and a broken one of the node's was meant to be.
-                None => line.uncertain || claim(holder, line).is_some(),
-            };
-            if !moves {
+            if !should_move(holder, line, wish) {
                 all.push((Task::Keep(line), Fix::default()));
-            } else if !has_wish(line, wish) {
-                all.push((Task::Move(holder, line), moved(context, holder, line, wish)));
+            } else if !is_up_to_date(line, wish) {
+                all.push((Task::Move(holder, line), move_line(context, holder, line, wish)));
             } else if is_in_use(context, holder) && holder.kind() == Some(ConsumerKind::Unit) {
                 // An earlier run may have left the restart undone.
                 let mut fix = Fix::default();
@@ -124,27 +120,38 @@ pub(super) fn all<'a>(context: &Context<'a>, holders: &'a [Actor<'a>], wish: &Wi
     all
 }
 
+/// Whether the line is to have the new proxy.
+fn should_move(holder: &Actor, line: &Assignment, wish: &Wish) -> bool {
+    match target_of(line) {
+        // Java has the port in a key of its own, which may be missing.
+        Some(target) if line.syntax == Syntax::JavaOption => wish.old.iter().any(|old| old.host == target.host),
+        Some(target) => wish.old.iter().chain(&wish.url.target).any(|old| is_same_proxy(old, &target)),
+        // An unknown value may be the old proxy, and a broken value in a node's line was meant to be that proxy.
+        None => line.uncertain || scope_of(holder, line).is_some(),
+    }
+}
+
 /// Whether the line needs no change.
-fn has_wish(line: &Assignment, wish: &Wish) -> bool {
+fn is_up_to_date(line: &Assignment, wish: &Wish) -> bool {
     let Some(url) = line.variable.url().filter(|url| url.target == wish.url.target) else { return false };
     url.scheme == wish.url.scheme && url.flaws.is_empty() && !wish.has_login
 }
 
-fn moved<'a>(context: &Context<'a>, actor: &'a Actor<'a>, line: &'a Assignment, wish: &Wish) -> Fix<'a> {
+fn move_line<'a>(context: &Context<'a>, actor: &'a Actor<'a>, line: &'a Assignment, wish: &Wish) -> Fix<'a> {
     let url = &wish.url;
-    let place = match (edits::owner_of(context, actor), line.syntax) {
+    let place = match (managed::owner_of(context, actor), line.syntax) {
         (Some(owner), _) => Place::Managed(owner),
         (None, Syntax::SnapState) => Place::Managed(Owner::SnapOptions),
         (None, Syntax::JavaOption) => Place::Options(Some(line)),
         (None, _) => Place::Line(line),
     };
-    let mut changes = vec![change(actor, place, line.variable.full_name(), url.tidy(None).unwrap_or_default())];
+    let mut changes = vec![Change::new(actor, place, line.variable.full_name(), url.tidy(None).unwrap_or_default())];
     if let Some(proxy) = &url.target
         && line.syntax == Syntax::JavaOption
     {
         let port = proxy.port.unwrap_or_default().to_string();
         changes[0].value = proxy.host.to_string().into();
-        changes.push(change(actor, place, line.variable.name().replace("Host", "Port"), port));
+        changes.push(Change::new(actor, place, keys::java_port_key(line.variable.name()), port));
     }
     let mut fix = Fix::default();
     let has_login = line.variable.url().is_some_and(|old| old.has_credentials);
@@ -154,10 +161,10 @@ fn moved<'a>(context: &Context<'a>, actor: &'a Actor<'a>, line: &'a Assignment, 
         fix.warn(Caveat::DropsLogin);
     }
     let is_effective = actor.settings.is_some_and(|settings| settings.effective().any(|other| other == line));
-    // The init's defaults reach every unit, and only the cluster's are restarted for them.
-    let is_own =
+    // systemd's defaults reach every unit, and only the cluster's units are restarted for them.
+    let is_outside_cluster =
         line.syntax != Syntax::Manager && actor.unit.is_none() && actor.kind() != Some(ConsumerKind::Container);
-    if is_effective && (is_own || is_in_use(context, actor)) {
+    if is_effective && (is_outside_cluster || is_in_use(context, actor)) {
         restarts::add(context, &Request::new(actor, Remedy::Exempt), changes, &mut fix);
     } else {
         fix.changes = changes;

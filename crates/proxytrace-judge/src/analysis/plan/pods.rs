@@ -11,19 +11,20 @@ use crate::analysis::{
     context::Context,
 };
 
-/// Moves each change that belongs in another object there.
+/// Moves each change to the ConfigMap or Secret that the pod takes the variable from, if there is one.
 pub fn follow_references<'a>(context: &Context<'a>, actor: &Actor, changes: &mut Vec<Change<'a>>) {
     let Some(spec) = context.model.spec_of(&actor.process) else { return };
     changes.retain(|change| !replaces_unknown_value(actor, change));
-    // A file has many objects, so its end is no place for a variable. Nor is a Secret's line.
-    for change in changes.iter_mut().filter(|_| actor.is_spec()) {
-        let has_reference = spec.references.iter().any(|reference| reference.variable == change.name);
-        if has_reference || actor.is_live_spec() || matches!(change.place, Place::NewLine { .. }) {
+    for change in changes {
+        let reference = spec.references.iter().find(|reference| reference.variable == change.name);
+        // A manifest may hold many objects, so no variable is appended to it. A Secret's line is not edited either.
+        let is_new_line = matches!(change.place, Place::NewLine { .. });
+        if actor.is_spec() && (reference.is_some() || actor.is_live_spec() || is_new_line) {
             change.place = Place::Environment;
         }
-    }
-    for change in changes.iter_mut().filter(|change| matches!(change.place, Place::Environment)) {
-        if let Some(reference) = spec.references.iter().find(|reference| reference.variable == change.name) {
+        if matches!(change.place, Place::Environment)
+            && let Some(reference) = reference
+        {
             change.place = Place::Object(reference);
         }
     }
@@ -37,7 +38,7 @@ fn replaces_unknown_value(actor: &Actor, change: &Change) -> bool {
 }
 
 impl<'a> Fix<'a> {
-    /// What one container needs of a fix for all that share a list, which may be thousands.
+    /// The part of the fix that concerns one container. Thousands of containers may share a list, and so one fix.
     pub fn part_for(&self, context: &Context, actor: &Actor) -> Self {
         let own_owner = context.owner_of(actor).unwrap_or_default();
         let own_namespace = actor.process.pod.as_deref().and_then(|pod| pod.split('/').next()).unwrap_or_default();
@@ -60,7 +61,7 @@ impl<'a> Fix<'a> {
     }
 }
 
-/// Adds the command that makes these changes, or that makes the pods take them up.
+/// Adds the command that makes these changes, or that restarts the pods so that they get them.
 pub fn add_commands<'a>(context: &Context<'a>, actor: &'a Actor<'a>, changes: &[Change], fix: &mut Fix<'a>) {
     let Some((namespace, _)) = actor.process.pod.as_ref().and_then(|pod| pod.split_once('/')) else { return };
     let Some(owner) = context.owner_of(actor).filter(|owner| catalog::has_pod_template(owner)) else { return };

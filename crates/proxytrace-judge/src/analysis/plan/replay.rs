@@ -1,4 +1,4 @@
-//! What a fix would have done to the recorded attempts.
+//! Works out which routes the recorded attempts would have taken after a fix. It sends nothing.
 
 use proxytrace_core::proxy::{Variable, Variables};
 
@@ -6,108 +6,111 @@ use super::{edits::PROXY_NAMES, fix::Withheld, keys, request::Request, traffic::
 use crate::analysis::{actors::Actor, attempts::Attempt, causes::Remedy, context::Context, verdict::Replay};
 
 /// How many bytes of lists one replay may match. Attempts past that count as unknown.
-const MAX_WORK: usize = 4 << 20;
+const MAX_MATCHED_BYTES: usize = 4 << 20;
 
-/// The result of a replay.
+/// Compares routes under two sets of variables, until `MAX_MATCHED_BYTES` are used up.
 #[derive(Default)]
-pub struct Outcome {
-    replay: Replay,
-    /// Some recorded attempt took the wrong route, so there was something to repair.
-    has_accused: bool,
-    work: usize,
+struct RouteComparer {
+    matched_bytes: usize,
 }
 
-impl Outcome {
-    /// Why the fix must not be offered.
-    pub fn objection(&self) -> Option<Withheld> {
-        if self.replay.rerouted > 0 {
-            return Some(Withheld::Reroutes(self.replay.rerouted));
-        }
-        if self.has_accused && self.replay.repaired == 0 && self.replay.unknown == 0 {
-            return Some(Withheld::RepairsNothing);
-        }
-        None
-    }
-
-    /// The figures, if a route was what went wrong.
-    pub fn shown(&self) -> Option<Replay> {
-        if self.has_accused { Some(self.replay) } else { None }
+impl RouteComparer {
+    fn is_exhausted(&self) -> bool {
+        self.matched_bytes > MAX_MATCHED_BYTES
     }
 
     /// Whether the attempt would take another route, or `None` if that cannot be told.
     fn would_change(&mut self, attempt: &Attempt, before: &Variables, after: &Variables) -> Option<bool> {
-        self.work += before.bytes() + after.bytes();
-        // A client that has defied its dialect once cannot be predicted.
-        if self.work > MAX_WORK || attempt.route_with(before)? != attempt.route() {
+        self.matched_bytes += before.bytes() + after.bytes();
+        // A client that did not follow its dialect's rules in this attempt cannot be predicted.
+        if self.is_exhausted() || attempt.route_with(before)? != attempt.route() {
             return None;
         }
         Some(attempt.route_with(after)? != attempt.route())
     }
 }
 
-/// Tries the requests on the attempts that they accuse, and on those that worked.
-pub fn replay<'a>(context: &Context, requests: &[Request<'a>], list: Option<&str>, traffic: &Traffic<'a>) -> Outcome {
-    let mut outcome = Outcome::default();
+/// Replays the attempts that the requests accuse, and those that worked.
+///
+/// Fails if the fix would reroute what works, or would repair nothing. Gives `None` if no wrong route was recorded.
+pub fn check<'a>(
+    context: &Context,
+    requests: &[Request<'a>],
+    list: Option<&str>,
+    traffic: &Traffic<'a>,
+) -> Result<Option<Replay>, Withheld> {
+    let mut comparer = RouteComparer::default();
+    let mut replay = Replay::default();
+    let mut has_wrong_route = false;
     let mut accused = foldhash::HashSet::default();
     for request in requests.iter().filter(|request| request.was_observed()) {
-        // A question that led to a dial is part of that dial.
         let has_dials = request.accused().any(|attempt| attempt.outcome().is_some());
         for attempt in request.accused().filter(|attempt| took_wrong_route(attempt)) {
             accused.insert(std::ptr::from_ref(attempt));
+            // A look-up that led to a dial is counted with that dial.
             if has_dials && attempt.outcome().is_none() {
                 continue;
             }
-            outcome.has_accused = true;
+            has_wrong_route = true;
+            if comparer.is_exhausted() {
+                replay.unknown += attempt.count;
+                continue;
+            }
             let before = context.acted_on(attempt.actor);
-            let after = if outcome.work > MAX_WORK {
-                Variables::default()
-            } else {
-                fixed(context, attempt.actor, &before, &[request], list)
-            };
-            match outcome.would_change(attempt, &before, &after) {
-                Some(true) => outcome.replay.repaired += attempt.count,
+            let after = apply(context, attempt.actor, &before, &[request], list);
+            match comparer.would_change(attempt, &before, &after) {
+                Some(true) => replay.repaired += attempt.count,
                 Some(false) => {}
-                None => outcome.replay.unknown += attempt.count,
+                None => replay.unknown += attempt.count,
             }
         }
     }
     // A restart reroutes only what the files exempt, as the next start would anyway.
     let edits: Vec<&Request> = requests.iter().filter(|request| !matches!(request.remedy, Remedy::Restart)).collect();
-    for reached in traffic.reached_by(&edits) {
-        let before = context.acted_on(reached.actor);
-        let after = fixed(context, reached.actor, &before, &reached.requests, list);
-        for attempt in reached.attempts.iter().filter(|attempt| !accused.contains(&std::ptr::from_ref(**attempt))) {
-            if outcome.would_change(attempt, &before, &after) == Some(true) {
-                outcome.replay.rerouted += attempt.count;
+    for affected in traffic.affected_by(&edits) {
+        let before = context.acted_on(affected.actor);
+        let after = apply(context, affected.actor, &before, &affected.requests, list);
+        for attempt in affected.attempts.iter().filter(|attempt| !accused.contains(&std::ptr::from_ref(**attempt))) {
+            if comparer.would_change(attempt, &before, &after) == Some(true) {
+                replay.rerouted += attempt.count;
             }
         }
     }
-    outcome
+    if replay.rerouted > 0 {
+        return Err(Withheld::Reroutes(replay.rerouted));
+    }
+    if !has_wrong_route {
+        return Ok(None);
+    }
+    if replay.repaired == 0 && replay.unknown == 0 {
+        return Err(Withheld::RepairsNothing);
+    }
+    Ok(Some(replay))
 }
 
 /// Whether the request would send the proxy an attempt that works direct.
 pub fn would_proxy_what_works<'a>(context: &Context, request: &Request<'a>, traffic: &Traffic<'a>) -> bool {
-    let mut outcome = Outcome::default();
-    traffic.reached_by(&[request]).iter().any(|reached| {
-        let before = context.acted_on(reached.actor);
-        let after = fixed(context, reached.actor, &before, &[request], None);
-        let mut direct = reached.attempts.iter().filter(|attempt| attempt.proxy.is_none());
-        direct.any(|attempt| outcome.would_change(attempt, &before, &after) == Some(true))
+    let mut comparer = RouteComparer::default();
+    traffic.affected_by(&[request]).iter().any(|affected| {
+        let before = context.acted_on(affected.actor);
+        let after = apply(context, affected.actor, &before, &[request], None);
+        let mut direct = affected.attempts.iter().filter(|attempt| attempt.proxy.is_none());
+        direct.any(|attempt| comparer.would_change(attempt, &before, &after) == Some(true))
     })
 }
 
-/// The variables that the request's own actor would have.
+/// The variables that the request's own actor would have after it.
 pub fn variables_after(context: &Context, request: &Request, list: Option<&str>) -> Variables {
-    fixed(context, request.actor, &context.acted_on(request.actor), &[request], list)
+    apply(context, request.actor, &context.acted_on(request.actor), &[request], list)
 }
 
-/// Whether the route is what is wrong with an accused attempt, and not the proxy's own conduct.
+/// Whether an accused attempt took the wrong route, as opposed to failing at the proxy on the right one.
 fn took_wrong_route(attempt: &Attempt) -> bool {
     attempt.target.is_some() && (attempt.proxy.is_none() || attempt.internal.is_some())
 }
 
 /// The variables that the actor would have after these requests.
-fn fixed(context: &Context, actor: &Actor, before: &Variables, requests: &[&Request], list: Option<&str>) -> Variables {
+fn apply(context: &Context, actor: &Actor, before: &Variables, requests: &[&Request], list: Option<&str>) -> Variables {
     let mut variables = before.clone();
     for request in requests {
         match &request.remedy {
@@ -115,8 +118,10 @@ fn fixed(context: &Context, actor: &Actor, before: &Variables, requests: &[&Requ
             Remedy::AddProxy(url) => {
                 let value = url.tidy(None).unwrap_or_default();
                 for name in PROXY_NAMES.into_iter().flatten() {
-                    if variables.first_of(&[name]).is_none() {
-                        Variable::new(name, &value).into_iter().for_each(|proxy| variables.set(proxy));
+                    if variables.first_of(&[name]).is_none()
+                        && let Some(proxy) = Variable::new(name, &value)
+                    {
+                        variables.set(proxy);
                     }
                 }
             }
@@ -126,7 +131,11 @@ fn fixed(context: &Context, actor: &Actor, before: &Variables, requests: &[&Requ
                     variables.set(own.rewritten(&value));
                 }
             }
-            Remedy::SetKeys { .. } => keys::values(request, list).into_iter().for_each(|key| variables.set(key)),
+            Remedy::SetKeys { .. } => {
+                for key in keys::values(request, list) {
+                    variables.set(key);
+                }
+            }
             Remedy::None | Remedy::Exempt | Remedy::Unexempt(_) => {}
         }
     }

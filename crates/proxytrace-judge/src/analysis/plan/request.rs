@@ -1,8 +1,8 @@
-//! Whose settings a mistake's fix changes: the accused, and the copies that would bring the mistake back.
+//! Decides whose settings a fix changes: the accused actors', and the copies that would bring the mistake back.
 
 use proxytrace_core::{
     catalog::Role,
-    event::{Assignment, ConsumerKind},
+    event::{Assignment, ConsumerKind, Settings},
     proxy::{Purpose, Variable},
 };
 
@@ -20,27 +20,27 @@ pub struct Request<'a> {
     pub remedy: Remedy<'a>,
     /// `None` for an actor that only holds a copy of the accused's setting.
     pub accusation: Option<&'a Accusation<'a>>,
-    /// Its restart or its mended URL would send the proxy a host that works direct, so its list must grow first.
+    /// The restart or the corrected URL would send the proxy a host that works direct, so the list must grow first.
     pub needs_exemptions: bool,
 }
 
 impl<'a> Request<'a> {
-    /// One that no accusation stands behind.
+    /// A request without an accusation.
     pub fn new(actor: &'a Actor<'a>, remedy: Remedy<'a>) -> Self {
         Self { actor, remedy, accusation: None, needs_exemptions: false }
     }
 
-    /// The attempts that it is meant to repair.
+    /// The attempts that the request is meant to repair.
     pub fn accused(&self) -> impl Iterator<Item = &'a Attempt<'a>> {
         self.accusation.into_iter().flat_map(Accusation::attempts)
     }
 
-    /// The lines that its root cause names.
+    /// The lines that the accusation's root cause names.
     pub fn blamed_lines(&self) -> &'a [&'a Assignment] {
         self.accusation.map_or(&[], |accusation| &accusation.cause.lines)
     }
 
-    /// Whether traffic has shown its actor's fault.
+    /// Whether traffic has shown the fault.
     pub fn was_observed(&self) -> bool {
         self.accusation.is_some_and(|accusation| !accusation.identity.is_predicted)
     }
@@ -50,12 +50,12 @@ impl<'a> Request<'a> {
         self.accused().any(|attempt| attempt.has_failed())
     }
 
-    /// Whether it sets `NO_PROXY`.
+    /// Whether the request sets `NO_PROXY`.
     pub fn sets_list(&self) -> bool {
         self.needs_exemptions || matches!(self.remedy, Remedy::Exempt | Remedy::Unexempt(_) | Remedy::AddProxy(_))
     }
 
-    /// Whether it sets a list for a process whose own is known neither from its environment nor from its files.
+    /// Whether the request sets a list for a process whose present list is known from neither environment nor files.
     pub fn would_replace_unread_list(&self) -> bool {
         let actor = self.actor;
         if !self.sets_list() || !actor.is_running() || actor.process.environment.is_whole() {
@@ -69,20 +69,25 @@ impl<'a> Request<'a> {
         !files_tell_all && actor.effective_lines(Purpose::Exemptions).next().is_none()
     }
 
-    /// Whether it needs the whole list, for `NO_PROXY` or for a key.
+    /// Whether the request needs the new list, for `NO_PROXY` or for a key.
     pub fn needs_list(&self) -> bool {
         self.sets_list()
             || matches!(self.remedy, Remedy::SetKeys { exempts: Some(tool), .. } if tool.list_key().is_some())
     }
 
-    /// Whether it gives its actor a proxy in a key.
+    /// Whether the request gives its actor a proxy in a key.
     pub fn adds_proxy_key(&self) -> bool {
         matches!(&self.remedy, Remedy::SetKeys { keys, .. } if keys.iter().any(|key| key.url().is_some()))
     }
 
-    /// Whether it gives its actor a proxy.
+    /// Whether the request gives its actor a proxy in the variables.
     pub fn adds_proxy(&self) -> bool {
         matches!(self.remedy, Remedy::AddProxy(_))
+    }
+
+    /// Whether the request gives its actor a proxy, in the variables or in a key.
+    pub fn adds_any_proxy(&self) -> bool {
+        self.adds_proxy() || self.adds_proxy_key()
     }
 
     /// Whether `other` would get the new values too.
@@ -105,18 +110,13 @@ impl<'a> Request<'a> {
     }
 }
 
-/// What it takes to mend this mistake.
+/// The requests that together mend this mistake.
 pub fn of<'a>(context: &Context<'a>, mistake: &'a Mistake<'a>) -> Vec<Request<'a>> {
     let mut requests: Vec<Request> = Vec::new();
     for accusation in &mistake.accusations {
         let remedy = accusation.cause.remedy.clone();
         if !matches!(remedy, Remedy::None) {
-            requests.push(Request {
-                actor: accusation.actor(),
-                remedy,
-                accusation: Some(accusation),
-                needs_exemptions: false,
-            });
+            requests.push(Request { accusation: Some(accusation), ..Request::new(accusation.actor(), remedy) });
         }
     }
     let mut copies: Vec<Request> = Vec::new();
@@ -129,12 +129,17 @@ pub fn of<'a>(context: &Context<'a>, mistake: &'a Mistake<'a>) -> Vec<Request<'a
             copies.push(Request::new(holder, original.remedy.clone()));
         }
     }
-    // The profile, where a copy began, comes right after the lead.
     requests.extend(copies);
+    // The profile, from which the copies were made, comes right after the leading request.
     if let Some((_, rest)) = requests.split_first_mut() {
         rest.sort_by_key(|request| request.actor.kind() != Some(ConsumerKind::Shell));
     }
     requests
+}
+
+/// The actor's settings, if an edit of their files would reach it.
+pub fn editable_settings<'a>(actor: &Actor<'a>) -> Option<&'a Settings> {
+    if actor.comes_from_files() { actor.settings } else { None }
 }
 
 fn is_same_consumer(first: &Actor, second: &Actor) -> bool {
@@ -151,22 +156,25 @@ fn has_copy(context: &Context, holder: &Actor, request: &Request) -> bool {
     match &request.remedy {
         // A URL that is wrong is wrong for everyone.
         Remedy::Rewrite { old, .. } => !old.is_key() && actor.origin(old).is_some() && has_line_for(holder, old),
-        // A list that is right for another unit stays. An installer's copies go together, or an upgrade parts them.
+        // Another unit's list may be right for it, and stays.
+        // The installer's copies must change together, or an upgrade would make them differ.
         Remedy::Exempt => {
-            is_installers_copy(context, holder) && is_copied_by_installer(actor) && has_same_list(holder, actor)
+            shares_installers_list(context, holder) && has_installers_list(actor) && has_same_list(holder, actor)
         }
         _ => false,
     }
 }
 
-fn is_installers_copy(context: &Context, holder: &Actor) -> bool {
+/// Whether the holder is the login shell that the installer copies its list from, or a manifest that it copies it to.
+fn shares_installers_list(context: &Context, holder: &Actor) -> bool {
     if holder.is_login_shell() {
         return context.distribution.shell_copied_by.is_some();
     }
     holder.program.role == Role::ControlPlane && holder.kind() == Some(ConsumerKind::StaticPod)
 }
 
-fn is_copied_by_installer(actor: &Actor) -> bool {
+/// Whether the actor is an installer, or got its list from one.
+fn has_installers_list(actor: &Actor) -> bool {
     match actor.program.role {
         Role::ControlPlane => actor.kind() == Some(ConsumerKind::StaticPod),
         Role::AddOn => actor.is_daemon(),
@@ -184,7 +192,7 @@ fn has_same_list(holder: &Actor, actor: &Actor) -> bool {
     has_no_list && actor.proxies.iter().any(|(variable, _)| has_line_for(holder, variable))
 }
 
-/// Whether a line that takes effect gives this value, by more than a guess.
+/// Whether an effective line sets this value. An empty value does not count, as that match would be a guess.
 fn has_line_for(holder: &Actor, variable: &Variable) -> bool {
     let mut lines = holder.effective_lines(variable.purpose());
     lines.any(|line| line.gives(variable) && !line.variable.value().is_empty())

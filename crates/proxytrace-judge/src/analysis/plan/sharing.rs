@@ -15,35 +15,52 @@ use crate::analysis::{actors::Actor, mistakes::Mistake};
 
 /// What a change is made in.
 #[derive(Clone, PartialEq, Eq, Hash)]
-enum Container {
+enum Destination {
     File(String),
-    /// The environment of this tenant, in this container.
-    Environment(String, Option<String>),
-    /// The own settings of this owner.
+    Environment {
+        tenant: String,
+        container: Option<String>,
+    },
+    /// The keys of the program with this owner.
     Keys(String),
+    /// The settings of whichever tool manages the files.
+    ManagingTool,
 }
 
-fn environment(actor: &Actor) -> Container {
+/// One variable in one place, which can have only one value.
+#[derive(PartialEq, Eq, Hash)]
+struct Slot {
+    destination: Destination,
+    /// `None` for a new line, and outside files.
+    line: Option<u32>,
+    name: String,
+}
+
+/// The line number that stands for the template of a managed file.
+const TEMPLATE_LINE: u32 = 0;
+
+fn environment(actor: &Actor) -> Destination {
     let container = actor.process.container.clone().filter(|name| !catalog::is_container_id(name));
-    Container::Environment(actor.tenant.clone(), container)
+    Destination::Environment { tenant: actor.tenant.clone(), container }
 }
 
 /// The indexes of the mistakes that get one new list, because they set it in the same files.
 pub fn groups(mistakes: &[Mistake], requests: &[Vec<Request>]) -> Vec<Vec<usize>> {
+    // Union-find: each index points to an earlier mistake of its group, or to itself if it is the first.
     let mut leaders: Vec<usize> = (0..requests.len()).collect();
-    let mut first_user = HashMap::default();
+    let mut first_mistake = HashMap::default();
     let mut members = Vec::new();
     for (index, requests) in requests.iter().enumerate() {
-        let containers: Vec<Container> =
-            requests.iter().filter(|request| request.needs_list()).flat_map(containers).collect();
-        if containers.is_empty() {
+        let destinations: Vec<Destination> =
+            requests.iter().filter(|request| request.needs_list()).flat_map(destinations).collect();
+        if destinations.is_empty() {
             continue;
         }
         members.push(index);
-        // A note's fix is not in the plan, so it must not shape one that is.
+        // A note's fix is not in the plan, so it must not affect a fix that is.
         let is_optional = mistakes[index].is_note();
-        for container in containers {
-            let other = *first_user.entry((container, is_optional)).or_insert(index);
+        for destination in destinations {
+            let other = *first_mistake.entry((destination, is_optional)).or_insert(index);
             let own_leader = leader(&leaders, index);
             let other_leader = leader(&leaders, other);
             leaders[own_leader.max(other_leader)] = own_leader.min(other_leader);
@@ -63,47 +80,47 @@ fn leader(leaders: &[usize], mut index: usize) -> usize {
     index
 }
 
-fn containers(request: &Request) -> Vec<Container> {
+fn destinations(request: &Request) -> Vec<Destination> {
     if !request.sets_list() {
-        return vec![Container::Keys(request.actor.owner.clone())];
+        return vec![Destination::Keys(request.actor.owner.clone())];
     }
     if let Some(place) = request.actor.place_of_list() {
-        return vec![Container::File(place)];
+        return vec![Destination::File(place)];
     }
     if !request.actor.comes_from_files() {
         return vec![environment(request.actor)];
     }
-    edits::list_files(request).into_iter().map(|path| Container::File(path.to_owned())).collect()
+    edits::list_files(request).into_iter().map(|path| Destination::File(path.to_owned())).collect()
 }
 
-/// The proxy URL that each place was given first, which is by the gravest mistake.
+/// The proxy URL that each place was given first. The most severe mistake comes first, so its URL wins.
 #[derive(Default)]
-pub struct Values(HashMap<(Container, Option<u32>, String), Arc<str>>);
+pub struct ChosenUrls(HashMap<Slot, Arc<str>>);
 
-impl Values {
+impl ChosenUrls {
     /// Gives the fix's URLs the values that earlier fixes gave the same places, and drops its repeated changes.
     pub fn align(&mut self, fix: &mut Fix) {
         let mut seen = foldhash::HashSet::default();
-        fix.changes.retain(|change| seen.insert(key(change)));
+        fix.changes.retain(|change| seen.insert(slot_of(change)));
         for change in fix.changes.iter_mut().filter(|change| change.value.contains("://")) {
-            change.value = self.0.entry(key(change)).or_insert(change.value.clone()).clone();
+            change.value = self.0.entry(slot_of(change)).or_insert(change.value.clone()).clone();
         }
     }
 }
 
-fn key(change: &Change) -> (Container, Option<u32>, String) {
-    let name = change.name.clone();
-    match change.place {
-        Place::Line(line) => (Container::File(line.path.clone()), Some(line.line), name),
-        Place::NewLine { path, .. } => (Container::File(path.to_owned()), None, name),
-        Place::Environment | Place::Object(_) => (environment(change.actor), None, name),
-        Place::Options(_) => (Container::Keys(change.actor.owner.clone()), None, name),
+fn slot_of(change: &Change) -> Slot {
+    let (destination, line) = match change.place {
+        Place::Line(line) => (Destination::File(line.path.clone()), Some(line.line)),
+        Place::NewLine { path, .. } => (Destination::File(path.to_owned()), None),
+        Place::Environment | Place::Object(_) => (environment(change.actor), None),
+        Place::Options(_) => (Destination::Keys(change.actor.owner.clone()), None),
         // Each file has a template of its own, while a distribution has one setting for all.
         Place::Managed(Owner::Named(_))
             if let Some(line) = change.actor.settings.and_then(|settings| settings.effective().last()) =>
         {
-            (Container::File(line.path.clone()), Some(0), name)
+            (Destination::File(line.path.clone()), Some(TEMPLATE_LINE))
         }
-        Place::Managed(_) => (Container::Environment(String::new(), None), Some(0), name),
-    }
+        Place::Managed(_) => (Destination::ManagingTool, None),
+    };
+    Slot { destination, line, name: change.name.clone() }
 }

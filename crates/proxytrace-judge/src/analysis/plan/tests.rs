@@ -1,3 +1,5 @@
+//! Tests of the plan stage: a few events in, and the proposed edits and restarts out.
+
 use serde_json::json;
 
 use super::{Place, Proposal, Step};

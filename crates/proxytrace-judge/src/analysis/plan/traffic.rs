@@ -1,4 +1,4 @@
-//! The attempts that worked, which no fix may reroute.
+//! The recorded traffic that a fix is checked against: what worked, which it must not reroute, and what proxies did.
 
 use foldhash::HashSet;
 use indexmap::IndexMap;
@@ -7,49 +7,49 @@ use proxytrace_core::{event::Outcome, target::Target};
 use super::request::Request;
 use crate::analysis::{actors::Actor, attempts::Attempt, faults::Fault, verdict::Severity};
 
-/// The attempts that worked and that no error or warning is or was about, by actor.
+/// The attempts that a fix is checked against.
 pub struct Traffic<'a> {
+    /// By actor, the attempts that worked, except those that an error, a warning or a resolved fault is about.
     working: Vec<(&'a Actor<'a>, Vec<&'a Attempt<'a>>)>,
     /// Every attempt that was seen to go to a proxy, however it ended.
     proxied: Vec<&'a Attempt<'a>>,
 }
 
 /// What the traffic shows of a proxy that a fix would set.
-pub enum Record {
+pub enum ProxyHealth {
     Serves,
-    Unseen,
+    Unknown,
     WantsLogin,
-    /// It was never reached, or it refused every target that the fix is for.
+    /// The proxy was never reached, or it refused every target that the fix is for.
     Fails,
 }
 
 impl<'a> Traffic<'a> {
-    /// Picks the working attempts out of all.
+    /// Sorts out the attempts that worked, and those that went to a proxy.
     pub fn new(attempts: &'a [Attempt<'a>], faults: &[Fault<'a>]) -> Self {
-        let grave = faults.iter().filter(|fault| fault.severity > Severity::Note || fault.resolution.is_some());
-        let accused: HashSet<*const Attempt> = grave.map(|fault| std::ptr::from_ref(fault.attempt)).collect();
+        let serious = faults.iter().filter(|fault| fault.severity > Severity::Note || fault.resolution.is_some());
+        let accused: HashSet<*const Attempt> = serious.map(|fault| std::ptr::from_ref(fault.attempt)).collect();
         let mut by_actor = IndexMap::new();
         for attempt in attempts.iter().filter(|attempt| attempt.worked() && attempt.target.is_some()) {
-            // No variable routes these.
+            // No proxy variable has an effect on such attempts.
             let is_beyond_variables =
                 attempt.has_unnamed_proxy || (attempt.proxy.is_none() && attempt.beyond_a_proxy().is_some());
             if !is_beyond_variables && !accused.contains(&std::ptr::from_ref(attempt)) {
-                by_actor.entry(attempt.actor.process.id).or_insert((attempt.actor, Vec::new())).1.push(attempt);
+                let (_, working) = by_actor.entry(attempt.actor.process.id).or_insert((attempt.actor, Vec::new()));
+                working.push(attempt);
             }
         }
         let proxied = attempts.iter().filter(|attempt| attempt.proxy.is_some() && !attempt.is_predicted());
         Self { working: by_actor.into_values().collect(), proxied: proxied.collect() }
     }
 
-    /// How this proxy has treated others, as far as that bears on the request.
-    pub fn record_of(&self, proxy: &Target, request: &Request) -> Record {
+    /// How this proxy has treated other clients, as far as that matters for the request.
+    pub fn health_of(&self, proxy: &Target, request: &Request) -> ProxyHealth {
         let is_at_proxy = |attempt: &&Attempt| {
-            let has_sound_url = attempt.naming().is_none_or(|(_, url)| url.flaws.is_empty());
-            has_sound_url
-                && attempt
-                    .proxy
-                    .as_ref()
-                    .is_some_and(|own| own.host == proxy.host && own.port.is_none_or(|port| Some(port) == proxy.port))
+            let Some(used) = &attempt.proxy else { return false };
+            let is_same_proxy = used.host == proxy.host && (used.port.is_none() || used.port == proxy.port);
+            // A failure with a flawed URL says nothing about the proxy.
+            is_same_proxy && attempt.naming().is_none_or(|(_, url)| url.flaws.is_empty())
         };
         let seen: Vec<&Attempt> = self.proxied.iter().copied().filter(is_at_proxy).collect();
         let is_refused = |accused: &Attempt| {
@@ -58,36 +58,40 @@ impl<'a> Traffic<'a> {
             !outcomes.is_empty() && outcomes.iter().all(|outcome| *outcome == Some(Outcome::Denied))
         };
         if request.was_observed() && request.accused().all(is_refused) {
-            return Record::Fails;
+            return ProxyHealth::Fails;
         }
         if seen.iter().any(|attempt| attempt.worked()) {
-            return Record::Serves;
+            return ProxyHealth::Serves;
         }
         if seen.iter().any(|attempt| attempt.outcome() == Some(Outcome::AuthRequired)) {
-            return Record::WantsLogin;
+            return ProxyHealth::WantsLogin;
         }
-        // A pod has routes and a resolver of its own.
-        let mut of_node = seen.iter().filter(|attempt| !attempt.actor.process.own_network).peekable();
+        // A pod has routes and a resolver of its own, so its failure to reach the proxy proves nothing for the node.
+        let mut from_node = seen.iter().filter(|attempt| !attempt.actor.process.own_network).peekable();
         let is_unreached =
             |attempt: &&Attempt| attempt.has_failed() && attempt.outcome().is_none_or(Outcome::is_failed_dial);
-        if of_node.peek().is_some() && of_node.all(is_unreached) { Record::Fails } else { Record::Unseen }
+        if from_node.peek().is_some() && from_node.all(is_unreached) {
+            ProxyHealth::Fails
+        } else {
+            ProxyHealth::Unknown
+        }
     }
 
     /// Each actor that would get new values, with the requests that reach it and its working attempts.
-    pub fn reached_by<'b>(&'b self, requests: &[&'b Request<'a>]) -> Vec<Reached<'a, 'b>> {
-        let mut reached = Vec::new();
+    pub fn affected_by<'b>(&'b self, requests: &[&'b Request<'a>]) -> Vec<AffectedActor<'a, 'b>> {
+        let mut affected = Vec::new();
         for (actor, attempts) in &self.working {
             let requests: Vec<&Request> = requests.iter().copied().filter(|request| request.reaches(actor)).collect();
             if !requests.is_empty() {
-                reached.push(Reached { actor, requests, attempts });
+                affected.push(AffectedActor { actor, requests, attempts });
             }
         }
-        reached
+        affected
     }
 }
 
-/// An actor that a fix would reach.
-pub struct Reached<'a, 'b> {
+/// An actor that would get new values from a fix.
+pub struct AffectedActor<'a, 'b> {
     pub actor: &'a Actor<'a>,
     pub requests: Vec<&'b Request<'a>>,
     pub attempts: &'b [&'a Attempt<'a>],

@@ -1,0 +1,90 @@
+//! Puts one mistake's fix together, and withholds it if it would not help or could do harm.
+
+use super::{
+    edits,
+    fix::{Caveat, Fix, Proposal, Withheld},
+    list::NewList,
+    replay,
+    request::Request,
+    restarts,
+    traffic::{ProxyHealth, Traffic},
+};
+use crate::analysis::{causes::Remedy, context::Context};
+
+/// The proposal for the requests of one mistake.
+pub fn propose<'a>(
+    context: &Context<'a>,
+    requests: &[Request<'a>],
+    list: Option<&NewList>,
+    traffic: &Traffic<'a>,
+) -> Proposal<'a> {
+    if requests.is_empty() {
+        return Proposal::Nothing;
+    }
+    if let Err(reason) = check_inputs(context, requests) {
+        return Proposal::Withheld(reason, Vec::new());
+    }
+    let list_caveats = list.map(|list| list.caveats.clone()).unwrap_or_default();
+    let mut fix = match checked_fix(context, requests, list, traffic) {
+        Ok(fix) => fix,
+        Err(reason) => return Proposal::Withheld(reason, list_caveats),
+    };
+    fix.caveats.extend(list_caveats);
+    restarts::finish(context, requests, &mut fix);
+    // Both the list and `finish` may find a garbled value, so this check comes last.
+    let garbled: Vec<Caveat> =
+        fix.caveats.iter().filter(|caveat| matches!(caveat, Caveat::Garbled(..))).cloned().collect();
+    if !garbled.is_empty() {
+        return Proposal::Withheld(Withheld::Garbled, garbled);
+    }
+    Proposal::Fix(fix)
+}
+
+/// Checks that what a new value would be built from is known.
+fn check_inputs(context: &Context, requests: &[Request]) -> Result<(), Withheld> {
+    if context.model.node.is_renumbered {
+        return Err(Withheld::Renumbered);
+    }
+    if requests.iter().any(Request::would_replace_unread_list) {
+        return Err(Withheld::ListUnread);
+    }
+    Ok(())
+}
+
+/// The edits and restarts, once they have been checked against the recorded traffic.
+fn checked_fix<'a>(
+    context: &Context<'a>,
+    requests: &[Request<'a>],
+    list: Option<&NewList>,
+    traffic: &Traffic<'a>,
+) -> Result<Fix<'a>, Withheld> {
+    let mut fix = Fix::default();
+    for request in requests {
+        let changes = edits::changes(context, request, list.map(|list| &list.value));
+        if !changes.is_empty() || matches!(request.remedy, Remedy::Restart) {
+            restarts::add(context, request, changes, &mut fix);
+        }
+    }
+    if fix.is_empty() {
+        return Err(Withheld::ChangesNothing);
+    }
+    for request in requests {
+        check_new_proxy(request, traffic, &mut fix)?;
+    }
+    fix.replay = replay::check(context, requests, list.map(|list| &*list.value), traffic)?;
+    Ok(fix)
+}
+
+/// Checks that a proxy which the request adds has not been seen to fail, and warns if it has not been seen to work.
+fn check_new_proxy(request: &Request, traffic: &Traffic, fix: &mut Fix) -> Result<(), Withheld> {
+    let Remedy::AddProxy(url) = &request.remedy else { return Ok(()) };
+    let Some(proxy) = &url.target else { return Ok(()) };
+    match traffic.health_of(proxy, request) {
+        ProxyHealth::Serves => {}
+        ProxyHealth::Unknown => fix.warn(Caveat::Unchecked(proxy.clone())),
+        ProxyHealth::WantsLogin if url.has_credentials => {}
+        ProxyHealth::WantsLogin => fix.warn(Caveat::NeedsLogin(proxy.clone())),
+        ProxyHealth::Fails => return Err(Withheld::ProxyFails),
+    }
+    Ok(())
+}
