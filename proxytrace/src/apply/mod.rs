@@ -1,25 +1,21 @@
-//! The only code that writes to the node. It decides nothing of what is written.
+//! Turns repairs into the new contents of files. `node` carries those out, and is the only code that writes to a node.
 
 mod draft;
 mod evidence;
+mod leftovers;
 #[cfg(feature = "node")]
-mod journal;
+pub mod node;
 mod old_login;
 mod password;
-#[cfg(feature = "node")]
-mod readiness;
-#[cfg(feature = "node")]
-mod restart;
-#[cfg(feature = "node")]
-mod write;
+mod plan;
+mod read_back;
+mod restarts;
+#[cfg(test)]
+mod testing;
+#[cfg(test)]
+mod tests;
+mod view;
 
-pub use draft::{Draft, drafts, lens_of};
-pub use evidence::{check_node, check_repairs};
-#[cfg(feature = "node")]
-pub use journal::{Journal, Run};
-pub use old_login::protect_logins;
-pub use password::add_login;
-#[cfg(feature = "node")]
-pub use restart::{Restart, Restarter, unit_consumer};
-#[cfg(feature = "node")]
-pub use write::{Change, write_all};
+pub use evidence::recording_of_this_node;
+pub use plan::{Plan, ProxyChange};
+pub use restarts::Restarts;

@@ -8,7 +8,7 @@ use proxytrace_core::{
 };
 use proxytrace_judge::{
     model::Model,
-    repair::{Repair, Write},
+    repair::{Obstacle, Repair, Write},
 };
 use proxytrace_sources::{
     node::{
@@ -17,8 +17,6 @@ use proxytrace_sources::{
     },
     settings::{Files, tools},
 };
-
-use super::draft::changes_proxy;
 
 /// The files in which a program looks for a proxy's login. `~` is each user's home.
 const LOGIN_FILES: [(Tool, &str); 8] = [
@@ -36,7 +34,7 @@ const REPOSITORIES: &str = "/etc/yum.repos.d";
 const LOGIN_KEYS: [&str; 2] = ["proxyuser", "proxypassw"];
 
 /// A login that a program sends to whichever proxy it has.
-struct Login {
+struct StoredLogin {
     tool: Tool,
     path: String,
     /// `None` if the file is for every user.
@@ -45,40 +43,40 @@ struct Login {
 
 /// Leaves each repair to the user that would lead such a login to another proxy.
 pub fn protect_logins(root: &Root, model: &Model, repairs: &mut [Repair]) {
-    let mut people = users::all(root, &mut Vec::new());
-    people.retain(|user| user.is_person() && !user.home.is_empty());
-    people.push(User::root());
+    let mut people = users::people_and_root(root, &mut Vec::new());
+    people.retain(|user| !user.home.is_empty());
     let logins = logins(root, &people);
     for repair in repairs.iter_mut().filter(|repair| repair.is_automatic()) {
-        for write in repair.writes.iter().filter(|write| changes_proxy(write)) {
+        for write in repair.writes.iter().filter(|write| write.changes_proxy()) {
             let Some(login) = logins.iter().find(|login| would_follow(root, model, &people, login, write)) else {
                 continue;
             };
-            repair.obstacle = Some(format!(
-                "{} has a login in keys of its own, which {} would send to the new proxy: change those with it",
-                login.path,
-                login.tool.name()
-            ));
+            repair.obstacle = Some(Obstacle::OldLogin { path: login.path.clone(), tool: login.tool });
         }
     }
 }
 
-fn logins(root: &Root, people: &[User]) -> Vec<Login> {
+fn logins(root: &Root, people: &[User]) -> Vec<StoredLogin> {
     let mut all = Vec::new();
     for (tool, path) in LOGIN_FILES {
         let Some(in_home) = path.strip_prefix('~') else {
-            all.push(Login { tool, path: path.to_owned(), user: None });
+            all.push(StoredLogin { tool, path: path.to_owned(), user: None });
             continue;
         };
         for user in people {
-            all.push(Login { tool, path: format!("{}{in_home}", user.home), user: Some(user.clone()) });
+            all.push(StoredLogin { tool, path: format!("{}{in_home}", user.home), user: Some(user.clone()) });
         }
     }
     for name in root.list(REPOSITORIES).names(&mut Vec::new()).iter().filter(|name| name.ends_with(".repo")) {
-        all.push(Login { tool: Tool::Dnf, path: format!("{REPOSITORIES}/{name}"), user: None });
+        all.push(StoredLogin { tool: Tool::Dnf, path: format!("{REPOSITORIES}/{name}"), user: None });
     }
-    all.retain(|login| root.text(&login.path, &mut Vec::new()).is_some_and(|text| text.lines().any(is_login)));
+    all.retain(|login| root.text(&login.path, &mut Vec::new()).is_some_and(|text| has_login(&text)));
     all
+}
+
+/// Whether a program's configuration has a proxy's login in keys of its own.
+pub fn has_login(text: &str) -> bool {
+    text.lines().any(is_login)
 }
 
 fn is_login(line: &str) -> bool {
@@ -92,7 +90,7 @@ fn is_login(line: &str) -> bool {
 }
 
 /// Whether the login's program may take its proxy from the line that is written.
-fn would_follow(root: &Root, model: &Model, people: &[User], login: &Login, write: &Write) -> bool {
+fn would_follow(root: &Root, model: &Model, people: &[User], login: &StoredLogin, write: &Write) -> bool {
     let owner = people.iter().find(|user| write.path.starts_with(&format!("{}/", user.home)));
     if let (Some(owner), Some(user)) = (owner, &login.user)
         && owner.home != user.home
@@ -115,7 +113,7 @@ fn reads(settings: &Settings, path: &str) -> bool {
 }
 
 /// Whether the login's program has a scheme for which its own files name no proxy.
-fn takes_variables(root: &Root, login: &Login) -> bool {
+fn takes_variables(root: &Root, login: &StoredLogin) -> bool {
     // Any node may have the `.curlrc` that zypper reads.
     if login.tool == Tool::Zypper && !root.exists("/etc/zypp") {
         return false;

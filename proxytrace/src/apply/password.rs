@@ -6,9 +6,8 @@ use proxytrace_core::{
     text::file_name,
 };
 use proxytrace_judge::{
-    diagnose::Detail,
     model::Model,
-    repair::{Repair, Write},
+    repair::{Companion, Exposure, Obstacle, Repair, RepairNote, Write},
 };
 use proxytrace_sources::{node::Root, settings::systemd};
 
@@ -18,19 +17,19 @@ const UNIT_DIRECTORY: &str = "/etc/systemd/system";
 const UNIT_FILE_ENDING: &str = ".proxy.env";
 
 /// Where one line's password goes.
-enum Home {
+enum PasswordPlace {
     /// Into the line itself.
     Line,
     /// Into a new file that overrides the line. The line gets the URL without the login.
     OwnFile,
-    /// The same, but others read the line too, so it stays as it is, for this reason.
-    OwnFileOnly(String),
-    Nowhere(String),
+    /// The same, but others read the line too, so it stays as it is.
+    OwnFileOnly(Exposure),
+    Nowhere(Exposure),
 }
 
 /// Gives each URL that the repairs write this login, which is percent-encoded.
 pub fn add_login(root: &Root, model: &Model, login: &str, repairs: &mut Vec<Repair>) {
-    let mut left = Vec::new();
+    let mut left_to_user = Vec::new();
     for repair in repairs.iter_mut().filter(|repair| repair.is_automatic()) {
         let Some(settings) = repair.consumer.as_ref().and_then(|consumer| model.settings.get(consumer)) else {
             continue;
@@ -43,69 +42,70 @@ pub fn add_login(root: &Root, model: &Model, login: &str, repairs: &mut Vec<Repa
             };
             let mut with_login = write.clone();
             with_login.new.value = format!("{scheme}://{login}@{address}");
-            let is_effective = write.old.as_ref().is_none_or(|old| settings.effective().any(|line| line == old));
-            match home(root, model, settings, &write, is_effective) {
-                Home::Line => writes.push(with_login),
-                Home::OwnFile => {
-                    if is_effective {
+            match password_place(root, model, settings, &write) {
+                PasswordPlace::Line => writes.push(with_login),
+                PasswordPlace::OwnFile => {
+                    if is_effective(settings, &write) {
                         writes.push(in_own_file(repair, &settings.consumer, with_login));
                     }
                     if write.old.is_some() {
                         writes.push(write);
                     }
                 }
-                Home::OwnFileOnly(reason) => {
-                    left.push(Repair { obstacle: Some(reason), companion: None, ..repair.clone() });
+                PasswordPlace::OwnFileOnly(exposure) => {
+                    let obstacle = Some(Obstacle::PasswordExposed(exposure));
+                    left_to_user.push(Repair { obstacle, companion: None, ..repair.clone() });
                     repair.title = format!("{} gets the proxy from a file of its own", settings.consumer.name);
                     writes.push(in_own_file(repair, &settings.consumer, with_login));
                 }
-                Home::Nowhere(reason) => repair.obstacle = Some(reason),
+                PasswordPlace::Nowhere(exposure) => repair.obstacle = Some(Obstacle::PasswordExposed(exposure)),
             }
         }
         repair.writes = writes;
     }
-    repairs.extend(left);
+    repairs.extend(left_to_user);
 }
 
-fn home(root: &Root, model: &Model, settings: &Settings, write: &Write, is_effective: bool) -> Home {
+/// Whether the write's line gives the consumer its value, and is not overridden by a later line.
+fn is_effective(settings: &Settings, write: &Write) -> bool {
+    write.old.as_ref().is_none_or(|old| settings.effective().any(|line| line == old))
+}
+
+fn password_place(root: &Root, model: &Model, settings: &Settings, write: &Write) -> PasswordPlace {
     let consumer = &settings.consumer;
-    let nowhere = |why: &str| Home::Nowhere(format!("the password is not written, because {why}"));
-    let others_read = format!("users other than root can read {}", write.path);
-    if let Some(why) = passed_on_by(root, model, consumer, write) {
-        return nowhere(&why);
-    }
-    if let Some(why) = passed_on_by_other_reader(root, model, consumer, write) {
-        let reason = format!("the password is not written, because {why}");
-        let can_override = consumer.kind == ConsumerKind::Unit && is_effective && !is_own_file(&write.path);
-        return if can_override { Home::OwnFileOnly(reason) } else { Home::Nowhere(reason) };
-    }
-    if is_own_file(&write.path) {
-        return Home::Line;
-    }
-    let is_shared = match write.syntax {
-        Syntax::Apt => return Home::OwnFile,
-        Syntax::Unit => !write.path.contains(&format!("/{}", consumer.name)),
-        Syntax::Manager => true,
-        Syntax::EnvironmentFile if !root.is_private(&write.path) => true,
-        Syntax::Pam | Syntax::Sysconfig => {
-            return nowhere(&format!("every login gets the variables of {}", write.path));
+    let path = &write.path;
+    let override_only = |exposure| {
+        if is_effective(settings, write) {
+            PasswordPlace::OwnFileOnly(exposure)
+        } else {
+            PasswordPlace::Nowhere(exposure)
         }
-        Syntax::Shell if write.old.is_none() && !root.exists(&write.path) => return Home::Line,
-        _ if root.is_private(&write.path) => return Home::Line,
-        _ => return nowhere(&others_read),
     };
-    if !is_shared {
-        return Home::OwnFile;
+    if let Some(exposure) = exposure_by(root, model, consumer, write) {
+        return PasswordPlace::Nowhere(exposure);
     }
-    let reason = match write.syntax {
-        Syntax::EnvironmentFile => format!("the password is not written, because {others_read}"),
-        _ => "the password is not written, because `systemctl show` tells this line to every user".to_owned(),
-    };
-    if is_effective { Home::OwnFileOnly(reason) } else { Home::Nowhere(reason) }
+    if let Some(exposure) = exposure_by_other_reader(root, model, consumer, write) {
+        let can_override = consumer.kind == ConsumerKind::Unit && !is_password_file(path);
+        return if can_override { override_only(exposure) } else { PasswordPlace::Nowhere(exposure) };
+    }
+    if is_password_file(path) {
+        return PasswordPlace::Line;
+    }
+    match write.syntax {
+        Syntax::Apt => PasswordPlace::OwnFile,
+        // No other unit reads this line.
+        Syntax::Unit if path.contains(&format!("/{}", consumer.name)) => PasswordPlace::OwnFile,
+        Syntax::Unit | Syntax::Manager => override_only(Exposure::SystemctlShow),
+        Syntax::Pam | Syntax::Sysconfig => PasswordPlace::Nowhere(Exposure::LoginFile(path.clone())),
+        Syntax::Shell if write.old.is_none() && !root.exists(path) => PasswordPlace::Line,
+        _ if root.is_private(path) => PasswordPlace::Line,
+        Syntax::EnvironmentFile => override_only(Exposure::ReadableFile(path.clone())),
+        _ => PasswordPlace::Nowhere(Exposure::ReadableFile(path.clone())),
+    }
 }
 
 /// A password in a file reaches everything that reads the file.
-fn passed_on_by_other_reader(root: &Root, model: &Model, consumer: &Consumer, write: &Write) -> Option<String> {
+fn exposure_by_other_reader(root: &Root, model: &Model, consumer: &Consumer, write: &Write) -> Option<Exposure> {
     // These lines never get a password themselves.
     if matches!(write.syntax, Syntax::Apt | Syntax::Unit | Syntax::Manager | Syntax::Pam | Syntax::Sysconfig) {
         return None;
@@ -115,7 +115,7 @@ fn passed_on_by_other_reader(root: &Root, model: &Model, consumer: &Consumer, wr
     let reads_it = |other: &&Settings| other.assignments.iter().any(|line| real_path(&line.path) == file);
     // Other users cannot read a private file, though their settings list it.
     let others = model.settings.values().filter(|other| other.consumer != *consumer && !other.consumer.is_users());
-    others.filter(reads_it).find_map(|other| passed_on_by(root, model, &other.consumer, write))
+    others.filter(reads_it).find_map(|other| exposure_by(root, model, &other.consumer, write))
 }
 
 /// Whether the command, or a script that it starts, may put a proxy variable in `ps` or hand it on.
@@ -131,59 +131,54 @@ fn may_show_variables(root: &Root, command: &str) -> bool {
 }
 
 /// How the consumer would show the password to others, however private its files are.
-fn passed_on_by(root: &Root, model: &Model, consumer: &Consumer, write: &Write) -> Option<String> {
-    let name = &consumer.name;
+fn exposure_by(root: &Root, model: &Model, consumer: &Consumer, write: &Write) -> Option<Exposure> {
     if consumer.is_users() {
-        return Some(format!("{} is a user's file", write.path));
+        return Some(Exposure::UsersFile(write.path.clone()));
     }
     match consumer.kind {
-        ConsumerKind::StaticPod | ConsumerKind::Workload => {
-            Some("the API server shows a pod's variables to everyone who may read pods".to_owned())
-        }
-        ConsumerKind::Container => Some("every container that is started gets these variables".to_owned()),
-        ConsumerKind::CronJob => Some("cron logs its commands, and runs jobs for other users".to_owned()),
+        ConsumerKind::StaticPod | ConsumerKind::Workload => Some(Exposure::PodSpec),
+        ConsumerKind::Container => Some(Exposure::Containers),
+        ConsumerKind::CronJob => Some(Exposure::Cron),
         ConsumerKind::Shell if write.syntax == Syntax::Shell => {
-            let installer = catalog::distribution(model.node.installer.as_deref()).shell_copied_by?;
-            Some(format!("{installer} copies a login's variables into pods, where others can read them"))
+            catalog::distribution(model.node.installer.as_deref()).shell_copied_by.map(Exposure::CopiedByInstaller)
         }
         ConsumerKind::Shell | ConsumerKind::Tool => None,
-        ConsumerKind::Unit => {
-            let unit = systemd::read(root, name, None);
-            if !unit.runs_as_root {
-                return Some(format!("{name} runs as a user other than root, who could read its variables"));
-            }
-            let Some(catalog::Unit { program, .. }) = catalog::unit(name) else {
-                return Some(format!("it is not known whether {name} shows its variables to others"));
-            };
-            if unit.exec_lines.iter().any(|command| may_show_variables(root, command)) {
-                return Some(format!("a command of {name} may show its variables in `ps`, or hand them on"));
-            }
-            let is_for_runtime = write.old.as_ref().is_some_and(|old| old.variable.for_containerd().is_some());
-            match catalog::program(program).role {
-                Role::Supervisor if !is_for_runtime => Some(format!(
-                    "{program} copies its variables into pods: give the login to its runtime alone, in CONTAINERD_HTTPS_PROXY"
-                )),
-                _ => None,
-            }
-        }
+        ConsumerKind::Unit => exposure_by_unit(root, &consumer.name, write),
     }
+}
+
+fn exposure_by_unit(root: &Root, name: &str, write: &Write) -> Option<Exposure> {
+    let unit = systemd::read(root, name, None);
+    if !unit.runs_as_root {
+        return Some(Exposure::UnprivilegedUnit(name.to_owned()));
+    }
+    let Some(catalog::Unit { program, .. }) = catalog::unit(name) else {
+        return Some(Exposure::UnknownUnit(name.to_owned()));
+    };
+    if unit.exec_lines.iter().any(|command| may_show_variables(root, command)) {
+        return Some(Exposure::UnitCommand(name.to_owned()));
+    }
+    let is_for_runtime = write.old.as_ref().is_some_and(|old| old.variable.for_containerd().is_some());
+    if catalog::program(program).role == Role::Supervisor && !is_for_runtime {
+        return Some(Exposure::CopiedBySupervisor(program));
+    }
+    None
 }
 
 /// The same write, to the consumer's private file.
 fn in_own_file(repair: &mut Repair, consumer: &Consumer, write: Write) -> Write {
     if write.syntax == Syntax::Apt {
-        let text = format!("for other users than root, apt warns that it cannot read {APT_FILE}");
-        repair.steps.notes.push(Detail { kind: "note", text });
+        repair.notes.push(RepairNote::PrivateAptFile(APT_FILE));
         return Write { path: APT_FILE.to_owned(), old: None, ..write };
     }
     // `systemctl show` tells only the name of such a file, and its values win over `Environment=`.
     let path = format!("{UNIT_DIRECTORY}/{}{UNIT_FILE_ENDING}", consumer.name);
     let drop_in = format!("{UNIT_DIRECTORY}/{}.d/zz-proxy-login.conf", consumer.name);
-    repair.companion = Some((drop_in, format!("[Service]\nEnvironmentFile=-{path}\n")));
+    repair.companion = Some(Companion { path: drop_in, text: format!("[Service]\nEnvironmentFile=-{path}\n") });
     Write { path, syntax: Syntax::EnvironmentFile, old: None, new: write.new }
 }
 
 /// Whether it is a file that `fix` makes for a password.
-pub(super) fn is_own_file(path: &str) -> bool {
+pub fn is_password_file(path: &str) -> bool {
     path == APT_FILE || (path.starts_with(UNIT_DIRECTORY) && path.ends_with(UNIT_FILE_ENDING))
 }

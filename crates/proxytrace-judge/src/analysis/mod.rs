@@ -19,12 +19,12 @@ pub mod mistakes;
 pub mod open;
 pub mod outcome;
 pub mod plan;
+pub mod probe_clients;
 pub mod proxies;
 pub mod proxy_use;
 pub mod requests;
 #[cfg(test)]
 mod testing;
-pub mod travellers;
 pub mod verdict;
 
 use std::collections::BTreeMap;

@@ -2,6 +2,7 @@
 
 use proxytrace_core::{
     catalog::{self, Impact, Role, kubernetes, objects::EXTRA_ENVS},
+    event::Assignment,
     proxy::{Garble, Variables},
     text::{count, list, shell_word},
 };
@@ -29,34 +30,29 @@ pub fn steps(context: &Context, fix: &Fix) -> Steps {
 
 /// Why no fix is offered.
 pub fn withheld(withheld: Withheld) -> String {
-    match withheld {
-        Withheld::ChangesNothing => {
-            "no fix is offered: its settings have the values that one would give them".to_owned()
-        }
-        Withheld::RepairsNothing => "no fix is offered: no list that can be made from this trace repairs it".to_owned(),
-        Withheld::Renumbered => {
-            "no fix is offered: the bundle's addresses were replaced; run `proxytrace fix` on the node".to_owned()
-        }
-        Withheld::Garbled => {
-            "no fix is offered: it would replace a value that holds other text, so correct that one first".to_owned()
-        }
-        Withheld::ListUnread => {
-            "no fix is offered: its environment could not be read whole, so a new list could lack entries that it has"
-                .to_owned()
-        }
-        Withheld::ProxyFails => {
-            "no fix is offered: the node's proxy failed others in this trace, so setting it would not help".to_owned()
-        }
-        Withheld::Reroutes(number) => format!(
-            "no fix is offered: it would reroute {} that worked; name their networks with --internal or --external",
+    let reason = match withheld {
+        Withheld::ChangesNothing => "its settings have the values that one would give them",
+        Withheld::RepairsNothing => "no list that can be made from this trace repairs it",
+        Withheld::Renumbered => "the bundle's addresses were replaced; run `proxytrace fix` on the node",
+        Withheld::Garbled => "it would replace a value that holds other text, so correct that one first",
+        Withheld::ListUnread => "its environment could not be read whole, so a new list could lack entries that it has",
+        Withheld::ProxyFails => "the node's proxy failed others in this trace, so setting it would not help",
+        Withheld::Reroutes(number) => &format!(
+            "it would reroute {} that worked; name their networks with --internal or --external",
             count(number, "connection")
         ),
-    }
+    };
+    format!("no fix is offered: {reason}")
 }
 
 /// What is wrong with a garbled value, and what a person must do. `subject` names the variable and its place.
 pub fn garbled(subject: &str, garble: Garble) -> String {
     format!("{subject} {}: {}", garble.problem(), garble.remedy())
+}
+
+/// ` at PATH:LINE`, or nothing if there is no line.
+pub fn at_line(line: Option<&Assignment>) -> String {
+    line.map(|line| format!(" at {}", line.location())).unwrap_or_default()
 }
 
 fn edit(context: &Context, change: &Change) -> PlannedEdit {
@@ -80,9 +76,9 @@ fn edit(context: &Context, change: &Change) -> PlannedEdit {
             planned.starts_file =
                 of_files.chain(&change.actor.process.own_settings.lines).all(|line| line.path != path);
         }
-        Place::Environment => planned.elsewhere = Some(environment(context, change.actor)),
+        Place::Environment => planned.elsewhere = Some(place_of_environment(context, change.actor)),
         Place::Options(line) => {
-            let at = line.map(|line| format!(" at {}", line.location())).unwrap_or_default();
+            let at = at_line(line);
             let pod = change.actor.process.pod.as_ref().map(|pod| format!(" in the pod {pod}")).unwrap_or_default();
             planned.elsewhere = Some(format!("in the -D options of {}{pod}{at}", change.actor.name()));
         }
@@ -94,14 +90,15 @@ fn edit(context: &Context, change: &Change) -> PlannedEdit {
             planned.edit.variable.clone_from(&reference.key);
         }
         Place::Managed(owner) => {
-            planned.elsewhere = Some(managed(change.actor, owner));
+            planned.elsewhere = Some(place_in_manager(change.actor, owner));
             planned.is_managed = true;
         }
     }
     planned
 }
 
-fn environment(context: &Context, actor: &Actor) -> String {
+/// Where to set a variable that no file of the node holds.
+fn place_of_environment(context: &Context, actor: &Actor) -> String {
     if let Some(settings) = actor.settings
         && let Some((namespace, owner, container)) = settings.consumer.workload()
     {
@@ -130,7 +127,8 @@ fn environment(context: &Context, actor: &Actor) -> String {
     }
 }
 
-fn managed(actor: &Actor, owner: Owner) -> String {
+/// Where to make a change that another tool would overwrite.
+fn place_in_manager(actor: &Actor, owner: Owner) -> String {
     match owner {
         Owner::Distribution(manager) => {
             format!("{} owns the node's files: {}", manager.name, manager.how_to_change)
@@ -140,12 +138,13 @@ fn managed(actor: &Actor, owner: Owner) -> String {
         Owner::Named(tool) => {
             let file =
                 actor.settings.and_then(|settings| settings.effective().last()).map_or("this file", |line| &line.path);
-            managed(actor, Owner::OfFile { tool, path: file })
+            place_in_manager(actor, Owner::OfFile { tool, path: file })
         }
     }
 }
 
-fn command(step: &Step) -> String {
+/// The shell command that takes this step.
+pub fn command(step: &Step) -> String {
     match step {
         Step::Reload { root } => inside(*root, "systemctl daemon-reload"),
         Step::Restart { unit, root } => inside(*root, &format!("systemctl try-restart {}", shell_word(unit))),

@@ -2,40 +2,140 @@
 
 use proxytrace_core::text::distinct;
 
-use super::Repair;
+use super::{
+    obstacle::{Exposure, Obstacle, WriteObstacle},
+    plan::{Repair, RepairNote},
+};
 use crate::{
-    diagnose::Severity,
+    analysis::plan::Step,
+    diagnose::{Detail, Severity, Steps, fix},
     report::{
         layout::{BOLD, FIX, GUTTER, Layout, colour},
         steps,
     },
 };
 
-/// What the diff is for, what must be known of it, and then each thing that is left to a person.
+/// What the diff is for, what must be known of it, and then each thing that is left to the user.
 pub fn render(repairs: &[Repair], layout: Layout) -> String {
     let (automatic, manual): (Vec<&Repair>, Vec<&Repair>) = repairs.iter().partition(|repair| repair.is_automatic());
     let mut text = String::new();
     for title in distinct(automatic.iter().map(|repair| &repair.title)) {
         text += &layout.paragraph(&format!("{FIX}fix{FIX:#}: "), "     ", title);
     }
-    for note in distinct(automatic.iter().flat_map(|repair| &repair.steps.notes)) {
-        text += &remark(note.kind, &note.text, layout);
+    for note in distinct(automatic.iter().flat_map(|repair| notes(repair))) {
+        text += &labelled(note.kind, &note.text, layout);
     }
-    for repair in automatic.iter().filter(|repair| repair.steps.replay.is_some_and(|replay| replay.repaired == 0)) {
-        text += &remark("unknown", &format!("this fix could not be replayed: {}", repair.title), layout);
+    for repair in automatic {
+        if repair.instructions.replay.is_some_and(|replay| replay.repaired == 0) {
+            text += &labelled("unknown", &format!("this fix could not be replayed: {}", repair.title), layout);
+        }
     }
-    text.extend(distinct(manual.iter().map(|repair| left_over(repair, layout))));
+    text.extend(distinct(manual.iter().map(|repair| left_to_user(repair, layout))));
     text
 }
 
-fn remark(kind: &str, text: &str, layout: Layout) -> String {
-    layout.paragraph(&format!("   {GUTTER}={GUTTER:#} {BOLD}{kind}{BOLD:#}: "), "     ", text)
+/// The commands that make systemd read its files again, and then restart these units.
+pub fn restart_commands(units: &[String]) -> Vec<String> {
+    let restarts = units.iter().map(|unit| Step::Restart { unit, root: None });
+    [Step::Reload { root: None }].into_iter().chain(restarts).map(|step| fix::command(&step)).collect()
 }
 
-fn left_over(repair: &Repair, layout: Layout) -> String {
+fn labelled(label: &str, text: &str, layout: Layout) -> String {
+    layout.paragraph(&format!("   {GUTTER}={GUTTER:#} {BOLD}{label}{BOLD:#}: "), "     ", text)
+}
+
+fn left_to_user(repair: &Repair, layout: Layout) -> String {
     let style = colour(Severity::Warning);
-    let label = if repair.is_remark { "left alone" } else { "left to you" };
+    let label = if repair.is_remark() { "left alone" } else { "left to you" };
     let mut text = layout.paragraph(&format!("\n{style}{label}{style:#}: "), "     ", &repair.title);
-    text.extend(repair.obstacle.iter().map(|obstacle| remark("why", obstacle, layout)));
-    text + &steps::render(&repair.steps, "by hand", layout)
+    if let Some(obstacle) = &repair.obstacle {
+        text += &labelled("why", &describe_obstacle(obstacle), layout);
+    }
+    let instructions = Steps { notes: notes(repair), ..repair.instructions.clone() };
+    text + &steps::render(&instructions, "by hand", layout)
+}
+
+/// The notes of the analysis, and then those of drafting.
+fn notes(repair: &Repair) -> Vec<Detail> {
+    let of_drafting = repair.notes.iter().map(|note| match note {
+        RepairNote::UnconfirmedProxy(host) => Detail::new(
+            "unconfirmed",
+            format!("only the trace names the proxy {host}: check that it is your network's"),
+        ),
+        RepairNote::PrivateAptFile(path) => {
+            Detail::new("note", format!("for other users than root, apt warns that it cannot read {path}"))
+        }
+    });
+    repair.instructions.notes.iter().cloned().chain(of_drafting).collect()
+}
+
+fn describe_obstacle(obstacle: &Obstacle) -> String {
+    match obstacle {
+        Obstacle::Withheld(withheld) => fix::withheld(*withheld),
+        Obstacle::NoValueHelps => "no new value mends it: its finding says what may".to_owned(),
+        Obstacle::Garbled { subject, garble } => fix::garbled(subject, *garble),
+        Obstacle::NestedNode => "it belongs to a node inside this machine: run proxytrace in there".to_owned(),
+        Obstacle::ScopedProxy => "its proxy is for one host, and may be a tunnel to just that".to_owned(),
+        Obstacle::OtherProxy(other) => {
+            format!("{other} is not the node's proxy: --from names each proxy that is to move")
+        }
+        Obstacle::NoProxyInValue => "its value names no proxy".to_owned(),
+        Obstacle::NotASetting => "that line sets no proxy by itself: if it is still used, change it by hand".to_owned(),
+        Obstacle::UnusableProxy { client, url } => {
+            format!("{} reads this line, and cannot use {url}", client.describe())
+        }
+        Obstacle::OldLogin { path, tool } => format!(
+            "{path} has a login in keys of its own, which {} would send to the new proxy: change those with it",
+            tool.name()
+        ),
+        Obstacle::PasswordExposed(exposure) => {
+            format!("the password is not written, because {}", describe_exposure(exposure))
+        }
+        Obstacle::Unwritable { path, reason } => format!("{path} {}", describe_write_obstacle(reason)),
+    }
+}
+
+fn describe_exposure(exposure: &Exposure) -> String {
+    match exposure {
+        Exposure::ReadableFile(path) => format!("users other than root can read {path}"),
+        Exposure::LoginFile(path) => format!("every login gets the variables of {path}"),
+        Exposure::UsersFile(path) => format!("{path} is a user's file"),
+        Exposure::SystemctlShow => "`systemctl show` tells this line to every user".to_owned(),
+        Exposure::PodSpec => "the API server shows a pod's variables to everyone who may read pods".to_owned(),
+        Exposure::Containers => "every container that is started gets these variables".to_owned(),
+        Exposure::Cron => "cron logs its commands, and runs jobs for other users".to_owned(),
+        Exposure::CopiedByInstaller(installer) => {
+            format!("{installer} copies a login's variables into pods, where others can read them")
+        }
+        Exposure::CopiedBySupervisor(program) => format!(
+            "{program} copies its variables into pods: give the login to its runtime alone, in CONTAINERD_HTTPS_PROXY"
+        ),
+        Exposure::UnprivilegedUnit(unit) => {
+            format!("{unit} runs as a user other than root, who could read its variables")
+        }
+        Exposure::UnknownUnit(unit) => format!("it is not known whether {unit} shows its variables to others"),
+        Exposure::UnitCommand(unit) => format!("a command of {unit} may show its variables in `ps`, or hand them on"),
+    }
+}
+
+/// The rest of a sentence that starts with the file's path.
+fn describe_write_obstacle(reason: &WriteObstacle) -> String {
+    match reason {
+        WriteObstacle::Unreachable(error) => format!("cannot be reached: {error}"),
+        WriteObstacle::Unreadable(error) => format!("cannot be read: {error}"),
+        WriteObstacle::BehindUntrustedLink => "lies behind a link that a user other than root controls".to_owned(),
+        WriteObstacle::NotPrivate => {
+            "can be read by users other than root, so the password is not written there".to_owned()
+        }
+        WriteObstacle::IncludedByOtherUser => "is read only because a file of another user leads to it".to_owned(),
+        WriteObstacle::Managed(tool) => format!("is written by {tool}, which would undo an edit: change it there"),
+        WriteObstacle::HasLoginKeys => {
+            "has a login in keys of its own, which would go to the new proxy: change those with it".to_owned()
+        }
+        WriteObstacle::OtherTextOnLine(line) => {
+            format!("has other text in the value on line {line}, which an edit would remove")
+        }
+        WriteObstacle::UnsupportedForm(name) => format!("has a form in which proxytrace cannot set {name}"),
+        WriteObstacle::NotReadBack(name) => format!("would not give its reader the new {name}, so it stays as it is"),
+    }
 }

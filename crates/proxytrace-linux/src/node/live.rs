@@ -17,34 +17,37 @@ use super::walk::{self, Location};
 
 pub struct Live {
     directory: OwnedFd,
+    /// The directory is the root of a container, so no link may lead out of it.
     is_nested: bool,
 }
 
-/// PID 1's root, or this process's own where that may not be opened.
 pub fn node_root() -> io::Result<Root> {
-    root_at("/proc/1/root", "").or_else(|_| root_at("/", ""))
+    Ok(Root::new(Live::of_node()?, ""))
 }
 
 /// The files below a directory. `prefix` is put before each path that is shown.
 pub fn root_at(path: &str, prefix: &str) -> io::Result<Root> {
-    let is_nested = !prefix.is_empty();
-    Ok(Root::new(Live::open(path, is_nested)?, prefix))
-}
-
-/// Follows a path in a live root.
-pub fn walk(root: &Root, path: &str) -> io::Result<Location> {
-    let live: &Live = root.store().ok_or(io::ErrorKind::Unsupported)?;
-    live.walk(path)
+    let live = Live { is_nested: !prefix.is_empty(), ..Live::open(path)? };
+    Ok(Root::new(live, prefix))
 }
 
 impl Live {
-    pub fn open(path: &str, is_nested: bool) -> io::Result<Self> {
+    /// PID 1's root, or this process's own where that may not be opened.
+    pub fn of_node() -> io::Result<Self> {
+        Self::open("/proc/1/root").or_else(|_| Self::open("/"))
+    }
+
+    pub fn open(path: &str) -> io::Result<Self> {
         let directory = rustix::fs::open(path, OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
-        Ok(Self { directory, is_nested })
+        Ok(Self { directory, is_nested: false })
+    }
+
+    pub fn try_clone(&self) -> io::Result<Self> {
+        Ok(Self { directory: self.directory.try_clone()?, is_nested: self.is_nested })
     }
 
     /// Finds a file without opening it, which for a device or a FIFO would have effects.
-    pub fn locate(&self, path: &str) -> io::Result<OwnedFd> {
+    fn locate(&self, path: &str) -> io::Result<OwnedFd> {
         let flags = OFlags::PATH | OFlags::CLOEXEC;
         let resolve = || {
             rustix::fs::openat2(

@@ -2,7 +2,7 @@
 
 use std::{
     io::{self, ErrorKind, Read, Write},
-    net::{SocketAddr, TcpStream},
+    net::{IpAddr, SocketAddr, TcpStream},
     time::{Duration, Instant},
 };
 
@@ -10,13 +10,14 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use proxytrace_core::{
     event::{Connection, LONG_STALL, Micros, Outcome, Protocol, Reply, Request},
     proxy::ProxyScheme,
-    target::{Host, Scheme, Target, Url},
+    target::{Host, Scheme},
     wire::{self, Verdict},
 };
 
 use super::{
-    dns::{Failure, Resolver},
-    request::{self, AGENT},
+    dns::{LookupFailure, Resolver},
+    http::{self, AGENT},
+    route::{Login, Proxy, Route},
     socks,
     tls::{self, Chain, Stream},
 };
@@ -27,94 +28,81 @@ const ANSWER_PATIENCE: Duration = Duration::from_micros(LONG_STALL);
 const MAX_ADDRESSES: usize = 2;
 const LONGEST_HEAD: usize = 16 << 10;
 
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Route {
-    pub url: Url,
-    pub proxy: Option<Proxy>,
-}
-
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Proxy {
-    pub scheme: ProxyScheme,
-    pub target: Target,
-    pub login: Option<Login>,
-}
-
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Login {
-    pub user: Vec<u8>,
-    pub password: Vec<u8>,
-}
-
 pub struct Attempt {
     pub elapsed: Micros,
-    pub ending: Result<Ending, Failure>,
+    pub ending: Result<Ending, LookupFailure>,
 }
 
 pub struct Ending {
     /// Without its process and its times.
     pub connection: Connection,
-    /// The target's certificates, if it came to those.
+    /// The target's certificates, if the handshake got that far.
     pub chain: Chain,
 }
 
 /// Says what is wrong with a proxy's own certificates, if anything.
-pub type Judge<'a> = &'a (dyn Fn(&Chain, &Host) -> Option<String> + Sync);
+pub type CertificateCheck<'a> = &'a (dyn Fn(&Chain, &Host) -> Option<String> + Sync);
 
 /// A socket whose reads all end at one time, however slowly the peer sends.
-struct Limited(TcpStream, Instant);
+struct DeadlineSocket {
+    socket: TcpStream,
+    deadline: Instant,
+}
 
-impl Read for Limited {
+impl Read for DeadlineSocket {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let left = self.1.checked_duration_since(Instant::now()).ok_or(ErrorKind::TimedOut)?;
-        self.0.set_read_timeout(Some(left + Duration::from_millis(20)))?;
-        self.0.read(buffer)
+        let left = self.deadline.checked_duration_since(Instant::now()).ok_or(ErrorKind::TimedOut)?;
+        self.socket.set_read_timeout(Some(left + Duration::from_millis(20)))?;
+        self.socket.read(buffer)
     }
 }
 
-impl Write for Limited {
+impl Write for DeadlineSocket {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.write(bytes)
+        self.socket.write(bytes)
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.0.flush()
+        self.socket.flush()
     }
 }
 
-impl Route {
-    pub fn target(&self) -> Target {
-        Target::new(self.url.target.host.clone(), self.url.port())
-    }
-}
-
-pub fn attempt(route: &Route, resolver: &Resolver, judge: Judge) -> Attempt {
+pub fn attempt(route: &Route, resolver: &Resolver, check: CertificateCheck) -> Attempt {
     let began = Instant::now();
-    let first_hop = route.proxy.as_ref().map_or(route.target(), |proxy| proxy.target.clone());
-    let ending = resolver.resolve(&first_hop.host).map(|addresses| {
-        let peers = addresses
-            .iter()
-            .take(MAX_ADDRESSES)
-            .map(|address| SocketAddr::new(*address, first_hop.port.unwrap_or_default()));
-        let (peer, socket) = connect(peers.collect());
-        let mut ending = Ending { connection: dial(peer, &first_hop.host), chain: Chain::new() };
-        match socket {
-            Ok(socket) => speak(route, Box::new(Limited(socket, Instant::now() + ANSWER_PATIENCE)), judge, &mut ending),
-            Err(error) => ending.connection.outcome = failed_dial(&error),
-        }
-        ending
-    });
+    let ending = try_route(route, resolver, check);
     Attempt { elapsed: began.elapsed().as_micros() as Micros, ending }
 }
 
-/// The first that answers, or else the first one's failure.
-fn connect(peers: Vec<SocketAddr>) -> (SocketAddr, io::Result<TcpStream>) {
-    let mut tries = peers.iter().map(|peer| (*peer, TcpStream::connect_timeout(peer, DIAL_PATIENCE)));
-    let first = tries.next().unwrap_or((([0; 4], 0).into(), Err(ErrorKind::NetworkUnreachable.into())));
-    if first.1.is_ok() { first } else { tries.find(|(_, socket)| socket.is_ok()).unwrap_or(first) }
+fn try_route(route: &Route, resolver: &Resolver, check: CertificateCheck) -> Result<Ending, LookupFailure> {
+    let first_hop = route.proxy.as_ref().map_or(route.target(), |proxy| proxy.target.clone());
+    let addresses = resolver.resolve(&first_hop.host)?;
+    let (peer, socket) = connect(&addresses, first_hop.port.unwrap_or_default());
+    let mut ending = Ending { connection: new_connection(peer, &first_hop.host), chain: Chain::new() };
+    match socket {
+        Ok(socket) => {
+            let stream = DeadlineSocket { socket, deadline: Instant::now() + ANSWER_PATIENCE };
+            exchange(route, Box::new(stream), check, &mut ending);
+        }
+        Err(error) => ending.connection.outcome = failed_dial(&error),
+    }
+    Ok(ending)
 }
 
-fn dial(peer: SocketAddr, host: &Host) -> Connection {
+/// The first address that answers, or else the first one's failure.
+fn connect(addresses: &[IpAddr], port: u16) -> (SocketAddr, io::Result<TcpStream>) {
+    let mut first_failure = None;
+    for address in addresses.iter().take(MAX_ADDRESSES) {
+        let peer = SocketAddr::new(*address, port);
+        match TcpStream::connect_timeout(&peer, DIAL_PATIENCE) {
+            Ok(socket) => return (peer, Ok(socket)),
+            Err(error) if first_failure.is_none() => first_failure = Some((peer, Err(error))),
+            Err(_) => {}
+        }
+    }
+    first_failure.unwrap_or((([0; 4], 0).into(), Err(ErrorKind::NetworkUnreachable.into())))
+}
+
+fn new_connection(peer: SocketAddr, host: &Host) -> Connection {
     Connection {
         time: 0,
         elapsed: 0,
@@ -151,12 +139,15 @@ fn failed_exchange(error: &io::Error) -> Outcome {
     }
 }
 
-fn speak(route: &Route, mut stream: Stream, judge: Judge, ending: &mut Ending) {
+fn exchange(route: &Route, mut stream: Stream, check: CertificateCheck, ending: &mut Ending) {
     let connection = &mut ending.connection;
     if let Some(proxy) = &route.proxy {
-        match through(route, proxy, stream, judge, connection) {
+        match open_tunnel(route, proxy, stream, check, connection) {
             Ok(tunnel) => stream = tunnel,
-            Err(error) => return connection.outcome = failed_exchange(&error),
+            Err(error) => {
+                connection.outcome = failed_exchange(&error);
+                return;
+            }
         }
     }
     if !connection.outcome.is_success() {
@@ -171,8 +162,8 @@ fn speak(route: &Route, mut stream: Stream, judge: Judge, ending: &mut Ending) {
         return;
     }
     let (chain, secured) = tls::handshake(stream, &route.url.target.host);
-    // Under TLS 1.3 the client finishes the handshake alone, so only an answer shows that the way stays open.
-    let answer = secured.and_then(|stream| request::first_line(stream, "HEAD", &route.target(), "/"));
+    // Under TLS 1.3 the client finishes the handshake alone, so only an answer shows that the tunnel stays open.
+    let answer = secured.and_then(|stream| http::first_line(stream, "HEAD", &route.target(), "/"));
     let has_answered = match &answer {
         Ok(_) => true,
         Err(error) => tls::wants_client_certificate(error),
@@ -184,11 +175,11 @@ fn speak(route: &Route, mut stream: Stream, judge: Judge, ending: &mut Ending) {
 }
 
 /// Asks the proxy for the target, and notes its answer.
-fn through(
+fn open_tunnel(
     route: &Route,
     proxy: &Proxy,
     mut stream: Stream,
-    judge: Judge,
+    check: CertificateCheck,
     connection: &mut Connection,
 ) -> io::Result<Stream> {
     let request = |protocol, target| Some(Request { protocol, target, client: None });
@@ -196,8 +187,8 @@ fn through(
         connection.request = request(Protocol::Tls, None);
         let (chain, secured) = tls::handshake(stream, &proxy.target.host);
         stream = secured?;
-        // No password goes to a proxy that may be another.
-        if let Some(flaw) = judge(&chain, &proxy.target.host) {
+        // No password goes to a proxy that may be an impostor.
+        if let Some(flaw) = check(&chain, &proxy.target.host) {
             tls::reject(connection, flaw);
             return Ok(stream);
         }
@@ -210,18 +201,20 @@ fn through(
     connection.request = request(protocol, Some(route.target()));
     connection.credentials = proxy.login.is_some();
     let verdict = match protocol {
-        Protocol::Socks => socks::ask(
-            &mut stream,
-            &route.target(),
-            proxy.login.as_ref().map(|login| (&login.user[..], &login.password[..])),
-        )?,
-        _ => ask(&mut stream, route, protocol, proxy.login.as_ref())?,
+        Protocol::Socks => socks::ask(&mut stream, &route.target(), proxy.login.as_ref())?,
+        _ => ask_http_proxy(&mut stream, route, protocol, proxy.login.as_ref())?,
     };
-    (connection.outcome, connection.reply) = (verdict.outcome, verdict.reply);
+    connection.outcome = verdict.outcome;
+    connection.reply = verdict.reply;
     Ok(stream)
 }
 
-fn ask(stream: &mut Stream, route: &Route, protocol: Protocol, login: Option<&Login>) -> io::Result<Verdict> {
+fn ask_http_proxy(
+    stream: &mut Stream,
+    route: &Route,
+    protocol: Protocol,
+    login: Option<&Login>,
+) -> io::Result<Verdict> {
     let target = route.target();
     let mut request =
         if protocol == Protocol::Http { format!("HEAD {}/", route.url) } else { format!("CONNECT {target}") };
@@ -239,18 +232,18 @@ fn ask(stream: &mut Stream, route: &Route, protocol: Protocol, login: Option<&Lo
         if has_ended && wire::http::is_unfinished(&head) {
             return Err(ErrorKind::UnexpectedEof.into());
         }
-        let is_all = has_ended || head.len() == LONGEST_HEAD;
-        if !is_all {
+        let is_complete = has_ended || head.len() == LONGEST_HEAD;
+        if !is_complete {
             head.push(byte[0]);
         }
         let verdict = match protocol {
-            Protocol::Http => wire::http::reply_to_plain(&head, Some(&target), is_all),
-            _ => wire::http::reply(&head, protocol, is_all),
+            Protocol::Http => wire::http::reply_to_plain(&head, Some(&target), is_complete),
+            _ => wire::http::reply(&head, protocol, is_complete),
         };
         if let Some(verdict) = verdict {
             return Ok(verdict);
         }
-        if is_all {
+        if is_complete {
             return Err(ErrorKind::UnexpectedEof.into());
         }
     }

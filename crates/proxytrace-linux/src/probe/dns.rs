@@ -24,10 +24,29 @@ pub struct Resolver {
     search_domains: Vec<Host>,
 }
 
-pub struct Failure {
+#[derive(Clone)]
+pub struct LookupFailure {
     pub name: Host,
     pub resolver: IpAddr,
     pub answer: Answer,
+}
+
+/// What one server said about one name.
+struct Response {
+    server: IpAddr,
+    answer: Answer,
+    addresses: Vec<IpAddr>,
+}
+
+impl Response {
+    fn without_addresses(server: IpAddr, answer: Answer) -> Self {
+        Self { server, answer, addresses: Vec::new() }
+    }
+
+    /// Whether another server would say the same.
+    fn is_final(&self) -> bool {
+        matches!(self.answer, Answer::Resolved | Answer::Empty | Answer::NoSuchName)
+    }
 }
 
 impl Resolver {
@@ -40,7 +59,7 @@ impl Resolver {
     }
 
     /// At least one address, those of IPv4 first.
-    pub fn resolve(&self, host: &Host) -> Result<Vec<IpAddr>, Failure> {
+    pub fn resolve(&self, host: &Host) -> Result<Vec<IpAddr>, LookupFailure> {
         let Some(name) = host.name() else { return Ok(host.address().into_iter().collect()) };
         let listed = self.hosts.iter().filter(|(_, names)| names.iter().any(|listed| listed.name() == Some(name)));
         let mut addresses: Vec<IpAddr> = listed.map(|(address, _)| *address).collect();
@@ -50,47 +69,47 @@ impl Resolver {
         }
         let mut names: Vec<String> = self.search_domains.iter().map(|domain| format!("{name}.{domain}")).collect();
         names.insert(if name.contains('.') { 0 } else { names.len() }, name.to_owned());
-        let mut failure = Failure { name: host.clone(), resolver: self.servers[0], answer: Answer::NoSuchName };
         for name in names {
-            let (resolver, answer, addresses) = self.ask_all(&name);
-            if !addresses.is_empty() {
-                return Ok(addresses);
+            let response = self.ask_all(&name);
+            if !response.addresses.is_empty() {
+                return Ok(response.addresses);
             }
-            if !matches!(answer, Answer::NoSuchName | Answer::Empty | Answer::Resolved) {
-                failure = Failure { resolver, answer, ..failure };
-                break;
+            if !response.is_final() {
+                return Err(LookupFailure { name: host.clone(), resolver: response.server, answer: response.answer });
             }
         }
-        Err(failure)
+        Err(LookupFailure { name: host.clone(), resolver: self.servers[0], answer: Answer::NoSuchName })
     }
 
-    /// The first server's word that is final, or else the last one's failure.
-    fn ask_all(&self, name: &str) -> (IpAddr, Answer, Vec<IpAddr>) {
-        let mut last = (self.servers[0], Answer::Unanswered, Vec::new());
+    /// The first response that is final, or else the last server's failure.
+    fn ask_all(&self, name: &str) -> Response {
+        let mut response = Response::without_addresses(self.servers[0], Answer::Unanswered);
         // A datagram may be lost, so a lone server is asked twice.
         for server in self.servers.iter().cycle().take(self.servers.len().max(2)) {
-            let (answer, addresses) = match ask(*server, name, TYPE::A) {
-                (Answer::Empty, _) => ask(*server, name, TYPE::AAAA),
-                other => other,
-            };
-            last = (*server, answer, addresses);
-            if matches!(answer, Answer::Resolved | Answer::Empty | Answer::NoSuchName) {
+            response = ask(*server, name, TYPE::A);
+            if matches!(response.answer, Answer::Empty) {
+                response = ask(*server, name, TYPE::AAAA);
+            }
+            if response.is_final() {
                 break;
             }
         }
-        last
+        response
     }
 }
 
-fn ask(server: IpAddr, name: &str, kind: TYPE) -> (Answer, Vec<IpAddr>) {
-    exchange(server, name, kind).unwrap_or_else(|error| match error.kind() {
-        io::ErrorKind::NetworkUnreachable => (Answer::NoRoute, Vec::new()),
-        io::ErrorKind::InvalidInput => (Answer::NoSuchName, Vec::new()),
-        _ => (Answer::Unanswered, Vec::new()),
+fn ask(server: IpAddr, name: &str, kind: TYPE) -> Response {
+    exchange(server, name, kind).unwrap_or_else(|error| {
+        let answer = match error.kind() {
+            io::ErrorKind::NetworkUnreachable => Answer::NoRoute,
+            io::ErrorKind::InvalidInput => Answer::NoSuchName,
+            _ => Answer::Unanswered,
+        };
+        Response::without_addresses(server, answer)
     })
 }
 
-fn exchange(server: IpAddr, name: &str, kind: TYPE) -> io::Result<(Answer, Vec<IpAddr>)> {
+fn exchange(server: IpAddr, name: &str, kind: TYPE) -> io::Result<Response> {
     let any: IpAddr = if server.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
     let socket = UdpSocket::bind(SocketAddr::new(any, 0))?;
     socket.connect(SocketAddr::new(server, PORT))?;
@@ -104,6 +123,8 @@ fn exchange(server: IpAddr, name: &str, kind: TYPE) -> io::Result<(Answer, Vec<I
     socket.send(&packet.build_bytes_vec().map_err(|_| io::ErrorKind::InvalidInput)?)?;
     let mut datagram = [0; 1500];
     let length = socket.recv(&mut datagram)?;
-    let answer = wire::dns::answer(&datagram[..length]).filter(|(answered, ..)| *answered == id);
-    Ok(answer.map_or((Answer::ServerFailure, Vec::new()), |(_, answer, addresses)| (answer, addresses)))
+    match wire::dns::answer(&datagram[..length]) {
+        Some((answered, answer, addresses)) if answered == id => Ok(Response { server, answer, addresses }),
+        _ => Ok(Response::without_addresses(server, Answer::ServerFailure)),
+    }
 }

@@ -2,35 +2,40 @@
 
 mod dial;
 mod dns;
-mod request;
+mod http;
+mod plan;
+mod route;
 mod socks;
+#[cfg(test)]
+mod tests;
 mod tls;
-mod trip;
 mod trust;
 
 use std::{collections::HashMap, thread};
 
 use dial::Attempt;
-pub use dial::{Login, Proxy, Route};
 use dns::Resolver;
+pub use http::status_of;
+pub use plan::{Goal, ProbePlan, ProbeRequest};
 use proxytrace_core::{
     event::{Connection, Event, Lookup, Node, Outcome},
     text::distinct,
 };
 use proxytrace_sources::node::{Root, network};
-pub use request::status_of;
-pub use trip::Trip;
+pub use route::Route;
 use trust::Trust;
 
-const AT_ONCE: usize = 32;
+const MAX_PARALLEL_ROUTES: usize = 32;
 
-/// One event for each trip. A route is tried once, however many consumers share it.
-pub fn run(trips: &[Trip], root: &Root, node: &Node) -> Vec<Event> {
-    let resolver = Resolver::new(node, network::hosts(root));
+/// One event for each request. A route is tried once, however many consumers share it.
+pub fn run(requests: &[ProbeRequest], root: &Root, node: &Node) -> Vec<Event> {
+    // The survey has reported any problem with this file.
+    let hosts = network::read_hosts(root, &mut Vec::new());
+    let resolver = Resolver::new(node, hosts);
     let trust = Trust::of_node(root);
     let attempt = |route| dial::attempt(route, &resolver, &|chain, host| trust.flaw(chain, host));
     let mut attempts = HashMap::new();
-    for routes in distinct(trips.iter().map(|trip| &trip.route)).chunks(AT_ONCE) {
+    for routes in distinct(requests.iter().map(|request| &request.route)).chunks(MAX_PARALLEL_ROUTES) {
         thread::scope(|scope| {
             let threads: Vec<_> = routes.iter().map(|route| (*route, scope.spawn(|| attempt(route)))).collect();
             for (route, thread) in threads {
@@ -38,27 +43,30 @@ pub fn run(trips: &[Trip], root: &Root, node: &Node) -> Vec<Event> {
             }
         });
     }
-    trips.iter().map(|trip| event(root, &trust, trip, &attempts[&trip.route])).collect()
+    requests.iter().map(|request| event(root, &trust, request, &attempts[&request.route])).collect()
 }
 
-/// What came of one consumer's trip, with the certificate judged by what that consumer trusts.
-fn event(root: &Root, trust: &Trust, trip: &Trip, attempt: &Attempt) -> Event {
-    let (process, pid, elapsed) = (trip.process, trip.pid, attempt.elapsed);
+/// What came of one consumer's request, with the certificate judged by what that consumer trusts.
+fn event(root: &Root, trust: &Trust, request: &ProbeRequest, attempt: &Attempt) -> Event {
+    let ProbeRequest { process, pid, .. } = *request;
+    let elapsed = attempt.elapsed;
     let ending = match &attempt.ending {
         Ok(ending) => ending,
-        Err(dns::Failure { name, resolver, answer }) => {
-            let (name, resolver, answer) = (name.clone(), *resolver, *answer);
+        Err(failure) => {
+            let dns::LookupFailure { name, resolver, answer } = failure.clone();
             return Event::Lookup(Lookup { time: 0, elapsed, process, pid, name, resolver, answer });
         }
     };
     let mut connection = Connection { elapsed, process, pid, ..ending.connection.clone() };
-    if let Some(own) = trip.authorities.as_ref().filter(|_| !ending.chain.is_empty())
-        && let Some(flaw) = trust.with(root, own).flaw(&ending.chain, &trip.route.url.target.host)
+    if let Some(own) = &request.authorities
+        && !ending.chain.is_empty()
+        && let Some(flaw) = trust.with(root, own).flaw(&ending.chain, &request.route.url.target.host)
     {
         tls::reject(&mut connection, flaw);
     }
-    // The proxy has let it in, and the target is none of this consumer's.
-    if trip.is_for_proxy_only && matches!(connection.outcome, Outcome::Served | Outcome::Denied | Outcome::Unknown) {
+    // The proxy has let the consumer in, and the consumer does not need this target.
+    if request.goal == Goal::Proxy && matches!(connection.outcome, Outcome::Served | Outcome::Denied | Outcome::Unknown)
+    {
         connection = Connection { request: None, outcome: Outcome::Connected, reply: None, ..connection };
     }
     Event::Connection(connection)

@@ -24,7 +24,7 @@ impl<T: Read + Write> Duplex for T {}
 pub type Stream = Box<dyn Duplex>;
 
 #[derive(Debug)]
-struct Collector {
+struct ChainRecorder {
     chain: Mutex<Chain>,
     algorithms: WebPkiSupportedAlgorithms,
 }
@@ -41,12 +41,11 @@ pub fn server_name(host: &Host) -> io::Result<ServerName<'static>> {
 /// The server's certificates, also where it then asks for the client's and gives up.
 pub fn handshake(mut stream: Stream, host: &Host) -> (Chain, io::Result<Stream>) {
     let provider = provider();
-    let collector =
-        Arc::new(Collector { chain: Mutex::default(), algorithms: provider.signature_verification_algorithms });
+    let recorder =
+        Arc::new(ChainRecorder { chain: Mutex::default(), algorithms: provider.signature_verification_algorithms });
     let secure = || -> io::Result<Stream> {
         let builder = ClientConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions();
-        let builder =
-            builder.map_err(io::Error::other)?.dangerous().with_custom_certificate_verifier(collector.clone());
+        let builder = builder.map_err(io::Error::other)?.dangerous().with_custom_certificate_verifier(recorder.clone());
         let mut session = ClientConnection::new(builder.with_no_client_auth().into(), server_name(host)?)
             .map_err(io::Error::other)?;
         while session.is_handshaking() {
@@ -55,7 +54,7 @@ pub fn handshake(mut stream: Stream, host: &Host) -> (Chain, io::Result<Stream>)
         Ok(Box::new(StreamOwned::new(session, stream)))
     };
     let secured = secure();
-    (collector.chain.lock().map(|chain| chain.clone()).unwrap_or_default(), secured)
+    (recorder.chain.lock().map(|chain| chain.clone()).unwrap_or_default(), secured)
 }
 
 /// Whether the server broke off because the probe has no certificate of its own.
@@ -71,7 +70,7 @@ pub fn reject(connection: &mut Connection, flaw: String) {
     connection.reply = Some(Reply { status: 200, error: Some(flaw), ..Reply::default() });
 }
 
-impl ServerCertVerifier for Collector {
+impl ServerCertVerifier for ChainRecorder {
     fn verify_server_cert(
         &self,
         own: &CertificateDer,

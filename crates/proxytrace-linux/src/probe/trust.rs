@@ -5,7 +5,7 @@ use std::{io::Read, time::SystemTime};
 use proxytrace_core::{
     catalog::registries::{AUTHORITY_BUNDLES, AUTHORITY_DIRECTORIES},
     target::Host,
-    text::shorten,
+    text::{distinct, shorten},
 };
 use proxytrace_sources::{node::Root, settings::Files};
 use rustls::{
@@ -24,7 +24,9 @@ const LONGEST_NAME: usize = 160;
 
 /// The authorities that someone trusts.
 #[derive(Clone)]
-pub struct Trust(Chain);
+pub struct Trust {
+    authorities: Chain,
+}
 
 impl Trust {
     pub fn of_node(root: &Root) -> Self {
@@ -33,16 +35,17 @@ impl Trust {
         let names = |directory| root.list(directory).names(&mut Vec::new());
         let in_directory = |directory| names(directory).into_iter().map(move |name| format!("{directory}/{name}"));
         let others = AUTHORITY_DIRECTORIES.into_iter().flat_map(in_directory).take(MAX_FILES);
-        Self(Chain::new()).with(root, &bundle.into_iter().chain(others).collect::<Vec<_>>())
+        let paths: Vec<String> = bundle.into_iter().chain(others).collect();
+        Self { authorities: Chain::new() }.with(root, &paths)
     }
 
     /// With the certificates in these files too.
     pub fn with(&self, root: &Root, paths: &[String]) -> Self {
-        let mut all = self.0.clone();
+        let mut all = self.authorities.clone();
         for file in paths.iter().filter_map(|path| root.open_file(path).ok()) {
             all.extend(CertificateDer::pem_reader_iter(file.take(MAX_FILE_BYTES)).map_while(Result::ok));
         }
-        Self(proxytrace_core::text::distinct(all))
+        Self { authorities: distinct(all) }
     }
 
     /// Why a client with these authorities would turn the chain down.
@@ -59,7 +62,7 @@ impl Trust {
             ) => {
                 format!("it is not for {host}")
             }
-            _ if self.0.is_empty() => "the node has no trusted authorities at all".to_owned(),
+            _ if self.authorities.is_empty() => "the node has no trusted authorities at all".to_owned(),
             _ => "the node does not trust that".to_owned(),
         };
         Some(format!("its certificate was issued by \"{issuer}\", and {problem}"))
@@ -69,10 +72,10 @@ impl Trust {
         let own = ParsedCertificate::try_from(&chain[0])?;
         // Go and OpenSSL take a server's own certificate from the store, even if that is an authority's.
         let is_stored =
-            self.0.contains(&chain[0]) && Certificate::from_der(&chain[0]).is_ok_and(|own| is_current(&own));
+            self.authorities.contains(&chain[0]) && Certificate::from_der(&chain[0]).is_ok_and(|own| is_current(&own));
         if !is_stored {
             let mut authorities = RootCertStore::empty();
-            authorities.add_parsable_certificates(self.0.iter().cloned());
+            authorities.add_parsable_certificates(self.authorities.iter().cloned());
             let algorithms = provider().signature_verification_algorithms.all;
             verify_server_cert_signed_by_trust_anchor(&own, &authorities, &chain[1..], UnixTime::now(), algorithms)?;
         }

@@ -7,26 +7,29 @@ use proxytrace_judge::{
     repair::{diff, text},
 };
 
-use super::plan::Plan;
-use crate::cli::output::{Stream, complain, terminal_layout};
+use crate::{
+    apply::Plan,
+    cli::output::{Stream, complain, terminal_layout},
+};
 
 /// The diff on stdout, and the steps on stderr.
 pub fn show(plan: &Plan) -> Result<()> {
-    for draft in &plan.drafts {
+    for draft in &plan.drafts.files {
         show_diff(&draft.paths[0], draft.old.as_deref(), Some(&draft.new))?;
     }
     Stream::Stderr.deliver(&text::render(&plan.repairs, terminal_layout(false)))?;
-    for draft in plan.drafts.iter().filter(|draft| draft.gains_password) {
+    for draft in plan.drafts.files.iter().filter(|draft| draft.gains_password) {
         complain(Severity::Note, &format!("{} will hold the password, and only root can read it", draft.paths[0]));
     }
-    for title in plan.remaining.iter().chain(&plan.unrelated) {
+    for title in plan.remaining.of_plan.iter().chain(&plan.remaining.unrelated) {
         complain(Severity::Warning, &format!("after this fix, {title}\nhelp: `proxytrace audit` then says why"));
     }
     Ok(())
 }
 
 pub fn show_diff(path: &str, old: Option<&[u8]>, new: Option<&[u8]>) -> Result<()> {
-    let [old, new] = [old, new].map(|bytes| bytes.map(String::from_utf8_lossy));
+    let old = old.map(String::from_utf8_lossy);
+    let new = new.map(String::from_utf8_lossy);
     Stream::Stdout.deliver(&diff::unified(path, old.as_deref(), new.as_deref()))
 }
 
@@ -35,29 +38,28 @@ pub fn say(text: &str) -> Result<()> {
 }
 
 /// The commands that remain for the user.
-pub fn tell_commands(of_units: &[String], of_cluster: &[String]) -> Result<()> {
-    let lines: String =
-        of_units.iter().chain(of_cluster).map(|command| format!("  {}\n", printable(command))).collect();
+pub fn tell_commands(commands: &[String]) -> Result<()> {
+    let lines: String = commands.iter().map(|command| format!("  {}\n", printable(command))).collect();
     if lines.is_empty() { Ok(()) } else { Stream::Stderr.deliver(&format!("then run, as root\n{lines}")) }
 }
 
-fn is_all_automatic(plan: &Plan) -> bool {
-    plan.repairs.iter().all(|repair| repair.is_automatic() || repair.is_remark)
+pub fn gaps(plan: &Plan) -> String {
+    plan.gaps.iter().map(ToString::to_string).collect::<Vec<_>>().join("; ")
 }
 
-/// The last line of a run that has changed nothing. `next` says how its diff is applied.
-pub fn closing(plan: &Plan, next: &str) -> String {
-    if !plan.drafts.is_empty() {
-        return format!("nothing was changed: {next}");
+/// The last line of a run that has changed nothing.
+pub fn closing(plan: &Plan, how_to_apply: &str) -> String {
+    if !plan.drafts.files.is_empty() {
+        return format!("nothing was changed: {how_to_apply}");
     }
-    if !plan.units().is_empty() {
+    if !plan.restarts().units.is_empty() {
         return "no file needs a change: to restart what has old values, add `--apply --restart`".to_owned();
     }
-    if !is_all_automatic(plan) {
+    if plan.repairs.iter().any(|repair| !repair.is_automatic() && !repair.is_remark()) {
         return "nothing was changed: the rest is left to you".to_owned();
     }
-    if !plan.doubts.is_empty() {
-        return format!("nothing to change, but a fault could be hiding: {}", plan.doubts.join("; "));
+    if !plan.gaps.is_empty() {
+        return format!("nothing to change, but a fault could be hiding: {}", gaps(plan));
     }
     "nothing to change".to_owned()
 }

@@ -4,6 +4,7 @@ use proxytrace_core::{
     catalog::{self, Impact, Role, Setup},
     event::{ConsumerKind, Settings, Stage},
     proxy::{ProxyUrl, Variable, Variables},
+    restart_order,
 };
 
 use super::{
@@ -16,10 +17,11 @@ use crate::analysis::{causes::Remedy, context::Context, mentions::Standing};
 /// Adds one request's changes to the fix, with whatever makes them reach its actor.
 pub fn add<'a>(context: &Context<'a>, request: &Request<'a>, changes: Vec<Change<'a>>, fix: &mut Fix<'a>) {
     let actor = request.actor;
+    let new_urls = new_urls(request);
     let has_placeholder = changes.iter().any(|change| change.value.contains("://") && change.value.contains('@'));
-    let needs_credentials = has_placeholder || new_urls(request).iter().any(|url| url.has_credentials);
-    let suggested = context.proxies.for_use_by(actor).filter(|_| !actor.has_proxy() && !new_urls(request).is_empty());
-    if suggested.is_some_and(|known| known.standing == Standing::Hint) {
+    let needs_credentials = has_placeholder || new_urls.iter().any(|url| url.has_credentials);
+    let gains_proxy = !actor.has_proxy() && !new_urls.is_empty();
+    if gains_proxy && context.proxies.for_use_by(actor).is_some_and(|known| known.standing == Standing::Hint) {
         fix.warn(Caveat::UnconfirmedProxy);
     }
     if needs_credentials {
@@ -29,7 +31,8 @@ pub fn add<'a>(context: &Context<'a>, request: &Request<'a>, changes: Vec<Change
         fix.warn(Caveat::GuessedUrl);
     }
     if actor.is_add_on() && actor.settings.is_none() && !needs_credentials {
-        return set_daemon_set(context, request, &changes, fix);
+        set_daemon_set(context, request, &changes, fix);
+        return;
     }
     if (actor.settings.is_none() || actor.is_live_spec()) && !needs_credentials {
         pods::add_commands(context, actor, &changes, fix);
@@ -41,7 +44,8 @@ pub fn add<'a>(context: &Context<'a>, request: &Request<'a>, changes: Vec<Change
         if changes.iter().any(|change| matches!(change.place, Place::Options(_))) {
             fix.warn(Caveat::NotRestarted(actor.name().to_owned()));
         }
-        return fix.changes.extend(changes);
+        fix.changes.extend(changes);
+        return;
     }
     let is_managed = changes.iter().any(|change| matches!(change.place, Place::Managed(_)));
     let is_by_hand = changes.iter().any(|change| matches!(change.place, Place::Environment));
@@ -51,7 +55,10 @@ pub fn add<'a>(context: &Context<'a>, request: &Request<'a>, changes: Vec<Change
         return;
     }
     let is_stale = matches!(request.remedy, Remedy::Restart);
-    let Some(settings) = actor.settings.filter(|_| actor.comes_from_files() || is_stale) else { return };
+    let Some(settings) = actor.settings else { return };
+    if !actor.comes_from_files() && !is_stale {
+        return;
+    }
     if is_by_hand && settings.effective().any(|line| line.uncertain) {
         fix.warn(Caveat::KeepUnknownValue);
     }
@@ -70,7 +77,7 @@ pub fn add<'a>(context: &Context<'a>, request: &Request<'a>, changes: Vec<Change
 pub fn finish(context: &Context, requests: &[Request], fix: &mut Fix) {
     fix.steps.sort_by_key(|step| match step {
         Step::Reload { .. } => (0, 0),
-        Step::Restart { unit, .. } => (1, catalog::units().position(|known| known.name == *unit).unwrap_or(usize::MAX)),
+        Step::Restart { unit, .. } => (1, restart_order::rank(unit)),
         Step::SetDaemonSet { .. } | Step::SetEnv { .. } | Step::RollOut { .. } => (2, 0),
     });
     let replaced = fix.changes.iter().filter_map(|change| match change.place {
@@ -81,7 +88,8 @@ pub fn finish(context: &Context, requests: &[Request], fix: &mut Fix) {
         fix.warn(caveat);
     }
     if let Some(setup) = failed_installer(context, requests) {
-        return fix.warn(Caveat::HalfBuilt(setup));
+        fix.warn(Caveat::HalfBuilt(setup));
+        return;
     }
     let may_be_undone = |change: &Change| {
         let is_rewritten = change.actor.kind().is_some_and(|kind| context.distribution.rewritten.contains(&kind));
@@ -122,7 +130,10 @@ fn restart_unit<'a>(request: &Request<'a>, settings: &'a Settings, fix: &mut Fix
             fix.warn(Caveat::StopsUnit(name.to_owned()));
         }
         None if fix.steps.contains(&Step::Restart { unit: name, root }) => {}
-        None => return fix.warn(Caveat::NotRestarted(name.to_owned())),
+        None => {
+            fix.warn(Caveat::NotRestarted(name.to_owned()));
+            return;
+        }
     }
     fix.add_step(Step::Restart { unit: name, root });
 }

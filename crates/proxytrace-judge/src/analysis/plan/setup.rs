@@ -3,8 +3,9 @@
 use proxytrace_core::{
     catalog::{self, Role},
     event::{ConsumerKind, MirrorKind, Settings, Stage, Syntax},
-    proxy::{ProxyUrl, Tool, Variable},
+    proxy::{ProxyUrl, Tool, Variable, tool::SYSCONFIG_SWITCH},
     target::{Host, Scheme},
+    text::distinct,
 };
 
 use super::{
@@ -25,40 +26,42 @@ use crate::{
     model::Model,
 };
 
-/// Plans for the wish, and lends each fix to `read`.
+/// Plans for the request, and lends each fix to `read`.
 pub fn plan<T>(model: &Model, wish: &Wish, mut read: impl FnMut(&Context, Task, Fix) -> T) -> Vec<T> {
     let running = actors::all(model);
     let on_node = model.settings.values().filter(|settings| settings.consumer.root.is_none());
-    let holders: Vec<Actor> = on_node.map(actors::of_files).collect();
+    let of_files: Vec<Actor> = on_node.map(actors::of_files).collect();
     let context = Context::new(model, &running, Moment::Final);
-    let mut tasks = moves::all(&context, &holders, wish);
-    tasks.extend(set_ups(&context, &holders, wish));
-    for (_, fix) in tasks.iter_mut().filter(|(_, fix)| fix.changes.iter().any(|change| change.value.contains("://"))) {
-        fix.caveats.extend(wish.url.target.clone().map(Caveat::Unchecked));
+    let mut tasks = moves::all(&context, &of_files, wish);
+    tasks.extend(set_ups(&context, &of_files, wish));
+    for (_, fix) in &mut tasks {
+        if fix.changes.iter().any(|change| change.value.contains("://")) {
+            fix.caveats.extend(wish.url.target.clone().map(Caveat::Unchecked));
+        }
     }
     tasks.into_iter().map(|(task, fix)| read(&context, task, fix)).collect()
 }
 
-fn set_ups<'a>(context: &Context<'a>, holders: &'a [Actor<'a>], wish: &Wish) -> Vec<(Task<'a>, Fix<'a>)> {
-    let pulls_images = |holder: &&Actor| holder.program.is_runtime() || holder.program.role == Role::Supervisor;
-    let runtimes = holders.iter().filter(|holder| holder.unit.is_some()).filter(pulls_images);
-    let mut chosen: Vec<&Actor> = runtimes.filter(|holder| is_in_use(context, holder)).collect();
-    let lacks_proxy = |holder: &Actor| !holder.has_proxy() && !holder.gives_runtime_a_proxy();
+fn set_ups<'a>(context: &Context<'a>, of_files: &'a [Actor<'a>], wish: &Wish) -> Vec<(Task<'a>, Fix<'a>)> {
+    let pulls_images = |actor: &&Actor| actor.program.is_runtime() || actor.program.role == Role::Supervisor;
+    let runtimes = of_files.iter().filter(|actor| actor.unit.is_some()).filter(pulls_images);
+    let mut chosen: Vec<&Actor> = runtimes.filter(|actor| is_in_use(context, actor)).collect();
+    let lacks_proxy = |actor: &Actor| !actor.has_proxy() && !actor.gives_runtime_a_proxy();
     let is_unbuilt = context.model.node.stage == Stage::NotStarted;
-    let is_fresh = !holders.iter().any(moves::has_node_proxy)
-        || (is_unbuilt
-            && chosen.iter().any(|holder| holder.settings.is_some_and(has_unit_file) && lacks_proxy(holder)));
+    let has_runtime_without_proxy =
+        chosen.iter().any(|actor| actor.settings.is_some_and(has_unit_file) && lacks_proxy(actor));
+    let is_fresh = !of_files.iter().any(moves::has_node_proxy) || (is_unbuilt && has_runtime_without_proxy);
     let is_login =
-        |holder: &&Actor| holder.is_login_shell() && holder.settings.is_some_and(|own| !own.consumer.is_users());
-    chosen.extend(holders.iter().filter(is_login));
+        |actor: &&Actor| actor.is_login_shell() && actor.settings.is_some_and(|own| !own.consumer.is_users());
+    chosen.extend(of_files.iter().filter(is_login));
 
     let mut requests = Vec::new();
-    for holder in chosen {
-        let is_installed = holder.settings.is_some_and(has_unit_file);
-        if lacks_proxy(holder) && (is_fresh || is_installed) {
-            requests.push(Request::new(holder, Remedy::AddProxy(wish.url.clone())));
-        } else if holder.has_proxy() && (is_fresh || wish.has_ranges) {
-            requests.push(Request::new(holder, Remedy::Exempt));
+    for actor in chosen {
+        let is_installed = actor.settings.is_some_and(has_unit_file);
+        if lacks_proxy(actor) && (is_fresh || is_installed) {
+            requests.push(Request::new(actor, Remedy::AddProxy(wish.url.clone())));
+        } else if actor.has_proxy() && (is_fresh || wish.has_ranges) {
+            requests.push(Request::new(actor, Remedy::Exempt));
         }
     }
     let list = list::build(context, &requests.iter().collect::<Vec<_>>(), &Traffic::new(&[], &[]));
@@ -70,28 +73,34 @@ fn set_ups<'a>(context: &Context<'a>, holders: &'a [Actor<'a>], wish: &Wish) -> 
         }
         let mut fix = Fix::default();
         restarts::add(context, request, changes, &mut fix);
-        // The user has named it.
+        // The user has named the proxy.
         fix.caveats.retain(|caveat| *caveat != Caveat::UnconfirmedProxy);
         fix.caveats.extend(list.caveats.iter().cloned());
         restarts::finish(context, &[], &mut fix);
         all.push((Task::SetUp(request.actor), fix));
     }
-    for holder in holders.iter().filter(|holder| is_fresh && !holder.has_proxy()) {
-        let fix = of_package_manager(context, holder, &wish.url, &list.value);
-        all.extend(fix.map(|fix| (Task::SetUp(holder), fix)));
+    if is_fresh {
+        for actor in of_files.iter().filter(|actor| !actor.has_proxy()) {
+            if let Some(fix) = of_package_manager(context, actor, &wish.url, &list.value) {
+                all.push((Task::SetUp(actor), fix));
+            }
+        }
     }
     all
 }
 
-/// The runtime of a node that has none yet is only expected, which its program's name marks.
+/// On a node that has no runtime yet, the expected one has settings with `program` set, and no unit file.
 fn has_unit_file(settings: &Settings) -> bool {
     settings.consumer.kind == ConsumerKind::Unit && settings.program.is_none()
 }
 
 fn of_package_manager<'a>(context: &Context<'a>, actor: &'a Actor<'a>, url: &ProxyUrl, list: &str) -> Option<Fix<'a>> {
-    let (path, syntax) = actor.settings?.place_to_add.as_ref().filter(|_| actor.kind() == Some(ConsumerKind::Tool))?;
+    if actor.kind() != Some(ConsumerKind::Tool) {
+        return None;
+    }
+    let (path, syntax) = actor.settings?.place_to_add.as_ref()?;
     let tool = catalog::PACKAGE_MANAGERS.iter().find(|manager| manager.file == path)?.tool;
-    let names = proxytrace_core::text::distinct([Scheme::Http, Scheme::Https].map(|scheme| tool.proxy_key(scheme)));
+    let names = distinct([Scheme::Http, Scheme::Https].map(|scheme| tool.proxy_key(scheme)));
     let mut values: Vec<(String, String)> =
         names.iter().filter_map(|name| Some((name.to_string(), url.tidy(None)?))).collect();
     let mut fix = Fix::default();
@@ -101,13 +110,13 @@ fn of_package_manager<'a>(context: &Context<'a>, actor: &'a Actor<'a>, url: &Pro
     }
     let repositories = inner_repositories(context, actor);
     let declared = context.cluster.declared.iter().map(|entry| entry.text.clone());
-    let direct = proxytrace_core::text::distinct(declared.chain(repositories.iter().map(Host::to_string)));
+    let direct = distinct(declared.chain(repositories.iter().map(Host::to_string)));
     values.extend(direct.iter().filter_map(|host| direct_key(tool, host)));
     if !repositories.is_empty() && tool.list_key().is_none() && tool.direct_value().is_none() {
         fix.warn(Caveat::CannotExempt(tool, repositories));
     }
     if *syntax == Syntax::Sysconfig {
-        values.push((proxytrace_core::proxy::tool::SYSCONFIG_SWITCH.to_owned(), "yes".to_owned()));
+        values.push((SYSCONFIG_SWITCH.to_owned(), "yes".to_owned()));
     }
     let place = Place::NewLine { path, syntax: *syntax };
     fix.changes = values.into_iter().map(|(name, value)| change(actor, place, name, value)).collect();
@@ -122,10 +131,11 @@ fn inner_repositories(context: &Context, actor: &Actor) -> Vec<Host> {
     inner.map(|mirror| mirror.host.clone()).collect()
 }
 
-/// The name and value that send this host direct, if it is one and the tool has such a key.
+/// The name and value that send this host direct, if it is a single host and the tool has such a key.
 fn direct_key(tool: Tool, host: &str) -> Option<(String, String)> {
-    let is_host = !host.starts_with(['.', '*']) && !host.contains('/');
-    let key =
-        Variable::key(tool, tool.proxy_key(Scheme::Http), tool.direct_value().filter(|_| is_host)?)?.scoped(host)?;
+    if host.starts_with(['.', '*']) || host.contains('/') {
+        return None;
+    }
+    let key = Variable::key(tool, tool.proxy_key(Scheme::Http), tool.direct_value()?)?.scoped(host)?;
     Some((key.full_name(), key.value().to_owned()))
 }

@@ -35,9 +35,9 @@ pub(super) fn change<'a>(
     Change { actor, place, name, value: value.into(), has_unknown_pieces: false }
 }
 
-/// Whether the holder's files start a daemon that this node uses.
-pub(super) fn is_in_use(context: &Context, holder: &Actor) -> bool {
+/// Whether this actor's files start a daemon that this node uses.
+pub(super) fn is_in_use(context: &Context, of_files: &Actor) -> bool {
     let consumer = |actor: &Actor| actor.settings.map(|settings| settings.consumer.clone());
-    let daemon = context.actors.iter().find(|actor| actor.is_daemon() && consumer(actor) == consumer(holder));
+    let daemon = context.actors.iter().find(|actor| actor.is_daemon() && consumer(actor) == consumer(of_files));
     daemon.is_some_and(|daemon| !is_idle_runtime(context, daemon))
 }

@@ -21,12 +21,14 @@ pub fn unified(path: &str, old: Option<&str>, new: Option<&str>) -> String {
     let source = if old.is_some() { format!("a{path}") } else { "/dev/null".to_owned() };
     let result = if new.is_some() { format!("b{path}") } else { "/dev/null".to_owned() };
     let mut text = format!("{BOLD}--- {source}{BOLD:#}\n{BOLD}+++ {result}{BOLD:#}\n");
-    let [old, new] = [old, new].map(|text| text.unwrap_or_default().split_inclusive('\n').collect::<Vec<_>>());
+    let old: Vec<&str> = old.unwrap_or_default().split_inclusive('\n').collect();
+    let new: Vec<&str> = new.unwrap_or_default().split_inclusive('\n').collect();
     for hunk in group_diff_ops(capture_diff_slices(Algorithm::Myers, &old, &new), 0) {
-        let (first, last) = (hunk[0], hunk[hunk.len() - 1]);
+        let first = hunk[0];
+        let last = hunk[hunk.len() - 1];
         let removed = first.old_range().start..last.old_range().end;
         let added = first.new_range().start..last.new_range().end;
-        let heading = heading(&old[..removed.start]).filter(|_| !removed.is_empty()).unwrap_or_default();
+        let heading = if removed.is_empty() { String::new() } else { heading(&old[..removed.start]) };
         text += &format!("@@ -{} +{} @@{heading}\n", span(&removed), span(&added));
         text.extend(old[removed].iter().map(|line| marked('-', REMOVED, line)));
         text.extend(new[added].iter().map(|line| marked('+', ADDED, line)));
@@ -43,9 +45,11 @@ fn span(lines: &std::ops::Range<usize>) -> String {
 }
 
 /// In a manifest, the variable's name is on the line above its value.
-fn heading(before: &[&str]) -> Option<String> {
-    let name = before.last()?.trim().strip_prefix("- name: ")?;
-    Purpose::of(name).map(|_| format!(" {name}"))
+fn heading(before: &[&str]) -> String {
+    match before.last().and_then(|line| line.trim().strip_prefix("- name: ")) {
+        Some(name) if Purpose::of(name).is_some() => format!(" {name}"),
+        _ => String::new(),
+    }
 }
 
 fn marked(sign: char, style: Style, line: &str) -> String {

@@ -41,13 +41,14 @@ pub fn without_secrets(line: &str) -> String {
     if is_secret { format!("{code} # {MASK}") } else { code + comment }
 }
 
-/// From each URL's scheme to its last `@`, as far as that may be a login.
+/// Masks from each URL's scheme to its last `@`, as far as that may be a login.
 fn without_logins(line: &str) -> String {
     let starts = line.match_indices("://").map(|(index, _)| index + "://".len());
     let bounds: Vec<usize> = [0].into_iter().chain(starts).chain([line.len()]).collect();
     let mut text = String::new();
     for bounds in bounds.windows(2) {
-        let (part, rest) = (&line[bounds[0]..bounds[1]], &line[bounds[0]..]);
+        let part = &line[bounds[0]..bounds[1]];
+        let rest = &line[bounds[0]..];
         let start = if bounds[0] == 0 { start_without_scheme(part) } else { Some(0) };
         let Some(start) = start else {
             text += part;
@@ -165,7 +166,7 @@ fn after_separator(text: &str) -> &str {
     }
 }
 
-/// At the quote that is open at `start`, or else at the end of the word.
+/// A value ends where the quote closes that is open at `start`, or else at the end of the word.
 fn value_end(code: &str, start: usize) -> usize {
     let mut open = None;
     for c in code[..start].chars().filter(|c| QUOTES.contains(c)) {
@@ -192,7 +193,7 @@ fn value_end(code: &str, start: usize) -> usize {
     code.len()
 }
 
-/// As a trace would have it.
+/// The value, masked as a trace would mask it.
 fn masked(value: &str, purpose: Purpose) -> String {
     let mut text = String::new();
     let (value, command) = value.split_at(value.find('`').unwrap_or(value.len()));

@@ -20,9 +20,11 @@ pub fn status_of(scheme: Scheme, address: SocketAddr, path: &str) -> Option<u16>
     socket.set_read_timeout(Some(LOCAL_PATIENCE)).ok()?;
     let mut stream: Stream = Box::new(socket);
     if scheme == Scheme::Https {
-        stream = tls::handshake(stream, &Host::Address(address.ip())).1.ok()?;
+        let (_, secured) = tls::handshake(stream, &Host::Address(address.ip()));
+        stream = secured.ok()?;
     }
-    first_line(stream, "GET", &address.into(), path).ok()?.split(' ').nth(1)?.trim().parse().ok()
+    let status_line = first_line(stream, "GET", &address.into(), path).ok()?;
+    status_line.split(' ').nth(1)?.trim().parse().ok()
 }
 
 /// The first line of the answer.

@@ -13,21 +13,23 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use proxytrace_linux::node::{
-    live::{self, is_private, open_regular, read_limited},
+    live::{is_private, open_regular, read_limited},
     walk::Location,
 };
-use proxytrace_sources::node::Root;
 use rustix::{
-    fs::{AtFlags, Mode, OFlags, XattrFlags},
+    fs::{AtFlags, IFlags, Mode, OFlags, XattrFlags},
     io::Errno,
 };
 use serde::{Deserialize, Serialize};
+
+use super::files::NodeFiles;
 
 /// The kernel computes these from a file's contents.
 const DERIVED_ATTRIBUTES: [&[u8]; 2] = [b"security.ima", b"security.evm"];
 /// A new file gets one from its directory's default.
 const ACCESS_LIST: &str = "system.posix_acl_access";
 const LONGEST_ATTRIBUTE: usize = 64 << 10;
+const MAX_FILE_BYTES: u64 = 2 << 20;
 
 /// What one file must be now, and what it becomes. `None` is no file.
 #[derive(Clone)]
@@ -71,28 +73,29 @@ struct Staged<'a> {
     name: String,
 }
 
-/// Stages every file before it replaces the first, so that a full disk changes nothing. `tell` gets each that is done.
-pub fn write_all(root: &Root, changes: &[Change], mut tell: impl FnMut(&Change)) -> Result<()> {
+/// Stages every file before it replaces the first, so that a full disk changes nothing. `on_written` gets each file that is done.
+pub fn write_all(files: &NodeFiles, changes: &[Change], mut on_written: impl FnMut(&Change)) -> Result<()> {
     let cannot_write = |change: &Change| format!("cannot write {}", change.path);
     let mut all = Vec::new();
     for change in changes {
-        all.push(stage(root, change).with_context(|| cannot_write(change))?);
+        all.push(stage(files, change).with_context(|| cannot_write(change))?);
     }
     for staged in all {
         staged.commit().with_context(|| cannot_write(staged.change))?;
-        tell(staged.change);
+        on_written(staged.change);
     }
     Ok(())
 }
 
-/// No consumer reads a name that starts with a dot. It is the same in each run, so the next removes what a killed one left.
+/// No consumer reads a name that starts with a dot. The name is the same in each run, so the next run removes
+/// what a killed one left.
 fn staging_name(name: &str) -> String {
     format!(".proxytrace-{:016x}", foldhash::quality::FixedState::default().hash_one(name))
 }
 
 /// Removes what a killed run left beside this file.
-pub(super) fn clean_up(root: &Root, path: &str) {
-    if let Ok(location) = live::walk(root, path) {
+pub(super) fn clean_up(files: &NodeFiles, path: &str) {
+    if let Ok(location) = files.walk(path) {
         let _ = rustix::fs::unlinkat(&location.directory, staging_name(&location.name), AtFlags::empty());
     }
 }
@@ -102,36 +105,35 @@ pub(super) fn make_directories(mut directory: OwnedFd, names: &[String], mode: u
     let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
     directory = rustix::fs::openat(&directory, ".", flags, Mode::empty())?;
     for name in names {
-        let made = rustix::fs::mkdirat(&directory, name, Mode::from_raw_mode(mode));
-        made.or_else(|error| if error == Errno::EXIST { Ok(()) } else { Err(error) })?;
+        match rustix::fs::mkdirat(&directory, name, Mode::from_raw_mode(mode)) {
+            Ok(()) | Err(Errno::EXIST) => {}
+            Err(error) => return Err(error.into()),
+        }
         rustix::fs::fsync(&directory)?;
         directory = rustix::fs::openat(&directory, name, flags, Mode::empty())?;
-        if rustix::fs::fstat(&directory)?.st_uid != 0 {
+        if rustix::fs::fstat(&directory)?.st_uid != rustix::process::geteuid().as_raw() {
             return Err(io::Error::other(format!("another user has just made {name}")));
         }
-        // Whatever the umask.
+        // The umask may have narrowed the mode.
         rustix::fs::fchmod(&directory, Mode::from_raw_mode(mode))?;
     }
     Ok(directory)
 }
 
-fn stage<'a>(root: &Root, change: &'a Change) -> Result<Staged<'a>> {
-    let Location { directory, missing, name, file, is_misled, .. } = live::walk(root, &change.path)?;
+fn stage<'a>(files: &NodeFiles, change: &'a Change) -> Result<Staged<'a>> {
+    let Location { directory, missing, name, file, is_misled, .. } = files.walk(&change.path)?;
     ensure!(!is_misled, "it lies behind a link that a user other than root controls");
     let old = file.as_ref().map(open_regular).transpose()?;
     if let Some(old) = &old {
-        let flags = rustix::fs::ioctl_getflags(old).unwrap_or(rustix::fs::IFlags::empty());
-        ensure!(
-            !flags.intersects(rustix::fs::IFlags::IMMUTABLE | rustix::fs::IFlags::APPEND),
-            "it is marked as immutable"
-        );
+        let flags = rustix::fs::ioctl_getflags(old).unwrap_or(IFlags::empty());
+        ensure!(!flags.intersects(IFlags::IMMUTABLE | IFlags::APPEND), "it is marked as immutable");
         ensure!(
             !change.is_private || is_private(old),
             "users other than root can read it, and it would hold a password"
         );
     }
     let staged = Staged { change, directory: make_directories(directory, &missing, 0o755)?, name };
-    staged.check()?;
+    staged.check_unchanged()?;
     let Some(bytes) = &change.new else { return Ok(staged) };
     let staging = staging_name(&staged.name);
     let _ = rustix::fs::unlinkat(&staged.directory, &staging, AtFlags::empty());
@@ -155,15 +157,14 @@ fn copy_attributes(old: &File, new: &File, earlier: Option<&Access>) -> Result<(
     let access = earlier.unwrap_or(&present);
     std::os::unix::fs::fchown(new, Some(access.uid), Some(access.gid))?;
     let _ = rustix::fs::fremovexattr(new, ACCESS_LIST);
-    let (mut names, mut value) = (vec![0; LONGEST_ATTRIBUTE], vec![0; LONGEST_ATTRIBUTE]);
+    let mut names = vec![0; LONGEST_ATTRIBUTE];
+    let mut value = vec![0; LONGEST_ATTRIBUTE];
     let length = match rustix::fs::flistxattr(old, &mut names[..]) {
         Err(Errno::OPNOTSUPP) => 0,
         length => length?,
     };
-    for name in
-        names[..length].split(|byte| *byte == 0).filter(|name| !name.is_empty() && !DERIVED_ATTRIBUTES.contains(name))
-    {
-        if name == ACCESS_LIST.as_bytes() {
+    for name in names[..length].split(|byte| *byte == 0) {
+        if name.is_empty() || name == ACCESS_LIST.as_bytes() || DERIVED_ATTRIBUTES.contains(&name) {
             continue;
         }
         let length = rustix::fs::fgetxattr(old, name, &mut value[..])?;
@@ -173,23 +174,23 @@ fn copy_attributes(old: &File, new: &File, earlier: Option<&Access>) -> Result<(
     if let Some(list) = &access.list {
         rustix::fs::fsetxattr(new, ACCESS_LIST, list, XattrFlags::empty()).context("its access list cannot be kept")?;
     }
-    // A file that has been closed since stays closed.
+    // Permissions that have been taken away since are not given back.
     Ok(new.set_permissions(Permissions::from_mode(access.mode & present.mode))?)
 }
 
 impl Staged<'_> {
-    fn check(&self) -> Result<()> {
+    fn check_unchanged(&self) -> Result<()> {
         let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
         let present = match rustix::fs::openat(&self.directory, &self.name, flags, Mode::empty()) {
             Err(Errno::NOENT) => None,
-            file => Some(read_limited(&file?, 2 << 20)?),
+            file => Some(read_limited(&file?, MAX_FILE_BYTES)?),
         };
         ensure!(present == self.change.old, "it has changed since it was read");
         Ok(())
     }
 
     fn commit(&self) -> Result<()> {
-        self.check()?;
+        self.check_unchanged()?;
         let renamed = match self.change.new {
             Some(_) => rustix::fs::renameat(&self.directory, staging_name(&self.name), &self.directory, &self.name),
             None => rustix::fs::unlinkat(&self.directory, &self.name, AtFlags::empty()),

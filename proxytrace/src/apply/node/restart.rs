@@ -1,6 +1,7 @@
 //! Restarts a unit, or waits for a static pod, and checks that the new process has the values of its files and is ready.
 
 use std::{
+    collections::HashMap,
     process::{Command, Stdio},
     thread::sleep,
     time::{Duration, Instant, SystemTime},
@@ -13,7 +14,7 @@ use proxytrace_core::{
     proxy::login::PASSWORD_VARIABLE,
     text::{file_name, list},
 };
-use proxytrace_judge::{model::Model, repair::outdated_lines};
+use proxytrace_judge::{model::Model, repair::review::outdated_lines};
 use proxytrace_linux::{
     collect::Describer,
     node::{
@@ -23,7 +24,10 @@ use proxytrace_linux::{
 };
 use proxytrace_sources::node::Survey;
 
-use super::readiness::{self, Readiness};
+use super::{
+    readiness::{self, Readiness},
+    services::{Restart, RestartNeed, Services, unit_consumer},
+};
 
 const POLL: Duration = Duration::from_millis(250);
 /// A process that is still there after so long has not just crashed on its new values.
@@ -31,98 +35,87 @@ const STEADY: Duration = Duration::from_secs(2);
 /// systemd has started a unit's process when its restart returns, unless that died and is tried again.
 const UNIT_GRACE: Duration = Duration::from_secs(15);
 
-/// What came of a restart that did no harm.
-pub enum Restart {
-    NotRunning,
-    /// Its process had the values already.
-    Needless,
-    Done {
-        pid: u32,
-        /// Whether its variables could be read.
-        has_values: bool,
-        /// It would not say whether it is ready.
-        hides_readiness: bool,
-    },
-}
-
+/// The node's real units and static pods.
 pub struct Restarter<'a> {
     pub survey: &'a mut Survey,
-    pub patience: Duration,
-    /// A unit that has failed is started too, since the change that is being undone may have stopped it.
-    pub revives: bool,
+    /// How long one restart may take.
+    pub timeout: Duration,
 }
 
-impl Restarter<'_> {
-    /// Fails where no unit could be restarted, as in a debug pod.
-    pub fn check_systemctl() -> Result<()> {
-        let directories = std::env::var_os("PATH").unwrap_or_default();
-        ensure!(
-            std::env::split_paths(&directories).any(|directory| directory.join("systemctl").exists()),
-            "--restart needs systemctl, which is not on the PATH\nhelp: run this on the node itself, or leave out --restart"
-        );
-        Ok(())
-    }
+/// Which variables a new process must have.
+#[derive(Clone, Copy, PartialEq)]
+enum WantedValues {
+    OfFiles,
+    Any,
+}
 
-    pub fn reload(&self) -> Result<()> {
+/// Fails where no unit could be restarted, as in a debug pod.
+pub fn check_systemctl() -> Result<()> {
+    let directories = std::env::var_os("PATH").unwrap_or_default();
+    ensure!(
+        std::env::split_paths(&directories).any(|directory| directory.join("systemctl").exists()),
+        "--restart needs systemctl, which is not on the PATH\nhelp: run this on the node itself, or leave out --restart"
+    );
+    Ok(())
+}
+
+impl Services for Restarter<'_> {
+    fn reload(&mut self) -> Result<()> {
         self.systemctl(&["daemon-reload"])
     }
 
-    /// Unless this run has changed its files, it is restarted only if its process lacks their values.
-    pub fn unit(&mut self, name: &str, is_edited: bool) -> Result<Restart> {
-        self.survey.notice_unit(Some(name), None);
-        let consumer = unit_consumer(name);
-        let old = self.processes(&consumer);
-        let old_pids: Vec<u32> = old.iter().map(|process| process.pid).collect();
-        if old.is_empty() && self.revives && self.systemctl(&["is-failed", "--quiet", name]).is_ok() {
-            self.systemctl(&["reset-failed", name])?;
-            self.systemctl(&["start", name])?;
-            return self.successor(&consumer, &old_pids, true);
-        }
-        if old.is_empty() {
-            return Ok(Restart::NotRunning);
-        }
-        let model = self.model();
-        if !is_edited && old.iter().all(|process| outdated_lines(&model, process).is_empty()) {
-            return Ok(Restart::Needless);
-        }
-        self.systemctl(&["try-restart", name])?;
-        self.successor(&consumer, &old_pids, true)
-    }
-
-    /// `save` writes the pod's manifest, upon which the kubelet replaces it.
-    pub fn static_pod(&mut self, consumer: &Consumer, save: impl FnOnce(&Survey) -> Result<()>) -> Result<Restart> {
-        let old = self.pids(consumer);
-        save(self.survey)?;
-        if old.is_empty() {
-            return Ok(Restart::NotRunning);
-        }
-        self.successor(consumer, &old, true)
-    }
-
-    /// Brings it back with whatever its files give, in place of these processes.
-    pub fn revive(&mut self, consumer: &Consumer, unwanted: &[u32]) -> Result<Restart> {
-        if consumer.kind == ConsumerKind::Unit {
-            self.survey.notice_unit(Some(&consumer.name), None);
-            // It lifts the limit on starts, and fails for a unit that is not loaded.
-            let _ = self.systemctl(&["reset-failed", &consumer.name]);
-            self.systemctl(&["restart", &consumer.name])?;
-        }
-        self.successor(consumer, unwanted, false)
-    }
-
-    pub fn pids(&self, consumer: &Consumer) -> Vec<u32> {
+    fn pids(&self, consumer: &Consumer) -> Vec<u32> {
         self.processes(consumer).iter().map(|process| process.pid).collect()
     }
 
-    /// When its oldest process began.
-    pub fn started(&self, consumer: &Consumer) -> Option<SystemTime> {
+    fn started(&self, consumer: &Consumer) -> Option<SystemTime> {
         let millis = self.processes(consumer).iter().map(|process| process.started).min()?;
         Some(SystemTime::UNIX_EPOCH + Duration::from_millis(millis.try_into().ok()?))
     }
 
+    fn restart_unit(&mut self, name: &str, need: RestartNeed) -> Result<Restart> {
+        self.survey.notice_unit(Some(name), None);
+        let consumer = unit_consumer(name);
+        let old = self.processes(&consumer);
+        if old.is_empty() {
+            if need != RestartNeed::IfRunningOrFailed || self.systemctl(&["is-failed", "--quiet", name]).is_err() {
+                return Ok(Restart::NotRunning);
+            }
+            self.systemctl(&["reset-failed", name])?;
+            self.systemctl(&["start", name])?;
+            return self.await_successor(&consumer, &[], WantedValues::OfFiles);
+        }
+        if need == RestartNeed::IfOutdated {
+            let model = self.model();
+            if old.iter().all(|process| outdated_lines(&model, process).is_empty()) {
+                return Ok(Restart::Needless);
+            }
+        }
+        self.systemctl(&["try-restart", name])?;
+        let old_pids: Vec<u32> = old.iter().map(|process| process.pid).collect();
+        self.await_successor(&consumer, &old_pids, WantedValues::OfFiles)
+    }
+
+    fn await_pod(&mut self, pod: &Consumer, old_pids: &[u32]) -> Result<Restart> {
+        self.await_successor(pod, old_pids, WantedValues::OfFiles)
+    }
+
+    fn revive(&mut self, consumer: &Consumer, unwanted_pids: &[u32]) -> Result<()> {
+        if consumer.kind == ConsumerKind::Unit {
+            self.survey.notice_unit(Some(&consumer.name), None);
+            // This lifts systemd's limit on starts. It fails for a unit that is not loaded.
+            let _ = self.systemctl(&["reset-failed", &consumer.name]);
+            self.systemctl(&["restart", &consumer.name])?;
+        }
+        self.await_successor(consumer, unwanted_pids, WantedValues::Any)?;
+        Ok(())
+    }
+}
+
+impl Restarter<'_> {
     fn systemctl(&self, arguments: &[&str]) -> Result<()> {
         let command = format!("`systemctl {}`", arguments.join(" "));
-        // Stdout has the diff.
+        // Stdout is kept for the diff.
         let mut child = Command::new("systemctl")
             .args(arguments)
             .env_remove(PASSWORD_VARIABLE)
@@ -131,7 +124,7 @@ impl Restarter<'_> {
             .spawn()
             .with_context(|| format!("cannot run {command}"))?;
         let began = Instant::now();
-        while began.elapsed() < self.patience {
+        while began.elapsed() < self.timeout {
             if let Some(status) = child.try_wait()? {
                 ensure!(status.success(), "{command} failed");
                 return Ok(());
@@ -140,7 +133,7 @@ impl Restarter<'_> {
         }
         child.kill()?;
         child.wait()?;
-        bail!("{command} has not ended after {}", humantime::format_duration(self.patience))
+        bail!("{command} has not ended after {}", humantime::format_duration(self.timeout))
     }
 
     fn model(&self) -> Model {
@@ -148,16 +141,17 @@ impl Restarter<'_> {
         reading.settings.into_iter().map(Event::Settings).chain([Event::Node(reading.node)]).collect()
     }
 
-    /// Those that carry the consumer: not a pod's sandbox, nor the shims that outlive a runtime.
+    /// The processes that carry the consumer: not a pod's sandbox, nor the shims that outlive a runtime.
     fn processes(&self, consumer: &Consumer) -> Vec<Process> {
         let root = &self.survey.root;
-        let (mut workloads, mut describer) = (Workloads::new(None), Describer::default());
+        let mut workloads = Workloads::new(None);
+        let mut describer = Describer::default();
         let node = self.survey.header(String::new(), 0).node;
         let static_pod = StaticPod { name: &consumer.name, program: Some(file_name(&consumer.name)), node: &node };
         let mut processes = Vec::new();
         for pid in process::all_pids() {
             let workload = workloads.of_process(root, None, pid);
-            // One that has ended has no arguments.
+            // A process that has ended has no arguments.
             if !may_belong_to(&workload, consumer) || process::arguments(pid).is_empty() {
                 continue;
             }
@@ -171,24 +165,20 @@ impl Restarter<'_> {
     }
 
     /// Waits for a process that is none of the `old`, stays up and is ready.
-    fn successor(&self, consumer: &Consumer, old: &[u32], checks_values: bool) -> Result<Restart> {
+    fn await_successor(&self, consumer: &Consumer, old: &[u32], wanted: WantedValues) -> Result<Restart> {
         let model = self.model();
         let name = &consumer.name;
         let is_unit = consumer.kind == ConsumerKind::Unit;
-        let start_patience = if is_unit { self.patience.min(UNIT_GRACE) } else { self.patience };
-        let mut seen: Vec<(u32, Instant)> = Vec::new();
+        let start_timeout = if is_unit { self.timeout.min(UNIT_GRACE) } else { self.timeout };
+        let mut first_seen: HashMap<u32, Instant> = HashMap::new();
         let began = Instant::now();
         loop {
             let mut new = self.processes(consumer);
             new.retain(|process| !old.contains(&process.pid));
-            for process in &new {
-                if seen.iter().all(|(pid, _)| *pid != process.pid) {
-                    seen.push((process.pid, Instant::now()));
-                }
-            }
-            new.retain(|process| seen.iter().any(|(pid, since)| *pid == process.pid && since.elapsed() >= STEADY));
-            let mut right = new.iter().filter(|process| !checks_values || outdated_lines(&model, process).is_empty());
-            if let Some(right) = right.next() {
+            new.retain(|process| first_seen.entry(process.pid).or_insert_with(Instant::now).elapsed() >= STEADY);
+            let has_wanted_values =
+                |process: &&Process| wanted == WantedValues::Any || outdated_lines(&model, process).is_empty();
+            if let Some(right) = new.iter().find(has_wanted_values) {
                 let readiness = readiness::ask(&self.survey.root, &model, consumer, right);
                 if readiness != Readiness::NotReady {
                     let has_values = right.environment.is_whole();
@@ -198,15 +188,15 @@ impl Restarter<'_> {
                         hides_readiness: readiness == Readiness::Refused,
                     });
                 }
-                let limit = humantime::format_duration(self.patience);
+                let limit = humantime::format_duration(self.timeout);
                 ensure!(
-                    began.elapsed() <= self.patience + STEADY,
+                    began.elapsed() <= self.timeout + STEADY,
                     "{name} runs, but did not answer as ready within {limit}"
                 );
                 sleep(POLL);
                 continue;
             }
-            let is_late = began.elapsed() > start_patience + STEADY;
+            let is_late = began.elapsed() > start_timeout + STEADY;
             // A pod's other containers may start first.
             if let Some(wrong) = new.first()
                 && (is_late || is_unit)
@@ -214,15 +204,11 @@ impl Restarter<'_> {
                 let lines = list(outdated_lines(&model, wrong), 2);
                 bail!("{name} is back as pid {}, but without the value at {lines}", wrong.pid);
             }
-            let what = if seen.is_empty() { "did not come back" } else { "did not stay up" };
-            ensure!(!is_late, "{name} {what} within {}", humantime::format_duration(start_patience));
+            let what = if first_seen.is_empty() { "did not come back" } else { "did not stay up" };
+            ensure!(!is_late, "{name} {what} within {}", humantime::format_duration(start_timeout));
             sleep(POLL);
         }
     }
-}
-
-pub fn unit_consumer(name: &str) -> Consumer {
-    Consumer { kind: ConsumerKind::Unit, name: name.to_owned(), root: None }
 }
 
 fn may_belong_to(workload: &Workload, consumer: &Consumer) -> bool {

@@ -6,20 +6,22 @@ use proxytrace_core::{
     catalog::{kubernetes, ports},
     event::{Consumer, Process},
     target::Scheme,
+    text::distinct,
 };
 use proxytrace_judge::model::Model;
 use proxytrace_linux::{node::process, probe};
 use proxytrace_sources::{
-    node::{Root, cluster::flag_values},
+    node::{Root, command_line::flag_values},
     settings::yaml,
 };
 
+/// Of several endpoints, the one with the latest variant counts.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Readiness {
     NotReady,
-    /// It answers, and wants to know who asks.
+    /// It answers, but only to an authenticated client.
     Refused,
-    /// It has no endpoint that tells.
+    /// It has no endpoint for readiness.
     NotAsked,
     Ready,
 }
@@ -33,7 +35,7 @@ struct Endpoint {
 /// Asks only addresses of this node.
 pub fn ask(root: &Root, model: &Model, consumer: &Consumer, process: &Process) -> Readiness {
     let place = model.settings.get(consumer).and_then(|settings| settings.place_to_add.as_ref());
-    // The model has any problem with this file already.
+    // The model has just read this manifest, and names no place to add if it could not.
     let manifest = place.and_then(|(path, _)| root.text(path, &mut Vec::new()));
     let documents = yaml::parse(&manifest.unwrap_or_default()).unwrap_or_default();
     let container =
@@ -74,7 +76,7 @@ fn of_api_server(model: &Model, container: Option<&yaml::Node>, process: &Proces
         address: SocketAddr::new(address, port),
         path: kubernetes::READY_PATH.to_owned(),
     };
-    proxytrace_core::text::distinct(addresses).into_iter().map(endpoint).collect()
+    distinct(addresses).into_iter().map(endpoint).collect()
 }
 
 /// A probe without a host goes to the pod's own address, which only the kubelet knows.

@@ -13,12 +13,14 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use proxytrace_core::event::Consumer;
-use proxytrace_linux::node::live;
-use proxytrace_sources::node::{Root, lens::Controller};
+use proxytrace_sources::node::lens::Controller;
 use rustix::fs::AtFlags;
 use serde::{Deserialize, Serialize};
 
-use super::write::{self, Access, Change};
+use super::{
+    files::NodeFiles,
+    write::{self, Access, Change},
+};
 
 const DIRECTORY: &str = "/var/lib/proxytrace";
 const INDEX: &str = "index.json";
@@ -27,7 +29,9 @@ const STOPPED: &str = "stopped.json";
 const KEPT_RUNS: usize = 16;
 
 /// The journal's directory, locked. Another run waits until this one is dropped.
-pub struct Journal(File);
+pub struct Journal {
+    directory: File,
+}
 
 /// One `--apply`.
 #[derive(Serialize, Deserialize)]
@@ -35,14 +39,14 @@ pub struct Run {
     #[serde(skip)]
     number: u32,
     pub time: SystemTime,
-    entries: Vec<Entry>,
+    entries: Vec<FileEntry>,
     /// The units that read its files.
     pub units: Vec<String>,
 }
 
 /// One file. Its contents lie beside the index, under the entry's position.
 #[derive(Serialize, Deserialize)]
-struct Entry {
+struct FileEntry {
     path: String,
     /// `None` if the run created it.
     modified: Option<SystemTime>,
@@ -54,22 +58,38 @@ struct Entry {
 }
 
 /// What undoes a run.
-pub struct Undoing {
+pub struct UndoPlan {
     pub changes: Vec<Change>,
-    /// Each file that someone has edited since, and where its old contents are.
-    pub edited: Vec<(String, Option<String>)>,
+    pub edited: Vec<EditedFile>,
+}
+
+/// A file that someone has edited since the run.
+pub struct EditedFile {
+    pub path: String,
+    /// Where its old contents are. `None` if the run created it.
+    pub old_copy: Option<String>,
 }
 
 impl Journal {
-    pub fn exists(root: &Root) -> bool {
-        root.exists(DIRECTORY)
+    pub fn exists(files: &NodeFiles) -> bool {
+        files.root.exists(DIRECTORY)
     }
 
-    /// `tell_wait` is called if another run holds it.
-    pub fn open(root: &Root, tell_wait: impl FnOnce()) -> Result<Self> {
+    /// Whether an earlier run has stopped something, and has not seen it come back.
+    pub fn lists_stopped(files: &NodeFiles) -> bool {
+        files.root.exists(&Self::stopped_path())
+    }
+
+    /// `tell_wait` is called if another run holds the journal.
+    pub fn open(files: &NodeFiles, tell_wait: impl FnOnce()) -> Result<Self> {
         let open = || {
-            let mut location = live::walk(root, DIRECTORY)?;
-            ensure!(location.controller == Controller::Root, "a user other than root controls it");
+            let mut location = files.walk(DIRECTORY)?;
+            // Only the tests open a journal without being root.
+            let own_user = Controller::User(rustix::process::geteuid().as_raw());
+            ensure!(
+                location.controller == Controller::Root || location.controller == own_user,
+                "a user other than root controls it"
+            );
             let name = std::mem::take(&mut location.name);
             let parent = write::make_directories(location.directory, &location.missing, 0o755)?;
             let directory = File::from(write::make_directories(parent, &[name], 0o700)?);
@@ -77,63 +97,74 @@ impl Journal {
                 tell_wait();
                 directory.lock()?;
             }
-            Ok(Self(directory))
+            Ok(Self { directory })
         };
         open().with_context(|| format!("cannot use the journal in {DIRECTORY}"))
     }
 
+    /// A path that leads to the locked directory, whatever has been renamed since.
+    fn path(&self) -> PathBuf {
+        format!("/proc/self/fd/{}", self.directory.as_raw_fd()).into()
+    }
+
     fn folder(&self, number: u32) -> PathBuf {
-        format!("/proc/self/fd/{}/fix-{number}", self.0.as_raw_fd()).into()
+        self.path().join(format!("fix-{number}"))
     }
 
     fn stopped_file(&self) -> PathBuf {
-        format!("/proc/self/fd/{}/{STOPPED}", self.0.as_raw_fd()).into()
+        self.path().join(STOPPED)
     }
 
-    /// Where the list of [`Self::stopped`] is, as it is seen on the node.
-    pub fn place_of_stopped() -> String {
+    /// Where the list of stopped consumers is, as it is seen on the node.
+    pub fn stopped_path() -> String {
         format!("{DIRECTORY}/{STOPPED}")
     }
 
     /// What an earlier run has stopped, and has not seen come back.
-    pub fn stopped(&self) -> Result<Vec<Consumer>> {
+    pub(super) fn stopped(&self) -> Result<Vec<Consumer>> {
         match fs::read(self.stopped_file()) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
-            bytes => {
-                serde_json::from_slice(&bytes?).with_context(|| format!("{} is damaged", Self::place_of_stopped()))
-            }
+            bytes => serde_json::from_slice(&bytes?).with_context(|| format!("{} is damaged", Self::stopped_path())),
         }
     }
 
-    pub fn set_stopped(&self, consumer: &Consumer, is_stopped: bool) -> Result<()> {
+    pub(super) fn mark_stopped(&self, consumer: &Consumer) -> Result<()> {
         let mut all = self.stopped()?;
         all.retain(|other| other != consumer);
-        if is_stopped {
-            all.push(consumer.clone());
-        }
+        all.push(consumer.clone());
+        self.save_stopped(&all)
+    }
+
+    pub(super) fn clear_stopped(&self, consumer: &Consumer) -> Result<()> {
+        let mut all = self.stopped()?;
+        all.retain(|other| other != consumer);
+        self.save_stopped(&all)
+    }
+
+    fn save_stopped(&self, all: &[Consumer]) -> Result<()> {
         let staged = self.stopped_file().with_extension("new");
         let _ = fs::remove_file(&staged);
         if all.is_empty() {
             let _ = fs::remove_file(self.stopped_file());
             return Ok(());
         }
-        save(&staged, &serde_json::to_vec(&all)?)?;
+        save(&staged, &serde_json::to_vec(all)?)?;
         Ok(fs::rename(staged, self.stopped_file())?)
     }
 
     fn numbers(&self) -> io::Result<Vec<u32>> {
-        let entries = fs::read_dir(format!("/proc/self/fd/{}", self.0.as_raw_fd()))?.flatten();
+        let entries = fs::read_dir(self.path())?.flatten();
         let mut numbers: Vec<u32> =
             entries.filter_map(|entry| entry.file_name().to_str()?.strip_prefix("fix-")?.parse().ok()).collect();
         numbers.sort();
         Ok(numbers)
     }
 
-    pub fn record(&self, root: &Root, changes: &[Change], units: Vec<String>) -> Result<Run> {
+    pub(super) fn record(&self, files: &NodeFiles, changes: &[Change], units: Vec<String>) -> Result<Run> {
         let numbers = self.numbers()?;
         let number = numbers.last().map_or(1, |last| last + 1);
         let mut run = Run { number, time: SystemTime::now(), entries: Vec::new(), units };
-        if let Err(error) = self.fill(root, changes, &mut run) {
+        if let Err(error) = self.fill(files, changes, &mut run) {
             let _ = fs::remove_dir_all(self.folder(number));
             return Err(error.context(format!("cannot write the journal in {DIRECTORY}")));
         }
@@ -143,33 +174,37 @@ impl Journal {
         Ok(run)
     }
 
-    fn fill(&self, root: &Root, changes: &[Change], run: &mut Run) -> Result<()> {
+    fn fill(&self, files: &NodeFiles, changes: &[Change], run: &mut Run) -> Result<()> {
         let folder = self.folder(run.number);
         fs::DirBuilder::new().mode(0o700).create(&folder)?;
         fs::set_permissions(&folder, fs::Permissions::from_mode(0o700))?;
         for (index, change) in changes.iter().enumerate() {
-            for (ending, bytes) in [("old", &change.old), ("new", &change.new)] {
-                bytes.iter().try_for_each(|bytes| save(&folder.join(format!("{index}.{ending}")), bytes))?;
+            let new_directories = files.walk(&change.path)?.missing.len();
+            let mut entry = FileEntry { path: change.path.clone(), modified: None, new_directories, access: None };
+            if let Some(old) = &change.old {
+                save(&folder.join(format!("{index}.old")), old)?;
+                let file = files.root.open_file(&change.path)?;
+                entry.modified = Some(file.metadata()?.modified()?);
+                entry.access = Some(Access::of(&file)?);
             }
-            let modified =
-                change.old.as_ref().map(|_| root.open_file(&change.path)?.metadata()?.modified()).transpose()?;
-            let new_directories = live::walk(root, &change.path)?.missing.len();
-            let access = change.old.as_ref().map(|_| Access::of(&root.open_file(&change.path)?)).transpose()?;
-            run.entries.push(Entry { path: change.path.clone(), modified, new_directories, access });
+            if let Some(new) = &change.new {
+                save(&folder.join(format!("{index}.new")), new)?;
+            }
+            run.entries.push(entry);
         }
         // Without its index, a run never began.
         save(&folder.join("index.new"), &serde_json::to_vec_pretty(run)?)?;
         fs::rename(folder.join("index.new"), folder.join(INDEX))?;
         File::open(folder)?.sync_all()?;
-        Ok(self.0.sync_all()?)
+        Ok(self.directory.sync_all()?)
     }
 
     pub fn last(&self) -> Result<Option<Run>> {
         self.last_before(u32::MAX)
     }
 
-    /// The runs that a unit's process of this age has not seen, the latest first, back to the first that changed its files.
-    pub fn awaiting_restart(&self, unit: &str, started: SystemTime) -> Result<Vec<Run>> {
+    /// The runs since the unit's process started, the latest first, back to the first that changed the unit's files.
+    pub(super) fn awaiting_restart(&self, unit: &str, started: SystemTime) -> Result<Vec<Run>> {
         let mut runs: Vec<Run> = Vec::new();
         while let Some(run) = self.last_before(runs.last().map_or(u32::MAX, |run| run.number))? {
             if run.time <= started {
@@ -190,31 +225,32 @@ impl Journal {
                 continue;
             }
             let run = serde_json::from_slice(&fs::read(index)?)
-                .with_context(|| format!("{}/{INDEX} is damaged", shown(number)))?;
+                .with_context(|| format!("{}/{INDEX} is damaged", folder_on_node(number)))?;
             return Ok(Some(Run { number, ..run }));
         }
         Ok(None)
     }
 
     /// A file that still has its old contents needs nothing.
-    pub fn undoing(&self, root: &Root, run: &Run) -> Result<Undoing> {
-        let mut undoing = Undoing { changes: Vec::new(), edited: Vec::new() };
+    pub fn plan_undo(&self, files: &NodeFiles, run: &Run) -> Result<UndoPlan> {
+        let mut undo = UndoPlan { changes: Vec::new(), edited: Vec::new() };
         for (index, entry) in run.entries.iter().enumerate() {
             let saved = |ending: &str| {
                 let name = format!("{index}.{ending}");
                 fs::read(self.folder(run.number).join(&name))
-                    .with_context(|| format!("cannot read {}/{name}", shown(run.number)))
+                    .with_context(|| format!("cannot read {}/{name}", folder_on_node(run.number)))
             };
-            let old = entry.modified.map(|_| saved("old")).transpose()?;
+            let old = if entry.modified.is_some() { Some(saved("old")?) } else { None };
             let new = Some(saved("new")?);
             let path = entry.path.clone();
-            write::clean_up(root, &path);
-            match root.bytes(&path) {
+            write::clean_up(files, &path);
+            match files.root.bytes(&path) {
                 Ok(present) if present == old => {}
                 Ok(present) if present == new => {
-                    // Where the journal lacks the old mode, a login goes back only into a closed file.
-                    let is_private = entry.access.is_none() && has_more_logins(&old, &new) && is_open(root, &path);
-                    undoing.changes.push(Change {
+                    // Where the journal lacks the old mode, a login goes back only into a private file.
+                    let is_private =
+                        entry.access.is_none() && has_more_logins(&old, &new) && is_open_to_others(files, &path);
+                    undo.changes.push(Change {
                         path,
                         old: new,
                         new: old,
@@ -223,18 +259,21 @@ impl Journal {
                         modified: entry.modified,
                     });
                 }
-                _ => undoing.edited.push((path, old.map(|_| format!("{}/{index}.old", shown(run.number))))),
+                _ => {
+                    let old_copy = if old.is_some() { Some(format!("{}/{index}.old", run.folder())) } else { None };
+                    undo.edited.push(EditedFile { path, old_copy });
+                }
             }
         }
-        Ok(undoing)
+        Ok(undo)
     }
 
     /// Forgets a run of which nothing is left, with the directories that it made, if they are empty.
-    pub fn discard(&self, root: &Root, run: &Run) -> Result<()> {
+    pub(super) fn discard(&self, files: &NodeFiles, run: &Run) -> Result<()> {
         for entry in &run.entries {
             for directory in Path::new(&entry.path).ancestors().skip(1).take(entry.new_directories) {
-                if let Some(location) =
-                    live::walk(root, &directory.to_string_lossy()).ok().filter(|location| location.file.is_some())
+                if let Ok(location) = files.walk(&directory.to_string_lossy())
+                    && location.file.is_some()
                 {
                     let _ = rustix::fs::unlinkat(&location.directory, &location.name, AtFlags::REMOVEDIR);
                 }
@@ -247,8 +286,8 @@ impl Journal {
 
 impl Run {
     /// Its folder, as it is seen on the node.
-    pub fn place(&self) -> String {
-        shown(self.number)
+    pub fn folder(&self) -> String {
+        folder_on_node(self.number)
     }
 }
 
@@ -257,12 +296,12 @@ fn has_more_logins(old: &Option<Vec<u8>>, new: &Option<Vec<u8>>) -> bool {
     logins(old) > logins(new)
 }
 
-fn is_open(root: &Root, path: &str) -> bool {
-    let status = root.open_file(path).and_then(|file| file.metadata());
+fn is_open_to_others(files: &NodeFiles, path: &str) -> bool {
+    let status = files.root.open_file(path).and_then(|file| file.metadata());
     status.is_ok_and(|status| status.permissions().mode() & 0o077 != 0)
 }
 
-fn shown(number: u32) -> String {
+fn folder_on_node(number: u32) -> String {
     format!("{DIRECTORY}/fix-{number}")
 }
 

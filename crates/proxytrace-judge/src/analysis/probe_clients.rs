@@ -1,0 +1,109 @@
+//! Chooses the consumers whose settings a probe tries.
+
+use proxytrace_core::{
+    catalog::{self, Destination, Role, ports},
+    event::{Completeness, Consumer, ConsumerKind, Environment, Process, Syntax},
+    probe::{ClientRole, ProbeClient, ValueSource},
+    proxy::Variable,
+};
+
+use super::{
+    actors::{self, Actor, Source},
+    attempts::is_idle_runtime,
+    context::{Context, Moment},
+};
+use crate::model::Model;
+
+/// The shell, the daemons, and whatever else has a proxy. Other users' passwords are never tried.
+pub fn all(model: &Model) -> Vec<ProbeClient> {
+    let seen = actors::all(model);
+    let context = Context::new(model, &seen, Moment::Final);
+    let is_needed = |actor: &&Actor| actor.is_login_shell() || (actor.is_daemon() && !is_idle_runtime(&context, actor));
+    let mut chosen: Vec<&Actor> = seen.iter().filter(is_needed).collect();
+    let mut of_files: Vec<Actor> = model.settings.values().map(actors::of_files).collect();
+    of_files.retain(|candidate| {
+        let is_idle_daemon = candidate.unit.is_some() || candidate.name().is_empty();
+        let is_chosen = chosen.iter().any(|actor| consumer(actor) == consumer(candidate));
+        candidate.has_proxy() && !is_idle_daemon && !is_chosen
+    });
+    chosen.extend(&of_files);
+    chosen.retain(|actor| actor.process.root.is_none() && !actor.process.own_network);
+    chosen.retain(|actor| actor.is_login_shell() || !consumer(actor).is_some_and(Consumer::is_users));
+
+    let mut clients = Vec::new();
+    for actor in chosen {
+        clients.push(client(&context, actor));
+        if let Some(next_start) = actors::next_start_to_probe(actor) {
+            clients.push(ProbeClient { is_next_start: true, ..client(&context, &next_start) });
+        }
+    }
+    // Events name a process by its id, so a client that does not run needs one too.
+    let mut last_id = model.processes().map(|process| process.id).max().unwrap_or(0);
+    for client in clients.iter_mut().filter(|client| !client.is_running()) {
+        last_id += 1;
+        client.process.id = last_id;
+    }
+    clients
+}
+
+fn consumer<'a>(actor: &Actor<'a>) -> Option<&'a Consumer> {
+    actor.settings.map(|settings| &settings.consumer)
+}
+
+fn client(context: &Context, actor: &Actor) -> ProbeClient {
+    let role = role(actor);
+    let dials_api_server = actor.is_daemon() && actor.program.destinations.contains(&Destination::ApiEndpoint);
+    let mut value_sources = Vec::new();
+    for (variable, _) in actor.proxies.iter() {
+        if let Some(source) = value_source(actor, variable) {
+            value_sources.push((variable.clone(), source));
+        }
+    }
+    ProbeClient {
+        process: if actor.is_running() { actor.process.clone().into_owned() } else { as_process(context, actor) },
+        role,
+        needs_api_server: role == ClientRole::Shell || dials_api_server,
+        is_next_start: false,
+        variables: context.acted_on(actor).into_owned(),
+        value_sources,
+    }
+}
+
+fn role(actor: &Actor) -> ClientRole {
+    let pulls_images =
+        actor.program.is_runtime() || (actor.program.role == Role::Supervisor && !actor.gives_runtime_a_proxy());
+    if actor.is_login_shell() {
+        ClientRole::Shell
+    } else if actor.is_daemon() && pulls_images {
+        ClientRole::Runtime
+    } else if actor.proxies.iter().any(|(variable, url)| variable.is_key() && url.ports() == [ports::PACKAGE_CACHE]) {
+        ClientRole::Packages
+    } else {
+        ClientRole::Other
+    }
+}
+
+fn value_source(actor: &Actor, variable: &Variable) -> Option<ValueSource> {
+    let line = actor.origin(variable).or_else(|| actor.settings?.effective().find(|line| line.variable == *variable));
+    let is_in_own_file = variable.is_key() || line.is_some_and(|line| line.syntax == Syntax::DockerJson);
+    match actor.source {
+        Source::Process if !is_in_own_file => Some(ValueSource::Process(actor.process.pid)),
+        Source::Invoker => Some(ValueSource::Invoker),
+        _ => line.filter(|line| !line.uncertain).cloned().map(ValueSource::Line),
+    }
+}
+
+/// The process that the actor's files would start now.
+fn as_process(context: &Context, actor: &Actor) -> Process {
+    let environment = Environment { variables: actor.variables.without_keys(), completeness: Completeness::Complete };
+    let mut process =
+        Process { environment, started: context.model.header.clock, ..actor.process.clone().into_owned() };
+    match actor.kind() {
+        // What a person runs is as important as COMMAND.
+        Some(ConsumerKind::Shell | ConsumerKind::Tool) => process.command = true,
+        Some(ConsumerKind::CronJob) => process.parents = vec![catalog::SCHEDULER.to_owned()],
+        Some(ConsumerKind::Container) => process.container = Some(process.name.clone()),
+        _ => {}
+    }
+    process
+}

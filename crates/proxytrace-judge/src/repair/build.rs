@@ -1,0 +1,129 @@
+//! Turns the fixes of the analysis into repairs, which own their data.
+
+use proxytrace_core::{edit::NewValue, event::Assignment};
+
+use super::{
+    obstacle::Obstacle,
+    plan::{Repair, RepairKind, RepairStep, Write},
+};
+use crate::{
+    analysis::{
+        self, Analysis,
+        actors::Actor,
+        causes::{Reason, RootCause},
+        context::{Context, Moment},
+        gaps::Gap,
+        outcome::Account,
+        plan::{Change, Fix, Place, Proposal, Step, Task, Wish, setup},
+        verdict::Code,
+    },
+    diagnose::{fix, headline, words},
+    model::Model,
+};
+
+/// What one pass over a model gives `fix`.
+pub struct MistakeRepairs {
+    /// One for each error and warning, the gravest first.
+    pub repairs: Vec<Repair>,
+    /// The gaps that `--allow` does not accept.
+    pub gaps: Vec<Gap>,
+}
+
+pub fn of_mistakes(model: &Model) -> MistakeRepairs {
+    analysis::find_faults(model, Moment::Final, |verdicts| {
+        let mut account = Account::new(&model.options.overrides, []);
+        account.add_gaps(verdicts.gaps());
+        MistakeRepairs { repairs: verdicts.find_mistakes(&|_, _| true, of_analysis), gaps: account.gaps().to_vec() }
+    })
+}
+
+pub(super) fn of_analysis(analysis: Analysis) -> Vec<Repair> {
+    let mut repairs = Vec::new();
+    for (mistake, proposal) in analysis.mistakes.iter().filter(|(mistake, _)| !mistake.is_note()) {
+        let lead = mistake.lead();
+        let title = headline::of(analysis.context, &[lead]);
+        let may_stay = lead.identity.code == Code::NotTheProxy || lead.resolution().is_some();
+        let kind = if may_stay { RepairKind::Remark } else { RepairKind::Needed };
+        repairs.push(match proposal {
+            Proposal::Fix(proposed) => Repair { kind, ..of_fix(analysis.context, title, proposed) },
+            Proposal::Withheld(withheld, _) => Repair::without_fix(kind, title, Obstacle::Withheld(*withheld)),
+            Proposal::Nothing => Repair::without_fix(kind, title, why_no_fix(&lead.cause)),
+        });
+    }
+    repairs
+}
+
+fn why_no_fix(cause: &RootCause) -> Obstacle {
+    if let Reason::Garbled(variable) = cause.reason
+        && let Some(garble) = variable.garble()
+    {
+        let subject = variable.full_name() + &fix::at_line(cause.lines.first().map(|line| &**line));
+        return Obstacle::Garbled { subject, garble };
+    }
+    Obstacle::NoValueHelps
+}
+
+/// The repairs that give the node this proxy.
+pub fn of_wish(model: &Model, wish: &Wish) -> Vec<Repair> {
+    let url = &wish.url;
+    setup::plan(model, wish, |context, task, proposed| {
+        let for_consumer = |actor: &Actor, title: String| Repair {
+            consumer: actor.settings.map(|settings| settings.consumer.clone()),
+            ..of_fix(context, title, &proposed)
+        };
+        match task {
+            Task::Keep(line) => of_kept_line(line),
+            Task::Move(actor, line) => for_consumer(actor, format!("{} gets the proxy {url}", line.path)),
+            Task::SetUp(actor) if actor.has_proxy() => {
+                for_consumer(actor, format!("{} gets the cluster's ranges and names", words::title(actor)))
+            }
+            Task::SetUp(actor) => for_consumer(actor, format!("{} gets the proxy {url}", words::title(actor))),
+        }
+    })
+}
+
+fn of_kept_line(line: &Assignment) -> Repair {
+    let obstacle = match line.variable.url().and_then(|url| url.target) {
+        _ if line.variable.scope().is_some() => Obstacle::ScopedProxy,
+        Some(other) => Obstacle::OtherProxy(other),
+        None => Obstacle::NoProxyInValue,
+    };
+    Repair::without_fix(RepairKind::Remark, line.variable.full_name() + &fix::at_line(Some(line)), obstacle)
+}
+
+fn of_fix(context: &Context, title: String, proposed: &Fix) -> Repair {
+    let edits_nested_node = proposed.changes.iter().any(|change| change.actor.process.root.is_some());
+    let reloads_nested_node = proposed.steps.iter().any(|step| matches!(step, Step::Reload { root: Some(_) }));
+    Repair {
+        title,
+        writes: proposed.changes.iter().filter_map(write_of).collect(),
+        steps: proposed.steps.iter().filter_map(step_of).collect(),
+        safety: proposed.safety(),
+        obstacle: if edits_nested_node || reloads_nested_node { Some(Obstacle::NestedNode) } else { None },
+        instructions: fix::steps(context, proposed),
+        ..Repair::default()
+    }
+}
+
+/// `None` for a change that is in no file of the node.
+fn write_of(change: &Change) -> Option<Write> {
+    let new = NewValue {
+        name: change.name.clone(),
+        value: change.value.to_string(),
+        has_unknown_pieces: change.has_unknown_pieces,
+    };
+    match change.place {
+        Place::Line(line) => Some(Write { path: line.path.clone(), syntax: line.syntax, old: Some(line.clone()), new }),
+        Place::NewLine { path, syntax } => Some(Write { path: path.to_owned(), syntax, old: None, new }),
+        _ => None,
+    }
+}
+
+fn step_of(step: &Step) -> Option<RepairStep> {
+    match step {
+        // Whether systemd must reload follows from the files that are written in the end.
+        Step::Reload { .. } => None,
+        Step::Restart { unit, .. } => Some(RepairStep::RestartUnit(unit.to_string())),
+        _ => Some(RepairStep::ClusterCommand(fix::command(step))),
+    }
+}

@@ -1,0 +1,89 @@
+//! Why a repair is left to the user. `text` puts these into words.
+
+use proxytrace_core::{
+    dialect::Client,
+    proxy::{Garble, Tool},
+    target::Target,
+};
+
+use crate::analysis::plan::Withheld;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Obstacle {
+    Withheld(Withheld),
+    NoValueHelps,
+    /// `subject` names the variable and its place.
+    Garbled {
+        subject: String,
+        garble: Garble,
+    },
+    /// The files belong to a node inside this machine, such as one of kind's.
+    NestedNode,
+    /// The line's proxy is for one host only.
+    ScopedProxy,
+    /// The line names this proxy, which is not among those that move.
+    OtherProxy(Target),
+    NoProxyInValue,
+    /// The line names an old proxy and sets nothing, as in a function or an alias.
+    NotASetting,
+    /// This client reads the line, and cannot use this proxy.
+    UnusableProxy {
+        client: Client,
+        url: String,
+    },
+    /// The tool would send the login in this file to the new proxy.
+    OldLogin {
+        path: String,
+        tool: Tool,
+    },
+    /// The typed password would reach other users.
+    PasswordExposed(Exposure),
+    Unwritable {
+        path: String,
+        reason: WriteObstacle,
+    },
+}
+
+/// How a password would reach users other than root.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Exposure {
+    ReadableFile(String),
+    /// Every login gets the variables of this file.
+    LoginFile(String),
+    UsersFile(String),
+    SystemctlShow,
+    PodSpec,
+    Containers,
+    Cron,
+    /// This installer copies a login's variables into pods.
+    CopiedByInstaller(&'static str),
+    /// This supervisor copies its own variables into pods.
+    CopiedBySupervisor(&'static str),
+    UnprivilegedUnit(String),
+    UnknownUnit(String),
+    /// A command of this unit may show its variables, or hand them on.
+    UnitCommand(String),
+}
+
+/// Why one file cannot take a write.
+#[derive(Clone, Debug, PartialEq)]
+pub enum WriteObstacle {
+    /// Its path could not be followed, with this error.
+    Unreachable(String),
+    /// It could not be read, with this error.
+    Unreadable(String),
+    BehindUntrustedLink,
+    /// It would hold a password, and other users can read it.
+    NotPrivate,
+    /// It is read only because another user's file leads to it.
+    IncludedByOtherUser,
+    /// This tool writes it.
+    Managed(String),
+    HasLoginKeys,
+    /// The value on this line holds text that an edit would remove.
+    OtherTextOnLine(u32),
+    /// Its form has no place for the variable with this name.
+    UnsupportedForm(String),
+    /// Its reader would not get the new value of the variable with this name.
+    NotReadBack(String),
+}

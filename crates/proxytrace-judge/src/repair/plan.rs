@@ -1,0 +1,122 @@
+//! The types of a plan for `fix`.
+
+use proxytrace_core::{
+    edit::NewValue,
+    event::{Assignment, Consumer, Syntax},
+    proxy::Variable,
+    target::Host,
+};
+
+use super::obstacle::Obstacle;
+use crate::{analysis::verdict::Safety, diagnose::Steps};
+
+/// One fix, or a mistake that has none.
+#[derive(Clone, Default)]
+pub struct Repair {
+    pub title: String,
+    pub kind: RepairKind,
+    pub writes: Vec<Write>,
+    /// A file that must exist beside the writes.
+    pub companion: Option<Companion>,
+    /// What makes the writes take effect, in this order.
+    pub steps: Vec<RepairStep>,
+    pub safety: Safety,
+    /// Why it is left to the user, if its safety does not say so.
+    pub obstacle: Option<Obstacle>,
+    /// The consumer that reads the files. Only `--proxy` sets it.
+    pub consumer: Option<Consumer>,
+    /// What drafting found that the user must know.
+    pub notes: Vec<RepairNote>,
+    /// The same fix in words. They are only printed.
+    pub instructions: Steps,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum RepairKind {
+    /// The node needs this change.
+    #[default]
+    Needed,
+    /// It names something that may rightly stay as it is, so no fault is left if it is not made.
+    Remark,
+}
+
+/// One value for one file.
+#[derive(Clone, PartialEq)]
+pub struct Write {
+    pub path: String,
+    pub syntax: Syntax,
+    /// `None` for a line to add.
+    pub old: Option<Assignment>,
+    pub new: NewValue,
+}
+
+/// A new file, with its whole text.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Companion {
+    pub path: String,
+    pub text: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum RepairStep {
+    RestartUnit(String),
+    /// A command that acts on the cluster. proxytrace prints it, and never runs it.
+    ClusterCommand(String),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum RepairNote {
+    /// Only the trace names this proxy, and nothing on the node does.
+    UnconfirmedProxy(Host),
+    /// apt gets its login from this file, which only root can read.
+    PrivateAptFile(&'static str),
+}
+
+impl Repair {
+    pub(super) fn without_fix(kind: RepairKind, title: String, obstacle: Obstacle) -> Self {
+        Self { title, kind, obstacle: Some(obstacle), ..Self::default() }
+    }
+
+    /// Whether `--apply` makes it.
+    pub fn is_automatic(&self) -> bool {
+        self.obstacle.is_none() && self.safety != Safety::Manual
+    }
+
+    pub fn is_remark(&self) -> bool {
+        self.kind == RepairKind::Remark
+    }
+
+    /// The units to restart after the writes.
+    pub fn units(&self) -> impl Iterator<Item = &str> {
+        self.steps.iter().filter_map(|step| match step {
+            RepairStep::RestartUnit(unit) => Some(unit.as_str()),
+            RepairStep::ClusterCommand(_) => None,
+        })
+    }
+
+    pub fn restarts(&self, unit: &str) -> bool {
+        self.units().any(|own| own == unit)
+    }
+
+    pub fn cluster_commands(&self) -> impl Iterator<Item = &str> {
+        self.steps.iter().filter_map(|step| match step {
+            RepairStep::ClusterCommand(command) => Some(command.as_str()),
+            RepairStep::RestartUnit(_) => None,
+        })
+    }
+}
+
+impl Write {
+    pub fn has_login(&self) -> bool {
+        self.new.value.contains('@')
+    }
+
+    /// Whether the line will name a proxy that it does not name now.
+    pub fn changes_proxy(&self) -> bool {
+        let target = |variable: &Variable| variable.url().and_then(|url| url.target);
+        match &self.old {
+            Some(old) => target(&old.variable) != target(&old.variable.rewritten(&self.new.value)),
+            None => self.new.value.contains("://"),
+        }
+    }
+}

@@ -1,0 +1,35 @@
+//! Compares a probe of the new proxy with a probe of today's route.
+
+use proxytrace_core::event::{Event, Outcome, Protocol};
+
+/// How far a request got. A later variant is further.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reach {
+    /// The first hop could not be reached, or did not let the client in.
+    Nowhere,
+    Refused,
+    Cut,
+    Untrusted,
+    Target,
+}
+
+impl Reach {
+    pub fn of(result: &Event) -> Self {
+        let Event::Connection(connection) = result else { return Self::Nowhere };
+        let is_at_proxy = connection.request.as_ref().is_some_and(|request| request.protocol == Protocol::Tls);
+        match connection.outcome {
+            Outcome::Connected | Outcome::Served => Self::Target,
+            Outcome::TlsAborted if !is_at_proxy => Self::Untrusted,
+            Outcome::Unknown => Self::Cut,
+            Outcome::Denied => Self::Refused,
+            _ => Self::Nowhere,
+        }
+    }
+
+    /// Whether a new route that gets only this far must stop the change.
+    pub fn forbids_change_from(self, today: Self) -> bool {
+        // A registry that today's proxy refuses too may be one that the node does not need.
+        let is_newly_refused = self == Self::Refused && today != Self::Refused;
+        self == Self::Nowhere || is_newly_refused || self < today
+    }
+}

@@ -1,0 +1,67 @@
+//! What one `--apply` or `--undo` writes and restarts.
+
+use proxytrace_core::event::{Consumer, ConsumerKind};
+use proxytrace_sources::node::Survey;
+
+use super::{journal::Run, write::Change};
+use crate::apply::{plan::Plan, restarts::Restarts};
+
+pub struct ChangeSet {
+    pub changes: Vec<Change>,
+    pub restarts: Restarts,
+    /// The units whose files are among the changes.
+    pub(super) edited_units: Vec<String>,
+    /// The static pods whose manifests are among the changes.
+    pub pods: Vec<StaticPod>,
+}
+
+pub struct StaticPod {
+    pub consumer: Consumer,
+    pub(super) manifest: String,
+}
+
+impl ChangeSet {
+    pub fn of_plan(plan: &Plan, survey: &Survey) -> Self {
+        let mut changes = Vec::new();
+        for draft in &plan.drafts.files {
+            changes.push(Change {
+                path: draft.paths[0].clone(),
+                old: draft.old.clone(),
+                new: Some(draft.new.clone()),
+                is_private: draft.gains_password,
+                modified: None,
+                access: None,
+            });
+        }
+        let restarts = plan.restarts();
+        let mut edited_units = restarts.units.clone();
+        edited_units.retain(|unit| {
+            plan.automatic_repairs().any(|repair| repair.restarts(unit) && plan.drafts.has_file_of(repair))
+        });
+        Self { pods: static_pods(survey, &changes), changes, restarts, edited_units }
+    }
+
+    /// `changes` put back the old files of the run.
+    pub fn of_undo(run: &Run, changes: Vec<Change>, survey: &Survey) -> Self {
+        let restarts = Restarts::new(run.units.iter().map(String::as_str), changes.iter().map(|change| &change.path));
+        Self { pods: static_pods(survey, &changes), changes, restarts, edited_units: run.units.clone() }
+    }
+
+    /// The static pod whose manifest this change writes.
+    pub(super) fn pod_of(&self, change: &Change) -> Option<&Consumer> {
+        self.pods.iter().find(|pod| pod.manifest == change.path).map(|pod| &pod.consumer)
+    }
+}
+
+fn static_pods(survey: &Survey, changes: &[Change]) -> Vec<StaticPod> {
+    let mut pods = Vec::new();
+    for settings in survey.read().settings {
+        if settings.consumer.kind == ConsumerKind::StaticPod
+            && let Some((manifest, _)) = settings.place_to_add
+            && changes.iter().any(|change| change.path == manifest)
+        {
+            pods.push(StaticPod { consumer: settings.consumer, manifest });
+        }
+    }
+    pods
+}

@@ -1,0 +1,21 @@
+//! Carries a plan out on the live node: the trial of a new proxy, the journal, the writes, the restarts and the undo.
+
+mod change_set;
+mod files;
+mod journal;
+mod readiness;
+mod restart;
+mod services;
+#[cfg(test)]
+mod tests;
+mod transaction;
+mod trial;
+mod write;
+
+pub use change_set::ChangeSet;
+pub use files::NodeFiles;
+pub use journal::{EditedFile, Journal};
+pub use restart::{Restarter, check_systemctl};
+pub use services::Restart;
+pub use transaction::{Failure, NodeState, Progress, RestartMode, StillDown, Transaction};
+pub use trial::Trial;

@@ -1,0 +1,56 @@
+//! What a transaction asks of the node's units and static pods.
+
+use std::time::SystemTime;
+
+use anyhow::Result;
+use proxytrace_core::event::{Consumer, ConsumerKind};
+
+/// The tests put a stand-in here, so that they restart nothing.
+pub trait Services {
+    /// Makes systemd read its files again.
+    fn reload(&mut self) -> Result<()>;
+
+    /// The processes that carry the consumer.
+    fn pids(&self, consumer: &Consumer) -> Vec<u32>;
+
+    /// When the consumer's oldest process began.
+    fn started(&self, consumer: &Consumer) -> Option<SystemTime>;
+
+    /// Restarts the unit, and waits until it is ready with the values of its files.
+    fn restart_unit(&mut self, unit: &str, need: RestartNeed) -> Result<Restart>;
+
+    /// Waits until the kubelet has replaced these processes, which it does when the pod's manifest is written.
+    fn await_pod(&mut self, pod: &Consumer, old_pids: &[u32]) -> Result<Restart>;
+
+    /// Brings the consumer back with whatever its files give, in place of these processes.
+    fn revive(&mut self, consumer: &Consumer, unwanted_pids: &[u32]) -> Result<()>;
+}
+
+/// When a unit is restarted.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum RestartNeed {
+    /// Its files do not change, so only if its process lacks their values.
+    IfOutdated,
+    /// Its files change.
+    IfRunning,
+    /// Its files are restored, and the change that is undone may have stopped it.
+    IfRunningOrFailed,
+}
+
+/// What came of a restart that did no harm.
+pub enum Restart {
+    NotRunning,
+    /// Its process had the values already.
+    Needless,
+    Done {
+        pid: u32,
+        /// Whether its variables could be read.
+        has_values: bool,
+        /// It would not say whether it is ready.
+        hides_readiness: bool,
+    },
+}
+
+pub fn unit_consumer(name: &str) -> Consumer {
+    Consumer { kind: ConsumerKind::Unit, name: name.to_owned(), root: None }
+}

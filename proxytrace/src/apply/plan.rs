@@ -1,0 +1,118 @@
+//! Makes the plan of `fix` from an audit, from a trace, or from the request for a proxy.
+
+use anyhow::Result;
+use proxytrace_core::{
+    event::{Event, Mode, Options},
+    proxy::Tool,
+    text::distinct,
+};
+use proxytrace_judge::{
+    analysis::{gaps::Gap, plan::Wish},
+    model::Model,
+    repair::{
+        self, MistakeRepairs, Repair,
+        review::{self, RemainingFaults},
+    },
+};
+use proxytrace_sources::{node::Survey, settings::tools};
+
+use super::{draft::Drafts, evidence, leftovers, old_login, password, restarts::Restarts};
+
+pub struct Plan {
+    /// The audit of the node as it is.
+    pub audit: Model,
+    pub repairs: Vec<Repair>,
+    pub drafts: Drafts,
+    /// Where a fault could be hiding.
+    pub gaps: Vec<Gap>,
+    pub remaining: RemainingFaults,
+}
+
+/// What `--proxy` asks for.
+pub struct ProxyChange {
+    pub wish: Wish,
+    /// The new proxy's `USER:PASSWORD`, percent-encoded.
+    pub login: Option<String>,
+}
+
+impl Plan {
+    /// Mends the mistakes of the trace, or else those of the audit. `audit` is of what `survey` reads.
+    pub fn for_mistakes(survey: &mut Survey, audit: Model, trace: Option<&Model>) -> Result<Self> {
+        let judged = trace.unwrap_or(&audit);
+        let MistakeRepairs { mut repairs, gaps } = repair::of_mistakes(judged);
+        if let Some(trace) = trace {
+            evidence::check_repairs(trace, &audit, survey, &mut repairs)?;
+        }
+        old_login::protect_logins(&survey.root, &audit, &mut repairs);
+        let mut drafts = Drafts::new(survey, &mut repairs);
+        let mut remaining = RemainingFaults::default();
+        if !drafts.files.is_empty() {
+            let before = fault_titles(survey, judged);
+            let after = drafts.view_after().look(survey, |survey| fault_titles(survey, judged));
+            remaining = RemainingFaults::after_repairs(&repairs, &before, after);
+        }
+        Ok(Self { audit, repairs, drafts, gaps, remaining })
+    }
+
+    /// Sets the node up for a proxy, or moves it there. `choose` is shown every setting that could move.
+    pub fn for_proxy(
+        survey: &mut Survey,
+        mut audit: Model,
+        choose: impl FnOnce(&Model) -> Result<ProxyChange>,
+    ) -> Result<Self> {
+        // Each of these files may still name the old proxy.
+        let gaps = review::unread_files(&audit);
+        // Only the files are set up, so the variables of this shell are left out.
+        let overrides = audit.options.overrides.clone();
+        audit.add(Event::Options(Options { mode: Mode::Audit, overrides, ..Options::default() }));
+        for settings in survey.read_for_setup() {
+            audit.add(Event::Settings(settings));
+        }
+        let ProxyChange { wish, login } = choose(&audit)?;
+
+        let mut repairs = repair::of_wish(&audit, &wish);
+        let tools: Vec<Tool> = tools::all().collect();
+        repair::leftovers::leave_unusable(&wish.url, &tools, &mut repairs);
+        old_login::protect_logins(&survey.root, &audit, &mut repairs);
+        if let Some(login) = &login {
+            password::add_login(&survey.root, &audit, login, &mut repairs);
+        }
+        let mut drafts = Drafts::new(survey, &mut repairs);
+        // A line that has the proxy already needs nothing, unless its daemon lacks it.
+        repairs.retain(|repair| {
+            !repair.is_automatic() || drafts.has_file_of(repair) || review::has_outdated_daemon(&audit, repair)
+        });
+        repairs.extend(leftovers::old_mentions(survey, drafts.view_after(), &wish.old));
+
+        let before = fault_titles(survey, &audit);
+        let after = if drafts.files.is_empty() {
+            before.clone()
+        } else {
+            drafts.view_after().look(survey, |survey| fault_titles(survey, &audit))
+        };
+        let remaining = RemainingFaults::after_new_proxy(&before, after);
+        Ok(Self { audit, repairs, drafts, gaps, remaining })
+    }
+
+    pub(super) fn automatic_repairs(&self) -> impl Iterator<Item = &Repair> {
+        self.repairs.iter().filter(|repair| repair.is_automatic())
+    }
+
+    /// Whether a unit that the plan restarts runs with other values than its files have.
+    pub fn has_outdated_unit(&self) -> bool {
+        self.repairs.iter().any(|repair| review::has_outdated_daemon(&self.audit, repair))
+    }
+
+    pub fn restarts(&self) -> Restarts {
+        let changed_paths = self.drafts.files.iter().flat_map(|draft| &draft.paths);
+        Restarts::new(self.automatic_repairs().flat_map(Repair::units), changed_paths)
+    }
+
+    pub fn cluster_commands(&self) -> Vec<String> {
+        distinct(self.automatic_repairs().flat_map(Repair::cluster_commands).map(str::to_owned))
+    }
+}
+
+fn fault_titles(survey: &Survey, judged: &Model) -> Vec<String> {
+    review::fault_titles(judged, survey.read().settings)
+}

@@ -1,0 +1,246 @@
+//! `fix` on the node itself, where it may write.
+
+mod progress;
+
+use std::{io::IsTerminal, path::Path};
+
+use anyhow::{Result, bail, ensure};
+use proxytrace_core::{
+    catalog,
+    event::Event,
+    text::{count, distinct},
+};
+use proxytrace_judge::{
+    diagnose::Severity,
+    exit_status::{COULD_NOT, FAULTS},
+    model::Model,
+};
+use proxytrace_linux::node::{pod, survey};
+use proxytrace_sources::{
+    node::Survey,
+    settings::{Files, yaml},
+};
+
+use super::{
+    plan,
+    preview::{self, say},
+    status,
+};
+use crate::{
+    apply::{
+        Plan, Restarts,
+        node::{self, ChangeSet, Journal, NodeFiles, RestartMode, Restarter, Transaction, Trial},
+    },
+    cli::{
+        args::Fix,
+        live::{look, probe},
+        output::{Stream, complain},
+    },
+};
+
+pub fn run(args: &Fix) -> Result<u8> {
+    pod::sees_the_node()?;
+    let is_root = rustix::process::geteuid().is_root();
+    ensure!(is_root || !(args.apply || args.undo), "changing the node's files needs root\nhelp: run it with sudo");
+    let files = NodeFiles::open()?;
+    if args.undo {
+        return undo(args, &files);
+    }
+    // A plan that is made while another run writes would rest on half of its changes.
+    let locks_early = args.apply && (args.yes || Journal::exists(&files));
+    // Even a run that only shows its plan must tell of a unit that is down.
+    let has_stopped = is_root && Journal::lists_stopped(&files);
+    let journal = if locks_early || has_stopped { Some(open_journal(&files)?) } else { None };
+    let (mut survey, audit) = audit_node(args)?;
+    let plan = plan::from_args(args, &mut survey, audit)?;
+    preview::show(&plan)?;
+    if !is_root {
+        complain(Severity::Warning, "without root, the daemons' variables and some files cannot be read: use sudo");
+    }
+    let restarts = plan.restarts();
+    if args.apply && !(plan.drafts.files.is_empty() && restarts.units.is_empty()) {
+        return apply(args, plan, &mut survey, &files, journal);
+    }
+    preview::tell_commands(&[restarts.commands(), plan.cluster_commands()].concat())?;
+    if let Some(journal) = &journal {
+        check_stopped(args, &mut survey, &files, journal)?;
+    }
+    let how_to_apply = format!("to write {}, add `--apply`", count(plan.drafts.files.len() as u64, "file"));
+    say(&preview::closing(&plan, &how_to_apply))?;
+    Ok(status::of(args, &plan))
+}
+
+fn audit_node(args: &Fix) -> Result<(Survey, Model)> {
+    let mut collector = look::collector(args.cluster.overrides())?;
+    if let Some(path) = &args.config {
+        notice_config(collector.survey(), path)?;
+    }
+    collector.snapshot(None);
+    let audit = collector.take_events().into_iter().chain([Event::End(Default::default())]).collect();
+    Ok((collector.into_survey(), audit))
+}
+
+/// `journal` is `None` if it has not been locked yet.
+fn apply(args: &Fix, mut plan: Plan, survey: &mut Survey, files: &NodeFiles, journal: Option<Journal>) -> Result<u8> {
+    if args.restart {
+        try_new_proxies(&mut plan, survey)?;
+    }
+    let set = ChangeSet::of_plan(&plan, survey);
+    announce(args, &set)?;
+    if !args.yes && !confirm()? {
+        return Ok(FAULTS);
+    }
+    let journal = match journal {
+        Some(journal) => journal,
+        None => open_journal(files)?,
+    };
+    match with_transaction(args, survey, files, &journal, |transaction| transaction.apply(set)) {
+        Ok(Some(run)) => progress::tell_how_to_undo(&run.folder(), restart_mode(args)),
+        Ok(None) => {}
+        Err(failure) => return Err(progress::failure_error(failure, restart_mode(args))),
+    }
+    check_stopped(args, survey, files, &journal)?;
+    preview::tell_commands(&[restart_commands_for_user(args, &plan.restarts()), plan.cluster_commands()].concat())?;
+    if args.proxy.is_some() && !args.restart {
+        say("to try the proxy, run `sudo proxytrace probe`")?;
+    }
+    if !plan.gaps.is_empty() {
+        say(&format!("another fault could be hiding: {}", preview::gaps(&plan)))?;
+    }
+    let status = status::of(args, &plan);
+    if status != 0 {
+        say("not everything is mended: the rest is left to you")?;
+    }
+    Ok(status)
+}
+
+/// Fails if a new route cannot work, or works less well than today's.
+fn try_new_proxies(plan: &mut Plan, survey: &mut Survey) -> Result<()> {
+    let mut trial = Trial::new(plan, survey);
+    for omission in distinct(&trial.new_routes.omissions) {
+        complain(Severity::Warning, omission);
+    }
+    if trial.new_routes.requests.is_empty() {
+        return Ok(());
+    }
+    say("trying the new proxy first")?;
+    let results = trial.try_new_routes(&survey.root, &plan.audit.node);
+    for line in probe::results(&trial.new_routes, &results) {
+        say(&line)?;
+    }
+    for failed in trial.compare(&results, &survey.root, &plan.audit.node) {
+        let name = &failed.request.name;
+        let url = &failed.request.route.url;
+        ensure!(
+            !failed.forbids_change,
+            "{name} could not reach {url} through the new proxy\nhelp: nothing was changed; check the proxy's address and login, or leave out --restart to write the files anyway"
+        );
+        complain(Severity::Warning, &format!("{url} does not work for {name} today either"));
+    }
+    Ok(())
+}
+
+fn undo(args: &Fix, files: &NodeFiles) -> Result<u8> {
+    const NOTHING_TO_UNDO: &str = "nothing to undo: the journal has no `fix --apply`";
+    let mut survey = survey::open()?;
+    if !Journal::exists(files) {
+        say(NOTHING_TO_UNDO)?;
+        return Ok(0);
+    }
+    let journal = open_journal(files)?;
+    let Some(last) = journal.last()? else {
+        check_stopped(args, &mut survey, files, &journal)?;
+        say(NOTHING_TO_UNDO)?;
+        return Ok(0);
+    };
+    let undo = journal.plan_undo(files, &last)?;
+    // A run's files rest on each other, so half of them could leave a daemon with a mix that never worked.
+    if !undo.edited.is_empty() {
+        progress::tell_edited(&undo.edited, &last.folder());
+        return Ok(COULD_NOT);
+    }
+    for change in &undo.changes {
+        preview::show_diff(&change.path, change.old.as_deref(), change.new.as_deref())?;
+    }
+    say(&format!("this undoes the `fix --apply` of {}", humantime::format_rfc3339_seconds(last.time)))?;
+    let set = ChangeSet::of_undo(&last, undo.changes, &survey);
+    announce(args, &set)?;
+    // A script that runs `--undo` is not asked again.
+    if !args.yes && std::io::stdin().is_terminal() && !confirm()? {
+        return Ok(FAULTS);
+    }
+    with_transaction(args, &mut survey, files, &journal, |transaction| transaction.undo(&last, &set))?;
+    preview::tell_commands(&restart_commands_for_user(args, &set.restarts))?;
+    check_stopped(args, &mut survey, files, &journal)?;
+    Ok(0)
+}
+
+fn open_journal(files: &NodeFiles) -> Result<Journal> {
+    Journal::open(files, || complain(Severity::Note, "waiting for another `proxytrace fix` to end"))
+}
+
+fn restart_mode(args: &Fix) -> RestartMode {
+    if args.restart { RestartMode::OneAtATime } else { RestartMode::LeaveToUser }
+}
+
+fn restart_commands_for_user(args: &Fix, restarts: &Restarts) -> Vec<String> {
+    if args.restart { Vec::new() } else { restarts.commands() }
+}
+
+/// Fails, before the user is asked, if the restarts could not be made.
+fn announce(args: &Fix, set: &ChangeSet) -> Result<()> {
+    if args.restart && set.restarts.needs_reload {
+        node::check_systemctl()?;
+    }
+    progress::announce(set, restart_mode(args));
+    Ok(())
+}
+
+fn with_transaction<T>(
+    args: &Fix,
+    survey: &mut Survey,
+    files: &NodeFiles,
+    journal: &Journal,
+    act: impl FnOnce(&mut Transaction) -> T,
+) -> T {
+    let mut restarter = Restarter { survey, timeout: args.timeout };
+    act(&mut Transaction::new(files, journal, &mut restarter, restart_mode(args), &mut progress::tell_progress))
+}
+
+/// Fails while something is down that an earlier run has stopped.
+fn check_stopped(args: &Fix, survey: &mut Survey, files: &NodeFiles, journal: &Journal) -> Result<()> {
+    match with_transaction(args, survey, files, journal, |transaction| transaction.check_stopped())? {
+        Some(down) => Err(progress::still_down_error(down)),
+        None => Ok(()),
+    }
+}
+
+fn confirm() -> Result<bool> {
+    Stream::Stderr.deliver("go on? [y/N] ")?;
+    let mut answer = String::new();
+    if std::io::stdin().read_line(&mut answer)? == 0 {
+        Stream::Stderr.deliver("\n")?;
+        bail!("no answer came, so nothing was changed\nhelp: add --yes where nobody can be asked");
+    }
+    let is_yes = matches!(answer.trim().to_ascii_lowercase().as_str(), "y" | "yes");
+    if !is_yes {
+        say("nothing was changed")?;
+    }
+    Ok(is_yes)
+}
+
+fn notice_config(survey: &mut Survey, path: &Path) -> Result<()> {
+    let path = std::path::absolute(path)?.to_string_lossy().into_owned();
+    let cannot_use = |reason: &str| {
+        anyhow::anyhow!("cannot use {path}: {reason}\nhelp: give --config the file that `kubeadm init` will get")
+    };
+    let file = survey.root.read(&path).map_err(|problem| cannot_use(&problem.reason))?;
+    let file = file.ok_or_else(|| cannot_use("there is no such file"))?;
+    let documents = yaml::parse(&file.text).map_err(|reason| cannot_use(&reason))?;
+    let mut kinds = documents.iter().filter_map(|document| document.text_at(&[catalog::objects::KIND]));
+    if !kinds.any(|kind| kind.ends_with("Configuration")) {
+        return Err(cannot_use("it has no ClusterConfiguration, InitConfiguration or JoinConfiguration"));
+    }
+    survey.notice_config(&path);
+    Ok(())
+}
