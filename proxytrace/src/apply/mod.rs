@@ -10,6 +10,7 @@ mod password;
 mod plan;
 mod read_back;
 mod restarts;
+mod rights;
 #[cfg(test)]
 mod testing;
 #[cfg(test)]
@@ -19,3 +20,4 @@ mod view;
 pub use evidence::recording_of_this_node;
 pub use plan::{Plan, ProxyChange};
 pub use restarts::Restarts;
+pub use rights::Rights;

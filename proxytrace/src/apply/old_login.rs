@@ -2,7 +2,7 @@
 
 use proxytrace_core::{
     catalog,
-    event::{ConsumerKind, Settings},
+    event::{ConsumerKind, Problem, Settings},
     proxy::Tool,
     target::Scheme,
 };
@@ -17,6 +17,8 @@ use proxytrace_sources::{
     },
     settings::{Files, tools},
 };
+
+use super::rights::Rights;
 
 /// The files in which a program looks for a proxy's login. `~` is each user's home.
 const LOGIN_FILES: [(Tool, &str); 8] = [
@@ -39,19 +41,47 @@ struct StoredLogin {
     path: String,
     /// `None` if the file is for every user.
     user: Option<User>,
+    /// The file could not be read, so it counts as having a login.
+    problem: Option<Problem>,
+}
+
+impl StoredLogin {
+    /// `None` if the file is known to have no login.
+    fn read(root: &Root, tool: Tool, path: String, user: Option<&User>) -> Option<Self> {
+        let problem = match root.read(&path) {
+            Ok(Some(file)) if has_login(&file.text) => None,
+            Ok(_) => return None,
+            Err(problem) => Some(problem),
+        };
+        Some(Self { tool, path, user: user.cloned(), problem })
+    }
+
+    /// Stands for the files that this problem kept from being found.
+    fn unread(tool: Tool, problem: &Problem) -> Self {
+        Self { tool, path: problem.path.clone(), user: None, problem: Some(problem.clone()) }
+    }
 }
 
 /// Leaves each repair to the user that would lead such a login to another proxy.
-pub fn protect_logins(root: &Root, model: &Model, repairs: &mut [Repair]) {
-    let mut people = users::people_and_root(root, &mut Vec::new());
+pub fn protect_logins(root: &Root, rights: Rights, model: &Model, repairs: &mut [Repair]) {
+    let mut problems = Vec::new();
+    let mut people = users::people_and_root(root, &mut problems);
     people.retain(|user| !user.home.is_empty());
-    let logins = logins(root, &people);
+    let mut logins = logins(root, &people);
+    // Without the list of users, any home may have a login.
+    for tool in [Tool::Curl, Tool::Wget] {
+        logins.extend(problems.iter().map(|problem| StoredLogin::unread(tool, problem)));
+    }
+    logins.retain(|login| login.problem.is_none() || rights == Rights::Full);
     for repair in repairs.iter_mut().filter(|repair| repair.is_automatic()) {
         for write in repair.writes.iter().filter(|write| write.changes_proxy()) {
             let Some(login) = logins.iter().find(|login| would_follow(root, model, &people, login, write)) else {
                 continue;
             };
-            repair.obstacle = Some(Obstacle::OldLogin { path: login.path.clone(), tool: login.tool });
+            repair.obstacle = Some(match login.problem.clone() {
+                Some(problem) => Obstacle::UnreadLoginFile { problem, tool: login.tool },
+                None => Obstacle::OldLogin { path: login.path.clone(), tool: login.tool },
+            });
         }
     }
 }
@@ -60,17 +90,18 @@ fn logins(root: &Root, people: &[User]) -> Vec<StoredLogin> {
     let mut all = Vec::new();
     for (tool, path) in LOGIN_FILES {
         let Some(in_home) = path.strip_prefix('~') else {
-            all.push(StoredLogin { tool, path: path.to_owned(), user: None });
+            all.extend(StoredLogin::read(root, tool, path.to_owned(), None));
             continue;
         };
         for user in people {
-            all.push(StoredLogin { tool, path: format!("{}{in_home}", user.home), user: Some(user.clone()) });
+            all.extend(StoredLogin::read(root, tool, format!("{}{in_home}", user.home), Some(user)));
         }
     }
-    for name in root.list(REPOSITORIES).names(&mut Vec::new()).iter().filter(|name| name.ends_with(".repo")) {
-        all.push(StoredLogin { tool: Tool::Dnf, path: format!("{REPOSITORIES}/{name}"), user: None });
+    let mut problems = Vec::new();
+    for name in root.list(REPOSITORIES).names(&mut problems).iter().filter(|name| name.ends_with(".repo")) {
+        all.extend(StoredLogin::read(root, Tool::Dnf, format!("{REPOSITORIES}/{name}"), None));
     }
-    all.retain(|login| root.text(&login.path, &mut Vec::new()).is_some_and(|text| has_login(&text)));
+    all.extend(problems.iter().map(|problem| StoredLogin::unread(Tool::Dnf, problem)));
     all
 }
 

@@ -124,7 +124,13 @@ fn may_show_variables(root: &Root, command: &str) -> bool {
     let first = words.next().unwrap_or_default();
     let is_shell = catalog::program(file_name(first)).is_shell;
     let started = if is_shell { words.find(|word| word.starts_with('/')).unwrap_or(first) } else { first };
-    let script = root.text(started, &mut Vec::new()).filter(|text| text.starts_with("#!") || started != first);
+    let mut problems = Vec::new();
+    let contents = root.text(started, &mut problems);
+    // A binary is often too large to read, but what a shell is given is a script.
+    if started != first && !problems.is_empty() {
+        return true;
+    }
+    let script = contents.filter(|text| text.starts_with("#!") || started != first);
     let text = format!("{command}\n{}", script.unwrap_or_default());
     let mut words = text.split(|c: char| c.is_whitespace() || "\"';&|()+!@".contains(c));
     words.any(|word| word.to_ascii_lowercase().contains("_proxy") || catalog::USER_SWITCHERS.contains(&file_name(word)))

@@ -16,7 +16,7 @@ use proxytrace_judge::{
 };
 use proxytrace_sources::{node::Survey, settings::tools};
 
-use super::{draft::Drafts, evidence, leftovers, old_login, password, restarts::Restarts};
+use super::{draft::Drafts, evidence, leftovers, old_login, password, restarts::Restarts, rights::Rights};
 
 pub struct Plan {
     /// The audit of the node as it is.
@@ -37,13 +37,13 @@ pub struct ProxyChange {
 
 impl Plan {
     /// Mends the mistakes of the trace, or else those of the audit. `audit` is of what `survey` reads.
-    pub fn for_mistakes(survey: &mut Survey, audit: Model, trace: Option<&Model>) -> Result<Self> {
+    pub fn for_mistakes(survey: &mut Survey, rights: Rights, audit: Model, trace: Option<&Model>) -> Result<Self> {
         let judged = trace.unwrap_or(&audit);
         let MistakeRepairs { mut repairs, gaps } = repair::of_mistakes(judged);
         if let Some(trace) = trace {
             evidence::check_repairs(trace, &audit, survey, &mut repairs)?;
         }
-        old_login::protect_logins(&survey.root, &audit, &mut repairs);
+        old_login::protect_logins(&survey.root, rights, &audit, &mut repairs);
         let mut drafts = Drafts::new(survey, &mut repairs);
         let mut remaining = RemainingFaults::default();
         if !drafts.files.is_empty() {
@@ -57,6 +57,7 @@ impl Plan {
     /// Sets the node up for a proxy, or moves it there. `choose` is shown every setting that could move.
     pub fn for_proxy(
         survey: &mut Survey,
+        rights: Rights,
         mut audit: Model,
         choose: impl FnOnce(&Model) -> Result<ProxyChange>,
     ) -> Result<Self> {
@@ -73,7 +74,7 @@ impl Plan {
         let mut repairs = repair::of_wish(&audit, &wish);
         let tools: Vec<Tool> = tools::all().collect();
         repair::leftovers::leave_unusable(&wish.url, &tools, &mut repairs);
-        old_login::protect_logins(&survey.root, &audit, &mut repairs);
+        old_login::protect_logins(&survey.root, rights, &audit, &mut repairs);
         if let Some(login) = &login {
             password::add_login(&survey.root, &audit, login, &mut repairs);
         }
@@ -82,7 +83,7 @@ impl Plan {
         repairs.retain(|repair| {
             !repair.is_automatic() || drafts.has_file_of(repair) || review::has_outdated_daemon(&audit, repair)
         });
-        repairs.extend(leftovers::old_mentions(survey, drafts.view_after(), &wish.old));
+        repairs.extend(leftovers::old_mentions(survey, rights, drafts.view_after(), &wish.old));
 
         let before = fault_titles(survey, &audit);
         let after = if drafts.files.is_empty() {

@@ -9,7 +9,7 @@ use proxytrace_core::{
 use proxytrace_judge::{analysis::plan::Wish, model::Model, repair::Obstacle};
 use proxytrace_sources::node::{Names, Place, Root, Store, Survey, lens::Controller, network::Tables};
 
-use super::{Plan, ProxyChange};
+use super::{Plan, ProxyChange, Rights};
 
 pub const OLD_PROXY: &str = "http://old.example:3128";
 pub const NEW_PROXY: &str = "http://new.example:3128";
@@ -18,6 +18,7 @@ pub const NEW_PROXY: &str = "http://new.example:3128";
 pub struct MemoryNode {
     files: BTreeMap<String, String>,
     private: Vec<String>,
+    unreadable: Vec<String>,
 }
 
 impl MemoryNode {
@@ -29,6 +30,11 @@ impl MemoryNode {
     pub fn private_file(mut self, path: &str, text: &str) -> Self {
         self.private.push(path.to_owned());
         self.file(path, text)
+    }
+
+    pub fn unreadable_file(mut self, path: &str) -> Self {
+        self.unreadable.push(path.to_owned());
+        self.file(path, "")
     }
 
     /// A unit that runs the program of its name, with a drop-in that sets [`OLD_PROXY`].
@@ -54,7 +60,8 @@ impl MemoryNode {
         let url = |text| Variable::new("https_proxy", text).unwrap().url().unwrap();
         let old = vec![url(OLD_PROXY).target.unwrap()];
         let wish = Wish { url: url(NEW_PROXY), has_login: login.is_some(), old, has_ranges: false };
-        Plan::for_proxy(&mut survey, audit, |_| Ok(ProxyChange { wish, login: login.map(str::to_owned) })).unwrap()
+        Plan::for_proxy(&mut survey, Rights::Full, audit, |_| Ok(ProxyChange { wish, login: login.map(str::to_owned) }))
+            .unwrap()
     }
 
     fn below<'a>(&'a self, directory: &str) -> impl Iterator<Item = &'a str> + use<'a> {
@@ -74,6 +81,9 @@ impl Store for MemoryNode {
     }
 
     fn read(&self, path: &str, _: u64) -> io::Result<Option<(Vec<u8>, UnixMillis)>> {
+        if self.unreadable.iter().any(|unreadable| unreadable == path) {
+            return Err(io::Error::other("the disk failed"));
+        }
         let text = self.files.get(path).ok_or(io::ErrorKind::NotFound)?;
         Ok(Some((text.clone().into_bytes(), 0)))
     }

@@ -114,3 +114,30 @@ fn an_alias_with_the_old_proxy_is_named() {
     let remark = plan.repairs.iter().find(|repair| repair.is_remark()).unwrap();
     assert_eq!(remark.title, "old.example:3128 still stands at /root/.bash_aliases:1");
 }
+
+#[test]
+fn a_file_that_may_hold_a_login_and_cannot_be_read_stops_the_move() {
+    for path in ["/etc/wgetrc", "/root/.curlrc", "/etc/yum.repos.d/a.repo", "/etc/passwd"] {
+        let plan = with_profile().unreadable_file(path).plan_move(None);
+        assert!(new_text(&plan, PROFILE).is_none(), "{path}");
+        let names_file =
+            |obstacle: &Obstacle| matches!(obstacle, Obstacle::UnreadLoginFile { problem, .. } if problem.path == path);
+        assert!(obstacles(&plan).iter().any(names_file), "{path}");
+    }
+}
+
+#[test]
+fn a_profile_that_cannot_be_searched_is_named() {
+    let plan = with_profile().unreadable_file("/root/.bash_aliases").plan_move(None);
+    let remark = plan.repairs.iter().find(|repair| repair.is_remark()).unwrap();
+    assert_eq!(remark.title, "the old proxy may still stand in /root/.bash_aliases");
+}
+
+#[test]
+fn no_password_goes_to_a_unit_whose_script_cannot_be_read() {
+    let node = MemoryNode::default().unit("containerd").unreadable_file("/opt/start");
+    let drop_in = "[Service]\nExecStartPre=/bin/sh /opt/start\n";
+    let plan = node.file("/etc/systemd/system/containerd.service.d/start.conf", drop_in).plan_move(LOGIN);
+    let exposure = Exposure::UnitCommand("containerd.service".to_owned());
+    assert!(obstacles(&plan).contains(&Obstacle::PasswordExposed(exposure)));
+}

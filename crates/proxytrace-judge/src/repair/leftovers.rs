@@ -3,7 +3,7 @@
 use proxytrace_core::{
     catalog,
     dialect::Client,
-    event::{Assignment, Consumer, ConsumerKind},
+    event::{Assignment, Consumer, ConsumerKind, Problem},
     proxy::{ProxyUrl, Tool, Variables},
     target::Target,
 };
@@ -59,6 +59,12 @@ pub fn old_mentions(path: &str, text: &str, old_proxies: &[Target], settings: &[
         remarks.push(Repair::without_fix(RepairKind::Remark, title, Obstacle::NotASetting));
     }
     remarks
+}
+
+/// A remark for a file or folder that could not be searched for the old proxies.
+pub fn not_searched(problem: Problem) -> Repair {
+    let title = format!("the old proxy may still stand in {}", problem.path);
+    Repair::without_fix(RepairKind::Remark, title, Obstacle::NotSearched(problem.reason))
 }
 
 fn mentions(line: &str, proxy: &Target) -> bool {

@@ -2,6 +2,7 @@
 
 use proxytrace_core::{
     dialect::Client,
+    event::Problem,
     proxy::{Garble, Tool},
     target::Target,
 };
@@ -36,6 +37,13 @@ pub enum Obstacle {
         path: String,
         tool: Tool,
     },
+    /// The tool may have a login in this file, which could not be read.
+    UnreadLoginFile {
+        problem: Problem,
+        tool: Tool,
+    },
+    /// The file could not be searched for an old proxy, for this reason.
+    NotSearched(String),
     /// The typed password would reach other users.
     PasswordExposed(Exposure),
     Unwritable {

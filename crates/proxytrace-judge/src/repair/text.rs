@@ -88,6 +88,13 @@ fn describe_obstacle(obstacle: &Obstacle) -> String {
             "{path} has a login in keys of its own, which {} would send to the new proxy: change those with it",
             tool.name()
         ),
+        Obstacle::UnreadLoginFile { problem, tool } => format!(
+            "{} may send a login of its own to the new proxy, because {} could not be read: {}",
+            tool.name(),
+            problem.path,
+            problem.reason
+        ),
+        Obstacle::NotSearched(reason) => format!("it could not be read: {reason}"),
         Obstacle::PasswordExposed(exposure) => {
             format!("the password is not written, because {}", describe_exposure(exposure))
         }

@@ -12,6 +12,7 @@ use proxytrace_judge::diagnose::Severity;
 use proxytrace_sources::node::offline::Offline;
 
 use super::{args::Fix, output::complain};
+use crate::apply::Rights;
 
 pub fn run(args: &Fix) -> Result<u8> {
     let Some(path) = &args.root else {
@@ -22,7 +23,7 @@ pub fn run(args: &Fix) -> Result<u8> {
     };
     let mut bundle = Offline::open(path)?;
     let (events, notices) = bundle.events(args.cluster.overrides());
-    let plan = plan::from_args(args, &mut bundle.survey, events.into_iter().collect())?;
+    let plan = plan::from_args(args, &mut bundle.survey, Rights::Full, events.into_iter().collect())?;
     preview::show(&plan)?;
     preview::tell_commands(&[plan.restarts().commands(), plan.cluster_commands()].concat())?;
     for notice in &notices {

@@ -12,18 +12,18 @@ use proxytrace_sources::node::Survey;
 
 use super::proxy::{self, NewProxy};
 use crate::{
-    apply::{self, Plan, ProxyChange},
+    apply::{self, Plan, ProxyChange, Rights},
     cli::args::Fix,
 };
 
 /// `audit` is of what `survey` reads.
-pub fn from_args(args: &Fix, survey: &mut Survey, audit: Model) -> Result<Plan> {
+pub fn from_args(args: &Fix, survey: &mut Survey, rights: Rights, audit: Model) -> Result<Plan> {
     let Some(url) = &args.proxy else {
         let trace = args.trace.as_deref().map(|path| load_trace(args, path, &audit)).transpose()?;
-        return Plan::for_mistakes(survey, audit, trace.as_ref());
+        return Plan::for_mistakes(survey, rights, audit, trace.as_ref());
     };
     let NewProxy { url, login } = NewProxy::new(url, args)?;
-    Plan::for_proxy(survey, audit, |audit| {
+    Plan::for_proxy(survey, rights, audit, |audit| {
         let old = proxy::old_proxies(args, audit, &url)?;
         let has_ranges = args.config.is_some() || audit.options.overrides != Default::default();
         Ok(ProxyChange { wish: Wish { url, has_login: login.is_some(), old, has_ranges }, login })

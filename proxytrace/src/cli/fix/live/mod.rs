@@ -28,7 +28,7 @@ use super::{
 };
 use crate::{
     apply::{
-        Plan, Restarts,
+        Plan, Restarts, Rights,
         node::{self, ChangeSet, Journal, NodeFiles, RestartMode, Restarter, Transaction, Trial},
     },
     cli::{
@@ -52,7 +52,8 @@ pub fn run(args: &Fix) -> Result<u8> {
     let has_stopped = is_root && Journal::lists_stopped(&files);
     let journal = if locks_early || has_stopped { Some(open_journal(&files)?) } else { None };
     let (mut survey, audit) = audit_node(args)?;
-    let plan = plan::from_args(args, &mut survey, audit)?;
+    let rights = if is_root { Rights::Full } else { Rights::Limited };
+    let plan = plan::from_args(args, &mut survey, rights, audit)?;
     preview::show(&plan)?;
     if !is_root {
         complain(Severity::Warning, "without root, the daemons' variables and some files cannot be read: use sudo");
