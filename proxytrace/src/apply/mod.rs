@@ -9,7 +9,7 @@ mod old_login;
 mod password;
 mod plan;
 mod read_back;
-mod restarts;
+pub mod restarts;
 mod rights;
 #[cfg(test)]
 mod testing;
@@ -19,5 +19,4 @@ mod view;
 
 pub use evidence::recording_of_this_node;
 pub use plan::{Plan, ProxyChange};
-pub use restarts::Restarts;
 pub use rights::Rights;

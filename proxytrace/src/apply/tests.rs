@@ -7,8 +7,8 @@ use proxytrace_judge::{
 };
 
 use super::{
-    Restarts,
     draft::Drafts,
+    restarts::Restarts,
     testing::{MemoryNode, NEW_PROXY, OLD_PROXY, new_text, obstacles},
 };
 

@@ -13,7 +13,7 @@ use super::{
     services::{RestartNeed, Services},
     write::Change,
 };
-use crate::apply::Restarts;
+use crate::apply::restarts::Restarts;
 
 const RUNTIME: &str = "containerd.service";
 const KUBELET: &str = "kubelet.service";

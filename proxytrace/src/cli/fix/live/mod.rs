@@ -28,8 +28,9 @@ use super::{
 };
 use crate::{
     apply::{
-        Plan, Restarts, Rights,
+        Plan, Rights,
         node::{self, ChangeSet, Journal, NodeFiles, RestartMode, Restarter, Transaction, Trial},
+        restarts::Restarts,
     },
     cli::{
         args::Fix,
