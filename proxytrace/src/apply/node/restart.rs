@@ -26,7 +26,7 @@ use proxytrace_sources::node::Survey;
 
 use super::{
     readiness::{self, Readiness},
-    services::{Restart, RestartNeed, Services, unit_consumer},
+    services::{Restart, RestartWhen, Services, unit_consumer},
 };
 
 const POLL: Duration = Duration::from_millis(250);
@@ -73,19 +73,19 @@ impl Services for Restarter<'_> {
         Some(SystemTime::UNIX_EPOCH + Duration::from_millis(millis.try_into().ok()?))
     }
 
-    fn restart_unit(&mut self, name: &str, need: RestartNeed) -> Result<Restart> {
+    fn restart_unit(&mut self, name: &str, when: RestartWhen) -> Result<Restart> {
         self.survey.notice_unit(Some(name), None);
         let consumer = unit_consumer(name);
         let old = self.processes(&consumer);
         if old.is_empty() {
-            if need != RestartNeed::IfRunningOrFailed || self.systemctl(&["is-failed", "--quiet", name]).is_err() {
+            if when != RestartWhen::RunningOrFailed || self.systemctl(&["is-failed", "--quiet", name]).is_err() {
                 return Ok(Restart::NotRunning);
             }
             self.systemctl(&["reset-failed", name])?;
             self.systemctl(&["start", name])?;
             return self.await_successor(&consumer, &[], WantedValues::OfFiles);
         }
-        if need == RestartNeed::IfOutdated {
+        if when == RestartWhen::Outdated {
             let model = self.model();
             if old.iter().all(|process| outdated_lines(&model, process).is_empty()) {
                 return Ok(Restart::Needless);

@@ -17,7 +17,7 @@ pub trait Services {
     fn started(&self, consumer: &Consumer) -> Option<SystemTime>;
 
     /// Restarts the unit, and waits until it is ready with the values of its files.
-    fn restart_unit(&mut self, unit: &str, need: RestartNeed) -> Result<Restart>;
+    fn restart_unit(&mut self, unit: &str, when: RestartWhen) -> Result<Restart>;
 
     /// Waits until the kubelet has replaced these processes, which it does when the pod's manifest is written.
     fn await_pod(&mut self, pod: &Consumer, old_pids: &[u32]) -> Result<Restart>;
@@ -28,13 +28,13 @@ pub trait Services {
 
 /// When a unit is restarted.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum RestartNeed {
+pub enum RestartWhen {
     /// Its files do not change, so only if its process lacks their values.
-    IfOutdated,
+    Outdated,
     /// Its files change.
-    IfRunning,
+    Running,
     /// Its files are restored, and the change that is undone may have stopped it.
-    IfRunningOrFailed,
+    RunningOrFailed,
 }
 
 /// What came of a restart that did no harm.

@@ -10,7 +10,7 @@ use tempfile::TempDir;
 use super::{
     ChangeSet, Journal, NodeFiles, NodeState, Progress, Restart, RestartMode, Transaction,
     change_set::StaticPod,
-    services::{RestartNeed, Services},
+    services::{RestartWhen, Services},
     write::Change,
 };
 use crate::apply::restarts::Restarts;
@@ -50,8 +50,8 @@ impl Services for FakeServices {
         Some(SystemTime::UNIX_EPOCH)
     }
 
-    fn restart_unit(&mut self, unit: &str, need: RestartNeed) -> Result<Restart> {
-        self.calls.push(format!("restart {unit} {need:?}"));
+    fn restart_unit(&mut self, unit: &str, when: RestartWhen) -> Result<Restart> {
+        self.calls.push(format!("restart {unit} {when:?}"));
         self.restart(unit)
     }
 
@@ -142,8 +142,7 @@ fn files_come_first_then_units_in_order_and_then_each_manifest() {
     set.edited_units.retain(|unit| unit == RUNTIME);
     assert!(node.apply(RestartMode::OneAtATime, set).is_none());
     assert_eq!(node.written, ["/etc/b", "/etc/a"]);
-    let expected =
-        ["reload", "restart containerd.service IfRunning", "restart kubelet.service IfOutdated", "await pod"];
+    let expected = ["reload", "restart containerd.service Running", "restart kubelet.service Outdated", "await pod"];
     assert_eq!(node.services.calls, expected);
     assert!(!Journal::lists_stopped(&node.files));
 }
@@ -201,7 +200,7 @@ fn undo_puts_back_contents_and_times_and_removes_what_was_created() {
     node.transact(RestartMode::OneAtATime, |transaction| transaction.undo(&run, &set)).unwrap();
     assert_eq!((node.text("/etc/a").as_str(), modified(&node)), ("old", before));
     assert!(!node.path("/etc/new").exists() && node.journal.last().unwrap().is_none());
-    assert_eq!(node.services.calls, ["reload", "restart containerd.service IfRunningOrFailed"]);
+    assert_eq!(node.services.calls, ["reload", "restart containerd.service RunningOrFailed"]);
 }
 
 #[test]

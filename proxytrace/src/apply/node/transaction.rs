@@ -9,7 +9,7 @@ use super::{
     change_set::ChangeSet,
     files::NodeFiles,
     journal::{Journal, Run},
-    services::{Restart, RestartNeed, Services, unit_consumer},
+    services::{Restart, RestartWhen, Services, unit_consumer},
     write::{Change, write_all},
 };
 
@@ -177,12 +177,12 @@ impl<'a> Transaction<'a> {
             self.services.reload()?;
         }
         for unit in &set.restarts.units {
-            let need = match direction {
-                Direction::Back => RestartNeed::IfRunningOrFailed,
-                Direction::Forward if set.edited_units.contains(unit) => RestartNeed::IfRunning,
-                Direction::Forward => RestartNeed::IfOutdated,
+            let when = match direction {
+                Direction::Back => RestartWhen::RunningOrFailed,
+                Direction::Forward if set.edited_units.contains(unit) => RestartWhen::Running,
+                Direction::Forward => RestartWhen::Outdated,
             };
-            self.restart_unit(unit, need)?;
+            self.restart_unit(unit, when)?;
         }
         for manifest in &manifests {
             if let Some(pod) = set.pod_of(manifest) {
@@ -203,12 +203,12 @@ impl<'a> Transaction<'a> {
         })
     }
 
-    fn restart_unit(&mut self, unit: &str, need: RestartNeed) -> Result<()> {
+    fn restart_unit(&mut self, unit: &str, when: RestartWhen) -> Result<()> {
         let consumer = unit_consumer(unit);
         self.begin_restart(&consumer)?;
         let old_start = self.services.started(&consumer);
         self.unfinished_restart = old_start.map(|old_start| UnfinishedRestart { unit: unit.to_owned(), old_start });
-        let restart = self.services.restart_unit(unit, need)?;
+        let restart = self.services.restart_unit(unit, when)?;
         self.unfinished_restart = None;
         self.end_restart(&consumer, &restart)
     }
