@@ -1,4 +1,4 @@
-//! kubectl does the talking, so every kubeconfig and login plugin works as it does there.
+//! Runs kubectl for every call to the API server, so that each kubeconfig and login plugin works as it does there.
 
 use std::{
     io::Write,
@@ -7,6 +7,7 @@ use std::{
 
 use anyhow::{Result, anyhow, bail};
 
+/// Defines [`Kubectl`], with one field for each flag that is passed on to kubectl.
 macro_rules! flags {
     ($($(#[$extra:meta])* $field:ident = $name:literal,)*) => {
         #[derive(clap::Args)]
@@ -68,10 +69,10 @@ impl Kubectl {
         Self::output(self.command(arguments), input)
     }
 
-    /// An object such as `pod/web`, as JSON.
+    /// Fetches an object such as `pod/web`, as JSON.
     pub fn get(&self, namespace: &str, object: &str) -> Result<String> {
         let mut command = self.command(&["get", "--output=json", object]);
-        // The last one counts, and the user's is for the tracer's pods.
+        // The last `--namespace` wins. This one overrides the user's, which is for the tracer's pods.
         command.arg(format!("--namespace={namespace}"));
         Self::output(command, "")
     }
@@ -80,15 +81,18 @@ impl Kubectl {
         let mut child =
             command.spawn().map_err(|error| anyhow!("cannot run kubectl: {error}\nhelp: put it on your PATH"))?;
         // If kubectl has gone already, its own error says more than a broken pipe.
-        let _ = child.stdin.take().map(|mut stdin| stdin.write_all(input.as_bytes()));
+        if let Some(mut stdin) = child.stdin.take() {
+            let _ = stdin.write_all(input.as_bytes());
+        }
         let output = child.wait_with_output()?;
         if !output.status.success() {
-            bail!("{}", complaint(&output.stderr));
+            bail!("{}", error_message(&output.stderr));
         }
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())
     }
 }
 
-pub fn complaint(stderr: &[u8]) -> String {
+/// The last line of kubectl's stderr, which holds its error.
+pub fn error_message(stderr: &[u8]) -> String {
     String::from_utf8_lossy(stderr).lines().rfind(|line| !line.trim().is_empty()).unwrap_or("kubectl failed").to_owned()
 }

@@ -1,7 +1,8 @@
-//! One node's pod, from its creation to its removal.
+//! Creates the tracer's pod on one node, reads its log, and removes it.
 
 use std::{
-    io::{Read, Seek},
+    fs::File,
+    io::{self, Read, Seek},
     thread::sleep,
     time::{Duration, Instant},
 };
@@ -9,15 +10,17 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
-use crate::{Run, kubectl::complaint, say};
+use crate::{kubectl::error_message, output::print_status, run::Run};
 
 const LABEL: &str = "proxytrace/run";
 /// The kubelet rotates a log at 10 MiB, and adds about 40 bytes to each line.
-const MAX_TRACE: &str = "6M";
-const POLL: Duration = Duration::from_millis(100);
-/// For a tracer to start and to wind up, on a slow node.
+const MAX_TRACE_SIZE: &str = "6M";
+const START_POLL_INTERVAL: Duration = Duration::from_secs(1);
+const LOG_POLL_INTERVAL: Duration = Duration::from_millis(100);
+/// The extra time that a tracer gets to start and to finish, on a slow node.
 const SLACK: Duration = Duration::from_secs(90);
-const HOPELESS: [&str; 6] = [
+/// A container that waits for one of these reasons will not start.
+const FATAL_WAITING_REASONS: [&str; 6] = [
     "ErrImagePull",
     "ImagePullBackOff",
     "ErrImageNeverPull",
@@ -28,14 +31,15 @@ const HOPELESS: [&str; 6] = [
 
 /// Returns the pod's log, which is the trace.
 pub fn record(run: &Run, index: usize, node: &str) -> Result<Vec<u8>> {
-    let (kubectl, name) = (&run.args.kubectl, format!("proxytrace-{}-{index}", run.id));
+    let kubectl = &run.args.kubectl;
+    let name = format!("proxytrace-{}-{index}", run.id);
     kubectl.run(&["get", "--output=name", &format!("node/{node}")], "")?;
     kubectl.run(&["create", "--filename=-"], &manifest(run, &name, node).to_string())?;
     let log = wait_for_start(run, &name).and_then(|()| {
-        say(&format!("{node}: watching"));
-        follow(run, &name)
+        print_status(&format!("{node}: watching"));
+        follow_log(run, &name)
     });
-    // A failure here is met again, and reported, in `remove_all`.
+    // If this deletion fails, `remove_all` tries again and reports the failure.
     let _ = kubectl.run(&["delete", "pod", &name, "--wait=false", "--ignore-not-found"], "");
     log
 }
@@ -66,7 +70,7 @@ fn manifest(run: &Run, name: &str, node: &str) -> Value {
                 "name": "proxytrace",
                 "image": run.args.image,
                 "imagePullPolicy": "IfNotPresent",
-                "command": ["proxytrace", "--quiet", "--duration", duration.as_secs_f64().to_string(), "--max-size", MAX_TRACE, "--write", "-"],
+                "command": ["proxytrace", "--quiet", "--duration", duration.as_secs_f64().to_string(), "--max-size", MAX_TRACE_SIZE, "--write", "-"],
                 "securityContext": {"privileged": true, "runAsUser": 0},
             }],
         },
@@ -78,29 +82,33 @@ fn wait_for_start(run: &Run, name: &str) -> Result<()> {
     loop {
         ensure!(!run.is_interrupted(), "interrupted");
         let pod: Value = serde_json::from_str(&run.args.kubectl.run(&["get", "pod", name, "--output=json"], "")?)?;
-        let (status, state) = (&pod["status"], &pod["status"]["containerStatuses"][0]["state"]);
+        let status = &pod["status"];
+        let state = &status["containerStatuses"][0]["state"];
         if state["running"].is_object() || state["terminated"].is_object() {
             return Ok(());
         }
-        let words = |object: &Value| {
-            ["reason", "message"].iter().filter_map(|key| object[key].as_str()).collect::<Vec<_>>().join(": ")
-        };
-        match state["waiting"]["reason"].as_str() {
-            Some(reason) if HOPELESS.contains(&reason) => {
-                bail!("{}; import the image on the node, or name another with --image", words(&state["waiting"]))
-            }
-            _ if status["phase"] == "Failed" => bail!("the kubelet rejected the pod: {}", words(status)),
-            _ if began.elapsed() > run.args.start_timeout => {
-                bail!("the pod did not start within --start-timeout; is the node Ready?")
-            }
-            _ => sleep(POLL * 10),
+        let waiting = &state["waiting"];
+        if waiting["reason"].as_str().is_some_and(|reason| FATAL_WAITING_REASONS.contains(&reason)) {
+            bail!("{}; import the image on the node, or name another with --image", reason_and_message(waiting));
         }
+        if status["phase"] == "Failed" {
+            bail!("the kubelet rejected the pod: {}", reason_and_message(status));
+        }
+        if began.elapsed() > run.args.start_timeout {
+            bail!("the pod did not start within --start-timeout; is the node Ready?");
+        }
+        sleep(START_POLL_INTERVAL);
     }
 }
 
-/// What has arrived is kept when the user or the deadline cuts it short.
-fn follow(run: &Run, name: &str) -> Result<Vec<u8>> {
-    let (mut log, mut errors) = (tempfile::tempfile()?, tempfile::tempfile()?);
+fn reason_and_message(status: &Value) -> String {
+    ["reason", "message"].iter().filter_map(|key| status[key].as_str()).collect::<Vec<_>>().join(": ")
+}
+
+/// Reads the pod's log until it ends. If the user or the deadline cuts it short, what has arrived is kept.
+fn follow_log(run: &Run, name: &str) -> Result<Vec<u8>> {
+    let log = tempfile::tempfile()?;
+    let errors = tempfile::tempfile()?;
     let mut child = run
         .args
         .kubectl
@@ -110,19 +118,22 @@ fn follow(run: &Run, name: &str) -> Result<Vec<u8>> {
         .spawn()?;
     let deadline = Instant::now() + run.args.duration + SLACK;
     while child.try_wait()?.is_none() && !run.is_interrupted() && Instant::now() < deadline {
-        sleep(POLL);
+        sleep(LOG_POLL_INTERVAL);
     }
     let _ = child.kill();
     let has_succeeded = child.wait()?.success();
-    let [log, errors] = [&mut log, &mut errors].map(|file| {
-        let mut bytes = Vec::new();
-        file.rewind().and_then(|()| file.read_to_end(&mut bytes)).map(|_| bytes)
-    });
-    let log = log?;
+    let log = read_from_start(log)?;
     ensure!(
         has_succeeded || !log.is_empty(),
         "cannot read the pod's log: {}; run proxytrace on the node itself",
-        complaint(&errors?)
+        error_message(&read_from_start(errors)?)
     );
     Ok(log)
+}
+
+fn read_from_start(mut file: File) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    file.rewind()?;
+    file.read_to_end(&mut bytes)?;
+    Ok(bytes)
 }

@@ -40,11 +40,17 @@ enum EnvValue<'a> {
         object: Object,
         key: &'a str,
     },
-    /// From the pod itself, so that no other object is to be changed.
+    /// The value comes from the pod itself, so that no other object is to be changed.
     Own,
 }
 
 type Source<'a> = KeySource<'a, &'a Object>;
+
+/// A variable that was changed in its ConfigMap after the process started.
+pub struct OutdatedVariable<'a> {
+    pub object: &'a str,
+    pub variable: &'static str,
+}
 
 /// A container's spec, beside the variables that its process has.
 pub struct Container<'a> {
@@ -58,7 +64,7 @@ impl<'a> Container<'a> {
     pub fn new(written: &'a Value, actual: &'a Variables, mut fetch: impl FnMut(&str) -> Option<Value>) -> Self {
         let mut spec = EnvSpec::default();
         for item in written["env"].as_array().into_iter().flatten() {
-            let Some(name) = names().find(|name| item["name"] == *name) else { continue };
+            let Some(name) = variable_names().find(|name| item["name"] == *name) else { continue };
             let value = if let ValueSource::Key { object, .. } = ValueSource::of(item)
                 && let Some(key) = object.fields["key"].as_str()
             {
@@ -70,7 +76,7 @@ impl<'a> Container<'a> {
         }
         for item in written["envFrom"].as_array().into_iter().flatten() {
             let prefix = fields::import_prefix(item);
-            if names().any(|name| name.starts_with(prefix))
+            if variable_names().any(|name| name.starts_with(prefix))
                 && let Some(object) = fields::imported_object(item)
             {
                 spec.imports.push(Import { object: Object::new(&object, &mut fetch), prefix: prefix.to_owned() });
@@ -79,10 +85,10 @@ impl<'a> Container<'a> {
         Self { actual, spec }
     }
 
-    /// The variables that are changed in another object.
+    /// The variables that must be changed in another object than the pod.
     pub fn references(&self) -> Vec<Reference> {
         let mut references = Vec::new();
-        for name in names() {
+        for name in variable_names() {
             let Some(source) = self.source(name).or_else(|| self.place_for_missing_list(name)) else { continue };
             references.push(Reference {
                 variable: name.to_owned(),
@@ -94,15 +100,15 @@ impl<'a> Container<'a> {
         references
     }
 
-    /// Each object and variable whose value is no longer the one that the process got.
-    pub fn outdated(&self) -> Vec<(&str, &'static str)> {
+    /// The variables whose value in their object is no longer the one that the process got.
+    pub fn outdated(&self) -> Vec<OutdatedVariable<'_>> {
         let mut outdated = Vec::new();
-        for name in names() {
+        for name in variable_names() {
             if let Some(source) = self.source(name)
                 && let Some(value) = source.object.value(source.key)
                 && !self.has_value(name, value)
             {
-                outdated.push((source.object.name.as_str(), name));
+                outdated.push(OutdatedVariable { object: &source.object.name, variable: name });
             }
         }
         outdated
@@ -153,7 +159,7 @@ impl<'a> Container<'a> {
     }
 }
 
-fn names() -> impl Iterator<Item = &'static str> {
+fn variable_names() -> impl Iterator<Item = &'static str> {
     PROXIES.into_iter().chain(LISTS)
 }
 
@@ -176,7 +182,8 @@ mod tests {
             format!("{} {} {}{}", found.variable, found.object, found.key, if found.uncertain { "?" } else { "" })
         };
         let lists = container.references().into_iter().filter(|found| LISTS.contains(&found.variable.as_str()));
-        let outdated = container.outdated().into_iter().map(|(object, name)| format!("{name} changed in {object}"));
+        let outdated =
+            container.outdated().into_iter().map(|found| format!("{} changed in {}", found.variable, found.object));
         lists.map(describe).chain(outdated).collect()
     }
 

@@ -13,32 +13,37 @@ use proxytrace_judge::{
 };
 use serde_json::Value;
 
-use crate::{kubectl::Kubectl, references::Container};
+use crate::{
+    kubectl::Kubectl,
+    references::{Container, OutdatedVariable},
+};
 
 const MAX_PODS: usize = 50;
-/// These may have an owner in turn, which would undo a change of them.
-const BUILT_IN: [&str; 7] =
+/// A workload of these kinds may have an owner in turn, which would undo a change to the workload.
+const BUILT_IN_KINDS: [&str; 7] =
     ["replicaset", "replicationcontroller", "job", "cronjob", "deployment", "statefulset", "daemonset"];
-const MAX_OWNERS: usize = 4;
+const MAX_OWNER_DEPTH: usize = 4;
 
 /// Fetches each object once.
-struct Objects<'a> {
+struct ObjectCache<'a> {
     kubectl: &'a Kubectl,
+    /// Each object or its error, by namespace and name.
     known: HashMap<(String, String), Result<Value, String>>,
 }
 
-impl Objects<'_> {
-    /// `object` is such as `pod/web`.
+impl ObjectCache<'_> {
+    /// `object` is a kind and a name, such as `pod/web`.
     fn get(&mut self, namespace: &str, object: &str) -> Result<Value> {
         let fetch = || Ok::<_, anyhow::Error>(serde_json::from_str(&self.kubectl.get(namespace, object)?)?);
         let known = self.known.entry((namespace.to_owned(), object.to_owned()));
-        known.or_insert_with(|| fetch().map_err(|error| error.to_string())).clone().map_err(|error| anyhow!(error))
+        let result = known.or_insert_with(|| fetch().map_err(|error| error.to_string()));
+        result.clone().map_err(|error| anyhow!(error))
     }
 }
 
-/// The specs of the containers that the recording accuses. What cannot be learnt becomes one of its notices.
+/// The specs of the containers that the recording accuses. A failed look-up adds a notice to the recording.
 pub fn of_accused(kubectl: &Kubectl, recording: &mut Recording, is_interrupted: impl Fn() -> bool) -> Vec<Spec> {
-    // Where a file of the node is to blame, the pod is a static one.
+    // A finding that blames a file on the node is about a static pod, so the API server is not asked.
     let diagnosis = diagnose(&recording.model);
     let findings = diagnosis.findings().filter(|finding| finding.settings.is_empty());
     let mut subjects: Vec<Subject> = Vec::new();
@@ -52,7 +57,7 @@ pub fn of_accused(kubectl: &Kubectl, recording: &mut Recording, is_interrupted: 
         let rest = count((subjects.len() - MAX_PODS) as u64, "pod");
         notices.push(format!("the API server was not asked about {rest}, whose owners are inferred"));
     }
-    let mut objects = Objects { kubectl, known: HashMap::new() };
+    let mut objects = ObjectCache { kubectl, known: HashMap::new() };
     let mut specs = Vec::new();
     for subject in subjects.iter().take(MAX_PODS).take_while(|_| !is_interrupted()) {
         match spec(&mut objects, subject, &mut notices) {
@@ -64,7 +69,7 @@ pub fn of_accused(kubectl: &Kubectl, recording: &mut Recording, is_interrupted: 
     specs
 }
 
-fn spec(objects: &mut Objects, subject: &Subject, notices: &mut Vec<String>) -> Result<Spec> {
+fn spec(objects: &mut ObjectCache, subject: &Subject, notices: &mut Vec<String>) -> Result<Spec> {
     let full_name = subject.pod.clone().unwrap_or_default();
     let (namespace, name) = full_name.split_once('/').context("it has no name")?;
     let pod = objects.get(namespace, &format!("pod/{name}"))?;
@@ -78,7 +83,7 @@ fn spec(objects: &mut Objects, subject: &Subject, notices: &mut Vec<String>) -> 
         }
     };
     let container = Container::new(written, &subject.variables, fetch);
-    for (object, variable) in container.outdated() {
+    for OutdatedVariable { object, variable } in container.outdated() {
         notices.push(format!(
             "{object} has another {variable} than the pod {full_name} runs with: replace the pod before you change it"
         ));
@@ -88,29 +93,44 @@ fn spec(objects: &mut Objects, subject: &Subject, notices: &mut Vec<String>) -> 
     Ok(spec)
 }
 
-/// The topmost controller.
-fn owner(objects: &mut Objects, namespace: &str, pod: &Value) -> Result<Option<String>> {
-    let mut owner = controller(pod);
-    for _ in 0..MAX_OWNERS {
-        let Some((kind, name)) = owner.as_ref().filter(|(kind, _)| BUILT_IN.contains(&kind.as_str())) else { break };
-        let Some(above) = controller(&objects.get(namespace, &format!("{kind}/{name}"))?) else { break };
-        owner = Some(above);
-    }
-    Ok(owner.map(|(kind, name)| format!("{kind}/{name}")))
+/// The object that made another one, and manages it.
+struct Controller {
+    /// In lower case. A kind from outside Kubernetes comes with its group.
+    kind: String,
+    name: String,
 }
 
-/// The kind and name of what made this object. A kind from outside Kubernetes comes with its group.
-fn controller(object: &Value) -> Option<(String, String)> {
+impl Controller {
+    /// Such as `deployment/web`.
+    fn qualified_name(&self) -> String {
+        format!("{}/{}", self.kind, self.name)
+    }
+}
+
+/// The pod's topmost controller.
+fn owner(objects: &mut ObjectCache, namespace: &str, pod: &Value) -> Result<Option<String>> {
+    let Some(mut owner) = controller(pod) else { return Ok(None) };
+    for _ in 0..MAX_OWNER_DEPTH {
+        if !BUILT_IN_KINDS.contains(&owner.kind.as_str()) {
+            break;
+        }
+        let Some(above) = controller(&objects.get(namespace, &owner.qualified_name())?) else { break };
+        owner = above;
+    }
+    Ok(Some(owner.qualified_name()))
+}
+
+fn controller(object: &Value) -> Option<Controller> {
     let owner = object["metadata"]["ownerReferences"].as_array()?.iter().find(|owner| owner["controller"] == true)?;
     let kind = owner["kind"].as_str()?.to_ascii_lowercase();
     let kind = match owner["apiVersion"].as_str()?.split_once('/') {
         None | Some(("apps" | "batch", _)) => kind,
         Some((group, _)) => format!("{kind}.{group}"),
     };
-    Some((kind, owner["name"].as_str()?.to_owned()))
+    Some(Controller { kind, name: owner["name"].as_str()?.to_owned() })
 }
 
-/// `known` is the container's name or the start of its id.
+/// Finds a container in the pod's spec. `known` is the container's name or the start of its id.
 fn container<'a>(pod: &'a Value, known: Option<&str>) -> Option<&'a Value> {
     let items = |list: &'a Value| list.as_array().into_iter().flatten();
     let all: Vec<&Value> = items(&pod["spec"]["containers"]).chain(items(&pod["spec"]["initContainers"])).collect();
@@ -121,5 +141,9 @@ fn container<'a>(pod: &'a Value, known: Option<&str>) -> Option<&'a Value> {
     let mut statuses = items(&pod["status"]["containerStatuses"]).chain(items(&pod["status"]["initContainerStatuses"]));
     let has_id = |status: &&Value| status["containerID"].as_str().is_some_and(|id| id.contains(&format!("://{known}")));
     let named = |name: &str| all.iter().copied().find(|container| container["name"] == name);
-    named(known).or_else(|| named(statuses.find(has_id)?["name"].as_str()?))
+    if let Some(container) = named(known) {
+        return Some(container);
+    }
+    let status = statuses.find(has_id)?;
+    named(status["name"].as_str()?)
 }
