@@ -13,6 +13,7 @@ use super::{
 pub fn run(args: &Anonymize) -> Result<u8> {
     let input = Input::find(std::slice::from_ref(&args.trace), Period::default())?;
     let open = || input.open();
+    // The error of an unreadable trace comes before those of the checks below.
     open()?;
     ensure!(
         args.trace.is_file() || args.trace.is_dir(),
@@ -23,12 +24,17 @@ pub fn run(args: &Anonymize) -> Result<u8> {
     let findings = anonymizer.check(open).with_context(|| format!("cannot anonymize {}", args.trace.display()))?;
 
     let mut writer = create_trace(&args.write, args.force)?;
-    let copied =
-        anonymizer.each(open()?, |event| Ok(writer.write(&event, 0).map(drop)?)).and_then(|()| Ok(writer.finish()?));
-    copied.with_context(|| format!("cannot write {}", args.write.display()))?;
-    let words = format!(
+    let cannot_write = || format!("cannot write {}", args.write.display());
+    let write_event = |event| {
+        writer.write(&event, 0)?;
+        Ok(())
+    };
+    anonymizer.each(open()?, write_event).with_context(cannot_write)?;
+    writer.finish().with_context(cannot_write)?;
+    let message = format!(
         "the copy gives the same {}; program names, file paths and private addresses are kept\n",
         count(findings as u64, "finding")
     );
-    Stream::Stderr.deliver(&words).map(|()| 0)
+    Stream::Stderr.deliver(&message)?;
+    Ok(0)
 }

@@ -1,4 +1,4 @@
-//! The command line. Parsing only validates; effects come later.
+//! Defines the command line. Parsing validates the arguments, and has no other effect.
 
 use std::{
     ffi::OsString,
@@ -231,24 +231,32 @@ pub struct Anonymize {
 }
 
 fn size(text: &str) -> Result<u64, &'static str> {
+    const HELP: &str = "write a size of at least 1K, such as 500K or 20M";
     let (digits, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
-    let shift = ["", "k", "m", "g"]
-        .iter()
-        .position(|prefix| *prefix == unit.to_ascii_lowercase().trim_end_matches('b').trim_end_matches('i'));
-    let bytes = digits.parse::<u64>().ok().zip(shift).and_then(|(number, shift)| number.checked_mul(1 << (10 * shift)));
-    bytes.filter(|bytes| *bytes >= 1024).ok_or("write a size of at least 1K, such as 500K or 20M")
+    let number: u64 = digits.parse().map_err(|_| HELP)?;
+    let factor = match unit.to_ascii_lowercase().trim_end_matches('b').trim_end_matches('i') {
+        "" => 1,
+        "k" => 1 << 10,
+        "m" => 1 << 20,
+        "g" => 1 << 30,
+        _ => return Err(HELP),
+    };
+    match number.checked_mul(factor) {
+        Some(bytes) if bytes >= 1024 => Ok(bytes),
+        _ => Err(HELP),
+    }
 }
 
-/// Brackets may stand around IPv4 too, so that one manifest serves both families.
+/// An IPv4 address may be in brackets too, so that one manifest serves both address families.
 fn address(text: &str) -> Result<SocketAddr, &'static str> {
-    let way_out = "write ADDRESS:PORT, such as 127.0.0.1:9793, or :9793 for every IPv4 address";
-    let (host, port) = text.rsplit_once(':').ok_or(way_out)?;
+    const HELP: &str = "write ADDRESS:PORT, such as 127.0.0.1:9793, or :9793 for every IPv4 address";
+    let (host, port) = text.rsplit_once(':').ok_or(HELP)?;
     let address: IpAddr = match host {
         "" => Ipv4Addr::UNSPECIFIED.into(),
         "localhost" => Ipv4Addr::LOCALHOST.into(),
-        _ => host.trim_matches(['[', ']']).parse().map_err(|_| way_out)?,
+        _ => host.trim_matches(['[', ']']).parse().map_err(|_| HELP)?,
     };
-    Ok(SocketAddr::new(address, port.parse().map_err(|_| way_out)?))
+    Ok(SocketAddr::new(address, port.parse().map_err(|_| HELP)?))
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]

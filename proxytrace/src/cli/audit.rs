@@ -3,9 +3,13 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use proxytrace_core::event::Event;
+use proxytrace_core::{
+    event::Event,
+    text::{distinct, list},
+};
 use proxytrace_judge::{
     diagnose::Severity,
+    exit_status::FAULTS,
     judge,
     report::{Format, Report, inventory::Inventory},
     trace::Recording,
@@ -36,15 +40,16 @@ pub fn run(args: &Audit) -> Result<u8> {
     }
     let file = ReportFile::open(args.judging.output.as_deref(), trace.as_slice())?;
     if !args.files.is_empty() {
-        return super::report::deliver(&of_objects(args)?, &args.judging, terminal_layout(false), file);
+        return super::report::deliver(&audit_objects(args)?, &args.judging, terminal_layout(false), file);
     }
     let (events, notices) = match &args.root {
         Some(path) if args.list => (Offline::open(path)?.inventory(), Vec::new()),
         Some(path) => Offline::open(path)?.events(args.judging.overrides()),
-        None => live::audit_events(args.judging.overrides(), args.list)?,
+        None if args.list => live::inventory_events()?,
+        None => live::audit_events(args.judging.overrides())?,
     };
     if args.list {
-        return list(args, &Inventory::new(&events), notices, file);
+        return print_inventory(args, &Inventory::new(&events), notices, file);
     }
     if let Some(path) = trace {
         save(&events, path, args.force)?;
@@ -53,24 +58,25 @@ pub fn run(args: &Audit) -> Result<u8> {
     super::report::deliver(&judge::recordings(vec![recording]), &args.judging, terminal_layout(true), file)
 }
 
-fn of_objects(args: &Audit) -> Result<Report> {
+fn audit_objects(args: &Audit) -> Result<Report> {
     let names: Vec<_> =
         args.files.iter().map(|path| if is_standard(path) { "stdin".into() } else { path.to_string_lossy() }).collect();
-    let mut objects = Objects::new(&proxytrace_core::text::list(names, 3));
+    let mut objects = Objects::new(&list(names, 3));
     if let Some(output) = &args.judging.output {
         objects.leave_out(output);
     }
-    let report = proxytrace_core::text::distinct(&args.files)
-        .into_iter()
-        .try_for_each(|path| objects.add_path(path))
-        .and_then(|()| objects.finish(args.judging.overrides()));
-    report.map(judge::objects).map_err(|error| {
+    let with_help = |error: anyhow::Error| {
         anyhow!("{error:#}\nhelp: give -f manifests in YAML or JSON, env files, a folder of those, or - for stdin")
-    })
+    };
+    for path in distinct(&args.files) {
+        objects.add_path(path).map_err(with_help)?;
+    }
+    let read = objects.finish(args.judging.overrides()).map_err(with_help)?;
+    Ok(judge::objects(read))
 }
 
-/// With `--strict`, a list that may not be whole is a failure.
-fn list(args: &Audit, inventory: &Inventory, notices: Vec<String>, file: Option<ReportFile>) -> Result<u8> {
+/// Prints the list of `--list`. With `--strict`, a list that may be incomplete gives status 1.
+fn print_inventory(args: &Audit, inventory: &Inventory, notices: Vec<String>, file: Option<ReportFile>) -> Result<u8> {
     let text = inventory.render(args.judging.format);
     files::deliver(file, |output| output.write_all(text.as_bytes()))?;
     let warnings = [inventory.warnings(), notices].concat();
@@ -80,7 +86,7 @@ fn list(args: &Audit, inventory: &Inventory, notices: Vec<String>, file: Option<
     if inventory.is_empty() {
         complain(Severity::Note, "no setting that was read names a proxy");
     }
-    Ok((args.judging.strict && !warnings.is_empty()).into())
+    Ok(if args.judging.strict && !warnings.is_empty() { FAULTS } else { 0 })
 }
 
 fn save(events: &[Event], path: &Path, force: bool) -> Result<()> {

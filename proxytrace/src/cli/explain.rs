@@ -1,19 +1,24 @@
 //! `proxytrace explain`.
 
-use anyhow::{Context, Result};
+use anyhow::{Result, bail};
 use proxytrace_core::text::list;
 use proxytrace_judge::diagnose::{page, page_names};
 
 use super::output::Stream;
 
 pub fn run(name: Option<&str>) -> Result<u8> {
-    let Some(name) = name else {
-        let names: String = page_names().map(|name| format!("{name}\n")).collect();
-        return Stream::Stdout.deliver(&names).map(|()| 0);
-    };
-    let unknown = || {
-        format!("no finding or cause is called {name}\nhelp: there are {}", list(page_names(), page_names().count()))
-    };
-    let text = page(&name.to_ascii_lowercase()).with_context(unknown)?;
-    Stream::Stdout.deliver(text).map(|()| 0)
+    match name {
+        Some(name) => {
+            let Some(text) = page(&name.to_ascii_lowercase()) else {
+                let known = list(page_names(), page_names().count());
+                bail!("no finding or cause is called {name}\nhelp: there are {known}");
+            };
+            Stream::Stdout.deliver(text)?;
+        }
+        None => {
+            let names: String = page_names().map(|name| format!("{name}\n")).collect();
+            Stream::Stdout.deliver(&names)?;
+        }
+    }
+    Ok(0)
 }

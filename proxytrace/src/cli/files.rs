@@ -1,4 +1,4 @@
-//! Where reports and traces go. No option overwrites a recording unasked.
+//! Opens the files that reports and traces are written to. No option overwrites a recording unasked.
 
 use std::{
     fs::{self, File, OpenOptions},
@@ -14,13 +14,13 @@ use super::{
     special::{self, is_pipe},
 };
 
-/// A file that is open, or a named pipe. That is opened late, because it waits for its reader.
-pub enum Target {
+/// A file that is open, or a named pipe that is opened late because opening it waits for a reader.
+pub enum OutputFile {
     File(File),
     Pipe(PathBuf),
 }
 
-impl Target {
+impl OutputFile {
     pub fn open(self) -> io::Result<File> {
         match self {
             Self::File(file) => Ok(file),
@@ -29,8 +29,11 @@ impl Target {
     }
 }
 
-fn open_pipe(path: &Path) -> Target {
-    special::open_pipe(path).map_or_else(|_| Target::Pipe(path.to_owned()), Target::File)
+fn open_pipe(path: &Path) -> OutputFile {
+    match special::open_pipe(path) {
+        Ok(file) => OutputFile::File(file),
+        Err(_) => OutputFile::Pipe(path.to_owned()),
+    }
 }
 
 /// Hands `write` a writer for the report's file, or else for stdout.
@@ -56,21 +59,26 @@ pub fn send(
     output.flush()
 }
 
+/// Whether the path is `-`, which stands for stdin or stdout.
 pub fn is_standard(path: &Path) -> bool {
     path == Path::new("-")
 }
 
-/// `-o FILE`. It is opened early, to fail early, and emptied only when there will be a report.
+/// The file of `-o`. It is opened early, to fail early, and emptied only when there will be a report.
 pub struct ReportFile {
-    target: Target,
+    output: OutputFile,
     pub path: PathBuf,
 }
 
 impl ReportFile {
+    /// Returns `None` if the report goes to stdout. Refuses to overwrite one of `traces`, or any other recording.
     pub fn open(path: Option<&Path>, traces: &[&Path]) -> Result<Option<Self>> {
-        let Some(path) = path.filter(|path| !is_standard(path)) else { return Ok(None) };
-        let whole = |path: &Path| std::path::absolute(path).ok();
-        let is_trace = traces.iter().any(|trace| whole(trace) == whole(path) || is_same_file(trace, path));
+        let Some(path) = path else { return Ok(None) };
+        if is_standard(path) {
+            return Ok(None);
+        }
+        let absolute = |path: &Path| std::path::absolute(path).ok();
+        let is_trace = traces.iter().any(|trace| absolute(trace) == absolute(path) || is_same_file(trace, path));
         ensure!(!is_trace, "-o {} would overwrite the trace\nhelp: give the report another name", path.display());
         ensure!(
             !is_recording(path),
@@ -78,7 +86,7 @@ impl ReportFile {
             path.display()
         );
         if is_pipe(path) {
-            return Ok(Some(Self { target: open_pipe(path), path: path.to_owned() }));
+            return Ok(Some(Self { output: open_pipe(path), path: path.to_owned() }));
         }
         let file = OpenOptions::new().write(true).create(true).truncate(false).open(path);
         let file = file.map_err(|error| {
@@ -87,12 +95,12 @@ impl ReportFile {
                 path.display()
             )
         })?;
-        Ok(Some(Self { target: Target::File(file), path: path.to_owned() }))
+        Ok(Some(Self { output: OutputFile::File(file), path: path.to_owned() }))
     }
 
-    /// For a named pipe, this waits for a reader.
+    /// Empties the file and returns it. For a named pipe, this waits for a reader.
     pub fn into_emptied(self) -> io::Result<File> {
-        let file = self.target.open()?;
+        let file = self.output.open()?;
         if file.metadata()?.is_file() {
             file.set_len(0)?;
         }
@@ -125,7 +133,7 @@ pub fn is_compressed(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "gz")
 }
 
-pub fn open_trace(path: &Path, force: bool) -> Result<Target> {
+pub fn open_trace(path: &Path, force: bool) -> Result<OutputFile> {
     if is_pipe(path) {
         return Ok(open_pipe(path));
     }
@@ -134,7 +142,7 @@ pub fn open_trace(path: &Path, force: bool) -> Result<Target> {
         "{} is a folder\nhelp: name a file, or let a watch record into it with --keep SIZE",
         path.display()
     );
-    create_private(path, force).map(Target::File).map_err(|error| match error.kind() {
+    create_private(path, force).map(OutputFile::File).map_err(|error| match error.kind() {
         ErrorKind::AlreadyExists => {
             anyhow!("{} already exists\nhelp: choose another name, or add --force to replace it", path.display())
         }
@@ -149,7 +157,7 @@ fn create_private(path: &Path, force: bool) -> io::Result<File> {
     if special::is_device(path) {
         return OpenOptions::new().write(true).open(path);
     }
-    // Removed and not emptied: the old file may be readable by others, or a link to something else.
+    // The old file is removed and not emptied, because it may be readable by others, or be a link.
     if force && fs::symlink_metadata(path).is_ok() {
         fs::remove_file(path)?;
     }

@@ -8,7 +8,7 @@ use proxytrace_core::{
 use proxytrace_judge::{
     analysis::hosts::{Needs, Traffic},
     diagnose::Severity,
-    exit_status::COULD_NOT,
+    exit_status::{COULD_NOT, FAULTS},
     model::Model,
     report::{Format, hosts},
     trace::{Input, Loader, Period},
@@ -21,7 +21,7 @@ use super::{
     output::complain,
 };
 
-/// With `--strict`, a list that may not be whole is a failure.
+/// With `--strict`, a list that may be incomplete gives status 1.
 pub fn run(args: &Replay, period: Period, export: Option<hosts::Export>) -> Result<u8> {
     let format = args.judging.format;
     ensure!(format != Format::Sarif, "SARIF holds findings, and --hosts gives none\nhelp: use --format json");
@@ -44,8 +44,13 @@ pub fn run(args: &Replay, period: Period, export: Option<hosts::Export>) -> Resu
             _ => {}
         };
         let mut loader = Loader::new(args.judging.overrides()).within(period, jiff::Timestamp::now);
-        let loaded = loader.load_group(input, count);
-        let Ok(recordings) = loaded.map_err(|error| failures.push(error)) else { continue };
+        let recordings = match loader.load_group(input, count) {
+            Ok(recordings) => recordings,
+            Err(error) => {
+                failures.push(error);
+                continue;
+            }
+        };
         for (traffic, recording) in traffic.into_iter().zip(recordings) {
             needs.add(traffic, &recording.model, &is_wanted);
             warnings.extend(recording.notices.iter().map(|notice| format!("{}: {notice}", path.display())));
@@ -70,5 +75,5 @@ pub fn run(args: &Replay, period: Period, export: Option<hosts::Export>) -> Resu
     if !failures.is_empty() {
         return Ok(COULD_NOT);
     }
-    Ok((args.judging.strict && !warnings.is_empty()).into())
+    Ok(if args.judging.strict && !warnings.is_empty() { FAULTS } else { 0 })
 }

@@ -1,4 +1,4 @@
-//! The `proxytrace` command. One file a subcommand.
+//! Parses the command line and runs the subcommand. Each subcommand has a file or a folder of its own.
 
 mod anonymize;
 mod args;
@@ -14,14 +14,12 @@ mod output;
 mod period;
 mod report;
 mod special;
+mod usage;
 
 use std::process::ExitCode;
 
 use args::{Action, Cli};
-use clap::{
-    CommandFactory, Parser,
-    error::{ContextKind, ContextValue, ErrorKind},
-};
+use clap::Parser;
 use output::complain;
 use proxytrace_judge::{diagnose::Severity, exit_status::COULD_NOT};
 
@@ -31,8 +29,9 @@ pub fn main() -> ExitCode {
     }
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
+        // clap returns `--help` and `--version` as errors.
         Err(error) if !error.use_stderr() => error.exit(),
-        Err(error) => return fail(&usage_error(error)),
+        Err(error) => return fail(&usage::message(error)),
     };
     let status = match cli.subcommand {
         None => live::watch(&cli.watch),
@@ -46,41 +45,13 @@ pub fn main() -> ExitCode {
         Some(Action::Doctor { cgroup, verbose }) => live::doctor(cgroup.as_deref(), verbose),
         Some(Action::Generate { what }) => live::generate(what),
     };
-    status.map_or_else(|error| fail(&format!("{error:#}")), ExitCode::from)
+    match status {
+        Ok(status) => ExitCode::from(status),
+        Err(error) => fail(&format!("{error:#}")),
+    }
 }
 
 fn fail(message: &str) -> ExitCode {
     complain(Severity::Error, message);
     ExitCode::from(COULD_NOT)
-}
-
-/// clap's message in two lines, without any credentials that it echoes.
-fn usage_error(mut error: clap::Error) -> String {
-    for kind in [ContextKind::InvalidValue, ContextKind::InvalidArg, ContextKind::InvalidSubcommand] {
-        if let Some(ContextValue::String(quoted)) = error.get(kind) {
-            error.insert(kind, ContextValue::String(logins::mask_piece(quoted)));
-        }
-    }
-    let text = error.render().to_string();
-    let cause = text.lines().take_while(|line| !line.is_empty()).map(str::trim).collect::<Vec<_>>().join(" ");
-    let tip = text.lines().find_map(|line| line.trim().strip_prefix("tip: ").filter(|tip| tip.contains("similar")));
-    let similar = similar_subcommand().map(|name| format!("did you mean `proxytrace {name}`?"));
-    let help = match (similar.as_deref().or(tip), error.kind()) {
-        (Some(tip), _) => tip,
-        (_, ErrorKind::InvalidSubcommand | ErrorKind::UnknownArgument) if !cause.contains("'-") => {
-            "to watch a command, put it after --, as in `proxytrace -- kubeadm init`"
-        }
-        _ => "see `proxytrace --help`",
-    };
-    format!("{}\nhelp: {help}", cause.trim_start_matches("error: "))
-}
-
-/// The subcommand that the first argument is a slip for. clap sees a stray COMMAND there, and suggests none.
-fn similar_subcommand() -> Option<String> {
-    let typed = std::env::args_os().nth(1)?.into_string().ok().filter(|typed| !typed.starts_with('-'))?;
-    let command = Cli::command();
-    let distances =
-        command.get_subcommands().map(|known| (strsim::damerau_levenshtein(&typed, known.get_name()), known));
-    let (distance, nearest) = distances.min_by_key(|(distance, _)| *distance)?;
-    if (1..=2).contains(&distance) { Some(nearest.get_name().to_owned()) } else { None }
 }

@@ -1,4 +1,4 @@
-//! Takes the place of `live/` in the portable build, and refuses all that needs a node.
+//! Replaces `live/` in the portable build, and refuses every command that needs a node.
 
 use std::path::Path;
 
@@ -17,7 +17,11 @@ pub fn serve_as_witness() -> bool {
     false
 }
 
-pub fn audit_events(_: Overrides, _: bool) -> Result<(Vec<Event>, Vec<String>)> {
+pub fn inventory_events() -> Result<(Vec<Event>, Vec<String>)> {
+    refuse()
+}
+
+pub fn audit_events(_: Overrides) -> Result<(Vec<Event>, Vec<String>)> {
     refuse()
 }
 

@@ -1,4 +1,4 @@
-//! The standard streams.
+//! Writes to stdout and stderr.
 
 use std::{
     io::{self, ErrorKind, Write},
@@ -15,10 +15,10 @@ use terminal_size::{Width, terminal_size_of};
 
 use super::logins;
 
-/// What a write to a closed terminal gives.
+/// The error of a write to a closed terminal.
 const EIO: i32 = 5;
 
-/// Once it is set, it gives the writer of each stream. A watch sets it, so that no write waits for a reader.
+/// Supplies the writer of each stream, if it is set. A watch sets it, so that no write waits for a reader.
 pub static REDIRECTION: OnceLock<fn(Stream) -> Box<dyn Write>> = OnceLock::new();
 
 #[derive(Clone, Copy, PartialEq)]
@@ -45,7 +45,7 @@ impl Stream {
         choice != anstream::ColorChoice::Never
     }
 
-    /// Colour reaches only a terminal.
+    /// Writes and flushes the text. Colour is stripped unless the stream takes it.
     pub fn write(self, text: &str) -> io::Result<()> {
         let mut stream = self.raw();
         if text.contains('\x1b') && !self.takes_colour() {
@@ -56,14 +56,18 @@ impl Stream {
         stream.flush()
     }
 
+    /// Like [`Self::write`], but a reader that has left is no error.
     pub fn deliver(self, text: &str) -> Result<()> {
         unless_reader_left(self.write(text)).context("cannot write the output")
     }
 }
 
-/// A reader that has seen enough is no failure, and nor is a terminal that was closed.
+/// Ignores the error of a closed pipe or terminal, because its reader wants no more output.
 pub fn unless_reader_left(result: io::Result<()>) -> io::Result<()> {
-    if result.as_ref().is_err_and(has_reader_left) { Ok(()) } else { result }
+    match result {
+        Err(error) if has_reader_left(&error) => Ok(()),
+        result => result,
+    }
 }
 
 pub fn has_reader_left(error: &io::Error) -> bool {
@@ -81,7 +85,7 @@ pub fn terminal_layout(shows_routes: bool) -> Layout {
     Layout::new(terminal_width(), shows_routes)
 }
 
-/// Something about proxytrace itself, on stderr.
+/// Prints a message about proxytrace itself on stderr. Logins from the arguments are masked.
 pub fn complain(severity: Severity, message: &str) {
     let style = colour(severity);
     let message = logins::mask(message);

@@ -1,4 +1,4 @@
-//! `--since` and `--until`.
+//! Parses `--since` and `--until`.
 
 use std::time::{Duration, SystemTime};
 
@@ -20,6 +20,7 @@ pub struct PeriodFlags {
 #[derive(Clone, Copy)]
 struct Start {
     time: Timestamp,
+    /// Whether it was written as an age, such as `2h`.
     is_age: bool,
 }
 
@@ -44,10 +45,24 @@ fn age(text: &str) -> Option<Duration> {
 
 fn time(text: &str) -> Result<Timestamp, &'static str> {
     let text = text.trim();
-    let by_age = age(text).and_then(|age| Timestamp::try_from(SystemTime::now().checked_sub(age)?).ok());
-    let in_utc = || Offset::UTC.to_timestamp(text.trim_end_matches(" UTC").parse::<DateTime>().ok()?).ok();
-    let time = by_age.or_else(|| text.parse().ok()).or_else(in_utc);
-    time.ok_or("write an age such as 2h or 3d, or a time such as '2026-03-17 14:00' or 2026-03-17T14:00+01:00")
+    if let Some(time) = time_from_age(text) {
+        return Ok(time);
+    }
+    if let Ok(time_with_offset) = text.parse() {
+        return Ok(time_with_offset);
+    }
+    time_in_utc(text)
+        .ok_or("write an age such as 2h or 3d, or a time such as '2026-03-17 14:00' or 2026-03-17T14:00+01:00")
+}
+
+fn time_from_age(text: &str) -> Option<Timestamp> {
+    let time = SystemTime::now().checked_sub(age(text)?)?;
+    Timestamp::try_from(time).ok()
+}
+
+fn time_in_utc(text: &str) -> Option<Timestamp> {
+    let time: DateTime = text.trim_end_matches(" UTC").parse().ok()?;
+    Offset::UTC.to_timestamp(time).ok()
 }
 
 #[cfg(test)]

@@ -1,11 +1,13 @@
 //! `proxytrace report`.
 
 use anyhow::Result;
-use proxytrace_core::event::Event;
+use proxytrace_core::{event::Event, text::printable};
 use proxytrace_judge::{
+    diagnose::Severity,
     exit_status,
     flags::Judging,
     judge,
+    model::Model,
     report::{Format, Layout, Report, listing},
     trace::{Input, Loader},
 };
@@ -13,9 +15,11 @@ use proxytrace_judge::{
 use super::{
     args::Replay,
     files::{self, ReportFile},
-    output::{Stream, terminal_layout, terminal_width},
+    logins,
+    output::{Stream, complain, terminal_layout, terminal_width},
 };
 
+/// The listing of `--all` is written whenever this many bytes have built up.
 const LISTING_BATCH: usize = 64 << 10;
 
 pub fn run(args: &Replay) -> Result<u8> {
@@ -26,20 +30,24 @@ pub fn run(args: &Replay) -> Result<u8> {
     let paths: Vec<_> = args.traces.iter().map(|path| path.as_path()).collect();
     let file = ReportFile::open(args.judging.output.as_deref(), &paths)?;
     let stream = if args.judging.format == Format::Text || file.is_some() { Stream::Stdout } else { Stream::Stderr };
-    let (mut recordings, mut failures, mut lines) = (Vec::new(), Vec::new(), String::new());
+    let mut recordings = Vec::new();
+    let mut failures = Vec::new();
+    let mut lines = String::new();
     let width = terminal_width();
     let mut loader = Loader::new(args.judging.overrides()).within(period, jiff::Timestamp::now);
     let inputs = Input::group(&args.traces);
     for input in &inputs {
-        let list = |model: &proxytrace_judge::model::Model, event: &Event| {
-            match event {
-                _ if !args.all => return,
-                Event::Header(header) if inputs.len() > 1 => {
-                    lines +=
-                        &format!("node {}\n{}", proxytrace_core::text::printable(&header.node), listing::heading(width))
+        let list = |model: &Model, event: &Event| {
+            if !args.all {
+                return;
+            }
+            if let Event::Header(header) = event {
+                if inputs.len() > 1 {
+                    lines += &format!("node {}\n", printable(&header.node));
                 }
-                Event::Header(_) => lines += &listing::heading(width),
-                _ => lines.extend(listing::line(model, event, &args.filter, width)),
+                lines += &listing::heading(width);
+            } else {
+                lines.extend(listing::line(model, event, &args.filter, width));
             }
             if lines.len() > LISTING_BATCH {
                 let _ = stream.write(&std::mem::take(&mut lines));
@@ -57,15 +65,16 @@ pub fn run(args: &Replay) -> Result<u8> {
         stream.deliver(&(lines + "\n"))?;
     }
     let mut report = judge::filtered(recordings, &args.filter);
-    for error in failures.iter().map(|error| super::logins::mask(&format!("{error:#}"))) {
-        super::output::complain(proxytrace_judge::diagnose::Severity::Error, &error);
-        report.failures.extend(error.lines().next().map(str::to_owned));
+    for error in &failures {
+        let message = logins::mask(&format!("{error:#}"));
+        complain(Severity::Error, &message);
+        report.failures.extend(message.lines().next().map(str::to_owned));
     }
     let status = deliver(&report, &args.judging, terminal_layout(args.all), file)?;
     Ok(if failures.is_empty() { status } else { exit_status::COULD_NOT })
 }
 
-/// Returns the exit status.
+/// Writes the report to its file or to stdout, and returns the exit status.
 pub fn deliver(report: &Report, judging: &Judging, layout: Layout, file: Option<ReportFile>) -> Result<u8> {
     let layout = if file.is_some() { layout.for_file() } else { layout };
     files::deliver(file, |output| report.write(output, judging.format, layout))?;

@@ -1,4 +1,4 @@
-//! What only a Unix file system has: named pipes, devices, owners and modes.
+//! File operations that differ by platform: only Unix has named pipes, devices, owners and modes.
 
 pub use system::*;
 
@@ -21,7 +21,8 @@ mod system {
         fs::metadata(path).is_ok_and(|status| status.file_type().is_char_device())
     }
 
-    /// Opens a pipe at once if it has a reader: `/dev/stdout` will mean something else once COMMAND runs.
+    /// Opens a pipe without waiting, and fails if it has no reader. A pipe is opened early where that is possible,
+    /// because `/dev/stdout` means something else once COMMAND runs.
     pub fn open_pipe(path: &Path) -> io::Result<File> {
         let file = OpenOptions::new().write(true).custom_flags(OFlags::NONBLOCK.bits() as i32).open(path)?;
         rustix::io::ioctl_fionbio(&file, false)?;
@@ -34,7 +35,7 @@ mod system {
         Ok(file)
     }
 
-    /// Whoever called sudo can then read and attach it.
+    /// Makes the user who called sudo the owner, so that they can read the file and attach it to a bug report.
     pub fn give_to_invoker(file: &File) {
         let invoker = |name| std::env::var(name).ok().and_then(|id| id.parse().ok());
         let _ = std::os::unix::fs::fchown(file, invoker("SUDO_UID"), invoker("SUDO_GID"));

@@ -26,7 +26,7 @@ use std::collections::HashSet;
 use anyhow::{Context, Result};
 use clock::{Clock, Timestamps};
 pub use inventory::inventory;
-pub use password_fragments::{PasswordFragments, PasswordFragments as Spills};
+pub use password_fragments::PasswordFragments;
 pub use past::Past;
 use proxytrace_core::{
     catalog,

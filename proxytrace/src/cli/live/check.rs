@@ -1,6 +1,6 @@
 //! `proxytrace check`.
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use proxytrace_core::{
     dialect::{DIALECTS, Dialect, OF_TOOLS},
     proxy::{Variables, login},
@@ -8,10 +8,10 @@ use proxytrace_core::{
     text::{list, printable},
 };
 use proxytrace_judge::report::{Layout, text::BOLD};
-use proxytrace_linux::collect::Spills;
+use proxytrace_linux::collect::PasswordFragments;
 use serde_json::json;
 
-use super::whose;
+use super::whose::{self, Environment};
 use crate::cli::{
     args::Check,
     output::{Stream, terminal_layout},
@@ -24,64 +24,94 @@ pub fn run(args: &Check) -> Result<u8> {
         !args.client.iter().any(|name| name.starts_with("ruby")),
         "Ruby's route depends on what the name resolves to, and proxytrace asks no resolver\nhelp: watch it instead, with `sudo proxytrace --all -- COMMAND`"
     );
-    let named = |name: &String| {
-        let known = || list(DIALECTS.iter().chain(&OF_TOOLS).map(|dialect| dialect.names[0]), usize::MAX - 1);
-        Dialect::named(name)
-            .map(|dialect| {
-                (
-                    dialect.names.iter().find(|own| *own == name && own.contains('-')).unwrap_or(&dialect.names[0]),
-                    dialect,
-                )
-            })
-            .with_context(|| format!("no client is called {name}\nhelp: the clients are {}", known()))
-    };
-    let mut clients = args.client.iter().map(named).collect::<Result<Vec<_>>>()?;
-    let (mut variables, whose) = whose::variables(args)?;
-    mask_spills(&mut variables);
+    let mut clients = args.client.iter().map(|name| Client::named(name)).collect::<Result<Vec<_>>>()?;
+    let Environment { mut variables, description } = whose::read(args)?;
+    mask_password_fragments(&mut variables);
     if clients.is_empty() {
-        let has_keys = |dialect: &&&Dialect| variables.iter().any(|key| key.is_key() && key.tool() == dialect.tool());
-        let shown = DIALECTS.iter().chain(OF_TOOLS.iter().filter(has_keys));
-        clients = shown.map(|dialect| (&dialect.names[0], *dialect)).collect();
+        clients = default_clients(&variables);
     }
-    let rows = clients.into_iter().map(|(name, dialect)| {
-        let own = variables.iter().filter(|variable| !variable.is_key() || variable.tool() == dialect.tool());
-        let own: Variables = own.cloned().collect();
-        (*name, dialect.decide(&own, &url).route().name(), dialect.explain(&own, &url))
-    });
+    let rows: Vec<Row> = clients.iter().map(|client| client.decide(&variables, &url)).collect();
     let text = if args.format == "json" {
         let clients: Vec<_> =
-            rows.map(|(client, route, reason)| json!({"client": client, "route": route, "reason": reason})).collect();
-        format!(
-            "{:#}\n",
-            json!({"url": url.to_string(), "environment": whose, "variables": variables.without_keys(), "clients": clients})
-        )
+            rows.iter().map(|row| json!({"client": row.client, "route": row.route, "reason": row.reason})).collect();
+        let document = json!({
+            "url": url.to_string(),
+            "environment": description,
+            "variables": variables.without_keys(),
+            "clients": clients,
+        });
+        format!("{document:#}\n")
     } else {
         let layout = terminal_layout(false);
-        let whose = layout.paragraph("  ", "  ", &format!("with the variables of {whose}"));
-        format!("{}\n{whose}\n{}", printable(&url.to_string()), table(rows.collect(), layout))
+        let heading = layout.paragraph("  ", "  ", &format!("with the variables of {description}"));
+        format!("{}\n{heading}\n{}", printable(&url.to_string()), table(&rows, layout))
     };
-    Stream::Stdout.deliver(&text).map(|()| 0)
+    Stream::Stdout.deliver(&text)?;
+    Ok(0)
 }
 
-/// Only the node's files can tell that a value ends in a piece of a password.
-fn mask_spills(variables: &mut Variables) {
+/// A dialect, and the name under which it is printed.
+struct Client {
+    name: &'static str,
+    dialect: &'static Dialect,
+}
+
+/// The route that one client takes, and why.
+struct Row {
+    client: &'static str,
+    route: &'static str,
+    reason: String,
+}
+
+impl Client {
+    fn named(name: &str) -> Result<Self> {
+        let Some(dialect) = Dialect::named(name) else {
+            let known = list(DIALECTS.iter().chain(&OF_TOOLS).map(|dialect| dialect.names[0]), usize::MAX - 1);
+            bail!("no client is called {name}\nhelp: the clients are {known}");
+        };
+        // A name with a hyphen is printed as it was given. A short one gives way to the dialect's first name.
+        let given = dialect.names.iter().find(|own| **own == name && own.contains('-'));
+        Ok(Self { name: given.unwrap_or(&dialect.names[0]), dialect })
+    }
+
+    fn decide(&self, variables: &Variables, url: &Url) -> Row {
+        let dialect = self.dialect;
+        let visible = variables.iter().filter(|variable| !variable.is_key() || variable.tool() == dialect.tool());
+        let visible: Variables = visible.cloned().collect();
+        Row {
+            client: self.name,
+            route: dialect.decide(&visible, url).route().name(),
+            reason: dialect.explain(&visible, url),
+        }
+    }
+}
+
+/// The clients that are printed without `--client`. A tool is among them only if one of its keys is set.
+fn default_clients(variables: &Variables) -> Vec<Client> {
+    let has_keys = |dialect: &Dialect| variables.iter().any(|key| key.is_key() && key.tool() == dialect.tool());
+    let dialects = DIALECTS.iter().chain(OF_TOOLS.iter().filter(|dialect| has_keys(dialect)));
+    dialects.map(|dialect| Client { name: dialect.names[0], dialect }).collect()
+}
+
+/// Masks values that end in a piece of a password. Only the node's files can tell which values do.
+fn mask_password_fragments(variables: &mut Variables) {
     if !variables.iter().any(|variable| login::may_be_cut(variable.value())) {
         return;
     }
-    let mut spills = Spills::default();
+    let mut fragments = PasswordFragments::default();
     for settings in proxytrace_linux::node::survey::open().into_iter().flat_map(|survey| survey.read().settings) {
-        spills.learn(&settings);
+        fragments.learn(&settings);
     }
-    spills.mask_variables(variables);
+    fragments.mask_variables(variables);
 }
 
-/// Each client, its route and the reason, which wraps within its column.
-fn table(rows: Vec<(&str, &str, String)>, layout: Layout) -> String {
-    let width = rows.iter().map(|(client, ..)| client.len()).max().unwrap_or(0).max("client".len());
+/// Renders the rows. A reason wraps within its column.
+fn table(rows: &[Row], layout: Layout) -> String {
+    let width = rows.iter().map(|row| row.client.len()).max().unwrap_or(0).max("client".len());
     let mut text = format!("{BOLD}{:width$}  route   why{BOLD:#}\n", "client");
-    for (client, route, reason) in rows {
+    for Row { client, route, reason } in rows {
         let first = format!("{client:width$}  {route:6}  ");
-        text += &layout.paragraph(&first, &" ".repeat(first.len()), &reason);
+        text += &layout.paragraph(&first, &" ".repeat(first.len()), reason);
     }
     text
 }

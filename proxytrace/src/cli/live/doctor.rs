@@ -19,66 +19,69 @@ use crate::cli::output::Stream;
 const NAME_WIDTH: usize = 11;
 
 #[derive(Clone, Copy, PartialEq)]
-enum State {
+enum CheckState {
     Met,
-    /// Tracing goes on without it.
-    Lacking,
+    /// An optional feature is missing, and tracing works without it.
+    OptionalMissing,
     Failed,
 }
 
-struct Check {
+/// One line of the output.
+struct CheckResult {
     name: &'static str,
-    state: State,
+    state: CheckState,
     text: String,
 }
 
 pub fn run(cgroup: Option<&Path>, verbosity: u8) -> Result<u8> {
     let release = rustix::system::uname().release().to_string_lossy().into_owned();
-    let mut checks = vec![Check::of("kernel", Ok(release))];
-    checks.extend(requirements::ALL.iter().map(|(name, check)| Check::of(name, check())));
-    let may_probe = !has_failed(&checks);
-    if may_probe {
-        checks.extend(needs::all().into_iter().map(Check::from));
+    let mut checks = vec![CheckResult::of("kernel", Ok(release))];
+    checks.extend(requirements::ALL.iter().map(|requirement| CheckResult::of(requirement.name, (requirement.check)())));
+    let meets_requirements = !has_failed(&checks);
+    if meets_requirements {
+        checks.extend(needs::all().into_iter().map(CheckResult::from));
     }
     match Scope::find(cgroup) {
         Ok(scope) => {
-            checks.push(Check::of("cgroup2", Ok(describe(&scope))));
-            if may_probe {
-                checks.extend(optional_privileges(&scope).map(Check::from));
+            checks.push(CheckResult::of("cgroup2", Ok(describe_scope(&scope))));
+            if meets_requirements {
+                checks.extend(optional_privileges(&scope).map(CheckResult::from));
             }
             if !has_failed(&checks) {
-                checks.push(Check::of("capture", try_capture(&scope, verbosity)));
+                checks.push(CheckResult::of("capture", try_capture(&scope, verbosity)));
             }
         }
-        Err(error) => checks.push(Check::of("cgroup2", Err(error))),
+        Err(error) => checks.push(CheckResult::of("cgroup2", Err(error))),
     }
 
-    let verdict = match (has_failed(&checks), may_probe) {
-        (false, _) => "proxytrace can trace here\n",
-        (true, true) => "proxytrace cannot trace here\nhelp: `proxytrace audit` needs no eBPF\n",
-        (true, false) => "proxytrace cannot trace here; the kernel's features are checked once the above is mended\n",
+    let verdict = if !meets_requirements {
+        "proxytrace cannot trace here; the kernel's features are checked once the above is mended\n"
+    } else if has_failed(&checks) {
+        "proxytrace cannot trace here\nhelp: `proxytrace audit` needs no eBPF\n"
+    } else {
+        "proxytrace can trace here\n"
     };
-    Stream::Stdout.deliver(&(checks.iter().map(Check::render).collect::<String>() + verdict))?;
+    Stream::Stdout.deliver(&(checks.iter().map(CheckResult::render).collect::<String>() + verdict))?;
     Ok(if has_failed(&checks) { proxytrace_judge::exit_status::COULD_NOT } else { 0 })
 }
 
-fn has_failed(checks: &[Check]) -> bool {
-    checks.iter().any(|check| check.state == State::Failed)
+fn has_failed(checks: &[CheckResult]) -> bool {
+    checks.iter().any(|check| check.state == CheckState::Failed)
 }
 
-impl Check {
+impl CheckResult {
     fn of(name: &'static str, result: Result<String>) -> Self {
         match result {
-            Ok(text) => Self { name, state: State::Met, text },
-            Err(error) => Self { name, state: State::Failed, text: format!("{error:#}") },
+            Ok(text) => Self { name, state: CheckState::Met, text },
+            Err(error) => Self { name, state: CheckState::Failed, text: format!("{error:#}") },
         }
     }
 
     fn render(&self) -> String {
         let (severity, word) = match self.state {
-            State::Met => (Severity::Note, "ok"),
-            State::Lacking => (Severity::Warning, "warn"),
-            State::Failed => (Severity::Error, "fail"),
+            CheckState::Met => (Severity::Note, "ok"),
+            CheckState::OptionalMissing => (Severity::Warning, "warn"),
+            CheckState::Failed => (Severity::Error, "fail"),
         };
         let style = colour(severity);
         let indent = format!("\n{:1$}", "", NAME_WIDTH + 8);
@@ -87,19 +90,19 @@ impl Check {
     }
 }
 
-impl From<Need> for Check {
+impl From<Need> for CheckResult {
     fn from(Need { name, what, is_met, loss }: Need) -> Self {
         let (state, text) = match (is_met, loss) {
-            (true, None) => (State::Met, what),
-            (true, Some(loss)) => (State::Met, format!("{what}\noptional: without it, {loss}")),
-            (false, Some(loss)) => (State::Lacking, format!("missing: {what}\noptional: {loss}")),
-            (false, None) => (State::Failed, format!("missing: {what}")),
+            (true, None) => (CheckState::Met, what),
+            (true, Some(loss)) => (CheckState::Met, format!("{what}\noptional: without it, {loss}")),
+            (false, Some(loss)) => (CheckState::OptionalMissing, format!("missing: {what}\noptional: {loss}")),
+            (false, None) => (CheckState::Failed, format!("missing: {what}")),
         };
         Self { name, state, text }
     }
 }
 
-fn describe(scope: &Scope) -> String {
+fn describe_scope(scope: &Scope) -> String {
     let path = scope.path.display();
     match (&scope.unified, &scope.legacy) {
         (None, Some(_)) if scope.is_legacy => format!("opened without a mount; the version 1 cgroup {path} is watched"),
@@ -128,6 +131,6 @@ fn optional_privileges(scope: &Scope) -> [Need; 2] {
 
 fn try_capture(scope: &Scope, verbosity: u8) -> Result<String> {
     let mut capture = Capture::start(&scope.target(), verbosity, |line| _ = Stream::Stderr.write(line))?;
-    let proof = if capture.prove(|_, _| {})?.is_some() { ", and saw a test connection" } else { "" };
-    Ok(format!("the programs load{proof}"))
+    let self_test = if capture.prove(|_, _| {})?.is_some() { ", and saw a test connection" } else { "" };
+    Ok(format!("the programs load{self_test}"))
 }

@@ -10,7 +10,8 @@ use crate::cli::{
 };
 
 pub fn run(artifact: Artifact) -> Result<u8> {
-    let (mut command, mut bytes) = (Cli::command(), Vec::new());
+    let mut command = Cli::command();
+    let mut bytes = Vec::new();
     match artifact {
         Artifact::Bash => clap_complete::generate(Shell::Bash, &mut command, "proxytrace", &mut bytes),
         Artifact::Zsh => clap_complete::generate(Shell::Zsh, &mut command, "proxytrace", &mut bytes),
@@ -18,5 +19,6 @@ pub fn run(artifact: Artifact) -> Result<u8> {
         Artifact::Man => clap_mangen::Man::new(command).render(&mut bytes)?,
         Artifact::Schema => bytes = proxytrace_judge::trace::schema().into_bytes(),
     }
-    Stream::Stdout.deliver(&String::from_utf8(bytes)?).map(|()| 0)
+    Stream::Stdout.deliver(&String::from_utf8(bytes)?)?;
+    Ok(0)
 }

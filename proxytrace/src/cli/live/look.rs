@@ -1,4 +1,4 @@
-//! One look at the live node, without a watch.
+//! Reads the live node once, without a watch.
 
 use anyhow::Result;
 use proxytrace_core::event::{End, Event, Mode, Options, Overrides};
@@ -9,26 +9,34 @@ use proxytrace_linux::{
 
 use super::shell;
 
+/// A collector for a run that observes no traffic.
 pub fn collector(overrides: Overrides) -> Result<Collector> {
-    let dropped = if shell::is_under_sudo() { shell::dropped() } else { None };
+    let dropped = shell::dropped_by_sudo();
     let options = Options { mode: Mode::Audit, command: None, shell: shell::own(), dropped, overrides };
     let mut collector = Collector::new(options, None, false)?;
     collector.survey().notice_enabled_units();
     Ok(collector)
 }
 
-/// An audit's events, or with `is_list` every setting; and what limits them.
-pub fn events(overrides: Overrides, is_list: bool) -> Result<(Vec<Event>, Vec<String>)> {
+/// The events of an audit, and notices about what they lack.
+pub fn audit_events(overrides: Overrides) -> Result<(Vec<Event>, Vec<String>)> {
     pod::sees_the_node()?;
-    let limit = if is_list { "the list is not whole" } else { "the daemons' own variables cannot be read" };
-    let notices = (!rustix::process::geteuid().is_root()).then(|| format!("without root, {limit}: use sudo"));
-    let notices = notices.into_iter().collect();
-    if is_list {
-        return Ok((inventory()?, notices));
-    }
     let mut collector = collector(overrides)?;
     collector.snapshot(None);
     let mut events = collector.take_events();
     events.push(Event::End(End::default()));
-    Ok((events, notices))
+    Ok((events, notices_without_root("the daemons' own variables cannot be read")))
+}
+
+/// The events that describe every setting on the node, and notices about what they lack.
+pub fn inventory_events() -> Result<(Vec<Event>, Vec<String>)> {
+    pod::sees_the_node()?;
+    Ok((inventory()?, notices_without_root("the list is not whole")))
+}
+
+fn notices_without_root(consequence: &str) -> Vec<String> {
+    if rustix::process::geteuid().is_root() {
+        return Vec::new();
+    }
+    vec![format!("without root, {consequence}: use sudo")]
 }

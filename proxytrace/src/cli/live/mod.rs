@@ -1,4 +1,4 @@
-//! What needs a Linux node. The portable build has `no_live.rs` in its place.
+//! The commands that need a Linux node. The portable build has `no_live.rs` in place of this folder.
 
 mod check;
 mod doctor;
@@ -13,6 +13,6 @@ mod whose;
 pub use check::run as check;
 pub use doctor::run as doctor;
 pub use generate::run as generate;
-pub use look::events as audit_events;
+pub use look::{audit_events, inventory_events};
 pub use probe::run as probe;
 pub use watch::{run as watch, witness::serve_if_called_for as serve_as_witness};

@@ -1,17 +1,24 @@
-//! What tracing needs, checked before anything is loaded so that each failure has its own words.
+//! Checks what tracing needs before anything is loaded, so that each failure gets a message of its own.
 
-use std::{fs, path::Path};
+use std::fs;
 
 use anyhow::{Result, bail, ensure};
 use proxytrace_linux::{capture::BTF, node::pod};
 
-const AUDIT: &str = "`proxytrace audit` needs no eBPF";
+const AUDIT_HINT: &str = "`proxytrace audit` needs no eBPF";
 
-/// Each says what it found, or what is wrong and the way out.
-pub type Requirement = fn() -> Result<String>;
+pub struct Requirement {
+    pub name: &'static str,
+    /// Returns what it found. An error says what is wrong, and what to do about it.
+    pub check: fn() -> Result<String>,
+}
 
-pub const ALL: [(&str, Requirement); 4] =
-    [("privilege", privilege), ("processes", pod::sees_the_node), ("BTF", btf), ("lockdown", lockdown)];
+pub const ALL: [Requirement; 4] = [
+    Requirement { name: "privilege", check: privilege },
+    Requirement { name: "processes", check: pod::sees_the_node },
+    Requirement { name: "BTF", check: btf },
+    Requirement { name: "lockdown", check: lockdown },
+];
 
 fn privilege() -> Result<String> {
     const NET_ADMIN: u64 = 1 << 12;
@@ -25,17 +32,17 @@ fn privilege() -> Result<String> {
     if pod::is_in_pod() {
         bail!("this pod is not privileged\nhelp: {}", pod::WAY_OUT);
     }
-    ensure!(rustix::process::geteuid().is_root(), "tracing needs root\nhelp: run it with sudo; {AUDIT}");
+    ensure!(rustix::process::geteuid().is_root(), "tracing needs root\nhelp: run it with sudo; {AUDIT_HINT}");
     bail!(
-        "tracing needs CAP_SYS_ADMIN and CAP_NET_ADMIN, which this root lacks\nhelp: start the container with --privileged --pid=host; {AUDIT}"
+        "tracing needs CAP_SYS_ADMIN and CAP_NET_ADMIN, which this root lacks\nhelp: start the container with --privileged --pid=host; {AUDIT_HINT}"
     )
 }
 
 fn btf() -> Result<String> {
-    let has_btf = fs::metadata(Path::new(BTF)).is_ok_and(|file| file.len() > 0);
+    let has_btf = fs::metadata(BTF).is_ok_and(|file| file.len() > 0);
     ensure!(
         has_btf,
-        "this kernel has no BTF at {BTF}\nhelp: mount /sys, or boot a kernel with CONFIG_DEBUG_INFO_BTF; {AUDIT}"
+        "this kernel has no BTF at {BTF}\nhelp: mount /sys, or boot a kernel with CONFIG_DEBUG_INFO_BTF; {AUDIT_HINT}"
     );
     Ok(BTF.to_owned())
 }
@@ -46,7 +53,7 @@ fn lockdown() -> Result<String> {
         .find_map(|root| fs::read_to_string(format!("{root}/sys/kernel/security/lockdown")).ok());
     ensure!(
         !modes.is_some_and(|modes| modes.contains("[confidentiality]")),
-        "kernel lockdown is in confidentiality mode, which forbids tracing\nhelp: boot with lockdown=integrity; {AUDIT}"
+        "kernel lockdown is in confidentiality mode, which forbids tracing\nhelp: boot with lockdown=integrity; {AUDIT_HINT}"
     );
     Ok("allows tracing".to_owned())
 }

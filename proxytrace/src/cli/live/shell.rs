@@ -1,4 +1,4 @@
-//! The variables of whoever started proxytrace.
+//! Reads the proxy variables of the shell that started proxytrace.
 
 use std::os::unix::ffi::OsStrExt;
 
@@ -11,19 +11,22 @@ use proxytrace_linux::node::{
     process::{self, Running},
 };
 
+/// The variables that this process has.
 pub fn own() -> Variables {
     let entries =
         std::env::vars_os().flat_map(|(name, value)| [name.as_bytes(), b"=", value.as_bytes(), b"\0"].concat());
     Variables::from_block(&entries.collect::<Vec<_>>())
 }
 
-pub fn is_under_sudo() -> bool {
-    std::env::var_os("SUDO_USER").is_some() || std::env::var_os("DOAS_USER").is_some()
+/// Like [`dropped`], but only if sudo or doas started this process.
+pub fn dropped_by_sudo() -> Option<Variables> {
+    let is_under_sudo = std::env::var_os("SUDO_USER").is_some() || std::env::var_os("DOAS_USER").is_some();
+    if is_under_sudo { dropped() } else { None }
 }
 
 /// The invoking process's variables, if it has a proxy that did not reach this one.
 pub fn dropped() -> Option<Variables> {
-    // A pod's parent is the runtime, which is nobody's shell.
+    // In a pod, the parent process is the runtime and not a user's shell.
     if own().has_proxy() || pod::is_in_pod() {
         return None;
     }

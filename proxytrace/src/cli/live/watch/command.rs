@@ -1,4 +1,4 @@
-//! `-- COMMAND`. It starts, is signalled and ends as it would without proxytrace.
+//! Runs COMMAND so that it starts, is signalled and ends as it would without proxytrace.
 
 use std::{
     ffi::OsString,
@@ -22,7 +22,8 @@ use super::{
 /// A shell's statuses for a command that never ran.
 const NOT_EXECUTABLE: u8 = 126;
 const NOT_FOUND: u8 = 127;
-/// The stops of job control, which a shell sees only in its own child.
+/// The signals with which job control stops a process. A shell sees only its own child stop, so proxytrace stops when
+/// COMMAND does.
 const JOB_STOPS: [Signal; 3] = [Signal::SIGTSTP, Signal::SIGTTIN, Signal::SIGTTOU];
 
 /// Why COMMAND did not start. Only the program is ever named: its arguments may be secret.
@@ -48,7 +49,7 @@ pub enum Ending {
 }
 
 impl Ending {
-    /// As a shell would give it.
+    /// The exit status as a shell would give it.
     pub fn status(self) -> u8 {
         match self {
             Self::Exited(status) => status,
@@ -56,7 +57,8 @@ impl Ending {
         }
     }
 
-    /// Dies of the same signal: a script stops at Ctrl-C only if its step did. Otherwise returns the status.
+    /// Kills this process with the signal that killed COMMAND, because a script stops at Ctrl-C only if its current
+    /// step died of it. If no signal did, returns the exit status.
     pub fn imitate(self) -> u8 {
         if let Self::Killed(signal) = self {
             // A core dump of proxytrace would hold the environments that it has read.
@@ -73,14 +75,14 @@ pub struct Command {
 }
 
 impl Command {
-    /// Fails before anything is attached or written.
+    /// Looks the program up, so that a wrong name fails before anything is attached or written.
     pub fn find(words: &[OsString]) -> Result<Option<Self>, Unrunnable> {
         let Some(program) = words.first().map(Path::new) else { return Ok(None) };
         let text = program.to_string_lossy();
-        let mut files = if text.contains('/') { vec![program.to_owned()] } else { on_path(program) };
+        let mut files = if text.contains('/') { vec![program.to_owned()] } else { find_on_path(program) };
         files.retain(|path| path.exists());
         if files.is_empty() {
-            return Err(Unrunnable { status: NOT_FOUND, message: not_found(&text) });
+            return Err(Unrunnable { status: NOT_FOUND, message: not_found_message(&text) });
         }
         let is_executable = |path: &PathBuf| path.is_file() && rustix::fs::access(path, Access::EXEC_OK).is_ok();
         let Some(path) = files.into_iter().find(is_executable) else {
@@ -111,7 +113,7 @@ impl Command {
                 self.name()
             ),
         })?;
-        // Whoever is at the other end of these must see it when COMMAND closes them.
+        // proxytrace closes its own stdin and stdout, so that the other end of a pipe notices when COMMAND closes them.
         let null = File::options().read(true).write(true).open("/dev/null")?;
         rustix::stdio::dup2_stdin(&null)?;
         rustix::stdio::dup2_stdout(&null)?;
@@ -135,12 +137,12 @@ impl Command {
     }
 }
 
-fn on_path(program: &Path) -> Vec<PathBuf> {
+fn find_on_path(program: &Path) -> Vec<PathBuf> {
     let directories = std::env::var_os("PATH").unwrap_or("/bin:/usr/bin".into());
     std::env::split_paths(&directories).map(|directory| directory.join(program)).filter(|path| path.is_file()).collect()
 }
 
-fn not_found(text: &str) -> String {
+fn not_found_message(text: &str) -> String {
     match text.split_once(['=', ' ', ':']) {
         Some((start, _)) => format!(
             "`{start} …`: it is not one program's name\nhelp: leave COMMAND unquoted, and set variables with `env NAME=VALUE COMMAND`"
@@ -156,27 +158,33 @@ pub struct Running {
 }
 
 impl Running {
-    /// Passes a signal on or, for SIGCHLD, collects whoever has ended. Returns COMMAND's own end.
+    /// Forwards a signal to COMMAND or, for SIGCHLD, reaps children. Returns how COMMAND ended, if it has.
     pub fn handle(&mut self, signal: i32) -> Option<Ending> {
         if signal == Signal::SIGCHLD as i32 {
-            return self.collect();
+            return self.reap_children();
         }
-        if !self.has_had(signal) {
+        if !self.was_sent_to_group(signal) {
             inherited::send(self.pid.as_raw_pid() as u32, signal);
         }
         None
     }
 
-    fn has_had(&mut self, signal: i32) -> bool {
+    /// Whether the signal was sent to the whole process group, so that it must not be forwarded.
+    fn was_sent_to_group(&mut self, signal: i32) -> bool {
         if !self.witness.has_had(signal as u8) {
             return false;
         }
-        // Without proxytrace, COMMAND would lead this group, and could not have left it.
         let group = process::getpgrp();
-        group != process::getpid() || process::getpgid(Some(self.pid)) == Ok(group)
+        let leads_group = group == process::getpid();
+        if !leads_group {
+            return true;
+        }
+        // Without proxytrace, COMMAND would lead this group and could not have left it. If it has left, it is still
+        // owed the signal.
+        process::getpgid(Some(self.pid)) == Ok(group)
     }
 
-    fn collect(&self) -> Option<Ending> {
+    fn reap_children(&self) -> Option<Ending> {
         while let Ok(Some((pid, status))) = process::wait(WaitOptions::NOHANG | WaitOptions::UNTRACED) {
             if pid != self.pid {
                 continue;

@@ -1,4 +1,4 @@
-//! What a watch shows while it runs, and where its report goes.
+//! Prints a watch's text while it runs, and its report at the end.
 
 use std::{
     io::{self, Write},
@@ -44,12 +44,14 @@ pub struct Console {
     listing_width: Option<usize>,
     /// The first failure to write a part of the report.
     failure: Option<io::Error>,
+    /// Whether the reader of the report has left for good.
     is_gone: bool,
     lists_all: bool,
     greeting: String,
+    /// Live text that is not written yet.
     pending: String,
     /// When the status line was last drawn, if there is one.
-    status: Option<Instant>,
+    status_drawn: Option<Instant>,
     began: Instant,
 }
 
@@ -59,12 +61,14 @@ impl Console {
         let is_stdout_taken = !args.command.is_empty() || args.write.as_deref().is_some_and(is_standard);
         let stream = if is_stdout_taken { Stream::Stderr } else { Stream::Stdout };
         let prints_document = format != Format::Text && file.is_none();
-        // Whoever captures a document on stderr wants nothing else there.
-        let is_silent = args.quiet || (prints_document && is_stdout_taken && !Stream::Stderr.is_terminal());
+        // Whoever redirects a document from stderr wants no other text mixed into it.
+        let is_document_captured = prints_document && is_stdout_taken && !Stream::Stderr.is_terminal();
+        let is_silent = args.quiet || is_document_captured;
         let live = if prints_document { Stream::Stderr } else { stream };
-        let shows_lines = prints_document && format == Format::Jsonl && stream.is_terminal();
+        let shows_json_lines = prints_document && format == Format::Jsonl && stream.is_terminal();
         let is_terminal = live.is_terminal() && Stream::Stderr.is_terminal();
-        let has_status = is_terminal && std::env::var("TERM").is_ok_and(|kind| kind != "dumb") && !shows_lines;
+        let can_redraw = is_terminal && std::env::var("TERM").is_ok_and(|kind| kind != "dumb");
+        let has_status_line = can_redraw && !shows_json_lines && !is_silent && args.command.is_empty();
         let layout = terminal_layout(args.all);
         let began = Instant::now();
         Self {
@@ -83,11 +87,12 @@ impl Console {
             lists_all: args.all,
             greeting: greeting(args, metrics),
             pending: String::new(),
-            status: if has_status && !is_silent && args.command.is_empty() { Some(began) } else { None },
+            status_drawn: if has_status_line { Some(began) } else { None },
             began,
         }
     }
 
+    /// Whether findings are printed as they appear and end.
     pub fn wants_news(&self) -> bool {
         self.live.is_some() || self.format == Format::Jsonl
     }
@@ -101,12 +106,12 @@ impl Console {
         self.live.is_some_and(Stream::is_congested) || self.document.as_ref().is_some_and(Destination::is_congested)
     }
 
-    pub fn open(&mut self, node: &NodeReport) {
+    pub fn describe_node(&mut self, node: &NodeReport) {
         self.pending += &self.text.opening(node);
     }
 
     /// Says that the hooks are live.
-    pub fn begin(&mut self) {
+    pub fn greet(&mut self) {
         self.flush();
         if let Some(live) = self.live {
             live.drain_briefly();
@@ -137,24 +142,29 @@ impl Console {
     pub fn refresh(&mut self, counts: &Counts) {
         let has_printed = !self.pending.is_empty();
         self.flush();
-        if let Some(Err(error)) = self.document.as_ref().map(|document| document.spool().flush()) {
+        if let Some(document) = &self.document
+            && let Err(error) = document.spool().flush()
+        {
             self.note_failure(error);
         }
-        let is_due = self.status.is_some_and(|drawn| has_printed || drawn.elapsed() >= STATUS_INTERVAL);
-        if !is_due {
-            return;
+        let is_due = self.status_drawn.is_some_and(|drawn| has_printed || drawn.elapsed() >= STATUS_INTERVAL);
+        if is_due {
+            self.draw_status_line(counts);
         }
-        let seconds = self.began.elapsed().as_secs();
-        let findings = count(self.text.count() as u64, "finding");
-        let mut words = format!("{seconds} s, {}, {findings}", count(counts.connections, "connection"));
-        if counts.lost_events > 0 {
-            words += &format!(", {} lost", count(counts.lost_events, "event"));
-        }
-        draw(&format!("{CLEAR_LINE}{words} "));
-        self.status = Some(Instant::now());
     }
 
-    /// Fails if some of the report reached nobody.
+    fn draw_status_line(&mut self, counts: &Counts) {
+        let seconds = self.began.elapsed().as_secs();
+        let findings = count(self.text.count() as u64, "finding");
+        let mut line = format!("{seconds} s, {}, {findings}", count(counts.connections, "connection"));
+        if counts.lost_events > 0 {
+            line += &format!(", {} lost", count(counts.lost_events, "event"));
+        }
+        draw(&format!("{CLEAR_LINE}{line} "));
+        self.status_drawn = Some(Instant::now());
+    }
+
+    /// Writes the report, or the rest of it. Fails if some of the report reached nobody.
     pub fn end(mut self, report: &Report, ledger: &Ledger) -> Result<()> {
         if self.lists_all {
             self.pending.push('\n');
@@ -165,14 +175,20 @@ impl Console {
         }
         self.flush();
         let Some(document) = self.document else {
-            let delivered = self.failure.map_or_else(|| self.live.map_or(Ok(()), Stream::drain), Err);
+            let delivered = match (self.failure, self.live) {
+                (Some(error), _) => Err(error),
+                (None, Some(live)) => live.drain(),
+                (None, None) => Ok(()),
+            };
             return check_delivery(delivered);
         };
         if let Some(live) = self.live {
             live.drain_briefly();
         }
         document.deliver(|output| {
-            self.failure.map_or(Ok(()), Err)?;
+            if let Some(error) = self.failure {
+                return Err(error);
+            }
             if self.format != Format::Jsonl {
                 return report.write(output, self.format, self.layout.for_file());
             }
@@ -183,13 +199,13 @@ impl Console {
     fn flush(&mut self) {
         let text = std::mem::take(&mut self.pending);
         let Some(stream) = self.live else { return };
-        if self.status.is_some() && !text.is_empty() {
+        if self.status_drawn.is_some() && !text.is_empty() {
             draw(CLEAR_LINE);
         }
         let Err(error) = stream.write(&text) else { return };
         if error.kind() != io::ErrorKind::TimedOut {
             self.live = None;
-            self.status = None;
+            self.status_drawn = None;
             self.lists_all = false;
         }
         // Without a document, this text is the report.
@@ -220,7 +236,7 @@ fn greeting(args: &Watch, metrics: Option<SocketAddr>) -> String {
     format!("proxytrace: watching {scope} {until}{metrics}\n")
 }
 
-/// Not through [`Stream::write`], which under `NO_COLOR` would drop the cursor's movements too.
+/// Writes to the status line. [`Stream::write`] would strip the cursor's movements under `NO_COLOR`.
 fn draw(text: &str) {
     let _ = Stream::Stderr.raw().write_all(text.as_bytes());
 }

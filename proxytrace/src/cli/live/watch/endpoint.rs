@@ -1,4 +1,4 @@
-//! The HTTP server of `--metrics`. It has a thread of its own, so that no client can hold the watch.
+//! The HTTP server of `--metrics`. It has a thread of its own, so that no client can block the watch.
 
 use std::{collections::VecDeque, convert::Infallible, io, net::SocketAddr, sync::Arc, time::Duration};
 
@@ -12,8 +12,8 @@ use tokio::{
 /// A further client ends the oldest connection, so that idle ones cannot keep a scraper out.
 const MAX_CLIENTS: usize = 64;
 const BACKLOG: u32 = 1024;
-const CLIENT_TIME: Duration = Duration::from_secs(10);
-const MAX_REQUEST: usize = 16 << 10;
+const CLIENT_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_REQUEST_BYTES: usize = 16 << 10;
 
 /// Gives the status and the text for a path.
 pub type Pages = Arc<dyn Fn(&str) -> (StatusCode, String) + Send + Sync>;
@@ -40,19 +40,21 @@ async fn accept(listener: TcpListener, pages: Pages) -> Infallible {
             continue;
         };
         clients.retain(|client| !client.is_finished());
-        if clients.len() >= MAX_CLIENTS {
-            clients.pop_front().inspect(JoinHandle::abort);
+        if clients.len() >= MAX_CLIENTS
+            && let Some(oldest) = clients.pop_front()
+        {
+            oldest.abort();
         }
-        clients.push_back(tokio::spawn(tokio::time::timeout(CLIENT_TIME, converse(stream, pages.clone()))));
-        // A request that has come is answered before a flood can push it out.
+        clients.push_back(tokio::spawn(tokio::time::timeout(CLIENT_TIMEOUT, serve_client(stream, pages.clone()))));
+        // Yielding lets a request that has arrived be answered before a flood of connections evicts it.
         tokio::task::yield_now().await;
     }
 }
 
-async fn converse(stream: TcpStream, pages: Pages) -> hyper::Result<()> {
+async fn serve_client(stream: TcpStream, pages: Pages) -> hyper::Result<()> {
     let service = service_fn(|request| std::future::ready(answer(&request, &pages)));
     let mut server = http1::Builder::new();
-    server.keep_alive(false).half_close(true).max_buf_size(MAX_REQUEST);
+    server.keep_alive(false).half_close(true).max_buf_size(MAX_REQUEST_BYTES);
     server.serve_connection(TokioIo::new(stream), service).await
 }
 

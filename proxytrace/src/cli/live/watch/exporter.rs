@@ -1,4 +1,4 @@
-//! `--metrics`: keeps the metrics and the health of a watch up to date.
+//! Keeps the metrics and the health of a watch up to date, for `--metrics`.
 
 use std::{
     net::SocketAddr,
@@ -23,25 +23,26 @@ use proxytrace_sources::node::Root;
 
 use super::{endpoint, holders::Holders};
 
-/// No event tells that a process has ended, or that a pod was deleted.
-const LOOK_INTERVAL: Duration = Duration::from_secs(15);
+/// How often the node is checked for ended processes and deleted pods, of which no event tells.
+const PRESENCE_INTERVAL: Duration = Duration::from_secs(15);
 /// A watch that has read no record for so long is stuck.
-const STUCK: Duration = Duration::from_secs(30);
+const STUCK_AFTER: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy)]
 enum Health {
     Starting,
-    /// As of this time.
+    /// The watch was working at this time.
     Live(Instant),
     Detached,
+    /// The hooks do not see the watched sockets.
     Blind,
 }
 
 impl Health {
-    fn complaint(self) -> Option<&'static str> {
+    fn problem(self) -> Option<&'static str> {
         match self {
             Self::Starting => Some("the hooks are not attached yet"),
-            Self::Live(checked) if checked.elapsed() < STUCK => None,
+            Self::Live(checked) if checked.elapsed() < STUCK_AFTER => None,
             Self::Live(_) => Some("the watch has stopped reading the hooks' records"),
             Self::Detached => Some("the hooks are no longer attached"),
             Self::Blind => Some("the hooks do not see the watched sockets"),
@@ -49,22 +50,22 @@ impl Health {
     }
 }
 
-struct Shared {
+struct ServedState {
     metrics: Metrics,
     health: Mutex<Health>,
 }
 
-impl Shared {
+impl ServedState {
     fn health(&self) -> std::sync::MutexGuard<'_, Health> {
         self.health.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn page(&self, path: &str) -> (StatusCode, String) {
-        let complaint = self.health().complaint();
-        match (path, complaint) {
+        let problem = self.health().problem();
+        match (path, problem) {
             ("/healthz", None) => (StatusCode::OK, "ok: the hooks are live\n".to_owned()),
-            ("/healthz", Some(complaint)) => (StatusCode::SERVICE_UNAVAILABLE, format!("{complaint}\n")),
-            ("/metrics", _) => match self.metrics.render(complaint.is_none(), Timestamp::now().as_second()) {
+            ("/healthz", Some(problem)) => (StatusCode::SERVICE_UNAVAILABLE, format!("{problem}\n")),
+            ("/metrics", _) => match self.metrics.render(problem.is_none(), Timestamp::now().as_second()) {
                 Ok(text) => (StatusCode::OK, text),
                 Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, format!("{error}\n")),
             },
@@ -75,22 +76,28 @@ impl Shared {
 
 pub struct Exporter {
     pub address: SocketAddr,
-    shared: Arc<Shared>,
+    shared: Arc<ServedState>,
     requests: Requests,
     open: Open,
-    next_look: Instant,
+    next_presence_check: Instant,
 }
 
 impl Exporter {
     pub fn start(address: SocketAddr) -> Result<Self> {
-        let shared = Arc::new(Shared { metrics: Metrics::new()?, health: Mutex::new(Health::Starting) });
+        let shared = Arc::new(ServedState { metrics: Metrics::new()?, health: Mutex::new(Health::Starting) });
         let served = shared.clone();
         let address = endpoint::serve(address, Arc::new(move |path| served.page(path))).map_err(|error| {
             anyhow!(
                 "cannot listen on {address}: {error}\nhelp: give --metrics a free port, on an address of this machine"
             )
         })?;
-        Ok(Self { address, shared, requests: Requests::default(), open: Open::default(), next_look: Instant::now() })
+        Ok(Self {
+            address,
+            shared,
+            requests: Requests::default(),
+            open: Open::default(),
+            next_presence_check: Instant::now(),
+        })
     }
 
     pub fn count(&mut self, model: &Model, event: &Event) {
@@ -110,13 +117,13 @@ impl Exporter {
     }
 
     fn publish_findings(&mut self, model: &Model, root: &Root) {
-        let holders = Holders::new(root, &model.header);
-        self.shared.metrics.set_findings(&model.header, &self.open.findings, |holder| holders.has(holder));
-        self.next_look = Instant::now() + LOOK_INTERVAL;
+        let presence = Holders::new(root, &model.header);
+        self.shared.metrics.set_findings(&model.header, &self.open.findings, |holder| presence.exists(holder));
+        self.next_presence_check = Instant::now() + PRESENCE_INTERVAL;
     }
 
     pub fn refresh(&mut self, model: &Model, root: &Root, is_recording_failing: bool) {
-        if Instant::now() >= self.next_look {
+        if Instant::now() >= self.next_presence_check {
             self.publish_findings(model, root);
         }
         self.shared.metrics.set_losses(model, is_recording_failing);
@@ -130,7 +137,7 @@ impl Exporter {
     }
 }
 
-/// The server outlives the watch while COMMAND runs on.
+/// The server outlives the watch while COMMAND runs on, and must not report the hooks as live.
 impl Drop for Exporter {
     fn drop(&mut self) {
         *self.shared.health() = Health::Detached;

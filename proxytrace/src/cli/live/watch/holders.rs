@@ -1,4 +1,4 @@
-//! Looks whether the process, the pod or the unit that has a faulty setting is still on the node.
+//! Checks whether the process, the pod or the unit that has a faulty setting is still on the node.
 
 use std::{cell::OnceCell, collections::HashSet};
 
@@ -7,7 +7,7 @@ use proxytrace_core::{
     event::Header,
 };
 use proxytrace_judge::{analysis::open::Holder, diagnose::wall_clock};
-use proxytrace_linux::node::process::Running;
+use proxytrace_linux::node::{logs::PodFolder, process::Running};
 use proxytrace_sources::{
     node::Root,
     settings::{Files, systemd},
@@ -16,18 +16,18 @@ use proxytrace_sources::{
 /// A process's start is known to a clock tick, and a small step of the wall clock goes unnoticed.
 const SLACK_MILLISECONDS: i64 = 3000;
 
-/// One look at the node.
+/// One check of the node. It lists the pods at most once.
 pub struct Holders<'a> {
     root: &'a Root,
     header: &'a Header,
-    /// `None` if they could not all be listed, so that any pod may still be there.
+    /// `None` if the pods could not all be listed, so that any pod may still be there.
     pods: OnceCell<Option<HashSet<PodOwner>>>,
 }
 
 #[derive(PartialEq, Eq, Hash)]
 enum PodOwner {
     Workload(Workload),
-    Itself(String),
+    BarePod(String),
 }
 
 impl<'a> Holders<'a> {
@@ -35,7 +35,7 @@ impl<'a> Holders<'a> {
         Self { root, header, pods: OnceCell::new() }
     }
 
-    pub fn has(&self, holder: &Holder) -> bool {
+    pub fn exists(&self, holder: &Holder) -> bool {
         match holder {
             Holder::Files => true,
             Holder::Unit(name) => systemd::read(self.root, name, None).exists,
@@ -44,7 +44,7 @@ impl<'a> Holders<'a> {
                 pods.as_ref().is_none_or(|pods| pods.contains(&self.owner_of(pod)))
             }
             Holder::Process { pid, name, seen } => {
-                // A later process may have got the same number.
+                // A later process may have reused the PID.
                 let latest_start = wall_clock(self.header, *seen).as_millisecond() + SLACK_MILLISECONDS;
                 Running::read(*pid).is_some_and(|running| running.name == *name && running.started() <= latest_start)
             }
@@ -56,14 +56,17 @@ impl<'a> Holders<'a> {
         let mut problems = Vec::new();
         let mut owners = HashSet::new();
         for folder in self.root.list(kubernetes::POD_LOGS).names(&mut problems) {
-            if let Some((pod, _)) = folder.rsplit_once('_') {
-                owners.insert(self.owner_of(&pod.replacen('_', "/", 1)));
+            if let Some(folder) = PodFolder::parse(&folder) {
+                owners.insert(self.owner_of(&folder.pod()));
             }
         }
         if problems.is_empty() { Some(owners) } else { None }
     }
 
     fn owner_of(&self, pod: &str) -> PodOwner {
-        Workload::on_node(pod, &self.header.node).map_or_else(|| PodOwner::Itself(pod.to_owned()), PodOwner::Workload)
+        match Workload::on_node(pod, &self.header.node) {
+            Some(workload) => PodOwner::Workload(workload),
+            None => PodOwner::BarePod(pod.to_owned()),
+        }
     }
 }

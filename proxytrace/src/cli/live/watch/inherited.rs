@@ -1,4 +1,4 @@
-//! The signals and descriptors that proxytrace was started with, which COMMAND gets in its turn.
+//! Saves the signal settings and descriptors that proxytrace was started with, and restores them for COMMAND.
 
 #![allow(unsafe_code, reason = "dispositions have no safe interface, and Rust changes some before `main`")]
 
@@ -11,6 +11,7 @@ use std::{
 use nix::sys::signal::{self, SigHandler, SigSet, Signal};
 
 static WAS_SIGPIPE_IGNORED: AtomicBool = AtomicBool::new(false);
+/// Whether stdin, stdout and stderr were closed.
 static WAS_CLOSED: [AtomicBool; 3] = [const { AtomicBool::new(false) }; 3];
 
 /// Runs before Rust ignores SIGPIPE and opens `/dev/null` in place of each closed standard stream.
@@ -39,22 +40,23 @@ fn set_ignored(signal: Signal, is_ignored: bool) -> nix::Result<()> {
     unsafe { signal::signal(signal, if is_ignored { SigHandler::SigIgn } else { SigHandler::SigDfl }) }.map(drop)
 }
 
-/// Sends any signal, also one that has no name.
+/// Sends a signal by its number, so that real-time signals, which have no name, can be sent too.
 pub fn send(pid: u32, signal: i32) {
-    // SAFETY: it takes no pointer.
+    // SAFETY: the call takes no pointer.
     unsafe { libc::kill(pid as i32, signal) };
 }
 
-/// Lets a signal do to this process what it does by default: stop it, or end it.
+/// Raises a signal with its default action, which stops or ends this process.
 pub fn suffer(signal: i32) {
     let named = Signal::try_from(signal).ok();
     let set = named.map_or(SigSet::all(), SigSet::from);
     if let Some(named) = named {
         let _ = set_ignored(named, false);
     }
-    // SAFETY: it takes no pointer.
+    // SAFETY: the call takes no pointer.
     unsafe { libc::raise(signal) };
-    // Only now, or a stop that is pending already would be a second one.
+    // The signal is unblocked after it is raised. Otherwise a stop that is already pending would stop this process
+    // twice.
     let _ = set.thread_unblock();
     let _ = set.thread_block();
 }
@@ -62,13 +64,13 @@ pub fn suffer(signal: i32) {
 #[derive(Clone, Copy)]
 pub struct Inherited {
     mask: SigSet,
-    ignores_children: bool,
+    was_sigchld_ignored: bool,
 }
 
 impl Inherited {
-    /// Call it before any signal is blocked. Afterwards, children can be waited for.
+    /// Must be called before any signal is blocked. It resets SIGCHLD, so that children can be waited for.
     pub fn take() -> nix::Result<Self> {
-        let inherited = Self { mask: SigSet::thread_get_mask()?, ignores_children: is_ignored(Signal::SIGCHLD) };
+        let inherited = Self { mask: SigSet::thread_get_mask()?, was_sigchld_ignored: is_ignored(Signal::SIGCHLD) };
         set_ignored(Signal::SIGCHLD, false)?;
         Ok(inherited)
     }
@@ -77,10 +79,12 @@ impl Inherited {
     pub fn hand_to(self, command: &mut Command) {
         let restore = move || {
             set_ignored(Signal::SIGPIPE, WAS_SIGPIPE_IGNORED.load(Ordering::Relaxed))?;
-            set_ignored(Signal::SIGCHLD, self.ignores_children)?;
-            for (descriptor, _) in (0..).zip(&WAS_CLOSED).filter(|(_, was_closed)| was_closed.load(Ordering::Relaxed)) {
-                // SAFETY: nothing in the child uses it before the exec.
-                unsafe { libc::close(descriptor) };
+            set_ignored(Signal::SIGCHLD, self.was_sigchld_ignored)?;
+            for (descriptor, was_closed) in (0..).zip(&WAS_CLOSED) {
+                if was_closed.load(Ordering::Relaxed) {
+                    // SAFETY: nothing in the child uses the descriptor before the exec.
+                    unsafe { libc::close(descriptor) };
+                }
             }
             Ok(self.mask.thread_set_mask()?)
         };

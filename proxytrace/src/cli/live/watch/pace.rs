@@ -1,4 +1,4 @@
-//! How a watch trades delay for CPU time.
+//! The intervals and CPU budgets with which a watch trades delay for CPU time.
 
 use std::time::Duration;
 
@@ -6,23 +6,25 @@ use crate::cli::args::Watch;
 
 #[derive(Clone, Copy)]
 pub struct Pace {
-    /// The kernel wakes a reader only when it has caught up, so a pause makes wake-ups rare.
-    pub batch: Duration,
-    /// How often it wakes without a record, while something waits for time to pass.
+    /// The pause after the ring buffer is drained. The kernel wakes a reader only when it has caught up, so the pause
+    /// makes wake-ups rare.
+    pub batch_pause: Duration,
+    /// How often the watch wakes without a record, while a timer runs.
     pub tick: Duration,
+    /// The least time between two judgings.
     pub judging_interval: Duration,
-    /// Judging takes at most one part in so many of the time.
+    /// The CPU budget of judging: with 20, it takes at most a twentieth of the time.
     pub judging_share: u32,
-    /// For how long an unused share is saved.
+    /// For how long an unused budget is saved up.
     pub judging_savings: Duration,
-    /// The same share for reading files that nothing says have changed.
+    /// The budget, in the same unit, for reading files again when nothing says that they have changed.
     pub reading_share: u32,
 }
 
 impl Pace {
     /// For a person who is waiting.
-    const EAGER: Self = Self {
-        batch: Duration::from_millis(20),
+    const INTERACTIVE: Self = Self {
+        batch_pause: Duration::from_millis(20),
         tick: Duration::from_millis(50),
         judging_interval: Duration::from_millis(100),
         judging_share: 20,
@@ -31,7 +33,7 @@ impl Pace {
     };
     /// For a watch that is left running.
     const STANDING: Self = Self {
-        batch: Duration::from_millis(100),
+        batch_pause: Duration::from_millis(100),
         tick: Duration::from_millis(100),
         judging_interval: Duration::from_millis(700),
         judging_share: 400,
@@ -40,6 +42,6 @@ impl Pace {
     };
 
     pub fn of(args: &Watch) -> Self {
-        if args.keep.is_some() || args.metrics.is_some() { Self::STANDING } else { Self::EAGER }
+        if args.keep.is_some() || args.metrics.is_some() { Self::STANDING } else { Self::INTERACTIVE }
     }
 }

@@ -1,4 +1,4 @@
-//! What a standing watch takes from its own folder when it starts.
+//! Reads the state that a standing watch resumes from, out of the segments in its folder.
 
 use std::path::Path;
 
@@ -37,6 +37,6 @@ pub fn read(folder: &Path, overrides: Overrides) -> Past {
 }
 
 fn warn(folder: &Path, cause: &str) {
-    let words = format!("a finding in {} may raise no alert until it is seen again: {cause}", folder.display());
-    complain(Severity::Warning, &words);
+    let message = format!("a finding in {} may raise no alert until it is seen again: {cause}", folder.display());
+    complain(Severity::Warning, &message);
 }

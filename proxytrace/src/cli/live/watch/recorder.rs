@@ -1,4 +1,4 @@
-//! `-w`: into one file, or into segments.
+//! Sends a watch's events to the recording of `-w`, which is one file or a folder of segments.
 
 use anyhow::Result;
 use proxytrace_core::event::{Event, Micros};
@@ -14,8 +14,10 @@ pub enum Recorder {
 }
 
 impl Recorder {
+    /// Opens and locks the folder of `--keep`, if that flag was given.
     pub fn open_folder(args: &Watch) -> Result<Option<Segments>> {
-        args.write.as_deref().zip(args.keep).map(|(path, keep)| Segments::open(path, keep)).transpose()
+        let (Some(path), Some(keep)) = (&args.write, args.keep) else { return Ok(None) };
+        Segments::open(path, keep).map(Some)
     }
 
     /// `segments` are those of [`Self::open_folder`].
@@ -27,7 +29,7 @@ impl Recorder {
         })
     }
 
-    /// `model` has had the events before this one.
+    /// `model` must hold the events before this one, and not yet this one.
     pub fn write(&mut self, event: &Event, model: &Model, now: Micros) {
         match self {
             Self::None => {}

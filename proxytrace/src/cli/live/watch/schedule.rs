@@ -1,4 +1,4 @@
-//! When a watch judges: as often as is cheap.
+//! Decides when a watch judges its model: as often as its CPU budget allows.
 
 use std::time::Instant;
 
@@ -6,33 +6,40 @@ use proxytrace_core::event::{Micros, SETTLE};
 
 use super::pace::Pace;
 
-/// How soon traffic that only adds to counts is looked at: it may still resolve a finding.
-const ROUTINE: Micros = 1_000_000;
+/// How soon traffic that only adds to counts is judged. Such traffic may still resolve a finding.
+const COUNTS_DELAY: Micros = 1_000_000;
 
 pub struct Schedule {
     pace: Pace,
-    /// Until then the findings may still change, as failures settle.
+    /// Findings may still change until this time, as recent failures settle.
     unsettled_until: Option<Micros>,
-    /// When traffic that has changed only counts is due.
-    routine_at: Option<Micros>,
+    /// When the traffic that only added to counts must be judged.
+    counts_due_at: Option<Micros>,
     has_open_findings: bool,
-    /// The judging so far has used up its share of the time until then.
-    paid_at: Instant,
+    /// When the CPU time of all judging so far is repaid from the budget.
+    budget_repaid_at: Instant,
+    /// The earliest time for the next judging.
     not_before: Instant,
 }
 
 impl Schedule {
     pub fn new(pace: Pace) -> Self {
         let now = Instant::now();
-        Self { pace, unsettled_until: None, routine_at: None, has_open_findings: false, paid_at: now, not_before: now }
+        Self {
+            pace,
+            unsettled_until: None,
+            counts_due_at: None,
+            has_open_findings: false,
+            budget_repaid_at: now,
+            not_before: now,
+        }
     }
 
-    /// Notes an event. `is_news` says that it changed more than a count.
-    pub fn notice(&mut self, now: Micros, is_news: bool) {
-        if is_news {
+    pub fn note_event(&mut self, now: Micros, changed_more_than_counts: bool) {
+        if changed_more_than_counts {
             self.unsettled_until = Some(now + SETTLE);
         } else if self.has_open_findings {
-            self.routine_at.get_or_insert(now + ROUTINE);
+            self.counts_due_at.get_or_insert(now + COUNTS_DELAY);
         }
     }
 
@@ -41,7 +48,7 @@ impl Schedule {
     }
 
     pub fn is_due(&self, now: Micros) -> bool {
-        let is_wanted = self.unsettled_until.is_some() || self.routine_at.is_some_and(|time| time <= now);
+        let is_wanted = self.unsettled_until.is_some() || self.counts_due_at.is_some_and(|time| time <= now);
         is_wanted && Instant::now() >= self.not_before
     }
 
@@ -50,9 +57,9 @@ impl Schedule {
         let began = Instant::now();
         self.has_open_findings = judge();
         self.unsettled_until.take_if(|until| *until <= now);
-        self.routine_at = None;
-        self.paid_at = self.paid_at.max(began) + began.elapsed() * self.pace.judging_share;
-        let debt = self.paid_at.duration_since(began).saturating_sub(self.pace.judging_savings);
+        self.counts_due_at = None;
+        self.budget_repaid_at = self.budget_repaid_at.max(began) + began.elapsed() * self.pace.judging_share;
+        let debt = self.budget_repaid_at.duration_since(began).saturating_sub(self.pace.judging_savings);
         self.not_before = began + debt.max(self.pace.judging_interval);
     }
 }

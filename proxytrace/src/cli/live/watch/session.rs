@@ -1,4 +1,4 @@
-//! Moves records through the pipeline.
+//! Moves the kernel's records through the collector into the model and the outputs, and judges the model.
 
 use proxytrace_core::event::{Event, Micros};
 use proxytrace_judge::{
@@ -37,7 +37,7 @@ pub struct Outputs {
     pub exporter: Option<Exporter>,
 }
 
-/// What came of a watch.
+/// The result of a watch.
 pub struct Finished {
     pub report: Report,
     /// Set if some of the report reached nobody.
@@ -48,16 +48,25 @@ pub struct Finished {
 impl Session {
     pub fn open(capture: Capture, collector: Collector, outputs: Outputs, pace: Pace) -> Self {
         let Outputs { console, recorder, exporter } = outputs;
-        let (model, ledger, schedule) = (Model::default(), Ledger::default(), Schedule::new(pace));
-        let mut session = Self { capture, collector, console, recorder, exporter, model, ledger, schedule };
+        let mut session = Self {
+            capture,
+            collector,
+            console,
+            recorder,
+            exporter,
+            model: Model::default(),
+            ledger: Ledger::default(),
+            schedule: Schedule::new(pace),
+        };
         let start = session.collector.start();
-        session.absorb(start);
+        session.handle_collected_events(start);
         session.recorder.flush(&session.model, start);
+        // The opening text describes the node, so no finding is selected.
         let facts = find_faults(&session.model, Moment::Final, |verdicts| diagnose_selection(verdicts, &|_, _| false));
-        session.console.open(&NodeReport::new(&session.model, facts, Vec::new()));
+        session.console.describe_node(&NodeReport::new(&session.model, facts, Vec::new()));
         session.judge(session.collector.now());
         session.refresh_metrics();
-        session.console.begin();
+        session.console.greet();
         session
     }
 
@@ -66,7 +75,7 @@ impl Session {
         self.console.is_congested() || self.recorder.is_congested()
     }
 
-    /// Returns whether the ring buffer is empty.
+    /// Handles one batch of records, and whatever is due. Returns whether the ring buffer is empty.
     pub fn step(&mut self) -> bool {
         self.collector.follow_clock();
         let now = self.collector.now();
@@ -77,7 +86,7 @@ impl Session {
         });
         let now = if is_drained { now } else { self.collector.since_origin(latest) };
         self.collector.advance(now, self.capture.losses());
-        self.absorb(now);
+        self.handle_collected_events(now);
         self.recorder.flush_if_due(&self.model, now);
         if self.schedule.is_due(now) && !self.collector.is_behind() {
             self.judge(now);
@@ -104,40 +113,55 @@ impl Session {
                 self.console.announce(&self.ledger.update(verdicts, now));
             }
             let root = &self.collector.survey().root;
-            let has_exported = self.exporter.as_mut().is_some_and(|exporter| exporter.judge(verdicts, root));
-            has_exported || self.ledger.has_open_findings()
+            let exports_findings = match &mut self.exporter {
+                Some(exporter) => exporter.judge(verdicts, root),
+                None => false,
+            };
+            exports_findings || self.ledger.has_open_findings()
         };
-        self.schedule.run(now, || wants_findings && find_faults(&self.model, Moment::Live(now), judge));
-    }
-
-    fn absorb(&mut self, now: Micros) {
-        for event in self.collector.take_events() {
-            // The model forgets a process that has long been idle, and a replay's model will too.
-            let forgotten = event.process().filter(|id| self.model.process(*id).is_none());
-            if let Some(process) = forgotten.and_then(|id| self.collector.description(id)) {
-                self.take(Event::Process(process), now);
+        self.schedule.run(now, || {
+            if !wants_findings {
+                return false;
             }
-            self.take(event, now);
+            find_faults(&self.model, Moment::Live(now), judge)
+        });
+    }
+
+    fn handle_collected_events(&mut self, now: Micros) {
+        for event in self.collector.take_events() {
+            // The model forgets a process that has long been idle, and so will the model of whoever reads the trace.
+            // Such a process is described again.
+            if let Some(id) = event.process()
+                && self.model.process(id).is_none()
+                && let Some(process) = self.collector.description(id)
+            {
+                self.handle_event(Event::Process(process), now);
+            }
+            self.handle_event(event, now);
         }
     }
 
-    fn take(&mut self, event: Event, now: Micros) {
+    fn handle_event(&mut self, event: Event, now: Micros) {
         self.recorder.write(&event, &self.model, now);
-        self.exporter.iter_mut().for_each(|exporter| exporter.count(&self.model, &event));
-        self.console.list(&self.model, &event);
-        if matches!(&event, Event::Lost(lost) if lost.without_cgroup > 0) && self.model.dials_without_cgroup == 0 {
-            complain(Severity::Warning, BLIND);
+        if let Some(exporter) = &mut self.exporter {
+            exporter.count(&self.model, &event);
         }
-        if matches!(&event, Event::Lost(lost) if lost.detached) && !self.model.was_detached {
-            complain(Severity::Warning, DETACHED);
+        self.console.list(&self.model, &event);
+        if let Event::Lost(lost) = &event {
+            if lost.without_cgroup > 0 && self.model.dials_without_cgroup == 0 {
+                complain(Severity::Warning, BLIND);
+            }
+            if lost.detached && !self.model.was_detached {
+                complain(Severity::Warning, DETACHED);
+            }
         }
         let is_clock_step = matches!(event, Event::Clock(_));
-        let is_news = self.model.add(event);
+        let changed_more_than_counts = self.model.add(event);
         if is_clock_step {
             self.recorder.flush(&self.model, now);
         }
         if self.wants_findings() {
-            self.schedule.notice(now, is_news);
+            self.schedule.note_event(now, changed_more_than_counts);
         }
     }
 
@@ -147,20 +171,21 @@ impl Session {
             || self.recorder.has_pending()
     }
 
-    /// Detaches first, and only then waits for any reader.
+    /// Ends the watch. The hooks are detached first, so that a slow reader cannot keep them attached.
     pub fn finish(mut self, status: Option<u8>) -> Finished {
         self.exporter = None;
         self.capture.detach();
         while !self.step() {}
         self.collector.finish(status);
         let now = self.collector.now();
-        self.absorb(now);
+        self.handle_collected_events(now);
         self.judge(now);
         let Self { capture, collector, console, recorder, model, ledger, .. } = self;
         // The final report needs the memory.
         drop((capture, collector));
         let trace_error = recorder.finish(&model).err();
         let report = judge::recordings(vec![Recording { model, notices: Vec::new() }]);
-        Finished { report_error: console.end(&report, &ledger).err(), report, trace_error }
+        let report_error = console.end(&report, &ledger).err();
+        Finished { report, report_error, trace_error }
     }
 }

@@ -1,4 +1,4 @@
-//! The folder of `--keep`. A thread of its own writes the segments and deletes the oldest, so no disk holds the watch.
+//! Writes the segments of `--keep` and deletes the oldest, in a thread of its own so that no disk blocks the watch.
 
 use std::{
     collections::VecDeque,
@@ -20,45 +20,49 @@ use proxytrace_judge::trace::folder::{self, Name, Stored};
 
 use crate::cli::special;
 
-const MAX_ORDERS: usize = 512;
-const PATIENCE: Duration = Duration::from_secs(3);
+const MAX_QUEUED_OPERATIONS: usize = 512;
+/// How long the last writes may create_and_lock.
+const FINISH_TIMEOUT: Duration = Duration::from_secs(3);
+/// How long the previous watch may create_and_lock to unlock the folder.
+const LOCK_TIMEOUT: Duration = Duration::from_secs(3);
 
-enum Order {
+enum Operation {
+    /// Begins a new segment, which starts at this time.
     Begin(Timestamp),
     Append(Vec<u8>),
-    /// What was appended so far accounts for so many more events.
+    /// Counts this many more events as written, unless a write to the newest segment has failed.
     Confirm(u64),
 }
 
 pub struct Shelf {
-    orders: SyncSender<Order>,
+    operations: SyncSender<Operation>,
     errors: Receiver<io::Error>,
     confirmed: Arc<AtomicU64>,
 }
 
 /// Appends to the newest segment.
-pub struct Appender(SyncSender<Order>);
+pub struct Appender(SyncSender<Operation>);
 
 impl Shelf {
     pub fn open(path: &Path, keep: u64) -> Result<Self> {
-        let lock = take(path).map_err(|error| {
-            let way_out = match error.kind() {
+        let lock = create_and_lock(path).map_err(|error| {
+            let help = match error.kind() {
                 ErrorKind::WouldBlock => "stop that one, or choose another folder",
                 _ => "with --keep, give -w a folder that you may write to",
             };
-            anyhow!("cannot record into {}: {error}\nhelp: {way_out}", path.display())
+            anyhow!("cannot record into {}: {error}\nhelp: {help}", path.display())
         })?;
         let mut folder = Folder { path: path.to_owned(), keep, lock, older: VecDeque::new(), size: 0, newest: None };
         let confirmed = Arc::new(AtomicU64::new(0));
         let counter = confirmed.clone();
-        let (orders, received) = mpsc::sync_channel(MAX_ORDERS);
-        let (failures, errors) = mpsc::channel();
+        let (operations, received) = mpsc::sync_channel(MAX_QUEUED_OPERATIONS);
+        let (error_sender, errors) = mpsc::channel();
         std::thread::spawn(move || {
-            for order in received {
-                let result = match order {
-                    Order::Begin(start) => folder.begin(start),
-                    Order::Append(bytes) => folder.append(&bytes),
-                    Order::Confirm(events) => {
+            for operation in received {
+                let result = match operation {
+                    Operation::Begin(start) => folder.begin(start),
+                    Operation::Append(bytes) => folder.append(&bytes),
+                    Operation::Confirm(events) => {
                         if folder.newest.is_some() {
                             counter.fetch_add(events, Ordering::Relaxed);
                         }
@@ -66,38 +70,42 @@ impl Shelf {
                     }
                 };
                 if let Err(error) = result {
-                    // What followed a hole in a gzip stream could not be read.
+                    // The segment is abandoned, because nothing after a hole in a gzip stream can be read.
                     folder.newest = None;
-                    let _ = failures.send(error);
+                    let _ = error_sender.send(error);
                 }
             }
         });
-        Ok(Self { orders, errors, confirmed })
+        Ok(Self { operations, errors, confirmed })
     }
 
     pub fn begin(&self, start: Timestamp) -> io::Result<Appender> {
-        self.orders.try_send(Order::Begin(start)).map_err(|_| too_slow())?;
-        Ok(Appender(self.orders.clone()))
+        self.operations.try_send(Operation::Begin(start)).map_err(|_| too_slow())?;
+        Ok(Appender(self.operations.clone()))
     }
 
-    /// Adds so many events to [`Self::confirmed`], if all that was appended to the newest segment gets written.
+    /// Adds `events` to [`Self::confirmed`], if all that was appended to the newest segment gets written.
     pub fn confirm(&self, events: u64) -> io::Result<()> {
-        self.orders.try_send(Order::Confirm(events)).map_err(|_| too_slow())
+        self.operations.try_send(Operation::Confirm(events)).map_err(|_| too_slow())
     }
 
+    /// The number of events that are known to be written.
     pub fn confirmed(&self) -> u64 {
         self.confirmed.load(Ordering::Relaxed)
     }
 
-    /// Says whether an earlier write has failed.
+    /// Returns the latest error of the writes since the previous check.
     pub fn check(&self) -> io::Result<()> {
-        self.errors.try_iter().last().map_or(Ok(()), Err)
+        match self.errors.try_iter().last() {
+            Some(error) => Err(error),
+            None => Ok(()),
+        }
     }
 
-    /// Waits until everything is written. Every appender must be gone.
+    /// Waits until everything is written. Every [`Appender`] must have been dropped.
     pub fn finish(self) -> io::Result<()> {
-        drop(self.orders);
-        match self.errors.recv_timeout(PATIENCE) {
+        drop(self.operations);
+        match self.errors.recv_timeout(FINISH_TIMEOUT) {
             Ok(error) => Err(error),
             Err(RecvTimeoutError::Timeout) => Err(too_slow()),
             Err(RecvTimeoutError::Disconnected) => Ok(()),
@@ -107,7 +115,7 @@ impl Shelf {
 
 impl Write for Appender {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.try_send(Order::Append(bytes.to_vec())).map_err(|_| too_slow())?;
+        self.0.try_send(Operation::Append(bytes.to_vec())).map_err(|_| too_slow())?;
         Ok(bytes.len())
     }
 
@@ -121,7 +129,7 @@ fn too_slow() -> io::Error {
 }
 
 /// Makes the folder if it is missing, and locks it for as long as the result lives.
-fn take(path: &Path) -> io::Result<File> {
+fn create_and_lock(path: &Path) -> io::Result<File> {
     let is_new = !path.exists();
     if !is_new && !path.is_dir() {
         return Err(ErrorKind::NotADirectory.into());
@@ -132,8 +140,8 @@ fn take(path: &Path) -> io::Result<File> {
     if is_new {
         special::give_to_invoker(&folder);
     }
-    // The watch before this one may still be ending.
-    let deadline = Instant::now() + PATIENCE;
+    // The previous watch may still be ending.
+    let deadline = Instant::now() + LOCK_TIMEOUT;
     while let Err(TryLockError::WouldBlock) = folder.try_lock() {
         if Instant::now() >= deadline {
             return Err(io::Error::new(ErrorKind::WouldBlock, "another proxytrace records there"));
@@ -147,19 +155,21 @@ struct Folder {
     path: PathBuf,
     keep: u64,
     lock: File,
+    /// The finished segments, oldest first.
     older: VecDeque<Stored>,
-    /// Of all the segments.
+    /// The total size of the segments.
     size: u64,
+    /// `None` at first, and after a failed write.
     newest: Option<File>,
 }
 
 impl Folder {
     fn begin(&mut self, start: Timestamp) -> io::Result<()> {
         if is_deleted(&self.lock)? {
-            self.lock = take(&self.path)?;
+            self.lock = create_and_lock(&self.path)?;
         }
         self.older = folder::segments(&self.path)?.into();
-        // On a full disk, each try leaves an empty one.
+        // On a full disk, each try leaves an empty segment behind.
         if let Some(empty) = self.older.pop_back_if(|segment| segment.size == 0) {
             fs::remove_file(empty.path)?;
         }

@@ -1,4 +1,4 @@
-//! The signals that end a watch, or that are COMMAND's. A thread of their own takes them, so nothing can delay one.
+//! Receives the signals that end a watch or are meant for COMMAND, in a thread of its own so that none is delayed.
 
 use anyhow::Result;
 use nix::sys::{
@@ -12,24 +12,25 @@ use super::{
     inherited, spool,
 };
 
-/// These tell of a fault in proxytrace itself.
-const FAULTS: [Signal; 5] = [Signal::SIGSEGV, Signal::SIGBUS, Signal::SIGFPE, Signal::SIGILL, Signal::SIGSYS];
+/// These signals report a crash of proxytrace itself, and are never blocked.
+const CRASH_SIGNALS: [Signal; 5] = [Signal::SIGSEGV, Signal::SIGBUS, Signal::SIGFPE, Signal::SIGILL, Signal::SIGSYS];
 
-/// What the watch must hear of.
+/// What a signal means for the watch.
 #[derive(Clone, Copy)]
 pub enum Notice {
     Stop,
     CommandEnded(Ending),
 }
 
-/// Signals that wait until they are read.
+/// Signals that are blocked, and stay pending until they are read.
 pub struct Blocked {
     signals: SignalFd,
+    /// The signals that stop a watch.
     stopping: SigSet,
 }
 
 impl Blocked {
-    /// Call it before any thread is started: each inherits the mask.
+    /// Must be called before any thread is started, because each thread inherits the mask.
     pub fn new(has_command: bool) -> Result<Self> {
         // A script's background job starts with SIGINT ignored, and is still expected to stop at it.
         let mut stopping: SigSet = [Signal::SIGINT, Signal::SIGTERM].into_iter().collect();
@@ -37,14 +38,16 @@ impl Blocked {
             stopping.add(Signal::SIGHUP);
         }
         let mut blocked = if has_command { SigSet::all() } else { stopping };
-        FAULTS.into_iter().for_each(|fault| blocked.remove(fault));
-        // A file that grows past its limit is a write error like any other.
+        for signal in CRASH_SIGNALS {
+            blocked.remove(signal);
+        }
+        // With SIGXFSZ blocked, a file that grows past its limit gives a write error like any other.
         blocked.add(Signal::SIGXFSZ);
         blocked.thread_block()?;
         Ok(Self { signals: SignalFd::with_flags(&blocked, SfdFlags::SFD_CLOEXEC)?, stopping })
     }
 
-    /// While COMMAND runs, every signal is its own.
+    /// Starts the thread that reads the signals. While COMMAND runs, every signal is meant for it.
     pub fn listen(self, mut command: Option<Running>) -> Signals {
         let (sender, received) = mpsc::unbounded_channel();
         std::thread::spawn(move || {
@@ -57,9 +60,10 @@ impl Blocked {
                 };
                 let Some(notice) = notice else { continue };
                 command = None;
-                if std::mem::replace(&mut is_stopping, true) {
+                if is_stopping {
                     spool::lose_patience();
                 }
+                is_stopping = true;
                 let _ = sender.send(notice);
             }
         });

@@ -1,4 +1,4 @@
-//! Writes from a thread of its own, so that a reader who stops reading cannot hold a watch.
+//! Writes from a thread of its own, so that a reader who stops reading cannot block a watch.
 
 use std::{
     collections::VecDeque,
@@ -11,19 +11,21 @@ use std::{
     time::{Duration, Instant},
 };
 
-/// With so much waiting, whoever writes should pause.
-const CONGESTED: usize = 1 << 20;
-/// A reader who takes nothing for so long has stopped.
-const PATIENCE: Duration = Duration::from_secs(3);
-/// Small enough for a slow reader's progress to show.
-const CHUNK: usize = 16 << 10;
-const POLL: Duration = Duration::from_millis(20);
+/// With this many bytes queued, the writer should pause.
+const CONGESTED_BYTES: usize = 1 << 20;
+/// A reader who takes nothing for this long has stalled.
+const STALL_TIMEOUT: Duration = Duration::from_secs(3);
+/// Replaces [`STALL_TIMEOUT`] after [`stop_waiting_for_slow_readers`].
+const SHORT_STALL_TIMEOUT: Duration = Duration::from_millis(100);
+/// The size of one write. It is small enough for a slow reader's progress to show.
+const CHUNK_BYTES: usize = 16 << 10;
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
-static IS_IMPATIENT: AtomicBool = AtomicBool::new(false);
+static USES_SHORT_TIMEOUT: AtomicBool = AtomicBool::new(false);
 
 /// From now on, no spool waits for a slow reader: the user has asked twice to stop.
 pub fn lose_patience() {
-    IS_IMPATIENT.store(true, Ordering::Relaxed);
+    USES_SHORT_TIMEOUT.store(true, Ordering::Relaxed);
 }
 
 #[derive(Default)]
@@ -36,52 +38,64 @@ struct Queue {
 
 impl Queue {
     fn has_stalled(&self) -> bool {
-        let patience = if IS_IMPATIENT.load(Ordering::Relaxed) { POLL * 5 } else { PATIENCE };
-        self.busy_since.is_some_and(|since| since.elapsed() >= patience)
+        let timeout = if USES_SHORT_TIMEOUT.load(Ordering::Relaxed) { SHORT_STALL_TIMEOUT } else { STALL_TIMEOUT };
+        self.busy_since.is_some_and(|since| since.elapsed() >= timeout)
     }
 
     fn check(&self) -> io::Result<()> {
-        self.error.as_ref().map_or(Ok(()), |error| Err(io::Error::new(error.kind(), error.clone())))
+        match &self.error {
+            Some(error) => Err(io::Error::new(error.kind(), error.clone())),
+            None => Ok(()),
+        }
     }
 }
 
-/// An output whose writes never wait. They fail once its reader has stalled and much is waiting.
+#[derive(Default)]
+struct Shared {
+    queue: Mutex<Queue>,
+    /// Is notified after each change of the queue.
+    changed: Condvar,
+}
+
+/// An output whose writes never wait. They fail once its reader has stalled and the queue is congested.
 #[derive(Clone, Default)]
-pub struct Spool(Arc<(Mutex<Queue>, Condvar)>);
+pub struct Spool {
+    shared: Arc<Shared>,
+}
 
 impl Spool {
     /// `open` runs in the thread too, because a pipe that nobody reads cannot even be opened.
     pub fn start(open: impl FnOnce() -> io::Result<File> + Send + 'static) -> Self {
         let spool = Self::default();
-        let own = spool.clone();
+        let of_thread = spool.clone();
         std::thread::spawn(move || {
-            let Err(error) = open().and_then(|file| own.copy_to(file));
-            *own.queue() = Queue { error: Some(Arc::new(error)), ..Queue::default() };
-            own.0.1.notify_all();
+            let Err(error) = open().and_then(|file| of_thread.copy_to(file));
+            *of_thread.queue() = Queue { error: Some(Arc::new(error)), ..Queue::default() };
+            of_thread.shared.changed.notify_all();
         });
         spool
     }
 
     fn queue(&self) -> MutexGuard<'_, Queue> {
-        self.0.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.shared.queue.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn copy_to(&self, mut file: File) -> io::Result<std::convert::Infallible> {
-        let mut chunk = vec![0; CHUNK];
+        let mut chunk = vec![0; CHUNK_BYTES];
         loop {
-            let queue = self.0.1.wait_while(self.queue(), |queue| queue.bytes.is_empty());
+            let queue = self.shared.changed.wait_while(self.queue(), |queue| queue.bytes.is_empty());
             let length = queue.unwrap_or_else(PoisonError::into_inner).bytes.read(&mut chunk)?;
-            write_whole(&mut file, &chunk[..length])?;
+            write_all_retrying(&mut file, &chunk[..length])?;
             let mut queue = self.queue();
             queue.busy_since = if queue.bytes.is_empty() { None } else { Some(Instant::now()) };
-            self.0.1.notify_all();
+            self.shared.changed.notify_all();
         }
     }
 
     /// Whether its reader is behind, and still reading.
     pub fn is_congested(&self) -> bool {
         let queue = self.queue();
-        queue.bytes.len() >= CONGESTED && !queue.has_stalled()
+        queue.bytes.len() >= CONGESTED_BYTES && !queue.has_stalled()
     }
 
     /// Waits until everything is written, for as long as the reader keeps reading.
@@ -89,45 +103,46 @@ impl Spool {
         self.wait_while(|queue| queue.busy_since.is_some())
     }
 
-    /// Waits for a reader who is quick.
+    /// Waits until everything is written, but no longer than `limit`.
     pub fn drain_for(&self, limit: Duration) {
-        drop(self.0.1.wait_timeout_while(self.queue(), limit, |queue| queue.busy_since.is_some()));
+        drop(self.shared.changed.wait_timeout_while(self.queue(), limit, |queue| queue.busy_since.is_some()));
     }
 
-    /// A writer that waits for a slow reader, for what is too large to hold.
+    /// A writer that waits for a slow reader, for output that is too large to queue.
     pub fn patient(&self) -> impl Write + use<> {
-        Patient(self.clone())
+        BlockingWriter(self.clone())
     }
 
     fn wait_while(&self, must_wait: impl Fn(&Queue) -> bool) -> io::Result<()> {
         let mut queue = self.queue();
         while must_wait(&queue) {
             if queue.has_stalled() {
-                return Err(stalled());
+                return Err(stall_error());
             }
-            queue = self.0.1.wait_timeout(queue, POLL).unwrap_or_else(PoisonError::into_inner).0;
+            (queue, _) = self.shared.changed.wait_timeout(queue, POLL_INTERVAL).unwrap_or_else(PoisonError::into_inner);
         }
         queue.check()
     }
 }
 
-/// The error of the write in a spool's thread, if `error` passes one on.
+/// The original error from a spool's thread if `error` wraps one, or else `error` itself.
 pub fn cause_of(error: &io::Error) -> &io::Error {
-    let passed_on = error.get_ref().and_then(|inner| inner.downcast_ref::<Arc<io::Error>>());
-    passed_on.map_or(error, |cause| cause)
+    let wrapped = error.get_ref().and_then(|inner| inner.downcast_ref::<Arc<io::Error>>());
+    wrapped.map_or(error, |cause| cause)
 }
 
-fn stalled() -> io::Error {
+fn stall_error() -> io::Error {
     io::Error::new(ErrorKind::TimedOut, "nothing reads it")
 }
 
-/// Another program may have made a shared descriptor non-blocking.
-fn write_whole(file: &mut File, mut bytes: &[u8]) -> io::Result<()> {
+/// Like `write_all`, but retries if the write would block: another program may have made a shared descriptor
+/// non-blocking.
+fn write_all_retrying(file: &mut File, mut bytes: &[u8]) -> io::Result<()> {
     while !bytes.is_empty() {
         match file.write(bytes) {
             Ok(length) => bytes = &bytes[length..],
             Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {
-                std::thread::sleep(POLL)
+                std::thread::sleep(POLL_INTERVAL)
             }
             Err(error) => return Err(error),
         }
@@ -139,29 +154,29 @@ impl Write for Spool {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let mut queue = self.queue();
         queue.check()?;
-        if queue.bytes.len() >= CONGESTED && queue.has_stalled() {
-            return Err(stalled());
+        if queue.bytes.len() >= CONGESTED_BYTES && queue.has_stalled() {
+            return Err(stall_error());
         }
         if !bytes.is_empty() {
             queue.bytes.extend(bytes);
             queue.busy_since.get_or_insert_with(Instant::now);
-            self.0.1.notify_all();
+            self.shared.changed.notify_all();
         }
         Ok(bytes.len())
     }
 
-    /// Only says whether an earlier write has failed.
+    /// Does not wait, and only returns the error of an earlier write.
     fn flush(&mut self) -> io::Result<()> {
         self.queue().check()
     }
 }
 
-struct Patient(Spool);
+struct BlockingWriter(Spool);
 
-impl Write for Patient {
+impl Write for BlockingWriter {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.wait_while(|queue| queue.bytes.len() >= CONGESTED)?;
-        self.0.write(&bytes[..bytes.len().min(CONGESTED)])
+        self.0.wait_while(|queue| queue.bytes.len() >= CONGESTED_BYTES)?;
+        self.0.write(&bytes[..bytes.len().min(CONGESTED_BYTES)])
     }
 
     fn flush(&mut self) -> io::Result<()> {

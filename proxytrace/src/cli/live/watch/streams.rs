@@ -1,4 +1,4 @@
-//! The outputs of a watch. All are spooled, so that no reader can hold it.
+//! Connects the outputs of a watch to spools, so that no reader can block the watch.
 
 use std::{
     fs::File,
@@ -17,32 +17,41 @@ use crate::cli::{
     output::{REDIRECTION, Stream, has_reader_left},
 };
 
-/// Enough for a reader that is there, where only the order of lines depends on it.
-const BRIEF: Duration = Duration::from_millis(200);
+/// How long to wait for a reader when only the order of lines depends on it.
+const BRIEF_WAIT: Duration = Duration::from_millis(200);
 
-/// Those of stdout and stderr.
-static SPOOLS: OnceLock<[Spool; 2]> = OnceLock::new();
+struct StandardSpools {
+    stdout: Spool,
+    stderr: Spool,
+}
 
-/// From now on, no write to either stream waits. With `leaves_stdout`, that is COMMAND's and is not held open.
-pub fn spool_both(leaves_stdout: bool) {
+static SPOOLS: OnceLock<StandardSpools> = OnceLock::new();
+
+/// From now on, no write to stdout or stderr waits. If there is a COMMAND, stdout is left to it and is not held open.
+pub fn spool_both(has_command: bool) {
     let spool = |descriptor: BorrowedFd| {
-        let own = descriptor.try_clone_to_owned();
-        Spool::start(|| own.map(File::from))
+        let duplicate = descriptor.try_clone_to_owned();
+        Spool::start(|| duplicate.map(File::from))
     };
     let identity = |descriptor| rustix::fs::fstat(descriptor).ok().map(|status| (status.st_dev, status.st_ino));
-    let (stdout, stderr) = (io::stdout(), io::stderr());
+    let stdout = io::stdout();
+    let stderr = io::stderr();
     let of_stderr = spool(stderr.as_fd());
-    // One terminal must get its lines in order.
-    let is_shared = leaves_stdout || identity(stdout.as_fd()) == identity(stderr.as_fd());
+    // If both streams lead to one terminal or file, they share a spool, which keeps their lines in order.
+    let is_shared = has_command || identity(stdout.as_fd()) == identity(stderr.as_fd());
     let of_stdout = if is_shared { of_stderr.clone() } else { spool(stdout.as_fd()) };
-    let _ = SPOOLS.set([of_stdout, of_stderr]);
+    let _ = SPOOLS.set(StandardSpools { stdout: of_stdout, stderr: of_stderr });
     let _ = REDIRECTION.set(|stream| Box::new(stream.spool()));
 }
 
 impl Stream {
-    /// Before [`spool_both`], it is an idle one that leads nowhere.
+    /// The stream's spool. Before [`spool_both`], that is an idle spool which leads nowhere.
     fn spool(self) -> Spool {
-        SPOOLS.get().map(|spools| spools[self as usize].clone()).unwrap_or_default()
+        let Some(spools) = SPOOLS.get() else { return Spool::default() };
+        match self {
+            Self::Stdout => spools.stdout.clone(),
+            Self::Stderr => spools.stderr.clone(),
+        }
     }
 
     pub fn is_congested(self) -> bool {
@@ -55,7 +64,7 @@ impl Stream {
     }
 
     pub fn drain_briefly(self) {
-        self.spool().drain_for(BRIEF);
+        self.spool().drain_for(BRIEF_WAIT);
     }
 
     pub fn is_terminal(self) -> bool {
@@ -63,7 +72,7 @@ impl Stream {
     }
 }
 
-/// The result of writing the report to a stream, whose reader may leave early.
+/// Checks the result of writing the report to a stream. A reader that has left early is no error.
 pub fn check_delivery(result: io::Result<()>) -> Result<()> {
     match result {
         Err(error) if has_reader_left(spool::cause_of(&error)) => Ok(()),

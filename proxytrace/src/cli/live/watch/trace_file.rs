@@ -1,4 +1,4 @@
-//! `-w FILE`. A recording that fails is reported at once, and the watch goes on.
+//! Records into one file, for `-w FILE`. A failure is reported at once, and the watch goes on.
 
 use std::{
     io::{self, Write},
@@ -20,7 +20,7 @@ pub struct TraceFile {
     writer: Option<Writer<Spool>>,
     output: Spool,
     name: String,
-    flushed: Instant,
+    last_flush: Instant,
 }
 
 impl TraceFile {
@@ -30,13 +30,14 @@ impl TraceFile {
             writer: Some(Writer::new(output.clone(), is_compressed(path), max_size)),
             output,
             name: path.display().to_string(),
-            flushed: Instant::now(),
+            last_flush: Instant::now(),
         })
     }
 
     pub fn write(&mut self, event: &Event, now: Micros) {
-        // On stdout, the trace says so itself, and a pod's log mixes stderr into it.
-        if self.attempt(|writer| writer.write(event, now)) == Some(false) && self.name != "-" {
+        let has_reached_max_size = self.try_write(|writer| writer.write(event, now)) == Some(false);
+        // A trace on stdout gets no warning: it records its own end, and a pod's log would mix stderr into it.
+        if has_reached_max_size && self.name != "-" {
             complain(
                 Severity::Warning,
                 &format!("{} has reached --max-size: the recording ends here, and the watch goes on", self.name),
@@ -57,17 +58,17 @@ impl TraceFile {
     }
 
     pub fn flush_if_due(&mut self) {
-        // A write fails in the spool's thread, after the call that asked for it.
+        // A write fails in the spool's thread, after the call that asked for it. Flushing the spool fetches that error.
         let mut output = self.output.clone();
-        self.attempt(|_| output.flush());
-        if self.has_pending() && self.flushed.elapsed() >= FLUSH_INTERVAL {
+        self.try_write(|_| output.flush());
+        if self.has_pending() && self.last_flush.elapsed() >= FLUSH_INTERVAL {
             self.flush();
         }
     }
 
     pub fn flush(&mut self) {
-        self.attempt(Writer::flush);
-        self.flushed = Instant::now();
+        self.try_write(Writer::flush);
+        self.last_flush = Instant::now();
     }
 
     pub fn finish(mut self) -> Result<()> {
@@ -77,19 +78,19 @@ impl TraceFile {
         finished.map_err(|error| anyhow!("the trace {} is incomplete: {error}\n{help}", self.name))
     }
 
-    fn attempt<T>(&mut self, action: impl FnOnce(&mut Writer<Spool>) -> io::Result<T>) -> Option<T> {
-        let result = action(self.writer.as_mut()?);
-        result
-            .inspect_err(|error| {
-                complain(
-                    Severity::Error,
-                    &format!(
-                        "cannot write the trace {}: {error}; the recording ends here, and the watch goes on",
-                        self.name
-                    ),
+    /// Runs `action` unless the recording has failed. An error is reported, and ends the recording.
+    fn try_write<T>(&mut self, action: impl FnOnce(&mut Writer<Spool>) -> io::Result<T>) -> Option<T> {
+        match action(self.writer.as_mut()?) {
+            Ok(value) => Some(value),
+            Err(error) => {
+                let message = format!(
+                    "cannot write the trace {}: {error}; the recording ends here, and the watch goes on",
+                    self.name
                 );
+                complain(Severity::Error, &message);
                 self.writer = None;
-            })
-            .ok()
+                None
+            }
+        }
     }
 }
