@@ -37,7 +37,7 @@ pub struct Cli {
 #[derive(Subcommand)]
 pub enum Action {
     /// Give the findings of recorded traces; needs no root
-    Report(Replay),
+    Report(ReportArgs),
     /// Predict from files and running processes, or from a support bundle or manifests; needs no traffic and no eBPF
     Audit(Audit),
     /// Print the fix for this node as a diff; with --apply, make it
@@ -109,7 +109,7 @@ pub struct Watch {
 }
 
 #[derive(Args)]
-pub struct Replay {
+pub struct ReportArgs {
     /// Files or folders that -w wrote; - is stdin. Those of several nodes are merged
     #[arg(required = true, value_name = "TRACE")]
     pub traces: Vec<PathBuf>,

@@ -18,14 +18,14 @@ use proxytrace_sources::{node::offline::Offline, objects::Objects};
 
 use super::{
     args::Audit,
-    files::{self, ReportFile, create_trace, is_same_file, is_standard},
+    files::{self, ReportFile, create_trace, is_same_file, is_standard_stream},
     live,
-    output::{complain, terminal_layout},
+    output::{print_diagnostic, terminal_layout},
 };
 
 pub fn run(args: &Audit) -> Result<u8> {
     let trace = args.write.as_deref();
-    ensure!(!trace.is_some_and(is_standard), "-w - and the report would share stdout\nhelp: give -w a file");
+    ensure!(!trace.is_some_and(is_standard_stream), "-w - and the report would share stdout\nhelp: give -w a file");
     ensure!(
         !args.list || args.judging.format != Format::Sarif,
         "a list has no findings for SARIF\nhelp: use --format json"
@@ -59,8 +59,11 @@ pub fn run(args: &Audit) -> Result<u8> {
 }
 
 fn audit_objects(args: &Audit) -> Result<Report> {
-    let names: Vec<_> =
-        args.files.iter().map(|path| if is_standard(path) { "stdin".into() } else { path.to_string_lossy() }).collect();
+    let names: Vec<_> = args
+        .files
+        .iter()
+        .map(|path| if is_standard_stream(path) { "stdin".into() } else { path.to_string_lossy() })
+        .collect();
     let mut objects = Objects::new(&list(names, 3));
     if let Some(output) = &args.judging.output {
         objects.leave_out(output);
@@ -81,10 +84,10 @@ fn print_inventory(args: &Audit, inventory: &Inventory, notices: Vec<String>, fi
     files::deliver(file, |output| output.write_all(text.as_bytes()))?;
     let warnings = [inventory.warnings(), notices].concat();
     for warning in &warnings {
-        complain(Severity::Warning, warning);
+        print_diagnostic(Severity::Warning, warning);
     }
     if inventory.is_empty() {
-        complain(Severity::Note, "no setting that was read names a proxy");
+        print_diagnostic(Severity::Note, "no setting that was read names a proxy");
     }
     Ok(if args.judging.strict && !warnings.is_empty() { FAULTS } else { 0 })
 }

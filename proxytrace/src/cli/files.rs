@@ -10,8 +10,8 @@ use anyhow::{Context, Result, anyhow, ensure};
 use proxytrace_judge::trace::{self, Reader, Writer};
 
 use super::{
-    output::{Stream, unless_reader_left},
-    special::{self, is_pipe},
+    output::{Stream, ignore_closed_reader},
+    platform::{self, is_pipe},
 };
 
 /// A file that is open, or a named pipe that is opened late because opening it waits for a reader.
@@ -30,7 +30,7 @@ impl OutputFile {
 }
 
 fn open_pipe(path: &Path) -> OutputFile {
-    match special::open_pipe(path) {
+    match platform::open_pipe(path) {
         Ok(file) => OutputFile::File(file),
         Err(_) => OutputFile::Pipe(path.to_owned()),
     }
@@ -40,7 +40,7 @@ fn open_pipe(path: &Path) -> OutputFile {
 pub fn deliver(file: Option<ReportFile>, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
     let Some(file) = file else {
         let sent = send(Stream::Stdout.raw(), Stream::Stdout.takes_colour(), write);
-        return unless_reader_left(sent).context("cannot write the report");
+        return ignore_closed_reader(sent).context("cannot write the report");
     };
     let path = file.path.clone();
     let sent = file.into_emptied().and_then(|file| send(Box::new(file), false, write));
@@ -60,7 +60,7 @@ pub fn send(
 }
 
 /// Whether the path is `-`, which stands for stdin or stdout.
-pub fn is_standard(path: &Path) -> bool {
+pub fn is_standard_stream(path: &Path) -> bool {
     path == Path::new("-")
 }
 
@@ -74,7 +74,7 @@ impl ReportFile {
     /// Returns `None` if the report goes to stdout. Refuses to overwrite one of `traces`, or any other recording.
     pub fn open(path: Option<&Path>, traces: &[&Path]) -> Result<Option<Self>> {
         let Some(path) = path else { return Ok(None) };
-        if is_standard(path) {
+        if is_standard_stream(path) {
             return Ok(None);
         }
         let absolute = |path: &Path| std::path::absolute(path).ok();
@@ -122,7 +122,7 @@ pub fn is_same_file(first: &Path, second: &Path) -> bool {
 }
 
 pub fn create_trace(path: &Path, force: bool) -> Result<Writer<Box<dyn Write>>> {
-    if is_standard(path) {
+    if is_standard_stream(path) {
         return Ok(Writer::new(Stream::Stdout.raw(), false, None));
     }
     let file = open_trace(path, force)?.open().with_context(|| format!("cannot write {}", path.display()))?;
@@ -154,12 +154,12 @@ pub fn open_trace(path: &Path, force: bool) -> Result<OutputFile> {
 }
 
 fn create_private(path: &Path, force: bool) -> io::Result<File> {
-    if special::is_device(path) {
+    if platform::is_device(path) {
         return OpenOptions::new().write(true).open(path);
     }
     // The old file is removed and not emptied, because it may be readable by others, or be a link.
     if force && fs::symlink_metadata(path).is_ok() {
         fs::remove_file(path)?;
     }
-    special::create_private(path)
+    platform::create_private(path)
 }

@@ -15,14 +15,14 @@ use proxytrace_judge::{
 };
 
 use super::{
-    args::Replay,
+    args::ReportArgs,
     files::{self, ReportFile},
     logins,
-    output::complain,
+    output::print_diagnostic,
 };
 
 /// With `--strict`, a list that may be incomplete gives status 1.
-pub fn run(args: &Replay, period: Period, export: Option<hosts::Export>) -> Result<u8> {
+pub fn run(args: &ReportArgs, period: Period, export: Option<hosts::Export>) -> Result<u8> {
     let format = args.judging.format;
     ensure!(format != Format::Sarif, "SARIF holds findings, and --hosts gives none\nhelp: use --format json");
     ensure!(export.is_none() || format == Format::Text, "two formats were given\nhelp: leave out --format");
@@ -67,10 +67,10 @@ pub fn run(args: &Replay, period: Period, export: Option<hosts::Export>) -> Resu
         None => hosts::write(output, &needs, format, &warnings),
     })?;
     for warning in &warnings {
-        complain(Severity::Warning, warning);
+        print_diagnostic(Severity::Warning, warning);
     }
     if needs.hosts.is_empty() {
-        complain(Severity::Note, "no traffic to an outside host was recorded");
+        print_diagnostic(Severity::Note, "no traffic to an outside host was recorded");
     }
     if !failures.is_empty() {
         return Ok(COULD_NOT);

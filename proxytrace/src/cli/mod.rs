@@ -12,19 +12,19 @@ mod live;
 mod logins;
 mod output;
 mod period;
+mod platform;
 mod report;
-mod special;
 mod usage;
 
 use std::process::ExitCode;
 
 use args::{Action, Cli};
 use clap::Parser;
-use output::complain;
+use output::print_diagnostic;
 use proxytrace_judge::{diagnose::Severity, exit_status::COULD_NOT};
 
 pub fn main() -> ExitCode {
-    if live::serve_as_witness() {
+    if live::serve_as_signal_witness() {
         return ExitCode::SUCCESS;
     }
     let cli = match Cli::try_parse() {
@@ -35,7 +35,7 @@ pub fn main() -> ExitCode {
     };
     let status = match cli.subcommand {
         None => live::watch(&cli.watch),
-        Some(Action::Report(replay)) => report::run(&replay),
+        Some(Action::Report(args)) => report::run(&args),
         Some(Action::Audit(audit)) => audit::run(&audit),
         Some(Action::Fix(fix)) => fix::run(&fix),
         Some(Action::Probe(probe)) => live::probe(&probe),
@@ -52,6 +52,6 @@ pub fn main() -> ExitCode {
 }
 
 fn fail(message: &str) -> ExitCode {
-    complain(Severity::Error, message);
+    print_diagnostic(Severity::Error, message);
     ExitCode::from(COULD_NOT)
 }

@@ -13,7 +13,7 @@ pub fn refuse<T>() -> Result<T> {
     )
 }
 
-pub fn serve_as_witness() -> bool {
+pub fn serve_as_signal_witness() -> bool {
     false
 }
 

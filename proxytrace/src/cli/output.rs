@@ -14,6 +14,7 @@ use proxytrace_judge::{
 use terminal_size::{Width, terminal_size_of};
 
 use super::logins;
+pub use print_diagnostic as complain;
 
 /// The error of a write to a closed terminal.
 const EIO: i32 = 5;
@@ -58,12 +59,12 @@ impl Stream {
 
     /// Like [`Self::write`], but a reader that has left is no error.
     pub fn deliver(self, text: &str) -> Result<()> {
-        unless_reader_left(self.write(text)).context("cannot write the output")
+        ignore_closed_reader(self.write(text)).context("cannot write the output")
     }
 }
 
 /// Ignores the error of a closed pipe or terminal, because its reader wants no more output.
-pub fn unless_reader_left(result: io::Result<()>) -> io::Result<()> {
+pub fn ignore_closed_reader(result: io::Result<()>) -> io::Result<()> {
     match result {
         Err(error) if has_reader_left(&error) => Ok(()),
         result => result,
@@ -86,7 +87,7 @@ pub fn terminal_layout(shows_routes: bool) -> Layout {
 }
 
 /// Prints a message about proxytrace itself on stderr. Logins from the arguments are masked.
-pub fn complain(severity: Severity, message: &str) {
+pub fn print_diagnostic(severity: Severity, message: &str) {
     let style = colour(severity);
     let message = logins::mask(message);
     let lines: Vec<_> = message.lines().map(printable).collect();

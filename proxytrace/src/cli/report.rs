@@ -13,16 +13,16 @@ use proxytrace_judge::{
 };
 
 use super::{
-    args::Replay,
+    args::ReportArgs,
     files::{self, ReportFile},
     logins,
-    output::{Stream, complain, terminal_layout, terminal_width},
+    output::{Stream, print_diagnostic, terminal_layout, terminal_width},
 };
 
 /// The listing of `--all` is written whenever this many bytes have built up.
 const LISTING_BATCH: usize = 64 << 10;
 
-pub fn run(args: &Replay) -> Result<u8> {
+pub fn run(args: &ReportArgs) -> Result<u8> {
     let period = args.period.period()?;
     if let Some(export) = args.hosts {
         return super::hosts::run(args, period, export);
@@ -67,7 +67,7 @@ pub fn run(args: &Replay) -> Result<u8> {
     let mut report = judge::filtered(recordings, &args.filter);
     for error in &failures {
         let message = logins::mask(&format!("{error:#}"));
-        complain(Severity::Error, &message);
+        print_diagnostic(Severity::Error, &message);
         report.failures.extend(message.lines().next().map(str::to_owned));
     }
     let status = deliver(&report, &args.judging, terminal_layout(args.all), file)?;

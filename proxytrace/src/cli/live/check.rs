@@ -11,7 +11,7 @@ use proxytrace_judge::report::{Layout, text::BOLD};
 use proxytrace_linux::collect::PasswordFragments;
 use serde_json::json;
 
-use super::whose::{self, Environment};
+use super::check_environment::{self, Environment};
 use crate::cli::{
     args::Check,
     output::{Stream, terminal_layout},
@@ -25,7 +25,7 @@ pub fn run(args: &Check) -> Result<u8> {
         "Ruby's route depends on what the name resolves to, and proxytrace asks no resolver\nhelp: watch it instead, with `sudo proxytrace --all -- COMMAND`"
     );
     let mut clients = args.client.iter().map(|name| Client::named(name)).collect::<Result<Vec<_>>>()?;
-    let Environment { mut variables, description } = whose::read(args)?;
+    let Environment { mut variables, description } = check_environment::read(args)?;
     mask_password_fragments(&mut variables);
     if clients.is_empty() {
         clients = default_clients(&variables);

@@ -15,8 +15,8 @@ use rustix::{
 };
 
 use super::{
-    inherited::{self, Inherited},
-    witness::Witness,
+    inherited::{self, InheritedState},
+    signal_witness::SignalWitness,
 };
 
 /// A shell's statuses for a command that never ran.
@@ -28,18 +28,18 @@ const JOB_STOPS: [Signal; 3] = [Signal::SIGTSTP, Signal::SIGTTIN, Signal::SIGTTO
 
 /// Why COMMAND did not start. Only the program is ever named: its arguments may be secret.
 #[derive(Debug)]
-pub struct Unrunnable {
+pub struct SpawnError {
     pub status: u8,
     message: String,
 }
 
-impl std::fmt::Display for Unrunnable {
+impl std::fmt::Display for SpawnError {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(formatter, "cannot run {}", self.message)
     }
 }
 
-impl std::error::Error for Unrunnable {}
+impl std::error::Error for SpawnError {}
 
 /// How COMMAND ended.
 #[derive(Clone, Copy, PartialEq)]
@@ -59,11 +59,11 @@ impl Ending {
 
     /// Kills this process with the signal that killed COMMAND, because a script stops at Ctrl-C only if its current
     /// step died of it. If no signal did, returns the exit status.
-    pub fn imitate(self) -> u8 {
+    pub fn propagate(self) -> u8 {
         if let Self::Killed(signal) = self {
             // A core dump of proxytrace would hold the environments that it has read.
             let _ = process::set_dumpable_behavior(DumpableBehavior::NotDumpable);
-            inherited::suffer(signal);
+            inherited::raise_with_default_action(signal);
         }
         self.status()
     }
@@ -76,18 +76,18 @@ pub struct Command {
 
 impl Command {
     /// Looks the program up, so that a wrong name fails before anything is attached or written.
-    pub fn find(words: &[OsString]) -> Result<Option<Self>, Unrunnable> {
+    pub fn find(words: &[OsString]) -> Result<Option<Self>, SpawnError> {
         let Some(program) = words.first().map(Path::new) else { return Ok(None) };
         let text = program.to_string_lossy();
         let mut files = if text.contains('/') { vec![program.to_owned()] } else { find_on_path(program) };
         files.retain(|path| path.exists());
         if files.is_empty() {
-            return Err(Unrunnable { status: NOT_FOUND, message: not_found_message(&text) });
+            return Err(SpawnError { status: NOT_FOUND, message: not_found_message(&text) });
         }
         let is_executable = |path: &PathBuf| path.is_file() && rustix::fs::access(path, Access::EXEC_OK).is_ok();
         let Some(path) = files.into_iter().find(is_executable) else {
             let message = format!("{text}: it is not an executable file\nhelp: name a program, and chmod +x it");
-            return Err(Unrunnable { status: NOT_EXECUTABLE, message });
+            return Err(SpawnError { status: NOT_EXECUTABLE, message });
         };
         Ok(Some(Self { words: words.to_vec(), path }))
     }
@@ -100,13 +100,13 @@ impl Command {
         self.words.iter().map(|word| word.to_string_lossy().into_owned()).collect()
     }
 
-    pub fn spawn(&self, inherited: Inherited, adopts_orphans: bool) -> anyhow::Result<Running> {
+    pub fn spawn(&self, inherited: InheritedState, adopts_orphans: bool) -> anyhow::Result<RunningCommand> {
         // A daemon that COMMAND leaves behind then still descends from this process.
         if adopts_orphans {
             process::set_child_subreaper(Some(process::getpid()))?;
         }
-        let witness = Witness::start()?;
-        let pid = self.start(inherited).map_err(|error| Unrunnable {
+        let witness = SignalWitness::start()?;
+        let pid = self.start(inherited).map_err(|error| SpawnError {
             status: if error.kind() == ErrorKind::NotFound { NOT_FOUND } else { NOT_EXECUTABLE },
             message: format!(
                 "{}: {error}\nhelp: check its #! line, and that it is built for this machine",
@@ -117,12 +117,12 @@ impl Command {
         let null = File::options().read(true).write(true).open("/dev/null")?;
         rustix::stdio::dup2_stdin(&null)?;
         rustix::stdio::dup2_stdout(&null)?;
-        Ok(Running { pid, witness })
+        Ok(RunningCommand { pid, witness })
     }
 
-    fn start(&self, inherited: Inherited) -> io::Result<Pid> {
+    fn start(&self, inherited: InheritedState) -> io::Result<Pid> {
         let spawn = |mut command: std::process::Command| {
-            inherited.hand_to(command.args(&self.words[1..]));
+            inherited.restore_for(command.args(&self.words[1..]));
             command.spawn().map(|child| Pid::from_child(&child))
         };
         match spawn(std::process::Command::new(&self.words[0])) {
@@ -152,12 +152,12 @@ fn not_found_message(text: &str) -> String {
 }
 
 /// COMMAND while it runs.
-pub struct Running {
+pub struct RunningCommand {
     pid: Pid,
-    witness: Witness,
+    witness: SignalWitness,
 }
 
-impl Running {
+impl RunningCommand {
     /// Forwards a signal to COMMAND or, for SIGCHLD, reaps children. Returns how COMMAND ended, if it has.
     pub fn handle(&mut self, signal: i32) -> Option<Ending> {
         if signal == Signal::SIGCHLD as i32 {
@@ -171,7 +171,7 @@ impl Running {
 
     /// Whether the signal was sent to the whole process group, so that it must not be forwarded.
     fn was_sent_to_group(&mut self, signal: i32) -> bool {
-        if !self.witness.has_had(signal as u8) {
+        if !self.witness.has_received(signal as u8) {
             return false;
         }
         let group = process::getpgrp();
@@ -196,7 +196,7 @@ impl Running {
                 return Some(Ending::Exited(code as u8));
             }
             if let Some(stop) = JOB_STOPS.into_iter().find(|stop| status.stopping_signal() == Some(*stop as i32)) {
-                inherited::suffer(stop as i32);
+                inherited::raise_with_default_action(stop as i32);
             }
         }
         None

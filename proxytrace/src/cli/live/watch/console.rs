@@ -25,7 +25,7 @@ use proxytrace_judge::{
 use super::streams::{Destination, check_delivery};
 use crate::cli::{
     args::Watch,
-    files::{ReportFile, is_standard},
+    files::{ReportFile, is_standard_stream},
     output::{Stream, terminal_layout, terminal_width},
 };
 
@@ -58,7 +58,7 @@ pub struct Console {
 impl Console {
     pub fn new(args: &Watch, file: Option<ReportFile>, metrics: Option<SocketAddr>) -> Self {
         let format = args.judging.format;
-        let is_stdout_taken = !args.command.is_empty() || args.write.as_deref().is_some_and(is_standard);
+        let is_stdout_taken = !args.command.is_empty() || args.write.as_deref().is_some_and(is_standard_stream);
         let stream = if is_stdout_taken { Stream::Stderr } else { Stream::Stdout };
         let prints_document = format != Format::Text && file.is_none();
         // Whoever redirects a document from stderr wants no other text mixed into it.
@@ -93,7 +93,7 @@ impl Console {
     }
 
     /// Whether findings are printed as they appear and end.
-    pub fn wants_news(&self) -> bool {
+    pub fn announces_findings(&self) -> bool {
         self.live.is_some() || self.format == Format::Jsonl
     }
 

@@ -21,7 +21,7 @@ use proxytrace_judge::{
 };
 use proxytrace_sources::node::Root;
 
-use super::{endpoint, holders::Holders};
+use super::{endpoint, presence::PresenceCheck};
 
 /// How often the node is checked for ended processes and deleted pods, of which no event tells.
 const PRESENCE_INTERVAL: Duration = Duration::from_secs(15);
@@ -117,7 +117,7 @@ impl Exporter {
     }
 
     fn publish_findings(&mut self, model: &Model, root: &Root) {
-        let presence = Holders::new(root, &model.header);
+        let presence = PresenceCheck::new(root, &model.header);
         self.shared.metrics.set_findings(&model.header, &self.open.findings, |holder| presence.exists(holder));
         self.next_presence_check = Instant::now() + PRESENCE_INTERVAL;
     }

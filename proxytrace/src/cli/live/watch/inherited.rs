@@ -47,7 +47,7 @@ pub fn send(pid: u32, signal: i32) {
 }
 
 /// Raises a signal with its default action, which stops or ends this process.
-pub fn suffer(signal: i32) {
+pub fn raise_with_default_action(signal: i32) {
     let named = Signal::try_from(signal).ok();
     let set = named.map_or(SigSet::all(), SigSet::from);
     if let Some(named) = named {
@@ -62,12 +62,12 @@ pub fn suffer(signal: i32) {
 }
 
 #[derive(Clone, Copy)]
-pub struct Inherited {
+pub struct InheritedState {
     mask: SigSet,
     was_sigchld_ignored: bool,
 }
 
-impl Inherited {
+impl InheritedState {
     /// Must be called before any signal is blocked. It resets SIGCHLD, so that children can be waited for.
     pub fn take() -> nix::Result<Self> {
         let inherited = Self { mask: SigSet::thread_get_mask()?, was_sigchld_ignored: is_ignored(Signal::SIGCHLD) };
@@ -76,7 +76,7 @@ impl Inherited {
     }
 
     /// Makes the command start as if proxytrace's own parent had started it.
-    pub fn hand_to(self, command: &mut Command) {
+    pub fn restore_for(self, command: &mut Command) {
         let restore = move || {
             set_ignored(Signal::SIGPIPE, WAS_SIGPIPE_IGNORED.load(Ordering::Relaxed))?;
             set_ignored(Signal::SIGCHLD, self.was_sigchld_ignored)?;

@@ -4,40 +4,40 @@ mod command;
 mod console;
 mod endpoint;
 mod exporter;
-mod holders;
 mod inherited;
-mod pace;
-mod past;
+mod presence;
 mod recorder;
+mod resume;
 mod schedule;
+mod segment_writer;
 mod segments;
 mod session;
-mod shelf;
+pub mod signal_witness;
 mod signals;
 mod spool;
 mod startup;
 mod status;
 mod streams;
+mod timing;
 mod trace_file;
-pub mod witness;
 
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use command::{Command, Ending, Unrunnable};
-use inherited::Inherited;
-use pace::Pace;
+use command::{Command, Ending, SpawnError};
+use inherited::InheritedState;
 use proxytrace_judge::{diagnose::Severity, exit_status::COULD_NOT};
 use proxytrace_linux::node::cgroup::Scope;
 use session::Session;
-use signals::{Blocked, Notice, Signals};
+use signals::{BlockedSignals, SignalEvent, Signals};
+use timing::Timing;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::requirements;
 use crate::cli::{
     args::Watch,
-    files::is_standard,
-    output::{Stream, complain},
+    files::is_standard_stream,
+    output::{Stream, print_diagnostic},
 };
 
 /// Stands in for a missing `--duration`.
@@ -52,17 +52,17 @@ pub fn run(args: &Watch) -> Result<u8> {
     let ending = match prepare_and_watch(args) {
         Ok(ending) => ending,
         Err(error) => {
-            complain(Severity::Error, &format!("{error:#}"));
-            Ending::Exited(error.downcast_ref::<Unrunnable>().map_or(COULD_NOT, |error| error.status))
+            print_diagnostic(Severity::Error, &format!("{error:#}"));
+            Ending::Exited(error.downcast_ref::<SpawnError>().map_or(COULD_NOT, |error| error.status))
         }
     };
     let _ = Stream::Stdout.drain();
     let _ = Stream::Stderr.drain();
-    Ok(ending.imitate())
+    Ok(ending.propagate())
 }
 
 fn prepare_and_watch(args: &Watch) -> Result<Ending> {
-    let records_to_stdout = args.write.as_deref().is_some_and(is_standard);
+    let records_to_stdout = args.write.as_deref().is_some_and(is_standard_stream);
     ensure!(
         args.command.is_empty() || !records_to_stdout,
         "-w - and COMMAND would share stdout\nhelp: record to a file"
@@ -77,9 +77,9 @@ fn prepare_and_watch(args: &Watch) -> Result<Ending> {
 }
 
 async fn watch(args: &Watch, scope: &Scope, command: Option<Command>) -> Result<Ending> {
-    let inherited = Inherited::take()?;
-    let blocked = Blocked::new(command.is_some())?;
-    streams::spool_both(command.is_some());
+    let inherited = InheritedState::take()?;
+    let blocked = BlockedSignals::new(command.is_some())?;
+    streams::spool_standard_streams(command.is_some());
     let mut session = startup::open_session(args, scope, command.as_ref())?;
     // proxytrace's own messages must come before any output of COMMAND.
     Stream::Stderr.drain_briefly();
@@ -90,11 +90,11 @@ async fn watch(args: &Watch, scope: &Scope, command: Option<Command>) -> Result<
     wait_for_open_traffic(&mut session, &mut signals, &mut ending).await;
     let finished = session.finish(ending.map(Ending::status));
     for error in [&finished.report_error, &finished.trace_error].into_iter().flatten() {
-        complain(Severity::Error, &format!("{error:#}"));
+        print_diagnostic(Severity::Error, &format!("{error:#}"));
     }
     // `--duration` ends the watch, and never COMMAND.
     while command.is_some() && ending.is_none() {
-        if let Notice::CommandEnded(command_ending) = signals.next().await {
+        if let SignalEvent::CommandEnded(command_ending) = signals.next().await {
             ending = Some(command_ending);
         }
     }
@@ -104,7 +104,7 @@ async fn watch(args: &Watch, scope: &Scope, command: Option<Command>) -> Result<
 /// Watches until a signal, the end of COMMAND or of `--duration`, or until the only reader has left. Returns how
 /// COMMAND ended, if that stopped the watch.
 async fn run_until_stopped(args: &Watch, session: &mut Session, signals: &mut Signals) -> Result<Option<Ending>> {
-    let pace = Pace::of(args);
+    let timing = Timing::of(args);
     let ring = session.capture.readiness()?;
     let deadline = Instant::now() + args.duration.unwrap_or(FOREVER);
     let has_other_output = args.write.is_some() || args.judging.output.is_some() || args.metrics.is_some();
@@ -117,20 +117,20 @@ async fn run_until_stopped(args: &Watch, session: &mut Session, signals: &mut Si
             if !is_drained {
                 return tokio::task::yield_now().await;
             }
-            sleep(pace.batch_pause).await;
+            sleep(timing.batch_pause).await;
             if !is_congested && let Ok(mut guard) = ring.readable().await {
                 guard.clear_ready();
             }
         };
         tokio::select! {
             biased;
-            notice = signals.next() => return match notice {
-                Notice::CommandEnded(ending) => Ok(Some(ending)),
-                Notice::Stop => Ok(None),
+            event = signals.next() => return match event {
+                SignalEvent::CommandEnded(ending) => Ok(Some(ending)),
+                SignalEvent::Stop => Ok(None),
             },
             () = sleep_until(deadline) => break,
             () = next_records => {}
-            () = sleep(if session.has_timers() { pace.tick } else { IDLE_TICK }) => {}
+            () = sleep(if session.has_timers() { timing.tick } else { IDLE_TICK }) => {}
         }
     }
     Ok(None)
@@ -147,9 +147,9 @@ async fn wait_for_open_traffic(session: &mut Session, signals: &mut Signals, end
             return;
         }
         tokio::select! {
-            notice = signals.next() => match notice {
-                Notice::Stop => return session.collector.abandon(stop),
-                Notice::CommandEnded(command_ending) => *ending = Some(command_ending),
+            event = signals.next() => match event {
+                SignalEvent::Stop => return session.collector.abandon(stop),
+                SignalEvent::CommandEnded(command_ending) => *ending = Some(command_ending),
             },
             () = sleep(GRACE_TICK) => {}
         }

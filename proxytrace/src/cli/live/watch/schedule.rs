@@ -4,13 +4,13 @@ use std::time::Instant;
 
 use proxytrace_core::event::{Micros, SETTLE};
 
-use super::pace::Pace;
+use super::timing::Timing;
 
 /// How soon traffic that only adds to counts is judged. Such traffic may still resolve a finding.
 const COUNTS_DELAY: Micros = 1_000_000;
 
 pub struct Schedule {
-    pace: Pace,
+    timing: Timing,
     /// Findings may still change until this time, as recent failures settle.
     unsettled_until: Option<Micros>,
     /// When the traffic that only added to counts must be judged.
@@ -23,10 +23,10 @@ pub struct Schedule {
 }
 
 impl Schedule {
-    pub fn new(pace: Pace) -> Self {
+    pub fn new(timing: Timing) -> Self {
         let now = Instant::now();
         Self {
-            pace,
+            timing,
             unsettled_until: None,
             counts_due_at: None,
             has_open_findings: false,
@@ -58,8 +58,8 @@ impl Schedule {
         self.has_open_findings = judge();
         self.unsettled_until.take_if(|until| *until <= now);
         self.counts_due_at = None;
-        self.budget_repaid_at = self.budget_repaid_at.max(began) + began.elapsed() * self.pace.judging_share;
-        let debt = self.budget_repaid_at.duration_since(began).saturating_sub(self.pace.judging_savings);
-        self.not_before = began + debt.max(self.pace.judging_interval);
+        self.budget_repaid_at = self.budget_repaid_at.max(began) + began.elapsed() * self.timing.judging_share;
+        let debt = self.budget_repaid_at.duration_since(began).saturating_sub(self.timing.judging_savings);
+        self.not_before = began + debt.max(self.timing.judging_interval);
     }
 }

@@ -15,8 +15,8 @@ use proxytrace_judge::{
     trace::{Thinning, Writer, next_segment},
 };
 
-use super::shelf::{Appender, Shelf};
-use crate::cli::{files::is_standard, output::complain};
+use super::segment_writer::{Appender, SegmentWriter};
+use crate::cli::{files::is_standard_stream, output::print_diagnostic};
 
 /// Even with the time for which the collector holds an event back, an event is written within a second.
 const FLUSH_INTERVAL: Micros = 500_000;
@@ -34,7 +34,7 @@ const MAX_BATCH_EVENTS: u64 = 4096;
 const MAX_DESCRIBED_BYTES: usize = 2 << 20;
 
 pub struct Segments {
-    folder: Shelf,
+    folder: SegmentWriter,
     path: PathBuf,
     keep: u64,
     /// `None` at first, and after a failure.
@@ -85,9 +85,9 @@ impl OpenSegment {
 
 impl Segments {
     pub fn open(path: &Path, keep: u64) -> Result<Self> {
-        ensure!(!is_standard(path), "--keep cannot take back what went to stdout\nhelp: give -w a folder");
+        ensure!(!is_standard_stream(path), "--keep cannot take back what went to stdout\nhelp: give -w a folder");
         Ok(Self {
-            folder: Shelf::open(path, keep)?,
+            folder: SegmentWriter::open(path, keep)?,
             path: path.to_owned(),
             keep,
             current: None,
@@ -146,7 +146,7 @@ impl Segments {
                 // Writes fail asynchronously, so recovery is announced one flush later.
                 if self.is_failing && was_open {
                     self.is_failing = false;
-                    complain(Severity::Note, &format!("the recording into {} goes on", self.path.display()));
+                    print_diagnostic(Severity::Note, &format!("the recording into {} goes on", self.path.display()));
                 }
             }
             Err(error) => {
@@ -156,7 +156,7 @@ impl Segments {
                         "cannot record into {}: {error}; the watch goes on, and tries again",
                         self.path.display()
                     );
-                    complain(Severity::Error, &message);
+                    print_diagnostic(Severity::Error, &message);
                 }
                 self.current = None;
                 self.thinning = Thinning::default();
@@ -203,7 +203,7 @@ impl Segments {
             let kibibytes = (opening * 8).div_ceil(1024);
             let message =
                 format!("this node's description fills much of --keep, and {} may outgrow it", self.path.display());
-            complain(Severity::Warning, &format!("{message}\nhelp: give it {kibibytes}K or more"));
+            print_diagnostic(Severity::Warning, &format!("{message}\nhelp: give it {kibibytes}K or more"));
         }
         (self.keep / SEGMENT_COUNT).min(MAX_SEGMENT_BYTES).max(opening * 2)
     }

@@ -14,8 +14,8 @@ use proxytrace_linux::{
     collect::Collector,
 };
 
-use super::{console::Console, exporter::Exporter, pace::Pace, recorder::Recorder, schedule::Schedule};
-use crate::cli::output::complain;
+use super::{console::Console, exporter::Exporter, recorder::Recorder, schedule::Schedule, timing::Timing};
+use crate::cli::output::print_diagnostic;
 
 const RECORDS_PER_STEP: usize = 4096;
 
@@ -38,7 +38,7 @@ pub struct Outputs {
 }
 
 /// The result of a watch.
-pub struct Finished {
+pub struct WatchResult {
     pub report: Report,
     /// Set if some of the report reached nobody.
     pub report_error: Option<anyhow::Error>,
@@ -46,7 +46,7 @@ pub struct Finished {
 }
 
 impl Session {
-    pub fn open(capture: Capture, collector: Collector, outputs: Outputs, pace: Pace) -> Self {
+    pub fn open(capture: Capture, collector: Collector, outputs: Outputs, timing: Timing) -> Self {
         let Outputs { console, recorder, exporter } = outputs;
         let mut session = Self {
             capture,
@@ -56,7 +56,7 @@ impl Session {
             exporter,
             model: Model::default(),
             ledger: Ledger::default(),
-            schedule: Schedule::new(pace),
+            schedule: Schedule::new(timing),
         };
         let start = session.collector.start();
         session.handle_collected_events(start);
@@ -103,13 +103,13 @@ impl Session {
     }
 
     fn wants_findings(&self) -> bool {
-        self.console.wants_news() || self.exporter.is_some()
+        self.console.announces_findings() || self.exporter.is_some()
     }
 
     fn judge(&mut self, now: Micros) {
         let wants_findings = self.wants_findings();
         let judge = |verdicts: &Verdicts| {
-            if self.console.wants_news() {
+            if self.console.announces_findings() {
                 self.console.announce(&self.ledger.update(verdicts, now));
             }
             let root = &self.collector.survey().root;
@@ -149,10 +149,10 @@ impl Session {
         self.console.list(&self.model, &event);
         if let Event::Lost(lost) = &event {
             if lost.without_cgroup > 0 && self.model.dials_without_cgroup == 0 {
-                complain(Severity::Warning, BLIND);
+                print_diagnostic(Severity::Warning, BLIND);
             }
             if lost.detached && !self.model.was_detached {
-                complain(Severity::Warning, DETACHED);
+                print_diagnostic(Severity::Warning, DETACHED);
             }
         }
         let is_clock_step = matches!(event, Event::Clock(_));
@@ -172,7 +172,7 @@ impl Session {
     }
 
     /// Ends the watch. The hooks are detached first, so that a slow reader cannot keep them attached.
-    pub fn finish(mut self, status: Option<u8>) -> Finished {
+    pub fn finish(mut self, status: Option<u8>) -> WatchResult {
         self.exporter = None;
         self.capture.detach();
         while !self.step() {}
@@ -186,6 +186,6 @@ impl Session {
         let trace_error = recorder.finish(&model).err();
         let report = judge::recordings(vec![Recording { model, notices: Vec::new() }]);
         let report_error = console.end(&report, &ledger).err();
-        Finished { report, report_error, trace_error }
+        WatchResult { report, report_error, trace_error }
     }
 }

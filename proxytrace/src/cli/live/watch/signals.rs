@@ -8,7 +8,7 @@ use nix::sys::{
 use tokio::sync::mpsc;
 
 use super::{
-    command::{Ending, Running},
+    command::{Ending, RunningCommand},
     inherited, spool,
 };
 
@@ -17,19 +17,19 @@ const CRASH_SIGNALS: [Signal; 5] = [Signal::SIGSEGV, Signal::SIGBUS, Signal::SIG
 
 /// What a signal means for the watch.
 #[derive(Clone, Copy)]
-pub enum Notice {
+pub enum SignalEvent {
     Stop,
     CommandEnded(Ending),
 }
 
 /// Signals that are blocked, and stay pending until they are read.
-pub struct Blocked {
+pub struct BlockedSignals {
     signals: SignalFd,
     /// The signals that stop a watch.
     stopping: SigSet,
 }
 
-impl Blocked {
+impl BlockedSignals {
     /// Must be called before any thread is started, because each thread inherits the mask.
     pub fn new(has_command: bool) -> Result<Self> {
         // A script's background job starts with SIGINT ignored, and is still expected to stop at it.
@@ -48,23 +48,23 @@ impl Blocked {
     }
 
     /// Starts the thread that reads the signals. While COMMAND runs, every signal is meant for it.
-    pub fn listen(self, mut command: Option<Running>) -> Signals {
+    pub fn listen(self, mut command: Option<RunningCommand>) -> Signals {
         let (sender, received) = mpsc::unbounded_channel();
         std::thread::spawn(move || {
             let mut is_stopping = false;
             while let Some(number) = self.next() {
-                let notice = match &mut command {
-                    Some(running) => running.handle(number).map(Notice::CommandEnded),
-                    None if self.stops(number) => Some(Notice::Stop),
+                let event = match &mut command {
+                    Some(running) => running.handle(number).map(SignalEvent::CommandEnded),
+                    None if self.stops(number) => Some(SignalEvent::Stop),
                     None => None,
                 };
-                let Some(notice) = notice else { continue };
+                let Some(event) = event else { continue };
                 command = None;
                 if is_stopping {
-                    spool::lose_patience();
+                    spool::stop_waiting_for_slow_readers();
                 }
                 is_stopping = true;
-                let _ = sender.send(notice);
+                let _ = sender.send(event);
             }
         });
         Signals(received)
@@ -84,12 +84,12 @@ impl Blocked {
     }
 }
 
-pub struct Signals(mpsc::UnboundedReceiver<Notice>);
+pub struct Signals(mpsc::UnboundedReceiver<SignalEvent>);
 
 impl Signals {
-    pub async fn next(&mut self) -> Notice {
+    pub async fn next(&mut self) -> SignalEvent {
         match self.0.recv().await {
-            Some(notice) => notice,
+            Some(event) => event,
             None => std::future::pending().await,
         }
     }

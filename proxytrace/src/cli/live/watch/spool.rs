@@ -24,7 +24,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(20);
 static USES_SHORT_TIMEOUT: AtomicBool = AtomicBool::new(false);
 
 /// From now on, no spool waits for a slow reader: the user has asked twice to stop.
-pub fn lose_patience() {
+pub fn stop_waiting_for_slow_readers() {
     USES_SHORT_TIMEOUT.store(true, Ordering::Relaxed);
 }
 
@@ -109,7 +109,7 @@ impl Spool {
     }
 
     /// A writer that waits for a slow reader, for output that is too large to queue.
-    pub fn patient(&self) -> impl Write + use<> {
+    pub fn blocking_writer(&self) -> impl Write + use<> {
         BlockingWriter(self.clone())
     }
 

@@ -19,16 +19,16 @@ use super::{
     command::Command,
     console::Console,
     exporter::Exporter,
-    pace::Pace,
-    past,
     recorder::Recorder,
+    resume,
     session::{Outputs, Session},
+    timing::Timing,
 };
 use crate::cli::{
     args::Watch,
     files::ReportFile,
     live::shell,
-    output::{Stream, complain},
+    output::{Stream, print_diagnostic},
 };
 
 pub fn open_session(args: &Watch, scope: &Scope, command: Option<&Command>) -> Result<Session> {
@@ -44,20 +44,20 @@ pub fn open_session(args: &Watch, scope: &Scope, command: Option<&Command>) -> R
     let exporter = args.metrics.map(Exporter::start).transpose()?;
     // The folder is locked before it is read, so that the previous watch has finished writing to it.
     let segments = Recorder::open_folder(args)?;
-    let past = segments.as_ref().map(|segments| past::read(segments.path(), args.judging.overrides()));
+    let past = segments.as_ref().map(|segments| resume::read(segments.path(), args.judging.overrides()));
     let mut collector = Collector::new(options, Some(scope), args.only_command)?;
     if let Some(past) = past {
         collector.resume(past);
     }
-    let pace = Pace::of(args);
-    collector.set_reading_share(pace.reading_share);
+    let timing = Timing::of(args);
+    collector.set_reading_share(timing.reading_share);
     let mut capture = Capture::start(&scope.target(), args.verbose, |line| _ = Stream::Stderr.write(line))?;
     if args.cgroup.is_some() {
         capture.depend_on(&scope.path)?;
     }
     let own_pid = capture.prove(|time, record| collector.handle(time, record))?;
     if !capture.sees_ipv6_routes && Path::new("/proc/net/if_inet6").exists() {
-        complain(Severity::Warning, &format!("on this kernel, {WITHOUT_IPV6_ROUTES}"));
+        print_diagnostic(Severity::Warning, &format!("on this kernel, {WITHOUT_IPV6_ROUTES}"));
     }
     let file = ReportFile::open(args.judging.output.as_deref(), args.write.as_deref().as_slice())?;
     let recorder = Recorder::create(args, segments)?;
@@ -70,7 +70,7 @@ pub fn open_session(args: &Watch, scope: &Scope, command: Option<&Command>) -> R
         warn_about_dropped_variables(&name, &dropped);
     }
     let console = Console::new(args, file, exporter.as_ref().map(|exporter| exporter.address));
-    Ok(Session::open(capture, collector, Outputs { console, recorder, exporter }, pace))
+    Ok(Session::open(capture, collector, Outputs { console, recorder, exporter }, timing))
 }
 
 fn warn_about_dropped_variables(command: &str, dropped: &Variables) {
@@ -79,5 +79,5 @@ fn warn_about_dropped_variables(command: &str, dropped: &Variables) {
     let message = format!(
         "your shell sets {names}, and {command} will run without them\nhelp: sudo drops these variables; `{sudo} proxytrace` keeps them"
     );
-    complain(Severity::Warning, &message);
+    print_diagnostic(Severity::Warning, &message);
 }

@@ -6,12 +6,12 @@ use proxytrace_judge::{
     report::Format,
 };
 
-use super::{command::Ending, session::Finished};
+use super::{command::Ending, session::WatchResult};
 use crate::cli::args::Watch;
 
 /// proxytrace ends as COMMAND did, unless COMMAND's success would hide a failed report or the outcome that `--strict`
 /// asks for.
-pub fn final_ending(command: Option<Ending>, finished: &Finished, args: &Watch) -> Ending {
+pub fn final_ending(command: Option<Ending>, finished: &WatchResult, args: &Watch) -> Ending {
     if let Some(ending) = command
         && ending != Ending::Exited(0)
     {

@@ -28,7 +28,7 @@ struct StandardSpools {
 static SPOOLS: OnceLock<StandardSpools> = OnceLock::new();
 
 /// From now on, no write to stdout or stderr waits. If there is a COMMAND, stdout is left to it and is not held open.
-pub fn spool_both(has_command: bool) {
+pub fn spool_standard_streams(has_command: bool) {
     let spool = |descriptor: BorrowedFd| {
         let duplicate = descriptor.try_clone_to_owned();
         Spool::start(|| duplicate.map(File::from))
@@ -45,7 +45,7 @@ pub fn spool_both(has_command: bool) {
 }
 
 impl Stream {
-    /// The stream's spool. Before [`spool_both`], that is an idle spool which leads nowhere.
+    /// The stream's spool. Before [`spool_standard_streams`], that is an idle spool which leads nowhere.
     fn spool(self) -> Spool {
         let Some(spools) = SPOOLS.get() else { return Spool::default() };
         match self {
@@ -82,7 +82,7 @@ pub fn check_delivery(result: io::Result<()>) -> Result<()> {
 
 /// The output of a watch's trace.
 pub fn spool_trace(path: &Path, force: bool) -> Result<Spool> {
-    if files::is_standard(path) {
+    if files::is_standard_stream(path) {
         return Ok(Stream::Stdout.spool());
     }
     let target = files::open_trace(path, force)?;
@@ -115,7 +115,7 @@ impl Destination {
 
     /// Hands `write` a writer, and waits until all of that has arrived. Colour reaches only a terminal.
     pub fn deliver(self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-        let output = Box::new(self.spool().patient());
+        let output = Box::new(self.spool().blocking_writer());
         match self {
             Self::Stream(stream) => check_delivery(files::send(output, stream.takes_colour(), write)),
             Self::File(_, path) => {

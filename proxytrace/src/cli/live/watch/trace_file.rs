@@ -11,7 +11,7 @@ use proxytrace_core::event::{Event, Micros};
 use proxytrace_judge::{diagnose::Severity, trace::Writer};
 
 use super::{spool::Spool, streams::spool_trace};
-use crate::cli::{files::is_compressed, output::complain};
+use crate::cli::{files::is_compressed, output::print_diagnostic};
 
 const FLUSH_INTERVAL: Duration = Duration::from_millis(500);
 
@@ -38,7 +38,7 @@ impl TraceFile {
         let has_reached_max_size = self.try_write(|writer| writer.write(event, now)) == Some(false);
         // A trace on stdout gets no warning: it records its own end, and a pod's log would mix stderr into it.
         if has_reached_max_size && self.name != "-" {
-            complain(
+            print_diagnostic(
                 Severity::Warning,
                 &format!("{} has reached --max-size: the recording ends here, and the watch goes on", self.name),
             );
@@ -87,7 +87,7 @@ impl TraceFile {
                     "cannot write the trace {}: {error}; the recording ends here, and the watch goes on",
                     self.name
                 );
-                complain(Severity::Error, &message);
+                print_diagnostic(Severity::Error, &message);
                 self.writer = None;
                 None
             }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::cli::args::Watch;
 
 #[derive(Clone, Copy)]
-pub struct Pace {
+pub struct Timing {
     /// The pause after the ring buffer is drained. The kernel wakes a reader only when it has caught up, so the pause
     /// makes wake-ups rare.
     pub batch_pause: Duration,
@@ -21,7 +21,7 @@ pub struct Pace {
     pub reading_share: u32,
 }
 
-impl Pace {
+impl Timing {
     /// For a person who is waiting.
     const INTERACTIVE: Self = Self {
         batch_pause: Duration::from_millis(20),

@@ -10,7 +10,7 @@ use proxytrace_judge::{
 };
 use proxytrace_linux::collect::Past;
 
-use crate::cli::output::complain;
+use crate::cli::output::print_diagnostic;
 
 /// A folder that cannot be read never keeps the watch from starting.
 pub fn read(folder: &Path, overrides: Overrides) -> Past {
@@ -38,5 +38,5 @@ pub fn read(folder: &Path, overrides: Overrides) -> Past {
 
 fn warn(folder: &Path, cause: &str) {
     let message = format!("a finding in {} may raise no alert until it is seen again: {cause}", folder.display());
-    complain(Severity::Warning, &message);
+    print_diagnostic(Severity::Warning, &message);
 }

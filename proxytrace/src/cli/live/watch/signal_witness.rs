@@ -26,12 +26,12 @@ const RESET: u8 = 0;
 const DELIVERY_DELAY: Duration = Duration::from_millis(20);
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(2);
 
-pub struct Witness {
+pub struct SignalWitness {
     /// `None` once the witness has failed to answer.
     socket: Option<UnixStream>,
 }
 
-impl Witness {
+impl SignalWitness {
     /// The signals must be blocked by now, because the witness inherits the mask. It ends when proxytrace does.
     pub fn start() -> io::Result<Self> {
         let (own, other) = UnixStream::pair()?;
@@ -46,7 +46,7 @@ impl Witness {
 
     /// Whether the witness received this signal too. If the witness is gone the answer is no, so that no signal is
     /// lost.
-    pub fn has_had(&mut self, signal: u8) -> bool {
+    pub fn has_received(&mut self, signal: u8) -> bool {
         std::thread::sleep(DELIVERY_DELAY);
         self.ask(signal)
     }
@@ -84,7 +84,7 @@ fn serve() -> io::Result<()> {
 }
 
 /// Serves as the witness if this process was started as one. Returns whether it was.
-pub fn serve_if_called_for() -> bool {
+pub fn serve_if_requested() -> bool {
     let is_witness = std::env::args_os().next().is_some_and(|name| name == NAME);
     if !is_witness {
         return false;

@@ -25,7 +25,7 @@ use proxytrace_sources::{
 };
 
 use super::shell;
-use crate::cli::{args::Check, output::complain};
+use crate::cli::{args::Check, output::print_diagnostic};
 
 pub struct Environment {
     /// The variables and keys.
@@ -67,7 +67,10 @@ fn with_keys(mut variables: Variables, root: &Root, user: &User) -> Variables {
         warn_about(&settings.problems);
         for line in settings.effective() {
             if line.uncertain {
-                complain(Severity::Warning, &format!("{} was left out: its effect is not known", line.location()));
+                print_diagnostic(
+                    Severity::Warning,
+                    &format!("{} was left out: its effect is not known", line.location()),
+                );
             } else {
                 variables.set(line.variable.clone());
             }
@@ -78,7 +81,7 @@ fn with_keys(mut variables: Variables, root: &Root, user: &User) -> Variables {
 
 fn warn_about(problems: &[Problem]) {
     for problem in problems {
-        complain(Severity::Warning, &format!("{} was not used: {}", problem.path, problem.reason));
+        print_diagnostic(Severity::Warning, &format!("{} was not used: {}", problem.path, problem.reason));
     }
 }
 

@@ -18,7 +18,7 @@ use anyhow::{Result, anyhow};
 use jiff::Timestamp;
 use proxytrace_judge::trace::folder::{self, Name, Stored};
 
-use crate::cli::special;
+use crate::cli::platform;
 
 const MAX_QUEUED_OPERATIONS: usize = 512;
 /// How long the last writes may create_and_lock.
@@ -34,7 +34,7 @@ enum Operation {
     Confirm(u64),
 }
 
-pub struct Shelf {
+pub struct SegmentWriter {
     operations: SyncSender<Operation>,
     errors: Receiver<io::Error>,
     confirmed: Arc<AtomicU64>,
@@ -43,7 +43,7 @@ pub struct Shelf {
 /// Appends to the newest segment.
 pub struct Appender(SyncSender<Operation>);
 
-impl Shelf {
+impl SegmentWriter {
     pub fn open(path: &Path, keep: u64) -> Result<Self> {
         let lock = create_and_lock(path).map_err(|error| {
             let help = match error.kind() {
@@ -138,7 +138,7 @@ fn create_and_lock(path: &Path) -> io::Result<File> {
     rustix::fs::access(path, rustix::fs::Access::WRITE_OK)?;
     let folder = File::open(path)?;
     if is_new {
-        special::give_to_invoker(&folder);
+        platform::give_to_invoker(&folder);
     }
     // The previous watch may still be ending.
     let deadline = Instant::now() + LOCK_TIMEOUT;
@@ -175,7 +175,7 @@ impl Folder {
         }
         self.size = self.older.iter().map(|segment| segment.size).sum();
         let number = self.older.back().map_or(1, |last| last.name.number.saturating_add(1));
-        self.newest = Some(special::create_private(&self.path.join(Name { number, start }.to_string()))?);
+        self.newest = Some(platform::create_private(&self.path.join(Name { number, start }.to_string()))?);
         Ok(())
     }
 

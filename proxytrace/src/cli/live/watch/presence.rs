@@ -17,7 +17,7 @@ use proxytrace_sources::{
 const SLACK_MILLISECONDS: i64 = 3000;
 
 /// One check of the node. It lists the pods at most once.
-pub struct Holders<'a> {
+pub struct PresenceCheck<'a> {
     root: &'a Root,
     header: &'a Header,
     /// `None` if the pods could not all be listed, so that any pod may still be there.
@@ -30,7 +30,7 @@ enum PodOwner {
     BarePod(String),
 }
 
-impl<'a> Holders<'a> {
+impl<'a> PresenceCheck<'a> {
     pub fn new(root: &'a Root, header: &'a Header) -> Self {
         Self { root, header, pods: OnceCell::new() }
     }
