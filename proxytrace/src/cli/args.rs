@@ -15,18 +15,25 @@ use proxytrace_judge::{
 
 use super::period::PeriodFlags;
 
-const EXAMPLES: &str = "\
+const AFTER_HELP: &str = "\
 Examples:
   sudo proxytrace                       watch this node until Ctrl-C
   sudo -i proxytrace -- kubeadm init    watch it while a command runs
   sudo proxytrace -w trace.jsonl.gz     record a trace for a bug report
   sudo proxytrace fix --apply           make the fix that an audit finds
 
-Exit status: 0 no error was found, 1 at least one, 2 could not do the job. With COMMAND, its status.";
+Exit status:
+  0  no fault was found
+  1  a fault was found; a warning is enough
+  2  proxytrace could not do its job
+  3  inconclusive: a fault could be hiding; with --strict this gives 1
+
+A watch that only records or serves metrics gives 0 in place of 3.
+With COMMAND, the status is COMMAND's. `fix` has statuses of its own.";
 
 /// Finds which process on a Kubernetes node misuses the proxy, why, and which line to change
 #[derive(Parser)]
-#[command(name = "proxytrace", version, after_help = EXAMPLES, args_conflicts_with_subcommands = true, subcommand_value_name = "SUBCOMMAND", subcommand_help_heading = "Subcommands")]
+#[command(name = "proxytrace", version, after_help = AFTER_HELP, args_conflicts_with_subcommands = true, subcommand_value_name = "SUBCOMMAND", subcommand_help_heading = "Subcommands")]
 pub struct Cli {
     #[command(subcommand)]
     pub subcommand: Option<Action>,
@@ -266,4 +273,22 @@ pub enum Artifact {
     Zsh,
     Fish,
     Schema,
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+    use proxytrace_judge::{diagnose::Outcome, exit_status};
+
+    use super::*;
+
+    #[test]
+    fn the_help_lists_every_exit_status() {
+        let help = Cli::command().render_help().to_string();
+        let of_outcomes =
+            [Outcome::Clean, Outcome::Faults, Outcome::Inconclusive].map(|outcome| exit_status::of(outcome, false));
+        for status in of_outcomes.into_iter().chain([exit_status::COULD_NOT]) {
+            assert!(help.contains(&format!("\n  {status}  ")), "status {status} is missing");
+        }
+    }
 }
