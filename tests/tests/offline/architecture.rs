@@ -104,7 +104,8 @@ fn definer<'a>(sources: &'a BTreeMap<String, Source>, from: &'a str, path: &[Str
             ("self", _) => module,
             (_, Some((child, _))) => child,
             (_, None) => {
-                let is_reexport = |import: &&Vec<String>| index > 0 && import.last() == Some(segment);
+                // `pub use self::X as Y` leads back to itself, so it is not followed.
+let is_reexport = |import: &&Vec<String>| index > 0 && import.last() == Some(segment) && *import != path;
                 return sources[module]
                     .imports
                     .iter()
