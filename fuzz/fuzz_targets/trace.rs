@@ -1,7 +1,7 @@
 //! A stranger's trace, through diagnosis to every format and to the anonymizer.
 #![no_main]
 
-use proxytrace_core::text::is_active;
+use proxytrace_core::text::is_terminal_control;
 use proxytrace_judge::{
     judge,
     report::{Filter, Format, Layout, listing},
@@ -21,7 +21,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         String::from_utf8(bytes).unwrap()
     };
     for format in [Format::Json, Format::Markdown] {
-        assert!(!render(format).contains(|c| c != '\n' && is_active(c)));
+        assert!(!render(format).contains(|c| c != '\n' && is_terminal_control(c)));
     }
     let _ = (render(Format::Text), Anonymizer::default().each(bytes, |_| Ok(())));
 });

@@ -2,7 +2,7 @@
 
 use proxytrace_core::{
     event::{End, Event, Header, Mode, Options, Problem, Settings},
-    text::{file_name, is_active},
+    text::{file_name, is_terminal_control},
 };
 use proxytrace_judge::{
     judge,
@@ -81,7 +81,10 @@ pub fn check_report(report: &Report) {
         assert!(!has_password(text.as_bytes()), "the report has the password: {text}");
         // Text has colour codes of its own.
         if format != Format::Text {
-            assert!(!text.contains(|c| c != '\n' && is_active(c)), "the report has a control character: {text:?}");
+            assert!(
+                !text.contains(|c| c != '\n' && is_terminal_control(c)),
+                "the report has a control character: {text:?}"
+            );
         }
         if matches!(format, Format::Json | Format::Sarif) {
             serde_json::from_str::<serde_json::Value>(&text).unwrap();

@@ -3,7 +3,7 @@
 use std::{path::PathBuf, time::Duration};
 
 use clap::Parser;
-use proxytrace_judge::flags::{Judging, duration};
+use proxytrace_judge::flags::{ReportFlags, duration};
 
 use crate::kubectl::Kubectl;
 
@@ -36,7 +36,7 @@ pub struct Args {
     #[arg(long, value_name = "DIR")]
     pub save: Option<PathBuf>,
     #[command(flatten)]
-    pub judging: Judging,
+    pub report_flags: ReportFlags,
     #[command(flatten)]
     pub kubectl: Kubectl,
 }

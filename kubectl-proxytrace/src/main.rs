@@ -20,7 +20,7 @@ use output::{open_report, print_status, write_report};
 use proxytrace_core::text::count;
 use proxytrace_judge::{
     diagnose::Outcome,
-    exit_status::{self, COULD_NOT},
+    exit_status::{self, FAILED_TO_RUN},
     judge,
     report::Report,
 };
@@ -34,7 +34,7 @@ fn main() -> ExitCode {
         Ok(status) => ExitCode::from(status),
         Err(error) => {
             print_status(&format!("error: {error:#}"));
-            ExitCode::from(COULD_NOT)
+            ExitCode::from(FAILED_TO_RUN)
         }
     }
 }
@@ -44,10 +44,10 @@ fn run(args: &Args) -> Result<u8> {
 }
 
 fn run_audit(args: &Args) -> Result<u8> {
-    let file = open_report(&args.judging)?;
-    let report = audit::run(&args.kubectl, args.judging.overrides())?;
-    write_report(&args.judging, &report, file)?;
-    Ok(exit_status::of(report.outcome(), args.judging.strict))
+    let file = open_report(&args.report_flags)?;
+    let report = audit::run(&args.kubectl, args.report_flags.overrides())?;
+    write_report(&args.report_flags, &report, file)?;
+    Ok(exit_status::of(report.outcome(), args.report_flags.strict))
 }
 
 fn run_watch(args: &Args) -> Result<u8> {
@@ -55,7 +55,7 @@ fn run_watch(args: &Args) -> Result<u8> {
     if let Some(directory) = &args.save {
         std::fs::create_dir_all(directory).with_context(|| format!("cannot create {}", directory.display()))?;
     }
-    let file = open_report(&args.judging)?;
+    let file = open_report(&args.report_flags)?;
     let run = Run::start(args)?;
     print_status(&format!(
         "watching {} for {} s, at most {} at a time",
@@ -81,12 +81,12 @@ fn run_watch(args: &Args) -> Result<u8> {
     }
     ensure!(!recordings.is_empty(), "no node gave a trace\n{}", failures.join("\n"));
     let report = Report { failures, ..judge::recordings(recordings) };
-    write_report(&args.judging, &report, file)?;
+    write_report(&args.report_flags, &report, file)?;
     if run.is_interrupted() {
         return Ok(INTERRUPTED);
     }
     if !report.failures.is_empty() && report.outcome() != Outcome::Faults {
-        return Ok(COULD_NOT);
+        return Ok(FAILED_TO_RUN);
     }
-    Ok(exit_status::of(report.outcome(), args.judging.strict))
+    Ok(exit_status::of(report.outcome(), args.report_flags.strict))
 }

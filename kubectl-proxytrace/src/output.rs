@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use proxytrace_core::text::printable;
 use proxytrace_judge::{
-    flags::Judging,
+    flags::ReportFlags,
     report::{Layout, Report, usable_width},
     trace::{self, Loader},
 };
@@ -20,10 +20,10 @@ pub fn print_status(text: &str) {
     let _ = writeln!(std::io::stderr(), "{}", text.lines().map(printable).collect::<Vec<_>>().join("\n"));
 }
 
-pub fn write_report(judging: &Judging, report: &Report, file: Option<File>) -> Result<()> {
+pub fn write_report(report_flags: &ReportFlags, report: &Report, file: Option<File>) -> Result<()> {
     let layout = if file.is_some() { Layout::default() } else { Layout::new(terminal_width(), false) };
     let mut document = Vec::new();
-    report.write(&mut document, judging.format, layout)?;
+    report.write(&mut document, report_flags.format, layout)?;
     let written = match file {
         Some(file) => anstream::StripStream::new(file).write_all(&document),
         None => anstream::stdout().write_all(&document),
@@ -42,8 +42,8 @@ fn terminal_width() -> Option<usize> {
 }
 
 /// Creates the file of `-o`. Returns `None` if the report goes to stdout.
-pub fn open_report(judging: &Judging) -> Result<Option<File>> {
-    let Some(path) = judging.output.as_deref() else { return Ok(None) };
+pub fn open_report(report_flags: &ReportFlags) -> Result<Option<File>> {
+    let Some(path) = report_flags.output.as_deref() else { return Ok(None) };
     if path == Path::new("-") {
         return Ok(None);
     }

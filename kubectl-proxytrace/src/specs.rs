@@ -8,7 +8,7 @@ use proxytrace_core::{
     text::{count, distinct},
 };
 use proxytrace_judge::{
-    diagnose::{Subject, diagnose},
+    diagnose::{AccusedProcess, diagnose},
     trace::Recording,
 };
 use serde_json::Value;
@@ -46,7 +46,7 @@ pub fn of_accused(kubectl: &Kubectl, recording: &mut Recording, is_interrupted: 
     // A finding that blames a file on the node is about a static pod, so the API server is not asked.
     let diagnosis = diagnose(&recording.model);
     let findings = diagnosis.findings().filter(|finding| finding.settings.is_empty());
-    let mut subjects: Vec<Subject> = Vec::new();
+    let mut subjects: Vec<AccusedProcess> = Vec::new();
     for subject in findings.map(|finding| finding.process.clone()).filter(|subject| subject.pod.is_some()) {
         if !subjects.iter().any(|known| known.pod == subject.pod && known.container == subject.container) {
             subjects.push(subject);
@@ -69,7 +69,7 @@ pub fn of_accused(kubectl: &Kubectl, recording: &mut Recording, is_interrupted: 
     specs
 }
 
-fn spec(objects: &mut ObjectCache, subject: &Subject, notices: &mut Vec<String>) -> Result<Spec> {
+fn spec(objects: &mut ObjectCache, subject: &AccusedProcess, notices: &mut Vec<String>) -> Result<Spec> {
     let full_name = subject.pod.clone().unwrap_or_default();
     let (namespace, name) = full_name.split_once('/').context("it has no name")?;
     let pod = objects.get(namespace, &format!("pod/{name}"))?;

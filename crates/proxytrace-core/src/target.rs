@@ -193,7 +193,7 @@ pub struct Url {
 
 impl Url {
     /// The URL that a client most likely had, given the target that it went to.
-    pub fn behind(scheme: Scheme, target: &Target) -> Self {
+    pub fn for_target(scheme: Scheme, target: &Target) -> Self {
         let port = target.port.filter(|port| *port != scheme.default_port());
         Self { scheme, target: Target { host: target.host.clone(), port } }
     }

@@ -5,7 +5,7 @@ use crate::analysis::outcome::Outcome;
 /// An error or a warning is open.
 pub const FAULTS: u8 = 1;
 /// proxytrace could not do its job.
-pub const COULD_NOT: u8 = 2;
+pub const FAILED_TO_RUN: u8 = 2;
 /// No fault was found, and one could be hiding.
 const INCONCLUSIVE: u8 = 3;
 

@@ -6,11 +6,11 @@ use clap::Args;
 use ipnet::IpNet;
 use proxytrace_core::{event::Overrides, proxy::list::intended, target::Host};
 
-use crate::{diagnose::allowance, report::Format};
+use crate::{diagnose::parse_allowance, report::Format};
 
 /// What every subcommand that gives findings takes.
 #[derive(Args)]
-pub struct Judging {
+pub struct ReportFlags {
     /// The report's format; jsonl prints each finding as it appears and as it is resolved
     #[arg(long, value_enum, default_value_t, help_heading = "Report")]
     pub format: Format,
@@ -18,7 +18,7 @@ pub struct Judging {
     #[arg(short, long, value_name = "FILE", help_heading = "Report")]
     pub output: Option<PathBuf>,
     /// Accept a finding's code or a gap's name, or only for one target or path
-    #[arg(long, value_name = "NAME[:TARGET]", value_parser = allowance, help_heading = "Report")]
+    #[arg(long, value_name = "NAME[:TARGET]", value_parser = parse_allowance, help_heading = "Report")]
     allow: Vec<String>,
     /// Exit 1 if the report is inconclusive too, and even when COMMAND succeeded
     #[arg(long, help_heading = "Report")]
@@ -47,7 +47,7 @@ pub struct ClusterFlags {
     external: Vec<String>,
 }
 
-impl Judging {
+impl ReportFlags {
     pub fn overrides(&self) -> Overrides {
         Overrides { allow: self.allow.clone(), ..self.cluster.overrides() }
     }

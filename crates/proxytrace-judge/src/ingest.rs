@@ -5,7 +5,7 @@
 use proxytrace_core::event::Event;
 
 use crate::{
-    analysis::appraisal::retention_requests,
+    analysis::retention::retention_requests,
     model::{Model, TableSizes},
 };
 

@@ -8,7 +8,7 @@ use proxytrace_judge::repair::{Companion, Obstacle, Repair, Write, WriteObstacle
 use proxytrace_sources::{
     node::{
         Root, Survey,
-        lens::{Controller, Lens},
+        overlay::{Overlay, WritableBy},
     },
     settings::{edit, managed::manager_of},
 };
@@ -24,7 +24,7 @@ use super::{
 pub struct Draft {
     /// The paths at which its consumers read it. Links may lead several to one file.
     pub paths: Vec<String>,
-    /// The path under which a lens knows it.
+    /// The path under which an overlay knows it.
     real_path: String,
     /// `None` if it does not exist.
     pub old: Option<Vec<u8>>,
@@ -56,8 +56,8 @@ impl BlockedWrite {
 impl Drafts {
     /// Drafts the automatic repairs. A repair with a write that cannot be made gets an obstacle instead.
     pub(super) fn new(survey: &mut Survey, repairs: &mut [Repair]) -> Self {
-        let before = View::new(survey, Lens::default());
-        let mut drafter = Drafter { survey, before: &before, views_by_controller: IndexMap::new() };
+        let before = View::new(survey, Overlay::default());
+        let mut drafter = Drafter { survey, before: &before, views_by_writer: IndexMap::new() };
         loop {
             let blocked = match drafter.draft_all(repairs) {
                 Ok((files, after)) => return Self { files, before, after },
@@ -94,7 +94,7 @@ struct Drafter<'a> {
     survey: &'a mut Survey,
     before: &'a View,
     /// For each controller of a file, the settings that rest only on what that controller and root can write.
-    views_by_controller: IndexMap<Controller, View>,
+    views_by_writer: IndexMap<WritableBy, View>,
 }
 
 impl Drafter<'_> {
@@ -119,7 +119,7 @@ impl Drafter<'_> {
         drafts.extend(without_password);
 
         let contents = drafts.iter().map(|draft| (draft.real_path.clone(), draft.new.clone())).collect();
-        let after = View::new(self.survey, Lens { drafts: contents, ..Lens::default() });
+        let after = View::new(self.survey, Overlay { drafts: contents, ..Overlay::default() });
         let mut blocked = Vec::new();
         for write in &writes {
             if !read_back::is_effective(self.before, &after, write, &writes) {
@@ -149,24 +149,25 @@ impl Drafter<'_> {
         if blocked.is_empty() { Ok(drafts) } else { Err(blocked) }
     }
 
-    /// The path under which a lens knows the write's file, if no user can have redirected the write there.
+    /// The path under which an overlay knows the write's file, if no user can have redirected the write there.
     fn real_path(&mut self, write: &Write) -> Result<String, WriteObstacle> {
         let root = &self.survey.root;
-        let place = root.place(&write.path).map_err(|error| WriteObstacle::Unreachable(error.to_string()))?;
-        if place.is_misled {
+        let place = root.resolve_path(&write.path).map_err(|error| WriteObstacle::Unreachable(error.to_string()))?;
+        if place.follows_untrusted_link {
             return Err(WriteObstacle::BehindUntrustedLink);
         }
         let real_path = if place.exists { place.real_path } else { write.path.clone() };
         if write.has_login() {
-            if place.controller != Controller::Root || (place.exists && !root.is_private(&write.path)) {
+            if place.writable_by != WritableBy::RootOnly || (place.exists && !root.is_private(&write.path)) {
                 return Err(WriteObstacle::NotPrivate);
             }
             if is_password_file(&write.path) {
                 return Ok(real_path);
             }
         }
-        let read_view = || View::new(self.survey, Lens { only: Some(place.controller), ..Lens::default() });
-        let view = self.views_by_controller.entry(place.controller).or_insert_with(read_view);
+        let read_view =
+            || View::new(self.survey, Overlay { only_writable_by: Some(place.writable_by), ..Overlay::default() });
+        let view = self.views_by_writer.entry(place.writable_by).or_insert_with(read_view);
         let is_package_manager_file = catalog::PACKAGE_MANAGERS.iter().any(|manager| manager.file == write.path);
         if !is_settings_file(&view.settings, write) && !is_package_manager_file {
             return Err(WriteObstacle::IncludedByOtherUser);
@@ -177,8 +178,8 @@ impl Drafter<'_> {
 
 /// A file that is there already stays. If it does not do its job, the writes that need it do not read back.
 fn draft_companion(root: &Root, Companion { path, text }: &Companion) -> Option<Draft> {
-    let place = root.place(path).ok()?;
-    if place.exists || place.controller != Controller::Root {
+    let place = root.resolve_path(path).ok()?;
+    if place.exists || place.writable_by != WritableBy::RootOnly {
         return None;
     }
     let new = text.clone().into_bytes();

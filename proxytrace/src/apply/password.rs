@@ -1,7 +1,7 @@
 //! Puts a typed password where root alone can read it, or leaves the line to the user.
 
 use proxytrace_core::{
-    catalog::{self, Role},
+    catalog::{self, ProgramRole},
     event::{Consumer, ConsumerKind, Settings, Syntax},
     text::file_name,
 };
@@ -110,11 +110,12 @@ fn exposure_by_other_reader(root: &Root, model: &Model, consumer: &Consumer, wri
     if matches!(write.syntax, Syntax::Apt | Syntax::Unit | Syntax::Manager | Syntax::Pam | Syntax::Sysconfig) {
         return None;
     }
-    let real_path = |path: &str| root.place(path).map_or(path.to_owned(), |place| place.real_path);
+    let real_path = |path: &str| root.resolve_path(path).map_or(path.to_owned(), |place| place.real_path);
     let file = real_path(&write.path);
     let reads_it = |other: &&Settings| other.assignments.iter().any(|line| real_path(&line.path) == file);
     // Other users cannot read a private file, though their settings list it.
-    let others = model.settings.values().filter(|other| other.consumer != *consumer && !other.consumer.is_users());
+    let others =
+        model.settings.values().filter(|other| other.consumer != *consumer && !other.consumer.belongs_to_user());
     others.filter(reads_it).find_map(|other| exposure_by(root, model, &other.consumer, write))
 }
 
@@ -138,7 +139,7 @@ fn may_show_variables(root: &Root, command: &str) -> bool {
 
 /// How the consumer would show the password to others, however private its files are.
 fn exposure_by(root: &Root, model: &Model, consumer: &Consumer, write: &Write) -> Option<Exposure> {
-    if consumer.is_users() {
+    if consumer.belongs_to_user() {
         return Some(Exposure::UsersFile(write.path.clone()));
     }
     match consumer.kind {
@@ -165,7 +166,7 @@ fn exposure_by_unit(root: &Root, name: &str, write: &Write) -> Option<Exposure> 
         return Some(Exposure::UnitCommand(name.to_owned()));
     }
     let is_for_runtime = write.old.as_ref().is_some_and(|old| old.variable.for_containerd().is_some());
-    if catalog::program(program).role == Role::Supervisor && !is_for_runtime {
+    if catalog::program(program).role == ProgramRole::Supervisor && !is_for_runtime {
         return Some(Exposure::CopiedBySupervisor(program));
     }
     None

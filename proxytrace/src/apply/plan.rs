@@ -7,7 +7,7 @@ use proxytrace_core::{
     text::distinct,
 };
 use proxytrace_judge::{
-    analysis::{gaps::Gap, plan::Wish},
+    analysis::{gaps::Gap, plan::ProxyRequest},
     model::Model,
     repair::{
         self, MistakeRepairs, Repair,
@@ -30,7 +30,7 @@ pub struct Plan {
 
 /// What `--proxy` asks for.
 pub struct ProxyChange {
-    pub wish: Wish,
+    pub request: ProxyRequest,
     /// The new proxy's `USER:PASSWORD`, percent-encoded.
     pub login: Option<String>,
 }
@@ -69,11 +69,11 @@ impl Plan {
         for settings in survey.read_for_setup() {
             audit.add(Event::Settings(settings));
         }
-        let ProxyChange { wish, login } = choose(&audit)?;
+        let ProxyChange { request, login } = choose(&audit)?;
 
-        let mut repairs = repair::of_wish(&audit, &wish);
+        let mut repairs = repair::of_proxy_request(&audit, &request);
         let tools: Vec<Tool> = tools::all().collect();
-        repair::leftovers::leave_unusable(&wish.url, &tools, &mut repairs);
+        repair::leftovers::leave_unusable(&request.url, &tools, &mut repairs);
         old_login::protect_logins(&survey.root, rights, &audit, &mut repairs);
         if let Some(login) = &login {
             password::add_login(&survey.root, &audit, login, &mut repairs);
@@ -83,7 +83,7 @@ impl Plan {
         repairs.retain(|repair| {
             !repair.is_automatic() || drafts.has_file_of(repair) || review::has_outdated_daemon(&audit, repair)
         });
-        repairs.extend(leftovers::old_mentions(survey, rights, drafts.view_after(), &wish.old));
+        repairs.extend(leftovers::old_mentions(survey, rights, drafts.view_after(), &request.old));
 
         let before = fault_titles(survey, &audit);
         let after = if drafts.files.is_empty() {

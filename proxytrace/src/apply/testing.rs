@@ -6,8 +6,8 @@ use proxytrace_core::{
     event::{End, Event, Mode, Options, UnixMillis},
     proxy::Variable,
 };
-use proxytrace_judge::{analysis::plan::Wish, model::Model, repair::Obstacle};
-use proxytrace_sources::node::{Names, Place, Root, Store, Survey, lens::Controller, network::Tables};
+use proxytrace_judge::{analysis::plan::ProxyRequest, model::Model, repair::Obstacle};
+use proxytrace_sources::node::{Names, ResolvedPath, Root, Store, Survey, network::Tables, overlay::WritableBy};
 
 use super::{Plan, ProxyChange, Rights};
 
@@ -59,9 +59,11 @@ impl MemoryNode {
         let audit: Model = events.into_iter().collect();
         let url = |text| Variable::new("https_proxy", text).unwrap().url().unwrap();
         let old = vec![url(OLD_PROXY).target.unwrap()];
-        let wish = Wish { url: url(NEW_PROXY), has_login: login.is_some(), old, has_ranges: false };
-        Plan::for_proxy(&mut survey, Rights::Full, audit, |_| Ok(ProxyChange { wish, login: login.map(str::to_owned) }))
-            .unwrap()
+        let request = ProxyRequest { url: url(NEW_PROXY), has_login: login.is_some(), old, has_ranges: false };
+        Plan::for_proxy(&mut survey, Rights::Full, audit, |_| {
+            Ok(ProxyChange { request, login: login.map(str::to_owned) })
+        })
+        .unwrap()
     }
 
     fn below<'a>(&'a self, directory: &str) -> impl Iterator<Item = &'a str> + use<'a> {
@@ -75,9 +77,14 @@ impl Store for MemoryNode {
         self.files.contains_key(path) || self.below(path).next().is_some()
     }
 
-    fn place(&self, path: &str) -> io::Result<Place> {
+    fn resolve_path(&self, path: &str) -> io::Result<ResolvedPath> {
         let exists = self.exists(path);
-        Ok(Place { real_path: path.to_owned(), exists, controller: Controller::Root, is_misled: false })
+        Ok(ResolvedPath {
+            real_path: path.to_owned(),
+            exists,
+            writable_by: WritableBy::RootOnly,
+            follows_untrusted_link: false,
+        })
     }
 
     fn read(&self, path: &str, _: u64) -> io::Result<Option<(Vec<u8>, UnixMillis)>> {

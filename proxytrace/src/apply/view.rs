@@ -5,26 +5,26 @@ use proxytrace_core::{
     proxy::login,
 };
 use proxytrace_judge::repair::Write;
-use proxytrace_sources::node::{Survey, lens::Lens};
+use proxytrace_sources::node::{Survey, overlay::Overlay};
 
-/// Every setting of the node, read through one lens. The lens has recorded their logins.
+/// Every setting of the node, read through one overlay. The overlay has recorded their logins.
 pub struct View {
     pub settings: Vec<Settings>,
-    lens: Lens,
+    overlay: Overlay,
 }
 
 impl View {
-    pub fn new(survey: &mut Survey, lens: Lens) -> Self {
-        let mut view = Self { settings: Vec::new(), lens: Lens { logins: Some(Default::default()), ..lens } };
+    pub fn new(survey: &mut Survey, overlay: Overlay) -> Self {
+        let mut view = Self { settings: Vec::new(), overlay: Overlay { logins: Some(Default::default()), ..overlay } };
         view.settings = view.look(survey, |survey| survey.read_everything().settings);
         view
     }
 
     /// Calls `read` while the survey shows the files as this view has them.
     pub fn look<T>(&mut self, survey: &mut Survey, read: impl FnOnce(&Survey) -> T) -> T {
-        std::mem::swap(&mut survey.root.lens, &mut self.lens);
+        std::mem::swap(&mut survey.root.overlay, &mut self.overlay);
         let result = read(survey);
-        std::mem::swap(&mut survey.root.lens, &mut self.lens);
+        std::mem::swap(&mut survey.root.overlay, &mut self.overlay);
         result
     }
 
@@ -38,7 +38,7 @@ impl View {
 
     /// The line's login, with its password.
     pub fn login(&self, line: &Assignment) -> Option<String> {
-        login::in_url(&self.lens.whole_value(line)?).map(str::to_owned)
+        login::in_url(&self.overlay.unmasked_value(line)?).map(str::to_owned)
     }
 }
 

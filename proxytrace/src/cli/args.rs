@@ -9,7 +9,7 @@ use std::{
 
 use clap::{ArgAction, ArgGroup, Args, Parser, Subcommand};
 use proxytrace_judge::{
-    flags::{ClusterFlags, Judging, duration},
+    flags::{ClusterFlags, ReportFlags, duration},
     report::Filter,
 };
 
@@ -112,7 +112,7 @@ pub struct Watch {
     #[arg(short, long, action = ArgAction::Count)]
     pub verbose: u8,
     #[command(flatten)]
-    pub judging: Judging,
+    pub report_flags: ReportFlags,
 }
 
 #[derive(Args)]
@@ -127,7 +127,7 @@ pub struct ReportArgs {
     #[arg(long, value_name = "EXPORT", require_equals = true, conflicts_with = "all")]
     pub hosts: Option<Option<proxytrace_judge::report::hosts::Export>>,
     #[command(flatten)]
-    pub judging: Judging,
+    pub report_flags: ReportFlags,
     #[command(flatten)]
     pub filter: Filter,
     #[command(flatten)]
@@ -152,7 +152,7 @@ pub struct Audit {
     #[arg(long, requires = "write")]
     pub force: bool,
     #[command(flatten)]
-    pub judging: Judging,
+    pub report_flags: ReportFlags,
 }
 
 #[derive(Args)]
@@ -200,7 +200,7 @@ pub struct Probe {
     #[arg(value_name = "URL")]
     pub urls: Vec<String>,
     #[command(flatten)]
-    pub judging: Judging,
+    pub report_flags: ReportFlags,
 }
 
 #[derive(Args)]
@@ -287,7 +287,7 @@ mod tests {
         let help = Cli::command().render_help().to_string();
         let of_outcomes =
             [Outcome::Clean, Outcome::Faults, Outcome::Inconclusive].map(|outcome| exit_status::of(outcome, false));
-        for status in of_outcomes.into_iter().chain([exit_status::COULD_NOT]) {
+        for status in of_outcomes.into_iter().chain([exit_status::FAILED_TO_RUN]) {
             assert!(help.contains(&format!("\n  {status}  ")), "status {status} is missing");
         }
     }

@@ -14,7 +14,7 @@ use proxytrace_judge::{
     report::{Format, Report, inventory::Inventory},
     trace::Recording,
 };
-use proxytrace_sources::{node::offline::Offline, objects::Objects};
+use proxytrace_sources::{node::offline::BundleAudit, objects::Objects};
 
 use super::{
     args::Audit,
@@ -27,26 +27,26 @@ pub fn run(args: &Audit) -> Result<u8> {
     let trace = args.write.as_deref();
     ensure!(!trace.is_some_and(is_standard_stream), "-w - and the report would share stdout\nhelp: give -w a file");
     ensure!(
-        !args.list || args.judging.format != Format::Sarif,
+        !args.list || args.report_flags.format != Format::Sarif,
         "a list has no findings for SARIF\nhelp: use --format json"
     );
     let inputs = || args.files.iter().chain(&args.root);
-    for output in args.judging.output.iter().chain(&args.write) {
+    for output in args.report_flags.output.iter().chain(&args.write) {
         ensure!(
             !inputs().any(|input| is_same_file(input, output)),
             "{} is an input too\nhelp: give the output another name",
             output.display()
         );
     }
-    let file = ReportFile::open(args.judging.output.as_deref(), trace.as_slice())?;
+    let file = ReportFile::open(args.report_flags.output.as_deref(), trace.as_slice())?;
     if !args.files.is_empty() {
-        return super::report::deliver(&audit_objects(args)?, &args.judging, terminal_layout(false), file);
+        return super::report::deliver(&audit_objects(args)?, &args.report_flags, terminal_layout(false), file);
     }
     let (events, notices) = match &args.root {
-        Some(path) if args.list => (Offline::open(path)?.inventory(), Vec::new()),
-        Some(path) => Offline::open(path)?.events(args.judging.overrides()),
+        Some(path) if args.list => (BundleAudit::open(path)?.inventory(), Vec::new()),
+        Some(path) => BundleAudit::open(path)?.events(args.report_flags.overrides()),
         None if args.list => live::inventory_events()?,
-        None => live::audit_events(args.judging.overrides())?,
+        None => live::audit_events(args.report_flags.overrides())?,
     };
     if args.list {
         return print_inventory(args, &Inventory::new(&events), notices, file);
@@ -55,7 +55,7 @@ pub fn run(args: &Audit) -> Result<u8> {
         save(&events, path, args.force)?;
     }
     let recording = Recording { model: events.into_iter().collect(), notices };
-    super::report::deliver(&judge::recordings(vec![recording]), &args.judging, terminal_layout(true), file)
+    super::report::deliver(&judge::recordings(vec![recording]), &args.report_flags, terminal_layout(true), file)
 }
 
 fn audit_objects(args: &Audit) -> Result<Report> {
@@ -65,7 +65,7 @@ fn audit_objects(args: &Audit) -> Result<Report> {
         .map(|path| if is_standard_stream(path) { "stdin".into() } else { path.to_string_lossy() })
         .collect();
     let mut objects = Objects::new(&list(names, 3));
-    if let Some(output) = &args.judging.output {
+    if let Some(output) = &args.report_flags.output {
         objects.leave_out(output);
     }
     let with_help = |error: anyhow::Error| {
@@ -74,13 +74,13 @@ fn audit_objects(args: &Audit) -> Result<Report> {
     for path in distinct(&args.files) {
         objects.add_path(path).map_err(with_help)?;
     }
-    let read = objects.finish(args.judging.overrides()).map_err(with_help)?;
+    let read = objects.finish(args.report_flags.overrides()).map_err(with_help)?;
     Ok(judge::objects(read))
 }
 
 /// Prints the list of `--list`. With `--strict`, a list that may be incomplete gives status 1.
 fn print_inventory(args: &Audit, inventory: &Inventory, notices: Vec<String>, file: Option<ReportFile>) -> Result<u8> {
-    let text = inventory.render(args.judging.format);
+    let text = inventory.render(args.report_flags.format);
     files::deliver(file, |output| output.write_all(text.as_bytes()))?;
     let warnings = [inventory.warnings(), notices].concat();
     for warning in &warnings {
@@ -89,7 +89,7 @@ fn print_inventory(args: &Audit, inventory: &Inventory, notices: Vec<String>, fi
     if inventory.is_empty() {
         print_diagnostic(Severity::Note, "no setting that was read names a proxy");
     }
-    Ok(if args.judging.strict && !warnings.is_empty() { FAULTS } else { 0 })
+    Ok(if args.report_flags.strict && !warnings.is_empty() { FAULTS } else { 0 })
 }
 
 fn save(events: &[Event], path: &Path, force: bool) -> Result<()> {

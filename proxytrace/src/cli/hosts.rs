@@ -6,9 +6,9 @@ use proxytrace_core::{
     target::Target,
 };
 use proxytrace_judge::{
-    analysis::hosts::{Needs, Traffic},
+    analysis::hosts::{OutsideHosts, Traffic},
     diagnose::Severity,
-    exit_status::{COULD_NOT, FAULTS},
+    exit_status::{FAILED_TO_RUN, FAULTS},
     model::Model,
     report::{Format, hosts},
     trace::{Input, Loader, Period},
@@ -23,15 +23,15 @@ use super::{
 
 /// With `--strict`, a list that may be incomplete gives status 1.
 pub fn run(args: &ReportArgs, period: Period, export: Option<hosts::Export>) -> Result<u8> {
-    let format = args.judging.format;
+    let format = args.report_flags.format;
     ensure!(format != Format::Sarif, "SARIF holds findings, and --hosts gives none\nhelp: use --format json");
     ensure!(export.is_none() || format == Format::Text, "two formats were given\nhelp: leave out --format");
     let paths: Vec<_> = args.traces.iter().map(|path| path.as_path()).collect();
-    let file = ReportFile::open(args.judging.output.as_deref(), &paths)?;
+    let file = ReportFile::open(args.report_flags.output.as_deref(), &paths)?;
     let is_wanted = |process: &Process, target: &Target| {
         args.filter.keeps(&process.name, Some(process.pid), process.pod.as_deref(), std::slice::from_ref(target))
     };
-    let mut needs = Needs::default();
+    let mut needs = OutsideHosts::default();
     let mut warnings = Vec::new();
     let mut failures = Vec::new();
     let inputs = Input::group(&args.traces);
@@ -43,7 +43,7 @@ pub fn run(args: &ReportArgs, period: Period, export: Option<hosts::Export>) -> 
             (Event::Connection(connection), Some(traffic)) => traffic.add(model, connection, &is_wanted),
             _ => {}
         };
-        let mut loader = Loader::new(args.judging.overrides()).within(period, jiff::Timestamp::now);
+        let mut loader = Loader::new(args.report_flags.overrides()).within(period, jiff::Timestamp::now);
         let recordings = match loader.load_group(input, count) {
             Ok(recordings) => recordings,
             Err(error) => {
@@ -73,7 +73,7 @@ pub fn run(args: &ReportArgs, period: Period, export: Option<hosts::Export>) -> 
         print_diagnostic(Severity::Note, "no traffic to an outside host was recorded");
     }
     if !failures.is_empty() {
-        return Ok(COULD_NOT);
+        return Ok(FAILED_TO_RUN);
     }
-    Ok(if args.judging.strict && !warnings.is_empty() { FAULTS } else { 0 })
+    Ok(if args.report_flags.strict && !warnings.is_empty() { FAULTS } else { 0 })
 }

@@ -21,7 +21,7 @@ use std::process::ExitCode;
 use args::{Action, Cli};
 use clap::Parser;
 use output::print_diagnostic;
-use proxytrace_judge::{diagnose::Severity, exit_status::COULD_NOT};
+use proxytrace_judge::{diagnose::Severity, exit_status::FAILED_TO_RUN};
 
 pub fn main() -> ExitCode {
     if live::serve_as_signal_witness() {
@@ -53,5 +53,5 @@ pub fn main() -> ExitCode {
 
 fn fail(message: &str) -> ExitCode {
     print_diagnostic(Severity::Error, message);
-    ExitCode::from(COULD_NOT)
+    ExitCode::from(FAILED_TO_RUN)
 }

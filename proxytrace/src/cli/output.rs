@@ -14,7 +14,6 @@ use proxytrace_judge::{
 use terminal_size::{Width, terminal_size_of};
 
 use super::logins;
-pub use print_diagnostic as complain;
 
 /// The error of a write to a closed terminal.
 const EIO: i32 = 5;

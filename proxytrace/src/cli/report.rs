@@ -5,7 +5,7 @@ use proxytrace_core::{event::Event, text::printable};
 use proxytrace_judge::{
     diagnose::Severity,
     exit_status,
-    flags::Judging,
+    flags::ReportFlags,
     judge,
     model::Model,
     report::{Format, Layout, Report, listing},
@@ -28,13 +28,14 @@ pub fn run(args: &ReportArgs) -> Result<u8> {
         return super::hosts::run(args, period, export);
     }
     let paths: Vec<_> = args.traces.iter().map(|path| path.as_path()).collect();
-    let file = ReportFile::open(args.judging.output.as_deref(), &paths)?;
-    let stream = if args.judging.format == Format::Text || file.is_some() { Stream::Stdout } else { Stream::Stderr };
+    let file = ReportFile::open(args.report_flags.output.as_deref(), &paths)?;
+    let stream =
+        if args.report_flags.format == Format::Text || file.is_some() { Stream::Stdout } else { Stream::Stderr };
     let mut recordings = Vec::new();
     let mut failures = Vec::new();
     let mut lines = String::new();
     let width = terminal_width();
-    let mut loader = Loader::new(args.judging.overrides()).within(period, jiff::Timestamp::now);
+    let mut loader = Loader::new(args.report_flags.overrides()).within(period, jiff::Timestamp::now);
     let inputs = Input::group(&args.traces);
     for input in &inputs {
         let list = |model: &Model, event: &Event| {
@@ -70,13 +71,13 @@ pub fn run(args: &ReportArgs) -> Result<u8> {
         print_diagnostic(Severity::Error, &message);
         report.failures.extend(message.lines().next().map(str::to_owned));
     }
-    let status = deliver(&report, &args.judging, terminal_layout(args.all), file)?;
-    Ok(if failures.is_empty() { status } else { exit_status::COULD_NOT })
+    let status = deliver(&report, &args.report_flags, terminal_layout(args.all), file)?;
+    Ok(if failures.is_empty() { status } else { exit_status::FAILED_TO_RUN })
 }
 
 /// Writes the report to its file or to stdout, and returns the exit status.
-pub fn deliver(report: &Report, judging: &Judging, layout: Layout, file: Option<ReportFile>) -> Result<u8> {
+pub fn deliver(report: &Report, report_flags: &ReportFlags, layout: Layout, file: Option<ReportFile>) -> Result<u8> {
     let layout = if file.is_some() { layout.for_file() } else { layout };
-    files::deliver(file, |output| report.write(output, judging.format, layout))?;
-    Ok(exit_status::of(report.outcome(), judging.strict))
+    files::deliver(file, |output| report.write(output, report_flags.format, layout))?;
+    Ok(exit_status::of(report.outcome(), report_flags.strict))
 }

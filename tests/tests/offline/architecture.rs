@@ -105,7 +105,8 @@ fn definer<'a>(sources: &'a BTreeMap<String, Source>, from: &'a str, path: &[Str
             (_, Some((child, _))) => child,
             (_, None) => {
                 // `pub use self::X as Y` leads back to itself, so it is not followed.
-let is_reexport = |import: &&Vec<String>| index > 0 && import.last() == Some(segment) && *import != path;
+                let is_reexport =
+                    |import: &&Vec<String>| index > 0 && import.last() == Some(segment) && *import != path;
                 return sources[module]
                     .imports
                     .iter()
@@ -182,7 +183,7 @@ fn only_the_catalog_knows_a_distribution_or_a_program_by_name() {
     ]);
     let mut found = Vec::new();
     // In these the same words are header values or field names.
-    let formats = ["dialect::client", "wire::http", "trace::stand_ins"];
+    let formats = ["dialect::client", "wire::http", "trace::unknown_values"];
     for (module, source) in &sources {
         if ancestor(module, 1) == "catalog" || formats.contains(&module.as_str()) {
             continue;

@@ -6,7 +6,7 @@ use proptest::{
     test_runner::{Config, RngSeed},
 };
 use proxytrace_core::{
-    dialect::{Client, DIALECTS, Route},
+    dialect::{Client, ClientRoute, DIALECTS},
     event::{Event, Protocol},
     proxy::{Variable, Variables, list},
     target::Target,
@@ -123,7 +123,7 @@ proptest! {
     fn a_literal_entry_exempts_for_go_whatever_else_is_listed(raw in text_of(LIST), host in select(&["a.svc", "10.96.0.1"][..])) {
         let variables = Variables::from_pairs([("https_proxy", "p:1"), ("no_proxy", &format!("{host},{raw}"))]);
         let url = host.parse().unwrap();
-        prop_assert_eq!(Client::Go.decide(&variables, &url).unwrap().route(), Route::Direct);
+        prop_assert_eq!(Client::Go.decide(&variables, &url).unwrap().route(), ClientRoute::Direct);
         prop_assert!(DIALECTS.iter().all(|dialect| !dialect.explain(&variables, &url).is_empty()));
     }
 
@@ -156,7 +156,7 @@ proptest! {
 
     #[test]
     fn printed_text_is_inert(raw in "(?s).{0,20}") {
-        prop_assert!(!text::printable(&raw).contains(text::is_active) && !text::shell_word(&raw).contains(text::is_active));
+        prop_assert!(!text::printable(&raw).contains(text::is_terminal_control) && !text::shell_word(&raw).contains(text::is_terminal_control));
     }
 }
 

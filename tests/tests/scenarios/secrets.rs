@@ -71,7 +71,7 @@ fn traced_text_stays_text() {
     assert_eq!(watch.report.verdicts().len(), 2);
     for format in ["text", "json", "markdown"] {
         let text = node.run(&format!("proxytrace report --all --format {format} trace.jsonl 2>&1")).stdout;
-        assert!(!text.contains(|c| c != '\n' && proxytrace_core::text::is_active(c)), "{text:?}");
+        assert!(!text.contains(|c| c != '\n' && proxytrace_core::text::is_terminal_control(c)), "{text:?}");
     }
     for finding in watch.report.findings() {
         assert!(!crate::files::new_list(finding).contains(['`', '$', '"', '|', '\x1b']));

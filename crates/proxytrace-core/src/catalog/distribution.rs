@@ -2,7 +2,7 @@
 
 use super::{
     cluster_config::ConfigFormat,
-    program::{Program, Role},
+    program::{Program, ProgramRole},
     unit::Unit,
 };
 use crate::event::ConsumerKind;
@@ -90,7 +90,7 @@ impl Distribution {
 
     /// Whether the distribution has a supervisor that writes the runtime's configuration.
     pub fn generates_registries(&self) -> bool {
-        self.programs.iter().any(|program| program.role == Role::Supervisor)
+        self.programs.iter().any(|program| program.role == ProgramRole::Supervisor)
     }
 
     /// Whether the distribution brings its own runtime. A runtime that the system installed is then not the cluster's.

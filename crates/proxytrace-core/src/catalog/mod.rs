@@ -23,7 +23,7 @@ mod workload;
 pub use cluster_config::{ConfigFormat, FLAGS, Fact, Key};
 pub use distribution::{Distribution, Manager};
 pub use distributions::{DISTRIBUTIONS, distribution, managers};
-pub use program::{Bypass, Destination, Program, Role, Setup};
+pub use program::{Bypass, Destination, Program, ProgramRole, Setup};
 pub use programs::{
     SCHEDULER, USER_SWITCHERS, depends_on_start, family, is_forwarder, is_proxy_server, is_runtime, program, recognise,
     usual_unit,

@@ -31,7 +31,7 @@ pub const DNS: &str = "DNS";
 pub const DATABASE: &str = "a database";
 
 /// What usually listens on this port, if it is a service whose clients never use the proxy variables.
-pub fn beyond_a_proxy(port: u16) -> Option<&'static str> {
+pub fn non_http_service(port: u16) -> Option<&'static str> {
     Some(match port {
         22 => SSH,
         25 | 110 | 143 | 465 | 587 | 993 | 995 => "mail",

@@ -5,7 +5,7 @@ use crate::{dialect::Client, proxy::Tool};
 
 /// What a program is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Role {
+pub enum ProgramRole {
     /// Builds the cluster once, from a person's shell.
     Installer,
     /// A distribution's one daemon, which starts the runtime and the components.
@@ -81,7 +81,7 @@ pub enum Bypass {
 pub struct Program {
     /// The file names that the program runs under. A final `*` stands for any ending.
     pub names: &'static [&'static str],
-    pub role: Role,
+    pub role: ProgramRole,
     /// The unit that usually starts the program.
     pub unit: Option<&'static str>,
     /// The places to which the program's routes are predicted.
@@ -113,7 +113,7 @@ impl Program {
     /// Stands for every program that the table lacks.
     pub const UNKNOWN: Self = Self {
         names: &[],
-        role: Role::Other,
+        role: ProgramRole::Other,
         unit: None,
         destinations: &[],
         config: None,
@@ -153,16 +153,17 @@ impl Program {
 
     /// Whether the program dials on behalf of its clients.
     pub fn is_relay(&self) -> bool {
-        matches!(self.role, Role::ProxyServer | Role::Sidecar | Role::NodeMesh)
+        matches!(self.role, ProgramRole::ProxyServer | ProgramRole::Sidecar | ProgramRole::NodeMesh)
     }
 
     /// Whether the program pulls images.
     pub fn is_runtime(&self) -> bool {
-        matches!(self.role, Role::Runtime | Role::Engine)
+        matches!(self.role, ProgramRole::Runtime | ProgramRole::Engine)
     }
 
     /// Whether a node cannot be built without the program.
     pub fn is_critical(&self) -> bool {
-        self.is_runtime() || matches!(self.role, Role::Installer | Role::Supervisor | Role::NodeAgent)
+        self.is_runtime()
+            || matches!(self.role, ProgramRole::Installer | ProgramRole::Supervisor | ProgramRole::NodeAgent)
     }
 }

@@ -7,7 +7,7 @@ use super::{
     program::{
         Bypass,
         Destination::{ApiEndpoint, Nodes, Outside, PodRange, ServiceNames, ServiceRange},
-        Program, Role,
+        Program, ProgramRole,
     },
     tools::{self, TOOLS},
 };
@@ -15,7 +15,7 @@ use crate::{dialect::Client, event::Process, proxy::Tool};
 
 /// Network plugins inherit a runtime's variables, and call the API server at its service address.
 const RUNTIME: Program = Program {
-    role: Role::Runtime,
+    role: ProgramRole::Runtime,
     destinations: &[ServiceRange, Outside],
     is_recorded_as_parent: true,
     client: Some(Client::Go),
@@ -34,7 +34,7 @@ const PROGRAMS: &[Program] = &[
     Program { names: &["crio"], unit: Some("crio.service"), ..RUNTIME },
     Program {
         names: &["dockerd"],
-        role: Role::Engine,
+        role: ProgramRole::Engine,
         unit: Some("docker.service"),
         destinations: &[Outside],
         has_own_proxy_file: true,
@@ -42,7 +42,7 @@ const PROGRAMS: &[Program] = &[
     },
     Program {
         names: &["kubelet"],
-        role: Role::NodeAgent,
+        role: ProgramRole::NodeAgent,
         unit: Some("kubelet.service"),
         destinations: &[ApiEndpoint],
         config: Some(KUBEADM_CONFIG),
@@ -52,48 +52,48 @@ const PROGRAMS: &[Program] = &[
     },
     Program {
         names: &["kube-apiserver"],
-        role: Role::ControlPlane,
+        role: ProgramRole::ControlPlane,
         destinations: &[ApiEndpoint, Nodes, ServiceRange, PodRange, ServiceNames],
         ..Program::COMPONENT
     },
     Program {
         names: &["kube-controller-manager"],
-        role: Role::ControlPlane,
+        role: ProgramRole::ControlPlane,
         destinations: &[ApiEndpoint],
         ..Program::COMPONENT
     },
     Program {
         names: &["kube-scheduler"],
-        role: Role::ControlPlane,
+        role: ProgramRole::ControlPlane,
         destinations: &[ApiEndpoint],
         config: None,
         ..Program::COMPONENT
     },
-    Program { names: &["kube-proxy"], role: Role::AddOn, destinations: &[ApiEndpoint], ..Program::COMPONENT },
+    Program { names: &["kube-proxy"], role: ProgramRole::AddOn, destinations: &[ApiEndpoint], ..Program::COMPONENT },
     Program { names: &["etcd"], ..Program::COMPONENT },
     Program {
         names: &["coredns", "dnsmasq", "unbound", "named", "node-cache", "nscd", "systemd-resolve*"],
-        role: Role::DnsForwarder,
+        role: ProgramRole::DnsForwarder,
         ..Program::UNKNOWN
     },
     Program {
         names: &["squid", "squid3", "cntlm", "tinyproxy", "privoxy", "microsocks", "px", "3proxy", "redsocks"],
-        role: Role::ProxyServer,
+        role: ProgramRole::ProxyServer,
         ..Program::UNKNOWN
     },
     Program {
         names: &["envoy"],
-        role: Role::Sidecar,
+        role: ProgramRole::Sidecar,
         bypass: Some(Bypass::Range("traffic.sidecar.istio.io/excludeOutboundIPRanges")),
         ..Program::UNKNOWN
     },
     Program {
         names: &["linkerd2-proxy"],
-        role: Role::Sidecar,
+        role: ProgramRole::Sidecar,
         bypass: Some(Bypass::Port("config.linkerd.io/skip-outbound-ports")),
         ..Program::UNKNOWN
     },
-    Program { names: &["ztunnel", "cilium-envoy"], role: Role::NodeMesh, ..Program::UNKNOWN },
+    Program { names: &["ztunnel", "cilium-envoy"], role: ProgramRole::NodeMesh, ..Program::UNKNOWN },
     Program { names: &["ssh", "scp", "sftp", "ssh-keyscan", "autossh"], speaks: Some(ports::SSH), ..Program::UNKNOWN },
     Program {
         names: &[
@@ -113,17 +113,22 @@ const PROGRAMS: &[Program] = &[
     },
     Program {
         names: &["dig", "host", "nslookup", "getent", "ping", "traceroute", "tracepath", "mtr", "telnet", "chronyd"],
-        role: Role::NetworkTool,
+        role: ProgramRole::NetworkTool,
         ..Program::UNKNOWN
     },
     Program {
         names: &["sshd", "login", "su", "tmux"],
-        role: Role::Login,
+        role: ProgramRole::Login,
         is_recorded_as_parent: true,
         ..Program::UNKNOWN
     },
-    Program { names: &["sudo"], role: Role::Elevator, is_recorded_as_parent: true, ..Program::UNKNOWN },
-    Program { names: &[SCHEDULER, "crond"], role: Role::Scheduler, is_recorded_as_parent: true, ..Program::UNKNOWN },
+    Program { names: &["sudo"], role: ProgramRole::Elevator, is_recorded_as_parent: true, ..Program::UNKNOWN },
+    Program {
+        names: &[SCHEDULER, "crond"],
+        role: ProgramRole::Scheduler,
+        is_recorded_as_parent: true,
+        ..Program::UNKNOWN
+    },
     Program { names: &["zsh"], is_recorded_as_parent: true, is_shell: true, ..Program::UNKNOWN },
     Program { names: &["sh", "ash", "ksh", "fish", "tcsh"], is_shell: true, ..Program::UNKNOWN },
     Program {
@@ -138,8 +143,8 @@ const PROGRAMS: &[Program] = &[
         is_interpreter: true,
         ..Program::UNKNOWN
     },
-    Program { names: &["systemd", "init"], role: Role::Init, ..Program::UNKNOWN },
-    Program { names: &["pause"], role: Role::Sandbox, ..Program::UNKNOWN },
+    Program { names: &["systemd", "init"], role: ProgramRole::Init, ..Program::UNKNOWN },
+    Program { names: &["pause"], role: ProgramRole::Sandbox, ..Program::UNKNOWN },
     // Helpers and plugins, which may be gone before their file can be opened.
     Program {
         names: &["kube*", "containerd*", "docker*", "crio*", "crictl", "calico*", "cilium*"],
@@ -187,12 +192,12 @@ pub fn is_runtime(name: &str) -> bool {
 
 /// Whether the program with this file name makes DNS queries on behalf of its clients.
 pub fn is_forwarder(name: &str) -> bool {
-    program(name).role == Role::DnsForwarder
+    program(name).role == ProgramRole::DnsForwarder
 }
 
 /// Whether the program with this file name dials on behalf of its clients.
 pub fn is_proxy_server(name: &str) -> bool {
-    program(name).role == Role::ProxyServer
+    program(name).role == ProgramRole::ProxyServer
 }
 
 /// Whether the process is a daemon whose proxy may come from files as they were when it started. Each run of such a
@@ -211,8 +216,8 @@ pub fn usual_unit(process: &Process) -> Option<&'static str> {
     let with_unit = names.map(program).filter(|program| program.unit.is_some());
     // A runtime that a supervisor or an engine started is in the unit of that supervisor or engine.
     let outermost = with_unit.min_by_key(|program| match program.role {
-        Role::Supervisor => 0,
-        Role::Engine => 1,
+        ProgramRole::Supervisor => 0,
+        ProgramRole::Engine => 1,
         _ => 2,
     })?;
     outermost.unit
@@ -224,10 +229,10 @@ mod tests {
 
     #[test]
     fn an_exact_name_comes_before_a_pattern() {
-        assert_eq!(program("kubeadm").role, Role::Installer);
-        assert_eq!(program("kube-proxy").role, Role::AddOn);
-        assert_eq!(program("k3s-server").role, Role::Supervisor);
-        assert_eq!(program("containerd-shim-runc-v2").role, Role::Other);
+        assert_eq!(program("kubeadm").role, ProgramRole::Installer);
+        assert_eq!(program("kube-proxy").role, ProgramRole::AddOn);
+        assert_eq!(program("k3s-server").role, ProgramRole::Supervisor);
+        assert_eq!(program("containerd-shim-runc-v2").role, ProgramRole::Other);
     }
 
     #[test]

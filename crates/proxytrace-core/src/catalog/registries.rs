@@ -1,6 +1,6 @@
 //! Where runtimes' registries are configured, and where a node keeps the certificate authorities that it trusts.
 
-use super::{program::Role, programs::program};
+use super::{program::ProgramRole, programs::program};
 
 /// The files of one runtime. Each may have a directory `PATH.d/`, which is read after it.
 pub struct RegistryFiles {
@@ -59,7 +59,7 @@ pub fn files_of(name: &str, is_embedded: bool) -> &'static RegistryFiles {
     match name {
         "crio" => &CRIO,
         "dockerd" => &DOCKER,
-        _ if is_embedded || program(name).role == Role::Supervisor => &EMBEDDED,
+        _ if is_embedded || program(name).role == ProgramRole::Supervisor => &EMBEDDED,
         _ => &CONTAINERD,
     }
 }

@@ -12,7 +12,7 @@ use ipnet::IpNet;
 
 use super::rules::{Acceptance, Dialect, Keys, ListRule, scheme_key};
 use crate::{
-    proxy::{ProxyScheme, Tool, Variable, Variables, list::Entry, tool::JAVA_FALLBACKS},
+    proxy::{ProxyScheme, Tool, Variable, Variables, list::ListEntry, tool::JAVA_FALLBACKS},
     target::{Host, Scheme, Url},
 };
 
@@ -57,7 +57,7 @@ fn matches(pattern: &str, host: &str) -> bool {
 }
 
 /// The patterns with which Java exempts the hosts that this entry of `NO_PROXY` is meant to cover.
-pub fn patterns(entry: &Entry) -> Vec<String> {
+pub fn patterns(entry: &ListEntry) -> Vec<String> {
     match entry.range() {
         Some(range) if range.prefix_len() == range.max_prefix_len() => vec![Host::Address(range.addr()).bracketed()],
         Some(range) => range_patterns(range),

@@ -19,5 +19,5 @@ mod table;
 mod wget;
 
 pub use client::Client;
-pub use rules::{Decision, Dialect, Route};
+pub use rules::{ClientRoute, Decision, Dialect};
 pub use table::{DIALECTS, OF_TOOLS};

@@ -72,13 +72,13 @@ impl Acceptance {
 /// The way that a request takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Route {
+pub enum ClientRoute {
     Proxy,
     Direct,
     Error,
 }
 
-impl Route {
+impl ClientRoute {
     /// The route as `check` prints it.
     pub fn name(self) -> &'static str {
         match self {
@@ -111,11 +111,11 @@ pub enum Decision<'a> {
 
 impl Decision<'_> {
     /// Where the request goes.
-    pub fn route(&self) -> Route {
+    pub fn route(&self) -> ClientRoute {
         match self {
-            Self::Proxied { .. } => Route::Proxy,
-            Self::Fails(_) | Self::Rejected => Route::Error,
-            _ => Route::Direct,
+            Self::Proxied { .. } => ClientRoute::Proxy,
+            Self::Fails(_) | Self::Rejected => ClientRoute::Error,
+            _ => ClientRoute::Direct,
         }
     }
 }

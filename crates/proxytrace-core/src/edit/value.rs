@@ -18,7 +18,7 @@ pub struct NewValue {
 impl NewValue {
     /// Whether the name and the value have no character that a reader could take for syntax. They may come from a
     /// forged trace.
-    pub fn is_inert(&self) -> bool {
+    pub fn is_safe_to_write(&self) -> bool {
         let is_plain = |c: char| c.is_ascii_alphanumeric() || ".,-_:/[]*@%~".contains(c);
         let is_expansion = |c: char| self.has_unknown_pieces && "$(){} ".contains(c);
         self.name.chars().all(is_plain) && self.value.chars().all(|c| is_plain(c) || is_expansion(c))

@@ -14,4 +14,4 @@ pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 pub const LONG_STALL: Micros = 10_000_000;
 
 /// How long a failure waits for a success that would excuse it, before it becomes a finding.
-pub const SETTLE: Micros = 600_000;
+pub const EXCUSE_WAIT: Micros = 600_000;

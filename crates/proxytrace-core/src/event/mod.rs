@@ -12,7 +12,7 @@ mod settings;
 mod spec;
 mod traffic;
 
-pub use basics::{LONG_STALL, Micros, SETTLE, UnixMillis};
+pub use basics::{EXCUSE_WAIT, LONG_STALL, Micros, UnixMillis};
 pub use node::{Mirror, MirrorKind, Node, Peer, Range, Role, Route, Sourced, Stage};
 pub use options::{Mode, Options, Overrides};
 pub use process::{Completeness, Environment, OwnSettings, Process, ProcessId};

@@ -114,7 +114,7 @@ impl Consumer {
     }
 
     /// Whether a user other than root chooses the consumer's settings.
-    pub fn is_users(&self) -> bool {
+    pub fn belongs_to_user(&self) -> bool {
         self.name.contains(OF_USER)
     }
 
@@ -267,7 +267,7 @@ impl Problem {
     }
 
     /// `path:line`, or the path alone.
-    pub fn place(&self) -> String {
+    pub fn location(&self) -> String {
         match self.line {
             Some(line) => format!("{}:{line}", self.path),
             None => self.path.clone(),
@@ -277,6 +277,6 @@ impl Problem {
 
 impl fmt::Display for Problem {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "{} was not used: {}", self.place(), self.reason)
+        write!(formatter, "{} was not used: {}", self.location(), self.reason)
     }
 }

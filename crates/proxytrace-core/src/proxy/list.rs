@@ -74,7 +74,7 @@ struct RepairedWord {
 
 /// The words of the list that can be made into entries.
 fn repaired_words(list: &str) -> Vec<RepairedWord> {
-    if let Some(joined) = unprint(list) {
+    if let Some(joined) = join_printed_characters(list) {
         return repaired_words(&joined);
     }
     let words = list.split(is_separator);
@@ -89,7 +89,7 @@ pub fn not_understood(list: &str) -> Vec<&str> {
 }
 
 /// Joins a string that a template printed as a list of its characters: `['a', 'b']` gives `ab`.
-pub fn unprint(list: &str) -> Option<String> {
+pub fn join_printed_characters(list: &str) -> Option<String> {
     let mut items: Vec<&str> = list.strip_prefix("['")?.split('\'').step_by(2).collect();
     if items.last() == Some(&"") {
         items.pop();
@@ -143,7 +143,7 @@ fn address_pattern(entry: &str) -> Option<IpNet> {
 
 /// An entry, and what someone who wrote it would expect it to cover.
 #[derive(Clone, Debug)]
-pub struct Entry {
+pub struct ListEntry {
     pub text: String,
     meaning: Meaning,
     /// The word as the list has it, if `text` is a repair of that word.
@@ -158,7 +158,7 @@ enum Meaning {
     Nothing,
 }
 
-impl Entry {
+impl ListEntry {
     /// Reads one well-formed entry.
     pub fn new(text: &str) -> Self {
         let host = Target::from_authority(text.trim_start_matches(['*', '.'])).map(|target| target.host);

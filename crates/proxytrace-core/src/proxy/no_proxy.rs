@@ -4,13 +4,13 @@ use std::fmt;
 
 use ipnet::IpNet;
 
-use super::list::{Entry, intended};
+use super::list::{ListEntry, intended};
 use crate::target::{Host, Target};
 
 /// The entries that a list's writer meant, each in a form that is safe to suggest.
 #[derive(Clone, Debug, Default)]
 pub struct NoProxyList {
-    entries: Vec<Entry>,
+    entries: Vec<ListEntry>,
     /// The entries' texts in lower case. A list may have thousands.
     texts: foldhash::HashSet<String>,
 }
@@ -25,7 +25,7 @@ impl NoProxyList {
 
     /// Adds the entries of another value that this list lacks.
     pub fn extend(&mut self, value: &str) {
-        for entry in Entry::all(value) {
+        for entry in ListEntry::all(value) {
             if self.texts.insert(entry.text.to_ascii_lowercase()) {
                 self.entries.push(entry);
             }
@@ -40,14 +40,14 @@ impl NoProxyList {
     }
 
     /// Takes out the entries for which `is_unwanted` holds.
-    pub fn remove(&mut self, is_unwanted: impl Fn(&Entry) -> bool) {
+    pub fn remove(&mut self, is_unwanted: impl Fn(&ListEntry) -> bool) {
         for entry in self.entries.extract_if(.., |entry| is_unwanted(entry)) {
             self.texts.remove(&entry.text.to_ascii_lowercase());
         }
     }
 
     /// The entries in their order.
-    pub fn entries(&self) -> &[Entry] {
+    pub fn entries(&self) -> &[ListEntry] {
         &self.entries
     }
 
@@ -57,12 +57,12 @@ impl NoProxyList {
     }
 
     /// The first entry that is meant for this host and port.
-    pub fn entry_for(&self, target: &Target) -> Option<&Entry> {
+    pub fn entry_for(&self, target: &Target) -> Option<&ListEntry> {
         self.entries.iter().find(|entry| entry.covers_target(target))
     }
 
     /// The first entry that is meant for this host, if only on one port.
-    pub fn entry_for_host(&self, host: &Host) -> Option<&Entry> {
+    pub fn entry_for_host(&self, host: &Host) -> Option<&ListEntry> {
         self.entries.iter().find(|entry| entry.covers(host))
     }
 
@@ -73,7 +73,7 @@ impl NoProxyList {
 
     /// Whether one entry is meant for the whole of this range.
     pub fn covers_range(&self, range: IpNet) -> bool {
-        self.entries.iter().filter_map(Entry::range).any(|listed| listed.contains(&range))
+        self.entries.iter().filter_map(ListEntry::range).any(|listed| listed.contains(&range))
     }
 }
 

@@ -131,7 +131,7 @@ impl ProxyUrl {
     }
 
     /// Whether a client may take a piece of the credentials for the proxy's host.
-    pub fn may_spill(&self) -> bool {
+    pub fn may_leak_password_as_host(&self) -> bool {
         self.flaws.iter().any(|flaw| matches!(flaw, Flaw::RawDelimiter | Flaw::RawSpace | Flaw::NoHost))
     }
 
@@ -173,7 +173,7 @@ impl ProxyUrl {
     }
 
     /// The URL without its flaws, and with placeholders for any credentials.
-    pub fn tidy(&self, scheme: Option<ProxyScheme>) -> Option<String> {
+    pub fn corrected(&self, scheme: Option<ProxyScheme>) -> Option<String> {
         let scheme = scheme.or(self.scheme).unwrap_or(ProxyScheme::Http).name();
         let credentials = if self.has_credentials { "USER:PASSWORD@" } else { "" };
         let target = self.target.as_ref()?;

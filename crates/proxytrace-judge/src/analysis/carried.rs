@@ -14,7 +14,7 @@ use super::{
     actors::Actor,
     attempts::{Attempt, Excuse, Status, Trend},
     context::{Context, Moment},
-    faults::{Fault, Successors, Symptom},
+    faults::{Fault, Resolutions, Symptom},
     find_faults,
     mentions::Mention,
     mistakes, open,
@@ -142,14 +142,15 @@ fn rolled_out<'a>(
     attempts: &'a [Attempt<'a>],
     faults: &[Fault<'a>],
 ) -> Vec<(&'a Attempt<'a>, &'a Actor<'a>)> {
-    let successors = Successors::new(context, attempts);
+    let resolutions = Resolutions::new(context, attempts);
     let mut found = Vec::new();
     for fault in faults {
         let attempt = fault.attempt;
-        let may_run = attempt.actor.workload().is_some() && attempt.actor.life.is_some_and(|life| life.ended.is_none());
-        let is_replaced = fault.resolution.is_some_and(Resolution::is_succession);
+        let may_run =
+            attempt.actor.workload().is_some() && attempt.actor.group.is_some_and(|group| group.ended.is_none());
+        let is_replaced = fault.resolution.is_some_and(Resolution::is_by_replacement);
         if may_run && is_replaced && attempt.row.is_some() && !is_old(context.model, attempt.last_end) {
-            found.extend(successors.mended_process(attempt, fault.symptom).map(|mended| (attempt, mended)));
+            found.extend(resolutions.corrected_process(attempt, fault.symptom).map(|mended| (attempt, mended)));
         }
     }
     found.sort_by_key(|(attempt, _)| Reverse(attempt.last_end));
@@ -232,7 +233,7 @@ fn latest_proxy_users<'a>(context: &Context<'a>, working: &ByProcess, has_extern
         if served.is_none() && !actor.is_daemon() && !has_external_direct {
             continue;
         }
-        let appeared = actor.life.map_or(0, |life| life.appeared);
+        let appeared = actor.group.map_or(0, |group| group.appeared);
         let last_seen = served.map_or(appeared, |served| served.last_end.max(appeared));
         latest.insert(&actor.owner, ProxyUser { actor, was_served: served.is_some(), last_seen });
     }

@@ -10,7 +10,7 @@ use foldhash::HashSet;
 use proxytrace_core::{
     catalog::{self, kubernetes, ports},
     event::{Node, Outcome, Peer, Process, Range, Role, Route},
-    proxy::list::Entry,
+    proxy::list::ListEntry,
     target::{Host, Target, is_link_local, is_private, is_public, is_within},
 };
 
@@ -28,7 +28,7 @@ pub enum Confidence {
 
 /// Why a target counts as internal.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Sign {
+pub enum InternalEvidence {
     /// An entry of `--internal`.
     Declared(String),
     Loopback,
@@ -56,7 +56,7 @@ pub enum Sign {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Internal {
     pub confidence: Confidence,
-    pub sign: Sign,
+    pub evidence: InternalEvidence,
 }
 
 /// The cluster as the node's files and the user's flags describe it.
@@ -66,9 +66,9 @@ pub struct ClusterScope<'a> {
     pub ranges: Vec<Range>,
     pub domain: String,
     /// What `--internal` names.
-    pub declared: Vec<Entry>,
+    pub declared: Vec<ListEntry>,
     /// What `--external` names.
-    excluded: Vec<Entry>,
+    excluded: Vec<ListEntry>,
     /// API endpoints that may be reachable only through the proxy.
     outside_endpoints: Vec<&'a Host>,
     namespaces: HashSet<&'a str>,
@@ -90,8 +90,8 @@ impl<'a> ClusterScope<'a> {
             node,
             ranges,
             domain: domain.trim_matches('.').to_ascii_lowercase(),
-            declared: overrides.internal.iter().map(|text| Entry::new(text)).collect(),
-            excluded: overrides.external.iter().map(|text| Entry::new(text)).collect(),
+            declared: overrides.internal.iter().map(|text| ListEntry::new(text)).collect(),
+            excluded: overrides.external.iter().map(|text| ListEntry::new(text)).collect(),
             outside_endpoints: endpoints.filter(|endpoint| may_need_proxy(model, endpoint)).collect(),
             namespaces: pod_namespaces.chain(node.namespaces.iter().map(String::as_str)).collect(),
         }
@@ -115,77 +115,77 @@ impl<'a> ClusterScope<'a> {
         if hosts.iter().any(|host| self.is_outside(host)) {
             return None;
         }
-        if let Some(sign) = hosts.iter().find_map(|host| self.certain_sign(host, process)) {
-            return Some(Internal { confidence: Confidence::Certain, sign });
+        if let Some(evidence) = hosts.iter().find_map(|host| self.certain_evidence(host, process)) {
+            return Some(Internal { confidence: Confidence::Certain, evidence });
         }
-        let sign = hosts.iter().find_map(|host| self.likely_sign(host, target.port, process))?;
-        Some(Internal { confidence: Confidence::Likely, sign })
+        let evidence = hosts.iter().find_map(|host| self.likely_evidence(host, target.port, process))?;
+        Some(Internal { confidence: Confidence::Likely, evidence })
     }
 
-    fn certain_sign(&self, host: &Host, process: &Process) -> Option<Sign> {
+    fn certain_evidence(&self, host: &Host, process: &Process) -> Option<InternalEvidence> {
         if let Some(entry) = self.declared.iter().find(|entry| entry.covers(host)) {
-            return Some(Sign::Declared(entry.text.clone()));
+            return Some(InternalEvidence::Declared(entry.text.clone()));
         }
-        if let Some(sign) = self.own_sign(host) {
-            return Some(sign);
+        if let Some(evidence) = self.own_evidence(host) {
+            return Some(evidence);
         }
         if let Some(peer) = self.node.peers.iter().find(|peer| !peer.assumed && is_same_host(&peer.host, host)) {
-            return Some(Sign::Peer(peer.clone()));
+            return Some(InternalEvidence::Peer(peer.clone()));
         }
         if let Some(range) = self.range_of(host).filter(|range| range.role == Role::Service && !range.assumed) {
-            return Some(Sign::Range(range.clone()));
+            return Some(InternalEvidence::Range(range.clone()));
         }
         let service_host = process.environment.variables.get("KUBERNETES_SERVICE_HOST");
         if service_host.is_some_and(|variable| is_same_host(&Host::new(variable.value()), host)) {
-            return Some(Sign::ServiceHost);
+            return Some(InternalEvidence::ServiceHost);
         }
         match host.name() {
-            Some(name) if is_within(name, "svc") => Some(Sign::ServiceName),
-            Some(name) if is_within(name, &self.domain) => Some(Sign::ClusterDomain(self.domain.clone())),
+            Some(name) if is_within(name, "svc") => Some(InternalEvidence::ServiceName),
+            Some(name) if is_within(name, &self.domain) => Some(InternalEvidence::ClusterDomain(self.domain.clone())),
             Some(_) => None,
             None => {
                 let route = self.route_to(host.address()?)?;
-                if route.is_pod_network() { Some(Sign::PodRoute(route.clone())) } else { None }
+                if route.is_pod_network() { Some(InternalEvidence::PodRoute(route.clone())) } else { None }
             }
         }
     }
 
-    /// The sign of a host that is this node, or that never leaves its link.
-    fn own_sign(&self, host: &Host) -> Option<Sign> {
+    /// The evidence for a host that is this node, or that never leaves its link.
+    fn own_evidence(&self, host: &Host) -> Option<InternalEvidence> {
         if host.is_loopback() {
-            return Some(Sign::Loopback);
+            return Some(InternalEvidence::Loopback);
         }
         match host.address() {
-            Some(address) if address.is_unspecified() => Some(Sign::Loopback),
-            Some(address) if is_link_local(address) => Some(Sign::LinkLocal),
-            Some(address) if self.node.addresses.contains(&address) => Some(Sign::OwnAddress),
-            None if self.node.names.iter().any(|name| is_same_host(name, host)) => Some(Sign::OwnName),
+            Some(address) if address.is_unspecified() => Some(InternalEvidence::Loopback),
+            Some(address) if is_link_local(address) => Some(InternalEvidence::LinkLocal),
+            Some(address) if self.node.addresses.contains(&address) => Some(InternalEvidence::OwnAddress),
+            None if self.node.names.iter().any(|name| is_same_host(name, host)) => Some(InternalEvidence::OwnName),
             _ => None,
         }
     }
 
-    fn likely_sign(&self, host: &Host, port: Option<u16>, process: &Process) -> Option<Sign> {
+    fn likely_evidence(&self, host: &Host, port: Option<u16>, process: &Process) -> Option<InternalEvidence> {
         if let Some(range) = self.range_of(host) {
-            return Some(Sign::Range(range.clone()));
+            return Some(InternalEvidence::Range(range.clone()));
         }
         if let Some(peer) = self.node.peers.iter().find(|peer| peer.host == *host) {
-            return Some(Sign::Peer(peer.clone()));
+            return Some(InternalEvidence::Peer(peer.clone()));
         }
         let Some(name) = host.name() else {
             let port = port.filter(|port| ports::is_cluster(*port))?;
-            return if is_private(host.address()?) { Some(Sign::ClusterPort(port)) } else { None };
+            return if is_private(host.address()?) { Some(InternalEvidence::ClusterPort(port)) } else { None };
         };
         if !host.is_plain() {
             return None;
         }
-        let Some((_, rest)) = name.split_once('.') else { return Some(Sign::OneLabel) };
+        let Some((_, rest)) = name.split_once('.') else { return Some(InternalEvidence::OneLabel) };
         if rest.contains('.') {
             return None;
         }
         // Only a pod's search list turns SERVICE.NAMESPACE into a service.
         let is_namespace = process.pod.is_some() && self.namespaces.contains(rest);
         let has_public_suffix = psl::suffix(name.as_bytes()).is_some_and(|suffix| suffix.is_known());
-        if is_namespace || !has_public_suffix { Some(Sign::ServiceAndNamespace) } else { None }
+        if is_namespace || !has_public_suffix { Some(InternalEvidence::ServiceAndNamespace) } else { None }
     }
 
     /// Whether it is a Service's address or name, which the node may rewrite inside `connect()`.

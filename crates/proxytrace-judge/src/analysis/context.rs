@@ -3,7 +3,7 @@
 use std::{borrow::Cow, rc::Rc};
 
 use proxytrace_core::{
-    catalog::{self, Distribution, Program, Role},
+    catalog::{self, Distribution, Program, ProgramRole},
     event::{Micros, Mode},
     proxy::{NoProxyList, Purpose, Variable, Variables},
 };
@@ -59,7 +59,7 @@ impl<'a> Context<'a> {
     /// COMMAND's program, if that is an installer.
     pub fn watched_installer(&self) -> Option<&'static Program> {
         let command = catalog::program(self.model.options.command.as_deref()?);
-        if command.role == Role::Installer { Some(command) } else { None }
+        if command.role == ProgramRole::Installer { Some(command) } else { None }
     }
 
     /// Whether COMMAND is an installer, and succeeded.
@@ -79,11 +79,11 @@ impl<'a> Context<'a> {
     /// The sidecar in this actor's pod, if one has been seen.
     pub fn sidecar_of(&self, actor: &Actor) -> Option<&'a Actor<'a>> {
         actor.process.pod.as_ref()?;
-        self.actors.iter().find(|other| other.program.role == Role::Sidecar && other.tenant == actor.tenant)
+        self.actors.iter().find(|other| other.program.role == ProgramRole::Sidecar && other.tenant == actor.tenant)
     }
 
     /// The entries of an actor's lists and of the lines meant for it, as their writer intended them.
-    pub fn listed(&self, actor: &Actor) -> Rc<NoProxyList> {
+    pub fn intended_list(&self, actor: &Actor) -> Rc<NoProxyList> {
         self.lists.parse(actor.list_values())
     }
 
@@ -98,7 +98,7 @@ impl<'a> Context<'a> {
     }
 
     /// The variables that an actor acts on, which may be more than it started with.
-    pub fn acted_on<'b>(&self, actor: &'b Actor) -> Cow<'b, Variables> {
+    pub fn effective_variables<'b>(&self, actor: &'b Actor) -> Cow<'b, Variables> {
         if !actor.extends_its_list() {
             return Cow::Borrowed(&actor.variables);
         }
@@ -108,7 +108,7 @@ impl<'a> Context<'a> {
 
     /// The variables that it would act on, were it started from its files now.
     pub fn after_restart(&self, actor: &Actor) -> Variables {
-        let mut variables = self.acted_on(actor).into_owned();
+        let mut variables = self.effective_variables(actor).into_owned();
         let changed = actor.changed_lines();
         for line in &changed {
             variables.set(line.variable.as_ref().clone());

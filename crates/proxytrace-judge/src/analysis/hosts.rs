@@ -29,7 +29,7 @@ const MAX_NAMES: usize = 100;
 
 /// What came of the attempts to reach a host.
 #[derive(Clone, Copy, Default, Serialize)]
-pub struct Passages {
+pub struct OutcomeCounts {
     pub allowed: u64,
     pub refused: u64,
     /// The proxy was asked, and gave another error or no answer.
@@ -38,7 +38,7 @@ pub struct Passages {
     pub direct_failed: u64,
 }
 
-impl Passages {
+impl OutcomeCounts {
     /// The count that a connection with this outcome belongs to.
     fn count_for(&mut self, is_proxied: bool, outcome: Outcome, connection: &Connection) -> &mut u64 {
         let is_refusal = connection.reply.as_ref().is_some_and(proxy_use::is_policy_refusal);
@@ -63,18 +63,18 @@ impl Passages {
 
 /// Who needed one host, on which ports, and what came of it.
 #[derive(Default, Serialize)]
-pub struct Need {
+pub struct HostUsage {
     pub ports: BTreeSet<u16>,
     #[serde(flatten)]
-    pub passages: Passages,
+    pub outcomes: OutcomeCounts,
     pub needed_by: BTreeSet<String>,
     pub nodes: BTreeSet<String>,
 }
 
 /// The list of outside hosts, over any number of recordings.
 #[derive(Default)]
-pub struct Needs {
-    pub hosts: BTreeMap<Host, Need>,
+pub struct OutsideHosts {
+    pub hosts: BTreeMap<Host, HostUsage>,
     /// Connections to a proxy whose target could not be seen.
     pub unseen: u64,
     /// Events that were lost or damaged, or found no room.
@@ -93,7 +93,7 @@ struct TrafficRow {
     /// The first process that made such a connection, reduced to what decides whether a target is internal.
     process: Process,
     peer: SocketAddr,
-    passages: Passages,
+    outcomes: OutcomeCounts,
 }
 
 /// The connections of one recording. What lies outside is decided at its end, when the cluster is known.
@@ -135,13 +135,13 @@ impl Traffic {
         let row = self.rows.entry(key).or_insert_with(|| TrafficRow {
             process: Process { pod: process.pod.clone(), ..Process::default() },
             peer,
-            passages: Passages::default(),
+            outcomes: OutcomeCounts::default(),
         });
         if let Some(replaced) = connection.replaces {
-            let earlier = row.passages.count_for(is_proxied, replaced, connection);
+            let earlier = row.outcomes.count_for(is_proxied, replaced, connection);
             *earlier = earlier.saturating_sub(1);
         }
-        *row.passages.count_for(is_proxied, connection.outcome, connection) += connection.dials().max(1);
+        *row.outcomes.count_for(is_proxied, connection.outcome, connection) += connection.dials().max(1);
     }
 }
 
@@ -166,7 +166,7 @@ fn describe_program(model: &Model, process: &Process) -> String {
     }
 }
 
-impl Needs {
+impl OutsideHosts {
     /// Adds a recording, given its traffic and its model at the end.
     pub fn add(&mut self, traffic: Traffic, model: &Model, is_wanted: Wanted) {
         let actors = actors::all(model);
@@ -175,7 +175,7 @@ impl Needs {
         self.dropped = self.dropped.saturating_add(traffic.dropped + model.unread_lines);
         for (key, row) in traffic.rows {
             if is_outside(&context, &key, &row) {
-                self.note(model, key.target, key.program, row.passages);
+                self.note(model, key.target, key.program, row.outcomes);
             }
         }
         let (attempts, _) = attempts::all(&context);
@@ -192,15 +192,15 @@ impl Needs {
                 (Some(Row::Lookup(_)), Some(target))
                     if attempt.has_failed() && attempt.internal.is_none() && is_wanted(process, &target) =>
                 {
-                    let passages = Passages { direct_failed: attempt.count, ..Passages::default() };
-                    self.note(model, target, describe_program(model, process), passages);
+                    let outcomes = OutcomeCounts { direct_failed: attempt.count, ..OutcomeCounts::default() };
+                    self.note(model, target, describe_program(model, process), outcomes);
                 }
                 _ => {}
             }
         }
     }
 
-    fn note(&mut self, model: &Model, target: Target, program: String, passages: Passages) {
+    fn note(&mut self, model: &Model, target: Target, program: String, outcomes: OutcomeCounts) {
         let host = target.host.name().map_or(target.host.clone(), Host::new);
         if self.hosts.len() >= MAX_ENTRIES && !self.hosts.contains_key(&host) {
             self.dropped = self.dropped.saturating_add(1);
@@ -208,7 +208,7 @@ impl Needs {
         }
         let need = self.hosts.entry(host).or_default();
         need.ports.extend(target.port);
-        need.passages.add(passages);
+        need.outcomes.add(outcomes);
         keep_first(&mut need.needed_by, program);
         keep_first(&mut need.nodes, model.header.node.clone());
     }
@@ -234,7 +234,7 @@ fn is_outside(context: &Context, key: &TrafficKey, row: &TrafficRow) -> bool {
     let address = if key.is_proxied { None } else { Some(row.peer.ip()) };
     match context.cluster.classify(&key.target, address, &row.process) {
         // A host that only looks internal is outside if the proxy reached it.
-        Some(internal) => internal.confidence != Confidence::Certain && row.passages.allowed > 0,
+        Some(internal) => internal.confidence != Confidence::Certain && row.outcomes.allowed > 0,
         None => true,
     }
 }

@@ -12,7 +12,7 @@ use proxytrace_core::{
 };
 
 use super::{
-    actors::{Actor, Source},
+    actors::{Actor, VariableSource},
     cluster::ClusterScope,
 };
 use crate::model::{ConnectionKey, Model};
@@ -35,7 +35,7 @@ pub enum Mention<'a> {
 
 /// How far a mention can be trusted, the most trusted first. Anyone can call anything a proxy.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Standing {
+pub enum Confidence {
     /// The node's own files or processes name it.
     Node,
     /// A person's login or files name it, or the node uses it. It may be suggested, for a person to confirm.
@@ -48,7 +48,7 @@ pub enum Standing {
 pub struct KnownProxy<'a> {
     pub url: ProxyUrl,
     pub mention: Mention<'a>,
-    pub standing: Standing,
+    pub confidence: Confidence,
     /// The value of the `NO_PROXY` that is set together with it.
     pub list: String,
 }
@@ -56,7 +56,8 @@ pub struct KnownProxy<'a> {
 impl KnownProxy<'_> {
     /// Whether its line may never take effect, or it is only a hint.
     pub fn is_uncertain(&self) -> bool {
-        self.standing == Standing::Hint || matches!(self.mention, Mention::Line(line) if !line.value().takes_effect())
+        self.confidence == Confidence::Hint
+            || matches!(self.mention, Mention::Line(line) if !line.value().takes_effect())
     }
 
     /// Whether it serves a package manager, and would serve nobody else.
@@ -70,44 +71,44 @@ impl KnownProxy<'_> {
 pub fn in_settings<'a>(model: &'a Model, actors: &'a [Actor<'a>]) -> Vec<KnownProxy<'a>> {
     let mut known = Vec::new();
     for settings in model.settings.values() {
-        let standing = if settings.consumer.is_users() { Standing::Hint } else { Standing::Node };
+        let confidence = if settings.consumer.belongs_to_user() { Confidence::Hint } else { Confidence::Node };
         let certain = settings.effective().filter(|line| !line.uncertain);
         let siblings: Variables = certain.map(|line| line.variable.clone()).collect();
         for line in settings.effective().chain(settings.assignments.iter().filter(|line| !line.cancelled)) {
-            add_if_new(&mut known, &line.variable, Mention::Line(line), standing, &siblings);
+            add_if_new(&mut known, &line.variable, Mention::Line(line), confidence, &siblings);
         }
     }
     for variables in model.options.dropped.iter().chain([&model.options.shell]) {
         for (variable, _) in variables.proxies() {
-            add_if_new(&mut known, variable, Mention::Invoker, Standing::Node, variables);
+            add_if_new(&mut known, variable, Mention::Invoker, Confidence::Node, variables);
         }
     }
-    let mut running: Vec<&Actor> = actors.iter().filter(|actor| actor.source == Source::Process).collect();
-    running.sort_by_key(|actor| standing_of(actor));
+    let mut running: Vec<&Actor> = actors.iter().filter(|actor| actor.source == VariableSource::Process).collect();
+    running.sort_by_key(|actor| confidence_in(actor));
     for actor in running {
         for (variable, _) in &actor.proxies {
             let mention = match actor.origin(variable) {
                 Some(line) if variable.is_key() => Mention::Line(line),
                 _ => Mention::Process(actor),
             };
-            add_if_new(&mut known, variable, mention, standing_of(actor), &actor.variables);
+            add_if_new(&mut known, variable, mention, confidence_in(actor), &actor.variables);
         }
     }
     known
 }
 
-fn standing_of(actor: &Actor) -> Standing {
+fn confidence_in(actor: &Actor) -> Confidence {
     if actor.process.is_privileged() {
-        return Standing::Node;
+        return Confidence::Node;
     }
-    if actor.program.is_shell && !actor.process.is_contained() { Standing::Hint } else { Standing::Tenant }
+    if actor.program.is_shell && !actor.process.is_contained() { Confidence::Hint } else { Confidence::Tenant }
 }
 
 fn add_if_new<'a>(
     known: &mut Vec<KnownProxy<'a>>,
     variable: &Variable,
     mention: Mention<'a>,
-    standing: Standing,
+    confidence: Confidence,
     siblings: &Variables,
 ) {
     if variable.garble().is_some_and(Garble::spoils_address) {
@@ -119,15 +120,15 @@ fn add_if_new<'a>(
     }
     let Some(url) = variable.url().filter(|url| url.target.is_some()) else { return };
     let is_known_as_well = |known: &KnownProxy| {
-        let may_confirm = known.is_uncertain() && standing == Standing::Node;
-        known.url == url && known.standing <= standing && !may_confirm
+        let may_confirm = known.is_uncertain() && confidence == Confidence::Node;
+        known.url == url && known.confidence <= confidence && !may_confirm
     };
     if known.len() >= MAX_KNOWN || known.iter().any(is_known_as_well) {
         return;
     }
     let list = siblings.first_of(&["NO_PROXY", "no_proxy"]).filter(|list| list.garble().is_none());
     let list = list.map_or("", |list| list.value());
-    known.push(KnownProxy { url, mention, standing, list: list.to_owned() });
+    known.push(KnownProxy { url, mention, confidence, list: list.to_owned() });
 }
 
 /// The peers that no setting names, and that have served the outside.
@@ -162,8 +163,8 @@ pub fn in_traffic<'a>(
         let target = Some(Target::new(host, key.peer.port()));
         let url = ProxyUrl { scheme: None, target, has_credentials: tally.credentials, flaws: Vec::new() };
         if !is_named(key) && known.iter().all(|known| known.url != url) {
-            let standing = if process.is_privileged() { Standing::Hint } else { Standing::Tenant };
-            known.push(KnownProxy { url, mention: Mention::Traffic(actor), standing, list: String::new() });
+            let confidence = if process.is_privileged() { Confidence::Hint } else { Confidence::Tenant };
+            known.push(KnownProxy { url, mention: Mention::Traffic(actor), confidence, list: String::new() });
         }
     }
     known

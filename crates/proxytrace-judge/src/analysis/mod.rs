@@ -4,7 +4,6 @@
 //! imports only those before it. `diagnose` puts the result into words.
 
 pub mod actors;
-pub(crate) mod appraisal;
 pub mod attempts;
 pub mod carried;
 pub mod causes;
@@ -23,6 +22,7 @@ pub mod probe_clients;
 pub mod proxies;
 pub mod proxy_use;
 pub mod requests;
+pub(crate) mod retention;
 #[cfg(test)]
 mod testing;
 pub mod verdict;
@@ -88,8 +88,8 @@ impl Verdicts<'_> {
     /// How many findings there are if all faults are selected.
     pub fn count_findings(&self) -> usize {
         let mistakes = mistakes::all(self.context, self.faults, &|_, _| true);
-        let accusations = mistakes.iter().flat_map(|mistake| &mistake.accusations);
-        accusations.filter(|accusation| !accusation.is_repetition).count()
+        let groups = mistakes.iter().flat_map(|mistake| &mistake.groups);
+        groups.filter(|group| !group.is_repetition).count()
     }
 
     /// Where a fault could be hiding, whether or not `--allow` accepts that.

@@ -12,8 +12,8 @@ use super::{
     context::Context,
     faults::{self, Fault},
     gaps::Gap,
-    mistakes::{self, Accusation},
-    outcome::Account,
+    mistakes::{self, FaultGroup},
+    outcome::OutcomeAndGaps,
     verdict::{Cause, Code, Severity},
 };
 use crate::model::Model;
@@ -23,7 +23,7 @@ const MAX_HOLDERS: usize = 8;
 
 /// What holds at one moment.
 #[derive(Default)]
-pub struct Open {
+pub struct OpenFindings {
     /// The gravest first.
     pub findings: Vec<OpenFinding>,
     pub gaps: Vec<Gap>,
@@ -31,7 +31,7 @@ pub struct Open {
 
 /// Where a faulty setting is kept. For as long as that is there, the fault will come again.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Holder {
+pub enum SettingHolder {
     /// The node's files, as they were last read.
     Files,
     /// A unit whose files set nothing.
@@ -53,22 +53,22 @@ pub struct OpenFinding {
     pub last_seen: Micros,
     pub is_predicted: bool,
     /// This is empty if the fault lies at the far side, and only traffic can show that it is still there.
-    pub holders: Vec<Holder>,
+    pub holders: Vec<SettingHolder>,
 }
 
-pub fn all(verdicts: &Verdicts) -> Open {
+pub fn all(verdicts: &Verdicts) -> OpenFindings {
     let context = verdicts.context;
     let is_grave = |fault: &Fault| fault.severity > Severity::Note;
     let mistakes = mistakes::all(context, verdicts.faults, &|_, faults| faults.iter().any(is_grave));
-    let accusations = mistakes.iter().flat_map(|mistake| &mistake.accusations);
-    let reported = accusations.filter(|accusation| !accusation.is_repetition && is_grave(accusation.lead()));
-    let findings = reported.map(|accusation| open_finding(context, accusation)).collect();
-    let mut account = Account::new(&context.model.options.overrides, &mistakes);
+    let groups = mistakes.iter().flat_map(|mistake| &mistake.groups);
+    let reported = groups.filter(|group| !group.is_repetition && is_grave(group.lead()));
+    let findings = reported.map(|group| open_finding(context, group)).collect();
+    let mut outcome = OutcomeAndGaps::new(&context.model.options.overrides, &mistakes);
     let mut gaps = verdicts.gaps();
     // A watch that goes on has no end yet.
     gaps.retain(|gap| *gap != Gap::CutRecording);
-    account.add_gaps(gaps);
-    Open { findings, gaps: account.gaps().to_vec() }
+    outcome.add_gaps(gaps);
+    OpenFindings { findings, gaps: outcome.gaps().to_vec() }
 }
 
 /// Whether a process's own setting is at fault, so that its next try will fail too.
@@ -95,7 +95,7 @@ pub fn is_in_files(context: &Context, fault: &Fault) -> bool {
         return false;
     }
     let has_proxy_from_files = actor.proxies.iter().all(|(variable, _)| actor.origin(variable).is_some());
-    match actor.kind() {
+    match actor.consumer_kind() {
         Some(ConsumerKind::Unit) => has_proxy_from_files && actor.has_proxy(),
         Some(ConsumerKind::StaticPod | ConsumerKind::CronJob) => has_proxy_from_files,
         _ => false,
@@ -111,48 +111,49 @@ fn keeps_its_setting(context: &Context, fault: &Fault) -> bool {
 fn has_new_password(model: &Model, fault: &Fault) -> bool {
     let seen = model.header.clock.saturating_add((fault.attempt.last_end / 1000) as i64);
     let mut lines = fault.attempt.actor.effective_lines(Purpose::Proxy);
-    let has_login = fault.attempt.naming().is_some_and(|(_, url)| url.has_credentials);
+    let has_login = fault.attempt.proxy_setting().is_some_and(|(_, url)| url.has_credentials);
     fault.symptom.code() == Code::ProxyAuth && has_login && lines.any(|line| line.assignment.modified > seen)
 }
 
-fn holders(context: &Context, fault: &Fault) -> Vec<Holder> {
+fn holders(context: &Context, fault: &Fault) -> Vec<SettingHolder> {
     if is_in_files(context, fault) {
-        return vec![Holder::Files];
+        return vec![SettingHolder::Files];
     }
     if !lies_in_setting(fault) {
         return Vec::new();
     }
     let attempt = fault.attempt;
     let actor = attempt.actor;
-    let mut holders = vec![Holder::Process { pid: attempt.pid, name: actor.name().to_owned(), seen: attempt.last_end }];
-    holders.extend(attempt.pod.map(|pod| Holder::Pod(pod.to_owned())));
+    let mut holders =
+        vec![SettingHolder::Process { pid: attempt.pid, name: actor.name().to_owned(), seen: attempt.last_end }];
+    holders.extend(attempt.pod.map(|pod| SettingHolder::Pod(pod.to_owned())));
     if let Some(settings) = actor.settings
         && settings.consumer.kind == ConsumerKind::Unit
         && !actor.has_proxy()
         && keeps_its_setting(context, fault)
     {
-        holders.push(Holder::Unit(settings.consumer.name.clone()));
+        holders.push(SettingHolder::Unit(settings.consumer.name.clone()));
     }
     holders
 }
 
-fn open_finding(context: &Context, accusation: &Accusation) -> OpenFinding {
-    let actor = accusation.actor();
+fn open_finding(context: &Context, group: &FaultGroup) -> OpenFinding {
+    let actor = group.actor();
     let process = &actor.process;
     let pod = process.pod.as_ref().and_then(|pod| pod.split_once('/'));
     let of_pod = context.owner_of(actor).or_else(|| pod.map(|(_, name)| format!("pod/{name}")));
     // A login's scope and a container's id are new each time.
     let unit = process.unit.as_deref().filter(|unit| unit.ends_with(".service"));
     let container = process.container.as_deref().filter(|name| !catalog::is_container_id(name));
-    let holders = accusation.faults.iter().flat_map(|fault| holders(context, fault));
+    let holders = group.faults.iter().flat_map(|fault| holders(context, fault));
     OpenFinding {
-        code: accusation.identity.code,
-        cause: accusation.cause.reason.cause(),
-        severity: accusation.lead().severity,
+        code: group.identity.code,
+        cause: group.cause.reason.cause(),
+        severity: group.lead().severity,
         namespace: pod.map(|(namespace, _)| namespace.to_owned()),
         workload: of_pod.unwrap_or_else(|| container.or(unit).unwrap_or(actor.name()).to_owned()),
-        last_seen: accusation.attempts().map(|attempt| attempt.last_end).max().unwrap_or(0),
-        is_predicted: accusation.identity.is_predicted,
+        last_seen: group.attempts().map(|attempt| attempt.last_end).max().unwrap_or(0),
+        is_predicted: group.identity.is_predicted,
         holders: distinct(holders).into_iter().take(MAX_HOLDERS).collect(),
     }
 }

@@ -2,7 +2,7 @@
 
 use proxytrace_core::{
     event::Overrides,
-    proxy::{list::Entry, login},
+    proxy::{list::ListEntry, login},
     text::distinct,
 };
 use serde::Serialize;
@@ -10,7 +10,7 @@ use strum::VariantNames;
 
 use super::{
     gaps::{Gap, Subject},
-    mistakes::{Accusation, Mistake},
+    mistakes::{FaultGroup, Mistake},
     verdict::{Code, Severity},
 };
 
@@ -31,15 +31,15 @@ pub enum Outcome {
 
 impl Outcome {
     /// The gravest outcome of any node. A node from which no trace came may have a fault.
-    pub fn of_nodes<'a>(accounts: impl Iterator<Item = &'a Account>, missing_nodes: usize) -> Self {
+    pub fn of_nodes<'a>(accounts: impl Iterator<Item = &'a OutcomeAndGaps>, missing_nodes: usize) -> Self {
         let least = if missing_nodes == 0 { Self::Clean } else { Self::Inconclusive };
-        accounts.map(Account::outcome).fold(least, Self::max)
+        accounts.map(OutcomeAndGaps::outcome).fold(least, Self::max)
     }
 }
 
 /// All that decides an outcome. A gap enters only through [`Self::add_gaps`], so `--allow` applies to each.
 #[derive(Clone, Debug, Default)]
-pub struct Account {
+pub struct OutcomeAndGaps {
     /// The outcome if there were no gap.
     of_findings: Outcome,
     allowances: Vec<GapAllowance>,
@@ -47,11 +47,11 @@ pub struct Account {
     allowed_gaps: Vec<Gap>,
 }
 
-impl Account {
+impl OutcomeAndGaps {
     pub fn new<'a>(overrides: &Overrides, mistakes: impl IntoIterator<Item = &'a Mistake<'a>>) -> Self {
-        let accusations = mistakes.into_iter().flat_map(|mistake| &mistake.accusations);
+        let groups = mistakes.into_iter().flat_map(|mistake| &mistake.groups);
         Self {
-            of_findings: accusations.map(of_accusation).max().unwrap_or(Outcome::Clean),
+            of_findings: groups.map(of_group).max().unwrap_or(Outcome::Clean),
             // The other allowances are those of findings.
             allowances: overrides.allow.iter().filter_map(|text| GapAllowance::parse(text)).collect(),
             gaps: Vec::new(),
@@ -101,18 +101,18 @@ impl Account {
     }
 }
 
-fn of_accusation(accusation: &Accusation) -> Outcome {
-    if accusation.resolution().is_some() {
+fn of_group(group: &FaultGroup) -> Outcome {
+    if group.resolution().is_some() {
         return Outcome::Clean;
     }
-    if accusation.identity.code == Code::NotTheProxy {
+    if group.identity.code == Code::NotTheProxy {
         return Outcome::Innocent;
     }
     // Such a finding blames nobody. Its gap rules out an all-clear, unless the user accepts that.
-    if accusation.identity.code == Code::UnexplainedFailure {
+    if group.identity.code == Code::UnexplainedFailure {
         return Outcome::Clean;
     }
-    if accusation.lead().severity > Severity::Note { Outcome::Faults } else { Outcome::Clean }
+    if group.lead().severity > Severity::Note { Outcome::Faults } else { Outcome::Clean }
 }
 
 /// `--allow NAME[:SUBJECT]`, where NAME is a gap's.
@@ -134,7 +134,7 @@ impl GapAllowance {
     }
 
     /// The allowance as a trace stores it.
-    pub fn spelled(&self) -> String {
+    pub fn to_safe_string(&self) -> String {
         match &self.subject {
             Some(subject) => format!("{}:{subject}", self.name),
             None => self.name.to_owned(),
@@ -147,8 +147,8 @@ impl GapAllowance {
         }
         let Some(allowed) = &self.subject else { return true };
         match gap.subject() {
-            Some(Subject::Target(target)) => Entry::new(allowed).covers_target(target),
-            Some(Subject::File(problem)) => is_within(&problem.path, allowed) || problem.place() == *allowed,
+            Some(Subject::Target(target)) => ListEntry::new(allowed).covers_target(target),
+            Some(Subject::File(problem)) => is_within(&problem.path, allowed) || problem.location() == *allowed,
             Some(Subject::Program(name)) => name == allowed,
             None => false,
         }
@@ -161,7 +161,7 @@ fn without_secrets(subject: &str) -> String {
     if !subject.contains("://") {
         return masked.to_string();
     }
-    Entry::all(&masked).first().map_or(login::MASK.to_owned(), |entry| entry.text.to_string())
+    ListEntry::all(&masked).first().map_or(login::MASK.to_owned(), |entry| entry.text.to_string())
 }
 
 /// Whether `path` is `allowed`, or lies in that folder.
@@ -177,9 +177,9 @@ mod tests {
 
     fn outcome(allow: &str, gap: &Gap) -> Outcome {
         let overrides = Overrides { allow: vec![allow.to_owned()], ..Overrides::default() };
-        let mut account = Account::new(&overrides, &[]);
-        account.add_gaps([gap.clone()]);
-        account.outcome()
+        let mut judged = OutcomeAndGaps::new(&overrides, &[]);
+        judged.add_gaps([gap.clone()]);
+        judged.outcome()
     }
 
     #[test]
@@ -204,6 +204,6 @@ mod tests {
     #[test]
     fn an_allowance_is_stored_without_a_login_or_a_path() {
         let allowance = GapAllowance::parse("unreached:https://user:secret@host.example/token").unwrap();
-        assert!(!allowance.spelled().contains("secret") && !allowance.spelled().contains("token"));
+        assert!(!allowance.to_safe_string().contains("secret") && !allowance.to_safe_string().contains("token"));
     }
 }

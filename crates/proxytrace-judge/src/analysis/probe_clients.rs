@@ -1,14 +1,14 @@
 //! Chooses the consumers whose settings a probe tries.
 
 use proxytrace_core::{
-    catalog::{self, Destination, Role, ports},
+    catalog::{self, Destination, ProgramRole, ports},
     event::{Completeness, Consumer, ConsumerKind, Environment, Process, Syntax},
     probe::{ClientRole, ProbeClient, ValueSource},
     proxy::Variable,
 };
 
 use super::{
-    actors::{self, Actor, Source},
+    actors::{self, Actor, VariableSource},
     attempts::is_idle_runtime,
     context::{Context, Moment},
 };
@@ -28,7 +28,7 @@ pub fn all(model: &Model) -> Vec<ProbeClient> {
     });
     chosen.extend(&of_files);
     chosen.retain(|actor| actor.process.root.is_none() && !actor.process.own_network);
-    chosen.retain(|actor| actor.is_login_shell() || !consumer(actor).is_some_and(Consumer::is_users));
+    chosen.retain(|actor| actor.is_login_shell() || !consumer(actor).is_some_and(Consumer::belongs_to_user));
 
     let mut clients = Vec::new();
     for actor in chosen {
@@ -64,14 +64,14 @@ fn client(context: &Context, actor: &Actor) -> ProbeClient {
         role,
         needs_api_server: role == ClientRole::Shell || dials_api_server,
         is_next_start: false,
-        variables: context.acted_on(actor).into_owned(),
+        variables: context.effective_variables(actor).into_owned(),
         value_sources,
     }
 }
 
 fn role(actor: &Actor) -> ClientRole {
     let pulls_images =
-        actor.program.is_runtime() || (actor.program.role == Role::Supervisor && !actor.gives_runtime_a_proxy());
+        actor.program.is_runtime() || (actor.program.role == ProgramRole::Supervisor && !actor.gives_runtime_a_proxy());
     if actor.is_login_shell() {
         ClientRole::Shell
     } else if actor.is_daemon() && pulls_images {
@@ -87,8 +87,8 @@ fn value_source(actor: &Actor, variable: &Variable) -> Option<ValueSource> {
     let line = actor.origin(variable).or_else(|| actor.settings?.effective().find(|line| line.variable == *variable));
     let is_in_own_file = variable.is_key() || line.is_some_and(|line| line.syntax == Syntax::DockerJson);
     match actor.source {
-        Source::Process if !is_in_own_file => Some(ValueSource::Process(actor.process.pid)),
-        Source::Invoker => Some(ValueSource::Invoker),
+        VariableSource::Process if !is_in_own_file => Some(ValueSource::Process(actor.process.pid)),
+        VariableSource::Invoker => Some(ValueSource::Invoker),
         _ => line.filter(|line| !line.uncertain).cloned().map(ValueSource::Line),
     }
 }
@@ -98,7 +98,7 @@ fn as_process(context: &Context, actor: &Actor) -> Process {
     let environment = Environment { variables: actor.variables.without_keys(), completeness: Completeness::Complete };
     let mut process =
         Process { environment, started: context.model.header.clock, ..actor.process.clone().into_owned() };
-    match actor.kind() {
+    match actor.consumer_kind() {
         // What a person runs is as important as COMMAND.
         Some(ConsumerKind::Shell | ConsumerKind::Tool) => process.command = true,
         Some(ConsumerKind::CronJob) => process.parents = vec![catalog::SCHEDULER.to_owned()],

@@ -16,8 +16,8 @@ use proxytrace_core::{
 
 use super::{
     actors::Actor,
-    cluster::{ClusterScope, Sign},
-    mentions::{self, KnownProxy, Standing},
+    cluster::{ClusterScope, InternalEvidence},
+    mentions::{self, Confidence, KnownProxy},
     proxy_use,
 };
 use crate::model::{ConnectionKey, Model};
@@ -78,7 +78,7 @@ impl<'a> Proxies<'a> {
         }
         let mut known = mentions::in_settings(model, actors);
         let is_named = |key: &ConnectionKey| {
-            let mut urls = known.iter().filter(|known| known.standing != Standing::Tenant).map(|known| &known.url);
+            let mut urls = known.iter().filter(|known| known.confidence != Confidence::Tenant).map(|known| &known.url);
             urls.any(|url| proxies.leads_to(url, key.peer, key.name.as_ref()))
         };
         known.extend(mentions::in_traffic(model, actors, cluster, is_named));
@@ -86,7 +86,7 @@ impl<'a> Proxies<'a> {
         let served: HashSet<SocketAddr> = served.map(|key| key.peer).collect();
         known.sort_by_cached_key(|known| {
             let works = served.iter().any(|peer| proxies.leads_to(&known.url, *peer, None));
-            (known.standing, !works, known.is_uncertain(), !known.url.flaws.is_empty())
+            (known.confidence, !works, known.is_uncertain(), !known.url.flaws.is_empty())
         });
         Self { known, ..proxies }
     }
@@ -110,7 +110,7 @@ impl<'a> Proxies<'a> {
 
     /// The URLs that name a proxy for this actor. Another tenant's do not count: anyone can call anything a proxy.
     fn urls<'b>(&'b self, actor: &'b Actor) -> impl Iterator<Item = &'b ProxyUrl> {
-        let shared = self.known.iter().filter(|known| known.standing == Standing::Node).map(|known| &known.url);
+        let shared = self.known.iter().filter(|known| known.confidence == Confidence::Node).map(|known| &known.url);
         actor.proxies.iter().map(|(_, url)| url).chain(shared)
     }
 
@@ -176,8 +176,9 @@ impl<'a> Proxies<'a> {
                 cluster.is_service(&proxy.host) && !was_dialled
             }
             Some(name) => {
-                let sign = cluster.classify(proxy, None, &actor.process).map(|internal| internal.sign);
-                let is_short_name = matches!(sign, Some(Sign::OneLabel | Sign::ServiceAndNamespace));
+                let evidence = cluster.classify(proxy, None, &actor.process).map(|internal| internal.evidence);
+                let is_short_name =
+                    matches!(evidence, Some(InternalEvidence::OneLabel | InternalEvidence::ServiceAndNamespace));
                 let is_service = cluster.is_service(&proxy.host) || (is_short_name && actor.process.pod.is_some());
                 is_service && !self.addresses.keys().any(|dialled| is_or_extends(dialled, name))
             }
@@ -245,7 +246,7 @@ impl<'a> Proxies<'a> {
 
     /// The proxy that this actor should have, if it needs one.
     pub fn for_use_by(&self, actor: &Actor) -> Option<&KnownProxy<'a>> {
-        let trusts = |known: &KnownProxy| known.standing != Standing::Tenant || !actor.process.is_privileged();
+        let trusts = |known: &KnownProxy| known.confidence != Confidence::Tenant || !actor.process.is_privileged();
         self.known.iter().find(|known| !known.is_package_cache() && trusts(known))
     }
 
@@ -273,5 +274,5 @@ fn is_or_extends(dialled: &str, name: &str) -> bool {
 }
 
 fn may_be_proxy_port(port: u16) -> bool {
-    !ports::is_cluster(port) && ports::beyond_a_proxy(port).is_none()
+    !ports::is_cluster(port) && ports::non_http_service(port).is_none()
 }

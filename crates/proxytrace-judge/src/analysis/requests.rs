@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use hashlink::LruCache;
 use proxytrace_core::{
     catalog,
-    dialect::Route,
+    dialect::ClientRoute,
     event::{Connection, Outcome, ProcessId},
     proxy::ProxyUrl,
 };
@@ -17,7 +17,7 @@ const REMEMBERED_PEERS: usize = 64;
 const REMEMBERED_PROCESSES: usize = 1024;
 
 /// What the recent connections have shown about which peers are proxies.
-pub struct Requests {
+pub struct RouteClassifier {
     /// The peers that were asked to be a proxy.
     asked: LruCache<SocketAddr, ()>,
     processes: LruCache<ProcessId, Dialler>,
@@ -31,33 +31,33 @@ enum Dialler {
     Client(Vec<ProxyUrl>),
 }
 
-impl Default for Requests {
+impl Default for RouteClassifier {
     fn default() -> Self {
         Self { asked: LruCache::new(REMEMBERED_PEERS), processes: LruCache::new(REMEMBERED_PROCESSES) }
     }
 }
 
-impl Requests {
+impl RouteClassifier {
     /// The connection's route and outcome. `None` if the event has no new outcome to count.
-    pub fn classify(&mut self, model: &Model, connection: &Connection) -> Option<(Route, Outcome)> {
+    pub fn classify(&mut self, model: &Model, connection: &Connection) -> Option<(ClientRoute, Outcome)> {
         let route = self.route(model, connection)?;
         let outcome = connection.outcome;
         if connection.replaces == Some(outcome) {
             return None;
         }
-        if route == Route::Proxy {
-            return if outcome == Outcome::Waiting { None } else { Some((Route::Proxy, outcome)) };
+        if route == ClientRoute::Proxy {
+            return if outcome == Outcome::Waiting { None } else { Some((ClientRoute::Proxy, outcome)) };
         }
         // The peer is not a proxy, so what it says after the dial is not judged.
         match connection.request {
             Some(_) if connection.counted => None,
-            Some(_) => Some((Route::Direct, Outcome::Connected)),
-            None => Some((Route::Direct, outcome)),
+            Some(_) => Some((ClientRoute::Direct, Outcome::Connected)),
+            None => Some((ClientRoute::Direct, outcome)),
         }
     }
 
     /// `None` for a relay's connection.
-    fn route(&mut self, model: &Model, connection: &Connection) -> Option<Route> {
+    fn route(&mut self, model: &Model, connection: &Connection) -> Option<ClientRoute> {
         let Connection { process, peer, .. } = connection;
         if !self.processes.contains_key(process) {
             self.processes.insert(*process, dialler(model, *process));
@@ -67,7 +67,7 @@ impl Requests {
             self.asked.insert(*peer, ());
         }
         let is_proxied = self.asked.contains_key(peer) || proxy_use::goes_to_any(connection, proxies);
-        Some(if is_proxied { Route::Proxy } else { Route::Direct })
+        Some(if is_proxied { ClientRoute::Proxy } else { ClientRoute::Direct })
     }
 }
 

@@ -7,7 +7,8 @@ use crate::model::Model;
 
 pub const PROXY: &str = "http://10.20.0.2:3128";
 /// A list that covers every internal target of the node.
-pub const WHOLE_LIST: &str = "localhost,127.0.0.1,10.96.0.0/12,10.244.0.0/16,192.168.50.10,node1,.svc,.cluster.local";
+pub const COMPLETE_LIST: &str =
+    "localhost,127.0.0.1,10.96.0.0/12,10.244.0.0/16,192.168.50.10,node1,.svc,.cluster.local";
 /// When every process started. Files are older unless a test says otherwise.
 const STARTED: i64 = 1_000_000;
 

@@ -108,7 +108,7 @@ impl Cause {
 
 /// What makes two findings the same one while a watch goes on.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Identity {
+pub struct FindingKey {
     pub code: Code,
     pub is_note: bool,
     pub is_predicted: bool,

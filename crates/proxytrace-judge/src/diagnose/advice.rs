@@ -9,38 +9,38 @@ use proxytrace_core::{
     target::Scheme,
 };
 
-use super::words;
+use super::phrases;
 use crate::analysis::{
     attempts::Attempt,
     causes::{Reason, Remedy},
     context::Context,
-    faults::{Doubt, Obstacle, Refusal, Symptom},
-    mistakes::Accusation,
+    faults::{MissingFact, Obstacle, Refusal, Symptom},
+    mistakes::FaultGroup,
 };
 
-/// The advice for this accusation's symptom, then that for its cause.
-pub fn of(context: &Context, accusation: &Accusation) -> Vec<String> {
-    if accusation.resolution().is_some() {
+/// The advice for this group's symptom, then that for its cause.
+pub fn of(context: &Context, group: &FaultGroup) -> Vec<String> {
+    if group.resolution().is_some() {
         return Vec::new();
     }
-    let mut advice: Vec<String> = for_symptom(context, accusation).iter().map(|text| text.to_string()).collect();
-    let actor = accusation.actor();
+    let mut advice: Vec<String> = for_symptom(context, group).iter().map(|text| text.to_string()).collect();
+    let actor = group.actor();
     if actor.running_with.is_some() && !actor.is_login_shell() {
         advice.push(format!("mend the file before {} is restarted, or the node boots", actor.name()));
-        if matches!(accusation.cause.reason, Reason::NoProxyVariables) {
+        if matches!(group.cause.reason, Reason::NoProxyVariables) {
             advice.push("if the proxy was removed on purpose, a restart ends this warning".to_owned());
         }
     }
-    advice.extend(for_sidecar(context, accusation));
-    advice.extend(for_reason(context, accusation));
+    advice.extend(for_sidecar(context, group));
+    advice.extend(for_reason(context, group));
     advice
 }
 
-fn for_symptom(context: &Context, accusation: &Accusation) -> &'static [&'static str] {
-    let fault = accusation.lead();
-    let has_cause = accusation.cause.reason.cause().is_some();
+fn for_symptom(context: &Context, group: &FaultGroup) -> &'static [&'static str] {
+    let fault = group.lead();
+    let has_cause = group.cause.reason.cause().is_some();
     match fault.symptom {
-        Symptom::InternalViaProxy if accusation.identity.is_note => {
+        Symptom::InternalViaProxy if group.identity.is_note => {
             &["nothing failed; if the proxy is meant to be used for it, say so with --external"]
         }
         Symptom::ProxyScheme { .. } => {
@@ -48,7 +48,7 @@ fn for_symptom(context: &Context, accusation: &Accusation) -> &'static [&'static
         }
         _ if has_cause => &[],
         // `for_reason` has more specific advice for these two.
-        _ if matches!(accusation.cause.reason, Reason::Overrides(..) | Reason::ServesBothSchemes(_)) => &[],
+        _ if matches!(group.cause.reason, Reason::Overrides(..) | Reason::ServesBothSchemes(_)) => &[],
         Symptom::ProxyUnreachable(Obstacle::ContainerLoopback) => {
             &["name the proxy by an address of the node, and let it listen there"]
         }
@@ -64,14 +64,16 @@ fn for_symptom(context: &Context, accusation: &Accusation) -> &'static [&'static
         Symptom::ProxyUnreachable(Obstacle::BehindService) => {
             &["check that the Service's pods run, and that no network policy keeps this one from them"]
         }
-        Symptom::Unexplained(Doubt::Target) => &[
+        Symptom::Unexplained(MissingFact::Target) => &[
             "the proxy's log has the request; a client that asks for a local socket must be run without the proxy variables",
         ],
-        Symptom::Unexplained(Doubt::Peer) => &["look up the proxy's name, or the pods of its Service, and compare"],
-        Symptom::Unexplained(Doubt::Client) => {
+        Symptom::Unexplained(MissingFact::Peer) => {
+            &["look up the proxy's name, or the pods of its Service, and compare"]
+        }
+        Symptom::Unexplained(MissingFact::Client) => {
             &["the mesh's log names the pod: give that pod the proxy, and leave the mesh as it is"]
         }
-        Symptom::Unexplained(Doubt::Cause) => &["read the program's own log, and that of the peer"],
+        Symptom::Unexplained(MissingFact::Cause) => &["read the program's own log, and that of the peer"],
         Symptom::ProxyRefused(Refusal::Policy) => {
             &["ask the proxy's operator to allow it; if it lies inside your network, add it to NO_PROXY"]
         }
@@ -96,11 +98,11 @@ fn for_symptom(context: &Context, accusation: &Accusation) -> &'static [&'static
 fn for_failure_without_proxy(context: &Context, attempt: &Attempt) -> &'static [&'static str] {
     let is_blocked_outside = attempt.internal.is_none() && attempt.outcome() != Some(Outcome::Refused);
     if is_blocked_outside {
-        let service = attempt.beyond_a_proxy();
+        let service = attempt.non_http_service();
         if service == Some(ports::SSH) {
             return &["use an https:// address, give ssh a ProxyCommand, or ask for the firewall to be opened"];
         }
-        if service == Some(ports::DNS) && words::own_resolver(context, attempt).is_some() {
+        if service == Some(ports::DNS) && phrases::own_resolver(context, attempt).is_some() {
             return &["make the program ask the node's own resolver, or ask for the firewall to be opened"];
         }
     }
@@ -120,13 +122,13 @@ fn for_failure_without_proxy(context: &Context, attempt: &Attempt) -> &'static [
     }
 }
 
-fn for_sidecar(context: &Context, accusation: &Accusation) -> Option<String> {
-    let fault = accusation.lead();
+fn for_sidecar(context: &Context, group: &FaultGroup) -> Option<String> {
+    let fault = group.lead();
     if fault.symptom != Symptom::ProxyRefused(Refusal::Sidecar) {
         return None;
     }
     let peer = fault.attempt.peer()?;
-    let how = match catalog::program(words::sidecar(context, fault.attempt)?).bypass {
+    let how = match catalog::program(phrases::sidecar(context, fault.attempt)?).bypass {
         Some(Bypass::Range(name)) => format!(": in Istio, annotate the pod with {name}={}", IpNet::from(peer.ip())),
         Some(Bypass::Port(name)) => format!(": annotate the pod with {name}={}", peer.port()),
         None => String::new(),
@@ -134,17 +136,17 @@ fn for_sidecar(context: &Context, accusation: &Accusation) -> Option<String> {
     Some(format!("let the proxy's address {peer} past the sidecar{how}"))
 }
 
-fn for_reason(context: &Context, accusation: &Accusation) -> Option<String> {
-    let actor = accusation.actor();
-    let text = match &accusation.cause.reason {
+fn for_reason(context: &Context, group: &FaultGroup) -> Option<String> {
+    let actor = group.actor();
+    let text = match &group.cause.reason {
         Reason::ProxyNotNamed => "look for a proxy in the program's own flags or configuration",
         Reason::ProxyIgnored(_) => "look for a proxy setting in the program's own configuration",
-        Reason::ValueUnknown(_) | Reason::Renumbered(_) if actor.is_spec() => {
+        Reason::ValueUnknown(_) | Reason::AddressesReplaced(_) if actor.is_spec() => {
             "to judge the real value, give the final objects, or audit on a node"
         }
-        Reason::Renumbered(_) => "to judge the real value, audit on the node",
+        Reason::AddressesReplaced(_) => "to judge the real value, audit on the node",
         Reason::ValueUnknown(_) => "to judge the real value, audit from a new login, or while the program runs",
-        Reason::HoldsCredentials(_) if accusation.cause.lines.iter().any(|line| actor.is_older_than(line)) => {
+        Reason::HoldsCredentials(_) if group.cause.lines.iter().any(|line| actor.is_older_than(line)) => {
             "this file was changed after the process started: if that was the password, a restart is enough"
         }
         Reason::FlawedUrl { flaw, .. } => flaw.remedy(),
@@ -174,7 +176,7 @@ fn for_reason(context: &Context, accusation: &Accusation) -> Option<String> {
             "move this file out of the folder: every file there is read, unless its name starts with a dot"
         }
         Reason::ReadsNoList(_) => "call it with `-Y off` for such targets",
-        Reason::IgnoresVariables(Client::Java) if matches!(accusation.cause.remedy, Remedy::SetKeys { .. }) => {
+        Reason::IgnoresVariables(Client::Java) if matches!(group.cause.remedy, Remedy::SetKeys { .. }) => {
             return None;
         }
         Reason::IgnoresVariables(Client::Java) => {
@@ -201,7 +203,7 @@ fn for_reason(context: &Context, accusation: &Accusation) -> Option<String> {
 fn corrected_unit_line(line: &Assignment) -> Option<String> {
     let variable = &line.variable;
     let value = match variable.url() {
-        Some(url) => url.tidy(None)?,
+        Some(url) => url.corrected(None)?,
         None => NoProxyList::parse(variable.value()).to_string(),
     };
     if value.is_empty() {

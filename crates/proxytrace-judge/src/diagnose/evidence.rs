@@ -13,10 +13,10 @@ use proxytrace_core::{
     text::{count, distinct, list},
 };
 
-use super::{finding::Detail, words};
+use super::{finding::Detail, phrases};
 use crate::analysis::{
     attempts::{Attempt, Evidence},
-    mistakes::Accusation,
+    mistakes::FaultGroup,
 };
 
 /// How many lines with the label `seen` are spelled out.
@@ -59,27 +59,27 @@ fn noun_and_destination(attempt: &Attempt) -> (&'static str, String) {
     }
 }
 
-/// The most frequent of the accusations' attempts, each with its count, its result and who made it.
-pub fn seen(accusations: &[&Accusation]) -> Vec<Detail> {
+/// The most frequent of the groups' attempts, each with its count, its result and who made it.
+pub fn seen(groups: &[&FaultGroup]) -> Vec<Detail> {
     // An open finding has an `answer` line that quotes this reply, so the `seen` lines leave it out.
-    let is_open = accusations.iter().all(|accusation| accusation.resolution().is_none());
-    let quoted_reply = if is_open { first_refusal(accusations).and_then(|attempt| attempt.reply()) } else { None };
-    let mut groups = IndexMap::<Wording, Vec<&Attempt>>::new();
-    for attempt in words::attempts_of(accusations).filter(|attempt| !attempt.is_predicted()) {
+    let is_open = groups.iter().all(|group| group.resolution().is_none());
+    let quoted_reply = if is_open { first_refusal(groups).and_then(|attempt| attempt.reply()) } else { None };
+    let mut by_wording = IndexMap::<Wording, Vec<&Attempt>>::new();
+    for attempt in phrases::attempts_of(groups).filter(|attempt| !attempt.is_predicted()) {
         let is_quoted = quoted_reply.is_some() && attempt.reply() == quoted_reply;
-        let result = if is_quoted { String::new() } else { format!(", {}", words::result(attempt)) };
+        let result = if is_quoted { String::new() } else { format!(", {}", phrases::result(attempt)) };
         let (noun, destination) = noun_and_destination(attempt);
-        groups.entry(Wording { noun, destination, result }).or_default().push(attempt);
+        by_wording.entry(Wording { noun, destination, result }).or_default().push(attempt);
     }
-    groups.sort_by_cached_key(|_, attempts| Reverse(total_count(attempts)));
-    let has_several_owners = distinct(groups.values().flatten().map(|attempt| &attempt.actor.owner)).len() > 1;
+    by_wording.sort_by_cached_key(|_, attempts| Reverse(total_count(attempts)));
+    let has_several_owners = distinct(by_wording.values().flatten().map(|attempt| &attempt.actor.owner)).len() > 1;
     let mut lines = Vec::new();
-    for (Wording { noun, destination, result }, attempts) in groups.iter().take(MAX_SEEN_LINES) {
+    for (Wording { noun, destination, result }, attempts) in by_wording.iter().take(MAX_SEEN_LINES) {
         let counted = count(total_count(attempts), noun);
         let from = if has_several_owners { format!(", from {}", senders(attempts)) } else { String::new() };
         lines.push(Detail::new("seen", format!("{counted} {destination}{result}{from}")));
     }
-    let rest: u64 = groups.values().skip(MAX_SEEN_LINES).map(|attempts| total_count(attempts)).sum();
+    let rest: u64 = by_wording.values().skip(MAX_SEEN_LINES).map(|attempts| total_count(attempts)).sum();
     if rest > 0 {
         lines.push(Detail::new("seen", format!("{rest} more like these")));
     }
@@ -116,7 +116,7 @@ fn sender(attempt: &Attempt) -> String {
     if actor.is_daemon() {
         return actor.name().to_owned();
     }
-    let has_replicas = actor.life.is_some_and(|life| life.pods > 1);
+    let has_replicas = actor.group.is_some_and(|group| group.pods > 1);
     if has_replicas && let Some(workload) = actor.workload() {
         return format!("{} in {workload}", actor.name());
     }
@@ -127,7 +127,7 @@ fn sender(attempt: &Attempt) -> String {
 }
 
 /// The first attempt that the proxy answered with an error of its own.
-pub fn first_refusal<'a>(accusations: &[&Accusation<'a>]) -> Option<&'a Attempt<'a>> {
-    let mut attempts = words::attempts_of(accusations);
+pub fn first_refusal<'a>(groups: &[&FaultGroup<'a>]) -> Option<&'a Attempt<'a>> {
+    let mut attempts = phrases::attempts_of(groups);
     attempts.find(|attempt| !attempt.worked() && attempt.reply().is_some_and(|reply| reply.status >= 400))
 }

@@ -9,8 +9,8 @@ use proxytrace_core::{
 use serde::Serialize;
 
 use crate::analysis::{
-    mistakes::Origin,
-    verdict::{Basis, Cause, Code, Identity, Replay, Safety, Severity},
+    mistakes::MistakeKey,
+    verdict::{Basis, Cause, Code, FindingKey, Replay, Safety, Severity},
 };
 
 /// One program's part of a mistake, as JSON and SARIF show it.
@@ -23,7 +23,7 @@ pub struct Finding {
     pub basis: Basis,
     /// One sentence that stands alone.
     pub message: String,
-    pub process: Subject,
+    pub process: AccusedProcess,
     /// At most 100 of the targets.
     pub targets: Vec<String>,
     /// The proxy that was used, or should have been.
@@ -37,18 +37,18 @@ pub struct Finding {
     pub resolved: bool,
     pub resolved_at: Option<String>,
     /// The first is the line that `reason` is about.
-    pub settings: Vec<Place>,
+    pub settings: Vec<SettingLocation>,
     /// The cause in words.
     pub reason: Option<String>,
     pub details: Vec<Detail>,
-    /// The fix of the whole mistake, so findings with one origin have the same fix.
-    pub fix: Option<Fix>,
+    /// The fix of the whole mistake, so the findings of one mistake have the same fix.
+    pub fix: Option<ApplicableFix>,
     pub advice: Vec<String>,
     /// In a report of several traces, the nodes that have this finding.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub nodes: Vec<String>,
     #[serde(skip)]
-    pub identity: Identity,
+    pub identity: FindingKey,
 }
 
 impl Finding {
@@ -67,7 +67,7 @@ impl Finding {
 
 /// The process that a finding is about.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Subject {
+pub struct AccusedProcess {
     /// Its program's file name.
     pub name: String,
     /// `None` for a consumer that is known only from files.
@@ -84,7 +84,7 @@ pub struct Subject {
 
 /// Where a variable is set, or should be.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Place {
+pub struct SettingLocation {
     pub variable: String,
     pub path: String,
     /// `None` where the variable should be and is not.
@@ -93,7 +93,7 @@ pub struct Place {
     pub value: Option<Arc<str>>,
 }
 
-impl From<&Assignment> for Place {
+impl From<&Assignment> for SettingLocation {
     fn from(assignment: &Assignment) -> Self {
         let has_position = assignment.line > 0;
         Self {
@@ -123,7 +123,7 @@ impl Detail {
 
 /// The edits and commands that mend a finding.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
-pub struct Fix {
+pub struct ApplicableFix {
     pub edits: Vec<Edit>,
     /// To run as root, after the edits.
     pub commands: Vec<String>,
@@ -148,7 +148,7 @@ pub struct Edit {
 /// One mistake on one node in words. Text and Markdown show this in place of its findings.
 #[derive(Debug, PartialEq)]
 pub struct MistakeText {
-    pub origin: Origin,
+    pub key: MistakeKey,
     pub node: String,
     pub code: Code,
     pub severity: Severity,
@@ -157,7 +157,7 @@ pub struct MistakeText {
     /// The proxy failed every client for a time, and has recovered.
     pub is_outage: bool,
     pub headline: String,
-    pub place: Option<Place>,
+    pub place: Option<SettingLocation>,
     /// What is wrong at `place`.
     pub reason: Option<String>,
     pub details: Vec<Detail>,
@@ -173,7 +173,7 @@ pub struct MistakeText {
 /// Identifies one finding, or one left-out prediction, of a mistake.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Member {
-    pub identity: Identity,
+    pub identity: FindingKey,
     pub cause: Option<Cause>,
 }
 

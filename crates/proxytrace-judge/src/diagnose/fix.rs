@@ -1,7 +1,7 @@
 //! A fix in words and commands.
 
 use proxytrace_core::{
-    catalog::{self, Impact, Role, kubernetes, objects::EXTRA_ENVS},
+    catalog::{self, Impact, ProgramRole, kubernetes, objects::EXTRA_ENVS},
     event::Assignment,
     proxy::{Garble, Variables},
     text::{count, list, shell_word},
@@ -9,12 +9,12 @@ use proxytrace_core::{
 
 use super::{
     finding::{Detail, Edit, PlannedEdit, Steps},
-    words,
+    phrases,
 };
 use crate::analysis::{
     actors::Actor,
     context::Context,
-    plan::{Caveat, Change, Fix, Owner, Place, Step, Withheld},
+    plan::{Caveat, Change, ChangeLocation, Fix, ManagingTool, Step, WithholdReason},
 };
 
 /// Everything that a person needs to follow this fix.
@@ -29,15 +29,17 @@ pub fn steps(context: &Context, fix: &Fix) -> Steps {
 }
 
 /// Why no fix is offered.
-pub fn withheld(withheld: Withheld) -> String {
+pub fn withheld(withheld: WithholdReason) -> String {
     let reason = match withheld {
-        Withheld::ChangesNothing => "its settings have the values that one would give them",
-        Withheld::RepairsNothing => "no list that can be made from this trace repairs it",
-        Withheld::Renumbered => "the bundle's addresses were replaced; run `proxytrace fix` on the node",
-        Withheld::Garbled => "it would replace a value that holds other text, so correct that one first",
-        Withheld::ListUnread => "its environment could not be read whole, so a new list could lack entries that it has",
-        Withheld::ProxyFails => "the node's proxy failed others in this trace, so setting it would not help",
-        Withheld::Reroutes(number) => &format!(
+        WithholdReason::ChangesNothing => "its settings have the values that one would give them",
+        WithholdReason::RepairsNothing => "no list that can be made from this trace repairs it",
+        WithholdReason::Renumbered => "the bundle's addresses were replaced; run `proxytrace fix` on the node",
+        WithholdReason::Garbled => "it would replace a value that holds other text, so correct that one first",
+        WithholdReason::ListUnread => {
+            "its environment could not be read whole, so a new list could lack entries that it has"
+        }
+        WithholdReason::ProxyFails => "the node's proxy failed others in this trace, so setting it would not help",
+        WithholdReason::Reroutes(number) => &format!(
             "it would reroute {} that worked; name their networks with --internal or --external",
             count(number, "connection")
         ),
@@ -64,32 +66,32 @@ fn edit(context: &Context, change: &Change) -> PlannedEdit {
         has_unknown_pieces: change.has_unknown_pieces,
     };
     match change.place {
-        Place::Line(line) => {
+        ChangeLocation::Line(line) => {
             planned.edit.path = Some(line.path.clone());
             planned.edit.line = Some(line.line);
             planned.edit.syntax = Some(line.syntax);
         }
-        Place::NewLine { path, syntax } => {
+        ChangeLocation::NewLine { path, syntax } => {
             planned.edit.path = Some(path.to_owned());
             planned.edit.syntax = Some(syntax);
             let of_files = change.actor.settings.into_iter().flat_map(|settings| settings.effective());
             planned.starts_file =
                 of_files.chain(&change.actor.process.own_settings.lines).all(|line| line.path != path);
         }
-        Place::Environment => planned.elsewhere = Some(place_of_environment(context, change.actor)),
-        Place::Options(line) => {
+        ChangeLocation::Environment => planned.elsewhere = Some(place_of_environment(context, change.actor)),
+        ChangeLocation::Options(line) => {
             let at = at_line(line);
             let pod = change.actor.process.pod.as_ref().map(|pod| format!(" in the pod {pod}")).unwrap_or_default();
             planned.elsewhere = Some(format!("in the -D options of {}{pod}{at}", change.actor.name()));
         }
-        Place::Object(reference) => {
+        ChangeLocation::Object(reference) => {
             let pod = change.actor.process.pod.as_deref().unwrap_or_default();
             let namespace = pod.split('/').next().unwrap_or_default();
             let doubt = if reference.uncertain { ", which was not read and is the likely source" } else { "" };
             planned.elsewhere = Some(format!("in {} of the namespace {namespace}{doubt}", reference.object));
             planned.edit.variable.clone_from(&reference.key);
         }
-        Place::Managed(owner) => {
+        ChangeLocation::Managed(owner) => {
             planned.elsewhere = Some(place_in_manager(change.actor, owner));
             planned.is_managed = true;
         }
@@ -121,24 +123,26 @@ fn place_of_environment(context: &Context, actor: &Actor) -> String {
             None => format!("{of_container}in the spec that the pod {pod} is made from"),
         },
         (None, Some(container)) if actor.process.is_contained() => format!("when the container {container} is started"),
-        _ if actor.has_parent(Role::Scheduler) => format!("in the crontab that starts {}, above its job", actor.name()),
+        _ if actor.has_parent(ProgramRole::Scheduler) => {
+            format!("in the crontab that starts {}, above its job", actor.name())
+        }
         _ if actor.is_login_shell() => "where your shell gets its variables".to_owned(),
-        _ => format!("in the environment that {} starts from", words::title(actor)),
+        _ => format!("in the environment that {} starts from", phrases::title(actor)),
     }
 }
 
 /// Where to make a change that another tool would overwrite.
-fn place_in_manager(actor: &Actor, owner: Owner) -> String {
+fn place_in_manager(actor: &Actor, owner: ManagingTool) -> String {
     match owner {
-        Owner::Distribution(manager) => {
+        ManagingTool::Distribution(manager) => {
             format!("{} owns the node's files: {}", manager.name, manager.how_to_change)
         }
-        Owner::SnapOptions => "with `snap set system`".to_owned(),
-        Owner::OfFile { tool, path } => format!("{tool} would write {path} again: in what {tool} makes it from"),
-        Owner::Named(tool) => {
+        ManagingTool::SnapOptions => "with `snap set system`".to_owned(),
+        ManagingTool::OfFile { tool, path } => format!("{tool} would write {path} again: in what {tool} makes it from"),
+        ManagingTool::Named(tool) => {
             let file =
                 actor.settings.and_then(|settings| settings.effective().last()).map_or("this file", |line| &line.path);
-            place_in_manager(actor, Owner::OfFile { tool, path: file })
+            place_in_manager(actor, ManagingTool::OfFile { tool, path: file })
         }
     }
 }

@@ -5,13 +5,13 @@ use proxytrace_core::{
     text::{distinct, list},
 };
 
-use super::words;
+use super::phrases;
 use crate::analysis::{
     attempts::{Defect, Trend},
     cluster::Confidence,
     context::Context,
-    faults::{Doubt, Obstacle, Refusal, Symptom},
-    mistakes::Accusation,
+    faults::{MissingFact, Obstacle, Refusal, Symptom},
+    mistakes::FaultGroup,
 };
 
 /// The subject of a headline: one program, or several.
@@ -21,8 +21,8 @@ struct Programs {
 }
 
 impl Programs {
-    fn accused_in(accusations: &[&Accusation]) -> Self {
-        let names = distinct(words::attempts_of(accusations).map(|attempt| words::title(attempt.actor)));
+    fn accused_in(groups: &[&FaultGroup]) -> Self {
+        let names = distinct(phrases::attempts_of(groups).map(|attempt| phrases::title(attempt.actor)));
         let name = match &names[..] {
             [first, rest @ ..] if rest.len() > 1 => format!("{first} and {} more", rest.len()),
             _ => names.join(" and "),
@@ -40,11 +40,11 @@ impl Programs {
     }
 }
 
-/// The headline of accusations that are reported together. The first one decides the wording.
-pub fn of(context: &Context, accusations: &[&Accusation]) -> String {
-    let first = accusations[0];
-    let mut sentence = sentence(context, accusations);
-    if words::attempts_of(accusations).all(|attempt| attempt.actor.running_with.is_some()) {
+/// The headline of groups that are reported together. The first one decides the wording.
+pub fn of(context: &Context, groups: &[&FaultGroup]) -> String {
+    let first = groups[0];
+    let mut sentence = sentence(context, groups);
+    if phrases::attempts_of(groups).all(|attempt| attempt.actor.running_with.is_some()) {
         let start = if first.actor().is_login_shell() { "login" } else { "restart" };
         sentence = format!("after the next {start}, {sentence}");
     }
@@ -57,13 +57,13 @@ pub fn of(context: &Context, accusations: &[&Accusation]) -> String {
     sentence
 }
 
-fn sentence(context: &Context, accusations: &[&Accusation]) -> String {
-    let programs = Programs::accused_in(accusations);
+fn sentence(context: &Context, groups: &[&FaultGroup]) -> String {
+    let programs = Programs::accused_in(groups);
     let name = &programs.name;
-    let lead = accusations[0];
+    let lead = groups[0];
     let attempt = lead.lead().attempt;
-    let attempts = || words::attempts_of(accusations);
-    let targets = words::targets(context, attempts());
+    let attempts = || phrases::attempts_of(groups);
+    let targets = phrases::targets(context, attempts());
     let targets = if targets.is_empty() { "anything".to_owned() } else { list(targets, 2) };
     let proxy = attempt.proxy.as_ref().map(ToString::to_string).unwrap_or_default();
     match lead.lead().symptom {
@@ -97,7 +97,7 @@ fn sentence(context: &Context, accusations: &[&Accusation]) -> String {
         Symptom::ProxyRefused(Refusal::Sidecar) => {
             format!(
                 "the sidecar {} answers {name} in the proxy's place",
-                words::sidecar(context, attempt).unwrap_or_default()
+                phrases::sidecar(context, attempt).unwrap_or_default()
             )
         }
         Symptom::ProxyAuth if attempts().any(|attempt| attempt.sent_credentials) => {
@@ -105,13 +105,13 @@ fn sentence(context: &Context, accusations: &[&Accusation]) -> String {
         }
         Symptom::ProxyAuth => format!("the proxy demands credentials, and {} none", programs.with_verb("send")),
         Symptom::ProxyScheme { spoken, .. } => {
-            format!("{} {} to a proxy that does not", programs.with_verb("speak"), words::protocol(spoken))
+            format!("{} {} to a proxy that does not", programs.with_verb("speak"), phrases::protocol(spoken))
         }
         Symptom::TlsRejected if context.is_probe() => {
             format!("{name} would not trust the certificate of {targets}")
         }
         Symptom::TlsRejected => format!("{} the TLS handshake with {targets}", programs.with_verb("abort")),
-        Symptom::NotTheProxy if let Some(server) = words::own_resolver(context, attempt) => {
+        Symptom::NotTheProxy if let Some(server) = phrases::own_resolver(context, attempt) => {
             format!("the name server {server} fails {name}, and a proxy cannot carry DNS")
         }
         Symptom::NotTheProxy if attempt.answer() == Some(Answer::NoSuchName) => {
@@ -121,7 +121,7 @@ fn sentence(context: &Context, accusations: &[&Accusation]) -> String {
             format!("the resolver fails {name}, and the proxy has no part in it")
         }
         Symptom::NotTheProxy => format!("{name} cannot reach {targets}, and the proxy has no part in it"),
-        Symptom::Unexplained(Doubt::Target) => {
+        Symptom::Unexplained(MissingFact::Target) => {
             format!(
                 "{} the proxy for something that is no host, and {}",
                 programs.with_verb("ask"),

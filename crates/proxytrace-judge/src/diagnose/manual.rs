@@ -4,7 +4,7 @@ use proxytrace_core::text::list;
 use strum::VariantNames;
 
 use crate::analysis::{
-    faults::{Allowance, BadAllowance},
+    faults::{AllowError, AllowedCode},
     gaps::Gap,
     outcome::GapAllowance,
     verdict::Code,
@@ -58,21 +58,21 @@ fn takes_no_target(name: &str) -> String {
 }
 
 /// Checks a value of `--allow`, and returns it in the form that a trace stores.
-pub fn allowance(text: &str) -> Result<String, String> {
+pub fn parse_allowance(text: &str) -> Result<String, String> {
     if let Some(allowance) = GapAllowance::parse(text) {
         return match text.split_once(':') {
             Some((name, _)) if !Gap::has_subject(name) => Err(takes_no_target(name)),
             Some((_, "")) => Err("after the colon, give what the gap names".to_owned()),
-            _ => Ok(allowance.spelled()),
+            _ => Ok(allowance.to_safe_string()),
         };
     }
-    match Allowance::parse(text) {
-        Ok(allowance) => Ok(allowance.spelled()),
-        Err(BadAllowance::UnknownCode) => {
+    match AllowedCode::parse(text) {
+        Ok(allowance) => Ok(allowance.to_safe_string()),
+        Err(AllowError::UnknownCode) => {
             Err(format!("{}; the gaps are {}", all_codes(), list(Gap::VARIANTS, Gap::VARIANTS.len())))
         }
-        Err(BadAllowance::Target) => Err("after the colon, give one host, HOST:PORT, .DOMAIN or CIDR".to_owned()),
-        Err(BadAllowance::NoTargets(code)) => Err(takes_no_target(code.name())),
+        Err(AllowError::InvalidTarget) => Err("after the colon, give one host, HOST:PORT, .DOMAIN or CIDR".to_owned()),
+        Err(AllowError::NoTargets(code)) => Err(takes_no_target(code.name())),
     }
 }
 

@@ -7,15 +7,15 @@ use proxytrace_core::{
 
 use super::{
     advice, evidence,
-    finding::{self, Detail, Finding, Member, MistakeText, Place, Steps},
-    fix, headline, process, reason, symptom, time, words,
+    finding::{self, Detail, Finding, Member, MistakeText, SettingLocation, Steps},
+    fix, headline, phrases, process, reason, symptom, time,
 };
 use crate::analysis::{
     Analysis,
     attempts::Attempt,
     context::Context,
     faults::Symptom,
-    mistakes::{Accusation, Mistake},
+    mistakes::{FaultGroup, Mistake},
     plan::{self, Proposal},
 };
 
@@ -56,70 +56,70 @@ pub fn all(analysis: &Analysis) -> Vec<MistakeText> {
 fn describe(context: &Context, mistake: &Mistake, proposal: &Proposal) -> MistakeText {
     let fix_text = FixText::of_proposal(context, proposal);
     let mut findings = Vec::new();
-    for accusation in mistake.accusations.iter().filter(|accusation| !accusation.is_repetition) {
+    for group in mistake.groups.iter().filter(|group| !group.is_repetition) {
         findings.push(match proposal {
-            Proposal::Fix(proposed) if accusation.actor().is_spec() => {
-                let part = proposed.part_for(context, accusation.actor());
-                finding(context, accusation, &FixText::of_fix(context, &part))
+            Proposal::Fix(proposed) if group.actor().is_spec() => {
+                let part = proposed.part_for(context, group.actor());
+                finding(context, group, &FixText::of_fix(context, &part))
             }
-            _ => finding(context, accusation, &fix_text),
+            _ => finding(context, group, &fix_text),
         });
     }
     findings.shrink_to_fit();
     mistake_text(context, mistake, &fix_text, findings)
 }
 
-fn finding(context: &Context, accusation: &Accusation, fix_text: &FixText) -> Finding {
-    let fault = accusation.lead();
-    let actor = accusation.actor();
-    let mut details = evidence::seen(&[accusation]);
-    details.extend(time::details(context, &[accusation]));
-    details.extend(process::detail(context, accusation));
+fn finding(context: &Context, group: &FaultGroup, fix_text: &FixText) -> Finding {
+    let fault = group.lead();
+    let actor = group.actor();
+    let mut details = evidence::seen(&[group]);
+    details.extend(time::details(context, &[group]));
+    details.extend(process::detail(context, group));
     details.extend(process::environment(actor));
-    details.extend(symptom::details(context, &[accusation]));
-    details.extend(copied_by_installer(context, accusation, fix_text.changes));
-    let mut advice = advice::of(context, accusation);
+    details.extend(symptom::details(context, &[group]));
+    details.extend(copied_by_installer(context, group, fix_text.changes));
+    let mut advice = advice::of(context, group);
     advice.extend(fix_text.why_withheld.iter().cloned());
     advice.extend(fix_text.steps.iter().flat_map(Steps::sentences));
-    let proxy = proxy(context, accusation);
-    let mut targets = words::targets(context, accusation.attempts());
+    let proxy = proxy(context, group);
+    let mut targets = phrases::targets(context, group.attempts());
     if targets.is_empty() && matches!(fault.symptom, Symptom::ProxyUnreachable(_) | Symptom::ProxyScheme { .. }) {
         targets.extend(proxy.clone());
     }
     targets.truncate(MAX_TARGETS);
     let header = &context.model.header;
-    let (first_seen, last_seen) = time::period(context, &[accusation]);
-    let resolution = accusation.resolution();
+    let (first_seen, last_seen) = time::period(context, &[group]);
+    let resolution = group.resolution();
     Finding {
-        code: accusation.identity.code,
-        cause: accusation.cause.reason.cause(),
+        code: group.identity.code,
+        cause: group.cause.reason.cause(),
         severity: fault.severity,
         basis: fault.basis,
-        message: headline::of(context, &[accusation]),
-        process: process::subject(context, accusation),
+        message: headline::of(context, &[group]),
+        process: process::subject(context, group),
         targets,
         proxy,
-        count: evidence::total_count(&evidence::countable(accusation.attempts())),
+        count: evidence::total_count(&evidence::countable(group.attempts())),
         first_seen: time::rfc3339(header, first_seen),
         last_seen: time::rfc3339(header, last_seen),
         resolved: resolution.is_some(),
         resolved_at: resolution.map(|resolution| time::rfc3339(header, resolution.time)),
-        settings: places(accusation, fix_text.changes),
-        reason: reason::of(context, accusation),
+        settings: places(group, fix_text.changes),
+        reason: reason::of(context, group),
         details,
         fix: fix_text.steps.as_ref().map(applicable_part),
         advice,
         nodes: Vec::new(),
-        identity: accusation.identity.clone(),
+        identity: group.identity.clone(),
     }
 }
 
 fn mistake_text(context: &Context, mistake: &Mistake, fix_text: &FixText, findings: Vec<Finding>) -> MistakeText {
     let lead = mistake.lead();
     let is_predicted = lead.identity.is_predicted;
-    let (same_basis, other_basis): (Vec<&Accusation>, Vec<&Accusation>) =
-        mistake.accusations.iter().partition(|other| other.identity.is_predicted == is_predicted);
-    let same_code: Vec<&Accusation> =
+    let (same_basis, other_basis): (Vec<&FaultGroup>, Vec<&FaultGroup>) =
+        mistake.groups.iter().partition(|other| other.identity.is_predicted == is_predicted);
+    let same_code: Vec<&FaultGroup> =
         same_basis.iter().copied().filter(|other| other.identity.code == lead.identity.code).collect();
     let is_resolved = lead.resolution().is_some();
     let place = if is_resolved { None } else { places(lead, fix_text.changes).into_iter().next() };
@@ -130,7 +130,7 @@ fn mistake_text(context: &Context, mistake: &Mistake, fix_text: &FixText, findin
     if same_basis.iter().all(|other| other.actor().owner == lead.actor().owner) {
         details.extend(process::detail(context, lead));
     } else if lead.actor().is_spec() {
-        let titles = distinct(same_basis.iter().map(|other| words::title(other.actor())));
+        let titles = distinct(same_basis.iter().map(|other| phrases::title(other.actor())));
         details.push(Detail::new("objects", list(titles, 8)));
     }
     // A resolved mistake needs no cause and no advice.
@@ -146,15 +146,14 @@ fn mistake_text(context: &Context, mistake: &Mistake, fix_text: &FixText, findin
         details.extend(advice.map(|text| Detail::new("help", text)));
     }
 
-    let attempts: Vec<&Attempt> =
-        same_basis.iter().flat_map(|accusation| evidence::countable(accusation.attempts())).collect();
+    let attempts: Vec<&Attempt> = same_basis.iter().flat_map(|group| evidence::countable(group.attempts())).collect();
     let total = evidence::total_count(&attempts);
     let members = mistake
-        .accusations
+        .groups
         .iter()
         .map(|member| Member { identity: member.identity.clone(), cause: member.cause.reason.cause() });
     MistakeText {
-        origin: mistake.origin.clone(),
+        key: mistake.key.clone(),
         node: context.model.header.node.clone(),
         code: lead.identity.code,
         severity: lead.lead().severity,
@@ -176,12 +175,12 @@ fn mistake_text(context: &Context, mistake: &Mistake, fix_text: &FixText, findin
 fn causes(context: &Context, mistake: &Mistake, shows_value: bool) -> Vec<Detail> {
     let mut listed_causes = Vec::new();
     let mut details = Vec::new();
-    for accusation in &mistake.accusations {
-        let cause = accusation.cause.reason.cause();
+    for group in &mistake.groups {
+        let cause = group.cause.reason.cause();
         if listed_causes.contains(&cause) {
             continue;
         }
-        let reason = if shows_value && listed_causes.is_empty() { None } else { reason::of(context, accusation) };
+        let reason = if shows_value && listed_causes.is_empty() { None } else { reason::of(context, group) };
         listed_causes.push(cause);
         details.extend(match (cause, reason) {
             (Some(cause), Some(reason)) => Some(Detail::new("cause", format!("{}: {reason}", cause.name()))),
@@ -193,8 +192,8 @@ fn causes(context: &Context, mistake: &Mistake, shows_value: bool) -> Vec<Detail
 }
 
 /// The daemons that have the same setting, and have not been seen to fail.
-fn also_predicted(observed: &[&Accusation], predicted: &[&Accusation]) -> Option<Detail> {
-    let is_new = |other: &&&Accusation| observed.iter().all(|seen| seen.actor().name() != other.actor().name());
+fn also_predicted(observed: &[&FaultGroup], predicted: &[&FaultGroup]) -> Option<Detail> {
+    let is_new = |other: &&&FaultGroup| observed.iter().all(|seen| seen.actor().name() != other.actor().name());
     let daemons = predicted.iter().filter(|other| other.actor().is_daemon()).filter(is_new);
     let names = distinct(daemons.map(|other| other.actor().name()));
     if names.is_empty() {
@@ -204,7 +203,7 @@ fn also_predicted(observed: &[&Accusation], predicted: &[&Accusation]) -> Option
 }
 
 /// A line that says that the installer copied the blamed value from the profile into the manifests.
-fn copied_by_installer(context: &Context, accusation: &Accusation, changes: &[plan::Change]) -> Option<Detail> {
+fn copied_by_installer(context: &Context, group: &FaultGroup, changes: &[plan::Change]) -> Option<Detail> {
     let installer = context.distribution.shell_copied_by?;
     let is_in_profile = |line: &&Assignment| matches!(line.syntax, Syntax::Shell | Syntax::Pam);
     let origin = changed_lines(changes).filter(is_in_profile).last()?;
@@ -213,7 +212,7 @@ fn copied_by_installer(context: &Context, accusation: &Accusation, changes: &[pl
     if manifests.is_empty() {
         return None;
     }
-    let text = match accusation.actor().kind()? {
+    let text = match group.actor().consumer_kind()? {
         ConsumerKind::Shell => {
             format!("{installer} copied this line into {}", count(manifests.len() as u64, "manifest"))
         }
@@ -226,15 +225,17 @@ fn copied_by_installer(context: &Context, accusation: &Accusation, changes: &[pl
 }
 
 fn changed_lines<'a>(changes: &[plan::Change<'a>]) -> impl Iterator<Item = &'a Assignment> {
-    changes.iter().filter_map(|change| if let plan::Place::Line(line) = change.place { Some(line) } else { None })
+    changes
+        .iter()
+        .filter_map(|change| if let plan::ChangeLocation::Line(line) = change.place { Some(line) } else { None })
 }
 
 /// The blamed lines, the other lines that the fix changes, then the files that lack a variable.
-fn places(accusation: &Accusation, changes: &[plan::Change]) -> Vec<Place> {
-    let own_consumer = accusation.actor().settings.map(|settings| &settings.consumer);
-    let mut places: Vec<Place> = Vec::new();
-    for line in accusation.cause.lines.iter().copied().chain(changed_lines(changes)) {
-        let place = Place::from(line);
+fn places(group: &FaultGroup, changes: &[plan::Change]) -> Vec<SettingLocation> {
+    let own_consumer = group.actor().settings.map(|settings| &settings.consumer);
+    let mut places: Vec<SettingLocation> = Vec::new();
+    for line in group.cause.lines.iter().copied().chain(changed_lines(changes)) {
+        let place = SettingLocation::from(line);
         if !places.contains(&place) {
             places.push(place);
         }
@@ -242,10 +243,10 @@ fn places(accusation: &Accusation, changes: &[plan::Change]) -> Vec<Place> {
     for change in changes {
         let is_same_consumer = change.actor.settings.map(|settings| &settings.consumer) == own_consumer;
         if is_same_consumer
-            && let plan::Place::NewLine { path, .. } = change.place
+            && let plan::ChangeLocation::NewLine { path, .. } = change.place
             && change.name.starts_with(char::is_uppercase)
         {
-            places.push(Place {
+            places.push(SettingLocation {
                 variable: change.name.clone(),
                 path: path.to_owned(),
                 line: None,
@@ -258,19 +259,19 @@ fn places(accusation: &Accusation, changes: &[plan::Change]) -> Vec<Place> {
 }
 
 /// The proxy that was used, or should have been.
-fn proxy(context: &Context, accusation: &Accusation) -> Option<String> {
-    let fault = accusation.lead();
+fn proxy(context: &Context, group: &FaultGroup) -> Option<String> {
+    let fault = group.lead();
     if fault.symptom != Symptom::ExternalDirect {
         return fault.attempt.proxy.as_ref().map(ToString::to_string);
     }
-    let actor = accusation.actor();
+    let actor = group.actor();
     let own = actor.proxies.first().map(|(_, url)| url);
     own.or(context.proxies.for_use_by(actor).map(|known| &known.url)).map(ToString::to_string)
 }
 
 /// The part of a fix that a program can apply.
-fn applicable_part(steps: &Steps) -> finding::Fix {
-    finding::Fix {
+fn applicable_part(steps: &Steps) -> finding::ApplicableFix {
+    finding::ApplicableFix {
         edits: steps.edits.iter().filter(|planned| !planned.is_managed).map(|planned| planned.edit.clone()).collect(),
         commands: steps.commands.clone(),
         replay: steps.replay,

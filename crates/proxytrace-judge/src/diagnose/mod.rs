@@ -9,6 +9,7 @@ mod gaps;
 pub(crate) mod headline;
 mod manual;
 mod mistake;
+pub(crate) mod phrases;
 mod process;
 mod reason;
 mod routes;
@@ -16,16 +17,16 @@ mod symptom;
 mod time;
 mod traffic;
 pub mod update;
-pub(crate) mod words;
 
 use std::collections::BTreeMap;
 
 pub use advice::preserving_sudo;
 pub use finding::{
-    Detail, Edit, Finding, Fix, Member, MistakeText, Occurrence, Place, PlannedEdit, Steps, Subject, occurrences,
+    AccusedProcess, ApplicableFix, Detail, Edit, Finding, Member, MistakeText, Occurrence, PlannedEdit,
+    SettingLocation, Steps, occurrences,
 };
-pub use manual::{allowance, page, page_names};
-pub use routes::{RouteCell, RouteRow, RouteTableText, RouteTableText as Beliefs};
+pub use manual::{page, page_names, parse_allowance};
+pub use routes::{RouteCell, RouteRow, RouteTableText};
 pub use time::{rfc3339, span, wall_clock};
 pub use traffic::Flow;
 
@@ -33,8 +34,8 @@ use proxytrace_core::{event::Process, proxy::Variables, text::distinct};
 
 pub use crate::analysis::{
     attempts::{Excuse, Mark},
-    outcome::{Account, Outcome},
-    verdict::{Basis, Cause, Code, Identity, Replay, Severity},
+    outcome::{Outcome, OutcomeAndGaps},
+    verdict::{Basis, Cause, Code, FindingKey, Replay, Severity},
 };
 use crate::{
     analysis::{
@@ -51,7 +52,7 @@ pub struct Diagnosis {
     /// The mistakes, the most severe first.
     pub mistakes: Vec<MistakeText>,
     /// How the shell and each daemon would route each part of the cluster.
-    pub beliefs: RouteTableText,
+    pub routes: RouteTableText,
     /// Who reached what by which route.
     pub flows: Vec<Flow>,
     /// The ranges and names that count as internal, each with its source.
@@ -63,7 +64,7 @@ pub struct Diagnosis {
     /// How many connections and predictions `--allow` silenced.
     pub allowed: u64,
     /// The outcome, and where a fault could be hiding.
-    pub account: Account,
+    pub outcome: OutcomeAndGaps,
 }
 
 impl Diagnosis {
@@ -83,17 +84,17 @@ pub fn diagnose_selection(verdicts: &Verdicts, selection: Selection) -> Diagnosi
     let context = verdicts.context;
     verdicts.find_mistakes(selection, |analysis| {
         let mistakes = analysis.mistakes.iter().map(|(mistake, _)| *mistake);
-        let mut account = Account::new(&context.model.options.overrides, mistakes);
-        account.add_gaps(verdicts.gaps());
+        let mut outcome = OutcomeAndGaps::new(&context.model.options.overrides, mistakes);
+        outcome.add_gaps(verdicts.gaps());
         Diagnosis {
             mistakes: mistake::all(&analysis),
-            beliefs: routes::table(context, verdicts.routes),
+            routes: routes::table(context, verdicts.routes),
             flows: traffic::flows(&analysis),
-            cluster: words::cluster(&context.cluster),
+            cluster: phrases::cluster(&context.cluster),
             proxies: named_proxies(context),
             excused: verdicts.excused.clone(),
             allowed: verdicts.allowed,
-            account,
+            outcome,
         }
     })
 }
@@ -101,7 +102,7 @@ pub fn diagnose_selection(verdicts: &Verdicts, selection: Selection) -> Diagnosi
 /// The variables that a process acts on. Some daemons change the ones that they started with.
 pub fn variables_of(model: &Model, process: &Process) -> Variables {
     let actor = actors::of_process(model, process);
-    Context::new(model, &[], Moment::Final).acted_on(&actor).into_owned()
+    Context::new(model, &[], Moment::Final).effective_variables(&actor).into_owned()
 }
 
 fn named_proxies(context: &Context) -> Vec<String> {

@@ -9,24 +9,24 @@ use indexmap::IndexMap;
 use proxytrace_core::{catalog, proxy::Purpose, text::shorten};
 
 use super::{
-    finding::{Detail, Subject},
-    words,
+    finding::{AccusedProcess, Detail},
+    phrases,
 };
-use crate::analysis::{actors::Actor, context::Context, mistakes::Accusation};
+use crate::analysis::{actors::Actor, context::Context, mistakes::FaultGroup};
 
 const MAX_SHOWN_VALUE: usize = 200;
 
 /// The accused process, as JSON shows it.
-pub fn subject(context: &Context, accusation: &Accusation) -> Subject {
-    let attempt = accusation.lead().attempt;
+pub fn subject(context: &Context, group: &FaultGroup) -> AccusedProcess {
+    let attempt = group.lead().attempt;
     let actor = attempt.actor;
     let process = &actor.process;
-    Subject {
+    AccusedProcess {
         name: process.name.clone(),
-        pid: if words::is_real_process(context, actor) { Some(attempt.pid) } else { None },
+        pid: if phrases::is_real_process(context, actor) { Some(attempt.pid) } else { None },
         pod: attempt.pod.map(str::to_owned),
         workload: context.owner_of(actor),
-        pods: pod_count(accusation),
+        pods: pod_count(group),
         container: process.container.clone(),
         unit: process.unit.clone(),
         variables: actor.variables.without_keys(),
@@ -34,8 +34,8 @@ pub fn subject(context: &Context, accusation: &Accusation) -> Subject {
 }
 
 /// The line that says which process, or which container of an object, is accused.
-pub fn detail(context: &Context, accusation: &Accusation) -> Option<Detail> {
-    let actor = accusation.actor();
+pub fn detail(context: &Context, group: &FaultGroup) -> Option<Detail> {
+    let actor = group.actor();
     if let Some(settings) = actor.settings
         && let Some((namespace, owner, container)) = settings.consumer.workload()
     {
@@ -46,18 +46,18 @@ pub fn detail(context: &Context, accusation: &Accusation) -> Option<Detail> {
         let file = settings.place_to_add.as_ref().map(|(path, _)| format!(", in {path}")).unwrap_or_default();
         return Some(Detail::new("object", format!("{owner}{namespace}, container {container}{file}")));
     }
-    let has_several_owners = accusation.attempts().any(|attempt| attempt.actor.owner != actor.owner);
-    if has_several_owners || !words::is_real_process(context, actor) {
+    let has_several_owners = group.attempts().any(|attempt| attempt.actor.owner != actor.owner);
+    if has_several_owners || !phrases::is_real_process(context, actor) {
         return None;
     }
-    Some(Detail::new("process", describe_process(context, accusation)))
+    Some(Detail::new("process", describe_process(context, group)))
 }
 
-fn describe_process(context: &Context, accusation: &Accusation) -> String {
-    let actor = accusation.actor();
-    let attempt = accusation.lead().attempt;
+fn describe_process(context: &Context, group: &FaultGroup) -> String {
+    let actor = group.actor();
+    let attempt = group.lead().attempt;
     let mut text = format!("pid {}", attempt.pid);
-    if let Some(place) = words::place(attempt) {
+    if let Some(place) = phrases::place(attempt) {
         text += &format!(" in {place}");
     }
     if attempt.pod.is_some()
@@ -69,7 +69,7 @@ fn describe_process(context: &Context, accusation: &Accusation) -> String {
     }
     if let Some(owner) = context.owner_of(actor) {
         let is_inferred = context.model.spec_of(&actor.process).is_none();
-        let pods = pod_count(accusation);
+        let pods = pod_count(group);
         if pods > 1 && is_inferred {
             text += &format!(", one of {pods} pods with these settings, by their names of {owner}");
         } else if pods > 1 {
@@ -91,11 +91,11 @@ fn describe_process(context: &Context, accusation: &Accusation) -> String {
 }
 
 /// How many pods of the accused actor's owner have run with the accused variables.
-fn pod_count(accusation: &Accusation) -> u64 {
-    let owner = &accusation.actor().owner;
-    let actors = accusation.attempts().map(|attempt| attempt.actor).filter(|actor| actor.owner == *owner);
+fn pod_count(group: &FaultGroup) -> u64 {
+    let owner = &group.actor().owner;
+    let actors = group.attempts().map(|attempt| attempt.actor).filter(|actor| actor.owner == *owner);
     let by_pod: IndexMap<_, _> =
-        actors.filter_map(|actor| Some((actor.process.pod.as_ref()?, actor.life?.pods))).collect();
+        actors.filter_map(|actor| Some((actor.process.pod.as_ref()?, actor.group?.pods))).collect();
     by_pod.values().sum()
 }
 

@@ -8,25 +8,25 @@ use proxytrace_core::{
     text,
 };
 
-use super::words;
-use crate::analysis::{attempts::broken_ranges, causes::Reason, context::Context, mistakes::Accusation};
+use super::phrases;
+use crate::analysis::{attempts::broken_ranges, causes::Reason, context::Context, mistakes::FaultGroup};
 
-/// Why this accusation's fault happened, if the settings have a part in it.
-pub fn of(context: &Context, accusation: &Accusation) -> Option<String> {
-    let actor = accusation.actor();
-    let name = words::title(actor);
-    let host = words::host(context, accusation.lead().attempt);
-    Some(match &accusation.cause.reason {
-        Reason::None => return None,
+/// Why this group's fault happened, if the settings have a part in it.
+pub fn of(context: &Context, group: &FaultGroup) -> Option<String> {
+    let actor = group.actor();
+    let name = phrases::title(actor);
+    let host = phrases::host(context, group.lead().attempt);
+    Some(match &group.cause.reason {
+        Reason::NoSettingInvolved => return None,
         Reason::EnvironmentUnread => "its environment could not be read whole".to_owned(),
         Reason::ProxyNotNamed => "its variables do not name this proxy".to_owned(),
         Reason::NoProxyAnywhere => "no proxy is set anywhere on this node".to_owned(),
-        Reason::NamesProxy(key) if key.is_key() && !accusation.cause.lines.is_empty() => {
+        Reason::NamesProxy(key) if key.is_key() && !group.cause.lines.is_empty() => {
             format!("{name} takes its proxy from this line")
         }
         Reason::NamesProxy(variable) => format!("{} names this proxy", variable.full_name()),
         Reason::HoldsCredentials(variable) => format!("{} holds the credentials", variable.name()),
-        Reason::Renumbered(_) => "its addresses were replaced before the bundle was shared".to_owned(),
+        Reason::AddressesReplaced(_) => "its addresses were replaced before the bundle was shared".to_owned(),
         Reason::ValueUnknown(line) => match line.value() {
             Value::Conditional(_) => "this depends on a condition, and proxytrace runs no file".to_owned(),
             Value::Partial(_) => "a part of this value is filled in at run time".to_owned(),
@@ -83,10 +83,12 @@ pub fn of(context: &Context, accusation: &Accusation) -> Option<String> {
         Reason::DroppedByElevator => "sudo dropped the proxy variables".to_owned(),
 
         Reason::Stale { was_changed_since: true } => format!("this was changed after {name} started"),
-        Reason::Stale { .. } if actor.kind() == Some(ConsumerKind::Shell) => {
+        Reason::Stale { .. } if actor.has_login_files() => {
             format!("{name} has another value than this: its login is older, or something overrides it")
         }
-        Reason::Stale { .. } if matches!(actor.kind(), Some(ConsumerKind::CronJob | ConsumerKind::Container)) => {
+        Reason::Stale { .. }
+            if matches!(actor.consumer_kind(), Some(ConsumerKind::CronJob | ConsumerKind::Container)) =>
+        {
             format!("{name} has another value than this: something overrides it")
         }
         Reason::Stale { .. } => {
@@ -147,7 +149,7 @@ pub fn of(context: &Context, accusation: &Accusation) -> Option<String> {
                 variable.full_name()
             )
         }
-        Reason::Commas(list) => format!("{} has commas, and Java separates hosts with |", list.name()),
+        Reason::CommasInJavaList(list) => format!("{} has commas, and Java separates hosts with |", list.name()),
         Reason::SecondManifest => {
             let (original, _) = actor.settings?.place_to_add.as_ref()?;
             format!("this file defines the same pod as {original}, and may run in its place")

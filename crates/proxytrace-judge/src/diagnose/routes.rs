@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
-use super::words;
+use super::phrases;
 use crate::analysis::{
-    actors::{Actor, Source},
+    actors::{Actor, VariableSource},
     attempts::{Mark, RouteTable, Routing},
     context::Context,
 };
@@ -53,7 +53,7 @@ pub(super) fn table(context: &Context, table: &RouteTable) -> RouteTableText {
     for column in &table.columns {
         let heading = match column.range {
             Some(range) => range.to_string(),
-            None => words::destination(context, column.destination),
+            None => phrases::destination(context, column.destination),
         };
         text.columns.push(heading);
     }
@@ -74,8 +74,8 @@ fn route_name(routing: Routing) -> &'static str {
 
 fn source_name(actor: &Actor) -> String {
     match actor.source {
-        Source::Process => format!("pid {}", actor.process.pid),
-        Source::Invoker => "yours".to_owned(),
-        Source::Files | Source::Inferred => "files".to_owned(),
+        VariableSource::Process => format!("pid {}", actor.process.pid),
+        VariableSource::Invoker => "yours".to_owned(),
+        VariableSource::Files | VariableSource::Inferred => "files".to_owned(),
     }
 }

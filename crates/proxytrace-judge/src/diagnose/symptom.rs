@@ -13,35 +13,35 @@ use proxytrace_core::{
 use super::{
     evidence::{MAX_SEEN_LINES, first_refusal},
     finding::Detail,
-    words,
+    phrases,
 };
 use crate::analysis::{
-    actors::{Actor, Source},
+    actors::{Actor, VariableSource},
     attempts::{Attempt, Evidence},
     cluster::Confidence,
     context::Context,
-    faults::{Doubt, Obstacle, Refusal, Symptom},
+    faults::{MissingFact, Obstacle, Refusal, Symptom},
     mentions::Mention,
-    mistakes::Accusation,
+    mistakes::FaultGroup,
     verdict::Cause,
 };
 
-/// The lines for the symptom of these accusations. The first accusation decides which lines there are.
-pub fn details(context: &Context, accusations: &[&Accusation]) -> Vec<Detail> {
-    let fault = accusations[0].lead();
+/// The lines for the symptom of these groups. The first group decides which lines there are.
+pub fn details(context: &Context, groups: &[&FaultGroup]) -> Vec<Detail> {
+    let fault = groups[0].lead();
     let attempt = fault.attempt;
     let mut details = Vec::new();
     match fault.symptom {
-        Symptom::InternalViaProxy => details.extend(internal_via_proxy(context, accusations)),
-        Symptom::ExternalDirect => details.extend(external_direct(context, accusations[0])),
+        Symptom::InternalViaProxy => details.extend(internal_via_proxy(context, groups)),
+        Symptom::ExternalDirect => details.extend(external_direct(context, groups[0])),
         Symptom::ProxyUnreachable(obstacle) => details.extend(proxy_unreachable(context, attempt, obstacle)),
         Symptom::ProxyScheme { understood: Some(scheme), was_answered: false, .. } => {
             let text =
-                format!("the proxy does not answer this, and has answered others in {}", words::protocol(scheme));
+                format!("the proxy does not answer this, and has answered others in {}", phrases::protocol(scheme));
             details.push(Detail::new("inferred", text));
         }
         Symptom::TlsRejected if context.is_probe() => {
-            let flaws = words::attempts_of(accusations).filter_map(|attempt| attempt.reply()?.error.as_ref());
+            let flaws = phrases::attempts_of(groups).filter_map(|attempt| attempt.reply()?.error.as_ref());
             details.extend(distinct(flaws).into_iter().take(MAX_SEEN_LINES).map(|flaw| Detail::new("seen", flaw)));
         }
         Symptom::TlsRejected => {
@@ -49,7 +49,7 @@ pub fn details(context: &Context, accusations: &[&Accusation]) -> Vec<Detail> {
             details.push(Detail::new("inferred", text));
         }
         Symptom::NotTheProxy => details.extend(not_the_proxy(context, attempt)),
-        Symptom::Unexplained(doubt) => details.push(Detail::new("unknown", what_is_unknown(doubt))),
+        Symptom::Unexplained(missing_fact) => details.push(Detail::new("unknown", what_is_unknown(missing_fact))),
         _ => {}
     }
     if context.is_probe() && !attempt.is_predicted() {
@@ -59,20 +59,20 @@ pub fn details(context: &Context, accusations: &[&Accusation]) -> Vec<Detail> {
         details.push(Detail::new("path", format!("a redirect in the pod handed the connection to {receiver}")));
     }
     if attempt.actor.running_with.is_some() {
-        let text = format!("{} still has other values than its files give now", words::title(attempt.actor));
+        let text = format!("{} still has other values than its files give now", phrases::title(attempt.actor));
         details.push(Detail::new("seen", text));
     }
     if let Some(mesh) = attempt.dialled_by {
         details.push(Detail::new("inferred", format!("{mesh} dialled for this pod, and the result is that dial's")));
     }
-    if let Some(refused) = first_refusal(accusations) {
+    if let Some(refused) = first_refusal(groups) {
         details.extend(who_answered(context, refused, fault.symptom));
     }
     if attempt.has_unnamed_proxy {
         let text = "no setting names this peer as a proxy: it may be the end of a tunnel, a gateway or a sidecar";
         details.push(Detail::new("unknown", text));
     }
-    if attempt.actor.source == Source::Inferred {
+    if attempt.actor.source == VariableSource::Inferred {
         details.push(Detail::new(
             "inferred",
             "its environment could not be read whole, so it is taken to be what its files set",
@@ -84,10 +84,10 @@ pub fn details(context: &Context, accusations: &[&Accusation]) -> Vec<Detail> {
     details
 }
 
-fn internal_via_proxy(context: &Context, accusations: &[&Accusation]) -> Vec<Detail> {
-    let attempts = || words::attempts_of(accusations);
-    if accusations[0].identity.is_predicted {
-        let targets = list(words::targets(context, attempts()), 8);
+fn internal_via_proxy(context: &Context, groups: &[&FaultGroup]) -> Vec<Detail> {
+    let attempts = || phrases::attempts_of(groups);
+    if groups[0].identity.is_predicted {
+        let targets = list(phrases::targets(context, attempts()), 8);
         let mut details =
             vec![Detail::new("predicted", format!("no traffic has shown it yet; it would affect {targets}"))];
         let is_assumed = |attempt: &Attempt| matches!(attempt.evidence, Evidence::Predicted { is_assumed: true, .. });
@@ -100,20 +100,20 @@ fn internal_via_proxy(context: &Context, accusations: &[&Accusation]) -> Vec<Det
         return details;
     }
     let reasons = attempts().filter_map(|attempt| attempt.internal.as_ref()).map(|internal| {
-        let reason = words::why_internal(&internal.sign);
+        let reason = phrases::why_internal(&internal.evidence);
         if internal.confidence == Confidence::Likely { format!("probably: {reason}") } else { reason }
     });
     distinct(reasons).into_iter().take(3).map(|reason| Detail::new("internal", reason)).collect()
 }
 
-fn external_direct(context: &Context, accusation: &Accusation) -> Vec<Detail> {
-    let actor = accusation.actor();
+fn external_direct(context: &Context, group: &FaultGroup) -> Vec<Detail> {
+    let actor = group.actor();
     let mut details = Vec::new();
-    if accusation.identity.is_predicted {
+    if group.identity.is_predicted {
         let text = "no traffic has shown it yet; it matters unless its registries can be reached directly";
         details.push(Detail::new("predicted", text));
     }
-    let lacks_proxy = accusation.cause.reason.cause() == Some(Cause::Missing) && !actor.has_proxy();
+    let lacks_proxy = group.cause.reason.cause() == Some(Cause::Missing) && !actor.has_proxy();
     if lacks_proxy && actor.running_with.is_none() {
         details.extend(proxy_set_elsewhere(context, actor));
     }
@@ -132,7 +132,7 @@ fn proxy_set_elsewhere(context: &Context, actor: &Actor) -> Option<Detail> {
         Mention::Process(holder) => format!("is set in the environment of {}", holder.name()),
         Mention::Traffic(client) => format!("is set nowhere that was read, but took {} to the outside", client.name()),
     };
-    let reach = match actor.kind() {
+    let reach = match actor.consumer_kind() {
         _ if matches!(known.mention, Mention::Traffic(_)) => "",
         Some(ConsumerKind::CronJob) => ", which does not reach this job",
         Some(ConsumerKind::Unit) => ", which does not reach this unit",
@@ -164,12 +164,14 @@ fn proxy_unreachable(context: &Context, attempt: &Attempt, obstacle: Obstacle) -
     }
 }
 
-fn what_is_unknown(doubt: Doubt) -> &'static str {
-    match doubt {
-        Doubt::Target => "what it asked for: that is no host and port, and may hold a password, so it is not recorded",
-        Doubt::Peer => "whether this address is the proxy's, which was never seen",
-        Doubt::Client => "for which pod it dialled, and whether that pod should use the proxy",
-        Doubt::Cause => "whether the proxy, or a setting, has a part in it",
+fn what_is_unknown(missing_fact: MissingFact) -> &'static str {
+    match missing_fact {
+        MissingFact::Target => {
+            "what it asked for: that is no host and port, and may hold a password, so it is not recorded"
+        }
+        MissingFact::Peer => "whether this address is the proxy's, which was never seen",
+        MissingFact::Client => "for which pod it dialled, and whether that pod should use the proxy",
+        MissingFact::Cause => "whether the proxy, or a setting, has a part in it",
     }
 }
 
@@ -178,9 +180,9 @@ fn not_the_proxy(context: &Context, attempt: &Attempt) -> Vec<Detail> {
     if attempt.answer().is_none()
         && let Some(internal) = &attempt.internal
     {
-        details.push(Detail::new("internal", words::why_internal(&internal.sign)));
+        details.push(Detail::new("internal", phrases::why_internal(&internal.evidence)));
     }
-    if let Some(service) = attempt.beyond_a_proxy() {
+    if let Some(service) = attempt.non_http_service() {
         let reason = match (attempt.answer(), attempt.actor.program.speaks) {
             (_, Some(_)) => format!("{} is a client for", attempt.actor.name()),
             (Some(_), None) => "it asks for no address, so it needs".to_owned(),
@@ -209,7 +211,7 @@ fn not_the_proxy(context: &Context, attempt: &Attempt) -> Vec<Detail> {
 /// Says that a reply came from the proxy, because a proxy's reason phrase reads like the server's own error.
 fn who_answered(context: &Context, attempt: &Attempt, symptom: Symptom) -> Option<Detail> {
     let reply = attempt.reply()?;
-    let who = match (&reply.error, words::sidecar(context, attempt)) {
+    let who = match (&reply.error, phrases::sidecar(context, attempt)) {
         (_, Some(sidecar)) if symptom == Symptom::ProxyRefused(Refusal::Sidecar) => {
             format!("the sidecar {sidecar}, and not from the proxy")
         }
@@ -219,6 +221,6 @@ fn who_answered(context: &Context, attempt: &Attempt, symptom: Symptom) -> Optio
     };
     Some(Detail::new(
         "answer",
-        format!("\"{}\" came from {who}; the server never saw the request", words::status_line(reply)),
+        format!("\"{}\" came from {who}; the server never saw the request", phrases::status_line(reply)),
     ))
 }

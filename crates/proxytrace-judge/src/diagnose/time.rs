@@ -11,9 +11,9 @@ use crate::{
     analysis::{
         attempts::{Attempt, Trend},
         context::Context,
-        mistakes::Accusation,
+        mistakes::FaultGroup,
     },
-    model::{Cure, Resolution},
+    model::{Resolution, ResolvedBy},
 };
 
 /// The wall clock at this time of a recording.
@@ -26,9 +26,9 @@ pub fn rfc3339(header: &Header, time: Micros) -> String {
     format!("{:.3}", wall_clock(header, time))
 }
 
-/// When these accusations were first and last seen. A prediction holds from its process's start until now.
-pub fn period(context: &Context, accusations: &[&Accusation]) -> (Micros, Micros) {
-    let faults = || accusations.iter().flat_map(|accusation| &accusation.faults);
+/// When these groups were first and last seen. A prediction holds from its process's start until now.
+pub fn period(context: &Context, groups: &[&FaultGroup]) -> (Micros, Micros) {
+    let faults = || groups.iter().flat_map(|group| &group.faults);
     let first = faults().map(|fault| fault.attempt.first_start).min().unwrap_or(0);
     let ends = faults().map(|fault| {
         if fault.attempt.is_predicted() {
@@ -41,9 +41,9 @@ pub fn period(context: &Context, accusations: &[&Accusation]) -> (Micros, Micros
 }
 
 /// The lines that say when the fault was seen, whether it comes and goes, and how it ended.
-pub fn details(context: &Context, accusations: &[&Accusation]) -> Vec<Detail> {
+pub fn details(context: &Context, groups: &[&FaultGroup]) -> Vec<Detail> {
     let header = &context.model.header;
-    let lead = accusations[0];
+    let lead = groups[0];
     let mut details = Vec::new();
     if let Trend::Intermittent { since, failed, worked } = lead.lead().attempt.trend {
         let text =
@@ -51,10 +51,10 @@ pub fn details(context: &Context, accusations: &[&Accusation]) -> Vec<Detail> {
         details.push(Detail::new("intermittent", text));
     }
     if !lead.identity.is_predicted {
-        let (first, last) = period(context, accusations);
+        let (first, last) = period(context, groups);
         details.push(Detail::new("when", span(header, first, last)));
     }
-    let resolutions = accusations.iter().filter_map(|accusation| accusation.resolution());
+    let resolutions = groups.iter().filter_map(|group| group.resolution());
     if let Some(resolution) = resolutions.max_by_key(|resolution| resolution.time) {
         details.push(Detail::new("resolved", resolution_text(header, resolution, lead.lead().attempt)));
     }
@@ -64,15 +64,15 @@ pub fn details(context: &Context, accusations: &[&Accusation]) -> Vec<Detail> {
 /// How and when the fault of this attempt ended.
 pub fn resolution_text(header: &Header, resolution: Resolution, attempt: &Attempt) -> String {
     let is_lookup = attempt.answer().is_some();
-    let cure = match resolution.cure {
-        Cure::Worked => "the same attempt worked",
-        Cure::PeerReturned if is_lookup => "the resolver answered again",
-        Cure::PeerReturned => "the proxy served again",
-        Cure::RightRoute => "a later process took the right route",
-        Cure::NewFiles => "its files have been mended, and it no longer ran",
-        Cure::NewSetting => "a later process started without the faulty setting",
+    let resolved_by = match resolution.resolved_by {
+        ResolvedBy::Worked => "the same attempt worked",
+        ResolvedBy::PeerReturned if is_lookup => "the resolver answered again",
+        ResolvedBy::PeerReturned => "the proxy served again",
+        ResolvedBy::RightRoute => "a later process took the right route",
+        ResolvedBy::NewFiles => "its files have been mended, and it no longer ran",
+        ResolvedBy::NewSetting => "a later process started without the faulty setting",
     };
-    format!("{cure} at {}", date_and_time(header, resolution.time))
+    format!("{resolved_by} at {}", date_and_time(header, resolution.time))
 }
 
 fn date_and_time(header: &Header, time: Micros) -> String {

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use foldhash::HashSet;
 use indexmap::IndexMap;
 
-use super::words;
+use super::phrases;
 use crate::analysis::{Analysis, attempts::Attempt, verdict::Severity};
 
 const MAX_FLOWS: usize = 64;
@@ -27,9 +27,8 @@ pub struct Flow {
 
 /// The flows of a node: the wrong ones first, then the proxied ones, then the busiest.
 pub(super) fn flows(analysis: &Analysis) -> Vec<Flow> {
-    let accusations = analysis.mistakes.iter().flat_map(|(mistake, _)| &mistake.accusations);
-    let errors_and_warnings =
-        accusations.flat_map(|accusation| &accusation.faults).filter(|fault| fault.severity > Severity::Note);
+    let groups = analysis.mistakes.iter().flat_map(|(mistake, _)| &mistake.groups);
+    let errors_and_warnings = groups.flat_map(|group| &group.faults).filter(|fault| fault.severity > Severity::Note);
     let wrong_attempts: HashSet<*const Attempt> =
         errors_and_warnings.map(|fault| std::ptr::from_ref(fault.attempt)).collect();
 
@@ -46,13 +45,13 @@ pub(super) fn flows(analysis: &Analysis) -> Vec<Flow> {
             process: attempt.actor.name().to_owned(),
             proxy: attempt.proxy.as_ref().map(ToString::to_string),
             target: attempt.target.as_ref().map(ToString::to_string),
-            result: words::short_result(attempt),
+            result: phrases::short_result(attempt),
             count: 0,
             is_wrong,
         });
         // The result shown is that of the first wrong attempt, or else of the last that worked.
         if !flow.is_wrong && (is_wrong || attempt.worked()) {
-            flow.result = words::short_result(attempt);
+            flow.result = phrases::short_result(attempt);
         }
         flow.count += attempt.count;
         flow.is_wrong |= is_wrong;

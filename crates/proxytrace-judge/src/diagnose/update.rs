@@ -8,7 +8,7 @@ use crate::{
         Analysis, Verdicts,
         faults::Fault,
         mistakes,
-        verdict::{Identity, Severity},
+        verdict::{FindingKey, Severity},
     },
     model::Model,
 };
@@ -18,9 +18,9 @@ pub struct Update {
     /// The mistakes with findings that were not known before.
     pub new_mistakes: Vec<MistakeText>,
     /// Every finding that is open, new or not.
-    pub open: HashSet<Identity>,
+    pub open: HashSet<FindingKey>,
     /// The known findings that have been resolved.
-    pub resolved: HashMap<Identity, Resolved>,
+    pub resolved: HashMap<FindingKey, Resolved>,
 }
 
 /// The final state of a resolved finding.
@@ -37,9 +37,9 @@ fn is_error_or_warning(fault: &Fault) -> bool {
 }
 
 /// Compares the verdicts with the `known` findings. Only the new findings are put into words.
-pub fn since(verdicts: &Verdicts, known: &HashSet<Identity>) -> Update {
+pub fn since(verdicts: &Verdicts, known: &HashSet<FindingKey>) -> Update {
     let is_new =
-        |identity: &Identity, faults: &[Fault]| !known.contains(identity) && faults.iter().any(is_error_or_warning);
+        |identity: &FindingKey, faults: &[Fault]| !known.contains(identity) && faults.iter().any(is_error_or_warning);
     verdicts.find_mistakes(&is_new, |analysis| {
         let mut new_mistakes = mistake::all(&analysis);
         for mistake in &mut new_mistakes {
@@ -51,11 +51,11 @@ pub fn since(verdicts: &Verdicts, known: &HashSet<Identity>) -> Update {
     })
 }
 
-fn resolved_among(analysis: &Analysis, known: &HashSet<Identity>) -> HashMap<Identity, Resolved> {
-    let mut by_identity = HashMap::<Identity, Vec<&Fault>>::new();
+fn resolved_among(analysis: &Analysis, known: &HashSet<FindingKey>) -> HashMap<FindingKey, Resolved> {
+    let mut by_identity = HashMap::<FindingKey, Vec<&Fault>>::new();
     for fault in analysis.faults.iter().filter(|fault| fault.resolution.is_some()) {
         // A resolved fault is a note, but it was announced as an error or a warning.
-        let identity = Identity { is_note: false, ..mistakes::identity(fault) };
+        let identity = FindingKey { is_note: false, ..mistakes::identity(fault) };
         if known.contains(&identity) {
             by_identity.entry(identity).or_default().push(fault);
         }

@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use proxytrace_core::{objects::ContainerEvents, proxy::Purpose, text::distinct};
 
 use crate::{
-    diagnose::{Beliefs, Diagnosis},
+    diagnose::{Diagnosis, RouteTableText},
     model::Model,
 };
 
@@ -45,12 +45,12 @@ pub(super) fn judge_containers(
         diagnosis.mistakes.extend(found.mistakes);
         diagnosis.proxies.extend(found.proxies);
         diagnosis.allowed += found.allowed;
-        diagnosis.account.append(found.account);
+        diagnosis.outcome.append(found.outcome);
     });
     diagnosis.proxies = distinct(std::mem::take(&mut diagnosis.proxies));
-    diagnosis.account.remove_repeated_gaps();
+    diagnosis.outcome.remove_repeated_gaps();
     // The table of routes compares the programs of one node, so objects have none.
-    diagnosis.beliefs = Beliefs::default();
+    diagnosis.routes = RouteTableText::default();
 }
 
 /// No batch has two containers with one key. There is always at least one batch.

@@ -39,7 +39,7 @@ pub fn filtered(recordings: Vec<Recording>, filter: &Filter) -> Report {
             node.notices.push(format!("the filters hide {}", count(hidden as u64, "finding")));
         }
         if !has_matched {
-            node.diagnosis.account.add_gaps([Gap::NothingMatched]);
+            node.diagnosis.outcome.add_gaps([Gap::NothingMatched]);
         }
     }
     report

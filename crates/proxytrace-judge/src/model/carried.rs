@@ -50,7 +50,7 @@ impl Model {
                 count: row.count,
                 first: row.first,
                 longest: tally.longest,
-                alone: history.is_some_and(|history| history.outage.is_some() || history.relapse.is_some()),
+                alone: history.is_some_and(|history| history.outage.is_some() || history.relapse_interval.is_some()),
                 intermittent: row.intermittent,
             });
         }

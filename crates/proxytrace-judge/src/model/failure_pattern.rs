@@ -1,11 +1,11 @@
-//! The pattern in which the tries of one goal failed and worked.
+//! The pattern in which the tries of one operation failed and worked.
 //!
 //! Single tries are not kept, so the pattern is measured as they arrive. `analysis` decides what it means.
 
-use proxytrace_core::event::{Intermittent, Micros, SETTLE, Tries};
+use proxytrace_core::event::{EXCUSE_WAIT, Intermittent, Micros, Tries};
 
 /// Failures that are further apart than this may have nothing to do with each other.
-pub const CALM: Micros = 600_000_000;
+pub const QUIET_PERIOD: Micros = 600_000_000;
 /// So many runs of failures, with successes between them, are a pattern.
 const MANY_RUNS: u64 = 3;
 /// Failures are frequent if they make up at least one in so many tries, or that share of the time.
@@ -59,7 +59,7 @@ impl FailurePattern {
         // A failure that took long is recorded after the success that ended its run.
         let is_late = self.run.recovered.is_some_and(|recovered| start <= recovered);
         if !is_late && !self.run.is_open() {
-            if self.episode.runs == 0 || self.has_calmed(start) {
+            if self.episode.runs == 0 || self.is_episode_over(start) {
                 self.episode = Episode { start, ..Episode::default() };
             }
             self.episode.runs += 1;
@@ -82,7 +82,7 @@ impl FailurePattern {
         }
         self.run.recovered = Some(end);
         self.episode.downtime = self.episode.downtime.saturating_add(end.saturating_sub(self.run.first_start));
-        if end.saturating_sub(self.run.first_end) >= SETTLE || self.is_intermittent() {
+        if end.saturating_sub(self.run.first_end) >= EXCUSE_WAIT || self.is_intermittent() {
             self.last_recovery = Some(end);
         }
         true
@@ -138,21 +138,21 @@ impl FailurePattern {
             return false;
         }
         if self.run.recovered.is_some() {
-            return !self.has_calmed(last_success);
+            return !self.is_episode_over(last_success);
         }
         // One run that outweighs all before it is an outage.
         self.run.failures < LONG_STREAK || self.run.failures * 2 < failures
     }
 
     /// Whether the tries have worked for so long, or so often, that a new failure would start a new episode.
-    pub fn has_calmed(&self, now: Micros) -> bool {
+    pub fn is_episode_over(&self, now: Micros) -> bool {
         let Some(recovered) = self.run.recovered else { return false };
         let Episode { start, successes, runs, downtime, successes_since_run, .. } = self.episode;
         let usual_streak = successes.saturating_sub(successes_since_run) / runs.max(1);
         if successes_since_run >= LONG_STREAK.max(usual_streak * OFTEN) {
             return true;
         }
-        now.saturating_sub(recovered) > CALM && downtime < now.saturating_sub(start) / OFTEN
+        now.saturating_sub(recovered) > QUIET_PERIOD && downtime < now.saturating_sub(start) / OFTEN
     }
 }
 

@@ -11,7 +11,7 @@ use proxytrace_core::{
 use super::{
     processes,
     tables::{Model, Row, settings_bytes},
-    tally::Ruling,
+    tally::StoredVerdict,
     usage::Usage,
 };
 
@@ -66,7 +66,7 @@ pub struct RetentionRequest {
     pub row: Option<Row>,
     pub loss: LossIfEvicted,
     /// The verdict to store, because the rows that show it may be forgotten.
-    pub ruling: Option<Ruling>,
+    pub stored_verdict: Option<StoredVerdict>,
 }
 
 /// What a report loses if a request finds no room.
@@ -104,7 +104,7 @@ impl Model {
         let mut kinds = HashSet::default();
         let mut active = Usage::default();
         for request in requests {
-            self.note_ruling(&request);
+            self.store_verdict(&request);
             let mut needed = active;
             let mut has_room = request.row.is_none() || rows.len() < size.rows;
             if !kinds.contains(&request.process) {
@@ -135,10 +135,10 @@ impl Model {
         self.histories.shrink_to_fit();
     }
 
-    fn note_ruling(&mut self, request: &RetentionRequest) {
-        match (request.row, request.ruling) {
-            (Some(row), ruling) => self.tally_mut(row).ruling = ruling,
-            (None, Some(Ruling::Resolved(resolution))) => {
+    fn store_verdict(&mut self, request: &RetentionRequest) {
+        match (request.row, request.stored_verdict) {
+            (Some(row), stored_verdict) => self.tally_mut(row).stored_verdict = stored_verdict,
+            (None, Some(StoredVerdict::Resolved(resolution))) => {
                 if let Some(kind) = self.processes.kind_mut(request.process) {
                     kind.replaced = Some(resolution);
                 }

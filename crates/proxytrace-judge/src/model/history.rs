@@ -1,4 +1,4 @@
-//! The history of each goal that has failed: for one actor, and for everyone who uses the same peer.
+//! The history of each operation that has failed: for one actor, and for everyone who uses the same peer.
 
 use std::{
     hash::{BuildHasher, Hash},
@@ -9,14 +9,14 @@ use foldhash::{HashMap, HashSet, fast::RandomState};
 use proxytrace_core::event::{Micros, Tries};
 
 use super::{
-    failure_pattern::{CALM, FailurePattern},
-    goals::{Endpoint, Goal},
+    failure_pattern::{FailurePattern, QUIET_PERIOD},
+    operations::{Endpoint, Operation},
 };
 
 /// A peer that fails so many owners, on so many targets, fails as a whole.
 const BROAD_OUTAGE: usize = 3;
 
-/// Who tries a goal, and when.
+/// Who tries an operation, and when.
 #[derive(Clone, Copy)]
 pub struct Try {
     /// A hash of one program of one owner with one set of variables.
@@ -30,7 +30,7 @@ pub struct Try {
     pub count: u64,
 }
 
-/// A hash of a goal and its actor, or of the goal alone for everyone's history.
+/// A hash of an operation and its actor, or of the operation alone for everyone's history.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct HistoryId(u64);
 
@@ -42,19 +42,19 @@ pub struct Outage {
     pub is_common: bool,
 }
 
-/// One actor's tries of one goal.
+/// One actor's tries of one operation.
 #[derive(Default)]
 pub struct History {
-    pub course: FailurePattern,
+    pub pattern: FailurePattern,
     /// The outage that its latest failure fell in, once that is over.
     pub outage: Option<Outage>,
     /// The time between two failures of its latest run, if the peer served others between them.
-    pub relapse: Option<Micros>,
-    /// Everyone's history of the same goal.
+    pub relapse_interval: Option<Micros>,
+    /// Everyone's history of the same operation.
     peer: Option<HistoryId>,
 }
 
-/// Everyone's tries of one goal.
+/// Everyone's tries of one operation.
 #[derive(Default)]
 struct PeerHistory {
     pattern: FailurePattern,
@@ -63,7 +63,7 @@ struct PeerHistory {
     /// A few of their owners and targets.
     owners: Vec<u64>,
     targets: Vec<u64>,
-    /// The goal stands for any request, so only failures of several owners and targets are an outage.
+    /// The operation stands for any request, so only failures of several owners and targets are an outage.
     must_be_broad: bool,
 }
 
@@ -97,49 +97,54 @@ impl Histories {
         self.of_actors.get(&history_id)
     }
 
-    /// How the same goal went for everyone.
+    /// How the same operation went for everyone.
     pub fn of_peer(&self, history: &History) -> Option<&FailurePattern> {
         Some(&self.of_peers.get(&history.peer?)?.pattern)
     }
 
-    fn id(&self, actor: Option<u64>, goal: Goal) -> HistoryId {
-        HistoryId(self.hasher.hash_one((actor, goal)))
+    fn id(&self, actor: Option<u64>, operation: Operation) -> HistoryId {
+        HistoryId(self.hasher.hash_one((actor, operation)))
     }
 
-    /// Adds a failure. `successes` is how often the goal had just worked, which counts only at its first failure.
-    pub fn fail(&mut self, goal: Goal, attempt: Try, successes: u64) -> HistoryId {
-        let history_id = self.id(Some(attempt.actor), goal);
+    /// Adds a failure. `successes` is how often the operation had just worked, which counts only at its first failure.
+    pub fn fail(&mut self, operation: Operation, attempt: Try, successes: u64) -> HistoryId {
+        let history_id = self.id(Some(attempt.actor), operation);
         let is_first = !self.of_actors.contains_key(&history_id);
         let history = self.of_actors.entry(history_id).or_default();
-        let run = history.course.run;
+        let run = history.pattern.run;
         if !run.is_open() {
-            history.relapse = None;
+            history.relapse_interval = None;
         } else if history.outage.is_some_and(|outage| outage.end < attempt.start) {
-            history.relapse = Some(attempt.start.saturating_sub(run.last_start));
+            history.relapse_interval = Some(attempt.start.saturating_sub(run.last_start));
         }
         history.outage = None;
-        history.course.fail(attempt.start, attempt.end);
+        history.pattern.fail(attempt.start, attempt.end);
         if is_first {
-            history.course.episode.successes = successes;
+            history.pattern.episode.successes = successes;
         }
         // An actor that fails again and again while others are served says nothing of the peer.
-        if attempt.is_shared && history.relapse.is_none_or(|gap| gap >= CALM) {
-            self.fail_at_peer(history_id, goal, attempt);
+        if attempt.is_shared && history.relapse_interval.is_none_or(|gap| gap >= QUIET_PERIOD) {
+            self.fail_at_peer(history_id, operation, attempt);
         }
         history_id
     }
 
-    fn fail_at_peer(&mut self, history_id: HistoryId, goal: Goal, attempt: Try) {
-        let peer = self.id(None, goal);
+    fn fail_at_peer(&mut self, history_id: HistoryId, operation: Operation, attempt: Try) {
+        let peer = self.id(None, operation);
         self.of_actors.entry(history_id).or_default().peer = Some(peer);
-        match goal {
-            Goal::Dial(Endpoint::Address(address)) if self.has_answered_meanwhile(address, peer, attempt) => {}
-            Goal::Greet(..) => self.add_shared_failure(history_id, goal, attempt, attempt.owner),
-            Goal::Ask(address, Some(target)) => {
-                self.add_shared_failure(history_id, goal, attempt, 0);
-                self.add_shared_failure(history_id, Goal::Ask(address, None), attempt, self.hasher.hash_one(target));
+        match operation {
+            Operation::Dial(Endpoint::Address(address)) if self.has_answered_meanwhile(address, peer, attempt) => {}
+            Operation::Greet(..) => self.add_shared_failure(history_id, operation, attempt, attempt.owner),
+            Operation::Ask(address, Some(target)) => {
+                self.add_shared_failure(history_id, operation, attempt, 0);
+                self.add_shared_failure(
+                    history_id,
+                    Operation::Ask(address, None),
+                    attempt,
+                    self.hasher.hash_one(target),
+                );
             }
-            _ => self.add_shared_failure(history_id, goal, attempt, 0),
+            _ => self.add_shared_failure(history_id, operation, attempt, 0),
         }
     }
 
@@ -150,10 +155,10 @@ impl Histories {
         !began_in_outage && self.answered.get(&address).is_some_and(|start| *start > attempt.start)
     }
 
-    /// Adds a failure to everyone's history of a goal. `target` tells targets apart.
-    fn add_shared_failure(&mut self, history_id: HistoryId, goal: Goal, attempt: Try, target: u64) {
-        let peer = self.of_peers.entry(self.id(None, goal)).or_default();
-        peer.must_be_broad = matches!(goal, Goal::Ask(_, None) | Goal::Greet(..));
+    /// Adds a failure to everyone's history of an operation. `target` tells targets apart.
+    fn add_shared_failure(&mut self, history_id: HistoryId, operation: Operation, attempt: Try, target: u64) {
+        let peer = self.of_peers.entry(self.id(None, operation)).or_default();
+        peer.must_be_broad = matches!(operation, Operation::Ask(_, None) | Operation::Greet(..));
         if !peer.pattern.fail(attempt.start, attempt.end) {
             let history = self.of_actors.entry(history_id).or_default();
             history.outage = history.outage.or(peer.outage());
@@ -169,13 +174,13 @@ impl Histories {
     }
 
     /// Adds a success. Returns whether it ends some run of failures.
-    pub fn succeed(&mut self, goal: Goal, attempt: Try) -> bool {
+    pub fn succeed(&mut self, operation: Operation, attempt: Try) -> bool {
         if self.of_actors.is_empty() {
             return false;
         }
-        let own = self.of_actors.get_mut(&self.id(Some(attempt.actor), goal));
-        let has_recovered = own.is_some_and(|history| history.course.succeed(attempt.end, attempt.count));
-        let Some(peer) = self.of_peers.get_mut(&self.id(None, goal)) else { return has_recovered };
+        let own = self.of_actors.get_mut(&self.id(Some(attempt.actor), operation));
+        let has_recovered = own.is_some_and(|history| history.pattern.succeed(attempt.end, attempt.count));
+        let Some(peer) = self.of_peers.get_mut(&self.id(None, operation)) else { return has_recovered };
         if !attempt.is_shared || !peer.pattern.succeed(attempt.end, attempt.count) {
             return has_recovered;
         }
@@ -194,14 +199,14 @@ impl Histories {
     }
 
     /// The actor's own pattern, from which a try can be withdrawn.
-    pub fn pattern_mut(&mut self, goal: Goal, attempt: Try) -> Option<&mut FailurePattern> {
-        Some(&mut self.of_actors.get_mut(&self.id(Some(attempt.actor), goal))?.course)
+    pub fn pattern_mut(&mut self, operation: Operation, attempt: Try) -> Option<&mut FailurePattern> {
+        Some(&mut self.of_actors.get_mut(&self.id(Some(attempt.actor), operation))?.pattern)
     }
 
     /// Makes the one failure that was entered for these tries stand for them all.
     pub fn restore(&mut self, history_id: HistoryId, tries: &Tries) {
         if let Some(history) = self.of_actors.get_mut(&history_id) {
-            history.course.restore(tries);
+            history.pattern.restore(tries);
         }
     }
 

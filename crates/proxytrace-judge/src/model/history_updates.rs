@@ -1,10 +1,10 @@
-//! Enters a connection or a DNS question into the histories of the goals that it reached or missed.
+//! Enters a connection or a DNS question into the histories of the operations that it reached or missed.
 
 use proxytrace_core::event::{Answer, Connection, LONG_STALL, Lookup, Outcome, Protocol};
 
 use super::{
-    goals::{Contact, Endpoint, Goal, Question},
     history::{Histories, HistoryId, Try},
+    operations::{ConnectionFacts, Endpoint, Operation, Question},
 };
 
 /// SOCKS's "not allowed". Like HTTP's statuses below 500, it is a decision and no outage.
@@ -21,21 +21,21 @@ pub struct HistoryUpdate {
 
 /// `successes` is how often the same request has just been served.
 pub fn connection(histories: &mut Histories, connection: &Connection, attempt: Try, successes: u64) -> HistoryUpdate {
-    let contact = Contact::of(connection);
+    let contact = ConnectionFacts::of(connection);
     withdraw_replaced(histories, connection, attempt);
     if connection.outcome.is_failed_dial() {
-        return HistoryUpdate { failure: Some(histories.fail(contact.goal(), attempt, 0)), is_recovery: false };
+        return HistoryUpdate { failure: Some(histories.fail(contact.operation(), attempt, 0)), is_recovery: false };
     }
     let mut update = HistoryUpdate::default();
     let has_new_dial = connection.dials() > 0 || connection.replaces.is_some_and(Outcome::is_failed_dial);
-    for goal in contact.reached() {
-        let has_history = match goal {
-            Goal::Dial(Endpoint::Address(_)) => has_new_dial,
-            Goal::Greet(Endpoint::Address(_), _) | Goal::Ask(..) => true,
+    for operation in contact.proven_operations() {
+        let has_history = match operation {
+            Operation::Dial(Endpoint::Address(_)) => has_new_dial,
+            Operation::Greet(Endpoint::Address(_), _) | Operation::Ask(..) => true,
             _ => false,
         };
         if has_history {
-            update.is_recovery |= histories.succeed(goal, attempt);
+            update.is_recovery |= histories.succeed(operation, attempt);
         }
     }
     let Some(request) = &connection.request else { return update };
@@ -44,18 +44,18 @@ pub fn connection(histories: &mut Histories, connection: &Connection, attempt: T
     }
     if is_failed_request(connection) {
         let attempt = Try { is_shared: attempt.is_shared && may_be_outage(connection), ..attempt };
-        update.failure = Some(histories.fail(contact.goal(), attempt, successes));
+        update.failure = Some(histories.fail(contact.operation(), attempt, successes));
     }
     update
 }
 
 pub fn lookup(histories: &mut Histories, lookup: &Lookup, attempt: Try) -> HistoryUpdate {
     let question = Question::of(lookup);
-    let goal = question.goal();
+    let operation = question.operation();
     if matches!(lookup.answer, Answer::ServerFailure | Answer::Unanswered | Answer::OtherUnanswered) {
-        return HistoryUpdate { failure: Some(histories.fail(goal, attempt, 0)), is_recovery: false };
+        return HistoryUpdate { failure: Some(histories.fail(operation, attempt, 0)), is_recovery: false };
     }
-    let is_recovery = question.reached().contains(&goal) && histories.succeed(goal, attempt);
+    let is_recovery = question.proven_operations().contains(&operation) && histories.succeed(operation, attempt);
     HistoryUpdate { failure: None, is_recovery }
 }
 
@@ -81,8 +81,8 @@ fn may_be_outage(connection: &Connection) -> bool {
 /// Takes back the earlier outcome of a connection that went on to another.
 fn withdraw_replaced(histories: &mut Histories, connection: &Connection, attempt: Try) {
     let Some(replaced) = connection.replaces else { return };
-    let goal = Contact { outcome: replaced, ..Contact::of(connection) }.goal();
-    let Some(pattern) = histories.pattern_mut(goal, attempt) else { return };
+    let operation = ConnectionFacts { outcome: replaced, ..ConnectionFacts::of(connection) }.operation();
+    let Some(pattern) = histories.pattern_mut(operation, attempt) else { return };
     let was_counted = match replaced {
         // Only a long stall was counted, and then it is the latest failure.
         Outcome::Stalled => pattern.run.last_start == attempt.start,

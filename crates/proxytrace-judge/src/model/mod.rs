@@ -5,18 +5,18 @@
 mod carried;
 mod failure_pattern;
 mod forgetting;
-pub mod goals;
 mod history;
 mod history_updates;
+pub mod operations;
 mod processes;
 mod tables;
 mod tally;
 mod usage;
 
 pub use carried::CarriedRow;
-pub use failure_pattern::CALM;
+pub use failure_pattern::QUIET_PERIOD;
 pub use forgetting::{LossIfEvicted, RetentionRequest, TableSizes};
 pub use history::History;
-pub use processes::Kind;
+pub use processes::ProcessKind;
 pub use tables::{ConnectionKey, Counts, LookupKey, Model, Row};
-pub use tally::{Cure, Resolution, Ruling, Tally};
+pub use tally::{Resolution, ResolvedBy, StoredVerdict, Tally};

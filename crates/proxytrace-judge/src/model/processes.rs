@@ -22,7 +22,7 @@ const NAMED_PODS: usize = 256;
 const PROTECTED_DESCRIPTIONS: usize = 2048;
 
 /// All the processes that differ only in their PID and in which replica they run.
-pub struct Kind {
+pub struct ProcessKind {
     pub workload: Option<Workload>,
     /// How many pods have run it.
     pub pods: u64,
@@ -52,7 +52,7 @@ pub struct Kind {
     is_dormant: bool,
 }
 
-impl Kind {
+impl ProcessKind {
     /// Whether each pod that it is known to have run in has run `other` too.
     pub fn is_covered_by(&self, other: &Self) -> bool {
         self.pod_names.iter().all(|name| other.pod_names.contains(name))
@@ -62,7 +62,7 @@ impl Kind {
 /// How a process belongs to its kind.
 enum Membership {
     /// The first process of a kind holds what is known of the kind.
-    First(Box<Kind>),
+    First(Box<ProcessKind>),
     /// A later process has the id of the first.
     ReplicaOf(ProcessId),
 }
@@ -124,13 +124,13 @@ impl Processes {
         }
     }
 
-    pub fn kind(&self, id: ProcessId) -> Option<&Kind> {
+    pub fn kind(&self, id: ProcessId) -> Option<&ProcessKind> {
         let first = self.first_of_kind(id)?;
         let Membership::First(kind) = &self.entries.get(&first)?.membership else { return None };
         Some(kind)
     }
 
-    pub fn kind_mut(&mut self, id: ProcessId) -> Option<&mut Kind> {
+    pub fn kind_mut(&mut self, id: ProcessId) -> Option<&mut ProcessKind> {
         let first = self.first_of_kind(id)?;
         let Membership::First(kind) = &mut self.entries.get_mut(&first)?.membership else { return None };
         Some(kind)
@@ -243,13 +243,13 @@ impl Processes {
         self.hash((common_part, workload))
     }
 
-    fn new_kind(&self, process: &Process, workload: Option<Workload>, key: u64, time: Micros) -> Kind {
+    fn new_kind(&self, process: &Process, workload: Option<Workload>, key: u64, time: Micros) -> ProcessKind {
         let tenant = match &workload {
             Some(workload) => self.hash(workload),
             None => self.hash(process.tenant()),
         };
         let owner = self.hash((tenant, &process.name));
-        Kind {
+        ProcessKind {
             workload,
             pods: 0,
             first_appeared: time,

@@ -9,7 +9,7 @@ use std::{
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use proxytrace_core::{
-    catalog::{self, Role, Workload},
+    catalog::{self, ProgramRole, Workload},
     event::{
         Answer, Connection, Consumer, ConsumerKind, End, Event, Existing, Header, Lookup, Lost, Micros, Node, Options,
         Outcome, Process, ProcessId, Request, Settings, Spec, Stage,
@@ -20,10 +20,10 @@ use proxytrace_core::{
 use serde::Serialize;
 
 use super::{
-    failure_pattern::{CALM, FailurePattern},
+    failure_pattern::{FailurePattern, QUIET_PERIOD},
     history::{Histories, History, Try},
     history_updates,
-    processes::{Kind, Processes},
+    processes::{ProcessKind, Processes},
     tally::Tally,
 };
 
@@ -105,7 +105,7 @@ pub struct Model {
     /// The hooks were detached before their watch ended.
     pub was_detached: bool,
     /// Whether the first description of the node showed no kubeconfig, no manifest and no pod.
-    pub began_bare: Option<bool>,
+    pub began_without_cluster: Option<bool>,
     /// Errors and warnings that made way for newer or graver ones.
     pub forgotten_findings: u64,
     /// Attempts that were forgotten while their finding was kept.
@@ -148,7 +148,7 @@ impl Model {
         self.processes.active()
     }
 
-    pub fn kind(&self, id: ProcessId) -> Option<&Kind> {
+    pub fn kind(&self, id: ProcessId) -> Option<&ProcessKind> {
         self.processes.kind(id)
     }
 
@@ -157,13 +157,13 @@ impl Model {
         self.processes.first_of_kind(id)
     }
 
-    /// The pattern of this row's failures, and of the successes of the same goal.
+    /// The pattern of this row's failures, and of the successes of the same operation.
     pub fn history(&self, tally: &Tally) -> Option<&History> {
         self.histories.get(tally.history_id?)
     }
 
-    /// How the same goal went for everyone.
-    pub fn course_at_peer(&self, history: &History) -> Option<&FailurePattern> {
+    /// How the same operation went for everyone.
+    pub fn pattern_at_peer(&self, history: &History) -> Option<&FailurePattern> {
         self.histories.of_peer(history)
     }
 
@@ -212,10 +212,10 @@ impl Model {
     }
 
     fn add_node(&mut self, node: Node) {
-        if self.began_bare.is_none() {
+        if self.began_without_cluster.is_none() {
             let has_manifests = self.settings.keys().any(|consumer| consumer.kind == ConsumerKind::StaticPod);
             let has_pods = self.processes().any(|process| process.pod.is_some());
-            self.began_bare = Some(node.stage == Stage::NotStarted && !has_manifests && !has_pods);
+            self.began_without_cluster = Some(node.stage == Stage::NotStarted && !has_manifests && !has_pods);
         }
         self.node = node;
     }
@@ -238,7 +238,7 @@ impl Model {
     }
 
     pub(super) fn workload_of(&self, process: &Process) -> Option<Workload> {
-        if catalog::program(&process.name).role == Role::ControlPlane {
+        if catalog::program(&process.name).role == ProgramRole::ControlPlane {
             return None;
         }
         Workload::on_node(process.pod.as_ref()?, &self.header.node)
@@ -354,7 +354,7 @@ impl Model {
 
     /// The count of a row that began shortly before `time`.
     fn recent_count(&self, key: &ConnectionKey, time: Micros) -> u64 {
-        let recent = self.connections.get(key).filter(|tally| time.saturating_sub(tally.first_start) < CALM);
+        let recent = self.connections.get(key).filter(|tally| time.saturating_sub(tally.first_start) < QUIET_PERIOD);
         recent.map_or(0, |tally| tally.count)
     }
 

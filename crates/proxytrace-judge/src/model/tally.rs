@@ -7,7 +7,7 @@ use proxytrace_core::{
 
 use super::history::HistoryId;
 
-/// The least time between the two [`Tally::marks`].
+/// The least time between the two [`Tally::earlier_ends`].
 const MARK_INTERVAL: Micros = 1_000_000;
 const MAX_PROGRAM_NAME: usize = 64;
 
@@ -20,7 +20,7 @@ pub struct Tally {
     pub last_start: Micros,
     pub last_end: Micros,
     /// Two earlier ends, a second apart: they show that a stream of failures has lasted.
-    pub marks: [Micros; 2],
+    pub earlier_ends: [Micros; 2],
     /// The longest that an event took until its outcome.
     pub longest: Micros,
     pub credentials: bool,
@@ -35,12 +35,12 @@ pub struct Tally {
     /// Only a row of failures has a history.
     pub(super) history_id: Option<HistoryId>,
     /// The stored verdict, which holds until the row's next event.
-    pub ruling: Option<Ruling>,
+    pub stored_verdict: Option<StoredVerdict>,
 }
 
 /// What was decided of a row while the rows that show it were still there.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Ruling {
+pub enum StoredVerdict {
     Excused,
     Resolved(Resolution),
 }
@@ -49,12 +49,12 @@ pub enum Ruling {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Resolution {
     pub time: Micros,
-    pub cure: Cure,
+    pub resolved_by: ResolvedBy,
 }
 
 /// What shows that a fault has ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Cure {
+pub enum ResolvedBy {
     /// The same attempt worked.
     Worked,
     /// The proxy, or the resolver, served someone again.
@@ -69,13 +69,13 @@ pub enum Cure {
 
 impl Resolution {
     /// Whether the resolution rests on the faulty process having been replaced.
-    pub fn is_succession(self) -> bool {
-        matches!(self.cure, Cure::RightRoute | Cure::NewSetting | Cure::NewFiles)
+    pub fn is_by_replacement(self) -> bool {
+        matches!(self.resolved_by, ResolvedBy::RightRoute | ResolvedBy::NewSetting | ResolvedBy::NewFiles)
     }
 
     /// Whether the resolution still holds for a process that was last seen at this time.
     pub fn holds(self, last_seen: Micros) -> bool {
-        !self.is_succession() || last_seen <= self.time
+        !self.is_by_replacement() || last_seen <= self.time
     }
 }
 
@@ -93,10 +93,10 @@ impl Tally {
     pub(super) fn add(&mut self, start: Micros, elapsed: Micros, pid: u32, replica: ProcessId, count: u64) {
         let end = start.saturating_add(elapsed);
         if self.count == 0 {
-            self.marks = [end; 2];
+            self.earlier_ends = [end; 2];
             self.first_start = start;
-        } else if end.saturating_sub(self.marks[1]) >= MARK_INTERVAL {
-            self.marks = [self.marks[1], end];
+        } else if end.saturating_sub(self.earlier_ends[1]) >= MARK_INTERVAL {
+            self.earlier_ends = [self.earlier_ends[1], end];
         }
         self.count += count;
         self.longest = self.longest.max(elapsed);
@@ -105,6 +105,6 @@ impl Tally {
         self.last_end = self.last_end.max(end);
         self.first_start = self.first_start.min(start);
         self.replica = replica;
-        self.ruling = None;
+        self.stored_verdict = None;
     }
 }

@@ -13,11 +13,11 @@ use crate::{
         causes::{Reason, RootCause},
         context::{Context, Moment},
         gaps::Gap,
-        outcome::Account,
-        plan::{Change, Fix, Place, Proposal, Step, Task, Wish, setup},
+        outcome::OutcomeAndGaps,
+        plan::{Change, ChangeLocation, Fix, Proposal, ProxyRequest, Step, Task, setup},
         verdict::Code,
     },
-    diagnose::{fix, headline, words},
+    diagnose::{fix, headline, phrases},
     model::Model,
 };
 
@@ -31,9 +31,9 @@ pub struct MistakeRepairs {
 
 pub fn of_mistakes(model: &Model) -> MistakeRepairs {
     analysis::find_faults(model, Moment::Final, |verdicts| {
-        let mut account = Account::new(&model.options.overrides, []);
-        account.add_gaps(verdicts.gaps());
-        MistakeRepairs { repairs: verdicts.find_mistakes(&|_, _| true, of_analysis), gaps: account.gaps().to_vec() }
+        let mut outcome = OutcomeAndGaps::new(&model.options.overrides, []);
+        outcome.add_gaps(verdicts.gaps());
+        MistakeRepairs { repairs: verdicts.find_mistakes(&|_, _| true, of_analysis), gaps: outcome.gaps().to_vec() }
     })
 }
 
@@ -64,9 +64,9 @@ fn why_no_fix(cause: &RootCause) -> Obstacle {
 }
 
 /// The repairs that give the node this proxy.
-pub fn of_wish(model: &Model, wish: &Wish) -> Vec<Repair> {
-    let url = &wish.url;
-    setup::plan(model, wish, |context, task, proposed| {
+pub fn of_proxy_request(model: &Model, request: &ProxyRequest) -> Vec<Repair> {
+    let url = &request.url;
+    setup::plan(model, request, |context, task, proposed| {
         let for_consumer = |actor: &Actor, title: String| Repair {
             consumer: actor.settings.map(|settings| settings.consumer.clone()),
             ..of_fix(context, title, &proposed)
@@ -75,9 +75,9 @@ pub fn of_wish(model: &Model, wish: &Wish) -> Vec<Repair> {
             Task::Keep(line) => of_kept_line(line),
             Task::Move(actor, line) => for_consumer(actor, format!("{} gets the proxy {url}", line.path)),
             Task::SetUp(actor) if actor.has_proxy() => {
-                for_consumer(actor, format!("{} gets the cluster's ranges and names", words::title(actor)))
+                for_consumer(actor, format!("{} gets the cluster's ranges and names", phrases::title(actor)))
             }
-            Task::SetUp(actor) => for_consumer(actor, format!("{} gets the proxy {url}", words::title(actor))),
+            Task::SetUp(actor) => for_consumer(actor, format!("{} gets the proxy {url}", phrases::title(actor))),
         }
     })
 }
@@ -113,8 +113,10 @@ fn write_of(change: &Change) -> Option<Write> {
         has_unknown_pieces: change.has_unknown_pieces,
     };
     match change.place {
-        Place::Line(line) => Some(Write { path: line.path.clone(), syntax: line.syntax, old: Some(line.clone()), new }),
-        Place::NewLine { path, syntax } => Some(Write { path: path.to_owned(), syntax, old: None, new }),
+        ChangeLocation::Line(line) => {
+            Some(Write { path: line.path.clone(), syntax: line.syntax, old: Some(line.clone()), new })
+        }
+        ChangeLocation::NewLine { path, syntax } => Some(Write { path: path.to_owned(), syntax, old: None, new }),
         _ => None,
     }
 }

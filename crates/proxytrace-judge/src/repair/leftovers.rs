@@ -15,7 +15,7 @@ use super::{
 
 /// Leaves each repair to the user whose reader cannot use this kind of proxy. `tools` are those whose files are read.
 pub fn leave_unusable(url: &ProxyUrl, tools: &[Tool], repairs: &mut [Repair]) {
-    let url_text = url.tidy(None).unwrap_or_default();
+    let url_text = url.corrected(None).unwrap_or_default();
     let variables = Variables::from_pairs([("http_proxy", url_text.as_str()), ("https_proxy", url_text.as_str())]);
     let cannot_use =
         |client: &Client| !client.uses(url) || variables.iter().any(|variable| client.fails_on(&variables, variable));

@@ -9,6 +9,6 @@ pub mod review;
 pub mod text;
 pub mod trial;
 
-pub use build::{MistakeRepairs, of_mistakes, of_wish};
+pub use build::{MistakeRepairs, of_mistakes, of_proxy_request};
 pub use obstacle::{Exposure, Obstacle, WriteObstacle};
 pub use plan::{Companion, Repair, RepairKind, RepairNote, RepairStep, Write};

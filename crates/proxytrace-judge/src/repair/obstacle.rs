@@ -7,11 +7,11 @@ use proxytrace_core::{
     target::Target,
 };
 
-use crate::analysis::plan::Withheld;
+use crate::analysis::plan::WithholdReason;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Obstacle {
-    Withheld(Withheld),
+    Withheld(WithholdReason),
     NoValueHelps,
     /// `subject` names the variable and its place.
     Garbled {

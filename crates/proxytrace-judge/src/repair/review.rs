@@ -12,7 +12,7 @@ use crate::{
         self, actors,
         context::Moment,
         gaps::{Gap, Subject},
-        outcome::Account,
+        outcome::OutcomeAndGaps,
     },
     model::Model,
 };
@@ -61,9 +61,9 @@ pub fn fault_titles(model: &Model, settings: Vec<Settings>) -> Vec<String> {
 pub fn unread_files(model: &Model) -> Vec<Gap> {
     let mut gaps = analysis::find_faults(model, Moment::Final, |verdicts| verdicts.gaps());
     gaps.retain(|gap| matches!(gap.subject(), Some(Subject::File(_))));
-    let mut account = Account::new(&model.options.overrides, []);
-    account.add_gaps(gaps);
-    account.gaps().to_vec()
+    let mut outcome = OutcomeAndGaps::new(&model.options.overrides, []);
+    outcome.add_gaps(gaps);
+    outcome.gaps().to_vec()
 }
 
 /// Whether a daemon that the repair restarts runs with other values than its files have.

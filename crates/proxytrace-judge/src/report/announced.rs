@@ -7,11 +7,8 @@ use proxytrace_core::event::Micros;
 use super::contents::Report;
 use crate::{
     analysis::Verdicts,
-    diagnose::{Code, Finding, Identity, MistakeText, Occurrence, Severity, occurrences, rfc3339, update},
+    diagnose::{Code, Finding, FindingKey, MistakeText, Occurrence, Severity, occurrences, rfc3339, update},
 };
-
-pub type Ledger = Announced;
-pub type How = EndReason;
 
 /// How many resolved findings are remembered, so that the final report does not repeat them.
 const MAX_RESOLVED: usize = 4096;
@@ -25,8 +22,8 @@ pub struct Changes {
 
 /// An announced finding that is no longer open.
 pub struct Ended {
-    pub identity: Identity,
-    pub how: EndReason,
+    pub identity: FindingKey,
+    pub reason: EndReason,
     /// Its findings as they were announced, now as resolved notes.
     pub findings: Vec<Finding>,
 }
@@ -46,10 +43,10 @@ pub enum EndReason {
 #[derive(Default)]
 pub struct Announced {
     /// The open findings and predictions that must not be announced again.
-    known: HashSet<Identity>,
+    known: HashSet<FindingKey>,
     /// The open findings as they were announced.
-    findings: HashMap<Identity, Vec<Finding>>,
-    resolved: HashSet<Identity>,
+    findings: HashMap<FindingKey, Vec<Finding>>,
+    resolved: HashSet<FindingKey>,
     resolved_codes: HashSet<Code>,
     /// How many findings the model had forgotten at the last update.
     forgotten_findings: u64,
@@ -68,7 +65,7 @@ impl Announced {
         let now = rfc3339(&model.header, now);
         let may_be_forgotten = model.forgotten_findings > self.forgotten_findings;
         self.forgotten_findings = model.forgotten_findings;
-        let mut gone: Vec<Identity> = self.known.extract_if(|identity| !update.open.contains(identity)).collect();
+        let mut gone: Vec<FindingKey> = self.known.extract_if(|identity| !update.open.contains(identity)).collect();
         gone.sort_by(|first, second| (first.code, &first.owner).cmp(&(second.code, &second.owner)));
         let mut ended = Vec::new();
         for identity in gone {
@@ -85,15 +82,15 @@ impl Announced {
                     finding.resolved_at = Some(now.clone());
                 }
             }
-            let how = match resolved {
+            let reason = match resolved {
                 Some(resolved) => EndReason::Resolved(resolved.reason),
                 None if may_be_forgotten => EndReason::Forgotten,
                 None => EndReason::Withdrawn,
             };
-            if matches!(how, EndReason::Resolved(_)) {
+            if matches!(reason, EndReason::Resolved(_)) {
                 self.remember_resolved(&identity);
             }
-            ended.push(Ended { identity, how, findings });
+            ended.push(Ended { identity, reason, findings });
         }
         for mistake in &update.new_mistakes {
             self.known.extend(mistake.members.iter().map(|member| member.identity.clone()));
@@ -104,7 +101,7 @@ impl Announced {
         Changes { appeared: update.new_mistakes, ended }
     }
 
-    fn remember_resolved(&mut self, identity: &Identity) {
+    fn remember_resolved(&mut self, identity: &FindingKey) {
         if self.resolved.len() >= MAX_RESOLVED {
             self.resolved.clear();
         }
@@ -113,7 +110,7 @@ impl Announced {
     }
 
     /// The findings of the final report that have not been announced as they are.
-    pub fn untold<'a>(&self, report: &'a Report) -> impl Iterator<Item = &'a Finding> {
+    pub fn unannounced<'a>(&self, report: &'a Report) -> impl Iterator<Item = &'a Finding> {
         report.occurrences().filter(|occurrence| !self.has_announced(*occurrence)).map(|occurrence| occurrence.finding)
     }
 
@@ -128,7 +125,7 @@ impl Announced {
         if mistake.is_outage {
             return self.resolved_codes.contains(&identity.code);
         }
-        self.resolved.contains(&Identity { is_note: false, ..identity.clone() })
+        self.resolved.contains(&FindingKey { is_note: false, ..identity.clone() })
     }
 }
 

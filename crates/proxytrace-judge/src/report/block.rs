@@ -19,7 +19,7 @@ use super::{
     merge::on_nodes,
     steps,
 };
-use crate::diagnose::{Code, Detail, MistakeText, Place, Severity, Steps};
+use crate::diagnose::{Code, Detail, MistakeText, SettingLocation, Severity, Steps};
 
 /// At least this much of a value is shown, however narrow the terminal is.
 const MIN_VALUE_WIDTH: usize = 8;
@@ -29,7 +29,7 @@ pub struct Block<'a> {
     pub severity: Severity,
     pub code: Code,
     pub headline: &'a str,
-    place: Option<&'a Place>,
+    place: Option<&'a SettingLocation>,
     reason: Option<&'a str>,
     details: Vec<Detail>,
     /// A note's fix, which is not in the plan.
@@ -81,7 +81,7 @@ impl<'a> Block<'a> {
     }
 
     /// Shows `NAME=value` and never the line itself, which may hold a secret.
-    fn snippet(&self, place: &Place, number: &str, margin: &str, layout: Layout) -> String {
+    fn snippet(&self, place: &SettingLocation, number: &str, margin: &str, layout: Layout) -> String {
         let position = match (place.line, place.column) {
             (Some(line), Some(column)) => format!(":{line}:{column}"),
             _ => String::new(),

@@ -34,7 +34,7 @@ impl Report {
     }
 
     pub fn outcome(&self) -> Outcome {
-        Outcome::of_nodes(self.nodes.iter().map(|node| &node.diagnosis.account), self.failures.len())
+        Outcome::of_nodes(self.nodes.iter().map(|node| &node.diagnosis.outcome), self.failures.len())
     }
 
     /// The name of each node.
@@ -53,7 +53,7 @@ impl Report {
         for alike in self.groups() {
             let text = alike[0].mistake;
             let mistake =
-                mistakes.entry((&text.origin, text.severity)).or_insert(MergedMistake { text, nodes: Vec::new() });
+                mistakes.entry((&text.key, text.severity)).or_insert(MergedMistake { text, nodes: Vec::new() });
             mistake.nodes.extend(alike.iter().map(|occurrence| occurrence.mistake.node.as_str()));
         }
         let without_repeats = |mistake: MergedMistake<'a>| MergedMistake { nodes: distinct(mistake.nodes), ..mistake };

@@ -1,6 +1,6 @@
 //! Picks a process, a pod or a target out of a trace.
 
-use proxytrace_core::{proxy::list::Entry, target::Target};
+use proxytrace_core::{proxy::list::ListEntry, target::Target};
 
 /// The filters of `report`. One that is empty keeps everything.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -27,7 +27,7 @@ impl Filter {
         let is_process = |wanted: &str| wanted == name || (pid.is_some() && wanted.parse().ok() == pid);
         let pod_names = [pod, pod.and_then(|pod| pod.split('/').nth(1))];
         let is_pod = |wanted: &str| pod_names.iter().flatten().any(|name| name.starts_with(wanted));
-        let is_target = |wanted: &str| targets.iter().any(|target| Entry::new(wanted).covers_target(target));
+        let is_target = |wanted: &str| targets.iter().any(|target| ListEntry::new(wanted).covers_target(target));
         is_empty_or_any(&self.process, is_process)
             && is_empty_or_any(&self.pod, is_pod)
             && is_empty_or_any(&self.target, is_target)

@@ -17,7 +17,7 @@ use proxytrace_core::{
 use serde::Serialize;
 
 use super::{Format, json, markdown, table};
-use crate::analysis::hosts::{Need, Needs, Passages};
+use crate::analysis::hosts::{HostUsage, OutcomeCounts, OutsideHosts};
 
 /// The forms that only this list has.
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -30,7 +30,7 @@ pub enum Export {
 struct HostRow<'a> {
     host: &'a Host,
     #[serde(flatten)]
-    need: &'a Need,
+    need: &'a HostUsage,
 }
 
 #[derive(Serialize)]
@@ -40,7 +40,7 @@ struct HostList<'a> {
 }
 
 /// Why the list may be incomplete.
-pub fn warnings(needs: &Needs) -> Vec<String> {
+pub fn warnings(needs: &OutsideHosts) -> Vec<String> {
     let mut warnings = Vec::new();
     if needs.unseen > 0 {
         let connections = count(needs.unseen, "connection");
@@ -52,7 +52,7 @@ pub fn warnings(needs: &Needs) -> Vec<String> {
     warnings
 }
 
-pub fn write(output: &mut dyn Write, needs: &Needs, format: Format, warnings: &[String]) -> io::Result<()> {
+pub fn write(output: &mut dyn Write, needs: &OutsideHosts, format: Format, warnings: &[String]) -> io::Result<()> {
     let rows = needs.hosts.iter().map(|(host, need)| HostRow { host, need });
     let text = match format {
         Format::Json | Format::Sarif => json::pretty(&HostList { hosts: rows.collect(), warnings })?,
@@ -64,21 +64,21 @@ pub fn write(output: &mut dyn Write, needs: &Needs, format: Format, warnings: &[
     output.write_all(text.as_bytes())
 }
 
-fn cells(needs: &Needs) -> impl Iterator<Item = [String; 4]> {
+fn cells(needs: &OutsideHosts) -> impl Iterator<Item = [String; 4]> {
     let rows = needs.hosts.iter().map(|(host, need)| {
         let ports = if need.ports.is_empty() { "-".to_owned() } else { joined(&need.ports, ",") };
-        [host.to_string(), ports, attempt_counts(&need.passages), list(&need.needed_by, 3)]
+        [host.to_string(), ports, attempt_counts(&need.outcomes), list(&need.needed_by, 3)]
     });
     [["HOST", "PORTS", "ATTEMPTS", "NEEDED BY"].map(str::to_owned)].into_iter().chain(rows)
 }
 
-fn attempt_counts(passages: &Passages) -> String {
+fn attempt_counts(outcomes: &OutcomeCounts) -> String {
     let kinds = [
-        (passages.allowed, "allowed"),
-        (passages.refused, "refused"),
-        (passages.undecided, "undecided"),
-        (passages.direct, "direct"),
-        (passages.direct_failed, "direct and failed"),
+        (outcomes.allowed, "allowed"),
+        (outcomes.refused, "refused"),
+        (outcomes.undecided, "undecided"),
+        (outcomes.direct, "direct"),
+        (outcomes.direct_failed, "direct and failed"),
     ];
     let seen: Vec<String> =
         kinds.iter().filter(|(number, _)| *number > 0).map(|(number, label)| format!("{number} {label}")).collect();
@@ -89,20 +89,20 @@ fn joined(items: &BTreeSet<impl ToString>, separator: &str) -> String {
     items.iter().map(ToString::to_string).collect::<Vec<_>>().join(separator)
 }
 
-pub fn export(output: &mut dyn Write, needs: &Needs, export: Export) -> io::Result<()> {
+pub fn export(output: &mut dyn Write, needs: &OutsideHosts, export: Export) -> io::Result<()> {
     match export {
         Export::Csv => write_csv(output, needs),
         Export::Squid => write_acl(output, needs),
     }
 }
 
-fn write_csv(output: &mut dyn Write, needs: &Needs) -> io::Result<()> {
+fn write_csv(output: &mut dyn Write, needs: &OutsideHosts) -> io::Result<()> {
     let mut writer = csv::Writer::from_writer(output);
     let headings =
         ["host", "ports", "allowed", "refused", "undecided", "direct", "direct_failed", "needed_by", "nodes"];
     writer.write_record(headings)?;
     for (host, need) in &needs.hosts {
-        let Passages { allowed, refused, undecided, direct, direct_failed } = need.passages;
+        let OutcomeCounts { allowed, refused, undecided, direct, direct_failed } = need.outcomes;
         let mut record = vec![host.to_string(), joined(&need.ports, " ")];
         record.extend([allowed, refused, undecided, direct, direct_failed].map(|number| number.to_string()));
         record.extend([joined(&need.needed_by, " | "), joined(&need.nodes, " ")]);
@@ -117,7 +117,7 @@ fn without_formula(cell: &str) -> String {
     if cell.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{cell}") } else { cell }
 }
 
-fn write_acl(output: &mut dyn Write, needs: &Needs) -> io::Result<()> {
+fn write_acl(output: &mut dyn Write, needs: &OutsideHosts) -> io::Result<()> {
     writeln!(output, "# Any process on a traced node can put a host here, so read the list before you use it:")?;
     writeln!(output, "#   acl needed dstdomain -n \"/etc/squid/needed.acl\"")?;
     writeln!(output, "#   http_access allow needed")?;
@@ -149,8 +149,8 @@ enum AclSection {
 
 impl AclSection {
     /// `None` for a host that was only ever reached direct, which needs nothing of the proxy.
-    fn of(need: &Need) -> Option<Self> {
-        let Passages { allowed, refused, undecided, direct, direct_failed } = need.passages;
+    fn of(need: &HostUsage) -> Option<Self> {
+        let OutcomeCounts { allowed, refused, undecided, direct, direct_failed } = need.outcomes;
         if allowed > 0 {
             Some(Self::Allowed)
         } else if refused > 0 {

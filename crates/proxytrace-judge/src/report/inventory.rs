@@ -65,7 +65,7 @@ impl Inventory {
         {
             // The system's files are listed once, and not again for each user.
             let is_at_line = |row: &SettingRow| row.path.as_ref() == Some(&line.path) && row.line == Some(line.line);
-            if settings.consumer.is_users() && self.settings[..earlier_rows].iter().any(is_at_line) {
+            if settings.consumer.belongs_to_user() && self.settings[..earlier_rows].iter().any(is_at_line) {
                 continue;
             }
             let remark = match &line.dropped {

@@ -112,7 +112,7 @@ fn plan_json<'a>(plans: &'a [Plan], node_count: usize) -> PlanJson<'a> {
 }
 
 fn node_json(node: &NodeReport) -> Value {
-    let gaps = node.diagnosis.account.gaps();
+    let gaps = node.diagnosis.outcome.gaps();
     json!({
         "name": node.header.node,
         "kernel": node.header.kernel,
@@ -121,7 +121,7 @@ fn node_json(node: &NodeReport) -> Value {
         "counts": node.counts,
         "proxies": node.diagnosis.proxies,
         "cluster": node.diagnosis.cluster,
-        "beliefs": node.diagnosis.beliefs,
+        "beliefs": node.diagnosis.routes,
         "open_connections": node.open_connections,
         "unread_files": node.unread_files,
         "notices": node.notices,
@@ -153,7 +153,7 @@ impl Write for ControlEscaper<'_> {
 pub fn escape_controls(json: &str) -> String {
     let mut escaped = String::with_capacity(json.len());
     for c in json.chars() {
-        if c == '\x7f' || (!c.is_ascii() && proxytrace_core::text::is_active(c)) {
+        if c == '\x7f' || (!c.is_ascii() && proxytrace_core::text::is_terminal_control(c)) {
             escaped += &format!("\\u{:04x}", u32::from(c));
         } else {
             escaped.push(c);

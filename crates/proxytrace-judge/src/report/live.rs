@@ -17,7 +17,7 @@ use super::{
     plan, steps, text,
 };
 use crate::{
-    analysis::mistakes::Origin,
+    analysis::mistakes::MistakeKey,
     diagnose::{Code, Member, MistakeText, Severity},
 };
 
@@ -25,7 +25,7 @@ use crate::{
 pub struct LiveText {
     layout: Layout,
     /// The printed mistakes that are still open.
-    printed: IndexMap<(Origin, PrintedAs), Printed>,
+    printed: IndexMap<(MistakeKey, PrintedAs), Printed>,
     has_promised_fix: bool,
 }
 
@@ -52,13 +52,13 @@ impl LiveText {
     }
 
     /// How many of the printed blocks are still open.
-    pub fn count(&self) -> usize {
+    pub fn open_blocks(&self) -> usize {
         self.blocks().count()
     }
 
-    fn blocks(&self) -> impl Iterator<Item = (&Origin, &Printed)> {
+    fn blocks(&self) -> impl Iterator<Item = (&MistakeKey, &Printed)> {
         let blocks = self.printed.iter().filter(|((_, form), _)| *form == PrintedAs::Block);
-        blocks.map(|((origin, _), printed)| (origin, printed))
+        blocks.map(|((key, _), printed)| (key, printed))
     }
 
     /// What is known before any traffic.
@@ -67,7 +67,7 @@ impl LiveText {
     }
 
     /// The text that announces these changes.
-    pub fn news(&mut self, changes: &Changes) -> String {
+    pub fn announce(&mut self, changes: &Changes) -> String {
         let mut text = String::new();
         for mistake in &changes.appeared {
             text += &self.on_appeared(mistake);
@@ -80,10 +80,9 @@ impl LiveText {
     }
 
     fn on_appeared(&mut self, mistake: &MistakeText) -> String {
-        let origin = &mistake.origin;
-        let has_block = self.printed.contains_key(&(origin.clone(), PrintedAs::Block));
+        let has_block = self.printed.contains_key(&(mistake.key.clone(), PrintedAs::Block));
         let form = if mistake.is_predicted && !has_block { PrintedAs::Prediction } else { PrintedAs::Block };
-        let key = (origin.clone(), form);
+        let key = (mistake.key.clone(), form);
         let is_new = !self.printed.contains_key(&key);
         let printed = self.printed.entry(key).or_insert_with(|| Printed {
             code: mistake.code,
@@ -110,7 +109,7 @@ impl LiveText {
 
     fn block(&mut self, mistake: &MistakeText) -> String {
         // The block replaces the prediction.
-        self.printed.shift_remove(&(mistake.origin.clone(), PrintedAs::Prediction));
+        self.printed.shift_remove(&(mistake.key.clone(), PrintedAs::Prediction));
         let mut text = Block::of_text(mistake).render(self.layout);
         // More copies of a setting may yet appear, and there must be only one fix.
         if mistake.steps.is_some() && !self.has_promised_fix {
@@ -130,7 +129,7 @@ impl LiveText {
             !printed.members.iter().any(|member| member.identity.is_predicted == is_prediction)
         });
         let closed: Vec<Printed> = closed.map(|(_, printed)| printed).collect();
-        let (label, reason) = match &ended.how {
+        let (label, reason) = match &ended.reason {
             EndReason::Resolved(reason) => ("resolved", reason.as_str()),
             EndReason::Withdrawn if ended.identity.is_predicted => ("resolved", "its settings no longer lead to that"),
             EndReason::Withdrawn => ("withdrawn", "later traffic or files excused it, or explained it otherwise"),
@@ -150,20 +149,20 @@ impl LiveText {
 
     /// The blocks that have not been printed yet, the plan, and the summary.
     pub fn ending(&self, report: &Report, announced: &Announced) -> String {
-        let resolved: Vec<&Origin> = report
+        let resolved: Vec<&MistakeKey> = report
             .occurrences()
             .filter(|occurrence| occurrence.finding.resolved && announced.has_announced(*occurrence))
-            .map(|occurrence| &occurrence.mistake.origin)
+            .map(|occurrence| &occurrence.mistake.key)
             .collect();
         let mut text = String::new();
         let mut recap = Vec::new();
         for mistake in report.mistakes() {
-            let MistakeText { origin, severity, code, extent, members, .. } = mistake.text;
-            let is_same_mistake = |(known, printed): &(&Origin, &Printed)| {
-                *known == origin || members.iter().any(|member| printed.members.contains(member))
+            let MistakeText { key, severity, code, extent, members, .. } = mistake.text;
+            let is_same_mistake = |(known, printed): &(&MistakeKey, &Printed)| {
+                *known == key || members.iter().any(|member| printed.members.contains(member))
             };
             let code = code.name();
-            if resolved.contains(&origin) {
+            if resolved.contains(&key) {
                 recap.push(format!("{code}, above, is resolved: {extent}"));
                 continue;
             }

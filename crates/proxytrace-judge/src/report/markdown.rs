@@ -48,7 +48,7 @@ fn route_table(node: &NodeReport) -> String {
     if node.mode == Mode::Objects {
         return String::new();
     }
-    let table = &node.diagnosis.beliefs;
+    let table = &node.diagnosis.routes;
     let mut headings = vec!["Who would go".to_owned(), "From".to_owned()];
     headings.extend(table.columns.iter().map(|heading| escape(heading)));
     let mut text = table_row(&headings);

@@ -60,7 +60,7 @@ struct NodesByRoute<'a> {
 pub fn differences(nodes: &[NodeReport]) -> Vec<String> {
     let mut by_cell = IndexMap::<_, NodesByRoute>::new();
     for node in nodes {
-        let table = &node.diagnosis.beliefs;
+        let table = &node.diagnosis.routes;
         for row in &table.rows {
             for (column, cell) in table.columns.iter().zip(&row.cells).filter(|(_, cell)| cell.is_known()) {
                 let split = by_cell.entry((&row.who, column)).or_default();

@@ -13,7 +13,7 @@ use prometheus::{
     core::Collector,
 };
 use proxytrace_core::{
-    dialect::Route,
+    dialect::ClientRoute,
     event::{Connection, Header, Outcome, Protocol},
     text::{printable, shorten},
 };
@@ -21,7 +21,7 @@ use proxytrace_core::{
 use crate::{
     analysis::{
         gaps::Gap,
-        open::{Holder, OpenFinding},
+        open::{OpenFinding, SettingHolder},
     },
     diagnose::wall_clock,
     model::Model,
@@ -143,10 +143,10 @@ impl Metrics {
         };
         // Prometheus sees no increase in a series that appears with its first event.
         for outcome in DIAL_OUTCOMES {
-            metrics.request_counter(Route::Direct, outcome);
+            metrics.request_counter(ClientRoute::Direct, outcome);
         }
         for outcome in DIAL_OUTCOMES.into_iter().chain(REQUEST_OUTCOMES) {
-            metrics.request_counter(Route::Proxy, outcome);
+            metrics.request_counter(ClientRoute::Proxy, outcome);
         }
         for status in STATUSES {
             metrics.answers.with_label_values(&[status]);
@@ -154,14 +154,14 @@ impl Metrics {
         Ok(metrics)
     }
 
-    fn request_counter(&self, route: Route, outcome: Outcome) -> IntCounter {
-        let route = if route == Route::Direct { "direct" } else { "proxy" };
+    fn request_counter(&self, route: ClientRoute, outcome: Outcome) -> IntCounter {
+        let route = if route == ClientRoute::Direct { "direct" } else { "proxy" };
         let outcome = serde_json::to_value(outcome).unwrap_or_default();
         self.requests.with_label_values(&[route, outcome.as_str().unwrap_or_default()])
     }
 
     /// Counts a finished connection, and the answer of its proxy.
-    pub fn count(&self, connection: &Connection, route: Route, outcome: Outcome) {
+    pub fn count(&self, connection: &Connection, route: ClientRoute, outcome: Outcome) {
         self.request_counter(route, outcome).inc();
         let Some(status) = status(connection) else { return };
         self.answers.with_label_values(&[status]).inc();
@@ -173,7 +173,7 @@ impl Metrics {
     }
 
     /// Replaces the open findings. `is_on_node` says whether the holder of a faulty setting is still there.
-    pub fn set_findings(&self, header: &Header, findings: &[OpenFinding], is_on_node: impl Fn(&Holder) -> bool) {
+    pub fn set_findings(&self, header: &Header, findings: &[OpenFinding], is_on_node: impl Fn(&SettingHolder) -> bool) {
         let mut open = IndexMap::<LabelValues, FindingSeries>::new();
         for finding in findings {
             let mut labels = labels(finding);

@@ -26,7 +26,6 @@ pub mod text;
 
 use std::io::{self, Write};
 
-pub use announced as ledger;
 pub use contents::Report;
 pub use filter::Filter;
 pub use format::Format;

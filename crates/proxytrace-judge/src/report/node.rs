@@ -96,7 +96,7 @@ fn coverage_notices(model: &Model, diagnosis: &Diagnosis) -> Vec<String> {
     if allowed > 0 {
         notices.push(format!("{} silenced by --allow", count(allowed, "attempt")));
     }
-    let allowed_gaps = diagnosis.account.allowed_gaps();
+    let allowed_gaps = diagnosis.outcome.allowed_gaps();
     if !allowed_gaps.is_empty() {
         let names = list(distinct(allowed_gaps.iter().map(Gap::name)), 6);
         notices.push(format!("{} accepted by --allow: {names}", count(allowed_gaps.len() as u64, "gap")));

@@ -21,7 +21,7 @@ pub fn of(report: &Report) -> Vec<Plan<'_>> {
     let mut by_node = IndexMap::<&str, IndexMap<_, &MistakeText>>::new();
     for text in report.occurrences().map(|occurrence| occurrence.mistake) {
         if text.severity > Severity::Note && text.steps.is_some() {
-            by_node.entry(&text.node).or_default().entry(&text.origin).or_insert(text);
+            by_node.entry(&text.node).or_default().entry(&text.key).or_insert(text);
         }
     }
     let mut plans = IndexMap::<_, Plan>::new();

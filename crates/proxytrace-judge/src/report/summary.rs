@@ -81,7 +81,7 @@ impl Report {
 
 /// Each gap under its name, and how to accept one.
 fn gap_lines(node: &NodeReport, is_inconclusive: bool) -> Vec<String> {
-    let gaps = node.diagnosis.account.gaps().iter();
+    let gaps = node.diagnosis.outcome.gaps().iter();
     let shown: Vec<&Gap> = gaps.filter(|gap| is_inconclusive || gap.is_shown_beside_faults()).collect();
     let mut lines: Vec<String> = shown.iter().take(MAX_GAPS).map(|gap| format!("gap[{}]: {gap}", gap.name())).collect();
     if shown.len() > MAX_GAPS {

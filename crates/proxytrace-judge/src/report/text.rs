@@ -28,7 +28,7 @@ pub(super) fn document(report: &Report, layout: Layout) -> String {
     let mut text = String::new();
     for node in &report.nodes {
         // With several nodes, only those whose table has a wrong route are shown, to save room.
-        if !is_merged || (shows_routes(node, layout) && routes::has_mark(&node.diagnosis.beliefs, Mark::Wrong)) {
+        if !is_merged || (shows_routes(node, layout) && routes::has_mark(&node.diagnosis.routes, Mark::Wrong)) {
             text += &node_facts(node, layout);
         }
     }
@@ -47,11 +47,11 @@ fn shows_routes(node: &NodeReport, layout: Layout) -> bool {
 /// What is known of a node: its proxy, its cluster and its open tunnels.
 pub(super) fn node_facts(node: &NodeReport, layout: Layout) -> String {
     let diagnosis = &node.diagnosis;
-    if diagnosis.account.gaps().contains(&Gap::OutsidePeriod) {
+    if diagnosis.outcome.gaps().contains(&Gap::OutsidePeriod) {
         return String::new();
     }
     let mut facts = vec![match &diagnosis.proxies[..] {
-        [] if diagnosis.account.gaps().contains(&Gap::UnknownValue) => {
+        [] if diagnosis.outcome.gaps().contains(&Gap::UnknownValue) => {
             "the proxy's address is filled in at run time".to_owned()
         }
         [] if node.mode == Mode::Objects => "no container is known to have a proxy".to_owned(),
@@ -64,7 +64,7 @@ pub(super) fn node_facts(node: &NodeReport, layout: Layout) -> String {
     text.extend(facts.iter().map(|fact| layout.paragraph("  ", "    ", fact)));
     text.push('\n');
     if shows_routes(node, layout) {
-        text += &routes::render(&diagnosis.beliefs, layout);
+        text += &routes::render(&diagnosis.routes, layout);
     }
     text
 }

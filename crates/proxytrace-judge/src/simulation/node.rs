@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use proxytrace_core::{
     catalog::{self, Distribution},
-    dialect::{Client, Route},
+    dialect::{Client, ClientRoute},
     event::{ConsumerKind, Syntax},
     proxy::Variables,
     target::{Scheme, Target, Url},
@@ -80,7 +80,7 @@ pub struct Peer {
 pub struct Call {
     consumer: usize,
     pub peer: Peer,
-    pub route: Route,
+    pub route: ClientRoute,
     pub works: bool,
 }
 
@@ -177,9 +177,9 @@ impl Node {
         for (index, consumer) in self.consumers.iter().enumerate() {
             let variables = variables(&self.effective_variables(consumer));
             for peer in &consumer.peers {
-                let url = Url::behind(Scheme::Https, &Target::from_authority(&peer.target).unwrap());
+                let url = Url::for_target(Scheme::Https, &Target::from_authority(&peer.target).unwrap());
                 let route = Client::Go.decide(&variables, &url).unwrap().route();
-                let works = if route == Route::Proxy { peer.works_via_proxy } else { peer.works_direct };
+                let works = if route == ClientRoute::Proxy { peer.works_via_proxy } else { peer.works_direct };
                 calls.push(Call { consumer: index, peer: peer.clone(), route, works });
             }
         }
@@ -252,7 +252,7 @@ fn process_event(id: usize, consumer: &Consumer) -> Option<Value> {
 fn connection_event(call: &Call) -> Value {
     let mut event =
         json!({"type": "connection", "time": 1_000_000, "elapsed": 100, "process": call.consumer, "pid": 1});
-    if call.route == Route::Proxy {
+    if call.route == ClientRoute::Proxy {
         event["peer"] = json!(PROXY_ADDRESS);
         event["request"] = json!({"protocol": "connect", "target": call.peer.target});
         event["outcome"] = json!(if call.works { "served" } else { "denied" });

@@ -6,7 +6,7 @@ use proxytrace_core::event::{Event, Header};
 
 use super::{
     decoding::{self, MAX_LINE},
-    folder::Stored,
+    folder::SegmentFile,
 };
 
 /// The step between two segments of one node, in milliseconds.
@@ -74,7 +74,7 @@ fn lines<'a>(source: impl Read + 'a) -> impl Iterator<Item = String> + 'a {
 }
 
 /// `None` for a segment that is damaged or gone.
-pub fn header_of(segment: &Stored) -> Option<Header> {
+pub fn header_of(segment: &SegmentFile) -> Option<Header> {
     let line = lines(std::fs::File::open(&segment.path).ok()?).next()?;
     if let Ok(Event::Header(header)) = serde_json::from_str(&line) { Some(header) } else { None }
 }

@@ -18,12 +18,12 @@ const DAMAGED_LINE: &[u8] = b"\n{\"type\":\"damaged\n";
 
 /// What a segment's name says. The number orders them, since a clock can be set back.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Name {
+pub struct SegmentName {
     pub number: u64,
     pub start: Timestamp,
 }
 
-impl Name {
+impl SegmentName {
     /// `None` for any name that a watch would not give.
     pub fn of(path: &Path) -> Option<Self> {
         let text = path.file_name()?.to_str()?;
@@ -34,7 +34,7 @@ impl Name {
     }
 }
 
-impl std::fmt::Display for Name {
+impl std::fmt::Display for SegmentName {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(formatter, "{PREFIX}{:08}-{}{SUFFIX}", self.number, self.start.strftime(TIME_FORMAT))
     }
@@ -42,21 +42,21 @@ impl std::fmt::Display for Name {
 
 /// A segment, and how much of it has been written.
 #[derive(Clone)]
-pub struct Stored {
-    pub name: Name,
+pub struct SegmentFile {
+    pub name: SegmentName,
     pub path: PathBuf,
     pub size: u64,
 }
 
 /// The segments in a folder, the oldest first. Symbolic links are skipped.
 #[expect(clippy::disallowed_methods, reason = "segments are files")]
-pub fn segments(folder: &Path) -> io::Result<Vec<Stored>> {
+pub fn segments(folder: &Path) -> io::Result<Vec<SegmentFile>> {
     let mut segments = Vec::new();
     for entry in fs::read_dir(folder)? {
         let path = entry?.path();
-        let Some(name) = Name::of(&path) else { continue };
+        let Some(name) = SegmentName::of(&path) else { continue };
         match fs::symlink_metadata(&path) {
-            Ok(status) if status.is_file() => segments.push(Stored { name, path, size: status.len() }),
+            Ok(status) if status.is_file() => segments.push(SegmentFile { name, path, size: status.len() }),
             Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
             _ => {}
         }
@@ -67,17 +67,17 @@ pub fn segments(folder: &Path) -> io::Result<Vec<Stored>> {
 
 /// The text of one segment after another.
 pub struct SegmentStream {
-    segments: std::vec::IntoIter<Stored>,
+    segments: std::vec::IntoIter<SegmentFile>,
     current: Box<dyn Read>,
 }
 
 impl SegmentStream {
-    pub fn new(segments: Vec<Stored>) -> Self {
+    pub fn new(segments: Vec<SegmentFile>) -> Self {
         Self { segments: segments.into_iter(), current: Box::new(io::empty()) }
     }
 }
 
-fn text_of(segment: &Stored) -> io::Result<Box<dyn Read>> {
+fn text_of(segment: &SegmentFile) -> io::Result<Box<dyn Read>> {
     let file = match File::open(&segment.path) {
         Ok(file) => file.take(segment.size),
         // The watch has just deleted it.

@@ -13,7 +13,7 @@ use proxytrace_core::event::Event;
 use super::{
     clock_steps,
     decoding::cannot_open,
-    folder::{self, Name, SegmentStream, Stored},
+    folder::{self, SegmentFile, SegmentName, SegmentStream},
     period::Period,
 };
 
@@ -22,7 +22,7 @@ pub enum Input {
     Stdin,
     File(PathBuf),
     Segments {
-        segments: Vec<Stored>,
+        segments: Vec<SegmentFile>,
         /// The steps of the wall clock, as [`Self::clock_steps`] gives them.
         clock_steps: Vec<i64>,
     },
@@ -32,7 +32,9 @@ impl Input {
     /// Groups the arguments by input. Segments of one folder, as `FOLDER/*` gives them, are one input.
     pub fn group(paths: &[PathBuf]) -> Vec<&[PathBuf]> {
         let are_siblings = |first: &PathBuf, second: &PathBuf| {
-            first.parent() == second.parent() && Name::of(first).is_some() && Name::of(first) < Name::of(second)
+            first.parent() == second.parent()
+                && SegmentName::of(first).is_some()
+                && SegmentName::of(first) < SegmentName::of(second)
         };
         paths.chunk_by(are_siblings).collect()
     }
@@ -47,7 +49,7 @@ impl Input {
             _ => {
                 for path in paths {
                     let size = path.metadata().map_err(|error| cannot_open(path, &error))?.len();
-                    segments.extend(Name::of(path).map(|name| Stored { name, path: path.clone(), size }));
+                    segments.extend(SegmentName::of(path).map(|name| SegmentFile { name, path: path.clone(), size }));
                 }
             }
         }

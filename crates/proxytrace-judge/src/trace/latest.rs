@@ -7,7 +7,7 @@ use proxytrace_core::event::{Boot, Event, Overrides};
 
 use super::{
     clock_steps,
-    folder::{self, SegmentStream, Stored},
+    folder::{self, SegmentFile, SegmentStream},
     loader::Loader,
     reader::Reader,
 };
@@ -17,7 +17,7 @@ use crate::model::Model;
 const MAX_BYTES: u64 = 128 << 20;
 
 /// How a folder's recording ended.
-pub struct Latest {
+pub struct LatestRecording {
     pub model: Model,
     /// The boot during which the newest segment was written.
     pub boot: Option<Boot>,
@@ -26,7 +26,7 @@ pub struct Latest {
 }
 
 /// Reads from the newest segment that carries all before it. `None` for a folder without a recording.
-pub fn latest(path: &Path, overrides: Overrides) -> Result<Option<Latest>> {
+pub fn latest(path: &Path, overrides: Overrides) -> Result<Option<LatestRecording>> {
     let mut needed = Vec::new();
     let mut bytes = 0;
     let mut is_partial = false;
@@ -46,11 +46,11 @@ pub fn latest(path: &Path, overrides: Overrides) -> Result<Option<Latest>> {
     needed.reverse();
     let recording = Loader::new(overrides).load(SegmentStream::new(needed), |_, _| {})?.pop();
     let boot = header.segment.and_then(|segment| segment.boot);
-    Ok(recording.map(|recording| Latest { model: recording.model, boot, is_partial }))
+    Ok(recording.map(|recording| LatestRecording { model: recording.model, boot, is_partial }))
 }
 
 /// Whether the segment carries what came before, and all of that was written. The `node` event is written last.
-fn carries_all(segment: &Stored) -> bool {
+fn carries_all(segment: &SegmentFile) -> bool {
     let Ok(mut reader) = Reader::new(SegmentStream::new(vec![segment.clone()])) else { return false };
     while let Ok(Some(event)) = reader.next_event() {
         match event {

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use proxytrace_core::event::{Event, FORMAT, FORMAT_VERSION};
 use serde::{Deserialize, de::DeserializeOwned};
 
-use super::stand_ins;
+use super::unknown_values;
 
 pub const NO_TRACE: &str = "it is not a proxytrace trace\nhelp: record one with `sudo proxytrace -w FILE`";
 
@@ -53,7 +53,7 @@ pub fn parse_leniently(kind: &str, line: &[u8], unknown: &mut UnknownParts) -> s
         return Ok(event);
     }
     let mut value = serde_json::from_slice(line)?;
-    unknown.values = stand_ins::replace_unknown(&mut value);
+    unknown.values = unknown_values::replace_unknown(&mut value);
     parse(kind, &serde_json::to_vec(&value)?, &mut unknown.fields)
 }
 

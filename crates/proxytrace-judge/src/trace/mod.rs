@@ -12,15 +12,15 @@ mod period;
 mod reader;
 mod segment_joiner;
 mod segment_start;
-mod stand_ins;
 #[cfg(test)]
 mod tests;
 mod thinning;
+mod unknown_values;
 mod window;
 mod writer;
 
 pub use input::{Input, open};
-pub use latest::{Latest, latest};
+pub use latest::{LatestRecording, latest};
 pub use loader::Loader;
 pub use period::Period;
 pub use reader::{Reader, Recording};

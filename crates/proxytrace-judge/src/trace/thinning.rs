@@ -13,14 +13,14 @@ use proxytrace_core::{
     target::is_public,
 };
 
-use crate::model::goals::{Contact, Goal, Question};
+use crate::model::operations::{ConnectionFacts, Operation, Question};
 
 const FIRST_PAUSE: Micros = 1_000_000;
 const PAUSE_GROWTH: u64 = 8;
 const LONGEST_PAUSE: Micros = 900_000_000;
 const MAX_ROUTES: usize = 4096;
 const MAX_ROUTES_OF_PROCESS: usize = 1024;
-const REMEMBERED_FAILED_GOALS: usize = 4096;
+const REMEMBERED_FAILED_OPERATIONS: usize = 4096;
 const MAX_GUESSES: usize = 8;
 /// How long a name that does not exist waits for the rest of its search list.
 const SEARCH_WAIT: Micros = 250_000;
@@ -28,8 +28,8 @@ const SEARCH_WAIT: Micros = 250_000;
 /// The repeats of one route that have yet to be written.
 struct ThinnedRoute {
     process: ProcessId,
-    /// The goals that the route's successes reach.
-    goals: Vec<u64>,
+    /// The operations that the route's successes reach.
+    operations: Vec<u64>,
     /// The latest repeat, after the guesses that led to it.
     held: Vec<Event>,
     repeats: u32,
@@ -55,11 +55,11 @@ struct MarkedEvent {
     is_guess: bool,
 }
 
-/// Decides which events of a standing watch are written. Routes and goals are known by their hashes.
+/// Decides which events of a standing watch are written. Routes and operations are known by their hashes.
 pub struct Thinning {
     routes: IndexMap<u64, ThinnedRoute, RandomState>,
     routes_of_process: HashMap<ProcessId, usize>,
-    failed_goals: LruCache<u64, ()>,
+    failed_operations: LruCache<u64, ()>,
     /// Failed questions whose search list may not be over.
     waiting: Vec<Event>,
     counted: Counted,
@@ -71,7 +71,7 @@ impl Default for Thinning {
         Self {
             routes: IndexMap::default(),
             routes_of_process: HashMap::default(),
-            failed_goals: LruCache::new(REMEMBERED_FAILED_GOALS),
+            failed_operations: LruCache::new(REMEMBERED_FAILED_OPERATIONS),
             waiting: Vec::new(),
             counted: Counted::default(),
             hasher: RandomState::default(),
@@ -101,9 +101,9 @@ impl Thinning {
         self.waiting = events.extract_if(.., may_become_guess).map(|marked| marked.event).collect();
 
         let failures = events.iter().filter(|marked| marked.event.is_failure() && !marked.is_guess);
-        let failed_goals: HashSet<u64> = failures.flat_map(|marked| self.goals(&marked.event)).collect();
-        let mut lines = self.release_due(&failed_goals, now);
-        self.failed_goals.extend(failed_goals.iter().map(|goal| (*goal, ())));
+        let failed_operations: HashSet<u64> = failures.flat_map(|marked| self.operations(&marked.event)).collect();
+        let mut lines = self.release_due(&failed_operations, now);
+        self.failed_operations.extend(failed_operations.iter().map(|operation| (*operation, ())));
         let mut guesses = HashMap::<u64, Vec<Event>>::default();
         for MarkedEvent { event, is_guess } in events {
             // A group is an event after the guesses that led to it.
@@ -117,12 +117,13 @@ impl Thinning {
                     group = guesses.remove(&search).unwrap_or_default();
                 }
             }
-            let goals = self.goals(&event);
-            let must_be_listed = group.len() > MAX_GUESSES || goals.iter().any(|goal| failed_goals.contains(goal));
+            let operations = self.operations(&event);
+            let must_be_listed =
+                group.len() > MAX_GUESSES || operations.iter().any(|operation| failed_operations.contains(operation));
             let key = self.route_key(&event);
             group.push(event);
             match key {
-                Some(key) if !must_be_listed => lines.extend(self.thin_success(key, group, goals, now)),
+                Some(key) if !must_be_listed => lines.extend(self.thin_success(key, group, operations, now)),
                 _ => lines.extend(group),
             }
         }
@@ -140,12 +141,12 @@ impl Thinning {
         lines
     }
 
-    fn release_due(&mut self, failed_goals: &HashSet<u64>, now: Micros) -> Vec<Event> {
+    fn release_due(&mut self, failed_operations: &HashSet<u64>, now: Micros) -> Vec<Event> {
         let mut lines = Vec::new();
         self.routes_of_process.clear();
         self.routes.retain(|_, route| {
             let is_idle = route.held.is_empty() && now >= route.due + LONGEST_PAUSE;
-            if is_idle || route.goals.iter().any(|goal| failed_goals.contains(goal)) {
+            if is_idle || route.operations.iter().any(|operation| failed_operations.contains(operation)) {
                 route.release(&mut lines);
                 return false;
             }
@@ -161,7 +162,7 @@ impl Thinning {
     }
 
     /// Returns what must be listed of a success and the guesses before it.
-    fn thin_success(&mut self, key: u64, group: Vec<Event>, goals: Vec<u64>, now: Micros) -> Vec<Event> {
+    fn thin_success(&mut self, key: u64, group: Vec<Event>, operations: Vec<u64>, now: Micros) -> Vec<Event> {
         let Some(success) = group.last() else { return group };
         let Some(process) = success.process() else { return group };
         let is_connection = matches!(success, Event::Connection(_));
@@ -180,13 +181,15 @@ impl Thinning {
         if self.routes.len() < MAX_ROUTES && *routes_of_process < MAX_ROUTES_OF_PROCESS {
             *routes_of_process += 1;
             let due = now + FIRST_PAUSE;
-            self.routes
-                .insert(key, ThinnedRoute { process, goals, held: Vec::new(), repeats: 0, due, pause: FIRST_PAUSE });
+            self.routes.insert(
+                key,
+                ThinnedRoute { process, operations, held: Vec::new(), repeats: 0, due, pause: FIRST_PAUSE },
+            );
             return group;
         }
         // Without room, a route is listed only if a finding or the list of hosts may need it.
         let is_outside = matches!(success, Event::Connection(connection) if is_public(connection.peer.ip()));
-        if is_outside || goals.iter().any(|goal| self.failed_goals.contains_key(goal)) {
+        if is_outside || operations.iter().any(|operation| self.failed_operations.contains_key(operation)) {
             return group;
         }
         if is_connection {
@@ -220,25 +223,30 @@ impl Thinning {
         Some(self.hasher.hash_one(search_of(lookup)))
     }
 
-    /// The hashes of the goals that tie a failure to the successes that bear on it.
-    fn goals(&self, event: &Event) -> Vec<u64> {
-        let mut goals = match event {
-            Event::Connection(connection) if event.is_failure() => Contact::of(connection).made_up_by(),
-            Event::Connection(connection) => Contact::of(connection).reached(),
-            Event::Lookup(lookup) if event.is_failure() => Question::of(lookup).made_up_by(),
-            Event::Lookup(lookup) => Question::of(lookup).reached(),
+    /// The hashes of the operations that tie a failure to the successes that bear on it.
+    fn operations(&self, event: &Event) -> Vec<u64> {
+        let mut operations = match event {
+            Event::Connection(connection) if event.is_failure() => {
+                ConnectionFacts::of(connection).excusing_operations()
+            }
+            Event::Connection(connection) => ConnectionFacts::of(connection).proven_operations(),
+            Event::Lookup(lookup) if event.is_failure() => Question::of(lookup).excusing_operations(),
+            Event::Lookup(lookup) => Question::of(lookup).proven_operations(),
             _ => Vec::new(),
         };
         // Any answer may be the end of a search list, and show which names before it were guesses.
         if let Event::Lookup(lookup) = event {
-            goals.push(Goal::ResolveLabel(lookup.name.first_label()));
+            operations.push(Operation::ResolveLabel(lookup.name.first_label()));
         }
-        let hash = |goal: Goal| {
-            // Every busy process reaches these goals, so they count only for the process that failed.
-            let is_own = matches!(goal, Goal::DialInFamily { .. } | Goal::ResolveLabel(_) | Goal::HearFromResolver(_));
-            self.hasher.hash_one((goal, if is_own { event.process() } else { None }))
+        let hash = |operation: Operation| {
+            // Every busy process reaches these operations, so they count only for the process that failed.
+            let is_own = matches!(
+                operation,
+                Operation::DialInFamily { .. } | Operation::ResolveLabel(_) | Operation::HearFromResolver(_)
+            );
+            self.hasher.hash_one((operation, if is_own { event.process() } else { None }))
         };
-        goals.into_iter().map(hash).collect()
+        operations.into_iter().map(hash).collect()
     }
 }
 
@@ -266,8 +274,8 @@ fn with_guesses_marked(events: Vec<Event>) -> Vec<MarkedEvent> {
         meant.extend(name.match_indices('.').map(|(dot, _)| (miss.process, &name[..dot])));
     }
     let mut resolved = HashSet::default();
-    let mut marks = vec![false; events.len()];
-    for (mark, event) in marks.iter_mut().zip(&events).rev() {
+    let mut earlier_ends = vec![false; events.len()];
+    for (mark, event) in earlier_ends.iter_mut().zip(&events).rev() {
         let Event::Lookup(lookup) = event else { continue };
         if is_resolved(event) {
             resolved.insert(search_of(lookup));
@@ -275,5 +283,5 @@ fn with_guesses_marked(events: Vec<Event>) -> Vec<MarkedEvent> {
         let is_meant = meant.contains(&(lookup.process, lookup.name.name().unwrap_or_default()));
         *mark = as_missing_name(event).is_some() && !is_meant && resolved.contains(&search_of(lookup));
     }
-    events.into_iter().zip(marks).map(|(event, is_guess)| MarkedEvent { event, is_guess }).collect()
+    events.into_iter().zip(earlier_ends).map(|(event, is_guess)| MarkedEvent { event, is_guess }).collect()
 }

@@ -2,7 +2,9 @@
 
 use foldhash::HashSet;
 use jiff::Timestamp;
-use proxytrace_core::event::{Carried, ClockStep, End, Event, Header, Lost, Micros, ProcessId, SETTLE, UnixMillis};
+use proxytrace_core::event::{
+    Carried, ClockStep, EXCUSE_WAIT, End, Event, Header, Lost, Micros, ProcessId, UnixMillis,
+};
 
 use super::{period::Period, segment_start::first_events};
 use crate::{analysis::carried, model::Model};
@@ -148,10 +150,10 @@ impl Window {
         let Some(process) = event.process() else { return !self.is_past_end(time) };
         if self.is_past_end(time) {
             // A retry that the period's end cuts off would leave a false failure.
-            let is_retry = self.retrying.contains(&process) && !self.is_past_end(time.saturating_sub(SETTLE));
+            let is_retry = self.retrying.contains(&process) && !self.is_past_end(time.saturating_sub(EXCUSE_WAIT));
             return is_retry && !event.is_failure();
         }
-        if event.is_failure() && self.is_past_end(event.end_time().unwrap_or(time).saturating_add(SETTLE)) {
+        if event.is_failure() && self.is_past_end(event.end_time().unwrap_or(time).saturating_add(EXCUSE_WAIT)) {
             self.retrying.insert(process);
         }
         true

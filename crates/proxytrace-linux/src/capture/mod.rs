@@ -5,11 +5,11 @@ pub mod abi;
 mod btf;
 #[allow(unsafe_code, reason = "no crate in use wraps open_by_handle_at")]
 pub mod cgroup_id;
+pub mod features;
 mod hooks;
 #[allow(unsafe_code, reason = "aya's own call goes by the kernel's version number")]
 mod link;
 mod memlock;
-pub mod needs;
 mod offsets;
 pub mod record;
 mod sweep;
@@ -216,7 +216,7 @@ impl Capture {
 
     /// Dials loopback and waits for the record; other records go to `handle`.
     /// Returns this process's outermost PID, or `None` where it is not watched or loopback cannot be dialled.
-    pub fn prove(&mut self, mut handle: impl FnMut(u64, Record)) -> Result<Option<u32>> {
+    pub fn self_test(&mut self, mut handle: impl FnMut(u64, Record)) -> Result<Option<u32>> {
         if !self.has_loader && !self.may_be_blind {
             return Ok(None);
         }
@@ -243,7 +243,7 @@ impl Capture {
 
 /// Two lines for a failure to load. A feature that the kernel lacks says more than its error does.
 fn explain(error: &anyhow::Error) -> anyhow::Error {
-    if let Some(need) = needs::all().into_iter().find(|need| !need.is_met && need.loss.is_none()) {
+    if let Some(need) = features::all().into_iter().find(|need| !need.is_met && need.loss.is_none()) {
         return anyhow!(
             "this kernel lacks {}\nhelp: `proxytrace doctor` lists what tracing needs; `proxytrace audit` needs no eBPF",
             need.what

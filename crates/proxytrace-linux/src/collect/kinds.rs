@@ -76,7 +76,7 @@ impl ProcessKinds {
             process: self.ids.get(&hash).copied().unwrap_or(self.next_id),
             pid: process.pid,
             tenant,
-            may_leak_password: process.variables_and_keys().proxies().any(|(_, url)| url.may_spill()),
+            may_leak_password: process.variables_and_keys().proxies().any(|(_, url)| url.may_leak_password_as_host()),
             is_forwarder: catalog::is_forwarder(&process.name),
         };
         if !self.touch(caller.process) {

@@ -27,7 +27,7 @@ use anyhow::{Context, Result};
 use clock::{Clock, Timestamps};
 pub use inventory::inventory;
 pub use password_fragments::PasswordFragments;
-pub use past::Past;
+pub use past::ResumedState;
 use proxytrace_core::{
     catalog,
     event::{ClockStep, End, Event, Lost, Micros, Options, Process, ProcessId},
@@ -233,7 +233,7 @@ impl Collector {
     }
 
     /// Whether files that a finding would quote have yet to be read.
-    pub fn is_behind(&self) -> bool {
+    pub fn has_unread_files(&self) -> bool {
         self.files.is_urgent()
     }
 
@@ -247,7 +247,7 @@ impl Collector {
 
     /// Returns no events while files have yet to be read, because only they show which values are parts of a password.
     pub fn take_events(&mut self) -> Vec<Event> {
-        if self.is_behind() {
+        if self.has_unread_files() {
             return Vec::new();
         }
         self.password_fragments.mask(&mut self.events);

@@ -6,7 +6,7 @@ use super::clock::MIN_STEP_MILLIS;
 
 /// What a watch takes from its folder. The times are those of that recording.
 #[derive(Default)]
-pub struct Past {
+pub struct ResumedState {
     /// The wall clock at time 0. `None` if nothing was recorded.
     pub clock: Option<UnixMillis>,
     pub end: Micros,
@@ -18,7 +18,7 @@ pub struct Past {
     pub is_partial: bool,
 }
 
-impl Past {
+impl ResumedState {
     /// By how many milliseconds the wall clock was stepped while no watch ran, as far as that can be told.
     pub(super) fn step(&self, now: UnixMillis, boot: Option<Boot>) -> i64 {
         let Some(clock) = self.clock else { return 0 };
@@ -41,7 +41,8 @@ mod tests {
     #[test]
     fn a_step_between_two_watches_is_told_from_a_pause() {
         let boot = |id, clock| Some(Boot { id, clock });
-        let past = Past { clock: Some(100_000), end: 50_000_000, boot: boot(1, 90_000), ..Past::default() };
+        let past =
+            ResumedState { clock: Some(100_000), end: 50_000_000, boot: boot(1, 90_000), ..ResumedState::default() };
         assert_eq!(past.step(900_000, boot(1, 90_001)), 0);
         assert_eq!(past.step(900_000, boot(1, 800_000)), 710_000);
         assert_eq!(past.step(80_000, boot(1, 10_000)), -80_000);

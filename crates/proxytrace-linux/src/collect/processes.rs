@@ -2,7 +2,7 @@
 
 use hashlink::LruCache;
 use proxytrace_core::{
-    catalog::{self, Role},
+    catalog::{self, ProgramRole},
     dialect::Client,
     event::{Environment, Event, Process, ProcessId},
     proxy::{VariablePool, login},
@@ -345,7 +345,7 @@ fn register(
     let process = with_workload(process, workload);
     let unit = if process.is_contained() { None } else { process.unit.as_deref().or(catalog::usual_unit(&process)) };
     let is_new_unit = files.survey.notice_unit(unit, init);
-    let is_cron_job = process.parents.iter().any(|parent| catalog::program(parent).role == Role::Scheduler);
+    let is_cron_job = process.parents.iter().any(|parent| catalog::program(parent).role == ProgramRole::Scheduler);
     let is_first_cron_job = is_cron_job && files.survey.notice_cron_job();
     let before = events.len();
     let caller = kinds.intern(process, events);

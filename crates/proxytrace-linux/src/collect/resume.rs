@@ -7,11 +7,11 @@ use proxytrace_core::{
     event::{Carried, Consumer, ConsumerKind, Event, Lost, ProcessId, Segment},
 };
 
-use super::{Collector, past::Past};
+use super::{Collector, past::ResumedState};
 
 impl Collector {
     /// Makes this a watch in segments, which begins with what it carries. Call it before any record is handled.
-    pub fn resume(&mut self, past: Past) {
+    pub fn resume(&mut self, past: ResumedState) {
         let Some(Event::Header(header)) = self.events.first_mut() else { return };
         let run = header.clock;
         let boot = self.clock.boot();

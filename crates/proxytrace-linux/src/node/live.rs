@@ -10,7 +10,7 @@ use std::{
 };
 
 use proxytrace_core::event::UnixMillis;
-use proxytrace_sources::node::{Names, Place, Root, Store, lens::Controller};
+use proxytrace_sources::node::{Names, ResolvedPath, Root, Store, overlay::WritableBy};
 use rustix::fs::{FileType, Mode, OFlags, ResolveFlags};
 
 use super::walk::{self, Location};
@@ -79,9 +79,9 @@ impl Store for Live {
         self.locate(path).is_ok()
     }
 
-    fn place(&self, path: &str) -> io::Result<Place> {
-        let Location { real_path, file, controller, is_misled, .. } = self.walk(path)?;
-        Ok(Place { real_path, exists: file.is_some(), controller, is_misled })
+    fn resolve_path(&self, path: &str) -> io::Result<ResolvedPath> {
+        let Location { real_path, file, writable_by, follows_untrusted_link, .. } = self.walk(path)?;
+        Ok(ResolvedPath { real_path, exists: file.is_some(), writable_by, follows_untrusted_link })
     }
 
     fn read(&self, path: &str, limit: u64) -> io::Result<Option<(Vec<u8>, UnixMillis)>> {
@@ -107,7 +107,7 @@ impl Store for Live {
     }
 
     fn is_private(&self, path: &str) -> bool {
-        let only_root_replaces = self.place(path).is_ok_and(|place| place.controller == Controller::Root);
+        let only_root_replaces = self.resolve_path(path).is_ok_and(|place| place.writable_by == WritableBy::RootOnly);
         only_root_replaces && self.open_file(path).is_ok_and(|file| is_private(&file))
     }
 

@@ -4,7 +4,7 @@ use std::{fs, io::Read, os::unix::fs::MetadataExt};
 
 use procfs::process::Process;
 use proxytrace_core::{
-    catalog::{self, Role},
+    catalog::{self, ProgramRole},
     event::{Completeness, Environment, UnixMillis},
     proxy::Variables,
     text::file_name,
@@ -136,7 +136,7 @@ pub fn nested_init(pid: u32) -> Option<u32> {
     let mut lineage = process.ancestors().chain([process]).filter(|process| process.pid != 1);
     let init = lineage.find(|process| {
         let nested_pids = || Process::new(process.pid as i32).ok()?.status().ok()?.nspid;
-        catalog::program(&process.name).role == Role::Init
+        catalog::program(&process.name).role == ProgramRole::Init
             && process.uid == 0
             && nested_pids().is_some_and(|nested_pids| nested_pids.last() == Some(&1))
     })?;

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use hashlink::LruCache;
 use proxytrace_core::{
-    catalog::{self, Role},
+    catalog::{self, ProgramRole},
     dialect::Client,
     event::{OwnSettings, Problem, Process, Settings},
     proxy::Tool,
@@ -146,7 +146,7 @@ fn files_of(tool: Tool, invocation: &Invocation) -> Option<ConfigFiles> {
         return Some(ConfigFiles::OfUser(tool, invocation.uid));
     }
     let arguments = process::arguments(invocation.pid);
-    let is_daemon = catalog::program(invocation.name).role == Role::NodeAgent;
+    let is_daemon = catalog::program(invocation.name).role == ProgramRole::NodeAgent;
     let named = match flag_values(&arguments, "kubeconfig").last() {
         Some(path) => Some(path.to_owned()),
         // A daemon has no default file. A process that has ended has no arguments, so its file is unknown.

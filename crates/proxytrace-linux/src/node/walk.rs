@@ -2,7 +2,7 @@
 
 use std::{io, os::fd::OwnedFd};
 
-use proxytrace_sources::node::lens::Controller;
+use proxytrace_sources::node::overlay::WritableBy;
 use rustix::{
     fs::{FileType, Mode, OFlags, Stat},
     io::Errno,
@@ -10,7 +10,7 @@ use rustix::{
 
 const MAX_LINKS: usize = 40;
 
-fn controller_of(status: &Stat) -> Controller {
+fn writers_of(status: &Stat) -> WritableBy {
     let mode = Mode::from_raw_mode(status.st_mode);
     let kind = FileType::from_raw_mode(status.st_mode);
     // In a sticky directory, nobody can replace what someone else owns.
@@ -18,9 +18,9 @@ fn controller_of(status: &Stat) -> Controller {
     // A user's files often belong to a group of that user alone.
     let is_group_writable = mode.contains(Mode::WGRP) && status.st_gid != 0 && status.st_uid == 0;
     match status.st_uid {
-        _ if mode_matters && (mode.contains(Mode::WOTH) || is_group_writable) => Controller::Several,
-        0 => Controller::Root,
-        uid => Controller::User(uid),
+        _ if mode_matters && (mode.contains(Mode::WOTH) || is_group_writable) => WritableBy::SeveralUsers,
+        0 => WritableBy::RootOnly,
+        uid => WritableBy::User(uid),
     }
 }
 
@@ -35,18 +35,18 @@ pub struct Location {
     pub file: Option<OwnedFd>,
     /// The path without links.
     pub real_path: String,
-    pub controller: Controller,
+    pub writable_by: WritableBy,
     /// Someone other than root could have made a link on the way, and it leads to what is not theirs.
-    pub is_misled: bool,
+    pub follows_untrusted_link: bool,
 }
 
 /// Follows `path` below `root`, as if that were the root of all files.
 pub fn to(root: &OwnedFd, path: &str) -> io::Result<Location> {
     let mut remaining: Vec<String> = reversed_names(path);
     let mut walked: Vec<(String, OwnedFd)> = Vec::new();
-    let mut controller = Controller::Root;
+    let mut writable_by = WritableBy::RootOnly;
     // Who could have made the latest link on the way.
-    let mut link_maker = Controller::Root;
+    let mut link_maker = WritableBy::RootOnly;
     let mut links = 0;
     while let Some(name) = remaining.pop() {
         if name == ".." {
@@ -63,26 +63,27 @@ pub fn to(root: &OwnedFd, path: &str) -> io::Result<Location> {
             Ok(entry) => entry,
             Err(Errno::NOENT) if !remaining.iter().any(|name| name == "..") => {
                 let rest = [name].into_iter().chain(remaining.into_iter().rev()).collect();
-                return location(root, walked, rest, None, controller, link_maker != Controller::Root);
+                return location(root, walked, rest, None, writable_by, link_maker != WritableBy::RootOnly);
             }
             Err(error) => return Err(error.into()),
         };
         let status = rustix::fs::fstat(&entry)?;
-        controller = controller.and(controller_of(&status));
+        writable_by = writable_by.and(writers_of(&status));
         if FileType::from_raw_mode(status.st_mode) == FileType::Symlink {
             links += 1;
             if links > MAX_LINKS {
                 return Err(Errno::LOOP.into());
             }
-            link_maker = controller;
+            link_maker = writable_by;
             let target = rustix::fs::readlinkat(&entry, "", Vec::new())?.into_string().map_err(io::Error::other)?;
             if target.starts_with('/') {
                 walked.clear();
             }
             remaining.extend(reversed_names(&target));
         } else if remaining.is_empty() {
-            let is_link_makers_own = link_maker == Controller::Root || link_maker == Controller::User(status.st_uid);
-            return location(root, walked, vec![name], Some(entry), controller, !is_link_makers_own);
+            let is_link_makers_own =
+                link_maker == WritableBy::RootOnly || link_maker == WritableBy::User(status.st_uid);
+            return location(root, walked, vec![name], Some(entry), writable_by, !is_link_makers_own);
         } else {
             walked.push((name, entry));
         }
@@ -100,8 +101,8 @@ fn location(
     mut walked: Vec<(String, OwnedFd)>,
     mut rest: Vec<String>,
     file: Option<OwnedFd>,
-    controller: Controller,
-    is_misled: bool,
+    writable_by: WritableBy,
+    follows_untrusted_link: bool,
 ) -> io::Result<Location> {
     let real_path = walked.iter().map(|(name, _)| name).chain(&rest).map(|name| format!("/{name}")).collect();
     let directory = match walked.pop() {
@@ -109,5 +110,5 @@ fn location(
         None => root.try_clone()?,
     };
     let name = rest.pop().unwrap_or_default();
-    Ok(Location { directory, missing: rest, name, file, real_path, controller, is_misled })
+    Ok(Location { directory, missing: rest, name, file, real_path, writable_by, follows_untrusted_link })
 }

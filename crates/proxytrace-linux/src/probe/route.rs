@@ -66,7 +66,7 @@ fn unmasked_value(root: &Root, variable: &Variable, source: &ValueSource) -> Opt
     let of_process =
         |pid| process::variable(pid, variable.name()).filter(|value| variable.rewritten(value) == *variable);
     match source {
-        ValueSource::Line(line) => root.lens.whole_value(line),
+        ValueSource::Line(line) => root.overlay.unmasked_value(line),
         ValueSource::Process(pid) => of_process(*pid),
         ValueSource::Invoker => {
             let own = Running::read(std::process::id())?;

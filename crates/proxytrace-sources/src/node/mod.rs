@@ -7,16 +7,16 @@ pub mod command_line;
 mod distribution;
 pub mod kubeconfig;
 mod kubelet;
-pub mod lens;
 mod mirrors;
 pub mod network;
 mod obfuscation;
 pub mod offline;
+pub mod overlay;
 pub mod registries;
 pub mod root;
 mod sos_output;
 mod survey;
 pub mod users;
 
-pub use root::{Names, Place, Root, Store};
+pub use root::{Names, ResolvedPath, Root, Store};
 pub use survey::{Invoker, Survey};

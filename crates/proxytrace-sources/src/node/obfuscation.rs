@@ -6,7 +6,7 @@ use std::net::IpAddr;
 
 use proxytrace_core::{
     event::{Assignment, Node, Settings},
-    proxy::{Purpose, list::Entry, value::HIDDEN_PIECE},
+    proxy::{Purpose, list::ListEntry, value::HIDDEN_PIECE},
 };
 
 /// sos ends a bundle's name with this, and starts the names that it makes up with it.
@@ -53,6 +53,6 @@ fn mark_list(line: &mut Assignment) {
 }
 
 fn is_made_up_entry(written: &str) -> bool {
-    let is_address = Entry::new(written.trim()).range().is_some_and(|range| !range.addr().is_loopback());
+    let is_address = ListEntry::new(written.trim()).range().is_some_and(|range| !range.addr().is_loopback());
     is_address || written.contains(SOS_MARK)
 }

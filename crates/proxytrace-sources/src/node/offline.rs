@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, path::Path};
 
 use anyhow::{Result, anyhow};
 use proxytrace_core::{
-    catalog::{self, Role, kubernetes},
+    catalog::{self, ProgramRole, kubernetes},
     event::{ConsumerKind, End, Event, Mode, Node, Options, Overrides, Problem, Settings, Stage},
     text::{distinct, file_name},
 };
@@ -16,7 +16,7 @@ const MAX_PASSES: usize = 6;
 const UNITS: &str = "/etc/systemd";
 const PROFILES: &str = "/etc/profile.d";
 
-pub struct Offline {
+pub struct BundleAudit {
     pub survey: Survey,
     /// The programs that root ran, if the bundle lists them.
     running: Option<Vec<String>>,
@@ -50,7 +50,7 @@ impl MissingInput {
     }
 }
 
-impl Offline {
+impl BundleAudit {
     pub fn open(path: &Path) -> Result<Self> {
         let mut wanted = BTreeSet::new();
         let mut passes = 0;
@@ -129,7 +129,7 @@ impl Offline {
     }
 
     /// The first program with this role that ran.
-    fn running_program(&self, role: Role) -> Option<&String> {
+    fn running_program(&self, role: ProgramRole) -> Option<&String> {
         self.running.iter().flatten().find(|name| catalog::program(name).role == role)
     }
 
@@ -138,7 +138,8 @@ impl Offline {
         let Some(unit) = catalog::unit(&settings.consumer.name).filter(|unit| catalog::is_runtime(unit.program)) else {
             return false;
         };
-        self.running_program(Role::Runtime).is_some() && !self.running.iter().flatten().any(|name| name == unit.program)
+        self.running_program(ProgramRole::Runtime).is_some()
+            && !self.running.iter().flatten().any(|name| name == unit.program)
     }
 
     fn missing_inputs(&self, node: &Node, all: &[Settings]) -> Vec<MissingInput> {
@@ -167,13 +168,13 @@ impl Offline {
         }
         let has_manifests = all.iter().any(|settings| settings.consumer.kind == ConsumerKind::StaticPod);
         // A supervisor, such as k3s, starts the runtime and the control plane without units or manifests.
-        if self.running_program(Role::Supervisor).is_none() {
-            if let Some(runtime) = self.running_program(Role::Runtime)
+        if self.running_program(ProgramRole::Supervisor).is_none() {
+            if let Some(runtime) = self.running_program(ProgramRole::Runtime)
                 && !has_unit_of(runtime, all)
             {
                 missing.push(MissingInput::file("the runtime's unit", &format!("though {runtime} ran")));
             }
-            if let Some(component) = self.running_program(Role::ControlPlane)
+            if let Some(component) = self.running_program(ProgramRole::ControlPlane)
                 && !has_manifests
             {
                 missing.push(MissingInput::file(kubernetes::MANIFESTS, &format!("though {component} ran")));
@@ -183,7 +184,7 @@ impl Offline {
             let has_login_proxy = all
                 .iter()
                 .any(|settings| settings.consumer.kind == ConsumerKind::Shell && settings.variables().has_proxy());
-            let has_kubelet = self.running_program(Role::NodeAgent).is_some();
+            let has_kubelet = self.running_program(ProgramRole::NodeAgent).is_some();
             let is_unbuilt = node.stage == Stage::NotStarted && !has_manifests && !has_kubelet;
             let input = MissingInput::file(PROFILES, "so a login may have other values");
             missing.push(MissingInput { may_hide_fault: is_unbuilt && !has_login_proxy, ..input });

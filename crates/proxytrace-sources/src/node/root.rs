@@ -12,7 +12,7 @@ use proxytrace_core::{
     event::{Assignment, Problem, UnixMillis},
 };
 
-use super::lens::{Controller, Lens};
+use super::overlay::{Overlay, WritableBy};
 use crate::settings::{File, Files, Listing, report};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
@@ -23,7 +23,7 @@ pub struct Root {
     store: Box<dyn Store>,
     /// Put before each path that is shown, so that it can be opened from the node.
     prefix: String,
-    pub lens: Lens,
+    pub overlay: Overlay,
 }
 
 /// The names in a folder. Reading any one of them can fail.
@@ -33,7 +33,7 @@ pub type Names<'a> = Box<dyn Iterator<Item = io::Result<OsString>> + 'a>;
 pub trait Store: Any {
     fn exists(&self, path: &str) -> bool;
 
-    fn place(&self, path: &str) -> io::Result<Place>;
+    fn resolve_path(&self, path: &str) -> io::Result<ResolvedPath>;
 
     /// The bytes and the time of the last change. `None` for a directory, and for a file that is masked.
     fn read(&self, path: &str, limit: u64) -> io::Result<Option<(Vec<u8>, UnixMillis)>>;
@@ -53,18 +53,18 @@ pub trait Store: Any {
 }
 
 /// Where a path leads, and who can change that.
-pub struct Place {
+pub struct ResolvedPath {
     pub real_path: String,
     pub exists: bool,
-    pub controller: Controller,
+    pub writable_by: WritableBy,
     /// A link that a user other than root controls leads to something that is not that user's own.
-    pub is_misled: bool,
+    pub follows_untrusted_link: bool,
 }
 
 impl Root {
     /// `prefix` is put before each path that is shown.
     pub fn new(store: impl Store, prefix: &str) -> Self {
-        Self { store: Box::new(store), prefix: prefix.to_owned(), lens: Lens::default() }
+        Self { store: Box::new(store), prefix: prefix.to_owned(), overlay: Overlay::default() }
     }
 
     /// The store, if it is of this type.
@@ -77,8 +77,8 @@ impl Root {
         self.store.exists(path)
     }
 
-    pub fn place(&self, path: &str) -> io::Result<Place> {
-        self.store.place(path)
+    pub fn resolve_path(&self, path: &str) -> io::Result<ResolvedPath> {
+        self.store.resolve_path(path)
     }
 
     pub fn open_file(&self, path: &str) -> io::Result<fs::File> {
@@ -153,12 +153,12 @@ impl Root {
 
     fn read_file(&self, path: &str) -> io::Result<Option<File>> {
         let Some((mut bytes, modified)) = self.contents(path)? else { return Ok(None) };
-        if self.lens.is_in_use() {
-            let place = self.place(path)?;
-            if self.lens.hides(place.controller) {
+        if self.overlay.is_in_use() {
+            let place = self.resolve_path(path)?;
+            if self.overlay.hides(place.writable_by) {
                 return Ok(None);
             }
-            if let Some(draft) = self.lens.drafts.get(&place.real_path) {
+            if let Some(draft) = self.overlay.drafts.get(&place.real_path) {
                 bytes.clone_from(draft);
             }
         }
@@ -175,12 +175,12 @@ impl Files for Root {
     fn read(&self, path: &str) -> Result<Option<File>, Problem> {
         self.read_file(path).or_else(|error| match self.problem(path, &error) {
             Some(problem) => Err(problem),
-            None => Ok(self.lens.new_file(path)),
+            None => Ok(self.overlay.new_file(path)),
         })
     }
 
     fn list(&self, directory: &str) -> Listing {
-        let mut names = self.lens.new_names(directory);
+        let mut names = self.overlay.new_names(directory);
         let error = self.add_names(directory, &mut names).err();
         Listing::new(names, error.and_then(|error| self.problem(directory, &error)))
     }
@@ -190,6 +190,6 @@ impl Files for Root {
     }
 
     fn notice_login(&self, line: &Assignment, value: &str) {
-        self.lens.notice_login(line, value);
+        self.overlay.notice_login(line, value);
     }
 }

@@ -7,7 +7,7 @@ use std::{
 
 use hashlink::LruCache;
 use proxytrace_core::{
-    catalog::{self, DISTRIBUTIONS, Distribution, Role, kubernetes},
+    catalog::{self, DISTRIBUTIONS, Distribution, ProgramRole, kubernetes},
     event::{self, Assignment, Consumer, ConsumerKind, Header, Node, Problem, Settings, Syntax, UnixMillis},
     target::{Host, Url},
     text::{distinct, file_name},
@@ -60,7 +60,7 @@ pub struct Invoker {
 }
 
 /// What one pass over the node's files gave.
-pub struct Reading {
+pub struct SurveyResult {
     pub node: Node,
     pub settings: Vec<Settings>,
     pub hosts: Vec<(IpAddr, Vec<Host>)>,
@@ -199,7 +199,7 @@ impl Survey {
     }
 
     /// Reads the node and every consumer's settings anew.
-    pub fn read(&self) -> Reading {
+    pub fn read(&self) -> SurveyResult {
         let mut node = Node { problems: self.problems.clone(), ..Node::default() };
         let hosts = network::read_hosts(&self.root, &mut node.problems);
         network::describe(&self.root, (self.tables)(&self.root), &mut node);
@@ -237,7 +237,7 @@ impl Survey {
         let (distribution, kubelet) = self.recognise(&mut cluster);
         distribution::read(&mut cluster, distribution, &kubelet, &hosts);
         node.mirrors = mirrors::read(root, &mirror_sources, &hosts, &mut node.problems);
-        Reading { node, settings, hosts }
+        SurveyResult { node, settings, hosts }
     }
 
     fn installer_configs(&self) -> Vec<String> {
@@ -251,7 +251,7 @@ impl Survey {
     }
 
     /// Like [`Self::read`], and also the units that are idle and the homes of other people.
-    pub fn read_everything(&self) -> Reading {
+    pub fn read_everything(&self) -> SurveyResult {
         let mut reading = self.read();
         let is_unread = |name: &&String| catalog::unit(name).is_none() && !self.enabled_units.contains_key(*name);
         for name in systemd::names(&self.root, &mut reading.node.problems).iter().filter(is_unread) {
@@ -277,7 +277,7 @@ impl Survey {
         let mut all = self.read_everything().settings;
         let pulls_images = |unit: &catalog::Unit| {
             let program = catalog::program(unit.program);
-            program.is_runtime() || program.role == Role::Supervisor
+            program.is_runtime() || program.role == ProgramRole::Supervisor
         };
         let has_runtime = all.iter().filter_map(|settings| catalog::unit(&settings.consumer.name)).any(pulls_images);
         all.retain(|settings| !settings.assignments.is_empty());
@@ -311,7 +311,7 @@ impl Survey {
     fn recognise(&self, cluster: &mut ClusterReader) -> (&'static Distribution, Kubelet) {
         let running: Vec<&str> = self.commands.keys().map(String::as_str).collect();
         let distribution = distribution::recognise(cluster.root, &running);
-        let is_kubelet = |name: &str| catalog::program(name).role == Role::NodeAgent;
+        let is_kubelet = |name: &str| catalog::program(name).role == ProgramRole::NodeAgent;
         let seen = self.commands.iter().filter(|(name, _)| is_kubelet(name));
         let mut commands: Vec<CommandLine> = seen.map(|(_, command)| command.clone()).collect();
         for unit in catalog::units().filter(|unit| is_kubelet(unit.program)) {

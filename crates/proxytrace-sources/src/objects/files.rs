@@ -103,14 +103,14 @@ impl Objects {
         for (part, lines_before) in input::documents(text) {
             let reason = match self.add_yaml(document, part, lines_before, "") {
                 Ok(()) => continue,
-                Err(yaml::Fault::TooLarge) if why_read == WhyRead::Named => {
+                Err(yaml::ParseError::TooLarge) if why_read == WhyRead::Named => {
                     bail!("the document at line {} is {TOO_LARGE}", lines_before + 1)
                 }
-                Err(yaml::Fault::TooLarge) => format!("the document is {TOO_LARGE}"),
-                Err(yaml::Fault::Syntax(line)) if part.contains("{{") => format!(
+                Err(yaml::ParseError::TooLarge) => format!("the document is {TOO_LARGE}"),
+                Err(yaml::ParseError::Syntax(line)) if part.contains("{{") => format!(
                     "line {line} is not valid YAML: if it is a chart's template, give the output of `helm template`"
                 ),
-                Err(yaml::Fault::Syntax(line)) => format!("line {line} is not valid YAML"),
+                Err(yaml::ParseError::Syntax(line)) => format!("line {line} is not valid YAML"),
             };
             let has_setting = self.search_text(document, part, lines_before);
             // A setting that the search has found is reported as a gap already.

@@ -109,7 +109,7 @@ impl Objects {
         text: &str,
         lines_before: u32,
         default_kind: &str,
-    ) -> Result<(), yaml::Fault> {
+    ) -> Result<(), yaml::ParseError> {
         let mut stream = std::mem::take(&mut self.stream);
         let result = stream.read(text, lines_before, &mut |object| self.add_object(document, object, default_kind));
         self.stream = stream;
@@ -246,10 +246,10 @@ impl Objects {
     }
 }
 
-fn answer_error(fault: yaml::Fault) -> Error {
+fn answer_error(fault: yaml::ParseError) -> Error {
     match fault {
-        yaml::Fault::Syntax(_) => anyhow!("the answer is not valid JSON"),
-        yaml::Fault::TooLarge => anyhow!("the answer is larger or deeper than proxytrace reads"),
+        yaml::ParseError::Syntax(_) => anyhow!("the answer is not valid JSON"),
+        yaml::ParseError::TooLarge => anyhow!("the answer is larger or deeper than proxytrace reads"),
     }
 }
 

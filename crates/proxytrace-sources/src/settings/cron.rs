@@ -14,7 +14,8 @@ use proxytrace_core::{
 };
 
 use super::{
-    File, Files, Found, Reader, at_most, is_set_aside, mention, offset_in, pam, unjudged::variable_sets_proxy, unquoted,
+    File, Files, RawAssignment, SettingsBuilder, at_most, is_set_aside, mention, offset_in, pam,
+    unjudged::variable_sets_proxy, unquoted,
 };
 
 const SYSTEM_TABLE: &str = "/etc/crontab";
@@ -39,7 +40,7 @@ struct Job {
     line: u32,
     program: String,
     /// The assignments before its command, on its own line.
-    found: Vec<Found>,
+    found: Vec<RawAssignment>,
     /// The rest of its command sets a proxy too.
     has_other_proxy: bool,
 }
@@ -47,7 +48,7 @@ struct Job {
 /// What every job gets, and then each job.
 pub fn read_all(files: &dyn Files) -> Vec<Settings> {
     let consumer = |name: String| Consumer { kind: ConsumerKind::CronJob, name, root: None };
-    let mut common = Reader::new(files);
+    let mut common = SettingsBuilder::new(files);
     if uses_pam_env(&mut common)
         && let Some(file) = common.read(pam::PATH)
     {
@@ -62,9 +63,10 @@ pub fn read_all(files: &dyn Files) -> Vec<Settings> {
         let last_job = jobs.last().map_or(0, |job| job.line);
         for job in jobs {
             if !job.has_other_proxy {
-                common.understood(&file, job.line..=job.line);
+                common.mark_understood(&file, job.line..=job.line);
             }
-            let of_table: Vec<Found> = found.iter().filter_map(|found| for_job(found, job.line, last_job)).collect();
+            let of_table: Vec<RawAssignment> =
+                found.iter().filter_map(|found| for_job(found, job.line, last_job)).collect();
             let has_proxy = !of_table.is_empty() || job.found.iter().any(is_about_proxy);
             let count = if has_proxy { &mut with_proxy } else { &mut without_proxy };
             *count += 1;
@@ -79,10 +81,10 @@ pub fn read_all(files: &dyn Files) -> Vec<Settings> {
             if *count > MAX_JOBS {
                 continue;
             }
-            let mut reader = Reader::new(files);
-            reader.assignments.clone_from(&common.assignments);
-            reader.add(&file, Syntax::Crontab, of_table.into_iter().chain(job.found));
-            let settings = reader.finish(consumer(format!("{}:{}", file.path, job.line)));
+            let mut builder = SettingsBuilder::new(files);
+            builder.assignments.clone_from(&common.assignments);
+            builder.add(&file, Syntax::Crontab, of_table.into_iter().chain(job.found));
+            let settings = builder.finish(consumer(format!("{}:{}", file.path, job.line)));
             let place_to_add = Some((file.path.clone(), Syntax::Crontab));
             all.push(Settings { program: Some(job.program), place_to_add, ..settings });
         }
@@ -92,36 +94,36 @@ pub fn read_all(files: &dyn Files) -> Vec<Settings> {
 }
 
 /// Whether jobs get `/etc/environment`. Debian calls the PAM service `cron`, and others call it `crond`.
-fn uses_pam_env(reader: &mut Reader) -> bool {
-    reader.read("/etc/pam.d/cron").is_some_and(|file| file.text.contains("pam_env"))
-        || reader.read("/etc/pam.d/crond").is_some()
+fn uses_pam_env(builder: &mut SettingsBuilder) -> bool {
+    builder.read("/etc/pam.d/cron").is_some_and(|file| file.text.contains("pam_env"))
+        || builder.read("/etc/pam.d/crond").is_some()
 }
 
-fn is_about_proxy(found: &Found) -> bool {
+fn is_about_proxy(found: &RawAssignment) -> bool {
     Purpose::of(&found.name).is_some() || variable_sets_proxy(&found.name, &found.value)
 }
 
 /// The assignment as the job on line `job` gets it. A line between two jobs is meant for the second job, and a line
 /// below all jobs is a mistake.
-fn for_job(found: &Found, job: u32, last_job: u32) -> Option<Found> {
+fn for_job(found: &RawAssignment, job: u32, last_job: u32) -> Option<RawAssignment> {
     if found.line > last_job {
-        return Some(Found { dropped: Some("cron gives a job only the lines above it"), ..found.clone() });
+        return Some(RawAssignment { dropped: Some("cron gives a job only the lines above it"), ..found.clone() });
     }
     if found.line < job { Some(found.clone()) } else { None }
 }
 
-fn tables(reader: &mut Reader) -> Vec<Table> {
+fn tables(builder: &mut SettingsBuilder) -> Vec<Table> {
     let mut tables = vec![Table { path: SYSTEM_TABLE.to_owned(), owner: Owner::System }];
     for directory in [SYSTEM_DIRECTORY].into_iter().chain(USER_DIRECTORIES) {
         let owner = if directory == SYSTEM_DIRECTORY { Owner::System } else { Owner::User };
-        let names = reader.list(directory).into_iter().filter(|name| !name.starts_with('.') && !is_set_aside(name));
+        let names = builder.list(directory).into_iter().filter(|name| !name.starts_with('.') && !is_set_aside(name));
         tables.extend(names.map(|name| Table { path: format!("{directory}/{name}"), owner }));
     }
     tables
 }
 
 /// The table's assignments that are about a proxy, and its jobs.
-fn parse(reader: &mut Reader, file: &File, owner: Owner) -> (Vec<Found>, Vec<Job>) {
+fn parse(builder: &mut SettingsBuilder, file: &File, owner: Owner) -> (Vec<RawAssignment>, Vec<Job>) {
     let mut found = Vec::new();
     let mut jobs = Vec::new();
     for (whole, line) in file.text.lines().zip(1..) {
@@ -131,11 +133,11 @@ fn parse(reader: &mut Reader, file: &File, owner: Owner) -> (Vec<Found>, Vec<Job
         } else if !content.starts_with('#')
             && let Some(assignment) = assignment(whole, content, line).filter(is_about_proxy)
         {
-            reader.understood(file, line..=line);
+            builder.mark_understood(file, line..=line);
             found.push(assignment);
         }
     }
-    (at_most(found, MAX_JOBS, &file.path, "proxy variables", &mut reader.problems), jobs)
+    (at_most(found, MAX_JOBS, &file.path, "proxy variables", &mut builder.problems), jobs)
 }
 
 /// Whether the line starts with a schedule.
@@ -144,7 +146,7 @@ pub(super) fn is_job(line: &str) -> bool {
 }
 
 /// Quotes around the whole value are removed. Nothing is expanded, and a `#` starts no comment.
-fn assignment(whole: &str, text: &str, line: u32) -> Option<Found> {
+fn assignment(whole: &str, text: &str, line: u32) -> Option<RawAssignment> {
     let (name, written) = text.split_once('=')?;
     let written = written.trim_ascii();
     let (name, dropped) = match name.strip_prefix("export ") {
@@ -152,13 +154,13 @@ fn assignment(whole: &str, text: &str, line: u32) -> Option<Found> {
         None => (name, None),
     };
     let value = unquoted(written).to_owned();
-    Some(Found { dropped, ..Found::in_line(name.trim_ascii(), value, whole, written, line) })
+    Some(RawAssignment { dropped, ..RawAssignment::in_line(name.trim_ascii(), value, whole, written, line) })
 }
 
 fn job(whole: &str, line: u32, owner: Owner) -> Option<Job> {
     let schedule_words = if whole.trim_ascii().starts_with('@') { 1 } else { 5 };
     let user_words = usize::from(owner == Owner::System);
-    let mut found: Vec<Found> = Vec::new();
+    let mut found: Vec<RawAssignment> = Vec::new();
     for word in whole.split_ascii_whitespace().skip(schedule_words + user_words) {
         let Some(inline) = assignment(whole, word, line) else {
             // A value with a space in it would leave a piece of itself here.
@@ -168,7 +170,7 @@ fn job(whole: &str, line: u32, owner: Owner) -> Option<Job> {
             return Some(Job { line, program: program.to_owned(), found, has_other_proxy: mention::is_in(command) });
         };
         // A shell expands an assignment in the command.
-        found.push(Found { uncertain: word.contains(['$', '`', '%', '\\']), ..inline });
+        found.push(RawAssignment { uncertain: word.contains(['$', '`', '%', '\\']), ..inline });
     }
     None
 }

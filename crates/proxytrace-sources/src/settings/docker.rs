@@ -10,7 +10,7 @@
 use proxytrace_core::event::{Consumer, ConsumerKind, Settings, Syntax};
 
 use super::{
-    File, Files, Found, Reader,
+    File, Files, RawAssignment, SettingsBuilder,
     json::{self, Object},
     mention,
 };
@@ -44,32 +44,33 @@ const CLIENT: Layout = Layout {
     if_broken: "the client ignores the file",
 };
 
-pub(super) fn read_daemon(reader: &mut Reader, path: &str) {
-    read_file(reader, path, &DAEMON);
+pub(super) fn read_daemon(builder: &mut SettingsBuilder, path: &str) {
+    read_file(builder, path, &DAEMON);
 }
 
 /// What this user's client gives to the containers that it starts.
 pub fn read_client(files: &dyn Files, uid: u32, home: &str) -> Settings {
-    let mut reader = Reader::new(files);
-    read_file(&mut reader, &format!("{home}/.docker/config.json"), &CLIENT);
-    reader.finish(Consumer::of_user(ConsumerKind::Container, "docker", uid))
+    let mut builder = SettingsBuilder::new(files);
+    read_file(&mut builder, &format!("{home}/.docker/config.json"), &CLIENT);
+    builder.finish(Consumer::of_user(ConsumerKind::Container, "docker", uid))
 }
 
-fn read_file(reader: &mut Reader, path: &str, layout: &Layout) {
-    let Some(file) = reader.read_structured(path) else { return };
-    let Some(config) = Object::of(reader, &file, layout.if_broken) else { return };
-    report_other_proxies(reader, &file, layout);
+fn read_file(builder: &mut SettingsBuilder, path: &str, layout: &Layout) {
+    let Some(file) = builder.read_structured(path) else { return };
+    let Some(config) = Object::of(builder, &file, layout.if_broken) else { return };
+    report_other_proxies(builder, &file, layout);
     let Some(proxies) = config.at(layout.parents) else { return };
     for (key, name) in layout.keys {
         let Some(upper) = proxies.found(key, name) else { continue };
         // One key sets both spellings.
-        let lower = Found { name: name.to_ascii_lowercase(), value: upper.value.clone(), derived: true, ..upper };
-        reader.add(&file, layout.syntax, [upper, lower]);
+        let lower =
+            RawAssignment { name: name.to_ascii_lowercase(), value: upper.value.clone(), derived: true, ..upper };
+        builder.add(&file, layout.syntax, [upper, lower]);
     }
 }
 
 /// Reports each proxy in the file that is not under one of the layout's keys.
-fn report_other_proxies(reader: &mut Reader, file: &File, layout: &Layout) {
+fn report_other_proxies(builder: &mut SettingsBuilder, file: &File, layout: &Layout) {
     for leaf in json::leaves(&file.text) {
         let Some((key, parents)) = leaf.keys.split_last() else { continue };
         let is_known = layout.keys.iter().any(|(known, _)| known == key);
@@ -83,12 +84,12 @@ fn report_other_proxies(reader: &mut Reader, file: &File, layout: &Layout) {
         } else {
             key.clone()
         };
-        let found = Found { name, value: leaf.value, line: leaf.line, ..Found::default() };
+        let found = RawAssignment { name, value: leaf.value, line: leaf.line, ..RawAssignment::default() };
         // An item of a list, such as a runtime's arguments or a variable, may be a setting by itself.
         if !leaf.is_string && mention::is_in(&found.value) {
-            reader.add(file, Syntax::DockerJson, [Found { name: String::new(), ..found }]);
+            builder.add(file, Syntax::DockerJson, [RawAssignment { name: String::new(), ..found }]);
         } else {
-            reader.add_other_key(file, &found);
+            builder.add_other_key(file, &found);
         }
     }
 }

@@ -4,15 +4,15 @@
 //! export NO_PROXY="localhost,${DOMAIN}" # a comment
 //! ```
 
-use super::{Found, shell::is_name};
+use super::{RawAssignment, shell::is_name};
 
 /// The values are written as in a pod's spec: each `$NAME` and `${NAME}` outside single quotes becomes `$(NAME)`, and
 /// any other `$` is doubled.
-pub fn parse(text: &str) -> Vec<Found> {
+pub fn parse(text: &str) -> Vec<RawAssignment> {
     text.lines().zip(1..).filter_map(|(whole, line)| assignment(whole, line)).collect()
 }
 
-fn assignment(whole: &str, line: u32) -> Option<Found> {
+fn assignment(whole: &str, line: u32) -> Option<RawAssignment> {
     let content = whole.trim_start();
     if content.starts_with('#') {
         return None;
@@ -25,9 +25,9 @@ fn assignment(whole: &str, line: u32) -> Option<Found> {
         (_, Some(inner)) => with_references(inner),
         _ => with_references(without_comment(written)),
     };
-    Some(Found {
+    Some(RawAssignment {
         uncertain: value.is_none(),
-        ..Found::in_line(name.trim(), value.unwrap_or_default(), whole, written, line)
+        ..RawAssignment::in_line(name.trim(), value.unwrap_or_default(), whole, written, line)
     })
 }
 

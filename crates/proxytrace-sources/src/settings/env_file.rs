@@ -6,9 +6,9 @@
 //! HTTPS_PROXY='http://proxy.example:3128'
 //! ```
 
-use super::{BOM, Cursor, Found, bom_reason, is_blank};
+use super::{BOM, Cursor, RawAssignment, bom_reason, is_blank};
 
-pub fn parse(text: &str) -> Vec<Found> {
+pub fn parse(text: &str) -> Vec<RawAssignment> {
     let mut cursor = Cursor::new(text);
     let mut found = Vec::new();
     loop {
@@ -22,7 +22,7 @@ pub fn parse(text: &str) -> Vec<Found> {
 }
 
 /// `None` for a line without `=`.
-fn assignment(cursor: &mut Cursor) -> Option<Found> {
+fn assignment(cursor: &mut Cursor) -> Option<RawAssignment> {
     let key = cursor.take_while(|c| c != '=' && !is_line_end(c)).trim_end();
     if !cursor.eat('=') {
         return None;
@@ -34,7 +34,11 @@ fn assignment(cursor: &mut Cursor) -> Option<Found> {
     };
     let start = cursor.position();
     let value = value(cursor);
-    Some(Found { more_lines: cursor.lines_read_after(start.line), dropped, ..Found::new(name, value, start) })
+    Some(RawAssignment {
+        more_lines: cursor.lines_read_after(start.line),
+        dropped,
+        ..RawAssignment::new(name, value, start)
+    })
 }
 
 pub(super) fn value(cursor: &mut Cursor) -> String {

@@ -18,7 +18,7 @@ pub fn bom_reason(text: &str) -> Option<&'static str> {
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Found {
+pub struct RawAssignment {
     pub name: String,
     pub value: String,
     pub line: u32,
@@ -33,7 +33,7 @@ pub struct Found {
     pub derived: bool,
 }
 
-impl Found {
+impl RawAssignment {
     pub(super) fn new(name: &str, value: String, start: Position) -> Self {
         Self { name: name.to_owned(), value, line: start.line, column: start.column, ..Self::default() }
     }

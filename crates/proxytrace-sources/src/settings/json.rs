@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::value::RawValue;
 
-use super::{BOM, File, Found, Position, Reader, offset_in};
+use super::{BOM, File, Position, RawAssignment, SettingsBuilder, offset_in};
 
 /// An object somewhere in a file.
 pub(super) struct Object<'a> {
@@ -16,14 +16,14 @@ pub(super) struct Object<'a> {
 
 impl<'a> Object<'a> {
     /// The file's outermost object. `effect` says what comes of a broken file.
-    pub fn of(reader: &mut Reader, file: &'a File, effect: &str) -> Option<Self> {
+    pub fn of(builder: &mut SettingsBuilder, file: &'a File, effect: &str) -> Option<Self> {
         if file.text.trim_start_matches(BOM).trim().is_empty() {
             return None;
         }
         match Self::parse(&file.text) {
             Ok(object) => Some(object),
             Err(error) => {
-                reader.reject_file(&file.path, &format!("line {} is not valid JSON, so {effect}", error.line()));
+                builder.reject_file(&file.path, &format!("line {} is not valid JSON, so {effect}", error.line()));
                 None
             }
         }
@@ -47,13 +47,13 @@ impl<'a> Object<'a> {
     }
 
     /// The string under `key`, unless it is empty, as an assignment to `name`.
-    pub fn found(&self, key: &str, name: &str) -> Option<Found> {
+    pub fn found(&self, key: &str, name: &str) -> Option<RawAssignment> {
         let raw = self.fields.get(key)?.get();
         let value = serde_json::from_str::<String>(raw).ok().filter(|value| !value.is_empty())?;
         let before = &self.text[..offset_in(self.text, raw)];
         let line = before.matches('\n').count() as u32 + 1;
         let column = before.chars().rev().take_while(|c| *c != '\n').count() as u32 + 1;
-        Some(Found::new(name, value, Position { line, column }))
+        Some(RawAssignment::new(name, value, Position { line, column }))
     }
 }
 

@@ -16,7 +16,7 @@ use proxytrace_core::{
     text::file_name,
 };
 
-use super::{File, Files, Found, Reader, at_most, is_of_interest, mention, yaml};
+use super::{File, Files, RawAssignment, SettingsBuilder, at_most, may_affect_route, mention, yaml};
 
 pub struct Manifest {
     pub path: String,
@@ -122,7 +122,7 @@ fn env_from(container: &yaml::Node) -> Option<&yaml::Node> {
 }
 
 /// Each item of `env` that has a part in a route, with `$(NAME)` expanded. Those that are overridden are included.
-fn variables(container: &yaml::Node) -> Vec<Found> {
+fn variables(container: &yaml::Node) -> Vec<RawAssignment> {
     let has_imports = env_from(container).is_some();
     let mut earlier = HashMap::<&str, Expanded>::default();
     let mut expanded_bytes = 0;
@@ -144,17 +144,17 @@ fn variables(container: &yaml::Node) -> Vec<Found> {
         };
         expanded_bytes += value.text.len();
         if let Some(node) = node
-            && is_of_interest(name)
+            && may_affect_route(name)
         {
             let repeated = written.and_then(|text| text.strip_prefix("$(")?.strip_suffix(')'));
-            found.push(Found {
+            found.push(RawAssignment {
                 name: name.to_owned(),
                 value: value.text.clone(),
                 line: node.line,
                 column: node.column,
                 uncertain: !value.is_certain,
                 derived: repeated.is_some_and(|name| Purpose::of(name).is_some() && earlier.contains_key(name)),
-                ..Found::default()
+                ..RawAssignment::default()
             });
         }
         earlier.insert(name, value);
@@ -173,20 +173,20 @@ fn read(files: &dyn Files, path: &str, root: Option<&str>) -> Result<Option<Mani
     };
     let name = pod.text_at(&["metadata", "name"]).unwrap_or(file_name(path));
     let name = format!("{}/{name}", pod.text_at(&["metadata", "namespace"]).unwrap_or("default"));
-    let mut reader = Reader::new(files);
-    reader.open(&file);
-    reader.add(&file, Syntax::Manifest, variables(container));
+    let mut builder = SettingsBuilder::new(files);
+    builder.open(&file);
+    builder.add(&file, Syntax::Manifest, variables(container));
     for other in containers(pod) {
-        account_for_variables(&mut reader, &file, other);
+        account_for_variables(&mut builder, &file, other);
     }
-    report_other_settings(&mut reader, &file, pod);
-    let command = at_most(command_line(container), MAX_WORDS, &file.path, "arguments", &mut reader.problems);
+    report_other_settings(&mut builder, &file, pod);
+    let command = at_most(command_line(container), MAX_WORDS, &file.path, "arguments", &mut builder.problems);
     let command = command.into_iter().filter(|word| word.len() <= LONGEST_FLAG).map(str::to_owned).collect();
     let consumer = Consumer { kind: ConsumerKind::StaticPod, name, root: root.map(str::to_owned) };
     let settings = Settings {
         program: program_of(container).map(str::to_owned),
         place_to_add: Some((file.path.clone(), Syntax::Manifest)),
-        ..reader.finish(consumer)
+        ..builder.finish(consumer)
     };
     Ok(Some(Manifest { path: file.path, settings, command }))
 }
@@ -196,30 +196,30 @@ fn containers(pod: &yaml::Node) -> impl Iterator<Item = &Rc<yaml::Node>> {
 }
 
 /// A setting outside `env` may share its line with one that is understood, as in JSON.
-fn report_other_settings(reader: &mut Reader, file: &File, pod: &yaml::Node) {
+fn report_other_settings(builder: &mut SettingsBuilder, file: &File, pod: &yaml::Node) {
     let variables: HashSet<_> = containers(pod).flat_map(|container| env_items(container)).map(Rc::as_ptr).collect();
     for mention in yaml::mentions::all(pod, &|node| variables.contains(&std::ptr::from_ref(node))) {
-        reader.understood(file, mention.line..=mention.line);
-        reader.report(Problem::new(&file.path, "it sets a proxy elsewhere than in a variable").at(mention.line));
+        builder.mark_understood(file, mention.line..=mention.line);
+        builder.report(Problem::new(&file.path, "it sets a proxy elsewhere than in a variable").at(mention.line));
     }
 }
 
 /// Only the main container is judged. Another's variables are understood where they have the same values.
-fn account_for_variables(reader: &mut Reader, file: &File, container: &yaml::Node) {
+fn account_for_variables(builder: &mut SettingsBuilder, file: &File, container: &yaml::Node) {
     if let Some(imports) = env_from(container) {
-        reader
+        builder
             .report(Problem::new(&file.path, "it takes variables from objects, which were not read").at(imports.line));
     }
     for item in env_items(container) {
         let Some(name) = item.at(&["name"]) else { continue };
         let Some(value) = item.at(&["value"]).or(item.at(&["valueFrom"])) else { continue };
-        reader.understood(file, name.line.min(value.line)..=name.line.max(value.line));
-        let found = Found {
+        builder.mark_understood(file, name.line.min(value.line)..=name.line.max(value.line));
+        let found = RawAssignment {
             name: name.text().unwrap_or_default().to_owned(),
             value: value.text().unwrap_or(HIDDEN_PIECE).to_owned(),
             line: value.line,
-            ..Found::default()
+            ..RawAssignment::default()
         };
-        reader.add_unjudged_variable(file, &found);
+        builder.add_unjudged_variable(file, &found);
     }
 }

@@ -4,6 +4,7 @@
 //! that [`mention`] finds in a file is a problem until a parser has understood it.
 #![deny(clippy::disallowed_methods)]
 
+mod builder;
 pub mod cron;
 mod cursor;
 pub mod docker;
@@ -20,7 +21,6 @@ pub mod manifest;
 pub mod mention;
 pub mod pam;
 pub mod profile;
-mod reader;
 mod redaction;
 mod scripts;
 pub mod shell;
@@ -34,10 +34,10 @@ pub mod unit_file;
 mod unjudged;
 pub mod yaml;
 
+use builder::{SettingsBuilder, may_affect_route};
 use cursor::{Cursor, Position, is_blank};
 use files::is_set_aside;
 pub use files::{File, Files, Listing, at_most, report};
-pub use found::Found;
+pub use found::RawAssignment;
 use found::{BOM, BOM_REASON, bom_reason};
-use reader::{Reader, is_of_interest};
 use text::{indent, offset_in, unquoted};

@@ -11,15 +11,15 @@ use proxytrace_core::{
     proxy::{Purpose, login},
 };
 
-use super::{BOM, BOM_REASON, Found};
+use super::{BOM, BOM_REASON, RawAssignment};
 
 pub(super) const PATH: &str = "/etc/environment";
 /// pam_env's buffer has 8,192 bytes, with the line's end and a NUL.
 const LONGEST_LINE: usize = 8190;
 const BLANKS: [char; 2] = [' ', '\t'];
 
-pub fn parse(text: &str) -> Vec<Found> {
-    let mut all: Vec<Found> = Vec::new();
+pub fn parse(text: &str) -> Vec<RawAssignment> {
+    let mut all: Vec<RawAssignment> = Vec::new();
     // The lines so far that end in a backslash, and the number of the first.
     let mut joined = String::new();
     let mut first_line = 0;
@@ -49,8 +49,8 @@ pub fn parse(text: &str) -> Vec<Found> {
             }
             continue;
         };
-        let found = Found { more_lines: line - first_line, ..found };
-        all.push(if has_stopped { Found { dropped: Some(PAM_HAS_STOPPED), ..found } } else { found });
+        let found = RawAssignment { more_lines: line - first_line, ..found };
+        all.push(if has_stopped { RawAssignment { dropped: Some(PAM_HAS_STOPPED), ..found } } else { found });
     }
     for found in &mut all {
         if removals.get(&found.name).is_some_and(|line| *line > found.line) {
@@ -60,7 +60,7 @@ pub fn parse(text: &str) -> Vec<Found> {
     all
 }
 
-fn assignment(whole: &str, line: u32) -> Option<Found> {
+fn assignment(whole: &str, line: u32) -> Option<RawAssignment> {
     let content = whole.trim_start_matches([BOM, ' ', '\t']);
     let content = content.strip_prefix("export ").unwrap_or(content);
     let (name, after) = content.split_once('=').filter(|(name, _)| !name.contains('#'))?;
@@ -78,5 +78,5 @@ fn assignment(whole: &str, line: u32) -> Option<Found> {
     } else {
         None
     };
-    Some(Found { dropped, ..Found::in_line(name.trim(), value.to_owned(), whole, after, line) })
+    Some(RawAssignment { dropped, ..RawAssignment::in_line(name.trim(), value.to_owned(), whole, after, line) })
 }

@@ -6,10 +6,10 @@ use proxytrace_core::proxy::{
     value::{HIDDEN_PIECE, is_redacted},
 };
 
-use super::found::Found;
+use super::found::RawAssignment;
 
 /// The same assignment, in which what was blanked out is unknown. A blanked login changes no route.
-pub fn mark(found: Found, purpose: Purpose) -> Found {
+pub fn mark(found: RawAssignment, purpose: Purpose) -> RawAssignment {
     // A parser puts this in the place of a value that ends inside a password.
     if found.value == MASK {
         return found;
@@ -19,11 +19,11 @@ pub fn mark(found: Found, purpose: Purpose) -> Found {
         if !is_redacted(address) {
             return found;
         }
-        return Found { value: HIDDEN_PIECE.to_owned(), uncertain: true, ..found };
+        return RawAssignment { value: HIDDEN_PIECE.to_owned(), uncertain: true, ..found };
     }
     if !is_redacted(&found.value) {
         return found;
     }
     let entries = found.value.split(',').map(|entry| if is_redacted(entry) { HIDDEN_PIECE } else { entry });
-    Found { value: entries.collect::<Vec<_>>().join(","), uncertain: true, ..found }
+    RawAssignment { value: entries.collect::<Vec<_>>().join(","), uncertain: true, ..found }
 }

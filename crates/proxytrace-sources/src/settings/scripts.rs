@@ -2,24 +2,24 @@
 
 use proxytrace_core::event::Problem;
 
-use super::{File, Reader, mention};
+use super::{File, SettingsBuilder, mention};
 
 /// Names each line of this script that gives a proxy a value of its own.
-pub fn report_proxies(reader: &mut Reader, file: &File, reason: &str) {
+pub fn report_proxies(builder: &mut SettingsBuilder, file: &File, reason: &str) {
     let lines: Vec<&str> = file.text.lines().collect();
     for number in mention::lines(&file.text) {
         // Such a line hands on a value that comes from elsewhere.
         let only_copies =
             lines.get(number as usize - 1).is_some_and(|line| line.contains('$') && !line.contains("://"));
         if !only_copies {
-            reader.report(Problem::new(&file.path, reason).at(number));
+            builder.report(Problem::new(&file.path, reason).at(number));
         }
     }
 }
 
 /// Like [`report_proxies`], for a file that may not exist.
-pub fn search(reader: &mut Reader, path: &str, reason: &str) {
-    if let Some(file) = reader.read_structured(path) {
-        report_proxies(reader, &file, reason);
+pub fn search(builder: &mut SettingsBuilder, path: &str, reason: &str) {
+    if let Some(file) = builder.read_structured(path) {
+        report_proxies(builder, &file, reason);
     }
 }

@@ -26,7 +26,7 @@ use unit_name::{drop_in_names, stem};
 use unit_path::{ROOTS, read_drop_ins, read_main};
 pub use unit_path::{enabled_names, names};
 
-use super::{Files, Reader, at_most, docker, scripts, shell::Shell, unit_file};
+use super::{Files, SettingsBuilder, at_most, docker, scripts, shell::Shell, unit_file};
 
 const MAX_WORDS: usize = 4096;
 
@@ -45,24 +45,24 @@ pub struct Unit {
 /// `root` is put before the path at which a setting would be added.
 pub fn read(files: &dyn Files, name: &str, root: Option<String>) -> Unit {
     let known = catalog::unit(name);
-    let mut reader = Reader::new(files);
-    defaults::read(&mut reader);
-    let mut service = Service::new(reader.assignments.len());
+    let mut builder = SettingsBuilder::new(files);
+    defaults::read(&mut builder);
+    let mut service = Service::new(builder.assignments.len());
 
-    let main = read_main(&mut reader, name);
+    let main = read_main(&mut builder, name);
     let mut exists =
-        main.is_some() || ROOTS.iter().any(|root| !reader.list(&format!("{root}/system/{name}.d")).is_empty());
+        main.is_some() || ROOTS.iter().any(|root| !builder.list(&format!("{root}/system/{name}.d")).is_empty());
     if let Some(file) = &main {
         let directives = unit_file::parse(file);
         if let Some(reason) = directives.iter().find_map(|directive| directive.unread) {
-            reader.report(Problem::new(&file.path, format!("the unit will not load, since {reason}")));
+            builder.report(Problem::new(&file.path, format!("the unit will not load, since {reason}")));
         }
-        service.apply_all(&mut reader, file, &directives);
+        service.apply_all(&mut builder, file, &directives);
     }
     let directories =
         drop_in_names(name).into_iter().flat_map(|name| ROOTS.map(|root| format!("{root}/system/{name}.d")));
-    for file in read_drop_ins(&mut reader, directories, EnvironmentKey::OF_UNIT) {
-        service.apply_all(&mut reader, &file, &unit_file::parse(&file));
+    for file in read_drop_ins(&mut builder, directories, EnvironmentKey::OF_UNIT) {
+        service.apply_all(&mut builder, &file, &unit_file::parse(&file));
     }
     if let Some(known) = known
         && main.is_none()
@@ -70,22 +70,22 @@ pub fn read(files: &dyn Files, name: &str, root: Option<String>) -> Unit {
         service.assume_environment_files(known.environment_files);
     }
     // Environment files win over Environment=, whatever the order of the lines.
-    exists |= service.read_environment_files(&mut reader, name);
-    service.apply_unset(&mut reader);
+    exists |= service.read_environment_files(&mut builder, name);
+    service.apply_unset(&mut builder);
     if let Some(own_file) = known.and_then(|known| known.own_file) {
-        exists |= read_own_file(&mut reader, own_file);
+        exists |= read_own_file(&mut builder, own_file);
     }
     let (path, syntax) = match known.and_then(|known| known.place_to_add) {
         Some((path, syntax)) => (path.to_owned(), syntax),
         None => (format!("/etc/systemd/system/{name}.d/http-proxy.conf"), Syntax::Unit),
     };
     let place_to_add = Some((root.clone().unwrap_or_default() + &path, syntax));
-    let command = at_most(service.expanded_command(), MAX_WORDS, name, "words in its command", &mut reader.problems);
+    let command = at_most(service.expanded_command(), MAX_WORDS, name, "words in its command", &mut builder.problems);
     if let Some(known) = known {
-        search_wrapper(&mut reader, &command, known.program);
-        search_misnamed_folder(&mut reader, name);
+        search_wrapper(&mut builder, &command, known.program);
+        search_misnamed_folder(&mut builder, name);
     }
-    let settings = reader.finish(Consumer { kind: ConsumerKind::Unit, name: name.to_owned(), root });
+    let settings = builder.finish(Consumer { kind: ConsumerKind::Unit, name: name.to_owned(), root });
     let runs_as_root = service.runs_as_root();
     Unit {
         settings: Settings { place_to_add, ..settings },
@@ -97,21 +97,21 @@ pub fn read(files: &dyn Files, name: &str, root: Option<String>) -> Unit {
 }
 
 /// Reads a file from which the unit's program itself takes variables. Returns whether the file has any.
-fn read_own_file(reader: &mut Reader, own_file: OwnFile) -> bool {
-    let before = reader.assignments.len();
+fn read_own_file(builder: &mut SettingsBuilder, own_file: OwnFile) -> bool {
+    let before = builder.assignments.len();
     match own_file {
-        OwnFile::DaemonJson(path) => docker::read_daemon(reader, path),
+        OwnFile::DaemonJson(path) => docker::read_daemon(builder, path),
         OwnFile::Shell(path) => {
             let mut shell = Shell::exporting_all();
-            shell.source(reader, path);
-            shell.finish(reader);
+            shell.source(builder, path);
+            shell.finish(builder);
         }
     }
-    reader.assignments.len() > before
+    builder.assignments.len() > before
 }
 
 /// A script that starts the unit's program may give it other variables.
-fn search_wrapper(reader: &mut Reader, command: &[String], program: &str) {
+fn search_wrapper(builder: &mut SettingsBuilder, command: &[String], program: &str) {
     let mut words = command.iter().map(|word| word.trim_start_matches(['-', '@', '+', '!', ':']));
     let Some(first) = words.next() else { return };
     let is_shell = catalog::program(file_name(first)).is_shell;
@@ -120,18 +120,22 @@ fn search_wrapper(reader: &mut Reader, command: &[String], program: &str) {
         return;
     }
     // A file that is too large to read is a binary, and no script.
-    if let Ok(Some(file)) = reader.files.read(path)
+    if let Ok(Some(file)) = builder.files.read(path)
         && (is_shell || file.text.starts_with("#!"))
     {
-        scripts::report_proxies(reader, &file, "it starts a unit with a proxy, and proxytrace does not follow scripts");
+        scripts::report_proxies(
+            builder,
+            &file,
+            "it starts a unit with a proxy, and proxytrace does not follow scripts",
+        );
     }
 }
 
 /// Looks for drop-ins in a folder whose name lacks `.service`, such as `docker.d`.
-fn search_misnamed_folder(reader: &mut Reader, unit: &str) {
+fn search_misnamed_folder(builder: &mut SettingsBuilder, unit: &str) {
     let folder = format!("/etc/systemd/system/{}.d", stem(unit));
-    for name in reader.list(&folder) {
+    for name in builder.list(&folder) {
         let reason = format!("it sets a proxy, and systemd reads the unit's drop-ins only in {unit}.d");
-        scripts::search(reader, &format!("{folder}/{name}"), &reason);
+        scripts::search(builder, &format!("{folder}/{name}"), &reason);
     }
 }

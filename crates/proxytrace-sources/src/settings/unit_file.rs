@@ -10,7 +10,7 @@ use std::ops::RangeInclusive;
 
 use proxytrace_core::{proxy::value::HIDDEN_PIECE, text::shorten};
 
-use super::{BOM, File, Found, Position};
+use super::{BOM, File, Position, RawAssignment};
 
 /// `Key=value`, with continuation lines joined.
 pub struct Directive {
@@ -133,12 +133,12 @@ impl Directive {
     }
 
     /// The value as the list of assignments that `Environment=` takes.
-    pub fn assignments(&self) -> Vec<Found> {
+    pub fn assignments(&self) -> Vec<RawAssignment> {
         let words = self.words();
         let mut all = Vec::new();
         for (index, word) in words.iter().enumerate() {
             let Some((name, value)) = word.text.split_once('=') else { continue };
-            let mut found = Found::new(name, value.to_owned(), word.value_start.unwrap_or_default());
+            let mut found = RawAssignment::new(name, value.to_owned(), word.value_start.unwrap_or_default());
             if let Some(reason) = pasted_character_reason(name) {
                 found.name = without_pasted(name).trim_start_matches(['"', '\'']).to_owned();
                 found.value = without_pasted(value).to_owned();
@@ -169,10 +169,10 @@ impl Directive {
     }
 
     /// A line that is `NAME=value` itself, as a shell would have it.
-    pub fn as_bare_assignment(&self, reason: &'static str) -> Option<Found> {
+    pub fn as_bare_assignment(&self, reason: &'static str) -> Option<RawAssignment> {
         let name = self.key.trim_start_matches("export ");
         let value = self.arguments().into_iter().next()?;
-        Some(Found { dropped: Some(reason), ..Found::new(name, value, self.position()) })
+        Some(RawAssignment { dropped: Some(reason), ..RawAssignment::new(name, value, self.position()) })
     }
 
     fn words(&self) -> Vec<Word> {
@@ -211,12 +211,12 @@ impl Directive {
 }
 
 /// The assignments that only a non-breaking space parts from this one. systemd takes them into its value.
-fn swallowed_assignments(found: &Found) -> Vec<Found> {
+fn swallowed_assignments(found: &RawAssignment) -> Vec<RawAssignment> {
     let reason = pasted_character_reason("\u{a0}");
     let mut all = Vec::new();
     for piece in found.value.split('\u{a0}').skip(1) {
         let Some((name, value)) = piece.trim_start().split_once('=') else { continue };
-        all.push(Found { dropped: reason, ..Found::new(name, value.to_owned(), found.position()) });
+        all.push(RawAssignment { dropped: reason, ..RawAssignment::new(name, value.to_owned(), found.position()) });
     }
     all
 }

@@ -38,7 +38,7 @@ impl Unjudged {
         }
     }
 
-    pub fn understood(&mut self, path: &str, lines: RangeInclusive<u32>) {
+    pub fn mark_understood(&mut self, path: &str, lines: RangeInclusive<u32>) {
         if let Some(open) = self.lines.get_mut(path) {
             open.extract_if(lines, |_| true).for_each(drop);
         }

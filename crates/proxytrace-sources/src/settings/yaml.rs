@@ -14,7 +14,7 @@ mod node;
 
 use std::rc::Rc;
 
-pub use builder::Fault;
+pub use builder::ParseError;
 use builder::{Builder, Input, MAX_IN_FILE, MAX_IN_OBJECT};
 pub use node::Node;
 
@@ -25,8 +25,8 @@ pub fn parse(text: &str) -> Result<Vec<Rc<Node>>, String> {
     let mut builder = Builder { input: Input::NodeFile, lines_before: 0, allowance: &mut allowance };
     match builder.build(text, &mut |document| documents.push(document)) {
         Ok(()) => Ok(documents),
-        Err(Fault::Syntax(line)) => Err(format!("line {line} is not valid YAML")),
-        Err(Fault::TooLarge) => Err("it is larger or deeper than proxytrace reads".to_owned()),
+        Err(ParseError::Syntax(line)) => Err(format!("line {line} is not valid YAML")),
+        Err(ParseError::TooLarge) => Err("it is larger or deeper than proxytrace reads".to_owned()),
     }
 }
 
@@ -43,7 +43,7 @@ impl Default for Stream {
 
 impl Stream {
     /// Hands `visit` each document, and before a list each of its `items`.
-    pub fn read(&mut self, text: &str, lines_before: u32, visit: &mut dyn FnMut(&Node)) -> Result<(), Fault> {
+    pub fn read(&mut self, text: &str, lines_before: u32, visit: &mut dyn FnMut(&Node)) -> Result<(), ParseError> {
         self.allowance += text.len();
         let mut builder = Builder { input: Input::Objects, lines_before, allowance: &mut self.allowance };
         builder.build(text, &mut |object| visit(&object))

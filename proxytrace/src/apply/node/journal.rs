@@ -13,7 +13,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use proxytrace_core::event::Consumer;
-use proxytrace_sources::node::lens::Controller;
+use proxytrace_sources::node::overlay::WritableBy;
 use rustix::fs::AtFlags;
 use serde::{Deserialize, Serialize};
 
@@ -85,9 +85,9 @@ impl Journal {
         let open = || {
             let mut location = files.walk(DIRECTORY)?;
             // Only the tests open a journal without being root.
-            let own_user = Controller::User(rustix::process::geteuid().as_raw());
+            let own_user = WritableBy::User(rustix::process::geteuid().as_raw());
             ensure!(
-                location.controller == Controller::Root || location.controller == own_user,
+                location.writable_by == WritableBy::RootOnly || location.writable_by == own_user,
                 "a user other than root controls it"
             );
             let name = std::mem::take(&mut location.name);

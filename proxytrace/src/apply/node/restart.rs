@@ -9,7 +9,7 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use proxytrace_core::{
-    catalog::{self, Role, StaticPod},
+    catalog::{self, ProgramRole, StaticPod},
     event::{Consumer, ConsumerKind, Event, Process},
     proxy::login::PASSWORD_VARIABLE,
     text::{file_name, list},
@@ -228,6 +228,6 @@ fn carries(name: &str, consumer: &Consumer) -> bool {
             name == unit.program
                 || (catalog::program(name).is_daemon() && catalog::program(unit.program).is_called(name))
         }
-        None => catalog::program(name).role != Role::Sandbox,
+        None => catalog::program(name).role != ProgramRole::Sandbox,
     }
 }

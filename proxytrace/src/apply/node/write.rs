@@ -121,8 +121,8 @@ pub(super) fn make_directories(mut directory: OwnedFd, names: &[String], mode: u
 }
 
 fn stage<'a>(files: &NodeFiles, change: &'a Change) -> Result<Staged<'a>> {
-    let Location { directory, missing, name, file, is_misled, .. } = files.walk(&change.path)?;
-    ensure!(!is_misled, "it lies behind a link that a user other than root controls");
+    let Location { directory, missing, name, file, follows_untrusted_link, .. } = files.walk(&change.path)?;
+    ensure!(!follows_untrusted_link, "it lies behind a link that a user other than root controls");
     let old = file.as_ref().map(open_regular).transpose()?;
     if let Some(old) = &old {
         let flags = rustix::fs::ioctl_getflags(old).unwrap_or(IFlags::empty());

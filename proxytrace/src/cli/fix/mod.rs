@@ -9,9 +9,9 @@ mod status;
 
 use anyhow::Result;
 use proxytrace_judge::diagnose::Severity;
-use proxytrace_sources::node::offline::Offline;
+use proxytrace_sources::node::offline::BundleAudit;
 
-use super::{args::Fix, output::complain};
+use super::{args::Fix, output::print_diagnostic};
 use crate::apply::Rights;
 
 pub fn run(args: &Fix) -> Result<u8> {
@@ -21,13 +21,13 @@ pub fn run(args: &Fix) -> Result<u8> {
         #[cfg(not(feature = "node"))]
         return super::live::refuse();
     };
-    let mut bundle = Offline::open(path)?;
+    let mut bundle = BundleAudit::open(path)?;
     let (events, notices) = bundle.events(args.cluster.overrides());
     let plan = plan::from_args(args, &mut bundle.survey, Rights::Full, events.into_iter().collect())?;
     preview::show(&plan)?;
     preview::tell_commands(&[plan.restarts().commands(), plan.cluster_commands()].concat())?;
     for notice in &notices {
-        complain(Severity::Note, notice);
+        print_diagnostic(Severity::Note, notice);
     }
     let how_to_apply = "to apply it, run `patch -p1` at the node's root, and change masked lines by hand";
     preview::say(&preview::closing(&plan, how_to_apply))?;

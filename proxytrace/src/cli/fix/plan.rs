@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use proxytrace_judge::{
-    analysis::plan::Wish,
+    analysis::plan::ProxyRequest,
     model::Model,
     trace::{self, Loader},
 };
@@ -26,7 +26,7 @@ pub fn from_args(args: &Fix, survey: &mut Survey, rights: Rights, audit: Model) 
     Plan::for_proxy(survey, rights, audit, |audit| {
         let old = proxy::old_proxies(args, audit, &url)?;
         let has_ranges = args.config.is_some() || audit.options.overrides != Default::default();
-        Ok(ProxyChange { wish: Wish { url, has_login: login.is_some(), old, has_ranges }, login })
+        Ok(ProxyChange { request: ProxyRequest { url, has_login: login.is_some(), old, has_ranges }, login })
     })
 }
 

@@ -9,7 +9,7 @@ use proxytrace_judge::{
 
 use crate::{
     apply::Plan,
-    cli::output::{Stream, complain, terminal_layout},
+    cli::output::{Stream, print_diagnostic, terminal_layout},
 };
 
 /// The diff on stdout, and the steps on stderr.
@@ -19,10 +19,16 @@ pub fn show(plan: &Plan) -> Result<()> {
     }
     Stream::Stderr.deliver(&text::render(&plan.repairs, terminal_layout(false)))?;
     for draft in plan.drafts.files.iter().filter(|draft| draft.gains_password) {
-        complain(Severity::Note, &format!("{} will hold the password, and only root can read it", draft.paths[0]));
+        print_diagnostic(
+            Severity::Note,
+            &format!("{} will hold the password, and only root can read it", draft.paths[0]),
+        );
     }
     for title in plan.remaining.of_plan.iter().chain(&plan.remaining.unrelated) {
-        complain(Severity::Warning, &format!("after this fix, {title}\nhelp: `proxytrace audit` then says why"));
+        print_diagnostic(
+            Severity::Warning,
+            &format!("after this fix, {title}\nhelp: `proxytrace audit` then says why"),
+        );
     }
     Ok(())
 }

@@ -21,7 +21,7 @@ use proxytrace_judge::{
 
 use crate::cli::{
     args::Fix,
-    output::{Stream, complain},
+    output::{Stream, print_diagnostic},
 };
 
 /// Everything is encoded but the characters that have no special meaning in a URL or in a settings file.
@@ -42,7 +42,8 @@ impl NewProxy {
         let plain = format!("{scheme}://{}", address.trim_end_matches('/'));
         // The text is not echoed: it may hold a password.
         let url = Variable::new("https_proxy", &plain).and_then(|variable| variable.url());
-        let Some(url) = url.filter(|url| url.tidy(None).is_some_and(|tidy| tidy.eq_ignore_ascii_case(&plain))) else {
+        let Some(url) = url.filter(|url| url.corrected(None).is_some_and(|tidy| tidy.eq_ignore_ascii_case(&plain)))
+        else {
             bail!("--proxy is not the URL of a proxy\n{HELP}");
         };
         let port = url.target.as_ref().and_then(|target| target.port).filter(|port| *port > 0);
@@ -96,7 +97,10 @@ fn named_proxy(text: &str, audit: &Model) -> Result<Target> {
     let mut named = lines.filter_map(|line| line.variable.url()?.target);
     // A script may run again after the move.
     if !named.any(|other| is_same_proxy(&other, &target)) {
-        complain(Severity::Warning, &format!("no line names {target}\nhelp: `proxytrace audit --list` shows them all"));
+        print_diagnostic(
+            Severity::Warning,
+            &format!("no line names {target}\nhelp: `proxytrace audit --list` shows them all"),
+        );
     }
     Ok(target)
 }
@@ -107,7 +111,7 @@ fn encoded_login(login: &str, args: &Fix) -> Result<String> {
     let password: Vec<u8> = match (given, std::env::var_os(PASSWORD_VARIABLE)) {
         (Some(given), _) => {
             let advice = format!("help: leave it out to be asked, or set {PASSWORD_VARIABLE}");
-            complain(Severity::Warning, &format!("every user can see a password on a command line\n{advice}"));
+            print_diagnostic(Severity::Warning, &format!("every user can see a password on a command line\n{advice}"));
             percent_decode_str(given).collect()
         }
         (None, Some(variable)) => variable.into_encoded_bytes(),

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use proxytrace_core::{
-    catalog::{self, Role},
+    catalog::{self, ProgramRole},
     event::{Event, Problem, Process},
     proxy::Variables,
     text::{distinct, list},
@@ -153,6 +153,6 @@ fn processes_of_pods(name: &str) -> Result<Vec<Process>> {
     };
     let running = process::all_pids().into_iter().filter(is_in_pod).filter_map(Running::read);
     let mut describer = Describer::default();
-    let programs = running.filter(|running| catalog::program(&running.name).role != Role::Sandbox);
+    let programs = running.filter(|running| catalog::program(&running.name).role != ProgramRole::Sandbox);
     Ok(programs.map(|running| describer.describe(&running, &root)).collect())
 }

@@ -8,7 +8,7 @@ use proxytrace_judge::{diagnose::Severity, report::text::colour};
 use proxytrace_linux::{
     capture::{
         Capture, cgroup_id,
-        needs::{self, Need},
+        features::{self, KernelFeature},
     },
     node::{cgroup::Scope, process},
 };
@@ -39,7 +39,7 @@ pub fn run(cgroup: Option<&Path>, verbosity: u8) -> Result<u8> {
     checks.extend(requirements::ALL.iter().map(|requirement| CheckResult::of(requirement.name, (requirement.check)())));
     let meets_requirements = !has_failed(&checks);
     if meets_requirements {
-        checks.extend(needs::all().into_iter().map(CheckResult::from));
+        checks.extend(features::all().into_iter().map(CheckResult::from));
     }
     match Scope::find(cgroup) {
         Ok(scope) => {
@@ -62,7 +62,7 @@ pub fn run(cgroup: Option<&Path>, verbosity: u8) -> Result<u8> {
         "proxytrace can trace here\n"
     };
     Stream::Stdout.deliver(&(checks.iter().map(CheckResult::render).collect::<String>() + verdict))?;
-    Ok(if has_failed(&checks) { proxytrace_judge::exit_status::COULD_NOT } else { 0 })
+    Ok(if has_failed(&checks) { proxytrace_judge::exit_status::FAILED_TO_RUN } else { 0 })
 }
 
 fn has_failed(checks: &[CheckResult]) -> bool {
@@ -90,8 +90,8 @@ impl CheckResult {
     }
 }
 
-impl From<Need> for CheckResult {
-    fn from(Need { name, what, is_met, loss }: Need) -> Self {
+impl From<KernelFeature> for CheckResult {
+    fn from(KernelFeature { name, what, is_met, loss }: KernelFeature) -> Self {
         let (state, text) = match (is_met, loss) {
             (true, None) => (CheckState::Met, what),
             (true, Some(loss)) => (CheckState::Met, format!("{what}\noptional: without it, {loss}")),
@@ -112,15 +112,15 @@ fn describe_scope(scope: &Scope) -> String {
     }
 }
 
-fn optional_privileges(scope: &Scope) -> [Need; 2] {
+fn optional_privileges(scope: &Scope) -> [KernelFeature; 2] {
     [
-        Need {
+        KernelFeature {
             name: "handles",
             what: "finds a cgroup by its id, with CAP_DAC_READ_SEARCH".to_owned(),
             is_met: cgroup_id::is_usable(&scope.path),
             loss: Some("a short-lived pod may go unnamed"),
         },
-        Need {
+        KernelFeature {
             name: "variables",
             what: "reads other processes, with CAP_SYS_PTRACE".to_owned(),
             is_met: process::namespace(1, "net").is_some(),
@@ -131,6 +131,6 @@ fn optional_privileges(scope: &Scope) -> [Need; 2] {
 
 fn try_capture(scope: &Scope, verbosity: u8) -> Result<String> {
     let mut capture = Capture::start(&scope.target(), verbosity, |line| _ = Stream::Stderr.write(line))?;
-    let self_test = if capture.prove(|_, _| {})?.is_some() { ", and saw a test connection" } else { "" };
+    let self_test = if capture.self_test(|_, _| {})?.is_some() { ", and saw a test connection" } else { "" };
     Ok(format!("the programs load{self_test}"))
 }

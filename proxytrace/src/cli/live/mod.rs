@@ -4,15 +4,15 @@ mod check;
 mod check_environment;
 mod doctor;
 mod generate;
-pub mod look;
 pub mod probe;
 mod requirements;
 mod shell;
+pub mod snapshot;
 mod watch;
 
 pub use check::run as check;
 pub use doctor::run as doctor;
 pub use generate::run as generate;
-pub use look::{audit_events, inventory_events};
 pub use probe::run as probe;
+pub use snapshot::{audit_events, inventory_events};
 pub use watch::{run as watch, signal_witness::serve_if_requested as serve_as_signal_witness};

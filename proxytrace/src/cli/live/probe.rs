@@ -13,7 +13,7 @@ use proxytrace_linux::{
     probe::{self, Goal, ProbePlan, ProbeRequest, Route},
 };
 
-use super::look;
+use super::snapshot;
 use crate::cli::{
     args::Probe,
     files::ReportFile,
@@ -29,9 +29,9 @@ pub fn run(args: &Probe) -> Result<u8> {
         process::namespace(1, "net").is_none_or(|node| Some(node) == process::namespace(std::process::id(), "net")),
         "this process has another network than the node, so its routes would say nothing\nhelp: run it on the node, or set `hostNetwork: true`"
     );
-    let file = ReportFile::open(args.judging.output.as_deref(), &[])?;
-    let mut collector = look::collector(args.judging.overrides())?;
-    collector.survey().root.lens.logins = Some(Default::default());
+    let file = ReportFile::open(args.report_flags.output.as_deref(), &[])?;
+    let mut collector = snapshot::collector(args.report_flags.overrides())?;
+    collector.survey().root.overlay.logins = Some(Default::default());
     collector.survey().notice_units_with(|line| line.syntax != Syntax::Manager && line.variable.url().is_some());
     collector.snapshot(None);
     let mut model: Model = collector.take_events().into_iter().collect();
@@ -55,7 +55,12 @@ pub fn run(args: &Probe) -> Result<u8> {
     if !rustix::process::geteuid().is_root() {
         notices.push("without root, the daemons' own variables cannot be read: use sudo".to_owned());
     }
-    crate::cli::report::deliver(&judge::recordings(vec![Recording { model, notices }]), &args.judging, layout, file)
+    crate::cli::report::deliver(
+        &judge::recordings(vec![Recording { model, notices }]),
+        &args.report_flags,
+        layout,
+        file,
+    )
 }
 
 fn parse_urls(texts: &[String]) -> Result<Vec<Url>> {

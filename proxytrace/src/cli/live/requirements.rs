@@ -30,7 +30,7 @@ fn privilege() -> Result<String> {
         return Ok("may load eBPF programs".to_owned());
     }
     if pod::is_in_pod() {
-        bail!("this pod is not privileged\nhelp: {}", pod::WAY_OUT);
+        bail!("this pod is not privileged\nhelp: {}", pod::PRIVILEGE_HELP);
     }
     ensure!(rustix::process::geteuid().is_root(), "tracing needs root\nhelp: run it with sudo; {AUDIT_HINT}");
     bail!(

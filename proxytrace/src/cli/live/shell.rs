@@ -3,7 +3,7 @@
 use std::os::unix::ffi::OsStrExt;
 
 use proxytrace_core::{
-    catalog::{self, Role},
+    catalog::{self, ProgramRole},
     proxy::Variables,
 };
 use proxytrace_linux::node::{
@@ -35,7 +35,7 @@ pub fn dropped() -> Option<Variables> {
         if variables.has_proxy() {
             return Some(variables);
         }
-        if catalog::program(&parent.name).role != Role::Elevator {
+        if catalog::program(&parent.name).role != ProgramRole::Elevator {
             break;
         }
     }

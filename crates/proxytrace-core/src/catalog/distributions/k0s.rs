@@ -4,7 +4,7 @@ use crate::{
     catalog::{
         cluster_config::{ConfigFormat, Fact},
         distribution::{Distribution, KubeletFiles},
-        program::{Destination, Program, Role},
+        program::{Destination, Program, ProgramRole},
         unit::{Impact, Unit},
     },
     event,
@@ -35,7 +35,7 @@ pub const DISTRIBUTION: Distribution = Distribution {
     },
     programs: &[Program {
         names: &["k0s*"],
-        role: Role::Supervisor,
+        role: ProgramRole::Supervisor,
         unit: Some("k0scontroller.service"),
         destinations: &[
             Destination::ApiEndpoint,

@@ -4,7 +4,7 @@ use crate::{
     catalog::{
         cluster_config::{AGENT_LOAD_BALANCER, ConfigFormat},
         distribution::{Distribution, KubeletFiles},
-        program::{Destination, Program, Role},
+        program::{Destination, Program, ProgramRole},
         unit::{Impact, Unit},
     },
     event::Syntax,
@@ -29,7 +29,7 @@ pub const DISTRIBUTION: Distribution = Distribution {
     },
     programs: &[Program {
         names: &["k3s*"],
-        role: Role::Supervisor,
+        role: ProgramRole::Supervisor,
         unit: Some("k3s.service"),
         destinations: &[Destination::ApiEndpoint, Destination::Nodes, Destination::Outside],
         is_recorded_as_parent: true,

@@ -4,7 +4,7 @@ use crate::{
     catalog::{
         cluster_config::KUBEADM_CONFIG,
         distribution::Distribution,
-        program::{Program, Role, Setup},
+        program::{Program, ProgramRole, Setup},
     },
     event::ConsumerKind,
 };
@@ -13,7 +13,7 @@ pub const DISTRIBUTION: Distribution = Distribution {
     name: "kubeadm",
     programs: &[Program {
         names: &["kubeadm"],
-        role: Role::Installer,
+        role: ProgramRole::Installer,
         config: Some(KUBEADM_CONFIG),
         is_recorded_as_parent: true,
         setup: Some(Setup { create: "init", join: "join", reset: "kubeadm reset" }),

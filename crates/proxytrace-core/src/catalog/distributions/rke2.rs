@@ -4,7 +4,7 @@ use crate::{
     catalog::{
         cluster_config::{AGENT_LOAD_BALANCER, ConfigFormat},
         distribution::Distribution,
-        program::{Destination, Program, Role},
+        program::{Destination, Program, ProgramRole},
         unit::{Impact, Unit},
     },
     event::Syntax,
@@ -25,7 +25,7 @@ pub const DISTRIBUTION: Distribution = Distribution {
     ],
     programs: &[Program {
         names: &["rke2*"],
-        role: Role::Supervisor,
+        role: ProgramRole::Supervisor,
         unit: Some("rke2-server.service"),
         destinations: &[Destination::ApiEndpoint, Destination::Nodes, Destination::Outside],
         is_recorded_as_parent: true,

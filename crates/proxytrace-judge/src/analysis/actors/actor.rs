@@ -3,21 +3,21 @@
 use std::{borrow::Cow, sync::Arc};
 
 use proxytrace_core::{
-    catalog::{self, Program, Role, Unit, Workload},
+    catalog::{self, Program, ProgramRole, Unit, Workload},
     event::{Assignment, ConsumerKind, Process, Settings, Syntax},
     proxy::{ProxyUrl, Purpose, Variable, Variables, value::Value},
     target::{Scheme, Target, Url},
 };
 
-use super::line::Line;
-use crate::model::Kind;
+use super::line::ActorLine;
+use crate::model::ProcessKind;
 
 /// How many bytes of lists may be searched for one actor. It is bounded because a workload chooses their length.
 const SEARCHED_BYTES: usize = 512 << 10;
 
 /// Where an actor's variables were read.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Source {
+pub enum VariableSource {
     /// They were read from the running process.
     Process,
     /// They come from the files, because the process's environment could not be read whole.
@@ -32,7 +32,7 @@ pub enum Source {
 pub struct Actor<'a> {
     pub process: Cow<'a, Process>,
     pub program: &'static Program,
-    pub source: Source,
+    pub source: VariableSource,
     /// Its environment, with what a daemon's own file overrides, and its program's keys.
     pub variables: Variables,
     /// The variables and keys that name a proxy for the process itself.
@@ -48,23 +48,23 @@ pub struct Actor<'a> {
     /// A hash of the owner and the variables. Only a success with the same key can excuse this actor's failures.
     pub key: u64,
     /// When its processes appeared, and in how many pods. `None` for an actor that is not running.
-    pub life: Option<&'a Kind>,
+    pub group: Option<&'a ProcessKind>,
     /// The actor that a restart would give, if the files have changed since the process started.
     pub next_start: Option<Box<Actor<'a>>>,
     /// If this actor is another's `next_start`, the variables that the process runs with now.
     pub running_with: Option<Variables>,
-    pub(super) lines: Vec<Line<'a>>,
+    pub(super) lines: Vec<ActorLine<'a>>,
 }
 
 impl<'a> Actor<'a> {
     /// A process that was seen.
-    pub fn running(process: &'a Process, settings: Option<&'a Settings>, life: Option<&'a Kind>) -> Self {
-        let actor = Self::new(Cow::Borrowed(process), settings, Source::Process, life);
+    pub fn running(process: &'a Process, settings: Option<&'a Settings>, group: Option<&'a ProcessKind>) -> Self {
+        let actor = Self::new(Cow::Borrowed(process), settings, VariableSource::Process, group);
         let mut variables = process.environment.variables.clone();
         let has_proxy_line = || actor.effective_lines(Purpose::Proxy).next().is_some();
         if !process.environment.is_whole() && actor.has_own_files() && has_proxy_line() {
             let inferred = actor.file_variables().iter().chain(variables.iter()).cloned().collect();
-            return Self { source: Source::Inferred, ..actor }.with_variables(inferred);
+            return Self { source: VariableSource::Inferred, ..actor }.with_variables(inferred);
         }
         if actor.program.has_own_proxy_file {
             for line in actor.lines.iter().filter(|line| line.is_effective) {
@@ -78,33 +78,38 @@ impl<'a> Actor<'a> {
 
     /// What these files would start.
     pub fn from_files(process: Process, settings: &'a Settings) -> Self {
-        let actor = Self::new(Cow::Owned(process), Some(settings), Source::Files, None);
+        let actor = Self::new(Cow::Owned(process), Some(settings), VariableSource::Files, None);
         let variables = actor.file_variables();
         actor.with_variables(variables)
     }
 
     /// The same process, were it started from its files now.
     pub(super) fn restarted(&self) -> Self {
-        let actor = Self::new(self.process.clone(), self.settings, Source::Files, self.life);
+        let actor = Self::new(self.process.clone(), self.settings, VariableSource::Files, self.group);
         let variables = actor.file_variables();
         Self { running_with: Some(self.variables.clone()), ..actor.with_variables(variables) }
     }
 
     /// A command that the user's own shell would start.
     pub fn invoker(process: Process, profile: &'a Settings, variables: Variables) -> Self {
-        Self::new(Cow::Owned(process), Some(profile), Source::Invoker, None).with_variables(variables)
+        Self::new(Cow::Owned(process), Some(profile), VariableSource::Invoker, None).with_variables(variables)
     }
 
-    fn new(process: Cow<'a, Process>, settings: Option<&'a Settings>, source: Source, life: Option<&'a Kind>) -> Self {
+    fn new(
+        process: Cow<'a, Process>,
+        settings: Option<&'a Settings>,
+        source: VariableSource,
+        group: Option<&'a ProcessKind>,
+    ) -> Self {
         let unit = settings.and_then(|settings| catalog::unit(&settings.consumer.name));
-        let lines = settings.map(|settings| Line::all(settings, takes_prefixed_variables(&process, unit)));
-        let tenant = tenant_of(&process, settings, life);
+        let lines = settings.map(|settings| ActorLine::all(settings, takes_prefixed_variables(&process, unit)));
+        let tenant = tenant_of(&process, settings, group);
         Self {
             program: catalog::program(&process.name),
             owner: format!("{tenant}\0{}", process.name),
             tenant,
-            key: life.map_or(0, |life| life.actor),
-            life,
+            key: group.map_or(0, |group| group.actor),
+            group,
             unit,
             process,
             source,
@@ -133,17 +138,17 @@ impl<'a> Actor<'a> {
 
     /// The object that its pods are replicas of.
     pub fn workload(&self) -> Option<&'a Workload> {
-        self.life?.workload.as_ref()
+        self.group?.workload.as_ref()
     }
 
     /// A number that is greater for an actor with a newer process.
     pub fn order(&self) -> u64 {
-        self.life.map_or(0, |life| life.order)
+        self.group.map_or(0, |group| group.order)
     }
 
     /// Whether it is a process that was seen, and not one that would be started.
     pub fn is_running(&self) -> bool {
-        matches!(self.source, Source::Process | Source::Inferred)
+        matches!(self.source, VariableSource::Process | VariableSource::Inferred)
     }
 
     /// Whether it stands for any command that a login shell would start.
@@ -153,17 +158,17 @@ impl<'a> Actor<'a> {
 
     /// Whether its files are a login's. That holds for the login shell, and for each command that a login ran.
     pub fn has_login_files(&self) -> bool {
-        self.kind() == Some(ConsumerKind::Shell)
+        self.consumer_kind() == Some(ConsumerKind::Shell)
     }
 
     /// Whether its files are a systemd unit's.
     pub fn has_unit_files(&self) -> bool {
-        self.kind() == Some(ConsumerKind::Unit)
+        self.consumer_kind() == Some(ConsumerKind::Unit)
     }
 
     /// Whether its file is a static pod's manifest.
     pub fn is_static_pod(&self) -> bool {
-        self.kind() == Some(ConsumerKind::StaticPod)
+        self.consumer_kind() == Some(ConsumerKind::StaticPod)
     }
 
     /// Whether it is started from files of its own, as a unit or a static pod is.
@@ -178,7 +183,7 @@ impl<'a> Actor<'a> {
 
     /// Whether its variables were worked out from its files, and not read from a process.
     pub fn has_variables_from_files(&self) -> bool {
-        matches!(self.source, Source::Files | Source::Inferred)
+        matches!(self.source, VariableSource::Files | VariableSource::Inferred)
     }
 
     /// The host and port of each proxy that its variables and keys name.
@@ -188,11 +193,11 @@ impl<'a> Actor<'a> {
 
     /// Whether it is a container that is known only from a Kubernetes object.
     pub fn is_spec(&self) -> bool {
-        self.kind() == Some(ConsumerKind::Workload)
+        self.consumer_kind() == Some(ConsumerKind::Workload)
     }
 
     /// Where a spec's list is written, or else its proxy. Several specs may take theirs from one ConfigMap.
-    pub fn place_of_list(&self) -> Option<String> {
+    pub fn location_of_list(&self) -> Option<String> {
         if !self.is_spec() {
             return None;
         }
@@ -214,16 +219,16 @@ impl<'a> Actor<'a> {
 
     /// Whether it is one of the cluster's daemons, and not a workload of the same name.
     pub fn is_daemon(&self) -> bool {
-        if matches!(self.kind(), Some(ConsumerKind::CronJob | ConsumerKind::Container | ConsumerKind::Tool)) {
+        if matches!(self.consumer_kind(), Some(ConsumerKind::CronJob | ConsumerKind::Container | ConsumerKind::Tool)) {
             return false;
         }
         // An installer runs the daemons' programs only to ask for their versions.
-        self.program.is_daemon() && self.process.belongs_to_node() && !self.has_parent(Role::Installer)
+        self.program.is_daemon() && self.process.belongs_to_node() && !self.has_parent(ProgramRole::Installer)
     }
 
     /// Whether it is a daemon that runs from a DaemonSet, with a copy of the installer's variables.
     pub fn is_add_on(&self) -> bool {
-        self.program.role == Role::AddOn && self.is_daemon()
+        self.program.role == ProgramRole::AddOn && self.is_daemon()
     }
 
     /// Whether the node cannot be built without it.
@@ -233,7 +238,7 @@ impl<'a> Actor<'a> {
 
     /// Whether it adds the cluster's ranges and names to its own list after it starts.
     pub fn extends_its_list(&self) -> bool {
-        if self.program.role != Role::Supervisor || self.process.is_contained() {
+        if self.program.role != ProgramRole::Supervisor || self.process.is_contained() {
             return false;
         }
         let name = self.process.unit.as_deref().or(self.program.unit);
@@ -241,12 +246,12 @@ impl<'a> Actor<'a> {
     }
 
     /// Whether it descends from a program with this role.
-    pub fn has_parent(&self, role: Role) -> bool {
+    pub fn has_parent(&self, role: ProgramRole) -> bool {
         self.process.parents.iter().any(|parent| catalog::program(parent).role == role)
     }
 
     /// The kind of the consumer that it takes its settings from.
-    pub fn kind(&self) -> Option<ConsumerKind> {
+    pub fn consumer_kind(&self) -> Option<ConsumerKind> {
         self.settings.map(|settings| settings.consumer.kind)
     }
 
@@ -259,12 +264,12 @@ impl<'a> Actor<'a> {
     pub fn gives_runtime_a_proxy(&self) -> bool {
         let in_files = self.lines.iter().filter(|line| line.is_effective).map(|line| line.variable.as_ref());
         let is_for_runtime = |variable: &Variable| variable.for_containerd().is_some() && variable.url().is_some();
-        self.program.role == Role::Supervisor && self.variables.iter().chain(in_files).any(is_for_runtime)
+        self.program.role == ProgramRole::Supervisor && self.variables.iter().chain(in_files).any(is_for_runtime)
     }
 
     /// Whether nothing is missing from `variables`.
     pub fn knows_its_variables(&self) -> bool {
-        self.source != Source::Process || self.process.environment.is_whole()
+        self.source != VariableSource::Process || self.process.environment.is_whole()
     }
 
     /// The variable or key that names this proxy, and is the likeliest to have been used for this URL.
@@ -289,13 +294,13 @@ impl<'a> Actor<'a> {
     }
 
     /// The lines of its files that are meant for it, whether or not they take effect.
-    pub fn lines(&self, purpose: Purpose) -> impl DoubleEndedIterator<Item = &Line<'a>> {
+    pub fn lines(&self, purpose: Purpose) -> impl DoubleEndedIterator<Item = &ActorLine<'a>> {
         let own = self.lines.iter().filter(|line| line.variable.for_containerd().is_none());
         own.filter(move |line| line.variable.purpose() == purpose)
     }
 
     /// The lines of its files that take effect.
-    pub fn effective_lines(&self, purpose: Purpose) -> impl DoubleEndedIterator<Item = &Line<'a>> {
+    pub fn effective_lines(&self, purpose: Purpose) -> impl DoubleEndedIterator<Item = &ActorLine<'a>> {
         self.lines(purpose).filter(|line| line.is_effective)
     }
 
@@ -306,13 +311,14 @@ impl<'a> Actor<'a> {
     }
 
     /// The line's variable. A list that is set under a condition keeps only the entries that it has either way.
-    fn certain_part(&self, line: &Line) -> Variable {
+    fn certain_part(&self, line: &ActorLine) -> Variable {
         let list = line.variable.as_ref();
         if list.purpose() != Purpose::Exemptions || !matches!(line.assignment.value(), Value::Conditional(_)) {
             return list.clone();
         }
         let mut entries: Vec<&str> = list.value().split(',').collect();
-        let sets_same_list = |other: &&Line| other.variable.name() == list.name() && other.assignment.dropped.is_none();
+        let sets_same_list =
+            |other: &&ActorLine| other.variable.name() == list.name() && other.assignment.dropped.is_none();
         for alternative in self.lines.iter().rev().filter(sets_same_list) {
             entries.retain(|entry| alternative.variable.value().split(',').any(|other| other == *entry));
             if !alternative.assignment.uncertain {
@@ -358,8 +364,8 @@ impl<'a> Actor<'a> {
 }
 
 /// The workload, pod, container, unit or user that a process belongs to.
-fn tenant_of(process: &Process, settings: Option<&Settings>, life: Option<&Kind>) -> String {
-    if let Some(workload) = life.and_then(|life| life.workload.as_ref()) {
+fn tenant_of(process: &Process, settings: Option<&Settings>, group: Option<&ProcessKind>) -> String {
+    if let Some(workload) = group.and_then(|group| group.workload.as_ref()) {
         return format!("{}/{workload}", workload.namespace);
     }
     match settings {
@@ -370,7 +376,7 @@ fn tenant_of(process: &Process, settings: Option<&Settings>, life: Option<&Kind>
 
 /// Whether a supervisor hands this process the variables that have its prefix.
 fn takes_prefixed_variables(process: &Process, unit: Option<&Unit>) -> bool {
-    let is_supervised = unit.is_some_and(|unit| catalog::program(unit.program).role == Role::Supervisor);
+    let is_supervised = unit.is_some_and(|unit| catalog::program(unit.program).role == ProgramRole::Supervisor);
     let mut lineage = process.parents.iter().chain([&process.name]);
     is_supervised && lineage.any(|name| catalog::program(name).takes_prefixed_variables)
 }

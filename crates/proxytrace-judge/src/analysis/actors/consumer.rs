@@ -1,12 +1,12 @@
 //! Finds the files that a process takes its variables from.
 
 use proxytrace_core::{
-    catalog::{self, DISTRIBUTIONS, Distribution, Role, StaticPod},
+    catalog::{self, DISTRIBUTIONS, Distribution, ProgramRole, StaticPod},
     event::{Consumer, ConsumerKind, Process, Settings, Syntax},
     proxy::Purpose,
 };
 
-use super::{cron, line::Line};
+use super::{cron, line::ActorLine};
 use crate::model::Model;
 
 /// The settings of the unit, static pod, container, cron job or login that this process belongs to.
@@ -109,7 +109,8 @@ fn manifest_of<'a>(model: &'a Model, process: &Process) -> Option<&'a Settings> 
 fn usual_unit<'a>(model: &'a Model, process: &Process) -> Option<&'a Settings> {
     let name = catalog::usual_unit(process)?;
     let distribution = catalog::distribution(model.node.installer.as_deref());
-    let is_runtime = catalog::unit(name).is_some_and(|unit| catalog::program(unit.program).role == Role::Runtime);
+    let is_runtime =
+        catalog::unit(name).is_some_and(|unit| catalog::program(unit.program).role == ProgramRole::Runtime);
     let embedding = match catalog::distribution_of(name) {
         None if is_runtime && distribution.embeds_runtime() => Some(distribution),
         own => own,
@@ -126,7 +127,8 @@ fn daemon_unit<'a>(model: &'a Model, distribution: &Distribution, process: &Proc
 }
 
 fn is_from_login(process: &Process) -> bool {
-    let is_login = |parent: &String| matches!(catalog::program(parent).role, Role::Login | Role::Elevator);
+    let is_login =
+        |parent: &String| matches!(catalog::program(parent).role, ProgramRole::Login | ProgramRole::Elevator);
     process.command || process.parents.iter().any(is_login)
 }
 
@@ -139,7 +141,7 @@ fn gives_its_proxy(settings: &Settings, process: &Process) -> bool {
 
 /// Whether the process has the variables of these settings and no others, as one that sourced a profile does.
 fn has_exactly_its_variables(process: &Process, settings: &Settings) -> bool {
-    let mut lines = Line::all(settings, false);
+    let mut lines = ActorLine::all(settings, false);
     lines.retain(|line| line.is_effective);
     let variables = &process.environment.variables;
     let has_each = lines.iter().all(|line| variables.get(line.variable.name()).is_some_and(|own| line.gives(own)));

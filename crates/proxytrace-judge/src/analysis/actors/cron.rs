@@ -1,14 +1,15 @@
 //! Finds the crontab that started a process. Nothing records that, so it is worked out from the program and variables.
 
 use proxytrace_core::{
-    catalog::{self, Role},
+    catalog::{self, ProgramRole},
     event::{Process, Settings, Syntax},
 };
 
 /// Whether cron started it, and no login or `sudo` came after that.
 pub fn is_job(process: &Process) -> bool {
     let mut roles = process.parents.iter().map(|parent| catalog::program(parent).role);
-    roles.find(|role| matches!(role, Role::Scheduler | Role::Login | Role::Elevator)) == Some(Role::Scheduler)
+    roles.find(|role| matches!(role, ProgramRole::Scheduler | ProgramRole::Login | ProgramRole::Elevator))
+        == Some(ProgramRole::Scheduler)
 }
 
 /// The settings of the process's job. If the job cannot be identified, the settings that all jobs share.

@@ -11,7 +11,7 @@ use proxytrace_core::{
 };
 
 /// An assignment that is meant for an actor, whether or not it takes effect.
-pub struct Line<'a> {
+pub struct ActorLine<'a> {
     pub assignment: &'a Assignment,
     /// The variable under the name that the actor sees. A list holds only the entries that are known.
     pub variable: Cow<'a, Variable>,
@@ -19,7 +19,7 @@ pub struct Line<'a> {
     pub is_effective: bool,
 }
 
-impl<'a> Line<'a> {
+impl<'a> ActorLine<'a> {
     /// The variables' lines in these settings. With `strips_prefix`, a prefixed variable replaces the plain one.
     pub fn all(settings: &'a Settings, strips_prefix: bool) -> Vec<Self> {
         let effective: Vec<&Assignment> = settings.effective().collect();

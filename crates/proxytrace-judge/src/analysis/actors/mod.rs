@@ -8,9 +8,9 @@ mod next_start;
 mod origin;
 mod predicted;
 
-pub use actor::{Actor, Source};
+pub use actor::{Actor, VariableSource};
 pub use consumer::generator_of;
-pub use line::Line;
+pub use line::ActorLine;
 pub use next_start::next_start_to_probe;
 pub use predicted::{SHELL, of_files};
 

@@ -11,7 +11,7 @@ use proxytrace_core::{
 };
 
 use super::{
-    actor::{Actor, Source},
+    actor::{Actor, VariableSource},
     predicted::of_files,
 };
 use crate::model::Model;
@@ -50,9 +50,9 @@ fn starts_from_its_files(actor: &Actor) -> bool {
         return false;
     }
     match (actor.source, settings.consumer.kind) {
-        (Source::Process, ConsumerKind::Unit) => actor.process.unit.as_ref() == Some(&settings.consumer.name),
-        (Source::Process, ConsumerKind::StaticPod) => actor.process.pod.is_some(),
-        (Source::Invoker, _) => actor.comes_from_files(),
+        (VariableSource::Process, ConsumerKind::Unit) => actor.process.unit.as_ref() == Some(&settings.consumer.name),
+        (VariableSource::Process, ConsumerKind::StaticPod) => actor.process.pod.is_some(),
+        (VariableSource::Invoker, _) => actor.comes_from_files(),
         _ => false,
     }
 }
@@ -64,7 +64,7 @@ fn may_have_older_values(model: &Model, actor: &Actor) -> bool {
     if was_seen_to_change || lines.any(|line| actor.is_older_than(line.assignment)) {
         return true;
     }
-    if actor.source == Source::Invoker {
+    if actor.source == VariableSource::Invoker {
         return !actor.changed_lines().is_empty();
     }
     // A file that was deleted before the watch leaves no trace, and one that was edited may not have been loaded.

@@ -8,8 +8,8 @@ use proxytrace_core::{
 };
 
 use super::{
-    actor::{Actor, Source},
-    line::Line,
+    actor::{Actor, VariableSource},
+    line::ActorLine,
 };
 
 /// A process's start time is only known to one clock tick.
@@ -22,7 +22,7 @@ impl<'a> Actor<'a> {
             return self.origin_of_key(variable);
         }
         let is_read_from =
-            |line: &Line| self.source == Source::Files && line.is_effective && *line.variable == *variable;
+            |line: &ActorLine| self.source == VariableSource::Files && line.is_effective && *line.variable == *variable;
         let candidates = self.lines.iter().filter(|line| line.gives(variable) || is_read_from(line));
         let best = candidates.max_by_key(|line| {
             let is_same_spelling = line.variable.name() == variable.name();
@@ -48,9 +48,9 @@ impl<'a> Actor<'a> {
     /// Whether editing its files would affect it. A login's files say little about a process that got none of their
     /// values.
     pub fn comes_from_files(&self) -> bool {
-        match self.kind() {
+        match self.consumer_kind() {
             None => false,
-            Some(ConsumerKind::Shell) if self.source == Source::Files => true,
+            Some(ConsumerKind::Shell) if self.source == VariableSource::Files => true,
             Some(ConsumerKind::Shell) => {
                 self.variables.iter().any(|variable| !variable.is_key() && self.origin(variable).is_some())
             }
@@ -71,13 +71,13 @@ impl<'a> Actor<'a> {
     }
 
     /// The lines that take effect, and whose value the process does not have.
-    pub fn changed_lines(&self) -> Vec<&Line<'a>> {
+    pub fn changed_lines(&self) -> Vec<&ActorLine<'a>> {
         let comes_from_files = self.comes_from_files();
         let effective = self.effective_lines(Purpose::Proxy).chain(self.effective_lines(Purpose::Exemptions));
-        let is_changed = |line: &&Line| match self.source {
-            Source::Files => false,
-            Source::Inferred => self.is_older_than(line.assignment),
-            Source::Process | Source::Invoker => {
+        let is_changed = |line: &&ActorLine| match self.source {
+            VariableSource::Files => false,
+            VariableSource::Inferred => self.is_older_than(line.assignment),
+            VariableSource::Process | VariableSource::Invoker => {
                 let is_meant_for_it = comes_from_files || self.is_older_than(line.assignment);
                 is_meant_for_it && !self.is_overridden(line) && !self.has_value_of(line)
             }
@@ -86,18 +86,18 @@ impl<'a> Actor<'a> {
     }
 
     /// The changed line for this variable, in its own spelling.
-    pub fn changed_line(&self, variable: &Variable) -> Option<&Line<'a>> {
+    pub fn changed_line(&self, variable: &Variable) -> Option<&ActorLine<'a>> {
         self.changed_lines().into_iter().find(|line| line.variable.is_same_setting(variable))
     }
 
     /// Whether a line with a supervisor's prefix replaces this one.
-    fn is_overridden(&self, line: &Line) -> bool {
+    fn is_overridden(&self, line: &ActorLine) -> bool {
         let replaces =
-            |other: &Line| other.is_effective && other.was_prefixed() && other.variable.is(line.variable.name());
+            |other: &ActorLine| other.is_effective && other.was_prefixed() && other.variable.is(line.variable.name());
         !line.was_prefixed() && self.lines.iter().any(replaces)
     }
 
-    fn has_value_of(&self, line: &Line) -> bool {
+    fn has_value_of(&self, line: &ActorLine) -> bool {
         if self.is_in_unit_that_extends_list() {
             // The supervisor merges the two spellings before it passes them on.
             return self.variables.iter().any(|own| line.gives(own) || line.is_part_of(own));

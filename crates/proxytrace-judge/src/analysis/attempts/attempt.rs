@@ -4,7 +4,7 @@ use std::net::{IpAddr, SocketAddr};
 
 use proxytrace_core::{
     catalog::{Destination, ports},
-    dialect::{Client, Route},
+    dialect::{Client, ClientRoute},
     event::{Answer, Micros, Outcome, Protocol, Reply},
     proxy::{ProxyUrl, Variable, Variables},
     target::{Scheme, Target, Url},
@@ -96,7 +96,7 @@ pub struct Attempt<'a> {
 impl<'a> Attempt<'a> {
     /// An attempt that has not been made, and has no target yet.
     pub fn new(actor: &'a Actor<'a>, evidence: Evidence<'a>) -> Self {
-        let appeared = actor.life.map_or(0, |life| life.appeared);
+        let appeared = actor.group.map_or(0, |group| group.appeared);
         Self {
             actor,
             pid: actor.process.pid,
@@ -115,7 +115,7 @@ impl<'a> Attempt<'a> {
             trend: Trend::Steady,
             count: 0,
             sent_credentials: false,
-            first_start: actor.life.map_or(0, |life| life.first_appeared),
+            first_start: actor.group.map_or(0, |group| group.first_appeared),
             last_start: appeared,
             last_end: appeared,
             internal: None,
@@ -183,16 +183,16 @@ impl<'a> Attempt<'a> {
     }
 
     /// The protocol, judged by the program or the target's port, if it is one that proxy variables do not apply to.
-    pub fn beyond_a_proxy(&self) -> Option<&'static str> {
+    pub fn non_http_service(&self) -> Option<&'static str> {
         if self.answer() == Some(Answer::OtherUnanswered) {
             return Some(ports::DNS);
         }
         let target = self.target.as_ref()?;
-        self.actor.program.speaks.or_else(|| ports::beyond_a_proxy(target.port?))
+        self.actor.program.speaks.or_else(|| ports::non_http_service(target.port?))
     }
 
     /// The variable or key that led it to its proxy.
-    pub fn naming(&self) -> Option<&'a (Variable, ProxyUrl)> {
+    pub fn proxy_setting(&self) -> Option<&'a (Variable, ProxyUrl)> {
         match &self.proxy {
             Some(_) if self.has_unnamed_proxy => None,
             Some(proxy) => self.actor.variable_naming(proxy, self.url().as_ref()),
@@ -201,8 +201,8 @@ impl<'a> Attempt<'a> {
     }
 
     /// The route that it took.
-    pub fn route(&self) -> Route {
-        if self.proxy.is_some() { Route::Proxy } else { Route::Direct }
+    pub fn route(&self) -> ClientRoute {
+        if self.proxy.is_some() { ClientRoute::Proxy } else { ClientRoute::Direct }
     }
 
     /// The URL that the client most likely had.
@@ -214,20 +214,20 @@ impl<'a> Attempt<'a> {
             Some(Protocol::Socks) | None if matches!(target.port, Some(80 | 8080)) => Scheme::Http,
             Some(Protocol::Socks) | None => Scheme::Https,
         };
-        Some(Url::behind(scheme, target))
+        Some(Url::for_target(scheme, target))
     }
 
     /// The route that its client would take with these variables, if that is known.
-    pub fn route_with(&self, variables: &Variables) -> Option<Route> {
+    pub fn route_with(&self, variables: &Variables) -> Option<ClientRoute> {
         Some(self.client?.decide(variables, &self.url()?)?.route())
     }
 
     /// Like [`Self::route_with`], but an unknown client is assumed to be Go, the commonest. A value that is right for
     /// Go is right for most.
-    pub fn route_by(&self, variables: &Variables) -> Option<Route> {
+    pub fn likely_route_with(&self, variables: &Variables) -> Option<ClientRoute> {
         let url = self.url()?;
         // If a client that should ignore the variables used the proxy anyway, some other library in it reads them.
-        let has_key = self.naming().is_some_and(|(variable, _)| variable.is_key());
+        let has_key = self.proxy_setting().is_some_and(|(variable, _)| variable.is_key());
         let used_proxy_without_key = self.proxy.is_some() && !has_key;
         if let Some(client) = self.client
             && !(used_proxy_without_key && client.ignores_variables())

@@ -12,7 +12,7 @@ use super::{
     rows::ActorRow,
     status::{Excuse, Status},
 };
-use crate::model::{ConnectionKey, Ruling};
+use crate::model::{ConnectionKey, StoredVerdict};
 
 /// Marks each attempt whose answers may all be block pages, or had no final status.
 /// `attempts` are those of `rows`, in order.
@@ -38,7 +38,7 @@ pub fn judge(attempts: &mut [Attempt], rows: &[&ActorRow<ConnectionKey>]) {
         let actor = attempt.actor.key;
         let has_later_tunnel = last_tunnels.get(&actor).is_some_and(|time| *time >= attempt.last_start);
         let was_followed = has_later_tunnel && attempt.reply().is_some_and(Reply::is_doubtful_redirect);
-        let was_excused = row.tally.ruling == Some(Ruling::Excused);
+        let was_excused = row.tally.stored_verdict == Some(StoredVerdict::Excused);
         attempt.status = if with_clear_answer.contains(&actor) || was_followed || was_excused {
             Status::Excused(Excuse::OriginsAnswer)
         } else {

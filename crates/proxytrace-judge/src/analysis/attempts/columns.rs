@@ -75,7 +75,7 @@ pub fn samples(context: &Context, column: &Column, actor: &Actor) -> Vec<Sample>
     let mut samples = column.samples.clone();
     let Some(range) = column.range else { return samples };
     let is_assumed = samples[0].is_assumed;
-    let list = context.listed(actor);
+    let list = context.intended_list(actor);
     let listed: Vec<IpNet> = list.entries().iter().filter_map(|entry| entry.range()).collect();
     let mut inside: Vec<IpNet> = listed.into_iter().filter(|listed| range.contains(listed)).collect();
     for network in inside.iter().take(MAX_EDGES) {

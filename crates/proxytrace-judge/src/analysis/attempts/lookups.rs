@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     analysis::{actors::Actor, context::Context},
-    model::{LookupKey, Ruling, goals::Question},
+    model::{LookupKey, StoredVerdict, operations::Question},
 };
 
 /// When each actor last asked for each name.
@@ -134,7 +134,7 @@ fn excuse_without_success(context: &Context, lookup: &Lookup) -> Option<Excuse> 
     if key.answer == Answer::NoRoute && !context.model.node.resolvers.contains(&key.resolver) {
         return Some(Excuse::AddressSorting);
     }
-    if tally.ruling == Some(Ruling::Excused) {
+    if tally.stored_verdict == Some(StoredVerdict::Excused) {
         return Some(Excuse::ExcusedEarlier);
     }
     None

@@ -8,8 +8,8 @@ use std::net::SocketAddr;
 
 use foldhash::HashMap;
 use proxytrace_core::{
-    catalog::Role,
-    event::{Outcome, SETTLE},
+    catalog::ProgramRole,
+    event::{EXCUSE_WAIT, Outcome},
 };
 
 use super::{
@@ -22,7 +22,7 @@ pub fn charge_to_pods<'a>(of_relays: &mut [Attempt<'a>], of_clients: &mut [Attem
     let mut failed_dials = HashMap::<SocketAddr, Vec<&mut Attempt>>::default();
     for relayed in of_relays {
         let is_failed_dial = relayed.outcome().is_some_and(Outcome::is_failed_dial);
-        let is_mesh = relayed.actor.program.role != Role::ProxyServer;
+        let is_mesh = relayed.actor.program.role != ProgramRole::ProxyServer;
         match (relayed.status, relayed.peer()) {
             (Status::Failed, Some(peer)) if is_mesh && is_failed_dial => {
                 failed_dials.entry(peer).or_default().push(relayed);
@@ -65,8 +65,8 @@ fn has_heard_nothing(client: &Attempt) -> bool {
 
 /// Whether the mesh may have dialled for this client, which tried while the dials failed.
 fn may_be_on_behalf_of(dial: &Attempt, client: &Attempt) -> bool {
-    let serves_its_pod = dial.actor.program.role == Role::NodeMesh || dial.actor.tenant == client.actor.tenant;
-    let is_too_early = client.last_end.saturating_add(SETTLE) < dial.first_start;
-    let is_too_late = client.first_start > dial.last_end.saturating_add(SETTLE);
+    let serves_its_pod = dial.actor.program.role == ProgramRole::NodeMesh || dial.actor.tenant == client.actor.tenant;
+    let is_too_early = client.last_end.saturating_add(EXCUSE_WAIT) < dial.first_start;
+    let is_too_late = client.first_start > dial.last_end.saturating_add(EXCUSE_WAIT);
     serves_its_pod && !is_too_early && !is_too_late
 }

@@ -50,7 +50,7 @@ mod tests {
     use crate::analysis::{
         actors,
         context::Moment,
-        testing::{Events, PROXY, WHOLE_LIST},
+        testing::{COMPLETE_LIST, Events, PROXY},
     };
 
     fn with_attempts<T>(events: &Events, moment: Moment, read: impl Fn(&Attempt) -> T) -> Vec<T> {
@@ -129,6 +129,6 @@ mod tests {
         assert_eq!(predicted("localhost"), ["192.168.50.10:6443"]);
         assert_eq!(predicted("localhost,$(hostname -i)"), ["unknown"]);
         assert_eq!(predicted("192.168.50.10,$(hostname)"), [""; 0]);
-        assert_eq!(predicted(WHOLE_LIST), [""; 0]);
+        assert_eq!(predicted(COMPLETE_LIST), [""; 0]);
     }
 }

@@ -4,7 +4,7 @@
 //! not run pulls no images, so it needs no proxy.
 
 use proxytrace_core::{
-    catalog::{self, Destination, Role},
+    catalog::{self, Destination, ProgramRole},
     event::Stage,
 };
 
@@ -50,8 +50,9 @@ pub fn is_idle_runtime(context: &Context, actor: &Actor) -> bool {
     if context.distribution.embeds_runtime() {
         return actor.unit.is_some_and(|unit| catalog::distribution_of(unit.name).is_none());
     }
-    let mut others = context.actors.iter().filter(|other| other.program.role == Role::Runtime && other.is_daemon());
-    if actor.program.role == Role::Engine {
+    let mut others =
+        context.actors.iter().filter(|other| other.program.role == ProgramRole::Runtime && other.is_daemon());
+    if actor.program.role == ProgramRole::Engine {
         return others.next().is_some();
     }
     others.any(|other| other.is_running() && other.name() != actor.name())
@@ -61,8 +62,9 @@ pub fn is_idle_runtime(context: &Context, actor: &Actor) -> bool {
 fn only_serves_engine(context: &Context, actor: &Actor) -> bool {
     let may_serve_cluster =
         context.model.node.stage != Stage::NotStarted || context.watched_installer().is_some() || context.is_audit();
-    let has_engine = || context.actors.iter().any(|other| other.program.role == Role::Engine && other.is_running());
-    actor.program.role == Role::Runtime && !may_serve_cluster && has_engine()
+    let has_engine =
+        || context.actors.iter().any(|other| other.program.role == ProgramRole::Engine && other.is_running());
+    actor.program.role == ProgramRole::Runtime && !may_serve_cluster && has_engine()
 }
 
 fn reaches_outside_directly(context: &Context, actor: &Actor, observed: &[Attempt]) -> bool {

@@ -16,10 +16,10 @@ use super::{
 };
 use crate::{
     analysis::{
-        cluster::{Confidence, Internal, Sign},
+        cluster::{Confidence, Internal, InternalEvidence},
         context::Context,
     },
-    model::{ConnectionKey, Ruling},
+    model::{ConnectionKey, StoredVerdict},
 };
 
 type ConnectionRow<'a> = ActorRow<'a, ConnectionKey>;
@@ -82,7 +82,7 @@ fn excuse_without_success(
     if scans.include(attempt) {
         return Some(Excuse::Scan);
     }
-    if row.tally.ruling == Some(Ruling::Excused) {
+    if row.tally.stored_verdict == Some(StoredVerdict::Excused) {
         return Some(Excuse::ExcusedEarlier);
     }
     if pod_probes::is_pod_probe(context, attempt)
@@ -156,11 +156,11 @@ pub fn classify(context: &Context, attempt: &Attempt) -> Option<Internal> {
     if attempt.proxy.is_none() && !address.is_some_and(is_private) {
         return known;
     }
-    let listed = context.listed(attempt.actor);
+    let listed = context.intended_list(attempt.actor);
     let Some(entry) = listed.entry_for_host(&target.host) else { return known };
-    let sign = match known {
-        Some(known) => known.sign,
-        None => Sign::Listed(entry.written().to_owned()),
+    let evidence = match known {
+        Some(known) => known.evidence,
+        None => InternalEvidence::Listed(entry.written().to_owned()),
     };
-    Some(Internal { confidence: Confidence::Listed, sign })
+    Some(Internal { confidence: Confidence::Listed, evidence })
 }

@@ -6,7 +6,7 @@
 use std::net::IpAddr;
 
 use proxytrace_core::{
-    catalog::{Role, ports},
+    catalog::{ProgramRole, ports},
     event::{self, Micros, Outcome},
     target::{Host, is_private},
 };
@@ -24,7 +24,7 @@ pub fn is_pod_probe(context: &Context, attempt: &Attempt) -> bool {
     }
     let Some(peer) = attempt.peer() else { return false };
     let role = attempt.actor.program.role;
-    if !matches!(role, Role::NodeAgent | Role::Supervisor) || ports::is_cluster(peer.port()) {
+    if !matches!(role, ProgramRole::NodeAgent | ProgramRole::Supervisor) || ports::is_cluster(peer.port()) {
         return false;
     }
     // A pod may share the node's network.
@@ -39,11 +39,11 @@ pub fn is_usual_failure(context: &Context, attempt: &Attempt, tally: &Tally, has
     if attempt.outcome() == Some(Outcome::Refused) && is_pod(context, peer.ip(), attempt.actor.program.role) {
         return true;
     }
-    let first_start = context.model.history(tally).map_or(attempt.first_start, |known| known.course.run.first_start);
+    let first_start = context.model.history(tally).map_or(attempt.first_start, |known| known.pattern.run.first_start);
     has_ever_worked && attempt.last_start.saturating_sub(first_start) < GRACE_PERIOD
 }
 
-fn is_pod(context: &Context, address: IpAddr, prober: Role) -> bool {
+fn is_pod(context: &Context, address: IpAddr, prober: ProgramRole) -> bool {
     let cluster = &context.cluster;
     if let Some(range) = cluster.range_of(&Host::Address(address)) {
         return range.role == event::Role::Pod;
@@ -52,5 +52,5 @@ fn is_pod(context: &Context, address: IpAddr, prober: Role) -> bool {
         return route.is_pod_network();
     }
     let is_known = cluster.node.addresses.contains(&address) || cluster.has_pod_range();
-    prober == Role::NodeAgent && is_private(address) && !is_known
+    prober == ProgramRole::NodeAgent && is_private(address) && !is_known
 }

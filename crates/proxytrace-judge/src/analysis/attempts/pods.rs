@@ -53,7 +53,7 @@ pub fn attempts<'a>(context: &Context<'a>) -> Vec<Attempt<'a>> {
 
 /// The attempts of a spec. If they depend on an unknown value, that value is reported in their place.
 fn of_spec<'a>(context: &Context, actor: &'a Actor<'a>) -> Vec<Attempt<'a>> {
-    let list = context.listed(actor);
+    let list = context.intended_list(actor);
     let unknown_lines = actor.effective_lines(Purpose::Exemptions).chain(actor.effective_lines(Purpose::Proxy));
     let mut unknown_lines = unknown_lines.map(|line| line.assignment).filter(|line| line.uncertain);
     let mut attempts = of_pod(context, actor);
@@ -131,7 +131,7 @@ fn lists_by_client(context: &Context, actor: &Actor) -> Vec<(Client, Rc<NoProxyL
 
 /// The client that would miss the entry for this target, because only the other spelling of a spec's list has it.
 fn misled_client(context: &Context, actor: &Actor, target: &Target) -> Option<Client> {
-    if !actor.is_spec() || actor.process.client.is_some() || context.listed(actor).entry_for(target).is_none() {
+    if !actor.is_spec() || actor.process.client.is_some() || context.intended_list(actor).entry_for(target).is_none() {
         return None;
     }
     let mut lists = lists_by_client(context, actor).into_iter();
@@ -160,7 +160,7 @@ fn proxy_for<'a>(context: &Context, actor: &'a Actor<'a>, target: &Target) -> Op
         return proxy_of_any_client(context, actor, target);
     };
     [Scheme::Https, Scheme::Http].into_iter().find_map(|scheme| {
-        match client.decide(&actor.variables, &Url::behind(scheme, target))? {
+        match client.decide(&actor.variables, &Url::for_target(scheme, target))? {
             // The API server speaks only TLS.
             Decision::Proxied { proxy, .. } if scheme == Scheme::Https || target.host.name().is_some() => Some(proxy),
             _ => None,
@@ -170,7 +170,7 @@ fn proxy_for<'a>(context: &Context, actor: &'a Actor<'a>, target: &Target) -> Op
 
 /// Like [`proxy_for`], for an unknown client. It relies on what holds for all: no client exempts an unlisted host.
 fn proxy_of_any_client<'a>(context: &Context, actor: &'a Actor<'a>, target: &Target) -> Option<&'a Variable> {
-    let is_listed = context.listed(actor).entry_for(target).is_some();
+    let is_listed = context.intended_list(actor).entry_for(target).is_some();
     if is_listed && misled_client(context, actor, target).is_none() {
         return None;
     }

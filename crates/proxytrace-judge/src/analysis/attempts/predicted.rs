@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use proxytrace_core::{
     catalog::{Destination, ports},
-    dialect::{Client, Decision, Route},
+    dialect::{Client, ClientRoute, Decision},
     proxy::Variables,
     target::{Scheme, Target, Url},
 };
@@ -44,7 +44,7 @@ pub struct Cell {
 /// The route that an actor would take to all the sample hosts of a destination.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Routing {
-    All(Route),
+    All(ClientRoute),
     Mixed,
     Unknown,
 }
@@ -65,7 +65,7 @@ pub fn attempts<'a>(context: &Context<'a>, observed: &[Attempt]) -> (Vec<Attempt
     let mut attempts = Vec::new();
     let mut rows = Vec::new();
     for actor in row_actors(context) {
-        let variables = context.acted_on(actor);
+        let variables = context.effective_variables(actor);
         let mut needed = Vec::new();
         let mut after_restart = Vec::new();
         let mut cells = Vec::new();
@@ -79,7 +79,7 @@ pub fn attempts<'a>(context: &Context<'a>, observed: &[Attempt]) -> (Vec<Attempt
             if let Some(next) = &actor.next_start
                 && wrong.is_empty()
             {
-                after_restart.extend(predict(context, next, &context.acted_on(next), column).wrong);
+                after_restart.extend(predict(context, next, &context.effective_variables(next), column).wrong);
             }
             needed.extend(wrong);
         }
@@ -107,7 +107,7 @@ impl RouteTable<'_> {
     }
 
     fn would_proxy(&self, context: &Context, actor: &Actor, destinations: [Destination; 2]) -> bool {
-        let variables = context.acted_on(actor);
+        let variables = context.effective_variables(actor);
         let mut columns = self.columns.iter().filter(|column| destinations.contains(&column.destination));
         columns.any(|column| !predict(context, actor, &variables, column).wrong.is_empty())
     }
@@ -157,7 +157,7 @@ fn predict<'a>(context: &Context, actor: &'a Actor<'a>, variables: &Variables, c
     let mut wrong = Vec::new();
     for Sample { host, is_assumed } in columns::samples(context, column, actor) {
         let target = Target::new(host, port);
-        let Some(decision) = CLIENT.decide(variables, &Url::behind(Scheme::Https, &target)) else { continue };
+        let Some(decision) = CLIENT.decide(variables, &Url::for_target(Scheme::Https, &target)) else { continue };
         routes.push(decision.route());
         let attempt =
             Attempt { client: Some(CLIENT), ..Attempt::new(actor, Evidence::Predicted { destination, is_assumed }) };

@@ -3,7 +3,7 @@
 //! A bad edit does no harm until the restart, when nobody remembers it. For example, containerd pulls through the
 //! proxy, but its drop-in has since been deleted, so it will dial the registry directly.
 
-use proxytrace_core::dialect::{Decision, Route};
+use proxytrace_core::dialect::{ClientRoute, Decision};
 
 use super::{
     attempt::{Attempt, Evidence},
@@ -23,8 +23,9 @@ pub fn attempts<'a>(context: &Context<'a>, observed: &[Attempt<'a>]) -> Vec<Atte
 }
 
 fn misrouted<'a>(context: &Context, attempt: &Attempt<'a>, next: &'a Actor<'a>) -> Option<Attempt<'a>> {
-    let follows_variables = attempt.route_by(&context.acted_on(attempt.actor)) == Some(attempt.route());
-    if !follows_variables || attempt.has_unnamed_proxy || attempt.beyond_a_proxy().is_some() {
+    let follows_variables =
+        attempt.likely_route_with(&context.effective_variables(attempt.actor)) == Some(attempt.route());
+    if !follows_variables || attempt.has_unnamed_proxy || attempt.non_http_service().is_some() {
         return None;
     }
     let mut replayed = Attempt {
@@ -34,16 +35,16 @@ fn misrouted<'a>(context: &Context, attempt: &Attempt<'a>, next: &'a Actor<'a>) 
         internal: observed::classify(context, attempt),
         ..Attempt::new(next, Evidence::Replayed)
     };
-    let variables = context.acted_on(next);
+    let variables = context.effective_variables(next);
     let decision = attempt.client?.decide(&variables, &attempt.url()?)?;
     let is_surely_inside = replayed.confidence() >= Some(Confidence::Listed);
     match (attempt.route(), decision) {
-        (Route::Direct, Decision::Proxied { proxy, .. }) if is_surely_inside => {
+        (ClientRoute::Direct, Decision::Proxied { proxy, .. }) if is_surely_inside => {
             replayed.proxy = Some(proxy.url()?.target?);
             Some(replayed)
         }
         // A new entry for an outside host is assumed to be deliberate, but a missing proxy is not.
-        (Route::Proxy, Decision::NoProxy) if replayed.internal.is_none() => Some(replayed),
+        (ClientRoute::Proxy, Decision::NoProxy) if replayed.internal.is_none() => Some(replayed),
         _ => None,
     }
 }

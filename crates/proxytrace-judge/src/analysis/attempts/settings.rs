@@ -5,7 +5,7 @@
 
 use foldhash::HashMap;
 use proxytrace_core::{
-    dialect::{Client, Route},
+    dialect::{Client, ClientRoute},
     event::{Assignment, NEVER_EXPORTED},
     proxy::{Garble, NoProxyList, ProxyUrl, Purpose, Tool, Variable, Variables, list},
     target::{Scheme, Url},
@@ -17,7 +17,7 @@ use super::{
     predicted::RouteTable,
 };
 use crate::analysis::{
-    actors::{Actor, Source},
+    actors::{Actor, VariableSource},
     context::Context,
 };
 
@@ -161,14 +161,14 @@ fn loses_entries(value: &str) -> bool {
     }
     let variables = Variables::from_pairs([("HTTPS_PROXY", "proxy:1"), ("NO_PROXY", value)]);
     let written: foldhash::HashSet<&str> = value.split(',').map(str::trim).collect();
-    let mut repaired = list::Entry::all(value);
+    let mut repaired = list::ListEntry::all(value);
     repaired.retain(|entry| !written.contains(entry.text.as_str()));
     if repaired.len() > CHECKED_ENTRIES {
         return true;
     }
     repaired.iter().filter_map(|entry| entry.example()).any(|target| {
         let decision = Client::Go.decide(&variables, &Url { scheme: Scheme::Https, target });
-        decision.is_some_and(|decision| decision.route() == Route::Proxy)
+        decision.is_some_and(|decision| decision.route() == ClientRoute::Proxy)
     })
 }
 
@@ -197,7 +197,7 @@ fn url_defect<'a>(actor: &Actor, variable: &'a Variable, url: &ProxyUrl) -> Opti
 
 /// The defect of a daemon that runs with a different proxy from the one that its files name.
 fn outdated_proxy<'a>(daemon: &'a Actor<'a>) -> Option<Defect<'a>> {
-    if daemon.source != Source::Process || daemon.has_login_files() {
+    if daemon.source != VariableSource::Process || daemon.has_login_files() {
         return None;
     }
     let mut changed = daemon.changed_lines();
@@ -205,6 +205,10 @@ fn outdated_proxy<'a>(daemon: &'a Actor<'a>) -> Option<Defect<'a>> {
     changed.into_iter().find_map(|line| {
         let own = daemon.variables.get(line.variable.name())?;
         let wanted = line.variable.url().filter(|url| url.flaws.is_empty())?;
-        if own.url()?.tidy(None) == wanted.tidy(None) { None } else { Some(Defect::Outdated(own, line.assignment)) }
+        if own.url()?.corrected(None) == wanted.corrected(None) {
+            None
+        } else {
+            Some(Defect::Outdated(own, line.assignment))
+        }
     })
 }

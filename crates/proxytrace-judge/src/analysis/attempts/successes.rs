@@ -10,7 +10,7 @@ use std::{
 
 use foldhash::{HashMap, quality::RandomState};
 use proxytrace_core::{
-    event::{Answer, LONG_STALL, Micros, Outcome, Protocol, SETTLE},
+    event::{Answer, EXCUSE_WAIT, LONG_STALL, Micros, Outcome, Protocol},
     target::Target,
 };
 
@@ -23,7 +23,7 @@ use crate::{
     analysis::context::Moment,
     model::{
         ConnectionKey, Tally,
-        goals::{Contact, Goal, Question},
+        operations::{ConnectionFacts, Operation, Question},
     },
 };
 
@@ -40,7 +40,7 @@ const CHALLENGES_IN_ROUND: u64 = 2;
 /// The key under which any actor's dials are noted. A port that refused one actor and later accepts another is up.
 const ANY_ACTOR: u64 = 0;
 
-/// The time from the first to the last success at one goal.
+/// The time from the first to the last success at one operation.
 #[derive(Clone, Copy)]
 struct SuccessPeriod {
     first_start: Micros,
@@ -61,10 +61,10 @@ impl ExcuseWindow {
     }
 }
 
-/// When each actor reached each goal.
+/// When each actor reached each operation.
 #[derive(Default)]
 pub struct Successes {
-    /// By the hash of an actor and a goal, so that no name is copied.
+    /// By the hash of an actor and an operation, so that no name is copied.
     periods: HashMap<u64, SuccessPeriod>,
     /// The addresses at which each actor has reached each host and port.
     peers: HashMap<(u64, Target), Vec<SocketAddr>>,
@@ -78,29 +78,29 @@ impl Successes {
         Self { resolvers: resolvers.to_vec(), ..Self::default() }
     }
 
-    fn note(&mut self, actor: u64, goal: Goal, tally: &Tally) {
+    fn note(&mut self, actor: u64, operation: Operation, tally: &Tally) {
         let own = SuccessPeriod { first_start: tally.first_start, last_end: tally.last_end };
-        let period = self.periods.entry(self.hasher.hash_one((actor, goal))).or_insert(own);
+        let period = self.periods.entry(self.hasher.hash_one((actor, operation))).or_insert(own);
         period.first_start = period.first_start.min(own.first_start);
         period.last_end = period.last_end.max(own.last_end);
     }
 
-    fn period(&self, actor: u64, goal: Goal) -> Option<SuccessPeriod> {
-        self.periods.get(&self.hasher.hash_one((actor, goal))).copied()
+    fn period(&self, actor: u64, operation: Operation) -> Option<SuccessPeriod> {
+        self.periods.get(&self.hasher.hash_one((actor, operation))).copied()
     }
 
     /// Notes what this row of connections has shown to work.
     pub fn note_connection(&mut self, attempt: &Attempt, key: &ConnectionKey, tally: &Tally) {
-        let goals = contact(attempt, key, tally).reached();
+        let operations = contact(attempt, key, tally).proven_operations();
         let Some(dialled) = dialled(attempt) else { return };
-        if goals.is_empty() {
+        if operations.is_empty() {
             return;
         }
         let is_direct_from_node = attempt.proxy.is_none() && !attempt.actor.process.own_network;
-        for goal in goals {
-            self.note(attempt.actor.key, goal, tally);
-            if matches!(goal, Goal::Dial(_)) && is_direct_from_node {
-                self.note(ANY_ACTOR, goal, tally);
+        for operation in operations {
+            self.note(attempt.actor.key, operation, tally);
+            if matches!(operation, Operation::Dial(_)) && is_direct_from_node {
+                self.note(ANY_ACTOR, operation, tally);
             }
         }
         let peers = self.peers.entry((attempt.actor.key, dialled.clone())).or_default();
@@ -112,8 +112,8 @@ impl Successes {
 
     /// Notes what a resolver's answers have shown to work.
     pub fn note_question(&mut self, actor: u64, question: Question, tally: &Tally) {
-        for goal in question.reached() {
-            self.note(actor, goal, tally);
+        for operation in question.proven_operations() {
+            self.note(actor, operation, tally);
         }
     }
 
@@ -148,15 +148,15 @@ impl Successes {
         (status, related)
     }
 
-    fn windows_of_connection(&self, attempt: &Attempt, contact: Contact, tally: &Tally) -> Vec<ExcuseWindow> {
+    fn windows_of_connection(&self, attempt: &Attempt, contact: ConnectionFacts, tally: &Tally) -> Vec<ExcuseWindow> {
         let mut windows = Vec::new();
         let is_own_loopback = attempt.actor.process.own_network && contact.peer.ip().is_loopback();
         let may_open = contact.outcome == Outcome::Refused && attempt.proxy.is_none() && !is_own_loopback;
-        for goal in contact.made_up_by() {
-            if let Some(period) = self.period(attempt.actor.key, goal) {
-                windows.extend(window_of_connection(attempt, contact, tally, goal, period));
+        for operation in contact.excusing_operations() {
+            if let Some(period) = self.period(attempt.actor.key, operation) {
+                windows.extend(window_of_connection(attempt, contact, tally, operation, period));
             }
-            if may_open && let Some(period) = self.period(ANY_ACTOR, goal) {
+            if may_open && let Some(period) = self.period(ANY_ACTOR, operation) {
                 windows.push(ExcuseWindow { until: period.last_end, excuse: Excuse::PortOpened });
             }
         }
@@ -174,18 +174,18 @@ impl Successes {
     ) -> (Status, RelatedSuccesses) {
         let has_own_server = question.answer == Answer::OtherUnanswered && !self.resolvers.contains(&question.resolver);
         let mut windows = Vec::new();
-        for goal in question.made_up_by() {
-            let Some(SuccessPeriod { last_end, .. }) = self.period(actor, goal) else { continue };
+        for operation in question.excusing_operations() {
+            let Some(SuccessPeriod { last_end, .. }) = self.period(actor, operation) else { continue };
             let is_in_same_search = last_end.saturating_sub(SEARCH_DURATION) <= tally.last_start;
-            windows.push(match goal {
-                Goal::HearFromResolver(_) => ExcuseWindow { until: last_end, excuse: Excuse::LaterSuccess },
+            windows.push(match operation {
+                Operation::HearFromResolver(_) => ExcuseWindow { until: last_end, excuse: Excuse::LaterSuccess },
                 // What another resolver says is no help to a program that needs this one.
                 _ if has_own_server => continue,
-                Goal::ResolveLabel(_) if !may_be_guess || !is_in_same_search => continue,
-                Goal::ResolveLabel(_) => ExcuseWindow { until: last_end, excuse: Excuse::SearchList },
+                Operation::ResolveLabel(_) if !may_be_guess || !is_in_same_search => continue,
+                Operation::ResolveLabel(_) => ExcuseWindow { until: last_end, excuse: Excuse::SearchList },
                 // A and AAAA are asked together, so either may be answered first.
-                Goal::Resolve(_) => {
-                    ExcuseWindow { until: last_end.saturating_add(SETTLE), excuse: Excuse::LaterSuccess }
+                Operation::Resolve(_) => {
+                    ExcuseWindow { until: last_end.saturating_add(EXCUSE_WAIT), excuse: Excuse::LaterSuccess }
                 }
                 _ => ExcuseWindow { until: last_end, excuse: Excuse::LaterSuccess },
             });
@@ -201,8 +201,8 @@ fn dialled<'a>(attempt: &'a Attempt) -> Option<&'a Target> {
 }
 
 /// The row as the analysis reads it: it has the proxy's name, and has no request if the peer is not a proxy.
-fn contact<'a>(attempt: &'a Attempt, key: &'a ConnectionKey, tally: &Tally) -> Contact<'a> {
-    Contact {
+fn contact<'a>(attempt: &'a Attempt, key: &'a ConnectionKey, tally: &Tally) -> ConnectionFacts<'a> {
+    ConnectionFacts {
         peer: key.peer,
         name: dialled(attempt).map(|dialled| &dialled.host),
         request: if attempt.protocol.is_some() { key.request.as_ref() } else { None },
@@ -212,12 +212,12 @@ fn contact<'a>(attempt: &'a Attempt, key: &'a ConnectionKey, tally: &Tally) -> C
     }
 }
 
-/// How far the actor's own success at this goal excuses the row.
+/// How far the actor's own success at this operation excuses the row.
 fn window_of_connection(
     attempt: &Attempt,
-    contact: Contact,
+    contact: ConnectionFacts,
     tally: &Tally,
-    goal: Goal,
+    operation: Operation,
     period: SuccessPeriod,
 ) -> Option<ExcuseWindow> {
     // A family without a route fails at every dial, also after the last that worked.
@@ -225,15 +225,15 @@ fn window_of_connection(
         return Some(ExcuseWindow { until: Micros::MAX, excuse: Excuse::OtherFamily });
     }
     let until = period.last_end;
-    match goal {
-        Goal::DialInFamily { .. } if period.first_start > tally.last_end.saturating_add(FALLBACK_DURATION) => None,
-        Goal::DialInFamily { .. } => Some(ExcuseWindow { until, excuse: Excuse::OtherFamily }),
-        Goal::SendLogin(..) if tally.count <= CHALLENGES_IN_ROUND => {
+    match operation {
+        Operation::DialInFamily { .. } if period.first_start > tally.last_end.saturating_add(FALLBACK_DURATION) => None,
+        Operation::DialInFamily { .. } => Some(ExcuseWindow { until, excuse: Excuse::OtherFamily }),
+        Operation::SendLogin(..) if tally.count <= CHALLENGES_IN_ROUND => {
             Some(ExcuseWindow { until: Micros::MAX, excuse: Excuse::LoginRound })
         }
-        Goal::SendLogin(..) | Goal::LogIn(..) => Some(ExcuseWindow { until, excuse: Excuse::LoginRound }),
+        Operation::SendLogin(..) | Operation::LogIn(..) => Some(ExcuseWindow { until, excuse: Excuse::LoginRound }),
         // A proxy that only accepts a dial has served nothing.
-        Goal::Reach(_) if attempt.target.is_none() => None,
+        Operation::Reach(_) if attempt.target.is_none() => None,
         _ => Some(ExcuseWindow { until, excuse: Excuse::LaterSuccess }),
     }
 }
@@ -244,9 +244,9 @@ fn status_of_failure(tally: &Tally, windows: &[ExcuseWindow], moment: Moment) ->
         return Status::Excused(window.excuse);
     }
     let Moment::Live(now) = moment else { return Status::Failed };
-    let ends = tally.marks.into_iter().chain([tally.last_end]);
+    let ends = tally.earlier_ends.into_iter().chain([tally.last_end]);
     let mut unexcused = ends.filter(|end| windows.iter().all(|window| window.until < *end));
-    let is_too_late_to_excuse = unexcused.any(|end| end.saturating_add(SETTLE) <= now);
+    let is_too_late_to_excuse = unexcused.any(|end| end.saturating_add(EXCUSE_WAIT) <= now);
     if is_too_late_to_excuse { Status::Failed } else { Status::Pending }
 }
 

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     analysis::context::Context,
-    model::{CALM, Cure, History, Resolution, Ruling, Tally},
+    model::{History, QUIET_PERIOD, Resolution, ResolvedBy, StoredVerdict, Tally},
 };
 
 /// What the successes of the same actor say of a row.
@@ -32,8 +32,8 @@ impl RelatedSuccesses {
 
 /// Gives a row of failures its trend, and the status that goes with that.
 pub fn apply(context: &Context, attempt: &mut Attempt, tally: &Tally, related: RelatedSuccesses) {
-    if let Some(Ruling::Resolved(resolution)) = tally.ruling
-        && attempt.actor.life.is_none_or(|life| resolution.holds(life.last_seen))
+    if let Some(StoredVerdict::Resolved(resolution)) = tally.stored_verdict
+        && attempt.actor.group.is_none_or(|group| resolution.holds(group.last_seen))
     {
         return resolve(attempt, resolution);
     }
@@ -53,10 +53,10 @@ pub fn apply(context: &Context, attempt: &mut Attempt, tally: &Tally, related: R
         attempt.trend = trend;
     } else if let Some(resolution) = recovery(context, attempt, history, related) {
         resolve(attempt, resolution);
-    } else if attempt.has_failed() && history.course.last_recovery.is_some() {
+    } else if attempt.has_failed() && history.pattern.last_recovery.is_some() {
         // The failures before the last recovery are not a part of this fault.
-        attempt.first_start = attempt.first_start.max(history.course.run.first_start);
-        attempt.count = attempt.count.min(history.course.run.failures).max(1);
+        attempt.first_start = attempt.first_start.max(history.pattern.run.first_start);
+        attempt.count = attempt.count.min(history.pattern.run.failures).max(1);
     }
 }
 
@@ -72,15 +72,15 @@ fn intermittence(context: &Context, attempt: &Attempt, history: &History, relate
     if attempt.answer().is_some() || related.has_other_address {
         return None;
     }
-    let at_peer = context.model.course_at_peer(history);
-    if at_peer.is_some_and(|course| course.has_calmed(context.model.now)) {
+    let at_peer = context.model.pattern_at_peer(history);
+    if at_peer.is_some_and(|pattern| pattern.is_episode_over(context.model.now)) {
         return None;
     }
     // An actor that tried only once may still be one of many that an intermittent proxy fails.
     let was_in_outage = end_of_outage(context, attempt, history, related).is_some();
     let episode = match at_peer {
-        _ if history.course.is_intermittent() => history.course.episode,
-        Some(course) if was_in_outage && course.is_intermittent() => course.episode,
+        _ if history.pattern.is_intermittent() => history.pattern.episode,
+        Some(pattern) if was_in_outage && pattern.is_intermittent() => pattern.episode,
         _ => return None,
     };
     if attempt.last_start < episode.start {
@@ -91,12 +91,12 @@ fn intermittence(context: &Context, attempt: &Attempt, history: &History, relate
 
 fn recovery(context: &Context, attempt: &Attempt, history: &History, related: RelatedSuccesses) -> Option<Resolution> {
     let outage_end = end_of_outage(context, attempt, history, related);
-    let peer_returned = outage_end.map(|time| Resolution { time, cure: Cure::PeerReturned });
+    let peer_returned = outage_end.map(|time| Resolution { time, resolved_by: ResolvedBy::PeerReturned });
     if !related.is_later {
         return peer_returned;
     }
-    let time = history.course.last_recovery?;
-    Some(peer_returned.unwrap_or(Resolution { time, cure: Cure::Worked }))
+    let time = history.pattern.last_recovery?;
+    Some(peer_returned.unwrap_or(Resolution { time, resolved_by: ResolvedBy::Worked }))
 }
 
 /// When the peer served someone again, if its failure was not this actor's alone.
@@ -104,8 +104,8 @@ fn end_of_outage(context: &Context, attempt: &Attempt, history: &History, relate
     let outage = history.outage?;
     let was_refused = attempt.outcome() == Some(Outcome::Refused);
     // A relapse means that the actor failed again after the peer had served others.
-    if let Some(time_between_failures) = history.relapse {
-        let relapsed_soon = time_between_failures < CALM;
+    if let Some(time_between_failures) = history.relapse_interval {
+        let relapsed_soon = time_between_failures < QUIET_PERIOD;
         let hit_one_client_only = !outage.is_common && !was_refused;
         if relapsed_soon || hit_one_client_only {
             return None;

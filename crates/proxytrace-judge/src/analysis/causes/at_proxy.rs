@@ -20,14 +20,14 @@ use crate::analysis::{actors::Actor, attempts::Attempt};
 /// Why the proxy could not be resolved or dialled.
 pub fn of_unreachable<'a>(attempt: &Attempt<'a>) -> RootCause<'a> {
     let actor = attempt.actor;
-    let Some((variable, url)) = attempt.naming() else { return RootCause::new(Reason::None) };
+    let Some((variable, url)) = attempt.proxy_setting() else { return RootCause::new(Reason::NoSettingInvolved) };
     of_stale_or_malformed_url(actor, variable, url).unwrap_or_else(|| of_well_formed_url(attempt, variable, url))
 }
 
 /// Why the proxy did not accept the client's login.
 pub fn of_auth<'a>(attempt: &Attempt<'a>) -> RootCause<'a> {
     let actor = attempt.actor;
-    let Some((variable, url)) = attempt.naming() else { return RootCause::new(Reason::None) };
+    let Some((variable, url)) = attempt.proxy_setting() else { return RootCause::new(Reason::NoSettingInvolved) };
     if let Some(cause) = of_stale_or_malformed_url(actor, variable, url) {
         return cause;
     }
@@ -47,7 +47,7 @@ pub fn of_auth<'a>(attempt: &Attempt<'a>) -> RootCause<'a> {
 /// Why the client spoke a protocol that the proxy does not. The proxy has answered others in `understood`.
 pub fn of_scheme<'a>(attempt: &Attempt<'a>, spoken: ProxyScheme, understood: Option<ProxyScheme>) -> RootCause<'a> {
     let actor = attempt.actor;
-    let Some((variable, url)) = attempt.naming() else { return RootCause::new(Reason::None) };
+    let Some((variable, url)) = attempt.proxy_setting() else { return RootCause::new(Reason::NoSettingInvolved) };
     if let Some(cause) = stale::of_proxy(actor, variable) {
         return cause;
     }
@@ -66,7 +66,7 @@ pub fn of_scheme<'a>(attempt: &Attempt<'a>, spoken: ProxyScheme, understood: Opt
 
 /// Why the proxy refused. No setting is to blame, unless a key names the proxy or the files now name another.
 pub fn of_refusal<'a>(attempt: &Attempt<'a>) -> RootCause<'a> {
-    let Some((variable, url)) = attempt.naming() else { return RootCause::new(Reason::None) };
+    let Some((variable, url)) = attempt.proxy_setting() else { return RootCause::new(Reason::NoSettingInvolved) };
     // A key is easily forgotten, and may name a proxy that serves only some targets.
     if variable.is_key() {
         return of_well_formed_url(attempt, variable, url);
@@ -74,7 +74,7 @@ pub fn of_refusal<'a>(attempt: &Attempt<'a>) -> RootCause<'a> {
     // A process that is newer than its files may have been given another proxy on purpose.
     match stale::of_proxy(attempt.actor, variable) {
         Some(cause) if matches!(cause.reason, Reason::Stale { was_changed_since: true }) => cause,
-        _ => RootCause::new(Reason::None),
+        _ => RootCause::new(Reason::NoSettingInvolved),
     }
 }
 

@@ -5,9 +5,8 @@
 //! Example: the profile exports `HTTPS_PROXY`, but `sudo kubeadm init` goes direct, because sudo drops the variable.
 
 use proxytrace_core::{
-    catalog::Role,
-    dialect::{Decision, Route},
-    event::ConsumerKind,
+    catalog::ProgramRole,
+    dialect::{ClientRoute, Decision},
     proxy::{Purpose, Variable},
     target::Url,
 };
@@ -18,7 +17,7 @@ use super::{
     stale,
 };
 use crate::analysis::{
-    actors::{Actor, Line},
+    actors::{Actor, ActorLine},
     attempts::Attempt,
     context::Context,
 };
@@ -35,7 +34,7 @@ pub fn cause<'a>(context: &Context<'a>, attempt: &Attempt<'a>) -> RootCause<'a> 
     if let Some(cause) = of_elevator(context, actor) {
         return cause;
     }
-    if let Some(cause) = stale::of_route(context, attempt, Route::Proxy) {
+    if let Some(cause) = stale::of_route(context, attempt, ClientRoute::Proxy) {
         return cause;
     }
     if let Some(url) = attempt.url()
@@ -106,26 +105,26 @@ fn exempting_entry<'a>(actor: &'a Actor, decision: Option<&Decision<'a>>, url: &
 }
 
 /// The line that is most likely meant to give the actor its proxy.
-fn proxy_line<'a>(actor: &'a Actor<'a>) -> Option<&'a Line<'a>> {
+fn proxy_line<'a>(actor: &'a Actor<'a>) -> Option<&'a ActorLine<'a>> {
     let lines = actor.lines(Purpose::Proxy).filter(|line| line.variable.url().is_some());
     lines.max_by_key(|line| (line.is_effective, line.variable.is("https_proxy"), !line.assignment.derived))
 }
 
 /// The cause if `sudo` or the like removed the login's proxy.
 fn of_elevator<'a>(context: &Context, actor: &'a Actor<'a>) -> Option<RootCause<'a>> {
-    if actor.has_proxy() || actor.kind() != Some(ConsumerKind::Shell) {
+    if actor.has_proxy() || !actor.has_login_files() {
         return None;
     }
     let line = proxy_line(actor).filter(|line| line.is_effective).map(|line| line.assignment);
     let was_seen = actor.process.command && context.model.options.dropped.is_some();
-    let is_likely = actor.has_parent(Role::Elevator) && line.is_some();
+    let is_likely = actor.has_parent(ProgramRole::Elevator) && line.is_some();
     if was_seen || is_likely { Some(RootCause::new(Reason::DroppedByElevator).at(line)) } else { None }
 }
 
 /// The cause if a line sets a proxy for this actor, but the process did not get it.
 fn of_undelivered_line<'a>(context: &Context, actor: &'a Actor<'a>) -> Option<RootCause<'a>> {
-    let Line { assignment: line, variable, is_effective } = proxy_line(actor)?;
-    let is_from_login = actor.kind() == Some(ConsumerKind::Shell);
+    let ActorLine { assignment: line, variable, is_effective } = proxy_line(actor)?;
+    let is_from_login = actor.has_login_files();
     let remedy = match variable.url() {
         Some(url) if url.target.is_some() => Remedy::AddProxy(url),
         _ => Remedy::None,

@@ -5,7 +5,7 @@
 //! Example: apt's `Acquire::http::Proxy` sends an internal repository to the proxy, and no key exempts that host.
 
 use proxytrace_core::{
-    dialect::{Client, Decision, Route},
+    dialect::{Client, ClientRoute, Decision},
     proxy::{ProxyUrl, Purpose, Tool, Variable},
     target::{Scheme, Target, Url},
 };
@@ -25,12 +25,12 @@ pub fn of_proxied<'a>(attempt: &Attempt<'a>, proxy: &'a Variable, target: &Targe
     let tool_of_list = own_list.and_then(Variable::tool).filter(|tool| *tool != Tool::Java);
     let tool = proxy.tool().or(tool_of_list)?;
     let at_proxy_line = |reason| RootCause::new(reason).at(actor.origin(proxy));
-    if attempt.route_with(&actor.variables) == Some(Route::Direct) {
+    if attempt.route_with(&actor.variables) == Some(ClientRoute::Direct) {
         return Some(at_proxy_line(Reason::KeyIgnored(proxy)));
     }
     if tool.list_key().is_none() && tool.direct_value().is_none() {
         let exempted = actor.variables.with_exemptions(&target.host.to_string());
-        let heeds_variable = attempt.route_with(&exempted) == Some(Route::Direct);
+        let heeds_variable = attempt.route_with(&exempted) == Some(ClientRoute::Direct);
         return if heeds_variable { None } else { Some(at_proxy_line(Reason::ExemptsNothing(proxy))) };
     }
     let remedy = Remedy::SetKeys { keys: Vec::new(), exempts: Some(tool) };
@@ -57,7 +57,7 @@ pub fn of_proxied<'a>(attempt: &Attempt<'a>, proxy: &'a Variable, target: &Targe
 fn of_misread_entry<'a>(attempt: &Attempt<'a>, list: &'a Variable, target: &Target) -> Option<RootCause<'a>> {
     let entry = entries::meant_for(list, target)?;
     let reason = match attempt.client {
-        _ if list.tool() == Some(Tool::Java) && list.value().contains(',') => Reason::Commas(list),
+        _ if list.tool() == Some(Tool::Java) && list.value().contains(',') => Reason::CommasInJavaList(list),
         Some(client) => Reason::EntryNotMatched(client, entry),
         None => Reason::EntryIgnored { entry, is_literal: false },
     };
@@ -117,7 +117,7 @@ fn of_java<'a>(context: &Context, actor: &'a Actor<'a>, client: Client) -> Optio
 
 /// The key that gives the tool this proxy for this scheme. `None` if the tool cannot use such a proxy.
 fn proxy_key(tool: Tool, scheme: Scheme, url: &ProxyUrl) -> Option<Variable> {
-    let mut value = url.tidy(None)?;
+    let mut value = url.corrected(None)?;
     if tool == Tool::Java {
         let proxy = url.target.as_ref().filter(|_| value.starts_with("http://"))?;
         value = Target::new(proxy.host.clone(), *url.ports().first()?).to_string();

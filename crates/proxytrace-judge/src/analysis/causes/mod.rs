@@ -55,7 +55,9 @@ fn of_symptom<'a>(context: &Context<'a>, fault: &Fault<'a>) -> RootCause<'a> {
         Symptom::ProxyScheme { spoken, understood, .. } => at_proxy::of_scheme(attempt, spoken, understood),
         Symptom::ProxyRefused(_) => at_proxy::of_refusal(attempt),
         Symptom::MalformedSetting | Symptom::StaleSetting | Symptom::UnknownSetting => setting::cause(context, attempt),
-        Symptom::TlsRejected | Symptom::NotTheProxy | Symptom::Unexplained(_) => RootCause::new(Reason::None),
+        Symptom::TlsRejected | Symptom::NotTheProxy | Symptom::Unexplained(_) => {
+            RootCause::new(Reason::NoSettingInvolved)
+        }
     }
 }
 
@@ -66,7 +68,7 @@ mod tests {
     use super::*;
     use crate::analysis::{
         faults,
-        testing::{Events, PROXY, WHOLE_LIST},
+        testing::{COMPLETE_LIST, Events, PROXY},
     };
 
     /// The first fault's cause and line.
@@ -92,8 +94,8 @@ mod tests {
             (&[][..], "missing-setting 1"),
             (&[("NO_PROXY", "localhost")], "missing-setting 2"),
             (&[("NO_PROXY", "10.96.*")], "malformed-setting 2"),
-            (&[("no_proxy", WHOLE_LIST), ("NO_PROXY", "localhost")], "shadowed-setting 3"),
-            (&[("NO_PROXY", WHOLE_LIST)], "client-quirk 2"),
+            (&[("no_proxy", COMPLETE_LIST), ("NO_PROXY", "localhost")], "shadowed-setting 3"),
+            (&[("NO_PROXY", COMPLETE_LIST)], "client-quirk 2"),
         ] {
             assert_eq!(with_lists(lists, lists), expected, "{lists:?}");
         }
@@ -102,7 +104,7 @@ mod tests {
     #[test]
     fn a_corrected_file_makes_any_old_value_stale() {
         for old in ["localhost", "10.96.*", "'10.96.0.0/12'"] {
-            assert_eq!(with_lists(&[("NO_PROXY", WHOLE_LIST)], &[("NO_PROXY", old)]), "stale-setting 2", "{old}");
+            assert_eq!(with_lists(&[("NO_PROXY", COMPLETE_LIST)], &[("NO_PROXY", old)]), "stale-setting 2", "{old}");
         }
     }
 

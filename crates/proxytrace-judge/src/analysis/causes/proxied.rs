@@ -5,8 +5,8 @@
 //! Example: `no_proxy` has `.svc`, but the Go client reads `NO_PROXY` first, and that has only `localhost`.
 
 use proxytrace_core::{
-    dialect::{Client, Route},
-    event::{Assignment, ConsumerKind, Syntax},
+    dialect::{Client, ClientRoute},
+    event::{Assignment, Syntax},
     proxy::{Purpose, Variable, list},
     target::Target,
 };
@@ -18,7 +18,7 @@ use super::{
     stale,
 };
 use crate::analysis::{
-    actors::{Actor, Line},
+    actors::{Actor, ActorLine},
     attempts::Attempt,
     context::Context,
 };
@@ -26,8 +26,10 @@ use crate::analysis::{
 /// Why the attempt went to the proxy, when its target is internal.
 pub fn cause<'a>(context: &Context<'a>, attempt: &Attempt<'a>) -> RootCause<'a> {
     let actor = attempt.actor;
-    let (Some(target), Some(_)) = (&attempt.target, &attempt.proxy) else { return RootCause::new(Reason::None) };
-    let Some((proxy_variable, _)) = attempt.naming() else {
+    let (Some(target), Some(_)) = (&attempt.target, &attempt.proxy) else {
+        return RootCause::new(Reason::NoSettingInvolved);
+    };
+    let Some((proxy_variable, _)) = attempt.proxy_setting() else {
         let reason = if actor.knows_its_variables() { Reason::ProxyNotNamed } else { Reason::EnvironmentUnread };
         return RootCause::new(reason);
     };
@@ -37,7 +39,7 @@ pub fn cause<'a>(context: &Context<'a>, attempt: &Attempt<'a>) -> RootCause<'a> 
     if let Some(cause) = of_lost_prefixed_list(actor, target) {
         return cause;
     }
-    if let Some(cause) = stale::of_route(context, attempt, Route::Direct) {
+    if let Some(cause) = stale::of_route(context, attempt, ClientRoute::Direct) {
         return cause;
     }
     // If a client that ignores the variables used the proxy, some library with unknown rules made the request.
@@ -85,13 +87,13 @@ fn of_misread_entry<'a>(
     let is_literal = stands_alone(&target.host.to_string());
     let route = if client.is_some() { attempt.route_with(&actor.variables) } else { None };
 
-    let is_entry_broken = !stands_alone(&entry.text) || (is_literal && route == Some(Route::Proxy));
-    if is_entry_broken && route != Some(Route::Direct) && list::problem(list.value()).is_some() {
+    let is_entry_broken = !stands_alone(&entry.text) || (is_literal && route == Some(ClientRoute::Proxy));
+    if is_entry_broken && route != Some(ClientRoute::Direct) && list::problem(list.value()).is_some() {
         return Some(RootCause::new(Reason::MalformedList(list)).at(line).mended_by(Remedy::Exempt));
     }
     let entry = entry.written().to_owned();
     if let Some(client) = client
-        && route == Some(Route::Proxy)
+        && route == Some(ClientRoute::Proxy)
     {
         return Some(RootCause::new(Reason::EntryNotMatched(client, entry)).at(line).mended_by(Remedy::Exempt));
     }
@@ -115,8 +117,9 @@ fn of_other_spelling<'a>(
 
 /// The cause if a supervisor had a prefixed list for its runtime when it started, but passed on its own list.
 fn of_lost_prefixed_list<'a>(actor: &Actor<'a>, target: &Target) -> Option<RootCause<'a>> {
-    let is_lost =
-        |line: &&Line| line.was_prefixed() && !actor.is_older_than(line.assignment) && covers(&line.variable, target);
+    let is_lost = |line: &&ActorLine| {
+        line.was_prefixed() && !actor.is_older_than(line.assignment) && covers(&line.variable, target)
+    };
     let line = actor.changed_lines().into_iter().find(is_lost)?.assignment;
     Some(RootCause::new(Reason::ParentListWins(line)).at(Some(line)).mended_by(Remedy::Exempt))
 }
@@ -144,7 +147,7 @@ fn of_older_copy<'a>(
     target: &Target,
     missing: &RootCause<'a>,
 ) -> Option<RootCause<'a>> {
-    if actor.kind() != Some(ConsumerKind::StaticPod) || actor.process.root.is_some() {
+    if !actor.is_static_pod() || actor.process.root.is_some() {
         return None;
     }
     let copy: &Assignment = missing.lines.first()?;

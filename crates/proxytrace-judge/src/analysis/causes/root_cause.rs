@@ -21,7 +21,7 @@ pub struct RootCause<'a> {
 #[derive(Clone)]
 pub enum Reason<'a> {
     /// Nothing in the settings has a part in it.
-    None,
+    NoSettingInvolved,
     /// The process's variables are not fully known.
     EnvironmentUnread,
     /// The process's variables do not name the proxy that it used.
@@ -35,7 +35,7 @@ pub enum Reason<'a> {
     /// The value of this line cannot be worked out.
     ValueUnknown(&'a Assignment),
     /// The value is not known, because a bundle's addresses were replaced.
-    Renumbered(&'a Assignment),
+    AddressesReplaced(&'a Assignment),
 
     /// This list has no entry for the target.
     NotCovered(&'a Variable),
@@ -121,7 +121,7 @@ pub enum Reason<'a> {
     /// The client cannot use the proxy in this variable.
     Unusable(Client, &'a Variable),
     /// This list of Java's has commas, where Java expects `|`.
-    Commas(&'a Variable),
+    CommasInJavaList(&'a Variable),
     /// The blamed line is in a second manifest for the same pod.
     SecondManifest,
 }
@@ -149,7 +149,7 @@ impl Reason<'_> {
     /// In what way a setting is to blame, if one is.
     pub fn cause(&self) -> Option<Cause> {
         Some(match self {
-            Self::None
+            Self::NoSettingInvolved
             | Self::EnvironmentUnread
             | Self::ProxyNotNamed
             | Self::NoProxyAnywhere
@@ -159,7 +159,7 @@ impl Reason<'_> {
             | Self::Overrides(..)
             | Self::ServesBothSchemes(_)
             | Self::ValueUnknown(_)
-            | Self::Renumbered(_) => return None,
+            | Self::AddressesReplaced(_) => return None,
             Self::NotCovered(_)
             | Self::NoList(_)
             | Self::NoProxyVariables
@@ -176,7 +176,7 @@ impl Reason<'_> {
             | Self::NoScheme(_)
             | Self::WrongScheme(_)
             | Self::Unusable(..)
-            | Self::Commas(_)
+            | Self::CommasInJavaList(_)
             | Self::LineDropped(_) => Cause::Malformed,
             Self::OtherSpellingWins { .. }
             | Self::Replaces(_)
@@ -201,7 +201,8 @@ impl Reason<'_> {
 impl<'a> RootCause<'a> {
     /// The cause where the value of this line is not known.
     pub(super) fn of_unknown_value(model: &Model, line: &'a Assignment) -> Self {
-        let reason = if model.node.is_renumbered { Reason::Renumbered(line) } else { Reason::ValueUnknown(line) };
+        let reason =
+            if model.node.is_renumbered { Reason::AddressesReplaced(line) } else { Reason::ValueUnknown(line) };
         Self::new(reason).at(Some(line))
     }
 

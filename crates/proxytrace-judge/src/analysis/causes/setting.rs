@@ -25,7 +25,7 @@ use crate::analysis::{
 /// What is wrong with the setting that this attempt stands for.
 pub fn cause<'a>(context: &Context, attempt: &Attempt<'a>) -> RootCause<'a> {
     let actor = attempt.actor;
-    let Some(defect) = attempt.defect() else { return RootCause::new(Reason::None) };
+    let Some(defect) = attempt.defect() else { return RootCause::new(Reason::NoSettingInvolved) };
     match defect {
         Defect::DroppedLine(line) => {
             let remedy = if is_split_list(actor, line) { Remedy::Exempt } else { Remedy::None };
@@ -49,7 +49,7 @@ pub fn cause<'a>(context: &Context, attempt: &Attempt<'a>) -> RootCause<'a> {
         }
         Defect::Commas(list) => {
             let remedy = Remedy::SetKeys { keys: Vec::new(), exempts: list.tool() };
-            RootCause::new(Reason::Commas(list)).at(actor.origin(list)).mended_by(remedy)
+            RootCause::new(Reason::CommasInJavaList(list)).at(actor.origin(list)).mended_by(remedy)
         }
         Defect::SecondManifest(line) => RootCause::new(Reason::SecondManifest).at(Some(line)),
         Defect::Outdated(_, line) => stale::of_line(actor, line),

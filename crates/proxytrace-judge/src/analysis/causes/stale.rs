@@ -5,14 +5,14 @@
 //! Example: `.svc` was added to containerd's drop-in, and containerd was not restarted.
 
 use proxytrace_core::{
-    dialect::Route,
+    dialect::ClientRoute,
     event::Assignment,
     proxy::{Purpose, Variable},
 };
 
 use super::root_cause::{Reason, Remedy, RootCause};
 use crate::analysis::{
-    actors::{Actor, Source},
+    actors::{Actor, VariableSource},
     attempts::Attempt,
     context::Context,
 };
@@ -30,19 +30,20 @@ pub fn of_line<'a>(actor: &Actor<'a>, line: &'a Assignment) -> RootCause<'a> {
 }
 
 /// The cause if the actor's files would send this attempt the `right` way, and its own variables do not.
-pub fn of_route<'a>(context: &Context, attempt: &Attempt<'a>, right: Route) -> Option<RootCause<'a>> {
+pub fn of_route<'a>(context: &Context, attempt: &Attempt<'a>, right: ClientRoute) -> Option<RootCause<'a>> {
     let actor = attempt.actor;
     let changed = actor.changed_lines();
-    let purpose = if right == Route::Direct { Purpose::Exemptions } else { Purpose::Proxy };
+    let purpose = if right == ClientRoute::Direct { Purpose::Exemptions } else { Purpose::Proxy };
     // Prefer a line with the purpose that decides this route, then an original over a copy, then `https_proxy`.
     let line = changed.iter().max_by_key(|line| {
         (line.variable.purpose() == purpose, !line.assignment.derived, line.variable.is("https_proxy"))
     })?;
-    if attempt.route_by(&context.after_restart(actor)) != Some(right) {
+    if attempt.likely_route_with(&context.after_restart(actor)) != Some(right) {
         return None;
     }
     // If the process went the wrong way with the right variables, a restart would not help.
-    let ignored_right_variables = actor.source != Source::Inferred && attempt.route_by(&actor.variables) == Some(right);
+    let ignored_right_variables =
+        actor.source != VariableSource::Inferred && attempt.likely_route_with(&actor.variables) == Some(right);
     if ignored_right_variables { None } else { Some(of_line(actor, line.assignment)) }
 }
 

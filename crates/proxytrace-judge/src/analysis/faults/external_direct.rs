@@ -6,7 +6,7 @@
 //! `HTTPS_PROXY`.
 
 use proxytrace_core::{
-    catalog::{Role, ports},
+    catalog::{ProgramRole, ports},
     dialect::Decision,
     event::{Answer, Outcome},
     target::{Scheme, Url, is_private},
@@ -28,7 +28,7 @@ pub fn accuse(context: &Context, attempt: &Attempt) -> Option<(Symptom, Severity
     if !is_direct_outside || !(attempt.has_failed() || attempt.is_predicted()) {
         return None;
     }
-    if attempt.beyond_a_proxy().is_some() || unexplained::doubt(context, attempt).is_some() {
+    if attempt.non_http_service().is_some() || unexplained::missing_fact(context, attempt).is_some() {
         return None;
     }
     let works_at_times = matches!(attempt.trend, Trend::Intermittent { .. });
@@ -67,7 +67,7 @@ fn is_reachable_directly(context: &Context, attempt: &Attempt) -> bool {
 /// Whether it is unclear that a proxy setting would help.
 fn is_unclear_if_proxy_helps(context: &Context, attempt: &Attempt) -> bool {
     let actor = attempt.actor;
-    if actor.program.role == Role::NetworkTool {
+    if actor.program.role == ProgramRole::NetworkTool {
         return true;
     }
     // Inside a company's network, an unusual port may carry any protocol. A runtime only ever speaks HTTP.

@@ -57,12 +57,12 @@ pub enum Symptom {
     StaleSetting,
     UnknownSetting,
     /// The attempt failed, and no rule says why.
-    Unexplained(Doubt),
+    Unexplained(MissingFact),
 }
 
 /// What is not known of a failure that no rule explains.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Doubt {
+pub enum MissingFact {
     /// Which target the client asked the proxy for.
     Target,
     /// Whether the peer is the proxy.

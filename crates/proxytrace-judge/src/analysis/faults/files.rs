@@ -1,7 +1,7 @@
 //! Whether the files that start a unit, a static pod or a cron job still hold the setting that is at fault.
 
 use proxytrace_core::{
-    catalog::Role,
+    catalog::ProgramRole,
     event::{ConsumerKind, Settings},
 };
 
@@ -31,7 +31,7 @@ fn settings_that_start<'a>(context: &Context<'a>, actor: &Actor<'a>) -> Vec<&'a 
             return jobs;
         }
     }
-    match actor.kind() {
+    match actor.consumer_kind() {
         Some(ConsumerKind::CronJob | ConsumerKind::Unit | ConsumerKind::StaticPod) => Vec::from_iter(actor.settings),
         _ => Vec::new(),
     }
@@ -40,7 +40,7 @@ fn settings_that_start<'a>(context: &Context<'a>, actor: &Actor<'a>) -> Vec<&'a 
 fn is_from_unidentified_cron_job(actor: &Actor) -> bool {
     match actor.settings {
         Some(own) => own.consumer.kind == ConsumerKind::CronJob && own.program.is_none(),
-        None => actor.has_parent(Role::Scheduler) && !actor.process.is_contained(),
+        None => actor.has_parent(ProgramRole::Scheduler) && !actor.process.is_contained(),
     }
 }
 
@@ -49,10 +49,12 @@ fn would_repeat(context: &Context, next: &Actor, attempt: &Attempt, symptom: Sym
     if let Some(defect) = attempt.defect() {
         return next.variables.iter().any(|own| own.has_same_value(defect.variable()));
     }
-    if attempt.route_by(&context.acted_on(next)) != attempt.route_by(&context.acted_on(attempt.actor)) {
+    if attempt.likely_route_with(&context.effective_variables(next))
+        != attempt.likely_route_with(&context.effective_variables(attempt.actor))
+    {
         return false;
     }
-    let Some((variable, url)) = attempt.naming() else {
+    let Some((variable, url)) = attempt.proxy_setting() else {
         return attempt.proxy.is_none() && next.has_proxy() == attempt.actor.has_proxy();
     };
     if symptom == Symptom::InternalViaProxy {

@@ -10,7 +10,7 @@ use proxytrace_core::event::Outcome;
 use super::fault::Symptom;
 use crate::analysis::{
     attempts::{Attempt, Status},
-    cluster::{Confidence, Internal, Sign},
+    cluster::{Confidence, Internal, InternalEvidence},
     context::Context,
     verdict::Severity,
 };
@@ -34,7 +34,7 @@ pub fn accuse(_: &Context, attempt: &Attempt) -> Option<(Symptom, Severity)> {
 
 /// Whether a key sets this proxy for this very host.
 fn is_proxied_on_purpose(attempt: &Attempt) -> bool {
-    let Some((key, _)) = attempt.naming() else { return false };
+    let Some((key, _)) = attempt.proxy_setting() else { return false };
     attempt.url().is_some_and(|url| key.is_scoped_to(&url))
 }
 
@@ -43,7 +43,9 @@ fn could_hit_outside_target(attempt: &Attempt, internal: &Internal) -> bool {
     match attempt.outcome() {
         Some(Outcome::AuthRequired) => true,
         // A registry with a short name may be proxied on purpose, and inspected.
-        Some(Outcome::TlsAborted) => internal.confidence == Confidence::Likely && internal.sign == Sign::OneLabel,
+        Some(Outcome::TlsAborted) => {
+            internal.confidence == Confidence::Likely && internal.evidence == InternalEvidence::OneLabel
+        }
         _ => false,
     }
 }

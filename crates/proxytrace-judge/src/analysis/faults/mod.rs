@@ -1,6 +1,6 @@
 //! The third stage: decides which attempts are faults, and how severe each is. Each rule has a file.
 
-mod allowance;
+mod allow;
 mod external_direct;
 mod fault;
 mod files;
@@ -10,18 +10,18 @@ mod proxy_auth;
 mod proxy_refused;
 mod proxy_scheme;
 mod proxy_unreachable;
+mod resolution;
 mod setting;
-mod successors;
 mod tls_rejected;
 mod unexplained;
 
 use std::collections::BTreeMap;
 
-pub use allowance::{Allowance, BadAllowance};
+pub use allow::{AllowError, AllowedCode};
 use fault::Verdict;
-pub use fault::{Doubt, Fault, Obstacle, Refusal, Symptom};
+pub use fault::{Fault, MissingFact, Obstacle, Refusal, Symptom};
 pub use files::files_would_repeat;
-pub use successors::Successors;
+pub use resolution::Resolutions;
 
 use super::{
     attempts::{Attempt, Evidence, Excuse, Status, Trend},
@@ -58,9 +58,9 @@ pub struct Faults<'a> {
 pub fn all<'a>(context: &Context, attempts: &'a [Attempt<'a>]) -> Faults<'a> {
     let allowed = context.model.options.overrides.allow.iter();
     // The values that do not parse here name gaps, not codes.
-    let allowances: Vec<Allowance> = allowed.filter_map(|text| Allowance::parse(text).ok()).collect();
+    let allowances: Vec<AllowedCode> = allowed.filter_map(|text| AllowedCode::parse(text).ok()).collect();
     let mut faults = Faults { found: Vec::new(), excused: BTreeMap::new(), allowed: 0 };
-    let successors = Successors::new(context, attempts);
+    let resolutions = Resolutions::new(context, attempts);
     for attempt in attempts {
         let mut fault = match judge(context, attempt) {
             Verdict::Accused(symptom, severity) => new_fault(context, attempt, symptom, severity),
@@ -76,7 +76,7 @@ pub fn all<'a>(context: &Context, attempts: &'a [Attempt<'a>]) -> Faults<'a> {
             continue;
         }
         if fault.resolution.is_none() {
-            fault.resolution = stored_succession(attempt).or_else(|| successors.resolution(attempt, fault.symptom));
+            fault.resolution = stored_succession(attempt).or_else(|| resolutions.resolution(attempt, fault.symptom));
         }
         if fault.resolution.is_some() {
             fault.severity = Severity::Note;
@@ -127,7 +127,7 @@ fn past_fault<'a>(context: &Context, attempt: &'a Attempt<'a>) -> Option<Fault<'
 /// That process may have been evicted since, which is why the stored resolution is used.
 fn stored_succession(attempt: &Attempt) -> Option<Resolution> {
     let Trend::Resolved(resolution) = attempt.trend else { return None };
-    if resolution.is_succession() { Some(resolution) } else { None }
+    if resolution.is_by_replacement() { Some(resolution) } else { None }
 }
 
 /// Makes the fault. Its severity is the rule's, lowered to what the evidence supports.
@@ -155,7 +155,7 @@ fn new_fault<'a>(context: &Context, attempt: &'a Attempt<'a>, symptom: Symptom, 
 
 /// A failure counts only if nothing succeeded afterwards, and that success may have been lost.
 fn rests_on_lost_events(context: &Context, attempt: &Attempt) -> bool {
-    let last_loss = context.model.last_loss.max(attempt.actor.life.and_then(|life| life.last_loss));
+    let last_loss = context.model.last_loss.max(attempt.actor.group.and_then(|group| group.last_loss));
     attempt.has_failed()
         && last_loss.is_some_and(|loss| loss >= attempt.last_start)
         && !is_route_certainly_wrong(attempt)

@@ -19,15 +19,15 @@ use super::{
 };
 use crate::analysis::{
     attempts::{Attempt, Evidence, Excuse},
-    cluster::Sign,
+    cluster::InternalEvidence,
     context::{Context, Moment},
-    mentions::Standing,
+    mentions::Confidence,
     verdict::Severity,
 };
 
 /// Judges a failure that no earlier rule has blamed on a setting. `None` where the proxy may have a part in it.
 pub fn judge(context: &Context, attempt: &Attempt) -> Option<Verdict> {
-    if attempt.proxy.is_some() || unexplained::doubt(context, attempt).is_some() {
+    if attempt.proxy.is_some() || unexplained::missing_fact(context, attempt).is_some() {
         return None;
     }
     match attempt.evidence {
@@ -61,7 +61,7 @@ fn has_name_of_proxy(attempt: &Attempt) -> bool {
 
 /// Whether the port is likely a proxy's. A web port has too many other uses to count.
 fn is_port_of_proxy(context: &Context, port: u16) -> bool {
-    let mut node_proxies = context.proxies.known.iter().filter(|known| known.standing == Standing::Node);
+    let mut node_proxies = context.proxies.known.iter().filter(|known| known.confidence == Confidence::Node);
     let is_known = node_proxies.any(|known| known.url.ports().contains(&port));
     port == ports::SQUID || (is_known && !ports::is_web(port))
 }
@@ -89,10 +89,15 @@ fn judge_lookup(context: &Context, attempt: &Attempt, answer: Answer) -> Verdict
 
 /// Whether programs look up such a name only to see if it exists, as they do with their own or a peer Service's.
 fn may_be_existence_check(attempt: &Attempt, answer: Answer) -> bool {
-    match attempt.internal.as_ref().map(|internal| &internal.sign) {
+    match attempt.internal.as_ref().map(|internal| &internal.evidence) {
         // Resolvers answer in any way for a name that has no real domain.
-        Some(Sign::OneLabel | Sign::ServiceAndNamespace | Sign::OwnName | Sign::Loopback) => true,
-        Some(Sign::ServiceName | Sign::ClusterDomain(_)) => answer == Answer::NoSuchName,
+        Some(
+            InternalEvidence::OneLabel
+            | InternalEvidence::ServiceAndNamespace
+            | InternalEvidence::OwnName
+            | InternalEvidence::Loopback,
+        ) => true,
+        Some(InternalEvidence::ServiceName | InternalEvidence::ClusterDomain(_)) => answer == Answer::NoSuchName,
         _ => false,
     }
 }

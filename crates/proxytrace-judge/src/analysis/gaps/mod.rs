@@ -15,7 +15,7 @@ use super::{
     actors::Actor,
     attempts::{Attempt, RouteTable, Status, has_unjudged_failure},
     context::Context,
-    faults::{Doubt, Fault, Refusal, Symptom},
+    faults::{Fault, MissingFact, Refusal, Symptom},
     proxies::scheme_of,
     verdict::Severity,
 };
@@ -109,7 +109,7 @@ fn may_dial_nodes(actor: &Actor) -> bool {
     if actor.is_daemon() || !actor.has_proxy() {
         return false;
     }
-    match actor.kind() {
+    match actor.consumer_kind() {
         Some(ConsumerKind::StaticPod) => true,
         Some(ConsumerKind::Unit | ConsumerKind::CronJob) => {
             actor.program.describes_cluster() || actor.program.tool == Some(Tool::Kubeconfig)
@@ -172,7 +172,7 @@ pub fn in_fault(context: &Context, fault: &Fault) -> Option<Gap> {
         return None;
     }
     match fault.symptom {
-        Symptom::Unexplained(Doubt::Peer) if let Some(target) = &fault.attempt.target => {
+        Symptom::Unexplained(MissingFact::Peer) if let Some(target) = &fault.attempt.target => {
             Some(Gap::UnlocatedProxy(target.clone()))
         }
         Symptom::Unexplained(_) => Some(Gap::UnexplainedFailure),

@@ -8,13 +8,13 @@ use proxytrace_core::{
 };
 
 use super::{
-    fix::{Change, Place},
+    fix::{Change, ChangeLocation},
     keys, managed, pods,
-    request::{Request, editable_settings},
+    request::{FixRequest, editable_settings},
     unknown_entries,
 };
 use crate::analysis::{
-    actors::{Actor, Line},
+    actors::{Actor, ActorLine},
     causes::Remedy,
     context::Context,
 };
@@ -24,7 +24,7 @@ const LIST_NAMES: [&str; 2] = ["NO_PROXY", "no_proxy"];
 pub const PROXY_NAMES: [[&str; 2]; 2] = [["HTTP_PROXY", "http_proxy"], ["HTTPS_PROXY", "https_proxy"]];
 
 /// What the request changes. A change that would leave a value as it is, is left out.
-pub fn changes<'a>(context: &Context<'a>, request: &Request<'a>, list: Option<&Arc<str>>) -> Vec<Change<'a>> {
+pub fn changes<'a>(context: &Context<'a>, request: &FixRequest<'a>, list: Option<&Arc<str>>) -> Vec<Change<'a>> {
     let mut changes = match &request.remedy {
         Remedy::SetKeys { .. } => {
             let changes = keys::changes(request.actor, &keys::values(request, list.map(|list| &**list)));
@@ -43,9 +43,9 @@ pub fn changes<'a>(context: &Context<'a>, request: &Request<'a>, list: Option<&A
         changes.extend(new_list(request, list));
     }
     changes.retain(changes_value);
-    if let Some(owner) = managed::owner_of(context, request.actor) {
+    if let Some(owner) = managed::managing_tool(context, request.actor) {
         for change in &mut changes {
-            change.place = Place::Managed(owner);
+            change.place = ChangeLocation::Managed(owner);
         }
     }
     pods::follow_references(context, request.actor, &mut changes);
@@ -53,10 +53,10 @@ pub fn changes<'a>(context: &Context<'a>, request: &Request<'a>, list: Option<&A
 }
 
 /// The files in which the request sets a list.
-pub fn list_files<'a>(request: &Request<'a>) -> Vec<&'a str> {
+pub fn list_files<'a>(request: &FixRequest<'a>) -> Vec<&'a str> {
     let lines = own_lines(request, "no_proxy");
     let mut files: Vec<&str> = lines.iter().map(|line| line.assignment.path.as_str()).collect();
-    if let Place::NewLine { path, .. } = place_to_add(request, &lines) {
+    if let ChangeLocation::NewLine { path, .. } = place_to_add(request, &lines) {
         files.push(path);
     }
     files
@@ -64,28 +64,30 @@ pub fn list_files<'a>(request: &Request<'a>) -> Vec<&'a str> {
 
 fn changes_value(change: &Change) -> bool {
     match change.place {
-        Place::Line(line) => line.variable.value() != &*change.value,
-        Place::Environment => change.actor.variables.get(&change.name).is_none_or(|own| own.value() != &*change.value),
+        ChangeLocation::Line(line) => line.variable.value() != &*change.value,
+        ChangeLocation::Environment => {
+            change.actor.variables.get(&change.name).is_none_or(|own| own.value() != &*change.value)
+        }
         _ => true,
     }
 }
 
-fn change<'a>(actor: &'a Actor<'a>, place: Place<'a>, name: &str, value: impl Into<Arc<str>>) -> Change<'a> {
+fn change<'a>(actor: &'a Actor<'a>, place: ChangeLocation<'a>, name: &str, value: impl Into<Arc<str>>) -> Change<'a> {
     // A sysconfig file has only the upper-case names.
     let name = if syntax_of(place) == Some(Syntax::Sysconfig) { name.to_ascii_uppercase() } else { name.to_owned() };
     Change::new(actor, place, name, value)
 }
 
-fn syntax_of(place: Place) -> Option<Syntax> {
+fn syntax_of(place: ChangeLocation) -> Option<Syntax> {
     match place {
-        Place::Line(line) => Some(line.syntax),
-        Place::NewLine { syntax, .. } => Some(syntax),
+        ChangeLocation::Line(line) => Some(line.syntax),
+        ChangeLocation::NewLine { syntax, .. } => Some(syntax),
         _ => None,
     }
 }
 
 /// The lines with any spelling of this name that the request may change.
-fn own_lines<'a>(request: &Request<'a>, name: &str) -> Vec<&'a Line<'a>> {
+fn own_lines<'a>(request: &FixRequest<'a>, name: &str) -> Vec<&'a ActorLine<'a>> {
     let actor = request.actor;
     let Some(purpose) = Purpose::of(name) else { return Vec::new() };
     if !actor.comes_from_files() {
@@ -96,14 +98,14 @@ fn own_lines<'a>(request: &Request<'a>, name: &str) -> Vec<&'a Line<'a>> {
 
 /// Whether the request must leave the line alone.
 /// A new proxy is for one unit, and must not reach the others through systemd's defaults.
-fn is_off_limits(request: &Request, line: &Line) -> bool {
+fn is_off_limits(request: &FixRequest, line: &ActorLine) -> bool {
     request.adds_proxy() && line.assignment.syntax == Syntax::Manager
 }
 
 /// Where a variable belongs that the actor's files lack: beside its other spelling, or else beside the proxy.
-fn place_to_add<'a>(request: &Request<'a>, siblings: &[&Line<'a>]) -> Place<'a> {
+fn place_to_add<'a>(request: &FixRequest<'a>, siblings: &[&ActorLine<'a>]) -> ChangeLocation<'a> {
     let actor = request.actor;
-    let Some(settings) = editable_settings(actor) else { return Place::Environment };
+    let Some(settings) = editable_settings(actor) else { return ChangeLocation::Environment };
     let proxy = actor.effective_lines(Purpose::Proxy).rfind(|line| !is_off_limits(request, line));
     let beside = siblings.last().copied().or(proxy).map(|line| line.assignment);
     // A unit may read a file that others read too, such as /etc/environment.
@@ -120,16 +122,16 @@ fn place_to_add<'a>(request: &Request<'a>, siblings: &[&Line<'a>]) -> Place<'a> 
     };
     match (beside, &settings.place_to_add) {
         (Some(line), Some((path, syntax))) if may_be_shared(line) || is_end_unread(line) => {
-            Place::NewLine { path, syntax: *syntax }
+            ChangeLocation::NewLine { path, syntax: *syntax }
         }
-        (Some(line), _) => Place::NewLine { path: &line.path, syntax: line.syntax },
-        (None, Some((path, syntax))) => Place::NewLine { path, syntax: *syntax },
-        (None, None) => Place::Environment,
+        (Some(line), _) => ChangeLocation::NewLine { path: &line.path, syntax: line.syntax },
+        (None, Some((path, syntax))) => ChangeLocation::NewLine { path, syntax: *syntax },
+        (None, None) => ChangeLocation::Environment,
     }
 }
 
 /// The spellings that no line has, and that this place can hold.
-fn missing_spellings(spellings: [&'static str; 2], lines: &[&Line], place: Place) -> Vec<&'static str> {
+fn missing_spellings(spellings: [&'static str; 2], lines: &[&ActorLine], place: ChangeLocation) -> Vec<&'static str> {
     let has_one_spelling =
         matches!(syntax_of(place), Some(Syntax::DockerJson | Syntax::DockerClient | Syntax::Sysconfig));
     if has_one_spelling && !lines.is_empty() {
@@ -141,16 +143,21 @@ fn missing_spellings(spellings: [&'static str; 2], lines: &[&Line], place: Place
 }
 
 /// Sets the proxy in each spelling that lacks one. A URL that is there stays: it works, and may hold a password.
-fn new_proxy<'a>(request: &Request<'a>, url: &ProxyUrl) -> Vec<Change<'a>> {
+fn new_proxy<'a>(request: &FixRequest<'a>, url: &ProxyUrl) -> Vec<Change<'a>> {
     let actor = request.actor;
     let mut changes = Vec::new();
     for spellings in PROXY_NAMES {
         let [upper_case, _] = spellings;
-        let own = actor.variables.spellings(upper_case).find_map(|variable| variable.url()?.tidy(None));
-        let Some(value) = own.or(url.tidy(None)) else { continue };
+        let own = actor.variables.spellings(upper_case).find_map(|variable| variable.url()?.corrected(None));
+        let Some(value) = own.or(url.corrected(None)) else { continue };
         let lines = own_lines(request, upper_case);
         for line in lines.iter().filter(|line| line.variable.url().is_none() && !line.assignment.derived) {
-            changes.push(change(actor, Place::Line(line.assignment), line.assignment.variable.name(), value.clone()));
+            changes.push(change(
+                actor,
+                ChangeLocation::Line(line.assignment),
+                line.assignment.variable.name(),
+                value.clone(),
+            ));
         }
         let place = place_to_add(request, &lines);
         for name in missing_spellings(spellings, &lines, place) {
@@ -164,33 +171,34 @@ fn new_proxy<'a>(request: &Request<'a>, url: &ProxyUrl) -> Vec<Change<'a>> {
 
 /// Replaces a URL in every key of the actor that has it.
 fn rewritten_key<'a>(actor: &'a Actor<'a>, old: &Variable, new: &ProxyUrl) -> Vec<Change<'a>> {
-    let Some(value) = new.tidy(None) else { return Vec::new() };
+    let Some(value) = new.corrected(None) else { return Vec::new() };
     let own = actor.variables.iter().filter(|key| key.is_key() && key.has_same_value(old));
     own.map(|key| change(actor, keys::place(actor, key), &key.full_name(), value.clone())).collect()
 }
 
 /// Replaces a URL in every variable of the actor that has it.
 fn rewritten_proxy<'a>(actor: &'a Actor<'a>, old: &Variable, new: &ProxyUrl) -> Vec<Change<'a>> {
-    let Some(value) = new.tidy(None) else { return Vec::new() };
+    let Some(value) = new.corrected(None) else { return Vec::new() };
     let mut changes = Vec::new();
     if let Some(settings) = editable_settings(actor) {
         let has_old_url =
             |line: &&Assignment| line.variable.purpose() == Purpose::Proxy && line.variable.has_same_value(old);
         for line in settings.effective().filter(has_old_url).filter(|line| !line.derived && !line.variable.is_key()) {
             // Only a person can tell which piece of such a line to change.
-            let place = if line.value().is_literal() { Place::Line(line) } else { Place::Environment };
+            let place =
+                if line.value().is_literal() { ChangeLocation::Line(line) } else { ChangeLocation::Environment };
             changes.push(change(actor, place, line.variable.name(), value.clone()));
         }
     }
     if changes.is_empty() {
         let own = actor.variables.iter().filter(|variable| !variable.is_key() && variable.has_same_value(old));
-        changes.extend(own.map(|variable| change(actor, Place::Environment, variable.name(), value.clone())));
+        changes.extend(own.map(|variable| change(actor, ChangeLocation::Environment, variable.name(), value.clone())));
     }
     changes
 }
 
 /// Sets the list in both spellings.
-fn new_list<'a>(request: &Request<'a>, list: &Arc<str>) -> Vec<Change<'a>> {
+fn new_list<'a>(request: &FixRequest<'a>, list: &Arc<str>) -> Vec<Change<'a>> {
     let actor = request.actor;
     let lines = own_lines(request, "no_proxy");
     let mut changes = Vec::new();
@@ -202,14 +210,14 @@ fn new_list<'a>(request: &Request<'a>, list: &Arc<str>) -> Vec<Change<'a>> {
         }
     }
     // A copy is only kept equal to the original. It gains a new line only for a fault of its own.
-    if request.accusation.is_none() && !lines.is_empty() {
+    if request.group.is_none() && !lines.is_empty() {
         return changes;
     }
     let place = place_to_add(request, &lines);
     for name in missing_spellings(LIST_NAMES, &lines, place) {
         let mut added = change(actor, place, name, list.clone());
         if let Some(sibling) = changes.first().filter(|sibling| sibling.has_unknown_pieces) {
-            let is_shell = matches!(place, Place::NewLine { syntax: Syntax::Shell, .. });
+            let is_shell = matches!(place, ChangeLocation::NewLine { syntax: Syntax::Shell, .. });
             added.value = if is_shell { format!("${{{}}}", sibling.name).into() } else { sibling.value.clone() };
             added.has_unknown_pieces = true;
         }
@@ -219,17 +227,20 @@ fn new_list<'a>(request: &Request<'a>, list: &Arc<str>) -> Vec<Change<'a>> {
 }
 
 /// Gives one line the list, and keeps whatever is not known of its value.
-fn list_change<'a>(actor: &'a Actor<'a>, line: &Line<'a>, list: &Arc<str>) -> Change<'a> {
+fn list_change<'a>(actor: &'a Actor<'a>, line: &ActorLine<'a>, list: &Arc<str>) -> Change<'a> {
     let assignment = line.assignment;
     let name = assignment.variable.name();
     if let Some(kept) = unknown_entries::to_write_back(actor, line) {
         let value = if kept.is_empty() { list.clone() } else { format!("{list},{}", kept.join(",")).into() };
-        return Change { has_unknown_pieces: !kept.is_empty(), ..change(actor, Place::Line(assignment), name, value) };
+        return Change {
+            has_unknown_pieces: !kept.is_empty(),
+            ..change(actor, ChangeLocation::Line(assignment), name, value)
+        };
     }
     if assignment.syntax != Syntax::Shell {
-        return change(actor, Place::Environment, name, list.clone());
+        return change(actor, ChangeLocation::Environment, name, list.clone());
     }
     // The line stays as it is, and a later one adds to it.
-    let place = Place::NewLine { path: &assignment.path, syntax: Syntax::Shell };
+    let place = ChangeLocation::NewLine { path: &assignment.path, syntax: Syntax::Shell };
     Change { has_unknown_pieces: true, ..change(actor, place, name, format!("${{{name}}},{list}")) }
 }

@@ -18,14 +18,14 @@ use crate::analysis::{
 pub enum Proposal<'a> {
     Fix(Fix<'a>),
     /// The only possible fix would not help, or would do harm.
-    Withheld(Withheld, Vec<Caveat>),
+    Withheld(WithholdReason, Vec<Caveat>),
     /// No value can help.
     Nothing,
 }
 
 /// Why a fix is not offered.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Withheld {
+pub enum WithholdReason {
     ChangesNothing,
     RepairsNothing,
     /// A bundle's addresses were replaced, so the fix would hold addresses that are not the node's.
@@ -53,7 +53,7 @@ pub struct Fix<'a> {
 /// One variable's new value in one place.
 pub struct Change<'a> {
     pub actor: &'a Actor<'a>,
-    pub place: Place<'a>,
+    pub place: ChangeLocation<'a>,
     pub name: String,
     pub value: Arc<str>,
     /// The value holds pieces that the file's reader must still expand.
@@ -62,7 +62,7 @@ pub struct Change<'a> {
 
 /// Where a change is made.
 #[derive(Clone, Copy)]
-pub enum Place<'a> {
+pub enum ChangeLocation<'a> {
     Line(&'a Assignment),
     NewLine {
         path: &'a str,
@@ -75,12 +75,12 @@ pub enum Place<'a> {
     /// In the ConfigMap or Secret that the pod takes the variable from.
     Object(&'a Reference),
     /// In the tool that writes the actor's files.
-    Managed(Owner<'a>),
+    Managed(ManagingTool<'a>),
 }
 
 /// A tool that writes settings, and would undo an edit of them.
 #[derive(Clone, Copy, Debug)]
-pub enum Owner<'a> {
+pub enum ManagingTool<'a> {
     Distribution(&'static Manager),
     /// A tool that the file's header names.
     Named(&'a str),
@@ -191,7 +191,7 @@ pub enum Caveat {
 
 impl Caveat {
     /// The caveat for a variable that holds other text, which a new value would destroy.
-    pub(super) fn of_other_text(variable: &Variable, line: Option<&Assignment>) -> Option<Self> {
+    pub(super) fn for_garbled_value(variable: &Variable, line: Option<&Assignment>) -> Option<Self> {
         let garble = variable.garble().filter(|garble| garble.holds_other_text())?;
         let place = line.map(|line| format!(" at {}", line.location())).unwrap_or_default();
         Some(Self::Garbled(format!("{}{place}", variable.full_name()), garble))
@@ -239,12 +239,17 @@ impl Caveat {
 
 impl<'a> Change<'a> {
     /// A change to a value that is fully known.
-    pub(super) fn new(actor: &'a Actor<'a>, place: Place<'a>, name: String, value: impl Into<Arc<str>>) -> Self {
+    pub(super) fn new(
+        actor: &'a Actor<'a>,
+        place: ChangeLocation<'a>,
+        name: String,
+        value: impl Into<Arc<str>>,
+    ) -> Self {
         Self { actor, place, name, value: value.into(), has_unknown_pieces: false }
     }
 }
 
-impl Place<'_> {
+impl ChangeLocation<'_> {
     /// Whether the place is in a file of the node that a person may edit.
     pub fn is_in_file(self) -> bool {
         matches!(self, Self::Line(_) | Self::NewLine { .. })
@@ -273,7 +278,7 @@ impl<'a> Fix<'a> {
     }
 
     /// Adds a caveat, once.
-    pub(super) fn warn(&mut self, caveat: Caveat) {
+    pub(super) fn add_caveat(&mut self, caveat: Caveat) {
         if !self.caveats.contains(&caveat) {
             self.caveats.push(caveat);
         }

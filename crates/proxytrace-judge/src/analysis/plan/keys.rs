@@ -1,17 +1,17 @@
 //! New values for a program's own keys, in the form that it reads, and where they go.
 
 use proxytrace_core::{
-    dialect::{Route, java},
+    dialect::{ClientRoute, java},
     event::Syntax,
-    proxy::{NoProxyList, Tool, Variable, Variables, list::Entry},
+    proxy::{NoProxyList, Tool, Variable, Variables, list::ListEntry},
     target::Scheme,
     text::distinct,
 };
 
 use super::{
-    fix::{Change, Owner, Place},
+    fix::{Change, ChangeLocation, ManagingTool},
     old_entries::has_plain_characters,
-    request::Request,
+    request::FixRequest,
 };
 use crate::analysis::{actors::Actor, attempts::Attempt, causes::Remedy};
 
@@ -19,7 +19,7 @@ use crate::analysis::{actors::Actor, attempts::Attempt, causes::Remedy};
 const MAX_HOSTS: usize = 32;
 
 /// The keys that the request sets. `list` is the whole `NO_PROXY` that a program without keys would get.
-pub fn values(request: &Request, list: Option<&str>) -> Vec<Variable> {
+pub fn values(request: &FixRequest, list: Option<&str>) -> Vec<Variable> {
     let Remedy::SetKeys { keys, exempts } = &request.remedy else { return Vec::new() };
     let mut keys = keys.clone();
     let proxied = || request.accused().filter(|attempt| attempt.proxy.is_some()).take(MAX_HOSTS);
@@ -36,7 +36,7 @@ pub fn values(request: &Request, list: Option<&str>) -> Vec<Variable> {
 /// The key that sends this attempt's host direct.
 fn direct_key(tool: Tool, attempt: &Attempt) -> Option<Variable> {
     let url = attempt.url()?;
-    if let Some((own, _)) = attempt.naming().filter(|(key, _)| key.is_scoped_to(&url)) {
+    if let Some((own, _)) = attempt.proxy_setting().filter(|(key, _)| key.is_scoped_to(&url)) {
         return Some(own.rewritten(tool.direct_value()?));
     }
     let scope = if tool == Tool::Git { url.to_string() } else { url.target.host.to_string() };
@@ -52,7 +52,7 @@ fn new_list_key<'a>(
     proxied: impl Iterator<Item = &'a Attempt<'a>>,
 ) -> Option<Variable> {
     let separator = if tool == Tool::Java { "|" } else { "," };
-    let spell = |entry: &Entry| if tool == Tool::Java { java::patterns(entry) } else { vec![entry.text.clone()] };
+    let spell = |entry: &ListEntry| if tool == Tool::Java { java::patterns(entry) } else { vec![entry.text.clone()] };
     let old = actor.variables.list_key(tool).map_or("", Variable::value);
     let mut words: Vec<String> = old.split([',', '|']).map(|word| word.trim().to_owned()).collect();
     words.retain(|word| !word.is_empty() && has_plain_characters(word));
@@ -61,8 +61,8 @@ fn new_list_key<'a>(
     for attempt in proxied {
         let Some(target) = &attempt.target else { continue };
         let after: Variables = actor.variables.iter().cloned().chain(key(&words)).collect();
-        if target.host.is_plain() && attempt.route_with(&after) == Some(Route::Proxy) {
-            words.extend(spell(&Entry::new(&target.host.to_string())));
+        if target.host.is_plain() && attempt.route_with(&after) == Some(ClientRoute::Proxy) {
+            words.extend(spell(&ListEntry::new(&target.host.to_string())));
         }
     }
     key(&words)
@@ -82,7 +82,7 @@ pub fn changes<'a>(actor: &'a Actor<'a>, keys: &[Variable]) -> Vec<Change<'a>> {
                 add(key.name().to_owned(), proxy.host.to_string());
                 add(java_port_key(key.name()), proxy.port.unwrap_or_default().to_string());
             }
-            Some(url) => add(key.full_name(), url.tidy(None).unwrap_or_default()),
+            Some(url) => add(key.full_name(), url.corrected(None).unwrap_or_default()),
             None => add(key.full_name(), key.value().to_owned()),
         }
     }
@@ -95,17 +95,17 @@ pub fn java_port_key(host_key: &str) -> String {
 }
 
 /// The key's own line or, for a new one, the file of the key that is read last.
-pub fn place<'a>(actor: &'a Actor<'a>, key: &Variable) -> Place<'a> {
+pub fn place<'a>(actor: &'a Actor<'a>, key: &Variable) -> ChangeLocation<'a> {
     if key.tool() == Some(Tool::Java) {
         let mut own = actor.variables.iter().filter(|own| own.is_key());
-        return Place::Options(own.find_map(|own| actor.origin(own)));
+        return ChangeLocation::Options(own.find_map(|own| actor.origin(own)));
     }
     let lines = &actor.process.own_settings.lines;
     let own = lines.iter().find(|line| line.variable.is_same_setting(key));
     match (own, lines.last()) {
-        (_, Some(last)) if last.syntax == Syntax::SnapState => Place::Managed(Owner::SnapOptions),
-        (Some(own), _) => Place::Line(own),
-        (None, Some(last)) => Place::NewLine { path: &last.path, syntax: last.syntax },
-        (None, None) => Place::Environment,
+        (_, Some(last)) if last.syntax == Syntax::SnapState => ChangeLocation::Managed(ManagingTool::SnapOptions),
+        (Some(own), _) => ChangeLocation::Line(own),
+        (None, Some(last)) => ChangeLocation::NewLine { path: &last.path, syntax: last.syntax },
+        (None, None) => ChangeLocation::Environment,
     }
 }

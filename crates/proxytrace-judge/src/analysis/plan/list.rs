@@ -4,9 +4,9 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use proxytrace_core::{
     catalog::kubernetes,
-    dialect::{Client, Route},
-    event::Route as NodeRoute,
-    proxy::{NoProxyList, Variable, Variables, list::Entry},
+    dialect::{Client, ClientRoute},
+    event::Route,
+    proxy::{NoProxyList, Variable, Variables, list::ListEntry},
     target::{Host, Target},
     text::distinct,
 };
@@ -16,10 +16,10 @@ use super::{
     mirrors,
     old_entries::OldEntries,
     replay,
-    request::Request,
+    request::FixRequest,
     traffic::{AffectedActor, Traffic},
 };
-use crate::analysis::{attempts::Attempt, causes::Remedy, cluster::Sign, context::Context};
+use crate::analysis::{attempts::Attempt, causes::Remedy, cluster::InternalEvidence, context::Context};
 
 /// More than this many literal hosts would make a list that nobody can keep.
 const MAX_LITERALS: usize = 32;
@@ -49,7 +49,7 @@ struct SpecLine<'a> {
 
 impl<'a> SpecInputs<'a> {
     /// `None` if traffic or other files may also affect the list.
-    pub fn of(request: &Request<'a>) -> Option<Self> {
+    pub fn of(request: &FixRequest<'a>) -> Option<Self> {
         let actor = request.actor;
         if !actor.is_spec() || actor.is_daemon() || !matches!(request.remedy, Remedy::Exempt) {
             return None;
@@ -80,8 +80,8 @@ struct Builder<'a> {
 }
 
 /// The one list for all of these requests.
-pub fn build<'a>(context: &Context<'a>, requests: &[&Request<'a>], traffic: &Traffic<'a>) -> NewList {
-    let mut requests: Vec<&Request> = requests.iter().copied().filter(|request| request.needs_list()).collect();
+pub fn build<'a>(context: &Context<'a>, requests: &[&FixRequest<'a>], traffic: &Traffic<'a>) -> NewList {
+    let mut requests: Vec<&FixRequest> = requests.iter().copied().filter(|request| request.needs_list()).collect();
     let mut seen = foldhash::HashSet::default();
     requests.retain(|request| SpecInputs::of(request).is_none_or(|inputs| seen.insert(inputs)));
     let affected = traffic.affected_by(&requests);
@@ -115,7 +115,7 @@ pub fn build<'a>(context: &Context<'a>, requests: &[&Request<'a>], traffic: &Tra
 }
 
 /// The targets that work through the proxy, and those that were seen to fail without it.
-fn targets_needing_proxy<'a>(requests: &[&Request<'a>], affected: &[AffectedActor<'a, '_>]) -> Vec<&'a Target> {
+fn targets_needing_proxy<'a>(requests: &[&FixRequest<'a>], affected: &[AffectedActor<'a, '_>]) -> Vec<&'a Target> {
     let accused = || requests.iter().flat_map(|request| request.accused());
     // A note may accuse an attempt that works, and the note's fix is meant to reroute exactly that attempt.
     let is_accused = |attempt: &Attempt| accused().any(|other| std::ptr::eq(other, attempt));
@@ -127,7 +127,7 @@ fn targets_needing_proxy<'a>(requests: &[&Request<'a>], affected: &[AffectedActo
 
 impl<'a> Builder<'a> {
     /// Adds the mirrors that the requests would send to the proxy.
-    fn keep_mirrors(&mut self, requests: &[&Request]) {
+    fn keep_mirrors(&mut self, requests: &[&FixRequest]) {
         let mut kept = Vec::new();
         let mut unknown = Vec::new();
         for request in requests {
@@ -153,7 +153,7 @@ impl<'a> Builder<'a> {
     }
 
     /// Removes the entries that would keep the accused attempts from the proxy.
-    fn remove_harmful_entries(&mut self, request: &Request) {
+    fn remove_harmful_entries(&mut self, request: &FixRequest) {
         if !request.adds_any_proxy() && !matches!(request.remedy, Remedy::Unexempt(_)) {
             return;
         }
@@ -213,7 +213,7 @@ impl<'a> Builder<'a> {
         if self.list.has(text) {
             return;
         }
-        let entry = Entry::new(text);
+        let entry = ListEntry::new(text);
         match self.proxied.iter().find(|target| entry.covers_target(target)) {
             Some(target) => self.caveats.push(Caveat::LeftOut(text.to_owned(), (*target).clone())),
             None => self.list.add(text),
@@ -240,11 +240,14 @@ impl<'a> Builder<'a> {
             return;
         }
         // A client that did not follow its dialect's rules gets the literal host, which every client understands.
-        let follows_dialect = attempt.route_with(&attempt.actor.variables) == Some(Route::Proxy);
-        if follows_dialect && attempt.route_with(&self.as_variables()) == Some(Route::Direct) {
+        let follows_dialect = attempt.route_with(&attempt.actor.variables) == Some(ClientRoute::Proxy);
+        if follows_dialect && attempt.route_with(&self.as_variables()) == Some(ClientRoute::Direct) {
             return;
         }
-        let is_pod = attempt.internal.as_ref().is_some_and(|internal| matches!(internal.sign, Sign::PodRoute(_)));
+        let is_pod = attempt
+            .internal
+            .as_ref()
+            .is_some_and(|internal| matches!(internal.evidence, InternalEvidence::PodRoute(_)));
         if is_pod && !self.context.cluster.has_pod_range() {
             // Pods come and go, so one pod's address would mend nothing.
             return;
@@ -264,7 +267,7 @@ impl<'a> Builder<'a> {
         if !gets_proxy && !actor.has_proxy() {
             return;
         }
-        let before = self.context.acted_on(actor);
+        let before = self.context.effective_variables(actor);
         let mut after = self.as_variables();
         let direct = affected.attempts.iter().filter(|attempt| attempt.proxy.is_none());
         for attempt in direct.take(actor.max_targets(MAX_CHECKED)) {
@@ -272,11 +275,11 @@ impl<'a> Builder<'a> {
             // The variables cannot predict the route once a new key decides it.
             let route_before = if gets_key { None } else { attempt.route_with(&before) };
             let would_change = match route_before {
-                Some(Route::Direct) => attempt.route_with(&after) != Some(Route::Direct),
+                Some(ClientRoute::Direct) => attempt.route_with(&after) != Some(ClientRoute::Direct),
                 // The attempt goes direct in spite of its variables, and will do so again.
                 Some(_) => false,
                 None => {
-                    let needs_entry = gets_proxy || self.context.listed(actor).covers_host(&target.host);
+                    let needs_entry = gets_proxy || self.context.intended_list(actor).covers_host(&target.host);
                     needs_entry && !self.list.covers_host(&target.host)
                 }
             };
@@ -296,6 +299,6 @@ impl<'a> Builder<'a> {
 }
 
 /// Whether the route leads to a part of the pod range, and not to one pod.
-fn is_part_of_pod_range(route: &NodeRoute) -> bool {
+fn is_part_of_pod_range(route: &Route) -> bool {
     route.is_pod_network() && route.network.prefix_len() < route.network.max_prefix_len()
 }

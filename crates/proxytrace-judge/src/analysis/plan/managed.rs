@@ -3,7 +3,7 @@
 use proxytrace_core::{catalog::managers, event::ConsumerKind};
 
 use super::{
-    fix::{Change, Owner, Place},
+    fix::{Change, ChangeLocation, ManagingTool},
     request::editable_settings,
 };
 use crate::analysis::{
@@ -12,22 +12,26 @@ use crate::analysis::{
 };
 
 /// The tool that writes this actor's files.
-pub fn owner_of<'a>(context: &Context, actor: &Actor<'a>) -> Option<Owner<'a>> {
-    let node_manager = context.distribution.manager.as_ref().map(Owner::Distribution);
+pub fn managing_tool<'a>(context: &Context, actor: &Actor<'a>) -> Option<ManagingTool<'a>> {
+    let node_manager = context.distribution.manager.as_ref().map(ManagingTool::Distribution);
     let Some(settings) = editable_settings(actor) else {
         let is_node_daemon = actor.is_daemon() && actor.process.pod.is_none();
         return if is_node_daemon { node_manager } else { None };
     };
     if let Some(name) = &settings.managed_by {
-        return Some(managers().find(|manager| manager.name == name).map_or(Owner::Named(name), Owner::Distribution));
+        return Some(
+            managers()
+                .find(|manager| manager.name == name)
+                .map_or(ManagingTool::Named(name), ManagingTool::Distribution),
+        );
     }
     for manager in managers() {
         if settings.effective().any(|line| Some(&*line.path) == manager.file) {
-            return Some(Owner::Distribution(manager));
+            return Some(ManagingTool::Distribution(manager));
         }
     }
     if let Some(distribution) = generator_of(settings) {
-        return Some(Owner::Named(distribution.name));
+        return Some(ManagingTool::Named(distribution.name));
     }
     let belongs_to_cluster = actor.unit.is_some() || settings.consumer.kind == ConsumerKind::StaticPod;
     if belongs_to_cluster { node_manager } else { None }
@@ -37,14 +41,14 @@ pub fn owner_of<'a>(context: &Context, actor: &Actor<'a>) -> Option<Owner<'a>> {
 pub fn leave_keys_to_owners<'a>(context: &Context<'a>, mut changes: Vec<Change<'a>>) -> Vec<Change<'a>> {
     for change in &mut changes {
         let path = match change.place {
-            Place::Line(line) => line.path.as_str(),
-            Place::NewLine { path, .. } => path,
+            ChangeLocation::Line(line) => line.path.as_str(),
+            ChangeLocation::NewLine { path, .. } => path,
             _ => continue,
         };
         let all = context.model.settings.values();
         let mut readers = all.filter(|settings| settings.assignments.iter().any(|line| line.path == path));
         if let Some(tool) = readers.find_map(|settings| settings.managed_by.as_deref()) {
-            change.place = Place::Managed(Owner::OfFile { tool, path });
+            change.place = ChangeLocation::Managed(ManagingTool::OfFile { tool, path });
         }
     }
     changes

@@ -3,8 +3,8 @@
 //! An audit sees no traffic to them, and a watch may miss it.
 
 use proxytrace_core::{
-    catalog::{Role, mirrors::INNER_LABELS},
-    dialect::{Client, Route},
+    catalog::{ProgramRole, mirrors::INNER_LABELS},
+    dialect::{Client, ClientRoute},
     event::{Mirror, MirrorKind, Stage},
     proxy::Variables,
     target::{Host, Scheme, Url, is_private},
@@ -14,11 +14,11 @@ use crate::analysis::{actors::Actor, context::Context};
 
 /// The mirrors that the actor reaches directly today, and would send to a proxy with the variables `after`.
 pub fn rerouted<'a>(context: &Context<'a>, actor: &Actor, after: &Variables) -> Vec<&'a Mirror> {
-    let before = context.acted_on(actor);
+    let before = context.effective_variables(actor);
     let is_rerouted = |mirror: &Mirror, scheme| {
         let url = Url { scheme, target: mirror.host.clone().into() };
         let route = |variables| Client::Go.decide(variables, &url).map(|decision| decision.route());
-        route(&before) == Some(Route::Direct) && route(after) == Some(Route::Proxy)
+        route(&before) == Some(ClientRoute::Direct) && route(after) == Some(ClientRoute::Proxy)
     };
     let used = context.model.node.mirrors.iter().filter(|mirror| uses(actor, mirror.kind));
     let candidates = used.filter(|mirror| !context.cluster.is_excluded(&mirror.host));
@@ -33,7 +33,7 @@ fn uses(actor: &Actor, kind: MirrorKind) -> bool {
     if !actor.is_daemon() {
         return true;
     }
-    kind == MirrorKind::Images && (actor.program.is_runtime() || actor.program.role == Role::Supervisor)
+    kind == MirrorKind::Images && (actor.program.is_runtime() || actor.program.role == ProgramRole::Supervisor)
 }
 
 /// Whether the mirror's direct route is assumed to work. A node that has been built has used that route.

@@ -12,6 +12,7 @@ pub mod moves;
 mod old_entries;
 mod pods;
 mod proposal;
+mod proxy_request;
 mod replay;
 mod request;
 mod restarts;
@@ -21,15 +22,14 @@ mod sharing;
 mod tests;
 mod traffic;
 mod unknown_entries;
-mod wish;
 
 use std::rc::Rc;
 
-pub use fix::{Caveat, Change, Fix, Owner, Place, Proposal, Step, Withheld};
+pub use fix::{Caveat, Change, ChangeLocation, Fix, ManagingTool, Proposal, Step, WithholdReason};
 use list::NewList;
-use request::Request;
+pub use proxy_request::{ProxyRequest, Task};
+use request::FixRequest;
 use traffic::Traffic;
-pub use wish::{Task, Wish};
 
 use super::{attempts::Attempt, causes::Remedy, context::Context, faults::Fault, mistakes::Mistake};
 
@@ -45,7 +45,7 @@ pub fn all<'a>(
         return Vec::new();
     }
     let traffic = Traffic::new(attempts, faults);
-    let mut requests: Vec<Vec<Request>> = mistakes.iter().map(|mistake| request::of(context, mistake)).collect();
+    let mut requests: Vec<Vec<FixRequest>> = mistakes.iter().map(|mistake| request::of(context, mistake)).collect();
     for request in requests.iter_mut().flatten() {
         request.needs_exemptions = needs_exemptions(context, request, &traffic);
     }
@@ -66,13 +66,13 @@ pub fn all<'a>(
 fn new_lists<'a>(
     context: &Context<'a>,
     mistakes: &[Mistake],
-    requests: &[Vec<Request<'a>>],
+    requests: &[Vec<FixRequest<'a>>],
     traffic: &Traffic<'a>,
 ) -> Vec<Option<Rc<NewList>>> {
     let mut lists = vec![None; mistakes.len()];
     let mut cache = foldhash::HashMap::default();
     for group in sharing::groups(mistakes, requests) {
-        let members: Vec<&Request> = group.iter().flat_map(|index| &requests[*index]).collect();
+        let members: Vec<&FixRequest> = group.iter().flat_map(|index| &requests[*index]).collect();
         let build = || Rc::new(list::build(context, &members, traffic));
         let inputs: Option<Vec<_>> = members.iter().map(|request| list::SpecInputs::of(request)).collect();
         let list = match inputs {
@@ -87,7 +87,7 @@ fn new_lists<'a>(
 }
 
 /// Whether the request's restart or corrected URL would send the proxy a host that works direct.
-fn needs_exemptions<'a>(context: &Context, request: &Request<'a>, traffic: &Traffic<'a>) -> bool {
+fn needs_exemptions<'a>(context: &Context, request: &FixRequest<'a>, traffic: &Traffic<'a>) -> bool {
     match request.remedy {
         Remedy::Restart => {
             replay::would_proxy_what_works(context, request, traffic) || would_proxy_mirror(context, request)
@@ -97,7 +97,7 @@ fn needs_exemptions<'a>(context: &Context, request: &Request<'a>, traffic: &Traf
     }
 }
 
-fn would_proxy_mirror(context: &Context, request: &Request) -> bool {
+fn would_proxy_mirror(context: &Context, request: &FixRequest) -> bool {
     let after = replay::variables_after(context, request, None);
     mirrors::rerouted(context, request.actor, &after).iter().any(|mirror| mirrors::works_direct(context, mirror))
 }

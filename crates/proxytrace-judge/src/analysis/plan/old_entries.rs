@@ -1,13 +1,10 @@
 //! Collects the entries of the lists that a fix replaces, so that the new list loses none of them.
 
-use proxytrace_core::{
-    event::ConsumerKind,
-    proxy::{NoProxyList, Purpose, Variable, list, login::MASK, value::split_entries},
-};
+use proxytrace_core::proxy::{NoProxyList, Purpose, Variable, list, login::MASK, value::split_entries};
 
-use super::{fix::Caveat, request::Request};
+use super::{fix::Caveat, request::FixRequest};
 use crate::analysis::{
-    actors::{Actor, Line},
+    actors::{Actor, ActorLine},
     context::Context,
 };
 
@@ -22,7 +19,7 @@ pub struct OldEntries {
 
 impl OldEntries {
     /// Adds the entries of every list that the request replaces or makes use of.
-    pub fn add(&mut self, context: &Context, request: &Request) {
+    pub fn add(&mut self, context: &Context, request: &FixRequest) {
         let actor = request.actor;
         if actor.comes_from_files() && actor.effective_lines(Purpose::Exemptions).next().is_some() {
             self.add_effective_lines(actor);
@@ -44,8 +41,8 @@ impl OldEntries {
 
     fn add_effective_lines(&mut self, actor: &Actor) {
         for line in actor.effective_lines(Purpose::Exemptions) {
-            if let Some(caveat) = Caveat::of_other_text(&line.variable, Some(line.assignment)) {
-                self.warn(caveat);
+            if let Some(caveat) = Caveat::for_garbled_value(&line.variable, Some(line.assignment)) {
+                self.add_caveat(caveat);
                 continue;
             }
             let value = line.variable.value();
@@ -62,8 +59,8 @@ impl OldEntries {
 
     fn add_variables(&mut self, actor: &Actor) {
         for list in actor.variables.spellings("no_proxy") {
-            if let Some(caveat) = Caveat::of_other_text(list, None) {
-                self.warn(caveat);
+            if let Some(caveat) = Caveat::for_garbled_value(list, None) {
+                self.add_caveat(caveat);
                 continue;
             }
             self.list.extend(list.value());
@@ -71,7 +68,7 @@ impl OldEntries {
         }
     }
 
-    fn add_blamed_lines(&mut self, request: &Request) {
+    fn add_blamed_lines(&mut self, request: &FixRequest) {
         for line in request.blamed_lines() {
             if line.variable.purpose() == Purpose::Exemptions && line.variable.garble().is_none() {
                 let (known, _) = split_entries(line.variable.value());
@@ -83,8 +80,8 @@ impl OldEntries {
     /// Even a key that the program does not read shows what its author meant to exempt.
     fn add_keys(&mut self, actor: &Actor) {
         for key in actor.variables.iter().filter(|key| key.is_key() && key.purpose() == Purpose::Exemptions) {
-            if let Some(caveat) = Caveat::of_other_text(key, actor.origin(key)) {
-                self.warn(caveat);
+            if let Some(caveat) = Caveat::for_garbled_value(key, actor.origin(key)) {
+                self.add_caveat(caveat);
                 continue;
             }
             self.list.extend(key.value());
@@ -94,17 +91,17 @@ impl OldEntries {
 
     /// Adds the entries that a reader cut off at a space, since the edit replaces those too.
     /// For a new proxy, also adds the entries of a list that was dropped together with its proxy.
-    fn add_dropped_entries(&mut self, request: &Request) {
+    fn add_dropped_entries(&mut self, request: &FixRequest) {
         let actor = request.actor;
         if !actor.comes_from_files() {
             return;
         }
-        let is_dropped = |line: &&Line| line.assignment.dropped.is_some() && !line.assignment.cancelled;
+        let is_dropped = |line: &&ActorLine| line.assignment.dropped.is_some() && !line.assignment.cancelled;
         for line in actor.lines(Purpose::Exemptions).filter(is_dropped) {
             let mut effective = actor.effective_lines(Purpose::Exemptions);
             let is_split = effective.any(|kept| kept.has_same_start(line.assignment));
-            if is_split && let Some(caveat) = Caveat::of_other_text(&line.variable, Some(line.assignment)) {
-                self.warn(caveat);
+            if is_split && let Some(caveat) = Caveat::for_garbled_value(&line.variable, Some(line.assignment)) {
+                self.add_caveat(caveat);
             } else if is_split {
                 self.list.extend(line.variable.value());
                 self.keep_words(line.variable.value());
@@ -132,7 +129,7 @@ impl OldEntries {
             return;
         };
         // A supervisor adds entries of its own to the list that it passes on.
-        if daemon.unit.is_some_and(|unit| unit.extends_its_list) || daemon.kind() == Some(ConsumerKind::Shell) {
+        if daemon.is_in_unit_that_extends_list() || daemon.has_login_files() {
             return;
         }
         for list in daemon.variables.spellings("no_proxy") {
@@ -148,7 +145,7 @@ impl OldEntries {
         for word in list::not_understood(value).into_iter().filter(|word| can_be_written(word)) {
             if !self.kept_words.iter().any(|kept| kept == word) {
                 self.kept_words.push(word.to_owned());
-                self.warn(Caveat::KeepsEntry(word.to_owned()));
+                self.add_caveat(Caveat::KeepsEntry(word.to_owned()));
             }
         }
         self.warn_of_lost_words(value);
@@ -156,11 +153,11 @@ impl OldEntries {
 
     fn warn_of_lost_words(&mut self, value: &str) {
         for word in list::not_understood(value).into_iter().filter(|word| !can_be_written(word)) {
-            self.warn(Caveat::CannotKeepEntry(word.to_owned()));
+            self.add_caveat(Caveat::CannotKeepEntry(word.to_owned()));
         }
     }
 
-    fn warn(&mut self, caveat: Caveat) {
+    fn add_caveat(&mut self, caveat: Caveat) {
         if !self.caveats.contains(&caveat) {
             self.caveats.push(caveat);
         }

@@ -5,9 +5,9 @@ use proxytrace_core::{
     proxy::{Purpose, Variables},
 };
 
-use super::fix::{Caveat, Change, Fix, Place, Step};
+use super::fix::{Caveat, Change, ChangeLocation, Fix, Step};
 use crate::analysis::{
-    actors::{Actor, Line},
+    actors::{Actor, ActorLine},
     context::Context,
 };
 
@@ -18,14 +18,14 @@ pub fn follow_references<'a>(context: &Context<'a>, actor: &Actor, changes: &mut
     for change in changes {
         let reference = spec.references.iter().find(|reference| reference.variable == change.name);
         // A manifest may hold many objects, so no variable is appended to it. A Secret's line is not edited either.
-        let is_new_line = matches!(change.place, Place::NewLine { .. });
+        let is_new_line = matches!(change.place, ChangeLocation::NewLine { .. });
         if actor.is_spec() && (reference.is_some() || actor.is_live_spec() || is_new_line) {
-            change.place = Place::Environment;
+            change.place = ChangeLocation::Environment;
         }
-        if matches!(change.place, Place::Environment)
+        if matches!(change.place, ChangeLocation::Environment)
             && let Some(reference) = reference
         {
-            change.place = Place::Object(reference);
+            change.place = ChangeLocation::Object(reference);
         }
     }
 }
@@ -33,7 +33,7 @@ pub fn follow_references<'a>(context: &Context<'a>, actor: &Actor, changes: &mut
 /// Whether the change would write over a spec's value that is encrypted, or filled in later.
 fn replaces_unknown_value(actor: &Actor, change: &Change) -> bool {
     let mut lines = actor.effective_lines(Purpose::Exemptions).chain(actor.effective_lines(Purpose::Proxy));
-    let is_unknown = |line: &Line| line.variable.name() == change.name && line.assignment.uncertain;
+    let is_unknown = |line: &ActorLine| line.variable.name() == change.name && line.assignment.uncertain;
     actor.is_spec() && !change.has_unknown_pieces && lines.any(is_unknown)
 }
 
@@ -65,22 +65,22 @@ impl<'a> Fix<'a> {
 pub fn add_commands<'a>(context: &Context<'a>, actor: &'a Actor<'a>, changes: &[Change], fix: &mut Fix<'a>) {
     let Some((namespace, _)) = actor.process.pod.as_ref().and_then(|pod| pod.split_once('/')) else { return };
     let Some(owner) = context.owner_of(actor).filter(|owner| catalog::has_pod_template(owner)) else { return };
-    let own = changes.iter().filter(|change| matches!(change.place, Place::Environment));
+    let own = changes.iter().filter(|change| matches!(change.place, ChangeLocation::Environment));
     let variables = Variables::from_pairs(own.map(|change| (change.name.as_str(), &*change.value)));
     let container = actor.process.container.as_deref().filter(|name| !catalog::is_container_id(name));
     let container = container.or(context.model.spec_of(&actor.process).and_then(|spec| spec.container.as_deref()));
     if variables.iter().next().is_some() {
         fix.add_step(Step::SetEnv { namespace, owner: owner.clone(), container, variables });
         if container.is_none() {
-            fix.warn(Caveat::EveryContainer(owner.clone()));
+            fix.add_caveat(Caveat::EveryContainer(owner.clone()));
         }
-    } else if !changes.iter().any(|change| matches!(change.place, Place::Object(_))) {
+    } else if !changes.iter().any(|change| matches!(change.place, ChangeLocation::Object(_))) {
         return;
     } else if catalog::rolls_out(&owner) {
         fix.add_step(Step::RollOut { namespace, owner: owner.clone() });
     }
     if context.model.spec_of(&actor.process).is_none() {
-        fix.warn(Caveat::InferredOwner(owner.clone()));
+        fix.add_caveat(Caveat::InferredOwner(owner.clone()));
     }
-    fix.warn(Caveat::ReplacesPods(owner));
+    fix.add_caveat(Caveat::ReplacesPods(owner));
 }

@@ -2,10 +2,10 @@
 
 use super::{
     edits,
-    fix::{Caveat, Fix, Proposal, Withheld},
+    fix::{Caveat, Fix, Proposal, WithholdReason},
     list::NewList,
     replay,
-    request::Request,
+    request::FixRequest,
     restarts,
     traffic::{ProxyHealth, Traffic},
 };
@@ -14,7 +14,7 @@ use crate::analysis::{causes::Remedy, context::Context};
 /// The proposal for the requests of one mistake.
 pub fn propose<'a>(
     context: &Context<'a>,
-    requests: &[Request<'a>],
+    requests: &[FixRequest<'a>],
     list: Option<&NewList>,
     traffic: &Traffic<'a>,
 ) -> Proposal<'a> {
@@ -35,18 +35,18 @@ pub fn propose<'a>(
     let garbled: Vec<Caveat> =
         fix.caveats.iter().filter(|caveat| matches!(caveat, Caveat::Garbled(..))).cloned().collect();
     if !garbled.is_empty() {
-        return Proposal::Withheld(Withheld::Garbled, garbled);
+        return Proposal::Withheld(WithholdReason::Garbled, garbled);
     }
     Proposal::Fix(fix)
 }
 
 /// Checks that what a new value would be built from is known.
-fn check_inputs(context: &Context, requests: &[Request]) -> Result<(), Withheld> {
+fn check_inputs(context: &Context, requests: &[FixRequest]) -> Result<(), WithholdReason> {
     if context.model.node.is_renumbered {
-        return Err(Withheld::Renumbered);
+        return Err(WithholdReason::Renumbered);
     }
-    if requests.iter().any(Request::would_replace_unread_list) {
-        return Err(Withheld::ListUnread);
+    if requests.iter().any(FixRequest::would_replace_unread_list) {
+        return Err(WithholdReason::ListUnread);
     }
     Ok(())
 }
@@ -54,10 +54,10 @@ fn check_inputs(context: &Context, requests: &[Request]) -> Result<(), Withheld>
 /// The edits and restarts, once they have been checked against the recorded traffic.
 fn checked_fix<'a>(
     context: &Context<'a>,
-    requests: &[Request<'a>],
+    requests: &[FixRequest<'a>],
     list: Option<&NewList>,
     traffic: &Traffic<'a>,
-) -> Result<Fix<'a>, Withheld> {
+) -> Result<Fix<'a>, WithholdReason> {
     let mut fix = Fix::default();
     for request in requests {
         let changes = edits::changes(context, request, list.map(|list| &list.value));
@@ -66,7 +66,7 @@ fn checked_fix<'a>(
         }
     }
     if fix.is_empty() {
-        return Err(Withheld::ChangesNothing);
+        return Err(WithholdReason::ChangesNothing);
     }
     for request in requests {
         check_new_proxy(request, traffic, &mut fix)?;
@@ -76,15 +76,15 @@ fn checked_fix<'a>(
 }
 
 /// Checks that a proxy which the request adds has not been seen to fail, and warns if it has not been seen to work.
-fn check_new_proxy(request: &Request, traffic: &Traffic, fix: &mut Fix) -> Result<(), Withheld> {
+fn check_new_proxy(request: &FixRequest, traffic: &Traffic, fix: &mut Fix) -> Result<(), WithholdReason> {
     let Remedy::AddProxy(url) = &request.remedy else { return Ok(()) };
     let Some(proxy) = &url.target else { return Ok(()) };
     match traffic.health_of(proxy, request) {
         ProxyHealth::Serves => {}
-        ProxyHealth::Unknown => fix.warn(Caveat::Unchecked(proxy.clone())),
+        ProxyHealth::Unknown => fix.add_caveat(Caveat::Unchecked(proxy.clone())),
         ProxyHealth::WantsLogin if url.has_credentials => {}
-        ProxyHealth::WantsLogin => fix.warn(Caveat::NeedsLogin(proxy.clone())),
-        ProxyHealth::Fails => return Err(Withheld::ProxyFails),
+        ProxyHealth::WantsLogin => fix.add_caveat(Caveat::NeedsLogin(proxy.clone())),
+        ProxyHealth::Fails => return Err(WithholdReason::ProxyFails),
     }
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use proxytrace_core::proxy::{Variable, Variables};
 
-use super::{edits::PROXY_NAMES, fix::Withheld, keys, request::Request, traffic::Traffic};
+use super::{edits::PROXY_NAMES, fix::WithholdReason, keys, request::FixRequest, traffic::Traffic};
 use crate::analysis::{actors::Actor, attempts::Attempt, causes::Remedy, context::Context, verdict::Replay};
 
 /// How many bytes of lists one replay may match. Attempts past that count as unknown.
@@ -35,10 +35,10 @@ impl RouteComparer {
 /// Fails if the fix would reroute what works, or would repair nothing. Gives `None` if no wrong route was recorded.
 pub fn check<'a>(
     context: &Context,
-    requests: &[Request<'a>],
+    requests: &[FixRequest<'a>],
     list: Option<&str>,
     traffic: &Traffic<'a>,
-) -> Result<Option<Replay>, Withheld> {
+) -> Result<Option<Replay>, WithholdReason> {
     let mut comparer = RouteComparer::default();
     let mut replay = Replay::default();
     let mut has_wrong_route = false;
@@ -56,7 +56,7 @@ pub fn check<'a>(
                 replay.unknown += attempt.count;
                 continue;
             }
-            let before = context.acted_on(attempt.actor);
+            let before = context.effective_variables(attempt.actor);
             let after = apply(context, attempt.actor, &before, &[request], list);
             match comparer.would_change(attempt, &before, &after) {
                 Some(true) => replay.repaired += attempt.count,
@@ -66,9 +66,10 @@ pub fn check<'a>(
         }
     }
     // A restart reroutes only what the files exempt, as the next start would anyway.
-    let edits: Vec<&Request> = requests.iter().filter(|request| !matches!(request.remedy, Remedy::Restart)).collect();
+    let edits: Vec<&FixRequest> =
+        requests.iter().filter(|request| !matches!(request.remedy, Remedy::Restart)).collect();
     for affected in traffic.affected_by(&edits) {
-        let before = context.acted_on(affected.actor);
+        let before = context.effective_variables(affected.actor);
         let after = apply(context, affected.actor, &before, &affected.requests, list);
         for attempt in affected.attempts.iter().filter(|attempt| !accused.contains(&std::ptr::from_ref(**attempt))) {
             if comparer.would_change(attempt, &before, &after) == Some(true) {
@@ -77,22 +78,22 @@ pub fn check<'a>(
         }
     }
     if replay.rerouted > 0 {
-        return Err(Withheld::Reroutes(replay.rerouted));
+        return Err(WithholdReason::Reroutes(replay.rerouted));
     }
     if !has_wrong_route {
         return Ok(None);
     }
     if replay.repaired == 0 && replay.unknown == 0 {
-        return Err(Withheld::RepairsNothing);
+        return Err(WithholdReason::RepairsNothing);
     }
     Ok(Some(replay))
 }
 
 /// Whether the request would send the proxy an attempt that works direct.
-pub fn would_proxy_what_works<'a>(context: &Context, request: &Request<'a>, traffic: &Traffic<'a>) -> bool {
+pub fn would_proxy_what_works<'a>(context: &Context, request: &FixRequest<'a>, traffic: &Traffic<'a>) -> bool {
     let mut comparer = RouteComparer::default();
     traffic.affected_by(&[request]).iter().any(|affected| {
-        let before = context.acted_on(affected.actor);
+        let before = context.effective_variables(affected.actor);
         let after = apply(context, affected.actor, &before, &[request], None);
         let mut direct = affected.attempts.iter().filter(|attempt| attempt.proxy.is_none());
         direct.any(|attempt| comparer.would_change(attempt, &before, &after) == Some(true))
@@ -100,8 +101,8 @@ pub fn would_proxy_what_works<'a>(context: &Context, request: &Request<'a>, traf
 }
 
 /// The variables that the request's own actor would have after it.
-pub fn variables_after(context: &Context, request: &Request, list: Option<&str>) -> Variables {
-    apply(context, request.actor, &context.acted_on(request.actor), &[request], list)
+pub fn variables_after(context: &Context, request: &FixRequest, list: Option<&str>) -> Variables {
+    apply(context, request.actor, &context.effective_variables(request.actor), &[request], list)
 }
 
 /// Whether an accused attempt took the wrong route, as opposed to failing at the proxy on the right one.
@@ -110,13 +111,19 @@ fn took_wrong_route(attempt: &Attempt) -> bool {
 }
 
 /// The variables that the actor would have after these requests.
-fn apply(context: &Context, actor: &Actor, before: &Variables, requests: &[&Request], list: Option<&str>) -> Variables {
+fn apply(
+    context: &Context,
+    actor: &Actor,
+    before: &Variables,
+    requests: &[&FixRequest],
+    list: Option<&str>,
+) -> Variables {
     let mut variables = before.clone();
     for request in requests {
         match &request.remedy {
             Remedy::Restart => variables = context.after_restart(actor),
             Remedy::AddProxy(url) => {
-                let value = url.tidy(None).unwrap_or_default();
+                let value = url.corrected(None).unwrap_or_default();
                 for name in PROXY_NAMES.into_iter().flatten() {
                     if variables.first_of(&[name]).is_none()
                         && let Some(proxy) = Variable::new(name, &value)
@@ -126,7 +133,7 @@ fn apply(context: &Context, actor: &Actor, before: &Variables, requests: &[&Requ
                 }
             }
             Remedy::Rewrite { old, new, .. } => {
-                let value = new.tidy(None).unwrap_or_default();
+                let value = new.corrected(None).unwrap_or_default();
                 for own in before.iter().chain([*old]).filter(|own| own.has_same_value(old)) {
                     variables.set(own.rewritten(&value));
                 }

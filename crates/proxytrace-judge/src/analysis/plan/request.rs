@@ -1,8 +1,8 @@
 //! Decides whose settings a fix changes: the accused actors', and the copies that would bring the mistake back.
 
 use proxytrace_core::{
-    catalog::Role,
-    event::{Assignment, ConsumerKind, Settings},
+    catalog::ProgramRole,
+    event::{Assignment, Settings},
     proxy::{Purpose, Variable},
 };
 
@@ -11,38 +11,38 @@ use crate::analysis::{
     attempts::Attempt,
     causes::Remedy,
     context::Context,
-    mistakes::{Accusation, Mistake},
+    mistakes::{FaultGroup, Mistake},
 };
 
 /// One remedy for one actor.
-pub struct Request<'a> {
+pub struct FixRequest<'a> {
     pub actor: &'a Actor<'a>,
     pub remedy: Remedy<'a>,
     /// `None` for an actor that only holds a copy of the accused's setting.
-    pub accusation: Option<&'a Accusation<'a>>,
+    pub group: Option<&'a FaultGroup<'a>>,
     /// The restart or the corrected URL would send the proxy a host that works direct, so the list must grow first.
     pub needs_exemptions: bool,
 }
 
-impl<'a> Request<'a> {
-    /// A request without an accusation.
+impl<'a> FixRequest<'a> {
+    /// A request without a group.
     pub fn new(actor: &'a Actor<'a>, remedy: Remedy<'a>) -> Self {
-        Self { actor, remedy, accusation: None, needs_exemptions: false }
+        Self { actor, remedy, group: None, needs_exemptions: false }
     }
 
     /// The attempts that the request is meant to repair.
     pub fn accused(&self) -> impl Iterator<Item = &'a Attempt<'a>> {
-        self.accusation.into_iter().flat_map(Accusation::attempts)
+        self.group.into_iter().flat_map(FaultGroup::attempts)
     }
 
-    /// The lines that the accusation's root cause names.
+    /// The lines that the group's root cause names.
     pub fn blamed_lines(&self) -> &'a [&'a Assignment] {
-        self.accusation.map_or(&[], |accusation| &accusation.cause.lines)
+        self.group.map_or(&[], |group| &group.cause.lines)
     }
 
     /// Whether traffic has shown the fault.
     pub fn was_observed(&self) -> bool {
-        self.accusation.is_some_and(|accusation| !accusation.identity.is_predicted)
+        self.group.is_some_and(|group| !group.identity.is_predicted)
     }
 
     /// Whether one of its accused attempts failed.
@@ -64,7 +64,7 @@ impl<'a> Request<'a> {
         if !actor.comes_from_files() {
             return true;
         }
-        let has_own_files = matches!(actor.kind(), Some(ConsumerKind::Unit | ConsumerKind::StaticPod));
+        let has_own_files = actor.has_own_files();
         let files_tell_all = has_own_files && !actor.has_proxy_from_elsewhere();
         !files_tell_all && actor.effective_lines(Purpose::Exemptions).next().is_none()
     }
@@ -91,7 +91,7 @@ impl<'a> Request<'a> {
     }
 
     /// Whether `other` would get the new values too.
-    pub fn reaches(&self, other: &Actor) -> bool {
+    pub fn affects(&self, other: &Actor) -> bool {
         if other.owner == self.actor.owner {
             return true;
         }
@@ -111,28 +111,28 @@ impl<'a> Request<'a> {
 }
 
 /// The requests that together mend this mistake.
-pub fn of<'a>(context: &Context<'a>, mistake: &'a Mistake<'a>) -> Vec<Request<'a>> {
-    let mut requests: Vec<Request> = Vec::new();
-    for accusation in &mistake.accusations {
-        let remedy = accusation.cause.remedy.clone();
+pub fn of<'a>(context: &Context<'a>, mistake: &'a Mistake<'a>) -> Vec<FixRequest<'a>> {
+    let mut requests: Vec<FixRequest> = Vec::new();
+    for group in &mistake.groups {
+        let remedy = group.cause.remedy.clone();
         if !matches!(remedy, Remedy::None) {
-            requests.push(Request { accusation: Some(accusation), ..Request::new(accusation.actor(), remedy) });
+            requests.push(FixRequest { group: Some(group), ..FixRequest::new(group.actor(), remedy) });
         }
     }
-    let mut copies: Vec<Request> = Vec::new();
+    let mut copies: Vec<FixRequest> = Vec::new();
     for holder in context.actors.iter().filter(|actor| actor.is_daemon() || actor.is_login_shell()) {
-        let is_covered = |request: &Request| is_same_consumer(request.actor, holder);
+        let is_covered = |request: &FixRequest| is_same_consumer(request.actor, holder);
         if requests.iter().chain(&copies).any(is_covered) {
             continue;
         }
         if let Some(original) = requests.iter().find(|request| has_copy(context, holder, request)) {
-            copies.push(Request::new(holder, original.remedy.clone()));
+            copies.push(FixRequest::new(holder, original.remedy.clone()));
         }
     }
     requests.extend(copies);
     // The profile, from which the copies were made, comes right after the leading request.
     if let Some((_, rest)) = requests.split_first_mut() {
-        rest.sort_by_key(|request| request.actor.kind() != Some(ConsumerKind::Shell));
+        rest.sort_by_key(|request| !request.actor.has_login_files());
     }
     requests
 }
@@ -148,7 +148,7 @@ fn is_same_consumer(first: &Actor, second: &Actor) -> bool {
 }
 
 /// Whether `holder`'s files have the setting that `request` changes, and must change with it.
-fn has_copy(context: &Context, holder: &Actor, request: &Request) -> bool {
+fn has_copy(context: &Context, holder: &Actor, request: &FixRequest) -> bool {
     let actor = request.actor;
     if holder.is_spec() || holder.process.root != actor.process.root || !holder.comes_from_files() {
         return false;
@@ -170,15 +170,15 @@ fn shares_installers_list(context: &Context, holder: &Actor) -> bool {
     if holder.is_login_shell() {
         return context.distribution.shell_copied_by.is_some();
     }
-    holder.program.role == Role::ControlPlane && holder.kind() == Some(ConsumerKind::StaticPod)
+    holder.program.role == ProgramRole::ControlPlane && holder.is_static_pod()
 }
 
 /// Whether the actor is an installer, or got its list from one.
 fn has_installers_list(actor: &Actor) -> bool {
     match actor.program.role {
-        Role::ControlPlane => actor.kind() == Some(ConsumerKind::StaticPod),
-        Role::AddOn => actor.is_daemon(),
-        Role::Installer => actor.comes_from_files(),
+        ProgramRole::ControlPlane => actor.is_static_pod(),
+        ProgramRole::AddOn => actor.is_daemon(),
+        ProgramRole::Installer => actor.comes_from_files(),
         _ => false,
     }
 }

@@ -1,34 +1,34 @@
 //! How changes take effect: what to restart, what that stops, and what would undo it.
 
 use proxytrace_core::{
-    catalog::{self, Impact, Role, Setup},
+    catalog::{self, Impact, ProgramRole, Setup},
     event::{ConsumerKind, Settings, Stage},
     proxy::{ProxyUrl, Variable, Variables},
     restart_order,
 };
 
 use super::{
-    fix::{Caveat, Change, Fix, Place, Step},
+    fix::{Caveat, Change, ChangeLocation, Fix, Step},
     pods,
-    request::Request,
+    request::FixRequest,
 };
-use crate::analysis::{causes::Remedy, context::Context, mentions::Standing};
+use crate::analysis::{causes::Remedy, context::Context, mentions::Confidence};
 
 /// Adds one request's changes to the fix, with whatever makes them reach its actor.
-pub fn add<'a>(context: &Context<'a>, request: &Request<'a>, changes: Vec<Change<'a>>, fix: &mut Fix<'a>) {
+pub fn add<'a>(context: &Context<'a>, request: &FixRequest<'a>, changes: Vec<Change<'a>>, fix: &mut Fix<'a>) {
     let actor = request.actor;
     let new_urls = new_urls(request);
     let has_placeholder = changes.iter().any(|change| change.value.contains("://") && change.value.contains('@'));
     let needs_credentials = has_placeholder || new_urls.iter().any(|url| url.has_credentials);
     let gains_proxy = !actor.has_proxy() && !new_urls.is_empty();
-    if gains_proxy && context.proxies.for_use_by(actor).is_some_and(|known| known.standing == Standing::Hint) {
-        fix.warn(Caveat::UnconfirmedProxy);
+    if gains_proxy && context.proxies.for_use_by(actor).is_some_and(|known| known.confidence == Confidence::Hint) {
+        fix.add_caveat(Caveat::UnconfirmedProxy);
     }
     if needs_credentials {
-        fix.warn(Caveat::Credentials);
+        fix.add_caveat(Caveat::Credentials);
     }
     if matches!(request.remedy, Remedy::Rewrite { is_guess: true, .. }) {
-        fix.warn(Caveat::GuessedUrl);
+        fix.add_caveat(Caveat::GuessedUrl);
     }
     if actor.is_add_on() && actor.settings.is_none() && !needs_credentials {
         set_daemon_set(context, request, &changes, fix);
@@ -41,14 +41,14 @@ pub fn add<'a>(context: &Context<'a>, request: &Request<'a>, changes: Vec<Change
     let is_about_keys = matches!(&request.remedy, Remedy::SetKeys { .. })
         || matches!(&request.remedy, Remedy::Rewrite { old, .. } if old.is_key());
     if is_about_keys && !actor.is_daemon() {
-        if changes.iter().any(|change| matches!(change.place, Place::Options(_))) {
-            fix.warn(Caveat::NotRestarted(actor.name().to_owned()));
+        if changes.iter().any(|change| matches!(change.place, ChangeLocation::Options(_))) {
+            fix.add_caveat(Caveat::NotRestarted(actor.name().to_owned()));
         }
         fix.changes.extend(changes);
         return;
     }
-    let is_managed = changes.iter().any(|change| matches!(change.place, Place::Managed(_)));
-    let is_by_hand = changes.iter().any(|change| matches!(change.place, Place::Environment));
+    let is_managed = changes.iter().any(|change| matches!(change.place, ChangeLocation::Managed(_)));
+    let is_by_hand = changes.iter().any(|change| matches!(change.place, ChangeLocation::Environment));
     fix.changes.extend(changes);
     // The tool that owns the files also restarts what reads them.
     if is_managed {
@@ -60,49 +60,50 @@ pub fn add<'a>(context: &Context<'a>, request: &Request<'a>, changes: Vec<Change
         return;
     }
     if is_by_hand && settings.effective().any(|line| line.uncertain) {
-        fix.warn(Caveat::KeepUnknownValue);
+        fix.add_caveat(Caveat::KeepUnknownValue);
     }
     match settings.consumer.kind {
-        ConsumerKind::Shell => fix.warn(Caveat::LogInAgain),
-        ConsumerKind::StaticPod if is_stale => fix.warn(Caveat::PodNotReplaced),
-        ConsumerKind::StaticPod => fix.warn(Caveat::RestartsStaticPods),
-        ConsumerKind::CronJob => fix.warn(Caveat::NextCronRun),
-        ConsumerKind::Container => fix.warn(Caveat::RecreateContainer),
+        ConsumerKind::Shell => fix.add_caveat(Caveat::LogInAgain),
+        ConsumerKind::StaticPod if is_stale => fix.add_caveat(Caveat::PodNotReplaced),
+        ConsumerKind::StaticPod => fix.add_caveat(Caveat::RestartsStaticPods),
+        ConsumerKind::CronJob => fix.add_caveat(Caveat::NextCronRun),
+        ConsumerKind::Container => fix.add_caveat(Caveat::RecreateContainer),
         ConsumerKind::Tool | ConsumerKind::Workload => {}
         ConsumerKind::Unit => restart_unit(request, settings, fix),
     }
 }
 
 /// Puts the steps in order, and adds what concerns the fix as a whole.
-pub fn finish(context: &Context, requests: &[Request], fix: &mut Fix) {
+pub fn finish(context: &Context, requests: &[FixRequest], fix: &mut Fix) {
     fix.steps.sort_by_key(|step| match step {
         Step::Reload { .. } => (0, 0),
         Step::Restart { unit, .. } => (1, restart_order::rank(unit)),
         Step::SetDaemonSet { .. } | Step::SetEnv { .. } | Step::RollOut { .. } => (2, 0),
     });
     let replaced = fix.changes.iter().filter_map(|change| match change.place {
-        Place::Line(line) => Caveat::of_other_text(&line.variable, Some(line)),
+        ChangeLocation::Line(line) => Caveat::for_garbled_value(&line.variable, Some(line)),
         _ => None,
     });
     for caveat in replaced.collect::<Vec<_>>() {
-        fix.warn(caveat);
+        fix.add_caveat(caveat);
     }
     if let Some(setup) = failed_installer(context, requests) {
-        fix.warn(Caveat::HalfBuilt(setup));
+        fix.add_caveat(Caveat::HalfBuilt(setup));
         return;
     }
     let may_be_undone = |change: &Change| {
-        let is_rewritten = change.actor.kind().is_some_and(|kind| context.distribution.rewritten.contains(&kind));
+        let is_rewritten =
+            change.actor.consumer_kind().is_some_and(|kind| context.distribution.rewritten.contains(&kind));
         change.place.is_in_file() && is_rewritten && (change.actor.is_daemon() || change.actor.unit.is_some())
     };
     if let Some(words) = context.distribution.undone_by
         && fix.changes.iter().any(may_be_undone)
     {
-        fix.warn(Caveat::UndoneBy(words));
+        fix.add_caveat(Caveat::UndoneBy(words));
     }
 }
 
-fn new_urls(request: &Request) -> Vec<ProxyUrl> {
+fn new_urls(request: &FixRequest) -> Vec<ProxyUrl> {
     match &request.remedy {
         Remedy::AddProxy(url) | Remedy::Rewrite { new: url, .. } => vec![url.clone()],
         Remedy::SetKeys { keys, .. } => keys.iter().filter_map(Variable::url).collect(),
@@ -111,11 +112,11 @@ fn new_urls(request: &Request) -> Vec<ProxyUrl> {
 }
 
 /// Restarts only a unit that carries the cluster, or that has been seen to fail.
-fn restart_unit<'a>(request: &Request<'a>, settings: &'a Settings, fix: &mut Fix<'a>) {
+fn restart_unit<'a>(request: &FixRequest<'a>, settings: &'a Settings, fix: &mut Fix<'a>) {
     let name = settings.consumer.name.as_str();
     let root = settings.consumer.root.as_deref();
     if request.actor.has_proxy_from_elsewhere() {
-        fix.warn(Caveat::UnknownSource(name.to_owned()));
+        fix.add_caveat(Caveat::UnknownSource(name.to_owned()));
     }
     fix.add_step(Step::Reload { root });
     // Only its files are wrong, and it runs with the right values already.
@@ -124,34 +125,34 @@ fn restart_unit<'a>(request: &Request<'a>, settings: &'a Settings, fix: &mut Fix
     }
     match request.actor.unit {
         Some(unit) if unit.restart_stops == Impact::Nothing => {}
-        Some(unit) => fix.warn(Caveat::Stops(name.to_owned(), unit.restart_stops)),
+        Some(unit) => fix.add_caveat(Caveat::Stops(name.to_owned(), unit.restart_stops)),
         None if request.has_failed() && !catalog::is_uninterruptible(name) => {
             fix.caveats.retain(|caveat| *caveat != Caveat::NotRestarted(name.to_owned()));
-            fix.warn(Caveat::StopsUnit(name.to_owned()));
+            fix.add_caveat(Caveat::StopsUnit(name.to_owned()));
         }
         None if fix.steps.contains(&Step::Restart { unit: name, root }) => {}
         None => {
-            fix.warn(Caveat::NotRestarted(name.to_owned()));
+            fix.add_caveat(Caveat::NotRestarted(name.to_owned()));
             return;
         }
     }
     fix.add_step(Step::Restart { unit: name, root });
 }
 
-fn set_daemon_set<'a>(context: &Context, request: &Request<'a>, changes: &[Change], fix: &mut Fix<'a>) {
+fn set_daemon_set<'a>(context: &Context, request: &FixRequest<'a>, changes: &[Change], fix: &mut Fix<'a>) {
     let name = request.actor.name();
     let variables = Variables::from_pairs(changes.iter().map(|change| (change.name.as_str(), &*change.value)));
     let is_control_plane =
-        context.actors.iter().any(|actor| actor.program.role == Role::ControlPlane && actor.is_daemon());
+        context.actors.iter().any(|actor| actor.program.role == ProgramRole::ControlPlane && actor.is_daemon());
     let has_admin_kubeconfig = is_control_plane && request.actor.process.root.is_none();
     fix.add_step(Step::SetDaemonSet { name, variables, has_admin_kubeconfig });
-    fix.warn(Caveat::RestartsDaemonSet(name.to_owned()));
+    fix.add_caveat(Caveat::RestartsDaemonSet(name.to_owned()));
 }
 
 /// The installer, if this very run saw it fail halfway on a node that had no cluster.
-fn failed_installer(context: &Context, requests: &[Request]) -> Option<&'static Setup> {
+fn failed_installer(context: &Context, requests: &[FixRequest]) -> Option<&'static Setup> {
     let model = context.model;
-    let is_half_built = model.began_bare == Some(true) && model.node.stage == Stage::Unfinished;
+    let is_half_built = model.began_without_cluster == Some(true) && model.node.stage == Stage::Unfinished;
     if !is_half_built || context.installer_succeeded() {
         return None;
     }
@@ -159,5 +160,5 @@ fn failed_installer(context: &Context, requests: &[Request]) -> Option<&'static 
     let accused = failed.find_map(|request| request.actor.program.setup.as_ref());
     let has_exited = model.end.is_some_and(|end| end.status.is_some());
     let watched = context.watched_installer().and_then(|installer| installer.setup.as_ref());
-    if has_exited && requests.iter().any(Request::was_observed) { watched.or(accused) } else { accused }
+    if has_exited && requests.iter().any(FixRequest::was_observed) { watched.or(accused) } else { accused }
 }

@@ -8,8 +8,8 @@ use proxytrace_core::catalog;
 
 use super::{
     edits,
-    fix::{Change, Fix, Owner, Place},
-    request::Request,
+    fix::{Change, ChangeLocation, Fix, ManagingTool},
+    request::FixRequest,
 };
 use crate::analysis::{actors::Actor, mistakes::Mistake};
 
@@ -45,7 +45,7 @@ fn environment(actor: &Actor) -> Destination {
 }
 
 /// The indexes of the mistakes that get one new list, because they set it in the same files.
-pub fn groups(mistakes: &[Mistake], requests: &[Vec<Request>]) -> Vec<Vec<usize>> {
+pub fn groups(mistakes: &[Mistake], requests: &[Vec<FixRequest>]) -> Vec<Vec<usize>> {
     // Union-find: each index points to an earlier mistake of its group, or to itself if it is the first.
     let mut leaders: Vec<usize> = (0..requests.len()).collect();
     let mut first_mistake = HashMap::default();
@@ -80,11 +80,11 @@ fn leader(leaders: &[usize], mut index: usize) -> usize {
     index
 }
 
-fn destinations(request: &Request) -> Vec<Destination> {
+fn destinations(request: &FixRequest) -> Vec<Destination> {
     if !request.sets_list() {
         return vec![Destination::Keys(request.actor.owner.clone())];
     }
-    if let Some(place) = request.actor.place_of_list() {
+    if let Some(place) = request.actor.location_of_list() {
         return vec![Destination::File(place)];
     }
     if !request.actor.comes_from_files() {
@@ -110,17 +110,17 @@ impl ChosenUrls {
 
 fn slot_of(change: &Change) -> Slot {
     let (destination, line) = match change.place {
-        Place::Line(line) => (Destination::File(line.path.clone()), Some(line.line)),
-        Place::NewLine { path, .. } => (Destination::File(path.to_owned()), None),
-        Place::Environment | Place::Object(_) => (environment(change.actor), None),
-        Place::Options(_) => (Destination::Keys(change.actor.owner.clone()), None),
+        ChangeLocation::Line(line) => (Destination::File(line.path.clone()), Some(line.line)),
+        ChangeLocation::NewLine { path, .. } => (Destination::File(path.to_owned()), None),
+        ChangeLocation::Environment | ChangeLocation::Object(_) => (environment(change.actor), None),
+        ChangeLocation::Options(_) => (Destination::Keys(change.actor.owner.clone()), None),
         // Each file has a template of its own, while a distribution has one setting for all.
-        Place::Managed(Owner::Named(_))
+        ChangeLocation::Managed(ManagingTool::Named(_))
             if let Some(line) = change.actor.settings.and_then(|settings| settings.effective().last()) =>
         {
             (Destination::File(line.path.clone()), Some(TEMPLATE_LINE))
         }
-        Place::Managed(_) => (Destination::ManagingTool, None),
+        ChangeLocation::Managed(_) => (Destination::ManagingTool, None),
     };
     Slot { destination, line, name: change.name.clone() }
 }

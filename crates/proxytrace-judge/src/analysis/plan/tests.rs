@@ -2,10 +2,10 @@
 
 use serde_json::json;
 
-use super::{Place, Proposal, Step};
+use super::{ChangeLocation, Proposal, Step};
 use crate::analysis::{
     Analysis,
-    testing::{Events, PROXY, WHOLE_LIST},
+    testing::{COMPLETE_LIST, Events, PROXY},
 };
 
 /// Each proposal's changes, restarts and safety, a line each.
@@ -26,13 +26,13 @@ fn lines_of(analysis: Analysis) -> Vec<String> {
         };
         for change in &fix.changes {
             let place = match change.place {
-                Place::Line(line) => line.location(),
-                Place::NewLine { path, .. } => format!("{path}:+"),
-                Place::Environment => "environment".to_owned(),
-                Place::Managed(_) => "managed".to_owned(),
-                Place::Options(_) | Place::Object(_) => "elsewhere".to_owned(),
+                ChangeLocation::Line(line) => line.location(),
+                ChangeLocation::NewLine { path, .. } => format!("{path}:+"),
+                ChangeLocation::Environment => "environment".to_owned(),
+                ChangeLocation::Managed(_) => "managed".to_owned(),
+                ChangeLocation::Options(_) | ChangeLocation::Object(_) => "elsewhere".to_owned(),
             };
-            lines.push(format!("{place} {}={}", change.name, change.value.replace(WHOLE_LIST, "WHOLE")));
+            lines.push(format!("{place} {}={}", change.name, change.value.replace(COMPLETE_LIST, "WHOLE")));
         }
         for step in &fix.steps {
             if let Step::Restart { unit, .. } = step {
@@ -89,7 +89,7 @@ fn a_new_proxy_keeps_the_routes_that_work() {
 
 #[test]
 fn a_url_with_a_password_is_not_written_over() {
-    let variables = [("HTTP_PROXY", "http://u:p@10.20.0.2:3128"), ("NO_PROXY", WHOLE_LIST)];
+    let variables = [("HTTP_PROXY", "http://u:p@10.20.0.2:3128"), ("NO_PROXY", COMPLETE_LIST)];
     let events = Events::new().drop_in("a.service", &variables).process("a", json!({"unit": "a.service"}), &variables);
     let lines = plan(events.dial("203.0.113.9:443", "unanswered"));
     assert!(lines.iter().all(|line| !line.contains(":1 ")), "{lines:?}");
@@ -100,7 +100,7 @@ fn a_url_with_a_password_is_not_written_over() {
 fn a_range_is_left_out_if_it_would_reroute_what_works() {
     let events = Events::new().process("a", json!({}), &with_list("localhost"));
     let lines = plan(events.request("10.244.0.9:443", "served").request("a.b.svc:443", "denied"));
-    assert_eq!(lines[0], format!("environment NO_PROXY={}", WHOLE_LIST.replace("10.244.0.0/16,", "")));
+    assert_eq!(lines[0], format!("environment NO_PROXY={}", COMPLETE_LIST.replace("10.244.0.0/16,", "")));
 }
 
 #[test]
@@ -121,7 +121,7 @@ fn a_unit_that_is_not_the_clusters_is_not_restarted_on_a_prediction() {
 
 #[test]
 fn a_restart_that_brings_a_proxy_keeps_the_routes_that_work() {
-    let events = Events::new().drop_in("crio.service", &with_list(WHOLE_LIST));
+    let events = Events::new().drop_in("crio.service", &with_list(COMPLETE_LIST));
     let events = events.process("crio", json!({"unit": "crio.service"}), &[]).dial("203.0.113.9:443", "unanswered");
     assert_eq!(plan(events.clone()), ["restart crio.service", "Safe"]);
     let lines = plan(events.dial("10.30.0.5:443", "connected"));
@@ -141,16 +141,17 @@ fn an_upgrade_or_a_provisioning_run_is_not_interrupted() {
 
 #[test]
 fn a_proxy_that_failed_others_is_not_offered() {
-    let with_shell =
-        |outcome: &str| {
-            let events = Events::new().profile(&with_list(WHOLE_LIST)).drop_in("containerd.service", &[]);
-            let events =
-                events.process("curl", json!({}), &with_list(WHOLE_LIST)).request("registry.example.com:443", outcome);
-            let events = events.process("containerd", json!({"unit": "containerd.service"}), &[]);
-            plan(events.connection(
+    let with_shell = |outcome: &str| {
+        let events = Events::new().profile(&with_list(COMPLETE_LIST)).drop_in("containerd.service", &[]);
+        let events =
+            events.process("curl", json!({}), &with_list(COMPLETE_LIST)).request("registry.example.com:443", outcome);
+        let events = events.process("containerd", json!({"unit": "containerd.service"}), &[]);
+        plan(
+            events.connection(
                 json!({"peer": "203.0.113.9:443", "name": "registry.example.com", "outcome": "unanswered"}),
-            ))
-        };
+            ),
+        )
+    };
     assert!(with_shell("served").contains(&"Safe".to_owned()));
     assert!(with_shell("denied").contains(&"ProxyFails".to_owned()));
     assert!(!with_shell("auth-required").contains(&"Safe".to_owned()));
@@ -160,7 +161,7 @@ fn a_proxy_that_failed_others_is_not_offered() {
 fn a_restart_that_brings_a_proxy_first_exempts_the_mirrors() {
     let mirrors = json!([{"host": "mirror.acme.com", "kind": "images", "is_own": true}]);
     let events = Events::new().audit().node(json!({"mirrors": mirrors}));
-    let events = events.drop_in("containerd.service", &with_list(WHOLE_LIST));
+    let events = events.drop_in("containerd.service", &with_list(COMPLETE_LIST));
     let lines = plan(events.process("containerd", json!({"unit": "containerd.service"}), &[]));
     assert_eq!(lines[0], "/etc/containerd.service.conf:2 NO_PROXY=WHOLE,mirror.acme.com");
 }

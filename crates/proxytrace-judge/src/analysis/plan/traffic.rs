@@ -4,7 +4,7 @@ use foldhash::HashSet;
 use indexmap::IndexMap;
 use proxytrace_core::{event::Outcome, target::Target};
 
-use super::request::Request;
+use super::request::FixRequest;
 use crate::analysis::{actors::Actor, attempts::Attempt, faults::Fault, verdict::Severity};
 
 /// The attempts that a fix is checked against.
@@ -33,7 +33,7 @@ impl<'a> Traffic<'a> {
         for attempt in attempts.iter().filter(|attempt| attempt.worked() && attempt.target.is_some()) {
             // No proxy variable has an effect on such attempts.
             let is_beyond_variables =
-                attempt.has_unnamed_proxy || (attempt.proxy.is_none() && attempt.beyond_a_proxy().is_some());
+                attempt.has_unnamed_proxy || (attempt.proxy.is_none() && attempt.non_http_service().is_some());
             if !is_beyond_variables && !accused.contains(&std::ptr::from_ref(attempt)) {
                 let (_, working) = by_actor.entry(attempt.actor.process.id).or_insert((attempt.actor, Vec::new()));
                 working.push(attempt);
@@ -44,12 +44,12 @@ impl<'a> Traffic<'a> {
     }
 
     /// How this proxy has treated other clients, as far as that matters for the request.
-    pub fn health_of(&self, proxy: &Target, request: &Request) -> ProxyHealth {
+    pub fn health_of(&self, proxy: &Target, request: &FixRequest) -> ProxyHealth {
         let is_at_proxy = |attempt: &&Attempt| {
             let Some(used) = &attempt.proxy else { return false };
             let is_same_proxy = used.host == proxy.host && (used.port.is_none() || used.port == proxy.port);
             // A failure with a flawed URL says nothing about the proxy.
-            is_same_proxy && attempt.naming().is_none_or(|(_, url)| url.flaws.is_empty())
+            is_same_proxy && attempt.proxy_setting().is_none_or(|(_, url)| url.flaws.is_empty())
         };
         let seen: Vec<&Attempt> = self.proxied.iter().copied().filter(is_at_proxy).collect();
         let is_refused = |accused: &Attempt| {
@@ -78,10 +78,11 @@ impl<'a> Traffic<'a> {
     }
 
     /// Each actor that would get new values, with the requests that reach it and its working attempts.
-    pub fn affected_by<'b>(&'b self, requests: &[&'b Request<'a>]) -> Vec<AffectedActor<'a, 'b>> {
+    pub fn affected_by<'b>(&'b self, requests: &[&'b FixRequest<'a>]) -> Vec<AffectedActor<'a, 'b>> {
         let mut affected = Vec::new();
         for (actor, attempts) in &self.working {
-            let requests: Vec<&Request> = requests.iter().copied().filter(|request| request.reaches(actor)).collect();
+            let requests: Vec<&FixRequest> =
+                requests.iter().copied().filter(|request| request.affects(actor)).collect();
             if !requests.is_empty() {
                 affected.push(AffectedActor { actor, requests, attempts });
             }
@@ -93,6 +94,6 @@ impl<'a> Traffic<'a> {
 /// An actor that would get new values from a fix.
 pub struct AffectedActor<'a, 'b> {
     pub actor: &'a Actor<'a>,
-    pub requests: Vec<&'b Request<'a>>,
+    pub requests: Vec<&'b FixRequest<'a>>,
     pub attempts: &'b [&'a Attempt<'a>],
 }

@@ -5,10 +5,10 @@ use proxytrace_core::{
     proxy::value::{self, Piece, Value},
 };
 
-use crate::analysis::actors::{Actor, Line};
+use crate::analysis::actors::{Actor, ActorLine};
 
 /// The line's unknown entries, which a new value must keep. `None` if the line cannot be rewritten.
-pub fn to_write_back<'a>(actor: &Actor, line: &Line<'a>) -> Option<Vec<&'a str>> {
+pub fn to_write_back<'a>(actor: &Actor, line: &ActorLine<'a>) -> Option<Vec<&'a str>> {
     let assignment = line.assignment;
     match assignment.value() {
         Value::Known(_) => Some(Vec::new()),

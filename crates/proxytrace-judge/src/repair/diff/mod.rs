@@ -5,7 +5,7 @@ mod secrets;
 use anstyle::{AnsiColor, Style};
 use proxytrace_core::{
     proxy::Purpose,
-    text::{is_active, printable},
+    text::{is_terminal_control, printable},
 };
 use secrets::without_secrets;
 use similar::{Algorithm, capture_diff_slices, group_diff_ops};
@@ -62,7 +62,7 @@ fn marked(sign: char, style: Style, line: &str) -> String {
     let masked = without_secrets(content);
     let shown: String = masked
         .chars()
-        .map(|c| if c != '\t' && is_active(c) { c.escape_default().to_string() } else { c.to_string() })
+        .map(|c| if c != '\t' && is_terminal_control(c) { c.escape_default().to_string() } else { c.to_string() })
         .collect();
     format!("{style}{sign}{shown}{style:#}{end}")
 }

@@ -235,7 +235,7 @@ impl Anonymizer {
         if is_proxy_key && variable.url().is_none() && variable.value().len() < 8 {
             return variable.clone();
         }
-        let value = match proxytrace_core::proxy::list::unprint(variable.value()) {
+        let value = match proxytrace_core::proxy::list::join_printed_characters(variable.value()) {
             Some(joined) => format!("{:?}", self.words.text(&joined, Unknown::Replace).chars().collect::<Vec<_>>()),
             None => self.words.text(variable.value(), Unknown::Replace),
         };

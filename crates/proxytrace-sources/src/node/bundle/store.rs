@@ -9,8 +9,8 @@ use proxytrace_core::event::UnixMillis;
 
 use super::files::Bundle;
 use crate::node::{
-    lens::Controller,
-    root::{Names, Place, Root, Store},
+    overlay::WritableBy,
+    root::{Names, ResolvedPath, Root, Store},
 };
 
 impl Store for Bundle {
@@ -18,15 +18,15 @@ impl Store for Bundle {
         self.real_path(path).is_ok()
     }
 
-    fn place(&self, path: &str) -> io::Result<Place> {
+    fn resolve_path(&self, path: &str) -> io::Result<ResolvedPath> {
         let real_path = self.real_path(path).ok();
         let exists = real_path.is_some();
         // Nothing is written to a bundle, so no user can redirect a write.
-        Ok(Place {
+        Ok(ResolvedPath {
             real_path: real_path.unwrap_or(path.to_owned()),
             exists,
-            controller: Controller::Root,
-            is_misled: false,
+            writable_by: WritableBy::RootOnly,
+            follows_untrusted_link: false,
         })
     }
 

@@ -10,7 +10,7 @@ use crate::settings::{File, cron, env_file, json::Object, manifest, shell, unit_
 
 /// Adds the variable or key. `None` where the file has no place for it.
 pub fn add(text: &str, syntax: Syntax, new: &NewValue) -> Option<Splice> {
-    if !new.is_inert() {
+    if !new.is_safe_to_write() {
         return None;
     }
     let lines = new_lines(syntax, new);

@@ -11,7 +11,7 @@ use super::{losses::loses_text, splice::Splice, written};
 /// Gives this line the new value. A URL of the same proxy keeps the line's login.
 /// `None` if the line's form is not understood.
 pub fn replace(text: &str, line: &Assignment, new: &NewValue) -> Option<Splice> {
-    if !new.is_inert() {
+    if !new.is_safe_to_write() {
         return None;
     }
     let written = written::at(text, line)?;

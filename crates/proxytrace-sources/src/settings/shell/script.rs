@@ -12,7 +12,7 @@ use super::{
     variables::ShellVariables,
     words::{Binding, Expander, Word, expand_braces},
 };
-use crate::settings::{File, Reader, at_most, glob, sysconfig};
+use crate::settings::{File, SettingsBuilder, at_most, glob, sysconfig};
 
 pub const PROFILE_DIRECTORY: &str = "/etc/profile.d";
 const MAX_OPEN_FILES: usize = 8;
@@ -45,9 +45,9 @@ struct Function {
 }
 
 impl Shell {
-    pub fn source_profile_directory(&mut self, reader: &mut Reader) {
-        for name in reader.list(PROFILE_DIRECTORY).iter().filter(|name| name.ends_with(".sh")) {
-            self.source(reader, &format!("{PROFILE_DIRECTORY}/{name}"));
+    pub fn source_profile_directory(&mut self, builder: &mut SettingsBuilder) {
+        for name in builder.list(PROFILE_DIRECTORY).iter().filter(|name| name.ends_with(".sh")) {
+            self.source(builder, &format!("{PROFILE_DIRECTORY}/{name}"));
         }
     }
 
@@ -62,65 +62,65 @@ impl Shell {
     }
 
     /// Reads a file that every login reads, unless that has happened.
-    pub fn source(&mut self, reader: &mut Reader, path: &str) {
+    pub fn source(&mut self, builder: &mut SettingsBuilder, path: &str) {
         if !self.sourced.contains(path) {
-            self.read_unconditionally(reader, path);
+            self.read_unconditionally(builder, path);
         }
     }
 
     /// Marks what was set and never exported.
-    pub fn finish(self, reader: &mut Reader) {
-        self.variables.finish(reader);
+    pub fn finish(self, builder: &mut SettingsBuilder) {
+        self.variables.finish(builder);
     }
 
-    fn read_unconditionally(&mut self, reader: &mut Reader, path: &str) {
+    fn read_unconditionally(&mut self, builder: &mut SettingsBuilder, path: &str) {
         let outer = std::mem::take(&mut self.conditions);
-        self.read(reader, path);
+        self.read(builder, path);
         self.conditions = outer;
     }
 
-    fn read(&mut self, reader: &mut Reader, path: &str) {
+    fn read(&mut self, builder: &mut SettingsBuilder, path: &str) {
         // A file that sources itself is already being read.
         if self.open_files.iter().any(|open| open == path) {
             return;
         }
         self.sourced.insert(path.to_owned());
-        let Some(file) = reader.read(path) else { return };
+        let Some(file) = builder.read(path) else { return };
         if sysconfig::is_read_by(&file) {
-            return reader.understood_whole(&file);
+            return builder.understood_whole(&file);
         }
         self.work += file.text.len();
         if self.work > MAX_WORK || self.open_files.len() == MAX_OPEN_FILES {
-            return reader.reject_file(&file.path, "the files that lead to it do more than proxytrace follows");
+            return builder.reject_file(&file.path, "the files that lead to it do more than proxytrace follows");
         }
         let Script { commands, is_understood } = syntax::parse(&file.text);
         // Code that never runs, such as a function that nothing calls, sets nothing. The rest is checked as it runs.
         if is_understood {
-            reader.understood_whole(&file);
+            builder.understood_whole(&file);
         }
         self.open_files.push(path.to_owned());
         self.conditions.enter(ScopeKind::FileOrFunction);
-        self.run_all(reader, &Rc::new(file), &commands);
+        self.run_all(builder, &Rc::new(file), &commands);
         self.conditions.leave();
         self.open_files.pop();
     }
 
-    fn run_all(&mut self, reader: &mut Reader, file: &Rc<File>, commands: &[Command]) {
+    fn run_all(&mut self, builder: &mut SettingsBuilder, file: &Rc<File>, commands: &[Command]) {
         for command in commands {
             self.work += WORK_PER_COMMAND;
             if self.work > MAX_WORK || self.conditions.depth() > MAX_DEPTH {
-                return reader.reject_file(&file.path, "it does more than proxytrace follows");
+                return builder.reject_file(&file.path, "it does more than proxytrace follows");
             }
             match command {
-                Command::Simple(words) => self.run(reader, file, words, None),
-                Command::Dropped(words, reason) => self.run(reader, file, words, Some(reason)),
+                Command::Simple(words) => self.run(builder, file, words, None),
+                Command::Dropped(words, reason) => self.run(builder, file, words, Some(reason)),
                 Command::Conditional(condition, body) => {
                     self.conditions.open(condition);
-                    self.run_all(reader, file, body);
+                    self.run_all(builder, file, body);
                     self.conditions.close();
                 }
                 _ if self.conditions.has_returned() => {}
-                Command::For { name, items, body } => self.iterate(reader, file, name, items, body),
+                Command::For { name, items, body } => self.iterate(builder, file, name, items, body),
                 Command::Function { name, body } => {
                     let is_conditional = !self.conditions.is_certain();
                     self.functions
@@ -136,9 +136,16 @@ impl Shell {
         word
     }
 
-    fn iterate(&mut self, reader: &mut Reader, file: &Rc<File>, name: &str, items: &[RawWord], body: &[Command]) {
+    fn iterate(
+        &mut self,
+        builder: &mut SettingsBuilder,
+        file: &Rc<File>,
+        name: &str,
+        items: &[RawWord],
+        body: &[Command],
+    ) {
         if items.iter().any(|item| item.text.contains(PROFILE_DIRECTORY)) {
-            self.source_profile_directory(reader);
+            self.source_profile_directory(builder);
         }
         self.conditions.enter(ScopeKind::Loop);
         for item in items {
@@ -147,31 +154,31 @@ impl Shell {
             if word.uncertain || word.text.contains("..") {
                 self.variables.bindings.insert(name.to_owned(), Binding::unknown());
                 self.conditions.open(&unknown_condition());
-                self.run_all(reader, file, body);
+                self.run_all(builder, file, body);
                 self.conditions.close();
                 continue;
             }
-            for value in values_of(reader, file, item, word) {
+            for value in values_of(builder, file, item, word) {
                 self.variables.bindings.insert(name.to_owned(), Binding { value, ..Binding::default() });
-                self.run_all(reader, file, body);
+                self.run_all(builder, file, body);
             }
         }
         self.conditions.leave();
     }
 
-    pub(super) fn include(&mut self, reader: &mut Reader, path: &str, written: &str) {
+    pub(super) fn include(&mut self, builder: &mut SettingsBuilder, path: &str, written: &str) {
         let home = self.variables.bindings.get("HOME").map_or("/root", |home| &home.value);
         let path = path.strip_prefix('~').map_or(path.to_owned(), |rest| format!("{home}{rest}"));
         let is_profile = path.starts_with(PROFILE_DIRECTORY) && path.ends_with(".sh");
         let is_bashrc = ["/etc/bash.bashrc", "/etc/bashrc", &format!("{home}/.bashrc")].contains(&path.as_str());
-        reader.expect_in_bundle(&path);
+        builder.expect_in_bundle(&path);
         // Every login reads these, under whatever condition this line stands.
         if is_profile || is_bashrc {
-            self.source(reader, &path);
+            self.source(builder, &path);
         } else if self.conditions.allow_reading(written) {
-            self.read_unconditionally(reader, &path);
+            self.read_unconditionally(builder, &path);
         } else {
-            self.read(reader, &path);
+            self.read(builder, &path);
         }
     }
 
@@ -179,7 +186,7 @@ impl Shell {
         self.functions.contains_key(name)
     }
 
-    pub(super) fn call(&mut self, reader: &mut Reader, name: &str, arguments: &[Word]) {
+    pub(super) fn call(&mut self, builder: &mut SettingsBuilder, name: &str, arguments: &[Word]) {
         let Some(function) = self.functions.get(name).cloned() else { return };
         self.variables.enter_function();
         for number in 1..=9 {
@@ -191,7 +198,7 @@ impl Shell {
             self.conditions.open(&unknown_condition());
         }
         self.conditions.enter(ScopeKind::FileOrFunction);
-        self.run_all(reader, &function.file, &function.body);
+        self.run_all(builder, &function.file, &function.body);
         self.conditions.leave();
         if function.is_conditional {
             self.conditions.close();
@@ -201,13 +208,13 @@ impl Shell {
 }
 
 /// The rounds that one item of a `for` makes.
-fn values_of(reader: &mut Reader, file: &File, item: &RawWord, word: Word) -> Vec<String> {
+fn values_of(builder: &mut SettingsBuilder, file: &File, item: &RawWord, word: Word) -> Vec<String> {
     if word.text.starts_with('/') && word.text.contains(['*', '?', '[']) {
-        return glob::matching(reader.files, &word.text, &mut reader.problems);
+        return glob::matching(builder.files, &word.text, &mut builder.problems);
     }
     if item.text.starts_with(['"', '\'']) {
         return vec![word.text];
     }
     let values = word.text.split_ascii_whitespace().flat_map(expand_braces);
-    at_most(values, MAX_ROUNDS, &file.path, "rounds in a loop", &mut reader.problems)
+    at_most(values, MAX_ROUNDS, &file.path, "rounds in a loop", &mut builder.problems)
 }

@@ -8,7 +8,7 @@ use proxytrace_core::{
 };
 
 use super::words::{Binding, Word, expand_braces};
-use crate::settings::{BOM, File, Found, Reader, is_of_interest};
+use crate::settings::{BOM, File, RawAssignment, SettingsBuilder, may_affect_route};
 
 /// Checking a URL means finding its line, which takes long in a huge file.
 const MAX_URLS: usize = 256;
@@ -63,31 +63,31 @@ impl ShellVariables {
         self.shadowed.iter().any(|shadowed| shadowed.contains_key(name))
     }
 
-    pub fn unset(&mut self, reader: &mut Reader, name: &str, is_conditional: bool) {
+    pub fn unset(&mut self, builder: &mut SettingsBuilder, name: &str, is_conditional: bool) {
         if is_conditional {
-            return self.mark_uncertain(reader, name);
+            return self.mark_uncertain(builder, name);
         }
         self.bindings.remove(name);
         if self.is_local(name) {
             return;
         }
-        for line in reader.assignments.iter_mut().filter(|line| line.variable.name() == name) {
+        for line in builder.assignments.iter_mut().filter(|line| line.variable.name() == name) {
             line.cancel("a later `unset` removes it");
         }
     }
 
     /// It is no longer known whether programs get the variable's value.
-    pub fn mark_uncertain(&mut self, reader: &mut Reader, name: &str) {
+    pub fn mark_uncertain(&mut self, builder: &mut SettingsBuilder, name: &str) {
         if let Some(binding) = self.bindings.get_mut(name) {
             binding.uncertain = true;
         }
-        for line in reader.assignments.iter_mut().filter(|line| line.variable.name() == name) {
+        for line in builder.assignments.iter_mut().filter(|line| line.variable.name() == name) {
             line.uncertain = true;
         }
     }
 
     /// Runs the first of these words, which is `NAME=value` or a bare name.
-    pub fn assign(&mut self, reader: &mut Reader, file: &File, words: &[Word], mode: AssignMode) {
+    pub fn assign(&mut self, builder: &mut SettingsBuilder, file: &File, words: &[Word], mode: AssignMode) {
         let Some((word, following)) = words.split_first() else { return };
         let text = word.text.trim_start_matches(BOM);
         let (names, value) = match text.split_once('=') {
@@ -103,7 +103,7 @@ impl ShellVariables {
                 self.set_local(name, Binding::default());
             }
             let Some(value) = value else {
-                self.export(reader, name, mode);
+                self.export(builder, name, mode);
                 continue;
             };
             let old = match self.bindings.get(name) {
@@ -111,7 +111,7 @@ impl ShellVariables {
                 Some(old) if appends => old.clone(),
                 _ => Binding::default(),
             };
-            let found = Found {
+            let found = RawAssignment {
                 name: name.to_owned(),
                 value: format!("{}{value}", old.value),
                 line: word.value_start.line,
@@ -119,12 +119,12 @@ impl ShellVariables {
                 dropped: mode.dropped,
                 uncertain: word.uncertain || old.uncertain || mode.is_conditional,
                 derived: copied_from.is_some_and(|source| source != name),
-                ..Found::default()
+                ..RawAssignment::default()
             };
-            let before = reader.assignments.len();
-            self.set(reader, file, found, following, mode.exports);
+            let before = builder.assignments.len();
+            self.set(builder, file, found, following, mode.exports);
             if word.has_dollar_in_password && mode.dropped.is_none() {
-                self.note_dollar_in_password(name, &mut reader.assignments[before..]);
+                self.note_dollar_in_password(name, &mut builder.assignments[before..]);
             }
         }
     }
@@ -138,20 +138,27 @@ impl ShellVariables {
         }
     }
 
-    fn export(&mut self, reader: &mut Reader, name: &str, mode: AssignMode) {
+    fn export(&mut self, builder: &mut SettingsBuilder, name: &str, mode: AssignMode) {
         let is_exported = self.bindings.get(name).is_some_and(|binding| binding.exported);
         if !mode.exports || mode.dropped.is_some() || is_exported {
             return;
         }
         if mode.is_conditional {
-            self.mark_uncertain(reader, name);
+            self.mark_uncertain(builder, name);
         }
         let binding = self.bindings.entry(name.to_owned()).or_default();
         binding.exported = true;
         binding.may_be_unexported = mode.is_conditional;
     }
 
-    fn set(&mut self, reader: &mut Reader, file: &File, mut found: Found, following: &[Word], exports: bool) {
+    fn set(
+        &mut self,
+        builder: &mut SettingsBuilder,
+        file: &File,
+        mut found: RawAssignment,
+        following: &[Word],
+        exports: bool,
+    ) {
         let old = self.bindings.get(&found.name).cloned().unwrap_or_default();
         if !exports {
             found.uncertain |= old.may_be_unexported;
@@ -174,15 +181,15 @@ impl ShellVariables {
             };
             self.bindings.insert(found.name.clone(), binding);
         }
-        if is_of_interest(&found.name) && !self.is_local(&found.name) {
+        if may_affect_route(&found.name) && !self.is_local(&found.name) {
             let reason = "the shell ends the value at the space: put it in quotes";
             let whole = found.rejoin(following, |word| self.is_variable(word), reason);
-            reader.add(file, Syntax::Shell, whole.into_iter().chain([found]));
+            builder.add(file, Syntax::Shell, whole.into_iter().chain([found]));
         } else if (exports || old.exported) && !self.is_local(&found.name) {
-            reader.add(file, Syntax::Shell, [found]);
+            builder.add(file, Syntax::Shell, [found]);
         } else {
             // No program sees this variable. A proxy variable that copies it is judged in its place.
-            reader.understood(file, found.line..=found.line);
+            builder.mark_understood(file, found.line..=found.line);
         }
     }
 
@@ -192,7 +199,7 @@ impl ShellVariables {
         is_upper_case || word.contains('_') || self.bindings.contains_key(word)
     }
 
-    fn without_cut_login(&mut self, file: &File, found: &Found) -> String {
+    fn without_cut_login(&mut self, file: &File, found: &RawAssignment) -> String {
         if !login::may_be_cut(&found.value) {
             return found.value.clone();
         }
@@ -204,8 +211,8 @@ impl ShellVariables {
     }
 
     /// Marks what was set and never exported.
-    pub fn finish(&self, reader: &mut Reader) {
-        for line in reader.assignments.iter_mut().filter(|line| !line.variable.is_key()) {
+    pub fn finish(&self, builder: &mut SettingsBuilder) {
+        for line in builder.assignments.iter_mut().filter(|line| !line.variable.is_key()) {
             if self.bindings.get(line.variable.name()).is_some_and(|binding| !binding.exported) {
                 line.dropped.get_or_insert_with(|| NEVER_EXPORTED.to_owned());
             }

@@ -6,23 +6,23 @@ use super::{
     ignored::{self, EnvironmentKey},
     unit_path::{ROOTS, read_drop_ins},
 };
-use crate::settings::{Files, Reader, scripts, unit_file};
+use crate::settings::{Files, SettingsBuilder, scripts, unit_file};
 
 const KEY: EnvironmentKey = EnvironmentKey::OF_MANAGER;
 
-pub fn read(reader: &mut Reader) {
-    let main = ROOTS.iter().find_map(|root| reader.read(&format!("{root}/system.conf")));
+pub fn read(builder: &mut SettingsBuilder) {
+    let main = ROOTS.iter().find_map(|root| builder.read(&format!("{root}/system.conf")));
     let directories = ROOTS.iter().map(|root| format!("{root}/system.conf.d"));
-    for file in main.iter().chain(&read_drop_ins(reader, directories, KEY)) {
+    for file in main.iter().chain(&read_drop_ins(builder, directories, KEY)) {
         for directive in unit_file::parse(file).iter().filter(|directive| directive.key == KEY.name) {
             if let Some(reason) = directive.unread {
-                ignored::record(reader, file, directive, KEY, reason);
+                ignored::record(builder, file, directive, KEY, reason);
             } else if directive.section != "Manager" {
-                ignored::record(reader, file, directive, KEY, "it is not in a [Manager] section");
+                ignored::record(builder, file, directive, KEY, "it is not in a [Manager] section");
             } else if directive.text().is_empty() {
-                ignored::cancel_from(reader, 0, "a later, empty DefaultEnvironment= resets it");
+                ignored::cancel_from(builder, 0, "a later, empty DefaultEnvironment= resets it");
             } else {
-                reader.add(file, KEY.syntax, directive.assignments());
+                builder.add(file, KEY.syntax, directive.assignments());
             }
         }
     }
@@ -30,13 +30,13 @@ pub fn read(reader: &mut Reader) {
 
 /// The problems with boot scripts that may give systemd a proxy, as with `systemctl set-environment`.
 pub fn unread_defaults(files: &dyn Files) -> Vec<Problem> {
-    let mut reader = Reader::new(files);
+    let mut builder = SettingsBuilder::new(files);
     for path in ["/etc/rc.local", "/etc/rc.d/rc.local"] {
-        let Some(file) = reader.read_structured(path) else { continue };
+        let Some(file) = builder.read_structured(path) else { continue };
         if file.text.contains("-environment") {
             let reason = "it may give units a proxy, and proxytrace does not follow scripts";
-            scripts::report_proxies(&mut reader, &file, reason);
+            scripts::report_proxies(&mut builder, &file, reason);
         }
     }
-    reader.problems
+    builder.problems
 }

@@ -2,7 +2,7 @@
 
 use proxytrace_core::event::{Problem, Syntax};
 
-use crate::settings::{File, Found, Reader, unit_file::Directive};
+use crate::settings::{File, RawAssignment, SettingsBuilder, unit_file::Directive};
 
 /// The key that sets variables in one kind of file.
 #[derive(Clone, Copy)]
@@ -17,20 +17,26 @@ impl EnvironmentKey {
 }
 
 /// Keeps what a directive that systemd never applies was meant to set.
-pub fn record(reader: &mut Reader, file: &File, directive: &Directive, key: EnvironmentKey, reason: &'static str) {
+pub fn record(
+    builder: &mut SettingsBuilder,
+    file: &File,
+    directive: &Directive,
+    key: EnvironmentKey,
+    reason: &'static str,
+) {
     if directive.key == key.name {
-        reader.add(file, key.syntax, dropped(directive.assignments(), reason));
+        builder.add(file, key.syntax, dropped(directive.assignments(), reason));
     } else if directive.key == "EnvironmentFile" {
-        reader.report(Problem::new(&file.path, reason).at(*directive.lines.start()));
+        builder.report(Problem::new(&file.path, reason).at(*directive.lines.start()));
     }
 }
 
-pub fn dropped(found: Vec<Found>, reason: &'static str) -> impl Iterator<Item = Found> {
-    found.into_iter().map(move |found| Found { dropped: Some(reason), ..found })
+pub fn dropped(found: Vec<RawAssignment>, reason: &'static str) -> impl Iterator<Item = RawAssignment> {
+    found.into_iter().map(move |found| RawAssignment { dropped: Some(reason), ..found })
 }
 
-pub fn cancel_from(reader: &mut Reader, first: usize, reason: &str) {
-    for assignment in &mut reader.assignments[first..] {
+pub fn cancel_from(builder: &mut SettingsBuilder, first: usize, reason: &str) {
+    for assignment in &mut builder.assignments[first..] {
         assignment.cancel(reason);
     }
 }

@@ -13,7 +13,7 @@ use super::{
     unit_name::expand_path,
 };
 use crate::settings::{
-    File, Found, Reader, env_file,
+    File, RawAssignment, SettingsBuilder, env_file,
     glob::matching,
     java,
     unit_file::{self, Directive},
@@ -74,122 +74,122 @@ impl Service {
         }
     }
 
-    pub fn apply_all(&mut self, reader: &mut Reader, file: &File, directives: &[Directive]) {
+    pub fn apply_all(&mut self, builder: &mut SettingsBuilder, file: &File, directives: &[Directive]) {
         for directive in directives {
             match directive.unread {
-                Some(reason) => ignored::record(reader, file, directive, EnvironmentKey::OF_UNIT, reason),
-                None => self.apply(reader, file, directive),
+                Some(reason) => ignored::record(builder, file, directive, EnvironmentKey::OF_UNIT, reason),
+                None => self.apply(builder, file, directive),
             }
         }
     }
 
-    fn apply(&mut self, reader: &mut Reader, file: &File, directive: &Directive) {
+    fn apply(&mut self, builder: &mut SettingsBuilder, file: &File, directive: &Directive) {
         let text = directive.text();
         let line = *directive.lines.start();
         if directive.key.starts_with("Exec") {
             self.exec_lines.push(text.clone());
         }
-        let mut add_dropped = |reason| reader.add(file, Syntax::Unit, dropped(directive.assignments(), reason));
+        let mut add_dropped = |reason| builder.add(file, Syntax::Unit, dropped(directive.assignments(), reason));
         match (directive.section.as_str(), directive.key.as_str()) {
             ("Service", "Environment") if text.is_empty() => {
                 self.variables.clear();
-                ignored::cancel_from(reader, self.default_count, "a later, empty Environment= resets it");
+                ignored::cancel_from(builder, self.default_count, "a later, empty Environment= resets it");
             }
-            ("Service", "Environment") => self.set(reader, file, Syntax::Unit, directive.assignments()),
+            ("Service", "Environment") => self.set(builder, file, Syntax::Unit, directive.assignments()),
             ("Service", "EnvironmentFile") if text.is_empty() => self.environment_files.clear(),
             ("Service", "EnvironmentFile") => {
                 self.environment_files.push(EnvironmentFile::new(&text, &file.path, line))
             }
             ("Service", "UnsetEnvironment") if text.is_empty() => self.unset.clear(),
             ("Service", "UnsetEnvironment") => {
-                reader.understood(file, directive.lines.clone());
+                builder.mark_understood(file, directive.lines.clone());
                 self.unset.extend(directive.arguments());
             }
-            (_, "Description" | "Documentation") => reader.understood(file, directive.lines.clone()),
-            ("Service", "ExecStart") => self.set_command(reader, file, directive),
+            (_, "Description" | "Documentation") => builder.mark_understood(file, directive.lines.clone()),
+            ("Service", "ExecStart") => self.set_command(builder, file, directive),
             ("Service", "User") => self.has_other_user = !["", "root", "0"].contains(&text.as_str()),
             ("Service", "DynamicUser") => self.has_dynamic_user = !["no", "false", "off", "0"].contains(&text.as_str()),
             (_, "Environment") => add_dropped("it is not in a [Service] section"),
             (_, "EnvironmentFile") => {
-                reader.report(Problem::new(&file.path, "EnvironmentFile= is not in a [Service] section").at(line));
+                builder.report(Problem::new(&file.path, "EnvironmentFile= is not in a [Service] section").at(line));
             }
             (_, key) if unit_file::without_pasted(key).to_ascii_lowercase().starts_with("env") => {
                 add_dropped(unit_file::pasted_character_reason(key).unwrap_or("the key must be spelled Environment"));
             }
             _ => {
                 let bare = directive.as_bare_assignment("a unit sets variables only with Environment=");
-                reader.add(file, Syntax::Unit, bare.filter(|found| Purpose::of(&found.name).is_some()));
+                builder.add(file, Syntax::Unit, bare.filter(|found| Purpose::of(&found.name).is_some()));
             }
         }
     }
 
     /// Returns whether any of the files exists.
-    pub fn read_environment_files(&mut self, reader: &mut Reader, unit: &str) -> bool {
+    pub fn read_environment_files(&mut self, builder: &mut SettingsBuilder, unit: &str) -> bool {
         let mut exists = false;
         for named in std::mem::take(&mut self.environment_files) {
-            exists |= self.read_environment_file(reader, &named, unit);
+            exists |= self.read_environment_file(builder, &named, unit);
         }
         exists
     }
 
     /// Returns whether any file matches the directive's pattern.
-    fn read_environment_file(&mut self, reader: &mut Reader, named: &EnvironmentFile, unit: &str) -> bool {
+    fn read_environment_file(&mut self, builder: &mut SettingsBuilder, named: &EnvironmentFile, unit: &str) -> bool {
         let Some(pattern) = expand_path(&named.pattern, unit) else {
-            reader.report(named.problem("its path has a specifier that only systemd can fill in"));
+            builder.report(named.problem("its path has a specifier that only systemd can fill in"));
             return false;
         };
         if !pattern.starts_with('/') {
-            reader.report(named.problem("systemd ignores an EnvironmentFile= whose path is relative, or in quotes"));
+            builder.report(named.problem("systemd ignores an EnvironmentFile= whose path is relative, or in quotes"));
             return false;
         }
-        let problems_before = reader.problems.len();
+        let problems_before = builder.problems.len();
         let mut exists = false;
-        for path in matching(reader.files, &pattern, &mut reader.problems) {
-            let Some(file) = reader.read(&path) else { continue };
+        for path in matching(builder.files, &pattern, &mut builder.problems) {
+            let Some(file) = builder.read(&path) else { continue };
             exists = true;
             let found = env_file::parse(&file.text);
-            let is_invalid = |found: &Found| file.is_invalid(&found.name) || file.is_invalid(&found.value);
+            let is_invalid = |found: &RawAssignment| file.is_invalid(&found.name) || file.is_invalid(&found.value);
             if !file.text.contains('\0') && !found.iter().any(is_invalid) {
-                self.set(reader, &file, Syntax::EnvironmentFile, found);
+                self.set(builder, &file, Syntax::EnvironmentFile, found);
                 continue;
             }
-            reader.add(&file, Syntax::EnvironmentFile, dropped(found, INVALID_VALUE));
+            builder.add(&file, Syntax::EnvironmentFile, dropped(found, INVALID_VALUE));
             if !named.is_optional {
-                reader.report(Problem::new(&file.path, format!("the unit will not start, since {INVALID_VALUE}")));
+                builder.report(Problem::new(&file.path, format!("the unit will not start, since {INVALID_VALUE}")));
             }
         }
-        if exists || reader.problems.len() > problems_before {
+        if exists || builder.problems.len() > problems_before {
             return exists;
         }
         // Many units that are installed and never started lack such a file.
         if !named.is_optional && catalog::unit(unit).is_some() {
-            reader.report(named.problem("its EnvironmentFile= is missing, and the unit will not start without that"));
+            builder.report(named.problem("its EnvironmentFile= is missing, and the unit will not start without that"));
         } else {
-            reader.expect_in_bundle(&pattern);
+            builder.expect_in_bundle(&pattern);
         }
         false
     }
 
-    fn set(&mut self, reader: &mut Reader, file: &File, syntax: Syntax, found: Vec<Found>) {
+    fn set(&mut self, builder: &mut SettingsBuilder, file: &File, syntax: Syntax, found: Vec<RawAssignment>) {
         let applied = found.iter().filter(|found| found.dropped.is_none());
         self.variables.extend(applied.map(|found| (found.name.clone(), found.value.clone())));
-        reader.add(file, syntax, found);
+        builder.add(file, syntax, found);
     }
 
-    fn set_command(&mut self, reader: &mut Reader, file: &File, directive: &Directive) {
+    fn set_command(&mut self, builder: &mut SettingsBuilder, file: &File, directive: &Directive) {
         self.command = directive.arguments();
         let options = java::options(self.command.get(1..).unwrap_or_default());
         let keys = java::keys(&options);
         if keys.iter().next().is_some() {
-            reader.understood(file, directive.lines.clone());
-            reader.add_options(file, &keys, &Found::new("", String::new(), directive.position()));
+            builder.mark_understood(file, directive.lines.clone());
+            builder.add_options(file, &keys, &RawAssignment::new("", String::new(), directive.position()));
         }
     }
 
     /// Applies `UnsetEnvironment=`.
     /// An entry with a value removes the variable only if that is the variable's last value.
-    pub fn apply_unset(&self, reader: &mut Reader) {
-        let effective = reader.assignments.iter().filter(|line| line.dropped.is_none());
+    pub fn apply_unset(&self, builder: &mut SettingsBuilder) {
+        let effective = builder.assignments.iter().filter(|line| line.dropped.is_none());
         let last_values: Variables = effective.map(|line| line.variable.clone()).collect();
         let is_unset = |variable: &Variable| {
             self.unset.iter().any(|entry| match entry.split_once('=') {
@@ -198,7 +198,7 @@ impl Service {
             })
         };
         let removed: Vec<&Variable> = last_values.iter().filter(|variable| is_unset(variable)).collect();
-        for line in &mut reader.assignments {
+        for line in &mut builder.assignments {
             if removed.iter().any(|variable| variable.is_same_setting(&line.variable)) {
                 line.cancel("UnsetEnvironment= removes it");
             }

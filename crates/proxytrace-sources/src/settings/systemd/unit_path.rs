@@ -8,7 +8,7 @@ use super::{
     ignored::{self, EnvironmentKey},
     unit_name::template_of,
 };
-use crate::settings::{File, Files, Reader, glob::matching, is_set_aside, unit_file};
+use crate::settings::{File, Files, SettingsBuilder, glob::matching, is_set_aside, unit_file};
 
 /// From the highest priority down.
 pub const ROOTS: [&str; 5] =
@@ -27,16 +27,20 @@ pub fn names(files: &dyn Files, problems: &mut Vec<Problem>) -> BTreeSet<String>
 }
 
 /// The unit's own file or, for an instance that has none, its template's.
-pub fn read_main(reader: &mut Reader, unit: &str) -> Option<File> {
+pub fn read_main(builder: &mut SettingsBuilder, unit: &str) -> Option<File> {
     let mut names = [unit.to_owned()].into_iter().chain(template_of(unit));
-    names.find_map(|name| ROOTS.iter().find_map(|root| reader.read(&format!("{root}/system/{name}"))))
+    names.find_map(|name| ROOTS.iter().find_map(|root| builder.read(&format!("{root}/system/{name}"))))
 }
 
 /// The drop-ins, sorted by file name. Of two with one name, the one in the earlier directory hides the other.
-pub fn read_drop_ins(reader: &mut Reader, directories: impl Iterator<Item = String>, key: EnvironmentKey) -> Vec<File> {
+pub fn read_drop_ins(
+    builder: &mut SettingsBuilder,
+    directories: impl Iterator<Item = String>,
+    key: EnvironmentKey,
+) -> Vec<File> {
     let mut paths = BTreeMap::new();
     for directory in directories {
-        for name in reader.list(&directory) {
+        for name in builder.list(&directory) {
             paths.entry(name).or_insert_with_key(|name| format!("{directory}/{name}"));
         }
     }
@@ -48,10 +52,10 @@ pub fn read_drop_ins(reader: &mut Reader, directories: impl Iterator<Item = Stri
         if is_set_aside(path) || read.iter().any(|other| path.starts_with(*other)) {
             continue;
         }
-        let Some(file) = reader.read(path) else { continue };
+        let Some(file) = builder.read(path) else { continue };
         for directive in unit_file::parse(&file) {
-            ignored::record(reader, &file, &directive, key, "systemd reads only drop-ins whose names end in .conf");
+            ignored::record(builder, &file, &directive, key, "systemd reads only drop-ins whose names end in .conf");
         }
     }
-    read.into_iter().filter_map(|path| reader.read(path)).collect()
+    read.into_iter().filter_map(|path| builder.read(path)).collect()
 }

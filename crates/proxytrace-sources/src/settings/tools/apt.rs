@@ -13,7 +13,7 @@ use proxytrace_core::{
 };
 
 use super::parser::ToolParser;
-use crate::settings::{BOM, Cursor, File, Found, Position, Reader, bom_reason, is_set_aside};
+use crate::settings::{BOM, Cursor, File, Position, RawAssignment, SettingsBuilder, bom_reason, is_set_aside};
 
 pub(super) const PARSER: ToolParser = ToolParser { tool: Tool::Apt, read };
 
@@ -41,16 +41,16 @@ enum ParseError {
     Quote(u32),
 }
 
-fn read(reader: &mut Reader, _: &str) {
-    for name in reader.list(DIRECTORY).iter().filter(|name| !name.starts_with('.')) {
+fn read(builder: &mut SettingsBuilder, _: &str) {
+    for name in builder.list(DIRECTORY).iter().filter(|name| !name.starts_with('.')) {
         let path = format!("{DIRECTORY}/{name}");
         if is_read(name) {
-            read_file(reader, &path, None, 0);
+            read_file(builder, &path, None, 0);
         } else if !is_set_aside(name) {
-            read_file(reader, &path, Some(WRONG_NAME), 0);
+            read_file(builder, &path, Some(WRONG_NAME), 0);
         }
     }
-    read_file(reader, "/etc/apt/apt.conf", None, 0);
+    read_file(builder, "/etc/apt/apt.conf", None, 0);
 }
 
 fn is_read(name: &str) -> bool {
@@ -58,71 +58,71 @@ fn is_read(name: &str) -> bool {
     is_plain && !name.starts_with('.') && (!name.contains('.') || name.ends_with(".conf"))
 }
 
-fn read_file(reader: &mut Reader, path: &str, dropped: Option<&'static str>, nesting: usize) {
-    let Some(file) = reader.read(path) else { return };
+fn read_file(builder: &mut SettingsBuilder, path: &str, dropped: Option<&'static str>, nesting: usize) {
+    let Some(file) = builder.read(path) else { return };
     if nesting > MAX_NESTING {
-        return reader.reject_file(&file.path, "it is included more deeply than proxytrace follows");
+        return builder.reject_file(&file.path, "it is included more deeply than proxytrace follows");
     }
     let statements = match parse(&file.text) {
         Ok(statements) => statements,
         // apt never reads this file. A proxy in it stays among the lines that were not understood.
         Err(_) if dropped.is_some() => return,
         Err(ParseError::Syntax(line)) => {
-            return reader
+            return builder
                 .reject_file(&file.path, &format!("line {line} lacks a `;` or has a stray word, so apt will not run"));
         }
         Err(ParseError::Quote(line)) => {
-            return reader
+            return builder
                 .reject_file(&file.path, &format!("line {line} does not close a quote, so its values are unknown"));
         }
     };
     // Every statement is looked at, wherever its lines break.
-    reader.understood_whole(&file);
+    builder.understood_whole(&file);
     for statement in statements {
         match statement.tag.as_str() {
-            "#clear" if dropped.is_none() => clear(reader, &statement.value),
+            "#clear" if dropped.is_none() => clear(builder, &statement.value),
             "#include" if dropped.is_none() && statement.value.ends_with('/') => {
-                for name in reader.list(&statement.value).iter().filter(|name| is_read(name)) {
-                    read_file(reader, &format!("{}{name}", statement.value), None, nesting + 1);
+                for name in builder.list(&statement.value).iter().filter(|name| is_read(name)) {
+                    read_file(builder, &format!("{}{name}", statement.value), None, nesting + 1);
                 }
             }
             "#include" if dropped.is_none() => {
-                reader.expect_in_bundle(&statement.value);
-                read_file(reader, &statement.value, None, nesting + 1);
+                builder.expect_in_bundle(&statement.value);
+                read_file(builder, &statement.value, None, nesting + 1);
             }
-            _ => add(reader, &file, statement, dropped),
+            _ => add(builder, &file, statement, dropped),
         }
     }
 }
 
-fn clear(reader: &mut Reader, tree: &str) {
+fn clear(builder: &mut SettingsBuilder, tree: &str) {
     let tree = format!("{}::", tree.to_ascii_lowercase());
-    for line in &mut reader.assignments {
+    for line in &mut builder.assignments {
         if format!("{}::", line.variable.full_name().to_ascii_lowercase()).starts_with(&tree) {
             line.cancel("a later #clear removes it");
         }
     }
 }
 
-fn add(reader: &mut Reader, file: &File, statement: Statement, dropped: Option<&'static str>) {
+fn add(builder: &mut SettingsBuilder, file: &File, statement: Statement, dropped: Option<&'static str>) {
     let Statement { tag, value, value_start } = statement;
     let dropped = bom_reason(&tag).or(dropped);
     let tag = tag.trim_start_matches(BOM).to_ascii_lowercase();
-    let found = Found { dropped, ..Found::new(&tag.replace("::", "."), value, value_start) };
+    let found = RawAssignment { dropped, ..RawAssignment::new(&tag.replace("::", "."), value, value_start) };
     for name in [Scheme::Http, Scheme::Https].map(|scheme| Tool::Apt.proxy_key(scheme)) {
         let Some(rest) = tag.strip_prefix(&name.to_ascii_lowercase()) else { continue };
         if rest.is_empty() || rest.starts_with("::") {
-            let key = Found { name: name.to_owned(), ..found };
-            return reader.add_key(file, Syntax::Apt, Tool::Apt, rest.strip_prefix("::"), key);
+            let key = RawAssignment { name: name.to_owned(), ..found };
+            return builder.add_key(file, Syntax::Apt, Tool::Apt, rest.strip_prefix("::"), key);
         }
         if rest.replace('-', "") == "autodetect" && !found.value.is_empty() {
             let script =
-                Found { name: APT_SCRIPT.to_owned(), value: HIDDEN_PIECE.to_owned(), uncertain: true, ..found };
-            return reader.add_key(file, Syntax::Apt, Tool::Apt, None, script);
+                RawAssignment { name: APT_SCRIPT.to_owned(), value: HIDDEN_PIECE.to_owned(), uncertain: true, ..found };
+            return builder.add_key(file, Syntax::Apt, Tool::Apt, None, script);
         }
     }
     // apt takes any tag, so this may be a proxy variable that was meant for a shell.
-    reader.add(file, Syntax::Apt, [Found { name: format!("apt.{}", found.name), ..found }]);
+    builder.add(file, Syntax::Apt, [RawAssignment { name: format!("apt.{}", found.name), ..found }]);
 }
 
 fn parse(text: &str) -> Result<Vec<Statement>, ParseError> {

@@ -8,19 +8,19 @@
 use proxytrace_core::{event::Syntax, proxy::Tool};
 
 use super::parser::ToolParser;
-use crate::settings::{BOM, Found, Reader, bom_reason};
+use crate::settings::{BOM, RawAssignment, SettingsBuilder, bom_reason};
 
 pub(super) const PARSER: ToolParser = ToolParser { tool: Tool::Curl, read };
 
-fn read(reader: &mut Reader, home: &str) {
-    let first = reader.read(&format!("{home}/.curlrc"));
-    let Some(file) = first.or_else(|| reader.read(&format!("{home}/.config/curlrc"))) else { return };
+fn read(builder: &mut SettingsBuilder, home: &str) {
+    let first = builder.read(&format!("{home}/.curlrc"));
+    let Some(file) = first.or_else(|| builder.read(&format!("{home}/.config/curlrc"))) else { return };
     for found in file.text.lines().zip(1..).filter_map(|(whole, line)| option(whole, line)) {
-        reader.add_key(&file, Syntax::KeyValue, Tool::Curl, None, found);
+        builder.add_key(&file, Syntax::KeyValue, Tool::Curl, None, found);
     }
 }
 
-fn option(whole: &str, line: u32) -> Option<Found> {
+fn option(whole: &str, line: u32) -> Option<RawAssignment> {
     let content = whole.trim_start_matches(BOM).trim_ascii();
     let has_dashes = content.starts_with('-');
     let is_separator = |c: char| c.is_ascii_whitespace() || (!has_dashes && matches!(c, '=' | ':'));
@@ -37,7 +37,7 @@ fn option(whole: &str, line: u32) -> Option<Found> {
     let written = rest.trim_start_matches(is_separator);
     let value = value(written);
     let value = if value.contains("://") { value } else { format!("{scheme}{value}") };
-    Some(Found { dropped: bom_reason(whole), ..Found::in_line(name, value, whole, written, line) })
+    Some(RawAssignment { dropped: bom_reason(whole), ..RawAssignment::in_line(name, value, whole, written, line) })
 }
 
 /// Without quotes, the value ends at the first space.

@@ -11,46 +11,46 @@ use super::{
     ini::{self, Section},
     parser::ToolParser,
 };
-use crate::settings::{BOM, File, Found, Reader, unquoted};
+use crate::settings::{BOM, File, RawAssignment, SettingsBuilder, unquoted};
 
 pub(super) const PARSER: ToolParser = ToolParser { tool: Tool::Dnf, read };
 
 const DIRECTORIES: [&str; 3] = ["/etc/yum.repos.d", "/etc/yum/repos.d", "/etc/distro.repos.d"];
 
-fn read(reader: &mut Reader, _: &str) {
-    if let Some(file) = reader.read("/etc/dnf/dnf.conf").or_else(|| reader.read("/etc/yum.conf")) {
-        read_file(reader, &file);
+fn read(builder: &mut SettingsBuilder, _: &str) {
+    if let Some(file) = builder.read("/etc/dnf/dnf.conf").or_else(|| builder.read("/etc/yum.conf")) {
+        read_file(builder, &file);
     }
     for directory in DIRECTORIES {
-        for name in reader.list(directory).iter().filter(|name| name.ends_with(".repo")) {
-            if let Some(file) = reader.read(&format!("{directory}/{name}")) {
-                read_file(reader, &file);
+        for name in builder.list(directory).iter().filter(|name| name.ends_with(".repo")) {
+            if let Some(file) = builder.read(&format!("{directory}/{name}")) {
+                read_file(builder, &file);
             }
         }
     }
 }
 
-fn read_file(reader: &mut Reader, file: &File) {
-    for section in ini::read(reader, file, file.text.trim_start_matches(BOM), &['=']) {
+fn read_file(builder: &mut SettingsBuilder, file: &File) {
+    for section in ini::read(builder, file, file.text.trim_start_matches(BOM), &['=']) {
         let Some(proxy) = section.get("proxy") else { continue };
         if section.get("enabled").is_some_and(is_off) {
-            reader.understood(file, proxy.lines());
+            builder.mark_understood(file, proxy.lines());
             continue;
         }
-        let found = || Found { value: unquoted(&proxy.value).to_owned(), ..proxy.clone() };
+        let found = || RawAssignment { value: unquoted(&proxy.value).to_owned(), ..proxy.clone() };
         if section.name == "main" {
             if !file.path.ends_with(".repo") {
-                reader.add_key(file, Syntax::KeyValue, Tool::Dnf, None, found());
+                builder.add_key(file, Syntax::KeyValue, Tool::Dnf, None, found());
             }
             continue;
         }
         for host in hosts(&section) {
-            reader.add_key(file, Syntax::KeyValue, Tool::Dnf, Some(&host), found());
+            builder.add_key(file, Syntax::KeyValue, Tool::Dnf, Some(&host), found());
         }
     }
 }
 
-fn is_off(enabled: &Found) -> bool {
+fn is_off(enabled: &RawAssignment) -> bool {
     ["0", "no", "false", "off"].contains(&enabled.value.to_ascii_lowercase().as_str())
 }
 

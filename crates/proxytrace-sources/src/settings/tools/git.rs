@@ -12,7 +12,7 @@ use proxytrace_core::{
 };
 
 use super::parser::ToolParser;
-use crate::settings::{BOM, Cursor, File, Found, Reader, is_blank};
+use crate::settings::{BOM, Cursor, File, RawAssignment, SettingsBuilder, is_blank};
 
 pub(super) const PARSER: ToolParser = ToolParser { tool: Tool::Git, read };
 
@@ -33,40 +33,40 @@ struct Includes<'a> {
     nesting: usize,
 }
 
-fn read(reader: &mut Reader, home: &str) {
+fn read(builder: &mut SettingsBuilder, home: &str) {
     let mut includes = Includes { home, nesting: 0 };
     for path in ["/etc/gitconfig".to_owned(), format!("{home}/.config/git/config"), format!("{home}/.gitconfig")] {
-        includes.read_file(reader, &path, false);
+        includes.read_file(builder, &path, false);
     }
 }
 
 impl Includes<'_> {
-    fn read_file(&mut self, reader: &mut Reader, path: &str, is_conditional: bool) {
-        let Some(file) = reader.read(path) else { return };
+    fn read_file(&mut self, builder: &mut SettingsBuilder, path: &str, is_conditional: bool) {
+        let Some(file) = builder.read(path) else { return };
         if self.nesting > MAX_NESTING {
-            return reader.reject_file(&file.path, "its includes run in a circle or too deep, so git will not run");
+            return builder.reject_file(&file.path, "its includes run in a circle or too deep, so git will not run");
         }
         let entries = match parse(&file.text) {
             Ok(entries) => entries,
             Err(line) => {
-                return reader.reject_file(&file.path, &format!("line {line} is not valid, so git will not run"));
+                return builder.reject_file(&file.path, &format!("line {line} is not valid, so git will not run"));
             }
         };
         for (section, found) in entries {
             match (section.name.as_str(), found.name.as_str()) {
                 ("http" | "https", "proxy") => {
-                    add(reader, &file, &section, Found { uncertain: is_conditional, ..found })
+                    add(builder, &file, &section, RawAssignment { uncertain: is_conditional, ..found })
                 }
                 ("include" | "includeif", "path") => {
                     let included = self.resolve(&found.value, path);
-                    reader.expect_in_bundle(&included);
+                    builder.expect_in_bundle(&included);
                     self.nesting += 1;
-                    self.read_file(reader, &included, is_conditional || section.name == "includeif");
+                    self.read_file(builder, &included, is_conditional || section.name == "includeif");
                     self.nesting -= 1;
                 }
                 // An alias runs only when someone types it.
-                ("alias", _) => reader.understood(&file, found.lines()),
-                _ => reader.add_other_key(&file, &found),
+                ("alias", _) => builder.mark_understood(&file, found.lines()),
+                _ => builder.add_other_key(&file, &found),
             }
         }
     }
@@ -80,8 +80,8 @@ impl Includes<'_> {
     }
 }
 
-fn add(reader: &mut Reader, file: &File, section: &Section, found: Found) {
-    let mut found = Found { name: Tool::Git.proxy_key(Scheme::Https).to_owned(), ..found };
+fn add(builder: &mut SettingsBuilder, file: &File, section: &Section, found: RawAssignment) {
+    let mut found = RawAssignment { name: Tool::Git.proxy_key(Scheme::Https).to_owned(), ..found };
     let scope = section.subsection.as_deref();
     if section.name == "https" {
         // Most guides set it beside http.proxy, where it does no harm.
@@ -93,11 +93,11 @@ fn add(reader: &mut Reader, file: &File, section: &Section, found: Found) {
         // The section is for some paths or users of the host, and the wire does not show those.
         found.uncertain |= rest.trim_end_matches('/').contains(['/', '@']);
     }
-    reader.add_key(file, Syntax::Git, Tool::Git, scope, found);
+    builder.add_key(file, Syntax::Git, Tool::Git, scope, found);
 }
 
 /// Every entry, or the line of the first error.
-fn parse(text: &str) -> Result<Vec<(Section, Found)>, u32> {
+fn parse(text: &str) -> Result<Vec<(Section, RawAssignment)>, u32> {
     let text = text.trim_start_matches(BOM).replace("\r\n", "\n");
     let mut cursor = Cursor::new(&text);
     let mut entries = Vec::new();
@@ -141,7 +141,7 @@ fn header(cursor: &mut Cursor) -> Option<Section> {
     }
 }
 
-fn entry(cursor: &mut Cursor) -> Option<Found> {
+fn entry(cursor: &mut Cursor) -> Option<RawAssignment> {
     if !cursor.peek()?.is_ascii_alphabetic() {
         return None;
     }
@@ -150,14 +150,14 @@ fn entry(cursor: &mut Cursor) -> Option<Found> {
     if !cursor.eat('=') {
         // A key without a value is a boolean, and names no proxy.
         return match cursor.peek() {
-            None | Some('\n') => Some(Found::default()),
+            None | Some('\n') => Some(RawAssignment::default()),
             Some(_) => None,
         };
     }
     cursor.take_while(is_blank);
     let start = cursor.position();
     let value = value(cursor)?;
-    Some(Found { more_lines: cursor.lines_read_after(start.line), ..Found::new(&name, value, start) })
+    Some(RawAssignment { more_lines: cursor.lines_read_after(start.line), ..RawAssignment::new(&name, value, start) })
 }
 
 fn value(cursor: &mut Cursor) -> Option<String> {

@@ -6,25 +6,25 @@
 //! proxy = http://proxy.example:3128
 //! ```
 
-use crate::settings::{File, Found, Reader, indent};
+use crate::settings::{File, RawAssignment, SettingsBuilder, indent};
 
 pub struct Section {
     pub name: String,
-    pub entries: Vec<Found>,
+    pub entries: Vec<RawAssignment>,
 }
 
 impl Section {
-    pub fn get(&self, key: &str) -> Option<&Found> {
+    pub fn get(&self, key: &str) -> Option<&RawAssignment> {
         self.entries.iter().rfind(|entry| entry.name == key)
     }
 }
 
 /// The sections of `text`, which is the file's. A broken file has none, and is reported.
-pub(super) fn read(reader: &mut Reader, file: &File, text: &str, delimiters: &[char]) -> Vec<Section> {
+pub(super) fn read(builder: &mut SettingsBuilder, file: &File, text: &str, delimiters: &[char]) -> Vec<Section> {
     let sections = match parse(text, delimiters) {
         Ok(sections) => sections,
         Err(line) => {
-            reader.reject_file(&file.path, &format!("line {line} is neither a [section] nor a key in one"));
+            builder.reject_file(&file.path, &format!("line {line} is neither a [section] nor a key in one"));
             return Vec::new();
         }
     };
@@ -33,9 +33,9 @@ pub(super) fn read(reader: &mut Reader, file: &File, text: &str, delimiters: &[c
         let last = section.get("proxy");
         for entry in section.entries.iter().filter(|entry| Some(*entry) != last) {
             if entry.name == "proxy" {
-                reader.understood(file, entry.lines());
+                builder.mark_understood(file, entry.lines());
             } else {
-                reader.add_other_key(file, entry);
+                builder.add_other_key(file, entry);
             }
         }
     }
@@ -65,7 +65,8 @@ fn parse(text: &str, delimiters: &[char]) -> Result<Vec<Section>, u32> {
         } else {
             let (key, value) = content.split_once(delimiters).ok_or(line)?;
             let value = value.trim_start();
-            let entry = Found::in_line(&key.trim_end().to_ascii_lowercase(), value.to_owned(), whole, value, line);
+            let entry =
+                RawAssignment::in_line(&key.trim_end().to_ascii_lowercase(), value.to_owned(), whole, value, line);
             sections.last_mut().ok_or(line)?.entries.push(entry);
             indent_of_key = indent;
         }

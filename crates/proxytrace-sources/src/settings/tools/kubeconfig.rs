@@ -8,18 +8,18 @@
 use proxytrace_core::{event::Syntax, proxy::Tool, target::Url};
 
 use super::parser::ToolParser;
-use crate::settings::{Found, Reader, yaml};
+use crate::settings::{RawAssignment, SettingsBuilder, yaml};
 
 pub(super) const PARSER: ToolParser =
-    ToolParser { tool: Tool::Kubeconfig, read: |reader, home| read_file(reader, &format!("{home}/.kube/config")) };
+    ToolParser { tool: Tool::Kubeconfig, read: |builder, home| read_file(builder, &format!("{home}/.kube/config")) };
 
 const KEY: &str = "proxy-url";
 
-pub(super) fn read_file(reader: &mut Reader, path: &str) {
-    let Some(file) = reader.read(path) else { return };
+pub(super) fn read_file(builder: &mut SettingsBuilder, path: &str) {
+    let Some(file) = builder.read(path) else { return };
     let documents = match yaml::parse(&file.text) {
         Ok(documents) => documents,
-        Err(reason) => return reader.reject_file(&file.path, &reason),
+        Err(reason) => return builder.reject_file(&file.path, &reason),
     };
     let Some(clusters) = documents.first().and_then(|config| config.at(&["clusters"])) else { return };
     for cluster in clusters.items().iter().filter_map(|named| named.at(&["cluster"])) {
@@ -28,9 +28,15 @@ pub(super) fn read_file(reader: &mut Reader, path: &str) {
         // The key may stand on the line before its value.
         let has_room_for_key = node.column > KEY.len() as u32;
         let key_line = if has_room_for_key { node.line } else { node.line.saturating_sub(1) };
-        reader.understood(&file, key_line..=node.line);
+        builder.mark_understood(&file, key_line..=node.line);
         let value = node.text().unwrap_or_default().to_owned();
-        let found = Found { name: KEY.to_owned(), value, line: node.line, column: node.column, ..Found::default() };
-        reader.add_key(&file, Syntax::Kubeconfig, Tool::Kubeconfig, Some(&server.to_string()), found);
+        let found = RawAssignment {
+            name: KEY.to_owned(),
+            value,
+            line: node.line,
+            column: node.column,
+            ..RawAssignment::default()
+        };
+        builder.add_key(&file, Syntax::Kubeconfig, Tool::Kubeconfig, Some(&server.to_string()), found);
     }
 }

@@ -20,7 +20,7 @@ use proxytrace_core::{
     proxy::Tool,
 };
 
-use super::{Files, Reader};
+use super::{Files, SettingsBuilder};
 
 const PARSERS: [ToolParser; 10] = [
     apt::PARSER,
@@ -42,18 +42,18 @@ pub fn all() -> impl Iterator<Item = Tool> {
 
 /// What the tool reads when this user runs it.
 pub fn read(files: &dyn Files, tool: Tool, uid: u32, home: &str) -> Settings {
-    let mut reader = Reader::new(files);
+    let mut builder = SettingsBuilder::new(files);
     if let Some(parser) = PARSERS.iter().find(|parser| parser.tool == tool) {
-        (parser.read)(&mut reader, home);
+        (parser.read)(&mut builder, home);
     }
-    reader.finish(Consumer::of_user(ConsumerKind::Tool, tool.name(), uid))
+    builder.finish(Consumer::of_user(ConsumerKind::Tool, tool.name(), uid))
 }
 
 /// What these kubeconfigs set. The first to name a server wins.
 pub fn read_kubeconfigs(files: &dyn Files, paths: &[String]) -> Settings {
-    let mut reader = Reader::new(files);
+    let mut builder = SettingsBuilder::new(files);
     for path in paths.iter().rev() {
-        kubeconfig::read_file(&mut reader, path);
+        kubeconfig::read_file(&mut builder, path);
     }
-    reader.finish(Consumer::of_user(ConsumerKind::Tool, Tool::Kubeconfig.name(), 0))
+    builder.finish(Consumer::of_user(ConsumerKind::Tool, Tool::Kubeconfig.name(), 0))
 }

@@ -10,16 +10,16 @@ use proxytrace_core::{
 };
 
 use super::parser::ToolParser;
-use crate::settings::{BOM, Found, Reader};
+use crate::settings::{BOM, RawAssignment, SettingsBuilder};
 
 pub(super) const PARSER: ToolParser = ToolParser { tool: Tool::Npm, read };
 
 /// The system's file lies under Node's prefix, or where Debian puts it.
 const SYSTEM_FILES: [&str; 3] = ["/etc/npmrc", "/usr/etc/npmrc", "/usr/local/etc/npmrc"];
 
-fn read(reader: &mut Reader, home: &str) {
+fn read(builder: &mut SettingsBuilder, home: &str) {
     for path in SYSTEM_FILES.into_iter().chain([format!("{home}/.npmrc").as_str()]) {
-        let Some(file) = reader.read(path) else { continue };
+        let Some(file) = builder.read(path) else { continue };
         let lines = file.text.lines().zip(1..).take_while(|(whole, _)| !whole.starts_with('['));
         for (whole, line) in lines {
             let Some((key, written)) = whole.split_once('=') else { continue };
@@ -27,14 +27,15 @@ fn read(reader: &mut Reader, home: &str) {
                 continue;
             }
             let written = written.trim();
-            let mut found = Found::in_line(key.trim_start_matches(BOM).trim(), value(written), whole, written, line);
+            let mut found =
+                RawAssignment::in_line(key.trim_start_matches(BOM).trim(), value(written), whole, written, line);
             // npm fills in variables, and takes each `key[]` for one more item.
             if found.value.contains("${") || found.name.ends_with("[]") {
                 found.name = found.name.replace("[]", "");
                 found.value = HIDDEN_PIECE.to_owned();
                 found.uncertain = true;
             }
-            reader.add_key(&file, Syntax::KeyValue, Tool::Npm, None, found);
+            builder.add_key(&file, Syntax::KeyValue, Tool::Npm, None, found);
         }
     }
 }

@@ -8,11 +8,11 @@
 use proxytrace_core::{event::Syntax, proxy::Tool};
 
 use super::{ini, parser::ToolParser};
-use crate::settings::Reader;
+use crate::settings::SettingsBuilder;
 
 pub(super) const PARSER: ToolParser = ToolParser { tool: Tool::Pip, read };
 
-fn read(reader: &mut Reader, home: &str) {
+fn read(builder: &mut SettingsBuilder, home: &str) {
     let paths = [
         "/etc/xdg/pip/pip.conf".to_owned(),
         "/etc/pip.conf".to_owned(),
@@ -21,15 +21,15 @@ fn read(reader: &mut Reader, home: &str) {
     ];
     let mut files = Vec::new();
     for path in paths {
-        let Some(file) = reader.read(&path) else { continue };
-        files.push((ini::read(reader, &file, &file.text, &['=', ':']), file));
+        let Some(file) = builder.read(&path) else { continue };
+        files.push((ini::read(builder, &file, &file.text, &['=', ':']), file));
     }
     // The command's section wins, whichever file has it. The command is taken to be `install`.
     for name in ["global", "install"] {
         for (sections, file) in &files {
             let own = sections.iter().filter(|section| section.name == name);
             for found in own.filter_map(|section| section.get("proxy")) {
-                reader.add_key(file, Syntax::KeyValue, Tool::Pip, None, found.clone());
+                builder.add_key(file, Syntax::KeyValue, Tool::Pip, None, found.clone());
             }
         }
     }

@@ -7,18 +7,18 @@
 use proxytrace_core::{catalog::SNAPD_STATE, event::Syntax, proxy::Tool};
 
 use super::parser::ToolParser;
-use crate::settings::{Reader, json::Object};
+use crate::settings::{SettingsBuilder, json::Object};
 
 pub(super) const PARSER: ToolParser = ToolParser { tool: Tool::Snapd, read };
 
-fn read(reader: &mut Reader, _: &str) {
+fn read(builder: &mut SettingsBuilder, _: &str) {
     // The rest of the file is state, and its old errors may name any proxy.
-    let Some(file) = reader.read_structured(SNAPD_STATE) else { return };
-    let state = Object::of(reader, &file, "snapd will not start");
+    let Some(file) = builder.read_structured(SNAPD_STATE) else { return };
+    let state = Object::of(builder, &file, "snapd will not start");
     let Some(options) = state.and_then(|state| state.at(&["data", "config", "core", "proxy"])) else { return };
     for key in ["http", "https", "no-proxy"] {
         if let Some(found) = options.found(key, &format!("proxy.{key}")) {
-            reader.add_key(&file, Syntax::SnapState, Tool::Snapd, None, found);
+            builder.add_key(&file, Syntax::SnapState, Tool::Snapd, None, found);
         }
     }
 }

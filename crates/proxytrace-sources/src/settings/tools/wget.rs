@@ -12,29 +12,29 @@ use proxytrace_core::{
 };
 
 use super::parser::ToolParser;
-use crate::settings::{BOM, Found, Reader, bom_reason};
+use crate::settings::{BOM, RawAssignment, SettingsBuilder, bom_reason};
 
 pub(super) const PARSER: ToolParser = ToolParser { tool: Tool::Wget, read };
 
 const LIST: &str = "no_proxy";
 
-fn read(reader: &mut Reader, home: &str) {
+fn read(builder: &mut SettingsBuilder, home: &str) {
     for path in ["/etc/wgetrc", &format!("{home}/.wgetrc")] {
-        let Some(file) = reader.read(path) else { continue };
+        let Some(file) = builder.read(path) else { continue };
         for mut found in file.text.lines().zip(1..).filter_map(|(whole, line)| command(whole, line)) {
             // A list adds to the one before it.
             if found.name == LIST
                 && !found.value.is_empty()
-                && let Some(earlier) = reader.assignments.iter().rfind(|line| line.variable.name() == LIST)
+                && let Some(earlier) = builder.assignments.iter().rfind(|line| line.variable.name() == LIST)
             {
                 found.value = format!("{},{}", earlier.variable.value(), found.value).trim_matches(',').to_owned();
             }
-            reader.add_key(&file, Syntax::KeyValue, Tool::Wget, None, found);
+            builder.add_key(&file, Syntax::KeyValue, Tool::Wget, None, found);
         }
     }
 }
 
-fn command(whole: &str, line: u32) -> Option<Found> {
+fn command(whole: &str, line: u32) -> Option<RawAssignment> {
     let (key, written) = whole.trim_start_matches(BOM).split_once('=')?;
     let bare = key.trim_ascii().to_ascii_lowercase().replace(['-', '_'], "");
     let mut known = ["http_proxy", "https_proxy", LIST, WGET_SWITCH].into_iter();
@@ -49,5 +49,5 @@ fn command(whole: &str, line: u32) -> Option<Found> {
         _ => written,
     };
     let dropped = bom_reason(whole);
-    Some(Found { dropped, ..Found::in_line(name, value.to_owned(), whole, written, line) })
+    Some(RawAssignment { dropped, ..RawAssignment::in_line(name, value.to_owned(), whole, written, line) })
 }

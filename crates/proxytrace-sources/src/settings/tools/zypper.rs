@@ -9,13 +9,13 @@
 use proxytrace_core::{event::Syntax, proxy::Tool};
 
 use super::parser::ToolParser;
-use crate::settings::{Reader, sysconfig};
+use crate::settings::{SettingsBuilder, sysconfig};
 
 pub(super) const PARSER: ToolParser = ToolParser { tool: Tool::Zypper, read };
 
-fn read(reader: &mut Reader, _: &str) {
-    let Some(sysconfig) = sysconfig::read(reader).filter(|sysconfig| sysconfig.is_enabled) else { return };
+fn read(builder: &mut SettingsBuilder, _: &str) {
+    let Some(sysconfig) = sysconfig::read(builder).filter(|sysconfig| sysconfig.is_enabled) else { return };
     for found in sysconfig.found {
-        reader.add_key(&sysconfig.file, Syntax::Sysconfig, Tool::Zypper, None, found);
+        builder.add_key(&sysconfig.file, Syntax::Sysconfig, Tool::Zypper, None, found);
     }
 }

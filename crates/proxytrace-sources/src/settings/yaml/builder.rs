@@ -20,7 +20,7 @@ const BYTES_PER_VALUE: usize = 256;
 /// The parser numbers anchors from 1.
 const NO_ANCHOR: usize = 0;
 
-pub enum Fault {
+pub enum ParseError {
     /// At this line.
     Syntax(u32),
     TooLarge,
@@ -59,21 +59,21 @@ pub struct Builder<'a> {
 /// Why one pass over a text ended early.
 enum PassError {
     Scanner(ScanError),
-    Fault(Fault),
+    ParseError(ParseError),
 }
 
-impl From<Fault> for PassError {
-    fn from(fault: Fault) -> Self {
-        Self::Fault(fault)
+impl From<ParseError> for PassError {
+    fn from(fault: ParseError) -> Self {
+        Self::ParseError(fault)
     }
 }
 
 impl Builder<'_> {
     /// Reads the text again whenever a line had to be indented further, and visits each node once.
-    pub fn build(&mut self, text: &str, visit: &mut dyn FnMut(Rc<Node>)) -> Result<(), Fault> {
+    pub fn build(&mut self, text: &str, visit: &mut dyn FnMut(Rc<Node>)) -> Result<(), ParseError> {
         // The parser would take a NUL for the end of the text.
         if let Some((before, _)) = text.split_once('\0') {
-            return Err(Fault::Syntax(before.matches('\n').count() as u32 + 1 + self.lines_before));
+            return Err(ParseError::Syntax(before.matches('\n').count() as u32 + 1 + self.lines_before));
         }
         let mut text = Indented::new(without_surrogates(text.trim_start_matches(BOM)));
         let allowance = *self.allowance;
@@ -89,10 +89,10 @@ impl Builder<'_> {
             };
             match self.parse_once(&text, &mut visit_new) {
                 Ok(()) => return Ok(()),
-                Err(PassError::Fault(fault)) => return Err(fault),
+                Err(PassError::ParseError(fault)) => return Err(fault),
                 Err(PassError::Scanner(error)) if text.pad_for(&error) => *self.allowance = allowance,
                 Err(PassError::Scanner(error)) => {
-                    return Err(Fault::Syntax(error.marker().line() as u32 + self.lines_before));
+                    return Err(ParseError::Syntax(error.marker().line() as u32 + self.lines_before));
                 }
             }
         }
@@ -154,15 +154,15 @@ impl Builder<'_> {
                     FinishedNode { node, anchor, new_values: size }
                 }
                 Event::Alias(anchor) => {
-                    let node = anchors.get(&anchor).ok_or(Fault::Syntax(start.line))?;
+                    let node = anchors.get(&anchor).ok_or(ParseError::Syntax(start.line))?;
                     FinishedNode { node: Rc::clone(node), anchor: NO_ANCHOR, new_values: node.size }
                 }
                 Event::SequenceEnd | Event::MappingEnd => {
-                    let OpenNode { node, anchor } = open.pop().ok_or(Fault::Syntax(start.line))?;
+                    let OpenNode { node, anchor } = open.pop().ok_or(ParseError::Syntax(start.line))?;
                     FinishedNode { node: Rc::new(node), anchor, new_values: 1 }
                 }
                 Event::SequenceStart(..) | Event::MappingStart(..) if open.len() == MAX_DEPTH => {
-                    return Err(Fault::TooLarge.into());
+                    return Err(ParseError::TooLarge.into());
                 }
                 Event::SequenceStart(anchor, _) => {
                     open.push(OpenNode { node: Node::new(Value::List(Vec::new()), start, end), anchor });
@@ -175,14 +175,14 @@ impl Builder<'_> {
                 _ => continue,
             };
             values_in_object += new_values;
-            *self.allowance = self.allowance.checked_sub(new_values).ok_or(Fault::TooLarge)?;
+            *self.allowance = self.allowance.checked_sub(new_values).ok_or(ParseError::TooLarge)?;
             if anchor != NO_ANCHOR {
                 anchored_values += node.size;
                 anchors.insert(anchor, Rc::clone(&node));
             }
             // The depth is limited because a tree is dropped by recursion.
             if values_in_object > max_size || anchored_values > max_size || node.depth > MAX_DEPTH {
-                return Err(Fault::TooLarge.into());
+                return Err(ParseError::TooLarge.into());
             }
             let is_item = self.input == Input::Objects && is_in_items(&open);
             match open.last_mut() {

@@ -12,7 +12,7 @@ use proxytrace_core::{
 };
 use proxytrace_judge::{
     diagnose::Severity,
-    exit_status::{COULD_NOT, FAULTS},
+    exit_status::{FAILED_TO_RUN, FAULTS},
     model::Model,
 };
 use proxytrace_linux::node::{pod, survey};
@@ -34,8 +34,8 @@ use crate::{
     },
     cli::{
         args::Fix,
-        live::{look, probe},
-        output::{Stream, complain},
+        live::{probe, snapshot},
+        output::{Stream, print_diagnostic},
     },
 };
 
@@ -57,7 +57,10 @@ pub fn run(args: &Fix) -> Result<u8> {
     let plan = plan::from_args(args, &mut survey, rights, audit)?;
     preview::show(&plan)?;
     if !is_root {
-        complain(Severity::Warning, "without root, the daemons' variables and some files cannot be read: use sudo");
+        print_diagnostic(
+            Severity::Warning,
+            "without root, the daemons' variables and some files cannot be read: use sudo",
+        );
     }
     let restarts = plan.restarts();
     if args.apply && !(plan.drafts.files.is_empty() && restarts.units.is_empty()) {
@@ -73,7 +76,7 @@ pub fn run(args: &Fix) -> Result<u8> {
 }
 
 fn audit_node(args: &Fix) -> Result<(Survey, Model)> {
-    let mut collector = look::collector(args.cluster.overrides())?;
+    let mut collector = snapshot::collector(args.cluster.overrides())?;
     if let Some(path) = &args.config {
         notice_config(collector.survey(), path)?;
     }
@@ -120,7 +123,7 @@ fn apply(args: &Fix, mut plan: Plan, survey: &mut Survey, files: &NodeFiles, jou
 fn try_new_proxies(plan: &mut Plan, survey: &mut Survey) -> Result<()> {
     let mut trial = Trial::new(plan, survey);
     for omission in distinct(&trial.new_routes.omissions) {
-        complain(Severity::Warning, omission);
+        print_diagnostic(Severity::Warning, omission);
     }
     if trial.new_routes.requests.is_empty() {
         return Ok(());
@@ -137,7 +140,7 @@ fn try_new_proxies(plan: &mut Plan, survey: &mut Survey) -> Result<()> {
             !failed.forbids_change,
             "{name} could not reach {url} through the new proxy\nhelp: nothing was changed; check the proxy's address and login, or leave out --restart to write the files anyway"
         );
-        complain(Severity::Warning, &format!("{url} does not work for {name} today either"));
+        print_diagnostic(Severity::Warning, &format!("{url} does not work for {name} today either"));
     }
     Ok(())
 }
@@ -159,7 +162,7 @@ fn undo(args: &Fix, files: &NodeFiles) -> Result<u8> {
     // A run's files rest on each other, so half of them could leave a daemon with a mix that never worked.
     if !undo.edited.is_empty() {
         progress::tell_edited(&undo.edited, &last.folder());
-        return Ok(COULD_NOT);
+        return Ok(FAILED_TO_RUN);
     }
     for change in &undo.changes {
         preview::show_diff(&change.path, change.old.as_deref(), change.new.as_deref())?;
@@ -178,7 +181,7 @@ fn undo(args: &Fix, files: &NodeFiles) -> Result<u8> {
 }
 
 fn open_journal(files: &NodeFiles) -> Result<Journal> {
-    Journal::open(files, || complain(Severity::Note, "waiting for another `proxytrace fix` to end"))
+    Journal::open(files, || print_diagnostic(Severity::Note, "waiting for another `proxytrace fix` to end"))
 }
 
 fn restart_mode(args: &Fix) -> RestartMode {

@@ -6,7 +6,7 @@ use proxytrace_judge::diagnose::Severity;
 
 use crate::{
     apply::node::{ChangeSet, EditedFile, Failure, Journal, NodeState, Progress, Restart, RestartMode, StillDown},
-    cli::output::{Stream, complain, terminal_layout},
+    cli::output::{Stream, print_diagnostic, terminal_layout},
 };
 
 /// A closed stderr must not stop a run halfway, so errors are dropped.
@@ -53,7 +53,10 @@ fn tell_restart(name: &str, restart: &Restart) {
         }
     });
     if matches!(restart, Restart::Done { hides_readiness: true, .. }) {
-        complain(Severity::Warning, &format!("{name} answers no stranger, so it was not checked that it is ready"));
+        print_diagnostic(
+            Severity::Warning,
+            &format!("{name} answers no stranger, so it was not checked that it is ready"),
+        );
     }
 }
 
@@ -109,6 +112,6 @@ pub fn tell_edited(edited: &[EditedFile], journal_folder: &str) {
             None => "`fix` created it, so remove it".to_owned(),
         };
         let help = format!("help: {way_out}, and run this again; to keep all as it is, remove {journal_folder}");
-        complain(Severity::Error, &format!("{path} has been edited since, so nothing was undone\n{help}"));
+        print_diagnostic(Severity::Error, &format!("{path} has been edited since, so nothing was undone\n{help}"));
     }
 }

@@ -15,9 +15,9 @@ use proxytrace_judge::{
     diagnose::occurrences,
     model::{Counts, Model},
     report::{
-        Filter, Format, Layout, NodeReport, Report, json,
-        ledger::{Changes, How, Ledger},
-        listing,
+        Filter, Format, Layout, NodeReport, Report,
+        announced::{Announced, Changes, EndReason},
+        json, listing,
         live::LiveText,
     },
 };
@@ -57,7 +57,7 @@ pub struct Console {
 
 impl Console {
     pub fn new(args: &Watch, file: Option<ReportFile>, metrics: Option<SocketAddr>) -> Self {
-        let format = args.judging.format;
+        let format = args.report_flags.format;
         let is_stdout_taken = !args.command.is_empty() || args.write.as_deref().is_some_and(is_standard_stream);
         let stream = if is_stdout_taken { Stream::Stderr } else { Stream::Stdout };
         let prints_document = format != Format::Text && file.is_none();
@@ -123,9 +123,9 @@ impl Console {
     }
 
     pub fn announce(&mut self, changes: &Changes) {
-        self.pending += &self.text.news(changes);
+        self.pending += &self.text.announce(changes);
         let (Format::Jsonl, Some(document)) = (self.format, &self.document) else { return };
-        let ended = changes.ended.iter().filter(|ended| ended.how != How::Forgotten);
+        let ended = changes.ended.iter().filter(|ended| ended.reason != EndReason::Forgotten);
         let appeared = occurrences(&changes.appeared).into_iter().map(|occurrence| occurrence.finding);
         let lines: String = ended.flat_map(|ended| &ended.findings).chain(appeared).map(json::line).collect();
         if let Err(error) = document.spool().write_all(lines.as_bytes()) {
@@ -155,7 +155,7 @@ impl Console {
 
     fn draw_status_line(&mut self, counts: &Counts) {
         let seconds = self.began.elapsed().as_secs();
-        let findings = count(self.text.count() as u64, "finding");
+        let findings = count(self.text.open_blocks() as u64, "finding");
         let mut line = format!("{seconds} s, {}, {findings}", count(counts.connections, "connection"));
         if counts.lost_events > 0 {
             line += &format!(", {} lost", count(counts.lost_events, "event"));
@@ -165,13 +165,13 @@ impl Console {
     }
 
     /// Writes the report, or the rest of it. Fails if some of the report reached nobody.
-    pub fn end(mut self, report: &Report, ledger: &Ledger) -> Result<()> {
+    pub fn end(mut self, report: &Report, announced: &Announced) -> Result<()> {
         if self.lists_all {
             self.pending.push('\n');
         }
         self.flush();
         if self.live.is_some() {
-            self.pending = self.text.ending(report, ledger);
+            self.pending = self.text.ending(report, announced);
         }
         self.flush();
         let Some(document) = self.document else {
@@ -192,7 +192,7 @@ impl Console {
             if self.format != Format::Jsonl {
                 return report.write(output, self.format, self.layout.for_file());
             }
-            ledger.untold(report).try_for_each(|finding| output.write_all(json::line(finding).as_bytes()))
+            announced.unannounced(report).try_for_each(|finding| output.write_all(json::line(finding).as_bytes()))
         })
     }
 

@@ -13,8 +13,8 @@ use proxytrace_core::event::Event;
 use proxytrace_judge::{
     analysis::{
         Verdicts,
-        open::{self, Open},
-        requests::Requests,
+        open::{self, OpenFindings},
+        requests::RouteClassifier,
     },
     model::Model,
     report::metrics::Metrics,
@@ -77,8 +77,8 @@ impl ServedState {
 pub struct Exporter {
     pub address: SocketAddr,
     shared: Arc<ServedState>,
-    requests: Requests,
-    open: Open,
+    requests: RouteClassifier,
+    open: OpenFindings,
     next_presence_check: Instant,
 }
 
@@ -94,8 +94,8 @@ impl Exporter {
         Ok(Self {
             address,
             shared,
-            requests: Requests::default(),
-            open: Open::default(),
+            requests: RouteClassifier::default(),
+            open: OpenFindings::default(),
             next_presence_check: Instant::now(),
         })
     }

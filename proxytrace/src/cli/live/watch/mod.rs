@@ -26,7 +26,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use command::{Command, Ending, SpawnError};
 use inherited::InheritedState;
-use proxytrace_judge::{diagnose::Severity, exit_status::COULD_NOT};
+use proxytrace_judge::{diagnose::Severity, exit_status::FAILED_TO_RUN};
 use proxytrace_linux::node::cgroup::Scope;
 use session::Session;
 use signals::{BlockedSignals, SignalEvent, Signals};
@@ -53,7 +53,7 @@ pub fn run(args: &Watch) -> Result<u8> {
         Ok(ending) => ending,
         Err(error) => {
             print_diagnostic(Severity::Error, &format!("{error:#}"));
-            Ending::Exited(error.downcast_ref::<SpawnError>().map_or(COULD_NOT, |error| error.status))
+            Ending::Exited(error.downcast_ref::<SpawnError>().map_or(FAILED_TO_RUN, |error| error.status))
         }
     };
     let _ = Stream::Stdout.drain();
@@ -107,7 +107,7 @@ async fn run_until_stopped(args: &Watch, session: &mut Session, signals: &mut Si
     let timing = Timing::of(args);
     let ring = session.capture.readiness()?;
     let deadline = Instant::now() + args.duration.unwrap_or(FOREVER);
-    let has_other_output = args.write.is_some() || args.judging.output.is_some() || args.metrics.is_some();
+    let has_other_output = args.write.is_some() || args.report_flags.output.is_some() || args.metrics.is_some();
     let has_other_use = has_other_output || !args.command.is_empty();
     while has_other_use || !session.console.is_gone() {
         // A slow reader slows the watch down, and the kernel counts what is lost for that.

@@ -6,7 +6,7 @@ use proxytrace_core::{
     catalog::{Workload, kubernetes},
     event::Header,
 };
-use proxytrace_judge::{analysis::open::Holder, diagnose::wall_clock};
+use proxytrace_judge::{analysis::open::SettingHolder, diagnose::wall_clock};
 use proxytrace_linux::node::{logs::PodFolder, process::Running};
 use proxytrace_sources::{
     node::Root,
@@ -35,15 +35,15 @@ impl<'a> PresenceCheck<'a> {
         Self { root, header, pods: OnceCell::new() }
     }
 
-    pub fn exists(&self, holder: &Holder) -> bool {
+    pub fn exists(&self, holder: &SettingHolder) -> bool {
         match holder {
-            Holder::Files => true,
-            Holder::Unit(name) => systemd::read(self.root, name, None).exists,
-            Holder::Pod(pod) => {
+            SettingHolder::Files => true,
+            SettingHolder::Unit(name) => systemd::read(self.root, name, None).exists,
+            SettingHolder::Pod(pod) => {
                 let pods = self.pods.get_or_init(|| self.list_pods());
                 pods.as_ref().is_none_or(|pods| pods.contains(&self.owner_of(pod)))
             }
-            Holder::Process { pid, name, seen } => {
+            SettingHolder::Process { pid, name, seen } => {
                 // A later process may have reused the PID.
                 let latest_start = wall_clock(self.header, *seen).as_millisecond() + SLACK_MILLISECONDS;
                 Running::read(*pid).is_some_and(|running| running.name == *name && running.started() <= latest_start)

@@ -6,27 +6,27 @@ use proxytrace_core::event::Overrides;
 use proxytrace_judge::{
     analysis::carried,
     diagnose::Severity,
-    trace::{self, Latest},
+    trace::{self, LatestRecording},
 };
-use proxytrace_linux::collect::Past;
+use proxytrace_linux::collect::ResumedState;
 
 use crate::cli::output::print_diagnostic;
 
 /// A folder that cannot be read never keeps the watch from starting.
-pub fn read(folder: &Path, overrides: Overrides) -> Past {
-    let Latest { model, boot, is_partial } = match trace::latest(folder, overrides) {
+pub fn read(folder: &Path, overrides: Overrides) -> ResumedState {
+    let LatestRecording { model, boot, is_partial } = match trace::latest(folder, overrides) {
         Ok(Some(latest)) => latest,
-        Ok(None) => return Past::default(),
+        Ok(None) => return ResumedState::default(),
         Err(error) => {
             warn(folder, &format!("{error:#}"));
-            return Past { is_partial: true, ..Past::default() };
+            return ResumedState { is_partial: true, ..ResumedState::default() };
         }
     };
     if is_partial {
         warn(folder, "its oldest segments are too many to read");
     }
     let configured = model.settings.values().filter(|settings| !settings.assignments.is_empty());
-    Past {
+    ResumedState {
         clock: Some(model.header.clock),
         end: model.now,
         boot,

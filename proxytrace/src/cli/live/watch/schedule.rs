@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use proxytrace_core::event::{Micros, SETTLE};
+use proxytrace_core::event::{EXCUSE_WAIT, Micros};
 
 use super::timing::Timing;
 
@@ -37,7 +37,7 @@ impl Schedule {
 
     pub fn note_event(&mut self, now: Micros, changed_more_than_counts: bool) {
         if changed_more_than_counts {
-            self.unsettled_until = Some(now + SETTLE);
+            self.unsettled_until = Some(now + EXCUSE_WAIT);
         } else if self.has_open_findings {
             self.counts_due_at.get_or_insert(now + COUNTS_DELAY);
         }

@@ -16,7 +16,7 @@ use std::{
 
 use anyhow::{Result, anyhow};
 use jiff::Timestamp;
-use proxytrace_judge::trace::folder::{self, Name, Stored};
+use proxytrace_judge::trace::folder::{self, SegmentFile, SegmentName};
 
 use crate::cli::platform;
 
@@ -156,7 +156,7 @@ struct Folder {
     keep: u64,
     lock: File,
     /// The finished segments, oldest first.
-    older: VecDeque<Stored>,
+    older: VecDeque<SegmentFile>,
     /// The total size of the segments.
     size: u64,
     /// `None` at first, and after a failed write.
@@ -175,7 +175,7 @@ impl Folder {
         }
         self.size = self.older.iter().map(|segment| segment.size).sum();
         let number = self.older.back().map_or(1, |last| last.name.number.saturating_add(1));
-        self.newest = Some(platform::create_private(&self.path.join(Name { number, start }.to_string()))?);
+        self.newest = Some(platform::create_private(&self.path.join(SegmentName { number, start }.to_string()))?);
         Ok(())
     }
 

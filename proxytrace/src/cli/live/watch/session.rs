@@ -6,7 +6,7 @@ use proxytrace_judge::{
     diagnose::{Severity, diagnose_selection},
     judge,
     model::Model,
-    report::{NodeReport, Report, ledger::Ledger},
+    report::{NodeReport, Report, announced::Announced},
     trace::Recording,
 };
 use proxytrace_linux::{
@@ -26,7 +26,7 @@ pub struct Session {
     recorder: Recorder,
     exporter: Option<Exporter>,
     model: Model,
-    ledger: Ledger,
+    announced: Announced,
     schedule: Schedule,
 }
 
@@ -55,7 +55,7 @@ impl Session {
             recorder,
             exporter,
             model: Model::default(),
-            ledger: Ledger::default(),
+            announced: Announced::default(),
             schedule: Schedule::new(timing),
         };
         let start = session.collector.start();
@@ -88,7 +88,7 @@ impl Session {
         self.collector.advance(now, self.capture.losses());
         self.handle_collected_events(now);
         self.recorder.flush_if_due(&self.model, now);
-        if self.schedule.is_due(now) && !self.collector.is_behind() {
+        if self.schedule.is_due(now) && !self.collector.has_unread_files() {
             self.judge(now);
         }
         self.console.refresh(&self.model.counts);
@@ -110,14 +110,14 @@ impl Session {
         let wants_findings = self.wants_findings();
         let judge = |verdicts: &Verdicts| {
             if self.console.announces_findings() {
-                self.console.announce(&self.ledger.update(verdicts, now));
+                self.console.announce(&self.announced.update(verdicts, now));
             }
             let root = &self.collector.survey().root;
             let exports_findings = match &mut self.exporter {
                 Some(exporter) => exporter.judge(verdicts, root),
                 None => false,
             };
-            exports_findings || self.ledger.has_open_findings()
+            exports_findings || self.announced.has_open_findings()
         };
         self.schedule.run(now, || {
             if !wants_findings {
@@ -180,12 +180,12 @@ impl Session {
         let now = self.collector.now();
         self.handle_collected_events(now);
         self.judge(now);
-        let Self { capture, collector, console, recorder, model, ledger, .. } = self;
+        let Self { capture, collector, console, recorder, model, announced, .. } = self;
         // The final report needs the memory.
         drop((capture, collector));
         let trace_error = recorder.finish(&model).err();
         let report = judge::recordings(vec![Recording { model, notices: Vec::new() }]);
-        let report_error = console.end(&report, &ledger).err();
+        let report_error = console.end(&report, &announced).err();
         WatchResult { report, report_error, trace_error }
     }
 }

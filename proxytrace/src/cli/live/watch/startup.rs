@@ -10,7 +10,7 @@ use proxytrace_core::{
 };
 use proxytrace_judge::diagnose::{Severity, preserving_sudo};
 use proxytrace_linux::{
-    capture::{Capture, needs::WITHOUT_IPV6_ROUTES},
+    capture::{Capture, features::WITHOUT_IPV6_ROUTES},
     collect::Collector,
     node::cgroup::Scope,
 };
@@ -39,12 +39,12 @@ pub fn open_session(args: &Watch, scope: &Scope, command: Option<&Command>) -> R
         command: name.clone(),
         shell: shell::own(),
         dropped: dropped.clone(),
-        overrides: args.judging.overrides(),
+        overrides: args.report_flags.overrides(),
     };
     let exporter = args.metrics.map(Exporter::start).transpose()?;
     // The folder is locked before it is read, so that the previous watch has finished writing to it.
     let segments = Recorder::open_folder(args)?;
-    let past = segments.as_ref().map(|segments| resume::read(segments.path(), args.judging.overrides()));
+    let past = segments.as_ref().map(|segments| resume::read(segments.path(), args.report_flags.overrides()));
     let mut collector = Collector::new(options, Some(scope), args.only_command)?;
     if let Some(past) = past {
         collector.resume(past);
@@ -55,11 +55,11 @@ pub fn open_session(args: &Watch, scope: &Scope, command: Option<&Command>) -> R
     if args.cgroup.is_some() {
         capture.depend_on(&scope.path)?;
     }
-    let own_pid = capture.prove(|time, record| collector.handle(time, record))?;
+    let own_pid = capture.self_test(|time, record| collector.handle(time, record))?;
     if !capture.sees_ipv6_routes && Path::new("/proc/net/if_inet6").exists() {
         print_diagnostic(Severity::Warning, &format!("on this kernel, {WITHOUT_IPV6_ROUTES}"));
     }
-    let file = ReportFile::open(args.judging.output.as_deref(), args.write.as_deref().as_slice())?;
+    let file = ReportFile::open(args.report_flags.output.as_deref(), args.write.as_deref().as_slice())?;
     let recorder = Recorder::create(args, segments)?;
 
     if let Some(command) = command {

@@ -2,7 +2,7 @@
 
 use proxytrace_judge::{
     diagnose::Outcome,
-    exit_status::{self, COULD_NOT},
+    exit_status::{self, FAILED_TO_RUN},
     report::Format,
 };
 
@@ -17,9 +17,9 @@ pub fn final_ending(command: Option<Ending>, finished: &WatchResult, args: &Watc
     {
         return ending;
     }
-    let follows_outcome = command.is_none() || args.judging.strict;
+    let follows_outcome = command.is_none() || args.report_flags.strict;
     if finished.report_error.is_some() || (follows_outcome && finished.trace_error.is_some()) {
-        return Ending::Exited(COULD_NOT);
+        return Ending::Exited(FAILED_TO_RUN);
     }
     if !follows_outcome {
         return Ending::Exited(0);
@@ -27,13 +27,14 @@ pub fn final_ending(command: Option<Ending>, finished: &WatchResult, args: &Watc
     if finished.report.outcome() == Outcome::Inconclusive && only_records(args) {
         return Ending::Exited(0);
     }
-    Ending::Exited(exit_status::of(finished.report.outcome(), args.judging.strict))
+    Ending::Exited(exit_status::of(finished.report.outcome(), args.report_flags.strict))
 }
 
 /// Whether the watch is there for its trace or its metrics, and nobody asked it for a verdict.
 fn only_records(args: &Watch) -> bool {
-    let judging = &args.judging;
-    let asks_for_verdict =
-        judging.strict || judging.output.is_some() || !matches!(judging.format, Format::Text | Format::Jsonl);
+    let report_flags = &args.report_flags;
+    let asks_for_verdict = report_flags.strict
+        || report_flags.output.is_some()
+        || !matches!(report_flags.format, Format::Text | Format::Jsonl);
     (args.write.is_some() || args.metrics.is_some()) && !asks_for_verdict
 }

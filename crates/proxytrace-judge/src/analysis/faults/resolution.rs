@@ -5,7 +5,7 @@
 use foldhash::HashMap;
 use proxytrace_core::{
     catalog::{self, Controller},
-    dialect::Route,
+    dialect::ClientRoute,
     event::{ConsumerKind, Micros},
     proxy::Variable,
     target::Host,
@@ -14,11 +14,11 @@ use proxytrace_core::{
 use super::{fault::Symptom, files::files_would_repeat};
 use crate::{
     analysis::{
-        actors::{self, Actor, Source},
+        actors::{self, Actor, VariableSource},
         attempts::{Attempt, Defect},
         context::Context,
     },
-    model::{CALM, Cure, Resolution},
+    model::{QUIET_PERIOD, Resolution, ResolvedBy},
 };
 
 /// How many of an owner's latest attempts on one host are looked at.
@@ -34,7 +34,7 @@ struct Presence {
 type LatestAttempts<'a> = HashMap<(&'a str, Option<&'a Host>), Vec<&'a Attempt<'a>>>;
 
 /// The latest processes and attempts of each owner, in which to look for the end of a fault.
-pub struct Successors<'a> {
+pub struct Resolutions<'a> {
     context: &'a Context<'a>,
     /// Each owner's newest running actor.
     newest: HashMap<&'a str, &'a Actor<'a>>,
@@ -44,7 +44,7 @@ pub struct Successors<'a> {
     attempts: LatestAttempts<'a>,
 }
 
-impl<'a> Successors<'a> {
+impl<'a> Resolutions<'a> {
     pub fn new(context: &'a Context<'a>, attempts: &'a [Attempt<'a>]) -> Self {
         let mut running: Vec<&Actor> = context.actors.iter().filter(|actor| actor.is_running()).collect();
         running.sort_by_key(|actor| actor.order());
@@ -60,24 +60,24 @@ impl<'a> Successors<'a> {
             return None;
         }
         // A program reads its own keys at each start, whatever the login's variables are.
-        let rests_on_key = attempt.naming().is_some_and(|(variable, _)| variable.is_key());
+        let rests_on_key = attempt.proxy_setting().is_some_and(|(variable, _)| variable.is_key());
         if would_next_login_repeat(actor) && !rests_on_key {
             return None;
         }
-        let life = actor.life?;
+        let group = actor.group?;
         let resolution = if attempt.is_predicted() {
-            life.replaced.filter(|resolution| resolution.holds(life.last_seen))
+            group.replaced.filter(|resolution| resolution.holds(group.last_seen))
         } else {
             self.resolved_by_route(attempt, symptom)
         };
         let resolution = resolution
             .or_else(|| self.resolved_by_setting(attempt, symptom))
             .or_else(|| self.resolved_by_files(attempt, symptom))?;
-        Some(Resolution { time: resolution.time.max(life.last_seen), ..resolution })
+        Some(Resolution { time: resolution.time.max(group.last_seen), ..resolution })
     }
 
     /// The process whose settings alone resolve this fault, whatever its traffic was.
-    pub fn mended_process(&self, faulty: &Attempt, symptom: Symptom) -> Option<&'a Actor<'a>> {
+    pub fn corrected_process(&self, faulty: &Attempt, symptom: Symptom) -> Option<&'a Actor<'a>> {
         self.resolved_by_setting(faulty, symptom)?;
         self.newest.get(faulty.actor.owner.as_str()).copied()
     }
@@ -109,23 +109,23 @@ impl<'a> Successors<'a> {
     /// Whether the faulty process is still at work beside `new`.
     /// No event says that a process has ended, but its later events show that it has not.
     fn still_runs_beside(&self, new: &Actor, faulty: &Attempt) -> bool {
-        let Some((old, life)) = self.presence.get(&faulty.actor.key).zip(new.life) else { return false };
-        let was_described_again = old.appeared > faulty.last_start && old.appeared >= life.appeared;
+        let Some((old, group)) = self.presence.get(&faulty.actor.key).zip(new.group) else { return false };
+        let was_described_again = old.appeared > faulty.last_start && old.appeared >= group.appeared;
         if faulty.actor.workload().is_none() {
-            return old.last_seen > faulty.last_start && old.last_seen >= life.last_seen;
+            return old.last_seen > faulty.last_start && old.last_seen >= group.last_seen;
         }
         // In a rollout, the old pod works on for a while after the new one has started.
-        let is_silent = self.context.model.now.saturating_sub(old.last_seen) >= CALM;
-        was_described_again || (old.last_seen > life.appeared && !is_silent)
+        let is_silent = self.context.model.now.saturating_sub(old.last_seen) >= QUIET_PERIOD;
+        was_described_again || (old.last_seen > group.appeared && !is_silent)
     }
 
     /// Resolves the fault of an ended process whose files were corrected.
     /// A job may have been corrected and have run again while no watch was running.
     fn resolved_by_files(&self, faulty: &Attempt, symptom: Symptom) -> Option<Resolution> {
         let old = faulty.actor;
-        let time = old.life?.ended?;
+        let time = old.group?.ended?;
         let is_newest = self.newest.get(old.owner.as_str())?.order() == old.order();
-        if !is_newest || !matches!(old.kind(), Some(ConsumerKind::Unit | ConsumerKind::CronJob)) {
+        if !is_newest || !matches!(old.consumer_kind(), Some(ConsumerKind::Unit | ConsumerKind::CronJob)) {
             return None;
         }
         // If the files did not change after the process started, its variables came from somewhere else.
@@ -137,7 +137,7 @@ impl<'a> Successors<'a> {
         if !were_changed || next.uncertain_line().is_some() || !self.lacks_faulty_setting(&next, faulty, symptom) {
             return None;
         }
-        Some(Resolution { time, cure: Cure::NewFiles })
+        Some(Resolution { time, resolved_by: ResolvedBy::NewFiles })
     }
 
     /// Resolves the fault if a replacing process has since taken the right route to the same host.
@@ -149,7 +149,7 @@ impl<'a> Successors<'a> {
             is_later && self.shows_repair(later, faulty, symptom) && self.replaces(later.actor, faulty, symptom)
         })?;
         let time = if right.first_start > faulty.last_start { right.first_start } else { right.last_start };
-        Some(Resolution { time, cure: Cure::RightRoute })
+        Some(Resolution { time, resolved_by: ResolvedBy::RightRoute })
     }
 
     /// Whether the later attempt does right what the faulty one did wrong.
@@ -163,7 +163,8 @@ impl<'a> Successors<'a> {
             return later.worked() && has_changed && port(faulty) == port(later);
         }
         // One program may have a client that heeds the variables and one that does not, as the kubelet has.
-        let heeds_variables = later.route_by(&self.context.acted_on(later.actor)) == Some(Route::Direct);
+        let heeds_variables =
+            later.likely_route_with(&self.context.effective_variables(later.actor)) == Some(ClientRoute::Direct);
         let is_other_process = later.pid != faulty.pid || later.actor.key != faulty.actor.key;
         later.proxy.is_none() && is_other_process && heeds_variables
     }
@@ -182,7 +183,7 @@ impl<'a> Successors<'a> {
         if !self.replaces(new, faulty, symptom) {
             return None;
         }
-        Some(Resolution { time, cure: Cure::NewSetting })
+        Some(Resolution { time, resolved_by: ResolvedBy::NewSetting })
     }
 
     fn lacks_faulty_setting(&self, new: &Actor, faulty: &Attempt, symptom: Symptom) -> bool {
@@ -191,9 +192,10 @@ impl<'a> Successors<'a> {
                 matches!(defect, Defect::DroppedLine(_) | Defect::Unknown(_) | Defect::SecondManifest(_));
             return !is_about_file && !has_value(new, defect.variable());
         }
-        let route_of = |actor| faulty.route_by(&self.context.acted_on(actor));
+        let route_of = |actor| faulty.likely_route_with(&self.context.effective_variables(actor));
         // Without a readable environment, the variables come from files that may have been corrected since.
-        let had_wrong_route = faulty.actor.source == Source::Inferred || route_of(faulty.actor) == Some(faulty.route());
+        let had_wrong_route =
+            faulty.actor.source == VariableSource::Inferred || route_of(faulty.actor) == Some(faulty.route());
         let has_new_route = had_wrong_route && route_of(new).is_some_and(|route| route != faulty.route());
         match symptom {
             Symptom::InternalViaProxy | Symptom::ExternalDirect => has_new_route,
@@ -223,10 +225,10 @@ fn latest_attempts<'a>(attempts: &'a [Attempt<'a>]) -> LatestAttempts<'a> {
 
 fn presence_by_actor(running: &[&Actor]) -> HashMap<u64, Presence> {
     let mut presence = HashMap::<u64, Presence>::default();
-    for life in running.iter().filter_map(|actor| actor.life).filter(|life| life.ended.is_none()) {
-        let known = presence.entry(life.actor).or_default();
-        known.appeared = known.appeared.max(life.appeared);
-        known.last_seen = known.last_seen.max(life.last_seen);
+    for group in running.iter().filter_map(|actor| actor.group).filter(|group| group.ended.is_none()) {
+        let known = presence.entry(group.actor).or_default();
+        known.appeared = known.appeared.max(group.appeared);
+        known.last_seen = known.last_seen.max(group.last_seen);
     }
     presence
 }
@@ -237,13 +239,13 @@ fn shows_proxy_repaired(later: &Attempt, faulty: &Attempt) -> bool {
     if faulty.has_unreadable_target() || later.actor.key == faulty.actor.key {
         return false;
     }
-    let Some((variable, _)) = faulty.naming() else { return later.proxy == faulty.proxy };
+    let Some((variable, _)) = faulty.proxy_setting() else { return later.proxy == faulty.proxy };
     later.proxy == faulty.proxy || later.actor.variables.iter().all(|own| own != variable)
 }
 
 /// Whether the actor's profile is unchanged. Overriding the variables for one command then resolves nothing.
 fn would_next_login_repeat(actor: &Actor) -> bool {
-    actor.kind() == Some(ConsumerKind::Shell) && actor.comes_from_files() && actor.changed_lines().is_empty()
+    actor.has_login_files() && actor.comes_from_files() && actor.changed_lines().is_empty()
 }
 
 /// Whether `new` belongs to another cron job than `old`, and that job has not changed since `old` started.
@@ -261,8 +263,8 @@ fn is_in_same_replica(new: &Actor, old: &Actor) -> bool {
 
 /// Whether `old` was gone when a watch began, and `new` appeared from then on.
 fn appeared_after_end_of(new: &Actor, old: &Actor) -> bool {
-    let ended = old.life.and_then(|life| life.ended);
-    ended.zip(new.life).is_some_and(|(ended, life)| life.appeared >= ended)
+    let ended = old.group.and_then(|group| group.ended);
+    ended.zip(new.group).is_some_and(|(ended, group)| group.appeared >= ended)
 }
 
 /// Whether `new` runs in the container of `old`, or in one that may replace it.
@@ -277,7 +279,7 @@ fn is_in_matching_container(new: &Actor, old: &Actor) -> bool {
 }
 
 fn runs_in_same_pods(new: &Actor, old: &Actor) -> bool {
-    old.life.zip(new.life).is_some_and(|(old, new)| old.is_covered_by(new))
+    old.group.zip(new.group).is_some_and(|(old, new)| old.is_covered_by(new))
 }
 
 /// Whether `new` has the variables that every later process will get, and is not one command that overrides them.
@@ -297,8 +299,8 @@ fn has_lasting_variables(new: &Actor, old: &Actor) -> bool {
 
 /// When the actor was described, if that was after `time`.
 fn appearance_after(actor: &Actor, time: Micros) -> Option<Micros> {
-    let life = actor.life?;
-    [life.first_appeared, life.appeared].into_iter().find(|appeared| *appeared >= time)
+    let group = actor.group?;
+    [group.first_appeared, group.appeared].into_iter().find(|appeared| *appeared >= time)
 }
 
 fn has_value(actor: &Actor, variable: &Variable) -> bool {
@@ -310,7 +312,7 @@ fn has_new_proxy(new: &Actor, faulty: &Attempt, symptom: Symptom) -> bool {
     if faulty.proxy.is_none() {
         return false;
     }
-    let Some((_, old)) = faulty.naming() else { return false };
+    let Some((_, old)) = faulty.proxy_setting() else { return false };
     let mut at_same_address = new.proxies.iter().map(|(_, url)| url).filter(|url| url.target == old.target);
     match symptom {
         Symptom::ProxyAuth => at_same_address.all(|url| url.has_credentials && url != old),
@@ -323,7 +325,7 @@ fn has_new_proxy(new: &Actor, faulty: &Attempt, symptom: Symptom) -> bool {
 mod tests {
     use serde_json::{Value, json};
 
-    use crate::analysis::testing::{Events, PROXY, WHOLE_LIST};
+    use crate::analysis::testing::{COMPLETE_LIST, Events, PROXY};
 
     /// Each of the `faulty` pods asks the proxy for a Service. Then each of the `mended` starts with the whole list.
     fn is_resolved(faulty: &[&str], mended: &[&str]) -> bool {
@@ -333,7 +335,7 @@ mod tests {
             events = events.request("a.b.svc:443", "denied");
         }
         for pod in mended {
-            events = events.process("app", json!({"pod": pod}), &[("HTTPS_PROXY", PROXY), ("NO_PROXY", WHOLE_LIST)]);
+            events = events.process("app", json!({"pod": pod}), &[("HTTPS_PROXY", PROXY), ("NO_PROXY", COMPLETE_LIST)]);
             events = events.request("quay.io:443", "served");
         }
         events.analyse(|analysis| {

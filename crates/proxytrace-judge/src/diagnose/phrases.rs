@@ -13,14 +13,14 @@ use proxytrace_core::{
 use crate::analysis::{
     actors::{Actor, SHELL},
     attempts::{Attempt, Evidence},
-    cluster::{ClusterScope, Sign},
+    cluster::{ClusterScope, InternalEvidence},
     context::Context,
-    mistakes::Accusation,
+    mistakes::FaultGroup,
 };
 
-/// The attempts of all these accusations.
-pub fn attempts_of<'a>(accusations: &[&Accusation<'a>]) -> impl Iterator<Item = &'a Attempt<'a>> {
-    accusations.iter().flat_map(|accusation| accusation.attempts())
+/// The attempts of all these groups.
+pub fn attempts_of<'a>(groups: &[&FaultGroup<'a>]) -> impl Iterator<Item = &'a Attempt<'a>> {
+    groups.iter().flat_map(|group| group.attempts())
 }
 
 /// An actor's name in a sentence.
@@ -35,7 +35,7 @@ pub fn title(actor: &Actor) -> String {
     if actor.is_running() && actor.name() != SHELL {
         return actor.name().to_owned();
     }
-    let title = match actor.kind() {
+    let title = match actor.consumer_kind() {
         Some(ConsumerKind::Shell) => "a command from the shell",
         Some(ConsumerKind::Container) => "a new container",
         _ => actor.name(),
@@ -136,25 +136,27 @@ pub fn protocol(scheme: ProxyScheme) -> &'static str {
 }
 
 /// Why a target counts as internal.
-pub fn why_internal(sign: &Sign) -> String {
-    match sign {
-        Sign::Declared(entry) => format!("named by --internal {entry}"),
-        Sign::Loopback => "a loopback address".to_owned(),
-        Sign::LinkLocal => "a link-local address".to_owned(),
-        Sign::OwnAddress => "this node's own address".to_owned(),
-        Sign::OwnName => "this node's own name".to_owned(),
-        Sign::Peer(peer) if peer.assumed => format!("it looks like a node in {}", peer.source),
-        Sign::Peer(peer) if peer.is_api_endpoint => format!("the cluster's API endpoint, from {}", peer.source),
-        Sign::Peer(peer) => format!("a node, from {}", peer.source),
-        Sign::Range(found) => format!("in the {}", range(found)),
-        Sign::ServiceHost => "the process's KUBERNETES_SERVICE_HOST".to_owned(),
-        Sign::ServiceName => "a service name, ending in .svc".to_owned(),
-        Sign::ClusterDomain(domain) => format!("in the cluster domain {domain}"),
-        Sign::PodRoute(route) => format!("a pod address, routed into {}", route.device),
-        Sign::OneLabel => "a name of one label".to_owned(),
-        Sign::ServiceAndNamespace => "it looks like SERVICE.NAMESPACE".to_owned(),
-        Sign::ClusterPort(port) => format!("a private address on the cluster port {port}"),
-        Sign::Listed(entry) => format!("its settings exempt {entry}"),
+pub fn why_internal(evidence: &InternalEvidence) -> String {
+    match evidence {
+        InternalEvidence::Declared(entry) => format!("named by --internal {entry}"),
+        InternalEvidence::Loopback => "a loopback address".to_owned(),
+        InternalEvidence::LinkLocal => "a link-local address".to_owned(),
+        InternalEvidence::OwnAddress => "this node's own address".to_owned(),
+        InternalEvidence::OwnName => "this node's own name".to_owned(),
+        InternalEvidence::Peer(peer) if peer.assumed => format!("it looks like a node in {}", peer.source),
+        InternalEvidence::Peer(peer) if peer.is_api_endpoint => {
+            format!("the cluster's API endpoint, from {}", peer.source)
+        }
+        InternalEvidence::Peer(peer) => format!("a node, from {}", peer.source),
+        InternalEvidence::Range(found) => format!("in the {}", range(found)),
+        InternalEvidence::ServiceHost => "the process's KUBERNETES_SERVICE_HOST".to_owned(),
+        InternalEvidence::ServiceName => "a service name, ending in .svc".to_owned(),
+        InternalEvidence::ClusterDomain(domain) => format!("in the cluster domain {domain}"),
+        InternalEvidence::PodRoute(route) => format!("a pod address, routed into {}", route.device),
+        InternalEvidence::OneLabel => "a name of one label".to_owned(),
+        InternalEvidence::ServiceAndNamespace => "it looks like SERVICE.NAMESPACE".to_owned(),
+        InternalEvidence::ClusterPort(port) => format!("a private address on the cluster port {port}"),
+        InternalEvidence::Listed(entry) => format!("its settings exempt {entry}"),
     }
 }
 

@@ -10,7 +10,7 @@ use proxytrace_core::{
 
 use super::{
     files::{File, Files, report},
-    found::Found,
+    found::RawAssignment,
     java, managed, mention, redaction,
     unjudged::{Unjudged, variable_sets_proxy},
 };
@@ -23,7 +23,7 @@ const MAX_FILES: usize = 2048;
 const MAX_BYTES: usize = 16 << 20;
 const ALL_LINES: RangeInclusive<u32> = 0..=u32::MAX;
 
-pub struct Reader<'a> {
+pub struct SettingsBuilder<'a> {
     pub files: &'a dyn Files,
     /// In the order in which they take effect.
     pub assignments: Vec<Assignment>,
@@ -38,7 +38,7 @@ pub struct Reader<'a> {
     is_exhausted: bool,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> SettingsBuilder<'a> {
     pub fn new(files: &'a dyn Files) -> Self {
         Self {
             files,
@@ -122,23 +122,23 @@ impl<'a> Reader<'a> {
     /// Gives up on a whole file. The one problem stands for every line of it.
     pub fn reject_file(&mut self, path: &str, reason: &str) {
         self.report(Problem::new(path, reason));
-        self.unjudged.understood(path, ALL_LINES);
+        self.unjudged.mark_understood(path, ALL_LINES);
     }
 
     /// Says that the parser knows what these lines do.
-    pub fn understood(&mut self, file: &File, lines: RangeInclusive<u32>) {
-        self.unjudged.understood(&file.path, lines);
+    pub fn mark_understood(&mut self, file: &File, lines: RangeInclusive<u32>) {
+        self.unjudged.mark_understood(&file.path, lines);
     }
 
     /// Says that the parser knows what every line of the file does.
     pub fn understood_whole(&mut self, file: &File) {
-        self.understood(file, ALL_LINES);
+        self.mark_understood(file, ALL_LINES);
     }
 
     /// Keeps the proxy variables among these, and the proxy's part of any options for Java.
-    pub fn add(&mut self, file: &File, syntax: Syntax, found: impl IntoIterator<Item = Found>) {
+    pub fn add(&mut self, file: &File, syntax: Syntax, found: impl IntoIterator<Item = RawAssignment>) {
         for found in found {
-            self.understood(file, found.lines());
+            self.mark_understood(file, found.lines());
             match Purpose::of(&found.name) {
                 Some(Purpose::ApiServer) => {}
                 Some(purpose) => self.add_variable(file, syntax, purpose, found),
@@ -147,7 +147,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn add_variable(&mut self, file: &File, syntax: Syntax, purpose: Purpose, found: Found) {
+    fn add_variable(&mut self, file: &File, syntax: Syntax, purpose: Purpose, found: RawAssignment) {
         if self.reject_if_full(file) {
             return;
         }
@@ -159,11 +159,11 @@ impl<'a> Reader<'a> {
     }
 
     /// Only a bundle has redactions. On a live node, a file's reader takes a value that looks blanked out as it stands.
-    fn without_redactions(&self, found: Found, purpose: Purpose) -> Found {
+    fn without_redactions(&self, found: RawAssignment, purpose: Purpose) -> RawAssignment {
         if self.files.is_bundle() { redaction::mark(found, purpose) } else { found }
     }
 
-    fn add_other_variable(&mut self, file: &File, found: &Found) {
+    fn add_other_variable(&mut self, file: &File, found: &RawAssignment) {
         if java::holds_options(&found.name) && found.dropped.is_none() {
             let keys = java::keys_in(&found.value);
             if keys.iter().next().is_some() {
@@ -175,24 +175,28 @@ impl<'a> Reader<'a> {
     }
 
     /// Takes note of a variable that no rule will judge.
-    pub fn add_unjudged_variable(&mut self, file: &File, found: &Found) {
+    pub fn add_unjudged_variable(&mut self, file: &File, found: &RawAssignment) {
         if variable_sets_proxy(&found.name, &found.value) {
             self.unjudged.add_unknown_name(file, found.line, &found.name, &found.value);
         }
     }
 
-    pub fn add_options(&mut self, file: &File, keys: &Variables, found: &Found) {
+    pub fn add_options(&mut self, file: &File, keys: &Variables, found: &RawAssignment) {
         for key in keys.iter() {
-            let found =
-                Found { uncertain: found.uncertain, line: found.line, column: found.column, ..Found::default() };
+            let found = RawAssignment {
+                uncertain: found.uncertain,
+                line: found.line,
+                column: found.column,
+                ..RawAssignment::default()
+            };
             self.push(file, Syntax::JavaOption, key.clone(), &found);
         }
     }
 
     /// Keeps the assignment if it sets one of this tool's keys. `scope` is the host or URL that the key is for.
-    pub fn add_key(&mut self, file: &File, syntax: Syntax, tool: Tool, scope: Option<&str>, found: Found) {
+    pub fn add_key(&mut self, file: &File, syntax: Syntax, tool: Tool, scope: Option<&str>, found: RawAssignment) {
         let Some(blank) = Variable::key(tool, &found.name, "") else { return self.add_other_key(file, &found) };
-        self.understood(file, found.lines());
+        self.mark_understood(file, found.lines());
         if self.reject_if_full(file) {
             return;
         }
@@ -209,8 +213,8 @@ impl<'a> Reader<'a> {
     }
 
     /// Takes note of a key that chooses no proxy for the file's reader.
-    pub fn add_other_key(&mut self, file: &File, found: &Found) {
-        self.understood(file, found.lines());
+    pub fn add_other_key(&mut self, file: &File, found: &RawAssignment) {
+        self.mark_understood(file, found.lines());
         // A bare URL under such a key is a server's, even if that is called proxy.
         let holds_setting = found.value.contains(['=', ' ', '\n']) && mention::is_in(&found.value);
         if holds_setting || mention::is_setting(&found.name, &found.value) {
@@ -238,7 +242,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn push(&mut self, file: &File, syntax: Syntax, variable: Variable, found: &Found) {
+    fn push(&mut self, file: &File, syntax: Syntax, variable: Variable, found: &RawAssignment) {
         self.value_bytes += variable.value().len();
         if self.reject_if_full(file) {
             return;
@@ -265,6 +269,6 @@ impl<'a> Reader<'a> {
 }
 
 /// Whether a variable with this name may have a part in a route.
-pub fn is_of_interest(name: &str) -> bool {
+pub fn may_affect_route(name: &str) -> bool {
     Purpose::of(name).is_some() || java::holds_options(name)
 }

@@ -1,4 +1,4 @@
-//! Tells which accusations are the same mistake.
+//! Tells which groups are the same mistake.
 
 use std::hash::BuildHasher;
 
@@ -9,18 +9,18 @@ use proxytrace_core::{
     target::{Host, Target},
 };
 
-use super::accusation::Accusation;
+use super::group::FaultGroup;
 use crate::analysis::{
     actors::Actor,
     attempts::Evidence,
     causes::{Reason, Remedy},
     faults::{Fault, Refusal, Symptom},
-    verdict::{Cause, Identity},
+    verdict::{Cause, FindingKey},
 };
 
-/// What makes two accusations one mistake. It holds no reference, so a watch can remember it.
+/// What makes two groups one mistake. It holds no reference, so a watch can remember it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Origin {
+pub enum MistakeKey {
     /// A list with this digest lacks an entry, wherever it was copied to.
     IncompleteList {
         owner: SettingOwner,
@@ -58,17 +58,17 @@ pub enum Origin {
     /// The files are right, and the process needs a restart.
     Stale(SettingOwner),
     /// No value can help this program.
-    Program(Identity, Option<Cause>),
+    Program(FindingKey, Option<Cause>),
     /// Something beyond the node's settings fails.
     Peer {
         symptom: Symptom,
         peer: Option<Target>,
         failure: PeerFailure,
     },
-    /// The same origin, for notes.
-    Harmless(Box<Origin>),
-    /// The same origin, for resolved faults.
-    Resolved(Box<Origin>),
+    /// The same key, for notes.
+    Harmless(Box<MistakeKey>),
+    /// The same key, for resolved faults.
+    Resolved(Box<MistakeKey>),
 }
 
 /// Whose setting a mistake is in.
@@ -90,65 +90,69 @@ pub enum PeerFailure {
     AtProxy,
 }
 
-/// Where the accusation's mistake lies.
-pub fn of(accusation: &Accusation) -> Origin {
-    let origin = origin_of_cause(accusation);
-    if accusation.resolution().is_some() {
-        return Origin::Resolved(Box::new(origin));
+/// Where the group's mistake lies.
+pub fn of(group: &FaultGroup) -> MistakeKey {
+    let key = key_of_cause(group);
+    if group.resolution().is_some() {
+        return MistakeKey::Resolved(Box::new(key));
     }
-    if accusation.identity.is_note { Origin::Harmless(Box::new(origin)) } else { origin }
+    if group.identity.is_note { MistakeKey::Harmless(Box::new(key)) } else { key }
 }
 
-/// The origin of the mistakes that a restart of this actor mends.
-pub fn of_restart(actor: &Actor) -> Origin {
-    Origin::Stale(own_setting_owner(actor))
+/// The key of the mistakes that a restart of this actor mends.
+pub fn of_restart(actor: &Actor) -> MistakeKey {
+    MistakeKey::Stale(own_setting_owner(actor))
 }
 
-fn origin_of_cause(accusation: &Accusation) -> Origin {
-    let actor = accusation.actor();
-    let cause = &accusation.cause;
-    if accusation.is_outage() {
-        return origin_beyond_settings(accusation.lead());
+fn key_of_cause(group: &FaultGroup) -> MistakeKey {
+    let actor = group.actor();
+    let cause = &group.cause;
+    if group.is_outage() {
+        return key_beyond_settings(group.lead());
     }
-    if accusation.resolution().is_some() {
-        return Origin::Program(Identity { owner: actor.tenant.clone(), ..accusation.identity.clone() }, None);
+    if group.resolution().is_some() {
+        return MistakeKey::Program(FindingKey { owner: actor.tenant.clone(), ..group.identity.clone() }, None);
     }
     if is_about_file(&cause.reason)
         && let Some(line) = cause.lines.first()
     {
-        return Origin::MisreadFile { path: line.path.clone() };
+        return MistakeKey::MisreadFile { path: line.path.clone() };
     }
     match &cause.remedy {
         Remedy::Restart => of_restart(actor),
-        Remedy::AddProxy(_) => Origin::MissingProxy(own_setting_owner(actor)),
-        Remedy::Exempt => Origin::IncompleteList { owner: shared_setting_owner(actor), digest: list_digest(actor) },
-        Remedy::Unexempt(entry) => Origin::HarmfulEntry { owner: shared_setting_owner(actor), entry: entry.clone() },
-        Remedy::SetKeys { .. } => {
-            Origin::Keys { owner: SettingOwner::Tenant(actor.tenant.clone()), program: actor.name().to_owned() }
+        Remedy::AddProxy(_) => MistakeKey::MissingProxy(own_setting_owner(actor)),
+        Remedy::Exempt => MistakeKey::IncompleteList { owner: shared_setting_owner(actor), digest: list_digest(actor) },
+        Remedy::Unexempt(entry) => {
+            MistakeKey::HarmfulEntry { owner: shared_setting_owner(actor), entry: entry.clone() }
         }
-        Remedy::Rewrite { old, .. } => origin_of_url(accusation, old),
-        Remedy::None => origin_without_remedy(accusation),
+        Remedy::SetKeys { .. } => {
+            MistakeKey::Keys { owner: SettingOwner::Tenant(actor.tenant.clone()), program: actor.name().to_owned() }
+        }
+        Remedy::Rewrite { old, .. } => key_of_url(group, old),
+        Remedy::None => key_without_remedy(group),
     }
 }
 
-fn origin_without_remedy(accusation: &Accusation) -> Origin {
-    match &accusation.cause.reason {
+fn key_without_remedy(group: &FaultGroup) -> MistakeKey {
+    match &group.cause.reason {
         Reason::FlawedUrl { variable, .. }
         | Reason::Garbled(variable)
         | Reason::HoldsCredentials(variable)
-        | Reason::Unusable(_, variable) => origin_of_url(accusation, variable),
-        Reason::ValueUnknown(line) | Reason::Renumbered(line) => {
-            Origin::UnknownLine { path: line.path.clone(), line: line.line }
+        | Reason::Unusable(_, variable) => key_of_url(group, variable),
+        Reason::ValueUnknown(line) | Reason::AddressesReplaced(line) => {
+            MistakeKey::UnknownLine { path: line.path.clone(), line: line.line }
         }
-        Reason::None | Reason::NamesProxy(_) | Reason::NoProxyAnywhere => origin_beyond_settings(accusation.lead()),
-        reason => Origin::Program(accusation.identity.clone(), reason.cause()),
+        Reason::NoSettingInvolved | Reason::NamesProxy(_) | Reason::NoProxyAnywhere => {
+            key_beyond_settings(group.lead())
+        }
+        reason => MistakeKey::Program(group.identity.clone(), reason.cause()),
     }
 }
 
-fn origin_of_url(accusation: &Accusation, variable: &Variable) -> Origin {
-    let is_key_in_file = variable.is_key() && !accusation.cause.lines.is_empty();
-    let owner = if is_key_in_file { SettingOwner::Files(None) } else { shared_setting_owner(accusation.actor()) };
-    Origin::Url { owner, value: variable.value().to_owned() }
+fn key_of_url(group: &FaultGroup, variable: &Variable) -> MistakeKey {
+    let is_key_in_file = variable.is_key() && !group.cause.lines.is_empty();
+    let owner = if is_key_in_file { SettingOwner::Files(None) } else { shared_setting_owner(group.actor()) };
+    MistakeKey::Url { owner, value: variable.value().to_owned() }
 }
 
 /// Whether the reason affects every variable of its file alike.
@@ -160,20 +164,22 @@ fn is_about_file(reason: &Reason) -> bool {
     }
 }
 
-fn origin_beyond_settings(fault: &Fault) -> Origin {
+fn key_beyond_settings(fault: &Fault) -> MistakeKey {
     let Fault { attempt, symptom, .. } = *fault;
     let is_direct = attempt.proxy.is_none();
     match attempt.evidence {
-        Evidence::Lookup { resolver, answer } if is_direct => {
-            Origin::Peer { symptom, peer: Some(Host::Address(resolver).into()), failure: PeerFailure::Lookup(answer) }
-        }
+        Evidence::Lookup { resolver, answer } if is_direct => MistakeKey::Peer {
+            symptom,
+            peer: Some(Host::Address(resolver).into()),
+            failure: PeerFailure::Lookup(answer),
+        },
         Evidence::Connection { outcome, .. } if is_direct => {
-            Origin::Peer { symptom, peer: attempt.target.clone(), failure: PeerFailure::Dial(outcome) }
+            MistakeKey::Peer { symptom, peer: attempt.target.clone(), failure: PeerFailure::Dial(outcome) }
         }
         _ if symptom == Symptom::ProxyRefused(Refusal::Sidecar) => {
-            Origin::Sidecar { tenant: attempt.actor.tenant.clone() }
+            MistakeKey::Sidecar { tenant: attempt.actor.tenant.clone() }
         }
-        _ => Origin::Peer { symptom, peer: attempt.proxy.clone(), failure: PeerFailure::AtProxy },
+        _ => MistakeKey::Peer { symptom, peer: attempt.proxy.clone(), failure: PeerFailure::AtProxy },
     }
 }
 
@@ -188,7 +194,7 @@ fn own_setting_owner(actor: &Actor) -> SettingOwner {
 /// The owner of the actor's settings and of their copies.
 /// A workload's settings are independent of the node's, even if the values are the same.
 fn shared_setting_owner(actor: &Actor) -> SettingOwner {
-    if let Some(place) = actor.place_of_list() {
+    if let Some(place) = actor.location_of_list() {
         return SettingOwner::Tenant(place);
     }
     if actor.comes_from_files() || actor.is_add_on() {

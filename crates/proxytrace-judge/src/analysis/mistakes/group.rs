@@ -9,26 +9,26 @@ use crate::{
         causes::{self, Reason, Remedy, RootCause},
         context::Context,
         faults::Fault,
-        verdict::{Identity, Severity},
+        verdict::{FindingKey, Severity},
     },
-    model::{Cure, Resolution},
+    model::{Resolution, ResolvedBy},
 };
 
 /// How many faults of one program under one code get a cause of their own. Further ones join the first.
 const MAX_EXPLAINED_FAULTS: usize = 64;
 
 /// The faults of one program that have one code and one cause.
-pub struct Accusation<'a> {
-    pub identity: Identity,
+pub struct FaultGroup<'a> {
+    pub identity: FindingKey,
     /// The most severe and most frequent fault comes first, and `cause` is its cause.
     pub faults: Vec<Fault<'a>>,
     pub cause: RootCause<'a>,
-    /// An earlier accusation of the same mistake has made this prediction already.
+    /// An earlier group of the same mistake has made this prediction already.
     pub is_repetition: bool,
 }
 
-impl<'a> Accusation<'a> {
-    fn new(identity: &Identity, faults: Vec<Fault<'a>>, cause: RootCause<'a>) -> Self {
+impl<'a> FaultGroup<'a> {
+    fn new(identity: &FindingKey, faults: Vec<Fault<'a>>, cause: RootCause<'a>) -> Self {
         Self { identity: identity.clone(), faults, cause, is_repetition: false }
     }
 
@@ -54,7 +54,7 @@ impl<'a> Accusation<'a> {
 
     /// Whether the faults were an outage of the proxy, which has ended.
     pub fn is_outage(&self) -> bool {
-        self.resolution().is_some_and(|resolution| resolution.cure == Cure::PeerReturned)
+        self.resolution().is_some_and(|resolution| resolution.resolved_by == ResolvedBy::PeerReturned)
     }
 
     /// The attempts of its faults.
@@ -64,7 +64,7 @@ impl<'a> Accusation<'a> {
 }
 
 /// The program and the code that a fault is reported under.
-pub fn identity(fault: &Fault) -> Identity {
+pub fn identity(fault: &Fault) -> FindingKey {
     let attempt = fault.attempt;
     let mut owner = attempt.actor.owner.clone();
     // Each setting of a program is a finding of its own.
@@ -74,7 +74,7 @@ pub fn identity(fault: &Fault) -> Identity {
         Some(defect) => owner += defect.variable().value(),
     }
     let is_predicted = attempt.is_predicted();
-    Identity {
+    FindingKey {
         code: fault.symptom.code(),
         is_note: fault.severity == Severity::Note && !is_predicted,
         is_predicted,
@@ -82,26 +82,26 @@ pub fn identity(fault: &Fault) -> Identity {
     }
 }
 
-/// One accusation for each cause among the faults of one identity.
-pub fn by_cause<'a>(context: &Context<'a>, identity: &Identity, mut faults: Vec<Fault<'a>>) -> Vec<Accusation<'a>> {
+/// One group for each cause among the faults of one identity.
+pub fn by_cause<'a>(context: &Context<'a>, identity: &FindingKey, mut faults: Vec<Fault<'a>>) -> Vec<FaultGroup<'a>> {
     faults.sort_by_key(|fault| Reverse((fault.severity, fault.attempt.count)));
     if faults[0].resolution.is_some() {
         let cause = past_cause(context, &faults[0]);
-        return vec![Accusation::new(identity, faults, cause)];
+        return vec![FaultGroup::new(identity, faults, cause)];
     }
-    let mut accusations: Vec<Accusation> = Vec::new();
+    let mut groups: Vec<FaultGroup> = Vec::new();
     for (index, fault) in faults.into_iter().enumerate() {
         if index >= fault.attempt.actor.max_targets(MAX_EXPLAINED_FAULTS) {
-            accusations[0].faults.push(fault);
+            groups[0].faults.push(fault);
             continue;
         }
         let cause = causes::of(context, &fault);
-        match accusations.iter_mut().find(|known| known.cause.reason.cause() == cause.reason.cause()) {
+        match groups.iter_mut().find(|known| known.cause.reason.cause() == cause.reason.cause()) {
             Some(known) => known.faults.push(fault),
-            None => accusations.push(Accusation::new(identity, vec![fault], cause)),
+            None => groups.push(FaultGroup::new(identity, vec![fault], cause)),
         }
     }
-    accusations
+    groups
 }
 
 /// The cause of a resolved fault, which needs no remedy. Corrected files no longer show what was wrong with them.
@@ -110,6 +110,6 @@ fn past_cause<'a>(context: &Context<'a>, fault: &Fault<'a>) -> RootCause<'a> {
     if fault.attempt.actor.changed_lines().is_empty() {
         RootCause { remedy: Remedy::None, ..cause }
     } else {
-        RootCause::new(Reason::None)
+        RootCause::new(Reason::NoSettingInvolved)
     }
 }

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use proxytrace_core::{event::Assignment, proxy::ProxyUrl, target::Target};
 
-use super::fix::{Change, Place};
+use super::fix::{Change, ChangeLocation};
 use crate::analysis::{actors::Actor, attempts::is_idle_runtime, context::Context};
 
 /// What the user asked for.
-pub struct Wish {
+pub struct ProxyRequest {
     /// Without its login.
     pub url: ProxyUrl,
     pub has_login: bool,
@@ -28,7 +28,7 @@ pub enum Task<'a> {
 
 pub(super) fn change<'a>(
     actor: &'a Actor<'a>,
-    place: Place<'a>,
+    place: ChangeLocation<'a>,
     name: String,
     value: impl Into<Arc<str>>,
 ) -> Change<'a> {

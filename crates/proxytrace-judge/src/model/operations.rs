@@ -1,7 +1,7 @@
 //! Which success makes up for which failure.
 //!
-//! A success reaches some goals, and a failure is made up for by some. The histories, the excuses and the thinning of
-//! segments all take the goals from here, so they agree.
+//! A success reaches some operations, and a failure is made up for by some. The histories, the excuses and the thinning of
+//! segments all take the operations from here, so they agree.
 
 use std::net::{IpAddr, SocketAddr};
 
@@ -49,7 +49,7 @@ impl Scope {
 
 /// What a success shows to be possible.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Goal<'a> {
+pub enum Operation<'a> {
     /// The endpoint accepted a connection.
     Dial(Endpoint<'a>),
     /// Some address of one family accepted a connection, which may be the other half of Happy Eyeballs.
@@ -81,7 +81,7 @@ pub enum Goal<'a> {
 
 /// A connection, or a row of them.
 #[derive(Clone, Copy)]
-pub struct Contact<'a> {
+pub struct ConnectionFacts<'a> {
     pub peer: SocketAddr,
     pub name: Option<&'a Host>,
     pub request: Option<&'a Request>,
@@ -91,7 +91,7 @@ pub struct Contact<'a> {
     pub has_unclear_answer: bool,
 }
 
-impl<'a> Contact<'a> {
+impl<'a> ConnectionFacts<'a> {
     pub fn of(connection: &'a Connection) -> Self {
         Self {
             peer: connection.peer,
@@ -109,42 +109,46 @@ impl<'a> Contact<'a> {
         [Endpoint::Address(self.peer)].into_iter().chain(by_name)
     }
 
-    /// Exactly what was tried. A history is kept for this goal.
-    pub fn goal(self) -> Goal<'a> {
+    /// Exactly what was tried. A history is kept for this operation.
+    pub fn operation(self) -> Operation<'a> {
         let peer = Endpoint::Address(self.peer);
-        let Some(request) = self.request else { return Goal::Dial(peer) };
+        let Some(request) = self.request else { return Operation::Dial(peer) };
         if self.outcome.is_failed_dial() {
-            return Goal::Dial(peer);
+            return Operation::Dial(peer);
         }
         match (&request.target, request.protocol) {
-            (Some(target), _) => Goal::Ask(self.peer, Some(target)),
-            (None, Protocol::Tls) => Goal::Greet(peer, Protocol::Tls),
-            (None, Protocol::Socks) if self.outcome != Outcome::Denied => Goal::Greet(peer, Protocol::Socks),
-            (None, _) => Goal::AskUnreadable(self.peer),
+            (Some(target), _) => Operation::Ask(self.peer, Some(target)),
+            (None, Protocol::Tls) => Operation::Greet(peer, Protocol::Tls),
+            (None, Protocol::Socks) if self.outcome != Outcome::Denied => Operation::Greet(peer, Protocol::Socks),
+            (None, _) => Operation::AskUnreadable(self.peer),
         }
     }
 
-    /// The goals that the connection reached. A request that failed still shows that its dial worked.
-    pub fn reached(self) -> Vec<Goal<'a>> {
+    /// The operations that the connection reached. A request that failed still shows that its dial worked.
+    pub fn proven_operations(self) -> Vec<Operation<'a>> {
         let is_connected = self.outcome.is_success() || self.request.is_some();
         if !is_connected || self.outcome.is_failed_dial() {
             return Vec::new();
         }
         let peer = self.peer;
-        let mut goals: Vec<Goal> = self.endpoints().map(Goal::Dial).collect();
-        goals.push(Goal::DialInFamily { port: peer.port(), is_ipv4: peer.is_ipv4(), scope: Scope::of(peer.ip()) });
-        goals.extend(self.name.map(Goal::Resolve));
+        let mut operations: Vec<Operation> = self.endpoints().map(Operation::Dial).collect();
+        operations.push(Operation::DialInFamily {
+            port: peer.port(),
+            is_ipv4: peer.is_ipv4(),
+            scope: Scope::of(peer.ip()),
+        });
+        operations.extend(self.name.map(Operation::Resolve));
         if self.outcome == Outcome::Connected {
-            goals.extend(self.endpoints().map(Goal::Reach));
+            operations.extend(self.endpoints().map(Operation::Reach));
         }
         if let Some(request) = self.request {
-            self.add_reached_at_peer(request, &mut goals);
-            self.add_reached_target(request, &mut goals);
+            self.add_reached_at_peer(request, &mut operations);
+            self.add_reached_target(request, &mut operations);
         }
-        goals
+        operations
     }
 
-    fn add_reached_at_peer(self, request: &Request, goals: &mut Vec<Goal<'a>>) {
+    fn add_reached_at_peer(self, request: &Request, operations: &mut Vec<Operation<'a>>) {
         let protocol = request.protocol;
         let was_greeted = match protocol {
             Protocol::Tls => self.outcome.is_success(),
@@ -152,60 +156,60 @@ impl<'a> Contact<'a> {
             Protocol::Connect | Protocol::Http => false,
         };
         if was_greeted {
-            goals.extend(self.endpoints().map(|peer| Goal::Greet(peer, protocol)));
+            operations.extend(self.endpoints().map(|peer| Operation::Greet(peer, protocol)));
         }
         if self.credentials && self.outcome != Outcome::AuthRequired {
-            goals.extend(self.endpoints().map(|peer| Goal::SendLogin(peer, protocol)));
+            operations.extend(self.endpoints().map(|peer| Operation::SendLogin(peer, protocol)));
         }
         if self.credentials && matches!(self.outcome, Outcome::Served | Outcome::Denied | Outcome::TlsAborted) {
-            goals.extend(self.endpoints().map(|peer| Goal::LogIn(peer, protocol)));
+            operations.extend(self.endpoints().map(|peer| Operation::LogIn(peer, protocol)));
         }
     }
 
-    fn add_reached_target(self, request: &'a Request, goals: &mut Vec<Goal<'a>>) {
+    fn add_reached_target(self, request: &'a Request, operations: &mut Vec<Operation<'a>>) {
         let Some(target) = &request.target else { return };
         if !self.outcome.is_success() || self.has_unclear_answer {
             return;
         }
-        goals.push(Goal::Ask(self.peer, Some(target)));
-        goals.push(Goal::Ask(self.peer, None));
-        goals.push(Goal::Reach(Endpoint::of(target)));
-        goals.push(Goal::Resolve(&target.host));
+        operations.push(Operation::Ask(self.peer, Some(target)));
+        operations.push(Operation::Ask(self.peer, None));
+        operations.push(Operation::Reach(Endpoint::of(target)));
+        operations.push(Operation::Resolve(&target.host));
         if request.protocol != Protocol::Http {
-            goals.push(Goal::Greet(Endpoint::of(target), Protocol::Tls));
+            operations.push(Operation::Greet(Endpoint::of(target), Protocol::Tls));
         }
     }
 
-    /// The goals of which any one makes up for this failure.
-    pub fn made_up_by(self) -> Vec<Goal<'a>> {
-        let mut goals = vec![self.goal()];
-        match self.goal() {
-            Goal::Dial(_) => {
-                goals.extend(self.endpoints().map(Goal::Dial));
-                goals.extend(self.endpoints().map(Goal::Reach));
-                goals.extend(self.in_other_family());
+    /// The operations of which any one makes up for this failure.
+    pub fn excusing_operations(self) -> Vec<Operation<'a>> {
+        let mut operations = vec![self.operation()];
+        match self.operation() {
+            Operation::Dial(_) => {
+                operations.extend(self.endpoints().map(Operation::Dial));
+                operations.extend(self.endpoints().map(Operation::Reach));
+                operations.extend(self.in_other_family());
             }
-            Goal::Greet(_, protocol) => {
-                goals.extend(self.endpoints().map(|peer| Goal::Greet(peer, protocol)));
+            Operation::Greet(_, protocol) => {
+                operations.extend(self.endpoints().map(|peer| Operation::Greet(peer, protocol)));
                 // A client may try TLS first, and go on without it.
                 if self.outcome == Outcome::WrongProtocol {
-                    goals.extend(self.endpoints().map(Goal::Reach));
+                    operations.extend(self.endpoints().map(Operation::Reach));
                 }
             }
-            Goal::Ask(_, Some(target)) => goals.push(Goal::Reach(Endpoint::of(target))),
+            Operation::Ask(_, Some(target)) => operations.push(Operation::Reach(Endpoint::of(target))),
             _ => {}
         }
         if let Some(request) = self.request
             && self.outcome == Outcome::AuthRequired
         {
-            let login = if self.credentials { Goal::LogIn } else { Goal::SendLogin };
-            goals.extend(self.endpoints().map(|peer| login(peer, request.protocol)));
+            let login = if self.credentials { Operation::LogIn } else { Operation::SendLogin };
+            operations.extend(self.endpoints().map(|peer| login(peer, request.protocol)));
         }
-        goals
+        operations
     }
 
     /// Without a name, only the port and the scope tie the two families together.
-    fn in_other_family(self) -> Vec<Goal<'a>> {
+    fn in_other_family(self) -> Vec<Operation<'a>> {
         if self.name.is_some_and(|name| name.address().is_none() && !name.is_loopback()) {
             return Vec::new();
         }
@@ -214,8 +218,9 @@ impl<'a> Contact<'a> {
         if self.peer.is_ipv6() && scopes == [Scope::Public] {
             scopes.push(Scope::Private);
         }
-        let goal = |scope| Goal::DialInFamily { port: self.peer.port(), is_ipv4: !self.peer.is_ipv4(), scope };
-        scopes.into_iter().map(goal).collect()
+        let operation =
+            |scope| Operation::DialInFamily { port: self.peer.port(), is_ipv4: !self.peer.is_ipv4(), scope };
+        scopes.into_iter().map(operation).collect()
     }
 }
 
@@ -232,38 +237,38 @@ impl<'a> Question<'a> {
         Self { name: &lookup.name, resolver: lookup.resolver, answer: lookup.answer }
     }
 
-    /// Exactly what was tried. A history is kept for this goal.
-    pub fn goal(self) -> Goal<'a> {
-        Goal::ResolveAt(self.resolver, self.name)
+    /// Exactly what was tried. A history is kept for this operation.
+    pub fn operation(self) -> Operation<'a> {
+        Operation::ResolveAt(self.resolver, self.name)
     }
 
-    /// The goals that the question reached. A name that does not exist still shows that the resolver answers.
-    pub fn reached(self) -> Vec<Goal<'a>> {
+    /// The operations that the question reached. A name that does not exist still shows that the resolver answers.
+    pub fn proven_operations(self) -> Vec<Operation<'a>> {
         if self.answer.is_silence() {
             return Vec::new();
         }
-        let mut goals = vec![Goal::HearAbout(self.name), Goal::HearFromResolver(self.resolver)];
+        let mut operations = vec![Operation::HearAbout(self.name), Operation::HearFromResolver(self.resolver)];
         if matches!(self.answer, Answer::Resolved | Answer::OtherAnswered) {
-            goals.push(self.goal());
+            operations.push(self.operation());
         }
         if self.answer == Answer::Resolved {
-            goals.push(Goal::Resolve(self.name));
-            goals.push(Goal::ResolveLabel(self.name.first_label()));
+            operations.push(Operation::Resolve(self.name));
+            operations.push(Operation::ResolveLabel(self.name.first_label()));
         }
-        goals
+        operations
     }
 
-    /// The goals of which any one makes up for this failure.
-    pub fn made_up_by(self) -> Vec<Goal<'a>> {
-        let mut goals = vec![Goal::Resolve(self.name), Goal::ResolveLabel(self.name.first_label())];
+    /// The operations of which any one makes up for this failure.
+    pub fn excusing_operations(self) -> Vec<Operation<'a>> {
+        let mut operations = vec![Operation::Resolve(self.name), Operation::ResolveLabel(self.name.first_label())];
         if self.answer.is_silence() {
-            goals.push(self.goal());
-            goals.push(Goal::HearAbout(self.name));
+            operations.push(self.operation());
+            operations.push(Operation::HearAbout(self.name));
         }
         // A resolver may answer for the company's names and never for outside ones, so only these go by the resolver.
         if matches!(self.answer, Answer::NoRoute | Answer::OtherUnanswered) {
-            goals.push(Goal::HearFromResolver(self.resolver));
+            operations.push(Operation::HearFromResolver(self.resolver));
         }
-        goals
+        operations
     }
 }

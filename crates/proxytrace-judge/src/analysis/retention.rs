@@ -5,7 +5,7 @@
 use std::{cmp::Reverse, hash::Hash};
 
 use foldhash::{HashMap, HashSet};
-use proxytrace_core::{catalog::Role, event::Micros};
+use proxytrace_core::{catalog::ProgramRole, event::Micros};
 
 use super::{
     Verdicts,
@@ -16,7 +16,7 @@ use super::{
     find_faults, gaps, mistakes,
     verdict::Severity,
 };
-use crate::model::{LossIfEvicted, Model, RetentionRequest, Row, Ruling, Tally};
+use crate::model::{LossIfEvicted, Model, RetentionRequest, Row, StoredVerdict, Tally};
 
 /// A tenant's findings past this many make way for those of others.
 const FINDINGS_PER_TENANT: usize = 16;
@@ -80,8 +80,9 @@ fn rank_all(verdicts: &Verdicts) -> Vec<RetentionRequest> {
     let Context { model, actors, .. } = *context;
     let daemons = routes.rows.iter().map(|(actor, _)| *actor);
     let with_tunnels: HashSet<_> = model.existing.iter().map(|open| open.process).collect();
-    let others =
-        actors.iter().filter(|actor| with_tunnels.contains(&actor.process.id) || actor.program.role == Role::Sidecar);
+    let others = actors
+        .iter()
+        .filter(|actor| with_tunnels.contains(&actor.process.id) || actor.program.role == ProgramRole::Sidecar);
     let mut ranked: Vec<RankedRequest> = daemons.filter_map(|actor| of_process(actor, Priority::Daemon)).collect();
     ranked.extend(others.filter_map(|actor| of_process(actor, Priority::Note)));
     ranked.extend(of_faults(context, faults));
@@ -92,16 +93,17 @@ fn rank_all(verdicts: &Verdicts) -> Vec<RetentionRequest> {
 }
 
 fn of_process(actor: &Actor, priority: Priority) -> Option<RankedRequest> {
-    let request = RetentionRequest { process: actor.process.id, row: None, loss: LossIfEvicted::Nothing, ruling: None };
+    let request =
+        RetentionRequest { process: actor.process.id, row: None, loss: LossIfEvicted::Nothing, stored_verdict: None };
     let tie_breaker =
-        TieBreaker { severity: None, is_privileged: actor.process.is_privileged(), time: actor.life?.appeared };
+        TieBreaker { severity: None, is_privileged: actor.process.is_privileged(), time: actor.group?.appeared };
     Some(RankedRequest { request, priority, tie_breaker })
 }
 
 fn of_attempt(attempt: &Attempt, priority: Priority, severity: Option<Severity>) -> RankedRequest {
     let process = &attempt.actor.process;
     let request =
-        RetentionRequest { process: process.id, row: attempt.row, loss: LossIfEvicted::Nothing, ruling: None };
+        RetentionRequest { process: process.id, row: attempt.row, loss: LossIfEvicted::Nothing, stored_verdict: None };
     let tie_breaker = TieBreaker { severity, is_privileged: process.is_privileged(), time: attempt.last_end };
     RankedRequest { request, priority, tie_breaker }
 }
@@ -138,7 +140,7 @@ fn of_faults(context: &Context, faults: &[Fault]) -> Vec<RankedRequest> {
         };
         let mut row = of_attempt(fault.attempt, priority, Some(fault.severity));
         row.request.loss = loss;
-        row.request.ruling = fault.resolution.map(Ruling::Resolved);
+        row.request.stored_verdict = fault.resolution.map(StoredVerdict::Resolved);
         ranked.push(row);
     }
     ranked
@@ -180,7 +182,7 @@ fn of_unaccused(context: &Context, attempts: &[Attempt], faults: &[Fault]) -> Ve
             row.request.loss = LossIfEvicted::Finding;
         } else if matches!(attempt.status, Status::Excused(_)) {
             // The success that excuses it may be forgotten first.
-            row.request.ruling = Some(Ruling::Excused);
+            row.request.stored_verdict = Some(StoredVerdict::Excused);
         }
         ranked.push(row);
     }
@@ -194,7 +196,12 @@ fn of_other_rows(model: &Model, attempts: &[Attempt]) -> Vec<RankedRequest> {
     let mut add = |row: Row, process, tally: &Tally| {
         if tally.count > 0 && !known.contains(&row) {
             ranked.push(RankedRequest {
-                request: RetentionRequest { process, row: Some(row), loss: LossIfEvicted::Nothing, ruling: None },
+                request: RetentionRequest {
+                    process,
+                    row: Some(row),
+                    loss: LossIfEvicted::Nothing,
+                    stored_verdict: None,
+                },
                 priority: Priority::Recent,
                 tie_breaker: TieBreaker { severity: None, is_privileged: false, time: tally.last_end },
             });

@@ -1,44 +1,44 @@
 //! Parses `--allow CODE[:TARGET]`, and tells which faults it silences.
 
-use proxytrace_core::proxy::{list::Entry, login};
+use proxytrace_core::proxy::{list::ListEntry, login};
 
 use crate::analysis::{attempts::Attempt, verdict::Code};
 
 /// A code that the user silenced, for every target or for one.
-pub struct Allowance {
+pub struct AllowedCode {
     code: Code,
-    target: Option<Entry>,
+    target: Option<ListEntry>,
 }
 
 /// Why a value of `--allow` is invalid.
 #[derive(Debug, PartialEq)]
-pub enum BadAllowance {
+pub enum AllowError {
     UnknownCode,
     /// The text after the colon is not exactly one list entry.
-    Target,
+    InvalidTarget,
     /// Findings of this code have no target.
     NoTargets(Code),
 }
 
-impl Allowance {
+impl AllowedCode {
     /// Reads `CODE` or `CODE:TARGET`.
-    pub fn parse(text: &str) -> Result<Self, BadAllowance> {
+    pub fn parse(text: &str) -> Result<Self, AllowError> {
         let (name, target) = match text.split_once(':') {
             Some((name, target)) => (name, Some(target)),
             None => (text, None),
         };
-        let code = *Code::ALL.iter().find(|code| code.name() == name).ok_or(BadAllowance::UnknownCode)?;
+        let code = *Code::ALL.iter().find(|code| code.name() == name).ok_or(AllowError::UnknownCode)?;
         let Some(target) = target else { return Ok(Self { code, target: None }) };
         if code.is_about_setting() {
-            return Err(BadAllowance::NoTargets(code));
+            return Err(AllowError::NoTargets(code));
         }
-        let entries = Entry::all(&login::mask_in_list(target));
-        let [entry] = entries.try_into().map_err(|_| BadAllowance::Target)?;
+        let entries = ListEntry::all(&login::mask_in_list(target));
+        let [entry] = entries.try_into().map_err(|_| AllowError::InvalidTarget)?;
         Ok(Self { code, target: Some(entry) })
     }
 
     /// The value in a form that is safe to record: its target is a plain entry, without a login or a path.
-    pub fn spelled(&self) -> String {
+    pub fn to_safe_string(&self) -> String {
         match &self.target {
             Some(entry) => format!("{}:{}", self.code.name(), entry.text),
             None => self.code.name().to_owned(),

@@ -25,7 +25,7 @@ const HELPERS: [BpfHelper; 4] = [
 const TRACEPOINTS: [&str; 3] = ["sched_process_exec", "inet_sock_set_state", "fib_table_lookup"];
 
 /// One feature of the kernel.
-pub struct Need {
+pub struct KernelFeature {
     pub name: &'static str,
     pub what: String,
     pub is_met: bool,
@@ -34,16 +34,16 @@ pub struct Need {
 }
 
 /// Checks each feature. This needs the privilege to load programs, and the kernel's BTF.
-pub fn all() -> Vec<Need> {
+pub fn all() -> Vec<KernelFeature> {
     let _limit = RaisedLimit::new();
     let bytes = fs::read(BTF).unwrap_or_default();
     let layout = Layout::parse(&bytes).unwrap_or_default();
-    let need = |name, what: &str, is_met| Need { name, what: what.to_owned(), is_met, loss: None };
+    let need = |name, what: &str, is_met| KernelFeature { name, what: what.to_owned(), is_met, loss: None };
     let has_map = |kind| is_map_supported(kind).unwrap_or(false);
     let has_helpers = |kind| HELPERS.iter().all(|helper| is_helper_supported(kind, *helper).unwrap_or(false));
     let has_functions = aya::features().btf().is_some_and(|btf| btf.btf_func_global());
 
-    let mut needs = vec![
+    let mut features = vec![
         need("ring buffer", "BPF ring buffers, from Linux 5.8", has_map(MapType::RingBuf)),
         need("storage", "BPF storage for sockets, from Linux 5.2", has_map(MapType::SkStorage)),
         need(
@@ -55,13 +55,13 @@ pub fn all() -> Vec<Need> {
         need("links", "BPF links to cgroups, from Linux 5.7", link::is_supported()),
     ];
     for name in TRACEPOINTS {
-        needs.push(need("tracepoint", &format!("a typed {name}, from Linux 5.5"), layout.has_tracepoint(name)));
+        features.push(need("tracepoint", &format!("a typed {name}, from Linux 5.5"), layout.has_tracepoint(name)));
     }
-    needs.push(match offsets::resolve(&layout) {
+    features.push(match offsets::resolve(&layout) {
         Ok(_) => need("structs", "every member that is read", true),
         Err(path) => need("structs", &format!("the member {path}"), false),
     });
     let routes = need("tracepoint", "a typed fib6_table_lookup", offsets::has_ipv6_routes(&layout));
-    needs.push(Need { loss: Some(WITHOUT_IPV6_ROUTES), ..routes });
-    needs
+    features.push(KernelFeature { loss: Some(WITHOUT_IPV6_ROUTES), ..routes });
+    features
 }

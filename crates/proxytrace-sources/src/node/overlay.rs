@@ -8,41 +8,41 @@ use crate::settings::File;
 
 /// Who, beside root, can change a file or a folder on its path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Controller {
-    Root,
+pub enum WritableBy {
+    RootOnly,
     User(u32),
-    Several,
+    SeveralUsers,
 }
 
-impl Controller {
+impl WritableBy {
     /// Who can change a path that has both of these parts.
     pub fn and(self, other: Self) -> Self {
         match (self, other) {
-            (Self::Root, one) | (one, Self::Root) => one,
+            (Self::RootOnly, one) | (one, Self::RootOnly) => one,
             _ if self == other => self,
-            _ => Self::Several,
+            _ => Self::SeveralUsers,
         }
     }
 }
 
 /// The default shows the files as they are, and keeps no secret.
 #[derive(Default)]
-pub struct Lens {
+pub struct Overlay {
     /// New contents, by a file's real path or, if it does not exist yet, by the path that it is read at.
     pub drafts: BTreeMap<String, Vec<u8>>,
     /// If set, a file is hidden if anyone but root and this user can change it.
-    pub only: Option<Controller>,
+    pub only_writable_by: Option<WritableBy>,
     /// If set, each line that has a login is recorded here with its unmasked value.
     pub logins: Option<RefCell<Vec<(Assignment, String)>>>,
 }
 
-impl Lens {
+impl Overlay {
     pub(super) fn is_in_use(&self) -> bool {
-        !self.drafts.is_empty() || self.only.is_some()
+        !self.drafts.is_empty() || self.only_writable_by.is_some()
     }
 
-    pub(super) fn hides(&self, controller: Controller) -> bool {
-        self.only.is_some_and(|only| only.and(controller) != only)
+    pub(super) fn hides(&self, writable_by: WritableBy) -> bool {
+        self.only_writable_by.is_some_and(|only| only.and(writable_by) != only)
     }
 
     /// The draft of a file that does not exist yet.
@@ -63,7 +63,7 @@ impl Lens {
     }
 
     /// The unmasked value of a line that was read while `logins` was set.
-    pub fn whole_value(&self, line: &Assignment) -> Option<String> {
+    pub fn unmasked_value(&self, line: &Assignment) -> Option<String> {
         let is_same = |other: &Assignment| {
             other.path == line.path
                 && other.line == line.line
