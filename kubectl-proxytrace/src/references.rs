@@ -2,10 +2,10 @@
 
 use proxytrace_core::{
     event::Reference,
-    proxy::{Variable, Variables},
+    proxy::{LISTS, PROXIES, Variable, Variables},
 };
 use proxytrace_sources::settings::manifest::container::{
-    self, Definition, EnvSpec, EnvVar, Import, KeySource, LISTS, PROXIES,
+    self, Definition, EnvSpec, EnvVar, Import, KeySource,
     fields::{self, ObjectKind, ObjectRef, ValueSource},
 };
 use serde_json::Value;
@@ -176,7 +176,11 @@ mod tests {
         let actual = Variables::from_pairs([("HTTPS_PROXY", PROXY), ("NO_PROXY", "a")]);
         let container = Container::new(&spec, &actual, |name| {
             assert!(name.starts_with("configmap/"), "{name} must not be read");
-            (name == "configmap/proxy").then(|| json!({"data": {"HTTPS_PROXY": PROXY, "NO_PROXY": listed}}))
+            if name == "configmap/proxy" {
+                Some(json!({"data": {"HTTPS_PROXY": PROXY, "NO_PROXY": listed}}))
+            } else {
+                None
+            }
         });
         let describe = |found: Reference| {
             format!("{} {} {}{}", found.variable, found.object, found.key, if found.uncertain { "?" } else { "" })

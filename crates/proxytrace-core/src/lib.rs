@@ -10,7 +10,6 @@ pub mod event;
 pub mod objects;
 pub mod probe;
 pub mod proxy;
-pub mod restart_order;
 pub mod target;
 pub mod text;
 pub mod wire;

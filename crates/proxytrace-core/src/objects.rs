@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use crate::{
     catalog::{self, Destination},
     event::{Event, Problem, Range, Settings, Spec},
-    proxy::Variable,
+    proxy::{LISTS, Variable},
 };
 
 /// All that a set of objects says about proxies.
@@ -46,6 +46,6 @@ impl ContainerEvents {
 
     /// The container's list, in the spelling that Go prefers.
     pub fn list(&self) -> Option<Variable> {
-        self.settings.variables().first_of(&["NO_PROXY", "no_proxy"]).cloned()
+        self.settings.variables().first_of(&LISTS).cloned()
     }
 }

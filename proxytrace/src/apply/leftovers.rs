@@ -8,13 +8,12 @@ use proxytrace_core::{
 use proxytrace_judge::repair::{Repair, leftovers};
 use proxytrace_sources::{
     node::{Root, Survey, users},
-    settings::Files,
+    settings::{Files, shell::PROFILE_DIRECTORY},
 };
 
 use super::{rights::Rights, view::View};
 
 const PROFILES: [&str; 3] = ["/etc/profile", "/etc/bash.bashrc", "/etc/bashrc"];
-const PROFILE_DIRECTORY: &str = "/etc/profile.d";
 const HOME_PROFILES: [&str; 5] = [".profile", ".bash_profile", ".bashrc", ".bash_aliases", ".zshrc"];
 
 /// A remark for each line that will still name an old proxy and is no setting, as in a function or an alias.

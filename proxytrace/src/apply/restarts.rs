@@ -1,6 +1,6 @@
 //! What systemd must do so that changed files take effect.
 
-use proxytrace_core::{restart_order, text::distinct};
+use proxytrace_core::{catalog, text::distinct};
 use proxytrace_judge::repair::text;
 
 pub struct Restarts {
@@ -16,7 +16,7 @@ impl Restarts {
         changed_paths: impl IntoIterator<Item = &'a String>,
     ) -> Self {
         let mut units = distinct(units.into_iter().map(str::to_owned));
-        units.sort_by_key(|unit| restart_order::rank(unit));
+        units.sort_by_key(|unit| catalog::restart_rank(unit));
         let needs_reload = !units.is_empty() || changed_paths.into_iter().any(|path| path.contains("/systemd/"));
         Self { units, needs_reload }
     }

@@ -147,7 +147,7 @@ proptest! {
     #[test]
     fn the_wire_parsers_keep_little_of_any_bytes(start in select(vec![&b"HTTP/1.1 403 "[..], b"CONNECT ", b"\x16\x03\x01", b"\x05\x01\x00\x03", b"\x04\x01", b"\0\x01\x81\x80\0\x01"]), rest in prop::collection::vec(any::<u8>(), 0..600)) {
         let bytes = [start, &rest].concat();
-        let hosts = [wire::tls::server_name(&bytes), wire::socks::target(&bytes).map(|target| target.host), wire::dns::question(&bytes).map(|(_, name)| name)];
+        let hosts = [wire::tls::server_name(&bytes), wire::socks::target(&bytes).map(|target| target.host), wire::dns::question(&bytes).map(|(_, name, _)| name)];
         prop_assert!(hosts.iter().flatten().all(|host| host.to_string().len() <= 254));
         let replies = [wire::http::reply(&bytes, Protocol::Connect, true), wire::socks::reply(&bytes)];
         prop_assert!(replies.iter().flatten().flat_map(|verdict| &verdict.reply).all(|reply| reply.to_string().len() < 120));

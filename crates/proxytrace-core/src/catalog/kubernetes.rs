@@ -31,8 +31,10 @@ pub const CONTAINER_LOGS: &str = "/var/log/containers";
 pub const CNI_DIRECTORY: &str = "/etc/cni/net.d";
 /// The key of a network's file that holds the whole pod range. A `subnet` is one node's slice.
 pub const CNI_POOLS_KEY: &str = "ipv4_pools";
-/// An environment file of a network plugin, and its variables that hold the whole pod range.
-pub const POD_RANGE_FILE: (&str, [&str; 2]) = ("/run/flannel/subnet.env", ["FLANNEL_NETWORK", "FLANNEL_IPV6_NETWORK"]);
+/// Flannel's environment file.
+pub const FLANNEL_FILE: &str = "/run/flannel/subnet.env";
+/// The variables of [`FLANNEL_FILE`] that hold the whole pod range.
+pub const FLANNEL_RANGE_VARIABLES: [&str; 2] = ["FLANNEL_NETWORK", "FLANNEL_IPV6_NETWORK"];
 /// A network plugin's kubeconfig, which names the API server by its service address.
 pub const PLUGIN_KUBECONFIG: &str = "/etc/cni/net.d/calico-kubeconfig";
 

@@ -42,11 +42,11 @@ pub const COMPONENTS: [(&str, &str); 3] = [
 /// The kind of kubeadm's configuration that describes the [`COMPONENTS`].
 pub const INSTALLER_CONFIG: &str = "ClusterConfiguration";
 
-/// The versions of [`INSTALLER_CONFIG`] that have no `extraEnvs`, and the reason why the key is dropped there.
-pub const NO_EXTRA_ENVS: ([&str; 3], &str) = (
-    ["kubeadm.k8s.io/v1beta1", "kubeadm.k8s.io/v1beta2", "kubeadm.k8s.io/v1beta3"],
-    "kubeadm ignores extraEnvs before kubeadm.k8s.io/v1beta4",
-);
+/// The versions of [`INSTALLER_CONFIG`] that have no `extraEnvs`.
+pub const VERSIONS_WITHOUT_EXTRA_ENVS: [&str; 3] =
+    ["kubeadm.k8s.io/v1beta1", "kubeadm.k8s.io/v1beta2", "kubeadm.k8s.io/v1beta3"];
+/// The reason why the key is dropped in those versions.
+pub const EXTRA_ENVS_IGNORED: &str = "kubeadm ignores extraEnvs before kubeadm.k8s.io/v1beta4";
 
 /// The kind that keeps an earlier template of a workload.
 pub const REVISION: &str = "ControllerRevision";
@@ -111,3 +111,9 @@ pub fn usual_range_in(list: &NoProxyList) -> Option<IpNet> {
     let ranges = distributions.map(|distribution| distribution.default_service_range).chain(OTHER_SERVICE_RANGES);
     ranges.flat_map(str::parse).find(|range| list.covers_host(&api_service_in(*range)))
 }
+
+/// With this key, Flux's sources name the Secret that holds their proxy.
+pub const PROXY_SECRET: &str = "proxySecretRef";
+/// These keys hold a record of what an object was, or of who wrote it.
+pub const RECORDS: [&str; 3] =
+    ["managedFields", "kubectl.kubernetes.io/last-applied-configuration", "kapp.k14s.io/original"];

@@ -156,6 +156,11 @@ impl Program {
         matches!(self.role, ProgramRole::ProxyServer | ProgramRole::Sidecar | ProgramRole::NodeMesh)
     }
 
+    /// Whether the program pulls images, itself or through a runtime that it starts.
+    pub fn pulls_images(&self) -> bool {
+        self.is_runtime() || self.role == ProgramRole::Supervisor
+    }
+
     /// Whether the program pulls images.
     pub fn is_runtime(&self) -> bool {
         matches!(self.role, ProgramRole::Runtime | ProgramRole::Engine)

@@ -23,7 +23,7 @@ const EMBEDDED: RegistryFiles = RegistryFiles {
         "/var/lib/rancher/rke2/agent/etc/containerd/config.toml",
         "/etc/k0s/containerd.toml",
     ],
-    default: HUB.0,
+    default: DOCKER_HUB,
     ..CONTAINERD
 };
 
@@ -37,12 +37,14 @@ const CRIO: RegistryFiles = RegistryFiles {
 pub const PAUSE_IMAGE_KEY: [&str; 3] = ["crio", "image", "pause_image"];
 
 const DOCKER: RegistryFiles =
-    RegistryFiles { configs: &["/etc/docker/daemon.json"], hosts: "/etc/docker/certs.d", default: HUB.0 };
+    RegistryFiles { configs: &["/etc/docker/daemon.json"], hosts: "/etc/docker/certs.d", default: DOCKER_HUB };
 
 pub const ALL: [&RegistryFiles; 4] = [&CONTAINERD, &EMBEDDED, &CRIO, &DOCKER];
 
-/// The registry of an image that names none, and the host that serves it.
-pub const HUB: (&str, &str) = ("docker.io", "registry-1.docker.io");
+/// The registry of an image that names none.
+pub const DOCKER_HUB: &str = "docker.io";
+/// The host that serves [`DOCKER_HUB`].
+pub const DOCKER_HUB_HOST: &str = "registry-1.docker.io";
 
 /// Go reads the first of these files that exists, and every file in [`AUTHORITY_DIRECTORIES`].
 pub const AUTHORITY_BUNDLES: [&str; 5] = [
@@ -68,6 +70,6 @@ pub fn files_of(name: &str, is_embedded: bool) -> &'static RegistryFiles {
 pub fn registry_of(image: &str) -> &str {
     match image.split_once('/') {
         Some((first, _)) if first.contains(['.', ':']) || first == "localhost" => first,
-        _ => HUB.0,
+        _ => DOCKER_HUB,
     }
 }

@@ -56,3 +56,8 @@ pub fn unit(name: &str) -> Option<&'static Unit> {
 pub fn distribution_of(unit: &str) -> Option<&'static Distribution> {
     DISTRIBUTIONS.iter().copied().find(|distribution| distribution.units.iter().any(|own| own.name == unit))
 }
+
+/// A unit with a lower rank restarts first. The cluster's units come in the catalog's order, and all others last.
+pub fn restart_rank(unit: &str) -> usize {
+    units().position(|known| known.name == unit).unwrap_or(usize::MAX)
+}

@@ -14,6 +14,7 @@ use crate::{
 
 pub const APT: Dialect = Dialect {
     names: &["apt"],
+    is_listed_by_default: false,
     proxy: |variables, scheme| variables.first_present(&[scheme.variable(), "http_proxy"]),
     exemptions: |variables| variables.first_of(&["no_proxy"]),
     // An entry matches any end of the name, with or without a dot before it.

@@ -9,7 +9,7 @@ use super::{
     snapd, wget,
 };
 use crate::{
-    proxy::{ProxyUrl, Variable, Variables},
+    proxy::{Flaw, ProxyUrl, Variable, Variables},
     target::{Host, Scheme, Url},
 };
 
@@ -42,6 +42,11 @@ pub enum Client {
 }
 
 impl Client {
+    /// The first flaw of the URL that matters to a client.
+    pub fn flaw_in(client: Option<Self>, url: &ProxyUrl) -> Option<Flaw> {
+        if client == Some(Self::Go) { url.flaws.first().copied() } else { url.common_flaws().next().copied() }
+    }
+
     /// The dialects that the client may have.
     pub fn dialects(self) -> &'static [&'static Dialect] {
         match self {

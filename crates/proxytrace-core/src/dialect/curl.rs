@@ -21,6 +21,7 @@ const BLANKS: [char; 2] = [' ', '\t'];
 
 pub const V7_85: Dialect = Dialect {
     names: &["curl-7.85"],
+    is_listed_by_default: true,
     // HTTP_PROXY is never read: a CGI program gets it from a request header.
     proxy: |variables, scheme| match scheme {
         Scheme::Http => variables.first_of(&["http_proxy", "all_proxy", "ALL_PROXY"]),

@@ -16,6 +16,7 @@ use crate::{
 
 pub const DNF: Dialect = Dialect {
     names: &["dnf", "yum"],
+    is_listed_by_default: false,
     keys: Keys { tool: Some(Tool::Dnf), proxy: key, lists: ListRule::OwnFirst },
     ..curl::V7_88
 };

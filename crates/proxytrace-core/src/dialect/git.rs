@@ -16,6 +16,7 @@ use crate::{
 
 pub const GIT: Dialect = Dialect {
     names: &["git"],
+    is_listed_by_default: false,
     proxy: |variables, scheme| match scheme {
         Scheme::Http => variables.first_present(&["http_proxy", "all_proxy", "ALL_PROXY"]),
         Scheme::Https => variables.first_present(&["https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"]),

@@ -18,6 +18,7 @@ use crate::{
 
 pub const NET_HTTP: Dialect = Dialect {
     names: &["go-net-http", "go", "kubectl"],
+    is_listed_by_default: true,
     proxy: |variables, scheme| match scheme {
         Scheme::Http => variables.first_of(&["HTTP_PROXY", "http_proxy"]),
         Scheme::Https => variables.first_of(&["HTTPS_PROXY", "https_proxy"]),
@@ -33,8 +34,12 @@ pub const NET_HTTP: Dialect = Dialect {
 };
 
 /// Kubernetes' own client library, with a kubeconfig.
-pub const CLIENT_GO: Dialect =
-    Dialect { names: &["kubeconfig"], keys: Keys { tool: Some(Tool::Kubeconfig), ..NET_HTTP.keys }, ..NET_HTTP };
+pub const CLIENT_GO: Dialect = Dialect {
+    names: &["kubeconfig"],
+    is_listed_by_default: false,
+    keys: Keys { tool: Some(Tool::Kubeconfig), ..NET_HTTP.keys },
+    ..NET_HTTP
+};
 
 fn kubeconfig_key<'a>(variables: &'a Variables, url: &Url) -> Option<&'a Variable> {
     let mut keys = variables.keys(Tool::Kubeconfig, Tool::Kubeconfig.proxy_key(url.scheme));

@@ -18,6 +18,7 @@ use crate::{
 
 pub const URL_CONNECTION: Dialect = Dialect {
     names: &["java-httpurlconnection", "java"],
+    is_listed_by_default: true,
     proxy: |_, _| None,
     exemptions: |_| None,
     exempts: |list, url| {

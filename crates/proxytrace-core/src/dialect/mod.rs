@@ -20,4 +20,4 @@ mod wget;
 
 pub use client::Client;
 pub use rules::{ClientRoute, Decision, Dialect};
-pub use table::{DIALECTS, OF_TOOLS};
+pub use table::{DIALECTS, why_undecidable};

@@ -20,6 +20,7 @@ pub const BUILT_IN: Dialect = Dialect::ignoring_variables(&["node20-http", "node
 /// Core `http` under `--use-env-proxy`.
 pub const USE_ENV_PROXY: Dialect = Dialect {
     names: &["node24-http-use-env-proxy"],
+    is_listed_by_default: true,
     proxy: |variables, scheme| variables.first_of(&[scheme.variable(), &scheme.variable().to_ascii_uppercase()]),
     exemptions: |variables| variables.first_of(&["no_proxy", "NO_PROXY"]),
     exempts: |list, url| {

@@ -18,6 +18,7 @@ use crate::{
 /// Of two spellings, npm reads the later one in its environment. This dialect assumes that the lower-case one is later.
 pub const NPM: Dialect = Dialect {
     names: &["npm"],
+    is_listed_by_default: false,
     proxy: |variables, scheme| {
         let secure = in_any_case(variables, "https_proxy");
         if scheme == Scheme::Https { secure } else { secure.or(in_any_case(variables, "http_proxy")) }

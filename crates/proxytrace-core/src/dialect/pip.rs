@@ -14,6 +14,7 @@ use crate::proxy::Tool;
 /// In a newer pip, the key wins over the variables.
 pub const NEWER: Dialect = Dialect {
     names: &["pip"],
+    is_listed_by_default: false,
     keys: Keys {
         tool: Some(Tool::Pip),
         proxy: |variables, url| scheme_key(variables, Tool::Pip, url),
@@ -25,6 +26,7 @@ pub const NEWER: Dialect = Dialect {
 /// pip 23 uses its key only for URLs that the variables would not proxy.
 pub const OLDER: Dialect = Dialect {
     names: &["pip-23"],
+    is_listed_by_default: false,
     keys: Keys {
         proxy: |variables, url| match REQUESTS.decide(variables, url) {
             Decision::NoProxy | Decision::Exempt { .. } => scheme_key(variables, Tool::Pip, url),

@@ -18,6 +18,7 @@ use crate::{
 
 pub const URLLIB: Dialect = Dialect {
     names: &["python-urllib", "python3.8-urllib", "urllib", "python"],
+    is_listed_by_default: true,
     proxy: |variables, scheme| in_any_case(variables, scheme.variable()),
     exemptions: |variables| in_any_case(variables, "no_proxy"),
     exempts: |list, url| {
@@ -35,6 +36,7 @@ pub const URLLIB: Dialect = Dialect {
 
 pub const REQUESTS: Dialect = Dialect {
     names: &["python-requests", "requests"],
+    is_listed_by_default: true,
     proxy: |variables, scheme| {
         in_any_case(variables, scheme.variable()).or_else(|| in_any_case(variables, "all_proxy"))
     },

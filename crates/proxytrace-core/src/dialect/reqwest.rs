@@ -15,6 +15,7 @@ use crate::{
 
 pub const REQWEST: Dialect = Dialect {
     names: &["rust-reqwest", "reqwest"],
+    is_listed_by_default: true,
     proxy: |variables, scheme| {
         let own = variables.first_present(&[&scheme.variable().to_ascii_uppercase(), scheme.variable()]);
         own.or_else(|| variables.first_present(&["ALL_PROXY", "all_proxy"]))

@@ -11,6 +11,8 @@ use crate::{
 pub struct Dialect {
     /// The names by which `check` knows the dialect. The first is the one that is printed.
     pub names: &'static [&'static str],
+    /// `check` prints the dialect even if it was not asked for, and its program has no keys.
+    pub is_listed_by_default: bool,
     /// Picks the variable that names the proxy for a scheme.
     pub(super) proxy: fn(&Variables, Scheme) -> Option<&Variable>,
     /// Picks the variable that holds the list.
@@ -125,6 +127,7 @@ impl Dialect {
     pub(super) const fn ignoring_variables(names: &'static [&'static str]) -> Self {
         Self {
             names,
+            is_listed_by_default: true,
             proxy: |_, _| None,
             exemptions: |_| None,
             exempts: |_, _| None,

@@ -13,6 +13,7 @@ use crate::proxy::Tool;
 
 pub const NEWER: Dialect = Dialect {
     names: &["snapd"],
+    is_listed_by_default: false,
     keys: Keys {
         tool: Some(Tool::Snapd),
         proxy: |variables, url| scheme_key(variables, Tool::Snapd, url),
@@ -22,5 +23,9 @@ pub const NEWER: Dialect = Dialect {
 };
 
 /// An older snapd applies no list to the proxy that an option names.
-pub const OLDER: Dialect =
-    Dialect { names: &["snapd-older"], keys: Keys { lists: ListRule::NoneForKey, ..NEWER.keys }, ..NET_HTTP };
+pub const OLDER: Dialect = Dialect {
+    names: &["snapd-older"],
+    is_listed_by_default: false,
+    keys: Keys { lists: ListRule::NoneForKey, ..NEWER.keys },
+    ..NET_HTTP
+};

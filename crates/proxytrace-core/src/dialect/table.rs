@@ -5,7 +5,7 @@ use super::{apt, curl, dnf, git, go, java, node, npm, pip, python, reqwest, rule
 /// etcdctl reads no proxy variable.
 const ETCDCTL: Dialect = Dialect::ignoring_variables(&["etcdctl"]);
 
-/// The dialects that `check` always prints, in that order.
+/// Every dialect, in the order in which `check` prints them.
 pub const DIALECTS: &[&Dialect] = &[
     &go::NET_HTTP,
     &go::GRPC,
@@ -24,10 +24,6 @@ pub const DIALECTS: &[&Dialect] = &[
     &node::USE_ENV_PROXY,
     &node::UNDICI,
     &ETCDCTL,
-];
-
-/// The dialects of single programs. `check` prints one only if it is asked for, or if that program has keys.
-pub const OF_TOOLS: [&Dialect; 10] = [
     &apt::APT,
     &dnf::DNF,
     &git::GIT,
@@ -43,6 +39,15 @@ pub const OF_TOOLS: [&Dialect; 10] = [
 impl Dialect {
     /// The dialect that has this name.
     pub fn named(name: &str) -> Option<&'static Self> {
-        DIALECTS.iter().copied().chain(OF_TOOLS).find(|dialect| dialect.names.contains(&name))
+        DIALECTS.iter().copied().find(|dialect| dialect.names.contains(&name))
     }
+}
+
+/// The clients whose route no dialect can tell: how each one's name starts, and the reason.
+const UNDECIDABLE: [(&str, &str); 1] =
+    [("ruby", "Ruby's route depends on what the name resolves to, and proxytrace asks no resolver")];
+
+/// Why `check` cannot decide the route of the client that has this name.
+pub fn why_undecidable(name: &str) -> Option<&'static str> {
+    UNDECIDABLE.iter().find(|(prefix, _)| name.starts_with(prefix)).map(|(_, reason)| *reason)
 }

@@ -14,6 +14,7 @@ use crate::{
 
 pub const GNU: Dialect = Dialect {
     names: &["gnu-wget", "wget"],
+    is_listed_by_default: true,
     proxy: |variables, scheme| variables.first_of(&[scheme.variable()]),
     exemptions: |variables| variables.first_of(&["no_proxy"]),
     exempts: |list, url| {

@@ -41,8 +41,8 @@ impl NewValue {
             return scheme_of(actual.value()) == scheme_of(&self.value)
                 && address_of(actual.value()) == address_of(&self.value);
         }
-        let (actual, _) = split_entries(actual.value());
-        let (wanted, _) = split_entries(&self.value);
+        let actual = split_entries(actual.value()).known;
+        let wanted = split_entries(&self.value).known;
         // An unknown piece may expand to further entries.
         has_all(&actual, &wanted) && (self.has_unknown_pieces || has_all(&wanted, &actual))
     }

@@ -20,7 +20,9 @@ pub use recording::{ClockStep, End, Header, Lost, OBJECTS};
 use schemars::JsonSchema;
 pub use segment::{Boot, Carried, Counted, Intermittent, Segment, Traffic, Tries};
 use serde::{Deserialize, Serialize};
-pub use settings::{Assignment, Consumer, ConsumerKind, NEVER_EXPORTED, PAM_HAS_STOPPED, Problem, Settings, Syntax};
+pub use settings::{
+    Assignment, Consumer, ConsumerKind, NEVER_EXPORTED, PAM_HAS_STOPPED, Problem, Settings, Syntax, at_line,
+};
 pub use spec::{Reference, Spec};
 pub use traffic::{Answer, Connection, Existing, Lookup, Outcome, Protocol, Reply, Request};
 

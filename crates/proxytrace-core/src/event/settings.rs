@@ -280,3 +280,8 @@ impl fmt::Display for Problem {
         write!(formatter, "{} was not used: {}", self.location(), self.reason)
     }
 }
+
+/// ` at PATH:LINE`, or nothing if there is no line.
+pub fn at_line(line: Option<&Assignment>) -> String {
+    line.map(|line| format!(" at {}", line.location())).unwrap_or_default()
+}

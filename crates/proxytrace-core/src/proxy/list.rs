@@ -6,7 +6,7 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-pub use super::login::MASK;
+use super::login::MASK;
 use crate::{
     target::{Host, Target, is_within},
     text::distinct,

@@ -20,4 +20,4 @@ pub use pool::VariablePool;
 pub use tool::Tool;
 pub use url::{Flaw, ProxyScheme, ProxyUrl};
 pub use variable::{Purpose, Variable};
-pub use variables::Variables;
+pub use variables::{LISTS, PROXIES, Variables};

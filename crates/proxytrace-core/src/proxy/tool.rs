@@ -35,6 +35,11 @@ pub const WGET_SWITCH: &str = "use_proxy";
 pub const SYSCONFIG_SWITCH: &str = "PROXY_ENABLED";
 
 impl Tool {
+    /// What separates the entries of the tool's list.
+    pub fn list_separator(self) -> &'static str {
+        if self == Self::Java { "|" } else { "," }
+    }
+
     /// The tool's name in a sentence.
     pub fn name(self) -> &'static str {
         match self {

@@ -145,11 +145,6 @@ impl ProxyUrl {
         self.common_flaws().all(|flaw| tolerated.contains(flaw))
     }
 
-    /// The first flaw that matters to a client.
-    pub fn flaw_for(&self, is_go: bool) -> Option<Flaw> {
-        if is_go { self.flaws.first().copied() } else { self.common_flaws().next().copied() }
-    }
-
     /// The ports that some client dials for this URL.
     pub fn ports(&self) -> Vec<u16> {
         match (self.target.as_ref().and_then(|target| target.port), self.scheme) {

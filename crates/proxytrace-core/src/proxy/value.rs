@@ -101,9 +101,24 @@ fn unknown_length(text: &str) -> usize {
     text.find(closing).map_or(text.len(), |index| index + 1)
 }
 
+/// The entries of an uncertain list.
+pub struct SplitEntries<'a> {
+    pub known: Vec<&'a str>,
+    /// The entries that hold an unknown piece.
+    pub unknown: Vec<&'a str>,
+}
+
 /// Splits an uncertain list into its known entries, and those that hold an unknown piece.
-pub fn split_entries(list: &str) -> (Vec<&str>, Vec<&str>) {
-    list.split(',').partition(|entry| !entry.contains(['$', '%']))
+pub fn split_entries(list: &str) -> SplitEntries<'_> {
+    let (known, unknown) = list.split(',').partition(|entry| !entry.contains(['$', '%']));
+    SplitEntries { known, unknown }
+}
+
+/// The list with [`HIDDEN_PIECE`] for each entry that is unknown.
+pub fn hide_entries(list: &str, is_unknown: impl Fn(&str) -> bool) -> String {
+    let entries: Vec<&str> =
+        list.split(',').map(|entry| if is_unknown(entry) { HIDDEN_PIECE } else { entry }).collect();
+    entries.join(",")
 }
 
 /// Whether a shell command only asks for the host's name or address, so that its text may be kept.

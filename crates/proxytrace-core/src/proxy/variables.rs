@@ -11,6 +11,11 @@ use super::{
     variable::{Purpose, Variable},
 };
 
+/// The variables that name a proxy. A missing list is added beside the first one that is set.
+pub const PROXIES: [&str; 6] = ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy"];
+/// The variables that hold the list, in the order in which Go reads them.
+pub const LISTS: [&str; 2] = ["NO_PROXY", "no_proxy"];
+
 /// No proxy variable has a name this long, so the search for `=` stops here.
 const NAME_LIMIT: usize = 32;
 /// How many variables are taken from one environment.
@@ -108,7 +113,7 @@ impl Variables {
 
     /// These variables with both spellings of `NO_PROXY` set to `list`.
     pub fn with_exemptions(&self, list: &str) -> Self {
-        let both = ["NO_PROXY", "no_proxy"].into_iter().filter_map(|name| Variable::new(name, list));
+        let both = LISTS.into_iter().filter_map(|name| Variable::new(name, list));
         self.iter().cloned().chain(both).collect()
     }
 

@@ -6,13 +6,8 @@ use simple_dns::{Packet, QTYPE, RCODE, TYPE, header_buffer, rdata::RData};
 
 use crate::{event::Answer, target::Host};
 
-/// The id and the name of a question for A or AAAA.
-pub fn question(datagram: &[u8]) -> Option<(u16, Host)> {
-    any_question(datagram).filter(|(.., is_for_address)| *is_for_address).map(|(id, name, _)| (id, name))
-}
-
 /// The id and the name of a question of any type, and whether it is for an address.
-pub fn any_question(datagram: &[u8]) -> Option<(u16, Host, bool)> {
+pub fn question(datagram: &[u8]) -> Option<(u16, Host, bool)> {
     let packet = Packet::parse(datagram).ok()?;
     let question = packet.questions.first()?;
     let is_for_address = matches!(question.qtype, QTYPE::TYPE(TYPE::A | TYPE::AAAA));

@@ -7,7 +7,7 @@
 use proxytrace_core::{
     catalog::ports,
     event::{Assignment, Outcome, Protocol},
-    proxy::{Garble, ProxyUrl, Variable, Variables},
+    proxy::{Garble, LISTS, ProxyUrl, Variable, Variables},
     target::{Host, Target, is_private},
 };
 
@@ -126,7 +126,7 @@ fn add_if_new<'a>(
     if known.len() >= MAX_KNOWN || known.iter().any(is_known_as_well) {
         return;
     }
-    let list = siblings.first_of(&["NO_PROXY", "no_proxy"]).filter(|list| list.garble().is_none());
+    let list = siblings.first_of(&LISTS).filter(|list| list.garble().is_none());
     let list = list.map_or("", |list| list.value());
     known.push(KnownProxy { url, mention, confidence, list: list.to_owned() });
 }

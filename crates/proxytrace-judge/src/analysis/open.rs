@@ -1,7 +1,6 @@
 //! The errors and warnings that hold at one moment, for counting.
 
 use proxytrace_core::{
-    catalog,
     event::{ConsumerKind, Micros},
     proxy::Purpose,
     text::distinct,
@@ -144,7 +143,7 @@ fn open_finding(context: &Context, group: &FaultGroup) -> OpenFinding {
     let of_pod = context.owner_of(actor).or_else(|| pod.map(|(_, name)| format!("pod/{name}")));
     // A login's scope and a container's id are new each time.
     let unit = process.unit.as_deref().filter(|unit| unit.ends_with(".service"));
-    let container = process.container.as_deref().filter(|name| !catalog::is_container_id(name));
+    let container = process.container_name();
     let holders = group.faults.iter().flat_map(|fault| holders(context, fault));
     OpenFinding {
         code: group.identity.code,

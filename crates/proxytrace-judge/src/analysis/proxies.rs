@@ -10,7 +10,7 @@ use foldhash::{HashMap, HashSet};
 use proxytrace_core::{
     catalog::ports,
     event::{Outcome, Protocol},
-    proxy::{ProxyScheme, ProxyUrl, list::MASK},
+    proxy::{ProxyScheme, ProxyUrl, login::MASK},
     target::{Host, Target, is_private},
 };
 

@@ -78,7 +78,7 @@ pub fn retention_requests(model: &Model) -> Vec<RetentionRequest> {
 fn rank_all(verdicts: &Verdicts) -> Vec<RetentionRequest> {
     let Verdicts { context, attempts, routes, faults, .. } = *verdicts;
     let Context { model, actors, .. } = *context;
-    let daemons = routes.rows.iter().map(|(actor, _)| *actor);
+    let daemons = routes.rows.iter().map(|row| row.actor);
     let with_tunnels: HashSet<_> = model.existing.iter().map(|open| open.process).collect();
     let others = actors
         .iter()

@@ -1,8 +1,8 @@
 //! A fix in words and commands.
 
 use proxytrace_core::{
-    catalog::{self, Impact, ProgramRole, kubernetes, objects::EXTRA_ENVS},
-    event::Assignment,
+    catalog::{Impact, ProgramRole, kubernetes, objects::EXTRA_ENVS},
+    event::at_line,
     proxy::{Garble, Variables},
     text::{count, list, shell_word},
 };
@@ -50,11 +50,6 @@ pub fn withheld(withheld: WithholdReason) -> String {
 /// What is wrong with a garbled value, and what a person must do. `subject` names the variable and its place.
 pub fn garbled(subject: &str, garble: Garble) -> String {
     format!("{subject} {}: {}", garble.problem(), garble.remedy())
-}
-
-/// ` at PATH:LINE`, or nothing if there is no line.
-pub fn at_line(line: Option<&Assignment>) -> String {
-    line.map(|line| format!(" at {}", line.location())).unwrap_or_default()
 }
 
 fn edit(context: &Context, change: &Change) -> PlannedEdit {
@@ -111,7 +106,7 @@ fn place_of_environment(context: &Context, actor: &Actor) -> String {
             None => format!("for the container {container}, in {owner} of the namespace {namespace}"),
         };
     }
-    let container = actor.process.container.as_ref().filter(|name| !catalog::is_container_id(name));
+    let container = actor.process.container_name();
     let of_container = container.map(|name| format!("for the container {name}, ")).unwrap_or_default();
     let is_inferred = context.model.spec_of(&actor.process).is_none();
     match (&actor.process.pod, &actor.process.container) {

@@ -57,9 +57,10 @@ pub(super) fn table(context: &Context, table: &RouteTable) -> RouteTableText {
         };
         text.columns.push(heading);
     }
-    for (actor, cells) in table.rows.iter().take(MAX_ROWS) {
-        let cells = cells.iter().map(|cell| RouteCell { route: route_name(cell.routing), mark: cell.mark }).collect();
-        text.rows.push(RouteRow { who: actor.name().to_owned(), source: source_name(actor), cells });
+    for row in table.rows.iter().take(MAX_ROWS) {
+        let cells =
+            row.cells.iter().map(|cell| RouteCell { route: route_name(cell.routing), mark: cell.mark }).collect();
+        text.rows.push(RouteRow { who: row.actor.name().to_owned(), source: source_name(row.actor), cells });
     }
     text
 }

@@ -269,8 +269,8 @@ impl Model {
         let pod = process.pod.as_ref()?;
         let workload = self.workload_of(process);
         let is_replica = |other: &str| workload.is_some() && Workload::on_node(other, &self.header.node) == workload;
-        let container = process.container.as_ref().filter(|name| !catalog::is_container_id(name));
-        let specs = || self.specs.iter().filter(|spec| container.is_none() || spec.container.as_ref() == container);
+        let container = process.container_name();
+        let specs = || self.specs.iter().filter(|spec| container.is_none() || spec.container.as_deref() == container);
         specs().find(|spec| spec.pod == *pod).or_else(|| specs().find(|spec| is_replica(&spec.pod)))
     }
 

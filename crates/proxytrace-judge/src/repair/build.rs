@@ -1,6 +1,9 @@
 //! Turns the fixes of the analysis into repairs, which own their data.
 
-use proxytrace_core::{edit::NewValue, event::Assignment};
+use proxytrace_core::{
+    edit::NewValue,
+    event::{Assignment, at_line},
+};
 
 use super::{
     obstacle::Obstacle,
@@ -57,7 +60,7 @@ fn why_no_fix(cause: &RootCause) -> Obstacle {
     if let Reason::Garbled(variable) = cause.reason
         && let Some(garble) = variable.garble()
     {
-        let subject = variable.full_name() + &fix::at_line(cause.lines.first().map(|line| &**line));
+        let subject = variable.full_name() + &at_line(cause.lines.first().map(|line| &**line));
         return Obstacle::Garbled { subject, garble };
     }
     Obstacle::NoValueHelps
@@ -88,7 +91,7 @@ fn of_kept_line(line: &Assignment) -> Repair {
         Some(other) => Obstacle::OtherProxy(other),
         None => Obstacle::NoProxyInValue,
     };
-    Repair::without_fix(RepairKind::Remark, line.variable.full_name() + &fix::at_line(Some(line)), obstacle)
+    Repair::without_fix(RepairKind::Remark, line.variable.full_name() + &at_line(Some(line)), obstacle)
 }
 
 fn of_fix(context: &Context, title: String, proposed: &Fix) -> Repair {

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use hashlink::LruCache;
 use proxytrace_core::{
     event::{Answer, Event, Lookup, Micros},
-    proxy::list::MASK,
+    proxy::login::MASK,
     target::Host,
     wire::dns,
 };
@@ -83,7 +83,7 @@ impl Default for Lookups {
 
 impl Lookups {
     pub fn asked(&mut self, time: Micros, flow: &Flow, caller: Caller, datagram: &[u8]) {
-        let Some((id, name, is_for_address)) = dns::any_question(datagram) else {
+        let Some((id, name, is_for_address)) = dns::question(datagram) else {
             return self.quota.count_drop(caller.process);
         };
         let name = if caller.may_leak_password { Host::new(MASK) } else { name };

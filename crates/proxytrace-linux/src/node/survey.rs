@@ -4,7 +4,7 @@ use std::{fs, io};
 
 use proxytrace_core::event::Problem;
 use proxytrace_sources::node::{
-    Root, Survey,
+    Invoker, Root, Survey,
     network::Tables,
     users::{self, User},
 };
@@ -14,9 +14,9 @@ use super::{live, process};
 pub fn open() -> io::Result<Survey> {
     let root = live::node_root()?;
     let mut problems = Vec::new();
-    let invoker = invoker(&root, &mut problems);
-    let is_root = rustix::process::geteuid().is_root();
-    Ok(Survey::of_invoker(root, network_tables, invoker, is_root, problems))
+    let user = invoker(&root, &mut problems);
+    let is_privileged = rustix::process::geteuid().is_root();
+    Ok(Survey::new(root, network_tables, Invoker { user, is_privileged, problems }))
 }
 
 /// Whoever started proxytrace, also through sudo.

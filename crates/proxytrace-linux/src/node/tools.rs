@@ -11,7 +11,7 @@ use proxytrace_core::{
 };
 use proxytrace_sources::{
     node::{
-        cluster::{absolute, flag_values},
+        command_line::{absolute, flag_values},
         root::Root,
         users::{self, User},
     },

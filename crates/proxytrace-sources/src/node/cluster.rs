@@ -10,9 +10,11 @@ use proxytrace_core::{
     target::{Host, Url},
 };
 
-pub use super::command_line::{absolute, flag_values};
-use super::{kubeconfig, root::Root};
-use crate::settings::{Files, at_most, env_file, mention, report, yaml};
+use super::{
+    command_line::{absolute, flag_values},
+    root::Root,
+};
+use crate::settings::{Files, at_most, env_file, kubeconfig, mention, report, yaml};
 
 const MAX_PEERS: usize = 512;
 const MAX_RANGES: usize = 32;

@@ -108,9 +108,9 @@ fn api_service(cluster: &mut ClusterReader) -> Option<IpAddr> {
 
 /// A network plugin may use another range than the one the cluster was told.
 fn read_network_plugin(cluster: &mut ClusterReader) {
-    let (path, names) = kubernetes::POD_RANGE_FILE;
+    let path = kubernetes::FLANNEL_FILE;
     for found in env_file::parse(&cluster.text(path).unwrap_or_default()) {
-        if names.contains(&found.name.as_str())
+        if kubernetes::FLANNEL_RANGE_VARIABLES.contains(&found.name.as_str())
             && let Ok(network) = found.value.parse()
         {
             cluster.add_range(Role::Pod, network, path, Certainty::Stated);

@@ -12,8 +12,8 @@ use proxytrace_core::{
 use super::{
     cluster::ClusterReader,
     command_line::{CommandLine, flag_values},
-    kubeconfig,
 };
+use crate::settings::kubeconfig;
 
 /// What a kubelet is told. Each list has the best source first.
 #[derive(Default)]

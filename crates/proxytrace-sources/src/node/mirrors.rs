@@ -10,17 +10,17 @@ use proxytrace_core::{
         mirrors::{CONFIG_FLAGS, IMAGE_KEYS, MIRROR_FLAGS, PACKAGE_SOURCES, SUPERVISOR_CONFIGS, SUPERVISOR_REGISTRIES},
     },
     event::{Mirror, MirrorKind, Problem},
+    proxy::login::after_login,
     target::{Host, Url, is_private},
     text::file_name,
 };
 
 use super::{
     command_line::flag_values,
-    kubeconfig,
     registries::{self, NamedServer},
     root::Root,
 };
-use crate::settings::{Files, yaml};
+use crate::settings::{Files, kubeconfig, yaml};
 
 /// Each host once for each kind.
 #[derive(Default)]
@@ -91,7 +91,7 @@ impl Mirrors {
     /// Returns the server's entry. `None` if the server is public, is on loopback, or has no plain host.
     fn add(&mut self, server: &str, kind: MirrorKind) -> Option<&mut Mirror> {
         // A raw delimiter in a password would leave a piece of it where the host should be.
-        let address = server.rsplit('@').next().unwrap_or(server);
+        let address = after_login(server);
         let host = address.parse::<Url>().ok()?.target.host;
         if !host.is_plain() || host.is_loopback() || catalog::mirrors::is_public(&host) {
             return None;

@@ -5,7 +5,6 @@ pub mod bundle;
 pub mod cluster;
 pub mod command_line;
 mod distribution;
-pub mod kubeconfig;
 mod kubelet;
 mod mirrors;
 pub mod network;

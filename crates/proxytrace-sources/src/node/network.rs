@@ -99,11 +99,6 @@ fn read_resolver(root: &Root, node: &mut Node) {
     node.search_domains = at_most(search_domains, MAX_RESOLVER_WORDS, RESOLV_CONF, "domains", &mut node.problems);
 }
 
-/// Like [`read_hosts`], for a caller that leaves the file's problems to a survey.
-pub fn hosts(root: &Root) -> Vec<(IpAddr, Vec<Host>)> {
-    read_hosts(root, &mut Vec::new())
-}
-
 /// The addresses of `/etc/hosts`, each with its names.
 pub fn read_hosts(root: &Root, problems: &mut Vec<Problem>) -> Vec<(IpAddr, Vec<Host>)> {
     let mut entries = Vec::new();

@@ -6,7 +6,7 @@ use std::net::IpAddr;
 
 use proxytrace_core::{
     event::{Assignment, Node, Settings},
-    proxy::{Purpose, list::ListEntry, value::HIDDEN_PIECE},
+    proxy::{Purpose, list::ListEntry, value::hide_entries},
 };
 
 /// sos ends a bundle's name with this, and starts the names that it makes up with it.
@@ -46,9 +46,7 @@ fn mark_list(line: &mut Assignment) {
     if !list.split(',').any(is_made_up_entry) {
         return;
     }
-    let entries: Vec<&str> =
-        list.split(',').map(|entry| if is_made_up_entry(entry) { HIDDEN_PIECE } else { entry }).collect();
-    line.variable = line.variable.with_value(&entries.join(","));
+    line.variable = line.variable.with_value(&hide_entries(list, is_made_up_entry));
     line.uncertain = true;
 }
 

@@ -10,11 +10,11 @@ use proxytrace_core::{
 };
 
 use super::{bundle::Bundle, obfuscation, root::Root, sos_output, survey::Survey};
+use crate::settings::shell::PROFILE_DIRECTORY;
 
 /// Each pass over an archive keeps the files that the previous pass asked for.
 const MAX_PASSES: usize = 6;
 const UNITS: &str = "/etc/systemd";
-const PROFILES: &str = "/etc/profile.d";
 
 pub struct BundleAudit {
     pub survey: Survey,
@@ -180,13 +180,13 @@ impl BundleAudit {
                 missing.push(MissingInput::file(kubernetes::MANIFESTS, &format!("though {component} ran")));
             }
         }
-        if !root.exists(PROFILES) {
+        if !root.exists(PROFILE_DIRECTORY) {
             let has_login_proxy = all
                 .iter()
                 .any(|settings| settings.consumer.kind == ConsumerKind::Shell && settings.variables().has_proxy());
             let has_kubelet = self.running_program(ProgramRole::NodeAgent).is_some();
             let is_unbuilt = node.stage == Stage::NotStarted && !has_manifests && !has_kubelet;
-            let input = MissingInput::file(PROFILES, "so a login may have other values");
+            let input = MissingInput::file(PROFILE_DIRECTORY, "so a login may have other values");
             missing.push(MissingInput { may_hide_fault: is_unbuilt && !has_login_proxy, ..input });
         }
         missing

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use ipnet::IpNet;
 use proxytrace_core::{
-    catalog::registries::{HUB, PAUSE_IMAGE_KEY, RegistryFiles, registry_of},
+    catalog::registries::{DOCKER_HUB, DOCKER_HUB_HOST, PAUSE_IMAGE_KEY, RegistryFiles, registry_of},
     event::Problem,
     target::Url,
     text::distinct,
@@ -155,7 +155,7 @@ impl RegistryConfig {
             }
         }
         for mirror in texts(&config["registry-mirrors"]) {
-            self.mirrors.entry(HUB.0.to_owned()).or_default().push(mirror);
+            self.mirrors.entry(DOCKER_HUB.to_owned()).or_default().push(mirror);
         }
         self.insecure.extend(texts(&config["insecure-registries"]));
         self.others.extend(texts(&config["unqualified-search-registries"]));
@@ -231,7 +231,10 @@ impl RegistryConfig {
     fn servers(&self, name: &str) -> Vec<String> {
         let mut mirrors = [name].into_iter().chain(ANY_REGISTRY).filter_map(|name| self.mirrors.get(name));
         let servers = mirrors.find(|mirrors| !mirrors.is_empty()).cloned().unwrap_or(vec![name.to_owned()]);
-        servers.into_iter().map(|server| if server == HUB.0 { HUB.1.to_owned() } else { server }).collect()
+        servers
+            .into_iter()
+            .map(|server| if server == DOCKER_HUB { DOCKER_HUB_HOST.to_owned() } else { server })
+            .collect()
     }
 
     fn registry(&self, url: Url) -> Registry {

@@ -67,17 +67,6 @@ pub struct SurveyResult {
 }
 
 impl Survey {
-    /// As `invoker` sees these files. `problems` are those of finding out who that is.
-    pub fn of_invoker(
-        root: Root,
-        tables: fn(&Root) -> Tables,
-        invoker: User,
-        is_root: bool,
-        problems: Vec<Problem>,
-    ) -> Self {
-        Self::new(root, tables, Invoker { user: invoker, is_privileged: is_root, problems })
-    }
-
     /// As root would see these files.
     pub fn of_root(root: Root, tables: fn(&Root) -> Tables) -> Self {
         Self::new(root, tables, Invoker { user: User::root(), is_privileged: true, problems: Vec::new() })
@@ -275,10 +264,7 @@ impl Survey {
     /// Every setting, with a place for the package manager's proxy, and for the runtime's if none is installed yet.
     pub fn read_for_setup(&mut self) -> Vec<Settings> {
         let mut all = self.read_everything().settings;
-        let pulls_images = |unit: &catalog::Unit| {
-            let program = catalog::program(unit.program);
-            program.is_runtime() || program.role == ProgramRole::Supervisor
-        };
+        let pulls_images = |unit: &catalog::Unit| catalog::program(unit.program).pulls_images();
         let has_runtime = all.iter().filter_map(|settings| catalog::unit(&settings.consumer.name)).any(pulls_images);
         all.retain(|settings| !settings.assignments.is_empty());
         if !has_runtime && let Some(usual) = catalog::units().find(|unit| pulls_images(unit)) {

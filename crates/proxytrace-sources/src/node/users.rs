@@ -34,7 +34,7 @@ impl User {
         Self { name: "root".to_owned(), uid: 0, home: "/root".to_owned() }
     }
 
-    pub fn is_person(&self) -> bool {
+    fn is_person(&self) -> bool {
         self.uid >= FIRST_PERSON_UID && self.uid != NOBODY_UID
     }
 

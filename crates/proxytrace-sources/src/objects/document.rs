@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use proxytrace_core::event::Problem;
+use proxytrace_core::{event::Problem, proxy::placeholder::is_secret_reference};
 
 use super::placeholders;
 use crate::settings::{manifest::container::expansion::Expanded, yaml::Node};
@@ -87,7 +87,7 @@ impl Document {
 
     pub fn value(&self, written: Option<&str>) -> Expanded {
         match written {
-            Some(text) if text.len() > LONGEST_VALUE || placeholders::is_secret_reference(text) => Expanded::unknown(),
+            Some(text) if text.len() > LONGEST_VALUE || is_secret_reference(text) => Expanded::unknown(),
             Some(text) if self.is_live => Expanded::known(text),
             Some(text) => placeholders::hide(text),
             None => Expanded::unknown(),

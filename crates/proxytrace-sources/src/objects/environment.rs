@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use proxytrace_core::{
     event::{Assignment, Problem, Reference, Syntax},
-    proxy::{Purpose, Variable, value::HIDDEN_PIECE},
+    proxy::{LISTS, PROXIES, Purpose, Variable, value::HIDDEN_PIECE},
 };
 
 use super::{
@@ -13,7 +13,7 @@ use super::{
     workloads::{Container, EnvValue, ImportedObject, ValueOrigin, Workload, display_name},
 };
 use crate::settings::manifest::container::{
-    self, Definition, KeySource, LISTS, PROXIES,
+    self, Definition, KeySource,
     expansion::{self, Expanded},
 };
 

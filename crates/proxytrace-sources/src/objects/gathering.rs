@@ -7,8 +7,8 @@ use proxytrace_core::{
     catalog::{
         kubernetes::SYSTEM_NAMESPACE,
         objects::{
-            COMPONENTS, CONFIG_MAPS, EXTRA_ENVS, INSTALLER_CONFIG, KIND, NO_EXTRA_ENVS, REPLICA_SETS, REVISION,
-            RUNS_TO_COMPLETION,
+            COMPONENTS, CONFIG_MAPS, EXTRA_ENVS, EXTRA_ENVS_IGNORED, INSTALLER_CONFIG, KIND, REPLICA_SETS, REVISION,
+            RUNS_TO_COMPLETION, VERSIONS_WITHOUT_EXTRA_ENVS,
         },
     },
     event::{Overrides, Problem},
@@ -182,14 +182,14 @@ impl Objects {
     }
 
     fn add_components(&mut self, document: &Document, config: &Node) {
-        let (old_versions, why_dropped) = NO_EXTRA_ENVS;
-        let is_old = config.text_at(&["apiVersion"]).is_some_and(|version| old_versions.contains(&version));
+        let is_old =
+            config.text_at(&["apiVersion"]).is_some_and(|version| VERSIONS_WITHOUT_EXTRA_ENVS.contains(&version));
         let mut containers = Vec::new();
         for (program, key) in COMPONENTS {
             let Some(variables) = config.at(&[key, "extraEnvs"]) else { continue };
             let mut container = Container { name: program.to_owned(), ..Container::default() };
             if is_old {
-                container.dropped = Some(why_dropped);
+                container.dropped = Some(EXTRA_ENVS_IGNORED);
             } else {
                 container.add_unknown_import("the installer's shell", document.position(variables));
             }

@@ -1,50 +1,11 @@
 //! Recognises values that are encrypted, redacted or filled in later. They are unknown, so they are never blamed.
 
-use proxytrace_core::proxy::value::{self, HIDDEN_PIECE};
+use proxytrace_core::proxy::{
+    placeholder::{BRACKETS, MISSING_VALUES, STAND_INS},
+    value::{self, HIDDEN_PIECE},
+};
 
 use crate::settings::manifest::container::expansion::Expanded;
-
-/// A value that starts so is replaced whole: by sops, Jasypt, ejson, Spring, dotenvx, vals, 1Password, Berglas,
-/// Ansible and the clouds' injectors.
-const SECRET_REFERENCES: [&str; 12] = [
-    "ENC[",
-    "ENC(",
-    "EJ[",
-    "{cipher}",
-    "encrypted:",
-    "ref+",
-    "op://",
-    "berglas://",
-    "sm://",
-    "$ANSIBLE_VAULT",
-    "arn:aws:",
-    "gcp:secretmanager:",
-];
-/// What stands around a piece that a tool fills in: Flux, OpenShift, Helm, Argo, Jinja, ERB, argocd-vault-plugin,
-/// Concourse, and the token replacers of pipelines.
-const BRACKETS: [(&str, &str); 10] = [
-    ("${", "}"),
-    ("{{", "}}"),
-    ("{%", "%}"),
-    ("<", ">"),
-    ("((", "))"),
-    ("#{", "}#"),
-    ("#{", "}"),
-    ("%{", "}"),
-    ("__", "__"),
-    ("@@", "@@"),
-];
-/// What people write where a value is still to come.
-const STAND_INS: [&str; 6] = ["changeme", "change_me", "replaceme", "replace_me", "placeholder", "@azurekeyvault"];
-/// What Go's templates print for a value that is missing. Nothing fills these in any more.
-pub const MISSING_VALUES: [&str; 2] = ["<no value>", "<nil>"];
-
-/// Whether the whole value only says where a secret is kept, or is encrypted.
-pub fn is_secret_reference(text: &str) -> bool {
-    // `vault:8200` is a host and a port.
-    let is_of_vault = text.strip_prefix("vault:").is_some_and(|rest| rest.contains('#') || rest.starts_with("v1:"));
-    is_of_vault || SECRET_REFERENCES.iter().any(|start| text.starts_with(start))
-}
 
 /// The text with [`HIDDEN_PIECE`] for each placeholder, and for each entry that is redacted.
 pub fn hide(text: &str) -> Expanded {

@@ -3,7 +3,7 @@
 use ipnet::IpNet;
 use proxytrace_core::{
     catalog::mirrors::INNER_LABELS,
-    proxy::Purpose,
+    proxy::{Purpose, login::after_login},
     target::{Host, Target},
 };
 
@@ -31,7 +31,7 @@ pub fn is_url(text: &str) -> bool {
     let text = without_references(text);
     let text = without_padding(&text);
     let (scheme, rest) = text.split_once("://").unwrap_or(("", text));
-    let address = rest.rsplit('@').next().unwrap_or(rest).trim_end_matches('/');
+    let address = after_login(rest).trim_end_matches('/');
     if address.contains(['/', '?', '#']) {
         return false;
     }

@@ -4,9 +4,12 @@
 
 use std::net::Ipv6Addr;
 
-use proxytrace_core::proxy::{login::MASK, value::HIDDEN_PIECE};
+use proxytrace_core::proxy::{
+    login::{MASK, after_login, split_login},
+    placeholder::MISSING_VALUES,
+    value::HIDDEN_PIECE,
+};
 
-use super::placeholders::MISSING_VALUES;
 use crate::settings::manifest::container::expansion::Expanded;
 
 const LONGEST_LABEL: usize = 63;
@@ -70,7 +73,7 @@ pub fn without_references(mut text: &str) -> String {
 /// Whether it is a host, a pattern or a range, perhaps with a scheme, a port or a path.
 fn is_known_word(word: &str) -> bool {
     if let Some(rest) = word.strip_prefix("http://").or(word.strip_prefix("https://")) {
-        let address = rest.rsplit('@').next().unwrap_or(rest);
+        let address = after_login(rest);
         return is_host(address.split('/').next().unwrap_or(address));
     }
     let Some((host, tail)) = word.split_once('/') else { return is_host(word) };
@@ -108,7 +111,8 @@ pub fn is_meant_as_url(text: &str) -> bool {
     // Some encode the `@` after the password too.
     let text = without_references(text).replace("%40", "@");
     let text = text.trim_matches(|c: char| c.is_whitespace() || QUOTES.contains(c));
-    let (login, address) = text.rsplit_once('@').unwrap_or(("", text));
+    let (login, address) = split_login(text);
+    let login = login.unwrap_or("");
     if text.contains('@') && !login.contains(':') && !address.contains(':') {
         return false;
     }

@@ -1,36 +1,11 @@
 //! Tells from a file's name and comments that a tool writes it, and would undo an edit.
 
-use proxytrace_core::catalog::managers;
+use proxytrace_core::catalog::config_tools;
 
 use super::BOM;
 
 /// The owner of a file whose notice names no tool that is known here.
 const SOME_TOOL: &str = "a configuration tool";
-
-/// Each word that a notice may have, and the tool that it names.
-const TOOLS: [(&str, &str); 18] = [
-    ("ansible", "Ansible"),
-    ("ansible_managed", "Ansible"),
-    ("puppet", "Puppet"),
-    ("openvox", "Puppet"),
-    ("chef", "Chef"),
-    ("cinc", "Chef"),
-    ("salt", "Salt"),
-    ("saltstack", "Salt"),
-    ("cloud-init", "cloud-init"),
-    ("cfengine", "CFEngine"),
-    ("rudder", "Rudder"),
-    ("juju", "Juju"),
-    ("terraform", "Terraform"),
-    ("opentofu", "OpenTofu"),
-    ("pulumi", "Pulumi"),
-    ("foreman", "Foreman"),
-    ("uyuni", "Uyuni"),
-    ("nixos", "NixOS"),
-];
-
-/// Files that have no notice, by the end of their path.
-const FILES: [(&str, &str); 2] = [("/90cloud-init-aptproxy", "cloud-init"), ("/95-juju-proxy-settings", "Juju")];
 
 /// Below the header, a comment must have one of these beside the tool's name.
 const CLAIMS: [&str; 9] =
@@ -52,15 +27,10 @@ const WARNINGS: [&str; 11] = [
 ];
 /// `crontab` writes this above every table, and reads the table back for the next edit.
 const CRONTAB_HEADER: &str = "edit the master and reinstall";
-/// The default marker of Salt's `file.blockreplace`.
-const SALT_BLOCK: &str = "-- start managed zone";
 
 /// The tool that writes this file, or a block anywhere in it.
 pub fn manager_of(path: &str, text: &str) -> Option<&'static str> {
-    if let Some(manager) = managers().find(|manager| manager.file.is_some_and(|own| path.ends_with(own))) {
-        return Some(manager.name);
-    }
-    if let Some((_, tool)) = FILES.iter().find(|(ending, _)| path.ends_with(ending)) {
+    if let Some(tool) = config_tools::writer_of_file(path) {
         return Some(tool);
     }
     let mut is_header = true;
@@ -74,8 +44,8 @@ pub fn manager_of(path: &str, text: &str) -> Option<&'static str> {
         if has_any(&DENIALS) || comment.contains(CRONTAB_HEADER) {
             continue;
         }
-        if comment.contains(SALT_BLOCK) {
-            return Some("Salt");
+        if let Some(tool) = config_tools::writer_of_block(&comment) {
+            return Some(tool);
         }
         if let Some(tool) = tool_named_in(&comment)
             && (is_header || has_any(&CLAIMS) || has_any(&WARNINGS))
@@ -105,7 +75,7 @@ fn tool_named_in(comment: &str) -> Option<&'static str> {
     let mut words = prose.flat_map(|word| word.split(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c)));
     words.find_map(|word| {
         let word = word.trim_matches(['.', '-']).trim_end_matches("-managed").trim_end_matches("-generated");
-        TOOLS.iter().find(|(known, _)| *known == word).map(|(_, tool)| *tool)
+        config_tools::named_by(word)
     })
 }
 

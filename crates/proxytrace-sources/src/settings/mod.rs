@@ -16,6 +16,7 @@ mod found;
 pub mod glob;
 pub mod java;
 mod json;
+pub mod kubeconfig;
 pub mod managed;
 pub mod manifest;
 pub mod mention;

@@ -2,8 +2,8 @@
 
 use proxytrace_core::proxy::{
     Purpose,
-    login::MASK,
-    value::{HIDDEN_PIECE, is_redacted},
+    login::{MASK, after_login},
+    value::{HIDDEN_PIECE, hide_entries, is_redacted},
 };
 
 use super::found::RawAssignment;
@@ -15,7 +15,7 @@ pub fn mark(found: RawAssignment, purpose: Purpose) -> RawAssignment {
         return found;
     }
     if purpose != Purpose::Exemptions {
-        let address = found.value.rsplit('@').next().unwrap_or(&found.value);
+        let address = after_login(&found.value);
         if !is_redacted(address) {
             return found;
         }
@@ -24,6 +24,5 @@ pub fn mark(found: RawAssignment, purpose: Purpose) -> RawAssignment {
     if !is_redacted(&found.value) {
         return found;
     }
-    let entries = found.value.split(',').map(|entry| if is_redacted(entry) { HIDDEN_PIECE } else { entry });
-    RawAssignment { value: entries.collect::<Vec<_>>().join(","), uncertain: true, ..found }
+    RawAssignment { value: hide_entries(&found.value, is_redacted), uncertain: true, ..found }
 }

@@ -1,8 +1,8 @@
 //! `proxytrace check`.
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, bail};
 use proxytrace_core::{
-    dialect::{DIALECTS, Dialect, OF_TOOLS},
+    dialect::{DIALECTS, Dialect, why_undecidable},
     proxy::{Variables, login},
     target::Url,
     text::{list, printable},
@@ -20,10 +20,9 @@ use crate::cli::{
 pub fn run(args: &Check) -> Result<u8> {
     // The URL is not echoed: it may hold a password.
     let url: Url = args.url.parse().map_err(|problem| anyhow!("cannot read the URL\nhelp: {problem}"))?;
-    ensure!(
-        !args.client.iter().any(|name| name.starts_with("ruby")),
-        "Ruby's route depends on what the name resolves to, and proxytrace asks no resolver\nhelp: watch it instead, with `sudo proxytrace --all -- COMMAND`"
-    );
+    if let Some(reason) = args.client.iter().find_map(|name| why_undecidable(name)) {
+        bail!("{reason}\nhelp: watch it instead, with `sudo proxytrace --all -- COMMAND`");
+    }
     let mut clients = args.client.iter().map(|name| Client::named(name)).collect::<Result<Vec<_>>>()?;
     let Environment { mut variables, description } = check_environment::read(args)?;
     mask_password_fragments(&mut variables);
@@ -66,7 +65,7 @@ struct Row {
 impl Client {
     fn named(name: &str) -> Result<Self> {
         let Some(dialect) = Dialect::named(name) else {
-            let known = list(DIALECTS.iter().chain(&OF_TOOLS).map(|dialect| dialect.names[0]), usize::MAX - 1);
+            let known = list(DIALECTS.iter().map(|dialect| dialect.names[0]), usize::MAX - 1);
             bail!("no client is called {name}\nhelp: the clients are {known}");
         };
         // A name with a hyphen is printed as it was given. A short one gives way to the dialect's first name.
@@ -89,7 +88,7 @@ impl Client {
 /// The clients that are printed without `--client`. A tool is among them only if one of its keys is set.
 fn default_clients(variables: &Variables) -> Vec<Client> {
     let has_keys = |dialect: &Dialect| variables.iter().any(|key| key.is_key() && key.tool() == dialect.tool());
-    let dialects = DIALECTS.iter().chain(OF_TOOLS.iter().filter(|dialect| has_keys(dialect)));
+    let dialects = DIALECTS.iter().filter(|dialect| dialect.is_listed_by_default || has_keys(dialect));
     dialects.map(|dialect| Client { name: dialect.names[0], dialect }).collect()
 }
 

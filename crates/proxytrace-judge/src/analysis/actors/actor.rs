@@ -250,6 +250,11 @@ impl<'a> Actor<'a> {
         self.process.parents.iter().any(|parent| catalog::program(parent).role == role)
     }
 
+    /// The actor's settings, if an edit of their files would reach it.
+    pub fn editable_settings(&self) -> Option<&'a Settings> {
+        if self.comes_from_files() { self.settings } else { None }
+    }
+
     /// The kind of the consumer that it takes its settings from.
     pub fn consumer_kind(&self) -> Option<ConsumerKind> {
         self.settings.map(|settings| settings.consumer.kind)

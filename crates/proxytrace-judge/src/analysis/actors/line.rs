@@ -77,6 +77,6 @@ fn known_part(assignment: &Assignment) -> Cow<'_, Variable> {
     if !assignment.uncertain || variable.purpose() != Purpose::Exemptions {
         return Cow::Borrowed(variable);
     }
-    let (known, _) = split_entries(variable.value());
+    let known = split_entries(variable.value()).known;
     Cow::Owned(variable.with_value(&known.join(",")))
 }

@@ -82,7 +82,7 @@ fn names_api_service(actor: &Actor) -> bool {
 }
 
 fn unknown_entries(line: &Assignment) -> Vec<&str> {
-    let (_, unknown) = split_entries(line.variable.value());
+    let unknown = split_entries(line.variable.value()).unknown;
     unknown
 }
 

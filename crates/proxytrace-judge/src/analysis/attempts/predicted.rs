@@ -32,7 +32,12 @@ const CLIENT: Client = Client::Go;
 pub struct RouteTable<'a> {
     pub columns: Vec<Column>,
     /// Each actor with one cell for each column.
-    pub rows: Vec<(&'a Actor<'a>, Vec<Cell>)>,
+    pub rows: Vec<ActorRoutes<'a>>,
+}
+
+pub struct ActorRoutes<'a> {
+    pub actor: &'a Actor<'a>,
+    pub cells: Vec<Cell>,
 }
 
 /// One actor's route to one destination.
@@ -90,7 +95,7 @@ pub fn attempts<'a>(context: &Context<'a>, observed: &[Attempt]) -> (Vec<Attempt
             _ => attempts.extend(needed),
         }
         attempts.extend(after_restart);
-        rows.push((actor, cells));
+        rows.push(ActorRoutes { actor, cells });
     }
     (attempts, RouteTable { columns, rows })
 }

@@ -50,7 +50,7 @@ pub fn attempts<'a>(context: &Context<'a>, routes: &RouteTable<'a>) -> Vec<Attem
             attempts.extend(checker.defect(next, variable).map(|defect| attempt(next, defect)));
         }
     }
-    for (daemon, _) in &routes.rows {
+    for daemon in routes.rows.iter().map(|row| row.actor) {
         attempts.extend(outdated_proxy(daemon).map(|defect| attempt(daemon, defect)));
     }
     attempts
@@ -178,7 +178,7 @@ fn key_defect<'a>(actor: &Actor, key: &'a Variable) -> Option<Defect<'a>> {
 }
 
 fn url_defect<'a>(actor: &Actor, variable: &'a Variable, url: &ProxyUrl) -> Option<Defect<'a>> {
-    let flaw = url.flaw_for(actor.process.client == Some(Client::Go));
+    let flaw = Client::flaw_in(actor.process.client, url);
     // Java's keys hold a host and not a URL, so advice on mending a URL would not help.
     if let Some(flaw) = flaw
         && variable.tool() != Some(Tool::Java)

@@ -123,6 +123,6 @@ fn of_stale_or_malformed_url<'a>(actor: &Actor<'a>, variable: &'a Variable, url:
     if let Some(cause) = stale::of_proxy(actor, variable) {
         return Some(cause);
     }
-    let flaw = url.flaw_for(actor.process.client == Some(Client::Go))?;
+    let flaw = Client::flaw_in(actor.process.client, url)?;
     Some(of_flaw(actor, variable, flaw))
 }

@@ -85,7 +85,7 @@ pub fn of_direct<'a>(context: &Context, attempt: &Attempt<'a>, url: &Url) -> Opt
 }
 
 fn list_without(list: &Variable, entry: &str) -> Variable {
-    let separator = if list.tool() == Some(Tool::Java) { "|" } else { "," };
+    let separator = list.tool().map_or(",", Tool::list_separator);
     let kept: Vec<&str> = list.value().split(separator).filter(|other| other.trim() != entry).collect();
     list.rewritten(&kept.join(separator))
 }
@@ -119,7 +119,10 @@ fn of_java<'a>(context: &Context, actor: &'a Actor<'a>, client: Client) -> Optio
 fn proxy_key(tool: Tool, scheme: Scheme, url: &ProxyUrl) -> Option<Variable> {
     let mut value = url.corrected(None)?;
     if tool == Tool::Java {
-        let proxy = url.target.as_ref().filter(|_| value.starts_with("http://"))?;
+        if !value.starts_with("http://") {
+            return None;
+        }
+        let proxy = url.target.as_ref()?;
         value = Target::new(proxy.host.clone(), *url.ports().first()?).to_string();
     }
     Variable::key(tool, tool.proxy_key(scheme), &value)

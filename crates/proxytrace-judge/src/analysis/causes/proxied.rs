@@ -7,7 +7,7 @@
 use proxytrace_core::{
     dialect::{Client, ClientRoute},
     event::{Assignment, Syntax},
-    proxy::{Purpose, Variable, list},
+    proxy::{LISTS, Purpose, Variable, list},
     target::Target,
 };
 
@@ -50,7 +50,7 @@ pub fn cause<'a>(context: &Context<'a>, attempt: &Attempt<'a>) -> RootCause<'a> 
     let covering = actor.variables.spellings("no_proxy").find(|list| context.parsed(list).entry_for(target).is_some());
     let list_read = match client {
         Some(client) => client.list(&actor.variables),
-        None => covering.or(actor.variables.first_of(&["NO_PROXY", "no_proxy"])),
+        None => covering.or(actor.variables.first_of(&LISTS)),
     };
     if let Some(cause) = list_read.and_then(|list| of_misread_entry(context, attempt, client, list, target)) {
         return cause;

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use proxytrace_core::{
     event::{Assignment, ConsumerKind, PAM_HAS_STOPPED, Syntax},
-    proxy::{ProxyUrl, Purpose, Variable},
+    proxy::{LISTS, ProxyUrl, Purpose, Variable},
 };
 
 use super::{
     fix::{Change, ChangeLocation},
     keys, managed, pods,
-    request::{FixRequest, editable_settings},
+    request::FixRequest,
     unknown_entries,
 };
 use crate::analysis::{
@@ -19,7 +19,6 @@ use crate::analysis::{
     context::Context,
 };
 
-const LIST_NAMES: [&str; 2] = ["NO_PROXY", "no_proxy"];
 /// The variables that a new proxy is set in, each in both spellings.
 pub const PROXY_NAMES: [[&str; 2]; 2] = [["HTTP_PROXY", "http_proxy"], ["HTTPS_PROXY", "https_proxy"]];
 
@@ -105,7 +104,7 @@ fn is_off_limits(request: &FixRequest, line: &ActorLine) -> bool {
 /// Where a variable belongs that the actor's files lack: beside its other spelling, or else beside the proxy.
 fn place_to_add<'a>(request: &FixRequest<'a>, siblings: &[&ActorLine<'a>]) -> ChangeLocation<'a> {
     let actor = request.actor;
-    let Some(settings) = editable_settings(actor) else { return ChangeLocation::Environment };
+    let Some(settings) = actor.editable_settings() else { return ChangeLocation::Environment };
     let proxy = actor.effective_lines(Purpose::Proxy).rfind(|line| !is_off_limits(request, line));
     let beside = siblings.last().copied().or(proxy).map(|line| line.assignment);
     // A unit may read a file that others read too, such as /etc/environment.
@@ -180,7 +179,7 @@ fn rewritten_key<'a>(actor: &'a Actor<'a>, old: &Variable, new: &ProxyUrl) -> Ve
 fn rewritten_proxy<'a>(actor: &'a Actor<'a>, old: &Variable, new: &ProxyUrl) -> Vec<Change<'a>> {
     let Some(value) = new.corrected(None) else { return Vec::new() };
     let mut changes = Vec::new();
-    if let Some(settings) = editable_settings(actor) {
+    if let Some(settings) = actor.editable_settings() {
         let has_old_url =
             |line: &&Assignment| line.variable.purpose() == Purpose::Proxy && line.variable.has_same_value(old);
         for line in settings.effective().filter(has_old_url).filter(|line| !line.derived && !line.variable.is_key()) {
@@ -214,7 +213,7 @@ fn new_list<'a>(request: &FixRequest<'a>, list: &Arc<str>) -> Vec<Change<'a>> {
         return changes;
     }
     let place = place_to_add(request, &lines);
-    for name in missing_spellings(LIST_NAMES, &lines, place) {
+    for name in missing_spellings(LISTS, &lines, place) {
         let mut added = change(actor, place, name, list.clone());
         if let Some(sibling) = changes.first().filter(|sibling| sibling.has_unknown_pieces) {
             let is_shell = matches!(place, ChangeLocation::NewLine { syntax: Syntax::Shell, .. });

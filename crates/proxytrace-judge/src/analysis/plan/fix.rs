@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use proxytrace_core::{
     catalog::{Impact, Manager, Setup},
-    event::{Assignment, Reference, Syntax},
+    event::{Assignment, Reference, Syntax, at_line},
     proxy::{Garble, Tool, Variable, Variables},
     target::{Host, Target},
 };
@@ -193,7 +193,7 @@ impl Caveat {
     /// The caveat for a variable that holds other text, which a new value would destroy.
     pub(super) fn for_garbled_value(variable: &Variable, line: Option<&Assignment>) -> Option<Self> {
         let garble = variable.garble().filter(|garble| garble.holds_other_text())?;
-        let place = line.map(|line| format!(" at {}", line.location())).unwrap_or_default();
+        let place = at_line(line);
         Some(Self::Garbled(format!("{}{place}", variable.full_name()), garble))
     }
 

@@ -51,7 +51,7 @@ fn new_list_key<'a>(
     list: &str,
     proxied: impl Iterator<Item = &'a Attempt<'a>>,
 ) -> Option<Variable> {
-    let separator = if tool == Tool::Java { "|" } else { "," };
+    let separator = tool.list_separator();
     let spell = |entry: &ListEntry| if tool == Tool::Java { java::patterns(entry) } else { vec![entry.text.clone()] };
     let old = actor.variables.list_key(tool).map_or("", Variable::value);
     let mut words: Vec<String> = old.split([',', '|']).map(|word| word.trim().to_owned()).collect();

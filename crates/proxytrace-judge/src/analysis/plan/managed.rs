@@ -2,10 +2,7 @@
 
 use proxytrace_core::{catalog::managers, event::ConsumerKind};
 
-use super::{
-    fix::{Change, ChangeLocation, ManagingTool},
-    request::editable_settings,
-};
+use super::fix::{Change, ChangeLocation, ManagingTool};
 use crate::analysis::{
     actors::{Actor, generator_of},
     context::Context,
@@ -14,7 +11,7 @@ use crate::analysis::{
 /// The tool that writes this actor's files.
 pub fn managing_tool<'a>(context: &Context, actor: &Actor<'a>) -> Option<ManagingTool<'a>> {
     let node_manager = context.distribution.manager.as_ref().map(ManagingTool::Distribution);
-    let Some(settings) = editable_settings(actor) else {
+    let Some(settings) = actor.editable_settings() else {
         let is_node_daemon = actor.is_daemon() && actor.process.pod.is_none();
         return if is_node_daemon { node_manager } else { None };
     };

@@ -49,7 +49,7 @@ impl OldEntries {
             self.list.extend(value);
             if line.assignment.uncertain {
                 // The edit itself keeps the pieces that the line's reader expands.
-                let (known, _) = split_entries(value);
+                let known = split_entries(value).known;
                 self.keep_words(&known.join(","));
             } else {
                 self.keep_words(value);
@@ -71,7 +71,7 @@ impl OldEntries {
     fn add_blamed_lines(&mut self, request: &FixRequest) {
         for line in request.blamed_lines() {
             if line.variable.purpose() == Purpose::Exemptions && line.variable.garble().is_none() {
-                let (known, _) = split_entries(line.variable.value());
+                let known = split_entries(line.variable.value()).known;
                 self.list.extend(&known.join(","));
             }
         }

@@ -1,10 +1,7 @@
 //! What `fix --proxy` is asked for, and what its parts share.
 
-use std::sync::Arc;
-
 use proxytrace_core::{event::Assignment, proxy::ProxyUrl, target::Target};
 
-use super::fix::{Change, ChangeLocation};
 use crate::analysis::{actors::Actor, attempts::is_idle_runtime, context::Context};
 
 /// What the user asked for.
@@ -24,15 +21,6 @@ pub enum Task<'a> {
     /// This line names another proxy than the node's.
     Keep(&'a Assignment),
     SetUp(&'a Actor<'a>),
-}
-
-pub(super) fn change<'a>(
-    actor: &'a Actor<'a>,
-    place: ChangeLocation<'a>,
-    name: String,
-    value: impl Into<Arc<str>>,
-) -> Change<'a> {
-    Change { actor, place, name, value: value.into(), has_unknown_pieces: false }
 }
 
 /// Whether this actor's files start a daemon that this node uses.

@@ -2,7 +2,7 @@
 
 use proxytrace_core::{
     catalog::ProgramRole,
-    event::{Assignment, Settings},
+    event::Assignment,
     proxy::{Purpose, Variable},
 };
 
@@ -135,11 +135,6 @@ pub fn of<'a>(context: &Context<'a>, mistake: &'a Mistake<'a>) -> Vec<FixRequest
         rest.sort_by_key(|request| !request.actor.has_login_files());
     }
     requests
-}
-
-/// The actor's settings, if an edit of their files would reach it.
-pub fn editable_settings<'a>(actor: &Actor<'a>) -> Option<&'a Settings> {
-    if actor.comes_from_files() { actor.settings } else { None }
 }
 
 fn is_same_consumer(first: &Actor, second: &Actor) -> bool {

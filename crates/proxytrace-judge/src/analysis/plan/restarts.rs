@@ -4,7 +4,6 @@ use proxytrace_core::{
     catalog::{self, Impact, ProgramRole, Setup},
     event::{ConsumerKind, Settings, Stage},
     proxy::{ProxyUrl, Variable, Variables},
-    restart_order,
 };
 
 use super::{
@@ -77,7 +76,7 @@ pub fn add<'a>(context: &Context<'a>, request: &FixRequest<'a>, changes: Vec<Cha
 pub fn finish(context: &Context, requests: &[FixRequest], fix: &mut Fix) {
     fix.steps.sort_by_key(|step| match step {
         Step::Reload { .. } => (0, 0),
-        Step::Restart { unit, .. } => (1, restart_order::rank(unit)),
+        Step::Restart { unit, .. } => (1, catalog::restart_rank(unit)),
         Step::SetDaemonSet { .. } | Step::SetEnv { .. } | Step::RollOut { .. } => (2, 0),
     });
     let replaced = fix.changes.iter().filter_map(|change| match change.place {

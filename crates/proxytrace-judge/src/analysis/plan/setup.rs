@@ -1,7 +1,7 @@
 //! The fixes that give a node one proxy: those that move its settings there, and those that set up what has none.
 
 use proxytrace_core::{
-    catalog::{self, ProgramRole},
+    catalog,
     event::{ConsumerKind, MirrorKind, Settings, Stage, Syntax},
     proxy::{ProxyUrl, Tool, Variable, tool::SYSCONFIG_SWITCH},
     target::{Host, Scheme},
@@ -10,9 +10,9 @@ use proxytrace_core::{
 
 use super::{
     edits,
-    fix::{Caveat, ChangeLocation, Fix},
+    fix::{Caveat, Change, ChangeLocation, Fix},
     list, mirrors, moves,
-    proxy_request::{ProxyRequest, Task, change, is_in_use},
+    proxy_request::{ProxyRequest, Task, is_in_use},
     request::FixRequest,
     restarts,
     traffic::Traffic,
@@ -47,8 +47,7 @@ fn set_ups<'a>(
     of_files: &'a [Actor<'a>],
     proxy_request: &ProxyRequest,
 ) -> Vec<(Task<'a>, Fix<'a>)> {
-    let pulls_images = |actor: &&Actor| actor.program.is_runtime() || actor.program.role == ProgramRole::Supervisor;
-    let runtimes = of_files.iter().filter(|actor| actor.unit.is_some()).filter(pulls_images);
+    let runtimes = of_files.iter().filter(|actor| actor.unit.is_some() && actor.program.pulls_images());
     let mut chosen: Vec<&Actor> = runtimes.filter(|actor| is_in_use(context, actor)).collect();
     let lacks_proxy = |actor: &Actor| !actor.has_proxy() && !actor.gives_runtime_a_proxy();
     let is_unbuilt = context.model.node.stage == Stage::NotStarted;
@@ -123,7 +122,7 @@ fn of_package_manager<'a>(context: &Context<'a>, actor: &'a Actor<'a>, url: &Pro
         values.push((SYSCONFIG_SWITCH.to_owned(), "yes".to_owned()));
     }
     let place = ChangeLocation::NewLine { path, syntax: *syntax };
-    fix.changes = values.into_iter().map(|(name, value)| change(actor, place, name, value)).collect();
+    fix.changes = values.into_iter().map(|(name, value)| Change::new(actor, place, name, value)).collect();
     Some(fix)
 }
 

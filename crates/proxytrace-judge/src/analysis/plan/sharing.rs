@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use indexmap::IndexMap;
-use proxytrace_core::catalog;
 
 use super::{
     edits,
@@ -40,7 +39,7 @@ struct Slot {
 const TEMPLATE_LINE: u32 = 0;
 
 fn environment(actor: &Actor) -> Destination {
-    let container = actor.process.container.clone().filter(|name| !catalog::is_container_id(name));
+    let container = actor.process.container_name().map(str::to_owned);
     Destination::Environment { tenant: actor.tenant.clone(), container }
 }
 

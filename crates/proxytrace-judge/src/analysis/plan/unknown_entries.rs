@@ -18,7 +18,7 @@ pub fn to_write_back<'a>(actor: &Actor, line: &ActorLine<'a>) -> Option<Vec<&'a 
         }
         Value::Conditional(_) => None,
         Value::Partial(_) | Value::Unknown => {
-            let (_, unknown) = value::split_entries(assignment.variable.value());
+            let unknown = value::split_entries(assignment.variable.value()).unknown;
             let can_rewrite =
                 !unknown.is_empty() && unknown.iter().all(|entry| is_safe_to_write(entry, assignment.syntax));
             if can_rewrite { Some(unknown) } else { None }

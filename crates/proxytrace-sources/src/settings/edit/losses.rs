@@ -3,7 +3,7 @@
 use proxytrace_core::{
     edit::NewValue,
     event::Assignment,
-    proxy::{NoProxyList, Purpose, Variable, list},
+    proxy::{NoProxyList, Purpose, Variable, list, login::after_login},
 };
 
 /// Whether writing over `old`, the value as its file has it, removes something that the new value does not carry.
@@ -29,7 +29,7 @@ fn loses_entry(old: &str, read: &Variable, new: &NewValue) -> bool {
 }
 
 fn has_text_beside_url(old: &str) -> bool {
-    let address = old.rsplit('@').next().unwrap_or(old).replace("\\\n", "");
+    let address = after_login(old).replace("\\\n", "");
     words(&address).count() > 1
 }
 

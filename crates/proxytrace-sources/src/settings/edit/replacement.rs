@@ -60,6 +60,6 @@ fn added_entries(line: &Assignment, new: &NewValue) -> Option<String> {
 
 /// The list without its unknown pieces.
 fn known_entries(list: &str) -> String {
-    let (known, _) = split_entries(list);
+    let known = split_entries(list).known;
     known.join(",")
 }

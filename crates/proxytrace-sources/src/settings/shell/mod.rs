@@ -16,6 +16,7 @@ mod tokens;
 mod variables;
 mod words;
 
+pub use script::PROFILE_DIRECTORY;
 pub(super) use script::Shell;
 pub(super) use tokens::word_length;
 pub(super) use words::is_name;

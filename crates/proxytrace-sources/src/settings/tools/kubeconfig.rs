@@ -8,7 +8,7 @@
 use proxytrace_core::{event::Syntax, proxy::Tool, target::Url};
 
 use super::parser::ToolParser;
-use crate::settings::{RawAssignment, SettingsBuilder, yaml};
+use crate::settings::{RawAssignment, SettingsBuilder, kubeconfig::clusters, yaml};
 
 pub(super) const PARSER: ToolParser =
     ToolParser { tool: Tool::Kubeconfig, read: |builder, home| read_file(builder, &format!("{home}/.kube/config")) };
@@ -21,10 +21,10 @@ pub(super) fn read_file(builder: &mut SettingsBuilder, path: &str) {
         Ok(documents) => documents,
         Err(reason) => return builder.reject_file(&file.path, &reason),
     };
-    let Some(clusters) = documents.first().and_then(|config| config.at(&["clusters"])) else { return };
-    for cluster in clusters.items().iter().filter_map(|named| named.at(&["cluster"])) {
-        let Some(server) = cluster.text_at(&["server"]).and_then(|server| server.parse::<Url>().ok()) else { continue };
-        let Some(node) = cluster.at(&[KEY]) else { continue };
+    let Some(config) = documents.first() else { return };
+    for cluster in clusters(config) {
+        let Some(server) = cluster.server.and_then(|server| server.parse::<Url>().ok()) else { continue };
+        let Some(node) = cluster.proxy else { continue };
         // The key may stand on the line before its value.
         let has_room_for_key = node.column > KEY.len() as u32;
         let key_line = if has_room_for_key { node.line } else { node.line.saturating_sub(1) };

@@ -1,7 +1,10 @@
 //! Finds each value of a YAML or JSON tree that sets a proxy, whatever the document is for.
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use proxytrace_core::catalog::objects::KIND;
+use proxytrace_core::catalog::{
+    objects::KIND,
+    objects::{PROXY_SECRET, RECORDS},
+};
 
 use super::Node;
 use crate::settings::mention;
@@ -12,13 +15,8 @@ const LABELS: [&str; 3] = ["name", "key", "path"];
 const VALUES: [&str; 3] = ["value", "values", "default"];
 /// The key under which a custom resource's definition has its schema.
 const SCHEMA: &str = "openAPIV3Schema";
-/// With this key, Flux's sources name the Secret that holds their proxy.
-const PROXY_SECRET: &str = "proxySecretRef";
 /// These keys of a schema only explain a field.
 const EXPLANATIONS: [&str; 6] = ["description", "title", "example", "examples", "pattern", "x-kubernetes-validations"];
-/// These keys hold a record of what an object was, or of who wrote it.
-const RECORDS: [&str; 3] =
-    ["managedFields", "kubectl.kubernetes.io/last-applied-configuration", "kapp.k14s.io/original"];
 /// In a `package.json`, these keys name packages.
 const DEPENDENCIES: [&str; 2] = ["dependencies", "devDependencies"];
 

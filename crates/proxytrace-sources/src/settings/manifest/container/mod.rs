@@ -3,12 +3,10 @@
 //! Static pods' manifests, Kubernetes objects and the plugin's live pods are all read by these rules. They differ only
 //! in how much they know of the ConfigMaps and Secrets that a container refers to.
 
+use proxytrace_core::proxy::{LISTS, PROXIES};
+
 pub mod expansion;
 pub mod fields;
-
-/// The variables that name a proxy. A missing list is added beside the first one that is set.
-pub const PROXIES: [&str; 6] = ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy"];
-pub const LISTS: [&str; 2] = ["NO_PROXY", "no_proxy"];
 
 /// A container's `env` and `envFrom`. `V` is what the caller knows of a value, and `O` what it knows of an object.
 pub struct EnvSpec<V, O> {

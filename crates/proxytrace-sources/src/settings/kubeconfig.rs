@@ -1,6 +1,6 @@
 //! The clusters that a kubeconfig lists.
 
-use crate::settings::yaml::Node;
+use super::yaml::Node;
 
 /// An item of `clusters`.
 pub struct KubeconfigCluster<'a> {
