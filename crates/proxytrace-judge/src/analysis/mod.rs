@@ -3,24 +3,24 @@
 //! The stages run in the order `actors`, `attempts`, `faults`, `causes`, `mistakes`, `plan`, and each
 //! imports only those before it. `diagnose` puts the result into words.
 
-pub mod actors;
-pub mod attempts;
+pub(crate) mod actors;
+pub(crate) mod attempts;
 pub mod carried;
-pub mod causes;
-pub mod cluster;
+pub(crate) mod causes;
+pub(crate) mod cluster;
 pub mod context;
-pub mod faults;
+pub(crate) mod faults;
 pub mod gaps;
 pub mod hosts;
 mod lists;
-pub mod mentions;
-pub mod mistakes;
+pub(crate) mod mentions;
+pub(crate) mod mistakes;
 pub mod open;
-pub mod outcome;
+pub(crate) mod outcome;
 pub mod plan;
 pub mod probe_clients;
-pub mod proxies;
-pub mod proxy_use;
+pub(crate) mod proxies;
+pub(crate) mod proxy_use;
 pub mod requests;
 pub(crate) mod retention;
 #[cfg(test)]

@@ -16,7 +16,7 @@ mod routes;
 mod symptom;
 mod time;
 mod traffic;
-pub mod update;
+pub(crate) mod update;
 
 use std::collections::BTreeMap;
 

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use proxytrace_core::event::Mode;
 use super::phrases;
 use crate::analysis::{
     actors::{Actor, VariableSource},
@@ -50,6 +51,8 @@ impl RouteCell {
 /// The table of routes in words.
 pub(super) fn table(context: &Context, table: &RouteTable) -> RouteTableText {
     let mut text = RouteTableText::default();
+// The table compares the programs of one node, so objects have none.
+if context.model.options.mode == Mode::Objects { return text; }
     for column in &table.columns {
         let heading = match column.range {
             Some(range) => range.to_string(),

@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use proxytrace_core::{objects::ContainerEvents, proxy::Purpose, text::distinct};
 
 use crate::{
-    diagnose::{Diagnosis, RouteTableText},
+    diagnose::Diagnosis,
     model::Model,
 };
 
@@ -49,8 +49,6 @@ pub(super) fn judge_containers(
     });
     diagnosis.proxies = distinct(std::mem::take(&mut diagnosis.proxies));
     diagnosis.outcome.remove_repeated_gaps();
-    // The table of routes compares the programs of one node, so objects have none.
-    diagnosis.routes = RouteTableText::default();
 }
 
 /// No batch has two containers with one key. There is always at least one batch.

@@ -7,7 +7,7 @@ mod failure_pattern;
 mod forgetting;
 mod history;
 mod history_updates;
-pub mod operations;
+pub(crate) mod operations;
 mod processes;
 mod tables;
 mod tally;

@@ -1,7 +1,7 @@
 //! Loads the kernel programs, attaches them by links, and drains their ring buffer.
 
 #[allow(dead_code, reason = "the kernel programs use the rest")]
-pub mod abi;
+pub(crate) mod abi;
 mod btf;
 #[allow(unsafe_code, reason = "no crate in use wraps open_by_handle_at")]
 pub mod cgroup_id;
@@ -11,7 +11,7 @@ mod hooks;
 mod link;
 mod memlock;
 mod offsets;
-pub mod record;
+pub(crate) mod record;
 mod sweep;
 
 use std::{

@@ -1,7 +1,7 @@
 //! Reads a live node, which is what PID 1 sees: its cgroup namespace, its network and its root.
 #![deny(clippy::disallowed_methods)]
 
-pub mod binary;
+pub(crate) mod binary;
 pub mod cgroup;
 mod cgroup_path;
 mod hierarchies;
@@ -9,9 +9,9 @@ pub mod live;
 pub mod logs;
 pub mod pod;
 pub mod process;
-pub mod sockets;
+pub(crate) mod sockets;
 pub mod survey;
-pub mod time;
-pub mod tools;
+pub(crate) mod time;
+pub(crate) mod tools;
 pub mod walk;
 pub mod workload;

@@ -1,8 +1,8 @@
 //! Reads a node's files into a description of the node and its settings, wherever those files are kept.
 #![deny(clippy::disallowed_methods)]
 
-pub mod bundle;
-pub mod cluster;
+pub(crate) mod bundle;
+pub(crate) mod cluster;
 pub mod command_line;
 mod distribution;
 mod kubelet;

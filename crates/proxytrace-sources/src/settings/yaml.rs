@@ -9,7 +9,7 @@
 
 mod builder;
 mod indent;
-pub mod mentions;
+pub(crate) mod mentions;
 mod node;
 
 use std::rc::Rc;

@@ -1,7 +1,7 @@
 //! Finds the gaps, where a fault could be hiding. A report with a gap gives no all-clear.
 
 mod gap;
-pub mod objects;
+pub(crate) mod objects;
 
 pub use gap::{Gap, Subject};
 

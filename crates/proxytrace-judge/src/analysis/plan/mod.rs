@@ -16,7 +16,7 @@ mod proxy_request;
 mod replay;
 mod request;
 mod restarts;
-pub mod setup;
+pub(crate) mod setup;
 mod sharing;
 #[cfg(test)]
 mod tests;

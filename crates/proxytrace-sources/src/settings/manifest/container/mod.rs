@@ -5,7 +5,7 @@
 
 use proxytrace_core::proxy::{LISTS, PROXIES};
 
-pub mod expansion;
+pub(crate) mod expansion;
 pub mod fields;
 
 /// A container's `env` and `envFrom`. `V` is what the caller knows of a value, and `O` what it knows of an object.
