@@ -85,6 +85,13 @@ pub struct Request {
     pub client: Option<Client>,
 }
 
+impl Request {
+    /// Whether the request has a form that only a proxy is sent. Any server may get a TLS hello.
+    pub fn is_for_proxy(&self) -> bool {
+        self.protocol != Protocol::Tls
+    }
+}
+
 /// The protocol of a request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -195,6 +202,15 @@ pub struct Reply {
 }
 
 impl Reply {
+    /// The statuses of a refusal by policy:
+    /// HTTP's "forbidden" and "unavailable for legal reasons", and SOCKS 5's "not allowed by ruleset".
+    const POLICY_STATUSES: [u16; 3] = [403, 451, 2];
+
+    /// Whether a proxy that denied a request did so by its rules, and not because the target failed.
+    pub fn is_policy_refusal(&self) -> bool {
+        Self::POLICY_STATUSES.contains(&self.status)
+    }
+
     /// Whether a filter may have given this answer to a plain request, in the origin's place.
     pub fn may_be_block_page(&self) -> bool {
         !self.from_origin && (self.is_doubtful_redirect() || matches!(self.status, 403 | 451 | 500..600))

@@ -211,7 +211,7 @@ fn proxy_users<'a>(
         Reverse((user.actor.process.is_privileged(), user.was_served, user.actor.is_daemon(), user.last_seen))
     });
     let mut proxies = HashSet::default();
-    users.retain(|user| proxies.insert(user.actor.proxies.first().map(|(_, url)| &url.target)));
+    users.retain(|user| proxies.insert(user.actor.proxies.first().map(|setting| &setting.url.target)));
     users.into_iter().take(MAX_PROXY_USERS).map(|user| user.actor).collect()
 }
 

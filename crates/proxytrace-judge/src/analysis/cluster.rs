@@ -14,7 +14,6 @@ use proxytrace_core::{
     target::{Host, Target, is_link_local, is_private, is_public, is_within},
 };
 
-use super::proxy_use;
 use crate::model::Model;
 
 /// How certain it is that a target is internal.
@@ -238,7 +237,7 @@ fn may_need_proxy(model: &Model, endpoint: &Host) -> bool {
     let mut was_served_by_proxy = false;
     let mut was_denied = false;
     for key in model.connections.keys() {
-        let request = key.request.as_ref().filter(|request| proxy_use::is_for_proxy(request));
+        let request = key.request.as_ref().filter(|request| request.is_for_proxy());
         if let Some(request) = request {
             let is_for_endpoint = request.target.as_ref().is_some_and(|target| target.host == *endpoint);
             was_served_by_proxy |= is_for_endpoint && key.outcome == Outcome::Served;

@@ -41,7 +41,7 @@ pub struct OutcomeCounts {
 impl OutcomeCounts {
     /// The count that a connection with this outcome belongs to.
     fn count_for(&mut self, is_proxied: bool, outcome: Outcome, connection: &Connection) -> &mut u64 {
-        let is_refusal = connection.reply.as_ref().is_some_and(proxy_use::is_policy_refusal);
+        let is_refusal = connection.reply.as_ref().is_some_and(|reply| reply.is_policy_refusal());
         if !is_proxied {
             return if outcome.is_failed_dial() { &mut self.direct_failed } else { &mut self.direct };
         }

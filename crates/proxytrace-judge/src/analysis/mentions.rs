@@ -12,7 +12,7 @@ use proxytrace_core::{
 };
 
 use super::{
-    actors::{Actor, VariableSource},
+    actors::{Actor, ProxySetting, VariableSource},
     cluster::ClusterScope,
 };
 use crate::model::{ConnectionKey, Model};
@@ -86,7 +86,7 @@ pub fn in_settings<'a>(model: &'a Model, actors: &'a [Actor<'a>]) -> Vec<KnownPr
     let mut running: Vec<&Actor> = actors.iter().filter(|actor| actor.source == VariableSource::Process).collect();
     running.sort_by_key(|actor| confidence_in(actor));
     for actor in running {
-        for (variable, _) in &actor.proxies {
+        for ProxySetting { variable, .. } in &actor.proxies {
             let mention = match actor.origin(variable) {
                 Some(line) if variable.is_key() => Mention::Line(line),
                 _ => Mention::Process(actor),

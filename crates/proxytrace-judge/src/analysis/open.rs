@@ -93,7 +93,7 @@ pub fn is_in_files(context: &Context, fault: &Fault) -> bool {
     if !keeps_its_setting(context, fault) {
         return false;
     }
-    let has_proxy_from_files = actor.proxies.iter().all(|(variable, _)| actor.origin(variable).is_some());
+    let has_proxy_from_files = actor.proxies.iter().all(|setting| actor.origin(&setting.variable).is_some());
     match actor.consumer_kind() {
         Some(ConsumerKind::Unit) => has_proxy_from_files && actor.has_proxy(),
         Some(ConsumerKind::StaticPod | ConsumerKind::CronJob) => has_proxy_from_files,
@@ -110,7 +110,7 @@ fn keeps_its_setting(context: &Context, fault: &Fault) -> bool {
 fn has_new_password(model: &Model, fault: &Fault) -> bool {
     let seen = model.header.clock.saturating_add((fault.attempt.last_end / 1000) as i64);
     let mut lines = fault.attempt.actor.effective_lines(Purpose::Proxy);
-    let has_login = fault.attempt.proxy_setting().is_some_and(|(_, url)| url.has_credentials);
+    let has_login = fault.attempt.proxy_setting().is_some_and(|setting| setting.url.has_credentials);
     fault.symptom.code() == Code::ProxyAuth && has_login && lines.any(|line| line.assignment.modified > seen)
 }
 

@@ -8,7 +8,7 @@ use proxytrace_core::{
 };
 
 use super::{
-    actors::{self, Actor, VariableSource},
+    actors::{self, Actor, ProxySetting, VariableSource},
     attempts::is_idle_runtime,
     context::{Context, Moment},
 };
@@ -54,7 +54,7 @@ fn client(context: &Context, actor: &Actor) -> ProbeClient {
     let role = role(actor);
     let dials_api_server = actor.is_daemon() && actor.program.destinations.contains(&Destination::ApiEndpoint);
     let mut value_sources = Vec::new();
-    for (variable, _) in actor.proxies.iter() {
+    for ProxySetting { variable, .. } in actor.proxies.iter() {
         if let Some(source) = value_source(actor, variable) {
             value_sources.push((variable.clone(), source));
         }
@@ -76,7 +76,11 @@ fn role(actor: &Actor) -> ClientRole {
         ClientRole::Shell
     } else if actor.is_daemon() && pulls_images {
         ClientRole::Runtime
-    } else if actor.proxies.iter().any(|(variable, url)| variable.is_key() && url.ports() == [ports::PACKAGE_CACHE]) {
+    } else if actor
+        .proxies
+        .iter()
+        .any(|setting| setting.variable.is_key() && setting.url.ports() == [ports::PACKAGE_CACHE])
+    {
         ClientRole::Packages
     } else {
         ClientRole::Other

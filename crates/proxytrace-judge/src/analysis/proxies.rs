@@ -15,7 +15,7 @@ use proxytrace_core::{
 };
 
 use super::{
-    actors::Actor,
+    actors::{Actor, ProxySetting},
     cluster::{ClusterScope, InternalEvidence},
     mentions::{self, Confidence, KnownProxy},
     proxy_use,
@@ -94,7 +94,7 @@ impl<'a> Proxies<'a> {
     fn learn_connection(&mut self, key: &'a ConnectionKey) {
         self.learn_address(key.name.as_ref(), key.peer);
         let Some(request) = &key.request else { return };
-        if proxy_use::is_for_proxy(request) {
+        if request.is_for_proxy() {
             self.asked.insert(key.peer);
         }
         if key.outcome.is_success() || matches!(key.outcome, Outcome::Denied | Outcome::AuthRequired) {
@@ -111,7 +111,7 @@ impl<'a> Proxies<'a> {
     /// The URLs that name a proxy for this actor. Another tenant's do not count: anyone can call anything a proxy.
     fn urls<'b>(&'b self, actor: &'b Actor) -> impl Iterator<Item = &'b ProxyUrl> {
         let shared = self.known.iter().filter(|known| known.confidence == Confidence::Node).map(|known| &known.url);
-        actor.proxies.iter().map(|(_, url)| url).chain(shared)
+        actor.proxies.iter().map(|setting| &setting.url).chain(shared)
     }
 
     /// The proxy that this connection went to, if its peer is one.
@@ -237,7 +237,8 @@ impl<'a> Proxies<'a> {
         // A client that cannot parse the URL takes its scheme for the host.
         let word = name.name().unwrap_or_default().trim_matches(['"', '\'']);
         if matches!(word, "http" | "https" | MASK)
-            && let Some((_, flawed)) = actor.proxies.iter().find(|(_, url)| !url.flaws.is_empty())
+            && let Some(ProxySetting { url: flawed, .. }) =
+                actor.proxies.iter().find(|setting| !setting.url.flaws.is_empty())
         {
             return Some(flawed.target.clone().unwrap_or(name.clone().into()));
         }

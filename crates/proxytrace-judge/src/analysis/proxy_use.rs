@@ -5,23 +5,14 @@
 use std::net::SocketAddr;
 
 use proxytrace_core::{
-    event::{Connection, Process, Protocol, Reply, Request},
+    event::{Connection, Process},
     proxy::ProxyUrl,
     target::{Host, Target},
 };
 
-/// The statuses of a refusal by policy:
-/// HTTP's "forbidden" and "unavailable for legal reasons", and SOCKS 5's "not allowed by ruleset".
-const POLICY_STATUSES: [u16; 3] = [403, 451, 2];
-
 /// The peer by the name that was dialled, or else by its address.
 pub fn dialled(peer: SocketAddr, name: Option<&Host>) -> Target {
     Target::new(name.cloned().unwrap_or(Host::Address(peer.ip())), peer.port())
-}
-
-/// Whether the request has a form that only a proxy is sent. Any server may get a TLS hello.
-pub fn is_for_proxy(request: &Request) -> bool {
-    request.protocol != Protocol::Tls
 }
 
 /// Whether a request's target is the peer itself. A server may be sent its own name or address as an absolute URI.
@@ -37,9 +28,4 @@ pub fn proxies_of(process: &Process) -> Vec<ProxyUrl> {
 /// Whether the connection went to one of these proxies.
 pub fn goes_to_any(connection: &Connection, proxies: &[ProxyUrl]) -> bool {
     proxies.iter().any(|url| url.leads_to(connection.peer, connection.name.as_ref()))
-}
-
-/// Whether a proxy that denied a request did so by its rules, and not because the target failed.
-pub fn is_policy_refusal(reply: &Reply) -> bool {
-    POLICY_STATUSES.contains(&reply.status)
 }

@@ -63,7 +63,7 @@ impl RouteClassifier {
             self.processes.insert(*process, dialler(model, *process));
         }
         let Dialler::Client(proxies) = self.processes.get(process)? else { return None };
-        if connection.request.as_ref().is_some_and(proxy_use::is_for_proxy) {
+        if connection.request.as_ref().is_some_and(|request| request.is_for_proxy()) {
             self.asked.insert(*peer, ());
         }
         let is_proxied = self.asked.contains_key(peer) || proxy_use::goes_to_any(connection, proxies);

@@ -16,7 +16,7 @@ use proxytrace_core::{
 use super::{finding::Detail, phrases};
 use crate::analysis::{
     attempts::{Attempt, Evidence},
-    mistakes::FaultGroup,
+    mistakes::{FaultGroup, attempts_of},
 };
 
 /// How many lines with the label `seen` are spelled out.
@@ -65,7 +65,7 @@ pub fn seen(groups: &[&FaultGroup]) -> Vec<Detail> {
     let is_open = groups.iter().all(|group| group.resolution().is_none());
     let quoted_reply = if is_open { first_refusal(groups).and_then(|attempt| attempt.reply()) } else { None };
     let mut by_wording = IndexMap::<Wording, Vec<&Attempt>>::new();
-    for attempt in phrases::attempts_of(groups).filter(|attempt| !attempt.is_predicted()) {
+    for attempt in attempts_of(groups).filter(|attempt| !attempt.is_predicted()) {
         let is_quoted = quoted_reply.is_some() && attempt.reply() == quoted_reply;
         let result = if is_quoted { String::new() } else { format!(", {}", phrases::result(attempt)) };
         let (noun, destination) = noun_and_destination(attempt);
@@ -128,6 +128,6 @@ fn sender(attempt: &Attempt) -> String {
 
 /// The first attempt that the proxy answered with an error of its own.
 pub fn first_refusal<'a>(groups: &[&FaultGroup<'a>]) -> Option<&'a Attempt<'a>> {
-    let mut attempts = phrases::attempts_of(groups);
+    let mut attempts = attempts_of(groups);
     attempts.find(|attempt| !attempt.worked() && attempt.reply().is_some_and(|reply| reply.status >= 400))
 }

@@ -11,7 +11,7 @@ use crate::analysis::{
     cluster::Confidence,
     context::Context,
     faults::{MissingFact, Obstacle, Refusal, Symptom},
-    mistakes::FaultGroup,
+    mistakes::{FaultGroup, attempts_of},
 };
 
 /// The subject of a headline: one program, or several.
@@ -22,7 +22,7 @@ struct Programs {
 
 impl Programs {
     fn accused_in(groups: &[&FaultGroup]) -> Self {
-        let names = distinct(phrases::attempts_of(groups).map(|attempt| phrases::title(attempt.actor)));
+        let names = distinct(attempts_of(groups).map(|attempt| phrases::title(attempt.actor)));
         let name = match &names[..] {
             [first, rest @ ..] if rest.len() > 1 => format!("{first} and {} more", rest.len()),
             _ => names.join(" and "),
@@ -44,7 +44,7 @@ impl Programs {
 pub fn of(context: &Context, groups: &[&FaultGroup]) -> String {
     let first = groups[0];
     let mut sentence = sentence(context, groups);
-    if phrases::attempts_of(groups).all(|attempt| attempt.actor.running_with.is_some()) {
+    if attempts_of(groups).all(|attempt| attempt.actor.running_with.is_some()) {
         let start = if first.actor().is_login_shell() { "login" } else { "restart" };
         sentence = format!("after the next {start}, {sentence}");
     }
@@ -62,7 +62,7 @@ fn sentence(context: &Context, groups: &[&FaultGroup]) -> String {
     let name = &programs.name;
     let lead = groups[0];
     let attempt = lead.lead().attempt;
-    let attempts = || phrases::attempts_of(groups);
+    let attempts = || attempts_of(groups);
     let targets = phrases::targets(context, attempts());
     let targets = if targets.is_empty() { "anything".to_owned() } else { list(targets, 2) };
     let proxy = attempt.proxy.as_ref().map(ToString::to_string).unwrap_or_default();

@@ -265,7 +265,7 @@ fn proxy(context: &Context, group: &FaultGroup) -> Option<String> {
         return fault.attempt.proxy.as_ref().map(ToString::to_string);
     }
     let actor = group.actor();
-    let own = actor.proxies.first().map(|(_, url)| url);
+    let own = actor.proxies.first().map(|setting| &setting.url);
     own.or(context.proxies.for_use_by(actor).map(|known| &known.url)).map(ToString::to_string)
 }
 

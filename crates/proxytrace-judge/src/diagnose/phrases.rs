@@ -15,13 +15,7 @@ use crate::analysis::{
     attempts::{Attempt, Evidence},
     cluster::{ClusterScope, InternalEvidence},
     context::Context,
-    mistakes::FaultGroup,
 };
-
-/// The attempts of all these groups.
-pub fn attempts_of<'a>(groups: &[&FaultGroup<'a>]) -> impl Iterator<Item = &'a Attempt<'a>> {
-    groups.iter().flat_map(|group| group.attempts())
-}
 
 /// An actor's name in a sentence.
 pub fn title(actor: &Actor) -> String {

@@ -2,13 +2,13 @@
 
 use serde::Serialize;
 
-use proxytrace_core::event::Mode;
 use super::phrases;
 use crate::analysis::{
     actors::{Actor, VariableSource},
     attempts::{Mark, RouteTable, Routing},
     context::Context,
 };
+use proxytrace_core::event::Mode;
 
 /// How many rows are shown. The further rows are judged all the same.
 const MAX_ROWS: usize = 32;
@@ -51,8 +51,10 @@ impl RouteCell {
 /// The table of routes in words.
 pub(super) fn table(context: &Context, table: &RouteTable) -> RouteTableText {
     let mut text = RouteTableText::default();
-// The table compares the programs of one node, so objects have none.
-if context.model.options.mode == Mode::Objects { return text; }
+    // The table compares the programs of one node, so objects have none.
+    if context.model.options.mode == Mode::Objects {
+        return text;
+    }
     for column in &table.columns {
         let heading = match column.range {
             Some(range) => range.to_string(),

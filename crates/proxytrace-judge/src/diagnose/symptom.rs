@@ -22,7 +22,7 @@ use crate::analysis::{
     context::Context,
     faults::{MissingFact, Obstacle, Refusal, Symptom},
     mentions::Mention,
-    mistakes::FaultGroup,
+    mistakes::{FaultGroup, attempts_of},
     verdict::Cause,
 };
 
@@ -41,7 +41,7 @@ pub fn details(context: &Context, groups: &[&FaultGroup]) -> Vec<Detail> {
             details.push(Detail::new("inferred", text));
         }
         Symptom::TlsRejected if context.is_probe() => {
-            let flaws = phrases::attempts_of(groups).filter_map(|attempt| attempt.reply()?.error.as_ref());
+            let flaws = attempts_of(groups).filter_map(|attempt| attempt.reply()?.error.as_ref());
             details.extend(distinct(flaws).into_iter().take(MAX_SEEN_LINES).map(|flaw| Detail::new("seen", flaw)));
         }
         Symptom::TlsRejected => {
@@ -85,7 +85,7 @@ pub fn details(context: &Context, groups: &[&FaultGroup]) -> Vec<Detail> {
 }
 
 fn internal_via_proxy(context: &Context, groups: &[&FaultGroup]) -> Vec<Detail> {
-    let attempts = || phrases::attempts_of(groups);
+    let attempts = || attempts_of(groups);
     if groups[0].identity.is_predicted {
         let targets = list(phrases::targets(context, attempts()), 8);
         let mut details =

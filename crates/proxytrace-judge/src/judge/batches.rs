@@ -7,10 +7,7 @@ use foldhash::HashSet;
 use indexmap::IndexMap;
 use proxytrace_core::{objects::ContainerEvents, proxy::Purpose, text::distinct};
 
-use crate::{
-    diagnose::Diagnosis,
-    model::Model,
-};
+use crate::{diagnose::Diagnosis, model::Model};
 
 /// A batch with this many containers takes no further group.
 const BATCH_SIZE: usize = 128;

@@ -1,6 +1,6 @@
 //! Enters a connection or a DNS question into the histories of the operations that it reached or missed.
 
-use proxytrace_core::event::{Answer, Connection, LONG_STALL, Lookup, Outcome, Protocol};
+use proxytrace_core::event::{Answer, Connection, LONG_STALL, Lookup, Outcome};
 
 use super::{
     history::{Histories, HistoryId, Try},
@@ -39,7 +39,7 @@ pub fn connection(histories: &mut Histories, connection: &Connection, attempt: T
         }
     }
     let Some(request) = &connection.request else { return update };
-    if request.protocol != Protocol::Tls && !connection.counted {
+    if request.is_for_proxy() && !connection.counted {
         histories.note_answer(connection.peer, attempt.start);
     }
     if is_failed_request(connection) {

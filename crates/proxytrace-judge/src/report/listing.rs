@@ -91,7 +91,7 @@ fn listed_event(model: &Model, event: &Event) -> Option<ListedEvent> {
 
 fn target_and_route(model: &Model, connection: &Connection) -> (Target, String) {
     let peer = proxy_use::dialled(connection.peer, connection.name.as_ref());
-    let request = connection.request.as_ref().filter(|request| proxy_use::is_for_proxy(request));
+    let request = connection.request.as_ref().filter(|request| request.is_for_proxy());
     if let Some(target) = request.and_then(|request| request.target.clone()) {
         return (target, format!("via {peer}"));
     }

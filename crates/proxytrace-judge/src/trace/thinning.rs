@@ -9,7 +9,7 @@ use foldhash::{HashMap, HashSet, fast::RandomState};
 use hashlink::LruCache;
 use indexmap::IndexMap;
 use proxytrace_core::{
-    event::{Answer, Connection, Counted, Event, Lookup, Micros, Outcome, ProcessId, Protocol},
+    event::{Answer, Connection, Counted, Event, Lookup, Micros, Outcome, ProcessId},
     target::is_public,
 };
 
@@ -204,7 +204,7 @@ impl Thinning {
     fn route_key(&self, event: &Event) -> Option<u64> {
         match event {
             Event::Connection(Connection { process, peer, name, request, outcome, counted, .. }) => {
-                let is_direct = request.as_ref().is_none_or(|request| request.protocol == Protocol::Tls);
+                let is_direct = request.as_ref().is_none_or(|request| !request.is_for_proxy());
                 let is_healthy = *outcome == Outcome::Connected && !counted;
                 if !is_direct || !is_healthy {
                     return None;

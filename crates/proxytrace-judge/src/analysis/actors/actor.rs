@@ -28,6 +28,13 @@ pub enum VariableSource {
     Invoker,
 }
 
+/// A variable or key that names a proxy, with its parsed value.
+#[derive(Clone)]
+pub struct ProxySetting {
+    pub variable: Variable,
+    pub url: ProxyUrl,
+}
+
 /// One program in one unit, login or workload, with one set of proxy variables.
 pub struct Actor<'a> {
     pub process: Cow<'a, Process>,
@@ -36,7 +43,7 @@ pub struct Actor<'a> {
     /// Its environment, with what a daemon's own file overrides, and its program's keys.
     pub variables: Variables,
     /// The variables and keys that name a proxy for the process itself.
-    pub proxies: Vec<(Variable, ProxyUrl)>,
+    pub proxies: Vec<ProxySetting>,
     /// The files to edit for it.
     pub settings: Option<&'a Settings>,
     /// The catalog's row for the unit, if those files belong to one of the cluster's units.
@@ -127,7 +134,7 @@ impl<'a> Actor<'a> {
             variables.set(key.clone());
         }
         let own = variables.proxies().filter(|(variable, _)| variable.for_containerd().is_none());
-        let proxies = own.map(|(variable, url)| (variable.clone(), url)).collect();
+        let proxies = own.map(|(variable, url)| ProxySetting { variable: variable.clone(), url }).collect();
         Self { variables, proxies, ..self }
     }
 
@@ -188,7 +195,7 @@ impl<'a> Actor<'a> {
 
     /// The host and port of each proxy that its variables and keys name.
     pub fn proxy_targets(&self) -> impl Iterator<Item = &Target> {
-        self.proxies.iter().filter_map(|(_, url)| url.target.as_ref())
+        self.proxies.iter().filter_map(|setting| setting.url.target.as_ref())
     }
 
     /// Whether it is a container that is known only from a Kubernetes object.
@@ -262,7 +269,7 @@ impl<'a> Actor<'a> {
 
     /// Whether its variables or keys name a proxy for more than single hosts.
     pub fn has_proxy(&self) -> bool {
-        self.proxies.iter().any(|(variable, _)| variable.scope().is_none())
+        self.proxies.iter().any(|setting| setting.variable.scope().is_none())
     }
 
     /// Whether it is a supervisor whose variables name a proxy for its runtime alone.
@@ -278,19 +285,21 @@ impl<'a> Actor<'a> {
     }
 
     /// The variable or key that names this proxy, and is the likeliest to have been used for this URL.
-    pub fn variable_naming(&self, proxy: &Target, wanted: Option<&Url>) -> Option<&(Variable, ProxyUrl)> {
+    pub fn variable_naming(&self, proxy: &Target, wanted: Option<&Url>) -> Option<&ProxySetting> {
         let names_proxy = |url: &ProxyUrl| url.target.as_ref().is_none_or(|target| target.host == proxy.host);
         let scheme = wanted.map_or(Scheme::Https, |wanted| wanted.scheme);
-        self.proxies.iter().rev().filter(|(_, url)| names_proxy(url)).max_by_key(|(variable, url)| {
-            let has_port = proxy.port.is_some_and(|port| url.ports().contains(&port));
-            let is_for_host = wanted.is_some_and(|wanted| variable.is_scoped_to(wanted));
-            let is_for_all = variable.is_key() && variable.scope().is_none();
-            let is_for_scheme = match variable.tool() {
-                Some(tool) => variable.name() == tool.proxy_key(scheme),
-                None => variable.is("https_proxy"),
-            };
-            (has_port, is_for_host, is_for_all, !url.flaws.is_empty(), is_for_scheme)
-        })
+        self.proxies.iter().rev().filter(|setting| names_proxy(&setting.url)).max_by_key(
+            |ProxySetting { variable, url }| {
+                let has_port = proxy.port.is_some_and(|port| url.ports().contains(&port));
+                let is_for_host = wanted.is_some_and(|wanted| variable.is_scoped_to(wanted));
+                let is_for_all = variable.is_key() && variable.scope().is_none();
+                let is_for_scheme = match variable.tool() {
+                    Some(tool) => variable.name() == tool.proxy_key(scheme),
+                    None => variable.is("https_proxy"),
+                };
+                (has_port, is_for_host, is_for_all, !url.flaws.is_empty(), is_for_scheme)
+            },
+        )
     }
 
     /// For how many targets its lists may be searched, up to `most`.

@@ -8,7 +8,7 @@ mod next_start;
 mod origin;
 mod predicted;
 
-pub use actor::{Actor, VariableSource};
+pub use actor::{Actor, ProxySetting, VariableSource};
 pub use consumer::generator_of;
 pub use line::ActorLine;
 pub use next_start::next_start_to_probe;

@@ -61,7 +61,7 @@ impl<'a> Actor<'a> {
     /// Whether it is in a unit, and has a proxy that none of the unit's files sets.
     pub fn has_proxy_from_elsewhere(&self) -> bool {
         let is_set_in_files = self.lines.iter().any(|line| line.is_effective && line.variable.url().is_some());
-        let has_variable = self.proxies.iter().any(|(variable, _)| !variable.is_key());
+        let has_variable = self.proxies.iter().any(|setting| !setting.variable.is_key());
         self.has_unit_files() && has_variable && !is_set_in_files
     }
 

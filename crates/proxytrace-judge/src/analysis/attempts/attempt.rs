@@ -6,7 +6,7 @@ use proxytrace_core::{
     catalog::{Destination, ports},
     dialect::{Client, ClientRoute},
     event::{Answer, Micros, Outcome, Protocol, Reply},
-    proxy::{ProxyUrl, Variable, Variables},
+    proxy::Variables,
     target::{Scheme, Target, Url},
 };
 
@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     analysis::{
-        actors::Actor,
+        actors::{Actor, ProxySetting},
         cluster::{Confidence, Internal},
     },
     model::{Resolution, Row},
@@ -192,11 +192,11 @@ impl<'a> Attempt<'a> {
     }
 
     /// The variable or key that led it to its proxy.
-    pub fn proxy_setting(&self) -> Option<&'a (Variable, ProxyUrl)> {
+    pub fn proxy_setting(&self) -> Option<&'a ProxySetting> {
         match &self.proxy {
             Some(_) if self.has_unnamed_proxy => None,
             Some(proxy) => self.actor.variable_naming(proxy, self.url().as_ref()),
-            None => self.actor.proxies.iter().find(|(_, url)| url.target.is_none()),
+            None => self.actor.proxies.iter().find(|setting| setting.url.target.is_none()),
         }
     }
 
@@ -227,7 +227,7 @@ impl<'a> Attempt<'a> {
     pub fn likely_route_with(&self, variables: &Variables) -> Option<ClientRoute> {
         let url = self.url()?;
         // If a client that should ignore the variables used the proxy anyway, some other library in it reads them.
-        let has_key = self.proxy_setting().is_some_and(|(variable, _)| variable.is_key());
+        let has_key = self.proxy_setting().is_some_and(|setting| setting.variable.is_key());
         let used_proxy_without_key = self.proxy.is_some() && !has_key;
         if let Some(client) = self.client
             && !(used_proxy_without_key && client.ignores_variables())

@@ -82,8 +82,7 @@ fn names_api_service(actor: &Actor) -> bool {
 }
 
 fn unknown_entries(line: &Assignment) -> Vec<&str> {
-    let unknown = split_entries(line.variable.value()).unknown;
-    unknown
+    split_entries(line.variable.value()).unknown
 }
 
 fn of_pod<'a>(context: &Context, actor: &'a Actor<'a>) -> Vec<Attempt<'a>> {

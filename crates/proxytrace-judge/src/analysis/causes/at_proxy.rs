@@ -15,19 +15,26 @@ use super::{
     root_cause::{Reason, Remedy, RootCause},
     stale,
 };
-use crate::analysis::{actors::Actor, attempts::Attempt};
+use crate::analysis::{
+    actors::{Actor, ProxySetting},
+    attempts::Attempt,
+};
 
 /// Why the proxy could not be resolved or dialled.
 pub fn of_unreachable<'a>(attempt: &Attempt<'a>) -> RootCause<'a> {
     let actor = attempt.actor;
-    let Some((variable, url)) = attempt.proxy_setting() else { return RootCause::new(Reason::NoSettingInvolved) };
+    let Some(ProxySetting { variable, url }) = attempt.proxy_setting() else {
+        return RootCause::new(Reason::NoSettingInvolved);
+    };
     of_stale_or_malformed_url(actor, variable, url).unwrap_or_else(|| of_well_formed_url(attempt, variable, url))
 }
 
 /// Why the proxy did not accept the client's login.
 pub fn of_auth<'a>(attempt: &Attempt<'a>) -> RootCause<'a> {
     let actor = attempt.actor;
-    let Some((variable, url)) = attempt.proxy_setting() else { return RootCause::new(Reason::NoSettingInvolved) };
+    let Some(ProxySetting { variable, url }) = attempt.proxy_setting() else {
+        return RootCause::new(Reason::NoSettingInvolved);
+    };
     if let Some(cause) = of_stale_or_malformed_url(actor, variable, url) {
         return cause;
     }
@@ -47,7 +54,9 @@ pub fn of_auth<'a>(attempt: &Attempt<'a>) -> RootCause<'a> {
 /// Why the client spoke a protocol that the proxy does not. The proxy has answered others in `understood`.
 pub fn of_scheme<'a>(attempt: &Attempt<'a>, spoken: ProxyScheme, understood: Option<ProxyScheme>) -> RootCause<'a> {
     let actor = attempt.actor;
-    let Some((variable, url)) = attempt.proxy_setting() else { return RootCause::new(Reason::NoSettingInvolved) };
+    let Some(ProxySetting { variable, url }) = attempt.proxy_setting() else {
+        return RootCause::new(Reason::NoSettingInvolved);
+    };
     if let Some(cause) = stale::of_proxy(actor, variable) {
         return cause;
     }
@@ -66,7 +75,9 @@ pub fn of_scheme<'a>(attempt: &Attempt<'a>, spoken: ProxyScheme, understood: Opt
 
 /// Why the proxy refused. No setting is to blame, unless a key names the proxy or the files now name another.
 pub fn of_refusal<'a>(attempt: &Attempt<'a>) -> RootCause<'a> {
-    let Some((variable, url)) = attempt.proxy_setting() else { return RootCause::new(Reason::NoSettingInvolved) };
+    let Some(ProxySetting { variable, url }) = attempt.proxy_setting() else {
+        return RootCause::new(Reason::NoSettingInvolved);
+    };
     // A key is easily forgotten, and may name a proxy that serves only some targets.
     if variable.is_key() {
         return of_well_formed_url(attempt, variable, url);
@@ -100,13 +111,14 @@ pub fn corrected_url(old: &Variable) -> Remedy<'_> {
 /// The cause if the value is well formed and current, so that only the proxy it names can be at fault.
 fn of_well_formed_url<'a>(attempt: &Attempt<'a>, variable: &'a Variable, url: &ProxyUrl) -> RootCause<'a> {
     let actor = attempt.actor;
-    let overridden = actor.proxies.iter().find(|(other, own)| !other.is_key() && own.target != url.target);
+    let overridden =
+        actor.proxies.iter().find(|setting| !setting.variable.is_key() && setting.url.target != url.target);
     let is_denied_tunnel = attempt.protocol == Some(Protocol::Connect) && attempt.outcome() == Some(Outcome::Denied);
     let reason = match (variable.tool(), overridden) {
         (Some(Tool::Apt), _) if is_denied_tunnel && variable.name() == Tool::Apt.proxy_key(Scheme::Http) => {
             Reason::ServesBothSchemes(variable)
         }
-        (Some(_), Some((overridden, _))) => Reason::Overrides(variable, overridden),
+        (Some(_), Some(overridden)) => Reason::Overrides(variable, &overridden.variable),
         _ => Reason::NamesProxy(variable),
     };
     RootCause::new(reason).at(actor.origin(variable))

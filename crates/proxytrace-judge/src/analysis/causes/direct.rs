@@ -17,7 +17,7 @@ use super::{
     stale,
 };
 use crate::analysis::{
-    actors::{Actor, ActorLine},
+    actors::{Actor, ActorLine, ProxySetting},
     attempts::Attempt,
     context::Context,
 };
@@ -59,9 +59,9 @@ pub fn cause<'a>(context: &Context<'a>, attempt: &Attempt<'a>) -> RootCause<'a> 
 /// The cause if the actor has a proxy, and did not use it for this URL.
 fn of_unused_proxy<'a>(attempt: &Attempt<'a>, url: &Url) -> Option<RootCause<'a>> {
     let actor = attempt.actor;
-    let for_scheme = actor.proxies.iter().find(|(variable, _)| variable.is(url.scheme.variable()));
-    let for_all_hosts = actor.proxies.iter().find(|(variable, _)| variable.scope().is_none());
-    let (variable, proxy) = for_scheme.or(for_all_hosts)?;
+    let for_scheme = actor.proxies.iter().find(|setting| setting.variable.is(url.scheme.variable()));
+    let for_all_hosts = actor.proxies.iter().find(|setting| setting.variable.scope().is_none());
+    let ProxySetting { variable, url: proxy } = for_scheme.or(for_all_hosts)?;
     let line = actor.origin(variable);
     if let Some(client) = attempt.client.filter(|client| client.ignores_variables()) {
         return Some(RootCause::new(Reason::IgnoresVariables(client)).at(line));

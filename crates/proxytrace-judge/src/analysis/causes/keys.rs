@@ -14,7 +14,11 @@ use super::{
     entries,
     root_cause::{Reason, Remedy, RootCause},
 };
-use crate::analysis::{actors::Actor, attempts::Attempt, context::Context};
+use crate::analysis::{
+    actors::{Actor, ProxySetting},
+    attempts::Attempt,
+    context::Context,
+};
 
 /// Why a key sent an internal target to the proxy. `proxy` is the variable or key that names the proxy.
 pub fn of_proxied<'a>(attempt: &Attempt<'a>, proxy: &'a Variable, target: &Target) -> Option<RootCause<'a>> {
@@ -92,7 +96,8 @@ fn list_without(list: &Variable, entry: &str) -> Variable {
 
 /// The cause if a key names a proxy for the other scheme alone.
 fn of_other_scheme<'a>(actor: &'a Actor<'a>, scheme: Scheme) -> Option<RootCause<'a>> {
-    let (key, url) = actor.proxies.iter().find(|(key, _)| key.is_key() && key.scope().is_none())?;
+    let ProxySetting { variable: key, url } =
+        actor.proxies.iter().find(|setting| setting.variable.is_key() && setting.variable.scope().is_none())?;
     let tool = key.tool()?;
     let remedy = Remedy::SetKeys { keys: vec![proxy_key(tool, scheme, url)?], exempts: None };
     Some(RootCause::new(Reason::OtherSchemeOnly(key, scheme)).at(actor.origin(key)).mended_by(remedy))
@@ -104,12 +109,14 @@ fn of_java<'a>(context: &Context, actor: &'a Actor<'a>, client: Client) -> Optio
         return None;
     }
     let own = actor.proxies.first();
-    let url = own.map(|(_, url)| url).or(context.proxies.for_use_by(actor).map(|known| &known.url))?;
+    let url = own.map(|setting| &setting.url).or(context.proxies.for_use_by(actor).map(|known| &known.url))?;
     let keys: Option<Vec<Variable>> =
         [Scheme::Http, Scheme::Https].into_iter().map(|scheme| proxy_key(Tool::Java, scheme, url)).collect();
     let remedy = keys.map_or(Remedy::None, |keys| Remedy::SetKeys { keys, exempts: Some(Tool::Java) });
     let cause = match own {
-        Some((variable, _)) => RootCause::new(Reason::IgnoresVariables(client)).at(actor.origin(variable)),
+        Some(ProxySetting { variable, .. }) => {
+            RootCause::new(Reason::IgnoresVariables(client)).at(actor.origin(variable))
+        }
         None => RootCause::new(Reason::NoProxyKeys(Tool::Java)),
     };
     Some(cause.mended_by(remedy))

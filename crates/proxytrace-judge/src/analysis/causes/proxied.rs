@@ -18,7 +18,7 @@ use super::{
     stale,
 };
 use crate::analysis::{
-    actors::{Actor, ActorLine},
+    actors::{Actor, ActorLine, ProxySetting},
     attempts::Attempt,
     context::Context,
 };
@@ -29,7 +29,7 @@ pub fn cause<'a>(context: &Context<'a>, attempt: &Attempt<'a>) -> RootCause<'a> 
     let (Some(target), Some(_)) = (&attempt.target, &attempt.proxy) else {
         return RootCause::new(Reason::NoSettingInvolved);
     };
-    let Some((proxy_variable, _)) = attempt.proxy_setting() else {
+    let Some(ProxySetting { variable: proxy_variable, .. }) = attempt.proxy_setting() else {
         let reason = if actor.knows_its_variables() { Reason::ProxyNotNamed } else { Reason::EnvironmentUnread };
         return RootCause::new(reason);
     };

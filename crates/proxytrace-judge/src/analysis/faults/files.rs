@@ -7,7 +7,7 @@ use proxytrace_core::{
 
 use super::fault::Symptom;
 use crate::analysis::{
-    actors::{self, Actor},
+    actors::{self, Actor, ProxySetting},
     attempts::Attempt,
     context::Context,
 };
@@ -54,11 +54,13 @@ fn would_repeat(context: &Context, next: &Actor, attempt: &Attempt, symptom: Sym
     {
         return false;
     }
-    let Some((variable, url)) = attempt.proxy_setting() else {
+    let Some(ProxySetting { variable, url }) = attempt.proxy_setting() else {
         return attempt.proxy.is_none() && next.has_proxy() == attempt.actor.has_proxy();
     };
     if symptom == Symptom::InternalViaProxy {
         return next.has_proxy();
     }
-    next.proxies.iter().any(|(own, own_url)| own.name().eq_ignore_ascii_case(variable.name()) && own_url == url)
+    next.proxies
+        .iter()
+        .any(|setting| setting.variable.name().eq_ignore_ascii_case(variable.name()) && setting.url == *url)
 }

@@ -9,6 +9,7 @@ use proxytrace_core::event::Outcome;
 
 use super::fault::Symptom;
 use crate::analysis::{
+    actors::ProxySetting,
     attempts::{Attempt, Status},
     cluster::{Confidence, Internal, InternalEvidence},
     context::Context,
@@ -34,7 +35,7 @@ pub fn accuse(_: &Context, attempt: &Attempt) -> Option<(Symptom, Severity)> {
 
 /// Whether a key sets this proxy for this very host.
 fn is_proxied_on_purpose(attempt: &Attempt) -> bool {
-    let Some((key, _)) = attempt.proxy_setting() else { return false };
+    let Some(ProxySetting { variable: key, .. }) = attempt.proxy_setting() else { return false };
     attempt.url().is_some_and(|url| key.is_scoped_to(&url))
 }
 

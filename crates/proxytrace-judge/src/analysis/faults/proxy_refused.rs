@@ -11,7 +11,6 @@ use crate::analysis::{
     actors::Actor,
     attempts::{Attempt, Status},
     context::Context,
-    proxy_use,
     verdict::Severity,
 };
 
@@ -27,7 +26,7 @@ pub fn accuse(context: &Context, attempt: &Attempt) -> Option<(Symptom, Severity
     if attempt.has_unreadable_target() {
         return None;
     }
-    let is_policy = attempt.reply().is_some_and(proxy_use::is_policy_refusal);
+    let is_policy = attempt.reply().is_some_and(|reply| reply.is_policy_refusal());
     let refusal = match attempt.outcome()? {
         Outcome::Denied | Outcome::Closed if was_answered_by_sidecar(context, attempt) => Refusal::Sidecar,
         Outcome::Denied if is_policy => Refusal::Policy,

@@ -14,7 +14,7 @@ use proxytrace_core::{
 use super::{fault::Symptom, files::files_would_repeat};
 use crate::{
     analysis::{
-        actors::{self, Actor, VariableSource},
+        actors::{self, Actor, ProxySetting, VariableSource},
         attempts::{Attempt, Defect},
         context::Context,
     },
@@ -60,7 +60,7 @@ impl<'a> Resolutions<'a> {
             return None;
         }
         // A program reads its own keys at each start, whatever the login's variables are.
-        let rests_on_key = attempt.proxy_setting().is_some_and(|(variable, _)| variable.is_key());
+        let rests_on_key = attempt.proxy_setting().is_some_and(|setting| setting.variable.is_key());
         if would_next_login_repeat(actor) && !rests_on_key {
             return None;
         }
@@ -239,7 +239,7 @@ fn shows_proxy_repaired(later: &Attempt, faulty: &Attempt) -> bool {
     if faulty.has_unreadable_target() || later.actor.key == faulty.actor.key {
         return false;
     }
-    let Some((variable, _)) = faulty.proxy_setting() else { return later.proxy == faulty.proxy };
+    let Some(ProxySetting { variable, .. }) = faulty.proxy_setting() else { return later.proxy == faulty.proxy };
     later.proxy == faulty.proxy || later.actor.variables.iter().all(|own| own != variable)
 }
 
@@ -312,8 +312,8 @@ fn has_new_proxy(new: &Actor, faulty: &Attempt, symptom: Symptom) -> bool {
     if faulty.proxy.is_none() {
         return false;
     }
-    let Some((_, old)) = faulty.proxy_setting() else { return false };
-    let mut at_same_address = new.proxies.iter().map(|(_, url)| url).filter(|url| url.target == old.target);
+    let Some(ProxySetting { url: old, .. }) = faulty.proxy_setting() else { return false };
+    let mut at_same_address = new.proxies.iter().map(|setting| &setting.url).filter(|url| url.target == old.target);
     match symptom {
         Symptom::ProxyAuth => at_same_address.all(|url| url.has_credentials && url != old),
         Symptom::ProxyScheme { .. } => at_same_address.all(|url| url.scheme != old.scheme),

@@ -113,3 +113,8 @@ fn past_cause<'a>(context: &Context<'a>, fault: &Fault<'a>) -> RootCause<'a> {
         RootCause::new(Reason::NoSettingInvolved)
     }
 }
+
+/// The attempts of all these groups.
+pub fn attempts_of<'a>(groups: &[&FaultGroup<'a>]) -> impl Iterator<Item = &'a Attempt<'a>> {
+    groups.iter().flat_map(|group| group.attempts())
+}

@@ -7,7 +7,7 @@ mod key;
 
 use std::cmp::Reverse;
 
-pub use group::{FaultGroup, identity};
+pub use group::{FaultGroup, attempts_of, identity};
 use indexmap::IndexMap;
 pub use key::MistakeKey;
 

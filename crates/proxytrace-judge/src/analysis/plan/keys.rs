@@ -13,7 +13,11 @@ use super::{
     old_entries::has_plain_characters,
     request::FixRequest,
 };
-use crate::analysis::{actors::Actor, attempts::Attempt, causes::Remedy};
+use crate::analysis::{
+    actors::{Actor, ProxySetting},
+    attempts::Attempt,
+    causes::Remedy,
+};
 
 /// How many accused attempts may each add their host to a program's keys.
 const MAX_HOSTS: usize = 32;
@@ -36,7 +40,9 @@ pub fn values(request: &FixRequest, list: Option<&str>) -> Vec<Variable> {
 /// The key that sends this attempt's host direct.
 fn direct_key(tool: Tool, attempt: &Attempt) -> Option<Variable> {
     let url = attempt.url()?;
-    if let Some((own, _)) = attempt.proxy_setting().filter(|(key, _)| key.is_scoped_to(&url)) {
+    if let Some(ProxySetting { variable: own, .. }) =
+        attempt.proxy_setting().filter(|setting| setting.variable.is_scoped_to(&url))
+    {
         return Some(own.rewritten(tool.direct_value()?));
     }
     let scope = if tool == Tool::Git { url.to_string() } else { url.target.host.to_string() };

@@ -184,7 +184,7 @@ fn has_same_list(holder: &Actor, actor: &Actor) -> bool {
         return lists.any(|list| has_line_for(holder, list));
     }
     let has_no_list = holder.effective_lines(Purpose::Exemptions).next().is_none();
-    has_no_list && actor.proxies.iter().any(|(variable, _)| has_line_for(holder, variable))
+    has_no_list && actor.proxies.iter().any(|setting| has_line_for(holder, &setting.variable))
 }
 
 /// Whether an effective line sets this value. An empty value does not count, as that match would be a guess.

@@ -49,7 +49,7 @@ impl<'a> Traffic<'a> {
             let Some(used) = &attempt.proxy else { return false };
             let is_same_proxy = used.host == proxy.host && (used.port.is_none() || used.port == proxy.port);
             // A failure with a flawed URL says nothing about the proxy.
-            is_same_proxy && attempt.proxy_setting().is_none_or(|(_, url)| url.flaws.is_empty())
+            is_same_proxy && attempt.proxy_setting().is_none_or(|setting| setting.url.flaws.is_empty())
         };
         let seen: Vec<&Attempt> = self.proxied.iter().copied().filter(is_at_proxy).collect();
         let is_refused = |accused: &Attempt| {
