@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::event::Process;
+
 /// The characters of a generated name. There are no vowels, so that it spells no word.
 const GENERATED: &str = "bcdfghjklmnpqrstvwxz2456789";
 const SUFFIX_LENGTH: usize = 5;
@@ -152,6 +154,11 @@ fn is_schedule(word: &str) -> bool {
 
 fn is_template_hash(word: &str) -> bool {
     (6..=10).contains(&word.len()) && word.chars().all(|c| c.is_ascii_hexdigit() || GENERATED.contains(c))
+}
+
+/// The name of the process's container, unless only its id is known.
+pub fn container_name(process: &Process) -> Option<&str> {
+    process.container.as_deref().filter(|name| !is_container_id(name))
 }
 
 #[cfg(test)]

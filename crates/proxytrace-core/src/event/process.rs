@@ -8,7 +8,6 @@ use super::{
     settings::Assignment,
 };
 use crate::{
-    catalog,
     dialect::Client,
     proxy::{Variable, Variables},
 };
@@ -91,11 +90,6 @@ impl Process {
             variables.set(key.clone());
         }
         variables
-    }
-
-    /// The container's name, unless only its id is known.
-    pub fn container_name(&self) -> Option<&str> {
-        self.container.as_deref().filter(|name| !catalog::is_container_id(name))
     }
 
     /// The process's pod, or else its container, or else its unit.

@@ -1,6 +1,7 @@
 //! The errors and warnings that hold at one moment, for counting.
 
 use proxytrace_core::{
+    catalog::container_name,
     event::{ConsumerKind, Micros},
     proxy::Purpose,
     text::distinct,
@@ -143,7 +144,7 @@ fn open_finding(context: &Context, group: &FaultGroup) -> OpenFinding {
     let of_pod = context.owner_of(actor).or_else(|| pod.map(|(_, name)| format!("pod/{name}")));
     // A login's scope and a container's id are new each time.
     let unit = process.unit.as_deref().filter(|unit| unit.ends_with(".service"));
-    let container = process.container_name();
+    let container = container_name(process);
     let holders = group.faults.iter().flat_map(|fault| holders(context, fault));
     OpenFinding {
         code: group.identity.code,

@@ -1,7 +1,7 @@
 //! A fix in words and commands.
 
 use proxytrace_core::{
-    catalog::{Impact, ProgramRole, kubernetes, objects::EXTRA_ENVS},
+    catalog::{Impact, ProgramRole, container_name, kubernetes, objects::EXTRA_ENVS},
     event::at_line,
     proxy::{Garble, Variables},
     text::{count, list, shell_word},
@@ -106,7 +106,7 @@ fn place_of_environment(context: &Context, actor: &Actor) -> String {
             None => format!("for the container {container}, in {owner} of the namespace {namespace}"),
         };
     }
-    let container = actor.process.container_name();
+    let container = container_name(&actor.process);
     let of_container = container.map(|name| format!("for the container {name}, ")).unwrap_or_default();
     let is_inferred = context.model.spec_of(&actor.process).is_none();
     match (&actor.process.pod, &actor.process.container) {

@@ -2,13 +2,14 @@
 
 use serde::Serialize;
 
+use proxytrace_core::event::Mode;
+
 use super::phrases;
 use crate::analysis::{
     actors::{Actor, VariableSource},
     attempts::{Mark, RouteTable, Routing},
     context::Context,
 };
-use proxytrace_core::event::Mode;
 
 /// How many rows are shown. The further rows are judged all the same.
 const MAX_ROWS: usize = 32;

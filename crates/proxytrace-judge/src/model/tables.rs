@@ -9,7 +9,7 @@ use std::{
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use proxytrace_core::{
-    catalog::{self, ProgramRole, Workload},
+    catalog::{self, ProgramRole, Workload, container_name},
     event::{
         Answer, Connection, Consumer, ConsumerKind, End, Event, Existing, Header, Lookup, Lost, Micros, Node, Options,
         Outcome, Process, ProcessId, Request, Settings, Spec, Stage,
@@ -269,7 +269,7 @@ impl Model {
         let pod = process.pod.as_ref()?;
         let workload = self.workload_of(process);
         let is_replica = |other: &str| workload.is_some() && Workload::on_node(other, &self.header.node) == workload;
-        let container = process.container_name();
+        let container = container_name(process);
         let specs = || self.specs.iter().filter(|spec| container.is_none() || spec.container.as_deref() == container);
         specs().find(|spec| spec.pod == *pod).or_else(|| specs().find(|spec| is_replica(&spec.pod)))
     }

@@ -4,7 +4,7 @@
 
 use foldhash::HashMap;
 use proxytrace_core::{
-    catalog::Controller,
+    catalog::{Controller, container_name},
     dialect::ClientRoute,
     event::{ConsumerKind, Micros},
     proxy::Variable,
@@ -269,7 +269,7 @@ fn appeared_after_end_of(new: &Actor, old: &Actor) -> bool {
 
 /// Whether `new` runs in the container of `old`, or in one that may replace it.
 fn is_in_matching_container(new: &Actor, old: &Actor) -> bool {
-    let name = |actor: &'_ Actor| actor.process.container_name().map(str::to_owned);
+    let name = |actor: &'_ Actor| container_name(&actor.process).map(str::to_owned);
     if name(new).zip(name(old)).is_some_and(|(new, old)| new != old) {
         return false;
     }

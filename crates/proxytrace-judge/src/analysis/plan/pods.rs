@@ -2,6 +2,7 @@
 
 use proxytrace_core::{
     catalog,
+    catalog::container_name,
     proxy::{Purpose, Variables},
 };
 
@@ -67,7 +68,7 @@ pub fn add_commands<'a>(context: &Context<'a>, actor: &'a Actor<'a>, changes: &[
     let Some(owner) = context.owner_of(actor).filter(|owner| catalog::has_pod_template(owner)) else { return };
     let own = changes.iter().filter(|change| matches!(change.place, ChangeLocation::Environment));
     let variables = Variables::from_pairs(own.map(|change| (change.name.as_str(), &*change.value)));
-    let container = actor.process.container_name();
+    let container = container_name(&actor.process);
     let container = container.or(context.model.spec_of(&actor.process).and_then(|spec| spec.container.as_deref()));
     if variables.iter().next().is_some() {
         fix.add_step(Step::SetEnv { namespace, owner: owner.clone(), container, variables });

@@ -5,6 +5,8 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use indexmap::IndexMap;
 
+use proxytrace_core::catalog::container_name;
+
 use super::{
     edits,
     fix::{Change, ChangeLocation, Fix, ManagingTool},
@@ -39,7 +41,7 @@ struct Slot {
 const TEMPLATE_LINE: u32 = 0;
 
 fn environment(actor: &Actor) -> Destination {
-    let container = actor.process.container_name().map(str::to_owned);
+    let container = container_name(&actor.process).map(str::to_owned);
     Destination::Environment { tenant: actor.tenant.clone(), container }
 }
 
