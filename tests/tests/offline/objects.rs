@@ -260,3 +260,15 @@ fn sarif_has_each_finding_at_its_line() {
     );
     assert!(result["message"]["text"].as_str().unwrap().starts_with(r"app in pod/\[a\](b) would send"));
 }
+
+#[test]
+fn each_range_past_the_limit_is_a_gap_and_an_unread_file() {
+    let range = |number| {
+        format!("---\nkind: ServiceCIDR\nmetadata: {{name: r{number}}}\nspec: {{cidrs: [10.200.{number}.0/24]}}\n")
+    };
+    let ranges: String = (0..=32).map(range).collect();
+    let report = audit(&format!("{}{ranges}", listed("a")), "");
+    let skipped = gaps(&report).matches("more than 32 ranges").count();
+    assert!(skipped > 0);
+    assert_eq!(report.0["nodes"][0]["unread_files"].as_array().map(Vec::len), Some(skipped));
+}

@@ -21,6 +21,7 @@ pub fn objects(mut read: ObjectsRead) -> Report {
     model.objects = read;
 
     problems.extend(gaps::objects::unjudged_parts(&model));
+    problems.append(&mut model.node.problems);
     model.node.problems = distinct(problems);
     notices.extend(other_default_ranges(&model));
     notices.extend(harmless_unknown_objects(&model.objects));
