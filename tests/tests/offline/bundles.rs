@@ -142,3 +142,10 @@ fn what_is_no_bundle_or_past_a_limit_is_refused() {
         folder.refuses(&format!("{making}; proxytrace audit --root a"), words);
     }
 }
+
+#[test]
+fn a_diff_that_adds_a_password_comes_with_the_command_that_protects_its_file() {
+    let output = bundle().run("PROXYTRACE_PASSWORD=qzqz proxytrace fix --root node --proxy http://bob@new.corp:3128");
+    let command = "`chmod 600 /etc/systemd/system/containerd.service.proxy.env`";
+    assert!(output.stderr.contains(command), "{output:?}");
+}

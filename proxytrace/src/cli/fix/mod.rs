@@ -24,7 +24,7 @@ pub fn run(args: &Fix) -> Result<u8> {
     let mut bundle = BundleAudit::open(path)?;
     let (events, notices) = bundle.events(args.cluster.overrides());
     let plan = plan::from_args(args, &mut bundle.survey, Rights::Full, events.into_iter().collect())?;
-    preview::show(&plan)?;
+    preview::show(args, &plan)?;
     preview::tell_commands(&[plan.restarts().commands(), plan.cluster_commands()].concat())?;
     for notice in &notices {
         print_diagnostic(Severity::Note, notice);

@@ -1,7 +1,7 @@
 //! What `fix` prints before it changes anything.
 
 use anyhow::Result;
-use proxytrace_core::text::printable;
+use proxytrace_core::text::{printable, shell_word};
 use proxytrace_judge::{
     diagnose::Severity,
     repair::{diff, text},
@@ -9,20 +9,20 @@ use proxytrace_judge::{
 
 use crate::{
     apply::Plan,
-    cli::output::{Stream, print_diagnostic, terminal_layout},
+    cli::{
+        args::Fix,
+        output::{Stream, print_diagnostic, terminal_layout},
+    },
 };
 
 /// The diff on stdout, and the steps on stderr.
-pub fn show(plan: &Plan) -> Result<()> {
+pub fn show(args: &Fix, plan: &Plan) -> Result<()> {
     for draft in &plan.drafts.files {
         show_diff(&draft.paths[0], draft.old.as_deref(), Some(&draft.new))?;
     }
     Stream::Stderr.deliver(&text::render(&plan.repairs, terminal_layout(false)))?;
     for draft in plan.drafts.files.iter().filter(|draft| draft.gains_password) {
-        print_diagnostic(
-            Severity::Note,
-            &format!("{} will hold the password, and only root can read it", draft.paths[0]),
-        );
+        print_diagnostic(Severity::Note, &password_note(&draft.paths[0], args.apply));
     }
     for title in plan.remaining.of_plan.iter().chain(&plan.remaining.unrelated) {
         print_diagnostic(
@@ -31,6 +31,17 @@ pub fn show(plan: &Plan) -> Result<()> {
         );
     }
     Ok(())
+}
+
+/// A diff holds no mode, so `patch` and `git apply` leave a file that everyone can read.
+fn password_note(path: &str, is_applied: bool) -> String {
+    if is_applied {
+        return format!("{path} will hold the password, and only root can read it");
+    }
+    format!(
+        "{path} will hold the password, so only root may read it\nhelp: if you apply the diff by hand, run `chmod 600 {}` before you type the password in",
+        shell_word(path)
+    )
 }
 
 pub fn show_diff(path: &str, old: Option<&[u8]>, new: Option<&[u8]>) -> Result<()> {

@@ -55,7 +55,7 @@ pub fn run(args: &Fix) -> Result<u8> {
     let (mut survey, audit) = audit_node(args)?;
     let rights = if is_root { Rights::Full } else { Rights::Limited };
     let plan = plan::from_args(args, &mut survey, rights, audit)?;
-    preview::show(&plan)?;
+    preview::show(args, &plan)?;
     if !is_root {
         print_diagnostic(
             Severity::Warning,
