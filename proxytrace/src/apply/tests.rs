@@ -141,3 +141,16 @@ fn no_password_goes_to_a_unit_whose_script_cannot_be_read() {
     let exposure = Exposure::UnitCommand("containerd.service".to_owned());
     assert!(obstacles(&plan).contains(&Obstacle::PasswordExposed(exposure)));
 }
+
+#[test]
+fn no_new_line_overrides_a_file_that_cannot_be_read() {
+    let node = || {
+        MemoryNode::default().file("/etc/systemd/system/containerd.service", "[Service]\nExecStart=/bin/containerd\n")
+    };
+    let edits_unit = |node: MemoryNode| {
+        let plan = node.plan_move(None);
+        plan.drafts.files.iter().any(|draft| draft.paths[0].contains("containerd.service.d"))
+    };
+    assert!(edits_unit(node()));
+    assert!(!edits_unit(node().unreadable_file(DROP_IN)));
+}

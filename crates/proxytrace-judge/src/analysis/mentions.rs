@@ -35,7 +35,7 @@ pub enum Mention<'a> {
 
 /// How far a mention can be trusted, the most trusted first. Anyone can call anything a proxy.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Confidence {
+pub enum ProxyConfidence {
     /// The node's own files or processes name it.
     Node,
     /// A person's login or files name it, or the node uses it. It may be suggested, for a person to confirm.
@@ -48,7 +48,7 @@ pub enum Confidence {
 pub struct KnownProxy<'a> {
     pub url: ProxyUrl,
     pub mention: Mention<'a>,
-    pub confidence: Confidence,
+    pub confidence: ProxyConfidence,
     /// The value of the `NO_PROXY` that is set together with it.
     pub list: String,
 }
@@ -56,7 +56,7 @@ pub struct KnownProxy<'a> {
 impl KnownProxy<'_> {
     /// Whether its line may never take effect, or it is only a hint.
     pub fn is_uncertain(&self) -> bool {
-        self.confidence == Confidence::Hint
+        self.confidence == ProxyConfidence::Hint
             || matches!(self.mention, Mention::Line(line) if !line.value().takes_effect())
     }
 
@@ -71,7 +71,8 @@ impl KnownProxy<'_> {
 pub fn in_settings<'a>(model: &'a Model, actors: &'a [Actor<'a>]) -> Vec<KnownProxy<'a>> {
     let mut known = Vec::new();
     for settings in model.settings.values() {
-        let confidence = if settings.consumer.belongs_to_user() { Confidence::Hint } else { Confidence::Node };
+        let confidence =
+            if settings.consumer.belongs_to_user() { ProxyConfidence::Hint } else { ProxyConfidence::Node };
         let certain = settings.effective().filter(|line| !line.uncertain);
         let siblings: Variables = certain.map(|line| line.variable.clone()).collect();
         for line in settings.effective().chain(settings.assignments.iter().filter(|line| !line.cancelled)) {
@@ -80,7 +81,7 @@ pub fn in_settings<'a>(model: &'a Model, actors: &'a [Actor<'a>]) -> Vec<KnownPr
     }
     for variables in model.options.dropped.iter().chain([&model.options.shell]) {
         for (variable, _) in variables.proxies() {
-            add_if_new(&mut known, variable, Mention::Invoker, Confidence::Node, variables);
+            add_if_new(&mut known, variable, Mention::Invoker, ProxyConfidence::Node, variables);
         }
     }
     let mut running: Vec<&Actor> = actors.iter().filter(|actor| actor.source == VariableSource::Process).collect();
@@ -97,18 +98,22 @@ pub fn in_settings<'a>(model: &'a Model, actors: &'a [Actor<'a>]) -> Vec<KnownPr
     known
 }
 
-fn confidence_in(actor: &Actor) -> Confidence {
+fn confidence_in(actor: &Actor) -> ProxyConfidence {
     if actor.process.is_privileged() {
-        return Confidence::Node;
+        return ProxyConfidence::Node;
     }
-    if actor.program.is_shell && !actor.process.is_contained() { Confidence::Hint } else { Confidence::Tenant }
+    if actor.program.is_shell && !actor.process.is_contained() {
+        ProxyConfidence::Hint
+    } else {
+        ProxyConfidence::Tenant
+    }
 }
 
 fn add_if_new<'a>(
     known: &mut Vec<KnownProxy<'a>>,
     variable: &Variable,
     mention: Mention<'a>,
-    confidence: Confidence,
+    confidence: ProxyConfidence,
     siblings: &Variables,
 ) {
     if variable.garble().is_some_and(Garble::spoils_address) {
@@ -120,7 +125,7 @@ fn add_if_new<'a>(
     }
     let Some(url) = variable.url().filter(|url| url.target.is_some()) else { return };
     let is_known_as_well = |known: &KnownProxy| {
-        let may_confirm = known.is_uncertain() && confidence == Confidence::Node;
+        let may_confirm = known.is_uncertain() && confidence == ProxyConfidence::Node;
         known.url == url && known.confidence <= confidence && !may_confirm
     };
     if known.len() >= MAX_KNOWN || known.iter().any(is_known_as_well) {
@@ -163,7 +168,7 @@ pub fn in_traffic<'a>(
         let target = Some(Target::new(host, key.peer.port()));
         let url = ProxyUrl { scheme: None, target, has_credentials: tally.credentials, flaws: Vec::new() };
         if !is_named(key) && known.iter().all(|known| known.url != url) {
-            let confidence = if process.is_privileged() { Confidence::Hint } else { Confidence::Tenant };
+            let confidence = if process.is_privileged() { ProxyConfidence::Hint } else { ProxyConfidence::Tenant };
             known.push(KnownProxy { url, mention: Mention::Traffic(actor), confidence, list: String::new() });
         }
     }

@@ -17,7 +17,7 @@ use proxytrace_core::{
 use super::{
     actors::{Actor, ProxySetting},
     cluster::{ClusterScope, InternalEvidence},
-    mentions::{self, Confidence, KnownProxy},
+    mentions::{self, KnownProxy, ProxyConfidence},
     proxy_use,
 };
 use crate::model::{ConnectionKey, Model};
@@ -78,7 +78,8 @@ impl<'a> Proxies<'a> {
         }
         let mut known = mentions::in_settings(model, actors);
         let is_named = |key: &ConnectionKey| {
-            let mut urls = known.iter().filter(|known| known.confidence != Confidence::Tenant).map(|known| &known.url);
+            let mut urls =
+                known.iter().filter(|known| known.confidence != ProxyConfidence::Tenant).map(|known| &known.url);
             urls.any(|url| proxies.leads_to(url, key.peer, key.name.as_ref()))
         };
         known.extend(mentions::in_traffic(model, actors, cluster, is_named));
@@ -110,7 +111,8 @@ impl<'a> Proxies<'a> {
 
     /// The URLs that name a proxy for this actor. Another tenant's do not count: anyone can call anything a proxy.
     fn urls<'b>(&'b self, actor: &'b Actor) -> impl Iterator<Item = &'b ProxyUrl> {
-        let shared = self.known.iter().filter(|known| known.confidence == Confidence::Node).map(|known| &known.url);
+        let shared =
+            self.known.iter().filter(|known| known.confidence == ProxyConfidence::Node).map(|known| &known.url);
         actor.proxies.iter().map(|setting| &setting.url).chain(shared)
     }
 
@@ -247,7 +249,7 @@ impl<'a> Proxies<'a> {
 
     /// The proxy that this actor should have, if it needs one.
     pub fn for_use_by(&self, actor: &Actor) -> Option<&KnownProxy<'a>> {
-        let trusts = |known: &KnownProxy| known.confidence != Confidence::Tenant || !actor.process.is_privileged();
+        let trusts = |known: &KnownProxy| known.confidence != ProxyConfidence::Tenant || !actor.process.is_privileged();
         self.known.iter().find(|known| !known.is_package_cache() && trusts(known))
     }
 

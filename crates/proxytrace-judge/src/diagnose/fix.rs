@@ -278,6 +278,10 @@ pub fn note(caveat: &Caveat) -> Detail {
         Caveat::Unchecked(proxy) => {
             ("unknown", format!("nothing was seen to work through {proxy}: `proxytrace probe` tries it"))
         }
+        Caveat::MayOverrideUnreadFile(path) => (
+            "manual",
+            format!("{path} could not be read, and a new line may override what it sets: make it readable, and run this again"),
+        ),
         Caveat::NeedsLogin(proxy) => ("manual", format!("{proxy} asks for a login, which this value lacks")),
         Caveat::DropsLogin => (
             "note",

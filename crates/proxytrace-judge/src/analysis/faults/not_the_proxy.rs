@@ -21,7 +21,7 @@ use crate::analysis::{
     attempts::{Attempt, Evidence, Excuse},
     cluster::InternalEvidence,
     context::{Context, Moment},
-    mentions::Confidence,
+    mentions::ProxyConfidence,
     verdict::Severity,
 };
 
@@ -61,7 +61,7 @@ fn has_name_of_proxy(attempt: &Attempt) -> bool {
 
 /// Whether the port is likely a proxy's. A web port has too many other uses to count.
 fn is_port_of_proxy(context: &Context, port: u16) -> bool {
-    let mut node_proxies = context.proxies.known.iter().filter(|known| known.confidence == Confidence::Node);
+    let mut node_proxies = context.proxies.known.iter().filter(|known| known.confidence == ProxyConfidence::Node);
     let is_known = node_proxies.any(|known| known.url.ports().contains(&port));
     port == ports::SQUID || (is_known && !ports::is_web(port))
 }

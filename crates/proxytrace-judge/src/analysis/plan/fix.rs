@@ -151,6 +151,8 @@ pub enum Caveat {
     UnknownSource(String),
     /// A line's value is not known, and its syntax has no way to add to it.
     KeepUnknownValue,
+    /// This file could not be read. A new line would override any value that it sets.
+    MayOverrideUnreadFile(String),
     /// The value has placeholders for a user and a password.
     Credentials,
     GuessedUrl,
@@ -207,6 +209,7 @@ impl Caveat {
             Self::PodNotReplaced
             | Self::UnknownSource(_)
             | Self::KeepUnknownValue
+            | Self::MayOverrideUnreadFile(_)
             | Self::Credentials
             | Self::RecreateContainer
             | Self::InferredOwner(_)

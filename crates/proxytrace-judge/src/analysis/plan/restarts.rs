@@ -11,7 +11,7 @@ use super::{
     pods,
     request::FixRequest,
 };
-use crate::analysis::{causes::Remedy, context::Context, mentions::Confidence};
+use crate::analysis::{actors::Actor, causes::Remedy, context::Context, mentions::ProxyConfidence};
 
 /// Adds one request's changes to the fix, with whatever makes them reach its actor.
 pub fn add<'a>(context: &Context<'a>, request: &FixRequest<'a>, changes: Vec<Change<'a>>, fix: &mut Fix<'a>) {
@@ -20,7 +20,7 @@ pub fn add<'a>(context: &Context<'a>, request: &FixRequest<'a>, changes: Vec<Cha
     let has_placeholder = changes.iter().any(|change| change.value.contains("://") && change.value.contains('@'));
     let needs_credentials = has_placeholder || new_urls.iter().any(|url| url.has_credentials);
     let gains_proxy = !actor.has_proxy() && !new_urls.is_empty();
-    if gains_proxy && context.proxies.for_use_by(actor).is_some_and(|known| known.confidence == Confidence::Hint) {
+    if gains_proxy && context.proxies.for_use_by(actor).is_some_and(|known| known.confidence == ProxyConfidence::Hint) {
         fix.add_caveat(Caveat::UnconfirmedProxy);
     }
     if needs_credentials {
@@ -28,6 +28,9 @@ pub fn add<'a>(context: &Context<'a>, request: &FixRequest<'a>, changes: Vec<Cha
     }
     if matches!(request.remedy, Remedy::Rewrite { is_guess: true, .. }) {
         fix.add_caveat(Caveat::GuessedUrl);
+    }
+    if let Some(path) = overridden_unread_file(actor, &changes) {
+        fix.add_caveat(Caveat::MayOverrideUnreadFile(path.to_owned()));
     }
     if actor.is_add_on() && actor.settings.is_none() && !needs_credentials {
         set_daemon_set(context, request, &changes, fix);
@@ -100,6 +103,15 @@ pub fn finish(context: &Context, requests: &[FixRequest], fix: &mut Fix) {
     {
         fix.add_caveat(Caveat::UndoneBy(words));
     }
+}
+
+/// A file of the actor that was not read at all, if a change adds a line. That file may hold the right value already.
+fn overridden_unread_file<'a>(actor: &Actor<'a>, changes: &[Change]) -> Option<&'a str> {
+    if !changes.iter().any(|change| matches!(change.place, ChangeLocation::NewLine { .. })) {
+        return None;
+    }
+    let unread = actor.settings?.problems.iter().find(|problem| problem.line.is_none())?;
+    Some(&unread.path)
 }
 
 fn new_urls(request: &FixRequest) -> Vec<ProxyUrl> {
