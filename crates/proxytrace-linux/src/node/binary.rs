@@ -40,7 +40,7 @@ fn is_go(file: &File) -> bool {
         let header = FileHeader64::<Endianness>::parse(&data).ok()?;
         let endian = header.endian().ok()?;
         // The counts are the file's own claims, and size what is read.
-        if header.shnum(endian, &data).ok()? > MAX_SECTIONS {
+        if header.shnum(endian, &data).ok()? as usize > MAX_SECTIONS {
             return None;
         }
         header.sections(endian, &data).ok()?.section_by_name(endian, b".go.buildinfo").map(|_| ())
