@@ -10,6 +10,10 @@ mount -t cgroup2 cgroup2 /sys/fs/cgroup
 mkdir /sys/fs/cgroup/{init.scope,user.slice}
 echo $$ >/sys/fs/cgroup/init.scope/cgroup.procs
 
+# What `fix` or a system's tool writes must never reach the machine.
+mount --rbind /usr /usr
+mount -o remount,bind,ro /usr
+
 mount -t tmpfs tmpfs /dev/shm
 mkdir /dev/shm/{etc,bin}
 cp "$client" /dev/shm/bin/goclient
@@ -21,7 +25,7 @@ done
 mount --bind /dev/shm/etc /etc
 mount --rbind /dev/shm/bin /usr/local/bin
 cd /
-for directory in /var /run /tmp /home /root /usr/lib/systemd /lib/systemd; do
+for directory in /var /run /tmp /home /root /opt /usr/local/share/ca-certificates /usr/lib/systemd /lib/systemd; do
     [ ! -d "$directory" ] || mount -t tmpfs tmpfs "$directory"
 done
 mkdir -p /var/log/pods /etc/{profile.d,pam.d}

@@ -65,6 +65,7 @@ dnsmasq --conf-file=/dev/null --pid-file= --no-resolv --no-hosts --listen-addres
     --host-record=dual.corp.example,10.20.0.2,2001:db8::2 \
     --host-record="$(IFS=,; echo "${names[*]}"),203.0.113.10"
 ./origin serve 203.0.113.10 &
+echo $! >origin.pid
 microsocks -i 10.20.0.2 -p 1080 >/dev/null 2>&1 &
 microsocks -i 10.20.0.2 -p 1081 -u alice -P CANARYsocks >/dev/null 2>&1 &
 squid -N -f squid.conf >/dev/null 2>&1 &

@@ -5,6 +5,7 @@
 
 mod apply;
 pub mod canary;
+pub mod inspection;
 pub mod month;
 mod node;
 mod programs;

@@ -126,21 +126,32 @@ impl Node {
         output.stdout
     }
 
-    /// Runs a script beside the proxy.
+    /// Runs a script beside the proxy, and returns its output.
     #[track_caller]
-    pub fn outside(&self, script: &str) {
+    pub fn outside(&self, script: &str) -> String {
         let mut command = Command::new("nsenter");
         command.args(["--net", "--pid", "--mount", "--target", &self.outside.pid, "bash", "--norc", "-ec", script]);
         command.env_clear().env("PATH", PATH).stdin(Stdio::null());
         let output = capture(command);
         assert_eq!(output.status, 0, "{script}\n{}", output.stderr);
+        output.stdout
     }
 
     /// Where a file of the node is, as seen from here.
     pub fn path(&self, path: &str) -> PathBuf {
-        let is_private = ["/etc/", "/var/", "/run/", "/tmp/", "/home/", "/root/", "/usr/local/bin/"]
-            .iter()
-            .any(|own| path.starts_with(own));
+        let is_private = [
+            "/etc/",
+            "/var/",
+            "/run/",
+            "/tmp/",
+            "/home/",
+            "/root/",
+            "/opt/",
+            "/usr/local/bin/",
+            "/usr/local/share/ca-certificates/",
+        ]
+        .iter()
+        .any(|own| path.starts_with(own));
         assert!(is_private, "the node shares {path} with this machine");
         format!("/proc/{}/root{path}", self.inside.pid).into()
     }

@@ -1,7 +1,8 @@
 //! The programs that the lab puts on its node.
 
 use std::{
-    env,
+    collections::BTreeSet,
+    env, fs,
     hash::{DefaultHasher, Hash, Hasher},
     path::{Path, PathBuf},
     process::Command,
@@ -28,13 +29,15 @@ pub fn proxytrace() -> PathBuf {
 pub fn go_client() -> &'static Path {
     static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
         let mut version = DefaultHasher::new();
-        include_str!("../lab/client/main.go").hash(&mut version);
+        let folder = repository().join("tests/lab/client");
+        let sources: BTreeSet<_> = fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path()).collect();
+        for source in sources {
+            fs::read(source).unwrap().hash(&mut version);
+        }
         let path = build_directory().join(format!("goclient-{:x}", version.finish()));
         if !path.exists() {
             let mut go = Command::new("go");
-            go.args(["build", "-buildvcs=false", "-ldflags=-s -w", "-o"])
-                .arg(&path)
-                .current_dir(repository().join("tests/lab/client"));
+            go.args(["build", "-buildvcs=false", "-ldflags=-s -w", "-o"]).arg(&path).current_dir(folder);
             let status = go.env("CGO_ENABLED", "0").env("GOCACHE", build_directory().join("go-cache")).status();
             assert!(
                 status.is_ok_and(|status| status.success()),

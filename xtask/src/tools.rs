@@ -56,7 +56,8 @@ pub fn apt(shell: &Shell, packages: &[&str]) -> Result<()> {
 /// What the lab runs.
 pub fn lab_packages(shell: &Shell) -> Result<()> {
     let tools = [
-        "squid",
+        "squid-openssl",
+        "ca-certificates",
         "dnsmasq-base",
         "microsocks",
         "nftables",

@@ -4,6 +4,8 @@
 //	hold URL                           fetch it, and keep the connection open
 //	run PROGRAM [ARGUMENT...]          start a child, as a runtime starts a network plugin
 //	serve ADDRESS [PATH]               answer on ports 80, 443 and 6443; with 503 for PATH
+//	site ADDRESS CERTIFICATE KEY       answer with large, slow and upgraded responses
+//	cut ADDRESS PROXY HOW WHEN         relay to a proxy, and cut each connection
 //	webhook CERTIFICATE KEY            admit everything, and serve an empty API, on port 8443
 //	route URL...                       print where net/http would send each URL
 //	idle                               print its PID and do nothing, as a daemon does
@@ -39,6 +41,10 @@ func main() {
 		check(child.Run())
 	case "serve":
 		serve(arguments[0], append(arguments, "/unavailable")[1])
+	case "site":
+		site(arguments[0], arguments[1], arguments[2])
+	case "cut":
+		cut(arguments[0], arguments[1], arguments[2], arguments[3])
 	case "webhook":
 		webhook(arguments[0], arguments[1])
 	case "route":

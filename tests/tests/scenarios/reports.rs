@@ -171,7 +171,7 @@ reports! {
     }, "$VARIABLES curl -so /dev/null -A 'Debian APT-HTTP/1.3' http://$TARGET";
     metadata_answered_by_proxy_host: "error internal-via-proxy missing-setting" at "-",
         GoesDirect,
-        |node, _| node.outside("ip address add 169.254.7.7 dev lo; /dev/shm/origin serve 169.254.7.7 >/dev/null 2>&1 &"),
+        |node, _| _ = node.outside("ip address add 169.254.7.7 dev lo; /dev/shm/origin serve 169.254.7.7 >/dev/null 2>&1 &"),
         "$VARIABLES python3 -c 'import urllib.request as r; r.urlopen(\"http://$TARGET\")'";
     curl_ipv6_cidr_ignored: "error internal-via-proxy client-quirk" at "-",
         GoesDirect, nothing, "$VARIABLES $TUNNEL $PROXY '$TARGET'";
@@ -244,7 +244,7 @@ reports! {
         NeedsNoEdit, nothing, "go_as kubeadm; $VARIABLES kubeadm get http://$TARGET";
     innocent_k3d_bridge_blocked: "warning not-the-proxy -" at "-",
         NeedsNoEdit,
-        |node, _| node.outside("ip address add 172.22.0.2 dev lo; nft add rule inet firewall input ip daddr 172.22.0.2 reject with icmp host-unreachable"),
+        |node, _| _ = node.outside("ip address add 172.22.0.2 dev lo; nft add rule inet firewall input ip daddr 172.22.0.2 reject with icmp host-unreachable"),
         "$VARIABLES socat /dev/null TCP:$TARGET";
     innocent_vm_dns_refused: "warning not-the-proxy -" at "-",
         NeedsNoEdit, |node, _| node.write("/etc/resolv.conf", "nameserver 192.168.50.1\n"),
