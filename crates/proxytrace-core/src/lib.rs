@@ -12,4 +12,5 @@ pub mod probe;
 pub mod proxy;
 pub mod target;
 pub mod text;
+pub mod trust;
 pub mod wire;

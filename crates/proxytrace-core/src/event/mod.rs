@@ -3,6 +3,7 @@
 //! Renaming or removing anything here breaks stored traces; adding with a default does not.
 
 mod basics;
+mod course;
 mod node;
 mod options;
 mod process;
@@ -13,6 +14,7 @@ mod spec;
 mod traffic;
 
 pub use basics::{EXCUSE_WAIT, LONG_STALL, Micros, UnixMillis};
+pub use course::{Awaited, Course, Ending, Progress, TlsVersion};
 pub use node::{Mirror, MirrorKind, Node, Peer, Range, Role, Route, Sourced, Stage};
 pub use options::{Mode, Options, Overrides};
 pub use process::{Completeness, Environment, OwnSettings, Process, ProcessId};

@@ -69,6 +69,9 @@ pub struct Lost {
     /// The number of dials that no hook saw, because `net_cls` had taken their sockets out of the watched cgroup.
     #[serde(skip_serializing_if = "is_default")]
     pub without_cgroup: u64,
+    /// The number of tunnels and TLS connections that were not followed to their end, because too many were open.
+    #[serde(skip_serializing_if = "is_default")]
+    pub tunnels: u64,
     /// The process to which all the lost records belonged, if they had only one.
     #[serde(skip_serializing_if = "is_default")]
     pub process: Option<ProcessId>,

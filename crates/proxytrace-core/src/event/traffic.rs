@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     basics::{Micros, is_default},
+    course::Course,
     process::ProcessId,
 };
 use crate::{
@@ -54,6 +55,9 @@ pub struct Connection {
     /// `counted` events already include them in their totals.
     #[serde(default, skip_serializing_if = "is_default")]
     pub repeats: u32,
+    /// The event reports the end of a tunnel or of a direct TLS connection, and its `time` is that of the end.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub course: Option<Box<Course>>,
 }
 
 impl Connection {
@@ -136,8 +140,14 @@ pub enum Outcome {
     Closed,
     /// The peer answered in another protocol.
     WrongProtocol,
-    /// Inside the tunnel, the client answered the server's hello with an alert.
+    /// The client had the server's certificate, and ended the TLS handshake unfinished.
     TlsAborted,
+    /// The client finished the TLS handshake, and closed the connection at once without a request.
+    TlsUnused,
+    /// Inside the tunnel, the client's hello got no answer for 3 s or more, until the client gave up or the watch ended.
+    TlsStalled,
+    /// The far side ended the tunnel or the TLS connection while the client was still waiting.
+    Cut,
     /// The watch ended first, records were lost, or only an interim answer was seen.
     Unknown,
 }
@@ -174,6 +184,9 @@ impl Outcome {
             Self::Closed => "closed without an answer",
             Self::WrongProtocol => "answered in another protocol",
             Self::TlsAborted => "TLS handshake aborted by the client",
+            Self::TlsUnused => "closed after the TLS handshake, with no request",
+            Self::TlsStalled => "TLS hello left without an answer",
+            Self::Cut => "cut by the far side",
             Self::Unknown => "outcome not seen",
         };
         words.to_owned()

@@ -88,6 +88,7 @@ impl Model {
                     replaces: None,
                     taken_by: tally.taken_by.as_deref().map(str::to_owned),
                     repeats: 0,
+                    course: None,
                 })
             }
             Row::Lookup(index) => {

@@ -283,11 +283,22 @@ impl Model {
 
     fn add_loss(&mut self, lost: Lost) {
         // Each field is named, so that a new kind of loss cannot go uncounted.
-        let Lost { time, connections, records, processes, without_cgroup, process, unwatched, missing, detached } =
-            lost;
+        let Lost {
+            time,
+            connections,
+            records,
+            processes,
+            without_cgroup,
+            tunnels,
+            process,
+            unwatched,
+            missing,
+            detached,
+        } = lost;
         let counts = &mut self.counts;
         counts.lost_connections = counts.lost_connections.saturating_add(connections);
         counts.lost_events = counts.lost_events.saturating_add(connections).saturating_add(records);
+        counts.lost_events = counts.lost_events.saturating_add(tunnels);
         counts.merged_processes = counts.merged_processes.saturating_add(processes);
         self.dials_without_cgroup = self.dials_without_cgroup.saturating_add(without_cgroup);
         self.unwatched = self.unwatched.saturating_add(unwatched);

@@ -118,6 +118,7 @@ fn new_connection(peer: SocketAddr, host: &Host) -> Connection {
         replaces: None,
         taken_by: None,
         repeats: 0,
+        course: None,
     }
 }
 

@@ -104,6 +104,7 @@ impl Reporter {
                 replaces,
                 taken_by: self.taken_by.clone(),
                 repeats: 0,
+                course: None,
             };
             self.had_unclear_answer = connection.has_unclear_answer();
             events.push(Event::Connection(connection));
