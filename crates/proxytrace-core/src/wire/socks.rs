@@ -8,25 +8,28 @@ use crate::{
     target::{Host, Target},
 };
 
-const CONNECT: u8 = 1;
-const V5_IPV4: u8 = 1;
-const V5_NAME: u8 = 3;
-const V5_IPV6: u8 = 4;
+pub const V5: u8 = 5;
+/// The version of the exchange in which SOCKS 5 sends a password.
+pub const LOGIN_VERSION: u8 = 1;
+pub const CONNECT: u8 = 1;
+pub const V5_IPV4: u8 = 1;
+pub const V5_NAME: u8 = 3;
+pub const V5_IPV6: u8 = 4;
 const NO_ACCEPTABLE_METHOD: u8 = 0xff;
 const V4_GRANTED: u8 = 90;
 
 /// The target of a CONNECT request.
 pub fn target(request: &[u8]) -> Option<Target> {
     let (host, port) = match request {
-        [5, CONNECT, 0, V5_IPV4, rest @ ..] => {
+        [V5, CONNECT, 0, V5_IPV4, rest @ ..] => {
             let (address, port) = rest.split_first_chunk::<4>()?;
             (Host::Address(Ipv4Addr::from(*address).into()), port)
         }
-        [5, CONNECT, 0, V5_IPV6, rest @ ..] => {
+        [V5, CONNECT, 0, V5_IPV6, rest @ ..] => {
             let (address, port) = rest.split_first_chunk::<16>()?;
             (Host::Address(Ipv6Addr::from(*address).to_canonical()), port)
         }
-        [5, CONNECT, 0, V5_NAME, length, rest @ ..] => {
+        [V5, CONNECT, 0, V5_NAME, length, rest @ ..] => {
             let (name, port) = rest.split_at_checked(usize::from(*length))?;
             (named(name), port)
         }
@@ -50,10 +53,10 @@ fn named(name: &[u8]) -> Host {
 /// The failure that the reply to a greeting or a login shows. Returns `None` while the exchange goes on.
 pub fn handshake_failure(reply: &[u8]) -> Option<Verdict> {
     match reply {
-        [5, NO_ACCEPTABLE_METHOD, ..] | [1, 1..=255, ..] => {
+        [V5, NO_ACCEPTABLE_METHOD, ..] | [LOGIN_VERSION, 1..=255, ..] => {
             Some(Verdict { outcome: Outcome::AuthRequired, reply: None })
         }
-        [] | [1 | 5, ..] => None,
+        [] | [LOGIN_VERSION | V5, ..] => None,
         _ => Some(Verdict::WRONG_PROTOCOL),
     }
 }
@@ -61,12 +64,12 @@ pub fn handshake_failure(reply: &[u8]) -> Option<Verdict> {
 /// What the reply to a request shows. Returns `None` while too little has arrived to tell.
 pub fn reply(reply: &[u8]) -> Option<Verdict> {
     let (code, reason) = match reply {
-        [] | [0 | 5] => return None,
-        [5, 0, ..] | [0, V4_GRANTED, ..] => return Some(Verdict { outcome: Outcome::Served, reply: None }),
-        [5, code @ 2, ..] => (code, "not allowed"),
-        [5, code @ (3 | 4), ..] => (code, "unreachable"),
-        [5, code @ 5, ..] => (code, "connection refused"),
-        [0 | 5, code, ..] => (code, "failure"),
+        [] | [0 | V5] => return None,
+        [V5, 0, ..] | [0, V4_GRANTED, ..] => return Some(Verdict { outcome: Outcome::Served, reply: None }),
+        [V5, code @ 2, ..] => (code, "not allowed"),
+        [V5, code @ (3 | 4), ..] => (code, "unreachable"),
+        [V5, code @ 5, ..] => (code, "connection refused"),
+        [0 | V5, code, ..] => (code, "failure"),
         _ => return Some(Verdict::WRONG_PROTOCOL),
     };
     let reply = Reply { status: (*code).into(), reason: Some(format!("SOCKS {reason}")), ..Reply::default() };

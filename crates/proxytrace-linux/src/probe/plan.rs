@@ -2,6 +2,7 @@
 
 use proxytrace_core::{
     catalog,
+    dialect::Client,
     event::{Event, Node, Problem, Process, ProcessId, Stage},
     probe::{ClientRole, ProbeClient, ProbeRoute},
     proxy::ProxyUrl,
@@ -13,7 +14,10 @@ use proxytrace_sources::node::{
     registries::{self, Registry},
 };
 
-use super::route::{Proxy, Route};
+use super::{
+    route::{Proxy, Route},
+    send::Goal,
+};
 use crate::node::process;
 
 /// A file of authorities that a process trusts.
@@ -35,20 +39,13 @@ pub struct ProbeRequest {
     pub process: ProcessId,
     pub pid: u32,
     pub name: String,
+    pub client: Option<Client>,
     pub route: Route,
     /// The files of authorities that the consumer trusts beside the node's. `None` if the certificate is not judged.
     pub authorities: Option<Vec<String>>,
     pub goal: Goal,
     /// The route is that of the consumer's files, and not of its process.
     pub is_for_next_start: bool,
-}
-
-/// What must answer for a request to count as working.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Goal {
-    Target,
-    /// The target only serves to make the proxy answer.
-    Proxy,
 }
 
 impl ProbePlan {
@@ -182,6 +179,7 @@ impl ProbePlan {
             process: *id,
             pid: *pid,
             name: name.clone(),
+            client: client.process.client,
             route,
             authorities: None,
             goal,

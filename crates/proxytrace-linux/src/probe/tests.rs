@@ -122,7 +122,16 @@ fn connect(status: &'static str, login: Option<Login>, goal: Goal) -> (Outcome, 
     });
     let route = Route { url: "https://a.example".parse().unwrap(), proxy: Some(proxy) };
     let name = String::new();
-    let request = ProbeRequest { process: 1, pid: 0, name, route, authorities: None, goal, is_for_next_start: false };
+    let request = ProbeRequest {
+        process: 1,
+        pid: 0,
+        name,
+        client: None,
+        route,
+        authorities: None,
+        goal,
+        is_for_next_start: false,
+    };
     let folder = TempDir::new().unwrap();
     let events = run(&[request], &survey(&folder).root, &Node::default());
     let [Event::Connection(connection)] = &events[..] else { panic!("no connection was reported") };

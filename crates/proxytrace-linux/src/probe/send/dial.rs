@@ -15,11 +15,13 @@ use proxytrace_core::{
 };
 
 use super::{
-    dns::{LookupFailure, Resolver},
     http::{self, AGENT},
-    route::{Login, Proxy, Route},
     socks,
     tls::{self, Chain, Stream},
+};
+use crate::probe::{
+    dns::{LookupFailure, Resolver},
+    route::{Login, Proxy, Route},
 };
 
 const DIAL_PATIENCE: Duration = Duration::from_secs(3);

@@ -7,26 +7,23 @@ use std::{
 
 use proxytrace_core::{
     target::{Host, Target},
-    wire::{self, Verdict},
+    wire::{
+        self, Verdict,
+        socks::{CONNECT, LOGIN_VERSION, V5, V5_IPV4, V5_IPV6, V5_NAME},
+    },
 };
 
-use super::route::Login;
+use crate::probe::route::Login;
 
-const VERSION: u8 = 5;
 const NO_LOGIN: u8 = 0;
 const WITH_PASSWORD: u8 = 2;
-const LOGIN_VERSION: u8 = 1;
-const CONNECT: u8 = 1;
-const IPV4: u8 = 1;
-const NAME: u8 = 3;
-const IPV6: u8 = 4;
 
 /// Asks for a tunnel to the target, with this login.
 pub fn ask(stream: &mut (impl Read + Write), target: &Target, login: Option<&Login>) -> io::Result<Verdict> {
     let methods: &[u8] = if login.is_some() { &[NO_LOGIN, WITH_PASSWORD] } else { &[NO_LOGIN] };
-    let mut answer = exchange(stream, &[&[VERSION], &with_length(methods)[..]].concat(), 2)?;
+    let mut answer = exchange(stream, &[&[V5], &with_length(methods)[..]].concat(), 2)?;
     if let Some(Login { user, password }) = login
-        && answer == [VERSION, WITH_PASSWORD]
+        && answer == [V5, WITH_PASSWORD]
     {
         answer = exchange(stream, &[vec![LOGIN_VERSION], with_length(user), with_length(password)].concat(), 2)?;
     }
@@ -34,16 +31,16 @@ pub fn ask(stream: &mut (impl Read + Write), target: &Target, login: Option<&Log
         return Ok(failure);
     }
     let address = match &target.host {
-        Host::Address(IpAddr::V4(v4)) => [&[IPV4], &v4.octets()[..]].concat(),
-        Host::Address(IpAddr::V6(v6)) => [&[IPV6], &v6.octets()[..]].concat(),
-        Host::Name(name) => [vec![NAME], with_length(name.as_bytes())].concat(),
+        Host::Address(IpAddr::V4(v4)) => [&[V5_IPV4], &v4.octets()[..]].concat(),
+        Host::Address(IpAddr::V6(v6)) => [&[V5_IPV6], &v6.octets()[..]].concat(),
+        Host::Name(name) => [vec![V5_NAME], with_length(name.as_bytes())].concat(),
     };
     let port = target.port.unwrap_or_default().to_be_bytes();
-    let reply = exchange(stream, &[&[VERSION, CONNECT, 0], &address[..], &port].concat(), 5)?;
+    let reply = exchange(stream, &[&[V5, CONNECT, 0], &address[..], &port].concat(), 5)?;
     // The rest of the address that the proxy has bound, and its port.
     let rest = match reply[3] {
-        IPV4 => 3,
-        IPV6 => 15,
+        V5_IPV4 => 3,
+        V5_IPV6 => 15,
         _ => usize::from(reply[4]),
     };
     stream.read_exact(&mut vec![0; rest + 2])?;
