@@ -15,6 +15,7 @@ mod hidden;
 mod hostile;
 mod hosts;
 mod inventory;
+mod logins;
 mod losses;
 mod managed;
 mod metrics;

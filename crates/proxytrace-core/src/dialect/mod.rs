@@ -8,6 +8,7 @@ mod explain;
 mod git;
 mod go;
 pub mod java;
+mod logins;
 mod node;
 mod npm;
 mod pip;
@@ -19,5 +20,6 @@ mod table;
 mod wget;
 
 pub use client::Client;
+pub use logins::LoginSupport;
 pub use rules::{ClientRoute, Decision, Dialect};
 pub use table::{DIALECTS, why_undecidable};

@@ -4,6 +4,7 @@
 
 mod basics;
 mod course;
+mod login;
 mod node;
 mod options;
 mod process;
@@ -15,6 +16,7 @@ mod traffic;
 
 pub use basics::{EXCUSE_WAIT, LONG_STALL, Micros, UnixMillis};
 pub use course::{Awaited, Course, Ending, Progress, TlsVersion};
+pub use login::{LoginOffer, LoginScheme};
 pub use node::{Mirror, MirrorKind, Node, Peer, Range, Role, Route, Sourced, Stage};
 pub use options::{Mode, Options, Overrides};
 pub use process::{Completeness, Environment, OwnSettings, Process, ProcessId};

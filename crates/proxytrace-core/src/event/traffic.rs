@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     basics::{Micros, is_default},
     course::Course,
+    login::LoginOffer,
     process::ProcessId,
 };
 use crate::{
@@ -166,6 +167,11 @@ impl Outcome {
     }
 
     pub fn describe(self, reply: Option<&Reply>) -> String {
+        if let Some(Reply { status, login: Some(offer), .. }) = reply
+            && offer.lacks_basic()
+        {
+            return format!("answered {status}, offering only {}", offer.names());
+        }
         let words = match self {
             Self::Served | Self::Denied | Self::AuthRequired if let Some(reply) = reply => {
                 return format!("answered {reply}");
@@ -212,6 +218,9 @@ pub struct Reply {
     /// The answer is a permanent redirect to a different site from the one that was asked.
     #[serde(default, skip_serializing_if = "is_default")]
     pub leaves_site: bool,
+    /// The login schemes that a 407 offers.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub login: Option<Box<LoginOffer>>,
 }
 
 impl Reply {

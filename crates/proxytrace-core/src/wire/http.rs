@@ -1,6 +1,6 @@
 //! Reads requests to an HTTP proxy, and its replies. A head may be cut off anywhere.
 
-use super::{Verdict, phrase::common_words};
+use super::{Verdict, challenge, phrase::common_words};
 use crate::{
     dialect::Client,
     event::{Outcome, Protocol, Reply, Request},
@@ -135,6 +135,9 @@ pub fn reply(head: &[u8], protocol: Protocol, is_all: bool) -> Option<Verdict> {
         reply.error = error;
     } else if reply.may_be_block_page() {
         reply.from_origin = was_passed_on(&headers);
+    }
+    if status == 407 {
+        reply.login = challenge::offer(head).map(Box::new);
     }
     Some(Verdict { outcome, reply: Some(reply) })
 }

@@ -1,5 +1,6 @@
 //! Parses the first bytes of a connection. Nothing but hosts, ports and codes is kept.
 
+mod challenge;
 pub mod dns;
 pub mod http;
 pub mod phrase;

@@ -10,7 +10,7 @@ use proxytrace_core::{
 use super::{
     Verdicts,
     context::Context,
-    faults::{self, Fault},
+    faults::{self, Fault, Symptom},
     gaps::Gap,
     mistakes::{self, FaultGroup},
     outcome::OutcomeAndGaps,
@@ -112,7 +112,7 @@ fn has_new_password(model: &Model, fault: &Fault) -> bool {
     let seen = model.header.clock.saturating_add((fault.attempt.last_end / 1000) as i64);
     let mut lines = fault.attempt.actor.effective_lines(Purpose::Proxy);
     let has_login = fault.attempt.proxy_setting().is_some_and(|setting| setting.url.has_credentials);
-    fault.symptom.code() == Code::ProxyAuth && has_login && lines.any(|line| line.assignment.modified > seen)
+    fault.symptom == Symptom::ProxyAuth && has_login && lines.any(|line| line.assignment.modified > seen)
 }
 
 fn holders(context: &Context, fault: &Fault) -> Vec<SettingHolder> {

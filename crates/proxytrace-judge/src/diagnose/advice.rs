@@ -9,7 +9,7 @@ use proxytrace_core::{
     target::Scheme,
 };
 
-use super::phrases;
+use super::{logins, phrases};
 use crate::analysis::{
     attempts::Attempt,
     causes::{Reason, Remedy},
@@ -30,6 +30,9 @@ pub fn of(context: &Context, group: &FaultGroup) -> Vec<String> {
         if matches!(group.cause.reason, Reason::NoProxyVariables) {
             advice.push("if the proxy was removed on purpose, a restart ends this warning".to_owned());
         }
+    }
+    if group.lead().symptom == Symptom::LoginScheme && group.cause.reason.cause().is_none() {
+        advice.extend(logins::advice_on_scheme(group.lead().attempt));
     }
     advice.extend(for_sidecar(context, group));
     advice.extend(for_reason(context, group));
@@ -83,10 +86,7 @@ fn for_symptom(context: &Context, group: &FaultGroup) -> &'static [&'static str]
         Symptom::ProxyRefused(Refusal::HangUp | Refusal::Silence) => {
             &["this shows no cause: read the proxy's own log, and ask its operator for its port and scheme"]
         }
-        Symptom::ProxyAuth => &[
-            "check the user name and password, and percent-encode their special characters",
-            "most clients speak only Basic: for NTLM or Kerberos, run a relay on the node",
-        ],
+        Symptom::ProxyAuth => logins::advice_on_password(fault.attempt),
         Symptom::TlsRejected => {
             &["if the proxy inspects TLS, add its CA to this program's trust store, and restart the program"]
         }

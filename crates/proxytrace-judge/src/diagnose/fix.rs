@@ -38,6 +38,9 @@ pub fn withheld(withheld: WithholdReason) -> String {
         WithholdReason::ListUnread => {
             "its environment could not be read whole, so a new list could lack entries that it has"
         }
+        WithholdReason::NeedsRelay => {
+            "the node's proxy takes no Basic login, so run a local relay such as cntlm or px, and give that to `proxytrace fix --proxy`"
+        }
         WithholdReason::ProxyFails => "the node's proxy failed others in this trace, so setting it would not help",
         WithholdReason::Reroutes(number) => &format!(
             "it would reroute {} that worked; name their networks with --internal or --external",

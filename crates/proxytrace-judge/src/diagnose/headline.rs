@@ -5,7 +5,7 @@ use proxytrace_core::{
     text::{distinct, list},
 };
 
-use super::phrases;
+use super::{logins, phrases};
 use crate::analysis::{
     attempts::{Defect, Trend},
     cluster::Confidence,
@@ -104,6 +104,9 @@ fn sentence(context: &Context, groups: &[&FaultGroup]) -> String {
             format!("the proxy rejects the credentials of {name}")
         }
         Symptom::ProxyAuth => format!("the proxy demands credentials, and {} none", programs.with_verb("send")),
+        Symptom::LoginScheme => {
+            format!("the proxy offers {}, and {} to log in", logins::offered(attempt), programs.with_verb("fail"))
+        }
         Symptom::ProxyScheme { spoken, .. } => {
             format!("{} {} to a proxy that does not", programs.with_verb("speak"), phrases::protocol(spoken))
         }

@@ -7,6 +7,7 @@ mod finding;
 pub(crate) mod fix;
 mod gaps;
 pub(crate) mod headline;
+mod logins;
 mod manual;
 mod mistake;
 pub(crate) mod phrases;

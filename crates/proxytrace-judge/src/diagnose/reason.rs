@@ -8,7 +8,7 @@ use proxytrace_core::{
     text,
 };
 
-use super::phrases;
+use super::{logins, phrases};
 use crate::analysis::{attempts::broken_ranges, causes::Reason, context::Context, mistakes::FaultGroup};
 
 /// Why this group's fault happened, if the settings have a part in it.
@@ -26,6 +26,10 @@ pub fn of(context: &Context, group: &FaultGroup) -> Option<String> {
         }
         Reason::NamesProxy(variable) => format!("{} names this proxy", variable.full_name()),
         Reason::HoldsCredentials(variable) => format!("{} holds the credentials", variable.name()),
+        Reason::OtherLoginScheme(variable) => {
+            let offered = logins::offered(group.lead().attempt);
+            format!("{} names a proxy that offers {offered}, so a Basic login cannot work", variable.full_name())
+        }
         Reason::AddressesReplaced(_) => "its addresses were replaced before the bundle was shared".to_owned(),
         Reason::ValueUnknown(line) => match line.value() {
             Value::Conditional(_) => "this depends on a condition, and proxytrace runs no file".to_owned(),

@@ -13,7 +13,7 @@ use proxytrace_core::{
 use super::{
     evidence::{MAX_SEEN_LINES, first_refusal},
     finding::Detail,
-    phrases,
+    logins, phrases,
 };
 use crate::analysis::{
     actors::{Actor, VariableSource},
@@ -48,6 +48,7 @@ pub fn details(context: &Context, groups: &[&FaultGroup]) -> Vec<Detail> {
             let text = "the tunnel opened and the server answered, so the client probably distrusts the certificate";
             details.push(Detail::new("inferred", text));
         }
+        Symptom::ProxyAuth => details.extend(logins::detail(attempt)),
         Symptom::NotTheProxy => details.extend(not_the_proxy(context, attempt)),
         Symptom::Unexplained(missing_fact) => details.push(Detail::new("unknown", what_is_unknown(missing_fact))),
         _ => {}

@@ -85,8 +85,16 @@ impl Tally {
         self.taken_by = connection.taken_by.as_ref().map(|name| shorten(name, MAX_PROGRAM_NAME).into());
         self.credentials |= connection.credentials;
         self.has_clear_answer |= connection.outcome == Outcome::Served && !connection.has_unclear_answer();
-        if connection.reply.is_some() {
+        if connection.reply.as_ref().is_some_and(|reply| !self.has_fuller_offer_than(reply)) {
             self.reply.clone_from(&connection.reply);
+        }
+    }
+
+    /// Only the first 407 of a login names all the schemes.
+    fn has_fuller_offer_than(&self, reply: &Reply) -> bool {
+        match (&reply.login, self.reply.as_ref().and_then(|earlier| earlier.login.as_ref())) {
+            (Some(offer), Some(earlier)) => offer.is_part_of(earlier),
+            _ => false,
         }
     }
 

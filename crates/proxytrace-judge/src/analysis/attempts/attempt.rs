@@ -5,7 +5,7 @@ use std::net::{IpAddr, SocketAddr};
 use proxytrace_core::{
     catalog::{Destination, ports},
     dialect::{Client, ClientRoute},
-    event::{Answer, Micros, Outcome, Protocol, Reply},
+    event::{Answer, LoginOffer, Micros, Outcome, Protocol, Reply},
     proxy::Variables,
     target::{Scheme, Target, Url},
 };
@@ -135,6 +135,11 @@ impl<'a> Attempt<'a> {
     /// What the proxy answered.
     pub fn reply(&self) -> Option<&'a Reply> {
         if let Evidence::Connection { reply, .. } = self.evidence { reply } else { None }
+    }
+
+    /// The login schemes that the proxy offered.
+    pub fn login_offer(&self) -> Option<&'a LoginOffer> {
+        self.reply()?.login.as_deref()
     }
 
     /// What the resolver answered, if it got no further than a DNS question.

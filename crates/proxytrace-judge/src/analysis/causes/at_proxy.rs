@@ -51,6 +51,21 @@ pub fn of_auth<'a>(attempt: &Attempt<'a>) -> RootCause<'a> {
     RootCause::new(Reason::NoCredentials(variable)).at(actor.origin(variable)).mended_by(remedy)
 }
 
+/// Why the client has a proxy whose login scheme it does not speak. No login in the URL mends that.
+pub fn of_login_scheme<'a>(attempt: &Attempt<'a>) -> RootCause<'a> {
+    let actor = attempt.actor;
+    let Some(ProxySetting { variable, url }) = attempt.proxy_setting() else {
+        return RootCause::new(Reason::NoSettingInvolved);
+    };
+    let url_in_files = actor.changed_line(variable).and_then(|line| line.variable.url());
+    if url_in_files.is_some_and(|new| new.target != url.target)
+        && let Some(cause) = stale::of_proxy(actor, variable)
+    {
+        return cause;
+    }
+    RootCause::new(Reason::OtherLoginScheme(variable)).at(actor.origin(variable))
+}
+
 /// Why the client spoke a protocol that the proxy does not. The proxy has answered others in `understood`.
 pub fn of_scheme<'a>(attempt: &Attempt<'a>, spoken: ProxyScheme, understood: Option<ProxyScheme>) -> RootCause<'a> {
     let actor = attempt.actor;

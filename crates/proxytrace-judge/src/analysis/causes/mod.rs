@@ -52,6 +52,7 @@ fn of_symptom<'a>(context: &Context<'a>, fault: &Fault<'a>) -> RootCause<'a> {
         Symptom::ExternalDirect => direct::cause(context, attempt),
         Symptom::ProxyUnreachable(_) => at_proxy::of_unreachable(attempt),
         Symptom::ProxyAuth => at_proxy::of_auth(attempt),
+        Symptom::LoginScheme => at_proxy::of_login_scheme(attempt),
         Symptom::ProxyScheme { spoken, understood, .. } => at_proxy::of_scheme(attempt, spoken, understood),
         Symptom::ProxyRefused(_) => at_proxy::of_refusal(attempt),
         Symptom::MalformedSetting | Symptom::StaleSetting | Symptom::UnknownSetting => setting::cause(context, attempt),

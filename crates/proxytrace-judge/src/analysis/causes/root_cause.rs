@@ -32,6 +32,8 @@ pub enum Reason<'a> {
     NamesProxy(&'a Variable),
     /// This variable names a proxy that did not accept the client's login.
     HoldsCredentials(&'a Variable),
+    /// This variable names a proxy that does not take Basic.
+    OtherLoginScheme(&'a Variable),
     /// The value of this line cannot be worked out.
     ValueUnknown(&'a Assignment),
     /// The value is not known, because a bundle's addresses were replaced.
@@ -155,6 +157,7 @@ impl Reason<'_> {
             | Self::NoProxyAnywhere
             | Self::NamesProxy(_)
             | Self::HoldsCredentials(_)
+            | Self::OtherLoginScheme(_)
             | Self::KeyIgnored(_)
             | Self::Overrides(..)
             | Self::ServesBothSchemes(_)

@@ -43,6 +43,8 @@ pub enum Symptom {
     ProxyUnreachable(Obstacle),
     ProxyRefused(Refusal),
     ProxyAuth,
+    /// The proxy offers no login scheme that a password in its URL would satisfy.
+    LoginScheme,
     ProxyScheme {
         /// The scheme that the client spoke.
         spoken: ProxyScheme,
@@ -113,7 +115,7 @@ impl Symptom {
             Self::ExternalDirect => Code::ExternalDirect,
             Self::ProxyUnreachable(_) => Code::ProxyUnreachable,
             Self::ProxyRefused(_) => Code::ProxyRefused,
-            Self::ProxyAuth => Code::ProxyAuth,
+            Self::ProxyAuth | Self::LoginScheme => Code::ProxyAuth,
             Self::ProxyScheme { .. } => Code::ProxyScheme,
             Self::TlsRejected => Code::TlsRejected,
             Self::NotTheProxy => Code::NotTheProxy,

@@ -315,6 +315,7 @@ fn has_new_proxy(new: &Actor, faulty: &Attempt, symptom: Symptom) -> bool {
     let Some(ProxySetting { url: old, .. }) = faulty.proxy_setting() else { return false };
     let mut at_same_address = new.proxies.iter().map(|setting| &setting.url).filter(|url| url.target == old.target);
     match symptom {
+        Symptom::LoginScheme => at_same_address.next().is_none(),
         Symptom::ProxyAuth => at_same_address.all(|url| url.has_credentials && url != old),
         Symptom::ProxyScheme { .. } => at_same_address.all(|url| url.scheme != old.scheme),
         _ => at_same_address.all(|url| url.flaws.len() < old.flaws.len()),

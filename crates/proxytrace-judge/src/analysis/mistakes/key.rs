@@ -142,7 +142,7 @@ fn key_without_remedy(group: &FaultGroup) -> MistakeKey {
         Reason::ValueUnknown(line) | Reason::AddressesReplaced(line) => {
             MistakeKey::UnknownLine { path: line.path.clone(), line: line.line }
         }
-        Reason::NoSettingInvolved | Reason::NamesProxy(_) | Reason::NoProxyAnywhere => {
+        Reason::NoSettingInvolved | Reason::NamesProxy(_) | Reason::OtherLoginScheme(_) | Reason::NoProxyAnywhere => {
             key_beyond_settings(group.lead())
         }
         reason => MistakeKey::Program(group.identity.clone(), reason.cause()),

@@ -34,6 +34,8 @@ pub enum WithholdReason {
     Reroutes(u64),
     /// The proxy that the fix would set was seen to fail in the same way for others.
     ProxyFails,
+    /// The proxy that the fix would set does not take Basic logins.
+    NeedsRelay,
     /// The fix would replace a value that holds other text.
     Garbled,
     /// The list that the fix would replace was not read completely.

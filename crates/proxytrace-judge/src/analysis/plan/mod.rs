@@ -44,7 +44,7 @@ pub fn all<'a>(
     if mistakes.is_empty() {
         return Vec::new();
     }
-    let traffic = Traffic::new(attempts, faults);
+    let traffic = Traffic::new(context.model, attempts, faults);
     let mut requests: Vec<Vec<FixRequest>> = mistakes.iter().map(|mistake| request::of(context, mistake)).collect();
     for request in requests.iter_mut().flatten() {
         request.needs_exemptions = needs_exemptions(context, request, &traffic);

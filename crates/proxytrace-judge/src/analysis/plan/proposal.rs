@@ -84,6 +84,7 @@ fn check_new_proxy(request: &FixRequest, traffic: &Traffic, fix: &mut Fix) -> Re
         ProxyHealth::Unknown => fix.add_caveat(Caveat::Unchecked(proxy.clone())),
         ProxyHealth::WantsLogin if url.has_credentials => {}
         ProxyHealth::WantsLogin => fix.add_caveat(Caveat::NeedsLogin(proxy.clone())),
+        ProxyHealth::NeedsRelay => return Err(WithholdReason::NeedsRelay),
         ProxyHealth::Fails => return Err(WithholdReason::ProxyFails),
     }
     Ok(())

@@ -67,7 +67,7 @@ fn set_ups<'a>(
             requests.push(FixRequest::new(actor, Remedy::Exempt));
         }
     }
-    let list = list::build(context, &requests.iter().collect::<Vec<_>>(), &Traffic::new(&[], &[]));
+    let list = list::build(context, &requests.iter().collect::<Vec<_>>(), &Traffic::new(context.model, &[], &[]));
     let mut all = Vec::new();
     for request in &requests {
         let changes = edits::changes(context, request, Some(&list.value));

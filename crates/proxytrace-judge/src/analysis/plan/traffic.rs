@@ -1,11 +1,19 @@
 //! The recorded traffic that a fix is checked against: what worked, which it must not reroute, and what proxies did.
 
+use std::net::SocketAddr;
+
 use foldhash::HashSet;
 use indexmap::IndexMap;
-use proxytrace_core::{event::Outcome, target::Target};
+use proxytrace_core::{
+    event::{LoginOffer, Outcome},
+    target::Target,
+};
 
 use super::request::FixRequest;
-use crate::analysis::{actors::Actor, attempts::Attempt, faults::Fault, verdict::Severity};
+use crate::{
+    analysis::{actors::Actor, attempts::Attempt, faults::Fault, verdict::Severity},
+    model::Model,
+};
 
 /// The attempts that a fix is checked against.
 pub struct Traffic<'a> {
@@ -13,6 +21,8 @@ pub struct Traffic<'a> {
     working: Vec<(&'a Actor<'a>, Vec<&'a Attempt<'a>>)>,
     /// Every attempt that was seen to go to a proxy, however it ended.
     proxied: Vec<&'a Attempt<'a>>,
+    /// What each peer offered in a 407. A challenge that its client answered is in no attempt.
+    login_offers: Vec<(SocketAddr, &'a LoginOffer)>,
 }
 
 /// What the traffic shows of a proxy that a fix would set.
@@ -20,13 +30,15 @@ pub enum ProxyHealth {
     Serves,
     Unknown,
     WantsLogin,
+    /// It offers no login scheme that a password in its URL would satisfy.
+    NeedsRelay,
     /// The proxy was never reached, or it refused every target that the fix is for.
     Fails,
 }
 
 impl<'a> Traffic<'a> {
     /// Sorts out the attempts that worked, and those that went to a proxy.
-    pub fn new(attempts: &'a [Attempt<'a>], faults: &[Fault<'a>]) -> Self {
+    pub fn new(model: &'a Model, attempts: &'a [Attempt<'a>], faults: &[Fault<'a>]) -> Self {
         let serious = faults.iter().filter(|fault| fault.severity > Severity::Note || fault.resolution.is_some());
         let accused: HashSet<*const Attempt> = serious.map(|fault| std::ptr::from_ref(fault.attempt)).collect();
         let mut by_actor = IndexMap::new();
@@ -40,7 +52,13 @@ impl<'a> Traffic<'a> {
             }
         }
         let proxied = attempts.iter().filter(|attempt| attempt.proxy.is_some() && !attempt.is_predicted());
-        Self { working: by_actor.into_values().collect(), proxied: proxied.collect() }
+        let rows = model.connections.iter();
+        let login_offers = rows.filter_map(|(key, tally)| Some((key.peer, tally.reply.as_ref()?.login.as_deref()?)));
+        Self {
+            working: by_actor.into_values().collect(),
+            proxied: proxied.collect(),
+            login_offers: login_offers.collect(),
+        }
     }
 
     /// How this proxy has treated other clients, as far as that matters for the request.
@@ -60,6 +78,9 @@ impl<'a> Traffic<'a> {
         if request.was_observed() && request.accused().all(is_refused) {
             return ProxyHealth::Fails;
         }
+        if self.needs_relay(&seen, request.actor) {
+            return ProxyHealth::NeedsRelay;
+        }
         if seen.iter().any(|attempt| attempt.worked()) {
             return ProxyHealth::Serves;
         }
@@ -75,6 +96,16 @@ impl<'a> Traffic<'a> {
         } else {
             ProxyHealth::Unknown
         }
+    }
+
+    /// Whether the proxy of these attempts lets in only clients that speak a scheme which this actor does not.
+    fn needs_relay(&self, seen: &[&Attempt], actor: &Actor) -> bool {
+        if seen.iter().any(|attempt| attempt.worked() && !attempt.sent_credentials) {
+            return false;
+        }
+        let peers: HashSet<SocketAddr> = seen.iter().filter_map(|attempt| attempt.peer()).collect();
+        let mut offers = self.login_offers.iter().filter(|(peer, _)| peers.contains(peer));
+        offers.any(|(_, offer)| offer.rules_out_password(actor.process.client))
     }
 
     /// Each actor that would get new values, with the requests that reach it and its working attempts.
