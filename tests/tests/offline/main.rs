@@ -5,6 +5,7 @@ mod architecture;
 mod bundles;
 mod canaries;
 mod carried;
+mod courses;
 mod dialects;
 mod failures;
 mod garbled;

@@ -70,10 +70,35 @@ impl Connection {
 
     /// The number of dials that this event is the first to report.
     pub fn dials(&self) -> u64 {
-        if self.repeats > 0 && self.outcome == Outcome::Connected {
+        if self.repeats > 0 && self.outcome == Outcome::Connected && !self.is_end() {
             return self.repeats.into();
         }
         if self.counted { 0 } else { 1 }
+    }
+
+    /// Whether the event reports the end of a connection that an earlier event has counted.
+    pub fn is_end(&self) -> bool {
+        self.counted && self.course.is_some()
+    }
+
+    /// Whether the event is an end that healthy clients cause all the time: a whole one, or that of a health check.
+    pub fn is_unremarkable_end(&self) -> bool {
+        let Some(course) = &self.course else { return false };
+        let may_be_health_check = self.outcome == Outcome::TlsUnused && !course.process_failed;
+        self.is_end() && (self.outcome.is_success() || may_be_health_check)
+    }
+
+    /// The number of connections that the event stands for.
+    pub fn stands_for(&self) -> u64 {
+        self.repeats.max(1).into()
+    }
+
+    /// When the dial or the request began, also if the event reports its end.
+    pub fn start(&self) -> Micros {
+        match &self.course {
+            Some(course) if self.is_end() => self.time.saturating_sub(course.lasted),
+            _ => self.time,
+        }
     }
 }
 
@@ -160,6 +185,11 @@ impl Outcome {
 
     pub fn is_failure(self) -> bool {
         !self.is_success() && !matches!(self, Self::Waiting | Self::Unknown)
+    }
+
+    /// Whether the tunnel or the TLS connection had opened before it failed.
+    pub fn is_failed_course(self) -> bool {
+        matches!(self, Self::TlsAborted | Self::TlsUnused | Self::TlsStalled | Self::Cut)
     }
 
     pub fn is_failed_dial(self) -> bool {

@@ -11,6 +11,9 @@ use proxytrace_core::{
 use super::{actors::Actor, cluster::ClusterScope, lists::ListCache, proxies::Proxies};
 use crate::model::Model;
 
+/// The status of a command that Ctrl-C has ended.
+const INTERRUPTED: u8 = 130;
+
 /// When the judging happens.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Moment {
@@ -65,6 +68,15 @@ impl<'a> Context<'a> {
     /// Whether COMMAND is an installer, and succeeded.
     pub fn installer_succeeded(&self) -> bool {
         self.watched_installer().is_some() && self.model.end.is_some_and(|end| end.status == Some(0))
+    }
+
+    /// Whether COMMAND exited with an error of its own.
+    pub fn has_command_failed(&self) -> bool {
+        self.model.end.and_then(|end| end.status).is_some_and(|status| status != 0 && status != INTERRUPTED)
+    }
+
+    pub fn was_command_interrupted(&self) -> bool {
+        self.model.end.is_some_and(|end| end.status == Some(INTERRUPTED))
     }
 
     /// The object that an actor's pod is made from, such as `deployment/web`. It is a guess unless the pod's spec was

@@ -15,10 +15,11 @@ use proxytrace_core::{
 use serde::Serialize;
 
 use super::{
-    actors, attempts,
+    actors,
+    attempts::{self, Attempt},
     cluster::Confidence,
     context::{Context, Moment},
-    proxy_use,
+    gaps, proxy_use,
 };
 use crate::model::{Model, Row};
 
@@ -32,7 +33,7 @@ const MAX_NAMES: usize = 100;
 pub struct OutcomeCounts {
     pub allowed: u64,
     pub refused: u64,
-    /// The proxy was asked, and gave another error or no answer.
+    /// The proxy gave another error or no answer. Or it opened a tunnel, which failed or may have hidden a refusal.
     pub undecided: u64,
     pub direct: u64,
     pub direct_failed: u64,
@@ -46,7 +47,8 @@ impl OutcomeCounts {
             return if outcome.is_failed_dial() { &mut self.direct_failed } else { &mut self.direct };
         }
         match outcome {
-            Outcome::Served | Outcome::TlsAborted => &mut self.allowed,
+            Outcome::Served => &mut self.allowed,
+            Outcome::TlsAborted if connection.course.is_none() => &mut self.allowed,
             Outcome::Denied if is_refusal => &mut self.refused,
             _ => &mut self.undecided,
         }
@@ -94,6 +96,8 @@ struct TrafficRow {
     process: Process,
     peer: SocketAddr,
     outcomes: OutcomeCounts,
+    /// The proxy reached the target, whatever then came of the tunnel.
+    was_served: bool,
 }
 
 /// The connections of one recording. What lies outside is decided at its end, when the cluster is known.
@@ -119,7 +123,11 @@ impl Traffic {
         let asked = asked_target(connection, &dialled);
         let is_proxied = asked.is_some();
         let target = asked.unwrap_or(dialled);
-        let is_repeat = !is_proxied && connection.dials() == 0 && connection.replaces.is_none();
+        let is_repeat = if connection.is_end() {
+            !is_proxied || connection.replaces == Some(connection.outcome)
+        } else {
+            !is_proxied && connection.dials() == 0 && connection.replaces.is_none()
+        };
         if is_repeat || !is_wanted(process, &target) || is_api_server_of(process, &target) {
             return;
         }
@@ -136,12 +144,24 @@ impl Traffic {
             process: Process { pod: process.pod.clone(), ..Process::default() },
             peer,
             outcomes: OutcomeCounts::default(),
+            was_served: false,
         });
+        row.was_served |= matches!(connection.outcome, Outcome::Served | Outcome::TlsAborted);
         if let Some(replaced) = connection.replaces {
             let earlier = row.outcomes.count_for(is_proxied, replaced, connection);
-            *earlier = earlier.saturating_sub(1);
+            *earlier = earlier.saturating_sub(connection.stands_for());
         }
-        *row.outcomes.count_for(is_proxied, connection.outcome, connection) += connection.dials().max(1);
+        *row.outcomes.count_for(is_proxied, connection.outcome, connection) += connection.stands_for();
+    }
+
+    /// Takes back that the proxy allowed these tunnels, since it may have refused a request inside them.
+    fn doubt(&mut self, model: &Model, tunnel: &Attempt) {
+        let Some(target) = tunnel.target.clone() else { return };
+        let key = TrafficKey { target, is_proxied: true, program: describe_program(model, &tunnel.actor.process) };
+        let Some(row) = self.rows.get_mut(&key) else { return };
+        let doubted = row.outcomes.allowed.min(tunnel.count);
+        row.outcomes.allowed -= doubted;
+        row.outcomes.undecided += doubted;
     }
 }
 
@@ -168,17 +188,20 @@ fn describe_program(model: &Model, process: &Process) -> String {
 
 impl OutsideHosts {
     /// Adds a recording, given its traffic and its model at the end.
-    pub fn add(&mut self, traffic: Traffic, model: &Model, is_wanted: Wanted) {
+    pub fn add(&mut self, mut traffic: Traffic, model: &Model, is_wanted: Wanted) {
         let actors = actors::all(model);
         let context = Context::new(model, &actors, Moment::Final);
         self.dropped = self.dropped.saturating_add(model.counts.lost_events);
         self.dropped = self.dropped.saturating_add(traffic.dropped + model.unread_lines);
+        let (attempts, _) = attempts::all(&context);
+        for tunnel in gaps::suspect_tunnels(&context, &attempts) {
+            traffic.doubt(model, tunnel);
+        }
         for (key, row) in traffic.rows {
             if is_outside(&context, &key, &row) {
                 self.note(model, key.target, key.program, row.outcomes);
             }
         }
-        let (attempts, _) = attempts::all(&context);
         for attempt in attempts {
             if attempt.actor.program.is_relay() {
                 continue;
@@ -234,7 +257,7 @@ fn is_outside(context: &Context, key: &TrafficKey, row: &TrafficRow) -> bool {
     let address = if key.is_proxied { None } else { Some(row.peer.ip()) };
     match context.cluster.classify(&key.target, address, &row.process) {
         // A host that only looks internal is outside if the proxy reached it.
-        Some(internal) => internal.confidence != Confidence::Certain && row.outcomes.allowed > 0,
+        Some(internal) => internal.confidence != Confidence::Certain && row.was_served,
         None => true,
     }
 }

@@ -9,6 +9,7 @@ pub mod carried;
 pub(crate) mod causes;
 pub(crate) mod cluster;
 pub mod context;
+pub(crate) mod cuts;
 pub(crate) mod faults;
 pub mod gaps;
 pub mod hosts;

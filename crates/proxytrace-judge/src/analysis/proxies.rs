@@ -56,6 +56,11 @@ pub fn scheme_of(protocol: Protocol) -> ProxyScheme {
     }
 }
 
+/// Whether the peer must have understood the request for this to come of it.
+fn is_answer_of_proxy(outcome: Outcome) -> bool {
+    matches!(outcome, Outcome::Served | Outcome::Denied | Outcome::AuthRequired) || outcome.is_failed_course()
+}
+
 impl<'a> Proxies<'a> {
     /// Gathers the proxies that settings name, and what their peers have answered.
     pub fn new(model: &'a Model, actors: &'a [Actor<'a>], cluster: &ClusterScope) -> Self {
@@ -98,7 +103,7 @@ impl<'a> Proxies<'a> {
         if request.is_for_proxy() {
             self.asked.insert(key.peer);
         }
-        if key.outcome.is_success() || matches!(key.outcome, Outcome::Denied | Outcome::AuthRequired) {
+        if key.outcome.is_success() || is_answer_of_proxy(key.outcome) {
             self.spoken.insert((key.peer, scheme_of(request.protocol)));
         }
     }
@@ -131,7 +136,7 @@ impl<'a> Proxies<'a> {
         let is_for_proxy = match request.protocol {
             Protocol::Connect | Protocol::Http => true,
             // Other protocols can start as SOCKS does, so only an answer in SOCKS tells.
-            Protocol::Socks => matches!(key.outcome, Outcome::Served | Outcome::Denied | Outcome::AuthRequired),
+            Protocol::Socks => is_answer_of_proxy(key.outcome),
             Protocol::Tls => false,
         };
         let is_for_itself =

@@ -42,7 +42,8 @@ impl RouteClassifier {
     pub fn classify(&mut self, model: &Model, connection: &Connection) -> Option<(ClientRoute, Outcome)> {
         let route = self.route(model, connection)?;
         let outcome = connection.outcome;
-        if connection.replaces == Some(outcome) {
+        // An end is no further request. `requests_total` has a series for aborted handshakes all the same.
+        if connection.replaces == Some(outcome) || (connection.is_end() && outcome != Outcome::TlsAborted) {
             return None;
         }
         if route == ClientRoute::Proxy {

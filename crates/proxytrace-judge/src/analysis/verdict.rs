@@ -32,6 +32,7 @@ codes! {
     ProxyAuth = "proxy-auth",
     ProxyScheme = "proxy-scheme",
     TlsRejected = "tls-rejected",
+    TunnelCut = "tunnel-cut",
     NotTheProxy = "not-the-proxy",
     UnexplainedFailure = "unexplained-failure",
     MalformedSetting = "malformed-setting",

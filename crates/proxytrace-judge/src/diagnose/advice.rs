@@ -9,7 +9,7 @@ use proxytrace_core::{
     target::Scheme,
 };
 
-use super::{logins, phrases};
+use super::{logins, phrases, tunnels};
 use crate::analysis::{
     attempts::Attempt,
     causes::{Reason, Remedy},
@@ -24,6 +24,7 @@ pub fn of(context: &Context, group: &FaultGroup) -> Vec<String> {
         return Vec::new();
     }
     let mut advice: Vec<String> = for_symptom(context, group).iter().map(|text| text.to_string()).collect();
+    advice.extend(tunnels::advice(context, group));
     let actor = group.actor();
     if actor.running_with.is_some() && !actor.is_login_shell() {
         advice.push(format!("mend the file before {} is restarted, or the node boots", actor.name()));
@@ -87,9 +88,6 @@ fn for_symptom(context: &Context, group: &FaultGroup) -> &'static [&'static str]
             &["this shows no cause: read the proxy's own log, and ask its operator for its port and scheme"]
         }
         Symptom::ProxyAuth => logins::advice_on_password(fault.attempt),
-        Symptom::TlsRejected => {
-            &["if the proxy inspects TLS, add its CA to this program's trust store, and restart the program"]
-        }
         Symptom::NotTheProxy => for_failure_without_proxy(context, fault.attempt),
         _ => &[],
     }
@@ -111,6 +109,10 @@ fn for_failure_without_proxy(context: &Context, attempt: &Attempt) -> &'static [
         Some(Outcome::NoRoute) => &["check `ip route`, and the network plugin"],
         Some(Outcome::Refused) => &["nothing listens there: read the log of the service that should"],
         Some(Outcome::Unreachable) => &["check that the host is up, and the firewalls on the way"],
+        Some(Outcome::TlsAborted | Outcome::TlsUnused) => {
+            &["check the server's certificate, and that the client has the authority that issued it"]
+        }
+        Some(Outcome::Cut) => &["read the log of the server, or of its load balancer"],
         Some(outcome) if !outcome.is_failed_dial() => {
             &["check that the port speaks TLS, and read the log of the server or of its load balancer"]
         }

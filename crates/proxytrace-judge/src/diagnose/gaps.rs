@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::tunnels;
 use crate::analysis::gaps::Gap;
 
 impl fmt::Display for Gap {
@@ -16,6 +17,10 @@ impl fmt::Display for Gap {
             Self::LostEvents => {
                 "a fault may be among the lost events: watch less at once, with --cgroup or --only-command"
             }
+            Self::UnfollowedTunnels => {
+                "too many tunnels were open to follow them all, so a rejected certificate or a cut may have been missed: watch less at once, with --cgroup or --only-command"
+            }
+            Self::FailedCommand(targets) => &tunnels::failed_command(targets),
             Self::UnseenDials => {
                 "a fault may be among the dials that were not seen: watch the whole machine, or a version 1 cgroup"
             }

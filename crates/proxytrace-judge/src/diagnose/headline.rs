@@ -66,6 +66,8 @@ fn sentence(context: &Context, groups: &[&FaultGroup]) -> String {
     let targets = phrases::targets(context, attempts());
     let targets = if targets.is_empty() { "anything".to_owned() } else { list(targets, 2) };
     let proxy = attempt.proxy.as_ref().map(ToString::to_string).unwrap_or_default();
+    // A client that speaks TLS to the proxy itself shows no target.
+    let tls_peers = if attempt.target.is_none() { &format!("the proxy {proxy}") } else { &targets };
     match lead.lead().symptom {
         Symptom::InternalViaProxy if attempt.is_predicted() => {
             format!("{name} would send cluster traffic to the proxy")
@@ -113,7 +115,20 @@ fn sentence(context: &Context, groups: &[&FaultGroup]) -> String {
         Symptom::TlsRejected if context.is_probe() => {
             format!("{name} would not trust the certificate of {targets}")
         }
-        Symptom::TlsRejected => format!("{} the TLS handshake with {targets}", programs.with_verb("abort")),
+        Symptom::TlsRejected if attempts().any(|attempt| attempt.second_sign.is_some()) => {
+            format!("{} to reject the certificate of {tls_peers}", programs.with_verb("seem"))
+        }
+        Symptom::TlsRejected => format!("{} the TLS handshake with {tls_peers}", programs.with_verb("abort")),
+        Symptom::TlsUnused => {
+            format!("{} TLS to {tls_peers}, and {} no request", programs.with_verb("open"), programs.verb("make"))
+        }
+        Symptom::TunnelCut => {
+            let connection = if attempt.is_end_of_direct() { "TLS connection" } else { "tunnel" };
+            format!("a {connection} to {tls_peers} is cut while {}", programs.with_verb("wait"))
+        }
+        Symptom::ProxyRefused(Refusal::SilentTunnel) => {
+            format!("{} no answer from {tls_peers} inside the proxy's tunnel", programs.with_verb("get"))
+        }
         Symptom::NotTheProxy if let Some(server) = phrases::own_resolver(context, attempt) => {
             format!("the name server {server} fails {name}, and a proxy cannot carry DNS")
         }

@@ -25,6 +25,7 @@ pages! {
     "proxy-auth",
     "proxy-scheme",
     "tls-rejected",
+    "tunnel-cut",
     "not-the-proxy",
     "unexplained-failure",
     "malformed-setting",

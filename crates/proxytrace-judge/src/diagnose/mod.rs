@@ -17,6 +17,7 @@ mod routes;
 mod symptom;
 mod time;
 mod traffic;
+mod tunnels;
 pub(crate) mod update;
 
 use std::collections::BTreeMap;

@@ -13,7 +13,7 @@ use proxytrace_core::{
 use super::{
     evidence::{MAX_SEEN_LINES, first_refusal},
     finding::Detail,
-    logins, phrases,
+    logins, phrases, tunnels,
 };
 use crate::analysis::{
     actors::{Actor, VariableSource},
@@ -44,10 +44,10 @@ pub fn details(context: &Context, groups: &[&FaultGroup]) -> Vec<Detail> {
             let flaws = attempts_of(groups).filter_map(|attempt| attempt.reply()?.error.as_ref());
             details.extend(distinct(flaws).into_iter().take(MAX_SEEN_LINES).map(|flaw| Detail::new("seen", flaw)));
         }
-        Symptom::TlsRejected => {
-            let text = "the tunnel opened and the server answered, so the client probably distrusts the certificate";
-            details.push(Detail::new("inferred", text));
-        }
+        Symptom::TlsRejected
+        | Symptom::TlsUnused
+        | Symptom::TunnelCut
+        | Symptom::ProxyRefused(Refusal::SilentTunnel) => details.extend(tunnels::details(context, groups)),
         Symptom::ProxyAuth => details.extend(logins::detail(attempt)),
         Symptom::NotTheProxy => details.extend(not_the_proxy(context, attempt)),
         Symptom::Unexplained(missing_fact) => details.push(Detail::new("unknown", what_is_unknown(missing_fact))),
@@ -190,6 +190,10 @@ fn not_the_proxy(context: &Context, attempt: &Attempt) -> Vec<Detail> {
             (None, None) => "the port is that of".to_owned(),
         };
         details.push(Detail::new("inferred", format!("{reason} {service}, which the proxy variables do not carry")));
+    }
+    if let Some(text) = tunnels::describe_inside(attempt) {
+        details.push(Detail::new("course", text));
+        return details;
     }
     let place = if attempt.actor.process.own_network { "its network namespace" } else { "the node" };
     let path = match attempt.outcome() {

@@ -53,7 +53,9 @@ pub(super) fn flows(analysis: &Analysis) -> Vec<Flow> {
         if !flow.is_wrong && (is_wrong || attempt.worked()) {
             flow.result = phrases::short_result(attempt);
         }
-        flow.count += attempt.count;
+        if !attempt.is_end_of_direct() {
+            flow.count += attempt.count;
+        }
         flow.is_wrong |= is_wrong;
     }
     let mut flows: Vec<Flow> = flows.into_values().collect();

@@ -73,6 +73,10 @@ impl Model {
                 if tally.has_clear_answer {
                     reply.take_if(|reply| reply.may_be_block_page());
                 }
+                let course = match &tally.courses {
+                    Some(courses) if outcome.is_failure() => Some(Box::new(courses.latest.clone())),
+                    _ => None,
+                };
                 Traffic::Connection(Connection {
                     time,
                     elapsed,
@@ -88,7 +92,7 @@ impl Model {
                     replaces: None,
                     taken_by: tally.taken_by.as_deref().map(str::to_owned),
                     repeats: 0,
-                    course: None,
+                    course,
                 })
             }
             Row::Lookup(index) => {
@@ -138,6 +142,8 @@ impl Model {
         let tally = self.connections.entry(key).or_default();
         tally.add(time, elapsed, pid, id, 1);
         tally.describe(connection);
+        // The watch that followed its connections is over, so none of them counts as still open.
+        tally.note_end(connection.start());
         // An old success must not end anybody's run of failures.
         if outcome.is_failure() {
             let attempt = Try { is_shared: attempt.is_shared && !is_alone, ..attempt };

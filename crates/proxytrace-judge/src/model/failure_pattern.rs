@@ -11,7 +11,7 @@ const MANY_RUNS: u64 = 3;
 /// Failures are frequent if they make up at least one in so many tries, or that share of the time.
 const OFTEN: u64 = 10;
 /// Fewer successes in a row may be luck.
-const LONG_STREAK: u64 = 20;
+pub const LONG_STREAK: u64 = 20;
 
 /// Failures with no success between them.
 #[derive(Clone, Copy, Debug, Default)]

@@ -144,6 +144,11 @@ impl Histories {
                     self.hasher.hash_one(target),
                 );
             }
+            Operation::Carry(address, Some(target)) => {
+                let target = self.hasher.hash_one(target);
+                self.add_shared_failure(history_id, operation, attempt, 0);
+                self.add_shared_failure(history_id, Operation::Carry(address, None), attempt, target);
+            }
             _ => self.add_shared_failure(history_id, operation, attempt, 0),
         }
     }
@@ -158,7 +163,8 @@ impl Histories {
     /// Adds a failure to everyone's history of an operation. `target` tells targets apart.
     fn add_shared_failure(&mut self, history_id: HistoryId, operation: Operation, attempt: Try, target: u64) {
         let peer = self.of_peers.entry(self.id(None, operation)).or_default();
-        peer.must_be_broad = matches!(operation, Operation::Ask(_, None) | Operation::Greet(..));
+        peer.must_be_broad =
+            matches!(operation, Operation::Ask(_, None) | Operation::Carry(_, None) | Operation::Greet(..));
         if !peer.pattern.fail(attempt.start, attempt.end) {
             let history = self.of_actors.entry(history_id).or_default();
             history.outage = history.outage.or(peer.outage());
@@ -190,6 +196,16 @@ impl Histories {
             }
         }
         true
+    }
+
+    /// Whether the operation has failed since this try began, and has not worked again.
+    pub fn has_failed_since(&self, operation: Operation, attempt: Try) -> bool {
+        if self.of_actors.is_empty() {
+            return false;
+        }
+        let own = self.of_actors.get(&self.id(Some(attempt.actor), operation)).map(|history| history.pattern.run);
+        let shared = self.of_peers.get(&self.id(None, operation)).map(|peer| peer.pattern.run);
+        own.into_iter().chain(shared).any(|run| run.is_open() && run.last_start > attempt.start)
     }
 
     /// Notes that this peer answered as a proxy does.

@@ -1,6 +1,6 @@
 //! Enters a connection or a DNS question into the histories of the operations that it reached or missed.
 
-use proxytrace_core::event::{Answer, Connection, LONG_STALL, Lookup, Outcome};
+use proxytrace_core::event::{Answer, Connection, LONG_STALL, Lookup, Outcome, Progress};
 
 use super::{
     history::{Histories, HistoryId, Try},
@@ -21,6 +21,9 @@ pub struct HistoryUpdate {
 
 /// `successes` is how often the same request has just been served.
 pub fn connection(histories: &mut Histories, connection: &Connection, attempt: Try, successes: u64) -> HistoryUpdate {
+    if connection.is_end() {
+        return end(histories, connection, attempt, successes);
+    }
     let contact = ConnectionFacts::of(connection);
     withdraw_replaced(histories, connection, attempt);
     if connection.outcome.is_failed_dial() {
@@ -45,6 +48,28 @@ pub fn connection(histories: &mut Histories, connection: &Connection, attempt: T
     if is_failed_request(connection) {
         let attempt = Try { is_shared: attempt.is_shared && may_be_outage(connection), ..attempt };
         update.failure = Some(histories.fail(contact.operation(), attempt, successes));
+    }
+    update
+}
+
+/// Enters the end of a tunnel or of a direct TLS connection. The history of its opening stays as it is.
+pub fn end(histories: &mut Histories, end: &Connection, attempt: Try, successes: u64) -> HistoryUpdate {
+    let operation = ConnectionFacts::of(end).course_operation();
+    let mut update = HistoryUpdate::default();
+    if !end.is_unremarkable_end() {
+        let attempt = Try { is_shared: attempt.is_shared && may_be_outage(end), ..attempt };
+        update.failure = Some(histories.fail(operation, attempt, successes));
+        return update;
+    }
+    if end.course.as_ref().is_none_or(|course| course.progress < Progress::Used) {
+        return update;
+    }
+    let of_any_tunnel = Operation::Carry(end.peer, None);
+    let operations = if operation == of_any_tunnel { &[operation][..] } else { &[operation, of_any_tunnel] };
+    for operation in operations {
+        if !histories.has_failed_since(*operation, attempt) {
+            update.is_recovery |= histories.succeed(*operation, attempt);
+        }
     }
     update
 }
@@ -74,7 +99,7 @@ fn may_be_outage(connection: &Connection) -> bool {
         Outcome::Denied => {
             connection.reply.as_ref().is_some_and(|reply| !matches!(reply.status, SOCKS_NOT_ALLOWED | 100..500))
         }
-        outcome => matches!(outcome, Outcome::Closed | Outcome::Stalled),
+        outcome => matches!(outcome, Outcome::Closed | Outcome::Stalled | Outcome::TlsStalled | Outcome::Cut),
     }
 }
 

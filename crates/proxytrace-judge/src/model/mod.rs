@@ -3,6 +3,8 @@
 //! Events enter through [`Model::add`], which is in `ingest.rs`.
 
 mod carried;
+mod courses;
+mod ends;
 mod failure_pattern;
 mod forgetting;
 mod history;
@@ -14,7 +16,8 @@ mod tally;
 mod usage;
 
 pub use carried::CarriedRow;
-pub use failure_pattern::QUIET_PERIOD;
+pub use courses::{Courses, Extent, Limit};
+pub use failure_pattern::{LONG_STREAK, QUIET_PERIOD};
 pub use forgetting::{LossIfEvicted, RetentionRequest, TableSizes};
 pub use history::History;
 pub use processes::ProcessKind;

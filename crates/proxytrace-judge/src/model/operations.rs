@@ -61,6 +61,9 @@ pub enum Operation<'a> {
     /// This peer served a request whose target could not be read. Nothing shows two of those to be the same, so no
     /// success reaches it.
     AskUnreadable(SocketAddr),
+    /// A tunnel or a TLS connection to this peer carried a request, and looked whole to its end. Without a target, it
+    /// stands for a direct connection, or for any tunnel.
+    Carry(SocketAddr, Option<&'a Target>),
     /// The target was reached, by any route.
     Reach(Endpoint<'a>),
     /// This proxy was sent a login with such a request, and did not ask for another.
@@ -122,6 +125,11 @@ impl<'a> ConnectionFacts<'a> {
             (None, Protocol::Socks) if self.outcome != Outcome::Denied => Operation::Greet(peer, Protocol::Socks),
             (None, _) => Operation::AskUnreadable(self.peer),
         }
+    }
+
+    /// What was tried after the opening. The courses have a history of their own for this operation.
+    pub fn course_operation(self) -> Operation<'a> {
+        Operation::Carry(self.peer, self.request.and_then(|request| request.target.as_ref()))
     }
 
     /// The operations that the connection reached. A request that failed still shows that its dial worked.

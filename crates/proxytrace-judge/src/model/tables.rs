@@ -94,6 +94,8 @@ pub struct Model {
     pub untried_routes: usize,
     /// Dials that the watch was blind to.
     pub dials_without_cgroup: u64,
+    /// Tunnels and TLS connections whose opening was seen, and whose end could not be.
+    pub unfollowed_tunnels: u64,
     /// The model holds a period of a recording that may be longer.
     pub is_excerpt: bool,
     /// That period has nothing of the recording.
@@ -177,6 +179,7 @@ impl Model {
     /// Enters an event, however full the tables are. Returns whether more than a count has changed.
     pub(crate) fn record(&mut self, event: Event) -> bool {
         match event {
+            Event::Connection(end) if end.is_end() => return self.add_end(&end),
             Event::Connection(connection) => return self.add_connection(connection),
             Event::Lookup(lookup) => return self.add_lookup(lookup),
             Event::Counted(counted) => {
@@ -298,9 +301,9 @@ impl Model {
         let counts = &mut self.counts;
         counts.lost_connections = counts.lost_connections.saturating_add(connections);
         counts.lost_events = counts.lost_events.saturating_add(connections).saturating_add(records);
-        counts.lost_events = counts.lost_events.saturating_add(tunnels);
         counts.merged_processes = counts.merged_processes.saturating_add(processes);
         self.dials_without_cgroup = self.dials_without_cgroup.saturating_add(without_cgroup);
+        self.unfollowed_tunnels = self.unfollowed_tunnels.saturating_add(tunnels);
         self.unwatched = self.unwatched.saturating_add(unwatched);
         self.has_missing_part |= missing;
         self.was_detached |= detached;
@@ -364,7 +367,7 @@ impl Model {
     }
 
     /// The count of a row that began shortly before `time`.
-    fn recent_count(&self, key: &ConnectionKey, time: Micros) -> u64 {
+    pub(super) fn recent_count(&self, key: &ConnectionKey, time: Micros) -> u64 {
         let recent = self.connections.get(key).filter(|tally| time.saturating_sub(tally.first_start) < QUIET_PERIOD);
         recent.map_or(0, |tally| tally.count)
     }

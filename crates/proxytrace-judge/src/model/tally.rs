@@ -5,11 +5,13 @@ use proxytrace_core::{
     text::shorten,
 };
 
-use super::history::HistoryId;
+use super::{courses::Courses, history::HistoryId};
 
 /// The least time between the two [`Tally::earlier_ends`].
 const MARK_INTERVAL: Micros = 1_000_000;
 const MAX_PROGRAM_NAME: usize = 64;
+/// The start that an end gives for its connection may lie this far before the time of the opening.
+const START_TOLERANCE: Micros = 2000;
 
 /// What all the events with one key add up to.
 #[derive(Clone, Debug, Default)]
@@ -32,6 +34,10 @@ pub struct Tally {
     pub replica: ProcessId,
     /// The program that a redirect handed the latest connection to.
     pub taken_by: Option<Box<str>>,
+    /// `None` if no end was recorded.
+    pub courses: Option<Box<Courses>>,
+    /// The latest start of a connection whose end was seen, whichever row that end is in.
+    pub last_ended_start: Option<Micros>,
     /// Only a row of failures has a history.
     pub(super) history_id: Option<HistoryId>,
     /// The stored verdict, which holds until the row's next event.
@@ -88,6 +94,23 @@ impl Tally {
         if connection.reply.as_ref().is_some_and(|reply| !self.has_fuller_offer_than(reply)) {
             self.reply.clone_from(&connection.reply);
         }
+        self.add_course(connection);
+    }
+
+    pub(super) fn add_course(&mut self, connection: &Connection) {
+        let Some(course) = &connection.course else { return };
+        self.courses.get_or_insert_default().add(connection, course);
+        self.note_end(connection.start());
+    }
+
+    /// Notes that the connection which began at this time has ended.
+    pub(super) fn note_end(&mut self, start: Micros) {
+        self.last_ended_start = self.last_ended_start.max(Some(start));
+    }
+
+    /// Whether no end was seen for the connection that was opened last.
+    pub fn is_latest_open(&self) -> bool {
+        self.last_ended_start.is_none_or(|start| start.saturating_add(START_TOLERANCE) < self.last_start)
     }
 
     /// Only the first 407 of a login names all the schemes.

@@ -168,7 +168,7 @@ impl AclSection {
         match self {
             Self::Allowed => "The proxy allowed these.",
             Self::Refused => "The proxy refused these, perhaps on purpose.",
-            Self::Undecided => "The proxy was asked for these, and gave another error or no answer.",
+            Self::Undecided => "The proxy was asked for these, and nothing shows that it lets them through.",
             Self::FailedDirect => "The proxy never saw these: they were tried direct, and that failed.",
         }
     }

@@ -62,11 +62,12 @@ pub fn line(model: &Model, event: &Event, filter: &Filter, width: Option<usize>)
 
 fn listed_event(model: &Model, event: &Event) -> Option<ListedEvent> {
     match event {
+        Event::Connection(end) if end.is_end() && end.replaces == Some(end.outcome) => None,
         Event::Connection(connection) if connection.outcome != Outcome::Waiting => {
             let (target, route) = target_and_route(model, connection);
             let mut outcome = connection.outcome.describe(connection.reply.as_ref());
-            if connection.dials() > 1 {
-                outcome += &format!(", the latest of {}", connection.dials());
+            if connection.repeats > 1 {
+                outcome += &format!(", the latest of {}", connection.repeats);
             }
             Some(ListedEvent {
                 time: connection.time,

@@ -1,7 +1,8 @@
 //! Counts healthy direct traffic in place of listing it, and leaves the findings as they were.
 //!
 //! A route is listed when it is first taken, then ever more rarely with the number of its repeats. Whatever could
-//! excuse a failure is listed in full around that failure.
+//! excuse a failure is listed in full around that failure. The healthy ends of tunnels and of TLS connections are
+//! thinned in the same way.
 
 use std::hash::BuildHasher;
 
@@ -13,7 +14,10 @@ use proxytrace_core::{
     target::is_public,
 };
 
-use crate::model::operations::{ConnectionFacts, Operation, Question};
+use crate::model::{
+    Extent,
+    operations::{ConnectionFacts, Operation, Question},
+};
 
 const FIRST_PAUSE: Micros = 1_000_000;
 const PAUSE_GROWTH: u64 = 8;
@@ -36,6 +40,8 @@ struct ThinnedRoute {
     /// When the held events are next written.
     due: Micros,
     pause: Micros,
+    /// How far the listed ends came.
+    furthest: Extent,
 }
 
 impl ThinnedRoute {
@@ -100,7 +106,7 @@ impl Thinning {
         };
         self.waiting = events.extract_if(.., may_become_guess).map(|marked| marked.event).collect();
 
-        let failures = events.iter().filter(|marked| marked.event.is_failure() && !marked.is_guess);
+        let failures = events.iter().filter(|marked| must_release_repeats(&marked.event) && !marked.is_guess);
         let failed_operations: HashSet<u64> = failures.flat_map(|marked| self.operations(&marked.event)).collect();
         let mut lines = self.release_due(&failed_operations, now);
         self.failed_operations.extend(failed_operations.iter().map(|operation| (*operation, ())));
@@ -165,12 +171,24 @@ impl Thinning {
     fn thin_success(&mut self, key: u64, group: Vec<Event>, operations: Vec<u64>, now: Micros) -> Vec<Event> {
         let Some(success) = group.last() else { return group };
         let Some(process) = success.process() else { return group };
-        let is_connection = matches!(success, Event::Connection(_));
+        let end = as_end(success);
+        let extent = end.and_then(|end| end.course.as_deref()).map(Extent::of).unwrap_or_default();
+        let has_failed = operations.iter().any(|operation| self.failed_operations.contains_key(operation));
+        // Inside the network, a healthy end matters only as the success that follows a failure.
+        if end.is_some_and(is_direct_inside) && !has_failed {
+            return Vec::new();
+        }
+        let new_connections = u32::from(matches!(success, Event::Connection(_)) && end.is_none());
+        let is_lookup = matches!(success, Event::Lookup(_));
         if let Some(route) = self.routes.get_mut(&key) {
+            // An end that came further than all before it may show that a cut was not at a limit.
+            if route.furthest.max(extent) != route.furthest {
+                route.furthest = route.furthest.max(extent);
+                return group;
+            }
             // A connection is counted at once, and a question when a later one takes its place.
-            if is_connection {
-                self.counted.connections += 1;
-            } else {
+            self.counted.connections += new_connections;
+            if is_lookup {
                 self.counted.lookups += route.held.len() as u32;
             }
             route.repeats = route.repeats.saturating_add(1);
@@ -180,29 +198,38 @@ impl Thinning {
         let routes_of_process = self.routes_of_process.entry(process).or_default();
         if self.routes.len() < MAX_ROUTES && *routes_of_process < MAX_ROUTES_OF_PROCESS {
             *routes_of_process += 1;
-            let due = now + FIRST_PAUSE;
-            self.routes.insert(
-                key,
-                ThinnedRoute { process, operations, held: Vec::new(), repeats: 0, due, pause: FIRST_PAUSE },
-            );
+            let route = ThinnedRoute {
+                process,
+                operations,
+                held: Vec::new(),
+                repeats: 0,
+                due: now + FIRST_PAUSE,
+                pause: FIRST_PAUSE,
+                furthest: extent,
+            };
+            self.routes.insert(key, route);
             return group;
         }
         // Without room, a route is listed only if a finding or the list of hosts may need it.
         let is_outside = matches!(success, Event::Connection(connection) if is_public(connection.peer.ip()));
-        if is_outside || operations.iter().any(|operation| self.failed_operations.contains_key(operation)) {
+        if is_outside || has_failed || end.is_some() {
             return group;
         }
-        if is_connection {
-            self.counted.connections += 1;
-        } else {
+        self.counted.connections += new_connections;
+        if is_lookup {
             self.counted.lookups += group.len() as u32;
         }
         Vec::new()
     }
 
-    /// `None` for what is not healthy and direct.
+    /// `None` for what is not healthy, and for a request to a proxy.
     fn route_key(&self, event: &Event) -> Option<u64> {
         match event {
+            Event::Connection(end) if end.is_unremarkable_end() => {
+                let Connection { process, peer, name, request, outcome, .. } = end;
+                let progress = end.course.as_ref()?.progress;
+                Some(self.hasher.hash_one((process, peer, name, request, outcome, progress)))
+            }
             Event::Connection(Connection { process, peer, name, request, outcome, counted, .. }) => {
                 let is_direct = request.as_ref().is_none_or(|request| !request.is_for_proxy());
                 let is_healthy = *outcome == Outcome::Connected && !counted;
@@ -226,6 +253,7 @@ impl Thinning {
     /// The hashes of the operations that tie a failure to the successes that bear on it.
     fn operations(&self, event: &Event) -> Vec<u64> {
         let mut operations = match event {
+            Event::Connection(end) if end.is_end() => vec![ConnectionFacts::of(end).course_operation()],
             Event::Connection(connection) if event.is_failure() => {
                 ConnectionFacts::of(connection).excusing_operations()
             }
@@ -248,6 +276,23 @@ impl Thinning {
         };
         operations.into_iter().map(hash).collect()
     }
+}
+
+fn as_end(event: &Event) -> Option<&Connection> {
+    match event {
+        Event::Connection(end) if end.is_end() => Some(end),
+        _ => None,
+    }
+}
+
+/// Whether the event is a failure around which the successes are listed in full.
+fn must_release_repeats(event: &Event) -> bool {
+    event.is_failure() && !as_end(event).is_some_and(Connection::is_unremarkable_end)
+}
+
+/// Whether the end is that of a direct connection to a private address.
+fn is_direct_inside(end: &Connection) -> bool {
+    end.replaces == Some(Outcome::Connected) && !is_public(end.peer.ip())
 }
 
 fn search_of(lookup: &Lookup) -> (ProcessId, &str) {

@@ -2,7 +2,10 @@
 
 use proxytrace_core::{
     dialect::Client,
-    event::{Answer, Completeness, ConsumerKind, Outcome, Protocol, Role, Stage, Syntax},
+    event::{
+        Answer, Awaited, Completeness, ConsumerKind, Ending, Outcome, Progress, Protocol, Role, Stage, Syntax,
+        TlsVersion,
+    },
     proxy::{Flaw, Tool},
 };
 use serde::de::DeserializeOwned;
@@ -43,6 +46,10 @@ fn in_fields(fields: &mut Map<String, Value>) -> u64 {
             "protocol" if is_unknown::<Protocol>(value) => {
                 json!(if has_target { Protocol::Connect } else { Protocol::Tls })
             }
+            "tls" if is_unknown::<TlsVersion>(value) => Value::Null,
+            "progress" if is_unknown::<Progress>(value) => json!(Progress::Opened),
+            "ending" if is_unknown::<Ending>(value) => json!(Ending::Open),
+            "awaited" if is_unknown::<Awaited>(value) => Value::Null,
             "answer" if is_unknown::<Answer>(value) => json!(Answer::Empty),
             "completeness" if is_unknown::<Completeness>(value) => json!(Completeness::Unreadable),
             "stage" if is_unknown::<Stage>(value) => json!(Stage::Finished),

@@ -5,9 +5,9 @@ use std::net::{IpAddr, SocketAddr};
 use proxytrace_core::{
     catalog::{Destination, ports},
     dialect::{Client, ClientRoute},
-    event::{Answer, LoginOffer, Micros, Outcome, Protocol, Reply},
+    event::{Answer, Course, LoginOffer, Micros, Outcome, Protocol, Reply},
     proxy::Variables,
-    target::{Scheme, Target, Url},
+    target::{Scheme, Target, Url, is_public},
 };
 
 use super::{
@@ -19,7 +19,7 @@ use crate::{
         actors::{Actor, ProxySetting},
         cluster::{Confidence, Internal},
     },
-    model::{Resolution, Row},
+    model::{Courses, Resolution, Row},
 };
 
 /// What shows that an attempt was made, or would be.
@@ -59,6 +59,15 @@ pub enum Trend {
     Resolved(Resolution),
 }
 
+/// What suggests that a client closed a connection unused because it distrusts the certificate.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum SecondSign {
+    ProcessFailed,
+    CommandFailed,
+    /// The actor has used no tunnel of this proxy, and another actor rejects the same target there.
+    NeighbourRejected,
+}
+
 /// All the tries of one actor that had one target, one route and one outcome.
 #[derive(Clone)]
 pub struct Attempt<'a> {
@@ -83,6 +92,9 @@ pub struct Attempt<'a> {
     pub protocol: Option<Protocol>,
     pub client: Option<Client>,
     pub evidence: Evidence<'a>,
+    /// What became of its tunnels or TLS connections. `None` if no end was recorded.
+    pub courses: Option<&'a Courses>,
+    pub second_sign: Option<SecondSign>,
     pub status: Status,
     pub trend: Trend,
     pub count: u64,
@@ -111,6 +123,8 @@ impl<'a> Attempt<'a> {
             protocol: None,
             client: actor.process.client,
             evidence,
+            courses: None,
+            second_sign: None,
             status: Status::Predicted,
             trend: Trend::Steady,
             count: 0,
@@ -142,6 +156,26 @@ impl<'a> Attempt<'a> {
         self.reply()?.login.as_deref()
     }
 
+    /// The course of its latest tunnel or TLS connection that has ended.
+    pub fn course(&self) -> Option<&'a Course> {
+        Some(&self.courses?.latest)
+    }
+
+    /// That course, if it is where the attempt failed.
+    pub fn failed_course(&self) -> Option<&'a Course> {
+        if self.outcome()?.is_failed_course() { self.course() } else { None }
+    }
+
+    /// Whether it is the failed end of direct connections, whose dials another attempt counts.
+    pub fn is_end_of_direct(&self) -> bool {
+        self.protocol == Some(Protocol::Tls) && self.failed_course().is_some()
+    }
+
+    /// Whether it went straight to a host of the cluster or the company, with nothing between that would inspect it.
+    pub fn is_direct_inside(&self) -> bool {
+        self.proxy.is_none() && (self.internal.is_some() || self.peer().is_some_and(|peer| !is_public(peer.ip())))
+    }
+
     /// What the resolver answered, if it got no further than a DNS question.
     pub fn answer(&self) -> Option<Answer> {
         if let Evidence::Lookup { answer, .. } = self.evidence { Some(answer) } else { None }
@@ -164,7 +198,11 @@ impl<'a> Attempt<'a> {
 
     /// Whether it reached its target.
     pub fn worked(&self) -> bool {
-        matches!(self.status, Status::Worked | Status::Excused(Excuse::OriginsAnswer))
+        match self.status {
+            Status::Worked | Status::Excused(Excuse::OriginsAnswer) => true,
+            Status::Unused | Status::Excused(Excuse::SpareConnection) => !self.is_end_of_direct(),
+            _ => false,
+        }
     }
 
     /// Whether it is a TLS hello that the server itself, and no proxy, was to answer.

@@ -3,6 +3,7 @@
 mod attempt;
 mod block_pages;
 mod columns;
+mod courses;
 mod defect;
 mod lookups;
 mod mesh;
@@ -19,7 +20,7 @@ mod status;
 mod successes;
 mod trends;
 
-pub use attempt::{Attempt, Evidence, Trend};
+pub use attempt::{Attempt, Evidence, SecondSign, Trend};
 pub use defect::Defect;
 pub use needs::is_idle_runtime;
 pub use pod_probes::is_pod_probe;

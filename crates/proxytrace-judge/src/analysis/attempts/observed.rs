@@ -7,7 +7,7 @@ use proxytrace_core::{
 
 use super::{
     attempt::{Attempt, Evidence, Trend},
-    block_pages, lookups, mesh, pod_probes,
+    block_pages, courses, lookups, mesh, pod_probes,
     rows::{self, ActorRow},
     scans::Scans,
     status::{Excuse, Status},
@@ -57,6 +57,9 @@ fn judge_connections<'a>(
     }
     let scans = Scans::among(attempts.iter());
     for (attempt, row) in attempts.iter_mut().zip(rows) {
+        if attempt.failed_course().is_some() {
+            continue;
+        }
         let (status, related) = successes.judge_connection(attempt, row.key, row.tally, context.moment);
         attempt.status = status;
         if let Some(excuse) = excuse_without_success(context, attempt, row, &scans, related) {
@@ -65,6 +68,7 @@ fn judge_connections<'a>(
             trends::apply(context, attempt, row.tally, related);
         }
     }
+    courses::judge(context, attempts, rows);
     block_pages::judge(attempts, rows);
 }
 
@@ -104,6 +108,7 @@ fn connection<'a>(context: &Context<'a>, row: &ConnectionRow<'a>) -> Attempt<'a>
         client: program_as_client.or(request.and_then(|request| request.client)).or(actor.process.client),
         sent_credentials: tally.credentials,
         protocol,
+        courses: tally.courses.as_deref(),
         ..rows::attempt(context, row, evidence(key.outcome))
     };
     if actor.process.own_network {
@@ -131,8 +136,10 @@ fn connection<'a>(context: &Context<'a>, row: &ConnectionRow<'a>) -> Attempt<'a>
 
 fn classify_all(context: &Context, attempts: &mut [Attempt]) {
     // A direct connection that worked is accused of nothing, and there may be thousands.
-    let may_be_accused =
-        |attempt: &&mut Attempt| attempt.proxy.is_some() || attempt.has_failed() || attempt.trend != Trend::Steady;
+    let may_be_accused = |attempt: &&mut Attempt| {
+        let may_hide_failure = attempt.courses.is_some() && (attempt.actor.process.command || !attempt.worked());
+        attempt.proxy.is_some() || attempt.has_failed() || attempt.trend != Trend::Steady || may_hide_failure
+    };
     let mut attempts: Vec<&mut Attempt> = attempts.iter_mut().filter(may_be_accused).collect();
     // In this order, each actor's list is parsed only once.
     attempts.sort_by_key(|attempt| attempt.actor.process.id);

@@ -12,6 +12,8 @@ pub enum Status {
     Silent,
     /// It was answered with what may be a block page.
     Unclear,
+    /// It was closed after its TLS handshake with no request, and nothing else suggests a failure.
+    Unused,
     Excused(Excuse),
     /// It failed a moment ago, and the watch goes on. A final report has none of these.
     Pending,
@@ -61,6 +63,10 @@ pub enum Excuse {
     NotAProxy,
     /// The status could be a block page's, but other answers show that requests get through.
     OriginsAnswer,
+    /// The client dropped a TLS connection while it used another to the same target.
+    SpareConnection,
+    /// A direct TLS connection inside the network was cut or left unused, and COMMAND did not fail with it.
+    DirectInside,
     /// It was excused before the rows that show why were forgotten.
     ExcusedEarlier,
 }

@@ -34,7 +34,7 @@ const FALLBACK_DURATION: Micros = 10_000_000;
 /// A client that gives up sooner has cancelled its request, and says nothing about the proxy.
 const SHORT_WAIT: Micros = 3_000_000;
 /// If a client gives up on this many requests, that is a failure too.
-const MANY_SILENCES: u64 = 3;
+pub const MANY_SILENCES: u64 = 3;
 /// How many 407 challenges are normal for a client that does send its login at other times.
 const CHALLENGES_IN_ROUND: u64 = 2;
 /// The key under which any actor's dials are noted. A port that refused one actor and later accepts another is up.
@@ -80,6 +80,10 @@ impl Successes {
 
     fn note(&mut self, actor: u64, operation: Operation, tally: &Tally) {
         let own = SuccessPeriod { first_start: tally.first_start, last_end: tally.last_end };
+        self.note_period(actor, operation, own);
+    }
+
+    fn note_period(&mut self, actor: u64, operation: Operation, own: SuccessPeriod) {
         let period = self.periods.entry(self.hasher.hash_one((actor, operation))).or_insert(own);
         period.first_start = period.first_start.min(own.first_start);
         period.last_end = period.last_end.max(own.last_end);
@@ -91,6 +95,9 @@ impl Successes {
 
     /// Notes what this row of connections has shown to work.
     pub fn note_connection(&mut self, attempt: &Attempt, key: &ConnectionKey, tally: &Tally) {
+        if attempt.failed_course().is_some() {
+            return self.note_opening(attempt, key, tally);
+        }
         let operations = contact(attempt, key, tally).proven_operations();
         let Some(dialled) = dialled(attempt) else { return };
         if operations.is_empty() {
@@ -107,6 +114,19 @@ impl Successes {
         // Two are enough to tell whether there is another.
         if peers.len() < 2 && !peers.contains(&key.peer) {
             peers.push(key.peer);
+        }
+    }
+
+    /// Notes that the proxy served the requests for these tunnels, although the tunnels then failed.
+    fn note_opening(&mut self, attempt: &Attempt, key: &ConnectionKey, tally: &Tally) {
+        let Some(start) = tally.last_ended_start else { return };
+        if attempt.is_end_of_direct() {
+            return;
+        }
+        let period = SuccessPeriod { first_start: tally.first_start.min(start), last_end: start };
+        let opening = ConnectionFacts { outcome: Outcome::Served, ..contact(attempt, key, tally) };
+        for operation in opening.proven_operations() {
+            self.note_period(attempt.actor.key, operation, period);
         }
     }
 
@@ -236,6 +256,11 @@ fn window_of_connection(
         Operation::Reach(_) if attempt.target.is_none() => None,
         _ => Some(ExcuseWindow { until, excuse: Excuse::LaterSuccess }),
     }
+}
+
+/// What a row of failures amounts to if no success makes up for any of them.
+pub fn status_without_window(tally: &Tally, moment: Moment) -> Status {
+    status_of_failure(tally, &[], moment)
 }
 
 /// Excused if a success makes up for the row. During a watch, a recent failure is pending, as one still may.

@@ -60,7 +60,7 @@ pub fn apply(context: &Context, attempt: &mut Attempt, tally: &Tally, related: R
     }
 }
 
-fn resolve(attempt: &mut Attempt, resolution: Resolution) {
+pub fn resolve(attempt: &mut Attempt, resolution: Resolution) {
     if !attempt.worked() {
         attempt.status = Status::Excused(Excuse::Recovered);
     }

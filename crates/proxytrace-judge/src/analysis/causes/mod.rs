@@ -15,7 +15,7 @@ use proxytrace_core::proxy::Variable;
 
 use super::{
     context::Context,
-    faults::{Fault, Symptom},
+    faults::{Fault, Refusal, Symptom},
 };
 
 /// The root cause of one fault.
@@ -54,6 +54,9 @@ fn of_symptom<'a>(context: &Context<'a>, fault: &Fault<'a>) -> RootCause<'a> {
         Symptom::ProxyAuth => at_proxy::of_auth(attempt),
         Symptom::LoginScheme => at_proxy::of_login_scheme(attempt),
         Symptom::ProxyScheme { spoken, understood, .. } => at_proxy::of_scheme(attempt, spoken, understood),
+        Symptom::ProxyRefused(Refusal::SilentTunnel) | Symptom::TunnelCut | Symptom::TlsUnused => {
+            RootCause::new(Reason::NoSettingInvolved)
+        }
         Symptom::ProxyRefused(_) => at_proxy::of_refusal(attempt),
         Symptom::MalformedSetting | Symptom::StaleSetting | Symptom::UnknownSetting => setting::cause(context, attempt),
         Symptom::TlsRejected | Symptom::NotTheProxy | Symptom::Unexplained(_) => {

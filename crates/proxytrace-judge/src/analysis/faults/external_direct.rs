@@ -28,6 +28,9 @@ pub fn accuse(context: &Context, attempt: &Attempt) -> Option<(Symptom, Severity
     if !is_direct_outside || !(attempt.has_failed() || attempt.is_predicted()) {
         return None;
     }
+    if attempt.failed_course().is_some() {
+        return None;
+    }
     if attempt.non_http_service().is_some() || unexplained::missing_fact(context, attempt).is_some() {
         return None;
     }

@@ -54,6 +54,9 @@ pub enum Symptom {
         was_answered: bool,
     },
     TlsRejected,
+    /// The client closed its TLS connections unused, and nothing else suggests that it rejects the certificate.
+    TlsUnused,
+    TunnelCut,
     NotTheProxy,
     MalformedSetting,
     StaleSetting,
@@ -103,6 +106,8 @@ pub enum Refusal {
     HangUp,
     /// The proxy gave no answer.
     Silence,
+    /// The proxy opened the tunnel, and the TLS hello inside it got no answer.
+    SilentTunnel,
     /// A sidecar took the connection, and answered in the proxy's place.
     Sidecar,
 }
@@ -117,7 +122,8 @@ impl Symptom {
             Self::ProxyRefused(_) => Code::ProxyRefused,
             Self::ProxyAuth | Self::LoginScheme => Code::ProxyAuth,
             Self::ProxyScheme { .. } => Code::ProxyScheme,
-            Self::TlsRejected => Code::TlsRejected,
+            Self::TlsRejected | Self::TlsUnused => Code::TlsRejected,
+            Self::TunnelCut => Code::TunnelCut,
             Self::NotTheProxy => Code::NotTheProxy,
             Self::MalformedSetting => Code::MalformedSetting,
             Self::StaleSetting => Code::StaleSetting,
@@ -131,6 +137,7 @@ impl Symptom {
         matches!(
             self,
             Self::TlsRejected
+                | Self::TlsUnused
                 | Self::ProxyUnreachable(Obstacle::BehindService)
                 | Self::ProxyRefused(Refusal::Sidecar)
                 | Self::ProxyScheme { was_answered: false, .. }

@@ -44,7 +44,7 @@ fn could_hit_outside_target(attempt: &Attempt, internal: &Internal) -> bool {
     match attempt.outcome() {
         Some(Outcome::AuthRequired) => true,
         // A registry with a short name may be proxied on purpose, and inspected.
-        Some(Outcome::TlsAborted) => {
+        Some(outcome) if outcome.is_failed_course() => {
             internal.confidence == Confidence::Likely && internal.evidence == InternalEvidence::OneLabel
         }
         _ => false,

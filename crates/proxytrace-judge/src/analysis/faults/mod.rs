@@ -13,6 +13,7 @@ mod proxy_unreachable;
 mod resolution;
 mod setting;
 mod tls_rejected;
+mod tunnel_cut;
 mod unexplained;
 
 use std::collections::BTreeMap;
@@ -42,6 +43,7 @@ const RULES: &[Rule] = &[
     proxy_auth::accuse,
     proxy_refused::accuse,
     tls_rejected::accuse,
+    tunnel_cut::accuse,
     external_direct::accuse,
 ];
 
@@ -96,6 +98,8 @@ fn judge(context: &Context, attempt: &Attempt) -> Verdict {
             not_the_proxy::judge(context, attempt).unwrap_or_else(|| unexplained::accuse(context, attempt))
         }
         Status::Excused(excuse) => Verdict::Excused(excuse),
+        Status::Unused if attempt.is_direct_inside() => Verdict::Excused(Excuse::DirectInside),
+        Status::Unused => Verdict::Excused(Excuse::SpareConnection),
         Status::Unclear => Verdict::Unclear,
         Status::Pending => Verdict::Pending,
         Status::Worked | Status::Unfinished | Status::Predicted => Verdict::NoFailure,

@@ -27,6 +27,9 @@ use crate::analysis::{
 
 /// Judges a failure that no earlier rule has blamed on a setting. `None` where the proxy may have a part in it.
 pub fn judge(context: &Context, attempt: &Attempt) -> Option<Verdict> {
+    if attempt.failed_course().is_some() {
+        return judge_course(context, attempt);
+    }
     if attempt.proxy.is_some() || unexplained::missing_fact(context, attempt).is_some() {
         return None;
     }
@@ -120,6 +123,18 @@ fn judge_refused_dial(context: &Context, attempt: &Attempt, peer: SocketAddr) ->
     } else {
         not_the_proxy(Severity::Note)
     }
+}
+
+/// On the way to the outside, a proxy that no setting names may have a part in a course.
+fn judge_course(context: &Context, attempt: &Attempt) -> Option<Verdict> {
+    if !attempt.is_direct_inside() {
+        return None;
+    }
+    // Servers and pods restart, and each time that cuts the watches and streams of their clients.
+    if attempt.outcome() == Some(Outcome::Cut) && !has_failed_command(context, attempt) {
+        return Some(Verdict::Excused(Excuse::DirectInside));
+    }
+    Some(judge_handshake(context, attempt, attempt.peer()?))
 }
 
 fn judge_handshake(context: &Context, attempt: &Attempt, peer: SocketAddr) -> Verdict {

@@ -33,6 +33,7 @@ pub fn accuse(context: &Context, attempt: &Attempt) -> Option<(Symptom, Severity
         Outcome::Denied => Refusal::Upstream,
         Outcome::Closed | Outcome::WrongProtocol => Refusal::HangUp,
         Outcome::Stalled => Refusal::Silence,
+        Outcome::TlsStalled => Refusal::SilentTunnel,
         _ => return None,
     };
     // A client may give up on a plain request because the origin is slow.

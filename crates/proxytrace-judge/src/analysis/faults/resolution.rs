@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use proxytrace_core::{
     catalog::{Controller, container_name},
     dialect::ClientRoute,
-    event::{ConsumerKind, Micros},
+    event::{ConsumerKind, Micros, Outcome},
     proxy::Variable,
     target::Host,
 };
@@ -154,6 +154,10 @@ impl<'a> Resolutions<'a> {
 
     /// Whether the later attempt does right what the faulty one did wrong.
     fn shows_repair(&self, later: &Attempt, faulty: &Attempt, symptom: Symptom) -> bool {
+        let is_about_course = faulty.failed_course().is_some() && symptom != Symptom::InternalViaProxy;
+        if is_about_course && !shows_course_repaired(later, faulty) {
+            return false;
+        }
         if faulty.target.is_none() {
             return shows_proxy_repaired(later, faulty);
         }
@@ -199,7 +203,7 @@ impl<'a> Resolutions<'a> {
         let has_new_route = had_wrong_route && route_of(new).is_some_and(|route| route != faulty.route());
         match symptom {
             Symptom::InternalViaProxy | Symptom::ExternalDirect => has_new_route,
-            Symptom::NotTheProxy | Symptom::TlsRejected | Symptom::Unexplained(_) => false,
+            Symptom::NotTheProxy | Symptom::TlsRejected | Symptom::TlsUnused | Symptom::Unexplained(_) => false,
             _ => has_new_route || has_new_proxy(new, faulty, symptom),
         }
     }
@@ -231,6 +235,12 @@ fn presence_by_actor(running: &[&Actor]) -> HashMap<u64, Presence> {
         known.last_seen = known.last_seen.max(group.last_seen);
     }
     presence
+}
+
+/// Whether the later connections carried a request. A cut may lie at a limit, which only another route leaves behind.
+fn shows_course_repaired(later: &Attempt, faulty: &Attempt) -> bool {
+    let was_used = later.courses.is_some_and(|courses| courses.used > 0);
+    was_used && (faulty.outcome() != Some(Outcome::Cut) || later.proxy != faulty.proxy)
 }
 
 /// Whether a request that worked shows that the way to the proxy was repaired.

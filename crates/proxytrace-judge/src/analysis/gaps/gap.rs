@@ -11,6 +11,8 @@ pub enum Gap {
     /// An audit found no proxy to judge anything by.
     NoProxy,
     LostEvents,
+    /// Too many tunnels were open for all to be followed to their end.
+    UnfollowedTunnels,
     /// The kernel took sockets out of the watched cgroup.
     UnseenDials,
     /// The watched cgroup was removed, or another program detached the hooks.
@@ -38,6 +40,8 @@ pub enum Gap {
     UnexplainedFailure,
     /// Every plain request of this program got a status such as this, and it is not clear from whom.
     UnclearAnswers(String, u16),
+    /// COMMAND failed, and its TLS connections look whole. These are the targets of the last few, the latest first.
+    FailedCommand(Vec<Target>),
     /// This program's variables matter, and could not be read.
     UnreadVariables(String),
     /// This program would send the cluster's nodes to the proxy, and it is not known whether it dials them.

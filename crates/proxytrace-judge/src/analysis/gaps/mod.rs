@@ -1,8 +1,10 @@
 //! Finds the gaps, where a fault could be hiding. A report with a gap gives no all-clear.
 
+mod failed_command;
 mod gap;
 pub(crate) mod objects;
 
+pub use failed_command::suspect_tunnels;
 pub use gap::{Gap, Subject};
 
 use proxytrace_core::{
@@ -51,7 +53,8 @@ pub fn all(context: &Context, attempts: &[Attempt], routes: &RouteTable, faults:
     match mode {
         Mode::Probe => gaps.extend(in_probe(context, attempts, routes, faults)),
         Mode::Objects => objects::rename_unknown_value(&mut gaps),
-        Mode::Watch | Mode::Audit => {}
+        Mode::Watch => gaps.extend(failed_command::gap(context, attempts, faults)),
+        Mode::Audit => {}
     }
     distinct(gaps)
 }
@@ -72,6 +75,7 @@ fn in_recording(context: &Context) -> Vec<Gap> {
     let checks = [
         (Gap::NoTraffic, !context.is_audit() && counts.connections == 0),
         (Gap::LostEvents, counts.lost_events > 0),
+        (Gap::UnfollowedTunnels, model.unfollowed_tunnels > 0),
         (Gap::UnseenDials, model.dials_without_cgroup > 0),
         (Gap::HooksDetached, model.was_detached),
         (Gap::UnjudgedEvents, counts.overflowed > 0 || counts.merged_processes > 0),
@@ -178,7 +182,9 @@ pub fn in_fault(context: &Context, fault: &Fault) -> Option<Gap> {
         Symptom::Unexplained(_) => Some(Gap::UnexplainedFailure),
         _ if fault.severity != Severity::Note => None,
         Symptom::UnknownSetting => Some(Gap::UnknownValue),
-        Symptom::ProxyRefused(Refusal::Silence) => fault.attempt.proxy.clone().map(Gap::SilentProxy),
+        Symptom::ProxyRefused(Refusal::Silence | Refusal::SilentTunnel) => {
+            fault.attempt.proxy.clone().map(Gap::SilentProxy)
+        }
         Symptom::ExternalDirect if !actor.knows_its_variables() && !context.proxies.known.is_empty() => {
             Some(Gap::UnreadVariables(actor.name().to_owned()))
         }

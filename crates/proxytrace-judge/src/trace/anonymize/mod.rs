@@ -118,6 +118,10 @@ impl Anonymizer {
                 *phrase = common_words(phrase);
             }
         }
+        // Its words, such as "CA" and "trust", stand in paths too, so an issuer is replaced as a whole.
+        if let Some(issuer) = connection.course.as_mut().and_then(|course| course.issuer.as_mut()) {
+            *issuer = format!("x{}", self.words.number_of(issuer));
+        }
     }
 
     fn lookup(&mut self, lookup: &mut Lookup) {
