@@ -3,3 +3,4 @@
 pub mod node;
 pub mod objects;
 pub mod settings;
+pub mod trust;

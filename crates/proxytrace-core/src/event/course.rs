@@ -3,7 +3,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::basics::{Micros, is_default};
+use super::{
+    basics::{Micros, is_default},
+    trust::TrustStore,
+};
 
 /// What became of a tunnel or of a direct TLS connection, from the client's first byte in it to its end.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -37,6 +40,9 @@ pub struct Course {
     /// The process exited with an error just as the connection ended.
     #[serde(skip_serializing_if = "is_default")]
     pub process_failed: bool,
+    /// The trust stores that the process reads, if it may have rejected the certificate. Python can have two.
+    #[serde(skip_serializing_if = "is_default")]
+    pub stores: Vec<TrustStore>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]

@@ -13,6 +13,7 @@ mod segment;
 mod settings;
 mod spec;
 mod traffic;
+mod trust;
 
 pub use basics::{EXCUSE_WAIT, LONG_STALL, Micros, UnixMillis};
 pub use course::{Awaited, Course, Ending, Progress, TlsVersion};
@@ -29,6 +30,10 @@ pub use settings::{
 };
 pub use spec::{Reference, Spec};
 pub use traffic::{Answer, Connection, Existing, Lookup, Outcome, Protocol, Reply, Request};
+pub use trust::{
+    Authority, Family, Holder, Origin, Runtime, Source, SourceKind, Standing, TrustAudit, TrustCheck, TrustLine,
+    TrustSettings, TrustStore,
+};
 
 pub const FORMAT: &str = "proxytrace";
 pub const FORMAT_VERSION: u32 = 1;

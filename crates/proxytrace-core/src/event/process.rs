@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     basics::{UnixMillis, is_default},
     settings::Assignment,
+    trust::TrustSettings,
 };
 use crate::{
     dialect::Client,
@@ -129,11 +130,13 @@ impl Process {
     }
 }
 
-/// The proxy variables of a process, and whether all of them could be read.
+/// The proxy and trust variables of a process, and whether all of them could be read.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Environment {
     pub variables: Variables,
     pub completeness: Completeness,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub trust: TrustSettings,
 }
 
 impl Environment {

@@ -1,14 +1,18 @@
-//! Where systems and programs keep the authorities that they trust.
+//! Where systems and programs keep the authorities that they trust, and how to add one.
+//!
+//! The tables are in `catalog`, and the types that a trace stores are in `event`.
 
-/// The variables that choose a program's trust store. Only these exact spellings count.
-pub const VARIABLES: &[&str] = &[
-    "SSL_CERT_FILE",
-    "SSL_CERT_DIR",
-    "CURL_CA_BUNDLE",
-    "REQUESTS_CA_BUNDLE",
-    "PIP_CERT",
-    "NODE_EXTRA_CA_CERTS",
-    "NODE_USE_SYSTEM_CA",
-    "GIT_SSL_CAINFO",
-    "GIT_SSL_CAPATH",
-];
+mod addition;
+mod audit;
+mod settings;
+
+pub use addition::Addition;
+pub use settings::{VARIABLES, is_variable, option_in, without_secrets};
+
+pub use crate::{
+    catalog::{
+        system_stores::{SYSTEM_STORES, SystemStore},
+        trust_rules::{TRUST_RULES, TrustRules},
+    },
+    event::{Family, Origin, Runtime, Source, SourceKind, TrustSettings, TrustStore},
+};

@@ -99,7 +99,11 @@ fn value_source(actor: &Actor, variable: &Variable) -> Option<ValueSource> {
 
 /// The process that the actor's files would start now.
 fn as_process(context: &Context, actor: &Actor) -> Process {
-    let environment = Environment { variables: actor.variables.without_keys(), completeness: Completeness::Complete };
+    let environment = Environment {
+        variables: actor.variables.without_keys(),
+        completeness: Completeness::Complete,
+        ..Environment::default()
+    };
     let mut process =
         Process { environment, started: context.model.header.clock, ..actor.process.clone().into_owned() };
     match actor.consumer_kind() {

@@ -2,7 +2,7 @@
 
 use hashlink::LruCache;
 use proxytrace_core::{
-    event::{Completeness, Environment},
+    event::{Completeness, Environment, TrustSettings},
     proxy::Variables,
 };
 
@@ -33,6 +33,7 @@ pub struct Scans {
     /// The block that was parsed last is kept with its variables, because most processes inherit the same one.
     latest_block: Vec<u8>,
     latest_variables: Variables,
+    latest_trust: TrustSettings,
 }
 
 impl Default for Scans {
@@ -41,6 +42,7 @@ impl Default for Scans {
             by_thread: LruCache::new(CONCURRENT_SCANS),
             latest_block: Vec::new(),
             latest_variables: Variables::default(),
+            latest_trust: TrustSettings::default(),
         }
     }
 }
@@ -79,8 +81,13 @@ impl Scans {
     pub fn parse(&mut self, scan: FinishedScan) -> Environment {
         if self.latest_block != scan.block {
             self.latest_variables = Variables::from_block(&scan.block);
+            self.latest_trust = TrustSettings::from_block(&scan.block);
             self.latest_block = scan.block;
         }
-        Environment { variables: self.latest_variables.clone(), completeness: scan.completeness }
+        Environment {
+            variables: self.latest_variables.clone(),
+            completeness: scan.completeness,
+            trust: self.latest_trust.clone(),
+        }
     }
 }

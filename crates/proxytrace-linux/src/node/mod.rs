@@ -13,5 +13,6 @@ pub(crate) mod sockets;
 pub mod survey;
 pub(crate) mod time;
 pub(crate) mod tools;
+pub mod trust;
 pub mod walk;
 pub mod workload;

@@ -5,15 +5,16 @@ use std::{fs, io::Read, os::unix::fs::MetadataExt};
 use procfs::process::Process;
 use proxytrace_core::{
     catalog::{self, ProgramRole},
-    event::{Completeness, Environment, UnixMillis},
+    event::{Completeness, Environment, TrustSettings, UnixMillis},
     proxy::Variables,
-    text::file_name,
+    text::{distinct, file_name},
 };
 
 use super::time::since_boot_to_unix;
 
 const MAX_ENVIRONMENT_BYTES: u64 = 4 << 20;
 const MAX_ARGUMENT_BYTES: u64 = 64 << 10;
+const MAX_MAPS_BYTES: u64 = 4 << 20;
 const MAX_ANCESTORS: usize = 16;
 const COMM_LENGTH: usize = 15;
 
@@ -61,7 +62,7 @@ pub fn program_name(comm: &str, executable: &str) -> String {
 /// Keeps only the ancestors that the analysis asks about, so that a trace reveals no others.
 pub fn recorded_parents(names: impl Iterator<Item = String>) -> Vec<String> {
     let families = names.map(|name| catalog::family(&name).to_owned());
-    proxytrace_core::text::distinct(families.filter(|family| catalog::program(family).is_recorded_as_parent))
+    distinct(families.filter(|family| catalog::program(family).is_recorded_as_parent))
 }
 
 pub fn all_pids() -> Vec<u32> {
@@ -70,7 +71,7 @@ pub fn all_pids() -> Vec<u32> {
 }
 
 pub fn environment(pid: u32) -> Environment {
-    let Some(block) = read_limited(pid, "environ", MAX_ENVIRONMENT_BYTES) else { return Environment::default() };
+    let Some(block) = environment_block(pid) else { return Environment::default() };
     let mut entries = block.strip_suffix(b"\0").unwrap_or(&block).split(|byte| *byte == 0);
     let completeness = if block.len() as u64 == MAX_ENVIRONMENT_BYTES {
         Completeness::Cut
@@ -86,12 +87,24 @@ pub fn environment(pid: u32) -> Environment {
     } else {
         Completeness::Complete
     };
-    Environment { variables: Variables::from_block(&block), completeness }
+    Environment { variables: Variables::from_block(&block), completeness, trust: TrustSettings::from_block(&block) }
+}
+
+/// All variables, separated by NULs. They may hold secrets, and never enter an event.
+pub fn environment_block(pid: u32) -> Option<Vec<u8>> {
+    read_limited(pid, "environ", MAX_ENVIRONMENT_BYTES)
+}
+
+/// The paths of the program and of its libraries.
+pub fn mapped_files(pid: u32) -> Vec<String> {
+    let maps = read_limited(pid, "maps", MAX_MAPS_BYTES).unwrap_or_default();
+    let text = String::from_utf8_lossy(&maps);
+    distinct(text.lines().filter_map(|line| Some(line[line.find('/')?..].to_owned())))
 }
 
 /// One variable that is not a proxy setting. It may hold secrets, and never enters an event.
 pub fn variable(pid: u32, name: &str) -> Option<String> {
-    let block = read_limited(pid, "environ", MAX_ENVIRONMENT_BYTES)?;
+    let block = environment_block(pid)?;
     let mut entries = block.split(|byte| *byte == 0);
     let value = entries.find_map(|entry| entry.strip_prefix(name.as_bytes())?.strip_prefix(b"="))?;
     Some(String::from_utf8_lossy(value).into_owned())

@@ -5,6 +5,7 @@ pub(crate) mod bundle;
 pub(crate) mod cluster;
 pub mod command_line;
 mod distribution;
+pub(crate) mod documents;
 mod kubelet;
 mod mirrors;
 pub mod network;

@@ -38,6 +38,11 @@ pub trait Store: Any {
     /// The bytes and the time of the last change. `None` for a directory, and for a file that is masked.
     fn read(&self, path: &str, limit: u64) -> io::Result<Option<(Vec<u8>, UnixMillis)>>;
 
+    /// When a file or a folder, or the link that `path` is, last changed in any way. A copy does not keep that.
+    fn changed(&self, _path: &str) -> Option<UnixMillis> {
+        None
+    }
+
     fn names(&self, directory: &str) -> io::Result<Names<'_>>;
 
     /// Opens a regular file of any size.
@@ -75,6 +80,38 @@ impl Root {
 
     pub fn exists(&self, path: &str) -> bool {
         self.store.exists(path)
+    }
+
+    /// Whether it is certain that there is neither such a path nor a draft of it.
+    pub fn is_missing(&self, path: &str) -> bool {
+        if self.exists(path) || self.overlay.drafts.contains_key(path) {
+            return false;
+        }
+        self.store.read(path, 0).is_err_and(|error| self.problem(path, &error).is_none())
+    }
+
+    /// When a file or a folder last changed. A draft is newer than any process.
+    pub fn changed(&self, path: &str) -> Option<UnixMillis> {
+        if self.draft(path).is_some() { Some(UnixMillis::MAX) } else { self.store.changed(path) }
+    }
+
+    fn draft(&self, path: &str) -> Option<&Vec<u8>> {
+        if self.overlay.drafts.is_empty() {
+            return None;
+        }
+        let drafts = &self.overlay.drafts;
+        drafts.get(path).or_else(|| drafts.get(&self.resolve_path(path).ok()?.real_path))
+    }
+
+    /// The bytes of a file that need not be text, or of its draft. `None` if there is no such file.
+    pub fn large_file(&self, path: &str, limit: u64) -> Result<Option<Vec<u8>>, Problem> {
+        if let Some(draft) = self.draft(path) {
+            return Ok(Some(draft.clone()));
+        }
+        match self.store.read(path, limit) {
+            Ok(file) => Ok(file.map(|(bytes, _)| bytes)),
+            Err(error) => self.problem(path, &error).map_or(Ok(None), Err),
+        }
     }
 
     pub fn resolve_path(&self, path: &str) -> io::Result<ResolvedPath> {

@@ -6,12 +6,14 @@ use proxytrace_core::{
     event::{Assignment, Consumer, Problem, Settings, Syntax},
     proxy::{Purpose, Tool, Variable, Variables},
     text::file_name,
+    trust::{self, Runtime},
 };
 
 use super::{
     files::{File, Files, report},
     found::RawAssignment,
     java, managed, mention, redaction,
+    trust::FileVariables,
     unjudged::{Unjudged, variable_sets_proxy},
 };
 
@@ -28,6 +30,7 @@ pub struct SettingsBuilder<'a> {
     /// In the order in which they take effect.
     pub assignments: Vec<Assignment>,
     pub problems: Vec<Problem>,
+    pub trust: FileVariables,
     managed_by: Option<&'static str>,
     /// The path of the file that was last searched for the notice of a managing tool.
     last_searched_path: Option<String>,
@@ -44,6 +47,7 @@ impl<'a> SettingsBuilder<'a> {
             files,
             assignments: Vec::new(),
             problems: Vec::new(),
+            trust: FileVariables::default(),
             managed_by: None,
             last_searched_path: None,
             unjudged: Unjudged::default(),
@@ -139,6 +143,9 @@ impl<'a> SettingsBuilder<'a> {
     pub fn add(&mut self, file: &File, syntax: Syntax, found: impl IntoIterator<Item = RawAssignment>) {
         for found in found {
             self.mark_understood(file, found.lines());
+            if trust::is_variable(&found.name) {
+                self.trust.set(file, syntax, &found.name, &found);
+            }
             match Purpose::of(&found.name) {
                 Some(Purpose::ApiServer) => {}
                 Some(purpose) => self.add_variable(file, syntax, purpose, found),
@@ -209,6 +216,15 @@ impl<'a> SettingsBuilder<'a> {
         match key {
             Some(key) => self.push(file, syntax, key, &found),
             None => self.report(Problem::new(&file.path, "the host that its proxy is for is not known").at(found.line)),
+        }
+    }
+
+    /// Keeps the assignment if `key` is one with which this runtime's files choose its trust store.
+    pub fn add_trust_key(&mut self, file: &File, syntax: Syntax, runtime: Runtime, key: &str, found: &RawAssignment) {
+        let bare = |name: &str| name.to_ascii_lowercase().replace(['-', '_'], "");
+        let mut keys = runtime.rules().settings().filter(|name| !name.starts_with('-') && !trust::is_variable(name));
+        if let Some(name) = keys.find(|name| bare(name) == bare(key)) {
+            self.trust.set(file, syntax, name, found);
         }
     }
 

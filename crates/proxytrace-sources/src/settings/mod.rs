@@ -31,6 +31,7 @@ pub mod systemd;
 pub(crate) mod testing;
 mod text;
 pub mod tools;
+pub mod trust;
 pub(crate) mod unit_file;
 mod unjudged;
 pub mod yaml;

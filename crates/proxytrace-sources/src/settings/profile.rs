@@ -8,9 +8,13 @@
 
 use proxytrace_core::event::{Consumer, ConsumerKind, Settings, Syntax};
 
-use super::{Files, RawAssignment, SettingsBuilder, pam, scripts, shell::Shell, sysconfig};
+use super::{Files, RawAssignment, SettingsBuilder, pam, scripts, shell::Shell, sysconfig, trust::FileVariables};
 
 pub fn read(files: &dyn Files, home: &str) -> Settings {
+    read_with_trust(files, home).0
+}
+
+pub fn read_with_trust(files: &dyn Files, home: &str) -> (Settings, FileVariables) {
     let mut builder = SettingsBuilder::new(files);
     let mut shell = Shell::default();
     shell.inherit("HOME", home);
@@ -38,8 +42,9 @@ pub fn read(files: &dyn Files, home: &str) -> Settings {
     builder.read("/etc/security/pam_env.conf");
     builder.read(&format!("{home}/.pam_environment"));
     search_zsh_files(&mut builder, home);
+    let trust = std::mem::take(&mut builder.trust);
     let settings = builder.finish(Consumer { kind: ConsumerKind::Shell, name: "shell".to_owned(), root: None });
-    Settings { place_to_add: Some(("/etc/profile.d/proxy.sh".to_owned(), Syntax::Shell)), ..settings }
+    (Settings { place_to_add: Some(("/etc/profile.d/proxy.sh".to_owned(), Syntax::Shell)), ..settings }, trust)
 }
 
 fn search_zsh_files(builder: &mut SettingsBuilder, home: &str) {

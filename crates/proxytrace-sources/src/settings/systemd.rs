@@ -26,12 +26,13 @@ use unit_name::{drop_in_names, stem};
 use unit_path::{ROOTS, read_drop_ins, read_main};
 pub use unit_path::{enabled_names, names};
 
-use super::{Files, SettingsBuilder, at_most, docker, scripts, shell::Shell, unit_file};
+use super::{Files, SettingsBuilder, at_most, docker, scripts, shell::Shell, trust::FileVariables, unit_file};
 
 const MAX_WORDS: usize = 4096;
 
 pub struct Unit {
     pub settings: Settings,
+    pub trust: FileVariables,
     /// Whether any file of the unit was found.
     pub exists: bool,
     /// The words of `ExecStart=`, with its variables filled in. They may hold secrets, and never enter an event.
@@ -85,10 +86,12 @@ pub fn read(files: &dyn Files, name: &str, root: Option<String>) -> Unit {
         search_wrapper(&mut builder, &command, known.program);
         search_misnamed_folder(&mut builder, name);
     }
+    let trust = std::mem::take(&mut builder.trust);
     let settings = builder.finish(Consumer { kind: ConsumerKind::Unit, name: name.to_owned(), root });
     let runs_as_root = service.runs_as_root();
     Unit {
         settings: Settings { place_to_add, ..settings },
+        trust,
         exists,
         command,
         runs_as_root,

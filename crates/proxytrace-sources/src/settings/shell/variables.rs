@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use proxytrace_core::{
     event::{Assignment, NEVER_EXPORTED, Syntax},
     proxy::{Garble, Purpose, login, value::HIDDEN_PIECE},
+    trust,
 };
 
 use super::words::{Binding, Word, expand_braces};
@@ -181,7 +182,7 @@ impl ShellVariables {
             };
             self.bindings.insert(found.name.clone(), binding);
         }
-        if may_affect_route(&found.name) && !self.is_local(&found.name) {
+        if (may_affect_route(&found.name) || trust::is_variable(&found.name)) && !self.is_local(&found.name) {
             let reason = "the shell ends the value at the space: put it in quotes";
             let whole = found.rejoin(following, |word| self.is_variable(word), reason);
             builder.add(file, Syntax::Shell, whole.into_iter().chain([found]));
@@ -212,6 +213,11 @@ impl ShellVariables {
 
     /// Marks what was set and never exported.
     pub fn finish(&self, builder: &mut SettingsBuilder) {
+        builder.trust.retain(|line| {
+            let Some(binding) = self.bindings.get(&line.name) else { return false };
+            line.uncertain |= binding.uncertain || binding.may_be_unexported;
+            binding.exported
+        });
         for line in builder.assignments.iter_mut().filter(|line| !line.variable.is_key()) {
             if self.bindings.get(line.variable.name()).is_some_and(|binding| !binding.exported) {
                 line.dropped.get_or_insert_with(|| NEVER_EXPORTED.to_owned());

@@ -20,6 +20,7 @@ pub fn read(builder: &mut SettingsBuilder) {
             } else if directive.section != "Manager" {
                 ignored::record(builder, file, directive, KEY, "it is not in a [Manager] section");
             } else if directive.text().is_empty() {
+                builder.trust.retain(|_| false);
                 ignored::cancel_from(builder, 0, "a later, empty DefaultEnvironment= resets it");
             } else {
                 builder.add(file, KEY.syntax, directive.assignments());

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use proxytrace_core::{
     catalog,
-    event::{Problem, Syntax},
+    event::{Problem, Syntax, TrustLine},
     proxy::{Purpose, Variable, Variables},
 };
 
@@ -93,6 +93,7 @@ impl Service {
         match (directive.section.as_str(), directive.key.as_str()) {
             ("Service", "Environment") if text.is_empty() => {
                 self.variables.clear();
+                builder.trust.retain(|line| line.syntax == Syntax::Manager);
                 ignored::cancel_from(builder, self.default_count, "a later, empty Environment= resets it");
             }
             ("Service", "Environment") => self.set(builder, file, Syntax::Unit, directive.assignments()),
@@ -189,6 +190,8 @@ impl Service {
     /// Applies `UnsetEnvironment=`.
     /// An entry with a value removes the variable only if that is the variable's last value.
     pub fn apply_unset(&self, builder: &mut SettingsBuilder) {
+        let removes = |line: &TrustLine| [line.name.clone(), format!("{}={}", line.name, line.value)];
+        builder.trust.retain(|line| !removes(line).iter().any(|entry| self.unset.contains(entry)));
         let effective = builder.assignments.iter().filter(|line| line.dropped.is_none());
         let last_values: Variables = effective.map(|line| line.variable.clone()).collect();
         let is_unset = |variable: &Variable| {

@@ -10,6 +10,7 @@ use proxytrace_core::{
     proxy::{Tool, tool::APT_SCRIPT, value::HIDDEN_PIECE},
     target::Scheme,
     text::shorten,
+    trust::Runtime,
 };
 
 use super::parser::ToolParser;
@@ -109,6 +110,7 @@ fn add(builder: &mut SettingsBuilder, file: &File, statement: Statement, dropped
     let dropped = bom_reason(&tag).or(dropped);
     let tag = tag.trim_start_matches(BOM).to_ascii_lowercase();
     let found = RawAssignment { dropped, ..RawAssignment::new(&tag.replace("::", "."), value, value_start) };
+    builder.add_trust_key(file, Syntax::Apt, Runtime::Apt, &tag, &found);
     for name in [Scheme::Http, Scheme::Https].map(|scheme| Tool::Apt.proxy_key(scheme)) {
         let Some(rest) = tag.strip_prefix(&name.to_ascii_lowercase()) else { continue };
         if rest.is_empty() || rest.starts_with("::") {

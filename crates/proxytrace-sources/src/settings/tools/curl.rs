@@ -5,7 +5,7 @@
 //! --noproxy localhost
 //! ```
 
-use proxytrace_core::{event::Syntax, proxy::Tool};
+use proxytrace_core::{event::Syntax, proxy::Tool, trust::Runtime};
 
 use super::parser::ToolParser;
 use crate::settings::{BOM, RawAssignment, SettingsBuilder, bom_reason};
@@ -16,6 +16,7 @@ fn read(builder: &mut SettingsBuilder, home: &str) {
     let first = builder.read(&format!("{home}/.curlrc"));
     let Some(file) = first.or_else(|| builder.read(&format!("{home}/.config/curlrc"))) else { return };
     for found in file.text.lines().zip(1..).filter_map(|(whole, line)| option(whole, line)) {
+        builder.add_trust_key(&file, Syntax::KeyValue, Runtime::Curl, &found.name, &found);
         builder.add_key(&file, Syntax::KeyValue, Tool::Curl, None, found);
     }
 }
@@ -32,6 +33,7 @@ fn option(whole: &str, line: u32) -> Option<RawAssignment> {
         "socks5" => ("proxy", "socks5://"),
         "socks5-hostname" => ("proxy", "socks5h://"),
         "noproxy" => ("noproxy", ""),
+        name @ ("cacert" | "capath") => (name, ""),
         _ => return None,
     };
     let written = rest.trim_start_matches(is_separator);

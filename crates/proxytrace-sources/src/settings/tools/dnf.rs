@@ -5,7 +5,7 @@
 //! proxy=http://proxy.example:3128
 //! ```
 
-use proxytrace_core::{event::Syntax, proxy::Tool, target::Url, text::distinct};
+use proxytrace_core::{event::Syntax, proxy::Tool, target::Url, text::distinct, trust::Runtime};
 
 use super::{
     ini::{self, Section},
@@ -32,6 +32,9 @@ fn read(builder: &mut SettingsBuilder, _: &str) {
 
 fn read_file(builder: &mut SettingsBuilder, file: &File) {
     for section in ini::read(builder, file, file.text.trim_start_matches(BOM), &['=']) {
+        for found in section.entries.iter().filter(|_| section.name == "main") {
+            builder.add_trust_key(file, Syntax::KeyValue, Runtime::Dnf, &found.name, found);
+        }
         let Some(proxy) = section.get("proxy") else { continue };
         if section.get("enabled").is_some_and(is_off) {
             builder.mark_understood(file, proxy.lines());

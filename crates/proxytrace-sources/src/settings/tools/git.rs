@@ -9,6 +9,7 @@ use proxytrace_core::{
     event::Syntax,
     proxy::Tool,
     target::{Scheme, Url},
+    trust::Runtime,
 };
 
 use super::parser::ToolParser;
@@ -53,6 +54,11 @@ impl Includes<'_> {
             }
         };
         for (section, found) in entries {
+            // A section for one URL, or under a condition, leaves the store of most requests as it is.
+            if section.subsection.is_none() && !is_conditional {
+                let key = format!("{}.{}", section.name, found.name);
+                builder.add_trust_key(&file, Syntax::Git, Runtime::Git, &key, &found);
+            }
             match (section.name.as_str(), found.name.as_str()) {
                 ("http" | "https", "proxy") => {
                     add(builder, &file, &section, RawAssignment { uncertain: is_conditional, ..found })

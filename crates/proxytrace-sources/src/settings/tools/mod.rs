@@ -16,7 +16,7 @@ mod zypper;
 
 use parser::ToolParser;
 use proxytrace_core::{
-    event::{Consumer, ConsumerKind, Settings},
+    event::{Consumer, ConsumerKind, Problem, Settings, TrustLine},
     proxy::Tool,
 };
 
@@ -42,11 +42,21 @@ pub fn all() -> impl Iterator<Item = Tool> {
 
 /// What the tool reads when this user runs it.
 pub fn read(files: &dyn Files, tool: Tool, uid: u32, home: &str) -> Settings {
+    parse(files, tool, home).finish(Consumer::of_user(ConsumerKind::Tool, tool.name(), uid))
+}
+
+/// The keys that choose the tool's trust store, and the files that could not be read.
+pub fn trust_keys(files: &dyn Files, tool: Tool, home: &str) -> (Vec<TrustLine>, Vec<Problem>) {
+    let builder = parse(files, tool, home);
+    (builder.trust.lines(), builder.problems)
+}
+
+fn parse<'a>(files: &'a dyn Files, tool: Tool, home: &str) -> SettingsBuilder<'a> {
     let mut builder = SettingsBuilder::new(files);
     if let Some(parser) = PARSERS.iter().find(|parser| parser.tool == tool) {
         (parser.read)(&mut builder, home);
     }
-    builder.finish(Consumer::of_user(ConsumerKind::Tool, tool.name(), uid))
+    builder
 }
 
 /// What these kubeconfigs set. The first to name a server wins.

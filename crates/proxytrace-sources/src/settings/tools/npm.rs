@@ -7,6 +7,7 @@
 use proxytrace_core::{
     event::Syntax,
     proxy::{Tool, value::HIDDEN_PIECE},
+    trust::Runtime,
 };
 
 use super::parser::ToolParser;
@@ -35,6 +36,7 @@ fn read(builder: &mut SettingsBuilder, home: &str) {
                 found.value = HIDDEN_PIECE.to_owned();
                 found.uncertain = true;
             }
+            builder.add_trust_key(&file, Syntax::KeyValue, Runtime::Npm, &found.name, &found);
             builder.add_key(&file, Syntax::KeyValue, Tool::Npm, None, found);
         }
     }

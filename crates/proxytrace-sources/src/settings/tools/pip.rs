@@ -5,7 +5,7 @@
 //! proxy = http://proxy.example:3128
 //! ```
 
-use proxytrace_core::{event::Syntax, proxy::Tool};
+use proxytrace_core::{event::Syntax, proxy::Tool, trust::Runtime};
 
 use super::{ini, parser::ToolParser};
 use crate::settings::SettingsBuilder;
@@ -28,6 +28,9 @@ fn read(builder: &mut SettingsBuilder, home: &str) {
     for name in ["global", "install"] {
         for (sections, file) in &files {
             let own = sections.iter().filter(|section| section.name == name);
+            for found in own.clone().flat_map(|section| &section.entries) {
+                builder.add_trust_key(file, Syntax::KeyValue, Runtime::Pip, &found.name, found);
+            }
             for found in own.filter_map(|section| section.get("proxy")) {
                 builder.add_key(file, Syntax::KeyValue, Tool::Pip, None, found.clone());
             }

@@ -9,6 +9,7 @@
 use proxytrace_core::{
     event::Syntax,
     proxy::{Tool, tool::WGET_SWITCH},
+    trust::Runtime,
 };
 
 use super::parser::ToolParser;
@@ -29,6 +30,7 @@ fn read(builder: &mut SettingsBuilder, home: &str) {
             {
                 found.value = format!("{},{}", earlier.variable.value(), found.value).trim_matches(',').to_owned();
             }
+            builder.add_trust_key(&file, Syntax::KeyValue, Runtime::Wget, &found.name, &found);
             builder.add_key(&file, Syntax::KeyValue, Tool::Wget, None, found);
         }
     }

@@ -1,0 +1,275 @@
+//! Lists the consumers of a node, each with its store and whether that has the user's authorities.
+
+use std::collections::HashMap;
+
+use proxytrace_core::{
+    catalog::{self, trust_rules::JAVA_FOLDERS},
+    dialect::Client,
+    event::{Holder, Problem, Standing, TrustAudit, TrustCheck, TrustLine},
+    text::{distinct, file_name},
+    trust::{Origin, Runtime, TRUST_RULES, TrustSettings},
+};
+
+use super::{
+    certificate::Certificate,
+    launch::Launch,
+    locate::{locate, variants},
+    registries,
+    selection::Selection,
+    store::{self, Store},
+    system::real_path,
+};
+use crate::{
+    node::Root,
+    settings::{Files, at_most, profile, report, systemd, trust::FileVariables},
+};
+
+const PROGRAM_FOLDERS: [&str; 3] = ["/usr/local/bin", "/usr/bin", "/bin"];
+const MAX_CHECKS: usize = 1024;
+const MAX_REGISTRIES: usize = 32;
+
+/// The login whose variables the installed programs get.
+pub struct Login {
+    pub home: String,
+    /// The variables of the shell that proxytrace runs in. They win over those of the login's files.
+    pub settings: TrustSettings,
+    /// That shell has a proxy.
+    pub has_proxy: bool,
+}
+
+impl Login {
+    /// A login that is known only from its files.
+    pub fn of_files(home: &str) -> Self {
+        Self { home: home.to_owned(), settings: TrustSettings::default(), has_proxy: false }
+    }
+}
+
+/// A process whose store is to be checked.
+pub struct RunningProgram {
+    /// Who it is. The store, the lines and the standing are still empty.
+    pub check: TrustCheck,
+    pub launch: Launch,
+    /// Its own root, if that is not the node's.
+    pub root: Option<Root>,
+}
+
+struct Auditor<'a> {
+    root: &'a Root,
+    authorities: &'a [Certificate],
+    audit: TrustAudit,
+    units: HashMap<String, systemd::Unit>,
+}
+
+/// The system's store, the processes, the units that do not run, and the installed programs.
+pub fn audit(
+    root: &Root,
+    login: &Login,
+    running: impl IntoIterator<Item = RunningProgram>,
+    authorities: &[Certificate],
+) -> TrustAudit {
+    let audit =
+        TrustAudit { authorities: authorities.iter().map(Certificate::authority).collect(), ..TrustAudit::default() };
+    let mut auditor = Auditor { root, authorities, audit, units: HashMap::new() };
+    auditor.add_system();
+    running.into_iter().for_each(|program| auditor.add_running(program));
+    auditor.add_idle_units();
+    auditor.add_installed(login);
+
+    let mut audit = auditor.audit;
+    let is_proxied_runtime = |check: &TrustCheck| check.has_proxy && catalog::program(&check.program).pulls_images();
+    audit.node_has_proxy |= audit.checks.iter().any(is_proxied_runtime);
+    let mut checks = std::mem::take(&mut audit.checks);
+    if checks.len() > MAX_CHECKS {
+        checks.sort_by_key(|check| check.standing == Standing::Trusts);
+    }
+    audit.checks = at_most(checks, MAX_CHECKS, "the node", "consumers", &mut audit.problems);
+    audit
+}
+
+impl Auditor<'_> {
+    fn add_system(&mut self) {
+        let launch = Launch::new(Runtime::GnuTls);
+        let store = store::read(self.root, &launch, None);
+        let standing = store.standing(self.authorities);
+        let check = TrustCheck { holder: Holder::System, standing, store: store.description, ..TrustCheck::default() };
+        self.audit.checks.push(check);
+    }
+
+    /// Adds a check for each store that the program may use.
+    fn add(&mut self, root: &Root, who: &TrustCheck, launch: &Launch, next_start: Option<&Launch>) {
+        for launch in variants(root, launch) {
+            let store = store::read(root, &launch, None);
+            let mut standing = store.standing(self.authorities);
+            if standing == Standing::Lacks
+                && let Some(next) = next_start.map(|next| next.with_runtime(launch.runtime))
+                && store::read(root, &next, None).standing(self.authorities) == Standing::Trusts
+            {
+                standing = Standing::AfterRestart;
+            }
+            let executable = launch.executable.clone();
+            self.push(TrustCheck { executable, store: store.description, standing, ..who.clone() });
+            if standing != Standing::Trusts {
+                self.add_registries(root, who, &launch);
+            }
+        }
+    }
+
+    /// Adds the registries for which a runtime has the authorities all the same.
+    fn add_registries(&mut self, root: &Root, who: &TrustCheck, launch: &Launch) {
+        let Some(trust) = launch.runtime.rules().registries else { return };
+        let configured = registries::configured(&mut Selection::new(root, launch), trust);
+        for registry in at_most(configured, MAX_REGISTRIES, &who.program, "registries", &mut self.audit.problems) {
+            let mut selection = locate(root, launch, Some(&registry));
+            selection.store.sources.retain(|source| source.origin == Origin::Registry);
+            let store = Store::load(selection);
+            let standing = store.standing(self.authorities);
+            if matches!(standing, Standing::Trusts | Standing::AfterRestart) {
+                let registry = Some(registry.to_string());
+                self.push(TrustCheck { registry, store: store.description, standing, ..who.clone() });
+            }
+        }
+    }
+
+    /// Processes of one program and owner that have the same store and standing are one consumer.
+    fn push(&mut self, check: TrustCheck) {
+        let is_same = |other: &TrustCheck| {
+            (other.holder, &other.program, &other.unit) == (check.holder, &check.program, &check.unit)
+                && (&other.pod, &other.container, &other.registry) == (&check.pod, &check.container, &check.registry)
+                && (other.store.runtime, &other.store.sources) == (check.store.runtime, &check.store.sources)
+                && (other.standing, other.has_proxy) == (check.standing, check.has_proxy)
+        };
+        if !self.audit.checks.iter().any(is_same) {
+            self.audit.checks.push(check);
+        }
+    }
+
+    fn add_running(&mut self, RunningProgram { mut check, launch, root }: RunningProgram) {
+        let mut next_start = None;
+        if let Some(name) = &check.unit
+            && !check.is_contained()
+        {
+            let unit = self.units.entry(name.clone()).or_insert_with(|| systemd::read(self.root, name, None));
+            let mut next = launch.clone();
+            next.started = None;
+            apply(&unit.trust, &mut next);
+            if is_main_program(unit, &check.program) {
+                next.add_arguments(&unit.command);
+            }
+            check.lines = unit.trust.lines();
+            next_start = Some(next);
+        }
+        self.add(root.as_ref().unwrap_or(self.root), &check, &launch, next_start.as_ref());
+    }
+
+    /// Adds the container runtimes that are installed, and the other units that start at boot.
+    fn add_idle_units(&mut self) {
+        let runtimes = catalog::units().filter(|unit| catalog::program(unit.program).pulls_images());
+        let enabled = systemd::enabled_names(self.root, &mut self.audit.problems);
+        for name in distinct(runtimes.map(|unit| unit.name.to_owned()).chain(enabled)) {
+            if self.units.contains_key(&name) {
+                continue;
+            }
+            let unit = systemd::read(self.root, &name, None);
+            let executable = unit.command.first().map(|path| path.trim_start_matches(['-', '@', '+', '!', ':']));
+            let known = catalog::unit(&name).map(|known| known.program);
+            let Some(program) = known.or(executable.map(file_name)) else { continue };
+            let Some(runtime) = Runtime::of(program, Client::from_executable(program, program)) else { continue };
+            let is_running = |check: &TrustCheck| check.program == program && !check.is_contained();
+            if !unit.exists || (known.is_some() && self.audit.checks.iter().any(is_running)) {
+                continue;
+            }
+            let mut launch = Launch::new(runtime);
+            launch.executable = executable.filter(|path| path.starts_with('/')).map(str::to_owned);
+            apply(&unit.trust, &mut launch);
+            launch.add_arguments(&unit.command);
+            let check = TrustCheck {
+                holder: Holder::Unit,
+                program: program.to_owned(),
+                unit: Some(name.clone()),
+                has_proxy: unit.settings.variables().has_proxy(),
+                lines: unit.trust.lines(),
+                ..TrustCheck::default()
+            };
+            self.add(self.root, &check, &launch, None);
+        }
+    }
+
+    fn add_installed(&mut self, login: &Login) {
+        let (settings, variables) = profile::read_with_trust(self.root, &login.home);
+        let has_proxy = login.has_proxy || settings.variables().has_proxy();
+        self.audit.node_has_proxy |= has_proxy;
+        if self.root.is_bundle() && !self.root.exists("/usr/bin") {
+            let reason = "the bundle lacks it, so the installed programs and their stores are unknown";
+            report(&mut self.audit.problems, Problem::new("/usr/bin", reason));
+        }
+        let mut lines: Vec<TrustLine> = variables.lines();
+        lines.retain(|line| login.settings.get(&line.name).is_none_or(|value| value == line.value));
+        for (runtime, path) in self.installed() {
+            let mut launch = Launch::new(runtime);
+            launch.home.clone_from(&login.home);
+            launch.executable = Some(self.interpreter(runtime, &path));
+            launch.invoked_as = Some(path.clone());
+            apply(&variables, &mut launch);
+            login.settings.iter().for_each(|(name, value)| launch.settings.set(name, value));
+            let program = file_name(&path).to_owned();
+            let check = TrustCheck {
+                holder: Holder::Installed,
+                program,
+                has_proxy,
+                lines: lines.clone(),
+                ..TrustCheck::default()
+            };
+            self.add(self.root, &check, &launch, None);
+        }
+    }
+
+    /// The path of each runtime that a login finds, and of each JVM. A container runtime is run only by its unit.
+    fn installed(&mut self) -> Vec<(Runtime, String)> {
+        let mut installed = Vec::new();
+        for rules in TRUST_RULES.into_iter().filter(|rules| rules.registries.is_none()) {
+            installed.extend(self.find(rules.programs).map(|path| (rules.runtime, path)));
+        }
+        for folder in JAVA_FOLDERS {
+            let names = self.root.list(folder).names(&mut self.audit.problems);
+            let paths = names.iter().map(|name| format!("{folder}/{name}/bin/java"));
+            installed.extend(paths.filter(|path| self.root.exists(path)).map(|path| (Runtime::Java, path)));
+        }
+        installed
+    }
+
+    fn find(&self, names: &[&str]) -> Option<String> {
+        let mut paths = names.iter().flat_map(|name| PROGRAM_FOLDERS.map(|folder| format!("{folder}/{name}")));
+        paths.find(|path| !self.root.is_missing(path))
+    }
+
+    /// The file that runs when this path is started.
+    fn interpreter(&self, runtime: Runtime, path: &str) -> String {
+        let interpreter = match runtime {
+            Runtime::Npm => self.find(Runtime::Node.rules().programs),
+            Runtime::Pip => {
+                let script = self.root.label_text(path).unwrap_or_default();
+                let named = script.strip_prefix("#!").and_then(|rest| rest.split_whitespace().next());
+                let python = named.filter(|path| file_name(path).starts_with("python")).map(str::to_owned);
+                python.or_else(|| self.find(Runtime::Python.rules().programs))
+            }
+            _ => None,
+        };
+        real_path(self.root, interpreter.as_deref().unwrap_or(path))
+    }
+}
+
+fn is_main_program(unit: &systemd::Unit, program: &str) -> bool {
+    unit.command.first().is_some_and(|path| file_name(path) == program)
+}
+
+/// Gives a launch the variables of a unit's or a login's files.
+fn apply(variables: &FileVariables, launch: &mut Launch) {
+    let rules = launch.runtime.rules();
+    for (line, unmasked) in variables.with_unmasked_values() {
+        launch.add_variable(&line.name, unmasked);
+        if line.uncertain && rules.reads(&line.name) {
+            let reason = format!("the value of {} depends on a condition or a command", line.name);
+            launch.doubts.push(Problem::new(&line.path, reason).at(line.line));
+        }
+    }
+}

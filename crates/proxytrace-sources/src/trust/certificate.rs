@@ -1,0 +1,106 @@
+//! What matters of one certificate.
+
+use anyhow::{Result, anyhow};
+use base64::{Engine, engine::general_purpose::STANDARD};
+use proxytrace_core::{
+    event::{Authority, UnixMillis},
+    text::shorten,
+};
+use sha2::{Digest, Sha256};
+use x509_cert::{
+    certificate::Version,
+    der::Decode,
+    ext::pkix::{AuthorityKeyIdentifier, BasicConstraints, KeyUsage, SubjectKeyIdentifier},
+    time::Time,
+};
+
+const LONGEST_NAME: usize = 256;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Certificate {
+    pub der: Vec<u8>,
+    pub subject: String,
+    pub issuer: String,
+    /// The SHA-256 hash, as `openssl x509 -fingerprint` prints it.
+    pub fingerprint: String,
+    pub not_before: UnixMillis,
+    pub not_after: UnixMillis,
+    /// It may issue other certificates.
+    pub is_authority: bool,
+    public_key: Vec<u8>,
+    key_id: Option<Vec<u8>>,
+    issuer_key_id: Option<Vec<u8>>,
+}
+
+impl Certificate {
+    pub fn parse(der: &[u8]) -> Result<Self> {
+        let invalid = |error| anyhow!("it is not a valid certificate ({error})");
+        let certificate = x509_cert::Certificate::from_der(der).map_err(invalid)?;
+        let fields = certificate.tbs_certificate();
+        let is_ca = match fields.get_extension::<BasicConstraints>().map_err(invalid)? {
+            Some((_, constraints)) => constraints.ca,
+            // Version 1 has no extensions, and clients take such a root for an authority.
+            None => fields.version() == Version::V1 && fields.subject() == fields.issuer(),
+        };
+        let usage = fields.get_extension::<KeyUsage>().ok().flatten();
+        let key_id = fields.get_extension::<SubjectKeyIdentifier>().ok().flatten();
+        let issuer_key_id = fields.get_extension::<AuthorityKeyIdentifier>().ok().flatten();
+        let millis = |time: Time| time.to_unix_duration().as_millis() as UnixMillis;
+        let pairs: Vec<String> = Sha256::digest(der).iter().map(|byte| format!("{byte:02X}")).collect();
+        Ok(Self {
+            der: der.to_vec(),
+            subject: shorten(&fields.subject().to_string(), LONGEST_NAME),
+            issuer: shorten(&fields.issuer().to_string(), LONGEST_NAME),
+            fingerprint: pairs.join(":"),
+            not_before: millis(fields.validity().not_before),
+            not_after: millis(fields.validity().not_after),
+            is_authority: is_ca && usage.is_none_or(|(_, usage)| usage.key_cert_sign()),
+            public_key: fields.subject_public_key_info().subject_public_key.raw_bytes().to_vec(),
+            key_id: key_id.map(|(_, id)| id.0.as_bytes().to_vec()),
+            issuer_key_id: issuer_key_id.and_then(|(_, id)| Some(id.key_identifier?.as_bytes().to_vec())),
+        })
+    }
+
+    pub fn is_root(&self) -> bool {
+        self.is_issued_by(self)
+    }
+
+    /// Whether it names the other as its issuer. No signature is checked.
+    pub fn is_issued_by(&self, other: &Self) -> bool {
+        let has_other_key = matches!((&self.issuer_key_id, &other.key_id), (Some(named), Some(own)) if named != own);
+        self.issuer == other.subject && !has_other_key
+    }
+
+    /// Whether a store that holds the certificate `der` trusts what this authority signs.
+    pub(super) fn is_trusted_through(&self, der: &[u8], now: UnixMillis) -> bool {
+        if der == self.der {
+            return true;
+        }
+        // Parsing takes long, and most certificates of a store have nothing to do with this one.
+        let holds = |bytes: &[u8]| memchr::memmem::find(der, bytes).is_some();
+        let may_be_issuer = !self.is_root() && self.issuer_key_id.as_deref().is_some_and(holds);
+        if !may_be_issuer && !holds(&self.public_key) {
+            return false;
+        }
+        let Ok(stored) = Self::parse(der) else { return false };
+        // A renewed authority keeps its name and its key.
+        let is_same = stored.subject == self.subject && stored.public_key == self.public_key;
+        (is_same || self.is_issued_by(&stored)) && stored.is_authority && now <= stored.not_after
+    }
+
+    /// The certificate as every reader takes it.
+    pub fn pem(&self) -> String {
+        let lines: Vec<String> = self.der.chunks(48).map(|chunk| STANDARD.encode(chunk)).collect();
+        format!("-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n", lines.join("\n"))
+    }
+
+    /// The certificate as a trace stores it.
+    pub fn authority(&self) -> Authority {
+        Authority {
+            subject: self.subject.clone(),
+            fingerprint: self.fingerprint.clone(),
+            expires: self.not_after,
+            is_root: self.is_root(),
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! How a program was started, as far as that chooses its store.
+
+use proxytrace_core::{
+    catalog::trust_rules::{
+        DefaultStore, JAVA_OPTION_ORDER, JAVA_STORE, JAVA_STORE_PASSWORD, NODE_BUILT_IN_STORE, NODE_OPENSSL_STORE,
+        NODE_SYSTEM_STORE,
+    },
+    event::{Problem, UnixMillis},
+    trust::{Runtime, TrustSettings, is_variable, option_in},
+};
+
+use crate::{
+    node::command_line::{absolute, flag_values},
+    settings::java,
+};
+
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub struct Launch {
+    pub runtime: Runtime,
+    /// The program's TLS library was not recognised.
+    pub is_assumed: bool,
+    /// The path of the program's file, or of its interpreter's.
+    pub executable: Option<String>,
+    /// The path that it was started by. That of a virtual environment's Python shows where its packages are.
+    pub invoked_as: Option<String>,
+    /// The trust variables, and the options that choose a store.
+    pub settings: TrustSettings,
+    /// The working directory.
+    pub directory: String,
+    pub home: String,
+    pub uid: u32,
+    pub started: Option<UnixMillis>,
+    /// The process had ended before its arguments were read.
+    pub lacks_arguments: bool,
+    /// Why the program may have other settings than these.
+    pub doubts: Vec<Problem>,
+    /// The file that `--config` names for a container runtime.
+    pub(super) config: Option<String>,
+    /// Java's `trustStorePassword`, by the place in `JAVA_OPTION_ORDER`. It never enters an event.
+    passwords: [Option<String>; JAVA_OPTION_ORDER.len()],
+}
+
+impl Launch {
+    /// As root would run it, without any setting.
+    pub fn new(runtime: Runtime) -> Self {
+        Self { runtime, directory: "/".to_owned(), home: "/root".to_owned(), ..Self::default() }
+    }
+
+    /// Takes NUL-separated `NAME=value` strings. As with `getenv`, a name's first value counts.
+    pub fn add_environment(&mut self, block: &[u8]) {
+        for entry in block.rsplit(|byte| *byte == 0) {
+            if let Some((name, value)) = String::from_utf8_lossy(entry).split_once('=') {
+                self.add_variable(name, value);
+            }
+        }
+    }
+
+    pub fn add_variable(&mut self, name: &str, value: &str) {
+        if name == "HOME" {
+            value.clone_into(&mut self.home);
+        }
+        if is_variable(name) {
+            self.settings.set(name, value);
+            self.set_password(name, option_in(value, JAVA_STORE_PASSWORD));
+        }
+    }
+
+    /// Takes the command line, with the program's own name. `directory` must be set first.
+    pub fn add_arguments(&mut self, arguments: &[String]) {
+        let Some((first, arguments)) = arguments.split_first() else { return };
+        if first.contains('/') && self.invoked_as.is_none() {
+            self.invoked_as = Some(absolute(first, &self.directory));
+        }
+        let rules = self.runtime.rules();
+        for option in rules.settings() {
+            if let Some(value) = option.strip_prefix("--").and_then(|flag| flag_values(arguments, flag).last()) {
+                self.settings.set(option, value);
+            }
+        }
+        if rules.registries.is_some() {
+            let short = arguments.iter().skip_while(|word| *word != "-c").nth(1).map(String::as_str);
+            self.config = flag_values(arguments, "config").last().or(short).map(|path| absolute(path, &self.directory));
+        }
+        match rules.default {
+            DefaultStore::Java => self.add_java_options(&java::options(arguments)),
+            DefaultStore::Node => {
+                for option in [NODE_OPENSSL_STORE, NODE_BUILT_IN_STORE, NODE_SYSTEM_STORE] {
+                    if arguments.iter().any(|word| word == option) {
+                        self.settings.set(option, "");
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn add_java_options(&mut self, options: &[String]) {
+        for option in options {
+            match option.split_once('=') {
+                Some((JAVA_STORE, path)) => self.settings.set(JAVA_STORE, path),
+                Some((JAVA_STORE_PASSWORD, password)) => self.set_password(JAVA_STORE, Some(password.to_owned())),
+                _ if option.starts_with('@') => {
+                    let reason = "it names a file of options, which may choose another store";
+                    self.doubts.push(Problem::new("Java's command line", reason));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn set_password(&mut self, place: &str, password: Option<String>) {
+        if let Some(index) = JAVA_OPTION_ORDER.iter().position(|name| *name == place) {
+            self.passwords[index] = password;
+        }
+    }
+
+    /// The password with which Java opens its store. It must never be shown or stored.
+    pub fn store_password(&self) -> Option<&str> {
+        self.passwords.iter().flatten().next().map(String::as_str)
+    }
+
+    /// The same start under the rules of another library.
+    pub fn with_runtime(&self, runtime: Runtime) -> Self {
+        Self { runtime, ..self.clone() }
+    }
+}

@@ -1,0 +1,106 @@
+//! Says which files and folders a program takes its authorities from, without reading them.
+
+use proxytrace_core::{
+    catalog::trust_rules::{DefaultStore, RegistryTrust},
+    event::{Problem, UnixMillis},
+    target::Target,
+    trust::{Origin, Runtime, Source, SourceKind, TrustStore},
+};
+
+use super::{
+    binary::holds_text,
+    java,
+    launch::Launch,
+    node, python, registries,
+    selection::{Defaults, Selection},
+};
+use crate::{node::Root, settings::tools};
+
+/// The stores that a program may use. A Python that has requests has two, and its traffic does not show which it used.
+pub fn describe(root: &Root, launch: &Launch, registry: Option<&Target>) -> Vec<TrustStore> {
+    variants(root, launch).iter().map(|launch| locate(root, launch, registry).store).collect()
+}
+
+pub fn variants(root: &Root, launch: &Launch) -> Vec<Launch> {
+    let mut launches = vec![launch.clone()];
+    if launch.runtime == Runtime::Python && python::has_requests(&Selection::new(root, launch)) {
+        launches.push(launch.with_runtime(Runtime::Requests));
+    }
+    launches
+}
+
+pub fn locate<'a>(root: &'a Root, launch: &'a Launch, registry: Option<&Target>) -> Selection<'a> {
+    let rules = launch.runtime.rules();
+    let mut selection = Selection::new(root, launch);
+    add_own_keys(&mut selection);
+    add_main_sources(&mut selection);
+    if let Some((setting, path)) = selection.first_set(rules, rules.extra) {
+        selection.add_named(&path, SourceKind::Bundle, setting);
+    }
+    for (setting, values) in rules.unchecked {
+        let turns_off = |value: &str| values.is_empty() || values.contains(&value.to_ascii_lowercase().as_str());
+        if selection.settings.get(setting).is_some_and(turns_off) {
+            selection.store.unchecked_by = Some((*setting).to_owned());
+        }
+    }
+    if let Some(trust) = rules.registries {
+        registries::add_sources(&mut selection, trust, registry);
+    }
+    let store = &mut selection.store;
+    // A program looks in several usual places, and needs only one.
+    let is_unused = |source: &Source| source.is_missing && source.origin == Origin::System;
+    if store.sources.iter().all(is_unused) {
+        store.sources.drain(store.sources.len().min(1)..);
+    } else {
+        store.sources.retain(|source| !is_unused(source));
+    }
+    let times = store.sources.iter().filter_map(|source| loaded_state(root, store, source, &source.path));
+    store.changed = times.max();
+    selection
+}
+
+/// When a file of this source changed, if the process reads it only at its start.
+pub fn loaded_state(root: &Root, store: &TrustStore, source: &Source, path: &str) -> Option<UnixMillis> {
+    match (source.origin, store.runtime.rules().registries) {
+        (Origin::Registry, Some(RegistryTrust::Yaml(file))) => root.changed(file),
+        (Origin::Registry, _) => None,
+        _ => root.changed(path),
+    }
+}
+
+fn add_own_keys(selection: &mut Selection) {
+    let Some(tool) = selection.launch.runtime.rules().tool else { return };
+    let (lines, problems) = tools::trust_keys(selection.root, tool, &selection.launch.home);
+    problems.into_iter().for_each(|problem| selection.doubt(problem));
+    for line in lines {
+        if line.uncertain {
+            selection.doubt(Problem::new(&line.path, format!("the value of {} is not known", line.name)).at(line.line));
+        }
+        let in_home = line.value.strip_prefix("~/").map(|rest| format!("{}/{rest}", selection.launch.home));
+        selection.settings.set(&line.name, &in_home.unwrap_or(line.value));
+    }
+}
+
+fn add_main_sources(selection: &mut Selection) {
+    let rules = selection.launch.runtime.rules();
+    match rules.default {
+        DefaultStore::Go => selection.add_replaceable(rules, selection.go_defaults()),
+        DefaultStore::OpenSsl => selection.add_openssl_store(rules),
+        DefaultStore::Libcurl => selection.add_replaceable(rules, selection.libcurl_defaults()),
+        DefaultStore::GnuTls if is_wget_with_openssl(selection) => selection.add_plain_openssl_store(),
+        DefaultStore::GnuTls => selection.add_replaceable(rules, selection.system_defaults()),
+        DefaultStore::Certifi => python::add_requests_store(selection),
+        DefaultStore::Pip => python::add_pip_store(selection),
+        DefaultStore::Node if selection.first_set(rules, rules.bundle).is_some() => {
+            selection.add_replaceable(rules, Defaults::default())
+        }
+        DefaultStore::Node => node::add_store(selection),
+        DefaultStore::Java => java::add_store(selection),
+    }
+}
+
+/// Ubuntu and Alpine build it so.
+fn is_wget_with_openssl(selection: &Selection) -> bool {
+    let links_openssl = |path: &String| holds_text(selection.root, path, "libssl.so") == Some(true);
+    selection.launch.runtime == Runtime::Wget && selection.launch.executable.as_ref().is_some_and(links_openssl)
+}

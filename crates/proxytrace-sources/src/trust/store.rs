@@ -1,0 +1,170 @@
+//! Reads the certificates of a program's store, and looks for an authority among them.
+
+use proxytrace_core::{
+    catalog::trust_rules::DefaultStore,
+    event::{Problem, Standing, UnixMillis},
+    target::Target,
+    text::distinct,
+    trust::{Origin, Runtime, Source, SourceKind, TrustStore},
+};
+
+use super::{
+    certificate::Certificate,
+    keystore::keystore_certificates,
+    launch::Launch,
+    locate::{loaded_state, locate},
+    pem,
+    selection::Selection,
+    system::{self, is_hashed},
+};
+use crate::{
+    node::Root,
+    settings::{Files, report},
+};
+
+const MAX_FILE_BYTES: u64 = 8 << 20;
+const MAX_STORE_BYTES: usize = 32 << 20;
+
+pub struct Store {
+    pub description: TrustStore,
+    files: Vec<StoreFile>,
+    /// The program may read other sources than these.
+    is_doubtful: bool,
+    bytes_read: usize,
+}
+
+struct StoreFile {
+    certificates: Vec<Vec<u8>>,
+    /// When it changed, if a process reads it only at its start.
+    changed: Option<UnixMillis>,
+}
+
+/// The store of a program inside `root`. A container runtime's includes what it trusts for `registry`.
+pub fn read(root: &Root, launch: &Launch, registry: Option<&Target>) -> Store {
+    Store::load(locate(root, launch, registry))
+}
+
+impl Store {
+    pub(super) fn load(selection: Selection) -> Self {
+        let Selection { root, launch, store, is_doubtful, .. } = selection;
+        let sources = store.sources.clone();
+        let mut store = Self { description: store, files: Vec::new(), is_doubtful, bytes_read: 0 };
+        for source in &sources {
+            if source.is_missing && root.is_bundle() {
+                store.report(Problem::new(&source.path, "the bundle lacks it"));
+            }
+            if matches!(source.kind, SourceKind::Bundle | SourceKind::Keystore) {
+                store.add_file(root, launch, source, &source.path);
+                continue;
+            }
+            for name in root.list(&source.path).names(&mut store.description.problems) {
+                if source.kind == SourceKind::Folder || is_hashed(&name) {
+                    store.add_file(root, launch, source, &format!("{}/{name}", source.path));
+                }
+            }
+        }
+        store
+    }
+
+    /// The public roots of a system, which stand in for those that are compiled into a program.
+    pub fn public_roots(root: &Root) -> Vec<Vec<u8>> {
+        let Some(folder) = system::family(root).and_then(|family| family.store().public_roots) else {
+            return Vec::new();
+        };
+        let launch = Launch::new(Runtime::Go);
+        let mut selection = Selection::new(root, &launch);
+        selection.add(folder, SourceKind::Folder, Origin::System);
+        Self::load(selection).certificates().into_iter().map(<[u8]>::to_vec).collect()
+    }
+
+    fn report(&mut self, problem: Problem) {
+        report(&mut self.description.problems, problem);
+    }
+
+    fn add_file(&mut self, root: &Root, launch: &Launch, source: &Source, path: &str) {
+        if self.bytes_read > MAX_STORE_BYTES {
+            let reason = format!("the store is larger than {} MiB, and the rest was not read", MAX_STORE_BYTES >> 20);
+            return self.report(Problem::new(&source.path, reason));
+        }
+        let bytes = match root.large_file(path, MAX_FILE_BYTES) {
+            Ok(Some(bytes)) => bytes,
+            Ok(None) if path == source.path && !source.is_missing => {
+                return self.report(Problem::new(path, "it is not a regular file"));
+            }
+            Ok(None) => return,
+            Err(problem) => return self.report(problem),
+        };
+        self.bytes_read += bytes.len();
+        if launch.uid != 0 && path == source.path && root.is_private(path) {
+            let reason = format!("only root can read it, and the program runs as user {}", launch.uid);
+            return self.report(Problem::new(path, reason));
+        }
+        let certificates = if source.kind == SourceKind::Keystore {
+            keystore_certificates(&bytes, launch.store_password()).unwrap_or_else(|error| {
+                self.report(Problem::new(path, error.to_string()));
+                Vec::new()
+            })
+        } else {
+            self.parse_bundle(path, &bytes)
+        };
+        self.files.push(StoreFile { certificates, changed: loaded_state(root, &self.description, source, path) });
+    }
+
+    fn parse_bundle(&mut self, path: &str, bytes: &[u8]) -> Vec<Vec<u8>> {
+        let rules = self.description.runtime.rules();
+        let is_go = rules.default == DefaultStore::Go;
+        // OpenSSL skips a byte order mark. Go does not, and loses the first certificate.
+        let bundle = pem::parse(if is_go { bytes } else { bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes) });
+        let Some(line) = bundle.damaged_line else { return bundle.certificates };
+        let reason = "the certificate there is damaged, or its first or last line does not stand alone";
+        self.report(Problem::new(path, reason).at(line));
+        // Go skips only that certificate. OpenSSL may refuse the whole file.
+        if is_go { bundle.certificates } else { Vec::new() }
+    }
+
+    /// Each certificate once, as DER.
+    pub fn certificates(&self) -> Vec<&[u8]> {
+        distinct(self.files.iter().flat_map(|file| &file.certificates).map(Vec::as_slice))
+    }
+
+    /// Whether the program trusts what these authorities sign. One whose issuer is among them need not be in the store.
+    pub fn standing(&self, authorities: &[Certificate]) -> Standing {
+        if self.is_doubtful {
+            return Standing::Unknown;
+        }
+        let mut standing = Standing::Trusts;
+        for authority in highest(authorities) {
+            let mut holders = self.files.iter().filter(|file| self.is_trusted_in(file, authority)).peekable();
+            if holders.peek().is_none() {
+                return self.standing_without();
+            }
+            if holders.all(|file| file.changed.is_some_and(|time| self.description.misses_change_at(time))) {
+                standing = Standing::AfterRestart;
+            }
+        }
+        standing
+    }
+
+    fn is_trusted_in(&self, file: &StoreFile, authority: &Certificate) -> bool {
+        let needs_root = self.description.runtime.rules().needs_root;
+        // A stored copy must last as long as the given one has, at least.
+        let mut matching =
+            file.certificates.iter().filter(|der| authority.is_trusted_through(der, authority.not_before));
+        matching.any(|der| !needs_root || Certificate::parse(der).is_ok_and(|stored| stored.is_root()))
+    }
+
+    fn standing_without(&self) -> Standing {
+        if self.description.unchecked_by.is_some() {
+            return Standing::Unchecked;
+        }
+        if self.description.problems.is_empty() { Standing::Lacks } else { Standing::Unknown }
+    }
+}
+
+/// The authorities whose issuer is not among the others.
+fn highest(authorities: &[Certificate]) -> Vec<&Certificate> {
+    let has_issuer = |own: &Certificate| !own.is_root() && authorities.iter().any(|other| own.is_issued_by(other));
+    let highest: Vec<&Certificate> = authorities.iter().filter(|own| !has_issuer(own)).collect();
+    // Authorities that signed each other have no highest one.
+    if highest.is_empty() { authorities.iter().collect() } else { highest }
+}
