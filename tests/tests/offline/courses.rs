@@ -246,6 +246,7 @@ fn only_a_tunnel_that_is_used_or_stays_open_resolves_a_rejection() {
 fn a_cut_has_its_bytes_its_seconds_and_its_limit() {
     let by_size = Trace::of("app").tunnel("cut", reset_after(2_000_000)).tunnel("cut", reset_after(2_016_000));
     assert_eq!(by_size.verdict(), CUT);
+    assert_eq!(by_size.report().findings()[0]["course"]["received"], 2_016_000);
     for words in ["after 0.4 s, with 2.0 MB received", "equal sizes", "probe --download", "the proxy or the server"] {
         by_size.assert_says(words);
     }

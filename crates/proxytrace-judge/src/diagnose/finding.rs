@@ -3,7 +3,7 @@
 use std::{cmp::Reverse, sync::Arc};
 
 use proxytrace_core::{
-    event::{Assignment, Syntax},
+    event::{Assignment, Course, Syntax},
     proxy::Variables,
 };
 use serde::Serialize;
@@ -30,6 +30,9 @@ pub struct Finding {
     pub proxy: Option<String>,
     /// How many connections there were or, if there was none, how many look-ups.
     pub count: u64,
+    /// What became of the latest tunnel or TLS connection, if it failed after it had opened.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub course: Option<Box<Course>>,
     /// In RFC 3339. For a prediction, when its process or its files were first known.
     pub first_seen: String,
     pub last_seen: String,

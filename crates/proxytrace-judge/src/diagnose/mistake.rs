@@ -100,6 +100,7 @@ fn finding(context: &Context, group: &FaultGroup, fix_text: &FixText) -> Finding
         targets,
         proxy,
         count: evidence::total_count(&evidence::countable(group.attempts())),
+        course: fault.attempt.failed_course().cloned().map(Box::new),
         first_seen: time::rfc3339(header, first_seen),
         last_seen: time::rfc3339(header, last_seen),
         resolved: resolution.is_some(),
