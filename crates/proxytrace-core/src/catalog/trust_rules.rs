@@ -85,6 +85,9 @@ pub const GO_BUNDLES: [&str; 6] = [
 ];
 pub const GO_FOLDERS: [&str; 2] = ["/etc/ssl/certs", "/etc/pki/tls/certs"];
 
+/// Where a login finds programs, in the order of the usual `PATH`.
+pub const PROGRAM_FOLDERS: [&str; 3] = ["/usr/local/bin", "/usr/bin", "/bin"];
+
 pub const JAVA_STORE: &str = "-Djavax.net.ssl.trustStore";
 pub const JAVA_STORE_PASSWORD: &str = "-Djavax.net.ssl.trustStorePassword";
 /// Where a JVM takes that option from. The first wins.
@@ -367,6 +370,12 @@ impl TrustRules {
     pub fn settings(&self) -> impl Iterator<Item = &'static str> {
         let paths = self.bundle.iter().chain(self.folders).chain(self.extra).copied();
         paths.chain(self.unchecked.iter().map(|(name, _)| *name))
+    }
+
+    /// Whether the program's arguments may change its store.
+    pub fn has_options(&self) -> bool {
+        matches!(self.default, DefaultStore::Java | DefaultStore::Node)
+            || self.settings().any(|name| name.starts_with('-'))
     }
 
     /// Whether this variable may change the program's store.

@@ -18,6 +18,7 @@ mod resume;
 mod running;
 mod scans;
 mod snapshot;
+mod stores;
 mod suspects;
 mod timing;
 
@@ -250,6 +251,7 @@ impl Collector {
         if self.has_unread_files() {
             return Vec::new();
         }
+        self.processes.stores.add_to(&mut self.events, &self.files.survey.root);
         self.password_fragments.mask(&mut self.events);
         std::mem::take(&mut self.events)
     }

@@ -15,6 +15,7 @@ use super::{
     kinds::{Caller, ProcessKinds},
     running::{describe_from_proc, with_workload},
     scans::Scans,
+    stores::Stores,
     suspects::may_be_refused,
 };
 use crate::{
@@ -63,6 +64,7 @@ struct Image {
 pub struct Processes {
     /// Only COMMAND and its descendants are described.
     pub only_command: bool,
+    pub stores: Stores,
     known: LruCache<TaskKey, KnownProcess>,
     pool: VariablePool,
     own_settings_bytes: usize,
@@ -84,6 +86,7 @@ impl Processes {
     pub fn new(scope: Option<&Scope>, only_command: bool) -> Self {
         Self {
             only_command,
+            stores: Stores::default(),
             known: LruCache::new_unbounded(),
             pool: VariablePool::default(),
             own_settings_bytes: 0,
@@ -252,8 +255,14 @@ impl Processes {
         process.pid = pid;
         process.started = time::since_boot_to_unix(task.start);
         process.command = known.is_command;
+        let started = process.started;
         let caller = register(&mut self.kinds, process, workload, files, events);
         known.described = Some((cgroups, caller));
+        if let Some(kind) = self.kinds.description(caller.process) {
+            let record = known.record.as_deref();
+            let process = Process { pid, started, ..kind.clone() };
+            self.stores.note_dialler(&process, record, runs_same_program(task, pid, record), &files.survey.root);
+        }
         Some(caller)
     }
 
@@ -280,6 +289,12 @@ impl Processes {
 /// `None` if the process has ended, even if another has its PID by now.
 fn still_running(task: TaskKey, pid: u32) -> Option<Running> {
     Running::read(pid).filter(|running| running.start == task.start_ticks())
+}
+
+/// Whether the process has neither ended nor started another program since its record.
+fn runs_same_program(task: TaskKey, pid: u32, record: Option<&ProcessRecord>) -> bool {
+    still_running(task, pid).is_some()
+        && binary::open(pid, record.map(|record| record.executable_inode), None).is_some()
 }
 
 fn describe_from_record(record: &ProcessRecord, client: Option<Client>, environment: Environment) -> Process {
@@ -321,10 +336,7 @@ fn client_of(
 
 /// The variables that the kernel's scan found or, if it missed some, those in `/proc` while the same program runs.
 fn best_environment(scanned: &Environment, record: &ProcessRecord, pid: u32) -> Environment {
-    if !scanned.is_whole()
-        && still_running(record.task, pid).is_some()
-        && binary::open(pid, Some(record.executable_inode), None).is_some()
-    {
+    if !scanned.is_whole() && runs_same_program(record.task, pid, Some(record)) {
         let reread = process::environment(pid);
         if reread.is_whole() {
             return reread;

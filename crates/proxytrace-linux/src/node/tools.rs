@@ -6,14 +6,14 @@ use hashlink::LruCache;
 use proxytrace_core::{
     catalog::{self, ProgramRole},
     dialect::Client,
-    event::{OwnSettings, Problem, Process, Settings},
+    event::{OwnSettings, Process, Settings},
     proxy::Tool,
 };
 use proxytrace_sources::{
     node::{
         command_line::{absolute, flag_values},
         root::Root,
-        users::{self, User},
+        users,
     },
     settings::{at_most, java, tools},
 };
@@ -113,7 +113,9 @@ impl Tools {
         }
         let mut problems = Vec::new();
         let settings = match &files {
-            ConfigFiles::OfUser(tool, uid) => tools::read(root, *tool, *uid, &home_of(root, *uid, &mut problems)),
+            ConfigFiles::OfUser(tool, uid) => {
+                tools::read(root, *tool, *uid, &users::home_of(root, *uid, &mut problems))
+            }
             ConfigFiles::Kubeconfigs(paths) => {
                 let paths = at_most(paths.clone(), MAX_KUBECONFIGS, "KUBECONFIG", "files", &mut problems);
                 tools::read_kubeconfigs(root, &paths)
@@ -131,14 +133,6 @@ impl Tools {
 
 fn own_settings(settings: &Settings) -> OwnSettings {
     OwnSettings { lines: settings.effective().cloned().collect(), ..OwnSettings::default() }
-}
-
-fn home_of(root: &Root, uid: u32, problems: &mut Vec<Problem>) -> String {
-    match users::all(root, problems).into_iter().find(|user| user.uid == uid) {
-        Some(user) => user.home,
-        None if uid == 0 => User::root().home,
-        None => "/nonexistent".to_owned(),
-    }
 }
 
 fn files_of(tool: Tool, invocation: &Invocation) -> Option<ConfigFiles> {

@@ -134,7 +134,8 @@ fn running_program(
         has_proxy,
         ..TrustCheck::default()
     };
-    Some(RunningProgram { check, launch, root: if shares_root(pid) { None } else { Some(own_root) } })
+    let shares_root = RootIdentity::of(pid).is_some_and(|own| Some(own) == RootIdentity::of(1));
+    Some(RunningProgram { check, launch, root: if shares_root { None } else { Some(own_root) } })
 }
 
 fn has_proxy(running: &Running) -> bool {
@@ -148,11 +149,22 @@ fn has_proxy(running: &Running) -> bool {
     process::environment(running.pid).variables.has_proxy()
 }
 
-/// Whether the process sees the same files as PID 1.
-fn shares_root(pid: u32) -> bool {
-    let identity = |pid: u32| {
+/// Two processes with the same identity see the same files.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct RootIdentity {
+    pub mount_namespace: u32,
+    /// The device and the inode of the root directory.
+    directory: (u64, u64),
+}
+
+impl RootIdentity {
+    pub fn of(pid: u32) -> Option<Self> {
         let status = fs::metadata(format!("/proc/{pid}/root")).ok()?;
-        Some((process::namespace(pid, "mnt")?, status.dev(), status.ino()))
-    };
-    identity(pid).is_some_and(|own| Some(own) == identity(1))
+        Some(Self { mount_namespace: process::namespace(pid, "mnt")?, directory: (status.dev(), status.ino()) })
+    }
+
+    /// Whether the root directory is PID 1's, whatever is mounted below it.
+    pub fn is_nodes_directory(self) -> bool {
+        Self::of(1).is_some_and(|node| node.directory == self.directory)
+    }
 }

@@ -29,6 +29,15 @@ pub fn people_and_root(root: &Root, problems: &mut Vec<Problem>) -> Vec<User> {
     all(root, problems).into_iter().filter(User::is_person).chain([User::root()]).collect()
 }
 
+/// A user that `/etc/passwd` lacks has a home that does not exist.
+pub fn home_of(root: &Root, uid: u32, problems: &mut Vec<Problem>) -> String {
+    match all(root, problems).into_iter().find(|user| user.uid == uid) {
+        Some(user) => user.home,
+        None if uid == 0 => User::root().home,
+        None => "/nonexistent".to_owned(),
+    }
+}
+
 impl User {
     pub fn root() -> Self {
         Self { name: "root".to_owned(), uid: 0, home: "/root".to_owned() }

@@ -3,7 +3,10 @@
 use std::collections::HashMap;
 
 use proxytrace_core::{
-    catalog::{self, trust_rules::JAVA_FOLDERS},
+    catalog::{
+        self,
+        trust_rules::{JAVA_FOLDERS, PROGRAM_FOLDERS},
+    },
     dialect::Client,
     event::{Holder, Problem, Standing, TrustAudit, TrustCheck, TrustLine},
     text::{distinct, file_name},
@@ -24,7 +27,6 @@ use crate::{
     settings::{Files, at_most, profile, report, systemd, trust::FileVariables},
 };
 
-const PROGRAM_FOLDERS: [&str; 3] = ["/usr/local/bin", "/usr/bin", "/bin"];
 const MAX_CHECKS: usize = 1024;
 const MAX_REGISTRIES: usize = 32;
 
