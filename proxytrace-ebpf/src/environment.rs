@@ -1,11 +1,12 @@
-//! Finds the proxy variables in a process's memory, and lets no other variable out.
+//! Finds the variables that the loader asks for in a process's memory, and lets no other variable out.
 //!
 //! The loops are nested global functions: the verifier walks each once, not 16,384 times.
 
 use aya_ebpf::{helpers::generated::bpf_probe_read_user_str, macros::map, maps::PerCpuArray};
 
 use crate::{
-    abi::{VARIABLE_CHUNK, VariableRecord, kind, lost, scan},
+    abi::{MAX_WANTED_NAMES, VARIABLE_CHUNK, VariableName, VariableRecord, kind, lost, scan},
+    kernel::opaque,
     ring::{self, WithBytes},
 };
 
@@ -14,6 +15,9 @@ const STEPS: u32 = 128;
 const MAX_CHUNKS: u64 = 560;
 /// Sent even when the ring is crowded, so that one process's huge variables cost no other its own.
 const USUAL_CHUNKS: u64 = 24;
+
+#[unsafe(no_mangle)]
+static WANTED_NAMES: [VariableName; MAX_WANTED_NAMES] = [VariableName::END; MAX_WANTED_NAMES];
 
 /// Where other variables are copied to learn their length. It is never read.
 #[map]
@@ -141,50 +145,17 @@ fn read_user_text<T>(buffer: *mut T, address: u64) -> i64 {
     if copied == 0 { 1 } else { copied }
 }
 
-/// The start of a string, compared a word at a time and with letters in either case.
-struct Name {
-    lower: [u64; 4],
-    case_bits: [u64; 4],
-    used: [u64; 4],
-}
-
-impl Name {
-    const fn new(text: &[u8]) -> Self {
-        let mut name = Self { lower: [0; 4], case_bits: [0; 4], used: [0; 4] };
-        let mut index = 0;
-        while index < text.len() {
-            let (word, shift) = (index / 8, index % 8 * 8);
-            name.lower[word] |= (text[index] as u64) << shift;
-            name.used[word] |= 0xff << shift;
-            if text[index].is_ascii_lowercase() {
-                name.case_bits[word] |= 0x20 << shift;
-            }
-            index += 1;
-        }
-        name
-    }
-
-    #[inline(always)]
-    fn starts(self, text: &[u64; 4]) -> bool {
-        let differs = |word: usize| ((text[word] | self.case_bits[word]) & self.used[word]) ^ self.lower[word];
-        differs(0) | differs(1) | differs(2) | differs(3) == 0
-    }
-}
-
+/// Whether the text starts with one of the names that the loader gave.
 #[inline(always)]
 fn is_wanted(text: &[u64; 4]) -> bool {
-    macro_rules! any {
-        ($($name:literal),*) => { $(const { Name::new($name) }.starts(text))||* };
+    for name in &WANTED_NAMES {
+        let differs = |word: usize| (text[word] & opaque(&name.mask[word])) ^ opaque(&name.masked[word]);
+        if opaque(&name.mask[0]) == 0 {
+            return false;
+        }
+        if differs(0) == 0 && differs(1) | differs(2) | differs(3) == 0 {
+            return true;
+        }
     }
-    any!(
-        b"http_proxy=",
-        b"https_proxy=",
-        b"all_proxy=",
-        b"no_proxy=",
-        b"CONTAINERD_http_proxy=",
-        b"CONTAINERD_https_proxy=",
-        b"CONTAINERD_all_proxy=",
-        b"CONTAINERD_no_proxy=",
-        b"KUBERNETES_SERVICE_HOST="
-    )
+    false
 }

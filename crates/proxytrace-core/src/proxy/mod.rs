@@ -19,5 +19,5 @@ pub use no_proxy::NoProxyList;
 pub use pool::VariablePool;
 pub use tool::Tool;
 pub use url::{Flaw, ProxyScheme, ProxyUrl};
-pub use variable::{Purpose, Variable};
+pub use variable::{KEPT_VARIABLES, Purpose, Variable};
 pub use variables::{LISTS, PROXIES, Variables};

@@ -27,16 +27,24 @@ pub enum Purpose {
     ApiServer,
 }
 
+/// The variables that proxytrace keeps, in any case.
+pub const KEPT_VARIABLES: [(&str, Purpose); 9] = [
+    ("http_proxy", Purpose::Proxy),
+    ("https_proxy", Purpose::Proxy),
+    ("all_proxy", Purpose::Proxy),
+    ("no_proxy", Purpose::Exemptions),
+    ("containerd_http_proxy", Purpose::Proxy),
+    ("containerd_https_proxy", Purpose::Proxy),
+    ("containerd_all_proxy", Purpose::Proxy),
+    ("containerd_no_proxy", Purpose::Exemptions),
+    ("kubernetes_service_host", Purpose::ApiServer),
+];
+
 impl Purpose {
     /// Returns `None` for a variable that proxytrace does not keep.
     pub fn of(name: &str) -> Option<Self> {
-        let name = name.to_ascii_lowercase();
-        match name.strip_prefix(CONTAINERD_PREFIX).unwrap_or(&name) {
-            "http_proxy" | "https_proxy" | "all_proxy" => Some(Self::Proxy),
-            "no_proxy" => Some(Self::Exemptions),
-            _ if name == "kubernetes_service_host" => Some(Self::ApiServer),
-            _ => None,
-        }
+        let (_, purpose) = KEPT_VARIABLES.iter().find(|(kept, _)| kept.eq_ignore_ascii_case(name))?;
+        Some(*purpose)
     }
 }
 

@@ -76,6 +76,7 @@ pub mod lost {
 pub const RING_BYTES: u32 = 8 << 20;
 /// How many sockets may be dialling, silent, or speaking to a proxy at once.
 pub const MAX_SOCKETS: u32 = 1 << 16;
+pub const MAX_WANTED_NAMES: usize = 32;
 pub const VARIABLE_CHUNK: usize = 512;
 pub const REQUEST_BYTES: u32 = 2048;
 pub const REPLY_BYTES: u32 = 1024;
@@ -99,6 +100,21 @@ pub struct Settings {
 impl Settings {
     pub const ZERO: Self =
         Self { legacy_scope: 0, legacy_hierarchy: 0, pid_namespace: 0, loader_pid: 0, sockets_may_lack_cgroup: 0 };
+}
+
+/// `NAME=`, in a form that is compared a word at a time.
+#[repr(C)]
+#[derive(zerocopy::IntoBytes, zerocopy::Immutable, Clone, Copy)]
+pub struct VariableName {
+    /// The bits of a variable's first bytes that count.
+    pub mask: [u64; 4],
+    /// What those bits must be.
+    pub masked: [u64; 4],
+}
+
+impl VariableName {
+    /// Ends a list that is shorter than [`MAX_WANTED_NAMES`].
+    pub const END: Self = Self { mask: [0; 4], masked: [0; 4] };
 }
 
 /// The ids of a task's cgroups; 0 for one that is not known.

@@ -13,6 +13,7 @@ mod memlock;
 mod offsets;
 pub(crate) mod record;
 mod sweep;
+mod wanted_names;
 
 use std::{
     fs::{self, File},
@@ -113,10 +114,12 @@ impl Capture {
             loader_pid: std::process::id(),
             sockets_may_lack_cgroup: may_be_blind.into(),
         };
+        let wanted_names = wanted_names::all();
         let mut programs = EbpfLoader::new()
             .btf(None)
             .override_global("OFFSETS", kernel.offsets.as_bytes(), true)
             .override_global("SETTINGS", settings.as_bytes(), true)
+            .override_global("WANTED_NAMES", wanted_names.as_bytes(), true)
             .override_global(aya_log::LEVEL, &if logs { u8::MAX } else { 0 }, true)
             .load(OBJECT)
             .context("the kernel refused proxytrace's maps")?;
