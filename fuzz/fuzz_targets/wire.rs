@@ -14,6 +14,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         assert_eq!(Target::from_authority(&target.to_string()), Some(target));
     }
     let _ = (http::reply(bytes, Protocol::Connect, true), http::reply(bytes, Protocol::Http, false));
-    let _ = (socks::reply(bytes), socks::handshake_failure(bytes), tls::server_name(bytes), tls::is_abort(bytes));
+    let _ = (socks::reply(bytes), socks::handshake_failure(bytes), tls::server_name(bytes));
+    let _ = (tls::cipher(bytes), tls::issuer(bytes));
     let _ = (dns::question(bytes), dns::answer(bytes));
 });

@@ -8,7 +8,8 @@ use aya_ebpf::{
 };
 
 use crate::{
-    abi::{ended, kind, lost},
+    abi::{ended, kind, lost, phase},
+    course,
     kernel::opaque,
     process, ring,
     socket::{self, SocketState},
@@ -35,7 +36,9 @@ fn record_dial(context: &SockOpsContext) {
     let cookie = cookie_of(context);
     let head = ring::head(kind::DIAL, 0, 0);
 
-    let mut state = SocketState { dialling: true, local_port: opaque(&ops.local_port), ..SocketState::default() };
+    let mut state = SocketState::default();
+    state.common.phase = phase::DIALLING;
+    state.common.local_port = opaque(&ops.local_port) as u16;
     // A socket may dial again after a failure: that is a new connection.
     state.flow.id = cookie << TIME_BITS | head.time & ((1 << TIME_BITS) - 1);
     state.flow.port = u32::from_be(opaque(&ops.remote_port));
@@ -56,11 +59,12 @@ fn record_dial(context: &SockOpsContext) {
 #[inline(always)]
 fn record_success(context: &SockOpsContext) {
     if let Some(state) = socket::state_of(cookie_of(context)) {
-        state.dialling = false;
+        state.common.phase = phase::TURNS;
         // Under Fast Open the request went out before there was anything to acknowledge.
         // SAFETY: the kernel passes a valid context.
         state.reply_start = opaque(unsafe { &(*context.ops).rcv_nxt });
         ring::write_flow(ring::head(kind::DIAL_ENDED, ended::ESTABLISHED, 0), &state.flow);
+        course::begin_if_due(state);
     }
 }
 

@@ -18,6 +18,7 @@ const TCP_HEADER: usize = 20;
 const PLAIN_IPV4: u8 = 0x45;
 const EXTENSION_HEADERS: u32 = 4;
 const SYN: u8 = 0x02;
+const RST: u8 = 0x04;
 
 pub struct Segment {
     /// Of the first payload byte.
@@ -41,7 +42,8 @@ impl Segment {
             sequence: u32::from_be(sequence).wrapping_add(syn.into()),
             acknowledged: u32::from_be(acknowledged),
             start,
-            length: packet.len().saturating_sub(start),
+            // Some firewalls put a text in a reset, which is not part of the stream.
+            length: if flags & RST == 0 { packet.len().saturating_sub(start) } else { 0 },
             syn,
         }
     }

@@ -6,9 +6,11 @@
 mod abi;
 mod cgroup;
 mod connect;
+mod course;
 mod dns;
 mod environment;
 mod exec;
+mod exit;
 mod headers;
 mod kernel;
 mod packet;

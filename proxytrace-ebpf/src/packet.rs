@@ -3,8 +3,8 @@
 use aya_ebpf::{bindings::bpf_sock, helpers::generated::bpf_sk_fullsock, macros::cgroup_skb, programs::SkBuffContext};
 
 use crate::{
-    abi::{closed, kind, turn},
-    dns,
+    abi::{closed, kind, phase, turn},
+    course, dns,
     headers::{self, Segment, TCP, UDP, cookie_of},
     kernel::opaque,
     ring, socket, stream,
@@ -32,10 +32,18 @@ fn inspect_sent(packet: &SkBuffContext) -> Option<()> {
     }
     let cookie = cookie_of(packet);
     let state = socket::state_of(cookie)?;
-    if state.turn != turn::IGNORED {
+    if state.common.phase == phase::COURSE {
+        course::sent(packet, state.as_course(), &segment);
+        return None;
+    }
+    if state.common.turn != turn::IGNORED {
         stream::sent(packet, state, &segment);
     }
-    if state.turn == turn::IGNORED && !state.dialling {
+    if state.common.phase == phase::DIALLING {
+        return None;
+    }
+    course::begin_if_due(state);
+    if state.common.turn == turn::IGNORED {
         if state.copied {
             ring::write_flow(ring::head(kind::CLOSED, closed::NOT_FOLLOWED, 0), &state.flow);
         }
@@ -50,7 +58,12 @@ fn inspect_received(packet: &SkBuffContext) -> Option<()> {
     if segment.length == 0 {
         return None;
     }
-    stream::received(packet, socket::state_of(cookie_of(packet))?, &segment);
+    let state = socket::state_of(cookie_of(packet))?;
+    if state.common.phase == phase::COURSE {
+        course::received(packet, state.as_course(), &segment);
+    } else {
+        stream::received(packet, state, &segment);
+    }
     None
 }
 

@@ -45,6 +45,13 @@ pub fn identify(task: u64, flow: &mut Flow) {
     };
 }
 
+/// The PID of this process, if it was watched.
+#[inline(always)]
+pub fn described_pid(leader: u64) -> Option<u32> {
+    // SAFETY: the map's memory outlives this program's run.
+    DESCRIBED.get_ptr(key_of(leader)).map(|pid| unsafe { *pid })
+}
+
 /// Sends the task's variables and then its record. Returns its PID.
 ///
 /// Global, so that the verifier checks it once for each program and not at each call.

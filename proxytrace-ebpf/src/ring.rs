@@ -87,6 +87,7 @@ pub fn write_packet(packet: &SkBuffContext, head: &Head, flow: &Flow, start: u32
         0 => {}
         1..=16 => write_sized::<16>(packet, head, flow, start, length),
         17..=512 => write_sized::<512>(packet, head, flow, start, length),
+        513..=1024 => write_sized::<1024>(packet, head, flow, start, length),
         _ => write_sized::<2048>(packet, head, flow, start, length.min(2048)),
     }
 }

@@ -1,10 +1,10 @@
-//! `inet_sock_set_state`: how a dial failed, and who closed a connection that is being read.
+//! `inet_sock_set_state`: how a dial failed, and who ended a connection that is being followed.
 
 use aya_ebpf::{macros::btf_tracepoint, programs::BtfTracePointContext};
 
 use crate::{
-    abi::{closed, ended, kind, lost},
-    cgroup,
+    abi::{closed, ended, kind, lost, phase},
+    cgroup, course,
     kernel::{offset, read, setting, untyped},
     process, ring,
     socket::{self, SocketState},
@@ -15,6 +15,8 @@ const SYN_SENT: u32 = 2;
 const SYN_RECEIVED: u32 = 3;
 const FIN_WAIT1: u32 = 4;
 const CLOSE: u32 = 7;
+const CLOSE_WAIT: u32 = 8;
+const ECONNRESET: u32 = 104;
 
 #[btf_tracepoint(function = "inet_sock_set_state")]
 pub fn on_state(context: BtfTracePointContext) -> u32 {
@@ -34,11 +36,16 @@ pub fn on_state(context: BtfTracePointContext) -> u32 {
     }
     let Some(state) = socket::state_of(cookie) else { return 0 };
 
+    if state.common.phase == phase::COURSE {
+        let sk = untyped(sk as u64);
+        course::report_end(sk, state.as_course(), how_it_ended(sk, new));
+        socket::remove_state(cookie, state);
+        return 0;
+    }
     if old == SYN_SENT {
         end_dial(untyped(sk as u64), state, new);
     } else if old == ESTABLISHED && state.copied {
-        let how = if new == FIN_WAIT1 { closed::BY_CLIENT } else { closed::BY_PEER };
-        ring::write_flow(ring::head(kind::CLOSED, how, 0), &state.flow);
+        ring::write_flow(ring::head(kind::CLOSED, how_it_ended(untyped(sk as u64), new), 0), &state.flow);
     }
     if new == CLOSE {
         socket::remove_state(cookie, state);
@@ -46,9 +53,24 @@ pub fn on_state(context: BtfTracePointContext) -> u32 {
     0
 }
 
+/// A [`closed`], for a socket that leaves the established state.
+#[inline(always)]
+fn how_it_ended(sk: u64, new: u32) -> u8 {
+    match new {
+        FIN_WAIT1 => closed::BY_CLIENT,
+        CLOSE_WAIT => closed::BY_PEER,
+        // A client that closes with unread bytes sends a reset itself, and has no error.
+        _ => match read(sk + offset!(sock_error)) {
+            0 => closed::BY_CLIENT,
+            ECONNRESET => closed::RESET,
+            _ => closed::TIMED_OUT,
+        },
+    }
+}
+
 #[inline(always)]
 fn end_dial(sk: u64, state: &mut SocketState, new: u32) {
-    state.dialling = false;
+    state.common.phase = phase::TURNS;
     let (how, errno) = match (new, state.syns) {
         // Both sides dialled at once.
         (SYN_RECEIVED, _) => (ended::ESTABLISHED, 0),

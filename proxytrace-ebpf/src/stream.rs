@@ -8,6 +8,7 @@ use aya_log_ebpf::debug;
 
 use crate::{
     abi::{FlowRecord, REPLY_BYTES, REQUEST_BYTES, StreamPosition, kind, lost, turn},
+    course::TLS_HANDSHAKE,
     headers::{Segment, TCP, load, transport_start},
     kernel::opaque,
     ring::{self, WithBytes},
@@ -18,10 +19,6 @@ const PREFIX: u32 = 16;
 /// Enough to tell `HTTP/1.1 400` from a TLS record or a SOCKS reply.
 const FIRST_BYTES: u32 = 12;
 const LOOPBACK_DEVICE: u32 = 1;
-const TLS_HANDSHAKE: u8 = 0x16;
-const TLS_CHANGE_CIPHER_SPEC: u8 = 0x14;
-const TLS_ALERT: u8 = 0x15;
-const TLS_APPLICATION_DATA: u8 = 0x17;
 /// The first byte of a SOCKS message is its version.
 const SOCKS4: u8 = 4;
 const SOCKS5: u8 = 5;
@@ -49,13 +46,14 @@ pub fn sent(packet: &SkBuffContext, state: &mut SocketState, segment: &Segment) 
     }
 
     let offset = segment.sequence.wrapping_sub(state.request_start);
-    if state.turn == turn::UNDECIDED && !decide(packet, state, segment, offset) {
+    if state.common.turn == turn::UNDECIDED && !decide(packet, state, segment, offset) {
         return;
     }
-    if offset < state.request_limit {
+    let limit = state.common.request_limit.into();
+    if offset < limit {
         state.copied = true;
-        state.request_limit = copy(packet, state, segment, kind::SENT, offset, state.request_limit);
-        if offset == 0 && state.turn != turn::TLS_HELLO {
+        state.common.request_limit = copy(packet, state, segment, kind::SENT, offset, limit) as u16;
+        if offset == 0 && state.common.turn != turn::TLS_HELLO {
             note_redirect(packet, state);
         }
     }
@@ -82,8 +80,9 @@ pub fn received(packet: &SkBuffContext, state: &mut SocketState, segment: &Segme
         state.reply_start = segment.sequence;
     }
     let offset = segment.sequence.wrapping_sub(state.reply_start);
-    if offset < state.reply_limit {
-        state.reply_limit = copy(packet, state, segment, kind::RECEIVED, offset, state.reply_limit);
+    let limit = state.common.reply_limit.into();
+    if offset < limit {
+        state.common.reply_limit = copy(packet, state, segment, kind::RECEIVED, offset, limit) as u16;
     }
 }
 
@@ -100,12 +99,12 @@ fn note_syn(state: &mut SocketState, first_byte: u32) {
 
 #[inline(always)]
 fn start_turn(state: &mut SocketState) {
-    state.previous_turn = state.turn;
-    state.turn = turn::UNDECIDED;
+    state.previous_turn = state.common.turn;
+    state.common.turn = turn::UNDECIDED;
     state.turn_number = state.turn_number.wrapping_add(1);
     state.request_start = state.sent_end;
     state.prefix_length = 0;
-    state.reply_limit = 0;
+    state.common.reply_limit = 0;
 }
 
 /// Adds the segment to the turn's prefix. Returns whether that settled what the turn is.
@@ -127,19 +126,19 @@ fn decide(packet: &SkBuffContext, state: &mut SocketState, segment: &Segment, of
     state.prefix_length = offset + length;
 
     let total = offset + segment.length;
-    state.turn = classify(state.prefix[0], state.prefix[1], total, state.previous_turn.into()) as u8;
-    (state.request_limit, state.reply_limit) = match state.turn {
+    state.common.turn = classify(state.prefix[0], state.prefix[1], total, state.previous_turn.into()) as u8;
+    let (request_limit, reply_limit) = match state.common.turn {
         turn::UNDECIDED => return false,
         turn::CONNECT | turn::ABSOLUTE_URI => (REQUEST_BYTES, REPLY_BYTES),
         turn::TLS_HELLO => (REQUEST_BYTES, FIRST_BYTES),
         turn::SOCKS_GREETING | turn::SOCKS_REQUEST => (total.min(512), FIRST_BYTES),
         // The login's first byte says that there is one; the rest is the password.
         turn::SOCKS_LOGIN => (1, FIRST_BYTES),
-        turn::TUNNEL_HANDSHAKE => (FIRST_BYTES, 0),
         _ => (0, 0),
     };
-    if state.request_limit != 0 {
-        debug!(packet, "connection {}: turn {} is of kind {}", state.flow.id, state.turn_number, state.turn);
+    (state.common.request_limit, state.common.reply_limit) = (request_limit as u16, reply_limit as u16);
+    if request_limit != 0 {
+        debug!(packet, "connection {}: turn {} is of kind {}", state.flow.id, state.turn_number, state.common.turn);
         if offset != 0 {
             send_prefix(state);
         }
@@ -151,7 +150,7 @@ fn decide(packet: &SkBuffContext, state: &mut SocketState, segment: &Segment, of
 fn send_prefix(state: &SocketState) {
     ring::write(lost::OTHER, |out: &mut WithBytes<FlowRecord, 16>| {
         let position = StreamPosition { turn_number: state.turn_number, offset: 0 };
-        out.record.head = ring::head(kind::SENT, state.turn, position.pack());
+        out.record.head = ring::head(kind::SENT, state.common.turn, position.pack());
         out.record.head.length = state.prefix_length as u16;
         out.record.flow = state.flow;
         out.bytes[..8].copy_from_slice(&state.prefix[0].to_le_bytes());
@@ -164,7 +163,7 @@ fn send_prefix(state: &SocketState) {
 #[inline(always)]
 fn copy(packet: &SkBuffContext, state: &SocketState, segment: &Segment, kind: u8, offset: u32, limit: u32) -> u32 {
     let length = segment.length.min(limit - offset);
-    let head = ring::head(kind, state.turn, StreamPosition { turn_number: state.turn_number, offset }.pack());
+    let head = ring::head(kind, state.common.turn, StreamPosition { turn_number: state.turn_number, offset }.pack());
     ring::write_packet(packet, &head, &state.flow, segment.start, length);
     if kind == kind::RECEIVED && is_interim(packet, segment) {
         return limit;
@@ -189,6 +188,7 @@ pub extern "C" fn classify(low: u64, high: u64, length: u32, previous: u32) -> u
     let [first, second, ..] = low.to_le_bytes();
     let otherwise = match previous as u8 {
         turn::ABSOLUTE_URI | turn::BODY => turn::BODY,
+        turn::CONNECT | turn::SOCKS_REQUEST => turn::TUNNEL_DATA,
         _ => turn::IGNORED,
     };
     u32::from(match (previous as u8, first) {
@@ -208,7 +208,6 @@ pub extern "C" fn classify(low: u64, high: u64, length: u32, previous: u32) -> u
         (turn::SOCKS_GREETING, SOCKS_LOGIN_VERSION) => turn::SOCKS_LOGIN,
         (turn::SOCKS_GREETING | turn::SOCKS_LOGIN, SOCKS5) => turn::SOCKS_REQUEST,
         (turn::CONNECT | turn::SOCKS_REQUEST, TLS_HANDSHAKE) => turn::TUNNEL_HELLO,
-        (turn::TUNNEL_HELLO, TLS_CHANGE_CIPHER_SPEC | TLS_ALERT | TLS_APPLICATION_DATA) => turn::TUNNEL_HANDSHAKE,
         _ => otherwise,
     })
 }

@@ -34,6 +34,9 @@ pub struct Course {
     /// For how many microseconds before the end nothing had passed, apart from the messages that announce an end.
     pub quiet: Micros,
     pub ending: Ending,
+    /// The side that ended it sent a TLS alert first, whether encrypted or not.
+    #[serde(skip_serializing_if = "is_default")]
+    pub announced: bool,
     /// What the client was still waiting for at the end.
     #[serde(skip_serializing_if = "is_default")]
     pub awaited: Option<Awaited>,

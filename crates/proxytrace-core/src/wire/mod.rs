@@ -1,6 +1,7 @@
 //! Parses the first bytes of a connection. Nothing but hosts, ports and codes is kept.
 
 mod challenge;
+pub mod course;
 pub mod dns;
 pub mod http;
 pub mod phrase;

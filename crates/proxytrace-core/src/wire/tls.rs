@@ -1,15 +1,83 @@
 //! Reads the parts of a TLS handshake that are not encrypted. A TLS library would refuse a hello that is cut short.
 
-use crate::target::Host;
+use x509_cert::{
+    der::{AnyRef, Decode, Header, Reader, SliceReader, Tagged},
+    name::Name,
+};
+
+use crate::{event::TlsVersion, target::Host, text::shorten};
 
 const SERVER_NAME: [u8; 2] = [0, 0];
+const HANDSHAKE: u8 = 0x16;
+const CLIENT_HELLO: u8 = 1;
+const SERVER_HELLO: u8 = 2;
+const CERTIFICATE: u8 = 11;
+/// The record's header, the message's header, the version and the random.
+const BEFORE_SESSION: usize = 5 + 4 + 2 + 32;
+const LONGEST_ISSUER: usize = 200;
+
+/// What the server chose.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Cipher {
+    pub version: TlsVersion,
+    /// By how many bytes an encrypted record is longer than its contents. It is too low for CBC, which pads.
+    pub overhead: u8,
+}
+
+impl Cipher {
+    fn of_suite(suite: [u8; 2]) -> Self {
+        match suite {
+            // A tag and the record's real type.
+            [0x13, _] => Self { version: TlsVersion::V1_3, overhead: 17 },
+            // ChaCha20 has only a tag.
+            [0xcc, _] => Self { version: TlsVersion::V1_2, overhead: 16 },
+            // A nonce and a tag.
+            _ => Self { version: TlsVersion::V1_2, overhead: 24 },
+        }
+    }
+}
+
+/// The choice in the hello that a server's answer starts with.
+pub fn cipher(answer: &[u8]) -> Option<Cipher> {
+    let [HANDSHAKE, _, _, _, _, SERVER_HELLO, ..] = answer else { return None };
+    let (_session, rest) = field(answer.get(BEFORE_SESSION..)?, 1)?;
+    Some(Cipher::of_suite(*rest.first_chunk()?))
+}
+
+/// The issuer of the certificate in the start of a server's answer under TLS 1.2.
+pub fn issuer(answer: &[u8]) -> Option<String> {
+    let messages = handshake_messages(answer);
+    let (_hello, rest) = field(messages.strip_prefix(&[SERVER_HELLO])?, 3)?;
+    // The lengths of the message, of the chain and of its first certificate.
+    let certificate = rest.strip_prefix(&[CERTIFICATE])?.get(3 * 3..)?;
+
+    // The certificate is cut short, so only the headers of its two outer sequences can be read.
+    let mut reader = SliceReader::new(certificate).ok()?;
+    Header::decode(&mut reader).ok()?;
+    Header::decode(&mut reader).ok()?;
+    let has_version = AnyRef::decode(&mut reader).ok()?.tag().is_context_specific();
+    if has_version {
+        let _serial = reader.tlv_bytes().ok()?;
+    }
+    let _algorithm = reader.tlv_bytes().ok()?;
+    Some(shorten(&Name::decode(&mut reader).ok()?.to_string(), LONGEST_ISSUER))
+}
+
+/// The contents of the handshake records that these bytes start with. The last may be cut short.
+fn handshake_messages(mut records: &[u8]) -> Vec<u8> {
+    let mut messages = Vec::new();
+    while let [HANDSHAKE, _, _, high, low, rest @ ..] = records {
+        let (contents, rest) = rest.split_at(rest.len().min(u16::from_be_bytes([*high, *low]).into()));
+        messages.extend_from_slice(contents);
+        records = rest;
+    }
+    messages
+}
 
 /// The server name (SNI) in a client's hello.
 pub fn server_name(hello: &[u8]) -> Option<Host> {
-    // The record header, the handshake header, the version and the random.
-    let [0x16, _, _, _, _, 1, ..] = hello else { return None };
-    let rest = hello.get(5 + 4 + 2 + 32..)?;
-    let (_session, rest) = field(rest, 1)?;
+    let [HANDSHAKE, _, _, _, _, CLIENT_HELLO, ..] = hello else { return None };
+    let (_session, rest) = field(hello.get(BEFORE_SESSION..)?, 1)?;
     let (_ciphers, rest) = field(rest, 2)?;
     let (_compression, rest) = field(rest, 1)?;
     let mut extensions = rest.get(2..)?;
@@ -28,15 +96,4 @@ pub fn server_name(hello: &[u8]) -> Option<Host> {
 fn field(bytes: &[u8], width: usize) -> Option<(&[u8], &[u8])> {
     let (length, rest) = bytes.split_at_checked(width)?;
     rest.split_at_checked(length.iter().fold(0, |length, byte| length << 8 | usize::from(*byte)))
-}
-
-/// Whether the client's answer to the server's hello is an alert.
-pub fn is_abort(flight: &[u8]) -> bool {
-    match flight {
-        // A ChangeCipherSpec record may come first.
-        [0x14, 3, _, 0, 1, 1, rest @ ..] => is_abort(rest),
-        // TLS 1.3 encrypts an alert, but no other record is as short: 2 bytes, a type and a 16-byte tag.
-        [0x15, 3, ..] | [0x17, 3, 3, 0, 19, ..] => true,
-        _ => false,
-    }
 }

@@ -24,6 +24,12 @@ pub mod kind {
     pub const DNS_ANSWER: u8 = 11;
     /// A request for a proxy stays in its network namespace. `value` is the port that it goes to.
     pub const REDIRECTED: u8 = 12;
+    /// Bytes of a hello, in a record whose flow has only its id. `detail` is a [`super::side`], and `value` the offset.
+    pub const HELLO: u8 = 13;
+    /// A [`super::CourseRecord`]. `detail` is a [`super::closed`].
+    pub const COURSE: u8 = 14;
+    /// A process exited with an error. `value` is its PID, and the record is only a head.
+    pub const FAILED_EXIT: u8 = 15;
 }
 
 /// What the client's current turn on a connection looks like.
@@ -37,7 +43,8 @@ pub mod turn {
     pub const SOCKS_REQUEST: u8 = 6;
     pub const TLS_HELLO: u8 = 7;
     pub const TUNNEL_HELLO: u8 = 8;
-    pub const TUNNEL_HANDSHAKE: u8 = 9;
+    /// Anything but TLS, after a request for a tunnel.
+    pub const TUNNEL_DATA: u8 = 9;
     pub const IGNORED: u8 = 10;
 }
 
@@ -59,9 +66,46 @@ pub mod ended {
 /// Why no more records of a connection follow.
 pub mod closed {
     pub const BY_CLIENT: u8 = 0;
+    /// The peer sent a FIN.
     pub const BY_PEER: u8 = 1;
     /// The connection is still open, and has nothing more to show.
     pub const NOT_FOLLOWED: u8 = 2;
+    pub const RESET: u8 = 3;
+    pub const TIMED_OUT: u8 = 4;
+}
+
+/// What a socket's state holds.
+pub mod phase {
+    pub const DIALLING: u8 = 0;
+    /// The client's turns are being read.
+    pub const TURNS: u8 = 1;
+    /// The state is a [`super::CourseState`].
+    pub const COURSE: u8 = 2;
+}
+
+/// Who sent some bytes. It is also an index of [`CourseState::sides`].
+pub mod side {
+    pub const CLIENT: u8 = 0;
+    pub const SERVER: u8 = 1;
+}
+
+/// What a [`RecordSummary`] stands for.
+pub mod content {
+    /// A packet in which no TLS record was found.
+    pub const UNFRAMED: u8 = 0;
+    pub const ALERT: u8 = 1;
+    /// A ChangeCipherSpec counts as one, and has the length 1.
+    pub const HANDSHAKE: u8 = 2;
+    pub const DATA: u8 = 3;
+}
+
+/// Indexes of the counters of courses. The difference is how many have a state.
+pub mod courses {
+    /// The kernel adds one as a course begins, and takes it away at its end.
+    pub const OPEN: u32 = 0;
+    /// The loader adds those whose states it has removed.
+    pub const SWEPT: u32 = 1;
+    pub const COUNTERS: u32 = 2;
 }
 
 /// Indexes of the counters of what was missed.
@@ -70,12 +114,22 @@ pub mod lost {
     pub const OTHER: u32 = 1;
     /// Dials on sockets that the kernel counts to no cgroup, so that no hook ran.
     pub const WITHOUT_CGROUP: u32 = 2;
-    pub const COUNTERS: u32 = 3;
+    /// Tunnels and TLS connections that were not followed to their end.
+    pub const COURSES: u32 = 3;
+    pub const COUNTERS: u32 = 4;
 }
 
 pub const RING_BYTES: u32 = 8 << 20;
-/// How many sockets may be dialling, silent, or speaking to a proxy at once.
+/// How many sockets may be dialling, silent, speaking to a proxy or followed to their end at once.
 pub const MAX_SOCKETS: u32 = 1 << 16;
+/// How many of those may be followed to their end. The rest is left for dials.
+pub const MAX_COURSES: u32 = 53_248;
+/// How many of a course's latest TLS records are summed up.
+pub const SUMMARIES: usize = 32;
+/// A shorter silence is no pause. In ticks.
+pub const LEAST_PAUSE: u32 = 200;
+/// A tick is the time in nanoseconds, shifted by this much: about a millisecond.
+pub const TICK_BITS: u32 = 20;
 pub const MAX_WANTED_NAMES: usize = 32;
 pub const VARIABLE_CHUNK: usize = 512;
 pub const REQUEST_BYTES: u32 = 2048;
@@ -189,6 +243,110 @@ pub struct FlowRecord {
     pub flow: Flow,
 }
 
+/// The start of a socket's state in every phase, so that a packet that meets a change of phase has no more copied.
+#[repr(C)]
+#[derive(zerocopy::FromBytes, Clone, Copy, Default)]
+pub struct Common {
+    /// How many bytes of the client's turn may be copied.
+    pub request_limit: u16,
+    /// How many bytes of the reply may be copied.
+    pub reply_limit: u16,
+    pub local_port: u16,
+    pub phase: u8,
+    pub turn: u8,
+}
+
+/// Who sent a TLS record, its [`content`] and its length. It is never 0.
+#[repr(transparent)]
+#[derive(zerocopy::FromBytes, Clone, Copy, Default, PartialEq)]
+pub struct RecordSummary(u16);
+
+impl RecordSummary {
+    /// Longer records count as this long.
+    pub const MAX_LENGTH: u32 = 0x1fff;
+
+    #[inline(always)]
+    pub fn new(side: u8, content: u8, length: u32) -> Self {
+        Self(u16::from(side) << 15 | u16::from(content) << 13 | length.min(Self::MAX_LENGTH) as u16)
+    }
+
+    pub fn side(self) -> u8 {
+        (self.0 >> 15) as u8
+    }
+
+    pub fn content(self) -> u8 {
+        (self.0 >> 13 & 3) as u8
+    }
+
+    pub fn length(self) -> u32 {
+        u32::from(self.0) & Self::MAX_LENGTH
+    }
+}
+
+/// One direction of a course.
+#[repr(C)]
+#[derive(zerocopy::FromBytes, Clone, Copy, Default)]
+pub struct SideState {
+    pub bytes: u64,
+    /// The sequence number after the last byte.
+    pub end: u32,
+    /// The start of a record's header that the last packet ended in.
+    pub header: u32,
+    /// How many bytes of the current record have yet to come.
+    pub remaining: u16,
+    pub header_length: u8,
+    /// 1 while it is known where the next record starts.
+    pub is_framed: u8,
+    /// The number of the first alert that was not encrypted, or 0.
+    pub alert: u8,
+    /// How many summaries this side has added, modulo 256.
+    pub count: u8,
+    pub padding: [u8; 2],
+}
+
+/// What is kept of a tunnel or a TLS connection until it ends. It holds none of its contents.
+#[repr(C)]
+#[derive(zerocopy::FromBytes, Clone, Copy)]
+pub struct CourseState {
+    pub common: Common,
+    /// That of the [`Flow`].
+    pub id: u64,
+    pub sides: [SideState; 2],
+    /// A ring, whose next slot is `count` modulo its size.
+    pub summaries: [RecordSummary; SUMMARIES],
+    /// When the last new bytes passed, in ticks.
+    pub last_bytes: u32,
+    /// The length of the last pause, in ticks.
+    pub pause: u32,
+    /// How many summaries were added since that pause, up to 255.
+    pub since_pause: u8,
+    /// The sum of the sides' counts, unless both sides added a summary at the same instant and one was lost.
+    pub count: u8,
+    pub padding: [u8; 6],
+}
+
+/// The end of a course.
+#[repr(C)]
+#[derive(zerocopy::FromBytes, Clone, Copy)]
+pub struct CourseRecord {
+    pub head: Head,
+    pub state: CourseState,
+    pub queues: Queues,
+}
+
+/// The sequence numbers that tell what a socket's queues held at its end.
+#[repr(C)]
+#[derive(zerocopy::FromBytes, Clone, Copy)]
+pub struct Queues {
+    /// After the last byte that the client wrote.
+    pub written: u32,
+    /// After the last byte that arrived with no gap before it.
+    pub arrived: u32,
+    /// After the last byte that the client read.
+    pub read: u32,
+    pub padding: u32,
+}
+
 /// Followed by one piece of a `NAME=value` string.
 #[repr(C)]
 #[derive(zerocopy::FromBytes, Clone, Copy)]
@@ -247,6 +405,7 @@ macro_rules! offsets {
 
 offsets! {
     task_flags = "task_struct.flags",
+    task_exit_code = "task_struct.exit_code",
     task_tid = "task_struct.pid",
     task_tgid = "task_struct.tgid",
     task_leader = "task_struct.group_leader",
@@ -290,6 +449,9 @@ offsets! {
     sock_soft_error = "sock.sk_err_soft",
     sock_error_queue = "sock.sk_error_queue",
     sock_socket = "sock.sk_socket",
+    tcp_written = "tcp_sock.write_seq",
+    tcp_arrived = "tcp_sock.rcv_nxt",
+    tcp_read = "tcp_sock.copied_seq",
     socket_sock = "socket.sk",
     skb_control = "sk_buff.cb",
     extended_errno = "sock_exterr_skb.ee.ee_errno",
@@ -303,7 +465,3 @@ offsets! {
     fib6_table_id = "fib6_table.tb6_id",
     fib6_result_flags = "fib6_result.fib6_flags",
 }
-
-/// The size of a `SocketState`, and the offset of its `dialling` flag, which the loader needs to free stale states.
-pub const SOCKET_STATE_BYTES: usize = 136;
-pub const DIALLING_OFFSET: usize = 128;

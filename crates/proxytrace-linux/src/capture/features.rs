@@ -22,7 +22,7 @@ const HELPERS: [BpfHelper; 4] = [
     BpfHelper::BPF_FUNC_probe_read_user_str,
     BpfHelper::BPF_FUNC_ringbuf_reserve,
 ];
-const TRACEPOINTS: [&str; 3] = ["sched_process_exec", "inet_sock_set_state", "fib_table_lookup"];
+const TRACEPOINTS: [&str; 4] = ["sched_process_exec", "sched_process_exit", "inet_sock_set_state", "fib_table_lookup"];
 
 /// One feature of the kernel.
 pub struct KernelFeature {

@@ -12,6 +12,7 @@ mod link;
 mod memlock;
 mod offsets;
 pub(crate) mod record;
+mod states;
 mod sweep;
 mod wanted_names;
 
@@ -38,6 +39,7 @@ pub use btf::BTF;
 use hooks::{Hooks, WatchedCgroup};
 use link::Hook;
 use record::Record;
+use states::{OpenCourses, States};
 use sweep::Sweeper;
 use tokio::io::{Interest, unix::AsyncFd};
 use zerocopy::IntoBytes;
@@ -69,7 +71,9 @@ pub struct Target<'a> {
 pub struct Capture {
     hooks: Option<Hooks>,
     next_check: Instant,
+    states: States,
     sweeper: Sweeper,
+    open_courses: OpenCourses,
     /// What the programs' own counters leave out.
     losses: Losses,
     skipped_execs: u64,
@@ -87,6 +91,8 @@ pub struct Capture {
 pub struct Losses {
     pub dials: u64,
     pub other: u64,
+    /// Tunnels and TLS connections that were not followed to their end.
+    pub courses: u64,
     /// Dials that no hook saw, because their sockets belong to no cgroup.
     pub without_cgroup: u64,
     /// Changes of a socket's state for which the kernel skipped the program. Most are of sockets that nobody follows.
@@ -133,6 +139,7 @@ impl Capture {
             program.attach().with_context(|| format!("cannot attach to {tracepoint}"))
         };
         trace("on_exec", "sched_process_exec")?;
+        trace("on_exit", "sched_process_exit")?;
         trace("on_state", "inet_sock_set_state")?;
         trace("on_route4", "fib_table_lookup")?;
         let sees_ipv6_routes = kernel.has_ipv6_routes && trace("on_route6", "fib6_table_lookup").is_ok();
@@ -144,7 +151,9 @@ impl Capture {
             log,
             ring: programs.take_map("EVENTS").context("no EVENTS map")?.try_into()?,
             lost: programs.take_map("LOST").context("no LOST map")?.try_into()?,
-            sweeper: Sweeper::new(programs.take_map("SOCKETS").context("no SOCKETS map")?.try_into()?),
+            states: programs.take_map("SOCKETS").context("no SOCKETS map")?.try_into()?,
+            sweeper: Sweeper::new(programs.take_map("COURSES").context("no COURSES map")?.try_into()?),
+            open_courses: OpenCourses::default(),
             hooks: Some(Hooks { programs, links, cgroup: None }),
             next_check: Instant::now(),
             losses: Losses::default(),
@@ -161,7 +170,11 @@ impl Capture {
             log.flush();
         }
         for _ in 0..limit {
-            let Some(item) = self.ring.next() else { return true };
+            let Some(item) = self.ring.next() else {
+                let Some(course) = self.open_courses.next(&self.states) else { return true };
+                handle(course.time, Record::Course(course));
+                continue;
+            };
             match Record::parse(&item) {
                 Some((time, record)) => handle(time, record),
                 None => self.losses.other += 1,
@@ -185,14 +198,15 @@ impl Capture {
         self.losses.skipped_states = hooks.skips_of("on_state");
         self.skipped_execs = hooks.skips_of("on_exec");
         if self.losses.skipped_states > 0 {
-            self.losses.other += self.sweeper.sweep_if_due();
+            self.sweeper.sweep_if_due(&mut self.states);
         }
     }
 
-    /// What is in the ring can still be drained.
+    /// What is in the ring can still be drained, and after it the courses that are open.
     pub fn detach(&mut self) {
         self.check_hooks();
         self.hooks = None;
+        self.open_courses = OpenCourses::list(&self.states);
     }
 
     /// Becomes readable when records arrive.
@@ -211,7 +225,8 @@ impl Capture {
         let sum = |counter| self.lost.get(&counter, 0).map_or(1, |per_cpu| per_cpu.iter().sum());
         Losses {
             dials: sum(abi::lost::DIALS),
-            other: sum(abi::lost::OTHER) + self.losses.other + self.skipped_execs,
+            other: sum(abi::lost::OTHER) + self.losses.other + self.sweeper.lost_connections + self.skipped_execs,
+            courses: sum(abi::lost::COURSES) + self.sweeper.lost_courses,
             without_cgroup: sum(abi::lost::WITHOUT_CGROUP),
             ..self.losses
         }

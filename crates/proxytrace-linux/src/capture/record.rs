@@ -2,15 +2,42 @@
 
 use std::net::{Ipv6Addr, SocketAddr};
 
+use proxytrace_core::event::Ending;
 use zerocopy::FromBytes;
 
-use super::abi::{Flow, FlowRecord, Head, ProcessRecord, StreamPosition, TaskKey, VariableRecord, closed, ended, kind};
+use super::abi::{
+    CourseRecord, CourseState, Flow, FlowRecord, Head, ProcessRecord, Queues, StreamPosition, TaskKey, VariableRecord,
+    closed, ended, kind, side,
+};
 
 /// One record of the ring buffer, borrowed from it.
 pub enum Record<'a> {
     Variable { thread: u32, index: u64, bytes: &'a [u8] },
     Process(Box<ProcessRecord>),
     Flow { flow: Flow, event: FlowEvent<'a> },
+    Hello(HelloBytes<'a>),
+    Course(CourseEnd),
+    FailedExit { pid: u32 },
+}
+
+/// Some bytes of the client's hello, or of the server's answer to it.
+#[derive(Clone, Copy)]
+pub struct HelloBytes<'a> {
+    /// That of the [`Flow`].
+    pub id: u64,
+    pub direction: Direction,
+    pub offset: usize,
+    pub bytes: &'a [u8],
+}
+
+/// What the kernel has of a course at its end, or at the end of the watch.
+pub struct CourseEnd {
+    /// `CLOCK_MONOTONIC`, in nanoseconds.
+    pub time: u64,
+    pub ending: Ending,
+    pub state: CourseState,
+    /// `None` for a connection that is still open.
+    pub queues: Option<Queues>,
 }
 
 /// What happened on a socket.
@@ -29,7 +56,8 @@ pub enum FlowEvent<'a> {
     Redirected {
         port: u16,
     },
-    Closed(Close),
+    /// The ending is [`Ending::Open`] for a connection that has nothing more to show.
+    Closed(Ending),
     DnsQuestion(&'a [u8]),
     DnsAnswer(&'a [u8]),
 }
@@ -60,14 +88,6 @@ pub enum Direction {
     Received,
 }
 
-#[derive(Clone, Copy)]
-pub enum Close {
-    ByClient,
-    ByPeer,
-    /// The connection is still open, and has nothing more to show.
-    NotFollowed,
-}
-
 impl<'a> Record<'a> {
     /// The record and its time.
     pub fn parse(bytes: &'a [u8]) -> Option<(u64, Self)> {
@@ -79,6 +99,17 @@ impl<'a> Record<'a> {
                 let (record, rest) = VariableRecord::read_from_prefix(bytes).ok()?;
                 Self::Variable { thread: head.value, index: record.index, bytes: rest.get(..length)? }
             }
+            kind::HELLO => {
+                let (record, rest) = FlowRecord::read_from_prefix(bytes).ok()?;
+                let direction = if head.detail == side::CLIENT { Direction::Sent } else { Direction::Received };
+                let offset = head.value as usize;
+                Self::Hello(HelloBytes { id: record.flow.id, direction, offset, bytes: rest.get(..length)? })
+            }
+            kind::COURSE => {
+                let (CourseRecord { state, queues, .. }, _) = CourseRecord::read_from_prefix(bytes).ok()?;
+                Self::Course(CourseEnd { time: head.time, ending: ending(head.detail), state, queues: Some(queues) })
+            }
+            kind::FAILED_EXIT => Self::FailedExit { pid: head.value },
             _ => {
                 let (record, rest) = FlowRecord::read_from_prefix(bytes).ok()?;
                 Self::Flow { flow: record.flow, event: FlowEvent::parse(head, rest.get(..length)?)? }
@@ -104,13 +135,21 @@ impl<'a> FlowEvent<'a> {
             (kind::SENT, _) => segment(Direction::Sent),
             (kind::RECEIVED, _) => segment(Direction::Received),
             (kind::REDIRECTED, _) => Self::Redirected { port: head.value as u16 },
-            (kind::CLOSED, closed::BY_CLIENT) => Self::Closed(Close::ByClient),
-            (kind::CLOSED, closed::BY_PEER) => Self::Closed(Close::ByPeer),
-            (kind::CLOSED, _) => Self::Closed(Close::NotFollowed),
+            (kind::CLOSED, how) => Self::Closed(ending(how)),
             (kind::DNS_QUESTION, _) => Self::DnsQuestion(bytes),
             (kind::DNS_ANSWER, _) => Self::DnsAnswer(bytes),
             _ => return None,
         })
+    }
+}
+
+fn ending(how: u8) -> Ending {
+    match how {
+        closed::BY_CLIENT => Ending::ByClient,
+        closed::BY_PEER => Ending::Closed,
+        closed::RESET => Ending::Reset,
+        closed::TIMED_OUT => Ending::TimedOut,
+        _ => Ending::Open,
     }
 }
 

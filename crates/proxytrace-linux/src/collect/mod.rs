@@ -144,6 +144,11 @@ impl Collector {
             Record::Process(record) => self.processes.add(record, &mut self.files, &mut self.events),
             Record::Flow { flow, .. } if flow.pid == self.own_pid => {}
             Record::Flow { flow, event } => self.handle_flow(self.since_origin(time), &flow, event),
+            Record::Hello(hello) => self.flows.add_hello(self.since_origin(time), hello, &mut self.events),
+            Record::Course(end) => self.flows.end_course(self.since_origin(time), &end, &mut self.events),
+            Record::FailedExit { pid } => {
+                self.flows.courses.note_failed_exit(self.since_origin(time), pid, &mut self.events)
+            }
         }
     }
 
@@ -183,7 +188,7 @@ impl Collector {
     }
 
     fn report_losses(&mut self, time: Micros, losses: Losses) {
-        let Losses { dials, other, without_cgroup, skipped_states, is_detached } = losses;
+        let Losses { dials, other, courses, without_cgroup, skipped_states, is_detached } = losses;
         let known = std::mem::replace(&mut self.reported_losses, losses);
         if skipped_states > known.skipped_states {
             self.latest_losses.skipped_state = Some(self.now());
@@ -202,6 +207,11 @@ impl Collector {
         if lost != nothing {
             self.events.push(Event::Lost(lost));
             self.latest_losses.record = Some(self.now());
+        }
+        // A course that was not followed casts no doubt on any dial.
+        let tunnels = courses.saturating_sub(known.courses) + self.flows.courses.take_lost();
+        if tunnels > 0 {
+            self.events.push(Event::Lost(Lost { tunnels, ..nothing }));
         }
     }
 

@@ -1,23 +1,21 @@
 //! One connection, from its dial to the last thing that can be learnt about it.
 //!
-//! A connection is dialled, and then carries one [`Exchange`] after another. An exchange may open a tunnel, in which
-//! only the TLS handshake is followed. [`State`] sums up how far a connection has got.
+//! A connection is dialled, and then carries one [`Exchange`] after another. An exchange may open a tunnel or
+//! begin TLS, and from then on `courses` follows the connection. [`State`] sums up how far a connection has got.
 
 use proxytrace_core::{
-    event::{Event, LONG_STALL, Micros, Outcome, Protocol, Request},
+    event::{Ending, Event, LONG_STALL, Micros, Outcome, Protocol, Request},
     wire::Verdict,
 };
 use rustix::io::Errno;
 
 use super::{
+    courses::Opened,
     exchange::{Exchange, Input},
     reporter::Reporter,
 };
 use crate::{
-    capture::{
-        abi::turn,
-        record::{Close, DialFailure, Direction, FlowEvent, Segment},
-    },
+    capture::record::{DialFailure, Direction, FlowEvent, HelloBytes, Segment},
     collect::{
         kinds::Caller,
         timing::{GRACE, LatestLosses, STALL},
@@ -28,7 +26,6 @@ use crate::{
 const STALL_WITHOUT_SYN: Micros = STALL + 300_000;
 /// A connection that is silent for this long is forgotten. The kernel gives up on a SYN sooner.
 const IDLE: Micros = 180_000_000;
-const IDLE_IN_TUNNEL: Micros = STALL * 4;
 
 /// What a connection is waiting for.
 #[derive(Clone, Copy, PartialEq)]
@@ -52,22 +49,15 @@ enum Dial {
     Established,
 }
 
-/// Whom the client's bytes are meant for.
-enum Channel {
-    /// The peer itself, which may be a proxy.
-    Peer,
-    /// The origin, through the tunnel that this request opened.
-    Tunnel(Request),
-}
-
 pub struct TrackedConnection {
     pub began: Micros,
     last_record: Micros,
     dial: Dial,
-    channel: Channel,
     /// The exchange that has no verdict yet. Under TCP Fast Open it begins during the dial.
     exchange: Option<Exchange>,
     is_finished: bool,
+    /// The tunnel or the TLS connection that the last exchange opened.
+    pub opened: Option<Opened>,
     reporter: Reporter,
 }
 
@@ -77,9 +67,9 @@ impl TrackedConnection {
             began: time,
             last_record: time,
             dial: Dial::Started,
-            channel: Channel::Peer,
             exchange: None,
             is_finished: false,
+            opened: None,
             reporter,
         }
     }
@@ -120,10 +110,6 @@ impl TrackedConnection {
         self.dial != Dial::Established
     }
 
-    fn is_tunnel(&self) -> bool {
-        matches!(self.channel, Channel::Tunnel(_))
-    }
-
     fn unanswered_exchange(&self) -> Option<&Exchange> {
         self.exchange.as_ref().filter(|exchange| !exchange.is_answered())
     }
@@ -148,16 +134,24 @@ impl TrackedConnection {
                 self.is_finished = true;
             }
             FlowEvent::Segment(segment) => self.add_segment(time, segment, events),
-            FlowEvent::Closed(close) => {
-                let if_unanswered = match close {
-                    Close::ByClient => Outcome::Stalled,
-                    Close::ByPeer => Outcome::Closed,
-                    Close::NotFollowed => Outcome::Unknown,
+            FlowEvent::Closed(ending) => {
+                let if_unanswered = match ending {
+                    Ending::ByClient => Outcome::Stalled,
+                    Ending::Closed | Ending::Reset | Ending::TimedOut => Outcome::Closed,
+                    Ending::Open => Outcome::Unknown,
                 };
                 self.end(time, if_unanswered, events);
             }
             _ => {}
         }
+    }
+
+    /// Adds more of a direct hello, or the start of its answer.
+    pub fn add_hello(&mut self, time: Micros, hello: HelloBytes, events: &mut Vec<Event>) {
+        let Some(exchange) = self.exchange.as_ref().filter(|exchange| exchange.is_hello()) else { return };
+        let HelloBytes { direction, offset, bytes, .. } = hello;
+        let segment = Segment { direction, turn: exchange.turn, turn_number: exchange.turn_number, offset, bytes };
+        self.handle(time, FlowEvent::Segment(segment), events);
     }
 
     fn add_segment(&mut self, time: Micros, segment: Segment, events: &mut Vec<Event>) {
@@ -167,9 +161,8 @@ impl TrackedConnection {
                 return;
             }
             self.conclude_exchange(time, Input::Ended, events);
-            // A request inside a tunnel is not addressed to the proxy, and a handshake outside one has no target.
-            if self.is_tunnel() != (segment.turn == turn::TUNNEL_HANDSHAKE) {
-                self.is_finished = true;
+            // A request inside a tunnel is not addressed to the proxy.
+            if self.opened.is_some() {
                 return;
             }
             self.exchange = Some(Exchange::new(segment.turn_number, segment.turn, time));
@@ -182,24 +175,21 @@ impl TrackedConnection {
 
     /// Reports and closes the exchange, if its bytes so far give a verdict.
     fn conclude_exchange(&mut self, time: Micros, input: Input, events: &mut Vec<Event>) {
-        let Some(exchange) = &self.exchange else { return };
-        let Some(verdict) = exchange.verdict(input) else {
-            if exchange.turn == turn::TUNNEL_HANDSHAKE {
-                // The handshake went on, unless this was only its ChangeCipherSpec.
-                self.exchange = None;
-            }
-            return;
-        };
+        let Some(verdict) = self.exchange.as_ref().and_then(|exchange| exchange.verdict(input)) else { return };
         let outcome = verdict.outcome;
         let request = self.report_request(time, verdict, events);
-        self.exchange = None;
-        self.is_finished = matches!(outcome, Outcome::Connected | Outcome::TlsAborted | Outcome::WrongProtocol);
-        self.channel = match request {
-            Some(request) if outcome == Outcome::Served && request.protocol != Protocol::Http => {
-                Channel::Tunnel(request)
-            }
-            _ => Channel::Peer,
-        };
+        let Some(exchange) = self.exchange.take() else { return };
+        if let Some(request) = request.filter(|request| outcome.is_success() && request.protocol != Protocol::Http) {
+            self.opened = Some(Opened {
+                route: self.reporter.route(request),
+                pid: self.reporter.caller.pid,
+                began: exchange.began,
+                answered: time,
+                turn_number: exchange.turn_number,
+                server_bytes: if exchange.is_hello() { exchange.into_reply() } else { Default::default() },
+            });
+        }
+        self.is_finished = self.opened.is_some() || outcome == Outcome::WrongProtocol;
     }
 
     /// Reports whatever is not yet reported. A request that is still open gets the outcome `if_unanswered`.
@@ -228,8 +218,7 @@ impl TrackedConnection {
 
     /// Whether the connection has been silent for so long that it may be forgotten.
     pub fn is_idle(&self, now: Micros) -> bool {
-        let limit = if self.is_tunnel() { IDLE_IN_TUNNEL } else { IDLE };
-        now >= self.last_record + limit
+        now >= self.last_record + IDLE
     }
 
     pub fn is_awaited_since(&self, time: Micros) -> bool {
@@ -303,14 +292,10 @@ impl TrackedConnection {
         self.reporter.report_dial(self.began, now, outcome, events);
     }
 
-    /// Returns the request that was reported. For a handshake, that is the request that opened its tunnel.
+    /// Returns the request that was reported.
     fn report_request(&mut self, now: Micros, verdict: Verdict, events: &mut Vec<Event>) -> Option<Request> {
         let exchange = self.exchange.as_ref()?;
-        let (request, has_credentials) = match (exchange.request(), &self.channel) {
-            (Some(own), _) => own,
-            (None, Channel::Tunnel(request)) => (request.clone(), false),
-            (None, Channel::Peer) => return None,
-        };
+        let (request, has_credentials) = exchange.request()?;
         self.reporter.sent_credentials |= has_credentials;
         if let Some(name) = exchange.server_name() {
             self.reporter.peer_name = Some(name);

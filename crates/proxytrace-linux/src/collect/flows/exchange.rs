@@ -1,6 +1,4 @@
-//! One turn of a client and the reply to it, put together from segments in any order.
-
-use std::ops::Range;
+//! One turn of a client and the reply to it.
 
 use proxytrace_core::{
     event::{Micros, Outcome, Protocol, Request},
@@ -8,47 +6,17 @@ use proxytrace_core::{
     wire::{Verdict, http, socks, tls},
 };
 
+use super::reassembly::Reassembly;
 use crate::{
     capture::{
-        abi::{REPLY_BYTES, REQUEST_BYTES, turn},
+        abi::{REPLY_BYTES, turn},
         record::{Direction, Segment},
     },
     collect::timing::STALL,
 };
 
-const MAX_RANGES_AHEAD: usize = 64;
 const TLS_ALERT: u8 = 0x15;
 const TLS_HANDSHAKE: u8 = 0x16;
-
-/// The bytes of one direction.
-#[derive(Default)]
-struct Reassembly {
-    bytes: Vec<u8>,
-    /// Ranges that arrived past a gap.
-    ahead: Vec<Range<usize>>,
-    /// How many bytes from the start have no gap.
-    contiguous: usize,
-}
-
-impl Reassembly {
-    fn add(&mut self, offset: usize, bytes: &[u8]) {
-        let end = offset + bytes.len();
-        let has_too_many_gaps = offset > self.contiguous && self.ahead.len() >= MAX_RANGES_AHEAD;
-        if end > REQUEST_BYTES as usize || has_too_many_gaps {
-            return;
-        }
-        self.bytes.resize(self.bytes.len().max(end), 0);
-        self.bytes[offset..end].copy_from_slice(bytes);
-        self.ahead.push(offset..end);
-        while let Some(index) = self.ahead.iter().position(|range| range.start <= self.contiguous) {
-            self.contiguous = self.contiguous.max(self.ahead.swap_remove(index).end);
-        }
-    }
-
-    fn get(&self) -> &[u8] {
-        &self.bytes[..self.contiguous]
-    }
-}
 
 /// Whether more bytes of an exchange can arrive.
 #[derive(Clone, Copy, PartialEq)]
@@ -86,6 +54,10 @@ impl Exchange {
         }
     }
 
+    pub fn into_reply(self) -> Reassembly {
+        self.received
+    }
+
     /// When the lack of an answer becomes a stall.
     pub fn stalls_at(&self) -> Option<Micros> {
         // A plain request may be waiting for a slow origin, which is nobody's fault.
@@ -100,6 +72,10 @@ impl Exchange {
     /// Whether the peer began to serve the request, and has not ended its head.
     pub fn has_unfinished_reply(&self) -> bool {
         self.is_http() && !self.is_reply_cut() && http::is_unfinished(self.received.get())
+    }
+
+    pub fn is_hello(&self) -> bool {
+        self.turn == turn::TLS_HELLO
     }
 
     fn is_http(&self) -> bool {
@@ -133,7 +109,7 @@ impl Exchange {
     }
 
     pub fn server_name(&self) -> Option<Host> {
-        if self.turn == turn::TLS_HELLO { tls::server_name(self.sent.get()) } else { None }
+        if self.is_hello() { tls::server_name(self.sent.get()) } else { None }
     }
 
     /// `None` while the outcome is undecided.
@@ -142,7 +118,6 @@ impl Exchange {
         let is_final = input == Input::Ended || self.is_reply_cut();
         let without_reply = |outcome| Some(Verdict { outcome, reply: None });
         match self.turn {
-            turn::TUNNEL_HANDSHAKE if tls::is_abort(self.sent.get()) => without_reply(Outcome::TlsAborted),
             _ if reply.is_empty() => None,
             turn::CONNECT => http::reply(reply, Protocol::Connect, is_final),
             turn::ABSOLUTE_URI => {
@@ -157,21 +132,5 @@ impl Exchange {
             turn::TLS_HELLO => Some(Verdict::WRONG_PROTOCOL),
             _ => None,
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn segments_may_repeat_and_overtake_each_other() {
-        let mut assembly = Reassembly::default();
-        assembly.add(6, b"ghi");
-        assembly.add(0, b"abc");
-        assembly.add(0, b"ab");
-        assert_eq!(assembly.get(), b"abc");
-        assembly.add(2, b"cdef");
-        assert_eq!(assembly.get(), b"abcdefghi");
     }
 }

@@ -1,7 +1,9 @@
 //! The connections in flight. Records are joined by the connection's id, never by their order.
 
 mod connection;
+mod courses;
 mod exchange;
+mod reassembly;
 mod reporter;
 #[cfg(test)]
 mod tests;
@@ -9,12 +11,12 @@ mod tests;
 use std::net::SocketAddr;
 
 use connection::{State, TrackedConnection};
+use courses::Courses;
 use foldhash::{HashMap, fast::RandomState};
 use hashlink::LinkedHashMap;
 use proxytrace_core::{
     event::{Answer, Event, Lookup, Micros, Outcome},
     target::Host,
-    wire::tls,
 };
 use reporter::Reporter;
 
@@ -24,8 +26,8 @@ use super::{
     timing::{GRACE, LatestLosses},
 };
 use crate::capture::{
-    abi::{Flow, TaskKey, turn},
-    record::{Direction, FlowEvent, Segment},
+    abi::{Flow, TaskKey},
+    record::{CourseEnd, Direction, FlowEvent, HelloBytes, Segment},
 };
 
 const MAX_AWAITING_REQUEST: usize = 4096;
@@ -52,6 +54,7 @@ pub struct Flows {
     answered: LinkedHashMap<u64, TrackedConnection, RandomState>,
     /// Failed route look-ups that no dial has followed yet.
     route_misses: LinkedHashMap<(TaskKey, SocketAddr), RouteMiss, RandomState>,
+    pub courses: Courses,
 }
 
 impl Default for Flows {
@@ -62,6 +65,7 @@ impl Default for Flows {
             awaiting_request: LinkedHashMap::default(),
             answered: LinkedHashMap::default(),
             route_misses: LinkedHashMap::default(),
+            courses: Courses::default(),
         }
     }
 }
@@ -84,13 +88,31 @@ impl Flows {
             }
             return;
         }
+        if self.courses.follows(flow.id) {
+            return self.courses.handle(time, flow.id, event, events);
+        }
         let connection = self.remove(flow.id).or_else(|| self.start_tracking(time, flow, event, identify, events));
         let Some(mut connection) = connection else { return };
         if matches!(event, FlowEvent::Dial | FlowEvent::Established) {
             self.forget_route_miss(flow);
         }
         connection.handle(time, event, events);
+        if matches!(event, FlowEvent::Closed(_)) {
+            connection.opened = None;
+        }
         self.store(time, flow.id, connection, events);
+    }
+
+    pub fn add_hello(&mut self, time: Micros, hello: HelloBytes, events: &mut Vec<Event>) {
+        let Some(mut connection) = self.remove(hello.id) else { return self.courses.add_hello(hello) };
+        connection.add_hello(time, hello, events);
+        self.store(time, hello.id, connection, events);
+    }
+
+    pub fn end_course(&mut self, time: Micros, end: &CourseEnd, events: &mut Vec<Event>) {
+        let Some(mut connection) = self.remove(end.state.id) else { return self.courses.end(time, end, events) };
+        // A direct hello got no answer.
+        connection.handle(time, FlowEvent::Closed(end.ending), events);
     }
 
     fn remove(&mut self, id: u64) -> Option<TrackedConnection> {
@@ -113,15 +135,6 @@ impl Flows {
         let start = match event {
             FlowEvent::Dial => TrackedConnection::new,
             FlowEvent::Established | FlowEvent::DialFailed(_) => TrackedConnection::resume_dial,
-            FlowEvent::Segment(Segment { direction: Direction::Sent, turn: turn::TUNNEL_HANDSHAKE, bytes, .. }) => {
-                // The tunnel was forgotten, so nothing tells which target's certificate was turned down.
-                if tls::is_abort(bytes)
-                    && let Some((caller, _)) = identify(events)
-                {
-                    self.quota.count_drop(caller.process);
-                }
-                return None;
-            }
             FlowEvent::Segment(Segment { direction: Direction::Sent, .. }) => TrackedConnection::resume_established,
             // The event follows up on a dial or a request that has been reported, or counted as lost.
             _ => return None,
@@ -153,7 +166,12 @@ impl Flows {
                     self.answered.pop_front();
                 }
             }
-            State::Finished => connection.end(time, Outcome::Unknown, events),
+            State::Finished => {
+                connection.end(time, Outcome::Unknown, events);
+                if let Some(opened) = connection.opened {
+                    self.courses.open(id, opened);
+                }
+            }
         }
     }
 
@@ -194,6 +212,7 @@ impl Flows {
             self.quota.count_drop(connection.caller().process);
         }
         self.for_each_in_progress(events, |connection, events| connection.expire(now, latest_losses, events));
+        self.courses.expire(now, events);
     }
 
     /// Counts the dials and requests from before `time` that are still awaited as lost.
@@ -211,6 +230,7 @@ impl Flows {
             self.end_oldest_awaiting_request(events);
         }
         self.for_each_in_progress(events, |connection, events| connection.end(now, Outcome::Unknown, events));
+        self.courses.expire(Micros::MAX, events);
     }
 
     /// Removes the connections that `visit` finishes, and puts the new events in the order of their times.
@@ -256,7 +276,7 @@ impl Flows {
     }
 
     pub fn has_timers(&self) -> bool {
-        !self.awaiting_request.is_empty() || !self.route_misses.is_empty()
+        !self.awaiting_request.is_empty() || !self.route_misses.is_empty() || self.courses.has_timers()
     }
 
     pub fn awaits_since(&self, time: Micros) -> bool {

@@ -8,6 +8,7 @@ use proxytrace_core::{
     wire::Verdict,
 };
 
+use super::courses::Route;
 use crate::collect::kinds::Caller;
 
 const REMEMBERED_REQUESTS: usize = 8;
@@ -70,6 +71,17 @@ impl Reporter {
     pub fn outcome_of(&self, request: &Request) -> Option<Outcome> {
         let reported = self.history.iter().find(|reported| reported.request.as_ref() == Some(request))?;
         Some(reported.outcome)
+    }
+
+    pub fn route(&self, request: Request) -> Route {
+        Route {
+            process: self.caller.process,
+            peer: self.peer,
+            name: self.peer_name.clone(),
+            request,
+            credentials: self.sent_credentials,
+            taken_by: self.taken_by.clone(),
+        }
     }
 
     pub fn report_dial(&mut self, began: Micros, now: Micros, outcome: Outcome, events: &mut Vec<Event>) {

@@ -1,7 +1,9 @@
 //! What cannot be followed to its end is counted.
 
+use proxytrace_core::event::Ending;
+
 use super::*;
-use crate::{capture::record::Close, collect::quota::Tenant};
+use crate::{capture::abi::turn, collect::quota::Tenant};
 
 const CALLER: Caller = Caller {
     process: 7,
@@ -75,15 +77,6 @@ fn a_dial_that_a_hurried_stop_leaves_open_is_counted() {
 }
 
 #[test]
-fn an_alert_in_a_forgotten_tunnel_is_counted() {
-    let mut flows = Flows::default();
-    handle(&mut flows, 1, segment(Direction::Sent, turn::TUNNEL_HANDSHAKE, &[0x17, 3, 3, 0, 53]));
-    assert_eq!(dropped(&mut flows), 0);
-    handle(&mut flows, 2, segment(Direction::Sent, turn::TUNNEL_HANDSHAKE, &[0x15, 3, 3, 0, 2]));
-    assert_eq!(dropped(&mut flows), 1);
-}
-
-#[test]
 fn a_reply_that_ends_before_its_status_is_a_failure() {
     let exchanges: [(u8, &[u8], &[u8]); 2] = [
         (turn::CONNECT, b"CONNECT a.example:443 HTTP/1.1\r\n\r\n", b"HTTP/1."),
@@ -93,7 +86,7 @@ fn a_reply_that_ends_before_its_status_is_a_failure() {
         let mut flows = Flows::default();
         handle(&mut flows, 1, segment(Direction::Sent, turn, request));
         let mut events = handle(&mut flows, 1, segment(Direction::Received, turn, reply));
-        events.extend(handle(&mut flows, 1, FlowEvent::Closed(Close::ByPeer)));
+        events.extend(handle(&mut flows, 1, FlowEvent::Closed(Ending::Closed)));
         assert!(matches!(outcomes(&events)[..], [outcome] if outcome.is_failure()), "{events:?}");
     }
 }
@@ -107,7 +100,7 @@ fn last_outcome(turn: u8, request: &[u8], reply: &[u8]) -> Outcome {
     handle(&mut flows, 1, segment(Direction::Sent, turn, request));
     let mut events = handle(&mut flows, 1, segment(Direction::Received, turn, reply));
     flows.expire(LATE, LatestLosses { record: None, skipped_state: None }, &mut events);
-    events.extend(handle(&mut flows, 1, FlowEvent::Closed(Close::ByClient)));
+    events.extend(handle(&mut flows, 1, FlowEvent::Closed(Ending::ByClient)));
     *outcomes(&events).last().unwrap()
 }
 
