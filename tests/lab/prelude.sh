@@ -70,3 +70,13 @@ unit_variables() { sed -n 's/^Environment="\(.*\)"$/\1/p' "$1"; }
 manifest_variables() { awk '/- name: .*_(PROXY|proxy)$/ { name = $3; getline; gsub(/"/, "", $2); print name "=" $2 }' "$1"; }
 
 odd() { python3 -S /run/odd_clients.py "$@"; }
+tunnels() { python3 -S /run/tunnel_clients.py "$@"; }
+
+# hold_tunnels THOUSANDS COMMAND...: keeps so many open. After each two thousand, COMMAND gets their number so far.
+hold_tunnels() {
+    ulimit -n 4096
+    for number in $(seq $(($1 / 2))); do
+        keep tunnels hold "127.0.1.$number" 2000
+        "${@:2}" "$((number * 2000))"
+    done
+}

@@ -90,6 +90,7 @@ impl Node {
         }
         assert_eq!([node.outside.line(), node.inside.line()], ["ready"; 2]);
         node.write("/run/odd_clients.py", include_str!("../lab/odd_clients.py"));
+        node.write("/run/tunnel_clients.py", include_str!("../lab/tunnel_clients.py"));
         node
     }
 

@@ -16,8 +16,16 @@ use proxytrace_lab::{
 /// Many short rounds: the machine's speed drifts less within one.
 const ROUNDS: usize = 41;
 /// Each count makes batches of about a millisecond.
-const LOADS: [(&str, u32); 5] =
-    [("connections", 2_800), ("exchanges", 11_200), ("bulk", 11_200), ("calls", 280_000), ("execs", 280)];
+const LOADS: [(&str, u32); 8] = [
+    ("connections", 2_800),
+    ("exchanges", 11_200),
+    ("bulk", 11_200),
+    ("tls-connections", 420),
+    ("tls-exchanges", 11_200),
+    ("tls-bulk", 4_200),
+    ("calls", 280_000),
+    ("execs", 280),
+];
 /// Each starts its tracer as `$TRACER`, and returns once that is live.
 const TRACERS: [(&str, &str); 6] = [
     ("none", "sleep 1000 & TRACER=$!"),
@@ -32,11 +40,12 @@ const PEER: &str = r#"peer() { "$@" >peer.out 2>/dev/null & TRACER=$!; has_seen(
 type Part = (&'static str, fn(&Node));
 
 fn main() {
-    let parts: [Part; 14] = [
+    let parts: [Part; 15] = [
         ("overhead", overhead),
         ("startup", startup),
         ("audit", audit),
         ("memory", memory),
+        ("tunnels", tunnels),
         ("standing", standing),
         ("storm", storm),
         ("latency", latency),
@@ -76,6 +85,8 @@ fn spread(mut values: Vec<f64>, decimals: usize) -> String {
 
 fn overhead(node: &Node) {
     node.sh("mount -t tracefs tracefs /sys/kernel/tracing");
+    node.sh("openssl req -config /dev/null -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=bench \\
+             -addext subjectAltName=DNS:bench.example -keyout bench.key -out bench.crt 2>/dev/null");
     // Both cores are free for the tracer; only the load is pinned.
     let loads = LOADS.map(|(kind, count)| format!("taskset -c 0 load {kind} {count}")).join("\n");
     let mut times = vec![Vec::new(); TRACERS.len()];
@@ -92,13 +103,13 @@ fn overhead(node: &Node) {
         rounds.sort_by(f64::total_cmp);
         rounds[..ROUNDS / 3].iter().sum::<f64>() / (ROUNDS / 3) as f64
     };
-    println!("{:14}{}", "", LOADS.map(|(kind, _)| format!("{kind:14}")).concat());
+    println!("{:14}{}", "", LOADS.map(|(kind, _)| format!("{kind:17}")).concat());
     for (tracer, (name, _)) in TRACERS.iter().enumerate() {
         let cell = |load: usize| match tracer {
             0 => format!("{:.2} µs", calm(0, load) / 1000.0),
             _ => format!("{:.3}", calm(tracer, load) / calm(0, load)),
         };
-        println!("{name:14}{}", (0..LOADS.len()).map(|load| format!("{:14}", cell(load))).collect::<String>());
+        println!("{name:14}{}", (0..LOADS.len()).map(|load| format!("{:17}", cell(load))).collect::<String>());
     }
 }
 
@@ -149,6 +160,21 @@ fn memory(node: &Node) {
         let lines: Vec<_> = output.lines().map(|line| line.trim().replace(' ', " peak, ")).collect();
         println!("{name:20} MiB after 200,000: {} now; after 2,000,000: {} now", lines[0], lines[1]);
     }
+}
+
+/// The peak includes the end of the watch, when each open tunnel becomes an event.
+fn tunnels(node: &Node) {
+    let output =
+        node.sh("/usr/bin/time -qf %M -o peak proxytrace -w trace --format json -o report >out 2>err & TRACER=$!
+         await is_watching; hold_tunnels 50 true
+         HTTPS_PROXY=$PROXY curl -s https://a.b.svc || true
+         kill -INT $(cat /proc/$TRACER/task/*/children); wait $TRACER || true; cat peak");
+    let report = Report::parse(&node.read("/tmp/report"));
+    let (peak, lost) = (last_numbers(&output)[0] / 1024.0, report.total("lost_events"));
+    println!(
+        "50,000 open tunnels and then a fault: {peak:.1} MiB at the peak; {lost} events lost; {:?}",
+        report.verdicts()
+    );
 }
 
 /// Five minutes of a busy node with one open finding, after a minute in which each route is new.

@@ -18,6 +18,7 @@ mod inventory;
 mod logins;
 mod losses;
 mod managed;
+mod many_tunnels;
 mod metrics;
 mod outputs;
 mod pods;

@@ -1,5 +1,7 @@
 //! Loopback load from one thread. It prints how much it made, and the CPU nanoseconds for each.
 
+mod tunnel;
+
 use std::{
     io::{Read, Write},
     net::{Ipv4Addr, TcpListener, TcpStream},
@@ -8,11 +10,13 @@ use std::{
 };
 
 use rustix::time::{ClockId, clock_gettime};
+use tunnel::{Settings, Tunnel};
 
 /// The peer tracers are filtered to it.
 const PORT: u16 = 7777;
 /// Only the fastest counts: a busy neighbour can slow a batch, and never speed one up.
 const BATCHES: u32 = 140;
+const CONNECT: &[u8] = b"CONNECT bench.example:443 HTTP/1.1\r\nHost: bench.example:443\r\n\r\n";
 const REQUEST: &[u8] = b"GET / HTTP/1.1\r\nHost: bench\r\n\r\n";
 
 fn main() {
@@ -34,6 +38,13 @@ fn main() {
     };
     let mut kept = matches!(kind, "exchanges" | "bulk").then(|| open(Ipv4Addr::LOCALHOST));
     let mut block = vec![0; 32 << 10];
+    let settings = kind.starts_with("tls-").then(Settings::read);
+    let open_tunnel = || {
+        let mut pair = open(Ipv4Addr::LOCALHOST);
+        exchange(&mut pair, CONNECT, b"HTTP/1.1 200 Connection established\r\n\r\n");
+        Tunnel::shake_hands(pair, settings.as_ref().unwrap())
+    };
+    let mut tunnel = matches!(kind, "tls-exchanges" | "tls-bulk").then(open_tunnel);
 
     // A child's time is not this process's, so processes are timed by the wall clock.
     let clock = if kind == "execs" { ClockId::Monotonic } else { ClockId::ProcessCPUTime };
@@ -53,6 +64,9 @@ fn main() {
             ("bulk", Some((client, server))) => {
                 client.write_all(&block).and_then(|()| server.read_exact(&mut block)).unwrap()
             }
+            ("tls-connections", _) => open_tunnel().exchange(REQUEST, b"ok"),
+            ("tls-exchanges", _) => tunnel.as_mut().unwrap().exchange(REQUEST, b"ok"),
+            ("tls-bulk", _) => tunnel.as_mut().unwrap().download(&block),
             ("calls", _) => _ = std::hint::black_box(rustix::process::getppid()),
             ("processes", _) => dial_from_a_new_process(),
             ("execs", _) => assert!(Command::new("/bin/true").status().unwrap().success()),
