@@ -201,9 +201,9 @@ fn add_records<const SIDE: u8>(packet: &SkBuffContext, course: &mut CourseState,
 
         let Some((content, length)) = parse_header(header) else { return false };
         side.remaining = length as u16;
-        if content == content::ALERT && length == CLEAR_ALERT && side.alert == 0 {
+        if content == content::ALERT && length == CLEAR_ALERT && left >= CLEAR_ALERT && side.has_alert == 0 {
             let [.., _level, description, _] = header.to_le_bytes();
-            side.alert = description;
+            (side.alert, side.has_alert) = (description, 1);
         }
         add_summary::<SIDE>(course, content, length);
     }

@@ -45,7 +45,7 @@ def open_tunnel(listener: socket.socket, host: str) -> tuple[socket.socket, sock
     server = listener.accept()[0]
     for end in client, server:
         end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    pass_on(client, server, f"CONNECT {host}.example:443 HTTP/1.1\r\n\r\n".encode())
+    pass_on(client, server, f"CONNECT {host}.example.com:443 HTTP/1.1\r\n\r\n".encode())
     pass_on(server, client, b"HTTP/1.1 200 OK\r\n\r\n")
     return client, server
 

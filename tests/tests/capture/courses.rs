@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 /// The event that reports the end of the tunnel to this host.
 #[track_caller]
 fn end_of(watch: &Watch, host: &str) -> Value {
-    let target = format!("{host}.example:443");
+    let target = format!("{host}.example.com:443");
     let events = watch.events("connection").into_iter();
     let ends: Vec<Value> =
         events.filter(|event| event["request"]["target"] == target && event["course"].is_object()).collect();

@@ -297,11 +297,12 @@ pub struct SideState {
     pub header_length: u8,
     /// 1 while it is known where the next record starts.
     pub is_framed: u8,
-    /// The number of the first alert that was not encrypted, or 0.
+    /// The number of the first alert that was not encrypted, if `has_alert` is 1.
     pub alert: u8,
+    pub has_alert: u8,
     /// How many summaries this side has added, modulo 256.
     pub count: u8,
-    pub padding: [u8; 2],
+    pub padding: u8,
 }
 
 /// What is kept of a tunnel or a TLS connection until it ends. It holds none of its contents.

@@ -1,14 +1,15 @@
 //! The kernel's map of the sockets that it follows.
 
+use std::time::Duration;
+
 use aya::maps::{HashMap, MapData};
 use proxytrace_core::event::Ending;
-use rustix::time::ClockId;
+use rustix::time::{ClockId, clock_gettime};
 
 use super::{
     abi::{CourseState, MAX_SOCKETS, phase},
     record::CourseEnd,
 };
-use crate::node::time;
 
 pub type SocketState = [u8; size_of::<CourseState>()];
 /// By the socket's cookie.
@@ -29,7 +30,8 @@ pub struct OpenCourses {
 impl OpenCourses {
     pub fn list(states: &States) -> Self {
         let cookies = states.keys().take(2 * MAX_SOCKETS as usize).flatten().collect();
-        Self { cookies, time: time::nanoseconds(ClockId::Monotonic) }
+        let now = Duration::try_from(clock_gettime(ClockId::Monotonic)).unwrap_or_default();
+        Self { cookies, time: now.as_nanos() as u64 }
     }
 
     pub fn next(&mut self, states: &States) -> Option<CourseEnd> {

@@ -22,11 +22,21 @@ impl Settings {
     pub fn read() -> Self {
         let certificate = CertificateDer::from_pem_file("bench.crt").unwrap();
         let key = PrivateKeyDer::from_pem_file("bench.key").unwrap();
+        let provider = Arc::new(rustls::crypto::ring::default_provider());
         let mut roots = RootCertStore::empty();
         roots.add(certificate.clone()).unwrap();
-        let mut client = ClientConfig::builder().with_root_certificates(roots).with_no_client_auth();
+        let mut client = ClientConfig::builder_with_provider(provider.clone())
+            .with_safe_default_protocol_versions()
+            .unwrap()
+            .with_root_certificates(roots)
+            .with_no_client_auth();
         client.resumption = Resumption::disabled();
-        let server = ServerConfig::builder().with_no_client_auth().with_single_cert(vec![certificate], key).unwrap();
+        let server = ServerConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()
+            .unwrap()
+            .with_no_client_auth()
+            .with_single_cert(vec![certificate], key)
+            .unwrap();
         Self { client: client.into(), server: server.into() }
     }
 }

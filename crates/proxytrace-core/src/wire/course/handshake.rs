@@ -9,6 +9,7 @@ const LEAST_CERTIFICATE: u32 = 400;
 const FINISHED: [u32; 2] = [36, 52];
 /// A client's certificate and its signature may come before its Finished.
 const RECORDS_UP_TO_FINISHED: usize = 3;
+pub const CLOSE_NOTIFY: u8 = 0;
 const USER_CANCELED: u8 = 90;
 
 pub struct Handshake {
@@ -78,8 +79,7 @@ impl Handshake {
             .collect();
         let is_cancelled = match alerts[..] {
             [] => false,
-            // The closing alert has the number 0.
-            [alert] => alert.is_clear_alert() && matches!(observed.client_alert, None | Some(USER_CANCELED)),
+            [_] => matches!(observed.client_alert, Some(CLOSE_NOTIFY | USER_CANCELED)),
             // Nothing follows a fatal alert.
             _ => true,
         };

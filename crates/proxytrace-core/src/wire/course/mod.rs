@@ -6,7 +6,7 @@ mod observed;
 #[cfg(test)]
 mod tests;
 
-use handshake::Handshake;
+use handshake::{CLOSE_NOTIFY, Handshake};
 use messages::Conversation;
 pub use observed::{Content, Extent, Observed, Record, Side};
 
@@ -40,8 +40,8 @@ pub fn read(observed: &Observed) -> Reading {
     let mut course = Course {
         tls: observed.version(),
         progress: handshake.progress,
-        client_alert: observed.client_alert,
-        server_alert: observed.server_alert,
+        client_alert: observed.client_alert.filter(|alert| *alert != CLOSE_NOTIFY),
+        server_alert: observed.server_alert.filter(|alert| *alert != CLOSE_NOTIFY),
         sent: observed.sent,
         received: observed.received,
         lasted: observed.lasted,

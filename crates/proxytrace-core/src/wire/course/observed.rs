@@ -40,10 +40,6 @@ impl Record {
     pub(super) fn is_change_of_cipher(&self) -> bool {
         self.content == Content::Handshake && self.length == 1
     }
-
-    pub(super) fn is_clear_alert(&self) -> bool {
-        self.content == Content::Alert && self.length == ALERT
-    }
 }
 
 /// How much of a connection its records stand for.
