@@ -19,6 +19,7 @@ pub struct Settings {
 
 impl Settings {
     /// From `bench.crt` and `bench.key` in the current folder.
+    #[allow(deprecated, reason = "a benchmark needs no post-quantum key exchange")]
     pub fn read() -> Self {
         let certificate = CertificateDer::from_pem_file("bench.crt").unwrap();
         let key = PrivateKeyDer::from_pem_file("bench.key").unwrap();
