@@ -75,7 +75,9 @@ pub fn describe(root: &Root, tables: Tables, node: &mut Node) {
         (route.map(|route| &route.device) != uplink.as_ref(), route.is_none_or(Route::is_container_network))
     });
     keep_first(&mut node.addresses);
-    read_resolver(root, node);
+    let resolver = read_resolver(root, &mut node.problems);
+    node.resolvers = resolver.servers;
+    node.search_domains = resolver.search_domains;
 }
 
 #[expect(clippy::disallowed_methods, reason = "the node's own come first, and the rest lie in the cluster's ranges")]
@@ -83,20 +85,36 @@ fn keep_first<T>(sorted: &mut Vec<T>) {
     sorted.truncate(MAX_ADDRESSES_AND_ROUTES);
 }
 
-fn read_resolver(root: &Root, node: &mut Node) {
-    let text = root.text(RESOLV_CONF, &mut node.problems).unwrap_or_default();
-    let mut resolvers = Vec::new();
+/// What `/etc/resolv.conf` says.
+#[derive(PartialEq)]
+pub struct ResolverSettings {
+    pub servers: Vec<IpAddr>,
+    pub search_domains: Vec<Host>,
+    /// A name with fewer dots is tried in the search domains first.
+    pub ndots: usize,
+}
+
+pub fn read_resolver(root: &Root, problems: &mut Vec<Problem>) -> ResolverSettings {
+    let text = root.text(RESOLV_CONF, problems).unwrap_or_default();
+    let mut servers = Vec::new();
     let mut search_domains = Vec::new();
+    let mut ndots = 1;
     for line in text.lines() {
         let mut words = line.split_whitespace();
         match words.next() {
-            Some("nameserver") => resolvers.extend(words.next().and_then(|address| address.parse::<IpAddr>().ok())),
+            Some("nameserver") => servers.extend(words.next().and_then(|address| address.parse::<IpAddr>().ok())),
             Some("search" | "domain") => search_domains = words.map(Host::new).filter(Host::is_plain).collect(),
+            Some("options") => {
+                ndots = words.rev().find_map(|word| word.strip_prefix("ndots:")?.parse().ok()).unwrap_or(ndots);
+            }
             _ => {}
         }
     }
-    node.resolvers = at_most(resolvers, MAX_RESOLVER_WORDS, RESOLV_CONF, "servers", &mut node.problems);
-    node.search_domains = at_most(search_domains, MAX_RESOLVER_WORDS, RESOLV_CONF, "domains", &mut node.problems);
+    ResolverSettings {
+        servers: at_most(servers, MAX_RESOLVER_WORDS, RESOLV_CONF, "servers", problems),
+        search_domains: at_most(search_domains, MAX_RESOLVER_WORDS, RESOLV_CONF, "domains", problems),
+        ndots,
+    }
 }
 
 /// The addresses of `/etc/hosts`, each with its names.

@@ -3,10 +3,7 @@
 use std::collections::HashMap;
 
 use proxytrace_core::{
-    catalog::{
-        self,
-        trust_rules::{JAVA_FOLDERS, PROGRAM_FOLDERS},
-    },
+    catalog::{self, trust_rules::JAVA_FOLDERS},
     dialect::Client,
     event::{Holder, Problem, Standing, TrustAudit, TrustCheck, TrustLine},
     text::{distinct, file_name},
@@ -15,16 +12,15 @@ use proxytrace_core::{
 
 use super::{
     certificate::Certificate,
-    launch::Launch,
+    launch::{Launch, find_program},
     locate::{locate, variants},
     registries,
     selection::Selection,
     store::{self, Store},
-    system::real_path,
 };
 use crate::{
     node::Root,
-    settings::{Files, at_most, profile, report, systemd, trust::FileVariables},
+    settings::{Files, at_most, profile, report, systemd},
 };
 
 const MAX_CHECKS: usize = 1024;
@@ -151,14 +147,8 @@ impl Auditor<'_> {
             && !check.is_contained()
         {
             let unit = self.units.entry(name.clone()).or_insert_with(|| systemd::read(self.root, name, None));
-            let mut next = launch.clone();
-            next.started = None;
-            apply(&unit.trust, &mut next);
-            if is_main_program(unit, &check.program) {
-                next.add_arguments(&unit.command);
-            }
             check.lines = unit.trust.lines();
-            next_start = Some(next);
+            next_start = Some(launch.restarted_by(unit, &check.program));
         }
         self.add(root.as_ref().unwrap_or(self.root), &check, &launch, next_start.as_ref());
     }
@@ -172,18 +162,14 @@ impl Auditor<'_> {
                 continue;
             }
             let unit = systemd::read(self.root, &name, None);
-            let executable = unit.command.first().map(|path| path.trim_start_matches(['-', '@', '+', '!', ':']));
             let known = catalog::unit(&name).map(|known| known.program);
-            let Some(program) = known.or(executable.map(file_name)) else { continue };
+            let Some(program) = known.or(Launch::executable_of(&unit).map(file_name)) else { continue };
             let Some(runtime) = Runtime::of(program, Client::from_executable(program, program)) else { continue };
             let is_running = |check: &TrustCheck| check.program == program && !check.is_contained();
             if !unit.exists || (known.is_some() && self.audit.checks.iter().any(is_running)) {
                 continue;
             }
-            let mut launch = Launch::new(runtime);
-            launch.executable = executable.filter(|path| path.starts_with('/')).map(str::to_owned);
-            apply(&unit.trust, &mut launch);
-            launch.add_arguments(&unit.command);
+            let launch = Launch::of_unit(&unit, runtime);
             let check = TrustCheck {
                 holder: Holder::Unit,
                 program: program.to_owned(),
@@ -207,11 +193,9 @@ impl Auditor<'_> {
         let mut lines: Vec<TrustLine> = variables.lines();
         lines.retain(|line| login.settings.get(&line.name).is_none_or(|value| value == line.value));
         for (runtime, path) in self.installed() {
-            let mut launch = Launch::new(runtime);
+            let mut launch = Launch::of_installed(self.root, runtime, Some(&path));
             launch.home.clone_from(&login.home);
-            launch.executable = Some(self.interpreter(runtime, &path));
-            launch.invoked_as = Some(path.clone());
-            apply(&variables, &mut launch);
+            launch.add_file_variables(&variables);
             login.settings.iter().for_each(|(name, value)| launch.settings.set(name, value));
             let program = file_name(&path).to_owned();
             let check = TrustCheck {
@@ -229,7 +213,7 @@ impl Auditor<'_> {
     fn installed(&mut self) -> Vec<(Runtime, String)> {
         let mut installed = Vec::new();
         for rules in TRUST_RULES.into_iter().filter(|rules| rules.registries.is_none()) {
-            installed.extend(self.find(rules.programs).map(|path| (rules.runtime, path)));
+            installed.extend(find_program(self.root, rules.programs).map(|path| (rules.runtime, path)));
         }
         for folder in JAVA_FOLDERS {
             let names = self.root.list(folder).names(&mut self.audit.problems);
@@ -237,41 +221,5 @@ impl Auditor<'_> {
             installed.extend(paths.filter(|path| self.root.exists(path)).map(|path| (Runtime::Java, path)));
         }
         installed
-    }
-
-    fn find(&self, names: &[&str]) -> Option<String> {
-        let mut paths = names.iter().flat_map(|name| PROGRAM_FOLDERS.map(|folder| format!("{folder}/{name}")));
-        paths.find(|path| !self.root.is_missing(path))
-    }
-
-    /// The file that runs when this path is started.
-    fn interpreter(&self, runtime: Runtime, path: &str) -> String {
-        let interpreter = match runtime {
-            Runtime::Npm => self.find(Runtime::Node.rules().programs),
-            Runtime::Pip => {
-                let script = self.root.label_text(path).unwrap_or_default();
-                let named = script.strip_prefix("#!").and_then(|rest| rest.split_whitespace().next());
-                let python = named.filter(|path| file_name(path).starts_with("python")).map(str::to_owned);
-                python.or_else(|| self.find(Runtime::Python.rules().programs))
-            }
-            _ => None,
-        };
-        real_path(self.root, interpreter.as_deref().unwrap_or(path))
-    }
-}
-
-fn is_main_program(unit: &systemd::Unit, program: &str) -> bool {
-    unit.command.first().is_some_and(|path| file_name(path) == program)
-}
-
-/// Gives a launch the variables of a unit's or a login's files.
-fn apply(variables: &FileVariables, launch: &mut Launch) {
-    let rules = launch.runtime.rules();
-    for (line, unmasked) in variables.with_unmasked_values() {
-        launch.add_variable(&line.name, unmasked);
-        if line.uncertain && rules.reads(&line.name) {
-            let reason = format!("the value of {} depends on a condition or a command", line.name);
-            launch.doubts.push(Problem::new(&line.path, reason).at(line.line));
-        }
     }
 }

@@ -3,15 +3,20 @@
 use proxytrace_core::{
     catalog::trust_rules::{
         DefaultStore, JAVA_OPTION_ORDER, JAVA_STORE, JAVA_STORE_PASSWORD, NODE_BUILT_IN_STORE, NODE_OPENSSL_STORE,
-        NODE_SYSTEM_STORE,
+        NODE_SYSTEM_STORE, PROGRAM_FOLDERS,
     },
     event::{Problem, UnixMillis},
+    text::file_name,
     trust::{Runtime, TrustSettings, is_variable, option_in},
 };
 
+use super::system::real_path;
 use crate::{
-    node::command_line::{absolute, flag_values},
-    settings::java,
+    node::{
+        Root,
+        command_line::{absolute, flag_values},
+    },
+    settings::{java, systemd::Unit, trust::FileVariables},
 };
 
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
@@ -44,6 +49,49 @@ impl Launch {
     /// As root would run it, without any setting.
     pub fn new(runtime: Runtime) -> Self {
         Self { runtime, directory: "/".to_owned(), home: "/root".to_owned(), ..Self::default() }
+    }
+
+    /// The file that a unit's command starts.
+    pub fn executable_of(unit: &Unit) -> Option<&str> {
+        Some(unit.command.first()?.trim_start_matches(['-', '@', '+', '!', ':']))
+    }
+
+    /// As a unit's files would start it.
+    pub fn of_unit(unit: &Unit, runtime: Runtime) -> Self {
+        let mut launch = Self::new(runtime);
+        launch.executable = Self::executable_of(unit).filter(|path| path.starts_with('/')).map(str::to_owned);
+        launch.add_file_variables(&unit.trust);
+        launch.add_arguments(&unit.command);
+        launch
+    }
+
+    /// The program at this path, or else the one that a login finds, without any setting.
+    pub fn of_installed(root: &Root, runtime: Runtime, path: Option<&str>) -> Self {
+        let path = path.map(str::to_owned).or_else(|| find_program(root, runtime.rules().programs));
+        let executable = path.as_ref().map(|path| interpreter(root, runtime, path));
+        Self { executable, invoked_as: path, ..Self::new(runtime) }
+    }
+
+    /// The same program after a restart of its unit.
+    pub fn restarted_by(&self, unit: &Unit, program: &str) -> Self {
+        let mut next = Self { started: None, ..self.clone() };
+        next.add_file_variables(&unit.trust);
+        if unit.command.first().is_some_and(|path| file_name(path) == program) {
+            next.add_arguments(&unit.command);
+        }
+        next
+    }
+
+    /// Takes the variables of a unit's or a login's files.
+    pub fn add_file_variables(&mut self, variables: &FileVariables) {
+        let rules = self.runtime.rules();
+        for (line, unmasked) in variables.with_unmasked_values() {
+            self.add_variable(&line.name, unmasked);
+            if line.uncertain && rules.reads(&line.name) {
+                let reason = format!("the value of {} depends on a condition or a command", line.name);
+                self.doubts.push(Problem::new(&line.path, reason).at(line.line));
+            }
+        }
     }
 
     /// Takes NUL-separated `NAME=value` strings. As with `getenv`, a name's first value counts.
@@ -123,4 +171,25 @@ impl Launch {
     pub fn with_runtime(&self, runtime: Runtime) -> Self {
         Self { runtime, ..self.clone() }
     }
+}
+
+/// The path at which a login finds the first of these programs.
+pub(super) fn find_program(root: &Root, names: &[&str]) -> Option<String> {
+    let mut paths = names.iter().flat_map(|name| PROGRAM_FOLDERS.map(|folder| format!("{folder}/{name}")));
+    paths.find(|path| !root.is_missing(path))
+}
+
+/// The file that runs when this path is started.
+fn interpreter(root: &Root, runtime: Runtime, path: &str) -> String {
+    let interpreter = match runtime {
+        Runtime::Npm => find_program(root, Runtime::Node.rules().programs),
+        Runtime::Pip => {
+            let script = root.label_text(path).unwrap_or_default();
+            let named = script.strip_prefix("#!").and_then(|rest| rest.split_whitespace().next());
+            let python = named.filter(|path| file_name(path).starts_with("python")).map(str::to_owned);
+            python.or_else(|| find_program(root, Runtime::Python.rules().programs))
+        }
+        _ => None,
+    };
+    real_path(root, interpreter.as_deref().unwrap_or(path))
 }

@@ -12,7 +12,7 @@ use super::{
     certificate::Certificate,
     keystore::keystore_certificates,
     launch::Launch,
-    locate::{loaded_state, locate},
+    locate::{loaded_state, locate, variants},
     pem,
     selection::Selection,
     system::{self, is_hashed},
@@ -64,6 +64,11 @@ impl Store {
             }
         }
         store
+    }
+
+    /// Like [`read`], for each library that the program may use.
+    pub fn variants(root: &Root, launch: &Launch, registry: Option<&Target>) -> Vec<Self> {
+        variants(root, launch).iter().map(|launch| read(root, launch, registry)).collect()
     }
 
     /// The public roots of a system, which stand in for those that are compiled into a program.
@@ -125,6 +130,17 @@ impl Store {
     /// Each certificate once, as DER.
     pub fn certificates(&self) -> Vec<&[u8]> {
         distinct(self.files.iter().flat_map(|file| &file.certificates).map(Vec::as_slice))
+    }
+
+    /// The certificates of the files that have not changed since the process loaded them.
+    pub fn loaded_certificates(&self) -> Vec<&[u8]> {
+        let is_loaded = |file: &&StoreFile| !file.changed.is_some_and(|time| self.description.misses_change_at(time));
+        distinct(self.files.iter().filter(is_loaded).flat_map(|file| &file.certificates).map(Vec::as_slice))
+    }
+
+    /// Whether the program may read other sources than these.
+    pub fn is_doubtful(&self) -> bool {
+        self.is_doubtful
     }
 
     /// Whether the program trusts what these authorities sign. One whose issuer is among them need not be in the store.
