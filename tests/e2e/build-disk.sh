@@ -10,7 +10,7 @@ sealed() { unshare --net --pid --mount --fork --kill-child "$@"; }
 system() {
     [ ! -e "$root/complete" ] || return 0
     local packages=systemd,systemd-sysv,dbus,udev,kmod,procps,sudo,iproute2,iptables,conntrack,ethtool,curl,jq,ca-certificates
-    packages+=,containerd,runc,containernetworking-plugins,squid,dnsmasq-base,docker-registry,busybox-static,sosreport
+    packages+=,containerd,runc,containernetworking-plugins,squid-openssl,dnsmasq-base,docker-registry,busybox-static,sosreport
     debootstrap --foreign --variant=minbase --include=$packages bookworm "$root" http://deb.debian.org/debian >/dev/null
     sealed chroot "$root" /debootstrap/debootstrap --second-stage >/dev/null
     touch "$root/complete"
@@ -62,7 +62,8 @@ disk() {
     cp "$kernel"/boot/config-* "$root/boot/"
     certificate registry.outside.example
     certificate addon.default.svc
-    cat "$root/etc/registry.outside.example.crt" >>"$root/etc/ssl/certs/ca-certificates.crt"
+    cp "$root/etc/registry.outside.example.crt" "$root/usr/local/share/ca-certificates/"
+    sealed chroot "$root" update-ca-certificates >/dev/null
     printf 'version: 0.1\nstorage:\n  filesystem:\n    rootdirectory: /var/lib/registry\n' >"$root/etc/registry.yaml"
     sealed env -u HTTPS_PROXY -u HTTP_PROXY -u https_proxy -u http_proxy bash "$0" fill_registry "$work" "$programs" "$kernel"
 

@@ -31,10 +31,15 @@ pub enum Scenario {
     Cluster,
     /// The plugin on two nodes, of which one is faulty and has only cgroup v1
     Pair,
+    /// A proxy that inspects TLS: a pull fails, `fix --ca` lets `kubeadm init` succeed, and `--undo` takes the trust away
+    Inspection,
 }
 
-pub fn run(shell: &Shell, scenarios: &[Scenario]) -> Result<()> {
-    let binaries = dist::build(shell, Architecture::Amd64)?;
+pub fn run(shell: &Shell, scenarios: &[Scenario], binaries: Option<PathBuf>) -> Result<()> {
+    let binaries = match binaries {
+        Some(folder) => std::path::absolute(folder)?,
+        None => dist::build(shell, Architecture::Amd64)?,
+    };
     let kernel = Kernel::fetch(shell, Series::Linux6_1, Architecture::Amd64)?;
     let disk = disk(shell, &kernel)?;
     for scenario in if scenarios.is_empty() { Scenario::value_variants() } else { scenarios } {
@@ -43,6 +48,7 @@ pub fn run(shell: &Shell, scenarios: &[Scenario]) -> Result<()> {
             Scenario::Init => "init",
             Scenario::Cluster => "cluster",
             Scenario::Pair => "pair",
+            Scenario::Inspection => "inspection",
         };
         shell.remove_path(tools::cache(shell, &format!("e2e/{name}"))?)?;
         let job = tools::cache(shell, &format!("e2e/{name}"))?;

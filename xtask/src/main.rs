@@ -12,7 +12,7 @@ mod oci;
 mod tools;
 mod vm;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::Parser;
@@ -53,6 +53,9 @@ enum Task {
     E2e {
         /// Without any, all of them
         scenarios: Vec<e2e::Scenario>,
+        /// Take proxytrace and the plugin from this folder, and build no static ones. The pods' image needs static ones
+        #[arg(long, value_name = "FOLDER")]
+        binaries: Option<PathBuf>,
     },
     /// Fuzz the parsers
     Fuzz {
@@ -91,7 +94,7 @@ fn main() -> Result<()> {
                 .run()?)
         }
         Task::Dist { url } => dist::run(shell, url),
-        Task::E2e { scenarios } => e2e::run(shell, &scenarios),
+        Task::E2e { scenarios, binaries } => e2e::run(shell, &scenarios, binaries),
         Task::Fuzz { seconds, targets } => fuzz::run(shell, seconds, targets),
     }
 }

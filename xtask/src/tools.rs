@@ -58,6 +58,7 @@ pub fn lab_packages(shell: &Shell) -> Result<()> {
     let tools = [
         "squid-openssl",
         "ca-certificates",
+        "p11-kit",
         "dnsmasq-base",
         "microsocks",
         "nftables",

@@ -1,6 +1,6 @@
 //! Makes the new contents of each file in memory.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, collections::BTreeMap};
 
 use indexmap::IndexMap;
 use proxytrace_core::{catalog, event::Syntax, text::distinct};
@@ -21,11 +21,12 @@ use super::{
 };
 
 /// A file as it is, and as it will be.
+#[derive(Clone)]
 pub struct Draft {
     /// The paths at which its consumers read it. Links may lead several to one file.
     pub paths: Vec<String>,
     /// The path under which an overlay knows it.
-    real_path: String,
+    pub(super) real_path: String,
     /// `None` if it does not exist.
     pub old: Option<Vec<u8>>,
     pub new: Vec<u8>,
@@ -74,6 +75,17 @@ impl Drafts {
         }
     }
 
+    /// The node with these files. `others` are the contents that further files will get, by their real paths.
+    pub(super) fn view_of(survey: &mut Survey, files: &[Draft], mut others: BTreeMap<String, Vec<u8>>) -> View {
+        others.extend(files.iter().map(|draft| (draft.real_path.clone(), draft.new.clone())));
+        View::new(survey, Overlay { drafts: others, ..Overlay::default() })
+    }
+
+    pub(super) fn replace(&mut self, files: Vec<Draft>, after: View) {
+        self.files = files;
+        self.after = Some(after);
+    }
+
     /// The node as it will be.
     pub(super) fn view_after(&mut self) -> &mut View {
         self.after.as_mut().unwrap_or(&mut self.before)
@@ -118,8 +130,7 @@ impl Drafter<'_> {
         }
         drafts.extend(without_password);
 
-        let contents = drafts.iter().map(|draft| (draft.real_path.clone(), draft.new.clone())).collect();
-        let after = View::new(self.survey, Overlay { drafts: contents, ..Overlay::default() });
+        let after = Drafts::view_of(self.survey, &drafts, BTreeMap::new());
         let mut blocked = Vec::new();
         for write in &writes {
             if !read_back::is_effective(self.before, &after, write, &writes) {

@@ -11,12 +11,15 @@ mod plan;
 mod read_back;
 pub mod restarts;
 mod rights;
+mod store_update;
 #[cfg(test)]
 mod testing;
 #[cfg(test)]
 mod tests;
+mod trust;
 mod view;
 
 pub use evidence::recording_of_this_node;
 pub use plan::{Plan, ProxyChange};
 pub use rights::Rights;
+pub use trust::TrustRequest;

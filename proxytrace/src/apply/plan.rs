@@ -10,13 +10,20 @@ use proxytrace_judge::{
     analysis::{gaps::Gap, plan::ProxyRequest},
     model::Model,
     repair::{
-        self, MistakeRepairs, Repair,
+        self, MistakeRepairs, Obstacle, Repair, RepairKind, TrustObstacle,
         review::{self, RemainingFaults},
     },
 };
 use proxytrace_sources::{node::Survey, settings::tools};
 
-use super::{draft::Drafts, evidence, leftovers, old_login, password, restarts::Restarts, rights::Rights};
+use super::{
+    draft::Drafts,
+    evidence, leftovers, old_login, password,
+    restarts::Restarts,
+    rights::Rights,
+    store_update::StoreUpdate,
+    trust::{TrustPlan, TrustRequest},
+};
 
 pub struct Plan {
     /// The audit of the node as it is.
@@ -26,6 +33,8 @@ pub struct Plan {
     /// Where a fault could be hiding.
     pub gaps: Vec<Gap>,
     pub remaining: RemainingFaults,
+    /// The part that `--ca` adds.
+    pub trust: Option<TrustPlan>,
 }
 
 /// What `--proxy` asks for.
@@ -51,7 +60,7 @@ impl Plan {
             let after = drafts.view_after().look(survey, |survey| fault_titles(survey, judged));
             remaining = RemainingFaults::after_repairs(&repairs, &before, after);
         }
-        Ok(Self { audit, repairs, drafts, gaps, remaining })
+        Ok(Self { audit, repairs, drafts, gaps, remaining, trust: None })
     }
 
     /// Sets the node up for a proxy, or moves it there. `choose` is shown every setting that could move.
@@ -92,7 +101,42 @@ impl Plan {
             drafts.view_after().look(survey, |survey| fault_titles(survey, &audit))
         };
         let remaining = RemainingFaults::after_new_proxy(&before, after);
-        Ok(Self { audit, repairs, drafts, gaps, remaining })
+        Ok(Self { audit, repairs, drafts, gaps, remaining, trust: None })
+    }
+
+    /// Also makes every consumer trust these authorities.
+    pub fn add_trust(&mut self, survey: &mut Survey, request: TrustRequest) {
+        for repair in &mut self.repairs {
+            if repair.obstacle == Some(Obstacle::Trust(TrustObstacle::NoAuthority)) {
+                repair.obstacle = Some(Obstacle::Trust(TrustObstacle::NotReplayed));
+                repair.kind = RepairKind::Remark;
+            }
+        }
+        // A network that inspects TLS at its gateway needs no proxy.
+        self.gaps.retain(|gap| *gap != Gap::NoProxy);
+        let trust = TrustPlan::new(survey, &self.audit, &mut self.drafts, request);
+        self.repairs.extend(trust.repairs(survey, &mut self.drafts));
+        self.trust = Some(trust);
+    }
+
+    pub fn store_update(&self) -> Option<&StoreUpdate> {
+        self.trust.as_ref()?.store_update.as_ref()
+    }
+
+    /// The repairs that give a consumer an authority, or restart it for one.
+    pub fn trust_repairs(&self) -> impl Iterator<Item = &Repair> {
+        self.repairs.iter().filter(|repair| repair.kind == RepairKind::Trust)
+    }
+
+    /// Whether a consumer could lack the authority unseen.
+    pub fn has_unchecked_store(&self) -> bool {
+        self.repairs.iter().any(|repair| matches!(repair.obstacle, Some(Obstacle::Trust(TrustObstacle::NotChecked(_)))))
+    }
+
+    /// What the user must run after writing the files by hand.
+    pub fn commands(&self) -> Vec<String> {
+        let update = self.store_update().map(StoreUpdate::command);
+        update.into_iter().chain(self.restarts().commands()).chain(self.cluster_commands()).collect()
     }
 
     pub(super) fn automatic_repairs(&self) -> impl Iterator<Item = &Repair> {

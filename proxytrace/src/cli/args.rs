@@ -166,6 +166,9 @@ pub struct Fix {
     /// With --proxy, the old proxy whose lines move, where the node has several; may be repeated
     #[arg(long, value_name = "HOST:PORT", requires = "proxy")]
     pub from: Vec<String>,
+    /// Also make every consumer trust the certificate authority in this file, such as that of a proxy that inspects TLS
+    #[arg(long, value_name = "FILE")]
+    pub ca: Option<PathBuf>,
     /// Print the diff for a folder or a tar archive of a node's files, and not for this machine
     #[arg(long, value_name = "PATH", conflicts_with_all = ["trace", "apply", "undo", "config"])]
     pub root: Option<PathBuf>,
@@ -173,7 +176,7 @@ pub struct Fix {
     #[arg(long)]
     pub apply: bool,
     /// Restore the files of the last --apply
-    #[arg(long, conflicts_with_all = ["trace", "proxy", "config"])]
+    #[arg(long, conflicts_with_all = ["trace", "proxy", "config", "ca"])]
     pub undo: bool,
     /// With --apply or --undo, also restart what reads the files, one at a time; a new proxy is tried first, and a failed restart is rolled back
     #[arg(long, requires = "writing")]

@@ -3,6 +3,7 @@
 mod anonymize;
 mod args;
 mod audit;
+mod authority;
 mod explain;
 mod files;
 mod fix;

@@ -1,5 +1,6 @@
 //! `fix`: the diff, what a write keeps, what stops one, and `--undo`. Every other scenario's fix is applied too.
 
+mod authority;
 mod leftovers;
 mod passwords;
 mod restarts;

@@ -15,6 +15,8 @@ pub struct Manager {
     pub file: Option<&'static str>,
     /// Where the change is made, and what then happens. A report puts these words before ", set NO_PROXY".
     pub how_to_change: &'static str,
+    /// Where the tool takes a certificate authority. `fix` puts these words after "add the authority".
+    pub how_to_trust: &'static str,
 }
 
 /// Where a distribution keeps the kubelet's files. They are used on a node where the kubelet's command line is not

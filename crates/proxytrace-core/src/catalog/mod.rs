@@ -32,5 +32,5 @@ pub use programs::{
 };
 pub use tools::{PACKAGE_MANAGERS, SNAPD_STATE, client_of};
 pub use unit::{Impact, OwnFile, Unit};
-pub use units::{distribution_of, is_uninterruptible, restart_rank, unit, units};
+pub use units::{distribution_of, holds_logins, is_uninterruptible, restart_rank, unit, units};
 pub use workload::{Controller, StaticPod, Workload, container_name, has_pod_template, is_container_id, rolls_out};

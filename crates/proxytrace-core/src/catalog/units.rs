@@ -21,25 +21,20 @@ const UNITS: &[Unit] = &[
     },
 ];
 
-/// The beginnings of the names of units that install packages, provision the node or hold a login.
-const UNINTERRUPTIBLE: &[&str] = &[
-    "apt-daily",
-    "unattended-upgrades",
-    "dnf-",
-    "yum-",
-    "packagekit",
-    "snapd",
-    "cloud-",
-    "rc-local",
-    "user@",
-    "ssh",
-    "getty@",
-    "serial-getty@",
-];
+/// The beginnings of the names of units that install packages or provision the node.
+const UNINTERRUPTIBLE: &[&str] =
+    &["apt-daily", "unattended-upgrades", "dnf-", "yum-", "packagekit", "snapd", "cloud-", "rc-local"];
+/// The beginnings of the names of units that hold a login.
+const OF_LOGINS: &[&str] = &["user@", "ssh", "getty@", "serial-getty@"];
 
 /// Whether a restart of the unit with this name could break off work that must finish.
 pub fn is_uninterruptible(unit: &str) -> bool {
-    UNINTERRUPTIBLE.iter().any(|start| unit.starts_with(start))
+    UNINTERRUPTIBLE.iter().any(|start| unit.starts_with(start)) || holds_logins(unit)
+}
+
+/// Whether the processes of the unit with this name may be those of someone who has logged in.
+pub fn holds_logins(unit: &str) -> bool {
+    OF_LOGINS.iter().any(|start| unit.starts_with(start))
 }
 
 /// Every unit that carries a cluster, in the order in which they are restarted.

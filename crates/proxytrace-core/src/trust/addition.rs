@@ -63,7 +63,8 @@ impl TrustStore {
         additions
     }
 
-    fn own_addition(&self) -> Option<Addition> {
+    /// The way that leaves the system's store as it is.
+    pub fn own_addition(&self) -> Option<Addition> {
         let rules = self.runtime.rules();
         if let Some(keystore) = self.sources.iter().rfind(|source| source.kind == SourceKind::Keystore) {
             return if keystore.is_system { None } else { Some(Addition::JavaStore { path: keystore.path.clone() }) };

@@ -6,7 +6,7 @@ use proxytrace_core::{
 };
 
 use super::{
-    obstacle::Obstacle,
+    obstacle::{Obstacle, TrustObstacle},
     plan::{Repair, RepairKind, RepairStep, Write},
 };
 use crate::{
@@ -50,6 +50,9 @@ pub(super) fn of_analysis(analysis: Analysis) -> Vec<Repair> {
         repairs.push(match proposal {
             Proposal::Fix(proposed) => Repair { kind, ..of_fix(analysis.context, title, proposed) },
             Proposal::Withheld(withheld, _) => Repair::without_fix(kind, title, Obstacle::Withheld(*withheld)),
+            Proposal::Nothing if lead.identity.code == Code::TlsRejected => {
+                Repair::without_fix(kind, title, Obstacle::Trust(TrustObstacle::NoAuthority))
+            }
             Proposal::Nothing => Repair::without_fix(kind, title, why_no_fix(&lead.cause)),
         });
     }

@@ -8,7 +8,8 @@ mod plan;
 pub mod review;
 pub mod text;
 pub mod trial;
+pub mod trust;
 
 pub use build::{MistakeRepairs, of_mistakes, of_proxy_request};
-pub use obstacle::{Exposure, Obstacle, WriteObstacle};
+pub use obstacle::{Exposure, Obstacle, TrustObstacle, WriteObstacle};
 pub use plan::{Companion, Repair, RepairKind, RepairNote, RepairStep, Write};

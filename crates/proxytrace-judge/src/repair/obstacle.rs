@@ -50,6 +50,44 @@ pub enum Obstacle {
         path: String,
         reason: WriteObstacle,
     },
+    Trust(TrustObstacle),
+}
+
+/// Why a consumer is not given an authority.
+#[derive(Clone, Debug, PartialEq)]
+pub enum TrustObstacle {
+    /// A program refused a certificate, and the user has named no authority.
+    NoAuthority,
+    /// A program of a trace refused a certificate, and nothing shows which authority had signed that.
+    NotReplayed,
+    /// This distribution renders the node's files. `how` says where it takes an authority.
+    Managed {
+        name: &'static str,
+        how: &'static str,
+    },
+    NoSystemStore,
+    /// The system's command with this name is not installed.
+    NoCommand(&'static str),
+    /// No file that is read has this setting.
+    SetElsewhere(String),
+    /// It is no service of the node, and has a store that was chosen for it.
+    StartedByUser,
+    /// There is no keystore at this path.
+    NoKeystore(String),
+    /// An option names a keystore that has none of the public roots.
+    PrivateKeystore(String),
+    /// The file at this path cannot be extended, for this reason.
+    UnusableStore {
+        path: String,
+        reason: String,
+    },
+    WouldNotHeal,
+    OwnImage,
+    /// This setting turns checking off.
+    ChecksNothing(String),
+    NotChecked(Option<Problem>),
+    /// The shell that proxytrace runs in has another value than a new login gets.
+    OwnShell,
 }
 
 /// How a password would reach users other than root.

@@ -36,6 +36,8 @@ pub enum RepairKind {
     /// The node needs this change.
     #[default]
     Needed,
+    /// It gives a consumer the authority of `--ca`. Its units restart even if no file changes.
+    Trust,
     /// It names something that may rightly stay as it is, so no fault is left if it is not made.
     Remark,
 }
@@ -73,7 +75,7 @@ pub enum RepairNote {
 }
 
 impl Repair {
-    pub(super) fn without_fix(kind: RepairKind, title: String, obstacle: Obstacle) -> Self {
+    pub fn without_fix(kind: RepairKind, title: String, obstacle: Obstacle) -> Self {
         Self { title, kind, obstacle: Some(obstacle), ..Self::default() }
     }
 

@@ -1,9 +1,10 @@
 //! What `fix` says beside its diff.
 
-use proxytrace_core::text::distinct;
+use jiff::Timestamp;
+use proxytrace_core::{event::Authority, text::distinct};
 
 use super::{
-    obstacle::{Exposure, Obstacle, WriteObstacle},
+    obstacle::{Exposure, Obstacle, TrustObstacle, WriteObstacle},
     plan::{Repair, RepairNote},
 };
 use crate::{
@@ -31,6 +32,18 @@ pub fn render(repairs: &[Repair], layout: Layout) -> String {
         }
     }
     text.extend(distinct(manual.iter().map(|repair| left_to_user(repair, layout))));
+    text
+}
+
+/// Which authorities the plan is for, so that the user can compare them with what the network's operator says.
+pub fn authorities(authorities: &[Authority], layout: Layout) -> String {
+    let mut text = String::new();
+    for authority in authorities {
+        text += &layout.paragraph(&format!("{BOLD}authority{BOLD:#}: "), "     ", &authority.subject);
+        text += &labelled("SHA-256", &authority.fingerprint, layout);
+        let expires = Timestamp::from_millisecond(authority.expires).unwrap_or_default();
+        text += &labelled("expires", &expires.to_string(), layout);
+    }
     text
 }
 
@@ -99,6 +112,44 @@ fn describe_obstacle(obstacle: &Obstacle) -> String {
             format!("the password is not written, because {}", describe_exposure(exposure))
         }
         Obstacle::Unwritable { path, reason } => format!("{path} {}", describe_write_obstacle(reason)),
+        Obstacle::Trust(obstacle) => describe_trust_obstacle(obstacle),
+    }
+}
+
+fn describe_trust_obstacle(obstacle: &TrustObstacle) -> String {
+    match obstacle {
+        TrustObstacle::NoAuthority => {
+            "if the network inspects TLS, get its authority from its operator, and give that to `--ca FILE`".to_owned()
+        }
+        TrustObstacle::NotReplayed => {
+            "a trace cannot show that this authority signed what was refused: run the program again to check".to_owned()
+        }
+        TrustObstacle::Managed { name, how } => format!("{name} owns the node's files: add the authority {how}"),
+        TrustObstacle::NoSystemStore => "this system keeps its authorities in no way that proxytrace knows".to_owned(),
+        TrustObstacle::NoCommand(name) => {
+            format!("{name}, which makes the system's store, is not installed: install the package ca-certificates")
+        }
+        TrustObstacle::SetElsewhere(name) => {
+            format!("{name} is set by a script or a command line, and not by a line that proxytrace can edit")
+        }
+        TrustObstacle::StartedByUser => "it runs in no service, and whoever started it chose its store".to_owned(),
+        TrustObstacle::NoKeystore(path) => {
+            format!("{path} does not exist, so it trusts no authority at all: install the JDK's store first")
+        }
+        TrustObstacle::PrivateKeystore(path) => {
+            format!(
+                "{path} has none of the public roots, so it may be the list of those who may connect to the program"
+            )
+        }
+        TrustObstacle::UnusableStore { path, reason } => format!("{path} cannot be extended: {reason}"),
+        TrustObstacle::WouldNotHeal => "it would still lack it after the edit, so that edit is not offered".to_owned(),
+        TrustObstacle::OwnImage => "a container reads the store of its image, and not the node's".to_owned(),
+        TrustObstacle::ChecksNothing(setting) => {
+            format!("{setting} turns checking off: remove that, and run this again")
+        }
+        TrustObstacle::NotChecked(Some(problem)) => problem.to_string(),
+        TrustObstacle::NotChecked(None) => "its store could not be read".to_owned(),
+        TrustObstacle::OwnShell => "a new login gets another value, and only that was checked".to_owned(),
     }
 }
 

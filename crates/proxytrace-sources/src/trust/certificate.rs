@@ -90,8 +90,7 @@ impl Certificate {
 
     /// The certificate as every reader takes it.
     pub fn pem(&self) -> String {
-        let lines: Vec<String> = self.der.chunks(48).map(|chunk| STANDARD.encode(chunk)).collect();
-        format!("-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n", lines.join("\n"))
+        pem_of(&self.der)
     }
 
     /// The certificate as a trace stores it.
@@ -103,4 +102,10 @@ impl Certificate {
             is_root: self.is_root(),
         }
     }
+}
+
+/// It takes any bytes, so that a bundle can be copied with certificates that [`Certificate::parse`] refuses.
+pub fn pem_of(der: &[u8]) -> String {
+    let lines: Vec<String> = der.chunks(48).map(|chunk| STANDARD.encode(chunk)).collect();
+    format!("-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n", lines.join("\n"))
 }

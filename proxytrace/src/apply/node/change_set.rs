@@ -1,16 +1,21 @@
 //! What one `--apply` or `--undo` writes and restarts.
 
 use proxytrace_core::event::{Consumer, ConsumerKind};
+use proxytrace_judge::repair::Repair;
 use proxytrace_sources::node::Survey;
 
 use super::{journal::Run, write::Change};
-use crate::apply::{plan::Plan, restarts::Restarts};
+use crate::apply::{plan::Plan, restarts::Restarts, store_update::StoreUpdate};
 
 pub struct ChangeSet {
     pub changes: Vec<Change>,
     pub restarts: Restarts,
     /// The units whose files are among the changes.
     pub(super) edited_units: Vec<String>,
+    /// The units that must read their trust store again, whether or not a file changes.
+    pub(super) reloading_units: Vec<String>,
+    /// It follows the writes.
+    pub store_update: Option<StoreUpdate>,
     /// The static pods whose manifests are among the changes.
     pub pods: Vec<StaticPod>,
 }
@@ -38,13 +43,22 @@ impl ChangeSet {
         edited_units.retain(|unit| {
             plan.automatic_repairs().any(|repair| repair.restarts(unit) && plan.drafts.has_file_of(repair))
         });
-        Self { pods: static_pods(survey, &changes), changes, restarts, edited_units }
+        let reloading_units = plan.trust_repairs().flat_map(Repair::units).map(str::to_owned).collect();
+        let store_update = plan.store_update().cloned();
+        Self { pods: static_pods(survey, &changes), changes, restarts, edited_units, reloading_units, store_update }
     }
 
     /// `changes` put back the old files of the run.
     pub fn of_undo(run: &Run, changes: Vec<Change>, survey: &Survey) -> Self {
         let restarts = Restarts::new(run.units.iter().map(String::as_str), changes.iter().map(|change| &change.path));
-        Self { pods: static_pods(survey, &changes), changes, restarts, edited_units: run.units.clone() }
+        Self {
+            pods: static_pods(survey, &changes),
+            changes,
+            restarts,
+            edited_units: run.units.clone(),
+            reloading_units: Vec::new(),
+            store_update: run.store_update.clone(),
+        }
     }
 
     /// The static pod whose manifest this change writes.

@@ -21,11 +21,14 @@ use super::{
     files::NodeFiles,
     write::{self, Access, Change},
 };
+use crate::apply::store_update::StoreUpdate;
 
 const DIRECTORY: &str = "/var/lib/proxytrace";
 const INDEX: &str = "index.json";
 /// Names what a run has stopped, and has not seen come back.
 const STOPPED: &str = "stopped.json";
+/// The system's bundle from before an update command that has not been seen to end.
+pub(super) const SAVED_BUNDLE: &str = "bundle.old";
 const KEPT_RUNS: usize = 16;
 
 /// The journal's directory, locked. Another run waits until this one is dropped.
@@ -42,6 +45,8 @@ pub struct Run {
     entries: Vec<FileEntry>,
     /// The units that read its files.
     pub units: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) store_update: Option<StoreUpdate>,
 }
 
 /// One file. Its contents lie beside the index, under the entry's position.
@@ -80,6 +85,11 @@ impl Journal {
         files.root.exists(&Self::stopped_path())
     }
 
+    /// Whether an earlier run was killed while the system's store was being made.
+    pub fn has_unfinished_update(files: &NodeFiles) -> bool {
+        files.root.exists(&Self::path_of(SAVED_BUNDLE))
+    }
+
     /// `tell_wait` is called if another run holds the journal.
     pub fn open(files: &NodeFiles, tell_wait: impl FnOnce()) -> Result<Self> {
         let open = || {
@@ -111,21 +121,39 @@ impl Journal {
         self.path().join(format!("fix-{number}"))
     }
 
-    fn stopped_file(&self) -> PathBuf {
-        self.path().join(STOPPED)
-    }
-
     /// Where the list of stopped consumers is, as it is seen on the node.
     pub fn stopped_path() -> String {
-        format!("{DIRECTORY}/{STOPPED}")
+        Self::path_of(STOPPED)
+    }
+
+    /// Where a file that belongs to no run is, as it is seen on the node.
+    pub(super) fn path_of(name: &str) -> String {
+        format!("{DIRECTORY}/{name}")
+    }
+
+    pub(super) fn read_file(&self, name: &str) -> io::Result<Option<Vec<u8>>> {
+        match fs::read(self.path().join(name)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            bytes => bytes.map(Some),
+        }
+    }
+
+    pub(super) fn save_file(&self, name: &str, bytes: &[u8]) -> io::Result<()> {
+        let path = self.path().join(name);
+        let staged = path.with_extension("new");
+        let _ = fs::remove_file(&staged);
+        save(&staged, bytes)?;
+        fs::rename(staged, path)
+    }
+
+    pub(super) fn remove_file(&self, name: &str) {
+        let _ = fs::remove_file(self.path().join(name));
     }
 
     /// What an earlier run has stopped, and has not seen come back.
     pub(super) fn stopped(&self) -> Result<Vec<Consumer>> {
-        match fs::read(self.stopped_file()) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
-            bytes => serde_json::from_slice(&bytes?).with_context(|| format!("{} is damaged", Self::stopped_path())),
-        }
+        let Some(bytes) = self.read_file(STOPPED)? else { return Ok(Vec::new()) };
+        serde_json::from_slice(&bytes).with_context(|| format!("{} is damaged", Self::stopped_path()))
     }
 
     pub(super) fn mark_stopped(&self, consumer: &Consumer) -> Result<()> {
@@ -142,14 +170,11 @@ impl Journal {
     }
 
     fn save_stopped(&self, all: &[Consumer]) -> Result<()> {
-        let staged = self.stopped_file().with_extension("new");
-        let _ = fs::remove_file(&staged);
         if all.is_empty() {
-            let _ = fs::remove_file(self.stopped_file());
+            self.remove_file(STOPPED);
             return Ok(());
         }
-        save(&staged, &serde_json::to_vec(all)?)?;
-        Ok(fs::rename(staged, self.stopped_file())?)
+        Ok(self.save_file(STOPPED, &serde_json::to_vec(all)?)?)
     }
 
     fn numbers(&self) -> io::Result<Vec<u32>> {
@@ -160,10 +185,16 @@ impl Journal {
         Ok(numbers)
     }
 
-    pub(super) fn record(&self, files: &NodeFiles, changes: &[Change], units: Vec<String>) -> Result<Run> {
+    pub(super) fn record(
+        &self,
+        files: &NodeFiles,
+        changes: &[Change],
+        units: Vec<String>,
+        store_update: Option<StoreUpdate>,
+    ) -> Result<Run> {
         let numbers = self.numbers()?;
         let number = numbers.last().map_or(1, |last| last + 1);
-        let mut run = Run { number, time: SystemTime::now(), entries: Vec::new(), units };
+        let mut run = Run { number, time: SystemTime::now(), entries: Vec::new(), units, store_update };
         if let Err(error) = self.fill(files, changes, &mut run) {
             let _ = fs::remove_dir_all(self.folder(number));
             return Err(error.context(format!("cannot write the journal in {DIRECTORY}")));

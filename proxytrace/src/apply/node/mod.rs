@@ -6,6 +6,7 @@ mod journal;
 mod readiness;
 mod restart;
 mod services;
+mod system_store;
 #[cfg(test)]
 mod tests;
 mod transaction;
@@ -15,7 +16,7 @@ mod write;
 pub use change_set::ChangeSet;
 pub use files::NodeFiles;
 pub use journal::{EditedFile, Journal};
-pub use restart::{Restarter, check_systemctl};
+pub use restart::{Restarter, check_own_root, check_systemctl};
 pub use services::Restart;
 pub use transaction::{Failure, NodeState, Progress, RestartMode, StillDown, Transaction};
 pub use trial::Trial;

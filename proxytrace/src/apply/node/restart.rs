@@ -18,6 +18,7 @@ use proxytrace_judge::{model::Model, repair::review::outdated_lines};
 use proxytrace_linux::{
     collect::Describer,
     node::{
+        pod,
         process::{self, Running},
         workload::{Workload, Workloads},
     },
@@ -28,6 +29,7 @@ use super::{
     readiness::{self, Readiness},
     services::{Restart, RestartWhen, Services, unit_consumer},
 };
+use crate::apply::trust;
 
 const POLL: Duration = Duration::from_millis(250);
 /// A process that is still there after so long has not just crashed on its new values.
@@ -59,7 +61,26 @@ pub fn check_systemctl() -> Result<()> {
     Ok(())
 }
 
+/// Fails where the system's command would make another store than the node's, as in a debug pod.
+pub fn check_own_root(command: &str) -> Result<()> {
+    ensure!(
+        same_file::is_same_file("/", "/proc/1/root").unwrap_or(!pod::is_in_pod()),
+        "`{command}` must run among the node's own files, and this is a container\nhelp: run this on the node itself"
+    );
+    Ok(())
+}
+
 impl Services for Restarter<'_> {
+    fn update_store(&mut self, command: &[&str]) -> Result<()> {
+        let name = command[0];
+        let program =
+            trust::find_command(&self.survey.root, name).with_context(|| format!("{name} is not installed"))?;
+        // The invoker's variables could point it at other files.
+        let mut child = Command::new(program);
+        child.args(&command[1..]).env_clear().env("PATH", trust::command_path(&self.survey.root).join(":"));
+        self.run(child.current_dir("/"), &command.join(" "))
+    }
+
     fn reload(&mut self) -> Result<()> {
         self.systemctl(&["daemon-reload"])
     }
@@ -114,11 +135,14 @@ impl Services for Restarter<'_> {
 
 impl Restarter<'_> {
     fn systemctl(&self, arguments: &[&str]) -> Result<()> {
-        let command = format!("`systemctl {}`", arguments.join(" "));
+        let mut child = Command::new("systemctl");
+        self.run(child.args(arguments).env_remove(PASSWORD_VARIABLE), &format!("systemctl {}", arguments.join(" ")))
+    }
+
+    fn run(&self, child: &mut Command, words: &str) -> Result<()> {
+        let command = format!("`{words}`");
         // Stdout is kept for the diff.
-        let mut child = Command::new("systemctl")
-            .args(arguments)
-            .env_remove(PASSWORD_VARIABLE)
+        let mut child = child
             .stdin(Stdio::null())
             .stdout(std::io::stderr())
             .spawn()

@@ -10,6 +10,9 @@ pub trait Services {
     /// Makes systemd read its files again.
     fn reload(&mut self) -> Result<()>;
 
+    /// Runs the system's command that makes its trust store, with these words.
+    fn update_store(&mut self, command: &[&str]) -> Result<()>;
+
     /// The processes that carry the consumer.
     fn pids(&self, consumer: &Consumer) -> Vec<u32>;
 
@@ -31,7 +34,7 @@ pub trait Services {
 pub enum RestartWhen {
     /// Its files do not change, so only if its process lacks their values.
     Outdated,
-    /// Its files change.
+    /// Its files change, or its process is older than its trust store.
     Running,
     /// Its files are restored, and the change that is undone may have stopped it.
     RunningOrFailed,

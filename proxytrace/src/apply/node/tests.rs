@@ -3,7 +3,10 @@
 use std::{collections::HashMap, fs, os::unix::fs::PermissionsExt, path::PathBuf, time::SystemTime};
 
 use anyhow::{Result, ensure};
-use proxytrace_core::event::{Consumer, ConsumerKind};
+use proxytrace_core::{
+    event::{Consumer, ConsumerKind},
+    trust::Family,
+};
 use proxytrace_linux::node::live::Live;
 use tempfile::TempDir;
 
@@ -13,7 +16,7 @@ use super::{
     services::{RestartWhen, Services},
     write::Change,
 };
-use crate::apply::restarts::Restarts;
+use crate::apply::{restarts::Restarts, store_update::StoreUpdate};
 
 const RUNTIME: &str = "containerd.service";
 const KUBELET: &str = "kubelet.service";
@@ -39,6 +42,11 @@ impl FakeServices {
 impl Services for FakeServices {
     fn reload(&mut self) -> Result<()> {
         self.calls.push("reload".to_owned());
+        Ok(())
+    }
+
+    fn update_store(&mut self, command: &[&str]) -> Result<()> {
+        self.calls.push(command.join(" "));
         Ok(())
     }
 
@@ -130,7 +138,14 @@ fn edit(path: &str) -> Change {
 
 fn change_set(changes: Vec<Change>, units: &[&str]) -> ChangeSet {
     let restarts = Restarts::new(units.iter().copied(), []);
-    ChangeSet { changes, edited_units: restarts.units.clone(), restarts, pods: Vec::new() }
+    ChangeSet {
+        changes,
+        edited_units: restarts.units.clone(),
+        restarts,
+        reloading_units: Vec::new(),
+        store_update: None,
+        pods: Vec::new(),
+    }
 }
 
 #[test]
@@ -145,6 +160,19 @@ fn files_come_first_then_units_in_order_and_then_each_manifest() {
     let expected = ["reload", "restart containerd.service Running", "restart kubelet.service Outdated", "await pod"];
     assert_eq!(node.services.calls, expected);
     assert!(!Journal::lists_stopped(&node.files));
+}
+
+#[test]
+fn the_store_is_made_between_the_writes_and_the_restarts_and_again_by_a_rollback() {
+    let mut node = TestNode::new();
+    node.services.fails_to_restart = Some(RUNTIME);
+    let mut set = change_set(vec![creation("/etc/anchor")], &[RUNTIME]);
+    set.store_update = Some(StoreUpdate { family: Family::RedHat, anchors: Vec::new(), gained: Vec::new() });
+    assert!(matches!(node.apply(RestartMode::OneAtATime, set), Some(NodeState::RolledBack)));
+    let update = "update-ca-trust extract";
+    let expected =
+        [update, "reload", "restart containerd.service Running", update, "reload", "revive containerd.service"];
+    assert_eq!(node.services.calls, expected);
 }
 
 #[test]

@@ -3,15 +3,17 @@
 use std::time::SystemTime;
 
 use anyhow::{Error, Result, bail};
-use proxytrace_core::event::Consumer;
+use proxytrace_core::{event::Consumer, text::distinct, trust};
 
 use super::{
     change_set::ChangeSet,
     files::NodeFiles,
-    journal::{Journal, Run},
+    journal::{Journal, Run, SAVED_BUNDLE},
     services::{Restart, RestartWhen, Services, unit_consumer},
+    system_store::SystemStore,
     write::{Change, write_all},
 };
+use crate::apply::store_update::StoreUpdate;
 
 pub struct Transaction<'a> {
     files: &'a NodeFiles,
@@ -20,6 +22,7 @@ pub struct Transaction<'a> {
     mode: RestartMode,
     report: &'a mut dyn FnMut(Progress),
     files_written: usize,
+    has_update_failed: bool,
     /// Each consumer that the transaction has set out to restart.
     restarted: Vec<RestartedConsumer>,
     unfinished_restart: Option<UnfinishedRestart>,
@@ -38,6 +41,12 @@ pub enum Progress<'a> {
     Wrote(&'a str),
     Restored(&'a str),
     Removed(&'a str),
+    /// This command has made the system's store again.
+    UpdatedStore(&'a str),
+    /// The system's bundle has the certificate with this subject, and no anchor file does.
+    KeptWithoutAnchor(&'a str, &'a trust::SystemStore),
+    /// The anchor of the authority with this subject is gone, and the system still has it from another file.
+    StillTrusted(&'a str),
     Restarted(&'a Consumer, &'a Restart),
     RollingBack(&'a Error),
     RunsAgain(&'a Consumer),
@@ -108,6 +117,7 @@ impl<'a> Transaction<'a> {
             mode,
             report,
             files_written: 0,
+            has_update_failed: false,
             restarted: Vec::new(),
             unfinished_restart: None,
         }
@@ -122,18 +132,21 @@ impl<'a> Transaction<'a> {
             set.edited_units.clear();
             return match self.carry_out(&set, Direction::Forward) {
                 Ok(()) => Ok(None),
-                Err(cause) if self.mode == RestartMode::OneAtATime => Err(self.roll_back(&set, None, cause)),
+                Err(cause) if self.mode == RestartMode::OneAtATime && !self.has_update_failed => {
+                    Err(self.roll_back(&set, None, cause))
+                }
                 Err(cause) => Err(Failure { cause, state: NodeState::Unknown }),
             };
         }
-        let recorded = self.journal.record(self.files, &set.changes, set.edited_units.clone());
+        let units = distinct(set.edited_units.iter().chain(&set.reloading_units).cloned());
+        let recorded = self.journal.record(self.files, &set.changes, units, set.store_update.clone());
         let run = recorded.map_err(|cause| Failure { cause, state: NodeState::NotBegun })?;
         let Err(cause) = self.carry_out(&set, Direction::Forward) else { return Ok(Some(run)) };
         if self.files_written == 0 && self.restarted.is_empty() {
             self.journal.discard(self.files, &run).map_err(|cause| Failure { cause, state: NodeState::Unknown })?;
             return Err(Failure { cause, state: NodeState::Unchanged });
         }
-        if self.mode == RestartMode::OneAtATime {
+        if self.mode == RestartMode::OneAtATime || self.has_update_failed {
             return Err(self.roll_back(&set, Some(run), cause));
         }
         Err(Failure {
@@ -146,6 +159,19 @@ impl<'a> Transaction<'a> {
     pub fn undo(&mut self, run: &Run, set: &ChangeSet) -> Result<()> {
         self.carry_out(set, Direction::Back)?;
         self.journal.discard(self.files, run)
+    }
+
+    /// Makes the system's store again, if an earlier run was killed while it did that.
+    pub fn finish_update(&mut self) -> Result<()> {
+        if !Journal::has_unfinished_update(self.files) {
+            return Ok(());
+        }
+        let Some(update) = self.journal.last()?.and_then(|run| run.store_update) else {
+            self.journal.remove_file(SAVED_BUNDLE);
+            return Ok(());
+        };
+        let was_adding = update.anchors.iter().all(|anchor| self.files.root.exists(anchor));
+        self.update_store(Some(&update), if was_adding { Direction::Forward } else { Direction::Back })
     }
 
     /// The first consumer that an earlier run has left down. If restarts are allowed, each is started first.
@@ -165,14 +191,16 @@ impl<'a> Transaction<'a> {
         Ok(None)
     }
 
-    /// Writes the files. If restarts are allowed, the units follow, and then each manifest in its turn.
+    /// Writes the files, and makes the system's store. If restarts are allowed, the units follow, and then each manifest in its turn.
     fn carry_out(&mut self, set: &ChangeSet, direction: Direction) -> Result<()> {
         let (manifests, files): (Vec<Change>, Vec<Change>) =
             set.changes.iter().cloned().partition(|change| set.pod_of(change).is_some());
         if self.mode == RestartMode::LeaveToUser {
-            return self.write(&[files, manifests].concat(), direction);
+            self.write(&[files, manifests].concat(), direction)?;
+            return self.update_store(set.store_update.as_ref(), direction);
         }
         self.write(&files, direction)?;
+        self.update_store(set.store_update.as_ref(), direction)?;
         if set.restarts.needs_reload {
             self.services.reload()?;
         }
@@ -180,6 +208,7 @@ impl<'a> Transaction<'a> {
             let when = match direction {
                 Direction::Back => RestartWhen::RunningOrFailed,
                 Direction::Forward if set.edited_units.contains(unit) => RestartWhen::Running,
+                Direction::Forward if set.reloading_units.contains(unit) => RestartWhen::Running,
                 Direction::Forward => RestartWhen::Outdated,
             };
             self.restart_unit(unit, when)?;
@@ -201,6 +230,34 @@ impl<'a> Transaction<'a> {
                 Direction::Back => Progress::Restored(&change.path),
             });
         })
+    }
+
+    fn update_store(&mut self, update: Option<&StoreUpdate>, direction: Direction) -> Result<()> {
+        let Some(update) = update else { return Ok(()) };
+        let store = SystemStore { files: self.files, journal: self.journal, update };
+        let result = match direction {
+            Direction::Forward => store.add(self.services),
+            Direction::Back => store.remove(self.services),
+        };
+        let regenerated = result.inspect_err(|_| self.has_update_failed = true)?;
+        (self.report)(Progress::UpdatedStore(&update.command()));
+        for subject in &regenerated.kept {
+            (self.report)(Progress::KeptWithoutAnchor(subject, update.family.store()));
+        }
+        if direction == Direction::Back {
+            for subject in &regenerated.present {
+                (self.report)(Progress::StillTrusted(subject));
+            }
+        }
+        Ok(())
+    }
+
+    /// A command that could not add the authority may fail again, and then has nothing to remove.
+    fn roll_back_store(&mut self, run: &Run) -> Result<()> {
+        let Some(update) = &run.store_update else { return Ok(()) };
+        let result = self.update_store(Some(update), Direction::Back);
+        let store = SystemStore { files: self.files, journal: self.journal, update };
+        if store.lacks_authorities() { Ok(()) } else { result }
     }
 
     fn restart_unit(&mut self, unit: &str, when: RestartWhen) -> Result<()> {
@@ -274,9 +331,14 @@ impl<'a> Transaction<'a> {
                 break;
             }
             self.write(&undo.changes, Direction::Back)?;
+            if let Err(error) = self.roll_back_store(run) {
+                failures.push(format!("{error:#}"));
+                break;
+            }
             self.journal.discard(self.files, run)?;
         }
         if !runs.is_empty()
+            && self.mode == RestartMode::OneAtATime
             && set.restarts.needs_reload
             && let Err(error) = self.services.reload()
         {

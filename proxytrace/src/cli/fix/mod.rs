@@ -8,11 +8,15 @@ mod proxy;
 mod status;
 
 use anyhow::Result;
+use proxytrace_core::event::TrustSettings;
 use proxytrace_judge::diagnose::Severity;
-use proxytrace_sources::node::offline::BundleAudit;
+use proxytrace_sources::{
+    node::{offline::BundleAudit, users::User},
+    trust::{self, Login},
+};
 
-use super::{args::Fix, output::print_diagnostic};
-use crate::apply::Rights;
+use super::{args::Fix, authority, output::print_diagnostic};
+use crate::apply::{Rights, TrustRequest};
 
 pub fn run(args: &Fix) -> Result<u8> {
     let Some(path) = &args.root else {
@@ -21,11 +25,22 @@ pub fn run(args: &Fix) -> Result<u8> {
         #[cfg(not(feature = "node"))]
         return super::live::refuse();
     };
+    let authorities = args.ca.as_deref().map(authority::read).transpose()?;
     let mut bundle = BundleAudit::open(path)?;
     let (events, notices) = bundle.events(args.cluster.overrides());
-    let plan = plan::from_args(args, &mut bundle.survey, Rights::Full, events.into_iter().collect())?;
+    let mut plan = plan::from_args(args, &mut bundle.survey, Rights::Full, events.into_iter().collect())?;
+    if let Some(authorities) = authorities {
+        let request = TrustRequest {
+            authorities,
+            login: Login::of_files(&User::root().home),
+            shell: TrustSettings::default(),
+            audit: |root, login, authorities| trust::audit(root, login, [], authorities),
+            own_unit: None,
+        };
+        plan.add_trust(&mut bundle.survey, request);
+    }
     preview::show(args, &plan)?;
-    preview::tell_commands(&[plan.restarts().commands(), plan.cluster_commands()].concat())?;
+    preview::tell_commands(&plan.commands())?;
     for notice in &notices {
         print_diagnostic(Severity::Note, notice);
     }

@@ -1,11 +1,15 @@
 //! What `fix` prints before it changes anything.
 
+use std::io::IsTerminal;
+
 use anyhow::Result;
 use proxytrace_core::text::{printable, shell_word};
 use proxytrace_judge::{
     diagnose::Severity,
     repair::{diff, text},
 };
+
+use proxytrace_sources::trust::{is_keystore, pem_certificates};
 
 use crate::{
     apply::Plan,
@@ -19,6 +23,9 @@ use crate::{
 pub fn show(args: &Fix, plan: &Plan) -> Result<()> {
     for draft in &plan.drafts.files {
         show_diff(&draft.paths[0], draft.old.as_deref(), Some(&draft.new))?;
+    }
+    if let Some(trust) = &plan.trust {
+        Stream::Stderr.deliver(&text::authorities(trust.authorities(), terminal_layout(false)))?;
     }
     Stream::Stderr.deliver(&text::render(&plan.repairs, terminal_layout(false)))?;
     for draft in plan.drafts.files.iter().filter(|draft| draft.gains_password) {
@@ -45,8 +52,18 @@ fn password_note(path: &str, is_applied: bool) -> String {
 }
 
 pub fn show_diff(path: &str, old: Option<&[u8]>, new: Option<&[u8]>) -> Result<()> {
+    if new.or(old).is_some_and(is_keystore) {
+        return say(&format!("{path} changes, which a diff cannot show: by hand, use `keytool`"));
+    }
     let old = old.map(String::from_utf8_lossy);
     let new = new.map(String::from_utf8_lossy);
+    let text = new.as_deref().or(old.as_deref()).unwrap_or_default();
+    // A bundle's thousands of lines would push the rest off the screen.
+    let certificates = if diff::has_only_certificates(text) { pem_certificates(text.as_bytes()).len() } else { 0 };
+    if certificates > 1 && std::io::stdout().is_terminal() {
+        let what = if new.is_some() { "will have" } else { "will be removed, with its" };
+        return say(&format!("{path} {what} {certificates} certificates"));
+    }
     Stream::Stdout.deliver(&diff::unified(path, old.as_deref(), new.as_deref()))
 }
 
@@ -69,14 +86,23 @@ pub fn closing(plan: &Plan, how_to_apply: &str) -> String {
     if !plan.drafts.files.is_empty() {
         return format!("nothing was changed: {how_to_apply}");
     }
+    if plan.store_update().is_some() {
+        return "no file needs a change: to make the system's store from them, add `--apply`".to_owned();
+    }
     if !plan.restarts().units.is_empty() {
         return "no file needs a change: to restart what has old values, add `--apply --restart`".to_owned();
     }
     if plan.repairs.iter().any(|repair| !repair.is_automatic() && !repair.is_remark()) {
         return "nothing was changed: the rest is left to you".to_owned();
     }
+    if plan.trust_repairs().next().is_some() {
+        return "no file needs a change: only the restarts above are left to you".to_owned();
+    }
     if !plan.gaps.is_empty() {
         return format!("nothing to change, but a fault could be hiding: {}", gaps(plan));
+    }
+    if plan.has_unchecked_store() {
+        return "nothing to change, but not every consumer's store could be checked".to_owned();
     }
     "nothing to change".to_owned()
 }

@@ -18,11 +18,14 @@ pub fn of(args: &Fix, plan: &Plan) -> u8 {
     }
     let has_work = plan.repairs.iter().any(|repair| !repair.is_remark());
     // The faults of a trace may have been mended since, and the request for a proxy is no fault.
-    let is_pending = args.trace.is_none() || !plan.drafts.files.is_empty() || plan.has_outdated_unit();
+    let is_pending = args.trace.is_none()
+        || !plan.drafts.files.is_empty()
+        || plan.has_outdated_unit()
+        || plan.trust_repairs().next().is_some();
     if has_work && is_pending && !args.apply && args.proxy.is_none() {
         return FAULTS;
     }
-    if has_work || plan.gaps.is_empty() {
+    if has_work || (plan.gaps.is_empty() && !plan.has_unchecked_store()) {
         return 0;
     }
     exit_status::of(Outcome::Inconclusive, args.strict)

@@ -17,6 +17,7 @@ pub const DISTRIBUTION: Distribution = Distribution {
         name: "Bottlerocket",
         file: Some("/etc/network/proxy.env"),
         how_to_change: "with `apiclient set` and in the user data, where the names are https-proxy and no-proxy under settings.network",
+        how_to_trust: "in the user data, under settings.pki.NAME, with its PEM in base64 as data, and trusted = true",
     }),
     ..Distribution::PLAIN
 };

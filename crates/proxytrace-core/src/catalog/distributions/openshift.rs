@@ -11,6 +11,7 @@ pub const DISTRIBUTION: Distribution = Distribution {
         name: "OpenShift",
         file: Some("/etc/mco/proxy.env"),
         how_to_change: "with `oc edit proxy/cluster`, which updates and reboots the nodes in turn",
+        how_to_trust: "as ca-bundle.crt of a ConfigMap in openshift-config, and name that in spec.trustedCA of proxy/cluster",
     }),
     ..Distribution::PLAIN
 };

@@ -15,6 +15,7 @@ pub const DISTRIBUTION: Distribution = Distribution {
         name: "Talos",
         file: None,
         how_to_change: "under machine.env, with `talosctl edit machineconfig`",
+        how_to_trust: "as a TrustedRootsConfig document, with `talosctl edit machineconfig`",
     }),
     ..Distribution::PLAIN
 };

@@ -17,6 +17,9 @@ const ADDED: Style = AnsiColor::Green.on_default();
 
 /// `None` is no file. `patch -p1` at the node's root takes it, unless something was masked.
 pub fn unified(path: &str, old: Option<&str>, new: Option<&str>) -> String {
+    // Nothing in a file of certificates alone is secret.
+    let is_public = [old, new].into_iter().flatten().all(has_only_certificates);
+    let mask = |line: &str| if is_public { line.to_owned() } else { without_secrets(line) };
     let path = printable(path);
     let source = if old.is_some() { format!("a{path}") } else { "/dev/null".to_owned() };
     let result = if new.is_some() { format!("b{path}") } else { "/dev/null".to_owned() };
@@ -30,10 +33,18 @@ pub fn unified(path: &str, old: Option<&str>, new: Option<&str>) -> String {
         let added = first.new_range().start..last.new_range().end;
         let heading = if removed.is_empty() { String::new() } else { heading(&old[..removed.start]) };
         text += &format!("@@ -{} +{} @@{heading}\n", span(&removed), span(&added));
-        text.extend(old[removed].iter().map(|line| marked('-', REMOVED, line)));
-        text.extend(new[added].iter().map(|line| marked('+', ADDED, line)));
+        text.extend(old[removed].iter().map(|line| marked('-', REMOVED, line, mask)));
+        text.extend(new[added].iter().map(|line| marked('+', ADDED, line, mask)));
     }
     text
+}
+
+pub fn has_only_certificates(text: &str) -> bool {
+    text.split_inclusive("-----END CERTIFICATE-----\n").all(|block| {
+        let body = block.strip_prefix("-----BEGIN CERTIFICATE-----\n");
+        let body = body.and_then(|rest| rest.strip_suffix("-----END CERTIFICATE-----\n"));
+        body.is_some_and(|body| body.chars().all(|c| c.is_ascii_alphanumeric() || "+/=\n".contains(c)))
+    })
 }
 
 fn span(lines: &std::ops::Range<usize>) -> String {
@@ -52,14 +63,14 @@ fn heading(before: &[&str]) -> String {
     }
 }
 
-fn marked(sign: char, style: Style, line: &str) -> String {
+fn marked(sign: char, style: Style, line: &str, mask: impl Fn(&str) -> String) -> String {
     let content = line.trim_end_matches(['\r', '\n']);
     let end = match &line[content.len()..] {
         "\r\n" => "\r\n",
         end if end.ends_with('\n') => "\n",
         _ => "\n\\ No newline at end of file\n",
     };
-    let masked = without_secrets(content);
+    let masked = mask(content);
     let shown: String = masked
         .chars()
         .map(|c| if c != '\t' && is_terminal_control(c) { c.escape_default().to_string() } else { c.to_string() })

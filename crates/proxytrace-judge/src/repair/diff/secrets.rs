@@ -5,6 +5,7 @@ use proxytrace_core::proxy::{
     login::{self, MASK},
     value::{self, HIDDEN_PIECE, Piece},
 };
+use proxytrace_core::trust::TRUST_RULES;
 
 const SECRET_WORDS: [&str; 6] = ["pass", "pwd", "secret", "token", "login", "key"];
 /// The words that only hold a setting, in lower case.
@@ -107,6 +108,11 @@ fn without_other_values(code: &str) -> (String, bool) {
             text += &code[code.len() - tail.len()..start];
             text += &masked(&code[start..end], purpose);
             rest = &code[end..];
+        } else if let Some(length) = length_of_trust_setting(word, after) {
+            text += if is_hiding { " " } else { punctuation };
+            is_hiding = false;
+            text += &tail[..word.len() + length];
+            rest = &after[length..];
         } else if !is_hiding {
             text += punctuation;
             is_hiding = !is_syntax(word);
@@ -123,6 +129,17 @@ fn without_other_values(code: &str) -> (String, bool) {
         text += rest;
     }
     (text, is_hiding)
+}
+
+/// How much of what follows a word is the path that it sets, if the word is a variable or key that names a store.
+fn length_of_trust_setting(word: &str, after: &str) -> Option<usize> {
+    let mut names = TRUST_RULES.iter().flat_map(|rules| rules.bundle.iter().chain(rules.extra));
+    if !names.any(|name| name.trim_start_matches("http.").eq_ignore_ascii_case(word)) {
+        return None;
+    }
+    let path = after_separator(after).strip_prefix('/')?;
+    let rest = path.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || "/._-".contains(c));
+    Some(after.len() - rest.len())
 }
 
 fn is_punctuation(c: char) -> bool {
@@ -232,6 +249,8 @@ mod tests {
             "Environment=\"NO_PROXY=%H,a b\" 'HTTP_PROXY=http://p.example:1/'",
             "{\"proxies\": {\"no-proxy\": \"a,b\", \"httpProxy\": \"http://p.example:1\"}}",
             "PROXY_ENABLED=\"yes\"",
+            "Environment=\"SSL_CERT_FILE=/etc/ssl/own-ca.pem\" NO_PROXY=a",
+            "\tsslCAInfo = /etc/own.pem",
             "  10.0.0.0/8,.svc\"",
         ] {
             assert_eq!(without_secrets(line), line);
@@ -245,6 +264,7 @@ mod tests {
             "proxy = u:qz=qz@p:1 NO_PROXY=kept",
             "Environment=\"K=a qz\" \"NO_PROXY=kept\" T=qz",
             "Environment=NO_PROXY=kept \"K=a #qz\"",
+            "Environment=K=qz PIP_CERT=qz SSL_CERT_FILE=/kept T=qz",
             "NO_PROXY=kept # the password is qz",
             r#"{"auths":{"a":{"auth":"qz"}},"proxies":{"noProxy":"kept"}}"#,
             "env: [{name: AWS_SECRET_ACCESS_KEY, value: qz/qz}, {name: NO_PROXY, value: kept}]",

@@ -6,6 +6,7 @@
 
 mod addition;
 mod losses;
+mod path;
 mod replacement;
 mod splice;
 #[cfg(test)]
@@ -13,4 +14,5 @@ mod tests;
 mod written;
 
 pub use addition::add;
+pub use path::replace_path;
 pub use replacement::{keeps_login, replace, would_lose_text};

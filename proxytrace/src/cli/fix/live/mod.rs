@@ -8,17 +8,18 @@ use anyhow::{Result, bail, ensure};
 use proxytrace_core::{
     catalog,
     event::Event,
-    text::{count, distinct},
+    text::{count, distinct, printable},
 };
 use proxytrace_judge::{
     diagnose::Severity,
     exit_status::{FAILED_TO_RUN, FAULTS},
     model::Model,
 };
-use proxytrace_linux::node::{pod, survey};
+use proxytrace_linux::node::{pod, process, survey, trust, workload::Workloads};
 use proxytrace_sources::{
     node::Survey,
     settings::{Files, yaml},
+    trust::{Certificate, Login},
 };
 
 use super::{
@@ -28,12 +29,13 @@ use super::{
 };
 use crate::{
     apply::{
-        Plan, Rights,
+        Plan, Rights, TrustRequest,
         node::{self, ChangeSet, Journal, NodeFiles, RestartMode, Restarter, Transaction, Trial},
         restarts::Restarts,
     },
     cli::{
         args::Fix,
+        authority,
         live::{probe, snapshot},
         output::{Stream, print_diagnostic},
     },
@@ -47,6 +49,7 @@ pub fn run(args: &Fix) -> Result<u8> {
     if args.undo {
         return undo(args, &files);
     }
+    let authorities = args.ca.as_deref().map(authority::read).transpose()?;
     // A plan that is made while another run writes would rest on half of its changes.
     let locks_early = args.apply && (args.yes || Journal::exists(&files));
     // Even a run that only shows its plan must tell of a unit that is down.
@@ -54,7 +57,11 @@ pub fn run(args: &Fix) -> Result<u8> {
     let journal = if locks_early || has_stopped { Some(open_journal(&files)?) } else { None };
     let (mut survey, audit) = audit_node(args)?;
     let rights = if is_root { Rights::Full } else { Rights::Limited };
-    let plan = plan::from_args(args, &mut survey, rights, audit)?;
+    let mut plan = plan::from_args(args, &mut survey, rights, audit)?;
+    if let Some(authorities) = authorities {
+        let request = trust_request(&survey, authorities);
+        plan.add_trust(&mut survey, request);
+    }
     preview::show(args, &plan)?;
     if !is_root {
         print_diagnostic(
@@ -62,11 +69,11 @@ pub fn run(args: &Fix) -> Result<u8> {
             "without root, the daemons' variables and some files cannot be read: use sudo",
         );
     }
-    let restarts = plan.restarts();
-    if args.apply && !(plan.drafts.files.is_empty() && restarts.units.is_empty()) {
+    let has_work = !plan.drafts.files.is_empty() || !plan.restarts().units.is_empty() || plan.store_update().is_some();
+    if args.apply && (has_work || Journal::has_unfinished_update(&files)) {
         return apply(args, plan, &mut survey, &files, journal);
     }
-    preview::tell_commands(&[restarts.commands(), plan.cluster_commands()].concat())?;
+    preview::tell_commands(&plan.commands())?;
     if let Some(journal) = &journal {
         check_stopped(args, &mut survey, &files, journal)?;
     }
@@ -85,6 +92,18 @@ fn audit_node(args: &Fix) -> Result<(Survey, Model)> {
     Ok((collector.into_survey(), audit))
 }
 
+fn trust_request(survey: &Survey, authorities: Vec<Certificate>) -> TrustRequest {
+    let shell = process::environment(std::process::id());
+    let home = survey::invoker(&survey.root, &mut Vec::new()).home;
+    TrustRequest {
+        authorities,
+        login: Login { has_proxy: shell.variables.has_proxy(), ..Login::of_files(&home) },
+        shell: shell.trust,
+        audit: trust::audit,
+        own_unit: Workloads::new(None).of_process(&survey.root, None, std::process::id()).unit,
+    }
+}
+
 /// `journal` is `None` if it has not been locked yet.
 fn apply(args: &Fix, mut plan: Plan, survey: &mut Survey, files: &NodeFiles, journal: Option<Journal>) -> Result<u8> {
     if args.restart {
@@ -99,6 +118,7 @@ fn apply(args: &Fix, mut plan: Plan, survey: &mut Survey, files: &NodeFiles, jou
         Some(journal) => journal,
         None => open_journal(files)?,
     };
+    with_transaction(args, survey, files, &journal, |transaction| transaction.finish_update())?;
     match with_transaction(args, survey, files, &journal, |transaction| transaction.apply(set)) {
         Ok(Some(run)) => progress::tell_how_to_undo(&run.folder(), restart_mode(args)),
         Ok(None) => {}
@@ -112,7 +132,16 @@ fn apply(args: &Fix, mut plan: Plan, survey: &mut Survey, files: &NodeFiles, jou
     if !plan.gaps.is_empty() {
         say(&format!("another fault could be hiding: {}", preview::gaps(&plan)))?;
     }
-    let status = status::of(args, &plan);
+    let restarted = if args.restart { plan.restarts().units } else { Vec::new() };
+    let lacking = plan.trust.as_ref().map(|trust| trust.still_lacking(&survey.root, &restarted)).unwrap_or_default();
+    for name in &lacking {
+        let help = "help: `proxytrace audit --ca FILE` says which store it reads";
+        print_diagnostic(
+            Severity::Warning,
+            &format!("after this fix, {} still lacks the authority\n{help}", printable(name)),
+        );
+    }
+    let status = if lacking.is_empty() { status::of(args, &plan) } else { FAULTS };
     if status != 0 {
         say("not everything is mended: the rest is left to you")?;
     }
@@ -176,6 +205,9 @@ fn undo(args: &Fix, files: &NodeFiles) -> Result<u8> {
     }
     with_transaction(args, &mut survey, files, &journal, |transaction| transaction.undo(&last, &set))?;
     preview::tell_commands(&restart_commands_for_user(args, &set.restarts))?;
+    if set.store_update.is_some() {
+        say("any other program that has loaded the authority keeps it until it restarts")?;
+    }
     check_stopped(args, &mut survey, files, &journal)?;
     Ok(0)
 }
@@ -192,10 +224,13 @@ fn restart_commands_for_user(args: &Fix, restarts: &Restarts) -> Vec<String> {
     if args.restart { Vec::new() } else { restarts.commands() }
 }
 
-/// Fails, before the user is asked, if the restarts could not be made.
+/// Fails, before the user is asked, if the commands could not be run.
 fn announce(args: &Fix, set: &ChangeSet) -> Result<()> {
     if args.restart && set.restarts.needs_reload {
         node::check_systemctl()?;
+    }
+    if let Some(update) = &set.store_update {
+        node::check_own_root(&update.command())?;
     }
     progress::announce(set, restart_mode(args));
     Ok(())

@@ -1,7 +1,7 @@
 //! What `fix` says before, during and after its changes to the node.
 
 use anyhow::{Error, anyhow};
-use proxytrace_core::text::{count, list};
+use proxytrace_core::text::{count, list, printable};
 use proxytrace_judge::diagnose::Severity;
 
 use crate::{
@@ -26,7 +26,9 @@ pub fn announce(set: &ChangeSet, mode: RestartMode) {
     } else {
         format!("what runs of these will restart, {manner}: {}", list(names, 16))
     };
-    tell(&format!("{} will be written; {restarts}", count(set.changes.len() as u64, "file")));
+    let update = set.store_update.as_ref().map(|update| format!(", and `{}` will run", update.command()));
+    let update = update.unwrap_or_default();
+    tell(&format!("{} will be written{update}; {restarts}", count(set.changes.len() as u64, "file")));
 }
 
 pub fn tell_progress(progress: Progress) {
@@ -35,6 +37,20 @@ pub fn tell_progress(progress: Progress) {
         Progress::Wrote(path) => tell(&format!("wrote {path}")),
         Progress::Restored(path) => tell(&format!("restored {path}")),
         Progress::Removed(path) => tell(&format!("removed {path}")),
+        Progress::UpdatedStore(command) => tell(&format!("ran `{command}`")),
+        Progress::KeptWithoutAnchor(subject, store) => print_diagnostic(
+            Severity::Warning,
+            &format!(
+                "the system's bundle has {}, which no anchor file has, so it was put back\nhelp: the next update of the store will drop it; to keep it, save it in a {} file in {}",
+                printable(subject),
+                store.ending,
+                store.anchors
+            ),
+        ),
+        Progress::StillTrusted(subject) => print_diagnostic(
+            Severity::Warning,
+            &format!("the system still trusts {}, because another anchor file has it too", printable(subject)),
+        ),
         Progress::Restarted(consumer, restart) => tell_restart(&consumer.name, restart),
         Progress::RollingBack(cause) => tell(&format!("rolling back, because {cause:#}")),
         Progress::RunsAgain(consumer) => tell(&format!("{} runs again", consumer.name)),

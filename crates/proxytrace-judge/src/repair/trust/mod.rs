@@ -1,0 +1,11 @@
+//! The plan of `fix --ca`.
+//!
+//! `tasks` chooses an edit for each consumer that lacks the authority. The caller drafts those edits, and audits the
+//! node as it will be. `repairs` then says what that heals, what must restart, and what is left to the user.
+
+mod pods;
+mod repairs;
+mod tasks;
+
+pub use repairs::{TrustRepairs, of_tasks, still_lacking};
+pub use tasks::{Task, TrustEdit, VariablePlace, give_up_unhealed, tasks};
