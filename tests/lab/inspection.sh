@@ -29,6 +29,7 @@ cat >inspector.conf <<END
 http_port 3130 $bump
 http_port 3131 $bump options=NO_TLSv1_3
 http_port 3132 $bump name=limited
+http_port 3135 $bump name=limited-1.2 options=NO_TLSv1_3
 https_port 3133 intercept $bump
 https_port 3134 intercept $bump options=NO_TLSv1_3
 visible_hostname proxy.corp.example
@@ -40,7 +41,7 @@ acl exempt ssl::server_name mirror.example.com
 ssl_bump peek hello
 ssl_bump splice exempt
 ssl_bump bump all
-acl limited myportname limited
+acl limited myportname limited limited-1.2
 acl denied dstdomain -n denied.outside.example
 http_access deny !CONNECT denied
 http_access allow all

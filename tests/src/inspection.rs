@@ -8,6 +8,7 @@ pub const INSPECTING: &str = "http://proxy.corp.example:3130";
 pub const INSPECTING_TLS_1_2: &str = "http://proxy.corp.example:3131";
 /// It inspects, limits bodies to 1 MB, and drops `Upgrade`.
 pub const LIMITING: &str = "http://proxy.corp.example:3132";
+pub const LIMITING_TLS_1_2: &str = "http://proxy.corp.example:3135";
 pub const RESETS_AFTER_HELLO: &str = "http://proxy.corp.example:3140";
 pub const RESETS_AFTER_2_MB: &str = "http://proxy.corp.example:3141";
 pub const CLOSES_AFTER_4_QUIET_SECONDS: &str = "http://proxy.corp.example:3142";

@@ -7,6 +7,7 @@ pub mod catalog;
 pub mod dialect;
 pub mod edit;
 pub mod event;
+pub mod image;
 pub mod objects;
 pub mod probe;
 pub mod proxy;

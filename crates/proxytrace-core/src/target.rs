@@ -168,6 +168,13 @@ pub enum Scheme {
 }
 
 impl Scheme {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Http => "http",
+            Self::Https => "https",
+        }
+    }
+
     pub fn default_port(self) -> u16 {
         match self {
             Self::Http => 80,
@@ -228,8 +235,7 @@ impl FromStr for Url {
 
 impl fmt::Display for Url {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let scheme = if self.scheme == Scheme::Http { "http" } else { "https" };
-        write!(formatter, "{scheme}://{}", self.target.host.bracketed())?;
+        write!(formatter, "{}://{}", self.scheme.name(), self.target.host.bracketed())?;
         if let Some(port) = self.target.port {
             write!(formatter, ":{port}")?;
         }

@@ -198,10 +198,29 @@ pub struct Fix {
 }
 
 #[derive(Args)]
+#[command(group = ArgGroup::new("named").args(["urls", "image"]))]
 pub struct Probe {
     /// Without a scheme, https is meant. Without any, the runtime's registries are tried
     #[arg(value_name = "URL")]
     pub urls: Vec<String>,
+    /// Follow a pull of this image through its mirrors, its token host and its redirects
+    #[arg(long, value_name = "REF", conflicts_with_all = ["idle", "upgrade"])]
+    pub image: Option<String>,
+    /// Fetch the whole body of each URL, or the image's largest layer
+    #[arg(long, requires = "named")]
+    pub download: bool,
+    /// Keep each tunnel quiet for this long, such as 5m, and then use it
+    #[arg(long, value_name = "TIME", value_parser = idle_time)]
+    pub idle: Option<Duration>,
+    /// Ask for a WebSocket at each URL
+    #[arg(long, requires = "urls")]
+    pub upgrade: bool,
+    /// Save the results as a trace; .gz compresses
+    #[arg(short, long, value_name = "FILE")]
+    pub write: Option<PathBuf>,
+    /// Let -w replace an existing file
+    #[arg(long, requires = "write")]
+    pub force: bool,
     #[command(flatten)]
     pub report_flags: ReportFlags,
 }
@@ -238,6 +257,12 @@ pub struct Anonymize {
     /// Replace an existing file
     #[arg(long)]
     pub force: bool,
+}
+
+fn idle_time(text: &str) -> Result<Duration, &'static str> {
+    let time = duration(text)?;
+    let allowed = Duration::from_secs(1)..=Duration::from_hours(24);
+    if allowed.contains(&time) { Ok(time) } else { Err("give a time between 1s and 24h") }
 }
 
 fn size(text: &str) -> Result<u64, &'static str> {

@@ -1,12 +1,7 @@
 //! `proxytrace audit`.
 
-use std::path::Path;
-
-use anyhow::{Context, Result, anyhow, ensure};
-use proxytrace_core::{
-    event::Event,
-    text::{distinct, list},
-};
+use anyhow::{Result, anyhow, ensure};
+use proxytrace_core::text::{distinct, list};
 use proxytrace_judge::{
     diagnose::Severity,
     exit_status::FAULTS,
@@ -18,7 +13,7 @@ use proxytrace_sources::{node::offline::BundleAudit, objects::Objects};
 
 use super::{
     args::Audit,
-    files::{self, ReportFile, create_trace, is_same_file, is_standard_stream},
+    files::{self, ReportFile, TraceFile, is_same_file, is_standard_stream},
     live,
     output::{print_diagnostic, terminal_layout},
 };
@@ -52,7 +47,7 @@ pub fn run(args: &Audit) -> Result<u8> {
         return print_inventory(args, &Inventory::new(&events), notices, file);
     }
     if let Some(path) = trace {
-        save(&events, path, args.force)?;
+        TraceFile::create(path, args.force)?.save(&events)?;
     }
     let recording = Recording { model: events.into_iter().collect(), notices };
     super::report::deliver(&judge::recordings(vec![recording]), &args.report_flags, terminal_layout(true), file)
@@ -90,13 +85,4 @@ fn print_inventory(args: &Audit, inventory: &Inventory, notices: Vec<String>, fi
         print_diagnostic(Severity::Note, "no setting that was read names a proxy");
     }
     Ok(if args.report_flags.strict && !warnings.is_empty() { FAULTS } else { 0 })
-}
-
-fn save(events: &[Event], path: &Path, force: bool) -> Result<()> {
-    let mut writer = create_trace(path, force)?;
-    let cannot_write = || format!("cannot write {}", path.display());
-    for event in events {
-        writer.write(event, 0).with_context(cannot_write)?;
-    }
-    writer.finish().with_context(cannot_write)
 }

@@ -7,6 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow, ensure};
+use proxytrace_core::event::Event;
 use proxytrace_judge::trace::{self, Reader, Writer};
 
 use super::{
@@ -127,6 +128,26 @@ pub fn create_trace(path: &Path, force: bool) -> Result<Writer<Box<dyn Write>>> 
     }
     let file = open_trace(path, force)?.open().with_context(|| format!("cannot write {}", path.display()))?;
     Ok(Writer::new(Box::new(file), is_compressed(path), None))
+}
+
+/// A trace that is written all at once.
+pub struct TraceFile<'a> {
+    writer: Writer<Box<dyn Write>>,
+    path: &'a Path,
+}
+
+impl<'a> TraceFile<'a> {
+    pub fn create(path: &'a Path, force: bool) -> Result<Self> {
+        Ok(Self { writer: create_trace(path, force)?, path })
+    }
+
+    pub fn save(mut self, events: &[Event]) -> Result<()> {
+        let cannot_write = || format!("cannot write {}", self.path.display());
+        for event in events {
+            self.writer.write(event, 0).with_context(cannot_write)?;
+        }
+        self.writer.finish().with_context(cannot_write)
+    }
 }
 
 pub fn is_compressed(path: &Path) -> bool {

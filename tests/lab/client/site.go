@@ -17,6 +17,8 @@ import (
 //	/stream/N  the same, without its length
 //	/wait/D    nothing for the duration D, and then an answer
 //	/status/N  that status
+//	/short/N   half of a body of N bytes
+//	/v2/       a registry: see addRegistry
 //
 // A request with an Upgrade header gets 101 on any other path, and then an echo of what it sends.
 func site(address, certificate, key string) {
@@ -26,6 +28,11 @@ func site(address, certificate, key string) {
 		writer.Header().Set("Content-Length", path.Base(request.URL.Path))
 		sendZeros(writer, request)
 	})
+	routes.HandleFunc("/short/", func(writer http.ResponseWriter, request *http.Request) {
+		writer.Header().Set("Content-Length", path.Base(request.URL.Path))
+		_, _ = io.CopyN(writer, zeros{}, int64(lastNumber(request)/2))
+	})
+	addRegistry(routes)
 	routes.HandleFunc("/stream/", sendZeros)
 	routes.HandleFunc("/wait/", func(writer http.ResponseWriter, request *http.Request) {
 		duration, _ := time.ParseDuration(path.Base(request.URL.Path))

@@ -208,7 +208,7 @@ while True:
     );
     node.sh("python3 -S cutter.py &>/dev/null & await bash -c ': </dev/tcp/127.0.0.1/3128'");
     let (status, report, text) = probe(&node, "");
-    assert_eq!((status, report.outcome()), (3, "inconclusive"));
+    assert_eq!((status, report.verdicts()), (1, vec!["error tunnel-cut - containerd".to_owned()]));
     assert!(text.contains("the connection was cut") && !text.contains(": works"));
 }
 

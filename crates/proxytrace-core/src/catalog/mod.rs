@@ -6,6 +6,7 @@ mod cluster_config;
 pub mod config_tools;
 mod distribution;
 mod distributions;
+pub mod filters;
 pub mod kubernetes;
 pub mod mirrors;
 pub mod objects;

@@ -4,6 +4,7 @@
 
 mod basics;
 mod course;
+mod exchange;
 mod login;
 mod node;
 mod options;
@@ -17,9 +18,10 @@ mod trust;
 
 pub use basics::{EXCUSE_WAIT, LONG_STALL, Micros, UnixMillis};
 pub use course::{Awaited, Course, Ending, Progress, TlsVersion};
+pub use exchange::{Author, Doubt, Exchange, Inspection, Step, TlsFlaw};
 pub use login::{LoginOffer, LoginScheme};
 pub use node::{Mirror, MirrorKind, Node, Peer, Range, Role, Route, Sourced, Stage};
-pub use options::{Mode, Options, Overrides};
+pub use options::{Mode, Options, Overrides, ProbeRun};
 pub use process::{Completeness, Environment, OwnSettings, Process, ProcessId};
 pub use recording::{ClockStep, End, Header, Lost, OBJECTS};
 use schemars::JsonSchema;

@@ -20,9 +20,20 @@ pub struct Options {
     /// The proxy variables of the process that invoked proxytrace, if that process had a proxy and proxytrace has none.
     pub dropped: Option<Variables>,
     pub overrides: Overrides,
+    /// This is present if proxytrace itself made the connections, as a probe.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub probe: Option<ProbeRun>,
 }
 
-/// Where the evidence comes from. A trace holds a watch or an audit, and stores which as `audit_only`.
+/// What the events of a probe do not show.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ProbeRun {
+    /// The number of routes that could not be tried.
+    pub untried_routes: usize,
+}
+
+/// Where the evidence comes from. A trace tells a watch from an audit by `audit_only`, and a probe by `probe`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(from = "bool", into = "bool")]
 pub enum Mode {

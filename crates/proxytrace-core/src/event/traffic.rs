@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     basics::{Micros, is_default},
     course::Course,
+    exchange::Exchange,
     login::LoginOffer,
     process::ProcessId,
 };
@@ -59,6 +60,9 @@ pub struct Connection {
     /// The event reports the end of a tunnel or of a direct TLS connection, and its `time` is that of the end.
     #[serde(default, skip_serializing_if = "is_default")]
     pub course: Option<Box<Course>>,
+    /// What a probe asked on this route, and what it learnt.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub exchange: Option<Box<Exchange>>,
 }
 
 impl Connection {

@@ -2,13 +2,11 @@
 
 use super::{Verdict, challenge, phrase::common_words};
 use crate::{
+    catalog::filters::FILTERS,
     dialect::Client,
     event::{Outcome, Protocol, Reply, Request},
     target::{Host, Target, Url},
 };
-
-/// How the `Server` header of a proxy's own reply starts, in lower case.
-const PROXY_SERVERS: [&str; 4] = ["squid", "tinyproxy", "privoxy", "zscaler"];
 
 /// Whether the head's last line has arrived.
 fn is_complete(head: &[u8]) -> bool {
@@ -119,7 +117,7 @@ pub fn reply(head: &[u8], protocol: Protocol, is_all: bool) -> Option<Verdict> {
 
     let error = error_of(&headers);
     let server = header(&headers, "server").unwrap_or_default().to_ascii_lowercase();
-    let is_proxy_server = PROXY_SERVERS.iter().any(|name| server.starts_with(name));
+    let is_proxy_server = FILTERS.iter().filter_map(|filter| filter.server).any(|name| server.starts_with(name));
     let is_own_error = match protocol {
         Protocol::Connect => !(200..300).contains(&status),
         _ => status == 407 || (status >= 400 && (error.is_some() || is_proxy_server)),

@@ -9,7 +9,7 @@ use proxytrace_core::{
     target::Scheme,
 };
 
-use super::{logins, phrases, tunnels};
+use super::{exchange, logins, phrases, tunnels};
 use crate::analysis::{
     attempts::Attempt,
     causes::{Reason, Remedy},
@@ -22,6 +22,9 @@ use crate::analysis::{
 pub fn of(context: &Context, group: &FaultGroup) -> Vec<String> {
     if group.resolution().is_some() {
         return Vec::new();
+    }
+    if let Some(advice) = exchange::advice(group) {
+        return vec![advice.to_owned()];
     }
     let mut advice: Vec<String> = for_symptom(context, group).iter().map(|text| text.to_string()).collect();
     advice.extend(tunnels::advice(context, group));

@@ -2,8 +2,9 @@
 
 use std::fmt;
 
+use super::exchange;
 use super::tunnels;
-use crate::analysis::gaps::Gap;
+use crate::analysis::gaps::{Gap, UnprovenRoute};
 
 impl fmt::Display for Gap {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
@@ -70,7 +71,10 @@ impl fmt::Display for Gap {
                 "the bundle was obfuscated, so no address can be set beside a list: ask for `proxytrace audit -w`, passed through `proxytrace anonymize`"
             }
             Self::UnknownValue => "a value that matters is unknown: audit from a new login, or while the program runs",
-            Self::Unreached(target) => {
+            Self::Unreached(UnprovenRoute { target, exchange: Some(exchange) }) => {
+                &format!("{target} is not proven to work: {}", exchange::doubt(exchange))
+            }
+            Self::Unreached(UnprovenRoute { target, .. }) => {
                 &format!("{target} was not reached, and nothing shows why: check its name, its port and its scheme")
             }
             Self::UntriedRoutes => "a fault may be on the routes that were not tried: watch those consumers instead",

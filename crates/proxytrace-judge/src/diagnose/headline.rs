@@ -94,6 +94,12 @@ fn sentence(context: &Context, groups: &[&FaultGroup]) -> String {
         Symptom::ProxyUnreachable(_) => format!("{name} cannot reach the proxy {proxy}"),
         Symptom::ProxyRefused(Refusal::Policy) => format!("the proxy does not let {name} reach {targets}"),
         Symptom::ProxyRefused(Refusal::Upstream) => format!("the proxy fails to reach {targets} for {name}"),
+        Symptom::ProxyRefused(Refusal::Size) => {
+            format!("the proxy limits the size of what {} from {targets}", programs.with_verb("get"))
+        }
+        Symptom::ProxyRefused(Refusal::Upgrade) => {
+            format!("the proxy seems to let {name} open no WebSocket to {targets}")
+        }
         Symptom::ProxyRefused(Refusal::HangUp) => format!("the proxy hangs up on {name}"),
         Symptom::ProxyRefused(Refusal::Silence) => format!("the proxy does not answer {name}"),
         Symptom::ProxyRefused(Refusal::Sidecar) => {
@@ -111,6 +117,9 @@ fn sentence(context: &Context, groups: &[&FaultGroup]) -> String {
         }
         Symptom::ProxyScheme { spoken, .. } => {
             format!("{} {} to a proxy that does not", programs.with_verb("speak"), phrases::protocol(spoken))
+        }
+        Symptom::TlsRejected if attempt.exchange.is_some_and(|exchange| exchange.fatal_flaw.is_some()) => {
+            format!("{name} would refuse the TLS handshake with {targets}")
         }
         Symptom::TlsRejected if context.is_probe() => {
             format!("{name} would not trust the certificate of {targets}")

@@ -3,6 +3,7 @@
 mod advice;
 mod anonymized;
 mod evidence;
+pub mod exchange;
 mod finding;
 pub(crate) mod fix;
 mod gaps;

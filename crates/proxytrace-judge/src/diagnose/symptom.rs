@@ -12,6 +12,7 @@ use proxytrace_core::{
 
 use super::{
     evidence::{MAX_SEEN_LINES, first_refusal},
+    exchange,
     finding::Detail,
     logins, phrases, tunnels,
 };
@@ -54,6 +55,7 @@ pub fn details(context: &Context, groups: &[&FaultGroup]) -> Vec<Detail> {
         _ => {}
     }
     if context.is_probe() && !attempt.is_predicted() {
+        details.extend(exchange::details(groups));
         details.push(Detail::new("probe", "proxytrace made the attempt, with these settings"));
     }
     if let Some(receiver) = attempt.taken_by {
@@ -66,7 +68,9 @@ pub fn details(context: &Context, groups: &[&FaultGroup]) -> Vec<Detail> {
     if let Some(mesh) = attempt.dialled_by {
         details.push(Detail::new("inferred", format!("{mesh} dialled for this pod, and the result is that dial's")));
     }
-    if let Some(refused) = first_refusal(groups) {
+    if let Some(refused) = first_refusal(groups)
+        && refused.exchange.is_none()
+    {
         details.extend(who_answered(context, refused, fault.symptom));
     }
     if attempt.has_unnamed_proxy {

@@ -93,6 +93,7 @@ impl Model {
                     taken_by: tally.taken_by.as_deref().map(str::to_owned),
                     repeats: 0,
                     course,
+                    exchange: None,
                 })
             }
             Row::Lookup(index) => {

@@ -11,8 +11,8 @@ use indexmap::IndexMap;
 use proxytrace_core::{
     catalog::{self, ProgramRole, Workload, container_name},
     event::{
-        Answer, Connection, Consumer, ConsumerKind, End, Event, Existing, Header, Lookup, Lost, Micros, Node, Options,
-        Outcome, Process, ProcessId, Request, Settings, Spec, Stage,
+        Answer, Connection, Consumer, ConsumerKind, End, Event, Existing, Header, Lookup, Lost, Micros, Mode, Node,
+        Options, Outcome, Process, ProcessId, Request, Settings, Spec, Stage,
     },
     objects::ObjectsRead,
     target::Host,
@@ -90,8 +90,6 @@ pub struct Model {
     pub end: Option<End>,
     /// Lines of the trace that were damaged, of an unknown kind, or had a value that is not known.
     pub unread_lines: u64,
-    /// Routes that a probe could not try.
-    pub untried_routes: usize,
     /// Dials that the watch was blind to.
     pub dials_without_cgroup: u64,
     /// Tunnels and TLS connections whose opening was seen, and whose end could not be.
@@ -197,6 +195,9 @@ impl Model {
                 self.processes.step_clock(clock.step);
             }
             Event::Carried(carried) => self.add_carried(carried),
+            Event::Options(options) if options.probe.is_some() => {
+                self.options = Options { mode: Mode::Probe, ..options }
+            }
             Event::Options(options) => self.options = options,
             Event::Node(node) => self.add_node(node),
             Event::Settings(settings) => self.add_settings(settings),

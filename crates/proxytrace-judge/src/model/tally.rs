@@ -1,7 +1,7 @@
 //! The totals of one row, and the verdicts that are stored with it.
 
 use proxytrace_core::{
-    event::{Connection, Micros, Outcome, ProcessId, Reply},
+    event::{Connection, Exchange, Micros, Outcome, ProcessId, Reply},
     text::shorten,
 };
 
@@ -38,6 +38,8 @@ pub struct Tally {
     pub courses: Option<Box<Courses>>,
     /// The latest start of a connection whose end was seen, whichever row that end is in.
     pub last_ended_start: Option<Micros>,
+    /// What a probe learnt.
+    pub exchange: Option<Box<Exchange>>,
     /// Only a row of failures has a history.
     pub(super) history_id: Option<HistoryId>,
     /// The stored verdict, which holds until the row's next event.
@@ -94,6 +96,7 @@ impl Tally {
         if connection.reply.as_ref().is_some_and(|reply| !self.has_fuller_offer_than(reply)) {
             self.reply.clone_from(&connection.reply);
         }
+        self.exchange.clone_from(&connection.exchange);
         self.add_course(connection);
     }
 

@@ -16,11 +16,12 @@ pub enum Reach {
 impl Reach {
     pub fn of(result: &Event) -> Self {
         let Event::Connection(connection) = result else { return Self::Nowhere };
-        let is_at_proxy = connection.request.as_ref().is_some_and(|request| request.protocol == Protocol::Tls);
+        let is_at_proxy = connection.request.as_ref().is_some_and(|request| request.protocol == Protocol::Tls)
+            && connection.exchange.is_none();
         match connection.outcome {
             Outcome::Connected | Outcome::Served => Self::Target,
             Outcome::TlsAborted if !is_at_proxy => Self::Untrusted,
-            Outcome::Unknown => Self::Cut,
+            Outcome::Unknown | Outcome::Cut | Outcome::TlsStalled => Self::Cut,
             Outcome::Denied => Self::Refused,
             _ => Self::Nowhere,
         }

@@ -113,7 +113,7 @@ fn plan_json<'a>(plans: &'a [Plan], node_count: usize) -> PlanJson<'a> {
 
 fn node_json(node: &NodeReport) -> Value {
     let gaps = node.diagnosis.outcome.gaps();
-    json!({
+    let mut fields = json!({
         "name": node.header.node,
         "kernel": node.header.kernel,
         "distribution": node.header.distribution,
@@ -128,7 +128,11 @@ fn node_json(node: &NodeReport) -> Value {
         "excused": node.diagnosis.excused,
         "gaps": gaps.iter().map(ToString::to_string).collect::<Vec<_>>(),
         "gap_names": gaps.iter().map(Gap::name).collect::<Vec<_>>(),
-    })
+    });
+    if !node.probed.is_empty() {
+        fields["probed"] = json!(node.probed);
+    }
+    fields
 }
 
 /// Passes JSON on through [`escape_controls`]. The serializer never splits a character between two writes.

@@ -17,6 +17,7 @@ mod merge;
 pub mod metrics;
 mod node;
 mod plan;
+mod probed;
 mod routes;
 mod sarif;
 pub(crate) mod steps;

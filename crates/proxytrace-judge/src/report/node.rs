@@ -5,6 +5,7 @@ use proxytrace_core::{
     text::{count, distinct, list},
 };
 
+use super::probed::{self, Probed};
 use crate::{
     analysis::gaps::Gap,
     diagnose::{Diagnosis, Severity, span},
@@ -21,6 +22,8 @@ pub struct NodeReport {
     pub diagnosis: Diagnosis,
     /// Connections to a proxy that were open before the watch.
     pub open_connections: Vec<String>,
+    /// What a probe learnt on each route.
+    pub probed: Vec<Probed>,
     /// The files that could not be used.
     pub unread_files: Vec<Problem>,
     /// Why the report may be incomplete.
@@ -39,6 +42,7 @@ impl NodeReport {
             mode: model.options.mode,
             diagnosis,
             open_connections: model.existing.iter().filter_map(|open| describe_open_connection(model, open)).collect(),
+            probed: probed::all(model),
             unread_files: distinct(model.node.problems.iter().chain(settings_problems).cloned()),
             notices,
         }

@@ -3,12 +3,12 @@
 use proxytrace_core::{
     dialect::Client,
     event::{
-        Answer, Awaited, Completeness, ConsumerKind, Ending, Outcome, Progress, Protocol, Role, Stage, Syntax,
-        TlsVersion,
+        Answer, Awaited, Completeness, ConsumerKind, Ending, Exchange, Outcome, Progress, Protocol, Role, Stage,
+        Syntax, TlsVersion,
     },
     proxy::{Flaw, Tool},
 };
-use serde::de::DeserializeOwned;
+use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Map, Value, json};
 
 /// Stands for the owner of a file whose syntax is not known, so that no edit of it is offered.
@@ -50,6 +50,7 @@ fn in_fields(fields: &mut Map<String, Value>) -> u64 {
             "progress" if is_unknown::<Progress>(value) => json!(Progress::Opened),
             "ending" if is_unknown::<Ending>(value) => json!(Ending::Open),
             "awaited" if is_unknown::<Awaited>(value) => Value::Null,
+            "exchange" if Option::<Exchange>::deserialize(&*value).is_err() => Value::Null,
             "answer" if is_unknown::<Answer>(value) => json!(Answer::Empty),
             "completeness" if is_unknown::<Completeness>(value) => json!(Completeness::Unreadable),
             "stage" if is_unknown::<Stage>(value) => json!(Stage::Finished),

@@ -8,23 +8,48 @@ mod route;
 mod send;
 #[cfg(test)]
 mod tests;
+mod transfers;
 mod trust;
 
 use dns::Resolver;
 pub use plan::{ProbePlan, ProbeRequest};
-use proxytrace_core::event::{Event, Node};
+use proxytrace_core::{
+    event::{Event, Node},
+    probe::ProbeClient,
+};
 use proxytrace_sources::node::{Root, network};
 pub use route::Route;
-pub use send::{Goal, status_of};
-use send::{Job, Trust};
+pub use send::{Checks, Goal, Page, status_of};
+use send::{Follower, Job, Trust};
+use transfers::Transfers;
 
 /// One event for each request.
 pub fn run(requests: &[ProbeRequest], root: &Root, node: &Node) -> Vec<Event> {
-    // The survey has reported any problem with this file.
-    let hosts = network::read_hosts(root, &mut Vec::new());
     let node_trust = trust::of_node(root);
     let jobs: Vec<Job> = requests.iter().map(|request| job(root, &node_trust, request)).collect();
-    send::try_routes(&jobs, &Resolver::new(node, hosts))
+    send::try_routes(&jobs, &Checks::default(), &resolver(root, node))
+}
+
+/// Like [`run`], with these checks and the plan's pulls. The hosts that they lead to are added to the plan's requests.
+pub fn run_checks(
+    plan: &mut ProbePlan,
+    clients: &[ProbeClient],
+    checks: &Checks,
+    root: &Root,
+    node: &Node,
+) -> Vec<Event> {
+    let resolver = resolver(root, node);
+    let node_trust = trust::of_node(root);
+    let job = |request: &ProbeRequest| job(root, &node_trust, request);
+    let jobs: Vec<Job> = plan.requests.iter().map(job).collect();
+    let mut results = send::try_routes(&jobs, checks, &resolver);
+    Transfers { root, clients, job: &job, follower: Follower::new(&resolver) }.run(plan, checks, &mut results);
+    results
+}
+
+fn resolver(root: &Root, node: &Node) -> Resolver {
+    // The survey has reported any problem with this file.
+    Resolver::new(node, network::read_hosts(root, &mut Vec::new()))
 }
 
 fn job(root: &Root, node_trust: &Trust, request: &ProbeRequest) -> Job {
@@ -34,6 +59,7 @@ fn job(root: &Root, node_trust: &Trust, request: &ProbeRequest) -> Job {
         client: request.client,
         route: request.route.clone(),
         goal: request.goal,
+        server: request.server,
         trust: trust::with_files(node_trust, root, request.authorities.as_deref().unwrap_or_default()),
         verifies_server: request.authorities.is_some(),
     }

@@ -4,6 +4,7 @@ use proxytrace_core::{
     catalog,
     dialect::Client,
     event::{Event, Node, Problem, Process, ProcessId, Stage},
+    image::Image,
     probe::{ClientRole, ProbeClient, ProbeRoute},
     proxy::ProxyUrl,
     target::{Scheme, Url},
@@ -11,12 +12,13 @@ use proxytrace_core::{
 };
 use proxytrace_sources::node::{
     Root, Survey,
+    image_sources::{self, ImageSource},
     registries::{self, Registry},
 };
 
 use super::{
     route::{Proxy, Route},
-    send::Goal,
+    send::{Goal, Server},
 };
 use crate::node::process;
 
@@ -26,6 +28,7 @@ const AUTHORITIES_VARIABLE: &str = "SSL_CERT_FILE";
 #[derive(Default)]
 pub struct ProbePlan {
     pub requests: Vec<ProbeRequest>,
+    pub pulls: Vec<PlannedPull>,
     /// The registry settings that could not be used.
     pub problems: Vec<Problem>,
     /// What cannot be tried, and why.
@@ -34,7 +37,16 @@ pub struct ProbePlan {
     idle_processes: Vec<Process>,
 }
 
+/// One consumer's pull of an image.
+#[derive(Clone)]
+pub struct PlannedPull {
+    pub process: ProcessId,
+    pub image: Image,
+    pub sources: Vec<ImageSource>,
+}
+
 /// One consumer on one route.
+#[derive(Clone)]
 pub struct ProbeRequest {
     pub process: ProcessId,
     pub pid: u32,
@@ -44,6 +56,7 @@ pub struct ProbeRequest {
     /// The files of authorities that the consumer trusts beside the node's. `None` if the certificate is not judged.
     pub authorities: Option<Vec<String>>,
     pub goal: Goal,
+    pub server: Server,
     /// The route is that of the consumer's files, and not of its process.
     pub is_for_next_start: bool,
 }
@@ -53,8 +66,7 @@ impl ProbePlan {
     pub fn new(clients: &[ProbeClient], node: &Node, survey: &Survey, urls: &[Url]) -> Self {
         let root = &survey.root;
         let mut plan = Self::default();
-        let has_runtime = clients.iter().any(|client| client.role == ClientRole::Runtime);
-        let pulling_role = if has_runtime { ClientRole::Runtime } else { ClientRole::Shell };
+        let pulling_role = pulling_role(clients);
         let is_embedded = catalog::distribution(node.installer.as_deref()).generates_registries();
         let mut registries_by_client = Vec::new();
         for client in clients {
@@ -101,6 +113,22 @@ impl ProbePlan {
         // The cluster has an authority of its own.
         for request in plan.requests.iter_mut().filter(|request| Some(&request.route.url) == api_server.as_ref()) {
             request.authorities = None;
+            request.server = Server::KubernetesApi;
+        }
+        plan
+    }
+
+    /// A pull of the image for each runtime. Its routes are known only as it goes.
+    pub fn for_image(clients: &[ProbeClient], node: &Node, root: &Root, image: &Image) -> Self {
+        let mut plan = Self::default();
+        let is_embedded = catalog::distribution(node.installer.as_deref()).generates_registries();
+        for client in clients.iter().filter(|client| client.role == pulling_role(clients)) {
+            let files = catalog::registries::files_of(&client.process.name, is_embedded);
+            let sources = image_sources::read(root, files, image, &mut plan.problems);
+            plan.pulls.push(PlannedPull { process: client.process.id, image: image.clone(), sources });
+            if !client.is_running() {
+                plan.idle_processes.push(client.process.clone());
+            }
         }
         plan
     }
@@ -134,13 +162,10 @@ impl ProbePlan {
         let registry = registries
             .iter()
             .find(|registry| registry.url.target.host == url.target.host && registry.url.port() == url.port());
-        if registry.is_some_and(|registry| registry.is_insecure) {
-            return;
+        request.authorities = authorities(client, registry);
+        if registry.is_some() {
+            request.server = Server::Registry;
         }
-        let pid = if client.process.command { std::process::id() } else { client.process.pid };
-        let mut authorities = registry.map(|registry| registry.authorities.clone()).unwrap_or_default();
-        authorities.extend(process::variable(pid, AUTHORITIES_VARIABLE));
-        request.authorities = Some(authorities);
     }
 
     fn add_for_proxy(&mut self, root: &Root, client: &ProbeClient, url: &Url) {
@@ -164,29 +189,64 @@ impl ProbePlan {
     }
 
     fn add(&mut self, root: &Root, client: &ProbeClient, url: &Url, goal: Goal) -> Option<&mut ProbeRequest> {
-        let Process { id, pid, name, .. } = &client.process;
-        let route = match Route::new(root, url, client.route_to(url)) {
-            Ok(route) => route,
+        let name = &client.process.name;
+        let request = match ProbeRequest::new(root, client, url, goal) {
+            Ok(request) => request,
             Err(reason) => {
-                self.omissions.push(format!("{url} was not tried for {name}: {reason}"));
+                self.omit(name, url, reason);
                 return None;
             }
         };
-        if client.is_next_start && self.requests.iter().any(|other| other.name == *name && other.route == route) {
+        if self.repeats_running_process(&request) {
             return None;
         }
-        self.requests.push(ProbeRequest {
-            process: *id,
-            pid: *pid,
-            name: name.clone(),
-            client: client.process.client,
-            route,
-            authorities: None,
-            goal,
-            is_for_next_start: client.is_next_start,
-        });
+        self.requests.push(request);
         self.requests.last_mut()
     }
+
+    pub(super) fn omit(&mut self, name: &str, url: &Url, reason: &str) {
+        self.omissions.push(format!("{url} was not tried for {name}: {reason}"));
+    }
+
+    /// Whether the request is for a next start, and the consumer has that route already.
+    pub(super) fn repeats_running_process(&self, request: &ProbeRequest) -> bool {
+        let is_same = |other: &ProbeRequest| other.name == request.name && other.route == request.route;
+        request.is_for_next_start && self.requests.iter().any(is_same)
+    }
+}
+
+impl ProbeRequest {
+    /// The error says why the route cannot be tried.
+    pub(super) fn new(root: &Root, client: &ProbeClient, url: &Url, goal: Goal) -> Result<Self, &'static str> {
+        Ok(Self {
+            process: client.process.id,
+            pid: client.process.pid,
+            name: client.process.name.clone(),
+            client: client.process.client,
+            route: Route::new(root, url, client.route_to(url))?,
+            authorities: None,
+            goal,
+            server: Server::Other,
+            is_for_next_start: client.is_next_start,
+        })
+    }
+}
+
+/// The files of authorities that the client trusts beside the node's. `None` if it does not verify this registry.
+pub(super) fn authorities(client: &ProbeClient, registry: Option<&Registry>) -> Option<Vec<String>> {
+    if registry.is_some_and(|registry| registry.is_insecure) {
+        return None;
+    }
+    let pid = if client.process.command { std::process::id() } else { client.process.pid };
+    let mut authorities = registry.map(|registry| registry.authorities.clone()).unwrap_or_default();
+    authorities.extend(process::variable(pid, AUTHORITIES_VARIABLE));
+    Some(authorities)
+}
+
+/// The role of the clients that pull images: the runtimes, or the shell where there is none.
+fn pulling_role(clients: &[ProbeClient]) -> ClientRole {
+    let has_runtime = clients.iter().any(|client| client.role == ClientRole::Runtime);
+    if has_runtime { ClientRole::Runtime } else { ClientRole::Shell }
 }
 
 fn is_direct(client: &ProbeClient, url: &Url) -> bool {

@@ -20,6 +20,7 @@ use super::{
     Goal, ProbePlan, ProbeRequest,
     route::{Login, Proxy, Route},
     run,
+    send::Server,
 };
 use crate::node::live;
 
@@ -130,6 +131,7 @@ fn connect(status: &'static str, login: Option<Login>, goal: Goal) -> (Outcome, 
         route,
         authorities: None,
         goal,
+        server: Server::Other,
         is_for_next_start: false,
     };
     let folder = TempDir::new().unwrap();
@@ -143,7 +145,7 @@ fn a_served_connect_proves_the_proxy_and_not_the_target() {
     let (outcome, head) = connect("200 OK", None, Goal::Proxy);
     assert!(head.starts_with("CONNECT a.example:443 HTTP/1.1\r\n") && !head.contains("Authorization"), "{head}");
     assert_eq!(outcome, Outcome::Connected);
-    assert_eq!(connect("200 OK", None, Goal::Target).0, Outcome::Unknown);
+    assert_eq!(connect("200 OK", None, Goal::Target).0, Outcome::Cut);
 }
 
 #[test]

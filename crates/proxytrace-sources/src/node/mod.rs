@@ -6,6 +6,7 @@ pub(crate) mod cluster;
 pub mod command_line;
 mod distribution;
 pub(crate) mod documents;
+pub mod image_sources;
 mod kubelet;
 mod mirrors;
 pub mod network;

@@ -14,7 +14,7 @@ use super::{command_line::absolute, root::Root};
 use crate::settings::{Files, glob};
 
 /// The names under which a mirror serves every registry.
-const ANY_REGISTRY: [&str; 2] = ["_default", "*"];
+pub(super) const ANY_REGISTRY: [&str; 2] = ["_default", "*"];
 
 /// A server that the runtime pulls from.
 #[derive(Clone)]
@@ -41,11 +41,15 @@ struct Authority {
 
 /// What a runtime's files say of registries.
 #[derive(Default)]
-struct RegistryConfig {
+pub(super) struct RegistryConfig {
     sandbox_image: Option<String>,
     directories: Vec<String>,
     /// The mirrors of each registry. A registry that has one may itself be out of reach.
-    mirrors: IndexMap<String, Vec<String>>,
+    pub mirrors: IndexMap<String, Vec<String>>,
+    /// The `hosts.toml` of each registry.
+    pub hosts_files: IndexMap<String, Value>,
+    /// Each `[[registry]]` of `registries.conf`.
+    pub remappings: Vec<Value>,
     authorities: Vec<Authority>,
     insecure: Vec<String>,
     /// Servers that are tried only after a mirror, or for a short name.
@@ -87,7 +91,7 @@ pub(super) fn named_servers(root: &Root, configs: &[&str], hosts: &str) -> Vec<N
     servers
 }
 
-fn read_files(root: &Root, configs: &[&str], hosts: &str, problems: &mut Vec<Problem>) -> RegistryConfig {
+pub(super) fn read_files(root: &Root, configs: &[&str], hosts: &str, problems: &mut Vec<Problem>) -> RegistryConfig {
     let mut settings = RegistryConfig::default();
     for config in configs {
         let main = document(root, config, problems);
@@ -181,6 +185,7 @@ impl RegistryConfig {
     /// A `[[registry]]` of `registries.conf`.
     fn add_remapping(&mut self, registry: &Value) {
         let Some(prefix) = registry["prefix"].as_str().or(registry["location"].as_str()) else { return };
+        self.remappings.push(registry.clone());
         self.others.extend(texts(&registry["location"]));
         let mirrors = registry["mirror"].as_array().filter(|mirrors| !mirrors.is_empty());
         for server in mirrors.map_or(std::slice::from_ref(registry), Vec::as_slice) {
@@ -204,7 +209,8 @@ impl RegistryConfig {
         let certificates = root.list(&directory).names(problems).into_iter().filter(|file| file.ends_with(".crt"));
         self.authorities
             .extend(certificates.map(|file| Authority { server: name.clone(), path: format!("{directory}/{file}") }));
-        let hosts = document(root, &format!("{directory}/hosts.toml"), problems);
+        let path = format!("{directory}/hosts.toml");
+        let hosts = document(root, &path, problems);
         let server = hosts["server"].as_str().unwrap_or(&name);
         self.add_trust(server, &hosts["ca"], &hosts["skip_verify"], &directory);
         self.others.extend(texts(&hosts["server"]));
@@ -213,9 +219,15 @@ impl RegistryConfig {
             self.add_trust(url, &host["ca"], &host["skip_verify"], &directory);
             mirrors.push(url.clone());
         }
+        // containerd tries them in the order of the file, which the parser does not keep.
+        if let Ok(Some(file)) = root.read(&path) {
+            let headers: Vec<&str> = file.text.lines().filter(|line| line.trim_start().starts_with('[')).collect();
+            mirrors.sort_by_key(|url| headers.iter().position(|line| line.split(['"', '\'']).nth(1) == Some(url)));
+        }
         if mirrors.is_empty() {
             mirrors = texts(&hosts["server"]);
         }
+        self.hosts_files.entry(name.clone()).or_insert(hosts);
         self.mirrors.entry(name).or_default().extend(mirrors);
     }
 
@@ -237,7 +249,7 @@ impl RegistryConfig {
             .collect()
     }
 
-    fn registry(&self, url: Url) -> Registry {
+    pub(super) fn registry(&self, url: Url) -> Registry {
         let is_this_server = |server: &String| {
             server.parse::<Url>().is_ok_and(|own| own.target.host == url.target.host && own.port() == url.port())
         };

@@ -5,6 +5,7 @@ mod check_environment;
 mod doctor;
 mod generate;
 pub mod probe;
+mod probe_lines;
 mod requirements;
 mod shell;
 pub mod snapshot;

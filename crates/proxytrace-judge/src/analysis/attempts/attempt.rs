@@ -5,7 +5,7 @@ use std::net::{IpAddr, SocketAddr};
 use proxytrace_core::{
     catalog::{Destination, ports},
     dialect::{Client, ClientRoute},
-    event::{Answer, Course, LoginOffer, Micros, Outcome, Protocol, Reply},
+    event::{Answer, Course, Exchange, LoginOffer, Micros, Outcome, Protocol, Reply},
     proxy::Variables,
     target::{Scheme, Target, Url, is_public},
 };
@@ -95,6 +95,8 @@ pub struct Attempt<'a> {
     /// What became of its tunnels or TLS connections. `None` if no end was recorded.
     pub courses: Option<&'a Courses>,
     pub second_sign: Option<SecondSign>,
+    /// What a probe learnt.
+    pub exchange: Option<&'a Exchange>,
     pub status: Status,
     pub trend: Trend,
     pub count: u64,
@@ -125,6 +127,7 @@ impl<'a> Attempt<'a> {
             evidence,
             courses: None,
             second_sign: None,
+            exchange: None,
             status: Status::Predicted,
             trend: Trend::Steady,
             count: 0,

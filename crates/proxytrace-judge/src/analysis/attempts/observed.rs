@@ -109,6 +109,7 @@ fn connection<'a>(context: &Context<'a>, row: &ConnectionRow<'a>) -> Attempt<'a>
         sent_credentials: tally.credentials,
         protocol,
         courses: tally.courses.as_deref(),
+        exchange: tally.exchange.as_deref(),
         ..rows::attempt(context, row, evidence(key.outcome))
     };
     if actor.process.own_network {

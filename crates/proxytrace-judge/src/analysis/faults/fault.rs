@@ -108,6 +108,10 @@ pub enum Refusal {
     Silence,
     /// The proxy opened the tunnel, and the TLS hello inside it got no answer.
     SilentTunnel,
+    /// The body is over the proxy's limit.
+    Size,
+    /// A request for a WebSocket was answered as if it had lost its `Upgrade` header.
+    Upgrade,
     /// A sidecar took the connection, and answered in the proxy's place.
     Sidecar,
 }
@@ -139,7 +143,7 @@ impl Symptom {
             Self::TlsRejected
                 | Self::TlsUnused
                 | Self::ProxyUnreachable(Obstacle::BehindService)
-                | Self::ProxyRefused(Refusal::Sidecar)
+                | Self::ProxyRefused(Refusal::Sidecar | Refusal::Upgrade)
                 | Self::ProxyScheme { was_answered: false, .. }
         )
     }

@@ -4,6 +4,7 @@ mod allow;
 mod external_direct;
 mod fault;
 mod files;
+mod inside_tunnel;
 mod internal_via_proxy;
 mod not_the_proxy;
 mod proxy_auth;
@@ -41,6 +42,7 @@ const RULES: &[Rule] = &[
     proxy_unreachable::accuse,
     internal_via_proxy::accuse,
     proxy_auth::accuse,
+    inside_tunnel::accuse,
     proxy_refused::accuse,
     tls_rejected::accuse,
     tunnel_cut::accuse,

@@ -1,6 +1,9 @@
 //! The kinds of gap, and what each is about.
 
-use proxytrace_core::{event::Problem, target::Target};
+use proxytrace_core::{
+    event::{Exchange, Problem},
+    target::Target,
+};
 
 /// Something that was not seen, or not judged. Its name, which `--allow` takes, is an interface.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, strum::EnumString, strum::IntoStaticStr, strum::VariantNames)]
@@ -53,8 +56,8 @@ pub enum Gap {
     /// A bundle's addresses were replaced.
     Renumbered,
     /// A probe did not get through to this target, and no finding says why.
-    #[strum(default_with = "blank_target")]
-    Unreached(Target),
+    #[strum(default_with = "blank_route")]
+    Unreached(UnprovenRoute),
     UntriedRoutes,
     /// Containers without a proxy take variables from these, which were not read.
     UnknownObjects(String),
@@ -66,9 +69,20 @@ pub enum Gap {
     NothingMatched,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct UnprovenRoute {
+    pub target: Target,
+    /// What the probe learnt, if that says why.
+    pub exchange: Option<Box<Exchange>>,
+}
+
 /// A gap that is parsed from its name has a blank subject.
 fn blank_target() -> Target {
     proxytrace_core::target::Host::new("").into()
+}
+
+fn blank_route() -> UnprovenRoute {
+    UnprovenRoute { target: blank_target(), exchange: None }
 }
 
 fn blank_problem() -> Problem {
@@ -100,7 +114,7 @@ impl Gap {
             Self::HiddenTargets(target)
             | Self::SilentProxy(target)
             | Self::UnlocatedProxy(target)
-            | Self::Unreached(target) => Some(Subject::Target(target)),
+            | Self::Unreached(UnprovenRoute { target, .. }) => Some(Subject::Target(target)),
             Self::UnreadFile(problem) => Some(Subject::File(problem)),
             Self::OpenTunnels(name)
             | Self::UnclearAnswers(name, _)

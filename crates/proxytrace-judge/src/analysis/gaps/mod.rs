@@ -5,7 +5,7 @@ mod gap;
 pub(crate) mod objects;
 
 pub use failed_command::suspect_tunnels;
-pub use gap::{Gap, Subject};
+pub use gap::{Gap, Subject, UnprovenRoute};
 
 use proxytrace_core::{
     event::{ConsumerKind, LONG_STALL, Micros, Mode, Outcome, Protocol},
@@ -128,10 +128,15 @@ fn in_probe(context: &Context, attempts: &[Attempt], routes: &RouteTable, faults
     };
     let unreached =
         attempts.iter().filter(|attempt| !attempt.is_predicted() && !attempt.worked() && !is_reported(attempt));
-    let mut gaps: Vec<Gap> = unreached.filter_map(|attempt| attempt.target.clone()).map(Gap::Unreached).collect();
+    let mut gaps = Vec::new();
+    for attempt in unreached {
+        let Some(target) = attempt.target.clone() else { continue };
+        let exchange = attempt.exchange.filter(|exchange| exchange.doubt.is_some()).cloned().map(Box::new);
+        gaps.push(Gap::Unreached(UnprovenRoute { target, exchange }));
+    }
     gaps.extend(in_predictions(context, routes));
     gaps.extend(in_proxy_settings(context).filter(|gap| *gap != Gap::NoProxy));
-    if context.model.untried_routes > 0 {
+    if context.model.options.probe.is_some_and(|probe| probe.untried_routes > 0) {
         gaps.push(Gap::UntriedRoutes);
     }
     gaps

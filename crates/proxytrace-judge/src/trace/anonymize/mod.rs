@@ -119,7 +119,9 @@ impl Anonymizer {
             }
         }
         // Its words, such as "CA" and "trust", stand in paths too, so an issuer is replaced as a whole.
-        if let Some(issuer) = connection.course.as_mut().and_then(|course| course.issuer.as_mut()) {
+        let of_course = connection.course.as_mut().and_then(|course| course.issuer.as_mut());
+        let of_probe = connection.exchange.as_mut().and_then(|exchange| exchange.issuer.as_mut());
+        for issuer in of_course.into_iter().chain(of_probe) {
             *issuer = format!("x{}", self.words.number_of(issuer));
         }
     }

@@ -117,6 +117,7 @@ impl Reporter {
                 taken_by: self.taken_by.clone(),
                 repeats: 0,
                 course: None,
+                exchange: None,
             };
             self.had_unclear_answer = connection.has_unclear_answer();
             events.push(Event::Connection(connection));

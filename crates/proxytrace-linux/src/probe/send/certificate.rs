@@ -2,7 +2,10 @@
 
 use std::time::SystemTime;
 
-use proxytrace_core::{target::Host, text::shorten};
+use proxytrace_core::{
+    target::Host,
+    text::{printable, shorten},
+};
 use rustls::{
     CertificateError, Error, RootCertStore,
     client::{verify_server_cert_signed_by_trust_anchor, verify_server_name},
@@ -30,7 +33,7 @@ impl Trust {
         let Ok(own) = Certificate::from_der(&chain[0]) else {
             return Some("its certificate cannot be read".to_owned());
         };
-        let issuer = shorten(&own.tbs_certificate().issuer().to_string(), LONGEST_NAME);
+        let issuer = issuer(chain)?;
         let problem = match error {
             _ if !is_current(&own) => "it is not valid today: check the node's clock too".to_owned(),
             Error::InvalidCertificate(
@@ -52,11 +55,27 @@ impl Trust {
         if !is_stored {
             let mut authorities = RootCertStore::empty();
             authorities.add_parsable_certificates(self.authorities.iter().cloned());
-            let algorithms = provider().signature_verification_algorithms.all;
-            verify_server_cert_signed_by_trust_anchor(&own, &authorities, &chain[1..], UnixTime::now(), algorithms)?;
+            verify_path(chain, &authorities)?;
         }
         verify_server_name(&own, &server_name(host).map_err(|_| Error::UnsupportedNameType)?)
     }
+}
+
+fn verify_path(chain: &Chain, authorities: &RootCertStore) -> Result<(), Error> {
+    let own = ParsedCertificate::try_from(&chain[0])?;
+    let algorithms = provider().signature_verification_algorithms.all;
+    verify_server_cert_signed_by_trust_anchor(&own, authorities, &chain[1..], UnixTime::now(), algorithms)
+}
+
+/// Whether the chain leads to one of Mozilla's roots, none of which may sign for an inspecting proxy.
+pub fn is_public(chain: &Chain) -> bool {
+    verify_path(chain, &RootCertStore { roots: webpki_roots::TLS_SERVER_ROOTS.to_vec() }).is_ok()
+}
+
+/// Who issued the server's own certificate.
+pub fn issuer(chain: &Chain) -> Option<String> {
+    let own = Certificate::from_der(chain.first()?).ok()?;
+    Some(shorten(&printable(&own.tbs_certificate().issuer().to_string()), LONGEST_NAME))
 }
 
 fn is_current(certificate: &Certificate) -> bool {

@@ -1,23 +1,26 @@
-//! One route, as far as the server's first answer. Nothing is sent inside a tunnel but the TLS handshake and `HEAD /`.
+//! Opens one route: the dial, and the proxy's tunnel if the route has one.
 
 use std::{
-    io::{self, ErrorKind, Read, Write},
+    io::{self, ErrorKind, Read},
     net::{IpAddr, SocketAddr, TcpStream},
+    rc::Rc,
     time::{Duration, Instant},
 };
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use proxytrace_core::{
-    event::{Connection, LONG_STALL, Micros, Outcome, Protocol, Reply, Request},
+    event::{Connection, LONG_STALL, Micros, Outcome, Protocol, Request},
     proxy::ProxyScheme,
     target::{Host, Scheme},
     wire::{self, Verdict},
 };
 
 use super::{
-    http::{self, AGENT},
+    http::{self, Headers},
+    job::Job,
     socks,
-    tls::{self, Chain, Stream},
+    tls::{self, Chain},
+    wire::{Meter, Stream, is_timeout, metered, micros_since},
 };
 use crate::probe::{
     dns::{LookupFailure, Resolver},
@@ -26,68 +29,48 @@ use crate::probe::{
 
 const DIAL_PATIENCE: Duration = Duration::from_secs(3);
 /// A proxy that is silent for less may only be slow.
-const ANSWER_PATIENCE: Duration = Duration::from_micros(LONG_STALL);
+pub const ANSWER_PATIENCE: Duration = Duration::from_micros(LONG_STALL);
 const MAX_ADDRESSES: usize = 2;
 const LONGEST_HEAD: usize = 16 << 10;
 
-pub struct Attempt {
+/// The first hop's name was not resolved.
+pub struct Unresolved {
+    pub failure: LookupFailure,
     pub elapsed: Micros,
-    pub ending: Result<Ending, LookupFailure>,
 }
 
-pub struct Ending {
-    /// Without its process and its times.
+pub struct Dialled {
+    /// Without its process.
     pub connection: Connection,
-    /// The target's certificates, if the handshake got that far.
-    pub chain: Chain,
+    /// The certificates of an `https://` proxy.
+    pub proxy_chain: Chain,
+    /// It leads to the target, or to a proxy that takes plain requests. It is absent if the route has failed.
+    pub stream: Option<(Stream, Rc<Meter>)>,
 }
 
-/// Says what is wrong with a proxy's own certificates, if anything.
-pub type CertificateCheck<'a> = &'a (dyn Fn(&Chain, &Host) -> Option<String> + Sync);
-
-/// A socket whose reads all end at one time, however slowly the peer sends.
-struct DeadlineSocket {
-    socket: TcpStream,
-    deadline: Instant,
-}
-
-impl Read for DeadlineSocket {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let left = self.deadline.checked_duration_since(Instant::now()).ok_or(ErrorKind::TimedOut)?;
-        self.socket.set_read_timeout(Some(left + Duration::from_millis(20)))?;
-        self.socket.read(buffer)
-    }
-}
-
-impl Write for DeadlineSocket {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.socket.write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.socket.flush()
-    }
-}
-
-pub fn attempt(route: &Route, resolver: &Resolver, check: CertificateCheck) -> Attempt {
+/// `jobs` are the consumers that share the route.
+pub fn open(route: &Route, jobs: &[&Job], resolver: &Resolver) -> Result<Dialled, Unresolved> {
     let began = Instant::now();
-    let ending = try_route(route, resolver, check);
-    Attempt { elapsed: began.elapsed().as_micros() as Micros, ending }
-}
-
-fn try_route(route: &Route, resolver: &Resolver, check: CertificateCheck) -> Result<Ending, LookupFailure> {
     let first_hop = route.proxy.as_ref().map_or(route.target(), |proxy| proxy.target.clone());
-    let addresses = resolver.resolve(&first_hop.host)?;
+    let addresses =
+        resolver.resolve(&first_hop.host).map_err(|failure| Unresolved { failure, elapsed: micros_since(began) })?;
     let (peer, socket) = connect(&addresses, first_hop.port.unwrap_or_default());
-    let mut ending = Ending { connection: new_connection(peer, &first_hop.host), chain: Chain::new() };
-    match socket {
-        Ok(socket) => {
-            let stream = DeadlineSocket { socket, deadline: Instant::now() + ANSWER_PATIENCE };
-            exchange(route, Box::new(stream), check, &mut ending);
+    let mut dialled =
+        Dialled { connection: new_connection(peer, &first_hop.host), proxy_chain: Chain::new(), stream: None };
+    match (socket, &route.proxy) {
+        (Err(error), _) => dialled.connection.outcome = failed_dial(&error),
+        (Ok(socket), None) => dialled.stream = Some(metered(socket, ANSWER_PATIENCE)),
+        (Ok(socket), Some(proxy)) => {
+            let (stream, meter) = metered(socket, ANSWER_PATIENCE);
+            match open_tunnel(route, proxy, stream, jobs, &mut dialled) {
+                Ok(tunnel) if dialled.connection.outcome.is_success() => dialled.stream = Some((tunnel, meter)),
+                Ok(_) => {}
+                Err(error) => dialled.connection.outcome = failed_request(&error),
+            }
         }
-        Err(error) => ending.connection.outcome = failed_dial(&error),
     }
-    Ok(ending)
+    dialled.connection.elapsed = micros_since(began);
+    Ok(dialled)
 }
 
 /// The first address that answers, or else the first one's failure.
@@ -121,6 +104,7 @@ fn new_connection(peer: SocketAddr, host: &Host) -> Connection {
         taken_by: None,
         repeats: 0,
         course: None,
+        exchange: None,
     }
 }
 
@@ -134,65 +118,38 @@ fn failed_dial(error: &io::Error) -> Outcome {
     }
 }
 
-fn failed_exchange(error: &io::Error) -> Outcome {
+/// The outcome of a request that the proxy itself has not answered.
+pub fn failed_request(error: &io::Error) -> Outcome {
     match error.kind() {
-        ErrorKind::TimedOut | ErrorKind::WouldBlock => Outcome::Stalled,
+        _ if is_timeout(error) => Outcome::Stalled,
         ErrorKind::InvalidData => Outcome::WrongProtocol,
         _ => Outcome::Closed,
     }
 }
 
-fn exchange(route: &Route, mut stream: Stream, check: CertificateCheck, ending: &mut Ending) {
-    let connection = &mut ending.connection;
-    if let Some(proxy) = &route.proxy {
-        match open_tunnel(route, proxy, stream, check, connection) {
-            Ok(tunnel) => stream = tunnel,
-            Err(error) => {
-                connection.outcome = failed_exchange(&error);
-                return;
-            }
-        }
-    }
-    if !connection.outcome.is_success() {
-        return;
-    }
-    if route.url.scheme == Scheme::Http {
-        // Many proxies do not sign their error pages.
-        let is_doubtful = |reply: &Reply| matches!(reply.status, 403 | 451 | 500..600) || reply.may_be_block_page();
-        if connection.reply.as_ref().is_some_and(is_doubtful) {
-            connection.outcome = Outcome::Unknown;
-        }
-        return;
-    }
-    let (chain, secured) = tls::handshake(stream, &route.url.target.host);
-    // Under TLS 1.3 the client finishes the handshake alone, so only an answer shows that the tunnel stays open.
-    let answer = secured.and_then(|stream| http::first_line(stream, "HEAD", &route.target(), "/"));
-    let has_answered = match &answer {
-        Ok(_) => true,
-        Err(error) => tls::wants_client_certificate(error),
-    };
-    if chain.is_empty() || !has_answered {
-        connection.outcome = Outcome::Unknown;
-    }
-    ending.chain = chain;
+pub fn login_headers(proxy: &Proxy) -> Headers {
+    let Some(Login { user, password }) = &proxy.login else { return Headers::new() };
+    vec![("Proxy-Authorization", format!("Basic {}", STANDARD.encode([user, &b":"[..], password].concat())))]
 }
 
-/// Asks the proxy for the target, and notes its answer.
+/// Asks the proxy for the target, and notes its answer. A plain request needs no tunnel.
 fn open_tunnel(
     route: &Route,
     proxy: &Proxy,
     mut stream: Stream,
-    check: CertificateCheck,
-    connection: &mut Connection,
+    jobs: &[&Job],
+    dialled: &mut Dialled,
 ) -> io::Result<Stream> {
+    let connection = &mut dialled.connection;
     let request = |protocol, target| Some(Request { protocol, target, client: None });
     if proxy.scheme == ProxyScheme::Https {
         connection.request = request(Protocol::Tls, None);
-        let (chain, secured) = tls::handshake(stream, &proxy.target.host);
+        let (handshake, secured) = tls::handshake(stream, &proxy.target.host);
         stream = secured?;
+        dialled.proxy_chain = handshake.chain;
         // No password goes to a proxy that may be an impostor.
-        if let Some(flaw) = check(&chain, &proxy.target.host) {
-            tls::reject(connection, flaw);
+        if jobs.iter().all(|job| job.trust.flaw(&dialled.proxy_chain, &proxy.target.host).is_some()) {
+            connection.outcome = Outcome::TlsAborted;
             return Ok(stream);
         }
     }
@@ -205,28 +162,17 @@ fn open_tunnel(
     connection.credentials = proxy.login.is_some();
     let verdict = match protocol {
         Protocol::Socks => socks::ask(&mut stream, &route.target(), proxy.login.as_ref())?,
-        _ => ask_http_proxy(&mut stream, route, protocol, proxy.login.as_ref())?,
+        Protocol::Connect => ask_http_proxy(&mut stream, route, proxy)?,
+        _ => Verdict { outcome: Outcome::Served, reply: None },
     };
     connection.outcome = verdict.outcome;
     connection.reply = verdict.reply;
     Ok(stream)
 }
 
-fn ask_http_proxy(
-    stream: &mut Stream,
-    route: &Route,
-    protocol: Protocol,
-    login: Option<&Login>,
-) -> io::Result<Verdict> {
-    let target = route.target();
-    let mut request =
-        if protocol == Protocol::Http { format!("HEAD {}/", route.url) } else { format!("CONNECT {target}") };
-    request += &format!(" HTTP/1.1\r\nHost: {target}\r\nUser-Agent: {AGENT}\r\n");
-    if let Some(Login { user, password }) = login {
-        request += &format!("Proxy-Authorization: Basic {}\r\n", STANDARD.encode([user, &b":"[..], password].concat()));
-    }
-    stream.write_all(format!("{request}\r\n").as_bytes())?;
-    stream.flush()?;
+fn ask_http_proxy(stream: &mut Stream, route: &Route, proxy: &Proxy) -> io::Result<Verdict> {
+    let target = route.target().to_string();
+    http::send(stream, "CONNECT", &target, &target, &login_headers(proxy))?;
     // One byte at a time, because the tunnel starts right after the head.
     let mut head = Vec::new();
     loop {
@@ -239,11 +185,7 @@ fn ask_http_proxy(
         if !is_complete {
             head.push(byte[0]);
         }
-        let verdict = match protocol {
-            Protocol::Http => wire::http::reply_to_plain(&head, Some(&target), is_complete),
-            _ => wire::http::reply(&head, protocol, is_complete),
-        };
-        if let Some(verdict) = verdict {
+        if let Some(verdict) = wire::http::reply(&head, Protocol::Connect, is_complete) {
             return Ok(verdict);
         }
         if is_complete {

@@ -36,6 +36,7 @@ pub fn open_session(args: &Watch, scope: &Scope, command: Option<&Command>) -> R
     let name = command.map(|command| command.name());
     let options = Options {
         mode: Mode::Watch,
+        probe: None,
         command: name.clone(),
         shell: shell::own(),
         dropped: dropped.clone(),

@@ -217,6 +217,7 @@ impl Courses {
             taken_by: route.taken_by.clone(),
             repeats: 0,
             course: Some(Box::new(course)),
+            exchange: None,
         };
         match if_process_fails {
             // A process outside this PID namespace has no number that tells it from others.

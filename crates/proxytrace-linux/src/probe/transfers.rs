@@ -1,0 +1,77 @@
+//! Downloads and pulls, which meet their hosts on the way. Each host is added to the plan with the consumer's route to it.
+
+use proxytrace_core::{event::Event, probe::ProbeClient, target::Url};
+use proxytrace_sources::node::{Root, registries::Registry};
+
+use super::{
+    plan::{self, ProbePlan, ProbeRequest},
+    send::{self, Checks, Follower, Goal, Job, Trail},
+};
+
+pub struct Transfers<'a> {
+    pub root: &'a Root,
+    pub clients: &'a [ProbeClient],
+    pub job: &'a dyn Fn(&ProbeRequest) -> Job,
+    pub follower: Follower<'a>,
+}
+
+impl Transfers<'_> {
+    /// `results` has one event for each request of the plan, before and after.
+    pub fn run(&mut self, plan: &mut ProbePlan, checks: &Checks, results: &mut Vec<Event>) {
+        let Self { root, job, .. } = *self;
+        for client in self.clients {
+            let job_for = |url: &Url, registry: Option<&Registry>| Ok(job(&request(root, client, url, registry)?));
+            for pull in plan.pulls.clone().iter().filter(|pull| pull.process == client.process.id) {
+                let trail = self.follower.pull(&pull.image, &pull.sources, checks.download, &|source, url| {
+                    job_for(url, Some(&source.registry))
+                });
+                self.add(plan, results, client, trail);
+            }
+            if !checks.download {
+                continue;
+            }
+            for page in &checks.pages {
+                let is_own = |own: &ProbeRequest| own.process == client.process.id && own.route.url == page.url;
+                let Some(first) = plan.requests.iter().position(|own| is_own(own) && own.goal == Goal::Target) else {
+                    continue;
+                };
+                if !send::works(&results[first]) {
+                    continue;
+                }
+                let planned = &plan.requests[first];
+                let trail = self.follower.download(page, &|url| {
+                    if *url == page.url { Ok(job(planned)) } else { job_for(url, None) }
+                });
+                self.add(plan, results, client, trail);
+            }
+        }
+    }
+
+    fn add(&self, plan: &mut ProbePlan, results: &mut Vec<Event>, client: &ProbeClient, trail: Trail) {
+        for (url, reason) in &trail.omissions {
+            plan.omit(&client.process.name, url, reason);
+        }
+        for (route, event) in trail.results {
+            let is_same = |own: &ProbeRequest| own.process == client.process.id && own.route == route;
+            if let Some(known) = plan.requests.iter().position(is_same) {
+                send::merge(&mut results[known], event);
+            } else if let Ok(request) = request(self.root, client, &route.url, None)
+                && !plan.repeats_running_process(&request)
+            {
+                plan.requests.push(request);
+                results.push(event);
+            }
+        }
+    }
+}
+
+/// A registry's authorities also serve the hosts that it names.
+fn request(
+    root: &Root,
+    client: &ProbeClient,
+    url: &Url,
+    registry: Option<&Registry>,
+) -> Result<ProbeRequest, &'static str> {
+    let request = ProbeRequest::new(root, client, url, Goal::Target)?;
+    Ok(ProbeRequest { authorities: plan::authorities(client, registry), ..request })
+}
