@@ -227,9 +227,18 @@ fn a_spare_connection_is_no_rejection_even_if_its_process_fails() {
     let used = Trace::of("app").tunnel("served", whole(5000));
     assert_eq!(used.clone().tunnel("tls-unused", unused()).verdict(), "clean");
     assert_eq!(used.clone().tunnel("tls-unused", failed.clone()).verdict(), "clean");
-    assert_eq!(used.clone().tunnel("tls-aborted", with(aborted(), json!({"client_alert": null}))).verdict(), "clean");
     assert_eq!(used.clone().tunnel("tls-aborted", aborted()).verdict(), REJECTED);
     assert_eq!(used.again().tunnel("tls-unused", failed).verdict(), REJECTED);
+}
+
+#[test]
+fn a_handshake_that_is_left_without_an_alert_may_be_a_cancelled_dial() {
+    let dropped = |trace: Trace| trace.tunnel("tls-aborted", with(aborted(), json!({"client_alert": null}))).verdict();
+    let mut node = Trace::of("node");
+    node.events.last_mut().unwrap()["client"] = Value::Null;
+    assert_eq!(dropped(node.clone()), REJECTED);
+    assert_eq!(dropped(node.tunnel("served", whole(5000))), "clean");
+    assert_eq!(dropped(Trace::of("app")), "clean");
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! Connections that end abruptly, or carry nothing, on a healthy node.
 
+mod courses;
+
 use proxytrace_lab::{Node, Watch};
 
 use crate::files::*;
@@ -63,7 +65,12 @@ fn a_health_check_opens_tls_and_closes_it() {
         "serve 10.96.0.9; for options in '-proxy 10.20.0.2:3128 -connect k8s.gcr.io:443' '-connect 10.96.0.9:443'; do
              openssl s_client -brief $options </dev/null 2>&1 | grep -c 'CONNECTION ESTABLISHED'
          done";
-    assert_eq!(assert_clean(&Node::start(), script).output, "1\n1\n");
+    let node = Node::start();
+    node.write(PROFILE, profile(WHOLE_LIST));
+    let watch = node.watch_with("--strict", &format!(". {PROFILE}\n{script}"));
+    assert_eq!((watch.output.as_str(), watch.report.outcome()), ("1\n1\n", "clean"));
+    let [note] = watch.report.findings() else { panic!("the check through the proxy has no note of its own") };
+    assert!(note["severity"] == "note" && watch.says("proxytrace probe https://k8s.gcr.io/"));
 }
 
 #[test]

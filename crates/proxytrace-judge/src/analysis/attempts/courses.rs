@@ -6,6 +6,7 @@
 
 use foldhash::HashMap;
 use proxytrace_core::{
+    dialect::Client,
     event::{Course, EXCUSE_WAIT, LONG_STALL, Micros, Outcome},
     target::Target,
 };
@@ -164,7 +165,17 @@ impl Failure<'_> {
         if self.tally.stored_verdict == Some(StoredVerdict::Excused) {
             return Some(Excuse::ExcusedEarlier);
         }
+        // Go sends an alert whenever it rejects a certificate.
+        if self.is_dropped(attempt) && attempt.client == Some(Client::Go) {
+            return Some(Excuse::Cancelled);
+        }
         if self.is_spare(attempt) { Some(Excuse::SpareConnection) } else { None }
+    }
+
+    /// Whether the client left the handshake without an alert, as one does that cancels its dial.
+    fn is_dropped(&self, attempt: &Attempt) -> bool {
+        let has_alert = self.course.announced || self.course.client_alert.is_some();
+        attempt.outcome() == Some(Outcome::TlsAborted) && !has_alert
     }
 
     fn own_rows(&self, attempt: &Attempt) -> impl Iterator<Item = &Neighbour<'_>> {
@@ -175,7 +186,7 @@ impl Failure<'_> {
     /// Whether the client dropped the connection while it used another to the same target, and so trusted that.
     fn is_spare(&self, attempt: &Attempt) -> bool {
         let is_unused = attempt.outcome() == Some(Outcome::TlsUnused);
-        let is_dropped = attempt.outcome() == Some(Outcome::TlsAborted) && self.course.client_alert.is_none();
+        let is_dropped = self.is_dropped(attempt);
         if !is_unused && !is_dropped {
             return false;
         }
