@@ -239,6 +239,7 @@ fn a_handshake_that_is_left_without_an_alert_may_be_a_cancelled_dial() {
     assert_eq!(dropped(node.clone()), REJECTED);
     assert_eq!(dropped(node.tunnel("served", whole(5000))), "clean");
     assert_eq!(dropped(Trace::of("app")), "clean");
+    assert_eq!(dropped(Trace::of_command("app", 1)), "inconclusive");
 }
 
 #[test]
@@ -285,6 +286,8 @@ fn small_transfers_make_up_for_no_cut_at_a_limit() {
     assert_eq!(once.clone().tunnel("served", whole(5000)).verdict(), CUT);
     assert_eq!(once.clone().then("other").tunnel("served", whole(5000)).verdict(), CUT);
     assert_eq!(once.clone().tunnel("served", whole(9_000_000)).verdict(), "clean");
+    let shortened = once.clone().tunnel("cut", reset_after(900_000));
+    assert_eq!(shortened.tunnel("served", whole(1_500_000)).verdict(), CUT);
     let twice = once.tunnels(1, "cut", reset_after(2_000_000)).tunnels(100, "served", whole(5000));
     assert_eq!(twice.verdict(), CUT);
     assert_eq!(twice.tunnel("served", whole(9_000_000)).verdict(), "clean, resolved tunnel-cut");

@@ -41,19 +41,19 @@ pub fn repeated_limit<'a>(cuts: impl Iterator<Item = &'a Attempt<'a>>) -> Option
 pub fn proxy_evidence<'a>(model: &'a Model, cut: &Attempt) -> Option<ProxyEvidence<'a>> {
     cut.proxy.as_ref()?;
     let target = cut.target.as_ref()?;
-    let course = cut.course()?;
+    let cuts = cut.courses?;
     let peer = cut.peer()?;
     for (key, tally) in &model.connections {
         let Some(((host, port), courses)) = destination(key).zip(tally.courses.as_deref()) else { continue };
         let is_same_proxy = key.peer == peer;
-        let is_cut_alike = key.outcome == Outcome::Cut && is_at_same_point(course, &courses.latest);
+        let is_cut_alike = key.outcome == Outcome::Cut && is_at_same_point(&cuts.latest, &courses.latest);
         if is_same_proxy && is_cut_alike && are_unrelated(host, &target.host) {
             return Some(ProxyEvidence::OtherHost(host));
         }
         let is_same_target = *host == target.host && port == target.port;
         // Another address of the same proxy is no other route.
         let is_other_route = !is_same_proxy && (key.peer.port() != peer.port() || key.outcome == Outcome::Connected);
-        if is_same_target && is_other_route && key.outcome.is_success() && came_further(courses, course) {
+        if is_same_target && is_other_route && key.outcome.is_success() && came_further(courses, cuts) {
             return Some(ProxyEvidence::OtherRoute);
         }
     }
@@ -81,11 +81,11 @@ fn is_at_same_point(one: &Course, other: &Course) -> bool {
     }
 }
 
-fn came_further(whole: &Courses, cut: &Course) -> bool {
-    match Limit::of(cut) {
+fn came_further(whole: &Courses, cuts: &Courses) -> bool {
+    match cuts.limit() {
         Some(limit @ Limit::Size(_)) => limit.is_exceeded_by(whole.furthest),
         // A connection that lasted longer need not have been quiet for as long.
         Some(Limit::Idle(_)) => false,
-        None => cut.progress < Progress::Finished && whole.used > 0,
+        None => cuts.latest.progress < Progress::Finished && whole.used > 0,
     }
 }

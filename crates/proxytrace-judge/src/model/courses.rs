@@ -104,6 +104,19 @@ pub struct Courses {
 }
 
 impl Courses {
+    /// The limit that the latest cut points to. A reset discards what is still on its way, so of several sizes the
+    /// largest is nearest to the limit.
+    pub fn limit(&self) -> Option<Limit> {
+        let latest = Limit::of(&self.latest)?;
+        let Limit::Size(mut largest) = latest else { return Some(latest) };
+        for limit in &self.limits {
+            if let Limit::Size(bytes) = limit {
+                largest = largest.max(*bytes);
+            }
+        }
+        Some(Limit::Size(largest))
+    }
+
     pub(super) fn add(&mut self, connection: &Connection, course: &Course) {
         let end = connection.time;
         if end >= self.latest_end {

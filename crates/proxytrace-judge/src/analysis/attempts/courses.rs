@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     analysis::context::{Context, Moment},
-    model::{ConnectionKey, Extent, LONG_STREAK, Limit, QUIET_PERIOD, Resolution, ResolvedBy, StoredVerdict, Tally},
+    model::{ConnectionKey, Extent, LONG_STREAK, QUIET_PERIOD, Resolution, ResolvedBy, StoredVerdict, Tally},
 };
 
 /// A client that rejects a certificate closes at once, so a connection that stays open for this long is in use.
@@ -239,7 +239,8 @@ impl Failure<'_> {
         if attempt.outcome() != Some(Outcome::Cut) {
             return false;
         }
-        let Some(limit) = Limit::of(self.course) else { return false };
+        let Some(cuts) = attempt.courses else { return false };
+        let Some(limit) = cuts.limit() else { return false };
         let mut whole_count: u64 = 0;
         for row in self.on_route.iter().filter(|row| row.is_whole) {
             let time_in_use = self.open_since(row).map_or(0, |start| self.age(start));
@@ -249,8 +250,7 @@ impl Failure<'_> {
             }
             whole_count = whole_count.saturating_add(row.tally.courses.as_ref().map_or(0, |courses| courses.used));
         }
-        let limits = attempt.courses.map_or(&[][..], |courses| &courses.limits);
-        let is_repeated = limits.iter().filter(|other| other.is_about(limit)).count() > 1;
+        let is_repeated = cuts.limits.iter().filter(|other| other.is_about(limit)).count() > 1;
         let is_rare = whole_count >= LONG_STREAK || self.age(self.tally.last_start) >= QUIET_PERIOD;
         is_repeated || !is_rare
     }

@@ -31,8 +31,8 @@ pub fn suspect_tunnels<'a>(context: &Context, attempts: &'a [Attempt<'a>]) -> Ve
 }
 
 fn may_hide_refusal(attempt: &Attempt) -> bool {
-    let is_whole = attempt.courses.is_some() && attempt.failed_course().is_none();
-    is_whole && attempt.target.is_some() && !attempt.is_direct_inside() && !attempt.actor.program.is_relay()
+    let looks_harmless = attempt.courses.is_some() && !attempt.has_failed();
+    looks_harmless && attempt.target.is_some() && !attempt.is_direct_inside() && !attempt.actor.program.is_relay()
 }
 
 /// `None` if COMMAND did not fail, or if a finding says why it did.
