@@ -30,7 +30,6 @@ pub fn on_connect(context: SockOpsContext) -> u32 {
 
 #[inline(always)]
 fn record_dial(context: &SockOpsContext) {
-    let Some(task) = process::current() else { return };
     // SAFETY: the kernel passes a valid context.
     let ops = unsafe { &*context.ops };
     let cookie = cookie_of(context);
@@ -45,7 +44,10 @@ fn record_dial(context: &SockOpsContext) {
     let [a, b, c, d] = &ops.remote_ip6;
     let (v4, v6) = (opaque(&ops.remote_ip4), [opaque(a), opaque(b), opaque(c), opaque(d)]);
     state.flow.address = if opaque(&ops.family) == AF_INET { socket::mapped_v4(v4) } else { v6 };
-    process::identify(task, &mut state.flow);
+    if !process::identify_quickly(&mut state.flow) {
+        let Some(task) = process::current() else { return };
+        process::identify(task, &mut state.flow);
+    }
 
     if !socket::add_state(cookie, &state) {
         return ring::count_lost(lost::DIALS);

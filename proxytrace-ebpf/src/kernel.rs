@@ -56,6 +56,13 @@ pub fn read_text<const N: usize>(text: &mut [u8; N], address: u64) {
     unsafe { bpf_probe_read_kernel_str(text.as_mut_ptr().cast(), N as u32, address as _) };
 }
 
+/// A member of a struct whose type the verifier knows. This needs no helper call.
+#[inline(always)]
+pub fn member<T: Copy>(typed: *const u8, offset: u64) -> T {
+    // SAFETY: the verifier knows the offset, and checks that such a member lies there.
+    unsafe { typed.add(offset as usize).cast::<T>().read_volatile() }
+}
+
 /// A tracepoint's pointer as a plain number: the verifier allows no free arithmetic on a pointer.
 #[inline(always)]
 pub fn untyped(pointer: u64) -> u64 {

@@ -1,11 +1,15 @@
 //! Who the current task is. Older kernels give socket programs no helper for this.
 
-use aya_ebpf::{helpers::generated::bpf_get_current_task, macros::map, maps::LruHashMap};
+use aya_ebpf::{
+    helpers::generated::{bpf_get_current_task, bpf_get_current_task_btf},
+    macros::map,
+    maps::LruHashMap,
+};
 
 use crate::{
     abi::{Flow, ProcessRecord, TaskKey, kind, lost},
     cgroup, environment,
-    kernel::{offset, read, read_into, read_text, setting},
+    kernel::{member, offset, read, read_into, read_text, setting},
     ring,
 };
 
@@ -43,6 +47,26 @@ pub fn identify(task: u64, flow: &mut Flow) {
         Some(pid) => unsafe { *pid },
         None => describe(task, 0),
     };
+}
+
+/// Does what [`identify`] does for a process that is known, with two helper calls in place of ten.
+/// Returns whether it could.
+#[inline(always)]
+pub fn identify_quickly(flow: &mut Flow) -> bool {
+    if setting!(has_typed_task) == 0 {
+        return false;
+    }
+    // SAFETY: the helper takes no arguments.
+    let task: *const u8 = unsafe { bpf_get_current_task_btf() }.cast();
+    let leader: *const u8 = member(task, offset!(task_leader));
+    flow.task.start = member(leader, offset!(task_start));
+    flow.task.tgid = member::<u32>(leader, offset!(task_tgid)).into();
+    let cgroup = member(member(task, offset!(task_cgroups)), offset!(css_set_cgroup));
+    flow.cgroups.unified = member(member(cgroup, offset!(cgroup_node)), offset!(node_id));
+    let Some(pid) = DESCRIBED.get_ptr(flow.task) else { return false };
+    // SAFETY: the map's memory outlives this program's run.
+    flow.pid = unsafe { *pid };
+    true
 }
 
 /// The PID of this process, if it was watched.

@@ -5,7 +5,7 @@ use aya_ebpf::{macros::btf_tracepoint, programs::BtfTracePointContext};
 use crate::{
     abi::{closed, ended, kind, lost, phase},
     cgroup, course,
-    kernel::{offset, read, setting, untyped},
+    kernel::{member, offset, read, setting, untyped},
     process, ring,
     socket::{self, SocketState},
 };
@@ -29,8 +29,7 @@ pub fn on_state(context: BtfTracePointContext) -> u32 {
         return 0;
     }
     let sk: *const u8 = context.arg(0);
-    // SAFETY: the verifier knows this offset, and checks that a number lies there.
-    let cookie = unsafe { sk.add(offset!(sock_cookie) as usize).cast::<u64>().read_volatile() };
+    let cookie: u64 = member(sk, offset!(sock_cookie));
     if cookie == 0 {
         return 0;
     }

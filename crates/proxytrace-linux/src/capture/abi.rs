@@ -149,11 +149,21 @@ pub struct Settings {
     pub loader_pid: u32,
     /// 1 where `net_cls` can take sockets out of the watched cgroup.
     pub sockets_may_lack_cgroup: u32,
+    /// 1 where `sockops` may have the current task as a typed pointer, and no version 1 hierarchy is in use.
+    pub has_typed_task: u32,
+    pub padding: u32,
 }
 
 impl Settings {
-    pub const ZERO: Self =
-        Self { legacy_scope: 0, legacy_hierarchy: 0, pid_namespace: 0, loader_pid: 0, sockets_may_lack_cgroup: 0 };
+    pub const ZERO: Self = Self {
+        legacy_scope: 0,
+        legacy_hierarchy: 0,
+        pid_namespace: 0,
+        loader_pid: 0,
+        sockets_may_lack_cgroup: 0,
+        has_typed_task: 0,
+        padding: 0,
+    };
 }
 
 /// `NAME=`, in a form that is compared a word at a time.

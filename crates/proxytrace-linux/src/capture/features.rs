@@ -33,6 +33,11 @@ pub struct KernelFeature {
     pub loss: Option<&'static str>,
 }
 
+/// From Linux 5.11. It only makes a dial cheaper.
+pub(super) fn has_typed_task() -> bool {
+    is_helper_supported(ProgramType::SockOps, BpfHelper::BPF_FUNC_get_current_task_btf).unwrap_or(false)
+}
+
 /// Checks each feature. This needs the privilege to load programs, and the kernel's BTF.
 pub fn all() -> Vec<KernelFeature> {
     let _limit = RaisedLimit::new();

@@ -105,10 +105,16 @@ impl Capture {
     /// `print` gets each line of the programs' debug output.
     pub fn start(target: &Target, verbosity: u8, print: fn(&str)) -> Result<Self> {
         let _limit = memlock::RaisedLimit::new();
-        Self::load(target, verbosity, print).map_err(|error| if verbosity == 0 { explain(&error) } else { error })
+        let has_typed_task = target.legacy_hierarchy.is_none() && features::has_typed_task();
+        // A vendor's kernel may have the helper, and lay out a member so that its verifier refuses the typed read.
+        if has_typed_task && let Ok(capture) = Self::load(target, true, verbosity, print) {
+            return Ok(capture);
+        }
+        Self::load(target, false, verbosity, print)
+            .map_err(|error| if verbosity == 0 { explain(&error) } else { error })
     }
 
-    fn load(target: &Target, verbosity: u8, print: fn(&str)) -> Result<Self> {
+    fn load(target: &Target, has_typed_task: bool, verbosity: u8, print: fn(&str)) -> Result<Self> {
         let logs = verbosity >= 2;
         // Three steps each hold the kernel's types in memory, so each frees them before the next starts.
         let kernel = Kernel::read()?;
@@ -119,6 +125,8 @@ impl Capture {
             pid_namespace: fs::metadata("/proc/self/ns/pid")?.ino() as u32,
             loader_pid: std::process::id(),
             sockets_may_lack_cgroup: may_be_blind.into(),
+            has_typed_task: has_typed_task.into(),
+            padding: 0,
         };
         let wanted_names = wanted_names::all();
         let mut programs = EbpfLoader::new()

@@ -136,8 +136,8 @@ impl TrackedConnection {
             FlowEvent::Segment(segment) => self.add_segment(time, segment, events),
             FlowEvent::Closed(ending) => {
                 let if_unanswered = match ending {
-                    Ending::ByClient => Outcome::Stalled,
-                    Ending::Closed | Ending::Reset | Ending::TimedOut => Outcome::Closed,
+                    Ending::ByClient | Ending::TimedOut => Outcome::Stalled,
+                    Ending::Closed | Ending::Reset => Outcome::Closed,
                     Ending::Open => Outcome::Unknown,
                 };
                 self.end(time, if_unanswered, events);
