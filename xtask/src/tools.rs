@@ -59,6 +59,7 @@ pub fn lab_packages(shell: &Shell) -> Result<()> {
         "squid-openssl",
         "ca-certificates",
         "p11-kit",
+        "gnutls-bin",
         "dnsmasq-base",
         "microsocks",
         "nftables",

@@ -1,5 +1,6 @@
 //! What `probe` finds inside a tunnel, against a Squid that inspects TLS and proxies that cut.
 
+use proxytrace_core::text::distinct;
 use proxytrace_lab::{Node, Report, inspection::*, unwrapped};
 
 use crate::files::*;
@@ -36,14 +37,17 @@ impl Probed {
 
     #[track_caller]
     fn finds(&self, verdict: &str) -> &Self {
-        assert_eq!((self.status, self.report.verdicts()), (1, vec![verdict.to_owned()]));
+        // The shell has the same settings, so it may have the same finding.
+        let verdicts = distinct(self.report.verdicts().iter().map(|own| own.replace("shell", "containerd")));
+        assert_eq!((self.status, verdicts), (1, vec![verdict.to_owned()]));
         self
     }
 }
 
-/// Probes with this proxy in containerd's drop-in. The trace must give the same report, and hold no secret.
+/// Probes with this proxy in containerd's drop-in and in the profile. The trace must give the same report, and hold no secret.
 fn probe(node: &Node, proxy: &str, arguments: &str) -> Probed {
     node.write(DROP_IN, drop_in(&[("HTTPS_PROXY", proxy), ("HTTP_PROXY", proxy), ("NO_PROXY", WHOLE_LIST)]));
+    node.write(PROFILE, profile(WHOLE_LIST).replace(PROXY, proxy));
     probe_as_set(node, arguments)
 }
 
@@ -75,7 +79,7 @@ fn a_refusal_inside_tls_is_the_proxys_and_a_servers_own_is_not() {
         for status in [200, 401, 403, 404] {
             probe(&node, proxy, &format!("'www.example.com/status/{status}?key=CANARY'"))
                 .is_clean()
-                .says(&format!("works (containerd) - the server answered {status}"))
+                .says(&format!("works (shell and containerd) - the server answered {status}"))
                 .says(&format!("inspected by Squid, which signs as {ISSUER}"));
         }
         probe(&node, proxy, "www.example.com www.example.com/status/503 www.example.com/a").is_inconclusive();
@@ -90,10 +94,10 @@ fn an_inspected_host_is_told_from_an_exempt_one() {
     for version in Tls::BOTH {
         let probed = probe(&node, version.inspecting_proxy(), "www.example.com mirror.example.com");
         probed.finds("error tls-rejected - containerd").says(&format!("inspected by Squid, which signs as {ISSUER}"));
-        probed.says("works (containerd) - the server answered 200 - no sign of inspection");
+        probed.says("works (shell and containerd) - the server answered 200 - no sign of inspection");
         let routes = probed.report.0["nodes"][0]["probed"].as_array().unwrap();
         let inspections: Vec<_> = routes.iter().map(|route| route["inspection"].as_str().unwrap()).collect();
-        assert_eq!(inspections, ["seen", "unknown"]);
+        assert_eq!(inspections, ["seen", "unknown", "seen", "unknown"]);
     }
     probe(&node, PROXY, "www.example.com/status/403").is_clean();
     probe(&node, PROXY, "www.example.com/status/451")
@@ -185,9 +189,10 @@ fn a_pull_asks_the_mirrors_first_and_trusts_as_the_runtime_does() {
     node.write(HOSTS, format!("ca = \"{CORPORATE_CA}\"\n"));
     probe(&node, INSPECTING, "--image registry.k8s.io/pause").is_clean();
 
-    node.write(HOSTS, "[host.\"https://mirror.example.com/cache\"]\n[host.\"https://k8s.gcr.io\"]\n");
+    node.write(HOSTS, "[host.\"https://mirror.example.com/cache\"]\n[host.\"https://denied.outside.example\"]\n");
     let mirrored = probe(&node, PROXY, "--image registry.k8s.io/mirrored");
     assert_eq!(mirrored.is_clean().report.total("connections"), 1);
+    node.write(HOSTS, "[host.\"https://mirror.example.com/cache\"]\n");
     probe(&node, PROXY, "--image registry.k8s.io/pause").is_clean().says("does not have the image");
     node.write(HOSTS, "[host.\"https://mirror.example.com/cache\"]\ncapabilities = [\"pull\"]\n");
     probe(&node, PROXY, "--image registry.k8s.io/mirrored").is_clean().says("https://registry.k8s.io via");
@@ -199,6 +204,11 @@ fn a_pull_asks_the_mirrors_first_and_trusts_as_the_runtime_does() {
     );
     node.sh("cd /etc/systemd/system; mv containerd.service.d crio.service.d");
     probe_as_set(&node, "--image quay.example/team/pause").is_clean().says("https://registry-1.docker.io via");
+
+    node.write("/etc/docker/daemon.json", r#"{"registry-mirrors": ["https://registry.k8s.io"]}"#);
+    node.sh("cd /etc/systemd/system; mv crio.service.d docker.service.d");
+    let mirrored = probe_as_set(&node, "--image pause");
+    assert!(!mirrored.is_clean().says("https://registry.k8s.io via").text.contains("docker.io via"));
 }
 
 /// Serves TLS on the node's loopback, with a certificate that these options of `openssl req` make.
@@ -236,9 +246,23 @@ fn a_fault_that_no_authority_cures_is_named_with_who_refuses_it() {
         let url = serve(&node, port + 3, "-set_serial 200", &format!("{version} -Verify 1"));
         let probed = probe(&node, PROXY, &url);
         assert!(!probed.is_clean().says("refuses a client without a certificate").text.contains(": works"));
+        probe(&node, PROXY, &format!("--upgrade {url}")).is_inconclusive();
     }
-    node.sh("rm /etc/ssl/certs/*");
-    probe(&node, PROXY, "https://127.0.0.1:5002").finds(REJECTED).says("if it is an intermediate one");
+
+    node.sh("gnutls-serv --http -a -p 5020 --x509certfile 5002.crt --x509keyfile 5002.key \
+                 --priority NORMAL:-VERS-TLS1.3:%DISABLE_SAFE_RENEGOTIATION &>/dev/null &
+             await bash -c ': </dev/tcp/127.0.0.1/5020'; goclient get -verify https://127.0.0.1:5020");
+    assert!(node.run("curl https://127.0.0.1:5020").stderr.contains("legacy renegotiation"));
+    probe(&node, PROXY, "https://127.0.0.1:5020").says("(RFC 5746), which OpenSSL 3 refuses");
+
+    node.sh(
+        "openssl req -x509 -config /dev/null -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=Middle \\
+                 -CA ca.crt -CAkey ca.key -addext basicConstraints=critical,CA:TRUE -keyout middle.key -out middle.crt",
+    );
+    let url = serve(&node, 5030, "-CA middle.crt -CAkey middle.key", "");
+    probe(&node, PROXY, &url).finds(REJECTED).says("if it is an intermediate one");
+    let url = serve(&node, 5031, "-CA middle.crt -CAkey middle.key", "-cert_chain middle.crt");
+    probe(&node, PROXY, &url).is_clean();
 }
 
 #[test]

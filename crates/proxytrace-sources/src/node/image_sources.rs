@@ -36,7 +36,7 @@ pub fn read(root: &Root, files: &RegistryFiles, image: &Image, problems: &mut Ve
     let config = read_files(root, files.configs, files.hosts, problems);
     let mut sources = match remapping_for(&config, image) {
         Some((table, rest)) => of_remapping(&config, image, table, &rest),
-        None => of_mirrors(&config, image),
+        None => of_mirrors(&config, image, files.configs.iter().any(|path| path.ends_with(".toml"))),
     };
     sources.dedup_by(|later, earlier| {
         later.registry.url == earlier.registry.url
@@ -63,7 +63,7 @@ fn source(config: &RegistryConfig, server: &str, repository: &str) -> Option<Ima
 }
 
 /// containerd's and Docker's mirrors.
-fn of_mirrors(config: &RegistryConfig, image: &Image) -> Vec<ImageSource> {
+fn of_mirrors(config: &RegistryConfig, image: &Image, is_containerd: bool) -> Vec<ImageSource> {
     let mut names = [image.registry.as_str()].into_iter().chain(ANY_REGISTRY);
     let name = names.find(|name| config.mirrors.contains_key(*name)).unwrap_or_default();
     let hosts_file = config.hosts_files.get(name).unwrap_or(&Value::Null);
@@ -81,9 +81,10 @@ fn of_mirrors(config: &RegistryConfig, image: &Image) -> Vec<ImageSource> {
             continue;
         }
         source.resolves_tags = can("resolve");
-        source.api_path = api_path(server, table["override_path"] == true, hosts_file.is_null());
+        source.api_path = api_path(server, table["override_path"] == true, is_containerd && hosts_file.is_null());
         let own_host = source.registry.url.target.to_string();
-        if own_host != image.registry && !(image.registry == DOCKER_HUB && own_host == DOCKER_HUB_HOST) {
+        if is_containerd && own_host != image.registry && !(image.registry == DOCKER_HUB && own_host == DOCKER_HUB_HOST)
+        {
             source.namespace = Some(image.registry.clone());
         }
         sources.push(source);
@@ -91,7 +92,7 @@ fn of_mirrors(config: &RegistryConfig, image: &Image) -> Vec<ImageSource> {
     sources
 }
 
-/// A path in `hosts.toml` gets `/v2` added, and that of an `endpoint` in containerd's own file is taken as it is.
+/// A mirror's path gets `/v2` added, but that of an `endpoint` in containerd's own file is taken as it is.
 fn api_path(server: &str, is_overridden: bool, is_endpoint: bool) -> String {
     let rest = server.split_once("://").map_or(server, |(_, rest)| rest);
     let path = rest.find('/').map_or("", |start| &rest[start..]).trim_end_matches('/');
@@ -131,4 +132,18 @@ fn of_remapping(config: &RegistryConfig, image: &Image, table: &Value, rest: &st
         sources.push(source);
     }
     sources
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_mirrors_path_leads_to_the_api() {
+        assert_eq!(api_path("https://a.example", false, true), "/v2");
+        assert_eq!(api_path("a.example/cache/", false, false), "/cache/v2");
+        assert_eq!(api_path("https://a.example/cache/v2", false, false), "/cache/v2");
+        assert_eq!(api_path("https://a.example/v2/team", true, false), "/v2/team");
+        assert_eq!(api_path("https://a.example/v2/team", false, true), "/v2/team");
+    }
 }

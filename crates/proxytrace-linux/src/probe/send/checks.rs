@@ -133,6 +133,10 @@ fn then(mut earlier: Attempt, next: impl FnOnce() -> Result<Attempt, Unresolved>
         return Ok(earlier);
     }
     let mut attempt = next()?;
+    if attempt.works() && attempt.answer.is_none() {
+        // The server wants a client certificate, so the step was not made.
+        attempt.set_doubt(Doubt::NeedsLogin);
+    }
     if let Some(exchange) = &mut attempt.connection.exchange {
         exchange.follow(earlier.exchange());
     }

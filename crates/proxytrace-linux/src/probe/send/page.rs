@@ -23,7 +23,7 @@ impl Page {
         Self { url: url.clone(), path: format!("{slash}{}", utf8_percent_encode(path, NOT_IN_TARGET)) }
     }
 
-    /// The page that an answer to this one names. No server may send the probe to a cloud's metadata address.
+    /// The page that an answer to this one names. A link-local address, such as a cloud's metadata, is refused.
     pub(super) fn join(&self, location: &str) -> Option<Self> {
         let scheme = self.url.scheme.name();
         let before_query = location.split(['?', '#']).next().unwrap_or(location);
