@@ -1,7 +1,10 @@
 //! What the courses of tunnels amount to, on made-up traces.
 
 use proxytrace_core::event::Event;
-use proxytrace_judge::{report::Format, trace::Thinning};
+use proxytrace_judge::{
+    report::Format,
+    trace::{EndThinning, Thinning},
+};
 use proxytrace_lab::Report;
 use serde_json::{Value, json};
 
@@ -163,6 +166,19 @@ impl Trace {
             lines.extend(thinning.thin(vec![event], now));
         }
         lines.extend(thinning.release_all());
+        Self { events: lines.iter().map(|line| json!(line)).collect(), ..self.clone() }
+    }
+
+    /// The trace as a watch would write it to one file.
+    fn recorded(&self) -> Self {
+        let mut thinning = EndThinning::default();
+        let mut lines = Vec::new();
+        for line in self.text().lines() {
+            let event: Event = serde_json::from_str(line).unwrap();
+            let now = event.time().unwrap_or(0);
+            lines.extend(thinning.thin(vec![event], now));
+        }
+        assert!(matches!(lines.pop(), Some(Event::End(_))));
         Self { events: lines.iter().map(|line| json!(line)).collect(), ..self.clone() }
     }
 
@@ -379,16 +395,19 @@ fn an_issuer_stays_text_and_is_anonymized() {
 }
 
 #[test]
-fn healthy_ends_take_few_lines_of_a_segment() {
+fn healthy_ends_take_few_lines() {
     let round = |trace: Trace, _| {
         let trace = trace.tunnel("served", whole(5000)).direct("203.0.113.9:443", "connected", whole(5000));
         trace.direct("10.96.0.9:443", "tls-unused", unused()).direct("203.0.113.8:443", "tls-unused", unused())
     };
     let trace = (0..500).fold(Trace::of("app"), round);
-    let thinned = trace.thinned();
-    assert!(thinned.text().matches("course").count() <= 15);
-    assert_eq!(thinned.report().total("connections"), 2000);
-    assert_eq!(thinned.report().findings()[0]["count"], 500);
+    for (thinned, most_ends) in [(trace.thinned(), 15), (trace.recorded(), 515)] {
+        assert!(thinned.text().matches("course").count() <= most_ends);
+        assert_eq!(thinned.report().total("connections"), 2000);
+        assert_eq!(thinned.report().findings()[0]["count"], 500);
+    }
+    let cut = trace.tunnel("cut", reset_after(2_000_000)).wait(SECOND).tunnels(3, "served", whole(5000));
+    assert_eq!(cut.recorded().verdict(), "clean, note tls-rejected, resolved tunnel-cut");
 }
 
 #[test]

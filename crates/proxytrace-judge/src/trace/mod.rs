@@ -3,6 +3,7 @@
 pub mod anonymize;
 mod clock_steps;
 mod decoding;
+mod end_thinning;
 pub mod folder;
 mod input;
 mod latest;
@@ -19,6 +20,7 @@ mod unknown_values;
 mod window;
 mod writer;
 
+pub use end_thinning::EndThinning;
 pub use input::{Input, open};
 pub use latest::{LatestRecording, latest};
 pub use loader::Loader;

@@ -212,3 +212,15 @@ fn healthy_tunnels_get_nothing_under_load() {
     assert_nothing_found(&watch);
     assert!(watch.events("connection").iter().filter(|event| event["course"].is_object()).count() > 200);
 }
+
+#[test]
+fn a_long_trace_has_few_healthy_ends_and_still_shows_a_cut() {
+    let script = format!(
+        "{}curl -s --http1.1 -H Connection:close '{SITE}/bytes/[1-700]' {SITE}/bytes/9000000 >/dev/null",
+        exports(RESETS_AFTER_2_MB)
+    );
+    let watch = Node::start_with_inspection().watch(&script);
+    assert_eq!(watch.report.only("warning tunnel-cut - curl")["count"], 1);
+    assert_eq!(watch.report.total("connections"), 701);
+    assert!(watch.trace.matches("\"course\"").count() < 550);
+}

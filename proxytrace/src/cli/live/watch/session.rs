@@ -7,7 +7,7 @@ use proxytrace_judge::{
     judge,
     model::Model,
     report::{NodeReport, Report, announced::Announced},
-    trace::Recording,
+    trace::{EndThinning, Recording},
 };
 use proxytrace_linux::{
     capture::{BLIND, Capture, DETACHED},
@@ -24,6 +24,8 @@ pub struct Session {
     pub collector: Collector,
     pub console: Console,
     recorder: Recorder,
+    /// Only for a trace of one file. Segments thin all their traffic themselves.
+    end_thinning: Option<EndThinning>,
     exporter: Option<Exporter>,
     model: Model,
     announced: Announced,
@@ -48,11 +50,13 @@ pub struct WatchResult {
 impl Session {
     pub fn open(capture: Capture, collector: Collector, outputs: Outputs, timing: Timing) -> Self {
         let Outputs { console, recorder, exporter } = outputs;
+        let end_thinning = if matches!(recorder, Recorder::File(_)) { Some(EndThinning::default()) } else { None };
         let mut session = Self {
             capture,
             collector,
             console,
             recorder,
+            end_thinning,
             exporter,
             model: Model::default(),
             announced: Announced::default(),
@@ -128,7 +132,11 @@ impl Session {
     }
 
     fn handle_collected_events(&mut self, now: Micros) {
-        for event in self.collector.take_events() {
+        let mut events = self.collector.take_events();
+        if let Some(thinning) = &mut self.end_thinning {
+            events = thinning.thin(events, now);
+        }
+        for event in events {
             // The model forgets a process that has long been idle, and so will the model of whoever reads the trace.
             // Such a process is described again.
             if let Some(id) = event.process()
