@@ -142,6 +142,9 @@ pub struct Audit {
     /// Judge Kubernetes objects or env files: a file, a folder, or - for stdin; may be repeated
     #[arg(short = 'f', long = "filename", value_name = "PATH", num_args = 1.., conflicts_with_all = ["root", "list", "write"])]
     pub files: Vec<PathBuf>,
+    /// Also say of each program's trust store whether it has this authority, as PEM, DER or PKCS#7
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["files", "list"])]
+    pub ca: Option<PathBuf>,
     /// Only list every setting that names a proxy: in files, pods, shells and other processes
     #[arg(long, conflicts_with = "write")]
     pub list: bool,

@@ -1,7 +1,12 @@
 //! `proxytrace audit`.
 
+use std::path::Path;
+
 use anyhow::{Result, anyhow, ensure};
-use proxytrace_core::text::{distinct, list};
+use proxytrace_core::{
+    event::Event,
+    text::{distinct, list},
+};
 use proxytrace_judge::{
     diagnose::Severity,
     exit_status::FAULTS,
@@ -9,10 +14,11 @@ use proxytrace_judge::{
     report::{Format, Report, inventory::Inventory},
     trace::Recording,
 };
-use proxytrace_sources::{node::offline::BundleAudit, objects::Objects};
+use proxytrace_sources::{node::offline::BundleAudit, objects::Objects, trust::Certificate};
 
 use super::{
     args::Audit,
+    authority,
     files::{self, ReportFile, TraceFile, is_same_file, is_standard_stream},
     live,
     output::{print_diagnostic, terminal_layout},
@@ -25,7 +31,7 @@ pub fn run(args: &Audit) -> Result<u8> {
         !args.list || args.report_flags.format != Format::Sarif,
         "a list has no findings for SARIF\nhelp: use --format json"
     );
-    let inputs = || args.files.iter().chain(&args.root);
+    let inputs = || args.files.iter().chain(&args.root).chain(&args.ca);
     for output in args.report_flags.output.iter().chain(&args.write) {
         ensure!(
             !inputs().any(|input| is_same_file(input, output)),
@@ -33,15 +39,16 @@ pub fn run(args: &Audit) -> Result<u8> {
             output.display()
         );
     }
+    let authorities = args.ca.as_deref().map(authority::read).transpose()?;
     let file = ReportFile::open(args.report_flags.output.as_deref(), trace.as_slice())?;
     if !args.files.is_empty() {
         return super::report::deliver(&audit_objects(args)?, &args.report_flags, terminal_layout(false), file);
     }
     let (events, notices) = match &args.root {
         Some(path) if args.list => (BundleAudit::open(path)?.inventory(), Vec::new()),
-        Some(path) => BundleAudit::open(path)?.events(args.report_flags.overrides()),
+        Some(path) => audit_bundle(path, args, authorities.as_deref())?,
         None if args.list => live::inventory_events()?,
-        None => live::audit_events(args.report_flags.overrides())?,
+        None => live::audit_events(args.report_flags.overrides(), authorities.as_deref())?,
     };
     if args.list {
         return print_inventory(args, &Inventory::new(&events), notices, file);
@@ -51,6 +58,17 @@ pub fn run(args: &Audit) -> Result<u8> {
     }
     let recording = Recording { model: events.into_iter().collect(), notices };
     super::report::deliver(&judge::recordings(vec![recording]), &args.report_flags, terminal_layout(true), file)
+}
+
+fn audit_bundle(path: &Path, args: &Audit, authorities: Option<&[Certificate]>) -> Result<(Vec<Event>, Vec<String>)> {
+    let bundle = authority::open_bundle(path, authorities)?;
+    let (mut events, notices) = bundle.events(args.report_flags.overrides());
+    if let Some(authorities) = authorities {
+        let audit = authority::audit_files(&bundle.survey.root, authorities);
+        // The last event ends the recording.
+        events.insert(events.len() - 1, Event::Trust(audit));
+    }
+    Ok((events, notices))
 }
 
 fn audit_objects(args: &Audit) -> Result<Report> {

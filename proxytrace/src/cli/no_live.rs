@@ -4,6 +4,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 use proxytrace_core::event::{Event, Overrides};
+use proxytrace_sources::trust::Certificate;
 
 use super::args::{Artifact, Check, Probe, Watch};
 
@@ -21,7 +22,7 @@ pub fn inventory_events() -> Result<(Vec<Event>, Vec<String>)> {
     refuse()
 }
 
-pub fn audit_events(_: Overrides) -> Result<(Vec<Event>, Vec<String>)> {
+pub fn audit_events(_: Overrides, _: Option<&[Certificate]>) -> Result<(Vec<Event>, Vec<String>)> {
     refuse()
 }
 

@@ -20,4 +20,5 @@ mod running;
 mod scenarios;
 mod settings;
 mod traces;
+mod trust;
 mod wire;

@@ -36,6 +36,7 @@ mod spoilt;
 mod standing;
 mod time;
 mod tools;
+mod trust;
 mod tunnels;
 mod verdicts;
 mod wrapper;

@@ -30,6 +30,8 @@ pub struct SystemStore {
     pub openssl: &'static str,
     /// The system's libcurl reads `folder` beside the bundle.
     pub curl_reads_folder: bool,
+    /// Its git has a libcurl with GnuTLS, which reads every file in `folder` and no bundle beside them.
+    pub git_uses_gnutls: bool,
     /// The distribution's own public roots, without the site's: a bundle, or a folder.
     pub public_roots: Option<&'static str>,
 }
@@ -50,10 +52,11 @@ const DEBIAN: SystemStore = SystemStore {
     java_hook: Some("/etc/ca-certificates/update.d/jks-keystore"),
     openssl: "/usr/lib/ssl",
     curl_reads_folder: true,
+    git_uses_gnutls: true,
     public_roots: Some("/usr/share/ca-certificates/mozilla"),
 };
 
-/// Source: `update-ca.c` in alpinelinux/ca-certificates.
+/// Source: `update-ca.c` in alpinelinux/ca-certificates, and `main/curl/APKBUILD` in alpinelinux/aports.
 const ALPINE: SystemStore = SystemStore {
     family: Family::Alpine,
     name: "Alpine",
@@ -61,6 +64,7 @@ const ALPINE: SystemStore = SystemStore {
     mark: "/etc/apk",
     java_hook: Some("/etc/ca-certificates/update.d/java-cacerts"),
     openssl: "/etc/ssl",
+    git_uses_gnutls: false,
     ..DEBIAN
 };
 
@@ -81,6 +85,7 @@ const RED_HAT: SystemStore = SystemStore {
     java_hook: None,
     openssl: "/etc/pki/tls",
     curl_reads_folder: false,
+    git_uses_gnutls: false,
     public_roots: None,
 };
 
@@ -112,6 +117,7 @@ const FLATCAR: SystemStore = SystemStore {
     java: None,
     java_hook: None,
     openssl: "/etc/ssl",
+    git_uses_gnutls: false,
     public_roots: Some("/usr/share/ca-certificates"),
     ..DEBIAN
 };

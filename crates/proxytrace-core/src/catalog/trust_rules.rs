@@ -237,6 +237,11 @@ const CURL: TrustRules = TrustRules {
     ..PLAIN
 };
 
+/// Before 8.3, curl ignores `SSL_CERT_FILE` if `SSL_CERT_DIR` is set too.
+pub const OLD_CURL: TrustRules = TrustRules { bundle: &["--cacert", "cacert", "CURL_CA_BUNDLE"], ..CURL };
+/// The file of such a curl holds one of these texts.
+pub const OLD_CURL_BANNERS: [&str; 4] = ["curl 7.", "curl 8.0.", "curl 8.1.", "curl 8.2."];
+
 /// Source: git-config(1). libcurl itself reads no variable.
 const GIT: TrustRules = TrustRules {
     runtime: Runtime::Git,

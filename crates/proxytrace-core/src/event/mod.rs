@@ -58,6 +58,7 @@ pub enum Event {
     Counted(Counted),
     Carried(Carried),
     Clock(ClockStep),
+    Trust(TrustAudit),
 }
 
 impl Event {

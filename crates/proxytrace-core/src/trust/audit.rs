@@ -2,7 +2,7 @@
 
 use crate::{
     catalog::{self, trust_rules::stays_in_cluster},
-    event::{Holder, TrustAudit, TrustCheck},
+    event::{Holder, Runtime, TrustAudit, TrustCheck},
 };
 
 impl TrustCheck {
@@ -25,6 +25,8 @@ impl TrustAudit {
         if catalog::program(&check.program).pulls_images() {
             return true;
         }
-        !stays_in_cluster(&check.program) && (check.has_proxy || !self.node_has_proxy)
+        // Most programs that are known only by their TLS library are servers.
+        let is_client = !matches!(check.store.runtime, Runtime::OpenSsl | Runtime::GnuTls);
+        !stays_in_cluster(&check.program) && (check.has_proxy || (is_client && !self.node_has_proxy))
     }
 }

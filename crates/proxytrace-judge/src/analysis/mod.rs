@@ -26,6 +26,7 @@ pub mod requests;
 pub(crate) mod retention;
 #[cfg(test)]
 mod testing;
+pub(crate) mod trust;
 pub mod verdict;
 
 use std::collections::BTreeMap;

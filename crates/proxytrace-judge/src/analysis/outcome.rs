@@ -59,6 +59,11 @@ impl OutcomeAndGaps {
         }
     }
 
+    /// Counts an error or a warning that is in none of the mistakes.
+    pub fn add_fault(&mut self) {
+        self.of_findings = Outcome::Faults;
+    }
+
     pub fn add_gaps(&mut self, gaps: impl IntoIterator<Item = Gap>) {
         for gap in gaps {
             if self.allowances.iter().any(|allowance| allowance.covers(&gap)) {

@@ -38,6 +38,7 @@ codes! {
     MalformedSetting = "malformed-setting",
     StaleSetting = "stale-setting",
     UnknownSetting = "unknown-setting",
+    UntrustedAuthority = "untrusted-authority",
 }
 
 impl Code {

@@ -67,6 +67,11 @@ impl fmt::Display for Gap {
                 "{program} would send the API server or other nodes to the proxy, if it dials them: add them to its NO_PROXY, or watch it"
             ),
             Self::UnreadFile(problem) => &problem.to_string(),
+            Self::UnreadStore(problem) => &format!(
+                "it is not known who trusts the authority, because of {}: {}",
+                problem.location(),
+                problem.reason
+            ),
             Self::Renumbered => {
                 "the bundle was obfuscated, so no address can be set beside a list: ask for `proxytrace audit -w`, passed through `proxytrace anonymize`"
             }

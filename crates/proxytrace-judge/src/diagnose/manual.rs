@@ -31,6 +31,7 @@ pages! {
     "malformed-setting",
     "stale-setting",
     "unknown-setting",
+    "untrusted-authority",
     "missing-setting",
     "shadowed-setting",
     "client-quirk",

@@ -15,9 +15,11 @@ pub(crate) mod phrases;
 mod process;
 mod reason;
 mod routes;
+mod stores;
 mod symptom;
 mod time;
 mod traffic;
+mod trust;
 mod tunnels;
 pub(crate) mod update;
 
@@ -32,6 +34,7 @@ pub use manual::{page, page_names, parse_allowance};
 pub use routes::{RouteCell, RouteTableText};
 pub use time::{rfc3339, span, wall_clock};
 pub use traffic::Flow;
+pub use trust::{AuthorityText, TrustRow, TrustTable};
 
 use proxytrace_core::{event::Process, proxy::Variables, text::distinct};
 
@@ -56,6 +59,8 @@ pub struct Diagnosis {
     pub mistakes: Vec<MistakeText>,
     /// How the shell and each daemon would route each part of the cluster.
     pub routes: RouteTableText,
+    /// Each consumer's trust store, if `audit --ca` read them.
+    pub trust: Option<TrustTable>,
     /// Who reached what by which route.
     pub flows: Vec<Flow>,
     /// The ranges and names that count as internal, each with its source.
@@ -89,14 +94,21 @@ pub fn diagnose_selection(verdicts: &Verdicts, selection: Selection) -> Diagnosi
         let mistakes = analysis.mistakes.iter().map(|(mistake, _)| *mistake);
         let mut outcome = OutcomeAndGaps::new(&context.model.options.overrides, mistakes);
         outcome.add_gaps(verdicts.gaps());
+        let distrust = analysis::trust::judge(context.model);
+        if distrust.has_faults() {
+            outcome.add_fault();
+        }
+        let mut mistakes = mistake::all(&analysis);
+        mistakes.extend(trust::mistakes(context.model, &distrust));
         Diagnosis {
-            mistakes: mistake::all(&analysis),
+            mistakes,
+            trust: context.model.trust.as_ref().map(trust::table),
             routes: routes::table(context, verdicts.routes),
             flows: traffic::flows(&analysis),
             cluster: phrases::cluster(&context.cluster),
             proxies: named_proxies(context),
             excused: verdicts.excused.clone(),
-            allowed: verdicts.allowed,
+            allowed: verdicts.allowed + distrust.allowed,
             outcome,
         }
     })

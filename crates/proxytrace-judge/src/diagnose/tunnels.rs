@@ -10,9 +10,10 @@ use proxytrace_core::{
     event::{Awaited, Course, Ending, Micros, Outcome, TlsVersion},
     target::Target,
     text::{count, distinct, list, printable, shell_word},
+    trust::TrustStore,
 };
 
-use super::finding::Detail;
+use super::{finding::Detail, stores};
 use crate::{
     analysis::{
         attempts::{Attempt, SecondSign},
@@ -40,6 +41,7 @@ pub fn details(context: &Context, groups: &[&FaultGroup]) -> Vec<Detail> {
                 let text = "whether the network inspects TLS without a proxy setting, or the server's own certificate is at fault";
                 details.push(Detail::new("unknown", text));
             }
+            details.extend(distinct(groups.iter().flat_map(|group| store_details(group))));
         }
         Symptom::TlsUnused => {
             details.extend(issuers(groups));
@@ -179,7 +181,7 @@ pub fn advice(context: &Context, group: &FaultGroup) -> Vec<String> {
     let mut advice = Vec::new();
     let what_probe_tells = match group.lead().symptom {
         Symptom::TlsRejected => {
-            advice.extend(trust_advice(context, group));
+            advice.extend(trust_advice(group));
             "names the certificate's issuer, and what else is wrong with it"
         }
         Symptom::TlsUnused => "shows whether the certificate is trusted",
@@ -211,10 +213,32 @@ pub fn advice(context: &Context, group: &FaultGroup) -> Vec<String> {
     advice
 }
 
+fn store_details(group: &FaultGroup) -> Vec<Detail> {
+    let is_contained = group.actor().process.is_contained();
+    group.lead().attempt.stores().iter().flat_map(|store| stores::details(store, is_contained)).collect()
+}
+
 /// How to make the group's program trust the authority.
-fn trust_advice(_: &Context, group: &FaultGroup) -> Vec<String> {
-    let inspector = if group.lead().attempt.proxy.is_some() { "proxy" } else { "network" };
-    vec![format!("if the {inspector} inspects TLS, add its CA to this program's trust store, and restart the program")]
+fn trust_advice(group: &FaultGroup) -> Vec<String> {
+    let attempt = group.lead().attempt;
+    let process = &group.actor().process;
+    let mut advice = Vec::new();
+    if attempt.stores().iter().any(TrustStore::is_newer_than_process) {
+        let unit = process.unit.as_deref().filter(|unit| stores::is_service(unit) && !process.is_contained());
+        advice.push(match unit {
+            Some(unit) => format!("if that change added the authority, run `systemctl restart {}`", shell_word(unit)),
+            None => "if that change added the authority, restart the program".to_owned(),
+        });
+    }
+    let inspector = if attempt.proxy.is_some() { "proxy" } else { "network" };
+    advice.push(format!(
+        "if the {inspector} inspects TLS, get its CA from the network's operator, and run `proxytrace fix --ca FILE`"
+    ));
+    let own_ways = attempt.stores().iter().filter_map(|store| stores::own_way(store, process.is_contained()));
+    advice.extend(distinct(own_ways).into_iter().map(|way| format!("by hand: {way}")));
+    let for_registry = attempt.stores().iter().filter_map(stores::way_for_registry);
+    advice.extend(for_registry.map(|way| format!("for this registry alone: {way}")));
+    advice
 }
 
 fn advice_for_cut(attempt: &Attempt) -> &'static str {

@@ -97,7 +97,9 @@ pub fn weight(process: &Process) -> usize {
 fn name_bytes(process: &Process) -> usize {
     let places = [&process.pod, &process.container, &process.unit, &process.root].into_iter().flatten();
     let names = places.chain(&process.parents).chain([&process.name]);
-    names.map(|name| name.len() + size_of::<String>()).sum::<usize>() + process.own_settings.bytes()
+    let trust = process.environment.trust.iter().flat_map(|(name, value)| [name, value]);
+    let texts = names.map(String::as_str).chain(trust);
+    texts.map(|text| text.len() + size_of::<String>()).sum::<usize>() + process.own_settings.bytes()
 }
 
 impl Processes {

@@ -12,7 +12,7 @@ use proxytrace_core::{
     catalog::{self, ProgramRole, Workload, container_name},
     event::{
         Answer, Connection, Consumer, ConsumerKind, End, Event, Existing, Header, Lookup, Lost, Micros, Mode, Node,
-        Options, Outcome, Process, ProcessId, Request, Settings, Spec, Stage,
+        Options, Outcome, Process, ProcessId, Request, Settings, Spec, Stage, TrustAudit,
     },
     objects::ObjectsRead,
     target::Host,
@@ -114,6 +114,8 @@ pub struct Model {
     pub unlisted_nodes: Arc<[IpAddr]>,
     /// The input of an audit of objects. Its containers are judged in batches, each in a model of its own.
     pub objects: ObjectsRead,
+    /// What `audit --ca` read.
+    pub trust: Option<TrustAudit>,
     /// What the API server says of some containers.
     pub(super) specs: Vec<Spec>,
     pub(super) processes: Processes,
@@ -206,6 +208,7 @@ impl Model {
             Event::Process(process) => self.add_process(process),
             Event::Existing(existing) => self.add_existing(existing),
             Event::Spec(spec) => self.add_spec(spec),
+            Event::Trust(audit) => self.trust = Some(audit),
             Event::Lost(lost) => self.add_loss(lost),
             Event::End(end) => {
                 self.now = self.now.max(end.time);

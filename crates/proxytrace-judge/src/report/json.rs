@@ -129,6 +129,9 @@ fn node_json(node: &NodeReport) -> Value {
         "gaps": gaps.iter().map(ToString::to_string).collect::<Vec<_>>(),
         "gap_names": gaps.iter().map(Gap::name).collect::<Vec<_>>(),
     });
+    if let Some(trust) = &node.diagnosis.trust {
+        fields["trust"] = json!(trust);
+    }
     if !node.probed.is_empty() {
         fields["probed"] = json!(node.probed);
     }

@@ -10,7 +10,7 @@
 
 use proxytrace_core::{event::Mode, text::printable};
 
-use super::{block::Block, contents::Report, diagram, layout::Layout, node::NodeReport, plan, routes, steps};
+use super::{block::Block, contents::Report, diagram, layout::Layout, node::NodeReport, plan, routes, steps, trust};
 use crate::diagnose::Mark;
 
 /// The verdict, each mistake, the plan and the routes, with each node's facts folded.
@@ -19,6 +19,7 @@ pub fn document(report: &Report) -> String {
     let mut parts = vec![format!("## proxytrace: {}", escape(&report.outcome_sentence()))];
     let notices: Vec<String> = report.notices().iter().map(|notice| format!("> {}", escape(notice))).collect();
     parts.push(notices.join("\n>\n"));
+    parts.extend(report.nodes.iter().map(trust_table));
     let nodes = report.node_names();
     for mistake in report.mistakes() {
         let block = Block::of_mistake(&mistake, &nodes);
@@ -42,6 +43,16 @@ pub fn document(report: &Report) -> String {
 /// Terminal text without its colours.
 fn preformatted(text: &str) -> String {
     fenced("text", anstream::adapter::strip_str(text).to_string().trim_end())
+}
+
+fn trust_table(node: &NodeReport) -> String {
+    let Some(stores) = &node.diagnosis.trust else { return String::new() };
+    let mut parts = vec![format!("### Who trusts the authority on {}", escape(&node.header.node))];
+    for authority in &stores.authorities {
+        parts.push(escape(&format!("{}: {}", authority.subject, trust::facts(authority))));
+    }
+    parts.push(table(trust::rows(stores)).trim_end().to_owned());
+    parts.join("\n\n")
 }
 
 fn route_table(node: &NodeReport) -> String {

@@ -24,6 +24,7 @@ pub(crate) mod steps;
 mod summary;
 mod table;
 pub mod text;
+mod trust;
 
 use std::io::{self, Write};
 

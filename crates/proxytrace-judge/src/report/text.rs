@@ -17,7 +17,7 @@ use proxytrace_core::{
 };
 
 pub use super::layout::{BOLD, colour};
-use super::{block::Block, contents::Report, layout::Layout, node::NodeReport, plan, routes, steps};
+use super::{block::Block, contents::Report, layout::Layout, node::NodeReport, plan, routes, steps, trust};
 use crate::{analysis::gaps::Gap, diagnose::Mark};
 
 const MAX_OPEN_CONNECTIONS: usize = 20;
@@ -66,6 +66,7 @@ pub(super) fn node_facts(node: &NodeReport, layout: Layout) -> String {
     if shows_routes(node, layout) {
         text += &routes::render(&diagnosis.routes, layout);
     }
+    text.extend(diagnosis.trust.as_ref().map(trust::render));
     text
 }
 

@@ -83,6 +83,7 @@ fn parse(kind: &str, line: &[u8], unknown_fields: &mut u64) -> serde_json::Resul
         "counted" => Event::Counted(body(line, unknown_fields)?),
         "carried" => Event::Carried(body(line, unknown_fields)?),
         "clock" => Event::Clock(body(line, unknown_fields)?),
+        "trust" => Event::Trust(body(line, unknown_fields)?),
         _ => return Ok(None),
     }))
 }

@@ -7,6 +7,7 @@ use proxytrace_core::{
         Syntax, TlsVersion,
     },
     proxy::{Flaw, Tool},
+    trust::{SourceKind, TrustStore},
 };
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Map, Value, json};
@@ -51,12 +52,13 @@ fn in_fields(fields: &mut Map<String, Value>) -> u64 {
             "ending" if is_unknown::<Ending>(value) => json!(Ending::Open),
             "awaited" if is_unknown::<Awaited>(value) => Value::Null,
             "exchange" if Option::<Exchange>::deserialize(&*value).is_err() => Value::Null,
+            "stores" if Vec::<TrustStore>::deserialize(&*value).is_err() => json!([]),
             "answer" if is_unknown::<Answer>(value) => json!(Answer::Empty),
             "completeness" if is_unknown::<Completeness>(value) => json!(Completeness::Unreadable),
             "stage" if is_unknown::<Stage>(value) => json!(Stage::Finished),
             // An address in a pod range is only likely to be internal.
             "role" if is_unknown::<Role>(value) => json!(Role::Pod),
-            "kind" if is_unknown::<ConsumerKind>(value) => json!(ConsumerKind::Unit),
+            "kind" if is_unknown::<ConsumerKind>(value) && is_unknown::<SourceKind>(value) => json!(ConsumerKind::Unit),
             "syntax" if is_unknown::<Syntax>(value) => json!(Syntax::EnvironmentFile),
             "masked" => match value.as_array() {
                 Some(flaws) if flaws.iter().any(is_unknown::<Flaw>) => {

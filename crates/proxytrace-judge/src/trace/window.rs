@@ -91,7 +91,7 @@ impl Window {
             Event::Carried(_) if self.now > self.start => {}
             Event::Carried(carried) => events.extend(self.part_of(carried.clone()).map(Event::Carried)),
             Event::End(end) => self.end = Some(*end),
-            Event::Spec(_) => events.push(event),
+            Event::Spec(_) | Event::Trust(_) => events.push(event),
             Event::Lost(lost) if lost.unwatched > 0 => {
                 let part = self.unwatched(lost.time.into(), lost.unwatched);
                 events.extend(part.map(|part| Event::Lost(Lost { missing: lost.missing, ..part })));

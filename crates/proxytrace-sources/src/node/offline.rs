@@ -13,7 +13,7 @@ use super::{bundle::Bundle, obfuscation, root::Root, sos_output, survey::Survey}
 use crate::settings::shell::PROFILE_DIRECTORY;
 
 /// Each pass over an archive keeps the files that the previous pass asked for.
-const MAX_PASSES: usize = 6;
+const MAX_PASSES: usize = 10;
 const UNITS: &str = "/etc/systemd";
 
 pub struct BundleAudit {
@@ -52,6 +52,11 @@ impl MissingInput {
 
 impl BundleAudit {
     pub fn open(path: &Path) -> Result<Self> {
+        Self::open_for(path, |_| {})
+    }
+
+    /// `read_more` reads whatever else the caller will need, so that an archive keeps those files too.
+    pub fn open_for(path: &Path, read_more: impl Fn(&Root)) -> Result<Self> {
         let mut wanted = BTreeSet::new();
         let mut passes = 0;
         loop {
@@ -61,6 +66,7 @@ impl BundleAudit {
             let offline = Self::new(path, bundle);
             // Reading makes the archive note each file that it was asked for and had not kept.
             offline.survey.read_everything();
+            read_more(&offline.survey.root);
             let missed = offline.survey.root.store::<Bundle>().map(Bundle::missed).unwrap_or_default();
             passes += 1;
             // A pipe can be read only once.

@@ -10,8 +10,12 @@ use proxytrace_core::{
 };
 use serde_json::Value;
 
-use super::{command_line::absolute, root::Root};
-use crate::settings::{Files, glob};
+use super::{
+    command_line::absolute,
+    documents::{document, documents, members, texts},
+    root::Root,
+};
+use crate::settings::Files;
 
 /// The names under which a mirror serves every registry.
 pub(super) const ANY_REGISTRY: [&str; 2] = ["_default", "*"];
@@ -94,15 +98,8 @@ pub(super) fn named_servers(root: &Root, configs: &[&str], hosts: &str) -> Vec<N
 pub(super) fn read_files(root: &Root, configs: &[&str], hosts: &str, problems: &mut Vec<Problem>) -> RegistryConfig {
     let mut settings = RegistryConfig::default();
     for config in configs {
-        let main = document(root, config, problems);
-        settings.add_config(&main);
-        let directory = config.rsplit_once('/').map_or("/", |(directory, _)| directory);
-        let mut patterns = texts(&main["imports"]);
-        patterns.push(format!("{config}.d/*"));
-        for pattern in patterns {
-            for path in glob::matching(root, &absolute(&pattern, directory), problems) {
-                settings.add_config(&document(root, &path, problems));
-            }
+        for document in documents(root, config, problems) {
+            settings.add_config(&document);
         }
     }
     if settings.directories.is_empty() {
@@ -114,34 +111,6 @@ pub(super) fn read_files(root: &Root, configs: &[&str], hosts: &str, problems: &
         }
     }
     settings
-}
-
-/// A TOML or JSON file. One that is missing is empty.
-fn document(root: &Root, path: &str, problems: &mut Vec<Problem>) -> Value {
-    let file = match root.read(path) {
-        Ok(Some(file)) => file,
-        Ok(None) => return Value::Null,
-        Err(problem) => {
-            problems.push(problem);
-            return Value::Null;
-        }
-    };
-    let parsed =
-        if path.ends_with(".json") { serde_json::from_str(&file.text).ok() } else { toml::from_str(&file.text).ok() };
-    parsed.unwrap_or_else(|| {
-        problems.push(Problem::new(path, "it is not valid, so its registries are unknown"));
-        Value::Null
-    })
-}
-
-/// A string, or the strings of a list.
-fn texts(value: &Value) -> Vec<String> {
-    let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
-    items.iter().filter_map(Value::as_str).filter(|text| !text.is_empty()).map(str::to_owned).collect()
-}
-
-fn members(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
-    value.as_object().into_iter().flatten()
 }
 
 impl RegistryConfig {

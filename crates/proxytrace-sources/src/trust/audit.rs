@@ -29,8 +29,8 @@ const MAX_REGISTRIES: usize = 32;
 /// The login whose variables the installed programs get.
 pub struct Login {
     pub home: String,
-    /// The variables of the shell that proxytrace runs in. They win over those of the login's files.
-    pub settings: TrustSettings,
+    /// The variables of the shell that proxytrace runs in, separated by NULs. They win over those of the files.
+    pub environment: Vec<u8>,
     /// That shell has a proxy.
     pub has_proxy: bool,
 }
@@ -38,7 +38,7 @@ pub struct Login {
 impl Login {
     /// A login that is known only from its files.
     pub fn of_files(home: &str) -> Self {
-        Self { home: home.to_owned(), settings: TrustSettings::default(), has_proxy: false }
+        Self { home: home.to_owned(), environment: Vec::new(), has_proxy: false }
     }
 }
 
@@ -191,12 +191,13 @@ impl Auditor<'_> {
             report(&mut self.audit.problems, Problem::new("/usr/bin", reason));
         }
         let mut lines: Vec<TrustLine> = variables.lines();
-        lines.retain(|line| login.settings.get(&line.name).is_none_or(|value| value == line.value));
+        let of_shell = TrustSettings::from_block(&login.environment);
+        lines.retain(|line| of_shell.get(&line.name).is_none_or(|value| value == line.value));
         for (runtime, path) in self.installed() {
             let mut launch = Launch::of_installed(self.root, runtime, Some(&path));
-            launch.home.clone_from(&login.home);
             launch.add_file_variables(&variables);
-            login.settings.iter().for_each(|(name, value)| launch.settings.set(name, value));
+            launch.add_environment(&login.environment);
+            launch.home.clone_from(&login.home);
             let program = file_name(&path).to_owned();
             let check = TrustCheck {
                 holder: Holder::Installed,

@@ -1,10 +1,10 @@
 //! Says which files and folders a program takes its authorities from, without reading them.
 
 use proxytrace_core::{
-    catalog::trust_rules::{DefaultStore, RegistryTrust},
+    catalog::trust_rules::{DefaultStore, OLD_CURL, OLD_CURL_BANNERS, RegistryTrust},
     event::{Problem, UnixMillis},
     target::Target,
-    trust::{Origin, Runtime, Source, SourceKind, TrustStore},
+    trust::{Origin, Runtime, Source, SourceKind, TrustRules, TrustStore},
 };
 
 use super::{
@@ -86,6 +86,13 @@ fn add_main_sources(selection: &mut Selection) {
     match rules.default {
         DefaultStore::Go => selection.add_replaceable(rules, selection.go_defaults()),
         DefaultStore::OpenSsl => selection.add_openssl_store(rules),
+        DefaultStore::Libcurl if let Some(folder) = folder_of_git_with_gnutls(selection) => {
+            let rules = TrustRules { folder_kind: SourceKind::Folder, ..*rules };
+            selection.add_replaceable(&rules, Defaults { bundle: None, folders: vec![folder.to_owned()] })
+        }
+        DefaultStore::Libcurl if is_old_curl_with_both_variables(selection) => {
+            selection.add_replaceable(&OLD_CURL, selection.libcurl_defaults())
+        }
         DefaultStore::Libcurl => selection.add_replaceable(rules, selection.libcurl_defaults()),
         DefaultStore::GnuTls if is_wget_with_openssl(selection) => selection.add_plain_openssl_store(),
         DefaultStore::GnuTls => selection.add_replaceable(rules, selection.system_defaults()),
@@ -97,6 +104,20 @@ fn add_main_sources(selection: &mut Selection) {
         DefaultStore::Node => node::add_store(selection),
         DefaultStore::Java => java::add_store(selection),
     }
+}
+
+fn folder_of_git_with_gnutls(selection: &Selection) -> Option<&'static str> {
+    let system = selection.store.family?.store();
+    if selection.launch.runtime == Runtime::Git && system.git_uses_gnutls { Some(system.folder) } else { None }
+}
+
+fn is_old_curl_with_both_variables(selection: &Selection) -> bool {
+    let has_both = Runtime::OpenSsl.rules().settings().all(|name| selection.settings.get(name).is_some());
+    if selection.launch.runtime != Runtime::Curl || !has_both {
+        return false;
+    }
+    let Some(path) = &selection.launch.executable else { return false };
+    OLD_CURL_BANNERS.into_iter().any(|banner| holds_text(selection.root, path, banner) == Some(true))
 }
 
 /// Ubuntu and Alpine build it so.

@@ -11,7 +11,7 @@ use anyhow::Result;
 use proxytrace_core::event::TrustSettings;
 use proxytrace_judge::diagnose::Severity;
 use proxytrace_sources::{
-    node::{offline::BundleAudit, users::User},
+    node::users::User,
     trust::{self, Login},
 };
 
@@ -26,7 +26,7 @@ pub fn run(args: &Fix) -> Result<u8> {
         return super::live::refuse();
     };
     let authorities = args.ca.as_deref().map(authority::read).transpose()?;
-    let mut bundle = BundleAudit::open(path)?;
+    let mut bundle = authority::open_bundle(path, authorities.as_deref())?;
     let (events, notices) = bundle.events(args.cluster.overrides());
     let mut plan = plan::from_args(args, &mut bundle.survey, Rights::Full, events.into_iter().collect())?;
     if let Some(authorities) = authorities {

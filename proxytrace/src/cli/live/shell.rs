@@ -13,9 +13,12 @@ use proxytrace_linux::node::{
 
 /// The variables that this process has.
 pub fn own() -> Variables {
-    let entries =
-        std::env::vars_os().flat_map(|(name, value)| [name.as_bytes(), b"=", value.as_bytes(), b"\0"].concat());
-    Variables::from_block(&entries.collect::<Vec<_>>())
+    Variables::from_block(&own_block())
+}
+
+/// All variables of this process, separated by NULs. They may hold secrets, and never enter an event.
+pub fn own_block() -> Vec<u8> {
+    std::env::vars_os().flat_map(|(name, value)| [name.as_bytes(), b"=", value.as_bytes(), b"\0"].concat()).collect()
 }
 
 /// Like [`dropped`], but only if sudo or doas started this process.

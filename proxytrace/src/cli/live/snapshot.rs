@@ -4,8 +4,9 @@ use anyhow::Result;
 use proxytrace_core::event::{End, Event, Mode, Options, Overrides};
 use proxytrace_linux::{
     collect::{Collector, inventory},
-    node::pod,
+    node::{pod, survey, trust},
 };
+use proxytrace_sources::trust::{Certificate, Login};
 
 use super::shell;
 
@@ -19,11 +20,17 @@ pub fn collector(overrides: Overrides) -> Result<Collector> {
 }
 
 /// The events of an audit, and notices about what they lack.
-pub fn audit_events(overrides: Overrides) -> Result<(Vec<Event>, Vec<String>)> {
+pub fn audit_events(overrides: Overrides, authorities: Option<&[Certificate]>) -> Result<(Vec<Event>, Vec<String>)> {
     pod::sees_the_node()?;
     let mut collector = collector(overrides)?;
     collector.snapshot(None);
     let mut events = collector.take_events();
+    if let Some(authorities) = authorities {
+        let root = &collector.survey().root;
+        let home = survey::invoker(root, &mut Vec::new()).home;
+        let login = Login { home, environment: shell::own_block(), has_proxy: shell::own().has_proxy() };
+        events.push(Event::Trust(trust::audit(root, &login, authorities)));
+    }
     events.push(Event::End(End::default()));
     Ok((events, notices_without_root("the daemons' own variables cannot be read")))
 }

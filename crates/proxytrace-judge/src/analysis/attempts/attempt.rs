@@ -8,6 +8,7 @@ use proxytrace_core::{
     event::{Answer, Course, Exchange, LoginOffer, Micros, Outcome, Protocol, Reply},
     proxy::Variables,
     target::{Scheme, Target, Url, is_public},
+    trust::TrustStore,
 };
 
 use super::{
@@ -162,6 +163,11 @@ impl<'a> Attempt<'a> {
     /// The course of its latest tunnel or TLS connection that has ended.
     pub fn course(&self) -> Option<&'a Course> {
         Some(&self.courses?.latest)
+    }
+
+    /// The trust stores that its process read when a handshake last ended in doubt.
+    pub fn stores(&self) -> &'a [TrustStore] {
+        self.course().map_or(&[], |course| &course.stores)
     }
 
     /// That course, if it is where the attempt failed.

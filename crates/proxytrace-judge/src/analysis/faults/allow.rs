@@ -45,6 +45,12 @@ impl AllowedCode {
         }
     }
 
+    /// Whether a finding with this code is silenced for a program that has these names.
+    pub fn silences_program(&self, code: Code, names: &[&String]) -> bool {
+        let is_named = |entry: &ListEntry| names.iter().any(|name| name.eq_ignore_ascii_case(&entry.text));
+        self.code == code && self.target.as_ref().is_none_or(is_named)
+    }
+
     /// Whether a fault with this code in this attempt is silenced.
     pub(super) fn silences(&self, code: Code, attempt: &Attempt) -> bool {
         if self.code != code {

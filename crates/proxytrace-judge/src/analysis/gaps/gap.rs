@@ -52,6 +52,9 @@ pub enum Gap {
     /// A file, a folder or a part of a file was not read, or not understood.
     #[strum(default_with = "blank_problem")]
     UnreadFile(Problem),
+    /// A trust store, or a setting that chooses one, was not read or not understood.
+    #[strum(default_with = "blank_problem")]
+    UnreadStore(Problem),
     UnknownValue,
     /// A bundle's addresses were replaced.
     Renumbered,
@@ -115,7 +118,7 @@ impl Gap {
             | Self::SilentProxy(target)
             | Self::UnlocatedProxy(target)
             | Self::Unreached(UnprovenRoute { target, .. }) => Some(Subject::Target(target)),
-            Self::UnreadFile(problem) => Some(Subject::File(problem)),
+            Self::UnreadFile(problem) | Self::UnreadStore(problem) => Some(Subject::File(problem)),
             Self::OpenTunnels(name)
             | Self::UnclearAnswers(name, _)
             | Self::UnreadVariables(name)
@@ -127,7 +130,7 @@ impl Gap {
 
     /// Whether the gap is shown beside faults too, because nothing else in a report mentions it.
     pub fn is_shown_beside_faults(&self) -> bool {
-        self.hides_traffic() || matches!(self, Self::UnreadFile(_) | Self::Renumbered)
+        self.hides_traffic() || matches!(self, Self::UnreadFile(_) | Self::UnreadStore(_) | Self::Renumbered)
     }
 
     /// Whether the gap is about traffic that was recorded.

@@ -8,7 +8,7 @@ pub use failed_command::suspect_tunnels;
 pub use gap::{Gap, Subject, UnprovenRoute};
 
 use proxytrace_core::{
-    event::{ConsumerKind, LONG_STALL, Micros, Mode, Outcome, Protocol},
+    event::{ConsumerKind, LONG_STALL, Micros, Mode, Outcome, Protocol, Standing},
     proxy::{Purpose, Tool},
     text::distinct,
 };
@@ -32,6 +32,7 @@ pub fn all(context: &Context, attempts: &[Attempt], routes: &RouteTable, faults:
     }
     let mut gaps = in_recording(context);
     gaps.extend(in_files(context));
+    gaps.extend(in_trust_stores(context));
     let mode = context.model.options.mode;
     match mode {
         Mode::Watch | Mode::Probe => gaps.extend(in_open_tunnels(context, routes)),
@@ -65,6 +66,20 @@ fn in_files(context: &Context) -> Vec<Gap> {
     let mut gaps: Vec<Gap> = node.problems.iter().chain(of_consumers).cloned().map(Gap::UnreadFile).collect();
     if node.is_renumbered {
         gaps.push(Gap::Renumbered);
+    }
+    gaps
+}
+
+/// What hides whether a consumer trusts the authority.
+fn in_trust_stores(context: &Context) -> Vec<Gap> {
+    let Some(audit) = &context.model.trust else { return Vec::new() };
+    let mut gaps: Vec<Gap> = audit.problems.iter().cloned().map(Gap::UnreadStore).collect();
+    for check in audit.checks.iter().filter(|check| check.standing == Standing::Unknown) {
+        gaps.extend(check.store.problems.iter().cloned().map(Gap::UnreadStore));
+        // Only a trace of a newer release has such a check.
+        if check.store.problems.is_empty() {
+            gaps.push(Gap::UnreadLines);
+        }
     }
     gaps
 }
@@ -105,7 +120,11 @@ fn in_proxy_settings(context: &Context) -> Option<Gap> {
     }
     let mut proxy_lines = context.actors.iter().flat_map(|actor| actor.effective_lines(Purpose::Proxy));
     let is_unknown = proxy_lines.any(|line| line.assignment.uncertain);
-    Some(if is_unknown { Gap::UnknownValue } else { Gap::NoProxy })
+    if is_unknown {
+        return Some(Gap::UnknownValue);
+    }
+    // A gateway can inspect TLS without any proxy setting.
+    if context.model.trust.is_some() { None } else { Some(Gap::NoProxy) }
 }
 
 /// Whether the actor has a proxy and is likely a client of the cluster. Daemons are left to the predictions.

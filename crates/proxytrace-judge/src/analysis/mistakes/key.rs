@@ -7,6 +7,7 @@ use proxytrace_core::{
     event::{Answer, Consumer, Outcome},
     proxy::{Flaw, Purpose, Variable},
     target::{Host, Target},
+    trust::{Addition, Runtime},
 };
 
 use super::group::FaultGroup;
@@ -15,6 +16,7 @@ use crate::analysis::{
     attempts::Evidence,
     causes::{Reason, Remedy},
     faults::{Fault, Refusal, Symptom},
+    trust::TrustMistake,
     verdict::{Cause, FindingKey},
 };
 
@@ -65,6 +67,16 @@ pub enum MistakeKey {
         peer: Option<Target>,
         failure: PeerFailure,
     },
+    /// Programs of one runtime reject a certificate, and the same change would add an authority to their stores.
+    Store {
+        peer: Option<Target>,
+        addition: Option<Addition>,
+        runtime: Runtime,
+        /// The place whose image has the store.
+        container: Option<String>,
+    },
+    /// Consumers lack the authority of `audit --ca`.
+    Trust(Box<TrustMistake>),
     /// The same key, for notes.
     Harmless(Box<MistakeKey>),
     /// The same key, for resolved faults.
@@ -167,6 +179,16 @@ fn is_about_file(reason: &Reason) -> bool {
 fn key_beyond_settings(fault: &Fault) -> MistakeKey {
     let Fault { attempt, symptom, .. } = *fault;
     let is_direct = attempt.proxy.is_none();
+    if symptom == Symptom::TlsRejected
+        && let Some(store) = attempt.stores().last()
+    {
+        return MistakeKey::Store {
+            peer: attempt.proxy.clone(),
+            addition: store.additions().into_iter().next(),
+            runtime: store.runtime,
+            container: if attempt.actor.process.is_contained() { Some(attempt.actor.tenant.clone()) } else { None },
+        };
+    }
     match attempt.evidence {
         Evidence::Lookup { resolver, answer } if is_direct => MistakeKey::Peer {
             symptom,

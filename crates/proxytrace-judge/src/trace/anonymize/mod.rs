@@ -1,6 +1,7 @@
 //! Replaces names and public addresses in a trace.
 
 mod addresses;
+mod trust;
 mod words;
 
 use std::{io::Read, net::IpAddr};
@@ -10,7 +11,7 @@ use proxytrace_core::{
     catalog::{Workload, is_container_id},
     event::{
         Assignment, Carried, Connection, ConsumerKind, Event, Lookup, Node, Options, Problem, Process, Route, Settings,
-        Spec, Traffic,
+        Spec, Traffic, TrustAudit,
     },
     proxy::{Purpose, Variable, Variables},
     target::Host,
@@ -69,6 +70,7 @@ impl Anonymizer {
             Event::Lookup(lookup) => self.lookup(lookup),
             Event::Spec(spec) => self.spec(spec),
             Event::Carried(carried) => self.carried(carried),
+            Event::Trust(audit) => self.trust(audit),
             Event::Counted(_) | Event::Lost(_) | Event::Clock(_) | Event::End(_) => {}
         }
     }
@@ -83,22 +85,50 @@ impl Anonymizer {
         }
     }
 
-    fn process(&mut self, process: &mut Process) {
-        if let Some((namespace, _)) = process.pod.as_ref().and_then(|pod| pod.split_once('/')) {
+    fn trust(&mut self, audit: &mut TrustAudit) {
+        for authority in &mut audit.authorities {
+            authority.subject = format!("x{}", self.words.number_of(&authority.subject));
+            authority.fingerprint = format!("x{}", self.words.number_of(&authority.fingerprint));
+            authority.expires = 0;
+        }
+        for check in &mut audit.checks {
+            self.place(&mut check.pod, &mut check.container, &mut check.unit);
+            if let Some(registry) = &mut check.registry {
+                self.name(registry);
+            }
+            if let Some(path) = &mut check.executable {
+                *path = trust::path(&mut self.words, path);
+            }
+            trust::store(&mut self.words, &mut check.store);
+            for line in &mut check.lines {
+                line.value = trust::value(&mut self.words, &line.value);
+                line.path = trust::path(&mut self.words, &line.path);
+            }
+        }
+        trust::problems(&mut self.words, &mut audit.problems);
+    }
+
+    fn place(&mut self, pod: &mut Option<String>, container: &mut Option<String>, unit: &mut Option<String>) {
+        if let Some((namespace, _)) = pod.as_ref().and_then(|pod| pod.split_once('/')) {
             self.words.note_namespace(namespace);
         }
-        if let Some(pod) = &mut process.pod {
+        if let Some(pod) = pod {
             self.pod(pod);
         }
-        if let Some(name) = &mut process.container
+        if let Some(name) = container
             && !is_container_id(name)
         {
             self.name(name);
         }
-        if let Some(unit) = &mut process.unit {
+        if let Some(unit) = unit {
             self.prose(unit);
         }
+    }
+
+    fn process(&mut self, process: &mut Process) {
+        self.place(&mut process.pod, &mut process.container, &mut process.unit);
         self.variables(&mut process.environment.variables);
+        trust::settings(&mut self.words, &mut process.environment.trust);
         self.variables(&mut process.own_settings.options);
         self.assignments(&mut process.own_settings.lines);
     }
@@ -117,6 +147,9 @@ impl Anonymizer {
             for phrase in reply.reason.iter_mut().chain(&mut reply.error) {
                 *phrase = common_words(phrase);
             }
+        }
+        for store in connection.course.iter_mut().flat_map(|course| &mut course.stores) {
+            trust::store(&mut self.words, store);
         }
         // Its words, such as "CA" and "trust", stand in paths too, so an issuer is replaced as a whole.
         let of_course = connection.course.as_mut().and_then(|course| course.issuer.as_mut());
