@@ -242,3 +242,20 @@ fn a_rejection_names_the_store_of_a_container_that_is_gone() {
     ));
     assert!(watch.says("Go reads /etc/ssl/cert.pem and /etc/ssl/certs/, inside its container"));
 }
+
+#[test]
+fn a_success_with_another_store_does_not_hide_a_rejection() {
+    let node = start();
+    node.write("/etc/profile.d/proxy.sh", format!("export https_proxy={INSPECTING} no_proxy=localhost\n"));
+    let twice = |prefix: &str| {
+        let curl = format!("{prefix} curl -sS {URL}");
+        node.watch(&format!(". /etc/profile.d/proxy.sh; {curl}; CURL_CA_BUNDLE={CORPORATE_CA} {curl}"))
+    };
+    assert!(twice("").report.verdicts().contains(&"warning tls-rejected - curl".to_owned()));
+
+    // A unit that starts again with the variable has been mended.
+    node.write("/etc/systemd/system/job.service", format!("[Service]\nEnvironment=https_proxy={INSPECTING}\n"));
+    let in_unit = twice("in_unit job");
+    let rejection = in_unit.report.findings().iter().find(|finding| finding["code"] == "tls-rejected");
+    assert_eq!(rejection.unwrap()["resolved"], true);
+}

@@ -261,7 +261,7 @@ impl Processes {
             last_loss: None,
             replaced: None,
             ended: None,
-            actor: self.hash((owner, process.variables_and_keys())),
+            actor: self.hash((owner, process.variables_and_keys(), &process.environment.trust)),
             owner,
             key,
             pod_names: VecDeque::new(),

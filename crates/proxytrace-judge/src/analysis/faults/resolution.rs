@@ -94,6 +94,10 @@ impl<'a> Resolutions<'a> {
         if self.still_runs_beside(new, faulty) {
             return false;
         }
+        let has_new_trust = new.process.environment.trust != old.process.environment.trust;
+        if has_new_trust && matches!(symptom, Symptom::TlsRejected | Symptom::TlsUnused) {
+            return true;
+        }
         let has_new_keys = new.process.own_settings != old.process.own_settings;
         if has_new_keys && new.process.uid == old.process.uid {
             return true;
