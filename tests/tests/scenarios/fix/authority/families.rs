@@ -53,8 +53,7 @@ fn a_distribution_that_renders_its_files_gets_no_edit() {
     assert_eq!(plan.stdout, "");
 }
 
-/// Red Hat's and SUSE's commands are scripts around p11-kit, which Debian has too. Its `trust` reads only Debian's
-/// bundle, so that is where these stand-ins gather the anchors.
+/// Red Hat's and SUSE's commands are scripts around p11-kit, which Debian has too. These stand-ins call it as they do.
 #[test]
 fn a_system_whose_store_p11_kit_makes_gets_and_loses_the_authority() {
     for (id, anchors, command, bundle) in [
@@ -71,14 +70,18 @@ fn a_system_whose_store_p11_kit_makes_gets_and_loses_the_authority() {
         node.sh(&format!(
             "mkdir -p {anchors} $(dirname {bundle}); cp /usr/local/share/ca-certificates/* {anchors}; rm -r /etc/ssl/certs/*"
         ));
+        let sources = anchors.trim_end_matches("/anchors");
+        node.write(
+            "/etc/pkcs11/modules/p11-kit-trust.module",
+            format!("module: p11-kit-trust.so\ntrust-policy: yes\nx-init-reserved: paths={sources}\n"),
+        );
         if id == "rhel" {
             assert_says(&node.run(APPLY), 1, "update-ca-trust, which makes the system's store, is not installed");
         }
         node.write(
             &format!("/usr/local/bin/{command}"),
             format!(
-                "#!/bin/sh -e\nrm -f /etc/ssl/certs/*; cat {anchors}/* >/etc/ssl/certs/ca-certificates.crt
-                 trust extract --format=pem-bundle --filter=ca-anchors --purpose=server-auth --comment --overwrite {bundle}
+                "#!/bin/sh -e\ntrust extract --format=pem-bundle --filter=ca-anchors --purpose=server-auth --comment --overwrite {bundle}
                  ln -sf {bundle} /etc/ssl/certs/ca-certificates.crt\n"
             ),
         );
