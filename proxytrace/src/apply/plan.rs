@@ -106,16 +106,10 @@ impl Plan {
 
     /// Also makes every consumer trust these authorities.
     pub fn add_trust(&mut self, survey: &mut Survey, request: TrustRequest) {
-        for repair in &mut self.repairs {
-            if repair.obstacle == Some(Obstacle::Trust(TrustObstacle::NoAuthority)) {
-                repair.obstacle = Some(Obstacle::Trust(TrustObstacle::NotReplayed));
-                repair.kind = RepairKind::Remark;
-            }
-        }
         // A network that inspects TLS at its gateway needs no proxy.
         self.gaps.retain(|gap| *gap != Gap::NoProxy);
         let trust = TrustPlan::new(survey, &self.audit, &mut self.drafts, request);
-        self.repairs.extend(trust.repairs(survey, &mut self.drafts));
+        trust.add_repairs(survey, &mut self.drafts, &mut self.repairs);
         self.trust = Some(trust);
     }
 

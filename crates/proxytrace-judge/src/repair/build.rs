@@ -2,7 +2,7 @@
 
 use proxytrace_core::{
     edit::NewValue,
-    event::{Assignment, at_line},
+    event::{Assignment, Standing, TrustCheck, TrustStore, at_line},
 };
 
 use super::{
@@ -16,6 +16,7 @@ use crate::{
         causes::{Reason, RootCause},
         context::{Context, Moment},
         gaps::Gap,
+        mistakes::FaultGroup,
         outcome::OutcomeAndGaps,
         plan::{Change, ChangeLocation, Fix, Proposal, ProxyRequest, Step, Task, setup},
         verdict::Code,
@@ -51,12 +52,32 @@ pub(super) fn of_analysis(analysis: Analysis) -> Vec<Repair> {
             Proposal::Fix(proposed) => Repair { kind, ..of_fix(analysis.context, title, proposed) },
             Proposal::Withheld(withheld, _) => Repair::without_fix(kind, title, Obstacle::Withheld(*withheld)),
             Proposal::Nothing if lead.identity.code == Code::TlsRejected => {
-                Repair::without_fix(kind, title, Obstacle::Trust(TrustObstacle::NoAuthority))
+                let repair = Repair::without_fix(kind, title, Obstacle::Trust(TrustObstacle::NoAuthority));
+                Repair { refusals: mistake.groups.iter().flat_map(refusals).collect(), ..repair }
             }
             Proposal::Nothing => Repair::without_fix(kind, title, why_no_fix(&lead.cause)),
         });
     }
     repairs
+}
+
+/// A trace that has no store gives one that is assumed, and that leads nowhere.
+fn refusals(group: &FaultGroup) -> Vec<TrustCheck> {
+    let process = &group.actor().process;
+    let mut stores = group.lead().attempt.stores().to_vec();
+    if stores.is_empty() {
+        stores.push(TrustStore { is_assumed: true, ..TrustStore::default() });
+    }
+    let check = |store| TrustCheck {
+        program: process.name.clone(),
+        unit: process.unit.clone(),
+        pod: process.pod.clone(),
+        container: process.container.clone(),
+        store,
+        standing: Standing::Lacks,
+        ..TrustCheck::default()
+    };
+    stores.into_iter().map(check).collect()
 }
 
 fn why_no_fix(cause: &RootCause) -> Obstacle {

@@ -60,6 +60,8 @@ pub enum TrustObstacle {
     NoAuthority,
     /// A program of a trace refused a certificate, and nothing shows which authority had signed that.
     NotReplayed,
+    /// A program of a trace refused a certificate, and read a store that no edit is known to change.
+    NotReached,
     /// This distribution renders the node's files. `how` says where it takes an authority.
     Managed {
         name: &'static str,
@@ -81,6 +83,8 @@ pub enum TrustObstacle {
         path: String,
         reason: String,
     },
+    /// The authority is an intermediate one, and this runtime trusts only a chain that ends in a root.
+    NeedsRoot(&'static str),
     WouldNotHeal,
     OwnImage,
     /// This setting turns checking off.

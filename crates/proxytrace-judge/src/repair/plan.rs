@@ -2,7 +2,7 @@
 
 use proxytrace_core::{
     edit::NewValue,
-    event::{Assignment, Consumer, Syntax},
+    event::{Assignment, Consumer, Syntax, TrustCheck},
     proxy::Variable,
     target::Host,
 };
@@ -25,6 +25,8 @@ pub struct Repair {
     pub obstacle: Option<Obstacle>,
     /// The consumer that reads the files. Only `--proxy` sets it.
     pub consumer: Option<Consumer>,
+    /// The programs of a trace that refused a certificate, each with its store.
+    pub refusals: Vec<TrustCheck>,
     /// What drafting found that the user must know.
     pub notes: Vec<RepairNote>,
     /// The same fix in words. They are only printed.

@@ -142,6 +142,10 @@ fn describe_trust_obstacle(obstacle: &TrustObstacle) -> String {
             )
         }
         TrustObstacle::UnusableStore { path, reason } => format!("{path} cannot be extended: {reason}"),
+        TrustObstacle::NotReached => "no edit of the node is known to reach the store that it read".to_owned(),
+        TrustObstacle::NeedsRoot(runtime) => {
+            format!("the authority is an intermediate one, and {runtime} needs its root: give --ca a file with both")
+        }
         TrustObstacle::WouldNotHeal => "it would still lack it after the edit, so that edit is not offered".to_owned(),
         TrustObstacle::OwnImage => "a container reads the store of its image, and not the node's".to_owned(),
         TrustObstacle::ChecksNothing(setting) => {

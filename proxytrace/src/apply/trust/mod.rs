@@ -57,17 +57,19 @@ impl TrustPlan {
         }
     }
 
-    pub(super) fn repairs(&self, survey: &mut Survey, drafts: &mut Drafts) -> Vec<Repair> {
+    /// Adds its own repairs to those of the plan's other part.
+    pub(super) fn add_repairs(&self, survey: &mut Survey, drafts: &mut Drafts, repairs: &mut Vec<Repair>) {
+        let refused_containers = trust::review_refusals(repairs, &self.tasks, &self.after);
         let named = |authority: &Certificate| (drafter::name_of(authority), authority.pem());
-        let mut repairs = trust::of_tasks(&TrustRepairs {
+        repairs.extend(trust::of_tasks(&TrustRepairs {
+            refused_containers: &refused_containers,
             tasks: &self.tasks,
             after: &self.after,
             authorities: &self.request.authorities.iter().map(named).collect::<Vec<_>>(),
             own_unit: self.request.own_unit.as_deref(),
             node_name: &survey.header(String::new(), 0).node,
-        });
+        }));
         repairs.extend(drafts.view_after().look(survey, |survey| self.shell_remarks(&survey.root)));
-        repairs
     }
 
     /// A remark for each variable with which this shell differs from a new login.

@@ -81,6 +81,7 @@ fn every_client_works_after_the_fix_and_none_after_its_undo() {
     assert_work(&node, &clients, true);
     assert_work(&node, &[&CURL.replace("www", "mirror"), &NODE.replace("www", "mirror")], true);
     let after = node.sh(LISTING);
+    node.sh("proxytrace audit --ca /root/corp-ca.crt");
     assert_says(&node.run(APPLY), 0, "nothing to change");
     assert_eq!(node.sh(LISTING), after);
 
@@ -273,4 +274,62 @@ fn what_an_edit_would_not_heal_is_left_to_the_user() {
     }
     node.write("/root/.profile", "export NODE_TLS_REJECT_UNAUTHORIZED=0\n");
     assert_says(&node.run(&format!("{PLAN} --strict")), 1, "NODE_TLS_REJECT_UNAUTHORIZED turns checking off");
+}
+
+#[test]
+fn a_new_proxy_and_its_authority_are_one_run() {
+    let node = Node::start_with_inspection();
+    make_authority(&node, "own");
+    node.write(
+        "/etc/profile.d/proxy.sh",
+        "export https_proxy=http://proxy.corp.example:3128 CURL_CA_BUNDLE=/root/own.crt\n",
+    );
+    node.write(
+        "/etc/systemd/system/containerd.service.d/proxy.conf",
+        "[Service]\nEnvironment=HTTPS_PROXY=http://proxy.corp.example:3128\n",
+    );
+    with_systemd(&node, "exec /usr/local/bin/containerd idle");
+    let before = node.sh(LISTING);
+    let output = node.run(&format!("{APPLY} --restart --proxy http://10.20.0.2:3130"));
+    assert_says(&output, 0, "trying the new proxy first");
+    assert_eq!(output.stderr.matches("containerd.service is back").count(), 1);
+    assert!(node.read("/etc/profile.d/proxy.sh").contains("10.20.0.2:3130 CURL_CA_BUNDLE=/etc/proxytrace/ca/"));
+    assert_work(&node, &[CURL, GO], true);
+    node.sh(&format!("{UNDO} --restart"));
+    assert_eq!(node.sh(LISTING), before);
+}
+
+#[test]
+fn a_trace_of_a_refusal_needs_the_authority_from_the_user() {
+    let node = Node::start_with_inspection();
+    node.run(&format!("proxytrace -w trace.jsonl -- env https_proxy=http://proxy.corp.example:3130 {CURL}"));
+    let without = node.run("proxytrace fix trace.jsonl --apply --yes");
+    assert_says(&without, 1, "give that to `--ca FILE`");
+    assert_eq!(without.stdout, "");
+    assert_says(&node.run(&format!("{APPLY} trace.jsonl")), 0, "run the program again to check");
+}
+
+#[test]
+fn a_refusal_in_a_trace_is_mended_only_if_the_plan_reaches_its_store() {
+    let node = inspected();
+    make_authority(&node, "own");
+    node.run(&format!(
+        "watch_start -w trace.jsonl; NODE_EXTRA_CA_CERTS=/root/own.crt {NODE}
+         CONTAINER=app in_pod shop/backup-29312640-q8zvn sh -c '{GO}; sleep 1'; watch_stop"
+    ));
+    let output = node.run(&format!("{APPLY} trace.jsonl"));
+    assert_says(&output, 1, "/root/own.crt, which NODE_EXTRA_CA_CERTS names");
+    assert_says(&output, 1, "kubectl -n shop patch cronjob/backup");
+}
+
+#[test]
+fn an_intermediate_authority_alone_is_not_offered_to_those_that_need_its_root() {
+    let node = inspected();
+    node.sh("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=root -keyout root.key -out root.crt
+         openssl req -x509 -key root.key -subj /CN=issuing -CA root.crt -CAkey root.key -out issuing.crt");
+    let alone = node.run("proxytrace fix --ca issuing.crt");
+    assert_says(&alone, 1, "Node needs its root");
+    assert!(!alone.stdout.contains("NODE_EXTRA_CA_CERTS"));
+    node.sh("cat issuing.crt root.crt >chain.pem; proxytrace fix --ca chain.pem --apply --yes");
+    assert_eq!(node.sh("ls /usr/local/share/ca-certificates | grep -c proxytrace"), "2\n");
 }

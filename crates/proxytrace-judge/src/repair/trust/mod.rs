@@ -4,8 +4,10 @@
 //! node as it will be. `repairs` then says what that heals, what must restart, and what is left to the user.
 
 mod pods;
+mod refusals;
 mod repairs;
 mod tasks;
 
+pub use refusals::review_refusals;
 pub use repairs::{TrustRepairs, of_tasks, still_lacking};
 pub use tasks::{Task, TrustEdit, VariablePlace, give_up_unhealed, tasks};

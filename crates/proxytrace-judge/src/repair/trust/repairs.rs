@@ -3,8 +3,8 @@
 use proxytrace_core::{
     catalog::{self, Impact},
     event::{Holder, Standing, TrustAudit, TrustCheck},
-    text::{distinct, shell_word},
-    trust::{Addition, Runtime},
+    text::distinct,
+    trust::Runtime,
 };
 
 use super::{
@@ -16,7 +16,7 @@ use crate::{
         plan::{Caveat, Step},
         verdict::Safety,
     },
-    diagnose::{Detail, fix},
+    diagnose::{Detail, fix, stores},
     repair::{
         obstacle::{Obstacle, TrustObstacle},
         plan::{Repair, RepairKind, RepairStep},
@@ -28,6 +28,8 @@ pub struct TrustRepairs<'a> {
     pub tasks: &'a [Task],
     /// The audit of the node as the edits will leave it.
     pub after: &'a TrustAudit,
+    /// The containers that a trace saw refuse a certificate.
+    pub refused_containers: &'a [TrustCheck],
     /// Each authority as PEM, by the name that it gets in a keystore.
     pub authorities: &'a [(String, String)],
     /// The unit that proxytrace itself runs in. Its restart would end the run halfway.
@@ -45,7 +47,7 @@ pub fn of_tasks(input: &TrustRepairs) -> Vec<Repair> {
         system.store.sources.iter().find(|source| !source.is_missing).map(|source| source.path.as_str())
     });
     let node = pods::Node { name: input.node_name, bundle, authorities: input.authorities };
-    repairs.extend(pods::repairs(&node, lacking.into_iter().map(|task| &task.check)));
+    repairs.extend(pods::repairs(&node, lacking.into_iter().map(|task| &task.check).chain(input.refused_containers)));
     for problem in &input.after.problems {
         let obstacle = Obstacle::Trust(TrustObstacle::NotChecked(Some(problem.clone())));
         repairs.push(Repair::without_fix(RepairKind::Remark, "a consumer may be missing".to_owned(), obstacle));
@@ -190,41 +192,18 @@ fn title(check: &TrustCheck, edit: &TrustEdit) -> String {
 
 fn left_to_user(check: &TrustCheck, obstacle: Obstacle) -> Repair {
     let has_no_store = matches!(obstacle, Obstacle::Trust(TrustObstacle::NoKeystore(_)));
-    let has_own_advice = matches!(obstacle, Obstacle::Trust(TrustObstacle::Managed { .. }));
+    let has_own_advice =
+        matches!(obstacle, Obstacle::Trust(TrustObstacle::Managed { .. } | TrustObstacle::NeedsRoot(_)));
     let mut repair = Repair::without_fix(RepairKind::Needed, format!("{} lacks the authority", name(check)), obstacle);
     // A program that is only installed, and that can trust nobody, is not used for TLS.
     if check.holder == Holder::Installed && has_no_store {
         repair.kind = RepairKind::Remark;
     }
     if !has_own_advice && !has_no_store {
-        let advice = check.store.additions().into_iter().next().map(by_hand);
+        let advice = stores::own_way(&check.store, false);
         repair.instructions.notes.extend(advice.map(|text| Detail::new("help", text)));
     }
     repair
-}
-
-fn by_hand(addition: Addition) -> String {
-    match addition {
-        Addition::System(family) => {
-            let store = family.store();
-            let command = store.update.join(" ");
-            format!("save it as PEM in a {} file in {}, and run `{command}`", store.ending, store.anchors)
-        }
-        Addition::AddingVariable { name, current: None } => format!("set {name} to a PEM file that has it"),
-        Addition::ReplacingVariable { name, current: None } => {
-            format!("set {name} to a PEM file that has it and the public roots")
-        }
-        Addition::AddingVariable { name, current: Some(path) }
-        | Addition::ReplacingVariable { name, current: Some(path) }
-        | Addition::Bundle { setting: name, path } => {
-            format!("set {name} to a PEM file that has it, the public roots and what {path} has")
-        }
-        Addition::JavaStore { path } => {
-            format!("run `keytool -importcert -keystore {} -alias NAME -file FILE`", shell_word(&path))
-        }
-        Addition::RegistryFolder { folder } => format!("save it as PEM in a .crt file in {folder}"),
-        Addition::RegistryKey { file } => format!("name it under configs.HOST.tls.ca_file in {file}"),
-    }
 }
 
 fn name(check: &TrustCheck) -> String {

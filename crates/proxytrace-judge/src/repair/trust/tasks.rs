@@ -155,7 +155,10 @@ pub fn give_up_unhealed(tasks: &mut [Task], after: &TrustAudit) -> bool {
     let mut has_given_up = false;
     for task in tasks {
         if task.planned_edit().is_some() && !task.awaits_login() && task.lacks_in(after) {
-            task.obstacle = Some(Obstacle::Trust(TrustObstacle::WouldNotHeal));
+            let rules = task.check.store.runtime.rules();
+            let lacks_root = rules.needs_root && !after.authorities.iter().any(|authority| authority.is_root);
+            let obstacle = if lacks_root { TrustObstacle::NeedsRoot(rules.name) } else { TrustObstacle::WouldNotHeal };
+            task.obstacle = Some(Obstacle::Trust(obstacle));
             has_given_up = true;
         }
     }
