@@ -15,7 +15,7 @@ pub(crate) mod phrases;
 mod process;
 mod reason;
 mod routes;
-mod stores;
+pub(crate) mod stores;
 mod symptom;
 mod time;
 mod traffic;

@@ -326,7 +326,8 @@ fn a_refusal_in_a_trace_is_mended_only_if_the_plan_reaches_its_store() {
 fn an_intermediate_authority_alone_is_not_offered_to_those_that_need_its_root() {
     let node = inspected();
     node.sh("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=root -keyout root.key -out root.crt
-         openssl req -x509 -key root.key -subj /CN=issuing -CA root.crt -CAkey root.key -out issuing.crt");
+         openssl req -x509 -key root.key -subj /CN=issuing -CA root.crt -CAkey root.key \
+             -addext basicConstraints=CA:TRUE -out issuing.crt");
     let alone = node.run("proxytrace fix --ca issuing.crt");
     assert_says(&alone, 1, "Node needs its root");
     assert!(!alone.stdout.contains("NODE_EXTRA_CA_CERTS"));
