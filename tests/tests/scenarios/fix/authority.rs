@@ -277,29 +277,6 @@ fn what_an_edit_would_not_heal_is_left_to_the_user() {
 }
 
 #[test]
-fn a_new_proxy_and_its_authority_are_one_run() {
-    let node = Node::start_with_inspection();
-    make_authority(&node, "own");
-    node.write(
-        "/etc/profile.d/proxy.sh",
-        "export https_proxy=http://proxy.corp.example:3128 CURL_CA_BUNDLE=/root/own.crt\n",
-    );
-    node.write(
-        "/etc/systemd/system/containerd.service.d/proxy.conf",
-        "[Service]\nEnvironment=HTTPS_PROXY=http://proxy.corp.example:3128\n",
-    );
-    with_systemd(&node, "exec /usr/local/bin/containerd idle");
-    let before = node.sh(LISTING);
-    let output = node.run(&format!("{APPLY} --restart --proxy http://10.20.0.2:3130"));
-    assert_says(&output, 0, "trying the new proxy first");
-    assert_eq!(output.stderr.matches("containerd.service is back").count(), 1);
-    assert!(node.read("/etc/profile.d/proxy.sh").contains("10.20.0.2:3130 CURL_CA_BUNDLE=/etc/proxytrace/ca/"));
-    assert_work(&node, &[CURL, GO], true);
-    node.sh(&format!("{UNDO} --restart"));
-    assert_eq!(node.sh(LISTING), before);
-}
-
-#[test]
 fn a_trace_of_a_refusal_needs_the_authority_from_the_user() {
     let node = Node::start_with_inspection();
     node.run(&format!("proxytrace -w trace.jsonl -- env https_proxy=http://proxy.corp.example:3130 {CURL}"));

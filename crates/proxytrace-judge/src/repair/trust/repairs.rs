@@ -129,7 +129,7 @@ fn needs_restart(task: &Task, after: &[&TrustCheck]) -> bool {
     }
     let is_outdated = |check: &&TrustCheck| match check.standing {
         Standing::AfterRestart => true,
-        Standing::Unknown => check.store.is_newer_than_process(),
+        Standing::Unknown => check.store.is_newer_than_process() || (check.pid.is_some() && has_own_edit(task)),
         _ => false,
     };
     task.awaits_login() || after.iter().any(is_outdated)

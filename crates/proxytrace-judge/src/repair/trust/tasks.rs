@@ -63,9 +63,14 @@ fn choose_edit(check: &TrustCheck) -> Result<Option<TrustEdit>, TrustObstacle> {
     }
     let addition = check.store.additions().into_iter().next();
     if check.standing == Standing::Unknown {
-        // An anchor does no harm, and it is what a system's bundle that cannot be read is made from.
+        // These edits only add, so they do no harm whatever the store has.
         return Ok(match addition {
             Some(Addition::System(family)) if check.holder == Holder::System => Some(TrustEdit::Anchors(family)),
+            Some(Addition::AddingVariable { name, current: None })
+                if check.lines.iter().all(|line| line.name != name) =>
+            {
+                Some(edit_of_variable(check, name, None)?)
+            }
             _ => None,
         });
     }

@@ -96,3 +96,13 @@ fn a_system_whose_store_p11_kit_makes_gets_and_loses_the_authority() {
         assert_eq!(node.read(bundle), before);
     }
 }
+
+#[test]
+fn a_fix_that_cannot_be_checked_says_so() {
+    let node = Node::start_with_inspection();
+    copy_of_node(&node, "ID=debian", "/etc/ssl/certs/ca-certificates.crt");
+    node.write("/tmp/copy/usr/bin/node", "a build of an unknown kind");
+    let plan = node.run(&format!("{PLAN} --root copy"));
+    assert_says(&plan, 1, "the fix for node could not be checked");
+    assert!(plan.stdout.contains("+export NODE_EXTRA_CA_CERTS=/etc/ssl/certs/ca-certificates.crt\n"));
+}
