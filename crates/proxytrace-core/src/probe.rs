@@ -11,7 +11,10 @@ use crate::{
 pub struct ProbeClient {
     /// Its `pid` is 0 if the consumer does not run.
     pub process: Process,
+    /// How the output names it, such as `node in shop.service`.
+    pub label: String,
     pub role: ClientRole,
+    pub is_daemon: bool,
     pub needs_api_server: bool,
     /// This client stands for the next start of a consumer that has other proxies now.
     pub is_next_start: bool,
@@ -27,6 +30,8 @@ pub enum ClientRole {
     Runtime,
     /// The URLs that the user names, with or without a proxy.
     Shell,
+    /// The same as the shell. The user has asked for this consumer alone.
+    Chosen,
     /// Its proxy, and through that the URLs that the user names.
     Other,
     /// Only its proxy, which serves packages.
@@ -59,9 +64,15 @@ impl ProbeClient {
         self.process.pid != 0
     }
 
+    /// Node itself ignores the variables, but a program that is given them mostly has a library that reads them.
+    pub fn is_assumed_to_read_variables(&self) -> bool {
+        self.process.client == Some(Client::Node) && self.variables.has_proxy()
+    }
+
     /// An unknown client is taken for Go's, which is the commonest.
     pub fn route_to(&self, url: &Url) -> ProbeRoute<'_> {
-        let own_decision = self.process.client.and_then(|client| client.decide(&self.variables, url));
+        let client = if self.is_assumed_to_read_variables() { None } else { self.process.client };
+        let own_decision = client.and_then(|client| client.decide(&self.variables, url));
         match own_decision.or_else(|| Client::Go.decide(&self.variables, url)) {
             Some(Decision::Proxied { proxy: variable, .. }) => match variable.url() {
                 Some(url) => ProbeRoute::Proxied { url, variable, source: self.source_of(variable) },

@@ -206,6 +206,8 @@ pub struct Probe {
     /// Without a scheme, https is meant. Without any, the runtime's registries are tried
     #[arg(value_name = "URL")]
     pub urls: Vec<String>,
+    #[command(flatten)]
+    pub whose: Whose,
     /// Follow a pull of this image through its mirrors, its token host and its redirects
     #[arg(long, value_name = "REF", conflicts_with_all = ["idle", "upgrade"])]
     pub image: Option<String>,
@@ -226,6 +228,22 @@ pub struct Probe {
     pub force: bool,
     #[command(flatten)]
     pub report_flags: ReportFlags,
+}
+
+#[derive(Args)]
+pub struct Whose {
+    /// Probe only as this process, with its network, resolver, variables and trust store
+    #[arg(long, conflicts_with = "unit")]
+    pub pid: Option<u32>,
+    /// Probe only as this systemd unit's program, or as its files would start it
+    #[arg(long, value_name = "NAME")]
+    pub unit: Option<String>,
+    /// Probe only as a pod that runs on this node
+    #[arg(long, value_name = "[NAMESPACE/]NAME", conflicts_with_all = ["pid", "unit"])]
+    pub pod: Option<String>,
+    /// With --pod, which of its containers
+    #[arg(short, long, value_name = "NAME", requires = "pod")]
+    pub container: Option<String>,
 }
 
 #[derive(Args)]

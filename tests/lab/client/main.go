@@ -2,6 +2,7 @@
 //
 //	get [-verify] [-timeout D] URL...  fetch each URL; exit 1 if one fails
 //	hold URL                           fetch it, and keep the connection open
+//	on-demand                          fetch each URL on stdin, and check its certificate
 //	run PROGRAM [ARGUMENT...]          start a child, as a runtime starts a network plugin
 //	serve ADDRESS [PATH]               answer on ports 80, 443 and 6443; with 503 for PATH
 //	site ADDRESS CERTIFICATE KEY       answer with large, slow and upgraded responses
@@ -35,6 +36,8 @@ func main() {
 	case "hold":
 		get(arguments)
 		time.Sleep(time.Hour)
+	case "on-demand":
+		onDemand()
 	case "run":
 		child := exec.Command(arguments[0], arguments[1:]...)
 		child.Stdout, child.Stderr = os.Stdout, os.Stderr

@@ -23,6 +23,7 @@ mod metrics;
 mod outputs;
 mod pods;
 mod probe;
+mod probe_as;
 mod probe_inside;
 mod readers;
 mod recording;

@@ -3,7 +3,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::basics::{Micros, is_default};
+use super::{
+    basics::{Micros, is_default},
+    trust::TrustStore,
+};
 
 /// What a probe asked on one route, and what came of its last request.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -40,6 +43,9 @@ pub struct Exchange {
     /// For how many microseconds the connection stayed open while the probe kept it quiet.
     #[serde(skip_serializing_if = "is_default")]
     pub quiet: Micros,
+    /// The trust stores that the consumer reads, if it would reject the certificate. Python can have two.
+    #[serde(skip_serializing_if = "is_default")]
+    pub stores: Vec<TrustStore>,
 }
 
 impl Exchange {
@@ -133,6 +139,8 @@ pub enum Doubt {
     NoHandshake,
     /// Whether the consumer accepts a fault of the handshake depends on its version.
     DependsOnVersion,
+    /// The consumer's trust store could not be read whole, or it has two that disagree.
+    UnknownStore,
     /// No answer came in time, or a body stopped coming.
     Silence,
     /// The answer is not HTTP.

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::process::ProcessId;
 use crate::proxy::Variables;
 
 /// How proxytrace was started.
@@ -31,6 +32,9 @@ pub struct Options {
 pub struct ProbeRun {
     /// The number of routes that could not be tried.
     pub untried_routes: usize,
+    /// The `id` of the only process that was probed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub process: Option<ProcessId>,
 }
 
 /// Where the evidence comes from. A trace tells a watch from an audit by `audit_only`, and a probe by `probe`.

@@ -82,6 +82,7 @@ pub fn doubt(exchange: &Exchange) -> String {
         Some(Doubt::DependsOnVersion) => {
             "the handshake has a fault that some versions of this program refuse".to_owned()
         }
+        Some(Doubt::UnknownStore) => "it is not known whether this program trusts the certificate".to_owned(),
         Some(Doubt::Silence) if exchange.received > 0 => format!("the body stopped after {}", body_size(exchange)),
         Some(Doubt::Silence) => format!("{step} got no answer in time"),
         Some(Doubt::NotHttp) => "the answer is not HTTP".to_owned(),

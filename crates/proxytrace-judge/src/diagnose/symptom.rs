@@ -44,6 +44,7 @@ pub fn details(context: &Context, groups: &[&FaultGroup]) -> Vec<Detail> {
         Symptom::TlsRejected if context.is_probe() => {
             let flaws = attempts_of(groups).filter_map(|attempt| attempt.reply()?.error.as_ref());
             details.extend(distinct(flaws).into_iter().take(MAX_SEEN_LINES).map(|flaw| Detail::new("seen", flaw)));
+            details.extend(distinct(groups.iter().flat_map(|group| tunnels::store_details(group))));
         }
         Symptom::TlsRejected
         | Symptom::TlsUnused

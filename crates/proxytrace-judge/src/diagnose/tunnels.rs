@@ -213,7 +213,7 @@ pub fn advice(context: &Context, group: &FaultGroup) -> Vec<String> {
     advice
 }
 
-fn store_details(group: &FaultGroup) -> Vec<Detail> {
+pub fn store_details(group: &FaultGroup) -> Vec<Detail> {
     let is_contained = group.actor().process.is_contained();
     group.lead().attempt.stores().iter().flat_map(|store| stores::details(store, is_contained)).collect()
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use proxytrace_core::{
     catalog,
-    event::{Event, Existing},
+    event::{Event, Existing, ProcessId},
     proxy::Tool,
 };
 
@@ -15,10 +15,29 @@ use crate::{
         cgroup::Scope,
         process::{self, Running},
         sockets::Sockets,
+        trust::has_proxy,
     },
 };
 
 impl Collector {
+    /// Describes this process. Called first, it makes the process stand for its kind.
+    pub fn add_process(&mut self, running: &Running) -> ProcessId {
+        let workload = self.processes.workload_of(running.pid, None, &self.files);
+        self.processes.add_running(running, workload, &mut self.files, &mut self.events).process
+    }
+
+    /// Describes each process that has a proxy and runs in a unit of the node. A script may have given it that proxy.
+    pub fn add_programs_of_units(&mut self) {
+        for running in process::all_pids().into_iter().filter_map(Running::read) {
+            let workload = self.processes.workload_of(running.pid, None, &self.files);
+            let Some(unit) = &workload.unit else { continue };
+            let is_of_other_unit = !workload.has_own_files() && catalog::unit(unit).is_none();
+            if is_of_other_unit && running.pid != std::process::id() && has_proxy(&running) {
+                self.add_process(&running);
+            }
+        }
+    }
+
     /// Without a scope it looks at every process that it can see, with those of pods, and at no connection.
     pub fn snapshot(&mut self, scope: Option<&Scope>) {
         let pids: Vec<(u32, Option<Cgroups>)> = match scope {

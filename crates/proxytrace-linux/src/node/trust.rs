@@ -138,7 +138,7 @@ fn running_program(
     Some(RunningProgram { check, launch, root: if shares_root { None } else { Some(own_root) } })
 }
 
-fn has_proxy(running: &Running) -> bool {
+pub fn has_proxy(running: &Running) -> bool {
     if catalog::program(&running.name).tool == Some(Tool::Java) {
         let arguments = process::arguments(running.pid);
         let variable = |name: &str| process::variable(running.pid, name);

@@ -1,4 +1,4 @@
-//! Resolves a name by the node's own files, and tells who failed and how. In a pod, the C library would use the pod's.
+//! Resolves a name by the files of the node or of a process, and tells who failed and how. In a pod, the C library would use the pod's.
 
 use std::{
     io,
@@ -7,9 +7,13 @@ use std::{
 };
 
 use proxytrace_core::{
-    event::{Answer, Node},
+    event::{Answer, Problem},
     target::Host,
     wire,
+};
+use proxytrace_sources::node::{
+    Root,
+    network::{self, ResolverSettings},
 };
 use simple_dns::{CLASS, Name, Packet, PacketFlag, Question, TYPE};
 
@@ -18,10 +22,12 @@ const PORT: u16 = 53;
 /// The C library asks no more.
 const MAX_RESOLVERS: usize = 3;
 
+#[derive(PartialEq)]
 pub struct Resolver {
     hosts: Vec<(IpAddr, Vec<Host>)>,
     servers: Vec<IpAddr>,
     search_domains: Vec<Host>,
+    ndots: usize,
 }
 
 #[derive(Clone)]
@@ -50,12 +56,13 @@ impl Response {
 }
 
 impl Resolver {
-    pub fn new(node: &Node, hosts: Vec<(IpAddr, Vec<Host>)>) -> Self {
-        let mut servers: Vec<IpAddr> = node.resolvers.iter().copied().take(MAX_RESOLVERS).collect();
+    pub fn read(root: &Root, problems: &mut Vec<Problem>) -> Self {
+        let ResolverSettings { mut servers, search_domains, ndots } = network::read_resolver(root, problems);
+        servers.truncate(MAX_RESOLVERS);
         if servers.is_empty() {
             servers.push(Ipv4Addr::LOCALHOST.into());
         }
-        Self { hosts, servers, search_domains: node.search_domains.clone() }
+        Self { hosts: network::read_hosts(root, problems), servers, search_domains, ndots }
     }
 
     /// At least one address, those of IPv4 first.
@@ -68,7 +75,7 @@ impl Resolver {
             return Ok(addresses);
         }
         let mut names: Vec<String> = self.search_domains.iter().map(|domain| format!("{name}.{domain}")).collect();
-        names.insert(if name.contains('.') { 0 } else { names.len() }, name.to_owned());
+        names.insert(if name.matches('.').count() >= self.ndots { 0 } else { names.len() }, name.to_owned());
         for name in names {
             let response = self.ask_all(&name);
             if !response.addresses.is_empty() {

@@ -3,64 +3,49 @@
 //! `send` makes the requests. The other modules choose who is probed, with which route, resolver and trust.
 
 mod dns;
+mod place;
 mod plan;
 mod route;
 mod send;
+mod stores;
 #[cfg(test)]
 mod tests;
 mod transfers;
-mod trust;
 
 use dns::Resolver;
+pub use place::Place;
 pub use plan::{ProbePlan, ProbeRequest};
-use proxytrace_core::{
-    event::{Event, Node},
-    probe::ProbeClient,
-};
-use proxytrace_sources::node::{Root, network};
+use proxytrace_core::{event::Event, probe::ProbeClient};
+use proxytrace_sources::node::Root;
 pub use route::Route;
 pub use send::{Checks, Goal, Page, status_of};
-use send::{Follower, Job, Trust};
+use send::{Follower, Job};
 use transfers::Transfers;
 
 /// One event for each request.
-pub fn run(requests: &[ProbeRequest], root: &Root, node: &Node) -> Vec<Event> {
-    let node_trust = trust::of_node(root);
-    let jobs: Vec<Job> = requests.iter().map(|request| job(root, &node_trust, request)).collect();
-    send::try_routes(&jobs, &Checks::default(), &resolver(root, node))
+pub fn run(requests: &[ProbeRequest], root: &Root) -> Vec<Event> {
+    let jobs: Vec<Job> = requests.iter().map(ProbeRequest::job).collect();
+    send::try_routes(&jobs, &Checks::default(), &resolver_of_node(root))
 }
 
 /// Like [`run`], with these checks and the plan's pulls. The hosts that they lead to are added to the plan's requests.
+/// A `place` gives the resolver, and must have been entered.
 pub fn run_checks(
     plan: &mut ProbePlan,
     clients: &[ProbeClient],
     checks: &Checks,
     root: &Root,
-    node: &Node,
+    place: Option<Place>,
 ) -> Vec<Event> {
-    let resolver = resolver(root, node);
-    let node_trust = trust::of_node(root);
-    let job = |request: &ProbeRequest| job(root, &node_trust, request);
-    let jobs: Vec<Job> = plan.requests.iter().map(job).collect();
+    let resolver = place.map_or_else(|| resolver_of_node(root), |place| place.resolver);
+    let jobs: Vec<Job> = plan.requests.iter().map(ProbeRequest::job).collect();
     let mut results = send::try_routes(&jobs, checks, &resolver);
-    Transfers { root, clients, job: &job, follower: Follower::new(&resolver) }.run(plan, checks, &mut results);
+    Transfers { root, clients, follower: Follower::new(&resolver) }.run(plan, checks, &mut results);
+    plan.omit_other_logins(&results);
     results
 }
 
-fn resolver(root: &Root, node: &Node) -> Resolver {
-    // The survey has reported any problem with this file.
-    Resolver::new(node, network::read_hosts(root, &mut Vec::new()))
-}
-
-fn job(root: &Root, node_trust: &Trust, request: &ProbeRequest) -> Job {
-    Job {
-        process: request.process,
-        pid: request.pid,
-        client: request.client,
-        route: request.route.clone(),
-        goal: request.goal,
-        server: request.server,
-        trust: trust::with_files(node_trust, root, request.authorities.as_deref().unwrap_or_default()),
-        verifies_server: request.authorities.is_some(),
-    }
+fn resolver_of_node(root: &Root) -> Resolver {
+    // The survey has reported any problem with these files.
+    Resolver::read(root, &mut Vec::new())
 }

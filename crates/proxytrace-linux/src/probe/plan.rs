@@ -1,12 +1,14 @@
 //! Who tries which URL, by which route and with which login.
 
+use std::sync::Arc;
+
 use proxytrace_core::{
     catalog,
     dialect::Client,
-    event::{Event, Node, Problem, Process, ProcessId, Stage},
+    event::{Event, Node, Outcome, Problem, Process, ProcessId, Stage},
     image::Image,
     probe::{ClientRole, ProbeClient, ProbeRoute},
-    proxy::ProxyUrl,
+    proxy::{ProxyScheme, ProxyUrl},
     target::{Scheme, Url},
     text::distinct,
 };
@@ -18,12 +20,9 @@ use proxytrace_sources::node::{
 
 use super::{
     route::{Proxy, Route},
-    send::{Goal, Server},
+    send::{Goal, Job, Server, Trust},
+    stores,
 };
-use crate::node::process;
-
-/// A file of authorities that a process trusts.
-const AUTHORITIES_VARIABLE: &str = "SSL_CERT_FILE";
 
 #[derive(Default)]
 pub struct ProbePlan {
@@ -53,8 +52,7 @@ pub struct ProbeRequest {
     pub name: String,
     pub client: Option<Client>,
     pub route: Route,
-    /// The files of authorities that the consumer trusts beside the node's. `None` if the certificate is not judged.
-    pub authorities: Option<Vec<String>>,
+    pub(super) trust: Arc<Trust>,
     pub goal: Goal,
     pub server: Server,
     /// The route is that of the consumer's files, and not of its process.
@@ -104,7 +102,7 @@ impl ProbePlan {
                 && client.needs_api_server
                 && !wanted.contains(url)
             {
-                plan.add(root, client, url, Goal::Target);
+                plan.add(root, client, url, Goal::Target, None);
             }
             if !client.is_running() && plan.requests.len() > first_own_request {
                 plan.idle_processes.push(client.process.clone());
@@ -112,7 +110,6 @@ impl ProbePlan {
         }
         // The cluster has an authority of its own.
         for request in plan.requests.iter_mut().filter(|request| Some(&request.route.url) == api_server.as_ref()) {
-            request.authorities = None;
             request.server = Server::KubernetesApi;
         }
         plan
@@ -141,11 +138,17 @@ impl ProbePlan {
     pub fn events_to_judge(&self, results: Vec<Event>) -> Vec<Event> {
         let mut kept = Vec::new();
         let mut named = Vec::new();
-        for (request, result) in self.requests.iter().zip(results) {
+        for (request, mut result) in self.requests.iter().zip(results) {
             let works = matches!(&result, Event::Connection(connection) if connection.outcome.is_success());
             // A next start that would work must not pass for a restart that has mended the running process.
             if request.is_for_next_start && works {
                 continue;
+            }
+            // The schemes that the proxy offers still bear on the fixes of other consumers.
+            if request.may_log_in_otherwise(&result)
+                && let Event::Connection(connection) = &mut result
+            {
+                connection.outcome = Outcome::Unknown;
             }
             named.push(request.process);
             kept.push(result);
@@ -155,24 +158,20 @@ impl ProbePlan {
     }
 
     fn add_for_target(&mut self, root: &Root, client: &ProbeClient, url: &Url, registries: &[Registry]) {
-        if is_direct(client, url) && !matches!(client.role, ClientRole::Runtime | ClientRole::Shell) {
+        if is_direct(client, url)
+            && !matches!(client.role, ClientRole::Runtime | ClientRole::Shell | ClientRole::Chosen)
+        {
             return;
         }
-        let Some(request) = self.add(root, client, url, Goal::Target) else { return };
-        let registry = registries
-            .iter()
-            .find(|registry| registry.url.target.host == url.target.host && registry.url.port() == url.port());
-        request.authorities = authorities(client, registry);
-        if registry.is_some() {
-            request.server = Server::Registry;
-        }
+        let registry = registries.iter().find(|registry| is_at(registry, url));
+        self.add(root, client, url, Goal::Target, registry);
     }
 
     fn add_for_proxy(&mut self, root: &Root, client: &ProbeClient, url: &Url) {
         // A package manager may have a proxy for one scheme alone.
         let plain = with_scheme(url, Scheme::Http);
         if let Some(proxied) = [url, &plain].into_iter().find(|url| !is_direct(client, url)) {
-            self.add(root, client, proxied, Goal::Proxy);
+            self.add(root, client, proxied, Goal::Proxy, None);
         }
     }
 
@@ -183,25 +182,57 @@ impl ProbePlan {
             let ProbeRoute::Proxied { url: wanted, .. } = client.route_to(&url) else { continue };
             let mut tried = self.requests[first_own_request..].iter().filter_map(|own| own.route.proxy.as_ref());
             if !tried.any(|proxy| is_same_proxy(proxy, &wanted)) {
-                self.add(root, client, &url, Goal::Proxy);
+                self.add(root, client, &url, Goal::Proxy, None);
             }
         }
     }
 
-    fn add(&mut self, root: &Root, client: &ProbeClient, url: &Url, goal: Goal) -> Option<&mut ProbeRequest> {
-        let name = &client.process.name;
-        let request = match ProbeRequest::new(root, client, url, goal) {
-            Ok(request) => request,
-            Err(reason) => {
-                self.omit(name, url, reason);
-                return None;
-            }
-        };
-        if self.repeats_running_process(&request) {
-            return None;
+    fn add(&mut self, root: &Root, client: &ProbeClient, url: &Url, goal: Goal, registry: Option<&Registry>) {
+        match ProbeRequest::new(root, client, url, goal, registry) {
+            Ok(request) if self.repeats_running_process(&request) => {}
+            Ok(request) => self.requests.push(request),
+            Err(reason) => self.omit(&client.label, url, reason),
         }
-        self.requests.push(request);
-        self.requests.last_mut()
+    }
+
+    /// Counts each route as untried on which the probe's own login shows nothing about the consumer's.
+    pub(super) fn omit_other_logins(&mut self, results: &[Event]) {
+        for (request, result) in self.requests.clone().iter().zip(results) {
+            if request.may_log_in_otherwise(result) {
+                let reason = "the proxy wants a login that only the program itself can make, so watch it instead";
+                self.omit(&request.name, &request.route.url, reason);
+            }
+        }
+    }
+
+    /// What is assumed of the consumers, and what could not be read of their stores.
+    pub fn notices(&self, clients: &[ProbeClient]) -> Vec<String> {
+        let mut notices = Vec::new();
+        for client in clients.iter().filter(|client| client.is_assumed_to_read_variables()) {
+            notices.push(format!(
+                "{} is taken to use its proxy variables, which Node does only with NODE_USE_ENV_PROXY=1 or a library",
+                client.label
+            ));
+        }
+        for ProbeRequest { name, trust, .. } in &self.requests {
+            for store in &trust.stores {
+                if store.is_assumed {
+                    notices.push(format!(
+                        "the TLS library of {name} is not known, so it is taken to read OpenSSL's store"
+                    ));
+                }
+                if let Some(setting) = &store.unchecked_by {
+                    notices.push(format!("{name} checks no certificate, because of {setting}"));
+                }
+                let unread = store.problems.iter();
+                notices.extend(
+                    unread.map(|Problem { path, reason, .. }| {
+                        format!("the store of {name} is in doubt: {path}: {reason}")
+                    }),
+                );
+            }
+        }
+        distinct(notices)
     }
 
     pub(super) fn omit(&mut self, name: &str, url: &Url, reason: &str) {
@@ -217,36 +248,67 @@ impl ProbePlan {
 
 impl ProbeRequest {
     /// The error says why the route cannot be tried.
-    pub(super) fn new(root: &Root, client: &ProbeClient, url: &Url, goal: Goal) -> Result<Self, &'static str> {
+    pub(super) fn new(
+        root: &Root,
+        client: &ProbeClient,
+        url: &Url,
+        goal: Goal,
+        registry: Option<&Registry>,
+    ) -> Result<Self, &'static str> {
+        let route = Route::new(root, url, client.route_to(url))?;
+        let has_tls_to_proxy = route.proxy.as_ref().is_some_and(|proxy| proxy.scheme == ProxyScheme::Https);
+        let meets_certificate = has_tls_to_proxy || (goal == Goal::Target && url.scheme == Scheme::Https);
+        let trust = if meets_certificate { stores::trust_of(root, client, url, registry) } else { Trust::default() };
         Ok(Self {
             process: client.process.id,
             pid: client.process.pid,
-            name: client.process.name.clone(),
+            name: client.label.clone(),
             client: client.process.client,
-            route: Route::new(root, url, client.route_to(url))?,
-            authorities: None,
+            route,
+            trust: Arc::new(trust),
             goal,
-            server: Server::Other,
+            server: if registry.is_some_and(|registry| is_at(registry, url)) {
+                Server::Registry
+            } else {
+                Server::Other
+            },
             is_for_next_start: client.is_next_start,
         })
     }
-}
 
-/// The files of authorities that the client trusts beside the node's. `None` if it does not verify this registry.
-pub(super) fn authorities(client: &ProbeClient, registry: Option<&Registry>) -> Option<Vec<String>> {
-    if registry.is_some_and(|registry| registry.is_insecure) {
-        return None;
+    pub(super) fn job(&self) -> Job {
+        Job {
+            process: self.process,
+            pid: self.pid,
+            client: self.client,
+            route: self.route.clone(),
+            goal: self.goal,
+            server: self.server,
+            trust: self.trust.clone(),
+            verifies_server: self.trust.verifies_servers && self.server != Server::KubernetesApi,
+        }
     }
-    let pid = if client.process.command { std::process::id() } else { client.process.pid };
-    let mut authorities = registry.map(|registry| registry.authorities.clone()).unwrap_or_default();
-    authorities.extend(process::variable(pid, AUTHORITIES_VARIABLE));
-    Some(authorities)
+
+    /// The probe speaks only Basic, with the login of the proxy's URL. Java takes its login from its own code.
+    fn may_log_in_otherwise(&self, result: &Event) -> bool {
+        let Event::Connection(connection) = result else { return false };
+        if connection.outcome != Outcome::AuthRequired {
+            return false;
+        }
+        let offer = connection.reply.as_ref().and_then(|reply| reply.login.as_deref());
+        let speaks_offer = offer.is_some_and(|offer| offer.lacks_basic() && offer.support_in(self.client).is_some());
+        self.client == Some(Client::Java) || (connection.credentials && speaks_offer)
+    }
 }
 
-/// The role of the clients that pull images: the runtimes, or the shell where there is none.
+fn is_at(registry: &Registry, url: &Url) -> bool {
+    registry.url.target.host == url.target.host && registry.url.port() == url.port()
+}
+
+/// The role of the clients that pull images: the runtimes, or else the chosen consumer, or else the shell.
 fn pulling_role(clients: &[ProbeClient]) -> ClientRole {
-    let has_runtime = clients.iter().any(|client| client.role == ClientRole::Runtime);
-    if has_runtime { ClientRole::Runtime } else { ClientRole::Shell }
+    let is_present = |role: &ClientRole| clients.iter().any(|client| client.role == *role);
+    [ClientRole::Runtime, ClientRole::Chosen].into_iter().find(is_present).unwrap_or(ClientRole::Shell)
 }
 
 fn is_direct(client: &ProbeClient, url: &Url) -> bool {

@@ -34,7 +34,9 @@ fn survey(folder: &TempDir) -> Survey {
 fn client(name: &str, role: ClientRole, variables: &[(&str, &str)]) -> ProbeClient {
     ProbeClient {
         process: Process { name: name.to_owned(), ..Process::default() },
+        label: name.to_owned(),
         role,
+        is_daemon: false,
         needs_api_server: false,
         is_next_start: false,
         variables: Variables::from_pairs(variables.iter().copied()),
@@ -129,13 +131,13 @@ fn connect(status: &'static str, login: Option<Login>, goal: Goal) -> (Outcome, 
         name,
         client: None,
         route,
-        authorities: None,
+        trust: Default::default(),
         goal,
         server: Server::Other,
         is_for_next_start: false,
     };
     let folder = TempDir::new().unwrap();
-    let events = run(&[request], &survey(&folder).root, &Node::default());
+    let events = run(&[request], &survey(&folder).root);
     let [Event::Connection(connection)] = &events[..] else { panic!("no connection was reported") };
     (connection.outcome, server.join().unwrap())
 }

@@ -4,23 +4,24 @@ use proxytrace_core::{event::Event, probe::ProbeClient, target::Url};
 use proxytrace_sources::node::{Root, registries::Registry};
 
 use super::{
-    plan::{self, ProbePlan, ProbeRequest},
-    send::{self, Checks, Follower, Goal, Job, Trail},
+    plan::{ProbePlan, ProbeRequest},
+    send::{self, Checks, Follower, Goal, Trail},
 };
 
 pub struct Transfers<'a> {
     pub root: &'a Root,
     pub clients: &'a [ProbeClient],
-    pub job: &'a dyn Fn(&ProbeRequest) -> Job,
     pub follower: Follower<'a>,
 }
 
 impl Transfers<'_> {
     /// `results` has one event for each request of the plan, before and after.
     pub fn run(&mut self, plan: &mut ProbePlan, checks: &Checks, results: &mut Vec<Event>) {
-        let Self { root, job, .. } = *self;
+        let root = self.root;
         for client in self.clients {
-            let job_for = |url: &Url, registry: Option<&Registry>| Ok(job(&request(root, client, url, registry)?));
+            let job_for = |url: &Url, registry: Option<&Registry>| {
+                Ok(ProbeRequest::new(root, client, url, Goal::Target, registry)?.job())
+            };
             for pull in plan.pulls.clone().iter().filter(|pull| pull.process == client.process.id) {
                 let trail = self.follower.pull(&pull.image, &pull.sources, checks.download, &|source, url| {
                     job_for(url, Some(&source.registry))
@@ -40,7 +41,7 @@ impl Transfers<'_> {
                 }
                 let planned = &plan.requests[first];
                 let trail = self.follower.download(page, &|url| {
-                    if *url == page.url { Ok(job(planned)) } else { job_for(url, None) }
+                    if *url == page.url { Ok(planned.job()) } else { job_for(url, None) }
                 });
                 self.add(plan, results, client, trail);
             }
@@ -49,13 +50,13 @@ impl Transfers<'_> {
 
     fn add(&self, plan: &mut ProbePlan, results: &mut Vec<Event>, client: &ProbeClient, trail: Trail) {
         for (url, reason) in &trail.omissions {
-            plan.omit(&client.process.name, url, reason);
+            plan.omit(&client.label, url, reason);
         }
         for (route, event) in trail.results {
             let is_same = |own: &ProbeRequest| own.process == client.process.id && own.route == route;
             if let Some(known) = plan.requests.iter().position(is_same) {
                 send::merge(&mut results[known], event);
-            } else if let Ok(request) = request(self.root, client, &route.url, None)
+            } else if let Ok(request) = ProbeRequest::new(self.root, client, &route.url, Goal::Target, None)
                 && !plan.repeats_running_process(&request)
             {
                 plan.requests.push(request);
@@ -63,15 +64,4 @@ impl Transfers<'_> {
             }
         }
     }
-}
-
-/// A registry's authorities also serve the hosts that it names.
-fn request(
-    root: &Root,
-    client: &ProbeClient,
-    url: &Url,
-    registry: Option<&Registry>,
-) -> Result<ProbeRequest, &'static str> {
-    let request = ProbeRequest::new(root, client, url, Goal::Target)?;
-    Ok(ProbeRequest { authorities: plan::authorities(client, registry), ..request })
 }

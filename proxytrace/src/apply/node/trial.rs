@@ -1,6 +1,6 @@
 //! Tries each proxy that `--restart` would give a consumer, before anything is changed.
 
-use proxytrace_core::event::{Event, Node};
+use proxytrace_core::event::Event;
 use proxytrace_judge::{
     analysis::probe_clients,
     model::Model,
@@ -44,19 +44,19 @@ impl Trial {
     }
 
     /// One result for each of the new routes.
-    pub fn try_new_routes(&self, root: &Root, node: &Node) -> Vec<Event> {
-        probe::run(&self.new_routes.requests, root, node)
+    pub fn try_new_routes(&self, root: &Root) -> Vec<Event> {
+        probe::run(&self.new_routes.requests, root)
     }
 
     /// Tries today's route to each URL that a new route failed to reach, and compares the two.
-    pub fn compare(&mut self, results: &[Event], root: &Root, node: &Node) -> Vec<FailedRoute<'_>> {
+    pub fn compare(&mut self, results: &[Event], root: &Root) -> Vec<FailedRoute<'_>> {
         let reaches = self.new_routes.requests.iter().zip(results.iter().map(Reach::of));
         let failed: Vec<(&ProbeRequest, Reach)> = reaches.filter(|(_, reach)| *reach < Reach::Target).collect();
         let has_same_goal =
             |old: &ProbeRequest, new: &ProbeRequest| old.name == new.name && old.route.url == new.route.url;
         self.todays_routes
             .retain(|old| failed.iter().any(|(new, reach)| *reach > Reach::Nowhere && has_same_goal(old, new)));
-        let todays_results = probe::run(&self.todays_routes, root, node);
+        let todays_results = probe::run(&self.todays_routes, root);
         let mut compared = Vec::new();
         for (request, reach) in failed {
             let today = self.todays_routes.iter().position(|old| has_same_goal(old, request));

@@ -1,30 +1,24 @@
 //! Reads the variables and keys that `check` uses: the shell's, a unit's, a process's or a pod's.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, ensure};
 use proxytrace_core::{
-    catalog::{self, ProgramRole},
     event::{Event, Problem, Process},
     proxy::Variables,
-    text::{distinct, list},
 };
 use proxytrace_judge::{
     diagnose::{Severity, variables_of},
     model::Model,
 };
-use proxytrace_linux::{
-    collect::Describer,
-    node::{
-        pod,
-        process::{self, Running},
-        workload::Workloads,
-    },
-};
+use proxytrace_linux::collect::Describer;
 use proxytrace_sources::{
     node::{Root, users::User},
-    settings::{java, systemd, tools},
+    settings::{java, tools},
 };
 
-use super::shell;
+use super::{
+    choice::{self, Pod},
+    shell,
+};
 use crate::cli::{args::Check, output::print_diagnostic};
 
 pub struct Environment {
@@ -86,16 +80,14 @@ fn warn_about(problems: &[Problem]) {
 }
 
 fn of_unit(root: &Root, name: &str) -> Result<Environment> {
-    let name = if name.ends_with(".service") { name.to_owned() } else { format!("{name}.service") };
-    let unit = systemd::read(root, &name, None);
+    let name = choice::unit_name(name);
+    let unit = choice::read_unit(root, &name)?;
     warn_about(&unit.settings.problems);
-    ensure!(unit.exists, "no file of the unit {name} was found\nhelp: `systemctl list-unit-files` has the names");
     Ok(Environment { variables: unit.settings.variables(), description: format!("{name}, as its files set them") })
 }
 
 fn of_process(pid: u32) -> Result<Environment> {
-    let running =
-        Running::read(pid).with_context(|| format!("no process has the PID {pid}\nhelp: find it with pgrep"))?;
+    let running = choice::running(pid)?;
     let mut survey = proxytrace_linux::node::survey::open()?;
     let process = Describer::default().describe(&running, &survey.root);
     ensure!(
@@ -109,26 +101,7 @@ fn of_process(pid: u32) -> Result<Environment> {
 }
 
 fn of_pod(name: &str, container: Option<&str>) -> Result<Environment> {
-    let mut processes = processes_of_pods(name)?;
-    let pods = distinct(processes.iter().filter_map(|process| process.pod.clone()));
-    let pod = match &pods[..] {
-        [] => bail!(
-            "no pod called {name} runs on this node\nhelp: `kubectl get pods -A -o wide` says where each one runs"
-        ),
-        [pod] => pod,
-        pods => bail!("several pods are called {name}\nhelp: give one of {}", list(pods, 8)),
-    };
-    let containers = list(distinct(processes.iter().filter_map(|process| process.container.clone())), 8);
-    processes.retain(|process| container.is_none() || process.container.as_deref() == container);
-    ensure!(!processes.is_empty(), "the pod {pod} runs no such container\nhelp: it runs {containers}");
-    processes.retain(|process| process.environment.is_whole());
-    ensure!(!processes.is_empty(), "the variables of the pod {pod} cannot be read whole\nhelp: use sudo");
-    // A script that starts the real program may add to what the spec sets, so the real program is preferred.
-    processes.sort_by_key(|process| {
-        let has_no_keys = process.own_settings.keys().next().is_none();
-        let has_unknown_client = process.client.is_none();
-        (has_no_keys, has_unknown_client, process.started)
-    });
+    let Pod { name: pod, containers, processes } = Pod::find(name, container)?;
     let chosen = &processes[0];
     let differs = |other: &Process| {
         other.container != chosen.container && other.variables_and_keys() != chosen.variables_and_keys()
@@ -139,20 +112,4 @@ fn of_pod(name: &str, container: Option<&str>) -> Result<Environment> {
     );
     let description = format!("{} (pid {}) in the pod {pod}", chosen.name, chosen.pid);
     Ok(Environment { variables: chosen.variables_and_keys(), description })
-}
-
-/// The processes of each pod with this name, without its sandbox.
-fn processes_of_pods(name: &str) -> Result<Vec<Process>> {
-    pod::sees_the_node()?;
-    let name = name.strip_prefix("pod/").unwrap_or(name);
-    let root = proxytrace_linux::node::live::node_root()?;
-    let mut workloads = Workloads::new(None);
-    let is_in_pod = |pid: &u32| {
-        let pod = workloads.of_process(&root, None, *pid).pod;
-        pod.is_some_and(|pod| pod == name || pod.split_once('/').is_some_and(|(_namespace, pod_name)| pod_name == name))
-    };
-    let running = process::all_pids().into_iter().filter(is_in_pod).filter_map(Running::read);
-    let mut describer = Describer::default();
-    let programs = running.filter(|running| catalog::program(&running.name).role != ProgramRole::Sandbox);
-    Ok(programs.map(|running| describer.describe(&running, &root)).collect())
 }

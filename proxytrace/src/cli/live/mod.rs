@@ -2,6 +2,7 @@
 
 mod check;
 mod check_environment;
+mod choice;
 mod doctor;
 mod generate;
 pub mod probe;

@@ -21,7 +21,14 @@ fn client_name(request: &ProbeRequest) -> String {
     if request.is_for_next_start { format!("{} at its next start", request.name) } else { request.name.clone() }
 }
 
-pub fn announcement(plan: &ProbePlan, clients: &[ProbeClient], checks: &Checks, layout: Layout) -> String {
+/// `is_as_process` says that the first client's own network and resolver are used.
+pub fn announcement(
+    plan: &ProbePlan,
+    clients: &[ProbeClient],
+    checks: &Checks,
+    is_as_process: bool,
+    layout: Layout,
+) -> String {
     let mut lines = Vec::new();
     for route in plan.routes() {
         let names = distinct(plan.requests.iter().filter(|request| request.route == *route).map(client_name));
@@ -37,7 +44,13 @@ pub fn announcement(plan: &ProbePlan, clients: &[ProbeClient], checks: &Checks, 
         lines.push("the hosts that the answers lead to, each by the same consumer's route".to_owned());
     }
     let lines: String = distinct(lines).iter().map(|line| layout.paragraph("  ", "    ", line)).collect();
-    format!("this asks the node's resolver, and contacts\n{lines}")
+    let opening = match clients.first() {
+        Some(ProbeClient { label, process, .. }) if is_as_process => {
+            format!("this uses the network and the resolver of {label} (pid {}), and contacts", process.pid)
+        }
+        _ => "this asks the node's resolver, and contacts".to_owned(),
+    };
+    layout.paragraph("", "", &opening) + &lines
 }
 
 /// Each route's result, with what else was learnt on that route.

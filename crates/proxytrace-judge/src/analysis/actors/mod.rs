@@ -12,7 +12,7 @@ pub use actor::{Actor, ProxySetting, VariableSource};
 pub use consumer::generator_of;
 pub use line::ActorLine;
 pub use next_start::next_start_to_probe;
-pub use predicted::{SHELL, of_files};
+pub use predicted::{SHELL, of_files, of_files_with_options};
 
 use proxytrace_core::event::Process;
 

@@ -12,7 +12,7 @@ use proxytrace_core::{
 
 use super::{
     actor::{Actor, VariableSource},
-    predicted::of_files,
+    predicted::of_files_with_options,
 };
 use crate::model::Model;
 
@@ -81,11 +81,13 @@ pub fn next_start_to_probe<'a>(actor: &Actor<'a>) -> Option<Actor<'a>> {
     if is_command_from_login || actor.has_variables_from_files() {
         return None;
     }
-    let next = of_files(settings);
+    let next = of_files_with_options(settings);
     // Passwords are masked, so a new one looks like the old one.
     let may_have_new_login =
         |line: &Assignment| line.variable.url().is_some_and(|url| url.has_credentials) && actor.is_older_than(line);
     let differs = next.variables.iter().any(|variable| !actor.variables.iter().any(|own| own == variable));
     let is_new = differs || settings.effective().any(may_have_new_login);
-    if is_new && next.has_proxy() && next.name() == actor.name() { Some(next) } else { None }
+    // Only the cluster's units are known to start a program of a certain name.
+    let starts_actor = next.name() == actor.name() || (actor.has_unit_files() && actor.unit.is_none());
+    if is_new && next.has_proxy() && starts_actor { Some(next) } else { None }
 }

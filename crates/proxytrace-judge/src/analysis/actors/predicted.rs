@@ -2,7 +2,8 @@
 
 use proxytrace_core::{
     catalog::{self, Program, Unit},
-    event::{Completeness, ConsumerKind, Environment, Process, Settings},
+    dialect::Client,
+    event::{Assignment, Completeness, ConsumerKind, Environment, Process, Settings, Syntax},
 };
 
 use super::{actor::Actor, consumer};
@@ -35,6 +36,20 @@ pub fn of_files(settings: &Settings) -> Actor<'_> {
     let of_unit = catalog::unit(&consumer.name).map(|unit| unit.program);
     let name = of_unit.or(settings.program.as_deref()).unwrap_or(consumer.program());
     Actor::from_files(stand_in(name, settings), settings)
+}
+
+/// Like [`of_files`]. A unit whose own files give Java a proxy is taken to start a JVM with those options.
+pub fn of_files_with_options(settings: &Settings) -> Actor<'_> {
+    let actor = of_files(settings);
+    let options: Vec<&Assignment> = settings.effective().filter(|line| line.syntax == Syntax::JavaOption).collect();
+    let is_for_every_unit = |line: &Assignment| line.path.contains("/system.conf") || line.path == "/etc/environment";
+    let has_own_proxy = options.iter().any(|line| line.variable.url().is_some() && !is_for_every_unit(line));
+    if !has_own_proxy || !actor.has_unit_files() || actor.unit.is_some() {
+        return actor;
+    }
+    let mut process = Process { client: Some(Client::Java), ..actor.process.into_owned() };
+    process.own_settings.lines = options.into_iter().cloned().collect();
+    Actor::from_files(process, settings)
 }
 
 fn shell<'a>(model: &Model, profile: &'a Settings) -> Actor<'a> {

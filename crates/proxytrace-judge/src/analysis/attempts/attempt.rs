@@ -167,7 +167,10 @@ impl<'a> Attempt<'a> {
 
     /// The trust stores that its process read when a handshake last ended in doubt.
     pub fn stores(&self) -> &'a [TrustStore] {
-        self.course().map_or(&[], |course| &course.stores)
+        match self.exchange {
+            Some(exchange) => &exchange.stores,
+            None => self.course().map_or(&[], |course| &course.stores),
+        }
     }
 
     /// That course, if it is where the attempt failed.

@@ -40,6 +40,10 @@ pub fn all<'a>(context: &Context<'a>) -> (Vec<Attempt<'a>>, RouteTable<'a>) {
     attempts.extend(after_restart);
     attempts.extend(pods::attempts(context));
     attempts.extend(settings::attempts(context, &routes));
+    // A probe of one process says nothing about the others.
+    if let Some(id) = context.model.options.probe.and_then(|probe| probe.process) {
+        attempts.retain(|attempt| attempt.actor.group.is_some() && attempt.actor.process.id == id);
+    }
     (attempts, routes)
 }
 

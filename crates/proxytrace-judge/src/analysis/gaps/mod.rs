@@ -153,8 +153,10 @@ fn in_probe(context: &Context, attempts: &[Attempt], routes: &RouteTable, faults
         let exchange = attempt.exchange.filter(|exchange| exchange.doubt.is_some()).cloned().map(Box::new);
         gaps.push(Gap::Unreached(UnprovenRoute { target, exchange }));
     }
-    gaps.extend(in_predictions(context, routes));
-    gaps.extend(in_proxy_settings(context).filter(|gap| *gap != Gap::NoProxy));
+    if context.model.options.probe.is_none_or(|probe| probe.process.is_none()) {
+        gaps.extend(in_predictions(context, routes));
+        gaps.extend(in_proxy_settings(context).filter(|gap| *gap != Gap::NoProxy));
+    }
     if context.model.options.probe.is_some_and(|probe| probe.untried_routes > 0) {
         gaps.push(Gap::UntriedRoutes);
     }

@@ -148,7 +148,8 @@ impl Anonymizer {
                 *phrase = common_words(phrase);
             }
         }
-        for store in connection.course.iter_mut().flat_map(|course| &mut course.stores) {
+        let of_probe = connection.exchange.iter_mut().flat_map(|exchange| &mut exchange.stores);
+        for store in connection.course.iter_mut().flat_map(|course| &mut course.stores).chain(of_probe) {
             trust::store(&mut self.words, store);
         }
         // Its words, such as "CA" and "trust", stand in paths too, so an issuer is replaced as a whole.

@@ -1,5 +1,7 @@
 //! One consumer on one route.
 
+use std::sync::Arc;
+
 use proxytrace_core::{dialect::Client, event::ProcessId};
 
 use super::{certificate::Trust, tls::Handshake};
@@ -14,7 +16,7 @@ pub struct Job {
     pub goal: Goal,
     pub server: Server,
     /// It judges the certificate of an `https://` proxy too.
-    pub trust: Trust,
+    pub trust: Arc<Trust>,
     /// This is false for a server with an authority of its own, and for one that the consumer does not verify.
     pub verifies_server: bool,
 }

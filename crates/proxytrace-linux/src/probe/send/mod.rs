@@ -19,7 +19,7 @@ mod tls;
 mod verdict;
 mod wire;
 
-pub use certificate::Trust;
+pub use certificate::{Trust, is_public_root};
 pub use checks::{Checks, try_routes};
 pub use follow::{Follower, Trail, merge, works};
 pub use http::status_of;

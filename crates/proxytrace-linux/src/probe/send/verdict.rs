@@ -59,13 +59,19 @@ impl Job {
         let is_unverifiable =
             found.contains(&TlsFlaw::Sha1Signature) && flaws::names_trusted_issuer(handshake, &self.trust);
         exchange.flaws.extend(found);
-        if !is_unverifiable && let Some(flaw) = self.distrust(handshake) {
+        let is_verified = self.verifies_server && !is_unverifiable && !handshake.chain.is_empty();
+        let has_unknown_store = is_verified && !self.trust.is_certain_of(&handshake.chain, &self.route.url.target.host);
+        if is_verified
+            && !has_unknown_store
+            && let Some(flaw) = self.distrust(handshake)
+        {
+            exchange.stores.clone_from(&self.trust.stores);
             reject(connection, flaw);
         } else if fatal.is_some() {
             exchange.fatal_flaw = fatal;
             abort(connection, None);
-        } else if is_uncertain && connection.outcome.is_success() {
-            exchange.doubt = Some(Doubt::DependsOnVersion);
+        } else if (has_unknown_store || is_uncertain) && connection.outcome.is_success() {
+            exchange.doubt = Some(if has_unknown_store { Doubt::UnknownStore } else { Doubt::DependsOnVersion });
             connection.outcome = Outcome::Unknown;
         }
     }

@@ -158,11 +158,11 @@ fn try_new_proxies(plan: &mut Plan, survey: &mut Survey) -> Result<()> {
         return Ok(());
     }
     say("trying the new proxy first")?;
-    let results = trial.try_new_routes(&survey.root, &plan.audit.node);
+    let results = trial.try_new_routes(&survey.root);
     for line in probe::results(&trial.new_routes, &results) {
         say(&line)?;
     }
-    for failed in trial.compare(&results, &survey.root, &plan.audit.node) {
+    for failed in trial.compare(&results, &survey.root) {
         let name = &failed.request.name;
         let url = &failed.request.route.url;
         ensure!(
