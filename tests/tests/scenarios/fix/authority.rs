@@ -311,3 +311,26 @@ fn an_intermediate_authority_alone_is_not_offered_to_those_that_need_its_root() 
     node.sh("cat issuing.crt root.crt >chain.pem; proxytrace fix --ca chain.pem --apply --yes");
     assert_eq!(node.sh("ls /usr/local/share/ca-certificates | grep -c proxytrace"), "2\n");
 }
+
+#[test]
+fn a_new_proxy_and_its_authority_are_one_run() {
+    let node = Node::start_with_inspection();
+    make_authority(&node, "own");
+    node.write(
+        "/etc/profile.d/proxy.sh",
+        "export https_proxy=http://proxy.corp.example:3128 CURL_CA_BUNDLE=/root/own.crt\n",
+    );
+    node.write(
+        "/etc/systemd/system/containerd.service.d/proxy.conf",
+        "[Service]\nEnvironment=HTTPS_PROXY=http://proxy.corp.example:3128\n",
+    );
+    with_systemd(&node, "exec /usr/local/bin/containerd idle");
+    let before = node.sh(LISTING);
+    let output = node.run(&format!("{APPLY} --restart --proxy http://10.20.0.2:3130"));
+    assert_says(&output, 0, "trying the new proxy first");
+    assert_eq!(output.stderr.matches("containerd.service is back").count(), 1);
+    assert!(node.read("/etc/profile.d/proxy.sh").contains("10.20.0.2:3130 CURL_CA_BUNDLE=/etc/proxytrace/ca/"));
+    assert_work(&node, &[CURL, GO], true);
+    node.sh(&format!("{UNDO} --restart"));
+    assert_eq!(node.sh(LISTING), before);
+}
