@@ -71,6 +71,13 @@ impl Certificate {
         self.issuer == other.subject && !has_other_key
     }
 
+    /// Whether OpenSSL may take one for the other. It tells two authorities of one name apart only by their Subject Key
+    /// Identifiers, and tries no second one after a wrong signature.
+    pub fn is_mistaken_for(&self, other: &Self) -> bool {
+        let have_own_ids = matches!((&self.key_id, &other.key_id), (Some(own), Some(others)) if own != others);
+        self.subject == other.subject && self.public_key != other.public_key && !have_own_ids
+    }
+
     /// Whether a store that holds the certificate `der` trusts what this authority signs.
     pub(super) fn is_trusted_through(&self, der: &[u8], now: UnixMillis) -> bool {
         if der == self.der {
