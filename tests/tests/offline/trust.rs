@@ -182,9 +182,8 @@ fn a_chain_needs_only_its_root() {
 
 #[test]
 fn what_cannot_be_read_is_a_gap() {
-    let joined = [sample("public.crt").trim_ascii_end(), &sample("root.crt")].concat();
     let spoilers: [&dyn Fn(&Folder); 5] = [
-        &|folder| _ = folder.write(&format!("node/{DEBIAN_BUNDLE}"), &joined),
+        &|folder| _ = folder.write(&format!("node/{DEBIAN_BUNDLE}"), sample("root.trusted")),
         &|folder| _ = folder.run("rm -r node/etc/ssl"),
         &|folder| _ = folder.run("rm -r node/usr"),
         &|folder| _ = folder.write("node/usr/bin/java", "").write("node/usr/lib/security/cacerts", "text"),

@@ -77,13 +77,19 @@ fn assert_trust(node: &Node, variables: &str, trusting: &str, rejecting: &str) {
     let report = audit(node, variables);
     for (programs, standing) in [(trusting, "trusts"), (rejecting, "lacks")] {
         for program in programs.split_whitespace() {
-            let output = node.run(&format!("{variables} {} 2>&1", fetch(program))).stdout;
-            let output = output.replace("Loaded CA certificate", "");
-            let rejects = ["certificate", "CERT", "PKIX", "trustAnchors"].iter().any(|word| output.contains(word));
-            assert_eq!(rejects, standing == "lacks", "the real {program} with {variables}: {output}");
+            assert_real(node, variables, program, standing == "lacks");
             assert_eq!(consumer(&report, "installed", program)["standing"], standing, "{program} with {variables}");
         }
     }
+}
+
+#[track_caller]
+fn assert_real(node: &Node, variables: &str, program: &str, should_reject: bool) {
+    let output = node.run(&format!("{variables} {} 2>&1", fetch(program))).stdout;
+    let output = output.replace("Loaded CA certificate", "");
+    let words = ["certificate", "CERT", "CA cert", "PKIX", "trustAnchors", "SSLError", "KeyManagementException"];
+    let rejects = words.iter().any(|word| output.contains(word));
+    assert_eq!(rejects, should_reject, "the real {program} with {variables}: {output}");
 }
 
 #[test]
@@ -129,6 +135,37 @@ fn each_variable_and_key_reaches_only_its_own_clients() {
     assert_trust(&node, "", "curl wget git pip3 npm", "node");
     let system = "/etc/ssl/certs/ca-certificates.crt";
     assert_trust(&node, &format!("CURL_CA_BUNDLE={system} GIT_SSL_CAINFO={system}"), "curl", "git pip3");
+}
+
+#[test]
+fn each_client_has_its_own_way_with_a_bad_bundle() {
+    let node = start();
+    node.sh(&format!(
+        "{INSTALL}; cd /opt; ca=plain/ca.pem; openssl x509 -in $ca -outform der -out der
+         (head -5 $ca; tail -1 $ca; cat $ca) >damage-first; (cat $ca; head -5 $ca) >damage-last"
+    ));
+    let named = |file: &str| {
+        let names = ["CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"];
+        format!("SSL_CERT_DIR=/opt/none {}", names.map(|name| format!("{name}=/opt/{file}")).join(" "))
+    };
+    assert_trust(&node, &named("none"), "", "curl git helm python3 pip3 node");
+    assert_trust(&node, &named("der"), "git", "curl helm python3 node");
+    assert_trust(&node, &named("damage-first"), "helm", "curl git python3 node");
+    assert_trust(&node, &named("damage-last"), "helm node", "curl git python3 pip3");
+    let text = unwrapped(&node.run("proxytrace report audit.jsonl").stdout);
+    assert!(text.contains("is damaged, so curl makes no TLS connection"), "{text}");
+    assert!(text.contains("make /opt/damage-last a bundle of whole PEM certificates"), "{text}");
+
+    let ignored = "SSL_CERT_FILE=/opt/none npm_config_cafile=/opt/none NODE_EXTRA_CA_CERTS=/opt/plain/ca.pem";
+    assert_trust(&node, ignored, "npm python3 helm", "curl");
+    assert_trust(&node, "SSL_CERT_FILE= SSL_CERT_DIR= GIT_SSL_CAINFO=", "curl helm", "python3 git");
+
+    node.sh("sed -i 3,5d /etc/ssl/certs/ca-certificates.crt");
+    assert_trust(&node, "", "wget git helm python3", "curl pip3");
+    node.sh("rm /etc/ssl/certs/ca-certificates.crt");
+    assert_trust(&node, "", "wget git helm python3", "curl");
+    node.write("/root/.wgetrc", "ca_directory = /opt/none\n");
+    assert_trust(&node, "", "", "wget");
 }
 
 #[test]

@@ -44,6 +44,37 @@ pub enum RegistryTrust {
     Yaml(&'static str),
 }
 
+/// What a program does about a bundle that it cannot use whole.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reaction {
+    /// It makes no TLS connection, whatever its other sources hold.
+    Fails,
+    /// It goes on with its other sources.
+    SkipsFile,
+    /// It keeps the certificates before the damaged one.
+    StopsReading,
+    SkipsCertificate,
+    /// It reads what it would read without this bundle.
+    FallsBack,
+    /// It depends on the kind of damage.
+    Varies,
+}
+
+/// The reaction to each fault that a bundle can have.
+#[derive(Clone, Copy, Debug)]
+pub struct BadBundle {
+    pub missing: Reaction,
+    /// The file holds no PEM certificate, as when it is empty or DER.
+    pub empty: Reaction,
+    /// A certificate in it is cut short or garbled.
+    pub damaged: Reaction,
+}
+
+const FAILS: BadBundle = BadBundle { missing: Reaction::Fails, empty: Reaction::Fails, damaged: Reaction::Fails };
+const SKIPS_FILE: BadBundle =
+    BadBundle { missing: Reaction::SkipsFile, empty: Reaction::SkipsFile, damaged: Reaction::SkipsFile };
+const STOPS_READING: BadBundle = BadBundle { damaged: Reaction::StopsReading, ..SKIPS_FILE };
+
 /// One row of the table of runtimes.
 #[derive(Debug)]
 pub struct TrustRules {
@@ -61,6 +92,11 @@ pub struct TrustRules {
     pub folder_kind: SourceKind,
     /// The settings that name one more bundle.
     pub extra: &'static [&'static str],
+    pub bad_bundle: BadBundle,
+    /// The same for a bundle that `extra` names, and for a file in a folder.
+    pub bad_extra: BadBundle,
+    /// A setting that is empty hides the default all the same.
+    pub takes_empty_value: bool,
     /// Each of these settings counts only if none of those beside it is set.
     pub overruled: &'static [(&'static str, &'static [&'static str])],
     /// The settings that turn checking off, each with the values that do. No values stand for any.
@@ -119,6 +155,9 @@ const OPENSSL: TrustRules = TrustRules {
     folders: &["SSL_CERT_DIR"],
     folder_kind: SourceKind::HashedFolder,
     extra: &[],
+    bad_bundle: SKIPS_FILE,
+    bad_extra: SKIPS_FILE,
+    takes_empty_value: true,
     overruled: &[],
     unchecked: &[],
     tool: None,
@@ -128,7 +167,7 @@ const OPENSSL: TrustRules = TrustRules {
 };
 
 /// The base of the other rows.
-const PLAIN: TrustRules = TrustRules { programs: &[], library: None, ..OPENSSL };
+const PLAIN: TrustRules = TrustRules { programs: &[], library: None, takes_empty_value: false, ..OPENSSL };
 
 /// Source: `crypto/x509/root.go` and `root_unix.go` in golang/go.
 const GO: TrustRules = TrustRules {
@@ -137,6 +176,8 @@ const GO: TrustRules = TrustRules {
     programs: &["kubeadm", "helm", "go"],
     default: DefaultStore::Go,
     folder_kind: SourceKind::Folder,
+    bad_bundle: BadBundle { damaged: Reaction::SkipsCertificate, ..SKIPS_FILE },
+    bad_extra: BadBundle { damaged: Reaction::SkipsCertificate, ..SKIPS_FILE },
     loads_once: true,
     needs_root: false,
     ..PLAIN
@@ -156,7 +197,8 @@ const GNUTLS: TrustRules = TrustRules {
 };
 
 /// Source: `ssl.get_default_verify_paths` in Python's manual. Each new context reads the store again.
-const PYTHON: TrustRules = TrustRules { runtime: Runtime::Python, name: "Python", programs: &["python3"], ..PLAIN };
+const PYTHON: TrustRules =
+    TrustRules { runtime: Runtime::Python, name: "Python", programs: &["python3"], takes_empty_value: true, ..PLAIN };
 
 /// Source: `sessions.py` and `certs.py` in psf/requests.
 const REQUESTS: TrustRules = TrustRules {
@@ -165,6 +207,7 @@ const REQUESTS: TrustRules = TrustRules {
     default: DefaultStore::Certifi,
     bundle: &["REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"],
     folders: &[],
+    bad_bundle: FAILS,
     ..PLAIN
 };
 
@@ -188,6 +231,7 @@ const NODE: TrustRules = TrustRules {
     bundle: &[],
     folders: &[],
     extra: &["NODE_EXTRA_CA_CERTS"],
+    bad_extra: STOPS_READING,
     unchecked: &[("NODE_TLS_REJECT_UNAUTHORIZED", &["0"])],
     loads_once: true,
     ..PLAIN
@@ -200,6 +244,7 @@ const NPM: TrustRules = TrustRules {
     programs: &["npm"],
     bundle: &["--cafile", "npm_config_cafile", "NPM_CONFIG_CAFILE", "cafile"],
     overruled: &[("NODE_EXTRA_CA_CERTS", &["--cafile", "npm_config_cafile", "NPM_CONFIG_CAFILE", "cafile"])],
+    bad_bundle: BadBundle { missing: Reaction::FallsBack, empty: Reaction::SkipsFile, damaged: Reaction::Varies },
     unchecked: &[("strict-ssl", &["false"])],
     tool: Some(Tool::Npm),
     ..NODE
@@ -232,6 +277,7 @@ const CURL: TrustRules = TrustRules {
         ("SSL_CERT_FILE", &["--capath", "capath"]),
         ("SSL_CERT_DIR", &["--cacert", "cacert", "CURL_CA_BUNDLE"]),
     ],
+    bad_bundle: FAILS,
     tool: Some(Tool::Curl),
     needs_root: false,
     ..PLAIN
@@ -251,8 +297,16 @@ const GIT: TrustRules = TrustRules {
     folders: &["GIT_SSL_CAPATH", "http.sslCAPath"],
     overruled: &[],
     unchecked: &[("GIT_SSL_NO_VERIFY", &[]), ("http.sslVerify", FALSE)],
+    takes_empty_value: true,
     tool: Some(Tool::Git),
     ..CURL
+};
+
+/// Debian builds git with a libcurl that uses GnuTLS.
+pub const GIT_WITH_GNUTLS: TrustRules = TrustRules {
+    folder_kind: SourceKind::Folder,
+    bad_bundle: BadBundle { empty: Reaction::SkipsFile, ..FAILS },
+    ..GIT
 };
 
 /// Source: `sslcacert` in dnf.conf(5).
@@ -273,11 +327,16 @@ const WGET: TrustRules = TrustRules {
     name: "wget",
     programs: &["wget"],
     library: None,
+    folders: &["--ca-directory", "ca_directory"],
     extra: &["--ca-certificate", "ca_certificate"],
+    bad_bundle: BadBundle { missing: Reaction::FallsBack, empty: Reaction::FallsBack, damaged: Reaction::FallsBack },
     unchecked: &[("check_certificate", FALSE)],
     tool: Some(Tool::Wget),
     ..GNUTLS
 };
+
+/// wget reads this folder if the system's bundle gives it no certificate.
+pub const WGET_FOLDER: &str = "/etc/ssl/certs";
 
 /// Source: apt-transport-https(1).
 const APT: TrustRules = TrustRules {
@@ -297,6 +356,8 @@ const DOTNET: TrustRules = TrustRules {
     name: ".NET",
     programs: &["dotnet"],
     library: Some("libcoreclr.so"),
+    bad_bundle: STOPS_READING,
+    bad_extra: STOPS_READING,
     folder_kind: SourceKind::Folder,
     ..PLAIN
 };

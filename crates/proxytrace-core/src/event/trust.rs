@@ -86,6 +86,15 @@ pub struct TrustStore {
     /// The process had ended before its arguments were read, and they may name another store.
     #[serde(skip_serializing_if = "is_default")]
     pub lacks_arguments: bool,
+    /// The program may read other sources than these. A problem says why.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_doubtful: bool,
+    /// The bundles and settings that the program cannot use whole, each with what it does about that.
+    #[serde(skip_serializing_if = "is_default")]
+    pub defects: Vec<Problem>,
+    /// One of the defects makes every TLS connection fail.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_broken: bool,
     /// What could not be read or understood.
     #[serde(skip_serializing_if = "is_default")]
     pub problems: Vec<Problem>,

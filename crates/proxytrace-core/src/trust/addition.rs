@@ -42,7 +42,8 @@ impl TrustStore {
 
     /// Whether the system's command for authorities reaches this program.
     pub fn follows_system(&self) -> bool {
-        self.sources.iter().any(|source| source.is_system)
+        // No folder makes up for a bundle on which the program fails.
+        self.sources.iter().any(|source| source.is_system && (!self.is_broken || source.kind == SourceKind::Bundle))
     }
 
     /// The ways to add an authority, the best first. Any one of them is enough.

@@ -114,6 +114,10 @@ impl TrustSettings {
         values.insert(name.to_owned(), if fits { value } else { MASK.to_owned() });
     }
 
+    pub fn remove(&mut self, name: &str) {
+        Arc::make_mut(&mut self.0).remove(name);
+    }
+
     pub fn get(&self, name: &str) -> Option<&str> {
         self.0.get(name).map(String::as_str)
     }

@@ -23,7 +23,10 @@ pub fn sources(store: &TrustStore) -> String {
     if store.has_built_in_roots {
         parts.insert(0, if parts.is_empty() { "only its built-in roots" } else { "its built-in roots" }.to_owned());
     }
-    if parts.is_empty() { "a store that is not known".to_owned() } else { list(parts, MAX_SOURCES) }
+    if parts.is_empty() {
+        return if store.defects.is_empty() { "a store that is not known" } else { "nothing" }.to_owned();
+    }
+    list(parts, MAX_SOURCES)
 }
 
 fn source(source: &Source) -> String {
@@ -42,8 +45,15 @@ pub fn details(store: &TrustStore, is_contained: bool) -> Vec<Detail> {
     let name = store.runtime.name();
     let place = if is_contained && !store.sources.is_empty() { ", inside its container" } else { "" };
     let reader = if store.is_assumed { format!("its TLS library is not known; {name}") } else { name.to_owned() };
-    let verb = if store.is_assumed { "would read" } else { "reads" };
+    let is_guess = store.is_doubtful && (store.has_built_in_roots || !store.sources.is_empty());
+    let verb = match (store.is_assumed, is_guess) {
+        (true, _) => "would read",
+        (false, true) => "may or may not read",
+        (false, false) => "reads",
+    };
     let mut details = vec![Detail::new("store", format!("{reader} {verb} {}{place}", sources(store)))];
+    let defects = store.defects.iter().map(|defect| format!("{}: {}", defect.location(), defect.reason));
+    details.extend(defects.map(|text| Detail::new("store", text)));
     if let (true, Some(changed)) = (store.is_newer_than_process(), store.changed) {
         let text = format!(
             "the process is older than its store, which changed at {}, and {name} reads it only once",
@@ -68,7 +78,13 @@ pub fn own_way(store: &TrustStore, is_contained: bool) -> Option<String> {
     let way = addition(&store.additions().into_iter().next()?, store);
     let place = if is_contained { "in its image or its pod, " } else { "" };
     let restart = if store.runtime.loads_once() { "; then restart the program" } else { "" };
-    Some(format!("{place}{way}{restart}"))
+    let exists = |path: &str| store.sources.iter().any(|source| source.path == path && !source.is_missing);
+    let first = match store.defects.iter().find(|defect| exists(&defect.path)) {
+        Some(defect) => format!("make {} a bundle of whole PEM certificates; if it lacks the authority, ", defect.path),
+        None if store.is_doubtful => "if it does read that store, ".to_owned(),
+        None => String::new(),
+    };
+    Some(format!("{place}{first}{way}{restart}"))
 }
 
 /// The way to add an authority for one registry alone.

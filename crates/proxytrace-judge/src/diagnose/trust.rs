@@ -86,7 +86,7 @@ pub fn table(audit: &TrustAudit) -> TrustTable {
         store: stores::sources(&check.store),
         sources: check.store.sources.clone(),
         built_in_roots: check.store.has_built_in_roots,
-        problems: check.store.problems.clone(),
+        problems: [&check.store.defects[..], &check.store.problems].concat(),
     };
     TrustTable {
         authorities: audit.authorities.iter().map(authority).collect(),
@@ -211,7 +211,9 @@ fn headline(mistake: &TrustMistake, checks: &[&TrustCheck]) -> String {
 
 fn facts(model: &Model, mistake: &TrustMistake, checks: &[&TrustCheck]) -> Vec<Detail> {
     let of_store = |check: &&TrustCheck| match check.holder {
-        Holder::System => vec![Detail::new("store", format!("the system's is {}", stores::sources(&check.store)))],
+        Holder::System if check.store.defects.is_empty() => {
+            vec![Detail::new("store", format!("the system's is {}", stores::sources(&check.store)))]
+        }
         _ => stores::details(&check.store, check.is_contained()),
     };
     let mut details = distinct(checks.iter().flat_map(of_store));

@@ -1,8 +1,9 @@
 //! Says which files and folders a program takes its authorities from, without reading them.
 
 use proxytrace_core::{
-    catalog::trust_rules::{DefaultStore, OLD_CURL, OLD_CURL_BANNERS, RegistryTrust},
+    catalog::trust_rules::{DefaultStore, GIT_WITH_GNUTLS, OLD_CURL, OLD_CURL_BANNERS, Reaction, RegistryTrust},
     event::{Problem, UnixMillis},
+    proxy::login::MASK,
     target::Target,
     trust::{Origin, Runtime, Source, SourceKind, TrustRules, TrustStore},
 };
@@ -14,7 +15,10 @@ use super::{
     node, python, registries,
     selection::{Defaults, Selection},
 };
-use crate::{node::Root, settings::tools};
+use crate::{
+    node::{Root, command_line::absolute},
+    settings::{Files, tools},
+};
 
 /// The stores that a program may use. A Python that has requests has two, and its traffic does not show which it used.
 pub fn describe(root: &Root, launch: &Launch, registry: Option<&Target>) -> Vec<TrustStore> {
@@ -33,6 +37,7 @@ pub fn locate<'a>(root: &'a Root, launch: &'a Launch, registry: Option<&Target>)
     let rules = launch.runtime.rules();
     let mut selection = Selection::new(root, launch);
     add_own_keys(&mut selection);
+    drop_ignored_bundle(&mut selection);
     add_main_sources(&mut selection);
     if let Some((setting, path)) = selection.first_set(rules, rules.extra) {
         selection.add_named(&path, SourceKind::Bundle, setting);
@@ -46,14 +51,8 @@ pub fn locate<'a>(root: &'a Root, launch: &'a Launch, registry: Option<&Target>)
     if let Some(trust) = rules.registries {
         registries::add_sources(&mut selection, trust, registry);
     }
+    drop_unused_places(&mut selection);
     let store = &mut selection.store;
-    // A program looks in several usual places, and needs only one.
-    let is_unused = |source: &Source| source.is_missing && source.origin == Origin::System;
-    if store.sources.iter().all(is_unused) {
-        store.sources.drain(store.sources.len().min(1)..);
-    } else {
-        store.sources.retain(|source| !is_unused(source));
-    }
     let times = store.sources.iter().filter_map(|source| loaded_state(root, store, source, &source.path));
     store.changed = times.max();
     selection
@@ -65,6 +64,40 @@ pub fn loaded_state(root: &Root, store: &TrustStore, source: &Source, path: &str
         (Origin::Registry, Some(RegistryTrust::Yaml(file))) => root.changed(file),
         (Origin::Registry, _) => None,
         _ => root.changed(path),
+    }
+}
+
+/// A program looks in several usual places, and most need only one.
+fn drop_unused_places(selection: &mut Selection) {
+    let mut sources = std::mem::take(&mut selection.store.sources);
+    let is_unused = |source: &Source| {
+        source.is_missing
+            && source.origin == Origin::System
+            && selection.reactions(source).missing == Reaction::SkipsFile
+    };
+    if sources.iter().all(is_unused) {
+        #[expect(clippy::disallowed_methods, reason = "none of them exists, and one shows where it looks")]
+        sources.truncate(1);
+    } else {
+        sources.retain(|source| !is_unused(source));
+    }
+    selection.store.sources = sources;
+}
+
+/// npm acts as if it had no `cafile` where that file is missing or has no bytes.
+fn drop_ignored_bundle(selection: &mut Selection) {
+    let Selection { root, launch, .. } = *selection;
+    let rules = launch.runtime.rules();
+    let Some((setting, path)) = selection.first_set(rules, rules.bundle) else { return };
+    let is_known = path != MASK && !root.is_bundle() && (path.starts_with('/') || !launch.directory.is_empty());
+    if rules.bad_bundle.missing != Reaction::FallsBack || !is_known {
+        return;
+    }
+    let path = absolute(&path, &launch.directory);
+    if root.is_missing(&path) || root.large_file(&path, 0) == Ok(Some(Vec::new())) {
+        rules.bundle.iter().for_each(|name| selection.settings.remove(name));
+        let reason = format!("it is missing or empty, so {} ignores {setting}", rules.name);
+        selection.store.defects.push(Problem::new(path, reason));
     }
 }
 
@@ -87,14 +120,21 @@ fn add_main_sources(selection: &mut Selection) {
         DefaultStore::Go => selection.add_replaceable(rules, selection.go_defaults()),
         DefaultStore::OpenSsl => selection.add_openssl_store(rules),
         DefaultStore::Libcurl if let Some(folder) = folder_of_git_with_gnutls(selection) => {
-            let rules = TrustRules { folder_kind: SourceKind::Folder, ..*rules };
-            selection.add_replaceable(&rules, Defaults { bundle: None, folders: vec![folder.to_owned()] })
+            selection.add_replaceable(&GIT_WITH_GNUTLS, Defaults { bundle: None, folders: vec![folder.to_owned()] })
         }
         DefaultStore::Libcurl if is_old_curl_with_both_variables(selection) => {
             selection.add_replaceable(&OLD_CURL, selection.libcurl_defaults())
         }
         DefaultStore::Libcurl => selection.add_replaceable(rules, selection.libcurl_defaults()),
-        DefaultStore::GnuTls if is_wget_with_openssl(selection) => selection.add_plain_openssl_store(),
+        DefaultStore::GnuTls if is_wget_with_openssl(selection) => {
+            selection.add_plain_openssl_store();
+            selection
+                .add_replaceable(&TrustRules { folder_kind: SourceKind::HashedFolder, ..*rules }, Defaults::default())
+        }
+        // With GnuTLS, wget's folder takes the place of the system's bundle.
+        DefaultStore::GnuTls if selection.first_set(rules, rules.folders).is_some() => {
+            selection.add_replaceable(rules, Defaults::default())
+        }
         DefaultStore::GnuTls => selection.add_replaceable(rules, selection.system_defaults()),
         DefaultStore::Certifi => python::add_requests_store(selection),
         DefaultStore::Pip => python::add_pip_store(selection),

@@ -2,6 +2,8 @@
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 
+use super::asn1;
+
 const BEGIN: &str = "-----BEGIN CERTIFICATE-----";
 const END: &str = "-----END CERTIFICATE-----";
 
@@ -11,6 +13,19 @@ pub struct Bundle {
     pub certificates: Vec<Vec<u8>>,
     /// The first line at which a certificate starts that cannot be read.
     pub damaged_line: Option<u32>,
+    /// How many of the certificates come before that line.
+    pub before_damage: usize,
+    /// The first line that only some libraries take for the start of a certificate.
+    pub unclear_line: Option<u32>,
+}
+
+impl Bundle {
+    fn note_damage(&mut self, line: u32) {
+        if self.damaged_line.is_none() {
+            self.damaged_line = Some(line);
+            self.before_damage = self.certificates.len();
+        }
+    }
 }
 
 /// The certificates of a bundle, as DER.
@@ -31,18 +46,25 @@ pub fn parse(bytes: &[u8]) -> Bundle {
         }
         if let Some((start, body)) = open.take() {
             match STANDARD.decode(body) {
-                Ok(der) if line == END => bundle.certificates.push(der),
-                _ => _ = bundle.damaged_line.get_or_insert(start),
+                Ok(der) if line == END && is_whole(&der) => bundle.certificates.push(der),
+                _ => bundle.note_damage(start),
             }
         }
         if line == BEGIN {
             open = Some((number, String::new()));
-        } else if line.contains(BEGIN) && !line.starts_with('#') {
-            bundle.damaged_line.get_or_insert(number);
+        } else if line.contains("-----BEGIN ") && line.contains(" CERTIFICATE-----") && !line.starts_with('#') {
+            bundle.unclear_line.get_or_insert(number);
         }
     }
     if let Some((start, _)) = open {
-        bundle.damaged_line.get_or_insert(start);
+        bundle.note_damage(start);
     }
     bundle
+}
+
+/// Whether the bytes have a certificate's outline. A strict parser would refuse some public roots that clients take.
+fn is_whole(der: &[u8]) -> bool {
+    let has_signature = asn1::at(der, &[2]).is_some();
+    let has_key = asn1::at(der, &[0, 5]).is_some();
+    has_signature && has_key
 }

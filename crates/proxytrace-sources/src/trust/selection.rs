@@ -1,7 +1,7 @@
 //! Gathers the files and folders that one program reads.
 
 use proxytrace_core::{
-    catalog::trust_rules::{GO_BUNDLES, GO_FOLDERS},
+    catalog::trust_rules::{BadBundle, GO_BUNDLES, GO_FOLDERS, Reaction},
     event::Problem,
     proxy::login::MASK,
     trust::{Family, Origin, Runtime, SYSTEM_STORES, Source, SourceKind, TrustRules, TrustSettings, TrustStore},
@@ -21,8 +21,8 @@ pub struct Selection<'a> {
     /// Those of the launch, and the keys of the program's own files.
     pub settings: TrustSettings,
     pub store: TrustStore,
-    /// The program may read other sources than these.
-    pub is_doubtful: bool,
+    /// Each main bundle with the rules of the library that reads it. A program may use two libraries.
+    bundles: Vec<(String, BadBundle)>,
 }
 
 /// What a program reads unless a setting names something else.
@@ -40,21 +40,23 @@ impl<'a> Selection<'a> {
             family: system::family(root),
             started: launch.started,
             lacks_arguments: launch.lacks_arguments,
+            is_doubtful: !launch.doubts.is_empty(),
             problems: launch.doubts.clone(),
             ..TrustStore::default()
         };
-        Self { root, launch, settings: launch.settings.clone(), store, is_doubtful: !launch.doubts.is_empty() }
+        Self { root, launch, settings: launch.settings.clone(), store, bundles: Vec::new() }
     }
 
     /// Notes why the program may read something else.
     pub fn doubt(&mut self, problem: Problem) {
-        self.is_doubtful = true;
+        self.store.is_doubtful = true;
         report(&mut self.store.problems, problem);
     }
 
     /// The first of these settings that takes effect, with its value.
     pub fn first_set(&self, rules: &TrustRules, names: &[&'static str]) -> Option<(&'static str, String)> {
-        let value_of = |name: &str| self.settings.get(name).filter(|value| !value.is_empty());
+        let value_of =
+            |name: &str| self.settings.get(name).filter(|value| rules.takes_empty_value || !value.is_empty());
         let is_overruled = |name: &str| {
             let mut others = rules.overruled.iter().filter(|(own, _)| *own == name).flat_map(|(_, others)| *others);
             others.any(|other| value_of(other).is_some())
@@ -64,18 +66,38 @@ impl<'a> Selection<'a> {
 
     /// Adds the bundle and the folders that the settings of `rules` name, or else the defaults.
     pub fn add_replaceable(&mut self, rules: &TrustRules, defaults: Defaults) {
+        let known = self.store.sources.len();
         match (self.first_set(rules, rules.bundle), defaults.bundle) {
+            (Some((setting, path)), _) if path.is_empty() => self.note_empty(setting, rules.bad_bundle.missing),
             (Some((setting, path)), _) => self.add_named(&path, SourceKind::Bundle, setting),
             (None, Some((path, origin))) => self.add(&path, SourceKind::Bundle, origin),
             (None, None) => {}
         }
+        self.bundles.extend(self.store.sources.get(known).map(|bundle| (bundle.path.clone(), rules.bad_bundle)));
         let Some((setting, folders)) = self.first_set(rules, rules.folders) else {
             return defaults.folders.iter().for_each(|folder| self.add(folder, rules.folder_kind, Origin::System));
         };
+        if folders.is_empty() {
+            self.note_empty(setting, Reaction::SkipsFile);
+        }
         let folders = folders.split(':').filter(|folder| !folder.is_empty());
         for folder in at_most(folders, MAX_FOLDERS, setting, "folders", &mut self.store.problems) {
             self.add_named(folder, rules.folder_kind, setting);
         }
+    }
+
+    fn note_empty(&mut self, setting: &str, reaction: Reaction) {
+        let name = self.launch.runtime.name();
+        let fails = reaction == Reaction::Fails;
+        let effect = if fails { "makes no TLS connection" } else { "reads nothing in its place" };
+        self.store.is_broken |= fails;
+        self.store.defects.push(Problem::new(setting, format!("it is set and empty, so {name} {effect}")));
+    }
+
+    /// What the program does if this source, or a file in it, has a fault.
+    pub fn reactions(&self, source: &Source) -> BadBundle {
+        let main = self.bundles.iter().find(|(path, _)| *path == source.path);
+        main.map_or(self.launch.runtime.rules().bad_extra, |(_, reactions)| *reactions)
     }
 
     pub fn add(&mut self, path: &str, kind: SourceKind, origin: Origin) {
@@ -96,7 +118,7 @@ impl<'a> Selection<'a> {
         self.store.sources.push(Source { setting: Some(setting.to_owned()), ..source });
     }
 
-    fn source(&self, path: String, kind: SourceKind, origin: Origin) -> Source {
+    pub fn source(&self, path: String, kind: SourceKind, origin: Origin) -> Source {
         let is_system = self.store.family.is_some_and(|family| system::is_generated(self.root, family, &path, kind));
         Source { is_missing: self.root.is_missing(&path), path, kind, origin, setting: None, is_system }
     }

@@ -1,7 +1,7 @@
 //! Reads the certificates of a program's store, and looks for an authority among them.
 
 use proxytrace_core::{
-    catalog::trust_rules::DefaultStore,
+    catalog::trust_rules::{BadBundle, DefaultStore, Reaction, WGET_FOLDER},
     event::{Problem, Standing, UnixMillis},
     target::Target,
     text::distinct,
@@ -28,8 +28,6 @@ const MAX_STORE_BYTES: usize = 32 << 20;
 pub struct Store {
     pub description: TrustStore,
     files: Vec<StoreFile>,
-    /// The program may read other sources than these.
-    is_doubtful: bool,
     bytes_read: usize,
 }
 
@@ -46,24 +44,29 @@ pub fn read(root: &Root, launch: &Launch, registry: Option<&Target>) -> Store {
 
 impl Store {
     pub(super) fn load(selection: Selection) -> Self {
-        let Selection { root, launch, store, is_doubtful, .. } = selection;
-        let sources = store.sources.clone();
-        let mut store = Self { description: store, files: Vec::new(), is_doubtful, bytes_read: 0 };
-        for source in &sources {
-            if source.is_missing && root.is_bundle() {
-                store.report(Problem::new(&source.path, "the bundle lacks it"));
-            }
-            if matches!(source.kind, SourceKind::Bundle | SourceKind::Keystore) {
-                store.add_file(root, launch, source, &source.path);
-                continue;
-            }
-            for name in root.list(&source.path).names(&mut store.description.problems) {
-                if source.kind == SourceKind::Folder || is_hashed(&name) {
-                    store.add_file(root, launch, source, &format!("{}/{name}", source.path));
-                }
-            }
+        let mut store = Self { description: selection.store.clone(), files: Vec::new(), bytes_read: 0 };
+        for source in &selection.store.sources {
+            store.add_source(&selection, source);
+        }
+        if store.description.is_broken {
+            store.files.clear();
         }
         store
+    }
+
+    fn add_source(&mut self, selection: &Selection, source: &Source) {
+        let root = selection.root;
+        if source.is_missing && root.is_bundle() {
+            return self.report_unread(Problem::new(&source.path, "the bundle lacks it"), selection.reactions(source));
+        }
+        if matches!(source.kind, SourceKind::Bundle | SourceKind::Keystore) {
+            return self.add_file(selection, source, &source.path);
+        }
+        for name in root.list(&source.path).names(&mut self.description.problems) {
+            if source.kind == SourceKind::Folder || is_hashed(&name) {
+                self.add_file(selection, source, &format!("{}/{name}", source.path));
+            }
+        }
     }
 
     /// Like [`read`], for each library that the program may use.
@@ -86,23 +89,34 @@ impl Store {
         report(&mut self.description.problems, problem);
     }
 
-    fn add_file(&mut self, root: &Root, launch: &Launch, source: &Source, path: &str) {
+    /// A file that was not read may have a fault, and for some programs that decides everything.
+    fn report_unread(&mut self, problem: Problem, reactions: BadBundle) {
+        self.description.is_doubtful |= reactions.damaged == Reaction::Fails;
+        self.report(problem);
+    }
+
+    fn add_file(&mut self, selection: &Selection, source: &Source, path: &str) {
+        let Selection { root, launch, .. } = *selection;
+        let reactions = selection.reactions(source);
         if self.bytes_read > MAX_STORE_BYTES {
             let reason = format!("the store is larger than {} MiB, and the rest was not read", MAX_STORE_BYTES >> 20);
             return self.report(Problem::new(&source.path, reason));
         }
         let bytes = match root.large_file(path, MAX_FILE_BYTES) {
             Ok(Some(bytes)) => bytes,
-            Ok(None) if path == source.path && !source.is_missing => {
-                return self.report(Problem::new(path, "it is not a regular file"));
+            Ok(None) if path != source.path => return,
+            Ok(None) if !source.is_missing => {
+                return self.report_unread(Problem::new(path, "it is not a regular file"), reactions);
             }
-            Ok(None) => return,
-            Err(problem) => return self.report(problem),
+            // The source says that it is missing, and most programs just go on.
+            Ok(None) if reactions.missing == Reaction::SkipsFile => return,
+            Ok(None) => return self.react(selection, Problem::new(path, "it does not exist"), reactions.missing),
+            Err(problem) => return self.report_unread(problem, reactions),
         };
         self.bytes_read += bytes.len();
         if launch.uid != 0 && path == source.path && root.is_private(path) {
             let reason = format!("only root can read it, and the program runs as user {}", launch.uid);
-            return self.report(Problem::new(path, reason));
+            return self.report_unread(Problem::new(path, reason), reactions);
         }
         let certificates = if source.kind == SourceKind::Keystore {
             keystore_certificates(&bytes, launch.store_password()).unwrap_or_else(|error| {
@@ -110,21 +124,58 @@ impl Store {
                 Vec::new()
             })
         } else {
-            self.parse_bundle(path, &bytes)
+            self.parse_bundle(selection, source, path, &bytes)
         };
         self.files.push(StoreFile { certificates, changed: loaded_state(root, &self.description, source, path) });
     }
 
-    fn parse_bundle(&mut self, path: &str, bytes: &[u8]) -> Vec<Vec<u8>> {
-        let rules = self.description.runtime.rules();
-        let is_go = rules.default == DefaultStore::Go;
+    /// The certificates that the program takes from a PEM file.
+    fn parse_bundle(&mut self, selection: &Selection, source: &Source, path: &str, bytes: &[u8]) -> Vec<Vec<u8>> {
+        let is_go = self.description.runtime.rules().default == DefaultStore::Go;
+        let is_in_folder = path != source.path;
+        let reactions = selection.reactions(source);
         // OpenSSL skips a byte order mark. Go does not, and loses the first certificate.
-        let bundle = pem::parse(if is_go { bytes } else { bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes) });
-        let Some(line) = bundle.damaged_line else { return bundle.certificates };
-        let reason = "the certificate there is damaged, or its first or last line does not stand alone";
-        self.report(Problem::new(path, reason).at(line));
-        // Go skips only that certificate. OpenSSL may refuse the whole file.
-        if is_go { bundle.certificates } else { Vec::new() }
+        let mut bundle = pem::parse(if is_go { bytes } else { bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes) });
+        if let Some(line) = bundle.damaged_line {
+            match reactions.damaged {
+                Reaction::SkipsCertificate => {}
+                #[expect(clippy::disallowed_methods, reason = "the program reads no further, and a defect says so")]
+                Reaction::StopsReading => bundle.certificates.truncate(bundle.before_damage),
+                _ => bundle.certificates.clear(),
+            }
+            if !is_in_folder {
+                self.react(
+                    selection,
+                    Problem::new(path, "the certificate there is damaged").at(line),
+                    reactions.damaged,
+                );
+            }
+        } else if let Some(line) = bundle.unclear_line.filter(|_| !is_go) {
+            let reason = "the certificate there has trust settings, or its first line does not stand alone";
+            self.report(Problem::new(path, reason).at(line));
+        } else if bundle.certificates.is_empty() && !is_in_folder {
+            self.react(selection, Problem::new(path, "it holds no PEM certificate"), reactions.empty);
+        }
+        bundle.certificates
+    }
+
+    /// Notes a bundle's fault, with what the program does about it.
+    fn react(&mut self, selection: &Selection, mut fault: Problem, reaction: Reaction) {
+        let effect = match reaction {
+            Reaction::Fails => "makes no TLS connection",
+            Reaction::SkipsFile | Reaction::FallsBack => "takes nothing from this file",
+            Reaction::StopsReading => "reads no further",
+            Reaction::SkipsCertificate => "skips it",
+            Reaction::Varies => return self.report(fault),
+        };
+        fault.reason = format!("{}, so {} {effect}", fault.reason, self.description.runtime.name());
+        report(&mut self.description.defects, fault);
+        self.description.is_broken |= reaction == Reaction::Fails;
+        if reaction == Reaction::FallsBack && self.description.runtime == Runtime::Wget {
+            let folder = selection.source(WGET_FOLDER.to_owned(), SourceKind::Folder, Origin::System);
+            self.add_source(selection, &folder);
+            self.description.sources.push(folder);
+        }
     }
 
     /// Each certificate once, as DER.
@@ -140,12 +191,12 @@ impl Store {
 
     /// Whether the program may read other sources than these.
     pub fn is_doubtful(&self) -> bool {
-        self.is_doubtful
+        self.description.is_doubtful
     }
 
     /// Whether the program trusts what these authorities sign. One whose issuer is among them need not be in the store.
     pub fn standing(&self, authorities: &[Certificate]) -> Standing {
-        if self.is_doubtful {
+        if self.is_doubtful() {
             return Standing::Unknown;
         }
         let mut standing = Standing::Trusts;

@@ -42,6 +42,7 @@ pub fn store(words: &mut Words, store: &mut TrustStore) {
         *folder = path(words, folder);
     }
     problems(words, &mut store.problems);
+    problems(words, &mut store.defects);
 }
 
 pub fn problems(words: &mut Words, problems: &mut [Problem]) {
