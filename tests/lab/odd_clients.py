@@ -243,19 +243,33 @@ def literal_tunnel(proxy_url: str, target: str) -> None:
 
 
 def fake_proxy(port: str, *statuses: str) -> None:
-    """Answers each request with the next of these statuses, and carries nothing."""
+    """Answers each request with the next of these statuses. For a 200 it asks the real proxy, unless told to hold."""
     answers = itertools.cycle(statuses)
     tunnels = []
     with socket.create_server(("127.0.0.1", int(port))) as server:
         while True:
             client = server.accept()[0]
             request = client.recv(4096)
-            if request:
-                client.send(f"HTTP/1.1 {next(answers)} Status\r\n\r\n".encode())
-            if b"Hold" in request:
+            status = next(answers) if request else None
+            is_held = b"Hold" in request
+            if status == "200" and not is_held:
+                relay_to_proxy(client, request)
+            elif status:
+                client.send(f"HTTP/1.1 {status} Status\r\n\r\n".encode())
+            if is_held:
                 tunnels.append(client)
             else:
                 client.close()
+
+
+def relay_to_proxy(client: socket.socket, request: bytes) -> None:
+    with socket.create_connection(PROXY) as proxy, contextlib.suppress(ConnectionError):
+        proxy.sendall(request)
+        while ready := select.select([client, proxy], [], [])[0]:
+            data = ready[0].recv(8192)
+            if not data:
+                return
+            (proxy if ready[0] is client else client).sendall(data)
 
 
 def hold_tunnels(port: str, count: str) -> None:
@@ -294,6 +308,8 @@ def dial_and_accept(server: socket.socket, address: str, request: bytes = b"") -
             served.recv(8192)
             served.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
             client.recv(8192)
+        # If the server closed first, it would have cut a tunnel.
+        client.close()
 
 
 def dial_many(count: str) -> None:

@@ -61,11 +61,13 @@ func main() {
 func get(arguments []string) {
 	flags := flag.NewFlagSet("get", flag.ExitOnError)
 	verify := flags.Bool("verify", false, "check certificates")
+	fresh := flags.Bool("fresh", false, "open a connection for each request")
 	timeout := flags.Duration("timeout", 20*time.Second, "for each request")
 	check(flags.Parse(arguments))
 
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.TLSClientConfig = &tls.Config{InsecureSkipVerify: !*verify}
+	transport.DisableKeepAlives = *fresh
 	client := http.Client{Transport: transport, Timeout: *timeout}
 	var failure error
 	for _, url := range flags.Args() {

@@ -56,7 +56,8 @@ fn a_full_disk_counts_all_that_was_not_written() {
     );
     let recorded = Report::parse(&output);
     let made = Report::parse(&node.read("/tmp/live.json")).total("connections");
-    let told = recorded.total("connections") + recorded.total("lost_events");
+    // Each tunnel has one event for its opening, and one for its end.
+    let told = recorded.total("connections") + recorded.total("lost_events").div_ceil(2);
     // The batch that filled the disk is counted whole, though a part of it was written.
     assert!((made..made + 320).contains(&told), "{told} of {made}");
 }

@@ -102,7 +102,8 @@ fn what_mostly_fails_is_a_warning_with_both_counts_whichever_came_last() {
         let node = node_with_runtime(&[("HTTPS_PROXY", "http://127.0.0.1:8131"), ("NO_PROXY", WHOLE_LIST)]);
         let answers = format!("{}200", format!("{status} ").repeat(19));
         node.sh(&format!("odd fake_proxy 8131 {answers} >/dev/null 2>&1 & await bash -c ': </dev/tcp/127.0.0.1/8131'"));
-        let watch = node.watch(&format!("{PULL}; pull $(printf 'https://registry.k8s.io %.0s' $(seq {pulls})) 2>&1"));
+        let watch =
+            node.watch(&format!("{PULL}; pull -fresh $(printf 'https://registry.k8s.io %.0s' $(seq {pulls})) 2>&1"));
         assert!(watch.report.only("warning proxy-refused - containerd")["details"].to_string().contains(counts));
     }
 }

@@ -116,7 +116,8 @@ fn java_reads_only_one_list() {
     assert!(!watch.trace.contains("qzqz"));
     let healed = run(&format!("{}={}", edit["variable"].as_str().unwrap(), edit["value"].as_str().unwrap()));
     healed.report.assert_healthy();
-    assert_eq!(healed.outcomes(), ["10.96.0.1:443 connected"]);
+    // It dials direct, and no store has the test server's certificate.
+    assert_eq!(healed.outcomes(), ["10.96.0.1:443 tls-aborted"]);
 }
 
 #[test]
