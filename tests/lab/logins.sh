@@ -24,7 +24,7 @@ END
 }
 
 echo 'alice:CANARYhorse' >digests
-# The NTLM helper takes any password. The Kerberos helper has no key, and so takes no ticket.
+# The NTLM helper takes any password, so one user is refused by name. The Kerberos helper has no key, and so takes no ticket.
 squid_with nobasic <<END
 http_port 3150 name=ntlm
 http_port 3151 name=windows
@@ -42,6 +42,8 @@ auth_schemes ntlm ntlm
 auth_schemes negotiate,ntlm windows
 auth_schemes negotiate negotiate
 auth_schemes digest digest
+acl stranger proxy_auth_regex -i mallory
+http_access deny stranger
 END
 # On 3155 a long realm pushes Basic past the bytes that the kernel copies.
 squid_with withbasic <<END

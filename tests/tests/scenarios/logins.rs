@@ -112,6 +112,15 @@ fn the_advice_follows_what_the_client_speaks() {
     let watch = node.watch(&format!("https_proxy={} curl https://www.example.com", proxy(LOGIN, NTLM)));
     assert_relay_is_the_cure(&watch.report, &watch.text, "NTLM");
     assert!(watch.says("--proxy-anyauth"));
+
+    // Another run's login excuses nothing.
+    let both = "curl https://registry.k8s.io; curl -k --proxy-anyauth https://www.example.com";
+    let watch = node.watch(&format!("export https_proxy={}; {both}", proxy(LOGIN, NTLM)));
+    assert_relay_is_the_cure(&watch.report, &watch.text, "NTLM");
+
+    let stranger = proxy("mallory:wrong@", NTLM);
+    let watch = node.watch(&format!("https_proxy={stranger} curl --proxy-anyauth https://www.example.com"));
+    assert!(watch.says("the proxy rejects the credentials of curl") && !watch.says("relay"));
 }
 
 #[test]

@@ -46,6 +46,17 @@ pub struct Course {
     /// The trust stores that the process reads, if it may have rejected the certificate. Python can have two.
     #[serde(skip_serializing_if = "is_default")]
     pub stores: Vec<TrustStore>,
+    /// An earlier process of the same kind rejected a certificate, and this one may have had other options for trust, such
+    /// as curl's `-k`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub other_trust: bool,
+}
+
+impl Course {
+    /// Whether it shows that the program, as it is usually started, can make a request over TLS.
+    pub fn shows_use(&self) -> bool {
+        self.progress == Progress::Used && !self.other_trust
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]

@@ -125,7 +125,7 @@ impl Courses {
             self.latest.issuer = course.issuer.as_ref().map(|issuer| shorten(issuer, MAX_ISSUER));
         }
         self.furthest = self.furthest.max(Extent::of(course));
-        if course.progress == Progress::Used {
+        if course.shows_use() {
             self.used = self.used.saturating_add(connection.stands_for());
             let last_use = self.last_use.get_or_insert_default();
             last_use.start = last_use.start.max(connection.start());

@@ -1,6 +1,6 @@
 //! Enters a connection or a DNS question into the histories of the operations that it reached or missed.
 
-use proxytrace_core::event::{Answer, Connection, LONG_STALL, Lookup, Outcome, Progress};
+use proxytrace_core::event::{Answer, Connection, LONG_STALL, Lookup, Outcome};
 
 use super::{
     history::{Histories, HistoryId, Try},
@@ -61,7 +61,7 @@ pub fn end(histories: &mut Histories, end: &Connection, attempt: Try, successes:
         update.failure = Some(histories.fail(operation, attempt, successes));
         return update;
     }
-    if end.course.as_ref().is_none_or(|course| course.progress < Progress::Used) {
+    if end.course.as_ref().is_none_or(|course| !course.shows_use()) {
         return update;
     }
     let of_any_tunnel = Operation::Carry(end.peer, None);

@@ -26,6 +26,8 @@ pub struct Tally {
     /// The longest that an event took until its outcome.
     pub longest: Micros,
     pub credentials: bool,
+    /// A request with credentials got the next step of a login, so the client speaks one of the offered schemes.
+    pub had_login_step: bool,
     pub reply: Option<Reply>,
     /// Some request was served with what cannot be a block page.
     pub has_clear_answer: bool,
@@ -92,6 +94,8 @@ impl Tally {
     pub(super) fn describe(&mut self, connection: &Connection) {
         self.taken_by = connection.taken_by.as_ref().map(|name| shorten(name, MAX_PROGRAM_NAME).into());
         self.credentials |= connection.credentials;
+        let offer = connection.reply.as_ref().and_then(|reply| reply.login.as_ref());
+        self.had_login_step |= connection.credentials && offer.is_some_and(|offer| offer.partial);
         self.has_clear_answer |= connection.outcome == Outcome::Served && !connection.has_unclear_answer();
         if connection.reply.as_ref().is_some_and(|reply| !self.has_fuller_offer_than(reply)) {
             self.reply.clone_from(&connection.reply);

@@ -2,12 +2,16 @@
 //!
 //! Such a process often exits at once. So how it was started is noted at its first dial.
 
-use std::time::{Duration, Instant};
+use std::{
+    hash::BuildHasher,
+    time::{Duration, Instant},
+};
 
+use foldhash::fast::FixedState;
 use hashlink::LruCache;
 use proxytrace_core::{
     catalog::trust_rules::PROGRAM_FOLDERS,
-    event::{Connection, Event, Outcome, Problem, Process, ProcessId},
+    event::{Connection, Event, Outcome, Problem, Process, ProcessId, Progress, UnixMillis},
     target::Target,
     text::file_name,
     trust::{Runtime, TrustSettings, TrustStore},
@@ -36,6 +40,8 @@ const MAX_CREDIT: Duration = Duration::from_secs(2);
 /// What was known of a process at its first dial.
 struct Dialler {
     launch: Launch,
+    /// A hash of the options on its command line. `None` if it had ended before those were read.
+    options: Option<u64>,
     mount_namespace: Option<u32>,
     /// `None` if the process had ended by then.
     root: Option<RootIdentity>,
@@ -51,7 +57,15 @@ struct StoreKey {
     registry: Option<Target>,
 }
 
+/// The latest process of one kind that may have rejected a certificate.
+struct Rejection {
+    pid: u32,
+    options: Option<u64>,
+    stores_changed: Option<UnixMillis>,
+}
+
 pub struct Stores {
+    rejections: LruCache<ProcessId, Rejection>,
     diallers: LruCache<(ProcessId, u32), Dialler>,
     /// These stand in where a process's files are gone, or there is no time to look at them.
     latest: LruCache<StoreKey, Vec<TrustStore>>,
@@ -62,6 +76,7 @@ pub struct Stores {
 impl Default for Stores {
     fn default() -> Self {
         Self {
+            rejections: LruCache::new(REMEMBERED),
             diallers: LruCache::new(REMEMBERED),
             latest: LruCache::new(REMEMBERED),
             credit: MAX_CREDIT,
@@ -97,6 +112,7 @@ impl Stores {
         let root = if is_running { RootIdentity::of(process.pid) } else { None };
         let dialler = Dialler {
             launch,
+            options: if is_running { hash_of_options(process.pid) } else { None },
             mount_namespace: root.map(|root| root.mount_namespace).or(record.map(|record| record.mount_namespace)),
             root,
             has_own_files: process.is_contained() || process.root.is_some(),
@@ -111,14 +127,38 @@ impl Stores {
 
     pub fn add_to(&mut self, events: &mut [Event], node: &Root) {
         for event in events {
-            if let Event::Connection(connection) = event
-                && matches!(connection.outcome, Outcome::TlsAborted | Outcome::TlsUnused)
-                && connection.course.is_some()
-            {
-                let stores = self.of_connection(connection, node);
-                connection.course.iter_mut().for_each(|course| course.stores.clone_from(&stores));
+            let Event::Connection(connection) = event else { continue };
+            let Some(mut course) = connection.course.take() else { continue };
+            if matches!(connection.outcome, Outcome::TlsAborted | Outcome::TlsUnused) {
+                course.stores = self.of_connection(connection, node);
+                self.note_rejection(connection, &course.stores);
+            } else if course.progress == Progress::Used {
+                course.other_trust = self.may_have_other_trust(connection, node);
             }
+            connection.course = Some(course);
         }
+    }
+
+    fn note_rejection(&mut self, connection: &Connection, stores: &[TrustStore]) {
+        let Some(dialler) = self.diallers.peek(&(connection.process, connection.pid)) else { return };
+        let rejection =
+            Rejection { pid: connection.pid, options: dialler.options, stores_changed: last_change(stores) };
+        self.rejections.insert(connection.process, rejection);
+    }
+
+    /// Whether this success says nothing about the process of the same kind that rejected a certificate.
+    fn may_have_other_trust(&mut self, success: &Connection, node: &Root) -> bool {
+        let Some(rejection) = self.rejections.peek(&success.process) else { return false };
+        let Some(dialler) = self.diallers.peek(&(success.process, success.pid)) else { return false };
+        let has_same_options = dialler.options.is_some() && dialler.options == rejection.options;
+        let stores_changed = rejection.stores_changed;
+        let is_alike = rejection.pid == success.pid
+            || has_same_options
+            || last_change(&self.of_connection(success, node)) > stores_changed;
+        if is_alike {
+            self.rejections.remove(&success.process);
+        }
+        !is_alike
     }
 
     fn of_connection(&mut self, connection: &Connection, node: &Root) -> Vec<TrustStore> {
@@ -207,11 +247,30 @@ impl Dialler {
     }
 }
 
+/// Only the options' names count, because a job may get another file or date at each run.
+fn hash_of_options(pid: u32) -> Option<u64> {
+    let arguments = process::arguments(pid);
+    let options = arguments.get(1..)?.iter().filter(|word| word.starts_with('-'));
+    let names: Vec<&str> = options.filter_map(|option| option.split('=').next()).collect();
+    Some(FixedState::default().hash_one(names))
+}
+
+fn last_change(stores: &[TrustStore]) -> Option<UnixMillis> {
+    stores.iter().filter_map(|store| store.changed).max()
+}
+
 /// A daemon may first have dialled long ago.
 fn forgotten_dialler(pid: u32) -> Option<Dialler> {
     let root = RootIdentity::of(pid)?;
     let launch = launch_of(pid)?;
-    Some(Dialler { launch, mount_namespace: Some(root.mount_namespace), root: Some(root), has_own_files: true })
+    let options = hash_of_options(pid);
+    Some(Dialler {
+        launch,
+        options,
+        mount_namespace: Some(root.mount_namespace),
+        root: Some(root),
+        has_own_files: true,
+    })
 }
 
 /// The file called `name` that a process which has ended ran. It may have been started by a script's path.

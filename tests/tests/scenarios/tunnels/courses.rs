@@ -224,3 +224,31 @@ fn a_long_trace_has_few_healthy_ends_and_still_shows_a_cut() {
     assert_eq!(watch.report.total("connections"), 701);
     assert!(watch.trace.matches("\"course\"").count() < 550);
 }
+
+#[test]
+fn apt_is_seen_to_reject_although_it_only_says_goodbye() {
+    let node = Node::start_with_inspection();
+    node.write("/etc/apt/sources.list", format!("deb {SITE}/ stable main\n"));
+    node.sh("mkdir -p /etc/apt/{apt.conf.d,preferences.d} /var/{lib/{apt/lists/partial,dpkg},cache/apt}
+        touch /var/lib/dpkg/status");
+    for version in Tls::BOTH {
+        let units = ["one", "three", "two"];
+        let updates = units.map(|unit| format!("in_unit {unit} apt-get -o Acquire::Retries=0 update\n")).concat();
+        let watch = node.watch(&(exports(version.inspecting_proxy()) + &updates));
+        assert_eq!(accused(&watch.report, "tls-rejected"), units, "{version:?}");
+    }
+}
+
+#[test]
+fn only_a_like_run_or_a_new_store_ends_a_rejection() {
+    let node = Node::start_with_inspection();
+    let outcome_after = |next: &str| {
+        let watch = node.watch(&format!("{}curl -s {SITE}; sleep 0.7; {next} {SITE}/wait/100ms", exports(INSPECTING)));
+        watch.report.outcome().to_owned()
+    };
+    assert_eq!(outcome_after("curl -sk"), "faults");
+    assert_eq!(outcome_after(&format!("curl -s --cacert {CORPORATE_CA}")), "faults");
+    assert_eq!(outcome_after("curl -s -x $PROXY"), "faults");
+    let install = format!("cp {CORPORATE_CA} /usr/local/share/ca-certificates/; update-ca-certificates");
+    assert_eq!(outcome_after(&format!("{install}; curl -v")), "clean");
+}

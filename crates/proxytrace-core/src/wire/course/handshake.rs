@@ -77,13 +77,16 @@ impl Handshake {
             .map(|(_, record)| record)
             .filter(|record| observed.is_alert(record))
             .collect();
+        // GnuTLS checks the certificate before it reads the rest, and apt then says no more than goodbye.
+        let has_read_certificate = flight.saturating_sub(observed.unread) >= LEAST_CERTIFICATE;
         let is_cancelled = match alerts[..] {
             [] => false,
-            [_] => matches!(observed.client_alert, Some(CLOSE_NOTIFY | USER_CANCELED)),
+            [_] if observed.client_alert == Some(CLOSE_NOTIFY) => !has_read_certificate,
+            [_] => observed.client_alert == Some(USER_CANCELED),
             // Nothing follows a fatal alert.
             _ => true,
         };
-        let has_read_it = if alerts.is_empty() { is_answered && !observed.has_unread_bytes } else { has_certificate };
+        let has_read_it = if alerts.is_empty() { is_answered && has_read_certificate } else { has_certificate };
         Self {
             progress: if has_read_it { Progress::Certificate } else { Progress::ServerHello },
             is_answered,

@@ -134,13 +134,9 @@ fn failure_of_handshake(observed: &Observed, course: &Course, handshake: &Handsh
     match course.progress {
         Progress::Certificate if handshake.is_cancelled => None,
         Progress::Certificate if course.announced || is_reaction => Some(Outcome::TlsAborted),
-        _ if !handshake.is_answered && course.quiet >= REACTION && !observed.has_unread_bytes => {
-            Some(Outcome::TlsStalled)
-        }
+        _ if !handshake.is_answered && course.quiet >= REACTION && observed.unread == 0 => Some(Outcome::TlsStalled),
         // A client that gets anything but TLS for its hello closes at once.
-        Progress::Hello if course.received > 0 && !observed.is_mid_record && !observed.has_unread_bytes => {
-            Some(Outcome::Cut)
-        }
+        Progress::Hello if course.received > 0 && !observed.is_mid_record && observed.unread == 0 => Some(Outcome::Cut),
         Progress::Finished if is_reaction && handshake.is_answered => Some(Outcome::TlsUnused),
         _ => None,
     }

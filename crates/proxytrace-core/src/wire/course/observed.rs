@@ -74,8 +74,8 @@ pub struct Observed {
     pub records_since_pause: usize,
     /// How the TCP connection ended.
     pub ending: Ending,
-    /// Some bytes had arrived that the client had not read.
-    pub has_unread_bytes: bool,
+    /// How many bytes had arrived that the client had not read.
+    pub unread: u32,
     /// The server's last record had not arrived whole.
     pub is_mid_record: bool,
 }

@@ -65,6 +65,16 @@ fn each_way_to_reject_a_certificate_is_seen() {
 }
 
 #[test]
+fn a_client_that_stops_reading_after_the_certificate_has_rejected_it() {
+    let silent = Observed { unread: 74, ..observed(FLIGHT_1_3, Ending::ByClient, 2000) };
+    let with_goodbye =
+        Observed { client_alert: Some(0), unread: 314, ..observed(&format!("{FLIGHT_1_2} >a2"), Ending::ByClient, 0) };
+    for observed in [silent, with_goodbye] {
+        assert_eq!(read(&observed).failure, Some(Outcome::TlsAborted), "{observed:?}");
+    }
+}
+
+#[test]
 fn the_first_alert_tells_who_ended_it() {
     let rejected = read(&observed(&format!("{FLIGHT_1_3} >h1 >d19"), Ending::Reset, 100));
     assert_eq!((rejected.failure, rejected.course.ending), (Some(Outcome::TlsAborted), Ending::ByClient));
@@ -74,13 +84,18 @@ fn the_first_alert_tells_who_ended_it() {
 
 #[test]
 fn a_client_that_gives_up_has_rejected_nothing() {
-    let unread = Observed { has_unread_bytes: true, ..observed(FLIGHT_1_3, Ending::ByClient, 100) };
+    let unread = Observed { unread: 1300, ..observed(FLIGHT_1_3, Ending::ByClient, 100) };
+    let left_early = Observed {
+        client_alert: Some(0),
+        unread: 1300,
+        ..observed(&format!("{FLIGHT_1_2} >a2"), Ending::ByClient, 100)
+    };
     let cancelled =
         Observed { client_alert: Some(90), ..observed(&format!("{FLIGHT_1_2} >a2"), Ending::ByClient, 100) };
     let resumed = observed(">h512 <h122 <h1 <d32 <d69", Ending::ByClient, 100);
     let cancelled_by_java = observed(&format!("{FLIGHT_1_3} >d35 >d35"), Ending::ByClient, 100);
     let spare = observed(&after_handshake(""), Ending::ByClient, 10 * SECOND);
-    for observed in [unread, cancelled, resumed, cancelled_by_java, spare] {
+    for observed in [unread, left_early, cancelled, resumed, cancelled_by_java, spare] {
         assert_eq!(read(&observed).failure, None, "{observed:?}");
     }
 }

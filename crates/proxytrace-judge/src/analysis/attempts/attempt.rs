@@ -102,6 +102,8 @@ pub struct Attempt<'a> {
     pub trend: Trend,
     pub count: u64,
     pub sent_credentials: bool,
+    /// The proxy answered its credentials with the next step of a login.
+    pub had_login_step: bool,
     pub first_start: Micros,
     pub last_start: Micros,
     pub last_end: Micros,
@@ -133,6 +135,7 @@ impl<'a> Attempt<'a> {
             trend: Trend::Steady,
             count: 0,
             sent_credentials: false,
+            had_login_step: false,
             first_start: actor.group.map_or(0, |group| group.first_appeared),
             last_start: appeared,
             last_end: appeared,

@@ -7,7 +7,7 @@
 use foldhash::HashMap;
 use proxytrace_core::{
     dialect::Client,
-    event::{Course, EXCUSE_WAIT, LONG_STALL, Micros, Outcome},
+    event::{Course, EXCUSE_WAIT, LONG_STALL, Micros, Outcome, TlsVersion},
     target::Target,
 };
 
@@ -172,9 +172,11 @@ impl Failure<'_> {
         if self.is_spare(attempt) { Some(Excuse::SpareConnection) } else { None }
     }
 
-    /// Whether the client left the handshake without an alert, as one does that cancels its dial.
+    /// Whether the client left the handshake without an alert of a fault, as one does that cancels its dial.
     fn is_dropped(&self, attempt: &Attempt) -> bool {
-        let has_alert = self.course.announced || self.course.client_alert.is_some();
+        // Only TLS 1.3 hides the number of an alert during the handshake.
+        let has_hidden_alert = self.course.announced && self.course.tls != Some(TlsVersion::V1_2);
+        let has_alert = has_hidden_alert || self.course.client_alert.is_some();
         attempt.outcome() == Some(Outcome::TlsAborted) && !has_alert
     }
 

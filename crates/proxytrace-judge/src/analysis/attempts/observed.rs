@@ -107,6 +107,7 @@ fn connection<'a>(context: &Context<'a>, row: &ConnectionRow<'a>) -> Attempt<'a>
     let mut attempt = Attempt {
         client: program_as_client.or(request.and_then(|request| request.client)).or(actor.process.client),
         sent_credentials: tally.credentials,
+        had_login_step: tally.had_login_step,
         protocol,
         courses: tally.courses.as_deref(),
         exchange: tally.exchange.as_deref(),

@@ -10,7 +10,7 @@ use std::{
 
 use foldhash::{HashMap, quality::RandomState};
 use proxytrace_core::{
-    event::{Answer, EXCUSE_WAIT, LONG_STALL, Micros, Outcome, Protocol},
+    event::{Answer, EXCUSE_WAIT, LONG_STALL, LoginOffer, Micros, Outcome, Protocol},
     target::Target,
 };
 
@@ -45,6 +45,8 @@ const ANY_ACTOR: u64 = 0;
 struct SuccessPeriod {
     first_start: Micros,
     last_end: Micros,
+    /// The process that had the last success.
+    pid: u32,
 }
 
 /// The failures that began no later than `until` have this excuse.
@@ -79,14 +81,17 @@ impl Successes {
     }
 
     fn note(&mut self, actor: u64, operation: Operation, tally: &Tally) {
-        let own = SuccessPeriod { first_start: tally.first_start, last_end: tally.last_end };
+        let own = SuccessPeriod { first_start: tally.first_start, last_end: tally.last_end, pid: tally.pid };
         self.note_period(actor, operation, own);
     }
 
     fn note_period(&mut self, actor: u64, operation: Operation, own: SuccessPeriod) {
         let period = self.periods.entry(self.hasher.hash_one((actor, operation))).or_insert(own);
         period.first_start = period.first_start.min(own.first_start);
-        period.last_end = period.last_end.max(own.last_end);
+        if own.last_end >= period.last_end {
+            period.last_end = own.last_end;
+            period.pid = own.pid;
+        }
     }
 
     fn period(&self, actor: u64, operation: Operation) -> Option<SuccessPeriod> {
@@ -123,7 +128,7 @@ impl Successes {
         if attempt.is_end_of_direct() {
             return;
         }
-        let period = SuccessPeriod { first_start: tally.first_start.min(start), last_end: start };
+        let period = SuccessPeriod { first_start: tally.first_start.min(start), last_end: start, pid: tally.pid };
         let opening = ConnectionFacts { outcome: Outcome::Served, ..contact(attempt, key, tally) };
         for operation in opening.proven_operations() {
             self.note_period(attempt.actor.key, operation, period);
@@ -245,7 +250,10 @@ fn window_of_connection(
         return Some(ExcuseWindow { until: Micros::MAX, excuse: Excuse::OtherFamily });
     }
     let until = period.last_end;
+    // Each run of a program has its own options, and those decide whether it speaks another scheme than Basic.
+    let is_other_run = attempt.login_offer().is_some_and(LoginOffer::lacks_basic) && period.pid != tally.pid;
     match operation {
+        Operation::SendLogin(..) | Operation::LogIn(..) if is_other_run => None,
         Operation::DialInFamily { .. } if period.first_start > tally.last_end.saturating_add(FALLBACK_DURATION) => None,
         Operation::DialInFamily { .. } => Some(ExcuseWindow { until, excuse: Excuse::OtherFamily }),
         Operation::SendLogin(..) if tally.count <= CHALLENGES_IN_ROUND => {

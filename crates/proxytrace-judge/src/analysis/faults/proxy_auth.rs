@@ -23,7 +23,7 @@ fn is_scheme_the_reason(attempt: &Attempt) -> bool {
     let support = offer.support_in(attempt.client);
     let chooses_scheme = support == Some(LoginSupport::Automatic) || attempt.actor.program.is_relay();
     // Such a client has answered in an offered scheme, so it is the login itself that the proxy rejects.
-    if chooses_scheme && attempt.sent_credentials {
+    if attempt.had_login_step || (chooses_scheme && attempt.sent_credentials) {
         return false;
     }
     offer.rules_out_password(attempt.client)

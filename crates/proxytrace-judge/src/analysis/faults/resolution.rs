@@ -96,7 +96,8 @@ impl<'a> Resolutions<'a> {
         }
         let has_new_trust = new.process.environment.trust != old.process.environment.trust;
         if has_new_trust && matches!(symptom, Symptom::TlsRejected | Symptom::TlsUnused) {
-            return true;
+            // A person's two programs may run side by side.
+            return !old.has_login_files() || faulty.course().is_some_and(|course| course.process_failed);
         }
         let has_new_keys = new.process.own_settings != old.process.own_settings;
         if has_new_keys && new.process.uid == old.process.uid {
@@ -241,10 +242,14 @@ fn presence_by_actor(running: &[&Actor]) -> HashMap<u64, Presence> {
     presence
 }
 
-/// Whether the later connections carried a request. A cut may lie at a limit, which only another route leaves behind.
+/// Whether the later connections carried a request, with other settings than the faulty ones.
 fn shows_course_repaired(later: &Attempt, faulty: &Attempt) -> bool {
     let was_used = later.courses.is_some_and(|courses| courses.used > 0);
-    was_used && (faulty.outcome() != Some(Outcome::Cut) || later.proxy != faulty.proxy)
+    if !was_used || later.actor.key == faulty.actor.key {
+        return false;
+    }
+    // A cut may lie at a limit, which only another route leaves behind.
+    faulty.outcome() != Some(Outcome::Cut) || later.proxy != faulty.proxy
 }
 
 /// Whether a request that worked shows that the way to the proxy was repaired.

@@ -38,7 +38,7 @@ pub fn observe(end: &CourseEnd) -> Observed {
 
     // A FIN takes a sequence number too.
     let arrived = queues.arrived.wrapping_sub((end.ending == Ending::Closed).into());
-    observed.has_unread_bytes = distance(queues.read, arrived) > 0;
+    observed.unread = distance(queues.read, arrived);
     // Later bytes have overtaken some that never came. Any may still be on their way when the client closes.
     observed.is_mid_record |= distance(arrived, server.end) > 0 && server.is_framed == 0 && observed.carries_tls;
 
