@@ -23,3 +23,5 @@ pub use evidence::recording_of_this_node;
 pub use plan::{Plan, ProxyChange};
 pub use rights::Rights;
 pub use trust::TrustRequest;
+#[cfg(feature = "node")]
+pub use trust::check_anchors;

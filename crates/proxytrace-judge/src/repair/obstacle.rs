@@ -70,6 +70,32 @@ pub enum TrustObstacle {
     NoSystemStore,
     /// The system's command with this name is not installed.
     NoCommand(&'static str),
+    /// The system's command would copy these files into the bundle, and spoil it.
+    DamagedAnchors {
+        paths: Vec<String>,
+        command: String,
+    },
+    /// The system's command would also make these authorities trusted. Each is a path and a subject.
+    DormantAnchors {
+        anchors: Vec<(String, String)>,
+        command: String,
+    },
+    /// The file at this path has another authority that OpenSSL would take for the one with this subject.
+    SameName {
+        subject: String,
+        path: String,
+    },
+    /// A setting names this bundle, and there is no such file now.
+    NoBundle(String),
+    /// A setting names this bundle, which is made anew at a boot or at the unit's start.
+    MadeAtStart(String),
+    /// A setting names this bundle, and not all of it can be read as certificates.
+    DamagedBundle(String),
+    /// This program, through which the unit starts the consumer, does not pass on the variable with this name.
+    NotPassedOn {
+        name: String,
+        starter: String,
+    },
     /// No file that is read has this setting.
     SetElsewhere(String),
     /// It is no service of the node, and has a store that was chosen for it.
@@ -92,6 +118,23 @@ pub enum TrustObstacle {
     NotChecked(Option<Problem>),
     /// The shell that proxytrace runs in has another value than a new login gets.
     OwnShell,
+}
+
+impl TrustObstacle {
+    /// Whether its text names the way out. The usual way to add an authority would then do harm, or not last.
+    pub fn has_own_advice(&self) -> bool {
+        matches!(
+            self,
+            Self::Managed { .. }
+                | Self::NeedsRoot(_)
+                | Self::DamagedAnchors { .. }
+                | Self::DormantAnchors { .. }
+                | Self::SameName { .. }
+                | Self::NoBundle(_)
+                | Self::MadeAtStart(_)
+                | Self::DamagedBundle(_)
+        )
+    }
 }
 
 /// How a password would reach users other than root.

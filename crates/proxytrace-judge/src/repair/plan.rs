@@ -102,6 +102,10 @@ impl Repair {
         self.units().any(|own| own == unit)
     }
 
+    pub fn writes_to(&self, path: &str) -> bool {
+        self.writes.iter().any(|write| write.path == path) || self.companion.iter().any(|own| own.path == path)
+    }
+
     pub fn cluster_commands(&self) -> impl Iterator<Item = &str> {
         self.steps.iter().filter_map(|step| match step {
             RepairStep::ClusterCommand(command) => Some(command.as_str()),

@@ -1,7 +1,10 @@
 //! What `fix` says beside its diff.
 
 use jiff::Timestamp;
-use proxytrace_core::{event::Authority, text::distinct};
+use proxytrace_core::{
+    event::Authority,
+    text::{distinct, list},
+};
 
 use super::{
     obstacle::{Exposure, Obstacle, TrustObstacle, WriteObstacle},
@@ -116,7 +119,7 @@ fn describe_obstacle(obstacle: &Obstacle) -> String {
     }
 }
 
-fn describe_trust_obstacle(obstacle: &TrustObstacle) -> String {
+pub fn describe_trust_obstacle(obstacle: &TrustObstacle) -> String {
     match obstacle {
         TrustObstacle::NoAuthority => {
             "if the network inspects TLS, get its authority from its operator, and give that to `--ca FILE`".to_owned()
@@ -129,6 +132,29 @@ fn describe_trust_obstacle(obstacle: &TrustObstacle) -> String {
         TrustObstacle::NoCommand(name) => {
             format!("{name}, which makes the system's store, is not installed: install the package ca-certificates")
         }
+        TrustObstacle::DamagedAnchors { paths, command } => format!(
+            "`{command}` would copy into the system's bundle what is no whole PEM certificate, from {}: replace each such file, or move it out of its folder, and run this again",
+            list(paths, 8)
+        ),
+        TrustObstacle::DormantAnchors { anchors, command } => format!(
+            "`{command}` would also make the system trust {}: move each such file out of its folder or, to trust it, run that command yourself; then run this again",
+            list(anchors.iter().map(|(path, subject)| format!("{subject} from {path}")), 8)
+        ),
+        TrustObstacle::SameName { subject, path } => format!(
+            "{path} has another authority with the name {subject}, and no Subject Key Identifier tells the two apart, so curl, Python and Node may try the wrong one and fail: remove the other one once the proxy no longer signs with it, or ask the proxy's operator for roots that have the identifier"
+        ),
+        TrustObstacle::NoBundle(path) => format!(
+            "{path} does not exist now, so its certificates cannot be kept: if something makes it later, add the authority there, and otherwise correct or remove the setting"
+        ),
+        TrustObstacle::MadeAtStart(path) => format!(
+            "{path} may be made anew at each start, and a copy would not follow it: add the authority to what it is made from"
+        ),
+        TrustObstacle::DamagedBundle(path) => format!(
+            "{path} is empty or is not whole PEM certificates, so what it is meant to have cannot be kept: mend it, and run this again"
+        ),
+        TrustObstacle::NotPassedOn { name, starter } => format!(
+            "its unit starts it through {starter}, which does not pass on the unit's {name}: set that in the command itself"
+        ),
         TrustObstacle::SetElsewhere(name) => {
             format!("{name} is set by a script or a command line, and not by a line that proxytrace can edit")
         }

@@ -4,7 +4,7 @@ use proxytrace_core::event::{Consumer, ConsumerKind};
 use proxytrace_judge::repair::Repair;
 use proxytrace_sources::node::Survey;
 
-use super::{journal::Run, write::Change};
+use super::{journal::Run, trust_record::TrustRecord, write::Change};
 use crate::apply::{plan::Plan, restarts::Restarts, store_update::StoreUpdate};
 
 pub struct ChangeSet {
@@ -16,6 +16,7 @@ pub struct ChangeSet {
     pub(super) reloading_units: Vec<String>,
     /// It follows the writes.
     pub store_update: Option<StoreUpdate>,
+    pub trust: TrustRecord,
     /// The static pods whose manifests are among the changes.
     pub pods: Vec<StaticPod>,
 }
@@ -45,7 +46,16 @@ impl ChangeSet {
         });
         let reloading_units = plan.trust_repairs().flat_map(Repair::units).map(str::to_owned).collect();
         let store_update = plan.store_update().cloned();
-        Self { pods: static_pods(survey, &changes), changes, restarts, edited_units, reloading_units, store_update }
+        let trust = TrustRecord::of_plan(plan);
+        Self {
+            pods: static_pods(survey, &changes),
+            changes,
+            restarts,
+            edited_units,
+            reloading_units,
+            store_update,
+            trust,
+        }
     }
 
     /// `changes` put back the old files of the run.
@@ -58,6 +68,7 @@ impl ChangeSet {
             edited_units: run.units.clone(),
             reloading_units: Vec::new(),
             store_update: run.store_update.clone(),
+            trust: run.trust.clone(),
         }
     }
 

@@ -18,7 +18,9 @@ use rustix::fs::AtFlags;
 use serde::{Deserialize, Serialize};
 
 use super::{
+    change_set::ChangeSet,
     files::NodeFiles,
+    trust_record::TrustRecord,
     write::{self, Access, Change},
 };
 use crate::apply::store_update::StoreUpdate;
@@ -47,6 +49,8 @@ pub struct Run {
     pub units: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) store_update: Option<StoreUpdate>,
+    #[serde(default)]
+    pub(super) trust: TrustRecord,
 }
 
 /// One file. Its contents lie beside the index, under the entry's position.
@@ -185,17 +189,18 @@ impl Journal {
         Ok(numbers)
     }
 
-    pub(super) fn record(
-        &self,
-        files: &NodeFiles,
-        changes: &[Change],
-        units: Vec<String>,
-        store_update: Option<StoreUpdate>,
-    ) -> Result<Run> {
+    pub(super) fn record(&self, files: &NodeFiles, set: &ChangeSet, units: Vec<String>) -> Result<Run> {
         let numbers = self.numbers()?;
         let number = numbers.last().map_or(1, |last| last + 1);
-        let mut run = Run { number, time: SystemTime::now(), entries: Vec::new(), units, store_update };
-        if let Err(error) = self.fill(files, changes, &mut run) {
+        let mut run = Run {
+            number,
+            time: SystemTime::now(),
+            entries: Vec::new(),
+            units,
+            store_update: set.store_update.clone(),
+            trust: set.trust.clone(),
+        };
+        if let Err(error) = self.fill(files, &set.changes, &mut run) {
             let _ = fs::remove_dir_all(self.folder(number));
             return Err(error.context(format!("cannot write the journal in {DIRECTORY}")));
         }
@@ -300,7 +305,7 @@ impl Journal {
     }
 
     /// Forgets a run of which nothing is left, with the directories that it made, if they are empty.
-    pub(super) fn discard(&self, files: &NodeFiles, run: &Run) -> Result<()> {
+    pub fn discard(&self, files: &NodeFiles, run: &Run) -> Result<()> {
         for entry in &run.entries {
             for directory in Path::new(&entry.path).ancestors().skip(1).take(entry.new_directories) {
                 if let Ok(location) = files.walk(&directory.to_string_lossy())

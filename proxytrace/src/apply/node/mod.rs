@@ -11,12 +11,13 @@ mod system_store;
 mod tests;
 mod transaction;
 mod trial;
+mod trust_record;
 mod write;
 
 pub use change_set::ChangeSet;
 pub use files::NodeFiles;
 pub use journal::{EditedFile, Journal};
 pub use restart::{Restarter, check_own_root, check_systemctl};
-pub use services::Restart;
+pub use services::{Restart, Values};
 pub use transaction::{Failure, NodeState, Progress, RestartMode, StillDown, Transaction};
 pub use trial::Trial;

@@ -27,7 +27,7 @@ use proxytrace_sources::node::Survey;
 
 use super::{
     readiness::{self, Readiness},
-    services::{Restart, RestartWhen, Services, unit_consumer},
+    services::{Restart, RestartWhen, Services, Values, WantedValues, unit_consumer},
 };
 use crate::apply::trust;
 
@@ -42,13 +42,6 @@ pub struct Restarter<'a> {
     pub survey: &'a mut Survey,
     /// How long one restart may take.
     pub timeout: Duration,
-}
-
-/// Which variables a new process must have.
-#[derive(Clone, Copy, PartialEq)]
-enum WantedValues {
-    OfFiles,
-    Any,
 }
 
 /// Fails where no unit could be restarted, as in a debug pod.
@@ -94,7 +87,7 @@ impl Services for Restarter<'_> {
         Some(SystemTime::UNIX_EPOCH + Duration::from_millis(millis.try_into().ok()?))
     }
 
-    fn restart_unit(&mut self, name: &str, when: RestartWhen) -> Result<Restart> {
+    fn restart_unit(&mut self, name: &str, when: RestartWhen, wanted: WantedValues) -> Result<Restart> {
         self.survey.notice_unit(Some(name), None);
         let consumer = unit_consumer(name);
         let old = self.processes(&consumer);
@@ -104,7 +97,7 @@ impl Services for Restarter<'_> {
             }
             self.systemctl(&["reset-failed", name])?;
             self.systemctl(&["start", name])?;
-            return self.await_successor(&consumer, &[], WantedValues::OfFiles);
+            return self.await_successor(&consumer, &[], wanted);
         }
         if when == RestartWhen::Outdated {
             let model = self.model();
@@ -114,7 +107,7 @@ impl Services for Restarter<'_> {
         }
         self.systemctl(&["try-restart", name])?;
         let old_pids: Vec<u32> = old.iter().map(|process| process.pid).collect();
-        self.await_successor(&consumer, &old_pids, WantedValues::OfFiles)
+        self.await_successor(&consumer, &old_pids, wanted)
     }
 
     fn await_pod(&mut self, pod: &Consumer, old_pids: &[u32]) -> Result<Restart> {
@@ -205,10 +198,9 @@ impl Restarter<'_> {
             if let Some(right) = new.iter().find(has_wanted_values) {
                 let readiness = readiness::ask(&self.survey.root, &model, consumer, right);
                 if readiness != Readiness::NotReady {
-                    let has_values = right.environment.is_whole();
                     return Ok(Restart::Done {
                         pid: right.pid,
-                        has_values,
+                        values: values_of(&model, right),
                         hides_readiness: readiness == Readiness::Refused,
                     });
                 }
@@ -233,6 +225,13 @@ impl Restarter<'_> {
             sleep(POLL);
         }
     }
+}
+
+fn values_of(model: &Model, process: &Process) -> Values {
+    if !process.environment.is_whole() {
+        return Values::Hidden;
+    }
+    if outdated_lines(model, process).is_empty() { Values::OfFiles } else { Values::Others }
 }
 
 fn may_belong_to(workload: &Workload, consumer: &Consumer) -> bool {

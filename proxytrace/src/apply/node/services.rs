@@ -19,8 +19,8 @@ pub trait Services {
     /// When the consumer's oldest process began.
     fn started(&self, consumer: &Consumer) -> Option<SystemTime>;
 
-    /// Restarts the unit, and waits until it is ready with the values of its files.
-    fn restart_unit(&mut self, unit: &str, when: RestartWhen) -> Result<Restart>;
+    /// Restarts the unit, and waits until it is ready with the wanted values.
+    fn restart_unit(&mut self, unit: &str, when: RestartWhen, wanted: WantedValues) -> Result<Restart>;
 
     /// Waits until the kubelet has replaced these processes, which it does when the pod's manifest is written.
     fn await_pod(&mut self, pod: &Consumer, old_pids: &[u32]) -> Result<Restart>;
@@ -40,6 +40,13 @@ pub enum RestartWhen {
     RunningOrFailed,
 }
 
+/// Which proxy variables a new process must have.
+#[derive(Clone, Copy, PartialEq)]
+pub enum WantedValues {
+    OfFiles,
+    Any,
+}
+
 /// What came of a restart that did no harm.
 pub enum Restart {
     NotRunning,
@@ -47,11 +54,19 @@ pub enum Restart {
     Needless,
     Done {
         pid: u32,
-        /// Whether its variables could be read.
-        has_values: bool,
+        values: Values,
         /// It would not say whether it is ready.
         hides_readiness: bool,
     },
+}
+
+/// The proxy variables that a new process has.
+#[derive(Clone, Copy)]
+pub enum Values {
+    OfFiles,
+    /// Its command gives it others than its files have.
+    Others,
+    Hidden,
 }
 
 pub fn unit_consumer(name: &str) -> Consumer {

@@ -1,11 +1,14 @@
 //! Has the system's own command make its bundles again, and checks what came of that.
 
-use anyhow::{Context, Result, ensure};
+use std::os::fd::OwnedFd;
+
+use anyhow::{Context, Result, bail, ensure};
 use proxytrace_core::{
-    text::{distinct, file_name},
+    text::{distinct, file_name, printable},
     trust::Family,
 };
 use proxytrace_sources::trust::{Certificate, pem_certificates};
+use rustix::fs::AtFlags;
 
 use super::{
     files::NodeFiles,
@@ -13,10 +16,11 @@ use super::{
     services::Services,
     write::{Change, write_all},
 };
-use crate::apply::store_update::StoreUpdate;
+use crate::apply::{
+    store_update::StoreUpdate,
+    trust::{DEBIAN_LIST, is_damaged},
+};
 
-/// Debian's list of the certificates to add, and with `!` of those to remove.
-const DEBIAN_LIST: &str = "/etc/ca-certificates.conf";
 const REMOVAL_LIST: &str = "ca-certificates.conf";
 
 pub struct SystemStore<'a> {
@@ -58,9 +62,29 @@ impl SystemStore<'_> {
             list.extend(format!("\n!{}\n", file_name(anchor)).bytes());
         }
         self.journal.save_file(REMOVAL_LIST, &list)?;
+        let folder = self.files.walk(self.update.family.store().folder)?.file;
+        let links = folder.as_ref().map(|folder| self.restore_links(folder)).unwrap_or_default();
         let regenerated = self.regenerate(services, &["--certsconf", &Journal::path_of(REMOVAL_LIST)]);
+        if let Some(folder) = &folder {
+            for name in links {
+                let _ = rustix::fs::unlinkat(folder, name, AtFlags::empty());
+            }
+        }
         self.journal.remove_file(REMOVAL_LIST);
         regenerated
+    }
+
+    /// The command tells its hooks of a name only while it has a link, and an earlier try has removed that.
+    /// Returns the names of the links that were made.
+    fn restore_links(&self, folder: &OwnedFd) -> Vec<String> {
+        let mut names = Vec::new();
+        for anchor in &self.update.anchors {
+            let name = file_name(anchor).replace(".crt", ".pem");
+            if rustix::fs::symlinkat(anchor, folder, &name).is_ok() {
+                names.push(name);
+            }
+        }
+        names
     }
 
     /// Whether the bundle is known to have none of the update's authorities.
@@ -78,7 +102,13 @@ impl SystemStore<'_> {
         self.journal.save_file(SAVED_BUNDLE, &before)?;
         let result = services.update_store(&[self.update.family.store().update, options].concat());
 
-        let after = certificates(&self.bundle()?);
+        let after = self.bundle()?;
+        if let Some(harm) = self.harm(&before, &after) {
+            self.write_bundle(before)?;
+            self.journal.remove_file(SAVED_BUNDLE);
+            bail!("`{}` {harm}, so {} got its old contents back", self.update.command(), self.bundle_path());
+        }
+        let after = certificates(&after);
         let mut dropped = certificates(&before);
         dropped.retain(|old| !self.is_gained(old) && !after.iter().any(|new| new.der == old.der));
         self.append(&dropped)?;
@@ -90,14 +120,33 @@ impl SystemStore<'_> {
         })
     }
 
+    /// What the command has done to the bundle that nobody asked for.
+    fn harm(&self, before: &[u8], after: &[u8]) -> Option<String> {
+        if before.is_empty() || is_damaged(before) {
+            return None;
+        }
+        let old = pem_certificates(before);
+        let new: Vec<_> = pem_certificates(after).into_iter().filter(|der| !old.contains(der)).collect();
+        let parsed: Vec<Certificate> = new.iter().filter_map(|der| Certificate::parse(der).ok()).collect();
+        if is_damaged(after) || parsed.len() < new.len() {
+            return Some("made a damaged bundle".to_owned());
+        }
+        let stranger = parsed.into_iter().find(|each| !self.is_gained(each))?;
+        Some(format!("also added {}, which the system's other stores may still have", printable(&stranger.subject)))
+    }
+
     fn append(&self, certificates: &[Certificate]) -> Result<()> {
         if certificates.is_empty() {
             return Ok(());
         }
+        let mut new = self.bundle()?;
+        new.extend(certificates.iter().flat_map(|certificate| certificate.pem().into_bytes()));
+        self.write_bundle(new)
+    }
+
+    fn write_bundle(&self, new: Vec<u8>) -> Result<()> {
         let path = self.bundle_path().to_owned();
         let old = self.files.root.bytes(&path)?;
-        let mut new = old.clone().unwrap_or_default();
-        new.extend(certificates.iter().flat_map(|certificate| certificate.pem().into_bytes()));
         let change = Change { path, old, new: Some(new), is_private: false, modified: None, access: None };
         write_all(self.files, &[change], |_| {})
     }

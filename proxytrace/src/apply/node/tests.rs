@@ -13,7 +13,7 @@ use tempfile::TempDir;
 use super::{
     ChangeSet, Journal, NodeFiles, NodeState, Progress, Restart, RestartMode, Transaction,
     change_set::StaticPod,
-    services::{RestartWhen, Services},
+    services::{RestartWhen, Services, Values, WantedValues},
     write::Change,
 };
 use crate::apply::{restarts::Restarts, store_update::StoreUpdate};
@@ -35,7 +35,7 @@ impl FakeServices {
         self.pids.insert(name.to_owned(), Vec::new());
         ensure!(self.fails_to_restart != Some(name), "{name} did not come back");
         self.pids.insert(name.to_owned(), vec![2]);
-        Ok(Restart::Done { pid: 2, has_values: true, hides_readiness: false })
+        Ok(Restart::Done { pid: 2, values: Values::OfFiles, hides_readiness: false })
     }
 }
 
@@ -58,7 +58,7 @@ impl Services for FakeServices {
         Some(SystemTime::UNIX_EPOCH)
     }
 
-    fn restart_unit(&mut self, unit: &str, when: RestartWhen) -> Result<Restart> {
+    fn restart_unit(&mut self, unit: &str, when: RestartWhen, _: WantedValues) -> Result<Restart> {
         self.calls.push(format!("restart {unit} {when:?}"));
         self.restart(unit)
     }
@@ -144,6 +144,7 @@ fn change_set(changes: Vec<Change>, units: &[&str]) -> ChangeSet {
         restarts,
         reloading_units: Vec::new(),
         store_update: None,
+        trust: Default::default(),
         pods: Vec::new(),
     }
 }
@@ -225,7 +226,8 @@ fn undo_puts_back_contents_and_times_and_removes_what_was_created() {
 
     let run = node.journal.last().unwrap().unwrap();
     let set = change_set(node.journal.plan_undo(&node.files, &run).unwrap().changes, &[RUNTIME]);
-    node.transact(RestartMode::OneAtATime, |transaction| transaction.undo(&run, &set)).unwrap();
+    node.transact(RestartMode::OneAtATime, |transaction| transaction.undo(&set)).unwrap();
+    node.journal.discard(&node.files, &run).unwrap();
     assert_eq!((node.text("/etc/a").as_str(), modified(&node)), ("old", before));
     assert!(!node.path("/etc/new").exists() && node.journal.last().unwrap().is_none());
     assert_eq!(node.services.calls, ["reload", "restart containerd.service RunningOrFailed"]);

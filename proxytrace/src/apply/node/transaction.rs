@@ -9,7 +9,7 @@ use super::{
     change_set::ChangeSet,
     files::NodeFiles,
     journal::{Journal, Run, SAVED_BUNDLE},
-    services::{Restart, RestartWhen, Services, unit_consumer},
+    services::{Restart, RestartWhen, Services, WantedValues, unit_consumer},
     system_store::SystemStore,
     write::{Change, write_all},
 };
@@ -139,7 +139,7 @@ impl<'a> Transaction<'a> {
             };
         }
         let units = distinct(set.edited_units.iter().chain(&set.reloading_units).cloned());
-        let recorded = self.journal.record(self.files, &set.changes, units, set.store_update.clone());
+        let recorded = self.journal.record(self.files, &set, units);
         let run = recorded.map_err(|cause| Failure { cause, state: NodeState::NotBegun })?;
         let Err(cause) = self.carry_out(&set, Direction::Forward) else { return Ok(Some(run)) };
         if self.files_written == 0 && self.restarted.is_empty() {
@@ -155,10 +155,9 @@ impl<'a> Transaction<'a> {
         })
     }
 
-    /// Makes the changes that undo the run, and then takes the run out of the journal.
-    pub fn undo(&mut self, run: &Run, set: &ChangeSet) -> Result<()> {
-        self.carry_out(set, Direction::Back)?;
-        self.journal.discard(self.files, run)
+    /// Makes the changes that undo a run. The run stays in the journal, so that an undo can be tried again.
+    pub fn undo(&mut self, set: &ChangeSet) -> Result<()> {
+        self.carry_out(set, Direction::Back)
     }
 
     /// Makes the system's store again, if an earlier run was killed while it did that.
@@ -211,7 +210,8 @@ impl<'a> Transaction<'a> {
                 Direction::Forward if set.reloading_units.contains(unit) => RestartWhen::Running,
                 Direction::Forward => RestartWhen::Outdated,
             };
-            self.restart_unit(unit, when)?;
+            let wanted = if set.trust.units.contains(unit) { WantedValues::Any } else { WantedValues::OfFiles };
+            self.restart_unit(unit, when, wanted)?;
         }
         for manifest in &manifests {
             if let Some(pod) = set.pod_of(manifest) {
@@ -260,12 +260,12 @@ impl<'a> Transaction<'a> {
         if store.lacks_authorities() { Ok(()) } else { result }
     }
 
-    fn restart_unit(&mut self, unit: &str, when: RestartWhen) -> Result<()> {
+    fn restart_unit(&mut self, unit: &str, when: RestartWhen, wanted: WantedValues) -> Result<()> {
         let consumer = unit_consumer(unit);
         self.begin_restart(&consumer)?;
         let old_start = self.services.started(&consumer);
         self.unfinished_restart = old_start.map(|old_start| UnfinishedRestart { unit: unit.to_owned(), old_start });
-        let restart = self.services.restart_unit(unit, when)?;
+        let restart = self.services.restart_unit(unit, when, wanted)?;
         self.unfinished_restart = None;
         self.end_restart(&consumer, &restart)
     }

@@ -4,7 +4,7 @@ use proxytrace_core::event::Event;
 use proxytrace_judge::{
     analysis::probe_clients,
     model::Model,
-    repair::{review, trial::Reach},
+    repair::{Repair, RepairKind, review, trial::Reach},
 };
 use proxytrace_linux::probe::{self, ProbePlan, ProbeRequest};
 use proxytrace_sources::node::{Root, Survey};
@@ -29,10 +29,14 @@ impl Trial {
         let mut todays_routes = plan.drafts.before.look(survey, |survey| probe_plan(&plan.audit, survey)).requests;
         todays_routes.retain(|request| !request.is_for_next_start);
 
-        let units = plan.restarts().units;
         let mut changed = plan.drafts.view_after().settings.clone();
+        // An authority changes no route, unless its restart brings in a proxy that only the files had.
+        let mut repairs: Vec<&Repair> = plan.automatic_repairs().collect();
+        repairs.retain(|repair| repair.kind != RepairKind::Trust || review::has_outdated_daemon(&plan.audit, repair));
+        let is_written = |path: &str| plan.drafts.has_path(path) && repairs.iter().any(|repair| repair.writes_to(path));
         changed.retain(|settings| {
-            units.contains(&settings.consumer.name) || settings.effective().any(|line| plan.drafts.has_path(&line.path))
+            let is_restarted = repairs.iter().any(|repair| repair.restarts(&settings.consumer.name));
+            is_restarted || settings.effective().any(|line| is_written(&line.path))
         });
         let changed = review::audit_of_files(&plan.audit, changed);
         let mut new_routes = plan.drafts.view_after().look(survey, |survey| probe_plan(&changed, survey));

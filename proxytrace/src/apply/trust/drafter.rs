@@ -1,6 +1,6 @@
 //! Makes the new contents of each anchor, bundle, keystore and file of variables in memory.
 
-use std::{cmp::Reverse, collections::BTreeMap, hash::BuildHasher, time::SystemTime};
+use std::{cmp::Reverse, collections::BTreeMap, hash::BuildHasher};
 
 use proxytrace_core::{
     edit::NewValue,
@@ -18,7 +18,7 @@ use proxytrace_sources::{
     trust::{self, Certificate, keystore_certificates, pem_certificates},
 };
 
-use super::{commands::find_command, request::TrustRequest};
+use super::{anchors::check_anchors, bundles::check_names, commands::find_command, now, request::TrustRequest};
 use crate::apply::{draft::Draft, store_update::StoreUpdate};
 
 /// Go reads every file in `/etc/ssl/certs`, so a bundle that is for one consumer lies elsewhere.
@@ -94,7 +94,11 @@ impl<'a> Drafter<'a> {
             return Err(Obstacle::Trust(TrustObstacle::NoCommand(store.update[0])));
         }
         let mut bundle = self.read(store.bundle)?.unwrap_or_default();
-        let gained = self.lacking(&pem_certificates(&bundle));
+        let named: Vec<String> = self.request.authorities.iter().map(|each| each.fingerprint.clone()).collect();
+        check_anchors(self.root, family, &named).map_err(Obstacle::Trust)?;
+        let present = pem_certificates(&bundle);
+        let gained = self.lacking(&present);
+        self.check_added_names(&gained, store.bundle, &present)?;
         // An authority that was appended to the bundle by hand is in none of the system's other stores.
         let added = if gained.is_empty() { self.request.authorities.iter().collect() } else { gained.clone() };
         let mut anchors = Vec::new();
@@ -162,13 +166,21 @@ impl<'a> Drafter<'a> {
             Some(path) => self.certificates_in(path)?,
             None => Vec::new(),
         };
+        let authorities: Vec<&Certificate> = self.request.authorities.iter().collect();
+        if let Some(kept) = kept {
+            self.check_added_names(&authorities, kept, &own)?;
+        }
+        let parsed: Vec<Certificate> = own.iter().filter_map(|der| Certificate::parse(der).ok()).collect();
+        let strangers: Vec<Vec<u8>> = of_system.iter().filter(|der| !own.contains(der)).cloned().collect();
+        self.check_added_names(&authorities, system, &strangers)?;
+        check_names(&parsed.iter().collect::<Vec<_>>(), system, &strangers).map_err(Obstacle::Trust)?;
         own.retain(|der| !of_system.contains(der));
         if of_system.is_empty() {
             return Err(Obstacle::Trust(TrustObstacle::NoSystemStore));
         }
         let Some(kept) = kept.filter(|_| !own.is_empty()) else { return Ok(system.to_owned()) };
 
-        let authorities = self.request.authorities.iter().map(|authority| authority.der.clone());
+        let authorities = authorities.iter().map(|authority| authority.der.clone());
         let all = distinct(own.into_iter().chain(of_system).chain(authorities));
         let path = if kept.starts_with(&format!("{BUNDLE_FOLDER}/")) { kept.to_owned() } else { path_of_copy(kept) };
         if self.root.resolve_path(&path).is_ok_and(|place| place.writable_by != WritableBy::RootOnly) {
@@ -195,9 +207,15 @@ impl<'a> Drafter<'a> {
             return Ok(());
         }
         let entries: Vec<_> = lacking.iter().map(|authority| (name_of(authority), &authority.der[..])).collect();
-        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as i64;
-        self.file(path)?.new = trust::extend_keystore(&old, &entries, now).map_err(unusable)?;
+        self.file(path)?.new = trust::extend_keystore(&old, &entries, now()).map_err(unusable)?;
         Ok(())
+    }
+
+    /// Fails if OpenSSL would take one of the `added` for another, or for a certificate of the file at `path`.
+    fn check_added_names(&self, added: &[&Certificate], path: &str, present: &[Vec<u8>]) -> Result<(), Obstacle> {
+        let given: Vec<Vec<u8>> = self.request.authorities.iter().map(|authority| authority.der.clone()).collect();
+        check_names(added, "the file of --ca", &given).map_err(Obstacle::Trust)?;
+        check_names(added, path, present).map_err(Obstacle::Trust)
     }
 
     fn system_bundle(&self) -> Result<&'static str, Obstacle> {

@@ -1,15 +1,25 @@
 //! Drafts the files that give the node's consumers an authority, and audits the node as they will leave it.
 
+mod anchors;
+mod bundles;
 mod commands;
 mod drafter;
+mod named_bundles;
 mod request;
+mod starters;
 
+use std::time::SystemTime;
+
+#[cfg(feature = "node")]
+pub use anchors::{DEBIAN_LIST, check_anchors};
+#[cfg(feature = "node")]
+pub use bundles::is_damaged;
 #[cfg(feature = "node")]
 pub use commands::{command_path, find_command};
 use drafter::Drafter;
 use proxytrace_core::{
     catalog,
-    event::{Authority, TrustAudit},
+    event::{Authority, TrustAudit, UnixMillis},
 };
 use proxytrace_judge::{
     model::Model,
@@ -42,6 +52,8 @@ impl TrustPlan {
         let before = drafts.view_after().look(survey, |survey| request.audit(&survey.root));
         let manager = catalog::distribution(model.node.installer.as_deref()).manager.as_ref();
         let mut tasks = trust::tasks(&before, manager);
+        named_bundles::review(&survey.root, &mut tasks);
+        starters::review(&survey.root, &mut tasks);
         loop {
             let mut drafter = Drafter::new(&survey.root, &request, drafts.files.clone());
             if !drafter.draft_all(&mut tasks) {
@@ -90,9 +102,19 @@ impl TrustPlan {
         &self.after.authorities
     }
 
+    /// What an undo needs to check its own work: the authorities as PEM, and the names of those who lack them now.
+    #[cfg(feature = "node")]
+    pub(super) fn state_before(&self) -> (String, Vec<String>) {
+        (self.request.authorities.iter().map(Certificate::pem).collect(), trust::lacking_names(&self.tasks))
+    }
+
     /// Audits the node again, once the plan is applied. Returns the consumers that it has not healed.
     #[cfg(feature = "node")]
     pub fn still_lacking(&self, root: &Root, restarted_units: &[String]) -> Vec<String> {
         trust::still_lacking(&self.tasks, &self.request.audit(root), restarted_units)
     }
+}
+
+fn now() -> UnixMillis {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as UnixMillis
 }

@@ -19,7 +19,7 @@ pub struct TrustRequest {
 }
 
 impl TrustRequest {
-    pub(super) fn audit(&self, root: &Root) -> TrustAudit {
+    pub fn audit(&self, root: &Root) -> TrustAudit {
         (self.audit)(root, &self.login, &self.authorities)
     }
 }

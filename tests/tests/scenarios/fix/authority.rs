@@ -2,6 +2,8 @@
 
 mod families;
 mod pods;
+mod settings;
+mod system_command;
 
 use proxytrace_lab::{Node, inspection::Tls};
 

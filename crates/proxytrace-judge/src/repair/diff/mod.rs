@@ -4,7 +4,7 @@ mod secrets;
 
 use anstyle::{AnsiColor, Style};
 use proxytrace_core::{
-    proxy::Purpose,
+    proxy::{Purpose, login::MASK},
     text::{is_terminal_control, printable},
 };
 use secrets::without_secrets;
@@ -33,8 +33,14 @@ pub fn unified(path: &str, old: Option<&str>, new: Option<&str>) -> String {
         let added = first.new_range().start..last.new_range().end;
         let heading = if removed.is_empty() { String::new() } else { heading(&old[..removed.start]) };
         text += &format!("@@ -{} +{} @@{heading}\n", span(&removed), span(&added));
-        text.extend(old[removed].iter().map(|line| marked('-', REMOVED, line, mask)));
-        text.extend(new[added].iter().map(|line| marked('+', ADDED, line, mask)));
+        // A comment that moves down to a line of its own stays as hidden as it was.
+        let mask_added = |line: &str| {
+            let source = old[removed.clone()].iter().map(|old| old.trim_end()).find(|old| old.ends_with(line));
+            let was_hidden = line.starts_with('#') && source.is_some_and(|source| !mask(source).ends_with(line));
+            if was_hidden { format!("# {MASK}") } else { mask(line) }
+        };
+        text.extend(old[removed.clone()].iter().map(|line| marked('-', REMOVED, line, mask)));
+        text.extend(new[added].iter().map(|line| marked('+', ADDED, line, mask_added)));
     }
     text
 }

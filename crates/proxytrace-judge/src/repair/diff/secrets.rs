@@ -32,6 +32,8 @@ const QUOTES: [char; 2] = ['"', '\''];
 pub fn without_secrets(line: &str) -> String {
     let line = without_logins(line);
     let (code, comment) = line.split_at(line.find(" #").or(line.find(" //")).unwrap_or(line.len()));
+    // Such a line often stands among an application's secrets, and its reader may take the comment for a value.
+    let names_store = !comment.is_empty() && code.split(is_punctuation).any(is_trust_setting);
     let (code, ends_hidden) = without_other_values(code);
     let is_secret =
         comment.contains('=') || SECRET_WORDS.iter().any(|word| comment.to_ascii_lowercase().contains(word));
@@ -39,7 +41,7 @@ pub fn without_secrets(line: &str) -> String {
         // The `#` may be a part of what is hidden.
         return code;
     }
-    if is_secret { format!("{code} # {MASK}") } else { code + comment }
+    if is_secret || names_store { format!("{code} # {MASK}") } else { code + comment }
 }
 
 /// Masks from each URL's scheme to its last `@`, as far as that may be a login.
@@ -133,13 +135,17 @@ fn without_other_values(code: &str) -> (String, bool) {
 
 /// How much of what follows a word is the path that it sets, if the word is a variable or key that names a store.
 fn length_of_trust_setting(word: &str, after: &str) -> Option<usize> {
-    let mut names = TRUST_RULES.iter().flat_map(|rules| rules.bundle.iter().chain(rules.extra));
-    if !names.any(|name| name.trim_start_matches("http.").eq_ignore_ascii_case(word)) {
+    if !is_trust_setting(word) {
         return None;
     }
     let path = after_separator(after).strip_prefix('/')?;
     let rest = path.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || "/._-".contains(c));
     Some(after.len() - rest.len())
+}
+
+fn is_trust_setting(word: &str) -> bool {
+    let mut names = TRUST_RULES.iter().flat_map(|rules| rules.bundle.iter().chain(rules.extra));
+    names.any(|name| name.trim_start_matches("http.").eq_ignore_ascii_case(word))
 }
 
 fn is_punctuation(c: char) -> bool {

@@ -11,6 +11,7 @@ use proxytrace_core::{
 };
 use serde_json::{Value, json};
 
+use super::pod_files::{copy_certificates, copy_keystore, print};
 use crate::{
     analysis::plan::Caveat,
     diagnose::{Detail, Steps, fix},
@@ -22,8 +23,6 @@ use crate::{
 
 const VOLUME: &str = "proxytrace-ca";
 const FOLDER: &str = "/etc/proxytrace-ca";
-/// The password of every JDK's `cacerts`. It protects nothing.
-const JAVA_PASSWORD: &str = "changeit";
 
 pub struct Node<'a> {
     pub name: &'a str,
@@ -153,7 +152,7 @@ impl Needs {
     fn in_words(&self) -> Vec<Detail> {
         let mut texts = Vec::new();
         if self.has_bundle() {
-            let kept: String = self.kept_paths.iter().map(|path| format!(", what {path} has")).collect();
+            let kept: String = self.kept_paths.iter().map(|path| format!(", the certificates of {path}")).collect();
             let variables = self.variables.iter().map(|name| format!("set {name} to it"));
             let uses = variables.chain(self.covered_paths.iter().map(|path| format!("put it at {path}")));
             texts
@@ -163,6 +162,9 @@ impl Needs {
             texts.push(format!(
                 "add the authority to a copy of {path} with `keytool -importcert`, and mount that there"
             ));
+        }
+        if !self.kept_paths.is_empty() || self.keystore.is_some() {
+            texts.push("a file that holds a private key belongs in a Secret, and never in a ConfigMap".to_owned());
         }
         texts.into_iter().map(|text| Detail::new("help", text)).collect()
     }
@@ -178,22 +180,19 @@ fn commands(node: &Node, container: &Container, pod: &str, needs: &Needs) -> Ste
     let mut sources = String::new();
     if needs.has_bundle() {
         let file = shell_word(&format!("{config_map}.pem"));
-        let roots = node.bundle.filter(|_| needs.replaces_roots).map(|path| format!("cat {}", shell_word(path)));
-        // A file need not end in a line break.
-        let kept = needs.kept_paths.iter().map(|path| copy(path)).chain(roots).map(|command| command + " && echo");
-        let parts: Vec<String> = kept.chain(node.authorities.iter().map(|(_, pem)| print(pem))).collect();
+        let kept = needs.kept_paths.iter().map(|path| {
+            let hidden_path = needs.covered_paths.contains(path).then_some(path.as_str());
+            copy_certificates(&copy(path), hidden_path)
+        });
+        let roots = node.bundle.filter(|_| needs.replaces_roots);
+        let roots = roots.map(|path| copy_certificates(&format!("cat {}", shell_word(path)), None));
+        let parts: Vec<String> = kept.chain(roots).chain(node.authorities.iter().map(|(_, pem)| print(pem))).collect();
         steps.push(format!("{{ {}; }} >{file}", parts.join(" && ")));
         sources += &format!(" --from-file=ca.pem={file}");
     }
     if let Some(path) = &needs.keystore {
         let file = shell_word(&format!("{config_map}.keystore"));
-        steps.push(format!("{} >{file}", copy(path)));
-        for (alias, pem) in node.authorities {
-            // Without these, keytool would encrypt a store that Java opens with no password.
-            let plain = "-J-Dkeystore.pkcs12.certProtectionAlgorithm=NONE -J-Dkeystore.pkcs12.macAlgorithm=NONE";
-            let import = format!("keytool -importcert -noprompt -storepass {JAVA_PASSWORD} {plain}");
-            steps.push(format!("{} | {import} -keystore {file} -alias {alias}", print(pem)));
-        }
+        steps.push(format!("{} >{file}", copy_keystore(&copy(path), path, node.authorities)));
         sources += &format!(" --from-file=cacerts={file}");
     }
     // An ordinary `apply` copies the object into an annotation, for which a bundle is too large.
@@ -212,11 +211,6 @@ fn commands(node: &Node, container: &Container, pod: &str, needs: &Needs) -> Ste
         notes.push(Detail::new("unknown", text));
     }
     Steps { commands: steps, notes, ..Steps::default() }
-}
-
-/// The command that prints this PEM text. The user's own file may be DER, or on another machine.
-fn print(pem: &str) -> String {
-    format!("printf '%s\\n' {}", pem.lines().map(shell_word).collect::<Vec<_>>().join(" "))
 }
 
 /// A strategic merge patch, which keeps the other volumes, mounts and variables.

@@ -46,6 +46,12 @@ pub fn of_tasks(input: &TrustRepairs) -> Vec<Repair> {
     let bundle = input.after.checks.iter().find(|check| check.holder == Holder::System).and_then(|system| {
         system.store.sources.iter().find(|source| !source.is_missing).map(|source| source.path.as_str())
     });
+    let has_namesake = |task: &Task| {
+        task.check.holder == Holder::System
+            && matches!(task.obstacle, Some(Obstacle::Trust(TrustObstacle::SameName { .. })))
+    };
+    // The two authorities would meet in a pod's bundle too.
+    let bundle = bundle.filter(|_| !input.tasks.iter().any(has_namesake));
     let node = pods::Node { name: input.node_name, bundle, authorities: input.authorities };
     repairs.extend(pods::repairs(&node, lacking.into_iter().map(|task| &task.check).chain(input.refused_containers)));
     for problem in &input.after.problems {
@@ -67,6 +73,23 @@ pub fn still_lacking(tasks: &[Task], now: &TrustAudit, restarted_units: &[String
         }
     }
     distinct(names)
+}
+
+/// The names of the consumers that lack the authority before a plan.
+pub fn lacking_names(tasks: &[Task]) -> Vec<String> {
+    distinct(tasks.iter().filter(|task| task.check.standing == Standing::Lacks).map(|task| name(&task.check)))
+}
+
+/// Those of `lacking_names` that the system's command has left with the authority, after an undo.
+pub fn still_trusting(lacking_names: &[String], now: &TrustAudit) -> Vec<String> {
+    let mut trusting: Vec<&TrustCheck> = now.checks.iter().filter(|check| !check.is_contained()).collect();
+    trusting.retain(|check| matches!(check.standing, Standing::Trusts | Standing::AfterRestart));
+    trusting.retain(|check| check.registry.is_none() && lacking_names.contains(&name(check)));
+    // Then someone has given the system the authority in another anchor file, and every store rightly has it.
+    if trusting.iter().any(|check| check.holder == Holder::System) {
+        return Vec::new();
+    }
+    distinct(trusting.into_iter().filter(|check| check.store.follows_system()).map(name))
 }
 
 /// `None` for a consumer that another's edit heals at once.
@@ -192,8 +215,7 @@ fn title(check: &TrustCheck, edit: &TrustEdit) -> String {
 
 fn left_to_user(check: &TrustCheck, obstacle: Obstacle) -> Repair {
     let has_no_store = matches!(obstacle, Obstacle::Trust(TrustObstacle::NoKeystore(_)));
-    let has_own_advice =
-        matches!(obstacle, Obstacle::Trust(TrustObstacle::Managed { .. } | TrustObstacle::NeedsRoot(_)));
+    let has_own_advice = matches!(&obstacle, Obstacle::Trust(obstacle) if obstacle.has_own_advice());
     let mut repair = Repair::without_fix(RepairKind::Needed, format!("{} lacks the authority", name(check)), obstacle);
     // A program that is only installed, and that can trust nobody, is not used for TLS.
     if check.holder == Holder::Installed && has_no_store {

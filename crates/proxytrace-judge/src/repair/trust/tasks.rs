@@ -38,6 +38,26 @@ pub enum VariablePlace {
     Unit(String),
 }
 
+impl TrustEdit {
+    /// The path of the bundle that the edit puts another in the place of.
+    pub fn kept_mut(&mut self) -> Option<&mut String> {
+        match self {
+            Self::NewVariable { kept, .. } => kept.as_mut(),
+            Self::Line { kept, .. } | Self::Key { kept, .. } => Some(kept),
+            Self::Anchors(_) | Self::Keystore { .. } => None,
+        }
+    }
+
+    /// The name of the variable that the edit sets.
+    pub fn variable(&self) -> Option<&str> {
+        match self {
+            Self::NewVariable { name, .. } => Some(name),
+            Self::Line { line, .. } => Some(&line.name),
+            Self::Key { .. } | Self::Anchors(_) | Self::Keystore { .. } => None,
+        }
+    }
+}
+
 /// `manager` is the tool that owns the node's files.
 pub fn tasks(audit: &TrustAudit, manager: Option<&'static Manager>) -> Vec<Task> {
     let mut tasks = Vec::new();

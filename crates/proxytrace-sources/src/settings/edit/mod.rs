@@ -14,5 +14,5 @@ mod tests;
 mod written;
 
 pub use addition::add;
-pub use path::replace_path;
+pub use path::{path_before_comment, replace_path};
 pub use replacement::{keeps_login, replace, would_lose_text};

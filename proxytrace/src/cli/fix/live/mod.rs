@@ -14,6 +14,7 @@ use proxytrace_judge::{
     diagnose::Severity,
     exit_status::{FAILED_TO_RUN, FAULTS},
     model::Model,
+    repair::{text::describe_trust_obstacle, trust::still_trusting},
 };
 use proxytrace_linux::node::{pod, process, survey, trust, workload::Workloads};
 use proxytrace_sources::{
@@ -29,7 +30,7 @@ use super::{
 };
 use crate::{
     apply::{
-        Plan, Rights, TrustRequest,
+        Plan, Rights, TrustRequest, check_anchors,
         node::{self, ChangeSet, Journal, NodeFiles, RestartMode, Restarter, Transaction, Trial},
         restarts::Restarts,
     },
@@ -193,21 +194,34 @@ fn undo(args: &Fix, files: &NodeFiles) -> Result<u8> {
         progress::tell_edited(&undo.edited, &last.folder());
         return Ok(FAILED_TO_RUN);
     }
-    for change in &undo.changes {
+    let set = ChangeSet::of_undo(&last, undo.changes, &survey);
+    if let Some(update) = &set.store_update
+        && let Err(obstacle) = check_anchors(&survey.root, update.family, &update.gained)
+    {
+        bail!("nothing was undone, because {}", printable(&describe_trust_obstacle(&obstacle)));
+    }
+    for change in &set.changes {
         preview::show_diff(&change.path, change.old.as_deref(), change.new.as_deref())?;
     }
     say(&format!("this undoes the `fix --apply` of {}", humantime::format_rfc3339_seconds(last.time)))?;
-    let set = ChangeSet::of_undo(&last, undo.changes, &survey);
     announce(args, &set)?;
     // A script that runs `--undo` is not asked again.
     if !args.yes && std::io::stdin().is_terminal() && !confirm()? {
         return Ok(FAULTS);
     }
-    with_transaction(args, &mut survey, files, &journal, |transaction| transaction.undo(&last, &set))?;
+    with_transaction(args, &mut survey, files, &journal, |transaction| transaction.undo(&set))?;
     preview::tell_commands(&restart_commands_for_user(args, &set.restarts))?;
-    if set.store_update.is_some() {
+    if let Some(update) = &set.store_update {
+        // Debian's command succeeds even if a hook has failed.
+        let now = trust_request(&survey, set.trust.authorities()).audit(&survey.root);
+        let trusting = still_trusting(&set.trust.lacking, &now);
+        if !trusting.is_empty() {
+            progress::tell_still_trusting(&trusting, &update.command(), &last.folder());
+            return Ok(FAULTS);
+        }
         say("any other program that has loaded the authority keeps it until it restarts")?;
     }
+    journal.discard(files, &last)?;
     check_stopped(args, &mut survey, files, &journal)?;
     Ok(0)
 }

@@ -5,7 +5,9 @@ use proxytrace_core::text::{count, list, printable};
 use proxytrace_judge::diagnose::Severity;
 
 use crate::{
-    apply::node::{ChangeSet, EditedFile, Failure, Journal, NodeState, Progress, Restart, RestartMode, StillDown},
+    apply::node::{
+        ChangeSet, EditedFile, Failure, Journal, NodeState, Progress, Restart, RestartMode, StillDown, Values,
+    },
     cli::output::{Stream, print_diagnostic, terminal_layout},
 };
 
@@ -61,10 +63,13 @@ fn tell_restart(name: &str, restart: &Restart) {
     tell(&match restart {
         Restart::NotRunning => format!("{name} is not running, and gets the values when it is started"),
         Restart::Needless => format!("{name} has the values already"),
-        Restart::Done { pid, has_values: true, .. } => {
+        Restart::Done { pid, values: Values::OfFiles, .. } => {
             format!("{name} is back as pid {pid}, with the values of its files")
         }
-        Restart::Done { pid, .. } => {
+        Restart::Done { pid, values: Values::Others, .. } => {
+            format!("{name} is back as pid {pid}, with other proxy variables than its files have")
+        }
+        Restart::Done { pid, values: Values::Hidden, .. } => {
             format!("{name} is back as pid {pid}; it hides its variables, so they were not checked")
         }
     });
@@ -130,4 +135,12 @@ pub fn tell_edited(edited: &[EditedFile], journal_folder: &str) {
         let help = format!("help: {way_out}, and run this again; to keep all as it is, remove {journal_folder}");
         print_diagnostic(Severity::Error, &format!("{path} has been edited since, so nothing was undone\n{help}"));
     }
+}
+
+pub fn tell_still_trusting(names: &[String], command: &str, journal_folder: &str) {
+    let problem = format!("after this undo, the authority is still trusted by {}", printable(&list(names, 8)));
+    let help = format!(
+        "help: a hook of `{command}` may have failed: mend that, and run this again; to keep all as it is, remove {journal_folder}"
+    );
+    print_diagnostic(Severity::Error, &format!("{problem}\n{help}"));
 }

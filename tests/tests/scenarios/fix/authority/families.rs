@@ -89,6 +89,11 @@ fn a_system_whose_store_p11_kit_makes_gets_and_loses_the_authority() {
         let before = node.read(bundle);
         let go = [super::GO];
         assert_work(&node, &go, false);
+        node.sh(&format!(
+            "openssl x509 -in /usr/share/ca-certificates/mozilla/ISRG_Root_X2.crt -outform der -out {anchors}/x2"
+        ));
+        assert_says(&node.run(APPLY), 1, &format!("from {anchors}/x2"));
+        node.sh(&format!("rm {anchors}/x2"));
         assert_says(&node.run(APPLY), 0, &format!("ran `{command}"));
         assert_work(&node, &go, true);
         node.sh(UNDO);

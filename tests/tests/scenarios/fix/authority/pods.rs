@@ -17,15 +17,21 @@ kubectl() {
     esac
 }"#;
 
+/// The plan's commands for the container `app` of this owner.
+fn commands(node: &Node, owner: &str) -> String {
+    let plan = node.run(PLAN);
+    let title = format!("the container app of {owner} ");
+    assert_says(&plan, 1, &format!("{title}in the namespace shop lacks the authority"));
+    let after_title = plan.stderr.lines().skip_while(|line| !line.contains(&title));
+    let after_heading = after_title.skip_while(|line| !line.starts_with("by hand: run, as root")).skip(1);
+    after_heading.take_while(|line| !line.starts_with("   =")).collect::<Vec<_>>().join("\n")
+}
+
 /// Runs the plan's commands for the container `app` of this object, and returns the patched container and its volumes.
 fn follow_plan(node: &Node, owner: &str, object: Value, spec: &str) -> Value {
-    let plan = node.run(PLAN);
-    assert_says(&plan, 1, &format!("the container app of {owner} in the namespace shop lacks the authority"));
-    let after_heading = plan.stderr.lines().skip_while(|line| !line.starts_with("by hand: run, as root")).skip(1);
-    let commands: Vec<&str> = after_heading.take_while(|line| !line.starts_with("   =")).collect();
     node.write("/tmp/owner", owner);
     node.write("/tmp/object.json", object.to_string());
-    node.sh(&format!("{KUBECTL}\n{} || exit", commands.join("\n")));
+    node.sh(&format!("{KUBECTL}\n{} || exit", commands(node, owner)));
     let patched: Value = serde_json::from_str(&node.read("/tmp/patched.json")).unwrap();
     let config_map: Value = serde_json::from_str(&node.read("/tmp/configmap.json")).unwrap();
     let pod = patched.pointer(spec).unwrap();
@@ -104,4 +110,38 @@ fn a_pod_without_a_known_owner_gets_no_patch() {
     let plan = node.run(PLAN);
     assert_says(&plan, 1, "and the public roots, and set SSL_CERT_FILE to it");
     assert!(!plan.stderr.contains("kubectl"));
+}
+
+#[test]
+fn no_private_key_leaves_a_container() {
+    let node = inspected();
+    let own = make_authority(&node, "own");
+    node.add_java_store();
+    node.write(
+        "/run/Idle.java",
+        "class Idle { public static void main(String[] a) throws Exception { System.out.println(1); Thread.sleep(999000); } }",
+    );
+    node.sh("openssl genpkey -algorithm ed25519 -out /root/key; cat /root/key >>/etc/ssl/certs/ca-certificates.crt
+         { head -3 /root/own.crt; cat /root/key /root/own.crt /root/key; } >/opt/both.pem
+         cp /etc/ssl/certs/java/cacerts /opt/both.jks
+         keytool -genkeypair -keyalg EC -alias me -dname CN=me -keystore /opt/both.jks -storepass changeit -keypass changeit
+         CONTAINER=app keep in_pod shop/db-0 java -Djavax.net.ssl.trustStore=/opt/both.jks /run/Idle.java
+         cp /root/own.crt /opt/own.pem
+         CONTAINER=app keep in_pod shop/web-7d9f8c6b54-x2k4p env SSL_CERT_FILE=/opt/own.pem goclient idle");
+    let run = |commands: &str| {
+        node.run(&format!("{KUBECTL}\nmkdir -p here temp; export TMPDIR=$PWD/temp; cd here\n{commands}"))
+    };
+
+    assert_says(&run(&commands(&node, "statefulset/db")), 1, "/opt/both.jks holds a key");
+    assert_eq!(node.sh("find here temp -type f -size +0"), "");
+
+    let for_web = commands(&node, "deployment/web");
+    node.sh("cp /opt/both.pem /opt/own.pem");
+    run(&for_web);
+    let config_map: Value = serde_json::from_str(&node.read("/tmp/here/configmap.json")).unwrap();
+    assert!(config_map["data"]["ca.pem"].as_str().unwrap().starts_with(&own));
+    assert_eq!(node.run("grep -rF -e PRIVATE -e $(sed -n 2p /root/key) here temp").status, 1);
+
+    node.sh("rm /opt/own.pem here/configmap.json");
+    assert!(run(&for_web).status != 0 && !node.path("/tmp/here/configmap.json").exists());
 }
