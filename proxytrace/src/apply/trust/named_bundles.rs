@@ -10,7 +10,7 @@ use proxytrace_sources::{
     trust::pem_certificates,
 };
 
-use super::bundles::is_damaged;
+use super::{bundles::is_damaged, starters::script};
 
 /// These are empty after a boot.
 const RUNTIME_FOLDERS: [&str; 3] = ["/run/", "/var/run/", "/dev/shm/"];
@@ -49,9 +49,12 @@ fn obstacle(root: &Root, path: &str, unit: Option<&str>) -> Option<TrustObstacle
     None
 }
 
-/// Whether a command other than the unit's main one names the path. The main one only reads it.
+/// Whether a script of the unit, or a command other than its main one, names the path. The main one only reads it.
 fn may_be_made_by(root: &Root, unit: &str, path: &str) -> bool {
     let unit = systemd::read(root, unit, None);
     let in_main = usize::from(unit.command.iter().any(|word| word.contains(path)));
+    let mut scripts =
+        unit.exec_lines.iter().flat_map(|line| line.split_whitespace()).filter_map(|word| script(root, word));
     unit.exec_lines.iter().filter(|line| line.contains(path)).count() > in_main
+        || scripts.any(|text| text.contains(path))
 }

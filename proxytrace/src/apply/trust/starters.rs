@@ -15,6 +15,8 @@ const CLEARING_OPTIONS: [(&str, &[&str]); 4] = [
     ("setpriv", &["--reset-env"]),
 ];
 
+const EXEC_PREFIXES: [char; 5] = ['-', '@', '+', '!', ':'];
+
 pub fn review(root: &Root, tasks: &mut [Task]) {
     for task in tasks {
         let Some(name) = task.planned_edit().and_then(TrustEdit::variable) else { continue };
@@ -28,17 +30,22 @@ pub fn review(root: &Root, tasks: &mut [Task]) {
 
 /// The program or script of this command that keeps the variable `name` from `program`.
 fn dropping_starter(root: &Root, command: &str, program: &str, name: &str) -> Option<String> {
-    let (starters, _) = words_before(command.trim_start_matches(['-', '@', '+', '!', ':']), program);
+    let (starters, _) = words_before(command.trim_start_matches(EXEC_PREFIXES), program);
     if drops(&starters, name) {
         return starters.first().map(|word| file_name(word).to_owned());
     }
     let is_dropping_script = |path: &&str| {
-        let script = root.label_text(path).filter(|text| text.starts_with("#!") || path.ends_with(".sh"));
-        let script = script.unwrap_or_default().replace("\\\n", " ");
+        let script = script(root, path).unwrap_or_default().replace("\\\n", " ");
         let lines = script.lines().filter(|line| !line.trim_start().starts_with('#'));
         lines.map(|line| words_before(line, program)).any(|(words, has_program)| has_program && drops(&words, name))
     };
-    starters.into_iter().filter(|word| word.starts_with('/')).find(is_dropping_script).map(str::to_owned)
+    starters.into_iter().find(is_dropping_script).map(str::to_owned)
+}
+
+/// The text of the script that this word of a unit's command names.
+pub fn script(root: &Root, word: &str) -> Option<String> {
+    let path = Some(word.trim_start_matches(EXEC_PREFIXES)).filter(|path| path.starts_with('/'))?;
+    root.label_text(path).filter(|text| text.starts_with("#!") || path.ends_with(".sh"))
 }
 
 /// The words before the program's name, and whether that name follows.

@@ -33,14 +33,16 @@ pub fn unified(path: &str, old: Option<&str>, new: Option<&str>) -> String {
         let added = first.new_range().start..last.new_range().end;
         let heading = if removed.is_empty() { String::new() } else { heading(&old[..removed.start]) };
         text += &format!("@@ -{} +{} @@{heading}\n", span(&removed), span(&added));
-        // A comment that moves down to a line of its own stays as hidden as it was.
-        let mask_added = |line: &str| {
-            let source = old[removed.clone()].iter().map(|old| old.trim_end()).find(|old| old.ends_with(line));
-            let was_hidden = line.starts_with('#') && source.is_some_and(|source| !mask(source).ends_with(line));
-            if was_hidden { format!("# {MASK}") } else { mask(line) }
+        let (removed, added) = (&old[removed], &new[added]);
+        // A comment that moves to or from a line of its own is as hidden there as behind its value.
+        let mask_changed = |line: &str| {
+            let mut changed = removed.iter().chain(added).map(|other| other.trim_end());
+            let is_hidden = line.starts_with('#')
+                && changed.any(|other| other != line && other.ends_with(line) && !mask(other).ends_with(line));
+            if is_hidden { format!("# {MASK}") } else { mask(line) }
         };
-        text.extend(old[removed.clone()].iter().map(|line| marked('-', REMOVED, line, mask)));
-        text.extend(new[added].iter().map(|line| marked('+', ADDED, line, mask_added)));
+        text.extend(removed.iter().map(|line| marked('-', REMOVED, line, mask_changed)));
+        text.extend(added.iter().map(|line| marked('+', ADDED, line, mask_changed)));
     }
     text
 }

@@ -14,9 +14,11 @@ fn a_bundle_that_a_copy_cannot_stand_for_is_left_to_the_user() {
     node.write("/run/own.pem", &own);
     node.write("/opt/own.pem", &own);
     node.write("/opt/empty.pem", "");
+    node.write("/opt/prepare", "#!/bin/sh\ncp /root/own.crt /opt/own.pem\n");
     for (path, other_line, words) in [
         ("/opt/late.pem", "ExecStartPre=/opt/prepare", "does not exist now"),
         ("/opt/own.pem", "ExecStartPre=/bin/cp /root/own.crt /opt/own.pem", "may be made anew at each start"),
+        ("/opt/own.pem", "ExecStartPre=+/opt/prepare", "may be made anew at each start"),
         ("/run/own.pem", "", "may be made anew at each start"),
         ("/opt/empty.pem", "", "is empty"),
     ] {
@@ -39,6 +41,7 @@ fn a_comment_that_is_read_as_a_part_of_the_path_moves_down_and_is_not_shown() {
         assert!(!format!("{output:?}").contains("hunter2"), "{output:#?}");
         assert!(node.read("/etc/app/env").ends_with(&format!(".pem{quote}\n# hunter2\nA=b\n")));
         assert!(node.sh(". /etc/app/env; cat $NODE_EXTRA_CA_CERTS").contains(&own));
+        assert!(!node.sh(UNDO).contains("hunter2"));
     }
 }
 
