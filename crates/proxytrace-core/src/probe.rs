@@ -1,6 +1,7 @@
 //! The consumers whose settings a probe tries, and the route that each would take.
 
 use crate::{
+    catalog,
     dialect::{Client, Decision},
     event::{Assignment, Process},
     proxy::{ProxyUrl, Variable, Variables},
@@ -59,6 +60,12 @@ pub enum ProbeRoute<'a> {
     Unusable,
 }
 
+/// Whether the client surely speaks SOCKS. Python's urllib speaks HTTP to such a proxy, and requests and pip need PySocks.
+pub fn speaks_socks(client: Client) -> bool {
+    use Client::*;
+    matches!(client, Go | Snapd | Curl | Curl785 | Curl788 | Curl8 | Git | Dnf | Apt | Java | Npm)
+}
+
 impl ProbeClient {
     pub fn is_running(&self) -> bool {
         self.process.pid != 0
@@ -67,6 +74,26 @@ impl ProbeClient {
     /// Node itself ignores the variables, but a program that is given them mostly has a library that reads them.
     pub fn is_assumed_to_read_variables(&self) -> bool {
         self.process.client == Some(Client::Node) && self.variables.has_proxy()
+    }
+
+    /// A shell's commands and the cluster's daemons are known to read the variables, even without a recognised client.
+    fn is_unknown_program(&self) -> bool {
+        let is_shell = self.role == ClientRole::Shell || catalog::program(&self.process.name).is_shell;
+        self.process.client.is_none() && !is_shell && !self.is_daemon
+    }
+
+    pub fn may_lack_socks(&self) -> bool {
+        self.process.client.map_or(self.is_unknown_program(), |client| !speaks_socks(client))
+    }
+
+    /// Whether the program may take another route than [`Self::route_to`] gives.
+    pub fn is_route_assumed(&self, url: &Url) -> bool {
+        let is_proxied = matches!(self.route_to(url), ProbeRoute::Proxied { .. });
+        match self.process.client {
+            Some(Client::Node) => is_proxied,
+            Some(client) => client.decide(&self.variables, url).is_none(),
+            None => is_proxied && self.is_running() && self.is_unknown_program(),
+        }
     }
 
     /// An unknown client is taken for Go's, which is the commonest.

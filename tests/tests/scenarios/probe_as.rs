@@ -76,12 +76,14 @@ fn an_installed_authority_works_only_for_those_that_have_loaded_it() {
     start_node(&node, "shop", &format!("HTTPS_PROXY={INSPECTING}"));
     start_node(&node, "extra", &format!("HTTPS_PROXY={INSPECTING_TLS_1_2} NODE_EXTRA_CA_CERTS={CORPORATE_CA}"));
     let really = || ["containerd", "shop", "extra"].map(|name| really_works(&node, name));
-    assert_eq!(probe(&node, SITE).working(), ["shell", "node in extra.service"]);
+    assert_eq!(probe(&node, SITE).working(), ["shell"]);
+    let assumed = probe(&node, &format!("--unit extra {SITE}"));
+    assert!(assumed.status == 3 && assumed.text.contains("the program may take another"));
 
     node.sh(INSTALL_AUTHORITY);
     assert_eq!(really(), [false, false, true]);
     let probed = probe(&node, SITE);
-    assert_eq!(probed.working(), ["shell", "node in extra.service"]);
+    assert_eq!(probed.working(), ["shell"]);
     assert_eq!(probed.report.verdicts(), ["error tls-rejected - containerd", "warning tls-rejected - node"]);
     assert!(
         probed.text.contains("containerd started before") && probed.text.contains("Node reads only its built-in roots")
@@ -104,7 +106,8 @@ fn an_installed_authority_works_only_for_those_that_have_loaded_it() {
     assert!(probed.status == 1 && probed.text.contains("node started before"));
     node.sh("kill $(</sys/fs/cgroup/system.slice/shop.service/cgroup.procs)
          await bash -c '! grep -q . /sys/fs/cgroup/system.slice/shop.service/cgroup.procs'");
-    assert_eq!(probe(&node, &format!("--unit shop {SITE}")).status, 0);
+    let idle = probe(&node, &format!("--unit shop {SITE}"));
+    assert!(idle.status == 3 && idle.text.contains("the program may take another"));
 }
 
 #[test]
@@ -112,7 +115,8 @@ fn a_java_unit_is_probed_with_its_properties_and_its_keystore() {
     let node = inspected_node();
     node.add_java_store();
     node.write("/opt/OnDemand.java", include_str!("../../lab/OnDemand.java"));
-    let command = |options| format!("/usr/bin/java -Dhttps.proxyHost=proxy.corp.example {options} /opt/OnDemand.java");
+    let command =
+        |options: &str| format!("/usr/bin/java -Dhttps.proxyHost=proxy.corp.example {options} /opt/OnDemand.java");
     node.write(
         "/etc/systemd/system/idle.service",
         format!("[Service]\nExecStart={}\n", command("-Dhttps.proxyPort=3130")),
@@ -132,10 +136,86 @@ fn a_java_unit_is_probed_with_its_properties_and_its_keystore() {
     assert_eq!(probed.working(), ["shell", "java in own.service"]);
     assert_eq!(probed.report.only("warning tls-rejected - java")["process"]["unit"], "plain.service");
 
+    start_unit(&node, "login", "A=1", &command("-Dhttps.proxyPort=3129"));
+    assert_eq!(probe(&node, &format!("--unit login {SITE}")).report.gaps(), ["untried-routes"]);
+    let exempt = command("-Dhttps.proxyPort=3128 -Dhttp.nonProxyHosts=www.example.com");
+    node.sh(&format!("sleep 60 | in_unit exempt {exempt} &>/dev/null & await pgrep -f '^/usr/bin/java.*nonProxy'"));
+    assert!(probe(&node, &format!("--unit exempt {SITE}")).text.contains("remove http.nonProxyHosts"));
+
     probe(&node, &format!("--unit plain {SITE}"));
     node.sh("proxytrace anonymize probe.jsonl -w anonymous.jsonl");
     let anonymous = node.read("/tmp/anonymous.jsonl");
     assert!(anonymous.contains("keystore") && !anonymous.contains("Example Corp"));
+}
+
+/// Starts a command that ends in `python3`, which fetches the site once and stays. Says whether that worked.
+fn start_python(node: &Node, command: &str) -> bool {
+    node.write(
+        "/tmp/fetch.py",
+        format!(
+            "import time, urllib.request
+try: print(urllib.request.urlopen('{SITE}', timeout=1).status, flush=True)
+except Exception: print('fails', flush=True)
+time.sleep(600)"
+        ),
+    );
+    node.sh(&format!(": >fetched; {command} fetch.py >>fetched 2>/dev/null & await grep -q . fetched; cat fetched"))
+        == "200\n"
+}
+
+#[test]
+fn each_program_of_a_unit_or_a_pod_is_probed() {
+    let node = inspected_node();
+    let supervisor = format!("env https_proxy={INSPECTING} SSL_CERT_DIR=/root goclient run");
+    assert!(!start_python(&node, &format!("in_unit two {supervisor} python3")));
+    let probed = probe(&node, &format!("--unit two {SITE}"));
+    assert_eq!(probed.working(), ["goclient in two.service"]);
+    probed.report.only("warning tls-rejected - python3");
+
+    // Two processes of one program, of which the later works.
+    assert!(start_python(
+        &node,
+        &format!("in_unit two env https_proxy={INSPECTING} SSL_CERT_FILE={CORPORATE_CA} python3")
+    ));
+    let probed = probe(&node, &format!("--unit two {SITE}"));
+    assert!(probed.status == 1 && probed.working()[0].contains("python3 in two.service with pid"));
+
+    let supervisor = format!("env https_proxy={PROXY} goclient run");
+    assert!(!start_python(&node, &format!("in_pod a/two {supervisor} env -u https_proxy python3")));
+    let probed = probe(&node, &format!("--pod a/two {SITE}"));
+    assert!(probed.status == 1 && probed.text.contains("direct: never answered (python3 in a/two)"));
+
+    assert!(!start_python(&node, &format!("in_unit apart {supervisor} unshare --net python3")));
+    let probed = probe(&node, &format!("--unit apart {SITE}"));
+    assert!(probed.status == 3 && probed.report.0.to_string().contains("a network or a resolver of its own"));
+}
+
+#[test]
+fn a_units_next_start_that_would_fail_is_no_all_clear() {
+    let node = inspected_node();
+    start_containerd(&node, PROXY);
+    node.write(DROP_IN, drop_in(&[("HTTPS_PROXY", "http://proxy.corp.example:3129")]));
+    let probed = probe(&node, "--unit containerd");
+    assert_eq!((probed.status, probed.working()), (1, vec!["containerd"]));
+}
+
+#[test]
+fn a_client_that_may_speak_no_socks_gets_no_all_clear_and_no_socks_proxy() {
+    let node = Node::start_with_inspection();
+    assert!(!start_python(&node, "in_unit set env https_proxy=socks5h://10.20.0.2:1080 python3"));
+    let probed = probe(&node, &format!("--unit set {SITE}"));
+    assert!(probed.status == 3 && probed.report.0.to_string().contains("may speak no SOCKS"));
+    assert_eq!(probed.report.gaps(), ["untried-routes"]);
+
+    node.write(
+        "/etc/systemd/system/idle.service",
+        "[Service]\nEnvironment=https_proxy=socks5h://10.20.0.2:1080\nExecStart=/usr/bin/python3 /tmp/fetch.py\n",
+    );
+    assert_eq!(probe(&node, &format!("--unit idle {SITE}")).report.gaps(), ["untried-routes"]);
+
+    assert!(!start_python(&node, "in_unit all env all_proxy=socks5h://10.20.0.2:1080 python3"));
+    let probed = probe(&node, &format!("--unit all {SITE}"));
+    assert!(probed.status == 1 && probed.report.edits().is_empty() && probed.text.contains("give it an http:// proxy"));
 }
 
 /// Starts a pod with its own network, resolver, hosts file and trust store, all of which are in `/opt/image`.

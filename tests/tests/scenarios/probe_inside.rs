@@ -145,6 +145,8 @@ fn an_upgrade_must_give_a_websocket() {
         dropped.finds("warning proxy-refused - containerd").says("removes the Upgrade header");
         assert_eq!(dropped.report.findings()[0]["basis"], "inferred");
     }
+    let plain = probe(&node, PROXY, "--upgrade ws://www.example.com/status/404");
+    plain.is_inconclusive().says("http://www.example.com via");
     probe(&node, PROXY, "--upgrade www.example.com/status/200").is_inconclusive();
     probe(&node, INSPECTING, "--upgrade www.example.com/status/404").is_inconclusive();
 }
@@ -154,7 +156,64 @@ fn a_quiet_tunnel_must_stay_open() {
     let node = trusting_node();
     probe(&node, INSPECTING_TLS_1_2, "--idle 1s www.example.com").is_clean().says("tried here: 1 second of quiet");
     probe(&node, INSPECTING, "--idle 1s --upgrade www.example.com").is_clean().says("a WebSocket");
-    probe(&node, CLOSES_AFTER_4_QUIET_SECONDS, "--idle 1m www.example.com").finds(CUT).says("seconds of quiet");
+    let cut = probe(&node, CLOSES_AFTER_4_QUIET_SECONDS, "--idle 1m --upgrade wss://www.example.com");
+    cut.finds(CUT).says("seconds of quiet").says("closed once the probe had left it quiet");
+}
+
+const FILTER: &str = "http://127.0.0.1:4000";
+
+fn filtered_node() -> Node {
+    let node = Node::start();
+    make_certificates(&node);
+    node.write("/tmp/filter.py", include_str!("../../lab/filter.py"));
+    node.sh("python3 filter.py &>filter.log & await grep -q ready filter.log");
+    node
+}
+
+#[test]
+fn a_filters_own_answer_is_not_the_servers_because_it_has_via() {
+    let node = filtered_node();
+    let ask = |arguments: &str| probe(&node, FILTER, &arguments.replace('/', "registry.k8s.io/"));
+    for arguments in ["/to-page", "/login", "--download /to-page", "--download /to-text"] {
+        let probed = ask(arguments);
+        assert!(!probed.is_inconclusive().says("not known whether the proxy or the server").text.contains(": works"));
+    }
+    ask("--download /to-file").is_clean().says("a whole body of 5 bytes");
+    probe(&node, FILTER, "registry.k8s.io/v2/pause").is_clean().says("the server answered 307");
+}
+
+#[test]
+fn a_refused_hello_and_an_orderly_close_are_told_as_they_were() {
+    let node = filtered_node();
+    probe(&node, "http://127.0.0.1:4001", "registry.k8s.io").is_inconclusive().says("a plain HTTP 403: a filter");
+    probe(&node, "http://127.0.0.1:4002", "registry.k8s.io").is_inconclusive().says("the alert 49 (access_denied)");
+    let closed = probe(&node, FILTER, "--idle 1m registry.k8s.io/closes");
+    assert!(!closed.is_inconclusive().says("closed in good order after").text.contains("in 0.0 s"));
+}
+
+#[test]
+fn a_body_that_does_not_come_is_no_all_clear() {
+    probe(&filtered_node(), FILTER, "registry.k8s.io/no-body mirror.example.com/one-chunk")
+        .is_inconclusive()
+        .says("answered 200, but the body did not come in time")
+        .says("only 2 bytes of the body came in time");
+}
+
+#[test]
+fn a_wrong_name_or_date_gets_no_advice_to_install_an_authority() {
+    let node = filtered_node();
+    node.sh("openssl req -new -config /dev/null -key own.key -subj /CN=a -addext subjectAltName=IP:127.0.0.1 |
+                 openssl x509 -req -copy_extensions copy -CA ca.crt -CAkey ca.key -days -1 -out old.crt");
+    let expired = serve(&node, 5000, "", "-cert old.crt -key own.key");
+    let misnamed_proxy = serve(&node, 5001, "", "-cert own.crt -key own.key");
+    for (proxy, url, advice) in [
+        (FILTER, "www.example.com", "check the host's name"),
+        (&misnamed_proxy, "www.example.com", "check the host's name"),
+        (FILTER, &expired, "have the certificate renewed"),
+    ] {
+        let probed = probe(&node, proxy, url);
+        assert!(probed.says(advice).status == 1 && !probed.text.contains("fix --ca"));
+    }
 }
 
 #[test]
@@ -284,6 +343,7 @@ fn bad_arguments_are_refused_before_anything_is_sent() {
         ("--image https://quay.example/a", "leave out the scheme"),
         ("--download", "required"),
         ("--upgrade", "required"),
+        ("wss://a.example/CANARY", "add --upgrade"),
         ("--idle 0 a.example", "between 1s and 24h"),
         ("-w old", "already exists"),
         ("-w -", "would share stdout"),

@@ -17,6 +17,9 @@ pub struct Exchange {
     /// The HTTP status of the answer.
     #[serde(skip_serializing_if = "is_default")]
     pub status: Option<u16>,
+    /// The number of the TLS alert with which the far side ended the connection.
+    #[serde(skip_serializing_if = "is_default")]
+    pub alert: Option<u8>,
     pub author: Author,
     /// The proxy or web filter whose marks the answer has, such as `Squid`.
     #[serde(skip_serializing_if = "is_default")]
@@ -129,13 +132,17 @@ pub enum TlsFlaw {
     OwnAuthority,
     /// The server ended the connection because the probe has no certificate.
     ClientCertificate,
+    /// The certificate is from a trusted authority, and for other hosts.
+    WrongName,
+    /// A certificate of the chain has expired, or is not valid yet.
+    OutOfDate,
 }
 
 /// Why a step is not proven to work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Doubt {
-    /// The far side speaks no TLS that the probe does.
+    /// The far side refused the hello, or speaks no TLS that the probe does.
     NoHandshake,
     /// Whether the consumer accepts a fault of the handshake depends on its version.
     DependsOnVersion,
@@ -165,4 +172,6 @@ pub enum Doubt {
     ClosedInOrder,
     /// The server kept sending, so the connection was never quiet for long enough.
     NeverQuiet,
+    /// The route works, and the consumer may take another.
+    AssumedRoute,
 }

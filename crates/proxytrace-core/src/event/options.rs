@@ -27,14 +27,24 @@ pub struct Options {
 }
 
 /// What the events of a probe do not show.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct ProbeRun {
     /// The number of routes that could not be tried.
     pub untried_routes: usize,
-    /// The `id` of the only process that was probed.
+    /// The `id` of the process that the user chose, if not every consumer was probed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub process: Option<ProcessId>,
+    /// The other programs of that process's unit or container, and the unit's next start, which were probed too.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub other_processes: Vec<ProcessId>,
+}
+
+impl ProbeRun {
+    /// Whether the probe speaks for this process.
+    pub fn covers(&self, id: ProcessId) -> bool {
+        self.process.is_none_or(|chosen| chosen == id) || self.other_processes.contains(&id)
+    }
 }
 
 /// Where the evidence comes from. A trace tells a watch from an audit by `audit_only`, and a probe by `probe`.

@@ -170,7 +170,7 @@ pub fn reply_to_plain(head: &[u8], asked: Option<&Target>, is_all: bool) -> Opti
 }
 
 /// Whether the `Location` is relative, or has the same registered domain as the host that was asked.
-fn redirects_within_site(head: &[u8], asked: &Host) -> bool {
+pub fn redirects_within_site(head: &[u8], asked: &Host) -> bool {
     let (_, headers) = split_head(head);
     let Some(location) = header(&headers, "location") else { return false };
     let before_query = location.split(['?', '#']).next().unwrap_or(location);

@@ -6,7 +6,7 @@ use proxytrace_core::{
     text::{count, distinct, list},
 };
 
-use super::{evidence::MAX_SEEN_LINES, finding::Detail};
+use super::{evidence::MAX_SEEN_LINES, finding::Detail, tunnels::alert_name};
 use crate::analysis::{
     faults::{Refusal, Symptom},
     mistakes::{FaultGroup, attempts_of},
@@ -76,15 +76,19 @@ pub fn doubt(exchange: &Exchange) -> String {
     let status = exchange.status.unwrap_or_default();
     match exchange.doubt {
         None => "nothing shows what came of it".to_owned(),
-        Some(Doubt::NoHandshake) => {
-            "the TLS handshake failed: the port may speak no TLS, or only old ciphers".to_owned()
-        }
+        Some(Doubt::NoHandshake) => failed_handshake(exchange),
         Some(Doubt::DependsOnVersion) => {
             "the handshake has a fault that some versions of this program refuse".to_owned()
         }
         Some(Doubt::UnknownStore) => "it is not known whether this program trusts the certificate".to_owned(),
-        Some(Doubt::Silence) if exchange.received > 0 => format!("the body stopped after {}", body_size(exchange)),
+        Some(Doubt::Silence) if exchange.received > 0 => {
+            format!("only {} of the body came in time", body_size(exchange))
+        }
+        Some(Doubt::Silence) if status >= 200 => format!("answered {status}, but the body did not come in time"),
         Some(Doubt::Silence) => format!("{step} got no answer in time"),
+        Some(Doubt::NotHttp) if let Some(alert) = exchange.alert => {
+            format!("{step} was answered with the TLS alert {}", alert_name(alert))
+        }
         Some(Doubt::NotHttp) => "the answer is not HTTP".to_owned(),
         Some(Doubt::UnclearAnswer) => {
             format!("answered {status}, and it is not known whether the proxy or the server did")
@@ -103,11 +107,34 @@ pub fn doubt(exchange: &Exchange) -> String {
         }
         Some(Doubt::TooLong) => format!("the probe stopped at its limit, after {}", body_size(exchange)),
         Some(Doubt::ClosedInOrder) => format!(
-            "the connection was closed in good order after {} of quiet, as a server does with one that has no request",
+            "the connection was closed in good order after {} of quiet, and a server's own close cannot be told from a proxy's timeout",
             quiet_time(exchange)
         ),
         Some(Doubt::NeverQuiet) => "the server kept sending, so the connection was never quiet".to_owned(),
+        Some(Doubt::AssumedRoute) => {
+            "the server answers on this route, but the program may take another: watch it to see".to_owned()
+        }
     }
+}
+
+fn failed_handshake(exchange: &Exchange) -> String {
+    const BAD_REQUEST: u16 = 400;
+    // handshake_failure, protocol_version and insufficient_security.
+    const MISMATCH_ALERTS: [u8; 3] = [40, 70, 71];
+    const REFUSAL: &str = "a filter on the way may refuse this host";
+    let (answer, meaning) = match (exchange.status, exchange.alert) {
+        (Some(BAD_REQUEST), _) => ("a plain HTTP 400".to_owned(), "the port may speak no TLS"),
+        (Some(status), _) => (format!("a plain HTTP {status}"), REFUSAL),
+        (None, Some(alert)) if MISMATCH_ALERTS.contains(&alert) => (
+            format!("the alert {}", alert_name(alert)),
+            "the server may speak only old ciphers, or a filter may refuse it",
+        ),
+        (None, Some(alert)) => {
+            (format!("the alert {}", alert_name(alert)), "the server or a filter on the way refuses it")
+        }
+        (None, None) => return "the TLS handshake failed: the port may speak no TLS, or only old ciphers".to_owned(),
+    };
+    format!("the TLS handshake was answered with {answer}: {meaning}")
 }
 
 /// The lines that stand below a route's result.
@@ -165,6 +192,8 @@ fn describe_flaw(flaw: TlsFlaw) -> &'static str {
         TlsFlaw::LegacyRenegotiation => "the handshake lacks secure renegotiation (RFC 5746), which OpenSSL 3 refuses",
         TlsFlaw::NoAuthorityKeyId => "a certificate has no Authority Key Identifier, which Python refuses from 3.13",
         TlsFlaw::NoKeyUsage => "an authority's certificate has no key usage, which Python refuses from 3.13",
+        TlsFlaw::WrongName => "the certificate is from a trusted authority, but for another name",
+        TlsFlaw::OutOfDate => "a certificate has expired, or is not valid yet",
         TlsFlaw::IssuerNotSent => {
             "the issuer's certificate was not sent: if it is an intermediate one, Go, curl, Python, Node and Java refuse the chain even with its root"
         }
@@ -186,6 +215,10 @@ fn cure(flaw: TlsFlaw) -> &'static str {
             "no authority cures this: have the certificate reissued"
         }
         TlsFlaw::LegacyRenegotiation => "no authority cures this: have the proxy or the server upgraded",
+        TlsFlaw::WrongName => {
+            "no authority cures this: check the host's name and where it resolves to, or have the certificate reissued for it"
+        }
+        TlsFlaw::OutOfDate => "no authority cures this: check the node's clock, and have the certificate renewed",
         TlsFlaw::IssuerNotSent => "have the intermediate certificate sent, or install it with the root",
         TlsFlaw::OwnAuthority | TlsFlaw::ClientCertificate => {
             "no authority cures this: have the host exempted from inspection"

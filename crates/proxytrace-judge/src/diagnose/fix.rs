@@ -41,6 +41,9 @@ pub fn withheld(withheld: WithholdReason) -> String {
         WithholdReason::NeedsRelay => {
             "the node's proxy takes no Basic login, so run a local relay such as cntlm or px, and give that to `proxytrace fix --proxy`"
         }
+        WithholdReason::NeedsSocks => {
+            "the proxy is a SOCKS proxy, and this client may speak no SOCKS, so give it an http:// proxy"
+        }
         WithholdReason::ProxyFails => "the node's proxy failed others in this trace, so setting it would not help",
         WithholdReason::Reroutes(number) => &format!(
             "it would reroute {} that worked; name their networks with --internal or --external",

@@ -95,7 +95,7 @@ fn why_rejected(attempt: &Attempt) -> String {
 }
 
 /// The number of an alert, with its name in RFC 8446 if it is a usual one.
-fn alert_name(number: u8) -> String {
+pub(super) fn alert_name(number: u8) -> String {
     let name = match number {
         0 => "close_notify",
         40 => "handshake_failure",
@@ -122,6 +122,7 @@ fn describe_cut(attempt: &Attempt, course: &Course) -> String {
         Ending::Closed | Ending::ByClient | Ending::Open => "was closed",
     };
     let when = match course.awaited {
+        _ if attempt.exchange.is_some_and(|exchange| exchange.quiet > 0) => " once the probe had left it quiet",
         Some(Awaited::Handshake) => " during the TLS handshake",
         Some(Awaited::Answer) => " while a request waited for its answer",
         Some(Awaited::Transfer) => " in the middle of an answer",

@@ -17,7 +17,7 @@ impl Reach {
     pub fn of(result: &Event) -> Self {
         let Event::Connection(connection) = result else { return Self::Nowhere };
         let is_at_proxy = connection.request.as_ref().is_some_and(|request| request.protocol == Protocol::Tls)
-            && connection.exchange.is_none();
+            && connection.exchange.as_ref().is_none_or(|exchange| exchange.steps.is_empty());
         match connection.outcome {
             Outcome::Connected | Outcome::Served => Self::Target,
             Outcome::TlsAborted if !is_at_proxy => Self::Untrusted,

@@ -105,9 +105,10 @@ fn changed_lines(edits: &[PlannedEdit]) -> Vec<Step> {
             by_file.entry(planned.edit.path.as_deref().unwrap_or_default()).or_default().push(planned);
         }
         let files = count(by_file.len() as u64, "file");
-        steps.push(Step {
-            instruction: format!("set {} in {files} to", variable_names(edits)),
-            verbatim: vec![value.to_owned()],
+        let names = variable_names(edits);
+        steps.push(match value {
+            "" => Step { instruction: format!("empty {names} in {files}"), verbatim: Vec::new() },
+            _ => Step { instruction: format!("set {names} in {files} to"), verbatim: vec![value.to_owned()] },
         });
         let locations = by_file.into_iter().map(|(path, edits)| location(path, edits)).collect();
         steps.push(Step { instruction: "at".to_owned(), verbatim: locations });
@@ -167,6 +168,11 @@ fn edits_outside_files(edits: &[PlannedEdit]) -> Vec<Step> {
     let mut steps = Vec::new();
     let mut last_value = "";
     for (place, edits) in groups {
+        let (emptied, edits): (Vec<_>, Vec<_>) = edits.into_iter().partition(|planned| planned.edit.value.is_empty());
+        if !emptied.is_empty() {
+            let instruction = format!("{place}, remove {}", variable_names(emptied));
+            steps.push(Step { instruction, verbatim: Vec::new() });
+        }
         for (index, (value, edits)) in by_value(edits).into_iter().enumerate() {
             let instruction = if index == 0 {
                 format!("{place}, set {} to", variable_names(edits))

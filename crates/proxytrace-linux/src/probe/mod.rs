@@ -3,6 +3,7 @@
 //! `send` makes the requests. The other modules choose who is probed, with which route, resolver and trust.
 
 mod dns;
+mod idle_unit;
 mod place;
 mod plan;
 mod route;
@@ -42,6 +43,7 @@ pub fn run_checks(
     let mut results = send::try_routes(&jobs, checks, &resolver);
     Transfers { root, clients, follower: Follower::new(&resolver) }.run(plan, checks, &mut results);
     plan.omit_other_logins(&results);
+    plan.doubt_assumed_routes(&mut results);
     results
 }
 

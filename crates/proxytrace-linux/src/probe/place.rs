@@ -48,6 +48,11 @@ impl Place {
         Ok(Self { pid, network, resolver, problems, is_like_node })
     }
 
+    /// Whether a request from the other process takes the same way.
+    pub fn is_like(&self, other: &Self) -> bool {
+        process::namespace(self.pid, "net") == process::namespace(other.pid, "net") && self.resolver == other.resolver
+    }
+
     /// Keeps the passwords of the node's files from a process that can make their proxy's name lead elsewhere.
     pub fn restrict_logins(&self, clients: &mut Vec<ProbeClient>) {
         if self.is_like_node {

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use proxytrace_core::{
     catalog,
     dialect::Client,
-    event::{Event, Node, Outcome, Problem, Process, ProcessId, Stage},
+    event::{Doubt, Event, Node, Outcome, Problem, Process, ProcessId, Stage},
     image::Image,
-    probe::{ClientRole, ProbeClient, ProbeRoute},
+    probe::{ClientRole, ProbeClient, ProbeRoute, speaks_socks},
     proxy::{ProxyScheme, ProxyUrl},
     target::{Scheme, Url},
     text::distinct,
@@ -19,6 +19,7 @@ use proxytrace_sources::node::{
 };
 
 use super::{
+    idle_unit,
     route::{Proxy, Route},
     send::{Goal, Job, Server, Trust},
     stores,
@@ -57,6 +58,8 @@ pub struct ProbeRequest {
     pub server: Server,
     /// The route is that of the consumer's files, and not of its process.
     pub is_for_next_start: bool,
+    /// The consumer may take another route.
+    pub(super) is_assumed: bool,
 }
 
 impl ProbePlan {
@@ -205,6 +208,19 @@ impl ProbePlan {
         }
     }
 
+    /// A route that works proves nothing for a consumer that may not take it.
+    pub(super) fn doubt_assumed_routes(&self, results: &mut [Event]) {
+        for (request, result) in self.requests.iter().zip(results) {
+            if let Event::Connection(connection) = result
+                && request.is_assumed
+                && connection.outcome.is_success()
+            {
+                connection.outcome = Outcome::Unknown;
+                connection.exchange.get_or_insert_default().doubt = Some(Doubt::AssumedRoute);
+            }
+        }
+    }
+
     /// What is assumed of the consumers, and what could not be read of their stores.
     pub fn notices(&self, clients: &[ProbeClient]) -> Vec<String> {
         let mut notices = Vec::new();
@@ -256,10 +272,17 @@ impl ProbeRequest {
         registry: Option<&Registry>,
     ) -> Result<Self, &'static str> {
         let route = Route::new(root, url, client.route_to(url))?;
+        let is_socks = route.proxy.as_ref().is_some_and(|proxy| matches!(proxy.scheme, ProxyScheme::Socks(_)));
+        let to_be_started = idle_unit::client_of(root, client);
+        if is_socks && to_be_started.map_or(client.may_lack_socks(), |own| !speaks_socks(own)) {
+            return Err("its proxy is a SOCKS proxy, and it may speak no SOCKS");
+        }
         let has_tls_to_proxy = route.proxy.as_ref().is_some_and(|proxy| proxy.scheme == ProxyScheme::Https);
         let meets_certificate = has_tls_to_proxy || (goal == Goal::Target && url.scheme == Scheme::Https);
         let trust = if meets_certificate { stores::trust_of(root, client, url, registry) } else { Trust::default() };
+        let is_idle_node = to_be_started == Some(Client::Node) && route.proxy.is_some();
         Ok(Self {
+            is_assumed: goal == Goal::Target && (is_idle_node || client.is_route_assumed(url)),
             process: client.process.id,
             pid: client.process.pid,
             name: client.label.clone(),

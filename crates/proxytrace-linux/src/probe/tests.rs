@@ -126,6 +126,7 @@ fn connect(status: &'static str, login: Option<Login>, goal: Goal) -> (Outcome, 
     let route = Route { url: "https://a.example".parse().unwrap(), proxy: Some(proxy) };
     let name = String::new();
     let request = ProbeRequest {
+        is_assumed: false,
         process: 1,
         pid: 0,
         name,

@@ -101,7 +101,7 @@ fn of_process(pid: u32) -> Result<Environment> {
 }
 
 fn of_pod(name: &str, container: Option<&str>) -> Result<Environment> {
-    let Pod { name: pod, containers, processes } = Pod::find(name, container)?;
+    let Pod { name: pod, containers, processes, .. } = Pod::find(name, container)?;
     let chosen = &processes[0];
     let differs = |other: &Process| {
         other.container != chosen.container && other.variables_and_keys() != chosen.variables_and_keys()

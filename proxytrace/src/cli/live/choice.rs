@@ -1,4 +1,4 @@
-//! Finds the process that `--pid`, `--unit` or `--pod` names.
+//! Finds the processes that `--pid`, `--unit` or `--pod` names.
 
 use anyhow::{Context, Result, bail, ensure};
 use proxytrace_core::{
@@ -16,36 +16,37 @@ use proxytrace_linux::{
 };
 use proxytrace_sources::{node::Root, settings::systemd};
 
+use super::programs::Programs;
 use crate::cli::args::Whose;
 
 /// Whom a probe stands in for.
 pub enum Choice {
     Everyone,
-    Process(Running),
+    Running(Programs),
     /// A unit that has files, and no process.
     IdleUnit(String),
 }
 
 pub fn of(whose: &Whose) -> Result<Choice> {
-    let pid = if let Some(name) = &whose.pod {
-        process_of_pod(name, whose.container.as_deref())?
+    let processes = if let Some(name) = &whose.pod {
+        processes_of_pod(name, whose.container.as_deref())?
     } else if let Some(name) = &whose.unit {
         let unit = unit_name(name);
-        match process_of_unit(&unit)? {
-            Some(pid) => pid,
+        match processes_of_unit(&unit)? {
+            Some(processes) => processes,
             None => return Ok(Choice::IdleUnit(unit)),
         }
     } else if let Some(pid) = whose.pid {
-        pid
+        let running = running(pid)?;
+        ensure!(
+            !process::arguments(pid).is_empty(),
+            "PID {pid} is a kernel thread, or a process that has ended\nhelp: find the program's PID with pgrep"
+        );
+        return Ok(Choice::Running(Programs::alone(running)));
     } else {
         return Ok(Choice::Everyone);
     };
-    let running = running(pid)?;
-    ensure!(
-        !process::arguments(pid).is_empty(),
-        "PID {pid} is a kernel thread, or a process that has ended\nhelp: find the program's PID with pgrep"
-    );
-    Ok(Choice::Process(running))
+    Ok(Choice::Running(Programs::among(running(processes[0].pid)?, &processes)))
 }
 
 pub fn running(pid: u32) -> Result<Running> {
@@ -64,17 +65,18 @@ pub fn read_unit(root: &Root, name: &str) -> Result<systemd::Unit> {
     Ok(unit)
 }
 
-/// `None` if the unit exists and does not run.
-fn process_of_unit(name: &str) -> Result<Option<u32>> {
+/// The likeliest to be the real program comes first. `None` if the unit exists and does not run.
+fn processes_of_unit(name: &str) -> Result<Option<Vec<Process>>> {
     let root = live::node_root()?;
     let runs_unit = |workload: &Workload, is_wanted: &dyn Fn(&str) -> bool| {
         !workload.has_own_files() && workload.unit.as_deref().is_some_and(is_wanted)
     };
     let is_template = name.ends_with("@.service");
     if !is_template {
-        let processes = processes_in(&root, |workload| runs_unit(workload, &|unit| unit == name));
-        if let Some(main) = processes.iter().min_by_key(|process| rank(process)) {
-            return Ok(Some(main.pid));
+        let mut processes = processes_in(&root, |workload| runs_unit(workload, &|unit| unit == name));
+        processes.sort_by_key(rank);
+        if !processes.is_empty() {
+            return Ok(Some(processes));
         }
     }
     let template = format!("{}@", name.trim_end_matches(".service").trim_end_matches('@'));
@@ -90,8 +92,8 @@ fn process_of_unit(name: &str) -> Result<Option<u32>> {
 }
 
 /// Each container has a trust store of its own, so equal variables do not make two of them alike.
-fn process_of_pod(name: &str, container: Option<&str>) -> Result<u32> {
-    let Pod { name, containers, mut processes } = Pod::find(name, container)?;
+fn processes_of_pod(name: &str, container: Option<&str>) -> Result<Vec<Process>> {
+    let Pod { name, containers, mut processes, mut unread } = Pod::find(name, container)?;
     let is_sidecar = |process: &Process| catalog::program(&process.name).role == ProgramRole::Sidecar;
     let sidecars: Vec<_> = processes.iter().filter(|own| is_sidecar(own)).map(|own| own.container.clone()).collect();
     if processes.iter().any(|process| !sidecars.contains(&process.container)) {
@@ -101,7 +103,9 @@ fn process_of_pod(name: &str, container: Option<&str>) -> Result<u32> {
         processes.iter().all(|other| other.container == processes[0].container),
         "the pod {name} has several containers\nhelp: choose among {containers} with --container"
     );
-    Ok(processes[0].pid)
+    unread.retain(|process| process.container == processes[0].container);
+    processes.extend(unread);
+    Ok(processes)
 }
 
 /// The running processes of one pod, or of one of its containers.
@@ -111,6 +115,8 @@ pub struct Pod {
     pub containers: String,
     /// At least one, the likeliest to be the pod's real program first.
     pub processes: Vec<Process>,
+    /// The other processes, whose variables cannot be read whole.
+    pub unread: Vec<Process>,
 }
 
 impl Pod {
@@ -133,10 +139,10 @@ impl Pod {
         let containers = printable(&containers).into_owned();
         processes.retain(|process| container.is_none() || process.container.as_deref() == container);
         ensure!(!processes.is_empty(), "the pod {pod} runs no such container\nhelp: it runs {containers}");
-        processes.retain(|process| process.environment.is_whole());
+        let (mut processes, unread): (Vec<_>, _) = processes.into_iter().partition(|own| own.environment.is_whole());
         ensure!(!processes.is_empty(), "the variables of the pod {pod} cannot be read whole\nhelp: use sudo");
         processes.sort_by_key(rank);
-        Ok(Self { name: pod, containers, processes })
+        Ok(Self { name: pod, containers, processes, unread })
     }
 }
 

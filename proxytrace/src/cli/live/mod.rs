@@ -3,10 +3,12 @@
 mod check;
 mod check_environment;
 mod choice;
+mod consumers;
 mod doctor;
 mod generate;
 pub mod probe;
 mod probe_lines;
+mod programs;
 mod requirements;
 mod shell;
 pub mod snapshot;

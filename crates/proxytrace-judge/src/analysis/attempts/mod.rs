@@ -41,8 +41,8 @@ pub fn all<'a>(context: &Context<'a>) -> (Vec<Attempt<'a>>, RouteTable<'a>) {
     attempts.extend(pods::attempts(context));
     attempts.extend(settings::attempts(context, &routes));
     // A probe of one process says nothing about the others.
-    if let Some(id) = context.model.options.probe.and_then(|probe| probe.process) {
-        attempts.retain(|attempt| attempt.actor.group.is_some() && attempt.actor.process.id == id);
+    if let Some(probe) = context.model.options.probe.as_ref().filter(|probe| probe.process.is_some()) {
+        attempts.retain(|attempt| attempt.actor.group.is_some() && probe.covers(attempt.actor.process.id));
     }
     (attempts, routes)
 }

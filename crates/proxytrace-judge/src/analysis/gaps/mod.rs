@@ -88,7 +88,7 @@ fn in_recording(context: &Context) -> Vec<Gap> {
     let model = context.model;
     let counts = &model.counts;
     let checks = [
-        (Gap::NoTraffic, !context.is_audit() && counts.connections == 0),
+        (Gap::NoTraffic, !context.is_audit() && counts.connections == 0 && !has_untried_routes(context)),
         (Gap::LostEvents, counts.lost_events > 0),
         (Gap::UnfollowedTunnels, model.unfollowed_tunnels > 0),
         (Gap::UnseenDials, model.dials_without_cgroup > 0),
@@ -150,17 +150,25 @@ fn in_probe(context: &Context, attempts: &[Attempt], routes: &RouteTable, faults
     let mut gaps = Vec::new();
     for attempt in unreached {
         let Some(target) = attempt.target.clone() else { continue };
+        // A login that the probe cannot make counts among the untried routes.
+        if has_untried_routes(context) && attempt.reply().is_some_and(|reply| reply.status == 407) {
+            continue;
+        }
         let exchange = attempt.exchange.filter(|exchange| exchange.doubt.is_some()).cloned().map(Box::new);
         gaps.push(Gap::Unreached(UnprovenRoute { target, exchange }));
     }
-    if context.model.options.probe.is_none_or(|probe| probe.process.is_none()) {
+    if context.model.options.probe.as_ref().is_none_or(|probe| probe.process.is_none()) {
         gaps.extend(in_predictions(context, routes));
         gaps.extend(in_proxy_settings(context).filter(|gap| *gap != Gap::NoProxy));
     }
-    if context.model.options.probe.is_some_and(|probe| probe.untried_routes > 0) {
+    if has_untried_routes(context) {
         gaps.push(Gap::UntriedRoutes);
     }
     gaps
+}
+
+fn has_untried_routes(context: &Context) -> bool {
+    context.model.options.probe.as_ref().is_some_and(|probe| probe.untried_routes > 0)
 }
 
 fn in_open_tunnels(context: &Context, routes: &RouteTable) -> Vec<Gap> {

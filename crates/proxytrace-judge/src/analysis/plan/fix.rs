@@ -36,6 +36,8 @@ pub enum WithholdReason {
     ProxyFails,
     /// The proxy that the fix would set does not take Basic logins.
     NeedsRelay,
+    /// The proxy that the fix would set is a SOCKS proxy, which the client may be unable to use.
+    NeedsSocks,
     /// The fix would replace a value that holds other text.
     Garbled,
     /// The list that the fix would replace was not read completely.

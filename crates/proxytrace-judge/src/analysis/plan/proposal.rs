@@ -1,5 +1,7 @@
 //! Puts one mistake's fix together, and withholds it if it would not help or could do harm.
 
+use proxytrace_core::{probe::speaks_socks, proxy::ProxyScheme};
+
 use super::{
     edits,
     fix::{Caveat, Fix, Proposal, WithholdReason},
@@ -79,6 +81,10 @@ fn checked_fix<'a>(
 fn check_new_proxy(request: &FixRequest, traffic: &Traffic, fix: &mut Fix) -> Result<(), WithholdReason> {
     let Remedy::AddProxy(url) = &request.remedy else { return Ok(()) };
     let Some(proxy) = &url.target else { return Ok(()) };
+    let mut clients = request.accused().filter_map(|attempt| attempt.client);
+    if matches!(url.scheme, Some(ProxyScheme::Socks(_))) && !clients.all(speaks_socks) {
+        return Err(WithholdReason::NeedsSocks);
+    }
     match traffic.health_of(proxy, request) {
         ProxyHealth::Serves => {}
         ProxyHealth::Unknown => fix.add_caveat(Caveat::Unchecked(proxy.clone())),

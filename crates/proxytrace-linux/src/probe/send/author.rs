@@ -5,16 +5,18 @@
 
 use proxytrace_core::{
     catalog::filters::{FILTERS, Filter, INSPECTING_ISSUERS, NOT_A_PROXY_REQUEST, SQUID},
-    event::{Author, Inspection, Outcome, Reply},
+    event::{Author, Inspection, Outcome},
     target::Scheme,
     wire::{self, Verdict},
 };
 
-use super::http::Head;
+use super::{http::Head, page::Page};
 use crate::probe::route::Route;
 
 /// A captive portal's status (RFC 6585).
 const NETWORK_LOGIN: u16 = 511;
+/// The logins with which a proxy on the way identifies a Windows user.
+const WINDOWS_LOGINS: [&str; 2] = ["ntlm", "negotiate"];
 /// The marks of a page are looked for in so many of its bytes.
 pub const PAGE_START: usize = 64 << 10;
 
@@ -54,6 +56,11 @@ impl Answer {
         self.head.has("content-type", "html") || starts_with(b"<html") || starts_with(b"<!doctype html")
     }
 
+    /// Whether it is text, or does not say what it is.
+    pub fn may_be_text(&self) -> bool {
+        self.is_page() || self.head.get("content-type").is_none() || self.head.has("content-type", "text/")
+    }
+
     pub fn attribute(&self, route: &Route, inspection: Inspection) -> Attribution {
         let verdict = wire::http::reply_to_plain(&self.head.bytes, Some(&route.target()), true);
         let verdict = verdict.unwrap_or(Verdict::WRONG_PROTOCOL);
@@ -74,7 +81,7 @@ impl Answer {
         } else if page_owner.is_some() {
             // A filter may answer with 200, and a site may write about filters.
             Author::Unknown
-        } else if self.is_servers_own(verdict.reply.as_ref(), relay) {
+        } else if self.is_servers_own(route, inspection, relay) {
             Author::Server
         } else {
             Author::Unknown
@@ -102,13 +109,42 @@ impl Answer {
     }
 
     /// Whether an answer that no filter has signed can be credited to the server.
-    fn is_servers_own(&self, reply: Option<&Reply>, relay: Option<&Filter>) -> bool {
-        if !matches!(self.head.status, 403 | 451 | 500..) {
-            return !reply.is_some_and(Reply::may_be_block_page);
-        }
+    /// `Via` is no evidence of that, because some proxies put it on their own answers too.
+    fn is_servers_own(&self, route: &Route, inspection: Inspection, relay: Option<&Filter>) -> bool {
         if self.head.get("docker-distribution-api-version").is_some() {
             return true;
         }
+        if let Some(location) = self.head.redirect() {
+            return self.is_servers_redirect(route, location);
+        }
+        let hints_at_proxy = inspection == Inspection::Likely || self.head.get("via").is_some();
+        match self.head.status {
+            401 if WINDOWS_LOGINS.iter().any(|scheme| self.offers_login(scheme)) => false,
+            401 if self.offers_login("bearer") || !hints_at_proxy => true,
+            401 | 403 | 451 | 500.. => self.is_servers_refusal(relay),
+            _ => true,
+        }
+    }
+
+    fn offers_login(&self, scheme: &str) -> bool {
+        let challenges = self.head.all("www-authenticate").flat_map(|value| value.split(','));
+        challenges
+            .filter_map(|challenge| challenge.split_whitespace().next())
+            .any(|own| own.eq_ignore_ascii_case(scheme))
+    }
+
+    fn is_servers_redirect(&self, route: &Route, location: &str) -> bool {
+        let Some(next) = Page::new(&route.url, "/").join(location) else { return false };
+        // registry.k8s.io sends its clients to another registry, with none of a registry's headers.
+        if self.head.status == 307 && next.path.starts_with("/v2/") {
+            return true;
+        }
+        // A filter may serve its page at a port of its own, under the name that was asked for.
+        let has_usual_port = [route.url.port(), 80, 443].contains(&next.url.port());
+        has_usual_port && wire::http::redirects_within_site(&self.head.bytes, &route.url.target.host)
+    }
+
+    fn is_servers_refusal(&self, relay: Option<&Filter>) -> bool {
         // Filters write for people, and a filter behind Squid is passed on like a server.
         let is_for_programs = self.head.has("content-type", "json") || self.head.has("content-type", "xml");
         let was_passed_on = relay.is_some_and(|relay| relay.name == SQUID) && !self.head.has("via", "icap/");

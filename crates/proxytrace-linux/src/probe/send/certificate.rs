@@ -3,7 +3,7 @@
 use std::time::SystemTime;
 
 use proxytrace_core::{
-    event::TrustStore,
+    event::{TlsFlaw, TrustStore},
     target::Host,
     text::{printable, shorten},
 };
@@ -46,18 +46,11 @@ impl Trust {
 
     /// Why a client with these authorities would turn the chain down.
     pub fn flaw(&self, chain: &Chain, host: &Host) -> Option<String> {
-        let error = self.verify(chain, host, &self.possible).err()?;
-        let Ok(own) = Certificate::from_der(&chain[0]) else {
-            return Some("its certificate cannot be read".to_owned());
-        };
-        let issuer = issuer(chain)?;
-        let problem = match error {
-            _ if !is_current(&own) => "it is not valid today: check the node's clock too".to_owned(),
-            Error::InvalidCertificate(
-                CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. },
-            ) => {
-                format!("it is not for {host}")
-            }
+        self.verify(chain, host, &self.possible).err()?;
+        let Some(issuer) = issuer(chain) else { return Some("its certificate cannot be read".to_owned()) };
+        let problem = match self.defect(chain, host) {
+            Some(TlsFlaw::OutOfDate) => "it is not valid today".to_owned(),
+            Some(TlsFlaw::WrongName) => format!("it is not for {host}"),
             _ if self.verify(chain, host, &self.after_restart).is_ok() => {
                 format!("{} started before the change that trusts it, so it needs a restart", self.owner)
             }
@@ -67,6 +60,18 @@ impl Trust {
             _ => format!("{} does not trust that", self.owner),
         };
         Some(format!("its certificate was issued by \"{issuer}\", and {problem}"))
+    }
+
+    /// Why the chain is turned down, if a further authority would not help.
+    pub fn defect(&self, chain: &Chain, host: &Host) -> Option<TlsFlaw> {
+        use CertificateError::*;
+        let Err(Error::InvalidCertificate(error)) = self.verify(chain, host, &self.possible) else { return None };
+        match error {
+            _ if Certificate::from_der(&chain[0]).is_ok_and(|own| !is_current(&own)) => Some(TlsFlaw::OutOfDate),
+            Expired | ExpiredContext { .. } | NotValidYet | NotValidYetContext { .. } => Some(TlsFlaw::OutOfDate),
+            NotValidForName | NotValidForNameContext { .. } => Some(TlsFlaw::WrongName),
+            _ => None,
+        }
     }
 
     fn has_built_in_roots(&self) -> bool {

@@ -176,6 +176,7 @@ impl Session<'_> {
             exchange.inspection = author::inspection_by_certificate(certificate::is_public(&handshake.chain), &issuer);
             exchange.issuer = Some(issuer);
         }
+        self.attempt.exchange().status = handshake.plain_status;
         self.attempt.handshake = handshake;
         match secured {
             Ok(stream) => self.reader = BufReader::new(stream),
@@ -211,7 +212,9 @@ impl Session<'_> {
         let framing = if ask.method == "HEAD" { Framing::Length(0) } else { head.framing() };
         let wants_whole_body = ask.wants_whole_body && (200..300).contains(&head.status);
         let mut answer = Answer { head, body: Vec::new() };
+        self.meter.allow(ask.patience);
         let ending = self.read_body(framing, wants_whole_body, &mut answer.body);
+        let is_event_stream = answer.head.has("content-type", "text/event-stream") && !answer.body.is_empty();
         self.judge(&answer);
         self.attempt.answer = Some(answer);
         let Err(error) = ending else { return };
@@ -221,7 +224,7 @@ impl Session<'_> {
         let is_unmarked_end = framing == Framing::UntilClose && error.kind() == ErrorKind::UnexpectedEof;
         match error.kind() {
             // A stream of events never ends, and the answer was all that was wanted.
-            _ if !wants_whole_body && (is_unmarked_end || is_timeout(&error)) => {}
+            _ if !wants_whole_body && (is_unmarked_end || (is_event_stream && is_timeout(&error))) => {}
             _ if is_unmarked_end => self.attempt.set_doubt(Doubt::UnmarkedEnd),
             ErrorKind::FileTooLarge => self.attempt.set_doubt(Doubt::TooLong),
             _ => self.fail(&error, Awaited::Transfer),
@@ -237,7 +240,6 @@ impl Session<'_> {
         let mut body = Body::new(&mut self.reader, framing);
         let mut hash = digest::Context::new(&digest::SHA256);
         let mut buffer = vec![0; 64 << 10];
-        self.meter.allow(ANSWER_PATIENCE);
         while is_whole || kept.len() < PAGE_START {
             if exchange.received > MAX_DOWNLOAD_BYTES || (is_whole && self.began.elapsed() > LONGEST_DOWNLOAD) {
                 return Err(ErrorKind::FileTooLarge.into());
@@ -296,6 +298,7 @@ impl Session<'_> {
         if has_asked && tls::refuses_client(error) {
             return self.attempt.exchange().flaws.push(TlsFlaw::ClientCertificate);
         }
+        self.attempt.exchange().alert = tls::alert(error).map(u8::from);
         let has_server_hello = self.meter.received.get() > 0;
         match awaited {
             Awaited::Handshake if is_timeout(error) && !has_server_hello && self.route.proxy.is_some() => {

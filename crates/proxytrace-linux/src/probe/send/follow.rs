@@ -34,12 +34,20 @@ pub struct Trail {
     pub results: Vec<(Route, Event)>,
     /// The hosts that could not be tried, and why.
     pub omissions: Vec<(Url, &'static str)>,
+    /// The first result of the latest request that is a redirect of unknown origin.
+    unclear_redirect: Option<usize>,
 }
 
 impl Trail {
     /// Notes that the last answer, which the server did give, is not what its step needs.
     pub(super) fn doubt_last(&mut self, doubt: Doubt) {
-        if let Some((_, Event::Connection(connection))) = self.results.last_mut() {
+        self.doubt_from(self.results.len().saturating_sub(1), doubt);
+    }
+
+    /// Casts this doubt on one result, and on all that follow it.
+    fn doubt_from(&mut self, first: usize, doubt: Doubt) {
+        for (_, event) in &mut self.results[first..] {
+            let Event::Connection(connection) = event else { continue };
             connection.outcome = Outcome::Unknown;
             connection.exchange.get_or_insert_default().doubt = Some(doubt);
         }
@@ -77,7 +85,15 @@ impl<'a> Follower<'a> {
     pub fn download(&mut self, page: &Page, job_for: JobFor) -> Trail {
         let mut trail = Trail::default();
         let ask = Ask { wants_whole_body: true, patience: DOWNLOAD_PATIENCE, ..Ask::get(Step::Download, page.clone()) };
-        if self.follow(ask, job_for, &mut trail).is_some_and(|attempt| attempt.status() != Some(200)) {
+        let Some(answer) = self.follow(ask, job_for, &mut trail).and_then(|attempt| attempt.answer) else {
+            return trail;
+        };
+        // Unlike a pull, a download has no digest that would expose a filter's text.
+        if let Some(redirect) = trail.unclear_redirect
+            && answer.may_be_text()
+        {
+            trail.doubt_from(redirect, Doubt::UnclearAnswer);
+        } else if answer.head.status != 200 {
             trail.doubt_last(Doubt::Declined);
         }
         trail
@@ -85,7 +101,7 @@ impl<'a> Follower<'a> {
 
     /// The server's own answer at the end of the redirects. If there is none, the trail says why.
     pub(super) fn follow(&mut self, mut ask: Ask, job_for: JobFor, trail: &mut Trail) -> Option<Attempt> {
-        let mut may_be_diverted = false;
+        trail.unclear_redirect = None;
         for _ in 0..=MAX_REDIRECTS {
             let job =
                 job_for(&ask.page.url).map_err(|reason| trail.omissions.push((ask.page.url.clone(), reason))).ok()?;
@@ -98,7 +114,7 @@ impl<'a> Follower<'a> {
                 }
                 let is_redirect = attempt.answer.as_ref().is_some_and(|answer| answer.head.redirect().is_some());
                 if is_redirect && attempt.doubt() == Some(Doubt::UnclearAnswer) {
-                    may_be_diverted = true;
+                    trail.unclear_redirect.get_or_insert(trail.results.len());
                     attempt.credit_server();
                 }
             }
@@ -116,8 +132,10 @@ impl<'a> Follower<'a> {
             };
             let Some(location) = answer.head.redirect() else {
                 // A filter's redirect ends at a page for people.
-                if may_be_diverted && answer.is_page() {
-                    trail.doubt_last(Doubt::UnclearAnswer);
+                if let Some(redirect) = trail.unclear_redirect
+                    && answer.is_page()
+                {
+                    trail.doubt_from(redirect, Doubt::UnclearAnswer);
                     return None;
                 }
                 return Some(attempt);

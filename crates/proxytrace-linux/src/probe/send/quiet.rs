@@ -95,11 +95,20 @@ pub fn try_idle(session: &mut Session, ask: &Ask, idle: Duration) {
     if session.attempt.answer.as_ref().is_some_and(|answer| answer.head.has("connection", "close")) {
         return session.attempt.set_doubt(Doubt::ClosedInOrder);
     }
-    if stay_quiet(session, idle, false)
-        && let Err(error) = session.send(ask)
-    {
-        fail_after_quiet(session, &error);
+    if !stay_quiet(session, idle, false) {
+        return;
     }
+    match session.send(ask) {
+        Ok(_) => {}
+        // The server's close may cross the request.
+        Err(error) if is_close(&error) => session.attempt.set_doubt(Doubt::ClosedInOrder),
+        Err(error) => fail_after_quiet(session, &error),
+    }
+}
+
+/// Many servers close a connection that has no request without TLS's closing alert.
+fn is_close(error: &io::Error) -> bool {
+    error.kind() == ErrorKind::UnexpectedEof
 }
 
 /// Whether the connection is still open after so much quiet.
@@ -112,7 +121,7 @@ fn stay_quiet(session: &mut Session, idle: Duration, is_websocket: bool) -> bool
         session.attempt.exchange().quiet = micros_since(quiet_since);
         match arrived {
             Err(error) if is_timeout(&error) => return true,
-            // Only the other end of the TLS can send its closing alert, so an end without one is a cut.
+            Err(error) if is_close(&error) && !is_websocket => session.attempt.set_doubt(Doubt::ClosedInOrder),
             Err(error) => session.fail(&error, Awaited::Answer),
             Ok(Some(byte)) if is_websocket && byte != CLOSE_FRAME => {
                 if began.elapsed() < idle {

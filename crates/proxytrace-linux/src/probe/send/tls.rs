@@ -20,7 +20,7 @@ use rustls::{
     sign::CertifiedKey,
 };
 
-use super::wire::Stream;
+use super::{http::Head, wire::Stream};
 
 /// A server's own certificate first.
 pub type Chain = Vec<CertificateDer<'static>>;
@@ -32,6 +32,8 @@ pub struct Handshake {
     pub has_legacy_renegotiation: bool,
     pub chain: Chain,
     pub asked_for_certificate: bool,
+    /// The status, if the hello was answered in plain HTTP.
+    pub plain_status: Option<u16>,
 }
 
 #[derive(Debug)]
@@ -75,6 +77,7 @@ pub fn handshake(mut stream: Stream, host: &Host) -> (Handshake, io::Result<Stre
         has_legacy_renegotiation: hello.is_some_and(|hello| hello.has_legacy_renegotiation),
         chain: recorder.chain.lock().map(|chain| chain.clone()).unwrap_or_default(),
         asked_for_certificate: recorder.was_asked_for_certificate.load(Ordering::Relaxed),
+        plain_status: Head::parse(&received).map(|head| head.status),
     };
     (handshake, secured)
 }
@@ -82,8 +85,15 @@ pub fn handshake(mut stream: Stream, host: &Host) -> (Handshake, io::Result<Stre
 /// Whether the error is an alert with which a server turns away a client that has no certificate.
 pub fn refuses_client(error: &io::Error) -> bool {
     use AlertDescription::{BadCertificate, CertificateRequired, HandshakeFailure};
-    let cause = error.get_ref().and_then(|cause| cause.downcast_ref::<Error>());
-    matches!(cause, Some(Error::AlertReceived(BadCertificate | CertificateRequired | HandshakeFailure)))
+    matches!(alert(error), Some(BadCertificate | CertificateRequired | HandshakeFailure))
+}
+
+/// The alert that the far side sent, if that is the error.
+pub fn alert(error: &io::Error) -> Option<AlertDescription> {
+    match error.get_ref()?.downcast_ref()? {
+        Error::AlertReceived(alert) => Some(*alert),
+        _ => None,
+    }
 }
 
 /// Keeps the first bytes that are read, since rustls does not tell which extensions the server's hello had.

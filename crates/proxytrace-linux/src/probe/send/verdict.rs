@@ -1,7 +1,7 @@
 //! Tells what an attempt on a route means for one of the consumers that share it.
 
 use proxytrace_core::event::{
-    Connection, Doubt, Event, Inspection, Lookup, Outcome, Protocol, Reply, Request, TlsFlaw,
+    Connection, Doubt, Event, Exchange, Inspection, Lookup, Outcome, Protocol, Reply, Request, TlsFlaw,
 };
 
 use super::{
@@ -28,7 +28,10 @@ impl Job {
         let mut connection = Connection { process, pid, ..attempt.connection.clone() };
         if let Some(flaw) = self.distrust_of_proxy(attempt) {
             let request = Some(Request { protocol: Protocol::Tls, target: None, client: None });
-            connection = Connection { request, credentials: false, exchange: None, ..connection };
+            let exchange = self.defect_of_proxy(attempt).map(|defect| {
+                Box::new(Exchange { flaws: vec![defect], fatal_flaw: Some(defect), ..Exchange::default() })
+            });
+            connection = Connection { request, credentials: false, exchange, ..connection };
             reject(&mut connection, flaw);
         } else if self.goal == Goal::Proxy {
             keep_only_the_proxy(&mut connection);
@@ -41,6 +44,10 @@ impl Job {
     fn distrust_of_proxy(&self, attempt: &Attempt) -> Option<String> {
         let host = &self.route.proxy.as_ref()?.target.host;
         if attempt.proxy_chain.is_empty() { None } else { self.trust.flaw(&attempt.proxy_chain, host) }
+    }
+
+    fn defect_of_proxy(&self, attempt: &Attempt) -> Option<TlsFlaw> {
+        self.trust.defect(&attempt.proxy_chain, &self.route.proxy.as_ref()?.target.host)
     }
 
     fn judge_handshake(&self, connection: &mut Connection, handshake: &Handshake) {
@@ -65,7 +72,11 @@ impl Job {
             && !has_unknown_store
             && let Some(flaw) = self.distrust(handshake)
         {
-            exchange.stores.clone_from(&self.trust.stores);
+            exchange.fatal_flaw = self.trust.defect(&handshake.chain, &self.route.url.target.host);
+            match exchange.fatal_flaw {
+                Some(defect) => exchange.flaws.push(defect),
+                None => exchange.stores.clone_from(&self.trust.stores),
+            }
             reject(connection, flaw);
         } else if fatal.is_some() {
             exchange.fatal_flaw = fatal;
