@@ -83,11 +83,23 @@ fn assert_trust(node: &Node, variables: &str, trusting: &str, rejecting: &str) {
     }
 }
 
+/// Checks that the real programs reject the proxy with these variables, and that the audit has a gap for each.
+#[track_caller]
+fn assert_unknown(node: &Node, variables: &str, programs: &str) {
+    let report = audit(node, variables);
+    assert!(report.gaps().contains(&"unread-store"));
+    for program in programs.split_whitespace() {
+        assert_real(node, variables, program, true);
+        assert_eq!(consumer(&report, "installed", program)["standing"], "unknown", "{program} with {variables}");
+    }
+}
+
 #[track_caller]
 fn assert_real(node: &Node, variables: &str, program: &str, should_reject: bool) {
     let output = node.run(&format!("{variables} {} 2>&1", fetch(program))).stdout;
     let output = output.replace("Loaded CA certificate", "");
-    let words = ["certificate", "CERT", "CA cert", "PKIX", "trustAnchors", "SSLError", "KeyManagementException"];
+    let words =
+        ["certificate", "CERT", "CA cert", "PKIX", "trustAnchors", "SSLError", "EVP lib", "KeyManagementException"];
     let rejects = words.iter().any(|word| output.contains(word));
     assert_eq!(rejects, should_reject, "the real {program} with {variables}: {output}");
 }
@@ -166,6 +178,120 @@ fn each_client_has_its_own_way_with_a_bad_bundle() {
     assert_trust(&node, "", "wget git helm python3", "curl");
     node.write("/root/.wgetrc", "ca_directory = /opt/none\n");
     assert_trust(&node, "", "", "wget");
+}
+
+#[test]
+fn a_setting_that_is_not_followed_rules_out_a_yes() {
+    let node = start();
+    node.add_java_store();
+    node.sh(&format!("cp /etc/ssl/certs/java/cacerts /opt/old.jks; {INSTALL}"));
+    let other = "/usr/local/share/ca-certificates/public-root.crt";
+    node.write("/opt/pip.conf", format!("[global]\ncert = {other}\n"));
+    node.write("/opt/npmrc", format!("cafile={other}\n"));
+    node.write("/opt/wgetrc", "ca_directory = /opt/none\n");
+    node.write("/opt/options", "-Djavax.net.ssl.trustStore=/opt/old.jks\n");
+    let extra = "NODE_EXTRA_CA_CERTS=/opt/plain/ca.pem";
+    let redirects = format!(
+        "{extra} PIP_CONFIG_FILE=/opt/pip.conf NPM_CONFIG_USERCONFIG=/opt/npmrc WGETRC=/opt/wgetrc \
+         GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=http.sslCAPath GIT_CONFIG_VALUE_0=/opt/none JDK_JAVA_OPTIONS=@/opt/options"
+    );
+    assert_unknown(&node, &redirects, "pip3 npm wget git java");
+
+    node.write("/etc/pip.conf", format!("[global]\ncert = {CORPORATE_CA}\n[download]\ncert = {other}\n"));
+    node.write("/root/.npmrc", format!("ca={:?}\n", node.read(other)));
+    assert_unknown(&node, &format!("{extra} JAVA_TOOL_OPTIONS=-XX:VMOptionsFile=/opt/options"), "pip3 npm java");
+    assert_unknown(&node, "JAVA_TOOL_OPTIONS=-Djavax.net.ssl.trustStorePassword=wrong", "java");
+    let harmless = "JAVA_TOOL_OPTIONS=-Djavax.net.ssl.trustStorePassword=changeit XDG_CONFIG_HOME=/root/.config";
+    assert_trust(&node, harmless, "java git", "");
+}
+
+#[test]
+fn a_rejection_names_no_store_as_a_fact_and_keeps_no_secret() {
+    let node = start();
+    node.sh(&format!("{INSTALL}; openssl genpkey -algorithm ed25519 | base64 -w0 >/opt/key"));
+    let watch = node.watch(&format!(
+        "export https_proxy={INSPECTING}
+         git -c http.sslCAPath=/opt/none -c http.extraHeader='Token: s3cr3t' ls-remote {URL}
+         SSL_CERT_FILE= SSL_CERT_DIR= {}
+         SSL_CERT_FILE=$(cat /opt/key) SSL_CERT_DIR=/opt/none {}",
+        fetch("python3"),
+        fetch("helm")
+    ));
+    for words in ["git may or may not read /etc/ssl/certs/", "GIT_CONFIG_PARAMETERS: it may", "Python reads nothing"] {
+        assert!(watch.says(words), "{words}");
+    }
+    assert!(!watch.trace.contains("s3cr3t") && !watch.trace.contains(&node.read("/opt/key")[40..80]));
+}
+
+#[test]
+fn a_swapped_link_or_folder_needs_a_restart() {
+    let node = start();
+    // Each daemon loads its roots, and asks again once its store has been swapped.
+    let output = node.sh(&format!(
+        "cd /opt; go_as linked moved steady; mkdir -p map/..1 live steady
+         for folder in map/..1 live; do cp /usr/local/share/ca-certificates/public-root.crt $folder/ca.pem; done
+         for folder in map/..2 next; do cp -r plain $folder; done; cp plain/ca.pem steady
+         ln -s ..1 map/..data; ln -s ..data/ca.pem map/ca.pem
+         for pair in linked:map moved:live steady:steady; do
+             name=${{pair%:*}}; mkfifo $name.in
+             in_unit $name env HTTPS_PROXY={INSPECTING} SSL_CERT_FILE=/opt/${{pair#*:}}/ca.pem SSL_CERT_DIR=/opt/none \\
+                 $name on-demand <>$name.in &>$name.out &
+             echo {URL} >$name.in; await test -s $name.out
+         done
+         sleep 0.1; ln -sfn ..2 map/..data; mv live old; mv next live; touch steady/unrelated
+         for name in linked moved; do
+             echo {URL} >$name.in; await sh -c \"[ \\$(grep -c 'unknown authority' $name.out) = 2 ]\"
+         done
+         cat steady.out"
+    ));
+    assert!(!output.contains("unknown authority"), "{output}");
+    let report = audit(&node, "");
+    let standings = ["linked", "moved", "steady"].map(|name| &consumer(&report, "process", name)["standing"]);
+    assert_eq!(standings, ["after-restart", "after-restart", "trusts"]);
+}
+
+#[test]
+fn a_stopped_go_unit_and_the_services_of_timers_are_judged() {
+    let node = start();
+    let variables = format!("HTTPS_PROXY={INSPECTING} SSL_CERT_FILE=/opt/none SSL_CERT_DIR=/opt/none");
+    for name in ["app", "nightly", "report", "disabled"] {
+        let unit = format!("[Service]\nEnvironment={variables}\nExecStart=/usr/local/bin/{name} idle\n");
+        node.write(&format!("/etc/systemd/system/{name}.service"), unit);
+    }
+    node.write("/etc/systemd/system/nightly.timer", "[Timer]\nOnCalendar=daily\n");
+    node.write("/etc/systemd/system/weekly.timer", "[Timer]\nOnCalendar=weekly\nUnit=report.service\n");
+    node.sh(&format!(
+        "{INSTALL}; go_as app nightly report disabled; cd /etc/systemd/system; mkdir -p default.target.wants
+         ln -s ../app.service ../nightly.timer ../weekly.timer default.target.wants"
+    ));
+    assert_real(&node, &variables, "helm", true);
+    let report = audit(&node, "");
+    assert_eq!(["app", "nightly", "report"].map(|name| &consumer(&report, "unit", name)["standing"]), ["lacks"; 3]);
+    assert!(!report.0["nodes"][0]["trust"].to_string().contains("disabled"));
+}
+
+#[test]
+fn a_limited_copy_or_a_namesake_is_not_the_authority() {
+    let node = start();
+    node.sh(r#"cd /opt; openssl x509 -in plain/ca.pem -pubkey -noout >key
+         openssl ecparam -name prime256v1 -genkey -out other.key
+         make() {
+             printf 'basicConstraints=critical,CA:TRUE\n%s\n' "$2" >extensions
+             openssl x509 -new -subj '/O=Example Corp/CN=Example Corp Inspection CA' -key other.key \
+                 -extfile extensions -out "$1" "${@:3}"
+         }
+         make copy '' -force_pubkey key
+         make names 'nameConstraints=critical,permitted;DNS:corp.example' -force_pubkey key
+         make mail extendedKeyUsage=emailProtection -force_pubkey key
+         make unmarked subjectKeyIdentifier=none; make marked subjectKeyIdentifier=hash
+         tee -a unmarked <plain/ca.pem >>marked"#);
+    let only = |file: &str| format!("SSL_CERT_FILE=/opt/{file} SSL_CERT_DIR=/opt/none");
+    assert_trust(&node, &only("copy"), "helm", "");
+    assert_trust(&node, &only("names"), "", "helm python3");
+    assert_trust(&node, &only("mail"), "", "helm python3");
+    assert_trust(&node, &only("marked"), "helm python3", "");
+    assert_trust(&node, &only("unmarked"), "helm", "");
+    assert_unknown(&node, &format!("{} CURL_CA_BUNDLE=/opt/unmarked", only("unmarked")), "python3 curl");
 }
 
 #[test]

@@ -18,6 +18,7 @@ pub mod runtimes;
 pub mod sos;
 pub mod system_stores;
 mod tools;
+pub mod trust_redirects;
 pub mod trust_rules;
 mod unit;
 mod units;

@@ -5,6 +5,7 @@
 use super::{
     program::{Program, ProgramRole},
     programs::program,
+    trust_redirects::Redirect,
 };
 use crate::{
     dialect::Client,
@@ -107,6 +108,8 @@ pub struct TrustRules {
     pub loads_once: bool,
     /// A chain must end in a root, and not in an intermediate authority of the store.
     pub needs_root: bool,
+    /// Of several authorities with one name, it tries each. Other programs try only one.
+    pub tries_each_issuer: bool,
     pub registries: Option<RegistryTrust>,
 }
 
@@ -120,6 +123,8 @@ pub const GO_BUNDLES: [&str; 6] = [
     "/etc/ssl/cert.pem",
 ];
 pub const GO_FOLDERS: [&str; 2] = ["/etc/ssl/certs", "/etc/pki/tls/certs"];
+/// Every program that Go builds holds this text. Source: `debug/buildinfo` in golang/go.
+pub const GO_MARK: &str = " Go buildinf:";
 
 /// Where a login finds programs, in the order of the usual `PATH`.
 pub const PROGRAM_FOLDERS: [&str; 3] = ["/usr/local/bin", "/usr/bin", "/bin"];
@@ -128,6 +133,8 @@ pub const JAVA_STORE: &str = "-Djavax.net.ssl.trustStore";
 pub const JAVA_STORE_PASSWORD: &str = "-Djavax.net.ssl.trustStorePassword";
 /// Where a JVM takes that option from. The first wins.
 pub const JAVA_OPTION_ORDER: [&str; 4] = ["_JAVA_OPTIONS", JAVA_STORE, "JDK_JAVA_OPTIONS", "JAVA_TOOL_OPTIONS"];
+/// An option that starts like this names a file of further options.
+pub const JAVA_OPTION_FILES: [&str; 2] = ["@", "-XX:VMOptionsFile="];
 /// Each JDK of a distribution has a folder in one of these.
 pub const JAVA_FOLDERS: [&str; 2] = ["/usr/lib/jvm", "/usr/lib64/jvm"];
 
@@ -163,6 +170,7 @@ const OPENSSL: TrustRules = TrustRules {
     tool: None,
     loads_once: false,
     needs_root: true,
+    tries_each_issuer: false,
     registries: None,
 };
 
@@ -180,6 +188,7 @@ const GO: TrustRules = TrustRules {
     bad_extra: BadBundle { damaged: Reaction::SkipsCertificate, ..SKIPS_FILE },
     loads_once: true,
     needs_root: false,
+    tries_each_issuer: true,
     ..PLAIN
 };
 
@@ -261,6 +270,7 @@ const JAVA: TrustRules = TrustRules {
     folders: &[],
     loads_once: true,
     needs_root: false,
+    tries_each_issuer: true,
     ..PLAIN
 };
 
@@ -453,7 +463,8 @@ impl TrustRules {
             DefaultStore::Pip => of_openssl,
             _ => false,
         };
-        is_further || self.settings().any(|name| name == variable)
+        let redirects = Redirect::of(self.runtime).any(|redirect| redirect.name == variable);
+        is_further || redirects || self.settings().any(|name| name == variable)
     }
 
     fn is_called(&self, name: &str) -> bool {

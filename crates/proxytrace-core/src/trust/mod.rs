@@ -4,10 +4,11 @@
 
 mod addition;
 mod audit;
+mod path;
 mod settings;
 
 pub use addition::Addition;
-pub use settings::{VARIABLES, is_variable, option_in, without_secrets};
+pub use settings::{VARIABLES, is_variable, names_option_file, option_in, without_secrets};
 
 pub use crate::{
     catalog::{

@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
+use super::path::can_be_path;
 use crate::{
+    catalog::trust_redirects::{Redirect, SettingKind},
     catalog::trust_rules::{
-        JAVA_OPTION_ORDER, JAVA_STORE, NODE_BUILT_IN_STORE, NODE_OPENSSL_STORE, NODE_OPTIONS, NODE_SYSTEM_STORE,
+        JAVA_OPTION_FILES, JAVA_OPTION_ORDER, JAVA_STORE, NODE_BUILT_IN_STORE, NODE_OPENSSL_STORE, NODE_OPTIONS,
+        NODE_SYSTEM_STORE,
     },
     event::TrustSettings,
     proxy::login::MASK,
@@ -29,25 +32,34 @@ pub const VARIABLES: &[&str] = &[
     "JAVA_TOOL_OPTIONS",
     "JDK_JAVA_OPTIONS",
     "_JAVA_OPTIONS",
+    // The kernel has room for few names, so the other redirects are seen only in `/proc` and in files.
+    "GIT_CONFIG_PARAMETERS",
+    "GIT_CONFIG_COUNT",
+    "PIP_CONFIG_FILE",
+    "NPM_CONFIG_USERCONFIG",
 ];
 
 /// All the values of one process together. A value that does not fit is masked.
 const MAX_BYTES: usize = 1024;
 
 pub fn is_variable(setting: &str) -> bool {
-    VARIABLES.contains(&setting)
+    VARIABLES.contains(&setting) || Redirect::named(setting).is_some_and(|row| row.kind == SettingKind::Variable)
 }
 
 /// The part of a setting's value that chooses a store. `None` if it has no such part.
 pub fn without_secrets(name: &str, raw: &str) -> Option<String> {
+    if let Some(redirect) = Redirect::named(name) {
+        return if redirect.counts(raw) { Some(MASK.to_owned()) } else { None };
+    }
     let holds_options = name == NODE_OPTIONS || (is_variable(name) && JAVA_OPTION_ORDER.contains(&name));
     if !holds_options {
-        // People put a certificate with its key, or a URL, where a path belongs.
-        let is_path = raw.len() <= MAX_BYTES && !raw.contains(['\n', '\0']) && !raw.contains("-----");
-        return Some(if is_path && !raw.contains("://") { raw } else { MASK }.to_owned());
+        return Some(if raw.len() <= MAX_BYTES && can_be_path(raw) { raw } else { MASK }.to_owned());
     }
     let mut kept = Vec::new();
     for word in words(raw) {
+        if let Some(start) = JAVA_OPTION_FILES.into_iter().find(|start| word.starts_with(start)) {
+            kept.push(format!("{start}{MASK}"));
+        }
         match word.split_once('=') {
             Some((JAVA_STORE, path)) => kept.push(format!("{JAVA_STORE}={}", without_secrets(JAVA_STORE, path)?)),
             None if [NODE_OPENSSL_STORE, NODE_BUILT_IN_STORE, NODE_SYSTEM_STORE].contains(&&*word) => kept.push(word),
@@ -56,6 +68,11 @@ pub fn without_secrets(name: &str, raw: &str) -> Option<String> {
     }
     let quoted = |word: String| if word.contains([' ', '\t', '\'']) { format!("\"{word}\"") } else { word };
     if kept.is_empty() { None } else { Some(kept.into_iter().map(quoted).collect::<Vec<_>>().join(" ")) }
+}
+
+/// Whether these options of a JVM name a file of further options.
+pub fn names_option_file(options: &str) -> bool {
+    words(options).iter().any(|word| JAVA_OPTION_FILES.iter().any(|start| word.starts_with(start)))
 }
 
 /// The last value of an option among those that a variable holds. It is empty for an option without a value.
@@ -145,6 +162,7 @@ mod tests {
             "NODE_OPTIONS=--require /secret.js --use-openssl-ca",
             "NODE_EXTRA_CA_CERTS=-----BEGIN PRIVATE KEY----- secret",
             "PIP_CERT=https://user:secret@host/ca.pem",
+            "GIT_CONFIG_PARAMETERS='http.extraHeader'='secret' 'http.sslCAInfo'='/a'",
             "SSL_CERT_FILE=/first",
             "SSL_CERT_FILE=/second",
             "SSL_CERT_FILES=secret",
@@ -153,6 +171,7 @@ mod tests {
         let settings = TrustSettings::from_block(block.as_bytes());
         let kept: Vec<String> = settings.iter().map(|(name, value)| format!("{name}={value}")).collect();
         let expected = [
+            "GIT_CONFIG_PARAMETERS=***",
             "JAVA_TOOL_OPTIONS=\"-Djavax.net.ssl.trustStore=/a b\"",
             "NODE_EXTRA_CA_CERTS=***",
             "NODE_OPTIONS=--use-openssl-ca",

@@ -48,11 +48,7 @@ impl Live {
 
     /// Finds a file without opening it, which for a device or a FIFO would have effects.
     fn locate(&self, path: &str) -> io::Result<OwnedFd> {
-        self.locate_with(path, OFlags::empty())
-    }
-
-    fn locate_with(&self, path: &str, flags: OFlags) -> io::Result<OwnedFd> {
-        let flags = flags | OFlags::PATH | OFlags::CLOEXEC;
+        let flags = OFlags::PATH | OFlags::CLOEXEC;
         let resolve = || {
             rustix::fs::openat2(
                 &self.directory,
@@ -101,12 +97,7 @@ impl Store for Live {
     }
 
     fn changed(&self, path: &str) -> Option<UnixMillis> {
-        // `cp -p` and `mv` keep a file's modification time, but not this one.
-        let changed = |flags| {
-            let status = rustix::fs::fstat(self.locate_with(path, flags).ok()?).ok()?;
-            Some(status.st_ctime.saturating_mul(1000).saturating_add(status.st_ctime_nsec as i64 / 1_000_000))
-        };
-        changed(OFlags::empty()).max(changed(OFlags::NOFOLLOW))
+        self.walk(path).ok()?.changed
     }
 
     fn names(&self, directory: &str) -> io::Result<Names<'_>> {

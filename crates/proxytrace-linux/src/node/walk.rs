@@ -2,6 +2,7 @@
 
 use std::{io, os::fd::OwnedFd};
 
+use proxytrace_core::event::UnixMillis;
 use proxytrace_sources::node::overlay::WritableBy;
 use rustix::{
     fs::{FileType, Mode, OFlags, Stat},
@@ -38,6 +39,9 @@ pub struct Location {
     pub writable_by: WritableBy,
     /// Someone other than root could have made a link on the way, and it leads to what is not theirs.
     pub follows_untrusted_link: bool,
+    /// When the path last came to lead to other contents: the file changed, a link was made, or a folder was renamed.
+    /// It is absent if the file does not exist.
+    pub changed: Option<UnixMillis>,
 }
 
 /// Follows `path` below `root`, as if that were the root of all files.
@@ -48,6 +52,7 @@ pub fn to(root: &OwnedFd, path: &str) -> io::Result<Location> {
     // Who could have made the latest link on the way.
     let mut link_maker = WritableBy::RootOnly;
     let mut links = 0;
+    let mut changed = None;
     while let Some(name) = remaining.pop() {
         if name == ".." {
             walked.pop();
@@ -69,7 +74,11 @@ pub fn to(root: &OwnedFd, path: &str) -> io::Result<Location> {
         };
         let status = rustix::fs::fstat(&entry)?;
         writable_by = writable_by.and(writers_of(&status));
-        if FileType::from_raw_mode(status.st_mode) == FileType::Symlink {
+        let is_link = FileType::from_raw_mode(status.st_mode) == FileType::Symlink;
+        if is_link || remaining.is_empty() || was_renamed(&status, directory) {
+            changed = changed.max(Some(status_changed(&status)));
+        }
+        if is_link {
             links += 1;
             if links > MAX_LINKS {
                 return Err(Errno::LOOP.into());
@@ -83,12 +92,26 @@ pub fn to(root: &OwnedFd, path: &str) -> io::Result<Location> {
         } else if remaining.is_empty() {
             let is_link_makers_own =
                 link_maker == WritableBy::RootOnly || link_maker == WritableBy::User(status.st_uid);
-            return location(root, walked, vec![name], Some(entry), writable_by, !is_link_makers_own);
+            let found = location(root, walked, vec![name], Some(entry), writable_by, !is_link_makers_own)?;
+            return Ok(Location { changed, ..found });
         } else {
             walked.push((name, entry));
         }
     }
     Err(Errno::ISDIR.into())
+}
+
+/// `cp -p` and `mv` keep a file's modification time, but not this one.
+fn status_changed(status: &Stat) -> UnixMillis {
+    status.st_ctime.saturating_mul(1000).saturating_add(status.st_ctime_nsec as i64 / 1_000_000)
+}
+
+/// A new entry sets both times of a folder. Renaming it sets only its status time, and modifies its parent.
+fn was_renamed(folder: &Stat, parent: &OwnedFd) -> bool {
+    let is_status_newer = (folder.st_ctime, folder.st_ctime_nsec) != (folder.st_mtime, folder.st_mtime_nsec);
+    // The two times of one rename may fall on either side of a second.
+    is_status_newer
+        && rustix::fs::fstat(parent).is_ok_and(|parent| parent.st_mtime >= folder.st_ctime.saturating_sub(1))
 }
 
 /// The last name comes first, so that `pop` gives the next.
@@ -110,5 +133,5 @@ fn location(
         None => root.try_clone()?,
     };
     let name = rest.pop().unwrap_or_default();
-    Ok(Location { directory, missing: rest, name, file, real_path, writable_by, follows_untrusted_link })
+    Ok(Location { directory, missing: rest, name, file, real_path, writable_by, follows_untrusted_link, changed: None })
 }

@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 
 use proxytrace_core::{
+    catalog::trust_redirects::Redirect,
     event::{Assignment, Consumer, Problem, Settings, Syntax},
     proxy::{Purpose, Tool, Variable, Variables},
     text::file_name,
@@ -222,7 +223,8 @@ impl<'a> SettingsBuilder<'a> {
     /// Keeps the assignment if `key` is one with which this runtime's files choose its trust store.
     pub fn add_trust_key(&mut self, file: &File, syntax: Syntax, runtime: Runtime, key: &str, found: &RawAssignment) {
         let bare = |name: &str| name.to_ascii_lowercase().replace(['-', '_'], "");
-        let mut keys = runtime.rules().settings().filter(|name| !name.starts_with('-') && !trust::is_variable(name));
+        let settings = runtime.rules().settings().chain(Redirect::of(runtime).map(|redirect| redirect.name));
+        let mut keys = settings.filter(|name| !name.starts_with('-') && !trust::is_variable(name));
         if let Some(name) = keys.find(|name| bare(name) == bare(key)) {
             self.trust.set(file, syntax, name, found);
         }

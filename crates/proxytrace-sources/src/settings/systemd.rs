@@ -24,7 +24,7 @@ use proxytrace_core::{
 use service::Service;
 use unit_name::{drop_in_names, stem};
 use unit_path::{ROOTS, read_drop_ins, read_main};
-pub use unit_path::{enabled_names, names};
+pub use unit_path::{enabled_names, names, triggered_names};
 
 use super::{Files, SettingsBuilder, at_most, docker, scripts, shell::Shell, trust::FileVariables, unit_file};
 

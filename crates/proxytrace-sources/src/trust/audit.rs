@@ -3,7 +3,10 @@
 use std::collections::HashMap;
 
 use proxytrace_core::{
-    catalog::{self, trust_rules::JAVA_FOLDERS},
+    catalog::{
+        self,
+        trust_rules::{GO_MARK, JAVA_FOLDERS},
+    },
     dialect::Client,
     event::{Holder, Problem, Standing, TrustAudit, TrustCheck, TrustLine},
     text::{distinct, file_name},
@@ -11,6 +14,7 @@ use proxytrace_core::{
 };
 
 use super::{
+    binary::holds_text,
     certificate::Certificate,
     launch::{Launch, find_program},
     locate::{locate, variants},
@@ -85,10 +89,20 @@ pub fn audit(
 }
 
 impl Auditor<'_> {
+    /// Where the answer is not known, the store's problems then say why.
+    fn judge(&self, store: &mut Store) -> Standing {
+        let standing = store.standing(self.authorities);
+        if standing == Standing::Unknown {
+            let namesakes = store.namesakes(self.authorities);
+            store.description.problems.extend(namesakes);
+        }
+        standing
+    }
+
     fn add_system(&mut self) {
         let launch = Launch::new(Runtime::GnuTls);
-        let store = store::read(self.root, &launch, None);
-        let standing = store.standing(self.authorities);
+        let mut store = store::read(self.root, &launch, None);
+        let standing = self.judge(&mut store);
         let check = TrustCheck { holder: Holder::System, standing, store: store.description, ..TrustCheck::default() };
         self.audit.checks.push(check);
     }
@@ -96,8 +110,8 @@ impl Auditor<'_> {
     /// Adds a check for each store that the program may use.
     fn add(&mut self, root: &Root, who: &TrustCheck, launch: &Launch, next_start: Option<&Launch>) {
         for launch in variants(root, launch) {
-            let store = store::read(root, &launch, None);
-            let mut standing = store.standing(self.authorities);
+            let mut store = store::read(root, &launch, None);
+            let mut standing = self.judge(&mut store);
             if standing == Standing::Lacks
                 && let Some(next) = next_start.map(|next| next.with_runtime(launch.runtime))
                 && store::read(root, &next, None).standing(self.authorities) == Standing::Trusts
@@ -153,18 +167,20 @@ impl Auditor<'_> {
         self.add(root.as_ref().unwrap_or(self.root), &check, &launch, next_start.as_ref());
     }
 
-    /// Adds the container runtimes that are installed, and the other units that start at boot.
+    /// Adds the container runtimes that are installed, and the other units that start at boot or by a trigger.
     fn add_idle_units(&mut self) {
         let runtimes = catalog::units().filter(|unit| catalog::program(unit.program).pulls_images());
         let enabled = systemd::enabled_names(self.root, &mut self.audit.problems);
-        for name in distinct(runtimes.map(|unit| unit.name.to_owned()).chain(enabled)) {
+        let triggered = systemd::triggered_names(self.root, &mut self.audit.problems);
+        for name in distinct(runtimes.map(|unit| unit.name.to_owned()).chain(enabled).chain(triggered)) {
             if self.units.contains_key(&name) {
                 continue;
             }
             let unit = systemd::read(self.root, &name, None);
             let known = catalog::unit(&name).map(|known| known.program);
             let Some(program) = known.or(Launch::executable_of(&unit).map(file_name)) else { continue };
-            let Some(runtime) = Runtime::of(program, Client::from_executable(program, program)) else { continue };
+            let by_name = Runtime::of(program, Client::from_executable(program, program));
+            let Some(runtime) = by_name.or_else(|| self.runtime_in_file(&unit)) else { continue };
             let is_running = |check: &TrustCheck| check.program == program && !check.is_contained();
             if !unit.exists || (known.is_some() && self.audit.checks.iter().any(is_running)) {
                 continue;
@@ -180,6 +196,13 @@ impl Auditor<'_> {
             };
             self.add(self.root, &check, &launch, None);
         }
+    }
+
+    /// Go, if the unit's program is built with it.
+    fn runtime_in_file(&self, unit: &systemd::Unit) -> Option<Runtime> {
+        let program = Launch::executable_of(unit)?;
+        let path = if program.starts_with('/') { program.to_owned() } else { find_program(self.root, &[program])? };
+        if holds_text(self.root, &path, GO_MARK)? { Some(Runtime::Go) } else { None }
     }
 
     fn add_installed(&mut self, login: &Login) {

@@ -9,12 +9,14 @@ use proxytrace_core::{
 use sha2::{Digest, Sha256};
 use x509_cert::{
     certificate::Version,
-    der::Decode,
-    ext::pkix::{AuthorityKeyIdentifier, BasicConstraints, KeyUsage, SubjectKeyIdentifier},
+    der::{Decode, Encode, asn1::ObjectIdentifier},
+    ext::pkix::{AuthorityKeyIdentifier, BasicConstraints, ExtendedKeyUsage, KeyUsage, SubjectKeyIdentifier},
     time::Time,
 };
 
 const LONGEST_NAME: usize = 256;
+const SERVER_AUTHENTICATION: ObjectIdentifier = ObjectIdentifier::new_unwrap("1.3.6.1.5.5.7.3.1");
+const NAME_CONSTRAINTS: ObjectIdentifier = ObjectIdentifier::new_unwrap("2.5.29.30");
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Certificate {
@@ -27,6 +29,11 @@ pub struct Certificate {
     pub not_after: UnixMillis,
     /// It may issue other certificates.
     pub is_authority: bool,
+    /// No extended key usage keeps it from vouching for servers.
+    is_for_servers: bool,
+    /// The extension that limits the names it may vouch for, as DER.
+    name_constraints: Option<Vec<u8>>,
+    subject_der: Vec<u8>,
     public_key: Vec<u8>,
     key_id: Option<Vec<u8>>,
     issuer_key_id: Option<Vec<u8>>,
@@ -45,6 +52,9 @@ impl Certificate {
         let usage = fields.get_extension::<KeyUsage>().ok().flatten();
         let key_id = fields.get_extension::<SubjectKeyIdentifier>().ok().flatten();
         let issuer_key_id = fields.get_extension::<AuthorityKeyIdentifier>().ok().flatten();
+        let purposes = fields.get_extension::<ExtendedKeyUsage>().ok().flatten();
+        let constraints =
+            fields.extensions().into_iter().flatten().find(|extension| extension.extn_id == NAME_CONSTRAINTS);
         let millis = |time: Time| time.to_unix_duration().as_millis() as UnixMillis;
         let pairs: Vec<String> = Sha256::digest(der).iter().map(|byte| format!("{byte:02X}")).collect();
         Ok(Self {
@@ -55,6 +65,9 @@ impl Certificate {
             not_before: millis(fields.validity().not_before),
             not_after: millis(fields.validity().not_after),
             is_authority: is_ca && usage.is_none_or(|(_, usage)| usage.key_cert_sign()),
+            is_for_servers: purposes.is_none_or(|(_, purposes)| purposes.0.contains(&SERVER_AUTHENTICATION)),
+            name_constraints: constraints.map(|extension| extension.extn_value.as_bytes().to_vec()),
+            subject_der: fields.subject().to_der().map_err(invalid)?,
             public_key: fields.subject_public_key_info().subject_public_key.raw_bytes().to_vec(),
             key_id: key_id.map(|(_, id)| id.0.as_bytes().to_vec()),
             issuer_key_id: issuer_key_id.and_then(|(_, id)| Some(id.key_identifier?.as_bytes().to_vec())),
@@ -92,7 +105,28 @@ impl Certificate {
         let Ok(stored) = Self::parse(der) else { return false };
         // A renewed authority keeps its name and its key.
         let is_same = stored.subject == self.subject && stored.public_key == self.public_key;
-        (is_same || self.is_issued_by(&stored)) && stored.is_authority && now <= stored.not_after
+        if is_same && self.is_limited_in(&stored) {
+            return false;
+        }
+        let can_vouch = stored.is_authority && stored.is_for_servers && now <= stored.not_after;
+        (is_same || self.is_issued_by(&stored)) && can_vouch
+    }
+
+    /// Whether this copy of the authority may vouch for less than the authority itself.
+    fn is_limited_in(&self, copy: &Self) -> bool {
+        !copy.is_for_servers || (copy.name_constraints.is_some() && copy.name_constraints != self.name_constraints)
+    }
+
+    /// Whether a client that looks for this authority by its name may settle on the certificate `der`, and then fail.
+    pub(super) fn may_be_hidden_by(&self, der: &[u8]) -> bool {
+        if der == self.der || memchr::memmem::find(der, &self.subject_der).is_none() {
+            return false;
+        }
+        let Ok(stored) = Self::parse(der) else { return false };
+        let is_copy = stored.subject == self.subject && stored.public_key == self.public_key;
+        // Clients prefer one that has not expired.
+        let has_expired = stored.not_after < self.not_before;
+        !has_expired && (self.is_mistaken_for(&stored) || (is_copy && self.is_limited_in(&stored)))
     }
 
     /// The certificate as every reader takes it.

@@ -3,12 +3,18 @@
 use proxytrace_core::{
     catalog::trust_rules::{JAVA_OPTION_ORDER, JAVA_STORE},
     event::Problem,
-    trust::{Origin, SourceKind, option_in},
+    proxy::login::MASK,
+    trust::{Origin, SourceKind, names_option_file, option_in},
 };
 
 use super::selection::Selection;
 
 pub fn add_store(selection: &mut Selection) {
+    for variable in JAVA_OPTION_ORDER.into_iter().filter(|setting| *setting != JAVA_STORE) {
+        if selection.settings.get(variable).is_some_and(|options| options == MASK || names_option_file(options)) {
+            selection.doubt(Problem::new(variable, "it names a file of options, or is too long to read"));
+        }
+    }
     let named = JAVA_OPTION_ORDER.into_iter().find_map(|setting| {
         let value = selection.settings.get(setting)?;
         let path = if setting == JAVA_STORE { value.to_owned() } else { option_in(value, JAVA_STORE)? };

@@ -4,6 +4,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use pkcs5::EncryptionScheme;
+use sha1::{Digest, Sha1};
 use x509_cert::der::{
     Decode, Encode,
     asn1::{AnyRef, ObjectIdentifier},
@@ -12,6 +13,8 @@ use x509_cert::der::{
 use super::asn1::{at, below, is_identifier, values};
 
 const DAMAGED: &str = "it is not a valid JKS or PKCS#12 keystore";
+const WRONG_PASSWORD: &str = "the program's trustStorePassword does not open it";
+pub const CHECKSUM_BYTES: usize = 20;
 /// Java's default is 10,000. The file chooses the number, and so how long reading it takes.
 const MAX_ITERATIONS: u32 = 1_000_000;
 
@@ -25,6 +28,9 @@ const LOCAL_KEY_ID: ObjectIdentifier = ObjectIdentifier::new_unwrap("1.2.840.113
 /// The certificates that Java trusts if it opens the keystore with this password, as DER.
 pub fn keystore_certificates(bytes: &[u8], password: Option<&str>) -> Result<Vec<Vec<u8>>> {
     if is_jks(bytes) {
+        // Without a password, Java skips the checksum.
+        let (contents, checksum) = bytes.split_last_chunk::<CHECKSUM_BYTES>().context(DAMAGED)?;
+        ensure!(password.is_none_or(|password| jks_checksum(contents, password) == checksum), WRONG_PASSWORD);
         return jks(&mut Fields(&bytes[4..])).context(DAMAGED);
     }
     ensure!(is_pkcs12(bytes), DAMAGED);
@@ -39,7 +45,15 @@ pub fn keystore_certificates(bytes: &[u8], password: Option<&str>) -> Result<Vec
         };
         certificates.extend(trusted_in_bags(&bags).context(DAMAGED)?);
     }
+    // Only decrypting shows that a password is right, because the file's checksum is not read.
+    let is_unproven = password.is_some() && iterations == 0 && at(bytes, &[2]).is_some();
+    ensure!(!is_unproven, "whether the program's trustStorePassword opens it is not known: `keytool -list` shows that");
     Ok(certificates)
+}
+
+pub fn jks_checksum(contents: &[u8], password: &str) -> Vec<u8> {
+    let password: Vec<u8> = password.encode_utf16().flat_map(u16::to_be_bytes).collect();
+    Sha1::new().chain_update(password).chain_update("Mighty Aphrodite").chain_update(contents).finalize().to_vec()
 }
 
 pub fn is_jks(bytes: &[u8]) -> bool {
@@ -115,7 +129,7 @@ fn decrypt(part: AnyRef, password: Option<&str>, iterations: &mut u32) -> Result
     let derivation = scheme.pbes2().and_then(|parameters| parameters.kdf.pbkdf2()).context(unknown)?;
     *iterations = iterations.saturating_add(derivation.iteration_count);
     ensure!(*iterations <= MAX_ITERATIONS, "its encryption takes more than {MAX_ITERATIONS} rounds");
-    scheme.decrypt(password, encrypted.value()).ok().context("the program's trustStorePassword does not open it")
+    scheme.decrypt(password, encrypted.value()).ok().context(WRONG_PASSWORD)
 }
 
 fn trusted_in_bags(bags: &[u8]) -> Option<Vec<Vec<u8>>> {

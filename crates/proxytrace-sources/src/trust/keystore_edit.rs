@@ -5,7 +5,6 @@
 
 use anyhow::{Context, Result, ensure};
 use proxytrace_core::event::UnixMillis;
-use sha1::{Digest, Sha1};
 use x509_cert::der::{
     Encode, Tag, TagNumber,
     asn1::{AnyRef, ObjectIdentifier},
@@ -13,14 +12,13 @@ use x509_cert::der::{
 
 use super::{
     asn1::at,
-    keystore::{CERTIFICATE_BAG, DATA, TRUSTED_KEY_USAGE, is_jks, is_pkcs12},
+    keystore::{CERTIFICATE_BAG, CHECKSUM_BYTES, DATA, TRUSTED_KEY_USAGE, is_jks, is_pkcs12, jks_checksum},
 };
 
 /// The password of every JDK's `cacerts`.
 const USUAL_PASSWORD: &str = "changeit";
 /// The magic number and the version of a JKS file. The number of entries follows.
 const JKS_HEADER: [u8; 8] = [0xfe, 0xed, 0xfe, 0xed, 0, 0, 0, 2];
-const CHECKSUM_BYTES: usize = 20;
 const HAS_PASSWORD: &str = "it has a password of its own";
 
 const X509_CERTIFICATE: ObjectIdentifier = ObjectIdentifier::new_unwrap("1.2.840.113549.1.9.22.1");
@@ -51,7 +49,7 @@ pub fn extend_keystore(old: &[u8], entries: &[Entry], now: UnixMillis) -> Result
     let (contents, checksum) = old.split_last_chunk::<CHECKSUM_BYTES>().context(unknown)?;
     let (count, old_entries) =
         contents.strip_prefix(&JKS_HEADER).and_then(<[u8]>::split_first_chunk).context(unknown)?;
-    ensure!(jks_checksum(contents) == checksum, HAS_PASSWORD);
+    ensure!(jks_checksum(contents, USUAL_PASSWORD) == checksum, HAS_PASSWORD);
     Ok(jks(u32::from_be_bytes(*count), old_entries, entries, now))
 }
 
@@ -68,13 +66,8 @@ fn jks(old_count: u32, old_entries: &[u8], entries: &[Entry], now: UnixMillis) -
         bytes.extend((der.len() as u32).to_be_bytes());
         bytes.extend(*der);
     }
-    bytes.extend(jks_checksum(&bytes));
+    bytes.extend(jks_checksum(&bytes, USUAL_PASSWORD));
     bytes
-}
-
-fn jks_checksum(contents: &[u8]) -> Vec<u8> {
-    let hash = Sha1::new().chain_update(utf16(USUAL_PASSWORD)).chain_update("Mighty Aphrodite");
-    hash.chain_update(contents).finalize().to_vec()
 }
 
 /// The new entries are one more part, after the old ones.

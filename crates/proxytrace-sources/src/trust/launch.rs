@@ -1,9 +1,10 @@
 //! How a program was started, as far as that chooses its store.
 
 use proxytrace_core::{
+    catalog::trust_redirects::{Redirect, SettingKind},
     catalog::trust_rules::{
-        DefaultStore, JAVA_OPTION_ORDER, JAVA_STORE, JAVA_STORE_PASSWORD, NODE_BUILT_IN_STORE, NODE_OPENSSL_STORE,
-        NODE_SYSTEM_STORE, PROGRAM_FOLDERS,
+        DefaultStore, JAVA_OPTION_FILES, JAVA_OPTION_ORDER, JAVA_STORE, JAVA_STORE_PASSWORD, NODE_BUILT_IN_STORE,
+        NODE_OPENSSL_STORE, NODE_SYSTEM_STORE, PROGRAM_FOLDERS,
     },
     event::{Problem, UnixMillis},
     text::file_name,
@@ -125,6 +126,11 @@ impl Launch {
                 self.settings.set(option, value);
             }
         }
+        for redirect in Redirect::of(self.runtime).filter(|redirect| redirect.kind == SettingKind::Option) {
+            if let Some(value) = option_values(arguments, redirect.name).find(|value| redirect.counts(value)) {
+                self.settings.set(redirect.name, value);
+            }
+        }
         if rules.registries.is_some() {
             let short = arguments.iter().skip_while(|word| *word != "-c").nth(1).map(String::as_str);
             self.config = flag_values(arguments, "config").last().or(short).map(|path| absolute(path, &self.directory));
@@ -147,7 +153,7 @@ impl Launch {
             match option.split_once('=') {
                 Some((JAVA_STORE, path)) => self.settings.set(JAVA_STORE, path),
                 Some((JAVA_STORE_PASSWORD, password)) => self.set_password(JAVA_STORE, Some(password.to_owned())),
-                _ if option.starts_with('@') => {
+                _ if JAVA_OPTION_FILES.iter().any(|start| option.starts_with(start)) => {
                     let reason = "it names a file of options, which may choose another store";
                     self.doubts.push(Problem::new("Java's command line", reason));
                 }
@@ -164,13 +170,20 @@ impl Launch {
 
     /// The password with which Java opens its store. It must never be shown or stored.
     pub fn store_password(&self) -> Option<&str> {
-        self.passwords.iter().flatten().next().map(String::as_str)
+        // Java takes an empty password for none.
+        self.passwords.iter().flatten().next().map(String::as_str).filter(|password| !password.is_empty())
     }
 
     /// The same start under the rules of another library.
     pub fn with_runtime(&self, runtime: Runtime) -> Self {
         Self { runtime, ..self.clone() }
     }
+}
+
+/// The values of a long or a short option.
+fn option_values<'a>(arguments: &'a [String], option: &'a str) -> impl Iterator<Item = &'a str> {
+    let long = option.strip_prefix("--").into_iter().flat_map(|flag| flag_values(arguments, flag));
+    long.chain(arguments.windows(2).filter(move |pair| pair[0] == option).map(|pair| pair[1].as_str()))
 }
 
 /// The path at which a login finds the first of these programs.

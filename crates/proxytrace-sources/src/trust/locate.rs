@@ -1,6 +1,7 @@
 //! Says which files and folders a program takes its authorities from, without reading them.
 
 use proxytrace_core::{
+    catalog::trust_redirects::Redirect,
     catalog::trust_rules::{DefaultStore, GIT_WITH_GNUTLS, OLD_CURL, OLD_CURL_BANNERS, Reaction, RegistryTrust},
     event::{Problem, UnixMillis},
     proxy::login::MASK,
@@ -37,6 +38,12 @@ pub fn locate<'a>(root: &'a Root, launch: &'a Launch, registry: Option<&Target>)
     let rules = launch.runtime.rules();
     let mut selection = Selection::new(root, launch);
     add_own_keys(&mut selection);
+    for redirect in Redirect::of(launch.runtime) {
+        if selection.settings.get(redirect.name).is_some() {
+            let reason = format!("it may choose another store for {}, and proxytrace does not follow it", rules.name);
+            selection.doubt(Problem::new(redirect.name, reason));
+        }
+    }
     drop_ignored_bundle(&mut selection);
     add_main_sources(&mut selection);
     if let Some((setting, path)) = selection.first_set(rules, rules.extra) {
@@ -52,18 +59,18 @@ pub fn locate<'a>(root: &'a Root, launch: &'a Launch, registry: Option<&Target>)
         registries::add_sources(&mut selection, trust, registry);
     }
     drop_unused_places(&mut selection);
-    let store = &mut selection.store;
-    let times = store.sources.iter().filter_map(|source| loaded_state(root, store, source, &source.path));
-    store.changed = times.max();
+    let times = selection.store.sources.iter().filter_map(|source| loaded_state(&selection, source, &source.path));
+    selection.store.changed = times.max();
     selection
 }
 
 /// When a file of this source changed, if the process reads it only at its start.
-pub fn loaded_state(root: &Root, store: &TrustStore, source: &Source, path: &str) -> Option<UnixMillis> {
-    match (source.origin, store.runtime.rules().registries) {
+pub fn loaded_state(selection: &Selection, source: &Source, path: &str) -> Option<UnixMillis> {
+    let root = selection.root;
+    match (source.origin, selection.store.runtime.rules().registries) {
         (Origin::Registry, Some(RegistryTrust::Yaml(file))) => root.changed(file),
         (Origin::Registry, _) => None,
-        _ => root.changed(path),
+        _ => root.changed(&selection.as_opened(source, path)),
     }
 }
 

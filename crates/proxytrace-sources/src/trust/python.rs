@@ -24,6 +24,12 @@ pub fn add_requests_store(selection: &mut Selection) {
 }
 
 pub fn add_pip_store(selection: &mut Selection) {
+    let own_keys = selection.launch.invoked_as.as_ref().map(|path| format!("{}/pip.conf", parent(parent(path))));
+    if let Some(path) =
+        own_keys.filter(|path| selection.root.label_text(path).is_some_and(|text| text.contains("cert")))
+    {
+        selection.doubt(Problem::new(path, "it may choose another store, and proxytrace does not follow it"));
+    }
     let pip = package(selection, "pip");
     let bundle = pip.as_ref().and_then(|pip| certifi_bundle(selection, &format!("{pip}/_vendor/certifi")));
     let source = pip.and_then(|pip| selection.root.label_text(&format!("{pip}/__init__.py"))).unwrap_or_default();

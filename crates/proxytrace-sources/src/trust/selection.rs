@@ -23,6 +23,8 @@ pub struct Selection<'a> {
     pub store: TrustStore,
     /// Each main bundle with the rules of the library that reads it. A program may use two libraries.
     bundles: Vec<(String, BadBundle)>,
+    /// The path of each source that is shown without its links, and the path that the program opens.
+    opened: Vec<(String, String)>,
 }
 
 /// What a program reads unless a setting names something else.
@@ -44,7 +46,7 @@ impl<'a> Selection<'a> {
             problems: launch.doubts.clone(),
             ..TrustStore::default()
         };
-        Self { root, launch, settings: launch.settings.clone(), store, bundles: Vec::new() }
+        Self { root, launch, settings: launch.settings.clone(), store, bundles: Vec::new(), opened: Vec::new() }
     }
 
     /// Notes why the program may read something else.
@@ -103,7 +105,16 @@ impl<'a> Selection<'a> {
     pub fn add(&mut self, path: &str, kind: SourceKind, origin: Origin) {
         let source = self.source(system::real_path(self.root, path), kind, origin);
         if !self.store.sources.contains(&source) {
+            self.opened.push((source.path.clone(), path.to_owned()));
             self.store.sources.push(source);
+        }
+    }
+
+    /// The path by which the program opens this source, or this file in it.
+    pub fn as_opened(&self, source: &Source, path: &str) -> String {
+        match self.opened.iter().find(|(real, _)| *real == source.path) {
+            Some((real, opened)) => path.replacen(real, opened, 1),
+            None => path.to_owned(),
         }
     }
 

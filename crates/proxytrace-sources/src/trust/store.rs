@@ -32,6 +32,7 @@ pub struct Store {
 }
 
 struct StoreFile {
+    path: String,
     certificates: Vec<Vec<u8>>,
     /// When it changed, if a process reads it only at its start.
     changed: Option<UnixMillis>,
@@ -126,7 +127,11 @@ impl Store {
         } else {
             self.parse_bundle(selection, source, path, &bytes)
         };
-        self.files.push(StoreFile { certificates, changed: loaded_state(root, &self.description, source, path) });
+        self.files.push(StoreFile {
+            path: path.to_owned(),
+            certificates,
+            changed: loaded_state(selection, source, path),
+        });
     }
 
     /// The certificates that the program takes from a PEM file.
@@ -209,7 +214,20 @@ impl Store {
                 standing = Standing::AfterRestart;
             }
         }
-        standing
+        if self.namesakes(authorities).is_empty() { standing } else { Standing::Unknown }
+    }
+
+    /// The files with another certificate that the program may take for one of the authorities.
+    pub fn namesakes(&self, authorities: &[Certificate]) -> Vec<Problem> {
+        if self.description.runtime.rules().tries_each_issuer {
+            return Vec::new();
+        }
+        let is_namesake = |der: &Vec<u8>| authorities.iter().any(|authority| authority.may_be_hidden_by(der));
+        let reason = "it has another certificate with the authority's name, and most clients try only one of the two";
+        let files = self.files.iter().filter(|file| file.certificates.iter().any(is_namesake));
+        let mut problems = Vec::new();
+        files.for_each(|file| report(&mut problems, Problem::new(&file.path, reason)));
+        problems
     }
 
     fn is_trusted_in(&self, file: &StoreFile, authority: &Certificate) -> bool {

@@ -20,6 +20,29 @@ pub fn enabled_names(files: &dyn Files, problems: &mut Vec<Problem>) -> BTreeSet
     paths.iter().map(|path| file_name(path).to_owned()).collect()
 }
 
+/// The services that an enabled timer, socket or path unit starts.
+pub fn triggered_names(files: &dyn Files, problems: &mut Vec<Problem>) -> BTreeSet<String> {
+    let mut names = BTreeSet::new();
+    for (ending, section, key) in
+        [("timer", "Timer", "Unit"), ("socket", "Socket", "Service"), ("path", "Path", "Unit")]
+    {
+        for path in matching(files, &format!("/etc/systemd/system/*.wants/*.{ending}"), problems) {
+            let trigger = file_name(&path);
+            let mut builder = SettingsBuilder::new(files);
+            let main = read_main(&mut builder, trigger);
+            let drop_ins = matching(files, &format!("/etc/systemd/system/{trigger}.d/*.conf"), problems);
+            let own_files = main.into_iter().chain(drop_ins.iter().filter_map(|path| builder.read(path)));
+            let directives = own_files.flat_map(|file| unit_file::parse(&file));
+            let named = directives.filter(|directive| directive.section == section && directive.key == key).last();
+            let namesake = format!("{}service", trigger.trim_end_matches(ending));
+            names.insert(named.map_or(namesake, |directive| directive.text()));
+            problems.extend(builder.problems);
+        }
+    }
+    names.retain(|name| name.ends_with(".service") && !name.contains('/'));
+    names
+}
+
 /// The name of each service that has a file or a drop-in.
 pub fn names(files: &dyn Files, problems: &mut Vec<Problem>) -> BTreeSet<String> {
     let entries = ROOTS.iter().flat_map(|root| files.list(&format!("{root}/system")).names(problems));

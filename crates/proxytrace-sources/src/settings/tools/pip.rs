@@ -5,7 +5,7 @@
 //! proxy = http://proxy.example:3128
 //! ```
 
-use proxytrace_core::{event::Syntax, proxy::Tool, trust::Runtime};
+use proxytrace_core::{catalog::trust_redirects::PIP_COMMAND_CERT, event::Syntax, proxy::Tool, trust::Runtime};
 
 use super::{ini, parser::ToolParser};
 use crate::settings::SettingsBuilder;
@@ -34,6 +34,15 @@ fn read(builder: &mut SettingsBuilder, home: &str) {
             for found in own.filter_map(|section| section.get("proxy")) {
                 builder.add_key(file, Syntax::KeyValue, Tool::Pip, None, found.clone());
             }
+        }
+    }
+    let sections = || files.iter().flat_map(|(sections, file)| sections.iter().map(move |section| (section, file)));
+    let global =
+        sections().filter(|(section, _)| section.name == "global").filter_map(|(section, _)| section.get("cert"));
+    let for_all = global.last().map(|found| &found.value);
+    for (section, file) in sections().filter(|(section, _)| section.name != "global") {
+        if let Some(found) = section.get("cert").filter(|found| Some(&found.value) != for_all) {
+            builder.add_trust_key(file, Syntax::KeyValue, Runtime::Pip, PIP_COMMAND_CERT, found);
         }
     }
 }
