@@ -29,8 +29,10 @@ const LOCAL_KEY_ID: ObjectIdentifier = ObjectIdentifier::new_unwrap("1.2.840.113
 pub fn keystore_certificates(bytes: &[u8], password: Option<&str>) -> Result<Vec<Vec<u8>>> {
     if is_jks(bytes) {
         // Without a password, Java skips the checksum.
-        let (contents, checksum) = bytes.split_last_chunk::<CHECKSUM_BYTES>().context(DAMAGED)?;
-        ensure!(password.is_none_or(|password| jks_checksum(contents, password) == checksum), WRONG_PASSWORD);
+        if let Some(password) = password {
+            let (contents, checksum) = bytes.split_last_chunk::<CHECKSUM_BYTES>().context(DAMAGED)?;
+            ensure!(jks_checksum(contents, password) == checksum, WRONG_PASSWORD);
+        }
         return jks(&mut Fields(&bytes[4..])).context(DAMAGED);
     }
     ensure!(is_pkcs12(bytes), DAMAGED);
