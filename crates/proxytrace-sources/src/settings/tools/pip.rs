@@ -37,9 +37,9 @@ fn read(builder: &mut SettingsBuilder, home: &str) {
         }
     }
     let sections = || files.iter().flat_map(|(sections, file)| sections.iter().map(move |section| (section, file)));
-    let global =
+    let mut global =
         sections().filter(|(section, _)| section.name == "global").filter_map(|(section, _)| section.get("cert"));
-    let for_all = global.last().map(|found| &found.value);
+    let for_all = global.next_back().map(|found| &found.value);
     for (section, file) in sections().filter(|(section, _)| section.name != "global") {
         if let Some(found) = section.get("cert").filter(|found| Some(&found.value) != for_all) {
             builder.add_trust_key(file, Syntax::KeyValue, Runtime::Pip, PIP_COMMAND_CERT, found);
