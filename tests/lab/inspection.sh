@@ -32,7 +32,6 @@ http_port 3132 $bump name=limited
 http_port 3135 $bump name=limited-1.2 options=NO_TLSv1_3
 https_port 3133 intercept $bump
 https_port 3134 intercept $bump options=NO_TLSv1_3
-visible_hostname proxy.corp.example
 sslcrtd_program /usr/lib/squid/security_file_certgen -s /dev/shm/certificates -M 4MB
 sslcrtd_children 2 startup=1
 tls_outgoing_options cafile=/dev/shm/public.crt
@@ -47,15 +46,7 @@ http_access deny !CONNECT denied
 http_access allow all
 reply_body_max_size 1 MB limited
 http_upgrade_request_protocols OTHER allow !limited
-hosts_file /dev/shm/hosts
-dns_nameservers 10.20.0.53
-cache deny all
-cache_mem 0
-access_log none
-cache_log /dev/null
-pid_filename none
-pinger_enable off
-max_filedescriptors 2048
+include /dev/shm/common.conf
 END
 squid -N -n inspector -f inspector.conf &>/dev/null &
 inspector=$!

@@ -9,16 +9,7 @@ squid_with() {
     cat >>"$1.conf" <<END
 acl logged_in proxy_auth REQUIRED
 http_access allow logged_in
-visible_hostname proxy.corp.example
-hosts_file /dev/shm/hosts
-dns_nameservers 10.20.0.53
-cache deny all
-cache_mem 0
-access_log none
-cache_log /dev/null
-pid_filename none
-pinger_enable off
-max_filedescriptors 2048
+include /dev/shm/common.conf
 END
     squid -N -n "$1" -f "$1.conf" &>/dev/null &
 }

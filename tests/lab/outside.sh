@@ -35,10 +35,21 @@ END
 names=(registry.outside.example denied.outside.example registry-1.docker.io registry.k8s.io k8s.gcr.io www.example.com mirror.example.com)
 echo "203.0.113.10 ${names[*]} hidden.outside.example registry" >hosts
 echo "alice:$(openssl passwd -apr1 'right horse')" >passwords
+cat >common.conf <<END
+visible_hostname proxy.corp.example
+hosts_file /dev/shm/hosts
+dns_nameservers 10.20.0.53
+cache deny all
+cache_mem 0
+access_log none
+cache_log /dev/null
+pid_filename none
+pinger_enable off
+max_filedescriptors 2048
+END
 cat >squid.conf <<END
 http_port 3128
 http_port 3129 name=login
-visible_hostname proxy.corp.example
 auth_param basic program /usr/lib/squid/basic_ncsa_auth /dev/shm/passwords
 auth_param basic children 1
 acl needs_login myportname login
@@ -49,15 +60,7 @@ http_access deny needs_login !logged_in
 http_access deny denied
 http_access deny CONNECT !tls
 http_access allow all
-hosts_file /dev/shm/hosts
-dns_nameservers 10.20.0.53
-cache deny all
-cache_mem 0
-access_log none
-cache_log /dev/null
-pid_filename none
-pinger_enable off
-max_filedescriptors 2048
+include /dev/shm/common.conf
 END
 
 dnsmasq --conf-file=/dev/null --pid-file= --no-resolv --no-hosts --listen-address=10.20.0.53 --bind-interfaces --local=/#/ \

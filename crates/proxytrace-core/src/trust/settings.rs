@@ -53,7 +53,7 @@ pub fn without_secrets(name: &str, raw: &str) -> Option<String> {
     }
     let holds_options = name == NODE_OPTIONS || (is_variable(name) && JAVA_OPTION_ORDER.contains(&name));
     if !holds_options {
-        return Some(if raw.len() <= MAX_BYTES && can_be_path(raw) { raw } else { MASK }.to_owned());
+        return Some(masked_path(raw));
     }
     let mut kept = Vec::new();
     for word in words(raw) {
@@ -73,6 +73,17 @@ pub fn without_secrets(name: &str, raw: &str) -> Option<String> {
 /// Whether these options of a JVM name a file of further options.
 pub fn names_option_file(options: &str) -> bool {
     words(options).iter().any(|word| JAVA_OPTION_FILES.iter().any(|start| word.starts_with(start)))
+}
+
+fn masked_path(raw: &str) -> String {
+    if raw.len() > MAX_BYTES || !can_be_path(raw) {
+        return MASK.to_owned();
+    }
+    // Some readers take a trailing comment into the value.
+    match raw.split_once('#') {
+        Some((path, comment)) if path.ends_with(' ') || comment.contains(' ') => format!("{path}# {MASK}"),
+        _ => raw.to_owned(),
+    }
 }
 
 /// The last value of an option among those that a variable holds. It is empty for an option without a value.

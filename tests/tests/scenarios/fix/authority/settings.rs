@@ -36,6 +36,7 @@ fn a_comment_that_is_read_as_a_part_of_the_path_moves_down_and_is_not_shown() {
     enable_unit(&node, "EnvironmentFile=/etc/app/env");
     for quote in ["", "\""] {
         node.write("/etc/app/env", format!("NODE_EXTRA_CA_CERTS={quote}/root/own.crt{quote} # hunter2\nA=b\n"));
+        assert!(!node.run("proxytrace audit --ca /root/corp-ca.crt --format json").stdout.contains("hunter2"));
         let output = node.run(APPLY);
         assert_says(&output, 0, "what /root/own.crt has");
         assert!(!format!("{output:?}").contains("hunter2"), "{output:#?}");
