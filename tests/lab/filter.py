@@ -10,11 +10,11 @@ VIA = "Via: 1.1 gateway (Cisco-WSA/14.5)\r\n"
 PAGE = "<html>This site is blocked.</html>"
 
 
-def answer(status, headers="", body=""):
+def answer(status: int, headers: str = "", body: str = "") -> bytes:
     return f"HTTP/1.1 {status} Any\r\n{headers}Content-Length: {len(body)}\r\n\r\n{body}".encode()
 
 
-def redirect(status, path):
+def redirect(status: int, path: str) -> bytes:
     return answer(status, f"{VIA}Location: https://mirror.example.com{path}?CANARY\r\n")
 
 
@@ -35,7 +35,7 @@ context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
 context.load_cert_chain("own.crt", "own.key")
 
 
-def serve(client, port):
+def serve(client: socket.socket, port: int) -> None:
     client.recv(9999)
     client.sendall(b"HTTP/1.1 200 Connection established\r\n\r\n")
     if port == INSPECTING:
@@ -52,7 +52,7 @@ def serve(client, port):
     client.close()
 
 
-def listen(listener, port):
+def listen(listener: socket.socket, port: int) -> None:
     while True:
         threading.Thread(target=serve, args=(listener.accept()[0], port)).start()
 
