@@ -1,6 +1,9 @@
 //! Leaves a unit's variable to the user if the unit's own command keeps it from the program, as `env -i` does.
 
-use proxytrace_core::text::file_name;
+use proxytrace_core::{
+    catalog::{self, ProgramRole},
+    text::file_name,
+};
 use proxytrace_judge::repair::{
     Obstacle, TrustObstacle,
     trust::{Task, TrustEdit},
@@ -65,7 +68,8 @@ fn drops(words: &[&str], name: &str) -> bool {
         after(program).is_some_and(|rest| rest.iter().any(|word| options.contains(word)))
     };
     let keeps_variables = |word: &&str| *word == "-E" || word.starts_with("--preserve-env");
-    let is_under_sudo = after("sudo").is_some_and(|rest| !rest.iter().any(keeps_variables));
+    let elevator = words.iter().position(|word| catalog::program(file_name(word)).role == ProgramRole::Elevator);
+    let is_under_sudo = elevator.is_some_and(|index| !words[index..].iter().any(keeps_variables));
     let sets_or_unsets = |word: &&str| word.trim_start_matches("--unset=").split('=').next() == Some(name);
     CLEARING_OPTIONS.iter().any(clears) || is_under_sudo || words.iter().any(sets_or_unsets)
 }

@@ -1,36 +1,14 @@
 //! Writes HTTP/1.1 requests without a body, and reads their answers.
 
-use std::{
-    io::{self, BufRead, BufReader, ErrorKind, Read, Write},
-    net::{SocketAddr, TcpStream},
-    time::Duration,
-};
+use std::io::{self, BufRead, ErrorKind, Read, Write};
 
-use proxytrace_core::{
-    target::{Host, Scheme},
-    wire::http::has_final_head,
-};
-
-use super::{tls, wire};
+use proxytrace_core::wire::http::has_final_head;
 
 const AGENT: &str = concat!("proxytrace/", env!("CARGO_PKG_VERSION"));
-const LOCAL_PATIENCE: Duration = Duration::from_secs(3);
 const LONGEST_HEAD: usize = 64 << 10;
 const LONGEST_CHUNK_LINE: u64 = 1 << 10;
 
 pub type Headers = Vec<(&'static str, String)>;
-
-/// Asks a server of this node, whatever its certificate.
-pub fn status_of(scheme: Scheme, address: SocketAddr, path: &str) -> Option<u16> {
-    let socket = TcpStream::connect_timeout(&address, LOCAL_PATIENCE).ok()?;
-    let (mut stream, _) = wire::metered(socket, LOCAL_PATIENCE);
-    if scheme == Scheme::Https {
-        let (_, secured) = tls::handshake(stream, &Host::Address(address.ip()));
-        stream = secured.ok()?;
-    }
-    send(&mut stream, "GET", path, &address.to_string(), &[]).ok()?;
-    Some(Head::read(&mut BufReader::new(stream)).ok()?.status)
-}
 
 pub fn send(
     stream: &mut impl Write,
