@@ -2,7 +2,7 @@
 #![no_main]
 
 use proxytrace_core::{
-    dialect::DIALECTS,
+    dialect::Dialect,
     proxy::{Variable, Variables, list},
 };
 
@@ -17,6 +17,6 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     );
     let _ = (list::problem(first), Variables::from_block(text.as_bytes()));
     if let Ok(url) = rest.parse() {
-        DIALECTS.iter().for_each(|dialect| _ = dialect.explain(&variables, &url));
+        Dialect::all().for_each(|dialect| _ = dialect.explain(&variables, &url));
     }
 });

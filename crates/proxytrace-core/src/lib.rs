@@ -11,6 +11,7 @@ pub mod image;
 pub mod objects;
 pub mod probe;
 pub mod proxy;
+mod runtime;
 pub mod target;
 pub mod text;
 pub mod trust;

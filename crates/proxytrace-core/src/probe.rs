@@ -73,7 +73,7 @@ impl ProbeClient {
 
     /// Node itself ignores the variables, but a program that is given them mostly has a library that reads them.
     pub fn is_assumed_to_read_variables(&self) -> bool {
-        self.process.client == Some(Client::Node) && self.variables.has_proxy()
+        self.process.client == Some(Client::NODE) && self.variables.has_proxy()
     }
 
     /// A shell's commands and the cluster's daemons are known to read the variables, even without a recognised client.
@@ -100,12 +100,12 @@ impl ProbeClient {
     pub fn route_to(&self, url: &Url) -> ProbeRoute<'_> {
         let client = if self.is_assumed_to_read_variables() { None } else { self.process.client };
         let own_decision = client.and_then(|client| client.decide(&self.variables, url));
-        match own_decision.or_else(|| Client::Go.decide(&self.variables, url)) {
+        match own_decision.or_else(|| Client::GO.decide(&self.variables, url)) {
             Some(Decision::Proxied { proxy: variable, .. }) => match variable.url() {
                 Some(url) => ProbeRoute::Proxied { url, variable, source: self.source_of(variable) },
                 None => ProbeRoute::Unusable,
             },
-            Some(Decision::Fails(_) | Decision::Rejected) | None => ProbeRoute::Unusable,
+            Some(Decision::Fails(_) | Decision::Rejected | Decision::Throws { .. }) | None => ProbeRoute::Unusable,
             Some(_) => ProbeRoute::Direct,
         }
     }

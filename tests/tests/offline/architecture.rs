@@ -183,7 +183,7 @@ fn only_the_catalog_knows_a_distribution_or_a_program_by_name() {
     ]);
     let mut found = Vec::new();
     // In these the same words are header values or field names.
-    let formats = ["dialect::client", "wire::http", "trace::unknown_values"];
+    let formats = ["wire::http", "trace::unknown_values"];
     for (module, source) in &sources {
         if ancestor(module, 1) == "catalog" || formats.contains(&module.as_str()) {
             continue;

@@ -6,7 +6,7 @@ use proptest::{
     test_runner::{Config, RngSeed},
 };
 use proxytrace_core::{
-    dialect::{Client, ClientRoute, DIALECTS},
+    dialect::{Client, ClientRoute, Dialect},
     event::{Event, Protocol},
     proxy::{Variable, Variables, list},
     target::Target,
@@ -123,8 +123,8 @@ proptest! {
     fn a_literal_entry_exempts_for_go_whatever_else_is_listed(raw in text_of(LIST), host in select(&["a.svc", "10.96.0.1"][..])) {
         let variables = Variables::from_pairs([("https_proxy", "p:1"), ("no_proxy", &format!("{host},{raw}"))]);
         let url = host.parse().unwrap();
-        prop_assert_eq!(Client::Go.decide(&variables, &url).unwrap().route(), ClientRoute::Direct);
-        prop_assert!(DIALECTS.iter().all(|dialect| !dialect.explain(&variables, &url).is_empty()));
+        prop_assert_eq!(Client::GO.decide(&variables, &url).unwrap().route(), ClientRoute::Direct);
+        prop_assert!(Dialect::all().all(|dialect| !dialect.explain(&variables, &url).is_empty()));
     }
 
     #[test]

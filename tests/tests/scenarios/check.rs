@@ -83,7 +83,7 @@ fn the_dialects_agree_with_the_real_go_and_curl() {
             urls.iter().map(|url| format!("'{url}'")).collect::<Vec<_>>().join(" "),
         );
         let variables = proxytrace_core::proxy::Variables::from_pairs(pairs.iter().copied());
-        let cases = [proxytrace_core::dialect::Client::Go, curl]
+        let cases = [proxytrace_core::dialect::Client::GO, curl]
             .into_iter()
             .flat_map(|client| urls.iter().map(move |url| (client, url)));
         for ((client, url), real) in cases.zip(node.sh(&script).lines()) {

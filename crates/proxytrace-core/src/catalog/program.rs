@@ -131,7 +131,7 @@ impl Program {
 
     /// The base of a part of Kubernetes whose flags describe the cluster.
     pub const COMPONENT: Self =
-        Self { config: Some(ConfigFormat::FlagKeys), client: Some(Client::Go), ..Self::UNKNOWN };
+        Self { config: Some(ConfigFormat::FlagKeys), client: Some(Client::GO), ..Self::UNKNOWN };
 
     /// Whether the program runs under this file name.
     pub fn is_called(&self, name: &str) -> bool {

@@ -18,7 +18,7 @@ const RUNTIME: Program = Program {
     role: ProgramRole::Runtime,
     destinations: &[ServiceRange, Outside],
     is_recorded_as_parent: true,
-    client: Some(Client::Go),
+    client: Some(Client::GO),
     ..Program::UNKNOWN
 };
 
@@ -148,7 +148,7 @@ const PROGRAMS: &[Program] = &[
     // Helpers and plugins, which may be gone before their file can be opened.
     Program {
         names: &["kube*", "containerd*", "docker*", "crio*", "crictl", "calico*", "cilium*"],
-        client: Some(Client::Go),
+        client: Some(Client::GO),
         ..Program::UNKNOWN
     },
 ];

@@ -28,28 +28,28 @@ const fn tool(names: &'static [&'static str], tool: Tool, client: Option<Client>
     Program { names, tool: Some(tool), client, ..Program::UNKNOWN }
 }
 
-const APT: Program = tool(&[], Tool::Apt, Some(Client::Apt));
-const GIT: Program = tool(&[], Tool::Git, Some(Client::Git));
-const PIP: Program = tool(&["pip", "pip2", "pip3", "pip3.*"], Tool::Pip, Some(Client::Pip));
-const NPM: Program = tool(&["npm", "npx", "npm-cli.js", "npx-cli.js"], Tool::Npm, Some(Client::Npm));
+const APT: Program = tool(&[], Tool::Apt, Some(Client::APT));
+const GIT: Program = tool(&[], Tool::Git, Some(Client::GIT));
+const PIP: Program = tool(&["pip", "pip2", "pip3", "pip3.*"], Tool::Pip, Some(Client::PIP));
+const NPM: Program = tool(&["npm", "npx", "npm-cli.js", "npx-cli.js"], Tool::Npm, Some(Client::NPM));
 
 pub const TOOLS: &[Program] = &[
     PIP,
     NPM,
-    tool(&["dnf", "dnf-*", "dnf4", "dnf5", "yum", "microdnf"], Tool::Dnf, Some(Client::Dnf)),
+    tool(&["dnf", "dnf-*", "dnf4", "dnf5", "yum", "microdnf"], Tool::Dnf, Some(Client::DNF)),
     tool(&["zypper"], Tool::Zypper, None),
     tool(&["curl"], Tool::Curl, None),
     tool(&["wget"], Tool::Wget, None),
-    tool(&["snapd"], Tool::Snapd, Some(Client::Snapd)),
-    tool(&["java"], Tool::Java, Some(Client::Java)),
-    tool(&["kubectl", "helm", "oc", "k9s"], Tool::Kubeconfig, Some(Client::Go)),
+    tool(&["snapd"], Tool::Snapd, Some(Client::SNAPD)),
+    tool(&["java"], Tool::Java, Some(Client::JAVA)),
+    tool(&["kubectl", "helm", "oc", "k9s"], Tool::Kubeconfig, Some(Client::GO)),
 ];
 
 /// The client that a tool uses, if that is known without reading its binary.
 pub fn client_of(tool: Tool) -> Option<Client> {
     match tool {
-        Tool::Curl => Some(Client::Curl),
-        Tool::Wget => Some(Client::GnuWget),
+        Tool::Curl => Some(Client::CURL),
+        Tool::Wget => Some(Client::GNU_WGET),
         _ => TOOLS.iter().chain([&APT, &GIT]).find(|program| program.tool == Some(tool))?.client,
     }
 }

@@ -7,11 +7,7 @@ use super::{
     programs::program,
     trust_redirects::Redirect,
 };
-use crate::{
-    dialect::Client,
-    event::{Runtime, SourceKind},
-    proxy::Tool,
-};
+use crate::{dialect::Client, event::SourceKind, proxy::Tool, runtime::Runtime};
 
 /// What a program reads unless a setting names something else.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -491,24 +487,13 @@ impl Runtime {
     pub fn of(name: &str, client: Option<Client>) -> Option<Self> {
         let named = TRUST_RULES.into_iter().find(|rules| rules.is_called(name));
         let Some(client) = client.or(program(name).client) else { return named.map(|rules| rules.runtime) };
-        Some(match client {
-            Client::Go | Client::Snapd => {
-                named.filter(|rules| rules.default == DefaultStore::Go).map_or(Self::Go, |rules| rules.runtime)
-            }
-            Client::Curl | Client::Curl785 | Client::Curl788 | Client::Curl8 => Self::Curl,
-            Client::GnuWget => Self::Wget,
-            // It hands TLS to `ssl_client` or `openssl`.
-            Client::BusyboxWget => Self::OpenSsl,
-            Client::Python | Client::Urllib => Self::Python,
-            Client::Requests => Self::Requests,
-            Client::Java => Self::Java,
-            Client::Node => Self::Node,
-            Client::Apt => Self::Apt,
-            Client::Dnf => Self::Dnf,
-            Client::Git => Self::Git,
-            Client::Pip => Self::Pip,
-            Client::Npm => Self::Npm,
-        })
+        let runtime = client.trust()?;
+        if runtime == Self::Go
+            && let Some(rules) = named.filter(|rules| rules.default == DefaultStore::Go)
+        {
+            return Some(rules.runtime);
+        }
+        Some(runtime)
     }
 
     /// The runtime of a container runtime that runs in this unit. A supervisor's containerd has the supervisor's files.
@@ -527,6 +512,6 @@ pub fn stays_in_cluster(name: &str) -> bool {
     if program.pulls_images() || program.role == ProgramRole::Installer {
         return false;
     }
-    let is_helper = program.client == Some(Client::Go) && program.tool != Some(Tool::Kubeconfig);
+    let is_helper = program.client == Some(Client::GO) && program.tool != Some(Tool::Kubeconfig);
     is_helper || matches!(program.role, ProgramRole::NodeAgent | ProgramRole::DnsForwarder | ProgramRole::Sidecar)
 }

@@ -1,74 +1,97 @@
-//! Recognises a process's client from its file or its User-Agent, and says which dialects that client may have.
+//! A process's HTTP client, and the dialects that it may have.
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use std::{borrow::Cow, fmt, sync::LazyLock};
+
+use foldhash::HashMap;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Deserializer, Serialize, de::Error};
 
 use super::{
-    apt, curl, dnf, git, go, java, node, npm, pip, python,
-    rules::{Acceptance, Decision, Dialect},
-    snapd, wget,
+    library::{Advice, Library, LoginSupport},
+    rules::{Decision, Dialect},
+    table::LIBRARIES,
+    url_rules::{Acceptance, UrlForm},
+    version::Version,
 };
 use crate::{
     proxy::{Flaw, ProxyUrl, Variable, Variables},
+    runtime::Runtime,
     target::{Host, Scheme, Url},
 };
 
-/// The HTTP library or program that reads the proxy settings, as far as it could be recognised.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Client {
-    Go,
-    /// This is a curl of an unknown version.
-    Curl,
-    /// This is a curl before 7.86, which does not understand CIDR ranges.
-    Curl785,
-    /// This is a curl 7 from 7.86 on, which understands IPv4 ranges but not IPv6 ranges.
-    Curl788,
-    Curl8,
-    GnuWget,
-    BusyboxWget,
-    /// This is Python with an unknown HTTP library.
-    Python,
-    Urllib,
-    Requests,
-    Java,
-    Node,
-    Apt,
-    Dnf,
-    Git,
-    Pip,
-    Npm,
-    Snapd,
+/// The HTTP library or program that reads the proxy settings, or some of its releases, by its name in `clients/`.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize)]
+pub struct Client(&'static str);
+
+struct Description {
+    library: &'static Library,
+    title: &'static str,
+    dialects: Vec<&'static Dialect>,
 }
 
+static DESCRIPTIONS: LazyLock<HashMap<&'static str, Description>> = LazyLock::new(|| {
+    let mut descriptions = HashMap::default();
+    for (library, own) in LIBRARIES.iter() {
+        let dialects = own.iter().chain(library.one_of.iter().filter_map(|name| Dialect::named(name))).collect();
+        descriptions.insert(library.name.as_str(), Description { library, title: &library.title, dialects });
+        for dialect in own {
+            if let Some(releases) = &dialect.version {
+                let description = Description { library, title: &releases.title, dialects: vec![dialect] };
+                descriptions.insert(releases.name.as_str(), description);
+            }
+        }
+    }
+    descriptions
+});
+
 impl Client {
-    /// The first flaw of the URL that matters to a client.
+    pub const APT: Self = Self("apt");
+    pub const CURL: Self = Self("curl");
+    pub const CURL_8: Self = Self("curl8");
+    pub const DNF: Self = Self("dnf");
+    pub const GIT: Self = Self("git");
+    pub const GNU_WGET: Self = Self("gnu-wget");
+    pub const GO: Self = Self("go");
+    pub const JAVA: Self = Self("java");
+    pub const NODE: Self = Self("node");
+    pub const NPM: Self = Self("npm");
+    pub const PIP: Self = Self("pip");
+    pub const SNAPD: Self = Self("snapd");
+
+    pub fn named(name: &str) -> Option<Self> {
+        DESCRIPTIONS.get_key_value(name).map(|(name, _)| Self(name))
+    }
+
+    /// Every library, whatever its release.
+    pub fn libraries() -> impl Iterator<Item = Self> {
+        LIBRARIES.iter().map(|(library, _)| Self(&library.name))
+    }
+
+    fn description(self) -> &'static Description {
+        &DESCRIPTIONS[self.0]
+    }
+
+    pub(super) fn library(self) -> &'static Library {
+        self.description().library
+    }
+
+    /// The same library, narrowed to the releases that have this one's rules.
+    pub fn of_version(self, version: Option<Version>) -> Self {
+        let Some(version) = version else { return self };
+        let mut releases = self.dialects().iter().filter_map(|dialect| dialect.version.as_ref());
+        releases.find(|releases| releases.include(version)).map_or(self, |releases| Self(&releases.name))
+    }
+
+    /// The first flaw of the URL that matters to a client. Few of them mind a raw character.
     pub fn flaw_in(client: Option<Self>, url: &ProxyUrl) -> Option<Flaw> {
-        if client == Some(Self::Go) { url.flaws.first().copied() } else { url.common_flaws().next().copied() }
+        let minds = |dialect: &&Dialect| dialect.reads_variables() && !dialect.proxy_url.tolerates(Flaw::RawCharacter);
+        let is_strict = client.is_some_and(|client| client.dialects().iter().all(minds));
+        url.flaws.iter().copied().find(|flaw| is_strict || *flaw != Flaw::RawCharacter)
     }
 
     /// The dialects that the client may have.
     pub fn dialects(self) -> &'static [&'static Dialect] {
-        match self {
-            Self::Go => &[&go::NET_HTTP],
-            Self::Curl => &[&curl::V7_85, &curl::V7_88, &curl::V8],
-            Self::Curl785 => &[&curl::V7_85],
-            Self::Curl788 => &[&curl::V7_88],
-            Self::Curl8 => &[&curl::V8],
-            Self::GnuWget => &[&wget::GNU],
-            Self::BusyboxWget => &[&wget::BUSYBOX],
-            Self::Python => &[&python::URLLIB, &python::REQUESTS],
-            Self::Urllib => &[&python::URLLIB],
-            Self::Requests => &[&python::REQUESTS],
-            Self::Java => &[&java::URL_CONNECTION],
-            Self::Node => &[&node::BUILT_IN],
-            Self::Apt => &[&apt::APT],
-            Self::Dnf => &[&dnf::DNF],
-            Self::Git => &[&git::GIT],
-            Self::Pip => &[&pip::NEWER, &pip::OLDER],
-            Self::Npm => &[&npm::NPM, &npm::UPPER_CASE_LAST],
-            Self::Snapd => &[&snapd::NEWER, &snapd::OLDER],
-        }
+        &self.description().dialects
     }
 
     /// The decision, if all of the client's possible dialects take the same route.
@@ -80,32 +103,35 @@ impl Client {
 
     /// The spelling of `NO_PROXY` that the client reads.
     pub fn list(self, variables: &Variables) -> Option<&Variable> {
-        (self.dialects().first()?.exemptions)(variables)
+        self.dialects().first()?.variables.list(variables)
     }
 
     /// Whether the client reads no proxy variable unless an added library does.
     pub fn ignores_variables(self) -> bool {
-        matches!(self, Self::Java | Self::Node)
+        !self.dialects().iter().any(|dialect| dialect.reads_variables())
     }
 
     /// Whether the client uses a proxy, but reads no list of exemptions.
     pub fn reads_no_list(self) -> bool {
-        self == Self::BusyboxWget
+        self.dialects().iter().all(|dialect| dialect.reads_variables() && !dialect.variables.reads_list())
     }
 
     /// Whether some of the client's libraries refuse a proxy URL without a port.
     pub fn needs_port(self) -> bool {
-        self == Self::Java
+        self.library().some_libraries_fail_on.contains(&UrlForm::NoPort)
     }
 
     /// Whether some of the client's libraries refuse a proxy URL without a scheme.
     pub fn needs_scheme(self) -> bool {
-        self == Self::Python
+        self.library().some_libraries_fail_on.contains(&UrlForm::NoScheme)
     }
 
     /// Whether all of the client's possible dialects use this URL, flawed or not.
     pub fn uses(self, proxy: &ProxyUrl) -> bool {
-        self.dialects().iter().all(|dialect| matches!((dialect.accepts)(proxy, Scheme::Https), Acceptance::Uses))
+        self.dialects().iter().all(|dialect| {
+            let takes_proxy = dialect.reads_variables() || dialect.keys.tool.is_some();
+            takes_proxy && dialect.proxy_url.acceptance(proxy, Scheme::Https) == Acceptance::Uses
+        })
     }
 
     /// Whether the client reads this variable or key, and then fails before it dials.
@@ -121,67 +147,56 @@ impl Client {
 
     /// Whether the client is one program with rules of its own, whichever library its User-Agent names.
     pub fn is_program(self) -> bool {
-        matches!(self, Self::Apt | Self::Dnf | Self::Git | Self::Pip | Self::Npm | Self::Snapd)
-    }
-
-    /// The client in a file. `name` is what the program was started as, and `executable` is the file that this led to.
-    pub fn from_executable(name: &str, executable: &str) -> Option<Self> {
-        Some(match executable {
-            "busybox" if name == "wget" => Self::BusyboxWget,
-            "wget" => Self::GnuWget,
-            "curl" => Self::Curl,
-            "java" => Self::Java,
-            "node" | "nodejs" => Self::Node,
-            _ if executable.starts_with("python") => Self::Python,
-            _ => return None,
-        })
+        self.library().is_program
     }
 
     /// The client's name in a sentence.
     pub fn describe(self) -> &'static str {
-        match self {
-            Self::Go => "Go",
-            Self::Curl | Self::Curl8 => "curl",
-            Self::Curl785 => "curl before 7.86",
-            Self::Curl788 => "this curl",
-            Self::GnuWget => "GNU wget",
-            Self::BusyboxWget => "BusyBox wget",
-            Self::Python => "Python",
-            Self::Urllib => "Python's urllib",
-            Self::Requests => "Python's requests",
-            Self::Java => "Java",
-            Self::Node => "Node",
-            Self::Apt => "apt",
-            Self::Dnf => "dnf",
-            Self::Git => "git",
-            Self::Pip => "pip",
-            Self::Npm => "npm",
-            Self::Snapd => "snapd",
-        }
+        self.description().title
     }
 
-    /// The client that sends this User-Agent, if it is a known one.
-    pub fn from_user_agent(agent: &str) -> Option<Self> {
-        let product = agent.split(' ').next()?;
-        let (name, version) = product.split_once('/').unwrap_or((product, ""));
-        Some(match name {
-            "Go-http-client" | "kubectl" | "kubeadm" | "kubelet" | "kube-probe" | "containerd" => Self::Go,
-            "curl" | "libcurl" => curl_of_version(version),
-            "Wget" if version.is_empty() => Self::BusyboxWget,
-            "Wget" if version.starts_with("1.") => Self::GnuWget,
-            "Python-urllib" => Self::Urllib,
-            "python-requests" => Self::Requests,
-            _ => return None,
-        })
+    /// The upstream files that its rules were checked against.
+    pub fn source(self) -> Option<&'static str> {
+        self.library().source.as_deref()
+    }
+
+    /// Whose rules choose its trust store, if that is known.
+    pub fn trust(self) -> Option<Runtime> {
+        self.library().trust
+    }
+
+    /// How the client comes to speak Negotiate, NTLM and Digest. `None` if it speaks only Basic.
+    pub fn login_support(self) -> Option<&'static LoginSupport> {
+        self.library().logins.as_ref()
+    }
+
+    pub fn advice(self) -> &'static Advice {
+        &self.library().advice
     }
 }
 
-fn curl_of_version(version: &str) -> Client {
-    let mut numbers = version.split('.').map_while(|number| number.parse::<u32>().ok());
-    match (numbers.next(), numbers.next()) {
-        (Some(..=6), _) | (Some(7), Some(..=85)) => Client::Curl785,
-        (Some(7), Some(_)) => Client::Curl788,
-        (Some(8..), Some(_)) => Client::Curl8,
-        _ => Client::Curl,
+impl fmt::Debug for Client {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(self.0)
+    }
+}
+
+impl<'de> Deserialize<'de> for Client {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let name = String::deserialize(deserializer)?;
+        Self::named(&name).ok_or_else(|| D::Error::unknown_variant(&name, &[]))
+    }
+}
+
+impl JsonSchema for Client {
+    fn schema_name() -> Cow<'static, str> {
+        "Client".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({
+            "description": "The name of an HTTP library or program, or of some of its releases, such as `go` or `curl8`.",
+            "type": "string",
+        })
     }
 }

@@ -3,7 +3,7 @@
 use super::rules::{Decision, Dialect};
 use crate::{
     proxy::{NoProxyList, Purpose, Variable, Variables},
-    target::{Scheme, Url},
+    target::Url,
 };
 
 impl Dialect {
@@ -15,7 +15,8 @@ impl Dialect {
                 Some((set, _)) => format!("does not use {} for this URL", set.name()),
                 None => "no proxy variable is set".to_owned(),
             },
-            Decision::Rejected => "fails on this URL, or on an entry of the list".to_owned(),
+            Decision::Rejected => "fails on this URL".to_owned(),
+            Decision::Throws { list, entry } => format!("fails on the entry {entry} in {}", list.name()),
             Decision::Loopback => "never proxies loopback".to_owned(),
             Decision::Exempt { list, entry } if list.purpose() == Purpose::Proxy => {
                 format!("{} is \"{entry}\"", list.full_name())
@@ -32,11 +33,6 @@ impl Dialect {
                 format!("{} is {via}; {why}", proxy.full_name())
             }
         }
-    }
-
-    fn reads_variables(&self) -> bool {
-        let sample = Variables::from_pairs([("http_proxy", "a:1"), ("https_proxy", "a:1")]);
-        (self.proxy)(&sample, Scheme::Https).is_some()
     }
 }
 

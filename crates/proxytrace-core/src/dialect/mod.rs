@@ -1,25 +1,20 @@
-//! How each HTTP client reads the proxy variables. Each client has a file here, and a row in `table.rs`.
+//! How each HTTP client reads the proxy variables. Each client is one file in the crate's folder `clients/`.
 
-mod apt;
 mod client;
-mod curl;
-mod dnf;
 mod explain;
-mod git;
-mod go;
 pub mod java;
-mod logins;
-mod node;
-mod npm;
-mod pip;
-mod python;
-mod reqwest;
+mod key_rules;
+mod library;
+mod list_rules;
 mod rules;
-mod snapd;
+mod signs;
 mod table;
-mod wget;
+mod url_rules;
+mod variable_order;
+mod version;
 
 pub use client::Client;
-pub use logins::LoginSupport;
+pub use library::LoginSupport;
 pub use rules::{ClientRoute, Decision, Dialect};
-pub use table::{DIALECTS, why_undecidable};
+pub use table::why_undecidable;
+pub use version::Version;

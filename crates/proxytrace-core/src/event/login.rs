@@ -65,7 +65,7 @@ impl LoginOffer {
     }
 
     /// How the client comes to speak an offered scheme other than Basic. `None` if it speaks none, or is not known.
-    pub fn support_in(&self, client: Option<Client>) -> Option<LoginSupport> {
+    pub fn support_in(&self, client: Option<Client>) -> Option<&'static LoginSupport> {
         let spoken = [LoginScheme::Negotiate, LoginScheme::Ntlm, LoginScheme::Digest];
         if spoken.into_iter().any(|scheme| self.has(scheme)) { client?.login_support() } else { None }
     }
@@ -74,7 +74,7 @@ impl LoginOffer {
     ///
     /// NTLM and Negotiate take a domain's account or a ticket, which belong in one relay and not in each program's URL.
     pub fn rules_out_password(&self, client: Option<Client>) -> bool {
-        let answers_digest = self.has(LoginScheme::Digest) && self.support_in(client) == Some(LoginSupport::Automatic);
+        let answers_digest = self.has(LoginScheme::Digest) && self.support_in(client) == Some(&LoginSupport::Automatic);
         self.lacks_basic() && !answers_digest
     }
 

@@ -33,8 +33,8 @@ pub use settings::{
 pub use spec::{Reference, Spec};
 pub use traffic::{Answer, Connection, Existing, Lookup, Outcome, Protocol, Reply, Request};
 pub use trust::{
-    Authority, Family, Holder, Origin, Runtime, Source, SourceKind, Standing, TrustAudit, TrustCheck, TrustLine,
-    TrustSettings, TrustStore,
+    Authority, Family, Holder, Origin, Source, SourceKind, Standing, TrustAudit, TrustCheck, TrustLine, TrustSettings,
+    TrustStore,
 };
 
 pub const FORMAT: &str = "proxytrace";

@@ -9,6 +9,7 @@ use super::{
     basics::{UnixMillis, is_default},
     settings::{Problem, Syntax},
 };
+use crate::runtime::Runtime;
 
 /// Distributions that keep their authorities in the same way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -20,34 +21,6 @@ pub enum Family {
     Suse,
     Flatcar,
     Arch,
-}
-
-/// The program or library whose rules choose a store.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Runtime {
-    Go,
-    #[default]
-    OpenSsl,
-    GnuTls,
-    /// This is Python's own `ssl` module.
-    Python,
-    Requests,
-    Pip,
-    Node,
-    Npm,
-    Java,
-    Git,
-    Curl,
-    Wget,
-    Apt,
-    Dnf,
-    DotNet,
-    Containerd,
-    Docker,
-    CriO,
-    K3s,
-    Rke2,
 }
 
 /// The variables that choose a trust store, by name. Of a variable that holds options, only those options are kept.

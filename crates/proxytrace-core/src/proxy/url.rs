@@ -135,16 +135,6 @@ impl ProxyUrl {
         self.flaws.iter().any(|flaw| matches!(flaw, Flaw::RawDelimiter | Flaw::RawSpace | Flaw::NoHost))
     }
 
-    /// The flaws that matter to clients other than Go.
-    pub(crate) fn common_flaws(&self) -> impl Iterator<Item = &Flaw> {
-        self.flaws.iter().filter(|flaw| **flaw != Flaw::RawCharacter)
-    }
-
-    /// Whether the URL has no flaw beside these, and beside the one that only Go minds.
-    pub(crate) fn has_only_flaws(&self, tolerated: &[Flaw]) -> bool {
-        self.common_flaws().all(|flaw| tolerated.contains(flaw))
-    }
-
     /// The ports that some client dials for this URL.
     pub fn ports(&self) -> Vec<u16> {
         match (self.target.as_ref().and_then(|target| target.port), self.scheme) {

@@ -80,11 +80,6 @@ impl Variables {
         names.iter().find_map(|name| self.get(name).filter(|variable| !variable.value().is_empty()))
     }
 
-    /// The first of `names` that is set. If that one is empty, it hides the rest and there is none.
-    pub(crate) fn first_present(&self, names: &[&str]) -> Option<&Variable> {
-        names.iter().find_map(|name| self.get(name)).filter(|variable| !variable.value().is_empty())
-    }
-
     /// Every spelling of `name`.
     pub fn spellings<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Variable> {
         self.iter().filter(move |variable| variable.is(name))

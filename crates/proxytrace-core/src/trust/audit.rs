@@ -2,7 +2,8 @@
 
 use crate::{
     catalog::{self, trust_rules::stays_in_cluster},
-    event::{Holder, Runtime, TrustAudit, TrustCheck},
+    event::{Holder, TrustAudit, TrustCheck},
+    runtime::Runtime,
 };
 
 impl TrustCheck {

@@ -15,5 +15,6 @@ pub use crate::{
         system_stores::{SYSTEM_STORES, SystemStore},
         trust_rules::{TRUST_RULES, TrustRules},
     },
-    event::{Family, Origin, Runtime, Source, SourceKind, TrustSettings, TrustStore},
+    event::{Family, Origin, Source, SourceKind, TrustSettings, TrustStore},
+    runtime::Runtime,
 };

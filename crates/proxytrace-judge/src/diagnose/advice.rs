@@ -175,19 +175,16 @@ fn for_reason(context: &Context, group: &FaultGroup) -> Option<String> {
                 "a package cache opens no tunnels: set {name} to a proxy that does, or to \"DIRECT\"; if this is no cache, ask its operator to allow the host"
             ));
         }
-        Reason::Unusable(Client::Java, _) => "give only the host there, and the port in the matching proxyPort",
+        Reason::Unusable(Client::JAVA, _) => "give only the host there, and the port in the matching proxyPort",
         Reason::Unusable(_, variable) if variable.url()?.scheme.is_some() => "give it an http:// proxy, or none",
         Reason::SecondManifest => {
             "move this file out of the folder: every file there is read, unless its name starts with a dot"
         }
-        Reason::ReadsNoList(_) => "call it with `-Y off` for such targets",
-        Reason::IgnoresVariables(Client::Java) if matches!(group.cause.remedy, Remedy::SetKeys { .. }) => {
+        Reason::ReadsNoList(client) => client.advice().to_go_direct.as_deref()?,
+        Reason::IgnoresVariables(Client::JAVA) if matches!(group.cause.remedy, Remedy::SetKeys { .. }) => {
             return None;
         }
-        Reason::IgnoresVariables(Client::Java) => {
-            "give it -Dhttps.proxyHost, -Dhttps.proxyPort and -Dhttp.nonProxyHosts"
-        }
-        Reason::IgnoresVariables(_) => "give it NODE_USE_ENV_PROXY=1 (Node 24) or a proxy agent",
+        Reason::IgnoresVariables(client) => client.advice().to_use_proxy.as_deref()?,
         Reason::EntryIgnored { is_literal: true, .. } if actor.variables.spellings("no_proxy").count() < 2 => {
             "the host is listed already: try the list in both spellings, upgrade the client, or run it without the proxy variables"
         }

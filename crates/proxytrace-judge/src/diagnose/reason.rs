@@ -142,7 +142,7 @@ pub fn of(context: &Context, group: &FaultGroup) -> Option<String> {
         Reason::ServesBothSchemes(key) => {
             format!("{} serves https:// too, as {} is not set", key.full_name(), key.tool()?.proxy_key(Scheme::Https))
         }
-        Reason::Unusable(Client::Java, key) => format!("Java takes all of {} for a host's name", key.name()),
+        Reason::Unusable(Client::JAVA, key) => format!("Java takes all of {} for a host's name", key.name()),
         Reason::Unusable(client, variable) if variable.url()?.scheme.is_none() => {
             format!("{} has no scheme, so {} fails before it dials", variable.full_name(), client.describe())
         }

@@ -40,10 +40,10 @@ fn clients(consumer: &Consumer, tools: &[Tool]) -> Vec<Client> {
             let own = tools.iter().copied().filter(|tool| tool.name() == consumer.program());
             own.filter_map(catalog::client_of).collect()
         }
-        ConsumerKind::Unit if catalog::unit(&consumer.name).is_some() => vec![Client::Go],
-        ConsumerKind::StaticPod => vec![Client::Go],
+        ConsumerKind::Unit if catalog::unit(&consumer.name).is_some() => vec![Client::GO],
+        ConsumerKind::StaticPod => vec![Client::GO],
         // These may start any program.
-        _ => vec![Client::Go, Client::Apt, Client::GnuWget],
+        _ => vec![Client::GO, Client::APT, Client::GNU_WGET],
     }
 }
 

@@ -178,7 +178,7 @@ impl Node {
             let variables = variables(&self.effective_variables(consumer));
             for peer in &consumer.peers {
                 let url = Url::for_target(Scheme::Https, &Target::from_authority(&peer.target).unwrap());
-                let route = Client::Go.decide(&variables, &url).unwrap().route();
+                let route = Client::GO.decide(&variables, &url).unwrap().route();
                 let works = if route == ClientRoute::Proxy { peer.works_via_proxy } else { peer.works_direct };
                 calls.push(Call { consumer: index, peer: peer.clone(), route, works });
             }

@@ -3,14 +3,17 @@
 use std::{fs::File, io::Read, os::unix::fs::MetadataExt};
 
 use object::{Endianness, elf::FileHeader64, read::elf::FileHeader};
-use proxytrace_core::{catalog, dialect::Client};
+use proxytrace_core::{
+    catalog,
+    dialect::{Client, Version},
+};
 use proxytrace_sources::node::root::Root;
 use rustix::fs::{Mode, OFlags};
 
 use super::live::open_regular;
 
 const MAX_SECTIONS: usize = 256;
-const MAX_CURL_BYTES: u64 = 2 << 20;
+const MAX_BANNER_OFFSET: u64 = 2 << 20;
 
 /// The running program's file or, once it has exited, the one at `path`, if either has `inode`.
 pub fn open(pid: u32, inode: Option<u64>, path: Option<(&Root, &str)>) -> Option<File> {
@@ -26,12 +29,10 @@ pub fn recognise(name: &str, executable: &str, file: Option<File>) -> Option<Cli
         return catalog::program(name).client.or(Client::from_executable(name, executable));
     };
     if is_go(&file) {
-        return Some(Client::Go);
+        return Some(Client::GO);
     }
-    match Client::from_executable(name, executable)? {
-        Client::Curl => Some(curl_version(file).unwrap_or(Client::Curl)),
-        client => Some(client),
-    }
+    let client = Client::from_executable(name, executable)?;
+    Some(client.of_version(client.banner().and_then(|banner| version_after(banner, file))))
 }
 
 fn is_go(file: &File) -> bool {
@@ -48,13 +49,11 @@ fn is_go(file: &File) -> bool {
     has_build_info().is_some()
 }
 
-/// The tool holds its banner, `curl 7.88.1 (x86_64…`, as text.
-fn curl_version(mut file: File) -> Option<Client> {
+/// The version in a text of the file that starts with the banner, such as `curl 7.88.1 (x86_64…`.
+fn version_after(banner: &str, mut file: File) -> Option<Version> {
     let mut bytes = Vec::new();
     std::io::Seek::rewind(&mut file).ok()?;
-    file.take(MAX_CURL_BYTES).read_to_end(&mut bytes).ok()?;
-    let banner = bytes
-        .split(|byte| *byte == 0)
-        .find(|text| text.starts_with(b"curl ") && text.get(5).is_some_and(u8::is_ascii_digit))?;
-    Client::from_user_agent(&format!("curl/{}", str::from_utf8(&banner[5..]).ok()?))
+    file.take(MAX_BANNER_OFFSET).read_to_end(&mut bytes).ok()?;
+    let mut texts = bytes.split(|byte| *byte == 0).filter_map(|text| text.strip_prefix(banner.as_bytes()));
+    texts.find_map(|rest| str::from_utf8(rest).ok()?.parse().ok())
 }

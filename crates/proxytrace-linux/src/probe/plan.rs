@@ -320,7 +320,7 @@ impl ProbeRequest {
         }
         let offer = connection.reply.as_ref().and_then(|reply| reply.login.as_deref());
         let speaks_offer = offer.is_some_and(|offer| offer.lacks_basic() && offer.support_in(self.client).is_some());
-        self.client == Some(Client::Java) || (connection.credentials && speaks_offer)
+        self.client == Some(Client::JAVA) || (connection.credentials && speaks_offer)
     }
 }
 

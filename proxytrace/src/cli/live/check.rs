@@ -2,7 +2,7 @@
 
 use anyhow::{Result, anyhow, bail};
 use proxytrace_core::{
-    dialect::{DIALECTS, Dialect, why_undecidable},
+    dialect::{Dialect, why_undecidable},
     proxy::{Variables, login},
     target::Url,
     text::{list, printable},
@@ -65,7 +65,7 @@ struct Row {
 impl Client {
     fn named(name: &str) -> Result<Self> {
         let Some(dialect) = Dialect::named(name) else {
-            let known = list(DIALECTS.iter().map(|dialect| dialect.names[0]), usize::MAX - 1);
+            let known = list(Dialect::all().map(|dialect| &dialect.names[0]), usize::MAX - 1);
             bail!("no client is called {name}\nhelp: the clients are {known}");
         };
         // A name with a hyphen is printed as it was given. A short one gives way to the dialect's first name.
@@ -88,8 +88,11 @@ impl Client {
 /// The clients that are printed without `--client`. A tool is among them only if one of its keys is set.
 fn default_clients(variables: &Variables) -> Vec<Client> {
     let has_keys = |dialect: &Dialect| variables.iter().any(|key| key.is_key() && key.tool() == dialect.tool());
-    let dialects = DIALECTS.iter().filter(|dialect| dialect.is_listed_by_default || has_keys(dialect));
-    dialects.map(|dialect| Client { name: dialect.names[0], dialect }).collect()
+    let dialects = Dialect::all().filter(|dialect| dialect.is_listed || has_keys(dialect));
+    let mut clients: Vec<Client> = dialects.map(|dialect| Client { name: &dialect.names[0], dialect }).collect();
+    // Nearly all of Kubernetes is Go.
+    clients.sort_by_key(|client| client.name != "go-net-http");
+    clients
 }
 
 /// Masks values that end in a piece of a password. Only the node's files can tell which values do.

@@ -47,7 +47,7 @@ pub fn of_files_with_options(settings: &Settings) -> Actor<'_> {
     if !has_own_proxy || !actor.has_unit_files() || actor.unit.is_some() {
         return actor;
     }
-    let mut process = Process { client: Some(Client::Java), ..actor.process.into_owned() };
+    let mut process = Process { client: Some(Client::JAVA), ..actor.process.into_owned() };
     process.own_settings.lines = options.into_iter().cloned().collect();
     Actor::from_files(process, settings)
 }

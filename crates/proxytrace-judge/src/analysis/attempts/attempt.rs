@@ -293,6 +293,6 @@ impl<'a> Attempt<'a> {
         {
             return Some(decision.route());
         }
-        Some(Client::Go.decide(variables, &url)?.route())
+        Some(Client::GO.decide(variables, &url)?.route())
     }
 }

@@ -166,7 +166,7 @@ impl Failure<'_> {
             return Some(Excuse::ExcusedEarlier);
         }
         // Go sends an alert whenever it rejects a certificate.
-        if self.is_dropped(attempt) && attempt.client == Some(Client::Go) {
+        if self.is_dropped(attempt) && attempt.client == Some(Client::GO) {
             return Some(Excuse::Cancelled);
         }
         if self.is_spare(attempt) { Some(Excuse::SpareConnection) } else { None }

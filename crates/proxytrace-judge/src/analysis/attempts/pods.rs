@@ -120,7 +120,7 @@ fn each_list_has_usual_range(context: &Context, actor: &Actor) -> bool {
 /// Each spelling of a spec's list, with a client that prefers it. The spec does not say which client it runs.
 fn lists_by_client(context: &Context, actor: &Actor) -> Vec<(Client, Rc<NoProxyList>)> {
     let mut lists = Vec::new();
-    for (name, client) in [("NO_PROXY", Client::Go), ("no_proxy", Client::Curl8)] {
+    for (name, client) in [("NO_PROXY", Client::GO), ("no_proxy", Client::CURL_8)] {
         if let Some(list) = actor.variables.first_of(&[name]) {
             lists.push((client, context.parsed(list)));
         }

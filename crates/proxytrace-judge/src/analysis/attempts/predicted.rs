@@ -26,7 +26,7 @@ use crate::analysis::{
 };
 
 /// Every daemon, and every installer, reads the variables in this way.
-const CLIENT: Client = Client::Go;
+const CLIENT: Client = Client::GO;
 
 /// Who would take which route to where.
 pub struct RouteTable<'a> {

@@ -167,7 +167,7 @@ fn loses_entries(value: &str) -> bool {
         return true;
     }
     repaired.iter().filter_map(|entry| entry.example()).any(|target| {
-        let decision = Client::Go.decide(&variables, &Url { scheme: Scheme::Https, target });
+        let decision = Client::GO.decide(&variables, &Url { scheme: Scheme::Https, target });
         decision.is_some_and(|decision| decision.route() == ClientRoute::Proxy)
     })
 }

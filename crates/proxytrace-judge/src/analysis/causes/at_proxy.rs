@@ -142,10 +142,10 @@ fn of_well_formed_url<'a>(attempt: &Attempt<'a>, variable: &'a Variable, url: &P
 /// The cause if the value itself is out of date or malformed.
 fn of_stale_or_malformed_url<'a>(actor: &Actor<'a>, variable: &'a Variable, url: &ProxyUrl) -> Option<RootCause<'a>> {
     if variable.tool() == Some(Tool::Java) {
-        if !Client::Java.fails_on(&actor.variables, variable) {
+        if !Client::JAVA.fails_on(&actor.variables, variable) {
             return None;
         }
-        return Some(RootCause::new(Reason::Unusable(Client::Java, variable)).at(actor.origin(variable)));
+        return Some(RootCause::new(Reason::Unusable(Client::JAVA, variable)).at(actor.origin(variable)));
     }
     if let Some(cause) = stale::of_proxy(actor, variable) {
         return Some(cause);

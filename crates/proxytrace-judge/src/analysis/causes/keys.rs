@@ -105,7 +105,7 @@ fn of_other_scheme<'a>(actor: &'a Actor<'a>, scheme: Scheme) -> Option<RootCause
 
 /// The cause if the client is Java, which reads no proxy variable and so needs keys.
 fn of_java<'a>(context: &Context, actor: &'a Actor<'a>, client: Client) -> Option<RootCause<'a>> {
-    if client != Client::Java {
+    if client != Client::JAVA {
         return None;
     }
     let own = actor.proxies.first();

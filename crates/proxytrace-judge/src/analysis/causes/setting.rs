@@ -43,7 +43,7 @@ pub fn cause<'a>(context: &Context, attempt: &Attempt<'a>) -> RootCause<'a> {
             .at(actor.origin(variable))
             .mended_by(at_proxy::corrected_url(variable)),
         Defect::Unusable(client, variable) => {
-            let lacks_scheme = client != Client::Java && variable.url().is_some_and(|url| url.scheme.is_none());
+            let lacks_scheme = client != Client::JAVA && variable.url().is_some_and(|url| url.scheme.is_none());
             let remedy = if lacks_scheme { at_proxy::corrected_url(variable) } else { Remedy::None };
             RootCause::new(Reason::Unusable(client, variable)).at(actor.origin(variable)).mended_by(remedy)
         }

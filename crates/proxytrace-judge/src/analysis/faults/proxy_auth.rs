@@ -21,7 +21,7 @@ pub fn accuse(_: &Context, attempt: &Attempt) -> Option<(Symptom, Severity)> {
 fn is_scheme_the_reason(attempt: &Attempt) -> bool {
     let Some(offer) = attempt.login_offer() else { return false };
     let support = offer.support_in(attempt.client);
-    let chooses_scheme = support == Some(LoginSupport::Automatic) || attempt.actor.program.is_relay();
+    let chooses_scheme = support == Some(&LoginSupport::Automatic) || attempt.actor.program.is_relay();
     // Such a client has answered in an offered scheme, so it is the login itself that the proxy rejects.
     if attempt.had_login_step || (chooses_scheme && attempt.sent_credentials) {
         return false;

@@ -1,6 +1,6 @@
 //! Finds the faults of a handshake that trusting the root authority does not cure, and knows who refuses each.
 
-use proxytrace_core::{dialect::Client, event::TlsFlaw};
+use proxytrace_core::{dialect::Client, event::TlsFlaw, trust::Runtime};
 use x509_cert::{
     Certificate,
     der::{
@@ -40,13 +40,12 @@ enum Library {
 }
 
 fn library(client: Option<Client>) -> Library {
-    use Client::*;
-    match client {
-        Some(Go | Snapd) => Library::Go,
-        Some(Curl | Curl785 | Curl788 | Curl8 | Node | Npm | Dnf) => Library::OpenSsl,
-        Some(Python | Urllib | Requests | Pip) => Library::Python,
-        Some(Java) => Library::Java,
-        Some(Git | Apt | GnuWget | BusyboxWget) => Library::Either,
+    match client.and_then(Client::trust) {
+        Some(Runtime::Go) => Library::Go,
+        Some(Runtime::Curl | Runtime::Node | Runtime::Npm | Runtime::Dnf | Runtime::DotNet) => Library::OpenSsl,
+        Some(Runtime::Python | Runtime::Requests | Runtime::Pip) => Library::Python,
+        Some(Runtime::Java) => Library::Java,
+        Some(_) => Library::Either,
         None => Library::Unknown,
     }
 }
