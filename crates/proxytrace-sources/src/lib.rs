@@ -1,5 +1,6 @@
 //! Reads files, bundles and Kubernetes objects into events, and edits the text of files. Nothing here judges.
 
+pub mod libraries;
 pub mod node;
 pub mod objects;
 pub mod settings;

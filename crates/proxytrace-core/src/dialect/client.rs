@@ -7,7 +7,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, de::Error};
 
 use super::{
-    library::{Advice, Library, LoginSupport},
+    facts::{Advice, Facts, LoginSupport},
     rules::{Decision, Dialect},
     table::LIBRARIES,
     url_rules::{Acceptance, UrlForm},
@@ -24,19 +24,19 @@ use crate::{
 pub struct Client(&'static str);
 
 struct Description {
-    library: &'static Library,
+    facts: &'static Facts,
     title: &'static str,
     dialects: Vec<&'static Dialect>,
 }
 
 static DESCRIPTIONS: LazyLock<HashMap<&'static str, Description>> = LazyLock::new(|| {
     let mut descriptions = HashMap::default();
-    for (library, own) in LIBRARIES.iter() {
-        let dialects = own.iter().chain(library.one_of.iter().filter_map(|name| Dialect::named(name))).collect();
-        descriptions.insert(library.name.as_str(), Description { library, title: &library.title, dialects });
+    for (facts, own) in LIBRARIES.iter() {
+        let dialects = own.iter().chain(facts.one_of.iter().filter_map(|name| Dialect::named(name))).collect();
+        descriptions.insert(facts.name.as_str(), Description { facts, title: &facts.title, dialects });
         for dialect in own {
             if let Some(releases) = &dialect.version {
-                let description = Description { library, title: &releases.title, dialects: vec![dialect] };
+                let description = Description { facts, title: &releases.title, dialects: vec![dialect] };
                 descriptions.insert(releases.name.as_str(), description);
             }
         }
@@ -63,16 +63,16 @@ impl Client {
     }
 
     /// Every library, whatever its release.
-    pub fn libraries() -> impl Iterator<Item = Self> {
-        LIBRARIES.iter().map(|(library, _)| Self(&library.name))
+    pub fn all() -> impl Iterator<Item = Self> {
+        LIBRARIES.iter().map(|(facts, _)| Self(&facts.name))
     }
 
     fn description(self) -> &'static Description {
         &DESCRIPTIONS[self.0]
     }
 
-    pub(super) fn library(self) -> &'static Library {
-        self.description().library
+    pub(super) fn facts(self) -> &'static Facts {
+        self.description().facts
     }
 
     /// The same library, narrowed to the releases that have this one's rules.
@@ -118,12 +118,12 @@ impl Client {
 
     /// Whether some of the client's libraries refuse a proxy URL without a port.
     pub fn needs_port(self) -> bool {
-        self.library().some_libraries_fail_on.contains(&UrlForm::NoPort)
+        self.facts().some_libraries_fail_on.contains(&UrlForm::NoPort)
     }
 
     /// Whether some of the client's libraries refuse a proxy URL without a scheme.
     pub fn needs_scheme(self) -> bool {
-        self.library().some_libraries_fail_on.contains(&UrlForm::NoScheme)
+        self.facts().some_libraries_fail_on.contains(&UrlForm::NoScheme)
     }
 
     /// Whether all of the client's possible dialects use this URL, flawed or not.
@@ -147,7 +147,29 @@ impl Client {
 
     /// Whether the client is one program with rules of its own, whichever library its User-Agent names.
     pub fn is_program(self) -> bool {
-        self.library().is_program
+        self.facts().is_program
+    }
+
+    /// Whether the client dials nothing but the API server of Kubernetes.
+    pub fn is_for_api_server(self) -> bool {
+        self.facts().is_for_api_server
+    }
+
+    /// Whether the two are the same library, whatever their releases.
+    pub fn is_same_library(self, other: Self) -> bool {
+        std::ptr::eq(self.facts(), other.facts())
+    }
+
+    /// The library's name in a sentence, without its release.
+    pub fn library_name(self) -> &'static str {
+        &self.facts().title
+    }
+
+    /// The list that the client reads, and the entry of it on which every one of its dialects throws.
+    pub fn fatal_entry(self, variables: &Variables) -> Option<(&Variable, &str)> {
+        let mut entries = self.dialects().iter().map(|dialect| dialect.fatal_entry(variables));
+        let first = entries.next()??;
+        if entries.all(|entry| entry.is_some()) { Some(first) } else { None }
     }
 
     /// The client's name in a sentence.
@@ -157,21 +179,21 @@ impl Client {
 
     /// The upstream files that its rules were checked against.
     pub fn source(self) -> Option<&'static str> {
-        self.library().source.as_deref()
+        self.facts().source.as_deref()
     }
 
     /// Whose rules choose its trust store, if that is known.
     pub fn trust(self) -> Option<Runtime> {
-        self.library().trust
+        self.facts().trust
     }
 
     /// How the client comes to speak Negotiate, NTLM and Digest. `None` if it speaks only Basic.
     pub fn login_support(self) -> Option<&'static LoginSupport> {
-        self.library().logins.as_ref()
+        self.facts().logins.as_ref()
     }
 
     pub fn advice(self) -> &'static Advice {
-        &self.library().advice
+        &self.facts().advice
     }
 }
 

@@ -2,9 +2,9 @@
 
 mod client;
 mod explain;
+mod facts;
 pub mod java;
 mod key_rules;
-mod library;
 mod list_rules;
 mod rules;
 mod signs;
@@ -14,7 +14,8 @@ mod variable_order;
 mod version;
 
 pub use client::Client;
-pub use library::LoginSupport;
+pub use facts::{LoginSupport, PackageKind};
 pub use rules::{ClientRoute, Decision, Dialect};
+pub use signs::Library;
 pub use table::why_undecidable;
 pub use version::Version;

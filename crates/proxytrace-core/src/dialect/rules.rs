@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
+    facts::Releases,
     key_rules::{CountedLists, KeyRules},
-    library::Releases,
     list_rules::{ListRules, Loopback},
     url_rules::{Acceptance, UrlRules},
     variable_order::VariableOrder,

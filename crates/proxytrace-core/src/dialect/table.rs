@@ -8,13 +8,13 @@ use std::sync::LazyLock;
 use foldhash::HashMap;
 use toml::{Table, Value};
 
-use super::{library::Library, rules::Dialect};
+use super::{facts::Facts, rules::Dialect};
 
 const FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/clients.rs"));
 const RULE_SECTIONS: [&str; 4] = ["variables", "list", "proxy_url", "keys"];
 
 /// Every library with its dialects, in the order of the files' names.
-pub(super) static LIBRARIES: LazyLock<Vec<(Library, Vec<Dialect>)>> = LazyLock::new(|| {
+pub(super) static LIBRARIES: LazyLock<Vec<(Facts, Vec<Dialect>)>> = LazyLock::new(|| {
     // The files are a part of the program, and its tests read every one.
     read(FILES).unwrap_or_else(|problem| panic!("a file in clients/ is broken: {problem}"))
 });
@@ -26,7 +26,7 @@ struct Draft {
     table: Table,
 }
 
-fn read(files: &[(&str, &str)]) -> Result<Vec<(Library, Vec<Dialect>)>, String> {
+fn read(files: &[(&str, &str)]) -> Result<Vec<(Facts, Vec<Dialect>)>, String> {
     let mut libraries = Vec::new();
     for (file, text) in files {
         libraries.push(split(text).map_err(|problem| format!("{file}: {problem}"))?);
@@ -35,7 +35,7 @@ fn read(files: &[(&str, &str)]) -> Result<Vec<(Library, Vec<Dialect>)>, String> 
     let by_name: HashMap<String, Draft> = drafts
         .filter_map(|draft| Some((draft.table.get("names")?.get(0)?.as_str()?.to_owned(), draft.clone())))
         .collect();
-    let finish = |(library, drafts): (Library, Vec<Draft>)| {
+    let finish = |(library, drafts): (Facts, Vec<Draft>)| {
         let dialects =
             drafts.iter().map(|draft| inherit(draft, &by_name)?.try_into().map_err(|error| format!("{error}")));
         match dialects.collect::<Result<_, String>>() {
@@ -46,7 +46,7 @@ fn read(files: &[(&str, &str)]) -> Result<Vec<(Library, Vec<Dialect>)>, String> 
     libraries.into_iter().map(finish).collect()
 }
 
-fn split(text: &str) -> Result<(Library, Vec<Draft>), toml::de::Error> {
+fn split(text: &str) -> Result<(Facts, Vec<Draft>), toml::de::Error> {
     let mut file: Table = text.parse()?;
     let like: Option<String> = file.remove("like").map(Value::try_into).transpose()?;
     let own: Vec<Table> = file.remove("dialects").map(Value::try_into).transpose()?.unwrap_or_default();

@@ -9,7 +9,7 @@ use super::{
     trust::TrustSettings,
 };
 use crate::{
-    dialect::Client,
+    dialect::{Client, Library},
     proxy::{Variable, Variables},
 };
 
@@ -53,6 +53,9 @@ pub struct Process {
     /// The HTTP client, as recognised from the program's binary.
     #[serde(skip_serializing_if = "is_default")]
     pub client: Option<Client>,
+    /// The known HTTP libraries that the program has in it, beside it or open. It need not use them all.
+    #[serde(skip_serializing_if = "is_default")]
+    pub libraries: Vec<Library>,
     pub environment: Environment,
     #[serde(skip_serializing_if = "is_default")]
     pub own_settings: OwnSettings,

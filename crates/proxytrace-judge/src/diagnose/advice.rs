@@ -180,6 +180,11 @@ fn for_reason(context: &Context, group: &FaultGroup) -> Option<String> {
         Reason::SecondManifest => {
             "move this file out of the folder: every file there is read, unless its name starts with a dot"
         }
+        Reason::FatalEntry { entry, .. } => {
+            return Some(format!(
+                "give such a program a list without {entry}; other clients may need that entry, so keep it for them"
+            ));
+        }
         Reason::ReadsNoList(client) => client.advice().to_go_direct.as_deref()?,
         Reason::IgnoresVariables(Client::JAVA) if matches!(group.cause.remedy, Remedy::SetKeys { .. }) => {
             return None;

@@ -3,6 +3,7 @@
 use std::{cmp::Reverse, sync::Arc};
 
 use proxytrace_core::{
+    dialect::Library,
     event::{Assignment, Course, Syntax},
     proxy::Variables,
 };
@@ -82,6 +83,9 @@ pub struct AccusedProcess {
     pub pods: u64,
     pub container: Option<String>,
     pub unit: Option<String>,
+    /// The known HTTP libraries that it has.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub libraries: Vec<Library>,
     pub variables: Variables,
 }
 

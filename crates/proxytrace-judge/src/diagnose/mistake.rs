@@ -75,6 +75,7 @@ fn finding(context: &Context, group: &FaultGroup, fix_text: &FixText) -> Finding
     let mut details = evidence::seen(&[group]);
     details.extend(time::details(context, &[group]));
     details.extend(process::detail(context, group));
+    details.extend(process::libraries(fault.attempt));
     details.extend(process::environment(actor));
     details.extend(symptom::details(context, &[group]));
     details.extend(copied_by_installer(context, group, fix_text.changes));
@@ -130,6 +131,7 @@ fn mistake_text(context: &Context, mistake: &Mistake, fix_text: &FixText, findin
     details.extend(time::details(context, &same_basis));
     if same_basis.iter().all(|other| other.actor().owner == lead.actor().owner) {
         details.extend(process::detail(context, lead));
+        details.extend(process::libraries(lead.lead().attempt));
     } else if lead.actor().is_spec() {
         let titles = distinct(same_basis.iter().map(|other| phrases::title(other.actor())));
         details.push(Detail::new("objects", list(titles, 8)));

@@ -6,13 +6,18 @@
 //! ```
 
 use indexmap::IndexMap;
-use proxytrace_core::{catalog, proxy::Purpose, text::shorten};
+use proxytrace_core::{
+    catalog,
+    dialect::{Client, Library},
+    proxy::Purpose,
+    text::{list, shorten},
+};
 
 use super::{
     finding::{AccusedProcess, Detail},
     phrases,
 };
-use crate::analysis::{actors::Actor, context::Context, mistakes::FaultGroup};
+use crate::analysis::{actors::Actor, attempts::Attempt, context::Context, mistakes::FaultGroup};
 
 const MAX_SHOWN_VALUE: usize = 200;
 
@@ -29,6 +34,7 @@ pub fn subject(context: &Context, group: &FaultGroup) -> AccusedProcess {
         pods: pod_count(group),
         container: process.container.clone(),
         unit: process.unit.clone(),
+        libraries: process.libraries.clone(),
         variables: actor.variables.without_keys(),
     }
 }
@@ -97,6 +103,27 @@ fn pod_count(group: &FaultGroup) -> u64 {
     let by_pod: IndexMap<_, _> =
         actors.filter_map(|actor| Some((actor.process.pod.as_ref()?, actor.group?.pods))).collect();
     by_pod.values().sum()
+}
+
+/// The line that names the library which made the attempt or, if that is not known, those that the process has.
+pub fn libraries(attempt: &Attempt) -> Option<Detail> {
+    let process = &attempt.actor.process;
+    let is_added = |library: &&Library| !process.client.is_some_and(|runtime| runtime.is_same_library(library.client));
+    if let Some(library) = attempt.library {
+        if attempt.is_library_inferred {
+            return Some(Detail::new(
+                "inferred",
+                format!("it uses {library}: it has that, whose rules give this route"),
+            ));
+        }
+        return if is_added(&library) { Some(Detail::new("library", library.to_string())) } else { None };
+    }
+    // Nearly every Go program of a cluster has gRPC, and takes the same routes with it.
+    if process.client == Some(Client::GO) || attempt.defect().is_some() {
+        return None;
+    }
+    let own: Vec<&Library> = process.libraries.iter().filter(is_added).filter(|library| !library.is_shared).collect();
+    if own.is_empty() { None } else { Some(Detail::new("libraries", list(own, 4))) }
 }
 
 /// The actor's variables and keys, a line for each value.

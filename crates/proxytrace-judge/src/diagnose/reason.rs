@@ -153,6 +153,10 @@ pub fn of(context: &Context, group: &FaultGroup) -> Option<String> {
                 variable.full_name()
             )
         }
+        Reason::FatalEntry { library, list, entry, is_present } => {
+            let condition = if *is_present { "" } else { "if the program uses it, " };
+            format!("{condition}{library} throws on the entry {entry} in {}, before any request", list.name())
+        }
         Reason::CommasInJavaList(list) => format!("{} has commas, and Java separates hosts with |", list.name()),
         Reason::SecondManifest => {
             let (original, _) = actor.settings?.place_to_add.as_ref()?;

@@ -149,6 +149,7 @@ fn finding(model: &Model, mistake: &TrustMistake, check: &TrustCheck) -> Finding
         basis: Basis::Predicted,
         message: headline(mistake, &[check]),
         process: AccusedProcess {
+            libraries: Vec::new(),
             name: if check.holder == Holder::System { "system".to_owned() } else { check.program.clone() },
             pid: check.pid,
             pod: check.pod.clone(),

@@ -42,6 +42,12 @@ fn in_fields(fields: &mut Map<String, Value>) -> u64 {
     for (name, value) in fields {
         *value = match name.as_str() {
             "client" if is_unknown::<Client>(value) => Value::Null,
+            "libraries" => match value.as_array() {
+                Some(libraries) if libraries.iter().any(|library| is_unknown::<Client>(&library["client"])) => {
+                    libraries.iter().filter(|library| !is_unknown::<Client>(&library["client"])).cloned().collect()
+                }
+                _ => continue,
+            },
             "outcome" | "replaces" if is_unknown::<Outcome>(value) => json!(Outcome::Unknown),
             // Whatever names a target was asked of a proxy.
             "protocol" if is_unknown::<Protocol>(value) => {

@@ -24,8 +24,9 @@ use crate::{
         record::text,
     },
     node::{
-        binary,
+        binary::{self, Binary},
         cgroup::Scope,
+        libraries::Libraries,
         process::{self, Running},
         time,
         tools::{Invocation, ToolRun, Tools},
@@ -71,8 +72,9 @@ pub struct Processes {
     scans: Scans,
     /// A process that has the variables that each image started with, for forks that have wiped their copy.
     images: LruCache<Image, TaskKey>,
-    /// By the inode of the executable and the program's name.
-    clients: LruCache<(u64, String), Option<Client>>,
+    /// By the inode of the executable and the program's name, for a process that has ended before it is described.
+    binaries: LruCache<(u64, String), Binary>,
+    libraries: Libraries,
     /// The outermost PIDs of proxytrace and of what COMMAND started.
     command_pids: LruCache<u32, ()>,
     /// Stands in for proxytrace's outermost PID where that is unknown.
@@ -92,7 +94,8 @@ impl Processes {
             own_settings_bytes: 0,
             scans: Scans::default(),
             images: LruCache::new(REMEMBERED),
-            clients: LruCache::new(REMEMBERED),
+            binaries: LruCache::new(REMEMBERED),
+            libraries: Libraries::default(),
             command_pids: LruCache::new(REMEMBERED),
             own_name: None,
             workloads: Workloads::new(scope),
@@ -241,11 +244,11 @@ impl Processes {
         let root = &files.survey.root;
         let workload = self.workloads.of_process(root, Some(cgroups), pid);
         let mut process = if let Some(record) = &known.record {
-            let client = client_of(record, pid, root, &mut self.clients);
+            let binary = binary_of(record, pid, root, &mut self.binaries, &mut self.libraries);
             let environment = best_environment(&known.environment, record, pid);
-            describe_from_record(record, client, environment)
+            describe_from_record(record, binary, environment)
         } else if let Some(running) = still_running(task, pid) {
-            describe_from_proc(&running, &workload, root, &mut self.tools)
+            describe_from_proc(&running, &workload, root, &mut self.tools, &mut self.libraries)
         } else {
             Process { name: "(unknown)".to_owned(), uid: u32::MAX, ..Process::default() }
         };
@@ -255,13 +258,17 @@ impl Processes {
         process.pid = pid;
         process.started = time::since_boot_to_unix(task.start);
         process.command = known.is_command;
+        let is_running = runs_same_program(task, pid, known.record.as_deref());
+        if is_running && known.record.is_some() {
+            self.libraries.add_from_proc(&mut process, workload.has_own_files());
+        }
         let started = process.started;
         let caller = register(&mut self.kinds, process, workload, files, events);
         known.described = Some((cgroups, caller));
         if let Some(kind) = self.kinds.description(caller.process) {
             let record = known.record.as_deref();
             let process = Process { pid, started, ..kind.clone() };
-            self.stores.note_dialler(&process, record, runs_same_program(task, pid, record), &files.survey.root);
+            self.stores.note_dialler(&process, record, is_running, &files.survey.root);
         }
         Some(caller)
     }
@@ -281,7 +288,7 @@ impl Processes {
         if running.uid == 0 {
             notice_command(files, &running.name, running.pid, &workload);
         }
-        let process = describe_from_proc(running, &workload, &files.survey.root, &mut self.tools);
+        let process = describe_from_proc(running, &workload, &files.survey.root, &mut self.tools, &mut self.libraries);
         register(&mut self.kinds, process, workload, files, events)
     }
 }
@@ -297,41 +304,40 @@ fn runs_same_program(task: TaskKey, pid: u32, record: Option<&ProcessRecord>) ->
         && binary::open(pid, record.map(|record| record.executable_inode), None).is_some()
 }
 
-fn describe_from_record(record: &ProcessRecord, client: Option<Client>, environment: Environment) -> Process {
+fn describe_from_record(record: &ProcessRecord, binary: Binary, environment: Environment) -> Process {
     let ancestors = record.ancestors.iter().map(|ancestor| text(&ancestor.comm).into_owned());
     Process {
         name: name_of(record),
         uid: record.uid,
         parents: process::recorded_parents(ancestors),
         own_network: Some(record.network_namespace) != process::namespace(1, "net"),
-        client,
+        client: binary.client,
+        libraries: binary.libraries,
         environment,
         ..Process::default()
     }
 }
 
-fn client_of(
+fn binary_of(
     record: &ProcessRecord,
     pid: u32,
     root: &Root,
-    cache: &mut LruCache<(u64, String), Option<Client>>,
-) -> Option<Client> {
+    last_seen: &mut LruCache<(u64, String), Binary>,
+    libraries: &mut Libraries,
+) -> Binary {
     let name = name_of(record);
     let key = (record.executable_inode, name.clone());
-    if let Some(client) = cache.get(&key) {
-        return *client;
-    }
     let path = text(&record.path);
     // A container's path means nothing in the node's root.
     let shares_root = Some(record.mount_namespace) == process::namespace(1, "mnt");
     let fallback = if shares_root { Some((root, &*path)) } else { None };
-    let file = binary::open(pid, Some(record.executable_inode), fallback);
-    let was_opened = file.is_some();
-    let client = binary::recognise(&name, &text(&record.executable), file);
-    if was_opened {
-        cache.insert(key, client);
-    }
-    client
+    let Some(file) = binary::open(pid, Some(record.executable_inode), fallback) else {
+        let by_name = || binary::inspect(&name, &text(&record.executable), None);
+        return last_seen.get(&key).cloned().unwrap_or_else(by_name);
+    };
+    let binary = libraries.of_executable(&name, &text(&record.executable), Some(file));
+    last_seen.insert(key, binary.clone());
+    binary
 }
 
 /// The variables that the kernel's scan found or, if it missed some, those in `/proc` while the same program runs.

@@ -4,7 +4,8 @@ use proxytrace_core::{event::Process, text::file_name};
 use proxytrace_sources::node::Root;
 
 use crate::node::{
-    binary,
+    binary::{self, Binary},
+    libraries::Libraries,
     process::{self, Running},
     tools::{Invocation, Tools},
     workload::{Workload, Workloads},
@@ -14,18 +15,19 @@ use crate::node::{
 pub struct Describer {
     workloads: Workloads,
     tools: Tools,
+    libraries: Libraries,
 }
 
 impl Default for Describer {
     fn default() -> Self {
-        Self { workloads: Workloads::new(None), tools: Tools::default() }
+        Self { workloads: Workloads::new(None), tools: Tools::default(), libraries: Libraries::default() }
     }
 }
 
 impl Describer {
     pub fn describe(&mut self, running: &Running, root: &Root) -> Process {
         let workload = self.workloads.of_process(root, None, running.pid);
-        with_workload(describe_from_proc(running, &workload, root, &mut self.tools), workload)
+        with_workload(describe_from_proc(running, &workload, root, &mut self.tools, &mut self.libraries), workload)
     }
 }
 
@@ -33,10 +35,18 @@ pub fn with_workload(process: Process, Workload { pod, container, unit, init }: 
     Process { pod, container, unit, root: init.map(|init| format!("/proc/{init}/root")), ..process }
 }
 
-pub fn describe_from_proc(running: &Running, workload: &Workload, root: &Root, tools: &mut Tools) -> Process {
+pub fn describe_from_proc(
+    running: &Running,
+    workload: &Workload,
+    root: &Root,
+    tools: &mut Tools,
+    libraries: &mut Libraries,
+) -> Process {
     let link = std::fs::read_link(format!("/proc/{}/exe", running.pid)).unwrap_or_default();
     let path = link.to_string_lossy();
     let ancestors: Vec<String> = running.ancestors().map(|ancestor| ancestor.name).collect();
+    let Binary { client, libraries: linked } =
+        libraries.of_executable(&running.name, file_name(&path), binary::open(running.pid, None, None));
     let mut process = Process {
         name: running.name.clone(),
         pid: running.pid,
@@ -44,7 +54,8 @@ pub fn describe_from_proc(running: &Running, workload: &Workload, root: &Root, t
         uid: running.uid,
         parents: process::recorded_parents(ancestors.iter().cloned()),
         own_network: process::namespace(running.pid, "net") != process::namespace(1, "net"),
-        client: binary::recognise(&running.name, file_name(&path), binary::open(running.pid, None, None)),
+        client,
+        libraries: linked,
         environment: process::environment(running.pid),
         ..Process::default()
     };
@@ -60,5 +71,6 @@ pub fn describe_from_proc(running: &Running, workload: &Workload, root: &Root, t
     if let Some(run) = tools.recognise(root, &invocation) {
         run.apply_to(&mut process);
     }
+    libraries.add_from_proc(&mut process, workload.has_own_files());
     process
 }

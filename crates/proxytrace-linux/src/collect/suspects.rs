@@ -3,14 +3,18 @@
 //! A value that a client refuses leads to no connection, so its process is reported without one.
 
 use proxytrace_core::{
+    dialect::Client,
     event::Process,
-    proxy::{Variable, list},
+    proxy::{Variable, Variables, list},
 };
 
 /// Whether some variable or key of the process may be misread, or refused before any dial.
 pub fn may_be_refused(process: &Process) -> bool {
     let variables = process.variables_and_keys();
     if variables.spellings("no_proxy").any(|variable| list::problem(variable.value()).is_some()) {
+        return true;
+    }
+    if process.client.is_some_and(|runtime| may_throw(runtime, &variables)) {
         return true;
     }
     let is_refused = |variable: &Variable| {
@@ -21,4 +25,9 @@ pub fn may_be_refused(process: &Process) -> bool {
             || client.fails_on(&variables, variable)
     };
     variables.proxies().any(|(variable, url)| !url.flaws.is_empty() || is_refused(variable))
+}
+
+/// Whether some library of this runtime throws on an entry of the list.
+fn may_throw(runtime: Client, variables: &Variables) -> bool {
+    Client::all().any(|library| library.runs_on(runtime) && library.fatal_entry(variables).is_some())
 }

@@ -1,19 +1,42 @@
-//! Recognises a client from its program file.
+//! Recognises a client, and the libraries that are linked into it, from its program file.
 
-use std::{fs::File, io::Read, os::unix::fs::MetadataExt};
+use std::{
+    fs::File,
+    io::Read,
+    os::unix::fs::{FileExt, MetadataExt},
+};
 
-use object::{Endianness, elf::FileHeader64, read::elf::FileHeader};
+use object::{
+    Endianness,
+    elf::FileHeader64,
+    read::elf::{FileHeader, SectionHeader},
+};
 use proxytrace_core::{
     catalog,
-    dialect::{Client, Version},
+    dialect::{Client, Library, PackageKind, Version},
 };
-use proxytrace_sources::node::root::Root;
+use proxytrace_sources::{
+    libraries::{go::BuildInfo, versioned_names},
+    node::root::Root,
+};
 use rustix::fs::{Mode, OFlags};
 
 use super::live::open_regular;
 
 const MAX_SECTIONS: usize = 256;
 const MAX_BANNER_OFFSET: u64 = 2 << 20;
+/// A large section is read in pieces of this size, and a small one no further.
+const PIECE_BYTES: u64 = 1 << 20;
+/// A crate's name and version are shorter, so one piece has them whole.
+const OVERLAP_BYTES: u64 = 256;
+const MAX_SEARCHED_BYTES: u64 = 32 << 20;
+
+/// What a program's file shows.
+#[derive(Clone, Default)]
+pub struct Binary {
+    pub client: Option<Client>,
+    pub libraries: Vec<Library>,
+}
 
 /// The running program's file or, once it has exited, the one at `path`, if either has `inode`.
 pub fn open(pid: u32, inode: Option<u64>, path: Option<(&Root, &str)>) -> Option<File> {
@@ -28,25 +51,95 @@ pub fn recognise(name: &str, executable: &str, file: Option<File>) -> Option<Cli
     let Some(file) = file else {
         return catalog::program(name).client.or(Client::from_executable(name, executable));
     };
-    if is_go(&file) {
+    if Sections::of(&file).named(".go.buildinfo").is_some() {
         return Some(Client::GO);
     }
     let client = Client::from_executable(name, executable)?;
     Some(client.of_version(client.banner().and_then(|banner| version_after(banner, file))))
 }
 
-fn is_go(file: &File) -> bool {
-    let data = object::ReadCache::new(file);
-    let has_build_info = || {
-        let header = FileHeader64::<Endianness>::parse(&data).ok()?;
-        let endian = header.endian().ok()?;
-        // The counts are the file's own claims, and size what is read.
-        if header.shnum(endian, &data).ok()? as usize > MAX_SECTIONS {
-            return None;
+/// Like [`recognise`], with the libraries. That may read megabytes, so keep the result.
+pub fn inspect(name: &str, executable: &str, file: Option<File>) -> Binary {
+    let libraries = file.as_ref().map(|file| Sections::of(file).libraries()).unwrap_or_default();
+    Binary { client: recognise(name, executable, file), libraries }
+}
+
+struct Section {
+    name: Vec<u8>,
+    address: u64,
+    offset: u64,
+    size: u64,
+}
+
+/// The sections of an ELF file. Any other file has none.
+struct Sections<'a> {
+    file: &'a File,
+    all: Vec<Section>,
+}
+
+impl<'a> Sections<'a> {
+    fn of(file: &'a File) -> Self {
+        Self { file, all: section_table(file).unwrap_or_default() }
+    }
+
+    fn named(&self, name: &str) -> Option<&Section> {
+        self.all.iter().find(|section| section.name == name.as_bytes())
+    }
+
+    /// At most one piece, from `start` on.
+    fn read(&self, section: &Section, start: u64, length: u64) -> Option<Vec<u8>> {
+        let mut bytes = vec![0; section.size.checked_sub(start)?.min(length).min(PIECE_BYTES) as usize];
+        self.file.read_exact_at(&mut bytes, section.offset.checked_add(start)?).ok()?;
+        Some(bytes)
+    }
+
+    fn read_named(&self, name: &str) -> Option<Vec<u8>> {
+        self.read(self.named(name)?, 0, PIECE_BYTES)
+    }
+
+    fn read_at_address(&self, address: u64, length: u64) -> Option<Vec<u8>> {
+        let is_in = |section: &&Section| section.address != 0 && address.wrapping_sub(section.address) < section.size;
+        let section = self.all.iter().find(is_in)?;
+        self.read(section, address.wrapping_sub(section.address), length)
+    }
+
+    fn libraries(&self) -> Vec<Library> {
+        if let Some(section) = self.read_named(".go.buildinfo") {
+            let info = BuildInfo::parse(&section, |address, length| self.read_at_address(address, length));
+            return info.map(|info| info.libraries()).unwrap_or_default();
         }
-        header.sections(endian, &data).ok()?.section_by_name(endian, b".go.buildinfo").map(|_| ())
-    };
-    has_build_info().is_some()
+        let compilers = self.read_named(".comment").unwrap_or_default();
+        let is_rust = compilers.split(|byte| *byte == 0).any(|line| line.starts_with(b"rustc "));
+        match self.named(".rodata") {
+            Some(constants) if is_rust => self.crates_in(constants),
+            _ => Vec::new(),
+        }
+    }
+
+    /// A Rust program has the path of each source file that can panic.
+    fn crates_in(&self, constants: &Section) -> Vec<Library> {
+        let starts = (0..constants.size.min(MAX_SEARCHED_BYTES)).step_by((PIECE_BYTES - OVERLAP_BYTES) as usize);
+        let pieces = starts.map_while(|start| self.read(constants, start, PIECE_BYTES));
+        pieces.flat_map(|piece| versioned_names::find(PackageKind::Crate, &piece)).collect()
+    }
+}
+
+fn section_table(file: &File) -> Option<Vec<Section>> {
+    let data = object::ReadCache::new(file);
+    let header = FileHeader64::<Endianness>::parse(&data).ok()?;
+    let endian = header.endian().ok()?;
+    // The counts are the file's own claims, and size what is read.
+    if header.shnum(endian, &data).ok()? as usize > MAX_SECTIONS {
+        return None;
+    }
+    let table = header.sections(endian, &data).ok()?;
+    let sections = table.iter().map(|section| Section {
+        name: table.section_name(endian, section).unwrap_or_default().to_vec(),
+        address: section.sh_addr(endian),
+        offset: section.sh_offset(endian),
+        size: section.sh_size(endian),
+    });
+    Some(sections.collect())
 }
 
 /// The version in a text of the file that starts with the banner, such as `curl 7.88.1 (x86_64…`.

@@ -5,6 +5,7 @@ pub(crate) mod binary;
 pub mod cgroup;
 mod cgroup_path;
 mod hierarchies;
+pub(crate) mod libraries;
 pub mod live;
 pub mod logs;
 pub mod pod;

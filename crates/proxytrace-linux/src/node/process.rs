@@ -16,6 +16,7 @@ const MAX_ENVIRONMENT_BYTES: u64 = 4 << 20;
 const MAX_ARGUMENT_BYTES: u64 = 64 << 10;
 const MAX_MAPS_BYTES: u64 = 4 << 20;
 const MAX_ANCESTORS: usize = 16;
+const MAX_DESCRIPTORS: usize = 512;
 const COMM_LENGTH: usize = 15;
 
 pub struct Running {
@@ -100,6 +101,13 @@ pub fn mapped_files(pid: u32) -> Vec<String> {
     let maps = read_limited(pid, "maps", MAX_MAPS_BYTES).unwrap_or_default();
     let text = String::from_utf8_lossy(&maps);
     distinct(text.lines().filter_map(|line| Some(line[line.find('/')?..].to_owned())))
+}
+
+/// The paths of the files that the process has open, among its first descriptors.
+#[expect(clippy::disallowed_methods, reason = "a JVM opens its jars first, and they only add to a finding")]
+pub fn open_files(pid: u32) -> Vec<String> {
+    let descriptors = fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten().take(MAX_DESCRIPTORS);
+    descriptors.filter_map(|entry| fs::read_link(entry.path()).ok()?.into_os_string().into_string().ok()).collect()
 }
 
 /// One variable that is not a proxy setting. It may hold secrets, and never enters an event.

@@ -68,7 +68,7 @@ pub fn add_from_proc(launch: &mut Launch, pid: u32) {
 }
 
 /// The path inside the process's own root.
-fn executable(pid: u32) -> Option<String> {
+pub(super) fn executable(pid: u32) -> Option<String> {
     let link = fs::read_link(format!("/proc/{pid}/exe")).ok()?;
     // A process that has only called `chroot` has paths that start with its root.
     let root = fs::read_link(format!("/proc/{pid}/root")).ok()?;

@@ -4,7 +4,7 @@ use std::net::{IpAddr, SocketAddr};
 
 use proxytrace_core::{
     catalog::{Destination, ports},
-    dialect::{Client, ClientRoute},
+    dialect::{Client, ClientRoute, Library},
     event::{Answer, Course, Exchange, LoginOffer, Micros, Outcome, Protocol, Reply},
     proxy::Variables,
     target::{Scheme, Target, Url, is_public},
@@ -92,6 +92,12 @@ pub struct Attempt<'a> {
     pub taken_by: Option<&'a str>,
     pub protocol: Option<Protocol>,
     pub client: Option<Client>,
+    /// The client that its request's User-Agent named.
+    pub user_agent: Option<Client>,
+    /// The process's library that `client` stands for.
+    pub library: Option<&'a Library>,
+    /// Only the route suggests that library.
+    pub is_library_inferred: bool,
     pub evidence: Evidence<'a>,
     /// What became of its tunnels or TLS connections. `None` if no end was recorded.
     pub courses: Option<&'a Courses>,
@@ -127,6 +133,9 @@ impl<'a> Attempt<'a> {
             taken_by: None,
             protocol: None,
             client: actor.process.client,
+            user_agent: None,
+            library: None,
+            is_library_inferred: false,
             evidence,
             courses: None,
             second_sign: None,

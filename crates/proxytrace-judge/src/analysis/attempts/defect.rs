@@ -1,7 +1,7 @@
 //! The ways in which a setting can be wrong whatever the target.
 
 use proxytrace_core::{
-    dialect::Client,
+    dialect::{Client, Library},
     event::Assignment,
     proxy::{Flaw, Variable},
 };
@@ -23,6 +23,8 @@ pub enum Defect<'a> {
     NoScheme(&'a Variable),
     /// This client fails on the value before it dials.
     Unusable(Client, &'a Variable),
+    /// This library throws on an entry of the list. `is_present` says that the process is known to have it.
+    FatalEntry { library: Library, list: &'a Variable, entry: &'a str, is_present: bool },
     /// Java's list has commas, where Java expects `|`.
     Commas(&'a Variable),
     /// A second manifest for the same pod has this other value.
@@ -38,6 +40,7 @@ impl<'a> Defect<'a> {
     pub fn is_harmless(self, client: Option<Client>) -> bool {
         match self {
             Self::NoPort(_) | Self::NoScheme(_) => true,
+            Self::FatalEntry { is_present, .. } => !is_present,
             Self::FlawedUrl(variable, _) => client.zip(variable.url()).is_some_and(|(client, url)| client.uses(&url)),
             _ => false,
         }
@@ -53,6 +56,7 @@ impl<'a> Defect<'a> {
             | Self::NoPort(variable)
             | Self::NoScheme(variable)
             | Self::Unusable(_, variable)
+            | Self::FatalEntry { list: variable, .. }
             | Self::Commas(variable)
             | Self::Outdated(variable, _) => variable,
         }

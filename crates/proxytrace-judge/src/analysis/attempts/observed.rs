@@ -7,7 +7,7 @@ use proxytrace_core::{
 
 use super::{
     attempt::{Attempt, Evidence, Trend},
-    block_pages, courses, lookups, mesh, pod_probes,
+    block_pages, courses, libraries, lookups, mesh, pod_probes,
     rows::{self, ActorRow},
     scans::Scans,
     status::{Excuse, Status},
@@ -106,6 +106,7 @@ fn connection<'a>(context: &Context<'a>, row: &ConnectionRow<'a>) -> Attempt<'a>
     let evidence = |outcome| Evidence::Connection { peer: key.peer, outcome, reply: tally.reply.as_ref() };
     let mut attempt = Attempt {
         client: program_as_client.or(request.and_then(|request| request.client)).or(actor.process.client),
+        user_agent: request.and_then(|request| request.client),
         sent_credentials: tally.credentials,
         had_login_step: tally.had_login_step,
         protocol,
@@ -147,6 +148,7 @@ fn classify_all(context: &Context, attempts: &mut [Attempt]) {
     attempts.sort_by_key(|attempt| attempt.actor.process.id);
     for attempt in attempts {
         attempt.internal = classify(context, attempt);
+        libraries::choose(attempt);
     }
 }
 

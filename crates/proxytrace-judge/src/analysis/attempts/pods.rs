@@ -21,6 +21,7 @@ use proxytrace_core::{
 use super::{
     attempt::{Attempt, Evidence},
     defect::Defect,
+    libraries,
 };
 use crate::analysis::{
     actors::Actor,
@@ -140,12 +141,16 @@ fn misled_client(context: &Context, actor: &Actor, target: &Target) -> Option<Cl
 /// The attempt to reach this internal host, if the actor would send it to a proxy.
 fn proxied<'a>(context: &Context, actor: &'a Actor<'a>, destination: Destination, host: Host) -> Option<Attempt<'a>> {
     let target = Target::new(host, Scheme::Https.default_port());
-    let proxy = proxy_for(context, actor, &target)?.url()?.target?;
+    let is_api_server = matches!(destination, Destination::ApiEndpoint | Destination::ServiceRange);
+    let library = libraries::for_api_server(actor).filter(|_| is_api_server);
+    let client = library.map(|library| library.client).or(actor.process.client);
+    let proxy = proxy_for(context, actor, client, &target)?.url()?.target?;
     let known = context.cluster.classify(&target, None, &actor.process)?;
     let is_assumed = context.cluster.range_of(&target.host).is_some_and(|range| range.assumed)
         && destination == Destination::ServiceRange;
     Some(Attempt {
-        client: actor.process.client.or(misled_client(context, actor, &target)),
+        client: client.or(misled_client(context, actor, &target)),
+        library,
         target: Some(target),
         proxy: Some(proxy),
         internal: Some(Internal { confidence: Confidence::Certain, ..known }),
@@ -154,8 +159,13 @@ fn proxied<'a>(context: &Context, actor: &'a Actor<'a>, destination: Destination
 }
 
 /// The variable whose proxy the actor would use for this target, if it would use one.
-fn proxy_for<'a>(context: &Context, actor: &'a Actor<'a>, target: &Target) -> Option<&'a Variable> {
-    let Some(client) = actor.process.client else {
+fn proxy_for<'a>(
+    context: &Context,
+    actor: &'a Actor<'a>,
+    client: Option<Client>,
+    target: &Target,
+) -> Option<&'a Variable> {
+    let Some(client) = client else {
         return proxy_of_any_client(context, actor, target);
     };
     [Scheme::Https, Scheme::Http].into_iter().find_map(|scheme| {

@@ -1,7 +1,7 @@
 //! The types that say why a fault happened, and what would mend it.
 
 use proxytrace_core::{
-    dialect::Client,
+    dialect::{Client, Library},
     event::Assignment,
     proxy::{Flaw, ProxyUrl, Tool, Variable},
     target::Scheme,
@@ -122,6 +122,13 @@ pub enum Reason<'a> {
     ServesBothSchemes(&'a Variable),
     /// The client cannot use the proxy in this variable.
     Unusable(Client, &'a Variable),
+    /// This library throws on an entry of the list. `is_present` says that the process is known to have it.
+    FatalEntry {
+        library: Library,
+        list: &'a Variable,
+        entry: &'a str,
+        is_present: bool,
+    },
     /// This list of Java's has commas, where Java expects `|`.
     CommasInJavaList(&'a Variable),
     /// The blamed line is in a second manifest for the same pod.
@@ -193,6 +200,7 @@ impl Reason<'_> {
             | Self::IgnoresVariables(_)
             | Self::VariableUnread(..)
             | Self::EntryNotMatched(..)
+            | Self::FatalEntry { .. }
             | Self::ExemptsNothing(_)
             | Self::ListUnread(..)
             | Self::EntryIgnored { .. }

@@ -47,6 +47,9 @@ pub fn cause<'a>(context: &Context, attempt: &Attempt<'a>) -> RootCause<'a> {
             let remedy = if lacks_scheme { at_proxy::corrected_url(variable) } else { Remedy::None };
             RootCause::new(Reason::Unusable(client, variable)).at(actor.origin(variable)).mended_by(remedy)
         }
+        Defect::FatalEntry { library, list, entry, is_present } => {
+            RootCause::new(Reason::FatalEntry { library, list, entry, is_present }).at(actor.origin(list))
+        }
         Defect::Commas(list) => {
             let remedy = Remedy::SetKeys { keys: Vec::new(), exempts: list.tool() };
             RootCause::new(Reason::CommasInJavaList(list)).at(actor.origin(list)).mended_by(remedy)

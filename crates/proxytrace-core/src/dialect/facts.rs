@@ -1,5 +1,7 @@
 //! What a file in `clients/` says of its library, apart from the rules of its dialects.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 
 use super::{url_rules::UrlForm, version::Version};
@@ -8,7 +10,7 @@ use crate::runtime::Runtime;
 /// A library, or a program with rules of its own.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Library {
+pub(super) struct Facts {
     /// Traces hold this name, so it can never change.
     pub name: String,
     /// Its name in a sentence.
@@ -17,9 +19,14 @@ pub(super) struct Library {
     pub source: Option<String>,
     /// Whose rules choose its trust store.
     pub trust: Option<Runtime>,
+    /// The name of the interpreter whose programs may have it.
+    pub runs_on: Option<String>,
     /// It keeps its own rules, whichever library its User-Agent names.
     #[serde(default)]
     pub is_program: bool,
+    /// It dials nothing but the API server of Kubernetes.
+    #[serde(default)]
+    pub is_for_api_server: bool,
     /// It has no rules of its own, and may follow any of these dialects.
     #[serde(default)]
     pub one_of: Vec<String>,
@@ -34,7 +41,7 @@ pub(super) struct Library {
     pub advice: Advice,
 }
 
-/// The signs by which a library is recognised. In each, a final `*` stands for any ending.
+/// The signs by which a library is recognised. In an executable or a User-Agent, a final `*` is any ending.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct FoundBy {
@@ -44,6 +51,29 @@ pub(super) struct FoundBy {
     pub user_agents: Vec<String>,
     /// The text in the executable that its version follows.
     pub banner: Option<String>,
+    /// The options with which its runtime turns it on, on the command line or in `NODE_OPTIONS`.
+    pub options: Vec<String>,
+    /// The variables with which its runtime turns it on, when they are `1`.
+    pub variables: Vec<String>,
+    /// The names of its packages.
+    pub packages: BTreeMap<PackageKind, Vec<String>>,
+    /// Only the releases below this one count.
+    pub below: Option<Version>,
+}
+
+/// The ways in which a library is shipped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum PackageKind {
+    /// A module in a Go program's build information. Go itself is the module `go`.
+    Go,
+    /// A crate whose folder a Rust program names in its panics.
+    Crate,
+    Python,
+    Npm,
+    Jar,
+    /// A shared object that the process has loaded, by its name before `.so`.
+    SharedObject,
 }
 
 /// What a person can do where no variable helps.
@@ -52,6 +82,8 @@ pub(super) struct FoundBy {
 pub struct Advice {
     pub to_use_proxy: Option<String>,
     pub to_go_direct: Option<String>,
+    /// For a client that asks the proxy for an `https://` URL without a tunnel.
+    pub to_open_tunnel: Option<String>,
 }
 
 /// What it takes for a client to answer a challenge other than Basic.
