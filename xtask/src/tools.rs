@@ -74,7 +74,8 @@ pub fn lab_packages(shell: &Shell) -> Result<()> {
     let clients =
         ["curl", "wget", "golang-go", "python3", "socat", "openssl", "sudo", "perl", "libfaketime", "bsdutils"];
     let readers = ["git", "python3-pip", "dnf", "default-jdk-headless", "cron", "systemd", "openssh-client"];
-    let mut packages = [&tools[..], &clients, &readers].concat();
+    let libraries = ["node-axios", "python3-aiohttp", "python3-httpx"];
+    let mut packages = [&tools[..], &clients, &readers, &libraries].concat();
     // Their makers' own packages conflict with Debian's.
     for (program, package) in [("npm", "npm"), ("kubectl", "kubernetes-client")] {
         if !exists(shell, program) {

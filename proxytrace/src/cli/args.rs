@@ -178,6 +178,12 @@ pub struct Fix {
     /// Write the files, after a question; the old ones go to /var/lib/proxytrace
     #[arg(long)]
     pub apply: bool,
+    /// Run COMMAND with the planned variables, and write nothing; the exit status is COMMAND's
+    #[arg(long = "try", requires = "command", conflicts_with_all = ["apply", "undo", "root", "ca"])]
+    pub try_command: bool,
+    /// With --try, the command to run
+    #[arg(last = true, value_name = "COMMAND", requires = "try_command")]
+    pub command: Vec<OsString>,
     /// Restore the files of the last --apply
     #[arg(long, conflicts_with_all = ["trace", "proxy", "config", "ca"])]
     pub undo: bool,

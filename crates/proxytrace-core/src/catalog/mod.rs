@@ -2,6 +2,7 @@
 //!
 //! No other module knows a distribution or a program by name. They ask for its properties.
 
+pub mod add_ons;
 mod cluster_config;
 pub mod config_tools;
 mod distribution;
@@ -16,6 +17,7 @@ mod programs;
 pub mod registries;
 pub mod runtimes;
 pub mod sos;
+pub mod starters;
 pub mod system_stores;
 mod tools;
 pub mod trust_redirects;

@@ -43,6 +43,8 @@ pub const TOOLS: &[Program] = &[
     tool(&["snapd"], Tool::Snapd, Some(Client::SNAPD)),
     tool(&["java"], Tool::Java, Some(Client::JAVA)),
     tool(&["kubectl", "helm", "oc", "k9s"], Tool::Kubeconfig, Some(Client::GO)),
+    // A plugin may be written in any language.
+    tool(&["kubectl-*"], Tool::Kubeconfig, None),
 ];
 
 /// The client that a tool uses, if that is known without reading its binary.

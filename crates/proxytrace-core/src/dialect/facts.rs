@@ -84,6 +84,10 @@ pub struct Advice {
     pub to_go_direct: Option<String>,
     /// For a client that asks the proxy for an `https://` URL without a tunnel.
     pub to_open_tunnel: Option<String>,
+    /// For a client that sends no Basic login with `CONNECT` by default.
+    pub to_log_in_to_tunnel: Option<String>,
+    /// For a client that looks a name up, and matches its list against the address.
+    pub to_match_name: Option<String>,
 }
 
 /// What it takes for a client to answer a challenge other than Basic.

@@ -22,7 +22,7 @@ pub use exchange::{Author, Doubt, Exchange, Inspection, Step, TlsFlaw};
 pub use login::{LoginOffer, LoginScheme};
 pub use node::{Mirror, MirrorKind, Node, Peer, Range, Role, Route, Sourced, Stage};
 pub use options::{Mode, Options, Overrides, ProbeRun};
-pub use process::{Completeness, Environment, OwnSettings, Process, ProcessId};
+pub use process::{Completeness, Environment, Handover, HandoverKind, OwnSettings, Process, ProcessId};
 pub use recording::{ClockStep, End, Header, Lost, OBJECTS};
 use schemars::JsonSchema;
 pub use segment::{Boot, Carried, Counted, Intermittent, Segment, Traffic, Tries};
@@ -31,7 +31,7 @@ pub use settings::{
     Assignment, Consumer, ConsumerKind, NEVER_EXPORTED, PAM_HAS_STOPPED, Problem, Settings, Syntax, at_line,
 };
 pub use spec::{Reference, Spec};
-pub use traffic::{Answer, Connection, Existing, Lookup, Outcome, Protocol, Reply, Request};
+pub use traffic::{Answer, Connection, Existing, Lookup, Outcome, Protocol, Reply, Request, RequestFlaw};
 pub use trust::{
     Authority, Family, Holder, Origin, Source, SourceKind, Standing, TrustAudit, TrustCheck, TrustLine, TrustSettings,
     TrustStore,

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     dialect::{Client, Library},
-    proxy::{Variable, Variables},
+    proxy::{Purpose, Variable, Variables},
 };
 
 pub type ProcessId = u32;
@@ -41,6 +41,9 @@ pub struct Process {
     /// The names of the process's ancestors, nearest first.
     #[serde(skip_serializing_if = "is_default")]
     pub parents: Vec<String>,
+    /// Where among its ancestors its proxy variables came in, and where others were lost.
+    #[serde(skip_serializing_if = "is_default")]
+    pub handovers: Vec<Handover>,
     /// The process is COMMAND, or descends from it.
     #[serde(skip_serializing_if = "is_default")]
     pub command: bool,
@@ -56,9 +59,37 @@ pub struct Process {
     /// The known HTTP libraries that the program has in it, beside it or open. It need not use them all.
     #[serde(skip_serializing_if = "is_default")]
     pub libraries: Vec<Library>,
+    /// The name under which the program is known to ignore the proxy variables, such as `prometheus`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub ignores_variables_as: Option<String>,
     pub environment: Environment,
     #[serde(skip_serializing_if = "is_default")]
     pub own_settings: OwnSettings,
+}
+
+/// An ancestor, in the same unit, container or login, that passed on other proxy variables than it was started with.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct Handover {
+    /// The ancestor's program.
+    pub ancestor: String,
+    pub change: HandoverKind,
+    /// The names of the variables.
+    pub variables: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum HandoverKind {
+    /// The ancestor lacked the values that the process has.
+    Set,
+    /// The ancestor had variables that the process lacks.
+    Dropped,
+}
+
+impl Handover {
+    pub fn has_variable_for(&self, purpose: Purpose) -> bool {
+        self.variables.iter().any(|name| Purpose::of(name) == Some(purpose))
+    }
 }
 
 /// The keys that a program had in its own configuration when it started.

@@ -36,6 +36,9 @@ pub struct Connection {
     /// What the client asked of the peer, if that was recognised.
     #[serde(default, skip_serializing_if = "is_default")]
     pub request: Option<Request>,
+    /// The name that the process had looked up, if it then asked the proxy for that name's address.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub target_name: Option<Host>,
     pub outcome: Outcome,
     /// The request carried credentials for the proxy.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -117,9 +120,33 @@ pub struct Request {
     /// The client, as recognised from the `User-Agent` header.
     #[serde(default, skip_serializing_if = "is_default")]
     pub client: Option<Client>,
+    /// What is wrong with the request itself.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub flaw: Option<RequestFlaw>,
+}
+
+/// A way in which a client miswrites its request to a proxy. No setting of the proxy is meant to serve these.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum RequestFlaw {
+    /// It asks for an `https://` URL as it would for an `http://` one, and opens no tunnel.
+    NoTunnel,
+    /// It asks for a socket in the client's own file system.
+    LocalSocket,
+    /// It asks for a tunnel to a URL, such as gRPC's `dns:///HOST:PORT`.
+    UrlAsTarget,
+    /// It asks for a tunnel to an IPv6 address that lacks its brackets.
+    BareIpv6,
+    /// It asks for a tunnel to a port without a host, or to a host without a port.
+    IncompleteTarget,
 }
 
 impl Request {
+    /// A request that is well formed, and names no client.
+    pub fn new(protocol: Protocol, target: Option<Target>) -> Self {
+        Self { protocol, target, client: None, flaw: None }
+    }
+
     /// Whether the request has a form that only a proxy is sent. Any server may get a TLS hello.
     pub fn is_for_proxy(&self) -> bool {
         self.protocol != Protocol::Tls

@@ -8,6 +8,7 @@ mod no_proxy;
 mod overrun;
 pub mod placeholder;
 mod pool;
+pub mod spelling;
 pub mod tool;
 mod url;
 pub mod value;

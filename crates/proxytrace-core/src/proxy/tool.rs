@@ -27,6 +27,19 @@ const JAVA_LIST: &str = "http.nonProxyHosts";
 pub const JAVA_UNREAD_LIST: &str = "https.nonProxyHosts";
 /// The properties that Java falls back on, in this order.
 pub const JAVA_FALLBACKS: [&str; 2] = ["proxyHost", "socksProxyHost"];
+/// Every property that has a part in Java's choice of a proxy, or that people expect to.
+pub const JAVA_PROPERTIES: [&str; 10] = [
+    "https.proxyHost",
+    "https.proxyPort",
+    "http.proxyHost",
+    "http.proxyPort",
+    JAVA_LIST,
+    JAVA_UNREAD_LIST,
+    "proxyHost",
+    "proxyPort",
+    "socksProxyHost",
+    "socksProxyPort",
+];
 /// The key that names a script which prints apt's proxy.
 pub const APT_SCRIPT: &str = "Acquire::http::Proxy-Auto-Detect";
 /// The key that turns wget's proxy on or off.

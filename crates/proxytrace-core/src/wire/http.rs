@@ -1,10 +1,12 @@
 //! Reads requests to an HTTP proxy, and its replies. A head may be cut off anywhere.
 
+use std::net::Ipv6Addr;
+
 use super::{Verdict, challenge, phrase::common_words};
 use crate::{
     catalog::filters::FILTERS,
     dialect::Client,
-    event::{Outcome, Protocol, Reply, Request},
+    event::{Outcome, Protocol, Reply, Request, RequestFlaw},
     target::{Host, Target, Url},
 };
 
@@ -50,11 +52,14 @@ pub fn is_unfinished(reply: &[u8]) -> bool {
 pub fn request(head: &[u8]) -> Option<(Request, bool)> {
     let (line, headers) = split_head(head);
     let (method, rest) = line.split_once(' ')?;
-    let (protocol, target) = if method == "CONNECT" {
-        (Protocol::Connect, target_of_connect(rest))
+    let (protocol, mut target, flaw) = if method == "CONNECT" {
+        (Protocol::Connect, target_of_connect(rest), flaw_of_connect(rest))
     } else {
-        (Protocol::Http, target_of_uri(rest))
+        (Protocol::Http, target_of_uri(rest), flaw_of_uri(rest))
     };
+    if matches!(flaw, Some(RequestFlaw::LocalSocket | RequestFlaw::UrlAsTarget | RequestFlaw::IncompleteTarget)) {
+        target = None;
+    }
     let is_whole_line = head.contains(&b'\n') && rest.contains(" HTTP/");
     if target.is_none() && !is_whole_line {
         return None;
@@ -63,7 +68,7 @@ pub fn request(head: &[u8]) -> Option<(Request, bool)> {
     // A header with a long token may be cut off and fail to parse, so search the bytes for its name.
     let name = b"\nproxy-authorization:";
     let credentials = head.windows(name.len()).any(|window| window.eq_ignore_ascii_case(name));
-    Some((Request { protocol, target, client }, credentials))
+    Some((Request { protocol, target, client, flaw }, credentials))
 }
 
 /// `rest` is what follows the method.
@@ -71,6 +76,39 @@ fn target_of_connect(rest: &str) -> Option<Target> {
     // Several clients send an IPv6 address without its brackets.
     let (host, port) = rest.rsplit_once(' ')?.0.rsplit_once(':')?;
     Target::from_authority(&format!("{}:{port}", Host::new(host).bracketed()))
+}
+
+/// `rest` is what follows the method.
+fn flaw_of_connect(rest: &str) -> Option<RequestFlaw> {
+    let (asked, _) = rest.rsplit_once(" HTTP/")?;
+    if is_local_socket(asked) {
+        return Some(RequestFlaw::LocalSocket);
+    }
+    if asked.contains(":/") || asked.contains(":%2F") {
+        return Some(RequestFlaw::UrlAsTarget);
+    }
+    match asked.rsplit_once(':') {
+        None | Some(("", _) | (_, "")) => Some(RequestFlaw::IncompleteTarget),
+        Some((host, _)) if host.parse::<Ipv6Addr>().is_ok() => Some(RequestFlaw::BareIpv6),
+        Some(_) => None,
+    }
+}
+
+/// `rest` is what follows the method.
+fn flaw_of_uri(rest: &str) -> Option<RequestFlaw> {
+    let (scheme, after_scheme) = rest.split_once("://")?;
+    if scheme.ends_with("unix") || is_local_socket(after_scheme) {
+        return Some(RequestFlaw::LocalSocket);
+    }
+    if scheme.eq_ignore_ascii_case("https") || scheme.eq_ignore_ascii_case("wss") {
+        return Some(RequestFlaw::NoTunnel);
+    }
+    None
+}
+
+/// Go escapes the slashes and the `@` of what it takes for a host.
+fn is_local_socket(asked: &str) -> bool {
+    ["unix:", "unix-abstract:", "/", "%2F", "%2f", "@", "%40"].iter().any(|start| asked.starts_with(start))
 }
 
 /// `rest` is what follows the method.

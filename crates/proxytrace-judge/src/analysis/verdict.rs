@@ -31,6 +31,7 @@ codes! {
     ProxyRefused = "proxy-refused",
     ProxyAuth = "proxy-auth",
     ProxyScheme = "proxy-scheme",
+    ClientDefect = "client-defect",
     TlsRejected = "tls-rejected",
     TunnelCut = "tunnel-cut",
     NotTheProxy = "not-the-proxy",

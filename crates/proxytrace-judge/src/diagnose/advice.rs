@@ -2,14 +2,14 @@
 
 use ipnet::IpNet;
 use proxytrace_core::{
-    catalog::{self, Bypass, ports},
-    dialect::Client,
-    event::{Answer, Assignment, Outcome, Syntax},
+    catalog::{self, Bypass, add_ons::AddOn, ports},
+    dialect::{Client, Library},
+    event::{Answer, Assignment, Outcome, RequestFlaw, Syntax},
     proxy::{NoProxyList, Variables},
     target::Scheme,
 };
 
-use super::{exchange, logins, phrases, tunnels};
+use super::{ancestors, exchange, logins, neighbours, phrases, tunnels};
 use crate::analysis::{
     attempts::Attempt,
     causes::{Reason, Remedy},
@@ -26,7 +26,11 @@ pub fn of(context: &Context, group: &FaultGroup) -> Vec<String> {
     if let Some(advice) = exchange::advice(group) {
         return vec![advice.to_owned()];
     }
-    let mut advice: Vec<String> = for_symptom(context, group).iter().map(|text| text.to_string()).collect();
+    let mut advice = Vec::new();
+    if !neighbours::contradicts_usual_advice(group) {
+        advice.extend(for_symptom(context, group).iter().map(|text| text.to_string()));
+    }
+    advice.extend(neighbours::advice(group));
     advice.extend(tunnels::advice(context, group));
     let actor = group.actor();
     if actor.running_with.is_some() && !actor.is_login_shell() {
@@ -40,6 +44,8 @@ pub fn of(context: &Context, group: &FaultGroup) -> Vec<String> {
     }
     advice.extend(for_sidecar(context, group));
     advice.extend(for_reason(context, group));
+    advice.extend(for_libraries(group));
+    advice.extend(for_add_on(group));
     advice
 }
 
@@ -127,6 +133,35 @@ fn for_failure_without_proxy(context: &Context, attempt: &Attempt) -> &'static [
     }
 }
 
+/// The add-on's own setting, where the cause is another.
+fn for_add_on(group: &FaultGroup) -> Option<String> {
+    let add_on = group.actor().add_on()?;
+    if group.lead().symptom != Symptom::ExternalDirect || matches!(group.cause.reason, Reason::AddOnIgnoresVariables(_))
+    {
+        return None;
+    }
+    Some(format!("{}: {}", phrases::ignores_variables(add_on), way_to_proxy(add_on)))
+}
+
+fn way_to_proxy(add_on: &AddOn) -> &str {
+    add_on.setting.as_deref().unwrap_or(
+        "it has no setting for a proxy, so send its connections through a transparent relay, such as redsocks or an egress gateway",
+    )
+}
+
+/// New variables do nothing for a library that ignores them, and the process may use one.
+fn for_libraries(group: &FaultGroup) -> Vec<String> {
+    if !matches!(group.cause.remedy, Remedy::AddProxy(_)) || group.lead().attempt.library.is_some() {
+        return Vec::new();
+    }
+    let libraries = group.actor().process.libraries.iter().filter(|library| !library.is_shared);
+    let ignoring = libraries.filter(|library| library.client.ignores_variables());
+    let advise = |library: &Library| {
+        Some(format!("if it uses {library}, which it has, also {}", library.client.advice().to_use_proxy.as_ref()?))
+    };
+    ignoring.filter_map(advise).collect()
+}
+
 fn for_sidecar(context: &Context, group: &FaultGroup) -> Option<String> {
     let fault = group.lead();
     if fault.symptom != Symptom::ProxyRefused(Refusal::Sidecar) {
@@ -185,6 +220,22 @@ fn for_reason(context: &Context, group: &FaultGroup) -> Option<String> {
                 "give such a program a list without {entry}; other clients may need that entry, so keep it for them"
             ));
         }
+        Reason::MiswrittenRequest(flaw) => for_request(group.lead().attempt, *flaw),
+        Reason::OnlyAddressMatched { .. } => {
+            let own = group.lead().attempt.client.and_then(|client| client.advice().to_match_name.as_deref());
+            let rest = own.unwrap_or("list the range that it lies in, if there is one");
+            return Some(format!("an entry for the address works only until the name gets another, so {rest}"));
+        }
+        Reason::NoLoginForTunnels(client) => client.advice().to_log_in_to_tunnel.as_deref()?,
+        Reason::DroppedByAncestor(handover) => return Some(ancestors::advice_on_loss(handover)),
+        Reason::SetByAncestor(handover) => {
+            return Some(format!("correct the value in {}, or in a file that it reads", handover.ancestor));
+        }
+        Reason::KubeconfigProxyIgnored(key) => {
+            let url = key.url()?.corrected(None)?;
+            return Some(format!("give this one command that proxy as a variable: put HTTPS_PROXY={url} before it"));
+        }
+        Reason::AddOnIgnoresVariables(add_on) => way_to_proxy(add_on),
         Reason::ReadsNoList(client) => client.advice().to_go_direct.as_deref()?,
         Reason::IgnoresVariables(Client::JAVA) if matches!(group.cause.remedy, Remedy::SetKeys { .. }) => {
             return None;
@@ -204,6 +255,20 @@ fn for_reason(context: &Context, group: &FaultGroup) -> Option<String> {
         _ => return None,
     };
     Some(text.to_owned())
+}
+
+fn for_request(attempt: &Attempt, flaw: RequestFlaw) -> &'static str {
+    match flaw {
+        RequestFlaw::NoTunnel => {
+            let own = attempt.client.and_then(|client| client.advice().to_open_tunnel.as_deref());
+            own.unwrap_or("upgrade its HTTP library, or give that a proxy agent which opens a tunnel")
+        }
+        RequestFlaw::LocalSocket => "upgrade the program, or run it without the proxy variables",
+        RequestFlaw::UrlAsTarget | RequestFlaw::IncompleteTarget => {
+            "give the program its server as HOST:PORT, or upgrade it"
+        }
+        RequestFlaw::BareIpv6 => "use the host's name in place of its address, or upgrade the client",
+    }
 }
 
 /// A unit's line, rewritten so that systemd reads it. The result holds no password.

@@ -1,7 +1,7 @@
 //! The one sentence that says what went wrong, such as "kube-apiserver sends cluster traffic to the proxy".
 
 use proxytrace_core::{
-    event::Answer,
+    event::{Answer, RequestFlaw},
     text::{distinct, list},
 };
 
@@ -117,6 +117,16 @@ fn sentence(context: &Context, groups: &[&FaultGroup]) -> String {
         }
         Symptom::ProxyScheme { spoken, .. } => {
             format!("{} {} to a proxy that does not", programs.with_verb("speak"), phrases::protocol(spoken))
+        }
+        Symptom::ClientDefect(flaw) => {
+            let what = match flaw {
+                RequestFlaw::NoTunnel => format!("{targets} without a tunnel"),
+                RequestFlaw::LocalSocket => "a local socket".to_owned(),
+                RequestFlaw::UrlAsTarget => "a tunnel to a URL".to_owned(),
+                RequestFlaw::BareIpv6 => format!("{targets} without the brackets"),
+                RequestFlaw::IncompleteTarget => "a target that lacks its host or its port".to_owned(),
+            };
+            format!("{} the proxy for {what}, and {}", programs.with_verb("ask"), programs.verb("fail"))
         }
         Symptom::TlsRejected if attempt.exchange.is_some_and(|exchange| exchange.fatal_flaw.is_some()) => {
             format!("{name} would refuse the TLS handshake with {targets}")

@@ -24,6 +24,7 @@ pages! {
     "proxy-refused",
     "proxy-auth",
     "proxy-scheme",
+    "client-defect",
     "tls-rejected",
     "tunnel-cut",
     "not-the-proxy",

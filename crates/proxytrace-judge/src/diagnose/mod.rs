@@ -1,6 +1,7 @@
 //! Puts the analysis into words. It decides nothing, so the report of a trace has the findings of the live run.
 
 mod advice;
+mod ancestors;
 mod anonymized;
 mod evidence;
 pub mod exchange;
@@ -11,6 +12,7 @@ pub(crate) mod headline;
 mod logins;
 mod manual;
 mod mistake;
+mod neighbours;
 pub(crate) mod phrases;
 mod process;
 mod reason;

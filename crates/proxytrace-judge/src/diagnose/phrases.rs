@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 
 use proxytrace_core::{
+    catalog::add_ons::AddOn,
     catalog::{Destination, kubernetes},
     event::{ConsumerKind, Range, Reply},
     proxy::ProxyScheme,
@@ -175,4 +176,20 @@ pub fn cluster(cluster: &ClusterScope) -> Vec<String> {
 /// Whether the actor is a real process. A probe makes up one with PID 0 for a consumer that is not running.
 pub fn is_real_process(context: &Context, actor: &Actor) -> bool {
     actor.is_running() && !(context.is_probe() && actor.process.pid == 0)
+}
+
+/// The attempt's library with its release or, if that is not known, its program.
+pub fn client(attempt: &Attempt) -> String {
+    match (attempt.library, attempt.user_agent) {
+        (Some(library), _) if !attempt.is_library_inferred => library.to_string(),
+        (_, Some(named)) => named.library_name().to_owned(),
+        _ => title(attempt.actor),
+    }
+}
+
+/// Such as "Prometheus ignores the proxy variables for scrapes".
+pub fn ignores_variables(add_on: &AddOn) -> String {
+    let releases = add_on.below.as_ref().map(|version| format!(" before {version}")).unwrap_or_default();
+    let traffic = add_on.ignores_for.as_ref().map(|traffic| format!(" for {traffic}")).unwrap_or_default();
+    format!("{}{releases} ignores the proxy variables{traffic}", add_on.title)
 }

@@ -2,7 +2,7 @@
 
 use proxytrace_core::{
     dialect::Client,
-    event::ConsumerKind,
+    event::{ConsumerKind, RequestFlaw},
     proxy::{Purpose, Variable, list, value::Value},
     target::Scheme,
     text,
@@ -86,6 +86,13 @@ pub fn of(context: &Context, group: &FaultGroup) -> Option<String> {
         Reason::Exempted { list, entry } => format!("the entry {entry} in {} exempts {host}", list.name()),
         Reason::DroppedByElevator => "sudo dropped the proxy variables".to_owned(),
 
+        Reason::DroppedByAncestor(handover) => {
+            format!("{} has {}, and started {name} without", handover.ancestor, text::list(&handover.variables, 4))
+        }
+        Reason::SetByAncestor(handover) => {
+            format!("{} started {name} with another value than this", handover.ancestor)
+        }
+
         Reason::Stale { was_changed_since: true } => format!("this was changed after {name} started"),
         Reason::Stale { .. } if actor.has_login_files() => {
             format!("{name} has another value than this: its login is older, or something overrides it")
@@ -104,6 +111,25 @@ pub fn of(context: &Context, group: &FaultGroup) -> Option<String> {
             format!("{} covers {host} now, but this copy is older, and no later change reaches it", newer.location())
         }
 
+        Reason::MiswrittenRequest(flaw) => {
+            let mistake = match flaw {
+                RequestFlaw::NoTunnel => "sends an https:// request as plain HTTP, where a proxy expects CONNECT",
+                RequestFlaw::LocalSocket => "applies the proxy variables to a socket that only this machine has",
+                RequestFlaw::UrlAsTarget => "passes on a whole URL, where a proxy expects HOST:PORT",
+                RequestFlaw::BareIpv6 => "writes an IPv6 address without its brackets",
+                RequestFlaw::IncompleteTarget => "passes on an address that is not HOST:PORT",
+            };
+            format!("{} {mistake}", phrases::client(group.lead().attempt))
+        }
+        Reason::OnlyAddressMatched { name: looked_up, entry } => {
+            let client = phrases::client(group.lead().attempt);
+            format!("{entry} covers {looked_up}, but {client} looked that up, and matched only its address {host}")
+        }
+        Reason::NoLoginForTunnels(client) => {
+            format!("by default {} sends no Basic login for HTTPS, even if it has one", client.describe())
+        }
+        Reason::KubeconfigProxyIgnored(key) => format!("{name} ignores the kubeconfig's {}", key.name()),
+        Reason::AddOnIgnoresVariables(add_on) => phrases::ignores_variables(add_on),
         Reason::ReadsNoList(client) => format!("{} reads no list of exemptions", client.describe()),
         Reason::IgnoresVariables(client) => format!("{} ignores the proxy variables", client.describe()),
         Reason::VariableUnread(client, variable) => format!("{} does not read {}", client.describe(), variable.name()),

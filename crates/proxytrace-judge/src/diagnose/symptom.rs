@@ -6,15 +6,16 @@
 //! ```
 
 use proxytrace_core::{
-    event::{Answer, ConsumerKind, Outcome},
+    event::{Answer, ConsumerKind, Outcome, Reply},
     text::{distinct, list},
 };
 
 use super::{
+    ancestors,
     evidence::{MAX_SEEN_LINES, first_refusal},
     exchange,
     finding::Detail,
-    logins, phrases, tunnels,
+    logins, neighbours, phrases, tunnels,
 };
 use crate::analysis::{
     actors::{Actor, VariableSource},
@@ -50,6 +51,12 @@ pub fn details(context: &Context, groups: &[&FaultGroup]) -> Vec<Detail> {
         | Symptom::TlsUnused
         | Symptom::TunnelCut
         | Symptom::ProxyRefused(Refusal::SilentTunnel) => details.extend(tunnels::details(context, groups)),
+        Symptom::ClientDefect(_)
+            if attempt.reply().is_some_and(Reply::is_policy_refusal) && attempt.target.is_some() =>
+        {
+            details
+                .push(Detail::new("unknown", "whether the proxy would also refuse a proper request for this target"));
+        }
         Symptom::ProxyAuth => details.extend(logins::detail(attempt)),
         Symptom::NotTheProxy => details.extend(not_the_proxy(context, attempt)),
         Symptom::Unexplained(missing_fact) => details.push(Detail::new("unknown", what_is_unknown(missing_fact))),
@@ -74,6 +81,8 @@ pub fn details(context: &Context, groups: &[&FaultGroup]) -> Vec<Detail> {
     {
         details.extend(who_answered(context, refused, fault.symptom));
     }
+    details.extend(neighbours::details(context, groups[0]));
+    details.extend(ancestors::details(groups[0]));
     if attempt.has_unnamed_proxy {
         let text = "no setting names this peer as a proxy: it may be the end of a tunnel, a gateway or a sidecar";
         details.push(Detail::new("unknown", text));

@@ -94,6 +94,7 @@ impl Model {
                     repeats: 0,
                     course,
                     exchange: None,
+                    target_name: tally.target_name.as_deref().cloned(),
                 })
             }
             Row::Lookup(index) => {

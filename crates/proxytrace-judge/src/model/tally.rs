@@ -2,6 +2,7 @@
 
 use proxytrace_core::{
     event::{Connection, Exchange, Micros, Outcome, ProcessId, Reply},
+    target::Host,
     text::shorten,
 };
 
@@ -36,6 +37,8 @@ pub struct Tally {
     pub replica: ProcessId,
     /// The program that a redirect handed the latest connection to.
     pub taken_by: Option<Box<str>>,
+    /// The name whose address the proxy was asked for.
+    pub target_name: Option<Box<Host>>,
     /// `None` if no end was recorded.
     pub courses: Option<Box<Courses>>,
     /// The latest start of a connection whose end was seen, whichever row that end is in.
@@ -93,6 +96,9 @@ impl Tally {
     /// Keeps the facts of a connection that are not in its row's key.
     pub(super) fn describe(&mut self, connection: &Connection) {
         self.taken_by = connection.taken_by.as_ref().map(|name| shorten(name, MAX_PROGRAM_NAME).into());
+        if let Some(name) = &connection.target_name {
+            self.target_name = Some(Box::new(name.clone()));
+        }
         self.credentials |= connection.credentials;
         let offer = connection.reply.as_ref().and_then(|reply| reply.login.as_ref());
         self.had_login_step |= connection.credentials && offer.is_some_and(|offer| offer.partial);

@@ -1,13 +1,15 @@
 //! Turns the fixes of the analysis into repairs, which own their data.
 
+use indexmap::IndexMap;
 use proxytrace_core::{
     edit::NewValue,
     event::{Assignment, Standing, TrustCheck, TrustStore, at_line},
+    proxy::Purpose,
 };
 
 use super::{
     obstacle::{Obstacle, TrustObstacle},
-    plan::{Repair, RepairKind, RepairStep, Write},
+    plan::{ProgramChanges, Repair, RepairKind, RepairStep, Write},
 };
 use crate::{
     analysis::{
@@ -124,6 +126,7 @@ fn of_fix(context: &Context, title: String, proposed: &Fix) -> Repair {
     Repair {
         title,
         writes: proposed.changes.iter().filter_map(write_of).collect(),
+        programs: program_changes(proposed),
         steps: proposed.steps.iter().filter_map(step_of).collect(),
         safety: proposed.safety(),
         obstacle: if edits_nested_node || reloads_nested_node { Some(Obstacle::NestedNode) } else { None },
@@ -132,13 +135,38 @@ fn of_fix(context: &Context, title: String, proposed: &Fix) -> Repair {
     }
 }
 
-/// `None` for a change that is in no file of the node.
-fn write_of(change: &Change) -> Option<Write> {
-    let new = NewValue {
+fn program_changes(proposed: &Fix) -> Vec<ProgramChanges> {
+    let mut by_actor = IndexMap::<&str, ProgramChanges>::new();
+    for change in proposed.changes.iter().filter(|change| sets_variable(change)) {
+        let actor = change.actor;
+        let changes = by_actor.entry(&actor.owner).or_insert_with(|| ProgramChanges {
+            program: actor.name().to_owned(),
+            is_of_login: actor.has_login_files() || actor.process.command,
+            before: actor.variables.without_keys(),
+            new: Vec::new(),
+        });
+        changes.new.push(new_value(change));
+    }
+    by_actor.into_values().collect()
+}
+
+/// Some programs call their keys as the variables are called.
+fn sets_variable(change: &Change) -> bool {
+    let is_key = matches!(change.place, ChangeLocation::Line(line) if line.variable.is_key());
+    !is_key && Purpose::of(&change.name).is_some()
+}
+
+fn new_value(change: &Change) -> NewValue {
+    NewValue {
         name: change.name.clone(),
         value: change.value.to_string(),
         has_unknown_pieces: change.has_unknown_pieces,
-    };
+    }
+}
+
+/// `None` for a change that is in no file of the node.
+fn write_of(change: &Change) -> Option<Write> {
+    let new = new_value(change);
     match change.place {
         ChangeLocation::Line(line) => {
             Some(Write { path: line.path.clone(), syntax: line.syntax, old: Some(line.clone()), new })

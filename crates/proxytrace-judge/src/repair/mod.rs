@@ -5,6 +5,7 @@ pub mod diff;
 pub mod leftovers;
 mod obstacle;
 mod plan;
+pub mod planned_variables;
 pub mod review;
 pub mod text;
 pub mod trial;
@@ -12,4 +13,4 @@ pub mod trust;
 
 pub use build::{MistakeRepairs, of_mistakes, of_proxy_request};
 pub use obstacle::{Exposure, Obstacle, TrustObstacle, WriteObstacle};
-pub use plan::{Companion, Repair, RepairKind, RepairNote, RepairStep, Write};
+pub use plan::{Companion, ProgramChanges, Repair, RepairKind, RepairNote, RepairStep, Write};

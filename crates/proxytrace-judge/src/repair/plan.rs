@@ -3,7 +3,7 @@
 use proxytrace_core::{
     edit::NewValue,
     event::{Assignment, Consumer, Syntax, TrustCheck},
-    proxy::Variable,
+    proxy::{Variable, Variables},
     target::Host,
 };
 
@@ -16,6 +16,8 @@ pub struct Repair {
     pub title: String,
     pub kind: RepairKind,
     pub writes: Vec<Write>,
+    /// The new variables of each program, whether or not a file sets them.
+    pub programs: Vec<ProgramChanges>,
     /// A file that must exist beside the writes.
     pub companion: Option<Companion>,
     /// What makes the writes take effect, in this order.
@@ -52,6 +54,16 @@ pub struct Write {
     /// `None` for a line to add.
     pub old: Option<Assignment>,
     pub new: NewValue,
+}
+
+/// What a fix does to one program's environment.
+#[derive(Clone)]
+pub struct ProgramChanges {
+    pub program: String,
+    /// The program has the variables of whoever starts it, and none of its own.
+    pub is_of_login: bool,
+    pub before: Variables,
+    pub new: Vec<NewValue>,
 }
 
 /// A new file, with its whole text.

@@ -3,8 +3,8 @@
 use proxytrace_core::{
     dialect::Client,
     event::{
-        Answer, Awaited, Completeness, ConsumerKind, Ending, Exchange, Outcome, Progress, Protocol, Role, Stage,
-        Syntax, TlsVersion,
+        Answer, Awaited, Completeness, ConsumerKind, Ending, Exchange, Handover, Outcome, Progress, Protocol,
+        RequestFlaw, Role, Stage, Syntax, TlsVersion,
     },
     proxy::{Flaw, Tool},
     trust::{SourceKind, TrustStore},
@@ -53,6 +53,8 @@ fn in_fields(fields: &mut Map<String, Value>) -> u64 {
             "protocol" if is_unknown::<Protocol>(value) => {
                 json!(if has_target { Protocol::Connect } else { Protocol::Tls })
             }
+            "flaw" if is_unknown::<RequestFlaw>(value) => Value::Null,
+            "handovers" if Vec::<Handover>::deserialize(&*value).is_err() => json!([]),
             "tls" if is_unknown::<TlsVersion>(value) => Value::Null,
             "progress" if is_unknown::<Progress>(value) => json!(Progress::Opened),
             "ending" if is_unknown::<Ending>(value) => json!(Ending::Open),

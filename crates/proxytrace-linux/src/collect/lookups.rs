@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use foldhash::HashMap;
 use hashlink::LruCache;
 use proxytrace_core::{
-    event::{Answer, Event, Lookup, Micros},
+    event::{Answer, Event, Lookup, Micros, ProcessId},
     proxy::login::MASK,
     target::Host,
     wire::dns,
@@ -19,6 +19,7 @@ use super::{
 use crate::capture::abi::Flow;
 
 const REMEMBERED_NAMES: usize = 8192;
+const REMEMBERED_OWN_NAMES: usize = 1024;
 /// A stalled question is kept this long, in case its answer is only late.
 const KEEP_STALLED: Micros = 30_000_000;
 const PENDING_PER_TENANT: usize = 512;
@@ -66,6 +67,8 @@ pub struct Lookups {
     quota: Quota,
     /// By tenant, or by `None` for what the node's own resolver fetched for others.
     names: LruCache<(Option<u64>, IpAddr), Host>,
+    /// By the kind of process that asked.
+    own_names: LruCache<(ProcessId, IpAddr), Host>,
     /// The first name of each address in `/etc/hosts`.
     hosts: HashMap<IpAddr, Host>,
 }
@@ -76,6 +79,7 @@ impl Default for Lookups {
             pending: HashMap::default(),
             quota: Quota::new(PENDING_PER_TENANT, PENDING_PER_POOL),
             names: LruCache::new(REMEMBERED_NAMES),
+            own_names: LruCache::new(REMEMBERED_OWN_NAMES),
             hosts: HashMap::default(),
         }
     }
@@ -107,6 +111,7 @@ impl Lookups {
         if !question.caller.may_leak_password {
             for address in addresses {
                 self.names.insert((Some(tenant.id), address), question.name.clone());
+                self.own_names.insert((question.caller.process, address), question.name.clone());
                 if tenant.is_privileged {
                     self.names.insert((None, address), question.name.clone());
                 }
@@ -120,6 +125,18 @@ impl Lookups {
             return Some(name.clone());
         }
         self.hosts.get(&address).or_else(|| self.names.get(&(None, address))).cloned()
+    }
+
+    /// Adds to each request for an address the name under which its process has looked that address up.
+    pub fn add_target_names(&self, events: &mut [Event]) {
+        for event in events {
+            if let Event::Connection(connection) = event
+                && let Some(target) = connection.request.as_ref().and_then(|request| request.target.as_ref())
+                && let Some(address) = target.host.address()
+            {
+                connection.target_name = self.own_names.peek(&(connection.process, address)).cloned();
+            }
+        }
     }
 
     pub fn set_hosts(&mut self, hosts: Vec<(IpAddr, Vec<Host>)>) {

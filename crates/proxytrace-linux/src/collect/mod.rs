@@ -3,6 +3,7 @@
 //! [`Collector`] passes each record to the table that it concerns: `processes`, `flows` or `lookups`. `files` reads the
 //! node's settings, and `password_fragments` masks the events before they leave.
 
+mod ancestors;
 mod clock;
 mod files;
 mod flows;
@@ -262,6 +263,7 @@ impl Collector {
             return Vec::new();
         }
         self.processes.stores.add_to(&mut self.events, &self.files.survey.root);
+        self.lookups.add_target_names(&mut self.events);
         self.password_fragments.mask(&mut self.events);
         std::mem::take(&mut self.events)
     }

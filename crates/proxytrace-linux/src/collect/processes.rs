@@ -11,6 +11,7 @@ use proxytrace_core::{
 use proxytrace_sources::node::Root;
 
 use super::{
+    ancestors::Ancestors,
     files::NodeFiles,
     kinds::{Caller, ProcessKinds},
     running::{describe_from_proc, with_workload},
@@ -79,6 +80,7 @@ pub struct Processes {
     command_pids: LruCache<u32, ()>,
     /// Stands in for proxytrace's outermost PID where that is unknown.
     own_name: Option<String>,
+    ancestors: Ancestors,
     workloads: Workloads,
     tools: Tools,
     kinds: ProcessKinds,
@@ -98,6 +100,7 @@ impl Processes {
             libraries: Libraries::default(),
             command_pids: LruCache::new(REMEMBERED),
             own_name: None,
+            ancestors: Ancestors::default(),
             workloads: Workloads::new(scope),
             tools: Tools::default(),
             kinds: ProcessKinds::default(),
@@ -134,6 +137,7 @@ impl Processes {
         if record.pid == std::process::id() {
             return;
         }
+        self.ancestors.note_exec(&record);
         let is_command = record.ancestors.iter().any(|ancestor| {
             self.command_pids.get(&ancestor.tgid).is_some()
                 || self.own_name.as_deref().is_some_and(|name| text(&ancestor.comm) == name)
@@ -262,6 +266,11 @@ impl Processes {
         if is_running && known.record.is_some() {
             self.libraries.add_from_proc(&mut process, workload.has_own_files());
         }
+        let parent = known.record.as_deref().and_then(|record| self.ancestors.parent_of(record));
+        if let Some(parent) = parent.or_else(|| Some(still_running(task, pid)?.parent)) {
+            let is_beside = |parent| self.workloads.of_process(root, None, parent) == workload;
+            process.handovers = self.ancestors.handovers(&process, parent, is_beside);
+        }
         let started = process.started;
         let caller = register(&mut self.kinds, process, workload, files, events);
         known.described = Some((cgroups, caller));
@@ -288,7 +297,10 @@ impl Processes {
         if running.uid == 0 {
             notice_command(files, &running.name, running.pid, &workload);
         }
-        let process = describe_from_proc(running, &workload, &files.survey.root, &mut self.tools, &mut self.libraries);
+        let root = &files.survey.root;
+        let mut process = describe_from_proc(running, &workload, root, &mut self.tools, &mut self.libraries);
+        let is_beside = |parent| self.workloads.of_process(root, None, parent) == workload;
+        process.handovers = self.ancestors.handovers(&process, running.parent, is_beside);
         register(&mut self.kinds, process, workload, files, events)
     }
 }
@@ -306,16 +318,16 @@ fn runs_same_program(task: TaskKey, pid: u32, record: Option<&ProcessRecord>) ->
 
 fn describe_from_record(record: &ProcessRecord, binary: Binary, environment: Environment) -> Process {
     let ancestors = record.ancestors.iter().map(|ancestor| text(&ancestor.comm).into_owned());
-    Process {
+    let mut process = Process {
         name: name_of(record),
         uid: record.uid,
         parents: process::recorded_parents(ancestors),
         own_network: Some(record.network_namespace) != process::namespace(1, "net"),
-        client: binary.client,
-        libraries: binary.libraries,
         environment,
         ..Process::default()
-    }
+    };
+    binary.apply_to(&mut process);
+    process
 }
 
 fn binary_of(

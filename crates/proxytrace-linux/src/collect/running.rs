@@ -4,7 +4,7 @@ use proxytrace_core::{event::Process, text::file_name};
 use proxytrace_sources::node::Root;
 
 use crate::node::{
-    binary::{self, Binary},
+    binary,
     libraries::Libraries,
     process::{self, Running},
     tools::{Invocation, Tools},
@@ -45,8 +45,6 @@ pub fn describe_from_proc(
     let link = std::fs::read_link(format!("/proc/{}/exe", running.pid)).unwrap_or_default();
     let path = link.to_string_lossy();
     let ancestors: Vec<String> = running.ancestors().map(|ancestor| ancestor.name).collect();
-    let Binary { client, libraries: linked } =
-        libraries.of_executable(&running.name, file_name(&path), binary::open(running.pid, None, None));
     let mut process = Process {
         name: running.name.clone(),
         pid: running.pid,
@@ -54,11 +52,12 @@ pub fn describe_from_proc(
         uid: running.uid,
         parents: process::recorded_parents(ancestors.iter().cloned()),
         own_network: process::namespace(running.pid, "net") != process::namespace(1, "net"),
-        client,
-        libraries: linked,
         environment: process::environment(running.pid),
         ..Process::default()
     };
+    libraries
+        .of_executable(&running.name, file_name(&path), binary::open(running.pid, None, None))
+        .apply_to(&mut process);
     let invocation = Invocation {
         pid: running.pid,
         uid: running.uid,

@@ -12,8 +12,9 @@ use object::{
     read::elf::{FileHeader, SectionHeader},
 };
 use proxytrace_core::{
-    catalog,
+    catalog::{self, add_ons::AddOn},
     dialect::{Client, Library, PackageKind, Version},
+    event::Process,
 };
 use proxytrace_sources::{
     libraries::{go::BuildInfo, versioned_names},
@@ -36,6 +37,15 @@ const MAX_SEARCHED_BYTES: u64 = 32 << 20;
 pub struct Binary {
     pub client: Option<Client>,
     pub libraries: Vec<Library>,
+    pub add_on: Option<&'static AddOn>,
+}
+
+impl Binary {
+    pub fn apply_to(self, process: &mut Process) {
+        process.client = self.client;
+        process.libraries = self.libraries;
+        process.ignores_variables_as = self.add_on.map(|add_on| add_on.name.clone());
+    }
 }
 
 /// The running program's file or, once it has exited, the one at `path`, if either has `inode`.
@@ -60,8 +70,14 @@ pub fn recognise(name: &str, executable: &str, file: Option<File>) -> Option<Cli
 
 /// Like [`recognise`], with the libraries. That may read megabytes, so keep the result.
 pub fn inspect(name: &str, executable: &str, file: Option<File>) -> Binary {
-    let libraries = file.as_ref().map(|file| Sections::of(file).libraries()).unwrap_or_default();
-    Binary { client: recognise(name, executable, file), libraries }
+    let sections = file.as_ref().map(Sections::of);
+    let go = sections.as_ref().and_then(Sections::go_build_info);
+    let libraries = match &go {
+        Some(info) => info.libraries(),
+        None => sections.map(|sections| sections.crates()).unwrap_or_default(),
+    };
+    let add_on = AddOn::of_executable(executable, go.as_ref().and_then(BuildInfo::main_package));
+    Binary { client: recognise(name, executable, file), libraries, add_on }
 }
 
 struct Section {
@@ -103,11 +119,11 @@ impl<'a> Sections<'a> {
         self.read(section, address.wrapping_sub(section.address), length)
     }
 
-    fn libraries(&self) -> Vec<Library> {
-        if let Some(section) = self.read_named(".go.buildinfo") {
-            let info = BuildInfo::parse(&section, |address, length| self.read_at_address(address, length));
-            return info.map(|info| info.libraries()).unwrap_or_default();
-        }
+    fn go_build_info(&self) -> Option<BuildInfo> {
+        BuildInfo::parse(&self.read_named(".go.buildinfo")?, |address, length| self.read_at_address(address, length))
+    }
+
+    fn crates(&self) -> Vec<Library> {
         let compilers = self.read_named(".comment").unwrap_or_default();
         let is_rust = compilers.split(|byte| *byte == 0).any(|line| line.starts_with(b"rustc "));
         match self.named(".rodata") {

@@ -4,7 +4,7 @@ use std::{fs::File, os::unix::fs::MetadataExt};
 
 use hashlink::LruCache;
 use proxytrace_core::{
-    catalog::trust_rules::NODE_OPTIONS,
+    catalog::{add_ons::AddOn, trust_rules::NODE_OPTIONS},
     dialect::{Client, Library, PackageKind},
     event::{Process, UnixMillis},
     text::file_name,
@@ -75,6 +75,7 @@ impl Libraries {
             Some(runtime) if !runtime.is_program() => {
                 let found = self.of_script(process.pid, runtime, has_own_files);
                 process.libraries.extend(found);
+                add_interpreted_add_on(process);
             }
             Some(_) => {}
             // Only a proxy makes it matter which rules an unknown program has, and most have none.
@@ -153,6 +154,14 @@ fn turned_on(pid: u32, runtime: Client, script: &Script) -> Vec<Library> {
         options.extend(process::variable(pid, NODE_OPTIONS).unwrap_or_default().split_whitespace().map(str::to_owned));
     }
     Library::turned_on(runtime, &options, |name| process::variable(pid, name).as_deref() == Some("1"))
+}
+
+fn add_interpreted_add_on(process: &mut Process) {
+    if process.client.and_then(Client::trust).and_then(libraries::search_variable).is_some()
+        && let Some(add_on) = AddOn::of_arguments(&process::arguments(process.pid))
+    {
+        process.ignores_variables_as = Some(add_on.name.clone());
+    }
 }
 
 fn add_shared_objects(process: &mut Process) {

@@ -4,7 +4,10 @@ use std::io::{Read, Seek, SeekFrom};
 
 use proxytrace_core::dialect::{Library, PackageKind};
 
-use super::{Place, Script, parent, versioned_names};
+use super::{
+    place::{Place, Script, parent},
+    versioned_names,
+};
 use crate::{
     node::{Root, command_line::absolute},
     settings::Files,

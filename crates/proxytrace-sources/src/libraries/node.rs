@@ -2,7 +2,7 @@
 
 use proxytrace_core::dialect::{Library, PackageKind};
 
-use super::{Place, Script, parent};
+use super::place::{Place, Script, parent};
 use crate::node::{Root, command_line::absolute};
 
 /// Node's options whose value is the next word.

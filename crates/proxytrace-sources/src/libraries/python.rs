@@ -5,7 +5,7 @@ use proxytrace_core::{
     text::file_name,
 };
 
-use super::{Place, Script, parent};
+use super::place::{Place, Script, parent};
 use crate::{
     node::{Root, command_line::absolute},
     settings::{Files, glob},

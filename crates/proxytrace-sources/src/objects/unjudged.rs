@@ -9,6 +9,7 @@ use proxytrace_core::{
 };
 
 use super::document::{Position, ValueId};
+use crate::settings::unjudged::misspelling;
 
 /// What kind of input a setting was found in. That decides how it is reported if it stays unjudged.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -21,27 +22,38 @@ pub enum FoundIn {
 }
 
 #[derive(Default)]
-pub struct Unjudged(BTreeMap<ValueId, (Position, FoundIn)>);
+pub struct Unjudged {
+    settings: BTreeMap<ValueId, (Position, FoundIn)>,
+    misspelt: Vec<Problem>,
+}
 
 impl Unjudged {
     pub fn add(&mut self, id: ValueId, position: Position, found_in: FoundIn) {
-        self.0.insert(id, (position, found_in));
+        self.settings.insert(id, (position, found_in));
+    }
+
+    /// Notes a variable whose name is nearly a proxy variable's.
+    pub fn add_misspelt(&mut self, position: &Position, name: &str, meant: &str) {
+        self.misspelt.push(Problem::new(&*position.path, misspelling(name, meant)).at(position.line));
     }
 
     /// Takes out the values that a consumer was judged by.
     pub fn remove(&mut self, judged: impl IntoIterator<Item = ValueId>) {
         for id in judged {
-            self.0.remove(&id);
+            self.settings.remove(&id);
         }
     }
 
     /// One problem for the settings that a file has for one reason.
     pub fn into_problems(self) -> Vec<Problem> {
         let mut by_file = IndexMap::<_, Vec<u32>>::new();
-        for (position, found_in) in self.0.into_values() {
-            by_file.entry((position.path, found_in)).or_default().push(position.line);
+        let named: foldhash::HashSet<String> = self.misspelt.iter().map(Problem::location).collect();
+        for (position, found_in) in self.settings.into_values() {
+            if !named.contains(&format!("{}:{}", position.path, position.line)) {
+                by_file.entry((position.path, found_in)).or_default().push(position.line);
+            }
         }
-        let mut problems = Vec::new();
+        let mut problems = self.misspelt;
         for ((path, found_in), lines) in by_file {
             let lines = distinct(lines);
             let others = match &lines[1..] {

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use proxytrace_core::{
     catalog::trust_redirects::Redirect,
     event::{Assignment, Consumer, Problem, Settings, Syntax},
-    proxy::{Purpose, Tool, Variable, Variables},
+    proxy::{Purpose, Tool, Variable, Variables, spelling},
     text::file_name,
     trust::{self, Runtime},
 };
@@ -61,7 +61,8 @@ impl<'a> SettingsBuilder<'a> {
 
     /// This is the only way to get the settings, so they always come with what was not understood.
     pub fn finish(mut self, consumer: Consumer) -> Settings {
-        for problem in self.unjudged.into_problems() {
+        let is_set = |name: &str| self.assignments.iter().any(|line| line.variable.name().eq_ignore_ascii_case(name));
+        for problem in self.unjudged.into_problems(is_set) {
             report(&mut self.problems, problem);
         }
         Settings {
@@ -173,6 +174,7 @@ impl<'a> SettingsBuilder<'a> {
 
     fn add_other_variable(&mut self, file: &File, found: &RawAssignment) {
         if java::holds_options(&found.name) && found.dropped.is_none() {
+            self.note_misspelt_options(file, found.line, &java::words(&found.value));
             let keys = java::keys_in(&found.value);
             if keys.iter().next().is_some() {
                 self.unjudged.add_judged_value(&found.value);
@@ -184,8 +186,22 @@ impl<'a> SettingsBuilder<'a> {
 
     /// Takes note of a variable that no rule will judge.
     pub fn add_unjudged_variable(&mut self, file: &File, found: &RawAssignment) {
+        if let Some(meant) = spelling::meant_variable(&found.name).filter(|_| Purpose::of(&found.name).is_none()) {
+            return self.unjudged.add_misspelt(file, found, meant);
+        }
         if variable_sets_proxy(&found.name, &found.value) {
             self.unjudged.add_unknown_name(file, found.line, &found.name, &found.value);
+        }
+    }
+
+    /// Takes note of each `-D` option that is nearly one of Java's proxy properties.
+    pub fn note_misspelt_options(&mut self, file: &File, line: u32, options: &[String]) {
+        for (name, value) in options.iter().filter_map(|option| option.strip_prefix("-D")?.split_once('=')) {
+            if let Some(meant) = spelling::meant_key(Tool::Java, name) {
+                let found =
+                    RawAssignment { name: name.to_owned(), value: value.to_owned(), line, ..Default::default() };
+                self.unjudged.add_misspelt(file, &found, meant);
+            }
         }
     }
 
@@ -203,7 +219,11 @@ impl<'a> SettingsBuilder<'a> {
 
     /// Keeps the assignment if it sets one of this tool's keys. `scope` is the host or URL that the key is for.
     pub fn add_key(&mut self, file: &File, syntax: Syntax, tool: Tool, scope: Option<&str>, found: RawAssignment) {
-        let Some(blank) = Variable::key(tool, &found.name, "") else { return self.add_other_key(file, &found) };
+        let Some(blank) = Variable::key(tool, &found.name, "") else {
+            let Some(meant) = spelling::meant_key(tool, &found.name) else { return self.add_other_key(file, &found) };
+            self.mark_understood(file, found.lines());
+            return self.unjudged.add_misspelt(file, &found, meant);
+        };
         self.mark_understood(file, found.lines());
         if self.reject_if_full(file) {
             return;

@@ -7,12 +7,16 @@
 //! {"proxies": {"default": {"httpsProxy": "http://proxy.example:3128"}}}
 //! ```
 
-use proxytrace_core::event::{Consumer, ConsumerKind, Settings, Syntax};
+use proxytrace_core::{
+    event::{Consumer, ConsumerKind, Problem, Settings, Syntax},
+    proxy::spelling,
+};
 
 use super::{
     File, Files, RawAssignment, SettingsBuilder,
     json::{self, Object},
     mention,
+    unjudged::misspelling,
 };
 
 /// Where one of the two files keeps its proxies.
@@ -24,6 +28,8 @@ struct Layout {
     keys: &'static [(&'static str, &'static str)],
     /// What comes of a file that is not valid JSON.
     if_broken: &'static str,
+    /// What comes of a key that the reader does not know.
+    if_unknown: &'static str,
 }
 
 const DAEMON: Layout = Layout {
@@ -31,6 +37,7 @@ const DAEMON: Layout = Layout {
     parents: &["proxies"],
     keys: &[("http-proxy", "HTTP_PROXY"), ("https-proxy", "HTTPS_PROXY"), ("no-proxy", "NO_PROXY")],
     if_broken: "the daemon will not start",
+    if_unknown: "dockerd will not start with it",
 };
 const CLIENT: Layout = Layout {
     syntax: Syntax::DockerClient,
@@ -42,6 +49,7 @@ const CLIENT: Layout = Layout {
         ("noProxy", "NO_PROXY"),
     ],
     if_broken: "the client ignores the file",
+    if_unknown: "containers do not get it",
 };
 
 pub(super) fn read_daemon(builder: &mut SettingsBuilder, path: &str) {
@@ -77,6 +85,10 @@ fn report_other_proxies(builder: &mut SettingsBuilder, file: &File, layout: &Lay
         if parents == layout.parents && is_known && leaf.is_string {
             continue;
         }
+        if let Some(problem) = misspelt_key(file, layout, &leaf.keys) {
+            builder.report(problem.at(leaf.line));
+            continue;
+        }
         // Below `proxies`, a key such as `https` says enough.
         let is_below_proxies = parents.first().is_some_and(|parent| parent == "proxies");
         let name = if is_below_proxies && !key.to_lowercase().contains("prox") {
@@ -92,4 +104,15 @@ fn report_other_proxies(builder: &mut SettingsBuilder, file: &File, layout: &Lay
             builder.add_other_key(file, &found);
         }
     }
+}
+
+/// The problem with a key that is nearly one of the layout's.
+fn misspelt_key(file: &File, layout: &Layout, keys: &[String]) -> Option<Problem> {
+    let (key, parents) = keys.split_last()?;
+    let known: Vec<&str> = layout.keys.iter().map(|(known, _)| *known).collect();
+    let meant = spelling::meant(key, &known)?;
+    // The client's file may have an object for each daemon beside `default`.
+    let is_in_place = parents.len() == layout.parents.len() && parents.first().is_some_and(|first| first == "proxies");
+    let place = if is_in_place { String::new() } else { format!(", directly in {}", layout.parents.join(".")) };
+    Some(Problem::new(&file.path, format!("{}{place}; {}", misspelling(key, meant), layout.if_unknown)))
 }

@@ -16,7 +16,12 @@ use proxytrace_core::{
 };
 
 /// The launcher's options whose value is the next word.
-const TAKE_A_VALUE: [&str; 11] = [
+const TAKE_A_VALUE: [&str; 16] = [
+    "--enable-native-access",
+    "--limit-modules",
+    "--patch-module",
+    "--describe-module",
+    "-d",
     "-cp",
     "-classpath",
     "--class-path",
@@ -66,7 +71,7 @@ pub fn options(arguments: &[String]) -> Vec<String> {
 }
 
 /// Quotes keep spaces, and a backslash means nothing.
-fn words(value: &str) -> Vec<String> {
+pub(super) fn words(value: &str) -> Vec<String> {
     shlex::split(&value.replace('\\', "\\\\")).unwrap_or_default()
 }
 

@@ -33,7 +33,7 @@ mod text;
 pub mod tools;
 pub mod trust;
 pub(crate) mod unit_file;
-mod unjudged;
+pub(crate) mod unjudged;
 pub mod yaml;
 
 use builder::{SettingsBuilder, may_affect_route};

@@ -7,7 +7,7 @@ use std::{
 
 use proxytrace_core::event::Problem;
 
-use super::{files::File, mention};
+use super::{files::File, found::RawAssignment, mention};
 
 const UNKNOWN_LINE: &str = "it sets a proxy in a way that proxytrace does not understand";
 const UNKNOWN_NAME: &str =
@@ -22,6 +22,8 @@ pub struct Unjudged {
     /// Assignments that were parsed, whose names are not known.
     unknown_names: Vec<UnknownName>,
     judged_values: Vec<String>,
+    /// Names that are nearly right, each with the one that was meant.
+    misspelt: Vec<(Problem, &'static str)>,
 }
 
 struct UnknownName {
@@ -58,19 +60,41 @@ impl Unjudged {
         }
     }
 
-    pub fn into_problems(self) -> Vec<Problem> {
-        let mut problems = Vec::new();
+    /// Notes a setting whose name is nearly that of one which is read.
+    pub fn add_misspelt(&mut self, file: &File, found: &RawAssignment, meant: &'static str) {
+        if found.value.is_empty() {
+            return;
+        }
+        let problem = Problem::new(&file.path, misspelling(&found.name, meant)).at(found.line);
+        self.misspelt.push((problem, meant));
+        if mention::is_setting(&found.name, &found.value) {
+            self.add_unknown_name(file, found.line, &found.name, &found.value);
+        }
+    }
+
+    /// `is_set` says whether a variable or key of this name takes effect.
+    pub fn into_problems(self, is_set: impl Fn(&str) -> bool) -> Vec<Problem> {
+        // Beside the right name, a similar one may be a helper variable.
+        let mut problems: Vec<Problem> =
+            self.misspelt.into_iter().filter(|(_, meant)| !is_set(meant)).map(|(problem, _)| problem).collect();
+        let named: Vec<String> = problems.iter().map(Problem::location).collect();
         for (path, lines) in &self.lines {
             problems.extend(lines.iter().map(|line| Problem::new(path, UNKNOWN_LINE).at(*line)));
         }
         for UnknownName { problem, value } in self.unknown_names {
             // A helper variable, or a copy for another program, adds nothing to what is judged.
-            if !self.judged_values.iter().any(|judged| judged.contains(value.trim_end_matches('/'))) {
+            let is_copy = self.judged_values.iter().any(|judged| judged.contains(value.trim_end_matches('/')));
+            if !is_copy && !named.contains(&problem.location()) {
                 problems.push(problem);
             }
         }
         problems
     }
+}
+
+/// The name is near a known one, so it cannot be a secret.
+pub fn misspelling(name: &str, meant: &str) -> String {
+    format!("{name} is not read here: the right spelling is {meant}")
 }
 
 /// Whether this variable sets a proxy, by its name or by its value.

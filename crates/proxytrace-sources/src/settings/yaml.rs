@@ -10,6 +10,7 @@
 mod builder;
 mod indent;
 pub(crate) mod mentions;
+pub(crate) mod misspelt;
 mod node;
 
 use std::rc::Rc;

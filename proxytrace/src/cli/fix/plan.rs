@@ -22,7 +22,11 @@ pub fn from_args(args: &Fix, survey: &mut Survey, rights: Rights, audit: Model) 
         let trace = args.trace.as_deref().map(|path| load_trace(args, path, &audit)).transpose()?;
         return Plan::for_mistakes(survey, rights, audit, trace.as_ref());
     };
-    let NewProxy { url, login } = NewProxy::new(url, args)?;
+    for_proxy(args, survey, rights, audit, NewProxy::new(url, args)?)
+}
+
+pub fn for_proxy(args: &Fix, survey: &mut Survey, rights: Rights, audit: Model, proxy: NewProxy) -> Result<Plan> {
+    let NewProxy { url, login } = proxy;
     Plan::for_proxy(survey, rights, audit, |audit| {
         let old = proxy::old_proxies(args, audit, &url)?;
         let has_ranges = args.config.is_some() || audit.options.overrides != Default::default();

@@ -3,6 +3,7 @@
 use std::{borrow::Cow, sync::Arc};
 
 use proxytrace_core::{
+    catalog::add_ons::AddOn,
     catalog::{self, Program, ProgramRole, Unit, Workload},
     event::{Assignment, ConsumerKind, Process, Settings, Syntax},
     proxy::{ProxyUrl, Purpose, Variable, Variables, value::Value},
@@ -141,6 +142,15 @@ impl<'a> Actor<'a> {
     /// Its program's file name.
     pub fn name(&self) -> &str {
         &self.process.name
+    }
+
+    /// The catalog's row for it, if it is known to ignore the proxy variables.
+    pub fn add_on(&self) -> Option<&'static AddOn> {
+        // A mesh dials for its pods, and is to be left as it is.
+        if matches!(self.program.role, ProgramRole::Sidecar | ProgramRole::NodeMesh) {
+            return None;
+        }
+        AddOn::named(self.process.ignores_variables_as.as_deref()?)
     }
 
     /// The object that its pods are replicas of.

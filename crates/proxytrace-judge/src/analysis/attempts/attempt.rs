@@ -5,9 +5,9 @@ use std::net::{IpAddr, SocketAddr};
 use proxytrace_core::{
     catalog::{Destination, ports},
     dialect::{Client, ClientRoute, Library},
-    event::{Answer, Course, Exchange, LoginOffer, Micros, Outcome, Protocol, Reply},
+    event::{Answer, Course, Exchange, LoginOffer, Micros, Outcome, Protocol, Reply, RequestFlaw},
     proxy::Variables,
-    target::{Scheme, Target, Url, is_public},
+    target::{Host, Scheme, Target, Url, is_public},
     trust::TrustStore,
 };
 
@@ -80,6 +80,9 @@ pub struct Attempt<'a> {
     pub row: Option<Row>,
     /// `None` if the attempt got no further than the proxy.
     pub target: Option<Target>,
+    /// The name that the actor had looked up, if `target` is that name's address.
+    pub target_name: Option<&'a Host>,
+    pub request_flaw: Option<RequestFlaw>,
     /// `None` for a direct attempt.
     pub proxy: Option<Target>,
     /// No setting names its proxy: the peer was only asked to be one.
@@ -126,6 +129,8 @@ impl<'a> Attempt<'a> {
             pod: actor.process.pod.as_deref(),
             row: None,
             target: None,
+            target_name: None,
+            request_flaw: None,
             proxy: None,
             has_unnamed_proxy: false,
             has_inferred_proxy: false,
@@ -276,6 +281,7 @@ impl<'a> Attempt<'a> {
     pub fn url(&self) -> Option<Url> {
         let target = self.target.as_ref()?;
         let scheme = match self.protocol {
+            Some(Protocol::Http) if self.request_flaw == Some(RequestFlaw::NoTunnel) => Scheme::Https,
             Some(Protocol::Http) => Scheme::Http,
             Some(Protocol::Connect | Protocol::Tls) => Scheme::Https,
             Some(Protocol::Socks) | None if matches!(target.port, Some(80 | 8080)) => Scheme::Http,

@@ -119,6 +119,8 @@ fn connection<'a>(context: &Context<'a>, row: &ConnectionRow<'a>) -> Attempt<'a>
     }
     if let Some(via) = context.proxies.via(&context.cluster, actor, key) {
         attempt.target = request.and_then(|request| request.target.clone());
+        attempt.target_name = tally.target_name.as_deref();
+        attempt.request_flaw = request.and_then(|request| request.flaw);
         attempt.proxy = Some(via.proxy);
         attempt.has_unnamed_proxy = !via.is_named;
         attempt.has_inferred_proxy = via.is_inferred;
@@ -168,7 +170,8 @@ pub fn classify(context: &Context, attempt: &Attempt) -> Option<Internal> {
         return known;
     }
     let listed = context.intended_list(attempt.actor);
-    let Some(entry) = listed.entry_for_host(&target.host) else { return known };
+    let by_name = || listed.entry_for_host(attempt.target_name?);
+    let Some(entry) = listed.entry_for_host(&target.host).or_else(by_name) else { return known };
     let evidence = match known {
         Some(known) => known.evidence,
         None => InternalEvidence::Listed(entry.written().to_owned()),

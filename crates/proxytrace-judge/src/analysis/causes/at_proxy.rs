@@ -38,6 +38,9 @@ pub fn of_auth<'a>(attempt: &Attempt<'a>) -> RootCause<'a> {
     if let Some(cause) = of_stale_or_malformed_url(actor, variable, url) {
         return cause;
     }
+    if let Some(client) = attempt.client.filter(|_| is_login_held_back(attempt, variable)) {
+        return RootCause::new(Reason::NoLoginForTunnels(client)).at(actor.origin(variable));
+    }
     // A program with keys may take its login from other keys than the URL's.
     let may_have_separate_login = attempt.sent_credentials || variable.tool() == Some(Tool::Java);
     if variable.is_key() && !url.has_credentials && may_have_separate_login {
@@ -49,6 +52,12 @@ pub fn of_auth<'a>(attempt: &Attempt<'a>) -> RootCause<'a> {
     let remedy =
         Remedy::Rewrite { old: variable, new: ProxyUrl { has_credentials: true, ..url.clone() }, is_guess: false };
     RootCause::new(Reason::NoCredentials(variable)).at(actor.origin(variable)).mended_by(remedy)
+}
+
+/// Whether the client took its proxy from its own key, and sent no login for a tunnel, as it does by default.
+fn is_login_held_back(attempt: &Attempt, proxy: &Variable) -> bool {
+    let needs_telling = attempt.client.is_some_and(|client| client.advice().to_log_in_to_tunnel.is_some());
+    needs_telling && proxy.is_key() && attempt.protocol == Some(Protocol::Connect) && !attempt.sent_credentials
 }
 
 /// Why the client has a proxy whose login scheme it does not speak. No login in the URL mends that.

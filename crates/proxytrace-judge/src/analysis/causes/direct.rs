@@ -6,13 +6,13 @@
 
 use proxytrace_core::{
     catalog::ProgramRole,
-    dialect::{ClientRoute, Decision},
+    dialect::{Client, ClientRoute, Decision},
     proxy::{Purpose, Variable},
     target::Url,
 };
 
 use super::{
-    at_proxy, entries, keys,
+    ancestors, at_proxy, entries, keys,
     root_cause::{Reason, Remedy, RootCause},
     stale,
 };
@@ -25,6 +25,9 @@ use crate::analysis::{
 /// Why the attempt missed the proxy that it needed.
 pub fn cause<'a>(context: &Context<'a>, attempt: &Attempt<'a>) -> RootCause<'a> {
     let actor = attempt.actor;
+    if let Some(cause) = of_add_on(attempt) {
+        return cause;
+    }
     if !actor.has_proxy() && !actor.knows_its_variables() {
         return RootCause::new(Reason::EnvironmentUnread);
     }
@@ -32,6 +35,9 @@ pub fn cause<'a>(context: &Context<'a>, attempt: &Attempt<'a>) -> RootCause<'a> 
         return cause;
     }
     if let Some(cause) = of_elevator(context, actor) {
+        return cause;
+    }
+    if let Some(cause) = ancestors::of_route(attempt, Purpose::Proxy) {
         return cause;
     }
     if let Some(cause) = stale::of_route(context, attempt, ClientRoute::Proxy) {
@@ -53,6 +59,20 @@ pub fn cause<'a>(context: &Context<'a>, attempt: &Attempt<'a>) -> RootCause<'a> 
     match context.proxies.for_use_by(actor) {
         Some(known) => RootCause::new(Reason::NoProxyVariables).mended_by(Remedy::AddProxy(known.url.clone())),
         None => RootCause::new(Reason::NoProxyAnywhere),
+    }
+}
+
+/// The cause if the program is known to ignore the variables.
+fn of_add_on<'a>(attempt: &Attempt<'a>) -> Option<RootCause<'a>> {
+    let actor = attempt.actor;
+    // Java's own properties serve most of its programs, and can be edited.
+    let add_on = actor.add_on().filter(|_| attempt.client != Some(Client::JAVA))?;
+    // Where only some of its releases or requests ignore them, it takes variables that should have worked to show it.
+    let has_ignored_them = attempt.likely_route_with(&actor.variables) == Some(ClientRoute::Proxy);
+    if add_on.always_ignores() || has_ignored_them {
+        Some(RootCause::new(Reason::AddOnIgnoresVariables(add_on)))
+    } else {
+        None
     }
 }
 

@@ -81,6 +81,9 @@ pub fn of_direct<'a>(context: &Context, attempt: &Attempt<'a>, url: &Url) -> Opt
             let remedy = Remedy::SetKeys { keys: vec![list_without(list, &entry)], exempts: None };
             Some(at(Reason::Exempted { list, entry }, list).mended_by(remedy))
         }
+        Decision::Proxied { proxy, .. } if proxy.tool() == Some(Tool::Kubeconfig) => {
+            Some(at(Reason::KubeconfigProxyIgnored(proxy), proxy))
+        }
         Decision::Proxied { proxy, .. } if proxy.is_key() => Some(at(Reason::KeyIgnored(proxy), proxy)),
         Decision::Fails(key) if key.is_key() => Some(at(Reason::Unusable(client, key), key)),
         Decision::NoProxy => of_other_scheme(actor, url.scheme).or_else(|| of_java(context, actor, client)),

@@ -1,5 +1,6 @@
 //! The fourth stage: why a fault happened, which lines are behind it, and what would mend it.
 
+mod ancestors;
 mod at_proxy;
 mod direct;
 mod entries;
@@ -51,6 +52,7 @@ fn of_symptom<'a>(context: &Context<'a>, fault: &Fault<'a>) -> RootCause<'a> {
         Symptom::InternalViaProxy => proxied::cause(context, attempt),
         Symptom::ExternalDirect => direct::cause(context, attempt),
         Symptom::ProxyUnreachable(_) => at_proxy::of_unreachable(attempt),
+        Symptom::ClientDefect(flaw) => RootCause::new(Reason::MiswrittenRequest(flaw)),
         Symptom::ProxyAuth => at_proxy::of_auth(attempt),
         Symptom::LoginScheme => at_proxy::of_login_scheme(attempt),
         Symptom::ProxyScheme { spoken, understood, .. } => at_proxy::of_scheme(attempt, spoken, understood),

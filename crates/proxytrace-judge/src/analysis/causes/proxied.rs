@@ -12,6 +12,7 @@ use proxytrace_core::{
 };
 
 use super::{
+    ancestors,
     entries::covers,
     keys,
     root_cause::{Reason, Remedy, RootCause},
@@ -39,6 +40,9 @@ pub fn cause<'a>(context: &Context<'a>, attempt: &Attempt<'a>) -> RootCause<'a> 
     if let Some(cause) = of_lost_prefixed_list(actor, target) {
         return cause;
     }
+    if let Some(cause) = ancestors::of_route(attempt, Purpose::Exemptions) {
+        return cause;
+    }
     if let Some(cause) = stale::of_route(context, attempt, ClientRoute::Direct) {
         return cause;
     }
@@ -53,6 +57,9 @@ pub fn cause<'a>(context: &Context<'a>, attempt: &Attempt<'a>) -> RootCause<'a> 
         None => covering.or(actor.variables.first_of(&LISTS)),
     };
     if let Some(cause) = list_read.and_then(|list| of_misread_entry(context, attempt, client, list, target)) {
+        return cause;
+    }
+    if let Some(cause) = list_read.and_then(|list| of_resolved_name(context, attempt, list)) {
         return cause;
     }
     if let (Some(client), Some(unread)) = (client, covering) {
@@ -99,6 +106,14 @@ fn of_misread_entry<'a>(
     }
     let remedy = if is_literal { Remedy::None } else { Remedy::Exempt };
     Some(RootCause::new(Reason::EntryIgnored { entry, is_literal }).at(line).mended_by(remedy))
+}
+
+/// The cause if the list covers the name that the client looked up, and not the address that it then asked for.
+fn of_resolved_name<'a>(context: &Context, attempt: &Attempt<'a>, list: &'a Variable) -> Option<RootCause<'a>> {
+    let name = attempt.target_name?;
+    let entry = context.parsed(list).entry_for_host(name)?.written().to_owned();
+    let cause = RootCause::new(Reason::OnlyAddressMatched { name, entry });
+    Some(cause.at(attempt.actor.origin(list)).mended_by(Remedy::Exempt))
 }
 
 /// The cause when only a spelling that the client does not read covers the target.

@@ -1,10 +1,11 @@
 //! The types that say why a fault happened, and what would mend it.
 
 use proxytrace_core::{
+    catalog::add_ons::AddOn,
     dialect::{Client, Library},
-    event::Assignment,
+    event::{Assignment, Handover, RequestFlaw},
     proxy::{Flaw, ProxyUrl, Tool, Variable},
-    target::Scheme,
+    target::{Host, Scheme},
 };
 
 use crate::{analysis::verdict::Cause, model::Model};
@@ -83,6 +84,11 @@ pub enum Reason<'a> {
     /// `sudo` or the like removed the variables.
     DroppedByElevator,
 
+    /// An ancestor had the variables, and did not pass them on.
+    DroppedByAncestor(&'a Handover),
+    /// The files are right, and an ancestor gave the process another value.
+    SetByAncestor(&'a Handover),
+
     /// The files are right, and the process has another value.
     Stale {
         /// The file was changed after the process started.
@@ -91,6 +97,18 @@ pub enum Reason<'a> {
     /// A manifest holds a copy from before this line of the profile was put right.
     OlderCopy(&'a Assignment),
 
+    MiswrittenRequest(RequestFlaw),
+    /// This entry covers the name that the client looked up, and the client matched its list only against the address.
+    OnlyAddressMatched {
+        name: &'a Host,
+        entry: String,
+    },
+    /// The client sends no Basic login for a tunnel unless it is told to.
+    NoLoginForTunnels(Client),
+    /// This key of a kubeconfig names a proxy for the server, and the program went direct all the same.
+    KubeconfigProxyIgnored(&'a Variable),
+    /// The program takes a proxy only from a setting of its own, or from none.
+    AddOnIgnoresVariables(&'static AddOn),
     ReadsNoList(Client),
     IgnoresVariables(Client),
     /// This variable would give the right route, but the client does not read it.
@@ -194,9 +212,16 @@ impl Reason<'_> {
             | Self::Exempted { .. }
             | Self::SwitchedOff(_)
             | Self::SecondManifest
+            | Self::DroppedByAncestor(_)
+            | Self::SetByAncestor(_)
             | Self::DroppedByElevator => Cause::Shadowed,
             Self::Stale { .. } | Self::OlderCopy(_) => Cause::Stale,
             Self::ReadsNoList(_)
+            | Self::MiswrittenRequest(_)
+            | Self::OnlyAddressMatched { .. }
+            | Self::NoLoginForTunnels(_)
+            | Self::KubeconfigProxyIgnored(_)
+            | Self::AddOnIgnoresVariables(_)
             | Self::IgnoresVariables(_)
             | Self::VariableUnread(..)
             | Self::EntryNotMatched(..)

@@ -1,6 +1,6 @@
 //! The types in which a rule gives its verdict on an attempt.
 
-use proxytrace_core::proxy::ProxyScheme;
+use proxytrace_core::{event::RequestFlaw, proxy::ProxyScheme};
 
 use crate::{
     analysis::{
@@ -21,6 +21,34 @@ pub struct Fault<'a> {
     pub may_be_excused: bool,
     /// How the fault ended. A resolved fault is a note.
     pub resolution: Option<Resolution>,
+    pub neighbour: Option<Neighbour<'a>>,
+}
+
+/// Another actor's attempt that reached the same target or proxy.
+#[derive(Clone, Copy)]
+pub struct Neighbour<'a> {
+    pub attempt: &'a Attempt<'a>,
+    /// It worked after the failures had begun, so no outage explains both.
+    pub is_later: bool,
+}
+
+/// A way in which a failure differs from its neighbour.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Difference {
+    /// One went direct, or the two had different proxies.
+    Route,
+    TrustStore,
+    /// Only one of the two sent a login.
+    Login,
+    /// One asked for the name, and the other for its address.
+    NameAgainstAddress,
+    /// The same name led the two to different addresses.
+    PeerAddress,
+    /// The two are in different network namespaces.
+    Network,
+    User,
+    Variables,
+    Library,
 }
 
 /// The result of judging one attempt. Every failure gets one of these, so none is dropped silently.
@@ -53,6 +81,7 @@ pub enum Symptom {
         /// The proxy answered this very attempt in another protocol.
         was_answered: bool,
     },
+    ClientDefect(RequestFlaw),
     TlsRejected,
     /// The client closed its TLS connections unused, and nothing else suggests that it rejects the certificate.
     TlsUnused,
@@ -127,6 +156,7 @@ impl Symptom {
             Self::ProxyAuth | Self::LoginScheme => Code::ProxyAuth,
             Self::ProxyScheme { .. } => Code::ProxyScheme,
             Self::TlsRejected | Self::TlsUnused => Code::TlsRejected,
+            Self::ClientDefect(_) => Code::ClientDefect,
             Self::TunnelCut => Code::TunnelCut,
             Self::NotTheProxy => Code::NotTheProxy,
             Self::MalformedSetting => Code::MalformedSetting,

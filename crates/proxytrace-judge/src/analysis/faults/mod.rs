@@ -1,11 +1,13 @@
 //! The third stage: decides which attempts are faults, and how severe each is. Each rule has a file.
 
 mod allow;
+mod client_defect;
 mod external_direct;
 mod fault;
 mod files;
 mod inside_tunnel;
 mod internal_via_proxy;
+mod neighbours;
 mod not_the_proxy;
 mod proxy_auth;
 mod proxy_refused;
@@ -21,8 +23,10 @@ use std::collections::BTreeMap;
 
 pub use allow::{AllowError, AllowedCode};
 use fault::Verdict;
-pub use fault::{Fault, MissingFact, Obstacle, Refusal, Symptom};
+pub use fault::{Difference, Fault, MissingFact, Neighbour, Obstacle, Refusal, Symptom};
 pub use files::files_would_repeat;
+use neighbours::Neighbours;
+pub use neighbours::differences;
 pub use resolution::Resolutions;
 
 use super::{
@@ -38,6 +42,7 @@ type Rule = fn(&Context, &Attempt) -> Option<(Symptom, Severity)>;
 /// The rules in order of precedence: the first one that accuses an attempt decides its symptom.
 const RULES: &[Rule] = &[
     setting::accuse,
+    client_defect::accuse,
     proxy_scheme::accuse,
     proxy_unreachable::accuse,
     internal_via_proxy::accuse,
@@ -65,6 +70,7 @@ pub fn all<'a>(context: &Context, attempts: &'a [Attempt<'a>]) -> Faults<'a> {
     let allowances: Vec<AllowedCode> = allowed.filter_map(|text| AllowedCode::parse(text).ok()).collect();
     let mut faults = Faults { found: Vec::new(), excused: BTreeMap::new(), allowed: 0 };
     let resolutions = Resolutions::new(context, attempts);
+    let neighbours = Neighbours::new(attempts);
     for attempt in attempts {
         let mut fault = match judge(context, attempt) {
             Verdict::Accused(symptom, severity) => new_fault(context, attempt, symptom, severity),
@@ -84,6 +90,8 @@ pub fn all<'a>(context: &Context, attempts: &'a [Attempt<'a>]) -> Faults<'a> {
         }
         if fault.resolution.is_some() {
             fault.severity = Severity::Note;
+        } else if attempt.trend == Trend::Steady {
+            fault.neighbour = neighbours.of(attempt, fault.symptom);
         }
         faults.found.push(fault);
     }
@@ -138,8 +146,15 @@ fn stored_succession(attempt: &Attempt) -> Option<Resolution> {
 
 /// Makes the fault. Its severity is the rule's, lowered to what the evidence supports.
 fn new_fault<'a>(context: &Context, attempt: &'a Attempt<'a>, symptom: Symptom, severity: Severity) -> Fault<'a> {
-    let mut fault =
-        Fault { attempt, symptom, severity, basis: Basis::Observed, may_be_excused: false, resolution: None };
+    let mut fault = Fault {
+        attempt,
+        symptom,
+        severity,
+        basis: Basis::Observed,
+        may_be_excused: false,
+        resolution: None,
+        neighbour: None,
+    };
     let was_certificate_seen = symptom == Symptom::TlsRejected && context.is_probe();
     if attempt.is_predicted() {
         // A watch may yet learn the real range, and an audit will not.

@@ -135,7 +135,7 @@ impl Anonymizer {
 
     fn connection(&mut self, connection: &mut Connection) {
         connection.peer.set_ip(self.words.addresses.replace(connection.peer.ip()));
-        if let Some(name) = &mut connection.name {
+        for name in connection.name.iter_mut().chain(&mut connection.target_name) {
             self.host(name);
         }
         if let Some(request) = &mut connection.request

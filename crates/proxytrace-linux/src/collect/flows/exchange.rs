@@ -105,7 +105,7 @@ impl Exchange {
             turn::TLS_HELLO => (Protocol::Tls, None),
             _ => return None,
         };
-        Some((Request { protocol, target, client: None }, self.turn == turn::SOCKS_LOGIN))
+        Some((Request::new(protocol, target), self.turn == turn::SOCKS_LOGIN))
     }
 
     pub fn server_name(&self) -> Option<Host> {

@@ -118,6 +118,7 @@ impl Reporter {
                 repeats: 0,
                 course: None,
                 exchange: None,
+                target_name: None,
             };
             self.had_unclear_answer = connection.has_unclear_answer();
             events.push(Event::Connection(connection));

@@ -105,6 +105,7 @@ fn new_connection(peer: SocketAddr, host: &Host) -> Connection {
         repeats: 0,
         course: None,
         exchange: None,
+        target_name: None,
     }
 }
 
@@ -141,7 +142,7 @@ fn open_tunnel(
     dialled: &mut Dialled,
 ) -> io::Result<Stream> {
     let connection = &mut dialled.connection;
-    let request = |protocol, target| Some(Request { protocol, target, client: None });
+    let request = |protocol, target| Some(Request::new(protocol, target));
     if proxy.scheme == ProxyScheme::Https {
         connection.request = request(Protocol::Tls, None);
         let (handshake, secured) = tls::handshake(stream, &proxy.target.host);

@@ -342,7 +342,7 @@ impl Session<'_> {
     /// A direct connection that fails after its dial names what it sent, as one in a watch does.
     fn note_direct_hello(&mut self) {
         if self.route.proxy.is_none() && self.has_tls() {
-            self.attempt.connection.request = Some(Request { protocol: Protocol::Tls, target: None, client: None });
+            self.attempt.connection.request = Some(Request::new(Protocol::Tls, None));
         }
     }
 }

@@ -27,7 +27,7 @@ impl Job {
         };
         let mut connection = Connection { process, pid, ..attempt.connection.clone() };
         if let Some(flaw) = self.distrust_of_proxy(attempt) {
-            let request = Some(Request { protocol: Protocol::Tls, target: None, client: None });
+            let request = Some(Request::new(Protocol::Tls, None));
             let exchange = self.defect_of_proxy(attempt).map(|defect| {
                 Box::new(Exchange { flaws: vec![defect], fatal_flaw: Some(defect), ..Exchange::default() })
             });

@@ -180,6 +180,7 @@ impl Service {
     fn set_command(&mut self, builder: &mut SettingsBuilder, file: &File, directive: &Directive) {
         self.command = directive.arguments();
         let options = java::options(self.command.get(1..).unwrap_or_default());
+        builder.note_misspelt_options(file, directive.position().line, &options);
         let keys = java::keys(&options);
         if keys.iter().next().is_some() {
             builder.mark_understood(file, directive.lines.clone());

@@ -1,6 +1,7 @@
 //! `fix` on the node itself, where it may write.
 
 mod progress;
+mod try_command;
 
 use std::{io::IsTerminal, path::Path};
 
@@ -49,6 +50,10 @@ pub fn run(args: &Fix) -> Result<u8> {
     let files = NodeFiles::open()?;
     if args.undo {
         return undo(args, &files);
+    }
+    if args.try_command {
+        let (mut survey, audit) = audit_node(args)?;
+        return try_command::run(args, &mut survey, audit);
     }
     let authorities = args.ca.as_deref().map(authority::read).transpose()?;
     // A plan that is made while another run writes would rest on half of its changes.

@@ -218,6 +218,7 @@ impl Courses {
             repeats: 0,
             course: Some(Box::new(course)),
             exchange: None,
+            target_name: None,
         };
         match if_process_fails {
             // A process outside this PID namespace has no number that tells it from others.

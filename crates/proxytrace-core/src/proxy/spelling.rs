@@ -1,0 +1,82 @@
+//! Finds the name that a misspelt variable or key was meant to have.
+
+use super::{
+    tool::{JAVA_PROPERTIES, Tool},
+    variables::{LISTS, PROXIES},
+};
+use crate::target::Scheme;
+
+/// A longer name is no slip of any that is known.
+const LONGEST_NAME: usize = 40;
+/// In a shorter name, one other letter makes another word, as in `goproxy`.
+const SHORTEST_WITH_SLIP: usize = 7;
+/// These are one letter from a proxy's name, and mean something else.
+const OTHER_NAMES: [&str; 3] = ["goproxy", "toproxy", "doproxy"];
+
+/// The known name that this one differs from only in case, punctuation, the order of its words or one letter.
+pub fn meant<'a>(name: &str, known: &[&'a str]) -> Option<&'a str> {
+    if name.len() > LONGEST_NAME || known.contains(&name) {
+        return None;
+    }
+    let own = letters(name);
+    if OTHER_NAMES.contains(&own.as_str()) {
+        return None;
+    }
+    let is_respelt = |other: &&str| letters(other) == own || sorted_words(other) == sorted_words(name);
+    let is_slip = |other: &&str| {
+        let other = letters(other);
+        other.len() >= SHORTEST_WITH_SLIP && strsim::osa_distance(&other, &own) == 1
+    };
+    known.iter().copied().find(is_respelt).or_else(|| known.iter().copied().find(is_slip))
+}
+
+/// The proxy variable that this one was meant to be, in the case that most of its letters have.
+pub fn meant_variable(name: &str) -> Option<&'static str> {
+    let is_upper_case = name.starts_with(char::is_uppercase);
+    let mut known: Vec<&str> = PROXIES.into_iter().chain(LISTS).collect();
+    known.retain(|known| known.starts_with(char::is_uppercase) == is_upper_case);
+    meant(name, &known)
+}
+
+/// The tool's key that this one was meant to be.
+pub fn meant_key(tool: Tool, name: &str) -> Option<&'static str> {
+    if tool == Tool::Java {
+        return meant(name, &JAVA_PROPERTIES);
+    }
+    let proxies = [Scheme::Https, Scheme::Http].map(|scheme| tool.proxy_key(scheme));
+    meant(name, &proxies.into_iter().chain(tool.list_key()).collect::<Vec<_>>())
+}
+
+fn letters(name: &str) -> String {
+    name.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase()).collect()
+}
+
+fn sorted_words(name: &str) -> Vec<String> {
+    let mut words: Vec<String> = name.split(['_', '-', '.']).map(str::to_ascii_lowercase).collect();
+    words.sort();
+    words
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slip_is_named_and_another_word_is_not() {
+        for (name, expected) in [
+            ("HTTPS_PORXY", Some("HTTPS_PROXY")),
+            ("HTTPS-PROXY", Some("HTTPS_PROXY")),
+            ("PROXY_HTTP", Some("HTTP_PROXY")),
+            ("noProxy", Some("no_proxy")),
+            ("NOT_PROXY", Some("NO_PROXY")),
+            ("HTTPS_PROXY", None),
+            ("GOPROXY", None),
+            ("FTP_PROXY", None),
+            ("HTTP_PORT", None),
+        ] {
+            assert_eq!(meant_variable(name), expected, "{name}");
+        }
+        assert_eq!(meant_key(Tool::Java, "http.nonProxyHost"), Some("http.nonProxyHosts"));
+        assert_eq!(meant_key(Tool::Java, "https.proxyPort"), None);
+    }
+}

@@ -1,0 +1,48 @@
+//! What a neighbour that works, and a process's ancestors, say of a fault.
+
+use proxytrace_lab::Node;
+
+use crate::files::*;
+
+const SITE: &str = "https://registry.outside.example";
+
+#[test]
+fn a_proxy_that_serves_another_user_is_not_said_to_be_down() {
+    let watch = Node::start().watch(&format!(
+        "drop meta skuid 1000 tcp dport 3128; export HTTPS_PROXY=$PROXY
+         in_unit web setpriv --reuid 1000 goclient get -timeout 1s {SITE}; in_unit backup curl -sk {SITE}"
+    ));
+    watch.report.only("error proxy-unreachable - goclient");
+    assert!(watch.says("curl got an answer from the same proxy") && watch.says("runs as uid 1000, and curl uid 0"));
+    assert!(watch.says("a firewall rule that matches the user") && !watch.says("that it runs"));
+}
+
+#[test]
+fn a_script_that_drops_the_variables_is_named_and_its_unit_gets_no_edit() {
+    let node = Node::start();
+    let unit = "/etc/systemd/system/job.service";
+    node.write(unit, drop_in(&[("HTTPS_PROXY", PROXY), ("NO_PROXY", WHOLE_LIST)]));
+    let run = |line: &str| {
+        node.write("/usr/local/bin/start-job", format!("#!/bin/sh\n{line}\ntrue\n"));
+        node.watch(&format!("chmod +x /usr/local/bin/start-job; in_unit job env $(unit_variables {unit}) start-job"))
+    };
+    let watch = run(&format!("env -i /usr/local/bin/goclient get -timeout 1s {SITE}"));
+    watch.report.only("warning external-direct shadowed-setting goclient");
+    assert!(watch.says("start-job has HTTPS_PROXY and NO_PROXY, and started goclient without"));
+    assert!(watch.report.edits().is_empty() && watch.report.commands().is_empty());
+
+    let watch = run("NO_PROXY=localhost goclient get https://10.96.0.1");
+    watch.report.only("error internal-via-proxy shadowed-setting goclient");
+    assert!(watch.says("start-job started goclient with another value") && watch.report.commands().is_empty());
+}
+
+#[test]
+fn a_value_that_no_file_has_is_traced_to_the_script_that_set_it() {
+    let node = Node::start();
+    node.write(
+        "/usr/local/bin/deploy",
+        format!("#!/bin/sh\nexport HTTPS_PROXY=http://10.20.0.2:1\ngoclient get {SITE}\nsleep 1\n"),
+    );
+    let watch = node.watch("chmod +x /usr/local/bin/deploy; in_unit job deploy");
+    assert!(watch.says("HTTPS_PROXY came in at deploy"));
+}

@@ -1,0 +1,148 @@
+//! Faults that are a library's own behaviour, with the real library where Debian has it.
+
+use proxytrace_lab::{Node, Watch};
+
+use crate::files::*;
+
+const SITE: &str = "https://registry.outside.example";
+
+/// Whether the report sends the user to the proxy's operator, or to the list.
+fn blames_proxy_or_list(watch: &Watch) -> bool {
+    watch.says("operator") || watch.says("add it to NO_PROXY") || !watch.report.edits().is_empty()
+}
+
+#[test]
+fn axios_opens_no_tunnel() {
+    let script = format!("require('axios').get('{SITE}/').catch(error => console.log(error.response.status))");
+    let watch = Node::start().watch(&format!("NODE_PATH=/usr/share/nodejs https_proxy=$PROXY node -e \"{script}\""));
+    assert!(watch.output.starts_with('5'), "{}", watch.output);
+    watch.report.only("warning client-defect client-quirk node");
+    assert!(watch.says("without a tunnel") && watch.says("axios 1.") && !blames_proxy_or_list(&watch));
+}
+
+#[test]
+fn a_request_that_no_proxy_can_serve_is_the_clients_defect() {
+    let node = Node::start();
+    for (asked, words) in [
+        ("unix:///run/CANARY.sock", "a local socket"),
+        ("unix:", "a local socket"),
+        ("%2Frun%2FCANARY.sock", "a local socket"),
+        ("dns:///CANARY.example:443", "a tunnel to a URL"),
+        (":443", "lacks its host or its port"),
+    ] {
+        let request = format!(r"CONNECT {asked} HTTP/1.1\r\nHost: a\r\nUser-Agent: grpc-go/1.26.0\r\n\r\n");
+        let watch = node.watch(&format!(
+            "printf %b '{request}' | HTTPS_PROXY=$PROXY socat -t 2 - TCP:proxy.corp.example:3128,shut-none >/dev/null"
+        ));
+        watch.report.only("warning client-defect client-quirk socat");
+        assert!(watch.says(words) && !blames_proxy_or_list(&watch), "{asked}");
+        assert!(!watch.trace.contains("CANARY"));
+    }
+}
+
+/// The client stands in for grpc-go 1.67, which no distribution has.
+#[test]
+fn an_address_that_was_just_looked_up_counts_as_its_name() {
+    let client = r#"import socket
+address = socket.gethostbyname("dual.corp.example")
+proxy = socket.create_connection(("proxy.corp.example", 3128))
+proxy.sendall(f"CONNECT {address}:50051 HTTP/1.1\r\nHost: a\r\nUser-Agent: grpc-go/1.67.1\r\n\r\n".encode())
+proxy.recv(4096)"#;
+    let node = Node::start();
+    node.write("/tmp/client.py", client);
+    let watch = node.watch(&format!("HTTPS_PROXY=$PROXY NO_PROXY={WHOLE_LIST},.corp.example python3 client.py"));
+    let finding = watch.report.only("error internal-via-proxy client-quirk python3");
+    assert!(
+        watch.says("covers dual.corp.example") && watch.says("matched only its address") && !watch.says("operator")
+    );
+    assert!(new_list(finding).ends_with(",10.20.0.2"));
+}
+
+#[test]
+fn aiohttp_reads_the_variables_only_when_told_to() {
+    let node = Node::start();
+    node.write(
+        "/tmp/get.py",
+        format!(
+            "import aiohttp, asyncio, sys
+async def get():
+    async with aiohttp.ClientSession(trust_env=len(sys.argv) > 1) as session:
+        print((await session.get('{SITE}/', ssl=False, timeout=2)).status)
+asyncio.run(get())"
+        ),
+    );
+    let run = |flag| {
+        node.watch(&format!("https_proxy=$PROXY no_proxy={WHOLE_LIST} python3 get.py {flag} 2>/dev/null || true"))
+    };
+    let watch = run("");
+    watch.report.only("warning external-direct client-quirk python3");
+    assert!(watch.says("it uses aiohttp 3.") && watch.says("trust_env") && watch.report.edits().is_empty());
+    let healed = run("trust");
+    assert_eq!(healed.output, "200\n");
+    healed.report.assert_healthy();
+}
+
+#[test]
+fn an_entry_on_which_httpx_throws_is_named_at_its_line() {
+    let node = Node::start();
+    let list = format!("{WHOLE_LIST},fd00:10::/64");
+    node.write(
+        "/root/.docker/config.json",
+        format!("{{\"proxies\": {{\"default\": {{\"httpsProxy\": \"{PROXY}\",\n\"noProxy\": \"{list}\"}}}}}}"),
+    );
+    let watch = node.watch(&format!(
+        "in_cgroup system.slice/docker-$(printf %064d 1).scope env {{HTTPS_PROXY,https_proxy}}=$PROXY \
+         {{NO_PROXY,no_proxy}}={list} python3 -c 'import httpx; httpx.get(\"{SITE}/\")' 2>&1 | tail -n 1"
+    ));
+    assert!(watch.output.contains("InvalidURL"), "{}", watch.output);
+    let finding = watch.report.only("warning malformed-setting client-quirk python3");
+    assert_eq!(places(finding)[0], "/root/.docker/config.json:2");
+    assert!(watch.says("throws on the entry fd00:10::/64"));
+}
+
+#[test]
+fn an_add_on_gets_its_own_setting_and_no_variables() {
+    let node = Node::start();
+    node.write(PROFILE, profile(WHOLE_LIST));
+    let job = "{job_name: a, scheme: https, scrape_interval: 1s, static_configs: [{targets: [www.example.com]}]}";
+    node.write("/tmp/prometheus.yml", format!("scrape_configs: [{job}]\n"));
+    let watch = node.watch(
+        "in_unit metrics env HTTPS_PROXY=$PROXY prometheus --config.file prometheus.yml \
+             --web.listen-address 127.0.0.1:9090 --storage.tsdb.path data &>/dev/null &
+         await grep -q external-direct out err; pkill -x prometheus",
+    );
+    watch.report.only("warning external-direct client-quirk prometheus");
+    assert!(watch.says("Prometheus ignores the proxy variables") && watch.says("proxy_url"));
+    assert!(watch.report.edits().is_empty());
+
+    node.sh("go_as mosquitto");
+    let watch = node.watch(&format!("in_unit broker mosquitto get -timeout 1s {SITE}"));
+    assert!(watch.says("transparent relay") && watch.report.edits().is_empty());
+}
+
+#[test]
+fn a_plugin_that_ignores_the_kubeconfigs_proxy_is_given_it_as_a_variable() {
+    let node = Node::start();
+    node.write("/root/.kube/config", kubeconfig(SITE, &format!("proxy-url: {PROXY}")));
+    node.sh("go_as kubectl-tree");
+    let watch = node.watch(&format!("kubectl-tree get -timeout 1s {SITE}"));
+    let finding = watch.report.only("warning external-direct client-quirk kubectl-tree");
+    assert!(places(finding)[0].starts_with("/root/.kube/config:") && watch.says(&format!("HTTPS_PROXY={PROXY}")));
+    node.watch(&format!("HTTPS_PROXY=$PROXY kubectl-tree get {SITE}")).report.assert_healthy();
+}
+
+#[test]
+fn java_sends_no_basic_login_for_a_tunnel() {
+    let node = Node::start();
+    compile_java_client(&node);
+    let watch = node.watch(&format!("java -Dhttps.proxyHost=proxy.corp.example -Dhttps.proxyPort=3129 Get {SITE}"));
+    watch.report.only("error proxy-auth client-quirk java");
+    assert!(watch.says("jdk.http.auth.tunneling.disabledSchemes") && !watch.says("check the user name"));
+}
+
+#[test]
+fn a_go_program_is_recorded_with_its_release() {
+    let watch = Node::start().watch(&format!("HTTPS_PROXY=$PROXY goclient get {SITE}"));
+    let library = &watch.dialler(3128)["libraries"][0];
+    assert!(library["client"] == "go" && library["version"].as_str().unwrap().starts_with("1."), "{library}");
+}
