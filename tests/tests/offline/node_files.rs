@@ -374,3 +374,43 @@ fn sets_nothing(path: &str, form: &str) -> bool {
     let is_shell = path.contains("profile") || path.ends_with("bashrc");
     is_shell && form.split_once('=').is_some_and(|(name, _)| !name.contains([' ', '-']))
 }
+
+#[test]
+fn a_name_that_is_nearly_right_is_named_with_the_right_one() {
+    let java = "[Service]\nExecStart=/usr/bin/java -Dhttps.proxyHost=proxy.corp -Dhttp.nonProxyHost=a -jar a.jar\n";
+    for (path, text, wrong, right) in [
+        ("/etc/docker/daemon.json", format!(r#"{{"proxies": {{"httpProxy": "{PROXY}"}}}}"#), "httpProxy", "http-proxy"),
+        ("/etc/default/kubelet", "NO_PORXY=localhost\n".to_owned(), "NO_PORXY", "NO_PROXY"),
+        ("/etc/default/kubelet", format!("HTTPS-PROXY={PROXY}\n"), "HTTPS-PROXY", "HTTPS_PROXY"),
+        ("/root/.npmrc", format!("proxy={PROXY}\nno-proxy=localhost\n"), "no-proxy", "noproxy"),
+        ("/etc/systemd/system/shop.service", java.to_owned(), "http.nonProxyHost", "http.nonProxyHosts"),
+    ] {
+        let folder = healthy();
+        folder.write(&format!("node{path}"), text);
+        let output = folder.run("proxytrace audit --root node").stdout;
+        let expected = format!("{wrong} is not read here: the right spelling is {right}");
+        assert!(proxytrace_lab::unwrapped(&output).contains(&expected), "{path}: {output}");
+    }
+
+    let folder = Folder::new();
+    folder.write("pod.yaml", pod("web", LIST).replace("HTTPS_PROXY", "HTPS_PROXY"));
+    let output = folder.run("proxytrace audit -f pod.yaml");
+    assert!(output.status == 3 && proxytrace_lab::unwrapped(&output.stdout).contains("spelling is HTTPS_PROXY"));
+}
+
+#[test]
+fn javas_options_are_read_past_one_that_takes_a_value() {
+    let folder = healthy();
+    let command = "/usr/bin/java --enable-native-access ALL-UNNAMED -Dhttps.proxyHost=proxy.corp -jar a.jar";
+    folder.write("node/etc/systemd/system/shop.service", format!("[Service]\nExecStart={command}\n"));
+    assert!(folder.run("proxytrace audit --root node --list").stdout.contains("shop.service  "));
+}
+
+#[test]
+fn an_entry_on_which_some_library_throws_is_a_note_for_a_spec() {
+    let folder = Folder::new();
+    folder.write("pod.yaml", pod("web", &format!("{LIST},fd00:10::/64")));
+    let report = folder.audit("-f pod.yaml");
+    assert_eq!(report.outcome(), "clean");
+    assert!(report.findings()[0]["reason"].as_str().unwrap().contains("httpx throws on the entry fd00:10::/64"));
+}

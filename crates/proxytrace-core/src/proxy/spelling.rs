@@ -44,7 +44,9 @@ pub fn meant_key(tool: Tool, name: &str) -> Option<&'static str> {
         return meant(name, &JAVA_PROPERTIES);
     }
     let proxies = [Scheme::Https, Scheme::Http].map(|scheme| tool.proxy_key(scheme));
-    meant(name, &proxies.into_iter().chain(tool.list_key()).collect::<Vec<_>>())
+    let key = meant(name, &proxies.into_iter().chain(tool.list_key()).collect::<Vec<_>>())?;
+    // People add `http-proxy` beside npm's `https-proxy`, and mean the other scheme by it.
+    if key.replacen("https", "http", 1) == name { None } else { Some(key) }
 }
 
 fn letters(name: &str) -> String {

@@ -2,7 +2,7 @@
 //!
 //! The proxy may have a part in the failure, so the report must not give an all-clear.
 //!
-//! Example: a client sends `CONNECT unix:`, which names no host, and the proxy refuses it.
+//! Example: a client sends `CONNECT a:b`, which names no host, and the proxy refuses it.
 
 use super::fault::{MissingFact, Symptom, Verdict};
 use crate::analysis::{attempts::Attempt, context::Context, verdict::Severity};
