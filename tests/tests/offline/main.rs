@@ -6,7 +6,6 @@ mod bundles;
 mod canaries;
 mod carried;
 mod courses;
-mod dialects;
 mod failures;
 mod garbled;
 mod hosts;

@@ -94,8 +94,11 @@ impl Client {
         &self.description().dialects
     }
 
-    /// The decision, if all of the client's possible dialects take the same route.
+    /// The decision, if all of the client's possible dialects take the same route, whatever the name resolves to.
     pub fn decide<'a>(self, variables: &'a Variables, url: &Url) -> Option<Decision<'a>> {
+        if self.dialects().iter().any(|dialect| dialect.entry_for_address(variables, url).is_some()) {
+            return None;
+        }
         let mut decisions = self.dialects().iter().map(|dialect| dialect.decide(variables, url));
         let first = decisions.next()?;
         if decisions.all(|other| other.route() == first.route()) { Some(first) } else { None }

@@ -9,6 +9,9 @@ use crate::{
 impl Dialect {
     /// The decision in words, with the entry or variable that made it.
     pub fn explain(&self, variables: &Variables, url: &Url) -> String {
+        if let Some((list, entry)) = self.entry_for_address(variables, url) {
+            return format!("it looks the name up, and goes direct if {entry} in {} covers the address", list.name());
+        }
         match self.decide(variables, url) {
             Decision::NoProxy => match variables.proxies().next() {
                 Some((set, _)) if !set.is_key() && !self.reads_variables() => "ignores the proxy variables".to_owned(),

@@ -49,6 +49,8 @@ pub(super) struct FoundBy {
     pub executables: Vec<String>,
     /// The first product of a User-Agent, as `NAME` or as `NAME/VERSION`.
     pub user_agents: Vec<String>,
+    /// The name of the second product of a User-Agent, for a library that puts its runtime first.
+    pub second_products: Vec<String>,
     /// The text in the executable that its version follows.
     pub banner: Option<String>,
     /// The options with which its runtime turns it on, on the command line or in `NODE_OPTIONS`.
@@ -109,10 +111,15 @@ pub(super) struct Releases {
     pub title: String,
     from: Option<Version>,
     below: Option<Version>,
+    /// Single releases outside that range. Of two dialects that include a release, the first one counts.
+    #[serde(default)]
+    also: Vec<Version>,
 }
 
 impl Releases {
     pub fn include(&self, version: Version) -> bool {
-        self.from.is_none_or(|from| from <= version) && self.below.is_none_or(|below| version < below)
+        let is_in_range =
+            self.from.is_none_or(|from| from <= version) && self.below.is_none_or(|below| version < below);
+        is_in_range || self.also.contains(&version)
     }
 }

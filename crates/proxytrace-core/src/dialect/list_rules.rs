@@ -3,14 +3,16 @@
 //! The defaults describe the plainest client: entries are separated by commas, and `corp.example` covers itself and its
 //! subdomains. It knows no other form.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 
-use ipnet::{IpNet, Ipv6Net};
+use ipnet::IpNet;
 use serde::Deserialize;
 
-use crate::target::{Host, Scheme, Url, is_within};
-
-const BLANKS: [char; 2] = [' ', '\t'];
+use super::list_forms::{
+    AddressForm, BLANKS, Family, FatalEntry, FinalDot, Lookup, Loopback, PortlessForm, Ports, Reach, Star, Trim,
+    ZeroPrefix,
+};
+use crate::target::{Host, Scheme, Url};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -23,6 +25,10 @@ pub(super) struct ListRules {
     /// An entry is compared as it is written, with a host in lower case.
     keeps_case: bool,
     pub loopback: Loopback,
+    /// An entry for one loopback host covers them all.
+    joins_loopback: bool,
+    /// Whether it compares a name's address with the list.
+    lookup: Lookup,
     star: Star,
     /// What `corp.example` covers. Without this key, it is the domain.
     plain: Option<Reach>,
@@ -30,6 +36,10 @@ pub(super) struct ListRules {
     leading_dot: Reach,
     /// What `*.corp.example` covers.
     leading_star: Reach,
+    /// An entry for a name covers every host that has its text anywhere.
+    matches_anywhere: bool,
+    /// `localhost` covers no subdomain.
+    is_localhost_exact: bool,
     /// `10.96.*` covers every host whose text starts so.
     takes_final_star: bool,
     final_dot: FinalDot,
@@ -41,6 +51,10 @@ pub(super) struct ListRules {
     /// The families in which it understands a CIDR range.
     ranges: Vec<Family>,
     zero_prefix: ZeroPrefix,
+    /// It understands `10.0.0.0/255.0.0.0`.
+    takes_netmasks: bool,
+    /// It understands `[fd00::1]` as well as the form that `ipv6` names.
+    takes_brackets: bool,
     /// It understands `10.0.0.1-10.0.0.9`.
     takes_spans: bool,
     /// It understands `https://corp.example`.
@@ -49,123 +63,10 @@ pub(super) struct ListRules {
     drops_paths: bool,
     /// With such an entry anywhere in its list, every request fails.
     throws_on: Vec<FatalEntry>,
+    /// With such an entry, a request fails unless an earlier entry covers its host.
+    throws_on_reaching: Vec<FatalEntry>,
     /// It refuses an `https://` URL whose host ends in a dot, which is no valid TLS server name.
     fails_on_final_dot: bool,
-}
-
-/// What is taken off the ends of an entry.
-#[derive(Clone, Copy, Default, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-enum Trim {
-    #[default]
-    Whitespace,
-    /// Spaces and tabs, but not a carriage return.
-    Blanks,
-    Start,
-    None,
-}
-
-/// Whether loopback is direct without an entry.
-#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(super) enum Loopback {
-    #[default]
-    Proxied,
-    Direct,
-    DirectUnlessListIsEmpty,
-}
-
-/// Where `*` covers every host.
-#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-enum Star {
-    #[default]
-    Nowhere,
-    WholeList,
-    Entry,
-    /// As any entry, but it covers no address.
-    Names,
-}
-
-/// Which hosts an entry for a name covers.
-#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-enum Reach {
-    #[default]
-    Nothing,
-    Exact,
-    Subdomains,
-    /// The name and its subdomains.
-    Domain,
-    /// Every host whose text ends so, with or without a dot before that.
-    Text,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-enum FinalDot {
-    #[default]
-    Kept,
-    Dropped,
-    DroppedFromEntry,
-}
-
-/// When `corp.example:443` covers a URL of that host.
-#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-enum Ports {
-    #[default]
-    Never,
-    /// If the URL leads to that port.
-    Compared,
-    /// If the URL spells out that port.
-    IfWritten,
-    /// If the URL spells out that port, and it is not the scheme's default.
-    UnlessDefault,
-}
-
-#[derive(Clone, Copy, PartialEq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-enum PortlessForm {
-    Ipv4,
-    /// An entry that starts with a dot or a star.
-    Suffix,
-}
-
-/// How an address is compared with an entry.
-#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-enum AddressForm {
-    /// As a name is.
-    #[default]
-    Text,
-    /// As a name is, with brackets around it.
-    Bracketed,
-    Parsed,
-}
-
-#[derive(Clone, Copy, PartialEq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-enum Family {
-    Ipv4,
-    Ipv6,
-}
-
-/// What `0.0.0.0/0` covers.
-#[derive(Clone, Copy, Default, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-enum ZeroPrefix {
-    #[default]
-    Everything,
-    OneAddress,
-    Nothing,
-}
-
-#[derive(Clone, Copy, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-enum FatalEntry {
-    Bracket,
-    Ipv6Range,
 }
 
 impl ListRules {
@@ -181,6 +82,28 @@ impl ListRules {
             }
             self.covers(&entry.to_ascii_lowercase(), url, &host)
         })
+    }
+
+    /// The first entry that may cover the address of the URL's name. A name is not expected to lead to loopback.
+    pub fn entry_for_address<'a>(&self, list: &'a str, url: &Url) -> Option<&'a str> {
+        if self.lookup == Lookup::Never || url.target.host.address().is_some() {
+            return None;
+        }
+        self.entries(list).find(|entry| {
+            let start = entry.split('/').next().unwrap_or(entry);
+            let address = start.parse().or_else(|_| start.parse().map(|socket: SocketAddr| socket.ip()));
+            address.is_ok_and(|address: IpAddr| !address.is_loopback())
+        })
+    }
+
+    /// The entry on which the client throws before it finds one that covers the URL.
+    pub fn fatal_entry_before_match<'a>(&self, list: &'a str, url: &Url) -> Option<&'a str> {
+        if self.throws_on_reaching.is_empty() {
+            return None;
+        }
+        let is_fatal = |entry: &&str| self.throws_on_reaching.iter().any(|form| form.is_form_of(entry));
+        let covering = self.entry_for(list, url);
+        self.entries(list).find(|entry| is_fatal(entry) || Some(*entry) == covering).filter(is_fatal)
     }
 
     /// The first entry on which the client throws.
@@ -232,6 +155,9 @@ impl ListRules {
         if entry == "*" && (self.star == Star::Entry || (self.star == Star::Names && host.name().is_some())) {
             return true;
         }
+        if self.lookup == Lookup::Instead && host.name().is_some() {
+            return false;
+        }
         if self.takes_urls && entry.contains("://") {
             return entry.parse::<Url>().is_ok_and(|listed| listed.scheme == url.scheme && listed.target.host == *host);
         }
@@ -242,10 +168,15 @@ impl ListRules {
         }
         let entry = if self.drops_paths { entry.split('/').next().unwrap_or(entry) } else { entry };
         let Some(pattern) = self.without_port(entry, url) else { return false };
-        if self.form_of(host) == AddressForm::Parsed {
-            return pattern.parse::<IpAddr>().ok().map(|listed| listed.to_canonical()) == host.address();
+        let pattern = if self.takes_brackets { without_brackets(pattern).unwrap_or(pattern) } else { pattern };
+        if self.joins_loopback && host.is_loopback() && Host::new(pattern).is_loopback() {
+            return true;
         }
-        self.name_covers(pattern, host_text)
+        match self.form_of(host) {
+            AddressForm::Parsed => pattern.parse::<IpAddr>().ok().map(|listed| listed.to_canonical()) == host.address(),
+            AddressForm::Text | AddressForm::Bracketed => self.name_covers(pattern, host_text),
+            AddressForm::Unmatched => false,
+        }
     }
 
     fn range_covers(&self, entry: &str, address: IpAddr) -> bool {
@@ -253,7 +184,8 @@ impl ListRules {
         if !self.ranges.contains(&family) {
             return false;
         }
-        let Ok(range) = entry.parse::<IpNet>() else { return false };
+        let with_netmask = || range_with_netmask(entry).filter(|_| self.takes_netmasks);
+        let Some(range) = entry.parse::<IpNet>().ok().or_else(with_netmask) else { return false };
         match (range.prefix_len(), self.zero_prefix) {
             (0, ZeroPrefix::OneAddress) => range.addr() == address,
             (0, ZeroPrefix::Nothing) => false,
@@ -264,7 +196,7 @@ impl ListRules {
     /// The entry without its port. `None` if the port keeps it from covering the URL.
     fn without_port<'a>(&self, entry: &'a str, url: &Url) -> Option<&'a str> {
         let Some((pattern, port)) = entry.rsplit_once(':') else { return Some(entry) };
-        let in_brackets = pattern.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
+        let in_brackets = without_brackets(pattern);
         let is_bare_ipv6 = pattern.contains(':') && in_brackets.is_none();
         if is_bare_ipv6 || self.ports == Ports::Never {
             return Some(entry);
@@ -292,6 +224,12 @@ impl ListRules {
             FinalDot::Kept => pattern,
             FinalDot::Dropped | FinalDot::DroppedFromEntry => pattern.strip_suffix('.').unwrap_or(pattern),
         };
+        if self.matches_anywhere {
+            return host.contains(pattern);
+        }
+        if self.is_localhost_exact && pattern == "localhost" {
+            return host == pattern;
+        }
         if self.takes_final_star
             && let Some(start) = pattern.strip_suffix('*')
         {
@@ -315,37 +253,13 @@ impl ListRules {
     }
 }
 
-impl Trim {
-    fn apply(self, entry: &str) -> &str {
-        match self {
-            Self::Whitespace => entry.trim(),
-            Self::Blanks => entry.trim_matches(BLANKS),
-            Self::Start => entry.trim_start(),
-            Self::None => entry,
-        }
-    }
+fn without_brackets(pattern: &str) -> Option<&str> {
+    pattern.strip_prefix('[')?.strip_suffix(']')
 }
 
-impl Reach {
-    fn covers(self, name: &str, host: &str) -> bool {
-        match self {
-            _ if name.is_empty() => false,
-            Self::Nothing => false,
-            Self::Exact => host == name,
-            Self::Subdomains => host != name && is_within(host, name),
-            Self::Domain => is_within(host, name),
-            Self::Text => host.ends_with(name),
-        }
-    }
-}
-
-impl FatalEntry {
-    fn is_form_of(self, entry: &str) -> bool {
-        match self {
-            Self::Bracket => entry.starts_with('['),
-            Self::Ipv6Range => entry.parse::<Ipv6Net>().is_ok(),
-        }
-    }
+fn range_with_netmask(entry: &str) -> Option<IpNet> {
+    let (address, netmask) = entry.split_once('/')?;
+    IpNet::with_netmask(address.parse().ok()?, netmask.parse().ok()?).ok()
 }
 
 /// Whether the entry is `FIRST-LAST`, and the address lies between those two.

@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use super::{
     facts::Releases,
     key_rules::{CountedLists, KeyRules},
-    list_rules::{ListRules, Loopback},
+    list_forms::Loopback,
+    list_rules::ListRules,
     url_rules::{Acceptance, UrlRules},
     variable_order::VariableOrder,
 };
@@ -26,6 +27,15 @@ pub struct Dialect {
     /// Its rules were read from its source, and were not compared with the real client.
     #[serde(default)]
     pub is_unmeasured: bool,
+    /// It asks the proxy for an `https://` URL in clear text, and opens no tunnel.
+    #[serde(default)]
+    pub opens_no_tunnel: bool,
+    /// Some of its programs look a name up first, and then ask the proxy for the address.
+    #[serde(default)]
+    pub may_ask_for_address: bool,
+    /// It asks the proxy even for a `unix:` socket.
+    #[serde(default)]
+    pub proxies_unix_sockets: bool,
     pub(super) version: Option<Releases>,
     #[serde(default)]
     pub(super) variables: VariableOrder,
@@ -63,7 +73,7 @@ pub enum Decision<'a> {
     NoProxy,
     /// The client fails on the URL, before it chooses a route.
     Rejected,
-    /// The client fails on this entry, whatever the URL is.
+    /// The client fails on this entry.
     Throws {
         list: &'a Variable,
         entry: String,
@@ -94,7 +104,7 @@ impl Decision<'_> {
 }
 
 impl Dialect {
-    /// What this client does with the URL, given these variables.
+    /// What this client does with the URL, given these variables. [`Self::entry_for_address`] tells if that is in doubt.
     pub fn decide<'a>(&self, variables: &'a Variables, url: &Url) -> Decision<'a> {
         if self.list.refuses(url) {
             return Decision::Rejected;
@@ -126,6 +136,9 @@ impl Dialect {
             return Decision::Loopback;
         }
         for list in lists.into_iter().flatten() {
+            if let Some(entry) = self.list.fatal_entry_before_match(list.value(), url) {
+                return Decision::Throws { list, entry: entry.to_owned() };
+            }
             if let Some(entry) = self.list.entry_for(list.value(), url) {
                 return Decision::Exempt { list, entry: entry.to_owned() };
             }
@@ -134,6 +147,16 @@ impl Dialect {
             Acceptance::Uses => Decision::Proxied { proxy, list: lists[0] },
             Acceptance::Ignores => Decision::Ignored(proxy),
             Acceptance::Fails => Decision::Fails(proxy),
+        }
+    }
+
+    /// The list and its entry that exempt the URL if its name resolves to the right address. The route is then unknown.
+    pub fn entry_for_address<'a>(&self, variables: &'a Variables, url: &Url) -> Option<(&'a Variable, &'a str)> {
+        let list = self.variables.list(variables)?;
+        let entry = self.list.entry_for_address(list.value(), url)?;
+        match self.decide(variables, url) {
+            Decision::Proxied { .. } | Decision::Fails(_) | Decision::Throws { .. } => Some((list, entry)),
+            _ => None,
         }
     }
 

@@ -78,14 +78,26 @@ impl Client {
 
     /// The client that sends this User-Agent, if it is a known one.
     pub fn from_user_agent(agent: &str) -> Option<Self> {
-        let product = agent.split(' ').next()?;
+        let mut products = agent.split(' ');
+        Self::from_first_product(products.next()?).or_else(|| Self::from_second_product(products.next()?))
+    }
+
+    fn from_second_product(product: &str) -> Option<Self> {
+        let (name, version) = product.split_once('/')?;
+        let client =
+            Self::all().find(|client| client.facts().found_by.second_products.iter().any(|own| own == name))?;
+        Some(client.of_version(version.parse().ok()))
+    }
+
+    fn from_first_product(product: &str) -> Option<Self> {
         let (name, version) = product.split_once('/').unwrap_or((product, ""));
         let is_sign = |sign: &String| match sign.split_once('/') {
             Some((own_name, own_version)) => own_name == name && matches(own_version, version),
             None => matches(sign, name),
         };
         let client = Self::all().find(|client| client.facts().found_by.user_agents.iter().any(is_sign))?;
-        Some(client.of_version(version.parse().ok()))
+        // Every release of gRPC's C core calls itself 0.0.
+        Some(client.of_version(version.parse().ok().filter(|_| version != "0.0")))
     }
 
     /// Whether this is a library for the programs of that runtime.

@@ -82,12 +82,3 @@ impl Dialect {
         Self::all().find(|dialect| dialect.names.iter().any(|own| own == name))
     }
 }
-
-/// The clients whose route no dialect can tell: how each one's name starts, and the reason.
-const UNDECIDABLE: [(&str, &str); 1] =
-    [("ruby", "Ruby's route depends on what the name resolves to, and proxytrace asks no resolver")];
-
-/// Why `check` cannot decide the route of the client that has this name.
-pub fn why_undecidable(name: &str) -> Option<&'static str> {
-    UNDECIDABLE.iter().find(|(prefix, _)| name.starts_with(prefix)).map(|(_, reason)| *reason)
-}

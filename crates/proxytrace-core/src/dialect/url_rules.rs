@@ -30,6 +30,8 @@ pub(super) enum Acceptance {
 #[serde(rename_all = "kebab-case")]
 pub enum UrlForm {
     NoScheme,
+    /// It has no scheme, and has a port after a name, so that the name looks like a scheme.
+    NamedWithoutScheme,
     NoPort,
     Login,
     Http,
@@ -68,6 +70,11 @@ impl UrlForm {
     fn is_form_of(self, proxy: &ProxyUrl, scheme: Scheme) -> bool {
         match self {
             Self::NoScheme => proxy.scheme.is_none(),
+            Self::NamedWithoutScheme => {
+                let target = proxy.target.as_ref();
+                proxy.scheme.is_none()
+                    && target.is_some_and(|target| target.port.is_some() && target.host.name().is_some())
+            }
             Self::NoPort => proxy.target.as_ref().is_some_and(|target| target.port.is_none()),
             Self::Login => proxy.has_credentials,
             Self::Http => proxy.scheme == Some(ProxyScheme::Http),

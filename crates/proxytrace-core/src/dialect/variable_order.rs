@@ -14,6 +14,8 @@ pub(super) struct VariableOrder {
     http: Vec<Choice>,
     https: Vec<Choice>,
     list: Vec<Choice>,
+    /// It reads none of them in a pod, which `KUBERNETES_SERVICE_HOST` shows.
+    are_unread_in_pod: bool,
 }
 
 #[derive(Deserialize)]
@@ -29,6 +31,9 @@ enum Choice {
 
 impl VariableOrder {
     pub fn proxy<'a>(&self, variables: &'a Variables, scheme: Scheme) -> Option<&'a Variable> {
+        if self.are_unread_in_pod && variables.first_of(&["KUBERNETES_SERVICE_HOST"]).is_some() {
+            return None;
+        }
         let choices = if scheme == Scheme::Http { &self.http } else { &self.https };
         choices.iter().find_map(|choice| choice.pick(variables))
     }

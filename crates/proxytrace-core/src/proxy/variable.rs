@@ -28,11 +28,13 @@ pub enum Purpose {
 }
 
 /// The variables that proxytrace keeps, in any case.
-pub const KEPT_VARIABLES: [(&str, Purpose); 9] = [
+pub const KEPT_VARIABLES: [(&str, Purpose); 11] = [
     ("http_proxy", Purpose::Proxy),
     ("https_proxy", Purpose::Proxy),
     ("all_proxy", Purpose::Proxy),
     ("no_proxy", Purpose::Exemptions),
+    ("grpc_proxy", Purpose::Proxy),
+    ("no_grpc_proxy", Purpose::Exemptions),
     ("containerd_http_proxy", Purpose::Proxy),
     ("containerd_https_proxy", Purpose::Proxy),
     ("containerd_all_proxy", Purpose::Proxy),

@@ -89,9 +89,9 @@ impl Variables {
         self.iter().filter_map(|variable| Some((variable, variable.url()?)))
     }
 
-    /// Whether a proxy is set for this process itself, and not only for a containerd that it starts.
+    /// Whether a proxy is set for this process itself, and not only for gRPC or for a containerd that it starts.
     pub fn has_proxy(&self) -> bool {
-        self.proxies().any(|(variable, _)| variable.for_containerd().is_none())
+        self.proxies().any(|(variable, _)| variable.for_containerd().is_none() && !variable.is("grpc_proxy"))
     }
 
     pub fn set(&mut self, variable: Variable) {

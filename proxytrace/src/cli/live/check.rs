@@ -2,7 +2,7 @@
 
 use anyhow::{Result, anyhow, bail};
 use proxytrace_core::{
-    dialect::{Dialect, why_undecidable},
+    dialect::Dialect,
     proxy::{Variables, login},
     target::Url,
     text::{list, printable},
@@ -20,9 +20,6 @@ use crate::cli::{
 pub fn run(args: &Check) -> Result<u8> {
     // The URL is not echoed: it may hold a password.
     let url: Url = args.url.parse().map_err(|problem| anyhow!("cannot read the URL\nhelp: {problem}"))?;
-    if let Some(reason) = args.client.iter().find_map(|name| why_undecidable(name)) {
-        bail!("{reason}\nhelp: watch it instead, with `sudo proxytrace --all -- COMMAND`");
-    }
     let mut clients = args.client.iter().map(|name| Client::named(name)).collect::<Result<Vec<_>>>()?;
     let Environment { mut variables, description } = check_environment::read(args)?;
     mask_password_fragments(&mut variables);
@@ -77,9 +74,10 @@ impl Client {
         let dialect = self.dialect;
         let visible = variables.iter().filter(|variable| !variable.is_key() || variable.tool() == dialect.tool());
         let visible: Variables = visible.cloned().collect();
+        let depends_on_dns = dialect.entry_for_address(&visible, url).is_some();
         Row {
             client: self.name,
-            route: dialect.decide(&visible, url).route().name(),
+            route: if depends_on_dns { "unknown" } else { dialect.decide(&visible, url).route().name() },
             reason: dialect.explain(&visible, url),
         }
     }
@@ -112,7 +110,7 @@ fn table(rows: &[Row], layout: Layout) -> String {
     let width = rows.iter().map(|row| row.client.len()).max().unwrap_or(0).max("client".len());
     let mut text = format!("{BOLD}{:width$}  route   why{BOLD:#}\n", "client");
     for Row { client, route, reason } in rows {
-        let first = format!("{client:width$}  {route:6}  ");
+        let first = format!("{client:width$}  {route:7} ");
         text += &layout.paragraph(&first, &" ".repeat(first.len()), reason);
     }
     text
