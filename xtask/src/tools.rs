@@ -74,7 +74,7 @@ pub fn lab_packages(shell: &Shell) -> Result<()> {
     let clients =
         ["curl", "wget", "golang-go", "python3", "socat", "openssl", "sudo", "perl", "libfaketime", "bsdutils"];
     let readers = ["git", "python3-pip", "dnf", "default-jdk-headless", "cron", "systemd", "openssh-client"];
-    let libraries = ["node-axios", "python3-aiohttp", "python3-httpx"];
+    let libraries = ["node-axios", "python3-aiohttp"];
     let mut packages = [&tools[..], &clients, &readers, &libraries].concat();
     // Their makers' own packages conflict with Debian's.
     for (program, package) in [("npm", "npm"), ("kubectl", "kubernetes-client")] {
@@ -82,7 +82,17 @@ pub fn lab_packages(shell: &Shell) -> Result<()> {
             packages.push(package);
         }
     }
-    apt(shell, &packages)
+    apt(shell, &packages)?;
+    python_packages(shell)
+}
+
+/// Debian's httpx is older than the behaviour that is tested.
+fn python_packages(shell: &Shell) -> Result<()> {
+    let folder = cache(shell, "python")?;
+    if !folder.join("httpx").exists() {
+        cmd!(shell, "/usr/bin/python3 -m pip install --quiet --target {folder} httpx==0.28.1").run()?;
+    }
+    Ok(())
 }
 
 /// Installs conda-forge packages into the cache, and returns their prefix.

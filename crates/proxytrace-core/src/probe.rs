@@ -60,12 +60,6 @@ pub enum ProbeRoute<'a> {
     Unusable,
 }
 
-/// Whether the client surely speaks SOCKS. Python's urllib speaks HTTP to such a proxy, and requests and pip need PySocks.
-pub fn speaks_socks(client: Client) -> bool {
-    use Client::*;
-    matches!(client, Go | Snapd | Curl | Curl785 | Curl788 | Curl8 | Git | Dnf | Apt | Java | Npm)
-}
-
 impl ProbeClient {
     pub fn is_running(&self) -> bool {
         self.process.pid != 0
@@ -83,14 +77,14 @@ impl ProbeClient {
     }
 
     pub fn may_lack_socks(&self) -> bool {
-        self.process.client.map_or(self.is_unknown_program(), |client| !speaks_socks(client))
+        self.process.client.map_or(self.is_unknown_program(), |client| !client.speaks_socks())
     }
 
     /// Whether the program may take another route than [`Self::route_to`] gives.
     pub fn is_route_assumed(&self, url: &Url) -> bool {
         let is_proxied = matches!(self.route_to(url), ProbeRoute::Proxied { .. });
         match self.process.client {
-            Some(Client::Node) => is_proxied,
+            Some(Client::NODE) => is_proxied,
             Some(client) => client.decide(&self.variables, url).is_none(),
             None => is_proxied && self.is_running() && self.is_unknown_program(),
         }

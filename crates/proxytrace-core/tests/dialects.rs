@@ -107,8 +107,6 @@ fn a_client_that_no_variable_can_steer_has_advice() {
             assert!(!release.ignores_variables() || advice.to_use_proxy.is_some(), "{release:?}");
             assert!(!release.reads_no_list() || advice.to_go_direct.is_some(), "{release:?}");
         }
-        let may_open_no_tunnel = client.dialects().iter().any(|dialect| dialect.opens_no_tunnel);
-        assert!(!may_open_no_tunnel || client.advice().to_open_tunnel.is_some(), "{client:?}");
     }
 }
 

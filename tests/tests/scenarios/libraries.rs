@@ -1,6 +1,8 @@
-//! Faults that are a library's own behaviour, with the real library where Debian has it.
+//! Faults that are a library's own behaviour, with the real library where it can be installed.
 
-use proxytrace_lab::{Node, Watch};
+use std::process::Command;
+
+use proxytrace_lab::{Node, Watch, repository};
 
 use crate::files::*;
 
@@ -90,8 +92,11 @@ fn an_entry_on_which_httpx_throws_is_named_at_its_line() {
         "/root/.docker/config.json",
         format!("{{\"proxies\": {{\"default\": {{\"httpsProxy\": \"{PROXY}\",\n\"noProxy\": \"{list}\"}}}}}}"),
     );
+    let copy =
+        Command::new("cp").arg("-r").arg(repository().join("target/xtask/python")).arg(node.path("/opt/app")).status();
+    assert!(copy.unwrap().success(), "`cargo xtask test` installs httpx");
     let watch = node.watch(&format!(
-        "in_cgroup system.slice/docker-$(printf %064d 1).scope env {{HTTPS_PROXY,https_proxy}}=$PROXY \
+        "PYTHONPATH=/opt/app in_cgroup system.slice/docker-$(printf %064d 1).scope env {{HTTPS_PROXY,https_proxy}}=$PROXY \
          {{NO_PROXY,no_proxy}}={list} python3 -c 'import httpx; httpx.get(\"{SITE}/\")' 2>&1 | tail -n 1"
     ));
     assert!(watch.output.contains("InvalidURL"), "{}", watch.output);

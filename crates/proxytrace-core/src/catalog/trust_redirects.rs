@@ -2,7 +2,7 @@
 //!
 //! A program that has one gets the answer `unknown`. Their values may hold secrets, so only their names are kept.
 
-use crate::event::Runtime::{self, Apt, Curl, Git, Npm, Pip, Wget};
+use crate::runtime::Runtime::{self, Apt, Curl, Git, Npm, Pip, Wget};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SettingKind {

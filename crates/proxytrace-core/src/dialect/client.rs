@@ -153,6 +153,11 @@ impl Client {
         self.facts().is_program
     }
 
+    /// Whether the client surely speaks SOCKS. Python's urllib speaks HTTP to such a proxy.
+    pub fn speaks_socks(self) -> bool {
+        self.facts().speaks_socks
+    }
+
     /// Whether the client dials nothing but the API server of Kubernetes.
     pub fn is_for_api_server(self) -> bool {
         self.facts().is_for_api_server

@@ -24,6 +24,9 @@ pub(super) struct Facts {
     /// It keeps its own rules, whichever library its User-Agent names.
     #[serde(default)]
     pub is_program: bool,
+    /// It speaks SOCKS without an added package.
+    #[serde(default)]
+    pub speaks_socks: bool,
     /// It dials nothing but the API server of Kubernetes.
     #[serde(default)]
     pub is_for_api_server: bool,

@@ -27,15 +27,6 @@ pub struct Dialect {
     /// Its rules were read from its source, and were not compared with the real client.
     #[serde(default)]
     pub is_unmeasured: bool,
-    /// It asks the proxy for an `https://` URL in clear text, and opens no tunnel.
-    #[serde(default)]
-    pub opens_no_tunnel: bool,
-    /// Some of its programs look a name up first, and then ask the proxy for the address.
-    #[serde(default)]
-    pub may_ask_for_address: bool,
-    /// It asks the proxy even for a `unix:` socket.
-    #[serde(default)]
-    pub proxies_unix_sockets: bool,
     pub(super) version: Option<Releases>,
     #[serde(default)]
     pub(super) variables: VariableOrder,

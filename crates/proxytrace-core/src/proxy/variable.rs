@@ -268,6 +268,11 @@ impl Variable {
         Self { scope: self.scope.clone(), ..fresh }
     }
 
+    /// Whether it is meant for every client of the process, and not only for gRPC or for a containerd that it starts.
+    pub fn is_general(&self) -> bool {
+        self.for_containerd().is_none() && !self.is("grpc_proxy") && !self.is("no_grpc_proxy")
+    }
+
     /// What k3s, RKE2 and k0s hand to containerd for a `CONTAINERD_` variable.
     pub fn for_containerd(&self) -> Option<Self> {
         let (prefix, name) = self.name.split_at_checked(CONTAINERD_PREFIX.len())?;

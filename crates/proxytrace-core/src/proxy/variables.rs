@@ -91,7 +91,7 @@ impl Variables {
 
     /// Whether a proxy is set for this process itself, and not only for gRPC or for a containerd that it starts.
     pub fn has_proxy(&self) -> bool {
-        self.proxies().any(|(variable, _)| variable.for_containerd().is_none() && !variable.is("grpc_proxy"))
+        self.proxies().any(|(variable, _)| variable.is_general())
     }
 
     pub fn set(&mut self, variable: Variable) {

@@ -7,7 +7,7 @@ use proxytrace_core::{
     dialect::Client,
     event::{Doubt, Event, Node, Outcome, Problem, Process, ProcessId, Stage},
     image::Image,
-    probe::{ClientRole, ProbeClient, ProbeRoute, speaks_socks},
+    probe::{ClientRole, ProbeClient, ProbeRoute},
     proxy::{ProxyScheme, ProxyUrl},
     target::{Scheme, Url},
     text::distinct,
@@ -274,13 +274,13 @@ impl ProbeRequest {
         let route = Route::new(root, url, client.route_to(url))?;
         let is_socks = route.proxy.as_ref().is_some_and(|proxy| matches!(proxy.scheme, ProxyScheme::Socks(_)));
         let to_be_started = idle_unit::client_of(root, client);
-        if is_socks && to_be_started.map_or(client.may_lack_socks(), |own| !speaks_socks(own)) {
+        if is_socks && to_be_started.map_or(client.may_lack_socks(), |own| !own.speaks_socks()) {
             return Err("its proxy is a SOCKS proxy, and it may speak no SOCKS");
         }
         let has_tls_to_proxy = route.proxy.as_ref().is_some_and(|proxy| proxy.scheme == ProxyScheme::Https);
         let meets_certificate = has_tls_to_proxy || (goal == Goal::Target && url.scheme == Scheme::Https);
         let trust = if meets_certificate { stores::trust_of(root, client, url, registry) } else { Trust::default() };
-        let is_idle_node = to_be_started == Some(Client::Node) && route.proxy.is_some();
+        let is_idle_node = to_be_started == Some(Client::NODE) && route.proxy.is_some();
         Ok(Self {
             is_assumed: goal == Goal::Target && (is_idle_node || client.is_route_assumed(url)),
             process: client.process.id,

@@ -319,7 +319,7 @@ impl<'a> Actor<'a> {
 
     /// The lines of its files that are meant for it, whether or not they take effect.
     pub fn lines(&self, purpose: Purpose) -> impl DoubleEndedIterator<Item = &ActorLine<'a>> {
-        let own = self.lines.iter().filter(|line| line.variable.for_containerd().is_none());
+        let own = self.lines.iter().filter(|line| line.variable.is_general());
         own.filter(move |line| line.variable.purpose() == purpose)
     }
 

@@ -1,6 +1,6 @@
 //! Puts one mistake's fix together, and withholds it if it would not help or could do harm.
 
-use proxytrace_core::{probe::speaks_socks, proxy::ProxyScheme};
+use proxytrace_core::{dialect::Client, proxy::ProxyScheme};
 
 use super::{
     edits,
@@ -82,7 +82,7 @@ fn check_new_proxy(request: &FixRequest, traffic: &Traffic, fix: &mut Fix) -> Re
     let Remedy::AddProxy(url) = &request.remedy else { return Ok(()) };
     let Some(proxy) = &url.target else { return Ok(()) };
     let mut clients = request.accused().filter_map(|attempt| attempt.client);
-    if matches!(url.scheme, Some(ProxyScheme::Socks(_))) && !clients.all(speaks_socks) {
+    if matches!(url.scheme, Some(ProxyScheme::Socks(_))) && !clients.all(Client::speaks_socks) {
         return Err(WithholdReason::NeedsSocks);
     }
     match traffic.health_of(proxy, request) {
