@@ -377,13 +377,13 @@ fn sets_nothing(path: &str, form: &str) -> bool {
 
 #[test]
 fn a_name_that_is_nearly_right_is_named_with_the_right_one() {
-    let java = "[Service]\nExecStart=/usr/bin/java -Dhttps.proxyHost=proxy.corp -Dhttp.nonProxyHost=a -jar a.jar\n";
+    let java = "JAVA_TOOL_OPTIONS=-Dhttps.proxyHost=proxy.corp -Dhttp.nonProxyHost=a\n";
     for (path, text, wrong, right) in [
         ("/etc/docker/daemon.json", format!(r#"{{"proxies": {{"httpProxy": "{PROXY}"}}}}"#), "httpProxy", "http-proxy"),
         ("/etc/default/kubelet", "NO_PORXY=localhost\n".to_owned(), "NO_PORXY", "NO_PROXY"),
         ("/etc/default/kubelet", format!("HTTPS-PROXY={PROXY}\n"), "HTTPS-PROXY", "HTTPS_PROXY"),
         ("/root/.npmrc", format!("proxy={PROXY}\nno-proxy=localhost\n"), "no-proxy", "noproxy"),
-        ("/etc/systemd/system/shop.service", java.to_owned(), "http.nonProxyHost", "http.nonProxyHosts"),
+        ("/etc/default/kubelet", java.to_owned(), "http.nonProxyHost", "http.nonProxyHosts"),
     ] {
         let folder = healthy();
         folder.write(&format!("node{path}"), text);

@@ -46,18 +46,18 @@ fn a_request_that_no_proxy_can_serve_is_the_clients_defect() {
 #[test]
 fn an_address_that_was_just_looked_up_counts_as_its_name() {
     let client = r#"import socket
-address = socket.gethostbyname("dual.corp.example")
+address = socket.gethostbyname("mirror.example.com")
 proxy = socket.create_connection(("proxy.corp.example", 3128))
 proxy.sendall(f"CONNECT {address}:50051 HTTP/1.1\r\nHost: a\r\nUser-Agent: grpc-go/1.67.1\r\n\r\n".encode())
 proxy.recv(4096)"#;
     let node = Node::start();
     node.write("/tmp/client.py", client);
-    let watch = node.watch(&format!("HTTPS_PROXY=$PROXY NO_PROXY={WHOLE_LIST},.corp.example python3 client.py"));
+    let watch = node.watch(&format!("HTTPS_PROXY=$PROXY NO_PROXY={WHOLE_LIST},.example.com python3 client.py"));
     let finding = watch.report.only("error internal-via-proxy client-quirk python3");
     assert!(
-        watch.says("covers dual.corp.example") && watch.says("matched only its address") && !watch.says("operator")
+        watch.says("covers mirror.example.com") && watch.says("matched only its address") && !watch.says("operator")
     );
-    assert!(new_list(finding).ends_with(",10.20.0.2"));
+    assert!(new_list(finding).ends_with(",203.0.113.10"));
 }
 
 #[test]

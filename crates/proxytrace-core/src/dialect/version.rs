@@ -11,6 +11,11 @@ use serde::{Deserialize, Serialize};
 #[schemars(with = "String", inline)]
 pub struct Version([u16; 3]);
 
+impl Version {
+    /// Comes after every release.
+    pub const LATEST: Self = Self([u16::MAX; 3]);
+}
+
 impl FromStr for Version {
     type Err = &'static str;
 

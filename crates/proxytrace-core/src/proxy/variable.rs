@@ -203,6 +203,11 @@ impl Variable {
         is_same_host && scope_url.scheme == url.scheme && scope_url.port() == url.port()
     }
 
+    /// Whether this is a key for one URL, which has this host.
+    pub fn is_scoped_to_host(&self, host: &Host) -> bool {
+        self.scope().and_then(|scope| scope.parse::<Url>().ok()).is_some_and(|url| url.target.host == *host)
+    }
+
     /// The name as its file writes it, which for some keys includes the scope.
     pub fn full_name(&self) -> String {
         match (self.tool, &self.scope) {

@@ -47,7 +47,7 @@ fn names(failure: &Attempt, success: &Attempt) -> [String; 2] {
         return [own, other];
     }
     let place = phrases::place(success).filter(|place| Some(place) != phrases::place(failure).as_ref());
-    ["this one".to_owned(), place.map_or_else(|| format!("another {other}"), |place| format!("{other} in {place}"))]
+    ["this one".to_owned(), place.map_or_else(|| format!("the other {other}"), |place| format!("{other} in {place}"))]
 }
 
 /// `None` for the route, which the line before has said.

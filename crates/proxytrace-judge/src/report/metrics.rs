@@ -275,7 +275,7 @@ mod tests {
         let text = metrics.render(true, 0).unwrap();
         let series: Vec<&str> = text.lines().filter(|line| !line.starts_with('#')).collect();
         assert!(series.iter().all(|line| line.starts_with("proxytrace_")));
-        assert!(series.len() + <Gap as strum::VariantNames>::VARIANTS.len() <= 1200, "{}", series.len());
+        assert!(series.len() + <Gap as strum::VariantNames>::VARIANTS.len() <= 1300, "{}", series.len());
         let counts = series.iter().filter(|line| line.starts_with("proxytrace_findings{"));
         let total: usize = counts.map(|line| line.rsplit(' ').next().unwrap().parse::<usize>().unwrap()).sum();
         assert_eq!(total, findings.len());

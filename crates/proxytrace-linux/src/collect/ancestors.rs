@@ -6,93 +6,112 @@ use foldhash::fast::FixedState;
 use hashlink::LruCache;
 use proxytrace_core::{
     catalog::{self, ProgramRole},
-    event::{Handover, HandoverKind, Process},
+    event::{Environment, Handover, HandoverKind},
     proxy::{Purpose, Variables},
 };
 
 use crate::{
-    capture::abi::ProcessRecord,
-    node::process::{self, Running},
+    capture::{abi::ProcessRecord, record::text},
+    node::{
+        process::{self, Running},
+        workload::Workload,
+    },
 };
 
-const REMEMBERED_PIDS: usize = 4096;
-const REMEMBERED_LINEAGES: usize = 256;
+const REMEMBERED: usize = 4096;
 
 /// Each variable's name, and a hash of its value. A list may be long.
 type Digest = Vec<(String, u64)>;
 
-struct Ancestor {
+/// How a process that may have children was started.
+pub struct Ancestor {
     name: String,
-    variables: Digest,
+    /// A hash of its unit, pod and container.
+    workload: u64,
+    /// `None` if they are not known, or say nothing of its children's.
+    variables: Option<Digest>,
 }
 
-pub struct Ancestors {
-    /// The PID that `/proc` has for each outermost one, where the two differ.
-    pids: LruCache<u32, u32>,
-    /// The ancestors from this PID upwards. A script may start thousands of processes.
-    lineages: LruCache<u32, Rc<[Ancestor]>>,
+impl Ancestor {
+    fn new(name: String, pid: u32, workload: &Workload, environment: &Environment) -> Self {
+        // What COMMAND's own words do to its variables is no ancestor's doing.
+        let is_starter = catalog::program(&name).role == ProgramRole::Init || pid == std::process::id();
+        let variables = if environment.is_whole() && !is_starter { Some(digest(&environment.variables)) } else { None };
+        Self { name, workload: hash_of(workload), variables }
+    }
+
+    fn of_running(running: Running, workload: &Workload) -> Self {
+        Self::new(running.name, running.pid, workload, &process::environment(running.pid))
+    }
 }
+
+/// By the outermost PID. A script may have ended by the time that its child's dial is read.
+pub struct Ancestors(LruCache<u32, Rc<Ancestor>>);
 
 impl Default for Ancestors {
     fn default() -> Self {
-        Self { pids: LruCache::new(REMEMBERED_PIDS), lineages: LruCache::new(REMEMBERED_LINEAGES) }
+        Self(LruCache::new(REMEMBERED))
     }
 }
 
 impl Ancestors {
-    pub fn note_exec(&mut self, record: &ProcessRecord) {
-        self.lineages.remove(&record.pid);
-        if record.pid != record.task.tgid as u32 {
-            self.pids.insert(record.task.tgid as u32, record.pid);
-        }
+    pub fn note(&mut self, record: &ProcessRecord, name: &str, workload: &Workload, environment: &Environment) {
+        let ancestor = Ancestor::new(name.to_owned(), record.pid, workload, environment);
+        self.0.insert(record.task.tgid as u32, Rc::new(ancestor));
     }
 
-    /// The PID of the parent of a process that may have ended.
-    pub fn parent_of(&mut self, record: &ProcessRecord) -> Option<u32> {
-        let parent = record.ancestors[0].tgid;
-        if record.pid == record.task.tgid as u32 { Some(parent) } else { self.pids.get(&parent).copied() }
-    }
-
-    /// `is_beside` says whether a PID belongs to the process's own unit, container or login.
-    pub fn handovers(
+    /// The ancestors of a process that the kernel has reported, the nearest first.
+    pub fn of_record(
         &mut self,
-        process: &Process,
-        parent: u32,
-        mut is_beside: impl FnMut(u32) -> bool,
-    ) -> Vec<Handover> {
-        let lineage = match self.lineages.get(&parent) {
-            Some(known) => known.clone(),
-            None => lineage_from(parent),
-        };
-        self.lineages.insert(parent, lineage.clone());
-        let own = digest(&process.environment.variables);
-        let handovers: Vec<Handover> = [dropped(&own, &lineage), set(&own, &lineage)].into_iter().flatten().collect();
-        if handovers.is_empty() || !process.environment.is_whole() || !is_beside(parent) {
-            return Vec::new();
+        record: &ProcessRecord,
+        mut workload_of: impl FnMut(u32) -> Workload,
+    ) -> Vec<Rc<Ancestor>> {
+        let is_in_outermost_namespace = record.pid == record.task.tgid as u32;
+        let mut lineage = Vec::new();
+        for recorded in record.ancestors.iter().take_while(|ancestor| ancestor.tgid != 0) {
+            // A PID may have been used again.
+            let is_same = |known: &&Rc<Ancestor>| known.name.starts_with(&*text(&recorded.comm));
+            if let Some(known) = self.0.get(&recorded.tgid).filter(is_same) {
+                lineage.push(known.clone());
+            } else if is_in_outermost_namespace && let Some(running) = Running::read(recorded.tgid) {
+                let ancestor = Rc::new(Ancestor::of_running(running, &workload_of(recorded.tgid)));
+                self.0.insert(recorded.tgid, ancestor.clone());
+                lineage.push(ancestor);
+            }
         }
-        handovers
+        lineage
     }
 }
 
-/// The ancestors in one cgroup, the nearest first, as far as their variables can be read.
-fn lineage_from(pid: u32) -> Rc<[Ancestor]> {
-    let Some(first) = Running::read(pid) else { return Rc::new([]) };
-    let cgroups = process::cgroups(pid);
-    let older = first.ancestors();
-    let mut lineage = Vec::new();
-    for running in [first].into_iter().chain(older) {
-        let is_init = catalog::program(&running.name).role == ProgramRole::Init;
-        // What COMMAND's own words do to its variables is no ancestor's doing.
-        if is_init || running.pid == std::process::id() || process::cgroups(running.pid) != cgroups {
-            break;
-        }
-        let environment = process::environment(running.pid);
-        if !environment.is_whole() {
-            break;
-        }
-        lineage.push(Ancestor { name: running.name, variables: digest(&environment.variables) });
+/// The ancestors of a process that was there before the watch, the nearest first. They are read as they are needed.
+pub fn of_running(
+    running: &Running,
+    mut workload_of: impl FnMut(u32) -> Workload,
+) -> impl Iterator<Item = Rc<Ancestor>> {
+    running.ancestors().map(move |ancestor| {
+        let workload = workload_of(ancestor.pid);
+        Rc::new(Ancestor::of_running(ancestor, &workload))
+    })
+}
+
+/// Where, inside the process's own unit, container or login, its variables came in and others were lost.
+pub fn handovers(
+    environment: &Environment,
+    workload: &Workload,
+    lineage: impl IntoIterator<Item = Rc<Ancestor>>,
+) -> Vec<Handover> {
+    if !environment.is_whole() {
+        return Vec::new();
     }
-    lineage.into()
+    let workload = hash_of(workload);
+    let is_known = |ancestor: &Rc<Ancestor>| ancestor.workload == workload && ancestor.variables.is_some();
+    let lineage: Vec<Rc<Ancestor>> = lineage.into_iter().take_while(is_known).collect();
+    let own = digest(&environment.variables);
+    [dropped(&own, &lineage), set(&own, &lineage)].into_iter().flatten().collect()
+}
+
+fn hash_of(workload: &Workload) -> u64 {
+    FixedState::default().hash_one((&workload.unit, &workload.pod, &workload.container))
 }
 
 fn digest(variables: &Variables) -> Digest {
@@ -102,17 +121,21 @@ fn digest(variables: &Variables) -> Digest {
 }
 
 /// The nearest ancestor that has variables which the process lacks.
-fn dropped(own: &Digest, lineage: &[Ancestor]) -> Option<Handover> {
+fn dropped(own: &Digest, lineage: &[Rc<Ancestor>]) -> Option<Handover> {
     lineage.iter().find_map(|ancestor| {
-        let lost = ancestor.variables.iter().filter(|(name, _)| own.iter().all(|(kept, _)| kept != name));
+        let lost = ancestor.variables.iter().flatten().filter(|(name, _)| own.iter().all(|(kept, _)| kept != name));
         handover(ancestor, HandoverKind::Dropped, lost)
     })
 }
 
 /// The nearest ancestor that lacks values which the process has.
-fn set(own: &Digest, lineage: &[Ancestor]) -> Option<Handover> {
+fn set(own: &Digest, lineage: &[Rc<Ancestor>]) -> Option<Handover> {
     lineage.iter().find_map(|ancestor| {
-        handover(ancestor, HandoverKind::Set, own.iter().filter(|variable| !ancestor.variables.contains(variable)))
+        handover(
+            ancestor,
+            HandoverKind::Set,
+            own.iter().filter(|variable| ancestor.variables.iter().flatten().all(|other| other != *variable)),
+        )
     })
 }
 

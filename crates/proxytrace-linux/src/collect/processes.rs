@@ -11,7 +11,7 @@ use proxytrace_core::{
 use proxytrace_sources::node::Root;
 
 use super::{
-    ancestors::Ancestors,
+    ancestors::{self, Ancestors},
     files::NodeFiles,
     kinds::{Caller, ProcessKinds},
     running::{describe_from_proc, with_workload},
@@ -137,7 +137,6 @@ impl Processes {
         if record.pid == std::process::id() {
             return;
         }
-        self.ancestors.note_exec(&record);
         let is_command = record.ancestors.iter().any(|ancestor| {
             self.command_pids.get(&ancestor.tgid).is_some()
                 || self.own_name.as_deref().is_some_and(|name| text(&ancestor.comm) == name)
@@ -150,6 +149,7 @@ impl Processes {
         // The workload is looked up now, while the process and its cgroup still exist.
         let workload = self.workloads.of_cgroups(&files.survey.root, record.cgroups, record.pid);
         let name = name_of(&record);
+        self.ancestors.note(&record, &name, &workload, &environment);
         let describes_cluster = catalog::program(&name).describes_cluster() && record.uid == 0;
         if describes_cluster {
             notice_command(files, &name, record.pid, &workload);
@@ -266,10 +266,13 @@ impl Processes {
         if is_running && known.record.is_some() {
             self.libraries.add_from_proc(&mut process, workload.has_own_files());
         }
-        let parent = known.record.as_deref().and_then(|record| self.ancestors.parent_of(record));
-        if let Some(parent) = parent.or_else(|| Some(still_running(task, pid)?.parent)) {
-            let is_beside = |parent| self.workloads.of_process(root, None, parent) == workload;
-            process.handovers = self.ancestors.handovers(&process, parent, is_beside);
+        let workload_of = |pid| self.workloads.of_process(root, None, pid);
+        if let Some(record) = &known.record {
+            let lineage = self.ancestors.of_record(record, workload_of);
+            process.handovers = ancestors::handovers(&process.environment, &workload, lineage);
+        } else if let Some(running) = still_running(task, pid) {
+            let lineage = ancestors::of_running(&running, workload_of);
+            process.handovers = ancestors::handovers(&process.environment, &workload, lineage);
         }
         let started = process.started;
         let caller = register(&mut self.kinds, process, workload, files, events);
@@ -299,8 +302,8 @@ impl Processes {
         }
         let root = &files.survey.root;
         let mut process = describe_from_proc(running, &workload, root, &mut self.tools, &mut self.libraries);
-        let is_beside = |parent| self.workloads.of_process(root, None, parent) == workload;
-        process.handovers = self.ancestors.handovers(&process, running.parent, is_beside);
+        let lineage = ancestors::of_running(running, |pid| self.workloads.of_process(root, None, pid));
+        process.handovers = ancestors::handovers(&process.environment, &workload, lineage);
         register(&mut self.kinds, process, workload, files, events)
     }
 }

@@ -29,5 +29,6 @@ pub fn may_be_refused(process: &Process) -> bool {
 
 /// Whether some library of this runtime throws on an entry of the list.
 fn may_throw(runtime: Client, variables: &Variables) -> bool {
-    Client::all().any(|library| library.runs_on(runtime) && library.fatal_entry(variables).is_some())
+    let mut dialects = Client::all().filter(|library| library.runs_on(runtime)).flat_map(Client::dialects);
+    dialects.any(|dialect| dialect.fatal_entry(variables).is_some())
 }

@@ -52,6 +52,10 @@ fn by_route<'a>(attempt: &Attempt<'a>) -> Option<&'a Library> {
     }
     let mut candidates = actor.process.libraries.iter().filter(|library| {
         let adds_nothing = is_explained && library.client.ignores_variables();
+        // Any program may look a name up, so that alone points to none of the machine's many packages.
+        if library.is_shared && attempt.answer().is_some() && !actor.process.command {
+            return false;
+        }
         !library.client.is_for_api_server() && !adds_nothing && explains(Some(library.client), attempt)
     });
     let first = candidates.next()?;

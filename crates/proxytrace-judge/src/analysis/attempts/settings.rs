@@ -5,7 +5,7 @@
 
 use foldhash::HashMap;
 use proxytrace_core::{
-    dialect::{Client, ClientRoute, Library},
+    dialect::{Client, ClientRoute, Library, Version},
     event::{Assignment, ConsumerKind, NEVER_EXPORTED},
     proxy::{Garble, NoProxyList, ProxyUrl, Purpose, Tool, Variable, Variables, list},
     target::{Scheme, Url},
@@ -74,7 +74,7 @@ fn fatal_entry<'a>(actor: &'a Actor<'a>) -> Option<Defect<'a>> {
     if !gives_containers_variables || actor.process.client.is_some() || actor.is_daemon() {
         return None;
     }
-    Client::all().find_map(|client| defect(Library::new(client, None), false))
+    Client::all().find_map(|client| defect(Library::new(client.of_version(Some(Version::LATEST)), None), false))
 }
 
 /// The lines that their reader drops, unless another line gives the same value.

@@ -9,6 +9,7 @@ use proxytrace_core::{
     catalog::{ProgramRole, ports},
     dialect::Decision,
     event::{Answer, Outcome},
+    proxy::{Tool, Variable},
     target::{Scheme, Url, is_private},
 };
 
@@ -78,7 +79,19 @@ fn is_unclear_if_proxy_helps(context: &Context, attempt: &Attempt) -> bool {
     if is_unusual && !actor.program.is_runtime() {
         return true;
     }
+    if is_known_to_ignore_its_proxy(attempt) {
+        return false;
+    }
     if actor.has_proxy() { may_be_incidental_lookup(attempt) } else { !lacks_known_proxy(context, attempt) }
+}
+
+/// Whether the program has a proxy for this target, in a form that it is known to ignore.
+fn is_known_to_ignore_its_proxy(attempt: &Attempt) -> bool {
+    let actor = attempt.actor;
+    let is_for_target =
+        |key: &Variable| attempt.target.as_ref().is_some_and(|target| key.is_scoped_to_host(&target.host));
+    let in_kubeconfig = actor.variables.iter().any(|key| key.tool() == Some(Tool::Kubeconfig) && is_for_target(key));
+    in_kubeconfig || (actor.has_proxy() && actor.add_on().is_some())
 }
 
 /// Whether the attempt is only a look-up that the program may have made for a log line, before it uses its proxy.

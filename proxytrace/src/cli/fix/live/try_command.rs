@@ -4,7 +4,7 @@ use std::{env, io::ErrorKind, os::unix::process::CommandExt, process::Command};
 
 use anyhow::{Context, Result, bail};
 use proxytrace_core::{
-    proxy::{Purpose, Variable, login::split_login},
+    proxy::{ProxyUrl, Purpose, Variable, login::split_login},
     text::{file_name, list, printable},
 };
 use proxytrace_judge::{
@@ -38,7 +38,7 @@ pub fn run(args: &Fix, survey: &mut Survey, audit: Model) -> Result<u8> {
         None => plan::from_args(args, survey, Rights::Limited, audit)?,
     };
     let own = process::environment(std::process::id()).variables;
-    let planned = match planned_variables::for_command(&plan.repairs, &name, &own) {
+    let mut planned = match planned_variables::for_command(&plan.repairs, &name, &own) {
         Ok(planned) => planned,
         Err(NothingToTry::NoVariableChanges) => bail!(
             "the plan changes no proxy variable, so there is nothing to try\nhelp: run `proxytrace fix` without --try to see what it does"
@@ -56,9 +56,10 @@ pub fn run(args: &Fix, survey: &mut Survey, audit: Model) -> Result<u8> {
             command.env_remove(variable.name());
         }
     }
-    for (name, value) in &planned.values {
-        command.env(name, with_login(name, value, typed.as_ref())?);
+    for (name, value) in &mut planned.values {
+        *value = with_login(name, value, typed.as_ref())?;
     }
+    command.envs(&planned.values);
     announce(&name, &planned)?;
     let error = command.exec();
     // Only the program is named, because its arguments may be secret.
@@ -68,8 +69,9 @@ pub fn run(args: &Fix, survey: &mut Survey, audit: Model) -> Result<u8> {
 
 /// Puts in the login that was typed for this proxy, or that the caller's own variables have for it.
 fn with_login(name: &str, value: &str, typed: Option<&(String, String)>) -> Result<String> {
-    let Some(url) = Variable::new(name, value).and_then(|variable| variable.url()).filter(|url| url.has_credentials)
-    else {
+    // A login's files get no password, so there the plan leaves it to the user to add the typed one.
+    let needs_login = |url: &ProxyUrl| url.has_credentials || typed.is_some_and(|(proxy, _)| *proxy == url.to_string());
+    let Some(url) = Variable::new(name, value).and_then(|variable| variable.url()).filter(needs_login) else {
         return Ok(value.to_owned());
     };
     let of_caller = |(name, value): (String, String)| {
@@ -84,7 +86,7 @@ fn with_login(name: &str, value: &str, typed: Option<&(String, String)>) -> Resu
             "the planned {name} has a login for {url}, and --try reads no password from a file\nhelp: export {name} with that login, or give `--proxy http://USER@{url}`"
         );
     };
-    let tidy = url.corrected(None).unwrap_or_default();
+    let tidy = ProxyUrl { has_credentials: true, ..url }.corrected(None).unwrap_or_default();
     Ok(tidy.replacen("USER:PASSWORD", &login, 1))
 }
 
@@ -95,8 +97,9 @@ fn announce(name: &str, planned: &PlannedVariables) -> Result<()> {
     };
     let mut text =
         printable(&format!("proxytrace: running {name} with {whose}; nothing is written")).into_owned() + "\n";
-    for (name, value) in &planned.values {
-        text += &format!("  {}\n", printable(&format!("{name}={value}")));
+    // A `Variable` masks the login.
+    for variable in planned.values.iter().filter_map(|(name, value)| Variable::new(name, value)) {
+        text += &format!("  {}={}\n", variable.name(), printable(variable.value()));
     }
     Stream::Stderr.deliver(&text)?;
     Ok(())
