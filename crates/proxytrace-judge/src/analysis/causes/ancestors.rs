@@ -7,10 +7,10 @@
 use proxytrace_core::{event::HandoverKind, proxy::Purpose};
 
 use super::root_cause::{Reason, RootCause};
-use crate::analysis::attempts::Attempt;
+use crate::analysis::{attempts::Attempt, context::Context};
 
 /// The cause if an ancestor dropped or replaced the variables for this purpose, which would give the right route.
-pub fn of_route<'a>(attempt: &Attempt<'a>, purpose: Purpose) -> Option<RootCause<'a>> {
+pub fn of_route<'a>(context: &Context, attempt: &Attempt<'a>, purpose: Purpose) -> Option<RootCause<'a>> {
     let actor = attempt.actor;
     // The catalog knows what the cluster's own daemons hand to each other.
     if !actor.is_running() || actor.is_in_unit_that_extends_list() {
@@ -26,7 +26,7 @@ pub fn of_route<'a>(attempt: &Attempt<'a>, purpose: Purpose) -> Option<RootCause
     // A login's shell sets every variable itself, from those very files.
     let line = line.filter(|line| actor.has_own_files() && !actor.is_older_than(line))?;
     let set = handovers.find(|handover| handover.change == HandoverKind::Set)?;
-    let route_by_files = attempt.likely_route_with(&actor.next_start.as_ref()?.variables)?;
+    let route_by_files = attempt.likely_route_with(&context.after_restart(actor))?;
     if route_by_files == attempt.route() {
         None
     } else {

@@ -37,7 +37,7 @@ pub fn cause<'a>(context: &Context<'a>, attempt: &Attempt<'a>) -> RootCause<'a> 
     if let Some(cause) = of_elevator(context, actor) {
         return cause;
     }
-    if let Some(cause) = ancestors::of_route(attempt, Purpose::Proxy) {
+    if let Some(cause) = ancestors::of_route(context, attempt, Purpose::Proxy) {
         return cause;
     }
     if let Some(cause) = stale::of_route(context, attempt, ClientRoute::Proxy) {

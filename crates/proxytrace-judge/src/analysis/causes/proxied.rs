@@ -40,7 +40,7 @@ pub fn cause<'a>(context: &Context<'a>, attempt: &Attempt<'a>) -> RootCause<'a> 
     if let Some(cause) = of_lost_prefixed_list(actor, target) {
         return cause;
     }
-    if let Some(cause) = ancestors::of_route(attempt, Purpose::Exemptions) {
+    if let Some(cause) = ancestors::of_route(context, attempt, Purpose::Exemptions) {
         return cause;
     }
     if let Some(cause) = stale::of_route(context, attempt, ClientRoute::Direct) {
