@@ -4,7 +4,7 @@ use proxytrace_core::event::{Consumer, ConsumerKind};
 use proxytrace_judge::repair::Repair;
 use proxytrace_sources::node::Survey;
 
-use super::{journal::Run, trust_record::TrustRecord, write::Change};
+use super::{trust_record::TrustRecord, write::Change};
 use crate::apply::{plan::Plan, restarts::Restarts, store_update::StoreUpdate};
 
 pub struct ChangeSet {
@@ -58,27 +58,13 @@ impl ChangeSet {
         }
     }
 
-    /// `changes` put back the old files of the run.
-    pub fn of_undo(run: &Run, changes: Vec<Change>, survey: &Survey) -> Self {
-        let restarts = Restarts::new(run.units.iter().map(String::as_str), changes.iter().map(|change| &change.path));
-        Self {
-            pods: static_pods(survey, &changes),
-            changes,
-            restarts,
-            edited_units: run.units.clone(),
-            reloading_units: Vec::new(),
-            store_update: run.store_update.clone(),
-            trust: run.trust.clone(),
-        }
-    }
-
     /// The static pod whose manifest this change writes.
     pub(super) fn pod_of(&self, change: &Change) -> Option<&Consumer> {
         self.pods.iter().find(|pod| pod.manifest == change.path).map(|pod| &pod.consumer)
     }
 }
 
-fn static_pods(survey: &Survey, changes: &[Change]) -> Vec<StaticPod> {
+pub(super) fn static_pods(survey: &Survey, changes: &[Change]) -> Vec<StaticPod> {
     let mut pods = Vec::new();
     for settings in survey.read().settings {
         if settings.consumer.kind == ConsumerKind::StaticPod

@@ -13,17 +13,17 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use proxytrace_core::event::Consumer;
-use proxytrace_sources::node::overlay::WritableBy;
+use proxytrace_sources::node::{Survey, overlay::WritableBy};
 use rustix::fs::AtFlags;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    change_set::ChangeSet,
+    change_set::{ChangeSet, static_pods},
     files::NodeFiles,
     trust_record::TrustRecord,
     write::{self, Access, Change},
 };
-use crate::apply::store_update::StoreUpdate;
+use crate::apply::{restarts::Restarts, store_update::StoreUpdate};
 
 const DIRECTORY: &str = "/var/lib/proxytrace";
 const INDEX: &str = "index.json";
@@ -321,6 +321,20 @@ impl Journal {
 }
 
 impl Run {
+    /// `changes` put back the old files of the self.
+    pub fn change_set_of_undo(&self, changes: Vec<Change>, survey: &Survey) -> ChangeSet {
+        let restarts = Restarts::new(self.units.iter().map(String::as_str), changes.iter().map(|change| &change.path));
+        ChangeSet {
+            pods: static_pods(survey, &changes),
+            changes,
+            restarts,
+            edited_units: self.units.clone(),
+            reloading_units: Vec::new(),
+            store_update: self.store_update.clone(),
+            trust: self.trust.clone(),
+        }
+    }
+
     /// Its folder, as it is seen on the node.
     pub fn folder(&self) -> String {
         folder_on_node(self.number)

@@ -18,7 +18,7 @@ use proxytrace_sources::{
     trust::{self, Certificate, keystore_certificates, pem_certificates},
 };
 
-use super::{anchors::check_anchors, bundles::check_names, commands::find_command, now, request::TrustRequest};
+use super::{anchors::check_anchors, bundles::check_names, clock::now, commands::find_command, request::TrustRequest};
 use crate::apply::{draft::Draft, store_update::StoreUpdate};
 
 /// Go reads every file in `/etc/ssl/certs`, so a bundle that is for one consumer lies elsewhere.

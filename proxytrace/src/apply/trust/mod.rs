@@ -2,13 +2,12 @@
 
 mod anchors;
 mod bundles;
+mod clock;
 mod commands;
 mod drafter;
 mod named_bundles;
 mod request;
 mod starters;
-
-use std::time::SystemTime;
 
 #[cfg(feature = "node")]
 pub use anchors::{DEBIAN_LIST, check_anchors};
@@ -19,7 +18,7 @@ pub use commands::{command_path, find_command};
 use drafter::Drafter;
 use proxytrace_core::{
     catalog,
-    event::{Authority, TrustAudit, UnixMillis},
+    event::{Authority, TrustAudit},
 };
 use proxytrace_judge::{
     model::Model,
@@ -113,8 +112,4 @@ impl TrustPlan {
     pub fn still_lacking(&self, root: &Root, restarted_units: &[String]) -> Vec<String> {
         trust::still_lacking(&self.tasks, &self.request.audit(root), restarted_units)
     }
-}
-
-fn now() -> UnixMillis {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as UnixMillis
 }

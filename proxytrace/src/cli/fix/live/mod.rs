@@ -199,7 +199,7 @@ fn undo(args: &Fix, files: &NodeFiles) -> Result<u8> {
         progress::tell_edited(&undo.edited, &last.folder());
         return Ok(FAILED_TO_RUN);
     }
-    let set = ChangeSet::of_undo(&last, undo.changes, &survey);
+    let set = last.change_set_of_undo(undo.changes, &survey);
     if let Some(update) = &set.store_update
         && let Err(obstacle) = check_anchors(&survey.root, update.family, &update.gained)
     {
