@@ -284,8 +284,13 @@ fn innocent_k3s_agent_tunnel_missing_is_beyond_it() {
 fn the_docs_give_this_score() {
     let all = include_str!("../../data/reports.jsonl").lines().count();
     let right = CURES.iter().filter(|cure| **cure != Cure::IsMissed).count();
-    for page in ["README.md", "docs/findings.md"] {
+    let says = |page: &str, score: &str| {
         let text = std::fs::read_to_string(proxytrace_lab::repository().join(page)).unwrap();
-        assert!(proxytrace_lab::unwrapped(&text).contains(&format!("{right} of {all}")), "{page}");
-    }
+        proxytrace_lab::unwrapped(&text).contains(score)
+    };
+    assert!(says("docs/findings.md", &format!("{right} of {all}")));
+
+    let unseen = include_str!("../../data/unseen_reports.jsonl");
+    let score = format!("{} of {}", unseen.matches(r#""score": "right""#).count(), unseen.lines().count());
+    assert!(says("README.md", &score) && says("docs/findings.md", &score), "{score}");
 }
