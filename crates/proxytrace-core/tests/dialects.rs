@@ -2,7 +2,7 @@
 
 use proxytrace_core::{
     dialect::{Client, Decision, Dialect, Library, PackageKind},
-    proxy::Variables,
+    proxy::{Tool, Variable, Variables},
     target::Url,
 };
 use serde_json::Value;
@@ -154,4 +154,18 @@ fn the_kube_crate_reads_no_variable_in_a_pod() {
     let pairs = [("HTTPS_PROXY", "http://proxy:3128"), ("NO_PROXY", "*"), ("KUBERNETES_SERVICE_HOST", "10.96.0.1")];
     assert_eq!(route("kube", &pairs[..2], "https://10.96.0.1"), "proxy");
     assert_eq!(route("kube", &pairs, "https://10.96.0.1"), "direct");
+}
+
+#[test]
+fn java_has_no_socks_in_its_new_client_and_no_loopback_beside_an_empty_list() {
+    let route = |dialect, keys: &[(&str, &str)], target| {
+        let keys: Variables = keys.iter().filter_map(|(name, value)| Variable::key(Tool::Java, name, value)).collect();
+        Dialect::named(dialect).unwrap().decide(&keys, &url(target)).route().name()
+    };
+    let socks = [("socksProxyHost", "socks5://proxy:1080")];
+    assert_eq!(route("java-httpurlconnection", &socks, "https://a.example"), "proxy");
+    assert_eq!(route("java-httpclient", &socks, "https://a.example"), "direct");
+    let with_list = |list| [("https.proxyHost", "proxy:3128"), ("http.nonProxyHosts", list)];
+    assert_eq!(route("java", &with_list(""), "https://127.0.0.1"), "proxy");
+    assert_eq!(route("java", &with_list("a.example"), "https://127.0.0.1"), "direct");
 }

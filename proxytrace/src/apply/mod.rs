@@ -20,6 +20,8 @@ mod trust;
 mod view;
 
 pub use evidence::recording_of_this_node;
+#[cfg(target_os = "linux")]
+pub use old_login::stored_login;
 pub use plan::{Plan, ProxyChange};
 pub use rights::Rights;
 pub use trust::TrustRequest;

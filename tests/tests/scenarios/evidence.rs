@@ -28,7 +28,7 @@ fn a_script_that_drops_the_variables_is_named_and_its_unit_gets_no_edit() {
     };
     let watch = run(&format!("env -i /usr/local/bin/goclient get -timeout 1s {SITE}"));
     watch.report.only("warning external-direct shadowed-setting goclient");
-    assert!(watch.says("start-job has HTTPS_PROXY and NO_PROXY, and started goclient without"));
+    assert!(watch.says("start-job has HTTPS_PROXY and NO_PROXY, and did not pass that on to goclient"));
     assert!(watch.report.edits().is_empty() && watch.report.commands().is_empty());
 
     let watch = run("NO_PROXY=localhost goclient get https://10.96.0.1");
@@ -45,4 +45,30 @@ fn a_value_that_no_file_has_is_traced_to_the_script_that_set_it() {
     );
     let watch = node.watch("chmod +x /usr/local/bin/deploy; in_unit job deploy");
     assert!(watch.says("HTTPS_PROXY came in at deploy"));
+}
+
+#[test]
+fn a_proxy_that_only_an_ancestor_has_is_a_fault() {
+    let watch = Node::start()
+        .watch(&format!("in_pod a/web env https_proxy=$PROXY bash -c 'sudo curl -sk --max-time 1 {SITE}; true'"));
+    watch.report.only("warning external-direct shadowed-setting curl");
+    assert!(watch.says("sudo --preserve-env=https_proxy"));
+}
+
+#[test]
+fn a_program_that_keeps_looking_a_name_up_is_ignoring_its_proxy() {
+    let watch = Node::start()
+        .watch("for _ in 1 2; do HTTPS_PROXY=$PROXY in_unit app getent ahosts hidden.outside.example; sleep 2.1; done");
+    assert_eq!(watch.report.outcome(), "faults");
+}
+
+#[test]
+fn a_hello_that_something_takes_and_drops_is_no_all_clear() {
+    let watch = Node::start().watch(&format!(
+        "socat TCP-LISTEN:2233,fork SYSTEM:'head -c 1 >/dev/null' &>/dev/null & await bash -c ': </dev/tcp/127.0.0.1/2233'
+         nft 'add table ip nat; add chain ip nat out {{ type nat hook output priority -100; }}
+              add rule ip nat out tcp dport 443 redirect to 2233'
+         goclient get {SITE}"
+    ));
+    assert!(watch.report.outcome() == "inconclusive" && watch.says("a transparent proxy"));
 }

@@ -148,7 +148,7 @@ fn a_command_prints_the_list() {
 fn a_tunnel_goes_to_a_peer_that_no_setting_names() {
     assert_healthy(
         &node(),
-        "printf 'HTTP/1.1 200 OK\\r\\n\\r\\n' >reply; socat TCP-LISTEN:8131,fork SYSTEM:'read line; cat reply' >/dev/null 2>&1 & await odd tunnel 127.0.0.1:8131 10.96.0.9:443",
+        "printf 'HTTP/1.1 200 OK\\r\\n\\r\\n' >reply; socat TCP-LISTEN:8131,fork SYSTEM:'read line; cat reply; cat >/dev/null' >/dev/null 2>&1 & await odd tunnel 127.0.0.1:8131 10.96.0.9:443",
     );
 }
 

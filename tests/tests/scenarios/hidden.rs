@@ -27,11 +27,11 @@ fn a_request_for_something_that_is_no_host_is_a_finding() {
     node.sh("odd fake_proxy 8131 503 &>/dev/null & await bash -c ': </dev/tcp/127.0.0.1/8131'");
     for proxy in [PROXY, "http://127.0.0.1:8131"] {
         let script = format!(
-            "export HTTPS_PROXY={proxy}; for target in unix: svc:CANARY /run/CANARY.sock ''; do odd tunnel {proxy} \"$target\"; done"
+            "export HTTPS_PROXY={proxy}; for target in svc:CANARY a:b:CANARY; do odd tunnel {proxy} \"$target\"; done"
         );
         let watch = node.watch(&script);
         let finding = watch.report.only("warning unexplained-failure - python3");
-        assert!(finding["count"] == 4 && finding["fix"].is_null() && !watch.trace.contains("CANARY"), "{finding}");
+        assert!(finding["count"] == 2 && finding["fix"].is_null() && !watch.trace.contains("CANARY"), "{finding}");
         assert_eq!((watch.status, gap_names(&watch)), (3, &json!(["unexplained-failure"])));
         assert_eq!(node.run("proxytrace report --allow unexplained-failure trace.jsonl").status, 0);
     }

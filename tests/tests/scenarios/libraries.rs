@@ -2,7 +2,8 @@
 
 use std::process::Command;
 
-use proxytrace_lab::{Node, Watch, repository};
+use proxytrace_lab::{Node, Report, Watch, repository};
+use serde_json::{Value, json};
 
 use crate::files::*;
 
@@ -78,7 +79,7 @@ asyncio.run(get())"
     };
     let watch = run("");
     watch.report.only("warning external-direct client-quirk python3");
-    assert!(watch.says("it uses aiohttp 3.") && watch.says("trust_env") && watch.report.edits().is_empty());
+    assert!(watch.says("it may use aiohttp 3.") && watch.says("trust_env") && watch.report.edits().is_empty());
     let healed = run("trust");
     assert_eq!(healed.output, "200\n");
     healed.report.assert_healthy();
@@ -103,6 +104,20 @@ fn an_entry_on_which_httpx_throws_is_named_at_its_line() {
     let finding = watch.report.only("warning malformed-setting client-quirk python3");
     assert_eq!(places(finding)[0], "/root/.docker/config.json:2");
     assert!(watch.says("throws on the entry fd00:10::/64"));
+}
+
+#[test]
+fn a_proxy_on_which_a_users_httpx_throws_is_no_all_clear() {
+    let node = Node::start();
+    let folder = node.sh("python3 -m site --user-site || true");
+    node.sh(&format!("mkdir -p $(dirname {folder})", folder = folder.trim()));
+    let packages = repository().join("target/xtask/python");
+    assert!(Command::new("cp").arg("-r").arg(packages).arg(node.path(folder.trim())).status().unwrap().success());
+    let watch = node.watch(&format!(
+        "all_proxy=socks://10.20.0.2:1080 no_proxy={WHOLE_LIST} python3 -c 'import httpx; httpx.get(\"{SITE}/\")' 2>&1 | tail -n 1"
+    ));
+    assert!(watch.output.contains("Unknown scheme"), "{}", watch.output);
+    assert!(watch.report.outcome() == "faults" && watch.says("httpx"));
 }
 
 #[test]
@@ -150,4 +165,45 @@ fn a_go_program_is_recorded_with_its_release() {
     let watch = Node::start().watch(&format!("HTTPS_PROXY=$PROXY goclient get {SITE}"));
     let library = &watch.dialler(3128)["libraries"][0];
     assert!(library["client"] == "go" && library["version"].as_str().unwrap().starts_with("1."), "{library}");
+}
+
+#[test]
+fn packages_and_jars_are_found_beside_a_program() {
+    let node = Node::start();
+    compile_java_client(&node);
+    node.write("/opt/shop/node_modules/undici/package.json", r#"{"version": "6.21.0-CANARY"}"#);
+    node.write("/opt/shop/src/main.js", "require('net').connect(3128, '10.20.0.2'); setTimeout(process.exit, 1000)");
+    node.write("/opt/till/lib/io.fabric8.kubernetes-client-6.9.2.jar", "");
+    let watch = node.watch(&format!(
+        "NODE_USE_ENV_PROXY=1 node /opt/shop/src/main.js
+         java -cp '.:/opt/till/lib/*' -Dhttps.proxyHost=10.20.0.2 -Dhttps.proxyPort=3129 Get {SITE} &>/dev/null"
+    ));
+    let clients = |port| watch.dialler(port)["libraries"].to_string();
+    assert!(clients(3128).contains("node-env-proxy") && clients(3128).contains(r#""6.21.0""#), "{}", clients(3128));
+    assert!(clients(3129).contains("fabric8") && clients(3129).contains("6.9.2"), "{}", clients(3129));
+    assert!(!watch.trace.contains("CANARY"));
+}
+
+/// The trace is made up, because the crate takes minutes to build.
+#[test]
+fn the_kube_crate_gets_no_longer_list() {
+    let node = Node::start();
+    for list in [WHOLE_LIST, "localhost"] {
+        let watch = node.watch("HTTPS_PROXY=$PROXY NO_PROXY=none goclient get https://192.168.50.10:6443");
+        let as_operator = |line: &str| {
+            let mut event: Value = serde_json::from_str(line).unwrap();
+            if event["type"] == "process" {
+                event["client"] = Value::Null;
+                event["libraries"] = json!([{"client": "reqwest"}, {"client": "kube400", "version": "0.98.0"}]);
+            }
+            if let Some(request) = event.get_mut("request") {
+                request["client"] = Value::Null;
+            }
+            event.to_string().replace(r#""none""#, &format!(r#""{list}""#)) + "\n"
+        };
+        node.write("/tmp/operator.jsonl", watch.trace.lines().map(as_operator).collect::<String>());
+        let report = Report::parse(&node.run("proxytrace report --format json operator.jsonl").stdout);
+        let finding = report.only("error internal-via-proxy client-quirk goclient");
+        assert!(finding["fix"].is_null() && finding["advice"].to_string().contains("without the proxy variables"));
+    }
 }

@@ -18,6 +18,8 @@ fn the_plan_is_proven_on_the_command_and_nothing_is_written() {
     let output = node.run(&format!(". {PROFILE}; proxytrace fix trace --try -- {request}"));
     assert_eq!((output.status, &*output.stdout), (0, "200 OK\n"), "{output:#?}");
     assert!(output.stderr.contains("NO_PROXY=localhost,") && output.stderr.contains("nothing is written"));
+    let without_own_variables = node.run(&format!("proxytrace fix trace --try -- {request}"));
+    assert!(without_own_variables.status == 0 && without_own_variables.stderr.contains(PROXY));
     assert_eq!(node.run(&format!(". {PROFILE}; proxytrace fix trace --try -- sh -c 'exit 42'")).status, 42);
     assert_eq!(node.run(&format!(". {PROFILE}; proxytrace fix trace --try -- no-such-program")).status, 127);
     assert_eq!(node.sh(LISTING), before);
@@ -51,4 +53,13 @@ fn a_plan_without_new_variables_runs_nothing() {
     let output = node.run("proxytrace fix --try -- echo ran");
     assert_eq!((output.status, &*output.stdout), (2, ""));
     assert!(output.stderr.contains("nothing to try"));
+}
+
+#[test]
+fn a_stored_login_is_not_led_to_a_new_proxy() {
+    let node = Node::start();
+    node.write("/root/.curlrc", "proxy-user = alice:CANARY\n");
+    let output = node.run("proxytrace fix --proxy http://proxy.corp.example:3129 --try -- echo ran");
+    assert_eq!((output.status, &*output.stdout), (2, ""));
+    assert!(output.stderr.contains("/root/.curlrc has a login") && !output.stderr.contains("CANARY"));
 }

@@ -105,6 +105,7 @@ pub struct Tries {
 /// One connection or one DNS query.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
+#[expect(clippy::large_enum_variant, reason = "most are connections, so a box would save nothing")]
 pub enum Traffic {
     Connection(Connection),
     Lookup(Lookup),

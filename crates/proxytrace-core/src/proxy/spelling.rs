@@ -30,12 +30,25 @@ pub fn meant<'a>(name: &str, known: &[&'a str]) -> Option<&'a str> {
     known.iter().copied().find(is_respelt).or_else(|| known.iter().copied().find(is_slip))
 }
 
-/// The proxy variable that this one was meant to be, in the case that most of its letters have.
-pub fn meant_variable(name: &str) -> Option<&'static str> {
+/// The proxy variable that this one was meant to be, in the case that most of its letters have. `value` is `None` if it
+/// is not known.
+pub fn meant_variable(name: &str, value: Option<&str>) -> Option<&'static str> {
     let is_upper_case = name.starts_with(char::is_uppercase);
     let mut known: Vec<&str> = PROXIES.into_iter().chain(LISTS).collect();
-    known.retain(|known| known.starts_with(char::is_uppercase) == is_upper_case);
-    meant(name, &known)
+    known.retain(|known| known.starts_with(char::is_uppercase) == is_upper_case && has_short_word_of(name, known));
+    meant(name, &known).filter(|meant| value.is_none_or(|value| may_be_value_of(meant, value)))
+}
+
+/// One other letter in `no` or `all` makes another word, as in `IO_PROXY` and `ALB_PROXY`.
+fn has_short_word_of(name: &str, known: &str) -> bool {
+    let mut short_words = ["no", "all"].into_iter().filter(|word| letters(known).starts_with(word));
+    short_words.all(|word| letters(name).starts_with(word) || letters(name).ends_with(word))
+}
+
+/// A switch or a port is a program's own setting, as in `HTTP2_PROXY=true`.
+fn may_be_value_of(variable: &str, value: &str) -> bool {
+    let has_host = value.contains(['.', ':', '$']);
+    if LISTS.contains(&variable) { has_host || value.contains([',', '*']) || value == "localhost" } else { has_host }
 }
 
 /// The tool's key that this one was meant to be.
@@ -75,9 +88,14 @@ mod tests {
             ("GOPROXY", None),
             ("FTP_PROXY", None),
             ("HTTP_PORT", None),
+            ("IO_PROXY", None),
+            ("ALB_PROXY", None),
+            ("CALL_PROXY", None),
         ] {
-            assert_eq!(meant_variable(name), expected, "{name}");
+            assert_eq!(meant_variable(name, Some("a.example")), expected, "{name}");
         }
+        assert_eq!(meant_variable("HTTP2_PROXY", Some("true")), None);
+        assert_eq!(meant_variable("PROXY_HTTP", Some("8080")), None);
         assert_eq!(meant_key(Tool::Java, "http.nonProxyHost"), Some("http.nonProxyHosts"));
         assert_eq!(meant_key(Tool::Java, "https.proxyPort"), None);
     }

@@ -100,6 +100,9 @@ fn flaw_of_uri(rest: &str) -> Option<RequestFlaw> {
     if scheme.ends_with("unix") || is_local_socket(after_scheme) {
         return Some(RequestFlaw::LocalSocket);
     }
+    if after_scheme.starts_with(':') && !after_scheme.contains('@') {
+        return Some(RequestFlaw::IncompleteTarget);
+    }
     if scheme.eq_ignore_ascii_case("https") || scheme.eq_ignore_ascii_case("wss") {
         return Some(RequestFlaw::NoTunnel);
     }

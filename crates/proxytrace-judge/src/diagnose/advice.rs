@@ -86,6 +86,9 @@ fn for_symptom(context: &Context, group: &FaultGroup) -> &'static [&'static str]
         Symptom::Unexplained(MissingFact::Client) => {
             &["the mesh's log names the pod: give that pod the proxy, and leave the mesh as it is"]
         }
+        Symptom::Unexplained(MissingFact::Responder) => &[
+            "look for a redirect with `nft list ruleset`, and ask whether the network filters this host or this TLS version",
+        ],
         Symptom::Unexplained(MissingFact::Cause) => &["read the program's own log, and that of the peer"],
         Symptom::ProxyRefused(Refusal::Policy) => {
             &["ask the proxy's operator to allow it; if it lies inside your network, add it to NO_PROXY"]
@@ -151,7 +154,13 @@ fn way_to_proxy(add_on: &AddOn) -> &str {
 
 /// New variables do nothing for a library that ignores them, and the process may use one.
 fn for_libraries(group: &FaultGroup) -> Vec<String> {
-    if !matches!(group.cause.remedy, Remedy::AddProxy(_)) || group.lead().attempt.library.is_some() {
+    let attempt = group.lead().attempt;
+    let lacks_proxy = matches!(group.cause.remedy, Remedy::AddProxy(_));
+    let left_proxy_unused = group.lead().symptom == Symptom::ExternalDirect && attempt.actor.has_proxy();
+    if lacks_proxy && attempt.is_library_inferred {
+        return for_other_library(attempt).into_iter().collect();
+    }
+    if attempt.library.is_some() || !(lacks_proxy || left_proxy_unused) {
         return Vec::new();
     }
     let libraries = group.actor().process.libraries.iter().filter(|library| !library.is_shared);
@@ -160,6 +169,13 @@ fn for_libraries(group: &FaultGroup) -> Vec<String> {
         Some(format!("if it uses {library}, which it has, also {}", library.client.advice().to_use_proxy.as_ref()?))
     };
     ignoring.filter_map(advise).collect()
+}
+
+/// Without variables every library goes direct, so the route does not rule the runtime's own client out.
+fn for_other_library(attempt: &Attempt) -> Option<String> {
+    let runtime = attempt.actor.process.client.filter(|runtime| runtime.ignores_variables())?;
+    let cure = runtime.advice().to_use_proxy.as_ref()?;
+    Some(format!("if this request was not made with {}, also {cure}", attempt.library?))
 }
 
 fn for_sidecar(context: &Context, group: &FaultGroup) -> Option<String> {
@@ -237,8 +253,10 @@ fn for_reason(context: &Context, group: &FaultGroup) -> Option<String> {
         }
         Reason::AddOnIgnoresVariables(add_on) => way_to_proxy(add_on),
         Reason::ReadsNoList(client) => client.advice().to_go_direct.as_deref()?,
-        Reason::IgnoresVariables(Client::JAVA) if matches!(group.cause.remedy, Remedy::SetKeys { .. }) => {
-            return None;
+        Reason::IgnoresVariables(Client::JAVA) | Reason::NoProxyKeys(_)
+            if matches!(group.cause.remedy, Remedy::SetKeys { .. }) =>
+        {
+            "some Java programs ignore the properties too; if this one does, it needs a setting of its own or a transparent relay"
         }
         Reason::IgnoresVariables(client) => client.advice().to_use_proxy.as_deref()?,
         Reason::EntryIgnored { is_literal: true, .. } if actor.variables.spellings("no_proxy").count() < 2 => {

@@ -76,7 +76,8 @@ fn describe(difference: Difference, attempts: [&Attempt; 2], [own_name, other_na
         Difference::User => each("runs as", &|attempt| format!("uid {}", attempt.actor.process.uid)),
         Difference::Variables => format!("the two have different values of {}", list(other_values(attempts), 4)),
         Difference::Library => {
-            each("uses", &|attempt| attempt.client.map(Client::library_name).unwrap_or_default().to_owned())
+            let [own, other] = attempts.map(|attempt| attempt.client.map(Client::library_name).unwrap_or_default());
+            format!("the HTTP client is {own} here, and {other} there")
         }
     })
 }

@@ -113,7 +113,7 @@ pub fn libraries(attempt: &Attempt) -> Option<Detail> {
         if attempt.is_library_inferred {
             return Some(Detail::new(
                 "inferred",
-                format!("it uses {library}: it has that, whose rules give this route"),
+                format!("it may use {library}: it has that library, whose rules give this route"),
             ));
         }
         return if is_added(&library) { Some(Detail::new("library", library.to_string())) } else { None };

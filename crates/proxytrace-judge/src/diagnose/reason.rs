@@ -87,7 +87,11 @@ pub fn of(context: &Context, group: &FaultGroup) -> Option<String> {
         Reason::DroppedByElevator => "sudo dropped the proxy variables".to_owned(),
 
         Reason::DroppedByAncestor(handover) => {
-            format!("{} has {}, and started {name} without", handover.ancestor, text::list(&handover.variables, 4))
+            format!(
+                "{} has {}, and did not pass that on to {name}",
+                handover.ancestor,
+                text::list(&handover.variables, 4)
+            )
         }
         Reason::SetByAncestor(handover) => {
             format!("{} started {name} with another value than this", handover.ancestor)

@@ -186,6 +186,7 @@ fn what_is_unknown(missing_fact: MissingFact) -> &'static str {
         }
         MissingFact::Peer => "whether this address is the proxy's, which was never seen",
         MissingFact::Client => "for which pod it dialled, and whether that pod should use the proxy",
+        MissingFact::Responder => "whether the server took the connection, or a transparent proxy or a firewall",
         MissingFact::Cause => "whether the proxy, or a setting, has a part in it",
     }
 }

@@ -183,6 +183,9 @@ pub fn advice(context: &Context, group: &FaultGroup) -> Vec<String> {
     let what_probe_tells = match group.lead().symptom {
         Symptom::TlsRejected => {
             advice.extend(trust_advice(group));
+            if !context.is_probe() {
+                advice.push("if the CA does not help, the program may pin its certificate or find it malformed: have the host exempted from inspection".to_owned());
+            }
             "names the certificate's issuer, and what else is wrong with it"
         }
         Symptom::TlsUnused => "shows whether the certificate is trusted",

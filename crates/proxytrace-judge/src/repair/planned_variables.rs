@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 use proxytrace_core::{
-    proxy::{LISTS, Purpose, Variables, value::split_entries},
+    proxy::{LISTS, ProxyUrl, Purpose, Variable, Variables, value::split_entries},
     text::distinct,
 };
 
@@ -10,9 +10,11 @@ use super::plan::{ProgramChanges, Repair};
 
 /// The proxy variables that a command gets. Their logins are still masked, or placeholders.
 pub struct PlannedVariables {
-    /// The program whose variables these are. `None` if they are the caller's own, with the plan's changes.
+    /// The program whose variables these are. `None` if they are the login's.
     pub program: Option<String>,
     pub values: IndexMap<String, String>,
+    /// Some variable names a proxy that the program did not have.
+    pub has_new_proxy: bool,
 }
 
 /// Why the plan has no variables for a command.
@@ -23,8 +25,8 @@ pub enum NothingToTry {
 }
 
 /// The planned variables of the program with this name, or else those of the login, or else those of the only program
-/// whose variables change. `own` are the caller's.
-pub fn for_command(repairs: &[Repair], name: &str, own: &Variables) -> Result<PlannedVariables, NothingToTry> {
+/// whose variables change.
+pub fn for_command(repairs: &[Repair], name: &str) -> Result<PlannedVariables, NothingToTry> {
     let all: Vec<&ProgramChanges> = repairs.iter().flat_map(|repair| &repair.programs).collect();
     let matching = |is_wanted: &dyn Fn(&ProgramChanges) -> bool| {
         let found: Vec<&ProgramChanges> = all.iter().copied().filter(|changes| is_wanted(changes)).collect();
@@ -33,8 +35,9 @@ pub fn for_command(repairs: &[Repair], name: &str, own: &Variables) -> Result<Pl
     if let Some(named) = matching(&|changes| changes.program == name && !changes.is_of_login) {
         return Ok(of_program(&named));
     }
-    if let Some(of_login) = matching(&|changes| changes.is_of_login) {
-        return Ok(PlannedVariables { program: None, values: new_values(&of_login, own) });
+    if let Some(mut of_login) = matching(&|changes| changes.is_of_login) {
+        of_login.sort_by_key(|changes| changes.program != name);
+        return Ok(PlannedVariables { program: None, ..of_program(&of_login) });
     }
     match &distinct(all.iter().map(|changes| changes.program.clone()))[..] {
         [] => Err(NothingToTry::NoVariableChanges),
@@ -49,7 +52,9 @@ fn of_program(changes: &[&ProgramChanges]) -> PlannedVariables {
     let mut values: IndexMap<String, String> =
         kept.map(|variable| (variable.name().to_owned(), variable.value().to_owned())).collect();
     values.extend(new_values(changes, before));
-    PlannedVariables { program: Some(program.clone()), values }
+    let is_new = |url: ProxyUrl| before.proxies().all(|(_, old)| old.target != url.target);
+    let has_new_proxy = values.iter().filter_map(|(name, value)| Variable::new(name, value)?.url()).any(is_new);
+    PlannedVariables { program: Some(program.clone()), values, has_new_proxy }
 }
 
 /// `before` shows what the pieces of a list that only its file's reader can expand come to.

@@ -5,7 +5,7 @@
 use proxytrace_core::{
     dialect::Client,
     event::Process,
-    proxy::{Variable, Variables, list},
+    proxy::{ProxyScheme, Variable, Variables, list},
 };
 
 /// Whether some variable or key of the process may be misread, or refused before any dial.
@@ -27,8 +27,12 @@ pub fn may_be_refused(process: &Process) -> bool {
     variables.proxies().any(|(variable, url)| !url.flaws.is_empty() || is_refused(variable))
 }
 
-/// Whether some library of this runtime throws on an entry of the list.
+/// Whether some library of this runtime throws on a SOCKS proxy, or on an entry of the list.
 fn may_throw(runtime: Client, variables: &Variables) -> bool {
-    let mut dialects = Client::all().filter(|library| library.runs_on(runtime)).flat_map(Client::dialects);
-    dialects.any(|dialect| dialect.fatal_entry(variables).is_some())
+    let libraries = || Client::all().filter(|library| library.runs_on(runtime));
+    let mut socks_proxies = variables.proxies().filter(|(_, url)| matches!(url.scheme, Some(ProxyScheme::Socks(_))));
+    if socks_proxies.any(|(variable, _)| libraries().any(|library| library.fails_on(variables, variable))) {
+        return true;
+    }
+    libraries().flat_map(Client::dialects).any(|dialect| dialect.fatal_entry(variables).is_some())
 }

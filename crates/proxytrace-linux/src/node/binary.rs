@@ -166,3 +166,16 @@ fn version_after(banner: &str, mut file: File) -> Option<Version> {
     let mut texts = bytes.split(|byte| *byte == 0).filter_map(|text| text.strip_prefix(banner.as_bytes()));
     texts.find_map(|rest| str::from_utf8(rest).ok()?.parse().ok())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rust_program_is_known_by_the_crates_that_it_names() {
+        std::hint::black_box("/index.crates.io/kube-client-0.98.0/src/client/mod.rs");
+        let own = File::open(std::env::current_exe().unwrap()).unwrap();
+        let found: Vec<String> = inspect("a", "a", Some(own)).libraries.iter().map(Library::to_string).collect();
+        assert_eq!(found, ["the kube crate 0.98.0"]);
+    }
+}

@@ -21,7 +21,11 @@ pub(super) fn places(root: &Root, script: &Script) -> Vec<Place> {
     };
     for pattern in package_folders(root, script) {
         for path in glob::matching(root, &pattern, &mut Vec::new()) {
-            places.push(Place { is_systems: !is_in_environment(&path), ..Place::new(PackageKind::Python, path) });
+            let is_users = path.starts_with(&format!("{}/.local/", script.home));
+            places.push(Place {
+                is_systems: !is_users && !is_in_environment(&path),
+                ..Place::new(PackageKind::Python, path)
+            });
         }
     }
     places

@@ -162,9 +162,8 @@ impl Objects {
             self.input.unjudged.add(document.id(mention.node), document.position_at(mention.line, 1), found_in);
             self.has_input = true;
         }
-        for (node, name, meant) in yaml::misspelt::variables(object, &|node| parts.contains(&std::ptr::from_ref(node)))
-        {
-            self.input.unjudged.add_misspelt(&document.position_at(node.line, 1), name, meant);
+        for entry in yaml::misspelt::variables(object, &|node| parts.contains(&std::ptr::from_ref(node))) {
+            self.input.unjudged.add_misspelt(document, &entry);
             self.has_input = true;
         }
     }

@@ -8,8 +8,8 @@ use proxytrace_core::{
     text::{distinct, list},
 };
 
-use super::document::{Position, ValueId};
-use crate::settings::unjudged::misspelling;
+use super::document::{Document, Position, ValueId};
+use crate::settings::{unjudged::misspelling, yaml::misspelt::Misspelt};
 
 /// What kind of input a setting was found in. That decides how it is reported if it stays unjudged.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -25,6 +25,8 @@ pub enum FoundIn {
 pub struct Unjudged {
     settings: BTreeMap<ValueId, (Position, FoundIn)>,
     misspelt: Vec<Problem>,
+    /// The places of those names and of their values, which need no second problem.
+    misspelt_places: foldhash::HashSet<String>,
 }
 
 impl Unjudged {
@@ -33,8 +35,12 @@ impl Unjudged {
     }
 
     /// Notes a variable whose name is nearly a proxy variable's.
-    pub fn add_misspelt(&mut self, position: &Position, name: &str, meant: &str) {
-        self.misspelt.push(Problem::new(&*position.path, misspelling(name, meant)).at(position.line));
+    pub fn add_misspelt(&mut self, document: &Document, entry: &Misspelt) {
+        let position = document.position_at(entry.line, 1);
+        self.misspelt.push(Problem::new(&*position.path, misspelling(entry.name, entry.meant)).at(position.line));
+        for line in [entry.line].into_iter().chain(entry.value_line) {
+            self.misspelt_places.insert(format!("{}:{}", position.path, document.position_at(line, 1).line));
+        }
     }
 
     /// Takes out the values that a consumer was judged by.
@@ -47,9 +53,8 @@ impl Unjudged {
     /// One problem for the settings that a file has for one reason.
     pub fn into_problems(self) -> Vec<Problem> {
         let mut by_file = IndexMap::<_, Vec<u32>>::new();
-        let named: foldhash::HashSet<String> = self.misspelt.iter().map(Problem::location).collect();
         for (position, found_in) in self.settings.into_values() {
-            if !named.contains(&format!("{}:{}", position.path, position.line)) {
+            if !self.misspelt_places.contains(&format!("{}:{}", position.path, position.line)) {
                 by_file.entry((position.path, found_in)).or_default().push(position.line);
             }
         }

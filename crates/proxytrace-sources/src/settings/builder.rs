@@ -186,7 +186,9 @@ impl<'a> SettingsBuilder<'a> {
 
     /// Takes note of a variable that no rule will judge.
     pub fn add_unjudged_variable(&mut self, file: &File, found: &RawAssignment) {
-        if let Some(meant) = spelling::meant_variable(&found.name).filter(|_| Purpose::of(&found.name).is_none()) {
+        if Purpose::of(&found.name).is_none()
+            && let Some(meant) = spelling::meant_variable(&found.name, Some(&found.value))
+        {
             return self.unjudged.add_misspelt(file, found, meant);
         }
         if variable_sets_proxy(&found.name, &found.value) {

@@ -111,6 +111,10 @@ fn misspelt_key(file: &File, layout: &Layout, keys: &[String]) -> Option<Problem
     let (key, parents) = keys.split_last()?;
     let known: Vec<&str> = layout.keys.iter().map(|(known, _)| *known).collect();
     let meant = spelling::meant(key, &known)?;
+    // The client reads its keys in any case.
+    if layout.syntax == Syntax::DockerClient && meant.eq_ignore_ascii_case(key) {
+        return None;
+    }
     // The client's file may have an object for each daemon beside `default`.
     let is_in_place = parents.len() == layout.parents.len() && parents.first().is_some_and(|first| first == "proxies");
     let place = if is_in_place { String::new() } else { format!(", directly in {}", layout.parents.join(".")) };

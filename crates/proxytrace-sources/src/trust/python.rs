@@ -7,10 +7,14 @@ use proxytrace_core::{
 };
 
 use super::{
+    launch::Launch,
     selection::{Defaults, Selection, parent},
     system::real_path,
 };
-use crate::settings::glob;
+use crate::{
+    libraries::{Script, python},
+    settings::glob,
+};
 
 /// From this version on, pip reads OpenSSL's store too, if its Python is new enough.
 const FIRST_PIP_WITH_SYSTEM_STORE: [u32; 2] = [24, 2];
@@ -76,29 +80,11 @@ fn package(selection: &Selection, name: &str) -> Option<String> {
     Some(parent(&found.find(|path| selection.root.exists(path))?).to_owned())
 }
 
-/// Patterns for `sys.path`, without `PYTHONPATH`.
 fn package_folders(selection: &Selection) -> Vec<String> {
-    let python = python_version(selection).map_or("python3*".to_owned(), |[x, y]| format!("python{x}.{y}"));
-    let below = |prefix: &str| ["lib", "lib64"].map(|lib| format!("{prefix}/{lib}/{python}/site-packages"));
-    let mut folders = Vec::new();
-    if let Some(invoked) = &selection.launch.invoked_as
-        && let environment = parent(parent(invoked))
-        && let Some(config) = selection.root.label_text(&format!("{environment}/pyvenv.cfg"))
-    {
-        folders.extend(below(environment));
-        if !config.contains("include-system-site-packages = true") {
-            return folders;
-        }
-    }
-    folders.extend(below(&format!("{}/.local", selection.launch.home)));
-    let prefix = selection.prefix().unwrap_or("/usr".to_owned());
-    if prefix == "/usr" {
-        folders.push(format!("/usr/local/lib/{python}/dist-packages"));
-        folders.push("/usr/lib/python3/dist-packages".to_owned());
-        folders.extend(below("/usr/local"));
-    }
-    folders.extend(below(&prefix));
-    folders
+    let Launch { executable, invoked_as, home, .. } = selection.launch;
+    let executable = executable.as_deref().map(|path| real_path(selection.root, path)).unwrap_or_default();
+    let script = Script { executable, invoked_as: invoked_as.clone(), home: home.clone(), ..Script::default() };
+    python::package_folders(selection.root, &script)
 }
 
 /// From the name of the interpreter's file, such as `python3.11`.

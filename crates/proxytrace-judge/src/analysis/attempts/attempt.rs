@@ -5,7 +5,9 @@ use std::net::{IpAddr, SocketAddr};
 use proxytrace_core::{
     catalog::{Destination, ports},
     dialect::{Client, ClientRoute, Library},
-    event::{Answer, Course, Exchange, LoginOffer, Micros, Outcome, Protocol, Reply, RequestFlaw},
+    event::{
+        Answer, Course, Exchange, Handover, HandoverKind, LoginOffer, Micros, Outcome, Protocol, Reply, RequestFlaw,
+    },
     proxy::Variables,
     target::{Host, Scheme, Target, Url, is_public},
     trust::TrustStore,
@@ -275,6 +277,16 @@ impl<'a> Attempt<'a> {
     /// The route that it took.
     pub fn route(&self) -> ClientRoute {
         if self.proxy.is_some() { ClientRoute::Proxy } else { ClientRoute::Direct }
+    }
+
+    /// Where an ancestor did not pass on a proxy that would serve this attempt's scheme.
+    pub fn lost_proxy(&self) -> Option<&'a Handover> {
+        let is_plain = self.url().is_some_and(|url| url.scheme == Scheme::Http);
+        let names = [if is_plain { "http_proxy" } else { "https_proxy" }, "all_proxy"];
+        let would_serve = |lost: &String| names.iter().any(|name| lost.eq_ignore_ascii_case(name));
+        let mut handovers = self.actor.process.handovers.iter();
+        handovers
+            .find(|handover| handover.change == HandoverKind::Dropped && handover.variables.iter().any(would_serve))
     }
 
     /// The URL that the client most likely had.

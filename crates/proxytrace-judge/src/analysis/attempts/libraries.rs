@@ -50,16 +50,17 @@ fn by_route<'a>(attempt: &Attempt<'a>) -> Option<&'a Library> {
     if is_explained && !may_be_library {
         return None;
     }
-    let mut candidates = actor.process.libraries.iter().filter(|library| {
-        let adds_nothing = is_explained && library.client.ignores_variables();
-        // Any program may look a name up, so that alone points to none of the machine's many packages.
-        if library.is_shared && attempt.answer().is_some() && !actor.process.command {
-            return false;
-        }
-        !library.client.is_for_api_server() && !adds_nothing && explains(Some(library.client), attempt)
-    });
+    let mut candidates = explaining(attempt, is_explained);
     let first = candidates.next()?;
     if candidates.next().is_none() { Some(first) } else { None }
+}
+
+/// The libraries that would have taken the attempt's route. `is_explained` says that its runtime would have, too.
+fn explaining<'a>(attempt: &Attempt<'a>, is_explained: bool) -> impl Iterator<Item = &'a Library> {
+    attempt.actor.process.libraries.iter().filter(move |library| {
+        let adds_nothing = is_explained && library.client.ignores_variables();
+        !library.client.is_for_api_server() && !adds_nothing && explains(Some(library.client), attempt)
+    })
 }
 
 /// Whether this client would have taken the attempt's route.

@@ -150,7 +150,10 @@ fn classify_all(context: &Context, attempts: &mut [Attempt]) {
     attempts.sort_by_key(|attempt| attempt.actor.process.id);
     for attempt in attempts {
         attempt.internal = classify(context, attempt);
-        libraries::choose(attempt);
+        // A probe's requests are proxytrace's own.
+        if !context.is_probe() {
+            libraries::choose(attempt);
+        }
     }
 }
 

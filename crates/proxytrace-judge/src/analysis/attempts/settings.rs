@@ -209,7 +209,15 @@ fn url_defect<'a>(actor: &Actor, variable: &'a Variable, url: &ProxyUrl) -> Opti
     if client.needs_scheme() && url.scheme.is_none() {
         return Some(Defect::NoScheme(variable));
     }
-    if client.fails_on(&actor.variables, variable) { Some(Defect::Unusable(client, variable)) } else { None }
+    let mut clients = [client].into_iter().chain(only_library(actor));
+    clients.find(|client| client.fails_on(&actor.variables, variable)).map(|client| Defect::Unusable(client, variable))
+}
+
+/// The program's own HTTP library, if it has just one. Go's programs use their runtime's client beside any other.
+fn only_library(actor: &Actor) -> Option<Client> {
+    let mut own = actor.process.libraries.iter().filter(|library| !library.is_shared);
+    let only = own.next().filter(|_| actor.process.client != Some(Client::GO))?;
+    if own.next().is_none() { Some(only.client) } else { None }
 }
 
 /// The defect of a daemon that runs with a different proxy from the one that its files name.

@@ -20,7 +20,11 @@ pub fn of_route<'a>(context: &Context, attempt: &Attempt<'a>, purpose: Purpose) 
     let line = actor.effective_lines(purpose).map(|line| line.assignment).find(|line| !line.derived);
     let has_none = actor.variables.iter().all(|variable| variable.purpose() != purpose || variable.value().is_empty());
     if has_none {
-        let dropped = handovers.find(|handover| handover.change == HandoverKind::Dropped)?;
+        let dropped = if purpose == Purpose::Proxy {
+            attempt.lost_proxy()?
+        } else {
+            handovers.find(|handover| handover.change == HandoverKind::Dropped)?
+        };
         return Some(RootCause::new(Reason::DroppedByAncestor(dropped)).at(line));
     }
     // A login's shell sets every variable itself, from those very files.

@@ -8,13 +8,13 @@
 use proxytrace_core::{
     catalog::{ProgramRole, ports},
     dialect::Decision,
-    event::{Answer, Outcome},
+    event::{Answer, Micros, Outcome, Request},
     proxy::{Tool, Variable},
     target::{Scheme, Url, is_private},
 };
 
 use super::{
-    fault::{Symptom, severity_by_actor},
+    fault::{MissingFact, Symptom, severity_by_actor},
     unexplained,
 };
 use crate::analysis::{
@@ -22,6 +22,9 @@ use crate::analysis::{
     context::Context,
     verdict::Severity,
 };
+
+/// One look-up, with its two families and its search list, takes less than this.
+const RETRYING_FOR: Micros = 2_000_000;
 
 /// Accuses a direct attempt on an outside target that failed, or would fail, because it did not use the proxy.
 pub fn accuse(context: &Context, attempt: &Attempt) -> Option<(Symptom, Severity)> {
@@ -39,9 +42,14 @@ pub fn accuse(context: &Context, attempt: &Attempt) -> Option<(Symptom, Severity
     if works_at_times || is_resolvers_fault(context, attempt) || is_reachable_directly(context, attempt) {
         return None;
     }
-    let severity =
-        if is_unclear_if_proxy_helps(context, attempt) { Severity::Note } else { severity_by_actor(attempt) };
-    Some((Symptom::ExternalDirect, severity))
+    if !is_unclear_if_proxy_helps(context, attempt) {
+        return Some((Symptom::ExternalDirect, severity_by_actor(attempt)));
+    }
+    // The dial worked, so something on the way may have taken it.
+    if attempt.is_direct_handshake() && attempt.actor.program.role != ProgramRole::NetworkTool {
+        return Some((Symptom::Unexplained(MissingFact::Responder), Severity::Warning));
+    }
+    Some((Symptom::ExternalDirect, Severity::Note))
 }
 
 /// Whether the actor surely has no proxy, on a node that has one.
@@ -79,10 +87,10 @@ fn is_unclear_if_proxy_helps(context: &Context, attempt: &Attempt) -> bool {
     if is_unusual && !actor.program.is_runtime() {
         return true;
     }
-    if is_known_to_ignore_its_proxy(attempt) {
+    if is_known_to_ignore_its_proxy(attempt) || has_lost_its_proxy(attempt) {
         return false;
     }
-    if actor.has_proxy() { may_be_incidental_lookup(attempt) } else { !lacks_known_proxy(context, attempt) }
+    if actor.has_proxy() { may_be_incidental_lookup(context, attempt) } else { !lacks_known_proxy(context, attempt) }
 }
 
 /// Whether the program has a proxy for this target, in a form that it is known to ignore.
@@ -94,9 +102,25 @@ fn is_known_to_ignore_its_proxy(attempt: &Attempt) -> bool {
     in_kubeconfig || (actor.has_proxy() && actor.add_on().is_some())
 }
 
+/// Whether an ancestor has a proxy, and started the program without it.
+fn has_lost_its_proxy(attempt: &Attempt) -> bool {
+    !attempt.actor.has_proxy() && attempt.lost_proxy().is_some()
+}
+
+/// Whether the program keeps asking for the name, and was never seen to use a proxy.
+fn keeps_asking(context: &Context, attempt: &Attempt) -> bool {
+    let process = attempt.actor.process.id;
+    let is_repeated = attempt.last_start.saturating_sub(attempt.first_start) >= RETRYING_FOR;
+    let has_asked_proxy = || {
+        let mut own = context.model.connections.keys().filter(|key| key.process == process);
+        own.any(|key| key.request.as_ref().is_some_and(Request::is_for_proxy))
+    };
+    is_repeated && !context.model.existing.iter().any(|open| open.process == process) && !has_asked_proxy()
+}
+
 /// Whether the attempt is only a look-up that the program may have made for a log line, before it uses its proxy.
-fn may_be_incidental_lookup(attempt: &Attempt) -> bool {
-    if attempt.answer().is_none() {
+fn may_be_incidental_lookup(context: &Context, attempt: &Attempt) -> bool {
+    if attempt.answer().is_none() || keeps_asking(context, attempt) {
         return false;
     }
     let (Some(url), Some(client)) = (attempt.url(), attempt.client) else { return true };

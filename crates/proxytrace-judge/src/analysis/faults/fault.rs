@@ -103,6 +103,8 @@ pub enum MissingFact {
     Peer,
     /// Which client a service mesh dialled for.
     Client,
+    /// Whether the server took the connection, or a transparent proxy.
+    Responder,
     /// Why the attempt failed. Everything else is known.
     Cause,
 }

@@ -88,6 +88,11 @@ fn has_come_further(success: &Attempt, failure: &Attempt) -> bool {
     if port(failure).is_some() && port(failure) != port(success) {
         return false;
     }
+    // A proxy has other rules for tunnels than for plain requests.
+    let is_same_proxy = failure.proxy.is_some() && failure.proxy == success.proxy;
+    if is_same_proxy && failure.protocol.is_some() && failure.protocol != success.protocol {
+        return false;
+    }
     let has_failed_in_tls = failure.failed_course().is_some() || failure.protocol == Some(Protocol::Tls);
     !has_failed_in_tls || success.courses.is_some_and(|courses| courses.used > 0)
 }

@@ -4,8 +4,16 @@ use proxytrace_core::proxy::{Purpose, spelling};
 
 use super::Node;
 
-/// Each such name's node, the name, and the one that was meant. Nodes for which `is_left_out` holds are not searched.
-pub fn variables<'a>(node: &'a Node, is_left_out: &dyn Fn(&Node) -> bool) -> Vec<(&'a Node, &'a str, &'static str)> {
+/// An entry whose name is nearly right.
+pub struct Misspelt<'a> {
+    pub name: &'a str,
+    pub meant: &'static str,
+    pub line: u32,
+    pub value_line: Option<u32>,
+}
+
+/// Nodes for which `is_left_out` holds are not searched.
+pub fn variables<'a>(node: &'a Node, is_left_out: &dyn Fn(&Node) -> bool) -> Vec<Misspelt<'a>> {
     let mut found = Vec::new();
     if is_left_out(node) {
         return found;
@@ -23,17 +31,17 @@ pub fn variables<'a>(node: &'a Node, is_left_out: &dyn Fn(&Node) -> bool) -> Vec
     found
 }
 
-fn in_list(list: &Node) -> Vec<(&Node, &str, &'static str)> {
-    let labels = list.items().iter().filter_map(|item| item.at(&["name"]));
-    let names: Vec<(&Node, &str)> = labels.filter_map(|label| Some((label, label.text()?))).collect();
-    let mut found = Vec::new();
-    for (node, name) in names.iter().filter(|(_, name)| Purpose::of(name).is_none()) {
-        // Beside the right name, a similar one may be the program's own.
-        if let Some(meant) = spelling::meant_variable(name)
-            && !names.iter().any(|(_, other)| other.eq_ignore_ascii_case(meant))
-        {
-            found.push((*node, *name, meant));
-        }
-    }
-    found
+fn in_list(list: &Node) -> Vec<Misspelt<'_>> {
+    let names: Vec<&str> = list.items().iter().filter_map(|item| item.at(&["name"])?.text()).collect();
+    // Beside the right name, a similar one may be the program's own.
+    let is_alone = |entry: &Misspelt| !names.iter().any(|other| other.eq_ignore_ascii_case(entry.meant));
+    list.items().iter().filter_map(|item| of_entry(item)).filter(is_alone).collect()
+}
+
+fn of_entry(entry: &Node) -> Option<Misspelt<'_>> {
+    let label = entry.at(&["name"])?;
+    let name = label.text().filter(|name| Purpose::of(name).is_none())?;
+    let value = entry.at(&["value"]);
+    let meant = spelling::meant_variable(name, value.map(|value| value.text().unwrap_or_default()))?;
+    Some(Misspelt { name, meant, line: label.line, value_line: value.map(|value| value.line) })
 }

@@ -16,7 +16,7 @@ use proxytrace_linux::node::process;
 use proxytrace_sources::node::Survey;
 
 use crate::{
-    apply::Rights,
+    apply::{self, Rights},
     cli::{
         args::Fix,
         fix::{plan, proxy::NewProxy},
@@ -37,8 +37,7 @@ pub fn run(args: &Fix, survey: &mut Survey, audit: Model) -> Result<u8> {
         Some(proxy) => plan::for_proxy(args, survey, Rights::Limited, audit, proxy)?,
         None => plan::from_args(args, survey, Rights::Limited, audit)?,
     };
-    let own = process::environment(std::process::id()).variables;
-    let mut planned = match planned_variables::for_command(&plan.repairs, &name, &own) {
+    let mut planned = match planned_variables::for_command(&plan.repairs, &name) {
         Ok(planned) => planned,
         Err(NothingToTry::NoVariableChanges) => bail!(
             "the plan changes no proxy variable, so there is nothing to try\nhelp: run `proxytrace fix` without --try to see what it does"
@@ -49,12 +48,20 @@ pub fn run(args: &Fix, survey: &mut Survey, audit: Model) -> Result<u8> {
         ),
     };
 
+    if planned.has_new_proxy
+        && let Some((tool, path)) = apply::stored_login(&survey.root)
+    {
+        bail!(
+            "{path} has a login in keys of its own, which {} would send to the new proxy\nhelp: take it out of that file, or change it to the new proxy's and set the variables yourself",
+            tool.name()
+        );
+    }
+
     let mut command = Command::new(program);
     command.args(arguments).env_remove(proxytrace_core::proxy::login::PASSWORD_VARIABLE);
-    if planned.program.is_some() {
-        for variable in own.iter().filter(|variable| variable.purpose() != Purpose::ApiServer) {
-            command.env_remove(variable.name());
-        }
+    let own = process::environment(std::process::id()).variables;
+    for variable in own.iter().filter(|variable| variable.purpose() != Purpose::ApiServer) {
+        command.env_remove(variable.name());
     }
     for (name, value) in &mut planned.values {
         *value = with_login(name, value, typed.as_ref())?;
@@ -91,12 +98,12 @@ fn with_login(name: &str, value: &str, typed: Option<&(String, String)>) -> Resu
 }
 
 fn announce(name: &str, planned: &PlannedVariables) -> Result<()> {
-    let whose = match &planned.program {
-        Some(program) => format!("the variables that {program} would have"),
-        None => "these variables changed".to_owned(),
-    };
-    let mut text =
-        printable(&format!("proxytrace: running {name} with {whose}; nothing is written")).into_owned() + "\n";
+    let whose = planned.program.as_deref().unwrap_or("a login");
+    let mut text = printable(&format!(
+        "proxytrace: running {name} with the variables that {whose} would have; nothing is written"
+    ))
+    .into_owned()
+        + "\n";
     // A `Variable` masks the login.
     for variable in planned.values.iter().filter_map(|(name, value)| Variable::new(name, value)) {
         text += &format!("  {}={}\n", variable.name(), printable(variable.value()));
