@@ -57,9 +57,11 @@ fn a_proxy_that_only_an_ancestor_has_is_a_fault() {
 
 #[test]
 fn a_program_that_keeps_looking_a_name_up_is_ignoring_its_proxy() {
-    let watch = Node::start()
-        .watch("for _ in 1 2; do HTTPS_PROXY=$PROXY in_unit app getent ahosts hidden.outside.example; sleep 2.1; done");
-    assert_eq!(watch.report.outcome(), "faults");
+    let node = Node::start();
+    let ask = "import socket, time\nfor _ in range(4):\n    try: socket.gethostbyname('hidden.outside.example')\n    except OSError: time.sleep(1)\n";
+    node.write("/tmp/ask.py", ask);
+    let watch = node.watch(&format!("HTTPS_PROXY=$PROXY NO_PROXY={WHOLE_LIST} in_unit app python3 ask.py"));
+    assert!(watch.report.outcome() == "faults" && watch.says("hidden.outside.example"));
 }
 
 #[test]
