@@ -20,7 +20,7 @@ mod trust;
 mod view;
 
 pub use evidence::recording_of_this_node;
-#[cfg(target_os = "linux")]
+#[cfg(feature = "node")]
 pub use old_login::stored_login;
 pub use plan::{Plan, ProxyChange};
 pub use rights::Rights;

@@ -87,7 +87,7 @@ pub fn protect_logins(root: &Root, rights: Rights, model: &Model, repairs: &mut 
 }
 
 /// A file that is known to have such a login, and the program that reads it.
-#[cfg(target_os = "linux")]
+#[cfg(feature = "node")]
 pub fn stored_login(root: &Root) -> Option<(Tool, String)> {
     let people = users::people_and_root(root, &mut Vec::new());
     let login = logins(root, &people).into_iter().find(|login| login.problem.is_none())?;
