@@ -45,8 +45,11 @@ pub fn accuse(context: &Context, attempt: &Attempt) -> Option<(Symptom, Severity
     if !is_unclear_if_proxy_helps(context, attempt) {
         return Some((Symptom::ExternalDirect, severity_by_actor(attempt)));
     }
-    // The dial worked, so something on the way may have taken it.
-    if attempt.is_direct_handshake() && attempt.actor.program.role != ProgramRole::NetworkTool {
+    // The dial worked, so something on the way may have taken it. A probe's exchange shows who answered.
+    if attempt.is_direct_handshake()
+        && attempt.exchange.is_none()
+        && attempt.actor.program.role != ProgramRole::NetworkTool
+    {
         return Some((Symptom::Unexplained(MissingFact::Responder), Severity::Warning));
     }
     Some((Symptom::ExternalDirect, Severity::Note))
