@@ -51,6 +51,19 @@ impl Exits {
         }
     }
 
+    /// Releases the connections that look whole, and ended before `later` began on the same route. If the process
+    /// fails, `later` is the one that was cut.
+    pub fn release_earlier(&mut self, later: &Connection, began: Micros, events: &mut Vec<Event>) {
+        let is_earlier = |Held { connection, if_process_fails }: &Held| {
+            let has_same_route = connection.peer == later.peer && connection.request == later.request;
+            let looks_whole = *if_process_fails == Outcome::Cut && !connection.outcome.is_failure();
+            connection.pid == later.pid && connection.time <= began && looks_whole && has_same_route
+        };
+        while let Some(index) = self.held.iter().position(is_earlier) {
+            events.extend(self.held.remove(index).map(|held| Event::Connection(held.connection)));
+        }
+    }
+
     pub fn note_failure(&mut self, time: Micros, pid: u32, events: &mut Vec<Event>) {
         self.failures.insert(pid, time);
         if self.failures.len() > MAX_FAILURES {

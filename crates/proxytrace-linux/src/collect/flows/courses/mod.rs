@@ -220,6 +220,9 @@ impl Courses {
             exchange: None,
             target_name: None,
         };
+        if failure == Some(Outcome::Cut) || if_process_fails == Some(Outcome::Cut) {
+            self.exits.release_earlier(&connection, open.began, events);
+        }
         match if_process_fails {
             // A process outside this PID namespace has no number that tells it from others.
             Some(outcome) if open.pid != 0 => self.exits.hold(connection, outcome, events),
