@@ -2,6 +2,7 @@
 
 mod apply;
 mod cli;
+mod clock;
 
 fn main() -> std::process::ExitCode {
     cli::main()

@@ -1,9 +1,9 @@
 //! Reads the file of `--ca`, and the stores of a bundle.
 
-use std::{path::Path, time::SystemTime};
+use std::path::Path;
 
 use anyhow::Result;
-use proxytrace_core::event::{TrustAudit, UnixMillis};
+use proxytrace_core::event::TrustAudit;
 use proxytrace_sources::{
     node::{Root, offline::BundleAudit, users::User},
     trust::{self, Certificate, Login, read_authorities},
@@ -11,8 +11,7 @@ use proxytrace_sources::{
 
 /// The authorities in the file, which must be valid now.
 pub fn read(path: &Path) -> Result<Vec<Certificate>> {
-    let since_1970 = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-    read_authorities(path, since_1970.as_millis() as UnixMillis)
+    read_authorities(path, crate::clock::now())
 }
 
 /// Opens a folder or an archive. With authorities, its trust stores are kept too.

@@ -2,10 +2,13 @@
 
 use std::io::{Read, Seek, SeekFrom};
 
-use proxytrace_core::dialect::{Library, PackageKind};
+use proxytrace_core::{
+    dialect::{Library, PackageKind},
+    text::parent,
+};
 
 use super::{
-    place::{Place, Script, parent},
+    place::{Place, Script},
     versioned_names,
 };
 use crate::{

@@ -1,8 +1,11 @@
 //! Finds the `node_modules` that a script's `require` would search, and the libraries in them.
 
-use proxytrace_core::dialect::{Library, PackageKind};
+use proxytrace_core::{
+    dialect::{Library, PackageKind},
+    text::parent,
+};
 
-use super::place::{Place, Script, parent};
+use super::place::{Place, Script};
 use crate::node::{Root, command_line::absolute};
 
 /// Node's options whose value is the next word.

@@ -36,7 +36,3 @@ impl Place {
         Self::new(PackageKind::Jar, path)
     }
 }
-
-pub(super) fn parent(path: &str) -> &str {
-    path.rsplit_once('/').map_or("", |(folder, _)| folder)
-}

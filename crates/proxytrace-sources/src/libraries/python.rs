@@ -2,10 +2,10 @@
 
 use proxytrace_core::{
     dialect::{Library, PackageKind},
-    text::file_name,
+    text::{file_name, parent},
 };
 
-use super::place::{Place, Script, parent};
+use super::place::{Place, Script};
 use crate::{
     node::{Root, command_line::absolute},
     settings::{Files, glob},

@@ -2,13 +2,13 @@
 
 use proxytrace_core::{
     event::Problem,
-    text::file_name,
+    text::{file_name, parent},
     trust::{Origin, Runtime},
 };
 
 use super::{
     launch::Launch,
-    selection::{Defaults, Selection, parent},
+    selection::{Defaults, Selection},
     system::real_path,
 };
 use crate::{

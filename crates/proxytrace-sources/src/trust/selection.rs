@@ -4,6 +4,7 @@ use proxytrace_core::{
     catalog::trust_rules::{BadBundle, GO_BUNDLES, GO_FOLDERS, Reaction},
     event::Problem,
     proxy::login::MASK,
+    text::parent,
     trust::{Family, Origin, Runtime, SYSTEM_STORES, Source, SourceKind, TrustRules, TrustSettings, TrustStore},
 };
 
@@ -188,8 +189,4 @@ impl<'a> Selection<'a> {
         }
         Some(Defaults { bundle: Some((path, Origin::Program)), folders: Vec::new() })
     }
-}
-
-pub fn parent(path: &str) -> &str {
-    path.rsplit_once('/').map_or("", |(parent, _)| parent)
 }

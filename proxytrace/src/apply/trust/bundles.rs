@@ -12,7 +12,7 @@ pub fn is_damaged(bytes: &[u8]) -> bool {
 
 /// Fails if OpenSSL would take a certificate of the file at `path` for one of the `needed`, once they share a bundle.
 pub fn check_names(needed: &[&Certificate], path: &str, present: &[Vec<u8>]) -> Result<(), TrustObstacle> {
-    let now = super::clock::now();
+    let now = crate::clock::now();
     // OpenSSL prefers an authority that has not expired.
     let others = present.iter().filter_map(|der| Certificate::parse(der).ok()).filter(|other| now <= other.not_after);
     for other in others {

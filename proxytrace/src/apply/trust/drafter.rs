@@ -18,8 +18,11 @@ use proxytrace_sources::{
     trust::{self, Certificate, keystore_certificates, pem_certificates},
 };
 
-use super::{anchors::check_anchors, bundles::check_names, clock::now, commands::find_command, request::TrustRequest};
-use crate::apply::{draft::Draft, store_update::StoreUpdate};
+use super::{anchors::check_anchors, bundles::check_names, commands::find_command, request::TrustRequest};
+use crate::{
+    apply::{draft::Draft, store_update::StoreUpdate},
+    clock::now,
+};
 
 /// Go reads every file in `/etc/ssl/certs`, so a bundle that is for one consumer lies elsewhere.
 const BUNDLE_FOLDER: &str = "/etc/proxytrace/ca";

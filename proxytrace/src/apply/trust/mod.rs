@@ -2,7 +2,6 @@
 
 mod anchors;
 mod bundles;
-mod clock;
 mod commands;
 mod drafter;
 mod named_bundles;

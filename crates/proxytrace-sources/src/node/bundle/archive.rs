@@ -13,7 +13,7 @@ use liblzma::{
     bufread::XzDecoder,
     stream::{CONCATENATED, Stream},
 };
-use proxytrace_core::{catalog::sos, event::UnixMillis};
+use proxytrace_core::{catalog::sos, event::UnixMillis, text::parent};
 use tar::EntryType;
 
 use super::path_kind::{PathKind, joined};
@@ -103,10 +103,6 @@ fn normalize(path: &[u8]) -> Option<String> {
 /// Whether the path is this directory, or lies below it.
 fn is_within(path: &str, directory: &str) -> bool {
     path.strip_prefix(directory).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-}
-
-fn parent(path: &str) -> &str {
-    path.rsplit_once('/').map_or("", |(parent, _)| parent)
 }
 
 fn hash(path: &str, is_directory: bool) -> u64 {
