@@ -57,8 +57,10 @@ pub fn read(observed: &Observed) -> Reading {
         return Reading { course, failure, if_process_fails: failure };
     }
     let is_cut = is_cut(&course, conversation);
+    // A server that has sent its closing alert resets instead of closing if the client's own alert is still unread.
+    let is_orderly = ending == Ending::Closed || announced;
     // A server may close just after its answer, and a client may fail because of that answer.
-    let follows_answer = conversation.has_answer && course.quiet < IDLE && ending == Ending::Closed;
+    let follows_answer = conversation.has_answer && course.quiet < IDLE && is_orderly;
     let may_be_cut = is_cut || course.awaited.is_some() || !follows_answer;
     Reading { course, failure: is_cut.then_some(Outcome::Cut), if_process_fails: may_be_cut.then_some(Outcome::Cut) }
 }

@@ -160,7 +160,11 @@ fn a_request_that_crosses_the_close_of_a_used_connection_is_cut_only_if_the_proc
 
 #[test]
 fn a_failure_after_a_whole_answer_is_no_cut() {
-    for (records, ending) in [(">d120 <d300 <d19", Ending::Closed), (">d120 <d300", Ending::Closed)] {
+    for (records, ending) in [
+        (">d120 <d300 <d19", Ending::Closed),
+        (">d120 <d300", Ending::Closed),
+        (">d120 <d300 <d19 >d19", Ending::Reset),
+    ] {
         assert_eq!(read(&observed(&after_handshake(records), ending, 500)).if_process_fails, None, "{records}");
     }
 }
