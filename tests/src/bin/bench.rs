@@ -40,7 +40,7 @@ const PEER: &str = r#"peer() { "$@" >peer.out 2>/dev/null & TRACER=$!; has_seen(
 type Part = (&'static str, fn(&Node));
 
 fn main() {
-    let parts: [Part; 15] = [
+    let parts: [Part; 16] = [
         ("overhead", overhead),
         ("startup", startup),
         ("audit", audit),
@@ -48,6 +48,7 @@ fn main() {
         ("tunnels", tunnels),
         ("standing", standing),
         ("storm", storm),
+        ("processes", processes),
         ("latency", latency),
         ("replay", replay),
         ("month", month),
@@ -215,6 +216,23 @@ fn storm(node: &Node) {
             report.total("lost_events")
         );
     }
+}
+
+/// Only a process with a proxy has its libraries looked for, so the two storms differ by that work.
+fn processes(node: &Node) {
+    const COUNT: u32 = 20_000;
+    let cpu = "awk '{ sum += $1 } END { printf \"%.0f\\n\", sum }' /proc/$TRACER/task/*/schedstat";
+    let micros_each = |variable: &str| {
+        let storm = format!("{variable} taskset -c 0 load processes {COUNT} >/dev/null");
+        let numbers =
+            last_numbers(&node.sh(&format!("watch_start; {cpu}; {storm}; sleep 0.3; {cpu}; watch_stop || true")));
+        (numbers[1] - numbers[0]) / 1000.0 / f64::from(COUNT)
+    };
+    let rounds: Vec<[f64; 2]> = (0..15).map(|_| ["", "HTTPS_PROXY=127.0.0.1:7777"].map(micros_each)).collect();
+    let plain = rounds.iter().map(|[plain, _]| *plain).collect();
+    let ratios = rounds.iter().map(|[plain, with_proxy]| with_proxy / plain).collect();
+    println!("proxytrace's CPU time for each short process that dials: {} µs", spread(plain, 1));
+    println!("with a proxy among its variables: {} times that", spread(ratios, 2));
 }
 
 fn latency(node: &Node) {

@@ -1,5 +1,9 @@
 //! The table of programs. The programs that only one distribution has are in that distribution's file.
 
+use std::sync::LazyLock;
+
+use foldhash::HashMap;
+
 use super::{
     cluster_config::KUBEADM_CONFIG,
     distributions::DISTRIBUTIONS,
@@ -153,10 +157,28 @@ const PROGRAMS: &[Program] = &[
     },
 ];
 
+fn all() -> impl Iterator<Item = &'static Program> {
+    DISTRIBUTIONS.iter().flat_map(|distribution| distribution.programs).chain(TOOLS).chain(PROGRAMS)
+}
+
+/// The first program for each name of the tables. A watch asks several times for each process.
+static BY_NAME: LazyLock<HashMap<&str, &Program>> = LazyLock::new(|| {
+    let names = all().flat_map(|program| program.names);
+    names.filter_map(|name| Some((*name, all().find(|program| program.is_called(name))?))).collect()
+});
+
+/// The programs whose names have a `*`, by what precedes it.
+static BY_PREFIX: LazyLock<Vec<(&str, &Program)>> = LazyLock::new(|| {
+    let prefixes = |program: &'static Program| program.names.iter().filter_map(|name| name.strip_suffix('*'));
+    all().flat_map(|program| prefixes(program).map(move |prefix| (prefix, program))).collect()
+});
+
 /// What is known of the program with this file name.
 pub fn program(name: &str) -> &'static Program {
-    let of_distributions = DISTRIBUTIONS.iter().flat_map(|distribution| distribution.programs);
-    of_distributions.chain(TOOLS).chain(PROGRAMS).find(|program| program.is_called(name)).unwrap_or(&Program::UNKNOWN)
+    if let Some(program) = BY_NAME.get(name) {
+        return program;
+    }
+    BY_PREFIX.iter().find(|(prefix, _)| name.starts_with(prefix)).map_or(&Program::UNKNOWN, |(_, program)| program)
 }
 
 /// The name under which a process is reported, and its program. A helper or an interpreter is reported as the program

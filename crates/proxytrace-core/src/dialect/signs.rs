@@ -5,7 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{client::Client, facts::PackageKind, version::Version};
+use super::{client::Client, facts::PackageKind, table::LIBRARIES, version::Version};
 
 /// A library that a process has, beside the client of its runtime.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -73,7 +73,8 @@ impl Client {
             Some((file, started_as)) => file == executable && started_as == name,
             None => matches(sign, executable),
         };
-        Self::all().find(|client| client.facts().found_by.executables.iter().any(is_sign))
+        let (facts, _) = LIBRARIES.iter().find(|(facts, _)| facts.found_by.executables.iter().any(is_sign))?;
+        Self::named(&facts.name)
     }
 
     /// The client that sends this User-Agent, if it is a known one.

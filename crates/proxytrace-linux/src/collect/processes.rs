@@ -1,5 +1,7 @@
 //! Remembers each process from its exec to its dials, and describes it at the first one.
 
+use std::sync::LazyLock;
+
 use hashlink::LruCache;
 use proxytrace_core::{
     catalog::{self, ProgramRole},
@@ -37,6 +39,9 @@ use crate::{
 
 const REMEMBERED: usize = 4096;
 const REMEMBERED_BYTES: usize = 4 << 20;
+
+static NODE_NETWORK: LazyLock<Option<u32>> = LazyLock::new(|| process::namespace(1, "net"));
+static NODE_MOUNTS: LazyLock<Option<u32>> = LazyLock::new(|| process::namespace(1, "mnt"));
 
 #[derive(Default)]
 struct KnownProcess {
@@ -325,7 +330,7 @@ fn describe_from_record(record: &ProcessRecord, binary: Binary, environment: Env
         name: name_of(record),
         uid: record.uid,
         parents: process::recorded_parents(ancestors),
-        own_network: Some(record.network_namespace) != process::namespace(1, "net"),
+        own_network: Some(record.network_namespace) != *NODE_NETWORK,
         environment,
         ..Process::default()
     };
@@ -344,7 +349,7 @@ fn binary_of(
     let key = (record.executable_inode, name.clone());
     let path = text(&record.path);
     // A container's path means nothing in the node's root.
-    let shares_root = Some(record.mount_namespace) == process::namespace(1, "mnt");
+    let shares_root = Some(record.mount_namespace) == *NODE_MOUNTS;
     let fallback = if shares_root { Some((root, &*path)) } else { None };
     let Some(file) = binary::open(pid, Some(record.executable_inode), fallback) else {
         let by_name = || binary::inspect(&name, &text(&record.executable), None);

@@ -1,6 +1,9 @@
 //! Recognises a process's client and libraries. Each executable, and each folder of packages, is read once.
 
-use std::{fs::File, os::unix::fs::MetadataExt};
+use std::{
+    fs::{self, File, Metadata},
+    os::unix::fs::MetadataExt,
+};
 
 use hashlink::LruCache;
 use proxytrace_core::{
@@ -35,6 +38,12 @@ struct ExecutableKey {
     name: String,
 }
 
+impl ExecutableKey {
+    fn new(name: &str, status: &Metadata) -> Self {
+        Self { device: status.dev(), inode: status.ino(), modified: status.mtime(), name: name.to_owned() }
+    }
+}
+
 #[derive(PartialEq, Eq, Hash)]
 struct PlaceKey {
     mount_namespace: Option<u32>,
@@ -44,12 +53,17 @@ struct PlaceKey {
 
 pub struct Libraries {
     executables: LruCache<ExecutableKey, Binary>,
+    shared_objects: LruCache<ExecutableKey, Vec<Library>>,
     places: LruCache<PlaceKey, Vec<Library>>,
 }
 
 impl Default for Libraries {
     fn default() -> Self {
-        Self { executables: LruCache::new(REMEMBERED_EXECUTABLES), places: LruCache::new(REMEMBERED_PLACES) }
+        Self {
+            executables: LruCache::new(REMEMBERED_EXECUTABLES),
+            shared_objects: LruCache::new(REMEMBERED_EXECUTABLES),
+            places: LruCache::new(REMEMBERED_PLACES),
+        }
     }
 }
 
@@ -59,8 +73,7 @@ impl Libraries {
         let Some(status) = file.as_ref().and_then(|file| file.metadata().ok()) else {
             return binary::inspect(name, executable, None);
         };
-        let key =
-            ExecutableKey { device: status.dev(), inode: status.ino(), modified: status.mtime(), name: name.into() };
+        let key = ExecutableKey::new(name, &status);
         if let Some(known) = self.executables.get(&key) {
             return known.clone();
         }
@@ -79,7 +92,10 @@ impl Libraries {
             }
             Some(_) => {}
             // Only a proxy makes it matter which rules an unknown program has, and most have none.
-            None if process.environment.variables.has_proxy() => add_shared_objects(process),
+            None if process.environment.variables.has_proxy() => {
+                let found = self.in_shared_objects(process.pid, &process.name);
+                process.libraries.extend(found);
+            }
             None => {}
         }
         // The first copy of a library is the one that is loaded.
@@ -89,6 +105,23 @@ impl Libraries {
             seen.push(library.client);
             is_new
         });
+    }
+
+    fn in_shared_objects(&mut self, pid: u32, name: &str) -> Vec<Library> {
+        let Ok(status) = fs::metadata(format!("/proc/{pid}/exe")) else { return Vec::new() };
+        let key = ExecutableKey::new(name, &status);
+        if let Some(known) = self.shared_objects.get(&key) {
+            return known.clone();
+        }
+        let paths = process::mapped_files(pid);
+        let names = paths.iter().filter_map(|path| Some(file_name(path).split_once(".so")?.0));
+        let libraries: Vec<Library> =
+            names.flat_map(|name| Library::in_package(PackageKind::SharedObject, name, None)).collect();
+        // A process that has just ended has no paths.
+        if !paths.is_empty() {
+            self.shared_objects.insert(key, libraries.clone());
+        }
+        libraries
     }
 
     fn of_script(&mut self, pid: u32, client: Client, has_own_files: bool) -> Vec<Library> {
@@ -161,13 +194,5 @@ fn add_interpreted_add_on(process: &mut Process) {
         && let Some(add_on) = AddOn::of_arguments(&process::arguments(process.pid))
     {
         process.ignores_variables_as = Some(add_on.name.clone());
-    }
-}
-
-fn add_shared_objects(process: &mut Process) {
-    for path in process::mapped_files(process.pid) {
-        if let Some((name, _)) = file_name(&path).split_once(".so") {
-            process.libraries.extend(Library::in_package(PackageKind::SharedObject, name, None));
-        }
     }
 }
