@@ -74,3 +74,32 @@ fn a_hello_that_something_takes_and_drops_is_no_all_clear() {
     ));
     assert!(watch.report.outcome() == "inconclusive" && watch.says("a transparent proxy"));
 }
+
+#[test]
+fn an_ancestors_proxy_for_the_other_scheme_is_no_loss() {
+    let watch = Node::start()
+        .watch(&format!("in_pod a/web env http_proxy=$PROXY bash -c 'sudo curl -sk --max-time 1 {SITE}; true'"));
+    assert!(watch.says("registry.outside.example") && !watch.says("did not pass that on"));
+}
+
+#[test]
+fn a_plain_request_that_works_is_no_neighbour_of_a_refused_tunnel() {
+    let watch = Node::start().watch(&format!(
+        "export {{http,https}}_proxy=$PROXY no_proxy={WHOLE_LIST}
+         in_unit plain curl -s http://www.example.com:8080/; in_unit tunnel curl -sp http://www.example.com:8080/"
+    ));
+    assert!(watch.says("refused") && !watch.says("got an answer from the same proxy"));
+}
+
+#[test]
+fn a_script_that_sets_variables_is_named_beside_the_units_line() {
+    let node = Node::start();
+    let unit = "/etc/systemd/system/job.service";
+    node.write(unit, drop_in(&[("HTTPS_PROXY", PROXY), ("NO_PROXY", "localhost")]));
+    node.write(
+        "/usr/local/bin/entry",
+        "#!/bin/sh\nexport no_proxy=$NO_PROXY\ngoclient get https://10.96.0.1\nsleep 1\n",
+    );
+    let watch = node.watch(&format!("chmod +x /usr/local/bin/entry; in_unit job env $(unit_variables {unit}) entry"));
+    assert!(watch.says("no_proxy came in at entry") && watch.says("an edit elsewhere helps only if"));
+}

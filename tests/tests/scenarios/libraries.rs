@@ -16,11 +16,36 @@ fn blames_proxy_or_list(watch: &Watch) -> bool {
 
 #[test]
 fn axios_opens_no_tunnel() {
-    let script = format!("require('axios').get('{SITE}/').catch(error => console.log(error.response.status))");
+    // Its packages are found only while it runs.
+    let script = format!(
+        "require('axios').get('{SITE}/').catch(error => console.log(error.response.status)); setTimeout(() => 0, 1500)"
+    );
     let watch = Node::start().watch(&format!("NODE_PATH=/usr/share/nodejs https_proxy=$PROXY node -e \"{script}\""));
     assert!(watch.output.starts_with('5'), "{}", watch.output);
     watch.report.only("warning client-defect client-quirk node");
     assert!(watch.says("without a tunnel") && watch.says("axios 1.") && !blames_proxy_or_list(&watch));
+}
+
+#[test]
+fn variables_alone_are_not_said_to_heal_an_old_axios() {
+    let node = Node::start();
+    node.write(PROFILE, profile(WHOLE_LIST));
+    node.sh("mkdir -p /opt/app/node_modules; cp -rL /usr/share/nodejs/axios /opt/app/node_modules/");
+    node.write("/opt/app/main.js", format!("require('axios').get('{SITE}/', {{ timeout: 1500 }}).catch(() => {{}})"));
+    let watch = node.watch("in_unit app env NODE_PATH=/usr/share/nodejs node /opt/app/main.js");
+    assert!(watch.says("opens no tunnel") && watch.says("upgrade axios"));
+}
+
+#[test]
+fn new_variables_come_with_the_advice_for_a_library_that_would_ignore_them() {
+    let node = Node::start();
+    node.write(PROFILE, profile(WHOLE_LIST));
+    for package in ["aiohttp-3.9.5", "httpx-0.28.1"] {
+        node.write(&format!("/opt/shop/{package}.dist-info/METADATA"), "");
+    }
+    node.write("/tmp/dial.py", "import socket\nsocket.create_connection(('registry.outside.example', 443), 1.5)");
+    let watch = node.watch("PYTHONPATH=/opt/shop in_unit shop python3 dial.py 2>/dev/null || true");
+    assert!(watch.says("if it uses aiohttp 3.9.5") && watch.says("trust_env=True") && !watch.says("if it uses httpx"));
 }
 
 #[test]

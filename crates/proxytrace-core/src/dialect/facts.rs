@@ -89,6 +89,8 @@ pub struct Advice {
     pub to_go_direct: Option<String>,
     /// For a client that asks the proxy for an `https://` URL without a tunnel.
     pub to_open_tunnel: Option<String>,
+    /// The first release that opens a tunnel, where earlier ones need `to_open_tunnel`.
+    pub tunnels_from: Option<Version>,
     /// For a client that sends no Basic login with `CONNECT` by default.
     pub to_log_in_to_tunnel: Option<String>,
     /// For a client that looks a name up, and matches its list against the address.

@@ -45,6 +45,7 @@ pub fn of(context: &Context, group: &FaultGroup) -> Vec<String> {
     advice.extend(for_sidecar(context, group));
     advice.extend(for_reason(context, group));
     advice.extend(for_libraries(group));
+    advice.extend(for_library_without_tunnel(group));
     advice.extend(for_add_on(group));
     advice
 }
@@ -169,6 +170,20 @@ fn for_libraries(group: &FaultGroup) -> Vec<String> {
         Some(format!("if it uses {library}, which it has, also {}", library.client.advice().to_use_proxy.as_ref()?))
     };
     ignoring.filter_map(advise).collect()
+}
+
+/// New variables only move the fault if the library then asks the proxy for an `https://` URL without a tunnel.
+fn for_library_without_tunnel(group: &FaultGroup) -> Option<String> {
+    let attempt = group.lead().attempt;
+    if !matches!(group.cause.remedy, Remedy::AddProxy(_)) || attempt.url()?.scheme != Scheme::Https {
+        return None;
+    }
+    let library = attempt.library?;
+    let advice = library.client.advice();
+    if library.version? >= advice.tunnels_from? {
+        return None;
+    }
+    Some(format!("{library} opens no tunnel, which most proxies refuse, so also {}", advice.to_open_tunnel.as_ref()?))
 }
 
 /// Without variables every library goes direct, so the route does not rule the runtime's own client out.
