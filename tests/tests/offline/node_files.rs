@@ -383,6 +383,11 @@ fn a_name_that_is_nearly_right_is_named_with_the_right_one() {
         ("/etc/default/kubelet", "NO_PORXY=localhost\n".to_owned(), "NO_PORXY", "NO_PROXY"),
         ("/etc/default/kubelet", format!("HTTPS-PROXY={PROXY}\n"), "HTTPS-PROXY", "HTTPS_PROXY"),
         ("/root/.npmrc", format!("proxy={PROXY}\nno-proxy=localhost\n"), "no-proxy", "noproxy"),
+        ("/etc/gitconfig", format!("[http]\nporxy = {PROXY}\n"), "porxy", "proxy"),
+        ("/etc/pip.conf", format!("[global]\nprxy = {PROXY}\n"), "prxy", "proxy"),
+        ("/etc/dnf/dnf.conf", "[main]\nproxy_user=bob\n".to_owned(), "proxy_user", "proxy_username"),
+        ("/etc/dnf/dnf.conf", "[main]\nproxy_pasword=a\n".to_owned(), "proxy_pasword", "proxy_password"),
+        ("/root/.curlrc", "proxy_user=bob:a\n".to_owned(), "proxy_user", "proxy-user"),
         ("/etc/default/kubelet", java.to_owned(), "http.nonProxyHost", "http.nonProxyHosts"),
     ] {
         let folder = healthy();
@@ -391,6 +396,11 @@ fn a_name_that_is_nearly_right_is_named_with_the_right_one() {
         let expected = format!("{wrong} is not read here: the right spelling is {right}");
         assert!(proxytrace_lab::unwrapped(&output).contains(&expected), "{path}: {output}");
     }
+
+    // Docker's client reads its keys in any case.
+    let config = format!(r#"{{"proxies": {{"default": {{"HttpsProxy": "{PROXY}", "noproxy": "{LIST}"}}}}}}"#);
+    let output = healthy().write("node/root/.docker/config.json", config).run("proxytrace audit --root node");
+    assert!(!output.stdout.contains("right spelling is"), "{output:?}");
 
     let folder = Folder::new();
     folder.write("pod.yaml", pod("web", LIST).replace("HTTPS_PROXY", "HTPS_PROXY"));

@@ -1,6 +1,6 @@
 //! What a neighbour that works, and a process's ancestors, say of a fault.
 
-use proxytrace_lab::Node;
+use proxytrace_lab::{Node, unwrapped};
 
 use crate::files::*;
 
@@ -102,4 +102,54 @@ fn a_script_that_sets_variables_is_named_beside_the_units_line() {
     );
     let watch = node.watch(&format!("chmod +x /usr/local/bin/entry; in_unit job env $(unit_variables {unit}) entry"));
     assert!(watch.says("no_proxy came in at entry") && watch.says("an edit elsewhere helps only if"));
+}
+
+#[test]
+fn what_overrides_a_logins_right_values_is_named_and_no_new_login_is_asked_for() {
+    let node = Node::start();
+    node.write(PROFILE, profile(WHOLE_LIST));
+    let fetch = "goclient get -timeout 1s";
+    for (line, words) in [
+        (format!("export no_proxy=localhost NO_PROXY=localhost; {fetch} https://10.96.0.1"), "deploy started goclient"),
+        (format!("export {{https_proxy,HTTPS_PROXY}}=http://10.20.0.2:1; {fetch} {SITE}"), "deploy started goclient"),
+    ] {
+        node.write("/usr/local/bin/deploy", format!("#!/bin/bash\n{line}\nsleep 1\n"));
+        let watch = node.watch(&format!("chmod +x /usr/local/bin/deploy; . {PROFILE}; deploy"));
+        assert!(watch.says(words) && !watch.says("next login"), "{line}");
+    }
+    let output = node.run(&format!(". {PROFILE}; proxytrace -- env NO_PROXY='*' {fetch} {SITE}"));
+    assert!(unwrapped(&output.stderr).contains("COMMAND started goclient with others"), "{output:?}");
+}
+
+#[test]
+fn a_pod_whose_script_replaces_its_list_is_not_rolled_out() {
+    let node = Node::start();
+    node.write(
+        "/usr/local/bin/entry",
+        "#!/bin/sh\nexport NO_PROXY=localhost\ngoclient get https://10.96.0.1\nsleep 1\n",
+    );
+    let watch = node.watch(&format!(
+        "chmod +x /usr/local/bin/entry; in_pod shop/web-7d9f8c6b54-x2k4p env HTTPS_PROXY=$PROXY NO_PROXY={WHOLE_LIST} entry"
+    ));
+    assert!(watch.says("correct the value in entry") && watch.report.commands().is_empty());
+}
+
+#[test]
+fn a_command_that_fails_for_a_reason_that_cannot_be_seen_gets_no_all_clear() {
+    let node = Node::start();
+    compile_java_client(&node);
+    let with_path = "python3 -c \"import http.client as c; p = c.HTTPConnection('10.20.0.2', 3128); \
+                     p.request('GET', '/v2/'); exit(p.getresponse().status)\"";
+    for (command, words) in [
+        (format!("proxytrace -- goclient get -timeout 1s {SITE}"), "gap[no-proxy]"),
+        (format!("https_porxy=$PROXY proxytrace -- goclient get -timeout 1s {SITE}"), "spelling is https_proxy"),
+        (format!("proxytrace -- timeout 3 java -Dhttps.proxyhost=10.20.0.2 Get {SITE}"), "spelling is https.proxyHost"),
+        (
+            format!("http_proxy=http://10.20.0.2:3128 no_proxy={WHOLE_LIST} proxytrace -- {with_path}"),
+            "gap[unread-request]",
+        ),
+    ] {
+        let said = unwrapped(&node.run(&command).stderr);
+        assert!(said.contains(words) && said.contains("inconclusive"), "{said}");
+    }
 }

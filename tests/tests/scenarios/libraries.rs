@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use proxytrace_lab::{Node, Report, Watch, repository};
+use proxytrace_lab::{Node, Report, Watch, repository, unwrapped};
 use serde_json::{Value, json};
 
 use crate::files::*;
@@ -56,6 +56,7 @@ fn a_request_that_no_proxy_can_serve_is_the_clients_defect() {
         ("unix:", "a local socket"),
         ("%2Frun%2FCANARY.sock", "a local socket"),
         ("dns:///CANARY.example:443", "a tunnel to a URL"),
+        ("bob:CANARY@a.example:443", "a tunnel to a URL"),
         (":443", "lacks its host or its port"),
     ] {
         let request = format!(r"CONNECT {asked} HTTP/1.1\r\nHost: a\r\nUser-Agent: grpc-go/1.26.0\r\n\r\n");
@@ -129,6 +130,31 @@ fn an_entry_on_which_httpx_throws_is_named_at_its_line() {
     let finding = watch.report.only("warning malformed-setting client-quirk python3");
     assert_eq!(places(finding)[0], "/root/.docker/config.json:2");
     assert!(watch.says("throws on the entry fd00:10::/64"));
+}
+
+#[test]
+fn a_fix_adds_no_entry_on_which_the_programs_library_throws() {
+    let node = Node::start();
+    let packages = repository().join("target/xtask/python");
+    assert!(Command::new("cp").arg("-r").arg(packages).arg(node.path("/opt/app")).status().unwrap().success());
+    node.write("/tmp/get.py", "import httpx, time\nprint(httpx.get('http://10.96.7.7').status_code)\ntime.sleep(1)\n");
+    let ranges = "--service-cidr 10.96.0.0/12,fd00:10:96::/112";
+    let output = node.run(&format!("PYTHONPATH=/opt/app http_proxy=$PROXY proxytrace {ranges} -- python3 get.py"));
+    let said = unwrapped(&output.stderr);
+    assert!(said.contains("leaves out fd00:10:96::/112, because httpx") && !said.contains(",fd00:10:96::"), "{said}");
+
+    node.write(PROFILE, profile("localhost"));
+    let said = unwrapped(&node.run(&format!("proxytrace audit {ranges}")).stdout);
+    assert!(said.contains(",fd00:10:96::/112") && said.contains("httpx throws on fd00:10:96::/112"), "{said}");
+}
+
+#[test]
+fn java_is_not_told_to_rely_on_a_variable() {
+    let node = Node::start();
+    compile_java_client(&node);
+    let watch =
+        node.watch(&format!("HTTPS_PROXY=$PROXY java -Dhttps.proxyHost=10.20.0.2 -Dhttps.proxyPort=1 Get {SITE}"));
+    assert!(watch.says("proxy-unreachable") && !watch.says("so that HTTPS_PROXY applies"));
 }
 
 #[test]

@@ -67,6 +67,11 @@ impl Client {
         LIBRARIES.iter().map(|(facts, _)| Self(&facts.name))
     }
 
+    /// The latest release of every library.
+    pub fn latest() -> impl Iterator<Item = Self> {
+        Self::all().map(|client| client.of_version(Some(Version::LATEST)))
+    }
+
     fn description(self) -> &'static Description {
         &DESCRIPTIONS[self.0]
     }
@@ -178,6 +183,12 @@ impl Client {
         let mut entries = self.dialects().iter().map(|dialect| dialect.fatal_entry(variables));
         let first = entries.next()??;
         if entries.all(|entry| entry.is_some()) { Some(first) } else { None }
+    }
+
+    /// Whether the client throws on a list that has this entry, before any request.
+    pub fn throws_on(self, entry: &str) -> bool {
+        let dialects = self.dialects();
+        !dialects.is_empty() && dialects.iter().all(|dialect| dialect.throws_on(entry))
     }
 
     /// The client's name in a sentence.

@@ -165,6 +165,10 @@ impl Dialect {
         Some((list, self.list.fatal_entry(list.value())?))
     }
 
+    pub(super) fn throws_on(&self, entry: &str) -> bool {
+        self.list.fatal_entry(entry).is_some()
+    }
+
     /// The lists that the client reads, in the order in which it tries them.
     fn lists<'a>(&self, variables: &'a Variables) -> [Option<&'a Variable>; 2] {
         let variable = self.variables.list(variables);

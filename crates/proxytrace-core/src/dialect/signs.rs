@@ -106,6 +106,11 @@ impl Client {
         self.facts().runs_on.as_ref() == Some(&runtime.facts().name)
     }
 
+    /// Whether this client is a part of the runtime, which an option turns on.
+    pub fn is_turned_on_in(self, runtime: Self) -> bool {
+        self.runs_on(runtime) && !self.facts().found_by.options.is_empty()
+    }
+
     /// The text in the client's executable that its version follows.
     pub fn banner(self) -> Option<&'static str> {
         self.facts().found_by.banner.as_deref()

@@ -102,6 +102,9 @@ pub struct OwnSettings {
     /// The keys that the program's options set.
     #[serde(skip_serializing_if = "is_default")]
     pub options: Variables,
+    /// The options whose names are nearly those of keys, and which the program ignores.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub misspelt: Vec<String>,
 }
 
 impl OwnSettings {

@@ -10,6 +10,8 @@ use crate::target::Scheme;
 const LONGEST_NAME: usize = 40;
 /// In a shorter name, one other letter makes another word, as in `goproxy`.
 const SHORTEST_WITH_SLIP: usize = 7;
+/// A key of this many letters that another key starts with is meant as that one, as `proxy_user` is.
+const SHORTEST_ABBREVIATION: usize = 9;
 /// These are one letter from a proxy's name, and mean something else.
 const OTHER_NAMES: [&str; 3] = ["goproxy", "toproxy", "doproxy"];
 
@@ -60,6 +62,32 @@ pub fn meant_key(tool: Tool, name: &str) -> Option<&'static str> {
     let key = meant(name, &proxies.into_iter().chain(tool.list_key()).collect::<Vec<_>>())?;
     // People add `http-proxy` beside npm's `https-proxy`, and mean the other scheme by it.
     if key.replacen("https", "http", 1) == name { None } else { Some(key) }
+}
+
+/// Like [`meant`], for the keys of one program's own file. Few other words stand there, so a short key may have a slip.
+pub fn meant_in_own_file<'a>(name: &str, known: &[&'a str]) -> Option<&'a str> {
+    if known.contains(&name) {
+        return None;
+    }
+    let own = letters(name);
+    let is_near = |other: &&str| {
+        let other = letters(other);
+        strsim::osa_distance(&other, &own) <= 1 || (own.len() >= SHORTEST_ABBREVIATION && other.starts_with(&own))
+    };
+    known.iter().copied().find(is_near)
+}
+
+/// The names in these options that are nearly those of Java's proxy properties, one for each property that is not set.
+pub fn misspelt_properties(options: &[String]) -> Vec<String> {
+    let names = || options.iter().filter_map(|option| Some(option.strip_prefix("-D")?.split_once('=')?.0));
+    let unset = JAVA_PROPERTIES.into_iter().filter(|property| names().all(|name| name != *property));
+    let misspelt = |property| names().find(|name| meant_key(Tool::Java, name) == Some(property));
+    unset.filter_map(misspelt).map(str::to_owned).collect()
+}
+
+/// The name is near a known one, so it cannot be a secret.
+pub fn misspelling(name: &str, meant: &str) -> String {
+    format!("{name} is not read here: the right spelling is {meant}")
 }
 
 fn letters(name: &str) -> String {

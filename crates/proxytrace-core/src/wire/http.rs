@@ -84,7 +84,7 @@ fn flaw_of_connect(rest: &str) -> Option<RequestFlaw> {
     if is_local_socket(asked) {
         return Some(RequestFlaw::LocalSocket);
     }
-    if asked.contains(":/") || asked.contains(":%2F") {
+    if asked.contains(":/") || asked.contains(":%2F") || asked.contains('@') {
         return Some(RequestFlaw::UrlAsTarget);
     }
     match asked.rsplit_once(':') {

@@ -262,6 +262,7 @@ fn for_reason(context: &Context, group: &FaultGroup) -> Option<String> {
         Reason::SetByAncestor(handover) => {
             return Some(format!("correct the value in {}, or in a file that it reads", handover.ancestor));
         }
+        Reason::SetByCommand => "remove from COMMAND what sets or unsets the proxy variables",
         Reason::KubeconfigProxyIgnored(key) => {
             let url = key.url()?.corrected(None)?;
             return Some(format!("give this one command that proxy as a variable: put HTTPS_PROXY={url} before it"));
@@ -273,7 +274,7 @@ fn for_reason(context: &Context, group: &FaultGroup) -> Option<String> {
         {
             "some Java programs ignore the properties too; if this one does, it needs a setting of its own or a transparent relay"
         }
-        Reason::IgnoresVariables(client) => client.advice().to_use_proxy.as_deref()?,
+        Reason::IgnoresVariables(client) => return for_ignored_variables(group.lead().attempt, *client),
         Reason::EntryIgnored { is_literal: true, .. } if actor.variables.spellings("no_proxy").count() < 2 => {
             "the host is listed already: try the list in both spellings, upgrade the client, or run it without the proxy variables"
         }
@@ -288,6 +289,18 @@ fn for_reason(context: &Context, group: &FaultGroup) -> Option<String> {
         _ => return None,
     };
     Some(text.to_owned())
+}
+
+fn for_ignored_variables(attempt: &Attempt, client: Client) -> Option<String> {
+    let cure = client.advice().to_use_proxy.as_deref()?;
+    if attempt.is_library_inferred {
+        return Some(format!("{cure}; if it opens its connections in another way, its code must name the proxy"));
+    }
+    let mut libraries = attempt.actor.process.libraries.iter();
+    if let Some(option) = libraries.find(|library| library.client.is_turned_on_in(client)) {
+        return Some(format!("it runs as {option}, so it is probably too old for that: upgrade it, or {cure}"));
+    }
+    Some(cure.to_owned())
 }
 
 fn for_request(attempt: &Attempt, flaw: RequestFlaw) -> &'static str {

@@ -304,6 +304,12 @@ pub fn note(caveat: &Caveat) -> Detail {
         Caveat::LeftOut(entry, target) => {
             ("note", format!("the list leaves out {entry}, because {target} goes through the proxy"))
         }
+        Caveat::LeftOutFor(entry, library) => {
+            ("note", format!("the list leaves out {entry}, because {library} throws on it: give it only to other programs"))
+        }
+        Caveat::FatalFor(entry, client) => {
+            ("note", format!("{} throws on {entry}: give a program that uses it a list without that", client.describe()))
+        }
         Caveat::HalfBuilt(setup) => (
             "note",
             format!(

@@ -22,6 +22,9 @@ impl fmt::Display for Gap {
                 "too many tunnels were open to follow them all, so a rejected certificate or a cut may have been missed: watch less at once, with --cgroup or --only-command"
             }
             Self::FailedCommand(targets) => &tunnels::failed_command(targets),
+            Self::UnreadRequest(proxy) => &format!(
+                "COMMAND failed after it had connected to the proxy {proxy} and sent no request that is meant for one, as when a client gives only a path in place of a whole URL: the proxy's log has what it got"
+            ),
             Self::UnseenDials => {
                 "a fault may be among the dials that were not seen: watch the whole machine, or a version 1 cgroup"
             }

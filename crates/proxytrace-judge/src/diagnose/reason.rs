@@ -93,6 +93,10 @@ pub fn of(context: &Context, group: &FaultGroup) -> Option<String> {
                 text::list(&handover.variables, 4)
             )
         }
+        Reason::SetByCommand => format!("the shell's variables are right, and COMMAND started {name} with others"),
+        Reason::SetByAncestor(handover) if group.cause.lines.is_empty() => {
+            format!("{} gave {name} its own value of {}", handover.ancestor, text::list(&handover.variables, 4))
+        }
         Reason::SetByAncestor(handover) => {
             format!("{} started {name} with another value than this", handover.ancestor)
         }
@@ -135,6 +139,9 @@ pub fn of(context: &Context, group: &FaultGroup) -> Option<String> {
         Reason::KubeconfigProxyIgnored(key) => format!("{name} ignores the kubeconfig's {}", key.name()),
         Reason::AddOnIgnoresVariables(add_on) => phrases::ignores_variables(add_on),
         Reason::ReadsNoList(client) => format!("{} reads no list of exemptions", client.describe()),
+        Reason::IgnoresVariables(client) if group.lead().attempt.is_library_inferred => {
+            format!("if it uses {}, that ignores the proxy variables", client.describe())
+        }
         Reason::IgnoresVariables(client) => format!("{} ignores the proxy variables", client.describe()),
         Reason::VariableUnread(client, variable) => format!("{} does not read {}", client.describe(), variable.name()),
         Reason::EntryNotMatched(client, entry) => {

@@ -1,8 +1,11 @@
 //! What a survey of the live node needs beside its files: who started proxytrace, and the kernel's network tables.
 
-use std::{fs, io};
+use std::{ffi::OsString, fs, io};
 
-use proxytrace_core::event::Problem;
+use proxytrace_core::{
+    event::Problem,
+    proxy::{Purpose, spelling},
+};
 use proxytrace_sources::node::{
     Invoker, Root, Survey,
     network::Tables,
@@ -13,10 +16,21 @@ use super::{live, process};
 
 pub fn open() -> io::Result<Survey> {
     let root = live::node_root()?;
-    let mut problems = Vec::new();
+    let mut problems = misspelt_variables();
     let user = invoker(&root, &mut problems);
     let is_privileged = rustix::process::geteuid().is_root();
     Ok(Survey::new(root, network_tables, Invoker { user, is_privileged, problems }))
+}
+
+/// The shell's variables that are nearly proxy variables. COMMAND inherits them, and the kernel side keeps none.
+fn misspelt_variables() -> Vec<Problem> {
+    let misspelt = |(name, value): (OsString, OsString)| {
+        let name = name.to_str().filter(|name| Purpose::of(name).is_none())?;
+        let meant = spelling::meant_variable(name, Some(value.to_str()?))?;
+        let is_set = std::env::var_os(meant).is_some();
+        if is_set { None } else { Some(Problem::new("a variable of this shell", spelling::misspelling(name, meant))) }
+    };
+    std::env::vars_os().filter_map(misspelt).collect()
 }
 
 /// Whoever started proxytrace, also through sudo.

@@ -7,7 +7,7 @@ use proxytrace_core::{
     catalog::{self, ProgramRole},
     dialect::Client,
     event::{OwnSettings, Process, Settings},
-    proxy::Tool,
+    proxy::{Tool, spelling},
 };
 use proxytrace_sources::{
     node::{
@@ -94,7 +94,9 @@ impl Tools {
         if tool == Tool::Java {
             let arguments = process::arguments(invocation.pid);
             let options = arguments.get(1..).unwrap_or_default();
-            run.settings.options = java::keys_of_process(options, |name| process::variable(invocation.pid, name));
+            let all_options = java::options_of_process(options, |name| process::variable(invocation.pid, name));
+            run.settings.options = java::keys(&all_options);
+            run.settings.misspelt = spelling::misspelt_properties(&all_options);
             run.is_uncertain = arguments.is_empty() || java::options(options).iter().any(|word| word.starts_with('@'));
         } else if !invocation.is_contained
             && let Some(files) = files_of(tool, invocation)

@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use indexmap::IndexMap;
 use proxytrace_core::{
     event::Problem,
+    proxy::spelling::misspelling,
     text::{distinct, list},
 };
 
 use super::document::{Document, Position, ValueId};
-use crate::settings::{unjudged::misspelling, yaml::misspelt::Misspelt};
+use crate::settings::yaml::misspelt::Misspelt;
 
 /// What kind of input a setting was found in. That decides how it is reported if it stays unjudged.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

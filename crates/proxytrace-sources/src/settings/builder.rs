@@ -252,6 +252,14 @@ impl<'a> SettingsBuilder<'a> {
         }
     }
 
+    /// Takes note of a key of a program's own file, if it is nearly one of the `known` ones.
+    pub fn note_misspelt_key(&mut self, file: &File, found: &RawAssignment, known: &[&'static str]) {
+        if let Some(meant) = spelling::meant_in_own_file(&found.name, known) {
+            self.mark_understood(file, found.lines());
+            self.unjudged.add_misspelt(file, found, meant);
+        }
+    }
+
     /// Takes note of a key that chooses no proxy for the file's reader.
     pub fn add_other_key(&mut self, file: &File, found: &RawAssignment) {
         self.mark_understood(file, found.lines());

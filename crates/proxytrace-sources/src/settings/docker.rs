@@ -16,7 +16,6 @@ use super::{
     File, Files, RawAssignment, SettingsBuilder,
     json::{self, Object},
     mention,
-    unjudged::misspelling,
 };
 
 /// Where one of the two files keeps its proxies.
@@ -118,5 +117,5 @@ fn misspelt_key(file: &File, layout: &Layout, keys: &[String]) -> Option<Problem
     // The client's file may have an object for each daemon beside `default`.
     let is_in_place = parents.len() == layout.parents.len() && parents.first().is_some_and(|first| first == "proxies");
     let place = if is_in_place { String::new() } else { format!(", directly in {}", layout.parents.join(".")) };
-    Some(Problem::new(&file.path, format!("{}{place}; {}", misspelling(key, meant), layout.if_unknown)))
+    Some(Problem::new(&file.path, format!("{}{place}; {}", spelling::misspelling(key, meant), layout.if_unknown)))
 }

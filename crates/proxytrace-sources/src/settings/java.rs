@@ -47,6 +47,11 @@ pub fn keys_in(value: &str) -> Variables {
 
 /// The keys of a JVM that has these arguments, without its own name, and these variables.
 pub fn keys_of_process(arguments: &[String], variable: impl Fn(&str) -> Option<String>) -> Variables {
+    keys(&options_of_process(arguments, variable))
+}
+
+/// All the options of such a JVM. A later one replaces an earlier one.
+pub fn options_of_process(arguments: &[String], variable: impl Fn(&str) -> Option<String>) -> Vec<String> {
     let of_variable = |name| words(&variable(name).unwrap_or_default());
     let sources = [
         of_variable("JAVA_TOOL_OPTIONS"),
@@ -54,7 +59,7 @@ pub fn keys_of_process(arguments: &[String], variable: impl Fn(&str) -> Option<S
         options(arguments),
         of_variable("_JAVA_OPTIONS"),
     ];
-    keys(&sources.concat())
+    sources.concat()
 }
 
 /// The JVM's own part of its arguments. What follows the class or the jar is the program's.

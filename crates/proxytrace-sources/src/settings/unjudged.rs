@@ -5,7 +5,7 @@ use std::{
     ops::RangeInclusive,
 };
 
-use proxytrace_core::event::Problem;
+use proxytrace_core::{event::Problem, proxy::spelling::misspelling};
 
 use super::{files::File, found::RawAssignment, mention};
 
@@ -90,11 +90,6 @@ impl Unjudged {
         }
         problems
     }
-}
-
-/// The name is near a known one, so it cannot be a secret.
-pub fn misspelling(name: &str, meant: &str) -> String {
-    format!("{name} is not read here: the right spelling is {meant}")
 }
 
 /// Whether this variable sets a proxy, by its name or by its value.

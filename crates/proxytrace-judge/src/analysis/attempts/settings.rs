@@ -5,8 +5,8 @@
 
 use foldhash::HashMap;
 use proxytrace_core::{
-    dialect::{Client, ClientRoute, Library, Version},
-    event::{Assignment, ConsumerKind, NEVER_EXPORTED},
+    dialect::{Client, ClientRoute, Library},
+    event::{Assignment, ConsumerKind, NEVER_EXPORTED, Outcome},
     proxy::{Garble, NoProxyList, ProxyUrl, Purpose, Tool, Variable, Variables, list},
     target::{Scheme, Url},
 };
@@ -36,7 +36,7 @@ pub fn attempts<'a>(context: &Context<'a>, routes: &RouteTable<'a>) -> Vec<Attem
     for actor in predicted.into_iter().chain(running) {
         let mut defects = dropped_lines(actor);
         defects.extend(actor.variables.iter().filter_map(|variable| checker.defect(actor, variable)));
-        defects.extend(fatal_entry(actor));
+        defects.extend(fatal_entry(context, actor));
         if actor.is_running() && !actor.is_daemon() {
             defects.retain(|defect| {
                 let is_harmless = defect.is_harmless(actor.process.client);
@@ -62,19 +62,25 @@ fn attempt<'a>(actor: &'a Actor<'a>, defect: Defect<'a>) -> Attempt<'a> {
 }
 
 /// An entry on which a library throws that the process has or, for a spec, that its container may have.
-fn fatal_entry<'a>(actor: &'a Actor<'a>) -> Option<Defect<'a>> {
+fn fatal_entry<'a>(context: &Context, actor: &'a Actor<'a>) -> Option<Defect<'a>> {
     let defect = |library: Library, is_present| {
         let (list, entry) = library.client.fatal_entry(&actor.variables)?;
         Some(Defect::FatalEntry { library, list, entry, is_present })
     };
     if actor.is_running() {
-        return actor.process.libraries.iter().find_map(|library| defect(*library, !library.is_shared));
+        // A process that has got through did so with another library.
+        let has_got_through = || {
+            let mut own = context.model.connections.keys().filter(|key| key.process == actor.process.id);
+            own.any(|key| key.outcome == Outcome::Served)
+        };
+        let library = actor.process.libraries.iter().find(|library| defect(**library, true).is_some())?;
+        return defect(*library, !library.is_shared && !has_got_through());
     }
     let gives_containers_variables = actor.is_spec() || actor.consumer_kind() == Some(ConsumerKind::Container);
     if !gives_containers_variables || actor.process.client.is_some() || actor.is_daemon() {
         return None;
     }
-    Client::all().find_map(|client| defect(Library::new(client.of_version(Some(Version::LATEST)), None), false))
+    Client::latest().find_map(|client| defect(Library::new(client, None), false))
 }
 
 /// The lines that their reader drops, unless another line gives the same value.

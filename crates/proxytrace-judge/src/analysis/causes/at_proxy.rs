@@ -142,7 +142,8 @@ fn of_well_formed_url<'a>(attempt: &Attempt<'a>, variable: &'a Variable, url: &P
         (Some(Tool::Apt), _) if is_denied_tunnel && variable.name() == Tool::Apt.proxy_key(Scheme::Http) => {
             Reason::ServesBothSchemes(variable)
         }
-        (Some(_), Some(overridden)) => Reason::Overrides(variable, &overridden.variable),
+        // Java reads no variable that would apply in its option's place.
+        (Some(tool), Some(overridden)) if tool != Tool::Java => Reason::Overrides(variable, &overridden.variable),
         _ => Reason::NamesProxy(variable),
     };
     RootCause::new(reason).at(actor.origin(variable))

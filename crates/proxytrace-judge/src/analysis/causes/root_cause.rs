@@ -88,6 +88,8 @@ pub enum Reason<'a> {
     DroppedByAncestor(&'a Handover),
     /// The files are right, and an ancestor gave the process another value.
     SetByAncestor(&'a Handover),
+    /// The shell's variables are right, and COMMAND's own words changed them.
+    SetByCommand,
 
     /// The files are right, and the process has another value.
     Stale {
@@ -214,6 +216,7 @@ impl Reason<'_> {
             | Self::SecondManifest
             | Self::DroppedByAncestor(_)
             | Self::SetByAncestor(_)
+            | Self::SetByCommand
             | Self::DroppedByElevator => Cause::Shadowed,
             Self::Stale { .. } | Self::OlderCopy(_) => Cause::Stale,
             Self::ReadsNoList(_)

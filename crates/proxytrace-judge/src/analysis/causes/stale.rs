@@ -10,7 +10,10 @@ use proxytrace_core::{
     proxy::{Purpose, Variable},
 };
 
-use super::root_cause::{Reason, Remedy, RootCause};
+use super::{
+    ancestors,
+    root_cause::{Reason, Remedy, RootCause},
+};
 use crate::analysis::{
     actors::{Actor, VariableSource},
     attempts::Attempt,
@@ -24,6 +27,9 @@ pub fn of_line<'a>(actor: &Actor<'a>, line: &'a Assignment) -> RootCause<'a> {
     };
     if let Some(copy) = actor.settings.and_then(|settings| settings.second_manifest().find(is_in_process)) {
         return RootCause::new(Reason::SecondManifest).at(Some(copy)).at(Some(line));
+    }
+    if let Some(set) = ancestors::script_that_overrides(actor, line) {
+        return RootCause::new(Reason::SetByAncestor(set)).at(Some(line));
     }
     let reason = Reason::Stale { was_changed_since: actor.is_older_than(line) };
     RootCause::new(reason).at(Some(line)).mended_by(Remedy::Restart)

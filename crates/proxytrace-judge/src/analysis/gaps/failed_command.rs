@@ -1,14 +1,18 @@
-//! Finds the gap of a COMMAND that failed, although its tunnels look whole.
+//! Finds the gap of a COMMAND that failed, although its connections look whole.
 //!
 //! What passes inside TLS is not read. For example, a proxy that inspects TLS answers `CONNECT` with 200, and the
 //! request inside with 403. That has the course of any short answer.
 
 use std::cmp::Reverse;
 
-use proxytrace_core::{event::Awaited, text::distinct};
+use proxytrace_core::{
+    catalog::ProgramRole,
+    event::{Awaited, Outcome},
+    text::distinct,
+};
 
 use super::gap::Gap;
-use crate::analysis::{attempts::Attempt, context::Context, faults::Fault, verdict::Severity};
+use crate::analysis::{actors::Actor, attempts::Attempt, context::Context, faults::Fault, verdict::Severity};
 
 const NAMED_TARGETS: usize = 3;
 
@@ -35,10 +39,23 @@ fn may_hide_refusal(attempt: &Attempt) -> bool {
     looks_harmless && attempt.target.is_some() && !attempt.is_direct_inside() && !attempt.actor.program.is_relay()
 }
 
+/// Whether a failed COMMAND connected to its proxy, and sent nothing that has the form of a request to a proxy.
+fn has_unread_request(context: &Context, attempt: &Attempt) -> bool {
+    let is_only_connected = attempt.outcome() == Some(Outcome::Connected) && attempt.protocol.is_none();
+    context.has_command_failed() && attempt.actor.process.command && attempt.proxy.is_some() && is_only_connected
+}
+
+/// Whether this part of a failed COMMAND, which could not reach the outside, is on a node where no proxy is known.
+pub fn may_lack_proxy(context: &Context, actor: &Actor) -> bool {
+    let could_use_proxy = actor.program.role != ProgramRole::NetworkTool;
+    context.has_command_failed() && actor.process.command && could_use_proxy && context.proxies.known.is_empty()
+}
+
 /// `None` if COMMAND did not fail, or if a finding says why it did.
 pub fn gap(context: &Context, attempts: &[Attempt], faults: &[Fault]) -> Option<Gap> {
     let tunnels = suspect_tunnels(context, attempts);
-    if tunnels.is_empty() {
+    let unread_request = attempts.iter().find(|attempt| has_unread_request(context, attempt));
+    if tunnels.is_empty() && unread_request.is_none() {
         return None;
     }
     let explains_failure = |fault: &Fault| {
@@ -48,6 +65,9 @@ pub fn gap(context: &Context, attempts: &[Attempt], faults: &[Fault]) -> Option<
     };
     if faults.iter().any(explains_failure) {
         return None;
+    }
+    if tunnels.is_empty() {
+        return unread_request?.proxy.clone().map(Gap::UnreadRequest);
     }
     let mut targets = distinct(tunnels.iter().filter_map(|attempt| attempt.target.clone()));
     targets.truncate(NAMED_TARGETS);

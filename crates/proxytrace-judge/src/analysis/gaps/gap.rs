@@ -11,7 +11,7 @@ use proxytrace_core::{
 pub enum Gap {
     /// A watch saw no connection.
     NoTraffic,
-    /// An audit found no proxy to judge anything by.
+    /// An audit, or the watch of a COMMAND that could not get out, found no proxy to judge anything by.
     NoProxy,
     LostEvents,
     /// Too many tunnels were open for all to be followed to their end.
@@ -45,6 +45,9 @@ pub enum Gap {
     UnclearAnswers(String, u16),
     /// COMMAND failed, and its TLS connections look whole. These are the targets of the last few, the latest first.
     FailedCommand(Vec<Target>),
+    /// COMMAND failed, and what it sent to this proxy, if anything, is no request for a proxy.
+    #[strum(default_with = "blank_target")]
+    UnreadRequest(Target),
     /// This program's variables matter, and could not be read.
     UnreadVariables(String),
     /// This program would send the cluster's nodes to the proxy, and it is not known whether it dials them.
@@ -117,6 +120,7 @@ impl Gap {
             Self::HiddenTargets(target)
             | Self::SilentProxy(target)
             | Self::UnlocatedProxy(target)
+            | Self::UnreadRequest(target)
             | Self::Unreached(UnprovenRoute { target, .. }) => Some(Subject::Target(target)),
             Self::UnreadFile(problem) | Self::UnreadStore(problem) => Some(Subject::File(problem)),
             Self::OpenTunnels(name)

@@ -8,8 +8,8 @@ pub use failed_command::suspect_tunnels;
 pub use gap::{Gap, Subject, UnprovenRoute};
 
 use proxytrace_core::{
-    event::{ConsumerKind, LONG_STALL, Micros, Mode, Outcome, Protocol, Standing},
-    proxy::{Purpose, Tool},
+    event::{ConsumerKind, LONG_STALL, Micros, Mode, Outcome, Problem, Protocol, Standing},
+    proxy::{Purpose, Tool, spelling},
     text::distinct,
 };
 
@@ -64,10 +64,19 @@ fn in_files(context: &Context) -> Vec<Gap> {
     let of_consumers = context.model.settings.values().flat_map(|settings| &settings.problems);
     let node = &context.model.node;
     let mut gaps: Vec<Gap> = node.problems.iter().chain(of_consumers).cloned().map(Gap::UnreadFile).collect();
+    gaps.extend(context.actors.iter().flat_map(misspelt_options).map(Gap::UnreadFile));
     if node.is_renumbered {
         gaps.push(Gap::Renumbered);
     }
     gaps
+}
+
+fn misspelt_options(actor: &Actor) -> Vec<Problem> {
+    let problem = |name: &String| {
+        let meant = spelling::meant_key(Tool::Java, name)?;
+        Some(Problem::new(format!("an option of {}", actor.name()), spelling::misspelling(name, meant)))
+    };
+    actor.process.own_settings.misspelt.iter().filter_map(problem).collect()
 }
 
 /// What hides whether a consumer trusts the authority.
@@ -222,6 +231,7 @@ pub fn in_fault(context: &Context, fault: &Fault) -> Option<Gap> {
         Symptom::ExternalDirect if !actor.knows_its_variables() && !context.proxies.known.is_empty() => {
             Some(Gap::UnreadVariables(actor.name().to_owned()))
         }
+        Symptom::ExternalDirect if failed_command::may_lack_proxy(context, actor) => Some(Gap::NoProxy),
         _ => None,
     }
 }

@@ -158,7 +158,7 @@ fn key_without_remedy(group: &FaultGroup) -> MistakeKey {
             key_beyond_settings(group.lead())
         }
         // What is predicted of a daemon is the same mistake as what it was seen to do.
-        Reason::DroppedByAncestor(_) | Reason::SetByAncestor(_) => {
+        Reason::DroppedByAncestor(_) | Reason::SetByAncestor(_) | Reason::SetByCommand => {
             MistakeKey::Program(FindingKey { is_predicted: false, ..group.identity.clone() }, Some(Cause::Shadowed))
         }
         reason => MistakeKey::Program(group.identity.clone(), reason.cause()),

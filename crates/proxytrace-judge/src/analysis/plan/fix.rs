@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use proxytrace_core::{
     catalog::{Impact, Manager, Setup},
+    dialect::{Client, Library},
     event::{Assignment, Reference, Syntax, at_line},
     proxy::{Garble, Tool, Variable, Variables},
     target::{Host, Target},
@@ -189,6 +190,10 @@ pub enum Caveat {
     UnlistedNodes,
     /// This entry is left out, because it would reroute this target, which works through the proxy.
     LeftOut(String, Target),
+    /// This entry is left out, because a program that gets the list has this library, which throws on it.
+    LeftOutFor(String, Library),
+    /// The list gains this entry, on which this client throws.
+    FatalFor(String, Client),
     /// The installer failed during this watch, on a node that had no cluster.
     HalfBuilt(&'static Setup),
     /// The distribution's own words on what would undo the change.
@@ -238,6 +243,8 @@ impl Caveat {
             | Self::DropsLogin
             | Self::UnlistedNodes
             | Self::LeftOut(..)
+            | Self::LeftOutFor(..)
+            | Self::FatalFor(..)
             | Self::HalfBuilt(_)
             | Self::UndoneBy(_) => Safety::Safe,
         }

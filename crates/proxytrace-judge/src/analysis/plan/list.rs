@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use proxytrace_core::{
     catalog::kubernetes,
-    dialect::{Client, ClientRoute},
+    dialect::{Client, ClientRoute, Library},
     event::Route,
     proxy::{NoProxyList, Variable, Variables, list::ListEntry},
     target::{Host, Target},
@@ -74,6 +74,8 @@ struct Builder<'a> {
     list: NoProxyList,
     /// The targets that must go to the proxy afterwards.
     proxied: Vec<&'a Target>,
+    /// The libraries that the list's readers were seen to have.
+    libraries: Vec<Library>,
     /// How many single hosts were added to keep them direct.
     literal_count: usize,
     caveats: Vec<Caveat>,
@@ -91,7 +93,10 @@ pub fn build<'a>(context: &Context<'a>, requests: &[&FixRequest<'a>], traffic: &
         old.add(context, request);
     }
     let proxied = targets_needing_proxy(&requests, &affected);
-    let mut builder = Builder { context, list: old.list, proxied, literal_count: 0, caveats: old.caveats };
+    let readers = requests.iter().map(|request| request.actor).chain(affected.iter().map(|affected| affected.actor));
+    let libraries = readers.flat_map(|actor| &actor.process.libraries).filter(|library| !library.is_shared);
+    let libraries = distinct(libraries.copied());
+    let mut builder = Builder { context, list: old.list, proxied, libraries, literal_count: 0, caveats: old.caveats };
     for request in &requests {
         builder.remove_harmful_entries(request);
     }
@@ -208,16 +213,22 @@ impl<'a> Builder<'a> {
         }
     }
 
-    /// Adds an entry, unless it would take a target away from the proxy.
+    /// Adds an entry, unless it would take a target away from the proxy, or make one of its readers throw.
     fn add(&mut self, text: &str) {
         if self.list.has(text) {
             return;
         }
         let entry = ListEntry::new(text);
-        match self.proxied.iter().find(|target| entry.covers_target(target)) {
-            Some(target) => self.caveats.push(Caveat::LeftOut(text.to_owned(), (*target).clone())),
-            None => self.list.add(text),
+        if let Some(target) = self.proxied.iter().find(|target| entry.covers_target(target)) {
+            return self.caveats.push(Caveat::LeftOut(text.to_owned(), (*target).clone()));
         }
+        if let Some(library) = self.libraries.iter().find(|library| library.client.throws_on(text)) {
+            return self.caveats.push(Caveat::LeftOutFor(text.to_owned(), *library));
+        }
+        if let Some(client) = Client::latest().find(|client| client.throws_on(text)) {
+            self.caveats.push(Caveat::FatalFor(text.to_owned(), client));
+        }
+        self.list.add(text);
     }
 
     fn add_host(&mut self, host: &Host) {

@@ -12,10 +12,16 @@ use crate::settings::{BOM, RawAssignment, SettingsBuilder, bom_reason};
 
 pub(super) const PARSER: ToolParser = ToolParser { tool: Tool::Curl, read };
 
+const READ_OPTIONS: [&str; 4] = ["proxy", "noproxy", "cacert", "capath"];
+
 fn read(builder: &mut SettingsBuilder, home: &str) {
     let first = builder.read(&format!("{home}/.curlrc"));
     let Some(file) = first.or_else(|| builder.read(&format!("{home}/.config/curlrc"))) else { return };
     for found in file.text.lines().zip(1..).filter_map(|(whole, line)| option(whole, line)) {
+        if !READ_OPTIONS.contains(&found.name.as_str()) {
+            builder.note_misspelt_key(&file, &found, &["proxy", "noproxy", "proxy-user", "preproxy", "proxy1.0"]);
+            continue;
+        }
         builder.add_trust_key(&file, Syntax::KeyValue, Runtime::Curl, &found.name, &found);
         builder.add_key(&file, Syntax::KeyValue, Tool::Curl, None, found);
     }
@@ -32,9 +38,8 @@ fn option(whole: &str, line: u32) -> Option<RawAssignment> {
         "socks4a" => ("proxy", "socks4a://"),
         "socks5" => ("proxy", "socks5://"),
         "socks5-hostname" => ("proxy", "socks5h://"),
-        "noproxy" => ("noproxy", ""),
-        name @ ("cacert" | "capath") => (name, ""),
-        _ => return None,
+        comment if comment.starts_with(['#', '/']) => return None,
+        name => (name, ""),
     };
     let written = rest.trim_start_matches(is_separator);
     let value = value(written);

@@ -15,6 +15,7 @@ use crate::settings::{BOM, File, RawAssignment, SettingsBuilder, unquoted};
 
 pub(super) const PARSER: ToolParser = ToolParser { tool: Tool::Dnf, read };
 
+const PROXY_KEYS: [&str; 4] = ["proxy", "proxy_username", "proxy_password", "proxy_auth_method"];
 const DIRECTORIES: [&str; 3] = ["/etc/yum.repos.d", "/etc/yum/repos.d", "/etc/distro.repos.d"];
 
 fn read(builder: &mut SettingsBuilder, _: &str) {
@@ -34,6 +35,9 @@ fn read_file(builder: &mut SettingsBuilder, file: &File) {
     for section in ini::read(builder, file, file.text.trim_start_matches(BOM), &['=']) {
         for found in section.entries.iter().filter(|_| section.name == "main") {
             builder.add_trust_key(file, Syntax::KeyValue, Runtime::Dnf, &found.name, found);
+        }
+        for found in &section.entries {
+            builder.note_misspelt_key(file, found, &PROXY_KEYS);
         }
         let Some(proxy) = section.get("proxy") else { continue };
         if section.get("enabled").is_some_and(is_off) {

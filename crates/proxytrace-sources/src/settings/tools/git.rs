@@ -72,6 +72,10 @@ impl Includes<'_> {
                 }
                 // An alias runs only when someone types it.
                 ("alias", _) => builder.mark_understood(&file, found.lines()),
+                ("http" | "https", _) => {
+                    builder.note_misspelt_key(&file, &found, &["proxy"]);
+                    builder.add_other_key(&file, &found);
+                }
                 _ => builder.add_other_key(&file, &found),
             }
         }

@@ -30,6 +30,7 @@ fn read(builder: &mut SettingsBuilder, home: &str) {
             let own = sections.iter().filter(|section| section.name == name);
             for found in own.clone().flat_map(|section| &section.entries) {
                 builder.add_trust_key(file, Syntax::KeyValue, Runtime::Pip, &found.name, found);
+                builder.note_misspelt_key(file, found, &["proxy"]);
             }
             for found in own.filter_map(|section| section.get("proxy")) {
                 builder.add_key(file, Syntax::KeyValue, Tool::Pip, None, found.clone());
