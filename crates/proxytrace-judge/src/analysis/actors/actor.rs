@@ -329,7 +329,7 @@ impl<'a> Actor<'a> {
     }
 
     /// What is known of the variables that its files would give it now.
-    fn file_variables(&self) -> Variables {
+    pub fn file_variables(&self) -> Variables {
         let effective = self.lines.iter().filter(|line| line.is_effective);
         effective.map(|line| self.certain_part(line)).collect()
     }

@@ -41,10 +41,14 @@ pub fn of_route<'a>(context: &Context, attempt: &Attempt<'a>, purpose: Purpose) 
         let set = handovers.find(|handover| handover.change == HandoverKind::Set)?;
         return Some(RootCause::new(Reason::SetByAncestor(set)));
     }
+    let line = line.filter(|line| !actor.is_older_than(line))?;
     // A login's shell sets every variable itself, from those very files.
-    let line = line.filter(|line| actor.has_own_files() && !actor.is_older_than(line))?;
-    let set = handovers.find(|handover| handover.change == HandoverKind::Set)?;
-    let route_by_files = attempt.likely_route_with(&context.after_restart(actor))?;
+    let set = if actor.has_own_files() {
+        handovers.find(|handover| handover.change == HandoverKind::Set)?
+    } else {
+        script_that_overrides(actor, line).filter(|_| actor.comes_from_files())?
+    };
+    let route_by_files = attempt.likely_route_with(&actor.file_variables())?;
     if route_by_files == attempt.route() {
         None
     } else {
