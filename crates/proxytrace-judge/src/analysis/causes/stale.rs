@@ -15,7 +15,7 @@ use super::{
     root_cause::{Reason, Remedy, RootCause},
 };
 use crate::analysis::{
-    actors::{Actor, VariableSource},
+    actors::{Actor, ActorLine, VariableSource},
     attempts::Attempt,
     context::Context,
 };
@@ -55,7 +55,11 @@ pub fn of_route<'a>(context: &Context, attempt: &Attempt<'a>, right: ClientRoute
 
 /// The cause if the actor's files name a well-formed proxy other than the one in this variable.
 pub fn of_proxy<'a>(actor: &Actor<'a>, variable: &Variable) -> Option<RootCause<'a>> {
-    let line = actor.changed_line(variable)?;
+    // A script may have added the spelling that the client prefers.
+    let is_overridden = |line: &&ActorLine<'a>| {
+        line.variable.is(variable.name()) && ancestors::script_that_overrides(actor, line.assignment).is_some()
+    };
+    let line = actor.changed_line(variable).or_else(|| actor.changed_lines().into_iter().find(is_overridden))?;
     let wanted = line.variable.url().filter(|url| url.flaws.is_empty())?;
     if variable.url() == Some(wanted) { None } else { Some(of_line(actor, line.assignment)) }
 }
