@@ -89,6 +89,7 @@ fn main() -> Result<()> {
             cmd!(shell, "cargo build --quiet --release -p proxytrace-lab").run()?;
             Ok(tools::as_root(shell, "env")
                 .arg(format!("PROXYTRACE={}", binary.display()))
+                .arg(format!("PATH={}:{}", shell.var("PATH")?, tools::renderers(shell)?.display()))
                 .arg("target/release/bench")
                 .args(parts)
                 .run()?)

@@ -83,7 +83,17 @@ pub fn lab_packages(shell: &Shell) -> Result<()> {
         }
     }
     apt(shell, &packages)?;
-    python_packages(shell)
+    python_packages(shell)?;
+    renderers(shell)?;
+    Ok(())
+}
+
+/// Debian has neither helm nor kustomize. Returns the folder that has them, unless `PATH` does.
+pub fn renderers(shell: &Shell) -> Result<PathBuf> {
+    if !exists(shell, "helm") || !exists(shell, "kustomize") {
+        conda(shell, "renderers", &["kubernetes-helm", "kustomize"])?;
+    }
+    Ok(cache(shell, "conda")?.join("renderers/bin"))
 }
 
 /// Debian's httpx is older than the behaviour that is tested.

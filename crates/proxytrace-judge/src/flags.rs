@@ -4,7 +4,11 @@ use std::{path::PathBuf, time::Duration};
 
 use clap::Args;
 use ipnet::IpNet;
-use proxytrace_core::{event::Overrides, proxy::list::intended, target::Host};
+use proxytrace_core::{
+    event::Overrides,
+    proxy::{Variable, list::intended},
+    target::{Host, Target},
+};
 
 use crate::{diagnose::parse_allowance, report::Format};
 
@@ -20,6 +24,9 @@ pub struct ReportFlags {
     /// Accept a finding's code or a gap's name, or only for one target or path
     #[arg(long, value_name = "NAME[:TARGET]", value_parser = parse_allowance, help_heading = "Report")]
     allow: Vec<String>,
+    /// Report any setting that names another proxy than this; may be repeated
+    #[arg(long, value_name = "URL", value_parser = proxy, help_heading = "Report")]
+    expect_proxy: Vec<Target>,
     /// Exit 1 if the report is inconclusive too, and even when COMMAND succeeded
     #[arg(long, help_heading = "Report")]
     pub strict: bool,
@@ -36,6 +43,9 @@ pub struct ClusterFlags {
     /// The pod range, in place of what was found
     #[arg(long, value_name = "CIDR", value_delimiter = ',', value_parser = cidr, help_heading = "Cluster")]
     pod_cidr: Vec<IpNet>,
+    /// The network of the nodes, which a new list gets in place of their addresses
+    #[arg(long, value_name = "CIDR", value_delimiter = ',', value_parser = cidr, help_heading = "Cluster")]
+    node_cidr: Vec<IpNet>,
     /// The cluster's domain, in place of what was found
     #[arg(long, value_name = "DOMAIN", value_parser = domain, help_heading = "Cluster")]
     cluster_domain: Option<String>,
@@ -49,7 +59,7 @@ pub struct ClusterFlags {
 
 impl ReportFlags {
     pub fn overrides(&self) -> Overrides {
-        Overrides { allow: self.allow.clone(), ..self.cluster.overrides() }
+        Overrides { allow: self.allow.clone(), expected_proxies: self.expect_proxy.clone(), ..self.cluster.overrides() }
     }
 }
 
@@ -61,13 +71,19 @@ impl ClusterFlags {
             cluster_domain: self.cluster_domain.clone(),
             internal: self.internal.clone(),
             external: self.external.clone(),
-            allow: Vec::new(),
+            node_cidr: self.node_cidr.iter().map(IpNet::trunc).collect(),
+            ..Overrides::default()
         }
     }
 }
 
 fn cidr(text: &str) -> Result<IpNet, &'static str> {
     text.trim().parse().map_err(|_| "write a range as ADDRESS/LENGTH, such as 10.96.0.0/12")
+}
+
+fn proxy(text: &str) -> Result<Target, &'static str> {
+    let url = Variable::new("HTTPS_PROXY", text).and_then(|variable| variable.url());
+    url.and_then(|url| url.target).ok_or("write a proxy's URL, such as http://proxy.example:3128")
 }
 
 fn entry(text: &str) -> Result<String, &'static str> {

@@ -11,6 +11,7 @@ mod plan;
 mod read_back;
 pub mod restarts;
 mod rights;
+pub mod sources;
 mod store_update;
 #[cfg(test)]
 mod testing;

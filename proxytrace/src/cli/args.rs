@@ -10,6 +10,7 @@ use std::{
 use clap::{ArgAction, ArgGroup, Args, Parser, Subcommand};
 use proxytrace_judge::{
     flags::{ClusterFlags, ReportFlags, duration},
+    repair::cluster_list::Form,
     report::Filter,
 };
 
@@ -47,8 +48,10 @@ pub enum Action {
     Report(ReportArgs),
     /// Predict from files and running processes, or from a support bundle or manifests; needs no traffic and no eBPF
     Audit(Audit),
-    /// Print the fix for this node as a diff; with --apply, make it
+    /// Print the fix for this node, or for manifests, as a diff; with --apply, make it
     Fix(Fix),
+    /// Print one NO_PROXY for a cluster, with nothing of this machine in it
+    NoProxy(NoProxy),
     /// Try the routes for real, with the settings of each consumer on the node
     Probe(Probe),
     /// Say whether each client would proxy a URL, and why
@@ -117,7 +120,7 @@ pub struct Watch {
 
 #[derive(Args)]
 pub struct ReportArgs {
-    /// Files or folders that -w wrote; - is stdin. Those of several nodes are merged
+    /// Files or folders that -w wrote, or a folder of those; - is stdin. Those of several nodes are merged
     #[arg(required = true, value_name = "TRACE")]
     pub traces: Vec<PathBuf>,
     /// List every connection and the table of routes too
@@ -139,9 +142,11 @@ pub struct Audit {
     /// Judge a folder or a tar archive of a node's files, such as an sosreport, and not this machine
     #[arg(long, value_name = "PATH")]
     pub root: Option<PathBuf>,
-    /// Judge Kubernetes objects or env files: a file, a folder, or - for stdin; may be repeated
+    /// Judge manifests, cluster definitions, charts or overlays: a file, a folder, or - for stdin; may be repeated
     #[arg(short = 'f', long = "filename", value_name = "PATH", num_args = 1.., conflicts_with_all = ["root", "list", "write"])]
     pub files: Vec<PathBuf>,
+    #[command(flatten)]
+    pub chart: ChartFlags,
     /// Also say of each program's trust store whether it has this authority, as PEM, DER or PKCS#7
     #[arg(long, value_name = "FILE", conflicts_with_all = ["files", "list"])]
     pub ca: Option<PathBuf>,
@@ -156,6 +161,32 @@ pub struct Audit {
     pub force: bool,
     #[command(flatten)]
     pub report_flags: ReportFlags,
+}
+
+/// How a chart among the paths of `-f` is rendered.
+#[derive(Args)]
+pub struct ChartFlags {
+    /// Render the chart with these values, as helm's own flag does; may be repeated
+    #[arg(long, value_name = "FILE", requires = "files")]
+    pub values: Vec<PathBuf>,
+    /// Render the chart as the release of this name
+    #[arg(long, value_name = "NAME", requires = "files")]
+    pub release: Option<String>,
+}
+
+#[derive(Args)]
+pub struct NoProxy {
+    /// Take the cluster's ranges and endpoint from kubeadm's configuration
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// Take them from manifests or a cluster's definition: a file, a folder, or - for stdin; may be repeated
+    #[arg(short = 'f', long = "filename", value_name = "PATH", num_args = 1..)]
+    pub files: Vec<PathBuf>,
+    /// How to print the list
+    #[arg(long, value_enum, default_value_t)]
+    pub format: Form,
+    #[command(flatten)]
+    pub cluster: ClusterFlags,
 }
 
 #[derive(Args)]
@@ -175,7 +206,12 @@ pub struct Fix {
     /// Print the diff for a folder or a tar archive of a node's files, and not for this machine
     #[arg(long, value_name = "PATH", conflicts_with_all = ["trace", "apply", "undo", "config"])]
     pub root: Option<PathBuf>,
-    /// Write the files, after a question; the old ones go to /var/lib/proxytrace
+    /// Mend manifests, cluster definitions, charts or overlays where their values are kept, and not this machine
+    #[arg(short = 'f', long = "filename", value_name = "PATH", num_args = 1.., conflicts_with_all = ["trace", "proxy", "ca", "root", "undo", "restart", "try_command"])]
+    pub files: Vec<PathBuf>,
+    #[command(flatten)]
+    pub chart: ChartFlags,
+    /// Write the files, after a question; a node's old ones go to /var/lib/proxytrace
     #[arg(long)]
     pub apply: bool,
     /// Run COMMAND with the planned variables, and write nothing; the exit status is COMMAND's

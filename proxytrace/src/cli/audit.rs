@@ -2,11 +2,8 @@
 
 use std::path::Path;
 
-use anyhow::{Result, anyhow, ensure};
-use proxytrace_core::{
-    event::Event,
-    text::{distinct, list},
-};
+use anyhow::{Result, ensure};
+use proxytrace_core::event::Event;
 use proxytrace_judge::{
     diagnose::Severity,
     exit_status::FAULTS,
@@ -14,13 +11,13 @@ use proxytrace_judge::{
     report::{Format, Report, inventory::Inventory},
     trace::Recording,
 };
-use proxytrace_sources::{node::offline::BundleAudit, objects::Objects, trust::Certificate};
+use proxytrace_sources::{node::offline::BundleAudit, trust::Certificate};
 
 use super::{
     args::Audit,
     authority,
     files::{self, ReportFile, TraceFile, is_same_file, is_standard_stream},
-    live,
+    live, objects,
     output::{print_diagnostic, terminal_layout},
 };
 
@@ -31,7 +28,7 @@ pub fn run(args: &Audit) -> Result<u8> {
         !args.list || args.report_flags.format != Format::Sarif,
         "a list has no findings for SARIF\nhelp: use --format json"
     );
-    let inputs = || args.files.iter().chain(&args.root).chain(&args.ca);
+    let inputs = || args.files.iter().chain(&args.chart.values).chain(&args.root).chain(&args.ca);
     for output in args.report_flags.output.iter().chain(&args.write) {
         ensure!(
             !inputs().any(|input| is_same_file(input, output)),
@@ -72,23 +69,8 @@ fn audit_bundle(path: &Path, args: &Audit, authorities: Option<&[Certificate]>) 
 }
 
 fn audit_objects(args: &Audit) -> Result<Report> {
-    let names: Vec<_> = args
-        .files
-        .iter()
-        .map(|path| if is_standard_stream(path) { "stdin".into() } else { path.to_string_lossy() })
-        .collect();
-    let mut objects = Objects::new(&list(names, 3));
-    if let Some(output) = &args.report_flags.output {
-        objects.leave_out(output);
-    }
-    let with_help = |error: anyhow::Error| {
-        anyhow!("{error:#}\nhelp: give -f manifests in YAML or JSON, env files, a folder of those, or - for stdin")
-    };
-    for path in distinct(&args.files) {
-        objects.add_path(path).map_err(with_help)?;
-    }
-    let read = objects.finish(args.report_flags.overrides()).map_err(with_help)?;
-    Ok(judge::objects(read))
+    let flags = &args.report_flags;
+    Ok(judge::objects(objects::read(&args.files, args.chart.options(), flags.overrides(), flags.output.as_deref())?))
 }
 
 /// Prints the list of `--list`. With `--strict`, a list that may be incomplete gives status 1.

@@ -34,7 +34,8 @@ pub fn run(args: &ReportArgs, period: Period, export: Option<hosts::Export>) -> 
     let mut needs = OutsideHosts::default();
     let mut warnings = Vec::new();
     let mut failures = Vec::new();
-    let inputs = Input::group(&args.traces);
+    let traces = Input::expand(&args.traces)?;
+    let inputs = Input::group(&traces);
     for input in &inputs {
         let path = &input[0];
         let mut traffic: Vec<Traffic> = Vec::new();

@@ -11,6 +11,8 @@ mod hosts;
 #[cfg_attr(not(feature = "node"), path = "no_live.rs")]
 mod live;
 mod logins;
+mod no_proxy;
+mod objects;
 mod output;
 mod period;
 mod platform;
@@ -39,6 +41,7 @@ pub fn main() -> ExitCode {
         Some(Action::Report(args)) => report::run(&args),
         Some(Action::Audit(audit)) => audit::run(&audit),
         Some(Action::Fix(fix)) => fix::run(&fix),
+        Some(Action::NoProxy(args)) => no_proxy::run(&args),
         Some(Action::Probe(probe)) => live::probe(&probe),
         Some(Action::Check(check)) => live::check(&check),
         Some(Action::Anonymize(anonymize)) => anonymize::run(&anonymize),

@@ -27,7 +27,8 @@ pub fn run(args: &ReportArgs) -> Result<u8> {
     if let Some(export) = args.hosts {
         return super::hosts::run(args, period, export);
     }
-    let paths: Vec<_> = args.traces.iter().map(|path| path.as_path()).collect();
+    let traces = Input::expand(&args.traces)?;
+    let paths: Vec<_> = traces.iter().map(|path| path.as_path()).collect();
     let file = ReportFile::open(args.report_flags.output.as_deref(), &paths)?;
     let stream =
         if args.report_flags.format == Format::Text || file.is_some() { Stream::Stdout } else { Stream::Stderr };
@@ -36,7 +37,7 @@ pub fn run(args: &ReportArgs) -> Result<u8> {
     let mut lines = String::new();
     let width = terminal_width();
     let mut loader = Loader::new(args.report_flags.overrides()).within(period, jiff::Timestamp::now);
-    let inputs = Input::group(&args.traces);
+    let inputs = Input::group(&traces);
     for input in &inputs {
         let list = |model: &Model, event: &Event| {
             if !args.all {

@@ -40,7 +40,7 @@ const PEER: &str = r#"peer() { "$@" >peer.out 2>/dev/null & TRACER=$!; has_seen(
 type Part = (&'static str, fn(&Node));
 
 fn main() {
-    let parts: [Part; 16] = [
+    let parts: [Part; 17] = [
         ("overhead", overhead),
         ("startup", startup),
         ("audit", audit),
@@ -56,6 +56,7 @@ fn main() {
         ("merge", merge),
         ("anonymize", anonymize),
         ("objects", objects),
+        ("repository", repository_of_files),
         ("bundle", bundle),
     ];
     let chosen: Vec<String> = std::env::args().skip(1).collect();
@@ -382,6 +383,41 @@ fn objects(_: &Node) {
             fs::write(&file, text).unwrap();
             let (cost, _) = timed(&["audit".as_ref(), "-f".as_ref(), file.path().as_ref()]);
             println!("{count} workloads, {share} faulty: {cost}");
+        }
+    }
+}
+
+/// Each team has 50 files: an overlay with a short list, a HelmRelease, plain manifests and source code.
+fn repository_of_files(_: &Node) {
+    let variables = "[{name: HTTPS_PROXY, value: 'http://proxy:3128'}, {name: NO_PROXY, value: localhost}]";
+    for files in [5_000, 15_000] {
+        let root = tempfile::tempdir().unwrap();
+        for team in 0..files / 50 {
+            let folder = root.path().join(format!("team{team}"));
+            fs::create_dir_all(folder.join("overlay")).unwrap();
+            let write = |name: &str, text: &str| fs::write(folder.join(name), text).unwrap();
+            let pod = |name: &str, variables: &str| {
+                format!(
+                    "apiVersion: v1\nkind: Pod\nmetadata: {{name: {name}, namespace: team{team}}}\nspec: {{containers: [{{name: app, env: {variables}}}]}}\n"
+                )
+            };
+            write("overlay/kustomization.yaml", "resources: [web.yaml]\n");
+            write("overlay/web.yaml", &pod("web", variables));
+            write(
+                "release.yaml",
+                &format!("kind: HelmRelease\nmetadata: {{name: r{team}}}\nspec: {{values: {{env: {variables}}}}}\n"),
+            );
+            for number in 3..50 {
+                if number < 30 {
+                    write(&format!("{number}.yaml"), &pod(&format!("app{number}x"), "[]"));
+                } else {
+                    write(&format!("{number}.go"), &"func main() { println(\"a line of code\") }\n".repeat(200));
+                }
+            }
+        }
+        for subcommand in ["audit", "fix"] {
+            let (cost, _) = timed(&[subcommand.as_ref(), "-f".as_ref(), root.path().as_ref()]);
+            println!("`{subcommand} -f` of {files} files with {} overlays: {cost}", files / 50);
         }
     }
 }

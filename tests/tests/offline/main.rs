@@ -7,6 +7,7 @@ mod canaries;
 mod carried;
 mod courses;
 mod failures;
+mod fleet;
 mod garbled;
 mod hosts;
 mod month;

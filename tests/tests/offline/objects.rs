@@ -1,11 +1,17 @@
 //! `audit -f`: Kubernetes objects and env files.
 
+mod dials;
+mod formats;
 mod healthy;
+mod mending;
+mod packages;
 mod planted;
 mod scale;
 mod static_pods;
 mod understood;
 mod unknown;
+
+use std::collections::BTreeSet;
 
 use proxytrace_lab::{Report, canary, repository};
 use serde_json::{Value, json};
@@ -36,6 +42,27 @@ fn audit(text: &str, options: &str) -> Report {
     Folder::new().write("a.yaml", text).audit(&format!("-f a.yaml {options}"))
 }
 
+/// Audits these files of `tests/data/objects/inputs`.
+fn audit_stored(paths: &str) -> Report {
+    let inputs = repository().join("tests/data/objects/inputs");
+    let arguments: Vec<String> = paths.split(' ').map(|path| format!("-f '{}'", inputs.join(path).display())).collect();
+    Folder::new().audit(&arguments.join(" "))
+}
+
+/// A folder with a copy of `tests/data/objects`.
+fn stored() -> Folder {
+    let folder = Folder::new();
+    assert_eq!(folder.run(&format!("cp -r '{}'/. .", repository().join("tests/data/objects").display())).status, 0);
+    folder
+}
+
+/// The place that each finding blames, as `PATH:LINE`, once.
+fn places(report: &Report) -> Vec<String> {
+    let place = |finding: &String| finding.rsplit(' ').next().unwrap().to_owned();
+    let places: BTreeSet<String> = findings(report).iter().map(place).collect();
+    places.into_iter().collect()
+}
+
 /// Each finding as `SEVERITY CODE WORKLOAD CONTAINER PATH:LINE`.
 fn findings(report: &Report) -> Vec<String> {
     let words = |finding: &Value| {
@@ -60,7 +87,7 @@ fn a_real_chart_is_judged_in_every_container() {
     assert_eq!(canary::leak(&report.0.to_string()), None);
     assert_eq!(folder.run("proxytrace audit -f a.yaml --strict").status, 1);
 
-    let list = report.0["plan"]["edits"][0]["value"].as_str().unwrap();
+    let list = report.0["plan"]["notes"][0].as_str().unwrap().rsplit(' ').next().unwrap();
     let mended = audit(&rendered.replace("localhost,.svc,.cluster.local", list), "--strict");
     assert_eq!(mended.outcome(), "clean");
 }

@@ -1,9 +1,12 @@
 //! Runs the program in a folder of its own.
 
-use std::{fs, process::Command};
+use std::{env, fs, process::Command};
 
-use proxytrace_lab::{Output, Report, proxytrace};
+use proxytrace_lab::{Output, Report, proxytrace, repository};
 use tempfile::TempDir;
+
+/// Where `cargo xtask test` installs helm and kustomize, if the machine lacks them.
+const RENDERERS: &str = "target/xtask/conda/renderers/bin";
 
 pub struct Folder(TempDir);
 
@@ -21,11 +24,12 @@ impl Folder {
 
     /// Its environment names a proxy, which must reach no result. Its memory is capped.
     pub fn run(&self, script: &str) -> Output {
-        let script = format!("proxytrace() (ulimit -v 500000; exec '{}' \"$@\")\n{script}", proxytrace().display());
+        let script = format!("proxytrace() (ulimit -d 500000; exec '{}' \"$@\")\n{script}", proxytrace().display());
         let mut command = Command::new("bash");
         let output = command
             .args(["-ec", &script])
             .current_dir(&self.0)
+            .env("PATH", format!("{}:{}", env::var("PATH").unwrap(), repository().join(RENDERERS).display()))
             .env("HTTPS_PROXY", "http://laptop.example:1")
             .output()
             .unwrap();

@@ -8,6 +8,7 @@ pub mod config_tools;
 mod distribution;
 mod distributions;
 pub mod filters;
+pub mod formats;
 pub mod kubernetes;
 pub mod mirrors;
 pub mod objects;

@@ -117,3 +117,16 @@ pub const PROXY_SECRET: &str = "proxySecretRef";
 /// These keys hold a record of what an object was, or of who wrote it.
 pub const RECORDS: [&str; 3] =
     ["managedFields", "kubectl.kubernetes.io/last-applied-configuration", "kapp.k14s.io/original"];
+
+/// The keys above the pod's spec in each kind that a strategic merge patch can reach.
+pub const POD_SPECS: [(&[&str], &[&str]); 3] = [
+    (&["Pod"], &["spec"]),
+    (&["Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "Job"], &["spec", "template", "spec"]),
+    (&["CronJob"], &["spec", "jobTemplate", "spec", "template", "spec"]),
+];
+
+pub const SERVICE: &str = "Service";
+/// The kind that describes a custom resource, whose schema may have a proxy's keys.
+pub const DEFINITION_KIND: &str = "CustomResourceDefinition";
+/// The key of a ConfigMap that holds a chart's values.
+pub const VALUES_KEY: &str = "values.yaml";

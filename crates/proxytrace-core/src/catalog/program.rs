@@ -44,7 +44,8 @@ pub enum ProgramRole {
 }
 
 /// Where a program goes in the life of a cluster.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Destination {
     ApiEndpoint,
     Nodes,

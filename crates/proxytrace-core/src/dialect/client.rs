@@ -67,6 +67,13 @@ impl Client {
         LIBRARIES.iter().map(|(facts, _)| Self(&facts.name))
     }
 
+    /// Each range of this library's releases that has rules of its own, or else the library itself.
+    pub fn releases(self) -> Vec<Self> {
+        let ranges = self.dialects().iter().filter_map(|dialect| dialect.version.as_ref());
+        let releases: Vec<Self> = ranges.map(|releases| Self(&releases.name)).collect();
+        if releases.is_empty() { vec![self] } else { releases }
+    }
+
     /// The latest release of every library.
     pub fn latest() -> impl Iterator<Item = Self> {
         Self::all().map(|client| client.of_version(Some(Version::LATEST)))

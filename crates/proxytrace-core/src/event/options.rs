@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::process::ProcessId;
-use crate::proxy::Variables;
+use crate::{proxy::Variables, target::Target};
 
 /// How proxytrace was started.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -90,6 +90,13 @@ pub struct Overrides {
     /// The pod ranges that the user named.
     #[schemars(with = "Vec<String>")]
     pub pod_cidr: Vec<ipnet::IpNet>,
+    /// The networks of the nodes that the user named.
+    #[schemars(with = "Vec<String>")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub node_cidr: Vec<ipnet::IpNet>,
+    /// The proxies of `--expect-proxy`. If there are any, a setting that names another is a fault.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub expected_proxies: Vec<Target>,
     /// The cluster domain that the user named.
     pub cluster_domain: Option<String>,
     /// The entries of `--internal`, which cover targets that must be reached direct.
@@ -108,6 +115,12 @@ impl Overrides {
         }
         if !newer.pod_cidr.is_empty() {
             self.pod_cidr.clone_from(&newer.pod_cidr);
+        }
+        if !newer.node_cidr.is_empty() {
+            self.node_cidr.clone_from(&newer.node_cidr);
+        }
+        if !newer.expected_proxies.is_empty() {
+            self.expected_proxies.clone_from(&newer.expected_proxies);
         }
         if newer.cluster_domain.is_some() {
             self.cluster_domain.clone_from(&newer.cluster_domain);

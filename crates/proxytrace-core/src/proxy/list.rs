@@ -51,6 +51,27 @@ pub fn problem(list: &str) -> Option<&'static str> {
     Some(problem)
 }
 
+/// The entry as an address, a range or a lower-case name, which is all that some platforms accept.
+pub fn strict_form(entry: &str) -> String {
+    if entry.parse::<IpNet>().is_ok() || entry.parse::<IpAddr>().is_ok() {
+        return entry.to_owned();
+    }
+    let name = entry.trim_start_matches('*');
+    let dot = if name.starts_with('.') { "." } else { "" };
+    match Target::from_authority(name.trim_start_matches('.')) {
+        Some(target) => format!("{dot}{}", target.host),
+        None => String::new(),
+    }
+}
+
+/// The first entry that is not in its [`strict_form`]. An empty one counts.
+pub fn loose_entry(list: &str) -> Option<&str> {
+    if list.is_empty() || list == "*" {
+        return None;
+    }
+    list.split(',').map(str::trim).find(|entry| entry.is_empty() || strict_form(entry) != *entry)
+}
+
 /// Whether a template printed an array, as in `['a', 'b']`, where it should have joined the items.
 fn is_printed_list(list: &str) -> bool {
     list.starts_with("['") || list.starts_with("[\"")

@@ -30,6 +30,8 @@ pub enum Confidence {
 pub enum InternalEvidence {
     /// An entry of `--internal`.
     Declared(String),
+    /// A range of `--node-cidr`.
+    NodeRange(ipnet::IpNet),
     Loopback,
     LinkLocal,
     OwnAddress,
@@ -64,6 +66,8 @@ pub struct ClusterScope<'a> {
     /// The service and pod ranges, with the user's flags applied.
     pub ranges: Vec<Range>,
     pub domain: String,
+    /// What `--node-cidr` names.
+    pub node_ranges: &'a [ipnet::IpNet],
     /// What `--internal` names.
     pub declared: Vec<ListEntry>,
     /// What `--external` names.
@@ -89,6 +93,7 @@ impl<'a> ClusterScope<'a> {
             node,
             ranges,
             domain: domain.trim_matches('.').to_ascii_lowercase(),
+            node_ranges: &overrides.node_cidr,
             declared: overrides.internal.iter().map(|text| ListEntry::new(text)).collect(),
             excluded: overrides.external.iter().map(|text| ListEntry::new(text)).collect(),
             outside_endpoints: endpoints.filter(|endpoint| may_need_proxy(model, endpoint)).collect(),
@@ -127,6 +132,11 @@ impl<'a> ClusterScope<'a> {
         }
         if let Some(evidence) = self.own_evidence(host) {
             return Some(evidence);
+        }
+        if let Some(range) =
+            self.node_ranges.iter().find(|range| host.address().is_some_and(|own| range.contains(&own)))
+        {
+            return Some(InternalEvidence::NodeRange(*range));
         }
         if let Some(peer) = self.node.peers.iter().find(|peer| !peer.assumed && is_same_host(&peer.host, host)) {
             return Some(InternalEvidence::Peer(peer.clone()));

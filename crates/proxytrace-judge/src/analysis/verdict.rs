@@ -38,6 +38,7 @@ codes! {
     UnexplainedFailure = "unexplained-failure",
     MalformedSetting = "malformed-setting",
     StaleSetting = "stale-setting",
+    UnexpectedProxy = "unexpected-proxy",
     UnknownSetting = "unknown-setting",
     UntrustedAuthority = "untrusted-authority",
 }
@@ -45,7 +46,7 @@ codes! {
 impl Code {
     /// Whether the code is about a setting alone, and so has no target.
     pub fn is_about_setting(self) -> bool {
-        matches!(self, Self::MalformedSetting | Self::StaleSetting | Self::UnknownSetting)
+        matches!(self, Self::MalformedSetting | Self::StaleSetting | Self::UnexpectedProxy | Self::UnknownSetting)
     }
 }
 

@@ -210,6 +210,8 @@ fn for_sidecar(context: &Context, group: &FaultGroup) -> Option<String> {
 fn for_reason(context: &Context, group: &FaultGroup) -> Option<String> {
     let actor = group.actor();
     let text = match &group.cause.reason {
+        Reason::OtherProxy(_) if actor.is_spec() => "change this line, or give --expect-proxy this proxy too",
+        Reason::OtherProxy(_) => "`proxytrace fix --proxy URL` moves a node's settings to the right proxy",
         Reason::ProxyNotNamed => "look for a proxy in the program's own flags or configuration",
         Reason::ProxyIgnored(_) => "look for a proxy setting in the program's own configuration",
         Reason::ValueUnknown(_) | Reason::AddressesReplaced(_) if actor.is_spec() => {

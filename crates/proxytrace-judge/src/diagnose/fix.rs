@@ -2,9 +2,9 @@
 
 use proxytrace_core::{
     catalog::{Impact, ProgramRole, container_name, kubernetes, objects::EXTRA_ENVS},
-    event::at_line,
+    event::{Assignment, at_line},
     proxy::{Garble, Variables},
-    text::{count, list, shell_word},
+    text::{count, distinct, list, shell_word},
 };
 
 use super::{
@@ -19,8 +19,9 @@ use crate::analysis::{
 
 /// Everything that a person needs to follow this fix.
 pub fn steps(context: &Context, fix: &Fix) -> Steps {
+    let in_templates = place_in_templates(&fix.changes);
     Steps {
-        edits: fix.changes.iter().map(|change| edit(context, change)).collect(),
+        edits: fix.changes.iter().map(|change| edit(context, change, &in_templates)).collect(),
         commands: fix.steps.iter().map(command).collect(),
         notes: fix.caveats.iter().map(note).collect(),
         replay: fix.replay,
@@ -58,7 +59,7 @@ pub fn garbled(subject: &str, garble: Garble) -> String {
     format!("{subject} {}: {}", garble.problem(), garble.remedy())
 }
 
-fn edit(context: &Context, change: &Change) -> PlannedEdit {
+fn edit(context: &Context, change: &Change, in_templates: &str) -> PlannedEdit {
     let mut planned = PlannedEdit {
         edit: Edit { path: None, line: None, syntax: None, variable: change.name.clone(), value: change.value.clone() },
         elsewhere: None,
@@ -82,8 +83,9 @@ fn edit(context: &Context, change: &Change) -> PlannedEdit {
         ChangeLocation::Environment => planned.elsewhere = Some(place_of_environment(context, change.actor)),
         ChangeLocation::Options(line) => {
             let at = at_line(line);
-            let pod = change.actor.process.pod.as_ref().map(|pod| format!(" in the pod {pod}")).unwrap_or_default();
-            planned.elsewhere = Some(format!("in the -D options of {}{pod}{at}", change.actor.name()));
+            let running_in = change.actor.process.pod.as_ref().filter(|_| !change.actor.is_spec());
+            let pod = running_in.map(|pod| format!(" in the pod {pod}")).unwrap_or_default();
+            planned.elsewhere = Some(format!("in the -D options of {}{pod}{at}", phrases::title(change.actor)));
         }
         ChangeLocation::Object(reference) => {
             let pod = change.actor.process.pod.as_deref().unwrap_or_default();
@@ -91,6 +93,10 @@ fn edit(context: &Context, change: &Change) -> PlannedEdit {
             let doubt = if reference.uncertain { ", which was not read and is the likely source" } else { "" };
             planned.elsewhere = Some(format!("in {} of the namespace {namespace}{doubt}", reference.object));
             planned.edit.variable.clone_from(&reference.key);
+        }
+        ChangeLocation::Managed(ManagingTool::Template(_)) => {
+            planned.elsewhere = Some(in_templates.to_owned());
+            planned.is_managed = true;
         }
         ChangeLocation::Managed(owner) => {
             planned.elsewhere = Some(place_in_manager(change.actor, owner));
@@ -100,12 +106,29 @@ fn edit(context: &Context, change: &Change) -> PlannedEdit {
     planned
 }
 
+/// Where to make those of the changes whose values templates have written. One value often feeds them all.
+fn place_in_templates(changes: &[Change]) -> String {
+    let mut templates = Vec::new();
+    let mut readers = Vec::new();
+    for change in changes {
+        if let ChangeLocation::Managed(ManagingTool::Template(generated)) = change.place {
+            templates.push(&generated.template);
+            readers.push(phrases::title(change.actor));
+        }
+    }
+    let (templates, readers) = (list(distinct(templates), 6), list(distinct(readers), 2));
+    format!(
+        "this is the output of {templates}, which `proxytrace fix -f CHART` mends; or by hand, in the source for {readers}"
+    )
+}
+
 /// Where to set a variable that no file of the node holds.
 fn place_of_environment(context: &Context, actor: &Actor) -> String {
     if let Some(settings) = actor.settings
         && let Some((namespace, owner, container)) = settings.consumer.workload()
     {
         return match &settings.place_to_add {
+            Some(_) if let Some(line) = source_of_proxy(actor) => format!("beside the proxy at {}", line.location()),
             Some((path, _)) if owner.is_empty() => format!("in {path}"),
             Some((path, _)) if owner == EXTRA_ENVS => format!("under the extraEnvs: of {container} in {path}"),
             Some((path, _)) => format!("under env: of the container {container}, in {owner} in {path}"),
@@ -132,12 +155,19 @@ fn place_of_environment(context: &Context, actor: &Actor) -> String {
     }
 }
 
+/// The proxy's line, for a spec whose variables stand in no `env` of its own.
+fn source_of_proxy<'a>(actor: &Actor<'a>) -> Option<&'a Assignment> {
+    actor.declaration.filter(|own| own.definition.is_some() || own.rendering.is_some())?;
+    actor.origin(&actor.proxies.first()?.variable)
+}
+
 /// Where to make a change that another tool would overwrite.
 fn place_in_manager(actor: &Actor, owner: ManagingTool) -> String {
     match owner {
         ManagingTool::Distribution(manager) => {
             format!("{} owns the node's files: {}", manager.name, manager.how_to_change)
         }
+        ManagingTool::Template(generated) => format!("in {}", generated.template),
         ManagingTool::SnapOptions => "with `snap set system`".to_owned(),
         ManagingTool::OfFile { tool, path } => format!("{tool} would write {path} again: in what {tool} makes it from"),
         ManagingTool::Named(tool) => {
@@ -297,9 +327,17 @@ pub fn note(caveat: &Caveat) -> Detail {
         Caveat::NoPodRange => {
             ("unknown", "no pod range was found, so the list lacks it: run this again with --pod-cidr".to_owned())
         }
+        Caveat::NamesNoNode(networks) if networks.is_empty() => (
+            "unknown",
+            "the nodes' network was not found, and they are too many to name: run this again with --node-cidr".to_owned(),
+        ),
+        Caveat::NamesNoNode(networks) => (
+            "note",
+            format!("the list has {} in place of the nodes' names, because the cluster's programs dial nodes by address", list(networks, 4)),
+        ),
         Caveat::UnlistedNodes => (
             "note",
-            "the list names only some of the nodes: run this again with --internal and their network".to_owned(),
+            "the list names only some of the nodes: run this again with --node-cidr".to_owned(),
         ),
         Caveat::LeftOut(entry, target) => {
             ("note", format!("the list leaves out {entry}, because {target} goes through the proxy"))

@@ -93,7 +93,7 @@ impl fmt::Display for Gap {
                 "a value that matters is encrypted, filled in later, or in an object that was not read: give the final objects, or audit on a node"
             }
             Self::UnknownEndpoint(name) => &format!(
-                "the route of {name} to the API endpoint was not judged: add kubeadm's configuration, which names that"
+                "the route of {name} to the API endpoint was not judged: add the configuration that names it, or give --node-cidr"
             ),
             Self::NothingMatched => {
                 "nothing matched the filters: --all lists the processes, pods and targets that there are"

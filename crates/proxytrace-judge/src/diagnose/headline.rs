@@ -7,7 +7,7 @@ use proxytrace_core::{
 
 use super::{logins, phrases};
 use crate::analysis::{
-    attempts::{Defect, Trend},
+    attempts::{Defect, Evidence, Trend},
     cluster::Confidence,
     context::Context,
     faults::{MissingFact, Obstacle, Refusal, Symptom},
@@ -69,6 +69,12 @@ fn sentence(context: &Context, groups: &[&FaultGroup]) -> String {
     // A client that speaks TLS to the proxy itself shows no target.
     let tls_peers = if attempt.target.is_none() { &format!("the proxy {proxy}") } else { &targets };
     match lead.lead().symptom {
+        Symptom::InternalViaProxy if attempts().all(|attempt| matches!(attempt.evidence, Evidence::Named(_))) => {
+            format!("{name} would send its requests for {targets} to the proxy")
+        }
+        Symptom::ExternalDirect if matches!(attempt.evidence, Evidence::Named(_)) => {
+            format!("{name} would dial {targets} without the proxy")
+        }
         Symptom::InternalViaProxy if attempt.is_predicted() => {
             format!("{name} would send cluster traffic to the proxy")
         }
@@ -171,6 +177,10 @@ fn sentence(context: &Context, groups: &[&FaultGroup]) -> String {
         }
         Symptom::StaleSetting => {
             format!("{} with an old {}", programs.with_verb("run"), setting_name(attempt.defect()))
+        }
+        Symptom::UnexpectedProxy => {
+            let proxy = attempt.defect().and_then(|defect| defect.variable().url()).map(|url| url.to_string());
+            format!("{} the proxy {}, which is not expected", programs.with_verb("use"), proxy.unwrap_or_default())
         }
         Symptom::UnknownSetting => {
             format!("{} of {name} is unknown, so its routes are too", setting_name(attempt.defect()))

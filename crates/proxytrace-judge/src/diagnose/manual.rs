@@ -31,6 +31,7 @@ pages! {
     "unexplained-failure",
     "malformed-setting",
     "stale-setting",
+    "unexpected-proxy",
     "unknown-setting",
     "untrusted-authority",
     "missing-setting",

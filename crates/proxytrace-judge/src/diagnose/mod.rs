@@ -33,7 +33,7 @@ pub use finding::{
     SettingLocation, Steps, occurrences,
 };
 pub use manual::{page, page_names, parse_allowance};
-pub use routes::{RouteCell, RouteTableText};
+pub use routes::{RouteCell, RouteRow, RouteTableText};
 pub use time::{rfc3339, span, wall_clock};
 pub use traffic::Flow;
 pub use trust::{AuthorityText, TrustRow, TrustTable};

@@ -4,6 +4,7 @@ use std::net::IpAddr;
 
 use proxytrace_core::{
     catalog::add_ons::AddOn,
+    catalog::objects::api_service_in,
     catalog::{Destination, kubernetes},
     event::{ConsumerKind, Range, Reply},
     proxy::ProxyScheme,
@@ -21,6 +22,9 @@ use crate::analysis::{
 /// An actor's name in a sentence.
 pub fn title(actor: &Actor) -> String {
     if let Some((_, owner, container)) = actor.settings.and_then(|settings| settings.consumer.workload()) {
+        if let Some(definition) = actor.definition() {
+            return format!("{} in {owner}", definition.subject);
+        }
         return if owner.is_empty() {
             format!("a program with {container}")
         } else {
@@ -67,7 +71,11 @@ pub fn target(context: &Context, attempt: &Attempt) -> Option<String> {
     let target = attempt.target.as_ref()?;
     let Evidence::Predicted { destination: predicted, .. } = attempt.evidence else { return Some(target.to_string()) };
     Some(match predicted {
-        Destination::ApiEndpoint | Destination::Nodes | Destination::Mirrors => target.host.to_string(),
+        Destination::ApiEndpoint | Destination::Nodes | Destination::Mirrors => {
+            let mut node_ranges = context.cluster.node_ranges.iter();
+            let sampled = node_ranges.find(|range| api_service_in(**range) == target.host);
+            sampled.map_or(target.host.to_string(), ToString::to_string)
+        }
         Destination::ServiceRange | Destination::PodRange => {
             context.cluster.range_of(&target.host)?.network.to_string()
         }
@@ -107,7 +115,7 @@ pub fn result(attempt: &Attempt) -> String {
     match attempt.evidence {
         Evidence::Connection { outcome, reply, .. } => outcome.describe(reply),
         Evidence::Lookup { answer, .. } => answer.describe().to_owned(),
-        Evidence::Predicted { .. } | Evidence::Replayed | Evidence::Setting(_) => String::new(),
+        Evidence::Predicted { .. } | Evidence::Named(_) | Evidence::Replayed | Evidence::Setting(_) => String::new(),
     }
 }
 
@@ -134,6 +142,7 @@ pub fn protocol(scheme: ProxyScheme) -> &'static str {
 pub fn why_internal(evidence: &InternalEvidence) -> String {
     match evidence {
         InternalEvidence::Declared(entry) => format!("named by --internal {entry}"),
+        InternalEvidence::NodeRange(range) => format!("in the nodes' network {range}"),
         InternalEvidence::Loopback => "a loopback address".to_owned(),
         InternalEvidence::LinkLocal => "a link-local address".to_owned(),
         InternalEvidence::OwnAddress => "this node's own address".to_owned(),

@@ -48,8 +48,12 @@ pub fn detail(context: &Context, group: &FaultGroup) -> Option<Detail> {
         if owner.is_empty() {
             return None;
         }
-        let namespace = if namespace.is_empty() { String::new() } else { format!(" in the namespace {namespace}") };
         let file = settings.place_to_add.as_ref().map(|(path, _)| format!(", in {path}")).unwrap_or_default();
+        if let Some(definition) = actor.definition() {
+            let place = if definition.place.is_empty() { String::new() } else { format!(", at {}", definition.place) };
+            return Some(Detail::new("object", format!("{owner}{place}{file}")));
+        }
+        let namespace = if namespace.is_empty() { String::new() } else { format!(" in the namespace {namespace}") };
         return Some(Detail::new("object", format!("{owner}{namespace}, container {container}{file}")));
     }
     let has_several_owners = group.attempts().any(|attempt| attempt.actor.owner != actor.owner);

@@ -25,6 +25,13 @@ pub fn of(context: &Context, group: &FaultGroup) -> Option<String> {
             format!("{name} takes its proxy from this line")
         }
         Reason::NamesProxy(variable) => format!("{} names this proxy", variable.full_name()),
+        Reason::OtherProxy(_) => {
+            format!("--expect-proxy names {}", text::list(&context.model.options.overrides.expected_proxies, 3))
+        }
+        Reason::RefusedEntry(_, "") => "the platform refuses a list that has an empty entry".to_owned(),
+        Reason::RefusedEntry(_, entry) => {
+            format!("the platform refuses {entry}: it takes only addresses, ranges and lower-case names")
+        }
         Reason::HoldsCredentials(variable) => format!("{} holds the credentials", variable.name()),
         Reason::OtherLoginScheme(variable) => {
             let offered = logins::offered(group.lead().attempt);

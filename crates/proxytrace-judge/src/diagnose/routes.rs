@@ -1,8 +1,13 @@
 //! The table of routes: how each part of the node would reach each part of the cluster.
 
-use serde::Serialize;
+use std::{collections::BTreeSet, sync::Arc};
 
-use proxytrace_core::event::Mode;
+use proxytrace_core::{
+    event::Mode,
+    proxy::{LISTS, Variable},
+    text::list,
+};
+use serde::Serialize;
 
 use super::phrases;
 use crate::analysis::{
@@ -31,6 +36,11 @@ pub struct RouteRow {
     pub source: String,
     /// One for each column.
     pub cells: Vec<RouteCell>,
+    /// The hosts and ports of its proxies, by which nodes are compared.
+    #[serde(skip)]
+    pub proxies: String,
+    #[serde(skip)]
+    pub list: Option<Arc<str>>,
 }
 
 /// One program's route to one destination.
@@ -66,7 +76,13 @@ pub(super) fn table(context: &Context, table: &RouteTable) -> RouteTableText {
     for row in table.rows.iter().take(MAX_ROWS) {
         let cells =
             row.cells.iter().map(|cell| RouteCell { route: route_name(cell.routing), mark: cell.mark }).collect();
-        text.rows.push(RouteRow { who: row.actor.name().to_owned(), source: source_name(row.actor), cells });
+        text.rows.push(RouteRow {
+            who: row.actor.name().to_owned(),
+            source: source_name(row.actor),
+            cells,
+            proxies: list(row.actor.proxy_targets().map(ToString::to_string).collect::<BTreeSet<_>>(), 3),
+            list: row.actor.variables.first_of(&LISTS).map(Variable::shared_value),
+        });
     }
     text
 }

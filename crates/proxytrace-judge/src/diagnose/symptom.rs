@@ -62,6 +62,10 @@ pub fn details(context: &Context, groups: &[&FaultGroup]) -> Vec<Detail> {
         Symptom::Unexplained(missing_fact) => details.push(Detail::new("unknown", what_is_unknown(missing_fact))),
         _ => {}
     }
+    details.extend(named_urls(groups));
+    if let Some(text) = attempt.actor.definition().and_then(|definition| definition.inference) {
+        details.push(Detail::new("inferred", text));
+    }
     if context.is_probe() && !attempt.is_predicted() {
         details.extend(exchange::details(groups));
         details.push(Detail::new("probe", "proxytrace made the attempt, with these settings"));
@@ -99,6 +103,16 @@ pub fn details(context: &Context, groups: &[&FaultGroup]) -> Vec<Detail> {
     details
 }
 
+/// Where the workload is given the URLs that it would route wrongly.
+fn named_urls(groups: &[&FaultGroup]) -> Option<Detail> {
+    let describe = |attempt: &Attempt| match attempt.evidence {
+        Evidence::Named(dial) => Some(format!("{} in {}", dial.url, dial.source)),
+        _ => None,
+    };
+    let urls = distinct(attempts_of(groups).filter_map(describe));
+    if urls.is_empty() { None } else { Some(Detail::new("given", list(urls, 4))) }
+}
+
 fn internal_via_proxy(context: &Context, groups: &[&FaultGroup]) -> Vec<Detail> {
     let attempts = || attempts_of(groups);
     if groups[0].identity.is_predicted {
@@ -125,7 +139,9 @@ fn external_direct(context: &Context, group: &FaultGroup) -> Vec<Detail> {
     let actor = group.actor();
     let mut details = Vec::new();
     if group.identity.is_predicted {
-        let text = "no traffic has shown it yet; it matters unless its registries can be reached directly";
+        let hosts =
+            if matches!(group.lead().attempt.evidence, Evidence::Named(_)) { "that host" } else { "its registries" };
+        let text = format!("no traffic has shown it yet; it matters unless {hosts} can be reached directly");
         details.push(Detail::new("predicted", text));
     }
     let lacks_proxy = group.cause.reason.cause() == Some(Cause::Missing) && !actor.has_proxy();

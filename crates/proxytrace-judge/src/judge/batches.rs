@@ -5,7 +5,7 @@
 
 use foldhash::HashSet;
 use indexmap::IndexMap;
-use proxytrace_core::{objects::ContainerEvents, proxy::Purpose, text::distinct};
+use proxytrace_core::{objects::ContainerEvents, text::distinct};
 
 use crate::{diagnose::Diagnosis, model::Model};
 
@@ -35,8 +35,11 @@ pub(super) fn judge_containers(
 ) {
     for_each_batch(std::mem::take(&mut model.objects.containers), |containers| {
         let mut batch: Model = model.objects.cluster.iter().cloned().collect();
+        if let Some(own) = containers.first().and_then(|container| container.cluster.as_deref()) {
+            batch.node = own.clone();
+        }
         for container in containers {
-            batch.add_container(container.settings, container.spec);
+            batch.add_container(container);
         }
         let found = judge(&batch);
         diagnosis.mistakes.extend(found.mistakes);
@@ -48,16 +51,20 @@ pub(super) fn judge_containers(
     diagnosis.outcome.remove_repeated_gaps();
 }
 
-/// No batch has two containers with one key. There is always at least one batch.
+/// No batch has two containers with one key, or of two clusters. There is always at least one batch.
 fn for_each_batch(containers: Vec<ContainerEvents>, mut visit: impl FnMut(Vec<ContainerEvents>)) {
     let mut groups = IndexMap::<_, Vec<ContainerEvents>>::new();
     for container in containers {
-        groups.entry(list_position(&container)).or_default().push(container);
+        groups.entry(container.declaration.place_of_list(&container.settings)).or_default().push(container);
     }
     let mut batch = Vec::new();
     let mut keys = HashSet::default();
     for group in groups.into_values() {
-        if batch.len() >= BATCH_SIZE || group.iter().any(|container| keys.contains(&ContainerKey::of(container))) {
+        let has_other_cluster = batch.first().is_some_and(|first: &ContainerEvents| first.cluster != group[0].cluster);
+        if batch.len() >= BATCH_SIZE
+            || has_other_cluster
+            || group.iter().any(|container| keys.contains(&ContainerKey::of(container)))
+        {
             visit(std::mem::take(&mut batch));
             keys.clear();
         }
@@ -73,11 +80,4 @@ fn for_each_batch(containers: Vec<ContainerEvents>, mut visit: impl FnMut(Vec<Co
         }
     }
     visit(batch);
-}
-
-/// The path, line and column at which the container's list is written, or else its proxy.
-fn list_position(container: &ContainerEvents) -> Option<(String, u32, u32)> {
-    let lines = &container.settings.assignments;
-    let line = lines.iter().find(|line| line.variable.purpose() == Purpose::Exemptions).or(lines.first())?;
-    Some((line.path.clone(), line.line, line.column))
 }

@@ -10,11 +10,32 @@ use proxytrace_core::{
     text::{distinct, list},
 };
 
-use super::recordings::recordings;
-use crate::{analysis::gaps, model::Model, report::Report, trace::Recording};
+use super::recordings::{each_recording, recordings};
+use crate::{
+    analysis::gaps,
+    diagnose::diagnose,
+    model::Model,
+    repair::sources::{self, SourceRepair},
+    report::Report,
+    trace::Recording,
+};
 
 /// Judges Kubernetes objects.
-pub fn objects(mut read: ObjectsRead) -> Report {
+pub fn objects(read: ObjectsRead) -> Report {
+    recordings(vec![recording(read)])
+}
+
+/// Like [`objects`], and also gives what `fix -f` would change for each mistake.
+pub fn objects_with_changes(read: ObjectsRead) -> (Report, Vec<SourceRepair>) {
+    let mut repairs = Vec::new();
+    let report = each_recording(vec![recording(read)], |model| {
+        repairs.extend(sources::repairs(model));
+        diagnose(model)
+    });
+    (report, repairs)
+}
+
+fn recording(mut read: ObjectsRead) -> Recording {
     let mut problems = std::mem::take(&mut read.problems);
     let mut notices = std::mem::take(&mut read.notices);
     let mut model: Model = read.cluster.iter().cloned().collect();
@@ -25,7 +46,7 @@ pub fn objects(mut read: ObjectsRead) -> Report {
     model.node.problems = distinct(problems);
     notices.extend(other_default_ranges(&model));
     notices.extend(harmless_unknown_objects(&model.objects));
-    recordings(vec![Recording { model, notices }])
+    Recording { model, notices }
 }
 
 /// Names the objects that were not read, unless a gap does.
@@ -46,7 +67,9 @@ fn other_default_ranges(model: &Model) -> Vec<String> {
     };
     let mut range_of_list = HashMap::default();
     let mut names_by_range = IndexMap::<_, Vec<String>>::new();
-    for container in &model.objects.containers {
+    for container in
+        model.objects.containers.iter().filter(|own| own.cluster.is_none() && !own.declaration.is_outside_cluster)
+    {
         let Some(own_list) = container.list() else { continue };
         let range = range_of_list.entry(own_list.shared_value());
         let range = *range.or_insert_with(|| usual_range_in(&NoProxyList::parse(own_list.value())));

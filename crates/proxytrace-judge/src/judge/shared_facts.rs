@@ -1,18 +1,25 @@
 //! Lends each node what the other nodes' traces know of the cluster.
 
-use std::{net::IpAddr, sync::Arc};
+use std::{collections::BTreeSet, net::IpAddr, sync::Arc};
 
 use foldhash::HashSet;
 use indexmap::IndexMap;
+use ipnet::IpNet;
 use proxytrace_core::{
-    event::{Node, Outcome, Peer, Range},
-    target::Host,
+    event::{Node, Outcome, Peer, Range, Route},
+    target::{Host, is_link_local, is_public},
+    text::distinct,
 };
 
-use crate::{model::Model, trace::Recording};
+use crate::{
+    model::{Fleet, Model},
+    trace::Recording,
+};
 
 /// So many of the other nodes' names and addresses are predicted for, and put into a fix.
 const MAX_BORROWED: usize = 128;
+/// With more nodes than this, a list that names each is too long to keep.
+const MAX_NAMED_NODES: usize = 8;
 const MAX_RANGES: usize = 32;
 
 /// A worker knows little of its cluster, so it borrows from the other traces, as assumptions.
@@ -33,11 +40,30 @@ pub fn share(recordings: &mut [Recording]) {
         }
     }
     let unlisted: Arc<[IpAddr]> = peers.keys().skip(MAX_BORROWED).filter_map(Host::address).collect();
+    let fleet = fleet(recordings).map(Arc::new);
     for model in recordings.iter_mut().map(|recording| &mut recording.model) {
+        model.fleet.clone_from(&fleet);
         borrow_peers(model, &peers);
         borrow_ranges(&mut model.node, &ranges);
         model.unlisted_nodes = unlisted.clone();
     }
+}
+
+fn fleet(recordings: &[Recording]) -> Option<Fleet> {
+    let nodes = || recordings.iter().map(|recording| &recording.model.node);
+    if distinct(nodes().filter_map(|node| node.names.first())).len() <= MAX_NAMED_NODES {
+        return None;
+    }
+    let mut networks = BTreeSet::new();
+    for node in nodes() {
+        let is_own_link = |route: &&Route| {
+            let has_address = node.addresses.iter().any(|address| route.network.contains(address));
+            has_address && !route.is_container_network() && !is_public(route.network.addr())
+        };
+        networks.extend(node.routes.iter().filter(is_own_link).map(|route| route.network.trunc()));
+    }
+    let networks = IpNet::aggregate(&networks.into_iter().filter(|network| !is_link_local(network.addr())).collect());
+    Some(Fleet { networks, names: nodes().flat_map(|node| node.names.iter().cloned()).collect() })
 }
 
 /// Takes the first few peers, and those that this node's traffic names.

@@ -21,5 +21,5 @@ pub use failure_pattern::{LONG_STREAK, QUIET_PERIOD};
 pub use forgetting::{LossIfEvicted, RetentionRequest, TableSizes};
 pub use history::History;
 pub use processes::ProcessKind;
-pub use tables::{ConnectionKey, Counts, LookupKey, Model, Row};
+pub use tables::{ConnectionKey, Counts, Fleet, LookupKey, Model, Row};
 pub use tally::{Resolution, ResolvedBy, StoredVerdict, Tally};

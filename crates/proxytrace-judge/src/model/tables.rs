@@ -14,7 +14,7 @@ use proxytrace_core::{
         Answer, Connection, Consumer, ConsumerKind, End, Event, Existing, Header, Lookup, Lost, Micros, Mode, Node,
         Options, Outcome, Process, ProcessId, Request, Settings, Spec, Stage, TrustAudit,
     },
-    objects::ObjectsRead,
+    objects::{ContainerEvents, Declaration, ObjectsRead},
     target::Host,
 };
 use serde::Serialize;
@@ -112,6 +112,10 @@ pub struct Model {
     pub forgotten_attempts: u64,
     /// In a report of very many nodes, the addresses of those that are not among `node.peers`.
     pub unlisted_nodes: Arc<[IpAddr]>,
+    /// Set in a report of so many nodes that a list names their networks, and not each of them.
+    pub fleet: Option<Arc<Fleet>>,
+    /// What the input says of each container in this batch of objects.
+    pub declarations: foldhash::HashMap<Consumer, Declaration>,
     /// The input of an audit of objects. Its containers are judged in batches, each in a model of its own.
     pub objects: ObjectsRead,
     /// What `audit --ca` read.
@@ -263,7 +267,8 @@ impl Model {
     }
 
     /// Adds a container of the user's own objects. Unlike what a trace holds, it is never capped or forgotten.
-    pub fn add_container(&mut self, settings: Settings, spec: Spec) {
+    pub fn add_container(&mut self, ContainerEvents { settings, spec, declaration, .. }: ContainerEvents) {
+        self.declarations.insert(settings.consumer.clone(), declaration);
         self.add_settings(settings);
         self.specs.push(spec);
     }
@@ -390,4 +395,11 @@ impl Model {
         tally.history_id = update.failure;
         tally.count == 1 || is_failure || update.is_recovery
     }
+}
+
+/// The nodes of a report.
+pub struct Fleet {
+    /// The networks that the nodes are directly attached to.
+    pub networks: Vec<ipnet::IpNet>,
+    pub names: foldhash::HashSet<Host>,
 }

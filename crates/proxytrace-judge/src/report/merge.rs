@@ -1,11 +1,16 @@
 //! Makes one report of several nodes.
 
+use std::sync::Arc;
+
 use foldhash::HashSet;
 use indexmap::IndexMap;
-use proxytrace_core::text::{distinct, list};
+use proxytrace_core::{
+    proxy::NoProxyList,
+    text::{distinct, list},
+};
 
 use super::node::NodeReport;
-use crate::diagnose::{Detail, Finding, Occurrence};
+use crate::diagnose::{Detail, Finding, Occurrence, RouteRow};
 
 /// Groups the findings by their merge key, in the order in which each key first appears.
 pub fn group_alike(occurrences: Vec<Occurrence<'_>>) -> Vec<Vec<Occurrence<'_>>> {
@@ -56,8 +61,68 @@ struct NodesByRoute<'a> {
     wrong: Vec<&'a str>,
 }
 
-/// A sentence for each program that takes a wrong route on some nodes and the right one on others.
+/// Which nodes differ from the others, and in what.
 pub fn differences(nodes: &[NodeReport]) -> Vec<String> {
+    let mut sentences = of_routes(nodes);
+    let proxies = |row: &RouteRow| if row.proxies.is_empty() { None } else { Some(Arc::from(&*row.proxies)) };
+    sentences.extend(of_values(nodes, proxies, |own, usual| Some(format!("the proxy {own}, and not {usual}"))));
+    // A list that gives a wrong route has been named above.
+    let list = |row: &RouteRow| row.list.clone().filter(|_| row.cells.iter().all(|cell| cell.mark.is_none()));
+    sentences.extend(of_values(nodes, list, describe_list));
+    sentences
+}
+
+/// A sentence for each set of nodes on which a program has another value than on more than half of all nodes.
+fn of_values(
+    nodes: &[NodeReport],
+    value_of: impl Fn(&RouteRow) -> Option<Arc<str>>,
+    describe: impl Fn(&str, &str) -> Option<String>,
+) -> Vec<String> {
+    let mut by_program = IndexMap::<&str, IndexMap<Arc<str>, Vec<&str>>>::new();
+    for node in nodes {
+        for row in &node.diagnosis.routes.rows {
+            if let Some(value) = value_of(row) {
+                by_program.entry(&row.who).or_default().entry(value).or_default().push(&node.header.node);
+            }
+        }
+    }
+    let mut programs_by_difference = IndexMap::<_, Vec<&str>>::new();
+    for (program, by_value) in &by_program {
+        let total: usize = by_value.values().map(Vec::len).sum();
+        let Some((usual, most)) = by_value.iter().max_by_key(|(_, nodes)| nodes.len()) else { continue };
+        // Where each node has a value of its own, none stands out.
+        if most.len() * 2 < total {
+            continue;
+        }
+        for (value, own) in by_value.iter().filter(|(value, _)| *value != usual) {
+            if let Some(difference) = describe(value, usual) {
+                programs_by_difference.entry((own, list(most, 3), difference)).or_default().push(program);
+            }
+        }
+    }
+    let sentence = |((own, others, difference), programs): ((&Vec<&str>, String, String), Vec<&str>)| {
+        let differ = if own.len() == 1 { "differs" } else { "differ" };
+        let have = if programs.len() == 1 { "has" } else { "have" };
+        format!("{} {differ} from {others}: {} {have} {difference}", list(own, 6), list(programs, 4))
+    };
+    programs_by_difference.into_iter().map(sentence).collect()
+}
+
+fn describe_list(own: &str, usual: &str) -> Option<String> {
+    let (own, usual) = (NoProxyList::parse(own), NoProxyList::parse(usual));
+    let mut parts = Vec::new();
+    for (word, first, second) in [("without", &usual, &own), ("with", &own, &usual)] {
+        let only_in_first: Vec<&str> =
+            first.entries().iter().map(|entry| &*entry.text).filter(|text| !second.has(text)).collect();
+        if !only_in_first.is_empty() {
+            parts.push(format!("{word} {}", list(only_in_first, 4)));
+        }
+    }
+    if parts.is_empty() { None } else { Some(format!("a list {}", parts.join(", and "))) }
+}
+
+/// A sentence for each program that takes a wrong route on some nodes and the right one on others.
+fn of_routes(nodes: &[NodeReport]) -> Vec<String> {
     let mut by_cell = IndexMap::<_, NodesByRoute>::new();
     for node in nodes {
         let table = &node.diagnosis.routes;

@@ -65,6 +65,26 @@ pub fn segments(folder: &Path) -> io::Result<Vec<SegmentFile>> {
     Ok(segments)
 }
 
+/// The trace files in a folder, and its folders of segments, by name. A folder of segments is one trace, and has none.
+#[expect(clippy::disallowed_methods, reason = "traces are files")]
+pub fn traces(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut traces = Vec::new();
+    if !segments(folder)?.is_empty() {
+        return Ok(traces);
+    }
+    for entry in fs::read_dir(folder)? {
+        let path = entry?.path();
+        let name = path.to_string_lossy();
+        let is_trace =
+            if path.is_dir() { !segments(&path)?.is_empty() } else { name.trim_end_matches(".gz").ends_with(".jsonl") };
+        if is_trace {
+            traces.push(path);
+        }
+    }
+    traces.sort();
+    Ok(traces)
+}
+
 /// The text of one segment after another.
 pub struct SegmentStream {
     segments: std::vec::IntoIter<SegmentFile>,

@@ -29,6 +29,23 @@ pub enum Input {
 }
 
 impl Input {
+    /// The paths, with the traces that it holds in place of each folder that has no segments.
+    pub fn expand(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+        let mut expanded = Vec::new();
+        for path in paths {
+            let traces = if path.is_dir() {
+                folder::traces(path).map_err(|error| cannot_open(path, &error))?
+            } else {
+                Vec::new()
+            };
+            if traces.is_empty() {
+                expanded.push(path.clone());
+            }
+            expanded.extend(traces);
+        }
+        Ok(expanded)
+    }
+
     /// Groups the arguments by input. Segments of one folder, as `FOLDER/*` gives them, are one input.
     pub fn group(paths: &[PathBuf]) -> Vec<&[PathBuf]> {
         let are_siblings = |first: &PathBuf, second: &PathBuf| {
@@ -55,7 +72,7 @@ impl Input {
         }
         ensure!(
             !segments.is_empty(),
-            "{} is a directory without segments\nhelp: name the traces in it, or give one that `-w FOLDER --keep SIZE` wrote",
+            "{} is a directory without segments\nhelp: `report` takes a folder of files that end in .jsonl or .jsonl.gz; otherwise name a trace, or give a folder that `-w FOLDER --keep SIZE` wrote",
             paths[0].display()
         );
         if period.is_endless() {

@@ -6,6 +6,7 @@ use ipnet::IpNet;
 use proxytrace_core::{
     catalog::{
         self, Fact,
+        formats::Format,
         objects::{CONFIG_MAPS, KEYS, KIND},
     },
     event::{self, Range, Role},
@@ -28,13 +29,17 @@ use crate::{
 const MAX_NODES: usize = 64;
 
 /// What is known of the cluster.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct ClusterFacts {
     pub node: event::Node,
     /// The addresses of the nodes past [`MAX_NODES`], which are not among `node`'s peers.
     pub unlisted_nodes: Vec<IpAddr>,
     /// A service range that differs from the one in use, as that of a second cluster does.
     pub conflicting_range: Option<Range>,
+    /// The networks of the nodes.
+    pub node_ranges: Vec<IpNet>,
+    /// The format of the first definition that has default ranges.
+    with_defaults: Option<&'static Format>,
     /// The address of the Service `kubernetes`.
     api_service: Option<IpAddr>,
     /// The ranges that were added to the first. The API server's Service is in none of them.
@@ -83,6 +88,31 @@ impl ClusterFacts {
         }
     }
 
+    /// Notes what a definition says of the cluster.
+    pub fn learn_format(&mut self, format: &'static Format, name: &str, object: &Node) {
+        if format.defaults.is_some() {
+            self.with_defaults.get_or_insert(format);
+        }
+        for (_, root) in format.roots.iter().flat_map(|root| object.all_at(root)) {
+            let texts =
+                |path: &str| root.all_at(path).into_iter().flat_map(|(_, node)| node.texts()).collect::<Vec<_>>();
+            for (path, fact) in format.facts.all() {
+                let values = texts(path).join(",");
+                if matches!(fact, Fact::Range(Role::Service)) {
+                    self.note_conflicting_range(&values, name);
+                }
+                self.learn_fact(fact, &values, name);
+            }
+            let networks = format.facts.node_range.iter().flat_map(|path| texts(path));
+            self.node_ranges.extend(networks.flat_map(str::parse::<IpNet>).filter(|network| network.prefix_len() > 0));
+        }
+    }
+
+    /// Whether the input names the service range.
+    pub fn has_service_range(&self) -> bool {
+        self.node.ranges.iter().any(|range| range.role == Role::Service)
+    }
+
     fn learn_node(&mut self, source: &str, object: &Node) {
         let addresses = items(object, &["status", "addresses"]).iter();
         let internal = addresses.filter(|address| address.text_at(&["type"]) == Some("InternalIP"));
@@ -107,16 +137,31 @@ impl ClusterFacts {
 
     /// Notes the facts in the container's flags, if it is a component of the cluster.
     pub fn learn_flags(&mut self, name: &str, container: &Node) {
-        let words: Vec<String> = command_line(container).map(str::to_owned).collect();
+        self.learn_command(name, &command_line(container).map(str::to_owned).collect::<Vec<_>>());
+    }
+
+    /// Notes the facts in a command's flags, if it is of an installer or a component.
+    pub fn learn_command(&mut self, name: &str, words: &[String]) {
         if words.first().is_some_and(|program| catalog::program(file_name(program)).describes_cluster()) {
-            self.with_cluster(|cluster| cluster.read_flags(&words, &format!("in {name}")));
+            self.with_cluster(|cluster| cluster.read_flags(words, &format!("in {name}")));
         }
     }
 
     /// Puts the range of the API server's Service first. Without one, the usual range is assumed.
     pub fn complete(mut self) -> Self {
-        let has_range = self.node.ranges.iter().any(|range| range.role == Role::Service);
-        if !has_range && self.api_service.is_none() {
+        if let Some(Format { name, defaults: Some(defaults), .. }) = self.with_defaults {
+            for (role, network) in [(Role::Service, defaults.service), (Role::Pod, defaults.pod)] {
+                if self.node.ranges.iter().all(|range| range.role != role) {
+                    self.node.ranges.push(Range {
+                        role,
+                        network,
+                        source: format!("the default of {name}"),
+                        assumed: true,
+                    });
+                }
+            }
+        }
+        if !self.has_service_range() && self.api_service.is_none() {
             let source = "Kubernetes' default; give --service-cidr if yours differs";
             let usual = service_ranges(catalog::distribution(None).default_service_range, source);
             self.node.ranges.extend(usual.into_iter().map(|range| Range { assumed: true, ..range }));

@@ -3,7 +3,9 @@
 use foldhash::HashMap;
 use proxytrace_core::{
     event::{Assignment, Problem, Reference, Syntax},
-    proxy::{LISTS, PROXIES, Purpose, Variable, value::HIDDEN_PIECE},
+    objects::Generated,
+    proxy::{LISTS, PROXIES, Purpose, Tool, Variable, spelling, value::HIDDEN_PIECE},
+    text::distinct,
 };
 
 use super::{
@@ -12,9 +14,12 @@ use super::{
     stores::{Store, Stores},
     workloads::{Container, EnvValue, ImportedObject, ValueOrigin, Workload, display_name},
 };
-use crate::settings::manifest::container::{
-    self, Definition, KeySource,
-    expansion::{self, Expanded},
+use crate::settings::{
+    java,
+    manifest::container::{
+        self, Definition, KeySource,
+        expansion::{self, Expanded},
+    },
 };
 
 /// These are often set beside the others, and carry nothing of a cluster.
@@ -36,6 +41,8 @@ pub struct Environment {
     /// The values that the container gets, or that it overrides.
     pub judged: Vec<ValueId>,
     pub problems: Vec<Problem>,
+    /// The variables whose values a template has written.
+    pub generated: Vec<Generated>,
 }
 
 /// Masks and stores each value once. Thousands of workloads may have one list of thousands of hosts.
@@ -90,10 +97,11 @@ pub fn resolve(workload: &Workload, container: &Container, stores: &Stores, know
         known,
         purpose: None,
         from_secrets: Vec::new(),
-        environment: Environment::default(),
+        environment: Environment { judged: container.parts.clone(), ..Environment::default() },
     };
     resolver.account_for_variables();
     let values = resolver.values();
+    let keys = resolver.java_keys();
     let Resolver { mut environment, known, .. } = resolver;
     if let Some(position) = &container.changes_list
         && !values.is_empty()
@@ -112,7 +120,25 @@ pub fn resolve(workload: &Workload, container: &Container, stores: &Stores, know
         }
     }
     environment.references.extend(places_for_missing_lists(&values));
+    for (name, value) in &values {
+        environment.generated.extend(generated(name, value.position));
+    }
+    for (key, position) in keys {
+        environment.generated.extend(generated(key.name(), position));
+        let value = Value { expanded: Expanded::known(""), position, source: None };
+        environment.lines.push(Assignment { syntax: Syntax::JavaOption, ..line(workload, container, key, &value) });
+    }
+    environment.lines.extend_from_slice(&container.lines);
     environment
+}
+
+fn generated(variable: &str, position: &Position) -> Option<Generated> {
+    let template = position.template.as_ref()?;
+    Some(Generated {
+        variable: variable.to_owned(),
+        template: template.path.to_string(),
+        package: template.package.clone(),
+    })
 }
 
 /// The keys to add for the spellings of the list that are not set, where an imported object would pass them on.
@@ -198,6 +224,53 @@ impl<'a> Resolver<'a> {
         values
     }
 
+    /// The keys that the container's options give a JVM, each with its place. Options that are not known give none.
+    fn java_keys(&mut self) -> Vec<(Variable, &'a Position)> {
+        let own =
+            self.container.spec.env.iter().map(|item| item.name.as_str()).filter(|name| java::holds_options(name));
+        let mut names = distinct(java::USUAL_VARIABLES.into_iter().chain(own));
+        names.sort_by_key(|name| java::precedence(name));
+        let mut sources = Vec::new();
+        for name in names {
+            let earlier = std::mem::take(&mut self.environment.judged);
+            let value = self.final_value(name).filter(|value| !value.source.is_some_and(is_secret));
+            let used = std::mem::replace(&mut self.environment.judged, earlier);
+            if let Some(value) = value {
+                sources.push((value.expanded, value.position, used, java::precedence(name)));
+            }
+        }
+        let in_command = self.container.java_options.iter();
+        sources
+            .extend(in_command.map(|word| (word.value.clone(), &word.position, vec![word.id], java::precedence(""))));
+        sources.sort_by_key(|(.., precedence)| *precedence);
+
+        let options: Vec<Vec<String>> = sources.iter().map(|(text, ..)| java::words(&text.text)).collect();
+        let all = options.concat();
+        let is_unknown = |option: &String| option.to_ascii_lowercase().contains("proxyhost") && option.contains('$');
+        let keys = java::keys(&all);
+        if all.iter().any(is_unknown) || !keys.has_proxy() {
+            return Vec::new();
+        }
+        let mut placed = Vec::new();
+        for key in keys.iter() {
+            let start = format!("-D{}=", key.name());
+            let index = options.iter().rposition(|words| words.iter().any(|word| word.starts_with(&start)));
+            placed.extend(index.map(|index| (key.clone(), sources[index].1)));
+        }
+        for (words, (_, position, used, _)) in options.iter().zip(&sources) {
+            let has_key =
+                words.iter().any(|word| word.starts_with("-D") && word.to_ascii_lowercase().contains("proxy"));
+            self.environment.judged.extend(used.iter().filter(|_| has_key));
+            for name in
+                spelling::misspelt_properties(&all).iter().filter(|name| words.iter().any(|word| word.contains(*name)))
+            {
+                let meant = spelling::meant_key(Tool::Java, name).unwrap_or_default();
+                self.environment.problems.push(position.problem(spelling::misspelling(name, meant)));
+            }
+        }
+        placed
+    }
+
     /// The variable's last value, as far as it is understood and may be shown.
     fn known_value(&mut self, name: &str) -> Option<Value<'a>> {
         let purpose = Purpose::of(name)?;
@@ -251,7 +324,7 @@ impl<'a> Resolver<'a> {
     }
 
     fn store(&self, object: &str) -> Option<&'a Store> {
-        self.stores.find(&self.workload.namespace, object, &self.workload.position.path)
+        self.stores.find(&self.workload.namespace, object, &self.workload.input)
     }
 
     fn stored_text(&self, object: &str, key: &str) -> Option<&'a WrittenValue> {

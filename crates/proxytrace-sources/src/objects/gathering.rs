@@ -2,25 +2,29 @@
 
 use std::rc::Rc;
 
-use anyhow::{Error, Result, anyhow, bail};
+use anyhow::{Error, Result, anyhow, bail, ensure};
+use foldhash::HashMap;
 use proxytrace_core::{
     catalog::{
+        formats::Format,
         kubernetes::SYSTEM_NAMESPACE,
         objects::{
-            COMPONENTS, CONFIG_MAPS, EXTRA_ENVS, EXTRA_ENVS_IGNORED, INSTALLER_CONFIG, KIND, REPLICA_SETS, REVISION,
-            RUNS_TO_COMPLETION, VERSIONS_WITHOUT_EXTRA_ENVS,
+            COMPONENTS, CONFIG_MAPS, DEFINITION_KIND, EXTRA_ENVS, EXTRA_ENVS_IGNORED, INSTALLER_CONFIG, KIND,
+            REPLICA_SETS, REVISION, RUNS_TO_COMPLETION, SERVICE, VALUES_KEY, VERSIONS_WITHOUT_EXTRA_ENVS,
         },
     },
     event::{Overrides, Problem},
-    objects::ObjectsRead,
-    text::distinct,
+    objects::{ObjectsRead, Rendering},
+    text::{distinct, file_name},
 };
 
 use super::{
     cluster::{self, ClusterFacts},
-    document::Document,
+    definitions::{self, Definitions, InnerDocument, Reader},
+    document::{Counter, Document},
     folder::Visited,
-    layout,
+    layout::{self, Layout},
+    render::RenderOptions,
     selection::{self, ParsedInput},
     stores::{self, Store},
     unjudged::FoundIn,
@@ -35,8 +39,14 @@ pub struct Objects {
     pub(super) visited: Visited,
     /// There was an object, a variable, a proxy setting, or a folder with files.
     pub(super) has_input: bool,
+    pub(super) options: RenderOptions,
+    pub(super) has_chart: bool,
+    /// A document without a kind is read as a chart's values.
+    pub(super) takes_values: bool,
     facts: ClusterFacts,
-    documents: usize,
+    /// What each file that defines a cluster says of that one.
+    facts_by_file: HashMap<Rc<str>, ClusterFacts>,
+    documents: Counter,
     stream: Stream,
 }
 
@@ -72,18 +82,24 @@ impl<'a> ObjectName<'a> {
 }
 
 impl Objects {
+    /// For an input that has only flags.
+    pub fn allow_empty(&mut self) {
+        self.has_input = true;
+    }
+
     /// `title` says in a report where the objects are from.
     pub fn new(title: &str) -> Self {
         Self { input: ParsedInput { title: title.to_owned(), ..ParsedInput::default() }, ..Self::default() }
     }
 
     pub(super) fn new_file_document(&mut self, path: &str) -> Document {
-        self.documents += 1;
-        Document { number: self.documents, path: Rc::from(path), is_live: false }
+        self.documents.new_document(path)
     }
 
     fn new_live_document(&mut self, name: &str) -> Document {
-        Document { is_live: true, ..self.new_file_document(name) }
+        let mut document = self.new_file_document(name);
+        document.is_live = true;
+        document
     }
 
     /// Takes one answer of the API server: an object, or a page of a list of this kind.
@@ -119,22 +135,36 @@ impl Objects {
     fn add_object(&mut self, document: &Document, object: &Node, default_kind: &str) {
         let identity = ObjectName::of(object, default_kind);
         if identity.kind.is_empty() {
-            return self.note_settings(document, object, &[], FoundIn::OtherFile);
+            return self.add_other_document(document, object);
         }
         self.has_input = true;
         let mut document = document.clone();
         if document.is_live {
             document.path = Rc::from(identity.name_with_namespace());
         }
-        let name = identity.name();
+        let format = definitions::format_of(object, &document.path);
+        let name = match format {
+            Some(format) if identity.bare_name.is_empty() => name_by_file(&format.name, &document),
+            _ => identity.name(),
+        };
         self.facts.learn(identity.kind, &name, object);
+        if identity.kind == SERVICE {
+            self.input.services.insert(identity.bare_name.clone());
+        }
         if let Some(kind) = stores::referred_kind(identity.kind) {
             return self.add_store(&document, &identity, kind, object);
         }
         let layout = layout::of(object);
         let has_ended = has_ended(identity.kind, object);
         if !has_ended {
-            self.note_settings(&document, object, &layout.inner_objects, FoundIn::Object);
+            let has_settings = self.note_settings(&document, object, &layout.inner_objects, FoundIn::Object);
+            let reader = Reader::new(&document, object, &identity.namespace, &name);
+            if let Some(format) = format {
+                self.learn_format(&document, format, &name, object);
+                self.add_definitions(&name, reader.read_format(format));
+            } else if has_settings && is_custom(identity.kind, object, &layout) {
+                self.add_definitions(&name, reader.read_resource(&|node| layout.holds(node)));
+            }
             for inner in &layout.inner_objects {
                 self.add_object(&document, inner, "");
             }
@@ -147,25 +177,76 @@ impl Objects {
             if identity.namespace == SYSTEM_NAMESPACE {
                 self.facts.learn_flags(&name, container.node);
             }
-            containers.push(Container::new(&document, container));
+            let mut own = Container::new(&document, container);
+            own.declaration.rendering = document.origins.as_ref().map(|origins| Rendering {
+                folder: origins.folder.clone(),
+                patch_head: layout::patch_head(object, container),
+            });
+            containers.push(own);
         }
         if !containers.is_empty() {
-            let workload = Workload::new(&identity.namespace, &name, document.position(object), containers);
+            let workload = Workload::new(&identity.namespace, &name, &document, document.position(object), containers);
             self.input.workloads.push(Workload { controller: controller(object), has_ended, ..workload });
         }
     }
 
-    /// Notes each proxy setting of the object as unjudged, except in the parts that are read by themselves.
-    fn note_settings(&mut self, document: &Document, object: &Node, parts: &[&Node], found_in: FoundIn) {
+    /// Reads a document that has no kind.
+    fn add_other_document(&mut self, document: &Document, object: &Node) {
+        let has_settings = self.note_settings(document, object, &[], FoundIn::OtherFile);
+        let format = definitions::format_of(object, &document.path);
+        let name = name_by_file(format.map_or("values", |format| &format.name), document);
+        let reader = Reader::new(document, object, "", &name);
+        if let Some(format) = format {
+            self.has_input = true;
+            self.learn_format(document, format, &name, object);
+            self.add_definitions(&name, reader.read_format(format));
+        } else if has_settings && self.takes_values && object.is_map() && !is_of_other_tool(object) {
+            self.add_definitions(&name, reader.read_values(object, "", false));
+        }
+    }
+
+    fn learn_format(&mut self, document: &Document, format: &'static Format, name: &str, object: &Node) {
+        self.facts.learn_format(format, name, object);
+        self.facts_by_file.entry(document.path.clone()).or_default().learn_format(format, name, object);
+    }
+
+    fn add_definitions(&mut self, name: &str, found: Definitions) {
+        self.input.unjudged.remove(found.opened);
+        self.input.problems.extend(found.problems);
+        self.input.compose_files.extend(found.compose_files);
+        for words in &found.commands {
+            self.facts.learn_command(name, words);
+        }
+        for InnerDocument { document, root, is_object } in found.inner {
+            let kind = root.text_at(&[KIND]).unwrap_or_default();
+            if let Some(own) = self.facts_by_file.get_mut(&document.path) {
+                own.learn(kind, name, &root);
+            }
+            if is_object && !kind.is_empty() {
+                self.add_object(&document, &root, "");
+            } else {
+                self.facts.learn(kind, name, &root);
+                self.note_settings(&document, &root, &[], FoundIn::Object);
+            }
+        }
+        self.input.workloads.extend(found.workloads);
+    }
+
+    /// Notes each proxy setting of the object as unjudged, except in the parts that are read by themselves. Returns
+    /// whether there is one.
+    fn note_settings(&mut self, document: &Document, object: &Node, parts: &[&Node], found_in: FoundIn) -> bool {
         let parts: foldhash::HashSet<*const Node> = parts.iter().map(|part| std::ptr::from_ref(*part)).collect();
-        for mention in yaml::mentions::all(object, &|node| parts.contains(&std::ptr::from_ref(node))) {
-            self.input.unjudged.add(document.id(mention.node), document.position_at(mention.line, 1), found_in);
+        let mentions = yaml::mentions::all(object, &|node| parts.contains(&std::ptr::from_ref(node)));
+        for mention in &mentions {
+            let column = if mention.line == mention.node.line { mention.node.column } else { 1 };
+            self.input.unjudged.add(document.id(mention.node), document.position_at(mention.line, column), found_in);
             self.has_input = true;
         }
         for entry in yaml::misspelt::variables(object, &|node| parts.contains(&std::ptr::from_ref(node))) {
             self.input.unjudged.add_misspelt(document, &entry);
             self.has_input = true;
         }
+        !mentions.is_empty()
     }
 
     fn add_store(&mut self, document: &Document, identity: &ObjectName, referred_kind: &str, object: &Node) {
@@ -180,6 +261,12 @@ impl Objects {
             }
         }
         self.note_settings(document, object, &parts, FoundIn::Store);
+        // Flux takes a chart's values from this key, and may add others to them.
+        if let Some(values) = object.at(&["data", VALUES_KEY]).filter(|_| referred_kind == "configmap") {
+            let name = identity.name();
+            let found = Reader::new(document, object, &identity.namespace, &name).read_values(values, VALUES_KEY, true);
+            self.add_definitions(&name, found);
+        }
         if let Some(store) = Store::read(document, identity.kind, object) {
             self.input.stores.add(&identity.namespace, format!("{referred_kind}/{}", identity.bare_name), store);
         }
@@ -200,7 +287,13 @@ impl Objects {
             container.add_env(document, variables);
             containers.push(container);
         }
-        self.input.workloads.push(Workload::new(SYSTEM_NAMESPACE, EXTRA_ENVS, document.position(config), containers));
+        self.input.workloads.push(Workload::new(
+            SYSTEM_NAMESPACE,
+            EXTRA_ENVS,
+            document,
+            document.position(config),
+            containers,
+        ));
     }
 
     /// Notes something that could not be read, and in which a fault could be hiding.
@@ -240,14 +333,40 @@ impl Objects {
 
     /// Turns all that was added into events. Fails if nothing at all could be read.
     pub fn finish(self, overrides: Overrides) -> Result<ObjectsRead> {
+        ensure!(
+            self.has_chart || self.options.values.is_empty(),
+            "--values is for a chart, and no folder there has a Chart.yaml"
+        );
         if !self.has_input {
             match self.input.problems.first() {
                 Some(problem) => bail!("{problem}"),
                 None => bail!("no file there holds a Kubernetes object or a variable"),
             }
         }
-        Ok(selection::read(self.input, self.facts.complete(), overrides))
+        Ok(selection::read(self.input, self.facts, self.facts_by_file, overrides))
     }
+}
+
+/// The name for a document that has none, such as `talos/worker.yaml`.
+fn name_by_file(kind: &str, document: &Document) -> String {
+    format!("{kind}/{}", display_name(file_name(&document.path)))
+}
+
+/// Whether the object may be an operator's, with keys of its own for a proxy.
+fn is_custom(kind: &str, object: &Node, layout: &Layout) -> bool {
+    let group = object.text_at(&["apiVersion"]).and_then(|version| Some(version.split_once('/')?.0));
+    match group {
+        _ if kind == DEFINITION_KIND => false,
+        Some(group) => group.contains('.'),
+        None => layout.containers.is_empty(),
+    }
+}
+
+/// Whether the document is that of a CI system or of Docker's client, whose programs run in no cluster.
+fn is_of_other_tool(object: &Node) -> bool {
+    ["jobs", "stages", "steps", "pipelines", "proxies.default", "registry-mirrors"]
+        .iter()
+        .any(|key| !object.all_at(key).is_empty())
 }
 
 fn answer_error(fault: yaml::ParseError) -> Error {

@@ -34,6 +34,14 @@ impl Format {
     }
 }
 
+/// Whether the file's name, or its folder's, says that it holds a chart's values.
+pub fn may_be_values(path: &Path) -> bool {
+    let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
+    let is_in_values = path.parent().is_some_and(|folder| name(folder).contains("values"));
+    let is_yaml = name(path).ends_with(".yaml") || name(path).ends_with(".yml");
+    is_yaml && (is_in_values || name(path).contains("values") || name(path).starts_with("fleet."))
+}
+
 pub enum Content {
     Text(String),
     /// It is packed with gzip, as a chart's dependency is.

@@ -1,6 +1,6 @@
 //! Finds the containers of an object, and the objects within it, whatever its kind.
 
-use proxytrace_core::catalog::objects::{KIND, STEP_TEMPLATE, STEPS};
+use proxytrace_core::catalog::objects::{KIND, POD_SPECS, STEP_TEMPLATE, STEPS};
 
 use crate::settings::yaml::Node;
 
@@ -18,6 +18,10 @@ pub struct ContainerNode<'a> {
     pub name: &'a str,
     /// The template that the container inherits its variables from.
     pub template: Option<&'a Node>,
+    /// The key of its list, such as `initContainers`.
+    pub key: &'a str,
+    /// The volumes of its pod.
+    pub volumes: Option<&'a Node>,
 }
 
 /// What is known of a node from the nodes around it.
@@ -27,6 +31,7 @@ struct Surroundings<'a> {
     is_item: bool,
     nearest_name: &'a str,
     template: Option<&'a Node>,
+    volumes: Option<&'a Node>,
 }
 
 pub fn of(object: &Node) -> Layout<'_> {
@@ -35,16 +40,46 @@ pub fn of(object: &Node) -> Layout<'_> {
     layout
 }
 
+/// A strategic merge patch that reaches the container, up to its `env:`. `None` for a kind that takes no such patch.
+pub fn patch_head(object: &Node, container: &ContainerNode) -> Option<String> {
+    let kind = object.text_at(&[KIND])?;
+    let (_, keys) = POD_SPECS.iter().find(|(kinds, _)| kinds.contains(&kind))?;
+    let quoted = |path: &[&str]| serde_json::to_string(object.text_at(path)?).ok();
+    let mut head = format!(
+        "apiVersion: {}\nkind: {kind}\nmetadata:\n  name: {}\n",
+        quoted(&["apiVersion"])?,
+        quoted(&["metadata", "name"])?
+    );
+    head.extend(quoted(&["metadata", "namespace"]).map(|namespace| format!("  namespace: {namespace}\n")));
+    let mut indentation = String::new();
+    for key in *keys {
+        head += &format!("{indentation}{key}:\n");
+        indentation += "  ";
+    }
+    let name = serde_json::to_string(container.name).ok()?;
+    Some(format!(
+        "{head}{indentation}{}:\n{indentation}- name: {name}\n{indentation}  env:\n{indentation}  ",
+        container.key
+    ))
+}
+
 impl<'a> Layout<'a> {
+    /// Whether the node is one of its containers or objects.
+    pub fn holds(&self, node: &Node) -> bool {
+        let mut own = self.containers.iter().map(|container| container.node).chain(self.inner_objects.iter().copied());
+        own.any(|own| std::ptr::eq(own, node))
+    }
+
     fn visit_members(&mut self, map: &'a Node, nearest_name: &'a str) {
         // Of two members with one key, only the later counts.
         let members: indexmap::IndexMap<&str, &Node> = map.members().collect();
+        let volumes = members.get("volumes").copied();
         for (key, node) in members {
             if key == STEP_TEMPLATE && map.at(&[STEPS]).is_some() {
                 continue;
             }
             let template = if key == STEPS { map.at(&[STEP_TEMPLATE]) } else { None };
-            self.visit(node, Surroundings { key, is_item: false, nearest_name, template });
+            self.visit(node, Surroundings { key, is_item: false, nearest_name, template, volumes });
         }
     }
 
@@ -59,7 +94,13 @@ impl<'a> Layout<'a> {
         if is_object(node, around) {
             self.inner_objects.push(node);
         } else if is_container(node, around) {
-            self.containers.push(ContainerNode { node, name, template: around.template });
+            self.containers.push(ContainerNode {
+                node,
+                name,
+                template: around.template,
+                key: around.key,
+                volumes: around.volumes,
+            });
         } else {
             self.visit_members(node, name);
         }

@@ -6,19 +6,30 @@
 
 mod charts;
 mod cluster;
+mod compose;
+mod definitions;
+mod dials;
 mod document;
+mod embedded;
 mod environment;
 mod files;
 mod folder;
 mod gathering;
 mod input;
 mod layout;
+pub mod mend;
+mod origins;
+mod packages;
 mod placeholders;
+mod render;
 mod secrets;
 mod selection;
 mod shapes;
 mod stores;
 mod unjudged;
+mod urls;
+mod variables;
 mod workloads;
 
 pub use gathering::Objects;
+pub use render::{DEFAULT_RELEASE, Drafts, RenderOptions};

@@ -1,18 +1,24 @@
 //! Chooses the containers that have a proxy, and turns them and their cluster into events.
 
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::{
+    rc::Rc,
+    sync::Arc,
+    time::{SystemTime, UNIX_EPOCH},
+};
 
 use foldhash::{HashMap, HashSet};
+use indexmap::IndexMap;
 use proxytrace_core::{
     catalog::{self, kubernetes::SYSTEM_NAMESPACE},
     event::{Consumer, End, Event, Header, Mode, Node, OBJECTS, Options, Overrides, Problem, Settings, Spec, Syntax},
-    objects::{ContainerEvents, ObjectsRead},
+    objects::{ContainerEvents, Declaration, ObjectsRead, Rendering},
     proxy::Variable,
     text::{count, distinct, list},
 };
 
 use super::{
     cluster::ClusterFacts,
+    compose, dials,
     environment::{self, Environment, KnownVariables},
     stores::Stores,
     unjudged::Unjudged,
@@ -29,10 +35,16 @@ pub struct ParsedInput {
     pub title: String,
     pub workloads: Vec<Workload>,
     pub stores: Stores,
+    /// The name of each Service.
+    pub services: HashSet<String>,
+    /// The env files that belong to a project of Compose, by their names as stores.
+    pub compose_files: HashSet<String>,
     pub unjudged: Unjudged,
     pub problems: Vec<Problem>,
     pub binary_files: Vec<String>,
     pub notices: Vec<String>,
+    /// The folders that each command has rendered.
+    pub rendered: IndexMap<&'static str, Vec<String>>,
 }
 
 /// The containers of the input, sorted by what can be said of them.
@@ -46,30 +58,61 @@ struct Selection {
     expects_proxy: bool,
 }
 
-pub fn read(mut input: ParsedInput, facts: ClusterFacts, overrides: Overrides) -> ObjectsRead {
-    let selection = select(&mut input);
+pub fn read(
+    mut input: ParsedInput,
+    facts: ClusterFacts,
+    by_file: HashMap<Rc<str>, ClusterFacts>,
+    overrides: Overrides,
+) -> ObjectsRead {
+    let own_clusters = own_clusters(&mut input, &facts, by_file);
+    let facts = facts.complete();
+    let selection = select(&mut input, &own_clusters);
     // The workloads are freed early, because each may have its own copy of a long list.
     drop(input.workloads);
     let with_proxy = selection.containers.len() as u64;
     let containers = count(selection.containers_read.max(with_proxy), "container");
     let mut notices = vec![format!("{containers} read, of which {with_proxy} with a proxy")];
     notices.extend(input.notices);
+    notices.extend(
+        input.rendered.iter().map(|(command, folders)| format!("rendered with `{command}`: {}", list(folders, 6))),
+    );
     if !input.binary_files.is_empty() {
         notices.push(format!("binary files were not searched: {}", list(&input.binary_files, 3)));
     }
 
-    let mut problems = input.problems;
+    let mut problems = distinct(input.problems);
     problems.extend(input.unjudged.into_problems());
     ObjectsRead {
         cluster: cluster_events(input.title, facts.node, overrides),
         containers: selection.containers,
         problems,
         unlisted_nodes: facts.unlisted_nodes,
+        node_ranges: facts.node_ranges,
         conflicting_range: facts.conflicting_range,
         unknown_objects: distinct(selection.unknown_objects),
         expects_proxy: selection.expects_proxy,
         notices,
     }
+}
+
+/// The cluster of each file that defines one. A file without a service range takes that of the whole input, if there is one.
+fn own_clusters(
+    input: &mut ParsedInput,
+    all: &ClusterFacts,
+    by_file: HashMap<Rc<str>, ClusterFacts>,
+) -> HashMap<Rc<str>, Arc<Node>> {
+    let mut clusters = HashMap::default();
+    for (path, own) in by_file.into_iter().filter(|(_, own)| own.has_service_range() || !all.has_service_range()) {
+        let has_workloads =
+            || input.workloads.iter().any(|workload| workload.defines_cluster && workload.input == path);
+        if let Some(range) = own.conflicting_range.as_ref().filter(|_| has_workloads()) {
+            let reason =
+                format!("{} names another service range, {}: audit one cluster at a time", range.source, range.network);
+            input.problems.push(Problem::new(&*path, reason));
+        }
+        clusters.insert(path, Arc::new(own.complete().node));
+    }
+    clusters
 }
 
 fn cluster_events(title: String, node: Node, overrides: Overrides) -> Vec<Event> {
@@ -90,7 +133,7 @@ fn cluster_events(title: String, node: Node, overrides: Overrides) -> Vec<Event>
 }
 
 /// Resolves every container's variables, which takes them out of what is unjudged.
-fn select(input: &mut ParsedInput) -> Selection {
+fn select(input: &mut ParsedInput, own_clusters: &HashMap<Rc<str>, Arc<Node>>) -> Selection {
     let mut selection = Selection::default();
     let mut known = KnownVariables::default();
     // For each container of each owner, the sets of variables that are judged.
@@ -99,7 +142,10 @@ fn select(input: &mut ParsedInput) -> Selection {
         for container in &workload.containers {
             let mut environment = environment::resolve(workload, container, &input.stores, &mut known);
             input.unjudged.remove(environment.judged.drain(..));
-            if workload.has_ended {
+            // Compose's env files are judged in the services that take them.
+            if workload.has_ended
+                || (workload.is_env_file() && input.compose_files.contains(&compose::store_name(&workload.input)))
+            {
                 continue;
             }
             input.problems.append(&mut environment.problems);
@@ -117,9 +163,13 @@ fn select(input: &mut ParsedInput) -> Selection {
             let of_owner = judged.entry((&workload.namespace, owner, &container.name)).or_default();
             let name = if of_owner.is_empty() { owner } else { &workload.name };
             let is_new = of_owner.insert(environment.lines.iter().map(|line| line.variable.clone()).collect());
-            if is_new || workload.controller.is_none() {
-                selection.containers.push(container_events(workload, name, container, environment));
+            if !is_new && workload.controller.is_some() {
+                continue;
             }
+            let mut events = container_events(workload, name, container, environment);
+            events.declaration.dials = dials::of_container(workload, container, &input.stores, &input.services);
+            events.cluster = own_clusters.get(&workload.input).filter(|_| workload.defines_cluster).cloned();
+            selection.containers.push(events);
         }
     }
     selection
@@ -159,5 +209,14 @@ fn container_events(
         settings.place_to_add = Some((workload.position.path.to_string(), syntax));
     }
     let is_daemon = workload.namespace == SYSTEM_NAMESPACE && catalog::program(&container.name).is_daemon();
-    ContainerEvents { settings, spec, is_daemon }
+    let mut declaration = Declaration { generated: environment.generated, ..container.declaration.clone() };
+    if let Some(template) = workload
+        .position
+        .template
+        .as_ref()
+        .filter(|_| declaration.rendering.is_none() && workload.input != workload.position.path)
+    {
+        declaration.rendering = Some(Rendering { folder: template.package.clone(), patch_head: None });
+    }
+    ContainerEvents { settings, spec, is_daemon, declaration, cluster: None }
 }

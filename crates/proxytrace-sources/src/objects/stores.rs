@@ -1,19 +1,27 @@
 //! ConfigMaps and Secrets, as far as a container's variables may come from them.
 
-use std::rc::Rc;
+use std::{cell::OnceCell, rc::Rc};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use foldhash::HashMap;
 use indexmap::IndexMap;
-use proxytrace_core::catalog::objects::{Encoding, STORES};
+use proxytrace_core::{
+    catalog::objects::{Encoding, STORES},
+    objects::{Dial, DialCertainty},
+};
 
-use super::document::{Document, WrittenValue};
+use super::{
+    document::{Document, WrittenValue},
+    urls,
+};
 use crate::settings::yaml::Node;
 
 /// A ConfigMap or a Secret.
 pub struct Store {
     path: Rc<str>,
     pub values: IndexMap<String, WrittenValue>,
+    /// The URLs in its values, with the key of each. Thousands of workloads may ask.
+    urls: OnceCell<Vec<(String, Dial)>>,
 }
 
 /// The stores by their names, such as `configmap/proxy`, and then by their namespaces.
@@ -27,7 +35,21 @@ pub fn referred_kind(kind: &str) -> Option<&'static str> {
 
 impl Store {
     pub fn empty(path: &str) -> Self {
-        Self { path: Rc::from(path), values: IndexMap::new() }
+        Self { path: Rc::from(path), values: IndexMap::new(), urls: OnceCell::new() }
+    }
+
+    /// `name` is what reports call the store.
+    pub fn urls(&self, name: &str) -> &[(String, Dial)] {
+        self.urls.get_or_init(|| {
+            let mut found = Vec::new();
+            for (key, text) in self.values.iter().filter(|(key, _)| !urls::names_no_server(key)) {
+                let certainty =
+                    if text.value.text.trim().contains('\n') { DialCertainty::InFile } else { DialCertainty::Given };
+                found
+                    .extend(urls::dials(&text.value.text, name, certainty).into_iter().map(|dial| (key.clone(), dial)));
+            }
+            found
+        })
     }
 
     /// `None` if a template writes its keys, so that it may hold anything.
@@ -47,7 +69,7 @@ impl Store {
                 values.insert(key.to_owned(), text);
             }
         }
-        Some(Self { path: document.path.clone(), values })
+        Some(Self { values, ..Self::empty(&document.path) })
     }
 }
 

@@ -77,9 +77,11 @@ impl FoundIn {
     fn reason(self) -> &'static str {
         match self {
             Self::Store => "it holds a proxy setting that no container of the input takes as a proxy variable",
-            Self::Object => "it has a proxy setting other than a container's proxy variables, which alone are judged",
+            Self::Object => "it has a proxy setting in a place where proxytrace does not know who gets it",
             Self::OtherFile => "it has a proxy setting in a form that is not judged",
-            Self::Template => "it is a template with a proxy setting: give its output, such as that of `helm template`",
+            Self::Template => {
+                "it is a template with a proxy setting: give its chart's folder, or its output, such as that of `helm template`"
+            }
         }
     }
 }

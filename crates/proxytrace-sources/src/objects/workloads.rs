@@ -1,12 +1,21 @@
 //! The containers of any kind of workload, and what their specs say of their variables.
 
-use proxytrace_core::{proxy::Purpose, text::shorten};
+use std::rc::Rc;
+
+use proxytrace_core::{
+    event::Assignment,
+    objects::{Declaration, DialCertainty},
+    proxy::Purpose,
+    text::shorten,
+};
 
 use super::{
     document::{Document, Position, ValueId, WrittenValue},
     layout::ContainerNode,
+    urls,
 };
 use crate::settings::{
+    java,
     manifest::container::{
         EnvSpec, EnvVar, Import,
         fields::{self, ValueSource},
@@ -18,6 +27,10 @@ const LONGEST_NAME: usize = 253;
 /// Stands for the variables that a template adds, or whose names are encrypted.
 const UNWRITTEN: &str = "what is filled in later";
 
+/// Stands for the variables that an object has before a patch.
+pub const PATCHED: &str = "the object that is patched";
+const COMMAND_KEYS: [&str; 4] = ["command", "args", "script", "source"];
+
 pub struct Workload {
     /// Empty if the object names none.
     pub namespace: String,
@@ -26,12 +39,16 @@ pub struct Workload {
     /// The object that made it, such as `replicaset/web`.
     pub controller: Option<String>,
     pub position: Position,
+    /// The file that it is read from, or the folder that was rendered.
+    pub input: Rc<str>,
+    /// Its file defines a cluster, and it is a part of that definition.
+    pub defines_cluster: bool,
     pub containers: Vec<Container>,
     /// It has run, or was replaced, so it routes nothing any more.
     pub has_ended: bool,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Container {
     pub name: String,
     pub spec: EnvSpec<EnvValue, ImportedObject>,
@@ -39,9 +56,19 @@ pub struct Container {
     pub dropped: Option<&'static str>,
     /// Where its command removes or replaces the list that it is given.
     pub changes_list: Option<Position>,
+    /// The words of its command that are options of a JVM for its proxy.
+    pub java_options: Vec<WrittenValue>,
+    /// The ConfigMaps that it has as files.
+    pub mounted: Vec<String>,
+    /// Lines that a reader of a node's files has found. They stand in place of `spec`.
+    pub lines: Vec<Assignment>,
+    /// Further nodes that are a part of its values, such as the items of a list.
+    pub parts: Vec<ValueId>,
+    pub declaration: Declaration,
 }
 
 /// The object that an item of `envFrom` refers to.
+#[derive(Clone)]
 pub struct ImportedObject {
     /// Such as `configmap/proxy`.
     pub name: String,
@@ -50,12 +77,14 @@ pub struct ImportedObject {
 }
 
 /// What an item of `env` gives its variable.
+#[derive(Clone)]
 pub struct EnvValue {
     /// Identifies the item's name, which counts as a proxy setting too.
     pub name_id: ValueId,
     pub origin: ValueOrigin,
 }
 
+#[derive(Clone)]
 pub enum ValueOrigin {
     /// The kubelet expands each `$(NAME)` in it.
     Literal(WrittenValue),
@@ -73,9 +102,24 @@ pub fn display_name(name: &str) -> String {
 }
 
 impl Workload {
-    pub fn new(namespace: &str, name: &str, position: Position, containers: Vec<Container>) -> Self {
-        let (namespace, name) = (namespace.to_owned(), name.to_owned());
-        Self { namespace, name, controller: None, position, containers, has_ended: false }
+    pub fn new(
+        namespace: &str,
+        name: &str,
+        document: &Document,
+        position: Position,
+        containers: Vec<Container>,
+    ) -> Self {
+        let (namespace, name, input) = (namespace.to_owned(), name.to_owned(), document.path.clone());
+        Self {
+            namespace,
+            name,
+            controller: None,
+            position,
+            input,
+            defines_cluster: false,
+            containers,
+            has_ended: false,
+        }
     }
 
     pub fn is_env_file(&self) -> bool {
@@ -94,24 +138,54 @@ impl Container {
         for env in inherited("env").into_iter().chain(written.node.at(&["env"])) {
             container.add_env(document, env);
         }
-        let command = ["command", "args", "script", "source"].into_iter().filter_map(|key| written.node.at(&[key]));
-        for words in command {
+        let command: Vec<&Node> = COMMAND_KEYS.into_iter().filter_map(|key| written.node.at(&[key])).collect();
+        for words in &command {
             if words.texts().into_iter().any(changes_list) {
                 container.changes_list = Some(document.position(words));
             }
+            let options = words.items().iter().filter(|word| word.text().is_some_and(is_proxy_option));
+            container.java_options.extend(options.map(|word| document.text(word)));
         }
-        // Other variables matter only where a proxy variable may refer to them.
-        if !container.has_proxy_variable_in_env() && container.spec.imports.is_empty() {
+        // Other variables and URLs matter only where there may be a proxy.
+        if !container.has_proxy_variable_in_env()
+            && container.spec.imports.is_empty()
+            && container.java_options.is_empty()
+        {
             container.spec.env = Vec::new();
+            return container;
         }
+        if document.is_patch && container.has_proxy_variable_in_env() {
+            container.add_unknown_import(PATCHED, document.position(written.node));
+        }
+        container.add_arguments(&command);
+        container.mounted = mounted_config_maps(written);
         container
     }
 
-    fn has_proxy_variable_in_env(&self) -> bool {
-        self.spec.env.iter().any(|item| Purpose::of(&item.name).is_some())
+    /// Takes the URLs out of its command.
+    pub fn add_arguments(&mut self, command: &[&Node]) {
+        let words: Vec<&str> = command.iter().flat_map(|words| words.texts()).collect();
+        self.declaration.dials.extend(urls::dials(&words.join(" "), "its arguments", DialCertainty::Given));
     }
 
-    fn add_imports(&mut self, document: &Document, list: &Node) {
+    /// Whether `env` sets a proxy variable, or may give a JVM options.
+    pub fn has_proxy_variable_in_env(&self) -> bool {
+        self.spec.env.iter().any(|item| match &item.value.origin {
+            _ if Purpose::of(&item.name).is_some() => true,
+            ValueOrigin::Literal(text) => {
+                java::holds_options(&item.name) && text.value.text.split(' ').any(is_proxy_option)
+            }
+            ValueOrigin::Key { .. } => java::holds_options(&item.name),
+        })
+    }
+
+    /// Adds a variable that a definition writes in another way than `env` does.
+    pub fn add_variable(&mut self, name: &str, text: WrittenValue) {
+        let value = EnvValue { name_id: text.id, origin: ValueOrigin::Literal(text) };
+        self.spec.env.push(EnvVar { name: name.to_owned(), value });
+    }
+
+    pub fn add_imports(&mut self, document: &Document, list: &Node) {
         for item in items(list) {
             let Some(object) = fields::imported_object(item) else {
                 self.add_unknown_import(UNWRITTEN, document.position(item));
@@ -153,6 +227,19 @@ impl Container {
         }
         objects
     }
+}
+
+fn is_proxy_option(word: &str) -> bool {
+    word.starts_with("-D") && word.to_ascii_lowercase().contains("proxy")
+}
+
+fn mounted_config_maps(written: &ContainerNode) -> Vec<String> {
+    let mounts = written.node.all_at("volumeMounts.*.name");
+    let is_mounted = |volume: &&Rc<Node>| mounts.iter().any(|(_, mount)| mount.text() == volume.text_at(&["name"]));
+    let volumes = written.volumes.map(Node::items).unwrap_or_default().iter().filter(is_mounted);
+    volumes
+        .filter_map(|volume| Some(format!("configmap/{}", display_name(volume.text_at(&["configMap", "name"])?))))
+        .collect()
 }
 
 /// Reads an item of `env`. `None` if its name is not known.

@@ -40,6 +40,24 @@ pub fn holds_options(name: &str) -> bool {
     name.ends_with("_OPTS") || (name.ends_with("_OPTIONS") && name.contains("JAVA"))
 }
 
+/// The variables that hold options in most images.
+pub(crate) const USUAL_VARIABLES: [&str; 4] = ["JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "JAVA_OPTS", "_JAVA_OPTIONS"];
+
+/// The options in a variable with a greater number win. Any other variable ends up on the command line.
+pub(crate) fn precedence(variable: &str) -> u8 {
+    match variable {
+        "JAVA_TOOL_OPTIONS" => 0,
+        "JDK_JAVA_OPTIONS" => 1,
+        "_JAVA_OPTIONS" => 3,
+        _ => 2,
+    }
+}
+
+/// Whether the JVM reads this variable itself, with no script in between.
+pub(crate) fn is_read_by_jvm(variable: &str) -> bool {
+    precedence(variable) != precedence("")
+}
+
 /// The keys in a variable's value.
 pub fn keys_in(value: &str) -> Variables {
     keys(&words(value))
@@ -76,7 +94,7 @@ pub fn options(arguments: &[String]) -> Vec<String> {
 }
 
 /// Quotes keep spaces, and a backslash means nothing.
-pub(super) fn words(value: &str) -> Vec<String> {
+pub(crate) fn words(value: &str) -> Vec<String> {
     shlex::split(&value.replace('\\', "\\\\")).unwrap_or_default()
 }
 

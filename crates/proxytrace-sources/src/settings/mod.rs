@@ -40,6 +40,7 @@ use builder::{SettingsBuilder, may_affect_route};
 use cursor::{Cursor, Position, is_blank};
 use files::is_set_aside;
 pub use files::{File, Files, Listing, at_most, report};
+pub(crate) use found::BOM;
 pub use found::RawAssignment;
-use found::{BOM, BOM_REASON, bom_reason};
+use found::{BOM_REASON, bom_reason};
 use text::{indent, offset_in, unquoted};

@@ -17,7 +17,7 @@ use std::rc::Rc;
 
 pub use builder::ParseError;
 use builder::{Builder, Input, MAX_IN_FILE, MAX_IN_OBJECT};
-pub use node::Node;
+pub use node::{Node, TextPlace, join_keys};
 
 /// The documents, or why there are none. The reason never quotes the file.
 pub fn parse(text: &str) -> Result<Vec<Rc<Node>>, String> {

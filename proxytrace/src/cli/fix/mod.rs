@@ -5,6 +5,7 @@ mod live;
 mod plan;
 mod preview;
 mod proxy;
+mod sources;
 mod status;
 
 use anyhow::Result;
@@ -19,6 +20,9 @@ use super::{args::Fix, authority, output::print_diagnostic};
 use crate::apply::{Rights, TrustRequest};
 
 pub fn run(args: &Fix) -> Result<u8> {
+    if !args.files.is_empty() {
+        return sources::run(args);
+    }
     let Some(path) = &args.root else {
         #[cfg(feature = "node")]
         return live::run(args);

@@ -2,7 +2,7 @@
 
 use std::io::IsTerminal;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use proxytrace_core::text::{printable, shell_word};
 use proxytrace_judge::{
     diagnose::Severity,
@@ -105,4 +105,18 @@ pub fn closing(plan: &Plan, how_to_apply: &str) -> String {
         return "nothing to change, but not every consumer's store could be checked".to_owned();
     }
     "nothing to change".to_owned()
+}
+
+pub fn confirm() -> Result<bool> {
+    Stream::Stderr.deliver("go on? [y/N] ")?;
+    let mut answer = String::new();
+    if std::io::stdin().read_line(&mut answer)? == 0 {
+        Stream::Stderr.deliver("\n")?;
+        bail!("no answer came, so nothing was changed\nhelp: add --yes where nobody can be asked");
+    }
+    let is_yes = matches!(answer.trim().to_ascii_lowercase().as_str(), "y" | "yes");
+    if !is_yes {
+        say("nothing was changed")?;
+    }
+    Ok(is_yes)
 }

@@ -84,14 +84,9 @@ fn a_repository_without_a_proxy_is_clean_even_without_a_container() {
 #[test]
 fn a_chart_is_clean_while_its_proxy_values_are_empty() {
     let folder = Folder::new();
-    folder.write("Chart.yaml", "name: web\n").write("templates/web.yaml", TEMPLATE);
+    folder.write("Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}\n").write("templates/web.yaml", TEMPLATE);
     assert_clean(folder.write("values.yaml", "proxy:\n  https: ''\n  httpProxy:\n  noProxy: localhost\n"), "-f .");
-    assert_eq!(
-        folder.write("values.yaml", "proxy:\n  https: http://gw:8080\n").audit("-f .").outcome(),
-        "inconclusive"
-    );
-    folder.write("values.yaml", "").write("templates/web.yaml", TEMPLATE.replace("{{ . }}", "http://gw:8080"));
-    assert_eq!(folder.audit("-f .").outcome(), "inconclusive");
+    assert_eq!(folder.write("values.yaml", "proxy:\n  https: http://gw:8080\n").audit("-f .").outcome(), "faults");
 }
 
 #[test]

@@ -1,35 +1,13 @@
 //! A proxy setting is judged for a container, or else it is a gap at its line.
 
-use proxytrace_lab::{Report, canary, repository};
+use proxytrace_lab::canary;
 
-use super::{Folder, PROXY, WHOLE, audit, faulty, findings, gaps, listed, pod};
-
-/// Audits these files of `tests/data/objects/inputs`.
-fn audit_stored(paths: &str) -> Report {
-    let inputs = repository().join("tests/data/objects/inputs");
-    let arguments: Vec<String> = paths.split(' ').map(|path| format!("-f '{}'", inputs.join(path).display())).collect();
-    Folder::new().audit(&arguments.join(" "))
-}
+use super::{Folder, PROXY, WHOLE, audit, audit_stored, faulty, findings, gaps, listed, pod};
 
 #[test]
-fn a_setting_in_a_format_without_rules_is_a_gap_at_its_line() {
-    for (path, place) in [
-        ("declarative/helmrelease.yaml", "helmrelease.yaml:8 "),
-        ("declarative/capi.yaml", "capi.yaml:19 "),
-        ("declarative/kind.yaml", "kind.yaml:9 "),
-        ("declarative/openshift-proxy.yaml", "openshift-proxy.yaml:4 "),
-        ("declarative/cloud-init.yaml", "cloud-init.yaml:2 "),
-        ("declarative/install-config.yaml", "install-config.yaml:4 "),
-        ("declarative/kubespray.yml", "kubespray.yml:2 "),
-        ("declarative/talos.yaml", "talos.yaml:4 "),
-        ("java-options.yaml", "java-options.yaml:8 "),
-        ("kustomize-inline", "kustomization.yaml:13 "),
-        ("kustomize-generator", "kustomization.yaml:5 "),
-        ("required-key-missing", "web.yaml:17 "),
-    ] {
-        let report = audit_stored(&format!("{path} plain.yaml"));
-        assert!(report.outcome() == "inconclusive" && gaps(&report).contains(place), "{path}: {}", gaps(&report));
-    }
+fn a_store_without_a_required_key_is_a_gap_at_its_line() {
+    let report = audit_stored("required-key-missing plain.yaml");
+    assert!(report.outcome() == "inconclusive" && gaps(&report).contains("web.yaml:17 "), "{}", gaps(&report));
 }
 
 #[test]

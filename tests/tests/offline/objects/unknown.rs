@@ -132,8 +132,8 @@ fn only_a_proxy_of_its_own_makes_another_file_a_gap() {
         (r#"{"proxy": "http://localhost:8080", "dependencies": {"http-proxy": "^1.18.1"}}"#.to_owned(), "clean"),
         (compose("HTTPS_PROXY: ${HTTPS_PROXY:-}"), "clean"),
         (compose("- https_proxy=$HTTPS_PROXY"), "clean"),
-        (compose("HTTPS_PROXY: ${HTTPS_PROXY:-http://gw:8080}"), "inconclusive"),
-        (compose("HTTPS_PROXY: ${CORP}"), "inconclusive"),
+        (compose("{HTTPS_PROXY: '${HTTPS_PROXY:-http://gw:8080}', TO: 'https://b'}"), "inconclusive"),
+        (compose("{HTTPS_PROXY: '${CORP}', TO: 'https://b'}"), "inconclusive"),
         ("kind: HelmRelease\nspec:\n  values:\n    HTTPS_PROXY: ${HTTPS_PROXY}".to_owned(), "inconclusive"),
     ] {
         assert_eq!(Folder::new().write("a.yaml", &text).audit("-f .").outcome(), outcome, "{text}");

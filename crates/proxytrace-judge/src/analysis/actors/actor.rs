@@ -4,8 +4,9 @@ use std::{borrow::Cow, sync::Arc};
 
 use proxytrace_core::{
     catalog::add_ons::AddOn,
-    catalog::{self, Program, ProgramRole, Unit, Workload},
+    catalog::{self, Destination, Program, ProgramRole, Unit, Workload},
     event::{Assignment, ConsumerKind, Process, Settings, Syntax},
+    objects::{Declaration, Definition},
     proxy::{ProxyUrl, Purpose, Variable, Variables, value::Value},
     target::{Scheme, Target, Url},
 };
@@ -47,6 +48,8 @@ pub struct Actor<'a> {
     pub proxies: Vec<ProxySetting>,
     /// The files to edit for it.
     pub settings: Option<&'a Settings>,
+    /// For a spec, what its input says beside its variables.
+    pub declaration: Option<&'a Declaration>,
     /// The catalog's row for the unit, if those files belong to one of the cluster's units.
     pub unit: Option<&'static Unit>,
     /// Its workload, pod, container, unit or user.
@@ -122,6 +125,7 @@ impl<'a> Actor<'a> {
             process,
             source,
             settings,
+            declaration: None,
             variables: Variables::default(),
             proxies: Vec::new(),
             next_start: None,
@@ -219,14 +223,35 @@ impl<'a> Actor<'a> {
             return None;
         }
         let mut lines = self.effective_lines(Purpose::Exemptions).chain(self.effective_lines(Purpose::Proxy));
-        let line = lines.next()?.assignment;
+        let line = lines.next().map(|line| line.assignment).or(self.settings?.assignments.first())?;
         // An object of a live cluster has no lines, and may have several containers.
         let (_, owner, _) = self.settings?.consumer.workload()?;
         let is_own = line.line == 0 && line.path.starts_with(&format!("{owner} "));
         if is_own {
             return Some(self.tenant.clone());
         }
-        Some(format!("{}:{}:{}", line.path, line.line, line.column))
+        self.declaration?.place_of_list(self.settings?)
+    }
+
+    /// Where its settings stand, if it is a spec and no container of a pod.
+    pub fn definition(&self) -> Option<&'a Definition> {
+        self.declaration?.definition.as_ref()
+    }
+
+    /// Whether its own list need not cover this part of the cluster: its platform adds that, or it is in no cluster.
+    pub fn is_spared(&self, destination: Destination) -> bool {
+        self.declaration.is_some_and(|own| own.is_outside_cluster || own.exempted.contains(&destination))
+    }
+
+    /// Whether this variable would only be one more spelling. A spec's source often has no key for that.
+    pub fn has_other_spelling_of(&self, name: &str) -> bool {
+        if self.variables.get(name).is_some() {
+            return false;
+        }
+        let has_same_case = |setting: &ProxySetting| {
+            setting.variable.name().starts_with(char::is_uppercase) == name.starts_with(char::is_uppercase)
+        };
+        self.variables.spellings(name).next().is_some() || !self.proxies.iter().any(has_same_case)
     }
 
     /// Whether it is a spec that was read from a live cluster, and so is in no file.

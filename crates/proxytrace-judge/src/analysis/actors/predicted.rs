@@ -23,11 +23,32 @@ pub fn actors<'a>(model: &'a Model, running: &[Actor<'a>]) -> Vec<Actor<'a>> {
             continue;
         }
         let Some(program) = program_of(model, settings) else { continue };
+        if settings.consumer.kind == ConsumerKind::Workload {
+            actors.extend(of_spec(model, program, settings));
+            continue;
+        }
         if !running.iter().any(|actor| is_started_by(actor, program, settings)) {
             actors.push(Actor::from_files(stand_in(program, settings), settings));
         }
     }
     actors
+}
+
+/// A spec's program, and the one that reads its keys, such as a JVM with options. Each is left out if it has no line.
+fn of_spec<'a>(model: &'a Model, program: &str, settings: &'a Settings) -> Vec<Actor<'a>> {
+    let mut processes = Vec::new();
+    if settings.assignments.iter().any(|line| !line.variable.is_key()) {
+        processes.push(stand_in(program, settings));
+    }
+    let keys: Vec<Assignment> = settings.effective().filter(|line| line.variable.is_key()).cloned().collect();
+    if let Some(tool) = keys.first().and_then(|line| line.variable.tool()) {
+        let mut process = Process { client: catalog::client_of(tool), ..stand_in(program, settings) };
+        process.name = tool.name().to_ascii_lowercase();
+        process.own_settings.lines = keys;
+        processes.push(process);
+    }
+    let declaration = model.declarations.get(&settings.consumer);
+    processes.into_iter().map(|process| Actor { declaration, ..Actor::from_files(process, settings) }).collect()
 }
 
 /// What these files would start, whether or not it runs or is a part of the cluster.

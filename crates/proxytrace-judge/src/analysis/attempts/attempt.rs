@@ -8,6 +8,7 @@ use proxytrace_core::{
     event::{
         Answer, Course, Exchange, Handover, HandoverKind, LoginOffer, Micros, Outcome, Protocol, Reply, RequestFlaw,
     },
+    objects::Dial,
     proxy::Variables,
     target::{Host, Scheme, Target, Url, is_public},
     trust::TrustStore,
@@ -42,6 +43,8 @@ pub enum Evidence<'a> {
         destination: Destination,
         is_assumed: bool,
     },
+    /// The attempt is predicted, because the workload is given this URL.
+    Named(&'a Dial),
     /// An attempt that works today, replayed with the variables of the actor's next start.
     Replayed,
     /// A setting has a defect that does not depend on the target.
@@ -291,6 +294,9 @@ impl<'a> Attempt<'a> {
 
     /// The URL that the client most likely had.
     pub fn url(&self) -> Option<Url> {
+        if let Evidence::Named(dial) = self.evidence {
+            return Some(dial.url.clone());
+        }
         let target = self.target.as_ref()?;
         let scheme = match self.protocol {
             Some(Protocol::Http) if self.request_flaw == Some(RequestFlaw::NoTunnel) => Scheme::Https,

@@ -44,7 +44,16 @@ pub fn all(cluster: &ClusterScope) -> Vec<Column> {
     // Components reach other nodes by address unless they are told otherwise.
     let is_other_address =
         |peer: &&Peer| peer.host.address().is_some_and(|address| !cluster.node.addresses.contains(&address));
-    let nodes = nodes.into_iter().filter(is_other_address).map(sample).collect();
+    let mut nodes: Vec<Sample> = nodes.into_iter().filter(is_other_address).map(sample).collect();
+    // Where no node is known, any address of their network may be one.
+    let in_node_ranges =
+        cluster.node_ranges.iter().map(|range| Sample { host: api_service_in(*range), is_assumed: false });
+    if nodes.is_empty() && cluster.node.addresses.is_empty() {
+        nodes.extend(in_node_ranges);
+    }
+    if endpoints.is_empty() && !cluster.node_ranges.is_empty() {
+        endpoints.clone_from(&nodes);
+    }
 
     let mut columns = vec![column(Destination::ApiEndpoint, endpoints), column(Destination::Nodes, nodes)];
     for range in &cluster.ranges {

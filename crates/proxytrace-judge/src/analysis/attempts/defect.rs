@@ -27,6 +27,10 @@ pub enum Defect<'a> {
     FatalEntry { library: Library, list: &'a Variable, entry: &'a str, is_present: bool },
     /// Java's list has commas, where Java expects `|`.
     Commas(&'a Variable),
+    /// The platform refuses the whole list, because of this entry.
+    RefusedEntry(&'a Variable, &'a str),
+    /// The value names another proxy than `--expect-proxy` does.
+    OtherProxy(&'a Variable),
     /// A second manifest for the same pod has this other value.
     SecondManifest(&'a Assignment),
     /// The process has another value than this line gives now.
@@ -58,6 +62,8 @@ impl<'a> Defect<'a> {
             | Self::Unusable(_, variable)
             | Self::FatalEntry { list: variable, .. }
             | Self::Commas(variable)
+            | Self::RefusedEntry(variable, _)
+            | Self::OtherProxy(variable)
             | Self::Outdated(variable, _) => variable,
         }
     }

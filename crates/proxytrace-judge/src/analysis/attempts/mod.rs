@@ -5,6 +5,7 @@ mod block_pages;
 mod columns;
 mod courses;
 mod defect;
+mod dials;
 mod libraries;
 mod lookups;
 mod mesh;

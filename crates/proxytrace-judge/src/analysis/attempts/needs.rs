@@ -13,6 +13,9 @@ use crate::analysis::{actors::Actor, context::Context};
 
 /// Whether the actor will go to this destination at some time in the life of the node.
 pub fn is_needed(context: &Context, actor: &Actor, destination: Destination, observed: &[Attempt]) -> bool {
+    if actor.is_spared(destination) {
+        return false;
+    }
     if actor.is_login_shell() {
         return shell_needs(context, destination);
     }
@@ -44,7 +47,7 @@ fn shell_needs(context: &Context, destination: Destination) -> bool {
 
 /// Whether it is a runtime that is installed beside the cluster's own, and does not run.
 pub fn is_idle_runtime(context: &Context, actor: &Actor) -> bool {
-    if actor.is_running() || !actor.program.is_runtime() {
+    if actor.is_running() || actor.is_spec() || !actor.program.is_runtime() {
         return false;
     }
     if context.distribution.embeds_runtime() {

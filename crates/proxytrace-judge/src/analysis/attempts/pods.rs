@@ -14,14 +14,14 @@ use proxytrace_core::{
     },
     dialect::{Client, Decision},
     event::{self, Assignment},
-    proxy::{NoProxyList, Purpose, Variable, value::split_entries},
+    proxy::{NoProxyList, Purpose, Tool, Variable, value::split_entries},
     target::{Host, Scheme, Target, Url},
 };
 
 use super::{
     attempt::{Attempt, Evidence},
     defect::Defect,
-    libraries,
+    dials, libraries,
 };
 use crate::analysis::{
     actors::Actor,
@@ -43,7 +43,7 @@ pub fn attempts<'a>(context: &Context<'a>) -> Vec<Attempt<'a>> {
     let with_known: HashSet<_> = in_pods.iter().filter(|actor| is_known(actor)).map(container).collect();
     let mut attempts = Vec::new();
     for actor in &in_pods {
-        let is_start_script = !is_known(actor) && with_known.contains(&container(actor));
+        let is_start_script = !is_known(actor) && !actor.is_spec() && with_known.contains(&container(actor));
         if is_start_script || !actor.knows_its_variables() || actor.is_daemon() || actor.program.is_relay() {
             continue;
         }
@@ -58,6 +58,7 @@ fn of_spec<'a>(context: &Context, actor: &'a Actor<'a>) -> Vec<Attempt<'a>> {
     let unknown_lines = actor.effective_lines(Purpose::Exemptions).chain(actor.effective_lines(Purpose::Proxy));
     let mut unknown_lines = unknown_lines.map(|line| line.assignment).filter(|line| line.uncertain);
     let mut attempts = of_pod(context, actor);
+    attempts.extend(dials::attempts(context, actor));
     if names_api_service(actor) {
         attempts.retain(|attempt| {
             !matches!(attempt.evidence, Evidence::Predicted { destination: Destination::ServiceRange, .. })
@@ -69,7 +70,9 @@ fn of_spec<'a>(context: &Context, actor: &'a Actor<'a>) -> Vec<Attempt<'a>> {
     // An unknown proxy gives no attempts, so the list itself has to show that the value does not matter.
     let covers_api =
         names_api_service(actor) || api_service(context, actor).is_none_or(|(_, host)| list.covers_host(&host));
-    if attempts.is_empty() && covers_api && list.covers_host(&Host::new(SERVICE_NAME)) {
+    let covers_api = covers_api || actor.is_spared(Destination::ServiceRange);
+    let covers_names = list.covers_host(&Host::new(SERVICE_NAME)) || actor.is_spared(Destination::ServiceNames);
+    if attempts.is_empty() && covers_api && covers_names && dials::are_exempted(context, actor) {
         return attempts;
     }
     vec![Attempt::new(actor, Evidence::Setting(Defect::Unknown(line)))]
@@ -114,7 +117,10 @@ fn api_service(context: &Context, actor: &Actor) -> Option<(Destination, Host)> 
 }
 
 fn each_list_has_usual_range(context: &Context, actor: &Actor) -> bool {
-    let lists: Vec<&Variable> = actor.variables.spellings("no_proxy").filter(|list| !list.value().is_empty()).collect();
+    let lists: Vec<&Variable> = match actor.process.client {
+        Some(Client::JAVA) => actor.variables.list_key(Tool::Java).into_iter().collect(),
+        _ => actor.variables.spellings("no_proxy").filter(|list| !list.value().is_empty()).collect(),
+    };
     !lists.is_empty() && lists.iter().all(|list| context.has_usual_range(list))
 }
 
@@ -140,6 +146,9 @@ fn misled_client(context: &Context, actor: &Actor, target: &Target) -> Option<Cl
 
 /// The attempt to reach this internal host, if the actor would send it to a proxy.
 fn proxied<'a>(context: &Context, actor: &'a Actor<'a>, destination: Destination, host: Host) -> Option<Attempt<'a>> {
+    if actor.is_spared(destination) {
+        return None;
+    }
     let target = Target::new(host, Scheme::Https.default_port());
     let is_api_server = matches!(destination, Destination::ApiEndpoint | Destination::ServiceRange);
     let library = libraries::for_api_server(actor).filter(|_| is_api_server);

@@ -8,7 +8,7 @@ use proxytrace_core::{
     dialect::{Client, ClientRoute, Library},
     event::{Assignment, ConsumerKind, NEVER_EXPORTED, Outcome},
     proxy::{Garble, NoProxyList, ProxyUrl, Purpose, Tool, Variable, Variables, list},
-    target::{Scheme, Url},
+    target::{Scheme, Target, Url},
 };
 
 use super::{
@@ -35,8 +35,12 @@ pub fn attempts<'a>(context: &Context<'a>, routes: &RouteTable<'a>) -> Vec<Attem
     let mut attempts = Vec::new();
     for actor in predicted.into_iter().chain(running) {
         let mut defects = dropped_lines(actor);
-        defects.extend(actor.variables.iter().filter_map(|variable| checker.defect(actor, variable)));
+        // The variables of a spec that has keys too are judged for its other actor.
+        let has_only_keys = actor.is_spec() && !actor.process.own_settings.lines.is_empty();
+        let own = actor.variables.iter().filter(|variable| variable.is_key() || !has_only_keys);
+        defects.extend(own.filter_map(|variable| checker.defect(actor, variable)));
         defects.extend(fatal_entry(context, actor));
+        defects.extend(other_proxies(context, actor));
         if actor.is_running() && !actor.is_daemon() {
             defects.retain(|defect| {
                 let is_harmless = defect.is_harmless(actor.process.client);
@@ -59,6 +63,23 @@ pub fn attempts<'a>(context: &Context<'a>, routes: &RouteTable<'a>) -> Vec<Attem
 
 fn attempt<'a>(actor: &'a Actor<'a>, defect: Defect<'a>) -> Attempt<'a> {
     Attempt::new(actor, Evidence::Setting(defect))
+}
+
+/// One defect for each proxy that the actor has, and that the user does not expect.
+fn other_proxies<'a>(context: &Context, actor: &'a Actor<'a>) -> Vec<Defect<'a>> {
+    let expected = &context.model.options.overrides.expected_proxies;
+    let mut seen = Vec::new();
+    let mut defects = Vec::new();
+    for (variable, url) in actor.variables.proxies().filter(|_| !expected.is_empty()) {
+        let Some(proxy) = url.target.clone().filter(|proxy| !seen.contains(proxy)) else { continue };
+        let is_expected =
+            |other: &Target| other.host == proxy.host && other.port.is_none_or(|port| url.ports().contains(&port));
+        if !expected.iter().any(is_expected) {
+            defects.push(Defect::OtherProxy(variable));
+            seen.push(proxy);
+        }
+    }
+    defects
 }
 
 /// An entry on which a library throws that the process has or, for a spec, that its container may have.
@@ -147,7 +168,14 @@ impl<'a> ValueChecker<'a> {
             return key_defect(actor, variable);
         }
         let is_list_in_use = variable.purpose() == Purpose::Exemptions && actor.has_proxy();
-        if is_list_in_use && self.loses_entries(variable) { Some(Defect::MalformedList(variable)) } else { None }
+        if !is_list_in_use {
+            return None;
+        }
+        if self.loses_entries(variable) {
+            return Some(Defect::MalformedList(variable));
+        }
+        let is_strict = actor.declaration.is_some_and(|declaration| declaration.has_strict_entries);
+        if is_strict { Some(Defect::RefusedEntry(variable, list::loose_entry(variable.value())?)) } else { None }
     }
 
     fn loses_entries(&mut self, list: &'a Variable) -> bool {

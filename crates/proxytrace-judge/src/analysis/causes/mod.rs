@@ -60,7 +60,9 @@ fn of_symptom<'a>(context: &Context<'a>, fault: &Fault<'a>) -> RootCause<'a> {
             RootCause::new(Reason::NoSettingInvolved)
         }
         Symptom::ProxyRefused(_) => at_proxy::of_refusal(attempt),
-        Symptom::MalformedSetting | Symptom::StaleSetting | Symptom::UnknownSetting => setting::cause(context, attempt),
+        Symptom::MalformedSetting | Symptom::StaleSetting | Symptom::UnexpectedProxy | Symptom::UnknownSetting => {
+            setting::cause(context, attempt)
+        }
         Symptom::TlsRejected | Symptom::NotTheProxy | Symptom::Unexplained(_) => {
             RootCause::new(Reason::NoSettingInvolved)
         }

@@ -35,6 +35,8 @@ pub enum Reason<'a> {
     HoldsCredentials(&'a Variable),
     /// This variable names a proxy that does not take Basic.
     OtherLoginScheme(&'a Variable),
+    /// This variable names another proxy than the user expects.
+    OtherProxy(&'a Variable),
     /// The value of this line cannot be worked out.
     ValueUnknown(&'a Assignment),
     /// The value is not known, because a bundle's addresses were replaced.
@@ -52,6 +54,8 @@ pub enum Reason<'a> {
     NoCredentials(&'a Variable),
 
     MalformedList(&'a Variable),
+    /// The platform refuses this list, because of this entry.
+    RefusedEntry(&'a Variable, &'a str),
     FlawedUrl {
         variable: &'a Variable,
         flaw: Flaw,
@@ -183,6 +187,7 @@ impl Reason<'_> {
             | Self::ProxyNotNamed
             | Self::NoProxyAnywhere
             | Self::NamesProxy(_)
+            | Self::OtherProxy(_)
             | Self::HoldsCredentials(_)
             | Self::OtherLoginScheme(_)
             | Self::KeyIgnored(_)
@@ -200,6 +205,7 @@ impl Reason<'_> {
             | Self::NoCredentials(_) => Cause::Missing,
             Self::LineDropped(line) if line.cancelled => Cause::Shadowed,
             Self::MalformedList(_)
+            | Self::RefusedEntry(..)
             | Self::FlawedUrl { .. }
             | Self::Garbled(_)
             | Self::NoPort(_)

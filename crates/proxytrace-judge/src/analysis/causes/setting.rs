@@ -54,6 +54,11 @@ pub fn cause<'a>(context: &Context, attempt: &Attempt<'a>) -> RootCause<'a> {
             let remedy = Remedy::SetKeys { keys: Vec::new(), exempts: list.tool() };
             RootCause::new(Reason::CommasInJavaList(list)).at(actor.origin(list)).mended_by(remedy)
         }
+        Defect::RefusedEntry(list, entry) => {
+            RootCause::new(Reason::RefusedEntry(list, entry)).at(actor.origin(list)).mended_by(Remedy::Exempt)
+        }
+        Defect::OtherProxy(variable) => stale::of_proxy(actor, variable)
+            .unwrap_or(RootCause::new(Reason::OtherProxy(variable)).at(actor.origin(variable))),
         Defect::SecondManifest(line) => RootCause::new(Reason::SecondManifest).at(Some(line)),
         Defect::Outdated(_, line) => stale::of_line(actor, line),
         Defect::Unknown(line) => RootCause::of_unknown_value(context.model, line),

@@ -89,6 +89,7 @@ pub enum Symptom {
     NotTheProxy,
     MalformedSetting,
     StaleSetting,
+    UnexpectedProxy,
     UnknownSetting,
     /// The attempt failed, and no rule says why.
     Unexplained(MissingFact),
@@ -163,6 +164,7 @@ impl Symptom {
             Self::NotTheProxy => Code::NotTheProxy,
             Self::MalformedSetting => Code::MalformedSetting,
             Self::StaleSetting => Code::StaleSetting,
+            Self::UnexpectedProxy => Code::UnexpectedProxy,
             Self::UnknownSetting => Code::UnknownSetting,
             Self::Unexplained(_) => Code::UnexplainedFailure,
         }

@@ -52,7 +52,11 @@ pub fn judge(context: &Context, attempt: &Attempt) -> Option<Verdict> {
         Evidence::Connection { peer, .. } if attempt.is_direct_handshake() => {
             Some(judge_handshake(context, attempt, peer))
         }
-        Evidence::Connection { .. } | Evidence::Predicted { .. } | Evidence::Replayed | Evidence::Setting(_) => None,
+        Evidence::Connection { .. }
+        | Evidence::Predicted { .. }
+        | Evidence::Named(_)
+        | Evidence::Replayed
+        | Evidence::Setting(_) => None,
     }
 }
 

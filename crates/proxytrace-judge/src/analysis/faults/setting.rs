@@ -1,5 +1,5 @@
-//! `malformed-setting`, `stale-setting` and `unknown-setting`: a setting is wrong or cannot be checked, and no
-//! traffic has shown a symptom yet.
+//! `malformed-setting`, `stale-setting`, `unexpected-proxy` and `unknown-setting`: a setting is wrong or cannot be
+//! checked, and no traffic has shown a symptom yet.
 //!
 //! The first request that depends on the setting may fail.
 //!
@@ -17,6 +17,7 @@ use crate::analysis::{
 pub fn accuse(_: &Context, attempt: &Attempt) -> Option<(Symptom, Severity)> {
     Some(match attempt.defect()? {
         Defect::Outdated(..) => (Symptom::StaleSetting, Severity::Warning),
+        Defect::OtherProxy(_) => (Symptom::UnexpectedProxy, Severity::Warning),
         Defect::Unknown(_) => (Symptom::UnknownSetting, Severity::Note),
         defect if defect.is_harmless(attempt.client) => (Symptom::MalformedSetting, Severity::Note),
         _ => (Symptom::MalformedSetting, Severity::Warning),

@@ -149,6 +149,7 @@ fn key_without_remedy(group: &FaultGroup) -> MistakeKey {
     match &group.cause.reason {
         Reason::FlawedUrl { variable, .. }
         | Reason::Garbled(variable)
+        | Reason::OtherProxy(variable)
         | Reason::HoldsCredentials(variable)
         | Reason::Unusable(_, variable) => key_of_url(group, variable),
         Reason::ValueUnknown(line) | Reason::AddressesReplaced(line) => {

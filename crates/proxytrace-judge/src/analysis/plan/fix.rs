@@ -6,6 +6,7 @@ use proxytrace_core::{
     catalog::{Impact, Manager, Setup},
     dialect::{Client, Library},
     event::{Assignment, Reference, Syntax, at_line},
+    objects::Generated,
     proxy::{Garble, Tool, Variable, Variables},
     target::{Host, Target},
 };
@@ -94,6 +95,8 @@ pub enum ManagingTool<'a> {
         tool: &'a str,
         path: &'a str,
     },
+    /// A template of a chart, or an overlay, whose output was judged.
+    Template(&'a Generated),
     /// snapd's own store of options.
     SnapOptions,
 }
@@ -186,6 +189,8 @@ pub enum Caveat {
     /// A line's login was written for the old proxy.
     DropsLogin,
     NoPodRange,
+    /// The list has these networks in place of the nodes' names.
+    NamesNoNode(Vec<ipnet::IpNet>),
     /// There are too many nodes to list each.
     UnlistedNodes,
     /// This entry is left out, because it would reroute this target, which works through the proxy.
@@ -208,7 +213,7 @@ impl Caveat {
         Some(Self::Garbled(format!("{}{place}", variable.full_name()), garble))
     }
 
-    fn safety(&self) -> Safety {
+    pub fn safety(&self) -> Safety {
         match self {
             Self::Stops(..)
             | Self::StopsUnit(_)
@@ -242,6 +247,7 @@ impl Caveat {
             | Self::Unchecked(_)
             | Self::DropsLogin
             | Self::UnlistedNodes
+            | Self::NamesNoNode(_)
             | Self::LeftOut(..)
             | Self::LeftOutFor(..)
             | Self::FatalFor(..)

@@ -3,10 +3,13 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use proxytrace_core::{
-    catalog::kubernetes,
+    catalog::{Destination, kubernetes},
     dialect::{Client, ClientRoute, Library},
     event::Route,
-    proxy::{NoProxyList, Variable, Variables, list::ListEntry},
+    proxy::{
+        NoProxyList, Variable, Variables,
+        list::{self, ListEntry},
+    },
     target::{Host, Target},
     text::distinct,
 };
@@ -51,7 +54,11 @@ impl<'a> SpecInputs<'a> {
     /// `None` if traffic or other files may also affect the list.
     pub fn of(request: &FixRequest<'a>) -> Option<Self> {
         let actor = request.actor;
-        if !actor.is_spec() || actor.is_daemon() || !matches!(request.remedy, Remedy::Exempt) {
+        if !actor.is_spec()
+            || actor.is_daemon()
+            || actor.definition().is_some()
+            || !matches!(request.remedy, Remedy::Exempt)
+        {
             return None;
         }
         let lines = actor.settings?.assignments.iter();
@@ -100,8 +107,10 @@ pub fn build<'a>(context: &Context<'a>, requests: &[&FixRequest<'a>], traffic: &
     for request in &requests {
         builder.remove_harmful_entries(request);
     }
-    builder.add_cluster();
-    if requests.iter().any(|request| request.adds_any_proxy()) {
+    let is_needed =
+        |destination| requests.is_empty() || requests.iter().any(|request| !request.actor.is_spared(destination));
+    builder.add_cluster(&is_needed);
+    if requests.iter().any(|request| request.adds_any_proxy() && !request.actor.is_spec()) {
         builder.add_for_new_proxy();
     }
     for request in requests.iter().filter(|request| request.sets_list()) {
@@ -115,8 +124,17 @@ pub fn build<'a>(context: &Context<'a>, requests: &[&FixRequest<'a>], traffic: &
     }
     builder.keep_mirrors(&requests);
     let mut words = vec![builder.list.to_string()];
+    if requests.iter().any(|request| request.actor.declaration.is_some_and(|own| own.has_strict_entries)) {
+        words = distinct(builder.list.entries().iter().map(|entry| list::strict_form(&entry.text)));
+        words.retain(|word| !word.is_empty());
+    }
     words.extend(old.kept_words);
     NewList { value: words.join(",").into(), caveats: builder.caveats }
+}
+
+/// The list that exempts the whole cluster, for no program in particular.
+pub fn of_cluster(context: &Context) -> NewList {
+    build(context, &[], &Traffic::new(context.model, &[], &[]))
 }
 
 /// The targets that work through the proxy, and those that were seen to fail without it.
@@ -166,10 +184,33 @@ impl<'a> Builder<'a> {
         self.list.remove(|entry| targets.iter().any(|target| entry.covers_target(target)));
     }
 
-    fn add_cluster(&mut self) {
+    /// `is_needed` says whether some reader of the list needs that destination in it.
+    fn add_cluster(&mut self, is_needed: &dyn Fn(Destination) -> bool) {
         let cluster = &self.context.cluster;
-        self.add_host(&Host::new("localhost"));
-        self.add_host(&Host::new("127.0.0.1"));
+        if is_needed(Destination::ServiceRange) {
+            self.add_host(&Host::new("localhost"));
+            self.add_host(&Host::new("127.0.0.1"));
+            self.add_ranges();
+        }
+        if is_needed(Destination::ApiEndpoint) {
+            self.add_nodes();
+        }
+        for (destination, suffix) in [(Destination::ServiceNames, "svc"), (Destination::ClusterDomain, &cluster.domain)]
+        {
+            if is_needed(destination) && !self.list.has(suffix) && !self.list.has(&format!("*.{suffix}")) {
+                self.add(&format!(".{suffix}"));
+            }
+        }
+        for entry in &cluster.declared {
+            self.add(&entry.text);
+        }
+        if self.context.model.unlisted_nodes.iter().any(|address| !self.list.covers_host(&Host::Address(*address))) {
+            self.caveats.push(Caveat::UnlistedNodes);
+        }
+    }
+
+    fn add_ranges(&mut self) {
+        let cluster = &self.context.cluster;
         for range in &cluster.ranges {
             self.add_range(range.network);
         }
@@ -179,24 +220,28 @@ impl<'a> Builder<'a> {
                 self.add_range(route.network);
             }
         }
+    }
+
+    fn add_nodes(&mut self) {
+        let cluster = &self.context.cluster;
+        let fleet = self.context.model.fleet.as_deref();
+        let found = fleet.map_or(&[][..], |fleet| &fleet.networks);
+        let networks = if cluster.node_ranges.is_empty() { found } else { cluster.node_ranges };
+        for network in networks {
+            self.add_range(*network);
+        }
         let peers = cluster.node.peers.iter().map(|peer| peer.host.clone());
         let own = cluster.own_addresses().map(Host::Address).chain(cluster.node.names.iter().cloned());
         // The hosts are sorted, so that nodes with the same files get the same value.
-        for host in own.chain(peers).collect::<BTreeSet<Host>>() {
-            if !cluster.is_outside(&host) {
-                self.add_host(&host);
-            }
+        let mut hosts: BTreeSet<Host> = own.chain(peers).collect();
+        if let Some(fleet) = fleet {
+            let is_dialled =
+                |host: &Host| cluster.node.peers.iter().any(|peer| peer.is_api_endpoint && peer.host == *host);
+            hosts.retain(|host| !fleet.names.contains(host) || is_dialled(host));
+            self.caveats.push(Caveat::NamesNoNode(networks.to_vec()));
         }
-        for suffix in ["svc", &cluster.domain] {
-            if !self.list.has(suffix) && !self.list.has(&format!("*.{suffix}")) {
-                self.add(&format!(".{suffix}"));
-            }
-        }
-        for entry in &cluster.declared {
-            self.add(&entry.text);
-        }
-        if self.context.model.unlisted_nodes.iter().any(|address| !self.list.covers_host(&Host::Address(*address))) {
-            self.caveats.push(Caveat::UnlistedNodes);
+        for host in hosts.iter().filter(|host| !cluster.is_outside(host)) {
+            self.add_host(host);
         }
     }
 

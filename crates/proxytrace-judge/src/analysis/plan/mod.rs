@@ -26,7 +26,7 @@ mod unknown_entries;
 use std::rc::Rc;
 
 pub use fix::{Caveat, Change, ChangeLocation, Fix, ManagingTool, Proposal, Step, WithholdReason};
-use list::NewList;
+pub use list::{NewList, of_cluster as list_of_cluster};
 pub use proxy_request::{ProxyRequest, Task};
 use request::FixRequest;
 use traffic::Traffic;

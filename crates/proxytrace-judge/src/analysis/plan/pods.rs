@@ -6,17 +6,29 @@ use proxytrace_core::{
     proxy::{Purpose, Variables},
 };
 
-use super::fix::{Caveat, Change, ChangeLocation, Fix, Step};
+use super::fix::{Caveat, Change, ChangeLocation, Fix, ManagingTool, Step};
 use crate::analysis::{
     actors::{Actor, ActorLine},
     context::Context,
 };
 
 /// Moves each change to the ConfigMap or Secret that the pod takes the variable from, if there is one.
-pub fn follow_references<'a>(context: &Context<'a>, actor: &Actor, changes: &mut Vec<Change<'a>>) {
+pub fn follow_references<'a>(context: &Context<'a>, actor: &Actor<'a>, changes: &mut Vec<Change<'a>>) {
     let Some(spec) = context.model.spec_of(&actor.process) else { return };
     changes.retain(|change| !replaces_unknown_value(actor, change));
+    if actor
+        .declaration
+        .is_some_and(|own| own.definition.is_some() || own.rendering.is_some() || !own.generated.is_empty())
+    {
+        changes.retain(|change| !actor.has_other_spelling_of(&change.name));
+    }
     for change in changes {
+        let generated =
+            actor.declaration.zip(actor.settings).and_then(|(own, settings)| own.generator_of(settings, &change.name));
+        if let Some(generated) = generated {
+            change.place = ChangeLocation::Managed(ManagingTool::Template(generated));
+            continue;
+        }
         let reference = spec.references.iter().find(|reference| reference.variable == change.name);
         // A manifest may hold many objects, so no variable is appended to it. A Secret's line is not edited either.
         let is_new_line = matches!(change.place, ChangeLocation::NewLine { .. });

@@ -43,7 +43,7 @@ pub fn add<'a>(context: &Context<'a>, request: &FixRequest<'a>, changes: Vec<Cha
     let is_about_keys = matches!(&request.remedy, Remedy::SetKeys { .. })
         || matches!(&request.remedy, Remedy::Rewrite { old, .. } if old.is_key());
     if is_about_keys && !actor.is_daemon() {
-        if changes.iter().any(|change| matches!(change.place, ChangeLocation::Options(_))) {
+        if !actor.is_spec() && changes.iter().any(|change| matches!(change.place, ChangeLocation::Options(_))) {
             fix.add_caveat(Caveat::NotRestarted(actor.name().to_owned()));
         }
         fix.changes.extend(changes);

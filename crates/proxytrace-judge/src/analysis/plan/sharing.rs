@@ -113,7 +113,9 @@ fn slot_of(change: &Change) -> Slot {
     let (destination, line) = match change.place {
         ChangeLocation::Line(line) => (Destination::File(line.path.clone()), Some(line.line)),
         ChangeLocation::NewLine { path, .. } => (Destination::File(path.to_owned()), None),
-        ChangeLocation::Environment | ChangeLocation::Object(_) => (environment(change.actor), None),
+        ChangeLocation::Environment
+        | ChangeLocation::Object(_)
+        | ChangeLocation::Managed(ManagingTool::Template(_)) => (environment(change.actor), None),
         ChangeLocation::Options(_) => (Destination::Keys(change.actor.owner.clone()), None),
         // Each file has a template of its own, while a distribution has one setting for all.
         ChangeLocation::Managed(ManagingTool::Named(_))

@@ -1,19 +1,20 @@
 //! A change to a file as a unified diff. It has no context, and its own lines are masked: a file holds other secrets.
 
+mod git;
+mod hunks;
+mod manifest_lines;
 mod secrets;
 
-use anstyle::{AnsiColor, Style};
+pub use git::for_git;
+use hunks::{ADDED, REMOVED, marked, span};
 use proxytrace_core::{
     proxy::{Purpose, login::MASK},
-    text::{is_terminal_control, printable},
+    text::printable,
 };
 use secrets::without_secrets;
 use similar::{Algorithm, capture_diff_slices, group_diff_ops};
 
 use crate::report::layout::BOLD;
-
-const REMOVED: Style = AnsiColor::Red.on_default();
-const ADDED: Style = AnsiColor::Green.on_default();
 
 /// `None` is no file. `patch -p1` at the node's root takes it, unless something was masked.
 pub fn unified(path: &str, old: Option<&str>, new: Option<&str>) -> String {
@@ -55,33 +56,10 @@ pub fn has_only_certificates(text: &str) -> bool {
     })
 }
 
-fn span(lines: &std::ops::Range<usize>) -> String {
-    match lines.len() {
-        0 => format!("{},0", lines.start),
-        1 => lines.end.to_string(),
-        count => format!("{},{count}", lines.start + 1),
-    }
-}
-
 /// In a manifest, the variable's name is on the line above its value.
 fn heading(before: &[&str]) -> String {
     match before.last().and_then(|line| line.trim().strip_prefix("- name: ")) {
         Some(name) if Purpose::of(name).is_some() => format!(" {name}"),
         _ => String::new(),
     }
-}
-
-fn marked(sign: char, style: Style, line: &str, mask: impl Fn(&str) -> String) -> String {
-    let content = line.trim_end_matches(['\r', '\n']);
-    let end = match &line[content.len()..] {
-        "\r\n" => "\r\n",
-        end if end.ends_with('\n') => "\n",
-        _ => "\n\\ No newline at end of file\n",
-    };
-    let masked = mask(content);
-    let shown: String = masked
-        .chars()
-        .map(|c| if c != '\t' && is_terminal_control(c) { c.escape_default().to_string() } else { c.to_string() })
-        .collect();
-    format!("{style}{sign}{shown}{style:#}{end}")
 }

@@ -170,11 +170,14 @@ impl Anonymizer {
             self.variables(dropped);
         }
         self.variables(shell);
-        for range in overrides.service_cidr.iter_mut().chain(&mut overrides.pod_cidr) {
+        for range in overrides.service_cidr.iter_mut().chain(&mut overrides.pod_cidr).chain(&mut overrides.node_cidr) {
             *range = self.words.addresses.replace_range(*range);
         }
         for name in overrides.internal.iter_mut().chain(&mut overrides.external).chain(&mut overrides.cluster_domain) {
             self.name(name);
+        }
+        for proxy in &mut overrides.expected_proxies {
+            self.host(&mut proxy.host);
         }
         for allowance in &mut overrides.allow {
             if let Some((code, target)) = allowance.split_once(':') {

@@ -16,3 +16,5 @@ mod written;
 pub use addition::add;
 pub use path::{path_before_comment, replace_path};
 pub use replacement::{keeps_login, replace, would_lose_text};
+pub use splice::Splice;
+pub(crate) use splice::line_end;

@@ -5,14 +5,14 @@ use std::ops::Range;
 use crate::settings::BOM;
 
 /// A piece of a text, and what takes its place.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Splice {
     pub range: Range<usize>,
     pub text: String,
 }
 
 impl Splice {
-    pub(super) fn insertion(at: usize, text: String) -> Self {
+    pub(crate) fn insertion(at: usize, text: String) -> Self {
         Self { range: at..at, text }
     }
 

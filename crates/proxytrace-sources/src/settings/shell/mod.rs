@@ -16,7 +16,19 @@ mod tokens;
 mod variables;
 mod words;
 
+use proxytrace_core::event::{Consumer, Settings};
 pub use script::PROFILE_DIRECTORY;
 pub(super) use script::Shell;
 pub(super) use tokens::word_length;
 pub(super) use words::is_name;
+
+use super::{Files, SettingsBuilder};
+
+/// The variables that a script hands to the last command that it runs.
+pub fn read_script(files: &dyn Files, path: &str, consumer: Consumer) -> Settings {
+    let mut builder = SettingsBuilder::new(files);
+    let mut shell = Shell::default();
+    shell.source(&mut builder, path);
+    shell.finish(&mut builder);
+    builder.finish(consumer)
+}

@@ -129,7 +129,9 @@ impl Builder<'_> {
         // Anchors keep the values of earlier objects in memory.
         let mut anchored_values = 0;
         let template_lines = self.lines_with_template_comment(text.as_str());
-        for event in Parser::new_from_str(text.as_str()) {
+        let source = text.as_str();
+        let mut lines: Option<Vec<&str>> = None;
+        for event in Parser::new_from_str(source) {
             let (event, span) = event.map_err(PassError::Scanner)?;
             let start = self.position(text, span.start);
             let end = self.position(text, span.end);
@@ -149,8 +151,15 @@ impl Builder<'_> {
                     let is_null = !is_filled_in && style == ScalarStyle::Plain && ["", "~", "null"].contains(&&*text);
                     let is_block = matches!(style, ScalarStyle::Literal | ScalarStyle::Folded);
                     let size = 1 + text.len() / BYTES_PER_VALUE;
+                    let text_start = match style {
+                        ScalarStyle::Literal => {
+                            let lines = lines.get_or_insert_with(|| source.lines().collect());
+                            block_start(lines.get((start.line - self.lines_before) as usize..), &text, start)
+                        }
+                        _ => line_start(style, &text, start, end),
+                    };
                     let plain = Node::new(Value::Text(text.into_owned()), start, end);
-                    let node = Rc::new(Node { size, is_null, is_block, is_filled_in, ..plain });
+                    let node = Rc::new(Node { size, is_null, is_block, is_filled_in, text_start, ..plain });
                     FinishedNode { node, anchor, new_values: size }
                 }
                 Event::Alias(anchor) => {
@@ -208,6 +217,7 @@ impl Node {
             depth: 1,
             is_null: false,
             is_block: false,
+            text_start: None,
             is_filled_in: false,
         }
     }
@@ -219,6 +229,20 @@ impl Node {
             children.push(child);
         }
     }
+}
+
+/// Where the text of a block starts. `written` are the lines after its `|`.
+fn block_start(written: Option<&[&str]>, text: &str, header: Position) -> Option<Position> {
+    let (written, own) = written?.iter().zip(text.lines()).find(|(_, own)| !own.trim().is_empty())?;
+    let indentation = written.strip_suffix(own)?.len() as u32;
+    Some(Position { line: header.line + 1, column: indentation + 1 })
+}
+
+/// Where the text of a scalar starts, if it stands on one line and has no escape.
+fn line_start(style: ScalarStyle, text: &str, start: Position, end: Position) -> Option<Position> {
+    let quote = u32::from(style != ScalarStyle::Plain);
+    let is_as_written = end.line == start.line && !text.contains(['\n', '\t']) && style != ScalarStyle::Folded;
+    if is_as_written { Some(Position { column: start.column + quote, ..start }) } else { None }
 }
 
 /// The key whose value comes next.

@@ -152,7 +152,7 @@ impl NodeContext<'_> {
 }
 
 /// Whether the value is the caller's variable of the same name, with no default of its own.
-fn only_hands_on(name: &str, value: &str) -> bool {
+pub fn only_hands_on(name: &str, value: &str) -> bool {
     let (name, value) = (name.to_ascii_lowercase(), value.to_ascii_lowercase());
     let forms = ["$NAME", "${NAME}", "${NAME-}", "${NAME:-}", "${NAME:-${NAME}}", "${NAME:-${NAME:-}}"];
     value.starts_with('$') && forms.iter().any(|form| form.replace("NAME", &name) == value)

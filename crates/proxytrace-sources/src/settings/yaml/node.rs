@@ -20,6 +20,8 @@ pub struct Node {
     pub(super) is_null: bool,
     /// The scalar is written with `|` or `>`, so its text starts on the next line.
     pub(super) is_block: bool,
+    /// Where a scalar's text starts, if its characters stand in the file as they are. Each line of a block starts there.
+    pub(super) text_start: Option<Position>,
     /// A tool puts another value in its place, as a tag such as `!Ref` or ytt's `#@` asks.
     pub(super) is_filled_in: bool,
 }
@@ -29,6 +31,38 @@ pub(super) enum Value {
     List(Vec<Rc<Node>>),
     /// Keys and values in turn.
     Map(Vec<Rc<Node>>),
+}
+
+/// Where the text of a scalar starts. That text may be a file of its own.
+#[derive(Clone, Copy)]
+pub struct TextPlace {
+    line: u32,
+    column: u32,
+    /// Otherwise the text is escaped or folded, and only its start is known.
+    is_exact: bool,
+}
+
+impl TextPlace {
+    /// For a text that is encoded.
+    pub fn only_start(self) -> Self {
+        Self { is_exact: false, ..self }
+    }
+
+    /// The line and column in the file of this line and column of the text.
+    pub fn outer(self, line: u32, column: u32) -> (u32, u32) {
+        if !self.is_exact {
+            return (self.line, self.column);
+        }
+        (self.line + line.saturating_sub(1), self.column + column.saturating_sub(1))
+    }
+}
+
+pub fn join_keys(first: &str, second: &str) -> String {
+    if first.is_empty() || second.is_empty() || second.starts_with('[') {
+        format!("{first}{second}")
+    } else {
+        format!("{first}.{second}")
+    }
 }
 
 impl Node {
@@ -48,6 +82,46 @@ impl Node {
     pub fn at(&self, path: &[&str]) -> Option<&Self> {
         path.iter()
             .try_fold(self, |node, key| node.own_member(key).or_else(|| node.merged().find_map(|map| map.at(&[key]))))
+    }
+
+    /// Each node at a dotted path, with the keys that lead to it. `*` is each item of a list, or each value of a map.
+    pub fn all_at(&self, path: &str) -> Vec<(String, &Self)> {
+        let mut found = vec![(String::new(), self)];
+        for step in path.split('.').filter(|step| !step.is_empty()) {
+            let mut next = Vec::new();
+            for (keys, node) in found {
+                if step != "*" {
+                    next.extend(node.at(&[step]).map(|member| (join_keys(&keys, step), member)));
+                    continue;
+                }
+                next.extend(node.items().iter().enumerate().map(|(index, item)| (format!("{keys}[{index}]"), &**item)));
+                next.extend(node.members().map(|(key, member)| (join_keys(&keys, key), member)));
+            }
+            found = next;
+        }
+        found
+    }
+
+    /// Where a scalar's text stands in the file.
+    pub fn text_place(&self) -> TextPlace {
+        let start = self.text_start.unwrap_or(Position { line: self.line, column: self.column });
+        TextPlace { line: start.line, column: start.column, is_exact: self.text_start.is_some() }
+    }
+
+    /// The last line that the node has text on.
+    pub fn last_line(&self) -> u32 {
+        match &self.value {
+            Value::Text(text) if self.is_block => self.line + text.trim_end().lines().count() as u32,
+            Value::Text(text) if text.is_empty() && self.is_null => 0,
+            Value::Text(_) => self.end.line,
+            Value::List(children) | Value::Map(children) => {
+                children.iter().map(|child| child.last_line()).max().unwrap_or(0).max(self.line)
+            }
+        }
+    }
+
+    pub fn is_list(&self) -> bool {
+        matches!(self.value, Value::List(_))
     }
 
     /// The value of a key that is written in this map, and not merged in.

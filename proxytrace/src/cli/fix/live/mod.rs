@@ -26,7 +26,7 @@ use proxytrace_sources::{
 
 use super::{
     plan,
-    preview::{self, say},
+    preview::{self, confirm, say},
     status,
 };
 use crate::{
@@ -39,7 +39,7 @@ use crate::{
         args::Fix,
         authority,
         live::{probe, snapshot},
-        output::{Stream, print_diagnostic},
+        output::print_diagnostic,
     },
 };
 
@@ -272,20 +272,6 @@ fn check_stopped(args: &Fix, survey: &mut Survey, files: &NodeFiles, journal: &J
         Some(down) => Err(progress::still_down_error(down)),
         None => Ok(()),
     }
-}
-
-fn confirm() -> Result<bool> {
-    Stream::Stderr.deliver("go on? [y/N] ")?;
-    let mut answer = String::new();
-    if std::io::stdin().read_line(&mut answer)? == 0 {
-        Stream::Stderr.deliver("\n")?;
-        bail!("no answer came, so nothing was changed\nhelp: add --yes where nobody can be asked");
-    }
-    let is_yes = matches!(answer.trim().to_ascii_lowercase().as_str(), "y" | "yes");
-    if !is_yes {
-        say("nothing was changed")?;
-    }
-    Ok(is_yes)
 }
 
 fn notice_config(survey: &mut Survey, path: &Path) -> Result<()> {

@@ -9,18 +9,21 @@ pub(crate) mod expansion;
 pub mod fields;
 
 /// A container's `env` and `envFrom`. `V` is what the caller knows of a value, and `O` what it knows of an object.
+#[derive(Clone)]
 pub struct EnvSpec<V, O> {
     pub env: Vec<EnvVar<V>>,
     pub imports: Vec<Import<O>>,
 }
 
 /// An item of `env`.
+#[derive(Clone)]
 pub struct EnvVar<V> {
     pub name: String,
     pub value: V,
 }
 
 /// An item of `envFrom`.
+#[derive(Clone)]
 pub struct Import<O> {
     pub object: O,
     pub prefix: String,
