@@ -30,7 +30,12 @@ pub struct ObjectsRead {
     pub expects_proxy: bool,
     /// How much was read, and what was skipped without hiding a fault.
     pub notices: Vec<String>,
+    /// The values that are no proxy's. Only `fix -f` asks for them.
+    pub other_values: ValueCounts,
 }
+
+/// How often each file, or each folder that was rendered, has each text.
+pub type ValueCounts = foldhash::HashMap<(String, String), usize>;
 
 /// One container, or whatever else a definition gives proxy settings to.
 pub struct ContainerEvents {
@@ -50,10 +55,14 @@ pub struct Declaration {
     pub definition: Option<Definition>,
     /// It runs outside any cluster, so it needs none of a cluster's ranges and names.
     pub is_outside_cluster: bool,
+    /// Its format has default ranges, so no other distribution's can be meant.
+    pub has_default_ranges: bool,
     /// The destinations that its platform adds to its list.
     pub exempted: Vec<Destination>,
     /// Its platform refuses a list unless each entry is an address, a range or a plain name.
     pub has_strict_entries: bool,
+    /// Its platform refuses a space after a comma too.
+    pub refuses_spaces: bool,
     /// The URLs that its arguments, variables and ConfigMaps name.
     pub dials: Vec<Dial>,
     /// The variables whose values a tool has generated, and that were not traced to a source.
@@ -86,6 +95,8 @@ pub struct Dial {
 pub enum DialCertainty {
     /// An argument or a variable names it.
     Given,
+    /// It is given, and the input shows that its host is `SERVICE.NAMESPACE`.
+    Service,
     /// It stands in a mounted file, where it may be an example.
     InFile,
     /// The workload depends on this service, which may speak any protocol.

@@ -4,7 +4,10 @@ use std::{collections::BTreeMap, path::PathBuf, rc::Rc};
 
 use anyhow::Result;
 use foldhash::{HashMap, HashSet};
-use proxytrace_core::objects::{ObjectsRead, SourceChange};
+use proxytrace_core::{
+    objects::{ObjectsRead, SourceChange, ValueCounts},
+    proxy::Variables,
+};
 use proxytrace_judge::{judge, repair::sources::SourceRepair, report::Report};
 use proxytrace_sources::objects::{
     DEFAULT_RELEASE, Drafts, RenderOptions,
@@ -27,8 +30,9 @@ pub struct SourcePlan {
 pub struct Audit {
     pub report: Report,
     pub repairs: Vec<SourceRepair>,
-    /// The identity of each container that has a proxy.
-    containers: HashSet<String>,
+    /// The variables of each container that has a proxy, by its identity.
+    containers: HashMap<String, Variables>,
+    other_values: ValueCounts,
     /// The files that have a part which was not judged, each with the number of those.
     unread: HashMap<String, usize>,
 }
@@ -36,19 +40,68 @@ pub struct Audit {
 type Read<'a> = &'a dyn Fn(RenderOptions) -> Result<ObjectsRead>;
 
 impl Audit {
-    fn new(read: ObjectsRead) -> Self {
-        let containers = read.containers.iter().map(|own| own.declaration.identity(&own.settings)).collect();
+    fn new(mut read: ObjectsRead) -> Self {
+        let containers = read
+            .containers
+            .iter()
+            .map(|own| (own.declaration.identity(&own.settings), own.settings.variables()))
+            .collect();
+        let other_values = std::mem::take(&mut read.other_values);
         let mut unread = HashMap::default();
         for problem in &read.problems {
             *unread.entry(problem.path.clone()).or_default() += 1;
         }
         let (report, repairs) = judge::objects_with_changes(read);
-        Self { report, repairs, containers, unread }
+        Self { report, repairs, containers, other_values, unread }
     }
 
     fn changes(&self) -> impl Iterator<Item = &SourceChange> {
         self.repairs.iter().flat_map(|repair| &repair.changes)
     }
+
+    /// Whether the container is still there, with each old entry that the change was meant to keep.
+    fn keeps_entries(&self, change: &SourceChange) -> bool {
+        let Some(variables) = self.containers.get(&change.container) else { return false };
+        let Some(old) = &change.old else { return true };
+        let present: HashSet<&str> = variables.iter().flat_map(|variable| entries(variable.value())).collect();
+        let planned: HashSet<&str> = entries(&change.value).collect();
+        entries(old.variable.value()).all(|entry| present.contains(entry) || !planned.contains(entry))
+    }
+
+    /// The values that are no proxy's and that are new, each with its input.
+    fn new_values(&self, before: &Self) -> Vec<&(String, String)> {
+        let grown = self.other_values.iter().filter(|(value, count)| Some(*count) > before.other_values.get(*value));
+        grown.map(|(value, _)| value).collect()
+    }
+}
+
+fn entries(list: &str) -> impl Iterator<Item = &str> {
+    list.split([',', '|']).map(str::trim).filter(|entry| !entry.is_empty())
+}
+
+/// Whether this text has a piece of the change's value. A checksum or a random key is new too, and has none.
+fn has_piece_of(change: &SourceChange, text: &str) -> bool {
+    text.split(|c: char| c.is_whitespace() || ",|;\"'".contains(c)).any(|word| {
+        let word = word.trim_end_matches(['/', ')', ']']);
+        entries(&change.value).any(|entry| word == entry || (entry.contains('.') && word.contains(entry)))
+    })
+}
+
+/// For each attempt, whether it may have changed a value that is no proxy's.
+fn side_effects(attempts: &[Attempt], before: &Audit, after: &Audit) -> Vec<bool> {
+    let mut has_effect = vec![false; attempts.len()];
+    for (input, text) in after.new_values(before) {
+        let is_suspect = |attempt: &Attempt| attempt.current.is_some() && has_piece_of(attempt.change, text);
+        let is_of_input = |attempt: &Attempt| {
+            attempt.change.rendering.as_ref().is_some_and(|rendering| rendering.folder == *input)
+                || attempt.current.as_ref().is_some_and(|edit| edit.file.name == *input)
+        };
+        let has_near_suspect = attempts.iter().any(|attempt| is_of_input(attempt) && is_suspect(attempt));
+        for (attempt, has_effect) in attempts.iter().zip(&mut has_effect) {
+            *has_effect |= is_suspect(attempt) && (is_of_input(attempt) || !has_near_suspect);
+        }
+    }
+    has_effect
 }
 
 /// One change, and the edits that are left to try for it.
@@ -65,6 +118,7 @@ fn key_of(change: &SourceChange) -> (&str, String) {
 impl SourcePlan {
     /// `read` reads the whole input with these options.
     pub fn new(mut options: RenderOptions, read: Read) -> Result<Self> {
+        options.counts_other_values = true;
         let mut plan = Self {
             originals: BTreeMap::new(),
             drafts: Drafts::new(),
@@ -104,13 +158,12 @@ fn try_edits(before: &Audit, options: &RenderOptions, read: Read) -> Result<Opti
             Audit::new(read(RenderOptions { drafts: drafts_with(&options.drafts, &edits), ..options.clone() })?);
         let left: HashSet<_> = after.changes().map(key_of).collect();
         let mut has_failure = false;
-        for (attempt, _) in attempts.iter_mut().zip(postponed).filter(|(_, is_postponed)| !is_postponed) {
+        let has_side_effect = side_effects(&attempts, before, &after);
+        for (index, attempt) in attempts.iter_mut().enumerate().filter(|(index, _)| !postponed[*index]) {
             let Some(edit) = &attempt.current else { continue };
             let has_new_gap = after.unread.get(&edit.file.name) > before.unread.get(&edit.file.name);
-            if has_new_gap
-                || left.contains(&key_of(attempt.change))
-                || !after.containers.contains(&attempt.change.container)
-            {
+            let is_made = !left.contains(&key_of(attempt.change)) && after.keeps_entries(attempt.change);
+            if has_new_gap || has_side_effect[index] || !is_made {
                 attempt.current = attempt.ways.next();
                 has_failure = true;
             }

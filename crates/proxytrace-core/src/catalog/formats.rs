@@ -25,6 +25,8 @@ pub struct Format {
     pub facts: Facts,
     pub defaults: Option<Defaults>,
     #[serde(default)]
+    pub is_for_tests: bool,
+    #[serde(default)]
     pub parts: Vec<Part>,
     pub source: String,
 }
@@ -67,6 +69,7 @@ pub struct Part {
     pub merged_if: Vec<String>,
     pub is_outside_cluster: bool,
     pub has_strict_entries: bool,
+    pub refuses_spaces: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]

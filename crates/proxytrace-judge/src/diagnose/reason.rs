@@ -28,6 +28,7 @@ pub fn of(context: &Context, group: &FaultGroup) -> Option<String> {
         Reason::OtherProxy(_) => {
             format!("--expect-proxy names {}", text::list(&context.model.options.overrides.expected_proxies, 3))
         }
+        Reason::RefusedEntry(_, " ") => "the platform refuses a list that has a space".to_owned(),
         Reason::RefusedEntry(_, "") => "the platform refuses a list that has an empty entry".to_owned(),
         Reason::RefusedEntry(_, entry) => {
             format!("the platform refuses {entry}: it takes only addresses, ranges and lower-case names")

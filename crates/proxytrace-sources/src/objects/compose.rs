@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use foldhash::HashMap;
 use proxytrace_core::{
     catalog::formats::OTHER_PROTOCOLS,
     objects::{Dial, DialCertainty},
@@ -12,7 +13,7 @@ use proxytrace_core::{
 use super::{
     document::Document,
     variables,
-    workloads::{Container, ImportedObject, ValueOrigin, display_name},
+    workloads::{Container, ImportedObject, ValueOrigin, Workload, display_name},
 };
 use crate::settings::{
     manifest::container::Import,
@@ -83,4 +84,26 @@ fn dependencies(services: &Node, service: &Node) -> Vec<Dial> {
         Some(Dial { url, source: "depends_on".to_owned(), certainty: DialCertainty::Dependency })
     };
     names.filter_map(dial).collect()
+}
+
+/// Puts each service of a file such as `compose.prod.yaml` on top of the same service in `compose.yaml`.
+///
+/// Compose always adds `compose.override.yaml`, so a service that it changes never runs as the first file has it.
+pub fn merge_files(workloads: &mut [Workload]) {
+    let mut by_name = HashMap::default();
+    for (index, workload) in workloads.iter().enumerate().filter(|(_, own)| own.name.starts_with("compose/")) {
+        by_name.insert((workload.input.to_string(), workload.containers[0].name.clone()), index);
+    }
+    for ((path, service), index) in &by_name {
+        let [stem, variant, _] = file_name(path).split('.').collect::<Vec<_>>()[..] else { continue };
+        let folder = &path[..path.len() - file_name(path).len()];
+        let first_file = |ending| by_name.get(&(format!("{folder}{stem}.{ending}"), service.clone()));
+        let Some(first) = first_file("yaml").or(first_file("yml")) else { continue };
+        let earlier = workloads[*first].containers[0].clone();
+        workloads[*first].has_ended |= variant == "override";
+        let own = &mut workloads[*index].containers[0];
+        own.spec.env.splice(..0, earlier.spec.env);
+        own.spec.imports.splice(..0, earlier.spec.imports);
+        own.declaration.dials.extend(earlier.declaration.dials);
+    }
 }

@@ -113,6 +113,9 @@ impl<'a> Reader<'a> {
             }
             self.finish_values(OF_CHART);
         }
+        for container in self.found.workloads.iter_mut().flat_map(|workload| &mut workload.containers) {
+            container.declaration.has_default_ranges = format.defaults.is_some();
+        }
         self.finish()
     }
 
@@ -214,6 +217,7 @@ impl<'a> Reader<'a> {
         container.declaration.exempted.extend(&part.exempted);
         container.declaration.is_outside_cluster |= part.is_outside_cluster;
         container.declaration.has_strict_entries = part.has_strict_entries;
+        container.declaration.refuses_spaces = part.refuses_spaces;
         for program in &part.programs {
             self.add(container.clone(), Some(program), part.subject.as_deref(), place, None);
         }

@@ -170,7 +170,6 @@ impl Files for EmbeddedFiles {
 }
 
 /// `None` if the text is not what its encoding says.
-#[expect(clippy::disallowed_methods, reason = "a text past the limit stays unjudged, which is a gap")]
 fn decode(text: &str, encoding: &str) -> Option<String> {
     let encoding = encoding.to_ascii_lowercase();
     if !encoding.ends_with("64") {

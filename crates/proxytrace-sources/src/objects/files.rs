@@ -46,6 +46,7 @@ impl Objects {
 
     /// Reads a file, a folder, or standard input.
     pub fn add_path(&mut self, path: &Path) -> Result<()> {
+        self.named = path.strip_prefix(".").unwrap_or(path).to_owned();
         let result = if path.is_dir() { self.add_folder(path) } else { self.add_named_file(path) };
         result.with_context(|| format!("cannot use {}", path.display()))
     }
@@ -62,6 +63,12 @@ impl Objects {
             match file {
                 Ok(file) => files.push(file),
                 Err(problem) => self.input.problems.push(problem),
+            }
+        }
+        for chart in files.iter().filter(|file| file.ends_with(render::CHART_FILE)) {
+            let values = fs::read_to_string(chart.with_file_name("values.yaml")).unwrap_or_default();
+            for root in yaml::parse(&values).into_iter().flatten() {
+                self.keys_of_charts.extend(root.members().map(|(key, _)| key.to_owned()));
             }
         }
         let replaced = self.add_packages(path, &files)?;

@@ -1,9 +1,12 @@
 //! Takes the containers, values and cluster facts out of each object. Variables are resolved after the last.
 
-use std::rc::Rc;
+use std::{
+    path::{Path, PathBuf},
+    rc::Rc,
+};
 
 use anyhow::{Error, Result, anyhow, bail, ensure};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use proxytrace_core::{
     catalog::{
         formats::Format,
@@ -24,6 +27,7 @@ use super::{
     document::{Counter, Document},
     folder::Visited,
     layout::{self, Layout},
+    other_values::OtherValues,
     render::RenderOptions,
     selection::{self, ParsedInput},
     stores::{self, Store},
@@ -43,6 +47,11 @@ pub struct Objects {
     pub(super) has_chart: bool,
     /// A document without a kind is read as a chart's values.
     pub(super) takes_values: bool,
+    /// The keys at the top of the values of the input's charts.
+    pub(super) keys_of_charts: HashSet<String>,
+    /// The file or the folder that the user named, and that is being read.
+    pub(super) named: PathBuf,
+    other_values: OtherValues,
     facts: ClusterFacts,
     /// What each file that defines a cluster says of that one.
     facts_by_file: HashMap<Rc<str>, ClusterFacts>,
@@ -134,6 +143,9 @@ impl Objects {
 
     fn add_object(&mut self, document: &Document, object: &Node, default_kind: &str) {
         let identity = ObjectName::of(object, default_kind);
+        if self.options.counts_other_values && stores::referred_kind(identity.kind).is_none() {
+            self.other_values.add_object(&document.path, object);
+        }
         if identity.kind.is_empty() {
             return self.add_other_document(document, object);
         }
@@ -148,8 +160,13 @@ impl Objects {
             _ => identity.name(),
         };
         self.facts.learn(identity.kind, &name, object);
+        self.input.services.add_namespace(if identity.kind == "Namespace" {
+            &identity.bare_name
+        } else {
+            &identity.namespace
+        });
         if identity.kind == SERVICE {
-            self.input.services.insert(identity.bare_name.clone());
+            self.input.services.add(&identity.bare_name);
         }
         if let Some(kind) = stores::referred_kind(identity.kind) {
             return self.add_store(&document, &identity, kind, object);
@@ -200,13 +217,23 @@ impl Objects {
             self.has_input = true;
             self.learn_format(document, format, &name, object);
             self.add_definitions(&name, reader.read_format(format));
-        } else if has_settings && self.takes_values && object.is_map() && !is_of_other_tool(object) {
+        } else if has_settings && self.may_be_values(object) && object.is_map() && !is_of_other_tool(object) {
             self.add_definitions(&name, reader.read_values(object, "", false));
         }
     }
 
+    /// Whether its file's name says so, or a chart of the input has most of its keys.
+    fn may_be_values(&self, object: &Node) -> bool {
+        let known = object.members().filter(|(key, _)| self.keys_of_charts.contains(*key)).count();
+        self.takes_values || 2 * known > object.members().count()
+    }
+
     fn learn_format(&mut self, document: &Document, format: &'static Format, name: &str, object: &Node) {
-        self.facts.learn_format(format, name, object);
+        let path = Path::new(&*document.path);
+        let is_named = path == self.named || path.parent() == Some(&self.named);
+        if is_named || !format.is_for_tests || self.named == Path::new("-") {
+            self.facts.learn_format(format, name, object);
+        }
         self.facts_by_file.entry(document.path.clone()).or_default().learn_format(format, name, object);
     }
 
@@ -268,6 +295,9 @@ impl Objects {
             self.add_definitions(&name, found);
         }
         if let Some(store) = Store::read(document, identity.kind, object) {
+            if self.options.counts_other_values {
+                self.other_values.add_store(&document.path, &identity.bare_name, &store);
+            }
             self.input.stores.add(&identity.namespace, format!("{referred_kind}/{}", identity.bare_name), store);
         }
     }
@@ -343,7 +373,8 @@ impl Objects {
                 None => bail!("no file there holds a Kubernetes object or a variable"),
             }
         }
-        Ok(selection::read(self.input, self.facts, self.facts_by_file, overrides))
+        let read = selection::read(self.input, self.facts, self.facts_by_file, overrides);
+        Ok(ObjectsRead { other_values: self.other_values.finish(), ..read })
     }
 }
 

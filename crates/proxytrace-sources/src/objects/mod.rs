@@ -19,6 +19,7 @@ mod input;
 mod layout;
 pub mod mend;
 mod origins;
+mod other_values;
 mod packages;
 mod placeholders;
 mod render;

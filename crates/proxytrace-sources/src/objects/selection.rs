@@ -18,7 +18,8 @@ use proxytrace_core::{
 
 use super::{
     cluster::ClusterFacts,
-    compose, dials,
+    compose,
+    dials::{self, Services},
     environment::{self, Environment, KnownVariables},
     stores::Stores,
     unjudged::Unjudged,
@@ -35,8 +36,7 @@ pub struct ParsedInput {
     pub title: String,
     pub workloads: Vec<Workload>,
     pub stores: Stores,
-    /// The name of each Service.
-    pub services: HashSet<String>,
+    pub services: Services,
     /// The env files that belong to a project of Compose, by their names as stores.
     pub compose_files: HashSet<String>,
     pub unjudged: Unjudged,
@@ -64,6 +64,7 @@ pub fn read(
     by_file: HashMap<Rc<str>, ClusterFacts>,
     overrides: Overrides,
 ) -> ObjectsRead {
+    compose::merge_files(&mut input.workloads);
     let own_clusters = own_clusters(&mut input, &facts, by_file);
     let facts = facts.complete();
     let selection = select(&mut input, &own_clusters);
@@ -92,6 +93,7 @@ pub fn read(
         unknown_objects: distinct(selection.unknown_objects),
         expects_proxy: selection.expects_proxy,
         notices,
+        ..ObjectsRead::default()
     }
 }
 

@@ -134,7 +134,7 @@ fn why_left(args: &Fix, repair: &SourceRepair) -> Vec<Detail> {
                 format!("no key of the values reaches {name} in {template}")
             }
             Some(template) => format!("this is the output of {template}: give -f the chart's folder"),
-            None => format!("no edit could be proved, so set {name} by hand to {value}"),
+            None => format!("no edit was found that changes {name} and nothing else, so set it by hand to {value}"),
         };
         details.push(Detail::new("manual", text));
     }

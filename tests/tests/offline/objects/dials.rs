@@ -15,10 +15,14 @@ fn a_bare_name_of_a_service_would_go_to_the_proxy() {
 fn only_the_host_of_a_url_is_judged_and_shown() {
     let list = format!("{{name: NO_PROXY, value: '{WHOLE}'}}");
     let plain = PROXY.replace("HTTPS", "HTTP");
-    let store = "---\nkind: ConfigMap\nmetadata: {name: c}\ndata: {STOCK: 'https://a:qzqz@stock/qzqz?qzqz'}\n";
+    let store = "---\nkind: ConfigMap\nmetadata: {name: c}\ndata: {STOCK: 'https://a:qzqz@stock/qzqz?qzqz'}\n\
+                 ---\nkind: Namespace\nmetadata: {name: shop}\n";
     for (proxy, more, code) in [
         (PROXY, "args: ['--to=https://a:qzqz@stock/qzqz']", Some("internal-via-proxy")),
         (PROXY, "envFrom: [{configMapRef: {name: c}}]", Some("internal-via-proxy")),
+        (PROXY, "args: ['https://stock.shop:8081']", Some("internal-via-proxy")),
+        (PROXY, "args: ['https://stock.shop.svc.cluster.local.']", Some("internal-via-proxy")),
+        (PROXY, "args: ['https://example.shop']", None),
         (&plain, "args: ['https://api.github.com/qzqz']", Some("external-direct")),
         (PROXY, "args: ['https://api.github.com', 'https://stock.shop.svc', 'http://localhost:80']", None),
         (PROXY, "args: ['http://stock']", None),

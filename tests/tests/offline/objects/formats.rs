@@ -1,6 +1,6 @@
 //! The declarative formats: each fault is found at its line, and `fix -f` makes the file clean.
 
-use super::{Folder, audit, gaps, places, stored};
+use super::{Folder, WHOLE, audit, gaps, listed, places, stored};
 
 const RANGES: &str = "--node-cidr 192.168.50.0/24";
 const URL: &str = "http://proxy.corp:3128";
@@ -118,4 +118,51 @@ fn a_broken_or_templated_file_is_named_and_the_others_are_judged() {
     let report = folder.audit("-f more -f inputs/declarative/helmrelease.yaml");
     assert_eq!(places(&report), ["inputs/declarative/helmrelease.yaml:9"]);
     assert!(gaps(&report).contains("more/broken.yaml:") && gaps(&report).contains("more/all.yml.j2:2 "));
+}
+
+#[test]
+fn the_override_file_of_compose_is_merged_in() {
+    let service = |variables: &str| format!("services:\n  web:\n    environment: {{{variables}}}\n");
+    for (first, second, outcome) in [
+        ("TO: 'http://api'", "HTTP_PROXY: 'URL', NO_PROXY: localhost", "faults"),
+        ("TO: 'http://api', HTTP_PROXY: 'URL', NO_PROXY: localhost", "NO_PROXY: 'localhost,api'", "clean"),
+    ] {
+        let folder = Folder::new();
+        folder.write("compose.yaml", service(&first.replace("URL", URL)));
+        folder.write("compose.override.yaml", service(&second.replace("URL", URL)));
+        assert_eq!(folder.audit("-f .").outcome(), outcome);
+    }
+}
+
+#[test]
+fn a_platform_is_judged_by_its_own_defaults_and_rules() {
+    let rancher = format!(
+        "apiVersion: provisioning.cattle.io/v1\nkind: Cluster\nspec:\n  kubernetesVersion: v1.30.1+rke2r1\n  \
+         agentEnvVars: [{{name: HTTPS_PROXY, value: '{URL}'}}, {{name: NO_PROXY, value: '{WHOLE}'}}]"
+    );
+    let openshift = format!("baseDomain: a.example\nproxy:\n  httpsProxy: {URL}\n  noProxy: a.example, .b.example");
+    for (text, expected) in [(rancher, "10.43.0.0/16"), (openshift, "+  noProxy: a.example,.b.example")] {
+        let output = Folder::new().write("a.yaml", text).run("proxytrace fix -f a.yaml --apply");
+        assert!(output.status == 0 && output.stdout.contains(expected), "{output:?}");
+    }
+}
+
+#[test]
+fn the_ranges_of_a_cluster_for_tests_hold_only_where_it_is_named() {
+    let folder = Folder::new();
+    let cluster = "kind: Cluster\napiVersion: kind.x-k8s.io/v1alpha4\nnetworking: {serviceSubnet: 10.7.0.0/16}\n";
+    folder.write("hack/kind.yaml", cluster).write("prod/a.yaml", listed("a"));
+    assert_eq!(folder.audit("-f .").outcome(), "clean");
+    assert_eq!(folder.audit("-f prod -f hack").outcome(), "faults");
+    assert_eq!(folder.audit("-f prod -f ./hack/kind.yaml").outcome(), "faults");
+}
+
+#[test]
+fn a_file_with_the_keys_of_a_chart_is_taken_for_its_values() {
+    let folder = Folder::new();
+    folder
+        .write("shop/Chart.yaml", "{apiVersion: v2, name: shop, version: 1.0.0}")
+        .write("shop/values.yaml", "proxy: {}");
+    folder.write("envs/prod.yaml", format!("proxy:\n  https: {URL}\n  noProxy: localhost\n"));
+    assert_eq!(places(&folder.audit("-f .")), ["envs/prod.yaml:3"]);
 }

@@ -2,7 +2,7 @@
 
 use proxytrace_lab::{Output, canary, repository};
 
-use super::{Folder, faulty, pod, stored};
+use super::{Folder, PROXY, faulty, pod, stored};
 
 const ADDED: &str = "127.0.0.1,10.96.0.0/12,.svc,.cluster.local";
 const CHART: &str = "{apiVersion: v2, name: shop, version: 1.0.0}";
@@ -122,4 +122,32 @@ fn the_hook_of_the_guide_judges_what_is_staged() {
     let script = "git init -q; git add a.yaml; proxytrace fix -f . --apply >&2; (. .git/hook >&2) || echo refused
                   git add a.yaml; (. .git/hook >&2) && echo passed";
     assert_eq!(folder.run(script).stdout, "refused\npassed\n");
+}
+
+#[test]
+fn a_value_that_something_else_reads_too_is_left_alone() {
+    let proxy = "    - {name: HTTPS_PROXY, value: 'http://proxy.corp:3128'}\n";
+    let shared =
+        "    - {name: NO_PROXY, value: 'localhost,{{ .Values.host }}'}\n    - {name: DB, value: {{ .Values.host }} }\n";
+    let by_key = |name| format!("{{name: {name}, valueFrom: {{configMapKeyRef: {{name: c, key: host}}}}}}");
+    let manifest = pod("a", &format!("env: [{PROXY}, {}, {}]", by_key("NO_PROXY"), by_key("DB")))
+        + "---\nkind: ConfigMap\nmetadata: {name: c}\ndata: {host: db.corp.example}\n";
+    let plain = Folder::new();
+    plain.write("a.yaml", manifest);
+    for folder in [chart(&format!("{proxy}{shared}"), "host: db.corp.example\n"), plain] {
+        let output = folder.run("proxytrace fix -f . --apply");
+        assert_eq!((output.status, &*output.stdout), (1, ""), "{}", output.stderr);
+    }
+}
+
+#[test]
+fn the_entries_in_the_defaults_of_a_packed_chart_are_kept() {
+    let variables = "    - {name: HTTPS_PROXY, value: {{ .Values.httpsProxy | quote }} }\n    \
+                     - {name: NO_PROXY, value: {{ .Values.noProxy | quote }} }\n";
+    let folder = chart(variables, "httpsProxy: ''\nnoProxy: localhost,db.corp.example\n");
+    folder.write("top/Chart.yaml", CHART.replace("shop", "top"));
+    folder.write("top/values.yaml", "shop:\n  httpsProxy: http://proxy.corp:3128\n");
+    assert_eq!(folder.run("helm package chart -d top/charts; rm -r chart").status, 0);
+    let changed = mend(&folder, "-f top", "helm template top");
+    assert_eq!(changed, format!("+++ b/top/values.yaml\n+  noProxy: \"localhost,db.corp.example,{ADDED}\"\n"));
 }

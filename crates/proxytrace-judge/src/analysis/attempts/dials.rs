@@ -5,7 +5,7 @@
 
 use proxytrace_core::{
     catalog::mirrors::INNER_LABELS,
-    dialect::Decision,
+    dialect::{Client, Decision},
     objects::{Dial, DialCertainty},
     proxy::Variable,
     target::{Scheme, Target, Url, is_link_local},
@@ -14,7 +14,7 @@ use proxytrace_core::{
 use super::attempt::{Attempt, Evidence};
 use crate::analysis::{
     actors::Actor,
-    cluster::{Confidence, Internal},
+    cluster::{Confidence, Internal, InternalEvidence},
     context::Context,
 };
 
@@ -26,12 +26,22 @@ pub fn attempts<'a>(context: &Context, actor: &'a Actor<'a>) -> Vec<Attempt<'a>>
 /// Whether the known entries of its list cover each internal host that the actor is given.
 pub fn are_exempted(context: &Context, actor: &Actor) -> bool {
     let dials = actor.declaration.into_iter().flat_map(|declaration| &declaration.dials);
-    let given = dials.filter(|dial| dial.certainty == DialCertainty::Given && may_be_dialled(actor, dial));
-    let mut targets = given.map(|dial| Target::new(dial.url.target.host.clone(), dial.url.port()));
-    targets.all(|target| {
-        context.cluster.classify(&target, None, &actor.process).is_none()
-            || context.intended_list(actor).entry_for(&target).is_some()
+    let mut given = dials.filter(|dial| dial.certainty != DialCertainty::InFile && may_be_dialled(actor, dial));
+    given.all(|dial| {
+        classify(context, actor, dial).is_none() || context.intended_list(actor).entry_for(&target_of(dial)).is_some()
     })
+}
+
+fn target_of(dial: &Dial) -> Target {
+    Target::new(dial.url.target.host.clone(), dial.url.port())
+}
+
+fn classify(context: &Context, actor: &Actor, dial: &Dial) -> Option<Internal> {
+    let is_service = dial.certainty == DialCertainty::Service && !context.cluster.is_outside(&dial.url.target.host);
+    if is_service {
+        return Some(Internal { confidence: Confidence::Certain, evidence: InternalEvidence::ServiceAndNamespace });
+    }
+    context.cluster.classify(&target_of(dial), None, &actor.process)
 }
 
 /// A URL with the workload's own address is where it listens, and one with the proxy's is a copy of a setting.
@@ -42,17 +52,19 @@ fn may_be_dialled(actor: &Actor, dial: &Dial) -> bool {
 }
 
 fn wrong_route<'a>(context: &Context, actor: &'a Actor<'a>, dial: &'a Dial) -> Option<Attempt<'a>> {
-    let target = Target::new(dial.url.target.host.clone(), dial.url.port());
-    let internal = context.cluster.classify(&target, None, &actor.process);
-    let attempt =
-        Attempt { client: actor.process.client, target: Some(target), ..Attempt::new(actor, Evidence::Named(dial)) };
+    let internal = classify(context, actor, dial);
+    let attempt = Attempt {
+        client: client_for(actor, &dial.url),
+        target: Some(target_of(dial)),
+        ..Attempt::new(actor, Evidence::Named(dial))
+    };
     let Some(internal) = internal else {
         return if misses_proxy(context, actor, dial) { Some(attempt) } else { None };
     };
     let proxy = proxy_for(context, actor, &dial.url)?.url()?.target?;
     let is_link_local = dial.url.target.host.address().is_some_and(is_link_local);
     let confidence = match dial.certainty {
-        DialCertainty::Given => Confidence::Certain,
+        DialCertainty::Given | DialCertainty::Service => Confidence::Certain,
         DialCertainty::InFile if internal.confidence == Confidence::Likely || is_link_local => return None,
         DialCertainty::InFile => Confidence::Certain,
         DialCertainty::Dependency => Confidence::Likely,
@@ -82,10 +94,16 @@ fn is_within_company(name: &str) -> bool {
     !is_on_internet || name.split('.').any(|label| INNER_LABELS.contains(&label))
 }
 
+/// An unknown client may be Go, which does not match `.cluster.local` to a name that ends in a dot.
+fn client_for(actor: &Actor, url: &Url) -> Option<Client> {
+    let is_absolute = url.target.host.to_string().ends_with('.');
+    actor.process.client.or(if is_absolute { Some(Client::GO) } else { None })
+}
+
 /// The variable or key whose proxy the actor would use for this URL. No client exempts an unlisted host.
 fn proxy_for<'a>(context: &Context, actor: &'a Actor<'a>, url: &Url) -> Option<&'a Variable> {
     let is_listed = || context.intended_list(actor).entry_for(&url.target).is_some();
-    match actor.process.client.and_then(|client| client.decide(&actor.variables, url)) {
+    match client_for(actor, url).and_then(|client| client.decide(&actor.variables, url)) {
         Some(Decision::Proxied { proxy, .. }) => Some(proxy),
         Some(_) => None,
         None if is_listed() => None,

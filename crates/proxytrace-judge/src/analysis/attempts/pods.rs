@@ -110,7 +110,8 @@ fn api_service(context: &Context, actor: &Actor) -> Option<(Destination, Host)> 
         return Some((Destination::ApiEndpoint, Host::new(told.value())));
     }
     let range = context.cluster.ranges.iter().find(|range| range.role == event::Role::Service)?;
-    if range.assumed && (!actor.is_spec() || each_list_has_usual_range(context, actor)) {
+    let is_platform_default = actor.declaration.is_some_and(|own| own.has_default_ranges);
+    if range.assumed && !is_platform_default && (!actor.is_spec() || each_list_has_usual_range(context, actor)) {
         return None;
     }
     Some((Destination::ServiceRange, api_service_in(range.network)))

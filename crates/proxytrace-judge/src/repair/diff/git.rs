@@ -134,7 +134,7 @@ fn push_word(delta: &mut Vec<u8>, old: &str, offset: usize, word: &str) {
     if let Some(start) = known {
         push_copy(delta, offset + start, without_last.len());
     }
-    for piece in word[known.map_or(0, |_| without_last.len())..].as_bytes().chunks(LONGEST_INSERTION) {
+    for piece in word.as_bytes()[known.map_or(0, |_| without_last.len())..].chunks(LONGEST_INSERTION) {
         delta.push(piece.len() as u8);
         delta.extend(piece);
     }

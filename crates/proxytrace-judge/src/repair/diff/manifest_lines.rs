@@ -92,6 +92,8 @@ fn is_harmless_value(word: &str, key: &str, is_entry: &dyn Fn(&str) -> bool) -> 
     }
     let is_number = word.len() <= 5 && word.chars().all(|c| c.is_ascii_digit());
     let is_section = word == "Service";
-    let is_known = word.split('|').all(is_entry) || Purpose::of(word).is_some();
+    let is_memory = word.starts_with("-Xm");
+    let is_known =
+        is_memory || word.split('|').all(|entry| entry.is_empty() || is_entry(entry)) || Purpose::of(word).is_some();
     is_number || is_section || is_known || SYNTAX.contains(&word) || HARMLESS_KEYS.contains(&key)
 }

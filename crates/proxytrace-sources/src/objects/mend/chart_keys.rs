@@ -57,11 +57,16 @@ pub fn ways(
         None => guessed_keys(&proxy_key, defaults.as_deref(), folder),
     };
     let Some(value) = values::own_list(&written, old, &change.value) else { return Vec::new() };
-    let set = |key: &KeyPath| {
-        let is_list = defaults.as_deref().and_then(|defaults| at(defaults, key)).is_some_and(Node::is_list);
-        set_key(&file, &root, key, &value, is_list)
-    };
-    keys.iter().filter_map(set).map(|splice| (file.clone(), splice)).collect()
+    // The defaults of a packed chart are not read, so the key may replace what seemed to be the template's.
+    let whole = Some(change.value.to_string()).filter(|_| change.template.is_some());
+    let mut splices = Vec::new();
+    for value in distinct([value].into_iter().chain(whole)) {
+        for key in &keys {
+            let is_list = defaults.as_deref().and_then(|defaults| at(defaults, key)).is_some_and(Node::is_list);
+            splices.extend(set_key(&file, &root, key, &value, is_list));
+        }
+    }
+    splices.into_iter().map(|splice| (file.clone(), splice)).collect()
 }
 
 fn parse(file: &SourceText) -> Option<Rc<Node>> {

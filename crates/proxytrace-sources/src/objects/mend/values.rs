@@ -64,7 +64,9 @@ pub fn replace_list(file: &SourceText, start: usize, old: &str, new: &str) -> Op
 pub fn own_list(written: &str, old: &str, new: &str) -> Option<String> {
     let (old_list, new_list, own) = (NoProxyList::parse(old), NoProxyList::parse(new), NoProxyList::parse(written));
     let is_kept = |entry: &str| entry.contains('$') || new_list.has(entry.trim());
-    let only_grows = old.is_empty() || old.split(',').all(is_kept);
+    // Where nothing is added, the new value differs in its form.
+    let is_same_list = list::intended(new).iter().all(|entry| old_list.has(entry));
+    let only_grows = old.is_empty() || (old.split(',').all(is_kept) && !is_same_list);
     let entries = list::intended(new).into_iter();
     if only_grows {
         let kept = Some(written.trim_end_matches(',').to_owned()).filter(|kept| !kept.is_empty());

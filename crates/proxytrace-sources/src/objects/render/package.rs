@@ -22,6 +22,8 @@ pub struct RenderOptions {
     pub release: Option<String>,
     /// The input is read as if its files had these texts.
     pub drafts: Drafts,
+    /// The values that are no proxy's are counted too, so that two readings can be compared.
+    pub counts_other_values: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -106,7 +106,6 @@ fn run_tool(package: &Package, locate: impl Fn(&Path) -> PathBuf) -> Result<Outp
 }
 
 /// Whether Helm would fetch a part of a schema for this file of a chart, which may be a packed chart.
-#[expect(clippy::disallowed_methods, reason = "a schema past the limit meets the proxy that leads nowhere")]
 fn has_remote_schema(file: &SourceFile) -> bool {
     let mut bytes = Vec::new();
     if file.name.ends_with("values.schema.json") {

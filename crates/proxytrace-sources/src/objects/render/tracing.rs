@@ -81,7 +81,8 @@ fn holds_values(package: &Package, file: &SourceFile) -> bool {
         || package.values.iter().any(|own| own.real == file.real)
 }
 
-fn has_word(text: &str) -> bool {
+/// Whether a key, a name or a text has to do with a proxy.
+pub fn has_word(text: &str) -> bool {
     text.as_bytes().windows(4).any(|letters| letters.eq_ignore_ascii_case(b"prox"))
 }
 
