@@ -10,10 +10,10 @@ use anyhow::{Result, anyhow, bail};
 /// Defines [`Kubectl`], with one field for each flag that is passed on to kubectl.
 macro_rules! flags {
     ($($(#[$extra:meta])* $field:ident = $name:literal,)*) => {
-        #[derive(clap::Args)]
+        #[derive(Clone, clap::Args)]
         #[command(next_help_heading = "Passed to kubectl")]
         pub struct Kubectl {
-            $(#[arg(long = $name)] $(#[$extra])* $field: Vec<String>,)*
+            $(#[arg(long = $name, global = true)] $(#[$extra])* $field: Vec<String>,)*
         }
 
         impl Kubectl {
@@ -54,6 +54,31 @@ impl Kubectl {
         self.namespace.last().map(String::as_str)
     }
 
+    pub fn chosen_context(&self) -> Option<&str> {
+        self.context.last().map(String::as_str)
+    }
+
+    pub fn chosen_cluster(&self) -> Option<&str> {
+        self.cluster.last().map(String::as_str)
+    }
+
+    pub fn chosen_server(&self) -> Option<&str> {
+        self.server.last().map(String::as_str)
+    }
+
+    pub fn in_namespace(&self, namespace: &str) -> Self {
+        Self { namespace: vec![namespace.to_owned()], ..self.clone() }
+    }
+
+    /// `--server` makes kubectl forget the kubeconfig's name for the certificate, so that is given again.
+    pub fn at_server(&self, server: &str, name_in_certificate: Option<&str>) -> Self {
+        let mut kubectl = Self { server: vec![server.to_owned()], ..self.clone() };
+        if self.server.is_empty() && self.tls_server_name.is_empty() {
+            kubectl.tls_server_name.extend(name_in_certificate.map(str::to_owned));
+        }
+        kubectl
+    }
+
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new("kubectl");
         command.args(arguments).args(self.flags()).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -71,10 +96,7 @@ impl Kubectl {
 
     /// Fetches an object such as `pod/web`, as JSON.
     pub fn get(&self, namespace: &str, object: &str) -> Result<String> {
-        let mut command = self.command(&["get", "--output=json", object]);
-        // The last `--namespace` wins. This one overrides the user's, which is for the tracer's pods.
-        command.arg(format!("--namespace={namespace}"));
-        Self::output(command, "")
+        self.in_namespace(namespace).run(&["get", "--output=json", object], "")
     }
 
     fn output(mut command: Command, input: &str) -> Result<String> {
@@ -95,4 +117,8 @@ impl Kubectl {
 /// The last line of kubectl's stderr, which holds its error.
 pub fn error_message(stderr: &[u8]) -> String {
     String::from_utf8_lossy(stderr).lines().rfind(|line| !line.trim().is_empty()).unwrap_or("kubectl failed").to_owned()
+}
+
+pub fn is_absent(error: &anyhow::Error) -> bool {
+    error.to_string().contains("(NotFound)")
 }

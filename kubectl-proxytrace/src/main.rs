@@ -1,11 +1,16 @@
-//! `kubectl proxytrace`: runs the tracer on several nodes, and merges what it recorded.
+//! `kubectl proxytrace`: judges a cluster's objects, or runs the tracer on its nodes and merges what that recorded.
 
+mod api;
 mod args;
 mod audit;
+mod check;
+mod discovery;
 mod kubectl;
 mod nodes;
 mod output;
+mod owners;
 mod pod;
+mod reading;
 mod references;
 mod run;
 mod specs;
@@ -13,7 +18,7 @@ mod specs;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use args::Args;
+use args::{Action, Args};
 use clap::Parser;
 use nodes::{choose_nodes, watch_all};
 use output::{open_report, print_status, write_report};
@@ -40,6 +45,9 @@ fn main() -> ExitCode {
 }
 
 fn run(args: &Args) -> Result<u8> {
+    if let Some(Action::Check(check)) = &args.action {
+        return check::run(args, check);
+    }
     if args.audit { run_audit(args) } else { run_watch(args) }
 }
 
@@ -56,7 +64,7 @@ fn run_watch(args: &Args) -> Result<u8> {
         std::fs::create_dir_all(directory).with_context(|| format!("cannot create {}", directory.display()))?;
     }
     let file = open_report(&args.report_flags)?;
-    let run = Run::start(args)?;
+    let run = Run::start(args, args.kubectl.clone())?;
     print_status(&format!(
         "watching {} for {} s, at most {} at a time",
         count(nodes.len() as u64, "node"),

@@ -24,9 +24,14 @@ pub fn write_report(report_flags: &ReportFlags, report: &Report, file: Option<Fi
     let layout = if file.is_some() { Layout::default() } else { Layout::new(terminal_width(), false) };
     let mut document = Vec::new();
     report.write(&mut document, report_flags.format, layout)?;
+    deliver(&document, file)
+}
+
+/// Writes to the file, or else to stdout.
+pub fn deliver(document: &[u8], file: Option<File>) -> Result<()> {
     let written = match file {
-        Some(file) => anstream::StripStream::new(file).write_all(&document),
-        None => anstream::stdout().write_all(&document),
+        Some(file) => anstream::StripStream::new(file).write_all(document),
+        None => anstream::stdout().write_all(document),
     };
     match written {
         // A reader that has closed the pipe wants no more output.
@@ -36,7 +41,7 @@ pub fn write_report(report_flags: &ReportFlags, report: &Report, file: Option<Fi
 }
 
 /// The width of the terminal on stdout or stderr, unless `COLUMNS` gives another.
-fn terminal_width() -> Option<usize> {
+pub fn terminal_width() -> Option<usize> {
     let size = terminal_size_of(std::io::stdout()).or_else(|| terminal_size_of(std::io::stderr()));
     usable_width(std::env::var("COLUMNS").ok().as_deref(), size.map(|(Width(width), _)| width))
 }

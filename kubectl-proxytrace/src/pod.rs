@@ -1,4 +1,4 @@
-//! Creates the tracer's pod on one node, reads its log, and removes it.
+//! Runs proxytrace in a privileged pod on one node, reads its log, and removes it.
 
 use std::{
     fs::File,
@@ -31,26 +31,57 @@ const FATAL_WAITING_REASONS: [&str; 6] = [
 
 /// Returns the pod's log, which is the trace.
 pub fn record(run: &Run, index: usize, node: &str) -> Result<Vec<u8>> {
-    let kubectl = &run.args.kubectl;
-    let name = format!("proxytrace-{}-{index}", run.id);
-    kubectl.run(&["get", "--output=name", &format!("node/{node}")], "")?;
-    kubectl.run(&["create", "--filename=-"], &manifest(run, &name, node).to_string())?;
-    let log = wait_for_start(run, &name).and_then(|()| {
+    run.kubectl.run(&["get", "--output=name", &format!("node/{node}")], "")?;
+    let seconds = run.args.duration.as_secs_f64().to_string();
+    let arguments = ["--quiet", "--duration", &seconds, "--max-size", MAX_TRACE_SIZE, "--write", "-"];
+    with_pod(run, index, node, &arguments, |name| {
         print_status(&format!("{node}: watching"));
-        follow_log(run, &name)
-    });
+        follow_log(run, name)
+    })
+}
+
+/// Runs proxytrace to its end. Returns its log and its exit status.
+pub fn complete(run: &Run, index: usize, node: &str, arguments: &[&str]) -> Result<(Vec<u8>, u64)> {
+    with_pod(run, index, node, arguments, |name| {
+        let log = follow_log(run, name)?;
+        // The status follows the end of the log by a few seconds.
+        let deadline = Instant::now() + SLACK;
+        loop {
+            if let Some(code) =
+                status_of(run, name)?["containerStatuses"][0]["state"]["terminated"]["exitCode"].as_u64()
+            {
+                return Ok((log, code));
+            }
+            ensure!(Instant::now() < deadline, "the pod did not end");
+            sleep(START_POLL_INTERVAL);
+        }
+    })
+}
+
+/// Gives `read` the pod's name once that has started.
+fn with_pod<T>(run: &Run, index: usize, node: &str, arguments: &[&str], read: impl Fn(&str) -> Result<T>) -> Result<T> {
+    let name = format!("proxytrace-{}-{index}", run.id);
+    run.kubectl.run(&["create", "--filename=-"], &manifest(run, &name, node, arguments).to_string())?;
+    let result = wait_for_start(run, &name).and_then(|()| read(&name));
     // If this deletion fails, `remove_all` tries again and reports the failure.
-    let _ = kubectl.run(&["delete", "pod", &name, "--wait=false", "--ignore-not-found"], "");
-    log
+    let _ = run.kubectl.run(&["delete", "pod", &name, "--wait=false", "--ignore-not-found"], "");
+    result
+}
+
+fn status_of(run: &Run, name: &str) -> Result<Value> {
+    ensure!(!run.is_interrupted(), "interrupted");
+    let mut pod: Value = serde_json::from_str(&run.kubectl.run(&["get", "pod", name, "--output=json"], "")?)?;
+    Ok(pod["status"].take())
 }
 
 pub fn remove_all(run: &Run) -> Result<()> {
     let selector = format!("--selector={LABEL}={}", run.id);
-    let removed = run.args.kubectl.run(&["delete", "pods", &selector, "--ignore-not-found", "--timeout=60s"], "");
+    let removed = run.kubectl.run(&["delete", "pods", &selector, "--ignore-not-found", "--timeout=60s"], "");
     removed.map(drop).with_context(|| format!("pods may be left: remove them with `kubectl delete pods {selector}`"))
 }
 
-fn manifest(run: &Run, name: &str, node: &str) -> Value {
+fn manifest(run: &Run, name: &str, node: &str, arguments: &[&str]) -> Value {
+    let command = [&["proxytrace"], arguments].concat();
     let duration = run.args.duration;
     json!({
         "apiVersion": "v1",
@@ -70,7 +101,7 @@ fn manifest(run: &Run, name: &str, node: &str) -> Value {
                 "name": "proxytrace",
                 "image": run.args.image,
                 "imagePullPolicy": "IfNotPresent",
-                "command": ["proxytrace", "--quiet", "--duration", duration.as_secs_f64().to_string(), "--max-size", MAX_TRACE_SIZE, "--write", "-"],
+                "command": command,
                 "securityContext": {"privileged": true, "runAsUser": 0},
             }],
         },
@@ -80,9 +111,7 @@ fn manifest(run: &Run, name: &str, node: &str) -> Value {
 fn wait_for_start(run: &Run, name: &str) -> Result<()> {
     let began = Instant::now();
     loop {
-        ensure!(!run.is_interrupted(), "interrupted");
-        let pod: Value = serde_json::from_str(&run.args.kubectl.run(&["get", "pod", name, "--output=json"], "")?)?;
-        let status = &pod["status"];
+        let status = &status_of(run, name)?;
         let state = &status["containerStatuses"][0]["state"];
         if state["running"].is_object() || state["terminated"].is_object() {
             return Ok(());
@@ -110,7 +139,6 @@ fn follow_log(run: &Run, name: &str) -> Result<Vec<u8>> {
     let log = tempfile::tempfile()?;
     let errors = tempfile::tempfile()?;
     let mut child = run
-        .args
         .kubectl
         .command(&["logs", "--follow", name])
         .stdout(log.try_clone()?)

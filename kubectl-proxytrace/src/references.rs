@@ -95,6 +95,7 @@ impl<'a> Container<'a> {
                 object: source.object.name.clone(),
                 key: source.key.to_owned(),
                 uncertain: source.is_imported && source.object.data.is_none(),
+                ..Reference::default()
             });
         }
         references

@@ -1,8 +1,6 @@
 //! Asks the API server who owns each accused pod, and where its variables come from. No Secret is read.
 
-use std::collections::HashMap;
-
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use proxytrace_core::{
     event::Spec,
     text::{count, distinct},
@@ -11,35 +9,16 @@ use proxytrace_judge::{
     diagnose::{AccusedProcess, diagnose},
     trace::Recording,
 };
+use proxytrace_sources::objects::managers;
 use serde_json::Value;
 
 use crate::{
     kubectl::Kubectl,
+    owners::{ObjectCache, Owners},
     references::{Container, OutdatedVariable},
 };
 
 const MAX_PODS: usize = 50;
-/// A workload of these kinds may have an owner in turn, which would undo a change to the workload.
-const BUILT_IN_KINDS: [&str; 7] =
-    ["replicaset", "replicationcontroller", "job", "cronjob", "deployment", "statefulset", "daemonset"];
-const MAX_OWNER_DEPTH: usize = 4;
-
-/// Fetches each object once.
-struct ObjectCache<'a> {
-    kubectl: &'a Kubectl,
-    /// Each object or its error, by namespace and name.
-    known: HashMap<(String, String), Result<Value, String>>,
-}
-
-impl ObjectCache<'_> {
-    /// `object` is a kind and a name, such as `pod/web`.
-    fn get(&mut self, namespace: &str, object: &str) -> Result<Value> {
-        let fetch = || Ok::<_, anyhow::Error>(serde_json::from_str(&self.kubectl.get(namespace, object)?)?);
-        let known = self.known.entry((namespace.to_owned(), object.to_owned()));
-        let result = known.or_insert_with(|| fetch().map_err(|error| error.to_string()));
-        result.clone().map_err(|error| anyhow!(error))
-    }
-}
 
 /// The specs of the containers that the recording accuses. A failed look-up adds a notice to the recording.
 pub fn of_accused(kubectl: &Kubectl, recording: &mut Recording, is_interrupted: impl Fn() -> bool) -> Vec<Spec> {
@@ -57,7 +36,7 @@ pub fn of_accused(kubectl: &Kubectl, recording: &mut Recording, is_interrupted: 
         let rest = count((subjects.len() - MAX_PODS) as u64, "pod");
         notices.push(format!("the API server was not asked about {rest}, whose owners are inferred"));
     }
-    let mut objects = ObjectCache { kubectl, known: HashMap::new() };
+    let mut objects = ObjectCache::new(kubectl);
     let mut specs = Vec::new();
     for subject in subjects.iter().take(MAX_PODS).take_while(|_| !is_interrupted()) {
         match spec(&mut objects, subject, &mut notices) {
@@ -73,7 +52,9 @@ fn spec(objects: &mut ObjectCache, subject: &AccusedProcess, notices: &mut Vec<S
     let full_name = subject.pod.clone().unwrap_or_default();
     let (namespace, name) = full_name.split_once('/').context("it has no name")?;
     let pod = objects.get(namespace, &format!("pod/{name}"))?;
-    let mut spec = Spec { pod: full_name.clone(), owner: owner(objects, namespace, &pod)?, ..Spec::default() };
+    let owners = Owners::of(objects, namespace, &pod)?;
+    let managed_by = objects.manager_of(owners.built_in.last().unwrap_or(&pod), &subject.variables);
+    let mut spec = Spec { pod: full_name.clone(), owner: owners.top, managed_by, ..Spec::default() };
     let Some(written) = container(&pod, subject.container.as_deref()) else { return Ok(spec) };
     let fetch = |config_map: &str| match objects.get(namespace, config_map) {
         Ok(found) => Some(found),
@@ -90,44 +71,12 @@ fn spec(objects: &mut ObjectCache, subject: &AccusedProcess, notices: &mut Vec<S
     }
     spec.container = written["name"].as_str().map(str::to_owned);
     spec.references = container.references();
+    for reference in spec.references.iter_mut().filter(|reference| reference.object.starts_with("configmap/")) {
+        let Ok(config_map) = objects.get(namespace, &reference.object) else { continue };
+        reference.managed_by = objects.manager_of(&config_map, &subject.variables);
+        reference.is_patchable = config_map["immutable"] != true && managers::is_key_for_proxy(&reference.key);
+    }
     Ok(spec)
-}
-
-/// The object that made another one, and manages it.
-struct Controller {
-    /// In lower case. A kind from outside Kubernetes comes with its group.
-    kind: String,
-    name: String,
-}
-
-impl Controller {
-    /// Such as `deployment/web`.
-    fn qualified_name(&self) -> String {
-        format!("{}/{}", self.kind, self.name)
-    }
-}
-
-/// The pod's topmost controller.
-fn owner(objects: &mut ObjectCache, namespace: &str, pod: &Value) -> Result<Option<String>> {
-    let Some(mut owner) = controller(pod) else { return Ok(None) };
-    for _ in 0..MAX_OWNER_DEPTH {
-        if !BUILT_IN_KINDS.contains(&owner.kind.as_str()) {
-            break;
-        }
-        let Some(above) = controller(&objects.get(namespace, &owner.qualified_name())?) else { break };
-        owner = above;
-    }
-    Ok(Some(owner.qualified_name()))
-}
-
-fn controller(object: &Value) -> Option<Controller> {
-    let owner = object["metadata"]["ownerReferences"].as_array()?.iter().find(|owner| owner["controller"] == true)?;
-    let kind = owner["kind"].as_str()?.to_ascii_lowercase();
-    let kind = match owner["apiVersion"].as_str()?.split_once('/') {
-        None | Some(("apps" | "batch", _)) => kind,
-        Some((group, _)) => format!("{kind}.{group}"),
-    };
-    Some(Controller { kind, name: owner["name"].as_str()?.to_owned() })
 }
 
 /// Finds a container in the pod's spec. `known` is the container's name or the start of its id.

@@ -2,6 +2,7 @@
 # Stands in for kubectl and a cluster. A node behaves as its name says; pods are files in $CLUSTER.
 echo "$*" >>"$CLUSTER/calls"
 case "$1 $2" in
+'config view') echo '{}' ;;
 'get nodes') printf 'node/%s\n' one two three ;;
 'get --output=name') [ "$3" != node/ghost ] || { echo 'nodes "ghost" not found' >&2; exit 1; } ;;
 'get --output=json')

@@ -32,7 +32,8 @@ fn nodes_take_turns_and_kubectl_gets_its_flags() {
     assert!(String::from_utf8_lossy(&output.stdout).contains("nodes: on one, two and three"));
     let read = |name| fs::read_to_string(cluster.path().join(name)).unwrap();
     assert!(read("concurrent").lines().all(|pods| pods <= "2"));
-    assert!(read("calls").lines().all(|call| call.contains("--namespace=tools --context=staging")));
+    assert!(read("calls").lines().all(|call| call.contains("--context=staging")));
+    assert!(read("calls").lines().all(|call| !call.starts_with("create") || call.contains("--namespace=tools")));
 }
 
 #[test]
@@ -151,6 +152,17 @@ fn a_workload_that_an_operator_writes_gets_no_command() {
 }
 
 #[test]
+fn a_workload_of_a_release_gets_its_key_and_no_command() {
+    let labels = json!({"helm.toolkit.fluxcd.io/name": "front", "helm.toolkit.fluxcd.io/namespace": "shop"});
+    let mut objects = deployment(pod(json!([])), json!({"metadata": {"labels": labels}}));
+    let release = json!({"spec": {"values": {"proxy": {"httpsProxy": "http://10.20.0.2:3128"}}}});
+    objects.push(("helmrelease.helm.toolkit.fluxcd.io.front", release));
+    let (text, replayed) = with_objects(&objects);
+    assert_eq!(replayed["plan"]["commands"], json!([]));
+    assert!(text.contains("Flux HelmRelease shop/front") && text.contains("spec.values.proxy.httpsProxy"));
+}
+
+#[test]
 fn without_the_right_to_ask_the_owner_stays_inferred() {
     let (text, _) = with_objects(&[]);
     assert!(text.contains("only inferred: pod/web-x2k4p is forbidden") && text.contains("daemonset/web"));
@@ -187,18 +199,18 @@ fn an_audit_pages_reads_no_secret_and_names_what_is_forbidden() {
     let [finding] = &report["findings"].as_array().unwrap()[..] else { panic!("{text}") };
     assert_eq!([&finding["process"]["workload"], &finding["targets"][0]], ["deployment/web", "10.7.0.0/16"]);
     assert_eq!(report["plan"]["edits"][0]["where"], "in configmap/proxy of the namespace shop");
-    assert_eq!(report["plan"]["commands"][0], "kubectl -n shop rollout restart deployment/web");
+    assert_eq!(report["plan"]["commands"][1], "kubectl -n shop rollout restart deployment/web");
     assert!(
         ["cronjobs is forbidden", "could not be read: nodes", "secret/keys"].iter().all(|words| text.contains(words)),
         "{text}"
     );
     let calls = fs::read_to_string(cluster.path().join("calls")).unwrap();
-    assert!(calls.lines().all(|call| call.starts_with("get --raw") && !call.contains("secret")), "{calls}");
+    assert!(!calls.contains("secret"), "{calls}");
 }
 
 #[test]
 fn an_audit_with_a_gap_has_its_own_status_until_the_gap_is_allowed() {
-    let variables = json!([{"name": "JAVA_TOOL_OPTIONS", "value": "-Dhttps.proxyHost=proxy.corp"}]);
+    let variables = json!([{"name": "EGRESS_PROXY", "value": "http://proxy.corp:3128"}]);
     let pod = json!({"metadata": {"name": "a", "namespace": "shop"}, "spec": {"containers": [{"name": "a", "env": variables}]}});
     for (options, status) in [("-o -", 3), ("--strict", 1), ("--allow unread-file", 0)] {
         let (cluster, mut command) = plugin(&format!("--audit {options}"));

@@ -60,6 +60,19 @@ holds /tmp/report 'any(.findings[]; .process.workload == "deployment/shop" and .
     and (.nodes[0].cluster | all(contains("assumed") | not))'
 kubectl delete -f shop.yaml
 
+step 'the plugin, asked about a URL'
+kubectl apply -f clients.yaml
+kubectl wait pod/works pod/fails --for=condition=Ready --timeout=10m
+ask() { kubectl proxytrace check https://registry.outside.example "$@" --start-timeout 5m; }
+ask pod/fails
+ask pod/works --probe | tee /tmp/log
+grep -q '^result: the probe works' /tmp/log
+exits 1 ask pod/fails --probe >/tmp/log
+cat /tmp/log
+grep -q proxy-unreachable /tmp/log
+has_no_tracers
+kubectl delete -f clients.yaml
+
 step 'the plugin, interrupted'
 kubectl-proxytrace -l kubernetes.io/os=linux --duration 10m --start-timeout 5m >/tmp/log 2>&1 &
 within 300 grep 'node1: watching' /tmp/log

@@ -89,7 +89,7 @@ sandbox_image = "registry.outside.example/pause:3.10.1"
 cni.bin_dir = "/usr/lib/cni"
 containerd.runtimes.runc = { runtime_type = "io.containerd.runc.v2", options = { SystemdCgroup = true } }
 END
-    jq -n '{cniVersion: "1.0.0", name: "pods", plugins: [{type: "bridge", bridge: "cni0", isDefaultGateway: true,
+    jq -n '{cniVersion: "1.0.0", name: "pods", plugins: [{type: "bridge", bridge: "cni0", isDefaultGateway: true, ipMasq: true,
         ipam: {type: "host-local", subnet: "10.244.0.0/24"}}]}' >/etc/cni/net.d/10-pods.conflist
     cat >/etc/systemd/system/kubelet.service <<END
 [Service]

@@ -5,6 +5,7 @@
 
 mod apply;
 pub mod canary;
+mod cluster;
 pub mod inspection;
 pub mod month;
 mod node;

@@ -46,6 +46,8 @@ pub fn lint(shell: &Shell) -> Result<()> {
 
 pub fn test(shell: &Shell, arguments: &[String]) -> Result<()> {
     tools::lab_packages(shell)?;
+    tools::renderers(shell)?;
+    tools::kubernetes(shell)?;
     cmd!(shell, "cargo build --locked --workspace --all-targets").run()?;
     let mut cargo = cmd!(shell, "cargo test --locked --workspace --no-fail-fast {arguments...}");
     if !tools::is_root(shell) {

@@ -104,7 +104,7 @@ pub fn run(shell: &Shell, url: Option<String>) -> Result<()> {
         krew = krew.replace(&format!("@SHA256-{name}@"), &oci::sha256(&shell.read_binary_file(plugin)?));
     }
     shell.write_file("dist/proxytrace.yaml", krew)?;
-    for name in ["daemonset.yaml", "podmonitor.yaml", "alerts.yaml"] {
+    for name in ["daemonset.yaml", "podmonitor.yaml", "alerts.yaml", "reader.yaml"] {
         shell.copy_file(Path::new("deploy").join(name), &dist)?;
     }
     let mut sums = String::new();

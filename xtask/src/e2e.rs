@@ -15,8 +15,6 @@ use crate::{
     oci, tools,
 };
 
-const KUBERNETES: [&str; 4] =
-    ["kubernetes-server=1.34.3", "kubernetes-node=1.34.3", "kubernetes-client=1.34.3", "etcd=3.4.16"];
 const MODULES: [&str; 6] = ["virtio_pci", "virtio_blk", "crc32c_generic", "ext4", "9pnet_virtio", "9p"];
 const ONLY_CGROUP_V1: &str = "systemd.unified_cgroup_hierarchy=0 systemd.legacy_systemd_cgroup_controller=1";
 const MINUTES: u32 = 60;
@@ -106,7 +104,7 @@ fn disk(shell: &Shell, kernel: &Kernel) -> Result<PathBuf> {
         return Ok(disk);
     }
     tools::apt(shell, &["debootstrap", "skopeo", "e2fsprogs", "golang-go", "openssl", "iproute2"])?;
-    let programs = tools::conda(shell, "kubernetes", &KUBERNETES)?.join("bin");
+    let programs = tools::kubernetes(shell)?;
     let step = |name: &str| {
         tools::as_root(shell, "bash")
             .args(["tests/e2e/build-disk.sh", name])

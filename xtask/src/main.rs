@@ -84,6 +84,7 @@ fn main() -> Result<()> {
         Task::Vm { machines } => vm::run(shell, &machines),
         Task::Bench { parts } => {
             tools::lab_packages(shell)?;
+            tools::kubernetes(shell)?;
             tools::apt(shell, &["libbpf-tools", "tcpdump", "time"])?;
             let binary = dist::build(shell, dist::Architecture::host())?.join("proxytrace");
             cmd!(shell, "cargo build --quiet --release -p proxytrace-lab").run()?;

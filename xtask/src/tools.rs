@@ -6,6 +6,8 @@ use anyhow::{Context, Result, ensure};
 use xshell::{Cmd, Shell, cmd};
 
 const LLVM: &str = "22";
+const KUBERNETES: [&str; 4] =
+    ["kubernetes-server=1.34.3", "kubernetes-node=1.34.3", "kubernetes-client=1.34.3", "etcd=3.4.16"];
 const BPF_LINKER: &str = "0.13.0";
 
 /// Where downloads and intermediate files are kept.
@@ -83,9 +85,12 @@ pub fn lab_packages(shell: &Shell) -> Result<()> {
         }
     }
     apt(shell, &packages)?;
-    python_packages(shell)?;
-    renderers(shell)?;
-    Ok(())
+    python_packages(shell)
+}
+
+/// Installs etcd and Kubernetes' own programs, and returns their folder.
+pub fn kubernetes(shell: &Shell) -> Result<PathBuf> {
+    Ok(conda(shell, "kubernetes", &KUBERNETES)?.join("bin"))
 }
 
 /// Debian has neither helm nor kustomize. Returns the folder that has them, unless `PATH` does.

@@ -5,8 +5,8 @@ use std::{net::IpAddr, sync::Arc};
 use crate::{
     catalog::{self, Destination},
     event::{Assignment, Event, Node, Problem, Range, Settings, Spec},
-    proxy::{LISTS, Purpose, Variable},
-    target::Url,
+    proxy::{LISTS, Purpose, Variable, Variables, spelling},
+    target::{Target, Url},
 };
 
 /// All that a set of objects says about proxies.
@@ -32,6 +32,20 @@ pub struct ObjectsRead {
     pub notices: Vec<String>,
     /// The values that are no proxy's. Only `fix -f` asks for them.
     pub other_values: ValueCounts,
+    /// The webhooks and APIServices, if the input is a live cluster or has an API server.
+    pub extensions: Vec<Extension>,
+    /// The input has an API server, with or without a proxy.
+    pub has_api_server: bool,
+}
+
+/// A webhook or an APIService, which the API server calls.
+pub struct Extension {
+    /// Such as `apiservice/v1beta1.metrics.k8s.io`.
+    pub name: String,
+    /// What the API server asks its client for. `None` if that is an address which is not known.
+    pub url: Option<Url>,
+    /// Why it is not available, if its status says so.
+    pub failure: Option<String>,
 }
 
 /// How often each file, or each folder that was rendered, has each text.
@@ -69,6 +83,80 @@ pub struct Declaration {
     pub generated: Vec<Generated>,
     /// Set if proxytrace has rendered it from a chart or an overlay.
     pub rendering: Option<Rendering>,
+    /// The objects that it takes variables from, and that are not in the input.
+    pub unknown_objects: Vec<String>,
+    /// A variable whose ConfigMap was changed after one of its pods had started.
+    pub stale_variable: Option<String>,
+    /// Set if no other workload has its proxy, and most have another.
+    pub lone_proxy: Option<LoneProxy>,
+    /// The custom resource of a live cluster that it stands in.
+    pub resource: Option<Arc<Resource>>,
+    /// The variable with its JVM's proxy, if all of that may be shown.
+    pub java_variable: Option<JavaVariable>,
+}
+
+#[derive(Clone)]
+pub struct LoneProxy {
+    pub own: Target,
+    pub usual: Target,
+    /// How many workloads have the usual one.
+    pub others: usize,
+}
+
+impl LoneProxy {
+    pub fn is_misspelt(&self) -> bool {
+        self.own.port == self.usual.port
+            && spelling::is_misspelt_host(&self.own.host.to_string(), &self.usual.host.to_string())
+    }
+}
+
+#[derive(Clone)]
+pub struct JavaVariable {
+    pub name: String,
+    pub options: Vec<String>,
+    /// A start script hands it to the JVM.
+    pub is_for_script: bool,
+}
+
+/// A custom resource, and where it has proxy settings.
+pub struct Resource {
+    /// Empty for one that has none.
+    pub namespace: String,
+    /// As kubectl takes it, such as `runner.ci.example.com/build`.
+    pub name: String,
+    pub keys: Vec<ResourceKey>,
+}
+
+pub struct ResourceKey {
+    pub variable: Variable,
+    /// Such as `spec.values.env[0]`.
+    pub place: String,
+    /// The JSON pointer of the item or of the key.
+    pub pointer: String,
+    pub form: KeyForm,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum KeyForm {
+    /// An item with `name` and `value`.
+    Item,
+    Text,
+    /// A key with a list of entries.
+    List,
+    /// It stands in a text, so no patch reaches it.
+    Embedded,
+}
+
+impl Resource {
+    /// The key that has a part of this list or, failing that, this proxy.
+    pub fn key_for(&self, variables: &Variables) -> Option<&ResourceKey> {
+        let feeds = |key: &&ResourceKey| {
+            let mut alike = variables.iter().filter(|own| own.purpose() == key.variable.purpose());
+            !key.variable.value().is_empty() && alike.any(|own| own.value().contains(key.variable.value()))
+        };
+        let is_list = |key: &&ResourceKey| key.variable.purpose() == Purpose::Exemptions;
+        self.keys.iter().filter(feeds).find(is_list).or(self.keys.iter().find(feeds))
+    }
 }
 
 /// Where settings stand that are no container's `env`.

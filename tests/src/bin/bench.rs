@@ -1,6 +1,7 @@
 //! `cargo xtask bench`. `docs/performance.md` has the method and the figures.
 
 use std::{
+    collections::BTreeSet,
     ffi::OsStr,
     fs,
     io::{BufWriter, Write},
@@ -40,7 +41,7 @@ const PEER: &str = r#"peer() { "$@" >peer.out 2>/dev/null & TRACER=$!; has_seen(
 type Part = (&'static str, fn(&Node));
 
 fn main() {
-    let parts: [Part; 17] = [
+    let parts: [Part; 18] = [
         ("overhead", overhead),
         ("startup", startup),
         ("audit", audit),
@@ -57,6 +58,7 @@ fn main() {
         ("anonymize", anonymize),
         ("objects", objects),
         ("repository", repository_of_files),
+        ("cluster", cluster),
         ("bundle", bundle),
     ];
     let chosen: Vec<String> = std::env::args().skip(1).collect();
@@ -419,6 +421,28 @@ fn repository_of_files(_: &Node) {
             let (cost, _) = timed(&[subcommand.as_ref(), "-f".as_ref(), root.path().as_ref()]);
             println!("`{subcommand} -f` of {files} files with {} overlays: {cost}", files / 50);
         }
+    }
+}
+
+/// A hundred namespaces have a ConfigMap and a hundred Deployments each. Every tenth ConfigMap has a short list.
+fn cluster(node: &Node) {
+    node.start_api_server();
+    node.write("/tmp/fill.py", include_str!("../../lab/fill_cluster.py"));
+    node.sh("python3 fill.py");
+    for arguments in ["--audit", "check -n team0 https://pay.example.com deployment/app0"] {
+        let script = format!(
+            "/usr/bin/time -f '%e %M' -o cost kubectl proxytrace --token plugin {arguments} >/dev/null; tail -1 cost"
+        );
+        let [seconds, kibibytes] = last_numbers(&node.run(&script).stdout)[..] else {
+            panic!("time printed no figures")
+        };
+        let requests = node.take_requests();
+        let repeated = requests.len() - requests.iter().collect::<BTreeSet<_>>().len();
+        let mebibytes = kibibytes / 1024.0;
+        println!(
+            "`{arguments}`: {seconds} s, {mebibytes:.1} MiB; {} requests, of which {repeated} repeated",
+            requests.len()
+        );
     }
 }
 

@@ -5,6 +5,7 @@
 pub mod add_ons;
 mod cluster_config;
 pub mod config_tools;
+pub mod deployers;
 mod distribution;
 mod distributions;
 pub mod filters;

@@ -7,6 +7,15 @@ use crate::{
 };
 
 impl Dialect {
+    /// The route that this client takes, and why. The route is `None` if it depends on what the name resolves to.
+    pub fn check(&self, variables: &Variables, url: &Url) -> (Option<super::ClientRoute>, String) {
+        let visible = variables.iter().filter(|variable| !variable.is_key() || variable.tool() == self.tool());
+        let visible: Variables = visible.cloned().collect();
+        let depends_on_dns = self.entry_for_address(&visible, url).is_some();
+        let route = if depends_on_dns { None } else { Some(self.decide(&visible, url).route()) };
+        (route, self.explain(&visible, url))
+    }
+
     /// The decision in words, with the entry or variable that made it.
     pub fn explain(&self, variables: &Variables, url: &Url) -> String {
         if let Some((list, entry)) = self.entry_for_address(variables, url) {

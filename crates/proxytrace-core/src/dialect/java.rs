@@ -31,3 +31,11 @@ fn range_patterns(range: IpNet) -> Vec<String> {
     };
     parts.filter_map(pattern).collect()
 }
+
+/// A list in the form that a start script may hand on.
+///
+/// A script may give its options to `eval`, as Tomcat's does, and a bare `|` would then be a pipe. One that does not
+/// leaves the quotes in, where the outer bars make each a pattern that matches no host.
+pub fn for_script(list: &str, quote: char) -> String {
+    format!("{quote}|{}|{quote}", list.trim_matches('|'))
+}

@@ -15,6 +15,23 @@ pub struct Spec {
     pub owner: Option<String>,
     /// The proxy variables that the pod's spec takes from another object.
     pub references: Vec<Reference>,
+    /// What would undo a change to the owner.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub managed_by: Option<ManagedBy>,
+}
+
+/// The release, application or resource that an object is written from.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ManagedBy {
+    /// Such as `Helm release`, or the kind of an operator's resource, such as `runner.ci.example.com`.
+    pub kind: String,
+    /// Its namespace. It is empty if that is not known.
+    pub namespace: String,
+    /// Its name. For a static pod, that of the node.
+    pub name: String,
+    /// The key in it that has the list, or else the proxy. For a static pod, the name of its manifest.
+    pub key: Option<String>,
 }
 
 /// The object from which a container takes one variable.
@@ -29,4 +46,10 @@ pub struct Reference {
     pub key: String,
     /// The object was not read, and may lack the key.
     pub uncertain: bool,
+    /// What would undo a change to the object.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub managed_by: Option<ManagedBy>,
+    /// The object is a ConfigMap that may be changed, and the key is named for a proxy.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_patchable: bool,
 }

@@ -100,6 +100,14 @@ fn sorted_words(name: &str) -> Vec<String> {
     words
 }
 
+/// Whether one letter within a word tells the hosts apart. `proxy-a` and `proxy-b` are two proxies, and no typo.
+pub fn is_misspelt_host(host: &str, usual: &str) -> bool {
+    let same = host.bytes().zip(usual.bytes()).take_while(|(own, other)| own == other).count();
+    let is_in_word =
+        |name: &str| name.as_bytes().get(same..same + 2).is_some_and(|two| two.iter().all(u8::is_ascii_alphabetic));
+    strsim::osa_distance(host, usual) == 1 && is_in_word(host) && is_in_word(usual)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -210,7 +210,8 @@ fn for_sidecar(context: &Context, group: &FaultGroup) -> Option<String> {
 fn for_reason(context: &Context, group: &FaultGroup) -> Option<String> {
     let actor = group.actor();
     let text = match &group.cause.reason {
-        Reason::OtherProxy(_) if actor.is_spec() => "change this line, or give --expect-proxy this proxy too",
+        Reason::OtherProxy(_) if actor.is_spec() => "if that is meant, name each right proxy with --expect-proxy",
+        Reason::NewerThanPod => "a container reads its variables only when it starts, so replace the pod",
         Reason::OtherProxy(_) => "`proxytrace fix --proxy URL` moves a node's settings to the right proxy",
         Reason::ProxyNotNamed => "look for a proxy in the program's own flags or configuration",
         Reason::ProxyIgnored(_) => "look for a proxy setting in the program's own configuration",

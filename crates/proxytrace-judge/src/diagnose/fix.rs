@@ -1,8 +1,13 @@
 //! A fix in words and commands.
 
 use proxytrace_core::{
-    catalog::{Impact, ProgramRole, container_name, kubernetes, objects::EXTRA_ENVS},
-    event::{Assignment, at_line},
+    catalog::{
+        Impact, ProgramRole, container_name,
+        deployers::{STATIC_POD, STATIC_POD_FOLDER, deployer},
+        kubernetes,
+        objects::EXTRA_ENVS,
+    },
+    event::{Assignment, ManagedBy, Reference, at_line},
     proxy::{Garble, Variables},
     text::{count, distinct, list, shell_word},
 };
@@ -168,6 +173,7 @@ fn place_in_manager(actor: &Actor, owner: ManagingTool) -> String {
             format!("{} owns the node's files: {}", manager.name, manager.how_to_change)
         }
         ManagingTool::Template(generated) => format!("in {}", generated.template),
+        ManagingTool::InCluster(manager, reference) => place_in_cluster(actor, manager, reference),
         ManagingTool::SnapOptions => "with `snap set system`".to_owned(),
         ManagingTool::OfFile { tool, path } => format!("{tool} would write {path} again: in what {tool} makes it from"),
         ManagingTool::Named(tool) => {
@@ -176,6 +182,25 @@ fn place_in_manager(actor: &Actor, owner: ManagingTool) -> String {
             place_in_manager(actor, ManagingTool::OfFile { tool, path: file })
         }
     }
+}
+
+/// Where to change a workload, or its ConfigMap, that something in the cluster writes.
+fn place_in_cluster(actor: &Actor, manager: &ManagedBy, reference: Option<&Reference>) -> String {
+    let ManagedBy { kind, namespace, name, key } = manager;
+    if kind == STATIC_POD {
+        let path = format!("{STATIC_POD_FOLDER}/{}", key.as_deref().unwrap_or_default());
+        return format!(
+            "this pod only mirrors a manifest on the node {name}: run `sudo proxytrace fix` there, or in that file, usually {path}"
+        );
+    }
+    let object = reference.map_or(phrases::title(actor), |reference| reference.object.clone());
+    let at = key.as_ref().map(|key| format!(", at or beside {key}")).unwrap_or_default();
+    let restart = if reference.is_some() { ", and before you restart its pods" } else { "" };
+    let Some(deployer) = deployer(kind) else {
+        return format!("the operator of {kind}/{name} would undo a change to {object}: in that resource{at}{restart}");
+    };
+    let name = if namespace.is_empty() { name.clone() } else { format!("{namespace}/{name}") };
+    format!("the {kind} {name} would undo a change to {object}: {}{at}{restart}", deployer.place)
 }
 
 /// The shell command that takes this step.
@@ -193,14 +218,19 @@ pub fn command(step: &Step) -> String {
             let set = format!("-n {} set env daemonset/{}", kubernetes::SYSTEM_NAMESPACE, shell_word(name));
             format!("{client} {set} {}", assignments(variables))
         }
-        Step::SetEnv { namespace, owner, container, variables } => {
+        Step::SetEnv { namespace, owner, container, assignments } => {
             let container = container.map(|name| format!(" -c {}", shell_word(name))).unwrap_or_default();
             format!(
                 "kubectl -n {} set env {}{container} {}",
                 shell_word(namespace),
                 shell_word(owner),
-                assignments(variables)
+                assignments.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ")
             )
+        }
+        Step::Patch { namespace, object, patch } => {
+            let scope = if namespace.is_empty() { String::new() } else { format!(" -n {}", shell_word(namespace)) };
+            let kind = if patch.is_array() { "json" } else { "merge" };
+            format!("kubectl{scope} patch {} --type {kind} -p {}", shell_word(object), shell_word(&patch.to_string()))
         }
         Step::RollOut { namespace, owner } => {
             format!("kubectl -n {} rollout restart {}", shell_word(namespace), shell_word(owner))
@@ -243,13 +273,10 @@ pub fn note(caveat: &Caveat) -> Detail {
         Caveat::RecreateContainer => {
             ("manual", "a container keeps the values that it was made with: make it anew".to_owned())
         }
-        Caveat::ReplacesPods(owner) => (
-            "disruptive",
-            format!("the pods of {owner} are replaced; if a chart or an operator manages it, make the change there"),
-        ),
+        Caveat::ReplacesPods(owner) => ("disruptive", format!("the pods of {owner} are replaced")),
         Caveat::InferredOwner(owner) => (
             "inferred",
-            format!("only the pod's name says that its owner is {owner}: `kubectl proxytrace` asks the API server"),
+            format!("only the pod's name says that its owner is {owner}, and a chart or an operator may undo the change: `kubectl proxytrace` asks the API server"),
         ),
         Caveat::EveryContainer(owner) => {
             ("manual", format!("the container's name is unknown, so add -c NAME if {owner} has several"))

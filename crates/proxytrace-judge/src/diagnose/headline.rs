@@ -175,6 +175,9 @@ fn sentence(context: &Context, groups: &[&FaultGroup]) -> String {
         Symptom::MalformedSetting => {
             format!("{} of {name} will not be read as it was meant", setting_name(attempt.defect()))
         }
+        Symptom::StaleSetting if matches!(attempt.defect(), Some(Defect::NewerThanPod(_))) => {
+            format!("{name} may run with an old {}", setting_name(attempt.defect()))
+        }
         Symptom::StaleSetting => {
             format!("{} with an old {}", programs.with_verb("run"), setting_name(attempt.defect()))
         }

@@ -25,6 +25,12 @@ pub fn of(context: &Context, group: &FaultGroup) -> Option<String> {
             format!("{name} takes its proxy from this line")
         }
         Reason::NamesProxy(variable) => format!("{} names this proxy", variable.full_name()),
+        Reason::OtherProxy(_) if let Some(lone) = actor.declaration.and_then(|own| own.lone_proxy.as_ref()) => {
+            format!("no other workload has this proxy, and {} have {}", lone.others, lone.usual)
+        }
+        Reason::NewerThanPod => {
+            "this key, or one that was applied with it, was written after a pod had started".to_owned()
+        }
         Reason::OtherProxy(_) => {
             format!("--expect-proxy names {}", text::list(&context.model.options.overrides.expected_proxies, 3))
         }

@@ -1,6 +1,7 @@
 //! The entry points: each takes one kind of input to the driver in `recordings`, and returns a report.
 
 mod batches;
+mod comparisons;
 mod filtered;
 mod objects;
 mod recordings;

@@ -10,7 +10,10 @@ use proxytrace_core::{
     text::{distinct, list},
 };
 
-use super::recordings::{each_recording, recordings};
+use super::{
+    comparisons,
+    recordings::{each_recording, recordings},
+};
 use crate::{
     analysis::gaps,
     diagnose::diagnose,
@@ -39,6 +42,11 @@ fn recording(mut read: ObjectsRead) -> Recording {
     let mut problems = std::mem::take(&mut read.problems);
     let mut notices = std::mem::take(&mut read.notices);
     let mut model: Model = read.cluster.iter().cloned().collect();
+    if model.options.overrides.expected_proxies.is_empty() {
+        comparisons::mark_lone_proxies(&mut read.containers);
+    }
+    comparisons::give_daemons_their_dials(&mut read);
+    notices.extend(comparisons::routes_of_extensions(&read));
     model.objects = read;
 
     problems.extend(gaps::objects::unjudged_parts(&model));

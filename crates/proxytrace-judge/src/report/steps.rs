@@ -62,8 +62,10 @@ pub fn render(steps: &Steps, label: &str, layout: Layout) -> String {
     all.extend(added_lines(&steps.edits));
     all.extend(edits_outside_files(&steps.edits));
     if !steps.commands.is_empty() {
-        let instruction = if all.is_empty() { "run, as root" } else { "then run, as root" };
-        all.push(Step { instruction: instruction.to_owned(), verbatim: steps.commands.clone() });
+        let then = if all.is_empty() { "" } else { "then " };
+        let needs_root = steps.commands.iter().any(|command| !command.starts_with("kubectl "));
+        let instruction = format!("{then}run{}", if needs_root { ", as root" } else { "" });
+        all.push(Step { instruction, verbatim: steps.commands.clone() });
     }
     let mut notes = steps.notes.clone();
     if all.is_empty() && !notes.is_empty() {

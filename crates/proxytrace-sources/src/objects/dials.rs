@@ -31,7 +31,7 @@ impl Services {
     }
 
     /// Many namespaces have the name of a top-level domain, so `stock.shop` could be a site too.
-    fn certainty_of(&self, dial: &Dial) -> DialCertainty {
+    pub fn certainty_of(&self, dial: &Dial) -> DialCertainty {
         let Some(name) = dial.url.target.host.name() else { return dial.certainty };
         let Some((service, namespace)) = name.split_once('.') else {
             let is_named = dial.certainty == DialCertainty::InFile && self.names.contains(name);

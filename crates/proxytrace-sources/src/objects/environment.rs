@@ -1,15 +1,18 @@
 //! Works out a container's proxy variables from the input's objects, and shows of a Secret only what is plainly one.
 
 use foldhash::HashMap;
+use jiff::Timestamp;
 use proxytrace_core::{
     event::{Assignment, Problem, Reference, Syntax},
-    objects::Generated,
+    objects::{Generated, JavaVariable},
     proxy::{LISTS, PROXIES, Purpose, Tool, Variable, spelling, value::HIDDEN_PIECE},
     text::distinct,
 };
 
 use super::{
     document::{Position, ValueId, WrittenValue},
+    managers,
+    render::has_word,
     secrets, shapes,
     stores::{Store, Stores},
     workloads::{Container, EnvValue, ImportedObject, ValueOrigin, Workload, display_name},
@@ -43,6 +46,9 @@ pub struct Environment {
     pub problems: Vec<Problem>,
     /// The variables whose values a template has written.
     pub generated: Vec<Generated>,
+    /// For each variable that comes from a ConfigMap, when its key was last written.
+    pub written: Vec<(&'static str, Timestamp)>,
+    pub java_variable: Option<JavaVariable>,
 }
 
 /// Masks and stores each value once. Thousands of workloads may have one list of thousands of hosts.
@@ -120,7 +126,15 @@ pub fn resolve(workload: &Workload, container: &Container, stores: &Stores, know
         }
     }
     environment.references.extend(places_for_missing_lists(&values));
+    let store = |object: &str| stores.find(&workload.namespace, object, &workload.input);
+    for reference in &mut environment.references {
+        let Some(store) = store(&reference.object).filter(|_| workload.position.is_live()) else { continue };
+        reference.managed_by.clone_from(&store.managed_by);
+        reference.is_patchable = !store.is_immutable && managers::is_key_for_proxy(&reference.key);
+    }
     for (name, value) in &values {
+        let written = value.source.and_then(|source| store(source.object)?.written.get(source.key));
+        environment.written.extend(written.map(|time| (*name, *time)));
         environment.generated.extend(generated(name, value.position));
     }
     for (key, position) in keys {
@@ -155,7 +169,7 @@ fn places_for_missing_lists(values: &[(&'static str, Value)]) -> Vec<Reference> 
 }
 
 fn reference(variable: &str, object: &str, key: &str) -> Reference {
-    Reference { variable: variable.to_owned(), object: object.to_owned(), key: key.to_owned(), uncertain: false }
+    Reference { variable: variable.to_owned(), object: object.to_owned(), key: key.to_owned(), ..Reference::default() }
 }
 
 fn line(workload: &Workload, container: &Container, variable: Variable, value: &Value) -> Assignment {
@@ -231,13 +245,23 @@ impl<'a> Resolver<'a> {
         let mut names = distinct(java::USUAL_VARIABLES.into_iter().chain(own));
         names.sort_by_key(|name| java::precedence(name));
         let mut sources = Vec::new();
+        let mut holders = Vec::new();
         for name in names {
             let earlier = std::mem::take(&mut self.environment.judged);
             let value = self.final_value(name).filter(|value| !value.source.is_some_and(is_secret));
             let used = std::mem::replace(&mut self.environment.judged, earlier);
             if let Some(value) = value {
+                let is_own = value.source.is_none() && value.expanded.is_certain;
+                if value.expanded.text.contains("proxyHost") {
+                    holders.push(java::plain_variable(name, &value.expanded.text).filter(|_| is_own));
+                }
                 sources.push((value.expanded, value.position, used, java::precedence(name)));
             }
+        }
+        // Options in several places could override a change to one.
+        let with_keys = sources.iter().filter(|(text, ..)| has_word(&text.text)).count();
+        if with_keys == 1 && self.container.java_options.is_empty() {
+            self.environment.java_variable = holders.pop().flatten();
         }
         let in_command = self.container.java_options.iter();
         sources

@@ -3,6 +3,7 @@
 use std::{
     path::{Path, PathBuf},
     rc::Rc,
+    sync::Arc,
 };
 
 use anyhow::{Error, Result, anyhow, bail, ensure};
@@ -17,7 +18,8 @@ use proxytrace_core::{
         },
     },
     event::{Overrides, Problem},
-    objects::{ObjectsRead, Rendering},
+    objects::{Dial, DialCertainty, ObjectsRead, Rendering, Resource},
+    target::Url,
     text::{distinct, file_name},
 };
 
@@ -25,12 +27,15 @@ use super::{
     cluster::{self, ClusterFacts},
     definitions::{self, Definitions, InnerDocument, Reader},
     document::{Counter, Document},
+    extensions::Extensions,
     folder::Visited,
     layout::{self, Layout},
+    managers,
     other_values::OtherValues,
     render::RenderOptions,
     selection::{self, ParsedInput},
     stores::{self, Store},
+    times,
     unjudged::FoundIn,
     workloads::{Container, Workload, display_name},
 };
@@ -52,6 +57,8 @@ pub struct Objects {
     /// The file or the folder that the user named, and that is being read.
     pub(super) named: PathBuf,
     other_values: OtherValues,
+    extensions: Extensions,
+    is_live: bool,
     facts: ClusterFacts,
     /// What each file that defines a cluster says of that one.
     facts_by_file: HashMap<Rc<str>, ClusterFacts>,
@@ -113,19 +120,37 @@ impl Objects {
 
     /// Takes one answer of the API server: an object, or a page of a list of this kind.
     pub fn add_answer(&mut self, json: &str, kind: &str) -> Result<()> {
+        self.is_live = true;
         let document = self.new_live_document("");
         self.add_yaml(&document, json, 0, kind).map_err(answer_error)
     }
 
     /// Like [`Self::add_answer`], for an object that is not audited, and only says what the cluster is like.
     pub fn add_facts(&mut self, json: &str, kind: &str) -> Result<()> {
-        let facts = &mut self.facts;
-        let mut learn = |object: &Node| {
-            let identity = ObjectName::of(object, kind);
-            facts.learn(identity.kind, &identity.name(), object);
-        };
         self.has_input = true;
-        self.stream.read(json, 0, &mut learn).map_err(answer_error)
+        let mut stream = std::mem::take(&mut self.stream);
+        let result = stream.read(json, 0, &mut |object| {
+            let identity = ObjectName::of(object, kind);
+            self.learn(&identity, &identity.name(), object);
+        });
+        self.stream = stream;
+        result.map_err(answer_error)
+    }
+
+    /// Keeps the containers that have no proxy too, and gives each this URL in place of its own.
+    pub fn ask_about(&mut self, url: Url) {
+        self.input.asked = Some(Dial { url, source: "your question".to_owned(), certainty: DialCertainty::Given });
+    }
+
+    /// Notes what the object says of the cluster.
+    fn learn(&mut self, identity: &ObjectName, name: &str, object: &Node) {
+        self.facts.learn(identity.kind, name, object);
+        self.extensions.learn(identity.kind, name, object);
+        let namespace = if identity.kind == "Namespace" { &identity.bare_name } else { &identity.namespace };
+        self.input.services.add_namespace(namespace);
+        if identity.kind == SERVICE {
+            self.input.services.add(&identity.bare_name);
+        }
     }
 
     pub(super) fn add_yaml(
@@ -159,22 +184,19 @@ impl Objects {
             Some(format) if identity.bare_name.is_empty() => name_by_file(&format.name, &document),
             _ => identity.name(),
         };
-        self.facts.learn(identity.kind, &name, object);
-        self.input.services.add_namespace(if identity.kind == "Namespace" {
-            &identity.bare_name
-        } else {
-            &identity.namespace
-        });
-        if identity.kind == SERVICE {
-            self.input.services.add(&identity.bare_name);
-        }
+        self.learn(&identity, &name, object);
         if let Some(kind) = stores::referred_kind(identity.kind) {
             return self.add_store(&document, &identity, kind, object);
         }
         let layout = layout::of(object);
         let has_ended = has_ended(identity.kind, object);
+        let known_workloads = self.input.workloads.len();
+        let mut resource = None;
         if !has_ended {
             let has_settings = self.note_settings(&document, object, &layout.inner_objects, FoundIn::Object);
+            if has_settings && document.is_live && is_custom(identity.kind, object, &layout) {
+                resource = Some(self.input.resources.add(object));
+            }
             let reader = Reader::new(&document, object, &identity.namespace, &name);
             if let Some(format) = format {
                 self.learn_format(&document, format, &name, object);
@@ -193,17 +215,27 @@ impl Objects {
         for container in &layout.containers {
             if identity.namespace == SYSTEM_NAMESPACE {
                 self.facts.learn_flags(&name, container.node);
+                self.extensions.learn_container(container.name, container.node);
             }
             let mut own = Container::new(&document, container);
             own.declaration.rendering = document.origins.as_ref().map(|origins| Rendering {
                 folder: origins.folder.clone(),
                 patch_head: layout::patch_head(object, container),
             });
+            if identity.kind == "Pod" {
+                own.started = times::start_of_container(object, container.name);
+            }
             containers.push(own);
         }
         if !containers.is_empty() {
             let workload = Workload::new(&identity.namespace, &name, &document, document.position(object), containers);
-            self.input.workloads.push(Workload { controller: controller(object), has_ended, ..workload });
+            let last_restart = times::last_restart(object);
+            self.input.workloads.push(Workload { controller: controller(object), has_ended, last_restart, ..workload });
+        }
+        if document.is_live {
+            self.input.workloads[known_workloads..]
+                .iter_mut()
+                .for_each(|own| mark_live(own, object, resource.as_ref()));
         }
     }
 
@@ -373,9 +405,23 @@ impl Objects {
                 None => bail!("no file there holds a Kubernetes object or a variable"),
             }
         }
+        let has_api_server = self.extensions.has_api_server;
+        let mut extensions = self.extensions.finish(&self.facts.node);
+        extensions.retain(|_| self.is_live || has_api_server);
         let read = selection::read(self.input, self.facts, self.facts_by_file, overrides);
-        Ok(ObjectsRead { other_values: self.other_values.finish(), ..read })
+        Ok(ObjectsRead { other_values: self.other_values.finish(), extensions, has_api_server, ..read })
     }
+}
+
+/// Says of a workload that this live object is, or that stands in it, how it can be changed.
+fn mark_live(workload: &mut Workload, object: &Node, resource: Option<&Arc<Resource>>) {
+    workload.managed_by = managers::of(object);
+    for container in &mut workload.containers {
+        container.declaration.resource = resource.cloned();
+    }
+    // A patch, and values that a chart completes, have become other objects of the cluster, which are judged whole.
+    let is_partial = |own: &Container| own.spec.imports.iter().any(|import| !import.object.name.contains('/'));
+    workload.has_ended |= resource.is_some() && workload.containers.iter().any(is_partial);
 }
 
 /// The name for a document that has none, such as `talos/worker.yaml`.

@@ -8,10 +8,14 @@ use std::{
 
 use foldhash::{HashMap, HashSet};
 use indexmap::IndexMap;
+use jiff::Timestamp;
 use proxytrace_core::{
     catalog::{self, kubernetes::SYSTEM_NAMESPACE},
-    event::{Consumer, End, Event, Header, Mode, Node, OBJECTS, Options, Overrides, Problem, Settings, Spec, Syntax},
-    objects::{ContainerEvents, Declaration, ObjectsRead, Rendering},
+    event::{
+        Consumer, End, Event, Header, ManagedBy, Mode, Node, OBJECTS, Options, Overrides, Problem, Settings, Spec,
+        Syntax,
+    },
+    objects::{ContainerEvents, Declaration, Dial, ObjectsRead, Rendering},
     proxy::Variable,
     text::{count, distinct, list},
 };
@@ -21,6 +25,7 @@ use super::{
     compose,
     dials::{self, Services},
     environment::{self, Environment, KnownVariables},
+    resources::Resources,
     stores::Stores,
     unjudged::Unjudged,
     workloads::{Container, Workload},
@@ -37,6 +42,9 @@ pub struct ParsedInput {
     pub workloads: Vec<Workload>,
     pub stores: Stores,
     pub services: Services,
+    pub resources: Resources,
+    /// The one URL that matters, if the user has asked about one.
+    pub asked: Option<Dial>,
     /// The env files that belong to a project of Compose, by their names as stores.
     pub compose_files: HashSet<String>,
     pub unjudged: Unjudged,
@@ -138,9 +146,9 @@ fn cluster_events(title: String, node: Node, overrides: Overrides) -> Vec<Event>
 fn select(input: &mut ParsedInput, own_clusters: &HashMap<Rc<str>, Arc<Node>>) -> Selection {
     let mut selection = Selection::default();
     let mut known = KnownVariables::default();
-    // For each container of each owner, the sets of variables that are judged.
-    let mut judged = HashMap::<_, HashSet<Vec<Variable>>>::default();
-    for (workload, owner) in with_owners(&input.workloads) {
+    // For each container of each owner, the sets of variables that are judged, each with its index in the selection.
+    let mut judged = HashMap::<_, HashMap<Vec<Variable>, usize>>::default();
+    for Owned { workload, owner, managed_by, last_restart } in with_owners(&input.workloads) {
         for container in &workload.containers {
             let mut environment = environment::resolve(workload, container, &input.stores, &mut known);
             input.unjudged.remove(environment.judged.drain(..));
@@ -154,22 +162,34 @@ fn select(input: &mut ParsedInput, own_clusters: &HashMap<Rc<str>, Arc<Node>>) -
             if workload.controller.is_none() {
                 selection.containers_read += 1;
             }
-            for object in environment.unknown_objects.drain(..) {
-                selection.expects_proxy |= environment.expects_proxy || mention::suggests_proxy(&object);
-                selection.unknown_objects.push(object);
+            for object in &environment.unknown_objects {
+                selection.expects_proxy |= environment.expects_proxy || mention::suggests_proxy(object);
+                selection.unknown_objects.push(object.clone());
             }
-            if environment.lines.is_empty() {
+            if environment.lines.is_empty() && input.asked.is_none() {
                 continue;
             }
+            let stale_variable = stale_variable(container, last_restart, &environment);
             // An owner's template speaks for its pods, unless a webhook or an older template gave them other values.
             let of_owner = judged.entry((&workload.namespace, owner, &container.name)).or_default();
             let name = if of_owner.is_empty() { owner } else { &workload.name };
-            let is_new = of_owner.insert(environment.lines.iter().map(|line| line.variable.clone()).collect());
-            if !is_new && workload.controller.is_some() {
+            let variables = environment.lines.iter().map(|line| line.variable.clone()).collect();
+            let index = *of_owner.entry(variables).or_insert(selection.containers.len());
+            if let Some(first) = selection.containers.get_mut(index).filter(|_| workload.controller.is_some()) {
+                first.declaration.stale_variable = first.declaration.stale_variable.take().or(stale_variable);
                 continue;
             }
             let mut events = container_events(workload, name, container, environment);
-            events.declaration.dials = dials::of_container(workload, container, &input.stores, &input.services);
+            let variables = events.settings.variables();
+            events.spec.managed_by = managed_by.map(|manager| input.resources.with_key(manager, &variables));
+            for manager in events.spec.references.iter_mut().filter_map(|reference| reference.managed_by.as_mut()) {
+                *manager = input.resources.with_key(manager, &variables);
+            }
+            events.declaration.stale_variable = stale_variable;
+            events.declaration.dials = match &input.asked {
+                Some(asked) => vec![Dial { certainty: input.services.certainty_of(asked), ..asked.clone() }],
+                None => dials::of_container(workload, container, &input.stores, &input.services),
+            };
             events.cluster = own_clusters.get(&workload.input).filter(|_| workload.defines_cluster).cloned();
             selection.containers.push(events);
         }
@@ -177,19 +197,46 @@ fn select(input: &mut ParsedInput, own_clusters: &HashMap<Rc<str>, Arc<Node>>) -
     selection
 }
 
-/// Each workload with the topmost of its owners that is known, with the workloads that have no owner first.
+/// A variable whose key was written after the container started, unless its pods are being replaced since then.
+fn stale_variable(container: &Container, last_restart: Option<Timestamp>, environment: &Environment) -> Option<String> {
+    let started = container.started?;
+    let read = last_restart.map_or(started, |restart| restart.max(started));
+    let is_newer = |(_, written): &&(&str, Timestamp)| *written > read;
+    // Of the keys that have one time, the list is the likeliest to have changed.
+    environment.written.iter().rfind(is_newer).map(|(name, _)| (*name).to_owned())
+}
+
+/// A workload among its owners.
+struct Owned<'a> {
+    workload: &'a Workload,
+    /// The name of the topmost owner, or else its own.
+    owner: &'a str,
+    /// What would undo a change to it, or to the nearest owner that has such a thing.
+    managed_by: Option<&'a ManagedBy>,
+    last_restart: Option<Timestamp>,
+}
+
+/// The workloads that have no owner come first.
 #[expect(clippy::disallowed_methods, reason = "owners may run in a circle, and a workload is judged under any name")]
-fn with_owners(workloads: &[Workload]) -> Vec<(&Workload, &str)> {
+fn with_owners(workloads: &[Workload]) -> Vec<Owned<'_>> {
     let by_name: HashMap<(&str, &str), &Workload> =
         workloads.iter().map(|workload| ((&*workload.namespace, &*workload.name), workload)).collect();
-    let mut all: Vec<(&Workload, &str)> = Vec::new();
+    let mut all = Vec::new();
     for workload in workloads {
-        let owner_of = |name: &&str| by_name.get(&(workload.namespace.as_str(), *name))?.controller.as_deref();
-        let top = std::iter::successors(workload.controller.as_deref(), owner_of).take(MAX_OWNERS).last();
-        all.push((workload, top.unwrap_or(&workload.name)));
+        let above = |own: &&Workload| by_name.get(&(workload.namespace.as_str(), own.controller.as_deref()?)).copied();
+        let chain: Vec<&Workload> = std::iter::successors(Some(workload), above).take(MAX_OWNERS).collect();
+        let top = chain[chain.len() - 1];
+        let owned = Owned {
+            workload,
+            owner: top.controller.as_deref().unwrap_or(&top.name),
+            managed_by: chain.iter().find_map(|own| own.managed_by.as_ref()),
+            last_restart: chain.iter().filter_map(|own| own.last_restart).max(),
+        };
+        all.push((workload.controller.is_some(), chain.len(), owned));
     }
-    all.sort_by_key(|(workload, _)| workload.controller.is_some());
-    all
+    // A template comes before the pods that are made from it.
+    all.sort_by_key(|(has_owner, depth, _)| (*has_owner, *depth));
+    all.into_iter().map(|(.., owned)| owned).collect()
 }
 
 fn container_events(
@@ -204,6 +251,7 @@ fn container_events(
         container: Some(container.name.clone()),
         owner: Some(owner.to_owned()),
         references: environment.references,
+        managed_by: None,
     };
     let mut settings = Settings { assignments: environment.lines, ..Settings::new(consumer) };
     if !workload.position.is_live() {
@@ -211,7 +259,12 @@ fn container_events(
         settings.place_to_add = Some((workload.position.path.to_string(), syntax));
     }
     let is_daemon = workload.namespace == SYSTEM_NAMESPACE && catalog::program(&container.name).is_daemon();
-    let mut declaration = Declaration { generated: environment.generated, ..container.declaration.clone() };
+    let mut declaration = Declaration {
+        generated: environment.generated,
+        unknown_objects: environment.unknown_objects,
+        java_variable: environment.java_variable,
+        ..container.declaration.clone()
+    };
     if let Some(template) = workload
         .position
         .template

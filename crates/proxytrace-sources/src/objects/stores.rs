@@ -5,14 +5,16 @@ use std::{cell::OnceCell, rc::Rc};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use foldhash::HashMap;
 use indexmap::IndexMap;
+use jiff::Timestamp;
 use proxytrace_core::{
     catalog::objects::{Encoding, STORES},
+    event::ManagedBy,
     objects::{Dial, DialCertainty},
 };
 
 use super::{
     document::{Document, WrittenValue},
-    urls,
+    managers, times, urls,
 };
 use crate::settings::yaml::Node;
 
@@ -22,6 +24,10 @@ pub struct Store {
     pub values: IndexMap<String, WrittenValue>,
     /// The URLs in its values, with the key of each. Thousands of workloads may ask.
     urls: OnceCell<Vec<(String, Dial)>>,
+    pub managed_by: Option<ManagedBy>,
+    pub is_immutable: bool,
+    /// When each key was last written, as far as the object says.
+    pub written: HashMap<String, Timestamp>,
 }
 
 /// The stores by their names, such as `configmap/proxy`, and then by their namespaces.
@@ -35,7 +41,14 @@ pub fn referred_kind(kind: &str) -> Option<&'static str> {
 
 impl Store {
     pub fn empty(path: &str) -> Self {
-        Self { path: Rc::from(path), values: IndexMap::new(), urls: OnceCell::new() }
+        Self {
+            path: Rc::from(path),
+            values: IndexMap::new(),
+            urls: OnceCell::new(),
+            managed_by: None,
+            is_immutable: false,
+            written: HashMap::default(),
+        }
     }
 
     /// `name` is what reports call the store.
@@ -69,7 +82,13 @@ impl Store {
                 values.insert(key.to_owned(), text);
             }
         }
-        Some(Self { values, ..Self::empty(&document.path) })
+        Some(Self {
+            values,
+            managed_by: managers::of(object).filter(|_| document.is_live),
+            is_immutable: object.text_at(&["immutable"]) == Some("true"),
+            written: times::of_keys(object),
+            ..Self::empty(&document.path)
+        })
     }
 }
 

@@ -2,8 +2,9 @@
 
 use std::rc::Rc;
 
+use jiff::Timestamp;
 use proxytrace_core::{
-    event::Assignment,
+    event::{Assignment, ManagedBy},
     objects::{Declaration, DialCertainty},
     proxy::Purpose,
     text::shorten,
@@ -46,6 +47,9 @@ pub struct Workload {
     pub containers: Vec<Container>,
     /// It has run, or was replaced, so it routes nothing any more.
     pub has_ended: bool,
+    /// Set only in a live cluster.
+    pub managed_by: Option<ManagedBy>,
+    pub last_restart: Option<Timestamp>,
 }
 
 #[derive(Clone, Default)]
@@ -65,6 +69,8 @@ pub struct Container {
     /// Further nodes that are a part of its values, such as the items of a list.
     pub parts: Vec<ValueId>,
     pub declaration: Declaration,
+    /// Set for a container of a pod that runs.
+    pub started: Option<Timestamp>,
 }
 
 /// The object that an item of `envFrom` refers to.
@@ -119,6 +125,8 @@ impl Workload {
             defines_cluster: false,
             containers,
             has_ended: false,
+            managed_by: None,
+            last_restart: None,
         }
     }
 
@@ -215,9 +223,10 @@ impl Container {
         self.spec.imports.push(Import { object, prefix: String::new() });
     }
 
-    /// The ConfigMaps and Secrets that the container may take proxy variables from.
+    /// The ConfigMaps and Secrets that the container may take proxy variables from, or URLs.
     pub fn objects(&self) -> Vec<&String> {
         let mut objects: Vec<&String> = self.spec.imports.iter().map(|import| &import.object.name).collect();
+        objects.extend(&self.mounted);
         if self.has_proxy_variable_in_env() {
             for item in &self.spec.env {
                 if let ValueOrigin::Key { object, .. } = &item.value.origin {

@@ -7,6 +7,7 @@
 
 use std::collections::HashMap;
 
+use proxytrace_core::objects::JavaVariable;
 use proxytrace_core::{
     proxy::{
         Tool, Variable, Variables, login,
@@ -56,6 +57,25 @@ pub(crate) fn precedence(variable: &str) -> u8 {
 /// Whether the JVM reads this variable itself, with no script in between.
 pub(crate) fn is_read_by_jvm(variable: &str) -> bool {
     precedence(variable) != precedence("")
+}
+
+/// The variable with its options, unless one of those could hold a secret.
+pub(crate) fn plain_variable(name: &str, value: &str) -> Option<JavaVariable> {
+    let is_plain = |option: &String| match option.split_once('=') {
+        Some((key, value)) if key.starts_with("-XX:") => value.parse::<f64>().is_ok(),
+        Some((key, value)) => {
+            [".proxyHost", ".proxyPort", ".nonProxyHosts"].iter().any(|end| key.ends_with(end))
+                && !value.contains(['@', ' ', '/'])
+        }
+        None => option.starts_with("-X"),
+    };
+    let options = words(value);
+    let is_for_script = !is_read_by_jvm(name);
+    if options.iter().all(is_plain) {
+        Some(JavaVariable { name: name.to_owned(), options, is_for_script })
+    } else {
+        None
+    }
 }
 
 /// The keys in a variable's value.

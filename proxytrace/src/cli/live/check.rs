@@ -2,7 +2,7 @@
 
 use anyhow::{Result, anyhow, bail};
 use proxytrace_core::{
-    dialect::Dialect,
+    dialect::{ClientRoute, Dialect},
     proxy::{Variables, login},
     target::Url,
     text::{list, printable},
@@ -71,15 +71,8 @@ impl Client {
     }
 
     fn decide(&self, variables: &Variables, url: &Url) -> Row {
-        let dialect = self.dialect;
-        let visible = variables.iter().filter(|variable| !variable.is_key() || variable.tool() == dialect.tool());
-        let visible: Variables = visible.cloned().collect();
-        let depends_on_dns = dialect.entry_for_address(&visible, url).is_some();
-        Row {
-            client: self.name,
-            route: if depends_on_dns { "unknown" } else { dialect.decide(&visible, url).route().name() },
-            reason: dialect.explain(&visible, url),
-        }
+        let (route, reason) = self.dialect.check(variables, url);
+        Row { client: self.name, route: route.map_or("unknown", ClientRoute::name), reason }
     }
 }
 

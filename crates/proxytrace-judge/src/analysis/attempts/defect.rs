@@ -29,12 +29,14 @@ pub enum Defect<'a> {
     Commas(&'a Variable),
     /// The platform refuses the whole list, because of this entry.
     RefusedEntry(&'a Variable, &'a str),
-    /// The value names another proxy than `--expect-proxy` does.
+    /// The value names another proxy than `--expect-proxy` does, or than all other workloads have.
     OtherProxy(&'a Variable),
     /// A second manifest for the same pod has this other value.
     SecondManifest(&'a Assignment),
     /// The process has another value than this line gives now.
     Outdated(&'a Variable, &'a Assignment),
+    /// This value was written into its ConfigMap after a pod had started.
+    NewerThanPod(&'a Assignment),
     /// A route that matters depends on this line, whose value is not known.
     Unknown(&'a Assignment),
 }
@@ -53,7 +55,9 @@ impl<'a> Defect<'a> {
     /// The variable that has the defect.
     pub fn variable(self) -> &'a Variable {
         match self {
-            Self::DroppedLine(line) | Self::Unknown(line) | Self::SecondManifest(line) => &line.variable,
+            Self::DroppedLine(line) | Self::Unknown(line) | Self::SecondManifest(line) | Self::NewerThanPod(line) => {
+                &line.variable
+            }
             Self::MalformedList(variable)
             | Self::FlawedUrl(variable, _)
             | Self::Garbled(variable)

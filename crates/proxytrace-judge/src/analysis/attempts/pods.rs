@@ -43,6 +43,10 @@ pub fn attempts<'a>(context: &Context<'a>) -> Vec<Attempt<'a>> {
     let with_known: HashSet<_> = in_pods.iter().filter(|actor| is_known(actor)).map(container).collect();
     let mut attempts = Vec::new();
     for actor in &in_pods {
+        // A daemon's other routes are those of the table.
+        if actor.is_spec() && actor.is_daemon() {
+            attempts.extend(dials::attempts(context, actor));
+        }
         let is_start_script = !is_known(actor) && !actor.is_spec() && with_known.contains(&container(actor));
         if is_start_script || !actor.knows_its_variables() || actor.is_daemon() || actor.program.is_relay() {
             continue;

@@ -41,6 +41,7 @@ pub fn attempts<'a>(context: &Context<'a>, routes: &RouteTable<'a>) -> Vec<Attem
         defects.extend(own.filter_map(|variable| checker.defect(actor, variable)));
         defects.extend(fatal_entry(context, actor));
         defects.extend(other_proxies(context, actor));
+        defects.extend(newer_than_pod(actor).filter(|_| !has_only_keys));
         if actor.is_running() && !actor.is_daemon() {
             defects.retain(|defect| {
                 let is_harmless = defect.is_harmless(actor.process.client);
@@ -65,9 +66,18 @@ fn attempt<'a>(actor: &'a Actor<'a>, defect: Defect<'a>) -> Attempt<'a> {
     Attempt::new(actor, Evidence::Setting(defect))
 }
 
+fn newer_than_pod<'a>(actor: &Actor<'a>) -> Option<Defect<'a>> {
+    let name = actor.declaration?.stale_variable.as_ref()?;
+    actor.settings?.effective().find(|line| line.variable.name() == name).map(Defect::NewerThanPod)
+}
+
 /// One defect for each proxy that the actor has, and that the user does not expect.
 fn other_proxies<'a>(context: &Context, actor: &'a Actor<'a>) -> Vec<Defect<'a>> {
     let expected = &context.model.options.overrides.expected_proxies;
+    if let Some(lone) = actor.declaration.and_then(|declaration| declaration.lone_proxy.as_ref()) {
+        let own = actor.variables.proxies().filter(|(_, url)| url.target.as_ref() == Some(&lone.own));
+        return own.map(|(variable, _)| Defect::OtherProxy(variable)).collect();
+    }
     let mut seen = Vec::new();
     let mut defects = Vec::new();
     for (variable, url) in actor.variables.proxies().filter(|_| !expected.is_empty()) {

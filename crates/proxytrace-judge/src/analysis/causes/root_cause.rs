@@ -35,6 +35,8 @@ pub enum Reason<'a> {
     HoldsCredentials(&'a Variable),
     /// This variable names a proxy that does not take Basic.
     OtherLoginScheme(&'a Variable),
+    /// The ConfigMap was written after a pod had started.
+    NewerThanPod,
     /// This variable names another proxy than the user expects.
     OtherProxy(&'a Variable),
     /// The value of this line cannot be worked out.
@@ -224,7 +226,7 @@ impl Reason<'_> {
             | Self::SetByAncestor(_)
             | Self::SetByCommand
             | Self::DroppedByElevator => Cause::Shadowed,
-            Self::Stale { .. } | Self::OlderCopy(_) => Cause::Stale,
+            Self::Stale { .. } | Self::OlderCopy(_) | Self::NewerThanPod => Cause::Stale,
             Self::ReadsNoList(_)
             | Self::MiswrittenRequest(_)
             | Self::OnlyAddressMatched { .. }

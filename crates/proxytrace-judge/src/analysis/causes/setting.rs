@@ -7,6 +7,7 @@
 use proxytrace_core::{
     dialect::Client,
     event::Assignment,
+    objects::LoneProxy,
     proxy::{ProxyUrl, Purpose, Variable},
     target::Target,
 };
@@ -57,6 +58,10 @@ pub fn cause<'a>(context: &Context, attempt: &Attempt<'a>) -> RootCause<'a> {
         Defect::RefusedEntry(list, entry) => {
             RootCause::new(Reason::RefusedEntry(list, entry)).at(actor.origin(list)).mended_by(Remedy::Exempt)
         }
+        Defect::OtherProxy(variable) if let Some(lone) = actor.declaration.and_then(|own| own.lone_proxy.as_ref()) => {
+            RootCause::new(Reason::OtherProxy(variable)).at(actor.origin(variable)).mended_by(usual_url(variable, lone))
+        }
+        Defect::NewerThanPod(line) => RootCause::new(Reason::NewerThanPod).at(Some(line)).mended_by(Remedy::Restart),
         Defect::OtherProxy(variable) => stale::of_proxy(actor, variable)
             .unwrap_or(RootCause::new(Reason::OtherProxy(variable)).at(actor.origin(variable))),
         Defect::SecondManifest(line) => RootCause::new(Reason::SecondManifest).at(Some(line)),
@@ -76,4 +81,10 @@ fn url_with_port(old: &Variable) -> Remedy<'_> {
     let Some(proxy) = url.target.clone() else { return Remedy::None };
     let target = Target { port: url.ports().first().copied(), ..proxy };
     Remedy::Rewrite { old, new: ProxyUrl { target: Some(target), ..url }, is_guess: true }
+}
+
+/// The remedy that gives a workload everyone else's proxy, if its own is only a misspelling of that.
+fn usual_url<'a>(old: &'a Variable, lone: &LoneProxy) -> Remedy<'a> {
+    let Some(url) = old.url().filter(|_| lone.is_misspelt()) else { return Remedy::None };
+    Remedy::Rewrite { old, new: ProxyUrl { target: Some(lone.usual.clone()), ..url }, is_guess: false }
 }

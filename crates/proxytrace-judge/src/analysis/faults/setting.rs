@@ -15,8 +15,13 @@ use crate::analysis::{
 
 /// Accuses a setting that is malformed, stale or unknown, with no traffic to show it.
 pub fn accuse(_: &Context, attempt: &Attempt) -> Option<(Symptom, Severity)> {
+    let lone_proxy = attempt.actor.declaration.and_then(|declaration| declaration.lone_proxy.as_ref());
     Some(match attempt.defect()? {
-        Defect::Outdated(..) => (Symptom::StaleSetting, Severity::Warning),
+        Defect::Outdated(..) | Defect::NewerThanPod(_) => (Symptom::StaleSetting, Severity::Warning),
+        // A workload may have a proxy of its own on purpose.
+        Defect::OtherProxy(_) if lone_proxy.is_some_and(|lone| !lone.is_misspelt()) => {
+            (Symptom::UnexpectedProxy, Severity::Note)
+        }
         Defect::OtherProxy(_) => (Symptom::UnexpectedProxy, Severity::Warning),
         Defect::Unknown(_) => (Symptom::UnknownSetting, Severity::Note),
         defect if defect.is_harmless(attempt.client) => (Symptom::MalformedSetting, Severity::Note),

@@ -27,10 +27,11 @@ pub fn changes<'a>(context: &Context<'a>, request: &FixRequest<'a>, list: Option
     let mut changes = match &request.remedy {
         Remedy::SetKeys { .. } => {
             let changes = keys::changes(request.actor, &keys::values(request, list.map(|list| &**list)));
-            return managed::leave_keys_to_owners(context, changes);
+            return pods::leave_to_managers(context, managed::leave_keys_to_owners(context, changes));
         }
         Remedy::Rewrite { old, new, .. } if old.is_key() => {
-            return managed::leave_keys_to_owners(context, rewritten_key(request.actor, old, new));
+            let changes = managed::leave_keys_to_owners(context, rewritten_key(request.actor, old, new));
+            return pods::leave_to_managers(context, changes);
         }
         Remedy::AddProxy(url) => new_proxy(request, url),
         Remedy::Rewrite { old, new, .. } => rewritten_proxy(request.actor, old, new),
@@ -48,7 +49,7 @@ pub fn changes<'a>(context: &Context<'a>, request: &FixRequest<'a>, list: Option
         }
     }
     pods::follow_references(context, request.actor, &mut changes);
-    changes
+    pods::leave_to_managers(context, changes)
 }
 
 /// The files in which the request sets a list.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use proxytrace_core::{
     catalog::{Impact, Manager, Setup},
     dialect::{Client, Library},
-    event::{Assignment, Reference, Syntax, at_line},
+    event::{Assignment, ManagedBy, Reference, Syntax, at_line},
     objects::Generated,
     proxy::{Garble, Tool, Variable, Variables},
     target::{Host, Target},
@@ -97,6 +97,8 @@ pub enum ManagingTool<'a> {
     },
     /// A template of a chart, or an overlay, whose output was judged.
     Template(&'a Generated),
+    /// What writes a workload or its ConfigMap.
+    InCluster(&'a ManagedBy, Option<&'a Reference>),
     /// snapd's own store of options.
     SnapOptions,
 }
@@ -123,7 +125,14 @@ pub enum Step<'a> {
         namespace: &'a str,
         owner: String,
         container: Option<&'a str>,
-        variables: Variables,
+        /// Each as `NAME=value`.
+        assignments: Vec<String>,
+    },
+    /// Changes an object with a JSON patch if `patch` is a list, and else with a merge patch.
+    Patch {
+        namespace: &'a str,
+        object: &'a str,
+        patch: serde_json::Value,
     },
     RollOut {
         namespace: &'a str,

@@ -5,6 +5,7 @@
 mod edits;
 mod fix;
 mod keys;
+mod kubectl;
 mod list;
 mod managed;
 mod mirrors;

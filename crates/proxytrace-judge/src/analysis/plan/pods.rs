@@ -1,10 +1,6 @@
-//! How a pod gets new values: from the ConfigMap or Secret that it takes them from, or by `kubectl set env`.
+//! Where a pod gets new values: in its spec, in a ConfigMap or a Secret, or in whatever writes those.
 
-use proxytrace_core::{
-    catalog,
-    catalog::container_name,
-    proxy::{Purpose, Variables},
-};
+use proxytrace_core::proxy::Purpose;
 
 use super::fix::{Caveat, Change, ChangeLocation, Fix, ManagingTool, Step};
 use crate::analysis::{
@@ -16,10 +12,9 @@ use crate::analysis::{
 pub fn follow_references<'a>(context: &Context<'a>, actor: &Actor<'a>, changes: &mut Vec<Change<'a>>) {
     let Some(spec) = context.model.spec_of(&actor.process) else { return };
     changes.retain(|change| !replaces_unknown_value(actor, change));
-    if actor
-        .declaration
-        .is_some_and(|own| own.definition.is_some() || own.rendering.is_some() || !own.generated.is_empty())
-    {
+    if actor.declaration.is_some_and(|own| {
+        own.definition.is_some() || own.rendering.is_some() || own.resource.is_some() || !own.generated.is_empty()
+    }) {
         changes.retain(|change| !actor.has_other_spelling_of(&change.name));
     }
     for change in changes {
@@ -41,6 +36,22 @@ pub fn follow_references<'a>(context: &Context<'a>, actor: &Actor<'a>, changes: 
             change.place = ChangeLocation::Object(reference);
         }
     }
+}
+
+/// Moves each change that something in the cluster would undo to that.
+pub fn leave_to_managers<'a>(context: &Context<'a>, mut changes: Vec<Change<'a>>) -> Vec<Change<'a>> {
+    for change in &mut changes {
+        let Some(spec) = context.model.spec_of(&change.actor.process) else { continue };
+        let (manager, reference) = match change.place {
+            ChangeLocation::Object(reference) => (&reference.managed_by, Some(reference)),
+            ChangeLocation::Environment | ChangeLocation::Options(_) => (&spec.managed_by, None),
+            _ => continue,
+        };
+        if let Some(manager) = manager {
+            change.place = ChangeLocation::Managed(ManagingTool::InCluster(manager, reference));
+        }
+    }
+    changes
 }
 
 /// Whether the change would write over a spec's value that is encrypted, or filled in later.
@@ -72,28 +83,4 @@ impl<'a> Fix<'a> {
         part.caveats.extend(self.caveats.iter().filter(|caveat| !is_of_other(caveat)).cloned());
         part
     }
-}
-
-/// Adds the command that makes these changes, or that restarts the pods so that they get them.
-pub fn add_commands<'a>(context: &Context<'a>, actor: &'a Actor<'a>, changes: &[Change], fix: &mut Fix<'a>) {
-    let Some((namespace, _)) = actor.process.pod.as_ref().and_then(|pod| pod.split_once('/')) else { return };
-    let Some(owner) = context.owner_of(actor).filter(|owner| catalog::has_pod_template(owner)) else { return };
-    let own = changes.iter().filter(|change| matches!(change.place, ChangeLocation::Environment));
-    let variables = Variables::from_pairs(own.map(|change| (change.name.as_str(), &*change.value)));
-    let container = container_name(&actor.process);
-    let container = container.or(context.model.spec_of(&actor.process).and_then(|spec| spec.container.as_deref()));
-    if variables.iter().next().is_some() {
-        fix.add_step(Step::SetEnv { namespace, owner: owner.clone(), container, variables });
-        if container.is_none() {
-            fix.add_caveat(Caveat::EveryContainer(owner.clone()));
-        }
-    } else if !changes.iter().any(|change| matches!(change.place, ChangeLocation::Object(_))) {
-        return;
-    } else if catalog::rolls_out(&owner) {
-        fix.add_step(Step::RollOut { namespace, owner: owner.clone() });
-    }
-    if context.model.spec_of(&actor.process).is_none() {
-        fix.add_caveat(Caveat::InferredOwner(owner.clone()));
-    }
-    fix.add_caveat(Caveat::ReplacesPods(owner));
 }

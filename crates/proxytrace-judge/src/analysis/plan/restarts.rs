@@ -8,7 +8,7 @@ use proxytrace_core::{
 
 use super::{
     fix::{Caveat, Change, ChangeLocation, Fix, Step},
-    pods,
+    kubectl,
     request::FixRequest,
 };
 use crate::analysis::{actors::Actor, causes::Remedy, context::Context, mentions::ProxyConfidence};
@@ -37,7 +37,7 @@ pub fn add<'a>(context: &Context<'a>, request: &FixRequest<'a>, changes: Vec<Cha
         return;
     }
     if (actor.settings.is_none() || actor.is_live_spec()) && !needs_credentials {
-        pods::add_commands(context, actor, &changes, fix);
+        kubectl::add_commands(context, request, &changes, fix);
     }
     // A program reads its own files whenever it starts.
     let is_about_keys = matches!(&request.remedy, Remedy::SetKeys { .. })
@@ -80,7 +80,8 @@ pub fn finish(context: &Context, requests: &[FixRequest], fix: &mut Fix) {
     fix.steps.sort_by_key(|step| match step {
         Step::Reload { .. } => (0, 0),
         Step::Restart { unit, .. } => (1, catalog::restart_rank(unit)),
-        Step::SetDaemonSet { .. } | Step::SetEnv { .. } | Step::RollOut { .. } => (2, 0),
+        Step::Patch { .. } => (2, 0),
+        Step::SetDaemonSet { .. } | Step::SetEnv { .. } | Step::RollOut { .. } => (3, 0),
     });
     let replaced = fix.changes.iter().filter_map(|change| match change.place {
         ChangeLocation::Line(line) => Caveat::for_garbled_value(&line.variable, Some(line)),

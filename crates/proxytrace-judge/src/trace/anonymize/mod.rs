@@ -247,6 +247,15 @@ impl Anonymizer {
             self.object(&mut reference.object);
             self.name(&mut reference.key);
         }
+        let of_references = spec.references.iter_mut().filter_map(|reference| reference.managed_by.as_mut());
+        for manager in of_references.chain(&mut spec.managed_by) {
+            // An operator's kind has its group, which is often the company's domain.
+            let own_kind = Some(&mut manager.kind).filter(|kind| kind.contains('.'));
+            for name in [&mut manager.namespace, &mut manager.name].into_iter().chain(own_kind).chain(&mut manager.key)
+            {
+                self.name(name);
+            }
+        }
         if let Some(owner) = &mut spec.owner {
             self.object(owner);
         }

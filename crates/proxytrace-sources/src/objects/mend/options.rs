@@ -1,6 +1,6 @@
 //! Sets one of Java's `-D` options, in the variable or the list of arguments that has the proxy's.
 
-use proxytrace_core::{event::Assignment, objects::SourceChange};
+use proxytrace_core::{dialect::java::for_script, event::Assignment, objects::SourceChange};
 
 use super::source_text::{QUOTES, SourceText};
 use crate::settings::{edit::Splice, java};
@@ -28,7 +28,7 @@ pub fn set(file: &SourceText, line: &Assignment, change: &SourceChange) -> Optio
     let list = if is_quoted && change.old.is_some() || has_bar || !may_reach_shell(file, start, end) {
         change.value.to_string()
     } else {
-        guarded(file, start, &change.value)
+        for_script(&change.value, if file.open_quote(start) == Some('"') { '\'' } else { '"' })
     };
     if change.old.is_some() {
         return Some(Splice { range: value..end, text: list });
@@ -57,11 +57,4 @@ fn may_reach_shell(file: &SourceText, start: usize, end: usize) -> bool {
     let mut words = file.text[..start].rsplit(|c: char| !c.is_alphanumeric() && c != '_');
     let holder = words.find(|word| ["command", "args"].contains(word) || word.to_ascii_lowercase().contains("opt"));
     !holder.is_some_and(java::is_read_by_jvm)
-}
-
-/// A start script may give its options to `eval`, as Tomcat's does, and a bare `|` would then be a pipe. A script that
-/// does not leaves the quotes in, where the outer bars make each a pattern that matches no host.
-fn guarded(file: &SourceText, start: usize, list: &str) -> String {
-    let quote = if file.open_quote(start) == Some('"') { '\'' } else { '"' };
-    format!("{quote}|{list}|{quote}")
 }
