@@ -31,7 +31,7 @@ pub fn run(kubectl: &Kubectl, overrides: Overrides) -> Result<Report> {
     let kinds = [("services", "Service"), ("endpoints", "Endpoints")];
     reading.learn_api_server(&kinds[usize::from(has_api_service)..]);
     reading.read_config_maps();
-    reading.finish().finish(overrides).map(judge::objects)
+    reading.finish().finish(kubectl.add_to(overrides)).map(judge::objects)
 }
 
 fn read_workloads(reading: &mut Reading) -> Result<()> {

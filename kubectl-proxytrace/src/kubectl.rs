@@ -6,6 +6,7 @@ use std::{
 };
 
 use anyhow::{Result, anyhow, bail};
+use proxytrace_core::{event::Overrides, proxy::login::MASK};
 
 /// Defines [`Kubectl`], with one field for each flag that is passed on to kubectl.
 macro_rules! flags {
@@ -66,6 +67,15 @@ impl Kubectl {
         self.server.last().map(String::as_str)
     }
 
+    /// Adds the flags without which a printed command would change another cluster.
+    pub fn add_to(&self, overrides: Overrides) -> Overrides {
+        let names = ["--kubeconfig=", "--context=", "--cluster=", "--user=", "--server="];
+        let has_login = |flag: &str| flag.contains("://") && flag.contains('@');
+        let mut flags = self.flags();
+        flags.retain(|flag| names.iter().any(|name| flag.starts_with(name)) && !has_login(flag));
+        Overrides { kubectl_flags: flags, ..overrides }
+    }
+
     pub fn in_namespace(&self, namespace: &str) -> Self {
         Self { namespace: vec![namespace.to_owned()], ..self.clone() }
     }
@@ -114,9 +124,14 @@ impl Kubectl {
     }
 }
 
-/// The last line of kubectl's stderr, which holds its error.
+/// The last line of kubectl's stderr, which holds its error. It may quote a URL of the kubeconfig with its password.
 pub fn error_message(stderr: &[u8]) -> String {
-    String::from_utf8_lossy(stderr).lines().rfind(|line| !line.trim().is_empty()).unwrap_or("kubectl failed").to_owned()
+    let stderr = String::from_utf8_lossy(stderr);
+    let line = stderr.lines().rfind(|line| !line.trim().is_empty()).unwrap_or("kubectl failed");
+    let Some((start, rest)) = line.split_once("://") else { return line.to_owned() };
+    let Some((_, after_login)) = rest.rsplit_once('@') else { return line.to_owned() };
+    // What follows the URL may quote a piece of the password.
+    format!("{start}://{MASK}@{}", after_login.split(' ').next().unwrap_or_default())
 }
 
 pub fn is_absent(error: &anyhow::Error) -> bool {

@@ -55,7 +55,9 @@ pub fn watch_all(run: &Run, nodes: &[String]) -> Vec<Option<Result<Vec<Recording
 /// Reads the trace in a pod's log, adds the specs of the accused pods, and saves it if `--save` asks for that.
 fn load(run: &Run, node: &str, mut log: Vec<u8>) -> Result<Vec<Recording>> {
     // Where there is no trace, the log holds proxytrace's own error.
-    let Ok(mut recordings) = Loader::new(run.args.report_flags.overrides()).load(&log[..], |_, _| {}) else {
+    let Ok(mut recordings) =
+        Loader::new(run.kubectl.add_to(run.args.report_flags.overrides())).load(&log[..], |_, _| {})
+    else {
         let message = String::from_utf8_lossy(&log).lines().take(2).collect::<Vec<_>>().join("; ");
         bail!("{}", if message.is_empty() { "the pod printed nothing" } else { message.trim_start_matches("error: ") });
     };

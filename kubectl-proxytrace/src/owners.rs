@@ -8,7 +8,7 @@ use proxytrace_core::{
     event::ManagedBy,
     proxy::Variables,
 };
-use proxytrace_sources::objects::managers;
+use proxytrace_sources::objects::{key_in_json, managers};
 use serde_json::Value;
 
 use crate::{
@@ -53,7 +53,7 @@ impl<'a> ObjectCache<'a> {
             return;
         }
         if let Ok(resource) = self.get(&manager.namespace, &format!("{kind}/{}", manager.name)) {
-            manager.key = managers::key_in_json(&resource.to_string(), variables);
+            manager.key = key_in_json(&resource.to_string(), variables);
         }
     }
 }

@@ -25,11 +25,13 @@ pub struct Reading<'a> {
     pub scope: Option<&'a str>,
     /// What describes the cluster, and could not be read.
     unread_facts: Vec<String>,
+    /// The names of the ConfigMaps that were asked for singly, and do not exist.
+    pub absent: Vec<String>,
 }
 
 impl<'a> Reading<'a> {
     pub fn new(api: &'a Api<'a>, title: &str, scope: Option<&'a str>) -> Self {
-        Self { api, objects: Objects::new(title), scope, unread_facts: Vec::new() }
+        Self { api, objects: Objects::new(title), scope, unread_facts: Vec::new(), absent: Vec::new() }
     }
 
     /// Judges each object of these kinds. Returns how the reading of each list ended.
@@ -103,7 +105,10 @@ impl<'a> Reading<'a> {
                 }
             });
             match result {
-                Err(error) if is_absent(&error) => self.objects.note_absent(namespace, name),
+                Err(error) if is_absent(&error) => {
+                    self.objects.note_absent(namespace, name);
+                    self.absent.push(name.clone());
+                }
                 Err(error) if is_wanted => {
                     self.objects.note_unread(&format!("configmap/{name} in {namespace}"), &error.to_string())
                 }

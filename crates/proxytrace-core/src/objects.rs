@@ -87,6 +87,8 @@ pub struct Declaration {
     pub unknown_objects: Vec<String>,
     /// A variable whose ConfigMap was changed after one of its pods had started.
     pub stale_variable: Option<String>,
+    /// Its workload replaces no pod when the template changes.
+    pub keeps_pods: bool,
     /// Set if no other workload has its proxy, and most have another.
     pub lone_proxy: Option<LoneProxy>,
     /// The custom resource of a live cluster that it stands in.

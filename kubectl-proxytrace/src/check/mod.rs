@@ -85,15 +85,16 @@ fn read_subject(api: &Api, subject: &Subject, check: &Check, url: &Url, peers: &
     for object in &subject.objects {
         reading.judge(object.clone(), "")?;
     }
-    if let Some(service) = peers.service(&url.target.host) {
+    if let Some(service) = peers.service(&url.target.host).filter(|_| url.target.host.name().is_some()) {
         reading.objects.add_facts(&service.to_string(), "Service")?;
     }
-    if url.target.host.address().is_some() {
-        reading.learn_all(&[service_ranges()]);
-        reading.learn_api_server(&[("services", "Service"), ("endpoints", "Endpoints")]);
-    }
+    reading.learn_all(&[service_ranges()]);
+    reading.learn_api_server(&[("services", "Service"), ("endpoints", "Endpoints")]);
     reading.read_config_maps();
-    reading.finish().finish(check.cluster_flags.overrides())
+    for name in subject.required_config_maps().filter(|name| reading.absent.iter().any(|absent| absent == name)) {
+        reading.objects.note_unread(&format!("configmap/{name}"), "it does not exist, so a new pod would not start");
+    }
+    reading.finish().finish(api.kubectl.add_to(check.cluster_flags.overrides()))
 }
 
 fn choose_containers(containers: &mut Vec<ContainerEvents>, check: &Check) -> Result<()> {

@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow};
 use ipnet::IpNet;
 use proxytrace_core::{
     catalog::kubernetes::SYSTEM_NAMESPACE,
-    target::{Host, Target},
+    target::{Host, Target, is_private},
     text::list,
 };
 use serde_json::{Value, json};
@@ -24,7 +24,7 @@ const DNS_PORT: u16 = 53;
 
 pub struct Peers<'a> {
     api: &'a Api<'a>,
-    subject: &'a Subject,
+    pub subject: &'a Subject,
     /// The service and pod ranges, as far as they are known.
     ranges: Vec<IpNet>,
     /// Each answer by its path. An object that does not exist is `None`.
@@ -68,14 +68,23 @@ impl<'a> Peers<'a> {
         self.look_up(host)?.ok()?
     }
 
-    /// Whether only a Service could have this name, and none has.
-    pub fn lacks_service(&mut self, host: &Host) -> bool {
-        let labels: Vec<&str> = host.name().unwrap_or_default().split('.').collect();
-        labels.len() != 2 && !host.is_loopback() && matches!(self.look_up(host), Some(Ok(None)))
+    /// Whether only something in the cluster could be this host. A name of two labels may be a site's.
+    pub fn is_of_cluster(&self, host: &Host) -> bool {
+        match (host.name(), host.address()) {
+            (Some(name), _) => {
+                let labels: Vec<&str> = name.split('.').collect();
+                !host.is_loopback()
+                    && (labels.len() == 1 || labels.iter().skip(2).take(2).any(|label| ["svc", "pod"].contains(label)))
+            }
+            (_, address) => address.is_some_and(|own| self.ranges.iter().any(|range| range.contains(&own))),
+        }
     }
 
-    /// `None` for a host that is no name of a Service.
+    /// `None` for a host that no Service can have.
     fn look_up(&mut self, host: &Host) -> Option<Result<Option<Value>>> {
+        if host.address().is_some() {
+            return self.find_by_address("services", "spec.clusterIP", host);
+        }
         let labels: Vec<&str> = host.name()?.split('.').collect();
         let (name, namespace) = match labels[..] {
             [name] => (name, self.subject.namespace.as_str()),
@@ -83,6 +92,45 @@ impl<'a> Peers<'a> {
             _ => return None,
         };
         Some(self.get(format!("/api/v1/namespaces/{}/services/{}", url_encode(namespace), url_encode(name))))
+    }
+
+    /// `None` for a host that is no private address.
+    fn find_by_address(&mut self, plural: &str, field: &str, host: &Host) -> Option<Result<Option<Value>>> {
+        let address = host.address().filter(|address| is_private(*address) || self.is_of_cluster(host))?;
+        let list =
+            self.get(format!("/api/v1/{plural}?limit=1&fieldSelector={}", url_encode(&format!("{field}={address}"))));
+        Some(list.map(|list| items(&list.unwrap_or_default()["items"]).first().cloned()))
+    }
+
+    fn pod_at(&mut self, host: &Host) -> Option<Value> {
+        self.find_by_address("pods", "status.podIP", host)?.ok()?.filter(|pod| pod["spec"]["hostNetwork"] != true)
+    }
+
+    /// Why the pod may not reach this host, if that is in the cluster, whatever the policies say.
+    fn obstacle_at(&mut self, target: &Target) -> Option<Passage> {
+        let host = &target.host;
+        let doubt = |text: String| Some(Passage { verdict: Verdict::Unknown, text });
+        let service = match self.look_up(host) {
+            Some(Ok(Some(service))) => service,
+            _ if !self.is_of_cluster(host) || self.pod_at(host).is_some() => return None,
+            Some(Err(error)) => return doubt(format!("the Service of {host} was not read: {error}")),
+            _ => return doubt(format!("no Service answers to {host}")),
+        };
+        let spec = &service["spec"];
+        if host.name().is_some() && !self.subject.resolves_services() {
+            return doubt(format!("its dnsPolicy gives the pod the node's resolver, which seldom knows {host}"));
+        }
+        if let Some(alias) = spec["externalName"].as_str() {
+            return doubt(format!("{host} is only an alias of {alias}, whose route may be another: check that too"));
+        }
+        let ports = items(&spec["ports"]).iter().map(|port| &port["port"]);
+        if spec["clusterIP"] == "None" || ports.clone().any(|port| *port == json!(target.port)) {
+            return None;
+        }
+        Some(Passage {
+            verdict: Verdict::No,
+            text: format!("the Service of {target} has no such port, and only {}", list(ports, 6)),
+        })
     }
 
     fn pod_end(&mut self, namespace: &str, labels: Labels) -> End {
@@ -99,10 +147,17 @@ impl<'a> Peers<'a> {
         }
         let destination = match self.look_up(&target.host) {
             Some(Ok(Some(service))) => self.behind_service(&service, target.port),
-            other => {
+            _ if let Some(pod) = self.pod_at(&target.host) => {
+                let labels = Labels { known: pod["metadata"]["labels"].clone(), are_all: true };
+                Destination {
+                    end: self.pod_end(text(&pod["metadata"]["namespace"]), labels),
+                    port: target.port,
+                    port_name: None,
+                }
+            }
+            _ => {
                 let address = target.host.address();
-                let is_in_ranges = address.is_some_and(|own| self.ranges.iter().any(|range| range.contains(&own)));
-                let may_be_pod = is_in_ranges || matches!(other, Some(Err(_)));
+                let may_be_pod = self.is_of_cluster(&target.host);
                 // A policy sees the port that a Service has turned this one into.
                 let port = target.port.filter(|_| !may_be_pod);
                 Destination {
@@ -145,15 +200,17 @@ impl<'a> Peers<'a> {
         Ok(items(&list.unwrap_or_default()["items"]).to_vec())
     }
 
-    /// What the policies say of the pod's way to this host. `role` is such as `the proxy`.
+    /// What stands in the pod's way to this host. `role` is such as `the proxy`.
     pub fn passages(&mut self, target: &Target, role: &str) -> Vec<Passage> {
+        let mut passages: Vec<Passage> = self.obstacle_at(target).into_iter().collect();
         // No policy is sure to apply to the node's own network, or within a pod.
         if self.subject.pod["spec"]["hostNetwork"] == true || target.host.is_loopback() {
-            return Vec::new();
+            return passages;
         }
-        self.ask_policies(target, role).unwrap_or_else(|error| {
+        passages.extend(self.ask_policies(target, role).unwrap_or_else(|error| {
             vec![Passage { verdict: Verdict::Unknown, text: format!("the NetworkPolicies were not read: {error}") }]
-        })
+        }));
+        passages
     }
 
     fn ask_policies(&mut self, target: &Target, role: &str) -> Result<Vec<Passage>> {
@@ -167,14 +224,16 @@ impl<'a> Peers<'a> {
         let labels = Labels { known: subject.pod["metadata"]["labels"].clone(), are_all: !subject.pod.is_null() };
         let from = &self.pod_end(&subject.namespace, labels);
         let connection = Connection { from, to: &end, protocol: "TCP", port, port_name: port_name.as_deref() };
+        let behind = port.filter(|own| Some(*own) != target.port).map(|own| format!(", at its pods' port {own},"));
+        let role = format!("{role} {target}{}", behind.unwrap_or_default());
         let mut passages = Vec::new();
         passages.extend(describe(
             policies::decide(&own_policies, Direction::Egress, &connection),
-            &format!("egress to {role} {target}"),
+            &format!("egress to {role}"),
         ));
         passages.extend(describe(
             policies::decide(&other_policies, Direction::Ingress, &connection),
-            &format!("this pod's ingress to {role} {target}"),
+            &format!("this pod's ingress to {role}"),
         ));
         if target.host.name().is_some() {
             let to = &self.pod_end(SYSTEM_NAMESPACE, Labels { known: json!({"k8s-app": "kube-dns"}), are_all: false });

@@ -151,11 +151,11 @@ fn add_way(route: &mut Route, variables: &Variables, url: &Url, peers: &mut Peer
             Verdict::Unknown => route.unknown.push(passage.text),
         }
     }
-    if peers.lacks_service(host) {
-        route.unknown.push(format!("no Service answers to the name {host}"));
+    if route.proxy.is_some() && dialled.host.is_loopback() && !peers.subject.shares_loopback() {
+        route.unknown.push(format!("its proxy {dialled} is within the pod, which has no other container"));
     }
     let is_private = host.address().is_some_and(is_private);
-    let is_inside = is_private || host.is_loopback() || peers.lacks_service(host) || peers.service(host).is_some();
+    let is_inside = is_private || host.is_loopback() || peers.is_of_cluster(host) || peers.service(host).is_some();
     if route.proxy.is_some() && is_private {
         route.unknown.push(format!("the proxy may have no way to the private address {host}"));
     }

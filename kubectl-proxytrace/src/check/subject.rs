@@ -52,6 +52,30 @@ impl Subject {
         Ok(subject)
     }
 
+    /// The ConfigMaps whose variables its containers cannot start without.
+    pub fn required_config_maps(&self) -> impl Iterator<Item = &str> {
+        let containers = ["containers", "initContainers"].into_iter().flat_map(|key| items(&self.pod["spec"][key]));
+        let references =
+            containers.flat_map(|container| items(&container["envFrom"])).map(|item| &item["configMapRef"]);
+        references.filter(|reference| reference["optional"] != true).filter_map(|reference| reference["name"].as_str())
+    }
+
+    /// Whether its pods ask the cluster's DNS, and not the node's.
+    pub fn resolves_services(&self) -> bool {
+        let spec = &self.pod["spec"];
+        match text(&spec["dnsPolicy"]) {
+            "Default" => false,
+            "" | "ClusterFirst" => spec["hostNetwork"] != true,
+            _ => true,
+        }
+    }
+
+    /// Whether anything but one container could listen on its loopback address.
+    pub fn shares_loopback(&self) -> bool {
+        let spec = &self.pod["spec"];
+        spec["hostNetwork"] == true || items(&spec["containers"]).len() + items(&spec["initContainers"]).len() > 1
+    }
+
     fn add_with_owners(&mut self, cache: &mut ObjectCache, object: &Value) -> Result<()> {
         let owners = Owners::of(cache, &self.namespace, object).map_err(|error| {
             anyhow!(

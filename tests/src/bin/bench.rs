@@ -431,7 +431,7 @@ fn cluster(node: &Node) {
     node.sh("python3 fill.py");
     for arguments in ["--audit", "check -n team0 https://pay.example.com deployment/app0"] {
         let script = format!(
-            "/usr/bin/time -f '%e %M' -o cost kubectl proxytrace --token plugin {arguments} >/dev/null; tail -1 cost"
+            "/usr/bin/time -f '%e\\n%M' -o cost kubectl proxytrace --token plugin {arguments} >/dev/null; tail -2 cost"
         );
         let [seconds, kibibytes] = last_numbers(&node.run(&script).stdout)[..] else {
             panic!("time printed no figures")

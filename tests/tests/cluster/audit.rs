@@ -116,7 +116,9 @@ fn a_pod_that_is_older_than_its_config_map_is_stale_until_it_is_restarted() {
     let report = audit(&node, "-n shop");
     assert_eq!(accused(&report), ["deployment/frontend stale-setting".to_owned()].into());
     assert_eq!(report.commands(), [restart]);
-    node.sh(restart);
+    node.sh("kubectl -n shop rollout pause deployment/frontend");
+    assert_eq!(audit(&node, "-n shop").commands(), [""; 0]);
+    node.sh(&format!("kubectl -n shop rollout resume deployment/frontend; {restart}"));
     assert_eq!(audit(&node, "-n shop").outcome(), "clean");
 }
 

@@ -23,6 +23,8 @@ fn policy(name: &str, spec: &str) -> String {
 fn each_route_has_its_reason_and_its_source() {
     let node = cluster();
     apply(&node, &deployment("hidden", "", "envFrom: [{secretRef: {name: keys}}]"));
+    apply(&node, &deployment("lacking", "", "envFrom: [{configMapRef: {name: ghost}}]"));
+    node.sh("kubectl -n shop create service externalname alias --external-name pay.example.com");
     for (arguments, route, outcome) in [
         ("https://a:qzqz@pay.example.com/qzqz frontend", "proxy", "clean"),
         ("http://backend:8080 deployment/frontend", "proxy", "faults"),
@@ -31,6 +33,10 @@ fn each_route_has_its_reason_and_its_source() {
         ("https://10.96.0.1 helmed", "proxy", "faults"),
         ("https://pay.example.com httponly", "direct", "faults"),
         ("https://backend.shop.svc java", "proxy", "faults"),
+        ("http://backend.shop.svc:9999 shortname", "direct", "faults"),
+        ("http://10.96.77.77 shortname", "direct", "inconclusive"),
+        ("https://alias.shop.svc shortname", "direct", "inconclusive"),
+        ("http://backend:8080 lacking", "direct", "inconclusive"),
         ("https://pay.example.com noproxy", "direct", "inconclusive"),
         ("https://pay.example.com hidden", "unknown", "inconclusive"),
         ("http://ghost.shop.svc shortname", "direct", "inconclusive"),
@@ -53,6 +59,10 @@ fn each_route_has_its_reason_and_its_source() {
         let output = node.run(&format!("kubectl proxytrace check -n shop --token reader {arguments}"));
         assert!(output.status == 2 && output.stderr.contains("help: "), "{output:?}");
     }
+    let output = node.run("kubectl proxytrace --context lab check -n shop http://backend:8080 shortname");
+    assert!(output.stdout.contains("kubectl --context=lab -n shop set env"), "{output:?}");
+    let output = node.run("sed 's|server:|proxy-url: \"http://a:qzqz%zz@b\", &|' ~/.kube/config >odd; kubectl proxytrace --kubeconfig odd --audit");
+    assert_eq!((output.status, canary::leak(&output.stderr)), (2, None));
     let requests = node.take_requests();
     assert!(
         requests.iter().all(|own| (own.starts_with("get ") || own.starts_with("list ")) && !own.contains("secret"))
@@ -79,8 +89,9 @@ fn a_pod_with_other_values_than_its_template_is_shown_too() {
 #[test]
 fn a_network_policy_that_keeps_the_pod_from_its_peer_is_named() {
     let node = cluster();
-    let variables = "env: [{name: HTTPS_PROXY, value: 'http://10.20.0.2:3128'}, {name: NO_PROXY, value: .svc}]";
-    let stock = "---\n{apiVersion: v1, kind: Service, metadata: {name: stock, namespace: shop}, spec: {selector: {app: stock}, ports: [{port: 443, targetPort: tls}]}}\n\
+    let variables =
+        "env: [{name: HTTPS_PROXY, value: 'http://10.20.0.2:3128'}, {name: NO_PROXY, value: '.svc,10.96.0.0/12'}]";
+    let stock = "---\n{apiVersion: v1, kind: Service, metadata: {name: stock, namespace: shop}, spec: {clusterIP: 10.96.6.6, selector: {app: stock}, ports: [{port: 443, targetPort: tls}]}}\n\
                  ---\n{apiVersion: v1, kind: Pod, metadata: {name: stock, namespace: shop, labels: {app: stock}}, spec: {containers: [{name: a, image: a, ports: [{name: tls, containerPort: 8443}]}]}}\n";
     apply(&node, &(deployment("web", "", variables) + stock));
     let egress = |rules: &str| {
@@ -106,6 +117,7 @@ fn a_network_policy_that_keeps_the_pod_from_its_peer_is_named() {
         (egress("{to: [{podSelector: {}}]}"), inside, "faults"),
         (ingress("web"), inside, "clean"),
         (ingress("other"), inside, "faults"),
+        (ingress("other"), "https://10.96.6.6 web", "faults"),
         (
             "{podSelector: {}, egress: [{to: [{ipBlock: {cidr: 10.20.0.0/24}}]}]}".to_owned(),
             "https://pay.example.com frontend",
@@ -118,4 +130,8 @@ fn a_network_policy_that_keeps_the_pod_from_its_peer_is_named() {
         assert_eq!(answer["outcome"], outcome, "{spec}");
         assert!(outcome == "clean" || answer["containers"].to_string().contains("networkpolicy/walls"));
     }
+    node.sh("kubectl -n shop delete networkpolicies --all; kubectl delete clusterrolebinding reader
+             kubectl -n shop create rolebinding reader --clusterrole proxytrace-reader --user reader");
+    assert_eq!(check(&node, "https://metrics.kube-system.svc web")["outcome"], "inconclusive");
+    assert_eq!(check(&node, "https://github.com web")["outcome"], "clean");
 }

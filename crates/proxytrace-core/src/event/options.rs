@@ -97,6 +97,9 @@ pub struct Overrides {
     /// The proxies of `--expect-proxy`. If there are any, a setting that names another is a fault.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub expected_proxies: Vec<Target>,
+    /// The flags that each kubectl command of a fix needs. They are never recorded.
+    #[serde(skip)]
+    pub kubectl_flags: Vec<String>,
     /// The cluster domain that the user named.
     pub cluster_domain: Option<String>,
     /// The entries of `--internal`, which cover targets that must be reached direct.
@@ -121,6 +124,9 @@ impl Overrides {
         }
         if !newer.expected_proxies.is_empty() {
             self.expected_proxies.clone_from(&newer.expected_proxies);
+        }
+        if !newer.kubectl_flags.is_empty() {
+            self.kubectl_flags.clone_from(&newer.kubectl_flags);
         }
         if newer.cluster_domain.is_some() {
             self.cluster_domain.clone_from(&newer.cluster_domain);

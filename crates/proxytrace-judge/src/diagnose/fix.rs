@@ -27,11 +27,18 @@ pub fn steps(context: &Context, fix: &Fix) -> Steps {
     let in_templates = place_in_templates(&fix.changes);
     Steps {
         edits: fix.changes.iter().map(|change| edit(context, change, &in_templates)).collect(),
-        commands: fix.steps.iter().map(command).collect(),
+        commands: fix.steps.iter().map(|step| with_kubectl_flags(context, command(step))).collect(),
         notes: fix.caveats.iter().map(note).collect(),
         replay: fix.replay,
         safety: fix.safety(),
     }
+}
+
+fn with_kubectl_flags(context: &Context, command: String) -> String {
+    let Some(arguments) = command.strip_prefix("kubectl ") else { return command };
+    let flags: String =
+        context.model.options.overrides.kubectl_flags.iter().map(|flag| format!("{} ", shell_word(flag))).collect();
+    format!("kubectl {flags}{arguments}")
 }
 
 /// Why no fix is offered.
@@ -274,6 +281,9 @@ pub fn note(caveat: &Caveat) -> Detail {
             ("manual", "a container keeps the values that it was made with: make it anew".to_owned())
         }
         Caveat::ReplacesPods(owner) => ("disruptive", format!("the pods of {owner} are replaced")),
+        Caveat::KeepsPods(owner) => {
+            ("manual", format!("the pods of {owner} keep their old values: replace them once the change is made"))
+        }
         Caveat::InferredOwner(owner) => (
             "inferred",
             format!("only the pod's name says that its owner is {owner}, and a chart or an operator may undo the change: `kubectl proxytrace` asks the API server"),

@@ -418,6 +418,7 @@ fn mark_live(workload: &mut Workload, object: &Node, resource: Option<&Arc<Resou
     workload.managed_by = managers::of(object);
     for container in &mut workload.containers {
         container.declaration.resource = resource.cloned();
+        container.declaration.keeps_pods = times::keeps_pods(object);
     }
     // A patch, and values that a chart completes, have become other objects of the cluster, which are judged whole.
     let is_partial = |own: &Container| own.spec.imports.iter().any(|import| !import.object.name.contains('/'));

@@ -4,10 +4,9 @@ use proxytrace_core::{
     catalog::deployers::{ADD_ON_MODE, BUILT_IN_GROUPS, DEPLOYERS, OLD_ARGO, STATIC_POD, TOOL},
     catalog::objects::KIND,
     event::ManagedBy,
-    proxy::Variables,
 };
 
-use super::{render::has_word, resources, workloads::display_name};
+use super::{render::has_word, workloads::display_name};
 use crate::settings::yaml::{self, Node};
 
 /// `None` for an object that only people change, and for one that a built-in controller has made.
@@ -77,12 +76,6 @@ pub(super) fn qualified_kind(object: &Node) -> String {
 /// Like [`of`], for an answer of the API server.
 pub fn of_json(json: &str) -> Option<ManagedBy> {
     of(yaml::parse(json).ok()?.first()?)
-}
-
-/// The key from which a container has these variables, in the resource that this answer holds.
-pub fn key_in_json(json: &str, variables: &Variables) -> Option<String> {
-    let resource = resources::read(yaml::parse(json).ok()?.first()?);
-    Some(resource.key_for(variables)?.place.clone())
 }
 
 /// Whether a key of a ConfigMap is named for a proxy. Any other may feed something else too.

@@ -38,3 +38,4 @@ mod workloads;
 
 pub use gathering::Objects;
 pub use render::{DEFAULT_RELEASE, Drafts, RenderOptions};
+pub use resources::key_in_json;

@@ -35,7 +35,13 @@ impl Resources {
     }
 }
 
-pub fn read(object: &Node) -> Resource {
+/// The key from which a container has these variables, in the resource that this answer of the API server holds.
+pub fn key_in_json(json: &str, variables: &Variables) -> Option<String> {
+    let resource = read(yaml::parse(json).ok()?.first()?);
+    Some(resource.key_for(variables)?.place.clone())
+}
+
+fn read(object: &Node) -> Resource {
     let name_at = |key| display_name(object.text_at(&["metadata", key]).unwrap_or_default());
     let mut keys = Vec::new();
     if let Some(spec) = object.at(&["spec"]) {

@@ -42,5 +42,11 @@ pub fn start_of_container(pod: &Node, name: &str) -> Option<Timestamp> {
 
 /// When the workload was last told to replace its pods.
 pub fn last_restart(workload: &Node) -> Option<Timestamp> {
-    time_at(workload, &["spec", "template", "metadata", "annotations", RESTARTED_AT])
+    time_at(workload, &["spec", "template", "metadata", "annotations", RESTARTED_AT]).filter(|_| !keeps_pods(workload))
+}
+
+/// Whether a change of the workload's template leaves its pods as they are.
+pub fn keeps_pods(workload: &Node) -> bool {
+    workload.text_at(&["spec", "updateStrategy", "type"]) == Some("OnDelete")
+        || workload.text_at(&["spec", "paused"]) == Some("true")
 }

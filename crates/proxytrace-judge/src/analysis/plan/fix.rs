@@ -158,6 +158,8 @@ pub enum Caveat {
     /// A container keeps the variables that it was made with.
     RecreateContainer,
     ReplacesPods(String),
+    /// No command of the fix replaces the pods of this owner.
+    KeepsPods(String),
     /// Only the pod's name says that this is its owner.
     InferredOwner(String),
     /// The container's name is not known, so the command changes all those of this owner.
@@ -235,6 +237,7 @@ impl Caveat {
             | Self::MayOverrideUnreadFile(_)
             | Self::Credentials
             | Self::RecreateContainer
+            | Self::KeepsPods(_)
             | Self::InferredOwner(_)
             | Self::EveryContainer(_)
             | Self::UnconfirmedProxy

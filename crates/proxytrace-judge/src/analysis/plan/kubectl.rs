@@ -28,6 +28,9 @@ pub fn add_commands<'a>(context: &Context<'a>, request: &FixRequest<'a>, changes
     let assignments = assignments(actor, changes);
     let needs_restart = matches!(request.remedy, Remedy::Restart) && actor.is_spec()
         || changes.iter().any(|change| matches!(change.place, ChangeLocation::Object(_)));
+    let is_by_hand =
+        |change: &Change| matches!(change.place, ChangeLocation::Object(reference) if !reference.is_patchable);
+    let mut replaces_pods = catalog::rolls_out(&owner) && !actor.declaration.is_some_and(|own| own.keeps_pods);
     if !assignments.is_empty() {
         fix.add_step(Step::SetEnv { namespace, owner: owner.clone(), container, assignments });
         if container.is_none() {
@@ -35,13 +38,15 @@ pub fn add_commands<'a>(context: &Context<'a>, request: &FixRequest<'a>, changes
         }
     } else if !needs_restart {
         return;
-    } else if catalog::rolls_out(&owner) {
+    } else if actor.is_spec() && changes.iter().any(is_by_hand) {
+        replaces_pods = false;
+    } else if replaces_pods {
         fix.add_step(Step::RollOut { namespace, owner: owner.clone() });
     }
     if spec.is_none() {
         fix.add_caveat(Caveat::InferredOwner(owner.clone()));
     }
-    fix.add_caveat(Caveat::ReplacesPods(owner));
+    fix.add_caveat(if replaces_pods { Caveat::ReplacesPods(owner) } else { Caveat::KeepsPods(owner) });
 }
 
 /// The arguments of `kubectl set env`.

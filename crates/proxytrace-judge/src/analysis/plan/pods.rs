@@ -79,7 +79,7 @@ impl<'a> Fix<'a> {
             _ => true,
         };
         part.steps.extend(self.steps.iter().filter(is_own_step).cloned());
-        let is_of_other = |caveat: &Caveat| matches!(caveat, Caveat::ReplacesPods(owner) if *owner != own_owner);
+        let is_of_other = |caveat: &Caveat| matches!(caveat, Caveat::ReplacesPods(owner) | Caveat::KeepsPods(owner) if *owner != own_owner);
         part.caveats.extend(self.caveats.iter().filter(|caveat| !is_of_other(caveat)).cloned());
         part
     }
