@@ -44,6 +44,9 @@ pub fn from_git(shell: &Shell) -> Result<()> {
         || cmd!(shell, "git --git-dir={repository} --work-tree=. -c user.name=xtask -c user.email=xtask@localhost");
     git().args(["add", "--all"]).run()?;
     git().args(["commit", "--quiet", "--no-gpg-sign", "--message=The working tree"]).run()?;
+    // Cargo takes what it has built from a repository of this path for current, whatever the commit.
+    let selection = LIBRARIES.iter().chain(&PROGRAMS).map(|name| format!("--package={name}"));
+    cmd!(shell, "cargo clean --quiet --target-dir {TARGET} {selection...}").run()?;
     cmd!(shell, "cargo install --quiet --debug --locked --git file://{repository} proxytrace")
         .args(["--target-dir", TARGET, "--root"])
         .arg(directory.path())
