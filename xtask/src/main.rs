@@ -40,7 +40,7 @@ enum Task {
     },
     /// Measure the cost of tracing beside other tracers
     Bench {
-        /// Without any: overhead, startup, audit, memory, tunnels, standing, storm, processes, latency, replay, month, churn, merge, anonymize, objects and bundle
+        /// Without any: overhead, startup, audit, memory, tunnels, standing, storm, processes, latency, replay, month, churn, merge, anonymize, objects, repository, cluster and bundle
         parts: Vec<String>,
     },
     /// Write the release's files to dist/

@@ -42,6 +42,15 @@ pub fn times(number: u64) -> String {
     if number == 1 { "once".to_owned() } else { format!("{number} times") }
 }
 
+/// `a, b and c`.
+pub fn list_all<T: Display>(items: impl IntoIterator<Item = T>) -> String {
+    let items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
+    match items.split_last() {
+        Some((last, rest)) if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),
+        _ => items.concat(),
+    }
+}
+
 /// `a, b and 3 more`.
 pub fn list<T: Display>(items: impl IntoIterator<Item = T>, limit: usize) -> String {
     let mut items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
@@ -49,10 +58,7 @@ pub fn list<T: Display>(items: impl IntoIterator<Item = T>, limit: usize) -> Str
         let more = items.split_off(limit).len();
         items.push(format!("{more} more"));
     }
-    match items.split_last() {
-        Some((last, rest)) if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),
-        _ => items.concat(),
-    }
+    list_all(items)
 }
 
 pub fn file_name(path: &str) -> &str {

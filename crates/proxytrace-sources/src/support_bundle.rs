@@ -7,7 +7,7 @@ use proxytrace_core::{
     catalog::collectors::Collector,
     event::{Event, Overrides, Problem},
     objects::ObjectsRead,
-    text::{distinct, list},
+    text::{distinct, list_all},
 };
 
 use crate::{
@@ -42,7 +42,7 @@ impl SupportBundle {
             anyhow!(
                 "cannot use {}: {error:#}\nhelp: give --root a folder, a tar archive (plain, gzip or xz) or a zip archive, with a node's files or from one of these: {}",
                 path.display(),
-                list(names, usize::MAX - 1)
+                list_all(names)
             )
         })
     }

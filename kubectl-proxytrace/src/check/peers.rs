@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use super::{
     policies::{self, Connection, Direction, End, Labels, Verdict},
-    services::{self, Passage},
+    services::{self, Passage, SelectedPods},
     subject::{Subject, living_pods, pods_path},
 };
 use crate::{
@@ -71,13 +71,14 @@ impl<'a> Peers<'a> {
         let is_ready = |pod: &Value| {
             items(&pod["status"]["conditions"]).iter().any(|own| own["type"] == "Ready" && own["status"] == "True")
         };
-        self.pods_of(&service).is_some_and(|pods| !pods.iter().any(is_ready))
+        self.pods_of(&service).is_some_and(|selected| selected.are_all && !selected.pods.iter().any(is_ready))
     }
 
     /// `None` if they could not be read.
-    fn pods_of(&mut self, service: &Value) -> Option<Vec<Value>> {
+    fn pods_of(&mut self, service: &Value) -> Option<SelectedPods> {
         let path = pods_path(text(&service["metadata"]["namespace"]), &service["spec"]["selector"])?;
-        Some(living_pods(&self.get(path).ok()??))
+        let page = self.get(path).ok()??;
+        Some(SelectedPods { pods: living_pods(&page), are_all: text(&page["metadata"]["continue"]).is_empty() })
     }
 
     /// Whether only something in the cluster could be this host. A name of two labels may be a site's.
@@ -188,7 +189,7 @@ impl<'a> Peers<'a> {
         let own_port = items(&spec["ports"]).iter().find(|own| own["port"] == json!(port));
         let target_port =
             own_port.filter(|_| spec["clusterIP"] != "None").map_or(json!(port), |own| own["targetPort"].clone());
-        let pod = self.pods_of(service).and_then(|pods| pods.into_iter().next());
+        let pod = self.pods_of(service).and_then(|selected| selected.pods.into_iter().next());
         let containers = pod.iter().flat_map(|pod| items(&pod["spec"]["containers"]));
         let mut declared = containers.flat_map(|container| items(&container["ports"]));
         let declared = declared.find(|own| own["name"] == target_port || own["containerPort"] == target_port);

@@ -12,8 +12,17 @@ pub struct Passage {
     pub text: String,
 }
 
-/// Why the Service may not answer at this target. `pods` are some of those that it selects.
-pub fn obstacle(service: &Value, pods: &[Value], target: &Target) -> Option<Passage> {
+/// The living pods on the first page of those that a Service selects.
+#[derive(Default)]
+pub struct SelectedPods {
+    pub pods: Vec<Value>,
+    /// There is no further page.
+    pub are_all: bool,
+}
+
+/// Why the Service may not answer at this target.
+pub fn obstacle(service: &Value, selected: &SelectedPods, target: &Target) -> Option<Passage> {
+    let pods = &selected.pods;
     let spec = &service["spec"];
     let is_headless = spec["clusterIP"] == "None";
     let blocked = |text: String| Some(Passage { verdict: Verdict::No, text });
@@ -44,7 +53,14 @@ pub fn obstacle(service: &Value, pods: &[Value], target: &Target) -> Option<Pass
     let containers = pods.iter().flat_map(|pod| items(&pod["spec"]["containers"]));
     let mut declared = containers.flat_map(|container| items(&container["ports"]));
     if behind.is_string() && !is_headless && !pods.is_empty() && !declared.any(|own| own["name"] == *behind) {
-        return blocked(format!("the Service of {target} leads to the port {behind}, which none of its pods has"));
+        let leads_to = format!("the Service of {target} leads to the port {behind}");
+        if selected.are_all {
+            return blocked(format!("{leads_to}, which none of its pods has"));
+        }
+        return Some(Passage {
+            verdict: Verdict::Unknown,
+            text: format!("{leads_to}, which no pod that was read has"),
+        });
     }
     None
 }

@@ -9,6 +9,7 @@ use proxytrace_core::{
 };
 use proxytrace_judge::{
     analysis::{gaps::Gap, plan::ProxyRequest},
+    diagnose::Command,
     model::Model,
     repair::{
         self, MistakeRepairs, Obstacle, Repair, RepairKind, TrustObstacle,
@@ -153,8 +154,9 @@ impl Plan {
         Restarts::new(self.automatic_repairs().flat_map(Repair::units), changed_paths)
     }
 
-    pub fn cluster_commands(&self) -> Vec<String> {
-        distinct(self.automatic_repairs().flat_map(Repair::cluster_commands).map(str::to_owned))
+    /// The commands that `fix` never runs itself.
+    pub fn commands_for_user(&self) -> Vec<&Command> {
+        distinct(self.automatic_repairs().flat_map(Repair::commands_for_user))
     }
 }
 

@@ -13,7 +13,7 @@ use proxytrace_judge::{
     report::{
         Format,
         hosts::{self, Export},
-        ticket::{Draft, Ticket},
+        ticket::{self, Draft},
     },
     trace::{Input, Loader, Period},
 };
@@ -38,7 +38,6 @@ pub fn run(args: &ReportArgs, period: Period, export: Option<Export>) -> Result<
         args.filter.keeps(&process.name, Some(process.pid), process.pod.as_deref(), std::slice::from_ref(target))
     };
     let mut needs = OutsideHosts::default();
-    let mut ticket = Ticket::default();
     let mut warnings = Vec::new();
     let mut failures = Vec::new();
     let traces = Input::expand(&args.traces)?;
@@ -63,9 +62,6 @@ pub fn run(args: &ReportArgs, period: Period, export: Option<Export>) -> Result<
         };
         for (traffic, recording) in traffic.into_iter().zip(recordings) {
             needs.add(traffic, &recording.model, &is_wanted);
-            if matches!(export, Some(Export::Ticket)) {
-                ticket.add(&recording.model);
-            }
             warnings.extend(recording.notices.iter().map(|notice| format!("{}: {notice}", path.display())));
         }
     }
@@ -77,7 +73,7 @@ pub fn run(args: &ReportArgs, period: Period, export: Option<Export>) -> Result<
     warnings.extend(hosts::warnings(&needs));
     let warnings: Vec<String> = warnings.iter().map(|warning| logins::mask(warning)).collect();
     let draft =
-        if matches!(export, Some(Export::Ticket)) { ticket.render(&needs, &warnings) } else { Draft::default() };
+        if matches!(export, Some(Export::Ticket)) { ticket::draft(&needs, &warnings) } else { Draft::default() };
     files::deliver(file, |output| match export {
         Some(Export::Csv) => hosts::write_csv(output, &needs),
         Some(Export::Squid) => hosts::write_acl(output, &needs),

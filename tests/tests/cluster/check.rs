@@ -67,6 +67,17 @@ fn each_route_has_its_reason_and_its_source() {
     node.sh("kubectl -n shop create service clusterip empty --tcp 80");
     let notes = check(&node, "http://empty.shop.svc shortname")["containers"][0]["notes"].to_string();
     assert!(notes.contains("has no ready pod"), "{notes}");
+    // Only the last of these has the port, and it lies past the one page of pods that is read.
+    let pod = |number: u32| {
+        let port = if number == 160 { "web" } else { "other" };
+        let container = format!("{{name: a, image: a, ports: [{{name: {port}, containerPort: 80}}]}}");
+        let metadata = format!("{{name: many{number}, namespace: shop, labels: {{app: many}}}}");
+        format!("---\n{{apiVersion: v1, kind: Pod, metadata: {metadata}, spec: {{containers: [{container}]}}}}\n")
+    };
+    apply(&node, &(100..=160).map(pod).collect::<String>());
+    apply(&node, &service("many", "selector: {app: many}, ports: [{port: 80, targetPort: web}]"));
+    let answer = check(&node, "http://many.shop.svc shortname");
+    assert!(answer["outcome"] == "inconclusive" && !answer.to_string().contains("no ready pod"), "{answer:#}");
     let answer = check(&node, "http://backend:8080 frontend");
     let source = json!({"variable": "NO_PROXY", "value": "localhost,127.0.0.1", "object": "configmap/proxy-env", "key": "NO_PROXY"});
     assert!(answer["containers"][0]["settings"].as_array().unwrap().contains(&source));

@@ -120,6 +120,14 @@ fn a_fix_says_what_would_undo_it_and_what_its_restart_stops() {
 }
 
 #[test]
+fn a_restart_under_openrc_is_said_to_need_root() {
+    let folder = Folder::new();
+    folder.unpack("node", &listing("misjudged/k3s-openrc"));
+    let output = folder.run("proxytrace fix --root node");
+    assert!(output.stderr.contains("then run, as root\n  rc-service --ifstarted k3s-agent restart"), "{output:?}");
+}
+
+#[test]
 fn what_runs_decides_who_needs_what() {
     let no_range = |name: &str| healthy(name).replace("@LIST@", "localhost,192.168.50.0/24");
     let agent = no_range("k3s-agent-systemd");

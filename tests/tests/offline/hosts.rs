@@ -133,3 +133,15 @@ fn a_node_that_has_no_proxy_yet_gets_its_ticket() {
     let ticket = folder.run("! grep -q PROXY 1 && proxytrace report --hosts=ticket 1").stdout;
     assert!(ticket.contains("registry.example.com, TCP port 443"), "{ticket}");
 }
+
+#[test]
+fn a_ticket_has_every_host_that_lacked_the_proxy() {
+    let dial = |number: u32| {
+        let name = format!("h{number}.example.com");
+        json!({"peer": format!("203.0.113.{number}:443"), "name": name, "outcome": "unanswered"})
+    };
+    let variable = r#"{"name":"HTTPS_PROXY","value":"http://198.51.100.2:3128"}"#;
+    let folder = Folder::new();
+    folder.write("1", trace("n1", "pull", (1..=150).map(dial)).replace(variable, ""));
+    assert_eq!(folder.run("proxytrace report --hosts=ticket 1 | grep -c 'TCP port 443'").stdout, "150\n");
+}

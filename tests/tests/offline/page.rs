@@ -78,6 +78,21 @@ fn a_thousand_nodes_have_a_grid_that_names_each_and_stays_small() {
 }
 
 #[test]
+fn the_verdict_says_found_only_of_a_fault_that_was_seen() {
+    let heading = |traces: &str| {
+        let root = repository().display().to_string();
+        Folder::new()
+            .run(&format!("cd '{root}'; proxytrace report {traces} --format html | grep -o '<h1>[^<]*'"))
+            .stdout
+    };
+    let predicted = "tests/data/fleet/fleet.jsonl.gz";
+    let innocent = "tests/data/scenarios/reports-innocent_vm_dns_refused-1.jsonl.gz";
+    assert_eq!(heading(innocent), "<h1>Something failed, and the proxy is innocent\n");
+    assert_eq!(heading(&format!("{predicted} {innocent}")), "<h1>A proxy fault is predicted\n");
+    assert_eq!(heading(&format!("{predicted} examples/webhook.jsonl.gz")), "<h1>A proxy fault was found\n");
+}
+
+#[test]
 fn a_list_has_no_page() {
     let folder = Folder::new();
     folder.refuses("proxytrace report --hosts --format html a", "the page shows findings");

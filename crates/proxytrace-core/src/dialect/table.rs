@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use toml::{Table, Value};
 
 use super::{facts::Facts, rules::Dialect};
-use crate::text::list;
+use crate::text::list_all;
 
 const FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/clients.rs"));
 const RULE_SECTIONS: [&str; 4] = ["variables", "list", "proxy_url", "keys"];
@@ -85,7 +85,7 @@ impl Dialect {
 
     /// Like [`Self::named`], for a name that a user has typed.
     pub fn chosen(name: &str) -> Result<&'static Self, String> {
-        let known = || list(Self::all().map(|dialect| &dialect.names[0]), usize::MAX - 1);
+        let known = || list_all(Self::all().map(|dialect| &dialect.names[0]));
         Self::named(name).ok_or_else(|| format!("no client is called {name}\nhelp: the clients are {}", known()))
     }
 }

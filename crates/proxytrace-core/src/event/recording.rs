@@ -44,6 +44,11 @@ impl Header {
         self.segment.map_or(0, |segment| segment.start)
     }
 
+    /// The wall clock at this time of the recording.
+    pub fn clock_at(&self, time: Micros) -> UnixMillis {
+        self.clock.saturating_add((time / 1000) as i64)
+    }
+
     /// Follows a step of the wall clock by `step` milliseconds.
     pub fn step_clock(&mut self, step: i64) {
         self.clock = self.clock.saturating_add(step);

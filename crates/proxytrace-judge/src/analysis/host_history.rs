@@ -29,8 +29,7 @@ pub struct Failure {
 
 impl History {
     pub(super) fn at(model: &Model, first: Micros, last: Micros) -> Self {
-        let clock = |time: Micros| Some(model.header.clock.saturating_add((time / 1000) as i64));
-        Self { first: clock(first), last: clock(last), ..Self::default() }
+        Self { first: Some(model.header.clock_at(first)), last: Some(model.header.clock_at(last)), ..Self::default() }
     }
 
     pub(super) fn of_connection(model: &Model, connection: &Connection, is_proxied: bool) -> Self {

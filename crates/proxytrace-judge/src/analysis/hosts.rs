@@ -12,80 +12,23 @@ use proxytrace_core::{
     event::{Connection, Outcome, Process},
     target::{Host, Target, is_public},
 };
-use serde::Serialize;
 
 use super::{
-    actors,
-    attempts::{self, Attempt},
+    Verdicts,
+    attempts::Attempt,
     cluster::Confidence,
     context::{Context, Moment},
-    gaps,
+    find_faults, gaps,
     host_history::History,
+    host_requests::Blame,
+    host_usage::{HostUsage, OutcomeCounts, listed_host},
     proxy_use,
 };
 use crate::model::{Model, Row};
 
 /// The most pairs of a target and a program in one recording, and the most hosts in the whole list.
 const MAX_ENTRIES: usize = 50_000;
-/// The most programs, and the most nodes, that are named for one host.
-const MAX_NAMES: usize = 100;
-
-/// What came of the attempts to reach a host.
-#[derive(Clone, Copy, Default, Serialize)]
-pub struct OutcomeCounts {
-    pub allowed: u64,
-    pub refused: u64,
-    /// The proxy gave another error or no answer. Or it opened a tunnel, which failed or may have hidden a refusal.
-    pub undecided: u64,
-    pub direct: u64,
-    pub direct_failed: u64,
-}
-
-impl OutcomeCounts {
-    /// The count that a connection with this outcome belongs to.
-    fn count_for(&mut self, is_proxied: bool, outcome: Outcome, connection: &Connection) -> &mut u64 {
-        let is_refusal = connection.reply.as_ref().is_some_and(|reply| reply.is_policy_refusal());
-        if !is_proxied {
-            return if outcome.is_failed_dial() { &mut self.direct_failed } else { &mut self.direct };
-        }
-        match outcome {
-            Outcome::Served => &mut self.allowed,
-            Outcome::TlsAborted if connection.course.is_none() => &mut self.allowed,
-            Outcome::Denied if is_refusal => &mut self.refused,
-            _ => &mut self.undecided,
-        }
-    }
-
-    fn add(&mut self, other: Self) {
-        self.allowed += other.allowed;
-        self.refused += other.refused;
-        self.undecided += other.undecided;
-        self.direct += other.direct;
-        self.direct_failed = self.direct_failed.saturating_add(other.direct_failed);
-    }
-}
-
-/// Who needed one host, on which ports, and what came of it.
-#[derive(Default, Serialize)]
-pub struct HostUsage {
-    pub ports: BTreeSet<u16>,
-    #[serde(flatten)]
-    pub outcomes: OutcomeCounts,
-    pub needed_by: BTreeSet<String>,
-    pub nodes: BTreeSet<String>,
-    /// The port is `None` for a name that was only looked up.
-    #[serde(skip)]
-    pub by_port: BTreeMap<Option<u16>, PortUsage>,
-}
-
-/// Who needed one port of a host, and what came of it.
-#[derive(Default)]
-pub struct PortUsage {
-    pub outcomes: OutcomeCounts,
-    pub needed_by: BTreeSet<String>,
-    pub nodes: BTreeSet<String>,
-    pub history: History,
-}
+const MAX_PROXIES: usize = 100;
 
 /// The list of outside hosts, over any number of recordings.
 #[derive(Default)]
@@ -99,6 +42,8 @@ pub struct OutsideHosts {
     pub addresses: BTreeMap<String, BTreeSet<IpAddr>>,
     /// The address of each proxy that was asked for an outside host, with the name that it was dialled by.
     pub proxies: BTreeMap<SocketAddr, Option<Host>>,
+    pub blame: Blame,
+    pub is_anonymized: bool,
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -211,20 +156,27 @@ fn describe_program(model: &Model, process: &Process) -> String {
 
 impl OutsideHosts {
     /// Adds a recording, given its traffic and its model at the end.
-    pub fn add(&mut self, mut traffic: Traffic, model: &Model, is_wanted: Wanted) {
-        let actors = actors::all(model);
-        let context = Context::new(model, &actors, Moment::Final);
+    pub fn add(&mut self, traffic: Traffic, model: &Model, is_wanted: Wanted) {
+        find_faults(model, Moment::Final, |verdicts| {
+            self.blame.add(verdicts);
+            self.add_traffic(traffic, verdicts, is_wanted);
+        });
+    }
+
+    fn add_traffic(&mut self, mut traffic: Traffic, verdicts: &Verdicts, is_wanted: Wanted) {
+        let Verdicts { context, attempts, .. } = *verdicts;
+        let model = context.model;
+        self.is_anonymized |= model.header.anonymized;
         self.dropped = self.dropped.saturating_add(model.counts.lost_events);
         self.dropped = self.dropped.saturating_add(traffic.dropped + model.unread_lines);
-        let (attempts, _) = attempts::all(&context);
-        for tunnel in gaps::suspect_tunnels(&context, &attempts) {
+        for tunnel in gaps::suspect_tunnels(context, attempts) {
             traffic.doubt(model, tunnel);
         }
         for (key, row) in traffic.rows {
-            if !is_outside(&context, &key, &row) {
+            if !is_outside(context, &key, &row) {
                 continue;
             }
-            if key.is_proxied && self.proxies.len() < MAX_NAMES {
+            if key.is_proxied && self.proxies.len() < MAX_PROXIES {
                 let name = self.proxies.entry(row.peer).or_default();
                 *name = name.take().max(row.peer_name);
             }
@@ -254,35 +206,19 @@ impl OutsideHosts {
     }
 
     fn note(&mut self, model: &Model, target: Target, program: String, outcomes: OutcomeCounts, history: History) {
-        let host = target.host.name().map_or(target.host.clone(), Host::new);
+        let host = listed_host(&target);
         if self.hosts.len() >= MAX_ENTRIES && !self.hosts.contains_key(&host) {
             self.dropped = self.dropped.saturating_add(1);
             return;
         }
-        let need = self.hosts.entry(host).or_default();
-        need.ports.extend(target.port);
-        need.outcomes.add(outcomes);
-        let port = need.by_port.entry(target.port).or_default();
-        port.outcomes.add(outcomes);
-        port.history.add(history);
-        keep_first(&mut port.needed_by, program.clone());
-        keep_first(&mut port.nodes, model.header.node.clone());
-        keep_first(&mut need.needed_by, program);
-        keep_first(&mut need.nodes, model.header.node.clone());
+        let usage = self.hosts.entry(host).or_default().by_port.entry(target.port).or_default();
+        usage.add(&model.header.node, program, outcomes, history);
     }
 }
 
 /// Whether the row's connections have sent no request yet. A request that comes later has a row of its own.
 fn is_idle(model: &Model, row: usize) -> bool {
     model.connections.get_index(row).is_some_and(|(key, _)| key.request.is_none() && key.outcome.is_success())
-}
-
-/// Adds a name, and keeps those that sort first, so that the result does not depend on the order of events.
-fn keep_first(names: &mut BTreeSet<String>, name: String) {
-    names.insert(name);
-    if names.len() > MAX_NAMES {
-        names.pop_last();
-    }
 }
 
 fn is_outside(context: &Context, key: &TrafficKey, row: &TrafficRow) -> bool {

@@ -13,6 +13,8 @@ pub(crate) mod cuts;
 pub(crate) mod faults;
 pub mod gaps;
 pub mod host_history;
+pub mod host_requests;
+pub mod host_usage;
 pub mod hosts;
 mod lists;
 pub(crate) mod mentions;

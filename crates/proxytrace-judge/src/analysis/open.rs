@@ -109,7 +109,7 @@ fn keeps_its_setting(context: &Context, fault: &Fault) -> bool {
 
 /// Passwords are masked, so only the file's age shows that one may have been changed.
 fn has_new_password(model: &Model, fault: &Fault) -> bool {
-    let seen = model.header.clock.saturating_add((fault.attempt.last_end / 1000) as i64);
+    let seen = model.header.clock_at(fault.attempt.last_end);
     let mut lines = fault.attempt.actor.effective_lines(Purpose::Proxy);
     let has_login = fault.attempt.proxy_setting().is_some_and(|setting| setting.url.has_credentials);
     fault.symptom == Symptom::ProxyAuth && has_login && lines.any(|line| line.assignment.modified > seen)

@@ -30,6 +30,15 @@ pub enum Outcome {
 }
 
 impl Outcome {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Clean => "clean",
+            Self::Innocent => "innocent",
+            Self::Inconclusive => "inconclusive",
+            Self::Faults => "faults",
+        }
+    }
+
     /// The gravest outcome of any node. A node from which no trace came may have a fault.
     pub fn of_nodes<'a>(accounts: impl Iterator<Item = &'a OutcomeAndGaps>, missing_nodes: usize) -> Self {
         let least = if missing_nodes == 0 { Self::Clean } else { Self::Inconclusive };

@@ -50,6 +50,16 @@ pub fn of(context: &Context, group: &FaultGroup) -> Vec<String> {
     advice
 }
 
+pub fn may_need_network_team(group: &FaultGroup) -> bool {
+    match group.lead().symptom {
+        Symptom::TunnelCut => true,
+        // A misspelt name, or the pod's own sidecar, is the likelier cause of these.
+        Symptom::ProxyRefused(Refusal::Upstream | Refusal::Sidecar) => false,
+        Symptom::ProxyRefused(_) => group.cause.reason.cause().is_none(),
+        _ => false,
+    }
+}
+
 fn for_symptom(context: &Context, group: &FaultGroup) -> &'static [&'static str] {
     let fault = group.lead();
     let has_cause = group.cause.reason.cause().is_some();

@@ -165,6 +165,8 @@ pub struct MistakeText {
     pub is_outage: bool,
     /// COMMAND, or a process that it started, made one of its attempts.
     pub is_of_command: bool,
+    /// No setting is to blame, and the proxy's operator could lift what stopped the traffic.
+    pub may_need_network_team: bool,
     pub headline: String,
     pub place: Option<SettingLocation>,
     /// What is wrong at `place`.

@@ -1,7 +1,5 @@
 //! A fix in words and commands.
 
-use std::{cell::LazyCell, ops::Deref};
-
 use proxytrace_core::{
     catalog::{
         Impact, ProgramRole, container_name,
@@ -27,12 +25,11 @@ use crate::analysis::{
 
 /// Everything that a person needs to follow this fix.
 pub fn steps(context: &Context, fix: &Fix) -> Steps {
-    let in_templates = LazyCell::new(|| place_in_templates(&fix.changes));
+    let in_templates = place_in_templates(&fix.changes);
     let flags = &context.model.options.overrides.kubectl_flags;
-    let command = |step: &Step| Command { text: command_with(step, flags), needs_root: step.needs_root() };
     Steps {
         edits: fix.changes.iter().map(|change| edit(context, change, &in_templates)).collect(),
-        commands: fix.steps.iter().map(command).collect(),
+        commands: fix.steps.iter().map(|step| command(step, flags)).collect(),
         notes: fix.caveats.iter().map(note).collect(),
         replay: fix.replay,
         safety: fix.safety(),
@@ -72,7 +69,7 @@ pub fn garbled(subject: &str, garble: Garble) -> String {
     format!("{subject} {}: {}", garble.problem(), garble.remedy())
 }
 
-fn edit(context: &Context, change: &Change, in_templates: &impl Deref<Target = String>) -> PlannedEdit {
+fn edit(context: &Context, change: &Change, in_templates: &str) -> PlannedEdit {
     let mut planned = PlannedEdit {
         edit: Edit { path: None, line: None, syntax: None, variable: change.name.clone(), value: change.value.clone() },
         elsewhere: None,
@@ -171,7 +168,7 @@ fn source_of_proxy<'a>(actor: &Actor<'a>) -> Option<&'a Assignment> {
 }
 
 /// Where to make a change that another tool would overwrite.
-fn place_in_manager(actor: &Actor, owner: ManagingTool, in_templates: &impl Deref<Target = String>) -> String {
+fn place_in_manager(actor: &Actor, owner: ManagingTool, in_templates: &str) -> String {
     match owner {
         ManagingTool::Distribution(manager) => {
             format!("{} owns the node's files: {}", manager.name, manager.how_to_change)
@@ -180,7 +177,7 @@ fn place_in_manager(actor: &Actor, owner: ManagingTool, in_templates: &impl Dere
             format!("{path} replaces the value that {} gives: remove it, or in whatever writes it", manager.name)
         }
         ManagingTool::Writer(writer) => writer.how_to_change.to_owned(),
-        ManagingTool::Template(_) => in_templates.to_string(),
+        ManagingTool::Template(_) => in_templates.to_owned(),
         ManagingTool::InCluster(manager, reference) => place_in_cluster(actor, manager, reference),
         ManagingTool::SnapOptions => "with `snap set system`".to_owned(),
         ManagingTool::OfFile { tool, path } => format!("{tool} would write {path} again: in what {tool} makes it from"),
@@ -216,13 +213,12 @@ fn place_in_cluster(actor: &Actor, manager: &ManagedBy, reference: Option<&Refer
     format!("the {kind} {name} would undo a change to {object}: {}{at}{restart}", deployer.place)
 }
 
-/// The shell command that takes this step.
-pub fn command(step: &Step) -> String {
-    command_with(step, &[])
+/// The shell command that takes this step. `kubectl_flags` choose the cluster.
+pub fn command(step: &Step, kubectl_flags: &[String]) -> Command {
+    Command { text: command_text(step, kubectl_flags), needs_root: step.needs_root() }
 }
 
-/// `kubectl_flags` choose the cluster.
-fn command_with(step: &Step, kubectl_flags: &[String]) -> String {
+fn command_text(step: &Step, kubectl_flags: &[String]) -> String {
     let kubectl =
         kubectl_flags.iter().fold("kubectl".to_owned(), |start, flag| format!("{start} {}", shell_word(flag)));
     match step {

@@ -164,6 +164,7 @@ fn mistake_text(context: &Context, mistake: &Mistake, fix_text: &FixText, findin
         is_resolved,
         is_outage: lead.is_outage(),
         is_of_command: same_basis.iter().any(|group| group.actor().process.command),
+        may_need_network_team: advice::may_need_network_team(lead),
         headline: headline::of(context, &same_code),
         place,
         reason: if shows_value { reason::of(context, lead) } else { None },

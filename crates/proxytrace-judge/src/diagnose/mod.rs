@@ -34,7 +34,7 @@ pub use finding::{
 };
 pub use manual::{page, page_names, parse_allowance};
 pub use routes::{RouteCell, RouteRow, RouteTableText};
-pub use time::{rfc3339, span, wall_clock};
+pub use time::{date_and_time, from_to, rfc3339, span, timestamp, wall_clock};
 pub use traffic::Flow;
 pub use trust::{AuthorityText, TrustRow, TrustTable};
 

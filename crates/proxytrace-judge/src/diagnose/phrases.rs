@@ -6,7 +6,7 @@ use proxytrace_core::{
     catalog::add_ons::AddOn,
     catalog::objects::api_service_in,
     catalog::{Destination, kubernetes},
-    event::{ConsumerKind, Outcome, Range, Reply},
+    event::{Answer, ConsumerKind, Outcome, Range, Reply},
     proxy::ProxyScheme,
     target::Host,
     text::distinct,
@@ -134,9 +134,8 @@ pub fn short_result(attempt: &Attempt) -> String {
             "needlessly proxied".to_owned()
         }
         _ if attempt.outcome() == Some(Outcome::Served) => "served".to_owned(),
-        _ if attempt.answer().is_some() => {
-            format!("not dialled, as DNS {}", result(attempt).replace("no route", "has no route"))
-        }
+        _ if attempt.answer() == Some(Answer::NoRoute) => "not dialled, as DNS has no route".to_owned(),
+        _ if attempt.answer().is_some() => format!("not dialled, as DNS {}", result(attempt)),
         _ => result(attempt),
     }
 }

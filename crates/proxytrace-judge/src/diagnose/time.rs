@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use proxytrace_core::{
-    event::{Header, Micros},
+    event::{Header, Micros, UnixMillis},
     text::times,
 };
 
@@ -18,7 +18,11 @@ use crate::{
 
 /// The wall clock at this time of a recording.
 pub fn wall_clock(header: &Header, time: Micros) -> Timestamp {
-    Timestamp::from_millisecond(header.clock.saturating_add((time / 1000) as i64)).unwrap_or_default()
+    timestamp(header.clock_at(time))
+}
+
+pub fn timestamp(time: UnixMillis) -> Timestamp {
+    Timestamp::from_millisecond(time).unwrap_or_default()
 }
 
 /// A time in RFC 3339. The number of digits is fixed, so that the texts sort as the times do.
@@ -46,8 +50,12 @@ pub fn details(context: &Context, groups: &[&FaultGroup]) -> Vec<Detail> {
     let lead = groups[0];
     let mut details = Vec::new();
     if let Trend::Intermittent { since, failed, worked } = lead.lead().attempt.trend {
-        let text =
-            format!("it failed {} and worked {} since {}", times(failed), times(worked), date_and_time(header, since));
+        let text = format!(
+            "it failed {} and worked {} since {}",
+            times(failed),
+            times(worked),
+            date_and_time(wall_clock(header, since))
+        );
         details.push(Detail::new("intermittent", text));
     }
     if !lead.identity.is_predicted {
@@ -72,20 +80,24 @@ pub fn resolution_text(header: &Header, resolution: Resolution, attempt: &Attemp
         ResolvedBy::NewFiles => "its files have been mended, and it no longer ran",
         ResolvedBy::NewSetting => "a later process started without the faulty setting",
     };
-    format!("{resolved_by} at {}", date_and_time(header, resolution.time))
+    format!("{resolved_by} at {}", date_and_time(wall_clock(header, resolution.time)))
 }
 
-fn date_and_time(header: &Header, time: Micros) -> String {
-    wall_clock(header, time).strftime("%F %T UTC").to_string()
+pub fn date_and_time(time: Timestamp) -> String {
+    time.strftime("%F %T UTC").to_string()
 }
 
-/// From one time of a recording to another, such as `2026-03-17 14:00:00 to 14:05:00 UTC`.
+/// From one time of a recording to another.
 pub fn span(header: &Header, first: Micros, last: Micros) -> String {
-    if date_and_time(header, first) == date_and_time(header, last) {
-        return date_and_time(header, first);
+    from_to(wall_clock(header, first), wall_clock(header, last))
+}
+
+/// Such as `2026-03-17 14:00:00 to 14:05:00 UTC`.
+pub fn from_to(first: Timestamp, last: Timestamp) -> String {
+    if first.as_second() == last.as_second() {
+        return date_and_time(first);
     }
-    let formatted = |time, pattern| wall_clock(header, time).strftime(pattern).to_string();
-    let is_one_day = formatted(first, "%F") == formatted(last, "%F");
-    let end_pattern = if is_one_day { "%T" } else { "%F %T" };
-    format!("{} to {} UTC", formatted(first, "%F %T"), formatted(last, end_pattern))
+    let day = |time: Timestamp| time.strftime("%F").to_string();
+    let end_pattern = if day(first) == day(last) { "%T" } else { "%F %T" };
+    format!("{} to {} UTC", first.strftime("%F %T"), last.strftime(end_pattern))
 }

@@ -184,6 +184,6 @@ fn step_of(step: &Step) -> Option<RepairStep> {
         Step::Restart { unit, .. } if !catalog::is_openrc_service(unit) => {
             Some(RepairStep::RestartUnit(unit.to_string()))
         }
-        _ => Some(RepairStep::ClusterCommand(fix::command(step))),
+        _ => Some(RepairStep::ForUser(fix::command(step, &[]))),
     }
 }

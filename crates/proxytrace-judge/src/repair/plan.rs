@@ -8,7 +8,10 @@ use proxytrace_core::{
 };
 
 use super::obstacle::Obstacle;
-use crate::{analysis::verdict::Safety, diagnose::Steps};
+use crate::{
+    analysis::verdict::Safety,
+    diagnose::{Command, Steps},
+};
 
 /// One fix, or a mistake that has none.
 #[derive(Clone, Default)]
@@ -76,8 +79,8 @@ pub struct Companion {
 #[derive(Clone, Debug, PartialEq)]
 pub enum RepairStep {
     RestartUnit(String),
-    /// A command that acts on the cluster. proxytrace prints it, and never runs it.
-    ClusterCommand(String),
+    /// A command for the cluster, or for OpenRC. proxytrace prints it, and never runs it.
+    ForUser(Command),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -106,7 +109,7 @@ impl Repair {
     pub fn units(&self) -> impl Iterator<Item = &str> {
         self.steps.iter().filter_map(|step| match step {
             RepairStep::RestartUnit(unit) => Some(unit.as_str()),
-            RepairStep::ClusterCommand(_) => None,
+            RepairStep::ForUser(_) => None,
         })
     }
 
@@ -118,9 +121,9 @@ impl Repair {
         self.writes.iter().any(|write| write.path == path) || self.companion.iter().any(|own| own.path == path)
     }
 
-    pub fn cluster_commands(&self) -> impl Iterator<Item = &str> {
+    pub fn commands_for_user(&self) -> impl Iterator<Item = &Command> {
         self.steps.iter().filter_map(|step| match step {
-            RepairStep::ClusterCommand(command) => Some(command.as_str()),
+            RepairStep::ForUser(command) => Some(command),
             RepairStep::RestartUnit(_) => None,
         })
     }

@@ -53,7 +53,7 @@ pub fn authorities(authorities: &[Authority], layout: Layout) -> String {
 /// The commands that make systemd read its files again, and then restart these units.
 pub fn restart_commands(units: &[String]) -> Vec<String> {
     let restarts = units.iter().map(|unit| Step::Restart { unit, root: None });
-    [Step::Reload { root: None }].into_iter().chain(restarts).map(|step| fix::command(&step)).collect()
+    [Step::Reload { root: None }].into_iter().chain(restarts).map(|step| fix::command(&step, &[]).text).collect()
 }
 
 fn labelled(label: &str, text: &str, layout: Layout) -> String {

@@ -13,9 +13,9 @@ use proxytrace_core::{
 };
 
 use super::{
-    contents::{MergedMistake, Report},
+    contents::{ByRelevance, MergedMistake, Report},
     layout::{BOLD, FIX, Layout, colour},
-    origin::ANY_TRACE,
+    origin::FixCommand,
 };
 use crate::{
     analysis::verdict::Safety,
@@ -34,6 +34,22 @@ pub struct Answer {
     pub next: NextStep,
 }
 
+/// Where the rest of the report stands, as seen from the answer.
+#[derive(Clone, Copy)]
+pub enum Rest {
+    Above,
+    Below,
+}
+
+impl Rest {
+    fn word(self) -> &'static str {
+        match self {
+            Self::Above => "above",
+            Self::Below => "below",
+        }
+    }
+}
+
 /// At least one of the two parts is there.
 #[derive(Default)]
 pub struct NextStep {
@@ -50,9 +66,8 @@ impl NextStep {
 
 impl Answer {
     /// It is about the mistake that matters most. An all-clear has none.
-    pub fn of(report: &Report) -> Option<Self> {
+    pub(super) fn of(report: &Report, mistakes: &ByRelevance, rest: Rest) -> Option<Self> {
         let outcome = report.outcome();
-        let mistakes = report.mistakes_by_relevance();
         let mut open = mistakes.shown.iter().chain(&mistakes.unrelated).filter(|mistake| !mistake.text.is_resolved);
         // A predicted note is no reason for any outcome, unless it is about a value that is unknown.
         let explains_outcome = |mistake: &&MergedMistake| {
@@ -66,12 +81,12 @@ impl Answer {
         facts.extend(reason(text).map(|reason| ("why", reason)));
         let others = open.filter(|mistake| mistake.text.severity > Severity::Note).count();
         if others > 0 {
-            facts.push(("also", format!("{} above", count(others as u64, "more fault"))));
+            facts.push(("also", format!("{} {}", count(others as u64, "more fault"), rest.word())));
         }
         if outcome == Outcome::Inconclusive {
-            facts.push(("but", "another fault could be hiding: see the gaps above".to_owned()));
+            facts.push(("but", format!("another fault could be hiding: see the gaps {}", rest.word())));
         }
-        let next = next_step(report, lead);
+        let next = next_step(report, lead, rest);
         let mut notes = text.steps.iter().flat_map(|steps| &steps.notes);
         facts.extend(notes.find(|note| note.kind == "disruptive").map(|note| ("risk", note.text.clone())));
         for (_, sentence) in &mut facts {
@@ -146,31 +161,30 @@ fn reason(text: &MistakeText) -> Option<String> {
     detail("seen").map(|seen| format!("seen: {}", seen.text)).or(text.reason.clone())
 }
 
-fn next_step(report: &Report, mistake: &MergedMistake) -> NextStep {
+fn next_step(report: &Report, mistake: &MergedMistake, rest: Rest) -> NextStep {
     let text = mistake.text;
     if let Some(steps) = text.steps.as_ref().filter(|_| text.severity > Severity::Note) {
-        return fix_step(report, mistake, steps);
+        return fix_step(report, mistake, steps, rest);
     }
     let Some(help) = text.details.iter().find(|detail| detail.kind == "help") else {
         return NextStep { command: Some(format!("proxytrace explain {}", text.code.name())), ..NextStep::default() };
     };
-    let is_for_operator = [Code::ProxyRefused, Code::TunnelCut].contains(&text.code) && help.text.contains("operator");
-    if !is_for_operator || text.severity == Severity::Note {
+    if !text.may_need_network_team || text.severity == Severity::Note {
         return NextStep::in_words(&help.text);
     }
     let advice = shorten(&help.text, MAX_SENTENCE);
     match report.origin.traces() {
         Some(traces) => NextStep {
-            words: format!("{advice}; this writes the request to the network team:"),
+            words: format!("{advice}; if the network team must act, this writes the request:"),
             command: Some(format!("proxytrace report --hosts=ticket {traces}")),
         },
         None => NextStep::in_words(&format!(
-            "{advice}; record it with `-w FILE`, and `proxytrace report --hosts=ticket FILE` writes the request"
+            "{advice}; for a request to the network team, record it with `-w FILE` and run `proxytrace report --hosts=ticket FILE`"
         )),
     }
 }
 
-fn fix_step(report: &Report, mistake: &MergedMistake, steps: &Steps) -> NextStep {
+fn fix_step(report: &Report, mistake: &MergedMistake, steps: &Steps, rest: Rest) -> NextStep {
     let text = mistake.text;
     let is_anonymized = report.nodes.iter().any(|node| node.header.anonymized && node.header.node == text.node);
     let is_dumped = is_of_objects(report, text) && report.origin.is_remote();
@@ -178,38 +192,39 @@ fn fix_step(report: &Report, mistake: &MergedMistake, steps: &Steps) -> NextStep
     let indexes: Vec<usize> =
         (0..report.nodes.len()).filter(|index| names.contains(&*report.nodes[*index].header.node)).collect();
     let by_fix = if is_dumped { None } else { report.origin.fix_command(steps, &indexes, &report.fix_flags) };
-    let command = by_fix.or_else(|| own_commands(steps)).filter(|command| command.len() <= MAX_STEP && !is_anonymized);
-    let Some(command) = command else { return NextStep::in_words(&by_hand(steps)) };
-    let is_elsewhere = report.origin.is_remote() && command.starts_with("sudo ");
+    let command = by_fix.or_else(|| own_commands(steps));
+    let Some(command) = command.filter(|command| command.text.len() <= MAX_STEP && !is_anonymized) else {
+        return NextStep::in_words(&by_hand(steps, rest));
+    };
+    let is_elsewhere = report.origin.is_remote() && command.runs_on_node;
     let words = match mistake.nodes.len() {
         _ if !is_elsewhere => String::new(),
         1 => format!("on {}, run", nodes(mistake)),
-        _ if command.split(' ').any(|word| word == ANY_TRACE) => {
-            "on each of those nodes in turn, with its own trace, run".to_owned()
-        }
+        _ if command.needs_trace_of_node => "on each of those nodes in turn, with its own trace, run".to_owned(),
         _ => "on each of those nodes in turn, run".to_owned(),
     };
-    NextStep { words, command: Some(command) }
+    NextStep { words, command: Some(command.text) }
 }
 
-fn by_hand(steps: &Steps) -> String {
+fn by_hand(steps: &Steps, rest: Rest) -> String {
     if steps.edits.is_empty() && steps.commands.is_empty() {
         let notes: Vec<&str> = steps.notes.iter().map(|note| note.text.as_str()).collect();
         return format!("no file needs a change: {}", notes.join("; "));
     }
+    let make_fix = format!("make the fix {}", rest.word());
     let doubt = steps.notes.iter().find(|note| note.kind == "manual").map(|note| shorten(&note.text, MAX_SENTENCE));
     // An edit of the line at fault would be undone.
     let managed = steps.edits.iter().find(|planned| planned.is_managed).and_then(|planned| planned.elsewhere.as_ref());
     match (doubt, managed) {
-        (Some(doubt), _) => format!("make the fix above by hand, with care: {doubt}"),
-        (None, Some(place)) => format!("{}, make the fix above", shorten(place, MAX_SENTENCE)),
-        (None, None) if steps.notes.is_empty() => "make the fix above by hand".to_owned(),
-        (None, None) => "make the fix above by hand, after you have read its notes".to_owned(),
+        (Some(doubt), _) => format!("{make_fix} by hand, with care: {doubt}"),
+        (None, Some(place)) => format!("{}, {make_fix}", shorten(place, MAX_SENTENCE)),
+        (None, None) if steps.notes.is_empty() => format!("{make_fix} by hand"),
+        (None, None) => format!("{make_fix} by hand, after you have read its notes"),
     }
 }
 
 /// The fix's commands as one line, if they are the whole fix and need no decision.
-fn own_commands(steps: &Steps) -> Option<String> {
+fn own_commands(steps: &Steps) -> Option<FixCommand> {
     let needs_file = steps.edits.iter().any(|planned| planned.edit.path.is_some() || planned.is_managed);
     let has_doubt = steps.notes.iter().any(|note| note.kind == "manual");
     let is_whole = steps.edits.is_empty() || steps.commands.iter().any(|command| !command.needs_root);
@@ -217,5 +232,9 @@ fn own_commands(steps: &Steps) -> Option<String> {
         return None;
     }
     let with_sudo = |command: &Command| format!("{}{}", if command.needs_root { "sudo " } else { "" }, command.text);
-    Some(steps.commands.iter().map(with_sudo).collect::<Vec<_>>().join(" && "))
+    Some(FixCommand {
+        text: steps.commands.iter().map(with_sudo).collect::<Vec<_>>().join(" && "),
+        runs_on_node: steps.commands.iter().any(|command| command.needs_root),
+        needs_trace_of_node: false,
+    })
 }

@@ -17,7 +17,10 @@ use proxytrace_core::{
 use serde::Serialize;
 
 use super::{Format, json, markdown, table};
-use crate::analysis::hosts::{HostUsage, OutcomeCounts, OutsideHosts};
+use crate::analysis::{
+    host_usage::{HostTotal, HostUsage, OutcomeCounts},
+    hosts::OutsideHosts,
+};
 
 /// The forms that only this list has.
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -31,7 +34,7 @@ pub enum Export {
 struct HostRow<'a> {
     host: &'a Host,
     #[serde(flatten)]
-    need: &'a HostUsage,
+    total: HostTotal,
 }
 
 #[derive(Serialize)]
@@ -54,7 +57,7 @@ pub fn warnings(needs: &OutsideHosts) -> Vec<String> {
 }
 
 pub fn write(output: &mut dyn Write, needs: &OutsideHosts, format: Format, warnings: &[String]) -> io::Result<()> {
-    let rows = needs.hosts.iter().map(|(host, need)| HostRow { host, need });
+    let rows = needs.hosts.iter().map(|(host, need)| HostRow { host, total: need.total() });
     let text = match format {
         Format::Json | Format::Sarif | Format::Html => json::pretty(&HostList { hosts: rows.collect(), warnings })?,
         Format::Jsonl => rows.map(|row| json::line(&row)).collect(),
@@ -98,10 +101,11 @@ pub fn write_csv(output: &mut dyn Write, needs: &OutsideHosts) -> io::Result<()>
         ["host", "ports", "allowed", "refused", "undecided", "direct", "direct_failed", "needed_by", "nodes"];
     writer.write_record(headings)?;
     for (host, need) in &needs.hosts {
-        let OutcomeCounts { allowed, refused, undecided, direct, direct_failed } = need.outcomes;
-        let mut record = vec![host.to_string(), joined(&need.ports, " ")];
+        let total = need.total();
+        let OutcomeCounts { allowed, refused, undecided, direct, direct_failed } = total.outcomes;
+        let mut record = vec![host.to_string(), joined(&total.ports, " ")];
         record.extend([allowed, refused, undecided, direct, direct_failed].map(|number| number.to_string()));
-        record.extend([joined(&need.needed_by, " | "), joined(&need.nodes, " ")]);
+        record.extend([joined(&total.needed_by, " | "), joined(&total.nodes, " ")]);
         writer.write_record(record.iter().map(|cell| without_formula(cell)))?;
     }
     writer.flush()
@@ -146,7 +150,7 @@ enum AclSection {
 impl AclSection {
     /// `None` for a host that was only ever reached direct, which needs nothing of the proxy.
     fn of(need: &HostUsage) -> Option<Self> {
-        let OutcomeCounts { allowed, refused, undecided, direct, direct_failed } = need.outcomes;
+        let OutcomeCounts { allowed, refused, undecided, direct, direct_failed } = need.total().outcomes;
         if allowed > 0 {
             Some(Self::Allowed)
         } else if refused > 0 {

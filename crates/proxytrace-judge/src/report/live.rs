@@ -169,6 +169,6 @@ impl LiveText {
                 None => text += &Block::of_text(mistake.text).without_repeats(&mut said).render(self.layout),
             }
         }
-        text + &text::ending(report, &mistakes.unrelated, &recap, self.layout)
+        text + &text::ending(report, &mistakes, &recap, self.layout)
     }
 }

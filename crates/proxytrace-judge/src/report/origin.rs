@@ -5,7 +5,7 @@ use proxytrace_core::text::{distinct, shell_word};
 use crate::diagnose::{Edit, Steps};
 
 /// Stands in a command for a trace that the reader must name.
-pub(super) const ANY_TRACE: &str = "TRACE";
+const ANY_TRACE: &str = "TRACE";
 const MAX_ARGUMENTS: usize = 4;
 
 /// The input of a report, as its reader would name it to `fix`.
@@ -28,6 +28,14 @@ pub enum Origin {
     Sources(Vec<String>),
 }
 
+/// One line for a shell that makes a whole fix.
+pub(super) struct FixCommand {
+    pub text: String,
+    pub runs_on_node: bool,
+    /// Its nodes have different traces, so the reader must put in the name of each.
+    pub needs_trace_of_node: bool,
+}
+
 impl Origin {
     /// Whether the reader may be on another machine than the node.
     pub(super) fn is_remote(&self) -> bool {
@@ -47,12 +55,14 @@ impl Origin {
     }
 
     /// The command that makes this fix on the nodes with these indexes. `flags` say what the user knows of the cluster.
-    pub(super) fn fix_command(&self, steps: &Steps, nodes: &[usize], flags: &[String]) -> Option<String> {
+    pub(super) fn fix_command(&self, steps: &Steps, nodes: &[usize], flags: &[String]) -> Option<FixCommand> {
         let flags: String = flags.iter().map(|flag| format!(" {}", shell_word(flag))).collect();
+        let mut needs_trace_of_node = false;
         let input = match self {
             Self::Sources(arguments) if !steps.edits.is_empty() => {
                 let words: Vec<String> = arguments.iter().map(|word| shell_word(word)).collect();
-                return Some(format!("proxytrace fix {}{flags} --apply", words.join(" ")));
+                let text = format!("proxytrace fix {}{flags} --apply", words.join(" "));
+                return Some(FixCommand { text, runs_on_node: false, needs_trace_of_node });
             }
             _ if !steps.is_automatic || steps.edits.is_empty() => return None,
             Self::Other | Self::Sources(_) => return None,
@@ -61,13 +71,13 @@ impl Origin {
             Self::OwnTrace(path) => format!(" {}", path_word(path)),
             Self::Traces { files, .. } => {
                 let paths: Option<Vec<&str>> = nodes.iter().map(|index| files.get(*index)?.as_deref()).collect();
-                match distinct(paths?)[..] {
-                    [only] => format!(" {}", path_word(only)),
-                    _ => format!(" {ANY_TRACE}"),
-                }
+                let paths = distinct(paths?);
+                needs_trace_of_node = paths.len() != 1;
+                if needs_trace_of_node { format!(" {ANY_TRACE}") } else { format!(" {}", path_word(paths[0])) }
             }
         };
-        Some(format!("sudo proxytrace fix{input}{flags} --apply"))
+        let text = format!("sudo proxytrace fix{input}{flags} --apply");
+        Some(FixCommand { text, runs_on_node: true, needs_trace_of_node })
     }
 }
 

@@ -20,9 +20,9 @@ use proxytrace_core::{
 
 pub use super::layout::{BOLD, colour};
 use super::{
-    answer::Answer,
+    answer::{Answer, Rest},
     block::{Block, Said},
-    contents::{MergedMistake, Report},
+    contents::{ByRelevance, Report},
     layout::Layout,
     node::NodeReport,
     plan, routes, steps, trust,
@@ -52,12 +52,13 @@ pub(super) fn document(report: &Report, layout: Layout) -> String {
     for mistake in &mistakes.shown {
         text += &Block::of_mistake(mistake, &nodes).without_repeats(&mut said).render(layout);
     }
-    text + &ending(report, &mistakes.unrelated, &[], layout)
+    text + &ending(report, &mistakes, &[], layout)
 }
 
 /// The plan, a line for each unrelated prediction, the summary and the answer.
 /// `recap` has a line for each block of a watch, which may have scrolled away.
-pub(super) fn ending(report: &Report, unrelated: &[MergedMistake], recap: &[String], layout: Layout) -> String {
+pub(super) fn ending(report: &Report, mistakes: &ByRelevance, recap: &[String], layout: Layout) -> String {
+    let ByRelevance { shown, unrelated } = mistakes;
     let plans = plan::of_selection(report, |text| unrelated.is_empty() || !text.is_predicted);
     let mut text = steps::plans(&plans, report.nodes.len(), layout);
     text.extend(unrelated.iter().map(|mistake| prediction(mistake.text, layout)));
@@ -71,10 +72,10 @@ pub(super) fn ending(report: &Report, unrelated: &[MergedMistake], recap: &[Stri
         recap.iter().chain(&report.notices()).map(|line| layout.paragraph("  ", "    ", line)).collect();
     text += &headline;
     text += &notices;
-    if let Some(first) = report.mistakes_by_relevance().shown.first() {
+    if let Some(first) = shown.first() {
         text += &format!("for more, run `proxytrace explain {}`\n", first.text.code.name());
     }
-    match Answer::of(report) {
+    match Answer::of(report, mistakes, Rest::Above) {
         Some(answer) => text += &format!("\n{}", answer.render(layout)),
         None if notices.lines().count() > MAX_LINES_BELOW_SUMMARY => text += &format!("\n{headline}"),
         None => {}

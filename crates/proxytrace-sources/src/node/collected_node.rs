@@ -40,12 +40,11 @@ pub fn read(mut node: CollectedNode) -> (Survey, Listed) {
     let mut problems = std::mem::take(&mut node.problems);
     problems.extend(hiding.iter().map(|lack| node.describe(lack)));
     let harmless = harmless.iter().map(|lack| node.describe(lack)).collect();
-    let facts = read_facts(&mut node);
     let root = Root::new(std::mem::take(&mut node.files), "");
     let settings = read_variables(&node, &root);
 
     let mut survey = Survey::of_root(root, sos_output::network_tables);
-    survey.facts = facts;
+    add_facts(&node, &mut survey);
     survey.distribution = collector.distribution.as_deref().map(|name| catalog::distribution(Some(name)));
     for unit in &collector.units {
         survey.notice_unit(Some(unit), None);
@@ -54,11 +53,11 @@ pub fn read(mut node: CollectedNode) -> (Survey, Listed) {
     (survey, Listed { collector: &collector.name, settings, problems, harmless, hidden_place })
 }
 
-/// The node's own name and addresses go into its files. The facts of its cluster are returned.
-fn read_facts(node: &mut CollectedNode) -> Vec<KnownFact> {
-    let mut facts = Vec::new();
-    let mut addresses = String::new();
-    let mut name = file_name(&node.folder).to_owned();
+fn add_facts(node: &CollectedNode, survey: &mut Survey) {
+    let is_named = node.collector.facts.iter().any(|own| own.fact == NodeFact::HostName);
+    if is_named && !node.folder.is_empty() {
+        survey.listed_name = Some(file_name(&node.folder).to_owned());
+    }
     for ListedFact { from, listing, fact, default } in &node.collector.facts {
         let files = node.listings.iter().filter(|(path, _)| fits(from, path));
         let mut values: Vec<(String, String)> = Vec::new();
@@ -72,28 +71,20 @@ fn read_facts(node: &mut CollectedNode) -> Vec<KnownFact> {
         for (value, source) in values {
             let fact = match fact {
                 NodeFact::HostName => {
-                    name = value;
+                    survey.listed_name = Some(value);
                     continue;
                 }
                 NodeFact::Address => {
-                    addresses += &format!("inet {value}\n");
+                    survey.listed_addresses.extend(sos_output::node_address(&value));
                     continue;
                 }
                 NodeFact::ApiEndpoint => Fact::ApiEndpoint,
                 NodeFact::ServiceRange => Fact::Range(Role::Service),
                 NodeFact::PodRange => Fact::Range(Role::Pod),
             };
-            facts.push(KnownFact { fact, value, source });
+            survey.facts.push(KnownFact { fact, value, source });
         }
     }
-    if !addresses.is_empty() {
-        node.files.add("/ip_addr".to_owned(), addresses.into_bytes());
-    }
-    // This is the last place at which a node's name is looked for.
-    if !name.is_empty() && node.collector.facts.iter().any(|own| own.fact == NodeFact::HostName) {
-        node.files.add("/etc/HOSTNAME".to_owned(), name.into_bytes());
-    }
-    facts
 }
 
 fn read_variables(node: &CollectedNode, root: &Root) -> Vec<Settings> {

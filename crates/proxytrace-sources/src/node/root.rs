@@ -46,13 +46,19 @@ pub trait Store: Any {
     fn names(&self, directory: &str) -> io::Result<Names<'_>>;
 
     /// Opens a regular file of any size.
-    fn open_file(&self, path: &str) -> io::Result<fs::File>;
+    fn open_file(&self, _path: &str) -> io::Result<fs::File> {
+        Err(ErrorKind::Unsupported.into())
+    }
 
-    /// Whether the file exists, and only root can read or replace it.
-    fn is_private(&self, path: &str) -> bool;
+    /// Whether the file exists, and only root can read or replace it. A copy does not keep owners and modes.
+    fn is_private(&self, _path: &str) -> bool {
+        false
+    }
 
     /// The root of the machine inside this one whose init has this process id.
-    fn nested(&self, init: u32) -> Option<Root>;
+    fn nested(&self, _init: u32) -> Option<Root> {
+        None
+    }
 
     fn is_bundle(&self) -> bool;
 
@@ -69,6 +75,13 @@ pub struct ResolvedPath {
     pub writable_by: WritableBy,
     /// A link that a user other than root controls leads to something that is not that user's own.
     pub follows_untrusted_link: bool,
+}
+
+impl ResolvedPath {
+    /// Nothing is written to a bundle, so no user can redirect a write.
+    pub(super) fn in_bundle(real_path: String, exists: bool) -> Self {
+        Self { real_path, exists, writable_by: WritableBy::RootOnly, follows_untrusted_link: false }
+    }
 }
 
 impl Root {

@@ -99,7 +99,12 @@ fn word_after<'a>(line: &'a str, keys: &[&str]) -> Option<&'a str> {
 
 /// Reads a line of `ip address`.
 fn address(line: &str) -> Option<IpAddr> {
-    let address: IpAddr = word_after(line, &["inet", "inet6"])?.split('/').next()?.parse().ok()?;
+    node_address(word_after(line, &["inet", "inet6"])?)
+}
+
+/// Reads an address, with or without the length of its prefix.
+pub fn node_address(text: &str) -> Option<IpAddr> {
+    let address: IpAddr = text.trim().split('/').next()?.parse().ok()?;
     if is_ipv6_link_local(address) { None } else { Some(address) }
 }
 

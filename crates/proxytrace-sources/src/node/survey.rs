@@ -49,6 +49,9 @@ pub struct Survey {
     enabled_units: BTreeMap<String, String>,
     /// The usual names of the units whose programs a bundle lists as running.
     pub(super) running_units: Option<BTreeSet<&'static str>>,
+    /// The node's name and addresses as a bundle lists them. Its files count first.
+    pub(super) listed_name: Option<String>,
+    pub(super) listed_addresses: Vec<IpAddr>,
     /// The distribution that a bundle's collector is made for.
     pub(super) distribution: Option<&'static Distribution>,
     /// What a bundle says of the cluster outside the node's files.
@@ -97,6 +100,8 @@ impl Survey {
             commands: BTreeMap::new(),
             enabled_units: BTreeMap::new(),
             running_units: None,
+            listed_name: None,
+            listed_addresses: Vec::new(),
             distribution: None,
             facts: Vec::new(),
             problems: invoker.problems,
@@ -214,7 +219,7 @@ impl Survey {
     pub fn read(&self) -> SurveyResult {
         let mut node = Node { problems: self.problems.clone(), ..Node::default() };
         let hosts = network::read_hosts(&self.root, &mut node.problems);
-        network::describe(&self.root, (self.tables)(&self.root), &mut node);
+        network::describe(&self.root, self.network_tables(), &mut node);
         let mut settings = vec![profile::read(&self.root, &self.invoker.home)];
         let mut cluster = ClusterReader { root: &self.root, node: &mut node };
         for known in &self.facts {
@@ -348,10 +353,19 @@ impl Survey {
         (distribution, Kubelet::new(cluster, distribution, &commands))
     }
 
+    fn network_tables(&self) -> Tables {
+        let mut tables = (self.tables)(&self.root);
+        tables.name = tables.name.or(self.listed_name.clone());
+        if tables.addresses.is_empty() {
+            tables.addresses.clone_from(&self.listed_addresses);
+        }
+        tables
+    }
+
     /// The first line of this node's trace.
     pub fn header(&self, kernel: String, clock: UnixMillis) -> Header {
         let mut node = Node::default();
-        network::describe(&self.root, (self.tables)(&self.root), &mut node);
+        network::describe(&self.root, self.network_tables(), &mut node);
         Header {
             format: event::FORMAT.to_owned(),
             version: event::FORMAT_VERSION,

@@ -15,9 +15,14 @@ pub fn flag_values<'a>(arguments: &'a [String], flag: &'a str) -> impl Iterator<
     })
 }
 
+/// The first word of a unit's command, without the signs that tell systemd how to run it.
+pub fn executable(word: &str) -> &str {
+    word.trim_start_matches(['-', '@', '+', '!', ':'])
+}
+
 /// The command of the cluster's daemon that this command starts, or else the command itself.
 pub fn unwrapped(command: &[String]) -> Vec<String> {
-    let Some(first) = command.first().map(|word| file_name(word.trim_start_matches(['-', '@', '+', '!', ':']))) else {
+    let Some(first) = command.first().map(|word| file_name(executable(word))) else {
         return Vec::new();
     };
     if let [_, run, application, ..] = command

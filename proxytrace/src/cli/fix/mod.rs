@@ -49,7 +49,7 @@ pub fn run(args: &Fix) -> Result<u8> {
         plan.add_trust(&mut bundle.survey, request);
     }
     preview::show(args, &plan)?;
-    preview::tell_commands(&plan.node_commands(), &plan.cluster_commands())?;
+    preview::tell_commands(&plan.node_commands(), &plan.commands_for_user())?;
     for notice in &notices {
         print_diagnostic(Severity::Note, notice);
     }

@@ -5,7 +5,7 @@ use std::io::IsTerminal;
 use anyhow::{Result, bail};
 use proxytrace_core::text::{printable, shell_word};
 use proxytrace_judge::{
-    diagnose::Severity,
+    diagnose::{Command, Severity},
     repair::{diff, text},
 };
 
@@ -71,9 +71,18 @@ pub fn say(text: &str) -> Result<()> {
     Stream::Stderr.deliver(&terminal_layout(false).paragraph("", "  ", text))
 }
 
-/// The commands that remain for the user: those for the node, and then those for the cluster.
-pub fn tell_commands(on_node: &[String], on_cluster: &[String]) -> Result<()> {
-    for (heading, commands) in [("then run, as root", on_node), ("then run", on_cluster)] {
+/// The commands that remain for the user. Those for the node need root, and come first.
+pub fn tell_commands(on_node: &[String], others: &[&Command]) -> Result<()> {
+    let mut as_root: Vec<&String> = on_node.iter().collect();
+    let mut as_anyone = Vec::new();
+    for command in others {
+        if command.needs_root {
+            as_root.push(&command.text);
+        } else {
+            as_anyone.push(&command.text);
+        }
+    }
+    for (heading, commands) in [("then run, as root", as_root), ("then run", as_anyone)] {
         let lines: String = commands.iter().map(|command| format!("  {}\n", printable(command))).collect();
         if !lines.is_empty() {
             Stream::Stderr.deliver(&format!("{heading}\n{lines}"))?;

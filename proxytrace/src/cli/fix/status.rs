@@ -13,7 +13,7 @@ pub fn of(args: &Fix, plan: &Plan) -> u8 {
     if left.any(|repair| args.strict || !repair.is_remark()) {
         return FAULTS;
     }
-    if !plan.remaining.of_plan.is_empty() || !plan.cluster_commands().is_empty() {
+    if !plan.remaining.of_plan.is_empty() || !plan.commands_for_user().is_empty() {
         return FAULTS;
     }
     let has_work = plan.repairs.iter().any(|repair| !repair.is_remark());

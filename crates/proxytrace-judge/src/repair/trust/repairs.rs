@@ -181,7 +181,7 @@ fn add_restart(input: &TrustRepairs, task: &Task, repair: &mut Repair) {
     let known = catalog::unit(unit);
     let has_reason = known.is_some() || check.has_proxy || !check.store.follows_system();
     if !has_reason || catalog::is_uninterruptible(unit) || input.own_unit == Some(unit) {
-        let command = fix::command(&Step::Restart { unit, root: None });
+        let command = fix::command(&Step::Restart { unit, root: None }, &[]).text;
         return notes.push(Detail::new("manual", format!("when {unit} may be interrupted, run `{command}`")));
     }
     match known.map(|known| known.restart_stops) {

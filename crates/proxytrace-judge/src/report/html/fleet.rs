@@ -6,12 +6,10 @@ use maud::{Markup, html};
 use proxytrace_core::text::{count, list, printable};
 
 use super::left_out;
-use crate::{
-    diagnose::Outcome,
-    report::{Report, contents::MergedMistake},
-};
+use crate::report::{Report, contents::MergedMistake};
 
 const MAX_COLUMNS: usize = 20;
+const MAX_DIFFERENCES: usize = 20;
 /// A row with more nodes has their names folded.
 const MAX_NAMES: usize = 6;
 
@@ -27,12 +25,7 @@ pub fn section(report: &Report, mistakes: &[MergedMistake]) -> Markup {
     let mut rows = IndexMap::<_, Vec<&str>>::new();
     for node in &report.nodes {
         let name = node.header.node.as_str();
-        let outcome = match Outcome::of_nodes([&node.diagnosis.outcome].into_iter(), 0) {
-            Outcome::Faults => "faults",
-            Outcome::Inconclusive => "inconclusive",
-            Outcome::Innocent => "innocent",
-            Outcome::Clean => "clean",
-        };
+        let outcome = node.diagnosis.outcome.outcome().name();
         rows.entry((indexes_by_node.remove(name).unwrap_or_default(), outcome)).or_default().push(name);
     }
     rows.sort_by(|(first, _), _, (second, _), _| first.is_empty().cmp(&second.is_empty()).then(first.cmp(second)));
@@ -60,8 +53,9 @@ pub fn section(report: &Report, mistakes: &[MergedMistake]) -> Markup {
                 }
             }
             ol { @for mistake in columns { li { (printable(&mistake.text.headline)) " (" (count(mistake.nodes.len() as u64, "node")) ")" } } }
-            ul { @for difference in report.differences.iter().take(MAX_COLUMNS) { li { (printable(difference)) } } }
             (left_out(mistakes.len(), MAX_COLUMNS, "more column"))
+            ul { @for difference in report.differences.iter().take(MAX_DIFFERENCES) { li { (printable(difference)) } } }
+            (left_out(report.differences.len(), MAX_DIFFERENCES, "more difference"))
             @if !report.failures.is_empty() { p { a href="#limits" { "Some nodes gave no trace, and have no row." } } }
         }
     }

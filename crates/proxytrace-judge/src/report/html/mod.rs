@@ -9,13 +9,13 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use proxytrace_core::text::{count, distinct, printable};
 
 use super::{
-    answer::Answer,
+    answer::{Answer, Rest},
     block::Block,
     contents::{MergedMistake, Report},
     node::NodeReport,
     trust,
 };
-use crate::diagnose::{Outcome, SettingLocation};
+use crate::diagnose::{Code, Outcome, SettingLocation, Severity};
 
 /// Even if a text did get out of its place, the browser would load and run nothing.
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'";
@@ -26,6 +26,7 @@ const MAX_DESCRIBED_NODES: usize = 8;
 
 pub fn document(report: &Report) -> String {
     let relevance = report.mistakes_by_relevance();
+    let answer = Answer::of(report, &relevance, Rest::Below);
     let all: Vec<MergedMistake> = relevance.shown.into_iter().chain(relevance.unrelated).collect();
     let mistakes = &all[..all.len().min(MAX_MISTAKES)];
     let nodes = report.node_names();
@@ -40,7 +41,7 @@ pub fn document(report: &Report) -> String {
                 style { (PreEscaped(include_str!("style.css"))) }
             }
             body {
-                (verdict(report))
+                (verdict(report, &all, answer))
                 (ways::section(report))
                 (timeline::section(report, mistakes))
                 (changes::section(report))
@@ -86,12 +87,15 @@ fn prose(text: &str) -> Markup {
     }
 }
 
-fn verdict(report: &Report) -> Markup {
+fn verdict(report: &Report, mistakes: &[MergedMistake], answer: Option<Answer>) -> Markup {
+    let is_seen_fault = |mistake: &MergedMistake| {
+        let text = mistake.text;
+        let blames_proxy = ![Code::NotTheProxy, Code::UnexplainedFailure].contains(&text.code);
+        blames_proxy && text.severity > Severity::Note && !text.is_predicted
+    };
     let (class, heading) = match report.outcome() {
-        Outcome::Faults if report.mistakes().iter().all(|own| own.text.is_predicted) => {
-            ("warning", "A proxy fault is predicted")
-        }
-        Outcome::Faults => ("error", "A proxy fault was found"),
+        Outcome::Faults if mistakes.iter().any(is_seen_fault) => ("error", "A proxy fault was found"),
+        Outcome::Faults => ("warning", "A proxy fault is predicted"),
         Outcome::Inconclusive => ("warning", "Inconclusive: a fault could be hiding"),
         Outcome::Innocent => ("note", "Something failed, and the proxy is innocent"),
         Outcome::Clean if report.nodes.iter().any(|node| node.mode.has_traffic()) => ("note", "No proxy fault is open"),
@@ -102,15 +106,15 @@ fn verdict(report: &Report) -> Markup {
         header #verdict class=(class) {
             h1 { (heading) }
             p.quiet { "proxytrace: " (printable(&report.outcome_sentence())) }
-            @if let Some(answer) = Answer::of(report) {
+            @if let Some(answer) = answer {
                 dl {
                     @for (label, text) in &answer.facts {
                         dt { (label) }
-                        dd class=(label) { (prose(&if ["also", "but"].contains(label) { text.replace(" above", " below") } else { text.clone() })) }
+                        dd class=(label) { (prose(text)) }
                     }
                     dt { "next" }
                     dd {
-                        (prose(&answer.next.words.replace(" above", " below")))
+                        (prose(&answer.next.words))
                         @if let Some(command) = &answer.next.command { pre { (printable(command)) } }
                     }
                 }

@@ -6,7 +6,7 @@ use proxytrace_core::text::printable;
 
 use super::left_out;
 use crate::{
-    diagnose::wall_clock,
+    diagnose::{date_and_time, from_to, wall_clock},
     report::{Report, contents::MergedMistake},
 };
 
@@ -53,7 +53,7 @@ pub fn section(report: &Report, mistakes: &[MergedMistake]) -> Markup {
         @if !rows.is_empty() {
             section #timeline {
                 h2 { "When it failed" }
-                div.axis.quiet { span { (clock(start)) } span { (clock(end)) " UTC" } }
+                div.axis.quiet { span { (date_and_time(start)) } span { (date_and_time(end)) } }
                 @for row in rows.iter().take(MAX_ROWS) {
                     div.period.(row.mistake.text.severity.name()) {
                         div.track {
@@ -62,9 +62,9 @@ pub fn section(report: &Report, mistakes: &[MergedMistake]) -> Markup {
                         }
                         a href=(format!("#m{}", row.number)) { (row.number) ". " (printable(&row.mistake.text.headline)) }
                         small {
-                            "first at " (clock(row.first)) ", last at " (clock(row.last)) "; "
+                            (from_to(row.first, row.last)) "; "
                             @match row.resolved {
-                                Some(time) => { "resolved at " (clock(time)) }
+                                Some(time) => { "resolved at " (date_and_time(time)) }
                                 None => "not seen to be resolved",
                             }
                         }
@@ -74,8 +74,4 @@ pub fn section(report: &Report, mistakes: &[MergedMistake]) -> Markup {
             }
         }
     }
-}
-
-fn clock(time: Timestamp) -> String {
-    time.strftime("%F %T").to_string()
 }

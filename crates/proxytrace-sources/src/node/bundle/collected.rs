@@ -34,6 +34,7 @@ const BYTES_PER_FILE: u64 = 1024;
 const LINE_BYTES: u64 = 1 << 20;
 const LOG_START: &str = "==== START logs for container ";
 const LOG_END: &str = "==== END logs for container ";
+const CUT_IN_LOG: &str = "it was cut short inside a container's log, so objects may be missing";
 
 /// Gets the path, the text and the default kind of each file of objects.
 pub type ObjectSink<'a> = &'a mut dyn FnMut(&str, &str, &str);
@@ -107,12 +108,15 @@ impl<'a> Collected<'a> {
 
     /// Reads a bundle that is one text file.
     pub fn read_text(name: &str, source: impl Read, add_objects: ObjectSink<'a>) -> Result<Self> {
-        let text = without_logs(source)?;
+        let ObjectText { text, is_cut } = without_logs(source)?;
         let has_mark = |row: &&Collector| row.text_marks.iter().any(|mark| text.contains(mark));
         let Some(collector) = Collector::all().iter().find(has_mark) else {
             bail!("it is neither a folder nor an archive, and no known collector has written it");
         };
         let mut collected = Self::new(&[Top { folder: String::new(), collector: Some(collector) }], add_objects);
+        if is_cut {
+            collected.nodes[0].problems.push(Problem::new(name, CUT_IN_LOG));
+        }
         if collector.is_of_node() {
             collected.nodes[0].listings.push((name.to_owned(), File::new(name, text, 0)));
         } else {
@@ -175,13 +179,14 @@ impl<'a> Collected<'a> {
                 return Err(io::Error::other("it lies past the limit of 1 GiB of objects"));
             }
             return open(&mut |reader| {
-                let text = without_logs(reader).inspect_err(|_| self.object_bytes += MAX_TEXT_BYTES)?;
+                let ObjectText { text, is_cut } =
+                    without_logs(reader).inspect_err(|_| self.object_bytes += MAX_TEXT_BYTES)?;
                 if text.trim().is_empty() {
                     return Err(io::Error::other("it is empty, so its objects were not collected"));
                 }
                 self.object_bytes += text.len();
                 (self.add_objects)(path, &text, &files.kind);
-                Ok(())
+                if is_cut { Err(io::Error::other(CUT_IN_LOG)) } else { Ok(()) }
             });
         }
         let copied = collector.files.iter().find(|file| is_this(&file.from));
@@ -222,8 +227,15 @@ fn path_on_node(from: &str, to: &str, path: &str) -> String {
     format!("{to}{}", &path[folder.len()..])
 }
 
+/// A file of objects without its logs.
+struct ObjectText {
+    text: String,
+    /// It ends inside a log, so the objects after that log are missing.
+    is_cut: bool,
+}
+
 /// The text without the containers' logs that `kubectl cluster-info dump` puts between its objects.
-fn without_logs(source: impl Read) -> io::Result<String> {
+fn without_logs(source: impl Read) -> io::Result<ObjectText> {
     let decoded = encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source);
     let mut source = BufReader::new(decoded.take(MAX_UNPACKED_BYTES + 1));
     let (mut text, mut line) = (Vec::new(), Vec::new());
@@ -240,9 +252,5 @@ fn without_logs(source: impl Read) -> io::Result<String> {
         }
         line.clear();
     }
-    if is_in_log {
-        // No parser takes this, so the cut is reported where the objects are read.
-        text.extend(b"\n---\n{[\n");
-    }
-    Ok(String::from_utf8_lossy(&text).into_owned())
+    Ok(ObjectText { text: String::from_utf8_lossy(&text).into_owned(), is_cut: is_in_log })
 }

@@ -2,16 +2,12 @@
 
 use std::{
     collections::BTreeMap,
-    fs,
     io::{self, ErrorKind},
 };
 
 use proxytrace_core::{event::UnixMillis, text::distinct};
 
-use crate::node::{
-    overlay::WritableBy,
-    root::{Names, ResolvedPath, Root, Store},
-};
+use crate::node::root::{Names, ResolvedPath, Store};
 
 /// The bytes of each file, by its absolute path.
 #[derive(Default)]
@@ -50,12 +46,7 @@ impl Store for MappedFiles {
     }
 
     fn resolve_path(&self, path: &str) -> io::Result<ResolvedPath> {
-        Ok(ResolvedPath {
-            real_path: path.to_owned(),
-            exists: self.exists(path),
-            writable_by: WritableBy::RootOnly,
-            follows_untrusted_link: false,
-        })
+        Ok(ResolvedPath::in_bundle(path.to_owned(), self.exists(path)))
     }
 
     fn read(&self, path: &str, limit: u64) -> io::Result<Option<(Vec<u8>, UnixMillis)>> {
@@ -72,18 +63,6 @@ impl Store for MappedFiles {
     fn names(&self, directory: &str) -> io::Result<Names<'_>> {
         let names = distinct(self.below(directory).filter_map(|rest| rest.split('/').next()));
         Ok(Box::new(names.into_iter().map(|name| Ok(name.into())).collect::<Vec<_>>().into_iter()))
-    }
-
-    fn open_file(&self, _: &str) -> io::Result<fs::File> {
-        Err(ErrorKind::Unsupported.into())
-    }
-
-    fn is_private(&self, _: &str) -> bool {
-        false
-    }
-
-    fn nested(&self, _: u32) -> Option<Root> {
-        None
     }
 
     fn is_bundle(&self) -> bool {

@@ -10,7 +10,7 @@ const NOT_FOLLOWED: &str = "it starts a unit with a proxy, and proxytrace does n
 const MAX_DEPTH: usize = 4;
 
 pub fn search(builder: &mut SettingsBuilder, unit: &str, command: &[String], program: &str) {
-    let Some(first) = command.first().map(|word| word.trim_start_matches(['-', '@', '+', '!', ':'])) else { return };
+    let Some(first) = command.first().map(|word| wrapper::executable(word)) else { return };
     if file_name(first) == program {
         return;
     }

@@ -80,7 +80,7 @@ pub fn run(args: &Fix) -> Result<u8> {
     if args.apply && (has_work || Journal::has_unfinished_update(&files)) {
         return apply(args, plan, &mut survey, &files, journal);
     }
-    preview::tell_commands(&plan.node_commands(), &plan.cluster_commands())?;
+    preview::tell_commands(&plan.node_commands(), &plan.commands_for_user())?;
     if let Some(journal) = &journal {
         check_stopped(args, &mut survey, &files, journal)?;
     }
@@ -132,7 +132,7 @@ fn apply(args: &Fix, mut plan: Plan, survey: &mut Survey, files: &NodeFiles, jou
         Err(failure) => return Err(progress::failure_error(failure, restart_mode(args))),
     }
     check_stopped(args, survey, files, &journal)?;
-    preview::tell_commands(&restart_commands_for_user(args, &plan.restarts()), &plan.cluster_commands())?;
+    preview::tell_commands(&restart_commands_for_user(args, &plan.restarts()), &plan.commands_for_user())?;
     if args.proxy.is_some() && !args.restart {
         say("to try the proxy, run `sudo proxytrace probe`")?;
     }
