@@ -86,7 +86,8 @@ fn the_verdict_says_found_only_of_a_fault_that_was_seen() {
             .stdout
     };
     let predicted = "tests/data/fleet/fleet.jsonl.gz";
-    let innocent = "tests/data/scenarios/reports-innocent_vm_dns_refused-1.jsonl.gz";
+    let innocent =
+        "tests/data/scenarios/failures-a_local_firewall_drops_calico_on_microk8s_and_the_proxy_is_innocent-1.jsonl.gz";
     assert_eq!(heading(innocent), "<h1>Something failed, and the proxy is innocent\n");
     assert_eq!(heading(&format!("{predicted} {innocent}")), "<h1>A proxy fault is predicted\n");
     assert_eq!(heading(&format!("{predicted} examples/webhook.jsonl.gz")), "<h1>A proxy fault was found\n");
