@@ -101,6 +101,8 @@ impl Plan {
         });
         repairs.extend(leftovers::old_mentions(survey, rights, drafts.view_after(), &request.old));
 
+        let is_for = |repair: &Repair, name: &str| repair.consumer.as_ref().is_some_and(|own| own.name == name);
+        survey.forget_expected_runtime(|name| repairs.iter().any(|repair| is_for(repair, name)));
         let before = fault_titles(survey, &audit);
         let after = if drafts.files.is_empty() {
             before.clone()

@@ -66,6 +66,17 @@ fn the_next_command_for_manifests_mends_them() {
 }
 
 #[test]
+fn the_next_step_names_what_stands_in_the_way_of_a_fix() {
+    let folder = Folder::new();
+    folder.unpack(
+        "node",
+        "-- /etc/systemd/system/containerd.service --\n[Service]\nExecStart=/usr/bin/containerd\n\
+         Environment=HTTPS_PROXY=http://p.example:1 NO_PROXY=localhost\nUnsetEnvironment=NO_PROXY\n",
+    );
+    assert!(next_step(&folder, "audit --root node").contains("take the variable out of UnsetEnvironment="));
+}
+
+#[test]
 fn what_nodes_share_is_said_once() {
     let folder = Folder::new();
     let node = listing("distributions/kubeadm-worker").replace("@LIST@", "a").replace("@PROXY@", "http://p.example:1");

@@ -44,6 +44,9 @@ pub fn withheld(withheld: WithholdReason) -> String {
     let reason = match withheld {
         WithholdReason::ChangesNothing => "its settings have the values that one would give them",
         WithholdReason::RepairsNothing => "no list that can be made from this trace repairs it",
+        WithholdReason::UnsetByUnit => {
+            "its unit would remove the new value, so first take the variable out of UnsetEnvironment=, which `systemctl cat` shows"
+        }
         WithholdReason::Renumbered => "the bundle's addresses were replaced; run `proxytrace fix` on the node",
         WithholdReason::Garbled => "it would replace a value that holds other text, so correct that one first",
         WithholdReason::ListUnread => {

@@ -78,7 +78,7 @@ impl Answer {
         let text = lead.text;
 
         let mut facts = vec![("what", text.headline.clone()), ("where", place(report, lead))];
-        facts.extend(reason(text).map(|reason| ("why", reason)));
+        facts.extend(reason(text));
         let others = open.filter(|mistake| mistake.text.severity > Severity::Note).count();
         if others > 0 {
             facts.push(("also", format!("{} {}", count(others as u64, "more fault"), rest.word())));
@@ -146,19 +146,22 @@ fn is_of_objects(report: &Report, text: &MistakeText) -> bool {
 }
 
 /// The cause or, where none is known, the evidence under its own label.
-fn reason(text: &MistakeText) -> Option<String> {
+fn reason(text: &MistakeText) -> Option<(&'static str, String)> {
     let detail = |kind| text.details.iter().find(|detail| detail.kind == kind);
     let finding = text.findings.first();
     // Without a cause, the reason only says which setting was in use.
     if let Some(finding) = finding.filter(|finding| finding.cause.is_some())
         && let Some(reason) = text.reason.as_ref().or(finding.reason.as_ref())
     {
-        return Some(reason.clone());
+        return Some(("why", reason.clone()));
     }
     if let Some(detail) = detail("route").or(detail("answer")) {
-        return Some(detail.text.clone());
+        return Some(("why", detail.text.clone()));
     }
-    detail("seen").map(|seen| format!("seen: {}", seen.text)).or(text.reason.clone())
+    if let Some(seen) = detail("seen") {
+        return Some(("seen", seen.text.clone()));
+    }
+    Some(("why", text.reason.clone()?))
 }
 
 fn next_step(report: &Report, mistake: &MergedMistake, rest: Rest) -> NextStep {

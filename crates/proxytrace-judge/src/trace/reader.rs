@@ -15,7 +15,7 @@ use super::{
 };
 use crate::model::Model;
 
-/// So many lines may precede the header, such as those that `kubectl debug` prints before the pod's output.
+/// The header must be among so many lines. `kubectl debug` prints some of its own before the pod's output.
 const MAX_LINES_BEFORE_HEADER: u64 = 32;
 /// A file with so many lines in a row without an event is refused.
 const MAX_USELESS_LINES: u64 = 1_000_000;

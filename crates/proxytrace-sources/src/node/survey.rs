@@ -47,6 +47,8 @@ pub struct Survey {
     commands: BTreeMap<String, CommandLine>,
     /// Other units that start at boot with a proxy of their own, and their programs.
     enabled_units: BTreeMap<String, String>,
+    /// The runtime that is read for a set-up, although it is not installed.
+    expected_runtime: Option<&'static str>,
     /// The usual names of the units whose programs a bundle lists as running.
     pub(super) running_units: Option<BTreeSet<&'static str>>,
     /// The node's name and addresses as a bundle lists them. Its files count first.
@@ -99,6 +101,7 @@ impl Survey {
             units: BTreeMap::from([(None, Units::new(MAX_UNITS))]),
             commands: BTreeMap::new(),
             enabled_units: BTreeMap::new(),
+            expected_runtime: None,
             running_units: None,
             listed_name: None,
             listed_addresses: Vec::new(),
@@ -311,6 +314,7 @@ impl Survey {
         all.retain(|settings| !settings.assignments.is_empty());
         if !has_runtime && let Some(usual) = catalog::units().find(|unit| pulls_images(unit)) {
             self.notice_unit(Some(usual.name), None);
+            self.expected_runtime = Some(usual.name);
             let settings = systemd::read(&self.root, usual.name, None).settings;
             all.push(Settings { program: Some(usual.program.to_owned()), ..settings });
         }
@@ -319,6 +323,15 @@ impl Survey {
             all.push(Settings { place_to_add: Some((manager.file.to_owned(), manager.syntax)), ..settings });
         }
         all
+    }
+
+    /// Stops reading the runtime that a set-up expected, unless it was set up.
+    pub fn forget_expected_runtime(&mut self, was_set_up: impl Fn(&str) -> bool) {
+        if let Some(name) = self.expected_runtime.take_if(|name| !was_set_up(name))
+            && let Some(units) = self.units.get_mut(&None)
+        {
+            units.remove(name);
+        }
     }
 
     /// The settings of cron's jobs, and of the programs of root and of the invoker.

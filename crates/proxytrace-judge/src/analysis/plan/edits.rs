@@ -67,8 +67,13 @@ pub fn list_files<'a>(request: &FixRequest<'a>) -> Vec<&'a str> {
 }
 
 fn is_unset(change: &Change) -> bool {
-    let mut lines = change.actor.settings.iter().flat_map(|settings| &settings.assignments);
-    lines.any(|line| line.variable.name() == change.name && line.dropped.as_deref() == Some(UNSET_BY_UNIT))
+    unset_names(change.actor).any(|name| name == change.name)
+}
+
+/// The variables that the actor's unit sets, and then removes.
+pub fn unset_names<'a>(actor: &Actor<'a>) -> impl Iterator<Item = &'a str> {
+    let lines = actor.settings.into_iter().flat_map(|settings| &settings.assignments);
+    lines.filter(|line| line.dropped.as_deref() == Some(UNSET_BY_UNIT)).map(|line| line.variable.name())
 }
 
 fn changes_value(change: &Change) -> bool {

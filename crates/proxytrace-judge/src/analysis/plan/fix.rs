@@ -30,6 +30,8 @@ pub enum Proposal<'a> {
 pub enum WithholdReason {
     ChangesNothing,
     RepairsNothing,
+    /// The unit removes the variable after all its lines have been read.
+    UnsetByUnit,
     /// A bundle's addresses were replaced, so the fix would hold addresses that are not the node's.
     Renumbered,
     /// This many connections that worked would take another route.

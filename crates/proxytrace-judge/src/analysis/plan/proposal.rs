@@ -67,6 +67,9 @@ fn checked_fix<'a>(
             restarts::add(context, request, changes, &mut fix);
         }
     }
+    if fix.is_empty() && requests.iter().any(|request| edits::unset_names(request.actor).next().is_some()) {
+        return Err(WithholdReason::UnsetByUnit);
+    }
     if fix.is_empty() {
         return Err(WithholdReason::ChangesNothing);
     }
