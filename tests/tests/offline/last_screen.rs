@@ -62,7 +62,8 @@ fn the_next_command_for_manifests_mends_them() {
     let audit = "audit -f pod.yaml --service-cidr 10.7.0.0/16";
     let command = next_step(&folder, audit);
     assert_eq!(command, "proxytrace fix -f pod.yaml --service-cidr=10.7.0.0/16 --apply");
-    assert_eq!(folder.run(&format!("{command} --yes; proxytrace {audit}")).status, 0);
+    let mended = folder.run(&format!("{command} --yes; proxytrace {audit}"));
+    assert!(mended.status == 0 && mended.stderr.contains("add no_proxy yourself"), "{mended:?}");
 }
 
 #[test]

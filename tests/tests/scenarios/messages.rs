@@ -49,8 +49,18 @@ fn explains_all(node: &Node, command: &str) {
 }
 
 #[test]
-fn go_curl_and_python() {
+fn go_curl_wget_and_python() {
     let node = Node::start_with_inspection();
+    explains(
+        &node,
+        "curl -sSm 2 https://$HOST/",
+        &[("socks5h://alice:old@proxy.corp.example:1081", WORKS, "proxy-auth")],
+    );
+    explains(
+        &node,
+        "wget -t 1 -T 2 -O /dev/null https://$HOST/",
+        &[(PROXY, "denied.outside.example", "proxy-refused"), (INSPECTING, WORKS, "tls-rejected")],
+    );
     explains_all(&node, "goclient get -verify -timeout 2s https://$HOST/");
     explains_all(&node, "curl -sSm 2 https://$HOST/");
     explains(&node, "python3 -S -c \"import urllib.request as u; u.urlopen('https://$HOST/')\"", &FAULTS);

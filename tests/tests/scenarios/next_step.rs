@@ -2,6 +2,8 @@
 
 use proxytrace_lab::{Node, screen::last_screen, unwrapped};
 
+use crate::files::{PROXY, WHOLE_LIST};
+
 const DROP_IN: &str = "/etc/systemd/system/containerd.service.d/proxy.conf";
 
 fn node_with_short_list() -> Node {
@@ -67,4 +69,53 @@ fn a_misspelt_name_does_not_cost_the_company_its_entry() {
     node.run("proxytrace fix a.jsonl --apply --yes");
     assert!(node.read("/etc/profile.d/proxy.sh").contains(",.corp.example"));
     assert_eq!(node.run("proxytrace report --hosts=ticket a.jsonl").stdout, "");
+}
+
+#[test]
+fn a_dead_proxy_in_an_argument_is_neither_cleared_nor_blamed_on_a_right_line() {
+    let node = Node::start();
+    let curl = "curl -s -x http://proxy.corp.example:3999 https://www.example.com";
+    let text = node.run(&format!("proxytrace -- {curl}")).stderr;
+    assert!(text.contains("summary: inconclusive") && next_step(&text).contains("if its flags name this"), "{text}");
+
+    node.write("/etc/gitconfig", "[http]\nproxy = http://proxy.corp.example:3999\n");
+    node.write("/etc/profile.d/proxy.sh", "export https_proxy=http://proxy.corp.example:3128\n");
+    let text = node.run(&format!(". /etc/profile.d/proxy.sh; proxytrace -w a.jsonl -- {curl}")).stderr;
+    assert!(last_screen(&text).contains("where: curl (pid"), "{text}");
+    let ticket = unwrapped(&node.run("proxytrace report --hosts=ticket a.jsonl").stdout);
+    assert!(ticket.contains("We could not connect. proxy.corp.example, TCP port 3999"), "{ticket}");
+}
+
+#[test]
+fn a_probe_ends_with_the_runtimes_fault_and_copies_no_broken_proxy_to_the_shell() {
+    let node = Node::start();
+    for (proxy, fault) in [
+        ("https://proxy.corp.example:3128", "what: containerd speaks TLS"),
+        ("http://proxy.corp.example:3129", "what: the proxy demands credentials, and containerd"),
+    ] {
+        node.write(DROP_IN, &format!("[Service]\nEnvironment=HTTPS_PROXY={proxy} NO_PROXY={WHOLE_LIST}\n"));
+        let text = node.run("proxytrace probe https://hidden.outside.example").stdout;
+        assert!(text.contains("[external-direct]") && last_screen(&text).contains(fault), "{text}");
+        assert!(!text.contains("\n  https://proxy.corp.example"), "{text}");
+    }
+}
+
+#[test]
+fn a_ticket_asks_for_each_login_that_is_still_missing() {
+    let node = Node::start();
+    let ticket = |script: &str| {
+        node.run(&format!("proxytrace -q -w a.jsonl --force -- bash -c '{script}'"));
+        unwrapped(&node.run("proxytrace report --hosts=ticket a.jsonl").stdout)
+    };
+    let with = |proxy: &str| format!("curl -sk -x {proxy} https://www.example.com");
+    let expired = ticket(&format!(
+        "{}; sleep 1; {}",
+        with("http://alice:right%20horse@proxy.corp.example:3129"),
+        with("http://alice:old@proxy.corp.example:3129")
+    ));
+    assert!(expired.contains("Please check our login") && !expired.contains("Please keep"), "{expired}");
+    let socks = ticket(&with("socks5h://alice:old@proxy.corp.example:1081"));
+    assert!(socks.contains("Please check our login") && socks.contains("TCP port 1081"), "{socks}");
+    let beside = ticket(&format!("{}; curl -s -x {PROXY} https://denied.outside.example", with(PROXY)));
+    assert!(beside.contains("let them through. www.example.com") && !beside.contains("look into"), "{beside}");
 }

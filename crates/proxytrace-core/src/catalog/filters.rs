@@ -44,3 +44,6 @@ pub const INSPECTING_ISSUERS: [&str; 10] = [
 pub const BODY_TOO_LARGE: &str = "ERR_TOO_BIG";
 /// Squid's name for a request that has only a path. It says so only where it is itself the target.
 pub const NOT_A_PROXY_REQUEST: &str = "ERR_INVALID_URL";
+
+/// The first labels that proxies' hosts usually have, without their numbers.
+pub const PROXY_HOST_NAMES: [&str; 6] = ["proxy", "webproxy", "web-proxy", "httpproxy", "http-proxy", "squid"];

@@ -1,6 +1,6 @@
 //! Decides what to ask of a network team for each outside host.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::{HashMap, HashSet};
 use proxytrace_core::{
@@ -11,15 +11,20 @@ use proxytrace_core::{
 
 use super::{
     Verdicts,
+    attempts::Attempt,
     causes::Remedy,
-    host_usage::{PortUsage, listed_host},
+    faults::{Obstacle, Symptom},
+    host_history::History,
+    host_usage::{OutcomeCounts, PortUsage, Wanted, describe_program, listed_host},
     mistakes::{self, FaultGroup},
     verdict::{Code, Severity},
 };
+use crate::model::Model;
 
 /// What is asked for a host, in the order of the ticket.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Request {
+    OpenWayToProxy,
     Allow,
     AllowUntried,
     Exempt,
@@ -30,6 +35,10 @@ pub enum Request {
 }
 
 impl Request {
+    fn for_login(had_credentials: bool) -> Self {
+        if had_credentials { Self::CheckLogin } else { Self::Login }
+    }
+
     /// `None` for a port that is reached directly, and needs nothing of the proxy.
     fn of(usage: &PortUsage) -> Option<Self> {
         let PortUsage { outcomes, history, .. } = usage;
@@ -40,7 +49,7 @@ impl Request {
         if outcomes.refused > 0 && !has_recovered {
             Some(Self::Allow)
         } else if let Some(failure) = failure.filter(|_| asks_for_login && outcomes.allowed == 0) {
-            Some(if failure.had_credentials { Self::CheckLogin } else { Self::Login })
+            Some(Self::for_login(failure.had_credentials))
         } else if outcomes.allowed == 0 && failure.is_some_and(|failure| failure.is_of_sidecar) {
             None
         } else if outcomes.undecided > 0 && !asks_for_login && (outcomes.allowed == 0 || !has_recovered) {
@@ -69,10 +78,21 @@ pub struct PortRequests<'a> {
     pub rejections: Option<&'a Rejections>,
 }
 
+/// The attempts that failed at one proxy before they had named a host.
+pub struct ProxyFailures {
+    pub count: u64,
+    /// How one of them ended.
+    pub outcome: Outcome,
+    pub usage: PortUsage,
+}
+
 /// What the findings say of the hosts, over any number of recordings.
 #[derive(Default)]
 pub struct Blame {
     rejections: HashMap<Target, Rejections>,
+    /// The targets for which some client's login is still missing or rejected, whoever else got through.
+    logins: HashMap<Target, Request>,
+    pub at_proxies: BTreeMap<(Request, Target), ProxyFailures>,
     /// The hosts that failed for want of a proxy setting, and will be asked of the proxy once that is mended.
     lacking_proxy: HashSet<Host>,
     /// The hosts that should never have gone to the proxy.
@@ -80,40 +100,78 @@ pub struct Blame {
 }
 
 impl Blame {
-    pub(super) fn add(&mut self, verdicts: &Verdicts) {
+    pub(super) fn add(&mut self, verdicts: &Verdicts, is_wanted: Wanted) {
         let mistakes = mistakes::all(verdicts.context, verdicts.faults, &|_, _| true);
         for group in mistakes.iter().flat_map(|mistake| &mistake.groups) {
-            self.add_group(group);
+            for attempt in group.attempts() {
+                match (&attempt.target, &attempt.proxy) {
+                    (Some(target), _) if is_wanted(&attempt.actor.process, target) => {
+                        self.add_at_target(group, attempt, target);
+                    }
+                    (None, Some(proxy)) if is_wanted(&attempt.actor.process, proxy) => {
+                        self.add_at_proxy(verdicts.context.model, group, attempt, proxy);
+                    }
+                    _ => {}
+                }
+            }
         }
     }
 
-    fn add_group(&mut self, group: &FaultGroup) {
+    fn add_at_target(&mut self, group: &FaultGroup, attempt: &Attempt, target: &Target) {
         let is_fault = group.lead().severity > Severity::Note;
-        for attempt in group.attempts() {
-            let Some(target) = &attempt.target else { continue };
-            let host = listed_host(target);
-            match group.identity.code {
-                Code::ExternalDirect if !is_exempted(group) => {
-                    self.lacking_proxy.insert(host);
-                }
-                Code::InternalViaProxy | Code::ClientDefect if is_fault => {
-                    self.misrouted.insert(host);
-                }
-                Code::TlsRejected if is_fault => {
-                    let rejections = self.rejections.entry(Target { host, port: target.port }).or_default();
-                    rejections.count = rejections.count.saturating_add(attempt.count);
-                    rejections.issuers.extend(attempt.failed_course().and_then(|course| course.issuer.clone()));
-                }
-                _ => {}
+        let target = Target { host: listed_host(target), port: target.port };
+        match group.identity.code {
+            Code::ExternalDirect if !is_exempted(group) => {
+                self.lacking_proxy.insert(target.host);
             }
+            Code::InternalViaProxy | Code::ClientDefect if is_fault => {
+                self.misrouted.insert(target.host);
+            }
+            Code::ProxyAuth if is_fault => {
+                let request = Request::for_login(attempt.sent_credentials);
+                let known = self.logins.entry(target).or_insert(request);
+                *known = request.max(*known);
+            }
+            Code::TlsRejected if is_fault => {
+                let of_probe = attempt.exchange.and_then(|exchange| exchange.issuer.clone());
+                let of_course = attempt.failed_course().and_then(|course| course.issuer.clone());
+                let rejections = self.rejections.entry(target).or_default();
+                rejections.count = rejections.count.saturating_add(attempt.count);
+                rejections.issuers.extend(of_probe.or(of_course));
+            }
+            _ => {}
         }
+    }
+
+    fn add_at_proxy(&mut self, model: &Model, group: &FaultGroup, attempt: &Attempt, proxy: &Target) {
+        let Some(outcome) = attempt.outcome().filter(|_| group.lead().severity > Severity::Note) else { return };
+        let is_of_network = group.cause.reason.cause().is_none() && !proxy.host.is_loopback();
+        let request = match group.lead().symptom {
+            Symptom::ProxyUnreachable(Obstacle::Network) if is_of_network => Request::OpenWayToProxy,
+            Symptom::ProxyAuth | Symptom::LoginScheme => Request::for_login(attempt.sent_credentials),
+            _ => return,
+        };
+        let failures = self.at_proxies.entry((request, proxy.clone())).or_insert_with(|| ProxyFailures {
+            count: 0,
+            outcome,
+            usage: PortUsage::default(),
+        });
+        failures.count = failures.count.saturating_add(attempt.count);
+        let program = describe_program(model, &attempt.actor.process);
+        let history = History::at(model, attempt.first_start, attempt.last_start);
+        failures.usage.add(&model.header.node, program, OutcomeCounts::default(), history);
     }
 
     /// `None` if no finding says that the target needs the proxy.
     pub fn requests(&self, target: &Target, usage: &PortUsage) -> Option<PortRequests<'_>> {
         let rejections = self.rejections.get(target);
-        // A rejected certificate explains why a tunnel was not seen to work.
-        let of_outcomes = Request::of(usage).filter(|request| rejections.is_none() || *request == Request::Allow);
+        let of_outcomes = match Request::of(usage) {
+            Some(Request::Allow) => Some(Request::Allow),
+            _ if let Some(login) = self.logins.get(target) => Some(*login),
+            // A rejected certificate explains why a tunnel was not seen to work.
+            _ if rejections.is_some() => None,
+            other => other,
+        };
         let stays_direct = of_outcomes == Some(Request::AllowUntried) && !self.lacking_proxy.contains(&target.host);
         if stays_direct || self.misrouted.contains(&target.host) {
             return None;

@@ -3,15 +3,20 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use proxytrace_core::{
-    event::{Connection, Outcome},
+    catalog::Workload,
+    event::{Connection, Outcome, Process},
     target::{Host, Target},
 };
 use serde::Serialize;
 
 use super::host_history::History;
+use crate::model::Model;
 
 /// The most programs, and the most nodes, that are named for one host.
 const MAX_NAMES: usize = 100;
+
+/// Says whether a process and its target are wanted.
+pub type Wanted<'a> = &'a dyn Fn(&Process, &Target) -> bool;
 
 /// What came of the attempts to reach a host.
 #[derive(Clone, Copy, Default, Serialize)]
@@ -92,6 +97,16 @@ impl PortUsage {
         self.history.add(history);
         keep_first(&mut self.needed_by, program);
         keep_first(&mut self.nodes, node.to_owned());
+    }
+}
+
+/// The program with its workload or unit, such as `curl in shop/deployment/web`.
+pub(super) fn describe_program(model: &Model, process: &Process) -> String {
+    let workload = process.pod.as_ref().and_then(|pod| Workload::on_node(pod, &model.header.node));
+    match (workload, process.place()) {
+        (Some(workload), _) => format!("{} in {}/{workload}", process.name, workload.namespace),
+        (None, Some(place)) => format!("{} in {place}", process.name),
+        (None, None) => process.name.clone(),
     }
 }
 

@@ -8,7 +8,7 @@ use std::{
 
 use foldhash::HashMap;
 use proxytrace_core::{
-    catalog::{self, Workload},
+    catalog,
     event::{Connection, Outcome, Process},
     target::{Host, Target, is_public},
 };
@@ -21,7 +21,7 @@ use super::{
     find_faults, gaps,
     host_history::History,
     host_requests::Blame,
-    host_usage::{HostUsage, OutcomeCounts, listed_host},
+    host_usage::{HostUsage, OutcomeCounts, Wanted, describe_program, listed_host},
     proxy_use,
 };
 use crate::model::{Model, Row};
@@ -71,9 +71,6 @@ pub struct Traffic {
     rows: HashMap<TrafficKey, TrafficRow>,
     dropped: u64,
 }
-
-/// Says whether a process and its target are wanted.
-pub type Wanted<'a> = &'a dyn Fn(&Process, &Target) -> bool;
 
 impl Traffic {
     /// Counts one connection, unless it clearly has nothing to do with the outside.
@@ -144,33 +141,24 @@ fn is_api_server_of(process: &Process, target: &Target) -> bool {
     service_host.is_some_and(|variable| Host::new(variable.value()) == target.host)
 }
 
-/// The program with its workload or unit, such as `curl in shop/deployment/web`.
-fn describe_program(model: &Model, process: &Process) -> String {
-    let workload = process.pod.as_ref().and_then(|pod| Workload::on_node(pod, &model.header.node));
-    match (workload, process.place()) {
-        (Some(workload), _) => format!("{} in {}/{workload}", process.name, workload.namespace),
-        (None, Some(place)) => format!("{} in {place}", process.name),
-        (None, None) => process.name.clone(),
-    }
-}
-
 impl OutsideHosts {
     /// Adds a recording, given its traffic and its model at the end.
     pub fn add(&mut self, traffic: Traffic, model: &Model, is_wanted: Wanted) {
         find_faults(model, Moment::Final, |verdicts| {
-            self.blame.add(verdicts);
+            self.blame.add(verdicts, is_wanted);
             self.add_traffic(traffic, verdicts, is_wanted);
         });
     }
 
     fn add_traffic(&mut self, mut traffic: Traffic, verdicts: &Verdicts, is_wanted: Wanted) {
-        let Verdicts { context, attempts, .. } = *verdicts;
+        let Verdicts { context, attempts, faults, .. } = *verdicts;
         let model = context.model;
         self.is_anonymized |= model.header.anonymized;
         self.dropped = self.dropped.saturating_add(model.counts.lost_events);
         self.dropped = self.dropped.saturating_add(traffic.dropped + model.unread_lines);
-        for tunnel in gaps::suspect_tunnels(context, attempts) {
-            traffic.doubt(model, tunnel);
+        let tunnels = gaps::suspect_tunnels(context, attempts);
+        if !gaps::is_explained(&tunnels, faults) {
+            tunnels.iter().for_each(|tunnel| traffic.doubt(model, tunnel));
         }
         for (key, row) in traffic.rows {
             if !is_outside(context, &key, &row) {

@@ -281,6 +281,6 @@ fn is_or_extends(dialled: &str, name: &str) -> bool {
     dialled.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
 }
 
-fn may_be_proxy_port(port: u16) -> bool {
+pub fn may_be_proxy_port(port: u16) -> bool {
     !ports::is_cluster(port) && ports::non_http_service(port).is_none()
 }

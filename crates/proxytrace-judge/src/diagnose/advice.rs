@@ -94,6 +94,9 @@ fn for_symptom(context: &Context, group: &FaultGroup) -> &'static [&'static str]
         Symptom::Unexplained(MissingFact::Peer) => {
             &["look up the proxy's name, or the pods of its Service, and compare"]
         }
+        Symptom::Unexplained(MissingFact::Purpose) => {
+            &["if its flags name this as a proxy, check the address and the port there, and that the proxy runs"]
+        }
         Symptom::Unexplained(MissingFact::Client) => {
             &["the mesh's log names the pod: give that pod the proxy, and leave the mesh as it is"]
         }
@@ -228,6 +231,9 @@ fn for_reason(context: &Context, group: &FaultGroup) -> Option<String> {
         Reason::OtherProxy(_) if actor.is_spec() => "if that is meant, name each right proxy with --expect-proxy",
         Reason::NewerThanPod => "a container reads its variables only when it starts, so replace the pod",
         Reason::OtherProxy(_) => "`proxytrace fix --proxy URL` moves a node's settings to the right proxy",
+        Reason::NoProxyAnywhere => {
+            "if this network has a proxy, `sudo proxytrace fix --proxy URL` sets the node up for it"
+        }
         Reason::ProxyNotNamed => "look for a proxy in the program's own flags or configuration",
         Reason::ProxyIgnored(_) => "look for a proxy setting in the program's own configuration",
         Reason::ValueUnknown(_) | Reason::AddressesReplaced(_) if actor.is_spec() => {

@@ -165,6 +165,8 @@ pub struct MistakeText {
     pub is_outage: bool,
     /// COMMAND, or a process that it started, made one of its attempts.
     pub is_of_command: bool,
+    /// Another fault deserves the reader's attention first: its fix waits for one, or only a probe's shell has it.
+    pub is_secondary: bool,
     /// No setting is to blame, and the proxy's operator could lift what stopped the traffic.
     pub may_need_network_team: bool,
     pub headline: String,

@@ -58,7 +58,7 @@ pub fn withheld(withheld: WithholdReason) -> String {
         WithholdReason::NeedsSocks => {
             "the proxy is a SOCKS proxy, and this client may speak no SOCKS, so give it an http:// proxy"
         }
-        WithholdReason::ProxyFails => "the node's proxy failed others in this trace, so setting it would not help",
+        WithholdReason::ProxyFails => "the node's proxy failed others in this trace, so mend that first",
         WithholdReason::Reroutes(number) => &format!(
             "it would reroute {} that worked; name their networks with --internal or --external",
             count(number, "connection")

@@ -32,6 +32,9 @@ pub fn detail(attempt: &Attempt) -> Option<Detail> {
 /// What to do about a missing or rejected password.
 pub fn advice_on_password(attempt: &Attempt) -> &'static [&'static str] {
     const CHECK: &str = "check the user name and password, and percent-encode their special characters";
+    if !attempt.sent_credentials && attempt.proxy_setting().is_none() {
+        return &["give it a login where it is given its proxy, which may be in its own flags or configuration"];
+    }
     match attempt.login_offer() {
         Some(offer) if offer.has(LoginScheme::Basic) || !offer.partial => &[CHECK],
         _ => &[CHECK, "most clients speak only Basic: for NTLM or Kerberos, run a relay on the node"],

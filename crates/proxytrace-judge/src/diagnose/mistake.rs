@@ -16,7 +16,7 @@ use crate::analysis::{
     context::Context,
     faults::Symptom,
     mistakes::{FaultGroup, Mistake},
-    plan::{self, Proposal},
+    plan::{self, Proposal, WithholdReason},
 };
 
 const MAX_TARGETS: usize = 100;
@@ -28,11 +28,13 @@ struct FixText<'a> {
     steps: Option<Steps>,
     /// Why there is no fix.
     why_withheld: Vec<String>,
+    /// The fix would set a proxy that fails.
+    waits_for_proxy: bool,
 }
 
 impl<'a> FixText<'a> {
     fn of_fix(context: &Context, fix: &'a plan::Fix<'a>) -> Self {
-        Self { changes: &fix.changes, steps: Some(fix::steps(context, fix)), why_withheld: Vec::new() }
+        Self { changes: &fix.changes, steps: Some(fix::steps(context, fix)), ..Self::default() }
     }
 
     fn of_proposal(context: &Context, proposal: &'a Proposal<'a>) -> Self {
@@ -41,7 +43,8 @@ impl<'a> FixText<'a> {
             Proposal::Withheld(withheld, caveats) => {
                 let mut why_withheld = vec![fix::withheld(*withheld)];
                 why_withheld.extend(caveats.iter().map(|caveat| fix::note(caveat).text));
-                Self { why_withheld, ..Self::default() }
+                let waits_for_proxy = matches!(withheld, WithholdReason::ProxyFails | WithholdReason::NeedsRelay);
+                Self { why_withheld, waits_for_proxy, ..Self::default() }
             }
             Proposal::Nothing => Self::default(),
         }
@@ -155,6 +158,7 @@ fn mistake_text(context: &Context, mistake: &Mistake, fix_text: &FixText, findin
         .groups
         .iter()
         .map(|member| Member { identity: member.identity.clone(), cause: member.cause.reason.cause() });
+    let is_of_probed_shell = context.is_probe() && same_basis.iter().all(|group| group.actor().has_login_files());
     MistakeText {
         key: mistake.key.clone(),
         node: context.model.header.node.clone(),
@@ -164,6 +168,7 @@ fn mistake_text(context: &Context, mistake: &Mistake, fix_text: &FixText, findin
         is_resolved,
         is_outage: lead.is_outage(),
         is_of_command: same_basis.iter().any(|group| group.actor().process.command),
+        is_secondary: fix_text.waits_for_proxy || is_of_probed_shell,
         may_need_network_team: advice::may_need_network_team(lead),
         headline: headline::of(context, &same_code),
         place,

@@ -130,6 +130,7 @@ fn describe(model: &Model, mistake: &TrustMistake, checks: &[&TrustCheck]) -> Mi
         is_resolved: false,
         is_outage: false,
         is_of_command: false,
+        is_secondary: false,
         may_need_network_team: false,
         headline: headline(mistake, checks),
         place: None,

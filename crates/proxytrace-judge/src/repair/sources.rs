@@ -1,6 +1,10 @@
 //! What `fix -f` changes for each mistake in manifests. Where a value is kept is for the reader of those to find.
 
-use proxytrace_core::{event::Assignment, objects::SourceChange, text::distinct};
+use proxytrace_core::{
+    event::Assignment,
+    objects::SourceChange,
+    text::{distinct, list_all},
+};
 
 use crate::{
     analysis::{
@@ -45,7 +49,10 @@ fn repair(context: &Context, mistake: &Mistake, proposal: &Proposal) -> SourceRe
             let needs_person = |caveat: &Caveat| *caveat != Caveat::Credentials && caveat.safety() == Safety::Manual;
             if !proposed.caveats.iter().any(needs_person) {
                 repair.notes.retain(|note| note.kind != "manual");
-                repair.changes = proposed.changes.iter().filter_map(source_change).collect();
+                let (left_out, made): (Vec<&Change>, Vec<_>) =
+                    proposed.changes.iter().partition(|change| is_second_spelling(change));
+                repair.changes = made.into_iter().filter_map(source_change).collect();
+                repair.notes.extend(note_on_spellings(&left_out));
             }
         }
         Proposal::Withheld(reason, _) => repair.notes.push(Detail::new("manual", fix::withheld(*reason))),
@@ -54,13 +61,23 @@ fn repair(context: &Context, mistake: &Mistake, proposal: &Proposal) -> SourceRe
     repair
 }
 
+fn is_second_spelling(change: &Change) -> bool {
+    change.actor.process.own_settings.lines.is_empty() && change.actor.has_other_spelling_of(&change.name)
+}
+
+fn note_on_spellings(left_out: &[&Change]) -> Option<Detail> {
+    if left_out.is_empty() {
+        return None;
+    }
+    let names = list_all(distinct(left_out.iter().map(|change| &change.name)));
+    let text = format!("this adds no second spelling: add {names} yourself if a client there reads only that");
+    Some(Detail::new("note", text))
+}
+
 fn source_change(change: &Change) -> Option<SourceChange> {
     let actor = change.actor;
     let (settings, declaration) = actor.settings.zip(actor.declaration)?;
     let is_key = !actor.process.own_settings.lines.is_empty();
-    if !is_key && actor.has_other_spelling_of(&change.name) {
-        return None;
-    }
     let old = settings.effective().find(|line| line.variable.name() == change.name);
     let is_alike = |line: &&Assignment| {
         line.variable.name().starts_with(char::is_uppercase) == change.name.starts_with(char::is_uppercase)

@@ -9,7 +9,7 @@
 
 use proxytrace_core::{
     event::Mode,
-    text::{count, list, printable, shorten},
+    text::{count, list, list_all, printable, shorten},
 };
 
 use super::{
@@ -131,8 +131,11 @@ fn place(report: &Report, mistake: &MergedMistake) -> String {
     place.extend(process.pid.map(|pid| format!(" (pid {pid})")));
     place.extend(process.pod.as_ref().or(process.unit.as_ref()).map(|owner| format!(" in {owner}")));
     place += &on_nodes;
-    if !finding.targets.is_empty() {
-        place += &format!(", on the way to {}", list(&finding.targets, 2));
+    match &finding.targets[..] {
+        [] => {}
+        // A finding keeps only some of its targets, so their number is not known here.
+        [first, second, _, _, ..] => place += &format!(", on the way to {first}, {second} and others"),
+        targets => place += &format!(", on the way to {}", list_all(targets)),
     }
     place
 }

@@ -1,6 +1,6 @@
 //! What a report holds, for one node or for several, whatever its format.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, cmp::Reverse};
 
 use indexmap::IndexMap;
 use proxytrace_core::{event::Mode, text::distinct};
@@ -85,6 +85,9 @@ impl Report {
     /// With COMMAND, the faults of its own processes come first, and then the others that were seen.
     pub(super) fn mistakes_by_relevance(&self) -> ByRelevance<'_> {
         let mut mistakes = self.mistakes();
+        mistakes.sort_by_key(|MergedMistake { text, .. }| {
+            (Reverse(text.severity), text.is_resolved, text.is_predicted, text.is_secondary)
+        });
         let is_seen_fault = |text: &MistakeText| !text.is_predicted && text.severity > Severity::Note;
         if !self.nodes.iter().any(|node| node.has_command) || !mistakes.iter().any(|own| is_seen_fault(own.text)) {
             return ByRelevance { shown: mistakes, unrelated: Vec::new() };

@@ -14,7 +14,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use proxytrace_core::{
     event::UnixMillis,
     target::{Host, Target},
-    text::{count, list, printable},
+    text::{count, distinct, list, list_all, printable},
 };
 
 use super::{hosts::is_literal_for_squid, layout::Layout};
@@ -66,6 +66,18 @@ pub fn draft(needs: &OutsideHosts, warnings: &[String]) -> Draft {
         }
     }
     let mut doubts = Vec::new();
+    for ((request, proxy), failures) in &needs.blame.at_proxies {
+        if !is_literal_for_squid(&proxy.host) {
+            continue;
+        }
+        let attempts = count(failures.count, "attempt");
+        let evidence =
+            format!("{attempts} at the proxy itself, before any host was named: {}", failures.outcome.describe(None));
+        *entries.entry(*request).or_default() += &entry(needs, proxy, &failures.usage, &evidence);
+        if *request == Request::OpenWayToProxy {
+            doubts.push(format!("check first that {proxy} is the right address and port of the proxy"));
+        }
+    }
     if !left_out.is_empty() {
         let names = list(left_out, MAX_NAMES);
         doubts.push(format!("left out, as no finding says that they need the proxy: {names}"));
@@ -99,6 +111,9 @@ fn text(needs: &OutsideHosts, entries: &BTreeMap<Request, String>, warnings: &[S
 
 fn heading(request: Request) -> &'static str {
     match request {
+        Request::OpenWayToProxy => {
+            "Please check that the proxy listens here, and that no firewall stands in our way. We could not connect."
+        }
         Request::Allow => "Please allow these. The proxy refused them.",
         Request::AllowUntried => {
             "Please make sure that these are allowed. We tried them without the proxy, which failed, so its log does not have them yet."
@@ -147,12 +162,16 @@ fn opening(needs: &OutsideHosts) -> String {
             None => format!("  {address}\n"),
         };
     }
-    if needs.proxies.is_empty() {
+    let at_proxies = &needs.blame.at_proxies;
+    if needs.proxies.is_empty() && at_proxies.is_empty() {
         text += "  none was asked for these hosts\n";
+    } else if needs.proxies.is_empty() {
+        text += &layout.paragraph("  ", "  ", &list_all(distinct(at_proxies.keys().map(|(_, proxy)| proxy))));
     }
-    let histories = || needs.hosts.values().flat_map(|need| need.by_port.values()).map(|usage| &usage.history);
-    let first = histories().filter_map(|history| history.first).min();
-    let last = histories().filter_map(|history| history.last).max();
+    let of_hosts = needs.hosts.values().flat_map(|need| need.by_port.values());
+    let usages = of_hosts.chain(at_proxies.values().map(|failures| &failures.usage));
+    let first = usages.clone().filter_map(|usage| usage.history.first).min();
+    let last = usages.filter_map(|usage| usage.history.last).max();
     text + &format!("Period:\n  {}\n", period(first, last))
 }
 

@@ -350,7 +350,11 @@ impl<'a> Actor<'a> {
 
     /// The variable or key that names this proxy, and is the likeliest to have been used for this URL.
     pub fn variable_naming(&self, proxy: &Target, wanted: Option<&Url>) -> Option<&ProxySetting> {
-        let names_proxy = |url: &ProxyUrl| url.target.as_ref().is_none_or(|target| target.host == proxy.host);
+        let names_proxy = |url: &ProxyUrl| {
+            // A client may find any port in a flawed URL.
+            let has_port = !url.flaws.is_empty() || proxy.port.is_none_or(|port| url.ports().contains(&port));
+            url.target.as_ref().is_none_or(|target| target.host == proxy.host && has_port)
+        };
         let scheme = wanted.map_or(Scheme::Https, |wanted| wanted.scheme);
         self.proxies.iter().rev().filter(|setting| names_proxy(&setting.url)).max_by_key(
             |ProxySetting { variable, url }| {

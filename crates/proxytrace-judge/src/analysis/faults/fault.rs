@@ -102,6 +102,8 @@ pub enum MissingFact {
     Target,
     /// Whether the peer is the proxy.
     Peer,
+    /// Whether the program meant the peer as a proxy, which only its arguments would show.
+    Purpose,
     /// Which client a service mesh dialled for.
     Client,
     /// Whether the server took the connection, or a transparent proxy.

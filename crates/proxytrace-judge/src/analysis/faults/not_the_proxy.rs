@@ -63,7 +63,7 @@ pub fn judge(context: &Context, attempt: &Attempt) -> Option<Verdict> {
 /// Whether the failed name looks like a proxy's.
 /// A program may be given its proxy as an argument, as with `curl -x`, and arguments are not recorded.
 fn has_name_of_proxy(attempt: &Attempt) -> bool {
-    attempt.target.as_ref().is_some_and(|target| target.host.first_label() == "proxy")
+    attempt.target.as_ref().is_some_and(|target| unexplained::has_name_of_proxy(&target.host))
 }
 
 /// Whether the port is likely a proxy's. A web port has too many other uses to count.

@@ -58,12 +58,7 @@ pub fn gap(context: &Context, attempts: &[Attempt], faults: &[Fault]) -> Option<
     if tunnels.is_empty() && unread_request.is_none() {
         return None;
     }
-    let explains_failure = |fault: &Fault| {
-        let actor = fault.attempt.actor;
-        let is_involved = actor.process.command || tunnels.iter().any(|tunnel| tunnel.actor.key == actor.key);
-        fault.severity > Severity::Note && fault.attempt.has_failed() && is_involved
-    };
-    if faults.iter().any(explains_failure) {
+    if is_explained(&tunnels, faults) {
         return None;
     }
     if tunnels.is_empty() {
@@ -72,4 +67,13 @@ pub fn gap(context: &Context, attempts: &[Attempt], faults: &[Fault]) -> Option<
     let mut targets = distinct(tunnels.iter().filter_map(|attempt| attempt.target.clone()));
     targets.truncate(NAMED_TARGETS);
     Some(Gap::FailedCommand(targets))
+}
+
+/// Whether a finding says why COMMAND failed, so that these suspect tunnels need not be doubted.
+pub fn is_explained(tunnels: &[&Attempt], faults: &[Fault]) -> bool {
+    faults.iter().any(|fault| {
+        let actor = fault.attempt.actor;
+        let is_involved = actor.process.command || tunnels.iter().any(|tunnel| tunnel.actor.key == actor.key);
+        fault.severity > Severity::Note && fault.attempt.has_failed() && is_involved
+    })
 }

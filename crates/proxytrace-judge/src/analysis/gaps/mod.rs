@@ -4,7 +4,7 @@ mod failed_command;
 mod gap;
 pub(crate) mod objects;
 
-pub use failed_command::suspect_tunnels;
+pub use failed_command::{is_explained, suspect_tunnels};
 pub use gap::{Gap, Subject, UnprovenRoute};
 
 use proxytrace_core::{

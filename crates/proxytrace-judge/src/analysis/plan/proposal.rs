@@ -88,6 +88,9 @@ fn check_new_proxy(request: &FixRequest, traffic: &Traffic, fix: &mut Fix) -> Re
     if matches!(url.scheme, Some(ProxyScheme::Socks(_))) && !clients.all(Client::speaks_socks) {
         return Err(WithholdReason::NeedsSocks);
     }
+    if traffic.has_wrong_scheme(url) {
+        return Err(WithholdReason::ProxyFails);
+    }
     match traffic.health_of(proxy, request) {
         ProxyHealth::Serves => {}
         ProxyHealth::Unknown => fix.add_caveat(Caveat::Unchecked(proxy.clone())),

@@ -1,17 +1,24 @@
 //! The recorded traffic that a fix is checked against: what worked, which it must not reroute, and what proxies did.
 
-use std::net::SocketAddr;
+use std::{mem::discriminant, net::SocketAddr};
 
 use foldhash::HashSet;
 use indexmap::IndexMap;
 use proxytrace_core::{
     event::{LoginOffer, Outcome},
+    proxy::{ProxyScheme, ProxyUrl},
     target::Target,
+    text::distinct,
 };
 
 use super::request::FixRequest;
 use crate::{
-    analysis::{actors::Actor, attempts::Attempt, faults::Fault, verdict::Severity},
+    analysis::{
+        actors::Actor,
+        attempts::Attempt,
+        faults::{Fault, Symptom},
+        verdict::Severity,
+    },
     model::Model,
 };
 
@@ -23,6 +30,8 @@ pub struct Traffic<'a> {
     proxied: Vec<&'a Attempt<'a>>,
     /// What each peer offered in a 407. A challenge that its client answered is in no attempt.
     login_offers: Vec<(SocketAddr, &'a LoginOffer)>,
+    /// Each proxy with a protocol that it was seen not to speak.
+    wrong_schemes: Vec<(&'a Target, ProxyScheme)>,
 }
 
 /// What the traffic shows of a proxy that a fix would set.
@@ -54,11 +63,27 @@ impl<'a> Traffic<'a> {
         let proxied = attempts.iter().filter(|attempt| attempt.proxy.is_some() && !attempt.is_predicted());
         let rows = model.connections.iter();
         let login_offers = rows.filter_map(|(key, tally)| Some((key.peer, tally.reply.as_ref()?.login.as_deref()?)));
+        let wrong_scheme = |fault: &Fault<'a>| match fault.symptom {
+            Symptom::ProxyScheme { spoken, .. } => Some((fault.attempt.proxy.as_ref()?, spoken)),
+            _ => None,
+        };
         Self {
+            wrong_schemes: distinct(faults.iter().filter_map(wrong_scheme)),
             working: by_actor.into_values().collect(),
             proxied: proxied.collect(),
             login_offers: login_offers.collect(),
         }
+    }
+
+    /// Whether the proxy was seen not to speak the protocol that this URL asks for.
+    pub fn has_wrong_scheme(&self, url: &ProxyUrl) -> bool {
+        let scheme = url.scheme.unwrap_or(ProxyScheme::Http);
+        self.wrong_schemes.iter().any(|(proxy, spoken)| {
+            let is_same_host = url.target.as_ref().is_some_and(|target| target.host == proxy.host);
+            let is_same_port = proxy.port.is_some_and(|port| url.ports().contains(&port));
+            // The kinds of SOCKS differ only in what the client asks for.
+            is_same_host && is_same_port && discriminant(spoken) == discriminant(&scheme)
+        })
     }
 
     /// How this proxy has treated other clients, as far as that matters for the request.
