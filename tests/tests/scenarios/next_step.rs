@@ -93,7 +93,7 @@ fn a_probe_ends_with_the_runtimes_fault_and_copies_no_broken_proxy_to_the_shell(
         ("https://proxy.corp.example:3128", "what: containerd speaks TLS"),
         ("http://proxy.corp.example:3129", "what: the proxy demands credentials, and containerd"),
     ] {
-        node.write(DROP_IN, &format!("[Service]\nEnvironment=HTTPS_PROXY={proxy} NO_PROXY={WHOLE_LIST}\n"));
+        node.write(DROP_IN, format!("[Service]\nEnvironment=HTTPS_PROXY={proxy} NO_PROXY={WHOLE_LIST}\n"));
         let text = node.run("proxytrace probe https://hidden.outside.example").stdout;
         assert!(text.contains("[external-direct]") && last_screen(&text).contains(fault), "{text}");
         assert!(!text.contains("\n  https://proxy.corp.example"), "{text}");

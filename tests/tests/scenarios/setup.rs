@@ -34,7 +34,7 @@ fn a_fresh_node_gets_the_proxy_for_its_shell_runtime_and_package_manager() {
 #[test]
 fn a_move_warns_of_no_runtime_that_is_not_there() {
     let node = Node::start();
-    node.write(PROFILE, &format!("export HTTPS_PROXY={PROXY} NO_PROXY=localhost\n"));
+    node.write(PROFILE, format!("export HTTPS_PROXY={PROXY} NO_PROXY=localhost\n"));
     let output = node.run("proxytrace fix --proxy http://new.corp.example:3128");
     assert!(output.stdout.contains("new.corp.example") && !output.stderr.contains("containerd"), "{}", output.stderr);
 }
