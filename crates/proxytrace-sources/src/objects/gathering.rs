@@ -117,8 +117,12 @@ impl Objects {
 
     fn add_object(&mut self, document: &Document, object: &Node, default_kind: &str) {
         let identity = ObjectName::of(object, default_kind);
-        if self.options.counts_other_values && stores::referred_kind(identity.kind).is_none() {
-            self.other_values.add_object(&document.path, object);
+        if self.options.counts_other_values {
+            // A store's data is counted by key, once its readers are known.
+            let is_store = stores::referred_kind(identity.kind).is_some();
+            if let Some(counted) = if is_store { object.at(&["metadata"]) } else { Some(object) } {
+                self.other_values.add_object(&document.path, counted);
+            }
         }
         if identity.kind.is_empty() {
             return self.add_other_document(document, object);

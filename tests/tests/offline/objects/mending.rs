@@ -47,6 +47,38 @@ fn a_list_in_the_values_stays_a_list() {
 }
 
 #[test]
+fn an_anchored_value_keeps_its_anchor_and_mends_its_aliases() {
+    for quote in ["", "\""] {
+        let folder = Folder::new();
+        let data = format!(
+            "  HTTPS_PROXY: http://proxy.corp:3128\n  NO_PROXY: &list {quote}localhost{quote}\n  no_proxy: *list\n"
+        );
+        folder.write(
+            "a.yaml",
+            format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: proxy}}\ndata:\n{data}---\n{BASE}"),
+        );
+        assert!(folder.run("proxytrace fix -f a.yaml").stdout.contains("\n   no_proxy: *list\n"));
+        let changed = mend(&folder, "-f a.yaml", "cat a.yaml");
+        assert!(changed.ends_with(&format!("\n+  NO_PROXY: &list {quote}localhost,{ADDED}{quote}\n")), "{changed}");
+    }
+    let variables = "    - {name: HTTPS_PROXY, value: 'http://proxy.corp:3128'}\n    \
+                     - {name: NO_PROXY, value: {{ join \",\" .Values.exempt | quote }} }\n";
+    let folder = chart(variables, "exempt: &exempt [localhost]\n");
+    let changed = mend(&folder, "-f chart", "helm template chart");
+    assert!(changed.contains("+exempt: &exempt [localhost, \"127.0.0.1\""), "{changed}");
+}
+
+#[test]
+fn an_anchor_that_feeds_another_value_is_left_to_the_user() {
+    let store = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: proxy, annotations: {host: &host localhost}}\n\
+                 data: {HTTPS_PROXY: 'http://proxy.corp:3128', NO_PROXY: *host}\n";
+    let folder = Folder::new();
+    folder.write("a.yaml", format!("{store}---\n{BASE}"));
+    let output = folder.run("proxytrace fix -f a.yaml");
+    assert!(output.stdout.is_empty() && output.stderr.contains("left to you"), "{}", output.stderr);
+}
+
+#[test]
 fn a_new_key_goes_into_the_values_of_the_user_without_what_the_template_adds() {
     let variables = "    - {name: HTTPS_PROXY, value: {{ .Values.proxy.url | quote }} }\n    \
                      - {name: NO_PROXY, value: \"own,{{ .Values.proxy.noProxy }}\"}\n";

@@ -62,13 +62,14 @@ pub fn masked(line: &str, is_entry: &dyn Fn(&str) -> bool) -> String {
                 || (rest.starts_with('=')
                     && !rest.starts_with("==")
                     && (word.contains(['_', '.']) || word == "Environment")));
+        let is_anchor = text.ends_with(": ") && is_anchor_of_variable(word, &key);
         if is_key && (!is_hiding || word.to_ascii_lowercase().contains("proxy")) {
             is_hiding = false;
             if word != ":" {
                 key = word.trim_end_matches(':').to_ascii_lowercase();
             }
             text += piece;
-        } else if !is_hiding && (word.is_empty() || is_harmless_value(word, &key, is_entry)) {
+        } else if !is_hiding && (word.is_empty() || is_anchor || is_harmless_value(word, &key, is_entry)) {
             text += piece;
         } else if !is_hiding || !word.is_empty() {
             text += if is_hiding { "" } else { MASK };
@@ -84,6 +85,12 @@ pub fn masked(line: &str, is_entry: &dyn Fn(&str) -> bool) -> String {
     let may_be_secret =
         is_hiding || comment.contains(['=', '@', ':']) || SECRET_WORDS.iter().any(|word| lower.contains(word));
     if may_be_secret && !comment.is_empty() { format!("{text} # {MASK}") } else { text + comment }
+}
+
+/// Whether the word is a plain YAML anchor or alias of a proxy variable, as in `no_proxy: *list`.
+fn is_anchor_of_variable(word: &str, key: &str) -> bool {
+    let Some(name) = word.strip_prefix(['&', '*']) else { return false };
+    Purpose::of(key).is_some() && name.chars().all(|c| c.is_ascii_alphabetic() || "_-".contains(c))
 }
 
 fn is_harmless_value(word: &str, key: &str, is_entry: &dyn Fn(&str) -> bool) -> bool {

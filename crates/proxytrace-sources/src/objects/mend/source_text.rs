@@ -32,7 +32,14 @@ impl SourceText {
         let start = *self.line_starts.get(line.checked_sub(1)? as usize)?;
         let own = &self.text[self.line_at(start)];
         let mut starts = own.char_indices().map(|(index, _)| start + index).chain([start + own.len()]);
-        starts.nth(column.checked_sub(1)? as usize)
+        Some(self.after_anchor(starts.nth(column.checked_sub(1)? as usize)?))
+    }
+
+    /// YAML's parser points at a value's anchor, such as `&list`, which its aliases still need after an edit.
+    fn after_anchor(&self, offset: usize) -> usize {
+        let end = self.line_at(offset).end.max(offset);
+        let anchored = self.text[offset..end].strip_prefix('&').and_then(|rest| rest.split_once(' '));
+        anchored.map_or(offset, |(_, value)| end - value.trim_start().len())
     }
 
     /// The line that holds this offset, without its end.
