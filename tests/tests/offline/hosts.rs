@@ -43,6 +43,10 @@ fn nodes_are_merged_and_each_attempt_is_counted_once() {
          a.example.com,443 8443,1,1,1,0,0,pull | push,n1 n2\n\
          open.example.com,443,0,0,0,1,0,pull,n1\n"
     );
+    assert_eq!(
+        folder.run("proxytrace report --hosts=csv 1 2 ./1").stdout,
+        folder.run("proxytrace report --hosts=csv 1 2").stdout
+    );
     assert_eq!(folder.run("proxytrace report --hosts=squid 1 2 | grep -v '^#' | xargs").stdout, "a.example.com\n");
     assert_eq!(
         folder.run("proxytrace report --hosts --process push 1 2").stdout,
@@ -144,4 +148,14 @@ fn a_ticket_has_every_host_that_lacked_the_proxy() {
     let folder = Folder::new();
     folder.write("1", trace("n1", "pull", (1..=150).map(dial)).replace(variable, ""));
     assert_eq!(folder.run("proxytrace report --hosts=ticket 1 | grep -c 'TCP port 443'").stdout, "150\n");
+}
+
+#[test]
+fn a_host_that_the_proxy_fails_to_reach_is_not_said_to_be_forbidden() {
+    let denied = |target, status: u16| asked(target, json!({"outcome": "denied", "reply": {"status": status}}));
+    let folder = Folder::new();
+    folder.write("1", trace("n1", "pull", [denied("a.example.com:443", 403), denied("b.example.com:443", 500)]));
+    let text = folder.run("proxytrace report 1").stdout;
+    assert!(text.contains("the proxy does not let pull reach a.example.com:443\n"), "{text}");
+    assert!(text.contains("the proxy fails to reach b.example.com:443 for pull\n"), "{text}");
 }

@@ -30,6 +30,7 @@ pub enum Input {
 
 impl Input {
     /// The paths, with the traces that it holds in place of each folder that has no segments.
+    /// A file that is named twice is taken once, so that its attempts are not counted twice.
     pub fn expand(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
         let mut expanded = Vec::new();
         for path in paths {
@@ -43,6 +44,8 @@ impl Input {
             }
             expanded.extend(traces);
         }
+        let mut seen = foldhash::HashSet::default();
+        expanded.retain(|path| seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())));
         Ok(expanded)
     }
 

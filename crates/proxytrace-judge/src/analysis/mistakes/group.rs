@@ -8,7 +8,7 @@ use crate::{
         attempts::{Attempt, Defect},
         causes::{self, Reason, Remedy, RootCause},
         context::Context,
-        faults::Fault,
+        faults::{Fault, Refusal, Symptom},
         verdict::{FindingKey, Severity},
     },
     model::{Resolution, ResolvedBy},
@@ -96,12 +96,20 @@ pub fn by_cause<'a>(context: &Context<'a>, identity: &FindingKey, mut faults: Ve
             continue;
         }
         let cause = causes::of(context, &fault);
-        match groups.iter_mut().find(|known| known.cause.reason.cause() == cause.reason.cause()) {
+        let is_alike = |known: &&mut FaultGroup| {
+            known.cause.reason.cause() == cause.reason.cause() && is_forbidden(known.lead()) == is_forbidden(&fault)
+        };
+        match groups.iter_mut().find(is_alike) {
             Some(known) => known.faults.push(fault),
             None => groups.push(FaultGroup::new(identity, vec![fault], cause)),
         }
     }
     groups
+}
+
+/// A target that the proxy forbids needs another request to its owners than one that it fails to reach.
+fn is_forbidden(fault: &Fault) -> bool {
+    fault.symptom == Symptom::ProxyRefused(Refusal::Policy)
 }
 
 /// The cause of a resolved fault, which needs no remedy. Corrected files no longer show what was wrong with them.
