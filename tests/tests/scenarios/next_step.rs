@@ -119,3 +119,29 @@ fn a_ticket_asks_for_each_login_that_is_still_missing() {
     let beside = ticket(&format!("{}; curl -s -x {PROXY} https://denied.outside.example", with(PROXY)));
     assert!(beside.contains("let them through. www.example.com") && !beside.contains("look into"), "{beside}");
 }
+
+#[test]
+fn a_dead_proxy_in_an_argument_is_not_cleared_for_having_an_ordinary_address() {
+    let node = Node::start();
+    node.write(
+        "/etc/profile.d/proxy.sh",
+        format!("export https_proxy={PROXY} no_proxy={WHOLE_LIST},192.168.50.0/24\n"),
+    );
+    node.write("/root/install.sh", "curl -s -x 192.168.50.77:8080 -m 5 https://www.example.com\n");
+    let watch = |command: &str| node.run(&format!(". /etc/profile.d/proxy.sh; proxytrace -- {command}")).stderr;
+    for command in [
+        "curl -sx localhost:8080 https://www.example.com",
+        "curl -s -m 5 --proxy 192.168.50.77:80 https://www.example.com",
+        "curl -s --socks5-hostname gw:7000 https://www.example.com",
+        "sh -c 'curl -s -x 127.0.0.1:9000 https://www.example.com'",
+        "sh /root/install.sh",
+    ] {
+        let text = watch(command);
+        assert!(text.contains("summary: inconclusive"), "{command}\n{text}");
+        assert!(next_step(&text).contains("if its flags name this"), "{command}\n{text}");
+    }
+    for command in ["curl -s -m 5 http://192.168.50.77:8080", "sh -c 'curl -s http://localhost:8080'"] {
+        let text = watch(command);
+        assert!(text.contains("the proxy is innocent"), "{command}\n{text}");
+    }
+}

@@ -15,6 +15,11 @@ pub fn is_web(port: u16) -> bool {
     [80, 443, 8080, 8443].contains(&port)
 }
 
+/// Whether proxies often listen there, as other servers do too.
+pub fn is_usual_for_proxy(port: u16) -> bool {
+    [1080, SQUID, 8080, 8118, 8888].contains(&port)
+}
+
 /// The port that the API server usually has.
 pub const API_SERVER: u16 = 6443;
 

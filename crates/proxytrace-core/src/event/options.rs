@@ -16,6 +16,9 @@ pub struct Options {
     pub mode: Mode,
     /// The file name of COMMAND, without its arguments.
     pub command: Option<String>,
+    /// Whether COMMAND's arguments seem to give a program a proxy, as `curl -x` does. It is absent if that is not known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proxy_in_arguments: Option<bool>,
     /// The proxy variables of proxytrace itself, which COMMAND inherits.
     pub shell: Variables,
     /// The proxy variables of the process that invoked proxytrace, if that process had a proxy and proxytrace has none.

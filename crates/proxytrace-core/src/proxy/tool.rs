@@ -53,6 +53,11 @@ impl Tool {
         if self == Self::Java { "|" } else { "," }
     }
 
+    /// Whether the tool can be given a proxy in arguments that are not read, as with `curl -x` or `git -c`.
+    pub fn takes_proxy_argument(self) -> bool {
+        !matches!(self, Self::Snapd | Self::Kubeconfig | Self::Java)
+    }
+
     /// The tool's name in a sentence.
     pub fn name(self) -> &'static str {
         match self {

@@ -201,7 +201,7 @@ fn what_is_unknown(missing_fact: MissingFact) -> &'static str {
             "what it asked for: that is no host and port, and may hold a password, so it is not recorded"
         }
         MissingFact::Peer => "whether this address is the proxy's, which was never seen",
-        MissingFact::Purpose => "whether it meant this as its proxy: it looks like one, and arguments are not recorded",
+        MissingFact::Purpose => "whether its arguments name this as its proxy, since they are not recorded",
         MissingFact::Client => "for which pod it dialled, and whether that pod should use the proxy",
         MissingFact::Responder => "whether the server took the connection, or a transparent proxy or a firewall",
         MissingFact::Cause => "whether the proxy, or a setting, has a part in it",

@@ -20,7 +20,7 @@ pub(crate) mod kubeconfig;
 pub(crate) mod listed;
 pub mod managed;
 pub mod manifest;
-pub(crate) mod mention;
+pub mod mention;
 pub mod openrc;
 pub(crate) mod pam;
 pub mod profile;

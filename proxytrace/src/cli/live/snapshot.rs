@@ -13,7 +13,7 @@ use super::shell;
 /// A collector for a run that observes no traffic.
 pub fn collector(overrides: Overrides) -> Result<Collector> {
     let dropped = shell::dropped_by_sudo();
-    let options = Options { mode: Mode::Audit, command: None, shell: shell::own(), dropped, overrides, probe: None };
+    let options = Options { mode: Mode::Audit, shell: shell::own(), dropped, overrides, ..Options::default() };
     let mut collector = Collector::new(options, None, false)?;
     collector.survey().notice_enabled_units();
     Ok(collector)

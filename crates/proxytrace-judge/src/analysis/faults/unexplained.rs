@@ -7,12 +7,14 @@
 use proxytrace_core::{
     catalog::{filters::PROXY_HOST_NAMES, ports},
     event::Outcome,
+    proxy::Tool,
     target::{Host, Scheme, Target},
 };
 
 use super::fault::{MissingFact, Symptom, Verdict};
 use crate::analysis::{
-    actors::Actor, attempts::Attempt, context::Context, proxies::may_be_proxy_port, verdict::Severity,
+    actors::Actor, attempts::Attempt, cluster::InternalEvidence, context::Context, proxies::may_be_proxy_port,
+    verdict::Severity,
 };
 
 /// Reports the failure without blaming anything. Its gap rules out an all-clear.
@@ -26,11 +28,14 @@ pub fn missing_fact(context: &Context, attempt: &Attempt) -> Option<MissingFact>
     if attempt.has_unreadable_target() {
         return Some(MissingFact::Target);
     }
-    if attempt.proxy.is_some() || attempt.peer().is_none() {
+    if attempt.proxy.is_some() {
         return None;
     }
+    if may_be_proxy_in_arguments(context, attempt) {
+        return Some(MissingFact::Purpose);
+    }
     let actor = attempt.actor;
-    let target = attempt.target.as_ref()?;
+    let target = attempt.target.as_ref().filter(|_| attempt.peer().is_some())?;
     let is_outside = attempt.internal.is_none();
     if is_outside && actor.program.is_relay() && attempt.non_http_service().is_none() {
         return Some(MissingFact::Client);
@@ -45,7 +50,35 @@ pub fn missing_fact(context: &Context, attempt: &Attempt) -> Option<MissingFact>
     None
 }
 
-/// Whether the target may be a proxy that was given as an argument, as with `curl -x`, and with a wrong port.
+/// Whether the failed dial or look-up may have been for a proxy that the program was given as an argument.
+fn may_be_proxy_in_arguments(context: &Context, attempt: &Attempt) -> bool {
+    let Some(target) = &attempt.target else { return false };
+    let is_other_port = |port| port == Scheme::Https.default_port() || !may_be_proxy_port(port);
+    if target.port.is_some_and(is_other_port) {
+        return false;
+    }
+    let takes_argument = attempt.actor.program.tool.is_some_and(Tool::takes_proxy_argument);
+    // Another program's arguments may be for someone else, as in `helm --set proxy=`, and a look-up has no port to go by.
+    let is_lookup_of_tool = attempt.answer().is_some() && takes_argument;
+    if !is_lookup_of_tool && !attempt.outcome().is_some_and(Outcome::is_failed_dial) {
+        return false;
+    }
+    let options = &context.model.options;
+    let process = &attempt.actor.process;
+    let is_command_itself = process.command && options.command.as_ref() == Some(&process.name);
+    match options.proxy_in_arguments {
+        Some(is_given) if is_command_itself => is_given,
+        Some(true) if process.command => takes_argument,
+        // The arguments are not known, as in a script. A health check on the node or in the cluster has such ports too.
+        _ => {
+            let evidence = attempt.internal.as_ref().map(|internal| &internal.evidence);
+            let is_outside_cluster = matches!(evidence, None | Some(InternalEvidence::Listed(_)));
+            takes_argument && is_outside_cluster && target.port.is_some_and(ports::is_usual_for_proxy)
+        }
+    }
+}
+
+/// Whether the target's port or name is a proxy's, whichever program dials it.
 fn looks_like_proxy(context: &Context, actor: &Actor, target: &Target) -> bool {
     let Some(port) = target.port.filter(|port| may_be_proxy_port(*port)) else { return false };
     // Many a server on the usual ports has such a name, as proxy.golang.org does.

@@ -39,6 +39,9 @@ fn a_setting_is_found_in_any_format() {
         "chrome --proxy-server=gw:8080",
         "pip install --proxy http://gw:8080 a",
         "curl -x gw:8080 example.com",
+        "curl -fsSx gw:8080 example.com",
+        "curl -x10.0.0.1:80 example.com",
+        "curl --socks5-hostname gw example.com",
         "egress = \"http://10.0.0.1:3128\"",
         "via: socks5h://gw:1080",
         "via: corp-proxy.example.com:8080",
@@ -63,6 +66,7 @@ fn the_word_alone_is_no_setting() {
         "Environment=\"HTTP_PROXY=\" \"NO_PROXY=\"",
         "- name: HTTP_PROXY\n  value: \"\"\n- name: A\n  value: b",
         "unset http_proxy https_proxy",
+        "curl -XPOST -oexample.tar example.com | tar -x",
         "ARG HTTP_PROXY\nARG NO_PROXY\nRUN make",
         "echo \"${HTTP_PROXY:-}\"",
         "It honours HTTP_PROXY, HTTPS_PROXY and NO_PROXY.",
@@ -96,5 +100,29 @@ fn an_encoded_setting_is_found_at_the_line_where_it_starts() {
     let wrapped = format!("|\n  {}\n  {}\n  {}", &plain[..76], &plain[76..152], &plain[152..]);
     for (encoded, line) in [(plain, 2), (STANDARD.encode(packer.finish().unwrap()), 2), (wrapped, 3)] {
         assert_eq!(lines(&format!("a: b\ndata: {encoded}\nc: d")), [line], "{encoded}");
+    }
+}
+
+#[test]
+fn only_an_option_that_names_a_proxy_counts_in_a_command_line() {
+    let is_in_line = |line: &str| is_in_options(&line.split(' ').map(str::to_owned).collect::<Vec<_>>());
+    for line in [
+        "/usr/bin/curl --proxy gw example.com",
+        "curl --noproxy a -x gw:8080 example.com",
+        "wget -e https_proxy=gw:8080 example.com",
+        "git -c http.proxy=10.0.0.1:80 clone a",
+        "apt-get -o Acquire::http::Proxy=http://gw:8080 update",
+        "npm --https-proxy=http://gw:8080 install",
+        "pip install --proxy http://gw:8080 a",
+    ] {
+        assert!(is_in_line(line), "{line}");
+    }
+    for line in [
+        "env https_proxy=http://proxy.corp.example:3128 NO_PROXY=a,b curl http://a:8080",
+        "curl --noproxy a,b http://a:8080",
+        "kubeadm init --skip-phases=addon/kube-proxy",
+        "bash -x install.sh",
+    ] {
+        assert!(!is_in_line(line), "{line}");
     }
 }

@@ -14,6 +14,7 @@ use proxytrace_linux::{
     collect::Collector,
     node::cgroup::Scope,
 };
+use proxytrace_sources::settings::mention;
 
 use super::{
     command::Command,
@@ -38,6 +39,7 @@ pub fn open_session(args: &Watch, scope: &Scope, command: Option<&Command>) -> R
         mode: Mode::Watch,
         probe: None,
         command: name.clone(),
+        proxy_in_arguments: command.map(|command| mention::is_in_options(&command.words())),
         shell: shell::own(),
         dropped: dropped.clone(),
         overrides: args.report_flags.overrides(),
