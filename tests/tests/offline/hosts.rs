@@ -155,7 +155,11 @@ fn a_host_that_the_proxy_fails_to_reach_is_not_said_to_be_forbidden() {
     let denied = |target, status: u16| asked(target, json!({"outcome": "denied", "reply": {"status": status}}));
     let folder = Folder::new();
     folder.write("1", trace("n1", "pull", [denied("a.example.com:443", 403), denied("b.example.com:443", 500)]));
-    let text = folder.run("proxytrace report 1").stdout;
-    assert!(text.contains("the proxy does not let pull reach a.example.com:443\n"), "{text}");
-    assert!(text.contains("the proxy fails to reach b.example.com:443 for pull\n"), "{text}");
+    folder.write("2", trace("n2", "pull", [denied("a.example.com:443", 403)]));
+    folder.write("3", trace("n3", "pull", [denied("b.example.com:443", 500)]));
+    for traces in ["1", "2 3", "3 2", "1 2"] {
+        let text = folder.run(&format!("proxytrace report {traces}")).stdout;
+        assert!(text.contains("the proxy does not let pull reach a.example.com:443\n"), "{text}");
+        assert!(text.contains("the proxy fails to reach b.example.com:443 for pull\n"), "{text}");
+    }
 }

@@ -10,6 +10,7 @@ use proxytrace_core::{
 use serde::Serialize;
 
 use crate::analysis::{
+    faults::Symptom,
     mistakes::MistakeKey,
     verdict::{Basis, Cause, Code, FindingKey, Replay, Safety, Severity},
 };
@@ -53,6 +54,9 @@ pub struct Finding {
     pub nodes: Vec<String>,
     #[serde(skip)]
     pub identity: FindingKey,
+    /// It tells apart the faults that share a code, such as a forbidden target and an unreachable one.
+    #[serde(skip)]
+    pub symptom: Option<Symptom>,
 }
 
 impl Finding {
@@ -60,7 +64,7 @@ impl Finding {
     pub fn merge_key(&self) -> impl Eq + std::hash::Hash {
         let path = self.settings.first().map(|place| &place.path);
         let program = (&self.process.name, &self.process.workload);
-        (self.code, self.cause, self.severity, self.basis, self.resolved, program, path)
+        (self.code, self.symptom, self.cause, self.severity, self.basis, self.resolved, program, path)
     }
 
     /// A key that sorts the most severe first, then open before resolved, then seen before predicted.

@@ -116,6 +116,7 @@ fn finding(context: &Context, group: &FaultGroup, fix_text: &FixText) -> Finding
         advice,
         nodes: Vec::new(),
         identity: group.identity.clone(),
+        symptom: Some(fault.symptom),
     }
 }
 

@@ -176,6 +176,7 @@ fn finding(model: &Model, mistake: &TrustMistake, check: &TrustCheck) -> Finding
         fix: None,
         advice: advice(mistake, &[check]),
         nodes: Vec::new(),
+        symptom: None,
         identity: FindingKey {
             code: Code::UntrustedAuthority,
             is_note: mistake.severity == Severity::Note,
