@@ -82,6 +82,8 @@ pub struct Declaration {
     pub dials: Vec<Dial>,
     /// The variables whose values a tool has generated, and that were not traced to a source.
     pub generated: Vec<Generated>,
+    /// The variables whose values a YAML alias repeats, perhaps for something that is no proxy setting.
+    pub aliased: Vec<&'static str>,
     /// Set if proxytrace has rendered it from a chart or an overlay.
     pub rendering: Option<Rendering>,
     /// The objects that it takes variables from, and that are not in the input.

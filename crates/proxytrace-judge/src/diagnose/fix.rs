@@ -313,6 +313,10 @@ pub fn note(caveat: &Caveat) -> Detail {
         Caveat::SharedObject(object) => {
             ("note", format!("any other workload that takes {object} gets the new value when its pods next start"))
         }
+        Caveat::AliasedValue => (
+            "note",
+            "this value has a YAML anchor: if it also feeds something that is no proxy setting, leave it, and give the variable a value of its own".to_owned(),
+        ),
         Caveat::InferredOwner(owner) => (
             "inferred",
             format!("only the pod's name says that its owner is {owner}, and a chart or an operator may undo the change: `kubectl proxytrace` asks the API server"),

@@ -73,6 +73,8 @@ pub struct Position {
     pub column: u32,
     /// What generated it, unless this is the place of its source.
     pub template: Option<Rc<Template>>,
+    /// A YAML alias repeats what is written here.
+    pub is_aliased: bool,
 }
 
 impl Position {
@@ -109,7 +111,8 @@ impl Document {
             return host.position_at(line, column);
         }
         let (line, column) = if self.is_live { (0, 0) } else { (line, column) };
-        let here = Position { path: self.path.clone(), line, column, template: self.template.clone() };
+        let here =
+            Position { path: self.path.clone(), line, column, template: self.template.clone(), is_aliased: false };
         let Some(origins) = &self.origins else { return here };
         if let Some(source) = origins.source_of(line, column) {
             return Position {
@@ -117,6 +120,7 @@ impl Document {
                 line: source.line,
                 column: source.column,
                 template: None,
+                ..here
             };
         }
         // Nobody can open the rendered text, so its template stands for it.
@@ -137,7 +141,7 @@ impl Document {
     }
 
     pub fn position(&self, node: &Node) -> Position {
-        self.position_at(node.line, node.column)
+        Position { is_aliased: node.is_aliased.get(), ..self.position_at(node.line, node.column) }
     }
 
     /// The node's own text.

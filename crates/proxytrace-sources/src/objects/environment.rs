@@ -44,6 +44,8 @@ pub struct Environment {
     pub problems: Vec<Problem>,
     /// The variables whose values a template has written.
     pub generated: Vec<Generated>,
+    /// The variables whose values a YAML alias repeats.
+    pub aliased: Vec<&'static str>,
     /// For each variable that comes from a ConfigMap, when its key was last written.
     pub written: Vec<(&'static str, Timestamp)>,
     pub java_variable: Option<JavaVariable>,
@@ -153,6 +155,9 @@ pub fn resolve(workload: &Workload, container: &Container, stores: &Stores, know
         let written = value.source.and_then(|source| store(source.object)?.written.get(source.key));
         environment.written.extend(written.map(|time| (*name, *time)));
         environment.generated.extend(generated(name, value.position));
+        if value.position.is_aliased {
+            environment.aliased.push(name);
+        }
     }
     for JavaKey { key, position, .. } in keys {
         environment.generated.extend(generated(key.name(), position));

@@ -266,6 +266,7 @@ fn container_events(
     let is_daemon = workload.namespace == SYSTEM_NAMESPACE && catalog::program(&container.name).is_daemon();
     let mut declaration = Declaration {
         generated: environment.generated,
+        aliased: environment.aliased,
         unknown_objects: environment.unknown_objects,
         java_variable: environment.java_variable,
         ..container.declaration.clone()

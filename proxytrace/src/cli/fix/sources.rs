@@ -137,7 +137,9 @@ fn why_left(args: &Fix, repair: &SourceRepair) -> Vec<Detail> {
                 format!("no key of the values reaches {name} in {template}")
             }
             Some(template) => format!("this is the output of {template}: give -f the chart's folder"),
-            None => format!("no edit was found that changes {name} and nothing else, so set it by hand to {value}"),
+            None => format!(
+                "no edit was found that changes {name} and nothing else, so give it a value of its own, which feeds no other setting: {value}"
+            ),
         };
         details.push(Detail::new("manual", text));
     }

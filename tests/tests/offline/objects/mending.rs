@@ -76,6 +76,9 @@ fn an_anchor_that_feeds_another_value_is_left_to_the_user() {
     folder.write("a.yaml", format!("{store}---\n{BASE}"));
     let output = folder.run("proxytrace fix -f a.yaml");
     assert!(output.stdout.is_empty() && output.stderr.contains("left to you"), "{}", output.stderr);
+    for text in [output.stderr, folder.run("proxytrace audit -f a.yaml").stdout] {
+        assert!(text.contains("this value has a YAML anchor"), "{text}");
+    }
 }
 
 #[test]

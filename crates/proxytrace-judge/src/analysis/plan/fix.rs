@@ -184,6 +184,8 @@ pub enum Caveat {
     Immutable(String),
     /// Workloads that were not judged may take this ConfigMap too.
     SharedObject(String),
+    /// A YAML alias repeats a value that is to change.
+    AliasedValue,
     /// Only the pod's name says that this is its owner.
     InferredOwner(String),
     /// The container's name is not known, so the command changes all those of this owner.
@@ -278,6 +280,7 @@ impl Caveat {
             | Self::GuessedUrl => Safety::Manual,
             Self::NotRestarted(_)
             | Self::SharedObject(_)
+            | Self::AliasedValue
             | Self::LogInAgain
             | Self::NextCronRun
             | Self::KeepOldProxy

@@ -4,7 +4,7 @@ use proxytrace_core::{dialect::Client, proxy::ProxyScheme};
 
 use super::{
     edits,
-    fix::{Caveat, Fix, Proposal, WithholdReason},
+    fix::{Caveat, Change, Fix, Proposal, WithholdReason},
     list::NewList,
     replay,
     request::FixRequest,
@@ -32,6 +32,9 @@ pub fn propose<'a>(
         Err(reason) => return Proposal::Withheld(reason, list_caveats),
     };
     fix.caveats.extend(list_caveats);
+    if fix.changes.iter().any(is_of_aliased_value) {
+        fix.add_caveat(Caveat::AliasedValue);
+    }
     restarts::finish(context, requests, &mut fix);
     // Both the list and `finish` may find a garbled value, so this check comes last.
     let garbled: Vec<Caveat> =
@@ -40,6 +43,10 @@ pub fn propose<'a>(
         return Proposal::Withheld(WithholdReason::Garbled, garbled);
     }
     Proposal::Fix(fix)
+}
+
+fn is_of_aliased_value(change: &Change) -> bool {
+    change.actor.declaration.is_some_and(|declaration| declaration.aliased.contains(&change.name.as_str()))
 }
 
 /// Checks that what a new value would be built from is known.

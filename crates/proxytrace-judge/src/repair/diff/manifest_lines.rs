@@ -62,7 +62,9 @@ pub fn masked(line: &str, is_entry: &dyn Fn(&str) -> bool) -> String {
                 || (rest.starts_with('=')
                     && !rest.starts_with("==")
                     && (word.contains(['_', '.']) || word == "Environment")));
-        let is_anchor = text.ends_with(": ") && is_anchor_of_variable(word, &key);
+        // An `&` with nothing after its word is more likely a password that lacks its quotes.
+        let lacks_value = word.starts_with('&') && rest.trim().is_empty() && key == "value";
+        let is_anchor = text.ends_with(": ") && !lacks_value && is_plain_anchor(word, &key);
         if is_key && (!is_hiding || word.to_ascii_lowercase().contains("proxy")) {
             is_hiding = false;
             if word != ":" {
@@ -87,10 +89,10 @@ pub fn masked(line: &str, is_entry: &dyn Fn(&str) -> bool) -> String {
     if may_be_secret && !comment.is_empty() { format!("{text} # {MASK}") } else { text + comment }
 }
 
-/// Whether the word is a plain YAML anchor or alias of a proxy variable, as in `no_proxy: *list`.
-fn is_anchor_of_variable(word: &str, key: &str) -> bool {
+/// Whether the word is a YAML anchor or alias of a proxy setting, as in `no_proxy: *list`.
+fn is_plain_anchor(word: &str, key: &str) -> bool {
     let Some(name) = word.strip_prefix(['&', '*']) else { return false };
-    Purpose::of(key).is_some() && name.chars().all(|c| c.is_ascii_alphabetic() || "_-".contains(c))
+    (key.ends_with("proxy") || key == "value") && name.chars().all(|c| c.is_ascii_alphabetic() || "_-".contains(c))
 }
 
 fn is_harmless_value(word: &str, key: &str, is_entry: &dyn Fn(&str) -> bool) -> bool {

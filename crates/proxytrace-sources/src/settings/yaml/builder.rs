@@ -1,6 +1,6 @@
 //! Builds the tree from the parser's events, within limits on its size and depth.
 
-use std::{borrow::Cow, collections::HashMap, rc::Rc};
+use std::{borrow::Cow, cell::Cell, collections::HashMap, rc::Rc};
 
 use proxytrace_core::proxy::value::HIDDEN_PIECE;
 use saphyr_parser::{Event, Marker, Parser, ScalarStyle, ScanError};
@@ -164,6 +164,7 @@ impl Builder<'_> {
                 }
                 Event::Alias(anchor) => {
                     let node = anchors.get(&anchor).ok_or(ParseError::Syntax(start.line))?;
+                    node.mark_as_aliased();
                     FinishedNode { node: Rc::clone(node), anchor: NO_ANCHOR, new_values: node.size }
                 }
                 Event::SequenceEnd | Event::MappingEnd => {
@@ -219,6 +220,19 @@ impl Node {
             is_block: false,
             text_start: None,
             is_filled_in: false,
+            is_aliased: Cell::new(false),
+        }
+    }
+
+    /// A map's keys keep their meaning wherever it is repeated, except for the `value` beside a `name`.
+    fn mark_as_aliased(&self) {
+        // The work is done once, however many aliases there are.
+        if self.is_aliased.replace(true) {
+            return;
+        }
+        let first_item = self.items().first().map(|item| &**item);
+        for part in first_item.into_iter().chain(self.at(&["value"])) {
+            part.is_aliased.set(true);
         }
     }
 

@@ -1,6 +1,6 @@
 //! One value of a document, with its position, and the ways to look into it.
 
-use std::rc::Rc;
+use std::{cell::Cell, rc::Rc};
 
 use crate::settings::Position;
 
@@ -24,6 +24,8 @@ pub struct Node {
     pub(super) text_start: Option<Position>,
     /// A tool puts another value in its place, as a tag such as `!Ref` or ytt's `#@` asks.
     pub(super) is_filled_in: bool,
+    /// An alias repeats the node, so an edit of it changes more than one value.
+    pub is_aliased: Cell<bool>,
 }
 
 pub(super) enum Value {
