@@ -128,6 +128,8 @@ fn a_dead_proxy_in_an_argument_is_not_cleared_for_having_an_ordinary_address() {
         format!("export https_proxy={PROXY} no_proxy={WHOLE_LIST},192.168.50.0/24\n"),
     );
     node.write("/root/install.sh", "curl -s -x 192.168.50.77:8080 -m 5 https://www.example.com\n");
+    node.write("/root/local.sh", "curl -s -x 127.0.0.1:8000 https://www.example.com\n");
+    node.write("/root/options", "proxy=192.168.50.1:8000\n");
     let watch = |command: &str| node.run(&format!(". /etc/profile.d/proxy.sh; proxytrace -- {command}")).stderr;
     for command in [
         "curl -sx localhost:8080 https://www.example.com",
@@ -135,6 +137,8 @@ fn a_dead_proxy_in_an_argument_is_not_cleared_for_having_an_ordinary_address() {
         "curl -s --socks5-hostname gw:7000 https://www.example.com",
         "sh -c 'curl -s -x 127.0.0.1:9000 https://www.example.com'",
         "sh /root/install.sh",
+        "sh /root/local.sh",
+        "curl -s -K /root/options https://www.example.com",
     ] {
         let text = watch(command);
         assert!(text.contains("summary: inconclusive"), "{command}\n{text}");

@@ -16,7 +16,8 @@ pub struct Options {
     pub mode: Mode,
     /// The file name of COMMAND, without its arguments.
     pub command: Option<String>,
-    /// Whether COMMAND's arguments seem to give a program a proxy, as `curl -x` does. It is absent if that is not known.
+    /// Whether COMMAND's arguments seem to give a program a proxy, as `curl -x` does. It is absent if that is not known,
+    /// as for a script.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub proxy_in_arguments: Option<bool>,
     /// The proxy variables of proxytrace itself, which COMMAND inherits.

@@ -29,7 +29,7 @@ const BLOCK_LINES: usize = 8;
 const MAX_LAYERS: usize = 8;
 const MAX_UNPACKED_BYTES: u64 = 32 << 20;
 /// curl's short options that take no value, and so may stand before the `x` of `-sx`.
-const CURL_SWITCHES: &str = "46fgiIkLNOpqsSv";
+const CURL_SWITCHES: &str = "#046fgGiIjJkLnNOpqRsSvZ";
 /// How curl's other options that name a proxy start.
 const CURL_PROXY_OPTIONS: [&str; 4] = ["--socks4", "--socks5", "--preproxy", "--proxy1.0"];
 const GZIP_MAGIC: &[u8] = b"\x1f\x8b\x08";
@@ -47,23 +47,6 @@ pub fn is_in(text: &str) -> bool {
 /// Like [`is_in`], for bytes that may be packed with gzip.
 pub fn is_in_bytes(bytes: &[u8]) -> bool {
     is_in_layer(bytes, 0)
-}
-
-/// Whether a command line gives a program a proxy in an option. Variables and exemptions do not count.
-pub fn is_in_options(arguments: &[String]) -> bool {
-    let line = arguments.join(" ");
-    let mut kept = Vec::new();
-    let mut previous = "";
-    for word in line.split_whitespace() {
-        let name = word.split('=').next().unwrap_or(word).trim_start_matches(['"', '\'']);
-        // wget takes the keys of its file after `-e`, and they are spelled as variables.
-        let sets_variable = is_variable(name) && previous != "-e";
-        if !sets_variable && !is_list_name(name) {
-            kept.push(word);
-        }
-        previous = word;
-    }
-    is_in(&kept.join(" "))
 }
 
 /// `layer` counts the encodings that were undone to get this text.
@@ -140,6 +123,7 @@ fn line_has_setting(line: &str, following: &[&str], layer: usize) -> bool {
 /// `rest` is the line after the word `curl`.
 fn has_proxy_option_of_curl(rest: &str) -> bool {
     let is_proxy_option = |word: &str| {
+        let word = word.trim_matches(['"', '\'']);
         let Some(option) = word.strip_prefix('-') else { return false };
         let is_long = CURL_PROXY_OPTIONS.iter().any(|start| word.starts_with(start)) || word == "--proxy";
         is_long || option.trim_start_matches(|letter| CURL_SWITCHES.contains(letter)).starts_with('x')

@@ -9,6 +9,7 @@ mod inside_tunnel;
 mod internal_via_proxy;
 mod neighbours;
 mod not_the_proxy;
+mod proxy_argument;
 mod proxy_auth;
 mod proxy_refused;
 mod proxy_scheme;

@@ -15,7 +15,7 @@ use proxytrace_core::{
 
 use super::{
     fault::{Symptom, Verdict},
-    unexplained,
+    proxy_argument, unexplained,
 };
 use crate::analysis::{
     attempts::{Attempt, Evidence, Excuse},
@@ -33,6 +33,13 @@ pub fn judge(context: &Context, attempt: &Attempt) -> Option<Verdict> {
     if attempt.proxy.is_some() || unexplained::missing_fact(context, attempt).is_some() {
         return None;
     }
+    match judge_evidence(context, attempt)? {
+        Verdict::Accused(..) if proxy_argument::is_possible(context, attempt) => None,
+        verdict => Some(verdict),
+    }
+}
+
+fn judge_evidence(context: &Context, attempt: &Attempt) -> Option<Verdict> {
     match attempt.evidence {
         Evidence::Lookup { answer, .. } => match judge_lookup(context, attempt, answer) {
             Verdict::Excused(Excuse::UnknownLocalName) if has_name_of_proxy(attempt) => None,
@@ -63,7 +70,7 @@ pub fn judge(context: &Context, attempt: &Attempt) -> Option<Verdict> {
 /// Whether the failed name looks like a proxy's.
 /// A program may be given its proxy as an argument, as with `curl -x`, and arguments are not recorded.
 fn has_name_of_proxy(attempt: &Attempt) -> bool {
-    attempt.target.as_ref().is_some_and(|target| unexplained::has_name_of_proxy(&target.host))
+    attempt.target.as_ref().is_some_and(|target| proxy_argument::has_name_of_proxy(&target.host))
 }
 
 /// Whether the port is likely a proxy's. A web port has too many other uses to count.

@@ -102,27 +102,3 @@ fn an_encoded_setting_is_found_at_the_line_where_it_starts() {
         assert_eq!(lines(&format!("a: b\ndata: {encoded}\nc: d")), [line], "{encoded}");
     }
 }
-
-#[test]
-fn only_an_option_that_names_a_proxy_counts_in_a_command_line() {
-    let is_in_line = |line: &str| is_in_options(&line.split(' ').map(str::to_owned).collect::<Vec<_>>());
-    for line in [
-        "/usr/bin/curl --proxy gw example.com",
-        "curl --noproxy a -x gw:8080 example.com",
-        "wget -e https_proxy=gw:8080 example.com",
-        "git -c http.proxy=10.0.0.1:80 clone a",
-        "apt-get -o Acquire::http::Proxy=http://gw:8080 update",
-        "npm --https-proxy=http://gw:8080 install",
-        "pip install --proxy http://gw:8080 a",
-    ] {
-        assert!(is_in_line(line), "{line}");
-    }
-    for line in [
-        "env https_proxy=http://proxy.corp.example:3128 NO_PROXY=a,b curl http://a:8080",
-        "curl --noproxy a,b http://a:8080",
-        "kubeadm init --skip-phases=addon/kube-proxy",
-        "bash -x install.sh",
-    ] {
-        assert!(!is_in_line(line), "{line}");
-    }
-}

@@ -14,7 +14,7 @@ use proxytrace_linux::{
     collect::Collector,
     node::cgroup::Scope,
 };
-use proxytrace_sources::settings::mention;
+use proxytrace_sources::settings::proxy_option;
 
 use super::{
     command::Command,
@@ -39,7 +39,7 @@ pub fn open_session(args: &Watch, scope: &Scope, command: Option<&Command>) -> R
         mode: Mode::Watch,
         probe: None,
         command: name.clone(),
-        proxy_in_arguments: command.map(|command| mention::is_in_options(&command.words())),
+        proxy_in_arguments: command.and_then(|command| proxy_option::is_in(&command.words())),
         shell: shell::own(),
         dropped: dropped.clone(),
         overrides: args.report_flags.overrides(),
